@@ -1,0 +1,10 @@
+version: v2
+modules:
+  - path: proto
+  - path: internal/records/schema
+lint:
+  use:
+    - STANDARD
+breaking:
+  use:
+    - FILE
