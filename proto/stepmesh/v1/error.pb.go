@@ -170,7 +170,9 @@ type Error struct {
 	// The error's type in the worker's language, for ERROR_CODE_NODE_FAILED.
 	Type string `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
 	// A stack trace from the worker, if it sent one.
-	Trace         string `protobuf:"bytes,6,opt,name=trace,proto3" json:"trace,omitempty"`
+	Trace string `protobuf:"bytes,6,opt,name=trace,proto3" json:"trace,omitempty"`
+	// The author marked the failure as one that no retry can mend.
+	Permanent     bool `protobuf:"varint,7,opt,name=permanent,proto3" json:"permanent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,18 +249,26 @@ func (x *Error) GetTrace() string {
 	return ""
 }
 
+func (x *Error) GetPermanent() bool {
+	if x != nil {
+		return x.Permanent
+	}
+	return false
+}
+
 var File_stepmesh_v1_error_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\n" +
-	"\x17stepmesh/v1/error.proto\x12\vstepmesh.v1\"\xa5\x01\n" +
+	"\x17stepmesh/v1/error.proto\x12\vstepmesh.v1\"\xc3\x01\n" +
 	"\x05Error\x12*\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x16.stepmesh.v1.ErrorCodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x18\n" +
 	"\achannel\x18\x04 \x01(\tR\achannel\x12\x12\n" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x14\n" +
-	"\x05trace\x18\x06 \x01(\tR\x05trace*\xc4\x05\n" +
+	"\x05trace\x18\x06 \x01(\tR\x05trace\x12\x1c\n" +
+	"\tpermanent\x18\a \x01(\bR\tpermanent*\xc4\x05\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12\x18\n" +

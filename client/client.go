@@ -1,0 +1,129 @@
+// Package client runs graphs on a mesh, and reads and edits their threads.
+//
+// A client that has reached the mesh once rides out restarts: calls are repeated safely, and
+// waits and streams carry on where they were.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Config says how to reach the mesh. The zero value reaches a local `stepmesh dev`.
+type Config struct {
+	// Address is a coordinator's, or several separated by commas. The default is
+	// $STEPMESH_ADDRESS, or else 127.0.0.1:7420.
+	Address string
+	// Namespace defaults to $STEPMESH_NAMESPACE, or else "default".
+	Namespace string
+	// Patience is how long a call keeps trying while the mesh is away. The default is one minute.
+	Patience time.Duration
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	config  Config
+	conn    *grpc.ClientConn
+	api     pb.CoordinatorServiceClient
+	reached atomic.Bool
+}
+
+// New returns a client, which connects when it is first used.
+func New(config Config) (*Client, error) {
+	config.Address = cmp.Or(config.Address, os.Getenv("STEPMESH_ADDRESS"), rpc.DefaultAddress)
+	config.Namespace = cmp.Or(config.Namespace, os.Getenv("STEPMESH_NAMESPACE"), "default")
+	config.Patience = cmp.Or(config.Patience, time.Minute)
+	conn, err := rpc.DialAny(config.Address)
+	if err != nil {
+		return nil, fmt.Errorf("address %q: %w", config.Address, err)
+	}
+	return &Client{config: config, conn: conn, api: pb.NewCoordinatorServiceClient(conn)}, nil
+}
+
+// Close ends the connection. Runs go on.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// Error is a refused call or a failed run.
+type Error struct {
+	// Code is stable; Message is for people.
+	Code    pb.ErrorCode
+	Message string
+	// Node and Channel name what is at fault, if known.
+	Node, Channel string
+	// Trace is the worker's stack trace, if it sent one.
+	Trace string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Code returns the code of an error from this package, or ERROR_CODE_UNSPECIFIED.
+func Code(err error) pb.ErrorCode {
+	if own, ok := errors.AsType[*Error](err); ok {
+		return own.Code
+	}
+	return pb.ErrorCode_ERROR_CODE_UNSPECIFIED
+}
+
+func toError(detail *pb.Error) error {
+	if detail == nil {
+		return nil
+	}
+	return &Error{detail.GetCode(), detail.GetMessage(), detail.GetNode(), detail.GetChannel(), detail.GetTrace()}
+}
+
+// persist repeats attempt while the mesh is unavailable. attempt must pass on the call option.
+func (c *Client) persist(ctx context.Context, attempt func(grpc.CallOption) error) error {
+	var awaySince time.Time
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		var server peer.Peer
+		began := time.Now()
+		err := attempt(grpc.Peer(&server))
+		if server.Addr != nil && !c.reached.Load() {
+			c.reached.Store(true)
+		}
+		if err == nil || !fault.Is(err, fault.Unavailable) && ctx.Err() == nil {
+			return toError(fault.Of(err))
+		}
+		// A call that waited in good order until the connection broke starts a new absence.
+		answered := len(status.Convert(err).Details()) > 0
+		if awaySince.IsZero() || server.Addr != nil && !answered && time.Since(began) > time.Second {
+			awaySince = time.Now()
+		}
+		if ctx.Err() == nil && (!c.reached.Load() || time.Since(awaySince) > c.config.Patience) {
+			if !answered {
+				err = fault.New(fault.Unavailable, "no coordinator answers at %s; start one with `stepmesh dev`, or set STEPMESH_ADDRESS", c.config.Address)
+			}
+			return toError(fault.Of(err))
+		}
+		if !rpc.Sleep(ctx, pause) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// call makes an RPC that is safe to repeat.
+func call[Request, Response any](ctx context.Context, c *Client, method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request) (response Response, err error) {
+	err = c.persist(ctx, func(option grpc.CallOption) (err error) {
+		response, err = method(ctx, request, option)
+		return err
+	})
+	return response, err
+}
+
+// Diagnose checks the mesh's connections and settings, and reports on its pools.
+func (c *Client) Diagnose(ctx context.Context) (*pb.DiagnoseResponse, error) {
+	return call(ctx, c, c.api.Diagnose, &pb.DiagnoseRequest{Namespace: c.config.Namespace})
+}

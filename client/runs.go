@@ -1,0 +1,165 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"google.golang.org/grpc"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/paging"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Result is how a run ended.
+type Result[Out any] struct {
+	// Output is the graph's output, if the run succeeded or paused.
+	Output Out
+	// Run has the status, interrupts and warnings. It is nil only if the call was refused.
+	Run *pb.Run
+}
+
+// Paused reports whether the run stopped at an interrupt or a breakpoint.
+func (r Result[Out]) Paused() bool { return r.Run.GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED }
+
+// Invoke runs a graph and waits until the run ends or pauses. A run that failed or was cancelled
+// gives an [*Error].
+func Invoke[Out any](ctx context.Context, c *Client, request Request) (Result[Out], error) {
+	encoded, err := request.encode()
+	if err != nil {
+		return Result[Out]{}, err
+	}
+	response, err := call(ctx, c, c.api.Invoke, &pb.InvokeRequest{Namespace: c.config.Namespace, Run: encoded, CancelOnDisconnect: request.CancelOnDisconnect})
+	return result[Out](response.GetRun(), response.GetOutput(), err)
+}
+
+// Join waits for a run as [Invoke] does.
+func Join[Out any](ctx context.Context, c *Client, thread, run string) (Result[Out], error) {
+	response, err := call(ctx, c, c.api.JoinRun, &pb.JoinRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run})
+	return result[Out](response.GetRun(), response.GetOutput(), err)
+}
+
+func result[Out any](run *pb.Run, output []byte, err error) (Result[Out], error) {
+	r := Result[Out]{Run: run}
+	if err != nil {
+		return r, err
+	}
+	if run.GetError() != nil || len(output) == 0 {
+		return r, toError(run.GetError())
+	}
+	if err := json.Unmarshal(output, &r.Output); err != nil {
+		return r, fmt.Errorf("the output of graph %q does not fit: %w", run.GetGraph(), err)
+	}
+	return r, nil
+}
+
+// Start begins a run in the background, and returns once it is stored.
+func (c *Client) Start(ctx context.Context, request Request) (*pb.Run, error) {
+	encoded, err := request.encode()
+	if err != nil {
+		return nil, err
+	}
+	response, err := call(ctx, c, c.api.StartRun, &pb.StartRunRequest{Namespace: c.config.Namespace, Run: encoded})
+	return response.GetRun(), err
+}
+
+// Stream runs a graph and yields its events. The first is of kind EVENT_KIND_RUN and the last of
+// kind EVENT_KIND_END; if the run failed, its error comes with that one. Leaving the loop early
+// does not stop the run, unless the request says so.
+func (c *Client) Stream(ctx context.Context, request Request) iter.Seq2[*pb.Event, error] {
+	encoded, err := request.encode()
+	if err != nil {
+		return func(yield func(*pb.Event, error) bool) { yield(nil, err) }
+	}
+	return follow(ctx, c, 0, func(ctx context.Context, after uint64, option grpc.CallOption) (receiver[*pb.StreamResponse], error) {
+		return c.api.Stream(ctx, &pb.StreamRequest{Namespace: c.config.Namespace, Run: encoded, AfterId: after, CancelOnDisconnect: request.CancelOnDisconnect}, option)
+	})
+}
+
+// WatchOptions narrow what Watch yields.
+type WatchOptions struct {
+	// After is the id of the last event seen. 0 starts at the beginning.
+	After uint64
+	// Modes defaults to all that the run records, except Debug.
+	Modes     []Mode
+	Subgraphs bool
+}
+
+// Watch yields the events of a run that has been started, as [Client.Stream] does.
+func (c *Client) Watch(ctx context.Context, thread, run string, options WatchOptions) iter.Seq2[*pb.Event, error] {
+	return follow(ctx, c, options.After, func(ctx context.Context, after uint64, option grpc.CallOption) (receiver[*pb.WatchRunResponse], error) {
+		return c.api.WatchRun(ctx, &pb.WatchRunRequest{
+			Namespace: c.config.Namespace, ThreadId: thread, RunId: run, AfterId: after, StreamModes: options.Modes, StreamSubgraphs: options.Subgraphs,
+		}, option)
+	})
+}
+
+type receiver[Response any] interface{ Recv() (Response, error) }
+
+func follow[Response interface{ GetEvents() []*pb.Event }](ctx context.Context, c *Client, from uint64, open func(context.Context, uint64, grpc.CallOption) (receiver[Response], error)) iter.Seq2[*pb.Event, error] {
+	return func(yield func(*pb.Event, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		after, greeted, left := from, false, false
+		// relay returns nil when the loop is over.
+		relay := func(option grpc.CallOption) error {
+			stream, err := open(ctx, after, option)
+			for err == nil {
+				var response Response
+				response, err = stream.Recv()
+				for _, event := range response.GetEvents() {
+					if event.GetKind() == pb.EventKind_EVENT_KIND_RUN && greeted {
+						continue
+					}
+					after, greeted = max(after, event.GetId()), true
+					if event.GetKind() == pb.EventKind_EVENT_KIND_END {
+						yield(event, toError(event.GetRun().GetError()))
+						left = true
+					} else {
+						left = !yield(event, nil)
+					}
+					if left {
+						return nil
+					}
+				}
+			}
+			if errors.Is(err, io.EOF) {
+				return fault.New(fault.Unavailable, "the stream ended before its run")
+			}
+			return err
+		}
+		if err := c.persist(ctx, relay); err != nil && !left {
+			yield(nil, err)
+		}
+	}
+}
+
+// Run returns a run.
+func (c *Client) Run(ctx context.Context, thread, run string) (*pb.Run, error) {
+	response, err := call(ctx, c, c.api.GetRun, &pb.GetRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run})
+	return response.GetRun(), err
+}
+
+// Runs yields a thread's runs, newest first.
+func (c *Client) Runs(ctx context.Context, thread string) iter.Seq2[*pb.Run, error] {
+	return paging.All(func(token string) ([]*pb.Run, string, error) {
+		response, err := call(ctx, c, c.api.ListRuns, &pb.ListRunsRequest{Namespace: c.config.Namespace, ThreadId: thread, PageToken: token})
+		return response.GetRuns(), response.GetNextPageToken(), err
+	})
+}
+
+// Cancel stops a run and keeps its finished supersteps. Running nodes see their context end.
+func (c *Client) Cancel(ctx context.Context, thread, run string) (*pb.Run, error) {
+	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run})
+	return response.GetRun(), err
+}
+
+// RollBack stops a run and leaves its thread as the run found it.
+func (c *Client) RollBack(ctx context.Context, thread, run string) (*pb.Run, error) {
+	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run, Rollback: true})
+	return response.GetRun(), err
+}

@@ -1,0 +1,140 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"iter"
+
+	"github.com/google/uuid"
+
+	"github.com/stepmesh/stepmesh/internal/paging"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// StateOptions say which state to read. The zero value reads the thread's newest.
+type StateOptions struct {
+	Checkpoint *pb.CheckpointRef
+	// Subgraphs fills in the state of subgraph tasks.
+	Subgraphs bool
+}
+
+// State returns a thread's state, with its pending tasks and interrupts. See [Decode].
+func (c *Client) State(ctx context.Context, thread string, options StateOptions) (*pb.State, error) {
+	response, err := call(ctx, c, c.api.GetState, &pb.GetStateRequest{Namespace: c.config.Namespace, ThreadId: thread, Checkpoint: options.Checkpoint, Subgraphs: options.Subgraphs})
+	return response.GetState(), err
+}
+
+// Decode turns the JSON in a state, an event or an interrupt into a T.
+func Decode[T any](text []byte) (T, error) {
+	var out T
+	if err := json.Unmarshal(text, &out); err != nil {
+		return out, fmt.Errorf("decoding a %T: %w", out, err)
+	}
+	return out, nil
+}
+
+// Edit is a change to a thread's state.
+type Edit struct {
+	// Values takes the same forms as Request.Input, and goes through the reducers.
+	Values any
+	// AsNode is the node whose edges and routers then fire. The default is the one that ran
+	// last. graph.End, with no Values, closes the pending superstep.
+	AsNode string
+	// Checkpoint forks from an earlier checkpoint, or names a subgraph.
+	Checkpoint *pb.CheckpointRef
+	// Graph is needed only on a thread that has not run.
+	Graph string
+}
+
+// UpdateState saves an edit as a new checkpoint. No node runs until the thread is continued.
+func (c *Client) UpdateState(ctx context.Context, thread string, edit Edit) (*pb.CheckpointRef, error) {
+	var e encoder
+	request := &pb.UpdateStateRequest{
+		Namespace: c.config.Namespace, ThreadId: thread, Graph: edit.Graph, Values: e.writes("the update", edit.Values),
+		AsNode: edit.AsNode, Checkpoint: edit.Checkpoint, IdempotencyKey: rand.Text(),
+	}
+	if e.err != nil {
+		return nil, e.err
+	}
+	response, err := call(ctx, c, c.api.UpdateState, request)
+	return response.GetCheckpoint(), err
+}
+
+// HistoryOptions narrow what History yields.
+type HistoryOptions struct {
+	// NS is a subgraph task's checkpoint_ns.
+	NS string
+	// Before is a checkpoint id: only older ones follow.
+	Before string
+}
+
+// History yields a thread's checkpoints on all branches, newest first.
+func (c *Client) History(ctx context.Context, thread string, options HistoryOptions) iter.Seq2[*pb.State, error] {
+	return paging.All(func(token string) ([]*pb.State, string, error) {
+		response, err := call(ctx, c, c.api.ListHistory, &pb.ListHistoryRequest{Namespace: c.config.Namespace, ThreadId: thread, CheckpointNs: options.NS, PageToken: cmp.Or(token, options.Before)})
+		return response.GetStates(), response.GetNextPageToken(), err
+	})
+}
+
+// ThreadSettings are what can be set on a thread.
+type ThreadSettings struct {
+	// Metadata sets these keys. A nil value deletes its key.
+	Metadata map[string]any
+	// Retention, unless nil, replaces the thread's own.
+	Retention *pb.Retention
+}
+
+// PutThread creates a thread or changes its settings. An empty id makes a new one.
+func (c *Client) PutThread(ctx context.Context, thread string, settings ThreadSettings) (*pb.Thread, error) {
+	var e encoder
+	request := &pb.PutThreadRequest{Namespace: c.config.Namespace, ThreadId: cmp.Or(thread, uuid.NewString()), Metadata: e.metadata(settings.Metadata), Retention: settings.Retention}
+	if e.err != nil {
+		return nil, e.err
+	}
+	response, err := call(ctx, c, c.api.PutThread, request)
+	return response.GetThread(), err
+}
+
+// Thread returns a thread.
+func (c *Client) Thread(ctx context.Context, thread string) (*pb.Thread, error) {
+	response, err := call(ctx, c, c.api.GetThread, &pb.GetThreadRequest{Namespace: c.config.Namespace, ThreadId: thread})
+	return response.GetThread(), err
+}
+
+// ThreadFilter picks threads. Empty fields match any.
+type ThreadFilter struct {
+	Status         pb.ThreadStatus
+	Graph, Version string
+	Metadata       map[string]any
+}
+
+// Threads yields the threads that match, newest first.
+func (c *Client) Threads(ctx context.Context, filter ThreadFilter) iter.Seq2[*pb.Thread, error] {
+	return paging.All(func(token string) ([]*pb.Thread, string, error) {
+		var e encoder
+		request := &pb.SearchThreadsRequest{
+			Namespace: c.config.Namespace, Status: filter.Status, Graph: filter.Graph, Version: filter.Version,
+			Metadata: e.metadata(filter.Metadata), Limit: 50, PageToken: token,
+		}
+		if e.err != nil {
+			return nil, "", e.err
+		}
+		response, err := call(ctx, c, c.api.SearchThreads, request)
+		return response.GetThreads(), response.GetNextPageToken(), err
+	})
+}
+
+// CopyThread makes a new thread with the whole history of another. An empty copyID makes a new one.
+func (c *Client) CopyThread(ctx context.Context, thread, copyID string) (*pb.Thread, error) {
+	response, err := call(ctx, c, c.api.CopyThread, &pb.CopyThreadRequest{Namespace: c.config.Namespace, ThreadId: thread, NewThreadId: cmp.Or(copyID, uuid.NewString())})
+	return response.GetThread(), err
+}
+
+// DeleteThread cancels a thread's runs and deletes all that it stored, if it exists.
+func (c *Client) DeleteThread(ctx context.Context, thread string) error {
+	_, err := call(ctx, c, c.api.DeleteThread, &pb.DeleteThreadRequest{Namespace: c.config.Namespace, ThreadId: thread})
+	return err
+}

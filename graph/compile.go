@@ -1,0 +1,127 @@
+package graph
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/draw"
+	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/spec"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Graph is a compiled graph, ready for a worker to serve. It never changes.
+type Graph struct {
+	spec  *spec.Graph
+	state *stateType
+	nodes map[string]*node
+	// reducers holds the author's own, by channel.
+	reducers map[string]*reducer
+}
+
+// Compile checks the graph. Its error lists every problem.
+func (b *Builder[S]) Compile() (*Graph, error) { return b.compile() }
+
+// MustCompile is Compile for graphs that are fixed in source code. It panics on a problem.
+func (b *Builder[S]) MustCompile() *Graph { return must(b.compile()) }
+
+func must(g *Graph, err error) *Graph {
+	if err != nil {
+		panic(err)
+	}
+	return g
+}
+
+// compile works on a copy, so that the builder stays as it was.
+func (d draft) compile() (*Graph, error) {
+	d.problems, d.spec = slices.Clone(d.problems), proto.CloneOf(d.spec)
+	state := *d.state
+	g := &Graph{state: &state, nodes: map[string]*node{}, reducers: map[string]*reducer{}}
+	d.compileChannels(g)
+	for _, original := range d.nodes {
+		n := *original
+		n.spec = proto.CloneOf(n.spec)
+		g.nodes[n.spec.GetName()] = &n
+		d.spec.Nodes = append(d.spec.Nodes, n.spec)
+		d.checkCache(&n)
+	}
+	d.link(g)
+	var err error
+	if g.spec, err = spec.Compile(d.spec, d.problems...); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (d *draft) checkCache(n *node) {
+	if n.cache == nil {
+		return
+	}
+	if n.subgraph != nil {
+		d.problem("subgraph %q cannot be cached; cache the nodes inside", n.spec.GetName())
+	}
+	for _, name := range n.cache.channels {
+		if d.state.channel(name) == nil {
+			d.problem("the cache of node %q names %q, which is no channel of the state", n.spec.GetName(), name)
+		}
+	}
+}
+
+// link attaches edges, routers and error handlers to their nodes.
+func (d *draft) link(g *Graph) {
+	source := func(what, name string) *node {
+		n := g.nodes[name]
+		if n == nil || n.spec.GetCallable() {
+			d.problem("%s unknown node %q", what, name)
+			return &node{spec: &pb.NodeSpec{}}
+		}
+		return n
+	}
+	for _, edge := range d.edges {
+		if n := source("an edge starts at", edge[0]); !slices.Contains(n.spec.GetEdges(), edge[1]) {
+			n.spec.Edges = append(n.spec.Edges, edge[1])
+		}
+	}
+	for _, r := range d.routers {
+		n := source("a router starts at", r.from)
+		n.routers, n.spec.Routed = append(n.routers, r), true
+		n.spec.OpenEnded = n.spec.GetOpenEnded() || r.paths == nil
+		for _, label := range slices.Sorted(maps.Keys(r.paths)) {
+			destination := &pb.Destination{Node: r.paths[label]}
+			if label != destination.GetNode() {
+				destination.Label = label
+			}
+			n.spec.Destinations = append(n.spec.Destinations, destination)
+		}
+	}
+	for _, n := range d.nodes {
+		if n.handles == "" {
+			continue
+		}
+		failing, handler := source("an error handler is set on", n.handles).spec, g.nodes[n.spec.GetName()].spec
+		failing.ErrorHandler = handler.GetName()
+		if handler.GetPool() == "" {
+			handler.Pool = failing.GetPool()
+		}
+	}
+}
+
+// Name returns the name that clients run the graph by.
+func (g *Graph) Name() string { return g.spec.Name }
+
+// Version returns the hash of the graph's shape and revision.
+func (g *Graph) Version() string { return g.spec.Version }
+
+// Warnings lists what is allowed but probably a mistake, such as a node that nothing leads to.
+func (g *Graph) Warnings() []string { return slices.Clone(g.spec.Warnings) }
+
+// Mermaid draws the graph as a Mermaid flowchart.
+func (g *Graph) Mermaid() string { return draw.Mermaid(g.spec.Spec) }
+
+// String draws the graph as text.
+func (g *Graph) String() string { return draw.Text(g.spec.Spec) }
+
+// Program is for the worker runtime, and is not part of the stable API.
+func (g *Graph) Program() program.Graph { return program.Graph{Spec: g.spec, Run: g.execute} }

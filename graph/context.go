@@ -1,0 +1,69 @@
+package graph
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/stepmesh/stepmesh/internal/program"
+)
+
+var errOutsideTask = errors.New("this needs the context of a running node or task")
+
+func current(ctx context.Context) (*execution, error) {
+	if x, ok := program.AskerOf(ctx).(*execution); ok {
+		return x, nil
+	}
+	return nil, errOutsideTask
+}
+
+// TaskInfo says which task is running.
+type TaskInfo struct {
+	// TaskID is the same across retries, lost workers and resumes. Use it as an idempotency key.
+	TaskID                 string
+	Graph, Version, Node   string
+	ThreadID, RunID        string
+	CheckpointID, WorkerID string
+	// CheckpointNS is empty outside subgraphs.
+	CheckpointNS string
+	Step         int
+	// RemainingSteps is how many supersteps the recursion limit allows after this one.
+	RemainingSteps int
+	// Attempt counts from 1 and rises with each retry.
+	Attempt int
+}
+
+// Info describes the running task. Outside one, it is empty.
+func Info(ctx context.Context) TaskInfo {
+	x, err := current(ctx)
+	if err != nil {
+		return TaskInfo{}
+	}
+	t := x.task
+	return TaskInfo{
+		TaskID: t.ID, Graph: t.GetGraph(), Version: t.GetVersion(), Node: t.GetNode(),
+		ThreadID: t.GetThreadId(), RunID: t.GetRunId(), CheckpointID: t.GetCheckpointId(), WorkerID: t.Worker,
+		CheckpointNS: t.GetCheckpointNs(), Step: int(t.GetStep()), RemainingSteps: int(t.GetStop() - t.GetStep()), Attempt: int(t.GetAttempt()),
+	}
+}
+
+// RunContext decodes the context that the caller gave the run. Without one, it returns a zero T.
+func RunContext[T any](ctx context.Context) (T, error) {
+	var out T
+	x, err := current(ctx)
+	if err != nil || len(x.task.GetContext()) == 0 {
+		return out, err
+	}
+	if err := json.Unmarshal(x.task.GetContext(), &out); err != nil {
+		return out, Permanent(fmt.Errorf("the run's context does not fit: %w", err))
+	}
+	return out, nil
+}
+
+// Progress restarts the task's [IdleTimeout].
+func Progress(ctx context.Context) {
+	if x, err := current(ctx); err == nil {
+		x.task.Host.Progress()
+	}
+}

@@ -1,0 +1,157 @@
+package graph
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/stepmesh/stepmesh/internal/superstep"
+)
+
+// stateType maps a Go type to channels.
+type stateType struct {
+	typ      reflect.Type
+	channels []channel
+}
+
+type channel struct {
+	name, reducer string
+	typ           reflect.Type
+	// index and offset locate a struct's field.
+	index  []int
+	offset uintptr
+	// quoted and indirect mark the `,string` option and fields behind an embedded pointer.
+	quoted, indirect bool
+}
+
+func describeState(t reflect.Type) (*stateType, []string) {
+	state := &stateType{typ: t, channels: jsonFields(t)}
+	var problems []string
+	if t.Kind() != reflect.Struct && (t.Kind() != reflect.Map || t.Key().Kind() != reflect.String) {
+		problems = append(problems, fmt.Sprintf("the state must be a struct or a map with string keys, not %s", t))
+	}
+	for _, c := range state.channels {
+		switch kind := c.typ.Kind(); {
+		case c.quoted:
+			problems = append(problems, fmt.Sprintf("channel %q has the json option \"string\", which a state's own fields cannot use", c.name))
+		case c.indirect:
+			problems = append(problems, fmt.Sprintf("channel %q is in an embedded pointer; embed the struct itself", c.name))
+		case kind == reflect.Chan || kind == reflect.Func || kind == reflect.Complex64 || kind == reflect.Complex128:
+			problems = append(problems, fmt.Sprintf("channel %q has type %s, which JSON cannot hold; tag it `json:\"-\"`", c.name, c.typ))
+		}
+	}
+	return state, problems
+}
+
+// jsonFields lists the fields of a struct that encoding/json would see.
+func jsonFields(t reflect.Type) []channel {
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	var fields []channel
+	var opaque [][]int
+	for _, f := range reflect.VisibleFields(t) {
+		if slices.ContainsFunc(opaque, func(outer []int) bool { return len(outer) < len(f.Index) && slices.Equal(outer, f.Index[:len(outer)]) }) {
+			continue
+		}
+		tag := f.Tag.Get("json")
+		name, options, _ := strings.Cut(tag, ",")
+		if inner := f.Type; f.Anonymous && name == "" && (inner.Kind() == reflect.Struct || inner.Kind() == reflect.Pointer && inner.Elem().Kind() == reflect.Struct) {
+			continue
+		}
+		opaque = append(opaque, f.Index)
+		if tag == "-" || !f.IsExported() {
+			continue
+		}
+		if name == "" {
+			name = f.Name
+		}
+		c := channel{name: name, reducer: f.Tag.Get("reducer"), typ: f.Type, index: f.Index, quoted: slices.Contains(strings.Split(options, ","), "string")}
+		for depth := range f.Index {
+			step := t.FieldByIndex(f.Index[:depth+1])
+			c.offset += step.Offset
+			c.indirect = c.indirect || depth < len(f.Index)-1 && step.Type.Kind() == reflect.Pointer
+		}
+		fields = append(fields, c)
+	}
+	return fields
+}
+
+func (s *stateType) channel(name string) *channel {
+	for i := range s.channels {
+		if s.channels[i].name == name {
+			return &s.channels[i]
+		}
+	}
+	return nil
+}
+
+// decode fills target, a pointer to a new state.
+func (s *stateType) decode(values superstep.Values, target any) error {
+	state := reflect.ValueOf(target).Elem()
+	if state.Kind() == reflect.Map {
+		state.Set(reflect.MakeMap(s.typ))
+	}
+	for _, c := range s.channels {
+		v := values[c.name]
+		if v == nil {
+			continue
+		}
+		var slot reflect.Value
+		if c.index != nil {
+			slot = state.FieldByIndex(c.index).Addr()
+		} else {
+			slot = reflect.New(c.typ)
+		}
+		if err := json.Unmarshal(v.Bytes(), slot.Interface()); err != nil {
+			return Permanent(fmt.Errorf("key %q does not fit the state: %w", c.name, err))
+		}
+		if c.index == nil {
+			state.SetMapIndex(reflect.ValueOf(c.name).Convert(s.typ.Key()), slot.Elem())
+		}
+	}
+	return nil
+}
+
+// locate returns the channel that field points to, if it lies in the struct that state points to.
+func (s *stateType) locate(state any, field reflect.Value) *channel {
+	offset := field.Pointer() - reflect.ValueOf(state).Pointer()
+	for i, c := range s.channels {
+		if c.index != nil && c.offset == offset && c.typ == field.Type().Elem() {
+			return &s.channels[i]
+		}
+	}
+	return nil
+}
+
+// blank is a state that exists only for the addresses of its fields.
+type blank struct {
+	state any
+	typ   *stateType
+}
+
+var blanks sync.Map // reflect.Type to blank
+
+// Fields returns an empty state whose fields name its channels, for use with [Set] where there
+// is no state at hand: in a [SendNode], in a command to a parent graph, or in a client. Do not
+// write to it.
+func Fields[S any]() *S {
+	t := reflect.TypeFor[S]()
+	found, ok := blanks.Load(t)
+	if !ok {
+		found, _ = blanks.LoadOrStore(t, blank{new(S), &stateType{t, jsonFields(t)}})
+	}
+	return found.(blank).state.(*S)
+}
+
+func locateInBlanks(field reflect.Value) (c *channel) {
+	blanks.Range(func(_, found any) bool {
+		b := found.(blank)
+		c = b.typ.locate(b.state, field)
+		return c == nil
+	})
+	return c
+}

@@ -1,0 +1,68 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/spec"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Task is a function that nodes and other tasks can call on any pool. Its result is stored, so a
+// caller that runs again gets it without the work being repeated.
+type Task[In, Out any] struct{ node *node }
+
+// AnyTask is a [Task] of any types.
+type AnyTask interface {
+	definition() *node
+	// Program is for the worker runtime, and is not part of the stable API.
+	Program() program.Function
+}
+
+// NewTask defines a task. Declare it to the graphs that call it, with [Builder.Tasks] or
+// [Entrypoint]; or host it by name on a worker, and call it through [RemoteTask].
+func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out, error), options ...Option) *Task[In, Out] {
+	n := newNode(name, options)
+	n.spec.Callable = true
+	n.call = func(ctx context.Context, x *execution) (any, error) {
+		var in In
+		if err := x.readArg(&in); err != nil {
+			return nil, err
+		}
+		return run(ctx, in)
+	}
+	return &Task[In, Out]{n}
+}
+
+// RemoteTask refers to a task that other workers host by name. The options say where it runs,
+// and how it is retried and timed.
+func RemoteTask[In, Out any](name string, options ...Option) *Task[In, Out] {
+	n := newNode(name, options)
+	n.spec.Callable, n.spec.HostedByName = true, true
+	return &Task[In, Out]{n}
+}
+
+// Call starts the task and returns at once. The caller does not finish before the task has.
+func (t *Task[In, Out]) Call(ctx context.Context, in In) Future[Out] {
+	s := t.node.spec
+	request := &pb.Call{Target: &pb.Call_Node{Node: s.GetName()}}
+	if s.GetHostedByName() {
+		request = &pb.Call{Target: &pb.Call_Name{Name: s.GetName()}, Pool: s.GetPool(), Retry: s.GetRetry(), Timeouts: s.GetTimeouts()}
+	}
+	return Future[Out]{start(ctx, fmt.Sprintf("task %q", s.GetName()), request, in)}
+}
+
+func (t *Task[In, Out]) definition() *node { return t.node }
+
+// Program is for the worker runtime, and is not part of the stable API.
+func (t *Task[In, Out]) Program() program.Function {
+	f := program.Function{Name: t.node.spec.GetName(), Pool: cmp.Or(t.node.spec.GetPool(), spec.DefaultPool)}
+	if t.node.call != nil {
+		f.Run = func(ctx context.Context, task *program.Task) *pb.TaskResult {
+			return (&execution{task: task, node: t.node}).run(ctx)
+		}
+	}
+	return f
+}

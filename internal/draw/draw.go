@@ -1,0 +1,171 @@
+// Package draw pictures a graph.
+package draw
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/stepmesh/stepmesh/internal/spec"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+type link struct {
+	from, to, label string
+	conditional     bool
+}
+
+// flow lists the nodes that edges can reach, with the exit last.
+func flow(g *pb.GraphSpec) []*pb.NodeSpec {
+	nodes := slices.DeleteFunc(slices.Clone(g.GetNodes()), (*pb.NodeSpec).GetCallable)
+	return append(nodes, &pb.NodeSpec{Name: spec.End})
+}
+
+// links lists where a node leads. A router without a path map is shown as leading to every node
+// that nothing else leads to, and to the exit.
+func links(g *pb.GraphSpec, node *pb.NodeSpec) []link {
+	var all []link
+	from := node.GetName()
+	for _, to := range node.GetEdges() {
+		all = append(all, link{from: from, to: to})
+	}
+	for _, join := range g.GetJoins() {
+		if slices.Contains(join.GetSources(), from) {
+			all = append(all, link{from: from, to: join.GetTarget(), label: "join"})
+		}
+	}
+	for _, d := range node.GetDestinations() {
+		all = append(all, link{from, d.GetNode(), d.GetLabel(), true})
+	}
+	if node.GetOpenEnded() {
+		for _, other := range flow(g) {
+			if to := other.GetName(); to == spec.End || to != spec.Start && !named(g, to) {
+				all = append(all, link{from, to, "?", true})
+			}
+		}
+	}
+	if len(all) == 0 && from != spec.End {
+		all = append(all, link{from: from, to: spec.End})
+	}
+	return all
+}
+
+func named(g *pb.GraphSpec, name string) bool {
+	return slices.ContainsFunc(g.GetJoins(), func(j *pb.JoinSpec) bool { return j.GetTarget() == name }) ||
+		slices.ContainsFunc(g.GetNodes(), func(n *pb.NodeSpec) bool {
+			return slices.Contains(n.GetEdges(), name) || slices.ContainsFunc(n.GetDestinations(), func(d *pb.Destination) bool { return d.GetNode() == name })
+		})
+}
+
+// caption is a node's name with its policies.
+func caption(g *pb.GraphSpec, node *pb.NodeSpec) string {
+	var notes []string
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, text)
+		}
+	}
+	note(node.GetPool() != "", "pool "+printable(node.GetPool()))
+	note(node.GetDefer(), "deferred")
+	note(slices.Contains(g.GetInterruptBefore(), node.GetName()), "pauses before")
+	note(slices.Contains(g.GetInterruptAfter(), node.GetName()), "pauses after")
+	if len(notes) == 0 {
+		return printable(node.GetName())
+	}
+	return fmt.Sprintf("%s (%s)", printable(node.GetName()), strings.Join(notes, ", "))
+}
+
+func printable(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// Text lists each node with arrows to where it leads. A dotted arrow is conditional.
+func Text(g *pb.GraphSpec) string {
+	var out strings.Builder
+	text(&out, g, "")
+	return out.String()
+}
+
+func text(out *strings.Builder, g *pb.GraphSpec, indent string) {
+	for _, node := range flow(g) {
+		all := links(g, node)
+		if len(all) == 0 {
+			continue
+		}
+		fmt.Fprintf(out, "%s%s\n", indent, caption(g, node))
+		if node.GetSubgraph() != nil {
+			text(out, node.GetSubgraph(), indent+"  │   ")
+		}
+		for i, l := range all {
+			branch, arrow, label := "├", "──▶", ""
+			if i == len(all)-1 {
+				branch = "└"
+			}
+			if l.conditional {
+				arrow = "╌╌▶"
+			}
+			if l.label != "" {
+				label = " [" + printable(l.label) + "]"
+			}
+			fmt.Fprintf(out, "%s  %s%s %s%s\n", indent, branch, arrow, printable(l.to), label)
+		}
+	}
+}
+
+// Mermaid draws a flowchart. Names appear only in labels, escaped.
+func Mermaid(g *pb.GraphSpec) string {
+	var out strings.Builder
+	out.WriteString("flowchart TD\n")
+	mermaid(&out, g, "n", "  ")
+	return out.String()
+}
+
+func mermaid(out *strings.Builder, g *pb.GraphSpec, prefix, indent string) {
+	ids := map[string]string{}
+	for i, node := range flow(g) {
+		id, label := prefix+strconv.Itoa(i), escape(caption(g, node))
+		ids[node.GetName()] = id
+		switch {
+		case node.GetSubgraph() != nil:
+			fmt.Fprintf(out, "%ssubgraph %s [\"%s\"]\n", indent, id, label)
+			mermaid(out, node.GetSubgraph(), id+"_", indent+"  ")
+			fmt.Fprintf(out, "%send\n", indent)
+		case node.GetName() == spec.Start || node.GetName() == spec.End:
+			fmt.Fprintf(out, "%s%s([\"%s\"])\n", indent, id, strings.Trim(node.GetName(), "_"))
+		default:
+			fmt.Fprintf(out, "%s%s[\"%s\"]\n", indent, id, label)
+		}
+	}
+	for _, node := range flow(g) {
+		for _, l := range links(g, node) {
+			arrow := "-->"
+			if l.conditional {
+				arrow = "-.->"
+			}
+			if l.label != "" {
+				arrow += `|"` + escape(l.label) + `"|`
+			}
+			fmt.Fprintf(out, "%s%s %s %s\n", indent, ids[l.from], arrow, cmp.Or(ids[l.to], ids[spec.End]))
+		}
+	}
+}
+
+// escape writes whatever Mermaid or Markdown could take for syntax as an entity code.
+func escape(label string) string {
+	var out strings.Builder
+	for i, r := range label {
+		inWord := r == '_' && i > 0 && i < len(label)-1 && label[i-1] != '_' && label[i-1] != ' '
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || inWord || strings.ContainsRune(" (),?-.", r) {
+			out.WriteRune(r)
+		} else {
+			fmt.Fprintf(&out, "#%d;", r)
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,65 @@
+// Package program is the seam between an author's typed code and the worker that runs it.
+package program
+
+import (
+	"context"
+
+	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/superstep"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Handler runs one task. It reports failures and panics in the result.
+type Handler func(ctx context.Context, task *Task) *pb.TaskResult
+
+// Graph is a compiled graph with its code.
+type Graph struct {
+	Spec *spec.Graph
+	Run  Handler
+}
+
+// Function is a task that workers host by name.
+type Function struct {
+	Name, Pool string
+	Run        Handler
+}
+
+// Task is a granted task.
+type Task struct {
+	*pb.Task
+	ID     string
+	Worker string
+	// Values is the task's state with deltas applied.
+	Values superstep.Values
+	Host   Host
+}
+
+// Host is what a running task can ask of the mesh. It is safe for concurrent use.
+type Host interface {
+	// Emit blocks while too many events await their acknowledgement.
+	Emit(ctx context.Context, mode pb.StreamMode, data []byte) error
+	Progress()
+	// Ask sends a request, and calls done with the reply, on a goroutine that must not block.
+	// done is never called if the task is cancelled first.
+	Ask(request *pb.Request, done func(*pb.Reply))
+	// Idle gives up the task's slot until the returned function is called.
+	Idle() (resume func())
+}
+
+// Asker sends a request and waits for its reply. An error reply comes back as an error.
+type Asker interface {
+	Ask(ctx context.Context, request *pb.Request) (*pb.Reply, error)
+}
+
+type askerKey struct{}
+
+// WithAsker returns a context that reaches the mesh through asker.
+func WithAsker(ctx context.Context, asker Asker) context.Context {
+	return context.WithValue(ctx, askerKey{}, asker)
+}
+
+// AskerOf returns the context's Asker, or nil.
+func AskerOf(ctx context.Context) Asker {
+	asker, _ := ctx.Value(askerKey{}).(Asker)
+	return asker
+}

@@ -1,0 +1,107 @@
+// Package store is the long-term store, which all threads of a namespace share. It holds JSON
+// values under a path, such as ["users", "42"], and a key.
+//
+// Inside a node, get it with [From]. Outside, use the client's Store method.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/paging"
+	"github.com/stepmesh/stepmesh/internal/program"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Store reads and writes items. Writes take effect at once, whatever becomes of the run.
+type Store struct{ asker program.Asker }
+
+// From returns the store of the running node or task.
+func From(ctx context.Context) Store { return Store{program.AskerOf(ctx)} }
+
+// Item is a stored value.
+type Item struct {
+	Path                 []string
+	Key                  string
+	Value                json.RawMessage
+	CreatedAt, UpdatedAt time.Time
+	// ExpiresAt is zero if the item never expires.
+	ExpiresAt time.Time
+}
+
+func (s Store) ask(ctx context.Context, request *pb.Request) (*pb.Reply, error) {
+	if s.asker == nil {
+		return nil, errors.New("store.From needs the context of a running node or task")
+	}
+	return s.asker.Ask(ctx, request)
+}
+
+// Put creates or replaces an item. A ttl of 0 keeps it for ever.
+func (s Store) Put(ctx context.Context, path []string, key string, value any, ttl time.Duration) error {
+	text, err := jsontext.Marshal(value)
+	if err != nil {
+		return fmt.Errorf("item %q cannot be encoded: %w", key, err)
+	}
+	_, err = s.ask(ctx, &pb.Request{Kind: &pb.Request_PutItem{PutItem: &pb.ItemWrite{Path: path, Key: key, Value: text, Ttl: durationpb.New(ttl)}}})
+	return err
+}
+
+// Get decodes an item's value into target, and reports whether there is such an item.
+func (s Store) Get(ctx context.Context, path []string, key string, target any) (bool, error) {
+	reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_GetItem{GetItem: &pb.ItemKey{Path: path, Key: key}}})
+	if items := reply.GetItems().GetItems(); len(items) > 0 {
+		return true, json.Unmarshal(items[0].GetValue(), target)
+	}
+	return false, err
+}
+
+// Delete removes an item, if it exists.
+func (s Store) Delete(ctx context.Context, path []string, key string) error {
+	_, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_DeleteItem{DeleteItem: &pb.ItemKey{Path: path, Key: key}}})
+	return err
+}
+
+// Filter picks items by their values' keys. An entry is a value to equal, a nested Filter, or a
+// Filter of the operators $eq, $ne, $gt, $gte, $lt and $lte.
+type Filter map[string]any
+
+const pageSize = 100
+
+// Search yields the items under a path that match filter, which may be nil, in order of path and key.
+func (s Store) Search(ctx context.Context, prefix []string, filter Filter) iter.Seq2[Item, error] {
+	return paging.All(func(token string) ([]Item, string, error) {
+		text, err := jsontext.Marshal(filter)
+		if err != nil {
+			return nil, "", fmt.Errorf("the filter cannot be encoded: %w", err)
+		}
+		reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_SearchItems{SearchItems: &pb.ItemQuery{PathPrefix: prefix, Filter: text, Limit: pageSize, PageToken: token}}})
+		var items []Item
+		for _, found := range reply.GetItems().GetItems() {
+			item := Item{Path: found.GetPath(), Key: found.GetKey(), Value: found.GetValue(), CreatedAt: found.GetCreatedAt().AsTime(), UpdatedAt: found.GetUpdatedAt().AsTime()}
+			if found.GetExpiresAt() != nil {
+				item.ExpiresAt = found.GetExpiresAt().AsTime()
+			}
+			items = append(items, item)
+		}
+		return items, reply.GetItems().GetNextPageToken(), err
+	})
+}
+
+// Paths yields the paths under a prefix that hold items, cut to maxDepth labels unless it is 0.
+func (s Store) Paths(ctx context.Context, prefix []string, maxDepth uint32) iter.Seq2[[]string, error] {
+	return paging.All(func(token string) ([][]string, string, error) {
+		reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_ListPaths{ListPaths: &pb.PathQuery{Prefix: prefix, MaxDepth: maxDepth, Limit: pageSize, PageToken: token}}})
+		var paths [][]string
+		for _, path := range reply.GetPaths().GetPaths() {
+			paths = append(paths, path.GetLabels())
+		}
+		return paths, reply.GetPaths().GetNextPageToken(), err
+	})
+}
