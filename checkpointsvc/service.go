@@ -1,0 +1,129 @@
+// Package checkpointsvc serves a mesh's storage to its coordinators, from Redis or from a local
+// file. With Redis it holds no state, so any number of replicas may run.
+package checkpointsvc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/stepmesh/stepmesh/internal/kv"
+	"github.com/stepmesh/stepmesh/internal/kv/boltkv"
+	"github.com/stepmesh/stepmesh/internal/kv/rediskv"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	dataFile = "stepmesh.db"
+	// shutdownPatience is how long requests that are under way get to finish.
+	shutdownPatience = time.Second
+)
+
+// Config needs exactly one of Redis and DataDir.
+type Config struct {
+	// Redis is a URL with the scheme redis, redis+sentinel or redis+cluster, or with rediss for
+	// TLS. docs/redis.md has the forms.
+	Redis string
+	// RedisCAFile holds the authorities to trust instead of the system's.
+	RedisCAFile string
+	// RedisCertFile and RedisKeyFile hold a client certificate.
+	RedisCertFile, RedisKeyFile string
+	// WaitReplicas is how many Redis replicas must have a commit before it succeeds.
+	WaitReplicas int
+	// WaitFsync makes a commit wait for the disk of the Redis primary and of those replicas.
+	WaitFsync bool
+
+	// DataDir holds the embedded store. It is created if it is missing.
+	DataDir string
+	// NoSync makes the embedded store skip fsync. A power cut may then corrupt it.
+	NoSync bool
+
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+type backend interface {
+	kv.Store
+	// Ping returns nil if the backend can be reached.
+	Ping(ctx context.Context) error
+}
+
+// Service is one replica of the checkpoint service.
+type Service struct {
+	store backend
+	log   *slog.Logger
+}
+
+// New opens the store, which Serve closes. Redis need not be up yet.
+func New(config Config) (*Service, error) {
+	store, err := config.open()
+	if err != nil {
+		return nil, fmt.Errorf("checkpointsvc: %w", err)
+	}
+	return &Service{store: store, log: cmp.Or(config.Logger, slog.Default())}, nil
+}
+
+func (c Config) open() (backend, error) {
+	redis := rediskv.Config{
+		URL: c.Redis, CAFile: c.RedisCAFile, CertFile: c.RedisCertFile, KeyFile: c.RedisKeyFile,
+		WaitReplicas: c.WaitReplicas, WaitFsync: c.WaitFsync,
+	}
+	switch {
+	case (c.Redis == "") == (c.DataDir == ""):
+		return nil, errors.New("set exactly one of Redis and DataDir")
+	case c.Redis != "" && c.NoSync:
+		return nil, errors.New("NoSync applies only to DataDir")
+	case c.Redis != "":
+		return rediskv.Open(redis)
+	case redis != rediskv.Config{}:
+		return nil, errors.New("certificate files, WaitReplicas and WaitFsync apply only to Redis")
+	}
+	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
+		return nil, err
+	}
+	return boltkv.Open(filepath.Join(c.DataDir, dataFile), boltkv.Options{NoSync: c.NoSync})
+}
+
+// Serve answers calls until ctx ends or the listener fails, and then closes the listener and the
+// store. Health checks say NOT_SERVING while the store cannot be reached. Call it once.
+func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	server := rpc.NewServer(rpc.MaxMessage)
+	api := &api{store: s.store, stopping: ctx.Done()}
+	pb.RegisterCheckpointServiceServer(server, api)
+	closeStore := sync.OnceValue(s.store.Close)
+
+	var background sync.WaitGroup
+	background.Go(func() { s.watchStore(ctx, server) })
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		<-ctx.Done()
+		// Only closing the store interrupts a request to a Redis that hangs.
+		interrupt := time.AfterFunc(shutdownPatience, func() { _ = closeStore() })
+		defer interrupt.Stop()
+		server.Shutdown(shutdownPatience)
+	}()
+
+	err := server.Serve(listener)
+	if errors.Is(err, grpc.ErrServerStopped) {
+		err = nil
+	}
+	cancel()
+	<-stopped
+	err = errors.Join(err, closeStore())
+	api.streams.Wait()
+	background.Wait()
+	return err
+}
