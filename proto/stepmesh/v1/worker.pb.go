@@ -1348,7 +1348,9 @@ type Task struct {
 	StreamModes     []StreamMode `protobuf:"varint,23,rep,packed,name=stream_modes,json=streamModes,proto3,enum=stepmesh.v1.StreamMode" json:"stream_modes,omitempty"`
 	StreamSubgraphs bool         `protobuf:"varint,24,opt,name=stream_subgraphs,json=streamSubgraphs,proto3" json:"stream_subgraphs,omitempty"`
 	// For an error handler: what went wrong.
-	Failure       *Error `protobuf:"bytes,25,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *Error `protobuf:"bytes,25,opt,name=failure,proto3" json:"failure,omitempty"`
+	// `node` is a name that the worker hosts, whatever the graph.
+	HostedByName  bool `protobuf:"varint,26,opt,name=hosted_by_name,json=hostedByName,proto3" json:"hosted_by_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1556,6 +1558,13 @@ func (x *Task) GetFailure() *Error {
 		return x.Failure
 	}
 	return nil
+}
+
+func (x *Task) GetHostedByName() bool {
+	if x != nil {
+		return x.HostedByName
+	}
+	return false
 }
 
 // ChannelValue gives a value in full, or by reference to one named in Claim.cached_versions.
@@ -3063,7 +3072,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xde\x06\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x84\a\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3090,7 +3099,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\acontext\x18\x16 \x01(\fR\acontext\x12:\n" +
 	"\fstream_modes\x18\x17 \x03(\x0e2\x17.stepmesh.v1.StreamModeR\vstreamModes\x12)\n" +
 	"\x10stream_subgraphs\x18\x18 \x01(\bR\x0fstreamSubgraphs\x12,\n" +
-	"\afailure\x18\x19 \x01(\v2\x12.stepmesh.v1.ErrorR\afailure\"\xa7\x01\n" +
+	"\afailure\x18\x19 \x01(\v2\x12.stepmesh.v1.ErrorR\afailure\x12$\n" +
+	"\x0ehosted_by_name\x18\x1a \x01(\bR\fhostedByName\"\xa7\x01\n" +
 	"\fChannelValue\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x06R\aversion\x12\x14\n" +

@@ -1,0 +1,130 @@
+package tickets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Publisher is a coordinator's side of the queues.
+type Publisher struct {
+	server    Server
+	conn      *nats.Conn
+	js        jetstream.JetStream
+	reconnect chan struct{}
+}
+
+// NewPublisher connects in the background.
+func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
+	p := &Publisher{server: server, reconnect: make(chan struct{}, 1)}
+	signal := func(*nats.Conn) {
+		select {
+		case p.reconnect <- struct{}{}:
+		default:
+		}
+	}
+	var err error
+	if p.conn, err = server.connect("stepmesh coordinator", log, nats.ConnectHandler(signal), nats.ReconnectHandler(signal)); err != nil {
+		return nil, err
+	}
+	if p.js, err = jetstream.New(p.conn); err != nil {
+		p.conn.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Publish sends a ticket without waiting to hear that it arrived.
+func (p *Publisher) Publish(subject string, ticket *pb.Ticket) {
+	if body, err := proto.Marshal(ticket); err == nil {
+		_ = p.conn.Publish(subject, body) // it is published again if nobody claims it
+	}
+}
+
+// Reconnected yields when a connection has been made, after which queues may be gone.
+func (p *Publisher) Reconnected() <-chan struct{} { return p.reconnect }
+
+// Connected reports whether NATS can be reached now.
+func (p *Publisher) Connected() bool { return p.conn.IsConnected() }
+
+// Ensure creates whichever of the queues are missing, and reports whether any was.
+func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (created bool, err error) {
+	if !p.Connected() {
+		return false, nats.ErrDisconnected
+	}
+	existing := map[string]map[string]bool{}
+	for _, q := range queues {
+		if existing[q.Namespace] == nil {
+			if existing[q.Namespace], err = p.consumers(ctx, q.Namespace); err != nil {
+				return created, err
+			}
+		}
+		if existing[q.Namespace][q.Consumer()] {
+			continue
+		}
+		_, err := p.js.CreateOrUpdateConsumer(ctx, streamName(q.Namespace), jetstream.ConsumerConfig{
+			Durable: q.Consumer(), FilterSubject: q.Subject(), MemoryStorage: true,
+			// A ticket is acked when its claim is answered, so no task's length depends on AckWait.
+			AckPolicy: jetstream.AckExplicitPolicy, AckWait: 5 * time.Second,
+			MaxAckPending: -1, MaxWaiting: 1 << 16, InactiveThreshold: 10 * time.Minute,
+		})
+		if err != nil {
+			return created, err
+		}
+		created = true
+	}
+	return created, nil
+}
+
+// consumers lists a namespace's queues, creating its stream if need be.
+func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string]bool, error) {
+	stream, err := p.js.Stream(ctx, streamName(namespace))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		config := jetstream.StreamConfig{
+			Name: streamName(namespace), Subjects: []string{subjectPrefix(namespace) + "*"},
+			Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage, NoAck: true,
+			// Old tickets are repeats of newer ones, or are out of date.
+			MaxAge: 2 * time.Minute, MaxMsgs: 1 << 20, Discard: jetstream.DiscardNew,
+		}
+		if p.conn.ConnectedClusterName() != "" {
+			config.Replicas = min(3, max(1, len(p.conn.Servers())))
+		}
+		if stream, err = p.js.CreateStream(ctx, config); err != nil && config.Replicas > 1 && ctx.Err() == nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			config.Replicas = 1
+			stream, err = p.js.CreateStream(ctx, config)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	names := map[string]bool{}
+	lister := stream.ConsumerNames(ctx)
+	for name := range lister.Name() {
+		names[name] = true
+	}
+	return names, lister.Err()
+}
+
+// Inspect checks that JetStream answers.
+func (p *Publisher) Inspect(ctx context.Context) *pb.Check {
+	check := &pb.Check{Name: "nats", Level: pb.CheckLevel_CHECK_LEVEL_FAILED}
+	if !p.Connected() {
+		check.Detail = fmt.Sprintf("cannot reach %s (%v); start NATS, or correct --nats", p.server.PublicURL(), p.conn.LastError())
+	} else if _, err := p.js.AccountInfo(ctx); err != nil {
+		check.Detail = fmt.Sprintf("JetStream does not answer (%v); start nats-server with --jetstream", err)
+	} else {
+		check.Level, check.Detail = pb.CheckLevel_CHECK_LEVEL_OK, fmt.Sprintf("NATS %s with JetStream at %s", p.conn.ConnectedServerVersion(), p.server.PublicURL())
+	}
+	return check
+}
+
+// Close ends the connection.
+func (p *Publisher) Close() { p.conn.Close() }

@@ -1,0 +1,113 @@
+// Package tickets carries tickets from coordinators to workers over NATS JetStream. Nothing in
+// NATS has to last: coordinators publish unclaimed tickets again, and rebuild what is gone.
+package tickets
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Queue holds the tickets that one kind of worker can run.
+type Queue struct {
+	Namespace, Pool string
+	// Either Graph and Version, or Name, are set.
+	Graph, Version, Name string
+	// Quick queues hold reduce and route tasks.
+	Quick bool
+}
+
+// QueuesOf lists the queues that a worker pulls from for one thing it hosts.
+func QueuesOf(namespace string, hosted *pb.Hosted) []Queue {
+	q := Queue{Namespace: namespace, Pool: hosted.GetPool()}
+	if q.Name = hosted.GetName(); q.Name != "" {
+		return []Queue{q}
+	}
+	q.Graph, q.Version = hosted.GetGraph(), hosted.GetVersion()
+	quick := q
+	quick.Quick = true
+	return []Queue{q, quick}
+}
+
+// Consumer names the queue. Users' text reaches NATS only as part of a hash.
+func (q Queue) Consumer() string {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t", q.Pool, q.Graph, q.Version, q.Name, q.Quick))
+	hint := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return -1
+	}, strings.ToLower(q.Pool))
+	return fmt.Sprintf("%.16s-%x", cmp.Or(hint, "pool"), hash[:10])
+}
+
+// Subject is where the queue's tickets are published.
+func (q Queue) Subject() string { return subjectPrefix(q.Namespace) + q.Consumer() }
+
+// Wire tells a worker where to pull.
+func (q Queue) Wire() *pb.Queue {
+	return &pb.Queue{Stream: streamName(q.Namespace), Consumer: q.Consumer(), Quick: q.Quick}
+}
+
+func subjectPrefix(namespace string) string { return "stepmesh." + namespace + "." }
+func streamName(namespace string) string    { return "stepmesh-" + namespace }
+
+// Server says how to reach NATS.
+type Server struct {
+	// URL may list several servers, separated by commas, and may hold a password or a token.
+	URL string
+	// CredsFile is a NATS credentials file. The others are PEM files for TLS.
+	CredsFile, CAFile, CertFile, KeyFile string
+}
+
+// PublicURL is the URL without its credentials.
+func (s Server) PublicURL() string {
+	var public []string
+	for one := range strings.SplitSeq(s.URL, ",") {
+		if one = strings.TrimSpace(one); !strings.Contains(one, "://") {
+			one = "nats://" + one
+		}
+		if parsed, err := url.Parse(one); err == nil {
+			public = append(public, parsed.Scheme+"://"+parsed.Host)
+		}
+	}
+	return strings.Join(public, ",")
+}
+
+// connect fails only on bad settings. It keeps trying to reach the server for ever.
+func (s Server) connect(name string, log *slog.Logger, extra ...nats.Option) (*nats.Conn, error) {
+	if strings.Count(s.PublicURL(), "://") != strings.Count(s.URL, ",")+1 {
+		return nil, errors.New("the NATS URL is malformed; it looks like nats://user:password@host:4222")
+	}
+	options := append([]nats.Option{
+		nats.Name(name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 200*time.Millisecond),
+		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(2 * time.Second),
+		nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS", "error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
+	}, extra...)
+	if s.CredsFile != "" {
+		options = append(options, nats.UserCredentials(s.CredsFile))
+	}
+	if s.CAFile != "" {
+		options = append(options, nats.RootCAs(s.CAFile))
+	}
+	if s.CertFile != "" || s.KeyFile != "" {
+		options = append(options, nats.ClientCert(s.CertFile, s.KeyFile))
+	}
+	conn, err := nats.Connect(s.URL, options...)
+	if err != nil {
+		return nil, fmt.Errorf("NATS at %s: %w", s.PublicURL(), err)
+	}
+	return conn, nil
+}

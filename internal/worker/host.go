@@ -1,0 +1,137 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	maxUnackedEvents = 1024
+	maxUnackedBytes  = 1 << 20
+	// progressEvery spares the stream when a tight loop reports progress.
+	progressEvery = 10 * time.Millisecond
+)
+
+// requests is what a task has sent besides its result. It is guarded by the task's lock.
+type requests struct {
+	emitted, acked uint64
+	unackedBytes   int
+	// acks is closed at the next acknowledgement. It is nil while nobody waits.
+	acks chan struct{}
+
+	lastRequest  uint64
+	waiting      map[uint64]func(*pb.Reply)
+	lastProgress time.Time
+}
+
+func (t *task) Emit(ctx context.Context, mode pb.StreamMode, data []byte) error {
+	emit := &pb.Emit{Mode: mode, Data: data}
+	if err := t.w.sendable("an event", emit); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		t.mu.Lock()
+		if t.emitted-t.acked < maxUnackedEvents && t.unackedBytes < maxUnackedBytes {
+			t.emitted++
+			emit.Sequence, t.unackedBytes = t.emitted, t.unackedBytes+len(data)
+			t.sendLocked(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Emit{Emit: emit}})
+			t.mu.Unlock()
+			return nil
+		}
+		if t.acks == nil {
+			t.acks = make(chan struct{})
+		}
+		acks := t.acks
+		t.mu.Unlock()
+		select {
+		case <-acks:
+		case <-t.released:
+			return errReleased
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (t *task) acknowledge(sequence uint64) {
+	t.acked = max(t.acked, sequence)
+	t.settle(func(m *pb.WorkerMessage) bool {
+		stored := m.GetEmit() != nil && m.GetEmit().GetSequence() <= sequence
+		if stored {
+			t.unackedBytes -= len(m.GetEmit().GetData())
+		}
+		return stored
+	})
+	if t.acks != nil {
+		close(t.acks)
+		t.acks = nil
+	}
+}
+
+func (t *task) Progress() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.attached && time.Since(t.lastProgress) >= progressEvery {
+		t.lastProgress = time.Now()
+		t.session.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Progress{Progress: &pb.Progress{}}})
+	}
+}
+
+func (t *task) Ask(request *pb.Request, done func(*pb.Reply)) {
+	if err := t.w.sendable("a call", request); err != nil {
+		done(&pb.Reply{Kind: &pb.Reply_Error{Error: err.Detail}})
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.waiting == nil {
+		t.waiting = map[uint64]func(*pb.Reply){}
+	}
+	t.lastRequest++
+	request.Id, t.waiting[t.lastRequest] = t.lastRequest, done
+	t.sendLocked(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Request{Request: request}})
+}
+
+func (t *task) reply(reply *pb.Reply) {
+	done := t.waiting[reply.GetId()]
+	if done == nil {
+		return
+	}
+	delete(t.waiting, reply.GetId())
+	// Sweeping on every reply would take quadratic time for a task with many calls.
+	if len(t.unsettled) > 2*(len(t.waiting)+int(t.emitted-t.acked)) {
+		t.settle(t.answered)
+	}
+	done(reply)
+}
+
+func (t *task) answered(m *pb.WorkerMessage) bool {
+	return m.GetRequest() != nil && t.waiting[m.GetRequest().GetId()] == nil
+}
+
+func (t *task) Idle() (resume func()) {
+	t.slot.release()
+	return t.slot.retake
+}
+
+// validText reports whether the message's strings are UTF-8, without which it cannot be sent.
+func validText(message proto.Message) bool {
+	switch m := message.(type) {
+	case *pb.Emit:
+		return true
+	case *pb.TaskResult:
+		if update := m.GetUpdate(); update != nil {
+			return !slices.ContainsFunc(update.GetWrites(), func(w *pb.Write) bool { return !utf8.ValidString(w.GetChannel()) }) &&
+				!slices.ContainsFunc(update.GetSends(), func(s *pb.Send) bool { return !utf8.ValidString(s.GetNode()) }) &&
+				!slices.ContainsFunc(update.GetGoto(), func(name string) bool { return !utf8.ValidString(name) })
+		}
+	}
+	_, err := proto.Marshal(message)
+	return err == nil
+}

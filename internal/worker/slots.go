@@ -1,0 +1,105 @@
+package worker
+
+import (
+	"context"
+	"sync"
+)
+
+// slots counts the tasks that are running.
+type slots struct {
+	mu          sync.Mutex
+	limit, used int
+	// exclusive is set while a task that must run alone waits or runs.
+	exclusive bool
+	// freed is closed when a slot is given up. It is nil while nobody waits.
+	freed chan struct{}
+}
+
+func newSlots(limit int) *slots { return &slots{limit: limit} }
+
+// await returns the first result of check, which runs under the lock, that is above 0.
+func (s *slots) await(ctx context.Context, check func() int) int {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		if n := check(); n > 0 {
+			s.mu.Unlock()
+			return n
+		}
+		if s.freed == nil {
+			s.freed = make(chan struct{})
+		}
+		freed := s.freed
+		s.mu.Unlock()
+		select {
+		case <-freed:
+		case <-ctx.Done():
+		}
+	}
+	return 0
+}
+
+func (s *slots) free() int {
+	if s.exclusive {
+		return 0
+	}
+	return s.limit - s.used
+}
+
+// Room implements tickets.Taker.
+func (s *slots) Room(ctx context.Context) int { return s.await(ctx, s.free) }
+
+// take returns nil if there is no room.
+func (s *slots) take(alone bool) *slot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.free() <= 0 {
+		return nil
+	}
+	s.used, s.exclusive = s.used+1, alone
+	return &slot{all: s, alone: alone}
+}
+
+// slot is one task's. Its fields are guarded by the lock of all.
+type slot struct {
+	all   *slots
+	alone bool
+	// idlers counts the reasons why the task does not need the slot now.
+	idlers int
+}
+
+// awaitSolitude waits, if the task must run alone, until the others have finished.
+func (s *slot) awaitSolitude(ctx context.Context) {
+	s.all.await(ctx, func() int {
+		if s.alone {
+			return 2 - s.all.used
+		}
+		return 1
+	})
+}
+
+// release gives the slot up.
+func (s *slot) release() {
+	s.all.mu.Lock()
+	defer s.all.mu.Unlock()
+	if s.idlers++; s.idlers > 1 {
+		return
+	}
+	s.all.used--
+	if s.alone {
+		// Even if it only waits: its children may need this worker.
+		s.alone, s.all.exclusive = false, false
+	}
+	if s.all.freed != nil {
+		close(s.all.freed)
+		s.all.freed = nil
+	}
+}
+
+// retake undoes a release. It may pass the limit, since a task that has begun must not starve.
+func (s *slot) retake() {
+	s.all.mu.Lock()
+	defer s.all.mu.Unlock()
+	if s.idlers--; s.idlers == 0 {
+		s.all.used++
+	}
+}

@@ -1,0 +1,196 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/tickets"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// task is a claim, from the ticket to the release. It implements program.Host.
+type task struct {
+	w      *Worker
+	handle uint64
+	ref    *pb.TaskRef
+	slot   *slot
+	// answer gets the grant, or nil if the claim failed.
+	answer   chan *pb.Task
+	released chan struct{}
+	cancel   context.CancelCauseFunc
+
+	mu sync.Mutex
+	// session is where the claim or the latest Attach went. It is nil between tries.
+	session           *session
+	granted, attached bool
+	// unsettled holds what must be sent again after an Attach, in order.
+	unsettled []*pb.WorkerMessage
+	requests
+}
+
+var errReleased = errors.New("the task was cancelled, timed out or given to another worker")
+
+func (w *Worker) work(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
+	ctx, cancel := context.WithCancelCause(w.running)
+	defer cancel(nil)
+	t := &task{w: w, ref: ticket.GetTask(), slot: slot, answer: make(chan *pb.Task, 1), released: make(chan struct{}), cancel: cancel}
+	w.mu.Lock()
+	w.lastHandle++
+	t.handle, w.tasks[w.lastHandle] = w.lastHandle, t
+	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.tasks, t.handle)
+	}()
+
+	cached := w.cache.Get(t.ref.GetThreadKey())
+	grant := t.claim(ticket.GetOwner(), cached)
+	_ = receipt.Ack() // failing that, the ticket comes again and its claim is refused
+	if grant == nil {
+		slot.release()
+		return
+	}
+	slot.awaitSolitude(ctx)
+	// The result is sent even if the author's code ends its goroutine.
+	result := failure(fault.New(fault.NodeFailed, "it ended its goroutine without returning"))
+	defer func() {
+		slot.release()
+		t.send(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Result{Result: result}})
+		select {
+		case <-t.released:
+		case <-w.linked.Done():
+		}
+	}()
+	result = t.run(ctx, grant, cached)
+}
+
+func (t *task) claim(owner string, cached cachedValues) *pb.Task {
+	s := t.w.owner(owner)
+	if s == nil {
+		return nil
+	}
+	t.mu.Lock()
+	t.session = s
+	t.mu.Unlock()
+	if !s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: t.ref, CachedVersions: cached.versions()}}}) {
+		return nil
+	}
+	return <-t.answer
+}
+
+func (t *task) run(ctx context.Context, grant *pb.Task, cached cachedValues) *pb.TaskResult {
+	values, err := t.w.resolve(t.ref.GetThreadKey(), grant, cached)
+	if err != nil {
+		return failure(fault.New(fault.Internal, "%v", err))
+	}
+	result := failure(fault.New(fault.Cancelled, "it was cancelled before it began"))
+	if ctx.Err() == nil {
+		result = t.w.Handle(ctx, &program.Task{Task: grant, ID: t.ref.GetTaskId(), Worker: t.w.ID, Values: values, Host: t})
+	}
+	switch failed := result.GetFailure().GetError(); {
+	case failed != nil && errors.Is(context.Cause(ctx), errDrained):
+		return &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: &timestamppb.Timestamp{}}}
+	case failed.GetTrace() != "":
+		t.w.Log.Error("a node panicked", "thread", grant.GetThreadId(), "run", grant.GetRunId(), "task", t.ref.GetTaskId(), "node", grant.GetNode(), "trace", failed.GetTrace())
+	}
+	if err := t.w.sendable("its result", result); err != nil {
+		return failure(err)
+	}
+	return result
+}
+
+// sendable checks a message that holds an author's data, which must not break the stream.
+func (w *Worker) sendable(what string, message proto.Message) *fault.Error {
+	if size, limit := proto.Size(message), int(w.maxBytes.Load()); size > limit {
+		return fault.TooLarge(what, size, limit)
+	}
+	if !validText(message) {
+		return fault.New(fault.InvalidArgument, "%s has a name or a key that is not UTF-8", what)
+	}
+	return nil
+}
+
+func failure(err *fault.Error) *pb.TaskResult {
+	return &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: err.Detail}}}
+}
+
+// send delivers a message now if the task is attached, and again after each Attach until it is settled.
+func (t *task) send(message *pb.WorkerMessage) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sendLocked(message)
+}
+
+func (t *task) sendLocked(message *pb.WorkerMessage) {
+	message.Handle = t.handle
+	t.unsettled = append(t.unsettled, message)
+	if t.attached {
+		t.session.out.Put(message)
+	}
+}
+
+func (t *task) settle(done func(*pb.WorkerMessage) bool) {
+	t.unsettled = slices.DeleteFunc(t.unsettled, done)
+}
+
+func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s != t.session {
+		return
+	}
+	switch kind := message.GetKind().(type) {
+	case *pb.CoordinatorMessage_Task:
+		if !t.granted {
+			t.granted, t.attached = true, true
+			t.answer <- kind.Task
+		}
+	case *pb.CoordinatorMessage_Attached:
+		t.attached = true
+		t.settle(t.answered)
+		for _, again := range t.unsettled {
+			s.out.Put(again)
+		}
+	case *pb.CoordinatorMessage_EmitAck:
+		t.acknowledge(kind.EmitAck.GetSequence())
+	case *pb.CoordinatorMessage_Reply:
+		t.reply(kind.Reply)
+	case *pb.CoordinatorMessage_Release:
+		wasAttached := t.attached
+		t.session, t.attached = nil, false
+		switch {
+		case !t.granted:
+			t.answer <- nil
+		case kind.Release.GetReason() == pb.ReleaseReason_RELEASE_REASON_MOVED:
+			t.w.links.Go(func() { t.reattach(kind.Release.GetOwner(), !wasAttached) })
+		default:
+			t.cancel(errReleased)
+			close(t.released)
+		}
+	}
+}
+
+// reattach sends one Attach. If that does not work, a Release brings the task back here.
+func (t *task) reattach(preferred string, pause bool) {
+	for ; !pause || rpc.Sleep(t.w.linked, retryAttach); pause = true {
+		s := t.w.anyone(preferred)
+		t.mu.Lock()
+		sent := s != nil && s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Attach{Attach: &pb.Attach{Task: t.ref}}})
+		if sent {
+			t.session = s
+		}
+		t.mu.Unlock()
+		if sent {
+			return
+		}
+	}
+}

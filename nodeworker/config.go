@@ -1,0 +1,86 @@
+package nodeworker
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+)
+
+// Config describes a worker. A field that is left empty takes the environment variable named
+// beside it, and then its default. The zero value works against a local `stepmesh dev`.
+type Config struct {
+	// Address (STEPMESH_ADDRESS) is a coordinator's, or several separated by commas. The worker
+	// finds the others through it. The default is 127.0.0.1:7420.
+	Address string
+	// Namespace (STEPMESH_NAMESPACE) defaults to "default".
+	Namespace string
+	// Pools (STEPMESH_POOLS, separated by commas) defaults to every pool that the graphs use.
+	Pools []string
+	// Slots (STEPMESH_SLOTS) is how many tasks run at once. The default is 64.
+	Slots int
+	// Name (STEPMESH_WORKER_NAME) starts the worker's id, which ends in a random suffix. The
+	// default is the host's name.
+	Name string
+	// DrainTimeout (STEPMESH_DRAIN_TIMEOUT) is how long tasks may go on after the worker is told
+	// to stop. The default is 30 s.
+	DrainTimeout time.Duration
+	// Listen (STEPMESH_WORKER_LISTEN) is where to serve gRPC health checks. The default is nowhere.
+	Listen string
+	// NATS (STEPMESH_NATS) defaults to the URL that the coordinator gives, which has no password.
+	NATS string
+	// NATSCredsFile, NATSCAFile, NATSCertFile and NATSKeyFile (STEPMESH_NATS_CREDS_FILE and so
+	// on) are a NATS credentials file and PEM files for TLS.
+	NATSCredsFile, NATSCAFile, NATSCertFile, NATSKeyFile string
+	// Tasks are hosted by name, for any graph to call through graph.RemoteTask.
+	Tasks []graph.AnyTask
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+func (c Config) withDefaults() (Config, error) {
+	host, _ := os.Hostname() // the id is unique without it
+	for _, setting := range []struct {
+		field              *string
+		variable, fallback string
+	}{
+		{&c.Address, "ADDRESS", rpc.DefaultAddress}, {&c.Namespace, "NAMESPACE", "default"},
+		{&c.Name, "WORKER_NAME", cmp.Or(host, "worker")}, {&c.Listen, "WORKER_LISTEN", ""}, {&c.NATS, "NATS", ""},
+		{&c.NATSCredsFile, "NATS_CREDS_FILE", ""}, {&c.NATSCAFile, "NATS_CA_FILE", ""},
+		{&c.NATSCertFile, "NATS_CERT_FILE", ""}, {&c.NATSKeyFile, "NATS_KEY_FILE", ""},
+	} {
+		*setting.field = cmp.Or(*setting.field, os.Getenv("STEPMESH_"+setting.variable), setting.fallback)
+	}
+	if len(c.Pools) == 0 {
+		for pool := range strings.SplitSeq(os.Getenv("STEPMESH_POOLS"), ",") {
+			if pool = strings.TrimSpace(pool); pool != "" {
+				c.Pools = append(c.Pools, pool)
+			}
+		}
+	}
+	var err error
+	if c.Slots == 0 {
+		c.Slots, err = strconv.Atoi(cmp.Or(os.Getenv("STEPMESH_SLOTS"), "64"))
+	}
+	if err != nil || c.Slots < 1 {
+		return c, errors.New("the worker's Slots (STEPMESH_SLOTS) must be a whole number above 0")
+	}
+	if c.DrainTimeout == 0 {
+		c.DrainTimeout, err = time.ParseDuration(cmp.Or(os.Getenv("STEPMESH_DRAIN_TIMEOUT"), "30s"))
+	}
+	if err != nil || c.DrainTimeout < 0 {
+		return c, errors.New("the worker's DrainTimeout (STEPMESH_DRAIN_TIMEOUT) must be a duration such as 30s")
+	}
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c, nil
+}
+
+func (c Config) newID() string { return fmt.Sprintf("%s-%s", c.Name, strings.ToLower(rand.Text()[:6])) }

@@ -1,0 +1,142 @@
+// Package nodeworker serves graphs: it runs their nodes, routers and reducers for a mesh. Start
+// more processes to share the work.
+package nodeworker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/worker"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Main serves graphs until SIGINT or SIGTERM, with the settings in the environment (see
+// [Config]). It drains on the first signal and stops on a second. On an error it exits.
+func Main(graphs ...*graph.Graph) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	w, err := New(Config{}, graphs...)
+	if err == nil {
+		err = w.Run(ctx)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "stepmesh worker:", err)
+		os.Exit(1)
+	}
+}
+
+// Worker serves graphs.
+type Worker struct {
+	config Config
+	core   *worker.Worker
+	seed   *grpc.ClientConn
+}
+
+// New checks the configuration. Nothing connects until Run.
+func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(graphs, nil) {
+		return nil, errors.New("a graph is nil; check the error of Compile")
+	}
+	catalog := worker.Catalog{Pools: config.Pools}
+	for _, g := range graphs {
+		catalog.Graphs = append(catalog.Graphs, g.Program())
+	}
+	for _, task := range config.Tasks {
+		catalog.Functions = append(catalog.Functions, task.Program())
+	}
+	if err := catalog.Check(); err != nil {
+		return nil, err
+	}
+	id := config.newID()
+	w := &Worker{config: config}
+	log := config.Logger.With("worker", id)
+	w.core = worker.New(worker.Options{
+		ID: id, Slots: config.Slots, DrainTimeout: config.DrainTimeout, Log: log, Handle: catalog.Run, Open: w.open,
+		Greet: func(ctx context.Context) (*pb.Hello, error) {
+			hosted, err := catalog.Register(ctx, config.Namespace, pb.NewCoordinatorServiceClient(w.seed), log)
+			if err != nil {
+				return nil, fmt.Errorf("at %s: %w", config.Address, err)
+			}
+			return &pb.Hello{Namespace: config.Namespace, WorkerId: id, Hosted: hosted, Slots: uint32(config.Slots)}, nil
+		},
+		Queues: func(url string) (worker.Puller, error) {
+			return tickets.NewPuller(tickets.Server{
+				URL: cmp.Or(config.NATS, url), CredsFile: config.NATSCredsFile,
+				CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
+			}, log)
+		},
+	})
+	return w, nil
+}
+
+// ID names the worker in events and errors.
+func (w *Worker) ID() string { return w.core.ID }
+
+// Ready is closed once the graphs are registered and the worker is taking tasks.
+func (w *Worker) Ready() <-chan struct{} { return w.core.Ready() }
+
+// Run serves until ctx ends, waiting for the mesh whenever it is away. Then it takes nothing new,
+// and finishes its tasks up to the drain timeout. Call it once.
+func (w *Worker) Run(ctx context.Context) (err error) {
+	if w.seed, err = rpc.DialAny(w.config.Address); err != nil {
+		return fmt.Errorf("address %q: %w", w.config.Address, err)
+	}
+	defer func() { _ = w.seed.Close() }()
+	if w.config.Listen != "" {
+		stop, err := w.serveHealth(ctx)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	return w.core.Run(ctx)
+}
+
+func (w *Worker) open(ctx context.Context, address string) (worker.Stream, error) {
+	conn := w.seed
+	if address != "" {
+		var err error
+		if conn, err = rpc.Dial(address); err != nil {
+			return nil, err
+		}
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+	}
+	return pb.NewWorkerServiceClient(conn).Work(ctx)
+}
+
+func (w *Worker) serveHealth(ctx context.Context) (stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", w.config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("the worker's Listen (STEPMESH_WORKER_LISTEN): %w", err)
+	}
+	server := rpc.NewServer(rpc.BatchBytes)
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { _ = server.Serve(listener) })
+	running.Go(func() {
+		for rpc.Sleep(ctx, 100*time.Millisecond) {
+			server.SetReady(w.core.Connected())
+		}
+		server.SetReady(false)
+	})
+	return func() { cancel(); server.Stop(); running.Wait() }, nil
+}
