@@ -1,0 +1,71 @@
+// Package archive is the file format of exported threads. Integers are big-endian.
+//
+//	header   "STEPMESH", and the format version in 4 bytes
+//	parts    for each ThreadPart, its length in 4 bytes and its protobuf encoding
+//	trailer  "STEPMESH", the counts of threads and of parts in 8 bytes each, and the SHA-256 of
+//	         all that comes before it
+//
+// A thread's parts are together. Its first part has its id, and its last counts its records.
+package archive
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	magic   = "STEPMESH"
+	version = 1
+
+	headerSize  = 8 + 4
+	lengthSize  = 4
+	trailerSize = 8 + 8 + 8 + sha256.Size
+	// maxPart leaves room around the largest value that a coordinator can be set to accept.
+	maxPart = 1 << 30
+)
+
+// sequence checks that parts add up to whole threads.
+type sequence struct {
+	// open is the thread whose last part has not come yet.
+	open    string
+	records uint64
+	seen    map[string]bool
+	parts   uint64
+}
+
+func (s *sequence) add(part *pb.ThreadPart) error {
+	switch id := part.GetThreadId(); {
+	case s.open == "" && id == "":
+		return errors.New("a part belongs to no thread")
+	case s.open == "" && s.seen[id]:
+		return fmt.Errorf("thread %q comes twice", id)
+	case s.open == "":
+		if s.seen == nil {
+			s.seen = map[string]bool{}
+		}
+		s.open, s.records, s.seen[id] = id, 0, true
+	case id != "" && id != s.open:
+		return s.finish()
+	}
+	s.parts++
+	s.records += uint64(len(part.GetRecords()))
+	if total := part.GetTotalRecords(); total != 0 {
+		if total != s.records {
+			return fmt.Errorf("thread %q has %d of its %d records", s.open, s.records, total)
+		}
+		s.open = ""
+	}
+	return nil
+}
+
+func (s *sequence) finish() error {
+	if s.open != "" {
+		return fmt.Errorf("thread %q lacks its last part", s.open)
+	}
+	return nil
+}
+
+func (s *sequence) threads() uint64 { return uint64(len(s.seen)) }
