@@ -1,0 +1,130 @@
+// Package runner checks cases on a mesh that runs in this process.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/stepmesh/stepmesh/checkpointsvc"
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/conformance/internal/corpus"
+	"github.com/stepmesh/stepmesh/conformance/internal/player"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/devmesh"
+	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/nodeworker"
+)
+
+const (
+	// slots is how many tasks of one case the corpus expects to run at once.
+	slots         = 64
+	startPatience = 15 * time.Second
+)
+
+// Config describes a Runner.
+type Config struct {
+	// Redis is the URL of a Redis to use in place of the embedded store.
+	Redis string
+	// Timeout bounds one case. The default is one minute.
+	Timeout time.Duration
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Runner is a running mesh. It is safe for concurrent use.
+type Runner struct {
+	config Config
+	// namespace is new, which keeps runners apart on one Redis.
+	namespace string
+	dataDir   string
+	mesh      *devmesh.Mesh
+	client    *client.Client
+	started   atomic.Int64
+}
+
+// Start returns once the mesh can read its store.
+func Start(ctx context.Context, config Config) (*Runner, error) {
+	config.Timeout = cmp.Or(config.Timeout, time.Minute)
+	r := &Runner{config: config, namespace: "conformance-" + strings.ToLower(rand.Text()[:12])}
+	if err := r.start(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the mesh: %w", err), r.Stop())
+	}
+	return r, nil
+}
+
+func (r *Runner) start(ctx context.Context) (err error) {
+	if r.dataDir, err = os.MkdirTemp("", "stepmesh-conformance-"); err != nil {
+		return err
+	}
+	store := checkpointsvc.Config{Redis: r.config.Redis, NoSync: r.config.Redis == ""}
+	if r.mesh, err = devmesh.Start(devmesh.Config{DataDir: r.dataDir, Store: store, Logger: r.config.Logger}); err != nil {
+		return err
+	}
+	if r.client, err = client.New(client.Config{Address: r.mesh.Address, Namespace: r.namespace}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("its store did not answer in %s", startPatience))
+	defer cancel()
+	_, err = r.client.Graphs(ctx)
+	return err
+}
+
+// Stop shuts the mesh down and deletes its files. What it stored in Redis stays.
+func (r *Runner) Stop() (err error) {
+	if r.client != nil {
+		err = r.client.Close()
+	}
+	if r.mesh != nil {
+		err = errors.Join(err, r.mesh.Stop())
+	}
+	return errors.Join(err, os.RemoveAll(r.dataDir))
+}
+
+// Check plays a case with a worker of its own, and lists what went wrong.
+func (r *Runner) Check(ctx context.Context, c *corpus.Case) []string {
+	ctx, cancel := context.WithTimeoutCause(ctx, r.config.Timeout, fmt.Errorf("the case did not finish in %s", r.config.Timeout))
+	defer cancel()
+	p := player.New(fmt.Sprintf("case-%d", r.started.Add(1)), c.Script, r.client)
+	if g := p.Graph(); g != nil {
+		stop, err := r.serve(ctx, g)
+		if err != nil {
+			return []string{"starting a worker: " + err.Error()}
+		}
+		defer stop()
+	}
+	observations, err := p.Play(ctx)
+	problems := c.Compare(observations)
+	if err != nil {
+		problems = append(problems, err.Error())
+	}
+	return problems
+}
+
+// serve returns once a worker is taking the graph's tasks.
+func (r *Runner) serve(ctx context.Context, g *graph.Graph) (stop func(), err error) {
+	worker, err := nodeworker.New(nodeworker.Config{
+		Address: r.mesh.Address, Namespace: r.namespace, Pools: []string{spec.DefaultPool},
+		Slots: slots, DrainTimeout: time.Millisecond, Logger: r.config.Logger,
+	}, g)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan error, 1)
+	go func() { done <- worker.Run(ctx) }()
+	select {
+	case <-worker.Ready():
+		return func() { cancel(); <-done }, nil
+	case err := <-done:
+		defer cancel()
+		return nil, cmp.Or(context.Cause(ctx), err, errors.New("it stopped"))
+	}
+}
