@@ -25,13 +25,13 @@ func (s *Service) watchStore(ctx context.Context, server *rpc.Server) {
 		}
 		up := err == nil
 		if first || up != wasUp {
-			server.SetReady(up)
 			if up {
 				s.log.Info("store is reachable")
 				s.logFindings(ctx)
 			} else {
 				s.log.Warn("waiting for the store", "error", err)
 			}
+			server.SetReady(up)
 		}
 		wasUp = up
 		interval := probeIntervalDown
