@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"context"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+type cancelCommand struct {
+	Thread   string `arg:"" help:"The thread's id."`
+	RunID    string `arg:"" name:"run" optional:"" help:"The run's id. Default the thread's active run."`
+	Rollback bool   `help:"Undo what the run stored, instead of keeping its finished supersteps."`
+}
+
+func (c *cancelCommand) Run(ctx context.Context, s *session) error {
+	id := c.RunID
+	if id == "" {
+		thread, err := s.mesh.Thread(ctx, c.Thread)
+		if err != nil {
+			return err
+		}
+		if thread.GetStatus() != pb.ThreadStatus_THREAD_STATUS_BUSY {
+			return notFoundf("thread %q has no active run; it is %s", c.Thread, nameOf(thread.GetStatus()))
+		}
+		id = thread.GetRunId()
+	}
+	stop := s.mesh.Cancel
+	if c.Rollback {
+		stop = s.mesh.RollBack
+	}
+	run, err := stop(ctx, c.Thread, id)
+	if err != nil {
+		return err
+	}
+	switch status := run.GetStatus(); {
+	case status == pb.RunStatus_RUN_STATUS_ROLLED_BACK:
+		s.confirm(run, "Run %s is rolled back.", id)
+	case status == pb.RunStatus_RUN_STATUS_CANCELLED && !c.Rollback:
+		s.confirm(run, "Run %s is cancelled. Its finished supersteps are kept.", id)
+	default:
+		s.confirm(run, "Run %s had already ended (%s). Nothing has changed.", id, nameOf(status))
+		return exitFailed
+	}
+	return nil
+}

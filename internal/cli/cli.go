@@ -1,0 +1,82 @@
+// Package cli is the stepmesh command. Results go to standard output; progress, hints and errors
+// go to standard error.
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+)
+
+type commands struct {
+	clientFlags
+
+	Dev           devCommand           `cmd:"" group:"Services" help:"Run a whole mesh in one process."`
+	Coordinator   coordinatorCommand   `cmd:"" group:"Services" help:"Run a coordinator, which owns runs and serves the client API."`
+	Checkpointsvc checkpointsvcCommand `cmd:"" group:"Services" help:"Run the service that stores checkpoints."`
+
+	Run    runCommand    `cmd:"" group:"Runs" help:"Run a graph and show each superstep."`
+	Resume resumeCommand `cmd:"" group:"Runs" help:"Continue a thread, with or without an answer."`
+	Watch  watchCommand  `cmd:"" group:"Runs" help:"Show the events of a run that has started."`
+	Cancel cancelCommand `cmd:"" group:"Runs" help:"Stop a run."`
+	Runs   runsCommand   `cmd:"" group:"Runs" help:"List a thread's runs, show one, or wait for one."`
+
+	State   stateCommand   `cmd:"" group:"Threads" help:"Show a thread's values, pending tasks and questions."`
+	Update  updateCommand  `cmd:"" group:"Threads" help:"Edit a thread's state, as if a node had written it."`
+	History historyCommand `cmd:"" group:"Threads" help:"List a thread's checkpoints, newest first."`
+	Fork    forkCommand    `cmd:"" group:"Threads" help:"Run again from an earlier checkpoint, as it was or edited."`
+	Threads threadsCommand `cmd:"" group:"Threads" help:"Search, label, copy and delete threads."`
+	Export  exportCommand  `cmd:"" group:"Threads" help:"Write whole threads to a file."`
+	Import  importCommand  `cmd:"" group:"Threads" help:"Create the threads in an exported file."`
+
+	Graphs graphsCommand `cmd:"" group:"Mesh" help:"List graphs, and repoint or retire their versions."`
+	Draw   drawCommand   `cmd:"" group:"Mesh" help:"Draw a graph."`
+	Store  storeCommand  `cmd:"" group:"Mesh" help:"Read and write the long-term store."`
+	Doctor doctorCommand `cmd:"" group:"Mesh" help:"Check the mesh's connections, settings and pools."`
+}
+
+// Main runs the command that the process was started with, and returns its exit code.
+func Main() int {
+	// The first signal ends ctx, and a second ends the process.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	s := &session{program: os.Args[0], stdin: os.Stdin, out: &screen{w: os.Stdout}, notes: &screen{w: os.Stderr}}
+	err := s.execute(ctx, os.Args[1:])
+	if err == nil {
+		err = s.out.err
+	}
+	return s.report(ctx, err)
+}
+
+func (s *session) execute(ctx context.Context, args []string) error {
+	var root commands
+	parser, err := kong.New(&root,
+		kong.Name("stepmesh"), kong.Description("Stepmesh runs agent graphs as a mesh of services."),
+		kong.Vars{"address": rpc.DefaultAddress, "namespace": defaultNamespace},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, NoExpandSubcommands: true}),
+		kong.Help(printHelp), kong.PostBuild(nameVariables), kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	if err != nil {
+		return err
+	}
+	parsed, err := parse(parser, args)
+	if err != nil {
+		return err
+	}
+	if !isService(parsed.Selected()) {
+		s.clientFlags = root.clientFlags
+		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace}); err != nil {
+			return usagef("--address: %v", err)
+		}
+		defer s.mesh.Close()
+	}
+	return parsed.Run(s)
+}

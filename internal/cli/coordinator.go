@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/stepmesh/stepmesh/coordinator"
+)
+
+type coordinatorCommand struct {
+	Listen      string `default:"${address}" placeholder:"ADDR" help:"Where to serve clients and workers. Default ${default}."`
+	HTTP        string `blank:"" placeholder:"ADDR" help:"Where to serve /healthz."`
+	Checkpoints string `default:"127.0.0.1:7421" placeholder:"ADDR" help:"checkpointsvc, or several separated by commas. Default ${default}."`
+	NATS        string `default:"nats://127.0.0.1:4222" placeholder:"URL" help:"NATS with JetStream, or several separated by commas. Default ${default}."`
+	coordinatorFlags
+	logFlags
+}
+
+// coordinatorFlags are named after the fields of coordinator.Config, which supplies the defaults.
+type coordinatorFlags struct {
+	NATSCredsFile readableFile `name:"nats-creds-file" placeholder:"FILE" help:"A NATS credentials file."`
+	NATSCAFile    readableFile `name:"nats-ca-file" placeholder:"FILE" help:"The authorities to trust for NATS."`
+	NATSCertFile  readableFile `name:"nats-cert-file" placeholder:"FILE" and:"nats-certificate" help:"A client certificate for NATS."`
+	NATSKeyFile   readableFile `name:"nats-key-file" placeholder:"FILE" and:"nats-certificate" help:"That certificate's key."`
+	Advertise     string       `placeholder:"ADDR" help:"Where workers and other coordinators reach this one. Default --listen."`
+	AdvertiseNATS string       `name:"advertise-nats" placeholder:"URL" help:"Where workers reach NATS. Default --nats, without credentials."`
+
+	Lease           time.Duration `placeholder:"TIME" help:"How long a coordinator may be silent before others take its threads. Default 3s."`
+	Grace           time.Duration `placeholder:"TIME" help:"How long a worker has to reattach before its tasks go to another. Default 5s."`
+	ReplayWindow    time.Duration `placeholder:"TIME" help:"How long a run's events, and a temporary thread, outlast the run. Default 10m."`
+	KeepCheckpoints uint32        `placeholder:"N" help:"How many checkpoints a thread keeps. Default all."`
+	ThreadTTL       time.Duration `name:"thread-ttl" placeholder:"TIME" help:"Delete a thread that has not changed for this long. Default never."`
+	RetireAfter     time.Duration `placeholder:"TIME" help:"Retire an old graph version that has had no worker for this long. Default never."`
+
+	MaxBytes         byteSize `placeholder:"SIZE" help:"The largest input, result, event, item or state. Default 32MiB."`
+	MaxFanOut        int      `placeholder:"N" help:"The most tasks in a superstep, and calls from a task. Default 100000."`
+	MaxQueuedRuns    int      `placeholder:"N" help:"The most runs that wait on one thread. Default 100."`
+	MaxActiveThreads int      `placeholder:"N" help:"The most threads that this coordinator works on. Default 20000."`
+	MaxActiveBytes   byteSize `placeholder:"SIZE" help:"Refuse new runs while active ones hold more than this. Default 1GiB."`
+}
+
+func (f coordinatorFlags) config(nats string) coordinator.Config {
+	return coordinator.Config{
+		NATS: nats, NATSCredsFile: string(f.NATSCredsFile), NATSCAFile: string(f.NATSCAFile),
+		NATSCertFile: string(f.NATSCertFile), NATSKeyFile: string(f.NATSKeyFile),
+		Advertise: f.Advertise, AdvertiseNATS: f.AdvertiseNATS, Lease: f.Lease, Grace: f.Grace,
+		ReplayWindow: f.ReplayWindow, KeepCheckpoints: f.KeepCheckpoints, ThreadTTL: f.ThreadTTL, RetireAfter: f.RetireAfter,
+		MaxBytes: int(f.MaxBytes), MaxFanOut: f.MaxFanOut, MaxQueuedRuns: f.MaxQueuedRuns,
+		MaxActiveThreads: f.MaxActiveThreads, MaxActiveBytes: int(f.MaxActiveBytes),
+	}
+}
+
+func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.Context) error {
+	log := c.logger(s.notes.w)
+	port, err := openHTTP(ctx, c.HTTP)
+	if err != nil {
+		return err
+	}
+	defer port.close()
+	listener, err := listen(ctx, "--listen", c.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	config := c.config(c.NATS)
+	config.Checkpoints, config.Logger = c.Checkpoints, log
+	service, err := coordinator.New(config)
+	if err != nil {
+		return blameCoordinatorFlag(parsed, err)
+	}
+	port.serve(log, func(context.Context) bool { return service.Ready() })
+	log.Info("coordinator is listening", "listen", listener.Addr().String(), "http", port.address())
+	return service.Serve(ctx, listener)
+}
+
+var configField = regexp.MustCompile(`the coordinator's \w+|\bMax[A-Z]\w+`)
+
+// blameCoordinatorFlag rewords an error about a coordinator.Config so that it names flags.
+func blameCoordinatorFlag(parsed *kong.Context, err error) error {
+	message := configField.ReplaceAllStringFunc(err.Error(), func(field string) string {
+		for _, flag := range parsed.Selected().Flags {
+			if strings.EqualFold(strings.ReplaceAll(flag.Name, "-", ""), strings.TrimPrefix(field, "the coordinator's ")) {
+				return "--" + flag.Name
+			}
+		}
+		return field
+	})
+	if !strings.HasPrefix(message, "--") && strings.Contains(message, "NATS") {
+		message = "--nats: " + message
+	}
+	return usagef("%s", message)
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/fault"
+)
+
+type importCommand struct {
+	File         string `arg:"" help:"A file that export wrote, or - for standard input."`
+	SkipExisting bool   `help:"Leave threads that exist as they are, instead of failing."`
+}
+
+func (c *importCommand) Run(ctx context.Context, s *session) error {
+	source := s.stdin
+	if c.File != "-" {
+		file, err := os.Open(c.File)
+		if err != nil {
+			return usagef("%v", err)
+		}
+		defer file.Close()
+		source = file
+	}
+	archive, release, err := rereadable(source)
+	if err != nil {
+		return usagef("%v", err)
+	}
+	defer release()
+	total, err := s.mesh.Import(ctx, archive, archive.Size(), client.ImportOptions{SkipExisting: c.SkipExisting, Progress: s.transferProgress("imported")})
+	switch {
+	case err == nil:
+		s.summarize(s.out, "Imported", total)
+	case total.Done > 0:
+		s.note("%d of %d threads are imported. Repeat the command with --skip-existing for the rest.", total.Done, total.Total)
+	case client.Code(err) == fault.AlreadyExists:
+		return fmt.Errorf("%w, so nothing was imported; --skip-existing imports the others", err)
+	}
+	return err
+}
+
+// rereadable lets an archive be checked before it is sent, by copying a pipe to a temporary file.
+func rereadable(source io.Reader) (_ *io.SectionReader, release func(), err error) {
+	if file, ok := source.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return io.NewSectionReader(file, 0, info.Size()), func() {}, nil
+		}
+	}
+	spool, err := os.CreateTemp("", "stepmesh-import-*")
+	if err != nil {
+		return nil, nil, err
+	}
+	// Where an open file can be removed, nothing is left behind even if the process is killed.
+	_ = os.Remove(spool.Name())
+	release = func() { _, _ = spool.Close(), os.Remove(spool.Name()) }
+	size, err := io.Copy(spool, source)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return io.NewSectionReader(spool, 0, size), release, nil
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// conclude prints the output of a run that has ended, and what can be done next.
+func (v *runView) conclude(output []byte) error {
+	run := v.run
+	if !v.JSON {
+		v.showWarnings()
+		if len(output) > 0 && run.GetError() == nil {
+			v.notes.write("")
+			v.out.value(output)
+		}
+	}
+	switch run.GetStatus() {
+	case pb.RunStatus_RUN_STATUS_SUCCEEDED:
+		return nil
+	case pb.RunStatus_RUN_STATUS_PAUSED:
+		v.explainPause()
+		return exitPaused
+	}
+	if trace := run.GetError().GetTrace(); trace != "" && !v.JSON {
+		v.suggest("The worker's stack trace is in:", v.command("runs get", []string{run.GetThreadId(), run.GetId()}))
+	}
+	if run.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED && !run.GetTemporary() && resumable(run.GetError().GetCode()) {
+		v.suggest("Finished tasks are kept. Try the rest again with:", v.command("resume", []string{run.GetThreadId()}, v.settings...))
+	}
+	v.printError(run.GetError())
+	return exitFailed
+}
+
+// resumable reports whether continuing the thread, as it is, may get past a failure.
+func resumable(code pb.ErrorCode) bool {
+	return slices.Contains([]pb.ErrorCode{fault.NodeFailed, fault.RecursionLimit, fault.Timeout, fault.WorkerLost}, code)
+}
+
+func (v *runView) explainPause() {
+	interrupts := v.run.GetInterrupts()
+	for _, interrupt := range interrupts {
+		v.note("paused: %s asks %s", interrupt.GetNode(), interrupt.GetValue())
+	}
+	if len(interrupts) == 0 {
+		v.note("paused at a breakpoint")
+	}
+	if v.run.GetTemporary() {
+		v.note("A temporary thread cannot be resumed.")
+		return
+	}
+	v.suggestResume(v.run.GetThreadId(), interrupts, v.settings)
+}
+
+func (s *session) suggestResume(thread string, interrupts []*pb.Interrupt, settings []string) {
+	switch len(interrupts) {
+	case 0:
+		s.suggest("Resume it with:", s.command("resume", []string{thread}, settings...))
+	case 1:
+		s.suggest("Resume it with your answer in place of this example:", s.command("resume", []string{thread, exampleAnswer(interrupts[0])}, settings...))
+	default:
+		var answers []string
+		for _, interrupt := range interrupts {
+			answers = append(answers, "--answer="+interrupt.GetId()+"="+exampleAnswer(interrupt))
+		}
+		s.suggest("Resume it with your answers, in that order, in place of these examples:", s.command("resume", []string{thread}, slices.Concat(answers, settings)...))
+	}
+}
+
+func exampleAnswer(interrupt *pb.Interrupt) string {
+	return exampleOf(gjson.ParseBytes(interrupt.GetAnswerSchema()))
+}
+
+// exampleOf makes up JSON that has the shape of a schema.
+func exampleOf(schema gjson.Result) string {
+	kind := schema.Get("type")
+	if kind.IsArray() {
+		kind = kind.Get("0")
+	}
+	switch kind.Str {
+	case "boolean":
+		return "true"
+	case "integer", "number":
+		return "0"
+	case "array":
+		return "[]"
+	case "object":
+		members := ""
+		for key, property := range schema.Get("properties").ForEach {
+			if members != "" {
+				members += ","
+			}
+			members += key.Raw + ":" + exampleOf(property)
+		}
+		return "{" + members + "}"
+	}
+	if schema.Get("format").Str == "date-time" {
+		return `"2030-01-31T12:00:00Z"`
+	}
+	return `"text"`
+}
+
+// leave says what becomes of a run that this command stops following before its end.
+func (v *runView) leave(ctx context.Context, err error) error {
+	args := []string{v.run.GetThreadId(), v.run.GetId()}
+	switch {
+	case ctx.Err() == nil && client.Code(err) == fault.EventsExpired && v.run != nil:
+		v.suggest("Get the run's result with:", v.command("runs join", args))
+	case ctx.Err() == nil && client.Code(err) != fault.Unavailable:
+	case v.run != nil:
+		v.suggest("The run goes on. Watch it with:", v.command("watch", args))
+		v.suggest("Cancel it with:", v.command("cancel", args))
+	case ctx.Err() != nil && v.thread != "":
+		v.suggest("The run may have started. Check with:", v.command("runs list", []string{v.thread}))
+	}
+	return err
+}

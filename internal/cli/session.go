@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+)
+
+const defaultNamespace = "default"
+
+type clientFlags struct {
+	Address   string `default:"${address}" placeholder:"ADDR" help:"A coordinator, or several separated by commas. Default ${default}."`
+	Namespace string `default:"${namespace}" placeholder:"NAME" help:"The namespace of graphs and threads. Default \"${default}\"."`
+	JSON      bool   `help:"Print JSON for scripts, one object a line."`
+}
+
+// session is what a command works with. A service gets no mesh and no client flags.
+type session struct {
+	clientFlags
+	mesh *client.Client
+	// program is how the user started this binary.
+	program string
+	// stdin is nil once it has been taken.
+	stdin      io.Reader
+	out, notes *screen
+}
+
+// command spells out a command for the same mesh and namespace, for the user to paste into a
+// shell. Each flag must be one word, as in --name=value.
+func (s *session) command(name string, args []string, flags ...string) string {
+	for _, setting := range []struct{ flag, value, fallback string }{
+		{"address", s.Address, rpc.DefaultAddress}, {"namespace", s.Namespace, defaultNamespace},
+	} {
+		inherited := os.Getenv(variablePrefix + strings.ToUpper(setting.flag))
+		if setting.value != setting.fallback || inherited != "" && inherited != setting.value {
+			flags = append(slices.Clip(flags), "--"+setting.flag+"="+setting.value)
+		}
+	}
+	words := slices.Concat(args, flags)
+	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
+		words = slices.Concat(flags, []string{"--"}, args)
+	}
+	return shellLine(slices.Concat([]string{s.program}, strings.Fields(name), words))
+}
+
+// suggest prints what can be done next, with a line from [session.command].
+func (s *session) suggest(purpose, command string) {
+	if !s.JSON {
+		s.notes.line("%s", purpose)
+		s.notes.write("  " + command + "\n")
+	}
+}
+
+// note tells a person something that a script has no use for.
+func (s *session) note(format string, args ...any) {
+	if !s.JSON {
+		s.notes.line(format, args...)
+	}
+}
+
+// confirm prints a command's result: as JSON, or as a sentence.
+func (s *session) confirm(result any, format string, args ...any) {
+	if s.JSON {
+		s.out.json(result)
+	} else {
+		s.out.line(format, args...)
+	}
+}

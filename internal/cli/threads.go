@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+type threadsCommand struct {
+	List   threadsListCommand   `cmd:"" default:"withargs" aliases:"search" help:"List the threads that match, newest first. This is the default."`
+	Get    threadsGetCommand    `cmd:"" help:"Show a thread."`
+	Set    threadsSetCommand    `cmd:"" help:"Set a thread's metadata and retention, creating it if need be."`
+	Copy   threadsCopyCommand   `cmd:"" help:"Copy a thread with its whole history."`
+	Delete threadsDeleteCommand `cmd:"" help:"Cancel a thread's runs and delete all that it stored."`
+}
+
+type threadFilterFlags struct {
+	Status   *string `enum:"idle,busy,paused,failed" placeholder:"STATUS" help:"Only threads that are idle, busy, paused or failed."`
+	Graph    string  `placeholder:"NAME" help:"Only threads whose latest run is of this graph."`
+	Version  string  `placeholder:"HASH" help:"Only threads on this graph version."`
+	Metadata string  `placeholder:"JSON" help:"Only threads whose metadata has these keys and values."`
+}
+
+func (f threadFilterFlags) filter(s *session) (filter client.ThreadFilter, err error) {
+	filter.Graph, filter.Version = f.Graph, f.Version
+	if f.Status != nil {
+		filter.Status = named[pb.ThreadStatus](*f.Status)
+	}
+	filter.Metadata, err = s.readObject("--metadata", f.Metadata)
+	return filter, err
+}
+
+var threadListing = listing[*pb.Thread]{"such threads", []string{"THREAD", "STATUS", "GRAPH", "UPDATED", "METADATA"}, func(t *pb.Thread) []string {
+	return []string{t.GetId(), nameOf(t.GetStatus()), t.GetGraph(), when(t.GetUpdatedAt()), brief(objectOrBlank(t.GetMetadata()))}
+}}
+
+type threadsListCommand struct {
+	threadFilterFlags
+	limitFlag
+}
+
+func (c *threadsListCommand) Run(ctx context.Context, s *session) error {
+	filter, err := c.filter(s)
+	if err != nil {
+		return err
+	}
+	return threadListing.print(s, s.mesh.Threads(ctx, filter), c.Limit)
+}
+
+type threadsGetCommand struct {
+	Thread string `arg:"" help:"The thread's id."`
+}
+
+func (c *threadsGetCommand) Run(ctx context.Context, s *session) error {
+	return s.printThread(s.mesh.Thread(ctx, c.Thread))
+}
+
+func (s *session) printThread(t *pb.Thread, err error) error {
+	if err != nil {
+		return err
+	}
+	if s.JSON {
+		s.out.json(t)
+		return nil
+	}
+	var keep, ttl string
+	if r := t.GetRetention(); r != nil && r.KeepCheckpoints != nil {
+		keep = "all checkpoints"
+		if r.GetKeepCheckpoints() > 0 {
+			keep = strconv.FormatUint(uint64(r.GetKeepCheckpoints()), 10) + " checkpoints"
+		}
+	}
+	if d := t.GetRetention().GetTtl(); d != nil {
+		ttl = "never"
+		if d.AsDuration() > 0 {
+			ttl = d.AsDuration().String() + " after its last change"
+		}
+	}
+	s.details([][]string{
+		{"thread", t.GetId()}, {"status", nameOf(t.GetStatus())}, {"graph", t.GetGraph()}, {"version", t.GetVersion()},
+		{"run", t.GetRunId()}, {"metadata", objectOrBlank(t.GetMetadata())}, {"keeps", keep}, {"expires", ttl},
+		{"created", when(t.GetCreatedAt())}, {"updated", when(t.GetUpdatedAt())},
+	})
+	return nil
+}
+
+type threadsSetCommand struct {
+	Thread           string         `arg:"" help:"The thread's id."`
+	Metadata         string         `placeholder:"JSON" help:"Keys to set. A null deletes its key."`
+	KeepCheckpoints  *uint32        `placeholder:"N" help:"Keep this many checkpoints, or 0 for all."`
+	TTL              *time.Duration `placeholder:"TIME" help:"Delete the thread when it has not changed for this long, or 0 for never."`
+	DefaultRetention bool           `help:"Go back to the coordinator's retention, apart from the flags given here."`
+}
+
+func (c *threadsSetCommand) Run(ctx context.Context, s *session) error {
+	metadata, err := s.readObject("--metadata", c.Metadata)
+	if err != nil {
+		return err
+	}
+	retention, err := c.retention(ctx, s)
+	if err != nil {
+		return err
+	}
+	return s.printThread(s.mesh.PutThread(ctx, c.Thread, client.ThreadSettings{Metadata: metadata, Retention: retention}))
+}
+
+// retention lays the flags over the thread's own, which PutThread replaces as a whole.
+func (c *threadsSetCommand) retention(ctx context.Context, s *session) (*pb.Retention, error) {
+	if c.KeepCheckpoints == nil && c.TTL == nil && !c.DefaultRetention {
+		return nil, nil
+	}
+	retention := &pb.Retention{}
+	if !c.DefaultRetention {
+		thread, err := s.mesh.Thread(ctx, c.Thread)
+		if err != nil && client.Code(err) != fault.NotFound {
+			return nil, err
+		}
+		if thread.GetRetention() != nil {
+			retention = thread.GetRetention()
+		}
+	}
+	if c.KeepCheckpoints != nil {
+		retention.KeepCheckpoints = c.KeepCheckpoints
+	}
+	if c.TTL != nil {
+		if *c.TTL < 0 {
+			return nil, usagef("--ttl must not be negative")
+		}
+		retention.Ttl = durationpb.New(*c.TTL)
+	}
+	return retention, nil
+}
+
+type threadsCopyCommand struct {
+	Thread string `arg:"" help:"The thread's id."`
+	Copy   string `arg:"" optional:"" help:"The copy's id. Default a new id."`
+}
+
+func (c *threadsCopyCommand) Run(ctx context.Context, s *session) error {
+	return s.printThread(s.mesh.CopyThread(ctx, c.Thread, c.Copy))
+}
+
+type threadsDeleteCommand struct {
+	Threads []string `arg:"" name:"thread" help:"The threads' ids."`
+}
+
+func (c *threadsDeleteCommand) Run(ctx context.Context, s *session) error {
+	// The API deletes a mistyped thread without a word.
+	for _, id := range c.Threads {
+		if _, err := s.mesh.Thread(ctx, id); err != nil && client.Code(err) != fault.CorruptRecord {
+			return err
+		}
+	}
+	for _, id := range c.Threads {
+		if err := s.mesh.DeleteThread(ctx, id); err != nil {
+			return err
+		}
+		s.confirm(map[string]any{"deleted": id}, "Deleted thread %s.", id)
+	}
+	return nil
+}
