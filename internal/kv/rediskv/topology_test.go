@@ -29,6 +29,14 @@ func TestCluster(t *testing.T) {
 			}
 		}
 	})
+	t.Run("a user with only the documented commands", func(t *testing.T) {
+		for _, node := range cluster.Nodes {
+			addUser(t, node, "least", documentedCommands+" +cluster|shards +cluster|slots +command")
+		}
+		s := open(t, Config{URL: strings.Replace(cluster.URL, "://", "://least:secret@", 1)})
+		s.Apply(kvtest.Guard("t", "f", "", "1"), kvtest.Put("u", "k", "v"), kvtest.Replace("v", "u"))
+		s.WantTable("v", "k=v")
+	})
 	t.Run("a plain URL is reported", func(t *testing.T) {
 		wantCheck(open(t, Config{URL: cluster.Nodes[0].URL}), "redis", levelFailed, "redis+cluster://")
 	})
@@ -143,15 +151,23 @@ func TestPasswordAndTLS(t *testing.T) {
 	}
 }
 
+// documentedCommands are those that docs/redis.md says a user needs.
+const documentedCommands = "+ping +eval +evalsha +zadd +zrem +zrange +zscore +zcard +zlexcount +zremrangebylex +unlink +rename"
+
+func addUser(t *testing.T, server *testenv.RedisServer, name, rules string) {
+	t.Helper()
+	words := []any{"ACL", "SETUSER", name, "on", ">secret", "~stepmesh:*"}
+	for rule := range strings.FieldsSeq(rules) {
+		words = append(words, rule)
+	}
+	admin(t, server, words...)
+}
+
 func TestRestrictedUsers(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)
 	user := func(t *testing.T, name, rules string) kvtest.Scope {
-		words := []any{"ACL", "SETUSER", name, "on", ">secret", "~stepmesh:*"}
-		for rule := range strings.FieldsSeq(rules) {
-			words = append(words, rule)
-		}
-		admin(t, server, words...)
+		addUser(t, server, name, rules)
 		return open(t, Config{URL: "redis://" + name + ":secret@" + server.Address})
 	}
 	t.Run("without CONFIG and MODULE", func(t *testing.T) {
@@ -161,7 +177,7 @@ func TestRestrictedUsers(t *testing.T) {
 		wantCheck(s, "redis eviction", levelOK, "noeviction")
 	})
 	t.Run("with only the documented commands", func(t *testing.T) {
-		s := user(t, "least", "+ping +eval +evalsha +zadd +zrem +zrange +zscore +zcard +zlexcount +zremrangebylex +unlink +rename")
+		s := user(t, "least", documentedCommands)
 		kvtest.Run(t, s.Store)
 		wantCheck(s, "redis", levelWarning, "INFO failed")
 	})
