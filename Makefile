@@ -1,0 +1,59 @@
+CASES ?= conformance/cases/*.json conformance/*.jsonl
+ARGS ?=
+
+TOOLS := .tools/bin
+VENV := .tools/venv
+PYTHON_SOURCES := conformance/oracle.py
+
+.PHONY: build demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
+
+build:
+	go build -o bin/stepmesh ./cmd/stepmesh
+
+demo:
+	go run ./examples/demo
+
+test: test-tools
+	go test -race ./...
+
+conformance:
+	go run ./conformance/cmd/conform $(CASES)
+
+bench: test-tools build
+	go run ./bench $(ARGS)
+
+chaos: test-tools build
+	go run ./chaos $(ARGS)
+
+generate: proto-tools
+	$(TOOLS)/buf format --write
+	$(TOOLS)/buf generate
+
+lint: lint-proto lint-go lint-python
+
+lint-proto: proto-tools
+	$(TOOLS)/buf lint
+	$(TOOLS)/buf format --diff --exit-code
+	scripts/check-generated.sh
+
+lint-go:
+	@scripts/install-go-tool.sh tools/lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	$(TOOLS)/golangci-lint run
+
+lint-python: $(VENV)/requirements.txt
+	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES)
+	$(VENV)/bin/mypy --config-file tools/python/mypy.ini $(PYTHON_SOURCES)
+
+test-tools:
+	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
+	@scripts/install-server.sh redis
+	@scripts/install-server.sh valkey
+
+proto-tools:
+	@scripts/install-go-tool.sh tools/proto github.com/bufbuild/buf/cmd/buf \
+		google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc
+
+$(VENV)/requirements.txt: tools/python/requirements.txt
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	cp $< $@
