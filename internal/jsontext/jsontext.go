@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -68,7 +69,7 @@ func Members(object []byte) []Member {
 	var members []Member
 	places := map[string]int{}
 	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
-		text := object[value.Index : value.Index+len(value.Raw)]
+		text := slices.Clip(object[value.Index : value.Index+len(value.Raw)])
 		if place, seen := places[key.Str]; seen {
 			members[place].Value = text
 		} else {
@@ -84,7 +85,7 @@ func Members(object []byte) []Member {
 func Items(list []byte) [][]byte {
 	var items [][]byte
 	gjson.ParseBytes(list).ForEach(func(_, item gjson.Result) bool {
-		items = append(items, list[item.Index:item.Index+len(item.Raw)])
+		items = append(items, slices.Clip(list[item.Index:item.Index+len(item.Raw)]))
 		return true
 	})
 	return items
