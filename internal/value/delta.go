@@ -46,14 +46,22 @@ func Diff(old, next []byte) *pb.Delta {
 			at += 1 + 2*min(misses>>9, 16)
 			continue
 		}
-		for at > copied && from > 0 && old[from-1] == next[at-1] {
-			at, from = at-1, from-1
+		start := max(at, copied)
+		for from += start - at; start > copied && from > 0 && old[from-1] == next[start-1]; {
+			start, from = start-1, from-1
 		}
-		length := commonPrefix(old[from:], next[at:end])
-		edit.Insert = bytes.Clone(next[copied:at])
+		length := commonPrefix(old[from:], next[start:end])
+		if length < block {
+			at++
+			continue
+		}
+		edit.Insert = bytes.Clone(next[copied:start])
 		edit = &pb.Edit{Offset: uint64(from), Length: uint64(length)}
 		delta.Edits = append(delta.Edits, edit)
-		at, copied, misses = at+length, at+length, 0
+		// Among items that look alike, a match may be with the wrong one. The block that spans
+		// the first difference tells them apart, so the search goes on from before the match's end.
+		copied, misses = start+length, 0
+		at = copied - block + 1
 	}
 	edit.Insert = bytes.Clone(next[copied:end])
 	if suffix > 0 {
