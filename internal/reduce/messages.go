@@ -85,11 +85,13 @@ func appendNew(old *value.Value, messages []message) *value.Value {
 	return old.ExtendNamed(bytes.Join(texts, []byte(",")), ids, listIDs)
 }
 
+// listIDs gives up at a message that is not in its stored form, which an overwrite can leave.
 func listIDs(list []byte) (ids []string, complete bool) {
 	complete = true
 	gjson.ParseBytes(list).ForEach(func(_, item gjson.Result) bool {
-		id := item.Get("id").Str
-		ids, complete = append(ids, strings.Clone(id)), id != ""
+		id, role := item.Get("id").Str, item.Get("role").Str
+		stored := role != "" && roles[role] == role || item.Get("$t").Exists()
+		ids, complete = append(ids, strings.Clone(id)), item.IsObject() && id != "" && stored && role != RoleRemove
 		return complete
 	})
 	return ids, complete
@@ -97,19 +99,24 @@ func listIDs(list []byte) (ids []string, complete bool) {
 
 // messageList leaves nil where a message was removed, so that places stay valid.
 type messageList struct {
-	texts  [][]byte
-	places map[string]int
+	texts [][]byte
+	// places has several for an id that was repeated in an overwrite, or after a remove-all.
+	places map[string][]int
 }
 
 func newMessageList(messages []message) *messageList {
-	list := &messageList{places: make(map[string]int, len(messages))}
+	list := &messageList{places: make(map[string][]int, len(messages))}
 	for _, m := range messages {
 		if !m.remove {
-			list.places[m.id] = len(list.texts)
-			list.texts = append(list.texts, m.text)
+			list.add(m)
 		}
 	}
 	return list
+}
+
+func (l *messageList) add(m message) {
+	l.places[m.id] = append(l.places[m.id], len(l.texts))
+	l.texts = append(l.texts, m.text)
 }
 
 func (l *messageList) apply(batch []message) (*messageList, error) {
@@ -120,22 +127,23 @@ func (l *messageList) apply(batch []message) (*messageList, error) {
 	}
 	removed := map[string]bool{}
 	for _, m := range batch {
-		place, known := l.places[m.id]
+		places, known := l.places[m.id]
 		switch {
 		case m.remove && !known:
 			return nil, fmt.Errorf("there is no message with id %q to remove", m.id)
 		case m.remove:
 			removed[m.id] = true
 		case known:
-			l.texts[place] = m.text
+			l.texts[places[len(places)-1]] = m.text
 			delete(removed, m.id)
 		default:
-			l.places[m.id] = len(l.texts)
-			l.texts = append(l.texts, m.text)
+			l.add(m)
 		}
 	}
 	for id := range removed {
-		l.texts[l.places[id]] = nil
+		for _, place := range l.places[id] {
+			l.texts[place] = nil
+		}
 		delete(l.places, id)
 	}
 	return l, nil
@@ -189,13 +197,17 @@ func parseMessage(text []byte, seed string, position int) (message, error) {
 			return message{}, errors.New("a removal needs the id of a message")
 		}
 		id = uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s/%d", seed, position)).String()
-		members = slices.DeleteFunc(members, func(m jsontext.Member) bool { return m.Key == "id" })
-		members, changed = append(members, jsontext.Member{Key: "id", Value: jsontext.Quote(id)}), true
+		members, changed = withID(members, id), true
 	}
 	if changed {
 		text = jsontext.Object(members...)
 	}
 	return message{id, role == RoleRemove, text}, nil
+}
+
+func withID(members []jsontext.Member, id string) []jsontext.Member {
+	members = slices.DeleteFunc(members, func(m jsontext.Member) bool { return m.Key == "id" })
+	return append(members, jsontext.Member{Key: "id", Value: jsontext.Quote(id)})
 }
 
 func messageMembers(text []byte) ([]jsontext.Member, error) {
@@ -210,24 +222,4 @@ func messageMembers(text []byte) ([]jsontext.Member, error) {
 		}
 	}
 	return nil, fmt.Errorf("a message is a string, a [role, content] pair or an object, not %s", jsontext.Kind(text[0]))
-}
-
-// NewMessages returns the messages in a write that old, which may be nil, does not hold, as they
-// will be stored. A write that the reducer would reject has none.
-func NewMessages(old *value.Value, w Write) [][]byte {
-	messages, _ := parseMessages(w.Value.Bytes(), w.Seed)
-	held := map[string]bool{}
-	if old != nil {
-		ids, _ := listIDs(old.Bytes())
-		for _, id := range ids {
-			held[id] = true
-		}
-	}
-	var texts [][]byte
-	for _, m := range messages {
-		if !m.remove && !held[m.id] {
-			texts = append(texts, m.text)
-		}
-	}
-	return texts
 }

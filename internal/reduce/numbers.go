@@ -75,12 +75,15 @@ func add(a, b number) ([]byte, error) {
 }
 
 func larger(a, b number) ([]byte, error) {
-	rises := b.float > a.float
-	if a.exact != nil && b.exact != nil {
-		rises = b.exact.Cmp(a.exact) > 0
-	}
-	if rises {
+	if b.unrounded().Cmp(a.unrounded()) > 0 {
 		return b.text, nil
 	}
 	return a.text, nil
+}
+
+func (n number) unrounded() *big.Float {
+	if n.exact != nil {
+		return new(big.Float).SetInt(n.exact)
+	}
+	return big.NewFloat(n.float)
 }

@@ -58,7 +58,7 @@ func Apply(channel *pb.ChannelSpec, old *value.Value, writes []Write) (*value.Va
 				return nil, conflict(*winner, w, "overwrote", "let one node overwrite it")
 			}
 			w.Value = value.New(text)
-			winner = &w
+			w.Value, winner = Identified(channel, w), &w
 		}
 	}
 	if winner != nil {
@@ -91,7 +91,8 @@ func Overwrite(text []byte) []byte {
 
 // Overwritten returns the value in either of LangGraph's two forms of an overwrite, or nil.
 func Overwritten(write []byte) []byte {
-	if write[0] != '{' || !bytes.Contains(write, []byte(overwriteMark)) {
+	// The mark is all ASCII letters and underscores, whose escapes start like this.
+	if write[0] != '{' || !bytes.Contains(write, []byte(overwriteMark)) && !bytes.Contains(write, []byte(`\u00`)) {
 		return nil
 	}
 	members := jsontext.Members(write)

@@ -1,0 +1,71 @@
+package reduce
+
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/value"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Identified returns a write as LangGraph shows it in an update. On a channel of messages, each
+// message has the id that merging will give it, and a string or a pair has become an object.
+// Everything else stays as it was written.
+func Identified(channel *pb.ChannelSpec, w Write) *value.Value {
+	if channel.GetReducer() != pb.Reducer_REDUCER_MESSAGES {
+		return w.Value
+	}
+	text := w.Value.Bytes()
+	if inner := Overwritten(text); inner != nil {
+		return value.New(Overwrite(identifyAll(inner, w.Seed)))
+	}
+	return value.New(identifyAll(text, w.Seed))
+}
+
+func identifyAll(write []byte, seed string) []byte {
+	if write[0] != '[' {
+		return identify(write, seed, 0)
+	}
+	items := jsontext.Items(write)
+	for i, item := range items {
+		items[i] = identify(item, seed, i)
+	}
+	return jsontext.List(items)
+}
+
+func identify(text []byte, seed string, position int) []byte {
+	switch m, err := parseMessage(text, seed, position); {
+	case err != nil:
+		return text
+	case text[0] != '{':
+		return m.text
+	case gjson.GetBytes(text, "id").Str == m.id:
+		return text
+	default:
+		return jsontext.Object(withID(jsontext.Members(text), m.id)...)
+	}
+}
+
+// NewMessages returns the messages in a write that old, which may be nil, does not hold, as they
+// will be stored. A write that the reducer would reject has none.
+func NewMessages(old *value.Value, w Write) [][]byte {
+	write := w.Value.Bytes()
+	if inner := Overwritten(write); inner != nil {
+		write = inner
+	}
+	messages, _ := parseMessages(write, w.Seed)
+	held := map[string]bool{}
+	if old != nil {
+		gjson.ParseBytes(old.Bytes()).ForEach(func(_, item gjson.Result) bool {
+			held[item.Get("id").Str] = true
+			return true
+		})
+	}
+	var texts [][]byte
+	for _, m := range messages {
+		if !m.remove && !held[m.id] {
+			texts = append(texts, m.text)
+		}
+	}
+	return texts
+}
