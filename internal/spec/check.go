@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -78,6 +79,9 @@ func (c *checker) channel(g *Graph, channel *pb.ChannelSpec) {
 	if _, known := pb.Reducer_name[int32(channel.GetReducer())]; !known {
 		c.problem("channel %q has unknown reducer %d", name, channel.GetReducer())
 	}
+	if _, known := pb.Lifetime_name[int32(channel.GetLifetime())]; !known {
+		c.problem("channel %q has unknown lifetime %d", name, channel.GetLifetime())
+	}
 	if initial := channel.GetInitial(); len(initial) > 0 {
 		if clean, _ := jsontext.Clean(initial); !bytes.Equal(clean, initial) {
 			c.problem("the initial value of channel %q is not compact JSON", name)
@@ -110,15 +114,15 @@ func (c *checker) node(g *Graph, s *pb.NodeSpec) {
 		c.problem("node %q is defined twice", name)
 	case name == End || name == Everywhere:
 		c.problem("%q is reserved, and cannot name a node", name)
+	case name == Start && (s.GetCallable() || s.GetDefer()):
+		c.problem("%s cannot be callable or deferred", Start)
 	case strings.ContainsAny(name, "|:"):
 		c.problem("node %q has a | or a : in its name; they separate the parts of a subgraph's path", name)
 	}
 	node := &Node{Spec: s, Pool: cmp.Or(s.GetPool(), g.Pool)}
 	g.Nodes[name] = node
 	c.name(fmt.Sprintf("the pool of node %q", name), node.Pool)
-	if s.GetTimeouts().GetRun().AsDuration() < 0 || s.GetTimeouts().GetIdle().AsDuration() < 0 {
-		c.problem("node %q has a negative timeout", name)
-	}
+	c.policies(s)
 	switch {
 	case s.GetSubgraph() == nil:
 	case name == Start || s.GetCallable():
@@ -133,6 +137,20 @@ func (c *checker) node(g *Graph, s *pb.NodeSpec) {
 		c.where += fmt.Sprintf("in subgraph %q, ", name)
 		node.Subgraph = c.graph(s.GetSubgraph(), &Graph{Name: g.Name, Version: g.Version, Path: append(slices.Clip(g.Path), name), Pool: node.Pool})
 		c.where = outer
+	}
+}
+
+func (c *checker) policies(s *pb.NodeSpec) {
+	if s.GetTimeouts().GetRun().AsDuration() < 0 || s.GetTimeouts().GetIdle().AsDuration() < 0 {
+		c.problem("node %q has a negative timeout", s.GetName())
+	}
+	for _, policy := range s.GetRetry() {
+		if policy.GetInitialInterval().AsDuration() < 0 || policy.GetMaxInterval().AsDuration() < 0 {
+			c.problem("a retry policy of node %q has a negative interval", s.GetName())
+		}
+		if factor := policy.GetBackoffFactor(); math.IsNaN(factor) || math.IsInf(factor, 0) {
+			c.problem("a retry policy of node %q has a backoff factor that is not a finite number", s.GetName())
+		}
 	}
 }
 
@@ -175,18 +193,19 @@ func (c *checker) join(g *Graph, s *pb.JoinSpec) {
 	}
 }
 
-// reachability warns of nodes that nothing leads to, unless a router may lead anywhere.
+// reachability warns of nodes that no other leads to, unless a router may lead anywhere.
 func (c *checker) reachability(g *Graph) {
 	reached := map[string]bool{}
-	for _, node := range g.Nodes {
+	for name, node := range g.Nodes {
 		if node.Spec.GetOpenEnded() {
 			return
 		}
 		for _, target := range node.Spec.GetEdges() {
-			reached[target] = true
+			reached[target] = reached[target] || target != name
 		}
 		for _, destination := range node.Spec.GetDestinations() {
-			reached[destination.GetNode()] = true
+			target := destination.GetNode()
+			reached[target] = reached[target] || target != name
 		}
 	}
 	for _, s := range g.Spec.GetNodes() {

@@ -1,8 +1,11 @@
 package spec
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -21,7 +24,7 @@ func CompileSchema(text []byte) (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	document, err := jsontext.Decode(clean)
+	document, err := decode(clean)
 	if err != nil {
 		return nil, err
 	}
@@ -35,9 +38,39 @@ func CompileSchema(text []byte) (*jsonschema.Schema, error) {
 	return compiler.Compile(location)
 }
 
+// maxDigits bounds a number's length and its exponent. The validator expands every number into
+// an exact fraction, which for a larger one is slow, and in the end panics.
+const maxDigits = 4300
+
+func decode(text []byte) (any, error) {
+	v, err := jsontext.Decode(text)
+	if err == nil && hasHugeNumber(v) {
+		return nil, errors.New("it holds a number that is too long or too large to check")
+	}
+	return v, err
+}
+
+func hasHugeNumber(v any) bool {
+	switch v := v.(type) {
+	case json.Number:
+		_, exponent, _ := strings.Cut(strings.ToLower(string(v)), "e")
+		power, _ := strconv.Atoi(exponent) // 0 if there is none, and the nearest int if it is out of range
+		return len(v) > maxDigits || power > maxDigits || power < -maxDigits
+	case []any:
+		return slices.ContainsFunc(v, hasHugeNumber)
+	case map[string]any:
+		for _, member := range v {
+			if hasHugeNumber(member) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Fit checks clean JSON against a schema, and names the first place where it does not fit.
 func Fit(schema *jsonschema.Schema, text []byte) error {
-	instance, err := jsontext.Decode(text)
+	instance, err := decode(text)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func Compile(s *pb.GraphSpec, earlierProblems ...string) (*Graph, error) {
 		return nil, fault.New(fault.InvalidGraph, "graph %q: %v", s.GetName(), err)
 	}
 	hash := sha256.Sum256(encoded)
-	c := &checker{problems: earlierProblems}
+	c := &checker{problems: slices.Clip(earlierProblems)}
 	c.name("the graph", s.GetName())
 	g := c.graph(s, &Graph{Name: s.GetName(), Version: hex.EncodeToString(hash[:6]), Pool: DefaultPool})
 	switch len(c.problems) {
