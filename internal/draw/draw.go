@@ -41,10 +41,8 @@ func links(g *pb.GraphSpec, node *pb.NodeSpec) []link {
 		all = append(all, link{from, d.GetNode(), d.GetLabel(), true})
 	}
 	if node.GetOpenEnded() {
-		for _, other := range flow(g) {
-			if to := other.GetName(); to == spec.End || to != spec.Start && !named(g, to) {
-				all = append(all, link{from, to, "?", true})
-			}
+		for _, to := range unnamed(g) {
+			all = append(all, link{from, to, "?", true})
 		}
 	}
 	if len(all) == 0 && from != spec.End {
@@ -53,11 +51,26 @@ func links(g *pb.GraphSpec, node *pb.NodeSpec) []link {
 	return all
 }
 
-func named(g *pb.GraphSpec, name string) bool {
-	return slices.ContainsFunc(g.GetJoins(), func(j *pb.JoinSpec) bool { return j.GetTarget() == name }) ||
-		slices.ContainsFunc(g.GetNodes(), func(n *pb.NodeSpec) bool {
-			return slices.Contains(n.GetEdges(), name) || slices.ContainsFunc(n.GetDestinations(), func(d *pb.Destination) bool { return d.GetNode() == name })
-		})
+// unnamed lists the nodes that no edge, join or path map leads to, and then the exit.
+func unnamed(g *pb.GraphSpec) (names []string) {
+	named := map[string]bool{spec.Start: true}
+	for _, join := range g.GetJoins() {
+		named[join.GetTarget()] = true
+	}
+	for _, node := range g.GetNodes() {
+		for _, to := range node.GetEdges() {
+			named[to] = true
+		}
+		for _, d := range node.GetDestinations() {
+			named[d.GetNode()] = true
+		}
+	}
+	for _, node := range flow(g) {
+		if name := node.GetName(); name == spec.End || !named[name] {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // caption is a node's name with its policies.
@@ -70,12 +83,17 @@ func caption(g *pb.GraphSpec, node *pb.NodeSpec) string {
 	}
 	note(node.GetPool() != "", "pool "+printable(node.GetPool()))
 	note(node.GetDefer(), "deferred")
-	note(slices.Contains(g.GetInterruptBefore(), node.GetName()), "pauses before")
-	note(slices.Contains(g.GetInterruptAfter(), node.GetName()), "pauses after")
+	note(pauses(g.GetInterruptBefore(), node), "pauses before")
+	note(pauses(g.GetInterruptAfter(), node), "pauses after")
 	if len(notes) == 0 {
 		return printable(node.GetName())
 	}
 	return fmt.Sprintf("%s (%s)", printable(node.GetName()), strings.Join(notes, ", "))
+}
+
+func pauses(breakpoints []string, node *pb.NodeSpec) bool {
+	visible := node.GetName() != spec.Start && !node.GetHidden()
+	return slices.Contains(breakpoints, node.GetName()) || visible && slices.Contains(breakpoints, spec.Everywhere)
 }
 
 func printable(name string) string {
@@ -159,9 +177,13 @@ func mermaid(out *strings.Builder, g *pb.GraphSpec, prefix, indent string) {
 // escape writes whatever Mermaid or Markdown could take for syntax as an entity code.
 func escape(label string) string {
 	var out strings.Builder
-	for i, r := range label {
-		inWord := r == '_' && i > 0 && i < len(label)-1 && label[i-1] != '_' && label[i-1] != ' '
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || inWord || strings.ContainsRune(" (),?-.", r) {
+	runes := []rune(label)
+	wordAt := func(i int) bool {
+		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
+	}
+	for i, r := range runes {
+		inWord := strings.ContainsRune("_-.", r) && wordAt(i-1) && wordAt(i+1)
+		if wordAt(i) || inWord || strings.ContainsRune(" (),?", r) {
 			out.WriteRune(r)
 		} else {
 			fmt.Fprintf(&out, "#%d;", r)
