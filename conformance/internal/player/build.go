@@ -56,6 +56,9 @@ func build(name, prefix string, shape *script.Graph, t *trace) (*graph.Graph, er
 		b.Join(join.From, join.To)
 	}
 	for _, route := range shape.Routes {
+		if len(route.Map) == 0 {
+			route.Map = nil // LangGraph ignores an empty map
+		}
 		b.Route(route.From, router(route, shape, t), route.Map)
 	}
 	b.InterruptBefore(shape.InterruptBefore...)
