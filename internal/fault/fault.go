@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/stepmesh/stepmesh/internal/jsontext"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -138,4 +139,12 @@ func Is(err error, code pb.ErrorCode) bool { return err != nil && Of(err).GetCod
 // TooLarge reports that something has passed the size limit.
 func TooLarge(what string, size, limit int) *Error {
 	return New(LimitExceeded, "%s is %d bytes, over the limit of %d; keep large data outside the state and pass a reference", what, size, limit)
+}
+
+// BadJSON reports why jsontext.Clean refused something.
+func BadJSON(what string, err error) *Error {
+	if errors.Is(err, jsontext.ErrTooDeep) {
+		return New(LimitExceeded, "%s was refused: %v", what, err)
+	}
+	return New(InvalidArgument, "%s was refused: %v", what, err)
 }

@@ -4,7 +4,7 @@
 // 	protoc        (unknown)
 // source: stepmesh/records/v1/records.proto
 
-// What the mesh stores. Each record is one format byte followed by one of these messages.
+// What the mesh stores. Each record is one format byte, a CRC-32C, and one of these messages.
 
 package recordpb
 
@@ -84,7 +84,7 @@ func (TaskStatus) EnumDescriptor() ([]byte, []int) {
 // Fence guards every write to a thread, and changes with each.
 type Fence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty while nobody works on the thread.
+	// Empty while the thread needs nobody, and "-" while it waits for a new owner.
 	Owner         string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
 	Epoch         uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Write         uint64 `protobuf:"fixed64,3,opt,name=write,proto3" json:"write,omitempty"`
@@ -156,8 +156,8 @@ type Thread struct {
 	// The idempotency key of the latest state update, and the checkpoint that it saved.
 	UpdateKey        string            `protobuf:"bytes,6,opt,name=update_key,json=updateKey,proto3" json:"update_key,omitempty"`
 	UpdateCheckpoint *v1.CheckpointRef `protobuf:"bytes,7,opt,name=update_checkpoint,json=updateCheckpoint,proto3" json:"update_checkpoint,omitempty"`
-	// Checkpoints have been saved since the thread was last pruned.
-	Unpruned      bool `protobuf:"varint,8,opt,name=unpruned,proto3" json:"unpruned,omitempty"`
+	// When to look for checkpoints to prune, in Unix nanoseconds. 0 if there can be none.
+	PruneAt       int64 `protobuf:"varint,8,opt,name=prune_at,json=pruneAt,proto3" json:"prune_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,11 +241,11 @@ func (x *Thread) GetUpdateCheckpoint() *v1.CheckpointRef {
 	return nil
 }
 
-func (x *Thread) GetUnpruned() bool {
+func (x *Thread) GetPruneAt() int64 {
 	if x != nil {
-		return x.Unpruned
+		return x.PruneAt
 	}
-	return false
+	return 0
 }
 
 type Handover struct {
@@ -310,7 +310,7 @@ type Run struct {
 	LastEvent uint64 `protobuf:"varint,9,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	// The thread as the run found it, for a rollback.
 	PriorStatus v1.ThreadStatus `protobuf:"varint,10,opt,name=prior_status,json=priorStatus,proto3,enum=stepmesh.v1.ThreadStatus" json:"prior_status,omitempty"`
-	// The checkpoint that the run started from.
+	// The thread's newest checkpoint when the run began.
 	BaseCheckpoint uint64 `protobuf:"fixed64,11,opt,name=base_checkpoint,json=baseCheckpoint,proto3" json:"base_checkpoint,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -902,8 +902,7 @@ type Task struct {
 	Answers    []*v1.Answer    `protobuf:"bytes,10,rep,name=answers,proto3" json:"answers,omitempty"`
 	Error      *v1.Error       `protobuf:"bytes,11,opt,name=error,proto3" json:"error,omitempty"`
 	// The error handler has taken the task over.
-	Handled bool `protobuf:"varint,12,opt,name=handled,proto3" json:"handled,omitempty"`
-	// The result; or, before it is done, a subgraph's output that awaits the node's routers.
+	Handled  bool       `protobuf:"varint,12,opt,name=handled,proto3" json:"handled,omitempty"`
 	Update   *v1.Update `protobuf:"bytes,13,opt,name=update,proto3" json:"update,omitempty"`
 	ToParent bool       `protobuf:"varint,14,opt,name=to_parent,json=toParent,proto3" json:"to_parent,omitempty"`
 	Value    []byte     `protobuf:"bytes,15,opt,name=value,proto3" json:"value,omitempty"`
@@ -1271,9 +1270,11 @@ func (x *Event) GetBareState() bool {
 type Replay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 0 while the run is active.
-	ExpiresAt     int64 `protobuf:"varint,1,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExpiresAt int64 `protobuf:"varint,1,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The oldest checkpoint whose values the events may refer to.
+	BaseCheckpoint uint64 `protobuf:"fixed64,2,opt,name=base_checkpoint,json=baseCheckpoint,proto3" json:"base_checkpoint,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Replay) Reset() {
@@ -1309,6 +1310,13 @@ func (*Replay) Descriptor() ([]byte, []int) {
 func (x *Replay) GetExpiresAt() int64 {
 	if x != nil {
 		return x.ExpiresAt
+	}
+	return 0
+}
+
+func (x *Replay) GetBaseCheckpoint() uint64 {
+	if x != nil {
+		return x.BaseCheckpoint
 	}
 	return 0
 }
@@ -1672,7 +1680,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\xc6\x02\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\xc5\x02\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -1682,8 +1690,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\awake_at\x18\x05 \x01(\x03R\x06wakeAt\x12\x1d\n" +
 	"\n" +
 	"update_key\x18\x06 \x01(\tR\tupdateKey\x12G\n" +
-	"\x11update_checkpoint\x18\a \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\x10updateCheckpoint\x12\x1a\n" +
-	"\bunpruned\x18\b \x01(\bR\bunpruned\"$\n" +
+	"\x11update_checkpoint\x18\a \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\x10updateCheckpoint\x12\x19\n" +
+	"\bprune_at\x18\b \x01(\x03R\apruneAt\"$\n" +
 	"\bHandover\x12\x18\n" +
 	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\xab\x03\n" +
 	"\x03Run\x12$\n" +
@@ -1778,10 +1786,11 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x03(\v2\x1a.stepmesh.records.v1.ValueR\x05state\x12\x1b\n" +
 	"\thas_state\x18\x03 \x01(\bR\bhasState\x12\x1d\n" +
 	"\n" +
-	"bare_state\x18\x04 \x01(\bR\tbareState\"'\n" +
+	"bare_state\x18\x04 \x01(\bR\tbareState\"P\n" +
 	"\x06Replay\x12\x1d\n" +
 	"\n" +
-	"expires_at\x18\x01 \x01(\x03R\texpiresAt\"\xbf\x01\n" +
+	"expires_at\x18\x01 \x01(\x03R\texpiresAt\x12'\n" +
+	"\x0fbase_checkpoint\x18\x02 \x01(\x06R\x0ebaseCheckpoint\"\xbf\x01\n" +
 	"\x05Graph\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.stepmesh.v1.GraphR\x04info\x12N\n" +
 	"\fabsent_since\x18\x02 \x03(\v2+.stepmesh.records.v1.Graph.AbsentSinceEntryR\vabsentSince\x1a>\n" +
