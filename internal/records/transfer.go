@@ -3,7 +3,6 @@ package records
 import (
 	"strings"
 
-	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -15,7 +14,7 @@ func Portable(entry *pb.Entry) bool {
 	return key != FenceKey && !strings.HasPrefix(key, Replays)
 }
 
-// Verify checks a portable record from outside. For a checkpoint, it returns the checkpoint.
+// Verify checks a portable record. For a checkpoint, it returns the checkpoint.
 func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 	key := string(entry.GetKey())
 	switch prefix := key[:min(2, len(key))]; {
@@ -42,8 +41,5 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 	default:
 		err = damaged(key, "is of no known kind")
 	}
-	if err != nil {
-		return nil, fault.New(fault.InvalidArgument, "the export has a bad record, %.100q, or is from a newer release", key)
-	}
-	return checkpoint, nil
+	return checkpoint, err
 }

@@ -64,8 +64,22 @@ type Feed struct {
 	Subgraphs bool
 	Send      func([]*pb.Event) error
 
-	greeted bool
+	greeted, ended bool
 }
+
+// Relay sends events that another coordinator's feed has chosen.
+func (f *Feed) Relay(events []*pb.Event) error {
+	if len(events) > 0 && events[0].GetKind() == pb.EventKind_EVENT_KIND_RUN {
+		return f.Greet(events[0].GetRun())
+	}
+	for _, event := range events {
+		f.After, f.ended = max(f.After, event.GetId()), event.GetKind() == pb.EventKind_EVENT_KIND_END
+	}
+	return f.Send(events)
+}
+
+// Ended reports whether Relay has sent the run's last event.
+func (f *Feed) Ended() bool { return f.ended }
 
 // Greet sends the run as the first event, once.
 func (f *Feed) Greet(run *pb.Run) error {
@@ -103,10 +117,10 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 // Deliver sends those of the events that the reader wants and has not had.
 func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 	var batch []*pb.Event
-	size, loader := 0, f.Thread.Loader()
+	size, reached, loader := 0, f.After, f.Thread.Loader()
 	for i, e := range events {
 		event := e.Stored.GetEvent()
-		if id := event.GetId(); id == 0 || id > f.After || event.GetKind() == pb.EventKind_EVENT_KIND_END {
+		if id := event.GetId(); id == 0 || id > reached || event.GetKind() == pb.EventKind_EVENT_KIND_END {
 			rendered, err := f.render(ctx, loader, e)
 			if err != nil {
 				return err
@@ -114,13 +128,16 @@ func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 			for _, one := range rendered {
 				size += 100 + len(one.GetData())
 			}
-			batch, f.After = append(batch, rendered...), max(f.After, id)
+			batch, reached = append(batch, rendered...), max(reached, id)
 		}
 		if len(batch) > 0 && (size > 1<<20 || i == len(events)-1) {
 			if err := f.Send(batch); err != nil {
 				return err
 			}
 			batch, size = nil, 0
+		}
+		if len(batch) == 0 {
+			f.After = reached
 		}
 	}
 	return nil

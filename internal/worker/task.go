@@ -42,15 +42,12 @@ func (w *Worker) work(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
 	ctx, cancel := context.WithCancelCause(w.running)
 	defer cancel(nil)
 	t := &task{w: w, ref: ticket.GetTask(), slot: slot, answer: make(chan *pb.Task, 1), released: make(chan struct{}), cancel: cancel}
-	w.mu.Lock()
-	w.lastHandle++
-	t.handle, w.tasks[w.lastHandle] = w.lastHandle, t
-	w.mu.Unlock()
-	defer func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		delete(w.tasks, t.handle)
-	}()
+	if !w.admit(t) {
+		_ = receipt.Ack() // failing that, the ticket comes again
+		slot.release()
+		return
+	}
+	defer w.dismiss(t)
 
 	cached := w.cache.Get(t.ref.GetThreadKey())
 	grant := t.claim(ticket.GetOwner(), cached)
@@ -71,6 +68,36 @@ func (w *Worker) work(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
 		}
 	}()
 	result = t.run(ctx, grant, cached)
+}
+
+// execution tells one start of a task from all others.
+type execution struct {
+	thread, task string
+	lease        uint64
+}
+
+func (t *task) execution() execution {
+	return execution{t.ref.GetThreadKey(), t.ref.GetTaskId(), t.ref.GetLease()}
+}
+
+// admit gives a task its handle, unless the worker has it already: a new owner that has not heard
+// from this worker yet may offer it again.
+func (w *Worker) admit(t *task) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.executions[t.execution()] {
+		return false
+	}
+	w.lastHandle++
+	t.handle, w.tasks[w.lastHandle], w.executions[t.execution()] = w.lastHandle, t, true
+	return true
+}
+
+func (w *Worker) dismiss(t *task) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.tasks, t.handle)
+	delete(w.executions, t.execution())
 }
 
 func (t *task) claim(owner string, cached cachedValues) *pb.Task {

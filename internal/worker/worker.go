@@ -76,6 +76,7 @@ type Worker struct {
 	dialling   map[string]bool
 	awayUntil  map[string]time.Time
 	tasks      map[uint64]*task
+	executions map[execution]bool
 	lastHandle uint64
 	puller     Puller
 }
@@ -85,7 +86,7 @@ func New(options Options) *Worker {
 	return &Worker{
 		Options: options, slots: newSlots(options.Slots), quick: newSlots(quickSlots), cache: lru.New[string, cachedValues](cacheBytes),
 		welcomes: make(chan *pb.Welcome), ready: make(chan struct{}),
-		dialling: map[string]bool{}, awayUntil: map[string]time.Time{}, tasks: map[uint64]*task{},
+		dialling: map[string]bool{}, awayUntil: map[string]time.Time{}, tasks: map[uint64]*task{}, executions: map[execution]bool{},
 	}
 }
 

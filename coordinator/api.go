@@ -1,0 +1,123 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/items"
+	"github.com/stepmesh/stepmesh/internal/owner"
+	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/registry"
+	"github.com/stepmesh/stepmesh/internal/view"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// api serves the RPCs. Reads go straight to the store, and writes to the thread's owner.
+type api struct {
+	pb.UnsafeCoordinatorServiceServer
+	pb.UnsafeWorkerServiceServer
+	c      *Coordinator
+	db     *records.DB
+	graphs *registry.Registry
+	items  items.Store
+	peers  peers
+	// stopping ends when the coordinator is told to stop.
+	stopping context.Context
+}
+
+type namespaced interface{ GetNamespace() string }
+
+// namespaceOf returns the namespace of a request that has been checked.
+func namespaceOf(request namespaced) string {
+	namespace, _ := records.Namespace(request.GetNamespace())
+	return namespace
+}
+
+// check refuses a bad namespace, and a bad thread id where one is needed.
+func check(request any) error {
+	if r, ok := request.(namespaced); ok {
+		if _, err := records.Namespace(r.GetNamespace()); err != nil {
+			return err
+		}
+	}
+	if r, ok := request.(*pb.PutThreadRequest); ok && r.GetThreadId() == "" {
+		return nil
+	}
+	if r, ok := request.(interface{ GetThreadId() string }); ok {
+		return owner.CheckThreadID(r.GetThreadId())
+	}
+	return nil
+}
+
+func (a *api) guardCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer a.contain(&err)
+	if err := check(request); err != nil {
+		return nil, err
+	}
+	return handle(ctx, request)
+}
+
+func (a *api) guardStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	defer a.contain(&err)
+	return handle(server, checkedStream{stream})
+}
+
+type checkedStream struct{ grpc.ServerStream }
+
+func (s checkedStream) RecvMsg(request any) error {
+	if err := s.ServerStream.RecvMsg(request); err != nil {
+		return err
+	}
+	return check(request)
+}
+
+// contain keeps a panic to its own call, and gives every error a code.
+func (a *api) contain(err *error) {
+	if p := recover(); p != nil {
+		a.c.config.Logger.Error("a call panicked", "panic", p, "trace", string(debug.Stack()))
+		*err = fault.New(fault.Internal, "the coordinator failed on this call: %v", p)
+	}
+	if _, hasStatus := status.FromError(*err); !hasStatus && !errors.Is(*err, context.DeadlineExceeded) {
+		*err = fault.From(fault.Of(*err))
+	}
+}
+
+func (a *api) reader(request interface {
+	namespaced
+	GetThreadId() string
+},
+) *view.Reader {
+	return view.NewReader(a.db, a.graphs, namespaceOf(request), request.GetThreadId())
+}
+
+func (a *api) Work(stream grpc.BidiStreamingServer[pb.WorkRequest, pb.WorkResponse]) error {
+	o, err := a.c.current(stream.Context())
+	if err != nil {
+		return err
+	}
+	return o.Work(stream)
+}
+
+func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.DiagnoseResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	own := &pb.Check{Name: "coordinator", Level: pb.CheckLevel_CHECK_LEVEL_FAILED, Detail: "it holds no lease, since it cannot write to the store"}
+	response := &pb.DiagnoseResponse{Checks: []*pb.Check{own, a.c.tickets.Load().Inspect(ctx)}}
+	if o := a.c.owner.Load(); o != nil {
+		response.Pools = o.Pools(namespaceOf(request))
+		if trouble := o.Trouble(); trouble != nil {
+			own.Detail = owner.StoreWait(trouble).GetDetail()
+		} else if o.Ready() {
+			own.Level, own.Detail = pb.CheckLevel_CHECK_LEVEL_OK, "it holds its lease"
+		}
+		response.Checks = append(response.Checks, a.peers.inspect(ctx, o.Others())...)
+	}
+	response.Checks = append(response.Checks, a.db.Store.Inspect(ctx)...)
+	return response, nil
+}

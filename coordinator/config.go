@@ -1,0 +1,90 @@
+package coordinator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// Config describes a coordinator. Only Checkpoints and NATS are required. All coordinators of a
+// mesh should have the same limits, times and retention.
+type Config struct {
+	// Checkpoints is the address of checkpointsvc, or several separated by commas.
+	Checkpoints string
+	// NATS is the URL of a NATS server with JetStream, or several separated by commas.
+	NATS string
+	// NATSCredsFile is a NATS credentials file. The others are PEM files for TLS.
+	NATSCredsFile, NATSCAFile, NATSCertFile, NATSKeyFile string
+	// Advertise is where workers and other coordinators reach this one. The default is the
+	// listener's address, with the host's own IP address in place of a wildcard.
+	Advertise string
+	// AdvertiseNATS is where workers reach NATS. The default is NATS without its credentials.
+	AdvertiseNATS string
+
+	// Lease is how long a coordinator may be silent before others take its threads. The default is 3 s.
+	Lease time.Duration
+	// Grace is how long a worker has to reattach before its tasks go to another. The default is 5 s.
+	Grace time.Duration
+
+	// ReplayWindow is how long a run's events, and a temporary thread, outlast the run. The
+	// default is 10 minutes.
+	ReplayWindow time.Duration
+	// KeepCheckpoints is how many checkpoints a thread keeps, unless it says otherwise. The default is all.
+	KeepCheckpoints uint32
+	// ThreadTTL deletes a thread that has not changed for this long, unless it says otherwise.
+	// The default is never.
+	ThreadTTL time.Duration
+	// RetireAfter retires a graph version that has had no worker for this long while the current
+	// version had. The default is never.
+	RetireAfter time.Duration
+
+	// MaxBytes limits a run's input, a task's result, an event, an item and a graph's whole
+	// state. The default is 32 MiB, and the most is 256 MiB.
+	MaxBytes int
+	// MaxFanOut limits the tasks of one superstep, and the calls of one task. The default is 100,000.
+	MaxFanOut int
+	// MaxQueuedRuns limits the runs that wait on one thread. The default is 100.
+	MaxQueuedRuns int
+	// MaxActiveThreads limits the threads that this coordinator works on. The default is 20,000.
+	MaxActiveThreads int
+	// MaxActiveBytes makes this coordinator refuse new runs while the requests and states that it
+	// holds come to more. The default is 1 GiB.
+	MaxActiveBytes int
+
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.Lease, c.Grace = cmp.Or(c.Lease, 3*time.Second), cmp.Or(c.Grace, 5*time.Second)
+	c.ReplayWindow = cmp.Or(c.ReplayWindow, 10*time.Minute)
+	c.MaxBytes, c.MaxFanOut = cmp.Or(c.MaxBytes, 32<<20), cmp.Or(c.MaxFanOut, 100_000)
+	c.MaxQueuedRuns, c.MaxActiveThreads = cmp.Or(c.MaxQueuedRuns, 100), cmp.Or(c.MaxActiveThreads, 20_000)
+	c.MaxActiveBytes = cmp.Or(c.MaxActiveBytes, 1<<30)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	var problems []error
+	for _, rule := range []struct {
+		broken bool
+		says   string
+	}{
+		{c.Checkpoints == "", "Checkpoints must be the address of checkpointsvc"},
+		{c.NATS == "", "NATS must be the URL of a NATS server"},
+		{c.Lease < 100*time.Millisecond, "Lease must be at least 100ms"},
+		{c.Grace < 100*time.Millisecond, "Grace must be at least 100ms"},
+		{c.ReplayWindow < 0, "ReplayWindow must not be negative"},
+		{c.ThreadTTL < 0, "ThreadTTL must not be negative"},
+		{c.RetireAfter < 0, "RetireAfter must not be negative"},
+		{c.MaxBytes < 4<<10 || c.MaxBytes > 256<<20, "MaxBytes must be from 4 KiB to 256 MiB"},
+		{c.MaxFanOut < 0, "MaxFanOut must not be negative"},
+		{c.MaxQueuedRuns < 0, "MaxQueuedRuns must not be negative"},
+		{c.MaxActiveThreads < 0, "MaxActiveThreads must not be negative"},
+		{c.MaxActiveBytes < c.MaxBytes, "MaxActiveBytes must be at least MaxBytes"},
+	} {
+		if rule.broken {
+			problems = append(problems, fmt.Errorf("the coordinator's %s", rule.says))
+		}
+	}
+	return c, errors.Join(problems...)
+}

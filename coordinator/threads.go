@@ -1,0 +1,121 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+
+	"github.com/google/uuid"
+	"google.golang.org/grpc"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/owner"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+func (a *api) GetState(ctx context.Context, request *pb.GetStateRequest) (*pb.GetStateResponse, error) {
+	state, err := a.reader(request).State(ctx, request.GetCheckpoint(), request.GetSubgraphs())
+	return &pb.GetStateResponse{State: state}, err
+}
+
+func (a *api) UpdateState(ctx context.Context, request *pb.UpdateStateRequest) (*pb.UpdateStateResponse, error) {
+	request.IdempotencyKey = cmp.Or(request.GetIdempotencyKey(), rand.Text())
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.UpdateState, func(o *owner.Owner) (*pb.UpdateStateResponse, error) {
+		ref, err := o.UpdateState(ctx, namespaceOf(request), request)
+		return &pb.UpdateStateResponse{Checkpoint: ref}, err
+	})
+}
+
+func (a *api) ListHistory(ctx context.Context, request *pb.ListHistoryRequest) (*pb.ListHistoryResponse, error) {
+	return a.reader(request).History(ctx, request)
+}
+
+func (a *api) PutThread(ctx context.Context, request *pb.PutThreadRequest) (*pb.PutThreadResponse, error) {
+	request.ThreadId = cmp.Or(request.GetThreadId(), uuid.NewString())
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.PutThread, func(o *owner.Owner) (*pb.PutThreadResponse, error) {
+		thread, err := o.PutThread(ctx, namespaceOf(request), request)
+		return &pb.PutThreadResponse{Thread: thread}, err
+	})
+}
+
+func (a *api) GetThread(ctx context.Context, request *pb.GetThreadRequest) (*pb.GetThreadResponse, error) {
+	thread, err := a.reader(request).Thread(ctx)
+	return &pb.GetThreadResponse{Thread: thread}, err
+}
+
+func (a *api) SearchThreads(ctx context.Context, request *pb.SearchThreadsRequest) (*pb.SearchThreadsResponse, error) {
+	if err := owner.CleanMetadata(&request.Metadata); err != nil {
+		return nil, err
+	}
+	return a.db.SearchThreads(ctx, namespaceOf(request), request)
+}
+
+func (a *api) DeleteThread(ctx context.Context, request *pb.DeleteThreadRequest) (*pb.DeleteThreadResponse, error) {
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteThread, func(o *owner.Owner) (*pb.DeleteThreadResponse, error) {
+		return &pb.DeleteThreadResponse{}, o.DeleteThread(ctx, namespaceOf(request), request.GetThreadId())
+	})
+}
+
+// install creates a thread from the parts that fill adds.
+func (a *api) install(ctx context.Context, namespace, threadID string, isCopy bool, fill func(*owner.Owner, *owner.Import) error) (*pb.Thread, error) {
+	o, err := a.c.current(ctx)
+	if err = cmp.Or(err, owner.CheckThreadID(threadID)); err != nil {
+		return nil, err
+	}
+	staged, err := o.NewImport(ctx, namespace, threadID)
+	if err != nil {
+		return nil, err
+	}
+	defer staged.Close()
+	if err := fill(o, staged); err != nil {
+		return nil, err
+	}
+	thread, err := staged.Finish(ctx, isCopy)
+	if _, moved := errors.AsType[*owner.Moved](err); moved {
+		err = fault.New(fault.AlreadyExists, "thread %.300q exists already", threadID)
+	}
+	return thread, err
+}
+
+func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*pb.CopyThreadResponse, error) {
+	namespace := namespaceOf(request)
+	thread, err := a.install(ctx, namespace, cmp.Or(request.GetNewThreadId(), uuid.NewString()), true, func(o *owner.Owner, staged *owner.Import) error {
+		return o.Export(ctx, namespace, request.GetThreadId(), func(part *pb.ThreadPart) error { return staged.Add(ctx, part) })
+	})
+	return &pb.CopyThreadResponse{Thread: thread}, err
+}
+
+func (a *api) ExportThread(request *pb.ExportThreadRequest, stream grpc.ServerStreamingServer[pb.ExportThreadResponse]) error {
+	o, err := a.c.current(stream.Context())
+	if err != nil {
+		return err
+	}
+	return o.Export(stream.Context(), namespaceOf(request), request.GetThreadId(), func(part *pb.ThreadPart) error {
+		return stream.Send(&pb.ExportThreadResponse{Part: part})
+	})
+}
+
+func (a *api) ImportThread(stream grpc.ClientStreamingServer[pb.ImportThreadRequest, pb.ImportThreadResponse]) error {
+	ctx := stream.Context()
+	request, err := stream.Recv()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	thread, err := a.install(ctx, namespaceOf(request), request.GetPart().GetThreadId(), false, func(_ *owner.Owner, staged *owner.Import) (err error) {
+		for err == nil {
+			if err = staged.Add(ctx, request.GetPart()); err == nil {
+				request, err = stream.Recv()
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return stream.SendAndClose(&pb.ImportThreadResponse{Thread: thread})
+}

@@ -1,0 +1,300 @@
+package owner
+
+import (
+	"errors"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/mailbox"
+	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// actor is the one writer of a thread in this process.
+type actor struct {
+	o       *Owner
+	address records.Address
+	box     *mailbox.Box[job]
+	// urgent lets a commit through a full store, when a job that frees the thread is behind it.
+	urgent atomic.Bool
+	// backlog holds jobs that were taken from the box and have not run.
+	backlog []job
+	// crash is a fault of our own, for which the active run is failed instead of being tried again.
+	crash error
+	// memory is nil between turns unless the thread is held.
+	*memory
+}
+
+// memory is what an actor knows of its thread, including writes that are not committed yet.
+type memory struct {
+	thread      *records.Thread
+	fence       *recordpb.Fence
+	fenceRecord []byte
+	// info is nil if the thread does not exist. stored is what the store has.
+	info, stored *recordpb.Thread
+	infoChanged  bool
+	// head is the newest top-level checkpoint.
+	head *recordpb.Checkpoint
+	// damage is why the thread cannot run.
+	damage error
+
+	run   *run
+	queue []queuedRun
+	// postponed jobs wait for a state update that needs a worker.
+	postponed   []job
+	subscribers map[string][]*subscriber
+	// listeners are all subscribers, including those of a run whose end is not committed yet.
+	listeners []*subscriber
+	timers    timers
+	// effects run after the next commit, with nil; or with the reason why there will be none.
+	effects []func(error)
+	// replaced says that the thread was deleted or imported, so this memory is of no further use.
+	replaced bool
+}
+
+func (a *actor) after(effect func(error)) { a.effects = append(a.effects, effect) }
+
+// afterCommit is after for an effect that a failed commit makes pointless.
+func (a *actor) afterCommit(effect func()) {
+	a.after(func(err error) {
+		if err == nil {
+			effect()
+		}
+	})
+}
+
+func (a *actor) loop() {
+	alarm := time.NewTimer(time.Hour)
+	defer alarm.Stop()
+	var alarmAt time.Time
+	for {
+		if a.backlog == nil {
+			a.backlog = a.box.Take()
+		} else {
+			a.backlog = append(a.backlog, a.box.Take()...)
+		}
+		again := false
+		if err := a.turn(); err != nil {
+			again = a.abandon(err)
+		} else if !a.holding() {
+			a.unload(errAgain)
+		}
+		switch {
+		case again || len(a.backlog) > 0:
+			continue
+		case a.memory == nil:
+			if a.o.retire(a) {
+				return
+			}
+			continue
+		}
+		if at := a.timers.next(); !at.Equal(alarmAt) && !at.IsZero() {
+			alarmAt = at
+			alarm.Reset(time.Until(at))
+		}
+		select {
+		case <-a.box.Ready():
+		case <-alarm.C:
+			alarmAt = time.Time{}
+		case <-a.o.ctx.Done():
+		}
+	}
+}
+
+// holding reports whether the actor has work in hand that its memory is good for.
+func (a *actor) holding() bool {
+	editing := a.run != nil && a.run.edit != nil && !a.o.leaving.Load()
+	return !a.replaced && (editing || a.fence.GetOwner() == a.o.lease.ID)
+}
+
+// turn handles what is ready, and commits it.
+func (a *actor) turn() (err error) {
+	var current job
+	defer func() {
+		if p := recover(); p != nil {
+			a.o.Log.Error("a thread's actor panicked", "thread", a.address.Key, "panic", p, "trace", string(debug.Stack()))
+			if err = fault.New(fault.Internal, "the coordinator failed on this thread: %v", p); current.drop != nil {
+				current.drop(err)
+			}
+		}
+	}()
+	if a.o.ctx.Err() != nil || a.memory == nil && a.o.leaving.Load() {
+		return errLeaving
+	}
+	if a.memory == nil {
+		if err := a.load(); err != nil {
+			return err
+		}
+	}
+	a.prune()
+	for len(a.backlog) > 0 && a.thread.Gathered() < rpc.BatchBytes && !a.replaced {
+		current, a.backlog[0], a.backlog = a.backlog[0], job{}, a.backlog[1:]
+		current.run(a)
+	}
+	current = job{}
+	// Jobs come first: one of them may be the sign of life that a timer is waiting for.
+	if len(a.backlog) == 0 {
+		a.backlog = nil
+		a.timers.fire()
+	}
+	a.settle()
+	return a.commit()
+}
+
+// settle moves runs on as far as they go without anything from outside.
+func (a *actor) settle() {
+	for {
+		switch r := a.run; {
+		case r == nil && len(a.queue) > 0:
+			a.startQueued()
+		case r == nil:
+			return
+		case len(r.stirred) > 0:
+			f := r.stirred[0]
+			r.stirred = r.stirred[1:]
+			f.advance()
+		default:
+			r.dispatch()
+			return
+		}
+	}
+}
+
+// abandon gives up on the turn, and reports whether to load the thread again.
+func (a *actor) abandon(err error) (again bool) {
+	refused := errors.Is(err, records.ErrRefused)
+	held := a.memory != nil && a.fence.GetOwner() == a.o.lease.ID
+	switch {
+	case refused:
+		if held {
+			a.o.Log.Warn("a write to a thread was refused: it has a new owner, or the store lost writes", "thread", a.info.GetInfo().GetId())
+		}
+		a.unload(errAgain)
+		return held
+	case a.o.ctx.Err() != nil:
+		err = errLeaving
+	case a.memory != nil && a.crash == nil && fault.Is(err, fault.Internal):
+		a.crash, again = err, true
+	}
+	a.unload(err)
+	for _, j := range a.backlog {
+		if j.drop != nil {
+			j.drop(err)
+		}
+	}
+	a.backlog = nil
+	return again
+}
+
+// unload forgets the thread, and tells whoever depends on this actor to look again.
+func (a *actor) unload(reason error) {
+	if a.memory == nil {
+		return
+	}
+	if a.run != nil {
+		a.run.forget(reason)
+	}
+	a.runEffects(reason)
+	for _, subscribers := range a.subscribers {
+		for _, s := range subscribers {
+			s.cutOff()
+		}
+	}
+	a.backlog, a.memory = slices.Concat(a.postponed, a.backlog), nil
+}
+
+func (a *actor) runEffects(err error) {
+	effects := a.effects
+	a.effects = nil
+	for _, effect := range effects {
+		effect(err)
+	}
+}
+
+// load reads the thread, and takes its run over unless a live coordinator has it.
+func (a *actor) load() error {
+	ctx := a.o.ctx
+	m := &memory{thread: a.o.DB.Thread(a.address), subscribers: map[string][]*subscriber{}}
+	// The fence is read first, so that a commit is refused if anything read later has changed.
+	read, err := m.thread.Get(ctx, records.FenceKey)
+	if err != nil {
+		return err
+	}
+	if len(read) > 0 {
+		m.fenceRecord = read[0].GetValue()
+		m.fence, _ = records.Decode[recordpb.Fence](read[0]) // a damaged one guards just as well
+		m.thread.Saw(m.fence.GetWrite())
+		if owner := m.fence.GetOwner(); owner != "" && owner != unowned && owner != a.o.lease.ID {
+			if peer, err := a.o.lease.Find(ctx, owner); peer != nil {
+				return &Moved{peer}
+			} else if err != nil && !fault.Is(err, fault.CorruptRecord) {
+				return err
+			}
+		}
+		if err := m.readThread(a.o); err != nil {
+			return err
+		}
+	}
+	a.memory = m
+	m.thread.Retry = a.waitForStore
+	if a.info.GetActiveRun() != "" {
+		a.restoreRun()
+	}
+	a.crash = nil
+	return nil
+}
+
+func (m *memory) readThread(o *Owner) error {
+	outcomes, err := o.DB.Read(o.ctx,
+		m.thread.Query(records.Key(records.ThreadKey), 1, false),
+		m.thread.Query(records.Prefix(records.Checkpoints), 1, true),
+		m.thread.Query(records.Prefix(records.RunQueue), 1, false))
+	if err != nil {
+		return err
+	}
+	if m.stored, m.damage = records.Decode[recordpb.Thread](first(outcomes[0])); m.damage != nil {
+		return nil
+	}
+	m.info = proto.CloneOf(m.stored)
+	m.head, m.damage = records.Decode[recordpb.Checkpoint](first(outcomes[1]))
+	if first(outcomes[2]) == nil {
+		return nil
+	}
+	entries, err := m.thread.Scan(o.ctx, records.Prefix(records.RunQueue))
+	for _, entry := range entries {
+		link, _ := records.Decode[pb.Run](entry) // a damaged one finds no run, and is skipped
+		m.queue = append(m.queue, queuedRun{string(entry.GetKey()), link.GetId()})
+	}
+	return err
+}
+
+func first(outcome *pb.Outcome) *pb.Entry {
+	if entries := outcome.GetEntries(); len(entries) > 0 {
+		return entries[0]
+	}
+	return nil
+}
+
+const storeRetry = 100 * time.Millisecond
+
+// waitForStore says whether to repeat a read. One that gives up ends the turn, so that no outage
+// is ever recorded as a run's failure.
+func (a *actor) waitForStore(err error) bool {
+	return fault.Is(err, fault.Unavailable) && rpc.Sleep(a.o.ctx, storeRetry)
+}
+
+// patiently repeats a read of another table while the store is away.
+func patiently[T any](a *actor, read func() (T, error)) (T, error) {
+	for {
+		if value, err := read(); err == nil || !a.waitForStore(err) {
+			return value, err
+		}
+	}
+}

@@ -1,0 +1,239 @@
+// Package owner is a coordinator's logic under one lease. Each thread that needs work has an
+// actor: a goroutine that takes whatever jobs are ready, commits their writes as one guarded
+// batch, and only then lets anything be seen outside. A thread that needs no work has none.
+package owner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/items"
+	"github.com/stepmesh/stepmesh/internal/lease"
+	"github.com/stepmesh/stepmesh/internal/mailbox"
+	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/registry"
+	"github.com/stepmesh/stepmesh/internal/tickets"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// handoverWithin bounds a handover when the store is slow. What is left is taken over instead.
+const handoverWithin = 5 * time.Second
+
+// Publisher is the queues. See tickets.Publisher.
+type Publisher interface {
+	Publish(subject string, ticket *pb.Ticket)
+	Ensure(ctx context.Context, queues []tickets.Queue) (created bool, err error)
+	Reconnected() <-chan struct{}
+}
+
+// Options are all required, except those that coordinator.Config leaves at zero.
+type Options struct {
+	DB      *records.DB
+	Graphs  *registry.Registry
+	Tickets Publisher
+	NATSURL string
+	Log     *slog.Logger
+
+	Grace, ReplayWindow, ThreadTTL, RetireAfter time.Duration
+	KeepCheckpoints                             uint32
+	MaxBytes, MaxFanOut, MaxQueuedRuns          int
+	MaxActiveThreads, MaxActiveBytes            int
+}
+
+// Owner is safe for concurrent use.
+type Owner struct {
+	Options
+	lease *lease.Lease
+	items items.Store
+	// ctx ends when the owner must stop touching the store.
+	ctx  context.Context
+	stop context.CancelFunc
+	// busy counts actors and the goroutines that they start.
+	busy    sync.WaitGroup
+	leaving atomic.Bool
+	// heldBytes is the size of the requests and states in memory.
+	heldBytes atomic.Int64
+	// stalled counts the actors whose commits are failing, and trouble is the latest reason.
+	stalled atomic.Int32
+	trouble atomic.Pointer[pb.Error]
+
+	mu     sync.Mutex
+	actors map[records.Address]*actor
+	fleet
+}
+
+// New returns an owner for a lease that has been renewed once.
+func New(options Options, held *lease.Lease) *Owner {
+	o := &Owner{Options: options, lease: held, items: items.Store{DB: options.DB, MaxBytes: options.MaxBytes}, actors: map[records.Address]*actor{}}
+	o.queues, o.unbuilt = map[tickets.Queue]*queue{}, make(chan struct{}, 1)
+	o.ctx, o.stop = context.WithCancel(context.Background())
+	return o
+}
+
+// Run works until ctx ends, and then hands its threads over; or until the lease is lost, and then
+// drops them and returns lease.ErrLost.
+func (o *Owner) Run(ctx context.Context) error {
+	chores, stopChores := context.WithCancel(o.ctx)
+	var working sync.WaitGroup
+	working.Go(func() { o.sweep(chores) })
+	working.Go(func() { o.keepQueues(chores) })
+	keeping, stopKeeping := context.WithCancel(o.ctx)
+	lost := make(chan error, 1)
+	go func() { lost <- o.lease.Keep(keeping) }()
+
+	var err error
+	select {
+	case err = <-lost:
+		o.stop()
+	case <-ctx.Done():
+		defer time.AfterFunc(handoverWithin, o.stop).Stop()
+	}
+	stopChores()
+	working.Wait()
+	o.mu.Lock()
+	o.leaving.Store(true)
+	o.mu.Unlock()
+	o.broadcast(func(*actor) {})
+	o.busy.Wait()
+	stopKeeping()
+	if err == nil {
+		err = <-lost
+		o.lease.Surrender(o.ctx)
+	}
+	o.stop()
+	return err
+}
+
+// Abort stops the owner as a crash would, leaving its threads to be taken over.
+func (o *Owner) Abort() { o.stop() }
+
+// Trouble returns why the store cannot be written to now, or nil.
+func (o *Owner) Trouble() error {
+	if o.stalled.Load() > 0 {
+		return fault.From(o.trouble.Load())
+	}
+	return o.lease.Trouble()
+}
+
+// Ready reports whether the owner takes work.
+func (o *Owner) Ready() bool { return o.lease.Valid() && !o.leaving.Load() }
+
+// Others lists the other live coordinators.
+func (o *Owner) Others() []*pb.Peer {
+	return slices.DeleteFunc(slices.Clone(o.lease.Peers()), func(p *pb.Peer) bool { return p.GetId() == o.lease.ID })
+}
+
+// Moved means that another coordinator owns the thread.
+type Moved struct{ Peer *pb.Peer }
+
+func (m *Moved) Error() string {
+	return "the thread is owned by the coordinator at " + m.Peer.GetAddress()
+}
+
+var (
+	// errAgain means that the actor's memory was out of date, and the call should be made again.
+	errAgain   = errors.New("the thread has changed")
+	errLeaving = fault.New(fault.Unavailable, "the coordinator is shutting down")
+)
+
+// job is work for an actor. Exactly one of its functions is called, unless run panics.
+type job struct {
+	run func(*actor)
+	// drop, if set, is called when the thread cannot be worked on here.
+	drop func(error)
+}
+
+// post gives a job to the thread's actor. If there is none, it starts one or reports false.
+func (o *Owner) post(address records.Address, j job, start bool) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	a := o.actors[address]
+	if a == nil {
+		if !start || o.leaving.Load() {
+			return false
+		}
+		a = &actor{o: o, address: address, box: mailbox.New[job]()}
+		o.actors[address] = a
+		o.busy.Go(a.loop)
+	}
+	return a.box.Put(j)
+}
+
+// retire ends an actor, unless it has more to do.
+func (o *Owner) retire(a *actor) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !a.box.CloseIfEmpty() {
+		return false
+	}
+	delete(o.actors, a.address)
+	return true
+}
+
+// broadcast runs a function on each actor that has its thread in memory.
+func (o *Owner) broadcast(run func(*actor)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, a := range o.actors {
+		a.box.Put(job{run: run})
+	}
+}
+
+func (o *Owner) actorFor(address records.Address) (a *actor, total int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.actors[address], len(o.actors)
+}
+
+// ask runs work on a thread's actor, which calls reply now or later. The reply reaches the caller
+// after the next commit.
+func ask[T any](ctx context.Context, o *Owner, address records.Address, work func(a *actor, reply func(T, error))) (T, error) {
+	type answer struct {
+		value T
+		err   error
+	}
+	for {
+		answers := make(chan answer, 1)
+		deliver := func(value T, err error) {
+			select {
+			case answers <- answer{value, err}:
+			default:
+			}
+		}
+		var none T
+		var j job
+		j.drop = func(err error) { deliver(none, err) }
+		j.run = func(a *actor) {
+			switch {
+			case ctx.Err() != nil:
+			case a.run != nil && a.run.edit != nil:
+				a.postponed = append(a.postponed, j)
+			default:
+				work(a, func(value T, err error) { a.after(func(failed error) { deliver(value, cmp.Or(failed, err)) }) })
+			}
+		}
+		if !o.post(address, j, true) {
+			return none, errLeaving
+		}
+		select {
+		case <-ctx.Done():
+			return none, context.Cause(ctx)
+		case got := <-answers:
+			if !errors.Is(got.err, errAgain) {
+				return got.value, got.err
+			}
+		}
+	}
+}
+
+// call is ask for work that is done at once.
+func call[T any](ctx context.Context, o *Owner, address records.Address, work func(*actor) (T, error)) (T, error) {
+	return ask(ctx, o, address, func(a *actor, reply func(T, error)) { reply(work(a)) })
+}

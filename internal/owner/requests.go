@@ -1,0 +1,137 @@
+package owner
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const maxJournalKey = 4 << 10
+
+func errorReply(err error) *pb.Reply { return &pb.Reply{Kind: &pb.Reply_Error{Error: fault.Of(err)}} }
+
+// reply answers a request once what it stored is committed. A worker that is not attached asks again.
+func (t *task) reply(requestID uint64, reply *pb.Reply) {
+	if c := t.claim; c != nil {
+		t.frame.run.a.afterCommit(func() { c.reply(requestID, reply) })
+	}
+}
+
+// request handles a call from inside the task.
+func (t *task) request(request *pb.Request) {
+	a, id := t.frame.run.a, request.GetId()
+	t.progressAt = time.Now()
+	reply := &pb.Reply{}
+	var err error
+	switch kind := request.GetKind(); {
+	case proto.Size(request) > a.o.MaxBytes:
+		err = fault.TooLarge("a call", proto.Size(request), a.o.MaxBytes)
+	case t.helping && (request.GetCall() != nil || request.GetPutJournal() != nil):
+		err = fault.New(fault.InvalidArgument, "a reducer, or a router during a state update, cannot make calls")
+	case request.GetCall() != nil:
+		if err = t.startCall(id, request.GetCall()); err == nil {
+			return
+		}
+	case request.GetTakeAnswer() != "":
+		reply.Kind = &pb.Reply_Value{Value: t.takeSpare(request.GetTakeAnswer())}
+	case request.GetPutJournal() != nil:
+		err = a.putJournal(request.GetPutJournal())
+	case request.GetListJournal() != nil:
+		var journal *pb.Journal
+		journal, err = a.listJournal(request.GetListJournal())
+		reply.Kind = &pb.Reply_Journal{Journal: journal}
+	case kind == nil:
+		err = fault.New(fault.InvalidArgument, "the coordinator does not know this kind of request")
+	default:
+		// The items are no part of the thread, so they need not hold up its actor.
+		c := t.claim
+		go func() { c.reply(id, a.o.useItems(c.session.ctx, a.address.Namespace, request)) }()
+		return
+	}
+	if err != nil {
+		reply = errorReply(err)
+	}
+	t.reply(id, reply)
+}
+
+func (a *actor) putJournal(journal *pb.Journal) error {
+	for _, entry := range journal.GetEntries() {
+		if len(entry.GetKey()) > maxJournalKey {
+			return fault.TooLarge("a journal key", len(entry.GetKey()), maxJournalKey)
+		}
+	}
+	for _, entry := range journal.GetEntries() {
+		if key := records.Journal + entry.GetKey(); len(entry.GetValue()) == 0 {
+			a.thread.Delete(records.Key(key))
+		} else {
+			a.thread.Put(key, entry)
+		}
+	}
+	return nil
+}
+
+func (a *actor) listJournal(query *pb.JournalQuery) (*pb.Journal, error) {
+	span := records.Prefix(records.Journal + query.GetPrefix())
+	if before := query.GetBefore(); before != "" {
+		span.End = min(span.End, records.Journal+before)
+	}
+	entries, err := records.All[pb.JournalEntry](a.thread.Range(a.o.ctx, span, records.PageSize(query.GetLimit()), true))
+	size := 0
+	for i, entry := range entries {
+		if size += len(entry.GetValue()); size > a.o.MaxBytes && i > 0 {
+			return &pb.Journal{Entries: entries[:i]}, nil
+		}
+	}
+	return &pb.Journal{Entries: entries}, err
+}
+
+// useItems serves a request to the long-term store or the cache, waiting out any outage.
+func (o *Owner) useItems(ctx context.Context, namespace string, request *pb.Request) *pb.Reply {
+	for {
+		reply, err := o.tryItems(ctx, namespace, request)
+		if err == nil {
+			return reply
+		}
+		stalled := fault.Is(err, fault.Unavailable) || fault.Is(err, fault.StoreFull) && request.GetPutCache() == nil
+		if !stalled {
+			return errorReply(err)
+		}
+		if !rpc.Sleep(ctx, 2*storeRetry) {
+			return nil
+		}
+	}
+}
+
+func (o *Owner) tryItems(ctx context.Context, namespace string, request *pb.Request) (*pb.Reply, error) {
+	switch kind := request.GetKind().(type) {
+	case *pb.Request_GetItem:
+		item, err := o.items.Get(ctx, namespace, kind.GetItem)
+		page := &pb.ItemPage{}
+		if item != nil {
+			page.Items = []*pb.Item{item}
+		}
+		return &pb.Reply{Kind: &pb.Reply_Items{Items: page}}, err
+	case *pb.Request_PutItem:
+		return &pb.Reply{}, o.items.Put(ctx, namespace, kind.PutItem)
+	case *pb.Request_DeleteItem:
+		return &pb.Reply{}, o.items.Delete(ctx, namespace, kind.DeleteItem)
+	case *pb.Request_SearchItems:
+		page, err := o.items.Search(ctx, namespace, kind.SearchItems)
+		return &pb.Reply{Kind: &pb.Reply_Items{Items: page}}, err
+	case *pb.Request_ListPaths:
+		page, err := o.items.Paths(ctx, namespace, kind.ListPaths)
+		return &pb.Reply{Kind: &pb.Reply_Paths{Paths: page}}, err
+	case *pb.Request_GetCache:
+		cached, err := o.items.GetCached(ctx, namespace, kind.GetCache)
+		return &pb.Reply{Kind: &pb.Reply_Cached{Cached: cached}}, err
+	case *pb.Request_PutCache:
+		return &pb.Reply{}, o.items.PutCached(ctx, namespace, kind.PutCache)
+	}
+	return nil, fault.New(fault.InvalidArgument, "the request is empty")
+}

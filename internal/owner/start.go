@@ -1,0 +1,264 @@
+package owner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/view"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// queuedRun is a run that waits for its thread. Its request stays in the store until then.
+type queuedRun struct{ key, id string }
+
+// Start begins a run from a request that has been through CleanRun, and sends it through the
+// feed. With follow, the run's events come after it, up to its end.
+func (o *Owner) Start(ctx context.Context, namespace string, request *pb.RunRequest, feed *view.Feed, follow bool) error {
+	threadID, runID := Identify(namespace, request)
+	address := records.AddressOf(namespace, threadID)
+	size := int64(proto.Size(request))
+	overloaded := o.admit(address, o.heldBytes.Add(size))
+	release := sync.OnceFunc(func() { o.heldBytes.Add(-size) })
+	defer release()
+	if overloaded != nil {
+		// A repeat is no new load, and must still find its run.
+		if known, err := o.DB.Thread(address).Run(ctx, runID); known == nil {
+			return cmp.Or(err, overloaded)
+		}
+	}
+	hash := fingerprint(request)
+	feed.RunID = runID
+	return o.follow(ctx, address, threadID, feed, follow, func(a *actor) error {
+		defer release()
+		return a.start(threadID, runID, request, hash)
+	})
+}
+
+func (o *Owner) admit(address records.Address, heldBytes int64) error {
+	switch a, active := o.actorFor(address); {
+	case o.stalled.Load() > 0 && o.trouble.Load().GetCode() == fault.StoreFull:
+		return o.Trouble()
+	case a == nil && active >= o.MaxActiveThreads:
+		return fault.New(fault.Overloaded, "the coordinator is working on %d threads, which is its limit; try again later, or add coordinators", active)
+	case heldBytes > int64(o.MaxActiveBytes):
+		return fault.New(fault.Overloaded, "the coordinator holds more than its limit of %d bytes of requests and state; try again later, or add coordinators", o.MaxActiveBytes)
+	}
+	return nil
+}
+
+func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint64) error {
+	if a.info != nil {
+		known, err := a.findRun(runID)
+		if known != nil && known.GetRequestHash() != hash {
+			return fault.New(fault.AlreadyExists, "the idempotency key was used for a different request, which is run %s", runID)
+		}
+		if known != nil || err != nil {
+			return err
+		}
+	}
+	if err := a.writable(); err != nil {
+		return err
+	}
+	kept := proto.CloneOf(request)
+	kept.ThreadId, kept.IdempotencyKey, kept.Metadata = "", "", nil
+	record := &recordpb.Run{Request: kept, RequestHash: hash, Order: a.thread.NewID(), Info: &pb.Run{
+		Id: runID, Graph: request.GetGraph(), Status: pb.RunStatus_RUN_STATUS_QUEUED, Metadata: request.GetMetadata(),
+		CreatedAt: timestamppb.Now(), Temporary: request.GetThreadId() == "",
+	}}
+	if a.run != nil || len(a.queue) > 0 {
+		if enqueue, err := a.makeRoom(record); err != nil {
+			return err
+		} else if enqueue {
+			queued := queuedRun{records.RunQueue + records.Hex(record.GetOrder()), runID}
+			a.queue = append(a.queue, queued)
+			a.thread.Insert(queued.key, records.RunLink(runID))
+			a.thread.Insert(records.Runs+runID, record)
+			a.thread.Insert(records.RunOrder+records.Hex(record.GetOrder()), records.RunLink(runID))
+			return nil
+		}
+	}
+	r := a.newRun(record)
+	if err := r.begin(); err != nil {
+		r.forget(err)
+		return err
+	}
+	a.touch(threadID)
+	a.info.Temporary = record.GetInfo().GetTemporary()
+	a.thread.Insert(records.RunOrder+records.Hex(record.GetOrder()), records.RunLink(runID))
+	a.activate(r)
+	return nil
+}
+
+// writable says why the thread takes no further run or update, if it does not.
+func (a *actor) writable() error {
+	if a.info.GetTemporary() {
+		return fault.New(fault.InvalidResume, "a temporary thread cannot be resumed or changed; start the run with a thread id")
+	}
+	return a.damage
+}
+
+// makeRoom applies a new run's strategy for a busy thread, and reports whether the run must queue.
+func (a *actor) makeRoom(record *recordpb.Run) (enqueue bool, err error) {
+	request := record.GetRequest()
+	strategy, command := request.GetIfBusy(), request.GetCommand()
+	// A bare answer or a bare "go on" was meant for what the caller saw, which has passed.
+	bound := len(request.GetInput()) > 0 || len(command.GetAnswers()) > 0
+	if strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT || strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED && !bound || len(command.GetResume()) > 0 {
+		return false, a.busy()
+	}
+	if err := a.precheck(record); err != nil {
+		return false, err
+	}
+	if strategy == pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT || strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK {
+		a.cancelAll(strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK)
+		return false, nil
+	}
+	if len(a.queue) >= a.o.MaxQueuedRuns {
+		return false, fault.New(fault.Overloaded, "thread %.300q has %d queued runs, which is the limit; wait for some, or cancel them", a.threadID(), len(a.queue))
+	}
+	return true, nil
+}
+
+func (a *actor) threadID() string { return a.info.GetInfo().GetId() }
+
+func (a *actor) busy() error {
+	return fault.New(fault.ThreadBusy, "thread %.300q is busy with run %s; wait for it, or cancel it", a.threadID(), a.info.GetInfo().GetRunId())
+}
+
+// precheck refuses what is sure to fail, before another run is cancelled for it or it is queued.
+func (a *actor) precheck(record *recordpb.Run) error {
+	request := record.GetRequest()
+	if a.run != nil {
+		a.run.flush() // so that its tasks' records can be read
+	}
+	from, err := a.locate(request.GetGraph(), request.GetCheckpoint(), len(request.GetInput()) > 0)
+	if err != nil {
+		return err
+	}
+	g := from.top().graph
+	record.Info.Graph = g.Name
+	if len(request.GetInput()) > 0 {
+		_, err = inputWrites(g, request.GetInput())
+		return err
+	}
+	if _, _, err = a.bind(from, request.GetCommand()); err == nil {
+		_, err = checkedWrites(g, nil, "", "", request.GetCommand().GetUpdate())
+	}
+	return err
+}
+
+// findRun returns a run's record, or nil.
+func (a *actor) findRun(id string) (*recordpb.Run, error) {
+	if a.run != nil && a.run.record.GetInfo().GetId() == id {
+		return a.run.record, nil
+	}
+	return a.thread.Run(a.o.ctx, id)
+}
+
+// activate makes a run the thread's active one.
+func (a *actor) activate(r *run) {
+	info := a.touch("")
+	a.run, r.changed, r.record.PriorStatus = r, true, info.GetStatus()
+	r.record.Info.Status, a.info.ActiveRun = pb.RunStatus_RUN_STATUS_RUNNING, r.id()
+	info.Status, info.RunId = pb.ThreadStatus_THREAD_STATUS_BUSY, r.id()
+	if r.record.GetStamp() != 0 {
+		info.Graph, info.Version = r.record.GetInfo().GetGraph(), r.record.GetInfo().GetVersion()
+	}
+}
+
+// dequeue takes a run off the queue. It gives nil if the run's record cannot be read.
+func (a *actor) dequeue(position int) *run {
+	queued := a.queue[position]
+	a.queue = slices.Delete(a.queue, position, position+1)
+	a.thread.Delete(records.Key(queued.key))
+	record, err := a.thread.Run(a.o.ctx, queued.id)
+	if record.GetInfo() == nil {
+		a.o.Log.Error("dropping a queued run that cannot be read", "thread", a.threadID(), "run", queued.id, "error", err)
+		a.cutOff(queued.id)
+		return nil
+	}
+	return a.newRun(record)
+}
+
+func (a *actor) startQueued() {
+	if r := a.dequeue(0); r != nil {
+		a.activate(r)
+		r.beginOrFail()
+	}
+}
+
+// restoreRun picks up the active run from the store.
+func (a *actor) restoreRun() {
+	record, err := a.thread.Run(a.o.ctx, a.info.GetActiveRun())
+	if record.GetInfo() == nil {
+		record = &recordpb.Run{Info: &pb.Run{Id: a.info.GetActiveRun()}, PriorStatus: pb.ThreadStatus_THREAD_STATUS_FAILED}
+		err = cmp.Or[error](err, fault.New(fault.CorruptRecord, "the record of the run is missing"))
+	}
+	r := a.newRun(record)
+	a.run = r
+	if err = cmp.Or(err, r.restoreEvents(), a.damage, a.crash); err == nil && record.GetStamp() != 0 {
+		err = r.restore()
+	}
+	switch {
+	case err != nil:
+		r.fail(err)
+	case record.GetStamp() == 0:
+		r.beginOrFail()
+	case a.info.GetHandover() == nil:
+		a.o.Log.Info("took over a run", "thread", a.threadID(), "run", r.id())
+	}
+}
+
+// Cancel stops a run, and returns it as it then is.
+func (o *Owner) Cancel(ctx context.Context, namespace string, request *pb.CancelRunRequest) (*pb.Run, error) {
+	address := records.AddressOf(namespace, request.GetThreadId())
+	o.urge(address)
+	return call(ctx, o, address, func(a *actor) (*pb.Run, error) {
+		a.urgent.Store(true)
+		id := request.GetRunId()
+		if a.run != nil && a.run.id() == id {
+			a.run.cancel(request.GetRollback())
+		} else if position := slices.IndexFunc(a.queue, func(q queuedRun) bool { return q.id == id }); position >= 0 {
+			if r := a.dequeue(position); r != nil {
+				r.cancel(request.GetRollback())
+			}
+		}
+		record, err := a.findRun(id)
+		if record.GetInfo() == nil {
+			return nil, cmp.Or(err, view.NoRun(request.GetThreadId(), id))
+		}
+		return publicRun(record, request.GetThreadId()), nil
+	})
+}
+
+// urge frees an actor that is stuck on a full store, so that it can get to a job that ends its run.
+func (o *Owner) urge(address records.Address) {
+	if a, _ := o.actorFor(address); a != nil {
+		a.urgent.Store(true)
+	}
+}
+
+func (a *actor) cancelAll(rollback bool) {
+	for len(a.queue) > 0 {
+		if r := a.dequeue(0); r != nil {
+			r.cancel(rollback)
+		}
+	}
+	if a.run != nil {
+		a.run.cancel(rollback)
+	}
+}
+
+func publicRun(record *recordpb.Run, threadID string) *pb.Run {
+	info := proto.CloneOf(record.GetInfo())
+	info.ThreadId = threadID
+	return info
+}

@@ -1,0 +1,118 @@
+package owner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/reduce"
+	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/superstep"
+	"github.com/stepmesh/stepmesh/internal/view"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// delegate runs a subgraph or a called graph in a frame of its own.
+func (t *task) delegate() {
+	t.enter(delegated)
+	if !t.frame.run.restoring {
+		t.emitStart()
+	}
+	if err := t.openFrame(); err != nil {
+		t.failed(t.describe(fault.Of(err)), -1, 0)
+	}
+}
+
+func (t *task) openFrame() (err error) {
+	f, r := t.frame, t.frame.run
+	child := &frame{run: r, parent: t, ns: records.ChildNS(f.ns, t.name, t.id), scope: t.innerScope(), state: superstep.Empty()}
+	// A first try after a checkpoint that this owner has just made has nothing stored.
+	var record *recordpb.Checkpoint
+	if f.stored != nil || t.record.GetChildNs() != "" {
+		if record, err = r.a.newest(child.ns); err != nil {
+			return err
+		}
+	}
+	t.record.ChildNs = child.ns
+	if t.caller == nil {
+		child.graph = t.node.Subgraph
+	} else if child.graph, err = t.calledGraph(child.ns, record); err != nil {
+		return err
+	}
+	child.limit = cmp.Or(r.record.GetRequest().GetRecursionLimit(), child.graph.Spec.GetRecursionLimit(), f.limit)
+	t.child = child
+	if record != nil {
+		c, err := r.a.thread.Loader().Checkpoint(r.a.o.ctx, record)
+		if err != nil {
+			return err
+		}
+		return child.resume(record, c)
+	}
+	input, err := t.inputFor(child.graph)
+	if err == nil {
+		child.accept(input, t.caller != nil)
+	}
+	return err
+}
+
+func (t *task) calledGraph(ns string, record *recordpb.Checkpoint) (*spec.Graph, error) {
+	a := t.frame.run.a
+	g, err := a.resolve(t.call.GetGraph(), record.GetVersion())
+	if err == nil && record != nil && g.Version != record.GetVersion() {
+		err = a.checkMove(g, ns, record)
+	}
+	return g, err
+}
+
+// inputFor gives a subgraph its task's argument, or else the parent's own values, which are not
+// stored again.
+func (t *task) inputFor(g *spec.Graph) ([]reduce.Write, error) {
+	if len(t.arg) > 0 {
+		return inputWrites(g, t.arg)
+	}
+	f := t.frame
+	state := view.Select(f.graph, nil, f.state.Values)
+	if g.Spec.GetInput().GetBare() {
+		return inputWrites(g, view.Render(state, false))
+	}
+	return writesOf(state), nil
+}
+
+func writesOf(values []records.Named) []reduce.Write {
+	writes := make([]reduce.Write, len(values))
+	for i, v := range values {
+		writes[i] = reduce.Write{Channel: v.Name, Value: v.Value}
+	}
+	return writes
+}
+
+// frameEnded turns the end of the task's frame into the task's own result.
+func (t *task) frameEnded(child *frame, result outcome) {
+	t.child = nil
+	selection := child.graph.Spec.GetOutput()
+	output := view.Select(child.graph, selection, result.values)
+	switch {
+	case result.err != nil:
+		t.failed(result.err, 0, 0)
+	case result.paused:
+		t.pause(result.interrupts)
+	case t.caller != nil && result.command != nil:
+		t.failed(fault.New(fault.InvalidUpdate, "a node of called graph %q sent a command to its parent graph, but there is none", t.name).Detail, -1, 0)
+	case t.caller != nil:
+		t.returned(view.Render(output, selection.GetBare()), false)
+	case result.command != nil:
+		t.wrote(&superstep.Result{Writes: reduce.Writes(t.name, t.id, result.command.GetWrites()), Goto: result.command.GetGoto(), Sends: result.command.GetSends()})
+	case selection.GetBare():
+		// What is not an object has no keys to cross by.
+		var writes []reduce.Write
+		if text := view.Render(output, true); text[0] == '{' {
+			writes, _ = checkedWrites(t.frame.graph, &pb.Selection{}, t.name, t.id, text)
+		}
+		t.wrote(&superstep.Result{Writes: writes})
+	default:
+		shared := slices.DeleteFunc(output, func(v records.Named) bool { return t.frame.graph.Channels[v.Name] == nil })
+		t.wrote(&superstep.Result{Writes: writesOf(shared)})
+	}
+}
