@@ -175,7 +175,15 @@ func (b *Builder[S]) Tasks(tasks ...AnyTask) { b.declare(tasks) }
 
 func (d *draft) declare(tasks []AnyTask) {
 	for _, task := range tasks {
-		d.nodes = append(d.nodes, task.definition())
+		if task == nil || task.definition() == nil {
+			d.problem("a declared task is nil")
+			continue
+		}
+		n := task.definition()
+		if n.call == nil && !n.spec.GetHostedByName() {
+			d.problem("task %q is nil", n.spec.GetName())
+		}
+		d.nodes = append(d.nodes, n)
 	}
 }
 
@@ -201,7 +209,7 @@ func (b *Builder[S]) Output(channels ...string) {
 // Keys lists the JSON keys of a struct, so that it can serve as an input or output schema.
 func Keys[T any]() []string {
 	var keys []string
-	for _, field := range jsonFields(reflect.TypeFor[T]()) {
+	for _, field := range jsonFields(pointee(reflect.TypeFor[T]())) {
 		keys = append(keys, field.name)
 	}
 	return keys

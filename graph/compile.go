@@ -62,6 +62,9 @@ func (d *draft) checkCache(n *node) {
 	if n.subgraph != nil {
 		d.problem("subgraph %q cannot be cached; cache the nodes inside", n.spec.GetName())
 	}
+	if n.cache.lifetime < 0 {
+		d.problem("the cache of node %q has a negative lifetime", n.spec.GetName())
+	}
 	for _, name := range n.cache.channels {
 		if d.state.channel(name) == nil {
 			d.problem("the cache of node %q names %q, which is no channel of the state", n.spec.GetName(), name)

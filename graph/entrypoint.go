@@ -26,6 +26,9 @@ type Workflow struct {
 // or a crash the function runs again from the top, and finished calls return their stored results.
 func Entrypoint[In, Out any](name string, run func(ctx context.Context, in In) (Out, error), options ...Option) *Workflow {
 	b := New[entryState[In, Out]](name)
+	if run == nil {
+		b.problem("node %q is nil", name)
+	}
 	b.Node(name, func(ctx context.Context, s *entryState[In, Out]) (Update, error) {
 		out, err := run(ctx, s.Input)
 		if err != nil {

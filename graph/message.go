@@ -3,6 +3,7 @@ package graph
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -21,8 +22,8 @@ type Message struct {
 	Name       string     `json:"name,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	ToolCalls  []ToolCall `json:"tool_calls,omitempty"`
-	// Extra keeps the keys that have no field, and "content" when it is not a string. A
-	// Content that is not empty takes the place of that one.
+	// Extra keeps the keys that have no field, and the values that their field cannot hold, such
+	// as a "content" that is not a string. A field that has been changed takes their place.
 	Extra map[string]json.RawMessage `json:"-"`
 }
 
@@ -41,43 +42,57 @@ func RemoveAllMessages() Message { return RemoveMessage(reduce.RemoveAll) }
 
 // MarshalJSON writes the fields and Extra as one object.
 func (m Message) MarshalJSON() ([]byte, error) {
-	text := []byte("{")
-	if m.Role != "" {
-		text = append(jsontext.AppendKey(text, "role"), jsontext.Quote(m.Role)...)
+	calls, err := m.encodeCalls()
+	if err != nil {
+		return nil, err
 	}
-	content := m.Extra["content"]
-	if content == nil || m.Content != "" {
-		content = jsontext.Quote(m.Content)
-	}
-	text = append(jsontext.AppendKey(text, "content"), content...)
-	for _, field := range [][2]string{{"name", m.Name}, {"tool_call_id", m.ToolCallID}} {
-		if field[1] != "" {
-			text = append(jsontext.AppendKey(text, field[0]), jsontext.Quote(field[1])...)
+	var members []jsontext.Member
+	add := func(key string, text []byte) {
+		if len(text) > 0 {
+			members = append(members, jsontext.Member{Key: key, Value: text})
 		}
 	}
-	if len(m.ToolCalls) > 0 {
-		calls, err := jsontext.Marshal(m.ToolCalls)
-		if err != nil {
-			return nil, err
-		}
-		text = append(jsontext.AppendKey(text, "tool_calls"), calls...)
+	for _, key := range []string{"role", "content", "name", "tool_call_id"} {
+		add(key, m.encodeField(key))
 	}
+	add("tool_calls", calls)
 	for _, key := range slices.Sorted(maps.Keys(m.Extra)) {
-		if key != "content" {
-			text = append(jsontext.AppendKey(text, key), m.Extra[key]...)
+		if m.field(key) == nil && key != "tool_calls" {
+			text, _ := m.Extra[key].MarshalJSON() // it only turns nil into null
+			add(key, text)
 		}
 	}
 	// The reducer puts a new id last. Doing the same keeps a list that is written back unchanged.
-	if m.ID != "" {
-		text = append(jsontext.AppendKey(text, "id"), jsontext.Quote(m.ID)...)
+	add("id", m.encodeField("id"))
+	return jsontext.Object(members...), nil
+}
+
+func (m *Message) encodeField(key string) []byte {
+	if text := *m.field(key); text != "" || key == "content" && len(m.Extra[key]) == 0 {
+		return jsontext.Quote(text)
 	}
-	return append(text, '}'), nil
+	return m.Extra[key]
+}
+
+// encodeCalls gives the calls as they were read, unless they have been changed since.
+func (m *Message) encodeCalls() ([]byte, error) {
+	var read []ToolCall
+	if kept := m.Extra["tool_calls"]; json.Unmarshal(kept, &read) == nil && reflect.DeepEqual(read, m.ToolCalls) {
+		return kept, nil
+	}
+	if len(m.ToolCalls) == 0 {
+		return nil, nil
+	}
+	return jsontext.Marshal(m.ToolCalls)
 }
 
 // UnmarshalJSON reads an object, or a string as a user's message.
 func (m *Message) UnmarshalJSON(text []byte) (err error) {
-	*m = Message{}
 	parsed := gjson.ParseBytes(text)
+	if parsed.Raw == "null" {
+		return nil
+	}
+	*m = Message{}
 	if !parsed.IsObject() {
 		m.Role = "user"
 		return json.Unmarshal(text, &m.Content)
@@ -86,18 +101,35 @@ func (m *Message) UnmarshalJSON(text []byte) (err error) {
 		switch field := m.field(key.Str); {
 		case field != nil && v.Type == gjson.String:
 			*field = v.Str
-		case field != nil && v.Type == gjson.Null:
+		case field != nil && v.Type == gjson.Null && key.Str != "content":
 		case key.Str == "tool_calls":
-			err = json.Unmarshal([]byte(v.Raw), &m.ToolCalls)
-		default:
-			if m.Extra == nil {
-				m.Extra = map[string]json.RawMessage{}
+			if err = json.Unmarshal([]byte(v.Raw), &m.ToolCalls); hasForeignKeys(v) {
+				m.keep(key.Str, v.Raw)
 			}
-			m.Extra[key.Str] = json.RawMessage(v.Raw)
+		default:
+			m.keep(key.Str, v.Raw)
 		}
 		return err == nil
 	})
 	return err
+}
+
+func (m *Message) keep(key, text string) {
+	if m.Extra == nil {
+		m.Extra = map[string]json.RawMessage{}
+	}
+	m.Extra[key] = json.RawMessage(text)
+}
+
+// hasForeignKeys reports whether a list of calls has keys that ToolCall would lose.
+func hasForeignKeys(calls gjson.Result) (found bool) {
+	for _, call := range calls.Array() {
+		call.ForEach(func(key, _ gjson.Result) bool {
+			found = found || !slices.Contains([]string{"id", "name", "args"}, key.Str)
+			return !found
+		})
+	}
+	return found
 }
 
 func (m *Message) field(key string) *string {

@@ -29,12 +29,14 @@ type node struct {
 func newNode(name string, options []Option) *node {
 	n := &node{spec: &pb.NodeSpec{Name: name}}
 	for _, option := range options {
-		option.apply(n)
+		if option.apply != nil {
+			option.apply(n)
+		}
 	}
 	return n
 }
 
-// Option sets a policy of a node or a task.
+// Option sets a policy of a node or a task. The zero Option sets none.
 type Option struct{ apply func(*node) }
 
 // Pool runs the node on the workers of a pool, which can be deployed and scaled on their own.

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/stepmesh/stepmesh/internal/superstep"
@@ -25,11 +23,17 @@ type channel struct {
 	offset uintptr
 	// quoted and indirect mark the `,string` option and fields behind an embedded pointer.
 	quoted, indirect bool
+	// tagged says that the name comes from a json tag.
+	tagged bool
 }
 
 func describeState(t reflect.Type) (*stateType, []string) {
-	state := &stateType{typ: t, channels: jsonFields(t)}
+	fields, ambiguous := resolveFields(t)
+	state := &stateType{typ: t, channels: fields}
 	var problems []string
+	for _, name := range ambiguous {
+		problems = append(problems, fmt.Sprintf("several fields are named %q; tell them apart with json tags", name))
+	}
 	if t.Kind() != reflect.Struct && (t.Kind() != reflect.Map || t.Key().Kind() != reflect.String) {
 		problems = append(problems, fmt.Sprintf("the state must be a struct or a map with string keys, not %s", t))
 	}
@@ -44,40 +48,6 @@ func describeState(t reflect.Type) (*stateType, []string) {
 		}
 	}
 	return state, problems
-}
-
-// jsonFields lists the fields of a struct that encoding/json would see.
-func jsonFields(t reflect.Type) []channel {
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	var fields []channel
-	var opaque [][]int
-	for _, f := range reflect.VisibleFields(t) {
-		if slices.ContainsFunc(opaque, func(outer []int) bool { return len(outer) < len(f.Index) && slices.Equal(outer, f.Index[:len(outer)]) }) {
-			continue
-		}
-		tag := f.Tag.Get("json")
-		name, options, _ := strings.Cut(tag, ",")
-		if inner := f.Type; f.Anonymous && name == "" && (inner.Kind() == reflect.Struct || inner.Kind() == reflect.Pointer && inner.Elem().Kind() == reflect.Struct) {
-			continue
-		}
-		opaque = append(opaque, f.Index)
-		if tag == "-" || !f.IsExported() {
-			continue
-		}
-		if name == "" {
-			name = f.Name
-		}
-		c := channel{name: name, reducer: f.Tag.Get("reducer"), typ: f.Type, index: f.Index, quoted: slices.Contains(strings.Split(options, ","), "string")}
-		for depth := range f.Index {
-			step := t.FieldByIndex(f.Index[:depth+1])
-			c.offset += step.Offset
-			c.indirect = c.indirect || depth < len(f.Index)-1 && step.Type.Kind() == reflect.Pointer
-		}
-		fields = append(fields, c)
-	}
-	return fields
 }
 
 func (s *stateType) channel(name string) *channel {

@@ -26,6 +26,9 @@ type AnyTask interface {
 func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out, error), options ...Option) *Task[In, Out] {
 	n := newNode(name, options)
 	n.spec.Callable = true
+	if run == nil {
+		return &Task[In, Out]{n} // the graph or the worker that gets it reports this
+	}
 	n.call = func(ctx context.Context, x *execution) (any, error) {
 		var in In
 		if err := x.readArg(&in); err != nil {
@@ -54,7 +57,12 @@ func (t *Task[In, Out]) Call(ctx context.Context, in In) Future[Out] {
 	return Future[Out]{start(ctx, fmt.Sprintf("task %q", s.GetName()), request, in)}
 }
 
-func (t *Task[In, Out]) definition() *node { return t.node }
+func (t *Task[In, Out]) definition() *node {
+	if t == nil {
+		return nil
+	}
+	return t.node
+}
 
 // Program is for the worker runtime, and is not part of the stable API.
 func (t *Task[In, Out]) Program() program.Function {
