@@ -48,7 +48,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	s := &session{program: os.Args[0], stdin: os.Stdin, out: &screen{w: os.Stdout}, notes: &screen{w: os.Stderr}}
+	s := &session{program: os.Args[0], stdin: &interruptibleReader{ctx: ctx, source: os.Stdin}, out: &screen{w: os.Stdout}, notes: &screen{w: os.Stderr}}
 	err := s.execute(ctx, os.Args[1:])
 	if err == nil {
 		err = s.out.err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"log/slog"
 	"regexp"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/internal/tickets"
 )
 
 type coordinatorCommand struct {
@@ -54,7 +56,26 @@ func (f coordinatorFlags) config(nats string) coordinator.Config {
 	}
 }
 
+// checkNATS finds settings that can never work. A server that is away is no error.
+func checkNATS(config coordinator.Config) error {
+	if config.NATS == "" {
+		return nil
+	}
+	probe, err := tickets.NewPublisher(tickets.Server{
+		URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
+	}, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return usagef("--nats: %v", err)
+	}
+	probe.Close()
+	return nil
+}
+
 func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.Context) error {
+	config := c.config(c.NATS)
+	if err := checkNATS(config); err != nil {
+		return err
+	}
 	log := c.logger(s.notes.w)
 	port, err := openHTTP(ctx, c.HTTP)
 	if err != nil {
@@ -66,7 +87,6 @@ func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.C
 		return err
 	}
 	defer listener.Close()
-	config := c.config(c.NATS)
 	config.Checkpoints, config.Logger = c.Checkpoints, log
 	service, err := coordinator.New(config)
 	if err != nil {
@@ -89,8 +109,5 @@ func blameCoordinatorFlag(parsed *kong.Context, err error) error {
 		}
 		return field
 	})
-	if !strings.HasPrefix(message, "--") && strings.Contains(message, "NATS") {
-		message = "--nats: " + message
-	}
 	return usagef("%s", message)
 }

@@ -30,13 +30,17 @@ func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) 
 	if err != nil {
 		return err
 	}
+	config := c.config(c.NATS)
+	if err := checkNATS(config); err != nil {
+		return err
+	}
 	log := c.logger(s.notes.w)
 	port, err := openHTTP(ctx, c.HTTP)
 	if err != nil {
 		return err
 	}
 	defer port.close()
-	mesh, err := devmesh.Start(devmesh.Config{Listen: c.Listen, DataDir: c.Data, Store: storage, Coordinator: c.config(c.NATS), Logger: log})
+	mesh, err := devmesh.Start(devmesh.Config{Listen: c.Listen, DataDir: c.Data, Store: storage, Coordinator: config, Logger: log})
 	if err != nil {
 		return c.blameFlag(parsed, err)
 	}

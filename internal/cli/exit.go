@@ -40,7 +40,7 @@ func (s *session) report(ctx context.Context, err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+	if ctx.Err() != nil && s.mesh != nil {
 		return int(exitInterrupted)
 	}
 	detail := &pb.Error{Message: err.Error()}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -18,6 +19,27 @@ import (
 
 // maxInput is the most that any coordinator can be set to accept.
 const maxInput = 256 << 20
+
+// interruptibleReader lets Ctrl-C end a read from a terminal or a pipe. It leaves its source alone
+// until it is first read.
+type interruptibleReader struct {
+	ctx    context.Context
+	source io.Reader
+	pipe   *io.PipeReader
+}
+
+func (r *interruptibleReader) Read(p []byte) (int, error) {
+	if r.pipe == nil {
+		var feed *io.PipeWriter
+		r.pipe, feed = io.Pipe()
+		context.AfterFunc(r.ctx, func() { feed.CloseWithError(context.Cause(r.ctx)) })
+		go func() {
+			_, err := io.Copy(feed, r.source)
+			feed.CloseWithError(err)
+		}()
+	}
+	return r.pipe.Read(p)
+}
 
 func (s *session) takeStdin(what string) (io.Reader, error) {
 	stdin := s.stdin
