@@ -38,6 +38,7 @@ func TestExportAndImportBetweenStores(t *testing.T) {
 	whole[len(whole)-100] ^= 1
 	redis.exits(exitBadInput, "import", writeFile(t, "flipped", string(whole))).says("checksum")
 	redis.exits(exitBadInput, "import", writeFile(t, "other", ada)).says("not a Stepmesh archive")
+	redis.exits(exitBadInput, "import", t.TempDir()).says("is a folder")
 	redis.ok("threads", "set", "done")
 	redis.exits(exitFailed, "import", path).says(`"done" already exists`, "--skip-existing")
 	expect(t, redis.json("#.id", "threads"), `["done"]`)

@@ -22,7 +22,7 @@ func TestPrintedResumeCommandRunsVerbatim(t *testing.T) {
 		}
 	}
 	m.exits(exitPaused, "run", "ask-twice", ada).paste().ends(0).gives("log", `["text","text"]`)
-	m.exits(exitPaused, "run", "hello", ada, "--interrupt-before", "*").says("breakpoint").
+	m.exits(exitPaused, "run", "hello", ada, "--interrupt-before", "*").says("breakpoint; next is first").
 		paste().ends(exitPaused).paste().ends(0).gives("log.#", "2")
 }
 

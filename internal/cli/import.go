@@ -45,7 +45,12 @@ func (c *importCommand) Run(ctx context.Context, s *session) error {
 // rereadable lets an archive be checked before it is sent, by copying a pipe to a temporary file.
 func rereadable(source io.Reader) (_ *io.SectionReader, release func(), err error) {
 	if file, ok := source.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		switch info, err := file.Stat(); {
+		case err != nil:
+			return nil, nil, err
+		case info.IsDir():
+			return nil, nil, fmt.Errorf("%s is a folder, not an archive", file.Name())
+		case info.Mode().IsRegular():
 			return io.NewSectionReader(file, 0, info.Size()), func() {}, nil
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // conclude prints the output of a run that has ended, and what can be done next.
-func (v *runView) conclude(output []byte) error {
+func (v *runView) conclude(ctx context.Context, output []byte) error {
 	run := v.run
 	if !v.JSON {
 		v.showWarnings()
@@ -25,16 +25,16 @@ func (v *runView) conclude(output []byte) error {
 	case pb.RunStatus_RUN_STATUS_SUCCEEDED:
 		return nil
 	case pb.RunStatus_RUN_STATUS_PAUSED:
-		v.explainPause()
+		v.explainPause(ctx)
 		return exitPaused
 	}
-	if trace := run.GetError().GetTrace(); trace != "" && !v.JSON {
+	v.printError(run.GetError())
+	if trace := run.GetError().GetTrace(); trace != "" {
 		v.suggest("The worker's stack trace is in:", v.command("runs get", []string{run.GetThreadId(), run.GetId()}))
 	}
 	if run.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED && !run.GetTemporary() && resumable(run.GetError().GetCode()) {
 		v.suggest("Finished tasks are kept. Try the rest again with:", v.command("resume", []string{run.GetThreadId()}, v.settings...))
 	}
-	v.printError(run.GetError())
 	return exitFailed
 }
 
@@ -43,13 +43,18 @@ func resumable(code pb.ErrorCode) bool {
 	return slices.Contains([]pb.ErrorCode{fault.NodeFailed, fault.RecursionLimit, fault.Timeout, fault.WorkerLost}, code)
 }
 
-func (v *runView) explainPause() {
+func (v *runView) explainPause(ctx context.Context) {
 	interrupts := v.run.GetInterrupts()
 	for _, interrupt := range interrupts {
 		v.note("paused: %s asks %s", interrupt.GetNode(), interrupt.GetValue())
 	}
-	if len(interrupts) == 0 {
-		v.note("paused at a breakpoint")
+	if len(interrupts) == 0 && !v.JSON {
+		where := ""
+		at := client.StateOptions{Checkpoint: &pb.CheckpointRef{Id: v.run.GetCheckpointId()}}
+		if state, err := v.mesh.State(ctx, v.run.GetThreadId(), at); err == nil && len(state.GetNext()) > 0 {
+			where = "; next is " + countRepeats(state.GetNext())
+		}
+		v.note("paused at a breakpoint%s", where)
 	}
 	if v.run.GetTemporary() {
 		v.note("A temporary thread cannot be resumed.")

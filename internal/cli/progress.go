@@ -45,7 +45,7 @@ func (v *runView) follow(ctx context.Context, events iter.Seq2[*pb.Event, error]
 			v.show(event)
 		}
 		if event.GetKind() == pb.EventKind_EVENT_KIND_END {
-			return v.conclude(event.GetData())
+			return v.conclude(ctx, event.GetData())
 		}
 		if v.out.err != nil {
 			break
@@ -136,7 +136,7 @@ func (v *runView) showWaiting(run *pb.Run) {
 		reason := describeWait(wait)
 		reasons = append(reasons, reason)
 		if wait.GetKind() != pb.WaitKind_WAIT_KIND_TASKS && !slices.Contains(v.waiting, reason) {
-			v.notes.line("waiting: %s", reason)
+			v.notes.line("waiting: %s", strings.TrimPrefix(reason, "waiting "))
 		}
 	}
 	v.waiting = reasons

@@ -106,5 +106,5 @@ func (c *runsJoinCommand) Run(ctx context.Context, s *session) error {
 	if s.JSON {
 		s.out.json(&pb.JoinRunResponse{Run: result.Run, Output: result.Output})
 	}
-	return view.conclude(result.Output)
+	return view.conclude(ctx, result.Output)
 }
