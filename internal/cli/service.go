@@ -88,6 +88,7 @@ func (p *httpPort) serve(log *slog.Logger, ready func(context.Context) bool) {
 		return
 	}
 	routes := http.NewServeMux()
+	addDebugRoutes(routes)
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
 		if ready(r.Context()) {
 			fmt.Fprintln(w, "ok")

@@ -64,7 +64,7 @@ func Writes(g *spec.Graph, selection *pb.Selection, writes []reduce.Write) []byt
 	var names []string
 	for _, w := range writes {
 		if Shows(g, selection, w.Channel) {
-			shown, names = append(shown, records.Named{Name: w.Channel, Value: w.Value}), append(names, w.Channel)
+			shown, names = append(shown, records.Named{Name: w.Channel, Value: reduce.Identified(g.Channels[w.Channel], w)}), append(names, w.Channel)
 		}
 	}
 	if len(shown) == 0 {

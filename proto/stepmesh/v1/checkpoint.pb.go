@@ -30,11 +30,12 @@ const (
 	// A cheaper put, for a key that the caller knows to be absent or to hold this same value.
 	MutationKind_MUTATION_KIND_INSERT MutationKind = 2
 	MutationKind_MUTATION_KIND_DELETE MutationKind = 3
-	// Deletes from `key` up to, but not including, `end`.
+	// Deletes from `key` up to, but not including, `end`. An empty `end` means through the last key.
 	MutationKind_MUTATION_KIND_DELETE_RANGE MutationKind = 4
 	// Deletes the whole table.
 	MutationKind_MUTATION_KIND_DROP_TABLE MutationKind = 5
-	// Moves the entries of `source_table` into `table`, in place of what it held.
+	// Moves the entries of `source_table` into `table`, in place of what it held. It is
+	// safe to repeat only under a guard.
 	MutationKind_MUTATION_KIND_REPLACE_TABLE MutationKind = 6
 )
 
@@ -331,7 +332,8 @@ func (*Operation_Read) isOperation_Kind() {}
 // Commit applies all of its mutations in order, or none.
 //
 // A table name is made of letters, digits, `-`, `_` and `.`. A name that starts with `_` is
-// shared by all namespaces. A table exists while it has an entry. Keys are any non-empty bytes.
+// shared by all namespaces. It is at most 1024 bytes. A table exists while it has an entry.
+// A key is any bytes, from 1 to 32 KiB of them.
 type Commit struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Guard     *Guard                 `protobuf:"bytes,1,opt,name=guard,proto3" json:"guard,omitempty"`
@@ -395,7 +397,8 @@ func (x *Commit) GetUrgent() bool {
 
 // Guard makes a commit conditional. If the key holds `expect`, the mutations are applied and
 // then the key is set to `next`. If it holds `next` already, the commit is a repeat: nothing
-// changes and it succeeds. Otherwise it is refused. Empty bytes stand for an absent key.
+// changes and it succeeds. Otherwise it is refused. Empty bytes stand for an absent key,
+// and so never match a key that holds an empty value.
 type Guard struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Table         string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
