@@ -27,6 +27,8 @@ const (
 	// slots is how many tasks of one case the corpus expects to run at once.
 	slots         = 64
 	startPatience = 15 * time.Second
+	// casesPerNamespace keeps a namespace's queues few, since NATS visits each on every acknowledgement.
+	casesPerNamespace = 16
 )
 
 // Config describes a Runner.
@@ -42,18 +44,17 @@ type Config struct {
 // Runner is a running mesh. It is safe for concurrent use.
 type Runner struct {
 	config Config
-	// namespace is new, which keeps runners apart on one Redis.
-	namespace string
-	dataDir   string
-	mesh      *devmesh.Mesh
-	client    *client.Client
-	started   atomic.Int64
+	// prefix starts the namespaces. It is new, which keeps runners apart on one Redis.
+	prefix  string
+	dataDir string
+	mesh    *devmesh.Mesh
+	started atomic.Int64
 }
 
 // Start returns once the mesh can read its store.
 func Start(ctx context.Context, config Config) (*Runner, error) {
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
-	r := &Runner{config: config, namespace: "conformance-" + strings.ToLower(rand.Text()[:12])}
+	r := &Runner{config: config, prefix: "conformance-" + strings.ToLower(rand.Text()[:12])}
 	if err := r.start(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the mesh: %w", err), r.Stop())
 	}
@@ -68,50 +69,58 @@ func (r *Runner) start(ctx context.Context) (err error) {
 	if r.mesh, err = devmesh.Start(devmesh.Config{DataDir: r.dataDir, Store: store, Logger: r.config.Logger}); err != nil {
 		return err
 	}
-	if r.client, err = client.New(client.Config{Address: r.mesh.Address, Namespace: r.namespace}); err != nil {
+	probe, err := client.New(client.Config{Address: r.mesh.Address, Namespace: r.prefix})
+	if err != nil {
 		return err
 	}
+	defer probe.Close()
 	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("its store did not answer in %s", startPatience))
 	defer cancel()
-	_, err = r.client.Graphs(ctx)
+	_, err = probe.Graphs(ctx)
 	return err
 }
 
 // Stop shuts the mesh down and deletes its files. What it stored in Redis stays.
 func (r *Runner) Stop() (err error) {
-	if r.client != nil {
-		err = r.client.Close()
-	}
 	if r.mesh != nil {
-		err = errors.Join(err, r.mesh.Stop())
+		err = r.mesh.Stop()
 	}
 	return errors.Join(err, os.RemoveAll(r.dataDir))
 }
 
-// Check plays a case with a worker of its own, and lists what went wrong.
+// Check plays a case with a client and a worker of its own, and lists what went wrong.
 func (r *Runner) Check(ctx context.Context, c *corpus.Case) []string {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.config.Timeout, fmt.Errorf("the case did not finish in %s", r.config.Timeout))
 	defer cancel()
-	p := player.New(fmt.Sprintf("case-%d", r.started.Add(1)), c.Script, r.client)
+	number := r.started.Add(1)
+	namespace := fmt.Sprintf("%s-%d", r.prefix, number/casesPerNamespace)
+	caller, err := client.New(client.Config{Address: r.mesh.Address, Namespace: namespace})
+	if err != nil {
+		return []string{"starting a client: " + err.Error()}
+	}
+	defer caller.Close()
+	p := player.New(fmt.Sprintf("case-%d", number), c.Script, caller)
+	stop := func() error { return nil }
 	if g := p.Graph(); g != nil {
-		stop, err := r.serve(ctx, g)
-		if err != nil {
+		if stop, err = r.serve(ctx, namespace, g); err != nil {
 			return []string{"starting a worker: " + err.Error()}
 		}
-		defer stop()
 	}
 	observations, err := p.Play(ctx)
 	problems := c.Compare(observations)
 	if err != nil {
 		problems = append(problems, err.Error())
 	}
+	if err := stop(); err != nil {
+		problems = append(problems, "stopping the worker: "+err.Error())
+	}
 	return problems
 }
 
 // serve returns once a worker is taking the graph's tasks.
-func (r *Runner) serve(ctx context.Context, g *graph.Graph) (stop func(), err error) {
+func (r *Runner) serve(ctx context.Context, namespace string, g *graph.Graph) (stop func() error, err error) {
 	worker, err := nodeworker.New(nodeworker.Config{
-		Address: r.mesh.Address, Namespace: r.namespace, Pools: []string{spec.DefaultPool},
+		Address: r.mesh.Address, Namespace: namespace, Pools: []string{spec.DefaultPool},
 		Slots: slots, DrainTimeout: time.Millisecond, Logger: r.config.Logger,
 	}, g)
 	if err != nil {
@@ -122,7 +131,7 @@ func (r *Runner) serve(ctx context.Context, g *graph.Graph) (stop func(), err er
 	go func() { done <- worker.Run(ctx) }()
 	select {
 	case <-worker.Ready():
-		return func() { cancel(); <-done }, nil
+		return func() error { cancel(); return <-done }, nil
 	case err := <-done:
 		defer cancel()
 		return nil, cmp.Or(context.Cause(ctx), err, errors.New("it stopped"))
