@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/stepmesh/stepmesh/internal/tickets"
 )
 
 // Config describes a coordinator. Only Checkpoints and NATS are required. All coordinators of a
@@ -70,7 +72,7 @@ func (c Config) withDefaults() (Config, error) {
 		says   string
 	}{
 		{c.Checkpoints == "", "Checkpoints must be the address of checkpointsvc"},
-		{c.NATS == "", "NATS must be the URL of a NATS server"},
+		{!tickets.Server{URL: c.NATS}.WellFormed(), "NATS must be a URL such as nats://user:password@host:4222"},
 		{c.Lease < 100*time.Millisecond, "Lease must be at least 100ms"},
 		{c.Grace < 100*time.Millisecond, "Grace must be at least 100ms"},
 		{c.ReplayWindow < 0, "ReplayWindow must not be negative"},

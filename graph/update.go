@@ -34,6 +34,9 @@ type Change struct {
 // field of the node's own state, or of [Fields].
 func Set[T any](field *T, value T) Change { return Change{field: field, value: value} }
 
+// Append writes items to a channel whose reducer is `append` or `messages`.
+func Append[T any](field *[]T, items ...T) Change { return Set(field, items) }
+
 // SetNull writes JSON's null.
 func SetNull[T any](field *T) Change { return Change{field: field} }
 

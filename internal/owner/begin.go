@@ -83,7 +83,9 @@ func (r *run) beginContinuing(from *origin) error {
 	}, func(amended superstep.Transition) {
 		r.takeEffect(top.graph)
 		r.warn(amended.Warnings...)
-		r.record.SpareAnswer = spare
+		if r.record.SpareAnswer = spare; spare != nil && len(superstep.Plan(top.graph, amended.Checkpoint)) == 0 {
+			r.warn("the thread has no pending task, so the answer was not used")
+		}
 		f := r.topFrame(top.graph)
 		stop := superstep.Stop(top.state, f.limit)
 		top.state = amended.Checkpoint

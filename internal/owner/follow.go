@@ -184,6 +184,8 @@ func (o *Owner) followOnce(ctx context.Context, address records.Address, threadI
 		select {
 		case <-ctx.Done():
 			return false, context.Cause(ctx)
+		case <-*o.isolated.Load():
+			return false, errIsolated
 		case <-s.box.Ready():
 		}
 		var events []view.Event

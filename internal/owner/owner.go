@@ -19,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/mailbox"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/registry"
+	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -63,6 +64,8 @@ type Owner struct {
 	// stalled counts the actors whose commits are failing, and trouble is the latest reason.
 	stalled atomic.Int32
 	trouble atomic.Pointer[pb.Error]
+	// isolated is closed, and replaced, to send waiting callers off.
+	isolated atomic.Pointer[chan struct{}]
 
 	mu     sync.Mutex
 	actors map[records.Address]*actor
@@ -74,6 +77,7 @@ func New(options Options, held *lease.Lease) *Owner {
 	o := &Owner{Options: options, lease: held, items: items.Store{DB: options.DB, MaxBytes: options.MaxBytes}, actors: map[records.Address]*actor{}}
 	o.queues, o.unbuilt = map[tickets.Queue]*queue{}, make(chan struct{}, 1)
 	o.ctx, o.stop = context.WithCancel(context.Background())
+	o.isolated.Store(new(make(chan struct{})))
 	return o
 }
 
@@ -84,9 +88,10 @@ func (o *Owner) Run(ctx context.Context) error {
 	var working sync.WaitGroup
 	working.Go(func() { o.sweep(chores) })
 	working.Go(func() { o.keepQueues(chores) })
+	working.Go(func() { o.watchIsolation(chores) })
 	keeping, stopKeeping := context.WithCancel(o.ctx)
 	lost := make(chan error, 1)
-	go func() { lost <- o.lease.Keep(keeping) }()
+	go func() { lost <- o.lease.Keep(keeping); close(lost) }()
 
 	var err error
 	select {
@@ -109,6 +114,23 @@ func (o *Owner) Run(ctx context.Context) error {
 	}
 	o.stop()
 	return err
+}
+
+// isolationGraces is how many grace periods callers wait here while the store is away. After that
+// they are sent off, since it may be away only for this coordinator.
+const isolationGraces = 4
+
+var errIsolated = fault.New(fault.Unavailable, "the coordinator cannot reach the store; runs go on when it is back")
+
+func (o *Owner) watchIsolation(ctx context.Context) {
+	for away := 0; rpc.Sleep(ctx, o.Grace); {
+		if away++; o.lease.Valid() {
+			away = 0
+		}
+		if away >= isolationGraces {
+			close(*o.isolated.Swap(new(make(chan struct{}))))
+		}
+	}
 }
 
 // Abort stops the owner as a crash would, leaving its threads to be taken over.
@@ -225,6 +247,8 @@ func ask[T any](ctx context.Context, o *Owner, address records.Address, work fun
 		select {
 		case <-ctx.Done():
 			return none, context.Cause(ctx)
+		case <-*o.isolated.Load():
+			return none, errIsolated
 		case got := <-answers:
 			if !errors.Is(got.err, errAgain) {
 				return got.value, got.err

@@ -165,7 +165,7 @@ func (r *run) cancel(rollback bool) {
 			return
 		}
 		info := a.touch("")
-		info.Graph, info.Version = a.head.GetGraph(), a.head.GetVersion()
+		info.Graph, info.Version = cmp.Or(a.head.GetGraph(), info.GetGraph()), a.head.GetVersion()
 	}
 	r.dropEvents()
 	r.end(pb.RunStatus_RUN_STATUS_ROLLED_BACK, fault.New(fault.Cancelled, "the run was rolled back").Detail, nil)

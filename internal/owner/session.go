@@ -82,6 +82,10 @@ func (o *Owner) Work(stream Stream) error {
 		if missed++; s.heard.Swap(false) {
 			missed = 0
 		}
+		// Without its lease this coordinator may have lost its threads, so the worker must look around.
+		if !o.lease.Valid() {
+			return errIsolated
+		}
 		if missed >= missedBeats {
 			return fault.New(fault.Unavailable, "the worker missed %d heartbeats", missed)
 		}
@@ -106,6 +110,9 @@ func (o *Owner) greet(request *pb.WorkRequest) (*session, []tickets.Queue, error
 	}
 	if o.leaving.Load() {
 		return nil, nil, errLeaving
+	}
+	if !o.lease.Valid() {
+		return nil, nil, errIsolated
 	}
 	welcome := &pb.Welcome{
 		CoordinatorId: o.lease.ID, Peers: o.lease.Peers(), NatsUrl: o.NATSURL, MaxBytes: uint64(o.MaxBytes),

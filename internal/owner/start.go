@@ -144,7 +144,7 @@ func (a *actor) precheck(record *recordpb.Run) error {
 		return err
 	}
 	g := from.top().graph
-	record.Info.Graph = g.Name
+	record.Info.Graph, request.Graph = g.Name, g.Name
 	if len(request.GetInput()) > 0 {
 		_, err = inputWrites(g, request.GetInput())
 		return err

@@ -83,9 +83,14 @@ func (s Server) PublicURL() string {
 	return strings.Join(public, ",")
 }
 
+// WellFormed reports whether each URL can be parsed.
+func (s Server) WellFormed() bool {
+	return s.URL != "" && strings.Count(s.PublicURL(), "://") == strings.Count(s.URL, ",")+1
+}
+
 // connect fails only on bad settings. It keeps trying to reach the server for ever.
 func (s Server) connect(name string, log *slog.Logger, extra ...nats.Option) (*nats.Conn, error) {
-	if strings.Count(s.PublicURL(), "://") != strings.Count(s.URL, ",")+1 {
+	if !s.WellFormed() {
 		return nil, errors.New("the NATS URL is malformed; it looks like nats://user:password@host:4222")
 	}
 	options := append([]nats.Option{

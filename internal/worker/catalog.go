@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 
 	"google.golang.org/grpc"
 
@@ -22,7 +23,7 @@ type Catalog struct {
 	// Pools limits what is hosted, unless it is empty.
 	Pools []string
 
-	registered bool
+	announced sync.Map
 }
 
 // Registrar is the part of the client API that a worker needs.
@@ -57,7 +58,7 @@ func (c *Catalog) Check() error {
 	return nil
 }
 
-// Register stores the graphs' specs, and lists what the worker hosts. One goroutine calls it.
+// Register stores the graphs' specs, and lists what the worker hosts.
 func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar, log *slog.Logger) ([]*pb.Hosted, error) {
 	ctx, cancel := context.WithTimeout(ctx, welcomeWithin)
 	defer cancel()
@@ -69,7 +70,7 @@ func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar,
 		} else if err != nil {
 			return nil, fault.From(fault.Of(err))
 		}
-		if !c.registered {
+		if _, again := c.announced.LoadOrStore(g.Spec.Name, true); !again {
 			log.Info("serving graph", "graph", g.Spec.Name, "version", response.GetVersion())
 			for _, warning := range response.GetWarnings() {
 				log.Warn(warning, "graph", g.Spec.Name)
@@ -79,7 +80,6 @@ func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar,
 			hosted = append(hosted, &pb.Hosted{Pool: pool, Graph: g.Spec.Name, Version: response.GetVersion()})
 		}
 	}
-	c.registered = true
 	for _, f := range c.Functions {
 		hosted = append(hosted, &pb.Hosted{Pool: f.Pool, Name: f.Name})
 	}

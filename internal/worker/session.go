@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -43,7 +44,7 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 	defer helpers.Wait()
 	defer hangUp(nil)
 
-	impatience := time.AfterFunc(welcomeWithin, func() { hangUp(errSilent) })
+	impatience := time.AfterFunc(cmp.Or(2*time.Duration(w.beatEvery.Load()), welcomeWithin), func() { hangUp(errSilent) })
 	stream, welcome, err := w.handshake(ctx, address)
 	impatience.Stop()
 	if err != nil {
@@ -51,6 +52,7 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 	}
 	s := &session{coordinator: welcome.GetCoordinatorId(), out: mailbox.New[*pb.WorkerMessage]()}
 	w.maxBytes.Store(int64(welcome.GetMaxBytes()))
+	w.beatEvery.Store(int64(welcome.GetHeartbeatInterval().AsDuration()))
 	w.mu.Lock()
 	w.sessions = append(w.sessions, s)
 	w.mu.Unlock()
@@ -212,8 +214,14 @@ func (w *Worker) owner(id string) *session {
 func (w *Worker) anyone(preferred string) *session {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if s := w.connect(preferred); s != nil || len(w.sessions) == 0 {
+	if s := w.connect(preferred); s != nil {
 		return s
+	}
+	for id := range w.peers {
+		w.connect(id)
+	}
+	if len(w.sessions) == 0 {
+		return nil
 	}
 	return w.sessions[rand.IntN(len(w.sessions))]
 }

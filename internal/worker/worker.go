@@ -63,8 +63,10 @@ type Worker struct {
 	cache        *lru.Cache[string, cachedValues]
 	hello        atomic.Pointer[pb.Hello]
 	maxBytes     atomic.Int64
-	welcomes     chan *pb.Welcome
-	ready        chan struct{}
+	// beatEvery is the pace of heartbeats that the latest Welcome gave.
+	beatEvery atomic.Int64
+	welcomes  chan *pb.Welcome
+	ready     chan struct{}
 
 	// linked lasts until the tasks are done, and running until the drain's deadline.
 	linked, running context.Context
@@ -142,17 +144,22 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) stayInTouch(draining <-chan struct{}) error {
 	complained := false
 	for pause := time.Duration(0); rpc.Sleep(w.linked, pause); pause = min(2*pause+10*time.Millisecond, 250*time.Millisecond) {
-		hello, err := w.Greet(w.linked)
-		if errors.Is(err, ErrRefused) {
-			return err
-		}
-		if err == nil {
+		var err error
+		again := w.hello.Load() != nil
+		if !again {
+			var hello *pb.Hello
+			if hello, err = w.Greet(w.linked); errors.Is(err, ErrRefused) {
+				return err
+			}
 			w.hello.Store(hello)
 		}
-		// Tasks that are under way must reattach even while graphs cannot be registered.
-		if w.hello.Load() != nil {
+		if err == nil {
 			err = w.converse("", func(welcome *pb.Welcome) {
 				pause, complained = 0, false
+				if again {
+					// The mesh may have a new store. Tasks that must reattach do not wait for this.
+					w.links.Go(w.registerAgain)
+				}
 				select {
 				case w.welcomes <- welcome:
 				case <-draining:
@@ -166,6 +173,12 @@ func (w *Worker) stayInTouch(draining <-chan struct{}) error {
 		}
 	}
 	return nil
+}
+
+func (w *Worker) registerAgain() {
+	if _, err := w.Greet(w.linked); err != nil && w.linked.Err() == nil {
+		w.Log.Warn("the graphs could not be registered again", "error", err)
+	}
 }
 
 // pull takes tickets until ctx ends, following the coordinators if they name another NATS.
