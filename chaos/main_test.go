@@ -1,0 +1,46 @@
+package main
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stepmesh/stepmesh/chaos/internal/mesh"
+)
+
+func TestMain(m *testing.M) {
+	mesh.ServeIfWorker()
+	os.Exit(m.Run())
+}
+
+func TestShortCampaign(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes most of a minute")
+	}
+	binary := filepath.Join(t.TempDir(), "stepmesh")
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../cmd/stepmesh").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	// A plan of 19 faults has one of each kind.
+	if err := run(t.Context(), []string{"-stepmesh", binary, "-runs", "500", "-faults", "19", "-pace", "800ms", "-seed", "1"}, t.Output()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestBadArgumentsAreRefused(t *testing.T) {
+	for args, want := range map[string]string{
+		"-runs 0":          "must be positive",
+		"-concurrency 0":   "must be positive",
+		"-faults -1":       "must not be negative",
+		"-soak 5s":         "at least 1m",
+		"-stepmesh absent": "make build",
+		"100":              "unexpected argument",
+	} {
+		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
