@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"time"
+
+	"github.com/stepmesh/stepmesh/graph"
+)
+
+const (
+	chainSteps  = 20
+	messageSize = 1024
+)
+
+type counter struct {
+	Count int `json:"count" reducer:"sum"`
+	Width int `json:"width,omitzero"`
+}
+
+type chat struct {
+	Messages []graph.Message `json:"messages" reducer:"messages"`
+}
+
+// transcript has no reducer, so its node must return the whole list.
+type transcript struct {
+	Said     string          `json:"said"`
+	Messages []graph.Message `json:"messages,omitzero"`
+}
+
+func randomMessage(role string) graph.Message {
+	raw := make([]byte, messageSize*3/4)
+	_, _ = rand.Read(raw) // it never fails
+	return graph.Message{Role: role, Content: base64.StdEncoding.EncodeToString(raw)}
+}
+
+func count(_ context.Context, s *counter) (graph.Update, error) {
+	return graph.Update{graph.Set(&s.Count, 1)}, nil
+}
+
+func single[S any](name string, node func(context.Context, *S) (graph.Update, error)) *graph.Graph {
+	g := graph.New[S](name)
+	g.Node("node", node)
+	g.Edge(graph.Start, "node")
+	return g.MustCompile()
+}
+
+func graphs() []*graph.Graph {
+	chain, last := graph.New[counter]("chain"), graph.Start
+	for i := range chainSteps {
+		name := fmt.Sprint("n", i)
+		chain.Node(name, count)
+		chain.Edge(last, name)
+		last = name
+	}
+
+	fan := graph.New[counter]("fanout")
+	fan.Node("each", count)
+	fan.Route(graph.Start, func(_ context.Context, s *counter) (next graph.Next, _ error) {
+		for i := range s.Width {
+			next = append(next, graph.Send("each", counter{Width: i}))
+		}
+		return next, nil
+	}, graph.Among("each"))
+
+	ticker := graph.New[counter]("ticker")
+	ticker.Node("tick", func(ctx context.Context, s *counter) (graph.Update, error) {
+		time.Sleep(time.Millisecond)
+		return count(ctx, s)
+	})
+	ticker.Edge(graph.Start, "tick", "tick")
+	ticker.RecursionLimit(1_000_000)
+
+	return []*graph.Graph{
+		chain.MustCompile(), fan.MustCompile(), ticker.MustCompile(),
+		single("ask", func(ctx context.Context, _ *counter) (graph.Update, error) {
+			_, err := graph.Interrupt[bool](ctx, "go on?")
+			return nil, err
+		}),
+		single("chat-new", func(_ context.Context, s *chat) (graph.Update, error) {
+			return graph.Update{graph.Append(&s.Messages, randomMessage("assistant"))}, nil
+		}),
+		single("chat-whole", func(_ context.Context, s *chat) (graph.Update, error) {
+			return graph.Update{graph.Set(&s.Messages, append(s.Messages, randomMessage("assistant")))}, nil
+		}),
+		single("chat-plain", func(_ context.Context, s *transcript) (graph.Update, error) {
+			return graph.Update{graph.Set(&s.Messages, append(s.Messages, graph.Message{Role: "user", Content: s.Said}, randomMessage("assistant")))}, nil
+		}),
+	}
+}
