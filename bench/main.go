@@ -7,6 +7,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/pprof"
 	"os"
 	"os/signal"
 	"slices"
@@ -37,13 +39,15 @@ var (
 	only       = flag.String("only", "", "the benchmarks to run, separated by commas: latency, throughput, fanout, chat, paused, takeover")
 	binary     = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
 	profileDir = flag.String("profile", "", "a folder for CPU profiles of the services under the throughput benchmark")
-	asWorker   = flag.Bool("worker", false, "serve the benchmarks' graphs")
+	asWorker   = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
 )
 
 const timeLimit = 20 * time.Minute
 
 func main() {
-	if flag.Parse(); *asWorker {
+	if flag.Parse(); *asWorker != "" {
+		profiles := &http.Server{Addr: *asWorker, Handler: http.HandlerFunc(pprof.Profile), ReadHeaderTimeout: time.Second}
+		go func() { _ = profiles.ListenAndServe() }() // asking for a profile would report it
 		nodeworker.Main(graphs()...)
 		return
 	}

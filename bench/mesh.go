@@ -23,12 +23,12 @@ type service struct {
 }
 
 type mesh struct {
-	dir                string
-	flags              []string
-	redis              *testenv.RedisServer
-	nats               *testenv.NATSServer
-	store, coordinator *service
-	client             *client.Client
+	dir                        string
+	flags                      []string
+	redis                      *testenv.RedisServer
+	nats                       *testenv.NATSServer
+	store, coordinator, worker *service
+	client                     *client.Client
 	// processes are in order of starting.
 	processes []*service
 }
@@ -57,14 +57,18 @@ func startMesh(flags []string) (m *mesh, err error) {
 	if err != nil {
 		return m, err
 	}
-	worker, err := testenv.Start(testenv.Command{
-		Path: self, Args: []string{"-worker"}, Env: []string{"STEPMESH_ADDRESS=" + m.coordinator.address, "STEPMESH_SLOTS=512"},
+	m.worker = &service{name: "worker"}
+	if m.worker.http, err = testenv.FreeAddress(); err != nil {
+		return m, err
+	}
+	m.worker.Process, err = testenv.Start(testenv.Command{
+		Path: self, Args: []string{"-worker", m.worker.http}, Env: []string{"STEPMESH_ADDRESS=" + m.coordinator.address, "STEPMESH_SLOTS=512"},
 		LogFile: filepath.Join(m.dir, "worker.log"), ReadyText: "worker is ready",
 	})
 	if err != nil {
 		return m, err
 	}
-	m.processes = append(m.processes, &service{Process: worker, name: "worker"})
+	m.processes = append(m.processes, m.worker)
 	m.client, err = client.New(client.Config{Address: m.coordinator.address})
 	return m, err
 }

@@ -60,7 +60,7 @@ func throughput(ctx context.Context, m *mesh) error {
 		})
 	}
 	time.Sleep(round)
-	for _, s := range []*service{m.coordinator, m.store} {
+	for _, s := range []*service{m.coordinator, m.store, m.worker} {
 		if *profileDir != "" {
 			group.Go(func() error { return s.profile(ctx, rounds*round) })
 		}

@@ -281,6 +281,13 @@ func TestBadInputIsNamedAndLeavesEverythingUsable(t *testing.T) {
 	refused(t, err, fault.Unavailable, nobody, "stepmesh dev")
 }
 
+func TestASuperstepsResultsAreBounded(t *testing.T) {
+	t.Parallel()
+	g := fanOut("g", func(context.Context, int) (graph.Update, error) { return logged(strings.Repeat("x", 60_000)), nil })
+	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{MaxBytes: 64 << 10}}, g)
+	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Input: wide(20)}), fault.LimitExceeded, "superstep's results", "524288")
+}
+
 func TestOverloadRefusesNewRunsOnly(t *testing.T) {
 	t.Parallel()
 	hold := newGate()

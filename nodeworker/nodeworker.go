@@ -20,13 +20,16 @@ import (
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/tuning"
 	"github.com/stepmesh/stepmesh/internal/worker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Main serves graphs until SIGINT or SIGTERM, with the settings in the environment (see
 // [Config]). It drains on the first signal and stops on a second. On an error it exits.
+// It is meant to be all that a program does, and tunes the garbage collector unless GOGC is set.
 func Main(graphs ...*graph.Graph) {
+	tuning.Collector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	w, err := New(Config{}, graphs...)

@@ -5,6 +5,11 @@ import (
 	"os"
 
 	"github.com/stepmesh/stepmesh/internal/cli"
+	"github.com/stepmesh/stepmesh/internal/tuning"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	tuning.Buffers()
+	tuning.Collector()
+	os.Exit(cli.Main())
+}

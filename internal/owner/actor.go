@@ -99,11 +99,11 @@ func (a *actor) loop() {
 			alarmAt = at
 			alarm.Reset(time.Until(at))
 		}
+		// An owner that stops gives every actor a job.
 		select {
 		case <-a.box.Ready():
 		case <-alarm.C:
 			alarmAt = time.Time{}
-		case <-a.o.ctx.Done():
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (a *actor) prepare() (owner string) {
 	if r != nil {
 		r.flush()
 	}
-	if a.info != nil && (a.infoChanged || wakeAt != a.info.GetWakeAt() || !proto.Equal(handover, a.info.GetHandover())) {
+	if a.info != nil && (a.infoChanged || wakeAt != a.info.GetWakeAt() || handover != a.info.GetHandover() && !proto.Equal(handover, a.info.GetHandover())) {
 		a.info.WakeAt, a.info.Handover = wakeAt, handover
 		a.thread.SaveInfo(a.stored, a.info)
 		a.stored, a.infoChanged = proto.CloneOf(a.info), false

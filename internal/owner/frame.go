@@ -36,7 +36,8 @@ type frame struct {
 	// stored holds the records of this superstep's tasks that were loaded, and of settled calls.
 	stored map[string]*recordpb.Task
 	// hasRecords says that some are in the store.
-	hasRecords bool
+	hasRecords  bool
+	resultBytes int
 	// open counts the tasks and helpers that have not settled.
 	open int
 	// reduced and helperErr are what helpers have come back with.
@@ -92,7 +93,7 @@ func (f *frame) resume(record *recordpb.Checkpoint, c *superstep.Checkpoint) err
 
 func (f *frame) moveTo(record *recordpb.Checkpoint, c *superstep.Checkpoint) {
 	f.record, f.state, f.plan = record, c, superstep.Plan(f.graph, c)
-	f.stored, f.hasRecords, f.reduced, f.helperErr = nil, false, nil, nil
+	f.stored, f.hasRecords, f.resultBytes, f.reduced, f.helperErr = nil, false, 0, nil, nil
 	state, sends := sizeOf(c)
 	f.hold(int64(state + sends))
 }

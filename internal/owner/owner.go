@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/crew"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/items"
 	"github.com/stepmesh/stepmesh/internal/lease"
@@ -56,8 +57,8 @@ type Owner struct {
 	// ctx ends when the owner must stop touching the store.
 	ctx  context.Context
 	stop context.CancelFunc
-	// busy counts actors and the goroutines that they start.
-	busy    sync.WaitGroup
+	// busy runs the actors.
+	busy    *crew.Crew
 	leaving atomic.Bool
 	// heldBytes is the size of the requests and states in memory.
 	heldBytes atomic.Int64
@@ -77,6 +78,7 @@ func New(options Options, held *lease.Lease) *Owner {
 	o := &Owner{Options: options, lease: held, items: items.Store{DB: options.DB, MaxBytes: options.MaxBytes}, actors: map[records.Address]*actor{}}
 	o.queues, o.unbuilt = map[tickets.Queue]*queue{}, make(chan struct{}, 1)
 	o.ctx, o.stop = context.WithCancel(context.Background())
+	o.busy = crew.New(o.ctx)
 	o.isolated.Store(new(make(chan struct{})))
 	return o
 }

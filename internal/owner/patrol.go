@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -50,10 +51,12 @@ func (r *run) patrol() {
 	r.republish(false)
 	waits := r.report()
 	r.moving = false
-	if !slices.ContainsFunc(waits, func(w *pb.Wait) bool { return w.GetKind() == pb.WaitKind_WAIT_KIND_POOL }) {
-		return
-	}
-	if r.edit == nil && r.record.GetStamp() != 0 && len(r.claimed()) == 0 {
+	switch {
+	case len(waits) == 0 || waits[0].GetKind() != pb.WaitKind_WAIT_KIND_POOL:
+	case r.edit != nil && r.patrolIn == longestPatrol:
+		// An update has no run that could be seen waiting, or be cancelled.
+		r.fail(fault.New(fault.Unavailable, "the update needs a router or a reducer, and pool %q has no worker for it", waits[0].GetPool()))
+	case r.record.GetStamp() != 0 && len(r.claimed()) == 0:
 		r.leaveRetiredVersion()
 	}
 }

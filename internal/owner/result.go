@@ -18,7 +18,12 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-const maxErrorText = 16 << 10
+const (
+	maxErrorText = 16 << 10
+	// resultsPerStep is how many times the size limit a superstep's results may come to, since
+	// they are all in memory until it is merged.
+	resultsPerStep = 8
+)
 
 // finish takes a worker's result.
 func (t *task) finish(result *pb.TaskResult) {
@@ -53,7 +58,12 @@ func (t *task) finish(result *pb.TaskResult) {
 // clean checks that a result suits the task and holds JSON.
 func (t *task) clean(result *pb.TaskResult) error {
 	var c cleaner
-	c.limit("its result", proto.Size(result), t.frame.run.a.o.MaxBytes)
+	f, size, limit := t.frame, proto.Size(result), t.frame.run.a.o.MaxBytes
+	c.limit("its result", size, limit)
+	if c.limit("the total of the superstep's results", f.resultBytes+size, resultsPerStep*limit); c.err == nil && result.GetFailure() == nil {
+		f.resultBytes += size
+		f.hold(f.heldBytes + int64(size))
+	}
 	wantsValue := t.kind == pb.TaskKind_TASK_KIND_REDUCE || t.kind == pb.TaskKind_TASK_KIND_CALL
 	var suits bool
 	switch kind := result.GetKind().(type) {

@@ -73,6 +73,9 @@ func (a *actor) delete() error {
 	}
 	a.cancelAll(false)
 	marks, err := a.thread.Scan(a.o.ctx, records.Prefix(records.Replays))
+	if err == nil && a.stored == nil && a.damage != nil {
+		err = a.thread.Unindex(a.o.ctx)
+	}
 	if err != nil {
 		return err
 	}

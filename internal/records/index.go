@@ -73,6 +73,27 @@ func (t *Thread) SaveInfo(stored, next *recordpb.Thread) {
 	}
 }
 
+// Unindex removes the index entries of a thread whose record cannot say which they are. It reads
+// the partition's whole index.
+func (t *Thread) Unindex(ctx context.Context) error {
+	for q, more := (Query{Shard: t.Shard(), Table: indexTable, Span: Prefix(""), Limit: scanPage}), true; more; {
+		var page []*pb.Entry
+		var err error
+		if page, more, err = t.Page(ctx, q); err != nil {
+			return err
+		}
+		for _, entry := range page {
+			if key := string(entry.GetKey()); strings.HasSuffix(key, "/"+t.Key) {
+				t.Add(Delete(indexTable, Key(key)))
+			}
+		}
+		if more {
+			q = q.Past(page)
+		}
+	}
+	return nil
+}
+
 // searchRounds bounds the work of one call. The caller reads on from its page token.
 const searchRounds = 10
 

@@ -30,6 +30,10 @@ func parseNumber(v *value.Value) (number, error) {
 		return number{}, fmt.Errorf("takes at most %d digits", maxDigits)
 	}
 	n := number{text: v.Bytes()}
+	if small, err := strconv.ParseInt(string(n.text), 10, 64); err == nil {
+		n.exact, n.float = big.NewInt(small), float64(small)
+		return n, nil
+	}
 	n.float, _ = strconv.ParseFloat(string(n.text), 64) // out of range gives an infinity
 	if !bytes.ContainsAny(n.text, ".eE") {
 		n.exact, _ = new(big.Int).SetString(string(n.text), 10)

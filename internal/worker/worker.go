@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/crew"
 	"github.com/stepmesh/stepmesh/internal/lru"
 	"github.com/stepmesh/stepmesh/internal/program"
 	"github.com/stepmesh/stepmesh/internal/rpc"
@@ -70,7 +71,8 @@ type Worker struct {
 
 	// linked lasts until the tasks are done, and running until the drain's deadline.
 	linked, running context.Context
-	links, working  sync.WaitGroup
+	links           sync.WaitGroup
+	working         *crew.Crew
 
 	mu         sync.Mutex
 	sessions   []*session
@@ -111,6 +113,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	var stopTasks context.CancelCauseFunc
 	w.linked, unlink = context.WithCancel(context.WithoutCancel(ctx))
 	w.running, stopTasks = context.WithCancelCause(w.linked)
+	w.working = crew.New(w.linked)
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
 	w.links.Go(func() { refuse(w.stayInTouch(ctx.Done())) })

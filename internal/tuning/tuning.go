@@ -1,0 +1,39 @@
+// Package tuning holds process-wide settings, which only a program's main function may apply.
+package tuning
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+
+	"google.golang.org/grpc/experimental"
+	"google.golang.org/grpc/mem"
+)
+
+// headroom is the least garbage that a collection waits for. A service's live heap is small, so
+// by default it would collect dozens of times a second under load.
+const headroom = 48 << 20
+
+// Buffers must come before any use of gRPC.
+func Buffers() {
+	// gRPC clears a whole buffer before each use, and has no size between 32 KiB and 1 MiB.
+	experimental.SetDefaultBufferPool(mem.NewTieredBufferPool(256, 1<<10, 2<<10, 4<<10, 8<<10, 16<<10, 32<<10, 64<<10, 128<<10, 256<<10, 512<<10, 1<<20))
+}
+
+// Collector makes collections rarer while the heap is small, unless GOGC is set.
+func Collector() {
+	if os.Getenv("GOGC") == "" {
+		keepHeadroom(struct{}{})
+	}
+}
+
+// keepHeadroom sets the pace of the next collection, and runs again after it.
+func keepHeadroom(struct{}) {
+	samples := []metrics.Sample{{Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	// The runtime scales its own minimum heap of 4 MiB by the same percentage.
+	live := max(samples[0].Value.Uint64()+samples[1].Value.Uint64(), 4<<20)
+	debug.SetGCPercent(int(max(100, 100*headroom/live)))
+	runtime.AddCleanup(new([32]byte), keepHeadroom, struct{}{})
+}
