@@ -89,9 +89,9 @@ func (o *Owner) keepQueues(ctx context.Context) {
 		case <-time.After(wait):
 		}
 		attempt, cancel := context.WithTimeout(ctx, checkQueuesEvery)
-		created, err := o.Tickets.Ensure(attempt, o.served())
+		lost, err := o.Tickets.Ensure(attempt, o.served())
 		cancel()
-		if missed = missed || created; err != nil {
+		if missed = missed || lost; err != nil {
 			if wait != retryQueuesIn && ctx.Err() == nil {
 				o.Log.Warn("waiting for NATS JetStream", "error", err)
 			}

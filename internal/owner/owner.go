@@ -31,7 +31,7 @@ const handoverWithin = 5 * time.Second
 // Publisher is the queues. See tickets.Publisher.
 type Publisher interface {
 	Publish(subject string, ticket *pb.Ticket)
-	Ensure(ctx context.Context, queues []tickets.Queue) (created bool, err error)
+	Ensure(ctx context.Context, queues []tickets.Queue) (lost bool, err error)
 	Reconnected() <-chan struct{}
 }
 

@@ -2,11 +2,13 @@ package records
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/reduce"
 	"github.com/stepmesh/stepmesh/internal/superstep"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Pending is what is stored about the unmerged superstep after a checkpoint.
@@ -32,7 +34,7 @@ func (t *Thread) Pending(ctx context.Context, checkpoint, stamp uint64) (Pending
 		case isCall && writer == Hex(stamp):
 			p.Calls[id], err = Decode[recordpb.Call](entry)
 		case !isCall:
-			p.Tasks[id], err = Decode[recordpb.Task](entry)
+			p.Tasks[id], err = decodeTask(entry)
 			if writer > previewStamp && p.Tasks[id].GetStatus() == recordpb.TaskStatus_TASK_STATUS_DONE {
 				p.Preview = nil // it lacks this result
 			}
@@ -42,6 +44,14 @@ func (t *Thread) Pending(ctx context.Context, checkpoint, stamp uint64) (Pending
 		}
 	}
 	return p, err
+}
+
+func decodeTask(entry *pb.Entry) (*recordpb.Task, error) {
+	record, err := Decode[recordpb.Task](entry)
+	if slices.ContainsFunc(record.GetUpdate().GetWrites(), func(w *pb.Write) bool { return len(w.GetValue()) == 0 }) {
+		return nil, damaged(string(entry.GetKey()), "has a write with no value")
+	}
+	return record, err
 }
 
 func taskKey(checkpoint, stamp uint64, name string) string {

@@ -31,7 +31,7 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 	case prefix == Tasks && strings.HasSuffix(key, previewSuffix):
 		_, err = Decode[recordpb.Preview](entry)
 	case prefix == Tasks:
-		_, err = Decode[recordpb.Task](entry)
+		_, err = decodeTask(entry)
 	case prefix == Runs:
 		_, err = Decode[recordpb.Run](entry)
 	case prefix == RunOrder:

@@ -20,11 +20,13 @@ type Publisher struct {
 	conn      *nats.Conn
 	js        jetstream.JetStream
 	reconnect chan struct{}
+	// leaders holds, by namespace, the server that led its stream at the last Ensure.
+	leaders map[string]string
 }
 
 // NewPublisher connects in the background.
 func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
-	p := &Publisher{server: server, reconnect: make(chan struct{}, 1)}
+	p := &Publisher{server: server, reconnect: make(chan struct{}, 1), leaders: map[string]string{}}
 	signal := func(*nats.Conn) {
 		select {
 		case p.reconnect <- struct{}{}:
@@ -55,17 +57,20 @@ func (p *Publisher) Reconnected() <-chan struct{} { return p.reconnect }
 // Connected reports whether NATS can be reached now.
 func (p *Publisher) Connected() bool { return p.conn.IsConnected() }
 
-// Ensure creates whichever of the queues are missing, and reports whether any was.
-func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (created bool, err error) {
+// Ensure creates whichever of the queues are missing. It reports whether tickets may have been
+// lost, because one was missing or its stream has a new leader. One goroutine calls it.
+func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (lost bool, err error) {
 	if !p.Connected() {
 		return false, nats.ErrDisconnected
 	}
 	existing := map[string]map[string]bool{}
 	for _, q := range queues {
 		if existing[q.Namespace] == nil {
+			leader := p.leaders[q.Namespace]
 			if existing[q.Namespace], err = p.consumers(ctx, q.Namespace); err != nil {
-				return created, err
+				return lost, err
 			}
+			lost = lost || leader != p.leaders[q.Namespace]
 		}
 		if existing[q.Namespace][q.Consumer()] {
 			continue
@@ -77,11 +82,11 @@ func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (created bool, e
 			MaxAckPending: -1, MaxWaiting: 1 << 16, InactiveThreshold: 10 * time.Minute,
 		})
 		if err != nil {
-			return created, err
+			return lost, err
 		}
-		created = true
+		lost = true
 	}
-	return created, nil
+	return lost, nil
 }
 
 // consumers lists a namespace's queues, creating its stream if need be.
@@ -104,6 +109,11 @@ func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string
 	}
 	if err != nil {
 		return nil, err
+	}
+	if cluster := stream.CachedInfo().Cluster; cluster != nil && cluster.Name != "" {
+		if p.leaders[namespace] = cluster.Leader; cluster.Leader == "" {
+			return nil, errors.New("the stream has no leader")
+		}
 	}
 	names := map[string]bool{}
 	lister := stream.ConsumerNames(ctx)

@@ -154,7 +154,9 @@ func (w *Worker) stayInTouch(draining <-chan struct{}) error {
 			if hello, err = w.Greet(w.linked); errors.Is(err, ErrRefused) {
 				return err
 			}
-			w.hello.Store(hello)
+			if err == nil {
+				w.hello.Store(hello)
+			}
 		}
 		if err == nil {
 			err = w.converse("", func(welcome *pb.Welcome) {
