@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -185,12 +186,9 @@ func (c *campaign) readAllBack(ctx context.Context, threads []check.Thread) {
 
 func (c *campaign) judge(took time.Duration) error {
 	const examples = 5
-	for _, thread := range c.evidence.Quiet {
-		c.evidence.Threads = append(c.evidence.Threads, thread)
-	}
 	report := check.Check(c.evidence)
 	runs, events := 0, 0
-	for _, thread := range c.evidence.Threads[:len(c.evidence.Threads)-len(c.evidence.Quiet)] {
+	for _, thread := range c.evidence.Threads {
 		runs += len(thread.Told)
 		for _, run := range thread.Told {
 			events += len(run.Events)
@@ -204,7 +202,7 @@ func (c *campaign) judge(took time.Duration) error {
 	}
 	all, err := os.Create(filepath.Join(c.Dir, "findings.log"))
 	if err == nil {
-		report.Print(all, len(c.evidence.Ledger.Executions)+runs)
+		report.Print(all, math.MaxInt)
 		err = all.Close()
 	}
 	return errors.Join(errors.New("the mesh broke a promise"), err)
