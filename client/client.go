@@ -97,9 +97,9 @@ func (c *Client) persist(ctx context.Context, attempt func(grpc.CallOption) erro
 		if err == nil || !fault.Is(err, fault.Unavailable) && ctx.Err() == nil {
 			return toError(fault.Of(err))
 		}
-		// A call that waited in good order until the connection broke starts a new absence.
+		// A call that waited in good order until it was cut off starts a new absence.
 		answered := len(status.Convert(err).Details()) > 0
-		if awaySince.IsZero() || server.Addr != nil && !answered && time.Since(began) > time.Second {
+		if awaySince.IsZero() || server.Addr != nil && time.Since(began) > min(c.config.Patience/2, 5*time.Second) {
 			awaySince = time.Now()
 		}
 		if ctx.Err() == nil && (!c.reached.Load() || time.Since(awaySince) > c.config.Patience) {

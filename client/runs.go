@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -33,8 +35,24 @@ func Invoke[Out any](ctx context.Context, c *Client, request Request) (Result[Ou
 	if err != nil {
 		return Result[Out]{}, err
 	}
-	response, err := call(ctx, c, c.api.Invoke, &pb.InvokeRequest{Namespace: c.config.Namespace, Run: encoded, CancelOnDisconnect: request.CancelOnDisconnect})
+	var response *pb.InvokeResponse
+	age := agingGuard(encoded)
+	err = c.persist(ctx, func(option grpc.CallOption) (err error) {
+		age(false)
+		response, err = c.api.Invoke(ctx, &pb.InvokeRequest{Namespace: c.config.Namespace, Run: encoded, CancelOnDisconnect: request.CancelOnDisconnect}, option)
+		return err
+	})
 	return result[Out](response.GetRun(), response.GetOutput(), err)
+}
+
+// startWithin is less than the shortest time for which the mesh keeps a run that has ended.
+const startWithin = 50 * time.Second
+
+// agingGuard returns a function to call before each attempt. Once the run is known to have
+// started, or may have come and gone, it keeps the request from starting another.
+func agingGuard(request *pb.RunRequest) func(started bool) {
+	first := time.Now().Round(0) // by the wall clock, which goes on while a laptop sleeps
+	return func(started bool) { request.JoinOnly = started || time.Since(first) > startWithin }
 }
 
 // Join waits for a run as [Invoke] does.
@@ -75,7 +93,9 @@ func (c *Client) Stream(ctx context.Context, request Request) iter.Seq2[*pb.Even
 	if err != nil {
 		return func(yield func(*pb.Event, error) bool) { yield(nil, err) }
 	}
-	return follow(ctx, c, 0, func(ctx context.Context, after uint64, option grpc.CallOption) (receiver[*pb.StreamResponse], error) {
+	age := sync.OnceValue(func() func(bool) { return agingGuard(encoded) })
+	return follow(ctx, c, 0, func(ctx context.Context, after uint64, greeted bool, option grpc.CallOption) (receiver[*pb.StreamResponse], error) {
+		age()(greeted)
 		return c.api.Stream(ctx, &pb.StreamRequest{Namespace: c.config.Namespace, Run: encoded, AfterId: after, CancelOnDisconnect: request.CancelOnDisconnect}, option)
 	})
 }
@@ -91,7 +111,7 @@ type WatchOptions struct {
 
 // Watch yields the events of a run that has been started, as [Client.Stream] does.
 func (c *Client) Watch(ctx context.Context, thread, run string, options WatchOptions) iter.Seq2[*pb.Event, error] {
-	return follow(ctx, c, options.After, func(ctx context.Context, after uint64, option grpc.CallOption) (receiver[*pb.WatchRunResponse], error) {
+	return follow(ctx, c, options.After, func(ctx context.Context, after uint64, _ bool, option grpc.CallOption) (receiver[*pb.WatchRunResponse], error) {
 		return c.api.WatchRun(ctx, &pb.WatchRunRequest{
 			Namespace: c.config.Namespace, ThreadId: thread, RunId: run, AfterId: after, StreamModes: options.Modes, StreamSubgraphs: options.Subgraphs,
 		}, option)
@@ -100,14 +120,14 @@ func (c *Client) Watch(ctx context.Context, thread, run string, options WatchOpt
 
 type receiver[Response any] interface{ Recv() (Response, error) }
 
-func follow[Response interface{ GetEvents() []*pb.Event }](ctx context.Context, c *Client, from uint64, open func(context.Context, uint64, grpc.CallOption) (receiver[Response], error)) iter.Seq2[*pb.Event, error] {
+func follow[Response interface{ GetEvents() []*pb.Event }](ctx context.Context, c *Client, from uint64, open func(context.Context, uint64, bool, grpc.CallOption) (receiver[Response], error)) iter.Seq2[*pb.Event, error] {
 	return func(yield func(*pb.Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		after, greeted, left := from, false, false
 		// relay returns nil when the loop is over.
 		relay := func(option grpc.CallOption) error {
-			stream, err := open(ctx, after, option)
+			stream, err := open(ctx, after, greeted, option)
 			for err == nil {
 				var response Response
 				response, err = stream.Recv()
@@ -158,7 +178,7 @@ func (c *Client) Cancel(ctx context.Context, thread, run string) (*pb.Run, error
 	return response.GetRun(), err
 }
 
-// RollBack stops a run and leaves its thread as the run found it.
+// RollBack stops a run that has not ended, and leaves its thread as the run found it.
 func (c *Client) RollBack(ctx context.Context, thread, run string) (*pb.Run, error) {
 	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run, Rollback: true})
 	return response.GetRun(), err

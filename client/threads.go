@@ -129,7 +129,7 @@ func (c *Client) Threads(ctx context.Context, filter ThreadFilter) iter.Seq2[*pb
 
 // CopyThread makes a new thread with the whole history of another. An empty copyID makes a new one.
 func (c *Client) CopyThread(ctx context.Context, thread, copyID string) (*pb.Thread, error) {
-	response, err := call(ctx, c, c.api.CopyThread, &pb.CopyThreadRequest{Namespace: c.config.Namespace, ThreadId: thread, NewThreadId: cmp.Or(copyID, uuid.NewString())})
+	response, err := call(ctx, c, c.api.CopyThread, &pb.CopyThreadRequest{Namespace: c.config.Namespace, ThreadId: thread, NewThreadId: cmp.Or(copyID, uuid.NewString()), IdempotencyKey: rand.Text()})
 	return response.GetThread(), err
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/view"
@@ -98,10 +99,18 @@ func (a *api) Stream(request *pb.StreamRequest, stream grpc.ServerStreamingServe
 		After: request.GetAfterId(), Modes: view.ModesOf(run.GetStreamModes()...), Subgraphs: run.GetStreamSubgraphs(),
 		Send: func(events []*pb.Event) error { return stream.Send(&pb.StreamResponse{Events: events}) },
 	}
+	// A run that has been seen is never started again, even if it has been deleted since.
+	attempt := func() *pb.RunRequest {
+		if !run.GetJoinOnly() && (feed.Greeted() || feed.After > 0) {
+			run = proto.CloneOf(run)
+			run.JoinOnly = true
+		}
+		return run
+	}
 	return a.atOwner(ctx, func(o *owner.Owner) error {
-		return o.Start(ctx, namespaceOf(request), run, feed, true)
+		return o.Start(ctx, namespaceOf(request), attempt(), feed, true)
 	}, func(ctx context.Context, peer pb.CoordinatorServiceClient) error {
-		upstream, err := peer.Stream(ctx, &pb.StreamRequest{Namespace: request.GetNamespace(), Run: run, AfterId: feed.After})
+		upstream, err := peer.Stream(ctx, &pb.StreamRequest{Namespace: request.GetNamespace(), Run: attempt(), AfterId: feed.After})
 		return relay(feed, upstream, err)
 	})
 }

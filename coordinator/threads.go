@@ -12,6 +12,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/owner"
+	"github.com/stepmesh/stepmesh/internal/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -59,7 +60,7 @@ func (a *api) DeleteThread(ctx context.Context, request *pb.DeleteThreadRequest)
 }
 
 // install creates a thread from the parts that fill adds.
-func (a *api) install(ctx context.Context, namespace, threadID string, isCopy bool, fill func(*owner.Owner, *owner.Import) error) (*pb.Thread, error) {
+func (a *api) install(ctx context.Context, namespace, threadID, copyKey string, fill func(*owner.Owner, *owner.Import) error) (*pb.Thread, error) {
 	o, err := a.c.current(ctx)
 	if err = cmp.Or(err, owner.CheckThreadID(threadID)); err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func (a *api) install(ctx context.Context, namespace, threadID string, isCopy bo
 	if err := fill(o, staged); err != nil {
 		return nil, err
 	}
-	thread, err := staged.Finish(ctx, isCopy)
+	thread, err := staged.Finish(ctx, copyKey)
 	if _, moved := errors.AsType[*owner.Moved](err); moved {
 		err = fault.New(fault.AlreadyExists, "thread %.300q exists already", threadID)
 	}
@@ -80,10 +81,15 @@ func (a *api) install(ctx context.Context, namespace, threadID string, isCopy bo
 }
 
 func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*pb.CopyThreadResponse, error) {
-	namespace := namespaceOf(request)
-	thread, err := a.install(ctx, namespace, cmp.Or(request.GetNewThreadId(), uuid.NewString()), true, func(o *owner.Owner, staged *owner.Import) error {
+	namespace, copyID, key := namespaceOf(request), cmp.Or(request.GetNewThreadId(), uuid.NewString()), cmp.Or(request.GetIdempotencyKey(), rand.Text())
+	thread, err := a.install(ctx, namespace, copyID, key, func(o *owner.Owner, staged *owner.Import) error {
 		return o.Export(ctx, namespace, request.GetThreadId(), func(part *pb.ThreadPart) error { return staged.Add(ctx, part) })
 	})
+	if fault.Is(err, fault.AlreadyExists) {
+		if existing, _ := a.db.Thread(records.AddressOf(namespace, copyID)).Info(ctx); owner.FindReceipt(existing, key) != nil {
+			thread, err = existing.GetInfo(), nil
+		}
+	}
 	return &pb.CopyThreadResponse{Thread: thread}, err
 }
 
@@ -103,7 +109,7 @@ func (a *api) ImportThread(stream grpc.ClientStreamingServer[pb.ImportThreadRequ
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	thread, err := a.install(ctx, namespaceOf(request), request.GetPart().GetThreadId(), false, func(_ *owner.Owner, staged *owner.Import) (err error) {
+	thread, err := a.install(ctx, namespaceOf(request), request.GetPart().GetThreadId(), "", func(_ *owner.Owner, staged *owner.Import) (err error) {
 		for err == nil {
 			if err = staged.Add(ctx, request.GetPart()); err == nil {
 				request, err = stream.Recv()

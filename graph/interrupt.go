@@ -28,7 +28,7 @@ func Interrupt[Answer any](ctx context.Context, question any) (Answer, error) {
 		return none, err
 	}
 	x.mu.Lock()
-	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%d", x.task.ID, x.questions))
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", x.task.ID, x.task.GetNode(), x.questions))
 	x.questions++
 	x.mu.Unlock()
 	id := hex.EncodeToString(hash[:16])

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"runtime/debug"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -22,8 +21,6 @@ type actor struct {
 	o       *Owner
 	address records.Address
 	box     *mailbox.Box[job]
-	// urgent lets a commit through a full store, when a job that frees the thread is behind it.
-	urgent atomic.Bool
 	// backlog holds jobs that were taken from the box and have not run.
 	backlog []job
 	// crash is a fault of our own, for which the active run is failed instead of being tried again.
@@ -57,6 +54,8 @@ type memory struct {
 	effects []func(error)
 	// replaced says that the thread was deleted or imported, so this memory is of no further use.
 	replaced bool
+	// undone says that a job has asked for the turn to be thrown away.
+	undone bool
 }
 
 func (a *actor) after(effect func(error)) { a.effects = append(a.effects, effect) }
@@ -75,13 +74,14 @@ func (a *actor) loop() {
 	defer alarm.Stop()
 	var alarmAt time.Time
 	for {
+		takenAt := time.Now()
 		if a.backlog == nil {
 			a.backlog = a.box.Take()
 		} else {
 			a.backlog = append(a.backlog, a.box.Take()...)
 		}
 		again := false
-		if err := a.turn(); err != nil {
+		if err := a.turn(takenAt); err != nil {
 			again = a.abandon(err)
 		} else if !a.holding() {
 			a.unload(errAgain)
@@ -114,8 +114,8 @@ func (a *actor) holding() bool {
 	return !a.replaced && (editing || a.fence.GetOwner() == a.o.lease.ID)
 }
 
-// turn handles what is ready, and commits it.
-func (a *actor) turn() (err error) {
+// turn handles what was ready at takenAt, and commits it.
+func (a *actor) turn(takenAt time.Time) (err error) {
 	var current job
 	defer func() {
 		if p := recover(); p != nil {
@@ -133,16 +133,20 @@ func (a *actor) turn() (err error) {
 			return err
 		}
 	}
-	a.prune()
+	if a.crash == nil {
+		a.prune()
+	}
 	for len(a.backlog) > 0 && a.thread.Gathered() < rpc.BatchBytes && !a.replaced {
 		current, a.backlog[0], a.backlog = a.backlog[0], job{}, a.backlog[1:]
-		current.run(a)
+		if current.run(a); a.undone {
+			return errAgain
+		}
 	}
 	current = job{}
 	// Jobs come first: one of them may be the sign of life that a timer is waiting for.
 	if len(a.backlog) == 0 {
 		a.backlog = nil
-		a.timers.fire()
+		a.timers.fire(takenAt)
 	}
 	a.settle()
 	return a.commit()
@@ -172,8 +176,8 @@ func (a *actor) abandon(err error) (again bool) {
 	refused := errors.Is(err, records.ErrRefused)
 	held := a.memory != nil && a.fence.GetOwner() == a.o.lease.ID
 	switch {
-	case refused:
-		if held {
+	case refused || errors.Is(err, errAgain):
+		if held && refused {
 			a.o.Log.Warn("a write to a thread was refused: it has a new owner, or the store lost writes", "thread", a.info.GetInfo().GetId())
 		}
 		a.unload(errAgain)
@@ -247,7 +251,6 @@ func (a *actor) load() error {
 	if a.info.GetActiveRun() != "" {
 		a.restoreRun()
 	}
-	a.crash = nil
 	return nil
 }
 

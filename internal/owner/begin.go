@@ -7,6 +7,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/internal/superstep"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 func (r *run) beginOrFail() {
@@ -30,10 +31,8 @@ func (r *run) begin() error {
 		return err
 	}
 	top := from.top()
-	for _, name := range slices.Concat(request.GetInterruptBefore(), request.GetInterruptAfter()) {
-		if name != spec.Everywhere && top.graph.Runnable(name) == nil {
-			return fault.New(fault.InvalidArgument, "a breakpoint names unknown node %.300q; graph %q has %s", name, top.graph.Name, top.graph.NodeNames())
-		}
+	if err := checkBreakpoints(top.graph, request); err != nil {
+		return err
 	}
 	r.record.Info.Graph, r.record.Info.Version = top.graph.Name, top.graph.Version
 	top.state = superstep.Forget(top.graph, top.state)
@@ -48,6 +47,15 @@ func (r *run) begin() error {
 	f := r.topFrame(top.graph)
 	f.record, f.state = top.record, top.state
 	f.accept(writes, true)
+	return nil
+}
+
+func checkBreakpoints(g *spec.Graph, request *pb.RunRequest) error {
+	for _, name := range slices.Concat(request.GetInterruptBefore(), request.GetInterruptAfter()) {
+		if name != spec.Everywhere && g.Runnable(name) == nil {
+			return fault.New(fault.InvalidArgument, "a breakpoint names unknown node %.300q; graph %q has %s", name, g.Name, g.NodeNames())
+		}
+	}
 	return nil
 }
 

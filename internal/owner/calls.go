@@ -23,6 +23,10 @@ type calling struct {
 	// children are the task's calls that have not settled.
 	children map[string]*task
 	called   int
+	// working says that the task is known not to be blocked on its calls.
+	working bool
+	// streamed holds the ids of the messages that its calls have streamed.
+	streamed map[string]bool
 }
 
 func (t *task) depth() (depth int) {
@@ -35,7 +39,8 @@ func (t *task) depth() (depth int) {
 // startCall replies at once if the child has a stored result, and otherwise when it settles.
 func (t *task) startCall(requestID uint64, call *pb.Call) error {
 	f, r := t.frame, t.frame.run
-	id := records.DerivedID(t.checkpoint, t.id, call.GetKey())
+	// An error handler has its node's task id, but calls of its own.
+	id := records.DerivedID(t.checkpoint, t.id+"/"+t.runnerName(), call.GetKey())
 	if t.children[id] == nil {
 		var c cleaner
 		if c.required("a call's argument", &call.Arg); c.err != nil && call.GetSleep() == nil {
@@ -56,6 +61,7 @@ func (t *task) startCall(requestID uint64, call *pb.Call) error {
 		}
 		r.a.thread.SaveCall(t.checkpoint, r.record.GetStamp(), id, &recordpb.Call{Parent: t.id, Call: call})
 		child.touch()
+		f.hold(f.heldBytes + int64(len(child.arg)))
 		defer child.start(t.innerScope())
 		t.adopt(child)
 	}
@@ -134,6 +140,18 @@ func (t *task) disown(child *task) {
 	t.frame.run.account(t, -1)
 	delete(t.children, child.id)
 	t.frame.run.account(t, 1)
+}
+
+func (t *task) setWorking(working bool) {
+	t.frame.run.account(t, -1)
+	t.working = working
+	t.frame.run.account(t, 1)
+}
+
+func (t *task) progress(progress *pb.Progress) {
+	if t.progressAt = time.Now(); progress.Waiting != nil {
+		t.setWorking(!progress.GetWaiting())
+	}
 }
 
 func (t *task) returnToCaller() {

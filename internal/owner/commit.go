@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"time"
@@ -48,9 +49,25 @@ func (a *actor) commit() error {
 			return err
 		}
 		a.fence, a.fenceRecord = next, guard.GetNext()
+	} else if err := a.confirm(); err != nil {
+		return err
 	}
+	a.crash = nil
 	a.runEffects(nil)
 	return nil
+}
+
+// confirm does for a turn with no writes what the guard does for a commit: unless the thread is
+// surely this coordinator's, another may have changed it between the turn's reads.
+func (a *actor) confirm() error {
+	if len(a.effects) == 0 || a.fence.GetOwner() == a.o.lease.ID && a.o.lease.Valid() {
+		return nil
+	}
+	read, err := a.thread.Get(a.o.ctx, records.FenceKey)
+	if err == nil && !bytes.Equal(records.Guard("", "", read, nil).GetExpect(), a.fenceRecord) {
+		return records.ErrRefused
+	}
+	return err
 }
 
 // prepare gathers the records that have changed, and says who should own the thread now.
@@ -90,17 +107,19 @@ func (a *actor) canPark() bool {
 
 // persist repeats a commit until the store takes or refuses it. Nothing moves ahead of it.
 func (a *actor) persist(guard *pb.Guard, mutations []*pb.Mutation) error {
-	maybeApplied := false
+	maybeApplied, urgent := false, a.replaced && a.info == nil
 	for tries := 0; ; tries++ {
-		err := a.o.DB.Commit(a.o.ctx, a.address.Shard(), &pb.Commit{Guard: guard, Mutations: mutations, Urgent: a.urgent.Load()})
+		err := a.o.DB.Commit(a.o.ctx, a.address.Shard(), &pb.Commit{Guard: guard, Mutations: mutations, Urgent: urgent})
 		if err == nil || errors.Is(err, records.ErrRefused) {
-			a.urgent.Store(false)
 			return err
 		}
 		full := fault.Is(err, fault.StoreFull)
 		switch {
 		case !full && !fault.Is(err, fault.Unavailable):
 			return fault.New(fault.Internal, "the store failed a commit: %v", err)
+		case full && !urgent && a.o.urged(a.address):
+			urgent, tries = true, tries-1
+			continue
 		case full && !maybeApplied && a.fence.GetOwner() == "":
 			return err // nothing is under way, so the caller can simply be refused
 		}

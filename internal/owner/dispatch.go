@@ -76,7 +76,7 @@ func (r *run) account(t *task, sign int) {
 	} else {
 		q.waiting.Add(int64(sign))
 	}
-	if t.phase >= ticketed && !q.Quick && len(t.children) == 0 {
+	if t.phase >= ticketed && !q.Quick && (len(t.children) == 0 || t.working && t.phase == claimed) {
 		r.occupied += sign
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
@@ -21,6 +22,8 @@ type edit struct {
 	run     *run
 	request *pb.UpdateStateRequest
 	from    *origin
+	// holders are the new records of the tasks that lead to the subgraph being edited, outermost first.
+	holders []*recordpb.Task
 	reply   func(*pb.CheckpointRef, error)
 }
 
@@ -32,9 +35,14 @@ func (o *Owner) UpdateState(ctx context.Context, namespace string, request *pb.U
 		return nil, c.err
 	}
 	address := records.AddressOf(namespace, request.GetThreadId())
+	size := int64(len(request.GetValues()))
+	defer o.heldBytes.Add(-size)
+	if err := o.admit(address, o.heldBytes.Add(size)); err != nil {
+		return nil, err
+	}
 	ref, err := ask(ctx, o, address, func(a *actor, reply func(*pb.CheckpointRef, error)) {
-		if key := request.GetIdempotencyKey(); key != "" && records.AddressOf("", key).Key == a.info.GetUpdateKey() {
-			reply(a.info.GetUpdateCheckpoint(), nil)
+		if receipt := FindReceipt(a.info, request.GetIdempotencyKey()); receipt != nil {
+			reply(receipt.GetCheckpoint(), nil)
 		} else if a.run != nil || len(a.queue) > 0 {
 			reply(nil, a.busy())
 		} else {
@@ -72,6 +80,9 @@ func (e *edit) begin() (err error) {
 	if e.from, err = a.locate(request.GetGraph(), request.GetCheckpoint(), false); err != nil {
 		return err
 	}
+	if err := e.reopenHolders(); err != nil {
+		return err
+	}
 	target := e.from.target()
 	if request.GetAsNode() == spec.End && len(request.GetValues()) == 0 {
 		return e.closeStep(target)
@@ -93,6 +104,9 @@ func (e *edit) begin() (err error) {
 	if router.writes, err = e.writes(target.graph, node, router.id); err != nil {
 		return err
 	}
+	if input := target.graph.Spec.GetInput(); input.GetBare() && node.Spec.GetName() == spec.Start && len(router.writes) == 0 {
+		return fault.New(fault.InvalidUpdate, "this update would start workflow %q again with no input; resume it, or send new input", target.graph.Name)
+	}
 	result := &superstep.Result{Node: node.Spec.GetName(), Writes: router.writes}
 	merge := func() error {
 		return e.run.transit(target.graph, target.state, func(reduced superstep.Values) (superstep.Transition, error) {
@@ -113,6 +127,28 @@ func (e *edit) begin() (err error) {
 		}
 	}
 	router.help()
+	return nil
+}
+
+// reopenHolders voids the results of the tasks above the subgraph, and the questions that came
+// from it. Those that they carry for other branches stay open.
+func (e *edit) reopenHolders() error {
+	a, above := e.run.a, e.from.levels[:len(e.from.levels)-1]
+	e.holders = make([]*recordpb.Task, len(above))
+	void := map[string]bool{}
+	for i, l := range slices.Backward(above) {
+		pending, err := a.thread.Pending(a.o.ctx, l.record.GetId(), 0)
+		if err != nil {
+			return err
+		}
+		old := pending.Tasks[records.TaskID(l.record, l.into)]
+		e.holders[i] = &recordpb.Task{ChildNs: old.GetChildNs()}
+		for _, interrupt := range old.GetInterrupts() {
+			if void[interrupt.GetId()] = void[interrupt.GetId()] || i == len(above)-1; !void[interrupt.GetId()] {
+				e.holders[i].Interrupts = append(e.holders[i].Interrupts, interrupt)
+			}
+		}
+	}
 	return nil
 }
 
@@ -151,9 +187,9 @@ func (e *edit) apply(next superstep.Transition) {
 	info := a.touch(e.request.GetThreadId())
 	ns, draft := target.ns, &recordpb.Checkpoint{}
 	if from.live {
-		// The subgraph has changed under the tasks that hold it, so their questions and results are void.
-		for _, l := range from.levels[:len(from.levels)-1] {
-			a.thread.SaveTask(l.record.GetId(), a.thread.NewID(), records.TaskID(l.record, l.into), &recordpb.Task{})
+		for i, holder := range e.holders {
+			l := from.levels[i]
+			a.thread.SaveTask(l.record.GetId(), a.thread.NewID(), records.TaskID(l.record, l.into), holder)
 		}
 	} else {
 		ns, draft = a.branch(from, nil)
@@ -164,6 +200,24 @@ func (e *edit) apply(next superstep.Transition) {
 	if ns != "" || len(superstep.Plan(target.graph, next.Checkpoint)) > 0 {
 		info.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED
 	}
-	a.info.UpdateKey, a.info.UpdateCheckpoint = records.AddressOf("", e.request.GetIdempotencyKey()).Key, &pb.CheckpointRef{Ns: ns, Id: records.Hex(saved.GetId())}
-	e.finish(a.info.GetUpdateCheckpoint(), nil)
+	ref := &pb.CheckpointRef{Ns: ns, Id: records.Hex(saved.GetId())}
+	a.addReceipt(e.request.GetIdempotencyKey(), ref)
+	e.finish(ref, nil)
+}
+
+const receiptsKept = 16
+
+func (a *actor) addReceipt(key string, checkpoint *pb.CheckpointRef) {
+	receipts := append(a.info.GetReceipts(), &recordpb.Receipt{Key: xxhash.Sum64String(key), Checkpoint: checkpoint})
+	a.info.Receipts = receipts[max(0, len(receipts)-receiptsKept):]
+}
+
+// FindReceipt returns what a request with this idempotency key did to the thread, or nil.
+func FindReceipt(thread *recordpb.Thread, key string) *recordpb.Receipt {
+	for _, receipt := range thread.GetReceipts() {
+		if key != "" && receipt.GetKey() == xxhash.Sum64String(key) {
+			return receipt
+		}
+	}
+	return nil
 }

@@ -2,13 +2,17 @@ package owner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/reduce"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/internal/superstep"
 	"github.com/stepmesh/stepmesh/internal/view"
@@ -18,6 +22,7 @@ import (
 const (
 	modeValues      = pb.StreamMode_STREAM_MODE_VALUES
 	modeUpdates     = pb.StreamMode_STREAM_MODE_UPDATES
+	modeMessages    = pb.StreamMode_STREAM_MODE_MESSAGES
 	modeTasks       = pb.StreamMode_STREAM_MODE_TASKS
 	modeCheckpoints = pb.StreamMode_STREAM_MODE_CHECKPOINTS
 )
@@ -28,9 +33,10 @@ func (f *frame) visible() bool {
 
 func (f *frame) records(mode pb.StreamMode) bool { return f.run.modes.Has(mode) && f.visible() }
 
-// shown is the part of the state that the frame's events show: all at the top, and a subgraph's output.
+// shown is the part of the state that the frame's events show: all at the top, and the output of a
+// subgraph or an entry point.
 func (f *frame) shown() *pb.Selection {
-	if output := f.graph.Spec.GetOutput(); f.parent != nil && !output.GetBare() {
+	if output := f.graph.Spec.GetOutput(); f.parent != nil || output.GetBare() {
 		return output
 	}
 	return nil
@@ -50,6 +56,7 @@ func (f *frame) logState(event *pb.Event, selection *pb.Selection, values supers
 	f.run.log(event)
 	logged := &f.run.unflushed[len(f.run.unflushed)-1]
 	logged.State, logged.Stored.State, logged.Stored.HasState = state, f.run.a.refer(state, values), true
+	logged.Stored.BareState = selection.GetBare()
 }
 
 // refer stores those of the selected values that are not stored yet, and refers to them all.
@@ -66,7 +73,7 @@ func (a *actor) refer(selected []records.Named, written superstep.Values) []*rec
 }
 
 func (f *frame) emitValues(values superstep.Values) {
-	if f.records(modeValues) {
+	if shown := f.shown(); f.records(modeValues) && (!shown.GetBare() || values[shown.GetChannels()[0]] != nil) {
 		f.logState(f.event(pb.EventKind_EVENT_KIND_DATA, modeValues), f.shown(), values)
 	}
 }
@@ -195,6 +202,41 @@ func (t *task) emitInterrupts() {
 	}
 }
 
+// emitMessages streams the new messages of a subgraph whose own events are not recorded.
+func (t *task) emitMessages(writes []reduce.Write) {
+	f := t.frame
+	if !t.records(modeMessages) || f.run.record.GetRequest().GetStreamSubgraphs() {
+		return
+	}
+	about := fmt.Appendf(nil, `{"langgraph_node":%s,"langgraph_step":%d}`, jsontext.Quote(t.name), f.state.Step+1)
+	for _, w := range writes {
+		if f.graph.Channels[w.Channel].GetReducer() != pb.Reducer_REDUCER_MESSAGES {
+			continue
+		}
+		for _, message := range reduce.NewMessages(f.state.Values[w.Channel], w) {
+			event := t.event(pb.EventKind_EVENT_KIND_DATA, modeMessages)
+			event.Data = jsontext.List([][]byte{message, about})
+			f.run.log(event)
+		}
+	}
+}
+
+// repeatsACall reports whether a message has been streamed by a task that this one called. It
+// also tells this task's own callers of the message.
+func (t *task) repeatsACall(emit *pb.Emit) bool {
+	if emit.GetMode() != modeMessages {
+		return false
+	}
+	id := gjson.GetBytes(emit.GetData(), "0.id").Str
+	for caller := cmp.Or(t.caller, t.frame.parent); caller != nil && id != ""; caller = cmp.Or(caller.caller, caller.frame.parent) {
+		if caller.streamed == nil {
+			caller.streamed = map[string]bool{}
+		}
+		caller.streamed[id] = true
+	}
+	return t.streamed[id]
+}
+
 // emit takes an event from the task's worker, which may be sending it again.
 func (t *task) emit(emit *pb.Emit) {
 	r, c := t.frame.run, t.claim
@@ -206,9 +248,11 @@ func (t *task) emit(emit *pb.Emit) {
 			t.failed(t.describe(fault.Of(check.err)), -1, pb.ReleaseReason_RELEASE_REASON_CANCELLED)
 			return
 		}
-		event := t.event(pb.EventKind_EVENT_KIND_DATA, emit.GetMode())
-		event.Data, event.Path = emit.GetData(), append(event.Path, emit.GetPath()...)
-		r.log(event)
+		if !t.repeatsACall(emit) {
+			event := t.event(pb.EventKind_EVENT_KIND_DATA, emit.GetMode())
+			event.Data, event.Path = emit.GetData(), append(event.Path, emit.GetPath()...)
+			r.log(event)
+		}
 		t.record.Emitted = emit.GetSequence()
 		t.touch()
 	}

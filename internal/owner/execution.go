@@ -27,8 +27,8 @@ type execution struct {
 	worker string
 	// lastWorker ran the execution that ended last.
 	lastWorker string
-	// startedAt and progressAt are for timeouts.
-	startedAt, progressAt time.Time
+	// These are for timeouts, which do not run while the task is adrift: its result may be ready.
+	startedAt, progressAt, driftedAt time.Time
 	// awaiting holds, by child, the ids of the requests that wait for it.
 	awaiting map[string][]uint64
 	// routed holds the targets that the task had before its routers ran.
@@ -53,6 +53,7 @@ func (a *actor) grant(c *claim, request *pb.Claim) {
 		return
 	}
 	t.lane.adapt(time.Since(t.ticketedAt))
+	t.setWorking(request.GetReportsWaiting())
 	t.hold(c)
 	c.send(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Task{Task: t.describeTo(request.GetCachedVersions())}})
 	if t.kind != pb.TaskKind_TASK_KIND_ROUTE {
@@ -69,12 +70,14 @@ func (a *actor) attach(c *claim, ref *pb.TaskRef) {
 		return
 	}
 	if t.claim != nil {
-		t.claim.drop()
+		// This Attach may be the late one, so the other stream is told in case it is the live one.
+		t.claim.release(pb.ReleaseReason_RELEASE_REASON_MOVED, a.o.lease.ID)
 	}
 	if t.phase < ready {
 		t.pickLane()
 	}
 	t.awaiting = nil
+	t.setWorking(false)
 	t.hold(c)
 	a.afterCommit(func() {
 		c.send(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Attached{Attached: &pb.Attached{}}})
@@ -85,6 +88,8 @@ func (t *task) hold(c *claim) {
 	now := time.Now()
 	if t.worker == "" {
 		t.startedAt, t.record.FirstAttemptAt = now, cmp.Or(t.record.GetFirstAttemptAt(), now.UnixNano())
+	} else if t.phase == adrift {
+		t.startedAt = t.startedAt.Add(now.Sub(t.driftedAt) + t.frame.run.a.o.Grace/beatsPerGrace)
 	}
 	t.claim, c.task, t.worker, t.progressAt = c, t, c.session.worker, now
 	t.enter(claimed)
@@ -94,10 +99,10 @@ func (t *task) hold(c *claim) {
 // watch fails the attempt if it has passed a timeout, and otherwise looks again when it might have.
 func (t *task) watch() {
 	_, timeouts := t.policies()
-	if t.timers().cancel(t.watchdog); timeouts == nil {
+	if t.timers().cancel(t.watchdog); timeouts == nil || t.claim == nil {
 		return
 	}
-	if len(t.children) > 0 || t.claim == nil {
+	if len(t.children) > 0 || t.claim.asking.Load() > 0 {
 		t.progressAt = time.Now()
 	}
 	var next int64
@@ -122,7 +127,7 @@ func (t *task) watch() {
 
 // drift starts the grace period.
 func (t *task) drift() {
-	t.claim = nil
+	t.claim, t.driftedAt = nil, time.Now()
 	t.enter(adrift)
 	t.timer = t.timers().in(t.frame.run.a.o.Grace, t.graceOver)
 }

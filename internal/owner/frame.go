@@ -29,10 +29,10 @@ type frame struct {
 	heldBytes int64
 
 	// record and state are the checkpoint that the current superstep follows.
-	record *recordpb.Checkpoint
-	state  *superstep.Checkpoint
-	plan   []superstep.Task
-	tasks  []*task
+	record         *recordpb.Checkpoint
+	state          *superstep.Checkpoint
+	plan           []superstep.Task
+	tasks, helpers []*task
 	// stored holds the records of this superstep's tasks that were loaded, and of settled calls.
 	stored map[string]*recordpb.Task
 	// hasRecords says that some are in the store.
@@ -51,7 +51,8 @@ type frame struct {
 
 func (r *run) topFrame(g *spec.Graph) *frame {
 	limit := cmp.Or(r.record.GetRequest().GetRecursionLimit(), g.Spec.GetRecursionLimit(), spec.DefaultRecursionLimit)
-	return &frame{run: r, graph: g, scope: r.record.GetStamp(), limit: limit}
+	r.top = &frame{run: r, graph: g, scope: r.record.GetStamp(), limit: limit}
+	return r.top
 }
 
 func (r *run) scratchFrame(g *spec.Graph, c *superstep.Checkpoint) *frame {
@@ -92,7 +93,7 @@ func (f *frame) resume(record *recordpb.Checkpoint, c *superstep.Checkpoint) err
 }
 
 func (f *frame) moveTo(record *recordpb.Checkpoint, c *superstep.Checkpoint) {
-	f.record, f.state, f.plan = record, c, superstep.Plan(f.graph, c)
+	f.record, f.state, f.plan, f.helpers = record, c, superstep.Plan(f.graph, c), nil
 	f.stored, f.hasRecords, f.resultBytes, f.reduced, f.helperErr = nil, false, 0, nil, nil
 	state, sends := sizeOf(c)
 	f.hold(int64(state + sends))
@@ -280,7 +281,7 @@ func (f *frame) helper(kind pb.TaskKind, name, key string) *task {
 }
 
 func (t *task) help() {
-	t.frame.open++
+	t.frame.open, t.frame.helpers = t.frame.open+1, append(t.frame.helpers, t)
 	t.start(rand.Uint64())
 }
 

@@ -4,7 +4,6 @@
 package owner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -17,7 +16,6 @@ import (
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/items"
 	"github.com/stepmesh/stepmesh/internal/lease"
-	"github.com/stepmesh/stepmesh/internal/mailbox"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/registry"
 	"github.com/stepmesh/stepmesh/internal/rpc"
@@ -70,6 +68,7 @@ type Owner struct {
 
 	mu     sync.Mutex
 	actors map[records.Address]*actor
+	urgent map[records.Address]int
 	fleet
 }
 
@@ -78,7 +77,7 @@ func New(options Options, held *lease.Lease) *Owner {
 	o := &Owner{Options: options, lease: held, items: items.Store{DB: options.DB, MaxBytes: options.MaxBytes}, actors: map[records.Address]*actor{}}
 	o.queues, o.unbuilt = map[tickets.Queue]*queue{}, make(chan struct{}, 1)
 	o.ctx, o.stop = context.WithCancel(context.Background())
-	o.busy = crew.New(o.ctx)
+	o.busy, o.urgent = crew.New(o.ctx), map[records.Address]int{}
 	o.isolated.Store(new(make(chan struct{})))
 	return o
 }
@@ -166,100 +165,3 @@ var (
 	errAgain   = errors.New("the thread has changed")
 	errLeaving = fault.New(fault.Unavailable, "the coordinator is shutting down")
 )
-
-// job is work for an actor. Exactly one of its functions is called, unless run panics.
-type job struct {
-	run func(*actor)
-	// drop, if set, is called when the thread cannot be worked on here.
-	drop func(error)
-}
-
-// post gives a job to the thread's actor. If there is none, it starts one or reports false.
-func (o *Owner) post(address records.Address, j job, start bool) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	a := o.actors[address]
-	if a == nil {
-		if !start || o.leaving.Load() {
-			return false
-		}
-		a = &actor{o: o, address: address, box: mailbox.New[job]()}
-		o.actors[address] = a
-		o.busy.Go(a.loop)
-	}
-	return a.box.Put(j)
-}
-
-// retire ends an actor, unless it has more to do.
-func (o *Owner) retire(a *actor) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !a.box.CloseIfEmpty() {
-		return false
-	}
-	delete(o.actors, a.address)
-	return true
-}
-
-// broadcast runs a function on each actor that has its thread in memory.
-func (o *Owner) broadcast(run func(*actor)) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, a := range o.actors {
-		a.box.Put(job{run: run})
-	}
-}
-
-func (o *Owner) actorFor(address records.Address) (a *actor, total int) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.actors[address], len(o.actors)
-}
-
-// ask runs work on a thread's actor, which calls reply now or later. The reply reaches the caller
-// after the next commit.
-func ask[T any](ctx context.Context, o *Owner, address records.Address, work func(a *actor, reply func(T, error))) (T, error) {
-	type answer struct {
-		value T
-		err   error
-	}
-	for {
-		answers := make(chan answer, 1)
-		deliver := func(value T, err error) {
-			select {
-			case answers <- answer{value, err}:
-			default:
-			}
-		}
-		var none T
-		var j job
-		j.drop = func(err error) { deliver(none, err) }
-		j.run = func(a *actor) {
-			switch {
-			case ctx.Err() != nil:
-			case a.run != nil && a.run.edit != nil:
-				a.postponed = append(a.postponed, j)
-			default:
-				work(a, func(value T, err error) { a.after(func(failed error) { deliver(value, cmp.Or(failed, err)) }) })
-			}
-		}
-		if !o.post(address, j, true) {
-			return none, errLeaving
-		}
-		select {
-		case <-ctx.Done():
-			return none, context.Cause(ctx)
-		case <-*o.isolated.Load():
-			return none, errIsolated
-		case got := <-answers:
-			if !errors.Is(got.err, errAgain) {
-				return got.value, got.err
-			}
-		}
-	}
-}
-
-// call is ask for work that is done at once.
-func call[T any](ctx context.Context, o *Owner, address records.Address, work func(*actor) (T, error)) (T, error) {
-	return ask(ctx, o, address, func(a *actor, reply func(T, error)) { reply(work(a)) })
-}

@@ -51,7 +51,13 @@ func (t *task) request(request *pb.Request) {
 	default:
 		// The items are no part of the thread, so they need not hold up its actor.
 		c := t.claim
-		go func() { c.reply(id, a.o.useItems(c.session.ctx, a.address.Namespace, request)) }()
+		c.asking.Add(1)
+		go func() {
+			reply := a.o.useItems(c.session.ctx, a.address.Namespace, request)
+			c.post(func(t *task) { t.progressAt = time.Now() })
+			c.asking.Add(-1)
+			c.reply(id, reply)
+		}()
 		return
 	}
 	if err != nil {

@@ -180,7 +180,7 @@ func (t *task) pause(interrupts []*pb.Interrupt) {
 			interrupt.TaskId, interrupt.Node = t.id, t.runnerName()
 		}
 	}
-	t.record.Interrupts = interrupts
+	t.record.Interrupts, t.record.PausedIn = interrupts, t.frame.run.record.GetStamp()
 	t.emitInterrupts()
 	t.settle(recordpb.TaskStatus_TASK_STATUS_PAUSED)
 }
@@ -216,6 +216,7 @@ func (t *task) wrote(result *superstep.Result) {
 	for i := range result.Writes {
 		result.Writes[i].Node, result.Writes[i].Seed = t.name, reduce.Seed(t.id, i)
 	}
+	t.emitMessages(result.Writes)
 	if !t.node.Spec.GetRouted() {
 		t.complete(result, false)
 		return

@@ -32,6 +32,8 @@ type run struct {
 	// edit is set if this is no run but a state update, which needs the same means to reach workers.
 	edit *edit
 
+	// top is the frame of the run's own graph.
+	top *frame
 	// tasks holds those that have not settled, by id.
 	tasks map[string]*task
 	// stirred frames may be able to advance, and unsaved tasks have records to store.
@@ -209,6 +211,9 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 	a.run, a.info.ActiveRun, thread.Status = nil, "", cmp.Or(r.record.GetPriorStatus(), pb.ThreadStatus_THREAD_STATUS_IDLE)
 	if tookEffect {
 		thread.Status = threadStatusAfter[status]
+	}
+	if status == pb.RunStatus_RUN_STATUS_CANCELLED && r.top != nil && slices.ContainsFunc(r.top.tasks, func(t *task) bool { return len(t.record.GetInterrupts()) > 0 }) {
+		thread.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED
 	}
 	if a.info.GetTemporary() {
 		life := a.o.ReplayWindow

@@ -6,7 +6,6 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -20,7 +19,6 @@ import (
 
 const (
 	beatsPerGrace = 5
-	missedBeats   = 3
 	maxHosted     = 10_000
 )
 
@@ -37,7 +35,7 @@ type session struct {
 	ctx               context.Context
 	namespace, worker string
 	out               *mailbox.Box[*pb.CoordinatorMessage]
-	heard             atomic.Bool
+	pulse             rpc.Pulse
 
 	mu sync.Mutex
 	// claims is nil once the session has ended.
@@ -49,6 +47,8 @@ type claim struct {
 	session *session
 	handle  uint64
 	address records.Address
+	// asking counts the requests to the long-term store that are under way.
+	asking atomic.Int32
 
 	// The rest belongs to the thread's actor.
 	task *task
@@ -77,17 +77,15 @@ func (o *Owner) Work(stream Stream) error {
 	// Neither can be interrupted, so they are left to end with the stream.
 	go func() { end(s.read(stream, request.GetMessages()[1:])) }()
 	go func() { end(s.write(stream)) }()
-	// Counting beats instead of time keeps a pause of this process from looking like silence.
-	for missed := 0; rpc.Sleep(ctx, o.Grace/beatsPerGrace); {
-		if missed++; s.heard.Swap(false) {
-			missed = 0
-		}
-		// Without its lease this coordinator may have lost its threads, so the worker must look around.
-		if !o.lease.Valid() {
+	for interval := o.Grace / beatsPerGrace; rpc.Sleep(ctx, interval); {
+		switch quiet, silent := s.pulse.Beat(interval); {
+		case !o.lease.Valid():
+			// This coordinator may have lost its threads, so the worker must look around.
 			return errIsolated
-		}
-		if missed >= missedBeats {
-			return fault.New(fault.Unavailable, "the worker missed %d heartbeats", missed)
+		case silent:
+			return fault.New(fault.Unavailable, "the worker has missed its heartbeats")
+		case quiet:
+			s.beat() // the worker's own may be stuck behind a large message
 		}
 	}
 	if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
@@ -129,6 +127,10 @@ func (o *Owner) greet(request *pb.WorkRequest) (*session, []tickets.Queue, error
 	return s, queues, nil
 }
 
+func (s *session) beat() {
+	s.out.Put(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Heartbeat{Heartbeat: &pb.Heartbeat{Peers: s.o.lease.Peers()}}})
+}
+
 func (s *session) write(stream Stream) error {
 	for {
 		select {
@@ -136,7 +138,13 @@ func (s *session) write(stream Stream) error {
 			return nil
 		case <-s.out.Ready():
 		}
-		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.CoordinatorMessage) error { return stream.Send(&pb.WorkResponse{Messages: batch}) })
+		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.CoordinatorMessage) error {
+			if warning := rpc.Warning(batch); warning != nil {
+				// If this fails, so does the next.
+				_ = stream.Send(&pb.WorkResponse{Messages: []*pb.CoordinatorMessage{{Kind: &pb.CoordinatorMessage_Heartbeat{Heartbeat: warning}}}})
+			}
+			return stream.Send(&pb.WorkResponse{Messages: batch})
+		})
 		if err != nil {
 			return err
 		}
@@ -152,7 +160,7 @@ func (s *session) read(stream Stream, messages []*pb.WorkerMessage) error {
 		if err != nil {
 			return err
 		}
-		s.heard.Store(true)
+		s.pulse.Heard()
 		messages = request.GetMessages()
 	}
 }
@@ -160,7 +168,8 @@ func (s *session) read(stream Stream, messages []*pb.WorkerMessage) error {
 func (s *session) receive(message *pb.WorkerMessage) {
 	switch kind := message.GetKind().(type) {
 	case *pb.WorkerMessage_Heartbeat:
-		s.out.Put(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Heartbeat{Heartbeat: &pb.Heartbeat{Peers: s.o.lease.Peers()}}})
+		s.pulse.Expect(kind.Heartbeat)
+		s.beat()
 	case *pb.WorkerMessage_Claim:
 		s.open(message.GetHandle(), kind.Claim.GetTask(), false, func(a *actor, c *claim) { a.grant(c, kind.Claim) })
 	case *pb.WorkerMessage_Attach:
@@ -168,7 +177,7 @@ func (s *session) receive(message *pb.WorkerMessage) {
 	case *pb.WorkerMessage_Emit:
 		s.pass(message.GetHandle(), func(t *task) { t.emit(kind.Emit) })
 	case *pb.WorkerMessage_Progress:
-		s.pass(message.GetHandle(), func(t *task) { t.progressAt = time.Now() })
+		s.pass(message.GetHandle(), func(t *task) { t.progress(kind.Progress) })
 	case *pb.WorkerMessage_Request:
 		s.pass(message.GetHandle(), func(t *task) { t.request(kind.Request) })
 	case *pb.WorkerMessage_Result:

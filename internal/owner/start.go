@@ -64,6 +64,9 @@ func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint6
 			return err
 		}
 	}
+	if request.GetJoinOnly() {
+		return fault.New(fault.NotFound, "run %s is not stored: it never began, or it has been deleted since; it was not started again", runID)
+	}
 	if err := a.writable(); err != nil {
 		return err
 	}
@@ -73,7 +76,8 @@ func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint6
 		Id: runID, Graph: request.GetGraph(), Status: pb.RunStatus_RUN_STATUS_QUEUED, Metadata: request.GetMetadata(),
 		CreatedAt: timestamppb.Now(), Temporary: request.GetThreadId() == "",
 	}}
-	if a.run != nil || len(a.queue) > 0 {
+	wasBusy := a.run != nil || len(a.queue) > 0
+	if wasBusy {
 		if enqueue, err := a.makeRoom(record); err != nil {
 			return err
 		} else if enqueue {
@@ -87,7 +91,9 @@ func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint6
 	}
 	r := a.newRun(record)
 	if err := r.begin(); err != nil {
-		r.forget(err)
+		if r.forget(err); wasBusy {
+			return &undo{err} // the runs that were cancelled for this one must go on
+		}
 		return err
 	}
 	a.touch(threadID)
@@ -114,8 +120,11 @@ func (a *actor) makeRoom(record *recordpb.Run) (enqueue bool, err error) {
 	if strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT || strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED && !bound || len(command.GetResume()) > 0 {
 		return false, a.busy()
 	}
-	if err := a.precheck(record); err != nil {
-		return false, err
+	// A rollback changes what a run would continue from, so only begin can judge that.
+	if len(request.GetInput()) > 0 || strategy != pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK {
+		if err := a.precheck(record); err != nil {
+			return false, err
+		}
 	}
 	if strategy == pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT || strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK {
 		a.cancelAll(strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK)
@@ -145,6 +154,9 @@ func (a *actor) precheck(record *recordpb.Run) error {
 	}
 	g := from.top().graph
 	record.Info.Graph, request.Graph = g.Name, g.Name
+	if err := checkBreakpoints(g, request); err != nil {
+		return err
+	}
 	if len(request.GetInput()) > 0 {
 		_, err = inputWrites(g, request.GetInput())
 		return err
@@ -190,8 +202,11 @@ func (a *actor) dequeue(position int) *run {
 
 func (a *actor) startQueued() {
 	if r := a.dequeue(0); r != nil {
-		a.activate(r)
-		r.beginOrFail()
+		if a.activate(r); a.crash != nil {
+			r.fail(a.crash) // it may be what caused it
+		} else {
+			r.beginOrFail()
+		}
 	}
 }
 
@@ -220,9 +235,8 @@ func (a *actor) restoreRun() {
 // Cancel stops a run, and returns it as it then is.
 func (o *Owner) Cancel(ctx context.Context, namespace string, request *pb.CancelRunRequest) (*pb.Run, error) {
 	address := records.AddressOf(namespace, request.GetThreadId())
-	o.urge(address)
+	defer o.urge(address)()
 	return call(ctx, o, address, func(a *actor) (*pb.Run, error) {
-		a.urgent.Store(true)
 		id := request.GetRunId()
 		if a.run != nil && a.run.id() == id {
 			a.run.cancel(request.GetRollback())
@@ -235,15 +249,31 @@ func (o *Owner) Cancel(ctx context.Context, namespace string, request *pb.Cancel
 		if record.GetInfo() == nil {
 			return nil, cmp.Or(err, view.NoRun(request.GetThreadId(), id))
 		}
+		if request.GetRollback() && record.GetInfo().GetStatus() != pb.RunStatus_RUN_STATUS_ROLLED_BACK {
+			return nil, fault.New(fault.InvalidArgument, "run %s has ended, so it cannot be rolled back; fork the thread from an earlier checkpoint instead", id)
+		}
 		return publicRun(record, request.GetThreadId()), nil
 	})
 }
 
-// urge frees an actor that is stuck on a full store, so that it can get to a job that ends its run.
-func (o *Owner) urge(address records.Address) {
-	if a, _ := o.actorFor(address); a != nil {
-		a.urgent.Store(true)
+// urge lets a thread's commits through a full store until the returned function is called, so
+// that a job which ends its run can be reached and stored.
+func (o *Owner) urge(address records.Address) (done func()) {
+	change := func(by int) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		if o.urgent[address] += by; o.urgent[address] == 0 {
+			delete(o.urgent, address)
+		}
 	}
+	change(1)
+	return func() { change(-1) }
+}
+
+func (o *Owner) urged(address records.Address) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.urgent[address] > 0
 }
 
 func (a *actor) cancelAll(rollback bool) {

@@ -2,9 +2,11 @@ package owner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/reduce"
@@ -70,7 +72,7 @@ func (t *task) calledGraph(ns string, record *recordpb.Checkpoint) (*spec.Graph,
 // stored again.
 func (t *task) inputFor(g *spec.Graph) ([]reduce.Write, error) {
 	if len(t.arg) > 0 {
-		return inputWrites(g, t.arg)
+		return inputWrites(g, withoutEmpties(g, g.Spec.GetInput().GetBare(), t.arg))
 	}
 	f := t.frame
 	state := view.Select(f.graph, nil, f.state.Values)
@@ -78,6 +80,18 @@ func (t *task) inputFor(g *spec.Graph) ([]reduce.Write, error) {
 		return inputWrites(g, view.Render(state, false))
 	}
 	return writesOf(state), nil
+}
+
+// withoutEmpties drops an object's nulls for the channels whose built-in reducers would reject
+// them. They are what a struct's unset lists and maps come to.
+func withoutEmpties(g *spec.Graph, bare bool, text []byte) []byte {
+	if bare || text[0] != '{' {
+		return text
+	}
+	return jsontext.Object(slices.DeleteFunc(jsontext.Members(text), func(m jsontext.Member) bool {
+		reducer := g.Channels[m.Key].GetReducer()
+		return m.Value[0] == 'n' && reducer >= pb.Reducer_REDUCER_APPEND && reducer <= pb.Reducer_REDUCER_MESSAGES
+	})...)
 }
 
 func writesOf(values []records.Named) []reduce.Write {
@@ -105,10 +119,11 @@ func (t *task) frameEnded(child *frame, result outcome) {
 	case result.command != nil:
 		t.wrote(&superstep.Result{Writes: reduce.Writes(t.name, t.id, result.command.GetWrites()), Goto: result.command.GetGoto(), Sends: result.command.GetSends()})
 	case selection.GetBare():
-		// What is not an object has no keys to cross by.
 		var writes []reduce.Write
 		if text := view.Render(output, true); text[0] == '{' {
-			writes, _ = checkedWrites(t.frame.graph, &pb.Selection{}, t.name, t.id, text)
+			writes, _ = checkedWrites(t.frame.graph, &pb.Selection{}, t.name, t.id, withoutEmpties(t.frame.graph, false, text))
+		} else if text[0] != 'n' {
+			t.frame.run.warn(fmt.Sprintf("%q returned %s, which has no keys to write to the state; it was dropped", t.name, jsontext.Kind(text[0])))
 		}
 		t.wrote(&superstep.Result{Writes: writes})
 	default:

@@ -72,9 +72,7 @@ func (o *Owner) adoptOrphans(ctx context.Context, peers []*pb.Peer, own bool) (m
 	var orphans []string
 	for i, span := range spans {
 		outcomes, err := o.DB.Everywhere(ctx, records.Query{Shard: anyNamespace, Table: records.ActiveTable, Span: span, Limit: limits[i]})
-		if err != nil {
-			return true
-		}
+		more = more || err != nil
 		for _, outcome := range outcomes {
 			for _, entry := range outcome.GetEntries() {
 				owner, address := records.ParseActiveKey(string(entry.GetKey()))
@@ -100,7 +98,7 @@ func (o *Owner) adoptOrphans(ctx context.Context, peers []*pb.Peer, own bool) (m
 			return struct{}{}, nil
 		})
 	})
-	return len(orphans) > 0
+	return more || len(orphans) > 0
 }
 
 func each[T any](all []T, do func(T)) {

@@ -3,6 +3,7 @@ package owner
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -75,7 +76,9 @@ func (t *task) over(scope uint64) bool {
 	switch t.record.GetStatus() {
 	case recordpb.TaskStatus_TASK_STATUS_DONE:
 		return true
-	case recordpb.TaskStatus_TASK_STATUS_PAUSED, recordpb.TaskStatus_TASK_STATUS_FAILED:
+	case recordpb.TaskStatus_TASK_STATUS_PAUSED:
+		return t.record.GetPausedIn() == t.frame.run.record.GetStamp()
+	case recordpb.TaskStatus_TASK_STATUS_FAILED:
 		return t.record.GetScope() == scope
 	case recordpb.TaskStatus_TASK_STATUS_ASLEEP:
 		return t.record.GetScope() == scope && t.record.GetWakeAt() > time.Now().UnixNano()
@@ -83,10 +86,14 @@ func (t *task) over(scope uint64) bool {
 	return false
 }
 
-// start takes a task up. Under a new scope it keeps only its questions and answers.
+// start takes a task up. Under a new scope it keeps only its questions and answers, and an error
+// handler that has not finished.
 func (t *task) start(scope uint64) {
 	if old := t.record; old.GetScope() != scope {
 		t.record = &recordpb.Task{Scope: scope, Executions: old.GetExecutions(), Interrupts: old.GetInterrupts(), Answers: old.GetAnswers(), ChildNs: old.GetChildNs()}
+		if old.GetHandled() && old.GetStatus() != recordpb.TaskStatus_TASK_STATUS_FAILED {
+			t.record.Handled, t.record.Error = true, old.GetError()
+		}
 		if old.GetEmitted() > 0 {
 			t.record.Executions++ // one was cut short
 		}
@@ -121,7 +128,7 @@ func (t *task) timers() *timers { return &t.frame.run.a.timers }
 func (t *task) enter(next phase) {
 	r := t.frame.run
 	t.timers().cancel(t.timer)
-	if next < adrift {
+	if next != claimed {
 		t.timers().cancel(t.watchdog)
 	}
 	r.account(t, -1)
@@ -238,10 +245,8 @@ func (t *task) abort() {
 	}
 	if t.child != nil {
 		t.child.close()
-		for _, inner := range t.frame.run.tasks {
-			if inner.frame == t.child {
-				inner.abort()
-			}
+		for _, inner := range slices.Concat(t.child.tasks, t.child.helpers) {
+			inner.abort()
 		}
 	}
 }

@@ -61,7 +61,7 @@ func mergeMetadata(old, changes []byte) ([]byte, error) {
 // DeleteThread cancels a thread's runs and deletes all that it stored, if it exists.
 func (o *Owner) DeleteThread(ctx context.Context, namespace, threadID string) error {
 	address := records.AddressOf(namespace, threadID)
-	o.urge(address)
+	defer o.urge(address)()
 	_, err := call(ctx, o, address, func(a *actor) (struct{}, error) { return struct{}{}, a.delete() })
 	return err
 }
@@ -87,6 +87,5 @@ func (a *actor) delete() error {
 	a.thread.SaveInfo(a.stored, nil)
 	a.thread.Add(records.Drop(a.address.Table()))
 	a.info, a.replaced = nil, true
-	a.urgent.Store(true)
 	return nil
 }

@@ -37,8 +37,8 @@ func (ts *timers) next() time.Time {
 	return (*ts)[0].at
 }
 
-func (ts *timers) fire() {
-	for now := time.Now(); len(*ts) > 0 && !ts.next().After(now); {
+func (ts *timers) fire(through time.Time) {
+	for len(*ts) > 0 && !ts.next().After(through) {
 		heap.Pop(ts).(*timer).run()
 	}
 }

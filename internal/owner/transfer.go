@@ -101,6 +101,8 @@ type Import struct {
 	// newest is the highest id of a checkpoint, which another mesh's clock may have made.
 	newest   uint64
 	complete bool
+	// mayLand says that the last commit may yet be applied, so its table is left to the sweeper.
+	mayLand bool
 }
 
 // NewImport starts an import. Call Close in any case.
@@ -133,8 +135,10 @@ func (i *Import) Add(ctx context.Context, part *pb.ThreadPart) error {
 	return i.o.DB.Commit(ctx, i.address.Shard(), &pb.Commit{Mutations: mutations})
 }
 
-// Finish makes the thread appear. A copy counts as created now.
-func (i *Import) Finish(ctx context.Context, isCopy bool) (*pb.Thread, error) {
+// Finish makes the thread appear. copyKey is the idempotency key of a copy, which counts as
+// created now, and is empty for an import.
+func (i *Import) Finish(ctx context.Context, copyKey string) (_ *pb.Thread, err error) {
+	defer func() { i.mayLand = fault.Is(err, fault.Unavailable) }()
 	if !i.complete || i.info.GetInfo() == nil || i.info.GetActiveRun() != "" || CleanMetadata(&i.info.Info.Metadata) != nil {
 		return nil, fault.New(fault.InvalidArgument, "the export of thread %.300q is incomplete", i.threadID)
 	}
@@ -146,14 +150,14 @@ func (i *Import) Finish(ctx context.Context, isCopy bool) (*pb.Thread, error) {
 			return nil, err
 		}
 	}
-	// The commit may land after a caller has gone, and Close must not drop its table before that.
-	return call(context.WithoutCancel(ctx), i.o, i.address, func(a *actor) (*pb.Thread, error) {
+	return call(ctx, i.o, i.address, func(a *actor) (*pb.Thread, error) {
 		if a.fenceRecord != nil || a.info != nil {
 			return nil, alreadyExists(i.threadID)
 		}
 		a.info = &recordpb.Thread{Info: proto.CloneOf(i.info.GetInfo())}
-		if a.info.Info.Id, a.infoChanged = i.threadID, true; isCopy {
+		if a.info.Info.Id, a.infoChanged = i.threadID, true; copyKey != "" {
 			a.touch("").CreatedAt = timestamppb.Now()
+			a.addReceipt(copyKey, nil)
 		}
 		if i.info.GetTemporary() {
 			a.info.Info.Retention = nil
@@ -168,6 +172,9 @@ func (i *Import) Finish(ctx context.Context, isCopy bool) (*pb.Thread, error) {
 
 // Close drops whatever is still staged.
 func (i *Import) Close() {
+	if i.mayLand {
+		return
+	}
 	// Failing that, the sweeper does.
 	_ = i.o.DB.Commit(i.o.ctx, i.address.Shard(), &pb.Commit{Urgent: true, Mutations: []*pb.Mutation{records.Drop(i.job.GetTable()), records.Unschedule(i.dropAt, i.job)}})
 }

@@ -49,7 +49,7 @@ type Query struct {
 	Reverse bool
 }
 
-// Read runs queries together. Each gives one page.
+// Read runs queries together. Each gives one page. If some fail, the others' pages are still good.
 func (db *DB) Read(ctx context.Context, queries ...Query) ([]*pb.Outcome, error) {
 	ops := make([]*pb.Operation, len(queries))
 	for i, q := range queries {
@@ -60,7 +60,7 @@ func (db *DB) Read(ctx context.Context, queries ...Query) ([]*pb.Outcome, error)
 	outcomes := db.Store.Do(ctx, ops...)
 	for _, outcome := range outcomes {
 		if outcome.GetError() != nil {
-			return nil, fault.From(outcome.GetError())
+			return outcomes, fault.From(outcome.GetError())
 		}
 	}
 	return outcomes, nil

@@ -21,6 +21,7 @@ type Thread struct {
 	Retry func(error) bool
 
 	mutations []*pb.Mutation
+	index     folderIndex
 	size      int
 	lastID    uint64
 }
@@ -68,7 +69,7 @@ func (t *Thread) Gathered() int { return t.size + len(t.mutations) }
 // Take returns the gathered mutations and forgets them.
 func (t *Thread) Take() []*pb.Mutation {
 	mutations := t.mutations
-	t.mutations, t.size = nil, 0
+	t.mutations, t.index, t.size = nil, folderIndex{}, 0
 	return mutations
 }
 
@@ -129,28 +130,6 @@ func (t *Thread) Range(ctx context.Context, span Span, limit int, reverse bool) 
 		found = found[:min(limit, len(found))]
 	}
 	return found, nil
-}
-
-func (t *Thread) gatheredIn(span Span) (written map[string]*pb.Entry, deleted []Span) {
-	for _, m := range t.mutations {
-		switch {
-		case m.GetTable() != t.table:
-		case m.GetKind() == pb.MutationKind_MUTATION_KIND_DROP_TABLE:
-			written, deleted = nil, []Span{span}
-		case m.GetKind() == pb.MutationKind_MUTATION_KIND_DELETE_RANGE:
-			if string(m.GetKey()) < span.End && string(m.GetEnd()) > span.Start {
-				gone := Span{string(m.GetKey()), string(m.GetEnd())}
-				maps.DeleteFunc(written, func(_ string, e *pb.Entry) bool { return gone.holds(e.GetKey()) })
-				deleted = append(deleted, gone)
-			}
-		case span.holds(m.GetKey()):
-			if written == nil {
-				written = map[string]*pb.Entry{}
-			}
-			written[string(m.GetKey())] = &pb.Entry{Key: m.GetKey(), Value: m.GetValue()}
-		}
-	}
-	return written, deleted
 }
 
 // Info returns the thread's record, or nil.

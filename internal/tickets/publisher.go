@@ -14,6 +14,9 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+// electionWithin is longer than a stream that can elect a leader takes to.
+const electionWithin = 20 * time.Second
+
 // Publisher is a coordinator's side of the queues.
 type Publisher struct {
 	server    Server
@@ -22,11 +25,13 @@ type Publisher struct {
 	reconnect chan struct{}
 	// leaders holds, by namespace, the server that led its stream at the last Ensure.
 	leaders map[string]string
+	// leaderless holds since when a stream has had none.
+	leaderless map[string]time.Time
 }
 
 // NewPublisher connects in the background.
 func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
-	p := &Publisher{server: server, reconnect: make(chan struct{}, 1), leaders: map[string]string{}}
+	p := &Publisher{server: server, reconnect: make(chan struct{}, 1), leaders: map[string]string{}, leaderless: map[string]time.Time{}}
 	signal := func(*nats.Conn) {
 		select {
 		case p.reconnect <- struct{}{}:
@@ -91,6 +96,13 @@ func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (lost bool, err 
 
 // consumers lists a namespace's queues, creating its stream if need be.
 func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string]bool, error) {
+	if since, known := p.leaderless[namespace]; known && time.Since(since) > electionWithin {
+		// A stream in memory whose replicas have restarted has no log to elect a leader from.
+		p.leaderless[namespace] = time.Now()
+		if err := p.js.DeleteStream(ctx, streamName(namespace)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil, err
+		}
+	}
 	stream, err := p.js.Stream(ctx, streamName(namespace))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		config := jetstream.StreamConfig{
@@ -107,14 +119,20 @@ func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string
 			stream, err = p.js.CreateStream(ctx, config)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	if cluster := stream.CachedInfo().Cluster; cluster != nil && cluster.Name != "" {
-		if p.leaders[namespace] = cluster.Leader; cluster.Leader == "" {
-			return nil, errors.New("the stream has no leader")
+	if err == nil {
+		if cluster := stream.CachedInfo().Cluster; cluster != nil && cluster.Name != "" {
+			if p.leaders[namespace] = cluster.Leader; cluster.Leader == "" {
+				err = errors.New("the stream has no leader")
+			}
 		}
 	}
+	if err != nil {
+		if p.leaderless[namespace].IsZero() && p.conn.ConnectedClusterName() != "" {
+			p.leaderless[namespace] = time.Now()
+		}
+		return nil, err
+	}
+	delete(p.leaderless, namespace)
 	names := map[string]bool{}
 	lister := stream.ConsumerNames(ctx)
 	for name := range lister.Name() {

@@ -78,6 +78,9 @@ func (f *Feed) Relay(events []*pb.Event) error {
 	return f.Send(events)
 }
 
+// Greeted reports whether the run has been sent.
+func (f *Feed) Greeted() bool { return f.greeted }
+
 // Ended reports whether Relay has sent the run's last event.
 func (f *Feed) Ended() bool { return f.ended }
 

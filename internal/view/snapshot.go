@@ -67,8 +67,8 @@ func Writes(g *spec.Graph, selection *pb.Selection, writes []reduce.Write) []byt
 			shown, names = append(shown, records.Named{Name: w.Channel, Value: reduce.Identified(g.Channels[w.Channel], w)}), append(names, w.Channel)
 		}
 	}
-	if len(shown) == 0 {
-		return null
+	if len(shown) == 0 || selection.GetBare() {
+		return Render(shown, true)
 	}
 	if slices.Sort(names); len(slices.Compact(names)) == len(shown) {
 		return Render(shown, false)

@@ -28,6 +28,8 @@ type requests struct {
 	lastRequest  uint64
 	waiting      map[uint64]func(*pb.Reply)
 	lastProgress time.Time
+	// waiters counts the goroutines that are blocked on calls.
+	waiters int
 }
 
 func (t *task) Emit(ctx context.Context, mode pb.StreamMode, data []byte) error {
@@ -117,7 +119,24 @@ func (t *task) answered(m *pb.WorkerMessage) bool {
 
 func (t *task) Idle() (resume func()) {
 	t.slot.release()
-	return t.slot.retake
+	t.countWaiters(1)
+	return func() {
+		t.slot.retake()
+		t.countWaiters(-1)
+	}
+}
+
+func (t *task) countWaiters(by int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.waiters += by
+	t.reportWaiting()
+}
+
+func (t *task) reportWaiting() {
+	if t.attached {
+		t.session.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Progress{Progress: &pb.Progress{Waiting: new(t.waiters > 0)}}})
+	}
 }
 
 // validText reports whether the message's strings are UTF-8, without which it cannot be sent.

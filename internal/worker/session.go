@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/mailbox"
@@ -20,7 +19,6 @@ const (
 	welcomeWithin = 3 * time.Second
 	// findWithin bounds the search for a ticket's owner, and is how long a failed one is remembered.
 	findWithin   = time.Second
-	missedBeats  = 3
 	retryAttach  = 50 * time.Millisecond
 	retryConnect = 20 * time.Millisecond
 )
@@ -29,7 +27,7 @@ const (
 type session struct {
 	coordinator string
 	out         *mailbox.Box[*pb.WorkerMessage]
-	heard       atomic.Bool
+	pulse       rpc.Pulse
 }
 
 var (
@@ -66,7 +64,7 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 		if err != nil {
 			return err
 		}
-		s.heard.Store(true)
+		s.pulse.Heard()
 		for _, message := range response.GetMessages() {
 			w.receive(s, message)
 		}
@@ -97,20 +95,22 @@ func (s *session) write(ctx context.Context, stream Stream) error {
 			return nil
 		case <-s.out.Ready():
 		}
-		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.WorkerMessage) error { return stream.Send(&pb.WorkRequest{Messages: batch}) })
+		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.WorkerMessage) error {
+			if warning := rpc.Warning(batch); warning != nil {
+				// If this fails, so does the next.
+				_ = stream.Send(&pb.WorkRequest{Messages: []*pb.WorkerMessage{{Kind: &pb.WorkerMessage_Heartbeat{Heartbeat: warning}}}})
+			}
+			return stream.Send(&pb.WorkRequest{Messages: batch})
+		})
 		if err != nil {
 			return err
 		}
 	}
 }
 
-// beat counts beats instead of time, so that a pause of this process does not look like silence.
 func (s *session) beat(ctx context.Context, interval time.Duration) error {
-	for missed := 0; rpc.Sleep(ctx, interval); {
-		if missed++; s.heard.Swap(false) {
-			missed = 0
-		}
-		if missed >= missedBeats {
+	for rpc.Sleep(ctx, interval) {
+		if _, silent := s.pulse.Beat(interval); silent {
 			return errSilent
 		}
 		s.out.Put(heartbeat)
@@ -120,7 +120,9 @@ func (s *session) beat(ctx context.Context, interval time.Duration) error {
 
 func (w *Worker) receive(s *session, message *pb.CoordinatorMessage) {
 	if beat := message.GetHeartbeat(); beat != nil {
-		w.meet(beat.GetPeers())
+		if s.pulse.Expect(beat); len(beat.GetPeers()) > 0 {
+			w.meet(beat.GetPeers())
+		}
 		return
 	}
 	w.mu.Lock()

@@ -108,7 +108,7 @@ func (t *task) claim(owner string, cached cachedValues) *pb.Task {
 	t.mu.Lock()
 	t.session = s
 	t.mu.Unlock()
-	if !s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: t.ref, CachedVersions: cached.versions()}}}) {
+	if !s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: t.ref, CachedVersions: cached.versions(), ReportsWaiting: true}}}) {
 		return nil
 	}
 	return <-t.answer
@@ -184,6 +184,7 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 	case *pb.CoordinatorMessage_Attached:
 		t.attached = true
 		t.settle(t.answered)
+		t.reportWaiting()
 		for _, again := range t.unsettled {
 			s.out.Put(again)
 		}

@@ -153,9 +153,8 @@ type Thread struct {
 	Handover *Handover `protobuf:"bytes,4,opt,name=handover,proto3" json:"handover,omitempty"`
 	// When the thread next needs attention, in Unix nanoseconds. It has a due entry for this time.
 	WakeAt int64 `protobuf:"varint,5,opt,name=wake_at,json=wakeAt,proto3" json:"wake_at,omitempty"`
-	// The idempotency key of the latest state update, and the checkpoint that it saved.
-	UpdateKey        string            `protobuf:"bytes,6,opt,name=update_key,json=updateKey,proto3" json:"update_key,omitempty"`
-	UpdateCheckpoint *v1.CheckpointRef `protobuf:"bytes,7,opt,name=update_checkpoint,json=updateCheckpoint,proto3" json:"update_checkpoint,omitempty"`
+	// The latest state updates, and the copy that made the thread, for callers that ask again.
+	Receipts []*Receipt `protobuf:"bytes,6,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	// When to look for checkpoints to prune, in Unix nanoseconds. 0 if there can be none.
 	PruneAt       int64 `protobuf:"varint,8,opt,name=prune_at,json=pruneAt,proto3" json:"prune_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -227,16 +226,9 @@ func (x *Thread) GetWakeAt() int64 {
 	return 0
 }
 
-func (x *Thread) GetUpdateKey() string {
+func (x *Thread) GetReceipts() []*Receipt {
 	if x != nil {
-		return x.UpdateKey
-	}
-	return ""
-}
-
-func (x *Thread) GetUpdateCheckpoint() *v1.CheckpointRef {
-	if x != nil {
-		return x.UpdateCheckpoint
+		return x.Receipts
 	}
 	return nil
 }
@@ -246,6 +238,59 @@ func (x *Thread) GetPruneAt() int64 {
 		return x.PruneAt
 	}
 	return 0
+}
+
+type Receipt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A hash of the request's idempotency key.
+	Key           uint64            `protobuf:"fixed64,1,opt,name=key,proto3" json:"key,omitempty"`
+	Checkpoint    *v1.CheckpointRef `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt) Reset() {
+	*x = Receipt{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt) ProtoMessage() {}
+
+func (x *Receipt) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
+func (*Receipt) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Receipt) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *Receipt) GetCheckpoint() *v1.CheckpointRef {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
 }
 
 type Handover struct {
@@ -258,7 +303,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -270,7 +315,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -283,7 +328,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{2}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Handover) GetClaimed() []string {
@@ -318,7 +363,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -330,7 +375,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -343,7 +388,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Run) GetInfo() *v1.Run {
@@ -438,7 +483,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +495,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +508,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Value) GetName() string {
@@ -506,7 +551,7 @@ type Blob struct {
 
 func (x *Blob) Reset() {
 	*x = Blob{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -518,7 +563,7 @@ func (x *Blob) String() string {
 func (*Blob) ProtoMessage() {}
 
 func (x *Blob) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -531,7 +576,7 @@ func (x *Blob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blob.ProtoReflect.Descriptor instead.
 func (*Blob) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Blob) GetFull() []byte {
@@ -589,7 +634,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +646,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +659,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Checkpoint) GetId() uint64 {
@@ -782,7 +827,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +839,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +852,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Join) GetKey() string {
@@ -841,7 +886,7 @@ type Deferred struct {
 
 func (x *Deferred) Reset() {
 	*x = Deferred{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +898,7 @@ func (x *Deferred) String() string {
 func (*Deferred) ProtoMessage() {}
 
 func (x *Deferred) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +911,7 @@ func (x *Deferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deferred.ProtoReflect.Descriptor instead.
 func (*Deferred) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Deferred) GetNode() string {
@@ -907,14 +952,16 @@ type Task struct {
 	ToParent bool       `protobuf:"varint,14,opt,name=to_parent,json=toParent,proto3" json:"to_parent,omitempty"`
 	Value    []byte     `protobuf:"bytes,15,opt,name=value,proto3" json:"value,omitempty"`
 	// Where the checkpoints of a subgraph or a called graph are.
-	ChildNs       string `protobuf:"bytes,16,opt,name=child_ns,json=childNs,proto3" json:"child_ns,omitempty"`
+	ChildNs string `protobuf:"bytes,16,opt,name=child_ns,json=childNs,proto3" json:"child_ns,omitempty"`
+	// The stamp of the run in which the task paused. It stays paused through that run's retries.
+	PausedIn      uint64 `protobuf:"fixed64,17,opt,name=paused_in,json=pausedIn,proto3" json:"paused_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +973,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +986,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Task) GetStatus() TaskStatus {
@@ -1054,6 +1101,13 @@ func (x *Task) GetChildNs() string {
 	return ""
 }
 
+func (x *Task) GetPausedIn() uint64 {
+	if x != nil {
+		return x.PausedIn
+	}
+	return 0
+}
+
 // Call is the definition of a called task.
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1065,7 +1119,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1131,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1144,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Call) GetParent() string {
@@ -1117,7 +1171,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1183,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1196,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Preview) GetValues() []*Value {
@@ -1162,7 +1216,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1228,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1241,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Events) GetEvents() []*Event {
@@ -1210,7 +1264,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1276,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1289,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Event) GetEvent() *v1.Event {
@@ -1279,7 +1333,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1345,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1358,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -1332,7 +1386,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1398,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1411,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -1387,7 +1441,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1453,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1466,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Lease) GetAddress() string {
@@ -1460,7 +1514,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1526,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1539,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Due) GetNamespace() string {
@@ -1578,7 +1632,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1644,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1657,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -1630,7 +1684,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1696,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1709,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DueItem) GetTable() string {
@@ -1680,18 +1734,21 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\xc5\x02\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\x97\x02\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
 	"\n" +
 	"active_run\x18\x03 \x01(\tR\tactiveRun\x129\n" +
 	"\bhandover\x18\x04 \x01(\v2\x1d.stepmesh.records.v1.HandoverR\bhandover\x12\x17\n" +
-	"\awake_at\x18\x05 \x01(\x03R\x06wakeAt\x12\x1d\n" +
+	"\awake_at\x18\x05 \x01(\x03R\x06wakeAt\x128\n" +
+	"\breceipts\x18\x06 \x03(\v2\x1c.stepmesh.records.v1.ReceiptR\breceipts\x12\x19\n" +
+	"\bprune_at\x18\b \x01(\x03R\apruneAt\"W\n" +
+	"\aReceipt\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12:\n" +
 	"\n" +
-	"update_key\x18\x06 \x01(\tR\tupdateKey\x12G\n" +
-	"\x11update_checkpoint\x18\a \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\x10updateCheckpoint\x12\x19\n" +
-	"\bprune_at\x18\b \x01(\x03R\apruneAt\"$\n" +
+	"checkpoint\x18\x02 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
+	"checkpoint\"$\n" +
 	"\bHandover\x12\x18\n" +
 	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\xab\x03\n" +
 	"\x03Run\x12$\n" +
@@ -1751,7 +1808,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xb7\x04\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\xd4\x04\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x14\n" +
 	"\x05scope\x18\x02 \x01(\x06R\x05scope\x12\x1a\n" +
@@ -1773,7 +1830,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x06update\x18\r \x01(\v2\x13.stepmesh.v1.UpdateR\x06update\x12\x1b\n" +
 	"\tto_parent\x18\x0e \x01(\bR\btoParent\x12\x14\n" +
 	"\x05value\x18\x0f \x01(\fR\x05value\x12\x19\n" +
-	"\bchild_ns\x18\x10 \x01(\tR\achildNs\"E\n" +
+	"\bchild_ns\x18\x10 \x01(\tR\achildNs\x12\x1b\n" +
+	"\tpaused_in\x18\x11 \x01(\x06R\bpausedIn\"E\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12%\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallR\x04call\"=\n" +
@@ -1836,78 +1894,80 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
 	(*Fence)(nil),            // 1: stepmesh.records.v1.Fence
 	(*Thread)(nil),           // 2: stepmesh.records.v1.Thread
-	(*Handover)(nil),         // 3: stepmesh.records.v1.Handover
-	(*Run)(nil),              // 4: stepmesh.records.v1.Run
-	(*Value)(nil),            // 5: stepmesh.records.v1.Value
-	(*Blob)(nil),             // 6: stepmesh.records.v1.Blob
-	(*Checkpoint)(nil),       // 7: stepmesh.records.v1.Checkpoint
-	(*Join)(nil),             // 8: stepmesh.records.v1.Join
-	(*Deferred)(nil),         // 9: stepmesh.records.v1.Deferred
-	(*Task)(nil),             // 10: stepmesh.records.v1.Task
-	(*Call)(nil),             // 11: stepmesh.records.v1.Call
-	(*Preview)(nil),          // 12: stepmesh.records.v1.Preview
-	(*Events)(nil),           // 13: stepmesh.records.v1.Events
-	(*Event)(nil),            // 14: stepmesh.records.v1.Event
-	(*Replay)(nil),           // 15: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 16: stepmesh.records.v1.Graph
-	(*Lease)(nil),            // 17: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 18: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 19: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 20: stepmesh.records.v1.DueItem
-	nil,                      // 21: stepmesh.records.v1.Graph.AbsentSinceEntry
-	(*v1.Thread)(nil),        // 22: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 23: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 24: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 25: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 26: stepmesh.v1.ThreadStatus
-	(*v1.Delta)(nil),         // 27: stepmesh.v1.Delta
-	(*v1.Interrupt)(nil),     // 28: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 29: stepmesh.v1.Answer
-	(*v1.Error)(nil),         // 30: stepmesh.v1.Error
-	(*v1.Update)(nil),        // 31: stepmesh.v1.Update
-	(*v1.Call)(nil),          // 32: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 33: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 34: stepmesh.v1.Graph
+	(*Receipt)(nil),          // 3: stepmesh.records.v1.Receipt
+	(*Handover)(nil),         // 4: stepmesh.records.v1.Handover
+	(*Run)(nil),              // 5: stepmesh.records.v1.Run
+	(*Value)(nil),            // 6: stepmesh.records.v1.Value
+	(*Blob)(nil),             // 7: stepmesh.records.v1.Blob
+	(*Checkpoint)(nil),       // 8: stepmesh.records.v1.Checkpoint
+	(*Join)(nil),             // 9: stepmesh.records.v1.Join
+	(*Deferred)(nil),         // 10: stepmesh.records.v1.Deferred
+	(*Task)(nil),             // 11: stepmesh.records.v1.Task
+	(*Call)(nil),             // 12: stepmesh.records.v1.Call
+	(*Preview)(nil),          // 13: stepmesh.records.v1.Preview
+	(*Events)(nil),           // 14: stepmesh.records.v1.Events
+	(*Event)(nil),            // 15: stepmesh.records.v1.Event
+	(*Replay)(nil),           // 16: stepmesh.records.v1.Replay
+	(*Graph)(nil),            // 17: stepmesh.records.v1.Graph
+	(*Lease)(nil),            // 18: stepmesh.records.v1.Lease
+	(*Due)(nil),              // 19: stepmesh.records.v1.Due
+	(*DueEvents)(nil),        // 20: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),          // 21: stepmesh.records.v1.DueItem
+	nil,                      // 22: stepmesh.records.v1.Graph.AbsentSinceEntry
+	(*v1.Thread)(nil),        // 23: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 24: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 25: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 26: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 27: stepmesh.v1.ThreadStatus
+	(*v1.Delta)(nil),         // 28: stepmesh.v1.Delta
+	(*v1.Interrupt)(nil),     // 29: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 30: stepmesh.v1.Answer
+	(*v1.Error)(nil),         // 31: stepmesh.v1.Error
+	(*v1.Update)(nil),        // 32: stepmesh.v1.Update
+	(*v1.Call)(nil),          // 33: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 34: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 35: stepmesh.v1.Graph
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
-	22, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
-	3,  // 1: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
-	23, // 2: stepmesh.records.v1.Thread.update_checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	24, // 3: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	25, // 4: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
-	5,  // 5: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	26, // 6: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	27, // 7: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	5,  // 8: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	5,  // 9: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	5,  // 10: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
-	8,  // 11: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	9,  // 12: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	7,  // 13: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	0,  // 14: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	28, // 15: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	29, // 16: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	30, // 17: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	31, // 18: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	32, // 19: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	5,  // 20: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	14, // 21: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	33, // 22: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	5,  // 23: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	34, // 24: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	21, // 25: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	19, // 26: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	20, // 27: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	23, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	4,  // 1: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
+	3,  // 2: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
+	24, // 3: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	25, // 4: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	26, // 5: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	6,  // 6: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
+	27, // 7: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	28, // 8: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	6,  // 9: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	6,  // 10: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	6,  // 11: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
+	9,  // 12: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	10, // 13: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	8,  // 14: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	0,  // 15: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	29, // 16: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	30, // 17: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	31, // 18: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	32, // 19: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	33, // 20: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	6,  // 21: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	15, // 22: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	34, // 23: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	6,  // 24: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	35, // 25: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	22, // 26: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	20, // 27: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	21, // 28: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -1915,7 +1975,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[17].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[18].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -1927,7 +1987,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1051,7 +1051,7 @@ type UpdateStateRequest struct {
 	AsNode string `protobuf:"bytes,5,opt,name=as_node,json=asNode,proto3" json:"as_node,omitempty"`
 	// Fork from this checkpoint.
 	Checkpoint *CheckpointRef `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	// Repeating the thread's latest update with the same key changes nothing.
+	// Repeating one of the thread's last 16 updates with the same key changes nothing.
 	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -1679,9 +1679,11 @@ type CopyThreadRequest struct {
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	ThreadId  string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
 	// Empty means a new id.
-	NewThreadId   string `protobuf:"bytes,3,opt,name=new_thread_id,json=newThreadId,proto3" json:"new_thread_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NewThreadId string `protobuf:"bytes,3,opt,name=new_thread_id,json=newThreadId,proto3" json:"new_thread_id,omitempty"`
+	// Repeating the request with the same key and `new_thread_id` returns the first copy.
+	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CopyThreadRequest) Reset() {
@@ -1731,6 +1733,13 @@ func (x *CopyThreadRequest) GetThreadId() string {
 func (x *CopyThreadRequest) GetNewThreadId() string {
 	if x != nil {
 		return x.NewThreadId
+	}
+	return ""
+}
+
+func (x *CopyThreadRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
 	}
 	return ""
 }
@@ -3535,11 +3544,12 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"page_token\x18\a \x01(\tR\tpageToken\"n\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"r\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9b\x01\n" +
 	"\x11CopyThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\"\n" +
-	"\rnew_thread_id\x18\x03 \x01(\tR\vnewThreadId\"A\n" +
+	"\rnew_thread_id\x18\x03 \x01(\tR\vnewThreadId\x12'\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"A\n" +
 	"\x12CopyThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"P\n" +
 	"\x13DeleteThreadRequest\x12\x1c\n" +

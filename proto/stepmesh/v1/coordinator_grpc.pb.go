@@ -74,7 +74,7 @@ type CoordinatorServiceClient interface {
 	JoinRun(ctx context.Context, in *JoinRunRequest, opts ...grpc.CallOption) (*JoinRunResponse, error)
 	// WatchRun sends a run's recorded events, then new ones until it ends.
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error)
-	// CancelRun stops a run. A run that has ended is returned as it is.
+	// CancelRun stops a run. A run that has ended is returned as it is, and cannot be rolled back.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
 	GetState(ctx context.Context, in *GetStateRequest, opts ...grpc.CallOption) (*GetStateResponse, error)
 	// UpdateState saves a checkpoint as if a node had run alone and made the given writes. It
@@ -464,7 +464,7 @@ type CoordinatorServiceServer interface {
 	JoinRun(context.Context, *JoinRunRequest) (*JoinRunResponse, error)
 	// WatchRun sends a run's recorded events, then new ones until it ends.
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error
-	// CancelRun stops a run. A run that has ended is returned as it is.
+	// CancelRun stops a run. A run that has ended is returned as it is, and cannot be rolled back.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
 	GetState(context.Context, *GetStateRequest) (*GetStateResponse, error)
 	// UpdateState saves a checkpoint as if a node had run alone and made the given writes. It

@@ -1100,7 +1100,7 @@ func (x *Update) GetSends() []*Send {
 type Interrupt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the worker, and the same each time the task asks this question. The Go worker
-	// uses 32 hex digits of a hash of the task id and the question's position.
+	// uses 32 hex digits of a hash of the task id, the node and the question's position.
 	Id    string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Value []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	// The task that asks and its node, set by the coordinator when the worker leaves them out.

@@ -379,8 +379,11 @@ type RunRequest struct {
 	StreamModes []StreamMode `protobuf:"varint,15,rep,packed,name=stream_modes,json=streamModes,proto3,enum=stepmesh.v1.StreamMode" json:"stream_modes,omitempty"`
 	// Record the events of subgraphs too. StartRun always does when `stream_modes` is empty.
 	StreamSubgraphs bool `protobuf:"varint,16,opt,name=stream_subgraphs,json=streamSubgraphs,proto3" json:"stream_subgraphs,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Join the run that has this idempotency key, and start none. Set it when repeating a request
+	// that is known to have started, or that is a minute old, since its run may have been deleted.
+	JoinOnly      bool `protobuf:"varint,17,opt,name=join_only,json=joinOnly,proto3" json:"join_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunRequest) Reset() {
@@ -521,6 +524,13 @@ func (x *RunRequest) GetStreamModes() []StreamMode {
 func (x *RunRequest) GetStreamSubgraphs() bool {
 	if x != nil {
 		return x.StreamSubgraphs
+	}
+	return false
+}
+
+func (x *RunRequest) GetJoinOnly() bool {
+	if x != nil {
+		return x.JoinOnly
 	}
 	return false
 }
@@ -1451,7 +1461,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\"\xf9\x04\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\"\x96\x05\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -1472,7 +1482,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\aif_busy\x18\r \x01(\x0e2\x19.stepmesh.v1.BusyStrategyR\x06ifBusy\x12'\n" +
 	"\x0fidempotency_key\x18\x0e \x01(\tR\x0eidempotencyKey\x12:\n" +
 	"\fstream_modes\x18\x0f \x03(\x0e2\x17.stepmesh.v1.StreamModeR\vstreamModes\x12)\n" +
-	"\x10stream_subgraphs\x18\x10 \x01(\bR\x0fstreamSubgraphs\"\xa5\x01\n" +
+	"\x10stream_subgraphs\x18\x10 \x01(\bR\x0fstreamSubgraphs\x12\x1b\n" +
+	"\tjoin_only\x18\x11 \x01(\bR\bjoinOnly\"\xa5\x01\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06resume\x18\x01 \x01(\fR\x06resume\x12-\n" +
 	"\aanswers\x18\x02 \x03(\v2\x13.stepmesh.v1.AnswerR\aanswers\x12\x16\n" +

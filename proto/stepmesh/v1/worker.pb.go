@@ -945,11 +945,15 @@ func (x *Queue) GetQuick() bool {
 	return false
 }
 
-// Heartbeat shows that its sender is alive. A coordinator answers each with its own.
+// Heartbeat shows that its sender is alive. A coordinator answers each with its own, and sends
+// one unasked when it has heard nothing for an interval.
 type Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From a coordinator: every live coordinator.
-	Peers         []*Peer `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
+	Peers []*Peer `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
+	// Either end sends this, with nothing else, just before a message of over 1 MiB. The other end
+	// allows it a second for each MiB before it counts the stream as silent.
+	UpcomingBytes uint64 `protobuf:"varint,2,opt,name=upcoming_bytes,json=upcomingBytes,proto3" json:"upcoming_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -989,6 +993,13 @@ func (x *Heartbeat) GetPeers() []*Peer {
 		return x.Peers
 	}
 	return nil
+}
+
+func (x *Heartbeat) GetUpcomingBytes() uint64 {
+	if x != nil {
+		return x.UpcomingBytes
+	}
+	return 0
 }
 
 // Ticket is the body of a NATS message. It may be lost, repeated or out of date.
@@ -1124,6 +1135,9 @@ type Claim struct {
 	Task  *TaskRef               `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
 	// The versions of this thread's values that the worker holds. Optional.
 	CachedVersions []uint64 `protobuf:"fixed64,2,rep,packed,name=cached_versions,json=cachedVersions,proto3" json:"cached_versions,omitempty"`
+	// The worker will say with Progress.waiting when the task waits for its calls. Otherwise a task
+	// counts as waiting, and so not against max_concurrency, whenever it has an open call.
+	ReportsWaiting bool `protobuf:"varint,3,opt,name=reports_waiting,json=reportsWaiting,proto3" json:"reports_waiting,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1170,6 +1184,13 @@ func (x *Claim) GetCachedVersions() []uint64 {
 		return x.CachedVersions
 	}
 	return nil
+}
+
+func (x *Claim) GetReportsWaiting() bool {
+	if x != nil {
+		return x.ReportsWaiting
+	}
+	return false
 }
 
 // Attach asks to keep a claimed task on this stream.
@@ -1872,7 +1893,9 @@ func (x *EmitAck) GetSequence() uint64 {
 
 // Progress restarts the task's idle timeout.
 type Progress struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the task is now blocked on its calls. After an Attach it counts as such until it says otherwise.
+	Waiting       *bool `protobuf:"varint,1,opt,name=waiting,proto3,oneof" json:"waiting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1905,6 +1928,13 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
 	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Progress) GetWaiting() bool {
+	if x != nil && x.Waiting != nil {
+		return *x.Waiting
+	}
+	return false
 }
 
 // Request is a call from inside a task. Several may be open at once, and each is safe to repeat.
@@ -3051,9 +3081,10 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x05Queue\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x1a\n" +
 	"\bconsumer\x18\x02 \x01(\tR\bconsumer\x12\x14\n" +
-	"\x05quick\x18\x03 \x01(\bR\x05quick\"4\n" +
+	"\x05quick\x18\x03 \x01(\bR\x05quick\"[\n" +
 	"\tHeartbeat\x12'\n" +
-	"\x05peers\x18\x01 \x03(\v2\x11.stepmesh.v1.PeerR\x05peers\"^\n" +
+	"\x05peers\x18\x01 \x03(\v2\x11.stepmesh.v1.PeerR\x05peers\x12%\n" +
+	"\x0eupcoming_bytes\x18\x02 \x01(\x04R\rupcomingBytes\"^\n" +
 	"\x06Ticket\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12(\n" +
 	"\x04task\x18\x02 \x01(\v2\x14.stepmesh.v1.TaskRefR\x04task\x12\x14\n" +
@@ -3062,10 +3093,11 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"thread_key\x18\x01 \x01(\tR\tthreadKey\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x14\n" +
-	"\x05lease\x18\x03 \x01(\x06R\x05lease\"Z\n" +
+	"\x05lease\x18\x03 \x01(\x06R\x05lease\"\x83\x01\n" +
 	"\x05Claim\x12(\n" +
 	"\x04task\x18\x01 \x01(\v2\x14.stepmesh.v1.TaskRefR\x04task\x12'\n" +
-	"\x0fcached_versions\x18\x02 \x03(\x06R\x0ecachedVersions\"2\n" +
+	"\x0fcached_versions\x18\x02 \x03(\x06R\x0ecachedVersions\x12'\n" +
+	"\x0freports_waiting\x18\x03 \x01(\bR\x0ereportsWaiting\"2\n" +
 	"\x06Attach\x12(\n" +
 	"\x04task\x18\x01 \x01(\v2\x14.stepmesh.v1.TaskRefR\x04task\"\n" +
 	"\n" +
@@ -3119,9 +3151,11 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x12\n" +
 	"\x04path\x18\x04 \x03(\tR\x04path\"%\n" +
 	"\aEmitAck\x12\x1a\n" +
-	"\bsequence\x18\x01 \x01(\x04R\bsequence\"\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\"5\n" +
+	"\bProgress\x12\x1d\n" +
+	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\bProgress\"\xd4\x04\n" +
+	"\b_waiting\"\xd4\x04\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -3380,6 +3414,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*CoordinatorMessage_Reply)(nil),
 		(*CoordinatorMessage_Release)(nil),
 	}
+	file_stepmesh_v1_worker_proto_msgTypes[22].OneofWrappers = []any{}
 	file_stepmesh_v1_worker_proto_msgTypes[23].OneofWrappers = []any{
 		(*Request_Call)(nil),
 		(*Request_TakeAnswer)(nil),
