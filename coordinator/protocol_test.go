@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
@@ -23,6 +24,9 @@ type bareWorker struct {
 	tickets chan *pb.Ticket
 	inbox   []*pb.CoordinatorMessage
 	handle  uint64
+	// connect replaces the stream with a new one, and hangUp ends that.
+	connect func() *pb.Welcome
+	hangUp  context.CancelFunc
 }
 
 func (w *bareWorker) Room(ctx context.Context) int {
@@ -41,8 +45,14 @@ func startBareWorker(t *testing.T, mesh *stepmeshtest.Mesh, spec *pb.GraphSpec) 
 	conn := ok(rpc.Dial(mesh.Address))
 	t.Cleanup(func() { _ = conn.Close() })
 	version := ok(pb.NewCoordinatorServiceClient(conn).RegisterGraph(t.Context(), &pb.RegisterGraphRequest{Spec: spec})).GetVersion()
-	w := &bareWorker{stream: ok(pb.NewWorkerServiceClient(conn).Work(t.Context())), tickets: make(chan *pb.Ticket, 100)}
-	welcome := w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Hello{Hello: &pb.Hello{WorkerId: "bare", Hosted: []*pb.Hosted{{Pool: "default", Graph: spec.GetName(), Version: version}}}}}).GetWelcome()
+	w := &bareWorker{tickets: make(chan *pb.Ticket, 100)}
+	w.connect = func() *pb.Welcome {
+		var ctx context.Context
+		ctx, w.hangUp = context.WithCancel(t.Context())
+		w.stream, w.inbox = ok(pb.NewWorkerServiceClient(conn).Work(ctx)), nil
+		return w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Hello{Hello: &pb.Hello{WorkerId: "bare", Hosted: []*pb.Hosted{{Pool: "default", Graph: spec.GetName(), Version: version}}}}}).GetWelcome()
+	}
+	welcome := w.connect()
 	puller, done := ok(tickets.NewPuller(tickets.Server{URL: welcome.GetNatsUrl()}, slog.New(slog.DiscardHandler))), make(chan struct{})
 	go func() { defer close(done); puller.Pull(t.Context(), welcome.GetQueues()[0], w, func() {}) }()
 	t.Cleanup(func() { <-done; puller.Close() })
@@ -121,4 +131,28 @@ func TestAWorkerWrittenFromTheProtocol(t *testing.T) {
 	w.finish(&pb.TaskResult{})
 	_, err = join(t, mesh, run)
 	refused(t, err, fault.NodeFailed, "wrong kind")
+}
+
+func TestAttaching(t *testing.T) {
+	t.Parallel()
+	const timeout = 2 * time.Second
+	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{Grace: time.Hour}})
+	w := startBareWorker(t, mesh, &pb.GraphSpec{
+		Name: "g", Channels: []*pb.ChannelSpec{{Name: "note"}},
+		Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a", Timeouts: &pb.Timeouts{Run: durationpb.New(timeout)}}},
+	})
+	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Input: state{}}))
+	ref, _ := w.claim()
+	attach := func() {
+		w.connect()
+		equal(t, "attached", w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Attach{Attach: &pb.Attach{Task: ref}}}).GetAttached() != nil, true)
+	}
+	w.hangUp()
+	time.Sleep(timeout + timeout/4) // the timeout stands still while the worker is away
+	attach()
+	earlier := w.stream
+	attach()
+	equal(t, "what the earlier stream is told", ok(earlier.Recv()).GetMessages()[0].GetRelease().GetReason(), pb.ReleaseReason_RELEASE_REASON_MOVED)
+	equal(t, "release", w.finish(writing("note", `"out"`)), pb.ReleaseReason_RELEASE_REASON_ACCEPTED)
+	equal(t, "output", ok(join(t, mesh, run)).Output.Note, "out")
 }
