@@ -32,11 +32,12 @@ func sample(ctx context.Context, m *mesh.Mesh) ([]reading, error) {
 		if err != nil {
 			return nil, err
 		}
-		kibibytes, err := field(string(status), "VmRSS:")
+		// The kernel drops a program's unused pages as it likes, which could hide a leak in the total.
+		kibibytes, err := field(string(status), "RssAnon:")
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", member.Name, err)
 		}
-		readings = append(readings, reading{member.Name + " RSS, MiB", kibibytes / 1024, 1})
+		readings = append(readings, reading{member.Name + " anon RSS, MiB", kibibytes / 1024, 1})
 	}
 	for _, c := range m.Coordinators {
 		vars, err := readVars(ctx, c.HTTP)
