@@ -84,6 +84,9 @@ func toError(detail *pb.Error) error {
 	return &Error{detail.GetCode(), detail.GetMessage(), detail.GetNode(), detail.GetChannel(), detail.GetTrace()}
 }
 
+// slowestRefusal is longer than a coordinator takes to find that it cannot reach the store.
+const slowestRefusal = 30 * time.Second
+
 // persist repeats attempt while the mesh is unavailable. attempt must pass on the call option.
 func (c *Client) persist(ctx context.Context, attempt func(grpc.CallOption) error) error {
 	var awaySince time.Time
@@ -99,7 +102,11 @@ func (c *Client) persist(ctx context.Context, attempt func(grpc.CallOption) erro
 		}
 		// A call that waited in good order until it was cut off starts a new absence.
 		answered := len(status.Convert(err).Details()) > 0
-		if awaySince.IsZero() || server.Addr != nil && time.Since(began) > min(c.config.Patience/2, 5*time.Second) {
+		healthyAfter := min(c.config.Patience/2, time.Second)
+		if answered && !fault.IsLeaving(err) {
+			healthyAfter = slowestRefusal
+		}
+		if awaySince.IsZero() || server.Addr != nil && time.Since(began) > healthyAfter {
 			awaySince = time.Now()
 		}
 		if ctx.Err() == nil && (!c.reached.Load() || time.Since(awaySince) > c.config.Patience) {

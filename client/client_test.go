@@ -20,6 +20,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // restarting holds each call for a time and then sends it off, until the last.
 type restarting struct {
 	pb.UnimplementedCoordinatorServiceServer
+	refusal  error
 	hold     time.Duration
 	restarts atomic.Int32
 }
@@ -29,24 +30,26 @@ func (r *restarting) JoinRun(context.Context, *pb.JoinRunRequest) (*pb.JoinRunRe
 		return &pb.JoinRunResponse{Output: []byte("1")}, nil
 	}
 	time.Sleep(r.hold)
-	return nil, fault.New(fault.Unavailable, "the coordinator is shutting down")
+	return nil, r.refusal
 }
 
 func TestPatienceIsForOneAbsence(t *testing.T) {
 	const patience = 400 * time.Millisecond
 	for name, c := range map[string]struct {
+		refusal  error
 		hold     time.Duration
 		restarts int32
 		want     pb.ErrorCode
 	}{
-		"restarts between long waits": {patience + patience/4, 3, 0},
-		"one long absence":            {0, 1000, fault.Unavailable},
+		"restarts between long waits": {fault.Leaving(), patience + patience/4, 3, 0},
+		"slow refusals":               {fault.New(fault.Unavailable, "no store"), patience + patience/4, 3, fault.Unavailable},
+		"one long absence":            {fault.Leaving(), 0, 1000, fault.Unavailable},
 	} {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 		if err != nil {
 			t.Fatal(err)
 		}
-		server, coordinator := grpc.NewServer(), &restarting{hold: c.hold}
+		server, coordinator := grpc.NewServer(), &restarting{refusal: c.refusal, hold: c.hold}
 		coordinator.restarts.Store(c.restarts)
 		pb.RegisterCoordinatorServiceServer(server, coordinator)
 		go func() { _ = server.Serve(listener) }()

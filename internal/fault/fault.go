@@ -49,6 +49,18 @@ func New(code pb.ErrorCode, format string, args ...any) *Error {
 	return &Error{&pb.Error{Code: code, Message: Text(fmt.Sprintf(format, args...))}}
 }
 
+const leavingType = "leaving"
+
+// Leaving reports that a coordinator is shutting down, which says nothing about the mesh.
+func Leaving() *Error {
+	e := New(Unavailable, "the coordinator is shutting down")
+	e.Detail.Type = leavingType
+	return e
+}
+
+// IsLeaving reports whether err is from Leaving.
+func IsLeaving(err error) bool { return Is(err, Unavailable) && Of(err).GetType() == leavingType }
+
 // Text makes s fit to be a protobuf string.
 func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 

@@ -163,5 +163,5 @@ func (m *Moved) Error() string {
 var (
 	// errAgain means that the actor's memory was out of date, and the call should be made again.
 	errAgain   = errors.New("the thread has changed")
-	errLeaving = fault.New(fault.Unavailable, "the coordinator is shutting down")
+	errLeaving = fault.Leaving()
 )

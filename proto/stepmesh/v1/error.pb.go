@@ -167,7 +167,8 @@ type Error struct {
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// The channel at fault, if there is one.
 	Channel string `protobuf:"bytes,4,opt,name=channel,proto3" json:"channel,omitempty"`
-	// The error's type in the worker's language, for ERROR_CODE_NODE_FAILED.
+	// The error's type in the worker's language, for ERROR_CODE_NODE_FAILED. For
+	// ERROR_CODE_UNAVAILABLE it is "leaving" when only this coordinator is going away.
 	Type string `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
 	// A stack trace from the worker, if it sent one.
 	Trace string `protobuf:"bytes,6,opt,name=trace,proto3" json:"trace,omitempty"`
