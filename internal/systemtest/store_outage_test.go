@@ -1,6 +1,7 @@
 package systemtest
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -36,13 +37,15 @@ func TestUnreachableRedisStallsARun(t *testing.T) {
 	t.Parallel()
 	redis := testenv.Redis(t, "--appendfsync", "always")
 	m := startMesh(t, layout{redisURL: redis.URL, coordinators: 2, workers: 2, coordinatorFlags: shortTimes})
-	impatient, err := client.New(client.Config{Address: m.coordinators[0].address, Patience: time.Millisecond})
+	impatient, err := client.New(client.Config{Address: m.coordinators[0].address, Patience: 2 * time.Second})
 	m.must(err)
 	defer impatient.Close()
 	run, stillRunning := m.startHeld("thread"), m.startHeld("still running")
 	m.requireStall(run, "", redis.Kill)
 	m.awaitHealth(healthpb.HealthCheckResponse_NOT_SERVING, slices.Concat(m.stores, m.coordinators)...)
-	_, err = impatient.Start(m.ctx, client.Request{Graph: "chain", Thread: "refused", Input: trail{}})
+	briefly, cancel := context.WithTimeout(m.ctx, 20*time.Second)
+	defer cancel()
+	_, err = impatient.Start(briefly, client.Request{Graph: "chain", Thread: "refused", Input: trail{}})
 	m.requireCode(err, pb.ErrorCode_ERROR_CODE_UNAVAILABLE)
 	// The grace must not run out while the store is away.
 	time.Sleep(shortLease + shortGrace)
