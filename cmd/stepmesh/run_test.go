@@ -132,7 +132,9 @@ func TestCtrlCLeavesTheRunGoing(t *testing.T) {
 	m.ok("run", "hello", `{"name":"Di"}`, "--thread", "t", "--if-busy", "interrupt").gives("log", `["hello Ada","hello Cy","hello Di","bye Di"]`)
 	run.ends(exitFailed)
 	expect(t, m.json("#.status", "runs", "list", "t"), `["succeeded","cancelled","rolled_back","cancelled"]`)
-	m.exits(exitFailed, "cancel", "t", m.json("0.id", "runs", "get", "t").Str, "--rollback").prints("already ended")
+	ended := m.json("0.id", "runs", "get", "t").Str
+	m.exits(exitFailed, "cancel", "t", ended).prints("already ended")
+	m.exits(exitBadInput, "cancel", "t", ended, "--rollback")
 }
 
 func TestDetachJoinAndWatch(t *testing.T) {
