@@ -32,10 +32,10 @@ func (c *cancelCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	switch status := run.GetStatus(); {
-	case status == pb.RunStatus_RUN_STATUS_ROLLED_BACK:
+	switch status := run.GetStatus(); status {
+	case pb.RunStatus_RUN_STATUS_ROLLED_BACK:
 		s.confirm(run, "Run %s is rolled back.", id)
-	case status == pb.RunStatus_RUN_STATUS_CANCELLED:
+	case pb.RunStatus_RUN_STATUS_CANCELLED:
 		s.confirm(run, "Run %s is cancelled. Its finished supersteps are kept.", id)
 	default:
 		s.confirm(run, "Run %s had already ended (%s). Nothing has changed.", id, nameOf(status))
