@@ -52,7 +52,11 @@ func startOwner(t *testing.T, store kv.Store, address string) *owner.Owner {
 	}, held)
 	done := make(chan error)
 	go func() { done <- o.Run(t.Context()) }()
-	t.Cleanup(func() { <-done })
+	t.Cleanup(func() {
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
 	return o
 }
 
