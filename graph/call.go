@@ -137,6 +137,11 @@ func CallGraph[Out any](ctx context.Context, name string, input any) Future[Out]
 	return Future[Out]{start(ctx, fmt.Sprintf("graph %q", name), &pb.Call{Target: &pb.Call_Graph{Graph: name}}, input)}
 }
 
+// CallTool runs a registered tool as a child of the running task. The tool package has its result's type.
+func CallTool[Out any](ctx context.Context, name string, args any) Future[Out] {
+	return Future[Out]{start(ctx, fmt.Sprintf("tool %q", name), &pb.Call{Target: &pb.Call_Tool{Tool: name}}, args)}
+}
+
 // Sleep waits for d without a worker, and survives any restart. Until the time is up it returns
 // [ErrPaused]; then the task runs again from the top, and this call returns nil.
 func Sleep(ctx context.Context, d time.Duration) error {

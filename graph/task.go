@@ -66,7 +66,7 @@ func (t *Task[In, Out]) definition() *node {
 
 // Program is for the worker runtime, and is not part of the stable API.
 func (t *Task[In, Out]) Program() program.Function {
-	f := program.Function{Name: t.node.spec.GetName(), Pool: cmp.Or(t.node.spec.GetPool(), spec.DefaultPool)}
+	f := program.Function{Name: t.node.spec.GetName(), Kind: pb.TaskKind_TASK_KIND_CALL, Pool: cmp.Or(t.node.spec.GetPool(), spec.DefaultPool)}
 	if t.node.call != nil {
 		f.Run = func(ctx context.Context, task *program.Task) *pb.TaskResult {
 			return (&execution{task: task, node: t.node}).run(ctx)

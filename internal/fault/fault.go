@@ -16,29 +16,32 @@ import (
 
 // Short names for the codes.
 const (
-	InvalidArgument = pb.ErrorCode_ERROR_CODE_INVALID_ARGUMENT
-	NotFound        = pb.ErrorCode_ERROR_CODE_NOT_FOUND
-	AlreadyExists   = pb.ErrorCode_ERROR_CODE_ALREADY_EXISTS
-	InvalidGraph    = pb.ErrorCode_ERROR_CODE_INVALID_GRAPH
-	NodeFailed      = pb.ErrorCode_ERROR_CODE_NODE_FAILED
-	RecursionLimit  = pb.ErrorCode_ERROR_CODE_RECURSION_LIMIT
-	InvalidUpdate   = pb.ErrorCode_ERROR_CODE_INVALID_UPDATE
-	ReducerFailed   = pb.ErrorCode_ERROR_CODE_REDUCER_FAILED
-	InvalidRoute    = pb.ErrorCode_ERROR_CODE_INVALID_ROUTE
-	InvalidResume   = pb.ErrorCode_ERROR_CODE_INVALID_RESUME
-	EmptyInput      = pb.ErrorCode_ERROR_CODE_EMPTY_INPUT
-	ThreadBusy      = pb.ErrorCode_ERROR_CODE_THREAD_BUSY
-	LimitExceeded   = pb.ErrorCode_ERROR_CODE_LIMIT_EXCEEDED
-	Overloaded      = pb.ErrorCode_ERROR_CODE_OVERLOADED
-	Timeout         = pb.ErrorCode_ERROR_CODE_TIMEOUT
-	WorkerLost      = pb.ErrorCode_ERROR_CODE_WORKER_LOST
-	Cancelled       = pb.ErrorCode_ERROR_CODE_CANCELLED
-	VersionRetired  = pb.ErrorCode_ERROR_CODE_VERSION_RETIRED
-	EventsExpired   = pb.ErrorCode_ERROR_CODE_EVENTS_EXPIRED
-	Unavailable     = pb.ErrorCode_ERROR_CODE_UNAVAILABLE
-	StoreFull       = pb.ErrorCode_ERROR_CODE_STORE_FULL
-	CorruptRecord   = pb.ErrorCode_ERROR_CODE_CORRUPT_RECORD
-	Internal        = pb.ErrorCode_ERROR_CODE_INTERNAL
+	InvalidArgument  = pb.ErrorCode_ERROR_CODE_INVALID_ARGUMENT
+	NotFound         = pb.ErrorCode_ERROR_CODE_NOT_FOUND
+	AlreadyExists    = pb.ErrorCode_ERROR_CODE_ALREADY_EXISTS
+	InvalidGraph     = pb.ErrorCode_ERROR_CODE_INVALID_GRAPH
+	NodeFailed       = pb.ErrorCode_ERROR_CODE_NODE_FAILED
+	RecursionLimit   = pb.ErrorCode_ERROR_CODE_RECURSION_LIMIT
+	InvalidUpdate    = pb.ErrorCode_ERROR_CODE_INVALID_UPDATE
+	ReducerFailed    = pb.ErrorCode_ERROR_CODE_REDUCER_FAILED
+	InvalidRoute     = pb.ErrorCode_ERROR_CODE_INVALID_ROUTE
+	InvalidResume    = pb.ErrorCode_ERROR_CODE_INVALID_RESUME
+	EmptyInput       = pb.ErrorCode_ERROR_CODE_EMPTY_INPUT
+	ThreadBusy       = pb.ErrorCode_ERROR_CODE_THREAD_BUSY
+	LimitExceeded    = pb.ErrorCode_ERROR_CODE_LIMIT_EXCEEDED
+	Overloaded       = pb.ErrorCode_ERROR_CODE_OVERLOADED
+	Timeout          = pb.ErrorCode_ERROR_CODE_TIMEOUT
+	WorkerLost       = pb.ErrorCode_ERROR_CODE_WORKER_LOST
+	Cancelled        = pb.ErrorCode_ERROR_CODE_CANCELLED
+	VersionRetired   = pb.ErrorCode_ERROR_CODE_VERSION_RETIRED
+	EventsExpired    = pb.ErrorCode_ERROR_CODE_EVENTS_EXPIRED
+	Unavailable      = pb.ErrorCode_ERROR_CODE_UNAVAILABLE
+	StoreFull        = pb.ErrorCode_ERROR_CODE_STORE_FULL
+	CorruptRecord    = pb.ErrorCode_ERROR_CODE_CORRUPT_RECORD
+	Internal         = pb.ErrorCode_ERROR_CODE_INTERNAL
+	OutcomeUnknown   = pb.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN
+	Unauthenticated  = pb.ErrorCode_ERROR_CODE_UNAUTHENTICATED
+	PermissionDenied = pb.ErrorCode_ERROR_CODE_PERMISSION_DENIED
 )
 
 // Error is a pb.Error as a Go error. Returned from a gRPC handler, it keeps its code.

@@ -18,10 +18,15 @@ type Graph struct {
 	Run  Handler
 }
 
-// Function is a task that workers host by name.
+// Function is a node, a task or a tool that workers host by name.
 type Function struct {
 	Name, Pool string
-	Run        Handler
+	Kind       pb.TaskKind
+	// Tool is set on a tool.
+	Tool *pb.ToolSpec
+	// Slots, unless 0, limits how many of the worker's slots it may fill.
+	Slots int
+	Run   Handler
 }
 
 // Task is a granted task.

@@ -70,23 +70,41 @@ func hasHugeNumber(v any) bool {
 
 // Fit checks clean JSON against a schema, and names the first place where it does not fit.
 func Fit(schema *jsonschema.Schema, text []byte) error {
+	if found := misfits(schema, text, 1); len(found) > 0 {
+		return errors.New(found[0])
+	}
+	return nil
+}
+
+// misfits describes the first few places where clean JSON does not fit a schema.
+func misfits(schema *jsonschema.Schema, text []byte, most int) (found []string) {
 	instance, err := decode(text)
-	if err != nil {
-		return err
+	if err == nil {
+		err = schema.Validate(instance)
 	}
-	err = schema.Validate(instance)
-	failure, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if err == nil {
+		return nil
+	}
+	top, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
-		return err
+		return []string{err.Error()}
 	}
-	for len(failure.Causes) > 0 {
-		failure = failure.Causes[0]
+	var walk func(*jsonschema.ValidationError)
+	walk = func(failure *jsonschema.ValidationError) {
+		for _, cause := range failure.Causes {
+			walk(cause)
+		}
+		if len(failure.Causes) > 0 || len(found) == most {
+			return
+		}
+		reason := fmt.Sprintf("%.200s", failure.ErrorKind.LocalizedString(message.NewPrinter(language.English)))
+		if len(failure.InstanceLocation) > 0 {
+			reason = fmt.Sprintf("at /%.200s, %s", strings.Join(failure.InstanceLocation, "/"), reason)
+		}
+		found = append(found, reason)
 	}
-	reason := fmt.Sprintf("%.200s", failure.ErrorKind.LocalizedString(message.NewPrinter(language.English)))
-	if len(failure.InstanceLocation) > 0 {
-		return fmt.Errorf("at /%.200s, %s", strings.Join(failure.InstanceLocation, "/"), reason)
-	}
-	return errors.New(reason)
+	walk(top)
+	return found
 }
 
 // CheckWrite checks a client's write against its channel's schema.

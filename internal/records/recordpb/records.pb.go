@@ -954,7 +954,9 @@ type Task struct {
 	// Where the checkpoints of a subgraph or a called graph are.
 	ChildNs string `protobuf:"bytes,16,opt,name=child_ns,json=childNs,proto3" json:"child_ns,omitempty"`
 	// The stamp of the run in which the task paused. It stays paused through that run's retries.
-	PausedIn      uint64 `protobuf:"fixed64,17,opt,name=paused_in,json=pausedIn,proto3" json:"paused_in,omitempty"`
+	PausedIn uint64 `protobuf:"fixed64,17,opt,name=paused_in,json=pausedIn,proto3" json:"paused_in,omitempty"`
+	// A worker was given the task, which is unsafe to repeat, and has not said how it ended.
+	InDoubt       bool `protobuf:"varint,18,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1108,13 +1110,21 @@ func (x *Task) GetPausedIn() uint64 {
 	return 0
 }
 
+func (x *Task) GetInDoubt() bool {
+	if x != nil {
+		return x.InDoubt
+	}
+	return false
+}
+
 // Call is the definition of a called task.
 type Call struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Parent        string                 `protobuf:"bytes,1,opt,name=parent,proto3" json:"parent,omitempty"`
-	Call          *v1.Call               `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Parent         string                 `protobuf:"bytes,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	Call           *v1.Call               `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitempty"`
+	UnsafeToRepeat bool                   `protobuf:"varint,3,opt,name=unsafe_to_repeat,json=unsafeToRepeat,proto3" json:"unsafe_to_repeat,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Call) Reset() {
@@ -1159,6 +1169,13 @@ func (x *Call) GetCall() *v1.Call {
 		return x.Call
 	}
 	return nil
+}
+
+func (x *Call) GetUnsafeToRepeat() bool {
+	if x != nil {
+		return x.UnsafeToRepeat
+	}
+	return false
 }
 
 // Preview holds what workers' reducers made of the finished tasks of a stopped superstep.
@@ -1808,7 +1825,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xd4\x04\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\xef\x04\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x14\n" +
 	"\x05scope\x18\x02 \x01(\x06R\x05scope\x12\x1a\n" +
@@ -1831,10 +1848,12 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\tto_parent\x18\x0e \x01(\bR\btoParent\x12\x14\n" +
 	"\x05value\x18\x0f \x01(\fR\x05value\x12\x19\n" +
 	"\bchild_ns\x18\x10 \x01(\tR\achildNs\x12\x1b\n" +
-	"\tpaused_in\x18\x11 \x01(\x06R\bpausedIn\"E\n" +
+	"\tpaused_in\x18\x11 \x01(\x06R\bpausedIn\x12\x19\n" +
+	"\bin_doubt\x18\x12 \x01(\bR\ainDoubt\"o\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12%\n" +
-	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallR\x04call\"=\n" +
+	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallR\x04call\x12(\n" +
+	"\x10unsafe_to_repeat\x18\x03 \x01(\bR\x0eunsafeToRepeat\"=\n" +
 	"\aPreview\x122\n" +
 	"\x06values\x18\x01 \x03(\v2\x1a.stepmesh.records.v1.ValueR\x06values\"<\n" +
 	"\x06Events\x122\n" +

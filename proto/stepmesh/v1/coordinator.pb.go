@@ -2793,6 +2793,403 @@ func (x *RetireVersionResponse) GetGraph() *Graph {
 	return nil
 }
 
+type RegisterToolsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Tools         []*ToolSpec            `protobuf:"bytes,2,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RegisterToolsRequest) Reset() {
+	*x = RegisterToolsRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RegisterToolsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RegisterToolsRequest) ProtoMessage() {}
+
+func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RegisterToolsRequest.ProtoReflect.Descriptor instead.
+func (*RegisterToolsRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *RegisterToolsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *RegisterToolsRequest) GetTools() []*ToolSpec {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+type RegisterToolsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RegisterToolsResponse) Reset() {
+	*x = RegisterToolsResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RegisterToolsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RegisterToolsResponse) ProtoMessage() {}
+
+func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RegisterToolsResponse.ProtoReflect.Descriptor instead.
+func (*RegisterToolsResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+}
+
+type ListToolsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Query         *ToolQuery             `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsRequest) Reset() {
+	*x = ListToolsRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsRequest) ProtoMessage() {}
+
+func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
+func (*ListToolsRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *ListToolsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListToolsRequest) GetQuery() *ToolQuery {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+type ListToolsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tools []*ToolSpec            `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	// How many workers host each tool now, by name.
+	Workers       map[string]uint32 `protobuf:"bytes,2,rep,name=workers,proto3" json:"workers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsResponse) Reset() {
+	*x = ListToolsResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsResponse) ProtoMessage() {}
+
+func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
+func (*ListToolsResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *ListToolsResponse) GetTools() []*ToolSpec {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *ListToolsResponse) GetWorkers() map[string]uint32 {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
+type DeleteToolRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteToolRequest) Reset() {
+	*x = DeleteToolRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteToolRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteToolRequest) ProtoMessage() {}
+
+func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteToolRequest.ProtoReflect.Descriptor instead.
+func (*DeleteToolRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *DeleteToolRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DeleteToolRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteToolResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteToolResponse) Reset() {
+	*x = DeleteToolResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteToolResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteToolResponse) ProtoMessage() {}
+
+func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteToolResponse.ProtoReflect.Descriptor instead.
+func (*DeleteToolResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+}
+
+type CallToolRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// A JSON object. Empty means `{}`.
+	Arguments []byte `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// Repeating a request with the same key joins the first call, which its caller's going away
+	// then does not cancel.
+	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *CallToolRequest) Reset() {
+	*x = CallToolRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallToolRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallToolRequest) ProtoMessage() {}
+
+func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
+func (*CallToolRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *CallToolRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *CallToolRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CallToolRequest) GetArguments() []byte {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
+func (x *CallToolRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+type CallToolResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the form that ToolSpec describes.
+	Result        []byte `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallToolResponse) Reset() {
+	*x = CallToolResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallToolResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallToolResponse) ProtoMessage() {}
+
+func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
+func (*CallToolResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *CallToolResponse) GetResult() []byte {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 type PutItemRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -2803,7 +3200,7 @@ type PutItemRequest struct {
 
 func (x *PutItemRequest) Reset() {
 	*x = PutItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2815,7 +3212,7 @@ func (x *PutItemRequest) String() string {
 func (*PutItemRequest) ProtoMessage() {}
 
 func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2828,7 +3225,7 @@ func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemRequest.ProtoReflect.Descriptor instead.
 func (*PutItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *PutItemRequest) GetNamespace() string {
@@ -2853,7 +3250,7 @@ type PutItemResponse struct {
 
 func (x *PutItemResponse) Reset() {
 	*x = PutItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +3262,7 @@ func (x *PutItemResponse) String() string {
 func (*PutItemResponse) ProtoMessage() {}
 
 func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +3275,7 @@ func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemResponse.ProtoReflect.Descriptor instead.
 func (*PutItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
 }
 
 type GetItemRequest struct {
@@ -2891,7 +3288,7 @@ type GetItemRequest struct {
 
 func (x *GetItemRequest) Reset() {
 	*x = GetItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2903,7 +3300,7 @@ func (x *GetItemRequest) String() string {
 func (*GetItemRequest) ProtoMessage() {}
 
 func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2916,7 +3313,7 @@ func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemRequest.ProtoReflect.Descriptor instead.
 func (*GetItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *GetItemRequest) GetNamespace() string {
@@ -2943,7 +3340,7 @@ type GetItemResponse struct {
 
 func (x *GetItemResponse) Reset() {
 	*x = GetItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2955,7 +3352,7 @@ func (x *GetItemResponse) String() string {
 func (*GetItemResponse) ProtoMessage() {}
 
 func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2968,7 +3365,7 @@ func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemResponse.ProtoReflect.Descriptor instead.
 func (*GetItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *GetItemResponse) GetItem() *Item {
@@ -2988,7 +3385,7 @@ type DeleteItemRequest struct {
 
 func (x *DeleteItemRequest) Reset() {
 	*x = DeleteItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3000,7 +3397,7 @@ func (x *DeleteItemRequest) String() string {
 func (*DeleteItemRequest) ProtoMessage() {}
 
 func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3013,7 +3410,7 @@ func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemRequest.ProtoReflect.Descriptor instead.
 func (*DeleteItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *DeleteItemRequest) GetNamespace() string {
@@ -3038,7 +3435,7 @@ type DeleteItemResponse struct {
 
 func (x *DeleteItemResponse) Reset() {
 	*x = DeleteItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3050,7 +3447,7 @@ func (x *DeleteItemResponse) String() string {
 func (*DeleteItemResponse) ProtoMessage() {}
 
 func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3063,7 +3460,7 @@ func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemResponse.ProtoReflect.Descriptor instead.
 func (*DeleteItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
 }
 
 type SearchItemsRequest struct {
@@ -3076,7 +3473,7 @@ type SearchItemsRequest struct {
 
 func (x *SearchItemsRequest) Reset() {
 	*x = SearchItemsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3088,7 +3485,7 @@ func (x *SearchItemsRequest) String() string {
 func (*SearchItemsRequest) ProtoMessage() {}
 
 func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3101,7 +3498,7 @@ func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsRequest.ProtoReflect.Descriptor instead.
 func (*SearchItemsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *SearchItemsRequest) GetNamespace() string {
@@ -3127,7 +3524,7 @@ type SearchItemsResponse struct {
 
 func (x *SearchItemsResponse) Reset() {
 	*x = SearchItemsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3139,7 +3536,7 @@ func (x *SearchItemsResponse) String() string {
 func (*SearchItemsResponse) ProtoMessage() {}
 
 func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3152,7 +3549,7 @@ func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsResponse.ProtoReflect.Descriptor instead.
 func (*SearchItemsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *SearchItemsResponse) GetPage() *ItemPage {
@@ -3172,7 +3569,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3184,7 +3581,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3197,7 +3594,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ListPathsRequest) GetNamespace() string {
@@ -3223,7 +3620,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3235,7 +3632,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3248,7 +3645,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ListPathsResponse) GetPage() *PathPage {
@@ -3267,7 +3664,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3279,7 +3676,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3292,7 +3689,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -3314,7 +3711,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3326,7 +3723,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3339,7 +3736,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -3368,7 +3765,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3380,7 +3777,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3393,7 +3790,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *Pool) GetName() string {
@@ -3428,7 +3825,7 @@ var File_stepmesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x18stepmesh/v1/thread.proto\"\x8a\x01\n" +
+	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\"\x8a\x01\n" +
 	"\rInvokeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\x120\n" +
@@ -3610,7 +4007,31 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\"A\n" +
 	"\x15RetireVersionResponse\x12(\n" +
-	"\x05graph\x18\x01 \x01(\v2\x12.stepmesh.v1.GraphR\x05graph\"Z\n" +
+	"\x05graph\x18\x01 \x01(\v2\x12.stepmesh.v1.GraphR\x05graph\"a\n" +
+	"\x14RegisterToolsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12+\n" +
+	"\x05tools\x18\x02 \x03(\v2\x15.stepmesh.v1.ToolSpecR\x05tools\"\x17\n" +
+	"\x15RegisterToolsResponse\"^\n" +
+	"\x10ListToolsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12,\n" +
+	"\x05query\x18\x02 \x01(\v2\x16.stepmesh.v1.ToolQueryR\x05query\"\xc3\x01\n" +
+	"\x11ListToolsResponse\x12+\n" +
+	"\x05tools\x18\x01 \x03(\v2\x15.stepmesh.v1.ToolSpecR\x05tools\x12E\n" +
+	"\aworkers\x18\x02 \x03(\v2+.stepmesh.v1.ListToolsResponse.WorkersEntryR\aworkers\x1a:\n" +
+	"\fWorkersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"E\n" +
+	"\x11DeleteToolRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x14\n" +
+	"\x12DeleteToolResponse\"\x8a\x01\n" +
+	"\x0fCallToolRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
+	"\targuments\x18\x03 \x01(\fR\targuments\x12'\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"*\n" +
+	"\x10CallToolResponse\x12\x16\n" +
+	"\x06result\x18\x01 \x01(\fR\x06result\"Z\n" +
 	"\x0ePutItemRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12*\n" +
 	"\x04item\x18\x02 \x01(\v2\x16.stepmesh.v1.ItemWriteR\x04item\"\x11\n" +
@@ -3643,7 +4064,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aworkers\x18\x02 \x01(\rR\aworkers\x12#\n" +
 	"\rwaiting_tasks\x18\x03 \x01(\x04R\fwaitingTasks\x12#\n" +
-	"\rrunning_tasks\x18\x04 \x01(\x04R\frunningTasks2\xeb\x11\n" +
+	"\rrunning_tasks\x18\x04 \x01(\x04R\frunningTasks2\xa7\x14\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -3669,7 +4090,12 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"ListGraphs\x12\x1e.stepmesh.v1.ListGraphsRequest\x1a\x1f.stepmesh.v1.ListGraphsResponse\x12G\n" +
 	"\bGetGraph\x12\x1c.stepmesh.v1.GetGraphRequest\x1a\x1d.stepmesh.v1.GetGraphResponse\x12b\n" +
 	"\x11SetCurrentVersion\x12%.stepmesh.v1.SetCurrentVersionRequest\x1a&.stepmesh.v1.SetCurrentVersionResponse\x12V\n" +
-	"\rRetireVersion\x12!.stepmesh.v1.RetireVersionRequest\x1a\".stepmesh.v1.RetireVersionResponse\x12D\n" +
+	"\rRetireVersion\x12!.stepmesh.v1.RetireVersionRequest\x1a\".stepmesh.v1.RetireVersionResponse\x12V\n" +
+	"\rRegisterTools\x12!.stepmesh.v1.RegisterToolsRequest\x1a\".stepmesh.v1.RegisterToolsResponse\x12J\n" +
+	"\tListTools\x12\x1d.stepmesh.v1.ListToolsRequest\x1a\x1e.stepmesh.v1.ListToolsResponse\x12M\n" +
+	"\n" +
+	"DeleteTool\x12\x1e.stepmesh.v1.DeleteToolRequest\x1a\x1f.stepmesh.v1.DeleteToolResponse\x12G\n" +
+	"\bCallTool\x12\x1c.stepmesh.v1.CallToolRequest\x1a\x1d.stepmesh.v1.CallToolResponse\x12D\n" +
 	"\aPutItem\x12\x1b.stepmesh.v1.PutItemRequest\x1a\x1c.stepmesh.v1.PutItemResponse\x12D\n" +
 	"\aGetItem\x12\x1b.stepmesh.v1.GetItemRequest\x1a\x1c.stepmesh.v1.GetItemResponse\x12M\n" +
 	"\n" +
@@ -3690,7 +4116,7 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_coordinator_proto_rawDescData
 }
 
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 71)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*InvokeRequest)(nil),             // 0: stepmesh.v1.InvokeRequest
 	(*InvokeResponse)(nil),            // 1: stepmesh.v1.InvokeResponse
@@ -3741,150 +4167,173 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*SetCurrentVersionResponse)(nil), // 46: stepmesh.v1.SetCurrentVersionResponse
 	(*RetireVersionRequest)(nil),      // 47: stepmesh.v1.RetireVersionRequest
 	(*RetireVersionResponse)(nil),     // 48: stepmesh.v1.RetireVersionResponse
-	(*PutItemRequest)(nil),            // 49: stepmesh.v1.PutItemRequest
-	(*PutItemResponse)(nil),           // 50: stepmesh.v1.PutItemResponse
-	(*GetItemRequest)(nil),            // 51: stepmesh.v1.GetItemRequest
-	(*GetItemResponse)(nil),           // 52: stepmesh.v1.GetItemResponse
-	(*DeleteItemRequest)(nil),         // 53: stepmesh.v1.DeleteItemRequest
-	(*DeleteItemResponse)(nil),        // 54: stepmesh.v1.DeleteItemResponse
-	(*SearchItemsRequest)(nil),        // 55: stepmesh.v1.SearchItemsRequest
-	(*SearchItemsResponse)(nil),       // 56: stepmesh.v1.SearchItemsResponse
-	(*ListPathsRequest)(nil),          // 57: stepmesh.v1.ListPathsRequest
-	(*ListPathsResponse)(nil),         // 58: stepmesh.v1.ListPathsResponse
-	(*DiagnoseRequest)(nil),           // 59: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 60: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 61: stepmesh.v1.Pool
-	(*RunRequest)(nil),                // 62: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 63: stepmesh.v1.Run
-	(*Event)(nil),                     // 64: stepmesh.v1.Event
-	(StreamMode)(0),                   // 65: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 66: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 67: stepmesh.v1.State
-	(*Retention)(nil),                 // 68: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 69: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 70: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 71: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 72: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 73: google.protobuf.Timestamp
-	(*ItemWrite)(nil),                 // 74: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 75: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 76: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 77: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 78: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 79: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 80: stepmesh.v1.PathPage
-	(*Check)(nil),                     // 81: stepmesh.v1.Check
+	(*RegisterToolsRequest)(nil),      // 49: stepmesh.v1.RegisterToolsRequest
+	(*RegisterToolsResponse)(nil),     // 50: stepmesh.v1.RegisterToolsResponse
+	(*ListToolsRequest)(nil),          // 51: stepmesh.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 52: stepmesh.v1.ListToolsResponse
+	(*DeleteToolRequest)(nil),         // 53: stepmesh.v1.DeleteToolRequest
+	(*DeleteToolResponse)(nil),        // 54: stepmesh.v1.DeleteToolResponse
+	(*CallToolRequest)(nil),           // 55: stepmesh.v1.CallToolRequest
+	(*CallToolResponse)(nil),          // 56: stepmesh.v1.CallToolResponse
+	(*PutItemRequest)(nil),            // 57: stepmesh.v1.PutItemRequest
+	(*PutItemResponse)(nil),           // 58: stepmesh.v1.PutItemResponse
+	(*GetItemRequest)(nil),            // 59: stepmesh.v1.GetItemRequest
+	(*GetItemResponse)(nil),           // 60: stepmesh.v1.GetItemResponse
+	(*DeleteItemRequest)(nil),         // 61: stepmesh.v1.DeleteItemRequest
+	(*DeleteItemResponse)(nil),        // 62: stepmesh.v1.DeleteItemResponse
+	(*SearchItemsRequest)(nil),        // 63: stepmesh.v1.SearchItemsRequest
+	(*SearchItemsResponse)(nil),       // 64: stepmesh.v1.SearchItemsResponse
+	(*ListPathsRequest)(nil),          // 65: stepmesh.v1.ListPathsRequest
+	(*ListPathsResponse)(nil),         // 66: stepmesh.v1.ListPathsResponse
+	(*DiagnoseRequest)(nil),           // 67: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),          // 68: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                      // 69: stepmesh.v1.Pool
+	nil,                               // 70: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 71: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 72: stepmesh.v1.Run
+	(*Event)(nil),                     // 73: stepmesh.v1.Event
+	(StreamMode)(0),                   // 74: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 75: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 76: stepmesh.v1.State
+	(*Retention)(nil),                 // 77: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 78: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 79: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 80: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 81: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 82: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 83: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 84: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 85: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 86: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 87: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 88: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 89: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 90: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 91: stepmesh.v1.PathPage
+	(*Check)(nil),                     // 92: stepmesh.v1.Check
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	62, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	63, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	62, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	64, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	62, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	63, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	63, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	63, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	63, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	65, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	64, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	63, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	66, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	67, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	66, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	66, // 15: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	67, // 16: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	68, // 17: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	69, // 18: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	69, // 19: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	70, // 20: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	69, // 21: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	69, // 22: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	71, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	72, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	71, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	73, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	71, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	72, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	72, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	72, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	72, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	74, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	73, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	72, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	75, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	76, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	75, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	75, // 15: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	76, // 16: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	77, // 17: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	78, // 18: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	78, // 19: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	79, // 20: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	78, // 21: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	78, // 22: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
 	36, // 23: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
 	36, // 24: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	69, // 25: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	71, // 26: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	72, // 27: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	78, // 25: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	80, // 26: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	81, // 27: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
 	38, // 28: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	73, // 29: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	72, // 30: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	82, // 29: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	81, // 30: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
 	37, // 31: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
 	37, // 32: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	72, // 33: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	81, // 33: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
 	37, // 34: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
 	37, // 35: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	74, // 36: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	75, // 37: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	76, // 38: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	75, // 39: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	77, // 40: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	78, // 41: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	79, // 42: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	80, // 43: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	81, // 44: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	61, // 45: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	0,  // 46: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	2,  // 47: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	4,  // 48: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	6,  // 49: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	8,  // 50: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	10, // 51: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	12, // 52: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	14, // 53: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	16, // 54: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	18, // 55: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	20, // 56: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	22, // 57: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	24, // 58: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	26, // 59: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	28, // 60: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	30, // 61: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	32, // 62: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	34, // 63: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	39, // 64: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	41, // 65: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	43, // 66: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	45, // 67: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	47, // 68: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	49, // 69: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	51, // 70: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	53, // 71: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	55, // 72: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	57, // 73: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	59, // 74: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	1,  // 75: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	3,  // 76: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	5,  // 77: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	7,  // 78: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	9,  // 79: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	11, // 80: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	13, // 81: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	15, // 82: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	17, // 83: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	19, // 84: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	21, // 85: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	23, // 86: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	25, // 87: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	27, // 88: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	29, // 89: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	31, // 90: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	33, // 91: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	35, // 92: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	40, // 93: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	42, // 94: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	44, // 95: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	46, // 96: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	48, // 97: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	50, // 98: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	52, // 99: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	54, // 100: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	56, // 101: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	58, // 102: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	60, // 103: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	75, // [75:104] is the sub-list for method output_type
-	46, // [46:75] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	83, // 36: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	84, // 37: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	83, // 38: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	70, // 39: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	85, // 40: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	86, // 41: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	87, // 42: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	86, // 43: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	88, // 44: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	89, // 45: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	90, // 46: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	91, // 47: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	92, // 48: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	69, // 49: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	0,  // 50: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	2,  // 51: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	4,  // 52: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	6,  // 53: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	8,  // 54: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	10, // 55: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	12, // 56: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	14, // 57: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	16, // 58: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	18, // 59: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	20, // 60: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	22, // 61: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	24, // 62: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	26, // 63: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	28, // 64: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	30, // 65: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	32, // 66: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	34, // 67: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	39, // 68: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	41, // 69: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	43, // 70: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	45, // 71: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	47, // 72: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	49, // 73: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	51, // 74: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	53, // 75: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	55, // 76: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	57, // 77: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	59, // 78: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	61, // 79: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	63, // 80: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	65, // 81: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	67, // 82: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	1,  // 83: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	3,  // 84: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	5,  // 85: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	7,  // 86: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	9,  // 87: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	11, // 88: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	13, // 89: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	15, // 90: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	17, // 91: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	19, // 92: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	21, // 93: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	23, // 94: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	25, // 95: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	27, // 96: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	29, // 97: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	31, // 98: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	33, // 99: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	35, // 100: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	40, // 101: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	42, // 102: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	44, // 103: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	46, // 104: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	48, // 105: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	50, // 106: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	52, // 107: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	54, // 108: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	56, // 109: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	58, // 110: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	60, // 111: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	62, // 112: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	64, // 113: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	66, // 114: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	68, // 115: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	83, // [83:116] is the sub-list for method output_type
+	50, // [50:83] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -3896,13 +4345,14 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_item_proto_init()
 	file_stepmesh_v1_thread_proto_init()
+	file_stepmesh_v1_tool_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   62,
+			NumMessages:   71,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

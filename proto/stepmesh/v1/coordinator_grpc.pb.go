@@ -42,6 +42,10 @@ const (
 	CoordinatorService_GetGraph_FullMethodName          = "/stepmesh.v1.CoordinatorService/GetGraph"
 	CoordinatorService_SetCurrentVersion_FullMethodName = "/stepmesh.v1.CoordinatorService/SetCurrentVersion"
 	CoordinatorService_RetireVersion_FullMethodName     = "/stepmesh.v1.CoordinatorService/RetireVersion"
+	CoordinatorService_RegisterTools_FullMethodName     = "/stepmesh.v1.CoordinatorService/RegisterTools"
+	CoordinatorService_ListTools_FullMethodName         = "/stepmesh.v1.CoordinatorService/ListTools"
+	CoordinatorService_DeleteTool_FullMethodName        = "/stepmesh.v1.CoordinatorService/DeleteTool"
+	CoordinatorService_CallTool_FullMethodName          = "/stepmesh.v1.CoordinatorService/CallTool"
 	CoordinatorService_PutItem_FullMethodName           = "/stepmesh.v1.CoordinatorService/PutItem"
 	CoordinatorService_GetItem_FullMethodName           = "/stepmesh.v1.CoordinatorService/GetItem"
 	CoordinatorService_DeleteItem_FullMethodName        = "/stepmesh.v1.CoordinatorService/DeleteItem"
@@ -103,6 +107,14 @@ type CoordinatorServiceClient interface {
 	SetCurrentVersion(ctx context.Context, in *SetCurrentVersionRequest, opts ...grpc.CallOption) (*SetCurrentVersionResponse, error)
 	// RetireVersion makes a version's threads move to the current one when they next run.
 	RetireVersion(ctx context.Context, in *RetireVersionRequest, opts ...grpc.CallOption) (*RetireVersionResponse, error)
+	// RegisterTools stores tools' specs, replacing those of the same names.
+	RegisterTools(ctx context.Context, in *RegisterToolsRequest, opts ...grpc.CallOption) (*RegisterToolsResponse, error)
+	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
+	// DeleteTool forgets a tool, until a worker that hosts it next connects.
+	DeleteTool(ctx context.Context, in *DeleteToolRequest, opts ...grpc.CallOption) (*DeleteToolResponse, error)
+	// CallTool runs a tool on a temporary thread, and waits for its result. If the tool fails, so
+	// does the call. A caller that goes away cancels it.
+	CallTool(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (*CallToolResponse, error)
 	PutItem(ctx context.Context, in *PutItemRequest, opts ...grpc.CallOption) (*PutItemResponse, error)
 	GetItem(ctx context.Context, in *GetItemRequest, opts ...grpc.CallOption) (*GetItemResponse, error)
 	DeleteItem(ctx context.Context, in *DeleteItemRequest, opts ...grpc.CallOption) (*DeleteItemResponse, error)
@@ -380,6 +392,46 @@ func (c *coordinatorServiceClient) RetireVersion(ctx context.Context, in *Retire
 	return out, nil
 }
 
+func (c *coordinatorServiceClient) RegisterTools(ctx context.Context, in *RegisterToolsRequest, opts ...grpc.CallOption) (*RegisterToolsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RegisterToolsResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_RegisterTools_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListToolsResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ListTools_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) DeleteTool(ctx context.Context, in *DeleteToolRequest, opts ...grpc.CallOption) (*DeleteToolResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteToolResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_DeleteTool_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) CallTool(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (*CallToolResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CallToolResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_CallTool_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *coordinatorServiceClient) PutItem(ctx context.Context, in *PutItemRequest, opts ...grpc.CallOption) (*PutItemResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PutItemResponse)
@@ -493,6 +545,14 @@ type CoordinatorServiceServer interface {
 	SetCurrentVersion(context.Context, *SetCurrentVersionRequest) (*SetCurrentVersionResponse, error)
 	// RetireVersion makes a version's threads move to the current one when they next run.
 	RetireVersion(context.Context, *RetireVersionRequest) (*RetireVersionResponse, error)
+	// RegisterTools stores tools' specs, replacing those of the same names.
+	RegisterTools(context.Context, *RegisterToolsRequest) (*RegisterToolsResponse, error)
+	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
+	// DeleteTool forgets a tool, until a worker that hosts it next connects.
+	DeleteTool(context.Context, *DeleteToolRequest) (*DeleteToolResponse, error)
+	// CallTool runs a tool on a temporary thread, and waits for its result. If the tool fails, so
+	// does the call. A caller that goes away cancels it.
+	CallTool(context.Context, *CallToolRequest) (*CallToolResponse, error)
 	PutItem(context.Context, *PutItemRequest) (*PutItemResponse, error)
 	GetItem(context.Context, *GetItemRequest) (*GetItemResponse, error)
 	DeleteItem(context.Context, *DeleteItemRequest) (*DeleteItemResponse, error)
@@ -578,6 +638,18 @@ func (UnimplementedCoordinatorServiceServer) SetCurrentVersion(context.Context, 
 }
 func (UnimplementedCoordinatorServiceServer) RetireVersion(context.Context, *RetireVersionRequest) (*RetireVersionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RetireVersion not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) RegisterTools(context.Context, *RegisterToolsRequest) (*RegisterToolsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RegisterTools not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTools not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) DeleteTool(context.Context, *DeleteToolRequest) (*DeleteToolResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteTool not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) CallTool(context.Context, *CallToolRequest) (*CallToolResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CallTool not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) PutItem(context.Context, *PutItemRequest) (*PutItemResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PutItem not implemented")
@@ -1000,6 +1072,78 @@ func _CoordinatorService_RetireVersion_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CoordinatorService_RegisterTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RegisterToolsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).RegisterTools(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_RegisterTools_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).RegisterTools(ctx, req.(*RegisterToolsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ListTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListToolsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ListTools(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ListTools_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ListTools(ctx, req.(*ListToolsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_DeleteTool_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteToolRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).DeleteTool(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_DeleteTool_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).DeleteTool(ctx, req.(*DeleteToolRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_CallTool_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CallToolRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).CallTool(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_CallTool_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).CallTool(ctx, req.(*CallToolRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CoordinatorService_PutItem_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(PutItemRequest)
 	if err := dec(in); err != nil {
@@ -1190,6 +1334,22 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RetireVersion",
 			Handler:    _CoordinatorService_RetireVersion_Handler,
+		},
+		{
+			MethodName: "RegisterTools",
+			Handler:    _CoordinatorService_RegisterTools_Handler,
+		},
+		{
+			MethodName: "ListTools",
+			Handler:    _CoordinatorService_ListTools_Handler,
+		},
+		{
+			MethodName: "DeleteTool",
+			Handler:    _CoordinatorService_DeleteTool_Handler,
+		},
+		{
+			MethodName: "CallTool",
+			Handler:    _CoordinatorService_CallTool_Handler,
 		},
 		{
 			MethodName: "PutItem",

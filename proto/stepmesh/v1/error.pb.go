@@ -72,6 +72,12 @@ const (
 	ErrorCode_ERROR_CODE_CORRUPT_RECORD ErrorCode = 22
 	// A fault in Stepmesh itself.
 	ErrorCode_ERROR_CODE_INTERNAL ErrorCode = 23
+	// A tool that is unsafe to repeat was started, and brought no result. It may have had effects.
+	ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN ErrorCode = 24
+	// The token is missing, wrong or expired.
+	ErrorCode_ERROR_CODE_UNAUTHENTICATED ErrorCode = 25
+	// The token's role or namespace does not allow the call.
+	ErrorCode_ERROR_CODE_PERMISSION_DENIED ErrorCode = 26
 )
 
 // Enum value maps for ErrorCode.
@@ -101,32 +107,38 @@ var (
 		21: "ERROR_CODE_STORE_FULL",
 		22: "ERROR_CODE_CORRUPT_RECORD",
 		23: "ERROR_CODE_INTERNAL",
+		24: "ERROR_CODE_OUTCOME_UNKNOWN",
+		25: "ERROR_CODE_UNAUTHENTICATED",
+		26: "ERROR_CODE_PERMISSION_DENIED",
 	}
 	ErrorCode_value = map[string]int32{
-		"ERROR_CODE_UNSPECIFIED":      0,
-		"ERROR_CODE_INVALID_ARGUMENT": 1,
-		"ERROR_CODE_NOT_FOUND":        2,
-		"ERROR_CODE_ALREADY_EXISTS":   3,
-		"ERROR_CODE_INVALID_GRAPH":    4,
-		"ERROR_CODE_NODE_FAILED":      5,
-		"ERROR_CODE_RECURSION_LIMIT":  6,
-		"ERROR_CODE_INVALID_UPDATE":   7,
-		"ERROR_CODE_REDUCER_FAILED":   8,
-		"ERROR_CODE_INVALID_ROUTE":    9,
-		"ERROR_CODE_INVALID_RESUME":   10,
-		"ERROR_CODE_EMPTY_INPUT":      11,
-		"ERROR_CODE_THREAD_BUSY":      12,
-		"ERROR_CODE_LIMIT_EXCEEDED":   13,
-		"ERROR_CODE_OVERLOADED":       14,
-		"ERROR_CODE_TIMEOUT":          15,
-		"ERROR_CODE_WORKER_LOST":      16,
-		"ERROR_CODE_CANCELLED":        17,
-		"ERROR_CODE_VERSION_RETIRED":  18,
-		"ERROR_CODE_EVENTS_EXPIRED":   19,
-		"ERROR_CODE_UNAVAILABLE":      20,
-		"ERROR_CODE_STORE_FULL":       21,
-		"ERROR_CODE_CORRUPT_RECORD":   22,
-		"ERROR_CODE_INTERNAL":         23,
+		"ERROR_CODE_UNSPECIFIED":       0,
+		"ERROR_CODE_INVALID_ARGUMENT":  1,
+		"ERROR_CODE_NOT_FOUND":         2,
+		"ERROR_CODE_ALREADY_EXISTS":    3,
+		"ERROR_CODE_INVALID_GRAPH":     4,
+		"ERROR_CODE_NODE_FAILED":       5,
+		"ERROR_CODE_RECURSION_LIMIT":   6,
+		"ERROR_CODE_INVALID_UPDATE":    7,
+		"ERROR_CODE_REDUCER_FAILED":    8,
+		"ERROR_CODE_INVALID_ROUTE":     9,
+		"ERROR_CODE_INVALID_RESUME":    10,
+		"ERROR_CODE_EMPTY_INPUT":       11,
+		"ERROR_CODE_THREAD_BUSY":       12,
+		"ERROR_CODE_LIMIT_EXCEEDED":    13,
+		"ERROR_CODE_OVERLOADED":        14,
+		"ERROR_CODE_TIMEOUT":           15,
+		"ERROR_CODE_WORKER_LOST":       16,
+		"ERROR_CODE_CANCELLED":         17,
+		"ERROR_CODE_VERSION_RETIRED":   18,
+		"ERROR_CODE_EVENTS_EXPIRED":    19,
+		"ERROR_CODE_UNAVAILABLE":       20,
+		"ERROR_CODE_STORE_FULL":        21,
+		"ERROR_CODE_CORRUPT_RECORD":    22,
+		"ERROR_CODE_INTERNAL":          23,
+		"ERROR_CODE_OUTCOME_UNKNOWN":   24,
+		"ERROR_CODE_UNAUTHENTICATED":   25,
+		"ERROR_CODE_PERMISSION_DENIED": 26,
 	}
 )
 
@@ -269,7 +281,7 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\achannel\x18\x04 \x01(\tR\achannel\x12\x12\n" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x14\n" +
 	"\x05trace\x18\x06 \x01(\tR\x05trace\x12\x1c\n" +
-	"\tpermanent\x18\a \x01(\bR\tpermanent*\xc4\x05\n" +
+	"\tpermanent\x18\a \x01(\bR\tpermanent*\xa6\x06\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12\x18\n" +
@@ -295,7 +307,10 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x16ERROR_CODE_UNAVAILABLE\x10\x14\x12\x19\n" +
 	"\x15ERROR_CODE_STORE_FULL\x10\x15\x12\x1d\n" +
 	"\x19ERROR_CODE_CORRUPT_RECORD\x10\x16\x12\x17\n" +
-	"\x13ERROR_CODE_INTERNAL\x10\x17B;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x13ERROR_CODE_INTERNAL\x10\x17\x12\x1e\n" +
+	"\x1aERROR_CODE_OUTCOME_UNKNOWN\x10\x18\x12\x1e\n" +
+	"\x1aERROR_CODE_UNAUTHENTICATED\x10\x19\x12 \n" +
+	"\x1cERROR_CODE_PERMISSION_DENIED\x10\x1aB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_error_proto_rawDescOnce sync.Once

@@ -542,7 +542,11 @@ type NodeSpec struct {
 	// A JSON object. For display only.
 	Metadata []byte `protobuf:"bytes,14,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	// Some router has no path map, so `destinations` may be incomplete.
-	OpenEnded     bool `protobuf:"varint,15,opt,name=open_ended,json=openEnded,proto3" json:"open_ended,omitempty"`
+	OpenEnded bool `protobuf:"varint,15,opt,name=open_ended,json=openEnded,proto3" json:"open_ended,omitempty"`
+	// Routers that the coordinator runs, on the state with the node's own writes reduced into it.
+	Routes []*Route `protobuf:"bytes,16,rep,name=routes,proto3" json:"routes,omitempty"`
+	// The node calls a tool, and needs no worker of its own.
+	Tool          *ToolStep `protobuf:"bytes,17,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -682,6 +686,139 @@ func (x *NodeSpec) GetOpenEnded() bool {
 	return false
 }
 
+func (x *NodeSpec) GetRoutes() []*Route {
+	if x != nil {
+		return x.Routes
+	}
+	return nil
+}
+
+func (x *NodeSpec) GetTool() *ToolStep {
+	if x != nil {
+		return x.Tool
+	}
+	return nil
+}
+
+// Route is a router written in CEL, over the variable `state`. Its result is a name, a Send
+// written as `{"node": name, "arg": value}`, or a list of them.
+type Route struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Expression string                 `protobuf:"bytes,1,opt,name=expression,proto3" json:"expression,omitempty"`
+	// If there are any, a name that the expression gives must be the `label` of one, or the `node`
+	// of one with no label. `true` and `false` count as names.
+	Paths         []*Destination `protobuf:"bytes,2,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Route) Reset() {
+	*x = Route{}
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Route) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Route) ProtoMessage() {}
+
+func (x *Route) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Route.ProtoReflect.Descriptor instead.
+func (*Route) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Route) GetExpression() string {
+	if x != nil {
+		return x.Expression
+	}
+	return ""
+}
+
+func (x *Route) GetPaths() []*Destination {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+// ToolStep is a node that calls a tool.
+type ToolStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tool  string                 `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The channel that holds the tool's argument, unless a Send gives one.
+	Arguments string `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// The channel that the tool's result is written to.
+	Result        string `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolStep) Reset() {
+	*x = ToolStep{}
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolStep) ProtoMessage() {}
+
+func (x *ToolStep) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolStep.ProtoReflect.Descriptor instead.
+func (*ToolStep) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ToolStep) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *ToolStep) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+func (x *ToolStep) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
 // Destination is a conditional edge.
 type Destination struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -694,7 +831,7 @@ type Destination struct {
 
 func (x *Destination) Reset() {
 	*x = Destination{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +843,7 @@ func (x *Destination) String() string {
 func (*Destination) ProtoMessage() {}
 
 func (x *Destination) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +856,7 @@ func (x *Destination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destination.ProtoReflect.Descriptor instead.
 func (*Destination) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Destination) GetNode() string {
@@ -747,7 +884,7 @@ type JoinSpec struct {
 
 func (x *JoinSpec) Reset() {
 	*x = JoinSpec{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +896,7 @@ func (x *JoinSpec) String() string {
 func (*JoinSpec) ProtoMessage() {}
 
 func (x *JoinSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +909,7 @@ func (x *JoinSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinSpec.ProtoReflect.Descriptor instead.
 func (*JoinSpec) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JoinSpec) GetSources() []string {
@@ -807,7 +944,7 @@ type RetryPolicy struct {
 
 func (x *RetryPolicy) Reset() {
 	*x = RetryPolicy{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +956,7 @@ func (x *RetryPolicy) String() string {
 func (*RetryPolicy) ProtoMessage() {}
 
 func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +969,7 @@ func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryPolicy.ProtoReflect.Descriptor instead.
 func (*RetryPolicy) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RetryPolicy) GetMaxAttempts() uint32 {
@@ -885,7 +1022,7 @@ type Timeouts struct {
 
 func (x *Timeouts) Reset() {
 	*x = Timeouts{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1034,7 @@ func (x *Timeouts) String() string {
 func (*Timeouts) ProtoMessage() {}
 
 func (x *Timeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1047,7 @@ func (x *Timeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeouts.ProtoReflect.Descriptor instead.
 func (*Timeouts) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Timeouts) GetRun() *durationpb.Duration {
@@ -938,7 +1075,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1087,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1100,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Write) GetChannel() string {
@@ -991,7 +1128,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1140,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1153,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Send) GetNode() string {
@@ -1047,7 +1184,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1196,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1209,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Update) GetWrites() []*Write {
@@ -1114,7 +1251,7 @@ type Interrupt struct {
 
 func (x *Interrupt) Reset() {
 	*x = Interrupt{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1263,7 @@ func (x *Interrupt) String() string {
 func (*Interrupt) ProtoMessage() {}
 
 func (x *Interrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1276,7 @@ func (x *Interrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupt.ProtoReflect.Descriptor instead.
 func (*Interrupt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Interrupt) GetId() string {
@@ -1188,7 +1325,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1337,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1350,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Answer) GetInterruptId() string {
@@ -1258,7 +1395,7 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\ainitial\x18\x03 \x01(\fR\ainitial\x121\n" +
 	"\blifetime\x18\x04 \x01(\x0e2\x15.stepmesh.v1.LifetimeR\blifetime\x12\x16\n" +
 	"\x06schema\x18\x05 \x01(\fR\x06schema\x12\x16\n" +
-	"\x06hidden\x18\x06 \x01(\bR\x06hidden\"\x85\x04\n" +
+	"\x06hidden\x18\x06 \x01(\bR\x06hidden\"\xdc\x04\n" +
 	"\bNodeSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05edges\x18\x02 \x03(\tR\x05edges\x12\x16\n" +
@@ -1276,7 +1413,18 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x06hidden\x18\r \x01(\bR\x06hidden\x12\x1a\n" +
 	"\bmetadata\x18\x0e \x01(\fR\bmetadata\x12\x1d\n" +
 	"\n" +
-	"open_ended\x18\x0f \x01(\bR\topenEnded\"7\n" +
+	"open_ended\x18\x0f \x01(\bR\topenEnded\x12*\n" +
+	"\x06routes\x18\x10 \x03(\v2\x12.stepmesh.v1.RouteR\x06routes\x12)\n" +
+	"\x04tool\x18\x11 \x01(\v2\x15.stepmesh.v1.ToolStepR\x04tool\"W\n" +
+	"\x05Route\x12\x1e\n" +
+	"\n" +
+	"expression\x18\x01 \x01(\tR\n" +
+	"expression\x12.\n" +
+	"\x05paths\x18\x02 \x03(\v2\x18.stepmesh.v1.DestinationR\x05paths\"T\n" +
+	"\bToolStep\x12\x12\n" +
+	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1c\n" +
+	"\targuments\x18\x02 \x01(\tR\targuments\x12\x16\n" +
+	"\x06result\x18\x03 \x01(\tR\x06result\"7\n" +
 	"\vDestination\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\"<\n" +
@@ -1348,7 +1496,7 @@ func file_stepmesh_v1_graph_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_graph_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(Reducer)(0),                // 0: stepmesh.v1.Reducer
 	(Lifetime)(0),               // 1: stepmesh.v1.Lifetime
@@ -1357,40 +1505,45 @@ var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(*Selection)(nil),           // 4: stepmesh.v1.Selection
 	(*ChannelSpec)(nil),         // 5: stepmesh.v1.ChannelSpec
 	(*NodeSpec)(nil),            // 6: stepmesh.v1.NodeSpec
-	(*Destination)(nil),         // 7: stepmesh.v1.Destination
-	(*JoinSpec)(nil),            // 8: stepmesh.v1.JoinSpec
-	(*RetryPolicy)(nil),         // 9: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),            // 10: stepmesh.v1.Timeouts
-	(*Write)(nil),               // 11: stepmesh.v1.Write
-	(*Send)(nil),                // 12: stepmesh.v1.Send
-	(*Update)(nil),              // 13: stepmesh.v1.Update
-	(*Interrupt)(nil),           // 14: stepmesh.v1.Interrupt
-	(*Answer)(nil),              // 15: stepmesh.v1.Answer
-	(*durationpb.Duration)(nil), // 16: google.protobuf.Duration
+	(*Route)(nil),               // 7: stepmesh.v1.Route
+	(*ToolStep)(nil),            // 8: stepmesh.v1.ToolStep
+	(*Destination)(nil),         // 9: stepmesh.v1.Destination
+	(*JoinSpec)(nil),            // 10: stepmesh.v1.JoinSpec
+	(*RetryPolicy)(nil),         // 11: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),            // 12: stepmesh.v1.Timeouts
+	(*Write)(nil),               // 13: stepmesh.v1.Write
+	(*Send)(nil),                // 14: stepmesh.v1.Send
+	(*Update)(nil),              // 15: stepmesh.v1.Update
+	(*Interrupt)(nil),           // 16: stepmesh.v1.Interrupt
+	(*Answer)(nil),              // 17: stepmesh.v1.Answer
+	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
 }
 var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	5,  // 0: stepmesh.v1.GraphSpec.channels:type_name -> stepmesh.v1.ChannelSpec
 	6,  // 1: stepmesh.v1.GraphSpec.nodes:type_name -> stepmesh.v1.NodeSpec
-	8,  // 2: stepmesh.v1.GraphSpec.joins:type_name -> stepmesh.v1.JoinSpec
+	10, // 2: stepmesh.v1.GraphSpec.joins:type_name -> stepmesh.v1.JoinSpec
 	4,  // 3: stepmesh.v1.GraphSpec.input:type_name -> stepmesh.v1.Selection
 	4,  // 4: stepmesh.v1.GraphSpec.output:type_name -> stepmesh.v1.Selection
 	0,  // 5: stepmesh.v1.ChannelSpec.reducer:type_name -> stepmesh.v1.Reducer
 	1,  // 6: stepmesh.v1.ChannelSpec.lifetime:type_name -> stepmesh.v1.Lifetime
-	7,  // 7: stepmesh.v1.NodeSpec.destinations:type_name -> stepmesh.v1.Destination
-	9,  // 8: stepmesh.v1.NodeSpec.retry:type_name -> stepmesh.v1.RetryPolicy
-	10, // 9: stepmesh.v1.NodeSpec.timeouts:type_name -> stepmesh.v1.Timeouts
+	9,  // 7: stepmesh.v1.NodeSpec.destinations:type_name -> stepmesh.v1.Destination
+	11, // 8: stepmesh.v1.NodeSpec.retry:type_name -> stepmesh.v1.RetryPolicy
+	12, // 9: stepmesh.v1.NodeSpec.timeouts:type_name -> stepmesh.v1.Timeouts
 	3,  // 10: stepmesh.v1.NodeSpec.subgraph:type_name -> stepmesh.v1.GraphSpec
-	16, // 11: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
-	16, // 12: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
-	16, // 13: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
-	16, // 14: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
-	11, // 15: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
-	12, // 16: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	7,  // 11: stepmesh.v1.NodeSpec.routes:type_name -> stepmesh.v1.Route
+	8,  // 12: stepmesh.v1.NodeSpec.tool:type_name -> stepmesh.v1.ToolStep
+	9,  // 13: stepmesh.v1.Route.paths:type_name -> stepmesh.v1.Destination
+	18, // 14: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
+	18, // 15: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
+	18, // 16: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
+	18, // 17: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
+	13, // 18: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
+	14, // 19: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_graph_proto_init() }
@@ -1404,7 +1557,7 @@ func file_stepmesh_v1_graph_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_graph_proto_rawDesc), len(file_stepmesh_v1_graph_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

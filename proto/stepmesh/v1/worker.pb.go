@@ -97,6 +97,8 @@ const (
 	TaskKind_TASK_KIND_REDUCE TaskKind = 3
 	// Run the callable `node` on `arg`. Answer with `value`.
 	TaskKind_TASK_KIND_CALL TaskKind = 4
+	// Run the tool `node` on `arg`. Answer with `value`, in the form that ToolSpec describes.
+	TaskKind_TASK_KIND_TOOL TaskKind = 5
 )
 
 // Enum value maps for TaskKind.
@@ -107,6 +109,7 @@ var (
 		2: "TASK_KIND_ROUTE",
 		3: "TASK_KIND_REDUCE",
 		4: "TASK_KIND_CALL",
+		5: "TASK_KIND_TOOL",
 	}
 	TaskKind_value = map[string]int32{
 		"TASK_KIND_UNSPECIFIED": 0,
@@ -114,6 +117,7 @@ var (
 		"TASK_KIND_ROUTE":       2,
 		"TASK_KIND_REDUCE":      3,
 		"TASK_KIND_CALL":        4,
+		"TASK_KIND_TOOL":        5,
 	}
 )
 
@@ -664,14 +668,18 @@ func (x *Hello) GetSlots() uint32 {
 	return 0
 }
 
-// Hosted is something a worker can run: one pool's part of a graph version, or one name.
+// Hosted is something a worker can run: one pool's part of a graph version, a name or a tool.
 type Hosted struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Pool    string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
 	Graph   string                 `protobuf:"bytes,2,opt,name=graph,proto3" json:"graph,omitempty"`
 	Version string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	// Set instead of `graph` and `version`.
-	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// Set instead of `graph`, `version` and `name`.
+	Tool string `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
+	// How many of the worker's slots it may fill. 0 means all.
+	Slots         uint32 `protobuf:"varint,6,opt,name=slots,proto3" json:"slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -732,6 +740,20 @@ func (x *Hosted) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *Hosted) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Hosted) GetSlots() uint32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
 }
 
 // Welcome answers Hello.
@@ -889,7 +911,9 @@ type Queue struct {
 	Stream   string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
 	Consumer string                 `protobuf:"bytes,2,opt,name=consumer,proto3" json:"consumer,omitempty"`
 	// It holds only reduce and route tasks. Give those slots of their own.
-	Quick         bool `protobuf:"varint,3,opt,name=quick,proto3" json:"quick,omitempty"`
+	Quick bool `protobuf:"varint,3,opt,name=quick,proto3" json:"quick,omitempty"`
+	// The `slots` of the Hosted that it serves.
+	Slots         uint32 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -943,6 +967,13 @@ func (x *Queue) GetQuick() bool {
 		return x.Quick
 	}
 	return false
+}
+
+func (x *Queue) GetSlots() uint32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
 }
 
 // Heartbeat shows that its sender is alive. A coordinator answers each with its own, and sends
@@ -1349,7 +1380,7 @@ type Task struct {
 	// Counts every start of the task from 1, whatever the cause.
 	Execution      uint32                 `protobuf:"varint,11,opt,name=execution,proto3" json:"execution,omitempty"`
 	FirstAttemptAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=first_attempt_at,json=firstAttemptAt,proto3" json:"first_attempt_at,omitempty"`
-	// Every channel that has a value. Empty for TASK_KIND_CALL.
+	// Every channel that has a value. Empty for calls and tools.
 	State []*ChannelValue `protobuf:"bytes,13,rep,name=state,proto3" json:"state,omitempty"`
 	// The argument of the Send or the Call that made this task.
 	Arg    []byte   `protobuf:"bytes,14,opt,name=arg,proto3" json:"arg,omitempty"`
@@ -1371,7 +1402,11 @@ type Task struct {
 	// For an error handler: what went wrong.
 	Failure *Error `protobuf:"bytes,25,opt,name=failure,proto3" json:"failure,omitempty"`
 	// `node` is a name that the worker hosts, whatever the graph.
-	HostedByName  bool `protobuf:"varint,26,opt,name=hosted_by_name,json=hostedByName,proto3" json:"hosted_by_name,omitempty"`
+	HostedByName bool `protobuf:"varint,26,opt,name=hosted_by_name,json=hostedByName,proto3" json:"hosted_by_name,omitempty"`
+	// Set by a gateway.
+	Ref *TaskRef `protobuf:"bytes,27,opt,name=ref,proto3" json:"ref,omitempty"`
+	// The W3C `traceparent` of the task's span, if the run is traced.
+	Traceparent   string `protobuf:"bytes,28,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1588,6 +1623,20 @@ func (x *Task) GetHostedByName() bool {
 	return false
 }
 
+func (x *Task) GetRef() *TaskRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *Task) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
 // ChannelValue gives a value in full, or by reference to one named in Claim.cached_versions.
 type ChannelValue struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1776,7 +1825,8 @@ func (x *Edit) GetInsert() []byte {
 // Emit adds an event to the run's stream.
 type Emit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts from 1 within one execution, so that repeats can be dropped.
+	// Counts from 1 within one execution, so that repeats can be dropped. A gateway numbers the
+	// events of a worker that leaves it 0.
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// STREAM_MODE_MESSAGES or STREAM_MODE_CUSTOM; any mode for a graph nested inside the worker.
 	Mode StreamMode `protobuf:"varint,2,opt,name=mode,proto3,enum=stepmesh.v1.StreamMode" json:"mode,omitempty"`
@@ -1955,6 +2005,7 @@ type Request struct {
 	//	*Request_PutCache
 	//	*Request_PutJournal
 	//	*Request_ListJournal
+	//	*Request_ListTools
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2103,6 +2154,15 @@ func (x *Request) GetListJournal() *JournalQuery {
 	return nil
 }
 
+func (x *Request) GetListTools() *ToolQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_ListTools); ok {
+			return x.ListTools
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2155,6 +2215,10 @@ type Request_ListJournal struct {
 	ListJournal *JournalQuery `protobuf:"bytes,12,opt,name=list_journal,json=listJournal,proto3,oneof"`
 }
 
+type Request_ListTools struct {
+	ListTools *ToolQuery `protobuf:"bytes,13,opt,name=list_tools,json=listTools,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_TakeAnswer) isRequest_Kind() {}
@@ -2177,6 +2241,8 @@ func (*Request_PutJournal) isRequest_Kind() {}
 
 func (*Request_ListJournal) isRequest_Kind() {}
 
+func (*Request_ListTools) isRequest_Kind() {}
+
 // Call starts a child task, or joins it, or returns its stored result.
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2190,6 +2256,7 @@ type Call struct {
 	//	*Call_Graph
 	//	*Call_Sleep
 	//	*Call_Record
+	//	*Call_Tool
 	Target isCall_Target `protobuf_oneof:"target"`
 	Arg    []byte        `protobuf:"bytes,7,opt,name=arg,proto3" json:"arg,omitempty"`
 	// For `name`. Empty means "default".
@@ -2289,6 +2356,15 @@ func (x *Call) GetRecord() bool {
 	return false
 }
 
+func (x *Call) GetTool() string {
+	if x != nil {
+		if x, ok := x.Target.(*Call_Tool); ok {
+			return x.Tool
+		}
+	}
+	return ""
+}
+
 func (x *Call) GetArg() []byte {
 	if x != nil {
 		return x.Arg
@@ -2346,6 +2422,11 @@ type Call_Record struct {
 	Record bool `protobuf:"varint,6,opt,name=record,proto3,oneof"`
 }
 
+type Call_Tool struct {
+	// A registered tool, on its own pool.
+	Tool string `protobuf:"bytes,11,opt,name=tool,proto3,oneof"`
+}
+
 func (*Call_Node) isCall_Target() {}
 
 func (*Call_Name) isCall_Target() {}
@@ -2355,6 +2436,8 @@ func (*Call_Graph) isCall_Target() {}
 func (*Call_Sleep) isCall_Target() {}
 
 func (*Call_Record) isCall_Target() {}
+
+func (*Call_Tool) isCall_Target() {}
 
 // CacheWrite stores opaque bytes under a key that all threads of the namespace share.
 type CacheWrite struct {
@@ -2592,6 +2675,7 @@ type Reply struct {
 	//	*Reply_Paths
 	//	*Reply_Cached
 	//	*Reply_Journal
+	//	*Reply_Tools
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2713,6 +2797,15 @@ func (x *Reply) GetJournal() *Journal {
 	return nil
 }
 
+func (x *Reply) GetTools() *Tools {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Tools); ok {
+			return x.Tools
+		}
+	}
+	return nil
+}
+
 type isReply_Kind interface {
 	isReply_Kind()
 }
@@ -2751,6 +2844,10 @@ type Reply_Journal struct {
 	Journal *Journal `protobuf:"bytes,9,opt,name=journal,proto3,oneof"`
 }
 
+type Reply_Tools struct {
+	Tools *Tools `protobuf:"bytes,10,opt,name=tools,proto3,oneof"`
+}
+
 func (*Reply_Error) isReply_Kind() {}
 
 func (*Reply_Value) isReply_Kind() {}
@@ -2766,6 +2863,8 @@ func (*Reply_Paths) isReply_Kind() {}
 func (*Reply_Cached) isReply_Kind() {}
 
 func (*Reply_Journal) isReply_Kind() {}
+
+func (*Reply_Tools) isReply_Kind() {}
 
 // TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
 type TaskResult struct {
@@ -3031,7 +3130,7 @@ var File_stepmesh_v1_worker_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\"E\n" +
+	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x16stepmesh/v1/tool.proto\"E\n" +
 	"\vWorkRequest\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.stepmesh.v1.WorkerMessageR\bmessages\"K\n" +
 	"\fWorkResponse\x12;\n" +
@@ -3061,12 +3160,14 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tworker_id\x18\x02 \x01(\tR\bworkerId\x12+\n" +
 	"\x06hosted\x18\x03 \x03(\v2\x13.stepmesh.v1.HostedR\x06hosted\x12\x14\n" +
-	"\x05slots\x18\x04 \x01(\rR\x05slots\"`\n" +
+	"\x05slots\x18\x04 \x01(\rR\x05slots\"\x8a\x01\n" +
 	"\x06Hosted\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"\xb8\x02\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x12\n" +
+	"\x04tool\x18\x05 \x01(\tR\x04tool\x12\x14\n" +
+	"\x05slots\x18\x06 \x01(\rR\x05slots\"\xb8\x02\n" +
 	"\aWelcome\x12%\n" +
 	"\x0ecoordinator_id\x18\x01 \x01(\tR\rcoordinatorId\x12'\n" +
 	"\x05peers\x18\x02 \x03(\v2\x11.stepmesh.v1.PeerR\x05peers\x12H\n" +
@@ -3077,11 +3178,12 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x06queues\x18\a \x03(\v2\x12.stepmesh.v1.QueueR\x06queues\"0\n" +
 	"\x04Peer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"Q\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"g\n" +
 	"\x05Queue\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x1a\n" +
 	"\bconsumer\x18\x02 \x01(\tR\bconsumer\x12\x14\n" +
-	"\x05quick\x18\x03 \x01(\bR\x05quick\"[\n" +
+	"\x05quick\x18\x03 \x01(\bR\x05quick\x12\x14\n" +
+	"\x05slots\x18\x04 \x01(\rR\x05slots\"[\n" +
 	"\tHeartbeat\x12'\n" +
 	"\x05peers\x18\x01 \x03(\v2\x11.stepmesh.v1.PeerR\x05peers\x12%\n" +
 	"\x0eupcoming_bytes\x18\x02 \x01(\x04R\rupcomingBytes\"^\n" +
@@ -3104,7 +3206,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x84\a\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xce\a\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3132,7 +3234,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\fstream_modes\x18\x17 \x03(\x0e2\x17.stepmesh.v1.StreamModeR\vstreamModes\x12)\n" +
 	"\x10stream_subgraphs\x18\x18 \x01(\bR\x0fstreamSubgraphs\x12,\n" +
 	"\afailure\x18\x19 \x01(\v2\x12.stepmesh.v1.ErrorR\afailure\x12$\n" +
-	"\x0ehosted_by_name\x18\x1a \x01(\bR\fhostedByName\"\xa7\x01\n" +
+	"\x0ehosted_by_name\x18\x1a \x01(\bR\fhostedByName\x12&\n" +
+	"\x03ref\x18\x1b \x01(\v2\x14.stepmesh.v1.TaskRefR\x03ref\x12 \n" +
+	"\vtraceparent\x18\x1c \x01(\tR\vtraceparent\"\xa7\x01\n" +
 	"\fChannelValue\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x06R\aversion\x12\x14\n" +
@@ -3155,7 +3259,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bProgress\x12\x1d\n" +
 	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\b_waiting\"\xd4\x04\n" +
+	"\b_waiting\"\x8d\x05\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -3173,15 +3277,18 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	" \x01(\v2\x17.stepmesh.v1.CacheWriteH\x00R\bputCache\x127\n" +
 	"\vput_journal\x18\v \x01(\v2\x14.stepmesh.v1.JournalH\x00R\n" +
 	"putJournal\x12>\n" +
-	"\flist_journal\x18\f \x01(\v2\x19.stepmesh.v1.JournalQueryH\x00R\vlistJournalB\x06\n" +
-	"\x04kind\"\xbc\x02\n" +
+	"\flist_journal\x18\f \x01(\v2\x19.stepmesh.v1.JournalQueryH\x00R\vlistJournal\x127\n" +
+	"\n" +
+	"list_tools\x18\r \x01(\v2\x16.stepmesh.v1.ToolQueryH\x00R\tlistToolsB\x06\n" +
+	"\x04kind\"\xd2\x02\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x04node\x18\x02 \x01(\tH\x00R\x04node\x12\x14\n" +
 	"\x04name\x18\x03 \x01(\tH\x00R\x04name\x12\x16\n" +
 	"\x05graph\x18\x04 \x01(\tH\x00R\x05graph\x121\n" +
 	"\x05sleep\x18\x05 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05sleep\x12\x18\n" +
-	"\x06record\x18\x06 \x01(\bH\x00R\x06record\x12\x10\n" +
+	"\x06record\x18\x06 \x01(\bH\x00R\x06record\x12\x14\n" +
+	"\x04tool\x18\v \x01(\tH\x00R\x04tool\x12\x10\n" +
 	"\x03arg\x18\a \x01(\fR\x03arg\x12\x12\n" +
 	"\x04pool\x18\b \x01(\tR\x04pool\x12.\n" +
 	"\x05retry\x18\t \x03(\v2\x18.stepmesh.v1.RetryPolicyR\x05retry\x121\n" +
@@ -3201,7 +3308,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\fJournalQuery\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x16\n" +
-	"\x06before\x18\x03 \x01(\tR\x06before\"\x92\x03\n" +
+	"\x06before\x18\x03 \x01(\tR\x06before\"\xbe\x03\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x05error\x18\x02 \x01(\v2\x12.stepmesh.v1.ErrorH\x00R\x05error\x12\x16\n" +
@@ -3211,7 +3318,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x05items\x18\x06 \x01(\v2\x15.stepmesh.v1.ItemPageH\x00R\x05items\x12-\n" +
 	"\x05paths\x18\a \x01(\v2\x15.stepmesh.v1.PathPageH\x00R\x05paths\x12\x18\n" +
 	"\x06cached\x18\b \x01(\fH\x00R\x06cached\x120\n" +
-	"\ajournal\x18\t \x01(\v2\x14.stepmesh.v1.JournalH\x00R\ajournalB\x06\n" +
+	"\ajournal\x18\t \x01(\v2\x14.stepmesh.v1.JournalH\x00R\ajournal\x12*\n" +
+	"\x05tools\x18\n" +
+	" \x01(\v2\x12.stepmesh.v1.ToolsH\x00R\x05toolsB\x06\n" +
 	"\x04kind\"\xd9\x02\n" +
 	"\n" +
 	"TaskResult\x12-\n" +
@@ -3236,13 +3345,14 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x17RELEASE_REASON_ACCEPTED\x10\x01\x12\x18\n" +
 	"\x14RELEASE_REASON_STALE\x10\x02\x12\x1c\n" +
 	"\x18RELEASE_REASON_CANCELLED\x10\x03\x12\x18\n" +
-	"\x14RELEASE_REASON_MOVED\x10\x04*x\n" +
+	"\x14RELEASE_REASON_MOVED\x10\x04*\x8c\x01\n" +
 	"\bTaskKind\x12\x19\n" +
 	"\x15TASK_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eTASK_KIND_NODE\x10\x01\x12\x13\n" +
 	"\x0fTASK_KIND_ROUTE\x10\x02\x12\x14\n" +
 	"\x10TASK_KIND_REDUCE\x10\x03\x12\x12\n" +
-	"\x0eTASK_KIND_CALL\x10\x042P\n" +
+	"\x0eTASK_KIND_CALL\x10\x04\x12\x12\n" +
+	"\x0eTASK_KIND_TOOL\x10\x052P\n" +
 	"\rWorkerService\x12?\n" +
 	"\x04Work\x12\x18.stepmesh.v1.WorkRequest\x1a\x19.stepmesh.v1.WorkResponse(\x010\x01B;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
@@ -3306,12 +3416,14 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*ItemWrite)(nil),             // 42: stepmesh.v1.ItemWrite
 	(*ItemQuery)(nil),             // 43: stepmesh.v1.ItemQuery
 	(*PathQuery)(nil),             // 44: stepmesh.v1.PathQuery
-	(*RetryPolicy)(nil),           // 45: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 46: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 47: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 48: stepmesh.v1.PathPage
-	(*Update)(nil),                // 49: stepmesh.v1.Update
-	(*Interrupt)(nil),             // 50: stepmesh.v1.Interrupt
+	(*ToolQuery)(nil),             // 45: stepmesh.v1.ToolQuery
+	(*RetryPolicy)(nil),           // 46: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 47: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 48: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 49: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 50: stepmesh.v1.Tools
+	(*Update)(nil),                // 51: stepmesh.v1.Update
+	(*Interrupt)(nil),             // 52: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
@@ -3348,43 +3460,46 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	38, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
 	39, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
 	40, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
-	20, // 34: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	21, // 35: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	39, // 36: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	26, // 37: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	41, // 38: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	42, // 39: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	41, // 40: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	43, // 41: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	44, // 42: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	27, // 43: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	28, // 44: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	30, // 45: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	35, // 46: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	45, // 47: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	46, // 48: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	35, // 49: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	29, // 50: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	40, // 51: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	33, // 52: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	36, // 53: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	47, // 54: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	48, // 55: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	28, // 56: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	49, // 57: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	49, // 58: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	33, // 59: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	34, // 60: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	36, // 61: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	50, // 62: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	40, // 63: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 64: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 65: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	65, // [65:66] is the sub-list for method output_type
-	64, // [64:65] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	13, // 34: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
+	20, // 35: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	21, // 36: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	39, // 37: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	26, // 38: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	41, // 39: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	42, // 40: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	41, // 41: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	43, // 42: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	44, // 43: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	27, // 44: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	28, // 45: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	30, // 46: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	45, // 47: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	35, // 48: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	46, // 49: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	47, // 50: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	35, // 51: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	29, // 52: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	40, // 53: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	33, // 54: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	36, // 55: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	48, // 56: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	49, // 57: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	28, // 58: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	50, // 59: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	51, // 60: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	51, // 61: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	33, // 62: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	34, // 63: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	36, // 64: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	52, // 65: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	40, // 66: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 67: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 68: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	68, // [68:69] is the sub-list for method output_type
+	67, // [67:68] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -3395,6 +3510,7 @@ func file_stepmesh_v1_worker_proto_init() {
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_item_proto_init()
+	file_stepmesh_v1_tool_proto_init()
 	file_stepmesh_v1_worker_proto_msgTypes[2].OneofWrappers = []any{
 		(*WorkerMessage_Hello)(nil),
 		(*WorkerMessage_Heartbeat)(nil),
@@ -3427,6 +3543,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_PutCache)(nil),
 		(*Request_PutJournal)(nil),
 		(*Request_ListJournal)(nil),
+		(*Request_ListTools)(nil),
 	}
 	file_stepmesh_v1_worker_proto_msgTypes[24].OneofWrappers = []any{
 		(*Call_Node)(nil),
@@ -3434,6 +3551,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Graph)(nil),
 		(*Call_Sleep)(nil),
 		(*Call_Record)(nil),
+		(*Call_Tool)(nil),
 	}
 	file_stepmesh_v1_worker_proto_msgTypes[29].OneofWrappers = []any{
 		(*Reply_Error)(nil),
@@ -3444,6 +3562,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Paths)(nil),
 		(*Reply_Cached)(nil),
 		(*Reply_Journal)(nil),
+		(*Reply_Tools)(nil),
 	}
 	file_stepmesh_v1_worker_proto_msgTypes[30].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),

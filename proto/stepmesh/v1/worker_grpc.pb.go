@@ -26,7 +26,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// WorkerService is how workers get tasks and return results.
+// WorkerService is how workers that can reach NATS get tasks and return results. Others use the
+// simpler GatewayService, which shares most of the messages here.
 //
 // The life of a worker:
 //
@@ -73,7 +74,8 @@ type WorkerService_WorkClient = grpc.BidiStreamingClient[WorkRequest, WorkRespon
 // All implementations must embed UnimplementedWorkerServiceServer
 // for forward compatibility.
 //
-// WorkerService is how workers get tasks and return results.
+// WorkerService is how workers that can reach NATS get tasks and return results. Others use the
+// simpler GatewayService, which shares most of the messages here.
 //
 // The life of a worker:
 //

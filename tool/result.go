@@ -1,0 +1,60 @@
+package tool
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+)
+
+// Result is what a call gives.
+type Result struct {
+	// Content is what a model is shown: a JSON string, or a list of blocks such as
+	// {"type": "text", "text": "…"} and {"type": "image", "base64": "…", "mime_type": "…"}.
+	Content json.RawMessage `json:"content"`
+	// Artifact is for programs. A model is not shown it.
+	Artifact json.RawMessage `json:"artifact,omitempty"`
+	// IsError says that Content tells of a mistake.
+	IsError bool `json:"is_error,omitempty"`
+}
+
+// Text is a result that holds text.
+func Text(text string) Result { return Result{Content: jsontext.Quote(text)} }
+
+// Mistake is a result that tells the caller what to do differently.
+func Mistake(format string, args ...any) Result {
+	return Result{Content: jsontext.Quote(fmt.Sprintf(format, args...)), IsError: true}
+}
+
+// Text returns the content, or the text blocks in it with a line break between them.
+func (r Result) Text() string {
+	content := gjson.ParseBytes(r.Content)
+	if !content.IsArray() {
+		return content.String()
+	}
+	var texts []string
+	for _, block := range content.Array() {
+		if block.Get("type").Str == "text" {
+			texts = append(texts, block.Get("text").Str)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+func resultOf(out any) (Result, error) {
+	switch out := out.(type) {
+	case Result:
+		return out, nil
+	case string:
+		return Text(out), nil
+	}
+	text, err := jsontext.Marshal(out)
+	if err != nil {
+		return Result{}, graph.Permanent(fmt.Errorf("its result cannot be encoded: %w", err))
+	}
+	return Text(string(text)), nil
+}
