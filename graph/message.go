@@ -22,6 +22,8 @@ type Message struct {
 	Name       string     `json:"name,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 	ToolCalls  []ToolCall `json:"tool_calls,omitempty"`
+	// Status is "success" or "error" on a tool's message.
+	Status string `json:"status,omitempty"`
 	// Extra keeps the keys that have no field, and the values that their field cannot hold, such
 	// as a "content" that is not a string. A field that has been changed takes their place.
 	Extra map[string]json.RawMessage `json:"-"`
@@ -52,7 +54,7 @@ func (m Message) MarshalJSON() ([]byte, error) {
 			members = append(members, jsontext.Member{Key: key, Value: text})
 		}
 	}
-	for _, key := range []string{"role", "content", "name", "tool_call_id"} {
+	for _, key := range []string{"role", "content", "name", "tool_call_id", "status"} {
 		add(key, m.encodeField(key))
 	}
 	add("tool_calls", calls)
@@ -144,6 +146,8 @@ func (m *Message) field(key string) *string {
 		return &m.Name
 	case "tool_call_id":
 		return &m.ToolCallID
+	case "status":
+		return &m.Status
 	}
 	return nil
 }

@@ -1,0 +1,89 @@
+package graph
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// InvalidToolCall is a tool call whose arguments did not parse.
+type InvalidToolCall struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Args is the text that the model wrote.
+	Args  string `json:"args"`
+	Error string `json:"error,omitempty"`
+}
+
+// Usage counts the tokens of a model call.
+type Usage struct {
+	// InputTokens includes those that were read from a cache.
+	InputTokens  int `json:"input_tokens"`
+	OutputTokens int `json:"output_tokens"`
+	TotalTokens  int `json:"total_tokens"`
+}
+
+// With returns a copy whose Extra has key set to a JSON value, or lacks it if value is empty.
+func (m Message) With(key string, value json.RawMessage) Message {
+	m.Extra = maps.Clone(m.Extra)
+	if delete(m.Extra, key); len(value) > 0 {
+		m.keep(key, string(value))
+	}
+	return m
+}
+
+// WithContent returns a copy whose content is a JSON string, or a list of blocks such as
+// {"type": "text", "text": "…"} and {"type": "image", "base64": "…", "mime_type": "…"}.
+func (m Message) WithContent(content json.RawMessage) Message {
+	m.Content = ""
+	if parsed := gjson.ParseBytes(content); parsed.Type == gjson.String {
+		m.Content, content = parsed.Str, nil
+	}
+	return m.With("content", content)
+}
+
+// Blocks returns the content if it is a list of blocks, and otherwise nil.
+func (m Message) Blocks() []json.RawMessage {
+	if m.Content != "" {
+		return nil
+	}
+	return extra[[]json.RawMessage](m, "content")
+}
+
+// Text returns the content, or the text blocks in it with a line break between them.
+func (m Message) Text() string {
+	blocks := m.Blocks()
+	if blocks == nil {
+		return m.Content
+	}
+	var texts []string
+	for _, text := range blocks {
+		if block := gjson.ParseBytes(text); block.Type == gjson.String {
+			texts = append(texts, block.Str)
+		} else if block.Get("type").Str == "text" {
+			texts = append(texts, block.Get("text").Str)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// InvalidToolCalls returns the key `invalid_tool_calls` of a model's message.
+func (m Message) InvalidToolCalls() []InvalidToolCall {
+	return extra[[]InvalidToolCall](m, "invalid_tool_calls")
+}
+
+// Usage returns the key `usage_metadata` of a model's message.
+func (m Message) Usage() Usage { return extra[Usage](m, "usage_metadata") }
+
+// Artifact returns the key `artifact` of a tool's message. It is for programs, not for models.
+func (m Message) Artifact() json.RawMessage { return m.Extra["artifact"] }
+
+// extra is zero if the key is missing or holds something else.
+func extra[T any](m Message, key string) (value T) {
+	if text := m.Extra[key]; len(text) == 0 || json.Unmarshal(text, &value) != nil {
+		return *new(T)
+	}
+	return value
+}
