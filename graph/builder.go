@@ -44,6 +44,7 @@ type draft struct {
 	edges    [][2]string
 	routers  []*router
 	reducers map[string]*reducer
+	called   []*Graph
 	problems []string
 	// adjustChannel, if set, has the last word on each channel's spec.
 	adjustChannel func(*pb.ChannelSpec)
@@ -187,13 +188,22 @@ func (d *draft) declare(tasks []AnyTask) {
 	}
 }
 
+// Calls declares graphs that the nodes run with [CallGraph]. A worker that serves this graph
+// serves them too.
+func (b *Builder[S]) Calls(graphs ...*Graph) {
+	if slices.Contains(graphs, nil) {
+		b.problem("a called graph is nil")
+	}
+	b.called = append(b.called, graphs...)
+}
+
 // Channel declares a channel of a map state. reducer is what the tag would hold.
-func (b *Builder[S]) Channel(name, reducer string) {
+func (b *Builder[S]) Channel(name, reducer string, options ...ChannelOption) {
 	if b.state.typ.Kind() != reflect.Map {
 		b.problem("channel %q is declared, but the state is a struct; add a field instead", name)
 		return
 	}
-	b.state.channels = append(b.state.channels, channel{name: name, reducer: reducer, typ: b.state.typ.Elem()})
+	b.state.channels = append(b.state.channels, channel{name: name, reducer: reducer, typ: b.state.typ.Elem(), options: options})
 }
 
 // Input limits the channels that a run's input may write. See [Keys].

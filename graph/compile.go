@@ -19,6 +19,7 @@ type Graph struct {
 	nodes map[string]*node
 	// reducers holds the author's own, by channel.
 	reducers map[string]*reducer
+	called   []*Graph
 }
 
 // Compile checks the graph. Its error lists every problem.
@@ -38,7 +39,7 @@ func must(g *Graph, err error) *Graph {
 func (d draft) compile() (*Graph, error) {
 	d.problems, d.spec = slices.Clone(d.problems), proto.CloneOf(d.spec)
 	state := *d.state
-	g := &Graph{state: &state, nodes: map[string]*node{}, reducers: map[string]*reducer{}}
+	g := &Graph{state: &state, nodes: map[string]*node{}, reducers: map[string]*reducer{}, called: slices.Clone(d.called)}
 	d.compileChannels(g)
 	for _, original := range d.nodes {
 		n := *original
@@ -125,6 +126,30 @@ func (g *Graph) Mermaid() string { return draw.Mermaid(g.spec.Spec) }
 
 // String draws the graph as text.
 func (g *Graph) String() string { return draw.Text(g.spec.Spec) }
+
+// WithCalled lists the graphs, and all that they and their subgraphs declare with
+// [Builder.Calls], each once.
+func WithCalled(graphs ...*Graph) []*Graph {
+	all := slices.Clone(graphs)
+	var visit func(g *Graph)
+	visit = func(g *Graph) {
+		for _, called := range g.called {
+			if !slices.Contains(all, called) {
+				all = append(all, called)
+				visit(called)
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(g.nodes)) {
+			if inner := g.nodes[name].subgraph; inner != nil {
+				visit(inner)
+			}
+		}
+	}
+	for _, g := range graphs {
+		visit(g)
+	}
+	return all
+}
 
 // Program is for the worker runtime, and is not part of the stable API.
 func (g *Graph) Program() program.Graph { return program.Graph{Spec: g.spec, Run: g.execute} }

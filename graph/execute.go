@@ -230,15 +230,15 @@ func (x *execution) mergeOwn(writes []*pb.Write) error {
 }
 
 func (x *execution) failure(err error) *pb.TaskResult {
-	failure := &pb.Failure{Error: &pb.Error{Message: fault.Text(err.Error()), Type: fmt.Sprintf("%T", err), Permanent: isPermanent(err)}}
+	failure := &pb.Failure{Error: &pb.Error{Message: fault.Text(err.Error()), Type: fmt.Sprintf("%T", err), Permanent: IsPermanent(err)}}
 	if own, ok := errors.AsType[*fault.Error](err); ok && slices.Contains([]pb.ErrorCode{fault.InvalidRoute, fault.InvalidUpdate, fault.ReducerFailed, fault.LimitExceeded, fault.OutcomeUnknown}, own.Detail.GetCode()) {
 		failure.Error.Code, failure.Error.Channel, failure.Error.Type, failure.Error.Permanent = own.Detail.GetCode(), own.Detail.GetChannel(), "", true
 	} else if ok && own.Detail.GetCode() == fault.Timeout {
 		failure.Error.Code, failure.Error.Type = fault.Timeout, ""
 	}
 	if !failure.GetError().GetPermanent() && x.node != nil {
-		// A task that is hosted by name takes its policy from its caller.
-		if policy := slices.IndexFunc(x.node.retryOn, func(on func(error) bool) bool { return on == nil || on(err) }); policy >= 0 || x.graph == nil && len(x.node.retryOn) == 0 {
+		// A task that is hosted by name takes its policy from its caller, or its graph's file.
+		if policy := slices.IndexFunc(x.node.retryOn, func(on func(error) bool) bool { return on == nil || on(err) }); policy >= 0 || x.task.GetHostedByName() && len(x.node.retryOn) == 0 {
 			failure.RetryPolicy = new(uint32(max(policy, 0)))
 		}
 	}

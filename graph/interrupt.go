@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -22,6 +23,20 @@ var ErrPaused = errors.New("the task is paused")
 // thread is resumed the node runs again from the top, and Interrupt returns the answer. Several
 // questions in one node are told apart by their order, which must not vary.
 func Interrupt[Answer any](ctx context.Context, question any) (Answer, error) {
+	return interrupt[Answer](ctx, question, schemaOf(reflect.TypeFor[Answer](), true), func([]byte) bool { return true })
+}
+
+// InterruptWithSchema is [Interrupt] for an answer that must also fit a JSON Schema. Any other
+// is refused, and the thread stays paused.
+func InterruptWithSchema[Answer any](ctx context.Context, question any, schema json.RawMessage) (Answer, error) {
+	compiled, err := spec.CompileSchema(schema)
+	if err != nil {
+		return *new(Answer), Permanent(fmt.Errorf("the schema of an interrupt's answer: %w", err))
+	}
+	return interrupt[Answer](ctx, question, schema, func(given []byte) bool { return spec.Fit(compiled, given) == nil })
+}
+
+func interrupt[Answer any](ctx context.Context, question any, schema []byte, fits func([]byte) bool) (Answer, error) {
 	var none Answer
 	x, err := current(ctx)
 	if err != nil {
@@ -37,14 +52,14 @@ func Interrupt[Answer any](ctx context.Context, question any) (Answer, error) {
 		return none, err
 	}
 	// An answer that does not fit must not wedge the thread, so the question is asked again.
-	if answer := new(Answer); given != nil && json.Unmarshal(given, answer) == nil {
+	if answer := new(Answer); given != nil && fits(given) && json.Unmarshal(given, answer) == nil {
 		return *answer, nil
 	}
 	text, err := jsontext.Marshal(question)
 	if err != nil {
 		return none, Permanent(fmt.Errorf("an interrupt's value cannot be encoded: %w", err))
 	}
-	x.pause(&pb.Interrupt{Id: id, Value: text, AnswerSchema: schemaOf(reflect.TypeFor[Answer](), true)})
+	x.pause(&pb.Interrupt{Id: id, Value: text, AnswerSchema: schema})
 	return none, ErrPaused
 }
 

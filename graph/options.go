@@ -97,7 +97,8 @@ func Permanent(err error) error {
 	return permanentError{err}
 }
 
-func isPermanent(err error) bool {
+// IsPermanent reports whether err is marked by [Permanent].
+func IsPermanent(err error) bool {
 	_, marked := errors.AsType[permanentError](err)
 	return marked
 }

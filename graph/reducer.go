@@ -101,6 +101,11 @@ func (d *draft) compileChannels(g *Graph) {
 				s.Initial = empty
 			}
 		}
+		for _, option := range c.options {
+			if option.apply != nil {
+				option.apply(s)
+			}
+		}
 		if d.adjustChannel != nil {
 			d.adjustChannel(s)
 		}

@@ -24,7 +24,8 @@ type channel struct {
 	// quoted and indirect mark the `,string` option and fields behind an embedded pointer.
 	quoted, indirect bool
 	// tagged says that the name comes from a json tag.
-	tagged bool
+	tagged  bool
+	options []ChannelOption
 }
 
 func describeState(t reflect.Type) (*stateType, []string) {

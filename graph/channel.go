@@ -1,0 +1,43 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// ChannelOption sets a property of a channel of a map state. The zero ChannelOption sets none.
+type ChannelOption struct{ apply func(*pb.ChannelSpec) }
+
+// Hidden leaves the channel out of state reads and of `values` and `updates` events.
+func Hidden() ChannelOption { return ChannelOption{func(c *pb.ChannelSpec) { c.Hidden = true }} }
+
+// OneStep makes a written value last for the next superstep only.
+func OneStep() ChannelOption {
+	return ChannelOption{func(c *pb.ChannelSpec) { c.Lifetime = pb.Lifetime_LIFETIME_STEP }}
+}
+
+// Holding refuses clients' writes that do not fit a T, as a struct's field of that type would.
+func Holding[T any]() ChannelOption {
+	return ChannelOption{func(c *pb.ChannelSpec) {
+		if c.GetReducer() != pb.Reducer_REDUCER_MESSAGES {
+			c.Schema = schemaOf(reflect.TypeFor[T](), len(c.GetInitial()) == 0)
+		}
+	}}
+}
+
+// ReadState returns the state as the superstep began, to a node that a [Send] started. S must be
+// the graph's own state type.
+func ReadState[S any](ctx context.Context) (*S, error) {
+	x, err := current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if x.graph == nil || x.node.run == nil || x.graph.state.typ != reflect.TypeFor[S]() {
+		return nil, Permanent(errors.New("graph.ReadState needs the context of a node, and the type of its graph's state"))
+	}
+	s := new(S)
+	return s, x.readState(s)
+}
