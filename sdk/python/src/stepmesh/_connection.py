@@ -1,0 +1,207 @@
+"""Calls to the coordinators, repeated safely while the mesh is away."""
+
+import asyncio
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf import message_factory
+from google.protobuf.message import Message
+
+from stepmesh import _rpc
+from stepmesh._plans import Blocking, Feed, Output, Plan, Sleep, Wait
+from stepmesh.errors import StepmeshError
+from stepmesh.settings import Settings, split
+from stepmesh.v1 import coordinator_pb2, thread_pb2
+
+T = TypeVar("T")
+Y = TypeVar("Y")
+
+_SERVICE = coordinator_pb2.DESCRIPTOR.services_by_name["CoordinatorService"]
+# Longer than a coordinator takes to find that it cannot reach the store.
+_SLOWEST_REFUSAL = 30.0
+# Less than the shortest time for which the mesh keeps a run that has ended.
+_START_WITHIN = 50.0
+
+
+@dataclass(slots=True)
+class _Unary:
+    method: Any
+    request: Any
+    metadata: Any
+
+    def block(self) -> Any:
+        return self.method(self.request, metadata=self.metadata)
+
+    async def wait(self) -> Any:
+        loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake(_: Any) -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(done.set)
+
+        call = self.method.future(self.request, metadata=self.metadata)
+        call.add_done_callback(wake)
+        try:
+            await done.wait()
+        finally:
+            call.cancel()
+        return call.result()
+
+
+class Line:
+    """A channel to one address. It is replaced when it fails."""
+
+    def __init__(self, address: str, settings: Settings) -> None:
+        self.channel = _rpc.dial(address, settings)
+        self.answered = False
+        self._settings = settings
+        self._methods: dict[str, Any] = {}
+
+    def _method(self, name: str) -> Any:
+        if name not in self._methods:
+            about = _SERVICE.methods_by_name[name]
+            shape = "_".join(
+                "stream" if flows else "unary" for flows in (about.client_streaming, about.server_streaming)
+            )
+            self._methods[name] = getattr(self.channel, shape)(
+                f"/{_SERVICE.full_name}/{name}",
+                request_serializer=lambda request: request.SerializeToString(),
+                response_deserializer=message_factory.GetMessageClass(about.output_type).FromString,
+            )
+        return self._methods[name]
+
+    def probe(self) -> Plan[None]:
+        """Tells a mesh that is not there from one that goes away during the first call."""
+        try:
+            yield _Unary(self.channel.unary_unary("/grpc.health.v1.Health/Check"), b"", _rpc.metadata(self._settings))
+        except grpc.RpcError as error:
+            if error.code() is grpc.StatusCode.UNAVAILABLE:
+                raise
+        self.answered = True
+
+    def unary(self, name: str, request: Any) -> Wait:
+        return _Unary(self._method(name), request, _rpc.metadata(self._settings))
+
+    def open(self, name: str, request: Message) -> Any:
+        return self._method(name)(request, metadata=_rpc.metadata(self._settings))
+
+
+class Connection:
+    """Safe for concurrent use. It connects when it is first used."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._addresses = split(settings.address)
+        self._lock = threading.Lock()
+        self._line: Line | None = None
+        self._turn = 0
+        self._reached = False
+        self._closed = False
+
+    def close(self) -> None:
+        with self._lock:
+            line, self._closed = self._line, True
+        if line:
+            line.channel.close()
+
+    def _current(self, failed: Line | None) -> Line:
+        with self._lock:
+            if self._closed:
+                raise StepmeshError("the client is closed", "cancelled")
+            if self._line is None or self._line is failed:
+                self._line = Line(self._addresses[self._turn % len(self._addresses)], self.settings)
+                self._turn += 1
+            return self._line
+
+    def persist(self, attempt: Callable[[Line], Generator[Y, Any, T]]) -> Generator[Y | Wait, Any, T]:
+        """Repeats an attempt while the mesh is unavailable."""
+        line, away_since, failures = None, None, 0
+        while True:
+            line, began = self._current(line), time.monotonic()
+            try:
+                if not line.answered:
+                    yield from line.probe()
+                    self._reached = True
+                return (yield from attempt(line))
+            except grpc.RpcError as failure:
+                error, answered = _rpc.translate(failure), _rpc.detail(failure) is not None
+            except EOFError:
+                error, answered = StepmeshError("the stream ended before its run", "unavailable"), False
+            if error.code != "unavailable":
+                raise error
+            # A call that waited in good order until it was cut off starts a new absence.
+            refused = answered and error.type != "leaving"
+            healthy_after = _SLOWEST_REFUSAL if refused else min(self.settings.patience / 2, 1.0)
+            now, failures = time.monotonic(), failures + 1
+            if away_since is None or line.answered and now - began > healthy_after:
+                away_since = now
+            if now - away_since > self.settings.patience if self._reached else failures >= len(self._addresses):
+                raise (
+                    error
+                    if answered
+                    else StepmeshError(
+                        f"no coordinator answers at {self.settings.address}; "
+                        f"start one with `stepmesh dev`, or set STEPMESH_ADDRESS ({error})",
+                        "unavailable",
+                    )
+                )
+            yield Sleep(min(0.01 * 2 ** min(failures, 6), 0.5))
+
+    def call(self, name: str, request: Any, before: Callable[[], None] = lambda: None) -> Plan[Any]:
+        """Makes an RPC that is safe to repeat."""
+        request.namespace = self.settings.namespace
+
+        def attempt(line: Line) -> Plan[Any]:
+            before()
+            return (yield line.unary(name, request))
+
+        return self.persist(attempt)
+
+    def pages(self, name: str, request: Any, field: str) -> Feed[Any]:
+        while True:
+            page = yield from self.call(name, request)
+            for item in getattr(page, field):
+                yield Output(item)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def start(self, name: str, request: Any) -> Plan[Any]:
+        """Calls Invoke or StartRun. A request whose run may have come and gone starts no other."""
+        first = time.time()  # the wall clock goes on while a laptop sleeps
+
+        def age() -> None:
+            request.run.join_only = time.time() - first > _START_WITHIN
+
+        return self.call(name, request, age)
+
+    def follow(self, name: str, request: Any) -> Feed[thread_pb2.Event]:
+        """Calls Stream or WatchRun, and produces each event once, up to the run's end."""
+        request.namespace = self.settings.namespace
+        first, greeted = time.time(), False
+
+        def attempt(line: Line) -> Feed[thread_pb2.Event]:
+            nonlocal greeted
+            if name == "Stream":
+                request.run.join_only = greeted or time.time() - first > _START_WITHIN
+            stream = line.open(name, request)
+            try:
+                while response := (yield Blocking(functools.partial(next, stream, None))):
+                    for event in response.events:
+                        if event.kind == thread_pb2.EVENT_KIND_RUN and greeted:
+                            continue
+                        request.after_id, greeted = max(request.after_id, event.id), True
+                        yield Output(event)
+                        if event.kind == thread_pb2.EVENT_KIND_END:
+                            return
+            finally:
+                stream.cancel()
+            raise EOFError
+
+        return self.persist(attempt)

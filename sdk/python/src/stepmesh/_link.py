@@ -1,0 +1,194 @@
+"""A worker's hold on the mesh: it connects, takes tasks, reattaches and drains."""
+
+import contextvars
+import functools
+import itertools
+import logging
+import random
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import grpc
+
+from stepmesh import _job, _rpc, _threads, _tracing
+from stepmesh._job import Job
+from stepmesh._stream import Stream
+from stepmesh.errors import StepmeshError
+from stepmesh.settings import Settings, split
+from stepmesh.v1 import gateway_pb2 as pb
+from stepmesh.v1 import worker_pb2
+
+log = logging.getLogger("stepmesh")
+
+_CACHE_BYTES = 64 << 20
+# How long tasks that were given back may take to be stored.
+_FAREWELL = 5.0
+_REFUSALS = ("invalid_argument", "invalid_graph", "limit_exceeded", "unauthenticated", "permission_denied")
+
+
+class Link:
+    """Serves an offer from its creation until `stop`. `run` gives a job's result, on a thread of its own.
+
+    It sends no Heartbeat: gRPC's core answers the gateway's pings whatever Python is doing.
+    """
+
+    def __init__(self, settings: Settings, offer: pb.Offer, run: Callable[[Job], worker_pb2.TaskResult]) -> None:
+        self.id = f"{settings.worker_name}-{secrets.token_hex(4)}"
+        self.accepted: Future[pb.Accepted] = Future()
+        self.ended = threading.Event()
+        self.refusal: BaseException | None = None
+        self._settings, self._run = settings, run
+        self._offer = pb.Offer(
+            namespace=settings.namespace,
+            worker_id=self.id,
+            pools=settings.pools,
+            slots=settings.slots,
+            reattaches=True,
+            cache_bytes=_CACHE_BYTES,
+        )
+        self._offer.MergeFrom(offer)
+        self._lock = threading.Lock()
+        self._jobs: dict[int, Job] = {}
+        self._stream: Stream | None = None
+        self._max_bytes = 0
+        self._draining, self._giving_back, self._stopped = threading.Event(), False, threading.Event()
+        threading.Thread(target=self._serve, name="stepmesh-link", daemon=True).start()
+
+    def drain(self) -> None:
+        """Asks for no more tasks. `ended` is set once those in hand are released."""
+        with self._lock:
+            if self._draining.is_set():
+                return
+            self._draining.set()
+            if self._stream and (self._stream.accepted or self._jobs):
+                self._stream.send(pb.ToGateway(drain=pb.Drain()))
+            elif not self._jobs:
+                self._halt()
+
+    def stop(self, timeout: float) -> None:
+        """Drains for up to `timeout` seconds, then gives back what is unfinished."""
+        self.drain()
+        if self.ended.wait(timeout):
+            return
+        with self._lock:
+            self._giving_back, jobs = True, list(self._jobs.values())
+        for job in jobs:
+            job.finish(_job.given_back())
+            job.cancel()
+        if not self.ended.wait(_FAREWELL):
+            with self._lock:
+                self._halt()
+            self.ended.wait()
+
+    def _halt(self) -> None:
+        self._stopped.set()
+        if self._stream:
+            self._stream.cancel()
+
+    def _serve(self) -> None:
+        try:
+            self._reconnect()
+        except BaseException as error:
+            self.refusal = error
+        if not self.accepted.done():
+            self.accepted.set_exception(self.refusal or StepmeshError("the worker was stopped", "cancelled"))
+        for job in list(self._jobs.values()):
+            job.cancel()
+        self.ended.set()
+
+    def _reconnect(self) -> None:
+        addresses = split(self._settings.gateway) or split(self._settings.address)
+        failures = 0
+        for address in itertools.cycle(addresses):
+            error, accepted = self._converse(address)
+            if self._stopped.is_set() or self._draining.is_set() and not self._jobs:
+                return
+            if error.code in _REFUSALS and not self.accepted.done():
+                raise error
+            failures = 1 if accepted else failures + 1
+            if failures == 1 or error.code in _REFUSALS and failures % 60 == 2:
+                log.warning("no stream to the gateway at %s, so trying again: %s", address, error)
+            if self._stopped.wait(min(0.01 * 2 ** min(failures, 6), 0.5) * random.uniform(0.8, 1.2)):
+                return
+
+    def _converse(self, address: str) -> tuple[StepmeshError, bool]:
+        """Serves one stream. It returns why the stream ended, and whether its offer was accepted."""
+        try:
+            stream = self._open(address)
+        except OSError as error:  # a token or a certificate is being replaced
+            return StepmeshError(str(error), "unavailable"), False
+        try:
+            for message in stream:
+                self._receive(stream, message)
+            return StepmeshError("it ended the stream", "unavailable"), stream.accepted
+        except grpc.RpcError as error:
+            return _rpc.translate(error), stream.accepted
+        finally:
+            with self._lock:
+                self._stream = None
+            stream.close()
+
+    def _open(self, address: str) -> Stream:
+        with self._lock:
+            opening = [pb.ToGateway(offer=self._offer)]
+            for job in self._jobs.values():
+                opening.append(pb.ToGateway(handle=job.handle, attach=worker_pb2.Attach(task=job.task.ref)))
+            if self._draining.is_set():
+                opening.append(pb.ToGateway(drain=pb.Drain()))
+            stream = self._stream = Stream(address, self._settings, opening)
+            for job in self._jobs.values():
+                job.move(stream.send)
+            if self._stopped.is_set():
+                stream.cancel()
+            return stream
+
+    def _receive(self, stream: Stream, message: pb.FromGateway) -> None:
+        job = self._jobs.get(message.handle)
+        match message.WhichOneof("kind"):
+            case "task":
+                self._take(stream, message.handle, message.task)
+            case "release" if job:
+                # Its result, if still to come, goes to this stream and to no later one.
+                with self._lock:
+                    del self._jobs[job.handle]
+                job.cancel()
+            case "emit_ack" if job:
+                job.acknowledge(message.emit_ack.sequence)
+            case "reply" if job:
+                job.reply(message.reply)
+            case "forget":
+                stream.forget(message.forget)
+            case "accepted":
+                self._accept(stream, message.accepted)
+
+    def _accept(self, stream: Stream, accepted: pb.Accepted) -> None:
+        stream.accepted, self._max_bytes = True, accepted.max_bytes
+        stream.interval = accepted.heartbeat_interval.ToTimedelta().total_seconds() or stream.interval
+        if self.accepted.done():
+            log.info("worker %s is connected again", self.id)
+            return
+        for warning in accepted.warnings:
+            log.warning("%s", warning)
+        self.accepted.set_result(accepted)
+
+    def _take(self, stream: Stream, handle: int, task: worker_pb2.Task) -> None:
+        values = stream.values(task)
+        job = Job(
+            handle, task, values, worker=self.id, max_bytes=self._max_bytes, draining=self._draining, send=stream.send
+        )
+        with self._lock:
+            self._jobs[handle] = job
+            if self._giving_back:
+                job.finish(_job.given_back())
+                return
+        _threads.spawn(functools.partial(contextvars.Context().run, self._work, job))
+
+    def _work(self, job: Job) -> None:
+        _job.current.set(job)
+        try:
+            result = _tracing.traced(job, self._run)
+        except BaseException as error:
+            result = _job.failure(error)
+        job.finish(result)

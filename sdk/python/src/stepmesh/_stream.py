@@ -1,0 +1,103 @@
+"""One stream to a gateway, with what lasts only as long as it does."""
+
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from stepmesh import _rpc
+from stepmesh.settings import Settings
+from stepmesh.v1 import gateway_pb2 as pb
+from stepmesh.v1 import worker_pb2
+
+_BATCH_BYTES = 1 << 20
+_MISSED_BEATS = 3
+# Until the gateway gives its own pace, with time to connect and to register graphs.
+_FIRST_INTERVAL = 5.0
+
+
+def _patched(text: bytes, delta: worker_pb2.Delta) -> bytes:
+    view, parts = memoryview(text), list[bytes | memoryview]()
+    for edit in delta.edits:
+        parts += (view[edit.offset : edit.offset + edit.length], edit.insert)
+    return b"".join(parts)
+
+
+class Stream:
+    def __init__(self, address: str, settings: Settings, opening: list[pb.ToGateway]) -> None:
+        self.interval = _FIRST_INTERVAL
+        self.accepted = False
+        self._outbox: queue.SimpleQueue[pb.ToGateway | None] = queue.SimpleQueue()
+        self._cache: dict[str, dict[tuple[str, ...], bytes]] = {}
+        self._missed = 0.0
+        self._closed = threading.Event()
+        metadata = _rpc.metadata(settings)
+        self._channel = _rpc.dial(address, settings)
+        serve = self._channel.stream_stream(
+            "/stepmesh.v1.GatewayService/Serve", pb.ServeRequest.SerializeToString, pb.ServeResponse.FromString
+        )
+        self._call: Any = serve(self._batches(opening), metadata=metadata)
+        threading.Thread(target=self._watch, name="stepmesh-watch", daemon=True).start()
+
+    def send(self, message: pb.ToGateway) -> None:
+        if not self._closed.is_set():
+            self._outbox.put(message)
+
+    def _batches(self, opening: list[pb.ToGateway]) -> Iterator[pb.ServeRequest]:
+        yield pb.ServeRequest(messages=opening)
+        while message := self._outbox.get():
+            batch, size = [message], 0
+            while not self._outbox.empty() and (message := self._outbox.get()):
+                size = (size or batch[0].ByteSize()) + message.ByteSize()
+                if size > _BATCH_BYTES:
+                    yield pb.ServeRequest(messages=batch)
+                    batch, size = [], 0
+                batch.append(message)
+            yield pb.ServeRequest(messages=batch)
+            if not message:
+                return
+
+    def __iter__(self) -> Iterator[pb.FromGateway]:
+        for response in self._call:
+            self._missed = 0
+            for message in response.messages:
+                # A large message is allowed a second for each MiB.
+                self._missed -= message.heartbeat.upcoming_bytes / (1 << 20) / self.interval
+                yield message
+
+    def _watch(self) -> None:
+        """Ends a silent stream. A wait that ran late is this process's own pause, and does not count."""
+        while self._missed <= _MISSED_BEATS:
+            began, interval = time.monotonic(), self.interval
+            if self._closed.wait(interval):
+                return
+            self._missed = self._missed + 1 if time.monotonic() - began < 1.5 * interval else min(self._missed, 0)
+        self.cancel()
+
+    def cancel(self) -> None:
+        self._call.cancel()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._outbox.put(None)
+        self._channel.close()
+
+    def values(self, task: worker_pb2.Task) -> dict[str, bytes]:
+        """Gives a task's state in full. Tasks must come in the order of the stream."""
+        values = {}
+        for sent in task.state:
+            text = sent.value
+            if sent.version:
+                cached, key = self._cache.setdefault(task.ref.thread_key, {}), (*task.path, sent.channel)
+                if not text:
+                    text = cached[key]
+                    for delta in sent.deltas:
+                        text = _patched(text, delta)
+                cached[key] = text
+            values[sent.channel] = text
+        return values
+
+    def forget(self, forget: pb.Forget) -> None:
+        for key in forget.thread_keys:
+            self._cache.pop(key, None)

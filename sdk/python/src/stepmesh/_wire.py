@@ -1,0 +1,163 @@
+"""Between the wire's messages and the package's own types."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from google.protobuf.duration_pb2 import Duration
+
+from stepmesh import types
+from stepmesh._json import decode, encode
+from stepmesh.errors import StepmeshError, from_wire
+from stepmesh.v1 import graph_pb2, item_pb2, thread_pb2, tool_pb2
+
+
+def duration(seconds: float | None) -> Duration | None:
+    if seconds is None:
+        return None
+    span = Duration()
+    span.FromTimedelta(timedelta(seconds=seconds))
+    return span
+
+
+def moment(message: Any, field: str) -> datetime | None:
+    return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None
+
+
+def label(message: Any, field: str) -> str:
+    """Gives RUN_STATUS_ROLLED_BACK as "rolled_back", and an unset or unknown value as ""."""
+    values = message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number
+    number = getattr(message, field)
+    return values[number].name.split("_", 2)[2].lower() if number and number in values else ""
+
+
+def choice(enum: Any, name: str, what: str) -> Any:
+    """The inverse of `label`."""
+    known = {value.name.split("_", 2)[2].lower(): value.number for value in enum.DESCRIPTOR.values if value.number}
+    if name and name not in known:
+        raise ValueError(f"{what} must be one of {', '.join(known)}, not {name!r}")
+    return known.get(name, 0)
+
+
+def modes(names: str | Iterable[str]) -> list[graph_pb2.StreamMode]:
+    return [
+        choice(graph_pb2.StreamMode, name, "a stream mode") for name in ([names] if isinstance(names, str) else names)
+    ]
+
+
+def retry_policy(policy: Any) -> graph_pb2.RetryPolicy:
+    return graph_pb2.RetryPolicy(
+        max_attempts=policy.max_attempts,
+        initial_interval=duration(policy.initial_interval),
+        backoff_factor=policy.backoff_factor,
+        max_interval=duration(policy.max_interval),
+        jitter=policy.jitter,
+    )
+
+
+def add_targets(to: graph_pb2.Update | thread_pb2.Command, goto: types.Goto) -> None:
+    for target in [goto] if isinstance(goto, str | types.Send) else goto:
+        if isinstance(target, types.Send):
+            to.sends.add(node=target.node, arg=encode(target.arg, f"the argument of a Send to {target.node!r}"))
+        else:
+            to.goto.append(target)
+
+
+def reference(checkpoint: types.Checkpoint | str | None) -> thread_pb2.CheckpointRef | None:
+    if isinstance(checkpoint, str):
+        return thread_pb2.CheckpointRef(id=checkpoint)
+    return thread_pb2.CheckpointRef(id=checkpoint.id, ns=checkpoint.ns) if checkpoint else None
+
+
+def _checkpoint(message: Any, field: str) -> types.Checkpoint | None:
+    ref = getattr(message, field)
+    return types.Checkpoint(ref.id, ref.ns) if message.HasField(field) else None
+
+
+def error(message: Any, field: str = "error") -> StepmeshError | None:
+    return from_wire(getattr(message, field)) if message.HasField(field) else None
+
+
+def _interrupts(message: Any) -> list[types.Interrupt]:
+    return [types.Interrupt(i.id, decode(i.value), i.node, i.task_id) for i in message.interrupts]
+
+
+def run(m: thread_pb2.Run) -> types.Run:
+    return types.Run(
+        id=m.id,
+        thread=m.thread_id,
+        graph=m.graph,
+        version=m.version,
+        status=label(m, "status"),
+        error=error(m),
+        interrupts=_interrupts(m),
+        warnings=list(m.warnings),
+        waiting=[wait.detail for wait in m.waiting],
+        metadata=decode(m.metadata) or {},
+        created_at=moment(m, "created_at"),
+        ended_at=moment(m, "ended_at"),
+        checkpoint_id=m.checkpoint_id,
+    )
+
+
+def event(m: thread_pb2.Event) -> types.Event:
+    return types.Event(
+        id=m.id,
+        kind=label(m, "kind"),
+        mode=label(m, "mode"),
+        path=list(m.path),
+        step=m.step,
+        node=m.node,
+        task_id=m.task_id,
+        execution=m.execution,
+        worker=m.worker,
+        data=decode(m.data),
+        interrupts=_interrupts(m),
+        cached=m.cached,
+        error=error(m),
+        run=run(m.run) if m.HasField("run") else None,
+        checkpoint_id=m.checkpoint_id,
+        time=moment(m, "time"),
+    )
+
+
+def _task(m: thread_pb2.TaskState) -> types.TaskState:
+    inner = state(m.state) if m.HasField("state") else None
+    return types.TaskState(m.id, m.node, decode(m.result), error(m), _interrupts(m), m.checkpoint_ns, inner)
+
+
+def state(m: thread_pb2.State) -> types.State:
+    return types.State(
+        values=decode(m.values) or {},
+        next=list(m.next),
+        tasks=[_task(task) for task in m.tasks],
+        interrupts=_interrupts(m),
+        checkpoint=_checkpoint(m, "checkpoint"),
+        parent=_checkpoint(m, "parent"),
+        step=m.step,
+        source=m.source,
+        created_at=moment(m, "created_at"),
+        graph=m.graph,
+        version=m.version,
+        run_id=m.run_id,
+    )
+
+
+def thread(m: thread_pb2.Thread) -> types.Thread:
+    times = moment(m, "created_at"), moment(m, "updated_at")
+    return types.Thread(m.id, label(m, "status"), m.graph, m.version, decode(m.metadata) or {}, *times, m.run_id)
+
+
+def item(m: item_pb2.Item) -> types.Item:
+    times = moment(m, "created_at"), moment(m, "updated_at"), moment(m, "expires_at")
+    return types.Item(tuple(m.path), m.key, decode(m.value), *times)
+
+
+def tool(m: tool_pb2.ToolSpec) -> types.Tool:
+    schema = decode(m.input_schema) or {"type": "object"}
+    return types.Tool(m.name, m.description, schema, m.pool, m.unsafe_to_repeat)
+
+
+def tool_result(text: bytes) -> types.ToolResult:
+    fields = decode(text)
+    return types.ToolResult(fields["content"], fields.get("artifact"), fields.get("is_error", False))

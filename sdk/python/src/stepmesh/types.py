@@ -1,0 +1,201 @@
+"""What nodes return, and what a client reads. Names of statuses, kinds and modes are in lower case."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from stepmesh.errors import StepmeshError
+
+StreamMode = Literal["values", "updates", "messages", "custom", "tasks", "checkpoints", "debug"]
+
+
+@dataclass(frozen=True)
+class Send:
+    """Starts a task of `node` in the next superstep, with `arg` in place of the state."""
+
+    node: str
+    arg: Any
+
+
+Goto = str | Send | Sequence[str | Send]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    """A node's update and where to go next. With `parent`, both are for the graph above."""
+
+    update: Mapping[str, Any] | None = None
+    goto: Goto = ()
+    parent: bool = False
+
+
+def overwrite(value: Any) -> dict[str, Any]:
+    """Returns the write that sets a channel to a value, past its reducer."""
+    return {"__overwrite__": value}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retry:
+    """How a called task is retried. Times are in seconds."""
+
+    max_attempts: int = 3
+    initial_interval: float = 0.5
+    backoff_factor: float = 2.0
+    max_interval: float = 128.0
+    jitter: bool = True
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """`content` is for a model and `artifact` for programs. `is_error` marks a mistake of the caller's."""
+
+    content: str | list[dict[str, Any]]
+    artifact: Any = None
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    pool: str
+    unsafe_to_repeat: bool
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Names a checkpoint. `ns` is empty at the top, and an empty `id` means the newest."""
+
+    id: str = ""
+    ns: str = ""
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    id: str
+    value: Any
+    node: str
+    task_id: str
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    thread: str
+    graph: str
+    version: str
+    status: str
+    error: StepmeshError | None
+    interrupts: list[Interrupt]
+    warnings: list[str]
+    waiting: list[str]
+    metadata: dict[str, Any]
+    created_at: datetime | None
+    ended_at: datetime | None
+    checkpoint_id: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended: it succeeded, or it paused."""
+
+    output: Any
+    run: Run
+
+    @property
+    def paused(self) -> bool:
+        return self.run.status == "paused"
+
+
+@dataclass(frozen=True)
+class Event:
+    """The fields are those of Event in proto/stepmesh/v1/thread.proto."""
+
+    id: int
+    kind: str
+    mode: str
+    path: list[str]
+    step: int
+    node: str
+    task_id: str
+    execution: int
+    worker: str
+    data: Any
+    interrupts: list[Interrupt]
+    cached: bool
+    error: StepmeshError | None
+    run: Run | None
+    checkpoint_id: str
+    time: datetime | None
+
+
+@dataclass(frozen=True)
+class TaskState:
+    id: str
+    node: str
+    result: Any
+    error: StepmeshError | None
+    interrupts: list[Interrupt]
+    checkpoint_ns: str
+    state: "State | None"
+
+
+@dataclass(frozen=True)
+class State:
+    values: dict[str, Any]
+    next: list[str]
+    tasks: list[TaskState]
+    interrupts: list[Interrupt]
+    checkpoint: Checkpoint | None
+    parent: Checkpoint | None
+    step: int
+    source: str
+    created_at: datetime | None
+    graph: str
+    version: str
+    run_id: str
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: str
+    status: str
+    graph: str
+    version: str
+    metadata: dict[str, Any]
+    created_at: datetime | None
+    updated_at: datetime | None
+    run_id: str
+
+
+@dataclass(frozen=True)
+class Item:
+    """An entry of the long-term store."""
+
+    path: tuple[str, ...]
+    key: str
+    value: Any
+    created_at: datetime | None
+    updated_at: datetime | None
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """`task_id` stays the same across retries, lost workers and resumes: use it as an idempotency key."""
+
+    graph: str
+    node: str
+    thread: str
+    run_id: str
+    task_id: str
+    step: int
+    remaining_steps: int
+    attempt: int
+    execution: int
+    worker: str
+    context: Any = field(repr=False)
+    state: dict[str, Any] = field(repr=False)
+    failure: StepmeshError | None

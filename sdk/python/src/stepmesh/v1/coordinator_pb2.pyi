@@ -1,0 +1,609 @@
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from stepmesh.v1 import checkpoint_pb2 as _checkpoint_pb2
+from stepmesh.v1 import graph_pb2 as _graph_pb2
+from stepmesh.v1 import item_pb2 as _item_pb2
+from stepmesh.v1 import thread_pb2 as _thread_pb2
+from stepmesh.v1 import tool_pb2 as _tool_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class InvokeRequest(_message.Message):
+    __slots__ = ("namespace", "run", "cancel_on_disconnect")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_ON_DISCONNECT_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    run: _thread_pb2.RunRequest
+    cancel_on_disconnect: bool
+    def __init__(self, namespace: _Optional[str] = ..., run: _Optional[_Union[_thread_pb2.RunRequest, _Mapping]] = ..., cancel_on_disconnect: bool = ...) -> None: ...
+
+class InvokeResponse(_message.Message):
+    __slots__ = ("run", "output")
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    run: _thread_pb2.Run
+    output: bytes
+    def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ..., output: _Optional[bytes] = ...) -> None: ...
+
+class StreamRequest(_message.Message):
+    __slots__ = ("namespace", "run", "cancel_on_disconnect", "after_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_ON_DISCONNECT_FIELD_NUMBER: _ClassVar[int]
+    AFTER_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    run: _thread_pb2.RunRequest
+    cancel_on_disconnect: bool
+    after_id: int
+    def __init__(self, namespace: _Optional[str] = ..., run: _Optional[_Union[_thread_pb2.RunRequest, _Mapping]] = ..., cancel_on_disconnect: bool = ..., after_id: _Optional[int] = ...) -> None: ...
+
+class StreamResponse(_message.Message):
+    __slots__ = ("events",)
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[_thread_pb2.Event]
+    def __init__(self, events: _Optional[_Iterable[_Union[_thread_pb2.Event, _Mapping]]] = ...) -> None: ...
+
+class StartRunRequest(_message.Message):
+    __slots__ = ("namespace", "run")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    run: _thread_pb2.RunRequest
+    def __init__(self, namespace: _Optional[str] = ..., run: _Optional[_Union[_thread_pb2.RunRequest, _Mapping]] = ...) -> None: ...
+
+class StartRunResponse(_message.Message):
+    __slots__ = ("run",)
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    run: _thread_pb2.Run
+    def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ...) -> None: ...
+
+class GetRunRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "run_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    run_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+
+class GetRunResponse(_message.Message):
+    __slots__ = ("run",)
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    run: _thread_pb2.Run
+    def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ...) -> None: ...
+
+class ListRunsRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "limit", "page_token")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    limit: int
+    page_token: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListRunsResponse(_message.Message):
+    __slots__ = ("runs", "next_page_token")
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[_thread_pb2.Run]
+    next_page_token: str
+    def __init__(self, runs: _Optional[_Iterable[_Union[_thread_pb2.Run, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class JoinRunRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "run_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    run_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+
+class JoinRunResponse(_message.Message):
+    __slots__ = ("run", "output")
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    run: _thread_pb2.Run
+    output: bytes
+    def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ..., output: _Optional[bytes] = ...) -> None: ...
+
+class WatchRunRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "run_id", "after_id", "stream_modes", "stream_subgraphs")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    AFTER_ID_FIELD_NUMBER: _ClassVar[int]
+    STREAM_MODES_FIELD_NUMBER: _ClassVar[int]
+    STREAM_SUBGRAPHS_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    run_id: str
+    after_id: int
+    stream_modes: _containers.RepeatedScalarFieldContainer[_graph_pb2.StreamMode]
+    stream_subgraphs: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., after_id: _Optional[int] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ...) -> None: ...
+
+class WatchRunResponse(_message.Message):
+    __slots__ = ("events",)
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[_thread_pb2.Event]
+    def __init__(self, events: _Optional[_Iterable[_Union[_thread_pb2.Event, _Mapping]]] = ...) -> None: ...
+
+class CancelRunRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "run_id", "rollback")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    run_id: str
+    rollback: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., rollback: bool = ...) -> None: ...
+
+class CancelRunResponse(_message.Message):
+    __slots__ = ("run",)
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    run: _thread_pb2.Run
+    def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ...) -> None: ...
+
+class GetStateRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "checkpoint", "subgraphs")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    SUBGRAPHS_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    checkpoint: _thread_pb2.CheckpointRef
+    subgraphs: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., subgraphs: bool = ...) -> None: ...
+
+class GetStateResponse(_message.Message):
+    __slots__ = ("state",)
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    state: _thread_pb2.State
+    def __init__(self, state: _Optional[_Union[_thread_pb2.State, _Mapping]] = ...) -> None: ...
+
+class UpdateStateRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    AS_NODE_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    graph: str
+    values: bytes
+    as_node: str
+    checkpoint: _thread_pb2.CheckpointRef
+    idempotency_key: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+
+class UpdateStateResponse(_message.Message):
+    __slots__ = ("checkpoint",)
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    checkpoint: _thread_pb2.CheckpointRef
+    def __init__(self, checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ...) -> None: ...
+
+class ListHistoryRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "checkpoint_ns", "limit", "page_token")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_NS_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    checkpoint_ns: str
+    limit: int
+    page_token: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListHistoryResponse(_message.Message):
+    __slots__ = ("states", "next_page_token")
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    states: _containers.RepeatedCompositeFieldContainer[_thread_pb2.State]
+    next_page_token: str
+    def __init__(self, states: _Optional[_Iterable[_Union[_thread_pb2.State, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class PutThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "metadata", "retention", "create_only")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    RETENTION_FIELD_NUMBER: _ClassVar[int]
+    CREATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    metadata: bytes
+    retention: _thread_pb2.Retention
+    create_only: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., metadata: _Optional[bytes] = ..., retention: _Optional[_Union[_thread_pb2.Retention, _Mapping]] = ..., create_only: bool = ...) -> None: ...
+
+class PutThreadResponse(_message.Message):
+    __slots__ = ("thread",)
+    THREAD_FIELD_NUMBER: _ClassVar[int]
+    thread: _thread_pb2.Thread
+    def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
+
+class GetThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
+
+class GetThreadResponse(_message.Message):
+    __slots__ = ("thread",)
+    THREAD_FIELD_NUMBER: _ClassVar[int]
+    thread: _thread_pb2.Thread
+    def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
+
+class SearchThreadsRequest(_message.Message):
+    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    status: _thread_pb2.ThreadStatus
+    graph: str
+    version: str
+    metadata: bytes
+    limit: int
+    page_token: str
+    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class SearchThreadsResponse(_message.Message):
+    __slots__ = ("threads", "next_page_token")
+    THREADS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    threads: _containers.RepeatedCompositeFieldContainer[_thread_pb2.Thread]
+    next_page_token: str
+    def __init__(self, threads: _Optional[_Iterable[_Union[_thread_pb2.Thread, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class CopyThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "new_thread_id", "idempotency_key")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    NEW_THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    new_thread_id: str
+    idempotency_key: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., new_thread_id: _Optional[str] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+
+class CopyThreadResponse(_message.Message):
+    __slots__ = ("thread",)
+    THREAD_FIELD_NUMBER: _ClassVar[int]
+    thread: _thread_pb2.Thread
+    def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
+
+class DeleteThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
+
+class DeleteThreadResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ExportThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
+
+class ExportThreadResponse(_message.Message):
+    __slots__ = ("part",)
+    PART_FIELD_NUMBER: _ClassVar[int]
+    part: ThreadPart
+    def __init__(self, part: _Optional[_Union[ThreadPart, _Mapping]] = ...) -> None: ...
+
+class ImportThreadRequest(_message.Message):
+    __slots__ = ("namespace", "part")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    part: ThreadPart
+    def __init__(self, namespace: _Optional[str] = ..., part: _Optional[_Union[ThreadPart, _Mapping]] = ...) -> None: ...
+
+class ImportThreadResponse(_message.Message):
+    __slots__ = ("thread",)
+    THREAD_FIELD_NUMBER: _ClassVar[int]
+    thread: _thread_pb2.Thread
+    def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
+
+class ThreadPart(_message.Message):
+    __slots__ = ("thread_id", "records", "specs", "total_records")
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    SPECS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_RECORDS_FIELD_NUMBER: _ClassVar[int]
+    thread_id: str
+    records: _containers.RepeatedCompositeFieldContainer[_checkpoint_pb2.Entry]
+    specs: _containers.RepeatedCompositeFieldContainer[_graph_pb2.GraphSpec]
+    total_records: int
+    def __init__(self, thread_id: _Optional[str] = ..., records: _Optional[_Iterable[_Union[_checkpoint_pb2.Entry, _Mapping]]] = ..., specs: _Optional[_Iterable[_Union[_graph_pb2.GraphSpec, _Mapping]]] = ..., total_records: _Optional[int] = ...) -> None: ...
+
+class Graph(_message.Message):
+    __slots__ = ("name", "current_version", "versions")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CURRENT_VERSION_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    current_version: str
+    versions: _containers.RepeatedCompositeFieldContainer[GraphVersion]
+    def __init__(self, name: _Optional[str] = ..., current_version: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[GraphVersion, _Mapping]]] = ...) -> None: ...
+
+class GraphVersion(_message.Message):
+    __slots__ = ("version", "revision", "registered_at", "retired", "workers")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    REGISTERED_AT_FIELD_NUMBER: _ClassVar[int]
+    RETIRED_FIELD_NUMBER: _ClassVar[int]
+    WORKERS_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    revision: str
+    registered_at: _timestamp_pb2.Timestamp
+    retired: bool
+    workers: int
+    def __init__(self, version: _Optional[str] = ..., revision: _Optional[str] = ..., registered_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retired: bool = ..., workers: _Optional[int] = ...) -> None: ...
+
+class RegisterGraphRequest(_message.Message):
+    __slots__ = ("namespace", "spec")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    spec: _graph_pb2.GraphSpec
+    def __init__(self, namespace: _Optional[str] = ..., spec: _Optional[_Union[_graph_pb2.GraphSpec, _Mapping]] = ...) -> None: ...
+
+class RegisterGraphResponse(_message.Message):
+    __slots__ = ("version", "warnings")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListGraphsRequest(_message.Message):
+    __slots__ = ("namespace",)
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+
+class ListGraphsResponse(_message.Message):
+    __slots__ = ("graphs",)
+    GRAPHS_FIELD_NUMBER: _ClassVar[int]
+    graphs: _containers.RepeatedCompositeFieldContainer[Graph]
+    def __init__(self, graphs: _Optional[_Iterable[_Union[Graph, _Mapping]]] = ...) -> None: ...
+
+class GetGraphRequest(_message.Message):
+    __slots__ = ("namespace", "graph", "version")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    graph: str
+    version: str
+    def __init__(self, namespace: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+
+class GetGraphResponse(_message.Message):
+    __slots__ = ("graph", "spec")
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    graph: Graph
+    spec: _graph_pb2.GraphSpec
+    def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ..., spec: _Optional[_Union[_graph_pb2.GraphSpec, _Mapping]] = ...) -> None: ...
+
+class SetCurrentVersionRequest(_message.Message):
+    __slots__ = ("namespace", "graph", "version")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    graph: str
+    version: str
+    def __init__(self, namespace: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+
+class SetCurrentVersionResponse(_message.Message):
+    __slots__ = ("graph",)
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    graph: Graph
+    def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ...) -> None: ...
+
+class RetireVersionRequest(_message.Message):
+    __slots__ = ("namespace", "graph", "version")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    graph: str
+    version: str
+    def __init__(self, namespace: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+
+class RetireVersionResponse(_message.Message):
+    __slots__ = ("graph",)
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    graph: Graph
+    def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ...) -> None: ...
+
+class RegisterToolsRequest(_message.Message):
+    __slots__ = ("namespace", "tools")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    tools: _containers.RepeatedCompositeFieldContainer[_tool_pb2.ToolSpec]
+    def __init__(self, namespace: _Optional[str] = ..., tools: _Optional[_Iterable[_Union[_tool_pb2.ToolSpec, _Mapping]]] = ...) -> None: ...
+
+class RegisterToolsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListToolsRequest(_message.Message):
+    __slots__ = ("namespace", "query")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    query: _tool_pb2.ToolQuery
+    def __init__(self, namespace: _Optional[str] = ..., query: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ...) -> None: ...
+
+class ListToolsResponse(_message.Message):
+    __slots__ = ("tools", "workers")
+    class WorkersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    WORKERS_FIELD_NUMBER: _ClassVar[int]
+    tools: _containers.RepeatedCompositeFieldContainer[_tool_pb2.ToolSpec]
+    workers: _containers.ScalarMap[str, int]
+    def __init__(self, tools: _Optional[_Iterable[_Union[_tool_pb2.ToolSpec, _Mapping]]] = ..., workers: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class DeleteToolRequest(_message.Message):
+    __slots__ = ("namespace", "name")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    name: str
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+
+class DeleteToolResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class CallToolRequest(_message.Message):
+    __slots__ = ("namespace", "name", "arguments", "idempotency_key")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    name: str
+    arguments: bytes
+    idempotency_key: str
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., arguments: _Optional[bytes] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+
+class CallToolResponse(_message.Message):
+    __slots__ = ("result",)
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    result: bytes
+    def __init__(self, result: _Optional[bytes] = ...) -> None: ...
+
+class PutItemRequest(_message.Message):
+    __slots__ = ("namespace", "item")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    item: _item_pb2.ItemWrite
+    def __init__(self, namespace: _Optional[str] = ..., item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ...) -> None: ...
+
+class PutItemResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetItemRequest(_message.Message):
+    __slots__ = ("namespace", "key")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    key: _item_pb2.ItemKey
+    def __init__(self, namespace: _Optional[str] = ..., key: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ...) -> None: ...
+
+class GetItemResponse(_message.Message):
+    __slots__ = ("item",)
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    item: _item_pb2.Item
+    def __init__(self, item: _Optional[_Union[_item_pb2.Item, _Mapping]] = ...) -> None: ...
+
+class DeleteItemRequest(_message.Message):
+    __slots__ = ("namespace", "key")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    key: _item_pb2.ItemKey
+    def __init__(self, namespace: _Optional[str] = ..., key: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ...) -> None: ...
+
+class DeleteItemResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SearchItemsRequest(_message.Message):
+    __slots__ = ("namespace", "query")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    query: _item_pb2.ItemQuery
+    def __init__(self, namespace: _Optional[str] = ..., query: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ...) -> None: ...
+
+class SearchItemsResponse(_message.Message):
+    __slots__ = ("page",)
+    PAGE_FIELD_NUMBER: _ClassVar[int]
+    page: _item_pb2.ItemPage
+    def __init__(self, page: _Optional[_Union[_item_pb2.ItemPage, _Mapping]] = ...) -> None: ...
+
+class ListPathsRequest(_message.Message):
+    __slots__ = ("namespace", "query")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    query: _item_pb2.PathQuery
+    def __init__(self, namespace: _Optional[str] = ..., query: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ...) -> None: ...
+
+class ListPathsResponse(_message.Message):
+    __slots__ = ("page",)
+    PAGE_FIELD_NUMBER: _ClassVar[int]
+    page: _item_pb2.PathPage
+    def __init__(self, page: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ...) -> None: ...
+
+class DiagnoseRequest(_message.Message):
+    __slots__ = ("namespace",)
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+
+class DiagnoseResponse(_message.Message):
+    __slots__ = ("checks", "pools")
+    CHECKS_FIELD_NUMBER: _ClassVar[int]
+    POOLS_FIELD_NUMBER: _ClassVar[int]
+    checks: _containers.RepeatedCompositeFieldContainer[_checkpoint_pb2.Check]
+    pools: _containers.RepeatedCompositeFieldContainer[Pool]
+    def __init__(self, checks: _Optional[_Iterable[_Union[_checkpoint_pb2.Check, _Mapping]]] = ..., pools: _Optional[_Iterable[_Union[Pool, _Mapping]]] = ...) -> None: ...
+
+class Pool(_message.Message):
+    __slots__ = ("name", "workers", "waiting_tasks", "running_tasks")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    WORKERS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_TASKS_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_TASKS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    workers: int
+    waiting_tasks: int
+    running_tasks: int
+    def __init__(self, name: _Optional[str] = ..., workers: _Optional[int] = ..., waiting_tasks: _Optional[int] = ..., running_tasks: _Optional[int] = ...) -> None: ...

@@ -1,0 +1,308 @@
+from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from stepmesh.v1 import error_pb2 as _error_pb2
+from stepmesh.v1 import graph_pb2 as _graph_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class BusyStrategy(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    BUSY_STRATEGY_UNSPECIFIED: _ClassVar[BusyStrategy]
+    BUSY_STRATEGY_REJECT: _ClassVar[BusyStrategy]
+    BUSY_STRATEGY_ENQUEUE: _ClassVar[BusyStrategy]
+    BUSY_STRATEGY_INTERRUPT: _ClassVar[BusyStrategy]
+    BUSY_STRATEGY_ROLLBACK: _ClassVar[BusyStrategy]
+
+class RunStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    RUN_STATUS_UNSPECIFIED: _ClassVar[RunStatus]
+    RUN_STATUS_QUEUED: _ClassVar[RunStatus]
+    RUN_STATUS_RUNNING: _ClassVar[RunStatus]
+    RUN_STATUS_SUCCEEDED: _ClassVar[RunStatus]
+    RUN_STATUS_PAUSED: _ClassVar[RunStatus]
+    RUN_STATUS_FAILED: _ClassVar[RunStatus]
+    RUN_STATUS_CANCELLED: _ClassVar[RunStatus]
+    RUN_STATUS_ROLLED_BACK: _ClassVar[RunStatus]
+
+class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    WAIT_KIND_UNSPECIFIED: _ClassVar[WaitKind]
+    WAIT_KIND_POOL: _ClassVar[WaitKind]
+    WAIT_KIND_STORE: _ClassVar[WaitKind]
+    WAIT_KIND_TASKS: _ClassVar[WaitKind]
+    WAIT_KIND_TIMER: _ClassVar[WaitKind]
+
+class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    EVENT_KIND_UNSPECIFIED: _ClassVar[EventKind]
+    EVENT_KIND_RUN: _ClassVar[EventKind]
+    EVENT_KIND_DATA: _ClassVar[EventKind]
+    EVENT_KIND_INTERRUPT: _ClassVar[EventKind]
+    EVENT_KIND_TASK_STARTED: _ClassVar[EventKind]
+    EVENT_KIND_TASK_ENDED: _ClassVar[EventKind]
+    EVENT_KIND_CHECKPOINT: _ClassVar[EventKind]
+    EVENT_KIND_SUPERSEDED: _ClassVar[EventKind]
+    EVENT_KIND_PARTIAL: _ClassVar[EventKind]
+    EVENT_KIND_WAITING: _ClassVar[EventKind]
+    EVENT_KIND_END: _ClassVar[EventKind]
+
+class ThreadStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    THREAD_STATUS_UNSPECIFIED: _ClassVar[ThreadStatus]
+    THREAD_STATUS_IDLE: _ClassVar[ThreadStatus]
+    THREAD_STATUS_BUSY: _ClassVar[ThreadStatus]
+    THREAD_STATUS_PAUSED: _ClassVar[ThreadStatus]
+    THREAD_STATUS_FAILED: _ClassVar[ThreadStatus]
+BUSY_STRATEGY_UNSPECIFIED: BusyStrategy
+BUSY_STRATEGY_REJECT: BusyStrategy
+BUSY_STRATEGY_ENQUEUE: BusyStrategy
+BUSY_STRATEGY_INTERRUPT: BusyStrategy
+BUSY_STRATEGY_ROLLBACK: BusyStrategy
+RUN_STATUS_UNSPECIFIED: RunStatus
+RUN_STATUS_QUEUED: RunStatus
+RUN_STATUS_RUNNING: RunStatus
+RUN_STATUS_SUCCEEDED: RunStatus
+RUN_STATUS_PAUSED: RunStatus
+RUN_STATUS_FAILED: RunStatus
+RUN_STATUS_CANCELLED: RunStatus
+RUN_STATUS_ROLLED_BACK: RunStatus
+WAIT_KIND_UNSPECIFIED: WaitKind
+WAIT_KIND_POOL: WaitKind
+WAIT_KIND_STORE: WaitKind
+WAIT_KIND_TASKS: WaitKind
+WAIT_KIND_TIMER: WaitKind
+EVENT_KIND_UNSPECIFIED: EventKind
+EVENT_KIND_RUN: EventKind
+EVENT_KIND_DATA: EventKind
+EVENT_KIND_INTERRUPT: EventKind
+EVENT_KIND_TASK_STARTED: EventKind
+EVENT_KIND_TASK_ENDED: EventKind
+EVENT_KIND_CHECKPOINT: EventKind
+EVENT_KIND_SUPERSEDED: EventKind
+EVENT_KIND_PARTIAL: EventKind
+EVENT_KIND_WAITING: EventKind
+EVENT_KIND_END: EventKind
+THREAD_STATUS_UNSPECIFIED: ThreadStatus
+THREAD_STATUS_IDLE: ThreadStatus
+THREAD_STATUS_BUSY: ThreadStatus
+THREAD_STATUS_PAUSED: ThreadStatus
+THREAD_STATUS_FAILED: ThreadStatus
+
+class RunRequest(_message.Message):
+    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only")
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    RECURSION_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    MAX_CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPT_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPT_AFTER_FIELD_NUMBER: _ClassVar[int]
+    IF_BUSY_FIELD_NUMBER: _ClassVar[int]
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    STREAM_MODES_FIELD_NUMBER: _ClassVar[int]
+    STREAM_SUBGRAPHS_FIELD_NUMBER: _ClassVar[int]
+    JOIN_ONLY_FIELD_NUMBER: _ClassVar[int]
+    graph: str
+    thread_id: str
+    input: bytes
+    command: Command
+    checkpoint: CheckpointRef
+    context: bytes
+    config: bytes
+    metadata: bytes
+    recursion_limit: int
+    max_concurrency: int
+    interrupt_before: _containers.RepeatedScalarFieldContainer[str]
+    interrupt_after: _containers.RepeatedScalarFieldContainer[str]
+    if_busy: BusyStrategy
+    idempotency_key: str
+    stream_modes: _containers.RepeatedScalarFieldContainer[_graph_pb2.StreamMode]
+    stream_subgraphs: bool
+    join_only: bool
+    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ...) -> None: ...
+
+class Command(_message.Message):
+    __slots__ = ("resume", "answers", "update", "goto", "sends")
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_FIELD_NUMBER: _ClassVar[int]
+    GOTO_FIELD_NUMBER: _ClassVar[int]
+    SENDS_FIELD_NUMBER: _ClassVar[int]
+    resume: bytes
+    answers: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Answer]
+    update: bytes
+    goto: _containers.RepeatedScalarFieldContainer[str]
+    sends: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Send]
+    def __init__(self, resume: _Optional[bytes] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., update: _Optional[bytes] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[_graph_pb2.Send, _Mapping]]] = ...) -> None: ...
+
+class CheckpointRef(_message.Message):
+    __slots__ = ("ns", "id")
+    NS_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ns: str
+    id: str
+    def __init__(self, ns: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
+class Run(_message.Message):
+    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPTS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_ID_FIELD_NUMBER: _ClassVar[int]
+    TEMPORARY_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    thread_id: str
+    graph: str
+    version: str
+    status: RunStatus
+    error: _error_pb2.Error
+    interrupts: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Interrupt]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    waiting: _containers.RepeatedCompositeFieldContainer[Wait]
+    metadata: bytes
+    created_at: _timestamp_pb2.Timestamp
+    ended_at: _timestamp_pb2.Timestamp
+    checkpoint_id: str
+    temporary: bool
+    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ...) -> None: ...
+
+class Wait(_message.Message):
+    __slots__ = ("kind", "pool", "detail")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    kind: WaitKind
+    pool: str
+    detail: str
+    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., pool: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
+
+class Event(_message.Message):
+    __slots__ = ("id", "kind", "mode", "path", "step", "node", "task_id", "execution", "worker", "data", "interrupts", "cached", "error", "run", "checkpoint_id", "time")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    TASK_ID_FIELD_NUMBER: _ClassVar[int]
+    EXECUTION_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPTS_FIELD_NUMBER: _ClassVar[int]
+    CACHED_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_ID_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    kind: EventKind
+    mode: _graph_pb2.StreamMode
+    path: _containers.RepeatedScalarFieldContainer[str]
+    step: int
+    node: str
+    task_id: str
+    execution: int
+    worker: str
+    data: bytes
+    interrupts: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Interrupt]
+    cached: bool
+    error: _error_pb2.Error
+    run: Run
+    checkpoint_id: str
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class Thread(_message.Message):
+    __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_AT_FIELD_NUMBER: _ClassVar[int]
+    RETENTION_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    status: ThreadStatus
+    graph: str
+    version: str
+    metadata: bytes
+    created_at: _timestamp_pb2.Timestamp
+    updated_at: _timestamp_pb2.Timestamp
+    retention: Retention
+    run_id: str
+    def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ...) -> None: ...
+
+class Retention(_message.Message):
+    __slots__ = ("keep_checkpoints", "ttl")
+    KEEP_CHECKPOINTS_FIELD_NUMBER: _ClassVar[int]
+    TTL_FIELD_NUMBER: _ClassVar[int]
+    keep_checkpoints: int
+    ttl: _duration_pb2.Duration
+    def __init__(self, keep_checkpoints: _Optional[int] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class State(_message.Message):
+    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id")
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_FIELD_NUMBER: _ClassVar[int]
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPTS_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    values: bytes
+    next: _containers.RepeatedScalarFieldContainer[str]
+    tasks: _containers.RepeatedCompositeFieldContainer[TaskState]
+    interrupts: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Interrupt]
+    checkpoint: CheckpointRef
+    parent: CheckpointRef
+    step: int
+    source: str
+    created_at: _timestamp_pb2.Timestamp
+    graph: str
+    version: str
+    run_id: str
+    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+
+class TaskState(_message.Message):
+    __slots__ = ("id", "node", "result", "error", "interrupts", "checkpoint_ns", "state")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    INTERRUPTS_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_NS_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    node: str
+    result: bytes
+    error: _error_pb2.Error
+    interrupts: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Interrupt]
+    checkpoint_ns: str
+    state: State
+    def __init__(self, id: _Optional[str] = ..., node: _Optional[str] = ..., result: _Optional[bytes] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint_ns: _Optional[str] = ..., state: _Optional[_Union[State, _Mapping]] = ...) -> None: ...
