@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/stepmesh/stepmesh/internal/tickets"
 )
 
@@ -54,6 +56,9 @@ type Config struct {
 	// MaxActiveBytes makes this coordinator refuse new runs while the requests and states that it
 	// holds come to more. The default is 1 GiB.
 	MaxActiveBytes int
+
+	// AlsoServe, if set, registers further gRPC services on the coordinator's port.
+	AlsoServe func(grpc.ServiceRegistrar)
 
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger

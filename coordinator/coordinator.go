@@ -88,6 +88,9 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	server := rpc.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.UnaryInterceptor(a.guardCall), grpc.StreamInterceptor(a.guardStream))
 	pb.RegisterCoordinatorServiceServer(server, a)
 	pb.RegisterWorkerServiceServer(server, a)
+	if config.AlsoServe != nil {
+		config.AlsoServe(server)
+	}
 	var running sync.WaitGroup
 	running.Go(func() { err = server.Serve(listener); stop() })
 	running.Go(func() {

@@ -32,6 +32,8 @@ type TaskInfo struct {
 	RemainingSteps int
 	// Attempt counts from 1 and rises with each retry.
 	Attempt int
+	// Temporary says that the run has no thread of its own, so a pause cannot be resumed.
+	Temporary bool
 }
 
 // Info describes the running task. Outside one, it is empty.
@@ -45,6 +47,7 @@ func Info(ctx context.Context) TaskInfo {
 		TaskID: t.ID, Graph: t.GetGraph(), Version: t.GetVersion(), Node: t.GetNode(),
 		ThreadID: t.GetThreadId(), RunID: t.GetRunId(), CheckpointID: t.GetCheckpointId(), WorkerID: t.Worker,
 		CheckpointNS: t.GetCheckpointNs(), Step: int(t.GetStep()), RemainingSteps: int(t.GetStop() - t.GetStep()), Attempt: int(t.GetAttempt()),
+		Temporary: t.GetTemporary(),
 	}
 }
 

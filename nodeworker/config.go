@@ -13,6 +13,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/tool"
 )
 
 // Config describes a worker. A field that is left empty takes the environment variable named
@@ -42,6 +43,10 @@ type Config struct {
 	NATSCredsFile, NATSCAFile, NATSCertFile, NATSKeyFile string
 	// Tasks are hosted by name, for any graph to call through graph.RemoteTask.
 	Tasks []graph.AnyTask
+	// Nodes are hosted by name, for graphs that are written as files.
+	Nodes []*graph.HostedNode
+	// Tools are registered and hosted, each on its own Pool, for any agent or client to call.
+	Tools []*tool.Tool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }

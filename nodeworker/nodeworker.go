@@ -28,11 +28,14 @@ import (
 // Main serves graphs until SIGINT or SIGTERM, with the settings in the environment (see
 // [Config]). It drains on the first signal and stops on a second. On an error it exits.
 // It is meant to be all that a program does, and tunes the garbage collector unless GOGC is set.
-func Main(graphs ...*graph.Graph) {
+func Main(graphs ...*graph.Graph) { MainWith(Config{}, graphs...) }
+
+// MainWith is [Main] with settings.
+func MainWith(config Config, graphs ...*graph.Graph) {
 	tuning.Collector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	w, err := New(Config{}, graphs...)
+	w, err := New(config, graphs...)
 	if err == nil {
 		err = w.Run(ctx)
 	}
@@ -60,11 +63,24 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 		return nil, errors.New("a graph is nil; check the error of Compile")
 	}
 	catalog := worker.Catalog{Pools: config.Pools}
-	for _, g := range graphs {
+	for _, g := range graph.WithCalled(graphs...) {
 		catalog.Graphs = append(catalog.Graphs, g.Program())
 	}
 	for _, task := range config.Tasks {
 		catalog.Functions = append(catalog.Functions, task.Program())
+	}
+	for _, node := range config.Nodes {
+		f, err := node.Program()
+		if err != nil {
+			return nil, err
+		}
+		catalog.Functions = append(catalog.Functions, f)
+	}
+	for _, t := range config.Tools {
+		if err := t.Check(); err != nil {
+			return nil, err
+		}
+		catalog.Functions = append(catalog.Functions, t.Program())
 	}
 	if err := catalog.Check(); err != nil {
 		return nil, err
@@ -115,15 +131,7 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 }
 
 func (w *Worker) open(ctx context.Context, address string) (worker.Stream, error) {
-	conn := w.seed
-	if address != "" {
-		var err error
-		if conn, err = rpc.Dial(address); err != nil {
-			return nil, err
-		}
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
-	}
-	return pb.NewWorkerServiceClient(conn).Work(ctx)
+	return worker.Open(ctx, w.seed, address)
 }
 
 func (w *Worker) serveHealth(ctx context.Context) (stop func(), err error) {

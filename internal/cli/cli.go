@@ -19,6 +19,7 @@ type commands struct {
 
 	Dev           devCommand           `cmd:"" group:"Services" help:"Run a whole mesh in one process."`
 	Coordinator   coordinatorCommand   `cmd:"" group:"Services" help:"Run a coordinator, which owns runs and serves the client API."`
+	Nodeworker    gatewayCommand       `cmd:"" group:"Services" help:"Run a gateway, which gives tasks to workers that speak only gRPC."`
 	Checkpointsvc checkpointsvcCommand `cmd:"" group:"Services" help:"Run the service that stores checkpoints."`
 
 	Run    runCommand    `cmd:"" group:"Runs" help:"Run a graph and show each superstep."`
@@ -71,8 +72,7 @@ func (s *session) execute(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !isService(parsed.Selected()) {
-		s.clientFlags = root.clientFlags
+	if s.clientFlags = root.clientFlags; !isService(parsed.Selected()) {
 		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace}); err != nil {
 			return usagef("--address: %v", err)
 		}

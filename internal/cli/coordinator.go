@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 	"regexp"
 	"strings"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/stepmesh/stepmesh/coordinator"
-	"github.com/stepmesh/stepmesh/internal/tickets"
 )
 
 type coordinatorCommand struct {
@@ -24,12 +22,9 @@ type coordinatorCommand struct {
 
 // coordinatorFlags are named after the fields of coordinator.Config, which supplies the defaults.
 type coordinatorFlags struct {
-	NATSCredsFile readableFile `name:"nats-creds-file" placeholder:"FILE" help:"A NATS credentials file."`
-	NATSCAFile    readableFile `name:"nats-ca-file" placeholder:"FILE" help:"The authorities to trust for NATS."`
-	NATSCertFile  readableFile `name:"nats-cert-file" placeholder:"FILE" and:"nats-certificate" help:"A client certificate for NATS."`
-	NATSKeyFile   readableFile `name:"nats-key-file" placeholder:"FILE" and:"nats-certificate" help:"That certificate's key."`
-	Advertise     string       `placeholder:"ADDR" help:"Where workers and other coordinators reach this one. Default --listen."`
-	AdvertiseNATS string       `name:"advertise-nats" placeholder:"URL" help:"Where workers reach NATS. Default --nats, without credentials."`
+	natsFlags
+	Advertise     string `placeholder:"ADDR" help:"Where workers and other coordinators reach this one. Default --listen."`
+	AdvertiseNATS string `name:"advertise-nats" placeholder:"URL" help:"Where workers reach NATS. Default --nats, without credentials."`
 
 	Lease           time.Duration `placeholder:"TIME" help:"How long a coordinator may be silent before others take its threads. Default 3s."`
 	Grace           time.Duration `placeholder:"TIME" help:"How long a worker has to reattach before its tasks go to another. Default 5s."`
@@ -56,24 +51,9 @@ func (f coordinatorFlags) config(nats string) coordinator.Config {
 	}
 }
 
-// checkNATS finds settings that can never work. A server that is away is no error.
-func checkNATS(config coordinator.Config) error {
-	if config.NATS == "" {
-		return nil
-	}
-	probe, err := tickets.NewPublisher(tickets.Server{
-		URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
-	}, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return usagef("--nats: %v", err)
-	}
-	probe.Close()
-	return nil
-}
-
 func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.Context) error {
 	config := c.config(c.NATS)
-	if err := checkNATS(config); err != nil {
+	if err := checkNATS(c.server(c.NATS)); err != nil {
 		return err
 	}
 	log := c.logger(s.notes.w)

@@ -31,7 +31,7 @@ func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) 
 		return err
 	}
 	config := c.config(c.NATS)
-	if err := checkNATS(config); err != nil {
+	if err := checkNATS(c.server(c.NATS)); err != nil {
 		return err
 	}
 	log := c.logger(s.notes.w)

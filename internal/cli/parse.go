@@ -17,6 +17,11 @@ func isService(command *kong.Node) bool {
 	return command != nil && command.Group != nil && command.Group.Key == "Services"
 }
 
+// joinsMesh reports whether a service connects to a coordinator, and so takes a client's flags.
+func joinsMesh(command *kong.Node) bool {
+	return command.Name == "nodeworker" || command.Name == "toolsvc"
+}
+
 // nameVariables gives each flag its environment variables. A client command's own flags carry the
 // command's name, as in STEPMESH_RUN_THREAD, so that one set for one command cannot steer another.
 // A service reads STEPMESH_COORDINATOR_LISTEN, say, and then STEPMESH_LISTEN.
@@ -47,7 +52,7 @@ func nameVariables(parser *kong.Kong) error {
 func printHelp(options kong.HelpOptions, parsed *kong.Context) error {
 	if command := parsed.Selected(); isService(command) {
 		for _, flag := range parsed.Model.Flags {
-			flag.Hidden = flag != parsed.Model.HelpFlag
+			flag.Hidden = flag != parsed.Model.HelpFlag && (!joinsMesh(command) || flag.Name == "json")
 		}
 		for _, flag := range command.Flags {
 			flag.Tag.Envs = flag.Envs[1:]
@@ -97,7 +102,7 @@ func checkGiven(parsed *kong.Context) error {
 		value := step.Positional
 		if step.Flag != nil {
 			value = step.Flag.Value
-			if command := parsed.Selected(); isService(command) && slices.Contains(parsed.Model.Flags, step.Flag) {
+			if command := parsed.Selected(); isService(command) && !joinsMesh(command) && slices.Contains(parsed.Model.Flags, step.Flag) {
 				return usagef("--%s is for client commands; see `%s`", value.Name, helpFor(command))
 			}
 		}

@@ -18,7 +18,7 @@ type clientFlags struct {
 	JSON      bool   `help:"Print JSON for scripts, one object a line."`
 }
 
-// session is what a command works with. A service gets no mesh and no client flags.
+// session is what a command works with. A service gets no mesh.
 type session struct {
 	clientFlags
 	mesh *client.Client

@@ -17,6 +17,8 @@ import (
 
 	"github.com/stepmesh/stepmesh/checkpointsvc"
 	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/internal/gateway"
+	"github.com/stepmesh/stepmesh/internal/tickets"
 )
 
 const anyLoopbackPort = "127.0.0.1:0"
@@ -59,7 +61,7 @@ func Start(config Config) (_ *Mesh, err error) {
 	if config.Store.Redis == "" {
 		config.Store.DataDir = config.DataDir
 	}
-	if config.Coordinator.Checkpoints, err = m.serve(anyLoopbackPort, func() (service, error) { return checkpointsvc.New(config.Store) }); err != nil {
+	if config.Coordinator.Checkpoints, err = m.serve(anyLoopbackPort, func(string) (service, error) { return checkpointsvc.New(config.Store) }); err != nil {
 		return nil, err
 	}
 	listen := cmp.Or(config.Listen, anyLoopbackPort)
@@ -68,7 +70,16 @@ func Start(config Config) (_ *Mesh, err error) {
 			return nil, err
 		}
 	}
-	m.Address, err = m.serve(listen, func() (_ service, err error) {
+	m.Address, err = m.serve(listen, func(address string) (_ service, err error) {
+		settings := config.Coordinator
+		front, err := gateway.New(gateway.Config{Address: address, Log: config.Logger, NATS: tickets.Server{
+			URL: settings.NATS, CredsFile: settings.NATSCredsFile, CAFile: settings.NATSCAFile, CertFile: settings.NATSCertFile, KeyFile: settings.NATSKeyFile,
+		}})
+		if err != nil {
+			return nil, err
+		}
+		m.stops = append(m.stops, func() error { front.Close(); return nil })
+		config.Coordinator.AlsoServe = front.Register
 		m.Coordinator, err = coordinator.New(config.Coordinator)
 		return m.Coordinator, err
 	})
@@ -79,12 +90,12 @@ type service interface {
 	Serve(context.Context, net.Listener) error
 }
 
-func (m *Mesh) serve(address string, create func() (service, error)) (string, error) {
+func (m *Mesh) serve(address string, create func(address string) (service, error)) (string, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return "", err
 	}
-	s, err := create()
+	s, err := create(listener.Addr().String())
 	if err != nil {
 		return "", errors.Join(err, listener.Close())
 	}

@@ -108,6 +108,10 @@ func grpcCode(code pb.ErrorCode) codes.Code {
 		return codes.DataLoss
 	case Internal:
 		return codes.Internal
+	case Unauthenticated:
+		return codes.Unauthenticated
+	case PermissionDenied:
+		return codes.PermissionDenied
 	default:
 		return codes.FailedPrecondition
 	}

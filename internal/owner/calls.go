@@ -18,8 +18,9 @@ import (
 // calling is a task's part in calls.
 type calling struct {
 	// caller and call are set on a task that another has called.
-	caller *task
-	call   *pb.Call
+	caller         *task
+	call           *pb.Call
+	unsafeToRepeat bool
 	// children are the task's calls that have not settled.
 	children map[string]*task
 	called   int
@@ -59,7 +60,12 @@ func (t *task) startCall(requestID uint64, call *pb.Call) error {
 			t.reply(requestID, child.replyToCaller())
 			return nil
 		}
-		r.a.thread.SaveCall(t.checkpoint, r.record.GetStamp(), id, &recordpb.Call{Parent: t.id, Call: call})
+		if call.GetTool() != "" {
+			if err := child.placeTool(); err != nil {
+				return err
+			}
+		}
+		r.a.thread.SaveCall(t.checkpoint, r.record.GetStamp(), id, &recordpb.Call{Parent: t.id, Call: call, UnsafeToRepeat: child.unsafeToRepeat})
 		child.touch()
 		f.hold(f.heldBytes + int64(len(child.arg)))
 		defer child.start(t.innerScope())
@@ -74,7 +80,7 @@ func (t *task) startCall(requestID uint64, call *pb.Call) error {
 
 func (t *task) newChild(id string, call *pb.Call) (*task, error) {
 	g := t.frame.graph
-	child := t.frame.newTask(id, cmp.Or(call.GetNode(), call.GetName(), call.GetGraph()))
+	child := t.frame.newTask(id, cmp.Or(call.GetNode(), call.GetName(), call.GetGraph(), call.GetTool()))
 	child.kind, child.caller, child.call, child.arg = pb.TaskKind_TASK_KIND_CALL, t, call, call.GetArg()
 	if call.GetNode() != "" {
 		if child.node = g.Nodes[child.name]; child.node == nil || !child.node.Spec.GetCallable() {
@@ -159,10 +165,11 @@ func (t *task) returnToCaller() {
 	t.frame.remember(t)
 	caller.disown(t)
 	caller.progressAt = time.Now()
-	for _, requestID := range caller.awaiting[t.id] {
+	requests := caller.awaiting[t.id]
+	delete(caller.awaiting, t.id)
+	for _, requestID := range requests {
 		caller.reply(requestID, t.replyToCaller())
 	}
-	delete(caller.awaiting, t.id)
 }
 
 func (t *task) abortCalls() {
@@ -184,7 +191,8 @@ func (f *frame) restoreCalls(calls map[string]*recordpb.Call) {
 		caller := callers[0]
 		for _, id := range byCaller[caller.id] {
 			// One that is not valid any more is refused when it is called again.
-			if child, err := caller.newChild(id, calls[id].GetCall()); err == nil && caller.phase != settled {
+			if child, err := caller.newChild(id, calls[id].GetCall()); err == nil && caller.phase != settled && caller.children[id] == nil {
+				child.unsafeToRepeat = calls[id].GetUnsafeToRepeat()
 				caller.adopt(child)
 				child.start(child.record.GetScope())
 				callers = append(callers, child)

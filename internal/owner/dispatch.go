@@ -87,8 +87,8 @@ func (t *task) queueName() tickets.Queue {
 	q := tickets.Queue{Namespace: t.frame.run.a.address.Namespace, Pool: g.Pool}
 	node := t.runner()
 	switch {
-	case t.call.GetName() != "":
-		q.Pool, q.Name = cmp.Or(t.call.GetPool(), spec.DefaultPool), t.name
+	case t.call.GetName() != "" || t.call.GetTool() != "":
+		q.Pool, q.Name, q.Tool = cmp.Or(t.call.GetPool(), spec.DefaultPool), t.name, t.call.GetTool() != ""
 		return q
 	case node != nil && node.Spec.GetHostedByName() && t.kind != pb.TaskKind_TASK_KIND_ROUTE:
 		q.Pool, q.Name = node.Pool, node.Spec.GetName()
@@ -121,6 +121,11 @@ func (t *task) enqueue() {
 	t.pickLane()
 	if r.restoring && (r.a.info.GetHandover() == nil || r.handedOver[t.id]) {
 		t.drift()
+		return
+	}
+	if t.record.GetInDoubt() {
+		t.enter(delegated)
+		t.failInDoubt("it was started and brought no result")
 		return
 	}
 	t.enter(ready)

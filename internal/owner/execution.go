@@ -2,6 +2,7 @@ package owner
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -46,6 +47,7 @@ func (a *actor) find(ref *pb.TaskRef) *task {
 }
 
 // grant answers a claim at once, since all that the task rests on was committed before its ticket.
+// Only a task that is unsafe to repeat waits, until it is stored that it may have begun.
 func (a *actor) grant(c *claim, request *pb.Claim) {
 	t := a.find(request.GetTask())
 	if t == nil || t.phase != ticketed || t.publishedAt.IsZero() || !a.o.Ready() {
@@ -55,7 +57,20 @@ func (a *actor) grant(c *claim, request *pb.Claim) {
 	t.lane.adapt(time.Since(t.ticketedAt))
 	t.setWorking(request.GetReportsWaiting())
 	t.hold(c)
-	c.send(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Task{Task: t.describeTo(request.GetCachedVersions())}})
+	granted := &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Task{Task: t.describeTo(request.GetCachedVersions())}}
+	if t.unsafeToRepeat {
+		t.record.InDoubt = true
+		t.touch()
+		a.after(func(err error) {
+			if err != nil {
+				c.redirect(err)
+			} else {
+				c.send(granted)
+			}
+		})
+	} else {
+		c.send(granted)
+	}
 	if t.kind != pb.TaskKind_TASK_KIND_ROUTE {
 		t.emitStart()
 	}
@@ -114,7 +129,10 @@ func (t *task) watch() {
 		if bound.limit <= 0 {
 			continue
 		}
-		if time.Since(bound.since) >= bound.limit {
+		if time.Since(bound.since) >= bound.limit && t.record.GetInDoubt() {
+			t.failInDoubt(fmt.Sprintf("it passed its %s of %s", bound.name, bound.limit))
+			return
+		} else if time.Since(bound.since) >= bound.limit {
 			t.failed(t.describe(fault.New(fault.Timeout, "it passed its %s of %s", bound.name, bound.limit).Detail), 0, pb.ReleaseReason_RELEASE_REASON_CANCELLED)
 			return
 		}
@@ -137,6 +155,10 @@ func (t *task) graceOver() {
 	// While this coordinator was cut off or stopped, no worker could have attached to it.
 	if left := a.o.Grace - a.o.lease.ValidFor(); left > 0 {
 		t.timer = t.timers().in(left, t.graceOver)
+		return
+	}
+	if t.record.GetInDoubt() {
+		t.failInDoubt("its worker was lost")
 		return
 	}
 	if t.worker == "" && t.record.GetEmitted() == 0 {
@@ -183,7 +205,10 @@ func (t *task) describeTo(cached []uint64) *pb.Task {
 		Arg: t.arg, Step: f.state.Step + 1, Stop: f.stop, RecursionLimit: f.limit,
 		Answers: t.record.GetAnswers(), SpareAnswer: len(r.record.GetSpareAnswer()) > 0,
 		Config: request.GetConfig(), Context: request.GetContext(), StreamSubgraphs: request.GetStreamSubgraphs(),
-		HostedByName: t.lane.queue.Name != "",
+		HostedByName: t.lane.queue.Name != "", Temporary: r.record.GetInfo().GetTemporary(),
+	}
+	if t.lane.queue.Tool {
+		grant.Kind = pb.TaskKind_TASK_KIND_TOOL
 	}
 	if r.edit != nil {
 		grant.ThreadId = r.edit.request.GetThreadId()

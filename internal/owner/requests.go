@@ -18,7 +18,9 @@ func errorReply(err error) *pb.Reply { return &pb.Reply{Kind: &pb.Reply_Error{Er
 
 // reply answers a request once what it stored is committed. A worker that is not attached asks again.
 func (t *task) reply(requestID uint64, reply *pb.Reply) {
-	if c := t.claim; c != nil {
+	if t.isToolStep() {
+		t.endToolStep(reply)
+	} else if c := t.claim; c != nil {
 		t.frame.run.a.afterCommit(func() { c.reply(requestID, reply) })
 	}
 }
@@ -97,7 +99,7 @@ func (a *actor) listJournal(query *pb.JournalQuery) (*pb.Journal, error) {
 	return &pb.Journal{Entries: entries}, err
 }
 
-// useItems serves a request to the long-term store or the cache, waiting out any outage.
+// useItems serves a request to the long-term store, the cache or the list of tools, waiting out any outage.
 func (o *Owner) useItems(ctx context.Context, namespace string, request *pb.Request) *pb.Reply {
 	for {
 		reply, err := o.tryItems(ctx, namespace, request)
@@ -138,6 +140,9 @@ func (o *Owner) tryItems(ctx context.Context, namespace string, request *pb.Requ
 		return &pb.Reply{Kind: &pb.Reply_Cached{Cached: cached}}, err
 	case *pb.Request_PutCache:
 		return &pb.Reply{}, o.items.PutCached(ctx, namespace, kind.PutCache)
+	case *pb.Request_ListTools:
+		tools, err := o.Graphs.Tools(ctx, namespace, kind.ListTools.GetNames()...)
+		return &pb.Reply{Kind: &pb.Reply_Tools{Tools: &pb.Tools{Tools: tools}}}, err
 	}
 	return nil, fault.New(fault.InvalidArgument, "the request is empty")
 }

@@ -27,6 +27,11 @@ const (
 
 // finish takes a worker's result.
 func (t *task) finish(result *pb.TaskResult) {
+	if t.record.GetInDoubt() && result.GetSuspendedUntil() != nil {
+		t.failInDoubt("its worker gave it back unfinished")
+		return
+	}
+	t.record.InDoubt = t.record.GetInDoubt() && result.GetFailure().GetError().GetCode() == fault.OutcomeUnknown
 	if err := t.clean(result); err != nil {
 		detail := fault.Of(err)
 		detail.Permanent = true
@@ -73,7 +78,9 @@ func (t *task) clean(result *pb.TaskResult) error {
 		suits = true
 	case *pb.TaskResult_Value:
 		suits = wantsValue
-		c.required("its result", &kind.Value)
+		if c.required("its result", &kind.Value); c.err == nil && t.call.GetTool() != "" && !isToolResult(kind.Value) {
+			return fault.New(fault.NodeFailed, `its result is not an object with a string or a list as its "content"`)
+		}
 	case *pb.TaskResult_Interrupted:
 		suits = !t.helping && !slices.ContainsFunc(kind.Interrupted.GetInterrupts(), func(i *pb.Interrupt) bool { return i.GetId() == "" })
 		for _, interrupt := range kind.Interrupted.GetInterrupts() {
@@ -112,11 +119,15 @@ func (t *task) describe(cause *pb.Error) *pb.Error {
 	case pb.TaskKind_TASK_KIND_CALL:
 		what = "task"
 	}
+	where := fmt.Sprintf(" of graph %q", t.frame.graph.Spec.GetName())
+	if t.call.GetTool() != "" {
+		what, where = "tool", ""
+	}
 	attempts := ""
 	if failures := t.record.GetFailures(); failures > 0 {
 		attempts = fmt.Sprintf(" after %d attempts", failures+1)
 	}
-	described.Message = fmt.Sprintf("%s %q of graph %q failed%s: %s", what, t.runnerName(), t.frame.graph.Spec.GetName(), attempts, cut(cause.GetMessage()))
+	described.Message = fmt.Sprintf("%s %q%s failed%s: %s", what, t.runnerName(), where, attempts, cut(cause.GetMessage()))
 	return described
 }
 
@@ -190,8 +201,9 @@ func (t *task) returned(text []byte, cached bool) {
 	if t.kind == pb.TaskKind_TASK_KIND_REDUCE {
 		t.frame.reducedTo(t.name, text)
 	} else {
-		t.record.Value = text
-		t.emitUpdate(cached)
+		if t.record.Value = text; t.call.GetTool() == "" {
+			t.emitUpdate(cached)
+		}
 	}
 	t.settle(recordpb.TaskStatus_TASK_STATUS_DONE)
 }

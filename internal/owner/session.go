@@ -119,7 +119,9 @@ func (o *Owner) greet(request *pb.WorkRequest) (*session, []tickets.Queue, error
 	var queues []tickets.Queue
 	for _, hosted := range hello.GetHosted() {
 		for _, q := range tickets.QueuesOf(namespace, hosted) {
-			queues, welcome.Queues = append(queues, q), append(welcome.Queues, q.Wire())
+			wire := q.Wire()
+			wire.Slots = hosted.GetSlots()
+			queues, welcome.Queues = append(queues, q), append(welcome.Queues, wire)
 		}
 	}
 	s := &session{o: o, namespace: namespace, worker: hello.GetWorkerId(), out: mailbox.New[*pb.CoordinatorMessage](), claims: map[uint64]*claim{}}

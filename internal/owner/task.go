@@ -90,7 +90,7 @@ func (t *task) over(scope uint64) bool {
 // handler that has not finished.
 func (t *task) start(scope uint64) {
 	if old := t.record; old.GetScope() != scope {
-		t.record = &recordpb.Task{Scope: scope, Executions: old.GetExecutions(), Interrupts: old.GetInterrupts(), Answers: old.GetAnswers(), ChildNs: old.GetChildNs()}
+		t.record = &recordpb.Task{Scope: scope, Executions: old.GetExecutions(), Interrupts: old.GetInterrupts(), Answers: old.GetAnswers(), ChildNs: old.GetChildNs(), InDoubt: old.GetInDoubt()}
 		if old.GetHandled() && old.GetStatus() != recordpb.TaskStatus_TASK_STATUS_FAILED {
 			t.record.Handled, t.record.Error = true, old.GetError()
 		}
@@ -113,6 +113,8 @@ func (t *task) launch() {
 		t.timer = t.timers().at(wakeAt, t.launch)
 	case t.helping || t.record.GetHandled() || t.kind == pb.TaskKind_TASK_KIND_ROUTE:
 		t.enqueue()
+	case t.isToolStep():
+		t.startToolStep()
 	case t.call.GetGraph() != "" || t.node != nil && t.node.Subgraph != nil:
 		t.delegate()
 	case t.name == spec.Start && t.caller == nil:

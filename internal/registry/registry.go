@@ -1,4 +1,4 @@
-// Package registry keeps the specs of graphs, and each graph's list of versions.
+// Package registry keeps the specs of tools and graphs, and each graph's list of versions.
 package registry
 
 import (
@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -96,9 +97,11 @@ func Find(graph *pb.Graph, version string) *pb.GraphVersion {
 // List returns a namespace's graphs, by name.
 func (r *Registry) List(ctx context.Context, namespace string) ([]*pb.Graph, error) {
 	stored, err := records.All[recordpb.Graph](r.db.Scan(ctx, shard(namespace), records.GraphTable, records.Prefix(graphPrefix)))
-	graphs := make([]*pb.Graph, len(stored))
-	for i, record := range stored {
-		graphs[i] = record.GetInfo()
+	var graphs []*pb.Graph
+	for _, record := range stored {
+		if !strings.HasPrefix(record.GetInfo().GetName(), toolGraphPrefix) {
+			graphs = append(graphs, record.GetInfo())
+		}
 	}
 	return graphs, err
 }

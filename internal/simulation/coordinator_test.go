@@ -102,3 +102,8 @@ func (c *coordinator) RegisterGraph(ctx context.Context, request *pb.RegisterGra
 	}
 	return &pb.RegisterGraphResponse{Version: g.Version}, nil
 }
+
+// RegisterTools implements worker.Registrar.
+func (c *coordinator) RegisterTools(ctx context.Context, request *pb.RegisterToolsRequest, _ ...grpc.CallOption) (*pb.RegisterToolsResponse, error) {
+	return &pb.RegisterToolsResponse{}, c.graphs.RegisterTools(ctx, namespace, request.GetTools())
+}

@@ -123,6 +123,7 @@ func (c *checker) node(g *Graph, s *pb.NodeSpec) {
 	g.Nodes[name] = node
 	c.name(fmt.Sprintf("the pool of node %q", name), node.Pool)
 	c.policies(s)
+	c.toolStep(g, s)
 	switch {
 	case s.GetSubgraph() == nil:
 	case name == Start || s.GetCallable():
@@ -137,6 +138,24 @@ func (c *checker) node(g *Graph, s *pb.NodeSpec) {
 		c.where += fmt.Sprintf("in subgraph %q, ", name)
 		node.Subgraph = c.graph(s.GetSubgraph(), &Graph{Name: g.Name, Version: g.Version, Path: append(slices.Clip(g.Path), name), Pool: node.Pool})
 		c.where = outer
+	}
+}
+
+func (c *checker) toolStep(g *Graph, s *pb.NodeSpec) {
+	step := s.GetTool()
+	if step == nil {
+		return
+	}
+	if s.GetName() == Start || s.GetCallable() || s.GetSubgraph() != nil {
+		c.problem("node %q cannot be a tool", s.GetName())
+	}
+	if err := CheckToolName(step.GetTool()); err != nil {
+		c.problem("node %q: %v", s.GetName(), err)
+	}
+	for _, channel := range []string{step.GetArguments(), step.GetResult()} {
+		if channel != "" && g.Channels[channel] == nil {
+			c.problem("node %q names %q, which is no channel of the state", s.GetName(), channel)
+		}
 	}
 }
 

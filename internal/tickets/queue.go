@@ -24,12 +24,14 @@ type Queue struct {
 	Graph, Version, Name string
 	// Quick queues hold reduce and route tasks.
 	Quick bool
+	// Tool says that Name is a tool's.
+	Tool bool
 }
 
 // QueuesOf lists the queues that a worker pulls from for one thing it hosts.
 func QueuesOf(namespace string, hosted *pb.Hosted) []Queue {
 	q := Queue{Namespace: namespace, Pool: hosted.GetPool()}
-	if q.Name = hosted.GetName(); q.Name != "" {
+	if q.Name, q.Tool = cmp.Or(hosted.GetTool(), hosted.GetName()), hosted.GetTool() != ""; q.Name != "" {
 		return []Queue{q}
 	}
 	q.Graph, q.Version = hosted.GetGraph(), hosted.GetVersion()
@@ -40,7 +42,7 @@ func QueuesOf(namespace string, hosted *pb.Hosted) []Queue {
 
 // Consumer names the queue. Users' text reaches NATS only as part of a hash.
 func (q Queue) Consumer() string {
-	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t", q.Pool, q.Graph, q.Version, q.Name, q.Quick))
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t %t", q.Pool, q.Graph, q.Version, q.Name, q.Quick, q.Tool))
 	hint := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
 			return r

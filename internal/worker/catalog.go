@@ -29,11 +29,13 @@ type Catalog struct {
 // Registrar is the part of the client API that a worker needs.
 type Registrar interface {
 	RegisterGraph(context.Context, *pb.RegisterGraphRequest, ...grpc.CallOption) (*pb.RegisterGraphResponse, error)
+	RegisterTools(context.Context, *pb.RegisterToolsRequest, ...grpc.CallOption) (*pb.RegisterToolsResponse, error)
 }
 
 // Check finds mistakes that would leave the worker idle, or unsure which code to run.
 func (c *Catalog) Check() error {
-	var pools, graphs, functions []string
+	var pools, graphs []string
+	functions := map[[3]string]bool{}
 	for _, g := range c.Graphs {
 		if slices.Contains(graphs, g.Spec.Name) {
 			return fmt.Errorf("two graphs are named %q", g.Spec.Name)
@@ -41,13 +43,19 @@ func (c *Catalog) Check() error {
 		graphs, pools = append(graphs, g.Spec.Name), append(pools, g.Spec.Pools()...)
 	}
 	for _, f := range c.Functions {
-		if f.Run == nil || slices.Contains(functions, f.Name) {
-			return fmt.Errorf("task %q is a RemoteTask, or is listed twice", f.Name)
+		key := [3]string{f.Name, f.Pool}
+		if f.Tool != nil {
+			key = [3]string{2: f.Name}
 		}
-		functions, pools = append(functions, f.Name), append(pools, f.Pool)
+		if f.Run == nil {
+			return fmt.Errorf("task %q is a RemoteTask, or has no function", f.Name)
+		} else if functions[key] {
+			return fmt.Errorf("%q is listed twice", f.Name)
+		}
+		functions[key], pools = true, append(pools, f.Pool)
 	}
 	if len(pools) == 0 {
-		return errors.New("the worker has no graph or task to serve")
+		return errors.New("the worker has no graph, node, task or tool to serve")
 	}
 	slices.Sort(pools)
 	for _, pool := range c.Pools {
@@ -58,17 +66,15 @@ func (c *Catalog) Check() error {
 	return nil
 }
 
-// Register stores the graphs' specs, and lists what the worker hosts.
+// Register stores the specs of graphs and tools, and lists what the worker hosts.
 func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar, log *slog.Logger) ([]*pb.Hosted, error) {
 	ctx, cancel := context.WithTimeout(ctx, welcomeWithin)
 	defer cancel()
 	var hosted []*pb.Hosted
 	for _, g := range c.Graphs {
 		response, err := api.RegisterGraph(ctx, &pb.RegisterGraphRequest{Namespace: namespace, Spec: g.Spec.Spec})
-		if code := fault.Of(err).GetCode(); code == fault.InvalidGraph || code == fault.InvalidArgument || code == fault.LimitExceeded {
-			return nil, fmt.Errorf("%w: %s", ErrRefused, fault.Of(err).GetMessage())
-		} else if err != nil {
-			return nil, fault.From(fault.Of(err))
+		if err != nil {
+			return nil, refusal(err)
 		}
 		if _, again := c.announced.LoadOrStore(g.Spec.Name, true); !again {
 			log.Info("serving graph", "graph", g.Spec.Name, "version", response.GetVersion())
@@ -80,10 +86,30 @@ func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar,
 			hosted = append(hosted, &pb.Hosted{Pool: pool, Graph: g.Spec.Name, Version: response.GetVersion()})
 		}
 	}
+	var tools []*pb.ToolSpec
 	for _, f := range c.Functions {
-		hosted = append(hosted, &pb.Hosted{Pool: f.Pool, Name: f.Name})
+		if f.Tool == nil {
+			hosted = append(hosted, &pb.Hosted{Pool: f.Pool, Name: f.Name})
+		} else {
+			hosted, tools = append(hosted, &pb.Hosted{Pool: f.Pool, Tool: f.Name, Slots: uint32(f.Slots)}), append(tools, f.Tool)
+		}
+	}
+	for batch := range slices.Chunk(tools, 100) {
+		if _, err := api.RegisterTools(ctx, &pb.RegisterToolsRequest{Namespace: namespace, Tools: batch}); err != nil {
+			return nil, refusal(err)
+		}
 	}
 	return slices.DeleteFunc(hosted, func(h *pb.Hosted) bool { return len(c.Pools) > 0 && !slices.Contains(c.Pools, h.GetPool()) }), nil
+}
+
+// refusal wraps ErrRefused around an error that trying again cannot mend.
+func refusal(err error) error {
+	switch detail := fault.Of(err); detail.GetCode() {
+	case fault.InvalidGraph, fault.InvalidArgument, fault.LimitExceeded, fault.Unauthenticated, fault.PermissionDenied:
+		return fmt.Errorf("%w: %w", ErrRefused, fault.From(detail))
+	default:
+		return fault.From(detail)
+	}
 }
 
 // Run is a program.Handler.
@@ -94,7 +120,7 @@ func (c *Catalog) Run(ctx context.Context, task *program.Task) *pb.TaskResult {
 		}
 	}
 	for _, f := range c.Functions {
-		if task.GetHostedByName() && task.GetKind() == pb.TaskKind_TASK_KIND_CALL && f.Name == task.GetNode() {
+		if task.GetHostedByName() && task.GetKind() == f.Kind && f.Name == task.GetNode() {
 			return f.Run(ctx, task)
 		}
 	}

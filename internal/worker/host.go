@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,8 +21,8 @@ const (
 
 // requests is what a task has sent besides its result. It is guarded by the task's lock.
 type requests struct {
-	emitted, acked uint64
-	unackedBytes   int
+	emitted                     uint64
+	unackedEvents, unackedBytes int
 	// acks is closed at the next acknowledgement. It is nil while nobody waits.
 	acks chan struct{}
 
@@ -33,15 +34,18 @@ type requests struct {
 }
 
 func (t *task) Emit(ctx context.Context, mode pb.StreamMode, data []byte) error {
-	emit := &pb.Emit{Mode: mode, Data: data}
+	return t.Forward(ctx, &pb.Emit{Mode: mode, Data: data})
+}
+
+func (t *task) Forward(ctx context.Context, emit *pb.Emit) error {
 	if err := t.w.sendable("an event", emit); err != nil {
 		return err
 	}
 	for ctx.Err() == nil {
 		t.mu.Lock()
-		if t.emitted-t.acked < maxUnackedEvents && t.unackedBytes < maxUnackedBytes {
-			t.emitted++
-			emit.Sequence, t.unackedBytes = t.emitted, t.unackedBytes+len(data)
+		if t.unackedEvents < maxUnackedEvents && t.unackedBytes < maxUnackedBytes {
+			t.emitted = cmp.Or(emit.GetSequence(), t.emitted+1)
+			emit.Sequence, t.unackedEvents, t.unackedBytes = t.emitted, t.unackedEvents+1, t.unackedBytes+len(emit.GetData())
 			t.sendLocked(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Emit{Emit: emit}})
 			t.mu.Unlock()
 			return nil
@@ -62,11 +66,10 @@ func (t *task) Emit(ctx context.Context, mode pb.StreamMode, data []byte) error 
 }
 
 func (t *task) acknowledge(sequence uint64) {
-	t.acked = max(t.acked, sequence)
 	t.settle(func(m *pb.WorkerMessage) bool {
 		stored := m.GetEmit() != nil && m.GetEmit().GetSequence() <= sequence
 		if stored {
-			t.unackedBytes -= len(m.GetEmit().GetData())
+			t.unackedEvents, t.unackedBytes = t.unackedEvents-1, t.unackedBytes-len(m.GetEmit().GetData())
 		}
 		return stored
 	})
@@ -107,7 +110,7 @@ func (t *task) reply(reply *pb.Reply) {
 	}
 	delete(t.waiting, reply.GetId())
 	// Sweeping on every reply would take quadratic time for a task with many calls.
-	if len(t.unsettled) > 2*(len(t.waiting)+int(t.emitted-t.acked)) {
+	if len(t.unsettled) > 2*(len(t.waiting)+t.unackedEvents) {
 		t.settle(t.answered)
 	}
 	done(reply)
@@ -127,6 +130,9 @@ func (t *task) Idle() (resume func()) {
 }
 
 func (t *task) countWaiters(by int) {
+	if t.w.Relay != nil {
+		return // a gateway's tasks count as waiting while they have an open call
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.waiters += by
@@ -134,7 +140,7 @@ func (t *task) countWaiters(by int) {
 }
 
 func (t *task) reportWaiting() {
-	if t.attached {
+	if t.attached && t.w.Relay == nil {
 		t.session.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Progress{Progress: &pb.Progress{Waiting: new(t.waiters > 0)}}})
 	}
 }

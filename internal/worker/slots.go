@@ -45,8 +45,7 @@ func (s *slots) free() int {
 	return s.limit - s.used
 }
 
-// Room implements tickets.Taker.
-func (s *slots) Room(ctx context.Context) int { return s.await(ctx, s.free) }
+func (s *slots) room(ctx context.Context) int { return s.await(ctx, s.free) }
 
 // take returns nil if there is no room.
 func (s *slots) take(alone bool) *slot {
@@ -65,6 +64,15 @@ type slot struct {
 	alone bool
 	// idlers counts the reasons why the task does not need the slot now.
 	idlers int
+	// own is its place within its queue's own limit, if there is one. It is kept while the task idles.
+	own *slot
+}
+
+// free gives the slot up for good.
+func (s *slot) free() {
+	if s.release(); s.own != nil {
+		s.own.release()
+	}
 }
 
 // awaitSolitude waits, if the task must run alone, until the others have finished.

@@ -38,13 +38,17 @@ type task struct {
 
 var errReleased = errors.New("the task was cancelled, timed out or given to another worker")
 
-func (w *Worker) work(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
+func (w *Worker) newTask(ref *pb.TaskRef, slot *slot) (context.Context, *task) {
 	ctx, cancel := context.WithCancelCause(w.running)
-	defer cancel(nil)
-	t := &task{w: w, ref: ticket.GetTask(), slot: slot, answer: make(chan *pb.Task, 1), released: make(chan struct{}), cancel: cancel}
+	return ctx, &task{w: w, ref: ref, slot: slot, answer: make(chan *pb.Task, 1), released: make(chan struct{}), cancel: cancel}
+}
+
+func (w *Worker) work(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
+	ctx, t := w.newTask(ticket.GetTask(), slot)
+	defer t.cancel(nil)
 	if !w.admit(t) {
 		_ = receipt.Ack() // failing that, the ticket comes again
-		slot.release()
+		slot.free()
 		return
 	}
 	defer w.dismiss(t)
@@ -53,21 +57,29 @@ func (w *Worker) work(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
 	grant := t.claim(ticket.GetOwner(), cached)
 	_ = receipt.Ack() // failing that, the ticket comes again and its claim is refused
 	if grant == nil {
-		slot.release()
+		slot.free()
 		return
 	}
 	slot.awaitSolitude(ctx)
+	t.conclude(func() *pb.TaskResult { return t.run(ctx, grant, cached) })
+}
+
+// conclude sends the result of run, and waits for the task's release.
+func (t *task) conclude(run func() *pb.TaskResult) {
 	// The result is sent even if the author's code ends its goroutine.
 	result := failure(fault.New(fault.NodeFailed, "it ended its goroutine without returning"))
 	defer func() {
-		slot.release()
+		t.slot.free()
 		t.send(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Result{Result: result}})
 		select {
 		case <-t.released:
-		case <-w.linked.Done():
+		case <-t.w.linked.Done():
 		}
 	}()
-	result = t.run(ctx, grant, cached)
+	result = run()
+	if err := t.w.sendable("its result", result); err != nil {
+		result = failure(err)
+	}
 }
 
 // execution tells one start of a task from all others.
@@ -80,16 +92,19 @@ func (t *task) execution() execution {
 	return execution{t.ref.GetThreadKey(), t.ref.GetTaskId(), t.ref.GetLease()}
 }
 
-// admit gives a task its handle, unless the worker has it already: a new owner that has not heard
+// admit gives a task its handle if it has none, unless the worker has it already: a new owner that has not heard
 // from this worker yet may offer it again.
 func (w *Worker) admit(t *task) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.executions[t.execution()] {
+	if t.handle == 0 {
+		w.lastHandle++
+		t.handle = w.lastHandle
+	}
+	if w.executions[t.execution()] || w.tasks[t.handle] != nil {
 		return false
 	}
-	w.lastHandle++
-	t.handle, w.tasks[w.lastHandle], w.executions[t.execution()] = w.lastHandle, t, true
+	w.tasks[t.handle], w.executions[t.execution()] = t, true
 	return true
 }
 
@@ -108,7 +123,7 @@ func (t *task) claim(owner string, cached cachedValues) *pb.Task {
 	t.mu.Lock()
 	t.session = s
 	t.mu.Unlock()
-	if !s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: t.ref, CachedVersions: cached.versions(), ReportsWaiting: true}}}) {
+	if !s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: t.ref, CachedVersions: cached.versions(), ReportsWaiting: t.w.Relay == nil}}}) {
 		return nil
 	}
 	return <-t.answer
@@ -126,11 +141,8 @@ func (t *task) run(ctx context.Context, grant *pb.Task, cached cachedValues) *pb
 	switch failed := result.GetFailure().GetError(); {
 	case failed != nil && errors.Is(context.Cause(ctx), errDrained):
 		return &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: &timestamppb.Timestamp{}}}
-	case failed.GetTrace() != "":
+	case failed.GetTrace() != "" && t.w.Relay == nil:
 		t.w.Log.Error("a node panicked", "thread", grant.GetThreadId(), "run", grant.GetRunId(), "task", t.ref.GetTaskId(), "node", grant.GetNode(), "trace", failed.GetTrace())
-	}
-	if err := t.w.sendable("its result", result); err != nil {
-		return failure(err)
 	}
 	return result
 }
@@ -160,7 +172,7 @@ func (t *task) send(message *pb.WorkerMessage) {
 func (t *task) sendLocked(message *pb.WorkerMessage) {
 	message.Handle = t.handle
 	t.unsettled = append(t.unsettled, message)
-	if t.attached {
+	if t.attached && t.w.linked.Err() == nil {
 		t.session.out.Put(message)
 	}
 }
@@ -190,6 +202,7 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 		}
 	case *pb.CoordinatorMessage_EmitAck:
 		t.acknowledge(kind.EmitAck.GetSequence())
+		t.pass(message)
 	case *pb.CoordinatorMessage_Reply:
 		t.reply(kind.Reply)
 	case *pb.CoordinatorMessage_Release:
@@ -202,6 +215,7 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 			t.w.links.Go(func() { t.reattach(kind.Release.GetOwner(), !wasAttached) })
 		default:
 			t.cancel(errReleased)
+			t.pass(message)
 			close(t.released)
 		}
 	}

@@ -3,9 +3,11 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,8 +21,8 @@ import (
 )
 
 const (
-	quickSlots = 64
-	cacheBytes = 256 << 20
+	quickSlots        = 64
+	defaultCacheBytes = 256 << 20
 	// lastCall is how long cancelled tasks get to return and be handed back.
 	lastCall = 2 * time.Second
 )
@@ -38,7 +40,7 @@ type Puller interface {
 	Close()
 }
 
-// Options are all required.
+// Options are required, down to Log.
 type Options struct {
 	ID           string
 	Slots        int
@@ -52,6 +54,10 @@ type Options struct {
 	Queues func(url string) (Puller, error)
 	Handle program.Handler
 	Log    *slog.Logger
+
+	CacheBytes int
+	// Relay is set by a gateway.
+	Relay Relay
 }
 
 // ErrRefused marks an error that trying again cannot mend.
@@ -71,6 +77,8 @@ type Worker struct {
 
 	// linked lasts until the tasks are done, and running until the drain's deadline.
 	linked, running context.Context
+	unlink          context.CancelFunc
+	stopTasks       context.CancelCauseFunc
 	links           sync.WaitGroup
 	working         *crew.Crew
 
@@ -87,11 +95,17 @@ type Worker struct {
 
 // New returns a worker that has not started.
 func New(options Options) *Worker {
-	return &Worker{
-		Options: options, slots: newSlots(options.Slots), quick: newSlots(quickSlots), cache: lru.New[string, cachedValues](cacheBytes),
+	w := &Worker{
+		Options: options, slots: newSlots(options.Slots), quick: newSlots(quickSlots), cache: lru.New[string, cachedValues](cmp.Or(options.CacheBytes, defaultCacheBytes)),
 		welcomes: make(chan *pb.Welcome), ready: make(chan struct{}),
 		dialling: map[string]bool{}, awayUntil: map[string]time.Time{}, tasks: map[uint64]*task{}, executions: map[execution]bool{},
+		// A worker behind a gateway takes its handles along to the next one, where they must not clash.
+		lastHandle: rand.Uint64N(1 << 52),
 	}
+	w.linked, w.unlink = context.WithCancel(context.Background())
+	w.running, w.stopTasks = context.WithCancelCause(w.linked)
+	w.working = crew.New(w.linked)
+	return w
 }
 
 // Ready is closed once the worker has found all of its queues.
@@ -109,17 +123,13 @@ var errDrained = errors.New("the worker is shutting down")
 // Run works until ctx ends. Then it takes nothing new, and finishes its tasks up to the drain
 // timeout. Those that are left are cancelled and handed back.
 func (w *Worker) Run(ctx context.Context) error {
-	var unlink context.CancelFunc
-	var stopTasks context.CancelCauseFunc
-	w.linked, unlink = context.WithCancel(context.WithoutCancel(ctx))
-	w.running, stopTasks = context.WithCancelCause(w.linked)
-	w.working = crew.New(w.linked)
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
 	w.links.Go(func() { refuse(w.stayInTouch(ctx.Done())) })
 	err := w.pull(ctx)
 	if cause := context.Cause(ctx); errors.Is(cause, ErrRefused) {
 		err = cause
+		w.Abandon()
 	}
 
 	done := make(chan struct{})
@@ -128,19 +138,24 @@ func (w *Worker) Run(ctx context.Context) error {
 	case <-done:
 	case <-time.After(w.DrainTimeout):
 		w.Log.Warn("cancelling the tasks that outlasted the drain timeout")
-		stopTasks(errDrained)
+		w.stopTasks(errDrained)
 		select {
 		case <-done:
 		case <-time.After(lastCall):
 		}
 	}
-	stopTasks(errDrained)
-	w.mu.Lock()
-	unlink() // under the lock, so that no dial starts after the wait below has begun
-	w.mu.Unlock()
+	w.stopTasks(errDrained)
+	w.Abandon()
 	w.links.Wait()
 	w.setPuller(nil)
 	return err
+}
+
+// Abandon ends Run without a word about the tasks, whose grace period then starts.
+func (w *Worker) Abandon() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unlink() // under the lock, so that no dial starts once Run waits for the last one
 }
 
 // stayInTouch keeps a stream to the configured address, through which the others are found.
@@ -161,6 +176,9 @@ func (w *Worker) stayInTouch(draining <-chan struct{}) error {
 		if err == nil {
 			err = w.converse("", func(welcome *pb.Welcome) {
 				pause, complained = 0, false
+				if w.Relay != nil {
+					w.Relay.Welcomed(welcome)
+				}
 				if again {
 					// The mesh may have a new store. Tasks that must reattach do not wait for this.
 					w.links.Go(w.registerAgain)
@@ -189,7 +207,7 @@ func (w *Worker) registerAgain() {
 // pull takes tickets until ctx ends, following the coordinators if they name another NATS.
 func (w *Worker) pull(ctx context.Context) error {
 	var pulling sync.WaitGroup
-	stop, url := func() {}, ""
+	stop, url, limits := func() {}, "", map[string]*slots{}
 	defer func() { stop(); pulling.Wait() }()
 	announce := sync.OnceFunc(func() {
 		w.Log.Info("worker is ready", "slots", w.Slots)
@@ -218,9 +236,12 @@ func (w *Worker) pull(ctx context.Context) error {
 		var missing atomic.Int32
 		missing.Store(int32(len(welcome.GetQueues())))
 		for _, queue := range welcome.GetQueues() {
-			intake := &intake{w, w.slots}
+			intake := &intake{w: w, shared: w.slots}
 			if queue.GetQuick() {
-				intake.slots = w.quick
+				intake.shared = w.quick
+			} else if limit := int(queue.GetSlots()); limit > 0 {
+				limits[queue.GetConsumer()] = cmp.Or(limits[queue.GetConsumer()], newSlots(limit))
+				intake.own = limits[queue.GetConsumer()]
 			}
 			pulling.Go(func() {
 				puller.Pull(current, queue, intake, sync.OnceFunc(func() {
@@ -241,20 +262,4 @@ func (w *Worker) setPuller(puller Puller) {
 	if old != nil {
 		old.Close()
 	}
-}
-
-// intake starts the tasks of one queue.
-type intake struct {
-	w *Worker
-	*slots
-}
-
-func (i *intake) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
-	// Queues share the slots, so together they may deliver more than fits.
-	slot := i.take(ticket.GetAlone())
-	if slot == nil {
-		_ = receipt.NakWithDelay(0) // failing that, NATS redelivers it anyway
-		return
-	}
-	i.w.working.Go(func() { i.w.work(ticket, receipt, slot) })
 }

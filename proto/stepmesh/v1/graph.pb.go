@@ -762,7 +762,7 @@ type ToolStep struct {
 	Tool  string                 `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
 	// The channel that holds the tool's argument, unless a Send gives one.
 	Arguments string `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
-	// The channel that the tool's result is written to.
+	// The channel that the tool's result is written to, as one item if its reducer appends.
 	Result        string `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1406,7 +1406,9 @@ type Task struct {
 	// Set by a gateway.
 	Ref *TaskRef `protobuf:"bytes,27,opt,name=ref,proto3" json:"ref,omitempty"`
 	// The W3C `traceparent` of the task's span, if the run is traced.
-	Traceparent   string `protobuf:"bytes,28,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,28,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The thread is temporary, so a run that pauses cannot be resumed.
+	Temporary     bool `protobuf:"varint,29,opt,name=temporary,proto3" json:"temporary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1635,6 +1637,13 @@ func (x *Task) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Task) GetTemporary() bool {
+	if x != nil {
+		return x.Temporary
+	}
+	return false
 }
 
 // ChannelValue gives a value in full, or by reference to one named in Claim.cached_versions.
@@ -3206,7 +3215,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xce\a\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xec\a\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3236,7 +3245,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\afailure\x18\x19 \x01(\v2\x12.stepmesh.v1.ErrorR\afailure\x12$\n" +
 	"\x0ehosted_by_name\x18\x1a \x01(\bR\fhostedByName\x12&\n" +
 	"\x03ref\x18\x1b \x01(\v2\x14.stepmesh.v1.TaskRefR\x03ref\x12 \n" +
-	"\vtraceparent\x18\x1c \x01(\tR\vtraceparent\"\xa7\x01\n" +
+	"\vtraceparent\x18\x1c \x01(\tR\vtraceparent\x12\x1c\n" +
+	"\ttemporary\x18\x1d \x01(\bR\ttemporary\"\xa7\x01\n" +
 	"\fChannelValue\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x06R\aversion\x12\x14\n" +

@@ -1,0 +1,32 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Tools lists the named tools, or all of them, with how many workers host each.
+func (c *Client) Tools(ctx context.Context, names ...string) (*pb.ListToolsResponse, error) {
+	return call(ctx, c, c.api.ListTools, &pb.ListToolsRequest{Namespace: c.config.Namespace, Query: &pb.ToolQuery{Names: names}})
+}
+
+// DeleteTool forgets a tool, until a worker that hosts it next connects.
+func (c *Client) DeleteTool(ctx context.Context, name string) error {
+	_, err := call(ctx, c, c.api.DeleteTool, &pb.DeleteToolRequest{Namespace: c.config.Namespace, Name: name})
+	return err
+}
+
+// CallTool runs a tool once, and returns the JSON of a tool.Result. The call goes on if ctx ends.
+func (c *Client) CallTool(ctx context.Context, name string, args any) (json.RawMessage, error) {
+	text, err := jsontext.Marshal(args)
+	if err != nil {
+		return nil, fmt.Errorf("the arguments cannot be encoded: %w", err)
+	}
+	response, err := call(ctx, c, c.api.CallTool, &pb.CallToolRequest{Namespace: c.config.Namespace, Name: name, Arguments: text, IdempotencyKey: rand.Text()})
+	return response.GetResult(), err
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/stepmesh/stepmesh/internal/gateway"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+)
+
+type gatewayCommand struct {
+	Listen       string        `default:"127.0.0.1:7423" placeholder:"ADDR" help:"Where to serve workers. Default ${default}."`
+	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz."`
+	NATS         string        `placeholder:"URL" help:"NATS, with its credentials. Default what the coordinators give."`
+	DrainTimeout time.Duration `default:"30s" placeholder:"TIME" help:"On SIGTERM, how long to wait for workers that cannot move their tasks. Default ${default}."`
+	MaxBytes     byteSize      `default:"32MiB" placeholder:"SIZE" help:"The coordinators' own limit. A message of twice this ends its stream. Default ${default}."`
+	natsFlags
+	logFlags
+}
+
+func (c *gatewayCommand) Run(ctx context.Context, s *session) error {
+	if c.MaxBytes > maxInput {
+		return usagef("--max-bytes must be at most 256MiB")
+	}
+	nats := c.server(c.NATS)
+	if err := checkNATS(nats); err != nil {
+		return err
+	}
+	log := c.logger(s.notes.w)
+	front, err := gateway.New(gateway.Config{Address: s.Address, NATS: nats, Log: log})
+	if err != nil {
+		return usagef("--address: %v", err)
+	}
+	defer front.Close()
+	port, err := openHTTP(ctx, c.HTTP)
+	if err != nil {
+		return err
+	}
+	defer port.close()
+	listener, err := listen(ctx, "--listen", c.Listen)
+	if err != nil {
+		return err
+	}
+	server := rpc.NewServer(2*int(c.MaxBytes) + rpc.BatchBytes)
+	front.Register(server)
+	port.serve(log, front.Ready)
+	log.Info("gateway is listening", "listen", listener.Addr().String(), "http", port.address())
+
+	ctx, stop := context.WithCancel(ctx)
+	var serving sync.WaitGroup
+	serving.Go(func() { err = server.Serve(listener); stop() })
+	for ok := true; ok; ok = rpc.Sleep(ctx, 500*time.Millisecond) {
+		server.SetReady(front.Ready(ctx))
+	}
+	front.Leave()
+	server.Shutdown(c.DrainTimeout)
+	if serving.Wait(); errors.Is(err, grpc.ErrServerStopped) {
+		return nil
+	}
+	return err
+}

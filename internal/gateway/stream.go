@@ -1,0 +1,271 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/mailbox"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/worker"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	// firstInterval paces heartbeats until a coordinator has given its own pace.
+	firstInterval = time.Second
+	// cutOffBeats is how long a gateway without a coordinator keeps a worker that could try another.
+	cutOffBeats = 3
+	// linger lets the tasks that were being claimed reach a worker that is about to be sent away.
+	linger     = 200 * time.Millisecond
+	cacheBytes = 64 << 20
+)
+
+type wire = grpc.BidiStreamingServer[pb.ServeRequest, pb.ServeResponse]
+
+// stream is one worker's.
+type stream struct {
+	offer   *pb.Offer
+	catalog *worker.Catalog
+	core    *worker.Worker
+	// ctx ends with the stream, and drain ends the taking of tasks.
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	drain context.CancelFunc
+	out   *mailbox.Box[*pb.FromGateway]
+
+	// accepted is closed at the first Welcome, which sets interval.
+	accepted chan struct{}
+	interval atomic.Int64
+	pulse    rpc.Pulse
+	// beating says that the worker sends heartbeats, and stalled that the gateway is not reading them.
+	beating, stalled atomic.Bool
+	askedToDrain     atomic.Bool
+
+	mu     sync.Mutex
+	tasks  map[uint64]*task
+	mirror *mirror
+}
+
+var (
+	errLeaving = fault.New(fault.Unavailable, "the gateway is shutting down")
+	errCutOff  = fault.New(fault.Unavailable, "the gateway cannot reach a coordinator")
+	errSilent  = fault.New(fault.Unavailable, "the worker has missed its heartbeats")
+)
+
+// Serve implements pb.GatewayServiceServer.
+func (g *Gateway) Serve(wire wire) error {
+	first, err := wire.Recv()
+	if err != nil {
+		return err
+	}
+	messages := first.GetMessages()
+	s := &stream{out: mailbox.New[*pb.FromGateway](), accepted: make(chan struct{}), tasks: map[uint64]*task{}}
+	if len(messages) > 0 {
+		s.offer, messages = messages[0].GetOffer(), messages[1:]
+	}
+	if s.catalog, err = readOffer(s.offer, s.run); err != nil {
+		return err
+	}
+	if g.leaving.Err() != nil {
+		return errLeaving
+	}
+	s.ctx, s.end = context.WithCancelCause(wire.Context())
+	defer s.end(nil)
+	taking, drain := context.WithCancel(s.ctx)
+	s.drain, s.mirror, s.core = drain, newMirror(s.offer.GetCacheBytes()), g.standIn(s)
+	defer context.AfterFunc(s.ctx, s.core.Abandon)()
+	defer context.AfterFunc(g.leaving, s.dismiss)()
+	messages = s.open(messages)
+
+	// Neither can be interrupted, so they are left to end with the stream.
+	written := make(chan struct{})
+	go func() { s.end(s.read(wire, messages)) }()
+	go func() { defer close(written); s.end(s.write(wire)) }()
+	go func() { s.end(s.beat()) }()
+	err = s.core.Run(taking)
+	if err = cmp.Or(context.Cause(s.ctx), err); err == nil && !s.askedToDrain.Load() {
+		err = errLeaving
+	}
+	s.end(err)
+	select {
+	case <-written:
+	case <-time.After(firstInterval):
+	}
+	return err
+}
+
+// standIn makes the runtime that acts for a stream's worker, with that worker's own token.
+func (g *Gateway) standIn(s *stream) *worker.Worker {
+	offer, log := s.offer, g.config.Log.With("worker", s.offer.GetWorkerId())
+	token := metadata.MD{"authorization": metadata.ValueFromIncomingContext(s.ctx, "authorization")}
+	return worker.New(worker.Options{
+		ID: offer.GetWorkerId(), Slots: int(offer.GetSlots()), DrainTimeout: math.MaxInt64, CacheBytes: cacheBytes,
+		Log: log, Handle: s.run, Relay: s, Queues: g.puller,
+		Greet: func(ctx context.Context) (*pb.Hello, error) {
+			hosted, err := s.catalog.Register(metadata.NewOutgoingContext(ctx, token), offer.GetNamespace(), pb.NewCoordinatorServiceClient(g.seed), log)
+			if errors.Is(err, worker.ErrRefused) {
+				s.end(fault.From(fault.Of(err)))
+			}
+			return &pb.Hello{Namespace: offer.GetNamespace(), WorkerId: offer.GetWorkerId(), Hosted: hosted, Slots: offer.GetSlots()}, err
+		},
+		Open: func(ctx context.Context, address string) (worker.Stream, error) {
+			return worker.Open(metadata.NewOutgoingContext(ctx, token), g.seed, address)
+		},
+	})
+}
+
+// open handles what must come before any ticket is taken, and returns the other messages.
+func (s *stream) open(messages []*pb.ToGateway) (rest []*pb.ToGateway) {
+	for _, message := range messages {
+		switch {
+		case message.GetAttach() != nil:
+			s.adopt(message.GetHandle(), message.GetAttach().GetTask())
+		case message.GetDrain() != nil:
+			s.receive(message)
+		default:
+			rest = append(rest, message)
+		}
+	}
+	return rest
+}
+
+// dismiss sends the worker away as soon as that loses nothing.
+func (s *stream) dismiss() {
+	if s.drain(); s.offer.GetReattaches() && rpc.Sleep(s.ctx, linger) {
+		s.end(errLeaving)
+	}
+}
+
+// Welcomed implements worker.Relay.
+func (s *stream) Welcomed(welcome *pb.Welcome) {
+	if s.interval.Swap(int64(welcome.GetHeartbeatInterval().AsDuration())) != 0 {
+		return
+	}
+	accepted := &pb.Accepted{
+		WorkerId: s.offer.GetWorkerId(), HeartbeatInterval: welcome.GetHeartbeatInterval(), MaxBytes: welcome.GetMaxBytes(), Versions: map[string]string{},
+	}
+	for _, g := range s.catalog.Graphs {
+		accepted.Versions[g.Spec.Name], accepted.Warnings = g.Spec.Version, append(accepted.Warnings, g.Spec.Warnings...)
+	}
+	s.out.Put(&pb.FromGateway{Kind: &pb.FromGateway_Accepted{Accepted: accepted}})
+	close(s.accepted)
+}
+
+func heartbeat(beat *pb.Heartbeat) *pb.FromGateway {
+	return &pb.FromGateway{Kind: &pb.FromGateway_Heartbeat{Heartbeat: beat}}
+}
+
+func (s *stream) beat() error {
+	for accepted, cutOff := s.accepted, 0; ; {
+		interval := cmp.Or(time.Duration(s.interval.Load()), firstInterval)
+		select {
+		case <-s.ctx.Done():
+			return nil
+		case <-accepted:
+			accepted = nil
+		case <-time.After(interval):
+		}
+		if cutOff++; s.core.Linked() {
+			cutOff = 0
+		}
+		if !s.beating.Load() || s.stalled.Load() {
+			s.pulse.Heard()
+		}
+		if _, silent := s.pulse.Beat(interval); silent {
+			return errSilent
+		}
+		if cutOff >= cutOffBeats && s.offer.GetReattaches() {
+			return errCutOff
+		}
+		s.out.Put(heartbeat(&pb.Heartbeat{}))
+	}
+}
+
+func (s *stream) write(wire wire) error {
+	for open := true; open; {
+		select {
+		case <-s.ctx.Done():
+			open = false
+		case <-s.out.Ready():
+		}
+		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.FromGateway) error {
+			if warning := rpc.Warning(batch); warning != nil {
+				// If this fails, so does the next.
+				_ = wire.Send(&pb.ServeResponse{Messages: []*pb.FromGateway{heartbeat(warning)}})
+			}
+			return wire.Send(&pb.ServeResponse{Messages: batch})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stream) read(wire wire, messages []*pb.ToGateway) error {
+	// Until then, the size limit is not known.
+	select {
+	case <-s.accepted:
+	case <-s.ctx.Done():
+		return nil
+	}
+	for {
+		for _, message := range messages {
+			s.receive(message)
+		}
+		request, err := wire.Recv()
+		if errors.Is(err, io.EOF) {
+			// The results that came before the end are still to be delivered.
+			s.finishSending()
+			<-s.ctx.Done()
+		}
+		if err != nil {
+			return err
+		}
+		s.pulse.Heard()
+		messages = request.GetMessages()
+	}
+}
+
+// finishSending drains a worker that has closed its half of the stream, and gives back the tasks
+// that it can no longer answer.
+func (s *stream) finishSending() {
+	s.beating.Store(false)
+	s.receive(&pb.ToGateway{Kind: &pb.ToGateway_Drain{}})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.tasks {
+		t.finish(givenBack)
+	}
+	s.tasks = nil
+}
+
+func (s *stream) receive(message *pb.ToGateway) {
+	switch kind := message.GetKind().(type) {
+	case *pb.ToGateway_Heartbeat:
+		s.beating.Store(true)
+		s.pulse.Expect(kind.Heartbeat)
+	case *pb.ToGateway_Drain:
+		s.askedToDrain.Store(true)
+		s.drain()
+	case *pb.ToGateway_Offer, *pb.ToGateway_Attach:
+		s.end(fault.New(fault.InvalidArgument, "an Offer or an Attach may come only in a stream's first ServeRequest"))
+	default:
+		s.mu.Lock()
+		t := s.tasks[message.GetHandle()]
+		s.mu.Unlock()
+		if t != nil {
+			t.receive(message)
+		}
+	}
+}

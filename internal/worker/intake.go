@@ -1,0 +1,39 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/stepmesh/stepmesh/internal/tickets"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// intake starts the tasks of one queue. It implements tickets.Taker.
+type intake struct {
+	w      *Worker
+	shared *slots
+	// own is nil unless the queue has a limit of its own.
+	own *slots
+}
+
+func (i *intake) Room(ctx context.Context) int {
+	if i.own == nil {
+		return i.shared.room(ctx)
+	}
+	return min(i.own.room(ctx), i.shared.room(ctx))
+}
+
+func (i *intake) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
+	// Queues share the slots, so together they may deliver more than fits.
+	slot := i.shared.take(ticket.GetAlone())
+	if slot != nil && i.own != nil {
+		if slot.own = i.own.take(false); slot.own == nil {
+			slot.free()
+			slot = nil
+		}
+	}
+	if slot == nil {
+		_ = receipt.NakWithDelay(0) // failing that, NATS redelivers it anyway
+		return
+	}
+	i.w.working.Go(func() { i.w.work(ticket, receipt, slot) })
+}
