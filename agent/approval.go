@@ -1,0 +1,186 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/conversation"
+	"github.com/stepmesh/stepmesh/tool"
+)
+
+// Approval holds rules by the name of their tool. Other tools run freely.
+type Approval map[string]Rule
+
+// Rule makes the calls of a tool wait for a person. The zero Rule asks about every call.
+type Rule struct {
+	// Decisions lists what the person may decide. Nil allows all four.
+	Decisions []DecisionType
+	// Description is shown to the person. The default gives the tool and its arguments.
+	Description string
+	// When, unless nil, picks the calls to ask about. It must choose the same when it runs again.
+	When func(ctx context.Context, call graph.ToolCall) (bool, error)
+	// Free lets the tool run without asking, as if it had no rule.
+	Free bool
+	// Optional accepts the rule in an agent that lacks the tool, for rules that agents share.
+	Optional bool
+}
+
+// DecisionType is a kind of [Decision].
+type DecisionType string
+
+const (
+	// Approve runs the call.
+	Approve DecisionType = "approve"
+	// Edit runs another call under the same id.
+	Edit DecisionType = "edit"
+	// Reject tells the model that the call was refused.
+	Reject DecisionType = "reject"
+	// Respond gives the model the person's message as the call's result.
+	Respond DecisionType = "respond"
+)
+
+var allDecisions = []DecisionType{Approve, Edit, Reject, Respond}
+
+// ApprovalRequest is the value of the interrupt. Both lists have an entry for each waiting call.
+type ApprovalRequest struct {
+	ActionRequests []Action       `json:"action_requests"`
+	ReviewConfigs  []ReviewConfig `json:"review_configs"`
+}
+
+// Action is a call as a person sees or edits it.
+type Action struct {
+	Name        string          `json:"name"`
+	Args        json.RawMessage `json:"args"`
+	Description string          `json:"description,omitempty"`
+}
+
+// ReviewConfig says what may be decided about a call.
+type ReviewConfig struct {
+	ActionName       string         `json:"action_name"`
+	AllowedDecisions []DecisionType `json:"allowed_decisions"`
+}
+
+// Decisions answers an [ApprovalRequest], by position.
+type Decisions struct {
+	Decisions []Decision `json:"decisions"`
+}
+
+// Decide is the answer to resume a thread with.
+func Decide(decisions ...Decision) Decisions { return Decisions{decisions} }
+
+// Decision is what a person decides about one call.
+type Decision struct {
+	Type DecisionType `json:"type"`
+	// Message is the reason for Reject, or the result for Respond.
+	Message string `json:"message,omitempty"`
+	// EditedAction is the call that Edit runs.
+	EditedAction *Action `json:"edited_action,omitempty"`
+}
+
+// checkApproval leaves only the rules that ask.
+func (a *agent) checkApproval() error {
+	var problems []error
+	a.Approval = maps.Clone(a.Approval)
+	for _, name := range slices.Sorted(maps.Keys(a.Approval)) {
+		rule := a.Approval[name]
+		if !rule.Optional && !a.mayHave(name) {
+			problems = append(problems, noSuchTool("an approval rule", name, append(namesOf(a.specs), a.remote...)))
+		}
+		if rule.Decisions == nil {
+			rule.Decisions = allDecisions
+		}
+		if len(rule.Decisions) == 0 || slices.ContainsFunc(rule.Decisions, func(d DecisionType) bool { return !slices.Contains(allDecisions, d) }) {
+			problems = append(problems, fmt.Errorf("the approval rule for %q allows the decisions %q; choose one or more of %q", name, rule.Decisions, allDecisions))
+		}
+		if a.Approval[name] = rule; rule.Free {
+			delete(a.Approval, name)
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (a *agent) runApproval(ctx context.Context, state *values) (graph.Update, error) {
+	ctx, _ = enter(ctx, *state)
+	messages, err := Messages.from(*state)
+	if err != nil {
+		return nil, err
+	}
+	var request ApprovalRequest
+	var gated []graph.ToolCall
+	for _, call := range conversation.Pending(messages) {
+		rule, asks := a.Approval[call.Name]
+		if asks && rule.When != nil {
+			if asks, err = rule.When(ctx, call); err != nil {
+				return nil, fmt.Errorf("the approval rule for %q: %w", call.Name, err)
+			}
+		}
+		if asks {
+			gated = append(gated, call)
+			description := cmp.Or(rule.Description, fmt.Sprintf("Tool execution requires approval\n\nTool: %s\nArgs: %s", call.Name, call.Args))
+			request.ActionRequests = append(request.ActionRequests, Action{call.Name, call.Args, description})
+			request.ReviewConfigs = append(request.ReviewConfigs, ReviewConfig{call.Name, rule.Decisions})
+		}
+	}
+	if len(gated) == 0 {
+		return nil, nil
+	}
+	answer, err := graph.InterruptWithSchema[Decisions](ctx, request, request.answerSchema())
+	if err != nil {
+		return nil, err
+	}
+	return applyDecisions(messages[conversation.Last(messages, RoleAssistant)], gated, answer.Decisions), nil
+}
+
+func applyDecisions(reply graph.Message, calls []graph.ToolCall, decisions []Decision) graph.Update {
+	var changed []graph.Message
+	edited := false
+	for i, call := range calls {
+		switch d := decisions[i]; {
+		case d.Type == Edit:
+			at := slices.IndexFunc(reply.ToolCalls, func(c graph.ToolCall) bool { return c.ID == call.ID })
+			reply.ToolCalls[at], edited = graph.ToolCall{ID: call.ID, Name: d.EditedAction.Name, Args: d.EditedAction.Args}, true
+		case d.Type == Respond:
+			changed = append(changed, Answer(call, tool.Text(d.Message)))
+		case d.Type == Reject && d.Message != "":
+			changed = append(changed, Answer(call, tool.Mistake("User rejected the tool call for `%s` with reason: %s", call.Name, d.Message)))
+		case d.Type == Reject:
+			changed = append(changed, Answer(call, tool.Mistake("User rejected the tool call for `%s` with id %s. It did not run. Do not retry it unless the user asks.", call.Name, call.ID)))
+		}
+	}
+	if edited {
+		changed = slices.Insert(changed, 0, reply)
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return graph.Update{Append(changed...)}
+}
+
+// answerSchema lets the mesh refuse wrong decisions while the thread stays paused.
+func (r ApprovalRequest) answerSchema() json.RawMessage {
+	type object = map[string]any
+	needs := func(decision DecisionType, key string, value object) object {
+		return object{"if": object{"properties": object{"type": object{"const": decision}}}, "then": object{"required": []string{key}, "properties": object{key: value}}}
+	}
+	var items []object
+	for _, config := range r.ReviewConfigs {
+		items = append(items, object{"$ref": "#/$defs/decision", "properties": object{"type": object{"enum": config.AllowedDecisions}}})
+	}
+	return plainJSON(object{
+		"type": "object", "required": []string{"decisions"},
+		"properties": object{"decisions": object{"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}},
+		"$defs": object{"decision": object{
+			"type": "object", "required": []string{"type"}, "properties": object{"message": object{"type": []string{"string", "null"}}},
+			"allOf": []object{
+				needs(Respond, "message", object{"type": "string"}),
+				needs(Edit, "edited_action", object{"type": "object", "required": []string{"name", "args"}, "properties": object{"name": object{"type": "string"}, "args": object{"type": "object"}}}),
+			},
+		}},
+	})
+}

@@ -1,0 +1,168 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/conversation"
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/tool"
+)
+
+// tidy clears what an earlier run left behind: its structured response, and calls without results.
+func (a *agent) tidy(s *scope, messages []graph.Message, keepOpen bool) []graph.Message {
+	if hasResponse(s.values) {
+		s.write(StructuredResponse.Set(nil))
+		delete(s.values, StructuredResponse.Name)
+	}
+	paired, from := conversation.Pair(messages, keepOpen)
+	if from == len(paired) {
+		return paired
+	}
+	for i := from; i < len(paired); i++ {
+		if paired[i].ID == "" {
+			paired[i].ID = derivedID(paired[i-1].ID, paired[i].ToolCallID)
+		}
+	}
+	// The reducer only appends, so the messages after the first gap are taken off and put back.
+	var removals []graph.Message
+	for _, m := range messages[from:] {
+		removals = append(removals, graph.RemoveMessage(m.ID))
+	}
+	if len(removals) > 0 {
+		s.write(Append(removals...))
+	}
+	s.write(Append(slices.Clone(paired[from:])...))
+	s.values[Messages.Name] = plainJSON(paired)
+	return paired
+}
+
+func derivedID(seed string, part any) string {
+	return uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s/%v", seed, part)).String()
+}
+
+// turn is one task of the model node, in which wrappers may call models several times.
+type turn struct {
+	*agent
+	taskID string
+	// The rest describes the latest call.
+	calls    int
+	streamed bool
+	text     string
+	failed   bool
+	native   bool
+}
+
+// messageID differs for each call, so that a client can tell the tokens of a failed one apart.
+func (t *turn) messageID() string { return derivedID(t.taskID, t.calls) }
+
+func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, error) {
+	ctx, s := enter(ctx, *state)
+	messages, err := Messages.from(*state)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := a.offered(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &turn{agent: a, taskID: graph.Info(ctx).TaskID, native: a.output.native(a.Model)}
+	call := ModelCall{Model: a.Model, Request: Request{System: a.System, Messages: a.tidy(s, messages, false), Tools: tools, OnToken: func(text string) error {
+		t.streamed = true
+		return graph.EmitToken(ctx, graph.Message{ID: t.messageID(), Content: text})
+	}}}
+	reply, err := wrap(a.Middleware, func(m Middleware) func(context.Context, ModelCall, ModelHandler) (Reply, error) { return m.WrapModel }, t.generate)(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	message, err := t.record(ctx, t.normalise(reply))
+	if err != nil {
+		return nil, err
+	}
+	answers, err := t.answerAtOnce(ctx, s, message)
+	return s.written(Append(append([]graph.Message{message}, answers...)...)), err
+}
+
+func (t *turn) generate(ctx context.Context, call ModelCall) (Reply, error) {
+	t.calls++
+	t.streamed, t.native = false, t.output.native(call.Model)
+	reply, err := Generate(ctx, call.Model, t.output.ask(call.Request, t.native))
+	t.text, t.failed = reply.Text, err != nil
+	return reply, err
+}
+
+// normalise gives each call an id of its own, and sets aside those whose arguments are no object.
+func (t *turn) normalise(reply Reply) Reply {
+	taken := map[string]bool{"": true}
+	unique := func(id string) string {
+		if taken[id] {
+			id = "call_" + derivedID(t.taskID+"/call", len(taken))[:23]
+		}
+		taken[id] = true
+		return id
+	}
+	calls, invalid := reply.ToolCalls, reply.InvalidToolCalls
+	reply.ToolCalls, reply.InvalidToolCalls = nil, nil
+	for _, call := range calls {
+		if call.ID = unique(call.ID); len(call.Args) == 0 {
+			call.Args = json.RawMessage("{}")
+		}
+		if args, err := jsontext.Clean(call.Args); err == nil && args[0] == '{' {
+			reply.ToolCalls = append(reply.ToolCalls, call)
+		} else {
+			reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{ID: call.ID, Name: call.Name, Args: string(call.Args)})
+		}
+	}
+	for _, call := range invalid {
+		call.ID = unique(call.ID)
+		reply.InvalidToolCalls = append(reply.InvalidToolCalls, call)
+	}
+	return reply
+}
+
+// record makes the reply's message. If its text was streamed, a last chunk carries the rest.
+func (t *turn) record(ctx context.Context, reply Reply) (graph.Message, error) {
+	if t.failed || reply.Text != t.text {
+		t.calls, t.streamed = t.calls+1, false
+	}
+	message := reply.Message()
+	message.ID = t.messageID()
+	if !t.streamed {
+		return message, nil
+	}
+	rest := message
+	rest.Content = ""
+	return message, graph.EmitToken(ctx, rest)
+}
+
+// answerAtOnce answers the calls that no task runs, and takes the structured response.
+func (t *turn) answerAtOnce(ctx context.Context, s *scope, message graph.Message) (answers []graph.Message, err error) {
+	for _, call := range message.InvalidToolCalls() {
+		answers = append(answers, Answer(graph.ToolCall{ID: call.ID, Name: call.Name},
+			tool.Mistake("Error: the arguments for %s are not a valid JSON object. Correct them and call it again.", call.Name)))
+	}
+	var response json.RawMessage
+	switch {
+	case t.output == nil || t.failed:
+	case !t.native:
+		var more []graph.Message
+		response, more, err = t.output.fromCalls(ctx, message.ToolCalls)
+		answers = append(answers, more...)
+	case len(message.ToolCalls)+len(answers) == 0:
+		response, err = t.output.fromText(ctx, message.Content)
+	}
+	if response != nil {
+		s.write(StructuredResponse.Set(response))
+	}
+	if !t.hasTools() {
+		for _, call := range conversation.Pending(append([]graph.Message{message}, answers...)) {
+			answers = append(answers, Answer(call, unknownTool(call.Name, t.output.toolSpecs(t.native))))
+		}
+	}
+	return answers, err
+}

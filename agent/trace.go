@@ -1,0 +1,75 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/tool"
+)
+
+// Spans follow OpenTelemetry's conventions for generative AI. They hold no content, and so no
+// error's text either.
+const tracerName = "github.com/stepmesh/stepmesh/agent"
+
+// Generate calls a model inside a span. Use it for the calls that middleware makes of its own.
+func Generate(ctx context.Context, model Model, request Request) (Reply, error) {
+	profile := ProfileOf(model)
+	ctx, span := otel.Tracer(tracerName).Start(ctx, strings.TrimSpace("chat "+profile.Name), trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
+		attribute.String("gen_ai.operation.name", "chat"),
+		attribute.String("gen_ai.provider.name", cmp.Or(profile.Provider, "unknown")),
+	))
+	defer span.End()
+	if profile.Name != "" {
+		span.SetAttributes(attribute.String("gen_ai.request.model", profile.Name))
+	}
+	reply, err := model.Generate(ctx, request)
+	if markError(span, err); err == nil && reply.Usage != (graph.Usage{}) {
+		span.SetAttributes(attribute.Int("gen_ai.usage.input_tokens", reply.Usage.InputTokens), attribute.Int("gen_ai.usage.output_tokens", reply.Usage.OutputTokens))
+	}
+	if reply.StopReason != "" {
+		span.SetAttributes(attribute.StringSlice("gen_ai.response.finish_reasons", []string{string(reply.StopReason)}))
+	}
+	return reply, err
+}
+
+func traceTool(ctx context.Context, call graph.ToolCall) (_ context.Context, end func(tool.Result, error)) {
+	ctx, span := otel.Tracer(tracerName).Start(ctx, "execute_tool "+call.Name, trace.WithAttributes(
+		attribute.String("gen_ai.operation.name", "execute_tool"),
+		attribute.String("gen_ai.tool.name", call.Name),
+		attribute.String("gen_ai.tool.call.id", call.ID),
+	))
+	return ctx, func(result tool.Result, err error) {
+		if markError(span, err); err == nil && result.IsError {
+			markFailed(span, "tool_error")
+		}
+		span.End()
+	}
+}
+
+func markError(span trace.Span, err error) {
+	_, limited := errors.AsType[*RateLimitError](err)
+	switch {
+	case err == nil || errors.Is(err, graph.ErrPaused):
+	case limited:
+		markFailed(span, "rate_limit")
+	case errors.Is(err, ErrContextOverflow):
+		markFailed(span, "context_overflow")
+	case errors.Is(err, ErrBrokenStream):
+		markFailed(span, "broken_stream")
+	default:
+		markFailed(span, "_OTHER")
+	}
+}
+
+func markFailed(span trace.Span, kind string) {
+	span.SetAttributes(attribute.String("error.type", kind))
+	span.SetStatus(codes.Error, kind)
+}
