@@ -3,9 +3,12 @@ ARGS ?=
 
 TOOLS := .tools/bin
 VENV := .tools/venv
+TYPESCRIPT := sdk/typescript
+NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 PYTHON_SOURCES := conformance/oracle.py
 
 .PHONY: build demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
+.PHONY: build-typescript generate-typescript lint-typescript test-typescript
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -13,7 +16,7 @@ build:
 demo:
 	go run ./examples/demo
 
-test: test-tools
+test: test-tools test-typescript
 	go test -race ./...
 
 conformance:
@@ -28,8 +31,9 @@ chaos: test-tools build
 generate: proto-tools
 	$(TOOLS)/buf format --write
 	$(TOOLS)/buf generate
+	$(MAKE) generate-typescript
 
-lint: lint-proto lint-go lint-python
+lint: lint-proto lint-go lint-python lint-typescript
 
 lint-proto: proto-tools
 	$(TOOLS)/buf lint
@@ -57,3 +61,21 @@ $(VENV)/requirements.txt: tools/python/requirements.txt
 	python3 -m venv --clear $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	cp $< $@
+
+build-typescript: $(NODE_MODULES)
+	npm --prefix $(TYPESCRIPT) run --silent build
+
+generate-typescript: proto-tools $(NODE_MODULES)
+	$(TOOLS)/buf generate --template $(TYPESCRIPT)/buf.gen.yaml
+
+lint-typescript: proto-tools build-typescript
+	npm --prefix $(TYPESCRIPT) run --silent lint
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
+		$(TOOLS)/buf generate --template $(TYPESCRIPT)/buf.gen.yaml --output "$$fresh" && \
+		{ diff -rq "$$fresh/$(TYPESCRIPT)/src/gen" $(TYPESCRIPT)/src/gen || { echo 'run `make generate`' >&2; false; }; }
+
+test-typescript: build build-typescript
+	npm --prefix $(TYPESCRIPT) test --silent
+
+$(NODE_MODULES): $(TYPESCRIPT)/package-lock.json
+	npm --prefix $(TYPESCRIPT) ci --ignore-scripts

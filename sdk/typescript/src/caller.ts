@@ -1,0 +1,102 @@
+import { once, setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { fromBinary, toBinary, type DescMessage, type DescMethod, type Message, type MessageShape } from "@bufbuild/protobuf";
+import type * as grpc from "@grpc/grpc-js";
+
+import { asBuffer, Connection, isStatus, pathOf, toError, Unreachable } from "./connection.js";
+import { StepmeshError } from "./errors.js";
+import type { Settings } from "./settings.js";
+import { traceHeaders } from "./tracing.js";
+
+/** Longer than a coordinator takes to find that it cannot reach the store. */
+const slowestRefusal = 30_000;
+
+type Method<Output extends DescMessage> = DescMethod & { output: Output };
+
+/** Makes calls that are safe to repeat, and repeats them while the mesh is away. */
+export class Caller {
+  readonly #connection: Connection;
+  readonly #closing = new AbortController();
+  #reached = false;
+
+  constructor(settings: Settings, readonly patience: number) {
+    this.#connection = new Connection(settings);
+    setMaxListeners(0, this.#closing.signal);
+  }
+
+  close(): void {
+    this.#closing.abort(new StepmeshError("CANCELLED", "the client is closed"));
+    this.#connection.close();
+  }
+
+  /** `requests` gives the messages of each attempt. */
+  async call<Output extends DescMessage>(method: Method<Output>, requests: () => Message[], signal?: AbortSignal): Promise<MessageShape<Output>> {
+    let response: MessageShape<Output> | undefined;
+    for await (response of this.stream(method, requests, signal));
+    if (!response) throw new StepmeshError("INTERNAL", `${method.name} brought no answer`);
+    return response;
+  }
+
+  /** Yields the responses of each attempt. With `endless`, the end of a stream counts as a break. */
+  async *stream<Output extends DescMessage>(method: Method<Output>, requests: () => Message[], signal?: AbortSignal, endless = false): AsyncGenerator<MessageShape<Output>> {
+    const headers = await traceHeaders();
+    const stop = new AbortController();
+    const sources = signal ? [signal, this.#closing.signal] : [this.#closing.signal];
+    const abort = (): void => stop.abort(sources.find((source) => source.aborted)?.reason);
+    const stopped = once(stop.signal, "abort").then(() => undefined);
+    for (const source of sources) source.addEventListener("abort", abort);
+    if (sources.some((source) => source.aborted)) abort();
+    try {
+      let awaySince: number | undefined;
+      for (let pause = 20; ; pause = Math.min(2 * pause, 500)) {
+        stop.signal.throwIfAborted();
+        let channel: grpc.Client | undefined;
+        let began = Infinity;
+        try {
+          channel = await Promise.race([this.#connection.open(), stopped]);
+          if (!channel) continue;
+          this.#reached = true;
+          began = performance.now();
+          yield* this.#attempt(channel, method, requests(), headers, stop.signal);
+          if (!endless) return;
+          throw new Unreachable("the stream ended before its run");
+        } catch (thrown) {
+          stop.signal.throwIfAborted();
+          const error = isStatus(thrown) ? toError(thrown) : thrown;
+          if (!(error instanceof StepmeshError) || error.code !== "UNAVAILABLE") throw error;
+          if (channel) this.#connection.discard(channel);
+          // A call that waited in good order until it was cut off starts a new absence.
+          const cutOff = error instanceof Unreachable || error.type === "leaving";
+          const now = performance.now();
+          if (awaySince === undefined || now - began > (cutOff ? Math.min(this.patience / 2, 1000) : slowestRefusal)) awaySince = now;
+          if (!this.#reached || now - awaySince > this.patience) throw error;
+        }
+        await sleep(pause, undefined, { signal: stop.signal }).catch(() => undefined);
+      }
+    } finally {
+      for (const source of sources) source.removeEventListener("abort", abort);
+    }
+  }
+
+  /** On the wire, every kind of call is a stream in both directions. */
+  async *#attempt<Output extends DescMessage>(channel: grpc.Client, method: Method<Output>, requests: Message[], headers: Record<string, string>, signal: AbortSignal): AsyncGenerator<MessageShape<Output>> {
+    signal.throwIfAborted();
+    const metadata = this.#connection.metadata();
+    for (const [name, value] of Object.entries(headers)) metadata.set(name, value);
+    const encoded = requests.map((request) => toBinary(method.input, request));
+    const call = channel.makeBidiStreamRequest(pathOf(method), asBuffer, (bytes) => fromBinary<Output>(method.output, bytes), metadata);
+    const cancel = (): void => call.cancel();
+    // Cancelling raises an error after the loop below has stopped listening.
+    call.on("error", () => undefined);
+    signal.addEventListener("abort", cancel);
+    try {
+      for (const request of encoded) call.write(request);
+      call.end();
+      yield* call as AsyncIterable<MessageShape<Output>>;
+    } finally {
+      signal.removeEventListener("abort", cancel);
+      cancel();
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { ErrorCode as WireCode, type Error as WireError } from "./gen/stepmesh/v1/error_pb.js";
+
+/** A stable code, such as "NOT_FOUND" or "THREAD_BUSY". `error.proto` describes each. */
+export type ErrorCode = keyof typeof WireCode;
+
+type Details = Partial<Pick<StepmeshError, "node" | "channel" | "type" | "trace" | "permanent">>;
+
+/** A refused call or a failed run. Branch on `code`: the message is for people, and may change. */
+export class StepmeshError extends Error {
+  override name = "StepmeshError";
+  /** The node at fault, if there is one. */
+  readonly node?: string;
+  /** The channel at fault, if there is one. */
+  readonly channel?: string;
+  /** The error's type in the language of the worker that raised it. */
+  readonly type?: string;
+  /** That worker's stack trace. */
+  readonly trace?: string;
+  /** No retry can mend it. */
+  readonly permanent?: boolean;
+
+  constructor(readonly code: ErrorCode, message: string, details: Details = {}) {
+    super(message);
+    Object.assign(this, details);
+  }
+}
+
+/** The failure of a called task, tool or graph, after its own retries. */
+export class CallError extends StepmeshError {
+  override name = "CallError";
+}
+
+/** Throw it from a node, a task or a tool to fail without a retry. */
+export class PermanentError extends Error {
+  override name = "PermanentError";
+}
+
+/**
+ * The task must stop here, for an answer or for a sleep, and will run again from the top. It is no
+ * failure. A task that catches it and returns is paused all the same.
+ */
+export class Paused extends Error {
+  override name = "Paused";
+
+  constructor() {
+    super("the task is paused");
+  }
+}
+
+export function fromWire(error: WireError, Kind = StepmeshError): StepmeshError {
+  const { node, channel, type, trace, permanent } = error;
+  const details = Object.entries({ node, channel, type, trace, permanent }).filter(([, value]) => value);
+  return new Kind((WireCode[error.code] ?? "UNSPECIFIED") as ErrorCode, error.message, Object.fromEntries(details));
+}
+
+export function invalid(message: string): StepmeshError {
+  return new StepmeshError("INVALID_ARGUMENT", message, { permanent: true });
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

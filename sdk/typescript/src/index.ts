@@ -1,0 +1,14 @@
+export { Client, RunError, type ClientOptions, type Result } from "./client.js";
+export { Command, overwrite, Send, type Goto, type Overwrite } from "./command.js";
+export type { Context, Keyed, TaskInfo } from "./context.js";
+export { node, task, tool } from "./definitions.js";
+export type { Definition, Node, NodeOptions, Task, TaskPolicy, Tool, ToolOptions, Update } from "./definitions.js";
+export { CallError, Paused, PermanentError, StepmeshError, type ErrorCode } from "./errors.js";
+export type { CallOptions, RunOptions } from "./request.js";
+export type { Schema } from "./schema.js";
+export type { ConnectionOptions } from "./settings.js";
+export type { Store } from "./store.js";
+export { ToolResult } from "./tool-result.js";
+export type * from "./types.js";
+export type { Logger, WorkerOptions } from "./worker/options.js";
+export { serve, Worker } from "./worker/worker.js";

@@ -1,0 +1,78 @@
+import { randomUUID } from "node:crypto";
+
+import { splitTargets, type Goto } from "./command.js";
+import { RunRequestSchema, type RunRequest } from "./gen/stepmesh/v1/thread_pb.js";
+import { fromPlain } from "./plain.js";
+import type { CheckpointRef, StreamMode, Values } from "./types.js";
+
+export interface CallOptions {
+  /** Ends the call with the signal's reason. A run goes on, unless it has `cancelOnDisconnect`. */
+  signal?: AbortSignal;
+}
+
+/** Describes a run. With no `input`, `resume`, `answers`, `update` or `goto`, it continues the thread. */
+export interface RunOptions extends CallOptions {
+  /** May be left out when the thread has run before. */
+  graph?: string;
+  /** Any text. Without one the run gets a temporary thread, which cannot be resumed. */
+  thread?: string;
+  /** An object keyed by channel. */
+  input?: unknown;
+  /** The answer to the only pending interrupt. */
+  resume?: unknown;
+  /** Answers by interrupt id. */
+  answers?: Values;
+  /** Reduced into the state before the pending tasks run. */
+  update?: Values;
+  /** Adds tasks to the pending ones. */
+  goto?: Goto;
+  /** Replays from an earlier checkpoint, on a new branch. */
+  checkpoint?: CheckpointRef;
+  /** Any JSON, which nodes may read. */
+  context?: unknown;
+  /** Settings for a worker's framework, such as LangGraph's config. */
+  config?: Values;
+  metadata?: Values;
+  recursionLimit?: number;
+  /** The most tasks that run at once, over all workers. */
+  maxConcurrency?: number;
+  interruptBefore?: string[];
+  interruptAfter?: string[];
+  /** By default, a run that brings input or answers by id is enqueued, and any other is rejected. */
+  ifBusy?: "reject" | "enqueue" | "interrupt" | "rollback";
+  /** Makes a repeat of this request join the first run. */
+  idempotencyKey?: string;
+  /** The kinds of event to record. By default `start` records all, `stream` "values", and `invoke` none. */
+  modes?: StreamMode[];
+  /** Records the events of subgraphs too. */
+  subgraphs?: boolean;
+  /** Cancels the run if `invoke` or `stream` goes away. */
+  cancelOnDisconnect?: boolean;
+}
+
+/** Less than the shortest time for which the mesh keeps a run that has ended. */
+const startWithin = 50_000;
+
+/**
+ * Returns a function that gives the request for each attempt. Once the run is known to have
+ * started, or may have come and gone, the request can only join it.
+ */
+export function runRequest(options: RunOptions): (started?: boolean) => RunRequest {
+  const { thread, resume, answers, update, goto, modes, subgraphs, ...rest } = options;
+  const commanded = [resume, answers, update, goto].some((part) => part !== undefined);
+  const byId = Object.entries(answers ?? {}).map(([interruptId, value]) => ({ interruptId, value: value ?? null }));
+  const request = fromPlain(RunRequestSchema, {
+    ...rest,
+    signal: undefined,
+    cancelOnDisconnect: undefined,
+    threadId: thread,
+    command: commanded ? { resume, update, answers: byId, ...splitTargets(goto) } : undefined,
+    streamModes: modes,
+    streamSubgraphs: subgraphs,
+    // With a key, the request can be repeated when its answer is lost.
+    idempotencyKey: options.idempotencyKey || randomUUID(),
+  });
+  // By the wall clock, which goes on while a laptop sleeps.
+  const first = Date.now();
+  return (started = false) => ({ ...request, joinOnly: started || Date.now() - first > startWithin });
+}

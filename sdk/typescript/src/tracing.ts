@@ -1,0 +1,39 @@
+import type * as OpenTelemetry from "@opentelemetry/api";
+
+import { Paused } from "./errors.js";
+import { typeName } from "./json.js";
+
+let loading: Promise<typeof OpenTelemetry | undefined> | undefined;
+
+/** The API is an optional peer. */
+function api(): Promise<typeof OpenTelemetry | undefined> {
+  return (loading ??= import("@opentelemetry/api").catch(() => undefined));
+}
+
+/** The headers that make a run part of the caller's trace. */
+export async function traceHeaders(): Promise<Record<string, string>> {
+  const otel = await api();
+  const headers = {};
+  otel?.propagation.inject(otel.context.active(), headers);
+  return headers;
+}
+
+/** Runs `body` in a span below `traceparent`. An error's message may hold state, so only its type is kept. */
+export async function inSpan<T>(name: string, traceparent: string, attributes: Record<string, string | number>, body: () => Promise<T>): Promise<T> {
+  const otel = await api();
+  if (!otel) return body();
+  const [, traceId, spanId, flags] = traceparent.split("-");
+  const parent = traceId && spanId && flags
+    ? otel.trace.setSpanContext(otel.ROOT_CONTEXT, { traceId, spanId, traceFlags: parseInt(flags, 16), isRemote: true })
+    : otel.ROOT_CONTEXT;
+  return otel.trace.getTracer("stepmesh").startActiveSpan(name, { kind: otel.SpanKind.CONSUMER, attributes }, parent, async (span) => {
+    try {
+      return await body();
+    } catch (error) {
+      if (!(error instanceof Paused)) span.setAttribute("error.type", typeName(error)).setStatus({ code: otel.SpanStatusCode.ERROR });
+      throw error;
+    } finally {
+      span.end();
+    }
+  });
+}

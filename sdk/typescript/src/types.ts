@@ -1,0 +1,186 @@
+// What the mesh tells a client. The files in proto/stepmesh/v1 describe each field in full.
+// Durations are in milliseconds.
+
+import type { StepmeshError } from "./errors.js";
+
+export type Values = Record<string, unknown>;
+export type StreamMode = "values" | "updates" | "messages" | "custom" | "tasks" | "checkpoints" | "debug";
+
+export interface Run {
+  id: string;
+  threadId: string;
+  graph: string;
+  version: string;
+  status: "queued" | "running" | "succeeded" | "paused" | "failed" | "cancelled" | "rolled_back";
+  error?: StepmeshError;
+  /** What a paused run is asking. Empty at a breakpoint. */
+  interrupts: Interrupt[];
+  warnings: string[];
+  /** Why an active run is not moving. */
+  waiting: { kind: "pool" | "store" | "tasks" | "timer"; pool: string; detail: string }[];
+  metadata?: Values;
+  createdAt: Date;
+  endedAt?: Date;
+  checkpointId: string;
+  temporary: boolean;
+}
+
+export interface Interrupt {
+  id: string;
+  value: unknown;
+  taskId: string;
+  node: string;
+  answerSchema?: Values;
+}
+
+export interface RunEvent {
+  /** Rises through the run. 0 on events that are not replayed. */
+  id: number;
+  kind: "run" | "data" | "interrupt" | "task_started" | "task_ended" | "checkpoint" | "superseded" | "partial" | "waiting" | "end";
+  mode?: StreamMode;
+  /** The subgraph that the event comes from, as `node:task_id` segments. */
+  path: string[];
+  step: number;
+  node: string;
+  taskId: string;
+  execution: number;
+  worker: string;
+  data?: unknown;
+  interrupts: Interrupt[];
+  cached: boolean;
+  error?: StepmeshError;
+  run?: Run;
+  checkpointId: string;
+  time?: Date;
+}
+
+export interface CheckpointRef {
+  /** Empty at the top. A subgraph's is its task's `checkpointNs`. */
+  ns?: string;
+  /** Empty means the newest. */
+  id?: string;
+}
+
+export interface State<V = Values> {
+  values: V;
+  next: string[];
+  tasks: { id: string; node: string; result?: unknown; error?: StepmeshError; interrupts: Interrupt[]; checkpointNs: string; state?: State }[];
+  interrupts: Interrupt[];
+  checkpoint?: Required<CheckpointRef>;
+  parent?: Required<CheckpointRef>;
+  step: number;
+  source: string;
+  createdAt?: Date;
+  graph: string;
+  version: string;
+  runId: string;
+}
+
+export interface Thread {
+  id: string;
+  status: "idle" | "busy" | "paused" | "failed";
+  graph: string;
+  version: string;
+  metadata?: Values;
+  createdAt: Date;
+  updatedAt: Date;
+  retention?: Retention;
+  runId: string;
+}
+
+/** Fields that are left out take the coordinator's defaults, and 0 means no limit. */
+export interface Retention {
+  keepCheckpoints?: number;
+  ttl?: number;
+}
+
+export interface Graph {
+  name: string;
+  currentVersion: string;
+  versions: { version: string; revision: string; registeredAt: Date; retired: boolean; workers: number }[];
+}
+
+export interface GraphSpec {
+  name: string;
+  revision?: string;
+  channels?: ChannelSpec[];
+  /** Must include `__start__`, whose edges lead to the first nodes. */
+  nodes: NodeSpec[];
+  joins?: { sources: string[]; target: string }[];
+  input?: { channels: string[]; bare?: boolean };
+  output?: { channels: string[]; bare?: boolean };
+  interruptBefore?: string[];
+  interruptAfter?: string[];
+  recursionLimit?: number;
+  pool?: string;
+  contextSchema?: Values;
+}
+
+export interface ChannelSpec {
+  name: string;
+  reducer?: "overwrite" | "append" | "sum" | "max" | "merge" | "messages" | "worker";
+  initial?: unknown;
+  lifetime?: "step" | "run";
+  schema?: Values;
+  hidden?: boolean;
+}
+
+export interface NodeSpec {
+  name: string;
+  edges?: string[];
+  /** Set it on each node that a worker of this package runs. */
+  hostedByName?: boolean;
+  pool?: string;
+  /** Routers in CEL. */
+  routes?: { expression: string; paths?: { node: string; label?: string }[] }[];
+  destinations?: { node: string; label?: string }[];
+  retry?: RetryPolicy[];
+  timeouts?: Timeouts;
+  errorHandler?: string;
+  subgraph?: GraphSpec;
+  tool?: { tool: string; arguments: string; result: string };
+  defer?: boolean;
+  callable?: boolean;
+  hidden?: boolean;
+  routed?: boolean;
+  openEnded?: boolean;
+  metadata?: Values;
+}
+
+export interface RetryPolicy {
+  /** Includes the first attempt. */
+  maxAttempts?: number;
+  initialInterval?: number;
+  backoffFactor?: number;
+  maxInterval?: number;
+  jitter?: boolean;
+}
+
+export interface Timeouts {
+  /** From the start of an attempt to its result. */
+  run?: number;
+  /** Between events, requests and calls of `progress`. */
+  idle?: number;
+}
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  inputSchema?: Values;
+  pool: string;
+  unsafeToRepeat: boolean;
+}
+
+export interface Item<V = unknown> {
+  path: string[];
+  key: string;
+  value: V;
+  createdAt: Date;
+  updatedAt: Date;
+  expiresAt?: Date;
+}
+
+export interface Diagnosis {
+  checks: { name: string; level: "ok" | "warning" | "failed"; detail: string }[];
+  pools: { name: string; workers: number; waitingTasks: number; runningTasks: number }[];
+}
