@@ -34,7 +34,7 @@ type Config struct {
 	// DrainTimeout (STEPMESH_DRAIN_TIMEOUT) is how long tasks may go on after the worker is told
 	// to stop. The default is 30 s.
 	DrainTimeout time.Duration
-	// Listen (STEPMESH_WORKER_LISTEN) is where to serve gRPC health checks. The default is nowhere.
+	// Listen (STEPMESH_WORKER_LISTEN) is where to serve gRPC health checks. The default is "off".
 	Listen string
 	// NATS (STEPMESH_NATS) defaults to the URL that the coordinator gives, which has no password.
 	NATS string

@@ -11,9 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
-	"time"
 
 	"google.golang.org/grpc"
 
@@ -113,6 +111,9 @@ func (w *Worker) ID() string { return w.core.ID }
 // Ready is closed once the graphs are registered and the worker is taking tasks.
 func (w *Worker) Ready() <-chan struct{} { return w.core.Ready() }
 
+// Connected reports whether the worker can reach the mesh now.
+func (w *Worker) Connected() bool { return w.core.Connected() }
+
 // Run serves until ctx ends, waiting for the mesh whenever it is away. Then it takes nothing new,
 // and finishes its tasks up to the drain timeout. Call it once.
 func (w *Worker) Run(ctx context.Context) (err error) {
@@ -120,7 +121,7 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("address %q: %w", w.config.Address, err)
 	}
 	defer func() { _ = w.seed.Close() }()
-	if w.config.Listen != "" {
+	if w.config.Listen != "" && w.config.Listen != "off" {
 		stop, err := w.serveHealth(ctx)
 		if err != nil {
 			return err
@@ -139,15 +140,5 @@ func (w *Worker) serveHealth(ctx context.Context) (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the worker's Listen (STEPMESH_WORKER_LISTEN): %w", err)
 	}
-	server := rpc.NewServer(rpc.BatchBytes)
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { _ = server.Serve(listener) })
-	running.Go(func() {
-		for rpc.Sleep(ctx, 100*time.Millisecond) {
-			server.SetReady(w.core.Connected())
-		}
-		server.SetReady(false)
-	})
-	return func() { cancel(); server.Stop(); running.Wait() }, nil
+	return rpc.ServeHealth(ctx, listener, w.Connected), nil
 }
