@@ -18,6 +18,10 @@ import (
 var (
 	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+	stringOrComment    = regexp.MustCompile(jsonString.String() + `|//.*|(?s:/\*.*?(?:\*/|$))`)
+	stringOrFinalComma = regexp.MustCompile(jsonString.String() + `|,\s*[\]}]`)
+	notLineBreak       = regexp.MustCompile(`[^\r\n]`)
 )
 
 // parse returns an error whose text follows the file's name.
@@ -25,7 +29,8 @@ func parse(text []byte) (*yaml.Node, error) {
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New(" is not UTF-8, or UTF-16 with a byte-order mark; save it as UTF-8")
 	}
-	if json.Valid(text) {
+	if plain := withoutComments(text); json.Valid(plain) {
+		text = plain
 		// JSON is YAML, but for its surrogate pairs, `\/` and tabs.
 		text = jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
 			s, _ := jsontext.Unquote(quoted)
@@ -56,6 +61,23 @@ func parse(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// withoutComments blanks the comments and final commas that editors allow in JSON. What is left
+// keeps its place.
+func withoutComments(text []byte) []byte {
+	text = stringOrComment.ReplaceAllFunc(text, func(found []byte) []byte {
+		if found[0] == '"' {
+			return found
+		}
+		return notLineBreak.ReplaceAll(found, []byte(" "))
+	})
+	return stringOrFinalComma.ReplaceAllFunc(text, func(found []byte) []byte {
+		if found[0] == '"' {
+			return found
+		}
+		return append([]byte(" "), found[1:]...)
+	})
 }
 
 // converter writes YAML as JSON, and remembers the first fault.
