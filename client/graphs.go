@@ -29,3 +29,13 @@ func (c *Client) RetireVersion(ctx context.Context, graph, version string) (*pb.
 	response, err := call(ctx, c, c.api.RetireVersion, &pb.RetireVersionRequest{Namespace: c.config.Namespace, Graph: graph, Version: version})
 	return response.GetGraph(), err
 }
+
+// Apply registers a graph whose nodes workers host by name, and makes it the current version,
+// even if it is an earlier one.
+func (c *Client) Apply(ctx context.Context, spec *pb.GraphSpec) (*pb.Graph, error) {
+	response, err := call(ctx, c, c.api.RegisterGraph, &pb.RegisterGraphRequest{Namespace: c.config.Namespace, Spec: spec})
+	if err != nil {
+		return nil, err
+	}
+	return c.SetCurrentVersion(ctx, spec.GetName(), response.GetVersion())
+}

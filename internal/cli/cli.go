@@ -20,9 +20,11 @@ type commands struct {
 	Dev           devCommand           `cmd:"" group:"Services" help:"Run a whole mesh in one process."`
 	Coordinator   coordinatorCommand   `cmd:"" group:"Services" help:"Run a coordinator, which owns runs and serves the client API."`
 	Nodeworker    gatewayCommand       `cmd:"" group:"Services" help:"Run a gateway, which gives tasks to workers that speak only gRPC."`
+	Toolsvc       toolsvcCommand       `cmd:"" group:"Services" help:"Host the MCP servers and HTTP tools in a file."`
 	Checkpointsvc checkpointsvcCommand `cmd:"" group:"Services" help:"Run the service that stores checkpoints."`
 
 	Run    runCommand    `cmd:"" group:"Runs" help:"Run a graph and show each superstep."`
+	Chat   chatCommand   `cmd:"" group:"Runs" help:"Talk to an agent, and approve its tool calls."`
 	Resume resumeCommand `cmd:"" group:"Runs" help:"Continue a thread, with or without an answer."`
 	Watch  watchCommand  `cmd:"" group:"Runs" help:"Show the events of a run that has started."`
 	Cancel cancelCommand `cmd:"" group:"Runs" help:"Stop a run."`
@@ -36,10 +38,12 @@ type commands struct {
 	Export  exportCommand  `cmd:"" group:"Threads" help:"Write whole threads to a file."`
 	Import  importCommand  `cmd:"" group:"Threads" help:"Create the threads in an exported file."`
 
-	Graphs graphsCommand `cmd:"" group:"Mesh" help:"List graphs, and repoint or retire their versions."`
-	Draw   drawCommand   `cmd:"" group:"Mesh" help:"Draw a graph."`
-	Store  storeCommand  `cmd:"" group:"Mesh" help:"Read and write the long-term store."`
-	Doctor doctorCommand `cmd:"" group:"Mesh" help:"Check the mesh's connections, settings and pools."`
+	Apply       applyCommand       `cmd:"" group:"Mesh" help:"Register graphs that are written as YAML or JSON."`
+	Graphs      graphsCommand      `cmd:"" group:"Mesh" help:"List graphs, and repoint or retire their versions."`
+	Draw        drawCommand        `cmd:"" group:"Mesh" help:"Draw a graph."`
+	Store       storeCommand       `cmd:"" group:"Mesh" help:"Read and write the long-term store."`
+	CheckWorker checkWorkerCommand `cmd:"" group:"Mesh" help:"Test a new worker against the protocol."`
+	Doctor      doctorCommand      `cmd:"" group:"Mesh" help:"Check the mesh's connections, settings and pools."`
 }
 
 // Main runs the command that the process was started with, and returns its exit code.

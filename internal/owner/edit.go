@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/reduce"
+	"github.com/stepmesh/stepmesh/internal/route"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/internal/superstep"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -114,6 +115,9 @@ func (e *edit) begin() (err error) {
 		}, e.apply)
 	}
 	if !node.Spec.GetRouted() {
+		if err := route.Follow(target.graph, node, target.state.Values, result, e.run.a.o.MaxBytes); err != nil {
+			return err
+		}
 		return merge()
 	}
 	router.node = node

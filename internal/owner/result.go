@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/reduce"
+	"github.com/stepmesh/stepmesh/internal/route"
 	"github.com/stepmesh/stepmesh/internal/superstep"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -238,6 +239,13 @@ func (t *task) wrote(result *superstep.Result) {
 }
 
 func (t *task) complete(result *superstep.Result, cached bool) {
+	if f := t.frame; len(t.node.Spec.GetRoutes()) > 0 && !t.record.GetHandled() && !t.record.GetToParent() {
+		t.record.Update = nil // it is made again from the result
+		if err := route.Follow(f.graph, t.node, f.state.Values, result, f.run.a.o.MaxBytes); err != nil {
+			t.failed(t.describe(fault.Of(err)), -1, 0)
+			return
+		}
+	}
 	if t.result = result; !t.record.GetHandled() {
 		result.Node = t.name
 	}

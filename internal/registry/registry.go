@@ -16,6 +16,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/lru"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/route"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -45,6 +46,9 @@ func specKey(name, version string) string { return specPrefix + version + "/" + 
 // Register stores a spec. If it is new, it becomes current; for an import, only if nothing else is.
 func (r *Registry) Register(ctx context.Context, namespace string, s *pb.GraphSpec, imported bool) (*spec.Graph, error) {
 	g, err := spec.Compile(s)
+	if err == nil {
+		err = route.CheckGraph(s)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func (c *checker) graph(s *pb.GraphSpec, g *Graph) *Graph {
 			c.problem("a breakpoint names unknown node %q", name)
 		}
 	}
-	if start := g.Nodes[Start]; start == nil || len(start.Spec.GetEdges())+len(start.Feeds) == 0 && !start.Spec.GetRouted() {
+	if start := g.Nodes[Start]; start == nil || len(start.Spec.GetEdges())+len(start.Feeds)+len(start.Spec.GetRoutes()) == 0 && !start.Spec.GetRouted() {
 		c.problem("it has no entry; add an edge or a router from %s", Start)
 	} else {
 		c.reachability(g)

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/workercheck"
+)
+
+type checkWorkerCommand struct {
+	Command []string      `arg:"" optional:"" passthrough:"" blank:"" help:"Starts the worker, which finds the gateway in STEPMESH_GATEWAY. Without it, start the worker yourself."`
+	Listen  string        `default:"127.0.0.1:0" placeholder:"ADDR" help:"Where the check's gateway listens. Default a free port."`
+	Timeout time.Duration `default:"30s" placeholder:"TIME" help:"How long each check may take. Default ${default}."`
+}
+
+func (c *checkWorkerCommand) Run(ctx context.Context, s *session) error {
+	listener, err := listen(ctx, "--listen", c.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if len(c.Command) > 0 && c.Command[0] == "--" {
+		c.Command = c.Command[1:]
+	}
+	if address := listener.Addr().String(); len(c.Command) == 0 {
+		s.notes.line("Start a worker that hosts the node echo, with STEPMESH_GATEWAY=%s", address)
+	} else {
+		worker := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...)
+		worker.Env = append(os.Environ(), "STEPMESH_GATEWAY="+address, "STEPMESH_ADDRESS="+address)
+		worker.Stdout, worker.Stderr, worker.WaitDelay = s.notes.w, s.notes.w, 2*time.Second
+		worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGTERM) }
+		if err := worker.Start(); err != nil {
+			return usagef("%v", err)
+		}
+		exited := make(chan struct{})
+		go func() {
+			defer close(exited)
+			_ = worker.Wait() // its state says more
+			stop(fmt.Errorf("the worker ended (%v) during the checks; when its stream ends, it must connect again", worker.ProcessState))
+		}()
+		defer func() { stop(nil); <-exited }()
+	}
+	counts := map[string]int{}
+	err = workercheck.Run(ctx, listener, c.Timeout, func(outcome workercheck.Outcome) {
+		verdict, detail := "passed", ""
+		if outcome.Err != nil {
+			verdict, detail = "failed", outcome.Err.Error()
+		}
+		if errors.Is(outcome.Err, workercheck.ErrNotOffered) {
+			verdict = "unused"
+		}
+		counts[verdict]++
+		row := map[string]string{"check": outcome.Name, "verdict": verdict, "detail": detail}
+		if detail != "" {
+			detail = ": " + detail
+		}
+		s.confirm(row, "%s  %s%s", verdict, outcome.Name, detail)
+	})
+	if err != nil {
+		return err
+	}
+	if s.confirm(counts, "%d passed, %d failed", counts["passed"], counts["failed"]); counts["failed"] > 0 {
+		return exitFailed
+	}
+	return nil
+}
