@@ -48,10 +48,17 @@ lint-python: $(VENV)/requirements.txt
 	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES)
 	$(VENV)/bin/mypy --config-file tools/python/mypy.ini $(PYTHON_SOURCES)
 
-test-tools:
+test-tools: $(TOOLS)/mcp-server-everything
 	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
 	@scripts/install-server.sh redis
 	@scripts/install-server.sh valkey
+
+$(TOOLS)/mcp-server-everything: tools/mcp/package.json tools/mcp/package-lock.json
+	mkdir -p .tools/mcp $(TOOLS)
+	cp $^ .tools/mcp
+	cd .tools/mcp && npm ci --silent --ignore-scripts --no-audit --no-fund
+	ln -sf ../mcp/node_modules/.bin/mcp-server-everything $@
+	touch $@
 
 proto-tools:
 	@scripts/install-go-tool.sh tools/proto github.com/bufbuild/buf/cmd/buf \
