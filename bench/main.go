@@ -33,10 +33,11 @@ var benchmarks = []benchmark{
 	{"chat", []string{"--replay-window", "2s"}, chatStorage},
 	{"paused", nil, pausedThreads},
 	{"takeover", nil, takeover},
+	{"tools", nil, toolScaling},
 }
 
 var (
-	only       = flag.String("only", "", "the benchmarks to run, separated by commas: latency, throughput, fanout, chat, paused, takeover")
+	only       = flag.String("only", "", "the benchmarks to run, separated by commas: latency, throughput, fanout, chat, paused, takeover, tools")
 	binary     = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
 	profileDir = flag.String("profile", "", "a folder for CPU profiles of the services under the throughput benchmark")
 	asWorker   = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
@@ -48,7 +49,7 @@ func main() {
 	if flag.Parse(); *asWorker != "" {
 		profiles := &http.Server{Addr: *asWorker, Handler: http.HandlerFunc(pprof.Profile), ReadHeaderTimeout: time.Second}
 		go func() { _ = profiles.ListenAndServe() }() // asking for a profile would report it
-		nodeworker.Main(graphs()...)
+		nodeworker.Main(append(graphs(), backlogGraph())...)
 		return
 	}
 	if err := run(); err != nil {

@@ -40,6 +40,7 @@ type commands struct {
 
 	Apply       applyCommand       `cmd:"" group:"Mesh" help:"Register graphs that are written as YAML or JSON."`
 	Graphs      graphsCommand      `cmd:"" group:"Mesh" help:"List graphs, and repoint or retire their versions."`
+	Tools       toolsCommand       `cmd:"" group:"Mesh" help:"List, show, call and delete tools."`
 	Draw        drawCommand        `cmd:"" group:"Mesh" help:"Draw a graph."`
 	Store       storeCommand       `cmd:"" group:"Mesh" help:"Read and write the long-term store."`
 	CheckWorker checkWorkerCommand `cmd:"" group:"Mesh" help:"Test a new worker against the protocol."`

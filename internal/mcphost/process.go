@@ -1,0 +1,103 @@
+package mcphost
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Inherited are the only variables that a server gets from this process.
+var Inherited = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LC_ALL", "TZ", "TMPDIR",
+	"APPDATA", "LOCALAPPDATA", "PATHEXT", "PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERPROFILE",
+}
+
+// stopPatience is how long a server gets to end after its input closes, and again after SIGTERM.
+const stopPatience = time.Second
+
+// process is a running stdio server.
+type process struct {
+	cmd           *exec.Cmd
+	input, output *os.File
+	stderr        lastWords
+	group         group
+	// exited is closed once cmd.ProcessState is set.
+	exited chan struct{}
+}
+
+func startProcess(config Config) (*process, error) {
+	p := &process{cmd: exec.Command(config.Command, config.Args...), exited: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stderr, p.cmd.WaitDelay = config.Dir, []string{}, &p.stderr, stopPatience
+	for _, name := range Inherited {
+		if value, ok := os.LookupEnv(name); ok {
+			p.cmd.Env = append(p.cmd.Env, name+"="+value)
+		}
+	}
+	for name, value := range config.Env {
+		p.cmd.Env = append(p.cmd.Env, name+"="+value)
+	}
+	// With pipes of exec's making, Wait could discard a last answer.
+	stdin, input, inErr := os.Pipe()
+	output, stdout, outErr := os.Pipe()
+	defer stdin.Close()
+	defer stdout.Close()
+	p.cmd.Stdin, p.cmd.Stdout, p.input, p.output = stdin, stdout, input, output
+	err := errors.Join(inErr, outErr)
+	if err == nil {
+		p.group, err = startGroup(p.cmd)
+	}
+	if err != nil {
+		_, _ = input.Close(), output.Close()
+		return nil, err
+	}
+	go func() {
+		_ = p.cmd.Wait() // ProcessState says how it ended
+		p.group.kill()
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+// stop ends the server and whatever it started.
+func (p *process) stop() {
+	for _, ask := range []func(){func() { _ = p.input.Close() }, p.group.terminate, p.group.kill} {
+		ask()
+		select {
+		case <-p.exited:
+		case <-time.After(stopPatience):
+		}
+	}
+	<-p.exited
+	_ = p.output.Close()
+}
+
+// lastWords keeps the last whole lines of a stream.
+type lastWords struct {
+	mu   sync.Mutex
+	text string
+	cut  bool
+}
+
+func (w *lastWords) Write(p []byte) (int, error) {
+	const room = 2000
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.text += string(p); len(w.text) > room {
+		w.text, w.cut = w.text[len(w.text)-room:], true
+	}
+	return len(p), nil
+}
+
+func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	text := w.text
+	if w.cut {
+		// Half a secret would pass the filter.
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	return strings.TrimSpace(text)
+}
