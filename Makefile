@@ -8,7 +8,7 @@ NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 PYTHON_SOURCES := conformance/oracle.py
 
 .PHONY: build demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
-.PHONY: build-typescript generate-typescript lint-typescript test-typescript
+.PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -16,7 +16,7 @@ build:
 demo:
 	go run ./examples/demo
 
-test: test-tools test-typescript
+test: test-tools test-typescript polyglot
 	go test -race ./...
 
 conformance:
@@ -25,7 +25,7 @@ conformance:
 bench: test-tools build
 	go run ./bench $(ARGS)
 
-chaos: test-tools build
+chaos: test-tools build $(VENV)/requirements.txt
 	go run ./chaos $(ARGS)
 
 generate: proto-tools
@@ -75,8 +75,9 @@ build-typescript: $(NODE_MODULES)
 generate-typescript: proto-tools $(NODE_MODULES)
 	$(TOOLS)/buf generate --template $(TYPESCRIPT)/buf.gen.yaml
 
-lint-typescript: proto-tools build-typescript
+lint-typescript: proto-tools polyglot
 	npm --prefix $(TYPESCRIPT) run --silent lint
+	cd examples/polyglot && ../../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../../$(TYPESCRIPT)/eslint.config.js
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 		$(TOOLS)/buf generate --template $(TYPESCRIPT)/buf.gen.yaml --output "$$fresh" && \
 		{ diff -rq "$$fresh/$(TYPESCRIPT)/src/gen" $(TYPESCRIPT)/src/gen || { echo 'run `make generate`' >&2; false; }; }
@@ -84,5 +85,8 @@ lint-typescript: proto-tools build-typescript
 test-typescript: build build-typescript
 	npm --prefix $(TYPESCRIPT) test --silent
 
-$(NODE_MODULES): $(TYPESCRIPT)/package-lock.json
-	npm --prefix $(TYPESCRIPT) ci --ignore-scripts
+polyglot: build-typescript examples/polyglot/node_modules/.package-lock.json $(VENV)/requirements.txt
+	$(TYPESCRIPT)/node_modules/.bin/tsc --project examples/polyglot
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm --prefix $* ci --ignore-scripts
