@@ -24,8 +24,8 @@ func TestShortCampaign(t *testing.T) {
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../cmd/stepmesh").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	// A plan of 19 faults has one of each kind.
-	if err := run(t.Context(), []string{"-stepmesh", binary, "-runs", "500", "-faults", "19", "-pace", "800ms", "-seed", "1"}, t.Output()); err != nil {
+	// A plan of 25 faults has one of each kind.
+	if err := run(t.Context(), []string{"-stepmesh", binary, "-runs", "500", "-faults", "25", "-pace", "600ms", "-seed", "1"}, t.Output()); err != nil {
 		t.Fatal(err)
 	}
 }

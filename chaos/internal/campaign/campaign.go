@@ -195,8 +195,14 @@ func (c *campaign) judge(took time.Duration) error {
 		}
 	}
 	fmt.Fprintf(c.out, "%d runs under %d faults in %v, with seed %d\n", runs, len(c.evidence.Faults), took.Round(time.Second), c.Seed)
-	fmt.Fprintf(c.out, "%d events streamed; %d task starts, of which %d were repeats after a fault of their worker\n",
-		events, len(c.evidence.Ledger.Executions), report.Excused)
+	inPython := 0
+	for _, start := range c.evidence.Ledger.Executions {
+		if start.Python {
+			inPython++
+		}
+	}
+	fmt.Fprintf(c.out, "%d events streamed; %d task starts (%d in Python), of which %d were repeats after a fault of their worker\n",
+		events, len(c.evidence.Ledger.Executions), inPython, report.Excused)
 	if report.Print(c.out, examples); report.Clean() {
 		return nil
 	}

@@ -35,7 +35,7 @@ func (r *Report) checkStarts(evidence Evidence) {
 	}
 	for _, fault := range evidence.Faults {
 		// A draining worker finishes what it has, so SIGTERM excuses nothing.
-		if fault.Role == faults.Worker && fault.Action != faults.Terminate {
+		if (fault.Role == faults.Worker || fault.Role == faults.PythonWorker) && fault.Action != faults.Terminate {
 			h.silences[fault.PID] = append(h.silences[fault.PID], fault)
 		}
 	}

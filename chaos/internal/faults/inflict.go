@@ -48,6 +48,10 @@ func NewInjector(m *mesh.Mesh, log io.Writer) *Injector {
 	for _, member := range m.Members {
 		in.turns[member.Name] = new(sync.Mutex)
 	}
+	// With one gateway always up, workers can be heard, so no fault of another may cost them a task.
+	for _, gateway := range m.Gateways {
+		in.turns[gateway.Name] = in.turns[m.Gateways[0].Name]
+	}
 	return in
 }
 
@@ -96,6 +100,10 @@ func (in *Injector) victim(fault Fault) mesh.Member {
 		return in.mesh.Stores[fault.Index]
 	case Coordinator:
 		return in.mesh.Coordinators[fault.Index].Member
+	case Gateway:
+		return in.mesh.Gateways[fault.Index]
+	case PythonWorker:
+		return in.mesh.PythonWorkers[fault.Index]
 	}
 	return in.mesh.Workers[fault.Index]
 }

@@ -13,11 +13,13 @@ type Role string
 
 // The roles.
 const (
-	Redis       Role = "redis"
-	NATS        Role = "nats"
-	Store       Role = "checkpointsvc"
-	Coordinator Role = "coordinator"
-	Worker      Role = "worker"
+	Redis        Role = "redis"
+	NATS         Role = "nats"
+	Store        Role = "checkpointsvc"
+	Coordinator  Role = "coordinator"
+	Worker       Role = "worker"
+	Gateway      Role = "gateway"
+	PythonWorker Role = "python worker"
 )
 
 // Action is what is done to a process.
@@ -69,6 +71,12 @@ func Plan(seed uint64, count int, lease, grace time.Duration) []Fault {
 		{Worker, mesh.Workers, Terminate, lease},
 		{Worker, mesh.Workers, Freeze, long},
 		{Worker, mesh.Workers, Cut, long},
+		{PythonWorker, mesh.PythonWorkers, Kill, lease},
+		{PythonWorker, mesh.PythonWorkers, Terminate, lease},
+		{PythonWorker, mesh.PythonWorkers, Freeze, long},
+		{Gateway, mesh.Gateways, Kill, 2 * lease},
+		{Gateway, mesh.Gateways, Terminate, lease},
+		{Gateway, mesh.Gateways, Freeze, long},
 		{Store, mesh.Stores, Kill, 2 * lease},
 		{Store, mesh.Stores, Terminate, lease},
 		{Store, mesh.Stores, Freeze, 2 * lease},

@@ -31,6 +31,7 @@ type Execution struct {
 	Step    int
 	Attempt int
 	PID     int
+	Python  bool `json:",omitempty"`
 	Started time.Time
 	Outcome Outcome `json:",omitempty"`
 }

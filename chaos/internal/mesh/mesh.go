@@ -19,9 +19,11 @@ import (
 
 // How many processes of each kind a mesh has.
 const (
-	Stores       = 2
-	Coordinators = 3
-	Workers      = 3
+	Stores        = 2
+	Coordinators  = 3
+	Workers       = 3
+	Gateways      = 2
+	PythonWorkers = 2
 )
 
 // Config describes a mesh.
@@ -69,6 +71,8 @@ type Mesh struct {
 	Stores       []Member
 	Coordinators []Coordinator
 	Workers      []Member
+	// PythonWorkers reach the mesh through any of the Gateways.
+	Gateways, PythonWorkers []Member
 	// Members lists every process, Redis and NATS first.
 	Members []Member
 	Client  *client.Client
@@ -139,6 +143,9 @@ func (m *Mesh) start() (err error) {
 		}
 	}
 	if m.Client, err = client.New(client.Config{Address: address, Namespace: "default", Patience: 2 * time.Minute}); err != nil {
+		return err
+	}
+	if err := m.startPython(address); err != nil {
 		return err
 	}
 	return testenv.Await(func(ctx context.Context) error {
@@ -212,14 +219,17 @@ func (m *Mesh) startWorker(name, coordinators string) error {
 	if err != nil {
 		return err
 	}
+	worker, err := m.launch(name, testenv.Command{
+		Path: self, ReadyText: workerStarted, Env: append(m.workerEnv(name), "STEPMESH_ADDRESS="+coordinators, "STEPMESH_NATS="+m.NATS.URL),
+	})
+	m.Workers = append(m.Workers, worker)
+	return err
+}
+
+func (m *Mesh) workerEnv(name string) []string {
 	ledgerDir := ""
 	if m.config.Ledger {
 		ledgerDir = m.config.Dir
 	}
-	worker, err := m.launch(name, testenv.Command{Path: self, ReadyText: workerStarted, Env: []string{
-		workerVariable + "=" + ledgerDir, "STEPMESH_WORKER_NAME=" + name,
-		"STEPMESH_ADDRESS=" + coordinators, "STEPMESH_NATS=" + m.NATS.URL, "STEPMESH_NAMESPACE=default",
-	}})
-	m.Workers = append(m.Workers, worker)
-	return err
+	return []string{workerVariable + "=" + ledgerDir, "STEPMESH_WORKER_NAME=" + name, "STEPMESH_NAMESPACE=default"}
 }

@@ -18,10 +18,13 @@ const (
 	Approval = "approval"
 	Review   = "review"
 	Chat     = "chat"
+
+	PythonFanOut = "python-fan-out"
+	PythonCalls  = "python-calls"
 )
 
 // Names lists the graphs.
-var Names = []string{Loop, FanOut, Nested, Calls, Approval, Review, Chat}
+var Names = []string{Loop, FanOut, Nested, Calls, Approval, Review, Chat, PythonFanOut, PythonCalls}
 
 type nodeFunc = func(context.Context, *state) (graph.Update, error)
 
@@ -48,7 +51,7 @@ func build(book *ledger.Writer, name string, shape func(builder)) *graph.Graph {
 	return b.MustCompile()
 }
 
-// Graphs builds every graph, with nodes that write to book.
+// Graphs builds the graphs of the Go workers, with nodes that write to book.
 func Graphs(book *ledger.Writer) []*graph.Graph {
 	return []*graph.Graph{
 		build(book, Loop, loop), build(book, FanOut, fanOut), build(book, Nested, nested), build(book, Calls, calls),
