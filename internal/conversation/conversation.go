@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/jsontext"
 )
 
 const (
@@ -68,16 +69,23 @@ func Attachments(m graph.Message) []json.RawMessage {
 
 // WithText returns the message with other text, and the same attachments.
 func WithText(m graph.Message, text string) graph.Message {
-	var content any = text
-	if attachments := Attachments(m); len(attachments) > 0 {
-		blocks := []any{map[string]string{"type": "text", "text": text}}
-		for _, block := range attachments {
-			blocks = append(blocks, block)
-		}
-		content = blocks
+	return m.WithContent(contentOf(text, Attachments(m)))
+}
+
+// Content is [WithText] for a message's content alone.
+func Content(old json.RawMessage, text string) json.RawMessage {
+	return contentOf(text, Attachments(graph.Message{}.WithContent(old)))
+}
+
+func contentOf(text string, attachments []json.RawMessage) json.RawMessage {
+	if len(attachments) == 0 {
+		return jsontext.Quote(text)
 	}
-	encoded, _ := json.Marshal(content) // the blocks have been parsed
-	return m.WithContent(encoded)
+	blocks := [][]byte{fmt.Appendf(nil, `{"type":"text","text":%s}`, jsontext.Quote(text))}
+	for _, block := range attachments {
+		blocks = append(blocks, block)
+	}
+	return jsontext.List(blocks)
 }
 
 // KeepMessages returns where the last n messages start, or earlier if that would part a result from its call.
