@@ -1,0 +1,112 @@
+package deep
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+
+	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/filesearch"
+)
+
+// Files is the key of the files in the state, by path. Writing nil deletes a file: it counts as
+// gone at once, and its path leaves the state when the run ends.
+var Files = agent.Key[map[string]*File]{Name: "files", Reducer: "merge"}
+
+// InState keeps files in the key [Files], so they last as long as the thread, and fork with it.
+func InState() Backend { return inState{} }
+
+type inState struct{}
+
+// snapshot is the state's files by their clean paths.
+type snapshot struct {
+	files map[string]*File
+	// keys has the paths as the state spells them, which for a client's files may be unclean.
+	keys map[string]string
+}
+
+type snapshotKey struct{}
+
+// withSnapshot makes the state's files be decoded once, for any number of reads on one goroutine.
+func withSnapshot(ctx context.Context) context.Context {
+	return context.WithValue(ctx, snapshotKey{}, &snapshot{})
+}
+
+func snapshotOf(ctx context.Context) (*snapshot, error) {
+	s, shared := ctx.Value(snapshotKey{}).(*snapshot)
+	if !shared {
+		s = &snapshot{}
+	}
+	if s.files != nil {
+		return s, nil
+	}
+	stored, err := Files.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.files, s.keys = map[string]*File{}, map[string]string{}
+	for key, file := range stored {
+		if name, err := filesearch.Clean(key); err == nil && file != nil && (name == key || stored[name] == nil) {
+			s.files[name], s.keys[name] = file, key
+		}
+	}
+	return s, nil
+}
+
+func (inState) Read(ctx context.Context, name string) ([]byte, error) {
+	s, err := snapshotOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.files[name] == nil {
+		return nil, fs.ErrNotExist
+	}
+	return s.files[name].bytes()
+}
+
+func (inState) Write(ctx context.Context, name string, content []byte) error {
+	s, err := snapshotOf(ctx)
+	if err != nil {
+		return err
+	}
+	if s.files[name] = newFile(content, s.files[name]); s.keys[name] == "" {
+		s.keys[name] = name
+	}
+	return agent.Write(ctx, Files.Set(map[string]*File{s.keys[name]: s.files[name]}))
+}
+
+func (inState) Delete(ctx context.Context, name string) error {
+	s, err := snapshotOf(ctx)
+	if err != nil {
+		return err
+	}
+	gone := map[string]*File{}
+	for _, entry := range listFlat(s.files, name, true) {
+		gone[s.keys[entry.Path]] = nil
+		delete(s.files, entry.Path)
+	}
+	if len(gone) == 0 {
+		return fs.ErrNotExist
+	}
+	return agent.Write(ctx, Files.Set(gone))
+}
+
+func (inState) List(ctx context.Context, name string, recursive bool) ([]Entry, error) {
+	s, err := snapshotOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return listFlat(s.files, name, recursive), nil
+}
+
+// purgeDeleted removes the nulls that deletions leave. The built-in reducer keeps them, but
+// unlike one of our own it does not send every file to a worker and back for each write.
+func purgeDeleted(ctx context.Context, _ []graph.Message) (graph.Update, error) {
+	files, err := Files.Get(ctx)
+	before := len(files)
+	if maps.DeleteFunc(files, func(_ string, file *File) bool { return file == nil }); len(files) == before {
+		return nil, err
+	}
+	return graph.Update{Files.Overwrite(files)}, nil
+}

@@ -1,0 +1,135 @@
+package deep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/conversation"
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/summary"
+)
+
+const (
+	// These apply to a model whose window is not known.
+	triggerTokens = 170_000
+	keptMessages  = 6
+
+	// The arguments of file writes are shortened once they are this many messages old.
+	recentMessages   = 20
+	maxArgumentChars = 2000
+)
+
+// cutOff says which messages the model sees only as a summary.
+type cutOff struct {
+	// Last is the id of the last of them.
+	Last    string `json:"last"`
+	Summary string `json:"summary"`
+	// File holds their text, unless it could not be written.
+	File string `json:"file,omitempty"`
+}
+
+var cutOffKey = agent.Key[cutOff]{Name: "summary_cut_off", Reducer: "overwrite", Private: true}
+
+// digest is one model call's conversation: a summary, and the messages after it.
+type digest struct {
+	cutOff
+	backend Backend
+	call    agent.ModelCall
+	rest    []graph.Message
+}
+
+// summarization shortens requests, and leaves the messages in the state as they are.
+func summarization(backend Backend) agent.Middleware {
+	return agent.Middleware{Name: "DeepSummarizationMiddleware", Channels: []agent.Channel{cutOffKey.Channel()},
+		WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
+			stored, err := cutOffKey.Get(ctx)
+			if err != nil {
+				return agent.Reply{}, err
+			}
+			d := &digest{backend: backend, call: call, rest: call.Messages}
+			if last := slices.IndexFunc(call.Messages, func(m graph.Message) bool { return m.ID == stored.Last }); last >= 0 && stored.Last != "" {
+				d.cutOff, d.rest = stored, call.Messages[last+1:]
+			}
+			own := withSnapshot(ctx)
+			if d.full() {
+				d.shorten(own, d.usualCut())
+			}
+			reply, err := next(ctx, d.request())
+			if errors.Is(err, agent.ErrContextOverflow) && d.shorten(own, cmp.Or(d.usualCut(), conversation.KeepMessages(d.rest, 1))) {
+				reply, err = next(ctx, d.request())
+			}
+			if err == nil && d.cutOff != stored {
+				err = agent.Write(ctx, cutOffKey.Set(d.cutOff))
+			}
+			return reply, err
+		}}
+}
+
+func (d *digest) window() int { return agent.ProfileOf(d.call.Model).ContextWindow }
+
+func (d *digest) full() bool {
+	tokens := conversation.Tokens(d.request().Messages...) + conversation.Tokens(agent.User(d.call.System))
+	for _, t := range d.call.Tools {
+		tokens += (len(t.Name) + len(t.Description) + len(t.Schema)) / conversation.CharsPerToken
+	}
+	return tokens >= cmp.Or(d.window()*85/100, triggerTokens)
+}
+
+func (d *digest) usualCut() int {
+	if d.window() > 0 {
+		return conversation.KeepTokens(d.rest, d.window()/10)
+	}
+	return conversation.KeepMessages(d.rest, keptMessages)
+}
+
+// shorten moves the first messages into the summary, and reports whether it could.
+func (d *digest) shorten(ctx context.Context, cut int) bool {
+	if cut == 0 {
+		return false
+	}
+	text, written := summary.Write(ctx, d.call.Model, d.Summary, d.rest[:cut], cmp.Or(d.window()*85/100, triggerTokens))
+	if !written {
+		return false
+	}
+	file := cmp.Or(d.File, historyDir+fileName(graph.Info(ctx).TaskID)+".md")
+	history, err := d.backend.Read(ctx, file)
+	if (err == nil || errors.Is(err, fs.ErrNotExist)) && d.backend.Write(ctx, file, append(history, conversation.Transcript(d.rest[:cut])...)) == nil {
+		d.File = file
+	}
+	d.Last, d.Summary, d.rest = d.rest[cut-1].ID, text, d.rest[cut:]
+	return true
+}
+
+func (d *digest) request() agent.ModelCall {
+	call := d.call
+	call.Messages = slices.Clone(d.rest)
+	for i := range len(call.Messages) - recentMessages {
+		call.Messages[i].ToolCalls = shortenWrites(call.Messages[i].ToolCalls)
+	}
+	if d.Summary != "" {
+		call.Messages = slices.Insert(call.Messages, 0, summary.Message(d.Summary, d.File))
+	}
+	return call
+}
+
+func shortenWrites(calls []graph.ToolCall) []graph.ToolCall {
+	calls = slices.Clone(calls)
+	for i, call := range calls {
+		if call.Name != "write_file" && call.Name != "edit_file" || len(call.Args) <= maxArgumentChars || call.Args[0] != '{' {
+			continue
+		}
+		members := jsontext.Members(call.Args)
+		for j, member := range members {
+			if text, isText := jsontext.Unquote(member.Value); isText && longerThan(text, maxArgumentChars) {
+				members[j].Value = jsontext.Quote(conversation.Head(text, 200) + "… [shortened here; the file has all of it]")
+			}
+		}
+		calls[i].Args = jsontext.Object(members...)
+	}
+	return calls
+}

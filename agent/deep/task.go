@@ -1,0 +1,92 @@
+package deep
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/tool"
+)
+
+const taskTool = "task"
+
+func (t *team) middleware() agent.Middleware {
+	var description strings.Builder
+	description.WriteString("Hand a piece of work to a subagent, and get its report. It shares your files but sees nothing of this conversation, " +
+		"so describe the work in full and say what to report. Several calls in one reply run at once. The subagents are:")
+	m := agent.Middleware{Name: "SubAgentMiddleware"}
+	for _, s := range t.subagents {
+		fmt.Fprintf(&description, "\n- %s: %s", s.Name, s.Description)
+		m.Calls = append(m.Calls, s.Graph)
+	}
+	m.Tools = []*tool.Tool{tool.New(taskTool, description.String(), t.delegate)}
+	m.WrapModel = func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
+		if t.asks && graph.Info(ctx).Temporary {
+			return agent.Reply{}, graph.Permanent(agent.ErrNoThread)
+		}
+		return next(ctx, call)
+	}
+	return m
+}
+
+func (t *team) delegate(ctx context.Context, in struct {
+	Description string `json:"description" jsonschema:"The work, with everything that it needs to know."`
+	Type        string `json:"subagent_type" jsonschema:"The subagent's name."`
+}) (tool.Result, error) {
+	s := t.find(in.Type)
+	if s == nil {
+		var names []string
+		for _, s := range t.subagents {
+			names = append(names, s.Name)
+		}
+		return tool.Mistake("Error: there is no subagent %s, try one of [%s].", in.Type, strings.Join(names, ", ")), nil
+	}
+	files, err := Files.Get(ctx)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	before := fingerprint(files)
+	input := map[string]any{agent.Messages.Name: []graph.Message{agent.User(in.Description)}}
+	if takes(s.Graph, fingerprintsKey.Name) {
+		input[fingerprintsKey.Name] = before
+	}
+	var shared []string
+	for _, c := range append([]agent.Channel{Files.Channel()}, t.shared...) {
+		if takes(s.Graph, c.Name) {
+			shared = append(shared, c.Name)
+		}
+	}
+	// The key lets a task that runs again join its child, even if the files were edited meanwhile.
+	output, err := callSharing(graph.WithKey(ctx, taskTool), s.Graph.Name(), input, shared)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	if !takes(s.Graph, Files.Name) {
+		before = nil
+	}
+	r, err := reportIn(output, before)
+	if err != nil {
+		return tool.Result{}, graph.Permanent(fmt.Errorf("the output of subagent %q: %w", s.Name, err))
+	}
+	if len(r.Files) > 0 {
+		err = agent.Write(ctx, Files.Set(r.Files))
+	}
+	for _, c := range t.shared {
+		if err == nil && output[c.Name] != nil {
+			err = mergeBack(ctx, c, output[c.Name], takes(s.Graph, c.Name))
+		}
+	}
+	return tool.Text(r.Text), err
+}
+
+func callSharing(ctx context.Context, name string, input map[string]any, shared []string) (map[string]json.RawMessage, error) {
+	for _, key := range shared {
+		if v, _ := (agent.Key[json.RawMessage]{Name: key}).Get(ctx); v != nil {
+			input[key] = v
+		}
+	}
+	return graph.CallGraph[map[string]json.RawMessage](ctx, name, input).Get(ctx)
+}

@@ -1,0 +1,166 @@
+package deep
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/tool"
+)
+
+// Subagent does a piece of work in a context of its own, as a child run, and reports back.
+type Subagent struct {
+	// Name and Description tell the main agent when to use it. Both are required.
+	Name, Description string
+	// Graph, unless nil, is the subagent, and the fields below are not used. It needs the key `messages`.
+	Graph *graph.Graph
+
+	System string
+	// Model, Approval, Permissions and Pool are the main agent's unless they are given. So are
+	// the tools, unless Tools or RemoteTools is.
+	Model       agent.Model
+	Tools       []*tool.Tool
+	RemoteTools []string
+	Approval    agent.Approval
+	Permissions []Permission
+	Pool        string
+	// These are its own.
+	Middleware []agent.Middleware
+	Response   agent.Response
+	Skills     []string
+}
+
+const (
+	generalPurpose = "general-purpose"
+	subagentPrompt = "You do one piece of work for another agent, which sees only your last message. " +
+		"Finish the work, and then give a complete and concise report."
+)
+
+// team is the main agent's subagents.
+type team struct {
+	subagents []Subagent
+	// shared lists the keys, beside the files, that go to a subagent and come back.
+	shared []agent.Channel
+	// asks says that a declared subagent may need approval.
+	asks bool
+}
+
+func newTeam(main *member, config Config) (*team, error) {
+	t := &team{subagents: slices.Clone(config.Subagents), shared: sharedChannels(main.Config)}
+	if !config.NoGeneralPurpose && t.find(generalPurpose) == nil {
+		t.subagents = slices.Insert(t.subagents, 0, Subagent{Name: generalPurpose, Skills: config.Skills, Description: "Has your own tools. Use it for any self-contained work of many steps."})
+	}
+	members, heirs := make([]*member, len(t.subagents)), []*member{main}
+	for i, s := range t.subagents {
+		switch {
+		case s.Name == "" || s.Description == "" || t.find(s.Name) != &t.subagents[i]:
+			return nil, fmt.Errorf("subagent %q needs a Name of its own and a Description", s.Name)
+		case s.Graph != nil && !takes(s.Graph, agent.Messages.Name):
+			return nil, fmt.Errorf("the graph of subagent %q takes no input `messages`", s.Name)
+		case s.Graph == nil:
+			if members[i] = t.declare(main, s); s.Approval == nil {
+				heirs = append(heirs, members[i])
+			}
+		}
+	}
+	shareRules(main.Approval, heirs)
+	for i, m := range members {
+		if m == nil {
+			continue
+		}
+		var err error
+		if t.subagents[i].Graph, err = m.build(writeReport, nil, nil); err != nil {
+			return nil, err
+		}
+		for _, rule := range m.files.addRules(m.Approval) {
+			t.asks = t.asks || !rule.Free
+		}
+	}
+	return t, nil
+}
+
+func (t *team) find(name string) *Subagent {
+	if i := slices.IndexFunc(t.subagents, func(s Subagent) bool { return s.Name == name }); i >= 0 {
+		return &t.subagents[i]
+	}
+	return nil
+}
+
+func takes(g *graph.Graph, key string) bool {
+	shape := g.Program().Spec
+	return shape.Channels[key] != nil && spec.Selects(shape.Spec.GetInput(), key)
+}
+
+func sharedChannels(config agent.Config) (shared []agent.Channel) {
+	all := slices.Clone(config.Channels)
+	for _, m := range config.Middleware {
+		all = append(all, m.Channels...)
+	}
+	skipped := []string{agent.Messages.Name, agent.StructuredResponse.Name, "todos", Files.Name}
+	for _, c := range all {
+		if !c.Private && !slices.Contains(skipped, c.Name) {
+			shared, skipped = append(shared, c), append(skipped, c.Name)
+		}
+	}
+	return shared
+}
+
+func (t *team) declare(main *member, s Subagent) *member {
+	m := &member{files: main.files, skills: s.Skills, Config: agent.Config{
+		Name: main.Name + "." + s.Name, Model: s.Model, System: cmp.Or(s.System, subagentPrompt),
+		Tools: s.Tools, RemoteTools: s.RemoteTools, Approval: s.Approval, Response: s.Response, Middleware: s.Middleware,
+		Channels: append([]agent.Channel{reportKey.Channel(), fingerprintsKey.Channel()}, t.shared...), Output: []string{reportKey.Name},
+		Pool: cmp.Or(s.Pool, main.Pool), Revision: main.Revision, ModelOptions: main.ModelOptions, ToolOptions: main.ToolOptions,
+	}}
+	if s.Model == nil {
+		m.Model = main.Model
+	}
+	if s.Tools == nil && s.RemoteTools == nil {
+		m.Tools, m.RemoteTools = main.Tools, main.RemoteTools
+	}
+	if s.Permissions != nil {
+		m.files.permissions = slices.Clone(s.Permissions)
+	}
+	for _, c := range t.shared {
+		m.Output = append(m.Output, c.Name)
+	}
+	return m
+}
+
+// shareRules gives each heir, the main agent first, all the rules. Of each rule, one heir must
+// have the tool: the first that names it, or else whose pattern covers it, or else the main agent.
+func shareRules(rules agent.Approval, heirs []*member) {
+	for _, m := range heirs {
+		m.Approval = maps.Clone(rules)
+	}
+	for name, rule := range rules {
+		owner := slices.IndexFunc(heirs, func(m *member) bool { return m.names(name) })
+		if owner < 0 {
+			owner = max(slices.IndexFunc(heirs, func(m *member) bool { return m.covers(name) }), 0)
+		}
+		rule.Optional = true
+		for i, m := range heirs {
+			if i != owner {
+				m.Approval[name] = rule
+			}
+		}
+	}
+}
+
+func (m *member) names(name string) bool {
+	tools := slices.Clone(m.Tools)
+	for _, middleware := range m.Middleware {
+		tools = append(tools, middleware.Tools...)
+	}
+	return name == taskTool || operations[name] != nil || slices.Contains(m.RemoteTools, name) ||
+		slices.ContainsFunc(tools, func(t *tool.Tool) bool { return t != nil && t.Name == name })
+}
+
+func (m *member) covers(name string) bool {
+	return slices.ContainsFunc(m.RemoteTools, func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched })
+}
