@@ -109,9 +109,9 @@ func (a *agent) declareChannels(b *graph.Builder[values]) error {
 			continue
 		}
 		if declared[c.Name] = c; c.Private {
-			b.Channel(c.Name, c.Reducer, c.holding, graph.Hidden())
+			b.Channel(c.Name, c.Reducer, c.holding, graph.NullDeletes(), graph.Hidden())
 		} else {
-			b.Channel(c.Name, c.Reducer, c.holding)
+			b.Channel(c.Name, c.Reducer, c.holding, graph.NullDeletes())
 			public = append(public, c.Name)
 		}
 	}

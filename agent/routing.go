@@ -105,7 +105,7 @@ func (a *agent) wireHook(b *graph.Builder[values], p phase, h *hookNode, next st
 }
 
 func (a *agent) wireTools(b *graph.Builder[values]) {
-	graph.SendNode(b, toolsNode, a.runTool, a.ToolOptions...)
+	graph.SendNode(b, toolsNode, a.runTool, append([]graph.Option{graph.KeepWrites()}, a.ToolOptions...)...)
 	if a.output == nil && len(a.ReturnDirect) == 0 {
 		b.Edge(toolsNode, a.round())
 		return

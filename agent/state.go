@@ -31,7 +31,7 @@ func (s State) Text() string {
 // Key is a typed key of an agent's state. Declare it in Config.Channels or Middleware.Channels.
 type Key[T any] struct {
 	Name string
-	// Reducer is one of the built-in reducers, or empty.
+	// Reducer is one of the built-in reducers, or empty. Under "merge", a null removes its key.
 	Reducer string
 	// Private keeps the key out of input, output, state reads and events.
 	Private bool
@@ -74,11 +74,6 @@ func (k Key[T]) from(state values) (value T, err error) {
 
 // Set writes a value through the key's reducer. Return it from a hook, or pass it to [Write].
 func (k Key[T]) Set(value T) graph.Change { return graph.SetKey(k.Name, value) }
-
-// Overwrite sets a key that has a combining reducer, past it and over the superstep's other writes.
-func (k Key[T]) Overwrite(value T) graph.Change {
-	return graph.SetKey(k.Name, map[string]T{"__overwrite__": value})
-}
 
 // Append writes messages to the conversation.
 func Append(messages ...graph.Message) graph.Change { return Messages.Set(messages) }

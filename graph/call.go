@@ -133,8 +133,9 @@ func (c *call) finish(reply *pb.Reply) {
 }
 
 // CallGraph runs the current version of any registered graph as a child of the running task.
-func CallGraph[Out any](ctx context.Context, name string, input any) Future[Out] {
-	return Future[Out]{start(ctx, fmt.Sprintf("graph %q", name), &pb.Call{Target: &pb.Call_Graph{Graph: name}}, input)}
+// The child also gets the caller's values of the shared channels, which are not stored again.
+func CallGraph[Out any](ctx context.Context, name string, input any, shared ...string) Future[Out] {
+	return Future[Out]{start(ctx, fmt.Sprintf("graph %q", name), &pb.Call{Target: &pb.Call_Graph{Graph: name}, SharedChannels: shared}, input)}
 }
 
 // CallTool runs a registered tool as a child of the running task. The tool package has its result's type.

@@ -19,6 +19,11 @@ func OneStep() ChannelOption {
 	return ChannelOption{func(c *pb.ChannelSpec) { c.Lifetime = pb.Lifetime_LIFETIME_STEP }}
 }
 
+// NullDeletes makes a null remove its key from a channel whose reducer is `merge`.
+func NullDeletes() ChannelOption {
+	return ChannelOption{func(c *pb.ChannelSpec) { c.EagerRemoval = c.GetReducer() == pb.Reducer_REDUCER_MERGE }}
+}
+
 // Holding refuses clients' writes that do not fit a T, as a struct's field of that type would.
 func Holding[T any]() ChannelOption {
 	return ChannelOption{func(c *pb.ChannelSpec) {

@@ -45,6 +45,10 @@ func Pool(name string) Option { return Option{func(n *node) { n.spec.Pool = name
 // Defer holds the node back until a superstep starts no other node by name.
 func Defer() Option { return Option{func(n *node) { n.spec.Defer = true }} }
 
+// KeepWrites keeps what the node's finished tasks wrote when new input drops their superstep, as
+// after a cancel. Writes to a channel with a reducer of the author's own are still dropped.
+func KeepWrites() Option { return Option{func(n *node) { n.spec.KeepWrites = true }} }
+
 // Destinations declares where the node's commands lead, for drawings and for Compile to check.
 func Destinations(nodes ...string) Option {
 	return Option{func(n *node) {

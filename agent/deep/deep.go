@@ -58,7 +58,7 @@ func New(base agent.Config, config Config) (*graph.Graph, error) {
 	if len(config.Memory) > 0 {
 		inner = append(inner, memory(config.Backend, slices.Clone(config.Memory)))
 	}
-	return main.build(purgeDeleted, outer, inner)
+	return main.build(nil, outer, inner)
 }
 
 // MustNew is New for agents that are fixed in source code. It panics on a problem.
@@ -77,7 +77,7 @@ type member struct {
 	skills []string
 }
 
-// build puts the author's middleware between outer and inner. last is the run's last hook.
+// build puts the author's middleware between outer and inner. last, unless nil, is the run's last hook.
 func (m *member) build(last agent.Hook, outer, inner []agent.Middleware) (*graph.Graph, error) {
 	var stack []agent.Middleware
 	if len(m.skills) > 0 {

@@ -3,15 +3,12 @@ package deep
 import (
 	"context"
 	"io/fs"
-	"maps"
 
 	"github.com/stepmesh/stepmesh/agent"
-	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/filesearch"
 )
 
-// Files is the key of the files in the state, by path. Writing nil deletes a file: it counts as
-// gone at once, and its path leaves the state when the run ends.
+// Files is the key of the files in the state, by path. Writing nil deletes a file.
 var Files = agent.Key[map[string]*File]{Name: "files", Reducer: "merge"}
 
 // InState keeps files in the key [Files], so they last as long as the thread, and fork with it.
@@ -98,15 +95,4 @@ func (inState) List(ctx context.Context, name string, recursive bool) ([]Entry, 
 		return nil, err
 	}
 	return listFlat(s.files, name, recursive), nil
-}
-
-// purgeDeleted removes the nulls that deletions leave. The built-in reducer keeps them, but
-// unlike one of our own it does not send every file to a worker and back for each write.
-func purgeDeleted(ctx context.Context, _ []graph.Message) (graph.Update, error) {
-	files, err := Files.Get(ctx)
-	before := len(files)
-	if maps.DeleteFunc(files, func(_ string, file *File) bool { return file == nil }); len(files) == before {
-		return nil, err
-	}
-	return graph.Update{Files.Overwrite(files)}, nil
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -104,7 +103,13 @@ func mergeBack(ctx context.Context, c agent.Channel, after json.RawMessage, inhe
 		change, err = difference(before, after, func(old, all []json.RawMessage) any { return all[min(len(old), len(all)):] })
 	case c.Reducer == "merge":
 		change, err = difference(before, after, func(old, all map[string]json.RawMessage) any {
-			maps.DeleteFunc(all, func(key string, value json.RawMessage) bool { return bytes.Equal(old[key], value) })
+			for key, value := range old {
+				if all[key] == nil {
+					all[key] = json.RawMessage("null")
+				} else if bytes.Equal(all[key], value) {
+					delete(all, key)
+				}
+			}
 			return all
 		})
 	case c.Reducer == "sum":

@@ -60,7 +60,7 @@ func (t *team) delegate(ctx context.Context, in struct {
 		}
 	}
 	// The key lets a task that runs again join its child, even if the files were edited meanwhile.
-	output, err := callSharing(graph.WithKey(ctx, taskTool), s.Graph.Name(), input, shared)
+	output, err := graph.CallGraph[map[string]json.RawMessage](graph.WithKey(ctx, taskTool), s.Graph.Name(), input, shared...).Get(ctx)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -80,13 +80,4 @@ func (t *team) delegate(ctx context.Context, in struct {
 		}
 	}
 	return tool.Text(r.Text), err
-}
-
-func callSharing(ctx context.Context, name string, input map[string]any, shared []string) (map[string]json.RawMessage, error) {
-	for _, key := range shared {
-		if v, _ := (agent.Key[json.RawMessage]{Name: key}).Get(ctx); v != nil {
-			input[key] = v
-		}
-	}
-	return graph.CallGraph[map[string]json.RawMessage](ctx, name, input).Get(ctx)
 }

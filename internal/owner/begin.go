@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/internal/superstep"
@@ -34,12 +35,18 @@ func (r *run) begin() error {
 	if err := checkBreakpoints(top.graph, request); err != nil {
 		return err
 	}
+	if r.record.GetInfo().GetTemporary() && (len(request.GetInterruptBefore())+len(request.GetInterruptAfter()) > 0 || hasBreakpoints(top.graph.Spec)) {
+		return fault.New(fault.InvalidArgument, "a breakpoint needs persistence; run graph %q with a thread id, since a temporary thread cannot be resumed", top.graph.Name)
+	}
 	r.record.Info.Graph, r.record.Info.Version = top.graph.Name, top.graph.Version
 	top.state = superstep.Forget(top.graph, top.state)
 	if !newInput {
 		return r.beginContinuing(from)
 	}
 	writes, err := inputWrites(top.graph, request.GetInput())
+	if err == nil && from.live {
+		err = r.keepFinished(top)
+	}
 	if err != nil {
 		return err
 	}
@@ -48,6 +55,39 @@ func (r *run) begin() error {
 	f.record, f.state = top.record, top.state
 	f.accept(writes, true)
 	return nil
+}
+
+// keepFinished merges the writes that must outlive the superstep which new input drops. If they
+// cannot be merged, they are dropped with it, so that the thread can go on.
+func (r *run) keepFinished(top *level) error {
+	tasks := slices.DeleteFunc(superstep.Plan(top.graph, top.state), func(task superstep.Task) bool {
+		node := top.graph.Nodes[task.Node]
+		return node == nil || !node.Spec.GetKeepWrites()
+	})
+	if len(tasks) == 0 {
+		return nil
+	}
+	pending, err := r.a.thread.Pending(r.a.o.ctx, top.record.GetId(), 0)
+	if err != nil {
+		return err
+	}
+	var results []*superstep.Result
+	for _, task := range tasks {
+		if id := records.TaskID(top.record, task); !pending.Tasks[id].GetToParent() {
+			results = append(results, records.ResultOf(task.Node, id, pending.Tasks[id]))
+		}
+	}
+	merged, err := superstep.Merge(top.graph, top.state.Values, results, nil)
+	kept := *top.state
+	if kept.Values = merged.Values; err == nil && r.a.o.fits(top.graph, &kept) == nil {
+		top.state = &kept
+	}
+	return nil
+}
+
+func hasBreakpoints(g *pb.GraphSpec) bool {
+	return len(g.GetInterruptBefore())+len(g.GetInterruptAfter()) > 0 ||
+		slices.ContainsFunc(g.GetNodes(), func(node *pb.NodeSpec) bool { return hasBreakpoints(node.GetSubgraph()) })
 }
 
 func checkBreakpoints(g *spec.Graph, request *pb.RunRequest) error {

@@ -71,10 +71,12 @@ func (t *task) calledGraph(ns string, record *recordpb.Checkpoint) (*spec.Graph,
 // inputFor gives a subgraph its task's argument, or else the parent's own values, which are not
 // stored again.
 func (t *task) inputFor(g *spec.Graph) ([]reduce.Write, error) {
-	if len(t.arg) > 0 {
-		return inputWrites(g, withoutEmpties(g, g.Spec.GetInput().GetBare(), t.arg))
-	}
 	f := t.frame
+	if len(t.arg) > 0 {
+		writes, err := inputWrites(g, withoutEmpties(g, g.Spec.GetInput().GetBare(), t.arg))
+		shared := view.Select(f.graph, &pb.Selection{Channels: t.call.GetSharedChannels()}, f.state.Values)
+		return append(writesOf(shared), writes...), err
+	}
 	state := view.Select(f.graph, nil, f.state.Values)
 	if g.Spec.GetInput().GetBare() {
 		return inputWrites(g, view.Render(state, false))

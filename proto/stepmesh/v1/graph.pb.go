@@ -433,7 +433,11 @@ type ChannelSpec struct {
 	// A JSON Schema that writes from clients must fit.
 	Schema []byte `protobuf:"bytes,5,opt,name=schema,proto3" json:"schema,omitempty"`
 	// Leaves the channel out of state reads and of `values` and `updates` events.
-	Hidden        bool `protobuf:"varint,6,opt,name=hidden,proto3" json:"hidden,omitempty"`
+	Hidden bool `protobuf:"varint,6,opt,name=hidden,proto3" json:"hidden,omitempty"`
+	// Removals take effect in the order written, and removing what is absent is no error. On
+	// REDUCER_MESSAGES, a message that is removed and written again thus moves to the end. On
+	// REDUCER_MERGE, a null is the removal of its key.
+	EagerRemoval  bool `protobuf:"varint,7,opt,name=eager_removal,json=eagerRemoval,proto3" json:"eager_removal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -510,6 +514,13 @@ func (x *ChannelSpec) GetHidden() bool {
 	return false
 }
 
+func (x *ChannelSpec) GetEagerRemoval() bool {
+	if x != nil {
+		return x.EagerRemoval
+	}
+	return false
+}
+
 // NodeSpec is a node, or a function that other nodes call.
 type NodeSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -546,7 +557,10 @@ type NodeSpec struct {
 	// Routers that the coordinator runs, on the state with the node's own writes reduced into it.
 	Routes []*Route `protobuf:"bytes,16,rep,name=routes,proto3" json:"routes,omitempty"`
 	// The node calls a tool, and needs no worker of its own.
-	Tool          *ToolStep `protobuf:"bytes,17,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool *ToolStep `protobuf:"bytes,17,opt,name=tool,proto3" json:"tool,omitempty"`
+	// When new input drops a superstep in which a task of this node had finished, that task's
+	// writes are merged first, except into channels with REDUCER_WORKER. Its routes are dropped.
+	KeepWrites    bool `protobuf:"varint,18,opt,name=keep_writes,json=keepWrites,proto3" json:"keep_writes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -698,6 +712,13 @@ func (x *NodeSpec) GetTool() *ToolStep {
 		return x.Tool
 	}
 	return nil
+}
+
+func (x *NodeSpec) GetKeepWrites() bool {
+	if x != nil {
+		return x.KeepWrites
+	}
+	return false
 }
 
 // Route is a router written in CEL, over the variable `state`. Its result is a name, a Send
@@ -1388,14 +1409,15 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x0econtext_schema\x18\f \x01(\fR\rcontextSchema\";\n" +
 	"\tSelection\x12\x1a\n" +
 	"\bchannels\x18\x01 \x03(\tR\bchannels\x12\x12\n" +
-	"\x04bare\x18\x02 \x01(\bR\x04bare\"\xce\x01\n" +
+	"\x04bare\x18\x02 \x01(\bR\x04bare\"\xf3\x01\n" +
 	"\vChannelSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\areducer\x18\x02 \x01(\x0e2\x14.stepmesh.v1.ReducerR\areducer\x12\x18\n" +
 	"\ainitial\x18\x03 \x01(\fR\ainitial\x121\n" +
 	"\blifetime\x18\x04 \x01(\x0e2\x15.stepmesh.v1.LifetimeR\blifetime\x12\x16\n" +
 	"\x06schema\x18\x05 \x01(\fR\x06schema\x12\x16\n" +
-	"\x06hidden\x18\x06 \x01(\bR\x06hidden\"\xdc\x04\n" +
+	"\x06hidden\x18\x06 \x01(\bR\x06hidden\x12#\n" +
+	"\reager_removal\x18\a \x01(\bR\feagerRemoval\"\xfd\x04\n" +
 	"\bNodeSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05edges\x18\x02 \x03(\tR\x05edges\x12\x16\n" +
@@ -1415,7 +1437,9 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\n" +
 	"open_ended\x18\x0f \x01(\bR\topenEnded\x12*\n" +
 	"\x06routes\x18\x10 \x03(\v2\x12.stepmesh.v1.RouteR\x06routes\x12)\n" +
-	"\x04tool\x18\x11 \x01(\v2\x15.stepmesh.v1.ToolStepR\x04tool\"W\n" +
+	"\x04tool\x18\x11 \x01(\v2\x15.stepmesh.v1.ToolStepR\x04tool\x12\x1f\n" +
+	"\vkeep_writes\x18\x12 \x01(\bR\n" +
+	"keepWrites\"W\n" +
 	"\x05Route\x12\x1e\n" +
 	"\n" +
 	"expression\x18\x01 \x01(\tR\n" +

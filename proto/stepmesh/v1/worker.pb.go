@@ -2269,11 +2269,13 @@ type Call struct {
 	Target isCall_Target `protobuf_oneof:"target"`
 	Arg    []byte        `protobuf:"bytes,7,opt,name=arg,proto3" json:"arg,omitempty"`
 	// For `name`. Empty means "default".
-	Pool          string         `protobuf:"bytes,8,opt,name=pool,proto3" json:"pool,omitempty"`
-	Retry         []*RetryPolicy `protobuf:"bytes,9,rep,name=retry,proto3" json:"retry,omitempty"`
-	Timeouts      *Timeouts      `protobuf:"bytes,10,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Pool     string         `protobuf:"bytes,8,opt,name=pool,proto3" json:"pool,omitempty"`
+	Retry    []*RetryPolicy `protobuf:"bytes,9,rep,name=retry,proto3" json:"retry,omitempty"`
+	Timeouts *Timeouts      `protobuf:"bytes,10,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
+	// For `graph`. The caller's own values of these channels are input too, and are not stored again.
+	SharedChannels []string `protobuf:"bytes,12,rep,name=shared_channels,json=sharedChannels,proto3" json:"shared_channels,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Call) Reset() {
@@ -2398,6 +2400,13 @@ func (x *Call) GetRetry() []*RetryPolicy {
 func (x *Call) GetTimeouts() *Timeouts {
 	if x != nil {
 		return x.Timeouts
+	}
+	return nil
+}
+
+func (x *Call) GetSharedChannels() []string {
+	if x != nil {
+		return x.SharedChannels
 	}
 	return nil
 }
@@ -3290,7 +3299,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\flist_journal\x18\f \x01(\v2\x19.stepmesh.v1.JournalQueryH\x00R\vlistJournal\x127\n" +
 	"\n" +
 	"list_tools\x18\r \x01(\v2\x16.stepmesh.v1.ToolQueryH\x00R\tlistToolsB\x06\n" +
-	"\x04kind\"\xd2\x02\n" +
+	"\x04kind\"\xfb\x02\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x04node\x18\x02 \x01(\tH\x00R\x04node\x12\x14\n" +
@@ -3303,7 +3312,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x04pool\x18\b \x01(\tR\x04pool\x12.\n" +
 	"\x05retry\x18\t \x03(\v2\x18.stepmesh.v1.RetryPolicyR\x05retry\x121\n" +
 	"\btimeouts\x18\n" +
-	" \x01(\v2\x15.stepmesh.v1.TimeoutsR\btimeoutsB\b\n" +
+	" \x01(\v2\x15.stepmesh.v1.TimeoutsR\btimeouts\x12'\n" +
+	"\x0fshared_channels\x18\f \x03(\tR\x0esharedChannelsB\b\n" +
 	"\x06target\"a\n" +
 	"\n" +
 	"CacheWrite\x12\x10\n" +

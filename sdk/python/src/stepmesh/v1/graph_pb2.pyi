@@ -91,20 +91,22 @@ class Selection(_message.Message):
     def __init__(self, channels: _Optional[_Iterable[str]] = ..., bare: bool = ...) -> None: ...
 
 class ChannelSpec(_message.Message):
-    __slots__ = ("name", "reducer", "initial", "lifetime", "schema", "hidden")
+    __slots__ = ("name", "reducer", "initial", "lifetime", "schema", "hidden", "eager_removal")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REDUCER_FIELD_NUMBER: _ClassVar[int]
     INITIAL_FIELD_NUMBER: _ClassVar[int]
     LIFETIME_FIELD_NUMBER: _ClassVar[int]
     SCHEMA_FIELD_NUMBER: _ClassVar[int]
     HIDDEN_FIELD_NUMBER: _ClassVar[int]
+    EAGER_REMOVAL_FIELD_NUMBER: _ClassVar[int]
     name: str
     reducer: Reducer
     initial: bytes
     lifetime: Lifetime
     schema: bytes
     hidden: bool
-    def __init__(self, name: _Optional[str] = ..., reducer: _Optional[_Union[Reducer, str]] = ..., initial: _Optional[bytes] = ..., lifetime: _Optional[_Union[Lifetime, str]] = ..., schema: _Optional[bytes] = ..., hidden: bool = ...) -> None: ...
+    eager_removal: bool
+    def __init__(self, name: _Optional[str] = ..., reducer: _Optional[_Union[Reducer, str]] = ..., initial: _Optional[bytes] = ..., lifetime: _Optional[_Union[Lifetime, str]] = ..., schema: _Optional[bytes] = ..., hidden: bool = ..., eager_removal: bool = ...) -> None: ...
 
 class NodeSpec(_message.Message):
     __slots__ = ("name", "edges", "routed", "destinations", "defer", "pool", "retry", "timeouts", "error_handler", "subgraph", "callable", "hosted_by_name", "hidden", "metadata", "open_ended", "routes", "tool")
