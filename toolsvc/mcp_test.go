@@ -1,0 +1,170 @@
+//go:build unix
+
+package toolsvc_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/stepmeshtest"
+	"github.com/stepmesh/stepmesh/tool"
+)
+
+func TestResultsFaultsAndSecrets(t *testing.T) {
+	t.Parallel()
+	h := serve(t, stepmeshtest.Start(t), `mcpServers: {a: {command: "${SELF}", args: [server], env: {KEY: "${API_TOKEN}", PORT: 80}}}`)
+	if result, err := call(t, h.Mesh, "refuse", "{}"); err != nil || !result.IsError || result.Text() != "no" {
+		t.Errorf("a tool's own error gave %+v, %v", result, err)
+	}
+	h.fails("fault", "bad key [hidden]")
+	if first, second := h.text("key"), h.text("key"); len(first) < 16 || first == second {
+		t.Errorf("two calls had the keys %q and %q", first, second)
+	}
+	environment := h.text("environment")
+	if contains(t, environment, "KEY=[hidden]", "PORT=80", "PATH="); strings.Contains(environment, "API_TOKEN") || strings.Contains(environment, "SELF") {
+		t.Errorf("the server inherited too much: %s", environment)
+	}
+	if found, err := h.Tools(t.Context(), "pid"); err != nil || found.GetTools()[0].GetDescription() != "Uses [hidden]" {
+		t.Errorf("got %v, %v", found, err)
+	}
+}
+
+func TestNames(t *testing.T) {
+	t.Parallel()
+	own := tool.New("pid", "", func(context.Context, struct{}) (string, error) { return "Go", nil })
+	h := serve(t, stepmeshtest.Start(t), `
+mcpServers:
+  z: {`+self+`, args: [server, first], exclude: [die]}
+  my server: {`+self+`, args: [server, second], include: [label, lable]}
+  c: {`+self+`, args: [server, third], include: [label, key], prefix: c-, tools: {key: {name: the_key, pool: keys}}}`, own)
+	for name, want := range map[string]string{
+		"pid": "Go", "label": "first", "my_server_label": "second", "c-label": "third", "files_read": "dotted",
+		"___44ce7ae9": "Chinese", strings.Repeat("long", 20)[:55] + "_5aa1dce7": "long",
+	} {
+		if got := h.text(name); got != want {
+			t.Errorf("%s gave %q", name, got)
+		}
+	}
+	if found, err := h.Tools(t.Context(), "z_pid", "the_key"); err != nil || found.GetTools()[1].GetPool() != "keys" {
+		t.Errorf("got %v, %v", found, err)
+	}
+	if _, err := h.Tools(t.Context(), "die"); client.Code(err) != fault.NotFound {
+		t.Errorf("an excluded tool gave %v", err)
+	}
+	contains(t, h.log.String(), `goes by \"my_server_label\"`, `\"lable\", which the server does not offer`)
+}
+
+func TestServerThatDiesOrHangsIsRestarted(t *testing.T) {
+	t.Parallel()
+	h := serve(t, stepmeshtest.Start(t), `
+mcpServers:
+  frail: {`+self+`, args: [server], start_timeout: 4s, tools: {die_unsafely: {unsafe_to_repeat: true}, hang: {timeout: 1s}}}
+  sound: {`+self+`, args: [server], prefix: sound_, include: [pid]}`)
+	sound, pids := h.text("sound_pid"), map[string]bool{h.text("pid"): true}
+	if err := h.fails("die", `MCP server "frail"`); client.Code(err) == fault.OutcomeUnknown {
+		t.Errorf("a safe tool gave %v", err)
+	}
+	pids[h.text("pid")] = true
+	if err := h.fails("die_unsafely", "outcome is unknown"); client.Code(err) != fault.OutcomeUnknown {
+		t.Errorf("got the code %v", client.Code(err))
+	}
+	pids[h.text("pid")] = true
+	h.fails("hang", "timeout of 1s")
+	if h.text("sound_pid") != sound {
+		t.Error("the other server was restarted")
+	}
+	testenv.Eventually(t, func(context.Context) error {
+		if !strings.Contains(h.log.String(), "answered nothing") {
+			return errors.New("the hang was not noticed")
+		}
+		return nil
+	})
+	if pids[h.text("pid")] = true; len(pids) != 4 {
+		t.Errorf("the server had the ids %v", pids)
+	}
+	contains(t, h.log.String(), "exit status 3")
+}
+
+func TestServersThatFailAtStartUp(t *testing.T) {
+	t.Parallel()
+	mark := writeConfig(t, "")
+	h := serve(t, stepmeshtest.Start(t), `
+mcpServers:
+  missing: {command: no-such-program-here}
+  silent: {command: sleep, args: [120], start_timeout: 200ms}
+  chatty: {command: sh, args: [-c, 'echo Welcome; sleep 120']}
+  away: {url: "http://`+testenv.Address(t)+`/mcp?key=${API_TOKEN}"}
+  late: {command: sh, args: [-c, 'test -s "$1" && exec "$2" server late; echo "no luck with $3" >&2; echo x >"$1"', sh, "`+mark+`", "${SELF}", "${API_TOKEN}"], prefix: late_}
+  sound: {`+self+`, args: [server, sound]}`)
+	if got := h.text("label"); got != "sound" {
+		t.Errorf("got %q", got)
+	}
+	testenv.Eventually(t, func(ctx context.Context) error { _, err := h.Tools(ctx, "late_label"); return err })
+	contains(t, h.text("late_label")+h.log.String(), "late", "no luck with [hidden]", "executable file not found", "start_timeout of 200ms", "invalid character", "connection refused")
+}
+
+func TestChangedListIsPickedUp(t *testing.T) {
+	t.Parallel()
+	h := serve(t, stepmeshtest.Start(t), `mcpServers: {a: {`+self+`, args: [server]}}`)
+	pid := h.text("pid")
+	h.text("change")
+	testenv.Eventually(t, func(ctx context.Context) error {
+		found, err := h.Tools(ctx, "added", "refuse")
+		if workers := found.GetWorkers(); err != nil || workers["added"] != 1 || workers["refuse"] != 0 {
+			return fmt.Errorf("the workers are %v, %w", workers, err)
+		}
+		return nil
+	})
+	if h.text("added") != "new" || h.text("pid") != pid {
+		t.Error("the new tool is not the same server's")
+	}
+}
+
+func TestRemoteServer(t *testing.T) {
+	t.Parallel()
+	for _, stateless := range []bool{false, true} {
+		t.Run(fmt.Sprint("stateless ", stateless), func(t *testing.T) {
+			t.Parallel()
+			var current atomic.Value
+			var remote *httptest.Server
+			var drops atomic.Int32
+			deploy := func(label string) {
+				server := newServer(label)
+				mcp.AddTool(server, &mcp.Tool{Name: "drop"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+					drops.Add(1)
+					remote.CloseClientConnections()
+					return nil, nil, nil
+				})
+				current.Store(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: stateless}))
+			}
+			remote = endpoint(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Authorization") != "Bearer "+token {
+					t.Errorf("a %s came without its header", r.Method)
+				}
+				current.Load().(http.Handler).ServeHTTP(w, r)
+			})
+			deploy("old")
+			h := serve(t, stepmeshtest.Start(t), `servers: {a: {type: http, url: `+remote.URL+`, headers: {Authorization: "Bearer ${env:API_TOKEN}"}, include: [label, drop], unsafe_to_repeat: true}}`)
+			first := h.text("label")
+			deploy("new")
+			if second := h.text("label"); first != "old" || second != "new" {
+				t.Errorf("got %q, and then %q", first, second)
+			}
+			if h.fails("drop", "outcome is unknown"); drops.Load() != 1 {
+				t.Errorf("the unsafe tool ran %d times", drops.Load())
+			}
+			testenv.Eventually(t, func(context.Context) error { _, err := call(t, h.Mesh, "label", "{}"); return err })
+		})
+	}
+}
