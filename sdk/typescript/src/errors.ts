@@ -47,6 +47,20 @@ export class Paused extends Error {
   }
 }
 
+/** The reason of a task's signal, when the mesh or the worker has stopped the task. */
+export class Stopped extends StepmeshError {
+  constructor(message: string) {
+    super("CANCELLED", message);
+  }
+}
+
+/** Looks inside an error too, since authors wrap errors, and so do Promise.any and Node's own functions. */
+export function causedBy(error: unknown, Kind: typeof Paused | typeof Stopped, depth = 0): boolean {
+  if (!(error instanceof Error) || depth > 16) return false;
+  const inner: unknown[] = error instanceof AggregateError ? error.errors : [error.cause];
+  return error instanceof Kind || inner.some((cause) => causedBy(cause, Kind, depth + 1));
+}
+
 export function fromWire(error: WireError, Kind = StepmeshError): StepmeshError {
   const { node, channel, type, trace, permanent } = error;
   const details = Object.entries({ node, channel, type, trace, permanent }).filter(([, value]) => value);

@@ -1,6 +1,6 @@
 import type * as OpenTelemetry from "@opentelemetry/api";
 
-import { Paused } from "./errors.js";
+import { causedBy, Paused } from "./errors.js";
 import { typeName } from "./json.js";
 
 let loading: Promise<typeof OpenTelemetry | undefined> | undefined;
@@ -30,7 +30,7 @@ export async function inSpan<T>(name: string, traceparent: string, attributes: R
     try {
       return await body();
     } catch (error) {
-      if (!(error instanceof Paused)) span.setAttribute("error.type", typeName(error)).setStatus({ code: otel.SpanStatusCode.ERROR });
+      if (!causedBy(error, Paused)) span.setAttribute("error.type", typeName(error)).setStatus({ code: otel.SpanStatusCode.ERROR });
       throw error;
     } finally {
       span.end();

@@ -116,6 +116,6 @@ test("a task runs in a span", async (t) => {
   const graph = await mesh.chain(["traced"]);
   await assert.rejects(client.invoke({ graph, input: {} }));
   const [inner, span] = exporter.getFinishedSpans();
-  assert.deepEqual([span.name, span.status, span.attributes["error.type"]], ["node traced", { code: SpanStatusCode.ERROR }, "TypeError"]);
+  assert.deepEqual([span.name, span.status, span.attributes["error.type"]], ["execute traced", { code: SpanStatusCode.ERROR }, "TypeError"]);
   assert.equal(inner.parentSpanContext.spanId, span.spanContext().spanId);
 });

@@ -103,3 +103,15 @@ describe("a worker that gets SIGTERM", { concurrency: 2 }, () => {
     assert.deepEqual((await result).output.log, ["elsewhere", 1]);
   });
 });
+
+test("a pause that nothing awaits spares the process, and another stray rejection does not", async (t) => {
+  const mesh = await startMesh(t);
+  const worker = await startWorker(t, mesh.address);
+  const graph = await mesh.chain(["asks"]);
+  const { run } = await mesh.client.invoke({ graph, thread: "t", input: { value: "second" } });
+  const answers = Object.fromEntries(run.interrupts.map(({ id, value }) => [id, value]));
+  assert.deepEqual((await mesh.client.invoke({ thread: "t", answers })).output.log, ["first!", "second!"]);
+  await mesh.client.start({ graph, input: { value: "bug" } });
+  await worker.says("a stray rejection");
+  assert.notEqual(await worker.exited, 0);
+});

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-import { Mesh, tempFolder } from "./support.js";
+import { binary, Mesh, tempFolder } from "./support.js";
 
 const run = promisify(execFile);
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -22,4 +22,9 @@ test("the README's program runs outside the checkout, from the packed package", 
   writeFileSync(join(cwd, "hello.mjs"), /```js\n(.*?)```/s.exec(readFileSync(join(root, "README.md"), "utf8"))[1]);
   const { stdout } = await run(process.execPath, ["hello.mjs"], { cwd, env: { ...process.env, STEPMESH_ADDRESS: mesh.address } });
   assert.equal(stdout, "How shall I greet Ada?\nHello, Ada!\n");
+});
+
+test("a worker passes check-worker", async () => {
+  const { stdout } = await run(binary, ["check-worker", "--", process.execPath, join(root, "test/echo.js")]);
+  assert.match(stdout, /0 failed/);
 });

@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 
 import { Client, Worker } from "stepmesh";
 
-const binary = process.env.STEPMESH_TEST_BINARY ?? fileURLToPath(new URL("../../../bin/stepmesh", import.meta.url));
+export const binary = process.env.STEPMESH_TEST_BINARY ?? fileURLToPath(new URL("../../../bin/stepmesh", import.meta.url));
 if (!existsSync(binary)) throw new Error(`${binary} is missing; run \`make build\``);
 for (const name of Object.keys(process.env)) if (name.startsWith("STEPMESH_")) delete process.env[name];
 

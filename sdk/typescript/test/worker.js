@@ -28,6 +28,11 @@ await serve([
     await go(signal);
     return { log: [info.attempt] };
   }),
+  node("asks", async ({ value }, { interrupt }) => {
+    const ask = async (question) => (question === "bug" ? Promise.reject(new Error("a stray rejection")) : `${await interrupt(question)}!`);
+    const [first, second] = [ask("first"), ask(value)];
+    return { log: [await first, await second] };
+  }),
   node("deaf", () => (console.log("started deaf"), sleep(600_000))),
 ]);
 process.stdin.unref();

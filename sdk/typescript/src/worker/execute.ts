@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 
 import { Command, splitTargets } from "../command.js";
 import type { Definition, Node, Task as TaskDefinition, Tool } from "../definitions.js";
-import { CallError, invalid, Paused, PermanentError, StepmeshError } from "../errors.js";
+import { CallError, causedBy, invalid, Paused, PermanentError, StepmeshError } from "../errors.js";
 import { ErrorCode } from "../gen/stepmesh/v1/error_pb.js";
 import { TaskKind, type Task } from "../gen/stepmesh/v1/worker_pb.js";
 import { decode, definedEntries, encode, isPlain, stringify, typeName } from "../json.js";
@@ -25,9 +25,9 @@ export async function execute(definition: Definition | undefined, task: Task, ho
   }
   const running = new Running(task, host, workerId);
   const { graph, threadId, runId, taskId, attempt } = running.info;
-  const attributes = { "stepmesh.graph": graph, "stepmesh.node": task.node, "stepmesh.thread": threadId, "stepmesh.run": runId, "stepmesh.task": taskId, "stepmesh.attempt": attempt };
+  const attributes = { "stepmesh.graph": graph, "stepmesh.node": task.node, "stepmesh.thread": threadId, "stepmesh.run": runId, "stepmesh.task": taskId, "stepmesh.attempt": attempt, "stepmesh.worker": workerId };
   try {
-    const result = await inSpan(`${definition.kind} ${task.node}`, task.traceparent, attributes, async () => {
+    const result = await inSpan(`execute ${task.node}`, task.traceparent, attributes, async () => {
       try {
         host.signal.throwIfAborted();
         if (definition.kind === "tool") return valueResult(await callTool(definition, task, running, host));
@@ -39,17 +39,10 @@ export async function execute(definition: Definition | undefined, task: Task, ho
     });
     return running.pause() ?? result;
   } catch (error) {
-    const pause = isPause(error) && running.pause();
+    const pause = causedBy(error, Paused) && running.pause();
     if (!pause) throw error;
     return pause;
   }
-}
-
-/** Authors wrap errors, and so does Promise.any. */
-function isPause(error: unknown, depth = 0): boolean {
-  if (!(error instanceof Error) || depth > 16) return false;
-  const inner: unknown[] = error instanceof AggregateError ? error.errors : [error.cause];
-  return error instanceof Paused || inner.some((cause) => isPause(cause, depth + 1));
 }
 
 async function inputOf({ schema }: Node | TaskDefinition, task: Task): Promise<unknown> {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Worker as Thread } from "node:worker_threads";
 
 import type { Definition } from "../definitions.js";
-import { invalid, StepmeshError } from "../errors.js";
+import { causedBy, invalid, Paused, StepmeshError, Stopped } from "../errors.js";
 import { TaskKind, type Task } from "../gen/stepmesh/v1/worker_pb.js";
 import type { FromLink, LinkData, ToLink } from "../link/messages.js";
 import { encodeMessage } from "../link/session.js";
@@ -24,7 +24,7 @@ export class Worker {
   readonly #ready = new Deferred<void>();
   readonly #ended = new Deferred<void>();
   readonly #hosts = new Map<number, Host>();
-  readonly #shuttingDown = new StepmeshError("CANCELLED", "the worker is shutting down");
+  readonly #shuttingDown = new Stopped("the worker is shutting down");
   #thread?: Thread;
   #maxBytes = 0;
   #connected?: boolean;
@@ -122,7 +122,7 @@ export class Worker {
       case "reply":
         return this.#hosts.get(message.id)?.reply(message.reply);
       case "release":
-        return this.#hosts.get(message.id)?.stop(new StepmeshError("CANCELLED", "the task was cancelled, timed out or given to another worker"));
+        return this.#hosts.get(message.id)?.stop(new Stopped("the task was cancelled, timed out or given to another worker"));
     }
   }
 
@@ -141,6 +141,11 @@ export class Worker {
   }
 }
 
+/** Code that has started two things and awaits the first never gets to the second, if the task pauses or is stopped. */
+function excusePauses(reason: unknown): void {
+  if (!causedBy(reason, Paused) && !causedBy(reason, Stopped) && process.listenerCount("unhandledRejection") === 1) throw reason;
+}
+
 /**
  * Serves until SIGINT or SIGTERM, and resolves when it has drained. A second signal ends the process.
  * So does code that goes on after its task was stopped, two seconds after this resolves.
@@ -153,6 +158,7 @@ export async function serve(definitions: readonly Definition[], options?: Worker
     stopping.abort();
   };
   process.on("SIGINT", stop).on("SIGTERM", stop);
+  process.off("unhandledRejection", excusePauses).on("unhandledRejection", excusePauses);
   try {
     await worker.run({ signal: stopping.signal });
   } finally {
