@@ -5,10 +5,12 @@ TOOLS := .tools/bin
 VENV := .tools/venv
 TYPESCRIPT := sdk/typescript
 NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
-PYTHON_SOURCES := conformance/oracle.py
+UV := .tools/uv/bin/uv
+PYTHON_SOURCES := conformance/oracle.py sdk/python/src
 
 .PHONY: build demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
+.PHONY: generate-python test-python
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -16,7 +18,7 @@ build:
 demo:
 	go run ./examples/demo
 
-test: test-tools test-typescript polyglot
+test: test-tools test-typescript test-python polyglot
 	go test -race ./...
 
 conformance:
@@ -31,7 +33,7 @@ chaos: test-tools build $(VENV)/requirements.txt
 generate: proto-tools
 	$(TOOLS)/buf format --write
 	$(TOOLS)/buf generate
-	$(MAKE) generate-typescript
+	$(MAKE) generate-typescript generate-python
 
 lint: lint-proto lint-go lint-python lint-typescript
 
@@ -45,8 +47,16 @@ lint-go:
 	$(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt
-	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES)
+	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES) sdk/python/tests
 	$(VENV)/bin/mypy --config-file tools/python/mypy.ini $(PYTHON_SOURCES)
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && tools/python/generate.sh $(UV) "$$fresh" && \
+		{ diff -rq -x '__*' "$$fresh/stepmesh/v1" sdk/python/src/stepmesh/v1 || { echo 'run `make generate`' >&2; false; }; }
+
+generate-python: $(UV)
+	tools/python/generate.sh $(UV) sdk/python/src
+
+test-python: build $(VENV)/requirements.txt
+	$(VENV)/bin/pytest --quiet --numprocesses 3 --dist loadgroup sdk/python $(ARGS)
 
 test-tools: $(TOOLS)/mcp-server-everything
 	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
@@ -64,9 +74,13 @@ proto-tools:
 	@scripts/install-go-tool.sh tools/proto github.com/bufbuild/buf/cmd/buf \
 		google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc
 
-$(VENV)/requirements.txt: tools/python/requirements.txt
-	python3 -m venv --clear $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+$(UV):
+	python3 -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet --disable-pip-version-check uv==0.13.15
+
+$(VENV)/requirements.txt: tools/python/requirements.txt sdk/python/pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python python3 $(VENV)
+	$(UV) pip install --quiet --compile-bytecode --python $(VENV) --requirement $< --editable sdk/python
 	cp $< $@
 
 build-typescript: $(NODE_MODULES)

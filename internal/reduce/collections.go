@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
@@ -51,7 +52,10 @@ func appendItems(old *value.Value, writes []Write) (*value.Value, error) {
 	return old.Extend(bytes.Join(added, []byte(","))), nil
 }
 
-func mergeKeys(old *value.Value, writes []Write) (*value.Value, error) {
+func mergeKeys(old *value.Value, writes []Write, nullRemoves bool) (*value.Value, error) {
+	if nullRemoves && slices.ContainsFunc(writes, setsNull) {
+		return mergeAndRemove(old, writes)
+	}
 	old, added, err := gather(old, writes, "merge", "{}")
 	if len(added) == 0 {
 		return old, err
@@ -62,6 +66,20 @@ func mergeKeys(old *value.Value, writes []Write) (*value.Value, error) {
 		return next, nil
 	}
 	return value.New(joinObjects(inside(old.Bytes()), inside(set))).After(old), nil
+}
+
+func isNull(m jsontext.Member) bool { return m.Value[0] == 'n' }
+
+func setsNull(w Write) bool {
+	return w.Value.First() == '{' && slices.ContainsFunc(jsontext.Members(w.Value.Bytes()), isNull)
+}
+
+func mergeAndRemove(old *value.Value, writes []Write) (*value.Value, error) {
+	merged, err := mergeKeys(old, writes, false)
+	if err != nil {
+		return nil, err
+	}
+	return value.New(jsontext.Object(slices.DeleteFunc(jsontext.Members(merged.Bytes()), isNull)...)).After(old), nil
 }
 
 // joinObjects makes one object of the insides of several. Later keys win.

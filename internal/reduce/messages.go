@@ -32,7 +32,7 @@ type message struct {
 	text   []byte
 }
 
-func mergeMessages(old *value.Value, writes []Write) (*value.Value, error) {
+func mergeMessages(old *value.Value, writes []Write, eager bool) (*value.Value, error) {
 	old, err := startFrom(old, "[]", writes[0])
 	if err != nil {
 		return nil, err
@@ -55,7 +55,9 @@ func mergeMessages(old *value.Value, writes []Write) (*value.Value, error) {
 	}
 	list := newMessageList(held)
 	for i, batch := range batches {
-		if list, err = list.apply(batch); err != nil {
+		if eager {
+			list = list.applyEagerly(batch)
+		} else if list, err = list.apply(batch); err != nil {
 			return nil, rejected(writes[i], "%v", err)
 		}
 	}
@@ -147,6 +149,16 @@ func (l *messageList) apply(batch []message) (*messageList, error) {
 		delete(l.places, id)
 	}
 	return l, nil
+}
+
+// applyEagerly takes each message as a write of its own, and ignores the removal of an unknown id.
+func (l *messageList) applyEagerly(batch []message) *messageList {
+	for i := range batch {
+		if next, unknown := l.apply(batch[i : i+1]); unknown == nil {
+			l = next
+		}
+	}
+	return l
 }
 
 func parseMessages(write []byte, seed string) ([]message, error) {

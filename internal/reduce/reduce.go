@@ -72,9 +72,9 @@ func Apply(channel *pb.ChannelSpec, old *value.Value, writes []Write) (*value.Va
 	case pb.Reducer_REDUCER_MAX:
 		return foldNumbers(old, writes, "max", larger)
 	case pb.Reducer_REDUCER_MERGE:
-		return mergeKeys(old, writes)
+		return mergeKeys(old, writes, channel.GetEagerRemoval())
 	case pb.Reducer_REDUCER_MESSAGES:
-		return mergeMessages(old, writes)
+		return mergeMessages(old, writes, channel.GetEagerRemoval())
 	}
 	if old == nil && len(writes) == 1 {
 		return writes[0].Value, nil

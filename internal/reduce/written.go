@@ -1,6 +1,8 @@
 package reduce
 
 import (
+	"bytes"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
@@ -17,7 +19,10 @@ func Identified(channel *pb.ChannelSpec, w Write) *value.Value {
 	}
 	text := w.Value.Bytes()
 	if inner := Overwritten(text); inner != nil {
-		return value.New(Overwrite(identifyAll(inner, w.Seed)))
+		if identified := identifyAll(inner, w.Seed); !bytes.Equal(identified, inner) {
+			return value.New(Overwrite(identified))
+		}
+		return w.Value
 	}
 	return value.New(identifyAll(text, w.Seed))
 }

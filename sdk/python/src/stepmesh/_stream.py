@@ -69,10 +69,12 @@ class Stream:
     def _watch(self) -> None:
         """Ends a silent stream. A wait that ran late is this process's own pause, and does not count."""
         while self._missed <= _MISSED_BEATS:
-            began, interval = time.monotonic(), self.interval
-            if self._closed.wait(interval):
+            began = time.monotonic()
+            tick = min(self.interval / 3, 1.0)
+            if self._closed.wait(tick):
                 return
-            self._missed = self._missed + 1 if time.monotonic() - began < 1.5 * interval else min(self._missed, 0)
+            late = time.monotonic() - began > tick + self.interval
+            self._missed = min(self._missed, 0) if late else self._missed + tick / self.interval
         self.cancel()
 
     def cancel(self) -> None:

@@ -6,7 +6,7 @@ import functools
 import queue
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -54,6 +54,8 @@ def submit(function: Callable[[], T]) -> Future[T]:
 @functools.cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    # Slots limit the work. The default size would let a few blocking tools hold up every task.
+    loop.set_default_executor(ThreadPoolExecutor(max_workers=4096, thread_name_prefix="stepmesh-blocking"))
     threading.Thread(target=loop.run_forever, name="stepmesh-loop", daemon=True).start()
     return loop
 

@@ -1,0 +1,107 @@
+"""Real processes for tests: the stepmesh binary and Python workers."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parents[2]
+
+
+def binary():
+    path = Path(os.environ.get("TEST_STEPMESH_BINARY", ROOT / "bin" / "stepmesh"))
+    assert path.is_file(), f"{path} is missing; run `make build`, or set TEST_STEPMESH_BINARY"
+    return str(path)
+
+
+def until(condition, what, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return outcome
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def listens(address):
+    host, port = address.split(":")
+    with socket.socket() as probe:
+        return probe.connect_ex((host, int(port))) == 0
+
+
+class Processes:
+    """Starts processes with their logs in a folder, and ends them."""
+
+    def __init__(self, folder):
+        self.folder, self.started = folder, []
+
+    def start(self, *command, cwd=None, **env):
+        log = self.folder / f"process{len(self.started)}.log"
+        with log.open("w") as file:
+            process = subprocess.Popen(command, cwd=cwd or self.folder, env=os.environ | env, stdout=file, stderr=file)
+        process.log = log
+        self.started.append(process)
+        return process
+
+    def ready(self, process, condition):
+        until(lambda: condition() or process.poll() is not None, f"{process.args} to start")
+        assert process.poll() is None, process.log.read_text()
+        return process
+
+    def server(self, command, address, *flags):
+        process = self.start(binary(), command, "--listen", address, *flags)
+        process.address = address
+        return self.ready(process, lambda: listens(address))
+
+    def dev(self, *flags, address=None):
+        return self.server("dev", address or free_address(), "--http=", "--no-sync", *flags)
+
+    def gateway(self, mesh, address=None):
+        return self.server("nodeworker", address or free_address(), "--address", mesh.address)
+
+    def workers(self, count, target, mesh, python=sys.executable, cwd=TESTS, **env):
+        env = {"STEPMESH_ADDRESS": mesh.address} | env
+        started = [self.start(python, "-m", "stepmesh", "serve", target, cwd=cwd, **env) for _ in range(count)]
+        return [self.ready(process, lambda p=process: " serves " in p.log.read_text()) for process in started]
+
+    def worker(self, target, mesh, **options):
+        return self.workers(1, target, mesh, **options)[0]
+
+    def close(self):
+        for process in reversed(self.started):
+            process.kill()
+            process.wait()
+            print(f"--- {process.args}\n{process.log.read_text()[-3000:]}")
+
+
+class Ledger:
+    """Side effects, which any process can add to."""
+
+    def __init__(self, path):
+        self.path = Path(path)
+
+    def add(self, name):
+        """Returns how often it has happened, counting this time."""
+        with self.path.open("a") as file:
+            file.write(json.dumps([name, os.getpid()]) + "\n")
+        return self.counts()[name]
+
+    def entries(self):
+        return [json.loads(line) for line in self.path.read_text().splitlines()] if self.path.exists() else []
+
+    def counts(self):
+        return Counter(name for name, _ in self.entries())
+
+    def wait_for(self, name):
+        """Returns the id of the process in which it first happened."""
+        return until(lambda: next((pid for seen, pid in self.entries() if seen == name), None), name)

@@ -1,0 +1,38 @@
+"""A worker for the tests that break things while a node runs."""
+
+import ctypes
+import time
+
+import stepmesh
+from meshes import Ledger
+
+worker = stepmesh.Worker()
+
+
+@worker.node
+def before(state):
+    Ledger(state["input"]).add("before")
+    return {"log": ["before"]}
+
+
+@worker.node
+def gated(state):
+    ledger = Ledger(state["input"])
+    stepmesh.emit("waiting")
+    ledger.add("gated")
+    ledger.wait_for("open")
+    stepmesh.emit("opened")
+    ledger.add("asking")
+    return {"log": [stepmesh.record("note", "gated")]}
+
+
+@worker.node
+async def blocks_loop(state):
+    Ledger(state["input"]).add("blocks_loop")
+    time.sleep(state["seconds"])
+
+
+@worker.node
+def holds_gil(state):
+    Ledger(state["input"]).add("holds_gil")
+    ctypes.PyDLL(None).sleep(state["seconds"])  # PyDLL keeps the GIL during a call
