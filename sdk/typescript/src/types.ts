@@ -123,6 +123,7 @@ export interface ChannelSpec {
   lifetime?: "step" | "run";
   schema?: Values;
   hidden?: boolean;
+  eagerRemoval?: boolean;
 }
 
 export interface NodeSpec {
@@ -144,6 +145,7 @@ export interface NodeSpec {
   hidden?: boolean;
   routed?: boolean;
   openEnded?: boolean;
+  keepWrites?: boolean;
   metadata?: Values;
 }
 
