@@ -27,6 +27,7 @@ _SERVICE = coordinator_pb2.DESCRIPTOR.services_by_name["CoordinatorService"]
 _SLOWEST_REFUSAL = 30.0
 # Less than the shortest time for which the mesh keeps a run that has ended.
 _START_WITHIN = 50.0
+_FAREWELL = 5.0
 
 
 @dataclass(slots=True)
@@ -88,8 +89,8 @@ class Line:
     def unary(self, name: str, request: Any) -> Wait:
         return _Unary(self._method(name), request, _rpc.metadata(self._settings))
 
-    def open(self, name: str, request: Message) -> Any:
-        return self._method(name)(request, metadata=_rpc.metadata(self._settings))
+    def open(self, name: str, request: Message, timeout: float | None = None) -> Any:
+        return self._method(name)(request, metadata=_rpc.metadata(self._settings), timeout=timeout)
 
 
 class Connection:
@@ -162,6 +163,12 @@ class Connection:
             return (yield line.unary(name, request))
 
         return self.persist(attempt)
+
+    def call_once(self, name: str, request: Any) -> None:
+        """Blocks for one short try, whose failure does not matter."""
+        request.namespace = self.settings.namespace
+        with contextlib.suppress(grpc.RpcError, StepmeshError, OSError):
+            self._current(None).open(name, request, timeout=_FAREWELL)
 
     def pages(self, name: str, request: Any, field: str) -> Feed[Any]:
         while True:

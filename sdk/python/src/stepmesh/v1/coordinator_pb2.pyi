@@ -4,6 +4,7 @@ from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
 from stepmesh.v1 import thread_pb2 as _thread_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
+from stepmesh.v1 import worker_pb2 as _worker_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -597,13 +598,59 @@ class DiagnoseResponse(_message.Message):
     def __init__(self, checks: _Optional[_Iterable[_Union[_checkpoint_pb2.Check, _Mapping]]] = ..., pools: _Optional[_Iterable[_Union[Pool, _Mapping]]] = ...) -> None: ...
 
 class Pool(_message.Message):
-    __slots__ = ("name", "workers", "waiting_tasks", "running_tasks")
+    __slots__ = ("name", "workers", "waiting_tasks", "running_tasks", "slots")
     NAME_FIELD_NUMBER: _ClassVar[int]
     WORKERS_FIELD_NUMBER: _ClassVar[int]
     WAITING_TASKS_FIELD_NUMBER: _ClassVar[int]
     RUNNING_TASKS_FIELD_NUMBER: _ClassVar[int]
+    SLOTS_FIELD_NUMBER: _ClassVar[int]
     name: str
     workers: int
     waiting_tasks: int
     running_tasks: int
-    def __init__(self, name: _Optional[str] = ..., workers: _Optional[int] = ..., waiting_tasks: _Optional[int] = ..., running_tasks: _Optional[int] = ...) -> None: ...
+    slots: int
+    def __init__(self, name: _Optional[str] = ..., workers: _Optional[int] = ..., waiting_tasks: _Optional[int] = ..., running_tasks: _Optional[int] = ..., slots: _Optional[int] = ...) -> None: ...
+
+class Worker(_message.Message):
+    __slots__ = ("id", "slots", "running_tasks", "hosted", "connected_at")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SLOTS_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_TASKS_FIELD_NUMBER: _ClassVar[int]
+    HOSTED_FIELD_NUMBER: _ClassVar[int]
+    CONNECTED_AT_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    slots: int
+    running_tasks: int
+    hosted: _containers.RepeatedCompositeFieldContainer[_worker_pb2.Hosted]
+    connected_at: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., slots: _Optional[int] = ..., running_tasks: _Optional[int] = ..., hosted: _Optional[_Iterable[_Union[_worker_pb2.Hosted, _Mapping]]] = ..., connected_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class ListWorkersRequest(_message.Message):
+    __slots__ = ("namespace",)
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+
+class ListWorkersResponse(_message.Message):
+    __slots__ = ("pools", "workers")
+    POOLS_FIELD_NUMBER: _ClassVar[int]
+    WORKERS_FIELD_NUMBER: _ClassVar[int]
+    pools: _containers.RepeatedCompositeFieldContainer[Pool]
+    workers: _containers.RepeatedCompositeFieldContainer[Worker]
+    def __init__(self, pools: _Optional[_Iterable[_Union[Pool, _Mapping]]] = ..., workers: _Optional[_Iterable[_Union[Worker, _Mapping]]] = ...) -> None: ...
+
+class ExplainThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
+
+class ExplainThreadResponse(_message.Message):
+    __slots__ = ("thread", "waits")
+    THREAD_FIELD_NUMBER: _ClassVar[int]
+    WAITS_FIELD_NUMBER: _ClassVar[int]
+    thread: _thread_pb2.Thread
+    waits: _containers.RepeatedCompositeFieldContainer[_thread_pb2.Wait]
+    def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ..., waits: _Optional[_Iterable[_Union[_thread_pb2.Wait, _Mapping]]] = ...) -> None: ...

@@ -36,6 +36,11 @@ class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WAIT_KIND_STORE: _ClassVar[WaitKind]
     WAIT_KIND_TASKS: _ClassVar[WaitKind]
     WAIT_KIND_TIMER: _ClassVar[WaitKind]
+    WAIT_KIND_RETRY: _ClassVar[WaitKind]
+    WAIT_KIND_BACKLOG: _ClassVar[WaitKind]
+    WAIT_KIND_SILENT_WORKER: _ClassVar[WaitKind]
+    WAIT_KIND_PERSON: _ClassVar[WaitKind]
+    WAIT_KIND_FAILURE: _ClassVar[WaitKind]
 
 class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -76,6 +81,11 @@ WAIT_KIND_POOL: WaitKind
 WAIT_KIND_STORE: WaitKind
 WAIT_KIND_TASKS: WaitKind
 WAIT_KIND_TIMER: WaitKind
+WAIT_KIND_RETRY: WaitKind
+WAIT_KIND_BACKLOG: WaitKind
+WAIT_KIND_SILENT_WORKER: WaitKind
+WAIT_KIND_PERSON: WaitKind
+WAIT_KIND_FAILURE: WaitKind
 EVENT_KIND_UNSPECIFIED: EventKind
 EVENT_KIND_RUN: EventKind
 EVENT_KIND_DATA: EventKind
@@ -186,14 +196,16 @@ class Run(_message.Message):
     def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ...) -> None: ...
 
 class Wait(_message.Message):
-    __slots__ = ("kind", "pool", "detail")
+    __slots__ = ("kind", "pool", "detail", "advice")
     KIND_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
+    ADVICE_FIELD_NUMBER: _ClassVar[int]
     kind: WaitKind
     pool: str
     detail: str
-    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., pool: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
+    advice: str
+    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., pool: _Optional[str] = ..., detail: _Optional[str] = ..., advice: _Optional[str] = ...) -> None: ...
 
 class Event(_message.Message):
     __slots__ = ("id", "kind", "mode", "path", "step", "node", "task_id", "execution", "worker", "data", "interrupts", "cached", "error", "run", "checkpoint_id", "time")

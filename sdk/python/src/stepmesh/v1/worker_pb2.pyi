@@ -363,7 +363,7 @@ class Request(_message.Message):
     def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ...) -> None: ...
 
 class Call(_message.Message):
-    __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "arg", "pool", "retry", "timeouts")
+    __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "arg", "pool", "retry", "timeouts", "shared_channels")
     KEY_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -375,6 +375,7 @@ class Call(_message.Message):
     POOL_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
     TIMEOUTS_FIELD_NUMBER: _ClassVar[int]
+    SHARED_CHANNELS_FIELD_NUMBER: _ClassVar[int]
     key: str
     node: str
     name: str
@@ -386,7 +387,8 @@ class Call(_message.Message):
     pool: str
     retry: _containers.RepeatedCompositeFieldContainer[_graph_pb2.RetryPolicy]
     timeouts: _graph_pb2.Timeouts
-    def __init__(self, key: _Optional[str] = ..., node: _Optional[str] = ..., name: _Optional[str] = ..., graph: _Optional[str] = ..., sleep: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., record: bool = ..., tool: _Optional[str] = ..., arg: _Optional[bytes] = ..., pool: _Optional[str] = ..., retry: _Optional[_Iterable[_Union[_graph_pb2.RetryPolicy, _Mapping]]] = ..., timeouts: _Optional[_Union[_graph_pb2.Timeouts, _Mapping]] = ...) -> None: ...
+    shared_channels: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, key: _Optional[str] = ..., node: _Optional[str] = ..., name: _Optional[str] = ..., graph: _Optional[str] = ..., sleep: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., record: bool = ..., tool: _Optional[str] = ..., arg: _Optional[bytes] = ..., pool: _Optional[str] = ..., retry: _Optional[_Iterable[_Union[_graph_pb2.RetryPolicy, _Mapping]]] = ..., timeouts: _Optional[_Union[_graph_pb2.Timeouts, _Mapping]] = ..., shared_channels: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CacheWrite(_message.Message):
     __slots__ = ("key", "value", "ttl")

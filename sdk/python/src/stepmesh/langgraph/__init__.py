@@ -1,0 +1,13 @@
+"""Runs LangGraph programs on a mesh. docs/langgraph.md lists what differs."""
+
+try:
+    import langgraph.pregel  # noqa: F401
+except ModuleNotFoundError as missing:
+    raise ImportError("stepmesh.langgraph needs the extra stepmesh[langgraph]") from missing
+
+from stepmesh.langgraph._channels import UnsupportedGraph
+from stepmesh.langgraph._deploy import deploy
+from stepmesh.langgraph._deployed import DeployedGraph
+from stepmesh.langgraph._tools import hosted_tools
+
+__all__ = ["DeployedGraph", "UnsupportedGraph", "deploy", "hosted_tools"]

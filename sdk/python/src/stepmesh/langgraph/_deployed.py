@@ -1,0 +1,158 @@
+"""A compiled graph's methods, carried out by a mesh."""
+
+import copy
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.graph import Graph
+from langgraph._internal._config import ensure_config, merge_configs
+from langgraph._internal._constants import CONF, CONFIG_KEY_TASK_ID
+from langgraph.pregel.protocol import PregelProtocol
+from langgraph.store.base import BaseStore
+from langgraph.types import StateSnapshot, StateUpdate
+
+from stepmesh import _plans
+from stepmesh._connection import Connection
+from stepmesh.langgraph._running import Running
+from stepmesh.langgraph._scope import keeps_own_store
+from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._store import MeshStore
+from stepmesh.langgraph._thread_view import ThreadView
+from stepmesh.store import through
+
+# What the compiled graph knows without a run.
+_DESCRIPTIVE = frozenset(
+    "builder nodes channels context_schema stream_mode input_channels output_channels stream_channels"
+    " get_subgraphs aget_subgraphs get_context_jsonschema".split()
+)
+
+
+class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
+    """What `deploy` returns. Its methods take and return what a compiled graph's do.
+
+    Inside another graph's node it is an ordinary nested graph.
+    """
+
+    def __init__(self, shape: Shape, connection: Connection, stop: Callable[[], None]) -> None:
+        self.name = shape.name
+        self._shape, self._graph, self._connection, self._stop = shape, shape.graph, connection, stop
+        self._bound: RunnableConfig = {}
+
+    def close(self) -> None:
+        """Drains this process's worker, and disconnects."""
+        self._stop()
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _DESCRIPTIVE:
+            raise AttributeError(f"a deployed graph has no attribute {name!r}")
+        return getattr(self._graph, name)
+
+    @property
+    def store(self) -> BaseStore:
+        """The store that the graph's nodes see."""
+        own: BaseStore = self._graph.store
+        return own if keeps_own_store(self._graph) else MeshStore(through(self._connection), self._shape.codec)
+
+    def with_config(self, config: RunnableConfig | None = None, **kwargs: Any) -> Self:
+        bound = copy.copy(self)
+        bound._bound = merge_configs(self._bound, config, kwargs)  # type: ignore[arg-type]
+        return bound
+
+    def _full(self, config: RunnableConfig | None) -> RunnableConfig:
+        return ensure_config(self._graph.config, self._bound, config)
+
+    def _running(self, mode: str, input: Any, config: RunnableConfig | None, options: dict[str, Any]) -> Running | None:
+        full = self._full(config)
+        nested = CONFIG_KEY_TASK_ID in full[CONF]
+        return None if nested else Running(self._shape, self._connection, mode, input, full, options)
+
+    def _nested(self) -> Any:
+        return self._graph.with_config(self._bound) if self._bound else self._graph
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if running := self._running("sync", input, config, kwargs):
+            return _plans.run(running.invoke())
+        return self._nested().invoke(input, config, **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if running := self._running("async", input, config, kwargs):
+            return await _plans.arun(running.invoke())
+        return await self._nested().ainvoke(input, config, **kwargs)
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
+        running = self._running("sync", input, config, kwargs)
+        return _plans.iterate(running.stream()) if running else self._nested().stream(input, config, **kwargs)
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
+        running = self._running("async", input, config, kwargs)
+        return _plans.aiterate(running.stream()) if running else self._nested().astream(input, config, **kwargs)
+
+    def _view(self, config: RunnableConfig) -> ThreadView:
+        return ThreadView(self._shape, self._connection, self._full(config))
+
+    def get_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
+        return _plans.run(self._view(config).state(subgraphs))
+
+    async def aget_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
+        return await _plans.arun(self._view(config).state(subgraphs))
+
+    def get_state_history(
+        self,
+        config: RunnableConfig,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[StateSnapshot]:
+        return _plans.iterate(self._view(config).history(filter, before, limit))
+
+    def aget_state_history(
+        self,
+        config: RunnableConfig,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[StateSnapshot]:
+        return _plans.aiterate(self._view(config).history(filter, before, limit))
+
+    def bulk_update_state(self, config: RunnableConfig, updates: Sequence[Sequence[StateUpdate]]) -> RunnableConfig:
+        return _plans.run(self._view(config).update(updates))
+
+    async def abulk_update_state(
+        self, config: RunnableConfig, updates: Sequence[Sequence[StateUpdate]]
+    ) -> RunnableConfig:
+        return await _plans.arun(self._view(config).update(updates))
+
+    def update_state(self, config: RunnableConfig, values: Any, as_node: str | None = None) -> RunnableConfig:
+        return self.bulk_update_state(config, [[StateUpdate(values, as_node)]])
+
+    async def aupdate_state(self, config: RunnableConfig, values: Any, as_node: str | None = None) -> RunnableConfig:
+        return await self.abulk_update_state(config, [[StateUpdate(values, as_node)]])
+
+    def get_graph(self, config: RunnableConfig | None = None, *, xray: int | bool = False) -> Graph:
+        drawing: Graph = self._graph.get_graph(config, xray=xray)
+        return drawing
+
+    async def aget_graph(self, config: RunnableConfig | None = None, *, xray: int | bool = False) -> Graph:
+        return self.get_graph(config, xray=xray)
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self._graph.get_input_schema(config)
+
+    def get_output_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self._graph.get_output_schema(config)
+
+    def get_input_jsonschema(self, config: RunnableConfig | None = None) -> Any:
+        return self._graph.get_input_jsonschema(config)
+
+    def get_output_jsonschema(self, config: RunnableConfig | None = None) -> Any:
+        return self._graph.get_output_jsonschema(config)

@@ -1,0 +1,190 @@
+"""Runs a node with its writers and routers, or only its routers."""
+
+import asyncio
+import functools
+from collections import deque
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langgraph._internal import _constants as keys
+from langgraph._internal._config import recast_checkpoint_ns
+from langgraph._internal._runnable import RunnableCallable, RunnableSeq
+from langgraph.errors import (
+    GraphInterrupt,
+    NodeCancelledError,
+    NodeError,
+    ParentCommand,
+)
+from langgraph.pregel._algo import PregelTaskWrites, _proc_input, local_read
+from langgraph.pregel._retry import (
+    _arun_with_timeout,
+    _resolve_timeout,
+)
+from langgraph.pregel._write import ChannelWrite
+from langgraph.types import Command, Interrupt, PregelExecutableTask
+
+from stepmesh import _execution
+from stepmesh.errors import Paused, from_wire
+from stepmesh.langgraph import _errors
+from stepmesh.langgraph._calls import Cached, Calls
+from stepmesh.langgraph._scope import Scope
+from stepmesh.langgraph._shape import CURRENT_STATE, TIMED
+from stepmesh.v1 import graph_pb2
+from stepmesh.v1 import worker_pb2 as pb
+
+# Holds an interrupt's response_schema inside a JSON Schema that any answer fits. LangGraph checks the answer.
+RESPONSE_SCHEMA = "x-response-schema"
+
+
+def _has_coroutine(runnable: Any) -> bool:
+    """Whether its async form is more than its sync form on a thread."""
+    if isinstance(runnable, RunnableSeq):
+        return any(map(_has_coroutine, runnable.steps))
+    if isinstance(runnable, RunnableCallable) and type(runnable) is RunnableCallable:
+        if branch := getattr(runnable.func, "__self__", None):
+            if hasattr(branch, "ends"):
+                return _has_coroutine(branch.path)
+        return runnable.afunc is not None and getattr(runnable.afunc, "args", ())[1:] != (runnable.func,)
+    return not isinstance(runnable, ChannelWrite)
+
+
+def _is_async_only(runnable: Any) -> bool:
+    if isinstance(runnable, RunnableSeq):
+        return any(map(_is_async_only, runnable.steps))
+    if isinstance(runnable, RunnableCallable):
+        branch = getattr(runnable.func, "__self__", None)
+        return _is_async_only(branch.path) if branch and hasattr(branch, "ends") else runnable.func is None
+    return isinstance(runnable, RunnableLambda) and not hasattr(runnable, "func")
+
+
+class NodeRun:
+    """`prefers_async` says which form to run, where the code has both."""
+
+    def __init__(self, scope: Scope, prefers_async: bool) -> None:
+        self._scope, self._shape, self._task, self._job = scope, scope.shape, scope.task, scope.job
+        self._node = scope.shape.graph.nodes[scope.task.node]
+        self._prefers_async = prefers_async
+        self._timeout = self._node.timeout
+        self._writes: deque[tuple[str, Any]] = deque()
+        self._calls = Calls(scope)
+        self._execution = _execution.Execution(scope.job)
+        _execution.current.set(self._execution)
+        self._config = self._equipped()
+
+    def _equipped(self) -> RunnableConfig:
+        scope, task = self._scope, self._task
+        config = self._calls.equip(scope.config(), scope.ns, task.ref.task_id)
+        conf = config[keys.CONF]
+        scratchpad, own = conf[keys.CONFIG_KEY_SCRATCHPAD], PregelTaskWrites((), task.node, self._writes, ())
+        self._read_state = functools.partial(
+            _proc_input,
+            self._node,
+            self._shape.managed,
+            scope.channels,
+            for_execution=True,
+            scratchpad=scratchpad,
+            input_cache=None,
+        )
+        writes, shape = self._writes, self._shape
+        conf[keys.CONFIG_KEY_SEND] = lambda more: writes.extend(shape.identified(more))
+        conf[keys.CONFIG_KEY_READ] = functools.partial(local_read, scratchpad, scope.channels, shape.managed, own)
+        conf[keys.CONFIG_KEY_READ_STATE] = self._read_state if task.arg else None
+        if task.HasField("failure"):
+            error = _errors.native(from_wire(task.failure))
+            conf[keys.CONFIG_KEY_NODE_ERROR] = NodeError(node=task.failure.node, error=error)
+        return config
+
+    def _invoke(self, runnable: Runnable[Any, Any], input: Any) -> None:
+        if self._timeout or (_has_coroutine if self._prefers_async else _is_async_only)(runnable):
+            self._job.wait_for(self._ainvoke(runnable, input))
+        else:
+            runnable.invoke(input, self._config)
+
+    async def _ainvoke(self, runnable: Runnable[Any, Any], input: Any) -> None:
+        name = self._task.node
+        try:
+            if self._timeout:
+                task = PregelExecutableTask(name, input, runnable, self._writes, self._config, (), (), None, "", ())
+                await _arun_with_timeout(task, self._config, _resolve_timeout(self._timeout), None, stream=False)
+            else:
+                await runnable.ainvoke(input, self._config)
+        except asyncio.CancelledError as error:
+            raise NodeCancelledError(name) from error
+
+    def route(self) -> pb.TaskResult:
+        """Runs the routers, as if the node had made the task's writes."""
+        given = [(write.channel, self._scope.codec.decode(write.value)) for write in self._task.writes]
+        self._writes.extend(given)
+        self._timeout = None
+        for writer in self._node.writers:
+            if not isinstance(writer, ChannelWrite):
+                self._invoke(writer, dict(given))
+        update = graph_pb2.Update()
+        self._shape.add_targets(update, self._writes)
+        return pb.TaskResult(update=update)
+
+    def _input(self) -> Any:
+        if not self._task.arg:
+            return self._read_state()
+        arg = self._scope.codec.decode(self._task.arg)
+        if type(arg) is dict and TIMED in arg:
+            arg, self._timeout = arg[TIMED].arg, arg[TIMED].timeout
+        if type(arg) is dict and arg.pop(CURRENT_STATE, False):
+            arg["state"] = self._read_state()
+        return arg
+
+    def run(self) -> pb.TaskResult:
+        input = self._input()
+        name = "|".join((*self._task.path, self._task.version, self._task.node))
+        cached = Cached.of(self._scope, self._node.cache_policy, name, input)
+        if cached and (stored := cached.get()):
+            return pb.TaskResult(update=pb.TaskResult.FromString(stored).update, cached=True)
+        result = self._attempt(input)
+        if cached and result.HasField("update"):
+            cached.put(result.SerializeToString())
+        return result
+
+    def _attempt(self, input: Any) -> pb.TaskResult:
+        """Raises what is no pause. Calls are waited for in any case."""
+        asked: list[Interrupt] | None = None
+        to_parent = None
+        try:
+            to_parent = self._run_body(input)
+        except GraphInterrupt as pause:
+            asked = list(pause.args[0])
+        except Paused:
+            asked = []
+        finally:
+            questions, paused = self._calls.conclude(), self._execution.conclude()
+        if questions or asked or asked is not None and not paused:
+            result = paused if paused and paused.HasField("interrupted") else pb.TaskResult(interrupted={})
+            for question in {i.id: i for i in (*(asked or ()), *questions)}.values():
+                result.interrupted.interrupts.append(self._encoded(question))
+            return result
+        return paused or to_parent or pb.TaskResult(update=self._shape.update(self._writes))
+
+    def _run_body(self, input: Any) -> pb.TaskResult | None:
+        """Returns a result only for a command to the graph above."""
+        ns, parent = self._scope.ns, self._shape.parent
+        try:
+            self._invoke(self._node.node, input)
+        except ParentCommand as raised:
+            command = raised.args[0]
+            if command.graph in (ns, recast_checkpoint_ns(ns), self._task.node):
+                own = Command(update=command.update, goto=command.goto)
+                for writer in self._node.flat_writers:
+                    self._invoke(writer, own)
+            elif parent:
+                writes = parent.writes_of(self._shape.name, Command(update=command.update, goto=command.goto))
+                return pb.TaskResult(parent=parent.update(writes))
+            else:
+                raise
+        return None
+
+    def _encoded(self, question: Interrupt) -> graph_pb2.Interrupt:
+        codec, schema = self._scope.codec, question.response_schema
+        return graph_pb2.Interrupt(
+            id=question.id,
+            value=codec.encode(question.value, "an interrupt's value"),
+            answer_schema=codec.encode({RESPONSE_SCHEMA: schema}, "a response_schema") if schema else None,
+        )

@@ -1,0 +1,76 @@
+"""A graph as something that a worker hosts."""
+
+from langgraph.errors import GraphDrained, is_invalid_resume
+from langgraph.pregel._retry import _should_retry_on
+
+from stepmesh._job import Job, given_back
+from stepmesh._link import log
+from stepmesh.langgraph import _errors
+from stepmesh.langgraph._node import NodeRun
+from stepmesh.langgraph._scope import Channels, Scope, keeps_own_store
+from stepmesh.langgraph._shape import Shape
+from stepmesh.v1 import worker_pb2 as pb
+from stepmesh.worker import Worker
+
+
+def host(worker: Worker, shape: Shape) -> None:
+    if keeps_own_store(shape.graph):
+        log.warning("graph %r keeps its own store, since the mesh's has no semantic index", shape.name)
+    worker._add_graph(shape.spec, _Program(shape))
+
+
+class _Program:
+    def __init__(self, root: Shape) -> None:
+        self._root = root
+        # Nodes whose middleware has turned out to have no async hooks.
+        self._sync_only: set[tuple[str, ...]] = set()
+
+    def __call__(self, job: Job) -> pb.TaskResult:
+        task, shape = job.task, self._root.at(job.task.path)
+        try:
+            return _reduce(shape, job) if task.kind == pb.TASK_KIND_REDUCE else self._run(Scope(shape, job))
+        except BaseException as error:
+            if isinstance(error, GraphDrained) and job.draining.is_set():
+                return given_back()
+            if task.kind != pb.TASK_KIND_NODE or not isinstance(error, Exception):
+                return _errors.report(error, task)
+            return _failure(shape, task, error)
+
+    def _run(self, scope: Scope) -> pb.TaskResult:
+        task = scope.task
+        place, mode = (*task.path, task.node), scope.settings.get("mode")
+        while True:
+            # As on LangGraph's server, a caller that does not say gets the async form.
+            prefers_async = mode == "async" if mode else place not in self._sync_only
+            run = NodeRun(scope, prefers_async)
+            try:
+                return run.route() if task.kind == pb.TASK_KIND_ROUTE else run.run()
+            except Exception as error:
+                if not mode and prefers_async and isinstance(error, NotImplementedError) and "awrap_" in str(error):
+                    self._sync_only.add(place)
+                elif is_invalid_resume(error) and scope.answers.get(scope.last_answered):
+                    # The answer is stored, so failing would fail for ever. The question is asked again.
+                    scope.answers[scope.last_answered] = b""
+                else:
+                    raise
+
+
+def _reduce(shape: Shape, job: Job) -> pb.TaskResult:
+    name = job.task.writes[0].channel
+    channel, writes = Channels(shape, job)[name], [shape.codec.decode(write.value) for write in job.task.writes]
+    channel.update(writes)
+    return pb.TaskResult(value=shape.channels[name].stored(channel))
+
+
+def _failure(shape: Shape, task: pb.Task, error: Exception) -> pb.TaskResult:
+    policies = shape.retry_policies(task.node)
+    position = next((i for i, policy in enumerate(policies) if _should_retry_on(policy, error)), None)
+    result = _errors.report(error, task, position)
+    if position is None or task.attempt >= policies[position].max_attempts:
+        # The coordinator retries a subgraph on any error that is not permanent, since it cannot run retry_on.
+        above = []
+        while shape.parent:
+            above, shape = [*above, *shape.parent.retry_policies(shape.name)], shape.parent
+        if above and not any(_should_retry_on(policy, error) for policy in above):
+            result.failure.error.permanent = True
+    return result

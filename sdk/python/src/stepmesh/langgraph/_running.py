@@ -1,0 +1,258 @@
+"""One call of a deployed graph: its request, its events and its outcome."""
+
+import contextlib
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._config import get_callback_manager_for_config
+from langgraph._internal._constants import CONF, INTERRUPT
+from langgraph.constants import START
+from langgraph.errors import EmptyInputError
+from langgraph.pregel._io import map_command
+from langgraph.pregel._utils import is_xxh3_128_hexdigest
+from langgraph.pregel.main import _output
+from langgraph.pregel.protocol import StreamChunk
+from langgraph.types import Command, GraphOutput
+
+from stepmesh import _plans, _wire
+from stepmesh._connection import Connection
+from stepmesh._plans import Feed, Output, Plan
+from stepmesh.errors import EncodingError, StepmeshError, from_wire
+from stepmesh.langgraph import _errors
+from stepmesh.langgraph._callers import Caller, callers
+from stepmesh.langgraph._reading import Reader
+from stepmesh.langgraph._shape import Shape
+from stepmesh.v1 import coordinator_pb2 as api
+from stepmesh.v1 import thread_pb2 as pb
+
+_COORDINATES = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
+# The mesh has no such modes. It records the others, from which they are made.
+_CARRIERS = {"tools": ["custom"], "debug": ["debug", "tasks", "checkpoints"]}
+_LARGEST = 2**32 - 1
+
+
+def thread_of(config: RunnableConfig) -> str:
+    thread = config[CONF].get("thread_id")
+    if thread is None or thread == "":
+        raise ValueError("Checkpointer requires a thread_id in the config's 'configurable'")
+    return str(thread)
+
+
+def reference(config: RunnableConfig) -> pb.CheckpointRef:
+    return pb.CheckpointRef(ns=config[CONF].get("checkpoint_ns"), id=config[CONF].get("checkpoint_id"))
+
+
+def _listed(modes: Any) -> list[str]:
+    return [modes] if isinstance(modes, str) else list(modes or ())
+
+
+class Running:
+    """`options` are the keyword arguments of `stream`. `mode` is "sync" or "async", as the caller is."""
+
+    def __init__(
+        self,
+        shape: Shape,
+        connection: Connection,
+        mode: str,
+        input: Any,
+        config: RunnableConfig,
+        options: dict[str, Any],
+    ) -> None:
+        self._shape, self._connection, self._graph, self._codec = shape, connection, shape.graph, shape.codec
+        self._input, self._config, self._options = input, config, options
+        if options.get("control"):
+            raise NotImplementedError("a run on a mesh takes no `control`; workers drain by themselves on SIGTERM")
+        if config["recursion_limit"] < 1:
+            raise ValueError("recursion_limit must be at least 1")
+        self._printed = (
+            ["updates", "values"] if options.get("debug") or self._graph.debug else _listed(options.get("print_mode"))
+        )
+        self._version = options.get("version", "v1")
+        self._caller, self._run = Caller(), pb.Run()
+        self._reader = Reader(shape, config[CONF].get("thread_id"))
+        self._request = self._new_request()
+        self._settings = self._new_settings(mode)
+        self._outcome: Any = None
+
+    def _new_request(self) -> pb.RunRequest:
+        config, limit = self._config, self._config["recursion_limit"]
+        scalars = {k: v for k, v in config["metadata"].items() if type(v) in (str, int, bool) and k != "thread_id"}
+        request = pb.RunRequest(
+            graph=self._shape.name,
+            thread_id=thread_of(config) if self._graph.checkpointer else "",
+            metadata=self._codec.encode(scalars, "the metadata") if scalars else None,
+            recursion_limit=min(limit, _LARGEST),
+            max_concurrency=config.get("max_concurrency"),
+            interrupt_before=_listed(self._options.get("interrupt_before")),
+            interrupt_after=_listed(self._options.get("interrupt_after")),
+            idempotency_key=uuid.uuid4().hex,
+            stream_subgraphs=bool(self._options.get("subgraphs")),
+        )
+        if request.thread_id and config[CONF].get("checkpoint_id"):
+            request.checkpoint.CopyFrom(reference(config))
+        if isinstance(self._input, Command):
+            self._add_command(request, self._input)
+        elif self._input is not None:
+            request.input = self._encoded_input()
+        return request
+
+    def _encoded_input(self) -> bytes:
+        shape = self._shape
+        if shape.is_workflow:
+            return self._codec.encode(self._input, "the input")
+        writes = shape.writes_of(START, self._input)
+        return shape.channels[writes[0][0]].encode(writes[0][1]) if shape.spec.input.bare else shape.object(writes)
+
+    def _add_command(self, request: pb.RunRequest, command: Command[Any]) -> None:
+        writes = [(key, value) for _, key, value in map_command(command)]
+        if not writes:
+            raise EmptyInputError("Received empty Command input")
+        resume = command.resume
+        if resume is not None and not request.thread_id:
+            raise RuntimeError("Cannot use Command(resume=...) without checkpointer")
+        if isinstance(resume, dict) and all(isinstance(key, str) and is_xxh3_128_hexdigest(key) for key in resume):
+            for id, answer in resume.items():
+                request.command.answers.add(interrupt_id=id, value=self._codec.encode(answer, "an answer"))
+        elif resume is not None:
+            request.command.resume = self._codec.encode(resume, "the answer")
+        if command.update:
+            request.command.update = self._shape.object(self._shape.identified(writes))
+        self._shape.add_targets(request.command, writes)
+
+    def _new_settings(self, mode: str) -> dict[str, Any]:
+        """What tasks need of the config. A value that cannot be encoded is lent to this process's worker."""
+        config, codec, lent = self._config, self._codec, list[str]()
+        own, configurable = (self._graph.config or {}).get(CONF, {}), {}
+        for key, value in config[CONF].items():
+            if key in _COORDINATES or key.startswith("__pregel") or key in own and own[key] is value:
+                continue
+            try:
+                codec.encode(value, f"configurable[{key!r}]")
+                configurable[key] = value
+            except EncodingError as error:
+                self._caller.configurable[key] = value
+                lent.append(str(error))
+        if (context := self._options.get("context")) is not None:
+            self._caller.context = context
+            try:
+                self._request.context = codec.encode(context, "the context")
+            except EncodingError as error:
+                lent.append(str(error))
+        own_tags = (self._graph.config or {}).get("tags", ())
+        settings = {
+            "mode": mode,
+            "caller": self._request.idempotency_key,
+            "lent": lent,
+            "configurable": configurable,
+            "metadata": {key: value for key, value in config["metadata"].items() if codec.accepts(value)},
+            "tags": [tag for tag in config["tags"] if tag not in own_tags],
+            "max_concurrency": config.get("max_concurrency"),
+            "run_id": str(config.get("run_id") or ""),
+        }
+        return {key: value for key, value in settings.items() if value}
+
+    @contextlib.contextmanager
+    def _calling(self) -> Iterator[None]:
+        self._request.config = self._codec.encode(self._settings, "the config")
+        name = self._config.get("run_name") or self._graph.get_name()
+        callbacks = get_callback_manager_for_config(self._config)
+        manager = callbacks.on_chain_start(None, self._input, name=name, run_id=self._config.get("run_id"))
+        self._caller.manager = manager if callbacks.handlers else None
+        callers[self._request.idempotency_key] = self._caller
+        try:
+            try:
+                yield
+            except StepmeshError as error:
+                failed = _errors.native(error)
+            else:
+                manager.on_chain_end(self._outcome)
+                return
+            raise failed
+        except BaseException as error:
+            manager.on_chain_error(error)
+            raise
+        finally:
+            del callers[self._request.idempotency_key]
+
+    def _check(self, run: pb.Run) -> None:
+        if run.HasField("error"):
+            raise from_wire(run.error)
+
+    def invoke(self) -> Plan[Any]:
+        stream_mode, keys = self._options.get("stream_mode", "values"), self._options.get("output_keys")
+        if stream_mode != "values" or self._printed or keys is not None:
+            return (yield from self._invoke_by_stream(stream_mode))
+        with self._calling():
+            request = api.InvokeRequest(run=self._request, cancel_on_disconnect=True)
+            response = yield from self._connection.start("Invoke", request)
+            self._check(response.run)
+            self._outcome = self._reader.output(self._shape, response.output)
+        return self._returned(self._outcome, response.run)
+
+    def _returned(self, value: Any, run: pb.Run) -> Any:
+        interrupts = self._reader.interrupts(run.interrupts)
+        if self._version == "v2":
+            mapper = self._graph._output_mapper
+            return GraphOutput(mapper(value) if mapper and isinstance(value, dict) else value, interrupts)
+        if not interrupts:
+            return value
+        return (value if isinstance(value, dict) else {}) | {INTERRUPT: list(interrupts)}
+
+    def _invoke_by_stream(self, stream_mode: Any) -> Plan[Any]:
+        chunks: list[Any] = []
+
+        def keep(chunk: Any) -> Feed[Any]:
+            chunks.append(chunk)
+            yield from ()
+
+        if self._options.get("output_keys") is None:
+            self._options["output_keys"] = self._graph.output_channels
+        if stream_mode == "values":
+            self._version, version = "v1", self._version
+            self._request.stream_subgraphs = False
+        self._options["stream_mode"] = stream_mode
+        yield from _plans.each(self.stream(), keep)  # type: ignore[misc]
+        if stream_mode != "values":
+            return chunks
+        self._version, latest = version, chunks[-1] if chunks else None
+        if isinstance(latest, dict):
+            latest.pop(INTERRUPT, None)
+        return self._returned(latest, self._run)
+
+    def stream(self) -> Feed[Any]:
+        asked = self._options.get("stream_mode") or self._graph.stream_mode
+        modes = {*_listed(asked), *self._printed}
+        self._settings["stream_modes"] = sorted(modes)
+        self._request.stream_modes.extend(_wire.modes({w for mode in modes for w in _CARRIERS.get(mode, [mode])}))
+
+        def relay(event: pb.Event) -> Feed[Any]:
+            if event.kind in (pb.EVENT_KIND_RUN, pb.EVENT_KIND_END):
+                self._run = event.run
+                self._check(event.run)
+                if event.kind == pb.EVENT_KIND_END and self._caller.manager:
+                    self._outcome = self._reader.output(self._shape, event.data)
+            elif event.mode != _wire.modes("debug")[0] or event.kind == pb.EVENT_KIND_DATA:
+                for chunk in self._reader.chunks(event, modes, self._options.get("output_keys")):
+                    yield from map(Output, self._formatted(chunk, asked))
+
+        with self._calling():
+            request = api.StreamRequest(run=self._request, cancel_on_disconnect=True)
+            try:
+                yield from _plans.each(self._connection.follow("Stream", request), relay)
+            finally:
+                self._abandon()
+
+    def _formatted(self, chunk: StreamChunk, asked: Any) -> Iterator[Any]:
+        graph, v2 = self._graph, self._version == "v2"
+        mappers = (graph._output_mapper, graph._state_mapper) if v2 and not chunk[0] else ()
+        wanted = asked if isinstance(asked, list) or chunk[1] in _listed(asked) else ()
+        subgraphs = self._request.stream_subgraphs
+        return _output(wanted, self._printed, subgraphs, [chunk].pop, IndexError, self._version, *mappers)
+
+    def _abandon(self) -> None:
+        """Cancels a run that its caller has left, and waits, so that the next call finds the thread free."""
+        run = self._run
+        if run.id and not run.HasField("ended_at"):
+            self._connection.call_once("CancelRun", api.CancelRunRequest(thread_id=run.thread_id, run_id=run.id))

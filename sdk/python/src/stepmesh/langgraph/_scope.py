@@ -1,0 +1,238 @@
+"""What a node and its @task calls share: the config, the answers, the stream and the journal."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackManager, CallbackManager
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as keys
+from langgraph._internal._config import ensure_config
+from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph._internal._typing import MISSING
+from langgraph.channels import BaseChannel
+from langgraph.config import get_config
+from langgraph.pregel._algo import LazyAtomicCounter
+from langgraph.pregel._messages import StreamMessagesHandler
+from langgraph.pregel._tools import StreamToolCallHandler
+from langgraph.pregel.main import _build_server_info, _coerce_context
+from langgraph.pregel.protocol import StreamChunk, StreamProtocol
+from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtime
+from langgraph.types import _interrupt_id
+
+from stepmesh import _plans, _wire
+from stepmesh._job import Job
+from stepmesh.errors import PermanentError
+from stepmesh.langgraph._callers import Caller, callers
+from stepmesh.langgraph._journal import Journal
+from stepmesh.langgraph._memo import MessageMemo
+from stepmesh.langgraph._saver import JournalSaver
+from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._store import MeshStore
+from stepmesh.v1 import graph_pb2
+from stepmesh.v1 import worker_pb2 as pb
+
+# Marks an event that is in LangGraph's own form, since the coordinator did not make it.
+CHUNK = "$chunk"
+MODES = {number: name.removeprefix("STREAM_MODE_").lower() for name, number in graph_pb2.StreamMode.items()}
+
+_memo = MessageMemo()
+
+
+def keeps_own_store(graph: Any) -> bool:
+    """The mesh's store has no semantic search."""
+    return bool(getattr(graph.store, "index_config", None))
+
+
+class Channels(Mapping[str, BaseChannel[Any, Any, Any]]):
+    """A task's state, each channel decoded when it is first read."""
+
+    def __init__(self, shape: Shape, job: Job) -> None:
+        self._shape, self._job = shape, job
+        self._loaded: dict[str, BaseChannel[Any, Any, Any]] = {}
+
+    def __getitem__(self, key: str) -> BaseChannel[Any, Any, Any]:
+        if key not in self._loaded:
+            channel, value = self._shape.channels[key], MISSING
+            if text := self._job.values.get(channel.name):
+                value, _ = self._shape.read(channel, text.decode(), 0, _memo, self._job.task.ref.thread_key)
+            self._loaded[key] = channel.load(value)
+        return self._loaded[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._shape.channels
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._shape.channels)
+
+    def __len__(self) -> int:
+        return len(self._shape.channels)
+
+
+class _Control(RunControl):
+    """Stops nested graphs at a superstep's end when the worker drains or the task is cancelled."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    @property
+    def drain_reason(self) -> str | None:
+        return "shutdown" if self._job.draining.is_set() or self._job.cancelled else super().drain_reason
+
+    @property
+    def drain_requested(self) -> bool:
+        return self.drain_reason is not None
+
+
+class Scope:
+    def __init__(self, shape: Shape, job: Job) -> None:
+        self.shape, self.job, self.codec = shape, job, shape.codec
+        task = self.task = job.task
+        self.settings: dict[str, Any] = self.codec.decode(task.config) or {}
+        self.graph_ns = tuple(task.checkpoint_ns.split("|")) if task.checkpoint_ns else ()
+        self.ns = "|".join((*self.graph_ns, f"{task.node}:{task.ref.task_id}"))
+        self.channels = Channels(shape, job)
+        self.journal = Journal(job)
+        self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes}
+        if self.modes and "stream_modes" in self.settings:
+            self.modes = set(self.settings["stream_modes"])
+        self.answers = {answer.interrupt_id: answer.value for answer in task.answers}
+        self.last_answered = ""
+
+    def scratchpad(self, ns: str) -> PregelScratchpad:
+        resume: list[Any] = []
+        # _answer cannot give None, which LangGraph takes for no answer.
+        while self.answers.get(_interrupt_id(ns, len(resume))) == b"null":
+            resume.append(None)
+        return PregelScratchpad(
+            step=self.task.step,
+            stop=self.task.stop,
+            call_counter=LazyAtomicCounter(),
+            interrupt_counter=LazyAtomicCounter(),
+            resume=resume,
+            get_null_resume=self._answer,
+            subgraph_counter=LazyAtomicCounter(),
+        )
+
+    def _answer(self, consume: bool = False) -> Any:
+        """Answers the question that is being asked, in the node or at any depth below it."""
+        conf = get_config()[keys.CONF]
+        id = _interrupt_id(conf[keys.CONFIG_KEY_CHECKPOINT_NS], len(conf[keys.CONFIG_KEY_SCRATCHPAD].resume))
+        if id not in self.answers and self.task.spare_answer:
+            self.answers[id] = _plans.run(self.job.ask(pb.Request(take_answer=id))).value
+        if answer := self.answers.get(id, b""):
+            self.last_answered = id
+        return self.codec.decode(answer)
+
+    def emit(self, chunk: StreamChunk) -> None:
+        ns, mode, data = chunk
+        if mode not in self.modes or self.job.cancelled:
+            return
+        if mode == "messages":
+            data = [data[0], {key: value for key, value in data[1].items() if self.codec.accepts(value)}]
+        elif mode != "custom":
+            data = {CHUNK: mode, "data": _without_live_values(data, self.codec.accepts)}
+        path = ns[len(self.graph_ns) :] if self.task.stream_subgraphs else ()
+        wire_mode = _wire.modes("custom" if mode == "tools" else mode)[0]
+        self.job.emit(wire_mode, self.codec.encode(data, f"an event of the {mode} stream"), path)
+
+    def _write_custom(self, value: Any) -> None:
+        if "custom" in self.modes:
+            ns = get_config()[keys.CONF][keys.CONFIG_KEY_CHECKPOINT_NS]
+            self.emit((tuple(ns.split("|")[:-1]), "custom", value))
+
+    def _caller(self) -> Caller:
+        caller = callers.get(self.settings.get("caller", ""))
+        if not caller and (lent := self.settings.get("lent")):
+            raise PermanentError(f"{lent[0]}, so only the calling process can run this graph's tasks")
+        return caller or Caller()
+
+    def _callbacks(self, caller: Caller, own: Any) -> BaseCallbackManager | None:
+        handlers: list[Any] = []
+        if "messages" in self.modes:
+            handlers.append(StreamMessagesHandler(self.emit, self.task.stream_subgraphs, parent_ns=self.graph_ns))
+        if "tools" in self.modes:
+            handlers.append(StreamToolCallHandler(self.emit, self.task.stream_subgraphs, parent_ns=self.graph_ns))
+        step = f"graph:step:{self.task.step}"
+        if caller.manager:
+            manager = caller.manager.get_child(step)
+        elif handlers or own:
+            manager = CallbackManager.configure(own, local_tags=[step])
+        else:
+            return None
+        for handler in handlers:
+            manager.add_handler(handler)
+        return manager
+
+    @functools.cached_property
+    def _inherited(self) -> RunnableConfig:
+        """The config of the run, over those of the graphs that hold the node."""
+        given: Any = {key: self.settings[key] for key in _PASSED_ON if self.settings.get(key)}
+        shape: Shape | None = self.shape
+        own: list[RunnableConfig] = []
+        while shape:
+            own, shape = [*own, shape.graph.config], shape.parent
+        thread = {} if self.task.temporary else {"thread_id": self.task.thread_id}
+        return ensure_config(*own, {keys.CONF: thread}, given, {"recursion_limit": self.task.recursion_limit})
+
+    def config(self) -> RunnableConfig:
+        """The node's config, without the hooks that belong to one runnable."""
+        task, root, node = self.task, self.shape.root.graph, self.shape.graph.nodes[self.task.node]
+        caller, config = self._caller(), self._inherited
+        conf = config[keys.CONF] | caller.configurable
+        context = caller.context if caller.context is not None else self.codec.decode(task.context)
+        previous = self.channels[keys.PREVIOUS] if self.shape.is_workflow else None
+        conf[keys.CONFIG_KEY_RUNTIME] = Runtime(
+            context=_coerce_context(root.context_schema, context),
+            store=root.store if keeps_own_store(root) else MeshStore(self.job.ask, self.codec),
+            stream_writer=self._write_custom,
+            previous=previous.get() if previous and previous.is_available() else None,
+            execution_info=ExecutionInfo(
+                checkpoint_id=task.checkpoint_id,
+                checkpoint_ns=self.ns,
+                task_id=task.ref.task_id,
+                thread_id=conf.get("thread_id"),
+                run_id=self.settings.get("run_id", task.run_id),
+                node_attempt=task.attempt,
+                node_first_attempt_time=task.first_attempt_at.ToNanoseconds() / 1e9,
+            ),
+            server_info=_build_server_info(config, DEFAULT_RUNTIME),
+            control=_Control(self.job),
+        )
+        if task.kind == pb.TASK_KIND_NODE:
+            conf[keys.CONFIG_KEY_CHECKPOINTER] = JournalSaver(self.journal, self.codec, task.ref.task_id)
+            conf[keys.CONFIG_KEY_DURABILITY] = "sync"
+        if task.stream_subgraphs and self.modes:
+            conf[keys.CONFIG_KEY_STREAM] = StreamProtocol(self.emit, self.modes)
+        conf[keys.CONFIG_KEY_CHECKPOINT_MAP] = {task.checkpoint_ns: task.checkpoint_id}
+        conf[keys.CONFIG_KEY_CHECKPOINT_ID] = None
+        metadata = {
+            "ls_integration": "langgraph",
+            **config["metadata"],
+            "langgraph_step": task.step,
+            "langgraph_node": task.node,
+            "langgraph_triggers": (keys.PUSH,) if task.arg else tuple(sorted(node.triggers)),
+            "langgraph_path": (keys.PUSH, 0, False) if task.arg else (keys.PULL, task.node),
+            "langgraph_checkpoint_ns": self.ns,
+            **(node.metadata or {}),
+        }
+        return config | {
+            keys.CONF: conf,
+            "metadata": metadata,
+            "tags": [*config["tags"], *(node.tags or ())],
+            "run_name": task.node,
+            "callbacks": self._callbacks(caller, config["callbacks"]),
+        }
+
+
+_PASSED_ON = ("configurable", "metadata", "tags", "max_concurrency")
+
+
+def _without_live_values(data: Any, accepts: Any) -> Any:
+    """Puts its repr in the place of what is only there to be looked at, such as an exception."""
+    if accepts(data):
+        return data
+    if type(data) is dict:
+        return {key: _without_live_values(value, accepts) for key, value in data.items()}
+    return [_without_live_values(item, accepts) for item in data] if type(data) is list else repr(data)

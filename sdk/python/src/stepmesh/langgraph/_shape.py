@@ -1,0 +1,232 @@
+"""A compiled graph's spec, and its values on the wire."""
+
+import json
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from langgraph._internal._constants import PREVIOUS, ROOT, TASKS
+from langgraph._internal._typing import MISSING
+from langgraph.channels import BaseChannel
+from langgraph.constants import END, START
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
+from langgraph.pregel._messages import ensure_message_ids
+from langgraph.pregel._read import PregelNode
+from langgraph.pregel._write import ChannelWrite
+from langgraph.types import RetryPolicy, Send
+
+from stepmesh import _json, _wire
+from stepmesh.errors import EncodingError
+from stepmesh.langgraph._channels import Channel, UnsupportedGraph
+from stepmesh.langgraph._codec import Codec
+from stepmesh.langgraph._memo import MessageMemo
+from stepmesh.v1 import graph_pb2 as pb
+from stepmesh.v1 import thread_pb2
+
+Writes = Sequence[tuple[str, Any]]
+
+GOTO = "branch:to:"
+# In a Send's argument: a Send with a timeout, and the state that a tool call would carry.
+TIMED, CURRENT_STATE = "$timed", "$state"
+
+# The names that a workflow's channels have in every language.
+_WORKFLOW_CHANNELS = {START: "__input__", END: "output", PREVIOUS: PREVIOUS}
+
+
+def _has_default(schema: Any, key: str) -> bool:
+    if field := getattr(schema, "model_fields", {}).get(key):
+        return not field.is_required()
+    field = getattr(schema, "__dataclass_fields__", {}).get(key)
+    return bool(field) and (hasattr(schema, key) or callable(field.default_factory))
+
+
+class Shape:
+    """`channels` go by LangGraph's names, and `wired` by the mesh's. `children` are the subgraphs that the mesh runs."""
+
+    def __init__(self, graph: Any, name: str, codec: Codec | None = None, parent: "Shape | None" = None) -> None:
+        if not isinstance(graph, Pregel):
+            hint = "; compile it first" if hasattr(graph, "compile") else ""
+            raise UnsupportedGraph(f"it is a {type(graph).__name__}, not a compiled graph{hint}")
+        self.is_workflow = not isinstance(graph, CompiledStateGraph)
+        if self.is_workflow and (len(graph.nodes) != 1 or graph.channels.keys() - {TASKS} != _WORKFLOW_CHANNELS.keys()):
+            raise UnsupportedGraph("it is a hand-built Pregel with its own triggers; use StateGraph or @entrypoint")
+        self.graph: Any = graph
+        self.name, self.parent, self.codec = name, parent, codec or Codec()
+        self.root: Shape = parent.root if parent else self
+        names = _WORKFLOW_CHANNELS if self.is_workflow else {key: key for key in self.graph.builder.channels}
+        self.channels = {key: Channel(wired, self.graph.channels[key], self.codec) for key, wired in names.items()}
+        self.wired = {channel.name: channel for channel in self.channels.values()}
+        self.managed = {key: spec for key, spec in graph.channels.items() if not isinstance(spec, BaseChannel)}
+        self.children: dict[str, Shape] = {}
+        self.spec = pb.GraphSpec(name=name)
+        if self.is_workflow:
+            self._describe_workflow()
+        else:
+            self._describe_graph()
+        self.spec.channels.extend(channel.spec for channel in self.channels.values())
+        self.spec.interrupt_before.extend(graph.interrupt_before_nodes)
+        self.spec.interrupt_after.extend(graph.interrupt_after_nodes)
+        if not parent:
+            self._describe_root()
+
+    def _describe_root(self) -> None:
+        if self.graph.step_timeout:
+            raise UnsupportedGraph("it has a step_timeout; give its nodes a timeout instead")
+        self.spec.recursion_limit = min((self.graph.config or {}).get("recursion_limit", 0), 2**32 - 1)
+        try:
+            self.spec.context_schema = _json.encode_optional(self.graph.get_context_jsonschema(), "")
+        except Exception:
+            self.spec.context_schema = b""  # it is for display, and many contexts hold live objects
+
+    def _describe_workflow(self) -> None:
+        (name,) = self.graph.nodes
+        for key, channel in self.channels.items():
+            channel.spec.hidden = key != END
+        self.channels[END].spec.lifetime = pb.LIFETIME_STEP
+        self.spec.input.CopyFrom(pb.Selection(channels=[_WORKFLOW_CHANNELS[START]], bare=True))
+        self.spec.output.CopyFrom(pb.Selection(channels=[_WORKFLOW_CHANNELS[END]], bare=True))
+        self.spec.nodes.add(name=START, edges=[name])
+        self.spec.nodes.add(name=name, edges=[END], retry=map(_wire.retry_policy, self.retry_policies(name)))
+
+    def _describe_graph(self) -> None:
+        builder = self.graph.builder
+        for selection, schema in ((self.spec.input, builder.input_schema), (self.spec.output, builder.output_schema)):
+            selection.channels.extend(key for key in builder.schemas[schema] if key in self.channels)
+            selection.bare = selection.channels == [ROOT]
+        for name, node in self.graph.nodes.items():
+            self.spec.nodes.append(self._describe_node(name, node))
+        for sources, target in sorted(builder.waiting_edges):
+            self.spec.joins.add(sources=sources, target=target)
+
+    def _describe_node(self, name: str, node: PregelNode) -> pb.NodeSpec:
+        builder = self.graph.builder
+        branches = builder.branches.get(name, {}).values()
+        spec = pb.NodeSpec(
+            name=name,
+            edges=sorted(target for source, target in builder.edges if source == name),
+            routed=bool(branches),
+            open_ended=any(branch.ends is None for branch in branches),
+        )
+        paths = {(target, str(label)) for branch in branches for label, target in (branch.ends or {}).items()}
+        if name != START:
+            declared = builder.nodes[name]
+            ends = declared.ends or ()
+            paths |= set(ends.items()) if isinstance(ends, dict) else {(target, target) for target in ends}
+            spec.defer, spec.callable = declared.defer, node.is_error_handler
+            spec.error_handler = node.error_handler_node or ""
+            spec.retry.extend(map(_wire.retry_policy, self.retry_policies(name)))
+            if shown := {k: v for k, v in (node.metadata or {}).items() if type(k) is type(v) is str}:
+                spec.metadata = _json.encode(shown, "")
+            if child := self._delegated(name, node):
+                self.children[name] = child
+                spec.subgraph.CopyFrom(child.spec)
+        for target, label in sorted(paths):
+            spec.destinations.add(node=target, label="" if label == target else label)
+        return spec
+
+    def _delegated(self, name: str, node: PregelNode) -> "Shape | None":
+        """Returns a subgraph's shape, unless it would not act the same outside its node's task."""
+        inner: Any = node.bound
+        if not isinstance(inner, CompiledStateGraph) or isinstance(inner.checkpointer, bool) or inner.step_timeout:
+            return None
+        if node.timeout or node.cache_policy or node.is_error_handler or len(self.retry_policies(name)) > 1:
+            return None
+        try:
+            child = Shape(inner, name, self.codec, self)
+        except UnsupportedGraph:
+            return None
+        if ROOT in child.channels or ROOT in self.channels or self.managed.keys() & set(child.spec.input.channels):
+            return None
+        schema = self.graph.builder.nodes[name].input_schema
+        for key in child.channels.keys() & self.channels.keys():
+            ours, theirs = self.channels[key], child.channels[key]
+            # The coordinator passes on stored values as they are: all of them, and no defaults.
+            defaulted = node.mapper and not ours.spec.initial and _has_default(schema, key)
+            hidden = key not in node.channels or ours.spec.lifetime == pb.LIFETIME_RUN
+            if ours.opaque or theirs.opaque or key in child.spec.input.channels and (hidden or defaulted):
+                return None
+        return child
+
+    def retry_policies(self, node: str) -> Sequence[RetryPolicy]:
+        policies: Sequence[RetryPolicy] = self.graph.nodes[node].retry_policy or self.graph.retry_policy
+        return policies
+
+    def at(self, path: Iterable[str]) -> "Shape":
+        """Follows nodes' names or namespace segments, as far as they lead through subgraphs."""
+        shape = self
+        for segment in path:
+            if not (child := shape.children.get(segment.partition(":")[0])):
+                break
+            shape = child
+        return shape
+
+    def identified(self, writes: Writes) -> Writes:
+        """Gives new messages their ids, so that routers, streams and the state agree on them."""
+        writes = list(writes)
+        ensure_message_ids(self.graph.channels, writes)
+        return writes
+
+    def writes_of(self, node: str, returned: Any) -> Writes:
+        """The writes and targets of what a node returned, without its edges and routers."""
+        writes: list[tuple[str, Any]] = []
+        first: ChannelWrite = self.graph.nodes[node].writers[0]
+        first._write(returned, {"configurable": {"__pregel_send": writes.extend}})
+        return self.identified(writes)
+
+    def update(self, writes: Writes) -> pb.Update:
+        update = pb.Update()
+        for key, value in writes:
+            if channel := self.channels.get(key):
+                update.writes.add(channel=channel.name, value=channel.encode(value))
+        self.add_targets(update, writes)
+        return update
+
+    def add_targets(self, to: pb.Update | thread_pb2.Command, writes: Writes) -> None:
+        for key, value in writes:
+            if key.startswith(GOTO):
+                to.goto.append(key.removeprefix(GOTO))
+            elif key == TASKS:
+                to.sends.add(node=value.node, arg=self._argument(value))
+
+    def _argument(self, send: Send) -> bytes:
+        arg = send.arg
+        if isinstance(arg, dict) and arg.get("__type") == "tool_call_with_context":
+            # Each call would store the whole conversation again.
+            arg = {key: value for key, value in arg.items() if key != "state"} | {CURRENT_STATE: True}
+        if child := self.children.get(send.node):
+            if send.timeout:
+                raise EncodingError(
+                    f"a Send to subgraph {send.node!r} cannot have a timeout; set it on the nodes inside"
+                )
+            return child.object(child.writes_of(START, arg))
+        if send.timeout:
+            arg = {TIMED: Send(send.node, arg, timeout=send.timeout)}
+        return self.codec.encode(arg, f"the argument of a Send to {send.node!r}")
+
+    def object(self, writes: Writes) -> bytes:
+        """Encodes writes as one object, keyed by channel."""
+        channels = [(self.channels[key], value) for key, value in writes if key in self.channels]
+        return b"{%s}" % b",".join(_json.encode(c.name, "") + b":" + c.encode(value) for c, value in channels)
+
+    def read(self, channel: Channel, text: str, start: int, memo: MessageMemo, thread: Hashable) -> tuple[Any, int]:
+        """Decodes a channel's stored value at `start`, and says where its text ends."""
+        if channel.holds_messages:
+            return memo.read((thread, id(channel)), text, start, self.codec.decoder, channel.messages)
+        return self.codec.decoder.raw_decode(text, start)
+
+    def state(self, encoded: bytes, memo: MessageMemo, thread: Hashable) -> dict[str, Any]:
+        """Decodes the coordinator's compact object of stored values, into what nodes would read."""
+        text, values, position = encoded.decode(), {}, 1
+        while text[position : position + 1] == '"':
+            name, position = json.decoder.scanstring(text, position + 1)  # type: ignore[attr-defined]
+            if channel := self.wired.get(name):
+                value, position = self.read(channel, text, position + 1, memo, thread)
+                if channel.opaque:
+                    loaded = channel.load(value)
+                    value = loaded.get() if loaded.is_available() else MISSING
+            else:  # it is from another version of the graph
+                value, position = self.codec.decoder.raw_decode(text, position + 1)
+            if value is not MISSING:
+                values[name] = value
+            position += 1
+        return values
