@@ -16,6 +16,7 @@ const (
 
 // watchStore keeps the server's health in step with the store, and logs each change.
 func (s *Service) watchStore(ctx context.Context, server *rpc.Server) {
+	defer s.up.Store(false)
 	for first, wasUp := true, false; ; first = false {
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
 		err := s.store.Ping(probe)
@@ -32,6 +33,7 @@ func (s *Service) watchStore(ctx context.Context, server *rpc.Server) {
 				s.log.Warn("waiting for the store", "error", err)
 			}
 			server.SetReady(up)
+			s.up.Store(up)
 		}
 		wasUp = up
 		interval := probeIntervalDown

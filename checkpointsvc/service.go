@@ -12,15 +12,18 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/kv"
 	"github.com/stepmesh/stepmesh/internal/kv/boltkv"
 	"github.com/stepmesh/stepmesh/internal/kv/rediskv"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+	"github.com/stepmesh/stepmesh/security"
 )
 
 const (
@@ -48,6 +51,9 @@ type Config struct {
 	// NoSync makes the embedded store skip fsync. A power cut may then corrupt it.
 	NoSync bool
 
+	// Security says whom the service lets in: only admins of all namespaces.
+	Security security.Config
+
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 }
@@ -61,17 +67,27 @@ type backend interface {
 // Service is one replica of the checkpoint service.
 type Service struct {
 	store backend
+	keys  *access.Keys
 	log   *slog.Logger
+	up    atomic.Bool
 }
 
 // New opens the store, which Serve closes. Redis need not be up yet.
 func New(config Config) (*Service, error) {
+	log := cmp.Or(config.Logger, slog.Default())
+	keys, err := access.Load(config.Security, log)
+	if err != nil {
+		return nil, err
+	}
 	store, err := config.open()
 	if err != nil {
 		return nil, fmt.Errorf("checkpointsvc: %w", err)
 	}
-	return &Service{store: store, log: cmp.Or(config.Logger, slog.Default())}, nil
+	return &Service{store: store, keys: keys, log: log}, nil
 }
+
+// Ready reports whether the service is serving, and can reach its store.
+func (s *Service) Ready() bool { return s.up.Load() }
 
 func (c Config) open() (backend, error) {
 	redis := rediskv.Config{
@@ -97,9 +113,12 @@ func (c Config) open() (backend, error) {
 // Serve answers calls until ctx ends or the listener fails, and then closes the listener and the
 // store. Health checks say NOT_SERVING while the store cannot be reached. Call it once.
 func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
+	if err := s.keys.Admit(listener); err != nil {
+		return errors.Join(err, listener.Close(), s.store.Close())
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	server := rpc.NewServer(rpc.MaxMessage)
+	server := s.keys.NewServer(rpc.MaxMessage)
 	api := &api{store: s.store, stopping: ctx.Done()}
 	pb.RegisterCheckpointServiceServer(server, api)
 	closeStore := sync.OnceValue(s.store.Close)

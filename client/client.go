@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,9 +19,11 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+	"github.com/stepmesh/stepmesh/security"
 )
 
 // Config says how to reach the mesh. The zero value reaches a local `stepmesh dev`.
@@ -31,6 +35,8 @@ type Config struct {
 	Namespace string
 	// Patience is how long a call keeps trying while the mesh is away. The default is one minute.
 	Patience time.Duration
+	// Security has the token and the TLS settings.
+	Security security.Config
 }
 
 // Client is safe for concurrent use.
@@ -46,7 +52,15 @@ func New(config Config) (*Client, error) {
 	config.Address = cmp.Or(config.Address, os.Getenv("STEPMESH_ADDRESS"), rpc.DefaultAddress)
 	config.Namespace = cmp.Or(config.Namespace, os.Getenv("STEPMESH_NAMESPACE"), "default")
 	config.Patience = cmp.Or(config.Patience, time.Minute)
-	conn, err := rpc.DialAny(config.Address)
+	secured, err := access.FromEnvironment(config.Security)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := access.Load(secured, slog.Default())
+	if err != nil {
+		return nil, err
+	}
+	conn, err := keys.Dial(config.Address)
 	if err != nil {
 		return nil, fmt.Errorf("address %q: %w", config.Address, err)
 	}
@@ -110,7 +124,9 @@ func (c *Client) persist(ctx context.Context, attempt func(grpc.CallOption) erro
 			awaySince = time.Now()
 		}
 		if ctx.Err() == nil && (!c.reached.Load() || time.Since(awaySince) > c.config.Patience) {
-			if !answered {
+			if cause := status.Convert(err).Message(); !answered && (strings.Contains(cause, "tls: ") || strings.Contains(cause, "server preface")) {
+				err = fault.New(fault.Unavailable, "no coordinator answers at %s; check the STEPMESH_TLS settings: %s", c.config.Address, cause)
+			} else if !answered {
 				err = fault.New(fault.Unavailable, "no coordinator answers at %s; start one with `stepmesh dev`, or set STEPMESH_ADDRESS", c.config.Address)
 			}
 			return toError(fault.Of(err))
@@ -133,4 +149,14 @@ func call[Request, Response any](ctx context.Context, c *Client, method func(con
 // Diagnose checks the mesh's connections and settings, and reports on its pools.
 func (c *Client) Diagnose(ctx context.Context) (*pb.DiagnoseResponse, error) {
 	return call(ctx, c, c.api.Diagnose, &pb.DiagnoseRequest{Namespace: c.config.Namespace})
+}
+
+// Workers reports on the namespace's pools and workers.
+func (c *Client) Workers(ctx context.Context) (*pb.ListWorkersResponse, error) {
+	return call(ctx, c, c.api.ListWorkers, &pb.ListWorkersRequest{Namespace: c.config.Namespace})
+}
+
+// Explain says what a thread is waiting for, and what to do about it.
+func (c *Client) Explain(ctx context.Context, thread string) (*pb.ExplainThreadResponse, error) {
+	return call(ctx, c, c.api.ExplainThread, &pb.ExplainThreadRequest{Namespace: c.config.Namespace, ThreadId: thread})
 }

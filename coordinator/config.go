@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/security"
 )
 
 // Config describes a coordinator. Only Checkpoints and NATS are required. All coordinators of a
@@ -56,6 +57,10 @@ type Config struct {
 	// MaxActiveBytes makes this coordinator refuse new runs while the requests and states that it
 	// holds come to more. The default is 1 GiB.
 	MaxActiveBytes int
+
+	// Security says whom the coordinator lets in. Its own token, for checkpointsvc and for other
+	// coordinators, must be an admin's for all namespaces.
+	Security security.Config
 
 	// AlsoServe, if set, registers further gRPC services on the coordinator's port.
 	AlsoServe func(grpc.ServiceRegistrar)

@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/items"
 	"github.com/stepmesh/stepmesh/internal/kv/remotekv"
@@ -36,6 +37,8 @@ const (
 // Coordinator is one coordinator.
 type Coordinator struct {
 	config Config
+	keys   *access.Keys
+	local  net.Listener
 	// owner is nil while the coordinator has no lease.
 	owner   atomic.Pointer[owner.Owner]
 	tickets atomic.Pointer[tickets.Publisher]
@@ -47,8 +50,15 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Coordinator{config: config}, nil
+	keys, err := access.Load(config.Security, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+	return &Coordinator{config: config, keys: keys, local: rpc.ListenInProcess()}, nil
 }
+
+// LocalAddress is where clients and workers in this process reach the coordinator without a socket.
+func (c *Coordinator) LocalAddress() string { return c.local.Addr().String() }
 
 // Ready reports whether the coordinator can reach the store and NATS, and takes work.
 func (c *Coordinator) Ready() bool {
@@ -60,14 +70,17 @@ func (c *Coordinator) Ready() bool {
 // hands its threads to other coordinators, and closes the listener. Call it once.
 func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	config := c.config
-	defer func() { _ = listener.Close() }()
-	store, err := remotekv.Dial(config.Checkpoints)
+	defer func() { _, _ = listener.Close(), c.local.Close() }()
+	if err := c.keys.Admit(listener); err != nil {
+		return err
+	}
+	store, err := remotekv.Dial(config.Checkpoints, c.keys.DialOptions()...)
 	if err != nil {
 		return fmt.Errorf("the coordinator's Checkpoints: %w", err)
 	}
 	defer func() { _ = store.Close() }()
 	// The lease has a connection of its own, so that no backlog of commits can make it lapse.
-	leaseStore, err := remotekv.Dial(config.Checkpoints)
+	leaseStore, err := remotekv.Dial(config.Checkpoints, c.keys.DialOptions()...)
 	if err != nil {
 		return fmt.Errorf("the coordinator's Checkpoints: %w", err)
 	}
@@ -83,9 +96,9 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	db := records.NewDB(store)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	a := &api{c: c, db: db, graphs: registry.New(db), items: items.Store{DB: db, MaxBytes: config.MaxBytes}, stopping: ctx}
+	a := &api{c: c, db: db, graphs: registry.New(db), items: items.Store{DB: db, MaxBytes: config.MaxBytes}, stopping: ctx, peers: peers{keys: c.keys}}
 	defer a.peers.close()
-	server := rpc.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.UnaryInterceptor(a.guardCall), grpc.StreamInterceptor(a.guardStream))
+	server := c.keys.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
 	pb.RegisterCoordinatorServiceServer(server, a)
 	pb.RegisterWorkerServiceServer(server, a)
 	if config.AlsoServe != nil {
@@ -93,6 +106,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	var running sync.WaitGroup
 	running.Go(func() { err = server.Serve(listener); stop() })
+	running.Go(func() { _ = server.Serve(c.local) }) // it ends only with the server
 	running.Go(func() {
 		for rpc.Sleep(ctx, retryIn) {
 			server.SetReady(c.Ready())

@@ -12,6 +12,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/rpc"
@@ -23,6 +24,7 @@ const forwardedKey = "stepmesh-forwarded"
 
 // peers holds connections to the coordinators that calls have been passed to.
 type peers struct {
+	keys  *access.Keys
 	mu    sync.Mutex
 	conns map[string]*grpc.ClientConn
 }
@@ -33,7 +35,7 @@ func (p *peers) conn(peer *pb.Peer) (*grpc.ClientConn, error) {
 	if conn := p.conns[peer.GetId()]; conn != nil {
 		return conn, nil
 	}
-	conn, err := rpc.Dial(peer.GetAddress())
+	conn, err := p.keys.DialPeer(peer.GetAddress(), "")
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "the thread's owner advertises %q: %v", peer.GetAddress(), err)
 	}

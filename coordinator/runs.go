@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/view"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -67,7 +68,7 @@ func (a *api) cancelIfGone(ctx context.Context, request interface {
 	wanted := *wish
 	*wish = false
 	return func() {
-		if !wanted || ctx.Err() == nil || a.stopping.Err() != nil {
+		if !wanted || ctx.Err() == nil || a.stopping.Err() != nil || errors.Is(context.Cause(ctx), access.ErrLapsed) {
 			return
 		}
 		ctx, cancel := context.WithTimeout(a.stopping, cancelWithin)

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/security"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -41,6 +43,8 @@ type Config struct {
 	// NATSCredsFile, NATSCAFile, NATSCertFile and NATSKeyFile (STEPMESH_NATS_CREDS_FILE and so
 	// on) are a NATS credentials file and PEM files for TLS.
 	NATSCredsFile, NATSCAFile, NATSCertFile, NATSKeyFile string
+	// Security has the token and the TLS settings for reaching coordinators.
+	Security security.Config
 	// Tasks are hosted by name, for any graph to call through graph.RemoteTask.
 	Tasks []graph.AnyTask
 	// Nodes are hosted by name, for graphs that are written as files.
@@ -85,7 +89,8 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("the worker's DrainTimeout (STEPMESH_DRAIN_TIMEOUT) must be a duration such as 30s")
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	return c, nil
+	c.Security, err = access.FromEnvironment(c.Security)
+	return c, err
 }
 
 func (c Config) newID() string { return fmt.Sprintf("%s-%s", c.Name, strings.ToLower(rand.Text()[:6])) }

@@ -8,47 +8,40 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
-
-	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/process"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tickets"
-	"github.com/stepmesh/stepmesh/internal/tuning"
 	"github.com/stepmesh/stepmesh/internal/worker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Main serves graphs until SIGINT or SIGTERM, with the settings in the environment (see
 // [Config]). It drains on the first signal and stops on a second. On an error it exits.
-// It is meant to be all that a program does, and tunes the garbage collector unless GOGC is set.
+// It is meant to be all that a program does, and tunes the garbage collector unless GOGC is set,
+// and exports spans if OTEL_EXPORTER_OTLP_ENDPOINT is.
 func Main(graphs ...*graph.Graph) { MainWith(Config{}, graphs...) }
 
 // MainWith is [Main] with settings.
 func MainWith(config Config, graphs ...*graph.Graph) {
-	tuning.Collector()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	w, err := New(config, graphs...)
-	if err == nil {
-		err = w.Run(ctx)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "stepmesh worker:", err)
-		os.Exit(1)
-	}
+	process.Main("worker", func(ctx context.Context) error {
+		w, err := New(config, graphs...)
+		if err != nil {
+			return err
+		}
+		return w.Run(ctx)
+	})
 }
 
 // Worker serves graphs.
 type Worker struct {
 	config Config
 	core   *worker.Worker
-	seed   *grpc.ClientConn
+	keys   *access.Keys
+	link   *worker.Link
 }
 
 // New checks the configuration. Nothing connects until Run.
@@ -85,11 +78,15 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 	}
 	id := config.newID()
 	w := &Worker{config: config}
+	if w.keys, err = access.Load(config.Security, config.Logger); err != nil {
+		return nil, err
+	}
 	log := config.Logger.With("worker", id)
 	w.core = worker.New(worker.Options{
-		ID: id, Slots: config.Slots, DrainTimeout: config.DrainTimeout, Log: log, Handle: catalog.Run, Open: w.open,
+		ID: id, Slots: config.Slots, DrainTimeout: config.DrainTimeout, Log: log, Handle: catalog.Run,
+		Open: func(ctx context.Context, address string) (worker.Stream, error) { return w.link.Open(ctx, address) },
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
-			hosted, err := catalog.Register(ctx, config.Namespace, pb.NewCoordinatorServiceClient(w.seed), log)
+			hosted, err := catalog.Register(ctx, config.Namespace, pb.NewCoordinatorServiceClient(w.link.Seed), log)
 			if err != nil {
 				return nil, fmt.Errorf("at %s: %w", config.Address, err)
 			}
@@ -117,10 +114,10 @@ func (w *Worker) Connected() bool { return w.core.Connected() }
 // Run serves until ctx ends, waiting for the mesh whenever it is away. Then it takes nothing new,
 // and finishes its tasks up to the drain timeout. Call it once.
 func (w *Worker) Run(ctx context.Context) (err error) {
-	if w.seed, err = rpc.DialAny(w.config.Address); err != nil {
+	if w.link, err = worker.Dial(w.keys, w.config.Address); err != nil {
 		return fmt.Errorf("address %q: %w", w.config.Address, err)
 	}
-	defer func() { _ = w.seed.Close() }()
+	defer func() { _ = w.link.Seed.Close() }()
 	if w.config.Listen != "" && w.config.Listen != "off" {
 		stop, err := w.serveHealth(ctx)
 		if err != nil {
@@ -129,10 +126,6 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 		defer stop()
 	}
 	return w.core.Run(ctx)
-}
-
-func (w *Worker) open(ctx context.Context, address string) (worker.Stream, error) {
-	return worker.Open(ctx, w.seed, address)
 }
 
 func (w *Worker) serveHealth(ctx context.Context) (stop func(), err error) {

@@ -10,15 +10,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
+	"github.com/stepmesh/stepmesh/internal/process"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/internal/toolfile"
-	"github.com/stepmesh/stepmesh/internal/tuning"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -34,18 +32,13 @@ type Config struct {
 // Main hosts tools until SIGINT or SIGTERM, with the settings in the environment (see [Config]).
 // It drains on the first signal and stops on a second. On an error it exits.
 func Main(tools ...*tool.Tool) {
-	tuning.Collector()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	s, err := New(Config{}, tools...)
-	if err == nil {
-		err = s.Run(ctx)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "stepmesh toolsvc:", err)
-		os.Exit(1)
-	}
+	process.Main("toolsvc", func(ctx context.Context) error {
+		s, err := New(Config{}, tools...)
+		if err != nil {
+			return err
+		}
+		return s.Run(ctx)
+	})
 }
 
 // Service hosts tools. Each MCP server has a worker of its own, so that it holds up no other.

@@ -3,23 +3,18 @@ package cli
 import (
 	"context"
 	"strings"
-	"time"
-
-	"google.golang.org/grpc"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/stepmesh/stepmesh/checkpointsvc"
-	"github.com/stepmesh/stepmesh/internal/rpc"
 )
 
 const storeErrorPrefix = "checkpointsvc: "
 
 type checkpointsvcCommand struct {
 	Listen string `default:"127.0.0.1:7421" placeholder:"ADDR" help:"Where to serve coordinators. Default ${default}."`
-	HTTP   string `blank:"" placeholder:"ADDR" help:"Where to serve /healthz."`
+	HTTP   string `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
 	Data   string `placeholder:"DIR" help:"Use the embedded store in this folder, in place of --redis."`
 	storageFlags
-	logFlags
+	serviceFlags
 }
 
 type storageFlags struct {
@@ -62,33 +57,21 @@ func (c *checkpointsvcCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	log := c.logger(s.notes.w)
-	port, err := openHTTP(ctx, c.HTTP)
+	v, err := c.start(ctx, s, "checkpointsvc", c.HTTP)
 	if err != nil {
 		return err
 	}
-	defer port.close()
-	listener, err := listen(ctx, "--listen", c.Listen)
+	defer v.close()
+	listener, err := v.listen(ctx, c.Listen)
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-	self, err := rpc.Dial("passthrough:///"+listener.Addr().String(), grpc.WithNoProxy())
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	config.DataDir, config.Logger = c.Data, log
+	config.DataDir, config.Security, config.Logger = c.Data, v.security, v.log
 	service, err := checkpointsvc.New(config)
 	if err != nil {
 		return c.blame(err)
 	}
-	port.serve(log, func(ctx context.Context) bool {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		health, err := healthpb.NewHealthClient(self).Check(ctx, &healthpb.HealthCheckRequest{})
-		return err == nil && health.GetStatus() == healthpb.HealthCheckResponse_SERVING
-	})
-	log.Info("checkpointsvc is listening", "listen", listener.Addr().String(), "http", port.address())
+	v.port.serve(v.log, func(context.Context) bool { return service.Ready() })
+	v.log.Info("checkpointsvc is listening", "listen", listener.Addr().String(), "http", v.port.address())
 	return service.Serve(ctx, listener)
 }

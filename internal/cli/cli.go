@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 )
 
@@ -31,6 +33,7 @@ type commands struct {
 	Runs   runsCommand   `cmd:"" group:"Runs" help:"List a thread's runs, show one, or wait for one."`
 
 	State   stateCommand   `cmd:"" group:"Threads" help:"Show a thread's values, pending tasks and questions."`
+	Why     whyCommand     `cmd:"" group:"Threads" help:"Say what a thread is waiting for, and what to do about it."`
 	Update  updateCommand  `cmd:"" group:"Threads" help:"Edit a thread's state, as if a node had written it."`
 	History historyCommand `cmd:"" group:"Threads" help:"List a thread's checkpoints, newest first."`
 	Fork    forkCommand    `cmd:"" group:"Threads" help:"Run again from an earlier checkpoint, as it was or edited."`
@@ -44,6 +47,8 @@ type commands struct {
 	Draw        drawCommand        `cmd:"" group:"Mesh" help:"Draw a graph."`
 	Store       storeCommand       `cmd:"" group:"Mesh" help:"Read and write the long-term store."`
 	CheckWorker checkWorkerCommand `cmd:"" group:"Mesh" help:"Test a new worker against the protocol."`
+	Workers     workersCommand     `cmd:"" group:"Mesh" help:"Show pools, workers, their versions and slots, and the backlog."`
+	Tokens      tokensCommand      `cmd:"" group:"Mesh" help:"Create, list and revoke the tokens in an auth file."`
 	Doctor      doctorCommand      `cmd:"" group:"Mesh" help:"Check the mesh's connections, settings and pools."`
 }
 
@@ -78,7 +83,10 @@ func (s *session) execute(ctx context.Context, args []string) error {
 		return err
 	}
 	if s.clientFlags = root.clientFlags; !isService(parsed.Selected()) {
-		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace}); err != nil {
+		if _, err := access.Load(s.security(), slog.Default()); err != nil {
+			return blameSecurityFlag(err)
+		}
+		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace, Security: s.security()}); err != nil {
 			return usagef("--address: %v", err)
 		}
 		defer s.mesh.Close()

@@ -13,11 +13,11 @@ import (
 
 type coordinatorCommand struct {
 	Listen      string `default:"${address}" placeholder:"ADDR" help:"Where to serve clients and workers. Default ${default}."`
-	HTTP        string `blank:"" placeholder:"ADDR" help:"Where to serve /healthz."`
+	HTTP        string `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
 	Checkpoints string `default:"127.0.0.1:7421" placeholder:"ADDR" help:"checkpointsvc, or several separated by commas. Default ${default}."`
 	NATS        string `default:"nats://127.0.0.1:4222" placeholder:"URL" help:"NATS with JetStream, or several separated by commas. Default ${default}."`
 	coordinatorFlags
-	logFlags
+	serviceFlags
 }
 
 // coordinatorFlags are named after the fields of coordinator.Config, which supplies the defaults.
@@ -56,24 +56,24 @@ func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.C
 	if err := checkNATS(c.server(c.NATS)); err != nil {
 		return err
 	}
-	log := c.logger(s.notes.w)
-	port, err := openHTTP(ctx, c.HTTP)
+	v, err := c.start(ctx, s, "coordinator", c.HTTP)
 	if err != nil {
 		return err
 	}
-	defer port.close()
-	listener, err := listen(ctx, "--listen", c.Listen)
+	defer v.close()
+	listener, err := v.listen(ctx, c.Listen)
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
-	config.Checkpoints, config.Logger = c.Checkpoints, log
+	config.Checkpoints, config.Security, config.Logger = c.Checkpoints, v.security, v.log
 	service, err := coordinator.New(config)
 	if err != nil {
 		return blameCoordinatorFlag(parsed, err)
 	}
-	port.serve(log, func(context.Context) bool { return service.Ready() })
-	log.Info("coordinator is listening", "listen", listener.Addr().String(), "http", port.address())
+	if err := v.serveCoordinator(service); err != nil {
+		return err
+	}
+	v.log.Info("coordinator is listening", "listen", listener.Addr().String(), "http", v.port.address())
 	return service.Serve(ctx, listener)
 }
 

@@ -17,12 +17,12 @@ import (
 
 type devCommand struct {
 	Listen string `default:"${address}" placeholder:"ADDR" help:"Where to serve clients and workers. Default ${default}."`
-	HTTP   string `default:"127.0.0.1:7422" blank:"" placeholder:"ADDR" help:"Where to serve /healthz; empty for nowhere. Default ${default}."`
+	HTTP   string `default:"127.0.0.1:7422" blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics; empty for nowhere. Default ${default}."`
 	Data   string `default:".stepmesh" placeholder:"DIR" help:"The folder for the embedded store and NATS. Default ${default}."`
 	NATS   string `placeholder:"URL" help:"Use this NATS in place of the embedded one."`
 	storageFlags
 	coordinatorFlags
-	logFlags
+	serviceFlags
 }
 
 func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) error {
@@ -34,21 +34,23 @@ func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) 
 	if err := checkNATS(c.server(c.NATS)); err != nil {
 		return err
 	}
-	log := c.logger(s.notes.w)
-	port, err := openHTTP(ctx, c.HTTP)
+	v, err := c.start(ctx, s, "dev", c.HTTP)
 	if err != nil {
 		return err
 	}
-	defer port.close()
-	mesh, err := devmesh.Start(devmesh.Config{Listen: c.Listen, DataDir: c.Data, Store: storage, Coordinator: config, Logger: log})
+	defer v.close()
+	config.Security = v.security
+	mesh, err := devmesh.Start(devmesh.Config{Listen: c.Listen, DataDir: c.Data, Store: storage, Coordinator: config, Logger: v.log})
 	if err != nil {
 		return c.blameFlag(parsed, err)
 	}
-	port.serve(log, func(context.Context) bool { return mesh.Coordinator.Ready() })
+	if err := v.serveCoordinator(mesh.Coordinator); err != nil {
+		return errors.Join(err, mesh.Stop())
+	}
 	for !mesh.Coordinator.Ready() && rpc.Sleep(ctx, 10*time.Millisecond) {
 	}
 	if ctx.Err() == nil {
-		c.greet(s, mesh.Address, port.address())
+		c.greet(s, mesh.Address, v.port)
 	}
 	<-ctx.Done()
 	return mesh.Stop()
@@ -64,10 +66,10 @@ func (c *devCommand) blameFlag(parsed *kong.Context, err error) error {
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return usagef("--data: %v", err)
 	}
-	return blameCoordinatorFlag(parsed, err)
+	return blameSecurityFlag(blameCoordinatorFlag(parsed, err))
 }
 
-func (c *devCommand) greet(s *session, address, http string) {
+func (c *devCommand) greet(s *session, address string, port *httpPort) {
 	// The URLs may hold passwords.
 	store, nats := "embedded, in "+c.Data, "embedded"
 	if c.Redis != "" {
@@ -77,8 +79,8 @@ func (c *devCommand) greet(s *session, address, http string) {
 		nats = "external"
 	}
 	rows := [][]string{{"  address", address}, {"  store", store}, {"  NATS", nats}}
-	if http != "" {
-		rows = append(rows, []string{"  health", "http://" + http + "/healthz"})
+	if http := port.address(); http != "" {
+		rows = append(rows, []string{"  health", port.keys.Scheme() + "://" + http + "/healthz"})
 	}
 	s.out.line("Stepmesh is ready. Ctrl-C stops it.")
 	s.out.table(rows)

@@ -24,7 +24,7 @@ func (c *doctorCommand) Run(ctx context.Context, s *session) error {
 	reports := make([]*pb.DiagnoseResponse, len(addresses))
 	var asking sync.WaitGroup
 	for i, address := range addresses {
-		asking.Go(func() { reports[i] = c.examine(ctx, strings.TrimSpace(address), s.Namespace) })
+		asking.Go(func() { reports[i] = c.examine(ctx, s, strings.TrimSpace(address)) })
 	}
 	if asking.Wait(); ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -46,12 +46,12 @@ func (c *doctorCommand) Run(ctx context.Context, s *session) error {
 	return verdict
 }
 
-func (c *doctorCommand) examine(ctx context.Context, address, namespace string) *pb.DiagnoseResponse {
+func (c *doctorCommand) examine(ctx context.Context, s *session, address string) *pb.DiagnoseResponse {
 	silent := fmt.Errorf("no coordinator answers at %s within %v", address, c.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, silent)
 	defer cancel()
 	var report *pb.DiagnoseResponse
-	mesh, err := client.New(client.Config{Address: address, Namespace: namespace, Patience: c.Timeout})
+	mesh, err := client.New(client.Config{Address: address, Namespace: s.Namespace, Security: s.security(), Patience: c.Timeout})
 	if err == nil {
 		defer mesh.Close()
 		report, err = mesh.Diagnose(ctx)
@@ -75,10 +75,6 @@ func (s *session) printDiagnosis(report *pb.DiagnoseResponse) {
 	if len(report.GetPools()) == 0 {
 		return
 	}
-	pools := [][]string{{"POOL", "WORKERS", "WAITING", "RUNNING"}}
-	for _, pool := range report.GetPools() {
-		pools = append(pools, []string{pool.GetName(), fmt.Sprint(pool.GetWorkers()), fmt.Sprint(pool.GetWaitingTasks()), fmt.Sprint(pool.GetRunningTasks())})
-	}
 	s.out.line("")
-	s.out.table(pools)
+	s.printPools(report.GetPools())
 }

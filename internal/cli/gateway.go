@@ -14,12 +14,12 @@ import (
 
 type gatewayCommand struct {
 	Listen       string        `default:"127.0.0.1:7423" placeholder:"ADDR" help:"Where to serve workers. Default ${default}."`
-	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz."`
+	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
 	NATS         string        `placeholder:"URL" help:"NATS, with its credentials. Default what the coordinators give."`
 	DrainTimeout time.Duration `default:"30s" placeholder:"TIME" help:"On SIGTERM, how long to wait for workers that cannot move their tasks. Default ${default}."`
 	MaxBytes     byteSize      `default:"32MiB" placeholder:"SIZE" help:"The coordinators' own limit. A message of twice this ends its stream. Default ${default}."`
 	natsFlags
-	logFlags
+	serviceFlags
 }
 
 func (c *gatewayCommand) Run(ctx context.Context, s *session) error {
@@ -30,25 +30,24 @@ func (c *gatewayCommand) Run(ctx context.Context, s *session) error {
 	if err := checkNATS(nats); err != nil {
 		return err
 	}
-	log := c.logger(s.notes.w)
-	front, err := gateway.New(gateway.Config{Address: s.Address, NATS: nats, Log: log})
+	v, err := c.start(ctx, s, "gateway", c.HTTP)
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	front, err := gateway.New(gateway.Config{Address: s.Address, NATS: nats, Keys: v.keys, Log: v.log})
 	if err != nil {
 		return usagef("--address: %v", err)
 	}
 	defer front.Close()
-	port, err := openHTTP(ctx, c.HTTP)
+	listener, err := v.listen(ctx, c.Listen)
 	if err != nil {
 		return err
 	}
-	defer port.close()
-	listener, err := listen(ctx, "--listen", c.Listen)
-	if err != nil {
-		return err
-	}
-	server := rpc.NewServer(2*int(c.MaxBytes) + rpc.BatchBytes)
+	server := v.keys.NewServer(2*int(c.MaxBytes) + rpc.BatchBytes)
 	front.Register(server)
-	port.serve(log, front.Ready)
-	log.Info("gateway is listening", "listen", listener.Addr().String(), "http", port.address())
+	v.port.serve(v.log, front.Ready)
+	v.log.Info("gateway is listening", "listen", listener.Addr().String(), "http", v.port.address())
 
 	ctx, stop := context.WithCancel(ctx)
 	var serving sync.WaitGroup

@@ -17,9 +17,17 @@ func isService(command *kong.Node) bool {
 	return command != nil && command.Group != nil && command.Group.Key == "Services"
 }
 
-// joinsMesh reports whether a service connects to a coordinator, and so takes a client's flags.
-func joinsMesh(command *kong.Node) bool {
-	return command.Name == "nodeworker" || command.Name == "toolsvc"
+// takes reports whether a service has a use for one of the clients' flags.
+func takes(service *kong.Node, flag *kong.Flag) bool {
+	switch flag.Name {
+	case "json":
+		return false
+	case "address":
+		return service.Name == "nodeworker" || service.Name == "toolsvc"
+	case "namespace":
+		return service.Name == "toolsvc"
+	}
+	return true
 }
 
 // nameVariables gives each flag its environment variables. A client command's own flags carry the
@@ -52,7 +60,7 @@ func nameVariables(parser *kong.Kong) error {
 func printHelp(options kong.HelpOptions, parsed *kong.Context) error {
 	if command := parsed.Selected(); isService(command) {
 		for _, flag := range parsed.Model.Flags {
-			flag.Hidden = flag != parsed.Model.HelpFlag && (!joinsMesh(command) || flag.Name == "json")
+			flag.Hidden = flag != parsed.Model.HelpFlag && !takes(command, flag)
 		}
 		for _, flag := range command.Flags {
 			flag.Tag.Envs = flag.Envs[1:]
@@ -102,7 +110,7 @@ func checkGiven(parsed *kong.Context) error {
 		value := step.Positional
 		if step.Flag != nil {
 			value = step.Flag.Value
-			if command := parsed.Selected(); isService(command) && !joinsMesh(command) && slices.Contains(parsed.Model.Flags, step.Flag) {
+			if command := parsed.Selected(); isService(command) && !takes(command, step.Flag) && slices.Contains(parsed.Model.Flags, step.Flag) {
 				return usagef("--%s is for client commands; see `%s`", value.Name, helpFor(command))
 			}
 		}

@@ -2,17 +2,21 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"math"
 	"net"
-	"net/http"
 	"os"
-	"time"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/tracing"
+	"github.com/stepmesh/stepmesh/security"
 )
 
 type logFlags struct {
@@ -60,52 +64,67 @@ func listen(ctx context.Context, flag, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// httpPort serves a service's --http address. Without an address, it does nothing.
-type httpPort struct {
-	listener net.Listener
-	server   *http.Server
+// serviceFlags are those of every service.
+type serviceFlags struct {
+	AuthFile             string `placeholder:"FILE" help:"Accept only the tokens in this file. See 'stepmesh tokens'."`
+	AllowUnauthenticated bool   `help:"Listen beyond loopback without --auth-file, and accept every call."`
+	RequireClientCert    bool   `help:"Demand of gRPC callers a certificate from --tls-ca-file."`
+	logFlags
 }
 
-func openHTTP(ctx context.Context, address string) (*httpPort, error) {
-	p := &httpPort{server: &http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}}
-	var err error
-	if address != "" {
-		p.listener, err = listen(ctx, "--http", address)
-	}
-	return p, err
+// service is what every service runs on.
+type service struct {
+	log      *slog.Logger
+	security security.Config
+	keys     *access.Keys
+	port     *httpPort
+	// closers run in reverse order.
+	closers []func()
 }
 
-func (p *httpPort) address() string {
-	if p.listener == nil {
-		return ""
+// start sets a service up, with its HTTP port open and not yet answering. Call close when done.
+func (f serviceFlags) start(ctx context.Context, s *session, name, http string) (_ *service, err error) {
+	v := &service{log: f.logger(s.notes.w), security: s.security()}
+	v.security.AuthFile, v.security.AllowUnauthenticated, v.security.RequireClientCert = f.AuthFile, f.AllowUnauthenticated, f.RequireClientCert
+	if v.keys, err = access.Load(v.security, v.log); err != nil {
+		return nil, blameSecurityFlag(err)
 	}
-	return p.listener.Addr().String()
+	stopTracing, err := tracing.Start("stepmesh-"+name, v.log)
+	if err != nil {
+		return nil, usagef("%v", err)
+	}
+	if v.port, err = openHTTP(ctx, http, v.keys, v.log); err != nil {
+		stopTracing()
+		return nil, err
+	}
+	v.closers = []func(){stopTracing, v.port.close}
+	return v, nil
 }
 
-// serve answers in the background until close.
-func (p *httpPort) serve(log *slog.Logger, ready func(context.Context) bool) {
-	if p.listener == nil {
-		return
+// listen opens the gRPC port.
+func (v *service) listen(ctx context.Context, address string) (net.Listener, error) {
+	listener, err := listen(ctx, "--listen", address)
+	if err != nil {
+		return nil, err
 	}
-	routes := http.NewServeMux()
-	addDebugRoutes(routes)
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		if ready(r.Context()) {
-			fmt.Fprintln(w, "ok")
-		} else {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
-		}
-	})
-	p.server.Handler, p.server.ErrorLog = routes, slog.NewLogLogger(log.Handler(), slog.LevelWarn)
-	go func() {
-		if err := p.server.Serve(p.listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the HTTP port has stopped", "error", err)
-		}
-	}()
+	v.closers = append(v.closers, func() { _ = listener.Close() })
+	if err := v.keys.Admit(listener); err != nil {
+		return nil, blameSecurityFlag(fmt.Errorf("--listen: %w", err))
+	}
+	return listener, nil
 }
 
-func (p *httpPort) close() {
-	if p.listener != nil {
-		_, _ = p.server.Close(), p.listener.Close() // the process is about to end
+func (v *service) close() {
+	for _, closer := range slices.Backward(v.closers) {
+		closer()
 	}
+}
+
+var variable = regexp.MustCompile(`STEPMESH_(TOKEN|TLS|AUTH|REQUIRE)[A-Z_]*`)
+
+// blameSecurityFlag rewords an error from the access package so that it names flags.
+func blameSecurityFlag(err error) error {
+	return usagef("%s", variable.ReplaceAllStringFunc(err.Error(), func(name string) string {
+		return "--" + strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, variablePrefix)), "_", "-")
+	}))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/security"
 )
 
 const defaultNamespace = "default"
@@ -16,6 +17,21 @@ type clientFlags struct {
 	Address   string `default:"${address}" placeholder:"ADDR" help:"A coordinator, or several separated by commas. Default ${default}."`
 	Namespace string `default:"${namespace}" placeholder:"NAME" help:"The namespace of graphs and threads. Default \"${default}\"."`
 	JSON      bool   `help:"Print JSON for scripts, one object a line."`
+
+	Token         string `group:"Security" placeholder:"TOKEN" help:"The token to send. Other users can see flags, so prefer the variable or a file."`
+	TokenFile     string `group:"Security" placeholder:"FILE" help:"A file that holds the token."`
+	TLS           bool   `group:"Security" help:"Use TLS. Each of the files below implies it."`
+	TLSCAFile     string `group:"Security" name:"tls-ca-file" placeholder:"FILE" help:"The authorities to trust instead of the system's."`
+	TLSCertFile   string `group:"Security" placeholder:"FILE" help:"This process's own certificate."`
+	TLSKeyFile    string `group:"Security" placeholder:"FILE" help:"That certificate's key."`
+	TLSServerName string `group:"Security" placeholder:"NAME" help:"The name that servers' certificates must have, if not that of the address."`
+}
+
+func (f clientFlags) security() security.Config {
+	return security.Config{
+		Token: f.Token, TokenFile: f.TokenFile, TLS: f.TLS,
+		TLSCAFile: f.TLSCAFile, TLSCertFile: f.TLSCertFile, TLSKeyFile: f.TLSKeyFile, TLSServerName: f.TLSServerName,
+	}
 }
 
 // session is what a command works with. A service gets no mesh.

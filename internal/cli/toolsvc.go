@@ -10,7 +10,7 @@ import (
 
 type toolsvcCommand struct {
 	Config       string        `required:"" placeholder:"FILE" help:"The MCP servers and HTTP tools to host, in YAML or JSON. It may be a plain mcpServers file."`
-	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz."`
+	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
 	WorkerListen string        `blank:"" placeholder:"ADDR" help:"Where to serve gRPC health checks."`
 	Pools        []string      `placeholder:"POOL" help:"Host only the tools of these pools. Default all."`
 	Slots        uint32        `default:"64" placeholder:"N" help:"The most calls at once, for each MCP server and for the HTTP tools. Default ${default}."`
@@ -18,7 +18,7 @@ type toolsvcCommand struct {
 	DrainTimeout time.Duration `default:"30s" placeholder:"TIME" help:"On SIGTERM, how long calls may go on. Default ${default}."`
 	NATS         string        `placeholder:"URL" help:"NATS, with its credentials. Default what the coordinators give."`
 	natsFlags
-	logFlags
+	serviceFlags
 }
 
 func (c *toolsvcCommand) Run(ctx context.Context, s *session) error {
@@ -31,20 +31,19 @@ func (c *toolsvcCommand) Run(ctx context.Context, s *session) error {
 	if err := checkNATS(c.server(c.NATS)); err != nil {
 		return err
 	}
-	log := c.logger(s.notes.w)
+	v, err := c.start(ctx, s, "toolsvc", c.HTTP)
+	if err != nil {
+		return err
+	}
+	defer v.close()
 	service, err := toolsvc.New(toolsvc.Config{File: c.Config, Worker: nodeworker.Config{
-		Address: s.Address, Namespace: s.Namespace, Pools: c.Pools, Slots: int(c.Slots), Name: c.WorkerName, Listen: c.WorkerListen, Logger: log,
+		Address: s.Address, Namespace: s.Namespace, Pools: c.Pools, Slots: int(c.Slots), Name: c.WorkerName, Listen: c.WorkerListen, Logger: v.log, Security: s.security(),
 		DrainTimeout: max(c.DrainTimeout, time.Nanosecond), // 0 would mean the default
 		NATS:         c.NATS, NATSCredsFile: string(c.NATSCredsFile), NATSCAFile: string(c.NATSCAFile), NATSCertFile: string(c.NATSCertFile), NATSKeyFile: string(c.NATSKeyFile),
 	}})
 	if err != nil {
 		return usagef("%v", err)
 	}
-	port, err := openHTTP(ctx, c.HTTP)
-	if err != nil {
-		return err
-	}
-	defer port.close()
-	port.serve(log, func(context.Context) bool { return service.Connected() })
+	v.port.serve(v.log, func(context.Context) bool { return service.Connected() })
 	return service.Run(ctx)
 }

@@ -1,5 +1,5 @@
 // Package devmesh runs the mesh's services in one process, for `stepmesh dev` and for tests. They
-// are the same services, and talk to each other as they do when deployed apart.
+// are the same services, and talk to each other by gRPC as they do when deployed apart.
 package devmesh
 
 import (
@@ -14,10 +14,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/checkpointsvc"
 	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/gateway"
+	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tickets"
 )
 
@@ -61,49 +64,58 @@ func Start(config Config) (_ *Mesh, err error) {
 	if config.Store.Redis == "" {
 		config.Store.DataDir = config.DataDir
 	}
-	if config.Coordinator.Checkpoints, err = m.serve(anyLoopbackPort, func(string) (service, error) { return checkpointsvc.New(config.Store) }); err != nil {
+	store, err := checkpointsvc.New(config.Store)
+	if err != nil {
 		return nil, err
 	}
-	listen := cmp.Or(config.Listen, anyLoopbackPort)
+	// Nobody else can reach it there, so it needs no token.
+	config.Coordinator.Checkpoints = m.serve(store, rpc.ListenInProcess())
 	if config.Coordinator.NATS == "" {
 		if config.Coordinator.NATS, err = m.startNATS(config.DataDir); err != nil {
 			return nil, err
 		}
 	}
-	m.Address, err = m.serve(listen, func(address string) (_ service, err error) {
-		settings := config.Coordinator
-		front, err := gateway.New(gateway.Config{Address: address, Log: config.Logger, NATS: tickets.Server{
-			URL: settings.NATS, CredsFile: settings.NATSCredsFile, CAFile: settings.NATSCAFile, CertFile: settings.NATSCertFile, KeyFile: settings.NATSKeyFile,
+	return m, m.startCoordinator(cmp.Or(config.Listen, anyLoopbackPort), config.Coordinator)
+}
+
+// startCoordinator serves a gateway on the same port.
+func (m *Mesh) startCoordinator(address string, config coordinator.Config) error {
+	keys, err := access.Load(config.Security, config.Logger)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return err
+	}
+	var front *gateway.Gateway
+	config.AlsoServe = func(server grpc.ServiceRegistrar) { front.Register(server) }
+	if err = keys.Admit(listener); err == nil {
+		m.Coordinator, err = coordinator.New(config)
+	}
+	if err == nil {
+		front, err = gateway.New(gateway.Config{Address: m.Coordinator.LocalAddress(), Keys: keys, Log: config.Logger, NATS: tickets.Server{
+			URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
 		}})
-		if err != nil {
-			return nil, err
-		}
-		m.stops = append(m.stops, func() error { front.Close(); return nil })
-		config.Coordinator.AlsoServe = front.Register
-		m.Coordinator, err = coordinator.New(config.Coordinator)
-		return m.Coordinator, err
-	})
-	return m, err
+	}
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	m.stops = append(m.stops, func() error { front.Close(); return nil })
+	m.Address = m.serve(m.Coordinator, listener)
+	return nil
 }
 
 type service interface {
 	Serve(context.Context, net.Listener) error
 }
 
-func (m *Mesh) serve(address string, create func(address string) (service, error)) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
-	if err != nil {
-		return "", err
-	}
-	s, err := create(listener.Addr().String())
-	if err != nil {
-		return "", errors.Join(err, listener.Close())
-	}
+func (m *Mesh) serve(s service, listener net.Listener) (address string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- s.Serve(ctx, listener) }()
 	m.stops = append(m.stops, func() error { cancel(); return <-done })
-	return listener.Addr().String(), nil
+	return listener.Addr().String()
 }
 
 func (m *Mesh) startNATS(dataDir string) (string, error) {

@@ -140,6 +140,10 @@ func Of(err error) *pb.Error {
 		code = Unavailable
 	case codes.ResourceExhausted:
 		code = LimitExceeded
+	case codes.Unauthenticated:
+		code = Unauthenticated
+	case codes.PermissionDenied:
+		code = PermissionDenied
 	}
 	return New(code, "%s", s.Message()).Detail
 }

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/tickets"
 	"github.com/stepmesh/stepmesh/internal/worker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -25,6 +25,8 @@ type Config struct {
 	Address string
 	// NATS has an empty URL to use the one that the coordinators give.
 	NATS tickets.Server
+	// Keys secure the connections to the coordinators. Each worker's calls carry its own token.
+	Keys *access.Keys
 	Log  *slog.Logger
 }
 
@@ -32,7 +34,7 @@ type Config struct {
 type Gateway struct {
 	pb.UnsafeGatewayServiceServer
 	config Config
-	seed   *grpc.ClientConn
+	link   *worker.Link
 	// leaving ends when the gateway is told to stop.
 	leaving context.Context
 	leave   context.CancelFunc
@@ -43,11 +45,11 @@ type Gateway struct {
 
 // New returns a gateway, which connects when its first worker does.
 func New(config Config) (*Gateway, error) {
-	seed, err := rpc.DialAny(config.Address)
+	link, err := worker.Dial(config.Keys.WithoutToken(), config.Address)
 	if err != nil {
 		return nil, fmt.Errorf("address %q: %w", config.Address, err)
 	}
-	g := &Gateway{config: config, seed: seed, pullers: map[string]*sharedPuller{}}
+	g := &Gateway{config: config, link: link, pullers: map[string]*sharedPuller{}}
 	g.leaving, g.leave = context.WithCancel(context.Background())
 	return g, nil
 }
@@ -59,7 +61,7 @@ func (g *Gateway) Register(server grpc.ServiceRegistrar) { pb.RegisterGatewaySer
 func (g *Gateway) Ready(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	health, _ := healthpb.NewHealthClient(g.seed).Check(ctx, &healthpb.HealthCheckRequest{}) // an error is not SERVING either
+	health, _ := healthpb.NewHealthClient(g.link.Seed).Check(ctx, &healthpb.HealthCheckRequest{}) // an error is not SERVING either
 	return g.leaving.Err() == nil && health.GetStatus() == healthpb.HealthCheckResponse_SERVING
 }
 
@@ -70,7 +72,7 @@ func (g *Gateway) Leave() { g.leave() }
 // Close frees what is left once the server has stopped.
 func (g *Gateway) Close() {
 	g.leave()
-	_ = g.seed.Close()
+	_ = g.link.Seed.Close()
 }
 
 // sharedPuller is one connection to NATS, which lasts while any worker uses it.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/mailbox"
 	"github.com/stepmesh/stepmesh/internal/rpc"
@@ -92,7 +92,7 @@ func (g *Gateway) Serve(wire wire) error {
 	go func() { s.end(s.read(wire, messages)) }()
 	go func() { defer close(written); s.end(s.write(wire)) }()
 	go func() { s.end(s.beat()) }()
-	err = s.core.Run(taking)
+	err = fault.From(fault.Of(s.core.Run(taking)))
 	if err = cmp.Or(context.Cause(s.ctx), err); err == nil && !s.askedToDrain.Load() {
 		err = errLeaving
 	}
@@ -107,19 +107,15 @@ func (g *Gateway) Serve(wire wire) error {
 // standIn makes the runtime that acts for a stream's worker, with that worker's own token.
 func (g *Gateway) standIn(s *stream) *worker.Worker {
 	offer, log := s.offer, g.config.Log.With("worker", s.offer.GetWorkerId())
-	token := metadata.MD{"authorization": metadata.ValueFromIncomingContext(s.ctx, "authorization")}
 	return worker.New(worker.Options{
 		ID: offer.GetWorkerId(), Slots: int(offer.GetSlots()), DrainTimeout: math.MaxInt64, CacheBytes: cacheBytes,
 		Log: log, Handle: s.run, Relay: s, Queues: g.puller,
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
-			hosted, err := s.catalog.Register(metadata.NewOutgoingContext(ctx, token), offer.GetNamespace(), pb.NewCoordinatorServiceClient(g.seed), log)
-			if errors.Is(err, worker.ErrRefused) {
-				s.end(fault.From(fault.Of(err)))
-			}
+			hosted, err := s.catalog.Register(access.OnBehalf(ctx, s.ctx), offer.GetNamespace(), pb.NewCoordinatorServiceClient(g.link.Seed), log)
 			return &pb.Hello{Namespace: offer.GetNamespace(), WorkerId: offer.GetWorkerId(), Hosted: hosted, Slots: offer.GetSlots()}, err
 		},
 		Open: func(ctx context.Context, address string) (worker.Stream, error) {
-			return worker.Open(metadata.NewOutgoingContext(ctx, token), g.seed, address)
+			return g.link.Open(access.OnBehalf(ctx, s.ctx), address)
 		},
 	})
 }

@@ -32,7 +32,7 @@ func (s *stream) run(ctx context.Context, granted *program.Task) *pb.TaskResult 
 	// A stream to another coordinator can bring a task before the first has been welcomed.
 	select {
 	case <-s.accepted:
-	case <-s.ctx.Done():
+	case <-s.core.Abandoned():
 	}
 	t := &task{s: s, claim: granted.Host.(worker.Claim), result: make(chan *pb.TaskResult, 1)}
 	granted.Ref = t.claim.Ref()
@@ -69,10 +69,8 @@ func (t *task) await() *pb.TaskResult {
 		defer t.s.mu.Unlock()
 		delete(t.s.tasks, t.claim.Handle())
 		return result
-	case <-t.s.ctx.Done():
-		// The worker may still be running it, so the coordinator must not hear of this.
-		t.s.core.Abandon()
-		return givenBack
+	case <-t.s.core.Abandoned():
+		return givenBack // nobody hears of it, so the worker may still reattach
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/rpc"
@@ -45,8 +46,14 @@ func (a *actor) commit() error {
 		if a.info != nil || !a.replaced {
 			guard.Next = records.Encode(next)
 		}
+		size, began := a.thread.Gathered(), time.Now()
 		if err := a.persist(guard, a.thread.Take()); err != nil {
 			return err
+		}
+		metrics.CommitSeconds.Observe(time.Since(began).Seconds())
+		a.metrics().StoredBytes.Add(float64(size))
+		if was := a.fence.GetOwner(); was != "" && was != unowned && was != a.o.lease.ID {
+			metrics.Takeovers.Inc()
 		}
 		a.fence, a.fenceRecord = next, guard.GetNext()
 	} else if err := a.confirm(); err != nil {

@@ -46,6 +46,7 @@ type lane struct {
 // ticket is a task's place in its lane.
 type ticket struct {
 	lane        *lane
+	readyAt     time.Time
 	ticketedAt  time.Time
 	publishedAt time.Time
 	republishIn time.Duration
@@ -129,7 +130,7 @@ func (t *task) enqueue() {
 		return
 	}
 	t.enter(ready)
-	t.lane.ready = append(t.lane.ready, t)
+	t.lane.ready, t.readyAt = append(t.lane.ready, t), time.Now()
 }
 
 // dispatch gives out the tickets that fit. They are published after the commit.

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/superstep"
+	"github.com/stepmesh/stepmesh/internal/tracing"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -34,6 +36,7 @@ type execution struct {
 	awaiting map[string][]uint64
 	// routed holds the targets that the task had before its routers ran.
 	routed *pb.Update
+	span   trace.Span
 }
 
 // find returns the task whose current execution ref names, or nil.
@@ -103,6 +106,8 @@ func (t *task) hold(c *claim) {
 	now := time.Now()
 	if t.worker == "" {
 		t.startedAt, t.record.FirstAttemptAt = now, cmp.Or(t.record.GetFirstAttemptAt(), now.UnixNano())
+		t.record.LastFailure = ""
+		defer t.observeStart()
 	} else if t.phase == adrift {
 		t.startedAt = t.startedAt.Add(now.Sub(t.driftedAt) + t.frame.run.a.o.Grace/beatsPerGrace)
 	}
@@ -157,16 +162,18 @@ func (t *task) graceOver() {
 		t.timer = t.timers().in(left, t.graceOver)
 		return
 	}
-	if t.record.GetInDoubt() {
-		t.failInDoubt("its worker was lost")
-		return
-	}
-	if t.worker == "" && t.record.GetEmitted() == 0 {
+	if t.worker == "" && t.record.GetEmitted() == 0 && !t.record.GetInDoubt() {
 		// Nothing says that the last owner's ticket was ever claimed, so no worker is blamed.
 		t.enqueue()
 		return
 	}
 	a.o.Log.Warn("a task lost its worker", "thread", a.threadID(), "run", t.frame.run.id(), "task", t.id, "node", t.name, "worker", t.worker)
+	t.lane.queue.metrics.LostTasks.Inc()
+	markFailed(t.span, &pb.Error{Code: fault.WorkerLost})
+	if t.record.GetInDoubt() {
+		t.failInDoubt("its worker was lost")
+		return
+	}
 	if t.record.LostWorkers++; t.record.GetLostWorkers() >= giveUpAfter {
 		t.failed(t.describe(fault.New(fault.WorkerLost, "%d workers died or went silent while running it, the last ones with no other task; it may be crashing them", giveUpAfter).Detail), -1, 0)
 		return
@@ -189,6 +196,7 @@ func (t *task) endExecution(reason pb.ReleaseReason, mark pb.EventKind) {
 	if mark != 0 && t.record.GetEmitted() > 0 {
 		t.frame.run.log(t.event(mark, 0))
 	}
+	t.observeEnd()
 	t.lastWorker, t.record.Emitted = t.worker, 0
 	t.record.Executions++
 	t.claim, t.worker, t.awaiting = nil, "", nil
@@ -206,6 +214,9 @@ func (t *task) describeTo(cached []uint64) *pb.Task {
 		Answers: t.record.GetAnswers(), SpareAnswer: len(r.record.GetSpareAnswer()) > 0,
 		Config: request.GetConfig(), Context: request.GetContext(), StreamSubgraphs: request.GetStreamSubgraphs(),
 		HostedByName: t.lane.queue.Name != "", Temporary: r.record.GetInfo().GetTemporary(),
+	}
+	if t.span != nil {
+		grant.Traceparent = tracing.Traceparent(t.span)
 	}
 	if t.lane.queue.Tool {
 		grant.Kind = pb.TaskKind_TASK_KIND_TOOL

@@ -4,9 +4,13 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -26,6 +30,7 @@ type fleet struct {
 type queue struct {
 	tickets.Queue
 	subject  string
+	metrics  *metrics.Pool
 	sessions map[*session]struct{}
 	// workers counts the sessions, and the others count tasks. They can be read without the lock.
 	workers, waiting, running atomic.Int64
@@ -35,7 +40,7 @@ func (o *Owner) queue(name tickets.Queue) *queue {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.queues[name] == nil {
-		o.queues[name] = &queue{Queue: name, subject: name.Subject(), sessions: map[*session]struct{}{}}
+		o.queues[name] = &queue{Queue: name, subject: name.Subject(), metrics: metrics.Of(name.Namespace, name.Pool), sessions: map[*session]struct{}{}}
 	}
 	return o.queues[name]
 }
@@ -134,22 +139,58 @@ func (o *Owner) Workers(namespace, graph, version string) uint32 {
 
 // Pools reports on the pools of a namespace that have workers or tasks.
 func (o *Owner) Pools(namespace string) []*pb.Pool {
-	pools := map[string]*pb.Pool{}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.pools(func(name string) bool { return name == namespace })[namespace]
+}
+
+// pools gives each wanted namespace's, sorted by name. The caller holds the lock.
+func (o *Owner) pools(wanted func(namespace string) bool) map[string][]*pb.Pool {
+	byNamespace, pools, counted := map[string][]*pb.Pool{}, map[[2]string]*pb.Pool{}, map[[3]string]bool{}
+	for name, q := range o.queues {
+		waiting, running := q.waiting.Load(), q.running.Load()
+		if !wanted(name.Namespace) || waiting+running+q.workers.Load() == 0 {
+			continue
+		}
+		pool := pools[[2]string{name.Namespace, name.Pool}]
+		if pool == nil {
+			pool = &pb.Pool{Name: name.Pool}
+			pools[[2]string{name.Namespace, name.Pool}], byNamespace[name.Namespace] = pool, append(byNamespace[name.Namespace], pool)
+		}
+		pool.WaitingTasks += uint64(waiting)
+		pool.RunningTasks += uint64(running)
+		for s := range q.sessions {
+			if key := [3]string{name.Namespace, name.Pool, s.worker}; !counted[key] {
+				counted[key], pool.Workers, pool.Slots = true, pool.GetWorkers()+1, pool.GetSlots()+uint64(s.hello.GetSlots())
+			}
+		}
+	}
+	for _, list := range byNamespace {
+		slices.SortFunc(list, func(a, b *pb.Pool) int { return strings.Compare(a.GetName(), b.GetName()) })
+	}
+	return byNamespace
+}
+
+// ListWorkers lists a namespace's workers by id, each with this owner's tasks.
+func (o *Owner) ListWorkers(namespace string) (list []*pb.Worker) {
+	sessions, workers := map[*session]struct{}{}, map[string]*pb.Worker{}
 	o.mu.Lock()
 	for name, q := range o.queues {
-		if waiting, running := q.waiting.Load(), q.running.Load(); name.Namespace == namespace && waiting+running+q.workers.Load() > 0 {
-			if pools[name.Pool] == nil {
-				pools[name.Pool] = &pb.Pool{Name: name.Pool}
-			}
-			pools[name.Pool].WaitingTasks += uint64(waiting)
-			pools[name.Pool].RunningTasks += uint64(running)
+		if name.Namespace == namespace {
+			maps.Copy(sessions, q.sessions)
 		}
 	}
 	o.mu.Unlock()
-	var sorted []*pb.Pool
-	for _, name := range slices.Sorted(maps.Keys(pools)) {
-		pools[name].Workers = o.workersOf(func(q tickets.Queue) bool { return q.Namespace == namespace && q.Pool == name })
-		sorted = append(sorted, pools[name])
+	for s := range sessions {
+		if workers[s.worker] == nil {
+			workers[s.worker] = &pb.Worker{Id: s.worker, Slots: s.hello.GetSlots(), Hosted: s.hello.GetHosted(), ConnectedAt: timestamppb.New(s.since)}
+		}
+		s.mu.Lock()
+		workers[s.worker].RunningTasks += uint32(len(s.claims))
+		s.mu.Unlock()
 	}
-	return sorted
+	for _, id := range slices.Sorted(maps.Keys(workers)) {
+		list = append(list, workers[id])
+	}
+	return list
 }

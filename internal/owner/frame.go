@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/records"
@@ -39,7 +40,8 @@ type frame struct {
 	hasRecords  bool
 	resultBytes int
 	// open counts the tasks and helpers that have not settled.
-	open int
+	open       int
+	launchedAt time.Time
 	// reduced and helperErr are what helpers have come back with.
 	reduced   superstep.Values
 	helperErr *pb.Error
@@ -117,7 +119,7 @@ func (f *frame) checkpoint(next *superstep.Checkpoint) {
 
 // launch starts the planned tasks that have not finished.
 func (f *frame) launch() {
-	f.tasks, f.open = make([]*task, len(f.plan)), len(f.plan)
+	f.tasks, f.open, f.launchedAt = make([]*task, len(f.plan)), len(f.plan), time.Now()
 	for i, planned := range f.plan {
 		t := f.newTask(records.TaskID(f.record, planned), planned.Node)
 		t.node, t.arg = f.graph.Nodes[planned.Node], planned.Arg
@@ -198,6 +200,7 @@ func (f *frame) merge(results []*superstep.Result) error {
 	if f.parent == nil && len(r.record.GetSpareAnswer()) > 0 {
 		r.record.SpareAnswer, r.changed = nil, true
 	}
+	r.a.metrics().StepSeconds.Observe(time.Since(f.launchedAt).Seconds())
 	ran := f.plan
 	f.checkpoint(next.Checkpoint)
 	if f.showsAny(next.Wrote) {

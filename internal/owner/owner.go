@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/stepmesh/stepmesh/internal/crew"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/items"
@@ -20,6 +22,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/registry"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/tracing"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -52,6 +55,8 @@ type Owner struct {
 	Options
 	lease *lease.Lease
 	items items.Store
+	// tracer is nil unless runs are traced.
+	tracer trace.Tracer
 	// ctx ends when the owner must stop touching the store.
 	ctx  context.Context
 	stop context.CancelFunc
@@ -78,6 +83,7 @@ func New(options Options, held *lease.Lease) *Owner {
 	o.queues, o.unbuilt = map[tickets.Queue]*queue{}, make(chan struct{}, 1)
 	o.ctx, o.stop = context.WithCancel(context.Background())
 	o.busy, o.urgent = crew.New(o.ctx), map[records.Address]int{}
+	o.tracer = tracing.Tracer()
 	o.isolated.Store(new(make(chan struct{})))
 	return o
 }

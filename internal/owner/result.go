@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/reduce"
@@ -139,7 +140,7 @@ func (t *task) failed(err *pb.Error, policy int, release pb.ReleaseReason) {
 	recoverable := slices.Contains([]pb.ErrorCode{fault.NodeFailed, fault.Timeout, fault.WorkerLost}, err.GetCode())
 	retry := policy >= 0 && policy < len(policies) && attempt < policies[policy].GetMaxAttempts() && recoverable && !err.GetPermanent()
 	handle := !retry && recoverable && t.caller == nil && !t.helping && !t.record.GetHandled() && t.node.Spec.GetErrorHandler() != ""
-	if retry {
+	if markFailed(t.span, err); retry {
 		t.endExecution(release, pb.EventKind_EVENT_KIND_SUPERSEDED)
 		t.emitRetry(err)
 	} else {
@@ -149,6 +150,8 @@ func (t *task) failed(err *pb.Error, policy int, release pb.ReleaseReason) {
 	switch {
 	case retry:
 		t.record.Failures, t.record.WakeAt = attempt, records.Later(time.Now(), backoff(policies[policy], attempt))
+		t.record.LastFailure = fmt.Sprintf("%.500s", err.GetMessage())
+		metrics.Of(t.frame.run.a.address.Namespace, t.queueName().Pool).Retries.Inc()
 	case handle:
 		t.abortCalls()
 		t.record.Handled, t.record.Error, t.record.Failures, t.record.LostWorkers = true, err, 0, 0
@@ -214,6 +217,7 @@ func (t *task) updated(update *pb.Update, toParent, cached bool) {
 	result := &superstep.Result{Writes: reduce.Writes(t.name, t.id, update.GetWrites()), Goto: update.GetGoto(), Sends: update.GetSends()}
 	if t.kind != pb.TaskKind_TASK_KIND_ROUTE {
 		t.record.Update, t.record.ToParent = update, toParent
+		t.countTokens(result.Writes)
 	} else {
 		if len(result.Writes) == 0 {
 			result.Writes = t.writes

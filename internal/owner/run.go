@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -42,6 +43,7 @@ type run struct {
 	// restoring is set while the run is rebuilt from the store after a change of owner.
 	restoring bool
 	heldBytes int64
+	span      trace.Span
 
 	dispatcher
 	eventLog
@@ -203,6 +205,7 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 	}
 	r.flush()
 	r.closeEvents(output)
+	r.observeEnd()
 	r.forget(nil)
 	if a.run != r {
 		return

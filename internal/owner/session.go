@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -34,6 +35,8 @@ type session struct {
 	o                 *Owner
 	ctx               context.Context
 	namespace, worker string
+	hello             *pb.Hello
+	since             time.Time
 	out               *mailbox.Box[*pb.CoordinatorMessage]
 	pulse             rpc.Pulse
 
@@ -124,7 +127,7 @@ func (o *Owner) greet(request *pb.WorkRequest) (*session, []tickets.Queue, error
 			queues, welcome.Queues = append(queues, q), append(welcome.Queues, wire)
 		}
 	}
-	s := &session{o: o, namespace: namespace, worker: hello.GetWorkerId(), out: mailbox.New[*pb.CoordinatorMessage](), claims: map[uint64]*claim{}}
+	s := &session{o: o, namespace: namespace, worker: hello.GetWorkerId(), hello: hello, since: time.Now(), out: mailbox.New[*pb.CoordinatorMessage](), claims: map[uint64]*claim{}}
 	s.out.Put(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Welcome{Welcome: welcome}})
 	return s, queues, nil
 }

@@ -4,6 +4,7 @@ package rpc
 import (
 	"context"
 	"math"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -69,6 +70,9 @@ func (s *Server) Shutdown(patience time.Duration) {
 
 // Dial returns a lazy connection that spreads calls over the target's addresses.
 func Dial(target string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
+	if InProcess(target) {
+		extra = append(extra, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dialInProcess(ctx, target) }))
+	}
 	return grpc.NewClient(target, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithInitialWindowSize(window),

@@ -15,7 +15,8 @@ func DialAny(addresses string, extra ...grpc.DialOption) (*grpc.ClientConn, erro
 	}
 	var state resolver.State
 	for address := range strings.SplitSeq(addresses, ",") {
-		state.Endpoints = append(state.Endpoints, resolver.Endpoint{Addresses: []resolver.Address{{Addr: strings.TrimSpace(address)}}})
+		address = strings.TrimSpace(address)
+		state.Endpoints = append(state.Endpoints, resolver.Endpoint{Addresses: []resolver.Address{{Addr: address, ServerName: address}}})
 	}
 	list := manual.NewBuilderWithScheme("list")
 	list.InitialState(state)

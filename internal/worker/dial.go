@@ -5,16 +5,30 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/access"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Open is Options.Open over gRPC. seed reaches any coordinator.
-func Open(ctx context.Context, seed *grpc.ClientConn, address string, options ...grpc.DialOption) (Stream, error) {
-	conn := seed
+// Link reaches a mesh's coordinators over gRPC.
+type Link struct {
+	// Seed reaches any of them.
+	Seed    *grpc.ClientConn
+	keys    *access.Keys
+	address string
+}
+
+// Dial returns a link that connects when it is first used. Close its Seed when done.
+func Dial(keys *access.Keys, address string) (*Link, error) {
+	seed, err := keys.Dial(address)
+	return &Link{seed, keys, address}, err
+}
+
+// Open is Options.Open.
+func (l *Link) Open(ctx context.Context, address string) (Stream, error) {
+	conn := l.Seed
 	if address != "" {
 		var err error
-		if conn, err = rpc.Dial(address, options...); err != nil {
+		if conn, err = l.keys.DialPeer(address, l.address); err != nil {
 			return nil, err
 		}
 		context.AfterFunc(ctx, func() { _ = conn.Close() })

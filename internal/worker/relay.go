@@ -52,6 +52,9 @@ func (w *Worker) Adopt(handle uint64, ref *pb.TaskRef, await func() *pb.TaskResu
 	return t
 }
 
+// Abandoned is closed once the worker has let go of its tasks.
+func (w *Worker) Abandoned() <-chan struct{} { return w.linked.Done() }
+
 // Linked reports whether the worker can reach a coordinator now.
 func (w *Worker) Linked() bool {
 	w.mu.Lock()

@@ -136,7 +136,7 @@ func (t *task) run(ctx context.Context, grant *pb.Task, cached cachedValues) *pb
 	}
 	result := failure(fault.New(fault.Cancelled, "it was cancelled before it began"))
 	if ctx.Err() == nil {
-		result = t.w.Handle(ctx, &program.Task{Task: grant, ID: t.ref.GetTaskId(), Worker: t.w.ID, Values: values, Host: t})
+		result = t.w.handle(ctx, &program.Task{Task: grant, ID: t.ref.GetTaskId(), Worker: t.w.ID, Values: values, Host: t})
 	}
 	switch failed := result.GetFailure().GetError(); {
 	case failed != nil && errors.Is(context.Cause(ctx), errDrained):

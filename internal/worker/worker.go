@@ -190,6 +190,9 @@ func (w *Worker) stayInTouch(draining <-chan struct{}) error {
 				}
 			})
 		}
+		if refused := refusal(err); w.beatEvery.Load() == 0 && errors.Is(refused, ErrRefused) {
+			return refused
+		}
 		if !complained && w.linked.Err() == nil {
 			w.Log.Warn("waiting for a coordinator", "error", err)
 			complained = true

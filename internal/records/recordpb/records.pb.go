@@ -956,7 +956,9 @@ type Task struct {
 	// The stamp of the run in which the task paused. It stays paused through that run's retries.
 	PausedIn uint64 `protobuf:"fixed64,17,opt,name=paused_in,json=pausedIn,proto3" json:"paused_in,omitempty"`
 	// A worker was given the task, which is unsafe to repeat, and has not said how it ended.
-	InDoubt       bool `protobuf:"varint,18,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
+	InDoubt bool `protobuf:"varint,18,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
+	// Why the last attempt failed, until the next one starts.
+	LastFailure   string `protobuf:"bytes,19,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1115,6 +1117,13 @@ func (x *Task) GetInDoubt() bool {
 		return x.InDoubt
 	}
 	return false
+}
+
+func (x *Task) GetLastFailure() string {
+	if x != nil {
+		return x.LastFailure
+	}
+	return ""
 }
 
 // Call is the definition of a called task.
@@ -1825,7 +1834,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xef\x04\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\x92\x05\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x14\n" +
 	"\x05scope\x18\x02 \x01(\x06R\x05scope\x12\x1a\n" +
@@ -1849,7 +1858,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05value\x18\x0f \x01(\fR\x05value\x12\x19\n" +
 	"\bchild_ns\x18\x10 \x01(\tR\achildNs\x12\x1b\n" +
 	"\tpaused_in\x18\x11 \x01(\x06R\bpausedIn\x12\x19\n" +
-	"\bin_doubt\x18\x12 \x01(\bR\ainDoubt\"o\n" +
+	"\bin_doubt\x18\x12 \x01(\bR\ainDoubt\x12!\n" +
+	"\flast_failure\x18\x13 \x01(\tR\vlastFailure\"o\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12%\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallR\x04call\x12(\n" +

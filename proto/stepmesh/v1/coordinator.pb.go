@@ -3702,8 +3702,7 @@ func (x *DiagnoseRequest) GetNamespace() string {
 type DiagnoseResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Checks []*Check               `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
-	// The namespace's pools, as this coordinator sees them. Add up all coordinators for the
-	// mesh's waiting and running tasks.
+	// The namespace's pools, with this coordinator's tasks alone.
 	Pools         []*Pool `protobuf:"bytes,2,rep,name=pools,proto3" json:"pools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3754,11 +3753,13 @@ func (x *DiagnoseResponse) GetPools() []*Pool {
 }
 
 type Pool struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Workers       uint32                 `protobuf:"varint,2,opt,name=workers,proto3" json:"workers,omitempty"`
-	WaitingTasks  uint64                 `protobuf:"varint,3,opt,name=waiting_tasks,json=waitingTasks,proto3" json:"waiting_tasks,omitempty"`
-	RunningTasks  uint64                 `protobuf:"varint,4,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Workers      uint32                 `protobuf:"varint,2,opt,name=workers,proto3" json:"workers,omitempty"`
+	WaitingTasks uint64                 `protobuf:"varint,3,opt,name=waiting_tasks,json=waitingTasks,proto3" json:"waiting_tasks,omitempty"`
+	RunningTasks uint64                 `protobuf:"varint,4,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
+	// The slots of its workers, which they may share with other pools.
+	Slots         uint64 `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3821,11 +3822,297 @@ func (x *Pool) GetRunningTasks() uint64 {
 	return 0
 }
 
+func (x *Pool) GetSlots() uint64 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+type Worker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Slots         uint32                 `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
+	RunningTasks  uint32                 `protobuf:"varint,3,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
+	Hosted        []*Hosted              `protobuf:"bytes,4,rep,name=hosted,proto3" json:"hosted,omitempty"`
+	ConnectedAt   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=connected_at,json=connectedAt,proto3" json:"connected_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Worker) Reset() {
+	*x = Worker{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Worker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Worker) ProtoMessage() {}
+
+func (x *Worker) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Worker.ProtoReflect.Descriptor instead.
+func (*Worker) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+}
+
+func (x *Worker) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Worker) GetSlots() uint32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+func (x *Worker) GetRunningTasks() uint32 {
+	if x != nil {
+		return x.RunningTasks
+	}
+	return 0
+}
+
+func (x *Worker) GetHosted() []*Hosted {
+	if x != nil {
+		return x.Hosted
+	}
+	return nil
+}
+
+func (x *Worker) GetConnectedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ConnectedAt
+	}
+	return nil
+}
+
+type ListWorkersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListWorkersRequest) Reset() {
+	*x = ListWorkersRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListWorkersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListWorkersRequest) ProtoMessage() {}
+
+func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
+func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+}
+
+func (x *ListWorkersRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+type ListWorkersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that have workers or tasks.
+	Pools         []*Pool   `protobuf:"bytes,1,rep,name=pools,proto3" json:"pools,omitempty"`
+	Workers       []*Worker `protobuf:"bytes,2,rep,name=workers,proto3" json:"workers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListWorkersResponse) Reset() {
+	*x = ListWorkersResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListWorkersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListWorkersResponse) ProtoMessage() {}
+
+func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
+func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+}
+
+func (x *ListWorkersResponse) GetPools() []*Pool {
+	if x != nil {
+		return x.Pools
+	}
+	return nil
+}
+
+func (x *ListWorkersResponse) GetWorkers() []*Worker {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
+type ExplainThreadRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	ThreadId      string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainThreadRequest) Reset() {
+	*x = ExplainThreadRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainThreadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainThreadRequest) ProtoMessage() {}
+
+func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
+func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+}
+
+func (x *ExplainThreadRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ExplainThreadRequest) GetThreadId() string {
+	if x != nil {
+		return x.ThreadId
+	}
+	return ""
+}
+
+type ExplainThreadResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only its id, while the store is in trouble.
+	Thread *Thread `protobuf:"bytes,1,opt,name=thread,proto3" json:"thread,omitempty"`
+	// Empty if the thread has nothing left to do, or is between two supersteps.
+	Waits         []*Wait `protobuf:"bytes,2,rep,name=waits,proto3" json:"waits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainThreadResponse) Reset() {
+	*x = ExplainThreadResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainThreadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainThreadResponse) ProtoMessage() {}
+
+func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
+func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *ExplainThreadResponse) GetThread() *Thread {
+	if x != nil {
+		return x.Thread
+	}
+	return nil
+}
+
+func (x *ExplainThreadResponse) GetWaits() []*Wait {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
 var File_stepmesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\"\x8a\x01\n" +
+	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
 	"\rInvokeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\x120\n" +
@@ -4059,12 +4346,30 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"g\n" +
 	"\x10DiagnoseResponse\x12*\n" +
 	"\x06checks\x18\x01 \x03(\v2\x12.stepmesh.v1.CheckR\x06checks\x12'\n" +
-	"\x05pools\x18\x02 \x03(\v2\x11.stepmesh.v1.PoolR\x05pools\"~\n" +
+	"\x05pools\x18\x02 \x03(\v2\x11.stepmesh.v1.PoolR\x05pools\"\x94\x01\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aworkers\x18\x02 \x01(\rR\aworkers\x12#\n" +
 	"\rwaiting_tasks\x18\x03 \x01(\x04R\fwaitingTasks\x12#\n" +
-	"\rrunning_tasks\x18\x04 \x01(\x04R\frunningTasks2\xa7\x14\n" +
+	"\rrunning_tasks\x18\x04 \x01(\x04R\frunningTasks\x12\x14\n" +
+	"\x05slots\x18\x05 \x01(\x04R\x05slots\"\xbf\x01\n" +
+	"\x06Worker\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05slots\x18\x02 \x01(\rR\x05slots\x12#\n" +
+	"\rrunning_tasks\x18\x03 \x01(\rR\frunningTasks\x12+\n" +
+	"\x06hosted\x18\x04 \x03(\v2\x13.stepmesh.v1.HostedR\x06hosted\x12=\n" +
+	"\fconnected_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vconnectedAt\"2\n" +
+	"\x12ListWorkersRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"m\n" +
+	"\x13ListWorkersResponse\x12'\n" +
+	"\x05pools\x18\x01 \x03(\v2\x11.stepmesh.v1.PoolR\x05pools\x12-\n" +
+	"\aworkers\x18\x02 \x03(\v2\x13.stepmesh.v1.WorkerR\aworkers\"Q\n" +
+	"\x14ExplainThreadRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
+	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"m\n" +
+	"\x15ExplainThreadResponse\x12+\n" +
+	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\x12'\n" +
+	"\x05waits\x18\x02 \x03(\v2\x11.stepmesh.v1.WaitR\x05waits2\xd1\x15\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -4101,7 +4406,9 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
 	"DeleteItem\x12\x1e.stepmesh.v1.DeleteItemRequest\x1a\x1f.stepmesh.v1.DeleteItemResponse\x12P\n" +
 	"\vSearchItems\x12\x1f.stepmesh.v1.SearchItemsRequest\x1a .stepmesh.v1.SearchItemsResponse\x12J\n" +
-	"\tListPaths\x12\x1d.stepmesh.v1.ListPathsRequest\x1a\x1e.stepmesh.v1.ListPathsResponse\x12G\n" +
+	"\tListPaths\x12\x1d.stepmesh.v1.ListPathsRequest\x1a\x1e.stepmesh.v1.ListPathsResponse\x12P\n" +
+	"\vListWorkers\x12\x1f.stepmesh.v1.ListWorkersRequest\x1a .stepmesh.v1.ListWorkersResponse\x12V\n" +
+	"\rExplainThread\x12!.stepmesh.v1.ExplainThreadRequest\x1a\".stepmesh.v1.ExplainThreadResponse\x12G\n" +
 	"\bDiagnose\x12\x1c.stepmesh.v1.DiagnoseRequest\x1a\x1d.stepmesh.v1.DiagnoseResponseB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
@@ -4116,7 +4423,7 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_coordinator_proto_rawDescData
 }
 
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 71)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 76)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*InvokeRequest)(nil),             // 0: stepmesh.v1.InvokeRequest
 	(*InvokeResponse)(nil),            // 1: stepmesh.v1.InvokeResponse
@@ -4188,152 +4495,169 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*DiagnoseRequest)(nil),           // 67: stepmesh.v1.DiagnoseRequest
 	(*DiagnoseResponse)(nil),          // 68: stepmesh.v1.DiagnoseResponse
 	(*Pool)(nil),                      // 69: stepmesh.v1.Pool
-	nil,                               // 70: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 71: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 72: stepmesh.v1.Run
-	(*Event)(nil),                     // 73: stepmesh.v1.Event
-	(StreamMode)(0),                   // 74: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 75: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 76: stepmesh.v1.State
-	(*Retention)(nil),                 // 77: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 78: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 79: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 80: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 81: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 82: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 83: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 84: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 85: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 86: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 87: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 88: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 89: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 90: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 91: stepmesh.v1.PathPage
-	(*Check)(nil),                     // 92: stepmesh.v1.Check
+	(*Worker)(nil),                    // 70: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),        // 71: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 72: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),      // 73: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),     // 74: stepmesh.v1.ExplainThreadResponse
+	nil,                               // 75: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 76: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 77: stepmesh.v1.Run
+	(*Event)(nil),                     // 78: stepmesh.v1.Event
+	(StreamMode)(0),                   // 79: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 80: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 81: stepmesh.v1.State
+	(*Retention)(nil),                 // 82: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 83: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 84: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 85: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 86: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 87: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 88: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 89: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 90: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 91: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 92: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 93: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 94: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 95: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 96: stepmesh.v1.PathPage
+	(*Check)(nil),                     // 97: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 98: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 99: stepmesh.v1.Wait
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	71, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	72, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	71, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	73, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	71, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	72, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	72, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	72, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	72, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	74, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	73, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	72, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	75, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	76, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	75, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	75, // 15: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	76, // 16: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	77, // 17: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	78, // 18: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	78, // 19: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	79, // 20: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	78, // 21: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	78, // 22: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	76, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	77, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	76, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	78, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	76, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	77, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	77, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	77, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	77, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	79, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	78, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	77, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	80, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	81, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	80, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	80, // 15: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	81, // 16: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	82, // 17: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	83, // 18: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	83, // 19: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	84, // 20: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	83, // 21: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	83, // 22: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
 	36, // 23: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
 	36, // 24: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	78, // 25: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	80, // 26: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	81, // 27: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	83, // 25: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	85, // 26: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	86, // 27: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
 	38, // 28: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	82, // 29: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	81, // 30: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	87, // 29: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	86, // 30: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
 	37, // 31: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
 	37, // 32: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	81, // 33: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	86, // 33: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
 	37, // 34: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
 	37, // 35: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	83, // 36: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	84, // 37: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	83, // 38: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	70, // 39: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	85, // 40: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	86, // 41: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	87, // 42: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	86, // 43: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	88, // 44: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	89, // 45: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	90, // 46: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	91, // 47: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	92, // 48: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	88, // 36: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	89, // 37: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	88, // 38: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	75, // 39: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	90, // 40: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	91, // 41: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	92, // 42: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	91, // 43: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	93, // 44: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	94, // 45: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	95, // 46: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	96, // 47: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	97, // 48: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
 	69, // 49: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	0,  // 50: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	2,  // 51: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	4,  // 52: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	6,  // 53: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	8,  // 54: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	10, // 55: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	12, // 56: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	14, // 57: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	16, // 58: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	18, // 59: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	20, // 60: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	22, // 61: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	24, // 62: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	26, // 63: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	28, // 64: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	30, // 65: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	32, // 66: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	34, // 67: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	39, // 68: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	41, // 69: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	43, // 70: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	45, // 71: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	47, // 72: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	49, // 73: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	51, // 74: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	53, // 75: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	55, // 76: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	57, // 77: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	59, // 78: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	61, // 79: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	63, // 80: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	65, // 81: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	67, // 82: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	1,  // 83: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	3,  // 84: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	5,  // 85: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	7,  // 86: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	9,  // 87: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	11, // 88: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	13, // 89: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	15, // 90: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	17, // 91: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	19, // 92: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	21, // 93: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	23, // 94: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	25, // 95: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	27, // 96: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	29, // 97: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	31, // 98: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	33, // 99: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	35, // 100: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	40, // 101: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	42, // 102: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	44, // 103: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	46, // 104: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	48, // 105: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	50, // 106: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	52, // 107: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	54, // 108: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	56, // 109: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	58, // 110: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	60, // 111: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	62, // 112: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	64, // 113: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	66, // 114: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	68, // 115: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	83, // [83:116] is the sub-list for method output_type
-	50, // [50:83] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	98, // 50: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	87, // 51: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	69, // 52: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	70, // 53: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	83, // 54: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	99, // 55: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	0,  // 56: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	2,  // 57: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	4,  // 58: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	6,  // 59: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	8,  // 60: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	10, // 61: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	12, // 62: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	14, // 63: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	16, // 64: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	18, // 65: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	20, // 66: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	22, // 67: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	24, // 68: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	26, // 69: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	28, // 70: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	30, // 71: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	32, // 72: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	34, // 73: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	39, // 74: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	41, // 75: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	43, // 76: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	45, // 77: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	47, // 78: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	49, // 79: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	51, // 80: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	53, // 81: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	55, // 82: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	57, // 83: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	59, // 84: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	61, // 85: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	63, // 86: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	65, // 87: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	71, // 88: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	73, // 89: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	67, // 90: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	1,  // 91: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	3,  // 92: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	5,  // 93: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	7,  // 94: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	9,  // 95: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	11, // 96: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	13, // 97: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	15, // 98: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	17, // 99: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	19, // 100: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	21, // 101: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	23, // 102: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	25, // 103: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	27, // 104: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	29, // 105: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	31, // 106: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	33, // 107: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	35, // 108: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	40, // 109: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	42, // 110: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	44, // 111: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	46, // 112: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	48, // 113: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	50, // 114: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	52, // 115: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	54, // 116: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	56, // 117: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	58, // 118: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	60, // 119: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	62, // 120: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	64, // 121: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	66, // 122: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	72, // 123: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	74, // 124: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	68, // 125: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	91, // [91:126] is the sub-list for method output_type
+	56, // [56:91] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -4346,13 +4670,14 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	file_stepmesh_v1_item_proto_init()
 	file_stepmesh_v1_thread_proto_init()
 	file_stepmesh_v1_tool_proto_init()
+	file_stepmesh_v1_worker_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   71,
+			NumMessages:   76,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

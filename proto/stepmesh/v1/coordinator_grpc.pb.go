@@ -51,6 +51,8 @@ const (
 	CoordinatorService_DeleteItem_FullMethodName        = "/stepmesh.v1.CoordinatorService/DeleteItem"
 	CoordinatorService_SearchItems_FullMethodName       = "/stepmesh.v1.CoordinatorService/SearchItems"
 	CoordinatorService_ListPaths_FullMethodName         = "/stepmesh.v1.CoordinatorService/ListPaths"
+	CoordinatorService_ListWorkers_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListWorkers"
+	CoordinatorService_ExplainThread_FullMethodName     = "/stepmesh.v1.CoordinatorService/ExplainThread"
 	CoordinatorService_Diagnose_FullMethodName          = "/stepmesh.v1.CoordinatorService/Diagnose"
 )
 
@@ -120,6 +122,10 @@ type CoordinatorServiceClient interface {
 	DeleteItem(ctx context.Context, in *DeleteItemRequest, opts ...grpc.CallOption) (*DeleteItemResponse, error)
 	SearchItems(ctx context.Context, in *SearchItemsRequest, opts ...grpc.CallOption) (*SearchItemsResponse, error)
 	ListPaths(ctx context.Context, in *ListPathsRequest, opts ...grpc.CallOption) (*ListPathsResponse, error)
+	// ListWorkers reports on the namespace's pools and workers, over all coordinators.
+	ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error)
+	// ExplainThread says what a thread is waiting for, and what to do about it.
+	ExplainThread(ctx context.Context, in *ExplainThreadRequest, opts ...grpc.CallOption) (*ExplainThreadResponse, error)
 	// Diagnose checks the coordinator's connections and the store's settings.
 	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
 }
@@ -482,6 +488,26 @@ func (c *coordinatorServiceClient) ListPaths(ctx context.Context, in *ListPathsR
 	return out, nil
 }
 
+func (c *coordinatorServiceClient) ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListWorkersResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ListWorkers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ExplainThread(ctx context.Context, in *ExplainThreadRequest, opts ...grpc.CallOption) (*ExplainThreadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainThreadResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ExplainThread_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *coordinatorServiceClient) Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DiagnoseResponse)
@@ -558,6 +584,10 @@ type CoordinatorServiceServer interface {
 	DeleteItem(context.Context, *DeleteItemRequest) (*DeleteItemResponse, error)
 	SearchItems(context.Context, *SearchItemsRequest) (*SearchItemsResponse, error)
 	ListPaths(context.Context, *ListPathsRequest) (*ListPathsResponse, error)
+	// ListWorkers reports on the namespace's pools and workers, over all coordinators.
+	ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error)
+	// ExplainThread says what a thread is waiting for, and what to do about it.
+	ExplainThread(context.Context, *ExplainThreadRequest) (*ExplainThreadResponse, error)
 	// Diagnose checks the coordinator's connections and the store's settings.
 	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
 	mustEmbedUnimplementedCoordinatorServiceServer()
@@ -665,6 +695,12 @@ func (UnimplementedCoordinatorServiceServer) SearchItems(context.Context, *Searc
 }
 func (UnimplementedCoordinatorServiceServer) ListPaths(context.Context, *ListPathsRequest) (*ListPathsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPaths not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListWorkers not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ExplainThread(context.Context, *ExplainThreadRequest) (*ExplainThreadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExplainThread not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
@@ -1234,6 +1270,42 @@ func _CoordinatorService_ListPaths_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CoordinatorService_ListWorkers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListWorkersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ListWorkers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ListWorkers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ListWorkers(ctx, req.(*ListWorkersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ExplainThread_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainThreadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ExplainThread(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ExplainThread_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ExplainThread(ctx, req.(*ExplainThreadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CoordinatorService_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DiagnoseRequest)
 	if err := dec(in); err != nil {
@@ -1370,6 +1442,14 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListPaths",
 			Handler:    _CoordinatorService_ListPaths_Handler,
+		},
+		{
+			MethodName: "ListWorkers",
+			Handler:    _CoordinatorService_ListWorkers_Handler,
+		},
+		{
+			MethodName: "ExplainThread",
+			Handler:    _CoordinatorService_ExplainThread_Handler,
 		},
 		{
 			MethodName: "Diagnose",

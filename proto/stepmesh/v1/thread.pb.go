@@ -155,10 +155,20 @@ const (
 	WaitKind_WAIT_KIND_POOL WaitKind = 1
 	// The store is full or cannot be reached.
 	WaitKind_WAIT_KIND_STORE WaitKind = 2
-	// Tasks of this superstep have finished, and slower ones are still running.
+	// A task is still running. A Run says so only once others of its superstep have finished.
 	WaitKind_WAIT_KIND_TASKS WaitKind = 3
 	// A retry's delay, or a sleep.
 	WaitKind_WAIT_KIND_TIMER WaitKind = 4
+	// The kinds from here on come only from ExplainThread. This one is a retry's delay.
+	WaitKind_WAIT_KIND_RETRY WaitKind = 5
+	// The pool has workers, and none has taken the task yet.
+	WaitKind_WAIT_KIND_BACKLOG WaitKind = 6
+	// The task's worker has gone silent, and has the grace period to come back.
+	WaitKind_WAIT_KIND_SILENT_WORKER WaitKind = 7
+	// Somebody must answer, or resume the thread.
+	WaitKind_WAIT_KIND_PERSON WaitKind = 8
+	// The last run failed.
+	WaitKind_WAIT_KIND_FAILURE WaitKind = 9
 )
 
 // Enum value maps for WaitKind.
@@ -169,13 +179,23 @@ var (
 		2: "WAIT_KIND_STORE",
 		3: "WAIT_KIND_TASKS",
 		4: "WAIT_KIND_TIMER",
+		5: "WAIT_KIND_RETRY",
+		6: "WAIT_KIND_BACKLOG",
+		7: "WAIT_KIND_SILENT_WORKER",
+		8: "WAIT_KIND_PERSON",
+		9: "WAIT_KIND_FAILURE",
 	}
 	WaitKind_value = map[string]int32{
-		"WAIT_KIND_UNSPECIFIED": 0,
-		"WAIT_KIND_POOL":        1,
-		"WAIT_KIND_STORE":       2,
-		"WAIT_KIND_TASKS":       3,
-		"WAIT_KIND_TIMER":       4,
+		"WAIT_KIND_UNSPECIFIED":   0,
+		"WAIT_KIND_POOL":          1,
+		"WAIT_KIND_STORE":         2,
+		"WAIT_KIND_TASKS":         3,
+		"WAIT_KIND_TIMER":         4,
+		"WAIT_KIND_RETRY":         5,
+		"WAIT_KIND_BACKLOG":       6,
+		"WAIT_KIND_SILENT_WORKER": 7,
+		"WAIT_KIND_PERSON":        8,
+		"WAIT_KIND_FAILURE":       9,
 	}
 )
 
@@ -828,10 +848,12 @@ func (x *Run) GetTemporary() bool {
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  WaitKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=stepmesh.v1.WaitKind" json:"kind,omitempty"`
-	// For WAIT_KIND_POOL.
+	// The pool of the task that waits, if it has one.
 	Pool string `protobuf:"bytes,2,opt,name=pool,proto3" json:"pool,omitempty"`
 	// A sentence for people.
-	Detail        string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	// What to do about it. Set by ExplainThread.
+	Advice        string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -883,6 +905,13 @@ func (x *Wait) GetPool() string {
 func (x *Wait) GetDetail() string {
 	if x != nil {
 		return x.Detail
+	}
+	return ""
+}
+
+func (x *Wait) GetAdvice() string {
+	if x != nil {
+		return x.Advice
 	}
 	return ""
 }
@@ -1511,11 +1540,12 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"created_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x125\n" +
 	"\bended_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12#\n" +
 	"\rcheckpoint_id\x18\r \x01(\tR\fcheckpointId\x12\x1c\n" +
-	"\ttemporary\x18\x0e \x01(\bR\ttemporary\"]\n" +
+	"\ttemporary\x18\x0e \x01(\bR\ttemporary\"u\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail\"\x82\x04\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x16\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\"\x82\x04\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.stepmesh.v1.EventKindR\x04kind\x12+\n" +
@@ -1595,13 +1625,18 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11RUN_STATUS_PAUSED\x10\x04\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x05\x12\x18\n" +
 	"\x14RUN_STATUS_CANCELLED\x10\x06\x12\x1a\n" +
-	"\x16RUN_STATUS_ROLLED_BACK\x10\a*x\n" +
+	"\x16RUN_STATUS_ROLLED_BACK\x10\a*\xee\x01\n" +
 	"\bWaitKind\x12\x19\n" +
 	"\x15WAIT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eWAIT_KIND_POOL\x10\x01\x12\x13\n" +
 	"\x0fWAIT_KIND_STORE\x10\x02\x12\x13\n" +
 	"\x0fWAIT_KIND_TASKS\x10\x03\x12\x13\n" +
-	"\x0fWAIT_KIND_TIMER\x10\x04*\x9c\x02\n" +
+	"\x0fWAIT_KIND_TIMER\x10\x04\x12\x13\n" +
+	"\x0fWAIT_KIND_RETRY\x10\x05\x12\x15\n" +
+	"\x11WAIT_KIND_BACKLOG\x10\x06\x12\x1b\n" +
+	"\x17WAIT_KIND_SILENT_WORKER\x10\a\x12\x14\n" +
+	"\x10WAIT_KIND_PERSON\x10\b\x12\x15\n" +
+	"\x11WAIT_KIND_FAILURE\x10\t*\x9c\x02\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eEVENT_KIND_RUN\x10\x01\x12\x13\n" +

@@ -1,0 +1,158 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/tap"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// recheckEvery is how often an open stream's token is looked at again.
+const recheckEvery = 2 * time.Second
+
+// ErrLapsed ends a stream whose token is no longer good. It asks for a retry, since the caller may
+// have a new one.
+var ErrLapsed = fault.New(fault.Unavailable, "the stream's token has expired or was revoked")
+
+// Admit refuses a listener that the settings do not protect as they promise.
+func (k *Keys) Admit(listener net.Listener) error {
+	if k.identity != nil && k.config.TLSCertFile == "" {
+		return errors.New("a service that uses TLS needs STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE")
+	}
+	return k.AdmitHTTP(listener)
+}
+
+// AdmitHTTP is Admit for a port that a worker without a certificate may have too.
+func (k *Keys) AdmitHTTP(listener net.Listener) error {
+	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && k.accepted == nil && !k.config.AllowUnauthenticated {
+		return fmt.Errorf("%s can be reached from other hosts, and would accept every call; give --auth-file, or else --allow-unauthenticated", tcp)
+	}
+	return nil
+}
+
+// NewServer is rpc.NewServer behind TLS and tokens.
+func (k *Keys) NewServer(maxReceive int, extra ...grpc.ServerOption) *rpc.Server {
+	var options []grpc.ServerOption
+	if k.identity != nil {
+		options = append(options, grpc.Creds(rotating{insecure.NewCredentials(), k.identity, ""}))
+	}
+	if k.accepted != nil {
+		options = append(options, grpc.InTapHandle(k.greet), grpc.ChainUnaryInterceptor(guardCall), grpc.ChainStreamInterceptor(k.guardStream))
+	}
+	return rpc.NewServer(maxReceive, append(options, extra...)...)
+}
+
+// caller is who makes a call, and the rule for it.
+type caller struct {
+	token string
+	grant Grant
+	rule  Rule
+}
+
+type callerKey struct{}
+
+// greet sees a call's headers, so a stranger's message is never read.
+func (k *Keys) greet(ctx context.Context, info *tap.Info) (_ context.Context, err error) {
+	rule, known := rules[info.FullMethodName]
+	c := &caller{rule: rule}
+	if rule.scope != public {
+		c.token = bearerToken(strings.Join(info.Header.Get("authorization"), ","))
+		if c.grant, err = k.Identify(c.token); err == nil {
+			err = c.grant.checkRole(rule)
+		}
+	}
+	if err == nil && !known {
+		err = refuse(fault.PermissionDenied, "no rule allows %.200s", info.FullMethodName)
+	}
+	return context.WithValue(ctx, callerKey{}, c), err
+}
+
+func bearerToken(header string) string {
+	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// check is for a call's first message.
+func (c *caller) check(request any) error {
+	if c.rule.scope != oneNamespace {
+		return nil
+	}
+	switch first := request.(type) {
+	case *pb.WorkRequest:
+		request = append(first.GetMessages(), nil)[0].GetHello()
+	case *pb.ServeRequest:
+		request = append(first.GetMessages(), nil)[0].GetOffer()
+	}
+	named, ok := request.(interface{ GetNamespace() string })
+	if !ok {
+		return refuse(fault.PermissionDenied, "the request names no namespace")
+	}
+	return c.grant.Allows(c.rule, named.GetNamespace())
+}
+
+func guardCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if err := ctx.Value(callerKey{}).(*caller).check(request); err != nil {
+		return nil, err
+	}
+	return handle(ctx, request)
+}
+
+func (k *Keys) guardStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	c := stream.Context().Value(callerKey{}).(*caller)
+	if c.rule.scope == public {
+		return handle(server, stream)
+	}
+	ctx, lapse := context.WithCancelCause(stream.Context())
+	defer lapse(nil)
+	go func() {
+		for rpc.Sleep(ctx, recheckEvery) {
+			if now, err := k.Identify(c.token); err != nil || now.Role != c.grant.Role || now.Namespace != c.grant.Namespace {
+				lapse(ErrLapsed)
+			}
+		}
+	}()
+	err := handle(server, &guardedStream{ServerStream: stream, ctx: ctx, caller: c})
+	if errors.Is(context.Cause(ctx), ErrLapsed) {
+		return ErrLapsed
+	}
+	return err
+}
+
+type guardedStream struct {
+	grpc.ServerStream
+	ctx     context.Context
+	caller  *caller
+	checked bool
+}
+
+func (s *guardedStream) Context() context.Context { return s.ctx }
+
+func (s *guardedStream) RecvMsg(request any) error {
+	err := s.ServerStream.RecvMsg(request)
+	if err == nil && !s.checked {
+		err = s.caller.check(request)
+		s.checked = err == nil
+	}
+	if err == nil {
+		return context.Cause(s.ctx)
+	}
+	return err
+}
+
+// OnBehalf makes calls on a connection without a token of its own carry the token of the call in from.
+func OnBehalf(ctx, from context.Context) context.Context {
+	return metadata.NewOutgoingContext(ctx, metadata.MD{"authorization": metadata.ValueFromIncomingContext(from, "authorization")})
+}

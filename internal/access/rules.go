@@ -1,0 +1,152 @@
+package access
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Rule says who may do something. An admin may do anything in its namespace.
+type Rule struct {
+	roles []Role
+	scope scope
+}
+
+type scope int
+
+const (
+	// oneNamespace needs a token for the namespace that the request names.
+	oneNamespace scope = iota
+	// wholeMesh needs a token for all namespaces.
+	wholeMesh
+	// noData needs a token for any namespace.
+	noData
+	// public needs no token.
+	public
+)
+
+// The rules.
+var (
+	Read  = Rule{roles: []Role{Reader, Client}}
+	Write = Rule{roles: []Role{Client}}
+	// Monitor is for what describes all namespaces, and Operate for what reaches into them.
+	Monitor = Rule{roles: []Role{Reader}, scope: wholeMesh}
+	Operate = Rule{scope: wholeMesh}
+
+	work     = Rule{roles: []Role{Worker}}
+	manage   = Rule{}
+	describe = Rule{roles: Roles}
+	reflect  = Rule{roles: Roles, scope: noData}
+	probe    = Rule{scope: public}
+)
+
+// rules covers every method. One that is missing is refused.
+var rules = map[string]Rule{
+	pb.CoordinatorService_GetRun_FullMethodName:        Read,
+	pb.CoordinatorService_ListRuns_FullMethodName:      Read,
+	pb.CoordinatorService_JoinRun_FullMethodName:       Read,
+	pb.CoordinatorService_WatchRun_FullMethodName:      Read,
+	pb.CoordinatorService_GetState_FullMethodName:      Read,
+	pb.CoordinatorService_ListHistory_FullMethodName:   Read,
+	pb.CoordinatorService_GetThread_FullMethodName:     Read,
+	pb.CoordinatorService_SearchThreads_FullMethodName: Read,
+	pb.CoordinatorService_ExportThread_FullMethodName:  Read,
+	pb.CoordinatorService_ExplainThread_FullMethodName: Read,
+	pb.CoordinatorService_GetItem_FullMethodName:       Read,
+	pb.CoordinatorService_SearchItems_FullMethodName:   Read,
+	pb.CoordinatorService_ListPaths_FullMethodName:     Read,
+	pb.CoordinatorService_ListWorkers_FullMethodName:   Read,
+	pb.CoordinatorService_Diagnose_FullMethodName:      Read,
+
+	pb.CoordinatorService_ListGraphs_FullMethodName: describe,
+	pb.CoordinatorService_GetGraph_FullMethodName:   describe,
+	pb.CoordinatorService_ListTools_FullMethodName:  describe,
+
+	pb.CoordinatorService_Invoke_FullMethodName:       Write,
+	pb.CoordinatorService_Stream_FullMethodName:       Write,
+	pb.CoordinatorService_StartRun_FullMethodName:     Write,
+	pb.CoordinatorService_CancelRun_FullMethodName:    Write,
+	pb.CoordinatorService_UpdateState_FullMethodName:  Write,
+	pb.CoordinatorService_PutThread_FullMethodName:    Write,
+	pb.CoordinatorService_CopyThread_FullMethodName:   Write,
+	pb.CoordinatorService_DeleteThread_FullMethodName: Write,
+	pb.CoordinatorService_CallTool_FullMethodName:     Write,
+	pb.CoordinatorService_PutItem_FullMethodName:      Write,
+	pb.CoordinatorService_DeleteItem_FullMethodName:   Write,
+
+	pb.CoordinatorService_RegisterGraph_FullMethodName: work,
+	pb.CoordinatorService_RegisterTools_FullMethodName: work,
+	pb.WorkerService_Work_FullMethodName:               work,
+	pb.GatewayService_Serve_FullMethodName:             work,
+
+	pb.CoordinatorService_SetCurrentVersion_FullMethodName: manage,
+	pb.CoordinatorService_RetireVersion_FullMethodName:     manage,
+	pb.CoordinatorService_DeleteTool_FullMethodName:        manage,
+	pb.CoordinatorService_ImportThread_FullMethodName:      manage,
+
+	pb.CheckpointService_Exchange_FullMethodName: Operate,
+	pb.CheckpointService_Inspect_FullMethodName:  Operate,
+
+	reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName: reflect,
+	"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo":  reflect,
+
+	healthpb.Health_Check_FullMethodName: probe,
+	healthpb.Health_List_FullMethodName:  probe,
+	healthpb.Health_Watch_FullMethodName: probe,
+}
+
+// Refusals counts the calls that this process has refused.
+var Refusals atomic.Uint64
+
+func refuse(code pb.ErrorCode, format string, args ...any) error {
+	Refusals.Add(1)
+	return fault.New(code, format, args...)
+}
+
+// Authenticates reports whether calls need a token.
+func (k *Keys) Authenticates() bool { return k.accepted != nil }
+
+// Identify returns what a token grants. Where calls need none, anything grants all.
+func (k *Keys) Identify(token string) (Grant, error) {
+	if k.accepted == nil {
+		return Grant{Role: Admin, Namespace: AllNamespaces}, nil
+	}
+	grant, known := k.accepted.get()[hash(token)]
+	switch {
+	case token == "":
+		return Grant{}, refuse(fault.Unauthenticated, "the mesh needs a token; set STEPMESH_TOKEN or STEPMESH_TOKEN_FILE")
+	case !known:
+		return Grant{}, refuse(fault.Unauthenticated, "the token is not known")
+	case !grant.Expires.IsZero() && time.Now().After(grant.Expires):
+		return Grant{}, refuse(fault.Unauthenticated, "the token has expired")
+	}
+	return grant, nil
+}
+
+func (g Grant) checkRole(rule Rule) error {
+	if g.Role != Admin && !slices.Contains(rule.roles, g.Role) {
+		return refuse(fault.PermissionDenied, "the token's role is %s, and this needs one of %s", g.Role, append(slices.Clip(rule.roles), Admin))
+	}
+	if rule.scope == wholeMesh && g.Namespace != AllNamespaces {
+		return refuse(fault.PermissionDenied, "this needs a token for all namespaces")
+	}
+	return nil
+}
+
+// Allows checks a grant against a rule, for a request in a namespace.
+func (g Grant) Allows(rule Rule, namespace string) error {
+	if err := g.checkRole(rule); err != nil {
+		return err
+	}
+	if namespace = cmp.Or(namespace, "default"); rule.scope == oneNamespace && g.Namespace != AllNamespaces && g.Namespace != namespace {
+		return refuse(fault.PermissionDenied, "the token is for namespace %q, not %.63q; set STEPMESH_NAMESPACE", g.Namespace, namespace)
+	}
+	return nil
+}

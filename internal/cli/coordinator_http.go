@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// serveCoordinator starts the HTTP port of a coordinator. Its routes call the coordinator's own
+// gRPC API, each with its request's token.
+func (v *service) serveCoordinator(c *coordinator.Coordinator) error {
+	conn, err := v.keys.WithoutToken().Dial(c.LocalAddress())
+	if err != nil {
+		return err
+	}
+	v.closers = append(v.closers, func() { _ = conn.Close() })
+	api := pb.NewCoordinatorServiceClient(conn)
+	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Read, poolCount(api)))
+	v.port.serve(v.log, func(context.Context) bool { return c.Ready() }, c.Metrics())
+	return nil
+}
+
+// poolCount is what an autoscaler reads. A pool that nothing knows of has no tasks.
+func poolCount(api pb.CoordinatorServiceClient) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		fleet, err := api.ListWorkers(access.ForRequest(r.Context(), r), &pb.ListWorkersRequest{Namespace: r.PathValue("namespace")})
+		if err != nil {
+			status := http.StatusServiceUnavailable
+			if fault.Is(err, fault.InvalidArgument) {
+				status = http.StatusBadRequest
+			}
+			http.Error(w, fault.Of(err).GetMessage(), status)
+			return
+		}
+		var pool *pb.Pool
+		for _, candidate := range fleet.GetPools() {
+			if candidate.GetName() == r.PathValue("pool") {
+				pool = candidate
+			}
+		}
+		writeJSON(w, map[string]uint64{
+			"tasks": pool.GetWaitingTasks() + pool.GetRunningTasks(), "waiting": pool.GetWaitingTasks(), "running": pool.GetRunningTasks(),
+			"workers": uint64(pool.GetWorkers()), "slots": pool.GetSlots(),
+		})
+	}
+}

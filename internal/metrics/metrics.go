@@ -1,0 +1,115 @@
+// Package metrics defines what a coordinator reports to Prometheus. docs/observability.md lists it.
+package metrics
+
+import (
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// Registry holds them all.
+var Registry = prometheus.NewRegistry()
+
+var (
+	define = promauto.With(Registry)
+	// From a quarter of a millisecond to about an hour.
+	buckets = prometheus.ExponentialBuckets(0.00025, 3, 16)
+)
+
+func histogram(name, help string, labels ...string) *prometheus.HistogramVec {
+	return define.NewHistogramVec(prometheus.HistogramOpts{Namespace: "stepmesh", Name: name, Help: help, Buckets: buckets}, labels)
+}
+
+func counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return define.NewCounterVec(prometheus.CounterOpts{Namespace: "stepmesh", Name: name, Help: help}, labels)
+}
+
+// The label is not "namespace", which Prometheus gives to a pod's.
+var (
+	stepSeconds = histogram("step_seconds", "From the start of a superstep to its merge.", "mesh_namespace")
+	storedBytes = counter("stored_bytes_total", "Bytes that threads' commits have written.", "mesh_namespace")
+	runs        = counter("runs_total", "Runs that have ended or paused.", "mesh_namespace", "status")
+	modelTokens = counter("model_tokens_total", "Tokens in the usage of the messages that nodes have written.", "mesh_namespace", "direction")
+
+	queueWait   = histogram("queue_wait_seconds", "From a task's being ready to its claim.", "mesh_namespace", "pool")
+	taskSeconds = histogram("task_seconds", "From a task's claim to its end.", "mesh_namespace", "pool")
+	retries     = counter("retries_total", "Failed attempts that are tried again.", "mesh_namespace", "pool")
+	lostTasks   = counter("lost_tasks_total", "Tasks whose worker was lost.", "mesh_namespace", "pool")
+
+	// CommitSeconds and Takeovers have no labels.
+	CommitSeconds = histogram("commit_seconds", "How long a thread's commit takes, with its retries.").WithLabelValues()
+	Takeovers     = counter("takeovers_total", "Active runs taken from a coordinator that did not hand them over.").WithLabelValues()
+)
+
+// Namespace holds one namespace's series.
+type Namespace struct {
+	StepSeconds                            prometheus.Observer
+	StoredBytes, InputTokens, OutputTokens prometheus.Counter
+	// Runs is by status.
+	Runs map[string]prometheus.Counter
+}
+
+// Pool holds one pool's series.
+type Pool struct {
+	// Labels are its namespace's and its own.
+	Labels                 [2]string
+	QueueWait, TaskSeconds prometheus.Observer
+	Retries, LostTasks     prometheus.Counter
+}
+
+// Users name namespaces and pools, so past these counts the new ones share the label Other.
+const (
+	maxNamespaces = 100
+	maxPools      = 500
+	// Other is no valid namespace.
+	Other = "_other"
+)
+
+var (
+	mu         sync.RWMutex
+	namespaces = map[string]*Namespace{}
+	pools      = map[[2]string]*Pool{}
+)
+
+func bounded[K comparable, V any](known map[K]*V, key, other K, limit int, create func(K) *V) *V {
+	mu.RLock()
+	found := known[key]
+	mu.RUnlock()
+	if found != nil {
+		return found
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if known[key] == nil && len(known) >= limit {
+		key = other
+	}
+	if known[key] == nil {
+		known[key] = create(key)
+	}
+	return known[key]
+}
+
+// In returns a namespace's series. They all start at 0, so that their first rise is seen.
+func In(namespace string) *Namespace {
+	return bounded(namespaces, namespace, Other, maxNamespaces, func(name string) *Namespace {
+		n := &Namespace{
+			StepSeconds: stepSeconds.WithLabelValues(name), StoredBytes: storedBytes.WithLabelValues(name), Runs: map[string]prometheus.Counter{},
+			InputTokens: modelTokens.WithLabelValues(name, "input"), OutputTokens: modelTokens.WithLabelValues(name, "output"),
+		}
+		for _, status := range []string{"succeeded", "paused", "failed", "cancelled", "rolled_back"} {
+			n.Runs[status] = runs.WithLabelValues(name, status)
+		}
+		return n
+	})
+}
+
+// Of returns a pool's series.
+func Of(namespace, pool string) *Pool {
+	return bounded(pools, [2]string{namespace, pool}, [2]string{Other, Other}, maxPools, func(labels [2]string) *Pool {
+		return &Pool{
+			Labels: labels, QueueWait: queueWait.WithLabelValues(labels[:]...), TaskSeconds: taskSeconds.WithLabelValues(labels[:]...),
+			Retries: retries.WithLabelValues(labels[:]...), LostTasks: lostTasks.WithLabelValues(labels[:]...),
+		}
+	})
+}

@@ -1,0 +1,128 @@
+package owner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/tidwall/gjson"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/stepmesh/stepmesh/internal/metrics"
+	"github.com/stepmesh/stepmesh/internal/reduce"
+	"github.com/stepmesh/stepmesh/internal/tracing"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Spans hold ids, names and codes, but no state and no error's text, which may quote it. Their own
+// ids are derived from the run's, so every owner of a run makes the same ones.
+
+func (a *actor) metrics() *metrics.Namespace { return metrics.In(a.address.Namespace) }
+
+// traced returns the run's span, or nil.
+func (r *run) traced() trace.Span {
+	info, tracer := r.record.GetInfo(), r.a.o.tracer
+	if id := r.rawID; r.span == nil && tracer != nil && r.edit == nil && id() != nil {
+		_, r.span = tracer.Start(tracing.WithIDs(context.Background(), trace.TraceID(id()), xxhash.Sum64(id())), "run "+info.GetGraph(),
+			trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(info.GetCreatedAt().AsTime()), trace.WithAttributes(
+				attribute.String("stepmesh.namespace", r.a.address.Namespace), attribute.String("stepmesh.graph", info.GetGraph()),
+				attribute.String("stepmesh.graph.version", info.GetVersion()), attribute.String("stepmesh.run.id", info.GetId()),
+				attribute.String("stepmesh.thread.id", r.a.threadID()), attribute.String("gen_ai.conversation.id", r.a.threadID()),
+			))
+	}
+	return r.span
+}
+
+func (r *run) observeEnd() {
+	info, span := r.record.GetInfo(), r.traced()
+	status := strings.ToLower(strings.TrimPrefix(info.GetStatus().String(), "RUN_STATUS_"))
+	r.a.afterCommit(func() {
+		r.a.metrics().Runs[status].Inc()
+		if span != nil {
+			span.SetAttributes(attribute.String("stepmesh.run.status", status))
+			markFailed(span, info.GetError())
+			span.End()
+		}
+	})
+}
+
+func markFailed(span trace.Span, err *pb.Error) {
+	if span != nil && err != nil {
+		span.SetStatus(codes.Error, err.GetCode().String())
+		span.SetAttributes(attribute.String("error.type", cmp.Or(err.GetType(), err.GetCode().String())))
+	}
+}
+
+// observeStart is for an execution that has got its worker.
+func (t *task) observeStart() {
+	r, queuedAt := t.frame.run, cmp.Or(t.readyAt, t.startedAt)
+	if !t.readyAt.IsZero() {
+		t.lane.queue.metrics.QueueWait.Observe(t.startedAt.Sub(t.readyAt).Seconds())
+	}
+	parent := r.traced()
+	if parent == nil {
+		return
+	}
+	for above := cmp.Or(t.caller, t.frame.parent); above != nil; above = cmp.Or(above.caller, above.frame.parent) {
+		if above.span != nil {
+			parent = above.span
+			break
+		}
+	}
+	name, about := "task "+t.runnerName(), []attribute.KeyValue{
+		attribute.String("stepmesh.task.id", t.id), attribute.String("stepmesh.pool", t.lane.queue.Pool), attribute.String("stepmesh.worker", t.worker),
+		attribute.Int64("stepmesh.step", t.frame.state.Step+1), attribute.Int64("stepmesh.attempt", int64(t.record.GetFailures())+1),
+	}
+	if t.lane.queue.Tool {
+		name, about = "execute_tool "+t.name, append(about, attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", t.name))
+	}
+	ctx := tracing.WithIDs(trace.ContextWithSpan(context.Background(), parent), trace.TraceID{}, xxhash.Sum64String(t.id)^t.lease())
+	_, t.span = r.a.o.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(queuedAt), trace.WithAttributes(about...))
+	t.span.AddEvent("claimed", trace.WithTimestamp(t.startedAt))
+}
+
+func (t *task) observeEnd() {
+	if t.worker != "" {
+		t.lane.queue.metrics.TaskSeconds.Observe(time.Since(t.startedAt).Seconds())
+	}
+	if t.span != nil {
+		t.span.End()
+	}
+	t.span, t.readyAt = nil, time.Time{}
+}
+
+// countTokens adds up the usage in the new messages that a node has written, in any language.
+func (t *task) countTokens(writes []reduce.Write) {
+	f := t.frame
+	for _, w := range writes {
+		if f.graph.Channels[w.Channel].GetReducer() != pb.Reducer_REDUCER_MESSAGES || !bytes.Contains(w.Value.Bytes(), []byte(`"usage_metadata"`)) {
+			continue
+		}
+		for _, message := range reduce.NewMessages(f.state.Values[w.Channel], w) {
+			usage, counts := gjson.GetBytes(message, "usage_metadata"), f.run.a.metrics()
+			counts.InputTokens.Add(float64(max(usage.Get("input_tokens").Int(), 0)))
+			counts.OutputTokens.Add(float64(max(usage.Get("output_tokens").Int(), 0)))
+		}
+	}
+}
+
+// Load is how busy an owner is.
+type Load struct {
+	Threads, HeldBytes, StalledCommits int
+	// Pools is by namespace.
+	Pools map[string][]*pb.Pool
+}
+
+// Load reports on all namespaces.
+func (o *Owner) Load() Load {
+	load := Load{HeldBytes: int(o.heldBytes.Load()), StalledCommits: int(o.stalled.Load())}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	load.Threads, load.Pools = len(o.actors), o.pools(func(string) bool { return true })
+	return load
+}
