@@ -1,7 +1,9 @@
 package tool
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -45,10 +47,23 @@ func (r Result) Text() string {
 	return strings.Join(texts, "\n")
 }
 
+// checked refuses a result that no message could hold. Missing content is empty text.
+func (r Result) checked() (Result, error) {
+	if len(r.Content) == 0 {
+		r.Content = jsontext.Quote("")
+	}
+	if !json.Valid(r.Content) || len(r.Artifact) > 0 && !json.Valid(r.Artifact) {
+		return Result{}, graph.Permanent(errors.New("the Content or Artifact of its result is not JSON; make text with tool.Text"))
+	}
+	return r, nil
+}
+
 func resultOf(out any) (Result, error) {
 	switch out := out.(type) {
 	case Result:
 		return out, nil
+	case *Result:
+		return *cmp.Or(out, new(Result)), nil
 	case string:
 		return Text(out), nil
 	}

@@ -33,7 +33,7 @@ func (t *Tool) runWithin(ctx context.Context, args json.RawMessage, timeout time
 			}
 			done <- ended
 		}()
-		ended.result, ended.err = t.Run(ctx, args)
+		ended.result, ended.err = t.run(ctx, args)
 	}()
 	select {
 	case ended := <-done:

@@ -15,6 +15,7 @@ import (
 	derive "github.com/google/jsonschema-go/jsonschema"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
@@ -66,7 +67,7 @@ var ErrOutcomeUnknown error = fault.New(fault.OutcomeUnknown, "its outcome is un
 // OutcomeUnknown reports whether err is, or stands for, [ErrOutcomeUnknown].
 func OutcomeUnknown(err error) bool {
 	remote, ok := errors.AsType[*graph.CallError](err)
-	return ok && remote.Code == fault.OutcomeUnknown || fault.Is(err, fault.OutcomeUnknown)
+	return ok && remote.Code == fault.OutcomeUnknown || client.Code(err) == fault.OutcomeUnknown || fault.Is(err, fault.OutcomeUnknown)
 }
 
 // New makes a tool of a function. In is a struct, from which the schema is derived: a field is
@@ -148,9 +149,17 @@ func (t *Tool) call(ctx context.Context, args json.RawMessage, timeout time.Dura
 		return t.badArguments(err), nil
 	}
 	if timeout == 0 {
-		return t.Run(ctx, args)
+		return t.run(ctx, args)
 	}
 	return t.runWithin(ctx, args, timeout)
+}
+
+func (t *Tool) run(ctx context.Context, args json.RawMessage) (Result, error) {
+	result, err := t.Run(ctx, args)
+	if err != nil {
+		return Result{}, err
+	}
+	return result.checked()
 }
 
 func (t *Tool) badArguments(cause error) Result {

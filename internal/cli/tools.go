@@ -21,12 +21,12 @@ type toolsCommand struct {
 }
 
 type hostedTool struct {
-	*pb.ToolSpec
+	spec    *pb.ToolSpec
 	workers uint32
 }
 
 func (t hostedTool) MarshalJSON() ([]byte, error) {
-	text, err := jsontext.Marshal(forJSON(t.ToolSpec))
+	text, err := jsontext.Marshal(forJSON(t.spec))
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +41,8 @@ func (*toolsListCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	list := listing[hostedTool]{noun: "tools", header: []string{"TOOL", "POOL", "WORKERS", "DESCRIPTION"}, row: func(t hostedTool) []string {
-		summary, _, _ := strings.Cut(strings.TrimSpace(t.GetDescription()), "\n")
-		return []string{t.GetName(), t.GetPool(), fmt.Sprint(t.workers), brief(strings.TrimSpace(summary))}
+		summary, _, _ := strings.Cut(strings.TrimSpace(t.spec.GetDescription()), "\n")
+		return []string{t.spec.GetName(), t.spec.GetPool(), fmt.Sprint(t.workers), brief(strings.TrimSpace(summary))}
 	}}
 	return list.print(s, func(yield func(hostedTool, error) bool) {
 		for _, t := range found.GetTools() {
@@ -76,12 +76,12 @@ func (c *toolsGetCommand) Run(ctx context.Context, s *session) error {
 		s.out.json(t)
 		return nil
 	}
-	s.details([][]string{{"tool", t.GetName()}, {"pool", t.GetPool()}, {"workers", fmt.Sprint(t.workers)}, {"unsafe to repeat", fmt.Sprint(t.GetUnsafeToRepeat())}})
-	if t.GetDescription() != "" {
-		s.out.paragraph(t.GetDescription())
+	s.details([][]string{{"tool", t.spec.GetName()}, {"pool", t.spec.GetPool()}, {"workers", fmt.Sprint(t.workers)}, {"unsafe to repeat", fmt.Sprint(t.spec.GetUnsafeToRepeat())}})
+	if t.spec.GetDescription() != "" {
+		s.out.paragraph(t.spec.GetDescription())
 	}
-	if len(t.GetInputSchema()) > 0 {
-		s.out.value(t.GetInputSchema())
+	if len(t.spec.GetInputSchema()) > 0 {
+		s.out.value(t.spec.GetInputSchema())
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ func (c *toolsCallCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	if t.workers == 0 {
-		s.note("waiting: no worker hosts %s in pool %q", t.GetName(), t.GetPool())
+		s.note("waiting: no worker hosts %s in pool %q", t.spec.GetName(), t.spec.GetPool())
 	}
 	text, err := s.mesh.CallTool(ctx, c.Tool, args)
 	if err != nil {
