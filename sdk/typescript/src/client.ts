@@ -11,7 +11,7 @@ import { runRequest, type CallOptions, type RunOptions } from "./request.js";
 import { resolveSettings, type ConnectionOptions } from "./settings.js";
 import { Store } from "./store.js";
 import { ToolResult } from "./tool-result.js";
-import type { CheckpointRef, Diagnosis, Graph, GraphSpec, Item, Retention, Run, RunEvent, State, StreamMode, Thread, ToolSpec, Values } from "./types.js";
+import type { CheckpointRef, Diagnosis, Graph, GraphSpec, Item, Pool, Retention, Run, RunEvent, State, StreamMode, Thread, ToolSpec, Values, Wait, WorkerInfo } from "./types.js";
 
 export interface ClientOptions extends ConnectionOptions {
   /** How many milliseconds a call keeps trying while the mesh is away. The default is one minute. */
@@ -210,6 +210,16 @@ export class Client {
   /** Forgets a tool, until a worker that hosts it next connects. */
   async deleteTool(name: string, options: CallOptions = {}): Promise<void> {
     await this.#call(api.deleteTool, { ...options, name });
+  }
+
+  /** Says what a thread is waiting for, and what to do about it. */
+  explain(threadId: string, options: CallOptions = {}): Promise<Wait[]> {
+    return this.#field("waits", api.explainThread, { ...options, threadId });
+  }
+
+  /** Reports on the namespace's pools and workers. */
+  workers(options: CallOptions = {}): Promise<{ pools: Pool[]; workers: WorkerInfo[] }> {
+    return this.#call(api.listWorkers, { ...options });
   }
 
   /** Checks the mesh's connections and settings, and reports on its pools. */

@@ -17,12 +17,20 @@ export interface Run {
   interrupts: Interrupt[];
   warnings: string[];
   /** Why an active run is not moving. */
-  waiting: { kind: "pool" | "store" | "tasks" | "timer"; pool: string; detail: string }[];
+  waiting: Wait[];
   metadata?: Values;
   createdAt: Date;
   endedAt?: Date;
   checkpointId: string;
   temporary: boolean;
+}
+
+export interface Wait {
+  kind: "pool" | "store" | "tasks" | "timer" | "retry" | "backlog" | "silent_worker" | "person" | "failure";
+  pool: string;
+  detail: string;
+  /** What to do about it. Only `explain` gives it. */
+  advice: string;
 }
 
 export interface Interrupt {
@@ -184,5 +192,21 @@ export interface Item<V = unknown> {
 
 export interface Diagnosis {
   checks: { name: string; level: "ok" | "warning" | "failed"; detail: string }[];
-  pools: { name: string; workers: number; waitingTasks: number; runningTasks: number }[];
+  pools: Pool[];
+}
+
+export interface Pool {
+  name: string;
+  workers: number;
+  slots: number;
+  waitingTasks: number;
+  runningTasks: number;
+}
+
+export interface WorkerInfo {
+  id: string;
+  slots: number;
+  runningTasks: number;
+  hosted: { pool: string; graph: string; version: string; name: string; tool: string; slots: number }[];
+  connectedAt: Date;
 }

@@ -45,7 +45,10 @@ test("runs are started once, refused when busy, watched and rolled back", async 
   const other = await client.start({ graph, thread: "undone", input: {} });
   assert.equal((await client.cancel("undone", other.id, { rollback: true })).status, "rolled_back");
 
-  await mesh.host(t, [logs("later")]);
+  assert.deepEqual((await client.explain("busy")).map(({ kind, pool }) => [kind, pool]), [["pool", "default"]]);
+
+  const worker = await mesh.host(t, [logs("later")]);
+  assert.equal((await client.workers()).workers.find(({ id }) => id === worker.id).hosted[0].name, "later");
   assert.deepEqual((await client.join("busy", run.id)).output, { log: ["later"], value: 1 });
   assert.equal((await client.getRun("busy", run.id)).status, "succeeded");
   const events = (await collect(client.watch("busy", run.id, { modes: ["values"] }))).filter(({ id }) => id > 0);
