@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,7 +83,7 @@ func (g *Gateway) Serve(wire wire) error {
 	s.ctx, s.end = context.WithCancelCause(wire.Context())
 	defer s.end(nil)
 	taking, drain := context.WithCancel(s.ctx)
-	s.drain, s.mirror, s.core = drain, newMirror(s.offer.GetCacheBytes()), g.standIn(s)
+	s.drain, s.mirror, s.core = drain, newMirror(s.offer.GetCacheBytes()), g.standIn(s, messages)
 	defer context.AfterFunc(s.ctx, s.core.Abandon)()
 	defer context.AfterFunc(g.leaving, s.dismiss)()
 	messages = s.open(messages)
@@ -105,14 +106,22 @@ func (g *Gateway) Serve(wire wire) error {
 }
 
 // standIn makes the runtime that acts for a stream's worker, with that worker's own token.
-func (g *Gateway) standIn(s *stream) *worker.Worker {
+func (g *Gateway) standIn(s *stream, opening []*pb.ToGateway) *worker.Worker {
 	offer, log := s.offer, g.config.Log.With("worker", s.offer.GetWorkerId())
+	hello := func(hosted []*pb.Hosted) *pb.Hello {
+		return &pb.Hello{Namespace: offer.GetNamespace(), WorkerId: offer.GetWorkerId(), Hosted: hosted, Slots: offer.GetSlots()}
+	}
+	// A worker that brings tasks has registered before, and they cannot wait for it to do so again.
+	var known *pb.Hello
+	if slices.ContainsFunc(opening, func(m *pb.ToGateway) bool { return m.GetAttach() != nil }) {
+		known = hello(s.catalog.Hosted(nil))
+	}
 	return worker.New(worker.Options{
 		ID: offer.GetWorkerId(), Slots: int(offer.GetSlots()), DrainTimeout: math.MaxInt64, CacheBytes: cacheBytes,
-		Log: log, Handle: s.run, Relay: s, Queues: g.puller,
+		Log: log, Handle: s.run, Relay: s, Queues: g.puller, Hello: known,
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
 			hosted, err := s.catalog.Register(access.OnBehalf(ctx, s.ctx), offer.GetNamespace(), pb.NewCoordinatorServiceClient(g.link.Seed), log)
-			return &pb.Hello{Namespace: offer.GetNamespace(), WorkerId: offer.GetWorkerId(), Hosted: hosted, Slots: offer.GetSlots()}, err
+			return hello(hosted), err
 		},
 		Open: func(ctx context.Context, address string) (worker.Stream, error) {
 			return g.link.Open(access.OnBehalf(ctx, s.ctx), address)

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (c *Catalog) Check() error {
 func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar, log *slog.Logger) ([]*pb.Hosted, error) {
 	ctx, cancel := context.WithTimeout(ctx, welcomeWithin)
 	defer cancel()
-	var hosted []*pb.Hosted
+	versions := map[string]string{}
 	for _, g := range c.Graphs {
 		response, err := api.RegisterGraph(ctx, &pb.RegisterGraphRequest{Namespace: namespace, Spec: g.Spec.Spec})
 		if err != nil {
@@ -82,16 +83,12 @@ func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar,
 				log.Warn(warning, "graph", g.Spec.Name)
 			}
 		}
-		for _, pool := range g.Spec.Pools() {
-			hosted = append(hosted, &pb.Hosted{Pool: pool, Graph: g.Spec.Name, Version: response.GetVersion()})
-		}
+		versions[g.Spec.Name] = response.GetVersion()
 	}
 	var tools []*pb.ToolSpec
 	for _, f := range c.Functions {
-		if f.Tool == nil {
-			hosted = append(hosted, &pb.Hosted{Pool: f.Pool, Name: f.Name})
-		} else {
-			hosted, tools = append(hosted, &pb.Hosted{Pool: f.Pool, Tool: f.Name, Slots: uint32(f.Slots)}), append(tools, f.Tool)
+		if f.Tool != nil {
+			tools = append(tools, f.Tool)
 		}
 	}
 	for batch := range slices.Chunk(tools, 100) {
@@ -99,7 +96,25 @@ func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar,
 			return nil, refusal(err)
 		}
 	}
-	return slices.DeleteFunc(hosted, func(h *pb.Hosted) bool { return len(c.Pools) > 0 && !slices.Contains(c.Pools, h.GetPool()) }), nil
+	return c.Hosted(versions), nil
+}
+
+// Hosted lists what the worker can run. A graph that is not in versions has the one that its spec gives.
+func (c *Catalog) Hosted(versions map[string]string) []*pb.Hosted {
+	var hosted []*pb.Hosted
+	for _, g := range c.Graphs {
+		for _, pool := range g.Spec.Pools() {
+			hosted = append(hosted, &pb.Hosted{Pool: pool, Graph: g.Spec.Name, Version: cmp.Or(versions[g.Spec.Name], g.Spec.Version)})
+		}
+	}
+	for _, f := range c.Functions {
+		if f.Tool == nil {
+			hosted = append(hosted, &pb.Hosted{Pool: f.Pool, Name: f.Name})
+		} else {
+			hosted = append(hosted, &pb.Hosted{Pool: f.Pool, Tool: f.Name, Slots: uint32(f.Slots)})
+		}
+	}
+	return slices.DeleteFunc(hosted, func(h *pb.Hosted) bool { return len(c.Pools) > 0 && !slices.Contains(c.Pools, h.GetPool()) })
 }
 
 // refusal wraps ErrRefused around an error that trying again cannot mend.

@@ -43,7 +43,7 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 	defer hangUp(nil)
 
 	impatience := time.AfterFunc(cmp.Or(2*time.Duration(w.beatEvery.Load()), welcomeWithin), func() { hangUp(errSilent) })
-	stream, welcome, err := w.handshake(ctx, address)
+	stream, welcome, err := w.reach(ctx, address)
 	impatience.Stop()
 	if err != nil {
 		return err
@@ -69,23 +69,6 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 			w.receive(s, message)
 		}
 	}
-}
-
-func (w *Worker) handshake(ctx context.Context, address string) (Stream, *pb.Welcome, error) {
-	stream, err := w.Open(ctx, address)
-	if err != nil {
-		return nil, nil, err
-	}
-	// If this fails, Recv says why.
-	_ = stream.Send(&pb.WorkRequest{Messages: []*pb.WorkerMessage{{Kind: &pb.WorkerMessage_Hello{Hello: w.hello.Load()}}}})
-	response, err := stream.Recv()
-	if err != nil {
-		return nil, nil, err
-	}
-	if messages := response.GetMessages(); len(messages) > 0 && messages[0].GetWelcome() != nil {
-		return stream, messages[0].GetWelcome(), nil
-	}
-	return nil, nil, errors.New("the coordinator sent no welcome")
 }
 
 func (s *session) write(ctx context.Context, stream Stream) error {

@@ -58,6 +58,8 @@ type Options struct {
 	CacheBytes int
 	// Relay is set by a gateway.
 	Relay Relay
+	// Hello, if the graphs have been registered before, lets the worker connect without waiting for Greet.
+	Hello *pb.Hello
 }
 
 // ErrRefused marks an error that trying again cannot mend.
@@ -105,6 +107,7 @@ func New(options Options) *Worker {
 	w.linked, w.unlink = context.WithCancel(context.Background())
 	w.running, w.stopTasks = context.WithCancelCause(w.linked)
 	w.working = crew.New(w.linked)
+	w.hello.Store(options.Hello)
 	return w
 }
 
