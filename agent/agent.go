@@ -40,6 +40,8 @@ type Config struct {
 	Middleware []Middleware
 	// Channels adds keys to the state, for tools to read and write.
 	Channels []Channel
+	// Tasks declares the tasks that tools and hooks call.
+	Tasks []graph.AnyTask
 	// Output limits a run's output. The default is every key that is not private.
 	Output []string
 
@@ -72,6 +74,7 @@ func New(config Config) (*graph.Graph, error) {
 	if err := errors.Join(append(problems, a.declareChannels(b))...); err != nil {
 		return nil, fmt.Errorf("agent %q: %w", a.Name, err)
 	}
+	b.Tasks(a.Tasks...)
 	b.Pool(a.Pool)
 	b.Revision(a.Revision)
 	b.RecursionLimit(a.RecursionLimit)

@@ -168,18 +168,20 @@ func (r ApprovalRequest) answerSchema() json.RawMessage {
 	needs := func(decision DecisionType, key string, value object) object {
 		return object{"if": object{"properties": object{"type": object{"const": decision}}}, "then": object{"required": []string{key}, "properties": object{key: value}}}
 	}
+	// The decoder ignores case, so another spelling of a key would get past the checks.
+	lowerCase := object{"pattern": "^[a-z0-9_]*$"}
 	var items []object
 	for _, config := range r.ReviewConfigs {
 		items = append(items, object{"$ref": "#/$defs/decision", "properties": object{"type": object{"enum": config.AllowedDecisions}}})
 	}
 	return plainJSON(object{
-		"type": "object", "required": []string{"decisions"},
+		"type": "object", "required": []string{"decisions"}, "propertyNames": lowerCase,
 		"properties": object{"decisions": object{"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}},
 		"$defs": object{"decision": object{
-			"type": "object", "required": []string{"type"}, "properties": object{"message": object{"type": []string{"string", "null"}}},
+			"type": "object", "required": []string{"type"}, "propertyNames": lowerCase, "properties": object{"message": object{"type": []string{"string", "null"}}},
 			"allOf": []object{
 				needs(Respond, "message", object{"type": "string"}),
-				needs(Edit, "edited_action", object{"type": "object", "required": []string{"name", "args"}, "properties": object{"name": object{"type": "string"}, "args": object{"type": "object"}}}),
+				needs(Edit, "edited_action", object{"type": "object", "required": []string{"name", "args"}, "propertyNames": lowerCase, "properties": object{"name": object{"type": "string"}, "args": object{"type": "object"}}}),
 			},
 		}},
 	})

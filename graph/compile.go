@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -119,7 +120,16 @@ func (g *Graph) Name() string { return g.spec.Name }
 func (g *Graph) Version() string { return g.spec.Version }
 
 // Warnings lists what is allowed but probably a mistake, such as a node that nothing leads to.
-func (g *Graph) Warnings() []string { return slices.Clone(g.spec.Warnings) }
+// A node that leads nowhere is listed here alone, and not on each run.
+func (g *Graph) Warnings() []string {
+	warnings := slices.Clone(g.spec.Warnings)
+	for _, s := range g.spec.Spec.GetNodes() {
+		if n := g.spec.Runnable(s.GetName()); n != nil && !s.GetRouted() && len(s.GetEdges())+len(s.GetDestinations())+len(n.Feeds) == 0 {
+			warnings = append(warnings, fmt.Sprintf("node %q leads nowhere, so its branch ends there; if that is meant, add an edge to graph.End", s.GetName()))
+		}
+	}
+	return warnings
+}
 
 // Mermaid draws the graph as a Mermaid flowchart.
 func (g *Graph) Mermaid() string { return draw.Mermaid(g.spec.Spec) }

@@ -115,7 +115,7 @@ func (t *team) declare(main *member, s Subagent) *member {
 		Name: main.Name + "." + s.Name, Model: s.Model, System: cmp.Or(s.System, subagentPrompt),
 		Tools: s.Tools, RemoteTools: s.RemoteTools, Approval: s.Approval, Response: s.Response, Middleware: s.Middleware,
 		Channels: append([]agent.Channel{reportKey.Channel(), fingerprintsKey.Channel()}, t.shared...), Output: []string{reportKey.Name},
-		Pool: cmp.Or(s.Pool, main.Pool), Revision: main.Revision, ModelOptions: main.ModelOptions, ToolOptions: main.ToolOptions,
+		Pool: cmp.Or(s.Pool, main.Pool), Revision: main.Revision, Tasks: main.Tasks, ModelOptions: main.ModelOptions, ToolOptions: main.ToolOptions,
 	}}
 	if s.Model == nil {
 		m.Model = main.Model

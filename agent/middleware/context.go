@@ -64,10 +64,11 @@ func Summarization(config Summary) agent.Middleware {
 		if keep.Tokens > 0 {
 			cut = conversation.KeepTokens(messages, keep.Tokens)
 		}
-		if cut == 0 {
+		earlier, dropped := summary.Split(messages[:cut])
+		if len(dropped) == 0 {
 			return nil, nil
 		}
-		text, written := summary.Write(ctx, config.Model, "", messages[:cut], cmp.Or(config.ReadTokens, 4000))
+		text, written := summary.Write(ctx, config.Model, earlier, dropped, cmp.Or(config.ReadTokens, 4000))
 		if !written {
 			return nil, context.Cause(ctx)
 		}
