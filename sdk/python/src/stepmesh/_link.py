@@ -124,6 +124,8 @@ class Link:
                 self._receive(stream, message)
             return StepmeshError("it ended the stream", "unavailable"), stream.accepted
         except grpc.RpcError as error:
+            if error.code() is grpc.StatusCode.CANCELLED:
+                return StepmeshError("it has gone silent", "unavailable"), stream.accepted
             return _rpc.translate(error), stream.accepted
         finally:
             with self._lock:

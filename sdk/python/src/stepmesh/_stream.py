@@ -69,12 +69,12 @@ class Stream:
     def _watch(self) -> None:
         """Ends a silent stream. A wait that ran late is this process's own pause, and does not count."""
         while self._missed <= _MISSED_BEATS:
-            began = time.monotonic()
-            tick = min(self.interval / 3, 1.0)
+            began, interval = time.monotonic(), self.interval
+            tick = min(interval / 3, 1.0)
             if self._closed.wait(tick):
                 return
-            late = time.monotonic() - began > tick + self.interval
-            self._missed = min(self._missed, 0) if late else self._missed + tick / self.interval
+            late = time.monotonic() - began > tick + interval
+            self._missed = min(self._missed, 0) if late else self._missed + tick / interval
         self.cancel()
 
     def cancel(self) -> None:

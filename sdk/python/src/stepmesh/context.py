@@ -26,9 +26,13 @@ def info() -> TaskInfo:
     task = job.task
     return TaskInfo(
         graph=task.graph,
+        version=task.version,
         node=task.node,
         thread=task.thread_id,
+        temporary=task.temporary,
         run_id=task.run_id,
+        checkpoint_id=task.checkpoint_id,
+        checkpoint_ns=task.checkpoint_ns,
         task_id=task.ref.task_id,
         step=task.step,
         remaining_steps=task.stop - task.step,

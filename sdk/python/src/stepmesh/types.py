@@ -187,9 +187,13 @@ class TaskInfo:
     """`task_id` stays the same across retries, lost workers and resumes: use it as an idempotency key."""
 
     graph: str
+    version: str
     node: str
     thread: str
+    temporary: bool
     run_id: str
+    checkpoint_id: str
+    checkpoint_ns: str
     task_id: str
     step: int
     remaining_steps: int

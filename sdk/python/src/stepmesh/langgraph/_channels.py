@@ -74,7 +74,7 @@ class Channel:
 
     def __init__(self, name: str, native: BaseChannel[Any, Any, Any], codec: Codec) -> None:
         if isinstance(native, TranscriptChannel):
-            native = BinaryOperatorAggregate(list, add_messages)  # type: ignore[arg-type]
+            native = BinaryOperatorAggregate(list, add_messages)
         self.name, self.native, self._codec = name, native, codec
         self.spec = pb.ChannelSpec(name=name)
         # Its class turns what is stored into what nodes read.
@@ -128,6 +128,10 @@ class Channel:
 
     def load(self, stored: Any) -> BaseChannel[Any, Any, Any]:
         """Returns LangGraph's channel, holding a decoded value or MISSING."""
+        if self.spec.lifetime == pb.LIFETIME_RUN:  # such a channel ignores its checkpoint
+            channel = self.native.from_checkpoint(MISSING)
+            channel.update([] if stored is MISSING else [stored])
+            return channel
         empty = self.opaque and type(stored) is dict and stored == EMPTY
         return self.native.from_checkpoint(MISSING if empty else stored)
 

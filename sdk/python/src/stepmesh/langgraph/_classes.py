@@ -37,7 +37,8 @@ def find(name: str, base: type = object) -> type | None:
     for cls in waiting:
         if cls.__qualname__ == path and name_of(cls) == name:
             found = cls
-        children = [child for child in type.__subclasses__(cls) if id(child) not in seen]
+        subclasses: list[type] = type.__subclasses__(cls)
+        children = [child for child in subclasses if id(child) not in seen]
         seen.update(map(id, children))
         waiting += children
     return found if isinstance(found, type) else None

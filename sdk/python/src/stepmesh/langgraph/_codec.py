@@ -149,7 +149,7 @@ class Codec:
         if type(value) in _MAPS.values():
             head["kind"] = type(value).__name__
         elif isinstance(value, defaultdict) and value.default_factory in _classes.PLAIN_FACTORIES.values():
-            head |= {"kind": "defaultdict", "factory": value.default_factory.__name__}
+            head |= {"kind": "defaultdict", "factory": getattr(value.default_factory, "__name__", "")}
         elif TAG not in value and all(type(key) is str for key in value):
             return self._members(value.items(), {})
         return head | {"v": list(zip(self._items(value), self._members(value.items(), {}).values()))}

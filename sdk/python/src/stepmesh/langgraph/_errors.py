@@ -1,5 +1,6 @@
 """Errors on their way from a node to its caller or its handler."""
 
+import contextlib
 import re
 import threading
 from collections import OrderedDict
@@ -13,6 +14,8 @@ from stepmesh.langgraph import _classes
 from stepmesh.v1 import worker_pb2 as pb
 
 _KEPT = 64
+_LONGEST_NAME = 300
+_PLAIN_TEXTS = [cls.__str__ for cls in (Exception, KeyError, OSError, ImportError, AttributeError, NameError)]
 _OWN_ERRORS: dict[str, type[Exception]] = {
     "recursion_limit": GraphRecursionError,
     "invalid_update": InvalidUpdateError,
@@ -42,44 +45,40 @@ def report(error: BaseException, task: pb.Task, retry_policy: int | None = None)
     return result
 
 
+def _loaded_class(name: str) -> type | None:
+    """Finds `package.module.Outer.Error`, in which nothing shows where the module's name ends."""
+    parts = name.split(".")
+    for cut in reversed(range(len(parts))):
+        module = ".".join(parts[:cut]) or "builtins"
+        module = _classes.main_name() if module == "__main__" else module
+        if found := _classes.find(f"{module}:{'.'.join(parts[cut:])}", Exception):
+            return found
+    return None
+
+
 def _rebuilt(error: StepmeshError) -> Exception | None:
-    """Makes an exception of the same class, without running its code."""
-    module, _, name = error.type.partition(".<locals>")[0].rpartition(".")
-    cls: Any = None
-    while not cls and name:
-        path = error.type.removeprefix(f"{module}.") if module else error.type
-        cls = _classes.find(
-            f"{_classes.main_name() if module == '__main__' else module or 'builtins'}:{path}", Exception
-        )
-        module, _, name = module.rpartition(".") if module else ("", "", "")
-    if not cls:
-        return None
-    base = next(base for base in cls.__mro__ if base.__module__ == "builtins")
-    # A class with its own __str__ needs what only its constructor sets.
-    if cls.__str__ not in (
-        Exception.__str__,
-        KeyError.__str__,
-        OSError.__str__,
-        ImportError.__str__,
-        AttributeError.__str__,
-        NameError.__str__,
-    ):
-        return None
-    try:
-        rebuilt: Exception = base.__new__(cls)
-    except TypeError:
-        return None
-    text = _PREAMBLE.sub("", str(error), count=1)
-    rebuilt.args = (text[1:-1] if issubclass(cls, KeyError) and re.fullmatch("'[^']*'", text) else text,)
-    rebuilt.add_note(f"It was raised in another process:\n{error.trace}")
-    return rebuilt
+    """Makes an exception of the same class without running its code, or else one of its nearest base."""
+    bases: list[Any] = list(getattr(_loaded_class(error.type[:_LONGEST_NAME]), "__mro__", ()))
+    builtin = next((base for base in bases if base.__module__ == "builtins"), None)
+    for cls in bases:
+        if cls is Exception and cls is not bases[0]:
+            break
+        # Any other __str__ needs what only the constructor sets.
+        if builtin and issubclass(cls, builtin) and cls.__str__ in _PLAIN_TEXTS:
+            with contextlib.suppress(TypeError):
+                rebuilt: Exception = builtin.__new__(cls)
+                text = _PREAMBLE.sub("", str(error), count=1)
+                rebuilt.args = (text[1:-1] if issubclass(cls, KeyError) and re.fullmatch("'[^']*'", text) else text,)
+                rebuilt.add_note(f"It was raised in another process:\n{error.trace}")
+                return rebuilt
+    return None
 
 
 def native(error: StepmeshError) -> Exception:
     """Returns what LangGraph would have raised, or else the error itself."""
     if error.trace and (own := _raised.get(_key(error.trace))):
         return own
-    found = _rebuilt(error) if error.trace and not error.type.endswith(".StepmeshError") else None
+    found = _rebuilt(error) if error.trace and error.type != "stepmesh.errors.StepmeshError" else None
     if found is None and error.code in _OWN_ERRORS:
         found = _OWN_ERRORS[error.code](str(error))
     if found is None:

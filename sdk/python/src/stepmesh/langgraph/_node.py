@@ -158,8 +158,7 @@ class NodeRun:
             questions, paused = self._calls.conclude(), self._execution.conclude()
         if questions or asked or asked is not None and not paused:
             result = paused if paused and paused.HasField("interrupted") else pb.TaskResult(interrupted={})
-            for question in {i.id: i for i in (*(asked or ()), *questions)}.values():
-                result.interrupted.interrupts.append(self._encoded(question))
+            result.interrupted.interrupts.extend(map(self._encoded, {i.id: i for i in asked or questions}.values()))
             return result
         return paused or to_parent or pb.TaskResult(update=self._shape.update(self._writes))
 

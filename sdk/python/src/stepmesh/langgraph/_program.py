@@ -2,6 +2,7 @@
 
 from langgraph.errors import GraphDrained, is_invalid_resume
 from langgraph.pregel._retry import _should_retry_on
+from langgraph.types import RetryPolicy
 
 from stepmesh._job import Job, given_back
 from stepmesh._link import log
@@ -48,10 +49,8 @@ class _Program:
             except Exception as error:
                 if not mode and prefers_async and isinstance(error, NotImplementedError) and "awrap_" in str(error):
                     self._sync_only.add(place)
-                elif is_invalid_resume(error) and scope.answers.get(scope.last_answered):
-                    # The answer is stored, so failing would fail for ever. The question is asked again.
-                    scope.answers[scope.last_answered] = b""
-                else:
+                # A bad answer is stored, so failing would fail for ever. Its question is asked again.
+                elif not (is_invalid_resume(error) and scope.withdraw_answer()):
                     raise
 
 
@@ -68,7 +67,7 @@ def _failure(shape: Shape, task: pb.Task, error: Exception) -> pb.TaskResult:
     result = _errors.report(error, task, position)
     if position is None or task.attempt >= policies[position].max_attempts:
         # The coordinator retries a subgraph on any error that is not permanent, since it cannot run retry_on.
-        above = []
+        above: list[RetryPolicy] = []
         while shape.parent:
             above, shape = [*above, *shape.parent.retry_policies(shape.name)], shape.parent
         if above and not any(_should_retry_on(policy, error) for policy in above):

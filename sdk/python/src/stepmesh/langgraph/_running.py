@@ -66,7 +66,7 @@ class Running:
             raise NotImplementedError("a run on a mesh takes no `control`; workers drain by themselves on SIGTERM")
         if config["recursion_limit"] < 1:
             raise ValueError("recursion_limit must be at least 1")
-        self._printed = (
+        self._printed: Any = (
             ["updates", "values"] if options.get("debug") or self._graph.debug else _listed(options.get("print_mode"))
         )
         self._version = options.get("version", "v1")

@@ -97,14 +97,21 @@ class Scope:
         self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes}
         if self.modes and "stream_modes" in self.settings:
             self.modes = set(self.settings["stream_modes"])
+        self._spares: list[str] = []
         self.answers = {answer.interrupt_id: answer.value for answer in task.answers}
-        self.last_answered = ""
+
+    def withdraw_answer(self) -> bool:
+        """Forgets the newest answer, if there is one left."""
+        ids = (answer.interrupt_id for answer in reversed(self.task.answers))
+        newest = next((id for id in (*self._spares, *ids) if self.answers[id]), None)
+        if newest:
+            self.answers[newest] = b""
+        return bool(newest)
 
     def scratchpad(self, ns: str) -> PregelScratchpad:
         resume: list[Any] = []
-        # _answer cannot give None, which LangGraph takes for no answer.
-        while self.answers.get(_interrupt_id(ns, len(resume))) == b"null":
-            resume.append(None)
+        while answer := self.answers.get(_interrupt_id(ns, len(resume))):
+            resume.append(self.codec.decode(answer))
         return PregelScratchpad(
             step=self.task.step,
             stop=self.task.stop,
@@ -121,9 +128,8 @@ class Scope:
         id = _interrupt_id(conf[keys.CONFIG_KEY_CHECKPOINT_NS], len(conf[keys.CONFIG_KEY_SCRATCHPAD].resume))
         if id not in self.answers and self.task.spare_answer:
             self.answers[id] = _plans.run(self.job.ask(pb.Request(take_answer=id))).value
-        if answer := self.answers.get(id, b""):
-            self.last_answered = id
-        return self.codec.decode(answer)
+            self._spares.append(id)
+        return self.codec.decode(self.answers.get(id, b""))
 
     def emit(self, chunk: StreamChunk) -> None:
         ns, mode, data = chunk
@@ -161,6 +167,7 @@ class Scope:
             manager = CallbackManager.configure(own, local_tags=[step])
         else:
             return None
+        manager.add_metadata({"ls_integration": "langgraph"} | manager.inheritable_metadata)
         for handler in handlers:
             manager.add_handler(handler)
         return manager
@@ -208,7 +215,6 @@ class Scope:
         conf[keys.CONFIG_KEY_CHECKPOINT_MAP] = {task.checkpoint_ns: task.checkpoint_id}
         conf[keys.CONFIG_KEY_CHECKPOINT_ID] = None
         metadata = {
-            "ls_integration": "langgraph",
             **config["metadata"],
             "langgraph_step": task.step,
             "langgraph_node": task.node,
@@ -217,13 +223,14 @@ class Scope:
             "langgraph_checkpoint_ns": self.ns,
             **(node.metadata or {}),
         }
-        return config | {
+        own: RunnableConfig = {
             keys.CONF: conf,
             "metadata": metadata,
             "tags": [*config["tags"], *(node.tags or ())],
             "run_name": task.node,
             "callbacks": self._callbacks(caller, config["callbacks"]),
         }
+        return config | own
 
 
 _PASSED_ON = ("configurable", "metadata", "tags", "max_concurrency")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from langgraph._internal._constants import PREVIOUS, ROOT, TASKS
 from langgraph._internal._typing import MISSING
@@ -37,11 +37,13 @@ def _has_default(schema: Any, key: str) -> bool:
     if field := getattr(schema, "model_fields", {}).get(key):
         return not field.is_required()
     field = getattr(schema, "__dataclass_fields__", {}).get(key)
-    return bool(field) and (hasattr(schema, key) or callable(field.default_factory))
+    return field is not None and (hasattr(schema, key) or callable(field.default_factory))
 
 
 class Shape:
-    """`channels` go by LangGraph's names, and `wired` by the mesh's. `children` are the subgraphs that the mesh runs."""
+    """`channels` go by LangGraph's names and `wired` by the mesh's. `children` are subgraphs that the mesh runs."""
+
+    graph: Any
 
     def __init__(self, graph: Any, name: str, codec: Codec | None = None, parent: "Shape | None" = None) -> None:
         if not isinstance(graph, Pregel):
@@ -50,9 +52,9 @@ class Shape:
         self.is_workflow = not isinstance(graph, CompiledStateGraph)
         if self.is_workflow and (len(graph.nodes) != 1 or graph.channels.keys() - {TASKS} != _WORKFLOW_CHANNELS.keys()):
             raise UnsupportedGraph("it is a hand-built Pregel with its own triggers; use StateGraph or @entrypoint")
-        self.graph: Any = graph
         self.name, self.parent, self.codec = name, parent, codec or Codec()
         self.root: Shape = parent.root if parent else self
+        self.graph = cast(Any, graph)
         names = _WORKFLOW_CHANNELS if self.is_workflow else {key: key for key in self.graph.builder.channels}
         self.channels = {key: Channel(wired, self.graph.channels[key], self.codec) for key, wired in names.items()}
         self.wired = {channel.name: channel for channel in self.channels.values()}
