@@ -13,9 +13,10 @@ import (
 
 type coordinatorCommand struct {
 	Listen      string `default:"${address}" placeholder:"ADDR" help:"Where to serve clients and workers. Default ${default}."`
-	HTTP        string `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
+	HTTP        string `blank:"" placeholder:"ADDR" help:"Where to serve the HTTP API, the console, /healthz and /metrics."`
 	Checkpoints string `default:"127.0.0.1:7421" placeholder:"ADDR" help:"checkpointsvc, or several separated by commas. Default ${default}."`
 	NATS        string `default:"nats://127.0.0.1:4222" placeholder:"URL" help:"NATS with JetStream, or several separated by commas. Default ${default}."`
+	webFlags
 	coordinatorFlags
 	serviceFlags
 }
@@ -61,6 +62,9 @@ func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.C
 		return err
 	}
 	defer v.close()
+	if err := c.guard(v, c.MaxBytes); err != nil {
+		return err
+	}
 	listener, err := v.listen(ctx, c.Listen)
 	if err != nil {
 		return err

@@ -1,14 +1,34 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
+
+// webFlags say which pages and host names may use a coordinator's HTTP port.
+type webFlags struct {
+	CORSOrigins []string `name:"cors-origins" placeholder:"ORIGIN" help:"Let pages from these origins call the HTTP port, such as http://localhost:5173. Default none."`
+	HTTPHosts   []string `name:"http-hosts" placeholder:"NAME" help:"Without --auth-file, the HTTP port answers to IP addresses, localhost and these names; * is any."`
+}
+
+// guard puts the whole HTTP port behind the flags. Call it before the port answers.
+func (f webFlags) guard(v *service, maxBytes byteSize) error {
+	guard, err := webguard.New(webguard.Config{
+		Origins: f.CORSOrigins, Hosts: f.HTTPHosts, Tokens: v.keys.Authenticates(), MaxBody: int64(cmp.Or(maxBytes, 32<<20)),
+	})
+	if err != nil {
+		return usagef("%v", err)
+	}
+	v.port.server.Handler = guard.Wrap(v.port.routes)
+	return nil
+}
 
 // serveCoordinator starts the HTTP port of a coordinator. Its routes call the coordinator's own
 // gRPC API, each with its request's token.

@@ -17,10 +17,11 @@ import (
 
 type devCommand struct {
 	Listen string `default:"${address}" placeholder:"ADDR" help:"Where to serve clients and workers. Default ${default}."`
-	HTTP   string `default:"127.0.0.1:7422" blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics; empty for nowhere. Default ${default}."`
+	HTTP   string `default:"127.0.0.1:7422" blank:"" placeholder:"ADDR" help:"Where to serve the HTTP API, the console, /healthz and /metrics; empty for nowhere. Default ${default}."`
 	Data   string `default:".stepmesh" placeholder:"DIR" help:"The folder for the embedded store and NATS. Default ${default}."`
 	NATS   string `placeholder:"URL" help:"Use this NATS in place of the embedded one."`
 	storageFlags
+	webFlags
 	coordinatorFlags
 	serviceFlags
 }
@@ -39,6 +40,9 @@ func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) 
 		return err
 	}
 	defer v.close()
+	if err := c.guard(v, c.MaxBytes); err != nil {
+		return err
+	}
 	config.Security = v.security
 	mesh, err := devmesh.Start(devmesh.Config{Listen: c.Listen, DataDir: c.Data, Store: storage, Coordinator: config, Logger: v.log})
 	if err != nil {

@@ -1,0 +1,134 @@
+// Package webguard keeps web pages on other sites from using an HTTP port.
+package webguard
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Any stands for every origin, or every host name.
+const Any = "*"
+
+// Config says whom the port answers.
+type Config struct {
+	// Origins are the sites whose pages may call it, such as https://app.example.com.
+	Origins []string
+	// Hosts are the names, besides localhost, by which it may be reached when it has no tokens.
+	Hosts []string
+	// Tokens is set if requests need one. A page that has rebound its host name has none.
+	Tokens bool
+	// MaxBody is the largest request body, in bytes.
+	MaxBody int64
+}
+
+// Guard is a checked Config.
+type Guard struct {
+	config      Config
+	crossOrigin *http.CrossOriginProtection
+}
+
+var hostName = regexp.MustCompile(`^[a-z0-9_.-]+$`)
+
+// New checks the settings. An error names the flag at fault.
+func New(c Config) (*Guard, error) {
+	g := &Guard{Config{Tokens: c.Tokens, MaxBody: c.MaxBody}, http.NewCrossOriginProtection()}
+	for _, given := range c.Origins {
+		origin, err := cleanOrigin(given)
+		if origin == Any && !c.Tokens {
+			err = errors.New("it would let any page drive the mesh; name the origins, or give --auth-file")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--cors-origins: %q: %w", given, err)
+		}
+		g.config.Origins = append(g.config.Origins, origin)
+	}
+	for _, given := range c.Hosts {
+		host := cleanHost(strings.TrimSpace(given))
+		if host != Any && !hostName.MatchString(host) {
+			return nil, fmt.Errorf("--http-hosts: %q must be a host name, without a scheme or a port", given)
+		}
+		g.config.Hosts = append(g.config.Hosts, host)
+	}
+	return g, nil
+}
+
+// cleanOrigin writes an origin as browsers do.
+func cleanOrigin(given string) (string, error) {
+	origin := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(given)), "/")
+	if origin == Any {
+		return Any, nil
+	}
+	u, err := url.Parse(origin)
+	if err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, Any) {
+		return "", errors.New("an origin is a scheme, a host and perhaps a port, such as http://localhost:5173")
+	}
+	return strings.TrimSuffix(origin, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
+}
+
+func cleanHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+
+// Wrap puts the guard in front of a handler, and so in front of its tokens.
+func (g *Guard) Wrap(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		origin := r.Header.Get("Origin")
+		trusted := origin != "" && (slices.Contains(g.config.Origins, origin) || slices.Contains(g.config.Origins, Any))
+		if len(g.config.Origins) > 0 {
+			w.Header().Add("Vary", "Origin")
+		}
+		if trusted {
+			w.Header().Set("Access-Control-Allow-Origin", origin)
+			w.Header().Set("Access-Control-Expose-Headers", "Content-Location, Location, X-Pagination-Next, X-Pagination-Total")
+		}
+		preflight := r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
+		switch host := cleanHost((&url.URL{Host: r.Host}).Hostname()); {
+		case !g.answersTo(host):
+			Refuse(w, http.StatusForbidden, fmt.Sprintf("this port has no tokens, so it does not answer to the name %.255q; use an IP address, or add the name to --http-hosts", host))
+		case !trusted && (preflight || g.crossOrigin.Check(r) != nil):
+			Refuse(w, http.StatusForbidden, fmt.Sprintf("pages from %.255q may not call this port; add the origin to --cors-origins", origin))
+		case preflight:
+			allowPreflight(w, r)
+		case r.ContentLength > g.config.MaxBody:
+			Refuse(w, http.StatusRequestEntityTooLarge, TooLarge(g.config.MaxBody))
+		default:
+			r.Body = http.MaxBytesReader(w, r.Body, g.config.MaxBody)
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// answersTo accepts the hosts that no stranger's DNS can point here.
+func (g *Guard) answersTo(host string) bool {
+	_, notIP := netip.ParseAddr(host)
+	return g.config.Tokens || notIP == nil || host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost") ||
+		slices.Contains(g.config.Hosts, host) || slices.Contains(g.config.Hosts, Any)
+}
+
+// allowPreflight lets a trusted page send any header, since clients can be given their own.
+func allowPreflight(w http.ResponseWriter, r *http.Request) {
+	w.Header().Add("Vary", "Access-Control-Request-Headers")
+	w.Header().Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
+	allowed := []string{"authorization", "content-type", "last-event-id", "prefer", "x-api-key"}
+	w.Header().Set("Access-Control-Allow-Headers", strings.Join(append(allowed, r.Header.Values("Access-Control-Request-Headers")...), ", "))
+	w.Header().Set("Access-Control-Max-Age", "600")
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// TooLarge words the refusal of a body.
+func TooLarge(limit int64) string {
+	return fmt.Sprintf("the request's body is over the limit of %d bytes, which --max-bytes sets", limit)
+}
+
+// Refuse answers with an error, in the form that LangGraph's clients show.
+func Refuse(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]string{"message": message}) // the caller has gone
+}
