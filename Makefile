@@ -33,6 +33,8 @@ chaos: test-tools build $(VENV)/requirements.txt
 generate: proto-tools
 	$(TOOLS)/buf format --write
 	$(TOOLS)/buf generate
+	go run ./cmd/stepmesh settings > docs/settings.md
+	go run ./cmd/stepmesh apply --schema > docs/graph.schema.json
 	$(MAKE) generate-typescript generate-python
 
 lint: lint-proto lint-go lint-python lint-typescript
@@ -60,6 +62,7 @@ test-python: build $(VENV)/requirements.txt
 
 test-tools: $(TOOLS)/mcp-server-everything
 	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
+	@cd tools/otlp && GOBIN=$(CURDIR)/$(TOOLS) go install .
 	@scripts/install-server.sh redis
 	@scripts/install-server.sh valkey
 

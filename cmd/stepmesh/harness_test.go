@@ -28,6 +28,7 @@ const (
 	exitPaused
 	exitNotFound
 	exitTryLater
+	exitRefused
 	exitInterrupted = 130
 )
 

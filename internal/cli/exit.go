@@ -19,6 +19,7 @@ const (
 	exitPaused      exitCode = 3
 	exitNotFound    exitCode = 4
 	exitTryLater    exitCode = 5
+	exitRefused     exitCode = 6
 	exitInterrupted exitCode = 130
 )
 
@@ -49,8 +50,10 @@ func (s *session) report(ctx context.Context, err error) int {
 	}
 	s.printError(detail)
 	switch detail.GetCode() {
-	case fault.InvalidArgument, fault.InvalidUpdate, fault.InvalidResume, fault.ReducerFailed, fault.EmptyInput:
+	case fault.InvalidArgument, fault.InvalidGraph, fault.InvalidUpdate, fault.InvalidResume, fault.ReducerFailed, fault.EmptyInput:
 		return int(exitBadInput)
+	case fault.Unauthenticated, fault.PermissionDenied:
+		return int(exitRefused)
 	case fault.NotFound:
 		return int(exitNotFound)
 	case fault.Unavailable, fault.Overloaded, fault.ThreadBusy, fault.StoreFull:
