@@ -103,15 +103,15 @@ func TestServersThatFailAtStartUp(t *testing.T) {
 mcpServers:
   missing: {command: no-such-program-here}
   silent: {command: sleep, args: [120], start_timeout: 200ms}
-  chatty: {command: sh, args: [-c, 'echo Welcome; sleep 120']}
+  flood: {command: head, args: [-c, 20000000, /dev/zero]}
   away: {url: "http://`+testenv.Address(t)+`/mcp?key=${API_TOKEN}"}
   late: {command: sh, args: [-c, 'test -s "$1" && exec "$2" server late; echo "no luck with $3" >&2; echo x >"$1"', sh, "`+mark+`", "${SELF}", "${API_TOKEN}"], prefix: late_}
-  sound: {`+self+`, args: [server, sound]}`)
+  chatty: {command: sh, args: [-c, 'echo "[INFO] Welcome"; echo {}; exec "$0" server sound', "${SELF}"]}`)
 	if got := h.text("label"); got != "sound" {
 		t.Errorf("got %q", got)
 	}
 	testenv.Eventually(t, func(ctx context.Context) error { _, err := h.Tools(ctx, "late_label"); return err })
-	contains(t, h.text("late_label")+h.log.String(), "late", "no luck with [hidden]", "executable file not found", "start_timeout of 200ms", "invalid character", "connection refused")
+	contains(t, h.text("late_label")+h.log.String(), "late", "no luck with [hidden]", "executable file not found", "start_timeout of 200ms", "over the limit", "connection refused")
 }
 
 func TestChangedListIsPickedUp(t *testing.T) {

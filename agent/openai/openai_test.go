@@ -49,6 +49,13 @@ func TestRequest(t *testing.T) {
 			{"role":"user","content":"And?"}]}`)
 }
 
+func TestNamedToolIsTheOnlyOneOffered(t *testing.T) {
+	x := provider.Ask(t, agent.Request{Tools: []tool.Spec{{Name: "a"}, {Name: "b"}}, ToolChoice: agent.ToolChoice{Name: "b"}}, finish("stop"))
+	if got := gjson.GetBytes(x.Body, "[tool_choice,tools.#.function.name]").Raw; got != `["required",["b"]]` {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestReply(t *testing.T) {
 	x := provider.Ask(t, agent.Request{}, ": keep-alive\n\n"+provider.Opening+deltas(`{"reasoning_content":"Hm."}`, `{"content":"me."}`,
 		`{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{\"x\""}}]}`,

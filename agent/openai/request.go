@@ -2,6 +2,7 @@ package openai
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,14 +22,18 @@ func (m *Model) encode(request agent.Request) ([]byte, error) {
 	}
 	body := object{"model": m.endpoint.Profile.Name, "messages": messages, "stream_options": object{"include_usage": true}}
 	var tools []object
+	// A named tool is forced by offering no other, since llama.cpp ignores a name in tool_choice.
+	choice := request.ToolChoice
 	for _, spec := range request.Tools {
-		tools = append(tools, object{"type": "function", "function": object{"name": spec.Name, "description": spec.Description, "parameters": modelapi.Schema(spec)}})
+		if choice.Name == "" || choice.Name == spec.Name {
+			tools = append(tools, object{"type": "function", "function": object{"name": spec.Name, "description": spec.Description, "parameters": modelapi.Schema(spec)}})
+		}
+	}
+	if choice.Name != "" && len(tools) == 0 {
+		return nil, graph.Permanent(fmt.Errorf("the ToolChoice names %q, which is not among the request's tools", choice.Name))
 	}
 	if len(tools) > 0 {
-		body["tools"] = tools
-		if choice := request.ToolChoice; choice.Name != "" {
-			body["tool_choice"] = object{"type": "function", "function": object{"name": choice.Name}}
-		} else if choice.Required {
+		if body["tools"] = tools; choice.Required || choice.Name != "" {
 			body["tool_choice"] = "required"
 		}
 	}

@@ -63,9 +63,11 @@ func (c *connection) open(config Config) (_ mcp.Transport, err error) {
 		if c.process, err = startProcess(config); err != nil {
 			return nil, err
 		}
+		messages, feed := io.Pipe()
+		c.watching.Go(func() { c.process.copyMessages(feed) })
 		// Only this frees a write to a server that has stopped reading.
-		c.watching.Go(func() { <-c.life.Done(); c.process.stop() })
-		return &mcp.IOTransport{Reader: c.process.output, Writer: c.process.input, MaxLineLength: maxMessage}, nil
+		c.watching.Go(func() { <-c.life.Done(); c.process.stop(); _ = messages.Close() })
+		return &mcp.IOTransport{Reader: messages, Writer: c.process.input, MaxLineLength: -1}, nil
 	}
 	c.client = httptool.Client(config.URL, config.Headers, true, func(response *http.Response) {
 		// The SDK limits events, but not other bodies.

@@ -1,12 +1,19 @@
 package mcphost
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // Inherited are the only variables that a server gets from this process.
@@ -59,6 +66,22 @@ func startProcess(config Config) (*process, error) {
 		close(p.exited)
 	}()
 	return p, nil
+}
+
+// copyMessages passes on the lines of output that are messages. Many servers also print a greeting
+// or a log there, on which the SDK would hang up.
+func (p *process) copyMessages(to *io.PipeWriter) {
+	lines := bufio.NewScanner(p.output)
+	for lines.Buffer(nil, maxMessage); lines.Scan(); {
+		if line := bytes.TrimSpace(lines.Bytes()); json.Valid(line) && gjson.GetBytes(line, "jsonrpc").Exists() {
+			_, _ = fmt.Fprintf(to, "%s\n", line) // once the reader has gone, the output is only drained
+		}
+	}
+	err := lines.Err()
+	if errors.Is(err, bufio.ErrTooLong) {
+		err = fmt.Errorf("a message is over the limit of %d bytes", maxMessage)
+	}
+	to.CloseWithError(err)
 }
 
 // stop ends the server and whatever it started.
