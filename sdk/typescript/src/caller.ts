@@ -7,7 +7,6 @@ import type * as grpc from "@grpc/grpc-js";
 import { asBuffer, Connection, isStatus, pathOf, toError, Unreachable } from "./connection.js";
 import { StepmeshError } from "./errors.js";
 import type { Settings } from "./settings.js";
-import { traceHeaders } from "./tracing.js";
 
 /** Longer than a coordinator takes to find that it cannot reach the store. */
 const slowestRefusal = 30_000;
@@ -40,7 +39,6 @@ export class Caller {
 
   /** Yields the responses of each attempt. With `endless`, the end of a stream counts as a break. */
   async *stream<Output extends DescMessage>(method: Method<Output>, requests: () => Message[], signal?: AbortSignal, endless = false): AsyncGenerator<MessageShape<Output>> {
-    const headers = await traceHeaders();
     const stop = new AbortController();
     const sources = signal ? [signal, this.#closing.signal] : [this.#closing.signal];
     const abort = (): void => stop.abort(sources.find((source) => source.aborted)?.reason);
@@ -58,7 +56,7 @@ export class Caller {
           if (!channel) continue;
           this.#reached = true;
           began = performance.now();
-          yield* this.#attempt(channel, method, requests(), headers, stop.signal);
+          yield* this.#attempt(channel, method, requests(), stop.signal);
           if (!endless) return;
           throw new Unreachable("the stream ended before its run");
         } catch (thrown) {
@@ -80,10 +78,9 @@ export class Caller {
   }
 
   /** On the wire, every kind of call is a stream in both directions. */
-  async *#attempt<Output extends DescMessage>(channel: grpc.Client, method: Method<Output>, requests: Message[], headers: Record<string, string>, signal: AbortSignal): AsyncGenerator<MessageShape<Output>> {
+  async *#attempt<Output extends DescMessage>(channel: grpc.Client, method: Method<Output>, requests: Message[], signal: AbortSignal): AsyncGenerator<MessageShape<Output>> {
     signal.throwIfAborted();
     const metadata = this.#connection.metadata();
-    for (const [name, value] of Object.entries(headers)) metadata.set(name, value);
     const encoded = requests.map((request) => toBinary(method.input, request));
     const call = channel.makeBidiStreamRequest(pathOf(method), asBuffer, (bytes) => fromBinary<Output>(method.output, bytes), metadata);
     const cancel = (): void => call.cancel();

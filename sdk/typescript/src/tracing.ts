@@ -10,14 +10,6 @@ function api(): Promise<typeof OpenTelemetry | undefined> {
   return (loading ??= import("@opentelemetry/api").catch(() => undefined));
 }
 
-/** The headers that make a run part of the caller's trace. */
-export async function traceHeaders(): Promise<Record<string, string>> {
-  const otel = await api();
-  const headers = {};
-  otel?.propagation.inject(otel.context.active(), headers);
-  return headers;
-}
-
 /** Runs `body` in a span below `traceparent`. An error's message may hold state, so only its type is kept. */
 export async function inSpan<T>(name: string, traceparent: string, attributes: Record<string, string | number>, body: () => Promise<T>): Promise<T> {
   const otel = await api();

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { after, before, test } from "node:test";
 
 import { context, propagation, SpanStatusCode, trace } from "@opentelemetry/api";
@@ -6,11 +8,23 @@ import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@
 import { CallError, node, task, tool, ToolResult } from "stepmesh";
 import { z } from "zod";
 
-import { gate, Mesh } from "./support.js";
+import { collect, gate, Mesh } from "./support.js";
 
 let mesh, client;
-before(async () => ({ client } = mesh = await Mesh.start()));
-after(() => mesh.stop());
+// The mesh traces runs only when it has a collector.
+const collected = [];
+const collector = createServer(async (request, response) => {
+  collected.push(...(await collect(request)));
+  response.end();
+  collector.emit("collected");
+});
+before(async () => {
+  await once(collector.listen(0, "127.0.0.1"), "listening");
+  process.env.OTEL_EXPORTER_OTLP_ENDPOINT = `http://127.0.0.1:${collector.address().port}`;
+  process.env.OTEL_BSP_SCHEDULE_DELAY = "50";
+  ({ client } = mesh = await Mesh.start());
+});
+after(() => mesh.stop().then(() => collector.close()));
 
 test("calls run once through a pause and a sleep, on a worker with one slot", async (t) => {
   const squared = [];
@@ -103,7 +117,7 @@ test("tools give artifacts, fail, time out and keep their concurrency", async (t
   await assert.rejects(client.callTool("rich"), { code: "NOT_FOUND" });
 });
 
-test("a task runs in a span", async (t) => {
+test("a task runs in a span below the mesh's", async (t) => {
   const exporter = new InMemorySpanExporter();
   new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
   t.after(() => [trace, context, propagation].forEach((api) => api.disable()));
@@ -118,4 +132,5 @@ test("a task runs in a span", async (t) => {
   const [inner, span] = exporter.getFinishedSpans();
   assert.deepEqual([span.name, span.status, span.attributes["error.type"]], ["execute traced", { code: SpanStatusCode.ERROR }, "TypeError"]);
   assert.equal(inner.parentSpanContext.spanId, span.spanContext().spanId);
+  while (!Buffer.concat(collected).includes(span.parentSpanContext.spanId, "hex")) await once(collector, "collected");
 });
