@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"sync"
@@ -77,7 +76,7 @@ func (s *stateType) decode(values superstep.Values, target any) error {
 		} else {
 			slot = reflect.New(c.typ)
 		}
-		if err := json.Unmarshal(v.Bytes(), slot.Interface()); err != nil {
+		if err := decodeValue(v, slot); err != nil {
 			return Permanent(fmt.Errorf("key %q does not fit the state: %w", c.name, err))
 		}
 		if c.index == nil {

@@ -2,6 +2,8 @@ package reduce
 
 import (
 	"bytes"
+	"regexp"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -51,6 +53,8 @@ func identify(text []byte, seed string, position int) []byte {
 	}
 }
 
+var plainID = regexp.MustCompile(`^[\w-]+$`)
+
 // NewMessages returns the messages in a write that old, which may be nil, does not hold, as they
 // will be stored. A write that the reducer would reject has none.
 func NewMessages(old *value.Value, w Write) [][]byte {
@@ -60,7 +64,9 @@ func NewMessages(old *value.Value, w Write) [][]byte {
 	}
 	messages, _ := parseMessages(write, w.Seed)
 	held := map[string]bool{}
-	if old != nil {
+	// Searching for a few ids is far quicker than parsing. Unusual characters may be stored escaped.
+	mayHold := func(m message) bool { return !plainID.MatchString(m.id) || old.Contains(m.id) }
+	if old != nil && (len(messages) > 8 || slices.ContainsFunc(messages, mayHold)) {
 		gjson.ParseBytes(old.Bytes()).ForEach(func(_, item gjson.Result) bool {
 			held[item.Get("id").Str] = true
 			return true

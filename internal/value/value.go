@@ -36,6 +36,7 @@ type lineage struct {
 	longest int
 	// names are the ids or keys in the longest value. It is nil until somebody asks.
 	names map[string]struct{}
+	memo  memo
 }
 
 // New wraps text, which the caller must not change afterwards.
@@ -62,6 +63,9 @@ func (v *Value) Bytes() []byte {
 	}
 	return v.AppendTo(make([]byte, 0, v.Len()))
 }
+
+// Contains reports whether part is in the text, before its last byte.
+func (v *Value) Contains(part string) bool { return bytes.Contains(v.head, []byte(part)) }
 
 // AppendTo adds the text to dst.
 func (v *Value) AppendTo(dst []byte) []byte { return append(append(dst, v.head...), v.last) }

@@ -53,7 +53,7 @@ func (w *Worker) resolve(thread string, grant *pb.Task, cached cachedValues) (su
 	if fresh != nil {
 		size := 0
 		for _, v := range fresh {
-			size += v.Footprint() + 512
+			size += v.Footprint() + v.Len() + 512 // a list may be kept decoded as well
 		}
 		w.cache.Put(thread, fresh, size)
 	}
