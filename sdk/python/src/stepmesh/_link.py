@@ -56,6 +56,10 @@ class Link:
         self._draining, self._giving_back, self._stopped = threading.Event(), False, threading.Event()
         threading.Thread(target=self._serve, name="stepmesh-link", daemon=True).start()
 
+    def ready(self) -> bool:
+        stream = self._stream
+        return stream is not None and stream.accepted and not self._draining.is_set()
+
     def drain(self) -> None:
         """Asks for no more tasks. `ended` is set once those in hand are released."""
         with self._lock:

@@ -266,5 +266,13 @@ class Operations:
     def _delete_tool(self, name: str) -> Plan[None]:
         yield from self._call("DeleteTool", api.DeleteToolRequest(name=name))
 
+    def _workers(self) -> Plan[api.ListWorkersResponse]:
+        """Reports on the namespace's pools and workers."""
+        return self._call("ListWorkers", api.ListWorkersRequest())
+
+    def _explain(self, thread: str) -> Plan[api.ExplainThreadResponse]:
+        """Says what a thread is waiting for, and what to do about it."""
+        return self._call("ExplainThread", api.ExplainThreadRequest(thread_id=thread))
+
     def _diagnose(self) -> Plan[api.DiagnoseResponse]:
         return self._call("Diagnose", api.DiagnoseRequest())

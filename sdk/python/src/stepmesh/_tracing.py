@@ -12,28 +12,20 @@ try:
     from opentelemetry import trace
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-    _AVAILABLE = True
+    AVAILABLE = True
 except ImportError:
-    _AVAILABLE = False
+    AVAILABLE = False
 
 
 def traced(job: Job, run: Callable[[Job], TaskResult]) -> TaskResult:
     """Runs a job in a child of its task's span, if the run is traced."""
     task = job.task
-    if not _AVAILABLE or not task.traceparent:
+    if not AVAILABLE or not task.traceparent:
         return run(job)
     parent = TraceContextTextMapPropagator().extract({"traceparent": task.traceparent})
-    attributes: dict[str, str | int] = {
-        "stepmesh.graph": task.graph,
-        "stepmesh.node": task.node,
-        "stepmesh.thread": task.thread_id,
-        "stepmesh.run": task.run_id,
-        "stepmesh.task": task.ref.task_id,
-        "stepmesh.attempt": task.attempt,
-        "stepmesh.worker": job.worker,
-    }
+    attributes = {"stepmesh.task.id": task.ref.task_id, "stepmesh.worker": job.worker}
     tracer = trace.get_tracer("stepmesh")
-    with tracer.start_as_current_span(f"execute {task.node}", parent, attributes=attributes) as span:
+    with tracer.start_as_current_span(task.node, parent, attributes=attributes, record_exception=False) as span:
         result = run(job)
         if result.HasField("failure"):
             # Only the type, since a message may hold state.

@@ -40,6 +40,8 @@ class Client(Operations):
     tools = blocking(Operations._tools)
     call_tool = blocking(Operations._call_tool)
     delete_tool = blocking(Operations._delete_tool)
+    workers = blocking(Operations._workers)
+    explain = blocking(Operations._explain)
     diagnose = blocking(Operations._diagnose)
 
     @property
@@ -82,6 +84,8 @@ class AsyncClient(Operations):
     tools = awaitable(Operations._tools)
     call_tool = awaitable(Operations._call_tool)
     delete_tool = awaitable(Operations._delete_tool)
+    workers = awaitable(Operations._workers)
+    explain = awaitable(Operations._explain)
     diagnose = awaitable(Operations._diagnose)
 
     @property

@@ -53,6 +53,8 @@ class Settings:
     pools: Sequence[str] = field(default_factory=lambda: split(_text("POOLS")))
     slots: int = field(default_factory=_slots)
     worker_name: str = field(default_factory=lambda: _text("WORKER_NAME", socket.gethostname()))
+    worker_listen: str = field(default_factory=lambda: _text("WORKER_LISTEN"))
+    """Where `Worker.run` answers gRPC health checks. The default is nowhere."""
     drain_timeout: float = field(default_factory=_drain_timeout)
 
     token: str = field(default_factory=lambda: _text("TOKEN"), repr=False)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 
 from stepmesh import _functions, _tracing
 from stepmesh._functions import Function, RetryOn
+from stepmesh._health import Health
 from stepmesh._job import Job
 from stepmesh._link import Link, log
 from stepmesh.settings import Settings
@@ -140,8 +141,10 @@ class Worker:
         """Serves from the main thread. It drains on SIGTERM or SIGINT, and gives its tasks back on a second."""
         settings = settings or Settings()
         _tracing.export_from_environment()
+        health = Health(settings.worker_listen)
         earlier = [signal.signal(number, signal.default_int_handler) for number in _SIGNALS]
         link = self._connect(settings)
+        health.ready = link.ready
         try:
             try:
                 link.accepted.result()
@@ -153,6 +156,7 @@ class Worker:
         except KeyboardInterrupt:
             link.stop(0)
         finally:
+            health.close()
             for number, handler in zip(_SIGNALS, earlier):
                 signal.signal(number, handler)
         if link.refusal:

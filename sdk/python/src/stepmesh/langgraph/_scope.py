@@ -20,7 +20,7 @@ from langgraph.pregel.protocol import StreamChunk, StreamProtocol
 from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtime
 from langgraph.types import _interrupt_id
 
-from stepmesh import _plans, _wire
+from stepmesh import _plans, _tracing, _wire
 from stepmesh._job import Job
 from stepmesh.errors import PermanentError
 from stepmesh.langgraph._callers import Caller, callers
@@ -160,6 +160,10 @@ class Scope:
             handlers.append(StreamMessagesHandler(self.emit, self.task.stream_subgraphs, parent_ns=self.graph_ns))
         if "tools" in self.modes:
             handlers.append(StreamToolCallHandler(self.emit, self.task.stream_subgraphs, parent_ns=self.graph_ns))
+        if _tracing.AVAILABLE and self.task.traceparent:
+            from stepmesh.langgraph._spans import Spans
+
+            handlers.append(Spans())
         step = f"graph:step:{self.task.step}"
         if caller.manager:
             manager = caller.manager.get_child(step)

@@ -16,6 +16,9 @@ from stepmesh.langgraph._journal import digest
 from stepmesh.settings import Settings
 from stepmesh.types import Tool, ToolResult
 
+# In the metadata of a tool whose span the coordinator makes.
+HOSTED = "stepmesh_hosted"
+
 
 def hosted_tools(*names: str, settings: Settings | None = None) -> list[BaseTool]:
     """Returns the named tools of the mesh, or all of them, for a LangChain agent.
@@ -54,4 +57,5 @@ def _adapted(client: Client, tool: Tool) -> BaseTool:
         coroutine=_plans.awaitable(use),
         response_format="content_and_artifact",
         handle_tool_error=True,
+        metadata={HOSTED: True},
     )
