@@ -24,8 +24,12 @@ test: test-tools test-typescript test-python polyglot
 conformance:
 	go run ./conformance/cmd/conform $(CASES)
 
-bench: test-tools build
-	go run ./bench $(ARGS)
+# A peer that cannot be installed is reported as missing.
+bench: test-tools build $(UV)
+	-cd bench/peers/dbos && GOBIN=$(CURDIR)/$(TOOLS) go install .
+	-$(UV) venv --quiet --allow-existing --python python3 .tools/peers && \
+		$(UV) pip install --quiet --python .tools/peers --requirement bench/peers/requirements.txt --editable 'sdk/python[langgraph]'
+	go run ./bench $(if $(JSON),-json $(JSON)) $(ARGS)
 
 chaos: test-tools build $(VENV)/requirements.txt
 	go run ./chaos $(ARGS)

@@ -13,6 +13,7 @@ import (
 const (
 	chainSteps  = 20
 	messageSize = 1024
+	tokenCount  = 500
 )
 
 type counter struct {
@@ -22,6 +23,8 @@ type counter struct {
 
 type chat struct {
 	Messages []graph.Message `json:"messages" reducer:"messages"`
+	// Read is how much text the node was given.
+	Read int `json:"read,omitzero"`
 }
 
 // transcript has no reducer, so its node must return the whole list.
@@ -40,9 +43,9 @@ func count(_ context.Context, s *counter) (graph.Update, error) {
 	return graph.Update{graph.Set(&s.Count, 1)}, nil
 }
 
-func single[S any](name string, node func(context.Context, *S) (graph.Update, error)) *graph.Graph {
+func single[S any](name string, node func(context.Context, *S) (graph.Update, error), options ...graph.Option) *graph.Graph {
 	g := graph.New[S](name)
-	g.Node("node", node)
+	g.Node("node", node, options...)
 	g.Edge(graph.Start, "node")
 	return g.MustCompile()
 }
@@ -73,8 +76,26 @@ func graphs() []*graph.Graph {
 	ticker.Edge(graph.Start, "tick", "tick")
 	ticker.RecursionLimit(1_000_000)
 
+	streamed := graph.New[chat]("chat-streamed")
+	streamed.Node("reply", func(_ context.Context, s *chat) (graph.Update, error) {
+		read := 0
+		for _, message := range s.Messages {
+			read += len(message.Content)
+		}
+		return graph.Update{graph.Append(&s.Messages, randomMessage("assistant")), graph.Set(&s.Read, read)}, nil
+	})
+	streamed.Edge(graph.Start, "reply")
+	streamed.Output("read")
+
 	return []*graph.Graph{
-		chain.MustCompile(), fan.MustCompile(), ticker.MustCompile(),
+		chain.MustCompile(), fan.MustCompile(), ticker.MustCompile(), streamed.MustCompile(), single("stuck", count, graph.Pool("nobody")),
+		single("tokens", func(ctx context.Context, _ *counter) (_ graph.Update, err error) {
+			for i := 0; i < tokenCount && err == nil; i++ {
+				time.Sleep(10 * time.Millisecond)
+				err = graph.Emit(ctx, time.Now())
+			}
+			return nil, err
+		}),
 		single("ask", func(ctx context.Context, _ *counter) (graph.Update, error) {
 			_, err := graph.Interrupt[bool](ctx, "go on?")
 			return nil, err

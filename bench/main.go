@@ -1,9 +1,10 @@
 // Command bench measures a mesh of separate processes on real NATS and on Redis with its
-// append-only file synced every second. It checks every result that it times.
+// append-only file synced every second, and the systems that it competes with. It checks every result that it times.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -16,42 +17,62 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/tuning"
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
 
-type benchmark struct {
+const names = "compare, cost, fanout, chat, halfload, tokens, memory, startup, paused, takeover, tools"
+
+var benchmarks = []struct {
 	name string
-	// flags are the coordinators'. All else is left at its default.
-	flags []string
-	run   func(context.Context, *mesh) error
+	run  func(context.Context) error
+}{
+	{"compare", compare},
+	{"cost", withMesh(stepCost)},
+	{"fanout", withMesh(fanOut)},
+	{"chat", withMesh(longChat, "--replay-window", "2s")},
+	{"halfload", withMesh(halfLoad)},
+	{"tokens", withMesh(tokenDelay)},
+	{"memory", withMesh(activeMemory)},
+	{"startup", withMesh(startUp)},
+	{"paused", withMesh(pausedThreads)},
+	{"takeover", withMesh(takeover)},
+	{"tools", withMesh(toolScaling)},
 }
 
-var benchmarks = []benchmark{
-	{"latency", nil, latency},
-	{"throughput", nil, throughput},
-	{"fanout", nil, fanOut},
-	{"chat", []string{"--replay-window", "2s"}, chatStorage},
-	{"paused", nil, pausedThreads},
-	{"takeover", nil, takeover},
-	{"tools", nil, toolScaling},
+// withMesh gives a benchmark a new mesh. flags are the coordinators'; all else is at its default.
+func withMesh(run func(context.Context, *mesh) error, flags ...string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		m, err := startMesh(flags)
+		defer m.stop()
+		if err != nil {
+			return err
+		}
+		return run(ctx, m)
+	}
 }
 
 var (
-	only       = flag.String("only", "", "the benchmarks to run, separated by commas: latency, throughput, fanout, chat, paused, takeover, tools")
-	binary     = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
-	profileDir = flag.String("profile", "", "a folder for CPU profiles of the services under the throughput benchmark")
-	asWorker   = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
+	only          = flag.String("only", "", "the benchmarks to run, separated by commas: "+names)
+	rounds        = flag.Int("rounds", 5, "how many times to measure each system that is compared")
+	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
+	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
+	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under the cost benchmark")
+	asWorker      = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
+	asFloorWorker = flag.Bool("floor-worker", false, "be the floor's worker, for the coordinator and the NATS that follow")
 )
 
-const timeLimit = 20 * time.Minute
+const timeLimit = 30 * time.Minute
 
 func main() {
-	if flag.Parse(); *asWorker != "" {
+	flag.Parse()
+	if *asWorker != "" {
 		profiles := &http.Server{Addr: *asWorker, Handler: http.HandlerFunc(pprof.Profile), ReadHeaderTimeout: time.Second}
 		go func() { _ = profiles.ListenAndServe() }() // asking for a profile would report it
 		nodeworker.Main(append(graphs(), backlogGraph())...)
 		return
 	}
+	tuning.Collector()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
@@ -63,23 +84,27 @@ func run() error {
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	chosen := slices.DeleteFunc(slices.Clone(benchmarks), func(b benchmark) bool {
-		return *only != "" && !slices.Contains(strings.Split(*only, ","), b.name)
-	})
-	if len(chosen) == 0 {
-		return errors.New("-only names no benchmark; see -help")
+	if *asFloorWorker {
+		return runFloorWorker(ctx, flag.Arg(0), flag.Arg(1))
 	}
-	for _, b := range chosen {
-		fmt.Println(b.name)
-		m, err := startMesh(b.flags)
-		if err == nil {
-			err = b.run(ctx, m)
+	chosen := strings.FieldsFunc(*only, func(r rune) bool { return r == ',' })
+	if *rounds < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(strings.Split(names, ", "), name) }) {
+		return errors.New("-only names an unknown benchmark, or -rounds is below 1; see -help")
+	}
+	for _, b := range benchmarks {
+		if len(chosen) > 0 && !slices.Contains(chosen, b.name) {
+			continue
 		}
-		if m.stop(); err != nil {
+		fmt.Println(b.name)
+		if err := b.run(ctx); err != nil {
 			return fmt.Errorf("%s: %w", b.name, err)
 		}
 	}
-	return nil
+	if *jsonFile == "" {
+		return nil
+	}
+	text, err := json.MarshalIndent(ratios, "", "  ")
+	return errors.Join(err, os.WriteFile(*jsonFile, append(text, '\n'), 0o600))
 }
 
 // report prints a figure, and how it stands against its target if it has one.

@@ -62,7 +62,7 @@ func startMesh(flags []string) (m *mesh, err error) {
 		return m, err
 	}
 	m.worker.Process, err = testenv.Start(testenv.Command{
-		Path: self, Args: []string{"-worker", m.worker.http}, Env: []string{"STEPMESH_ADDRESS=" + m.coordinator.address, "STEPMESH_SLOTS=512"},
+		Path: self, Args: []string{"-worker", m.worker.http}, Env: []string{"STEPMESH_ADDRESS=" + m.coordinator.address, "STEPMESH_SLOTS=512", "STEPMESH_POOLS=default"},
 		LogFile: filepath.Join(m.dir, "worker.log"), ReadyText: "worker is ready",
 	})
 	if err != nil {
@@ -128,7 +128,7 @@ func (s *service) get(ctx context.Context, path string) ([]byte, error) {
 type footprint struct {
 	Goroutines int `json:"goroutines"`
 	Memory     struct {
-		HeapAlloc int
+		HeapAlloc, StackInuse int
 	} `json:"memstats"`
 }
 
@@ -154,6 +154,14 @@ func cpuSeconds(pid int) float64 {
 	user, _ := strconv.ParseFloat(fields[11], 64)
 	system, _ := strconv.ParseFloat(fields[12], 64)
 	return (user + system) / 100
+}
+
+func (m *mesh) redisCommands(ctx context.Context) float64 {
+	info, _ := m.redis.Do(ctx, "INFO", "stats").Text() // if Redis is away, the runs fail
+	_, rest, _ := strings.Cut(info, "total_commands_processed:")
+	count, _, _ := strings.Cut(rest, "\r")
+	total, _ := strconv.ParseFloat(count, 64)
+	return total
 }
 
 // storedBytes adds up what Redis says that each key takes.

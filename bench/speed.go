@@ -15,6 +15,11 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 )
 
+const (
+	callers        = 256
+	warmUp, window = 2 * time.Second, 3 * time.Second
+)
+
 // counted runs a graph on a new thread, and checks its count.
 func (m *mesh) counted(ctx context.Context, name string, input counter, want int) error {
 	result, err := client.Invoke[counter](ctx, m.client, client.Request{Graph: name, Thread: rand.Text(), Input: input})
@@ -28,77 +33,85 @@ func (m *mesh) chain(ctx context.Context) error {
 	return m.counted(ctx, "chain", counter{}, chainSteps)
 }
 
-func latency(ctx context.Context, m *mesh) error {
-	const warmUp, runs = 50, 500
-	samples, err := timed(warmUp+runs, func() error { return m.chain(ctx) })
+// meshLatency is the median milliseconds a step, a run's start and end included.
+func meshLatency(ctx context.Context, m *mesh) (float64, error) {
+	samples, err := timed(110, func() error { return m.chain(ctx) })
 	if err != nil {
-		return err
+		return 0, err
 	}
-	for i := range samples {
-		samples[i] /= chainSteps
-	}
-	median, text := spread(samples[warmUp:], "%.3f")
-	report("ms a step, one 20-step chain at a time", text, "0.5", median <= 0.5)
-	return nil
+	median, _ := spread(samples[10:], "%f")
+	return median / chainSteps, nil
 }
 
-func throughput(ctx context.Context, m *mesh) error {
-	const (
-		callers, rounds = 256, 5
-		round           = 3 * time.Second
-	)
+func meshThroughput(ctx context.Context, m *mesh) (float64, error) {
+	return stepRate(ctx, callers, m.chain, nil)
+}
+
+// stepRate runs chains from several callers, and gives the steps a second after a warm-up. during,
+// if set, is the window that is measured.
+func stepRate(ctx context.Context, callers int, chain func(context.Context) error, during func()) (float64, error) {
 	var finished atomic.Int64
 	var done atomic.Bool
 	group, ctx := errgroup.WithContext(ctx)
-	for range callers {
+	for i := range callers {
 		group.Go(func() (err error) {
+			// Callers that start together end together, which would make the count jump.
+			time.Sleep(warmUp / 2 * time.Duration(i) / time.Duration(callers))
 			for err == nil && !done.Load() {
-				err = m.chain(ctx)
+				err = chain(ctx)
 				finished.Add(1)
 			}
 			return err
 		})
 	}
-	time.Sleep(round)
-	for _, s := range []*service{m.coordinator, m.store, m.worker} {
-		if *profileDir != "" {
-			group.Go(func() error { return s.profile(ctx, rounds*round) })
-		}
+	time.Sleep(warmUp)
+	before, began := finished.Load(), time.Now()
+	if during != nil {
+		during()
+	} else {
+		time.Sleep(window)
 	}
-	usage, first := m.cpuUsage(), finished.Load()
-	rates := make([]float64, rounds)
-	for i := range rates {
-		before, began := finished.Load(), time.Now()
-		time.Sleep(round)
-		rates[i] = float64((finished.Load()-before)*chainSteps) / time.Since(began).Seconds()
-	}
-	cost := usage((finished.Load() - first) * chainSteps)
+	rate := float64((finished.Load()-before)*chainSteps) / time.Since(began).Seconds()
 	done.Store(true)
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	median, text := spread(rates, "%.0f")
-	report("steps a second, 256 chains at once", text, "10000", median >= 10000)
-	fmt.Printf("  CPU µs a step: %s\n", cost)
-	return nil
+	return rate, group.Wait()
 }
 
-// cpuUsage returns a function that shares out the processor time used since, over a number of steps.
-func (m *mesh) cpuUsage() func(steps int64) string {
+// stepCost says what a step takes at full load, in processor time and Redis commands.
+func stepCost(ctx context.Context, m *mesh) error {
+	const span = 10 * time.Second
 	names, pids := []string{"client"}, []int{os.Getpid()}
 	for _, s := range m.processes {
 		names, pids = append(names, s.name), append(pids, s.PID())
 	}
-	before := make([]float64, len(pids))
-	for i, pid := range pids {
-		before[i] = cpuSeconds(pid)
-	}
-	return func(steps int64) string {
+	used, commands := make([]float64, len(pids)), 0.0
+	var profiles errgroup.Group
+	count := func(sign float64) {
 		for i, pid := range pids {
-			names[i] += fmt.Sprintf(" %.1f", (cpuSeconds(pid)-before[i])*1e6/float64(steps))
+			used[i] += sign * cpuSeconds(pid)
 		}
-		return strings.Join(names, ", ")
+		commands += sign * m.redisCommands(ctx)
 	}
+	rate, err := stepRate(ctx, callers, m.chain, func() {
+		for _, s := range []*service{m.coordinator, m.store, m.worker} {
+			if *profileDir != "" {
+				profiles.Go(func() error { return s.profile(ctx, span) })
+			}
+		}
+		count(-1)
+		time.Sleep(span)
+		count(1)
+	})
+	if err != nil {
+		return err
+	}
+	steps := rate * span.Seconds()
+	for i := range names {
+		names[i] += fmt.Sprintf(" %.1f", used[i]*1e6/steps)
+	}
+	report("steps a second", fmt.Sprintf("%.0f", rate), "", false)
+	report("Redis commands a step, those in scripts included", fmt.Sprintf("%.1f", commands/steps), "", false)
+	fmt.Printf("  CPU µs a step: %s\n", strings.Join(names, ", "))
+	return profiles.Wait()
 }
 
 func (s *service) profile(ctx context.Context, d time.Duration) error {
@@ -110,13 +123,21 @@ func (s *service) profile(ctx context.Context, d time.Duration) error {
 }
 
 func fanOut(ctx context.Context, m *mesh) error {
-	for _, width := range []int{1000, 10000} {
-		samples, err := timed(6, func() error { return m.counted(ctx, "fanout", counter{Width: width}, width) })
-		if err != nil {
-			return err
+	widths, samples, medians := []int{1000, 10000}, make([][]float64, 2), make([]float64, 2)
+	for range 8 {
+		for i, width := range widths {
+			once, err := timed(1, func() error { return m.counted(ctx, "fanout", counter{Width: width}, width) })
+			if err != nil {
+				return err
+			}
+			samples[i] = append(samples[i], once...)
 		}
-		_, text := spread(samples[1:], "%.0f")
+	}
+	for i, width := range widths {
+		var text string
+		medians[i], text = spread(samples[i][1:], "%.0f")
 		report(fmt.Sprintf("ms for %d Sends", width), text, "", false)
 	}
+	ratio("fanout_growth", medians[1]/medians[0], atMost, 12)
 	return nil
 }

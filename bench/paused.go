@@ -9,59 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stepmesh/stepmesh/client"
-	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/testenv"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
-
-// chatStorage records every stream mode, and measures once the replay window has passed.
-func chatStorage(ctx context.Context, m *mesh) error {
-	const turns = 300
-	for _, kind := range [][2]string{
-		{"chat-new", "the node returns the new message"},
-		{"chat-whole", "the node returns the whole list"},
-		{"chat-plain", "the same, with no reducer"},
-	} {
-		name := kind[0]
-		before, _, err := m.storedBytes(ctx)
-		for turn := 1; turn <= turns && err == nil; turn++ {
-			err = m.chatTurn(ctx, name, turn)
-		}
-		if err != nil {
-			return err
-		}
-		var after int
-		err = testenv.Await(func(ctx context.Context) (err error) {
-			var events bool
-			if after, events, err = m.storedBytes(ctx); events {
-				return errors.New("events are still stored")
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		ratio := float64(after-before) / (2 * turns * messageSize)
-		report("bytes stored over text: "+kind[1], fmt.Sprintf("%.2f", ratio), "3", ratio <= 3)
-	}
-	return nil
-}
-
-func (m *mesh) chatTurn(ctx context.Context, name string, turn int) error {
-	var input any = chat{Messages: []graph.Message{randomMessage("user")}}
-	if name == "chat-plain" {
-		input = transcript{Said: randomMessage("user").Content}
-	}
-	run, err := m.client.Start(ctx, client.Request{Graph: name, Thread: name, Input: input})
-	if err != nil {
-		return err
-	}
-	result, err := client.Join[chat](ctx, m.client, name, run.GetId())
-	if got := len(result.Output.Messages); err == nil && got != 2*turn {
-		err = fmt.Errorf("turn %d ended with %d messages", turn, got)
-	}
-	return err
-}
 
 func pausedThreads(ctx context.Context, m *mesh) error {
 	var first footprint
