@@ -269,7 +269,8 @@ func TestScenario21TheDefaultLimitIsFinite(t *testing.T) {
 }
 
 func TestA1CancellingKeepsTheFinishedResult(t *testing.T) {
-	atLevels(t, "agent deep", func(t *testing.T, name string) {
+	// "busy" is a plain agent whose run the new message itself cancels.
+	atLevels(t, "agent deep busy", func(t *testing.T, name string) {
 		var ran Log
 		notes := agent.Key[[]string]{Name: "notes", Reducer: "append"}
 		config := agent.Config{Name: name, Channels: []agent.Channel{notes.Channel()},
@@ -293,11 +294,13 @@ func TestA1CancellingKeepsTheFinishedResult(t *testing.T) {
 				break
 			}
 		}
-		_, err = e.Cancel(t.Context(), "t", run.GetId())
-		Must(t, err)
+		if name != "busy" {
+			_, err = e.Cancel(t.Context(), "t", run.GetId())
+			Must(t, err)
+		}
 		want := []string{"user: Go", "assistant: slow{}fast{}", "tool: quick",
 			"error: Tool call slow with id s was cancelled before its result came. If it had started, it may have had effects.", "user: Never mind", "assistant: Next."}
-		Equal(t, Lines(e.Ask("t", "Never mind").Output.Messages), want)
+		Equal(t, Lines(Run[agent.State](e, client.Request{Thread: "t", Input: agent.Ask("Never mind"), IfBusy: client.Interrupt}).Output.Messages), want)
 		last := Run[struct {
 			agent.State
 			Notes []string

@@ -61,7 +61,11 @@ func expect(t *testing.T, e *Env, thread string, pairs ...string) Result {
 	for pair := range slices.Chunk(pairs, 2) {
 		for i, want := range strings.Split(pair[1], " & ") {
 			got := messages[1+i]
-			if part, isError := strings.CutPrefix(want, "~"); isError && !(got.Status == agent.StatusError && strings.HasPrefix(got.Content, "Error: ") && strings.Contains(got.Content, part)) || !isError && got.Content != want {
+			fits := got.Content == want
+			if part, isError := strings.CutPrefix(want, "~"); isError {
+				fits = got.Status == agent.StatusError && strings.HasPrefix(got.Content, "Error: ") && strings.Contains(got.Content, part)
+			}
+			if !fits {
 				t.Errorf("%.200s gave %.300q, want %.300q", pair[0], got.Content, want)
 			}
 		}

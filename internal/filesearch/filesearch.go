@@ -72,7 +72,7 @@ func CheckPattern(pattern string) error {
 func Match(pattern, dir, name string) bool {
 	relative, below := Below(dir, name)
 	if !below {
-		relative = path.Base(name)
+		return doublestar.MatchUnvalidated(path.Base(pattern), path.Base(name)) // the search is of this one file
 	}
 	if strings.HasPrefix(pattern, "/") {
 		if inside, found := Below(dir, pattern); found {

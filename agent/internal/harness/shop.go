@@ -79,9 +79,10 @@ func EachTurn(replies ...agent.Reply) *agenttest.Model {
 	return agenttest.Func(func(_ context.Context, request agent.Request) (agent.Reply, error) {
 		n := 0
 		for _, m := range request.Messages {
-			if m.Role == agent.RoleUser {
+			switch m.Role {
+			case agent.RoleUser:
 				n = 0
-			} else if m.Role == agent.RoleAssistant {
+			case agent.RoleAssistant:
 				n++
 			}
 		}
