@@ -1,5 +1,6 @@
 CASES ?= conformance/cases/*.json conformance/*.jsonl
 ARGS ?=
+IMAGE ?= stepmesh:dev
 
 TOOLS := .tools/bin
 VENV := .tools/venv
@@ -8,18 +9,25 @@ NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 UV := .tools/uv/bin/uv
 PYTHON_SOURCES := conformance/oracle.py sdk/python/src chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
 
-.PHONY: build demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
+.PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: generate-python test-python
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
 
+# As the Dockerfile does. GOARCH=arm64 picks the architecture, and ARGS=-push pushes to $(IMAGE).
+image:
+	CGO_ENABLED=0 GOOS=linux go build -trimpath -tags timetzdata -ldflags=-s -o bin/image/ ./cmd/stepmesh ./k8s/example
+	GOARCH= go run -C tools/image . -tag $(IMAGE) -output ../../bin/image.tar -licence ../../LICENSE $(ARGS) \
+		../../bin/image/stepmesh ../../bin/image/example
+
 demo:
 	go run ./examples/demo
 
 test: test-tools test-typescript test-python polyglot
 	go test -race ./...
+	go test -C tools/image .
 
 conformance:
 	go run ./conformance/cmd/conform $(CASES)
@@ -69,6 +77,7 @@ test-tools: $(TOOLS)/mcp-server-everything
 	@cd tools/otlp && GOBIN=$(CURDIR)/$(TOOLS) go install .
 	@scripts/install-server.sh redis
 	@scripts/install-server.sh valkey
+	@scripts/install-deploy-tools.sh
 
 $(TOOLS)/mcp-server-everything: tools/mcp/package.json tools/mcp/package-lock.json
 	mkdir -p .tools/mcp $(TOOLS)

@@ -49,6 +49,7 @@ type commands struct {
 	CheckWorker checkWorkerCommand `cmd:"" group:"Mesh" help:"Test a new worker against the protocol."`
 	Workers     workersCommand     `cmd:"" group:"Mesh" help:"Show pools, workers, their versions and slots, and the backlog."`
 	Tokens      tokensCommand      `cmd:"" group:"Mesh" help:"Create, list and revoke the tokens in an auth file."`
+	Secrets     secretsCommand     `cmd:"" group:"Mesh" help:"Make the tokens, passwords and certificates for Kubernetes or Compose."`
 	Settings    settingsCommand    `cmd:"" hidden:"" help:"Print the reference of settings."`
 	Doctor      doctorCommand      `cmd:"" group:"Mesh" help:"Check the mesh's connections, settings and pools."`
 }

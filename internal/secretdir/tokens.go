@@ -1,0 +1,68 @@
+package secretdir
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/stepmesh/stepmesh/internal/access"
+)
+
+var grants = []access.Grant{
+	{Name: "admin", Role: access.Admin, Namespace: access.AllNamespaces},
+	{Name: "coordinator", Role: access.Admin, Namespace: access.AllNamespaces},
+	{Name: "monitor", Role: access.Reader, Namespace: access.AllNamespaces},
+	{Name: "worker", Role: access.Worker, Namespace: "default"},
+	{Name: "client", Role: access.Client, Namespace: "default"},
+}
+
+// completeTokens leaves alone the tokens that `stepmesh tokens` has added. One whose file is
+// missing is replaced, which revokes the old one.
+func (d *Dir) completeTokens() error {
+	var accepted access.AuthFile
+	found, err := d.load(authFile)
+	if found && err == nil {
+		accepted, err = access.ReadAuthFile(d.file(authFile))
+	}
+	if err != nil {
+		return err
+	}
+	fresh := map[string]string{}
+	for _, grant := range grants {
+		name := grant.Name + ".token"
+		if found, err := d.load(name); err != nil {
+			return err
+		} else if !found {
+			fresh[name], grant.SHA256 = access.NewToken()
+			accepted.Tokens = append(slices.DeleteFunc(accepted.Tokens, func(old access.Grant) bool { return old.Name == grant.Name }), grant)
+		} else if !slices.ContainsFunc(accepted.Tokens, func(held access.Grant) bool { return inForce(held, d.contents[name]) }) {
+			return fmt.Errorf("the token in %s has expired, or is not in %s; delete it to get a new one", d.file(name), d.file(authFile))
+		}
+	}
+	if len(fresh) > 0 {
+		text, err := yaml.Marshal(accepted)
+		if err != nil {
+			return err
+		}
+		if err := d.save(authFile, string(text)); err != nil {
+			return err
+		}
+	}
+	for _, grant := range grants {
+		if token := fresh[grant.Name+".token"]; token != "" {
+			err = errors.Join(err, d.save(grant.Name+".token", token))
+		}
+	}
+	return errors.Join(err, os.Chmod(d.file(authFile), 0o644))
+}
+
+func inForce(grant access.Grant, token string) bool {
+	return grant.SHA256 == hashOf(token) && (grant.Expires.IsZero() || grant.Expires.After(time.Now()))
+}
+
+func hashOf(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
