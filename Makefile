@@ -11,7 +11,7 @@ PYTHON_SOURCES := conformance/oracle.py sdk/python/src chaos/internal/workload/n
 
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
-.PHONY: generate-python test-python
+.PHONY: lint-api vulncheck release generate-python test-python
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -49,12 +49,22 @@ generate: proto-tools
 	go run ./cmd/stepmesh apply --schema > docs/graph.schema.json
 	$(MAKE) generate-typescript generate-python
 
-lint: lint-proto lint-go lint-python lint-typescript
+lint: lint-api lint-proto lint-go lint-python lint-typescript
 
 lint-proto: proto-tools
 	$(TOOLS)/buf lint
 	$(TOOLS)/buf format --diff --exit-code
 	scripts/check-generated.sh
+
+lint-api: proto-tools
+	scripts/check-api.sh
+
+# This needs vuln.go.dev, or a copy of its database in VULNDB, so it is no part of lint.
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(if $(VULNDB),-db $(VULNDB)) ./...
+
+release:
+	scripts/release.sh $(ARGS)
 
 lint-go:
 	@scripts/install-go-tool.sh tools/lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint

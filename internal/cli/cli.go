@@ -50,6 +50,9 @@ type commands struct {
 	Workers     workersCommand     `cmd:"" group:"Mesh" help:"Show pools, workers, their versions and slots, and the backlog."`
 	Tokens      tokensCommand      `cmd:"" group:"Mesh" help:"Create, list and revoke the tokens in an auth file."`
 	Secrets     secretsCommand     `cmd:"" group:"Mesh" help:"Make the tokens, passwords and certificates for Kubernetes or Compose."`
+	Version     versionCommand     `cmd:"" group:"About" help:"Print this program's version."`
+	Completion  completionCommand  `cmd:"" group:"About" help:"Print a script for a shell's completion, as in: source <(stepmesh completion bash)"`
+	Complete    completeCommand    `cmd:"" hidden:""`
 	Settings    settingsCommand    `cmd:"" hidden:"" help:"Print the reference of settings."`
 	Doctor      doctorCommand      `cmd:"" group:"Mesh" help:"Check the mesh's connections, settings and pools."`
 }

@@ -9,9 +9,15 @@ import (
 )
 
 // settingsCommand prints docs/settings.md.
-type settingsCommand struct{}
+type settingsCommand struct {
+	Names bool `help:"Print only the name of each command and flag."`
+}
 
-func (*settingsCommand) Run(s *session, parsed *kong.Context) error {
+func (c *settingsCommand) Run(s *session, parsed *kong.Context) error {
+	if c.Names {
+		printNames(s.out, parsed.Model.Node, "stepmesh")
+		return nil
+	}
 	s.out.write("# Settings\n\n`make generate` writes this page from the code. A flag overrides its variable, and an empty variable counts as unset.\n" +
 		"A service reads `STEPMESH_SERVICE_FLAG`, such as `STEPMESH_COORDINATOR_LISTEN`, before the variable that is shown.\n" +
 		"A Go worker reads the variables of the first table, and those of `toolsvc` from `--worker-listen` to `--nats-key-file`.\n" +
@@ -33,4 +39,16 @@ func (*settingsCommand) Run(s *session, parsed *kong.Context) error {
 		rows(command.Flags)
 	}
 	return nil
+}
+
+func printNames(out *screen, command *kong.Node, path string) {
+	out.line("%s", path)
+	for _, flag := range command.Flags {
+		out.line("%s --%s", path, flag.Name)
+	}
+	for _, child := range command.Children {
+		if !child.Hidden {
+			printNames(out, child, path+" "+child.Name)
+		}
+	}
 }

@@ -1,0 +1,58 @@
+package formats
+
+import (
+	"context"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/graph"
+)
+
+type state struct {
+	Messages []graph.Message `json:"messages,omitzero" reducer:"messages"`
+	// Mode is "ask" to pause, or "stall" to stay in mid-step while the fixture is written.
+	Mode  string   `json:"mode"`
+	Trail []string `json:"trail,omitzero" reducer:"append"`
+}
+
+type question struct {
+	Mode   string `json:"mode"`
+	Answer string `json:"answer,omitzero"`
+}
+
+// fixtureGraph must keep its shape, since stored runs wait for its version. era marks all that it
+// writes, so that a test can tell what was stored from what ran again. Only the writer stalls.
+func fixtureGraph(era string, stalled chan<- struct{}) *graph.Graph {
+	stamp := graph.NewTask("stamp", func(context.Context, int) (string, error) { return "call " + era, nil })
+
+	inner := graph.New[question]("inner")
+	inner.Node("ask", func(ctx context.Context, s *question) (_ graph.Update, err error) {
+		if s.Mode == "ask" {
+			s.Answer, err = graph.Interrupt[string](ctx, "继续?")
+		}
+		return graph.Update{graph.Set(&s.Mode, s.Mode+s.Answer)}, err
+	})
+	inner.Edge(graph.Start, "ask")
+
+	b := graph.New[state]("fixture")
+	b.Tasks(stamp)
+	b.Node("quick", func(_ context.Context, s *state) (graph.Update, error) {
+		return graph.Update{graph.Append(&s.Trail, "quick "+era)}, nil
+	})
+	b.Node("slow", func(ctx context.Context, s *state) (graph.Update, error) {
+		stamped, err := stamp.Call(ctx, 1).Get(ctx)
+		if s.Mode == "stall" && stalled != nil {
+			stalled <- struct{}{}
+			<-ctx.Done()
+			err = ctx.Err()
+		}
+		return graph.Update{graph.Append(&s.Trail, stamped, "slow "+era)}, err
+	})
+	b.Subgraph("inner", inner.MustCompile())
+	b.Node("reply", func(_ context.Context, s *state) (graph.Update, error) {
+		return graph.Update{graph.Append(&s.Messages, graph.Message{Role: "assistant", Content: strings.Repeat(era, 100)})}, nil
+	})
+	b.Edge(graph.Start, "quick")
+	b.Edge(graph.Start, "slow", "inner")
+	b.Join([]string{"quick", "inner"}, "reply")
+	return b.MustCompile()
+}

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Usage: check-api.sh [--update]
+#
+# Fails if the wire contract, the stored records, the Go API or the command line has lost anything
+# that the baselines in api/ hold. --update then adds what is new to them.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export LC_ALL=C
+
+fresh=$(mktemp -d)
+trap 'rm -rf "$fresh"' EXIT
+.tools/bin/buf breaking --against api/proto.binpb
+go run ./internal/apilist >"$fresh/go.txt"
+go run ./cmd/stepmesh settings --names | sort >"$fresh/commands.txt"
+for list in go.txt commands.txt; do
+  if lost=$(comm -23 "api/$list" "$fresh/$list") && [[ $lost ]]; then
+    printf 'These lines of api/%s no longer hold, which would break users:\n%s\n' "$list" "$lost" >&2
+    exit 1
+  fi
+done
+if [[ ${1:-} == --update ]]; then
+  .tools/bin/buf build --exclude-source-info --output api/proto.binpb
+  cp "$fresh"/*.txt api
+fi
