@@ -37,7 +37,7 @@ func TestSchemaIsDerived(t *testing.T) {
 func TestArguments(t *testing.T) {
 	echo := tool.New("echo", "", func(_ context.Context, in order) (order, error) { return in, nil })
 	for args, wants := range map[string][]string{
-		` {"id": "<é>"}`:         {`{"id":"<é>"}`},
+		`{"id": "<é>"}`:          {`{"id":"<é>"}`},
 		`{"id":"a","count":128}`: {"Error", "count"},
 		`{"id":1,"count":"x"}`:   {"Error: invalid arguments for echo", "id", "count"},
 		`{"id":"a","cuont":1}`:   {"Error", "cuont"},

@@ -183,14 +183,14 @@ func (h *host) text(name string) string {
 	return result.Text()
 }
 
-// fails calls a tool that fails.
-func (h *host) fails(name, want string) error {
+// fails calls a tool that fails, and reports whether its outcome is unknown.
+func (h *host) fails(name, want string) (unknown bool) {
 	h.t.Helper()
 	result, err := call(h.t, h.Mesh, name, "{}")
 	if err == nil || !strings.Contains(err.Error(), want) {
 		h.t.Fatalf("%s gave %s, %v; want an error with %q", name, result.Content, err, want)
 	}
-	return err
+	return tool.OutcomeUnknown(err)
 }
 
 func endpoint(t *testing.T, handler http.HandlerFunc) *httptest.Server {

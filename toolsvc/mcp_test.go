@@ -72,12 +72,12 @@ mcpServers:
   frail: {`+self+`, args: [server], start_timeout: 4s, tools: {die_unsafely: {unsafe_to_repeat: true}, hang: {timeout: 1s}}}
   sound: {`+self+`, args: [server], prefix: sound_, include: [pid]}`)
 	sound, pids := h.text("sound_pid"), map[string]bool{h.text("pid"): true}
-	if err := h.fails("die", `MCP server "frail"`); client.Code(err) == fault.OutcomeUnknown {
-		t.Errorf("a safe tool gave %v", err)
+	if h.fails("die", `MCP server "frail"`) {
+		t.Error("a safe tool's outcome is unknown")
 	}
 	pids[h.text("pid")] = true
-	if err := h.fails("die_unsafely", "outcome is unknown"); client.Code(err) != fault.OutcomeUnknown {
-		t.Errorf("got the code %v", client.Code(err))
+	if !h.fails("die_unsafely", "outcome is unknown") {
+		t.Error("the failure lacks its code")
 	}
 	pids[h.text("pid")] = true
 	h.fails("hang", "timeout of 1s")
