@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -121,8 +119,8 @@ func TestSubagentsSpreadOverWorkers(t *testing.T) {
 func TestStoredBytesGrowWithWhatChanged(t *testing.T) {
 	t.Parallel()
 	redis := testenv.Redis(t)
-	received := func() int {
-		n, err := strconv.Atoi(regexp.MustCompile(`total_net_input_bytes:(\d+)`).FindStringSubmatch(redis.Do(t.Context(), "INFO", "stats").String())[1])
+	stored := func() int {
+		n, err := redis.Do(t.Context(), "EVAL", `local n = 0 for _, key in ipairs(redis.call("KEYS", "*")) do n = n + redis.call("MEMORY", "USAGE", key, "SAMPLES", 0) end return n`, 0).Int()
 		Must(t, err)
 		return n
 	}
@@ -136,11 +134,11 @@ func TestStoredBytesGrowWithWhatChanged(t *testing.T) {
 	random := make([]byte, size/2)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
 	run(deep.State{State: agent.Ask(write("/z", "x")), Files: map[string]*deep.File{"/big": {Content: fmt.Sprintf("%x!", random)}}})
-	before := received()
+	before := stored()
 	files := run(deep.State{State: agent.Ask(strings.Join([]string{write("/a", "x"), write("/z", "y"), remove("/a"),
 		task("general-purpose", write("/b", "x"), remove("/z")) + " & " + task("general-purpose", write("/c", "x"))}, "\n"))})
 	Equal(t, slices.Sorted(maps.Keys(files)), []string{"/b", "/big", "/c"})
-	grown := received() - before
-	t.Logf("%d bytes went to Redis beside a file of %d", grown, size)
-	Equal(t, grown < size/2, true)
+	grown := stored() - before
+	t.Logf("%d bytes were stored beside a file of %d", grown, size)
+	Equal(t, before > size/2 && grown < size/2, true)
 }
