@@ -67,7 +67,7 @@ release:
 	scripts/release.sh $(ARGS)
 
 lint-go:
-	@scripts/install-go-tool.sh tools/lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	@scripts/install-linter.sh
 	$(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt
@@ -96,9 +96,12 @@ $(TOOLS)/mcp-server-everything: tools/mcp/package.json tools/mcp/package-lock.js
 	ln -sf ../mcp/node_modules/.bin/mcp-server-everything $@
 	touch $@
 
-proto-tools:
-	@scripts/install-go-tool.sh tools/proto github.com/bufbuild/buf/cmd/buf \
-		google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc
+$(TOOLS)/buf: tools/proto/node_modules/.package-lock.json
+	mkdir -p $(TOOLS)
+	ln -sf ../../tools/proto/node_modules/.bin/buf $@
+
+proto-tools: $(TOOLS)/buf
+	@scripts/install-go-tool.sh tools/proto google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc
 
 $(UV):
 	python3 -m venv .tools/uv
