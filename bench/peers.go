@@ -102,5 +102,5 @@ func adapterThroughput(ctx context.Context, m *mesh) (float64, error) {
 		}
 		m.processes = append(m.processes, &service{Process: worker, name: "python"})
 	}
-	return stepRate(ctx, 64, func(ctx context.Context) error { return m.counted(ctx, "python-chain", counter{}, chainSteps) }, nil)
+	return stepRate(ctx, 64, func(ctx context.Context) error { return m.counted(ctx, "graph", counter{}, chainSteps) }, nil)
 }

@@ -34,7 +34,7 @@ def count(state: State) -> State:
 builder = StateGraph(State)
 builder.add_sequence([(f"n{i}", count) for i in range(STEPS)])
 builder.add_edge(START, "n0")
-graph = builder.compile(name="python-chain")
+graph = builder.compile()
 
 
 def saver(url: str) -> AbstractContextManager[Any]:
