@@ -122,13 +122,14 @@ func (a *api) WatchRun(request *pb.WatchRunRequest, stream grpc.ServerStreamingS
 		request.StreamModes = view.Standard
 	}
 	feed := &view.Feed{
-		RunID: request.GetRunId(), After: request.GetAfterId(), Modes: view.ModesOf(request.GetStreamModes()...), Subgraphs: request.GetStreamSubgraphs(),
-		Send: func(events []*pb.Event) error { return stream.Send(&pb.WatchRunResponse{Events: events}) },
+		RunID: request.GetRunId(), After: request.GetAfterId(), OnlyNew: request.GetOnlyNew(),
+		Modes: view.ModesOf(request.GetStreamModes()...), Subgraphs: request.GetStreamSubgraphs(),
+		Send: func(events []*pb.Event) error { return stream.Send(&pb.WatchRunResponse{Events: events}) }, Stateless: request.GetWithoutState(),
 	}
 	return a.atOwner(ctx, func(o *owner.Owner) error {
 		return o.Watch(ctx, namespaceOf(request), request.GetThreadId(), feed)
 	}, func(ctx context.Context, peer pb.CoordinatorServiceClient) error {
-		request.AfterId = feed.After
+		request.AfterId, request.OnlyNew = feed.After, feed.OnlyNew
 		upstream, err := peer.WatchRun(ctx, request)
 		return relay(feed, upstream, err)
 	})
@@ -157,6 +158,12 @@ func (a *api) CancelRun(ctx context.Context, request *pb.CancelRunRequest) (*pb.
 	return unary(ctx, a, request, pb.CoordinatorServiceClient.CancelRun, func(o *owner.Owner) (*pb.CancelRunResponse, error) {
 		run, err := o.Cancel(ctx, namespaceOf(request), request)
 		return &pb.CancelRunResponse{Run: run}, err
+	})
+}
+
+func (a *api) DeleteRun(ctx context.Context, request *pb.DeleteRunRequest) (*pb.DeleteRunResponse, error) {
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteRun, func(o *owner.Owner) (*pb.DeleteRunResponse, error) {
+		return &pb.DeleteRunResponse{}, o.DeleteRun(ctx, namespaceOf(request), request.GetThreadId(), request.GetRunId())
 	})
 }
 

@@ -35,6 +35,9 @@ var allowed = map[string]string{
 	"RegisterGraph RegisterTools Work Serve":                                                                     "worker",
 	"SetCurrentVersion RetireVersion DeleteTool ImportThread":                                                    "",
 	"Exchange Inspect": "mesh",
+
+	"GetAssistant ListAssistants":                               "reader client",
+	"CreateAssistant UpdateAssistant DeleteAssistant DeleteRun": "client",
 }
 
 // holder is somebody with a token, or with none.

@@ -80,6 +80,13 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_CallTool_FullMethodName:     Write,
 	pb.CoordinatorService_PutItem_FullMethodName:      Write,
 	pb.CoordinatorService_DeleteItem_FullMethodName:   Write,
+	pb.CoordinatorService_DeleteRun_FullMethodName:    Write,
+
+	pb.CoordinatorService_GetAssistant_FullMethodName:    Read,
+	pb.CoordinatorService_ListAssistants_FullMethodName:  Read,
+	pb.CoordinatorService_CreateAssistant_FullMethodName: Write,
+	pb.CoordinatorService_UpdateAssistant_FullMethodName: Write,
+	pb.CoordinatorService_DeleteAssistant_FullMethodName: Write,
 
 	pb.CoordinatorService_RegisterGraph_FullMethodName: work,
 	pb.CoordinatorService_RegisterTools_FullMethodName: work,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
@@ -130,6 +131,9 @@ func (t *task) emitStart() {
 		return
 	}
 	event := t.event(pb.EventKind_EVENT_KIND_TASK_STARTED, modeTasks)
+	if t.worker != "" && !t.readyAt.IsZero() {
+		event.QueuedAt = timestamppb.New(t.readyAt)
+	}
 	if len(t.arg) > 0 {
 		event.Data = t.identity(jsontext.Member{Key: "input", Value: t.arg})
 		t.frame.run.log(event)

@@ -174,6 +174,9 @@ func (o *Owner) followOnce(ctx context.Context, address records.Address, threadI
 	if err != nil || s == nil {
 		return s == nil, err
 	}
+	if feed.OnlyNew {
+		feed.After, feed.OnlyNew = cmp.Or(feed.After, at.through), false
+	}
 	if err := feed.Replay(ctx, at.through); err != nil {
 		return false, err
 	}

@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 
@@ -92,12 +93,14 @@ func CleanRun(request *pb.RunRequest, maxBytes int) error {
 	if request == nil {
 		return fault.New(fault.InvalidArgument, "the request describes no run")
 	}
-	c := cleaner{CleanMetadata(&request.Metadata)}
+	c := cleaner{cmp.Or(CleanMetadata(&request.Metadata), CleanMetadata(&request.ThreadMetadata))}
 	c.limit("the thread id", len(request.GetThreadId()), maxThreadID)
 	c.limit("the run's request", proto.Size(request), maxBytes)
 	c.optional("the input", &request.Input)
 	c.optional("the context", &request.Context)
 	c.object("the config", &request.Config)
+	c.limit("the note", len(request.GetNote()), maxMetadata)
+	c.optional("the note", &request.Note)
 	if command := request.GetCommand(); command != nil {
 		c.optional("the answer", &command.Resume)
 		c.object("the command's update", &command.Update)

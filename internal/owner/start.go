@@ -67,15 +67,24 @@ func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint6
 	if request.GetJoinOnly() {
 		return fault.New(fault.NotFound, "run %s is not stored: it never began, or it has been deleted since; it was not started again", runID)
 	}
-	if err := a.writable(); err != nil {
+	if request.GetRequireThread() && a.info == nil {
+		return view.NoThread(threadID)
+	}
+	metadata, err := mergeMetadata(a.info.GetInfo().GetMetadata(), request.GetThreadMetadata())
+	if err = cmp.Or(a.writable(), err); err != nil {
 		return err
 	}
 	kept := proto.CloneOf(request)
-	kept.ThreadId, kept.IdempotencyKey, kept.Metadata = "", "", nil
+	kept.ThreadId, kept.IdempotencyKey, kept.Metadata, kept.ThreadMetadata, kept.Note = "", "", nil, nil, nil
 	record := &recordpb.Run{Request: kept, RequestHash: hash, Order: a.thread.NewID(), Info: &pb.Run{
 		Id: runID, Graph: request.GetGraph(), Status: pb.RunStatus_RUN_STATUS_QUEUED, Metadata: request.GetMetadata(),
-		CreatedAt: timestamppb.Now(), Temporary: request.GetThreadId() == "",
+		CreatedAt: timestamppb.Now(), Temporary: request.GetThreadId() == "", Number: a.info.GetRuns() + 1, Note: request.GetNote(),
 	}}
+	accept := func() {
+		a.touch(threadID).Metadata = metadata
+		a.info.Runs = record.GetInfo().GetNumber()
+		a.thread.Insert(records.RunOrder+records.Hex(record.GetOrder()), records.RunLink(runID))
+	}
 	wasBusy := a.run != nil || len(a.queue) > 0
 	if wasBusy {
 		if enqueue, err := a.makeRoom(record); err != nil {
@@ -85,7 +94,7 @@ func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint6
 			a.queue = append(a.queue, queued)
 			a.thread.Insert(queued.key, records.RunLink(runID))
 			a.thread.Insert(records.Runs+runID, record)
-			a.thread.Insert(records.RunOrder+records.Hex(record.GetOrder()), records.RunLink(runID))
+			accept()
 			return nil
 		}
 	}
@@ -96,9 +105,8 @@ func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint6
 		}
 		return err
 	}
-	a.touch(threadID)
+	accept()
 	a.info.Temporary = record.GetInfo().GetTemporary()
-	a.thread.Insert(records.RunOrder+records.Hex(record.GetOrder()), records.RunLink(runID))
 	a.activate(r)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/view"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -80,12 +81,48 @@ func (a *actor) delete() error {
 		return err
 	}
 	for _, entry := range marks {
-		runID := string(entry.GetKey()[len(records.Replays):])
-		mark, _ := records.Decode[recordpb.Replay](entry) // if it is damaged, its job finds nothing to do
-		a.thread.Add(records.Drop(a.address.EventTable(runID)), records.Unschedule(mark.GetExpiresAt(), a.address.EventsJob(runID)))
+		a.dropMarkedEvents(entry)
 	}
 	a.thread.SaveInfo(a.stored, nil)
 	a.thread.Add(records.Drop(a.address.Table()))
 	a.info, a.replaced = nil, true
+	return nil
+}
+
+func (a *actor) dropMarkedEvents(entry *pb.Entry) {
+	runID := string(entry.GetKey()[len(records.Replays):])
+	mark, _ := records.Decode[recordpb.Replay](entry) // if it is damaged, its job finds nothing to do
+	a.thread.Add(records.Drop(a.address.EventTable(runID)), records.Unschedule(mark.GetExpiresAt(), a.address.EventsJob(runID)))
+}
+
+// DeleteRun forgets a run that has ended, and its events.
+func (o *Owner) DeleteRun(ctx context.Context, namespace, threadID, runID string) error {
+	_, err := call(ctx, o, records.AddressOf(namespace, threadID), func(a *actor) (struct{}, error) {
+		return struct{}{}, a.deleteRun(threadID, runID)
+	})
+	return err
+}
+
+func (a *actor) deleteRun(threadID, runID string) error {
+	record, err := a.findRun(runID)
+	if record.GetInfo() == nil {
+		return cmp.Or(err, view.NoRun(threadID, runID))
+	}
+	if record.GetInfo().GetEndedAt() == nil {
+		return fault.New(fault.ThreadBusy, "run %s has not ended; cancel it first", runID)
+	}
+	marks, err := a.thread.Get(a.o.ctx, records.Replays+runID)
+	if err != nil {
+		return err
+	}
+	for _, entry := range marks {
+		a.dropMarkedEvents(entry)
+	}
+	for _, key := range []string{records.Replays + runID, records.Runs + runID, records.RunOrder + records.Hex(record.GetOrder())} {
+		a.thread.Delete(records.Key(key))
+	}
+	if info := a.touch(threadID); info.GetRunId() == runID {
+		info.RunId = ""
+	}
 	return nil
 }

@@ -154,7 +154,7 @@ func (i *Import) Finish(ctx context.Context, copyKey string) (_ *pb.Thread, err 
 		if a.fenceRecord != nil || a.info != nil {
 			return nil, alreadyExists(i.threadID)
 		}
-		a.info = &recordpb.Thread{Info: proto.CloneOf(i.info.GetInfo())}
+		a.info = &recordpb.Thread{Info: proto.CloneOf(i.info.GetInfo()), Runs: i.info.GetRuns()}
 		if a.info.Info.Id, a.infoChanged = i.threadID, true; copyKey != "" {
 			a.touch("").CreatedAt = timestamppb.Now()
 			a.addReceipt(copyKey, nil)

@@ -97,12 +97,19 @@ func (t *Thread) Unindex(ctx context.Context) error {
 // searchRounds bounds the work of one call. The caller reads on from its page token.
 const searchRounds = 10
 
+// unindexedPage is how many threads a round reads for a filter that has no index.
+const unindexedPage = 1000
+
 // SearchThreads walks the index of the most selective filter, and checks the rest on each thread.
 // The request's metadata must be clean JSON.
 func (db *DB) SearchThreads(ctx context.Context, namespace string, request *pb.SearchThreadsRequest) (*pb.SearchThreadsResponse, error) {
 	wanted := terms(request.GetStatus(), request.GetGraph(), request.GetVersion(), request.GetMetadata())
 	prefix, limit := wanted[len(wanted)-1]+"/", PageSize(request.GetLimit())
 	q := Query{Shard: Shard{Namespace: namespace}, Table: indexTable, Span: Prefix(prefix), Limit: limit}
+	part := strings.ToLower(request.GetIdContains())
+	if part != "" {
+		q.Limit = max(limit, unindexedPage)
+	}
 	if token := request.GetPageToken(); token != "" {
 		q.Start = prefix + token + "\x00"
 	}
@@ -124,7 +131,8 @@ func (db *DB) SearchThreads(ctx context.Context, namespace string, request *pb.S
 		for i, outcome := range outcomes {
 			// A damaged thread must not hide the others.
 			record, _ := First[recordpb.Thread](outcome.GetEntries(), nil)
-			if has := threadTerms(record); !slices.ContainsFunc(wanted, func(term string) bool { return !slices.Contains(has, term) }) {
+			named := strings.Contains(strings.ToLower(record.GetInfo().GetId()), part)
+			if has := threadTerms(record); named && !slices.ContainsFunc(wanted, func(term string) bool { return !slices.Contains(has, term) }) {
 				response.Threads = append(response.Threads, record.GetInfo())
 			}
 			response.NextPageToken = string(entries[i].GetKey()[len(prefix):])

@@ -64,6 +64,8 @@ const (
 	ItemTable  = "items"
 	CacheTable = "cache"
 	indexTable = "threads"
+	// AssistantTable is in partition 0.
+	AssistantTable = "assistants"
 )
 
 // DefaultNamespace stands in for an empty one, and for any in a table that spans namespaces.

@@ -59,9 +59,13 @@ type Feed struct {
 	RunID  string
 	// After is the id of the last event that the reader has had.
 	After uint64
+	// OnlyNew starts a reader that has had no event after those that are already recorded.
+	OnlyNew bool
 	// With no Modes, the reader gets only the run's first and last events.
 	Modes     Modes
 	Subgraphs bool
+	// Stateless leaves out the state that events refer to.
+	Stateless bool
 	Send      func([]*pb.Event) error
 
 	greeted, ended bool
@@ -160,7 +164,7 @@ func (f *Feed) render(ctx context.Context, loader *records.Loader, e Event) (ren
 	if !plain && !debug || len(event.GetPath()) > 0 && !f.Subgraphs {
 		return nil, nil
 	}
-	if e.Stored.GetHasState() {
+	if e.Stored.GetHasState() && !f.Stateless {
 		if e.State == nil {
 			if e.State, err = loader.Values(ctx, e.Stored.GetState()); err != nil {
 				return nil, err

@@ -177,9 +177,15 @@ func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*
 				return nil, err
 			}
 		}
+		if request.GetWithoutValues() {
+			record.Values = nil
+		}
 		state, err := r.state(ctx, ns, record, pending, false)
 		if err != nil {
 			return nil, err
+		}
+		if request.GetWithoutValues() {
+			state.Values = nil // it holds the channels' initial values
 		}
 		response.States, response.NextPageToken = append(response.States, state), state.GetCheckpoint().GetId()
 		if size += len(state.GetValues()); size > pageBytes {

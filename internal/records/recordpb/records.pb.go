@@ -156,7 +156,9 @@ type Thread struct {
 	// The latest state updates, and the copy that made the thread, for callers that ask again.
 	Receipts []*Receipt `protobuf:"bytes,6,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	// When to look for checkpoints to prune, in Unix nanoseconds. 0 if there can be none.
-	PruneAt       int64 `protobuf:"varint,8,opt,name=prune_at,json=pruneAt,proto3" json:"prune_at,omitempty"`
+	PruneAt int64 `protobuf:"varint,8,opt,name=prune_at,json=pruneAt,proto3" json:"prune_at,omitempty"`
+	// The number of its latest run.
+	Runs          uint64 `protobuf:"varint,9,opt,name=runs,proto3" json:"runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,6 +238,13 @@ func (x *Thread) GetReceipts() []*Receipt {
 func (x *Thread) GetPruneAt() int64 {
 	if x != nil {
 		return x.PruneAt
+	}
+	return 0
+}
+
+func (x *Thread) GetRuns() uint64 {
+	if x != nil {
+		return x.Runs
 	}
 	return 0
 }
@@ -1760,7 +1769,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\x97\x02\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\xab\x02\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -1769,7 +1778,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\bhandover\x18\x04 \x01(\v2\x1d.stepmesh.records.v1.HandoverR\bhandover\x12\x17\n" +
 	"\awake_at\x18\x05 \x01(\x03R\x06wakeAt\x128\n" +
 	"\breceipts\x18\x06 \x03(\v2\x1c.stepmesh.records.v1.ReceiptR\breceipts\x12\x19\n" +
-	"\bprune_at\x18\b \x01(\x03R\apruneAt\"W\n" +
+	"\bprune_at\x18\b \x01(\x03R\apruneAt\x12\x12\n" +
+	"\x04runs\x18\t \x01(\x04R\x04runs\"W\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12:\n" +
 	"\n" +

@@ -692,8 +692,13 @@ type WatchRunRequest struct {
 	// Empty means every mode that the run records, except `debug`.
 	StreamModes     []StreamMode `protobuf:"varint,5,rep,packed,name=stream_modes,json=streamModes,proto3,enum=stepmesh.v1.StreamMode" json:"stream_modes,omitempty"`
 	StreamSubgraphs bool         `protobuf:"varint,6,opt,name=stream_subgraphs,json=streamSubgraphs,proto3" json:"stream_subgraphs,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Leave the state out of events: `values`, a checkpoint's `values`, the output, and the `input`
+	// of a task that no Send started.
+	WithoutState bool `protobuf:"varint,7,opt,name=without_state,json=withoutState,proto3" json:"without_state,omitempty"`
+	// Without `after_id`, skip the events that have already been recorded.
+	OnlyNew       bool `protobuf:"varint,8,opt,name=only_new,json=onlyNew,proto3" json:"only_new,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchRunRequest) Reset() {
@@ -764,6 +769,20 @@ func (x *WatchRunRequest) GetStreamModes() []StreamMode {
 func (x *WatchRunRequest) GetStreamSubgraphs() bool {
 	if x != nil {
 		return x.StreamSubgraphs
+	}
+	return false
+}
+
+func (x *WatchRunRequest) GetWithoutState() bool {
+	if x != nil {
+		return x.WithoutState
+	}
+	return false
+}
+
+func (x *WatchRunRequest) GetOnlyNew() bool {
+	if x != nil {
+		return x.OnlyNew
 	}
 	return false
 }
@@ -925,6 +944,102 @@ func (x *CancelRunResponse) GetRun() *Run {
 	return nil
 }
 
+type DeleteRunRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	ThreadId      string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
+	RunId         string                 `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRunRequest) Reset() {
+	*x = DeleteRunRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRunRequest) ProtoMessage() {}
+
+func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
+func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *DeleteRunRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DeleteRunRequest) GetThreadId() string {
+	if x != nil {
+		return x.ThreadId
+	}
+	return ""
+}
+
+func (x *DeleteRunRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+type DeleteRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRunResponse) Reset() {
+	*x = DeleteRunResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRunResponse) ProtoMessage() {}
+
+func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
+func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{17}
+}
+
 type GetStateRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -939,7 +1054,7 @@ type GetStateRequest struct {
 
 func (x *GetStateRequest) Reset() {
 	*x = GetStateRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1066,7 @@ func (x *GetStateRequest) String() string {
 func (*GetStateRequest) ProtoMessage() {}
 
 func (x *GetStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1079,7 @@ func (x *GetStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStateRequest.ProtoReflect.Descriptor instead.
 func (*GetStateRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetStateRequest) GetNamespace() string {
@@ -1004,7 +1119,7 @@ type GetStateResponse struct {
 
 func (x *GetStateResponse) Reset() {
 	*x = GetStateResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1131,7 @@ func (x *GetStateResponse) String() string {
 func (*GetStateResponse) ProtoMessage() {}
 
 func (x *GetStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1144,7 @@ func (x *GetStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStateResponse.ProtoReflect.Descriptor instead.
 func (*GetStateResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetStateResponse) GetState() *State {
@@ -1059,7 +1174,7 @@ type UpdateStateRequest struct {
 
 func (x *UpdateStateRequest) Reset() {
 	*x = UpdateStateRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1186,7 @@ func (x *UpdateStateRequest) String() string {
 func (*UpdateStateRequest) ProtoMessage() {}
 
 func (x *UpdateStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1199,7 @@ func (x *UpdateStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStateRequest.ProtoReflect.Descriptor instead.
 func (*UpdateStateRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UpdateStateRequest) GetNamespace() string {
@@ -1145,7 +1260,7 @@ type UpdateStateResponse struct {
 
 func (x *UpdateStateResponse) Reset() {
 	*x = UpdateStateResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1272,7 @@ func (x *UpdateStateResponse) String() string {
 func (*UpdateStateResponse) ProtoMessage() {}
 
 func (x *UpdateStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1285,7 @@ func (x *UpdateStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStateResponse.ProtoReflect.Descriptor instead.
 func (*UpdateStateResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UpdateStateResponse) GetCheckpoint() *CheckpointRef {
@@ -1188,14 +1303,16 @@ type ListHistoryRequest struct {
 	CheckpointNs string `protobuf:"bytes,3,opt,name=checkpoint_ns,json=checkpointNs,proto3" json:"checkpoint_ns,omitempty"`
 	Limit        uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// A checkpoint id: list only older ones.
-	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Leave out each state's `values`, which are then not read.
+	WithoutValues bool `protobuf:"varint,6,opt,name=without_values,json=withoutValues,proto3" json:"without_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1324,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1337,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListHistoryRequest) GetNamespace() string {
@@ -1258,6 +1375,13 @@ func (x *ListHistoryRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListHistoryRequest) GetWithoutValues() bool {
+	if x != nil {
+		return x.WithoutValues
+	}
+	return false
+}
+
 type ListHistoryResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	States        []*State               `protobuf:"bytes,1,rep,name=states,proto3" json:"states,omitempty"`
@@ -1268,7 +1392,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1404,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1417,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListHistoryResponse) GetStates() []*State {
@@ -1326,7 +1450,7 @@ type PutThreadRequest struct {
 
 func (x *PutThreadRequest) Reset() {
 	*x = PutThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1462,7 @@ func (x *PutThreadRequest) String() string {
 func (*PutThreadRequest) ProtoMessage() {}
 
 func (x *PutThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1475,7 @@ func (x *PutThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutThreadRequest.ProtoReflect.Descriptor instead.
 func (*PutThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PutThreadRequest) GetNamespace() string {
@@ -1398,7 +1522,7 @@ type PutThreadResponse struct {
 
 func (x *PutThreadResponse) Reset() {
 	*x = PutThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1534,7 @@ func (x *PutThreadResponse) String() string {
 func (*PutThreadResponse) ProtoMessage() {}
 
 func (x *PutThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1547,7 @@ func (x *PutThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutThreadResponse.ProtoReflect.Descriptor instead.
 func (*PutThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PutThreadResponse) GetThread() *Thread {
@@ -1443,7 +1567,7 @@ type GetThreadRequest struct {
 
 func (x *GetThreadRequest) Reset() {
 	*x = GetThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1579,7 @@ func (x *GetThreadRequest) String() string {
 func (*GetThreadRequest) ProtoMessage() {}
 
 func (x *GetThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1592,7 @@ func (x *GetThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetThreadRequest.ProtoReflect.Descriptor instead.
 func (*GetThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetThreadRequest) GetNamespace() string {
@@ -1494,7 +1618,7 @@ type GetThreadResponse struct {
 
 func (x *GetThreadResponse) Reset() {
 	*x = GetThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1630,7 @@ func (x *GetThreadResponse) String() string {
 func (*GetThreadResponse) ProtoMessage() {}
 
 func (x *GetThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1643,7 @@ func (x *GetThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetThreadResponse.ProtoReflect.Descriptor instead.
 func (*GetThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetThreadResponse) GetThread() *Thread {
@@ -1536,16 +1660,18 @@ type SearchThreadsRequest struct {
 	Graph     string                 `protobuf:"bytes,3,opt,name=graph,proto3" json:"graph,omitempty"`
 	Version   string                 `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	// A JSON object. Each of its keys must have an equal value in the thread's metadata.
-	Metadata      []byte `protobuf:"bytes,5,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	Limit         uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
-	PageToken     string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Metadata  []byte `protobuf:"bytes,5,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	Limit     uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Text that the thread's id must hold, in either case. It has no index, so a page may be empty.
+	IdContains    string `protobuf:"bytes,9,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SearchThreadsRequest) Reset() {
 	*x = SearchThreadsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1683,7 @@ func (x *SearchThreadsRequest) String() string {
 func (*SearchThreadsRequest) ProtoMessage() {}
 
 func (x *SearchThreadsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1696,7 @@ func (x *SearchThreadsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchThreadsRequest.ProtoReflect.Descriptor instead.
 func (*SearchThreadsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SearchThreadsRequest) GetNamespace() string {
@@ -1622,6 +1748,13 @@ func (x *SearchThreadsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *SearchThreadsRequest) GetIdContains() string {
+	if x != nil {
+		return x.IdContains
+	}
+	return ""
+}
+
 type SearchThreadsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Threads       []*Thread              `protobuf:"bytes,1,rep,name=threads,proto3" json:"threads,omitempty"`
@@ -1632,7 +1765,7 @@ type SearchThreadsResponse struct {
 
 func (x *SearchThreadsResponse) Reset() {
 	*x = SearchThreadsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1777,7 @@ func (x *SearchThreadsResponse) String() string {
 func (*SearchThreadsResponse) ProtoMessage() {}
 
 func (x *SearchThreadsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1790,7 @@ func (x *SearchThreadsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchThreadsResponse.ProtoReflect.Descriptor instead.
 func (*SearchThreadsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SearchThreadsResponse) GetThreads() []*Thread {
@@ -1688,7 +1821,7 @@ type CopyThreadRequest struct {
 
 func (x *CopyThreadRequest) Reset() {
 	*x = CopyThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1833,7 @@ func (x *CopyThreadRequest) String() string {
 func (*CopyThreadRequest) ProtoMessage() {}
 
 func (x *CopyThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1846,7 @@ func (x *CopyThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyThreadRequest.ProtoReflect.Descriptor instead.
 func (*CopyThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CopyThreadRequest) GetNamespace() string {
@@ -1753,7 +1886,7 @@ type CopyThreadResponse struct {
 
 func (x *CopyThreadResponse) Reset() {
 	*x = CopyThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1765,7 +1898,7 @@ func (x *CopyThreadResponse) String() string {
 func (*CopyThreadResponse) ProtoMessage() {}
 
 func (x *CopyThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1778,7 +1911,7 @@ func (x *CopyThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyThreadResponse.ProtoReflect.Descriptor instead.
 func (*CopyThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CopyThreadResponse) GetThread() *Thread {
@@ -1798,7 +1931,7 @@ type DeleteThreadRequest struct {
 
 func (x *DeleteThreadRequest) Reset() {
 	*x = DeleteThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +1943,7 @@ func (x *DeleteThreadRequest) String() string {
 func (*DeleteThreadRequest) ProtoMessage() {}
 
 func (x *DeleteThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +1956,7 @@ func (x *DeleteThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteThreadRequest.ProtoReflect.Descriptor instead.
 func (*DeleteThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *DeleteThreadRequest) GetNamespace() string {
@@ -1848,7 +1981,7 @@ type DeleteThreadResponse struct {
 
 func (x *DeleteThreadResponse) Reset() {
 	*x = DeleteThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +1993,7 @@ func (x *DeleteThreadResponse) String() string {
 func (*DeleteThreadResponse) ProtoMessage() {}
 
 func (x *DeleteThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1873,7 +2006,7 @@ func (x *DeleteThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteThreadResponse.ProtoReflect.Descriptor instead.
 func (*DeleteThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{33}
 }
 
 type ExportThreadRequest struct {
@@ -1886,7 +2019,7 @@ type ExportThreadRequest struct {
 
 func (x *ExportThreadRequest) Reset() {
 	*x = ExportThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +2031,7 @@ func (x *ExportThreadRequest) String() string {
 func (*ExportThreadRequest) ProtoMessage() {}
 
 func (x *ExportThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +2044,7 @@ func (x *ExportThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExportThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ExportThreadRequest) GetNamespace() string {
@@ -1937,7 +2070,7 @@ type ExportThreadResponse struct {
 
 func (x *ExportThreadResponse) Reset() {
 	*x = ExportThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2082,7 @@ func (x *ExportThreadResponse) String() string {
 func (*ExportThreadResponse) ProtoMessage() {}
 
 func (x *ExportThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2095,7 @@ func (x *ExportThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExportThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ExportThreadResponse) GetPart() *ThreadPart {
@@ -1983,7 +2116,7 @@ type ImportThreadRequest struct {
 
 func (x *ImportThreadRequest) Reset() {
 	*x = ImportThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1995,7 +2128,7 @@ func (x *ImportThreadRequest) String() string {
 func (*ImportThreadRequest) ProtoMessage() {}
 
 func (x *ImportThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2008,7 +2141,7 @@ func (x *ImportThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportThreadRequest.ProtoReflect.Descriptor instead.
 func (*ImportThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ImportThreadRequest) GetNamespace() string {
@@ -2034,7 +2167,7 @@ type ImportThreadResponse struct {
 
 func (x *ImportThreadResponse) Reset() {
 	*x = ImportThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2179,7 @@ func (x *ImportThreadResponse) String() string {
 func (*ImportThreadResponse) ProtoMessage() {}
 
 func (x *ImportThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2192,7 @@ func (x *ImportThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportThreadResponse.ProtoReflect.Descriptor instead.
 func (*ImportThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ImportThreadResponse) GetThread() *Thread {
@@ -2086,7 +2219,7 @@ type ThreadPart struct {
 
 func (x *ThreadPart) Reset() {
 	*x = ThreadPart{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2098,7 +2231,7 @@ func (x *ThreadPart) String() string {
 func (*ThreadPart) ProtoMessage() {}
 
 func (x *ThreadPart) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2111,7 +2244,7 @@ func (x *ThreadPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThreadPart.ProtoReflect.Descriptor instead.
 func (*ThreadPart) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{36}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ThreadPart) GetThreadId() string {
@@ -2154,7 +2287,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2299,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2312,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{37}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Graph) GetName() string {
@@ -2217,7 +2350,7 @@ type GraphVersion struct {
 
 func (x *GraphVersion) Reset() {
 	*x = GraphVersion{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2229,7 +2362,7 @@ func (x *GraphVersion) String() string {
 func (*GraphVersion) ProtoMessage() {}
 
 func (x *GraphVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2242,7 +2375,7 @@ func (x *GraphVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphVersion.ProtoReflect.Descriptor instead.
 func (*GraphVersion) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{38}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *GraphVersion) GetVersion() string {
@@ -2290,7 +2423,7 @@ type RegisterGraphRequest struct {
 
 func (x *RegisterGraphRequest) Reset() {
 	*x = RegisterGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2302,7 +2435,7 @@ func (x *RegisterGraphRequest) String() string {
 func (*RegisterGraphRequest) ProtoMessage() {}
 
 func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2315,7 +2448,7 @@ func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphRequest.ProtoReflect.Descriptor instead.
 func (*RegisterGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{39}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *RegisterGraphRequest) GetNamespace() string {
@@ -2342,7 +2475,7 @@ type RegisterGraphResponse struct {
 
 func (x *RegisterGraphResponse) Reset() {
 	*x = RegisterGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2354,7 +2487,7 @@ func (x *RegisterGraphResponse) String() string {
 func (*RegisterGraphResponse) ProtoMessage() {}
 
 func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2367,7 +2500,7 @@ func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphResponse.ProtoReflect.Descriptor instead.
 func (*RegisterGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{40}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *RegisterGraphResponse) GetVersion() string {
@@ -2393,7 +2526,7 @@ type ListGraphsRequest struct {
 
 func (x *ListGraphsRequest) Reset() {
 	*x = ListGraphsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2405,7 +2538,7 @@ func (x *ListGraphsRequest) String() string {
 func (*ListGraphsRequest) ProtoMessage() {}
 
 func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2418,7 +2551,7 @@ func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsRequest.ProtoReflect.Descriptor instead.
 func (*ListGraphsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{41}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListGraphsRequest) GetNamespace() string {
@@ -2437,7 +2570,7 @@ type ListGraphsResponse struct {
 
 func (x *ListGraphsResponse) Reset() {
 	*x = ListGraphsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2449,7 +2582,7 @@ func (x *ListGraphsResponse) String() string {
 func (*ListGraphsResponse) ProtoMessage() {}
 
 func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2462,7 +2595,7 @@ func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsResponse.ProtoReflect.Descriptor instead.
 func (*ListGraphsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListGraphsResponse) GetGraphs() []*Graph {
@@ -2484,7 +2617,7 @@ type GetGraphRequest struct {
 
 func (x *GetGraphRequest) Reset() {
 	*x = GetGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2496,7 +2629,7 @@ func (x *GetGraphRequest) String() string {
 func (*GetGraphRequest) ProtoMessage() {}
 
 func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2509,7 +2642,7 @@ func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphRequest.ProtoReflect.Descriptor instead.
 func (*GetGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *GetGraphRequest) GetNamespace() string {
@@ -2543,7 +2676,7 @@ type GetGraphResponse struct {
 
 func (x *GetGraphResponse) Reset() {
 	*x = GetGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2555,7 +2688,7 @@ func (x *GetGraphResponse) String() string {
 func (*GetGraphResponse) ProtoMessage() {}
 
 func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2568,7 +2701,7 @@ func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphResponse.ProtoReflect.Descriptor instead.
 func (*GetGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *GetGraphResponse) GetGraph() *Graph {
@@ -2596,7 +2729,7 @@ type SetCurrentVersionRequest struct {
 
 func (x *SetCurrentVersionRequest) Reset() {
 	*x = SetCurrentVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +2741,7 @@ func (x *SetCurrentVersionRequest) String() string {
 func (*SetCurrentVersionRequest) ProtoMessage() {}
 
 func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +2754,7 @@ func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionRequest.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *SetCurrentVersionRequest) GetNamespace() string {
@@ -2654,7 +2787,7 @@ type SetCurrentVersionResponse struct {
 
 func (x *SetCurrentVersionResponse) Reset() {
 	*x = SetCurrentVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +2799,7 @@ func (x *SetCurrentVersionResponse) String() string {
 func (*SetCurrentVersionResponse) ProtoMessage() {}
 
 func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +2812,7 @@ func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionResponse.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SetCurrentVersionResponse) GetGraph() *Graph {
@@ -2700,7 +2833,7 @@ type RetireVersionRequest struct {
 
 func (x *RetireVersionRequest) Reset() {
 	*x = RetireVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +2845,7 @@ func (x *RetireVersionRequest) String() string {
 func (*RetireVersionRequest) ProtoMessage() {}
 
 func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +2858,7 @@ func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionRequest.ProtoReflect.Descriptor instead.
 func (*RetireVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *RetireVersionRequest) GetNamespace() string {
@@ -2758,7 +2891,7 @@ type RetireVersionResponse struct {
 
 func (x *RetireVersionResponse) Reset() {
 	*x = RetireVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +2903,7 @@ func (x *RetireVersionResponse) String() string {
 func (*RetireVersionResponse) ProtoMessage() {}
 
 func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +2916,7 @@ func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionResponse.ProtoReflect.Descriptor instead.
 func (*RetireVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RetireVersionResponse) GetGraph() *Graph {
@@ -2803,7 +2936,7 @@ type RegisterToolsRequest struct {
 
 func (x *RegisterToolsRequest) Reset() {
 	*x = RegisterToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2815,7 +2948,7 @@ func (x *RegisterToolsRequest) String() string {
 func (*RegisterToolsRequest) ProtoMessage() {}
 
 func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2828,7 +2961,7 @@ func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsRequest.ProtoReflect.Descriptor instead.
 func (*RegisterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RegisterToolsRequest) GetNamespace() string {
@@ -2853,7 +2986,7 @@ type RegisterToolsResponse struct {
 
 func (x *RegisterToolsResponse) Reset() {
 	*x = RegisterToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +2998,7 @@ func (x *RegisterToolsResponse) String() string {
 func (*RegisterToolsResponse) ProtoMessage() {}
 
 func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +3011,7 @@ func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsResponse.ProtoReflect.Descriptor instead.
 func (*RegisterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
 }
 
 type ListToolsRequest struct {
@@ -2891,7 +3024,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2903,7 +3036,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2916,7 +3049,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ListToolsRequest) GetNamespace() string {
@@ -2944,7 +3077,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2956,7 +3089,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2969,7 +3102,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolSpec {
@@ -2996,7 +3129,7 @@ type DeleteToolRequest struct {
 
 func (x *DeleteToolRequest) Reset() {
 	*x = DeleteToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3008,7 +3141,7 @@ func (x *DeleteToolRequest) String() string {
 func (*DeleteToolRequest) ProtoMessage() {}
 
 func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3021,7 +3154,7 @@ func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolRequest.ProtoReflect.Descriptor instead.
 func (*DeleteToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *DeleteToolRequest) GetNamespace() string {
@@ -3046,7 +3179,7 @@ type DeleteToolResponse struct {
 
 func (x *DeleteToolResponse) Reset() {
 	*x = DeleteToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3058,7 +3191,7 @@ func (x *DeleteToolResponse) String() string {
 func (*DeleteToolResponse) ProtoMessage() {}
 
 func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3071,7 +3204,7 @@ func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolResponse.ProtoReflect.Descriptor instead.
 func (*DeleteToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
 }
 
 type CallToolRequest struct {
@@ -3089,7 +3222,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3101,7 +3234,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3114,7 +3247,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CallToolRequest) GetNamespace() string {
@@ -3155,7 +3288,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3167,7 +3300,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3180,7 +3313,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CallToolResponse) GetResult() []byte {
@@ -3200,7 +3333,7 @@ type PutItemRequest struct {
 
 func (x *PutItemRequest) Reset() {
 	*x = PutItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3212,7 +3345,7 @@ func (x *PutItemRequest) String() string {
 func (*PutItemRequest) ProtoMessage() {}
 
 func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3225,7 +3358,7 @@ func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemRequest.ProtoReflect.Descriptor instead.
 func (*PutItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *PutItemRequest) GetNamespace() string {
@@ -3250,7 +3383,7 @@ type PutItemResponse struct {
 
 func (x *PutItemResponse) Reset() {
 	*x = PutItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3262,7 +3395,7 @@ func (x *PutItemResponse) String() string {
 func (*PutItemResponse) ProtoMessage() {}
 
 func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3275,7 +3408,7 @@ func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemResponse.ProtoReflect.Descriptor instead.
 func (*PutItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
 }
 
 type GetItemRequest struct {
@@ -3288,7 +3421,7 @@ type GetItemRequest struct {
 
 func (x *GetItemRequest) Reset() {
 	*x = GetItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3300,7 +3433,7 @@ func (x *GetItemRequest) String() string {
 func (*GetItemRequest) ProtoMessage() {}
 
 func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3313,7 +3446,7 @@ func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemRequest.ProtoReflect.Descriptor instead.
 func (*GetItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *GetItemRequest) GetNamespace() string {
@@ -3340,7 +3473,7 @@ type GetItemResponse struct {
 
 func (x *GetItemResponse) Reset() {
 	*x = GetItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3352,7 +3485,7 @@ func (x *GetItemResponse) String() string {
 func (*GetItemResponse) ProtoMessage() {}
 
 func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3365,7 +3498,7 @@ func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemResponse.ProtoReflect.Descriptor instead.
 func (*GetItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *GetItemResponse) GetItem() *Item {
@@ -3385,7 +3518,7 @@ type DeleteItemRequest struct {
 
 func (x *DeleteItemRequest) Reset() {
 	*x = DeleteItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3397,7 +3530,7 @@ func (x *DeleteItemRequest) String() string {
 func (*DeleteItemRequest) ProtoMessage() {}
 
 func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3410,7 +3543,7 @@ func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemRequest.ProtoReflect.Descriptor instead.
 func (*DeleteItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *DeleteItemRequest) GetNamespace() string {
@@ -3435,7 +3568,7 @@ type DeleteItemResponse struct {
 
 func (x *DeleteItemResponse) Reset() {
 	*x = DeleteItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3447,7 +3580,7 @@ func (x *DeleteItemResponse) String() string {
 func (*DeleteItemResponse) ProtoMessage() {}
 
 func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3460,7 +3593,7 @@ func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemResponse.ProtoReflect.Descriptor instead.
 func (*DeleteItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
 }
 
 type SearchItemsRequest struct {
@@ -3473,7 +3606,7 @@ type SearchItemsRequest struct {
 
 func (x *SearchItemsRequest) Reset() {
 	*x = SearchItemsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3485,7 +3618,7 @@ func (x *SearchItemsRequest) String() string {
 func (*SearchItemsRequest) ProtoMessage() {}
 
 func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3498,7 +3631,7 @@ func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsRequest.ProtoReflect.Descriptor instead.
 func (*SearchItemsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *SearchItemsRequest) GetNamespace() string {
@@ -3524,7 +3657,7 @@ type SearchItemsResponse struct {
 
 func (x *SearchItemsResponse) Reset() {
 	*x = SearchItemsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3536,7 +3669,7 @@ func (x *SearchItemsResponse) String() string {
 func (*SearchItemsResponse) ProtoMessage() {}
 
 func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3549,7 +3682,7 @@ func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsResponse.ProtoReflect.Descriptor instead.
 func (*SearchItemsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *SearchItemsResponse) GetPage() *ItemPage {
@@ -3569,7 +3702,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3581,7 +3714,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3594,7 +3727,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *ListPathsRequest) GetNamespace() string {
@@ -3620,7 +3753,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3632,7 +3765,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3645,7 +3778,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *ListPathsResponse) GetPage() *PathPage {
@@ -3653,6 +3786,505 @@ func (x *ListPathsResponse) GetPage() *PathPage {
 		return x.Page
 	}
 	return nil
+}
+
+type CreateAssistantRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Assistant     *Assistant             `protobuf:"bytes,2,opt,name=assistant,proto3" json:"assistant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateAssistantRequest) Reset() {
+	*x = CreateAssistantRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateAssistantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateAssistantRequest) ProtoMessage() {}
+
+func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateAssistantRequest.ProtoReflect.Descriptor instead.
+func (*CreateAssistantRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
+}
+
+func (x *CreateAssistantRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *CreateAssistantRequest) GetAssistant() *Assistant {
+	if x != nil {
+		return x.Assistant
+	}
+	return nil
+}
+
+type CreateAssistantResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Assistant     *Assistant             `protobuf:"bytes,1,opt,name=assistant,proto3" json:"assistant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateAssistantResponse) Reset() {
+	*x = CreateAssistantResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateAssistantResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateAssistantResponse) ProtoMessage() {}
+
+func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateAssistantResponse.ProtoReflect.Descriptor instead.
+func (*CreateAssistantResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+}
+
+func (x *CreateAssistantResponse) GetAssistant() *Assistant {
+	if x != nil {
+		return x.Assistant
+	}
+	return nil
+}
+
+type UpdateAssistantRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Fields that are empty stay as they are, and metadata is merged. With a `version`, that one
+	// becomes the current version instead.
+	Assistant     *Assistant `protobuf:"bytes,2,opt,name=assistant,proto3" json:"assistant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateAssistantRequest) Reset() {
+	*x = UpdateAssistantRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateAssistantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateAssistantRequest) ProtoMessage() {}
+
+func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateAssistantRequest.ProtoReflect.Descriptor instead.
+func (*UpdateAssistantRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+}
+
+func (x *UpdateAssistantRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *UpdateAssistantRequest) GetAssistant() *Assistant {
+	if x != nil {
+		return x.Assistant
+	}
+	return nil
+}
+
+type UpdateAssistantResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Assistant     *Assistant             `protobuf:"bytes,1,opt,name=assistant,proto3" json:"assistant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateAssistantResponse) Reset() {
+	*x = UpdateAssistantResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateAssistantResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateAssistantResponse) ProtoMessage() {}
+
+func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateAssistantResponse.ProtoReflect.Descriptor instead.
+func (*UpdateAssistantResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+}
+
+func (x *UpdateAssistantResponse) GetAssistant() *Assistant {
+	if x != nil {
+		return x.Assistant
+	}
+	return nil
+}
+
+type GetAssistantRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetAssistantRequest) Reset() {
+	*x = GetAssistantRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAssistantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAssistantRequest) ProtoMessage() {}
+
+func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAssistantRequest.ProtoReflect.Descriptor instead.
+func (*GetAssistantRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+}
+
+func (x *GetAssistantRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *GetAssistantRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type GetAssistantResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Assistant     *Assistant             `protobuf:"bytes,1,opt,name=assistant,proto3" json:"assistant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetAssistantResponse) Reset() {
+	*x = GetAssistantResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAssistantResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAssistantResponse) ProtoMessage() {}
+
+func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAssistantResponse.ProtoReflect.Descriptor instead.
+func (*GetAssistantResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *GetAssistantResponse) GetAssistant() *Assistant {
+	if x != nil {
+		return x.Assistant
+	}
+	return nil
+}
+
+type ListAssistantsRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The id of an assistant, to list its versions.
+	VersionsOf    string `protobuf:"bytes,2,opt,name=versions_of,json=versionsOf,proto3" json:"versions_of,omitempty"`
+	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAssistantsRequest) Reset() {
+	*x = ListAssistantsRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAssistantsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAssistantsRequest) ProtoMessage() {}
+
+func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAssistantsRequest.ProtoReflect.Descriptor instead.
+func (*ListAssistantsRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
+}
+
+func (x *ListAssistantsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListAssistantsRequest) GetVersionsOf() string {
+	if x != nil {
+		return x.VersionsOf
+	}
+	return ""
+}
+
+func (x *ListAssistantsRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *ListAssistantsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListAssistantsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Assistants    []*Assistant           `protobuf:"bytes,1,rep,name=assistants,proto3" json:"assistants,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAssistantsResponse) Reset() {
+	*x = ListAssistantsResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAssistantsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAssistantsResponse) ProtoMessage() {}
+
+func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAssistantsResponse.ProtoReflect.Descriptor instead.
+func (*ListAssistantsResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
+}
+
+func (x *ListAssistantsResponse) GetAssistants() []*Assistant {
+	if x != nil {
+		return x.Assistants
+	}
+	return nil
+}
+
+func (x *ListAssistantsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type DeleteAssistantRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteAssistantRequest) Reset() {
+	*x = DeleteAssistantRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteAssistantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteAssistantRequest) ProtoMessage() {}
+
+func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteAssistantRequest.ProtoReflect.Descriptor instead.
+func (*DeleteAssistantRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
+}
+
+func (x *DeleteAssistantRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DeleteAssistantRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type DeleteAssistantResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteAssistantResponse) Reset() {
+	*x = DeleteAssistantResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteAssistantResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteAssistantResponse) ProtoMessage() {}
+
+func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteAssistantResponse.ProtoReflect.Descriptor instead.
+func (*DeleteAssistantResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
 }
 
 type DiagnoseRequest struct {
@@ -3664,7 +4296,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3676,7 +4308,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3689,7 +4321,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -3710,7 +4342,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3722,7 +4354,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3735,7 +4367,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -3766,7 +4398,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3778,7 +4410,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3791,7 +4423,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *Pool) GetName() string {
@@ -3842,7 +4474,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3854,7 +4486,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3867,7 +4499,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *Worker) GetId() string {
@@ -3914,7 +4546,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3926,7 +4558,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3939,7 +4571,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *ListWorkersRequest) GetNamespace() string {
@@ -3960,7 +4592,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3972,7 +4604,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3985,7 +4617,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *ListWorkersResponse) GetPools() []*Pool {
@@ -4012,7 +4644,7 @@ type ExplainThreadRequest struct {
 
 func (x *ExplainThreadRequest) Reset() {
 	*x = ExplainThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4024,7 +4656,7 @@ func (x *ExplainThreadRequest) String() string {
 func (*ExplainThreadRequest) ProtoMessage() {}
 
 func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4037,7 +4669,7 @@ func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *ExplainThreadRequest) GetNamespace() string {
@@ -4066,7 +4698,7 @@ type ExplainThreadResponse struct {
 
 func (x *ExplainThreadResponse) Reset() {
 	*x = ExplainThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4078,7 +4710,7 @@ func (x *ExplainThreadResponse) String() string {
 func (*ExplainThreadResponse) ProtoMessage() {}
 
 func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4091,7 +4723,7 @@ func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *ExplainThreadResponse) GetThread() *Thread {
@@ -4112,7 +4744,7 @@ var File_stepmesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
+	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
 	"\rInvokeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\x120\n" +
@@ -4153,14 +4785,16 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\"M\n" +
 	"\x0fJoinRunResponse\x12\"\n" +
 	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\fR\x06output\"\xe5\x01\n" +
+	"\x06output\x18\x02 \x01(\fR\x06output\"\xa5\x02\n" +
 	"\x0fWatchRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x19\n" +
 	"\bafter_id\x18\x04 \x01(\x04R\aafterId\x12:\n" +
 	"\fstream_modes\x18\x05 \x03(\x0e2\x17.stepmesh.v1.StreamModeR\vstreamModes\x12)\n" +
-	"\x10stream_subgraphs\x18\x06 \x01(\bR\x0fstreamSubgraphs\">\n" +
+	"\x10stream_subgraphs\x18\x06 \x01(\bR\x0fstreamSubgraphs\x12#\n" +
+	"\rwithout_state\x18\a \x01(\bR\fwithoutState\x12\x19\n" +
+	"\bonly_new\x18\b \x01(\bR\aonlyNew\">\n" +
 	"\x10WatchRunResponse\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.stepmesh.v1.EventR\x06events\"\x80\x01\n" +
 	"\x10CancelRunRequest\x12\x1c\n" +
@@ -4169,7 +4803,12 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x1a\n" +
 	"\brollback\x18\x04 \x01(\bR\brollback\"7\n" +
 	"\x11CancelRunResponse\x12\"\n" +
-	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"\xa6\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"d\n" +
+	"\x10DeleteRunRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
+	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
+	"\x06run_id\x18\x03 \x01(\tR\x05runId\"\x13\n" +
+	"\x11DeleteRunResponse\"\xa6\x01\n" +
 	"\x0fGetStateRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12:\n" +
@@ -4192,14 +4831,15 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x13UpdateStateResponse\x12:\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
-	"checkpoint\"\xa9\x01\n" +
+	"checkpoint\"\xd0\x01\n" +
 	"\x12ListHistoryRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12#\n" +
 	"\rcheckpoint_ns\x18\x03 \x01(\tR\fcheckpointNs\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\rR\x05limit\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"i\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12%\n" +
+	"\x0ewithout_values\x18\x06 \x01(\bR\rwithoutValues\"i\n" +
 	"\x13ListHistoryResponse\x12*\n" +
 	"\x06states\x18\x01 \x03(\v2\x12.stepmesh.v1.StateR\x06states\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc0\x01\n" +
@@ -4216,7 +4856,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"@\n" +
 	"\x11GetThreadResponse\x12+\n" +
-	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"\xe8\x01\n" +
+	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"\x89\x02\n" +
 	"\x14SearchThreadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -4225,7 +4865,9 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\bmetadata\x18\x05 \x01(\fR\bmetadata\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\rR\x05limit\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\a \x01(\tR\tpageToken\"n\n" +
+	"page_token\x18\a \x01(\tR\tpageToken\x12\x1f\n" +
+	"\vid_contains\x18\t \x01(\tR\n" +
+	"idContains\"n\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9b\x01\n" +
@@ -4341,7 +4983,38 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12,\n" +
 	"\x05query\x18\x02 \x01(\v2\x16.stepmesh.v1.PathQueryR\x05query\">\n" +
 	"\x11ListPathsResponse\x12)\n" +
-	"\x04page\x18\x01 \x01(\v2\x15.stepmesh.v1.PathPageR\x04page\"/\n" +
+	"\x04page\x18\x01 \x01(\v2\x15.stepmesh.v1.PathPageR\x04page\"l\n" +
+	"\x16CreateAssistantRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x124\n" +
+	"\tassistant\x18\x02 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"O\n" +
+	"\x17CreateAssistantResponse\x124\n" +
+	"\tassistant\x18\x01 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"l\n" +
+	"\x16UpdateAssistantRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x124\n" +
+	"\tassistant\x18\x02 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"O\n" +
+	"\x17UpdateAssistantResponse\x124\n" +
+	"\tassistant\x18\x01 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"C\n" +
+	"\x13GetAssistantRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"L\n" +
+	"\x14GetAssistantResponse\x124\n" +
+	"\tassistant\x18\x01 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"\x8b\x01\n" +
+	"\x15ListAssistantsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1f\n" +
+	"\vversions_of\x18\x02 \x01(\tR\n" +
+	"versionsOf\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"x\n" +
+	"\x16ListAssistantsResponse\x126\n" +
+	"\n" +
+	"assistants\x18\x01 \x03(\v2\x16.stepmesh.v1.AssistantR\n" +
+	"assistants\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"F\n" +
+	"\x16DeleteAssistantRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x19\n" +
+	"\x17DeleteAssistantResponse\"/\n" +
 	"\x0fDiagnoseRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"g\n" +
 	"\x10DiagnoseResponse\x12*\n" +
@@ -4369,7 +5042,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"m\n" +
 	"\x15ExplainThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\x12'\n" +
-	"\x05waits\x18\x02 \x03(\v2\x11.stepmesh.v1.WaitR\x05waits2\xd1\x15\n" +
+	"\x05waits\x18\x02 \x03(\v2\x11.stepmesh.v1.WaitR\x05waits2\xe7\x19\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -4378,7 +5051,8 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\bListRuns\x12\x1c.stepmesh.v1.ListRunsRequest\x1a\x1d.stepmesh.v1.ListRunsResponse\x12D\n" +
 	"\aJoinRun\x12\x1b.stepmesh.v1.JoinRunRequest\x1a\x1c.stepmesh.v1.JoinRunResponse\x12I\n" +
 	"\bWatchRun\x12\x1c.stepmesh.v1.WatchRunRequest\x1a\x1d.stepmesh.v1.WatchRunResponse0\x01\x12J\n" +
-	"\tCancelRun\x12\x1d.stepmesh.v1.CancelRunRequest\x1a\x1e.stepmesh.v1.CancelRunResponse\x12G\n" +
+	"\tCancelRun\x12\x1d.stepmesh.v1.CancelRunRequest\x1a\x1e.stepmesh.v1.CancelRunResponse\x12J\n" +
+	"\tDeleteRun\x12\x1d.stepmesh.v1.DeleteRunRequest\x1a\x1e.stepmesh.v1.DeleteRunResponse\x12G\n" +
 	"\bGetState\x12\x1c.stepmesh.v1.GetStateRequest\x1a\x1d.stepmesh.v1.GetStateResponse\x12P\n" +
 	"\vUpdateState\x12\x1f.stepmesh.v1.UpdateStateRequest\x1a .stepmesh.v1.UpdateStateResponse\x12P\n" +
 	"\vListHistory\x12\x1f.stepmesh.v1.ListHistoryRequest\x1a .stepmesh.v1.ListHistoryResponse\x12J\n" +
@@ -4406,7 +5080,12 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
 	"DeleteItem\x12\x1e.stepmesh.v1.DeleteItemRequest\x1a\x1f.stepmesh.v1.DeleteItemResponse\x12P\n" +
 	"\vSearchItems\x12\x1f.stepmesh.v1.SearchItemsRequest\x1a .stepmesh.v1.SearchItemsResponse\x12J\n" +
-	"\tListPaths\x12\x1d.stepmesh.v1.ListPathsRequest\x1a\x1e.stepmesh.v1.ListPathsResponse\x12P\n" +
+	"\tListPaths\x12\x1d.stepmesh.v1.ListPathsRequest\x1a\x1e.stepmesh.v1.ListPathsResponse\x12\\\n" +
+	"\x0fCreateAssistant\x12#.stepmesh.v1.CreateAssistantRequest\x1a$.stepmesh.v1.CreateAssistantResponse\x12\\\n" +
+	"\x0fUpdateAssistant\x12#.stepmesh.v1.UpdateAssistantRequest\x1a$.stepmesh.v1.UpdateAssistantResponse\x12S\n" +
+	"\fGetAssistant\x12 .stepmesh.v1.GetAssistantRequest\x1a!.stepmesh.v1.GetAssistantResponse\x12Y\n" +
+	"\x0eListAssistants\x12\".stepmesh.v1.ListAssistantsRequest\x1a#.stepmesh.v1.ListAssistantsResponse\x12\\\n" +
+	"\x0fDeleteAssistant\x12#.stepmesh.v1.DeleteAssistantRequest\x1a$.stepmesh.v1.DeleteAssistantResponse\x12P\n" +
 	"\vListWorkers\x12\x1f.stepmesh.v1.ListWorkersRequest\x1a .stepmesh.v1.ListWorkersResponse\x12V\n" +
 	"\rExplainThread\x12!.stepmesh.v1.ExplainThreadRequest\x1a\".stepmesh.v1.ExplainThreadResponse\x12G\n" +
 	"\bDiagnose\x12\x1c.stepmesh.v1.DiagnoseRequest\x1a\x1d.stepmesh.v1.DiagnoseResponseB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
@@ -4423,7 +5102,7 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_coordinator_proto_rawDescData
 }
 
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 76)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 88)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*InvokeRequest)(nil),             // 0: stepmesh.v1.InvokeRequest
 	(*InvokeResponse)(nil),            // 1: stepmesh.v1.InvokeResponse
@@ -4441,223 +5120,254 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*WatchRunResponse)(nil),          // 13: stepmesh.v1.WatchRunResponse
 	(*CancelRunRequest)(nil),          // 14: stepmesh.v1.CancelRunRequest
 	(*CancelRunResponse)(nil),         // 15: stepmesh.v1.CancelRunResponse
-	(*GetStateRequest)(nil),           // 16: stepmesh.v1.GetStateRequest
-	(*GetStateResponse)(nil),          // 17: stepmesh.v1.GetStateResponse
-	(*UpdateStateRequest)(nil),        // 18: stepmesh.v1.UpdateStateRequest
-	(*UpdateStateResponse)(nil),       // 19: stepmesh.v1.UpdateStateResponse
-	(*ListHistoryRequest)(nil),        // 20: stepmesh.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),       // 21: stepmesh.v1.ListHistoryResponse
-	(*PutThreadRequest)(nil),          // 22: stepmesh.v1.PutThreadRequest
-	(*PutThreadResponse)(nil),         // 23: stepmesh.v1.PutThreadResponse
-	(*GetThreadRequest)(nil),          // 24: stepmesh.v1.GetThreadRequest
-	(*GetThreadResponse)(nil),         // 25: stepmesh.v1.GetThreadResponse
-	(*SearchThreadsRequest)(nil),      // 26: stepmesh.v1.SearchThreadsRequest
-	(*SearchThreadsResponse)(nil),     // 27: stepmesh.v1.SearchThreadsResponse
-	(*CopyThreadRequest)(nil),         // 28: stepmesh.v1.CopyThreadRequest
-	(*CopyThreadResponse)(nil),        // 29: stepmesh.v1.CopyThreadResponse
-	(*DeleteThreadRequest)(nil),       // 30: stepmesh.v1.DeleteThreadRequest
-	(*DeleteThreadResponse)(nil),      // 31: stepmesh.v1.DeleteThreadResponse
-	(*ExportThreadRequest)(nil),       // 32: stepmesh.v1.ExportThreadRequest
-	(*ExportThreadResponse)(nil),      // 33: stepmesh.v1.ExportThreadResponse
-	(*ImportThreadRequest)(nil),       // 34: stepmesh.v1.ImportThreadRequest
-	(*ImportThreadResponse)(nil),      // 35: stepmesh.v1.ImportThreadResponse
-	(*ThreadPart)(nil),                // 36: stepmesh.v1.ThreadPart
-	(*Graph)(nil),                     // 37: stepmesh.v1.Graph
-	(*GraphVersion)(nil),              // 38: stepmesh.v1.GraphVersion
-	(*RegisterGraphRequest)(nil),      // 39: stepmesh.v1.RegisterGraphRequest
-	(*RegisterGraphResponse)(nil),     // 40: stepmesh.v1.RegisterGraphResponse
-	(*ListGraphsRequest)(nil),         // 41: stepmesh.v1.ListGraphsRequest
-	(*ListGraphsResponse)(nil),        // 42: stepmesh.v1.ListGraphsResponse
-	(*GetGraphRequest)(nil),           // 43: stepmesh.v1.GetGraphRequest
-	(*GetGraphResponse)(nil),          // 44: stepmesh.v1.GetGraphResponse
-	(*SetCurrentVersionRequest)(nil),  // 45: stepmesh.v1.SetCurrentVersionRequest
-	(*SetCurrentVersionResponse)(nil), // 46: stepmesh.v1.SetCurrentVersionResponse
-	(*RetireVersionRequest)(nil),      // 47: stepmesh.v1.RetireVersionRequest
-	(*RetireVersionResponse)(nil),     // 48: stepmesh.v1.RetireVersionResponse
-	(*RegisterToolsRequest)(nil),      // 49: stepmesh.v1.RegisterToolsRequest
-	(*RegisterToolsResponse)(nil),     // 50: stepmesh.v1.RegisterToolsResponse
-	(*ListToolsRequest)(nil),          // 51: stepmesh.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 52: stepmesh.v1.ListToolsResponse
-	(*DeleteToolRequest)(nil),         // 53: stepmesh.v1.DeleteToolRequest
-	(*DeleteToolResponse)(nil),        // 54: stepmesh.v1.DeleteToolResponse
-	(*CallToolRequest)(nil),           // 55: stepmesh.v1.CallToolRequest
-	(*CallToolResponse)(nil),          // 56: stepmesh.v1.CallToolResponse
-	(*PutItemRequest)(nil),            // 57: stepmesh.v1.PutItemRequest
-	(*PutItemResponse)(nil),           // 58: stepmesh.v1.PutItemResponse
-	(*GetItemRequest)(nil),            // 59: stepmesh.v1.GetItemRequest
-	(*GetItemResponse)(nil),           // 60: stepmesh.v1.GetItemResponse
-	(*DeleteItemRequest)(nil),         // 61: stepmesh.v1.DeleteItemRequest
-	(*DeleteItemResponse)(nil),        // 62: stepmesh.v1.DeleteItemResponse
-	(*SearchItemsRequest)(nil),        // 63: stepmesh.v1.SearchItemsRequest
-	(*SearchItemsResponse)(nil),       // 64: stepmesh.v1.SearchItemsResponse
-	(*ListPathsRequest)(nil),          // 65: stepmesh.v1.ListPathsRequest
-	(*ListPathsResponse)(nil),         // 66: stepmesh.v1.ListPathsResponse
-	(*DiagnoseRequest)(nil),           // 67: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 68: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 69: stepmesh.v1.Pool
-	(*Worker)(nil),                    // 70: stepmesh.v1.Worker
-	(*ListWorkersRequest)(nil),        // 71: stepmesh.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 72: stepmesh.v1.ListWorkersResponse
-	(*ExplainThreadRequest)(nil),      // 73: stepmesh.v1.ExplainThreadRequest
-	(*ExplainThreadResponse)(nil),     // 74: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 75: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 76: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 77: stepmesh.v1.Run
-	(*Event)(nil),                     // 78: stepmesh.v1.Event
-	(StreamMode)(0),                   // 79: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 80: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 81: stepmesh.v1.State
-	(*Retention)(nil),                 // 82: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 83: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 84: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 85: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 86: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 87: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 88: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 89: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 90: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 91: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 92: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 93: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 94: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 95: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 96: stepmesh.v1.PathPage
-	(*Check)(nil),                     // 97: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 98: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 99: stepmesh.v1.Wait
+	(*DeleteRunRequest)(nil),          // 16: stepmesh.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),         // 17: stepmesh.v1.DeleteRunResponse
+	(*GetStateRequest)(nil),           // 18: stepmesh.v1.GetStateRequest
+	(*GetStateResponse)(nil),          // 19: stepmesh.v1.GetStateResponse
+	(*UpdateStateRequest)(nil),        // 20: stepmesh.v1.UpdateStateRequest
+	(*UpdateStateResponse)(nil),       // 21: stepmesh.v1.UpdateStateResponse
+	(*ListHistoryRequest)(nil),        // 22: stepmesh.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),       // 23: stepmesh.v1.ListHistoryResponse
+	(*PutThreadRequest)(nil),          // 24: stepmesh.v1.PutThreadRequest
+	(*PutThreadResponse)(nil),         // 25: stepmesh.v1.PutThreadResponse
+	(*GetThreadRequest)(nil),          // 26: stepmesh.v1.GetThreadRequest
+	(*GetThreadResponse)(nil),         // 27: stepmesh.v1.GetThreadResponse
+	(*SearchThreadsRequest)(nil),      // 28: stepmesh.v1.SearchThreadsRequest
+	(*SearchThreadsResponse)(nil),     // 29: stepmesh.v1.SearchThreadsResponse
+	(*CopyThreadRequest)(nil),         // 30: stepmesh.v1.CopyThreadRequest
+	(*CopyThreadResponse)(nil),        // 31: stepmesh.v1.CopyThreadResponse
+	(*DeleteThreadRequest)(nil),       // 32: stepmesh.v1.DeleteThreadRequest
+	(*DeleteThreadResponse)(nil),      // 33: stepmesh.v1.DeleteThreadResponse
+	(*ExportThreadRequest)(nil),       // 34: stepmesh.v1.ExportThreadRequest
+	(*ExportThreadResponse)(nil),      // 35: stepmesh.v1.ExportThreadResponse
+	(*ImportThreadRequest)(nil),       // 36: stepmesh.v1.ImportThreadRequest
+	(*ImportThreadResponse)(nil),      // 37: stepmesh.v1.ImportThreadResponse
+	(*ThreadPart)(nil),                // 38: stepmesh.v1.ThreadPart
+	(*Graph)(nil),                     // 39: stepmesh.v1.Graph
+	(*GraphVersion)(nil),              // 40: stepmesh.v1.GraphVersion
+	(*RegisterGraphRequest)(nil),      // 41: stepmesh.v1.RegisterGraphRequest
+	(*RegisterGraphResponse)(nil),     // 42: stepmesh.v1.RegisterGraphResponse
+	(*ListGraphsRequest)(nil),         // 43: stepmesh.v1.ListGraphsRequest
+	(*ListGraphsResponse)(nil),        // 44: stepmesh.v1.ListGraphsResponse
+	(*GetGraphRequest)(nil),           // 45: stepmesh.v1.GetGraphRequest
+	(*GetGraphResponse)(nil),          // 46: stepmesh.v1.GetGraphResponse
+	(*SetCurrentVersionRequest)(nil),  // 47: stepmesh.v1.SetCurrentVersionRequest
+	(*SetCurrentVersionResponse)(nil), // 48: stepmesh.v1.SetCurrentVersionResponse
+	(*RetireVersionRequest)(nil),      // 49: stepmesh.v1.RetireVersionRequest
+	(*RetireVersionResponse)(nil),     // 50: stepmesh.v1.RetireVersionResponse
+	(*RegisterToolsRequest)(nil),      // 51: stepmesh.v1.RegisterToolsRequest
+	(*RegisterToolsResponse)(nil),     // 52: stepmesh.v1.RegisterToolsResponse
+	(*ListToolsRequest)(nil),          // 53: stepmesh.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 54: stepmesh.v1.ListToolsResponse
+	(*DeleteToolRequest)(nil),         // 55: stepmesh.v1.DeleteToolRequest
+	(*DeleteToolResponse)(nil),        // 56: stepmesh.v1.DeleteToolResponse
+	(*CallToolRequest)(nil),           // 57: stepmesh.v1.CallToolRequest
+	(*CallToolResponse)(nil),          // 58: stepmesh.v1.CallToolResponse
+	(*PutItemRequest)(nil),            // 59: stepmesh.v1.PutItemRequest
+	(*PutItemResponse)(nil),           // 60: stepmesh.v1.PutItemResponse
+	(*GetItemRequest)(nil),            // 61: stepmesh.v1.GetItemRequest
+	(*GetItemResponse)(nil),           // 62: stepmesh.v1.GetItemResponse
+	(*DeleteItemRequest)(nil),         // 63: stepmesh.v1.DeleteItemRequest
+	(*DeleteItemResponse)(nil),        // 64: stepmesh.v1.DeleteItemResponse
+	(*SearchItemsRequest)(nil),        // 65: stepmesh.v1.SearchItemsRequest
+	(*SearchItemsResponse)(nil),       // 66: stepmesh.v1.SearchItemsResponse
+	(*ListPathsRequest)(nil),          // 67: stepmesh.v1.ListPathsRequest
+	(*ListPathsResponse)(nil),         // 68: stepmesh.v1.ListPathsResponse
+	(*CreateAssistantRequest)(nil),    // 69: stepmesh.v1.CreateAssistantRequest
+	(*CreateAssistantResponse)(nil),   // 70: stepmesh.v1.CreateAssistantResponse
+	(*UpdateAssistantRequest)(nil),    // 71: stepmesh.v1.UpdateAssistantRequest
+	(*UpdateAssistantResponse)(nil),   // 72: stepmesh.v1.UpdateAssistantResponse
+	(*GetAssistantRequest)(nil),       // 73: stepmesh.v1.GetAssistantRequest
+	(*GetAssistantResponse)(nil),      // 74: stepmesh.v1.GetAssistantResponse
+	(*ListAssistantsRequest)(nil),     // 75: stepmesh.v1.ListAssistantsRequest
+	(*ListAssistantsResponse)(nil),    // 76: stepmesh.v1.ListAssistantsResponse
+	(*DeleteAssistantRequest)(nil),    // 77: stepmesh.v1.DeleteAssistantRequest
+	(*DeleteAssistantResponse)(nil),   // 78: stepmesh.v1.DeleteAssistantResponse
+	(*DiagnoseRequest)(nil),           // 79: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),          // 80: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                      // 81: stepmesh.v1.Pool
+	(*Worker)(nil),                    // 82: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),        // 83: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 84: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),      // 85: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),     // 86: stepmesh.v1.ExplainThreadResponse
+	nil,                               // 87: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 88: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 89: stepmesh.v1.Run
+	(*Event)(nil),                     // 90: stepmesh.v1.Event
+	(StreamMode)(0),                   // 91: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 92: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 93: stepmesh.v1.State
+	(*Retention)(nil),                 // 94: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 95: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 96: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 97: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 98: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 99: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 100: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 101: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 102: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 103: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 104: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 105: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 106: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 107: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 108: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 109: stepmesh.v1.Assistant
+	(*Check)(nil),                     // 110: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 111: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 112: stepmesh.v1.Wait
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	76, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	77, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	76, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	78, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	76, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	77, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	77, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	77, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	77, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	79, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	78, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	77, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	80, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	81, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	80, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	80, // 15: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	81, // 16: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	82, // 17: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	83, // 18: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	83, // 19: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	84, // 20: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	83, // 21: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	83, // 22: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	36, // 23: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	36, // 24: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	83, // 25: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	85, // 26: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	86, // 27: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
-	38, // 28: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	87, // 29: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	86, // 30: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	37, // 31: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	37, // 32: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	86, // 33: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	37, // 34: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	37, // 35: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	88, // 36: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	89, // 37: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	88, // 38: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	75, // 39: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	90, // 40: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	91, // 41: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	92, // 42: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	91, // 43: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	93, // 44: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	94, // 45: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	95, // 46: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	96, // 47: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	97, // 48: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	69, // 49: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	98, // 50: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	87, // 51: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	69, // 52: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	70, // 53: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	83, // 54: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	99, // 55: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	0,  // 56: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	2,  // 57: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	4,  // 58: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	6,  // 59: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	8,  // 60: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	10, // 61: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	12, // 62: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	14, // 63: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	16, // 64: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	18, // 65: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	20, // 66: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	22, // 67: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	24, // 68: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	26, // 69: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	28, // 70: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	30, // 71: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	32, // 72: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	34, // 73: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	39, // 74: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	41, // 75: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	43, // 76: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	45, // 77: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	47, // 78: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	49, // 79: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	51, // 80: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	53, // 81: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	55, // 82: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	57, // 83: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	59, // 84: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	61, // 85: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	63, // 86: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	65, // 87: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	71, // 88: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	73, // 89: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	67, // 90: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	1,  // 91: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	3,  // 92: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	5,  // 93: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	7,  // 94: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	9,  // 95: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	11, // 96: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	13, // 97: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	15, // 98: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	17, // 99: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	19, // 100: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	21, // 101: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	23, // 102: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	25, // 103: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	27, // 104: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	29, // 105: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	31, // 106: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	33, // 107: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	35, // 108: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	40, // 109: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	42, // 110: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	44, // 111: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	46, // 112: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	48, // 113: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	50, // 114: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	52, // 115: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	54, // 116: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	56, // 117: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	58, // 118: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	60, // 119: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	62, // 120: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	64, // 121: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	66, // 122: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	72, // 123: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	74, // 124: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	68, // 125: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	91, // [91:126] is the sub-list for method output_type
-	56, // [56:91] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	88,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	89,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	88,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	90,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	88,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	89,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	89,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	89,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	89,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	91,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	90,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	89,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	92,  // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	93,  // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	92,  // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	92,  // 15: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	93,  // 16: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	94,  // 17: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	95,  // 18: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	95,  // 19: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	96,  // 20: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	95,  // 21: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	95,  // 22: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	38,  // 23: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	38,  // 24: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
+	95,  // 25: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	97,  // 26: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	98,  // 27: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	40,  // 28: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	99,  // 29: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	98,  // 30: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	39,  // 31: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	39,  // 32: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	98,  // 33: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	39,  // 34: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	39,  // 35: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	100, // 36: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	101, // 37: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	100, // 38: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	87,  // 39: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	102, // 40: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	103, // 41: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	104, // 42: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	103, // 43: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	105, // 44: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	106, // 45: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	107, // 46: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	108, // 47: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	109, // 48: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	109, // 49: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	109, // 50: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	109, // 51: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	109, // 52: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	109, // 53: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	110, // 54: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	81,  // 55: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	111, // 56: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	99,  // 57: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	81,  // 58: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	82,  // 59: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	95,  // 60: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	112, // 61: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	0,   // 62: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	2,   // 63: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	4,   // 64: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	6,   // 65: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	8,   // 66: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	10,  // 67: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	12,  // 68: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	14,  // 69: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	16,  // 70: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	18,  // 71: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	20,  // 72: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	22,  // 73: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	24,  // 74: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	26,  // 75: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	28,  // 76: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	30,  // 77: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	32,  // 78: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	34,  // 79: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	36,  // 80: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	41,  // 81: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	43,  // 82: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	45,  // 83: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	47,  // 84: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	49,  // 85: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	51,  // 86: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	53,  // 87: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	55,  // 88: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	57,  // 89: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	59,  // 90: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	61,  // 91: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	63,  // 92: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	65,  // 93: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	67,  // 94: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	69,  // 95: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	71,  // 96: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	73,  // 97: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	75,  // 98: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	77,  // 99: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	83,  // 100: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	85,  // 101: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	79,  // 102: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	1,   // 103: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	3,   // 104: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	5,   // 105: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	7,   // 106: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	9,   // 107: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	11,  // 108: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	13,  // 109: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	15,  // 110: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	17,  // 111: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	19,  // 112: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	21,  // 113: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	23,  // 114: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	25,  // 115: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	27,  // 116: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	29,  // 117: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	31,  // 118: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	33,  // 119: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	35,  // 120: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	37,  // 121: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	42,  // 122: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	44,  // 123: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	46,  // 124: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	48,  // 125: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	50,  // 126: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	52,  // 127: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	54,  // 128: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	56,  // 129: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	58,  // 130: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	60,  // 131: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	62,  // 132: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	64,  // 133: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	66,  // 134: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	68,  // 135: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	70,  // 136: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	72,  // 137: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	74,  // 138: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	76,  // 139: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	78,  // 140: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	84,  // 141: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	86,  // 142: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	80,  // 143: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	103, // [103:144] is the sub-list for method output_type
+	62,  // [62:103] is the sub-list for method input_type
+	62,  // [62:62] is the sub-list for extension type_name
+	62,  // [62:62] is the sub-list for extension extendee
+	0,   // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -4665,6 +5375,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	if File_stepmesh_v1_coordinator_proto != nil {
 		return
 	}
+	file_stepmesh_v1_assistant_proto_init()
 	file_stepmesh_v1_checkpoint_proto_init()
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_item_proto_init()
@@ -4677,7 +5388,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   76,
+			NumMessages:   88,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

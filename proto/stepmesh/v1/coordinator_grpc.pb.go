@@ -27,6 +27,7 @@ const (
 	CoordinatorService_JoinRun_FullMethodName           = "/stepmesh.v1.CoordinatorService/JoinRun"
 	CoordinatorService_WatchRun_FullMethodName          = "/stepmesh.v1.CoordinatorService/WatchRun"
 	CoordinatorService_CancelRun_FullMethodName         = "/stepmesh.v1.CoordinatorService/CancelRun"
+	CoordinatorService_DeleteRun_FullMethodName         = "/stepmesh.v1.CoordinatorService/DeleteRun"
 	CoordinatorService_GetState_FullMethodName          = "/stepmesh.v1.CoordinatorService/GetState"
 	CoordinatorService_UpdateState_FullMethodName       = "/stepmesh.v1.CoordinatorService/UpdateState"
 	CoordinatorService_ListHistory_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListHistory"
@@ -51,6 +52,11 @@ const (
 	CoordinatorService_DeleteItem_FullMethodName        = "/stepmesh.v1.CoordinatorService/DeleteItem"
 	CoordinatorService_SearchItems_FullMethodName       = "/stepmesh.v1.CoordinatorService/SearchItems"
 	CoordinatorService_ListPaths_FullMethodName         = "/stepmesh.v1.CoordinatorService/ListPaths"
+	CoordinatorService_CreateAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/CreateAssistant"
+	CoordinatorService_UpdateAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/UpdateAssistant"
+	CoordinatorService_GetAssistant_FullMethodName      = "/stepmesh.v1.CoordinatorService/GetAssistant"
+	CoordinatorService_ListAssistants_FullMethodName    = "/stepmesh.v1.CoordinatorService/ListAssistants"
+	CoordinatorService_DeleteAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/DeleteAssistant"
 	CoordinatorService_ListWorkers_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListWorkers"
 	CoordinatorService_ExplainThread_FullMethodName     = "/stepmesh.v1.CoordinatorService/ExplainThread"
 	CoordinatorService_Diagnose_FullMethodName          = "/stepmesh.v1.CoordinatorService/Diagnose"
@@ -82,6 +88,8 @@ type CoordinatorServiceClient interface {
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error)
 	// CancelRun stops a run. A run that has ended is returned as it is, and cannot be rolled back.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
+	// DeleteRun forgets a run that has ended, and its events. Its checkpoints stay.
+	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
 	GetState(ctx context.Context, in *GetStateRequest, opts ...grpc.CallOption) (*GetStateResponse, error)
 	// UpdateState saves a checkpoint as if a node had run alone and made the given writes. It
 	// waits for a worker if the node has routers, or a channel has its author's own reducer.
@@ -122,6 +130,15 @@ type CoordinatorServiceClient interface {
 	DeleteItem(ctx context.Context, in *DeleteItemRequest, opts ...grpc.CallOption) (*DeleteItemResponse, error)
 	SearchItems(ctx context.Context, in *SearchItemsRequest, opts ...grpc.CallOption) (*SearchItemsResponse, error)
 	ListPaths(ctx context.Context, in *ListPathsRequest, opts ...grpc.CallOption) (*ListPathsResponse, error)
+	// CreateAssistant stores version 1 of an assistant, unless its id is taken.
+	CreateAssistant(ctx context.Context, in *CreateAssistantRequest, opts ...grpc.CallOption) (*CreateAssistantResponse, error)
+	// UpdateAssistant stores a new version of an assistant, or goes back to an earlier one.
+	UpdateAssistant(ctx context.Context, in *UpdateAssistantRequest, opts ...grpc.CallOption) (*UpdateAssistantResponse, error)
+	GetAssistant(ctx context.Context, in *GetAssistantRequest, opts ...grpc.CallOption) (*GetAssistantResponse, error)
+	// ListAssistants lists assistants by id, or one assistant's versions, newest first.
+	ListAssistants(ctx context.Context, in *ListAssistantsRequest, opts ...grpc.CallOption) (*ListAssistantsResponse, error)
+	// DeleteAssistant deletes an assistant with all its versions.
+	DeleteAssistant(ctx context.Context, in *DeleteAssistantRequest, opts ...grpc.CallOption) (*DeleteAssistantResponse, error)
 	// ListWorkers reports on the namespace's pools and workers, over all coordinators.
 	ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error)
 	// ExplainThread says what a thread is waiting for, and what to do about it.
@@ -230,6 +247,16 @@ func (c *coordinatorServiceClient) CancelRun(ctx context.Context, in *CancelRunR
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CancelRunResponse)
 	err := c.cc.Invoke(ctx, CoordinatorService_CancelRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteRunResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_DeleteRun_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -488,6 +515,56 @@ func (c *coordinatorServiceClient) ListPaths(ctx context.Context, in *ListPathsR
 	return out, nil
 }
 
+func (c *coordinatorServiceClient) CreateAssistant(ctx context.Context, in *CreateAssistantRequest, opts ...grpc.CallOption) (*CreateAssistantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateAssistantResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_CreateAssistant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) UpdateAssistant(ctx context.Context, in *UpdateAssistantRequest, opts ...grpc.CallOption) (*UpdateAssistantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateAssistantResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_UpdateAssistant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) GetAssistant(ctx context.Context, in *GetAssistantRequest, opts ...grpc.CallOption) (*GetAssistantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetAssistantResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_GetAssistant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ListAssistants(ctx context.Context, in *ListAssistantsRequest, opts ...grpc.CallOption) (*ListAssistantsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListAssistantsResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ListAssistants_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) DeleteAssistant(ctx context.Context, in *DeleteAssistantRequest, opts ...grpc.CallOption) (*DeleteAssistantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteAssistantResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_DeleteAssistant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *coordinatorServiceClient) ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListWorkersResponse)
@@ -544,6 +621,8 @@ type CoordinatorServiceServer interface {
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error
 	// CancelRun stops a run. A run that has ended is returned as it is, and cannot be rolled back.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
+	// DeleteRun forgets a run that has ended, and its events. Its checkpoints stay.
+	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
 	GetState(context.Context, *GetStateRequest) (*GetStateResponse, error)
 	// UpdateState saves a checkpoint as if a node had run alone and made the given writes. It
 	// waits for a worker if the node has routers, or a channel has its author's own reducer.
@@ -584,6 +663,15 @@ type CoordinatorServiceServer interface {
 	DeleteItem(context.Context, *DeleteItemRequest) (*DeleteItemResponse, error)
 	SearchItems(context.Context, *SearchItemsRequest) (*SearchItemsResponse, error)
 	ListPaths(context.Context, *ListPathsRequest) (*ListPathsResponse, error)
+	// CreateAssistant stores version 1 of an assistant, unless its id is taken.
+	CreateAssistant(context.Context, *CreateAssistantRequest) (*CreateAssistantResponse, error)
+	// UpdateAssistant stores a new version of an assistant, or goes back to an earlier one.
+	UpdateAssistant(context.Context, *UpdateAssistantRequest) (*UpdateAssistantResponse, error)
+	GetAssistant(context.Context, *GetAssistantRequest) (*GetAssistantResponse, error)
+	// ListAssistants lists assistants by id, or one assistant's versions, newest first.
+	ListAssistants(context.Context, *ListAssistantsRequest) (*ListAssistantsResponse, error)
+	// DeleteAssistant deletes an assistant with all its versions.
+	DeleteAssistant(context.Context, *DeleteAssistantRequest) (*DeleteAssistantResponse, error)
 	// ListWorkers reports on the namespace's pools and workers, over all coordinators.
 	ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error)
 	// ExplainThread says what a thread is waiting for, and what to do about it.
@@ -623,6 +711,9 @@ func (UnimplementedCoordinatorServiceServer) WatchRun(*WatchRunRequest, grpc.Ser
 }
 func (UnimplementedCoordinatorServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteRun not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) GetState(context.Context, *GetStateRequest) (*GetStateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetState not implemented")
@@ -695,6 +786,21 @@ func (UnimplementedCoordinatorServiceServer) SearchItems(context.Context, *Searc
 }
 func (UnimplementedCoordinatorServiceServer) ListPaths(context.Context, *ListPathsRequest) (*ListPathsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPaths not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) CreateAssistant(context.Context, *CreateAssistantRequest) (*CreateAssistantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateAssistant not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) UpdateAssistant(context.Context, *UpdateAssistantRequest) (*UpdateAssistantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateAssistant not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) GetAssistant(context.Context, *GetAssistantRequest) (*GetAssistantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetAssistant not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ListAssistants(context.Context, *ListAssistantsRequest) (*ListAssistantsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListAssistants not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) DeleteAssistant(context.Context, *DeleteAssistantRequest) (*DeleteAssistantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteAssistant not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListWorkers not implemented")
@@ -852,6 +958,24 @@ func _CoordinatorService_CancelRun_Handler(srv interface{}, ctx context.Context,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(CoordinatorServiceServer).CancelRun(ctx, req.(*CancelRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_DeleteRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).DeleteRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_DeleteRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).DeleteRun(ctx, req.(*DeleteRunRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1270,6 +1394,96 @@ func _CoordinatorService_ListPaths_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CoordinatorService_CreateAssistant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateAssistantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).CreateAssistant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_CreateAssistant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).CreateAssistant(ctx, req.(*CreateAssistantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_UpdateAssistant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateAssistantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).UpdateAssistant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_UpdateAssistant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).UpdateAssistant(ctx, req.(*UpdateAssistantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_GetAssistant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetAssistantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).GetAssistant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_GetAssistant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).GetAssistant(ctx, req.(*GetAssistantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ListAssistants_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListAssistantsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ListAssistants(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ListAssistants_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ListAssistants(ctx, req.(*ListAssistantsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_DeleteAssistant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteAssistantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).DeleteAssistant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_DeleteAssistant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).DeleteAssistant(ctx, req.(*DeleteAssistantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CoordinatorService_ListWorkers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListWorkersRequest)
 	if err := dec(in); err != nil {
@@ -1354,6 +1568,10 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelRun",
 			Handler:    _CoordinatorService_CancelRun_Handler,
+		},
+		{
+			MethodName: "DeleteRun",
+			Handler:    _CoordinatorService_DeleteRun_Handler,
 		},
 		{
 			MethodName: "GetState",
@@ -1442,6 +1660,26 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListPaths",
 			Handler:    _CoordinatorService_ListPaths_Handler,
+		},
+		{
+			MethodName: "CreateAssistant",
+			Handler:    _CoordinatorService_CreateAssistant_Handler,
+		},
+		{
+			MethodName: "UpdateAssistant",
+			Handler:    _CoordinatorService_UpdateAssistant_Handler,
+		},
+		{
+			MethodName: "GetAssistant",
+			Handler:    _CoordinatorService_GetAssistant_Handler,
+		},
+		{
+			MethodName: "ListAssistants",
+			Handler:    _CoordinatorService_ListAssistants_Handler,
+		},
+		{
+			MethodName: "DeleteAssistant",
+			Handler:    _CoordinatorService_DeleteAssistant_Handler,
 		},
 		{
 			MethodName: "ListWorkers",

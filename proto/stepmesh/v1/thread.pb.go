@@ -401,7 +401,13 @@ type RunRequest struct {
 	StreamSubgraphs bool `protobuf:"varint,16,opt,name=stream_subgraphs,json=streamSubgraphs,proto3" json:"stream_subgraphs,omitempty"`
 	// Join the run that has this idempotency key, and start none. Set it when repeating a request
 	// that is known to have started, or that is a minute old, since its run may have been deleted.
-	JoinOnly      bool `protobuf:"varint,17,opt,name=join_only,json=joinOnly,proto3" json:"join_only,omitempty"`
+	JoinOnly bool `protobuf:"varint,17,opt,name=join_only,json=joinOnly,proto3" json:"join_only,omitempty"`
+	// Refuse the run if its thread does not exist.
+	RequireThread bool `protobuf:"varint,18,opt,name=require_thread,json=requireThread,proto3" json:"require_thread,omitempty"`
+	// A JSON object whose keys are set in the thread's metadata if the run is accepted.
+	ThreadMetadata []byte `protobuf:"bytes,19,opt,name=thread_metadata,json=threadMetadata,proto3" json:"thread_metadata,omitempty"`
+	// JSON that is kept with the run, unread, for the program that started it. The HTTP API uses it.
+	Note          []byte `protobuf:"bytes,20,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,6 +559,27 @@ func (x *RunRequest) GetJoinOnly() bool {
 		return x.JoinOnly
 	}
 	return false
+}
+
+func (x *RunRequest) GetRequireThread() bool {
+	if x != nil {
+		return x.RequireThread
+	}
+	return false
+}
+
+func (x *RunRequest) GetThreadMetadata() []byte {
+	if x != nil {
+		return x.ThreadMetadata
+	}
+	return nil
+}
+
+func (x *RunRequest) GetNote() []byte {
+	if x != nil {
+		return x.Note
+	}
+	return nil
 }
 
 // Command continues a thread with answers, writes or further tasks.
@@ -711,7 +738,11 @@ type Run struct {
 	// The checkpoint that the run ended on.
 	CheckpointId string `protobuf:"bytes,13,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
 	// The thread is temporary.
-	Temporary     bool `protobuf:"varint,14,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	Temporary bool `protobuf:"varint,14,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	// Its place among the thread's runs, from 1.
+	Number uint64 `protobuf:"varint,15,opt,name=number,proto3" json:"number,omitempty"`
+	// The request's `note`.
+	Note          []byte `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +875,20 @@ func (x *Run) GetTemporary() bool {
 	return false
 }
 
+func (x *Run) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Run) GetNote() []byte {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
 // Wait is one reason why a run is not moving.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -935,11 +980,13 @@ type Event struct {
 	Data       []byte       `protobuf:"bytes,10,opt,name=data,proto3" json:"data,omitempty"`
 	Interrupts []*Interrupt `protobuf:"bytes,11,rep,name=interrupts,proto3" json:"interrupts,omitempty"`
 	// The update is from an earlier run, or from the result cache.
-	Cached        bool                   `protobuf:"varint,12,opt,name=cached,proto3" json:"cached,omitempty"`
-	Error         *Error                 `protobuf:"bytes,13,opt,name=error,proto3" json:"error,omitempty"`
-	Run           *Run                   `protobuf:"bytes,14,opt,name=run,proto3" json:"run,omitempty"`
-	CheckpointId  string                 `protobuf:"bytes,15,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=time,proto3" json:"time,omitempty"`
+	Cached       bool                   `protobuf:"varint,12,opt,name=cached,proto3" json:"cached,omitempty"`
+	Error        *Error                 `protobuf:"bytes,13,opt,name=error,proto3" json:"error,omitempty"`
+	Run          *Run                   `protobuf:"bytes,14,opt,name=run,proto3" json:"run,omitempty"`
+	CheckpointId string                 `protobuf:"bytes,15,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
+	Time         *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=time,proto3" json:"time,omitempty"`
+	// On EVENT_KIND_TASK_STARTED: since when the task had waited for a worker, if it needs one.
+	QueuedAt      *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1082,6 +1129,13 @@ func (x *Event) GetCheckpointId() string {
 func (x *Event) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
+	}
+	return nil
+}
+
+func (x *Event) GetQueuedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.QueuedAt
 	}
 	return nil
 }
@@ -1490,7 +1544,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\"\x96\x05\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\"\xfa\x05\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -1512,7 +1566,10 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x0e \x01(\tR\x0eidempotencyKey\x12:\n" +
 	"\fstream_modes\x18\x0f \x03(\x0e2\x17.stepmesh.v1.StreamModeR\vstreamModes\x12)\n" +
 	"\x10stream_subgraphs\x18\x10 \x01(\bR\x0fstreamSubgraphs\x12\x1b\n" +
-	"\tjoin_only\x18\x11 \x01(\bR\bjoinOnly\"\xa5\x01\n" +
+	"\tjoin_only\x18\x11 \x01(\bR\bjoinOnly\x12%\n" +
+	"\x0erequire_thread\x18\x12 \x01(\bR\rrequireThread\x12'\n" +
+	"\x0fthread_metadata\x18\x13 \x01(\fR\x0ethreadMetadata\x12\x12\n" +
+	"\x04note\x18\x14 \x01(\fR\x04note\"\xa5\x01\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06resume\x18\x01 \x01(\fR\x06resume\x12-\n" +
 	"\aanswers\x18\x02 \x03(\v2\x13.stepmesh.v1.AnswerR\aanswers\x12\x16\n" +
@@ -1521,7 +1578,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05sends\x18\x05 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"/\n" +
 	"\rCheckpointRef\x12\x0e\n" +
 	"\x02ns\x18\x01 \x01(\tR\x02ns\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\x8e\x04\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xba\x04\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -1540,12 +1597,14 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"created_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x125\n" +
 	"\bended_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12#\n" +
 	"\rcheckpoint_id\x18\r \x01(\tR\fcheckpointId\x12\x1c\n" +
-	"\ttemporary\x18\x0e \x01(\bR\ttemporary\"u\n" +
+	"\ttemporary\x18\x0e \x01(\bR\ttemporary\x12\x16\n" +
+	"\x06number\x18\x0f \x01(\x04R\x06number\x12\x12\n" +
+	"\x04note\x18\x10 \x01(\fR\x04note\"u\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice\"\x82\x04\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\"\xbb\x04\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.stepmesh.v1.EventKindR\x04kind\x12+\n" +
@@ -1565,7 +1624,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05error\x18\r \x01(\v2\x12.stepmesh.v1.ErrorR\x05error\x12\"\n" +
 	"\x03run\x18\x0e \x01(\v2\x10.stepmesh.v1.RunR\x03run\x12#\n" +
 	"\rcheckpoint_id\x18\x0f \x01(\tR\fcheckpointId\x12.\n" +
-	"\x04time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xda\x02\n" +
+	"\x04time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x127\n" +
+	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\"\xda\x02\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -1715,24 +1775,25 @@ var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	18, // 16: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
 	8,  // 17: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
 	20, // 18: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 19: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	20, // 20: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	20, // 21: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
-	12, // 22: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	21, // 23: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
-	14, // 24: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	19, // 25: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
-	7,  // 26: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	7,  // 27: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	20, // 28: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	18, // 29: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	19, // 30: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	13, // 31: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	20, // 19: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
+	4,  // 20: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
+	20, // 21: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	20, // 22: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	12, // 23: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
+	21, // 24: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	14, // 25: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
+	19, // 26: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	7,  // 27: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	7,  // 28: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
+	20, // 29: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	18, // 30: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	19, // 31: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	13, // 32: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }

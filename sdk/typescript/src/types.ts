@@ -122,6 +122,7 @@ export interface GraphSpec {
   recursionLimit?: number;
   pool?: string;
   contextSchema?: Values;
+  taggedValues?: boolean;
 }
 
 export interface ChannelSpec {

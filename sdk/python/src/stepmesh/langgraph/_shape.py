@@ -74,6 +74,7 @@ class Shape:
     def _describe_root(self) -> None:
         if self.graph.step_timeout:
             raise UnsupportedGraph("it has a step_timeout; give its nodes a timeout instead")
+        self.spec.tagged_values = True
         self.spec.recursion_limit = min((self.graph.config or {}).get("recursion_limit", 0), 2**32 - 1)
         try:
             self.spec.context_schema = _json.encode_optional(self.graph.get_context_jsonschema(), "")

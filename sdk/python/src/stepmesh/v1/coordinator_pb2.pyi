@@ -1,4 +1,5 @@
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from stepmesh.v1 import assistant_pb2 as _assistant_pb2
 from stepmesh.v1 import checkpoint_pb2 as _checkpoint_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
@@ -117,20 +118,24 @@ class JoinRunResponse(_message.Message):
     def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ..., output: _Optional[bytes] = ...) -> None: ...
 
 class WatchRunRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "run_id", "after_id", "stream_modes", "stream_subgraphs")
+    __slots__ = ("namespace", "thread_id", "run_id", "after_id", "stream_modes", "stream_subgraphs", "without_state", "only_new")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     AFTER_ID_FIELD_NUMBER: _ClassVar[int]
     STREAM_MODES_FIELD_NUMBER: _ClassVar[int]
     STREAM_SUBGRAPHS_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_STATE_FIELD_NUMBER: _ClassVar[int]
+    ONLY_NEW_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     run_id: str
     after_id: int
     stream_modes: _containers.RepeatedScalarFieldContainer[_graph_pb2.StreamMode]
     stream_subgraphs: bool
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., after_id: _Optional[int] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ...) -> None: ...
+    without_state: bool
+    only_new: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., after_id: _Optional[int] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., without_state: bool = ..., only_new: bool = ...) -> None: ...
 
 class WatchRunResponse(_message.Message):
     __slots__ = ("events",)
@@ -155,6 +160,20 @@ class CancelRunResponse(_message.Message):
     RUN_FIELD_NUMBER: _ClassVar[int]
     run: _thread_pb2.Run
     def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ...) -> None: ...
+
+class DeleteRunRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id", "run_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    run_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+
+class DeleteRunResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class GetStateRequest(_message.Message):
     __slots__ = ("namespace", "thread_id", "checkpoint", "subgraphs")
@@ -199,18 +218,20 @@ class UpdateStateResponse(_message.Message):
     def __init__(self, checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ...) -> None: ...
 
 class ListHistoryRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "checkpoint_ns", "limit", "page_token")
+    __slots__ = ("namespace", "thread_id", "checkpoint_ns", "limit", "page_token", "without_values")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_NS_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_VALUES_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     checkpoint_ns: str
     limit: int
     page_token: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    without_values: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., without_values: bool = ...) -> None: ...
 
 class ListHistoryResponse(_message.Message):
     __slots__ = ("states", "next_page_token")
@@ -255,7 +276,7 @@ class GetThreadResponse(_message.Message):
     def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
 
 class SearchThreadsRequest(_message.Message):
-    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token")
+    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -263,6 +284,7 @@ class SearchThreadsRequest(_message.Message):
     METADATA_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    ID_CONTAINS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     status: _thread_pb2.ThreadStatus
     graph: str
@@ -270,7 +292,8 @@ class SearchThreadsRequest(_message.Message):
     metadata: bytes
     limit: int
     page_token: str
-    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    id_contains: str
+    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ...) -> None: ...
 
 class SearchThreadsResponse(_message.Message):
     __slots__ = ("threads", "next_page_token")
@@ -582,6 +605,80 @@ class ListPathsResponse(_message.Message):
     PAGE_FIELD_NUMBER: _ClassVar[int]
     page: _item_pb2.PathPage
     def __init__(self, page: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ...) -> None: ...
+
+class CreateAssistantRequest(_message.Message):
+    __slots__ = ("namespace", "assistant")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    assistant: _assistant_pb2.Assistant
+    def __init__(self, namespace: _Optional[str] = ..., assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ...) -> None: ...
+
+class CreateAssistantResponse(_message.Message):
+    __slots__ = ("assistant",)
+    ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    assistant: _assistant_pb2.Assistant
+    def __init__(self, assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ...) -> None: ...
+
+class UpdateAssistantRequest(_message.Message):
+    __slots__ = ("namespace", "assistant")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    assistant: _assistant_pb2.Assistant
+    def __init__(self, namespace: _Optional[str] = ..., assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ...) -> None: ...
+
+class UpdateAssistantResponse(_message.Message):
+    __slots__ = ("assistant",)
+    ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    assistant: _assistant_pb2.Assistant
+    def __init__(self, assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ...) -> None: ...
+
+class GetAssistantRequest(_message.Message):
+    __slots__ = ("namespace", "id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    id: str
+    def __init__(self, namespace: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
+class GetAssistantResponse(_message.Message):
+    __slots__ = ("assistant",)
+    ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    assistant: _assistant_pb2.Assistant
+    def __init__(self, assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ...) -> None: ...
+
+class ListAssistantsRequest(_message.Message):
+    __slots__ = ("namespace", "versions_of", "limit", "page_token")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_OF_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    versions_of: str
+    limit: int
+    page_token: str
+    def __init__(self, namespace: _Optional[str] = ..., versions_of: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListAssistantsResponse(_message.Message):
+    __slots__ = ("assistants", "next_page_token")
+    ASSISTANTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    assistants: _containers.RepeatedCompositeFieldContainer[_assistant_pb2.Assistant]
+    next_page_token: str
+    def __init__(self, assistants: _Optional[_Iterable[_Union[_assistant_pb2.Assistant, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class DeleteAssistantRequest(_message.Message):
+    __slots__ = ("namespace", "id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    id: str
+    def __init__(self, namespace: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
+class DeleteAssistantResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class DiagnoseRequest(_message.Message):
     __slots__ = ("namespace",)
