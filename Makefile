@@ -11,7 +11,7 @@ PYTHON_SOURCES := conformance/oracle.py sdk/python/src chaos/internal/workload/n
 
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
-.PHONY: lint-api vulncheck release generate-python test-python
+.PHONY: lint-api vulncheck release generate-python test-python test-java
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -81,6 +81,11 @@ generate-python: $(UV)
 
 test-python: build $(VENV)/requirements.txt
 	$(VENV)/bin/pytest --quiet --numprocesses 3 --dist loadgroup sdk/python $(ARGS)
+
+# This needs JDK 17 and Maven, so it is no part of test.
+test-java: build
+	mvn --batch-mode --quiet --file examples/java package
+	bin/stepmesh check-worker -- java -jar examples/java/target/worker.jar
 
 test-tools: $(TOOLS)/mcp-server-everything
 	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
