@@ -1,6 +1,6 @@
 """Every conformance case, as a LangGraph graph through `deploy`."""
 
-import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,11 +12,23 @@ FILES = [*sorted((ROOT / "conformance" / "cases").glob("*.json")), *sorted((ROOT
 CASES = [case for file in FILES for case in oracle.load(file)]
 
 
+@pytest.fixture(scope="module")
+def closer():
+    """A drain takes a moment, which the next case need not wait for."""
+    with ThreadPoolExecutor(8) as pool:
+        yield pool
+
+
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
-def test_case(case, settings):
-    with contextlib.ExitStack() as deployed:
+def test_case(case, settings, closer):
+    deployed = []
 
-        def compile(builder, **options):
-            return deployed.enter_context(deploy(builder.compile(**options), settings=settings))
+    def compile(builder, **options):
+        deployed.append(deploy(builder.compile(**options), settings=settings))
+        return deployed[-1]
 
+    try:
         assert oracle.check_case(case, compile) == []
+    finally:
+        for app in deployed:
+            closer.submit(app.close)

@@ -10,7 +10,7 @@ from specs import chain
 from stepmesh import Client
 
 ONCE = {"before": 1, "gated": 1, "open": 1, "asking": 1}
-WORKER = "slow_nodes:worker"
+WORKER = "hosted_nodes:worker"
 
 
 def start(mesh, ledger):

@@ -8,7 +8,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from meshes import Ledger, Processes
-from scenarios.kit import SCENARIOS
+from scenarios.served import SCENARIOS
 from sessions import Session
 from stepmesh import Settings
 from stepmesh.langgraph import deploy
@@ -33,7 +33,7 @@ CASES = [
 @pytest.fixture(scope="module")
 def served(mesh, tmp_path_factory):
     processes = Processes(tmp_path_factory.mktemp("workers"))
-    processes.workers(2, "scenarios:GRAPHS", mesh, STEPMESH_NAMESPACE="scenarios")
+    processes.workers(2, "scenarios.served:GRAPHS", mesh, STEPMESH_NAMESPACE="scenarios")
     yield Settings(address=mesh.address, namespace="scenarios")
     processes.close()
 
@@ -60,6 +60,7 @@ def play_both(name, style, served, folder):
     with deploy(graph, name, settings=served, serve=False) as app:
         meshed = Session(app, style, Ledger(folder / "mesh"))
         native.play(script), meshed.play(script)
+        meshed.final = meshed.state()
     return native, meshed
 
 
@@ -68,3 +69,17 @@ def test_same_as_native(name, style, served, tmp_path):
     native, meshed = play_both(name, style, served, tmp_path)
     assert [error for what, error in native.seen if what == "error"] == ERRORS.get(name, [])
     assert meshed.seen == native.seen
+
+
+def test_the_deep_agent_uses_all_that_it_is_meant_to(served, tmp_path):
+    _, meshed = play_both("deep_agent", "invoke", served, tmp_path)
+    files = meshed.final.values["files"]
+    assert sorted(path.split("/")[1] for path in files) == ["found.txt", "large_tool_results"]
+    assert files["/found.txt"]["content"] == "more facts"
+    assert meshed.ledger.counts() == {"model": 9, "dump": 1, "publish draft": 1, "publish final": 1}
+
+
+def test_both_workers_take_part(served, ledger):
+    with deploy(SCENARIOS["loop"][0](), "loop", settings=served, serve=False) as app:
+        app.invoke({"n": -100}, {"configurable": {"ledger": str(ledger.path)}})
+    assert len({pid for _, pid in ledger.entries()}) == 2

@@ -25,7 +25,9 @@ def traced(job: Job, run: Callable[[Job], TaskResult]) -> TaskResult:
     parent = TraceContextTextMapPropagator().extract({"traceparent": task.traceparent})
     attributes = {"stepmesh.task.id": task.ref.task_id, "stepmesh.worker": job.worker}
     tracer = trace.get_tracer("stepmesh")
-    with tracer.start_as_current_span(task.node, parent, attributes=attributes, record_exception=False) as span:
+    with tracer.start_as_current_span(
+        task.node, parent, trace.SpanKind.CONSUMER, attributes, record_exception=False
+    ) as span:
         result = run(job)
         if result.HasField("failure"):
             # Only the type, since a message may hold state.

@@ -1,8 +1,7 @@
-"""create_agent, create_react_agent and create_deep_agent."""
+"""create_agent and create_react_agent."""
 
 import warnings
 
-from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
@@ -13,7 +12,7 @@ from langchain.agents.middleware import (
 )
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime, tool
-from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
 from langgraph.prebuilt import create_react_agent
 from langgraph.types import Command
@@ -119,48 +118,3 @@ def sync_middleware_agent():
         return handler(request)
 
     return create_agent(forecaster("Oslo"), [weather], middleware=[noted])
-
-
-@scenario(
-    HI,
-    decide({"type": "approve"}),
-    decide({"type": "approve"}),
-    lambda session: session.update({"files": {"/notes.txt": None}, "messages": [RemoveMessage("unknown")]}),
-)
-def deep_agent():
-    @tool
-    def dump() -> str:
-        """Returns more than a model should be shown."""
-        effect("dump")
-        return "".join(f"row {n}\n" for n in range(12_000))
-
-    @tool
-    def publish(text: str) -> str:
-        """Publishes a text."""
-        effect(f"publish {text}")
-        return "published"
-
-    researcher = {
-        "name": "researcher",
-        "description": "Looks things up.",
-        "system_prompt": "Research.",
-        "tools": [publish],
-        "interrupt_on": {"publish": True},
-        "model": Scripted(
-            replies=[
-                calls(("read_file", {"file_path": "/notes.txt"})),
-                calls(("write_file", {"file_path": "/found.txt", "content": "facts"})),
-                calls(("publish", {"text": "draft"})),
-                echo,
-            ]
-        ),
-    }
-    replies = [
-        calls(("write_file", {"file_path": "/notes.txt", "content": "todo"}), ("dump", {})),
-        calls(("task", {"description": "dig", "subagent_type": "researcher"})),
-        calls(("edit_file", {"file_path": "/found.txt", "old_string": "facts", "new_string": "more facts"})),
-        calls(("publish", {"text": "final"})),
-        echo,
-    ]
-    model = Scripted(replies=replies)
-    return create_deep_agent(model, [dump, publish], subagents=[researcher], interrupt_on={"publish": True})

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
@@ -15,6 +16,7 @@ from langgraph.errors import (
     NodeError,
     ParentCommand,
 )
+from langgraph.graph._branch import BranchSpec
 from langgraph.pregel._algo import PregelTaskWrites, _proc_input, local_read
 from langgraph.pregel._retry import (
     _arun_with_timeout,
@@ -36,25 +38,26 @@ from stepmesh.v1 import worker_pb2 as pb
 RESPONSE_SCHEMA = "x-response-schema"
 
 
-def _has_coroutine(runnable: Any) -> bool:
+def _parts(runnable: Any) -> Iterator[Any]:
+    """The runnables that hold the author's code: a node's body and its routers."""
+    if isinstance(runnable, RunnableSeq):
+        for step in runnable.steps:
+            yield from _parts(step)
+    elif isinstance(branch := getattr(getattr(runnable, "func", None), "__self__", None), BranchSpec):
+        yield branch.path
+    elif not isinstance(runnable, ChannelWrite):
+        yield runnable
+
+
+def _has_coroutine(part: Any) -> bool:
     """Whether its async form is more than its sync form on a thread."""
-    if isinstance(runnable, RunnableSeq):
-        return any(map(_has_coroutine, runnable.steps))
-    if isinstance(runnable, RunnableCallable) and type(runnable) is RunnableCallable:
-        if branch := getattr(runnable.func, "__self__", None):
-            if hasattr(branch, "ends"):
-                return _has_coroutine(branch.path)
-        return runnable.afunc is not None and getattr(runnable.afunc, "args", ())[1:] != (runnable.func,)
-    return not isinstance(runnable, ChannelWrite)
+    if type(part) is not RunnableCallable:
+        return True
+    return part.afunc is not None and getattr(part.afunc, "args", ())[1:] != (part.func,)
 
 
-def _is_async_only(runnable: Any) -> bool:
-    if isinstance(runnable, RunnableSeq):
-        return any(map(_is_async_only, runnable.steps))
-    if isinstance(runnable, RunnableCallable):
-        branch = getattr(runnable.func, "__self__", None)
-        return _is_async_only(branch.path) if branch and hasattr(branch, "ends") else runnable.func is None
-    return isinstance(runnable, RunnableLambda) and not hasattr(runnable, "func")
+def _is_async_only(part: Any) -> bool:
+    return isinstance(part, RunnableCallable | RunnableLambda) and getattr(part, "func", None) is None
 
 
 class NodeRun:
@@ -95,7 +98,7 @@ class NodeRun:
         return config
 
     def _invoke(self, runnable: Runnable[Any, Any], input: Any) -> None:
-        if self._timeout or (_has_coroutine if self._prefers_async else _is_async_only)(runnable):
+        if self._timeout or any(map(_has_coroutine if self._prefers_async else _is_async_only, _parts(runnable))):
             self._job.wait_for(self._ainvoke(runnable, input))
         else:
             runnable.invoke(input, self._config)

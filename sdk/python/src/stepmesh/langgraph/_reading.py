@@ -143,9 +143,9 @@ class Reader:
     def _update(self, shape: Shape, writes: Any, keys: Keys) -> Any:
         if keys is None or writes is None or shape.spec.output.bare:
             return writes
-        kept = [
-            part for update in (writes if isinstance(writes, list) else [writes]) if (part := selected(update, keys))
-        ]
+        wanted = {keys} if isinstance(keys, str) else set(keys)
+        updates = writes if isinstance(writes, list) else [writes]
+        kept = [selected(update, keys) for update in updates if wanted & update.keys()]
         return kept if len(kept) > 1 else next(iter(kept), None)
 
     def _debug_payload(self, shape: Shape, event: pb.Event) -> dict[str, Any]:

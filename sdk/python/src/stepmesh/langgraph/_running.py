@@ -26,9 +26,10 @@ from stepmesh.langgraph._reading import Reader
 from stepmesh.langgraph._shape import Shape
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.v1 import thread_pb2 as pb
+from stepmesh.v1.graph_pb2 import STREAM_MODE_DEBUG
 
 _COORDINATES = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
-# The mesh has no such modes. It records the others, from which they are made.
+# LangGraph's form of these modes is made from the mesh's other modes.
 _CARRIERS = {"tools": ["custom"], "debug": ["debug", "tasks", "checkpoints"]}
 _LARGEST = 2**32 - 1
 
@@ -228,12 +229,14 @@ class Running:
         self._request.stream_modes.extend(_wire.modes({w for mode in modes for w in _CARRIERS.get(mode, [mode])}))
 
         def relay(event: pb.Event) -> Feed[Any]:
-            if event.kind in (pb.EVENT_KIND_RUN, pb.EVENT_KIND_END):
+            if event.kind == pb.EVENT_KIND_RUN:
+                self._run = event.run
+            elif event.kind == pb.EVENT_KIND_END:
                 self._run = event.run
                 self._check(event.run)
-                if event.kind == pb.EVENT_KIND_END and self._caller.manager:
+                if self._caller.manager:
                     self._outcome = self._reader.output(self._shape, event.data)
-            elif event.mode != _wire.modes("debug")[0] or event.kind == pb.EVENT_KIND_DATA:
+            elif event.mode != STREAM_MODE_DEBUG or event.kind == pb.EVENT_KIND_DATA:
                 for chunk in self._reader.chunks(event, modes, self._options.get("output_keys")):
                     yield from map(Output, self._formatted(chunk, asked))
 

@@ -20,7 +20,7 @@ from langgraph.pregel.protocol import StreamChunk, StreamProtocol
 from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtime
 from langgraph.types import _interrupt_id
 
-from stepmesh import _plans, _tracing, _wire
+from stepmesh import _plans, _tracing
 from stepmesh._job import Job
 from stepmesh.errors import PermanentError
 from stepmesh.langgraph._callers import Caller, callers
@@ -35,6 +35,8 @@ from stepmesh.v1 import worker_pb2 as pb
 # Marks an event that is in LangGraph's own form, since the coordinator did not make it.
 CHUNK = "$chunk"
 MODES = {number: name.removeprefix("STREAM_MODE_").lower() for name, number in graph_pb2.StreamMode.items()}
+_WIRE_MODES: dict[str, Any] = {name: number for number, name in MODES.items()} | {"tools": graph_pb2.STREAM_MODE_CUSTOM}
+_PASSED_ON = ("configurable", "metadata", "tags", "max_concurrency")
 
 _memo = MessageMemo()
 
@@ -140,7 +142,7 @@ class Scope:
         elif mode != "custom":
             data = {CHUNK: mode, "data": _without_live_values(data, self.codec.accepts)}
         path = ns[len(self.graph_ns) :] if self.task.stream_subgraphs else ()
-        wire_mode = _wire.modes("custom" if mode == "tools" else mode)[0]
+        wire_mode = _WIRE_MODES[mode]
         self.job.emit(wire_mode, self.codec.encode(data, f"an event of the {mode} stream"), path)
 
     def _write_custom(self, value: Any) -> None:
@@ -235,9 +237,6 @@ class Scope:
             "callbacks": self._callbacks(caller, config["callbacks"]),
         }
         return config | own
-
-
-_PASSED_ON = ("configurable", "metadata", "tags", "max_concurrency")
 
 
 def _without_live_values(data: Any, accepts: Any) -> Any:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool, ToolException
 from langgraph.errors import GraphInterrupt
 
 from stepmesh import _execution, _plans
@@ -41,20 +41,31 @@ def _call(client: Client, name: str, arguments: dict[str, Any]) -> Plan[ToolResu
         raise GraphInterrupt() from None
 
 
-def _adapted(client: Client, tool: Tool) -> BaseTool:
-    def use(**arguments: Any) -> Plan[tuple[Any, Any]]:
-        result = yield from _call(client, tool.name, arguments)
+class _Hosted(BaseTool):
+    """StructuredTool would keep an argument called `config` or `run_manager` for itself."""
+
+    client: Client
+
+    def _use(self, arguments: dict[str, Any]) -> Plan[tuple[Any, Any]]:
+        result = yield from _call(self.client, self.name, arguments)
         if result.is_error:
             blocks = [{"text": result.content}] if isinstance(result.content, str) else result.content
             raise ToolException("\n".join(block["text"] for block in blocks if "text" in block))
         return result.content, result.artifact
 
-    return StructuredTool(
+    def _run(self, /, **arguments: Any) -> Any:
+        return _plans.run(self._use(arguments))
+
+    async def _arun(self, /, **arguments: Any) -> Any:
+        return await _plans.arun(self._use(arguments))
+
+
+def _adapted(client: Client, tool: Tool) -> BaseTool:
+    return _Hosted(
+        client=client,
         name=tool.name,
         description=tool.description,
         args_schema={"properties": {}} | tool.input_schema,
-        func=_plans.blocking(use),
-        coroutine=_plans.awaitable(use),
         response_format="content_and_artifact",
         handle_tool_error=True,
         metadata={HOSTED: True},

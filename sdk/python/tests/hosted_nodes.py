@@ -1,4 +1,4 @@
-"""A worker for the tests that break things while a node runs."""
+"""A worker for the tests that run it as a process."""
 
 import ctypes
 import time
@@ -36,3 +36,13 @@ async def blocks_loop(state):
 def holds_gil(state):
     Ledger(state["input"]).add("holds_gil")
     ctypes.PyDLL(None).sleep(state["seconds"])  # PyDLL keeps the GIL during a call
+
+
+@worker.node
+def echo(given):
+    """What `stepmesh check-worker` asks for."""
+    state = stepmesh.info().state
+    value = state.get("input") if given == state else given
+    if value == "fail":
+        raise ValueError("as asked")
+    return {"output": value}

@@ -1,0 +1,160 @@
+"""`python -m stepmesh serve`, from the checkout and as an installed package."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from langgraph.types import Command
+
+import crashing
+from meshes import ROOT
+from specs import chain
+from stepmesh import Client, Settings
+from stepmesh.__main__ import main
+from stepmesh.langgraph import deploy
+
+GRAPH = """
+import os
+from dataclasses import dataclass
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+
+GREETING = os.environ["GREETING"]
+
+@dataclass
+class Card:
+    text: str
+
+class State(TypedDict):
+    name: str
+    card: Card
+
+builder = StateGraph(State).add_node("greet", lambda s: {"card": Card(f"{GREETING}, {s['name']}")})
+builder.add_edge(START, "greet")
+graph = builder.compile(name="greeter")
+
+async def make(config):
+    return builder
+
+if __name__ == "__main__":
+    from stepmesh.langgraph import deploy
+    card = deploy(graph, "graph", serve=False).invoke({"name": "Bo"})["card"]
+    print(type(card) is Card, card.text)
+"""
+
+
+def write(path, text, encoding="utf-8", newline="\n"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding=encoding, newline=newline)
+
+
+@pytest.mark.parametrize("saved", [{}, {"encoding": "utf-8-sig", "newline": "\r\n"}], ids=["clean", "windows"])
+def test_a_project_with_its_env(processes, mesh, settings, client, tmp_path, saved):
+    project = tmp_path / "my project"
+    graphs = {"a": "./src/shop/graph.py:graph", "b": {"path": "shop.graph:make"}}
+    write(
+        project / "langgraph.json",
+        json.dumps({"dependencies": ["."], "graphs": graphs, "env": ".env"}, indent=1),
+        **saved,
+    )
+    write(project / ".env", f'GREETING="Привет"\n# a comment\nSTEPMESH_NAMESPACE={settings.namespace}\n', **saved)
+    write(project / "src/shop/__init__.py", "")
+    write(project / "src/shop/graph.py", GRAPH, **saved)
+    processes.worker(str(project / "langgraph.json"), mesh, cwd=tmp_path)
+    for name in graphs:
+        card = client.invoke(name, {"name": "Ada"}, thread=name).output["card"]
+        assert card == {"$t": "object", "$c": "shop.graph:Card", "text": "Привет, Ada"}
+        assert client.state(name).values["name"] == "Ada"
+
+
+def test_a_script_and_the_workers_that_import_it_agree_on_its_classes(processes, mesh, settings, tmp_path):
+    write(tmp_path / "app.py", GRAPH)
+    env = {"GREETING": "Hi", "STEPMESH_NAMESPACE": settings.namespace}
+    processes.worker("app:graph", mesh, cwd=tmp_path, **env)
+    script = processes.start(sys.executable, "app.py", STEPMESH_ADDRESS=mesh.address, **env)
+    assert (script.wait(), script.log.read_text()) == (0, "True Hi, Bo\n")
+
+
+@pytest.mark.parametrize(
+    ("target", "reason"),
+    [
+        ("nothing", "is not MODULE:ATTR"),
+        ("missing:graph", "there is no module 'missing'"),
+        ("app.py:other", "app.py has no 'other'"),
+        ("app:number", "graph 'number' cannot be served: it is a int, not a compiled graph"),
+        ("langgraph.json", "langgraph.json cannot be read: .*line 2"),
+    ],
+)
+def test_refusals(tmp_path, monkeypatch, target, reason):
+    write(tmp_path / "app.py", "number = 7")
+    write(tmp_path / "langgraph.json", '{\n"graphs" {}}')
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["stepmesh", "serve", target])
+    sys.modules.pop("app", None)
+    with pytest.raises(SystemExit, match=f"^stepmesh: .*{reason}"):
+        main()
+
+
+def test_workers_die_inside_a_nested_graph_and_after_a_resume(processes, ledger):
+    mesh = processes.dev("--grace=2s")
+    config = {"configurable": {"thread_id": "t", "ledger": str(ledger.path)}}
+    processes.workers(3, "crashing:graph", mesh)
+    with deploy(crashing.graph, "graph", settings=Settings(address=mesh.address), serve=False) as app:
+        assert app.invoke({}, config)["__interrupt__"][0].value == "first"
+        assert app.invoke(Command(resume="yes"), config)["__interrupt__"][0].value == "second"
+        assert app.invoke(Command(resume="no"), config)["log"] == ["input", "before", "yes", "no"]
+    assert ledger.counts() == {"prepare": 1, "before": 1, "crash": 2, "answered": 3}
+
+
+def test_the_example(processes, mesh, settings):
+    example, env = ROOT / "examples" / "langgraph", {"STEPMESH_NAMESPACE": settings.namespace}
+    script = processes.start(sys.executable, "main.py", cwd=example, STEPMESH_ADDRESS=mesh.address, **env)
+    assert script.wait() == 0, script.log.read_text()
+    assert script.log.read_text().splitlines()[-1] == "published: 3 sections on tides"
+    processes.worker("langgraph.json", mesh, cwd=example, **env)
+    client = Client(settings=settings)
+    assert client.invoke("report", {"topic": "bees"}, thread="t").paused
+    assert client.invoke(thread="t", resume=False).output["outcome"] == "dropped"
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_a_graph(processes, mesh, settings, client, tmp_path, source):
+    uv, copy, python = ROOT / ".tools/uv/bin/uv", tmp_path / "copy", tmp_path / "venv/bin/python"
+    assert uv.is_file(), "uv is missing; run `make test-python`"
+    shutil.copytree(ROOT / "sdk/python", copy / "sdk/python", ignore=shutil.ignore_patterns("__pycache__"))
+    run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+    pins, env = ROOT / "tools/python/requirements.txt", {"STEPMESH_NAMESPACE": settings.namespace, "GREETING": "Hi"}
+    if source == "wheel":
+        run(uv, "build", "--wheel", "--out-dir", "dist", copy / "sdk/python", cwd=tmp_path)
+        (wheel,) = (tmp_path / "dist").glob("*.whl")
+        run(uv, "pip", "install", "--python", python, "--constraint", pins, f"{wheel}[langgraph]", cwd=tmp_path)
+        write(tmp_path / "app.py", GRAPH)
+        shutil.rmtree(copy)
+        processes.worker("app:graph", mesh, python=python, cwd=tmp_path, **env)
+        assert client.invoke("graph", {"name": "Ada"}).output["card"]["text"] == "Hi, Ada"
+        return
+    for command in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit --message copy"):
+        run("git", *command.split(), cwd=copy)
+    url = f"git+{copy.as_uri()}#subdirectory=sdk/python"
+    run(uv.with_name("pip"), "--python", python, "install", "--no-compile", "--constraint", pins, url, cwd=tmp_path)
+    installed = {
+        package["name"]
+        for package in json.loads(run(uv, "pip", "list", "--python", python, "--format=json", cwd=tmp_path))
+    }
+    assert installed == {"stepmesh", "grpcio", "protobuf", "typing-extensions"}
+    write(
+        tmp_path / "app.py",
+        "import stepmesh\nworker = stepmesh.Worker()\nworker.node(name='a')(lambda s: {'output': 1})",
+    )
+    processes.worker("app:worker", mesh, python=python, cwd=tmp_path, **env)
+    client.register_graph(chain("g", "a"))
+    assert client.invoke("g", {}).output["output"] == 1
