@@ -7,6 +7,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/console"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -40,6 +41,7 @@ func (v *service) serveCoordinator(c *coordinator.Coordinator) error {
 	v.closers = append(v.closers, func() { _ = conn.Close() })
 	api := pb.NewCoordinatorServiceClient(conn)
 	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Read, poolCount(api)))
+	console.Mount(v.port.routes, api, v.keys)
 	v.port.serve(v.log, func(context.Context) bool { return c.Ready() }, c.Metrics())
 	return nil
 }

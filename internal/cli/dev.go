@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/console"
+	"github.com/stepmesh/stepmesh/internal/demo"
 	"github.com/stepmesh/stepmesh/internal/devmesh"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 )
@@ -20,6 +24,7 @@ type devCommand struct {
 	HTTP   string `default:"127.0.0.1:7422" blank:"" placeholder:"ADDR" help:"Where to serve the HTTP API, the console, /healthz and /metrics; empty for nowhere. Default ${default}."`
 	Data   string `default:".stepmesh" placeholder:"DIR" help:"The folder for the embedded store and NATS. Default ${default}."`
 	NATS   string `placeholder:"URL" help:"Use this NATS in place of the embedded one."`
+	Demo   bool   `help:"Also run example graphs and their workers, to look at in the console."`
 	storageFlags
 	webFlags
 	coordinatorFlags
@@ -30,6 +35,9 @@ func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) 
 	storage, err := c.storage()
 	if err != nil {
 		return err
+	}
+	if c.Demo && c.AuthFile != "" && s.Token+s.TokenFile == "" {
+		return usagef("--demo with --auth-file needs an admin's token in --token-file, for its workers and its first runs")
 	}
 	config := c.config(c.NATS)
 	if err := checkNATS(c.server(c.NATS)); err != nil {
@@ -53,11 +61,24 @@ func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) 
 	}
 	for !mesh.Coordinator.Ready() && rpc.Sleep(ctx, 10*time.Millisecond) {
 	}
+	return errors.Join(c.host(ctx, s, v, mesh), mesh.Stop())
+}
+
+// host runs the demo, if it is wanted, until the command is stopped.
+func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *devmesh.Mesh) error {
+	if c.Demo {
+		stop, err := demo.Start(ctx, client.Config{Address: mesh.Coordinator.LocalAddress(), Namespace: s.Namespace, Security: s.security()}, v.log)
+		if err == nil {
+			defer stop()
+		} else if ctx.Err() == nil {
+			return fmt.Errorf("--demo: %w", err)
+		}
+	}
 	if ctx.Err() == nil {
 		c.greet(s, mesh.Address, v.port)
 	}
 	<-ctx.Done()
-	return mesh.Stop()
+	return nil
 }
 
 func (c *devCommand) blameFlag(parsed *kong.Context, err error) error {
@@ -84,13 +105,21 @@ func (c *devCommand) greet(s *session, address string, port *httpPort) {
 	}
 	rows := [][]string{{"  address", address}, {"  store", store}, {"  NATS", nats}}
 	if http := port.address(); http != "" {
-		rows = append(rows, []string{"  health", port.keys.Scheme() + "://" + http + "/healthz"})
+		site, page := port.keys.Scheme()+"://"+http, console.Path
+		if s.Namespace != defaultNamespace {
+			page += "?ns=" + url.QueryEscape(s.Namespace)
+		}
+		rows = append(rows, []string{"  health", site + "/healthz"}, []string{"  console", site + page})
 	}
 	s.out.line("Stepmesh is ready. Ctrl-C stops it.")
 	s.out.table(rows)
 	s.out.write("\nNext, in other terminals:\n")
 	if address != rpc.DefaultAddress {
 		s.out.line("  export STEPMESH_ADDRESS=%s", shellWord(address))
+	}
+	if c.Demo {
+		s.out.table([][]string{{"  " + shellLine([]string{s.program, "chat", "support"}), "# or open the console, whose inbox has a refund to approve"}})
+		return
 	}
 	s.out.table([][]string{
 		{"  go run ./examples/greeting", "# a worker: any program that calls nodeworker.Main"},

@@ -1,33 +1,64 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/draw"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 type drawCommand struct {
 	Graph   string `arg:"" help:"The graph's name."`
-	Format  string `default:"text" enum:"text,mermaid" placeholder:"FORMAT" help:"text or mermaid. Default ${default}."`
+	Format  string `placeholder:"FORMAT" help:"text, mermaid, svg or png. Default what the file's extension says, or else text."`
+	Output  string `short:"o" placeholder:"FILE" help:"Write to this file instead of standard output."`
 	Version string `placeholder:"HASH" help:"Draw this version. Default the current one."`
 }
 
+type drawer func(context.Context, *pb.GraphSpec) ([]byte, error)
+
+func textDrawer(text func(*pb.GraphSpec) string) drawer {
+	return func(_ context.Context, g *pb.GraphSpec) ([]byte, error) { return []byte(text(g)), nil }
+}
+
+var (
+	drawers     = map[string]drawer{"text": textDrawer(draw.Text), "mermaid": textDrawer(draw.Mermaid), "svg": draw.SVG, "png": draw.PNG}
+	byExtension = map[string]string{".mmd": "mermaid", ".svg": "svg", ".png": "png"}
+)
+
 func (c *drawCommand) Run(ctx context.Context, s *session) error {
+	format := cmp.Or(c.Format, byExtension[strings.ToLower(filepath.Ext(c.Output))], "text")
+	toFile := c.Output != "" && c.Output != "-"
+	if drawers[format] == nil {
+		return usagef("--format must be text, mermaid, svg or png, not %q", format)
+	}
+	if format == "png" && (c.Output == "" || s.JSON && !toFile) {
+		return usagef("a PNG is not text; give --output FILE, or without --json --output -")
+	}
 	spec, err := s.mesh.Spec(ctx, c.Graph, c.Version)
 	if err != nil {
 		return err
 	}
-	drawing := draw.Text(spec)
-	if c.Format == "mermaid" {
-		drawing = draw.Mermaid(spec)
+	drawing, err := drawers[format](ctx, spec)
+	if err != nil {
+		return err
 	}
-	if s.JSON {
-		s.out.json(map[string]any{"drawing": drawing, "spec": spec})
-		return nil
+	switch {
+	case toFile:
+		if err = os.WriteFile(c.Output, drawing, 0o666); err == nil {
+			s.confirm(map[string]any{"file": c.Output}, "Wrote %s.", c.Output)
+		}
+	case s.JSON:
+		s.out.json(map[string]any{"drawing": string(drawing), "spec": spec})
+	case format == "png":
+		_, err = s.out.w.Write(drawing)
+	default:
+		for line := range strings.Lines(string(drawing)) {
+			s.out.line("%s", strings.TrimSuffix(line, "\n"))
+		}
 	}
-	for line := range strings.Lines(drawing) {
-		s.out.line("%s", strings.TrimSuffix(line, "\n"))
-	}
-	return nil
+	return err
 }

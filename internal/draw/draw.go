@@ -75,6 +75,13 @@ func unnamed(g *pb.GraphSpec) (names []string) {
 
 // caption is a node's name with its policies.
 func caption(g *pb.GraphSpec, node *pb.NodeSpec) string {
+	if notes := policies(g, node); notes != "" {
+		return fmt.Sprintf("%s (%s)", printable(node.GetName()), notes)
+	}
+	return printable(node.GetName())
+}
+
+func policies(g *pb.GraphSpec, node *pb.NodeSpec) string {
 	var notes []string
 	note := func(applies bool, text string) {
 		if applies {
@@ -85,10 +92,7 @@ func caption(g *pb.GraphSpec, node *pb.NodeSpec) string {
 	note(node.GetDefer(), "deferred")
 	note(pauses(g.GetInterruptBefore(), node), "pauses before")
 	note(pauses(g.GetInterruptAfter(), node), "pauses after")
-	if len(notes) == 0 {
-		return printable(node.GetName())
-	}
-	return fmt.Sprintf("%s (%s)", printable(node.GetName()), strings.Join(notes, ", "))
+	return strings.Join(notes, ", ")
 }
 
 func pauses(breakpoints []string, node *pb.NodeSpec) bool {

@@ -1,0 +1,15 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+const globals = ["Buffer", "URL", "URLSearchParams", "console", "document", "fetch", "performance", "process", "window"];
+
+export default defineConfig(
+  js.configs.recommended,
+  { files: ["**/*.js"], languageOptions: { globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) } },
+  {
+    files: ["**/*.ts", "**/*.tsx"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+  },
+);

@@ -1,0 +1,82 @@
+import { signal } from "@preact/signals";
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import { namespace } from "./route";
+import { type Calls, type Fault, type RunEvent, type RunRequest, type Session, word } from "./wire";
+
+/** A refused call. `code` is an ErrorCode in words, such as "not found". */
+export class Refusal extends Error {
+  readonly code: string;
+  constructor(fault: Partial<Fault>) {
+    super(fault.message);
+    this.code = word(fault.code ?? "");
+  }
+}
+
+export const refusedAs = (error: unknown, code: string): boolean => error instanceof Refusal && error.code === code;
+
+/** What the token grants. Null means that the mesh wants another, and undefined that it has not said. */
+export const session = signal<Session | null | undefined>(undefined);
+
+export const mayWrite = (): boolean => ["client", "admin"].includes(session.value?.role ?? "");
+
+/** Rises after each change made from this page, so that all on it is read again. */
+export const changes = signal(0);
+
+const TOKEN = "stepmesh.token";
+
+export function keepToken(token: string): void {
+  sessionStorage.setItem(TOKEN, token);
+}
+
+const unreachable = (): Refusal => new Refusal({ code: "ERROR_CODE_UNAVAILABLE", message: "The coordinator cannot be reached." });
+
+async function post(method: string, request: object, signal?: AbortSignal): Promise<Response> {
+  const token = sessionStorage.getItem(TOKEN);
+  const response = await fetch(`/console/api/${method}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    body: JSON.stringify({ namespace: namespace.peek(), ...request }),
+    signal,
+  }).catch(() => Promise.reject(unreachable()));
+  if (response.ok) return response;
+  if (response.status === 401) session.value = null;
+  // A proxy's own answer is no JSON.
+  throw new Refusal((await response.json().catch(() => Promise.reject(unreachable()))) as Fault);
+}
+
+export async function call<M extends keyof Calls>(method: M, request: Calls[M][0], signal?: AbortSignal): Promise<Calls[M][1]> {
+  return (await (await post(method, request, signal)).json()) as Calls[M][1];
+}
+
+export async function startRun(run: RunRequest): Promise<void> {
+  await call("StartRun", { run });
+}
+
+/** Yields a run's events after an id, in batches, until the connection ends. */
+export async function* watchRun(threadId: string, runId: string, afterId: string, signal: AbortSignal): AsyncGenerator<RunEvent[]> {
+  const response = await post("WatchRun", { threadId, runId, afterId, streamSubgraphs: true, withoutState: true }, signal);
+  const reader = response.body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
+  for (;;) {
+    const { value } = await reader.read().catch(() => Promise.reject(unreachable()));
+    if (!value) return;
+    if (value.event === "error") throw new Refusal(JSON.parse(value.data) as Fault);
+    yield (JSON.parse(value.data) as { events: RunEvent[] }).events;
+  }
+}
+
+export interface Listing<T> {
+  items: T[];
+  more: boolean;
+}
+
+/** Reads pages until it has `wanted` entries, or all of them. */
+export async function gather<T>(wanted: number, page: (limit: number, pageToken: string) => Promise<[T[], string]>): Promise<Listing<T>> {
+  const items: T[] = [];
+  let token = "";
+  do {
+    const [entries, next] = await page(wanted - items.length, token);
+    items.push(...entries);
+    token = next;
+  } while (token && items.length < wanted);
+  return { items, more: token !== "" };
+}

@@ -1,0 +1,86 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { changes } from "./api";
+
+/** `data` is the last that was read, even when the latest attempt has failed. */
+export interface Query<T> {
+  data?: T;
+  error?: Error;
+  reload: () => void;
+}
+
+interface Refresh {
+  /** Read again this many milliseconds after each answer, while the page is visible. */
+  every?: number;
+  /** Read again when this changes, showing the old data meanwhile. */
+  on?: unknown;
+}
+
+/** The shortest time between two reads of one query. */
+const BREATHER = 150;
+
+export const delay = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Reads what `identity` names. One read is under way at a time, however often more are asked for. */
+export function useQuery<T>(identity: unknown[], load: (signal: AbortSignal) => Promise<T>, { every, on }: Refresh = {}): Query<T> {
+  const key = JSON.stringify(identity);
+  const [result, setResult] = useState<{ key?: string; data?: T; error?: Error }>({});
+  const latest = useRef({ load, reload: () => {} });
+  latest.current.load = load;
+
+  useEffect(() => {
+    const stop = new AbortController();
+    let [busy, wanted, timer] = [false, false, 0];
+    const poll = (): void => (document.hidden ? void (timer = setTimeout(poll, 500)) : void read());
+    async function read(): Promise<void> {
+      wanted = true;
+      if (busy) return;
+      clearTimeout(timer);
+      for (busy = true; wanted && !stop.signal.aborted; await delay(BREATHER)) {
+        wanted = false;
+        const outcome = await Promise.try(latest.current.load, stop.signal).then(
+          (data) => ({ data, error: undefined }),
+          (error: Error) => ({ error }),
+        );
+        if (!stop.signal.aborted) setResult((old) => ({ ...(old.key === key && old), key, ...outcome }));
+      }
+      busy = false;
+      if (every && !stop.signal.aborted) timer = setTimeout(poll, every);
+    }
+    latest.current.reload = () => void read();
+    return () => {
+      stop.abort();
+      clearTimeout(timer);
+    };
+  }, [key, every]);
+  useEffect(() => latest.current.reload(), [key, every, on, changes.value]);
+
+  return { ...(result.key === key && result), reload: () => latest.current.reload() };
+}
+
+export interface Action {
+  busy: boolean;
+  error?: Error;
+  run: (change: () => Promise<unknown>) => void;
+}
+
+/** Makes one change at a time, and then has the page read again. */
+export function useAction(): Action {
+  const [status, setStatus] = useState<{ busy: boolean; error?: Error }>({ busy: false });
+  const run = (change: () => Promise<unknown>): void => {
+    if (status.busy) return;
+    setStatus({ busy: true });
+    void Promise.try(change)
+      .then(
+        () => setStatus({ busy: false }),
+        (error: Error) => setStatus({ busy: false, error }),
+      )
+      .then(() => changes.value++);
+  };
+  return { ...status, run };
+}
+
+/** A count that grows by `step`, for lists that are shown a part at a time. */
+export function useMore(step: number): [number, () => void] {
+  const [count, setCount] = useState(step);
+  return [count, () => setCount(count + step)];
+}

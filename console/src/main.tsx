@@ -1,0 +1,49 @@
+import { CircleAlert, Compass } from "lucide-preact";
+import { type VNode, render } from "preact";
+import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
+import { session } from "./api";
+import { useQuery } from "./hooks";
+import { href, namespace, view } from "./route";
+import { ThreadView } from "./thread/ThreadView";
+import { Empty, Loaded } from "./ui/states";
+import { GraphView, Graphs } from "./views/Graphs";
+import { Inbox } from "./views/Inbox";
+import { Sidebar } from "./views/Sidebar";
+import { SignIn, openSession } from "./views/SignIn";
+import { Threads } from "./views/Threads";
+import { Workers } from "./views/Workers";
+
+const VIEWS = new Map([["", Graphs], ["graphs", Graphs], ["graph", GraphView], ["threads", Threads], ["thread", ThreadView], ["inbox", Inbox], ["workers", Workers]]);
+
+const Nowhere = (): VNode => <Empty icon={Compass} title="There is no such page"><a class="button" href={href("graphs")}>Go to the graphs</a></Empty>;
+
+function Page({ name }: { name: string }): VNode {
+  const [crash, retry] = useErrorBoundary() as [Error | undefined, () => void];
+  const main = useRef<HTMLElement>(null);
+  // The link that led here may be gone, so the keyboard carries on from the new view.
+  useEffect(() => main.current?.focus(), []);
+  const View = VIEWS.get(name) ?? Nowhere;
+  return (
+    <main ref={main} tabIndex={-1}>
+      {crash ? <Empty icon={CircleAlert} title="This view could not be shown"><p>{crash.message}</p><button onClick={retry}>Try again</button></Empty> : <View />}
+    </main>
+  );
+}
+
+function Greeting(): VNode {
+  return <main><Loaded query={useQuery([], openSession, { every: 2000 })}>{() => null}</Loaded></main>;
+}
+
+function Console(): VNode {
+  if (!session.value) return session.value === null ? <SignIn /> : <Greeting />;
+  const name = view.value.split("/")[0]!;
+  return <><Sidebar /><Page key={`${namespace.value} ${name}`} name={name} /></>;
+}
+
+if ("rawJSON" in JSON && "fromBase64" in Uint8Array) {
+  // Pictures are measured in this font.
+  await document.fonts.load("500 13px Inter").catch(() => undefined);
+  render(<Console />, document.body.appendChild(Object.assign(document.createElement("div"), { id: "console" })));
+} else {
+  document.body.append("The Stepmesh console needs a newer browser: Chrome 140, Firefox 135 or Safari 18.4.");
+}

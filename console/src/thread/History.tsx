@@ -1,0 +1,101 @@
+import { GitFork } from "lucide-preact";
+import type { VNode } from "preact";
+import { nodeList } from "../format";
+import { useMore, useQuery } from "../hooks";
+import { amend, href, param } from "../route";
+import { More, Segments } from "../ui/parts";
+import { ROW_HEIGHT, RowList } from "../ui/RowList";
+import { Empty, Loaded } from "../ui/states";
+import { Value } from "../ui/Value";
+import { type Checkpoint, nodeOf } from "../wire";
+import { Changes, valuesAt } from "./Changes";
+import { type Entry, useHistory } from "./checkpoints";
+import { Fork } from "./Fork";
+import { NoSteps } from "./Steps";
+
+const [LANE_WIDTH, WIDEST_TREE, MOST_SUBGRAPHS] = [16, 160, 20];
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+
+function Lanes({ entry, lanes }: { entry: Entry; lanes: number }): VNode {
+  const gap = Math.min(LANE_WIDTH, WIDEST_TREE / lanes);
+  const x = (lane: number): number => LANE_WIDTH / 2 + lane * gap;
+  const middle = ROW_HEIGHT / 2;
+  const line = (lane: number, d: string): VNode => <path class={lane === 0 ? "trunk" : ""} d={d} />;
+  return (
+    <svg class="lanes" width={x(lanes - 1) + LANE_WIDTH / 2} height={ROW_HEIGHT} aria-hidden>
+      {entry.passing.map((lane) => line(lane, `M${x(lane)} 0 V${ROW_HEIGHT}`))}
+      {entry.children.map((lane) => line(lane, `M${x(lane)} 0 Q${x(lane)} ${middle} ${x(entry.lane)} ${middle}`))}
+      {entry.state.parent && line(entry.lane, `M${x(entry.lane)} ${middle} V${ROW_HEIGHT}`)}
+      <circle class={`${entry.current ? "trunk" : ""} ${entry.state.source}`} cx={x(entry.lane)} cy={middle} r={4} />
+    </svg>
+  );
+}
+
+function Values({ threadId, state }: { threadId: string; state: Checkpoint }): VNode {
+  return <Loaded query={useQuery([threadId, state.checkpoint], (signal) => valuesAt(threadId, state.checkpoint, signal))}>{(values) => <Value value={values} />}</Loaded>;
+}
+
+const PANELS = { Changes, State: Values, "Edit and fork": Fork };
+const PANEL_NAMES = Object.keys(PANELS) as (keyof typeof PANELS)[];
+const slug = (name: string): string => name.split(" ").at(-1)!.toLowerCase();
+
+function Detail({ threadId, entry: { id, state, title } }: { threadId: string; entry: Entry }): VNode {
+  const panel = PANEL_NAMES.find((name) => slug(name) === param("panel")) ?? "Changes";
+  const Panel = PANELS[panel];
+  const subgraphs = state.tasks.filter((task) => task.checkpointNs).slice(0, MOST_SUBGRAPHS);
+  return (
+    <section class="detail stack" aria-label="Checkpoint">
+      <div class="spread">
+        <h2>Step {state.step}: {title}</h2>
+        <Segments label="Show" options={PANEL_NAMES} value={panel} choose={(name) => amend({ panel: slug(name), checkpoint: id })} />
+      </div>
+      <dl class="facts">
+        <dt>Checkpoint</dt><dd><code>{id}</code></dd>
+        <dt>Saved</dt><dd>{new Date(state.createdAt).toLocaleString()}</dd>
+        <dt>Next</dt><dd>{nodeList(state.next) || "Nothing: the graph had ended"}</dd>
+        {subgraphs.length > 0 && <dt>Subgraphs</dt>}
+        {subgraphs.length > 0 && <dd>{subgraphs.map((task) => <a href={href("thread/history", { id: threadId, subgraph: task.checkpointNs })}>History of {task.node}</a>)}</dd>}
+      </dl>
+      <div class="card padded"><Panel key={id} threadId={threadId} state={state} /></div>
+    </section>
+  );
+}
+
+/** Every branch of a thread, or of one of its subgraphs. */
+export function History({ threadId, revision }: { threadId: string; revision: string }): VNode {
+  const [wanted, more] = useMore(2000);
+  const subgraph = param("subgraph");
+  return (
+    <Loaded query={useHistory(threadId, subgraph, wanted, revision)}>
+      {({ items, more: hasOlder }) => {
+        if (!items.length) return <NoSteps />;
+        const selected = param("checkpoint") ? items.findIndex((entry) => entry.id === param("checkpoint")) : 0;
+        const lanes = items.reduce((most, entry) => Math.max(most, entry.lane + 1), 1);
+        return (
+          <div class="history">
+            <div class="list">
+              {subgraph && <p class="within">In <b>{subgraph.split("|").map(nodeOf).join(" › ")}</b><a href={href("thread/history", { id: threadId })}>Back to the whole thread</a></p>}
+              <RowList label="Checkpoints" rows={items} selected={selected} select={(entry) => amend({ checkpoint: entry.id })}>
+                {(entry) => (
+                  <>
+                    <Lanes entry={entry} lanes={lanes} />
+                    <span class="step-number">{entry.state.step}</span>
+                    <span class={entry.current ? "name" : "name muted"}>{entry.title}</span>
+                    {!entry.children.length && <span class={entry.current ? "tag accent" : "tag"}>{entry.current ? "current" : "old branch"}</span>}
+                    <time>{clock.format(Date.parse(entry.state.createdAt))}</time>
+                  </>
+                )}
+              </RowList>
+              <More when={hasOlder} show={more}>Show older checkpoints</More>
+            </div>
+            {items[selected] ? (
+              <Detail threadId={threadId} entry={items[selected]} />
+            ) : (
+              <Empty icon={GitFork} title="That checkpoint is not in the list"><p>Choose another{hasOlder && ", or show older ones"}.</p></Empty>
+            )}
+          </div>
+        );
+      }}
+    </Loaded>
+  );
+}

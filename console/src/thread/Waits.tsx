@@ -1,0 +1,38 @@
+import { CircleAlert, Hourglass, RotateCw } from "lucide-preact";
+import type { VNode } from "preact";
+import { call, mayWrite, startRun } from "../api";
+import { capital } from "../format";
+import { useAction, useQuery } from "../hooks";
+import { Problem } from "../ui/states";
+import { type Thread, word } from "../wire";
+
+/** The most pressing comes first. */
+const HEADINGS = new Map([
+  ["store", "Waiting for the store"], ["failure", "The last run failed"], ["pool", "No worker can take it"], ["silent worker", "A worker has gone quiet"],
+  ["retry", "Waiting to retry"], ["backlog", "Waiting for a free slot"], ["timer", "Sleeping"], ["person", "Waiting for a person"], ["tasks", "Running"],
+]);
+
+/** Why a thread is not moving. */
+export function Waits({ thread }: { thread: Thread }): VNode | null {
+  const threadId = thread.id;
+  const action = useAction();
+  const busy = word(thread.status) === "busy";
+  const query = useQuery([threadId, thread.status], (signal) => call("ExplainThread", { threadId }, signal), { every: busy ? 1000 : 0, on: thread.updatedAt });
+  const waits = query.data?.waits ?? [];
+  const wait = [...HEADINGS.keys()].map((kind) => waits.find((one) => word(one.kind) === kind)).find(Boolean) ?? waits[0];
+  // While the thread is busy the strip stays, so that the page does not jump between steps.
+  if (!wait) return busy ? <div class="notice strip"><Hourglass /><p><b>Running</b></p></div> : null;
+  const kind = word(wait.kind);
+  const ordinary = ["tasks", "backlog", "retry", "timer"].includes(kind);
+  return (
+    <div class={`notice strip ${kind === "failure" ? "failed" : ordinary ? "" : "paused"}`} role="note" aria-label="Why it waits">
+      {kind === "failure" ? <CircleAlert /> : <Hourglass />}
+      <div>
+        <p class={ordinary ? "name" : ""} title={wait.advice}><b>{HEADINGS.get(kind)}</b> {capital(wait.detail)}{waits.length > 1 && ` (and ${waits.length - 1} more)`}</p>
+        {!ordinary && wait.advice && <p class="muted">{wait.advice}</p>}
+        <Problem error={action.error} />
+      </div>
+      {kind === "failure" && <button disabled={!mayWrite()} onClick={() => action.run(() => startRun({ threadId }))}><RotateCw />Resume</button>}
+    </div>
+  );
+}

@@ -1,0 +1,56 @@
+import { type Listing, call, gather } from "../api";
+import { nodeList } from "../format";
+import { type Query, useQuery } from "../hooks";
+import type { Checkpoint } from "../wire";
+
+/** A checkpoint's place in the tree. Lanes are columns, as in a version control log. */
+export interface Entry {
+  state: Checkpoint;
+  id: string;
+  /** What made the checkpoint. */
+  title: string;
+  /** It is on the branch that leads to the newest checkpoint. */
+  current: boolean;
+  lane: number;
+  /** The lanes that come down into it from its children, and those that pass it by. */
+  children: number[];
+  passing: number[];
+}
+
+const SOURCES: Record<string, string> = { input: "New input", update: "Edited state", fork: "Fork" };
+
+function titleOf(state: Checkpoint, parent: Checkpoint | undefined): string {
+  const ran = nodeList(parent?.next ?? []);
+  return SOURCES[state.source] ?? (ran === "__start__" ? "Start" : ran || "Step");
+}
+
+/** Arranges checkpoints, which come newest first. */
+export function tree(states: Checkpoint[]): Entry[] {
+  const byId = new Map(states.map((state) => [state.checkpoint.id, state]));
+  // The checkpoint that each lane leads down to.
+  const lanes: (string | undefined)[] = [];
+  let onBranch = states[0]?.checkpoint.id;
+  return states.map((state) => {
+    const { id, ns } = state.checkpoint;
+    const parent = state.parent?.ns === ns ? state.parent.id : undefined;
+    const children = lanes.flatMap((awaited, i) => (awaited === id ? [i] : []));
+    const passing = lanes.flatMap((awaited, i) => (awaited && awaited !== id ? [i] : []));
+    const lane = children[0] ?? [...lanes, undefined].indexOf(undefined);
+    for (const child of children) lanes[child] = undefined;
+    lanes[lane] = parent;
+    const current = id === onBranch;
+    if (current) onBranch = parent;
+    return { state, id, title: titleOf(state, byId.get(parent ?? "")), current, lane, children, passing };
+  });
+}
+
+export function useHistory(threadId: string, checkpointNs: string, wanted: number, revision: string): Query<Listing<Entry>> {
+  async function load(signal: AbortSignal): Promise<Listing<Entry>> {
+    const { items, more } = await gather(wanted, async (limit, pageToken) => {
+      const page = await call("ListHistory", { threadId, checkpointNs, limit, pageToken, withoutValues: true }, signal);
+      return [page.states, page.nextPageToken];
+    });
+    return { items: tree(items), more };
+  }
+  return useQuery([threadId, checkpointNs], load, { on: `${wanted} ${revision}` });
+}

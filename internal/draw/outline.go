@@ -1,0 +1,58 @@
+package draw
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/internal/spec"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Outline is what a picture shows, before it is laid out. console/src/picture/layout.ts reads it.
+type Outline struct {
+	Nodes []outlineNode `json:"nodes"`
+	Links []outlineLink `json:"links"`
+}
+
+type outlineNode struct {
+	Name  string `json:"name"`
+	Label string `json:"label"`
+	Note  string `json:"note"`
+	// Terminal marks the entry and the exit.
+	Terminal bool     `json:"terminal"`
+	Inner    *Outline `json:"inner,omitempty"`
+}
+
+// outlineLink joins two nodes, given by their positions.
+type outlineLink struct {
+	From        int    `json:"from"`
+	To          int    `json:"to"`
+	Label       string `json:"label"`
+	Conditional bool   `json:"conditional"`
+}
+
+// OutlineOf lists a graph's nodes and links, with those of its subgraphs.
+func OutlineOf(g *pb.GraphSpec) *Outline {
+	o, nodes, positions := &Outline{Links: []outlineLink{}}, flow(g), map[string]int{}
+	for i, node := range nodes {
+		name := node.GetName()
+		shown := outlineNode{Name: name, Label: printable(name), Note: policies(g, node), Terminal: slices.Contains([]string{spec.Start, spec.End}, name)}
+		if shown.Terminal {
+			shown.Label, shown.Note = strings.Trim(name, "_"), ""
+		}
+		if node.GetSubgraph() != nil {
+			shown.Inner = OutlineOf(node.GetSubgraph())
+		}
+		o.Nodes, positions[name] = append(o.Nodes, shown), i
+	}
+	for i, node := range nodes {
+		for _, l := range links(g, node) {
+			to, known := positions[l.to]
+			if !known {
+				to = positions[spec.End]
+			}
+			o.Links = append(o.Links, outlineLink{i, to, printable(l.label), l.conditional})
+		}
+	}
+	return o
+}
