@@ -1,0 +1,127 @@
+package httpapi
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/langchain"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Each frame that an event can give has its own place, so that ids are the same in any modes.
+const (
+	placeOwn = iota
+	placeDebug
+	placeMetadata
+	placeMessage
+	placeTools
+)
+
+// framer turns a run's events into the frames of a run stream.
+type framer struct {
+	reader
+	modes []string
+	after position
+	// drafts holds unfinished messages by id, for the mode "messages".
+	drafts map[string]*partial
+
+	text  []byte
+	event *pb.Event
+}
+
+type partial struct {
+	langchain.Draft
+	task string
+}
+
+func (f *framer) wants(mode string) bool { return slices.Contains(f.modes, mode) }
+
+func (f *framer) at(place int) position { return position{int64(f.event.GetId()), int64(place)} }
+
+func (f *framer) add(place int, name string, data []byte) {
+	if at := f.at(place); at.follows(f.after) {
+		f.text = appendFrame(f.text, strings.Join(append([]string{name}, f.event.GetPath()...), "|"), data, at.String())
+	}
+}
+
+func (f *framer) render(text []byte, event *pb.Event) []byte {
+	f.text, f.event = text, event
+	mode, data := f.payload(event)
+	switch {
+	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
+		f.end(event.GetRun())
+	case event.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED:
+		maps.DeleteFunc(f.drafts, func(_ string, p *partial) bool { return p.task == event.GetTaskId() })
+	case mode == "messages":
+		if f.wants("messages-tuple") {
+			f.add(placeOwn, mode, data)
+		}
+		if f.wants("messages") {
+			f.messageSoFar()
+		}
+	case f.wants(mode):
+		f.add(placeOwn, mode, data)
+	}
+	if f.wants("debug") && (mode == "tasks" || mode == "checkpoints") {
+		f.debug(mode, data)
+	}
+	if f.wants("tools") && mode == "updates" {
+		f.tools(data)
+	}
+	return f.text
+}
+
+// end is sent even to a reader that has had it, so that its stream does not seem cut off.
+func (f *framer) end(r *pb.Run) {
+	if r.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED {
+		f.add(placeOwn, "error", encode(failureOf(r.GetError())))
+	}
+	f.text = appendFrame(f.text, "end", encode(fields{"run_id": r.GetId(), "status": runStatuses[r.GetStatus()]}), f.at(placeOwn+1).String())
+}
+
+func (f *framer) messageSoFar() {
+	message, metadata := f.message(f.event)
+	id, kind := gjson.GetBytes(message, "id").Str, gjson.GetBytes(message, "type").Str
+	draft := f.drafts[id]
+	if draft == nil {
+		f.add(placeMetadata, "messages/metadata", encode(fields{id: fields{"metadata": metadata}}))
+		draft = &partial{task: f.event.GetTaskId()}
+	}
+	if !f.dialect.MayBeChunk(kind) {
+		f.add(placeMessage, "messages/complete", jsontext.List([][]byte{message}))
+		return
+	}
+	f.drafts[id] = draft
+	if draft.Add(message); f.at(placeMessage).follows(f.after) {
+		f.add(placeMessage, "messages/partial", jsontext.List([][]byte{draft.Message()}))
+	}
+}
+
+func (f *framer) debug(mode string, payload []byte) {
+	kind := "checkpoint"
+	if mode == "tasks" {
+		if kind = "task"; dict(payload).get("result") != nil {
+			kind = "task_result"
+		}
+	}
+	f.add(placeDebug, "debug", encode(fields{"type": kind, "step": f.event.GetStep(), "timestamp": f.event.GetTime().AsTime(), "payload": raw(payload)}))
+}
+
+func (f *framer) tools(update []byte) {
+	for i, tool := range f.toolEvents(update) {
+		data := fields{"event": "on_tool_start", "toolCallId": tool.id, "name": tool.name}
+		switch {
+		case tool.failure != nil:
+			data["event"], data["error"] = "on_tool_error", tool.failure
+		case tool.output != nil:
+			data["event"], data["output"] = "on_tool_end", tool.output
+		default:
+			data["input"] = tool.input
+		}
+		f.add(placeTools+i, "tools", encode(data))
+	}
+}

@@ -1,0 +1,187 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/invopop/jsonschema"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/webguard"
+)
+
+// bodyWithin bounds how long a client may take to send its body.
+const bodyWithin = 2 * time.Minute
+
+// raw is any JSON value.
+type raw = json.RawMessage
+
+// present tells a value from null, which clients send for an option that is not set.
+func present(value raw) bool { return len(value) > 0 && value[0] != 'n' }
+
+// dict is the text of a JSON object, or nothing.
+type dict []byte
+
+func (d *dict) UnmarshalJSON(text []byte) error {
+	if text[0] == '{' {
+		*d = slices.Clone(text)
+	} else if present(text) {
+		return &json.UnmarshalTypeError{Type: reflect.TypeFor[map[string]any]()}
+	}
+	return nil
+}
+
+func (d dict) MarshalJSON() ([]byte, error) {
+	if len(d) == 0 {
+		return []byte("{}"), nil
+	}
+	return d, nil
+}
+
+func (dict) JSONSchema() *jsonschema.Schema { return &jsonschema.Schema{Type: "object"} }
+
+func (d dict) get(key string) raw {
+	for _, m := range jsontext.Members(d) {
+		if m.Key == key {
+			return m.Value
+		}
+	}
+	return nil
+}
+
+func (d dict) text(key string) string {
+	text, _ := jsontext.Unquote(d.get(key))
+	return text
+}
+
+// keep returns the members whose keys pass a test.
+func (d dict) keep(wanted func(key string) bool) dict {
+	return jsontext.Object(slices.DeleteFunc(jsontext.Members(d), func(m jsontext.Member) bool { return !wanted(m.Key) })...)
+}
+
+// merged lays later objects' keys over earlier ones'.
+func merged(layers ...dict) dict {
+	var members []jsontext.Member
+	for _, layer := range layers {
+		members = append(members, jsontext.Members(layer)...)
+	}
+	return jsontext.Object(jsontext.Members(jsontext.Object(members...))...)
+}
+
+// fields is an object that is being built.
+type fields = map[string]any
+
+// encode is for values that hold only clean JSON and plain types, and so cannot fail.
+func encode(v any) []byte {
+	text, _ := jsontext.Marshal(v)
+	return text
+}
+
+// names is a list of strings, which may be written as one.
+type names []string
+
+func (n *names) UnmarshalJSON(text []byte) error {
+	if one, ok := jsontext.Unquote(text); ok {
+		*n = names{one}
+		return nil
+	}
+	return json.Unmarshal(text, (*[]string)(n))
+}
+
+func (names) JSONSchema() *jsonschema.Schema {
+	text := &jsonschema.Schema{Type: "string"}
+	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{text, {Type: "array", Items: text}}}
+}
+
+func checkURL(r *http.Request) error {
+	query, err := url.QueryUnescape(r.URL.RawQuery)
+	if err != nil || !utf8.ValidString(r.URL.Path) || !utf8.ValidString(query) {
+		return &refusal{http.StatusBadRequest, "the URL must be UTF-8 text, with valid escapes"}
+	}
+	return nil
+}
+
+// readBody takes an empty body for an empty object.
+func (c *call) readBody(into any) error {
+	control := http.NewResponseController(c.w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyWithin)) // the server's connections all have deadlines
+	text, err := io.ReadAll(c.r.Body)
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return &refusal{http.StatusRequestEntityTooLarge, webguard.TooLarge(tooLarge.Limit)}
+	} else if err != nil {
+		return &refusal{http.StatusBadRequest, "the request's body cannot be read: " + err.Error()}
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) == 0 {
+		return nil
+	}
+	if text, err = jsontext.Clean(text); err != nil {
+		return &refusal{http.StatusBadRequest, fault.BadJSON("the request's body", err).Error()}
+	}
+	return decode("", text, into)
+}
+
+var kinds = map[reflect.Kind]string{
+	reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Map: "an object", reflect.Struct: "an object",
+	reflect.Float64: "a number", reflect.Uint32: "a whole number from 0 to 4294967295", reflect.Uint64: "a whole number from 0",
+}
+
+// decode reads the part of a body that is at a path, and names a field that has the wrong type.
+func decode(path string, text []byte, into any) error {
+	if len(text) == 0 {
+		return nil
+	}
+	err := json.Unmarshal(text, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		// Go names an embedded struct among the keys.
+		keys := slices.DeleteFunc(strings.Split(path+"."+wrong.Field, "."), func(key string) bool { return key == "" || key != strings.ToLower(key) })
+		if len(keys) == 0 {
+			return invalid("the request's body must be an object")
+		}
+		return invalid("%s must be %s", strings.Join(keys, "."), kinds[wrong.Type.Kind()])
+	}
+	return err
+}
+
+// oneOf checks an option that may be left out.
+func oneOf(name, value string, allowed ...string) error {
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
+	}
+	return invalid("%s must be one of %s, not %.60q", name, strings.Join(allowed, ", "), value)
+}
+
+func (c *call) query(name string) string { return c.r.URL.Query().Get(name) }
+
+func (c *call) queryFlag(name string) (bool, error) {
+	if c.query(name) == "" {
+		return false, nil
+	}
+	flag, err := strconv.ParseBool(c.query(name))
+	if err != nil {
+		return false, invalid("%s must be true or false", name)
+	}
+	return flag, nil
+}
+
+// queryList reads repeated keys, or one JSON list.
+func (c *call) queryList(name string) (list []string, err error) {
+	if first := c.query(name); strings.HasPrefix(first, "[") {
+		if json.Unmarshal([]byte(first), &list) != nil {
+			return nil, invalid("%s must be a list of strings", name)
+		}
+		return list, nil
+	}
+	return slices.DeleteFunc(c.r.URL.Query()[name], func(value string) bool { return value == "" }), nil
+}

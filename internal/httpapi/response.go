@@ -1,0 +1,73 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/rpc"
+)
+
+const (
+	// A client must take each piece of a response within writeWithin, or it is dropped.
+	pieceBytes  = 256 << 10
+	writeWithin = time.Minute
+)
+
+// response is a reply that stays open, and shows that it is alive.
+type response struct {
+	c     *call
+	close func()
+	// mu orders the heartbeat's writes and the handler's.
+	mu sync.Mutex
+}
+
+// open sends the headers. The caller must close the response before its handler returns.
+func (c *call) open(contentType, heartbeat string) *response {
+	c.w.Header().Set("X-Accel-Buffering", "no")
+	c.begin(http.StatusOK, contentType)
+	ctx, cancel := context.WithCancel(c.ctx)
+	var beating sync.WaitGroup
+	r := &response{c: c, close: func() { cancel(); beating.Wait() }}
+	beating.Go(func() {
+		for text := ""; r.write([]byte(text)) == nil && rpc.Sleep(ctx, c.Heartbeat); {
+			text = heartbeat
+		}
+	})
+	return r
+}
+
+func (c *call) openEvents() *response { return c.open("text/event-stream", ": heartbeat\n\n") }
+
+func (r *response) write(text []byte) (err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	control := http.NewResponseController(r.c.w)
+	for piece := range slices.Chunk(text, pieceBytes) {
+		_ = control.SetWriteDeadline(time.Now().Add(writeWithin)) // the server's connections all have deadlines
+		if _, err = r.c.w.Write(piece); err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = control.Flush()
+	}
+	_ = control.SetWriteDeadline(time.Time{})
+	r.c.stalled = r.c.stalled || err != nil
+	return err
+}
+
+// appendFrame adds a server-sent event. Only its name can hold users' text that is not JSON.
+func appendFrame(text []byte, name string, data []byte, id string) []byte {
+	text = fmt.Appendf(text, "event: %s\ndata: %s\n", lineBreaks.Replace(name), data)
+	if id != "" {
+		text = fmt.Appendf(text, "id: %s\n", id)
+	}
+	return append(text, '\n')
+}
+
+var lineBreaks = strings.NewReplacer("\n", " ", "\r", " ")

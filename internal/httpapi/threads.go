@@ -1,0 +1,235 @@
+package httpapi
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/paging"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	// stateReaders is how many states one search reads at once.
+	stateReaders = 8
+	// maxReplyBytes bounds the states in one reply.
+	maxReplyBytes = 256 << 20
+)
+
+type thread struct {
+	ThreadID       string                 `json:"thread_id"`
+	Metadata       dict                   `json:"metadata"`
+	Status         string                 `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
+	Values         raw                    `json:"values"`
+	Interrupts     map[string][]interrupt `json:"interrupts"`
+	CreatedAt      time.Time              `json:"created_at"`
+	UpdatedAt      time.Time              `json:"updated_at"`
+	StateUpdatedAt time.Time              `json:"state_updated_at"`
+}
+
+var threadStatuses = map[string]pb.ThreadStatus{
+	"idle": pb.ThreadStatus_THREAD_STATUS_IDLE, "busy": pb.ThreadStatus_THREAD_STATUS_BUSY,
+	"interrupted": pb.ThreadStatus_THREAD_STATUS_PAUSED, "error": pb.ThreadStatus_THREAD_STATUS_FAILED,
+}
+
+// threadOf leaves out what is in the thread's state.
+func threadOf(t *pb.Thread) *thread {
+	shown := &thread{
+		ThreadID: t.GetId(), Metadata: t.GetMetadata(), Values: raw("{}"), Interrupts: map[string][]interrupt{},
+		CreatedAt: t.GetCreatedAt().AsTime(), UpdatedAt: t.GetUpdatedAt().AsTime(), StateUpdatedAt: t.GetUpdatedAt().AsTime(),
+	}
+	for name, status := range threadStatuses {
+		if status == t.GetStatus() {
+			shown.Status = name
+		}
+	}
+	return shown
+}
+
+func (c *call) addState(t *thread) error {
+	read, err := c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{Namespace: c.namespace, ThreadId: t.ThreadID})
+	if err != nil {
+		return err
+	}
+	dialect, err := c.dialect(read.GetState().GetGraph(), read.GetState().GetVersion())
+	t.Values = dialect.State(read.GetState().GetValues())
+	for _, task := range read.GetState().GetTasks() {
+		if len(task.GetInterrupts()) > 0 {
+			t.Interrupts[task.GetId()] = interruptsOf(dialect, task.GetInterrupts())
+		}
+	}
+	return err
+}
+
+func (c *call) wholeThread(t *pb.Thread, err error) (*thread, error) {
+	if err != nil {
+		return nil, err
+	}
+	shown := threadOf(t)
+	return shown, c.addState(shown)
+}
+
+func (c *call) findThread(id string) (*pb.Thread, error) {
+	found, err := c.Coordinator.GetThread(c.ctx, &pb.GetThreadRequest{Namespace: c.namespace, ThreadId: id})
+	return found.GetThread(), err
+}
+
+func (c *call) requireThread() error {
+	_, err := c.findThread(c.threadID())
+	return err
+}
+
+func (c *call) getThread(*none) (*thread, error) { return c.wholeThread(c.findThread(c.threadID())) }
+
+type threadChange struct {
+	Metadata dict `json:"metadata"`
+	TTL      raw  `json:"ttl" jsonschema:"-"`
+}
+
+type threadCreation struct {
+	threadChange
+	ThreadID   string `json:"thread_id"`
+	IfExists   string `json:"if_exists" jsonschema:"enum=raise,enum=do_nothing"`
+	Supersteps raw    `json:"supersteps" jsonschema:"-"`
+}
+
+func (c *call) createThread(body *threadCreation) (*thread, error) {
+	if err := cmp.Or(oneOf("if_exists", body.IfExists, "raise", "do_nothing"), refuseIfSet(map[string]raw{"ttl": body.TTL, "supersteps": body.Supersteps})); err != nil {
+		return nil, err
+	}
+	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{Namespace: c.namespace, ThreadId: body.ThreadID, Metadata: body.Metadata, CreateOnly: true})
+	if fault.Is(err, fault.AlreadyExists) && body.IfExists == "do_nothing" {
+		return c.wholeThread(c.findThread(body.ThreadID))
+	}
+	return threadOf(put.GetThread()), err
+}
+
+func (c *call) patchThread(body *threadChange) (*thread, error) {
+	if err := cmp.Or(refuseIfSet(map[string]raw{"ttl": body.TTL}), c.requireThread()); err != nil {
+		return nil, err
+	}
+	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{Namespace: c.namespace, ThreadId: c.threadID(), Metadata: body.Metadata})
+	return c.wholeThread(put.GetThread(), err)
+}
+
+// deleteThread goes on past any other error, since a damaged thread can still be deleted.
+func (c *call) deleteThread(*none) (none, error) {
+	err := c.requireThread()
+	if !fault.Is(err, fault.NotFound) {
+		_, err = c.Coordinator.DeleteThread(c.ctx, &pb.DeleteThreadRequest{Namespace: c.namespace, ThreadId: c.threadID()})
+	}
+	return none{}, err
+}
+
+func (c *call) copyThread(*none) (*thread, error) {
+	copied, err := c.Coordinator.CopyThread(c.ctx, &pb.CopyThreadRequest{Namespace: c.namespace, ThreadId: c.threadID()})
+	return c.wholeThread(copied.GetThread(), err)
+}
+
+type threadFilter struct {
+	Metadata dict     `json:"metadata"`
+	Values   dict     `json:"values"`
+	Status   string   `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
+	IDs      []string `json:"ids"`
+}
+
+// matching lists threads newest first, unless the filter names them.
+func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] {
+	if err := oneOf("status", f.Status, slices.Sorted(maps.Keys(threadStatuses))...); err != nil || len(f.IDs) > maxLimit {
+		return listed[*thread](nil, cmp.Or(err, invalid("ids may name at most %d threads", maxLimit)))
+	}
+	// The index finds equal values, and an object or a list need only be contained.
+	indexed := jsontext.Object(slices.DeleteFunc(jsontext.Members(f.Metadata), func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' })...)
+	found := paging.All(func(token string) ([]*pb.Thread, string, error) {
+		page, err := c.Coordinator.SearchThreads(c.ctx, &pb.SearchThreadsRequest{
+			Namespace: c.namespace, Status: threadStatuses[f.Status], Metadata: indexed, Limit: batch, PageToken: token,
+		})
+		batch = min(4*batch, maxLimit)
+		return page.GetThreads(), page.GetNextPageToken(), err
+	})
+	if len(f.IDs) > 0 {
+		found = convert(listed(slices.Compact(slices.Sorted(slices.Values(f.IDs))), nil), func(id string) (*pb.Thread, bool, error) {
+			t, err := c.findThread(id)
+			if fault.Is(err, fault.NotFound) {
+				return nil, false, nil
+			}
+			return t, true, err
+		})
+	}
+	return convert(found, func(t *pb.Thread) (*thread, bool, error) {
+		shown := threadOf(t)
+		if keep := cmp.Or(f.Status, shown.Status) == shown.Status && contains(shown.Metadata, f.Metadata); !keep || len(f.Values) <= len("{}") {
+			return shown, keep, nil
+		}
+		withState, err := c.wholeThread(t, nil)
+		return shown, err == nil && contains(withState.Values, f.Values), err
+	})
+}
+
+func (c *call) countThreads(body *threadFilter) (int, error) {
+	return count(c.matching(*body, maxLimit))
+}
+
+type threadSearch struct {
+	threadFilter
+	pageRequest
+	sortRequest
+	Select  []string `json:"select"`
+	Extract raw      `json:"extract" jsonschema:"-"`
+}
+
+func byUpdate(a, b *thread) int { return a.UpdatedAt.Compare(b.UpdatedAt) }
+
+var threadOrders = map[string]func(a, b *thread) int{
+	"thread_id":  func(a, b *thread) int { return cmp.Compare(a.ThreadID, b.ThreadID) },
+	"status":     func(a, b *thread) int { return cmp.Compare(a.Status, b.Status) },
+	"created_at": func(a, b *thread) int { return a.CreatedAt.Compare(b.CreatedAt) },
+	"updated_at": byUpdate, "state_updated_at": byUpdate,
+}
+
+func (c *call) searchThreads(body *threadSearch) (found selection[*thread], err error) {
+	if err := refuseIfSet(map[string]raw{"extract": body.Extract}); err != nil {
+		return found, err
+	}
+	all := c.matching(body.threadFilter, body.batch())
+	if len(body.IDs) > 0 || cmp.Or(body.SortBy, "created_at") != "created_at" || cmp.Or(body.SortOrder, "desc") != "desc" {
+		all = sorted(body.sortRequest, threadOrders, all)
+	}
+	found.keys = body.Select
+	found.entries, err = take(c, body.pageRequest, all)
+	if err == nil && (len(body.Select) == 0 || slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts")) {
+		err = c.addStates(found.entries)
+	}
+	return found, err
+}
+
+func (c *call) addStates(threads []*thread) error {
+	size := 0
+	for some := range slices.Chunk(threads, stateReaders) {
+		var readers errgroup.Group
+		for _, t := range some {
+			readers.Go(func() error { return c.addState(t) })
+		}
+		err := readers.Wait()
+		for _, t := range some {
+			size += len(t.Values)
+		}
+		if err = cmp.Or(err, checkReplySize(size)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkReplySize(size int) error {
+	if size > maxReplyBytes {
+		return fault.New(fault.LimitExceeded, "the states in the reply would be over the limit of %d bytes; ask for a lower limit", maxReplyBytes)
+	}
+	return nil
+}
