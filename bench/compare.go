@@ -61,6 +61,9 @@ func compare(ctx context.Context) error {
 				continue
 			}
 			sample, err := c.measure(ctx)
+			if err == nil && sample == 0 {
+				err = errors.New("no chain ended in the window; the machine must be idle")
+			}
 			if errors.Is(err, errMissing) {
 				c.missing = err
 			} else if err != nil {

@@ -38,8 +38,10 @@ func main() {
 	dbos.RegisterWorkflow(ctx, chain)
 	must(0, dbos.Launch(ctx))
 	var finished atomic.Int64
-	for range callers {
+	for i := range callers {
 		go func() {
+			// Callers that start together end together, which would make the count jump.
+			time.Sleep(warmUp / 2 * time.Duration(i) / callers)
 			for {
 				if count := must(must(dbos.RunWorkflow(ctx, chain, 0)).GetResult()); count != steps {
 					log.Fatalf("a workflow counted %d", count)
