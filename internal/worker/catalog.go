@@ -36,7 +36,7 @@ type Registrar interface {
 // Check finds mistakes that would leave the worker idle, or unsure which code to run.
 func (c *Catalog) Check() error {
 	var pools, graphs []string
-	functions := map[[3]string]bool{}
+	functions, served := map[[3]string]bool{}, map[[2]string]string{}
 	for _, g := range c.Graphs {
 		if slices.Contains(graphs, g.Spec.Name) {
 			return fmt.Errorf("two graphs are named %q", g.Spec.Name)
@@ -54,6 +54,13 @@ func (c *Catalog) Check() error {
 			return fmt.Errorf("%q is listed twice", f.Name)
 		}
 		functions[key], pools = true, append(pools, f.Pool)
+		// A task does not say which pool it came from. A gateway's functions have no kind, and all run alike.
+		if name := [2]string{f.Kind.String(), f.Name}; f.Kind != 0 && c.serves(f.Pool) {
+			if other, taken := served[name]; taken {
+				return fmt.Errorf("%q is in the pools %q and %q; a worker can serve only one of them", f.Name, other, f.Pool)
+			}
+			served[name] = f.Pool
+		}
 	}
 	if len(pools) == 0 {
 		return errors.New("the worker has no graph, node, task or tool to serve")
@@ -114,7 +121,11 @@ func (c *Catalog) Hosted(versions map[string]string) []*pb.Hosted {
 			hosted = append(hosted, &pb.Hosted{Pool: f.Pool, Tool: f.Name, Slots: uint32(f.Slots)})
 		}
 	}
-	return slices.DeleteFunc(hosted, func(h *pb.Hosted) bool { return len(c.Pools) > 0 && !slices.Contains(c.Pools, h.GetPool()) })
+	return slices.DeleteFunc(hosted, func(h *pb.Hosted) bool { return !c.serves(h.GetPool()) })
+}
+
+func (c *Catalog) serves(pool string) bool {
+	return len(c.Pools) == 0 || slices.Contains(c.Pools, pool)
 }
 
 // refusal wraps ErrRefused around an error that trying again cannot mend.
@@ -135,7 +146,7 @@ func (c *Catalog) Run(ctx context.Context, task *program.Task) *pb.TaskResult {
 		}
 	}
 	for _, f := range c.Functions {
-		if task.GetHostedByName() && task.GetKind() == f.Kind && f.Name == task.GetNode() {
+		if task.GetHostedByName() && task.GetKind() == f.Kind && f.Name == task.GetNode() && c.serves(f.Pool) {
 			return f.Run(ctx, task)
 		}
 	}
