@@ -22,11 +22,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-const (
-	// costLimit is in CEL's units: about one for each operation.
-	costLimit     = 1_000_000
-	maxExpression = 10_000
-)
+const maxExpression = 10_000
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
@@ -61,7 +57,7 @@ func compile(expression string) (*program, error) {
 		return nil, fmt.Errorf("the expression gives %s, not a name, a Send or a list of them", checked.OutputType())
 	}
 	p := &program{}
-	if p.Program, err = env.Program(checked, cel.CostLimit(costLimit)); err != nil {
+	if p.Program, err = env.Program(checked, cel.CostLimit(costLimit), cel.CostTracking(meter{}), checkPricesFirst(env)); err != nil {
 		return nil, err
 	}
 	for _, use := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {

@@ -79,6 +79,7 @@ func (t *targets) addOne(target ref.Val) error {
 		node, _ := target.Find(types.String("node"))
 		arg, hasArg := target.Find(types.String("arg"))
 		if name, isName := node.(types.String); isName && hasArg {
+			t.room -= len(name)
 			text, err := t.encode(arg, 0)
 			t.result.Sends = append(t.result.Sends, &pb.Send{Node: string(name), Arg: text})
 			return err
