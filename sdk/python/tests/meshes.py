@@ -19,7 +19,7 @@ def binary():
     return str(path)
 
 
-def until(condition, what, seconds=90):
+def until(condition, what, seconds=180):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"

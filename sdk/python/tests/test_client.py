@@ -95,7 +95,14 @@ def test_mistakes_are_named(client):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("SLOTS", "0"), ("DRAIN_TIMEOUT", "30"), ("TLS", "maybe"), ("TOKEN_FILE", "/none"), ("TLS_KEY_FILE", __file__)],
+    [
+        ("SLOTS", "0"),
+        ("DRAIN_TIMEOUT", "30"),
+        ("TLS", "maybe"),
+        ("TOKEN_FILE", "/none"),
+        ("TLS_KEY_FILE", __file__),
+        ("TLS_CA_FILE", __file__),
+    ],
 )
 def test_a_bad_setting_is_named(monkeypatch, name, value):
     monkeypatch.setenv(f"STEPMESH_{name}", value)

@@ -58,7 +58,7 @@ def _adapter(target: str) -> ModuleType:
 
 
 def load(target: str) -> Worker:
-    if target.endswith(".json"):
+    if target.lower().endswith(".json"):
         name, found = "", _adapter(target).read(Path(target))
     else:
         name, found = find(target, Path.cwd())

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -80,8 +81,20 @@ class Settings:
                     Path(path).read_bytes()
                 except OSError as error:
                     raise ValueError(f"{name} (STEPMESH_{name.upper()}) cannot be read: {error}") from None
+        self._check_certificates()
         if not re.fullmatch(r"[ -~]*", self.current_token()):
             raise ValueError("the token (STEPMESH_TOKEN or STEPMESH_TOKEN_FILE) must be one line of ASCII")
+
+    def _check_certificates(self) -> None:
+        context, names = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "STEPMESH_TLS_CA_FILE"
+        try:
+            if self.tls_ca_file:
+                context.load_verify_locations(self.tls_ca_file)
+            if self.tls_cert_file:
+                names = "STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE"
+                context.load_cert_chain(self.tls_cert_file, self.tls_key_file, password="")
+        except ssl.SSLError as error:
+            raise ValueError(f"{names} cannot be used: {error}") from None
 
     def current_token(self) -> str:
         return (Path(self.token_file).read_text(encoding="utf-8-sig") if self.token_file else self.token).strip()
