@@ -39,6 +39,9 @@ func (a *api) CallTool(ctx context.Context, request *pb.CallToolRequest) (*pb.Ca
 		return nil, err
 	case ended.GetRun().GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED:
 		return nil, fault.New(fault.NodeFailed, "tool %q asked a question, which only a thread's run can answer", request.GetName())
+	case ended.GetRun().GetError().GetCode() == fault.Unavailable:
+		// From a call, that code means that the mesh is away, and that it is safe to call again.
+		return nil, fault.New(fault.NodeFailed, "%s", ended.GetRun().GetError().GetMessage())
 	}
 	return &pb.CallToolResponse{Result: ended.GetOutput()}, fault.From(ended.GetRun().GetError())
 }

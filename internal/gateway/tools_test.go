@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"fmt"
 	"testing"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -38,6 +39,19 @@ func TestAClientCallsATool(t *testing.T) {
 	expect(t, "the code", fault.Of(err).GetCode(), fault.NotFound)
 }
 
+func TestAToolsFailureDoesNotPassForAnOutage(t *testing.T) {
+	m := start(t)
+	l := m.connect(&pb.Offer{Tools: []*pb.ToolSpec{{Name: "pay"}}})
+	done := make(chan error)
+	go func() {
+		_, err := m.api.CallTool(m.ctx, &pb.CallToolRequest{Name: "pay"})
+		done <- err
+	}()
+	_, handle := l.task()
+	l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: &pb.Error{Code: fault.Unavailable, Message: "the bank is shut"}}}}))
+	expect(t, "the code", fault.Of(<-done).GetCode(), fault.NodeFailed)
+}
+
 func TestAnUnsafeToolNeverStartsTwice(t *testing.T) {
 	for name, c := range map[string]struct {
 		lose func(m *mesh, l *link, task *pb.Task, handle uint64)
@@ -47,6 +61,12 @@ func TestAnUnsafeToolNeverStartsTwice(t *testing.T) {
 		"its worker gives it back": {func(_ *mesh, l *link, _ *pb.Task, handle uint64) {
 			l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: timestamppb.Now()}}))
 		}, fault.OutcomeUnknown},
+		"its result is not a tool's": {func(_ *mesh, l *link, _ *pb.Task, handle uint64) {
+			l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: []byte(`"paid"`)}}))
+		}, fault.NodeFailed},
+		"its result is too large": {func(_ *mesh, l *link, _ *pb.Task, handle uint64) {
+			l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: fmt.Appendf(nil, `{"content":"%*s"}`, maxBytes, "")}}))
+		}, fault.LimitExceeded},
 		"its run is cancelled": {func(m *mesh, _ *link, task *pb.Task, _ uint64) {
 			_, err := m.api.CancelRun(m.ctx, &pb.CancelRunRequest{ThreadId: "t", RunId: task.GetRunId()})
 			must(m.t, err)

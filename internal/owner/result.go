@@ -33,8 +33,10 @@ func (t *task) finish(result *pb.TaskResult) {
 		t.failInDoubt("its worker gave it back unfinished")
 		return
 	}
-	t.record.InDoubt = t.record.GetInDoubt() && result.GetFailure().GetError().GetCode() == fault.OutcomeUnknown
-	if err := t.clean(result); err != nil {
+	// A tool whose result was refused, here or by its worker, has had its effects all the same.
+	code, err := result.GetFailure().GetError().GetCode(), t.clean(result)
+	t.record.InDoubt = t.record.GetInDoubt() && (err != nil || code == fault.OutcomeUnknown || code == fault.LimitExceeded)
+	if err != nil {
 		detail := fault.Of(err)
 		detail.Permanent = true
 		result = &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: detail}}}
