@@ -29,7 +29,7 @@ type document struct {
 	Routes          []router            `json:"routes,omitempty" jsonschema:"Conditional edges."`
 	InterruptBefore []string            `json:"interrupt_before,omitempty" jsonschema:"Pause before these nodes. * means all."`
 	InterruptAfter  []string            `json:"interrupt_after,omitempty" jsonschema:"Pause after these nodes. * means all."`
-	RecursionLimit  uint32              `json:"recursion_limit,omitempty" jsonschema:"The most supersteps in a run. The default is 10007."`
+	RecursionLimit  *uint32             `json:"recursion_limit,omitempty" jsonschema:"The most supersteps in a run. The default is 10007."`
 }
 
 type channel struct {
@@ -53,11 +53,11 @@ type node struct {
 }
 
 type retry struct {
-	MaxAttempts     uint32            `json:"max_attempts,omitempty" jsonschema:"Includes the first. The default is 3."`
-	InitialInterval yamlfile.Duration `json:"initial_interval,omitempty" jsonschema:"The default is 500ms."`
-	BackoffFactor   float64           `json:"backoff_factor,omitempty" jsonschema:"The default is 2."`
-	MaxInterval     yamlfile.Duration `json:"max_interval,omitempty" jsonschema:"The default is 128s."`
-	Jitter          *bool             `json:"jitter,omitempty" jsonschema:"Add a random wait of up to half the interval. The default is true."`
+	MaxAttempts     *uint32            `json:"max_attempts,omitempty" jsonschema:"Includes the first. The default is 3."`
+	InitialInterval *yamlfile.Duration `json:"initial_interval,omitempty" jsonschema:"The default is 500ms."`
+	BackoffFactor   *float64           `json:"backoff_factor,omitempty" jsonschema:"The default is 2."`
+	MaxInterval     *yamlfile.Duration `json:"max_interval,omitempty" jsonschema:"The default is 128s."`
+	Jitter          *bool              `json:"jitter,omitempty" jsonschema:"Add a random wait of up to half the interval. The default is true."`
 }
 
 type join struct {

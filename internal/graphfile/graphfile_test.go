@@ -99,6 +99,7 @@ func TestARouteThatGoesWrongFailsItsRun(t *testing.T) {
 		`'nowhere'`:  `it gave "nowhere", which is not among its paths`,
 		`state.n`:    "no such key",
 		`state.list`: "something other than a name",
+		`(state.list + state.list).map(x, {'node': state.text, 'arg': x})`:                               "over the size limit",
 		`state.list.all(a, state.list.all(b, state.list.all(c, true)))`:                                  "cost limit",
 		`[[state.text]].map(a, state.list.map(x, a)).map(b, {'node': 'a', 'arg': state.list.map(x, b)})`: "over the size limit",
 	} {
@@ -137,11 +138,28 @@ func TestAMistakeHasItsLine(t *testing.T) {
 		{"state.drafts >= size(state.notes)", "size(state.notes)", `g.yaml:27:5: the expression gives int`},
 		{"true: sign", "true: sing", `g.yaml:28:13: unknown node "sing"`},
 		{"  apologise:", "  draft:", `g.yaml:17:3: the key "draft" is given twice`},
+		{"    pool: library", "    pool: " + strings.Repeat("p", 257), `g.yaml:12:5: the pool needs a name of 1 to 256 bytes`},
+		{"channels:\n", "channels:\n  '':\n", `g.yaml:3:3: a channel needs a name`},
+		{"max_attempts: 2", "max_attempts: 0", `g.yaml:13:13: max_attempts includes the first`},
+		{"max_attempts: 2", "backoff_factor: 0.5", `g.yaml:13:13: backoff_factor must be at least 1`},
+		{"max_attempts: 2", "max_interval: 0s", `g.yaml:13:13: max_interval must be above 0`},
+		{"name: essay", "name: essay\nrecursion_limit: 0", `g.yaml:2:1: recursion_limit must be at least 1`},
+		{"    timeout: 30s", "   timeout: 30s", `g.yaml:14: did not find expected key`},
+		{"timeout: 30s", "timeout: *slow", `g.yaml:14: unknown anchor 'slow'`},
+		{"[research, draft]", "[research, draft", `g.yaml:20: did not find expected ',' or ']'`},
+		{"name: essay", "```yaml", `g.yaml:1: found character that cannot start any token`},
 		{"    pool: library", "\tpool: library", `g.yaml:12: found character that cannot start any token`},
 	} {
 		if _, err := read(strings.Replace(essay, c.from, c.to, 1)); err == nil || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%s gave\n%v\nwant %s", c.to, err, c.want)
 		}
+	}
+}
+
+func TestARetryMayHaveNoWait(t *testing.T) {
+	g := must(read("{name: g, nodes: {a: {retry: {initial_interval: 0s}}}, edges: [[__start__, a]]}"))
+	if wait := g.Nodes["a"].Spec.GetRetry()[0].GetInitialInterval().AsDuration(); wait != 0 {
+		t.Errorf("the first wait is %s", wait)
 	}
 }
 

@@ -19,7 +19,10 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-const mostProblems = 20
+const (
+	mostProblems = 20
+	maxName      = 256
+)
 
 type path = yamlfile.Path
 
@@ -42,9 +45,11 @@ func Read(name string, source io.Reader) (*spec.Graph, error) {
 	if err := file.Decode(&r.document); err != nil {
 		return nil, err
 	}
-	r.spec = &pb.GraphSpec{Name: r.Name, Revision: r.Revision, Pool: r.Pool, RecursionLimit: r.RecursionLimit}
-	if r.Name == "" {
-		r.problem(path{"name"}, "the graph needs a name")
+	r.spec = &pb.GraphSpec{Name: r.Name, Revision: r.Revision, Pool: r.Pool, RecursionLimit: given(r.RecursionLimit, 0)}
+	r.checkName(path{"name"}, "the graph", r.Name)
+	r.checkName(path{"pool"}, "the pool", cmp.Or(r.Pool, spec.DefaultPool))
+	if given(r.RecursionLimit, 1) == 0 {
+		r.problem(path{"recursion_limit"}, "recursion_limit must be at least 1")
 	}
 	r.readChannels()
 	r.readNodes()
@@ -67,6 +72,12 @@ func (r *reader) problem(at path, format string, args ...any) {
 	}
 }
 
+func (r *reader) checkName(at path, owner, name string) {
+	if name == "" || len(name) > maxName {
+		r.problem(at, "%s needs a name of 1 to %d bytes", owner, maxName)
+	}
+}
+
 // keys lists a top-level object's keys in the file's order.
 func (r *reader) keys(object string) (keys []string) {
 	if found := gjson.GetBytes(r.file.JSON, object); found.IsObject() {
@@ -78,6 +89,7 @@ func (r *reader) keys(object string) (keys []string) {
 func (r *reader) readChannels() {
 	for _, name := range r.keys("channels") {
 		c, at := cmp.Or(r.Channels[name], &channel{}), path{"channels", name}
+		r.checkName(at, "a channel", name)
 		kind, known := reducers[c.Reducer]
 		if !known && c.Reducer != "" {
 			r.problem(at.To("reducer"), "unknown reducer %q; the reducers are %q", c.Reducer, slices.Sorted(maps.Keys(reducers)))
@@ -159,18 +171,17 @@ func (r *reader) readNodes() {
 
 func (r *reader) readNode(name string, n *node) *pb.NodeSpec {
 	at := path{"nodes", name}
-	if slices.Contains([]string{"", spec.Start, spec.End, spec.Everywhere}, name) || strings.ContainsAny(name, "|:") {
+	r.checkName(at, "a node", name)
+	r.checkName(at.To("pool"), "the pool", cmp.Or(n.Pool, spec.DefaultPool))
+	if slices.Contains([]string{spec.Start, spec.End, spec.Everywhere}, name) || strings.ContainsAny(name, "|:") {
 		r.problem(at, "%q cannot name a node: it is reserved, or has a | or a : in it", name)
 	}
 	s := &pb.NodeSpec{Name: name, Pool: n.Pool, HostedByName: n.Tool == "", Defer: n.Defer, ErrorHandler: n.OnError}
-	if n.Timeout+n.IdleTimeout != 0 {
-		s.Timeouts = &pb.Timeouts{Run: duration(n.Timeout, 0), Idle: duration(n.IdleTimeout, 0)}
+	if n.Timeout != 0 || n.IdleTimeout != 0 {
+		s.Timeouts = &pb.Timeouts{Run: duration(&n.Timeout, 0), Idle: duration(&n.IdleTimeout, 0)}
 	}
-	if policy := n.Retry; policy != nil {
-		s.Retry = []*pb.RetryPolicy{{
-			MaxAttempts: cmp.Or(policy.MaxAttempts, 3), BackoffFactor: cmp.Or(policy.BackoffFactor, 2), Jitter: policy.Jitter == nil || *policy.Jitter,
-			InitialInterval: duration(policy.InitialInterval, 500*time.Millisecond), MaxInterval: duration(policy.MaxInterval, 128*time.Second),
-		}}
+	if n.Retry != nil {
+		s.Retry = []*pb.RetryPolicy{r.readRetry(at.To("retry"), n.Retry)}
 	}
 	if n.Tool == "" {
 		if n.Arguments+n.Result != "" {
@@ -194,11 +205,31 @@ func (r *reader) readNode(name string, n *node) *pb.NodeSpec {
 	return s
 }
 
-func duration(given yamlfile.Duration, fallback time.Duration) *durationpb.Duration {
-	return durationpb.New(cmp.Or(time.Duration(given), fallback))
+func (r *reader) readRetry(at path, written *retry) *pb.RetryPolicy {
+	policy := &pb.RetryPolicy{
+		MaxAttempts: given(written.MaxAttempts, 3), BackoffFactor: given(written.BackoffFactor, 2), Jitter: given(written.Jitter, true),
+		InitialInterval: duration(written.InitialInterval, 500*time.Millisecond), MaxInterval: duration(written.MaxInterval, 128*time.Second),
+	}
+	if policy.GetMaxAttempts() < 1 {
+		r.problem(at.To("max_attempts"), "max_attempts includes the first, so it must be at least 1")
+	}
+	if policy.GetBackoffFactor() < 1 {
+		r.problem(at.To("backoff_factor"), "backoff_factor must be at least 1")
+	}
+	if policy.GetMaxInterval().AsDuration() == 0 {
+		r.problem(at.To("max_interval"), "max_interval must be above 0; for no wait, set initial_interval to 0s")
+	}
+	return policy
+}
+
+func given[T any](written *T, fallback T) T { return *cmp.Or(written, &fallback) }
+
+func duration(written *yamlfile.Duration, fallback time.Duration) *durationpb.Duration {
+	return durationpb.New(time.Duration(given(written, yamlfile.Duration(fallback))))
 }
 
 func (r *reader) readEdges() {
+	seen := map[[2]string]bool{}
 	for i, chain := range r.Edges {
 		if len(chain) < 2 {
 			r.problem(path{"edges", i}, "an edge is a list of two or more nodes")
@@ -206,8 +237,8 @@ func (r *reader) readEdges() {
 		}
 		from := r.node(path{"edges", i, 0}, chain[0], spec.Start)
 		for j, name := range chain[1:] {
-			if !slices.Contains(from.GetEdges(), name) {
-				from.Edges = append(from.Edges, name)
+			if edge := [2]string{chain[j], name}; !seen[edge] {
+				from.Edges, seen[edge] = append(from.Edges, name), true
 			}
 			exit := ""
 			if j == len(chain)-2 {
@@ -229,17 +260,20 @@ func (r *reader) readEdges() {
 }
 
 func (r *reader) readRoutes() {
-	for i, given := range r.Routes {
+	for i, written := range r.Routes {
+		if len(r.problems) == mostProblems {
+			return // an expression that does not compile is not cached
+		}
 		at := path{"routes", i}
-		from := r.node(at.To("from"), given.From, spec.Start)
-		if err := route.Check(given.Expression, r.spec.GetChannels()); err != nil {
+		from := r.node(at.To("from"), written.From, spec.Start)
+		if err := route.Check(written.Expression, r.spec.GetChannels()); err != nil {
 			r.problem(at.To("expression"), "%v", err)
 		}
-		for j, to := range given.Paths {
+		for j, to := range written.Paths {
 			r.node(at.To("paths", cmp.Or(to.GetLabel(), strconv.Itoa(j))), to.GetNode(), spec.End)
 		}
-		from.Routes, from.Destinations = append(from.Routes, &pb.Route{Expression: given.Expression, Paths: given.Paths}), append(from.Destinations, given.Paths...)
-		from.OpenEnded = from.GetOpenEnded() || len(given.Paths) == 0
+		from.Routes, from.Destinations = append(from.Routes, &pb.Route{Expression: written.Expression, Paths: written.Paths}), append(from.Destinations, written.Paths...)
+		from.OpenEnded = from.GetOpenEnded() || len(written.Paths) == 0
 	}
 }
 

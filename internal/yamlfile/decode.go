@@ -18,51 +18,64 @@ func (f *File) Decode(target any) error { return f.DecodeAt(nil, f.JSON, target)
 
 // DecodeAt is Decode for a part of the file that was first read as a json.RawMessage.
 func (f *File) DecodeAt(path Path, text json.RawMessage, target any) error {
-	const most = 20
-	problems := f.decode(path, text, reflect.ValueOf(target).Elem())
-	return errors.Join(problems[:min(len(problems), most)]...)
+	d := &decoder{file: f}
+	d.decode(path, text, reflect.ValueOf(target).Elem())
+	return errors.Join(d.problems...)
 }
 
-func (f *File) decode(path Path, text []byte, target reflect.Value) (problems []error) {
+type decoder struct {
+	file     *File
+	problems []error
+}
+
+// problem keeps only the first few, since finding a place takes a search.
+func (d *decoder) problem(path Path, format string, args ...any) {
+	const most = 20
+	if len(d.problems) < most {
+		d.problems = append(d.problems, d.file.Errorf(path, format, args...))
+	}
+}
+
+func (d *decoder) decode(path Path, text []byte, target reflect.Value) {
 	_, custom := target.Addr().Interface().(json.Unmarshaler)
 	switch kind := target.Kind(); {
 	case custom || text[0] == 'n':
 	case kind == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
-		return f.decode(path, text, target.Elem())
+		d.decode(path, text, target.Elem())
+		return
 	case kind == reflect.Struct && text[0] == '{':
 		fields := fieldsOf(target)
 		for _, m := range jsontext.Members(text) {
 			if field, known := fields[m.Key]; known {
-				problems = append(problems, f.decode(path.To(m.Key), m.Value, field)...)
+				d.decode(path.To(m.Key), m.Value, field)
 			} else {
-				problems = append(problems, f.Errorf(path.To(m.Key), "unknown key %.100q; the keys here are %s", m.Key, strings.Join(slices.Sorted(maps.Keys(fields)), ", ")))
+				d.problem(path.To(m.Key), "unknown key %.100q; the keys here are %s", m.Key, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 			}
 		}
-		return problems
+		return
 	case kind == reflect.Map && text[0] == '{':
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, m := range jsontext.Members(text) {
 			member := reflect.New(target.Type().Elem()).Elem()
-			problems = append(problems, f.decode(path.To(m.Key), m.Value, member)...)
+			d.decode(path.To(m.Key), m.Value, member)
 			target.SetMapIndex(reflect.ValueOf(m.Key).Convert(target.Type().Key()), member)
 		}
-		return problems
+		return
 	case kind == reflect.Slice && text[0] == '[':
 		items := jsontext.Items(text)
 		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 		for i, item := range items {
-			problems = append(problems, f.decode(path.To(i), item, target.Index(i))...)
+			d.decode(path.To(i), item, target.Index(i))
 		}
-		return problems
+		return
 	}
 	err := json.Unmarshal(text, target.Addr().Interface())
 	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return []error{f.Errorf(path, "expected %s, but got %s", describe(misfit.Type), jsontext.Kind(text[0]))}
+		d.problem(path, "expected %s, but got %s", describe(misfit.Type), jsontext.Kind(text[0]))
 	} else if err != nil {
-		return []error{f.Errorf(path, "%v", err)}
+		d.problem(path, "%v", err)
 	}
-	return nil
 }
 
 func fieldsOf(target reflect.Value) map[string]reflect.Value {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -16,7 +17,7 @@ import (
 )
 
 var (
-	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	syntaxError = regexp.MustCompile(`^yaml: (?:line \d+: )?`)
 	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 	stringOrComment    = regexp.MustCompile(jsonString.String() + `|//.*|(?s:/\*.*?(?:\*/|$))`)
@@ -49,11 +50,7 @@ func parse(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			found := syntaxError.FindStringSubmatch(err.Error())
-			if found == nil || found[1] == "" {
-				return nil, fmt.Errorf(": %s", syntaxError.ReplaceAllString(err.Error(), ""))
-			}
-			return nil, fmt.Errorf(":%s: %s", found[1], err.Error()[len(found[0]):])
+			return nil, fmt.Errorf(":%d: %s", lineOf(err, text), syntaxError.ReplaceAllString(err.Error(), ""))
 		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf(":%d: a second document starts here; a file holds one", document.Line)
@@ -61,6 +58,23 @@ func parse(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// lineOf finds the line of a syntax error: the first up to which the text has that error. The
+// library's own is often missing, or is the one before the enclosing block.
+func lineOf(fault error, text []byte) int {
+	ends := []int{0}
+	for line := range bytes.Lines(text) {
+		ends = append(ends, ends[len(ends)-1]+len(line))
+	}
+	return sort.Search(len(ends)-1, func(lines int) bool {
+		decoder := yaml.NewDecoder(bytes.NewReader(text[:ends[lines]]))
+		for {
+			if err := decoder.Decode(&yaml.Node{}); err != nil {
+				return err.Error() == fault.Error()
+			}
+		}
+	})
 }
 
 // withoutComments blanks the comments and final commas that editors allow in JSON. What is left
