@@ -25,7 +25,7 @@ image:
 demo:
 	go run ./examples/demo
 
-test: test-tools test-typescript test-python polyglot
+test: test-tools test-typescript test-python polyglot test-compat test-console
 	go test -race ./...
 	go test -C tools/image .
 
@@ -49,7 +49,7 @@ generate: proto-tools
 	go run ./cmd/stepmesh apply --schema > docs/graph.schema.json
 	$(MAKE) generate-typescript generate-python
 
-lint: lint-api lint-proto lint-go lint-python lint-typescript
+lint: lint-api lint-proto lint-go lint-python lint-typescript lint-compat lint-console
 
 lint-proto: proto-tools
 	$(TOOLS)/buf lint
@@ -86,6 +86,20 @@ test-python: build $(VENV)/requirements.txt
 test-java: build
 	mvn --batch-mode --quiet --file examples/java package
 	bin/stepmesh check-worker -- java -jar examples/java/target/worker.jar
+
+test-compat: build $(VENV)/requirements.txt .tools/compat/requirements.txt compat/node_modules/.package-lock.json
+	go build -o $(TOOLS)/goworker ./compat/goworker
+	$(VENV)/bin/pytest --quiet -p no:cacheprovider compat $(ARGS)
+
+lint-compat: $(VENV)/requirements.txt $(NODE_MODULES) compat/node_modules/.package-lock.json
+	$(VENV)/bin/ruff check --config tools/python/ruff.toml --ignore ANN compat
+	$(TYPESCRIPT)/node_modules/.bin/tsc --project compat
+	cd compat && ../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../$(TYPESCRIPT)/eslint.config.js --global URLSearchParams page
+
+.tools/compat/requirements.txt: compat/requirements.txt | $(UV)
+	$(UV) venv --quiet --clear --python python3 .tools/compat
+	$(UV) pip install --quiet --python .tools/compat --requirement $<
+	cp $< $@
 
 test-tools: $(TOOLS)/mcp-server-everything
 	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
@@ -135,6 +149,19 @@ test-typescript: build build-typescript
 
 polyglot: build-typescript examples/polyglot/node_modules/.package-lock.json $(VENV)/requirements.txt
 	$(TYPESCRIPT)/node_modules/.bin/tsc --project examples/polyglot
+
+console: console/node_modules/.package-lock.json
+	npm --prefix console run --silent build
+
+lint-console: console/node_modules/.package-lock.json
+	npm --prefix console run --silent lint
+	npm --prefix console run --silent build -- --check
+
+test-console: build console/node_modules/.package-lock.json
+	npm --prefix console test --silent
+
+bench-console: build console/node_modules/.package-lock.json
+	node console/bench.js
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	npm --prefix $* ci --ignore-scripts
