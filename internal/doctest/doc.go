@@ -1,0 +1,2 @@
+// Package doctest holds only tests: that the manual's Go compiles, and that its links lead somewhere.
+package doctest
