@@ -74,7 +74,7 @@ func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.C
 	if err != nil {
 		return blameCoordinatorFlag(parsed, err)
 	}
-	if err := v.serveCoordinator(service); err != nil {
+	if err := v.serveCoordinator(service, c.ReplayWindow); err != nil {
 		return err
 	}
 	v.log.Info("coordinator is listening", "listen", listener.Addr().String(), "http", v.port.address())

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/console"
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/httpapi"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -33,7 +35,7 @@ func (f webFlags) guard(v *service, maxBytes byteSize) error {
 
 // serveCoordinator starts the HTTP port of a coordinator. Its routes call the coordinator's own
 // gRPC API, each with its request's token.
-func (v *service) serveCoordinator(c *coordinator.Coordinator) error {
+func (v *service) serveCoordinator(c *coordinator.Coordinator, replayWindow time.Duration) error {
 	conn, err := v.keys.WithoutToken().Dial(c.LocalAddress())
 	if err != nil {
 		return err
@@ -41,6 +43,7 @@ func (v *service) serveCoordinator(c *coordinator.Coordinator) error {
 	v.closers = append(v.closers, func() { _ = conn.Close() })
 	api := pb.NewCoordinatorServiceClient(conn)
 	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Read, poolCount(api)))
+	httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: v.keys, ReplayWindow: replayWindow})
 	console.Mount(v.port.routes, api, v.keys)
 	v.port.serve(v.log, func(context.Context) bool { return c.Ready() }, c.Metrics())
 	return nil

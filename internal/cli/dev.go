@@ -56,7 +56,7 @@ func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) 
 	if err != nil {
 		return c.blameFlag(parsed, err)
 	}
-	if err := v.serveCoordinator(mesh.Coordinator); err != nil {
+	if err := v.serveCoordinator(mesh.Coordinator, c.ReplayWindow); err != nil {
 		return errors.Join(err, mesh.Stop())
 	}
 	for !mesh.Coordinator.Ready() && rpc.Sleep(ctx, 10*time.Millisecond) {
