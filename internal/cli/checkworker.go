@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -33,7 +35,9 @@ func (c *checkWorkerCommand) Run(ctx context.Context, s *session) error {
 		s.notes.line("Start a worker that hosts the node echo, with STEPMESH_GATEWAY=%s", address)
 	} else {
 		worker := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...)
-		worker.Env = append(os.Environ(), "STEPMESH_GATEWAY="+address, "STEPMESH_ADDRESS="+address)
+		// The check's gateway has no TLS, whatever the mesh that this shell is set up for.
+		worker.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "STEPMESH_TLS") })
+		worker.Env = append(worker.Env, "STEPMESH_GATEWAY="+address, "STEPMESH_ADDRESS="+address)
 		worker.Stdout, worker.Stderr, worker.WaitDelay = s.notes.w, s.notes.w, 2*time.Second
 		worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGTERM) }
 		if err := worker.Start(); err != nil {

@@ -121,7 +121,7 @@ func TestARouteThatGoesWrongFailsItsRun(t *testing.T) {
 
 func TestAMistakeHasItsLine(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
-		{"name: essay", "nmae: essay", `g.yaml:1:1: unknown key "nmae"`},
+		{"name: essay", "title: essay", `g.yaml:1:1: unknown key "title"`},
 		{"reducer: sum", "reducer: add", `g.yaml:5:12: unknown reducer "add"`},
 		{"reducer: sum", "reducer: sum, initial: []", `g.yaml:5:26: the reducer sum needs an initial value like 0`},
 		{"type: array", "type: list", `g.yaml:3:12: the schema is not valid`},
