@@ -1,8 +1,8 @@
 """Keeps long lists of messages decoded, so that a turn decodes only what is new."""
 
 import copy
+import itertools
 import json
-import operator
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -16,13 +16,25 @@ _CAPACITY = 128 << 20
 # About what a message and its copy take, besides their text.
 _MESSAGE_BYTES = 2000
 
-_contents = operator.attrgetter("__dict__", "__pydantic_extra__")
+# Never changed. Sharing them keeps a comparison in the processor's cache.
+_EMPTY: dict[type, Any] = {dict: {}, list: []}
+
+
+def _contents(fields: list[dict[str, Any]]) -> list[Any]:
+    return list(itertools.chain.from_iterable(map(dict.values, fields)))
+
+
+def _can_watch(message: Any) -> bool:
+    """Validating an assignment replaces the dict of fields."""
+    return isinstance(message, BaseMessage) and not message.model_config.get("validate_assignment")
 
 
 def _copied(value: Any) -> Any:
     """Shares strings, which then compare by identity."""
     if value is None or type(value) is str:
         return value
+    if type(value) in _EMPTY and not value:
+        return _EMPTY[type(value)]
     if type(value) is dict:
         return {key: _copied(item) for key, item in value.items()}
     return [_copied(item) for item in value] if type(value) is list else copy.deepcopy(value)
@@ -33,8 +45,10 @@ class _Entry:
     # The list's text without its closing bracket.
     text: str
     messages: list[BaseMessage]
-    # What the messages held when they were decoded. Whoever was given them may have changed them.
-    originals: list[tuple[Any, Any]]
+    # The messages' own dicts of fields. Whoever was given the messages may have changed them.
+    fields: list[dict[str, Any]]
+    # What those held when they were decoded.
+    originals: list[Any]
 
     def size(self) -> int:
         return 2 * len(self.text) + _MESSAGE_BYTES * len(self.messages)
@@ -43,7 +57,7 @@ class _Entry:
         if not text.startswith(self.text, start):
             return False
         try:
-            return list(map(_contents, self.messages)) == self.originals
+            return _contents(self.fields) == self.originals
         except Exception:  # something was put there that cannot be compared
             return False
 
@@ -66,15 +80,16 @@ class MessageMemo:
             added, length = decoder.raw_decode("[" + text[end + 1 :])
             end += length
         else:
-            known = _Entry("", [], [])
+            known = _Entry("", [], [], [])
             added, end = decoder.raw_decode(text, start)
         added = convert(added)
         if not isinstance(added, list):
             return added, end
         messages = known.messages + added
-        if len(messages) >= _SHORTEST and all(isinstance(message, BaseMessage) for message in added):
-            originals = known.originals + [(_copied(m.__dict__), _copied(m.__pydantic_extra__)) for m in added]
-            self._keep(key, _Entry(text[start : end - 1], list(messages), originals))
+        if len(messages) >= _SHORTEST and all(map(_can_watch, added)):
+            fields = [part for m in added for part in (m.__dict__, m.__pydantic_extra__) if part is not None]
+            originals = known.originals + _copied(_contents(fields))
+            self._keep(key, _Entry(text[start : end - 1], list(messages), known.fields + fields, originals))
         return messages, end
 
     def _keep(self, key: Hashable, entry: _Entry) -> None:
