@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	. "github.com/stepmesh/stepmesh/agent/internal/harness"
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/nodeworker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -260,7 +262,13 @@ func TestScenario29MissingEdges(t *testing.T) {
 	g, err := plainGreeter(graph.Start, "greet", "farewell")
 	Must(t, err)
 	Mentions(t, g.Warnings(), `"farewell"`)
-	Equal(t, Run[greeting](Serve(t, g), client.Request{Input: greeting{}}).Output.Messages, []string{"你好", "再见"})
+	var logged Log
+	e := Serve(t)
+	e.Serve(t, nodeworker.Config{Namespace: e.Namespace, Logger: slog.New(slog.NewTextHandler(&logged, nil))}, g)
+	Mentions(t, logged.Lines(), `node \"farewell\" leads nowhere`)
+	result := Run[greeting](e, client.Request{Graph: g.Name(), Input: greeting{}})
+	Equal(t, result.Output.Messages, []string{"你好", "再见"})
+	Equal(t, result.Run.GetWarnings(), nil)
 }
 
 func TestScenario30ARouterWithoutPaths(t *testing.T) {

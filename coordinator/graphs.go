@@ -20,7 +20,7 @@ func (a *api) RegisterGraph(ctx context.Context, request *pb.RegisterGraphReques
 	if err != nil {
 		return nil, err
 	}
-	return &pb.RegisterGraphResponse{Version: g.Version, Warnings: g.Warnings}, nil
+	return &pb.RegisterGraphResponse{Version: g.Version, Warnings: g.Advice}, nil
 }
 
 // withWorkers counts each version's workers. Every worker connects to every coordinator.

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -120,16 +119,8 @@ func (g *Graph) Name() string { return g.spec.Name }
 func (g *Graph) Version() string { return g.spec.Version }
 
 // Warnings lists what is allowed but probably a mistake, such as a node that nothing leads to.
-// A node that leads nowhere is listed here alone, and not on each run.
-func (g *Graph) Warnings() []string {
-	warnings := slices.Clone(g.spec.Warnings)
-	for _, s := range g.spec.Spec.GetNodes() {
-		if n := g.spec.Runnable(s.GetName()); n != nil && !s.GetRouted() && len(s.GetEdges())+len(s.GetDestinations())+len(n.Feeds) == 0 {
-			warnings = append(warnings, fmt.Sprintf("node %q leads nowhere, so its branch ends there; if that is meant, add an edge to graph.End", s.GetName()))
-		}
-	}
-	return warnings
-}
+// A worker logs them when it starts.
+func (g *Graph) Warnings() []string { return slices.Clone(g.spec.Advice) }
 
 // Mermaid draws the graph as a Mermaid flowchart.
 func (g *Graph) Mermaid() string { return draw.Mermaid(g.spec.Spec) }

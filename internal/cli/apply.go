@@ -33,7 +33,7 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 		}
 	}
 	for _, g := range graphs {
-		for _, warning := range g.Warnings {
+		for _, warning := range g.Advice {
 			s.note("warning: graph %q: %s", g.Name, warning)
 		}
 		verdict := "valid"
@@ -43,7 +43,7 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 			}
 			verdict = "current"
 		}
-		s.confirm(map[string]any{"graph": g.Name, "version": g.Version, "warnings": append([]string{}, g.Warnings...)}, "Version %s of graph %q is %s.", g.Version, g.Name, verdict)
+		s.confirm(map[string]any{"graph": g.Name, "version": g.Version, "warnings": append([]string{}, g.Advice...)}, "Version %s of graph %q is %s.", g.Version, g.Name, verdict)
 	}
 	return nil
 }

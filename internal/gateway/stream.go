@@ -160,7 +160,7 @@ func (s *stream) Welcomed(welcome *pb.Welcome) {
 		WorkerId: s.offer.GetWorkerId(), HeartbeatInterval: welcome.GetHeartbeatInterval(), MaxBytes: welcome.GetMaxBytes(), Versions: map[string]string{},
 	}
 	for _, g := range s.catalog.Graphs {
-		accepted.Versions[g.Spec.Name], accepted.Warnings = g.Spec.Version, append(accepted.Warnings, g.Spec.Warnings...)
+		accepted.Versions[g.Spec.Name], accepted.Warnings = g.Spec.Version, append(accepted.Warnings, g.Spec.Advice...)
 	}
 	s.out.Put(&pb.FromGateway{Kind: &pb.FromGateway_Accepted{Accepted: accepted}})
 	close(s.accepted)

@@ -21,7 +21,7 @@ const (
 )
 
 type checker struct {
-	problems, warnings []string
+	problems, warnings, advice []string
 	// where is the prefix that says which subgraph is being checked.
 	where string
 }
@@ -65,6 +65,7 @@ func (c *checker) graph(s *pb.GraphSpec, g *Graph) *Graph {
 		c.problem("it has no entry; add an edge or a router from %s", Start)
 	} else {
 		c.reachability(g)
+		c.deadEnds(g)
 	}
 	return g
 }
@@ -209,6 +210,15 @@ func (c *checker) join(g *Graph, s *pb.JoinSpec) {
 	}
 	if fresh {
 		g.Joins[join.Key], target.Awaits = join, append(target.Awaits, join)
+	}
+}
+
+func (c *checker) deadEnds(g *Graph) {
+	for _, s := range g.Spec.GetNodes() {
+		node := g.Runnable(s.GetName())
+		if node != nil && !s.GetRouted() && !s.GetOpenEnded() && len(s.GetEdges())+len(s.GetRoutes())+len(s.GetDestinations())+len(node.Feeds) == 0 {
+			c.advice = append(c.advice, fmt.Sprintf("%snode %q leads nowhere, so its branch ends there; if that is meant, add an edge to %s", c.where, s.GetName(), End))
+		}
 	}
 }
 

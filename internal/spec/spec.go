@@ -40,6 +40,8 @@ type Graph struct {
 	Joins    map[string]*Join
 	// Warnings include those of subgraphs.
 	Warnings []string
+	// Advice is for the graph's author: the Warnings, and what is too common to repeat on each run.
+	Advice []string
 
 	schemas map[string]*jsonschema.Schema
 }
@@ -72,7 +74,7 @@ func Compile(s *pb.GraphSpec, earlierProblems ...string) (*Graph, error) {
 	g := c.graph(s, &Graph{Name: s.GetName(), Version: hex.EncodeToString(hash[:6]), Pool: DefaultPool})
 	switch len(c.problems) {
 	case 0:
-		g.Warnings = c.warnings
+		g.Warnings, g.Advice = c.warnings, slices.Concat(c.warnings, c.advice)
 		return g, nil
 	case 1:
 		return nil, fault.New(fault.InvalidGraph, "graph %q: %s", s.GetName(), c.problems[0])

@@ -164,6 +164,13 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestADeadEndIsAdviceOnly(t *testing.T) {
+	g := compile(t, `name: "g" nodes {name: "__start__" edges: "s"} nodes {name: "s" edges: "__end__" subgraph {nodes {name: "__start__" edges: "b"} nodes {name: "b"}}}`)
+	if want := `in subgraph "s", node "b" leads nowhere, so its branch ends there; if that is meant, add an edge to __end__`; len(g.Warnings) > 0 || !slices.Equal(g.Advice, []string{want}) {
+		t.Errorf("the warnings are %q, and the advice %q", g.Warnings, g.Advice)
+	}
+}
+
 // FuzzCompile checks that any spec is either refused, or can be indexed and drawn.
 func FuzzCompile(f *testing.F) {
 	seeds := []string{full, minimal, `name: "g" ` + nest(spec.MaxDepth)}

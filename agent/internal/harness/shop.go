@@ -25,6 +25,12 @@ func (l *Log) Add(line string) int {
 	return len(l.lines)
 }
 
+// Write adds a line, for a logger.
+func (l *Log) Write(line []byte) (int, error) {
+	l.Add(string(line))
+	return len(line), nil
+}
+
 // Lines returns the lines so far.
 func (l *Log) Lines() []string {
 	l.mu.Lock()
