@@ -131,6 +131,7 @@ func (r *reader) command(at path, w writtenServer, config *mcphost.Config) {
 	for i, arg := range w.Args {
 		config.Args = append(config.Args, r.expand(at.To("args", i), string(arg), false))
 	}
+	r.noteArguments(config.Args)
 	if w.Cwd != "" {
 		config.Dir = r.filePath(at.To("cwd"), w.Cwd)
 	}

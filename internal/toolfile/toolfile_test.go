@@ -1,6 +1,7 @@
 package toolfile
 
 import (
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -83,6 +84,17 @@ func TestWhatIsHidden(t *testing.T) {
 	if got := file.Servers[0].Secrets.Results.Text(text); got != "/srv/some/data [hidden] [hidden] read-only [hidden]" {
 		t.Errorf("a result has %s", got)
 	}
+	if got := file.Servers[0].Secrets.Reports.Text(text); got != "[hidden] [hidden] [hidden] read-only [hidden]" {
+		t.Errorf("a log has %s", got)
+	}
+}
+
+func TestSecretsThatAreWrittenOutAreHidden(t *testing.T) {
+	file, err := load(t, `mcpServers: {s: {command: x, args: [--api-key, first-one, --token=second-one, "Authorization: Bearer third-one", --mode, read-only, "http://me:fourth-one@h"]}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := "first-one second-one third-one read-only " + base64.StdEncoding.EncodeToString([]byte("me:fourth-one"))
 	if got := file.Servers[0].Secrets.Reports.Text(text); got != "[hidden] [hidden] [hidden] read-only [hidden]" {
 		t.Errorf("a log has %s", got)
 	}

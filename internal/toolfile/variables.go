@@ -1,6 +1,7 @@
 package toolfile
 
 import (
+	"encoding/base64"
 	"errors"
 	"net/url"
 	"os"
@@ -80,11 +81,28 @@ func (r *reader) note(value string, secret bool) {
 	if err != nil || parsed.Host == "" {
 		return
 	}
-	password, _ := parsed.User.Password()
-	r.secret = append(r.secret, password)
+	if password, set := parsed.User.Password(); set {
+		// The second is how the Authorization header spells it.
+		r.secret = append(r.secret, password, base64.StdEncoding.EncodeToString([]byte(parsed.User.Username()+":"+password)))
+	}
 	for name, values := range parsed.Query() {
 		if secretName.MatchString(name) {
 			r.secret = append(r.secret, values...)
+		}
+	}
+}
+
+var namedArgument = regexp.MustCompile(`^([\w-]+)[=:](?:.*\s)?(\S+)$`)
+
+// noteArguments remembers what may be secret in `--api-key X`, `TOKEN=X` and `Authorization: Bearer X`.
+func (r *reader) noteArguments(args []string) {
+	for i, arg := range args {
+		if named := namedArgument.FindStringSubmatch(arg); named != nil {
+			if secretName.MatchString(named[1]) {
+				r.private = append(r.private, named[2])
+			}
+		} else if strings.HasPrefix(arg, "-") && secretName.MatchString(arg) && i+1 < len(args) {
+			r.private = append(r.private, args[i+1])
 		}
 	}
 }
