@@ -23,7 +23,7 @@ type Rule struct {
 	Decisions []DecisionType
 	// Description is shown to the person. The default gives the tool and its arguments.
 	Description string
-	// When, unless nil, picks the calls to ask about. It must choose the same when it runs again.
+	// When, unless nil, picks the calls to ask about. Its first choice for a call stands.
 	When func(ctx context.Context, call graph.ToolCall) (bool, error)
 	// Free lets the tool run without asking, as if it had no rule.
 	Free bool
@@ -111,30 +111,45 @@ func (a *agent) runApproval(ctx context.Context, state *values) (graph.Update, e
 	if err != nil {
 		return nil, err
 	}
-	var request ApprovalRequest
-	var gated []graph.ToolCall
-	for _, call := range conversation.Pending(messages) {
-		rule, asks := a.Approval[call.Name]
-		if asks && rule.When != nil {
-			if asks, err = rule.When(ctx, call); err != nil {
-				return nil, fmt.Errorf("the approval rule for %q: %w", call.Name, err)
-			}
-		}
-		if asks {
-			gated = append(gated, call)
-			description := cmp.Or(rule.Description, fmt.Sprintf("Tool execution requires approval\n\nTool: %s\nArgs: %s", call.Name, call.Args))
-			request.ActionRequests = append(request.ActionRequests, Action{call.Name, call.Args, description})
-			request.ReviewConfigs = append(request.ReviewConfigs, ReviewConfig{call.Name, rule.Decisions})
-		}
+	gated, err := a.gated(ctx, conversation.Pending(messages))
+	if err != nil || len(gated) == 0 {
+		return nil, err
 	}
-	if len(gated) == 0 {
-		return nil, nil
+	var request ApprovalRequest
+	for _, call := range gated {
+		rule := a.Approval[call.Name]
+		description := cmp.Or(rule.Description, fmt.Sprintf("Tool execution requires approval\n\nTool: %s\nArgs: %s", call.Name, call.Args))
+		request.ActionRequests = append(request.ActionRequests, Action{call.Name, call.Args, description})
+		allowed := rule.Decisions
+		if allowed == nil { // the rule went while the thread was paused
+			allowed = allDecisions
+		}
+		request.ReviewConfigs = append(request.ReviewConfigs, ReviewConfig{call.Name, allowed})
 	}
 	answer, err := graph.InterruptWithSchema[Decisions](ctx, request, request.answerSchema())
 	if err != nil {
 		return nil, err
 	}
 	return applyDecisions(messages[conversation.Last(messages, RoleAssistant)], gated, answer.Decisions), nil
+}
+
+// gated picks the calls to ask about. The choice is recorded: decisions go by position, and by the
+// time that they come, a rule may pick other calls or none.
+func (a *agent) gated(ctx context.Context, calls []graph.ToolCall) ([]graph.ToolCall, error) {
+	picked := map[string]bool{}
+	for _, call := range calls {
+		rule, asks := a.Approval[call.Name]
+		if asks && rule.When != nil {
+			var err error
+			if asks, err = rule.When(ctx, call); err != nil {
+				return nil, fmt.Errorf("the approval rule for %q: %w", call.Name, err)
+			}
+		}
+		picked[call.ID] = asks
+	}
+	// The record is of these very calls, which an update may have replaced.
+	picked, err := graph.Record(ctx, derivedID("gated", string(plainJSON(calls))), picked)
+	return slices.DeleteFunc(calls, func(call graph.ToolCall) bool { return !picked[call.ID] }), err
 }
 
 func applyDecisions(reply graph.Message, calls []graph.ToolCall, decisions []Decision) graph.Update {

@@ -131,14 +131,16 @@ func TestWrongDecisionsLeaveTheThreadPaused(t *testing.T) {
 	Equal(t, ledger.Lines(), []string{"A1 99"})
 }
 
+func largeRefund(_ context.Context, call graph.ToolCall) (bool, error) {
+	return gjson.GetBytes(call.Args, "amount").Float() > 10, nil
+}
+
 func TestARuleCanPickItsCalls(t *testing.T) {
 	t.Parallel()
 	var ledger Log
 	config, _ := refunder(&ledger, "refund")
 	config.Model = agenttest.Script(agenttest.Call("refund", `{"order_id":"A1","amount":5}`), CallRefund, done)
-	config.Approval["refund"] = agent.Rule{Description: "A large refund", When: func(_ context.Context, call graph.ToolCall) (bool, error) {
-		return gjson.GetBytes(call.Args, "amount").Float() > 10, nil
-	}}
+	config.Approval["refund"] = agent.Rule{Description: "A large refund", When: largeRefund}
 	e := Agent(t, config)
 	Equal(t, Question(t, e.Ask("t", "Go")).ActionRequests[0].Description, "A large refund")
 	// A new message in place of a decision cancels the call.

@@ -53,7 +53,8 @@ func TestBadCallsGoBackToTheModel(t *testing.T) {
 	Equal(t, got[0], "Error: nope is not a valid tool, try one of [lookup_order, refund].")
 	Mentions(t, got[1], "refund", "order_id", "amount")
 	Mentions(t, got[2], "refund", "not a valid JSON object")
-	Equal(t, got[3:], []string{got[2], "B: shipped, total 99.0"})
+	Mentions(t, got[3], "refund", "must be an object")
+	Equal(t, got[4:], []string{"B: shipped, total 99.0"})
 	Equal(t, [2]any{result.Output.Text(), len(ledger.Lines())}, [2]any{"Done.", 0})
 	Equal(t, Results(Agent(t, agent.Config{Model: agenttest.Script(call("nope"), done)}).Ask("", "Go")), []string{"Error: nope is not a valid tool, try one of []."})
 }

@@ -24,7 +24,7 @@ type Request struct {
 	// System is the system prompt. Messages may hold further ones.
 	System string
 	// Messages is the conversation. Each of a message's ToolCalls and InvalidToolCalls is
-	// answered by one of the tool messages that directly follow it.
+	// answered by one of the tool messages that directly follow it, and there are no others.
 	Messages []graph.Message
 	Tools    []tool.Spec
 	// ToolChoice says whether the model must call a tool.
@@ -47,7 +47,7 @@ type ToolChoice struct {
 // Reply is a model's answer.
 type Reply struct {
 	Text string
-	// ToolCalls have a JSON object as their arguments. An agent fills in missing ids.
+	// ToolCalls have a JSON object as their arguments. An agent replaces missing and repeated ids.
 	ToolCalls []graph.ToolCall
 	// InvalidToolCalls are those whose arguments are not a JSON object.
 	InvalidToolCalls []graph.InvalidToolCall

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/conversation"
-	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -71,8 +71,9 @@ func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, erro
 	if err != nil {
 		return nil, err
 	}
+	messages = a.tidy(s, messages, false)
 	t := &turn{agent: a, taskID: graph.Info(ctx).TaskID, native: a.output.native(a.Model)}
-	call := ModelCall{Model: a.Model, Request: Request{System: a.System, Messages: a.tidy(s, messages, false), Tools: tools, OnToken: func(text string) error {
+	call := ModelCall{Model: a.Model, Request: Request{System: a.System, Messages: conversation.WithoutStrays(messages), Tools: tools, OnToken: func(text string) error {
 		t.streamed = true
 		return graph.EmitToken(ctx, graph.Message{ID: t.messageID(), Content: text})
 	}}}
@@ -80,7 +81,7 @@ func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, erro
 	if err != nil {
 		return nil, err
 	}
-	message, err := t.record(ctx, t.normalise(reply))
+	message, err := t.record(ctx, t.normalise(reply, conversation.CallIDs(messages)))
 	if err != nil {
 		return nil, err
 	}
@@ -96,11 +97,11 @@ func (t *turn) generate(ctx context.Context, call ModelCall) (Reply, error) {
 	return reply, err
 }
 
-// normalise gives each call an id of its own, and sets aside those whose arguments are no object.
-func (t *turn) normalise(reply Reply) Reply {
-	taken := map[string]bool{"": true}
+// normalise gives each call an id that is not taken, and sets aside those with bad arguments. Some
+// servers number the calls of every reply from 0, while others refuse a history that repeats an id.
+func (t *turn) normalise(reply Reply, taken map[string]bool) Reply {
 	unique := func(id string) string {
-		if taken[id] {
+		if id == "" || taken[id] {
 			id = "call_" + derivedID(t.taskID+"/call", len(taken))[:23]
 		}
 		taken[id] = true
@@ -112,10 +113,10 @@ func (t *turn) normalise(reply Reply) Reply {
 		if call.ID = unique(call.ID); len(call.Args) == 0 {
 			call.Args = json.RawMessage("{}")
 		}
-		if args, err := jsontext.Clean(call.Args); err == nil && args[0] == '{' {
+		if _, err := conversation.Arguments(call.Args); err == nil {
 			reply.ToolCalls = append(reply.ToolCalls, call)
 		} else {
-			reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{ID: call.ID, Name: call.Name, Args: string(call.Args)})
+			reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{ID: call.ID, Name: call.Name, Args: string(call.Args), Error: err.Error()})
 		}
 	}
 	for _, call := range invalid {
@@ -144,7 +145,7 @@ func (t *turn) record(ctx context.Context, reply Reply) (graph.Message, error) {
 func (t *turn) answerAtOnce(ctx context.Context, s *scope, message graph.Message) (answers []graph.Message, err error) {
 	for _, call := range message.InvalidToolCalls() {
 		answers = append(answers, Answer(graph.ToolCall{ID: call.ID, Name: call.Name},
-			tool.Mistake("Error: the arguments for %s are not a valid JSON object. Correct them and call it again.", call.Name)))
+			tool.Mistake("Error: the arguments for %s are not a valid JSON object: %s. Correct them and call it again.", call.Name, cmp.Or(call.Error, "they did not parse"))))
 	}
 	var response json.RawMessage
 	switch {

@@ -35,9 +35,23 @@ func (a *agent) toolTargets() []string {
 
 func route(b *graph.Builder[values], from string, choose func(values, []graph.Message) graph.Next, targets ...string) {
 	b.Route(from, func(_ context.Context, state *values) (graph.Next, error) {
-		messages, err := Messages.from(*state)
+		messages, err := routable(*state)
 		return choose(*state, messages), err
 	}, graph.Among(targets...))
+}
+
+// routable reads the messages, and refuses open calls that decisions and results could not tell
+// apart. Only a hook or a client can write such calls.
+func routable(state values) ([]graph.Message, error) {
+	messages, err := Messages.from(state)
+	taken := map[string]bool{}
+	for _, call := range conversation.Pending(messages) {
+		if taken[call.ID] {
+			return nil, graph.Permanent(fmt.Errorf("the call of %q has the id %q, as another in its message does; give each call an id of its own", call.Name, call.ID))
+		}
+		taken[call.ID] = true
+	}
+	return messages, err
 }
 
 func (a *agent) wire(b *graph.Builder[values]) {
@@ -96,7 +110,7 @@ func (a *agent) wireHook(b *graph.Builder[values], p phase, h *hookNode, next st
 		case jump == "" && next != "":
 			return graph.To(next), nil
 		}
-		messages, err := Messages.from(*state)
+		messages, err := routable(*state)
 		if jump == ToTools {
 			return a.toTools(*state, conversation.Pending(messages)), err
 		}

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"maps"
 	"slices"
 	"strings"
@@ -49,13 +52,17 @@ func handBuilt(model agent.Model, only *tool.Tool) *graph.Graph {
 	return b.MustCompile()
 }
 
+// prebuilt is the same loop, written as an agent.
+func prebuilt(model agent.Model, only *tool.Tool) *graph.Graph {
+	return agent.MustNew(agent.Config{Name: "agent", Model: model, System: prompt, Tools: []*tool.Tool{only}})
+}
+
 func level(name string, model agent.Model, only *tool.Tool) *graph.Graph {
-	config := agent.Config{Name: name, Model: model, System: prompt, Tools: Tools(only)}
 	switch name {
 	case "agent":
-		return agent.MustNew(config)
+		return prebuilt(model, only)
 	case "deep":
-		return deep.MustNew(config, deep.Config{})
+		return deep.MustNew(agent.Config{Name: name, Model: model, System: prompt, Tools: Tools(only)}, deep.Config{})
 	}
 	return handBuilt(model, only)
 }
@@ -75,6 +82,20 @@ func TestScenario01And02TheLoop(t *testing.T) {
 		})
 		Equal(t, len(model.Requests()), 2)
 	})
+}
+
+func TestScenario02TheAgentIsTheShorterProgram(t *testing.T) {
+	source, err := parser.ParseFile(token.NewFileSet(), "scenarios_agent_test.go", nil, parser.SkipObjectResolution)
+	Must(t, err)
+	size := map[string]token.Pos{}
+	for _, declaration := range source.Decls {
+		if f, ok := declaration.(*ast.FuncDecl); ok {
+			size[f.Name.Name] = f.Body.End() - f.Body.Pos()
+		}
+	}
+	if size["prebuilt"] == 0 || size["prebuilt"] >= size["handBuilt"] {
+		t.Errorf("the agent takes %d bytes, and the hand-built loop %d", size["prebuilt"], size["handBuilt"])
+	}
 }
 
 func refunder(ledger *Log, gated string) (agent.Config, *agenttest.Model) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/conversation"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/program"
@@ -141,7 +142,7 @@ func (t *Tool) call(ctx context.Context, args json.RawMessage, timeout time.Dura
 	if len(args) == 0 {
 		args = json.RawMessage("{}")
 	}
-	args, err := jsontext.Clean(args)
+	args, err := conversation.Arguments(args)
 	if err == nil {
 		err = spec.FitArguments(t.schema, args)
 	}

@@ -37,13 +37,16 @@ func TestSchemaIsDerived(t *testing.T) {
 func TestArguments(t *testing.T) {
 	echo := tool.New("echo", "", func(_ context.Context, in order) (order, error) { return in, nil })
 	for args, wants := range map[string][]string{
-		`{"id": "<é>"}`:          {`{"id":"<é>"}`},
-		`{"id":"a","count":128}`: {"Error", "count"},
-		`{"id":1,"count":"x"}`:   {"Error: invalid arguments for echo", "id", "count"},
-		`{"id":"a","cuont":1}`:   {"Error", "cuont"},
-		``:                       {"Error", "id"},
-		`[]`:                     {"Error", "must be an object"},
-		`{"id":`:                 {"Error", "not JSON"},
+		`{"id": "<é>"}`:                {`{"id":"<é>"}`},
+		`{"id":"a","count":128}`:       {"Error", "count"},
+		`{"id":1,"count":"x"}`:         {"Error: invalid arguments for echo", "id", "count"},
+		`{"id":"a","cuont":1}`:         {"Error", "cuont"},
+		``:                             {"Error", "id"},
+		`{"id":1,"id":"a"}`:            {"Error", `"id" is given twice`},
+		`{"x":[{"a":1,"a":1}]}`:        {"Error", `"a" is given twice`},
+		`{"id":"id","x":{"id":1e999}}`: {"Error", "additional"},
+		`[]`:                           {"Error", "must be an object"},
+		`{"id":`:                       {"Error", "not JSON"},
 	} {
 		result, err := echo.Call(t.Context(), json.RawMessage(args))
 		for _, want := range wants {

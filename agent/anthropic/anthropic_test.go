@@ -63,6 +63,12 @@ func TestRequest(t *testing.T) {
 				{"type":"text","text":"And?"}]}]}`)
 }
 
+func TestAnUntidyHistoryIsMended(t *testing.T) {
+	body := provider.Ask(t, modeltest.Untidy(), provider.Opening+finish("end_turn")).Body
+	modeltest.SameJSON(t, []byte(gjson.GetBytes(body, "[system.0.text,messages.0.content.0.name,messages.1.content.0.content,messages.1.content.1.content.0.type]").Raw),
+		`["Be brief.","multi_tool_use_parallel","Error","text"]`)
+}
+
 func TestReply(t *testing.T) {
 	x := provider.Ask(t, agent.Request{}, provider.Opening+events(
 		`{"type":"content_block_delta","index":1,"delta":{"type":"text_delta","text":"me."}}`,

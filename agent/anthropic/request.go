@@ -53,7 +53,7 @@ func encodeMessages(request agent.Request) (system []any, turns []turn, err erro
 	for _, message := range request.Messages {
 		role, blocks := agent.RoleUser, content(message)
 		switch message.Role {
-		case agent.RoleSystem:
+		case agent.RoleSystem, modelapi.RoleDeveloper:
 			system, blocks = append(system, blocks...), nil
 		case agent.RoleUser:
 		case agent.RoleAssistant:
@@ -62,6 +62,8 @@ func encodeMessages(request agent.Request) (system []any, turns []turn, err erro
 			result := object{"type": "tool_result", "tool_use_id": callID(message.ToolCallID), "is_error": message.Status == agent.StatusError}
 			if len(blocks) > 0 {
 				result["content"] = blocks
+			} else if message.Status == agent.StatusError {
+				result["content"] = "Error" // the API refuses an empty one
 			}
 			blocks = []any{result}
 		default:
@@ -96,6 +98,8 @@ func content(message graph.Message) (blocks []any) {
 		switch {
 		case part.Text != "":
 			blocks = append(blocks, object{"type": "text", "text": part.Text})
+		case message.Status == agent.StatusError: // the API takes only text in an error
+			blocks = append(blocks, object{"type": "text", "text": "[an image, which cannot be shown here]"})
 		case part.URL != "":
 			blocks = append(blocks, object{"type": "image", "source": object{"type": "url", "url": part.URL}})
 		default:

@@ -3,6 +3,9 @@ package deep_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -90,6 +93,47 @@ func TestSummarizationLeavesTheMessagesIntact(t *testing.T) {
 		Mentions(t, lastRequest(model).Messages[0].Content, "gist 2", name)
 		Mentions(t, file.Content, long("first"), long("second"), "short")
 	}
+}
+
+func TestALongHistoryGoesOnInFurtherFiles(t *testing.T) {
+	t.Parallel()
+	model := summarizer(func(agent.Request) bool { return true })
+	model.Traits.ContextWindow = 60_000
+	e := Deep(t, agent.Config{Model: model}, deep.Config{})
+	var files map[string]*deep.File
+	for turn := range 7 {
+		files = e.Ask("t", fmt.Sprint("turn ", turn, strings.Repeat(".", 150_000))).Output.Files
+	}
+	// Each summary stores its file anew, so no file may grow with the thread.
+	cited, all := regexp.MustCompile(`/conversation_history/[\w-]+\.md`), ""
+	for name := cited.FindString(lastRequest(model).Messages[0].Content); name != ""; name = cited.FindString(files[name].Content) {
+		all += files[name].Content
+		Equal(t, len(files[name].Content) < 310_000, true)
+	}
+	Mentions(t, all, "turn 0", "turn 1", "turn 2", "turn 3", "turn 4", "turn 5")
+}
+
+func TestAStepThatRunsAgainSavesItsHistoryOnce(t *testing.T) {
+	t.Parallel()
+	var tries Log
+	model := summarizer(func(agent.Request) bool { return true })
+	model.Traits.ContextWindow = 10_000
+	flaky := agent.Middleware{Name: "flaky", WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
+		if tries.Add("try") == 2 {
+			return agent.Reply{}, agent.ErrBrokenStream
+		}
+		return next(ctx, call)
+	}}
+	dir := t.TempDir()
+	e := Deep(t, agent.Config{Model: model, Middleware: []agent.Middleware{flaky}}, deep.Config{Backend: deep.Disk(dir)})
+	e.Ask("t", "first"+strings.Repeat(".", 18_000))
+	e.AskFails("t", "second"+strings.Repeat(".", 18_000), "broke off")
+	Run[deep.State](e, client.Request{Thread: "t"})
+	names, _ := filepath.Glob(filepath.Join(dir, "conversation_history", "*"))
+	Equal(t, len(names), 1)
+	saved, err := os.ReadFile(names[0])
+	Must(t, err)
+	Equal(t, strings.Count(string(saved), "first"), 1)
 }
 
 func TestAnOverflowBringsASummaryAndOneRetry(t *testing.T) {

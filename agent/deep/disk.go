@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
+	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/filesearch"
 )
@@ -24,6 +26,23 @@ func (d disk) check() error {
 		return fmt.Errorf("the disk backend's folder: %w", err)
 	}
 	return root.Close()
+}
+
+// resolve also follows a link to what does not exist yet. It need not be right about links that
+// leave the folder or loop, since they cannot be opened.
+func (d disk) resolve(name string) string {
+	const maxLinks = 64
+	resolved, rest := "/", strings.Split(name, "/")
+	for links := 0; len(rest) > 0 && links < maxLinks; {
+		next := path.Join(resolved, rest[0])
+		rest = rest[1:]
+		if target, err := os.Readlink(filepath.Join(string(d.folder), next)); err != nil || next == "/" {
+			resolved = next
+		} else {
+			links, rest = links+1, append(strings.Split(filepath.ToSlash(target), "/"), rest...)
+		}
+	}
+	return resolved
 }
 
 func (d disk) Read(_ context.Context, name string) ([]byte, error) { return d.folder.Read(name) }

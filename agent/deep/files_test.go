@@ -187,6 +187,23 @@ func TestPermissions(t *testing.T) {
 	}
 }
 
+func TestPermissionsHoldForEveryNameOfAFileOnDisk(t *testing.T) {
+	t.Parallel()
+	dir := folder(t, map[string]string{"secret/key": "word", "hr/pay": "word", "open/a": "plain"})
+	for link, target := range map[string]string{"open/file": "../secret/key", "open/dir": "../secret", "open/pay": "../hr/pay", "open/b": "a"} {
+		Must(t, os.Symlink(target, filepath.Join(dir, link)))
+	}
+	e := over(t, deep.Config{Backend: deep.Route(deep.InState(), map[string]deep.Backend{"/D": deep.Disk(dir)}), Permissions: []deep.Permission{
+		{Paths: []string{"/D/secret/**", "/D/caf\u00e9", "/state"}, Effect: deep.Deny}, {Paths: []string{"/D/hr/**"}, Effect: deep.Interrupt},
+	}})
+	expect(t, e, "t",
+		read("/D/open/file")+" & "+read("/D/open/dir/key")+" & "+write("/D/open/dir/new/file", "x")+" & "+remove("/D/open/dir/key"), "~denied & ~denied & ~denied & ~denied",
+		`grep {"pattern":"word"} & grep {"pattern":"word","path":"/D/open/dir"} & `+read("/D/open/b"), "No matches found & ~denied & @@ lines 1-1 of 1 @@\nplain",
+		// The disks of macOS and Windows take these for the denied names. The state does not.
+		read("/D/SECRET/key")+" & "+write("/D/cafe\u0301", "x")+" & "+write("/STATE", "x"), "~denied & ~denied & Updated file /STATE")
+	Equal(t, e.Ask("t", read("/D/open/pay")).Paused(), true)
+}
+
 type echoBox struct{ deep.Backend }
 
 func (echoBox) Execute(_ context.Context, command string) (string, int, error) {
@@ -209,6 +226,7 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 		"is the root":             {Backend: deep.Route(deep.InState(), map[string]deep.Backend{"/": deep.InState()})},
 		`the path "secrets/**"`:   {Permissions: deny("secrets/**")},
 		`the path "/secrets/"`:    {Permissions: deny("/secrets/")},
+		`the path "/a/./b"`:       {Permissions: deny("/a/./b")},
 		"permission 1 needs":      {Permissions: []deep.Permission{{Paths: []string{"/a"}}}},
 		"sandbox":                 {Backend: echoBox{deep.InState()}, Permissions: deny("/a")},
 		"'../AGENTS.md'":          {Memory: []string{"../AGENTS.md"}},

@@ -6,18 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/filesearch"
 )
 
-// Permission is a rule for the file tools. It goes by a path as the model writes it, not by
-// where a link on disk leads.
+// Permission is a rule for the file tools. On a [Disk], a file gets the strictest effect of its
+// path, of where its links lead, and of that path in any case.
 type Permission struct {
 	// Operation is empty for both.
 	Operation Operation
@@ -68,7 +70,7 @@ func (w workspace) check() error {
 			return fmt.Errorf("permission %d needs paths, the operation read or write or none, and the effect allow, deny or interrupt", i+1)
 		}
 		for _, pattern := range p.Paths {
-			if !strings.HasPrefix(pattern, "/") || pattern != "/" && strings.HasSuffix(pattern, "/") || filesearch.CheckPattern(pattern) != nil {
+			if pattern != path.Join("/", pattern) || filesearch.CheckPattern(pattern) != nil {
 				return fmt.Errorf("permission %d has the path %q; write a glob from the root, such as /notes/**", i+1, pattern)
 			}
 		}
@@ -76,10 +78,49 @@ func (w workspace) check() error {
 	return nil
 }
 
+// linked is a backend in which a file may have several names.
+type linked interface {
+	// resolve follows the links in a clean path. It gives "" for a path that is on no disk.
+	resolve(name string) string
+}
+
+func resolveIn(backend Backend, name string) string {
+	if l, ok := backend.(linked); ok {
+		return l.resolve(name)
+	}
+	return ""
+}
+
+// folded is equal for names that the disks of macOS or Windows take for the same.
+func folded(name string) string { return norm.NFC.String(cases.Fold().String(name)) }
+
+func verbatim(name string) string { return name }
+
 func (w workspace) effect(operation Operation, name string) Effect {
+	if len(w.permissions) == 0 {
+		return Allow
+	}
+	effect := w.firstMatch(operation, name, verbatim)
+	if target := resolveIn(w.backend, name); target != "" {
+		effect = strictest(effect, w.firstMatch(operation, name, folded), w.firstMatch(operation, target, verbatim), w.firstMatch(operation, target, folded))
+	}
+	return effect
+}
+
+func (w workspace) firstMatch(operation Operation, name string, spell func(string) string) Effect {
+	name = spell(name)
 	for _, p := range w.permissions {
-		if (p.Operation == "" || p.Operation == operation) && slices.ContainsFunc(p.Paths, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }) {
+		if (p.Operation == "" || p.Operation == operation) && slices.ContainsFunc(p.Paths, func(pattern string) bool { return doublestar.MatchUnvalidated(spell(pattern), name) }) {
 			return p.Effect
+		}
+	}
+	return Allow
+}
+
+func strictest(effects ...Effect) Effect {
+	for _, effect := range []Effect{Deny, Interrupt} {
+		if slices.Contains(effects, effect) {
+			return effect
 		}
 	}
 	return Allow
@@ -95,17 +136,13 @@ func (w workspace) verdict(ctx context.Context, toolName, name string) (Effect, 
 		}
 		entries = append(entries, below...)
 	}
-	strictest := Allow
+	effect := Allow
 	for _, entry := range entries {
 		for _, operation := range operations[toolName] {
-			if effect := w.effect(operation, entry.Path); effect == Deny {
-				return Deny, nil
-			} else if effect == Interrupt {
-				strictest = Interrupt
-			}
+			effect = strictest(effect, w.effect(operation, entry.Path))
 		}
 	}
-	return strictest, nil
+	return effect, nil
 }
 
 // permitted cleans a tool's path, unless it is denied. Any approval has been given by now.
@@ -150,9 +187,9 @@ func (w workspace) addRules(own agent.Approval) agent.Approval {
 		rule, given := own[name]
 		asks, when := given && !rule.Free, rule.When
 		rule.Free, rule.When = false, func(ctx context.Context, call graph.ToolCall) (bool, error) {
-			if path, valid := pathOf(call); valid {
+			if target, valid := pathOf(call); valid {
 				// If the backend cannot say what is there, a person decides.
-				if effect, err := w.verdict(ctx, name, path); err != nil || effect == Interrupt {
+				if effect, err := w.verdict(ctx, name, target); err != nil || effect == Interrupt {
 					return true, nil
 				}
 			}

@@ -52,6 +52,14 @@ func (r *routed) find(name string) (mount, inner string) {
 	return mount, path.Join("/", strings.TrimPrefix(name, mount))
 }
 
+func (r *routed) resolve(name string) string {
+	mount, inner := r.find(name)
+	if target := resolveIn(r.mounts[mount], inner); target != "" {
+		return path.Join(mount, target)
+	}
+	return ""
+}
+
 func (r *routed) Read(ctx context.Context, name string) ([]byte, error) {
 	mount, inner := r.find(name)
 	return r.mounts[mount].Read(ctx, inner)

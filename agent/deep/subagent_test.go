@@ -3,6 +3,7 @@ package deep_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/agent/agenttest"
 	"github.com/stepmesh/stepmesh/agent/deep"
 	. "github.com/stepmesh/stepmesh/agent/internal/harness"
+	"github.com/stepmesh/stepmesh/agent/middleware"
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/testenv"
@@ -64,6 +67,25 @@ func TestWhatASubagentGetsAndGives(t *testing.T) {
 	request := child.Requests()[0]
 	Equal(t, []any{request.System, Lines(request.Messages), Offered(request)},
 		[]any{"Be a child.", []string{"user: Work"}, strings.Fields("ls read_file write_file edit_file delete glob grep note answer")})
+}
+
+func TestARetryNeverRepeatsASubagentsFinishedSteps(t *testing.T) {
+	t.Parallel()
+	for want, base := range map[string]agent.Config{
+		"failed after 3 attempt": {Middleware: []agent.Middleware{middleware.ToolRetry(middleware.Retry{InitialInterval: time.Millisecond})}},
+		"Done.":                  {ToolOptions: []graph.Option{graph.Retry(graph.RetryPolicy{MaxAttempts: 2, InitialInterval: time.Millisecond})}},
+	} {
+		var ledger, tries Log
+		base.Model, base.Tools = caller(), Tools(Refund(&ledger), Tool("flaky", func(context.Context) (string, error) {
+			if tries.Add("try") <= 2 {
+				return "", errors.New("not now")
+			}
+			return "", nil
+		}))
+		result := Deep(t, base, deep.Config{}).Ask("", task("general-purpose", `refund {"order_id":"A1","amount":5}`, "flaky {}"))
+		Equal(t, ledger.Lines(), []string{"A1 5"})
+		Mentions(t, Results(result), want)
+	}
 }
 
 func TestASubagentsApprovalPausesItsParent(t *testing.T) {

@@ -1,10 +1,10 @@
 package deep
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/stepmesh/stepmesh/agent"
@@ -22,6 +22,8 @@ const (
 	// The arguments of file writes are shortened once they are this many messages old.
 	recentMessages   = 20
 	maxArgumentChars = 2000
+
+	maxHistoryBytes = 256 << 10
 )
 
 // cutOff says which messages the model sees only as a summary.
@@ -29,7 +31,7 @@ type cutOff struct {
 	// Last is the id of the last of them.
 	Last    string `json:"last"`
 	Summary string `json:"summary"`
-	// File holds their text, unless it could not be written.
+	// File holds the end of their text, unless it could not be written.
 	File string `json:"file,omitempty"`
 }
 
@@ -96,13 +98,30 @@ func (d *digest) shorten(ctx context.Context, cut int) bool {
 	if !written {
 		return false
 	}
-	file := cmp.Or(d.File, historyDir+fileName(graph.Info(ctx).TaskID)+".md")
-	history, err := d.backend.Read(ctx, file)
-	if (err == nil || errors.Is(err, fs.ErrNotExist)) && d.backend.Write(ctx, file, append(history, conversation.Transcript(d.rest[:cut])...)) == nil {
-		d.File = file
-	}
+	d.archive(ctx, d.rest[:cut])
 	d.Last, d.Summary, d.rest = d.rest[cut-1].ID, text, d.rest[cut:]
 	return true
+}
+
+// archive appends messages to the history file. Each write stores the whole file, so a long one
+// goes on in another, which cites it.
+func (d *digest) archive(ctx context.Context, dropped []graph.Message) {
+	file, text := d.File, []byte(conversation.Transcript(dropped))
+	var history []byte
+	if file != "" {
+		var err error
+		if history, err = d.backend.Read(ctx, file); err != nil || len(history) > maxHistoryBytes {
+			file, history = "", []byte("The part before this one is in "+d.File+"\n\n")
+		}
+	}
+	// An earlier execution of this task may have got this far.
+	if bytes.HasSuffix(history, text) {
+		return
+	}
+	file = cmp.Or(file, historyDir+fileName(graph.Info(ctx).TaskID+"-"+dropped[0].ID)+".md")
+	if d.backend.Write(ctx, file, append(history, text...)) == nil {
+		d.File = file
+	}
 }
 
 func (d *digest) request() agent.ModelCall {

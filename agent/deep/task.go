@@ -22,20 +22,41 @@ func (t *team) middleware() agent.Middleware {
 		fmt.Fprintf(&description, "\n- %s: %s", s.Name, s.Description)
 		m.Calls = append(m.Calls, s.Graph)
 	}
-	m.Tools = []*tool.Tool{tool.New(taskTool, description.String(), t.delegate)}
+	m.Tools = []*tool.Tool{tool.New(taskTool, description.String(), t.delegateOnce)}
 	m.WrapModel = func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
 		if t.asks && graph.Info(ctx).Temporary {
 			return agent.Reply{}, graph.Permanent(agent.ErrNoThread)
 		}
 		return next(ctx, call)
 	}
+	m.WrapTool = func(ctx context.Context, call graph.ToolCall, next agent.ToolHandler) (tool.Result, error) {
+		return next(context.WithValue(ctx, failuresKey{}, map[assignment]error{}), call)
+	}
 	return m
 }
 
-func (t *team) delegate(ctx context.Context, in struct {
+type assignment struct {
 	Description string `json:"description" jsonschema:"The work, with everything that it needs to know."`
 	Type        string `json:"subagent_type" jsonschema:"The subagent's name."`
-}) (tool.Result, error) {
+}
+
+type failuresKey struct{}
+
+// delegateOnce gives a wrapper that tries again the same failure. A second child would start from
+// nothing, and repeat what the first had done.
+func (t *team) delegateOnce(ctx context.Context, in assignment) (tool.Result, error) {
+	failures, _ := ctx.Value(failuresKey{}).(map[assignment]error)
+	if err := failures[in]; err != nil {
+		return tool.Result{}, err
+	}
+	result, err := t.delegate(ctx, in)
+	if failures != nil {
+		failures[in] = err
+	}
+	return result, err
+}
+
+func (t *team) delegate(ctx context.Context, in assignment) (tool.Result, error) {
 	s := t.find(in.Type)
 	if s == nil {
 		var names []string

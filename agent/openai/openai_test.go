@@ -49,6 +49,11 @@ func TestRequest(t *testing.T) {
 			{"role":"user","content":"And?"}]}`)
 }
 
+func TestAnUntidyHistoryIsMended(t *testing.T) {
+	body := provider.Ask(t, modeltest.Untidy(), finish("stop")).Body
+	modeltest.SameJSON(t, []byte(gjson.GetBytes(body, "messages.[0.role,1.tool_calls.0.function.name]").Raw), `["system","multi_tool_use_parallel"]`)
+}
+
 func TestNamedToolIsTheOnlyOneOffered(t *testing.T) {
 	x := provider.Ask(t, agent.Request{Tools: []tool.Spec{{Name: "a"}, {Name: "b"}}, ToolChoice: agent.ToolChoice{Name: "b"}}, finish("stop"))
 	if got := gjson.GetBytes(x.Body, "[tool_choice,tools.#.function.name]").Raw; got != `["required",["b"]]` {
@@ -64,7 +69,7 @@ func TestReply(t *testing.T) {
 		`{"tool_calls":[{"index":0,"id":"c","function":{"name":"h","arguments":"[]"}}]}`)+finish("stop"))
 	message, _ := json.Marshal(x.Reply.Message())
 	modeltest.SameJSON(t, message, `{"role":"assistant","content":"Let me.","tool_calls":[{"id":"a","name":"f","args":{"x":1.50}},{"id":"b","name":"g","args":{}}],
-		"invalid_tool_calls":[{"id":"c","name":"h","args":"[]","error":"they are a list, not an object"}],"openai_reasoning":{"model":"m","text":"Hm."},
+		"invalid_tool_calls":[{"id":"c","name":"h","args":"[]","error":"they must be an object, not a list"}],"openai_reasoning":{"model":"m","text":"Hm."},
 		"usage_metadata":{"input_tokens":9,"output_tokens":4,"total_tokens":13},"response_metadata":{"finish_reason":"tool_calls"}}`)
 	if got := strings.Join(x.Tokens, "|"); got != "Let |me." {
 		t.Errorf("the tokens were %s", got)

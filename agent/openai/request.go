@@ -73,8 +73,10 @@ func (m *Model) encodeMessages(request agent.Request) ([]object, error) {
 	for i, message := range request.Messages {
 		parts := modelapi.Parts(message)
 		switch message.Role {
-		case agent.RoleSystem, agent.RoleUser:
-			messages = append(messages, object{"role": message.Role, "content": content(parts)})
+		case agent.RoleSystem, modelapi.RoleDeveloper:
+			messages = append(messages, object{"role": agent.RoleSystem, "content": content(parts)})
+		case agent.RoleUser:
+			messages = append(messages, object{"role": agent.RoleUser, "content": content(parts)})
 		case agent.RoleAssistant:
 			messages = append(messages, m.encodeAssistant(message))
 		case agent.RoleTool:

@@ -55,6 +55,32 @@ func Pair(messages []graph.Message, keepOpen bool) (paired []graph.Message, chan
 	return slices.Clip(paired), changedFrom
 }
 
+// WithoutStrays leaves out of a paired history the results that answer no call, or answer one again.
+func WithoutStrays(paired []graph.Message) []graph.Message {
+	open := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(paired), func(m graph.Message) bool {
+		for _, call := range callsOf(m) {
+			open[call.id] = true
+		}
+		if m.Role != "tool" {
+			return false
+		}
+		defer delete(open, m.ToolCallID)
+		return !open[m.ToolCallID]
+	})
+}
+
+// CallIDs is the set of the ids of all calls.
+func CallIDs(messages []graph.Message) map[string]bool {
+	ids := map[string]bool{}
+	for _, m := range messages {
+		for _, call := range callsOf(m) {
+			ids[call.id] = true
+		}
+	}
+	return ids
+}
+
 type call struct{ id, name, fate string }
 
 func callsOf(m graph.Message) (calls []call) {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/conversation"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -17,6 +19,9 @@ import (
 // Object is part of a request's JSON. Schemas and arguments go into it as text, so that their key
 // order and numbers reach the model unchanged.
 type Object = map[string]any
+
+// RoleDeveloper is OpenAI's newer name for the system role, which not every server knows.
+const RoleDeveloper = "developer"
 
 // Part is a piece of a message: text, or an image that is given by URL or by Base64.
 type Part struct{ Text, URL, Base64, MIMEType string }
@@ -50,14 +55,17 @@ func Parts(m graph.Message) []Part {
 
 var showable = map[string]bool{"image/png": true, "image/jpeg": true, "image/gif": true, "image/webp": true}
 
-// Calls lists all that a message asked for. A call that did not parse gets empty arguments, since
-// servers refuse a history with any but an object.
+var foreignInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+
+// Calls lists all that a message asked for, in a form that servers take back: a call that did not
+// parse gets empty arguments, and a name that no tool could have is respelt.
 func Calls(m graph.Message) []graph.ToolCall {
 	calls := append([]graph.ToolCall(nil), m.ToolCalls...)
 	for _, invalid := range m.InvalidToolCalls() {
-		calls = append(calls, graph.ToolCall{ID: invalid.ID, Name: cmp.Or(invalid.Name, "unnamed")})
+		calls = append(calls, graph.ToolCall{ID: invalid.ID, Name: invalid.Name})
 	}
 	for i := range calls {
+		calls[i].Name = cmp.Or(foreignInName.ReplaceAllString(conversation.Head(calls[i].Name, 64), "_"), "unnamed")
 		if !gjson.ParseBytes(calls[i].Args).IsObject() {
 			calls[i].Args = json.RawMessage("{}")
 		}
@@ -70,10 +78,7 @@ func AddCall(reply *agent.Reply, id, name, args string) {
 	if strings.TrimSpace(args) == "" && reply.StopReason != agent.StopLength {
 		args = "{}"
 	}
-	clean, err := jsontext.Clean([]byte(args))
-	if err == nil && clean[0] != '{' {
-		err = fmt.Errorf("they are %s, not an object", jsontext.Kind(clean[0]))
-	}
+	clean, err := conversation.Arguments([]byte(args))
 	if err != nil {
 		reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{ID: id, Name: name, Args: args, Error: err.Error()})
 		return

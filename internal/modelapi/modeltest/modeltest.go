@@ -89,6 +89,15 @@ func Conversation() agent.Request {
 	}
 }
 
+// Untidy is a conversation that providers would refuse as it stands.
+func Untidy() agent.Request {
+	call, other := graph.ToolCall{ID: "a", Name: "multi_tool_use.parallel"}, graph.ToolCall{ID: "b"}
+	return agent.Request{Messages: []graph.Message{
+		{Role: "developer", Content: "Be brief."}, agent.Reply{ToolCalls: []graph.ToolCall{call, other}}.Message(), agent.Answer(call, tool.Mistake("")),
+		agent.Answer(other, tool.Result{Content: json.RawMessage(`[{"type":"image","base64":"AAAA","mime_type":"image/png"}]`), IsError: true}),
+	}}
+}
+
 // SameJSON compares two values, whatever the order of their keys.
 func SameJSON(t *testing.T, got []byte, want string) {
 	t.Helper()
