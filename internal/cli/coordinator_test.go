@@ -9,8 +9,9 @@ import (
 
 func TestEveryCoordinatorSettingHasAFlag(t *testing.T) {
 	var flags coordinatorFlags
-	for _, field := range reflect.ValueOf(&flags).Elem().Fields() {
-		switch {
+	for _, about := range reflect.VisibleFields(reflect.TypeOf(flags)) {
+		switch field := reflect.ValueOf(&flags).Elem().FieldByIndex(about.Index); {
+		case about.Anonymous:
 		case field.CanInt():
 			field.SetInt(1)
 		case field.CanUint():
@@ -20,9 +21,9 @@ func TestEveryCoordinatorSettingHasAFlag(t *testing.T) {
 		}
 	}
 	config := flags.config("set")
-	config.Checkpoints = "set"
+	config.Checkpoints, config.Security.TLS = "set", true // the commands set these themselves
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[coordinator.Config]()) {
-		if field.IsExported() && field.Name != "Logger" && reflect.ValueOf(config).FieldByIndex(field.Index).IsZero() {
+		if field.IsExported() && field.Name != "Logger" && field.Name != "AlsoServe" && reflect.ValueOf(config).FieldByIndex(field.Index).IsZero() {
 			t.Errorf("no flag sets coordinator.Config.%s", field.Name)
 		}
 	}

@@ -971,7 +971,7 @@ const file_stepmesh_v1_checkpoint_proto_rawDesc = "" +
 	"\x12CHECK_LEVEL_FAILED\x10\x032\xa6\x01\n" +
 	"\x11CheckpointService\x12K\n" +
 	"\bExchange\x12\x1c.stepmesh.v1.ExchangeRequest\x1a\x1d.stepmesh.v1.ExchangeResponse(\x010\x01\x12D\n" +
-	"\aInspect\x12\x1b.stepmesh.v1.InspectRequest\x1a\x1c.stepmesh.v1.InspectResponseB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\aInspect\x12\x1b.stepmesh.v1.InspectRequest\x1a\x1c.stepmesh.v1.InspectResponseB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_checkpoint_proto_rawDescOnce sync.Once

@@ -5088,7 +5088,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x0fDeleteAssistant\x12#.stepmesh.v1.DeleteAssistantRequest\x1a$.stepmesh.v1.DeleteAssistantResponse\x12P\n" +
 	"\vListWorkers\x12\x1f.stepmesh.v1.ListWorkersRequest\x1a .stepmesh.v1.ListWorkersResponse\x12V\n" +
 	"\rExplainThread\x12!.stepmesh.v1.ExplainThreadRequest\x1a\".stepmesh.v1.ExplainThreadResponse\x12G\n" +
-	"\bDiagnose\x12\x1c.stepmesh.v1.DiagnoseRequest\x1a\x1d.stepmesh.v1.DiagnoseResponseB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\bDiagnose\x12\x1c.stepmesh.v1.DiagnoseRequest\x1a\x1d.stepmesh.v1.DiagnoseResponseB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_coordinator_proto_rawDescOnce sync.Once

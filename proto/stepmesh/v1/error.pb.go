@@ -310,7 +310,7 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x13ERROR_CODE_INTERNAL\x10\x17\x12\x1e\n" +
 	"\x1aERROR_CODE_OUTCOME_UNKNOWN\x10\x18\x12\x1e\n" +
 	"\x1aERROR_CODE_UNAUTHENTICATED\x10\x19\x12 \n" +
-	"\x1cERROR_CODE_PERMISSION_DENIED\x10\x1aB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x1cERROR_CODE_PERMISSION_DENIED\x10\x1aB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_error_proto_rawDescOnce sync.Once

@@ -826,7 +826,7 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\vthread_keys\x18\x01 \x03(\tR\n" +
 	"threadKeys2T\n" +
 	"\x0eGatewayService\x12B\n" +
-	"\x05Serve\x12\x19.stepmesh.v1.ServeRequest\x1a\x1a.stepmesh.v1.ServeResponse(\x010\x01B;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x05Serve\x12\x19.stepmesh.v1.ServeRequest\x1a\x1a.stepmesh.v1.ServeResponse(\x010\x01B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_gateway_proto_rawDescOnce sync.Once

@@ -1516,7 +1516,7 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x12STREAM_MODE_CUSTOM\x10\x04\x12\x15\n" +
 	"\x11STREAM_MODE_TASKS\x10\x05\x12\x1b\n" +
 	"\x17STREAM_MODE_CHECKPOINTS\x10\x06\x12\x15\n" +
-	"\x11STREAM_MODE_DEBUG\x10\aB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x11STREAM_MODE_DEBUG\x10\aB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_graph_proto_rawDescOnce sync.Once

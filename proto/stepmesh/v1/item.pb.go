@@ -569,7 +569,7 @@ const file_stepmesh_v1_item_proto_rawDesc = "" +
 	"\x05paths\x18\x01 \x03(\v2\x11.stepmesh.v1.PathR\x05paths\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x1e\n" +
 	"\x04Path\x12\x16\n" +
-	"\x06labels\x18\x01 \x03(\tR\x06labelsB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x06labels\x18\x01 \x03(\tR\x06labelsB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_item_proto_rawDescOnce sync.Once

@@ -1715,7 +1715,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x12THREAD_STATUS_IDLE\x10\x01\x12\x16\n" +
 	"\x12THREAD_STATUS_BUSY\x10\x02\x12\x18\n" +
 	"\x14THREAD_STATUS_PAUSED\x10\x03\x12\x18\n" +
-	"\x14THREAD_STATUS_FAILED\x10\x04B;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x14THREAD_STATUS_FAILED\x10\x04B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_thread_proto_rawDescOnce sync.Once

@@ -217,7 +217,7 @@ const file_stepmesh_v1_tool_proto_rawDesc = "" +
 	"\x05Tools\x12+\n" +
 	"\x05tools\x18\x01 \x03(\v2\x15.stepmesh.v1.ToolSpecR\x05tools\"!\n" +
 	"\tToolQuery\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05namesB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x05names\x18\x01 \x03(\tR\x05namesB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_tool_proto_rawDescOnce sync.Once

@@ -983,7 +983,8 @@ type Heartbeat struct {
 	// From a coordinator: every live coordinator.
 	Peers []*Peer `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
 	// Either end sends this, with nothing else, just before a message of over 1 MiB. The other end
-	// allows it a second for each MiB before it counts the stream as silent.
+	// allows it a second for each MiB before it counts the stream as silent. A gateway's worker
+	// that sends no other heartbeats must not send this one.
 	UpcomingBytes uint64 `protobuf:"varint,2,opt,name=upcoming_bytes,json=upcomingBytes,proto3" json:"upcoming_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1646,7 +1647,8 @@ func (x *Task) GetTemporary() bool {
 	return false
 }
 
-// ChannelValue gives a value in full, or by reference to one named in Claim.cached_versions.
+// ChannelValue gives a value in full, or by reference to one that the worker holds: see
+// Claim.cached_versions and Offer.cache_bytes.
 type ChannelValue struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Channel string                 `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
@@ -3374,7 +3376,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x0eTASK_KIND_CALL\x10\x04\x12\x12\n" +
 	"\x0eTASK_KIND_TOOL\x10\x052P\n" +
 	"\rWorkerService\x12?\n" +
-	"\x04Work\x12\x18.stepmesh.v1.WorkRequest\x1a\x19.stepmesh.v1.WorkResponse(\x010\x01B;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x04Work\x12\x18.stepmesh.v1.WorkRequest\x1a\x19.stepmesh.v1.WorkResponse(\x010\x01B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_worker_proto_rawDescOnce sync.Once

@@ -25,14 +25,14 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bstepmesh/v1/assistant.proto\x12\x0bstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x02\n\tAssistant\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x0e\n\x06\x63onfig\x18\x05 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x06 \x01(\x0c\x12\x10\n\x08metadata\x18\x07 \x01(\x0c\x12\x0f\n\x07version\x18\x08 \x01(\r\x12\x16\n\x0enewest_version\x18\t \x01(\r\x12.\n\ncreated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.TimestampB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bstepmesh/v1/assistant.proto\x12\x0bstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x02\n\tAssistant\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x0e\n\x06\x63onfig\x18\x05 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x06 \x01(\x0c\x12\x10\n\x08metadata\x18\x07 \x01(\x0c\x12\x0f\n\x07version\x18\x08 \x01(\r\x12\x16\n\x0enewest_version\x18\t \x01(\r\x12.\n\ncreated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.TimestampB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepmesh.v1.assistant_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
-  _globals['DESCRIPTOR']._serialized_options = b'Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
+  _globals['DESCRIPTOR']._serialized_options = b'P\001Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
   _globals['_ASSISTANT']._serialized_start=78
   _globals['_ASSISTANT']._serialized_end=339
 # @@protoc_insertion_point(module_scope)

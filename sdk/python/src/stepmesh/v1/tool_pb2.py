@@ -24,14 +24,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/tool.proto\x12\x0bstepmesh.v1\"k\n\x08ToolSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x14\n\x0cinput_schema\x18\x03 \x01(\x0c\x12\x0c\n\x04pool\x18\x04 \x01(\t\x12\x18\n\x10unsafe_to_repeat\x18\x05 \x01(\x08\"-\n\x05Tools\x12$\n\x05tools\x18\x01 \x03(\x0b\x32\x15.stepmesh.v1.ToolSpec\"\x1a\n\tToolQuery\x12\r\n\x05names\x18\x01 \x03(\tB;Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/tool.proto\x12\x0bstepmesh.v1\"k\n\x08ToolSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x14\n\x0cinput_schema\x18\x03 \x01(\x0c\x12\x0c\n\x04pool\x18\x04 \x01(\t\x12\x18\n\x10unsafe_to_repeat\x18\x05 \x01(\x08\"-\n\x05Tools\x12$\n\x05tools\x18\x01 \x03(\x0b\x32\x15.stepmesh.v1.ToolSpec\"\x1a\n\tToolQuery\x12\r\n\x05names\x18\x01 \x03(\tB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepmesh.v1.tool_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
-  _globals['DESCRIPTOR']._serialized_options = b'Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
+  _globals['DESCRIPTOR']._serialized_options = b'P\001Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
   _globals['_TOOLSPEC']._serialized_start=39
   _globals['_TOOLSPEC']._serialized_end=146
   _globals['_TOOLS']._serialized_start=148

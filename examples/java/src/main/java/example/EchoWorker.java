@@ -5,12 +5,10 @@ import io.grpc.ManagedChannelBuilder;
 import io.grpc.Status;
 import io.grpc.StatusException;
 import io.grpc.stub.BlockingClientCall;
+import java.lang.Thread;
 import java.util.concurrent.Executors;
-import stepmesh.v1.ErrorOuterClass.Error;
-import stepmesh.v1.Gateway.*;
-import stepmesh.v1.GatewayServiceGrpc;
-import stepmesh.v1.Graph.*;
-import stepmesh.v1.Worker.*;
+import stepmesh.v1.*;
+import stepmesh.v1.Error;
 
 /** Hosts the node "echo", with the least that docs/worker-protocol.md asks of a worker. */
 public final class EchoWorker {
