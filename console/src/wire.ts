@@ -111,6 +111,7 @@ export interface RunRequest {
   graph?: string;
   input?: string;
   context?: string;
+  ifBusy?: "BUSY_STRATEGY_REJECT";
   checkpoint?: CheckpointRef;
   command?: { answers: { interruptId: string; value: string }[] };
 }

@@ -8,9 +8,9 @@ import (
 )
 
 type tally struct {
-	To     int     `json:"to" jsonschema:"The number to count to, one step at a time."`
-	Pause  int     `json:"pause_ms" jsonschema:"How long each step takes, in milliseconds."`
-	Spread bool    `json:"spread" jsonschema:"Count in a single step, with a task for each number."`
+	To     int     `json:"to"`
+	Pause  int     `json:"pause_ms"`
+	Spread bool    `json:"spread"`
 	Count  int     `json:"count" reducer:"sum"`
 	Seen   []int64 `json:"seen" reducer:"append"`
 }

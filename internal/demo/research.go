@@ -15,7 +15,7 @@ const searchPool = "search"
 var sources = []string{"papers", "news", "patents", "archive", "forums", "reports"}
 
 type article struct {
-	Topic   string `json:"topic" jsonschema:"What to write about."`
+	Topic   string `json:"topic"`
 	Draft   string `json:"draft"`
 	Remarks string `json:"remarks"`
 }
@@ -32,9 +32,14 @@ type query struct {
 }
 
 type signOff struct {
-	Publish bool   `json:"publish" jsonschema:"Whether the article goes out."`
-	Note    string `json:"note,omitempty" jsonschema:"A note for the record."`
+	Publish bool   `json:"publish"`
+	Note    string `json:"note,omitempty"`
 }
+
+const signOffSchema = `{"type": "object", "required": ["publish"], "properties": {
+	"publish": {"type": "boolean"},
+	"note": {"type": "string", "description": "Optional. It is kept with the decision."}
+}}`
 
 func plan(ctx context.Context, s *study) (graph.Update, error) {
 	if strings.TrimSpace(s.Topic) == "" {
@@ -59,7 +64,7 @@ func search(ctx context.Context, q query) (graph.Update, error) {
 }
 
 func approve(ctx context.Context, s *study) (graph.Update, error) {
-	answer, err := graph.Interrupt[signOff](ctx, map[string]string{"question": "Publish this article?", "article": s.Draft})
+	answer, err := graph.InterruptWithSchema[signOff](ctx, map[string]string{"question": "Publish this article?", "article": s.Draft}, []byte(signOffSchema))
 	outcome := "withheld"
 	if answer.Publish {
 		outcome = "published"
@@ -71,7 +76,7 @@ func approve(ctx context.Context, s *study) (graph.Update, error) {
 func writer() *graph.Graph {
 	b := graph.New[article]("writer")
 	b.Node("draft", func(ctx context.Context, s *article) (graph.Update, error) {
-		draft := s.Topic + " draws more interest each year."
+		draft := s.Topic + ": interest grows each year."
 		if s.Remarks != "" {
 			draft += " The sources agree that cost is the main hurdle."
 		}

@@ -32,7 +32,9 @@ function Answer({ value, schema, answer }: { value: Json; schema?: Json; answer:
 function Question({ threadId, interrupt }: { threadId: string; interrupt: Interrupt }): VNode {
   const value = decode(interrupt.value) ?? null;
   const calls = gatedCalls(value);
-  const answer = (given: Json): Promise<void> => startRun({ threadId, command: { answers: [{ interruptId: interrupt.id, value: encode(given) }] } });
+  // Not enqueued, so that the second of two people who answer is told.
+  const answer = (given: Json): Promise<void> =>
+    startRun({ threadId, ifBusy: "BUSY_STRATEGY_REJECT", command: { answers: [{ interruptId: interrupt.id, value: encode(given) }] } });
   return (
     <div class="question">
       <h3>{calls.length ? "Approval needed" : `Question from ${interrupt.node}`}</h3>

@@ -2,7 +2,7 @@ import { Maximize, Minus, Plus } from "lucide-preact";
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { call } from "../api";
-import { useQuery } from "../hooks";
+import { type Query, useQuery } from "../hooks";
 import { Loaded } from "../ui/states";
 import { inSegment } from "../wire";
 import { type Box, HEADER_HEIGHT, type Measure, type Outline, type Point, type Scene, layOut } from "./layout";
@@ -27,7 +27,8 @@ const coordinates = (points: Point[]): string => points.map((p) => `${p.x.toFixe
 
 function Node({ box, light, toggle }: { box: Box; light?: Light; toggle?: () => void }): VNode {
   const [middle, centre] = [box.open ? HEADER_HEIGHT / 2 + 4 : box.height / 2, box.width / 2];
-  const name = light ? `${box.label}, ${light.status}` : box.label;
+  const full = box.terminal ? box.label : box.path.at(-1);
+  const name = light ? `${full}, ${light.status}` : full;
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();
@@ -54,7 +55,8 @@ function Node({ box, light, toggle }: { box: Box; light?: Light; toggle?: () => 
 }
 
 function Drawing({ scene, lights, toggle, zoom }: { scene: Scene; lights?: Lights; toggle?: (key: string) => void; zoom?: number }): VNode {
-  const size = zoom ? { width: scene.width * zoom, height: scene.height * zoom } : { width: "100%", height: "100%", maxWidth: scene.width * 1.15, maxHeight: scene.height * 1.15 };
+  const largest = toggle ? 1.15 : 0.85;
+  const size = zoom ? { width: scene.width * zoom, height: scene.height * zoom } : { width: "100%", height: "100%", maxWidth: scene.width * largest, maxHeight: scene.height * largest };
   return (
     <svg class="drawing" viewBox={`0 0 ${scene.width} ${scene.height}`} style={size}>
       {scene.boxes.map((box) => {
@@ -103,7 +105,7 @@ function Explorer({ outline, lights }: { outline: Outline; lights?: Lights }): V
   );
 }
 
-const useOutline = (graph: string, version: string) => useQuery([graph, version], (signal) => call("Outline", { graph, version }, signal));
+const useOutline = (graph: string, version: string): Query<Outline> => useQuery([graph, version], (signal) => call("Outline", { graph, version }, signal));
 
 export function Picture({ graph, version, lights }: { graph: string; version: string; lights?: Lights }): VNode {
   return (

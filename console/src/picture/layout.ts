@@ -39,40 +39,69 @@ export interface Scene {
 export type Measure = (text: string, size: number) => number;
 
 export const [LABEL_SIZE, NOTE_SIZE, HEADER_HEIGHT] = [13, 11, 34];
-const [MARGIN, HEAD, LONGEST_TEXT] = [16, 7, 48];
+const [MARGIN, HEAD, RANK_GAP, PORT_GAP, LONGEST_TEXT, LONGEST_LINE] = [16, 7, 44, 20, 48, 24];
 
 // Dagre copies plain data with structuredClone, which the engine of `stepmesh draw` lacks.
 globalThis.structuredClone ??= <T>(value: T): T => (value === undefined ? value : (JSON.parse(JSON.stringify(value)) as T));
 
 const clip = (text: string): string => ([...text].length > LONGEST_TEXT ? `${[...text].slice(0, LONGEST_TEXT - 1).join("")}…` : text);
-const between = (a: Point, b: Point, t: number): Point => ({ x: a.x + (b.x - a.x) * t, y: a.y + (b.y - a.y) * t });
-const distance = (a: Point, b: Point): number => Math.hypot(a.x - b.x, a.y - b.y) || 1;
 
-/** Rounds the corners of a line, and ends it in an arrowhead. */
-function arrowAlong(points: Point[]): Pick<Arrow, "curve" | "head"> {
+/** Breaks a long name such as Middleware.after_model over a box's two lines. */
+function lines(label: string, note: string): [string, string] {
+  const dot = label.lastIndexOf(".");
+  return !note && label.length > LONGEST_LINE && dot > 0 ? [clip(label.slice(0, dot)), clip(label.slice(dot))] : [clip(label), clip(note)];
+}
+
+/** Goes through points, upright at each, and ends in an arrowhead. */
+function arrowThrough(points: Point[]): Pick<Arrow, "curve" | "head"> {
   const [before, tip] = points.slice(-2) as [Point, Point];
-  const base = between(tip, before, HEAD / distance(tip, before));
-  const [dx, dy] = [(tip.y - base.y) / 2, (base.x - tip.x) / 2];
-  const curve = points.slice(0, 1);
-  for (let i = 1; i < points.length - 1; i++) {
-    const [from, corner] = [curve[curve.length - 1]!, points[i]!];
-    const to = i === points.length - 2 ? between(corner, base, 0.85) : between(corner, points[i + 1]!, 0.5);
-    curve.push(between(from, corner, 0.75), between(to, corner, 0.75), to);
-  }
-  return { curve: [...curve, base, base, base], head: [tip, { x: base.x + dx, y: base.y + dy }, { x: base.x - dx, y: base.y - dy }] };
+  const base = { x: tip.x, y: tip.y - HEAD * Math.sign(tip.y - before.y) };
+  const stops = [...points.slice(0, -1), base];
+  const curve = stops.flatMap((to, i) => {
+    const from = stops[i - 1];
+    return from ? [{ x: from.x, y: (from.y + to.y) / 2 }, { x: to.x, y: (from.y + to.y) / 2 }, to] : [to];
+  });
+  return { curve, head: [tip, { x: base.x - HEAD / 2, y: base.y }, { x: base.x + HEAD / 2, y: base.y }] };
 }
 
 /** Goes out of a box's right side and back in. */
-function loopOn(box: Box): Point[] {
-  const [x, y] = [box.x + box.width, box.y + box.height / 2];
-  return [{ x, y: y - 9 }, { x: x + 26, y: y - 9 }, { x: x + 26, y: y + 9 }, { x, y: y + 9 }];
+function loopOn(box: Box): Pick<Arrow, "curve" | "head"> {
+  const at = (dx: number, dy: number): Point => ({ x: box.x + box.width + dx, y: box.y + box.height / 2 + dy });
+  return { curve: [at(0, -8), at(30, -10), at(30, 8), at(HEAD, 8)], head: [at(0, 8), at(HEAD, 8 - HEAD / 2), at(HEAD, 8 + HEAD / 2)] };
+}
+
+/** Where an arrow meets a box, and the next point on its way. */
+interface Port {
+  box: Box;
+  toward: Point;
+  at: Point;
+}
+
+/** Spreads the ports of each box over its top and bottom, so that their arrows do not cross. */
+function place(ports: Port[]): void {
+  const below = (port: Port): boolean => port.toward.y > port.box.y;
+  for (const port of ports) {
+    const { box, at } = port;
+    const side = ports.filter((other) => other.box === box && below(other) === below(port)).sort((a, b) => a.toward.x - b.toward.x);
+    const gap = Math.min(PORT_GAP, (box.width - (box.terminal ? box.height : 16)) / side.length);
+    at.x = box.x + box.width / 2 + (side.indexOf(port) - (side.length - 1) / 2) * gap;
+    at.y = below(port) ? box.y + box.height : box.y;
+  }
+}
+
+/** The points that an arrow needs, of those between its ends. It turns in the gaps between ranks. */
+function waypoints(inner: Point[], labelled: boolean): Point[] {
+  const [first, last] = [inner[0]!, inner[inner.length - 1]!];
+  if (inner.length === 1) return labelled ? inner : [];
+  const shift = (Math.sign(last.y - first.y) * RANK_GAP) / 2;
+  return [{ x: inner[1]!.x, y: first.y + shift }, ...inner.slice(2, -2), { x: inner[inner.length - 2]!.x, y: last.y - shift }];
 }
 
 export function layOut(outline: Outline, measure: Measure, isOpen: (path: string[]) => boolean, above: string[] = []): Scene {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  graph.setGraph({ nodesep: 28, edgesep: 26, ranksep: 36, marginx: MARGIN, marginy: MARGIN });
+  graph.setGraph({ nodesep: 28, edgesep: 26, ranksep: RANK_GAP, marginx: MARGIN, marginy: MARGIN });
   const parts = outline.nodes.map((node, i) => {
-    const [path, label, note] = [[...above, node.name], clip(node.label), clip(node.note)];
+    const [path, [label, note]] = [[...above, node.name], lines(node.label, node.note)];
     const inner = node.inner && isOpen(path) ? layOut(node.inner, measure, isOpen, path) : undefined;
     const text = Math.max(measure(label, LABEL_SIZE), measure(note, NOTE_SIZE));
     const width = Math.ceil(node.terminal ? 64 : Math.max(104, text + (node.inner ? 72 : 36), (inner?.width ?? 0) + 24));
@@ -82,7 +111,7 @@ export function layOut(outline: Outline, measure: Measure, isOpen: (path: string
   });
   const edges = outline.links.map((link, i) => {
     const width = link.label ? measure(clip(link.label), NOTE_SIZE) : 0;
-    const edge: EdgeLabel = { width: width + (link.from === link.to ? 8 : 0), height: width && 12, labelpos: "r", labeloffset: 6 };
+    const edge: EdgeLabel = { width: width + (link.from === link.to ? 8 : 0), height: width && 12, labelpos: "r", labeloffset: 10 };
     graph.setEdge(String(link.from), String(link.to), edge, String(i));
     return edge;
   });
@@ -97,16 +126,23 @@ export function layOut(outline: Outline, measure: Measure, isOpen: (path: string
     scene.boxes.push(...inner.boxes.map(shift));
     scene.arrows.push(...inner.arrows.map((a) => ({ ...a, curve: a.curve.map(shift), head: a.head.map(shift), labelAt: shift(a.labelAt) })));
   });
-  outline.links.forEach((link, i) => {
-    const [edge, label] = [edges[i]!, clip(link.label)];
-    let [points, labelAt] = [edge.points!, { x: edge.x ?? 0, y: edge.y ?? 0 }];
-    if (link.from === link.to) {
-      const half = measure(label, NOTE_SIZE) / 2;
-      points = loopOn(parts[link.from]!.box);
-      labelAt = { x: points[1]!.x + 4 + half, y: points[1]!.y + 9 };
-      scene.width = Math.max(scene.width, Math.ceil(labelAt.x + half + MARGIN));
+  const routes = outline.links.map((link, i) => {
+    if (link.from === link.to) return undefined;
+    const inner = edges[i]!.points!.slice(1, -1);
+    const port = (node: number, toward: Point): Port => ({ box: parts[node]!.box, toward, at: { x: 0, y: 0 } });
+    return { ends: [port(link.from, inner[0]!), port(link.to, inner[inner.length - 1]!)] as const, via: waypoints(inner, link.label !== "") };
+  });
+  place(routes.flatMap((route) => route?.ends ?? []));
+  outline.links.forEach(({ from, label: name, conditional }, i) => {
+    const [route, { x = 0, y = 0 }, { box }, label] = [routes[i], edges[i]!, parts[from]!, clip(name)];
+    if (route) {
+      scene.arrows.push({ ...arrowThrough([route.ends[0].at, ...route.via, route.ends[1].at]), label, labelAt: { x, y }, conditional });
+      return;
     }
-    scene.arrows.push({ ...arrowAlong(points), label, labelAt, conditional: link.conditional });
+    const half = measure(label, NOTE_SIZE) / 2;
+    const labelAt = { x: box.x + box.width + 28 + half, y: box.y + box.height / 2 };
+    scene.width = Math.max(scene.width, Math.ceil(labelAt.x + half + MARGIN));
+    scene.arrows.push({ ...loopOn(box), label, labelAt, conditional });
   });
   return scene;
 }

@@ -1,4 +1,4 @@
-import { Braces, ChartGantt, GitFork, ListOrdered, MessageSquare, Play, Square } from "lucide-preact";
+import { Braces, ChartGantt, GitFork, Hourglass, ListOrdered, MessageSquare, Play, Square } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import { call, mayWrite } from "../api";
@@ -24,7 +24,7 @@ const TABS = { chat: MessageSquare, state: Braces, steps: ListOrdered, timeline:
 
 /** A run's events tell most. The state tells of a run that recorded none, or whose events are gone. */
 function lightsOf(feed: Feed, thread: Thread, state: State | undefined): Lights {
-  const lights = feed.lights();
+  const lights = new Map(feed.lights);
   if (word(thread.status) === "busy") return lights;
   for (const [node, tasks] of Map.groupBy(state?.tasks.filter((task) => !task.result) ?? [], (task) => task.node)) {
     const status = tasks.some((task) => task.error) ? "failed" : word(thread.status) === "paused" ? "paused" : "queued";
@@ -79,17 +79,19 @@ function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
   const read = query.data;
   const asks = word(thread.status) === "paused" && read?.status === "paused" && read.runId === thread.runId;
   const questions = asks && <Questions threadId={threadId} state={read.state} />;
-  const drafts = !feed.over || read?.revision !== revision ? [...feed.drafts.values()] : [];
+  const drafts = !feed.over || read?.revision !== revision ? feed.drafts : [];
   const writable = spec && channel && inputChannels(spec).includes(channel) ? channel.name : undefined;
   return (
     <div class="split">
       <div class="pane">
         <nav class="tabs" aria-label="Thread">
-          {Object.entries(TABS).map(([name, Icon]) => (
+          {Object.entries(TABS).filter(([name]) => name !== "chat" || chatty || tab === name).map(([name, Icon]) => (
             <a href={href(`thread/${name}`, { id: threadId })} aria-current={name === tab ? "page" : undefined}><Icon />{capital(name)}</a>
           ))}
         </nav>
-        {(word(thread.status) !== "paused" || tab === "steps") && <Waits thread={thread} />}
+        {word(thread.status) !== "paused" ? <Waits thread={thread} /> : tab !== "chat" && tab !== "state" && (
+          <div class="notice strip paused"><Hourglass /><p><b>Waiting for a person</b> <a href={href("thread", { id: threadId })}>Answer or resume it</a></p></div>
+        )}
         {tab === "chat" && (
           <Loaded query={query}>
             {({ values }) => <Chat thread={thread} saved={asList(chatty && member(values, chatty.name))} drafts={drafts} channel={writable}>{questions}</Chat>}

@@ -56,7 +56,7 @@ function Chart({ run, spans }: { run: Run; spans: Span[] }): VNode {
       <div class="list">
         <div class="row head" aria-hidden>
           <span>Task</span><span>Worker</span><span>Queued</span><span>Running</span>
-          <span class="track">{ticks(now - start).map((at) => <span class="tick" style={{ left: share(at) }}>{duration(at)}</span>)}</span>
+          <span class="track">{ticks(now - start).map((at) => <span class="tick" style={{ left: share(at) }}>{duration(at).replace(/\.0+ |(\.\d)0 /, "$1 ")}</span>)}</span>
         </div>
         <RowList label="Tasks" rows={spans} selected={selected} select={(span) => amend({ run: run.id, task: span.id })}>
           {(span) => (
@@ -103,7 +103,7 @@ function summary({ run, spans }: Feed): string {
     run?.endedAt && duration(Date.parse(run.endedAt) - Date.parse(run.createdAt)),
     spans.length && count(spans.length - retries, "task"),
     spans.length && count(new Set(spans.map((span) => span.worker).filter(Boolean)).size, "worker"),
-    retries && count(retries, "repeat"),
+    retries && `${retries} started again`,
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -130,6 +130,7 @@ export function Timeline({ thread, latest }: { thread: Thread; latest: Feed }): 
         <span class="muted">{summary(feed)}</span>
         <ul class="legend" aria-hidden>{["queued", "running", "done", "failed"].map((status) => <li class={status}>{status}</li>)}</ul>
       </div>
+      {feed.run?.warnings.slice(0, 3).map((warning) => <p class="notice strip paused"><b>Warning</b>{warning}</p>)}
       <Tasks threadId={thread.id} feed={feed} />
     </>
   );

@@ -2,7 +2,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { refusedAs, watchRun } from "../api";
 import { delay } from "../hooks";
 import { asList, asText, decode, member } from "../json";
-import { type Light, lightKey } from "../picture/Picture";
+import { type Light, type Lights, lightKey } from "../picture/Picture";
 import { type Fault, type Run, type RunEvent, nodeOf, word } from "../wire";
 import { type Message, messageOf } from "./messages";
 
@@ -26,20 +26,36 @@ export interface Span {
 }
 
 /** What a run's events have told so far. */
-export class Feed {
+export interface Feed {
   run?: Run;
   error?: Error;
   /** Set once the run's last event has come, or none will. */
-  over = false;
+  over: boolean;
   /** Rises whenever the thread's state may have changed. */
-  revision = 0;
-  readonly spans: Span[] = [];
+  revision: number;
+  spans: Span[];
   /** Messages that are being streamed, or have been, in a run that was watched live. */
-  readonly drafts = new Map<string, Message & { taskId: string }>();
+  drafts: Message[];
+  lights: Lights;
+}
+
+class Reader {
+  error?: Error;
+  over = false;
+  private run?: Run;
+  private revision = 0;
+  private readonly spans: Span[] = [];
+  private readonly drafts = new Map<string, Message & { taskId: string }>();
   private live = false;
   private readonly latest = new Map<string, Span>();
   /** The nodes of the tasks that each (sub)graph has yet to start. */
   private readonly planned = new Map<string, string[]>();
+
+  snapshot(): Feed {
+    const { run, error, over, revision } = this;
+    const copy = <T>(items: Iterable<T>): T[] => Array.from(items, (item) => ({ ...item }));
+    return { run, error, over, revision, spans: copy(this.spans), drafts: copy(this.drafts.values()), lights: this.lights() };
+  }
 
   add(event: RunEvent): void {
     this.run = event.run ?? this.run;
@@ -107,7 +123,7 @@ export class Feed {
   }
 
   /** Gives each node the most urgent status among its tasks. */
-  lights(): Map<string, Light> {
+  private lights(): Lights {
     const urgency = ["done", "queued", "paused", "failed", "running"];
     const lights = new Map<string, Light>();
     const note = (path: string[], status: string): void => {
@@ -128,8 +144,8 @@ const [REPAINT_EVERY, RECONNECT_AFTER] = [50, 1000];
 
 /** Follows a run to its end, carrying on after a lost connection. */
 export function useFeed(threadId: string, runId: string): Feed {
-  const feed = useMemo(() => new Feed(), [threadId, runId]);
-  const [, setPaints] = useState(0);
+  const reader = useMemo(() => new Reader(), [threadId, runId]);
+  const [paints, setPaints] = useState(0);
   useEffect(() => {
     const stop = new AbortController();
     let [after, due] = ["0", 0];
@@ -142,18 +158,18 @@ export function useFeed(threadId: string, runId: string): Feed {
     async function follow(): Promise<void> {
       for await (const events of watchRun(threadId, runId, after, stop.signal)) {
         for (const event of events) {
-          feed.add(event);
+          reader.add(event);
           if (event.id !== "0") after = event.id;
         }
-        feed.error = undefined;
+        reader.error = undefined;
         repaint();
       }
     }
     void (async () => {
-      for (; runId && !feed.over && !stop.signal.aborted; await delay(RECONNECT_AFTER)) {
+      for (; runId && !reader.over && !stop.signal.aborted; await delay(RECONNECT_AFTER)) {
         await follow().catch((error: Error) => {
-          feed.error = error;
-          feed.over = !refusedAs(error, "unavailable");
+          reader.error = error;
+          reader.over = !refusedAs(error, "unavailable");
           repaint();
         });
       }
@@ -162,6 +178,6 @@ export function useFeed(threadId: string, runId: string): Feed {
       stop.abort();
       clearTimeout(due);
     };
-  }, [feed]);
-  return feed;
+  }, [reader]);
+  return useMemo(() => reader.snapshot(), [reader, paints]);
 }

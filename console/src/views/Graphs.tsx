@@ -54,7 +54,7 @@ function Recent({ graph }: { graph: string }): VNode {
   return (
     <section class="stack recent">
       <div class="spread"><h2>Recent threads</h2><a href={href("threads", { graph })}>See all</a></div>
-      <Loaded query={useThreads([graph], () => ({ graph }), 6)}>
+      <Loaded query={useThreads({ graph }, 6)}>
         {({ items }) => items.length ? (
           <ul class="card">
             {items.map((thread) => (

@@ -11,7 +11,7 @@ import { Empty, Loaded } from "../ui/states";
 import type { Thread } from "../wire";
 import { useThreads } from "./Threads";
 
-export const usePaused = (wanted: number) => useThreads([], () => ({ status: "THREAD_STATUS_PAUSED" }), wanted);
+export const usePaused = (wanted: number): ReturnType<typeof useThreads> => useThreads({ status: "THREAD_STATUS_PAUSED" }, wanted);
 
 function Item({ thread }: { thread: Thread }): VNode {
   async function load(signal: AbortSignal) {

@@ -10,15 +10,14 @@ import { Ago, Badge, Header, More, Segments, Table } from "../ui/parts";
 import { Empty, Loaded } from "../ui/states";
 import { type Thread, type ThreadFilter, word } from "../wire";
 
-export function useThreads(identity: unknown[], filter: () => ThreadFilter, wanted: number): Query<Listing<Thread>> {
-  const given = filter();
+export function useThreads(filter: ThreadFilter, wanted: number): Query<Listing<Thread>> {
   const load = (signal: AbortSignal): Promise<Listing<Thread>> =>
     gather(wanted, async (limit, pageToken) => {
-      const page = await call("SearchThreads", { ...given, limit, pageToken }, signal);
+      const page = await call("SearchThreads", { ...filter, limit, pageToken }, signal);
       return [page.threads, page.nextPageToken];
     });
   // A search by id may read every thread, so it is not repeated.
-  return useQuery(identity, load, { every: given.idContains ? 0 : 2000, on: wanted });
+  return useQuery([filter], load, { every: filter.idContains ? 0 : 2000, on: wanted });
 }
 
 function jsonOrText(text: string): Json {
@@ -83,7 +82,7 @@ export function Threads(): VNode {
   const [wanted, more] = useMore(50);
   const filters = [param("q"), param("graph"), param("status")] as const;
   const [search, graph, status] = filters;
-  const query = useThreads(filters.slice(), () => ({ ...parseSearch(search), graph, status: status ? `THREAD_STATUS_${status.toUpperCase()}` : undefined }), wanted);
+  const query = useThreads({ ...parseSearch(search), graph, status: status ? `THREAD_STATUS_${status.toUpperCase()}` : undefined }, wanted);
   return (
     <>
       <Header title="Threads" about="Newest first." />

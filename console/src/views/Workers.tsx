@@ -70,7 +70,7 @@ function Tools(): VNode {
 }
 
 function BusyThreads(): VNode | null {
-  const busy = useThreads([], () => ({ status: "THREAD_STATUS_BUSY" }), 8).data;
+  const busy = useThreads({ status: "THREAD_STATUS_BUSY" }, 8).data;
   if (!busy?.items.length) return null;
   return (
     <>

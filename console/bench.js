@@ -1,0 +1,82 @@
+// Times the console's views on a mesh with many threads, a long history and a wide fan-out.
+import { base64, openPage, startBrowser, startMesh } from "./test/support.js";
+
+const [THREADS, STEPS, WIDTH, REPEATS] = [10_000, 1000, 1000, 5];
+
+const [mesh, browser] = await Promise.all([startMesh("--demo"), startBrowser()]);
+const { page } = await openPage(browser, mesh);
+
+await page.addInitScript(() => {
+  window.longest = 0;
+  new window.PerformanceObserver((list) => {
+    for (const { duration } of list.getEntries()) window.longest = Math.max(window.longest, duration);
+  }).observe({ type: "longtask" });
+});
+
+/** Resolves to the page's own clock, in the first frame in which a selector has a text. */
+async function shown(selector, text) {
+  const has = ([css, part]) => [...document.querySelectorAll(css)].some((element) => element.textContent.includes(part)) && performance.now();
+  return (await page.waitForFunction(has, [selector, text])).jsonValue();
+}
+
+async function report(name, measure, repeats = REPEATS) {
+  const [times, stalls] = [[], []];
+  for (let i = 0; i < repeats; i++) {
+    times.push(await measure(i));
+    stalls.push(await page.evaluate(() => window.longest));
+  }
+  const median = (values) => Math.round(values.sort((a, b) => a - b)[values.length >> 1]);
+  console.log(`| ${name} | ${median(times)} ms | ${median(stalls) ? `${median(stalls)} ms` : "under 50 ms"} |`);
+}
+
+const open = (url, selector, text) => async () => {
+  await page.goto(url);
+  return shown(selector, text);
+};
+
+const toEnd = (url, selector, text) => async () => {
+  await open(url, "[role=listbox]", "check")();
+  await page.getByRole("listbox").focus();
+  await page.evaluate(() => document.addEventListener("keydown", (event) => (window.pressedAt = event.timeStamp), true));
+  await page.keyboard.press("End");
+  return (await shown(selector, text)) - (await page.evaluate(() => window.pressedAt));
+};
+
+/** How long after a run's end the open view shows it. */
+const live = (view, input, selector, text) => async (i) => {
+  const threadId = `live-${view}-${i}`;
+  await mesh.run("counter", threadId, { to: 0 });
+  await open(`thread/${view}?id=${threadId}`, "[role=listbox]", "check")();
+  await mesh.call("StartRun", { run: { threadId, input: base64(input) } });
+  const seenAt = (await shown(selector, text)) + (await page.evaluate(() => performance.timeOrigin));
+  await shown(".header", "idle");
+  return Math.max(0, seenAt - Date.parse((await mesh.call("ListRuns", { threadId })).runs[0].endedAt));
+};
+
+try {
+  let made = 0;
+  await Promise.all(Array.from({ length: 64 }, async () => {
+    // Each is paused before "check", so all are in the inbox.
+    while (made < THREADS) await mesh.call("UpdateState", { threadId: `thread-${made++}.`, graph: "counter", asNode: "add" });
+  }));
+  const [long, wide] = [{ to: STEPS / 2 }, { to: WIDTH, spread: true }];
+  await mesh.run("counter", "long", long);
+  await mesh.run("counter", "wide", wide);
+
+  console.log("| View | Time | Longest stall |\n|---|---|---|");
+  await report("Threads, of 10,000", open("threads", "tbody", "thread-"));
+  await report("Search by id for one of the oldest", open("threads?q=thread-7.", "tbody", "thread-7."));
+  await report("Inbox, with 10,000 waiting", open("inbox", ".item:nth-child(15)", "Resume"));
+  await report("History of 1,000 steps", open("thread/history?id=long", ".changes", ""));
+  await report("From its newest checkpoint to its oldest", toEnd("thread/history?id=long", ".detail:has(.changes)", "New input"));
+  await report("Steps of that thread", open("thread/steps?id=long", ".step:nth-child(12) .changes", ""));
+  await report("Timeline of 1,000 steps", open("thread/timeline?id=long", ".toolbar", "1,001 tasks"));
+  await report("Picture of a 1,000-way fan-out", open("thread?id=wide", ".node", `×${WIDTH}`));
+  await report("Its timeline", open("thread/timeline?id=wide", ".toolbar", "1,002 tasks"));
+  await report("From its first task to its last", toEnd("thread/timeline?id=wide", ".detail", "check"));
+  await report("Lag of a live timeline, 1,000-way fan-out", live("timeline", wide, ".toolbar", "1,002 tasks"), 3);
+  await report("Lag of a live history, 1,000 steps", live("history", long, "[role=option] .step-number", String(STEPS + 4)), 3);
+} finally {
+  await browser.close();
+  await mesh.stop();
+}

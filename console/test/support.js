@@ -1,0 +1,73 @@
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { promisify } from "node:util";
+import { chromium } from "playwright-core";
+
+const binary = process.env.STEPMESH_BINARY ?? path.join(import.meta.dirname, "../../bin/stepmesh");
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("STEPMESH_")));
+
+export const stepmesh = async (...args) => (await promisify(execFile)(binary, args, { env })).stdout.trim();
+export const scratch = () => mkdtemp(path.join(tmpdir(), "stepmesh-console-"));
+export const base64 = (json) => Buffer.from(typeof json === "string" ? json : JSON.stringify(json)).toString("base64");
+
+/** Starts `stepmesh dev` on free ports. */
+export async function startMesh(...flags) {
+  assert.ok(existsSync(binary), `there is no ${binary}; run \`make build\``);
+  const data = await scratch();
+  const child = spawn(binary, ["dev", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", `--data=${data}`, "--log-level=error", ...flags], { env, stdio: ["ignore", "pipe", "inherit"] });
+  const ended = once(child, "exit");
+  process.once("exit", () => child.kill());
+  let greeting = "";
+  await new Promise((resolve, reject) => {
+    child.stdout.on("data", (text) => (greeting += text).includes("Next,") && resolve());
+    ended.then(() => reject(new Error("stepmesh dev ended")));
+  });
+  const url = new URL(greeting.match(/^ +console +(\S+)/m)[1]);
+  return {
+    url,
+    address: greeting.match(/^ +address +(\S+)/m)[1],
+    async call(method, request) {
+      const response = await fetch(new URL(`api/${method}`, url), { method: "POST", body: JSON.stringify(request) });
+      const body = await response.text();
+      assert.ok(response.ok, body);
+      return method === "WatchRun" ? body : JSON.parse(body);
+    },
+    /** Runs a graph until it ends or pauses. */
+    async run(graph, threadId, input, more = {}) {
+      const { run } = await this.call("StartRun", { run: { graph, threadId, input: base64(input), ...more } });
+      await this.call("WatchRun", { threadId, runId: run.id, withoutState: true });
+    },
+    /** A thread's state, as JSON text. */
+    async state(threadId) {
+      return Buffer.from((await this.call("GetState", { threadId })).state.values, "base64").toString();
+    },
+    async stop() {
+      child.kill();
+      await ended;
+      await rm(data, { recursive: true, force: true });
+    },
+  };
+}
+
+export function startBrowser() {
+  const onPath = process.env.PATH.split(path.delimiter).flatMap((dir) => ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(dir, name)));
+  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
+  assert.ok(executablePath, "Chromium is not on PATH; install it (apt-get install chromium), or name it in CHROMIUM");
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+}
+
+/** Opens a page that notes uncaught errors, breaches of the content security policy, and requests to other hosts. */
+export async function openPage(browser, mesh, options = {}) {
+  const page = await browser.newPage({ baseURL: mesh.url.href, viewport: { width: 1360, height: 850 }, ...options });
+  page.setDefaultTimeout(90_000);
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on("request", (request) => new URL(request.url()).host !== mesh.url.host && faults.push(request.url()));
+  return { page, faults };
+}
