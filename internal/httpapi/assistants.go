@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/paging"
+	"github.com/stepmesh/stepmesh/internal/registry"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -68,7 +69,7 @@ func (c *call) defaultAssistants() (all []*pb.Assistant, err error) {
 // findAssistant takes an assistant's id, or a graph's name.
 func (c *call) findAssistant(name string) (*pb.Assistant, error) {
 	ids := []string{defaultID(name)}
-	if uuid.Validate(name) == nil {
+	if len(name) <= registry.MaxAssistantID {
 		ids = []string{name, ids[0]}
 	}
 	for _, id := range ids {
@@ -197,9 +198,9 @@ func (c *call) storedAssistants(versionsOf string) iter.Seq2[*pb.Assistant, erro
 }
 
 type assistantFilter struct {
-	GraphID  string `json:"graph_id"`
-	Name     string `json:"name"`
-	Metadata dict   `json:"metadata"`
+	GraphID  string  `json:"graph_id"`
+	Name     string  `json:"name"`
+	Metadata pattern `json:"metadata"`
 }
 
 func (f assistantFilter) apply(all iter.Seq2[*pb.Assistant, error]) iter.Seq2[assistant, error] {
@@ -246,7 +247,7 @@ func (c *call) countAssistants(body *assistantFilter) (int, error) {
 
 type versionSearch struct {
 	pageRequest
-	Metadata dict `json:"metadata"`
+	Metadata pattern `json:"metadata"`
 }
 
 func (c *call) assistantVersions(body *versionSearch) ([]assistant, error) {

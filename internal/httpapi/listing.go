@@ -18,6 +18,8 @@ const (
 	maxLimit = 1000
 	// maxSorted bounds what is held in memory to be put in another order than the stored one.
 	maxSorted = 100_000
+	// maxPatternBytes bounds what each entry of a search is compared with.
+	maxPatternBytes = 64 << 10
 )
 
 // pageRequest picks a part of a list.
@@ -128,16 +130,31 @@ type selection[T any] struct {
 }
 
 func (s selection[T]) MarshalJSON() ([]byte, error) {
-	items := make([][]byte, len(s.entries))
+	items, keys := make([][]byte, len(s.entries)), slices.Sorted(slices.Values(s.keys))
 	for i, entry := range s.entries {
 		if items[i] = encode(entry); len(s.keys) > 0 {
-			items[i] = dict(items[i]).keep(func(key string) bool { return slices.Contains(s.keys, key) })
+			items[i] = dict(items[i]).keep(func(key string) bool {
+				_, selected := slices.BinarySearch(keys, key)
+				return selected
+			})
 		}
 	}
 	return jsontext.List(items), nil
 }
 
 func (selection[T]) JSONSchemaAlias() any { return []T{} }
+
+// pattern is an object to look for with contains.
+type pattern dict
+
+func (p *pattern) UnmarshalJSON(text []byte) error {
+	if len(text) > maxPatternBytes {
+		return invalid("a search's filter is %d bytes, over the limit of %d", len(text), maxPatternBytes)
+	}
+	return (*dict)(p).UnmarshalJSON(text)
+}
+
+func (pattern) JSONSchemaAlias() any { return dict{} }
 
 // contains reports whether a value has all that is in a filter: an object's keys, at any depth,
 // and a list's items.

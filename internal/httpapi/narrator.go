@@ -24,14 +24,16 @@ type narrator struct {
 	messages map[string][]*liveMessage
 	// values waits for its checkpoint, which clients want first.
 	values *pb.Event
+	// muted leaves out the channel "messages".
+	muted bool
 
 	text []byte
 	now  time.Time
 }
 
-func newNarrator(r reader, s *subscription) *narrator {
+func newNarrator(r reader, s *subscription, muted bool) *narrator {
 	return &narrator{
-		reader: r, subscription: s, seq: seqBefore(r.run), now: r.run.GetCreatedAt().AsTime(),
+		reader: r, subscription: s, muted: muted, seq: seqBefore(r.run), now: r.run.GetCreatedAt().AsTime(),
 		subgraphs: map[string][]string{}, messages: map[string][]*liveMessage{},
 	}
 }
@@ -48,7 +50,7 @@ func (n *narrator) say(name string, from source, data func() any) {
 	if strings.HasPrefix(name, "input.") {
 		name = "input"
 	}
-	if n.seq++; n.seq <= n.subscription.Since || !n.subscription.covers(name, from.namespace) {
+	if n.seq++; n.seq <= n.subscription.Since || n.muted && name == "messages" || !n.subscription.covers(name, from.namespace) {
 		return
 	}
 	id := fmt.Sprintf("%s:%d", n.run.GetId(), n.seq)
@@ -99,11 +101,14 @@ func (n *narrator) render(text []byte, event *pb.Event) []byte {
 	case pb.EventKind_EVENT_KIND_TASK_STARTED:
 		n.say("tasks", from, n.lazily(event))
 	case pb.EventKind_EVENT_KIND_TASK_ENDED:
+		if event.GetError() != nil {
+			n.abandonMessages(event.GetTaskId())
+		}
 		n.finishMessages(event.GetTaskId())
 		n.leave(event.GetTaskId(), ending(event.GetError(), len(event.GetInterrupts()) > 0))
 		n.say("tasks", from, n.lazily(event))
 	case pb.EventKind_EVENT_KIND_SUPERSEDED, pb.EventKind_EVENT_KIND_PARTIAL:
-		n.finishMessages(event.GetTaskId())
+		n.abandonMessages(event.GetTaskId())
 	case pb.EventKind_EVENT_KIND_END:
 		n.end(event.GetRun())
 	}
@@ -189,6 +194,9 @@ func ending(failed *pb.Error, stopped bool) fields {
 
 func (n *narrator) end(r *pb.Run) {
 	for _, taskID := range slices.Sorted(maps.Keys(n.messages)) {
+		if r.GetError() != nil {
+			n.abandonMessages(taskID)
+		}
 		n.finishMessages(taskID)
 	}
 	how := ending(r.GetError(), r.GetStatus() != pb.RunStatus_RUN_STATUS_SUCCEEDED && r.GetStatus() != pb.RunStatus_RUN_STATUS_FAILED)

@@ -120,3 +120,10 @@ func (n *narrator) finishMessages(taskID string) {
 	}
 	delete(n.messages, taskID)
 }
+
+func (n *narrator) abandonMessages(taskID string) {
+	for _, m := range n.messages[taskID] {
+		n.about(m, "error", fields{"message": "the task stopped before it had finished this message"})
+	}
+	delete(n.messages, taskID)
+}

@@ -217,7 +217,7 @@ type historyQuery struct {
 	Limit      uint32      `json:"limit"`
 	Before     raw         `json:"before"`
 	Checkpoint *checkpoint `json:"checkpoint"`
-	Metadata   dict        `json:"metadata"`
+	Metadata   pattern     `json:"metadata"`
 }
 
 // beforeID reads an id, a checkpoint, or a config that holds one.

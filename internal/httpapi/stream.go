@@ -170,7 +170,7 @@ func (c *call) joinStream(*none) (events, error) {
 	if err != nil {
 		return events{}, err
 	}
-	return events{}, c.follow(found, modes, after, cancelIfGone)
+	return events{}, c.follow(found, slices.Compact(slices.Sorted(slices.Values(modes))), after, cancelIfGone)
 }
 
 // follow streams a run in the given modes, or else in those that it was started with.

@@ -68,13 +68,15 @@ func (c *call) streamThread(s *subscription) (events, error) {
 	}
 	out := c.openEvents()
 	defer out.close()
-	for ; err == nil; runs, err = cursor.unread() {
+	for replaying := true; err == nil; runs, err = cursor.unread() {
 		for _, r := range runs {
-			if err := c.narrate(r, s, out); err != nil {
+			// A page would show a stopped run's tokens as messages that the thread does not have.
+			muted := replaying && r.GetError() != nil && s.Since < seqBefore(r)
+			if err := c.narrate(r, s, muted, out); err != nil {
 				return events{}, err
 			}
 		}
-		if len(runs) == 0 {
+		if replaying = false; len(runs) == 0 {
 			select {
 			case <-started:
 			case <-time.After(pollEvery):
@@ -86,12 +88,12 @@ func (c *call) streamThread(s *subscription) (events, error) {
 }
 
 // narrate passes over a run whose events have gone.
-func (c *call) narrate(r *pb.Run, s *subscription, out *response) error {
+func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out *response) error {
 	// Events are numbered before they are filtered, so every reader needs them all.
 	w, err := c.watch(r, &pb.WatchRunRequest{StreamModes: wireModes(everyMode), StreamSubgraphs: true})
 	if err == nil {
 		defer w.close()
-		n := newNarrator(reader{w.dialect, w.run}, s)
+		n := newNarrator(reader{w.dialect, w.run}, s, muted)
 		if err = out.write(n.begin()); err == nil {
 			err = w.relay(out, n.render)
 		}

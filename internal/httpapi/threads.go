@@ -133,8 +133,8 @@ func (c *call) copyThread(*none) (*thread, error) {
 }
 
 type threadFilter struct {
-	Metadata dict     `json:"metadata"`
-	Values   dict     `json:"values"`
+	Metadata pattern  `json:"metadata"`
+	Values   pattern  `json:"values"`
 	Status   string   `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
 	IDs      []string `json:"ids"`
 }

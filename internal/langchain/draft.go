@@ -40,6 +40,9 @@ func merge(key string, held, next any) any {
 	case string:
 		return mergeText(key, held, next)
 	case []any:
+		if calls, _ := held.([]any); key == "tool_calls" { // each is whole, and its arguments are the caller's own
+			return append(calls, next...)
+		}
 		return mergeList(held, next)
 	case map[string]any:
 		fields, _ := held.(map[string]any)

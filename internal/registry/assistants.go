@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	assistantPrefix   = "a/"
-	maxAssistantID    = 255
+	assistantPrefix = "a/"
+	// MaxAssistantID is the longest id, in bytes.
+	MaxAssistantID    = 255
 	maxAssistantBytes = 1 << 20
 )
 
@@ -32,8 +33,8 @@ func noAssistant(id string) error {
 }
 
 func (r *Registry) readAssistant(ctx context.Context, namespace, id string) ([]*pb.Entry, error) {
-	if id == "" || len(id) > maxAssistantID {
-		return nil, fault.New(fault.InvalidArgument, "an assistant's id must be 1 to %d bytes", maxAssistantID)
+	if id == "" || len(id) > MaxAssistantID {
+		return nil, fault.New(fault.InvalidArgument, "an assistant's id must be 1 to %d bytes", MaxAssistantID)
 	}
 	return r.db.Get(ctx, shard(namespace), records.AssistantTable, assistantPrefix+id)
 }
