@@ -92,7 +92,7 @@ test-compat: build $(VENV)/requirements.txt .tools/compat/requirements.txt compa
 	$(VENV)/bin/pytest --quiet -p no:cacheprovider compat $(ARGS)
 
 lint-compat: $(VENV)/requirements.txt $(NODE_MODULES) compat/node_modules/.package-lock.json
-	$(VENV)/bin/ruff check --config tools/python/ruff.toml --ignore ANN compat
+	$(VENV)/bin/ruff check --config tools/python/ruff.toml compat
 	$(TYPESCRIPT)/node_modules/.bin/tsc --project compat
 	cd compat && ../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../$(TYPESCRIPT)/eslint.config.js --global URLSearchParams page
 
