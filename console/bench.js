@@ -3,7 +3,7 @@ import { base64, openPage, startBrowser, startMesh } from "./test/support.js";
 
 const [THREADS, STEPS, WIDTH, REPEATS] = [10_000, 1000, 1000, 5];
 
-const [mesh, browser] = await Promise.all([startMesh("--demo"), startBrowser()]);
+const [mesh, browser] = await Promise.all([startMesh(["--demo"]), startBrowser()]);
 const { page } = await openPage(browser, mesh);
 
 await page.addInitScript(() => {

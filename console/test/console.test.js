@@ -8,7 +8,7 @@ import { base64, openPage, scratch, startBrowser, startMesh, stepmesh } from "./
 let mesh, browser, page, faults;
 
 before(async () => {
-  [mesh, browser] = await Promise.all([startMesh("--demo"), startBrowser()]);
+  [mesh, browser] = await Promise.all([startMesh(["--demo"]), startBrowser()]);
   ({ page, faults } = await openPage(browser, mesh, { reducedMotion: "reduce" }));
 });
 afterEach(() => assert.deepEqual(faults.splice(0), []));
@@ -226,7 +226,7 @@ test("with tokens on, it asks for one and keeps to its role", async (t) => {
   const file = path.join(folder, "auth.yaml");
   const create = (name) => stepmesh("tokens", "create", file, name, `--role=${name}`, "--namespace=shop");
   const [admin, reader] = [await create("admin"), await create("reader")];
-  const secured = await startMesh("--demo", `--auth-file=${file}`, `--token=${admin}`, "--namespace=shop");
+  const secured = await startMesh(["--demo", `--auth-file=${file}`], { STEPMESH_TOKEN: admin, STEPMESH_NAMESPACE: "shop" });
   t.after(() => secured.stop());
   const { page: tab, faults: tabFaults } = await openPage(browser, secured);
   const signIn = async (token) => {

@@ -16,10 +16,10 @@ export const scratch = () => mkdtemp(path.join(tmpdir(), "stepmesh-console-"));
 export const base64 = (json) => Buffer.from(typeof json === "string" ? json : JSON.stringify(json)).toString("base64");
 
 /** Starts `stepmesh dev` on free ports. */
-export async function startMesh(...flags) {
+export async function startMesh(flags, variables = {}) {
   assert.ok(existsSync(binary), `there is no ${binary}; run \`make build\``);
   const data = await scratch();
-  const child = spawn(binary, ["dev", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", `--data=${data}`, "--log-level=error", ...flags], { env, stdio: ["ignore", "pipe", "inherit"] });
+  const child = spawn(binary, ["dev", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", `--data=${data}`, "--log-level=error", ...flags], { env: { ...env, ...variables }, stdio: ["ignore", "pipe", "inherit"] });
   const ended = once(child, "exit");
   process.once("exit", () => child.kill());
   let greeting = "";
@@ -64,7 +64,7 @@ export function startBrowser() {
 /** Opens a page that notes uncaught errors, breaches of the content security policy, and requests to other hosts. */
 export async function openPage(browser, mesh, options = {}) {
   const page = await browser.newPage({ baseURL: mesh.url.href, viewport: { width: 1360, height: 850 }, ...options });
-  page.setDefaultTimeout(90_000);
+  page.setDefaultTimeout(Number(process.env.BROWSER_TIMEOUT_MS ?? 90_000));
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));

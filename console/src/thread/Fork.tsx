@@ -26,7 +26,7 @@ function writesBetween(before: JsonObject, after: JsonObject, spec: GraphSpec): 
   return Object.fromEntries(changed.map(([name, value]) => [name, replaces(name) ? value : { __overwrite__: value }]));
 }
 
-export function Fork({ threadId, state }: { threadId: string; state: Checkpoint }): VNode {
+export function Fork({ threadId, state, writer }: { threadId: string; state: Checkpoint; writer: string }): VNode {
   const action = useAction();
   const query = useQuery([threadId, state.checkpoint], async (signal) => {
     const [values, { spec }] = await Promise.all([valuesAt(threadId, state.checkpoint, signal), call("GetGraph", { graph: state.graph, version: state.version }, signal)]);
@@ -37,7 +37,7 @@ export function Fork({ threadId, state }: { threadId: string; state: Checkpoint 
     const writes = writesBetween(values, parseTypedObject("The state", typed(data, "state")), spec);
     const [asNode, edited] = [typed(data, "node"), Object.keys(writes).length > 0];
     let { checkpoint } = state;
-    if (edited || asNode) ({ checkpoint } = await call("UpdateState", { threadId, checkpoint, asNode, values: edited ? encode(writes) : undefined }));
+    if (edited || asNode !== writer) ({ checkpoint } = await call("UpdateState", { threadId, checkpoint, asNode, values: edited ? encode(writes) : undefined }));
     else if (data.has("hold")) throw new Error("Nothing has changed, so there is nothing to save.");
     if (!data.has("hold")) await startRun({ threadId, checkpoint });
     amend({ checkpoint: "", subgraph: "", panel: "" });
@@ -50,8 +50,8 @@ export function Fork({ threadId, state }: { threadId: string; state: Checkpoint 
           <label class="field">
             As if written by
             <select name="node">
-              <option value="">The node that ran last</option>
-              {spec.nodes.filter((node) => !node.callable).map((node) => <option value={node.name}>{node.name}</option>)}
+              <option value={writer}>{writer ? `${writer}, which made this checkpoint` : "The node that ran last"}</option>
+              {spec.nodes.filter((node) => !node.callable && node.name !== writer).map((node) => <option value={node.name}>{node.name}</option>)}
             </select>
           </label>
           <div class="buttons">

@@ -39,7 +39,7 @@ const PANELS = { Changes, State: Values, "Edit and fork": Fork };
 const PANEL_NAMES = Object.keys(PANELS) as (keyof typeof PANELS)[];
 const slug = (name: string): string => name.split(" ").at(-1)!.toLowerCase();
 
-function Detail({ threadId, entry: { id, state, title } }: { threadId: string; entry: Entry }): VNode {
+function Detail({ threadId, entry: { id, state, title, writer } }: { threadId: string; entry: Entry }): VNode {
   const panel = PANEL_NAMES.find((name) => slug(name) === param("panel")) ?? "Changes";
   const Panel = PANELS[panel];
   const subgraphs = state.tasks.filter((task) => task.checkpointNs).slice(0, MOST_SUBGRAPHS);
@@ -56,7 +56,7 @@ function Detail({ threadId, entry: { id, state, title } }: { threadId: string; e
         {subgraphs.length > 0 && <dt>Subgraphs</dt>}
         {subgraphs.length > 0 && <dd>{subgraphs.map((task) => <a href={href("thread/history", { id: threadId, subgraph: task.checkpointNs })}>History of {task.node}</a>)}</dd>}
       </dl>
-      <div class="card padded"><Panel key={id} threadId={threadId} state={state} /></div>
+      <div class="card padded"><Panel key={id} threadId={threadId} state={state} writer={writer} /></div>
     </section>
   );
 }

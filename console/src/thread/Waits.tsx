@@ -28,7 +28,7 @@ export function Waits({ thread }: { thread: Thread }): VNode | null {
     <div class={`notice strip ${kind === "failure" ? "failed" : ordinary ? "" : "paused"}`} role="note" aria-label="Why it waits">
       {kind === "failure" ? <CircleAlert /> : <Hourglass />}
       <div>
-        <p class={ordinary ? "name" : ""} title={wait.advice}><b>{HEADINGS.get(kind)}</b> {capital(wait.detail)}{waits.length > 1 && ` (and ${waits.length - 1} more)`}</p>
+        <p class={ordinary ? "name" : ""} title={wait.advice}><b>{HEADINGS.get(kind)}</b> {capital(wait.detail.replace(/^its last run failed: /, ""))}{waits.length > 1 && ` (and ${waits.length - 1} more)`}</p>
         {!ordinary && wait.advice && <p class="muted">{wait.advice}</p>}
         <Problem error={action.error} />
       </div>

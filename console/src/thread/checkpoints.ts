@@ -9,6 +9,8 @@ export interface Entry {
   id: string;
   /** What made the checkpoint. */
   title: string;
+  /** The node whose tasks made it, if they were all of one. */
+  writer: string;
   /** It is on the branch that leads to the newest checkpoint. */
   current: boolean;
   lane: number;
@@ -19,8 +21,7 @@ export interface Entry {
 
 const SOURCES: Record<string, string> = { input: "New input", update: "Edited state", fork: "Fork" };
 
-function titleOf(state: Checkpoint, parent: Checkpoint | undefined): string {
-  const ran = nodeList(parent?.next ?? []);
+function titleOf(state: Checkpoint, ran: string): string {
   return SOURCES[state.source] ?? (ran === "__start__" ? "Start" : ran || "Step");
 }
 
@@ -40,7 +41,9 @@ export function tree(states: Checkpoint[]): Entry[] {
     lanes[lane] = parent;
     const current = id === onBranch;
     if (current) onBranch = parent;
-    return { state, id, title: titleOf(state, byId.get(parent ?? "")), current, lane, children, passing };
+    const ran = byId.get(parent ?? "")?.next ?? [];
+    const writer = state.source === "loop" && new Set(ran).size === 1 ? ran[0]! : "";
+    return { state, id, title: titleOf(state, nodeList(ran)), writer, current, lane, children, passing };
   });
 }
 
