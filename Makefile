@@ -2,6 +2,7 @@ CASES ?= conformance/cases/*.json conformance/*.jsonl
 ARGS ?=
 IMAGE ?= stepmesh:dev
 
+MODULE := github.com/stepmesh/stepmesh
 TOOLS := .tools/bin
 VENV := .tools/venv
 TYPESCRIPT := sdk/typescript
@@ -11,7 +12,7 @@ PYTHON_SOURCES := conformance/oracle.py sdk/python/src chaos/internal/workload/n
 
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
-.PHONY: lint-api vulncheck release generate-python test-python test-java
+.PHONY: test-go test-race lint-api vulncheck release generate-python test-python test-java
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -25,9 +26,19 @@ image:
 demo:
 	go run ./examples/demo
 
-test: test-tools test-typescript test-python polyglot test-compat test-console
-	go test -race ./...
+test: test-go test-python test-typescript test-compat test-console
+
+# The race detector makes tests several times slower, so it watches the packages that share memory.
+RACED := checkpointsvc client coordinator graph stepmeshtest tool \
+	$(addprefix internal/,crew gateway kv/boltkv kv/remotekv lease mailbox owner simulation value worker)
+
+test-go: test-tools polyglot
+	go test -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED)),$(shell go list ./...))
+	go test -race $(addprefix ./,$(RACED))
 	go test -C tools/image .
+
+test-race: test-tools polyglot
+	go test -race -timeout 30m ./...
 
 conformance:
 	go run ./conformance/cmd/conform $(CASES)
