@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
@@ -27,7 +28,7 @@ func unsupported(feature string) error {
 // refuseIfSet is for options, by name, whose silent loss would mislead.
 func refuseIfSet(options map[string]raw) error {
 	for name, value := range options {
-		if present(value) && !strings.Contains(` 0 "" [] {} false `, " "+string(value)+" ") {
+		if present(value) && !slices.Contains([]string{"0", `""`, "[]", "{}", "false"}, string(value)) {
 			return unsupported(fmt.Sprintf("the option %q", name))
 		}
 	}
