@@ -24,6 +24,8 @@ func startAPIServer(t *testing.T) (kubectl func(input string, args ...string) er
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16", "--cert-dir", dir,
 		"--tls-cert-file", certificates.ServerCertFile, "--tls-private-key-file", certificates.ServerKeyFile, "--client-ca-file", certificates.CAFile,
 		"--service-account-issuer=test", "--service-account-key-file", certificates.ServerCertFile, "--service-account-signing-key-file", certificates.ServerKeyFile,
+		// conda-forge's etcd is too old to keep the cache current, and reads would wait for it.
+		"--watch-cache=false",
 		// No controller runs here to make a namespace's service account.
 		"--disable-admission-plugins=ServiceAccount",
 	}})

@@ -27,7 +27,7 @@ import (
 
 const (
 	root     = "../.."
-	patience = 2 * time.Minute
+	patience = 4 * time.Minute
 )
 
 // bin holds the image's programs. Its stepmesh is this test binary under another name.
