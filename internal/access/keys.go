@@ -2,6 +2,7 @@
 package access
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -76,8 +78,8 @@ var headerSafe = regexp.MustCompile(`^[!-~]+$`)
 func (k *Keys) readToken() (string, error) {
 	token, setting := k.config.Token, "STEPMESH_TOKEN"
 	if k.config.TokenFile != "" {
-		text, err := os.ReadFile(k.config.TokenFile)
-		if token, setting = strings.TrimPrefix(string(text), "\ufeff"), "STEPMESH_TOKEN_FILE"; err != nil {
+		text, err := readText(k.config.TokenFile)
+		if token, setting = string(text), "STEPMESH_TOKEN_FILE"; err != nil {
 			return "", fmt.Errorf("%s: %w", setting, err)
 		}
 	}
@@ -90,18 +92,21 @@ func (k *Keys) readToken() (string, error) {
 func (k *Keys) readIdentity() (*tls.Config, error) {
 	c, identity := k.config, &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.TLSCAFile != "" {
-		text, err := os.ReadFile(c.TLSCAFile)
+		text, err := readText(c.TLSCAFile)
 		if err != nil {
 			return nil, fmt.Errorf("STEPMESH_TLS_CA_FILE: %w", err)
 		}
-		if identity.RootCAs = x509.NewCertPool(); !identity.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(text), "\ufeff"))) {
+		if identity.RootCAs = x509.NewCertPool(); !identity.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("STEPMESH_TLS_CA_FILE: %s holds no certificate in PEM", c.TLSCAFile)
 		}
 	}
 	if c.TLSCertFile != "" {
-		own, err := tls.LoadX509KeyPair(c.TLSCertFile, c.TLSKeyFile)
+		own, err := readPair(c.TLSCertFile, c.TLSKeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE: %w", err)
+		}
+		if expiry := own.Leaf.NotAfter; time.Now().After(expiry) {
+			return nil, fmt.Errorf("STEPMESH_TLS_CERT_FILE: %s expired at %s", c.TLSCertFile, expiry.Format(time.RFC3339))
 		}
 		identity.Certificates = []tls.Certificate{own}
 	}
@@ -109,6 +114,20 @@ func (k *Keys) readIdentity() (*tls.Config, error) {
 		identity.ClientAuth, identity.ClientCAs = tls.RequireAndVerifyClientCert, identity.RootCAs
 	}
 	return identity, nil
+}
+
+func readPair(certFile, keyFile string) (tls.Certificate, error) {
+	certificate, certErr := readText(certFile)
+	key, keyErr := readText(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
+}
+
+func readText(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }
 
 // WithoutToken is for connections whose calls carry their callers' tokens. Nil Keys have no settings.

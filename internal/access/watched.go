@@ -40,7 +40,7 @@ func (w *watched[T]) get() T {
 		if err == nil {
 			w.value.Store(&value)
 		} else if !w.broken {
-			w.log.Error("a file has changed and cannot be used; its last good contents stay in force", "error", err)
+			w.log.Error("a file can no longer be used; its last good contents stay in force", "error", err)
 		}
 		w.readAt, w.broken = time.Now(), err != nil
 	}
