@@ -116,7 +116,7 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 		} else if o.Ready() {
 			own.Level, own.Detail = pb.CheckLevel_CHECK_LEVEL_OK, "it holds its lease"
 		}
-		response.Checks = append(response.Checks, a.peers.inspect(ctx, o.Others())...)
+		response.Checks = append(response.Checks, a.inspectPeers(ctx, namespaceOf(request), o.Others())...)
 	}
 	response.Checks = append(response.Checks, a.db.Store.Inspect(ctx)...)
 	return response, nil

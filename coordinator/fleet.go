@@ -30,21 +30,21 @@ func (a *api) ListWorkers(ctx context.Context, request *pb.ListWorkersRequest) (
 	if len(metadata.ValueFromIncomingContext(ctx, forwardedKey)) > 0 {
 		return total, nil
 	}
-	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, forwardedKey, "1"), gatherWithin)
+	ctx, cancel := context.WithTimeout(ctx, gatherWithin)
 	defer cancel()
 	others := o.Others()
 	parts := make([]*pb.ListWorkersResponse, len(others))
 	var asking errgroup.Group
 	for i, peer := range others {
 		asking.Go(func() error {
-			conn, err := a.peers.conn(peer)
-			if err == nil {
-				parts[i], err = pb.NewCoordinatorServiceClient(conn).ListWorkers(ctx, request)
-			}
-			if err != nil {
+			lasting, err := a.askPeer(ctx, peer, func(ctx context.Context, other pb.CoordinatorServiceClient) (err error) {
+				parts[i], err = other.ListWorkers(ctx, request)
+				return err
+			})
+			if err != nil && !lasting {
 				return fault.New(fault.Unavailable, "the coordinator at %s did not give its count: %s", peer.GetAddress(), fault.Of(err).GetMessage())
 			}
-			return nil
+			return err
 		})
 	}
 	if err := asking.Wait(); err != nil {

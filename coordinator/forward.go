@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/stepmesh/stepmesh/internal/access"
@@ -26,64 +27,105 @@ const forwardedKey = "stepmesh-forwarded"
 type peers struct {
 	keys  *access.Keys
 	mu    sync.Mutex
-	conns map[string]*grpc.ClientConn
+	links map[string]*link
 }
 
-func (p *peers) conn(peer *pb.Peer) (*grpc.ClientConn, error) {
+type link struct {
+	*grpc.ClientConn
+	// downFor counts the half leases for which no connection could be made.
+	downFor atomic.Int32
+	// loggedAt is the minute of the last complaint.
+	loggedAt atomic.Int64
+}
+
+// A coordinator that still holds its lease after this many halves of one is alive, and out of reach.
+const outOfReachAfter = 4
+
+func (p *peers) link(peer *pb.Peer) (*link, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if conn := p.conns[peer.GetId()]; conn != nil {
-		return conn, nil
+	if known := p.links[peer.GetId()]; known != nil {
+		return known, nil
 	}
 	conn, err := p.keys.DialPeer(peer.GetAddress(), "")
 	if err != nil {
-		return nil, fault.New(fault.Unavailable, "the thread's owner advertises %q: %v", peer.GetAddress(), err)
+		return nil, fault.New(fault.Unavailable, "another coordinator advertises %q: %v", peer.GetAddress(), err)
 	}
-	if p.conns == nil {
-		p.conns = map[string]*grpc.ClientConn{}
+	if p.links == nil {
+		p.links = map[string]*link{}
 	}
-	p.conns[peer.GetId()] = conn
-	return conn, nil
+	p.links[peer.GetId()] = &link{ClientConn: conn}
+	return p.links[peer.GetId()], nil
 }
 
 // keepOnly closes the connections to coordinators that have left. That also ends the calls that
 // wait on one that is frozen.
-func (p *peers) keepOnly(alive func(id string) bool) {
+func (p *peers) keepOnly(alive func(id string, l *link) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for id, conn := range p.conns {
-		if !alive(id) {
-			_ = conn.Close()
-			delete(p.conns, id)
+	for id, l := range p.links {
+		if !alive(id, l) {
+			_ = l.Close()
+			delete(p.links, id)
 		}
 	}
 }
 
 // forgetDepartedPeers waits for a peer to be missing twice, since the list may not have it yet.
-func (a *api) forgetDepartedPeers(ctx context.Context, interval time.Duration) {
-	for missing := map[string]bool{}; rpc.Sleep(ctx, interval); {
+func (a *api) forgetDepartedPeers(ctx context.Context, halfLease time.Duration) {
+	for missing := map[string]bool{}; rpc.Sleep(ctx, halfLease); {
 		o, missedBefore := a.c.owner.Load(), missing
 		missing = map[string]bool{}
-		a.peers.keepOnly(func(id string) bool {
+		a.peers.keepOnly(func(id string, l *link) bool {
+			if l.GetState() == connectivity.TransientFailure {
+				l.downFor.Add(1)
+			} else {
+				l.downFor.Store(0)
+			}
 			missing[id] = o == nil || !slices.ContainsFunc(o.Others(), func(p *pb.Peer) bool { return p.GetId() == id })
 			return !missing[id] || !missedBefore[id]
 		})
 	}
 }
 
-func (p *peers) close() { p.keepOnly(func(string) bool { return false }) }
+func (p *peers) close() { p.keepOnly(func(string, *link) bool { return false }) }
 
-func (p *peers) inspect(ctx context.Context, others []*pb.Peer) []*pb.Check {
+// askPeer makes a call on another coordinator. lasting marks a failure that the mesh's settings
+// cause, which is none of the caller's doing and which waiting here does not mend.
+func (a *api) askPeer(ctx context.Context, peer *pb.Peer, call func(context.Context, pb.CoordinatorServiceClient) error) (lasting bool, err error) {
+	l, err := a.peers.link(peer)
+	if err != nil {
+		return true, err
+	}
+	err = call(metadata.AppendToOutgoingContext(ctx, forwardedKey, "1"), pb.NewCoordinatorServiceClient(l))
+	switch cause := fault.Of(err).GetMessage(); {
+	case fault.Is(err, fault.Unauthenticated) || fault.Is(err, fault.PermissionDenied):
+		err = fault.New(fault.Unavailable, "the coordinator at %s refuses this coordinator's own token (%s); check --token-file and --auth-file on both", peer.GetAddress(), cause)
+	case fault.Is(err, fault.Unavailable) && l.downFor.Load() >= outOfReachAfter:
+		err = fault.New(fault.Unavailable, "the coordinator at %s holds a lease but cannot be reached (%s); check its --advertise, and the names in its certificate", peer.GetAddress(), cause)
+	default:
+		return false, err
+	}
+	if minute := time.Now().Unix() / 60; l.loggedAt.Swap(minute) != minute {
+		a.c.config.Logger.Warn("calls cannot be passed to another coordinator", "error", err)
+	}
+	return true, err
+}
+
+// inspectPeers makes a call that needs this coordinator's token, as the forwarded ones do.
+func (a *api) inspectPeers(ctx context.Context, namespace string, others []*pb.Peer) []*pb.Check {
 	var checks []*pb.Check
 	for _, peer := range others {
 		check := &pb.Check{Name: "coordinator " + peer.GetAddress(), Level: pb.CheckLevel_CHECK_LEVEL_OK, Detail: "it can be reached"}
 		attempt, cancel := context.WithTimeout(ctx, time.Second)
-		conn, err := p.conn(peer)
-		if err == nil {
-			_, err = healthpb.NewHealthClient(conn).Check(attempt, &healthpb.HealthCheckRequest{})
-		}
+		lasting, err := a.askPeer(attempt, peer, func(ctx context.Context, other pb.CoordinatorServiceClient) error {
+			_, err := other.ListWorkers(ctx, &pb.ListWorkersRequest{Namespace: namespace})
+			return err
+		})
 		if cancel(); err != nil {
-			check.Level, check.Detail = pb.CheckLevel_CHECK_LEVEL_FAILED, fmt.Sprintf("it cannot be reached (%s); check its --advertise", fault.Of(err).GetMessage())
+			if check.Level, check.Detail = pb.CheckLevel_CHECK_LEVEL_FAILED, fault.Of(err).GetMessage(); !lasting {
+				check.Detail = fmt.Sprintf("it cannot be reached (%s); check its --advertise", check.GetDetail())
+			}
 		}
 		checks = append(checks, check)
 	}
@@ -105,11 +147,8 @@ func (a *api) atOwner(ctx context.Context, here func(*owner.Owner) error, there 
 		if len(metadata.ValueFromIncomingContext(ctx, forwardedKey)) > 0 {
 			return fault.New(fault.Unavailable, "%v", moved)
 		}
-		conn, err := a.peers.conn(moved.Peer)
-		if err == nil {
-			err = there(metadata.AppendToOutgoingContext(ctx, forwardedKey, "1"), pb.NewCoordinatorServiceClient(conn))
-		}
-		if !fault.Is(err, fault.Unavailable) || !rpc.Sleep(ctx, retryIn) {
+		lasting, err := a.askPeer(ctx, moved.Peer, there)
+		if lasting || !fault.Is(err, fault.Unavailable) || !rpc.Sleep(ctx, retryIn) {
 			return fault.From(fault.Of(err))
 		}
 	}

@@ -77,7 +77,9 @@ func (c *whyCommand) Run(ctx context.Context, s *session) error {
 	if thread.GetStatus() != 0 {
 		s.out.line("Thread %s is %s.", thread.GetId(), nameOf(thread.GetStatus()))
 	}
-	if len(waits) == 0 && thread.GetStatus() != pb.ThreadStatus_THREAD_STATUS_BUSY {
+	if len(waits) == 0 && thread.GetStatus() == pb.ThreadStatus_THREAD_STATUS_BUSY {
+		s.out.line("It is moving, and waits for nothing.")
+	} else if len(waits) == 0 {
 		s.out.line("It has nothing left to do, and takes new input.")
 	}
 	for _, wait := range waits {
