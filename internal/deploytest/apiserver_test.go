@@ -32,7 +32,7 @@ func startAPIServer(t *testing.T) (kubectl func(input string, args ...string) er
 	kubectl = func(input string, args ...string) error {
 		cmd := command(t, []string{"KUBECONFIG=" + write(dir+"/kubeconfig", "")}, "kubectl", append([]string{
 			"--server=https://" + address, "--certificate-authority", certificates.CAFile, "--cache-dir", dir + "/cache", "--warnings-as-errors",
-			"--client-certificate", certificates.ClientCertFile, "--client-key", certificates.ClientKeyFile,
+			"--client-certificate", certificates.ClientCertFile, "--client-key", certificates.ClientKeyFile, "--request-timeout", patience.String(),
 		}, args...)...)
 		cmd.Stdin = strings.NewReader(input)
 		_, err := output(cmd)
