@@ -124,7 +124,7 @@ func (a *api) inspectPeers(ctx context.Context, namespace string, others []*pb.P
 		})
 		if cancel(); err != nil {
 			if check.Level, check.Detail = pb.CheckLevel_CHECK_LEVEL_FAILED, fault.Of(err).GetMessage(); !lasting {
-				check.Detail = fmt.Sprintf("it cannot be reached (%s); check its --advertise", check.GetDetail())
+				check.Detail = fmt.Sprintf("it cannot be used (%s); if it is running, check its --advertise", check.GetDetail())
 			}
 		}
 		checks = append(checks, check)

@@ -71,13 +71,12 @@ func TestWhySaysWhatAThreadWaitsFor(t *testing.T) {
 
 func TestCountsCoverAllCoordinators(t *testing.T) {
 	t.Parallel()
-	nats, store := testenv.NATS(t), testenv.Address(t)
-	testenv.Run(t, testenv.Command{Path: binary, Args: []string{"checkpointsvc", "--listen", store, "--data", t.TempDir(), "--no-sync"}})
+	m := startApart(t)
 	var addresses, webs []string
 	for range 2 {
 		address, web := testenv.Address(t), testenv.Address(t)
 		addresses, webs = append(addresses, address), append(webs, "http://"+web)
-		testenv.Run(t, testenv.Command{Path: binary, Args: []string{"coordinator", "--listen", address, "--http", web, "--checkpoints", store, "--nats", nats.URL}, Ready: healthIs(web, http.StatusOK)})
+		testenv.Run(t, testenv.Command{Path: binary, Args: []string{"coordinator", "--listen", address, "--http", web, "--checkpoints", m.store, "--nats", m.nats.URL}, Ready: healthIs(web, http.StatusOK)})
 	}
 	begun := make(chan struct{}, 10)
 	b := graph.New[struct {
