@@ -117,7 +117,9 @@ def test_graphs_see_the_same_store(client):
 
 
 def test_parallel_questions_are_answered_by_id(client, thread):
-    asked = client.runs.wait(thread, "parallel", input={"text": "x"})["__interrupt__"]
+    parts = list(client.runs.stream(thread, "parallel", input={"text": "x"}, stream_mode=["values", "updates"]))
+    asked = data(parts, "values")[-1]["__interrupt__"]
+    assert data(parts, "updates") == [{"__interrupt__": asked}]
     answers = {i["id"]: {"left": False, "right": 0}[i["value"]["question"]] for i in asked}
     assert client.runs.wait(thread, "parallel", command={"resume": answers})["log"] == ["left:False", "right:0"]
 

@@ -54,6 +54,8 @@ func (f *framer) render(text []byte, event *pb.Event) []byte {
 	switch {
 	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
 		f.end(event.GetRun())
+	case event.GetKind() == pb.EventKind_EVENT_KIND_INTERRUPT && len(event.GetPath()) == 0 && len(event.GetInterrupts()) > 0:
+		// Clients look for all of a run's questions in its last events, so end sends them.
 	case event.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED:
 		maps.DeleteFunc(f.drafts, func(_ string, p *partial) bool { return p.task == event.GetTaskId() })
 	case mode == "messages":
@@ -75,12 +77,20 @@ func (f *framer) render(text []byte, event *pb.Event) []byte {
 	return f.text
 }
 
-// end is sent even to a reader that has had it, so that its stream does not seem cut off.
 func (f *framer) end(r *pb.Run) {
-	if r.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED {
-		f.add(placeOwn, "error", encode(failureOf(r.GetError())))
+	const updates, values, failed, last = 0, 1, 2, 3
+	asked := interruptsOf(f.dialect, r.GetInterrupts())
+	if len(asked) > 0 && f.wants("updates") {
+		f.add(updates, "updates", withInterrupts(nil, asked))
 	}
-	f.text = appendFrame(f.text, "end", encode(fields{"run_id": r.GetId(), "status": runStatuses[r.GetStatus()]}), f.at(placeOwn+1).String())
+	if len(asked) > 0 && f.wants("values") {
+		f.add(values, "values", withInterrupts(f.dialect.State(f.event.GetData()), asked))
+	}
+	if r.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED {
+		f.add(failed, "error", encode(failureOf(r.GetError())))
+	}
+	// It is sent even to a reader that has had it, so that its stream does not seem cut off.
+	f.text = appendFrame(f.text, "end", encode(fields{"run_id": r.GetId(), "status": runStatuses[r.GetStatus()]}), f.at(last).String())
 }
 
 func (f *framer) messageSoFar() {

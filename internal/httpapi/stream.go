@@ -200,6 +200,9 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	out := c.openEvents()
 	defer out.close()
 	f := &framer{reader: reader{w.dialect, r}, modes: modes, after: *cmp.Or(after, &position{}), drafts: map[string]*partial{}}
+	if after == nil && w.run.GetEndedAt() != nil {
+		f.after.event = math.MaxInt64 // nothing is new
+	}
 	if metadata := encode(fields{"run_id": r.GetId(), "attempt": 1}); after == nil {
 		err = out.write(appendFrame(nil, "metadata", metadata, ""))
 	} else if after == &beforeAll {

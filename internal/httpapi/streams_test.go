@@ -57,6 +57,11 @@ func TestEachModesData(t *testing.T) {
 	frames = a.stream("POST /runs/stream", saying("call", allModes)).until("end")
 	a.has(dataOf(frames, "tools"), "#.event", `["on_tool_start","on_tool_error"]`)
 	a.has(dataOf(frames, "messages/complete"), "#.0.tool_call_id", `["c1"]`)
+	paused := a.stream("POST /runs/stream", saying("ask", allModes))
+	frames = paused.until("end")
+	a.has(dataOf(frames, "values"), "#.[messages.#,__interrupt__.0.value]", `[[1],[1,"sure?"]]`)
+	a.has(dataOf(frames, "updates"), "#.__interrupt__.0.value", `["sure?"]`)
+	a.has(dataOf(a.stream("GET "+paused.header.Get("Location"), "").until("end"), ""), "#", "2")
 	a.has(a.ok("POST /runs/wait", saying("x", `"config":{"recursion_limit":1}`)), "__error__.error", `"GraphRecursionError"`)
 }
 
