@@ -1,7 +1,7 @@
 // Times the console's views on a mesh with many threads, a long history and a wide fan-out.
 import { base64, openPage, startBrowser, startMesh } from "./test/support.js";
 
-const [THREADS, STEPS, WIDTH, REPEATS] = [10_000, 1000, 1000, 5];
+const [THREADS, STEPS, WIDTH, REPEATS] = [10_000, 1000, 1000, 3];
 
 const [mesh, browser] = await Promise.all([startMesh(["--demo"]), startBrowser()]);
 const { page } = await openPage(browser, mesh);
@@ -19,9 +19,9 @@ async function shown(selector, text) {
   return (await page.waitForFunction(has, [selector, text])).jsonValue();
 }
 
-async function report(name, measure, repeats = REPEATS) {
+async function report(name, measure) {
   const [times, stalls] = [[], []];
-  for (let i = 0; i < repeats; i++) {
+  for (let i = 0; i < REPEATS; i++) {
     times.push(await measure(i));
     stalls.push(await page.evaluate(() => window.longest));
   }
@@ -64,6 +64,7 @@ try {
   await mesh.run("counter", "wide", wide);
 
   console.log("| View | Time | Longest stall |\n|---|---|---|");
+  await report("For comparison: a history of 11 steps", open("thread/history?id=count-to-five", ".changes", ""));
   await report("Threads, of 10,000", open("threads", "tbody", "thread-"));
   await report("Search by id for one of the oldest", open("threads?q=thread-7.", "tbody", "thread-7."));
   await report("Inbox, with 10,000 waiting", open("inbox", ".item:nth-child(15)", "Resume"));
@@ -74,8 +75,8 @@ try {
   await report("Picture of a 1,000-way fan-out", open("thread?id=wide", ".node", `×${WIDTH}`));
   await report("Its timeline", open("thread/timeline?id=wide", ".toolbar", "1,002 tasks"));
   await report("From its first task to its last", toEnd("thread/timeline?id=wide", ".detail", "check"));
-  await report("Lag of a live timeline, 1,000-way fan-out", live("timeline", wide, ".toolbar", "1,002 tasks"), 3);
-  await report("Lag of a live history, 1,000 steps", live("history", long, "[role=option] .step-number", String(STEPS + 4)), 3);
+  await report("Lag of a live timeline, 1,000-way fan-out", live("timeline", wide, ".toolbar", "1,002 tasks"));
+  await report("Lag of a live history, 1,000 steps", live("history", long, "[role=option] .step-number", String(STEPS + 4)));
 } finally {
   await browser.close();
   await mesh.stop();

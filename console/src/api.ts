@@ -52,9 +52,11 @@ export async function startRun(run: RunRequest): Promise<void> {
   await call("StartRun", { run });
 }
 
+const streamModes = ["TASKS", "CHECKPOINTS", "MESSAGES", "VALUES"].map((mode) => `STREAM_MODE_${mode}`);
+
 /** Yields a run's events after an id, in batches, until the connection ends. */
 export async function* watchRun(threadId: string, runId: string, afterId: string, signal: AbortSignal): AsyncGenerator<RunEvent[]> {
-  const response = await post("WatchRun", { threadId, runId, afterId, streamSubgraphs: true, withoutState: true }, signal);
+  const response = await post("WatchRun", { threadId, runId, afterId, streamModes, streamSubgraphs: true, withoutState: true }, signal);
   const reader = response.body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
   for (;;) {
     const { value } = await reader.read().catch(() => Promise.reject(unreachable()));

@@ -17,6 +17,8 @@ declare global {
 }
 
 export function parse(text: string): Json {
+  // A reviver is slow, and short integers need none.
+  if (!/\d{16}|\d[.eE]|-0/.test(text)) return JSON.parse(text) as Json;
   return JSON.parse(text, (_, value: unknown, context?: { source: string }) =>
     typeof value === "number" && context && context.source !== String(value) ? JSON.rawJSON(context.source) : value,
   ) as Json;

@@ -39,7 +39,7 @@ export interface Scene {
 export type Measure = (text: string, size: number) => number;
 
 export const [LABEL_SIZE, NOTE_SIZE, HEADER_HEIGHT] = [13, 11, 34];
-const [MARGIN, HEAD, RANK_GAP, PORT_GAP, LONGEST_TEXT, LONGEST_LINE] = [16, 7, 44, 20, 48, 24];
+const [MARGIN, HEAD, RANK_GAP, PORT_GAP, LONGEST_TEXT, LONGEST_LINE] = [16, 7, 44, 16, 48, 24];
 
 // Dagre copies plain data with structuredClone, which the engine of `stepmesh draw` lacks.
 globalThis.structuredClone ??= <T>(value: T): T => (value === undefined ? value : (JSON.parse(JSON.stringify(value)) as T));
@@ -77,15 +77,20 @@ interface Port {
   at: Point;
 }
 
-/** Spreads the ports of each box over its top and bottom, so that their arrows do not cross. */
+/** Puts each port on its box's top or bottom, as near to where it leads as the others let it. */
 function place(ports: Port[]): void {
   const below = (port: Port): boolean => port.toward.y > port.box.y;
-  for (const port of ports) {
-    const { box, at } = port;
-    const side = ports.filter((other) => other.box === box && below(other) === below(port)).sort((a, b) => a.toward.x - b.toward.x);
-    const gap = Math.min(PORT_GAP, (box.width - (box.terminal ? box.height : 16)) / side.length);
-    at.x = box.x + box.width / 2 + (side.indexOf(port) - (side.length - 1) / 2) * gap;
-    at.y = below(port) ? box.y + box.height : box.y;
+  for (const box of new Set(ports.map((port) => port.box))) {
+    const inset = box.terminal ? box.height / 2 + 6 : 18;
+    for (const bottom of [false, true]) {
+      const side = ports.filter((port) => port.box === box && below(port) === bottom).sort((a, b) => a.toward.x - b.toward.x);
+      const gap = Math.min(PORT_GAP, (box.width - 2 * inset) / side.length);
+      side.forEach(({ at, toward }, i) => {
+        const [least, most] = [i ? side[i - 1]!.at.x + gap : box.x + inset, box.x + box.width - inset - gap * (side.length - 1 - i)];
+        at.x = Math.max(least, Math.min(most, toward.x));
+        at.y = bottom ? box.y + box.height : box.y;
+      });
+    }
   }
 }
 

@@ -32,7 +32,7 @@ function Lanes({ entry, lanes }: { entry: Entry; lanes: number }): VNode {
 }
 
 function Values({ threadId, state }: { threadId: string; state: Checkpoint }): VNode {
-  return <Loaded query={useQuery([threadId, state.checkpoint], (signal) => valuesAt(threadId, state.checkpoint, signal))}>{(values) => <Value value={values} />}</Loaded>;
+  return <Loaded query={useQuery([threadId, state.checkpoint], () => valuesAt(threadId, state.checkpoint))}>{(values) => <Value value={values} />}</Loaded>;
 }
 
 const PANELS = { Changes, State: Values, "Edit and fork": Fork };
