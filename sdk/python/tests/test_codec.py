@@ -3,9 +3,11 @@ import random
 import sys
 import threading
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import pytest
 from langchain_core.messages import AIMessage, AIMessageChunk, ChatMessage, HumanMessage, RemoveMessage, ToolMessage
+from langgraph.store.base import Item, SearchItem
 from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel, Field
 
@@ -35,6 +37,14 @@ MESSAGES = [
 def test_another_process_reads_what_was_written(value):
     decoded = Codec().decode(Codec().encode(value, "it"))
     assert (type(decoded), decoded) == (type(value), value)
+
+
+def test_the_stores_items_can_be_kept_in_state():
+    fields = {"namespace": ("a",), "key": "k", "value": {"v": (1,)}}
+    fields |= {"created_at": datetime(2020, 1, 1, tzinfo=UTC), "updated_at": datetime(2020, 1, 2, tzinfo=UTC)}
+    items = [Item(**fields), SearchItem(**fields), SearchItem(**fields, score=0.5)]
+    read = Codec().decode(Codec().encode(items, "items"))
+    assert [(type(item), item.dict()) for item in read] == [(type(item), item.dict()) for item in items]
 
 
 def test_the_documented_forms():

@@ -1,8 +1,10 @@
 """What `deploy` does beyond giving LangGraph's results."""
 
 import asyncio
+import base64
 import contextlib
 import dataclasses
+import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +27,7 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel, ValidationError
 
 import stepmesh
-from meshes import free_address, until
+from meshes import ROOT, binary, free_address, until
 from scenarios import agents, control
 from scenarios.kit import Log, Scripted, calls, echo, line, logs
 from sessions import comparable
@@ -280,6 +282,26 @@ def test_hosted_tools_work_inside_and_outside_a_task(on_mesh, settings, config):
         asking = on_mesh(create_agent(Scripted(replies=[calls(("confirm", {})), echo]), tools))
         assert asking.invoke(agents.HI, config)["__interrupt__"][0].value == "sure?"
         assert asking.invoke(Command(resume="yes"), config)["messages"][-1].content == "yes"
+
+
+def test_an_agent_uses_the_tools_of_toolsvc(on_mesh, processes, mesh, settings, client, config, tmp_path):
+    server = ROOT / ".tools" / "bin" / "mcp-server-everything"
+    assert server.is_file(), f"{server} is missing; run `make test-tools`"
+    servers = {"everything": {"command": str(server), "include": ["get-sum", "get-tiny-image"]}}
+    (tmp_path / "tools.json").write_text(json.dumps({"mcpServers": servers}))
+    env = {"STEPMESH_ADDRESS": mesh.address, "STEPMESH_NAMESPACE": settings.namespace}
+    toolsvc = processes.start(binary(), "toolsvc", "--config", "tools.json", **env)
+    processes.ready(toolsvc, lambda: len(client.tools()) == 2)
+
+    wanted = calls(("get-sum", {"a": 2, "b": 3}), ("get-sum", {"a": "two"}), ("get-tiny-image", {}))
+    agent = create_agent(Scripted(replies=[wanted, "done"]), hosted_tools(settings=settings))
+    inside = on_mesh(agent).invoke(agents.HI, config)
+    assert comparable(inside) == comparable(agent.invoke(agents.HI, config))
+    added, refused, drawn = inside["messages"][2:5]
+    assert (added.status, added.text) == ("success", "The sum of 2 and 3 is 5.")
+    assert refused.status == "error" and "invalid arguments for get-sum" in refused.text
+    (image,) = (block for block in drawn.content_blocks if block["type"] == "image")
+    assert image["mime_type"] == "image/png" and base64.b64decode(image["base64"]).startswith(b"\x89PNG")
 
 
 def stored_bytes(client, thread):

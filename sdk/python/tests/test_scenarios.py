@@ -15,7 +15,12 @@ from stepmesh.langgraph import deploy
 
 pytestmark = pytest.mark.xdist_group("scenarios")
 
-ASYNC_ONLY = {"async_node_with_a_timeout", "async_tasks_with_retries_and_tokens"}
+STYLES = {
+    "async_node_with_a_timeout": ("ainvoke", "astream"),
+    "async_tasks_with_retries_and_tokens": ("ainvoke", "astream"),
+    # Natively, each attempt's nested graph streams under a namespace of its own.
+    "a_retry_runs_nested_graphs_and_tasks_again": ("invoke", "ainvoke", "stream"),
+}
 ERRORS = {
     "write_conflict": ["InvalidUpdateError"],
     "parallel_interrupts": ["RuntimeError"],
@@ -23,11 +28,7 @@ ERRORS = {
     "recursion_limit": ["GraphRecursionError"],
     "finished_tasks_survive_a_failure": ["ValueError"],
 }
-CASES = [
-    (name, style)
-    for name in SCENARIOS
-    for style in (("ainvoke", "astream") if name in ASYNC_ONLY else ("invoke", "stream", "astream"))
-]
+CASES = [(name, style) for name in SCENARIOS for style in STYLES.get(name, ("invoke", "stream", "astream"))]
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 from langgraph.types import Command
 
 import crashing
-from meshes import ROOT
+from meshes import ROOT, until
 from specs import chain
 from stepmesh import Client, Settings
 from stepmesh.__main__ import main
@@ -107,6 +107,31 @@ def test_workers_die_inside_a_nested_graph_and_after_a_resume(processes, ledger)
         assert app.invoke(Command(resume="yes"), config)["__interrupt__"][0].value == "second"
         assert app.invoke(Command(resume="no"), config)["log"] == ["input", "before", "yes", "no"]
     assert ledger.counts() == {"prepare": 1, "before": 1, "crash": 2, "answered": 3}
+
+
+STUCK = """
+import threading
+from langchain.agents import create_agent
+from scenarios.kit import Scripted, calls, effect
+
+def stuck():
+    "Never returns."
+    effect("stuck")
+    threading.Event().wait()
+
+graph = create_agent(Scripted(replies=[calls(("stuck", {}), ("stuck", {}))]), [stuck])
+"""
+
+
+def test_a_stuck_tool_does_not_hold_up_the_exit(processes, mesh, settings, client, tmp_path, ledger):
+    (tmp_path / "stuck.py").write_text(STUCK)
+    env = {"STEPMESH_NAMESPACE": settings.namespace, "STEPMESH_DRAIN_TIMEOUT": "50ms"}
+    worker = processes.worker(f"{tmp_path}/stuck.py:graph", mesh, **env)
+    for mode in ("sync", "async"):
+        client.start("graph", {"messages": "go"}, config={"mode": mode, "configurable": {"ledger": str(ledger.path)}})
+    until(lambda: ledger.counts()["stuck"] == 4, "the tools")
+    worker.terminate()
+    assert worker.wait(60) == 0
 
 
 def test_the_example(processes, mesh, settings):

@@ -4,6 +4,7 @@ import argparse
 import logging
 import sys
 
+from stepmesh import _threads
 from stepmesh._loading import Refused, load
 from stepmesh.errors import StepmeshError
 
@@ -30,6 +31,7 @@ def main() -> None:
         worker.run()
     except (StepmeshError, ValueError) as error:
         sys.exit(f"stepmesh: {error}")
+    _threads.limit_exit()
 
 
 if __name__ == "__main__":

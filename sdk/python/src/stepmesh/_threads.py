@@ -1,10 +1,15 @@
 """The threads and the event loop that user code runs on. None of them keeps the process alive."""
 
+from __future__ import annotations
+
 import asyncio
+import contextlib
 import contextvars
 import functools
-import queue
+import os
 import threading
+import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -12,27 +17,82 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _IDLE_SECONDS = 60
-_work: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-_idle = threading.Semaphore(0)
+_LAST_CALL = 2.0
 _starting = threading.Lock()
 
 
-def spawn(work: Callable[[], None]) -> None:
-    """Runs work at once. ThreadPoolExecutor would hold up an exit for as long as a node is stuck."""
-    if not _idle.acquire(blocking=False):
-        threading.Thread(target=_serve, name="stepmesh", daemon=True).start()
-    _work.put(work)
+class _Pool:
+    """Runs all work at once. ThreadPoolExecutor would hold up an exit for as long as a node is stuck.
+
+    While work waits, exactly one thread is on its way to it, and calls the next when it arrives. So short pieces run
+    back to back on one thread, where waking a thread for each would have them all contend for the interpreter.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._work: deque[Callable[[], None]] = deque()
+        # Each idle thread waits for its own lock. The latest to finish is the first to be called.
+        self._idle: list[threading.Lock] = []
+        self._called = False
+        self.running = 0
+
+    def spawn(self, work: Callable[[], None]) -> None:
+        with self._lock:
+            self._work.append(work)
+            self._call()
+
+    def _call(self) -> None:
+        if self._work and not self._called:
+            if self._idle:
+                self._idle.pop().release()
+            else:
+                threading.Thread(target=self._serve, name="stepmesh", daemon=True).start()
+            self._called = True
+
+    def _serve(self) -> None:
+        bell, called = threading.Lock(), True
+        bell.acquire()
+        while work := self._next(bell, called):
+            work()
+            work, called = None, False
+
+    def _next(self, bell: threading.Lock, called: bool) -> Callable[[], None] | None:
+        """Gives None to a thread that has been idle for too long."""
+        while True:
+            with self._lock:
+                if called:
+                    self._called = False
+                else:
+                    self.running -= 1
+                if self._work:
+                    self.running += 1
+                    work = self._work.popleft()
+                    # If the system has no more threads to give, what is left waits for one to finish.
+                    with contextlib.suppress(RuntimeError):
+                        self._call()
+                    return work
+                self._idle.append(bell)
+            if not bell.acquire(timeout=_IDLE_SECONDS):
+                with self._lock:
+                    if not bell.acquire(blocking=False):
+                        self._idle.remove(bell)
+                        return None
+            called = True
 
 
-def _serve() -> None:
-    while True:
-        try:
-            _work.get(timeout=_IDLE_SECONDS)()
-        except queue.Empty:
-            if _idle.acquire(blocking=False):
-                return
-        else:
-            _idle.release()
+_pool = _Pool()
+spawn = _pool.spawn
+
+
+def limit_exit() -> None:
+    """Ends the process soon if abandoned work still runs then, since an exit waits for any executor that it uses."""
+
+    def watch() -> None:
+        time.sleep(_LAST_CALL)
+        if _pool.running:
+            os._exit(0)
+
+    threading.Thread(target=watch, name="stepmesh-exit", daemon=True).start()
 
 
 def submit(function: Callable[[], T]) -> Future[T]:
@@ -51,11 +111,17 @@ def submit(function: Callable[[], T]) -> Future[T]:
     return future
 
 
+class _Executor(ThreadPoolExecutor):
+    """For what async code runs on a thread, such as a sync tool. asyncio takes no other kind of executor."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return submit(functools.partial(function, *args, **kwargs))
+
+
 @functools.cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    # Slots limit the work. The default size would let a few blocking tools hold up every task.
-    loop.set_default_executor(ThreadPoolExecutor(max_workers=4096, thread_name_prefix="stepmesh-blocking"))
+    loop.set_default_executor(_Executor())
     threading.Thread(target=loop.run_forever, name="stepmesh-loop", daemon=True).start()
     return loop
 

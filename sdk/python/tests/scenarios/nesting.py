@@ -1,8 +1,9 @@
 """Subgraphs, and graphs that are invoked inside nodes."""
 
 from langgraph.config import get_stream_writer
+from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
 
 from scenarios.kit import Log, Scripted, answer_all, effect, line, logs, scenario
@@ -95,3 +96,44 @@ def tokens_from_a_subgraph():
         return {"messages": Scripted(replies=["a reply that comes in several chunks"]).invoke(state["messages"])}
 
     return line(MessagesState, child=line(MessagesState, talk).compile(), talk=talk).compile()
+
+
+@scenario({"n": 0})
+def subgraphs_without_a_checkpointer():
+    inner = line(Log, a=logs("a"), b=logs("b")).compile(checkpointer=False)
+    return line(Log, child=inner, call=lambda state: inner.invoke({"n": 1})).compile()
+
+
+@scenario({"n": 0})
+def a_retry_runs_nested_graphs_and_tasks_again():
+    @task
+    def draw():
+        return effect("task")
+
+    def check(state):
+        drawn = [line(Log, draw=lambda state: {"n": effect("graph")}).compile().invoke(state)["n"], draw().result()]
+        if drawn != [2, 2]:
+            raise ConnectionError
+        return {"n": drawn}
+
+    retry = RetryPolicy(initial_interval=0.01, jitter=False)
+    return StateGraph(Log).add_node(check, retry_policy=retry).add_edge(START, "check").compile()
+
+
+@scenario({"messages": "hi"})
+def plain_messages_sent_to_a_subgraph():
+    child = line(MessagesState, talk=lambda state: {"messages": Scripted(replies=["yes"]).invoke("go")}).compile()
+    sent = {"messages": [{"role": "user", "content": "a task"}]}
+    builder = StateGraph(MessagesState).add_node("child", child)
+    return builder.add_conditional_edges(START, lambda state: [Send("child", sent)]).compile()
+
+
+@scenario({"n": 0})
+def values_that_look_like_the_adapters_own():
+    def relay(arg):
+        get_stream_writer()(arg)
+        return {"log": [arg]}
+
+    args = [{"$chunk": "updates"}, {"$state": 1}, {"$timed": 2}]
+    builder = StateGraph(Log).add_node(relay)
+    return builder.add_conditional_edges(START, lambda state: [Send("relay", arg) for arg in args]).compile()

@@ -15,6 +15,7 @@ from uuid import UUID
 
 import pydantic
 from langchain_core import messages as lc
+from langgraph.store.base import Item, SearchItem
 from langgraph.types import Overwrite, Send
 from pydantic import BaseModel
 
@@ -160,6 +161,9 @@ class Codec:
             return {TAG: "overwrite", "type": "__overwrite__", "value": self._plain(value.value)}
         if isinstance(value, Send):
             return self._members([(key, getattr(value, key)) for key in Send.__slots__], {TAG: "send"})
+        if isinstance(value, Item):
+            names = [*Item.__slots__, *(SearchItem.__slots__ if isinstance(value, SearchItem) else ())]
+            return self._members([(name, getattr(value, name)) for name in names], {TAG: "item"})
         if isinstance(value, BaseModel):
             head: dict[str, Any] = {TAG: "message" if isinstance(value, lc.BaseMessage) else "object"}
             head["$c"] = self._name(cls)
@@ -238,6 +242,9 @@ def _builtin(tag: str, fields: dict[str, Any]) -> Any:
             return Overwrite(fields["value"])
         case "send":
             return Send(fields["node"], fields["arg"], timeout=fields.get("timeout"))
+        case "item":
+            del fields[TAG]
+            return SearchItem(**fields) if "score" in fields else Item(**fields)
         case "url":
             return _URLS[fields["kind"]](fields["v"])
         case "deque":

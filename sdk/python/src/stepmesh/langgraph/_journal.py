@@ -20,13 +20,13 @@ class Folder:
     """The entries under one prefix. They are read once, since only this task writes them."""
 
     def __init__(self, job: Job, prefix: str) -> None:
-        self._job, self._prefix = job, prefix
+        self._job, self.prefix = job, prefix
         self.lock = threading.Lock()
         self.entries = {entry.key.removeprefix(prefix): entry.value for entry in _listed(job, prefix)}
 
     def put(self, changes: Mapping[str, bytes]) -> None:
         """Stores all of the changes or none. An empty value deletes its key."""
-        _put(self._job, {self._prefix + key: value for key, value in changes.items()})
+        _put(self._job, {self.prefix + key: value for key, value in changes.items()})
         for key, value in changes.items():
             if value:
                 self.entries[key] = value
@@ -64,8 +64,16 @@ class Journal:
                 self._folders[name] = Folder(self._job, f"{_LASTING if lasting else self._step}{digest(name)}/")
             return self._folders[name]
 
+    def discard(self) -> None:
+        """Deletes what this task has kept, except in lasting folders, so that its next execution starts afresh."""
+        with self._lock:
+            passing = [folder for folder in self._folders.values() if folder.prefix.startswith(_PASSING)]
+        self._delete([folder.prefix + key for folder in passing for key in list(folder.entries)])
+
     def _sweep(self) -> None:
         """Checkpoint ids rise, so at the top of a graph all that is older belongs to finished supersteps."""
-        finished = [entry.key for entry in _listed(self._job, _PASSING, before=self._step)]
-        for start in range(0, len(finished), _PAGE):
-            _put(self._job, dict.fromkeys(finished[start : start + _PAGE], b""))
+        self._delete([entry.key for entry in _listed(self._job, _PASSING, before=self._step)])
+
+    def _delete(self, keys: list[str]) -> None:
+        for start in range(0, len(keys), _PAGE):
+            _put(self._job, dict.fromkeys(keys[start : start + _PAGE], b""))

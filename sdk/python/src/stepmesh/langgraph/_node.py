@@ -131,8 +131,8 @@ class NodeRun:
             return self._read_state()
         arg = self._scope.codec.decode(self._task.arg)
         if type(arg) is dict and TIMED in arg:
-            arg, self._timeout = arg[TIMED].arg, arg[TIMED].timeout
-        if type(arg) is dict and arg.pop(CURRENT_STATE, False):
+            arg, self._timeout = arg[TIMED].arg, arg[TIMED].timeout or self._timeout
+        elif type(arg) is dict and arg.pop(CURRENT_STATE, False):
             arg["state"] = self._read_state()
         return arg
 

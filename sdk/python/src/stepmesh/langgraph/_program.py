@@ -7,6 +7,7 @@ from langgraph.types import RetryPolicy
 from stepmesh._job import Job, given_back
 from stepmesh._link import log
 from stepmesh.langgraph import _errors
+from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._node import NodeRun
 from stepmesh.langgraph._scope import Channels, Scope, keeps_own_store
 from stepmesh.langgraph._shape import Shape
@@ -27,15 +28,15 @@ class _Program:
         self._sync_only: set[tuple[str, ...]] = set()
 
     def __call__(self, job: Job) -> pb.TaskResult:
-        task, shape = job.task, self._root.at(job.task.path)
+        task, shape, journal = job.task, self._root.at(job.task.path), Journal(job)
         try:
-            return _reduce(shape, job) if task.kind == pb.TASK_KIND_REDUCE else self._run(Scope(shape, job))
+            return _reduce(shape, job) if task.kind == pb.TASK_KIND_REDUCE else self._run(Scope(shape, job, journal))
         except BaseException as error:
             if isinstance(error, GraphDrained) and job.draining.is_set():
                 return given_back()
             if task.kind != pb.TASK_KIND_NODE or not isinstance(error, Exception):
                 return _errors.report(error, task)
-            return _failure(shape, task, error)
+            return _failure(shape, task, error, journal)
 
     def _run(self, scope: Scope) -> pb.TaskResult:
         task = scope.task
@@ -61,7 +62,7 @@ def _reduce(shape: Shape, job: Job) -> pb.TaskResult:
     return pb.TaskResult(value=shape.channels[name].stored(channel))
 
 
-def _failure(shape: Shape, task: pb.Task, error: Exception) -> pb.TaskResult:
+def _failure(shape: Shape, task: pb.Task, error: Exception, journal: Journal) -> pb.TaskResult:
     policies = shape.retry_policies(task.node)
     position = next((i for i, policy in enumerate(policies) if _should_retry_on(policy, error)), None)
     result = _errors.report(error, task, position)
@@ -72,4 +73,7 @@ def _failure(shape: Shape, task: pb.Task, error: Exception) -> pb.TaskResult:
             above, shape = [*above, *shape.parent.retry_policies(shape.name)], shape.parent
         if above and not any(_should_retry_on(policy, error) for policy in above):
             result.failure.error.permanent = True
+    elif not result.failure.error.permanent:
+        # A retry runs nested graphs and @tasks again. Their stored results may be what the node rejected.
+        journal.discard()
     return result

@@ -92,7 +92,8 @@ class Reader:
         inner: Any = self.config(task.checkpoint_ns) if task.checkpoint_ns else None
         if task.HasField("state"):
             inner = self.snapshot(task.state, metadata)
-        result = self._result(shape, self._codec.decode(task.result)) if task.result else None
+        writes = _as_written(shape, task.node, self._codec.decode(task.result))
+        result = self._result(shape, writes) if task.result else None
         if result is not None and shape.spec.output.bare:
             result = result.get(shape.spec.output.channels[0])
         error = _errors.native(from_wire(task.error)) if task.HasField("error") else None
@@ -129,7 +130,8 @@ class Reader:
             yield ns, mode, self._values(shape, event, keys)
         elif mode == "updates":
             marks = {"__metadata__": {"cached": True}} if event.cached else {}
-            yield ns, mode, {event.node: self._update(shape, self._codec.decode(event.data), keys)} | marks
+            writes = _as_written(shape, event.node, self._codec.decode(event.data))
+            yield ns, mode, {event.node: self._update(shape, writes, keys)} | marks
         elif mode == "messages":
             message, metadata = self._codec.decode(event.data)
             yield ns, mode, (convert_to_messages([message])[0], metadata)
@@ -153,7 +155,8 @@ class Reader:
         if event.kind == pb.EVENT_KIND_TASK_STARTED:
             return data | {"input": _with_messages(shape, data["input"]), "triggers": (GOTO + event.node,)}
         if event.kind == pb.EVENT_KIND_TASK_ENDED:
-            result = {END: data["result"]} if shape.spec.output.bare else self._result(shape, data["result"])
+            writes = _as_written(shape, event.node, data["result"])
+            result = {END: writes} if shape.spec.output.bare else self._result(shape, writes)
             error = _errors.native(from_wire(event.error)) if event.HasField("error") else None
             asked = [
                 {"value": i.value, "id": i.id, "response_schema": i.response_schema}
@@ -169,6 +172,11 @@ class Reader:
             "next": data["next"],
             "tasks": [{"id": "", "name": name, "interrupts": (), "state": None} for name in data["next"]],
         }
+
+
+def _as_written(shape: Shape, node: str, writes: Any) -> Any:
+    """A subgraph writes its state, in which LangGraph has no plain messages."""
+    return _with_messages(shape.children[node], writes) if node in shape.children else writes
 
 
 def _with_messages(shape: Shape, values: Any) -> Any:

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -17,6 +17,7 @@ from langgraph.checkpoint.base import (
     DeltaChannelHistory,
 )
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
+from langgraph.pregel._loop import PregelLoop
 
 from stepmesh import _json, _threads
 from stepmesh.langgraph._codec import Codec
@@ -26,6 +27,21 @@ T = TypeVar("T")
 
 # A folder holds the newest checkpoint, each channel's latest stored value, and tasks' writes.
 _HEAD, _VALUE, _WRITES = "head", "value/", "writes/"
+
+
+class _NothingToStore:
+    """A future that is done, on any thread or event loop."""
+
+    def result(self) -> None:
+        return None
+
+    def __await__(self) -> Iterator[None]:
+        return iter(())
+
+
+# With "sync" durability, which a nested graph inherits, LangGraph waits for this attribute after each superstep.
+# It sets it only in a graph that has a checkpointer, so one with checkpointer=False would raise AttributeError.
+PregelLoop._put_checkpoint_fut = _NothingToStore()  # type: ignore[attr-defined]
 
 
 async def _off_loop(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
@@ -41,7 +57,7 @@ class JournalSaver(BaseCheckpointSaver[int]):
     """Keeps only what continuing needs, so a nested graph has no history."""
 
     def __init__(self, journal: Journal, codec: Codec, task_id: str) -> None:
-        super().__init__()
+        # The base class would only prepare a serializer, which is slow and not used here.
         self._journal, self._codec, self._task_id = journal, codec, task_id
 
     def _folder(self, config: RunnableConfig) -> Folder:

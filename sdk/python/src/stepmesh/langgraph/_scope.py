@@ -88,14 +88,13 @@ class _Control(RunControl):
 
 
 class Scope:
-    def __init__(self, shape: Shape, job: Job) -> None:
-        self.shape, self.job, self.codec = shape, job, shape.codec
+    def __init__(self, shape: Shape, job: Job, journal: Journal) -> None:
+        self.shape, self.job, self.journal, self.codec = shape, job, journal, shape.codec
         task = self.task = job.task
         self.settings: dict[str, Any] = self.codec.decode(task.config) or {}
         self.graph_ns = tuple(task.checkpoint_ns.split("|")) if task.checkpoint_ns else ()
         self.ns = "|".join((*self.graph_ns, f"{task.node}:{task.ref.task_id}"))
         self.channels = Channels(shape, job)
-        self.journal = Journal(job)
         self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes}
         if self.modes and "stream_modes" in self.settings:
             self.modes = set(self.settings["stream_modes"])
@@ -141,6 +140,8 @@ class Scope:
             data = [data[0], {key: value for key, value in data[1].items() if self.codec.accepts(value)}]
         elif mode != "custom":
             data = {CHUNK: mode, "data": _without_live_values(data, self.codec.accepts)}
+        elif isinstance(data, dict) and CHUNK in data:
+            data = {CHUNK: mode, "data": data}
         path = ns[len(self.graph_ns) :] if self.task.stream_subgraphs else ()
         wire_mode = _WIRE_MODES[mode]
         self.job.emit(wire_mode, self.codec.encode(data, f"an event of the {mode} stream"), path)
@@ -236,7 +237,10 @@ class Scope:
             "run_name": task.node,
             "callbacks": self._callbacks(caller, config["callbacks"]),
         }
-        return config | own
+        merged = config | own
+        if not merged["tags"]:
+            del merged["tags"]
+        return merged
 
 
 def _without_live_values(data: Any, accepts: Any) -> Any:

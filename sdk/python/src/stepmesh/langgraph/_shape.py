@@ -26,7 +26,7 @@ from stepmesh.v1 import thread_pb2
 Writes = Sequence[tuple[str, Any]]
 
 GOTO = "branch:to:"
-# In a Send's argument: a Send with a timeout, and the state that a tool call would carry.
+# In a Send's argument: a whole Send, if it has a timeout or one of these keys; the state that a tool call would carry.
 TIMED, CURRENT_STATE = "$timed", "$state"
 
 # The names that a workflow's channels have in every language.
@@ -193,7 +193,8 @@ class Shape:
 
     def _argument(self, send: Send) -> bytes:
         arg = send.arg
-        if isinstance(arg, dict) and arg.get("__type") == "tool_call_with_context":
+        wrapped = send.timeout or isinstance(arg, dict) and (TIMED in arg or CURRENT_STATE in arg)
+        if not wrapped and isinstance(arg, dict) and arg.get("__type") == "tool_call_with_context":
             # Each call would store the whole conversation again.
             arg = {key: value for key, value in arg.items() if key != "state"} | {CURRENT_STATE: True}
         if child := self.children.get(send.node):
@@ -202,7 +203,7 @@ class Shape:
                     f"a Send to subgraph {send.node!r} cannot have a timeout; set it on the nodes inside"
                 )
             return child.object(child.writes_of(START, arg))
-        if send.timeout:
+        if wrapped:
             arg = {TIMED: Send(send.node, arg, timeout=send.timeout)}
         return self.codec.encode(arg, f"the argument of a Send to {send.node!r}")
 
