@@ -73,6 +73,7 @@ func TestTheDefault(t *testing.T) {
 	c.up(c.named("redis", "nats")...)
 	rotateWorkerToken(c, o)
 	o.resume("kept")
+	replaceLeakedWorkerToken(c, o)
 	c.stop(slices.Concat(c.named("example-worker", "toolsvc", "nodeworker"), c.named("coordinator"), c.named("checkpointsvc"))...)
 }
 
@@ -114,6 +115,17 @@ func rotateWorkerToken(c *cluster, o operator) {
 	await(c.t, "the old token's end", func() error { return old.refused("token", "tools") })
 }
 
+// replaceLeakedWorkerToken follows the guide, for a token that rotation has given another name.
+func replaceLeakedWorkerToken(c *cluster, o operator) {
+	current := c.secrets + "/worker.token"
+	leaked := o.with("STEPMESH_TOKEN_FILE=" + write(c.t.TempDir()+"/leaked", string(must(os.ReadFile(current)))))
+	o.do("tokens", "revoke", c.secrets+"/auth/tokens.yaml", "worker-2")
+	check(os.Remove(current))
+	c.applySecrets()
+	await(c.t, "the leaked token's end", func() error { return leaked.refused("token", "tools") })
+	o.pause("afterwards")
+}
+
 func TestProduction(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, render(t, "k8s/production", "k8s/workers/go", "k8s/workers/python"))
@@ -128,6 +140,7 @@ func TestProduction(t *testing.T) {
 		return nil
 	})
 	o.exercise()
+	wantCopiesOfTheQueues(c)
 	await(t, "the doctor's approval", func() error { _, err := o.try("doctor"); return err })
 	if got := o.do("workers"); !strings.Contains(got, "python") {
 		t.Errorf("the Python worker has not come through the gateway:\n%s", got)
@@ -140,6 +153,18 @@ func TestProduction(t *testing.T) {
 	c.stop(c.named("my-go-worker")...)
 	followTheCount(c, o, func() { prometheus.awaitAlert("StepmeshPoolHasNoWorkers") })
 	prometheus.runEveryQuery()
+}
+
+// wantCopiesOfTheQueues allows two, for a stream that was made before the third server joined.
+func wantCopiesOfTheQueues(c *cluster) {
+	var copies int64
+	for _, p := range c.named("nats") {
+		state := must(get("http://"+p.ports["monitor"]+"/jsz?streams=true&config=true", "", nil))
+		copies = max(copies, state.Get("account_details.#.stream_detail|@flatten|0.config.num_replicas").Int())
+	}
+	if copies < 2 {
+		c.t.Errorf("NATS keeps %d copies of the queues", copies)
+	}
 }
 
 func TestAManagedRedis(t *testing.T) {

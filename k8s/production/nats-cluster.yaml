@@ -23,3 +23,21 @@ spec:
             - {name: tls, mountPath: /etc/stepmesh/tls, readOnly: true}
       volumes:
         - {name: tls, secret: {secretName: stepmesh-nats-tls}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: coordinator
+spec:
+  template:
+    spec:
+      containers:
+        - name: main
+          env:
+            # Named again to keep it ahead of the URL, which can only refer to earlier variables.
+            - {name: NATS_PASSWORD}
+            # Each server by name, so that a coordinator knows that there are three to keep the queues on.
+            - name: STEPMESH_NATS
+              value: "nats://coordinator:$(NATS_PASSWORD)@nats-0.nats-peers:4222,\
+                nats://coordinator:$(NATS_PASSWORD)@nats-1.nats-peers:4222,\
+                nats://coordinator:$(NATS_PASSWORD)@nats-2.nats-peers:4222"
