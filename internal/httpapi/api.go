@@ -5,14 +5,17 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -44,6 +47,24 @@ func Mount(mux *http.ServeMux, config Config) {
 	s := &server{Config: config, graphs: newGraphCache(), document: sync.OnceValue(func() dict { return openAPI(table) })}
 	for _, route := range table {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(route, w, r) })
+	}
+	for _, root := range []string{"/assistants", "/threads", "/runs", "/store"} {
+		mux.Handle(root, noRoute(mux))
+		mux.Handle(root+"/", noRoute(mux))
+	}
+}
+
+// noRoute refuses in the API's form what the mux would refuse in plain text.
+func noRoute(mux *http.ServeMux) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		status := http.StatusNotFound
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); strings.HasPrefix(pattern, method) {
+				status = http.StatusMethodNotAllowed
+				w.Header().Add("Allow", method)
+			}
+		}
+		webguard.Refuse(w, status, fmt.Sprintf("there is no route %.20s %.300s; /openapi.json lists them", r.Method, r.URL.EscapedPath()))
 	}
 }
 
@@ -84,6 +105,9 @@ func (s *server) serve(route route, w http.ResponseWriter, r *http.Request) {
 func (c *call) admit(rule *access.Rule) error {
 	if rule == nil {
 		return nil
+	}
+	if err := webguard.CheckChange(c.r); err != nil && rule == &access.Write {
+		return &refusal{http.StatusForbidden, err.Error()}
 	}
 	grant, err := c.Keys.Identify(access.TokenOf(c.r))
 	if err != nil {

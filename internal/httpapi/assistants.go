@@ -206,7 +206,7 @@ type assistantFilter struct {
 func (f assistantFilter) apply(all iter.Seq2[*pb.Assistant, error]) iter.Seq2[assistant, error] {
 	return convert(all, func(a *pb.Assistant) (assistant, bool, error) {
 		named := strings.Contains(strings.ToLower(a.GetName()), strings.ToLower(f.Name))
-		return assistantOf(a), named && cmp.Or(f.GraphID, a.GetGraph()) == a.GetGraph() && contains(a.GetMetadata(), f.Metadata), nil
+		return assistantOf(a), named && cmp.Or(f.GraphID, a.GetGraph()) == a.GetGraph() && f.Metadata.in(a.GetMetadata()), nil
 	})
 }
 

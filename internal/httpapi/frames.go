@@ -26,6 +26,8 @@ type framer struct {
 	reader
 	modes []string
 	after position
+	// late is set for a reader that has had none of the frames up to after.
+	late bool
 	// drafts holds unfinished messages by id, for the mode "messages".
 	drafts map[string]*partial
 
@@ -36,6 +38,8 @@ type framer struct {
 type partial struct {
 	langchain.Draft
 	task string
+	// announced is set once the reader has the message's metadata.
+	announced bool
 }
 
 func (f *framer) wants(mode string) bool { return slices.Contains(f.modes, mode) }
@@ -98,8 +102,11 @@ func (f *framer) messageSoFar() {
 	id, kind := gjson.GetBytes(message, "id").Str, gjson.GetBytes(message, "type").Str
 	draft := f.drafts[id]
 	if draft == nil {
-		f.add(placeMetadata, "messages/metadata", encode(fields{id: fields{"metadata": metadata}}))
 		draft = &partial{task: f.event.GetTaskId()}
+	}
+	if !draft.announced && (!f.late || f.at(placeMetadata).follows(f.after)) {
+		draft.announced = true
+		f.add(placeMetadata, "messages/metadata", encode(fields{id: fields{"metadata": metadata}}))
 	}
 	if !f.dialect.MayBeChunk(kind) {
 		f.add(placeMessage, "messages/complete", jsontext.List([][]byte{message}))

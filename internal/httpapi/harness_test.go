@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,6 +31,9 @@ type chat struct {
 	Seen     any             `json:"seen,omitempty"`
 }
 
+// gates holds, by word, the channels that reply waits for before it says the word.
+var gates sync.Map
+
 // reply does what the last message says, and echoes it word by word.
 func reply(ctx context.Context, s *chat) (graph.Update, error) {
 	said := s.Messages[len(s.Messages)-1].Content
@@ -49,6 +53,9 @@ func reply(ctx context.Context, s *chat) (graph.Update, error) {
 	for _, word := range strings.SplitAfter(said, " ") {
 		if word == "forever" {
 			<-ctx.Done()
+		}
+		if gate, held := gates.Load(word); held {
+			<-gate.(chan struct{})
 		}
 		if err := graph.EmitToken(ctx, graph.Message{ID: message.ID, Content: word}); err != nil {
 			return nil, err

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"iter"
 	"maps"
@@ -18,8 +17,6 @@ const (
 	maxLimit = 1000
 	// maxSorted bounds what is held in memory to be put in another order than the stored one.
 	maxSorted = 100_000
-	// maxPatternBytes bounds what each entry of a search is compared with.
-	maxPatternBytes = 64 << 10
 )
 
 // pageRequest picks a part of a list.
@@ -143,38 +140,3 @@ func (s selection[T]) MarshalJSON() ([]byte, error) {
 }
 
 func (selection[T]) JSONSchemaAlias() any { return []T{} }
-
-// pattern is an object to look for with contains.
-type pattern dict
-
-func (p *pattern) UnmarshalJSON(text []byte) error {
-	if len(text) > maxPatternBytes {
-		return invalid("a search's filter is %d bytes, over the limit of %d", len(text), maxPatternBytes)
-	}
-	return (*dict)(p).UnmarshalJSON(text)
-}
-
-func (pattern) JSONSchemaAlias() any { return dict{} }
-
-// contains reports whether a value has all that is in a filter: an object's keys, at any depth,
-// and a list's items.
-func contains(value, filter []byte) bool {
-	switch {
-	case len(filter) == 0 || string(filter) == "{}" && len(value) == 0:
-		return true
-	case len(value) == 0:
-		return false
-	case filter[0] == '{' && value[0] == '{':
-		held := map[string][]byte{}
-		for _, m := range jsontext.Members(value) {
-			held[m.Key] = m.Value
-		}
-		return !slices.ContainsFunc(jsontext.Members(filter), func(m jsontext.Member) bool { return held[m.Key] == nil || !contains(held[m.Key], m.Value) })
-	case filter[0] == '[' && value[0] == '[':
-		held := jsontext.Items(value)
-		return !slices.ContainsFunc(jsontext.Items(filter), func(wanted []byte) bool {
-			return !slices.ContainsFunc(held, func(item []byte) bool { return contains(item, wanted) })
-		})
-	}
-	return bytes.Equal(value, filter) || value[0] == '"' && bytes.Equal(jsontext.Canonical(value), jsontext.Canonical(filter))
-}

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/invopop/jsonschema"
@@ -20,9 +19,6 @@ import (
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 )
-
-// bodyWithin bounds how long a client may take to send its body.
-const bodyWithin = 2 * time.Minute
 
 // raw is any JSON value.
 type raw = json.RawMessage
@@ -114,15 +110,12 @@ func checkURL(r *http.Request) error {
 
 // readBody takes an empty body for an empty object.
 func (c *call) readBody(into any) error {
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyWithin)) // the server's connections all have deadlines
 	text, err := io.ReadAll(c.r.Body)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return &refusal{http.StatusRequestEntityTooLarge, webguard.TooLarge(tooLarge.Limit)}
 	} else if err != nil {
 		return &refusal{http.StatusBadRequest, "the request's body cannot be read: " + err.Error()}
 	}
-	_ = control.SetReadDeadline(time.Time{})
 	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) == 0 {
 		return nil
 	}

@@ -82,6 +82,21 @@ func TestFindingThreads(t *testing.T) {
 	a.has(a.ok("GET "+response.header.Get("Content-Location"), ""), "thread_id", `"a/b ?é\n"`)
 }
 
+func TestWhatAPatternFinds(t *testing.T) {
+	t.Parallel()
+	const object = `{"n":1.0,"big":12345678901234567890,"s":"\u00e9","z":null,"o":{"l":[1,{"a":[true],"b":2},"x"]}}`
+	for text, want := range map[string]bool{
+		`null`: true, `{}`: true, `{"n":1,"s":"é","z":null}`: true, `{"big":12345678901234567890}`: true, `{"o":{"l":["x",{"a":[]},1e0,1]}}`: true,
+		`{"big":12345678901234567891}`: false, `{"n":"1.0"}`: false, `{"none":null}`: false, `{"z":{}}`: false, `{"o":[]}`: false,
+		`{"o":null}`: false, `{"o":{"l":"x"}}`: false, `{"o":{"l":[{"a":[true],"b":3}]}}`: false,
+	} {
+		var p pattern
+		if must(t, decode("filter", []byte(text), &p)); p.in([]byte(object)) != want {
+			t.Errorf("finding %s should give %t", text, want)
+		}
+	}
+}
+
 func TestStatesAndHistory(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
@@ -119,6 +134,8 @@ func TestTheStore(t *testing.T) {
 		a.expect(204, "PUT /store/items", fmt.Sprintf(`{"namespace":["c"],"key":"%d","value":{"n":%[1]d},"ttl":5}`, i))
 	}
 	a.has(a.ok("POST /store/items/search", `{"namespace_prefix":["c"],"filter":{"n":{"$gt":0}},"offset":1,"limit":1}`), "items.#.key", `["2"]`)
+	a.expect(204, "PUT /store/items", `{"namespace":["c"],"key":"tagged","value":{"one":{"$t":"x"},"list":[{"$t":"x"}]}}`)
+	a.has(a.ok("POST /store/items/search", `{"filter":{"one":{"$eq":{"$t":"x"}},"list":[{"$t":"x"}]}}`), "items.#.key", `["tagged"]`)
 	for query, want := range map[string]string{
 		`{"max_depth":1}`: `[["a"],["b"],["c"]]`, `{"suffix":["z"],"max_depth":2}`: `[["a","x"]]`,
 		`{"prefix":["*","x"],"offset":2}`: `[["b","x"]]`, `{"prefix":["a","x"],"max_depth":1}`: `[["a"]]`,

@@ -4,19 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/stepmesh/stepmesh/internal/rpc"
 )
 
-const (
-	// A client must take each piece of a response within writeWithin, or it is dropped.
-	pieceBytes  = 256 << 10
-	writeWithin = time.Minute
-)
+// pieceBytes is how much of a stream is gathered before it is sent.
+const pieceBytes = 256 << 10
 
 // response is a reply that stays open, and shows that it is alive.
 type response struct {
@@ -46,17 +41,9 @@ func (c *call) openEvents() *response { return c.open("text/event-stream", ": he
 func (r *response) write(text []byte) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	control := http.NewResponseController(r.c.w)
-	for piece := range slices.Chunk(text, pieceBytes) {
-		_ = control.SetWriteDeadline(time.Now().Add(writeWithin)) // the server's connections all have deadlines
-		if _, err = r.c.w.Write(piece); err != nil {
-			break
-		}
+	if _, err = r.c.w.Write(text); err == nil {
+		err = http.NewResponseController(r.c.w).Flush()
 	}
-	if err == nil {
-		err = control.Flush()
-	}
-	_ = control.SetWriteDeadline(time.Time{})
 	r.c.stalled = r.c.stalled || err != nil
 	return err
 }

@@ -143,6 +143,18 @@ func TestTheDocumentHasEveryRouteAndNoOther(t *testing.T) {
 	a.has(a.ok("GET /info", ""), "flags.crons", "false")
 }
 
+func TestAnUnknownRouteIsRefusedInJSON(t *testing.T) {
+	t.Parallel()
+	for request, want := range map[string]string{"GET /threads/x/y": "404 []", "GET /store": "404 []", "PUT /threads": "405 [POST]", "POST /store/items": "405 [GET PUT DELETE]"} {
+		method, path, _ := strings.Cut(request, " ")
+		w := httptest.NewRecorder()
+		patterns().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), method, path, nil))
+		if got := fmt.Sprint(w.Code, w.Header().Values("Allow")); got != want || !strings.Contains(gjson.Get(w.Body.String(), "message").Str, request) {
+			t.Errorf("%s: got %s %s, want %s", request, got, w.Body, want)
+		}
+	}
+}
+
 func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
@@ -181,6 +193,8 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{422, "POST /threads/search", `{"limit":"5"}`, "limit must be"},
 		{422, "POST /threads/search", `{"limit":1001}`, "at most 1000"},
 		{422, "POST /threads/search", `{"values":{"a":"` + strings.Repeat("x", maxPatternBytes) + `"}}`, "over the limit"},
+		{422, "POST /threads/count", `{"metadata":{"a":[[0` + strings.Repeat(",0", maxPatternItems-1) + `]]}}`, "101 items"},
+		{422, "POST /threads/count", `{"values":[]}`, "values must be an object"},
 		{422, "POST /threads/search", `{"status":"tired"}`, "tired"},
 		{422, "POST /threads/search", `{"sort_by":"size"}`, "size"},
 		{422, "GET " + thread + "/runs?limit=-1", "", "limit"},

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/langchain"
@@ -249,8 +251,8 @@ func (c *call) history(body *historyQuery) ([]*state, error) {
 			return nil, err
 		}
 		one, err := reader.show(s)
-		if err == nil && contains(one.Metadata, body.Metadata) {
-			shown, size = append(shown, one), size+len(one.Values)+len(one.Metadata)
+		if err == nil && body.Metadata.in(one.Metadata) {
+			shown, size = append(shown, one), size+proto.Size(s)+len(one.Metadata)
 			err = checkReplySize(size)
 		}
 		if err != nil || len(shown) == limit {

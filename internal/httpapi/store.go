@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/langchain"
 	"github.com/stepmesh/stepmesh/internal/paging"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -98,17 +99,41 @@ func (c *call) searchItems(body *itemSearch) (itemList, error) {
 	if err := refuseIfSet(map[string]raw{"query": body.Query}); err != nil {
 		return itemList{}, err
 	}
-	found, err := take(c, body.pageRequest, paging.All(func(token string) ([]*pb.Item, string, error) {
+	filter := escapeOperands(body.Filter)
+	all := paging.All(func(token string) ([]*pb.Item, string, error) {
 		read, err := c.Coordinator.SearchItems(c.ctx, &pb.SearchItemsRequest{Namespace: c.namespace, Query: &pb.ItemQuery{
-			PathPrefix: body.NamespacePrefix, Filter: body.Filter, Limit: body.batch(), PageToken: token,
+			PathPrefix: body.NamespacePrefix, Filter: filter, Limit: body.batch(), PageToken: token,
 		}})
 		return read.GetPage().GetItems(), read.GetPage().GetNextPageToken(), err
+	})
+	position, size := 0, 0
+	found, err := take(c, body.pageRequest, convert(all, func(i *pb.Item) (*pb.Item, bool, error) {
+		if position++; position > int(body.Offset) && position <= int(body.Offset)+body.limit() {
+			size += len(i.GetValue())
+		}
+		return i, true, checkReplySize(size)
 	}))
 	list := itemList{make([]*item, len(found))}
 	for i := range found {
 		list.Items[i] = itemOf(found[i])
 	}
 	return list, err
+}
+
+// escapeOperands writes the values in a filter as putItem stores them.
+func escapeOperands(filter []byte) []byte {
+	if len(filter) == 0 || filter[0] != '{' {
+		return langchain.Escape(filter)
+	}
+	members := jsontext.Members(filter)
+	for i, m := range members {
+		if strings.HasPrefix(m.Key, "$") {
+			members[i].Value = langchain.Escape(m.Value)
+		} else {
+			members[i].Value = escapeOperands(m.Value)
+		}
+	}
+	return jsontext.Object(members...)
 }
 
 type namespaceSearch struct {

@@ -199,7 +199,7 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	c.locate(r, rejoin)
 	out := c.openEvents()
 	defer out.close()
-	f := &framer{reader: reader{w.dialect, r}, modes: modes, after: *cmp.Or(after, &position{}), drafts: map[string]*partial{}}
+	f := &framer{reader: reader{w.dialect, r}, modes: modes, after: *cmp.Or(after, &position{}), late: after == nil, drafts: map[string]*partial{}}
 	if after == nil && w.run.GetEndedAt() != nil {
 		f.after.event = math.MaxInt64 // nothing is new
 	}
@@ -208,8 +208,24 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	} else if after == &beforeAll {
 		err = out.write(appendFrame(nil, "metadata", metadata, position{}.String()))
 	}
+	if err == nil && after == nil && w.run.GetEndedAt() == nil && f.wants("messages") {
+		if w, f.after, err = w.rewind(request); err == nil {
+			defer w.close()
+		}
+	}
 	if err != nil {
 		return err
 	}
 	return w.relay(out, f.render)
+}
+
+// rewind swaps a watch of new events for one of all, and says where the new ones begin.
+func (w *watch) rewind(request *pb.WatchRunRequest) (_ *watch, seen position, _ error) {
+	defer w.close()
+	events, err := w.next()
+	if err != nil {
+		return nil, seen, err
+	}
+	all, err := w.c.watch(w.run, &pb.WatchRunRequest{StreamModes: request.GetStreamModes(), StreamSubgraphs: request.GetStreamSubgraphs()})
+	return all, position{int64(events[0].GetId()), -1}, err
 }

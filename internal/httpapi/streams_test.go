@@ -103,6 +103,42 @@ func TestJoiningAndStoppingARun(t *testing.T) {
 	}
 }
 
+func TestAnotherSiteCannotCancelARunByGET(t *testing.T) {
+	t.Parallel()
+	a := start(t, coordinator.Config{}, graphs()...)
+	run := a.send("POST "+a.thread()+"/runs", saying("wait forever")).header.Get("Content-Location")
+	for _, join := range []string{"/stream", "/join"} {
+		a.with("Sec-Fetch-Site", "cross-site").expect(403, "GET "+run+join+"?cancel_on_disconnect=1", "")
+		a.with("Origin", "https://other.example").expect(403, "GET "+run+join+"?cancel_on_disconnect=1", "")
+	}
+	a.has(a.with("Sec-Fetch-Site", "cross-site").ok("GET "+run, ""), "status", `"running"`)
+}
+
+func TestALateReaderGetsTheWholeMessageSoFar(t *testing.T) {
+	t.Parallel()
+	a, gate := start(t, coordinator.Config{}, graphs()...), make(chan struct{})
+	gates.Store("gated ", gate)
+	first := a.stream("POST /runs/stream", saying("early gated forever", `"stream_mode":"messages"`))
+	first.until(`"early "`)
+	late := a.stream("GET "+first.header.Get("Location"), "")
+	close(gate)
+	frames := late.until("gated")
+	a.has(dataOf(frames, "messages/partial"), "#.0.content", `["early gated "]`)
+	a.has(dataOf(frames, "messages/metadata"), "#", "1")
+}
+
+func TestAStreamFollowsAThreadThatIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	a := start(t, coordinator.Config{}, graphs()...)
+	const thread = "/threads/again"
+	a.command(thread, "run.start", saying("one"))
+	since := a.command(thread, "run.start", saying("two")).Get("meta.applied_through_seq").Raw
+	live := a.stream("POST "+thread+"/stream/events", `{"channels":["lifecycle"],"since":`+since+"}")
+	live.until("completed")
+	a.expect(204, "DELETE "+thread, "")
+	live.until(a.command(thread, "run.start", saying("three")).Get("result.run_id").Str)
+}
+
 func TestEventsThatHaveExpired(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{ReplayWindow: time.Millisecond}, graphs()...)

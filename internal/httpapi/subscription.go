@@ -61,7 +61,7 @@ func (c *call) streamThread(s *subscription) (events, error) {
 	}
 	started, stop := c.starts.listen(c.namespace, c.threadID())
 	defer stop()
-	cursor := &runCursor{call: c, next: s.Since >> runShift}
+	cursor := &runCursor{call: c, subscription: s, next: s.Since >> runShift}
 	runs, err := cursor.unread()
 	if err != nil {
 		return events{}, err
@@ -107,6 +107,7 @@ func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out *response) er
 // runCursor is a reader's place among a thread's runs.
 type runCursor struct {
 	*call
+	subscription *subscription
 	// next is the number of the first run that has not been read.
 	next uint64
 	// seen is the thread when its runs were last listed.
@@ -122,7 +123,7 @@ func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 		return nil, err
 	}
 	if c.seen != nil && !t.GetCreatedAt().AsTime().Equal(c.seen.GetCreatedAt().AsTime()) {
-		c.next = 0 // it was deleted and made again
+		c.next, c.subscription.Since = 0, 0 // it was deleted and made again, so its events count from the start
 	}
 	for r, err := range c.runs(defaultLimit) {
 		if err != nil {

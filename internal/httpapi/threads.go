@@ -18,7 +18,7 @@ import (
 const (
 	// stateReaders is how many states one search reads at once.
 	stateReaders = 8
-	// maxReplyBytes bounds the states in one reply.
+	// maxReplyBytes bounds the states, or the store's items, in one reply.
 	maxReplyBytes = 256 << 20
 )
 
@@ -145,7 +145,7 @@ func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] 
 		return listed[*thread](nil, cmp.Or(err, invalid("ids may name at most %d threads", maxLimit)))
 	}
 	// The index finds equal values, and an object or a list need only be contained.
-	indexed := jsontext.Object(slices.DeleteFunc(jsontext.Members(f.Metadata), func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' })...)
+	indexed := jsontext.Object(slices.DeleteFunc(jsontext.Members(f.Metadata.text), func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' })...)
 	found := paging.All(func(token string) ([]*pb.Thread, string, error) {
 		page, err := c.Coordinator.SearchThreads(c.ctx, &pb.SearchThreadsRequest{
 			Namespace: c.namespace, Status: threadStatuses[f.Status], Metadata: indexed, Limit: batch, PageToken: token,
@@ -164,11 +164,11 @@ func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] 
 	}
 	return convert(found, func(t *pb.Thread) (*thread, bool, error) {
 		shown := threadOf(t)
-		if keep := cmp.Or(f.Status, shown.Status) == shown.Status && contains(shown.Metadata, f.Metadata); !keep || len(f.Values) <= len("{}") {
+		if keep := cmp.Or(f.Status, shown.Status) == shown.Status && f.Metadata.in(shown.Metadata); !keep || f.Values.empty() {
 			return shown, keep, nil
 		}
 		withState, err := c.wholeThread(t, nil)
-		return shown, err == nil && contains(withState.Values, f.Values), err
+		return shown, err == nil && f.Values.in(withState.Values), err
 	})
 }
 
@@ -229,7 +229,7 @@ func (c *call) addStates(threads []*thread) error {
 
 func checkReplySize(size int) error {
 	if size > maxReplyBytes {
-		return fault.New(fault.LimitExceeded, "the states in the reply would be over the limit of %d bytes; ask for a lower limit", maxReplyBytes)
+		return fault.New(fault.LimitExceeded, "the reply would be over the limit of %d bytes; ask for a lower limit", maxReplyBytes)
 	}
 	return nil
 }

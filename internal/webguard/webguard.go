@@ -1,7 +1,9 @@
-// Package webguard keeps web pages on other sites from using an HTTP port.
+// Package webguard keeps web pages on other sites from using an HTTP port, and stalled clients from holding it.
 package webguard
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Any stands for every origin, or every host name.
@@ -26,6 +29,8 @@ type Config struct {
 	Tokens bool
 	// MaxBody is the largest request body, in bytes.
 	MaxBody int64
+	// Patience is how long a client may take to send its body, or to take a piece of a reply. The default is 2 minutes.
+	Patience time.Duration
 }
 
 // Guard is a checked Config.
@@ -38,7 +43,7 @@ var hostName = regexp.MustCompile(`^[a-z0-9_.-]+$`)
 
 // New checks the settings. An error names the flag at fault.
 func New(c Config) (*Guard, error) {
-	g := &Guard{Config{Tokens: c.Tokens, MaxBody: c.MaxBody}, http.NewCrossOriginProtection()}
+	g := &Guard{Config{Tokens: c.Tokens, MaxBody: c.MaxBody, Patience: cmp.Or(c.Patience, 2*time.Minute)}, http.NewCrossOriginProtection()}
 	for _, given := range c.Origins {
 		origin, err := cleanOrigin(given)
 		if origin == Any && !c.Tokens {
@@ -76,7 +81,9 @@ func cleanHost(host string) string { return strings.TrimSuffix(strings.ToLower(h
 
 // Wrap puts the guard in front of a handler, and so in front of its tokens.
 func (g *Guard) Wrap(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(bare http.ResponseWriter, r *http.Request) {
+		w := pace(bare, r, g.config.Patience)
+		defer w.hurry() // the server has yet to send what is buffered
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		origin := r.Header.Get("Origin")
 		trusted := origin != "" && (slices.Contains(g.config.Origins, origin) || slices.Contains(g.config.Origins, Any))
@@ -88,20 +95,33 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 			w.Header().Set("Access-Control-Expose-Headers", "Content-Location, Location, X-Pagination-Next, X-Pagination-Total")
 		}
 		preflight := r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
+		var foreign error
+		if !trusted && (preflight || g.crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil) {
+			foreign = fmt.Errorf("pages from %.255q may not call this port; add the origin to --cors-origins", cmp.Or(origin, "other sites"))
+		}
 		switch host := cleanHost((&url.URL{Host: r.Host}).Hostname()); {
 		case !g.answersTo(host):
 			Refuse(w, http.StatusForbidden, fmt.Sprintf("this port has no tokens, so it does not answer to the name %.255q; use an IP address, or add the name to --http-hosts", host))
-		case !trusted && (preflight || g.crossOrigin.Check(r) != nil):
-			Refuse(w, http.StatusForbidden, fmt.Sprintf("pages from %.255q may not call this port; add the origin to --cors-origins", origin))
+		case foreign != nil && r.Method != http.MethodGet && r.Method != http.MethodHead:
+			Refuse(w, http.StatusForbidden, foreign.Error())
 		case preflight:
 			allowPreflight(w, r)
 		case r.ContentLength > g.config.MaxBody:
 			Refuse(w, http.StatusRequestEntityTooLarge, TooLarge(g.config.MaxBody))
 		default:
-			r.Body = http.MaxBytesReader(w, r.Body, g.config.MaxBody)
+			r = r.WithContext(context.WithValue(r.Context(), foreignKey{}, foreign))
+			r.Body = http.MaxBytesReader(bare, r.Body, g.config.MaxBody)
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+type foreignKey struct{}
+
+// CheckChange is for a GET that changes something. Any page can send one, as an image or a link.
+func CheckChange(r *http.Request) error {
+	foreign, _ := r.Context().Value(foreignKey{}).(error)
+	return foreign
 }
 
 // answersTo accepts the hosts that no stranger's DNS can point here.
