@@ -2,6 +2,8 @@ export const count = (n: number, noun: string): string => `${n.toLocaleString("e
 
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
+export const sentence = (text: string): string => capital(text) + (/[.?!]$/.test(text) ? "" : ".");
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(Math.max(0, ms))} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 2 : 1)} s`;

@@ -120,6 +120,28 @@ test("the inbox edits and rejects calls, and keeps a bad edit", async () => {
   await sees("with reason: out of warranty");
 });
 
+test("several calls are decided together, and a breakpoint is resumed", async () => {
+  const tool_calls = ["A1", "B2"].map((id) => ({ id, name: "refund", args: { order_id: id, amount: 5 } }));
+  await mesh.run("support", "two-calls", { messages: "Hello" });
+  const command = { update: base64({ messages: { role: "assistant", content: "", tool_calls } }), goto: ["HumanInTheLoopMiddleware.after_model"] };
+  await mesh.run("support", "two-calls", "", { command });
+  await page.goto("thread?id=two-calls");
+  await role("button", "Approve").first().click();
+  await role("button", "Send decisions").click();
+  await sees("Decide about refund first.");
+  await role("button", "Respond").last().click();
+  await role("textbox", "Result").fill("Paid by hand");
+  await role("button", "Send decisions").click();
+  await sees("Refunded $5.00 on order A1.");
+  await role("article", "Result of refund").getByText("Paid by hand").waitFor();
+
+  await mesh.run("counter", "held", { to: 1 }, { interruptBefore: ["add"] });
+  await page.goto("thread?id=held");
+  await role("button", "Resume").click();
+  await becomes("idle");
+  assert.equal(JSON.parse(await mesh.state("held")).count, 1);
+});
+
 test("a fork by keyboard keeps large integers and the old branch", async () => {
   await mesh.run("counter", "fork", { to: 2 });
   await mesh.call("UpdateState", { threadId: "fork", asNode: "add", values: base64('{"seen":[9007199254740993]}') });

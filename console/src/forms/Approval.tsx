@@ -47,7 +47,10 @@ function readDecision(call: GatedCall, type: Decision | undefined, text: string)
 
 function Particulars({ call, decision, name }: { call: GatedCall; decision: Decision; name: string }): VNode {
   const box = useRef<HTMLDivElement>(null);
-  useEffect(() => box.current?.querySelector<HTMLElement>("textarea, input")?.focus(), []);
+  useEffect(() => {
+    box.current?.closest("form")?.scrollIntoView({ block: "nearest" });
+    box.current?.querySelector<HTMLElement>("textarea, input")?.focus();
+  }, []);
   return (
     <div ref={box}>
       {decision === "edit" && <JsonField label="Arguments" name={name} initial={pretty(call.args)} />}

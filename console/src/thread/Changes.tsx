@@ -2,35 +2,30 @@ import type { VNode } from "preact";
 import { call, refusedAs } from "../api";
 import { useMore, useQuery } from "../hooks";
 import { type JsonObject, asObject, decode } from "../json";
-import { namespace } from "../route";
 import { More } from "../ui/parts";
 import { Loaded } from "../ui/states";
 import { Value } from "../ui/Value";
 import type { Checkpoint, CheckpointRef } from "../wire";
 import { type Change, diff } from "./diff";
 
-/** Reads that are under way. Two steps that follow each other need the same checkpoint. */
-const reading = new Map<string, Promise<JsonObject>>();
-
-export function valuesAt(threadId: string, checkpoint: CheckpointRef): Promise<JsonObject> {
-  const key = JSON.stringify([namespace.peek(), threadId, checkpoint]);
-  const read = async (): Promise<JsonObject> => asObject(decode((await call("GetState", { threadId, checkpoint })).state.values));
-  if (!reading.has(key)) reading.set(key, read().finally(() => reading.delete(key)));
-  return reading.get(key)!;
+/** Reads a checkpoint's values, unless they are among those at hand. */
+export async function valuesAt(threadId: string, checkpoint: CheckpointRef, atHand: Checkpoint[] = []): Promise<JsonObject> {
+  const state = atHand.find((one) => one.checkpoint.id === checkpoint.id) ?? (await call("GetState", { threadId, checkpoint })).state;
+  return asObject(decode(state.values));
 }
 
 /** Null means that the parent is no longer kept. */
-async function changesAt(threadId: string, { checkpoint, parent }: Checkpoint): Promise<Change[] | null> {
-  const earlier = parent && valuesAt(threadId, parent).catch((error: Error) => (refusedAs(error, "not found") ? null : Promise.reject(error)));
-  const [before, after] = await Promise.all([earlier, valuesAt(threadId, checkpoint)]);
+async function changesAt(threadId: string, { checkpoint, parent }: Checkpoint, atHand?: Checkpoint[]): Promise<Change[] | null> {
+  const earlier = parent && valuesAt(threadId, parent, atHand).catch((error: Error) => (refusedAs(error, "not found") ? null : Promise.reject(error)));
+  const [before, after] = await Promise.all([earlier, valuesAt(threadId, checkpoint, atHand)]);
   return before === null ? null : diff(before ?? {}, after);
 }
 
 /** How a checkpoint's state differs from its parent's. */
-export function Changes({ threadId, state }: { threadId: string; state: Checkpoint }): VNode {
+export function Changes({ threadId, state, atHand }: { threadId: string; state: Checkpoint; atHand?: Checkpoint[] }): VNode {
   const [shown, more] = useMore(20);
   return (
-    <Loaded query={useQuery([threadId, state.checkpoint], () => changesAt(threadId, state))}>
+    <Loaded query={useQuery([threadId, state.checkpoint], () => changesAt(threadId, state, atHand))}>
       {(changes) => (
         <div class="changes">
           {!changes?.length && <p class="muted">{changes ? "The state did not change." : "The checkpoint before this one is no longer kept."}</p>}

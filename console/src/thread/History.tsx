@@ -66,7 +66,7 @@ export function History({ threadId, revision }: { threadId: string; revision: st
   const [wanted, more] = useMore(2000);
   const subgraph = param("subgraph");
   return (
-    <Loaded query={useHistory(threadId, subgraph, wanted, revision)}>
+    <Loaded query={useHistory({ threadId, checkpointNs: subgraph, withoutValues: true }, wanted, revision)}>
       {({ items, more: hasOlder }) => {
         if (!items.length) return <NoSteps />;
         const selected = param("checkpoint") ? items.findIndex((entry) => entry.id === param("checkpoint")) : 0;

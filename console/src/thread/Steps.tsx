@@ -14,7 +14,7 @@ export function Steps({ threadId, revision }: { threadId: string; revision: stri
   const [wanted, more] = useMore(12);
   // One more names the oldest step.
   return (
-    <Loaded query={useHistory(threadId, "", wanted + 1, revision)}>
+    <Loaded query={useHistory({ threadId, checkpointNs: "", withoutValues: false }, wanted + 1, revision)}>
       {({ items }) => (
         <div class="stack">
           {!items.length && <NoSteps />}
@@ -25,7 +25,7 @@ export function Steps({ threadId, revision }: { threadId: string; revision: stri
                 <h2><a href={href("thread/history", { id: threadId, checkpoint: id })}>{title}</a></h2>
                 <Ago time={state.createdAt} />
               </header>
-              <Changes threadId={threadId} state={state} />
+              <Changes threadId={threadId} state={state} atHand={items.map((entry) => entry.state)} />
             </article>
           ))}
           <More when={items.length > wanted} show={more}>Show earlier steps</More>

@@ -1,4 +1,4 @@
-import { Braces, ChartGantt, GitFork, Hourglass, ListOrdered, MessageSquare, Play, Square } from "lucide-preact";
+import { Braces, ChartGantt, CircleStop, GitFork, Hourglass, ListOrdered, MessageSquare, Play } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import { call, mayWrite } from "../api";
@@ -52,7 +52,7 @@ function Actions({ thread }: { thread: Thread }): VNode | null {
   return (
     <>
       <Problem error={action.error} />
-      <button onClick={() => action.run(() => call("CancelRun", { threadId: thread.id, runId: thread.runId }))}><Square />Cancel run</button>
+      <button onClick={() => action.run(() => call("CancelRun", { threadId: thread.id, runId: thread.runId }))}><CircleStop />Cancel run</button>
     </>
   );
 }

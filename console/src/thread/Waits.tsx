@@ -1,7 +1,7 @@
 import { CircleAlert, Hourglass, RotateCw } from "lucide-preact";
 import type { VNode } from "preact";
 import { call, mayWrite, startRun } from "../api";
-import { capital } from "../format";
+import { sentence } from "../format";
 import { useAction, useQuery } from "../hooks";
 import { Problem } from "../ui/states";
 import { type Thread, word } from "../wire";
@@ -28,8 +28,11 @@ export function Waits({ thread }: { thread: Thread }): VNode | null {
     <div class={`notice strip ${kind === "failure" ? "failed" : ordinary ? "" : "paused"}`} role="note" aria-label="Why it waits">
       {kind === "failure" ? <CircleAlert /> : <Hourglass />}
       <div>
-        <p class={ordinary ? "name" : ""} title={wait.advice}><b>{HEADINGS.get(kind)}</b> {capital(wait.detail.replace(/^its last run failed: /, ""))}{waits.length > 1 && ` (and ${waits.length - 1} more)`}</p>
-        {!ordinary && wait.advice && <p class="muted">{wait.advice}</p>}
+        <details key={ordinary} open={!ordinary}>
+          <summary class="name"><b>{HEADINGS.get(kind)}</b> {sentence(wait.detail.replace(/^its last run failed: /, ""))}</summary>
+          {wait.advice && <p class="muted">{wait.advice}</p>}
+          {waits.filter((other) => other !== wait).map((other) => <p>{sentence(other.detail)} <span class="muted">{other.advice}</span></p>)}
+        </details>
         <Problem error={action.error} />
       </div>
       {kind === "failure" && <button disabled={!mayWrite()} onClick={() => action.run(() => startRun({ threadId }))}><RotateCw />Resume</button>}

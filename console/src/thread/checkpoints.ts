@@ -47,13 +47,13 @@ export function tree(states: Checkpoint[]): Entry[] {
   });
 }
 
-export function useHistory(threadId: string, checkpointNs: string, wanted: number, revision: string): Query<Listing<Entry>> {
+export function useHistory(of: { threadId: string; checkpointNs: string; withoutValues: boolean }, wanted: number, revision: string): Query<Listing<Entry>> {
   async function load(signal: AbortSignal): Promise<Listing<Entry>> {
     const { items, more } = await gather(wanted, async (limit, pageToken) => {
-      const page = await call("ListHistory", { threadId, checkpointNs, limit, pageToken, withoutValues: true }, signal);
+      const page = await call("ListHistory", { ...of, limit, pageToken }, signal);
       return [page.states, page.nextPageToken];
     });
     return { items: tree(items), more };
   }
-  return useQuery([threadId, checkpointNs], load, { on: `${wanted} ${revision}` });
+  return useQuery([of], load, { on: `${wanted} ${revision}` });
 }

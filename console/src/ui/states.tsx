@@ -1,7 +1,7 @@
 import { CircleAlert, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
 import { Refusal } from "../api";
-import { capital } from "../format";
+import { sentence } from "../format";
 import type { Query } from "../hooks";
 
 export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children: ComponentChildren }): VNode {
@@ -32,7 +32,7 @@ export function Problem({ error }: { error?: Error }): VNode | null {
     <div class="notice failed" role="alert">
       <CircleAlert />
       <div>
-        <p>{capital(error.message)}</p>
+        <p>{sentence(error.message)}</p>
         {adviceOn(error) && <p class="muted"><WithCode text={adviceOn(error)} /></p>}
       </div>
     </div>
@@ -48,7 +48,7 @@ export function Loaded<T>({ query, children }: { query: Query<T>; children: (dat
   if (query.data !== undefined) {
     return (
       <>
-        {query.error && <p class="toast" role="alert">This may be out of date. {capital(query.error.message)}</p>}
+        {query.error && <p class="toast" role="alert">This may be out of date. {sentence(query.error.message)}</p>}
         {children(query.data)}
       </>
     );
@@ -57,7 +57,7 @@ export function Loaded<T>({ query, children }: { query: Query<T>; children: (dat
   return (
     <div role="alert" class="unloaded">
       <Empty icon={CircleAlert} title="This could not be loaded">
-        <p>{capital(query.error.message)}</p>
+        <p>{sentence(query.error.message)}</p>
         <p><WithCode text={adviceOn(query.error)} /></p>
         <button onClick={query.reload}>Try again</button>
       </Empty>

@@ -32,7 +32,7 @@ export function SignIn(): VNode {
         <label class="field">Token<input name="token" type="password" required autofocus autocomplete="off" /></label>
         <Problem error={action.error} />
         <button class="primary">Sign in</button>
-        <p class="hint">An operator makes one with <code>stepmesh tokens create</code>.</p>
+        <p class="hint">Make one with <code>stepmesh tokens create</code>.</p>
       </form>
     </main>
   );
