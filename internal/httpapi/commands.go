@@ -118,6 +118,10 @@ func (c *call) respond(params dict) (*pb.Run, error) {
 	if err != nil || t.GetGraph() == "" {
 		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "the thread has not run, so there is nothing to answer"))
 	}
-	body.Command.Resume, body.AssistantID = nil, cmp.Or(dict(t.GetMetadata()).text("assistant_id"), t.GetGraph())
+	body.Command.Resume, body.AssistantID = nil, t.GetGraph()
+	// A run by gRPC, or from the console, may have moved the thread on to another graph.
+	if metadata := dict(t.GetMetadata()); metadata.text("graph_id") == t.GetGraph() {
+		body.AssistantID = cmp.Or(metadata.text("assistant_id"), t.GetGraph())
+	}
 	return c.startForThread(body)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"go/token"
 	"net/http"
 	"slices"
 	"strings"
@@ -84,5 +85,8 @@ var exceptions = map[pb.ErrorCode]string{
 
 func failureOf(err *pb.Error) failure {
 	kind := err.GetType()[strings.LastIndex(err.GetType(), ".")+1:]
+	if !token.IsExported(kind) {
+		kind = "" // such as Go's errorString, which tells a client nothing
+	}
 	return failure{cmp.Or(exceptions[err.GetCode()], kind, "Error"), err.GetMessage()}
 }

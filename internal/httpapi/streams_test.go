@@ -63,6 +63,7 @@ func TestEachModesData(t *testing.T) {
 	a.has(dataOf(frames, "updates"), "#.__interrupt__.0.value", `["sure?"]`)
 	a.has(dataOf(a.stream("GET "+paused.header.Get("Location"), "").until("end"), ""), "#", "2")
 	a.has(a.ok("POST /runs/wait", saying("x", `"config":{"recursion_limit":1}`)), "__error__.error", `"GraphRecursionError"`)
+	a.has(a.ok("POST /runs/wait", saying("fail")), "__error__.error", `"Error"`)
 }
 
 func TestJoiningAndStoppingARun(t *testing.T) {
@@ -137,6 +138,18 @@ func TestAStreamFollowsAThreadThatIsMadeAgain(t *testing.T) {
 	live.until("completed")
 	a.expect(204, "DELETE "+thread, "")
 	live.until(a.command(thread, "run.start", saying("three")).Get("result.run_id").Str)
+}
+
+func TestAnAnswerGoesToTheGraphThatAsked(t *testing.T) {
+	t.Parallel()
+	a := start(t, coordinator.Config{}, graphs()...)
+	a.ok("POST /threads/moved/runs/wait", saying("x", `"if_not_exists":"create"`))
+	_, err := a.mesh.Client.Start(t.Context(), client.Request{Graph: "nested", Thread: "moved", Input: fields{"messages": "ask"}})
+	must(t, err)
+	a.eventually("GET /threads/moved", "status", `"interrupted"`)
+	id := a.ok("GET /threads/moved/state", "").Get("interrupts.0.id").Raw
+	run := a.command("/threads/moved", "input.respond", `{"interrupt_id":`+id+`,"response":1}`).Get("result.run_id").Str
+	a.has(a.ok("GET /threads/moved/runs/"+run+"/join", ""), "messages.@reverse.0.content", `"told 1"`)
 }
 
 func TestEventsThatHaveExpired(t *testing.T) {
