@@ -15,7 +15,7 @@ mkdir -p "$tools/bin"
 rm -rf "$linter" "$tools"/golangci-lint*
 if command -v micromamba >/dev/null &&
   micromamba create --yes --quiet --prefix "$tools/golangci-lint" --override-channels --channel conda-forge "golangci-lint=$version" &&
-  [[ $(go version "$tools/golangci-lint/bin/golangci-lint") == *": ${release%.*}"* ]]; then
+  [[ $("$tools/golangci-lint/bin/golangci-lint" version) == *"built with ${release%.*}"* ]]; then
   ln -s ../golangci-lint/bin/golangci-lint "$linter"
 else
   GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
