@@ -20,11 +20,12 @@ type apart struct {
 	t     *testing.T
 	store string
 	nats  *testenv.NATSServer
+	env   []string
 }
 
 func startApart(t *testing.T, storeFlags ...string) apart {
 	t.Helper()
-	m := apart{t, testenv.Address(t), testenv.NATS(t)}
+	m := apart{t: t, store: testenv.Address(t), nats: testenv.NATS(t)}
 	testenv.Run(t, testenv.Command{Path: binary, Args: append([]string{"checkpointsvc", "--listen", m.store, "--data", t.TempDir(), "--no-sync"}, storeFlags...)})
 	return m
 }
@@ -33,7 +34,7 @@ func (m apart) coordinator(flags ...string) (address string, _ *testenv.Process)
 	m.t.Helper()
 	address, web := testenv.Address(m.t), testenv.Address(m.t)
 	return address, testenv.Run(m.t, testenv.Command{
-		Path: binary, Ready: healthIs(web, http.StatusOK),
+		Path: binary, Env: m.env, Ready: healthIs(web, http.StatusOK),
 		Args: append([]string{"coordinator", "--listen", address, "--http", web, "--checkpoints", m.store, "--nats", m.nats.URL}, flags...),
 	})
 }

@@ -37,14 +37,14 @@ func TestWhySaysWhatAThreadWaitsFor(t *testing.T) {
 	t.Parallel()
 	redis := testenv.Redis(t)
 	m := startDev(t, "--redis", redis.URL)
-	begun := make(chan struct{}, 10)
+	begun, release := make(chan struct{}, 10), make(chan struct{})
 	broken := func(context.Context) error { return errors.New("the bank is closed") }
 	serve(t, nodeworker.Config{Address: m.address, Pools: []string{"default"}},
 		oneNode("done", func(context.Context) error { return nil }), oneNode("gpu", broken, graph.Pool("gpu")), oneNode("failing", broken),
 		oneNode("retrying", broken, graph.Retry(graph.RetryPolicy{InitialInterval: time.Minute})),
 		oneNode("sleeping", func(ctx context.Context) error { return graph.Sleep(ctx, time.Hour) }),
 		oneNode("asking", func(ctx context.Context) error { _, err := graph.Interrupt[bool](ctx, "Send it?"); return err }))
-	serve(t, nodeworker.Config{Address: m.address, Slots: 1}, gatedGraph("slow", begun, nil, graph.Pool("one")))
+	serve(t, nodeworker.Config{Address: m.address, Slots: 1}, gatedGraph("slow", begun, release, graph.Pool("one")))
 	for _, name := range []string{"gpu", "failing", "retrying", "sleeping", "asking", "slow"} {
 		m.ok("run", name, "{}", "--thread", name, "--detach")
 	}
@@ -65,8 +65,17 @@ func TestWhySaysWhatAThreadWaitsFor(t *testing.T) {
 	expect(t, m.json(`0.pools.#(name=="one")`, "workers"), `{"name":"one","workers":1,"waiting_tasks":1,"running_tasks":1,"slots":1}`)
 	m.ok("workers").prints("gpu      0        0      1        0", "slow@")
 
+	// A full store holds up only the threads that have something to commit.
+	if err := redis.Do(t.Context(), "CONFIG", "SET", "maxmemory", "1").Err(); err != nil {
+		t.Fatal(err)
+	}
+	close(release)
+	m.awaitReason("slow", "store", "Thread slow is busy")
+	m.awaitReason("asking", "person")
+	m.exits(exitNotFound, "why", "none")
+
 	redis.Kill()
-	m.awaitReason("slow", "store", "doctor")
+	m.awaitReason("asking", "store", "doctor")
 }
 
 func TestCountsCoverAllCoordinators(t *testing.T) {

@@ -60,30 +60,39 @@ func markFailed(span trace.Span, err *pb.Error) {
 
 // observeStart is for an execution that has got its worker.
 func (t *task) observeStart() {
-	r, queuedAt := t.frame.run, cmp.Or(t.readyAt, t.startedAt)
 	if !t.readyAt.IsZero() {
 		t.lane.queue.metrics.QueueWait.Observe(t.startedAt.Sub(t.readyAt).Seconds())
 	}
+	if span := t.traced(cmp.Or(t.readyAt, t.startedAt)); span != nil {
+		span.SetAttributes(attribute.String("stepmesh.worker", t.worker))
+		span.AddEvent("claimed", trace.WithTimestamp(t.startedAt))
+	}
+}
+
+// traced returns the execution's span, or nil. One that has none yet starts it at since.
+func (t *task) traced(since time.Time) trace.Span {
+	r := t.frame.run
 	parent := r.traced()
-	if parent == nil {
-		return
+	if parent == nil || t.span != nil {
+		return t.span
 	}
 	for above := cmp.Or(t.caller, t.frame.parent); above != nil; above = cmp.Or(above.caller, above.frame.parent) {
-		if above.span != nil {
-			parent = above.span
+		// After a change of owner, a call's worker may attach before its caller's.
+		if above.span != nil || above.phase == adrift {
+			parent = above.traced(above.driftedAt)
 			break
 		}
 	}
 	name, about := "task "+t.runnerName(), []attribute.KeyValue{
-		attribute.String("stepmesh.task.id", t.id), attribute.String("stepmesh.pool", t.lane.queue.Pool), attribute.String("stepmesh.worker", t.worker),
+		attribute.String("stepmesh.task.id", t.id), attribute.String("stepmesh.pool", t.lane.queue.Pool),
 		attribute.Int64("stepmesh.step", t.frame.state.Step+1), attribute.Int64("stepmesh.attempt", int64(t.record.GetFailures())+1),
 	}
 	if t.lane.queue.Tool {
 		name, about = "execute_tool "+t.name, append(about, attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", t.name))
 	}
 	ctx := tracing.WithIDs(trace.ContextWithSpan(context.Background(), parent), trace.TraceID{}, xxhash.Sum64String(t.id)^t.lease())
-	_, t.span = r.a.o.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(queuedAt), trace.WithAttributes(about...))
-	t.span.AddEvent("claimed", trace.WithTimestamp(t.startedAt))
+	_, t.span = r.a.o.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindProducer), trace.WithTimestamp(since), trace.WithAttributes(about...))
+	return t.span
 }
 
 func (t *task) observeEnd() {
