@@ -250,6 +250,7 @@ def test_the_spec_has_what_is_needed_to_draw_and_describe(on_mesh, client):
         [("b", "on")],
         [],
     ]
+    assert [list(node.edges) for node in spec.nodes] == [[], [], ["__end__"]]
     assert [channel.schema for channel in spec.channels] == [b'{"anyOf":[{"type":"integer"},{}]}', b""]
     assert app.invoke({"n": None}) == {"n": None}
 

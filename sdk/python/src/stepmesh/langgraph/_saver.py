@@ -41,7 +41,7 @@ class _NothingToStore:
 
 # With "sync" durability, which a nested graph inherits, LangGraph waits for this attribute after each superstep.
 # It sets it only in a graph that has a checkpointer, so one with checkpointer=False would raise AttributeError.
-PregelLoop._put_checkpoint_fut = _NothingToStore()  # type: ignore[attr-defined]
+PregelLoop._put_checkpoint_fut = _NothingToStore()  # type: ignore[assignment]
 
 
 async def _off_loop(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:

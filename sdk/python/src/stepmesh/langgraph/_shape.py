@@ -116,6 +116,9 @@ class Shape:
             ends = declared.ends or ()
             paths |= set(ends.items()) if isinstance(ends, dict) else {(target, target) for target in ends}
             spec.defer, spec.callable = declared.defer, node.is_error_handler
+            joined = any(name in sources for sources, _ in builder.waiting_edges)
+            if not (spec.edges or branches or paths or joined or spec.callable):
+                spec.edges.append(END)  # as LangGraph draws it; the mesh would warn of a dead end
             spec.error_handler = node.error_handler_node or ""
             spec.retry.extend(map(_wire.retry_policy, self.retry_policies(name)))
             if shown := {k: v for k, v in (node.metadata or {}).items() if type(k) is type(v) is str}:
