@@ -26,6 +26,8 @@ export interface WorkerOptions extends ConnectionOptions {
   name?: string;
   /** STEPMESH_DRAIN_TIMEOUT: how many milliseconds tasks may go on after the worker is told to stop. The default is 30 s. */
   drainTimeout?: number;
+  /** STEPMESH_WORKER_LISTEN: `host:port` or `:port`, where to answer gRPC health checks. The default is nowhere. */
+  listen?: string;
   /** How many bytes of state to keep between tasks, so that only changes travel. The default is 64 MiB. */
   cacheBytes?: number;
   /** The default writes to standard error. */
@@ -36,6 +38,7 @@ export interface Plan {
   settings: Settings;
   offer: Offer;
   drainTimeout: number;
+  listen?: string;
   /** The definitions by catalogKey. */
   catalog: Map<string, Definition>;
 }
@@ -56,6 +59,8 @@ export function plan(definitions: readonly Definition[], options: WorkerOptions)
   if (drainTimeout === null || !(drainTimeout >= 0 && drainTimeout < 2 ** 31)) {
     throw invalid("the worker's drainTimeout (STEPMESH_DRAIN_TIMEOUT) must be a duration such as 30s, and under 24 days");
   }
+  const listen = options.listen ?? variable("WORKER_LISTEN");
+  if (listen && !/^[^\s/]*:\d{1,5}$/.test(listen)) throw invalid(`the worker's listen (STEPMESH_WORKER_LISTEN) must be host:port or :port, not "${listen}"`);
 
   const pools = options.pools ?? splitList(variable("POOLS"));
   const catalog = new Map<string, Definition>();
@@ -82,5 +87,5 @@ export function plan(definitions: readonly Definition[], options: WorkerOptions)
     reattaches: true,
     cacheBytes: options.cacheBytes ?? 64 << 20,
   });
-  return { settings, offer, drainTimeout, catalog };
+  return { settings, offer, drainTimeout, listen, catalog };
 }

@@ -7,6 +7,7 @@ import { TaskKind, type Task } from "../gen/stepmesh/v1/worker_pb.js";
 import type { FromLink, LinkData, ToLink } from "../link/messages.js";
 import { encodeMessage } from "../link/session.js";
 import { execute, failureResult } from "./execute.js";
+import { answerProbes } from "./health.js";
 import { Deferred, Host } from "./host.js";
 import { catalogKey, plan, type Logger, type Plan, type WorkerOptions } from "./options.js";
 
@@ -28,6 +29,8 @@ export class Worker {
   #thread?: Thread;
   #maxBytes = 0;
   #connected?: boolean;
+  #started = false;
+  #draining = false;
   #outOfTime = false;
 
   /** Checks the settings. Nothing connects until `run`. */
@@ -54,7 +57,22 @@ export class Worker {
    * new, and finishes its tasks up to the drain timeout. It rejects if the mesh refuses the worker.
    */
   async run({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
-    if (this.#thread) throw invalid("a worker runs only once");
+    if (this.#started) throw invalid("a worker runs only once");
+    this.#started = true;
+    let stopAnswering: (() => void) | undefined;
+    try {
+      if (this.#plan.listen) stopAnswering = await answerProbes(this.#plan.listen, () => this.connected && !this.#draining);
+      await this.#serve(signal);
+    } catch (error) {
+      this.#ready.reject(error);
+      throw error;
+    } finally {
+      this.#ready.reject(this.#shuttingDown);
+      stopAnswering?.();
+    }
+  }
+
+  async #serve(signal?: AbortSignal): Promise<void> {
     const workerData: LinkData = { settings: this.#plan.settings, offer: encodeMessage({ kind: { case: "offer", value: this.#plan.offer } }) };
     // The program's own flags, such as loaders and --input-type, are not meant for this thread.
     const thread = (this.#thread = new Thread(new URL("../link/thread.js", import.meta.url), { workerData, execArgv: [] }));
@@ -67,13 +85,9 @@ export class Worker {
     signal?.addEventListener("abort", drain);
     try {
       await this.#ended.promise;
-    } catch (error) {
-      this.#ready.reject(error);
-      throw error;
     } finally {
       signal?.removeEventListener("abort", drain);
       over.abort();
-      this.#ready.reject(this.#shuttingDown);
       this.#stopTasks();
       this.#connected = false;
       await thread.terminate();
@@ -81,6 +95,7 @@ export class Worker {
   }
 
   async #drain(over: AbortSignal): Promise<void> {
+    this.#draining = true;
     this.#post({ kind: "drain" });
     this.#log.info("draining");
     await sleep(this.#plan.drainTimeout, undefined, { signal: over });
