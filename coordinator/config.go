@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"strconv"
 	"time"
 
 	"google.golang.org/grpc"
@@ -83,6 +85,8 @@ func (c Config) withDefaults() (Config, error) {
 	}{
 		{c.Checkpoints == "", "Checkpoints must be the address of checkpointsvc"},
 		{!tickets.Server{URL: c.NATS}.WellFormed(), "NATS must be a URL such as nats://user:password@host:4222"},
+		{c.Advertise != "" && !dialable(c.Advertise), "Advertise must be a host and a port that others can connect to, such as 10.0.0.5:7420"},
+		{c.AdvertiseNATS != "" && !tickets.Server{URL: c.AdvertiseNATS}.WellFormed(), "AdvertiseNATS must be a URL such as nats://host:4222"},
 		{c.Lease < 100*time.Millisecond, "Lease must be at least 100ms"},
 		{c.Grace < 100*time.Millisecond, "Grace must be at least 100ms"},
 		{c.ReplayWindow < 0, "ReplayWindow must not be negative"},
@@ -99,4 +103,10 @@ func (c Config) withDefaults() (Config, error) {
 		}
 	}
 	return c, errors.Join(problems...)
+}
+
+func dialable(address string) bool {
+	host, port, _ := net.SplitHostPort(address) // a malformed one has neither
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number > 0 && host != "" && !net.ParseIP(host).IsUnspecified()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/reduce"
+	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tracing"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -116,6 +117,19 @@ func (t *task) countTokens(writes []reduce.Write) {
 			usage, counts := gjson.GetBytes(message, "usage_metadata"), f.run.a.metrics()
 			counts.InputTokens.Add(float64(max(usage.Get("input_tokens").Int(), 0)))
 			counts.OutputTokens.Add(float64(max(usage.Get("output_tokens").Int(), 0)))
+		}
+	}
+}
+
+// logOutages says why the lease cannot be renewed, which an idle coordinator would not otherwise.
+func (o *Owner) logOutages(ctx context.Context) {
+	for away := false; rpc.Sleep(ctx, o.lease.Interval()); {
+		if trouble := o.lease.Trouble(); !away && trouble != nil && !o.lease.Valid() {
+			away = true
+			o.Log.Warn("waiting for the store", "error", trouble)
+		} else if away && o.lease.Valid() {
+			away = false
+			o.Log.Info("store is reachable")
 		}
 	}
 }

@@ -96,6 +96,7 @@ func (o *Owner) Run(ctx context.Context) error {
 	working.Go(func() { o.sweep(chores) })
 	working.Go(func() { o.keepQueues(chores) })
 	working.Go(func() { o.watchIsolation(chores) })
+	working.Go(func() { o.logOutages(chores) })
 	keeping, stopKeeping := context.WithCancel(o.ctx)
 	lost := make(chan error, 1)
 	go func() { lost <- o.lease.Keep(keeping); close(lost) }()

@@ -218,8 +218,9 @@ func (t *task) returned(text []byte, cached bool) {
 func (t *task) updated(update *pb.Update, toParent, cached bool) {
 	result := &superstep.Result{Writes: reduce.Writes(t.name, t.id, update.GetWrites()), Goto: update.GetGoto(), Sends: update.GetSends()}
 	if t.kind != pb.TaskKind_TASK_KIND_ROUTE {
-		t.record.Update, t.record.ToParent = update, toParent
-		t.countTokens(result.Writes)
+		if t.record.Update, t.record.ToParent = update, toParent; !cached {
+			t.countTokens(result.Writes)
+		}
 	} else {
 		if len(result.Writes) == 0 {
 			result.Writes = t.writes

@@ -112,10 +112,11 @@ func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string
 			MaxAge: 2 * time.Minute, MaxMsgs: 1 << 20, Discard: jetstream.DiscardNew,
 		}
 		if p.conn.ConnectedClusterName() != "" {
-			config.Replicas = min(3, max(1, len(p.conn.Servers())))
+			// Behind one address, a cluster does not say how many servers it has.
+			config.Replicas = 3
 		}
-		if stream, err = p.js.CreateStream(ctx, config); err != nil && config.Replicas > 1 && ctx.Err() == nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			config.Replicas = 1
+		for stream, err = p.js.CreateStream(ctx, config); err != nil && config.Replicas > 1 && ctx.Err() == nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse); {
+			config.Replicas--
 			stream, err = p.js.CreateStream(ctx, config)
 		}
 	}

@@ -95,12 +95,19 @@ func (s Server) connect(name string, log *slog.Logger, extra ...nats.Option) (*n
 	if !s.WellFormed() {
 		return nil, errors.New("the NATS URL is malformed; it looks like nats://user:password@host:4222")
 	}
+	var complainedAt time.Time // NATS makes its callbacks one at a time
 	options := append([]nats.Option{
 		nats.Name(name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 200*time.Millisecond),
 		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(2 * time.Second),
 		nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS", "error", err) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if time.Since(complainedAt) > time.Minute {
+				complainedAt = time.Now()
+				log.Warn("cannot connect to NATS", "nats", s.PublicURL(), "error", err)
+			}
+		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
 	}, extra...)
 	if s.CredsFile != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -21,6 +22,8 @@ const (
 	findWithin   = time.Second
 	retryAttach  = 50 * time.Millisecond
 	retryConnect = 20 * time.Millisecond
+	// warnAtDial lets pass a coordinator that is only leaving.
+	warnAtDial = 5
 )
 
 // session is one stream to one coordinator.
@@ -144,6 +147,7 @@ func (w *Worker) meet(peers []*pb.Peer) {
 		w.peers[peer.GetId()] = peer.GetAddress()
 		w.connect(peer.GetId())
 	}
+	maps.DeleteFunc(w.failedDials, func(id string, _ int) bool { return w.peers[id] == "" })
 	for id, until := range w.awayUntil {
 		if time.Now().After(until) {
 			delete(w.awayUntil, id)
@@ -161,11 +165,18 @@ func (w *Worker) connect(id string) *session {
 	if address := w.peers[id]; address != "" && !w.dialling[address] && w.linked.Err() == nil {
 		w.dialling[address] = true
 		w.links.Go(func() {
-			w.Log.Debug("a stream ended", "coordinator", address, "error", w.converse(address, func(*pb.Welcome) {}))
+			welcomed := false
+			err := w.converse(address, func(*pb.Welcome) { welcomed = true })
+			w.Log.Debug("a stream ended", "coordinator", address, "error", err)
 			rpc.Sleep(w.linked, 5*retryConnect)
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			delete(w.dialling, address)
+			if w.failedDials[id]++; welcomed {
+				delete(w.failedDials, id)
+			} else if w.failedDials[id] == warnAtDial {
+				w.Log.Warn("a coordinator cannot be reached at the address it advertises, so its tasks cannot be taken", "coordinator", address, "error", err)
+			}
 		})
 	}
 	return nil

@@ -93,6 +93,9 @@ type Worker struct {
 	executions map[execution]bool
 	lastHandle uint64
 	puller     Puller
+
+	// failedDials counts, by coordinator, the dials in a row that got no Welcome.
+	failedDials map[string]int
 }
 
 // New returns a worker that has not started.
@@ -100,7 +103,7 @@ func New(options Options) *Worker {
 	w := &Worker{
 		Options: options, slots: newSlots(options.Slots), quick: newSlots(quickSlots), cache: lru.New[string, cachedValues](cmp.Or(options.CacheBytes, defaultCacheBytes)),
 		welcomes: make(chan *pb.Welcome), ready: make(chan struct{}),
-		dialling: map[string]bool{}, awayUntil: map[string]time.Time{}, tasks: map[uint64]*task{}, executions: map[execution]bool{},
+		dialling: map[string]bool{}, failedDials: map[string]int{}, awayUntil: map[string]time.Time{}, tasks: map[uint64]*task{}, executions: map[execution]bool{},
 		// A worker behind a gateway takes its handles along to the next one, where they must not clash.
 		lastHandle: rand.Uint64N(1 << 52),
 	}
