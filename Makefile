@@ -90,7 +90,7 @@ lint-python: $(VENV)/requirements.txt
 generate-python: $(UV)
 	tools/python/generate.sh $(UV) sdk/python/src
 
-test-python: build $(VENV)/requirements.txt
+test-python: build $(VENV)/requirements.txt $(TOOLS)/mcp-server-everything
 	$(VENV)/bin/pytest --quiet --numprocesses 3 --dist loadgroup sdk/python $(ARGS)
 
 # This needs JDK 17 and Maven, so it is no part of test.
