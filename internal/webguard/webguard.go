@@ -97,7 +97,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 		preflight := r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
 		var foreign error
 		if !trusted && (preflight || g.crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil) {
-			foreign = fmt.Errorf("pages from %.255q may not call this port; add the origin to --cors-origins", cmp.Or(origin, "other sites"))
+			foreign = fmt.Errorf("pages from %.255s may not call this port; add the origin to --cors-origins", cmp.Or(origin, "other sites"))
 		}
 		switch host := cleanHost((&url.URL{Host: r.Host}).Hostname()); {
 		case !g.answersTo(host):
