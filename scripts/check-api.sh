@@ -9,7 +9,10 @@ export LC_ALL=C
 
 fresh=$(mktemp -d)
 trap 'rm -rf "$fresh"' EXIT
-.tools/bin/buf breaking --against api/proto.binpb
+for module in proto internal/records/schema; do
+  .tools/bin/buf breaking "$module" --against "api/${module##*/}.binpb" --exclude-imports
+  .tools/bin/buf build "$module" --exclude-source-info --output "$fresh/${module##*/}.binpb"
+done
 go run ./internal/apilist >"$fresh/go.txt"
 go run ./cmd/stepmesh settings --names | sort >"$fresh/commands.txt"
 for list in go.txt commands.txt; do
@@ -19,6 +22,5 @@ for list in go.txt commands.txt; do
   fi
 done
 if [[ ${1:-} == --update ]]; then
-  .tools/bin/buf build --exclude-source-info --output api/proto.binpb
-  cp "$fresh"/*.txt api
+  cp "$fresh"/* api
 fi
