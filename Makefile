@@ -122,7 +122,7 @@ test-tools: $(TOOLS)/mcp-server-everything
 $(TOOLS)/mcp-server-everything: tools/mcp/package.json tools/mcp/package-lock.json
 	mkdir -p .tools/mcp $(TOOLS)
 	cp $^ .tools/mcp
-	cd .tools/mcp && npm ci --silent --ignore-scripts --no-audit --no-fund
+	cd .tools/mcp && npm ci --silent --ignore-scripts --prefer-offline --no-audit --no-fund
 	ln -sf ../mcp/node_modules/.bin/mcp-server-everything $@
 	touch $@
 
@@ -175,4 +175,4 @@ bench-console: build console/node_modules/.package-lock.json
 	node console/bench.js
 
 %/node_modules/.package-lock.json: %/package-lock.json
-	npm --prefix $* ci --ignore-scripts
+	npm --prefix $* ci --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel=error
