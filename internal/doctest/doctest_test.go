@@ -1,6 +1,7 @@
 package doctest
 
 import (
+	"errors"
 	"go/ast"
 	"go/importer"
 	"go/parser"
@@ -67,7 +68,7 @@ func TestGoFragmentsCompile(t *testing.T) {
 		}
 		fragment.Name.Name = "page"
 		config := types.Config{Importer: imports, Error: func(err error) {
-			if problem := err.(types.Error); files.File(problem.Pos).Name() == name && !excerpt.MatchString(problem.Msg) && !strings.Contains(problem.Msg, "declar") {
+			if problem, _ := errors.AsType[types.Error](err); files.File(problem.Pos).Name() == name && !excerpt.MatchString(problem.Msg) && !strings.Contains(problem.Msg, "declar") {
 				problems = append(problems, problem.Msg)
 			}
 		}}

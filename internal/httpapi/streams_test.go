@@ -144,7 +144,7 @@ func TestAnAnswerGoesToTheGraphThatAsked(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
 	a.ok("POST /threads/moved/runs/wait", saying("x", `"if_not_exists":"create"`))
-	_, err := a.mesh.Client.Start(t.Context(), client.Request{Graph: "nested", Thread: "moved", Input: fields{"messages": "ask"}})
+	_, err := a.mesh.Start(t.Context(), client.Request{Graph: "nested", Thread: "moved", Input: fields{"messages": "ask"}})
 	must(t, err)
 	a.eventually("GET /threads/moved", "status", `"interrupted"`)
 	id := a.ok("GET /threads/moved/state", "").Get("interrupts.0.id").Raw
