@@ -12,7 +12,7 @@ PYTHON_SOURCES := conformance/oracle.py sdk/python/src chaos/internal/workload/n
 
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
-.PHONY: test-go test-race lint-api vulncheck release generate-python test-python test-java
+.PHONY: tools test-go test-race lint-api vulncheck release generate-python test-python test-java
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -26,16 +26,22 @@ image:
 demo:
 	go run ./examples/demo
 
-test: test-go test-python test-typescript test-compat test-console
+test: test-go test-python test-compat test-typescript test-console
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
 	$(addprefix internal/,crew gateway kv/boltkv kv/remotekv lease mailbox owner simulation value worker)
 
+# The linter runs vet.
 test-go: test-tools polyglot
-	go test -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED)),$(shell go list ./...))
-	go test -race $(addprefix ./,$(RACED))
+	go test -vet=off -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED)),$(shell go list ./...))
+	go test -vet=off -p 4 -race $(addprefix ./,$(RACED))
 	go test -C tools/image .
+
+# Fetches all that lint and test need. It mostly waits, so give it many jobs.
+tools: test-tools proto-tools $(VENV)/requirements.txt .tools/compat/requirements.txt \
+		$(addsuffix /node_modules/.package-lock.json,$(TYPESCRIPT) examples/polyglot compat console)
+	@scripts/install-linter.sh
 
 test-race: test-tools polyglot
 	go test -race -timeout 30m ./...
@@ -139,7 +145,7 @@ $(UV):
 
 $(VENV)/requirements.txt: tools/python/requirements.txt sdk/python/pyproject.toml | $(UV)
 	$(UV) venv --quiet --clear --python python3 $(VENV)
-	$(UV) pip install --quiet --compile-bytecode --python $(VENV) --requirement $< --editable sdk/python
+	$(UV) pip install --quiet --python $(VENV) --requirement $< --editable sdk/python
 	cp $< $@
 
 build-typescript: $(NODE_MODULES)
