@@ -88,7 +88,7 @@ lint-go:
 	$(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt
-	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES) sdk/python/tests
+	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES) bench/peers sdk/python/tests
 	$(VENV)/bin/mypy --config-file tools/python/mypy.ini $(PYTHON_SOURCES)
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && tools/python/generate.sh $(UV) "$$fresh" && \
 		{ diff -rq -x '__*' "$$fresh/stepmesh/v1" sdk/python/src/stepmesh/v1 || { echo 'run `make generate`' >&2; false; }; }

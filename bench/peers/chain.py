@@ -18,8 +18,8 @@ from typing import Annotated, Any, TypedDict
 from langgraph.graph import START, StateGraph
 
 STEPS = 20
-# Each has a connection of its own. More only contend for the interpreter.
-THREADS = int(os.environ.get("THREADS", "2"))
+# Each has a connection of its own.
+THREADS = 2
 WARM_UP, WINDOW, COOL_DOWN = 2.0, 3.0, 1.0
 
 
