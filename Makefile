@@ -83,9 +83,10 @@ vulncheck:
 release:
 	scripts/release.sh $(ARGS)
 
+# A cache that another checkout has filled would report that checkout's files.
 lint-go:
 	@scripts/install-linter.sh
-	$(TOOLS)/golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache $(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt
 	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES) bench/peers sdk/python/tests
