@@ -12,7 +12,7 @@ PYTHON_SOURCES := conformance/oracle.py sdk/python/src chaos/internal/workload/n
 
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
-.PHONY: tools test-go test-race lint-api vulncheck release generate-python test-python test-java
+.PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -26,7 +26,7 @@ image:
 demo:
 	go run ./examples/demo
 
-test: test-go test-python test-compat test-typescript test-console
+test: test-go test-python test-compat test-typescript test-console test-go-raced
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
@@ -35,8 +35,10 @@ RACED := checkpointsvc client coordinator graph stepmeshtest tool \
 # The linter runs vet.
 test-go: test-tools polyglot
 	go test -vet=off -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED)),$(shell go list ./...))
-	go test -vet=off -p 4 -race $(addprefix ./,$(RACED))
 	go test -C tools/image .
+
+test-go-raced: test-tools
+	go test -vet=off -race $(addprefix ./,$(RACED))
 
 # Fetches all that lint and test need. It mostly waits, so give it many jobs.
 tools: test-tools proto-tools $(VENV)/requirements.txt .tools/compat/requirements.txt \
