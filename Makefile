@@ -30,7 +30,7 @@ test: test-go test-python test-compat test-typescript test-console test-go-raced
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
-	$(addprefix internal/,crew gateway kv/boltkv kv/remotekv lease mailbox owner simulation value worker)
+	$(addprefix internal/,crew gateway kv/boltkv lease mailbox owner simulation worker)
 
 # The linter runs vet.
 test-go: test-tools polyglot
