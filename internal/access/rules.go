@@ -125,7 +125,7 @@ func (k *Keys) Identify(token string) (Grant, error) {
 	if k.accepted == nil {
 		return Grant{Role: Admin, Namespace: AllNamespaces}, nil
 	}
-	grant, known := k.accepted.get()[hash(token)]
+	grant, known := k.accepted.get()[Hash(token)]
 	switch {
 	case token == "":
 		return Grant{}, refuse(fault.Unauthenticated, "the mesh needs a token; set STEPMESH_TOKEN or STEPMESH_TOKEN_FILE")

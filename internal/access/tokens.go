@@ -67,11 +67,12 @@ func (g Grant) Check() (key string, err error) {
 // NewToken returns a random token with its hash.
 func NewToken() (token, sha string) {
 	token = "smt_" + rand.Text() + rand.Text()
-	return token, hash(token)
+	return token, Hash(token)
 }
 
-// A fast hash is enough, since tokens are random. It also keeps lookups from leaking one by timing.
-func hash(token string) string {
+// Hash is what an auth file keeps of a token. A fast one is enough, since tokens are random.
+// It also keeps lookups from leaking one by timing.
+func Hash(token string) string {
 	sum := sha256.Sum256([]byte(token))
 	return hex.EncodeToString(sum[:])
 }

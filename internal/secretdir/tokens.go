@@ -1,7 +1,6 @@
 package secretdir
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -62,7 +61,5 @@ func (d *Dir) completeTokens() error {
 }
 
 func inForce(grant access.Grant, token string) bool {
-	return grant.SHA256 == hashOf(token) && (grant.Expires.IsZero() || grant.Expires.After(time.Now()))
+	return grant.SHA256 == access.Hash(token) && (grant.Expires.IsZero() || grant.Expires.After(time.Now()))
 }
-
-func hashOf(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
