@@ -29,31 +29,33 @@ func (c *contender) median() float64 {
 }
 
 func onMesh(measure func(context.Context, *mesh) (float64, error)) measurement {
-	return func(ctx context.Context) (float64, error) {
-		m, err := startMesh(nil)
-		defer m.stop()
-		if err != nil {
-			return 0, err
-		}
-		return measure(ctx, m)
+	return func(ctx context.Context) (figure float64, err error) {
+		err = withMesh(func(ctx context.Context, m *mesh) error { figure, err = measure(ctx, m); return err })(ctx)
+		return figure, err
 	}
 }
 
 // compare measures each system in turn, round after round, so that all meet the same weather.
 func compare(ctx context.Context) error {
 	var (
-		ours      = &contender{name: "Stepmesh, Go nodes", measure: onMesh(meshThroughput)}
+		ours      = &contender{name: "Stepmesh, Go nodes", measure: onChain(throughput)}
 		adapter   = &contender{name: "Stepmesh, LangGraph's graph", measure: onMesh(adapterThroughput)}
 		postgres  = &contender{name: "LangGraph on Postgres", measure: langGraphOnPostgres("throughput")}
 		redis     = &contender{name: "LangGraph on Redis", measure: langGraphOnRedis("throughput")}
 		dbos      = &contender{name: "DBOS for Go on Postgres", measure: dbosThroughput}
-		bare      = &contender{name: "The floor", measure: onMesh(floorThroughput)}
-		alone     = &contender{name: ours.name, measure: onMesh(meshLatency)}
+		bare      = &contender{name: "The floor", measure: onFloor(throughput)}
+		alone     = &contender{name: ours.name, measure: onChain(latency)}
 		postgres1 = &contender{name: postgres.name, measure: langGraphOnPostgres("latency")}
 		redis1    = &contender{name: redis.name, measure: langGraphOnRedis("latency")}
+		bare1     = &contender{name: bare.name, measure: onFloor(latency)}
 
-		many, one = []*contender{ours, adapter, postgres, redis, dbos, bare}, []*contender{alone, postgres1, redis1}
+		many, one = []*contender{ours, adapter, postgres, redis, dbos, bare}, []*contender{alone, postgres1, redis1, bare1}
 	)
+	if !*withPeers {
+		for _, c := range []*contender{adapter, postgres, redis, dbos, postgres1, redis1} {
+			c.missing = errors.New("left out")
+		}
+	}
 	for round := range *rounds {
 		fmt.Printf("  round %d of %d\n", round+1, *rounds)
 		for _, c := range slices.Concat(many, one) {

@@ -38,8 +38,12 @@ type floor struct {
 	results sync.Map
 }
 
-// floorThroughput uses the mesh's NATS, checkpointsvc and Redis.
-func floorThroughput(ctx context.Context, m *mesh) (float64, error) {
+func onFloor(measure workload) measurement {
+	return onMesh(func(ctx context.Context, m *mesh) (float64, error) { return measureFloor(ctx, m, measure) })
+}
+
+// measureFloor uses the mesh's NATS, checkpointsvc and Redis.
+func measureFloor(ctx context.Context, m *mesh, measure workload) (float64, error) {
 	m.coordinator.Kill()
 	m.worker.Kill()
 	publisher, err := tickets.NewPublisher(tickets.Server{URL: m.nats.URL}, slog.Default())
@@ -72,7 +76,7 @@ func floorThroughput(ctx context.Context, m *mesh) (float64, error) {
 		return 0, err
 	}
 	defer worker.Kill()
-	return stepRate(ctx, callers, f.chain, nil)
+	return measure(ctx, f.chain)
 }
 
 func (f *floor) chain(ctx context.Context) error {

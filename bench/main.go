@@ -21,12 +21,12 @@ import (
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
 
-const names = "compare, cost, fanout, chat, halfload, tokens, memory, startup, paused, takeover, tools"
-
-var benchmarks = []struct {
+type benchmark struct {
 	name string
 	run  func(context.Context) error
-}{
+}
+
+var benchmarks = []benchmark{
 	{"compare", compare},
 	{"cost", withMesh(stepCost)},
 	{"fanout", withMesh(fanOut)},
@@ -38,6 +38,13 @@ var benchmarks = []struct {
 	{"paused", withMesh(pausedThreads)},
 	{"takeover", withMesh(takeover)},
 	{"tools", withMesh(toolScaling)},
+}
+
+func names() (list []string) {
+	for _, b := range benchmarks {
+		list = append(list, b.name)
+	}
+	return list
 }
 
 // withMesh gives a benchmark a new mesh. flags are the coordinators'; all else is at its default.
@@ -53,7 +60,8 @@ func withMesh(run func(context.Context, *mesh) error, flags ...string) func(cont
 }
 
 var (
-	only          = flag.String("only", "", "the benchmarks to run, separated by commas: "+names)
+	only          = flag.String("only", "", "the benchmarks to run, separated by commas: "+strings.Join(names(), ", "))
+	withPeers     = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
 	rounds        = flag.Int("rounds", 5, "how many times to measure each system that is compared")
 	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
 	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
@@ -88,7 +96,7 @@ func run() error {
 		return runFloorWorker(ctx, flag.Arg(0), flag.Arg(1))
 	}
 	chosen := strings.FieldsFunc(*only, func(r rune) bool { return r == ',' })
-	if *rounds < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(strings.Split(names, ", "), name) }) {
+	if *rounds < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names(), name) }) {
 		return errors.New("-only names an unknown benchmark, or -rounds is below 1; see -help")
 	}
 	for _, b := range benchmarks {

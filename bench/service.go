@@ -24,7 +24,7 @@ func percentiles(samples []float64, format string) string {
 // halfLoad starts chains on a timetable, and times each from when it was due.
 func halfLoad(ctx context.Context, m *mesh) error {
 	const span = 10 * time.Second
-	full, err := meshThroughput(ctx, m)
+	full, err := throughput(ctx, m.chain)
 	if err != nil {
 		return err
 	}

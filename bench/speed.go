@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,9 +34,16 @@ func (m *mesh) chain(ctx context.Context) error {
 	return m.counted(ctx, "chain", counter{}, chainSteps)
 }
 
-// meshLatency is the median milliseconds a step, a run's start and end included.
-func meshLatency(ctx context.Context, m *mesh) (float64, error) {
-	samples, err := timed(110, func() error { return m.chain(ctx) })
+// workload measures something that runs one chain to its end.
+type workload func(ctx context.Context, chain func(context.Context) error) (float64, error)
+
+func onChain(measure workload) measurement {
+	return onMesh(func(ctx context.Context, m *mesh) (float64, error) { return measure(ctx, m.chain) })
+}
+
+// latency is the median milliseconds a step, a run's start and end included.
+func latency(ctx context.Context, chain func(context.Context) error) (float64, error) {
+	samples, err := timed(110, func() error { return chain(ctx) })
 	if err != nil {
 		return 0, err
 	}
@@ -43,8 +51,8 @@ func meshLatency(ctx context.Context, m *mesh) (float64, error) {
 	return median / chainSteps, nil
 }
 
-func meshThroughput(ctx context.Context, m *mesh) (float64, error) {
-	return stepRate(ctx, callers, m.chain, nil)
+func throughput(ctx context.Context, chain func(context.Context) error) (float64, error) {
+	return stepRate(ctx, callers, chain, nil)
 }
 
 // stepRate runs chains from several callers, and gives the steps a second after a warm-up. during,
@@ -119,7 +127,7 @@ func (s *service) profile(ctx context.Context, d time.Duration) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(*profileDir, s.name+".prof"), profile, 0o600)
+	return errors.Join(os.MkdirAll(*profileDir, 0o700), os.WriteFile(filepath.Join(*profileDir, s.name+".prof"), profile, 0o600))
 }
 
 func fanOut(ctx context.Context, m *mesh) error {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	steps, callers = 20, 256
+	steps, callers = 20, 16
 	warmUp, window = 2 * time.Second, 3 * time.Second
 )
 
