@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,7 +52,7 @@ func (t *toolTask) run(ctx context.Context, call graph.ToolCall) (result tool.Re
 	} else {
 		result, err = t.runLocal(ctx, local, call)
 	}
-	if tool.OutcomeUnknown(err) {
+	if errors.Is(err, tool.ErrOutcomeUnknown) {
 		return tool.Mistake("Error: the outcome of %s is unknown. It was started but gave no result, so it may have had effects. Check before you call it again.", call.Name), nil
 	}
 	return result, err
@@ -79,9 +78,6 @@ func (t *toolTask) runLocal(ctx context.Context, local *tool.Tool, call graph.To
 	if result, err = local.Call(ctx, call.Args); err != nil {
 		return result, err
 	}
-	if len(result.Content) > 0 && !json.Valid(result.Content) || len(result.Artifact) > 0 && !json.Valid(result.Artifact) {
-		return result, graph.Permanent(errors.New("the content and the artifact of its result must be JSON; see tool.Text"))
-	}
 	t.scope.write(own.written()...)
 	return result, nil
 }
@@ -105,7 +101,7 @@ func (t *toolTask) runOnce(ctx context.Context, local *tool.Tool, call graph.Too
 			continue
 		}
 		result, err := t.runLocal(ctx, local, call)
-		if err != nil && ctx.Err() == nil && !tool.OutcomeUnknown(err) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, tool.ErrOutcomeUnknown) {
 			if _, err := graph.Record(ctx, ended, true); err != nil {
 				return tool.Result{}, err
 			}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -22,6 +21,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/kv/boltkv"
 	"github.com/stepmesh/stepmesh/internal/kv/rediskv"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/setting"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/security"
 )
@@ -81,7 +81,7 @@ func New(config Config) (*Service, error) {
 	}
 	store, err := config.open()
 	if err != nil {
-		return nil, fmt.Errorf("checkpointsvc: %w", err)
+		return nil, err
 	}
 	return &Service{store: store, keys: keys, log: log}, nil
 }
@@ -90,24 +90,38 @@ func New(config Config) (*Service, error) {
 func (s *Service) Ready() bool { return s.up.Load() }
 
 func (c Config) open() (backend, error) {
+	var (
+		url      = setting.Name{InGo: "Redis", Flag: "--redis"}
+		dataDir  = setting.Name{InGo: "DataDir", Flag: "--data"}
+		noSync   = setting.Name{InGo: "NoSync", Flag: "--no-sync"}
+		forRedis = setting.Name{InGo: "WaitReplicas, WaitFsync and the certificate files", Flag: "--wait-replicas, --wait-fsync and the --redis-*-file flags"}
+	)
 	redis := rediskv.Config{
 		URL: c.Redis, CAFile: c.RedisCAFile, CertFile: c.RedisCertFile, KeyFile: c.RedisKeyFile,
 		WaitReplicas: c.WaitReplicas, WaitFsync: c.WaitFsync,
 	}
 	switch {
 	case (c.Redis == "") == (c.DataDir == ""):
-		return nil, errors.New("set exactly one of Redis and DataDir")
+		return nil, setting.Errorf("give exactly one of %s and %s", url, dataDir)
 	case c.Redis != "" && c.NoSync:
-		return nil, errors.New("NoSync applies only to DataDir")
+		return nil, setting.Errorf("%s is for the embedded store, not for %s", noSync, url)
 	case c.Redis != "":
-		return rediskv.Open(redis)
+		store, err := rediskv.Open(redis)
+		if err != nil {
+			return nil, setting.Errorf("%s: %w", url, err)
+		}
+		return store, nil
 	case redis != rediskv.Config{}:
-		return nil, errors.New("certificate files, WaitReplicas and WaitFsync apply only to Redis")
+		return nil, setting.Errorf("%s need %s", forRedis, url)
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
-		return nil, err
+		return nil, setting.Errorf("%s: %w", dataDir, err)
 	}
-	return boltkv.Open(filepath.Join(c.DataDir, dataFile), boltkv.Options{NoSync: c.NoSync})
+	store, err := boltkv.Open(filepath.Join(c.DataDir, dataFile), boltkv.Options{NoSync: c.NoSync})
+	if err != nil {
+		return nil, setting.Errorf("%s: %w", dataDir, err)
+	}
+	return store, nil
 }
 
 // Serve answers calls until ctx ends or the listener fails, and then closes the listener and the

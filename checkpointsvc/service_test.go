@@ -121,7 +121,7 @@ func TestBadConfigs(t *testing.T) {
 		{}:                              "exactly one",
 		{Redis: url, DataDir: dir}:      "exactly one",
 		{Redis: url, NoSync: true}:      "NoSync",
-		{DataDir: dir, WaitFsync: true}: "only to Redis",
+		{DataDir: dir, WaitFsync: true}: "need Redis",
 		{Redis: "localhost:1"}:          "must start with",
 	} {
 		if _, err := New(config); err == nil || !strings.Contains(err.Error(), want) {

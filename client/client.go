@@ -7,7 +7,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -70,34 +69,6 @@ func New(config Config) (*Client, error) {
 // Close ends the connection. Runs go on.
 func (c *Client) Close() error { return c.conn.Close() }
 
-// Error is a refused call or a failed run.
-type Error struct {
-	// Code is stable; Message is for people.
-	Code    pb.ErrorCode
-	Message string
-	// Node and Channel name what is at fault, if known.
-	Node, Channel string
-	// Trace is the worker's stack trace, if it sent one.
-	Trace string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Code returns the code of an error from this package, or ERROR_CODE_UNSPECIFIED.
-func Code(err error) pb.ErrorCode {
-	if own, ok := errors.AsType[*Error](err); ok {
-		return own.Code
-	}
-	return pb.ErrorCode_ERROR_CODE_UNSPECIFIED
-}
-
-func toError(detail *pb.Error) error {
-	if detail == nil {
-		return nil
-	}
-	return &Error{detail.GetCode(), detail.GetMessage(), detail.GetNode(), detail.GetChannel(), detail.GetTrace()}
-}
-
 // slowestRefusal is longer than a coordinator takes to find that it cannot reach the store.
 const slowestRefusal = 30 * time.Second
 
@@ -144,19 +115,4 @@ func call[Request, Response any](ctx context.Context, c *Client, method func(con
 		return err
 	})
 	return response, err
-}
-
-// Diagnose checks the mesh's connections and settings, and reports on its pools.
-func (c *Client) Diagnose(ctx context.Context) (*pb.DiagnoseResponse, error) {
-	return call(ctx, c, c.api.Diagnose, &pb.DiagnoseRequest{Namespace: c.config.Namespace})
-}
-
-// Workers reports on the namespace's pools and workers.
-func (c *Client) Workers(ctx context.Context) (*pb.ListWorkersResponse, error) {
-	return call(ctx, c, c.api.ListWorkers, &pb.ListWorkersRequest{Namespace: c.config.Namespace})
-}
-
-// Explain says what a thread is waiting for, and what to do about it.
-func (c *Client) Explain(ctx context.Context, thread string) (*pb.ExplainThreadResponse, error) {
-	return call(ctx, c, c.api.ExplainThread, &pb.ExplainThreadRequest{Namespace: c.config.Namespace, ThreadId: thread})
 }

@@ -3,11 +3,11 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+	"github.com/stepmesh/stepmesh/tool"
 )
 
 // Tools lists the named tools, or all of them, with how many workers host each.
@@ -21,12 +21,15 @@ func (c *Client) DeleteTool(ctx context.Context, name string) error {
 	return err
 }
 
-// CallTool runs a tool once, and returns the JSON of a tool.Result. The call goes on if ctx ends.
-func (c *Client) CallTool(ctx context.Context, name string, args any) (json.RawMessage, error) {
+// CallTool runs a tool once. The call goes on if ctx ends.
+func (c *Client) CallTool(ctx context.Context, name string, args any) (tool.Result, error) {
 	text, err := jsontext.Marshal(args)
 	if err != nil {
-		return nil, fmt.Errorf("the arguments cannot be encoded: %w", err)
+		return tool.Result{}, fmt.Errorf("the arguments cannot be encoded: %w", err)
 	}
 	response, err := call(ctx, c, c.api.CallTool, &pb.CallToolRequest{Namespace: c.config.Namespace, Name: name, Arguments: text, IdempotencyKey: rand.Text()})
-	return response.GetResult(), err
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return Decode[tool.Result](response.GetResult())
 }

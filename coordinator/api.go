@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
@@ -102,22 +101,4 @@ func (a *api) Work(stream grpc.BidiStreamingServer[pb.WorkRequest, pb.WorkRespon
 		return err
 	}
 	return o.Work(stream)
-}
-
-func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.DiagnoseResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	own := &pb.Check{Name: "coordinator", Level: pb.CheckLevel_CHECK_LEVEL_FAILED, Detail: "it holds no lease, since it cannot write to the store"}
-	response := &pb.DiagnoseResponse{Checks: []*pb.Check{own, a.c.tickets.Load().Inspect(ctx)}}
-	if o := a.c.owner.Load(); o != nil {
-		response.Pools = o.Pools(namespaceOf(request))
-		if trouble := o.Trouble(); trouble != nil {
-			own.Detail = owner.StoreWait(trouble).GetDetail()
-		} else if o.Ready() {
-			own.Level, own.Detail = pb.CheckLevel_CHECK_LEVEL_OK, "it holds its lease"
-		}
-		response.Checks = append(response.Checks, a.inspectPeers(ctx, namespaceOf(request), o.Others())...)
-	}
-	response.Checks = append(response.Checks, a.db.Store.Inspect(ctx)...)
-	return response, nil
 }

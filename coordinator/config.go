@@ -3,14 +3,12 @@ package coordinator
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
 	"time"
 
-	"google.golang.org/grpc"
-
+	"github.com/stepmesh/stepmesh/internal/setting"
 	"github.com/stepmesh/stepmesh/internal/tickets"
 	"github.com/stepmesh/stepmesh/security"
 )
@@ -64,9 +62,6 @@ type Config struct {
 	// coordinators, must be an admin's for all namespaces.
 	Security security.Config
 
-	// AlsoServe, if set, registers further gRPC services on the coordinator's port.
-	AlsoServe func(grpc.ServiceRegistrar)
-
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -80,29 +75,36 @@ func (c Config) withDefaults() (Config, error) {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	var problems []error
 	for _, rule := range []struct {
-		broken bool
-		says   string
+		broken      bool
+		field, flag string
+		must        string
 	}{
-		{c.Checkpoints == "", "Checkpoints must be the address of checkpointsvc"},
-		{!tickets.Server{URL: c.NATS}.WellFormed(), "NATS must be a URL such as nats://user:password@host:4222"},
-		{c.Advertise != "" && !dialable(c.Advertise), "Advertise must be a host and a port that others can connect to, such as 10.0.0.5:7420"},
-		{c.AdvertiseNATS != "" && !tickets.Server{URL: c.AdvertiseNATS}.WellFormed(), "AdvertiseNATS must be a URL such as nats://host:4222"},
-		{c.Lease < 100*time.Millisecond, "Lease must be at least 100ms"},
-		{c.Grace < 100*time.Millisecond, "Grace must be at least 100ms"},
-		{c.ReplayWindow < 0, "ReplayWindow must not be negative"},
-		{c.ThreadTTL < 0, "ThreadTTL must not be negative"},
-		{c.RetireAfter < 0, "RetireAfter must not be negative"},
-		{c.MaxBytes < 4<<10 || c.MaxBytes > 256<<20, "MaxBytes must be from 4 KiB to 256 MiB"},
-		{c.MaxFanOut < 0, "MaxFanOut must not be negative"},
-		{c.MaxQueuedRuns < 0, "MaxQueuedRuns must not be negative"},
-		{c.MaxActiveThreads < 0, "MaxActiveThreads must not be negative"},
-		{c.MaxActiveBytes < c.MaxBytes, "MaxActiveBytes must be at least MaxBytes"},
+		{c.Checkpoints == "", "Checkpoints", "--checkpoints", "be the address of checkpointsvc"},
+		{!tickets.Server{URL: c.NATS}.WellFormed(), "NATS", "--nats", "be a URL such as nats://user:password@host:4222"},
+		{c.Advertise != "" && !dialable(c.Advertise), "Advertise", "--advertise", "be a host and a port that others can connect to, such as 10.0.0.5:7420"},
+		{c.AdvertiseNATS != "" && !tickets.Server{URL: c.AdvertiseNATS}.WellFormed(), "AdvertiseNATS", "--advertise-nats", "be a URL such as nats://host:4222"},
+		{c.Lease < 100*time.Millisecond, "Lease", "--lease", "be at least 100ms"},
+		{c.Grace < 100*time.Millisecond, "Grace", "--grace", "be at least 100ms"},
+		{c.ReplayWindow < 0, "ReplayWindow", "--replay-window", "not be negative"},
+		{c.ThreadTTL < 0, "ThreadTTL", "--thread-ttl", "not be negative"},
+		{c.RetireAfter < 0, "RetireAfter", "--retire-after", "not be negative"},
+		{c.MaxBytes < 4<<10 || c.MaxBytes > 256<<20, "MaxBytes", "--max-bytes", "be from 4 KiB to 256 MiB"},
+		{c.MaxFanOut < 0, "MaxFanOut", "--max-fan-out", "not be negative"},
+		{c.MaxQueuedRuns < 0, "MaxQueuedRuns", "--max-queued-runs", "not be negative"},
+		{c.MaxActiveThreads < 0, "MaxActiveThreads", "--max-active-threads", "not be negative"},
 	} {
 		if rule.broken {
-			problems = append(problems, fmt.Errorf("the coordinator's %s", rule.says))
+			problems = append(problems, setting.Errorf("%s must %s", named(rule.field, rule.flag), rule.must))
 		}
 	}
+	if c.MaxActiveBytes < c.MaxBytes {
+		problems = append(problems, setting.Errorf("%s must be at least %s", named("MaxActiveBytes", "--max-active-bytes"), named("MaxBytes", "--max-bytes")))
+	}
 	return c, errors.Join(problems...)
+}
+
+func named(field, flag string) setting.Name {
+	return setting.Name{InGo: "the coordinator's " + field, Flag: flag}
 }
 
 func dialable(address string) bool {

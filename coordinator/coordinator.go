@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"sync"
@@ -24,6 +23,8 @@ import (
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/registry"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/seam"
+	"github.com/stepmesh/stepmesh/internal/setting"
 	"github.com/stepmesh/stepmesh/internal/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -36,6 +37,7 @@ const (
 
 // Coordinator is one coordinator.
 type Coordinator struct {
+	neighbours
 	config Config
 	keys   *access.Keys
 	local  net.Listener
@@ -43,6 +45,8 @@ type Coordinator struct {
 	owner   atomic.Pointer[owner.Owner]
 	tickets atomic.Pointer[tickets.Publisher]
 }
+
+type neighbours = seam.Slot[seam.Coordinator]
 
 // New checks the configuration. Nothing connects until Serve.
 func New(config Config) (*Coordinator, error) {
@@ -54,11 +58,10 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Coordinator{config: config, keys: keys, local: rpc.ListenInProcess()}, nil
+	c := &Coordinator{config: config, keys: keys, local: rpc.ListenInProcess()}
+	seam.Of(c).LocalAddress = c.local.Addr().String()
+	return c, nil
 }
-
-// LocalAddress is where clients and workers in this process reach the coordinator without a socket.
-func (c *Coordinator) LocalAddress() string { return c.local.Addr().String() }
 
 // Ready reports whether the coordinator can reach the store and NATS, and takes work.
 func (c *Coordinator) Ready() bool {
@@ -74,15 +77,15 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	if err := c.keys.Admit(listener); err != nil {
 		return err
 	}
-	store, err := remotekv.Dial(config.Checkpoints, c.keys.DialOptions()...)
+	store, err := c.dialStore()
 	if err != nil {
-		return fmt.Errorf("the coordinator's Checkpoints: %w", err)
+		return err
 	}
 	defer func() { _ = store.Close() }()
 	// The lease has a connection of its own, so that no backlog of commits can make it lapse.
-	leaseStore, err := remotekv.Dial(config.Checkpoints, c.keys.DialOptions()...)
+	leaseStore, err := c.dialStore()
 	if err != nil {
-		return fmt.Errorf("the coordinator's Checkpoints: %w", err)
+		return err
 	}
 	defer func() { _ = leaseStore.Close() }()
 	nats := tickets.Server{URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile}
@@ -101,8 +104,8 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	server := c.keys.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
 	pb.RegisterCoordinatorServiceServer(server, a)
 	pb.RegisterWorkerServiceServer(server, a)
-	if config.AlsoServe != nil {
-		config.AlsoServe(server)
+	if register := seam.Of(c).AlsoServe; register != nil {
+		register(server)
 	}
 	var running sync.WaitGroup
 	running.Go(func() { err = server.Serve(listener); stop() })
@@ -127,6 +130,14 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 		return nil
 	}
 	return err
+}
+
+func (c *Coordinator) dialStore() (*remotekv.Store, error) {
+	store, err := remotekv.Dial(c.config.Checkpoints, c.keys.DialOptions()...)
+	if err != nil {
+		return nil, setting.Errorf("%s: %w", named("Checkpoints", "--checkpoints"), err)
+	}
+	return store, nil
 }
 
 // own holds one lease after another until ctx ends.

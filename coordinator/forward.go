@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -110,26 +109,6 @@ func (a *api) askPeer(ctx context.Context, peer *pb.Peer, call func(context.Cont
 		a.c.config.Logger.Warn("calls cannot be passed to another coordinator", "error", err)
 	}
 	return true, err
-}
-
-// inspectPeers makes a call that needs this coordinator's token, as the forwarded ones do.
-func (a *api) inspectPeers(ctx context.Context, namespace string, others []*pb.Peer) []*pb.Check {
-	var checks []*pb.Check
-	for _, peer := range others {
-		check := &pb.Check{Name: "coordinator " + peer.GetAddress(), Level: pb.CheckLevel_CHECK_LEVEL_OK, Detail: "it can be reached"}
-		attempt, cancel := context.WithTimeout(ctx, time.Second)
-		lasting, err := a.askPeer(attempt, peer, func(ctx context.Context, other pb.CoordinatorServiceClient) error {
-			_, err := other.ListWorkers(ctx, &pb.ListWorkersRequest{Namespace: namespace})
-			return err
-		})
-		if cancel(); err != nil {
-			if check.Level, check.Detail = pb.CheckLevel_CHECK_LEVEL_FAILED, fault.Of(err).GetMessage(); !lasting {
-				check.Detail = fmt.Sprintf("it cannot be used (%s); if it is running, check its --advertise", check.GetDetail())
-			}
-		}
-		checks = append(checks, check)
-	}
-	return checks
 }
 
 // atOwner does a call here, or passes it to the thread's owner, following the thread until it has

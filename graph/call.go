@@ -49,6 +49,11 @@ type CallError struct {
 
 func (e *CallError) Error() string { return e.Message }
 
+// Is matches tool.ErrOutcomeUnknown if the code says so.
+func (e *CallError) Is(target error) bool {
+	return target == fault.ErrOutcomeUnknown && e.Code == fault.OutcomeUnknown
+}
+
 func (c *call) wait(ctx context.Context) error {
 	select {
 	case <-c.done:

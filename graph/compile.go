@@ -8,19 +8,24 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/draw"
 	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Graph is a compiled graph, ready for a worker to serve. It never changes.
 type Graph struct {
+	programs
 	spec  *spec.Graph
 	state *stateType
 	nodes map[string]*node
 	// reducers holds the author's own, by channel.
 	reducers map[string]*reducer
-	called   []*Graph
 }
+
+// programs holds what a worker runs for a graph: the graph itself, and then all that it and its
+// subgraphs declare with [Builder.Calls], each once.
+type programs = seam.Slot[[]program.Graph]
 
 // Compile checks the graph. Its error lists every problem.
 func (b *Builder[S]) Compile() (*Graph, error) { return b.compile() }
@@ -39,7 +44,7 @@ func must(g *Graph, err error) *Graph {
 func (d draft) compile() (*Graph, error) {
 	d.problems, d.spec = slices.Clone(d.problems), proto.CloneOf(d.spec)
 	state := *d.state
-	g := &Graph{state: &state, nodes: map[string]*node{}, reducers: map[string]*reducer{}, called: slices.Clone(d.called)}
+	g := &Graph{state: &state, nodes: map[string]*node{}, reducers: map[string]*reducer{}}
 	d.compileChannels(g)
 	for _, original := range d.nodes {
 		n := *original
@@ -53,7 +58,28 @@ func (d draft) compile() (*Graph, error) {
 	if g.spec, err = spec.Compile(d.spec, d.problems...); err != nil {
 		return nil, err
 	}
+	*seam.Of(g) = d.programsOf(g)
 	return g, nil
+}
+
+func (d *draft) programsOf(g *Graph) []program.Graph {
+	all := []program.Graph{{Spec: g.spec, Run: g.execute}}
+	add := func(more []program.Graph) {
+		for _, p := range more {
+			if !slices.ContainsFunc(all, func(known program.Graph) bool { return known.Spec == p.Spec }) {
+				all = append(all, p)
+			}
+		}
+	}
+	for _, called := range d.called {
+		add(*seam.Of(called))
+	}
+	for _, n := range d.nodes {
+		if n.subgraph != nil {
+			add((*seam.Of(n.subgraph))[1:])
+		}
+	}
+	return all
 }
 
 func (d *draft) checkCache(n *node) {
@@ -127,30 +153,3 @@ func (g *Graph) Mermaid() string { return draw.Mermaid(g.spec.Spec) }
 
 // String draws the graph as text.
 func (g *Graph) String() string { return draw.Text(g.spec.Spec) }
-
-// WithCalled lists the graphs, and all that they and their subgraphs declare with
-// [Builder.Calls], each once.
-func WithCalled(graphs ...*Graph) []*Graph {
-	all := slices.Clone(graphs)
-	var visit func(g *Graph)
-	visit = func(g *Graph) {
-		for _, called := range g.called {
-			if !slices.Contains(all, called) {
-				all = append(all, called)
-				visit(called)
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(g.nodes)) {
-			if inner := g.nodes[name].subgraph; inner != nil {
-				visit(inner)
-			}
-		}
-	}
-	for _, g := range graphs {
-		visit(g)
-	}
-	return all
-}
-
-// Program is for the worker runtime, and is not part of the stable API.
-func (g *Graph) Program() program.Graph { return program.Graph{Spec: g.spec, Run: g.execute} }

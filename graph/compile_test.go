@@ -157,7 +157,7 @@ func TestVersionFollowsTheShapeAndTheRevision(t *testing.T) {
 func TestAnErrorHandlerRunsInItsNodesPool(t *testing.T) {
 	b := single(idle[counter], graph.Pool("gpu"))
 	b.OnError("a", func(context.Context, *counter, graph.Failure) (graph.Update, error) { return nil, nil })
-	nodes := compiled(t, b).Program().Spec.Nodes
+	nodes := programOf(compiled(t, b)).Spec.Nodes
 	if pool := nodes[nodes["a"].Spec.GetErrorHandler()].Pool; pool != "gpu" {
 		t.Errorf("the handler's pool is %q", pool)
 	}
@@ -178,5 +178,12 @@ func TestDrawingsSurviveOddNames(t *testing.T) {
 		if !strings.Contains(drawing, want) {
 			t.Errorf("%s\nlacks %s", drawing, want)
 		}
+	}
+}
+
+func TestARevisionMakesANewVersionOfAWorkflow(t *testing.T) {
+	workflow := graph.Entrypoint("w", func(_ context.Context, n int) (int, error) { return n, nil })
+	if before := workflow.MustCompile().Version(); workflow.Revision("2").MustCompile().Version() == before {
+		t.Error("the version is the same")
 	}
 }

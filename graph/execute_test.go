@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/superstep"
 	"github.com/stepmesh/stepmesh/internal/value"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -23,7 +24,7 @@ func execute(t *testing.T, g *graph.Graph, task *pb.Task, state string) *pb.Task
 	for _, member := range jsontext.Members([]byte(state)) {
 		values[member.Key] = value.New(member.Value)
 	}
-	return g.Program().Run(t.Context(), &program.Task{Task: task, ID: "task", Values: values})
+	return programOf(g).Run(t.Context(), &program.Task{Task: task, ID: "task", Values: values})
 }
 
 // outcome runs node "a" on a state, and describes its update or its failure.
@@ -132,7 +133,7 @@ func TestAnAuthorsReducer(t *testing.T) {
 	graph.Reducer(b, "divide", func(old, write int) (int, error) { return old / write, nil })
 	graph.Reducer(b, "first", func(old, _ *int) (*int, error) { return old, nil })
 	g := compiled(t, b)
-	if channels := g.Program().Spec.Channels; string(channels["q"].GetInitial()) != "0" || channels["first"].GetInitial() != nil {
+	if channels := programOf(g).Spec.Channels; string(channels["q"].GetInitial()) != "0" || channels["first"].GetInitial() != nil {
 		t.Errorf("the channels are %v", channels)
 	}
 	reduce := func(channel string, writes ...string) *pb.TaskResult {
@@ -164,3 +165,5 @@ func TestTaskFunctionsRefuseAContextFromElsewhere(t *testing.T) {
 		}
 	}
 }
+
+func programOf(g *graph.Graph) program.Graph { return (*seam.Of(g))[0] }

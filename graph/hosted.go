@@ -8,17 +8,16 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // HostedNode is a node that a worker hosts by name, for graphs that are written as files.
-type HostedNode struct {
-	node  *node
-	state *stateType
-	// problems are those of its state's type.
-	problems []string
-}
+type HostedNode struct{ hosted }
+
+// hosted gives what a worker runs for the node, or what is wrong with it.
+type hosted = seam.Slot[func() (program.Function, error)]
 
 // NewNode defines a node for nodeworker.Config.Nodes. S is a struct with the channels that the
 // node reads and writes; the graph's file gives their reducers. If a [Send] starts the node, its
@@ -26,24 +25,24 @@ type HostedNode struct {
 func NewNode[S any](name string, run func(ctx context.Context, s *S) (Update, error), options ...Option) *HostedNode {
 	b := &Builder[S]{}
 	b.Node(name, run, options...)
-	hosted := &HostedNode{node: b.nodes[0]}
-	hosted.node.cache, hosted.node.retryOn = nil, nil
-	if hosted.state, hosted.problems = describeState(reflect.TypeFor[S]()); reflect.TypeFor[S]().Kind() == reflect.Map {
-		hosted.problems = append(hosted.problems, "its state must be a struct")
+	n := b.nodes[0]
+	n.cache, n.retryOn = nil, nil
+	state, problems := describeState(reflect.TypeFor[S]())
+	if reflect.TypeFor[S]().Kind() == reflect.Map {
+		problems = append(problems, "its state must be a struct")
 	}
-	hosted.problems = append(hosted.problems, b.problems...)
-	return hosted
-}
-
-// Program is for the worker runtime, and is not part of the stable API.
-func (h *HostedNode) Program() (program.Function, error) {
-	f := program.Function{Name: h.node.spec.GetName(), Kind: pb.TaskKind_TASK_KIND_NODE, Pool: cmp.Or(h.node.spec.GetPool(), spec.DefaultPool)}
-	if len(h.problems) > 0 {
-		return f, fmt.Errorf("node %q: %s", f.Name, strings.Join(h.problems, "; "))
+	problems = append(problems, b.problems...)
+	h, shell := &HostedNode{}, &Graph{spec: &spec.Graph{}, state: state}
+	*seam.Of(h) = func() (program.Function, error) {
+		if len(problems) > 0 {
+			return program.Function{}, fmt.Errorf("node %q: %s", name, strings.Join(problems, "; "))
+		}
+		return program.Function{
+			Name: name, Kind: pb.TaskKind_TASK_KIND_NODE, Pool: cmp.Or(n.spec.GetPool(), spec.DefaultPool),
+			Run: func(ctx context.Context, task *program.Task) *pb.TaskResult {
+				return (&execution{task: task, graph: shell, node: n, values: task.Values}).run(ctx)
+			},
+		}, nil
 	}
-	shell := &Graph{spec: &spec.Graph{}, state: h.state}
-	f.Run = func(ctx context.Context, task *program.Task) *pb.TaskResult {
-		return (&execution{task: task, graph: shell, node: h.node, values: task.Values}).run(ctx)
-	}
-	return f, nil
+	return h
 }

@@ -6,20 +6,23 @@ import (
 	"fmt"
 
 	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Task is a function that nodes and other tasks can call on any pool. Its result is stored, so a
 // caller that runs again gets it without the work being repeated.
-type Task[In, Out any] struct{ node *node }
+type Task[In, Out any] struct {
+	function
+	node *node
+}
+
+// function holds what a worker runs for a task that it hosts by name.
+type function = seam.Slot[program.Function]
 
 // AnyTask is a [Task] of any types.
-type AnyTask interface {
-	definition() *node
-	// Program is for the worker runtime, and is not part of the stable API.
-	Program() program.Function
-}
+type AnyTask interface{ definition() *node }
 
 // NewTask defines a task. Declare it to the graphs that call it, with [Builder.Tasks] or
 // [Entrypoint]; or host it by name on a worker, and call it through [RemoteTask].
@@ -27,7 +30,7 @@ func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out
 	n := newNode(name, options)
 	n.spec.Callable = true
 	if run == nil {
-		return &Task[In, Out]{n} // the graph or the worker that gets it reports this
+		return taskOf[In, Out](n) // the graph or the worker that gets it reports this
 	}
 	n.call = func(ctx context.Context, x *execution) (any, error) {
 		var in In
@@ -36,7 +39,7 @@ func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out
 		}
 		return run(ctx, in)
 	}
-	return &Task[In, Out]{n}
+	return taskOf[In, Out](n)
 }
 
 // RemoteTask refers to a task that other workers host by name. The options say where it runs,
@@ -44,7 +47,7 @@ func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out
 func RemoteTask[In, Out any](name string, options ...Option) *Task[In, Out] {
 	n := newNode(name, options)
 	n.spec.Callable, n.spec.HostedByName = true, true
-	return &Task[In, Out]{n}
+	return taskOf[In, Out](n)
 }
 
 // Call starts the task and returns at once. The caller does not finish before the task has.
@@ -64,13 +67,14 @@ func (t *Task[In, Out]) definition() *node {
 	return t.node
 }
 
-// Program is for the worker runtime, and is not part of the stable API.
-func (t *Task[In, Out]) Program() program.Function {
-	f := program.Function{Name: t.node.spec.GetName(), Kind: pb.TaskKind_TASK_KIND_CALL, Pool: cmp.Or(t.node.spec.GetPool(), spec.DefaultPool)}
-	if t.node.call != nil {
+func taskOf[In, Out any](n *node) *Task[In, Out] {
+	t := &Task[In, Out]{node: n}
+	f := seam.Of(t)
+	f.Name, f.Kind, f.Pool = n.spec.GetName(), pb.TaskKind_TASK_KIND_CALL, cmp.Or(n.spec.GetPool(), spec.DefaultPool)
+	if n.call != nil {
 		f.Run = func(ctx context.Context, task *program.Task) *pb.TaskResult {
-			return (&execution{task: task, node: t.node}).run(ctx)
+			return (&execution{task: task, node: n}).run(ctx)
 		}
 	}
-	return f
+	return t
 }

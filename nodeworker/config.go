@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/security"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -53,9 +54,17 @@ type Config struct {
 	Tools []*tool.Tool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
+
+	private
 }
 
+type private = seam.Slot[seam.Worker]
+
 func (c Config) withDefaults() (Config, error) {
+	getenv, isolated := os.Getenv, seam.Of(&c).IgnoreEnvironment
+	if isolated {
+		getenv = func(string) string { return "" }
+	}
 	host, _ := os.Hostname() // the id is unique without it
 	for _, setting := range []struct {
 		field              *string
@@ -66,10 +75,10 @@ func (c Config) withDefaults() (Config, error) {
 		{&c.NATSCredsFile, "NATS_CREDS_FILE", ""}, {&c.NATSCAFile, "NATS_CA_FILE", ""},
 		{&c.NATSCertFile, "NATS_CERT_FILE", ""}, {&c.NATSKeyFile, "NATS_KEY_FILE", ""},
 	} {
-		*setting.field = cmp.Or(*setting.field, os.Getenv("STEPMESH_"+setting.variable), setting.fallback)
+		*setting.field = cmp.Or(*setting.field, getenv("STEPMESH_"+setting.variable), setting.fallback)
 	}
 	if len(c.Pools) == 0 {
-		for pool := range strings.SplitSeq(os.Getenv("STEPMESH_POOLS"), ",") {
+		for pool := range strings.SplitSeq(getenv("STEPMESH_POOLS"), ",") {
 			if pool = strings.TrimSpace(pool); pool != "" {
 				c.Pools = append(c.Pools, pool)
 			}
@@ -77,19 +86,21 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	var err error
 	if c.Slots == 0 {
-		c.Slots, err = strconv.Atoi(cmp.Or(os.Getenv("STEPMESH_SLOTS"), "64"))
+		c.Slots, err = strconv.Atoi(cmp.Or(getenv("STEPMESH_SLOTS"), "64"))
 	}
 	if err != nil || c.Slots < 1 {
 		return c, errors.New("the worker's Slots (STEPMESH_SLOTS) must be a whole number above 0")
 	}
 	if c.DrainTimeout == 0 {
-		c.DrainTimeout, err = time.ParseDuration(cmp.Or(os.Getenv("STEPMESH_DRAIN_TIMEOUT"), "30s"))
+		c.DrainTimeout, err = time.ParseDuration(cmp.Or(getenv("STEPMESH_DRAIN_TIMEOUT"), "30s"))
 	}
 	if err != nil || c.DrainTimeout < 0 {
 		return c, errors.New("the worker's DrainTimeout (STEPMESH_DRAIN_TIMEOUT) must be a duration such as 30s")
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.Security, err = access.FromEnvironment(c.Security)
+	if !isolated {
+		c.Security, err = access.FromEnvironment(c.Security)
+	}
 	return c, err
 }
 

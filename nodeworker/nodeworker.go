@@ -5,10 +5,8 @@ package nodeworker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"slices"
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
@@ -50,30 +48,8 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(graphs, nil) {
-		return nil, errors.New("a graph is nil; check the error of Compile")
-	}
-	catalog := worker.Catalog{Pools: config.Pools}
-	for _, g := range graph.WithCalled(graphs...) {
-		catalog.Graphs = append(catalog.Graphs, g.Program())
-	}
-	for _, task := range config.Tasks {
-		catalog.Functions = append(catalog.Functions, task.Program())
-	}
-	for _, node := range config.Nodes {
-		f, err := node.Program()
-		if err != nil {
-			return nil, err
-		}
-		catalog.Functions = append(catalog.Functions, f)
-	}
-	for _, t := range config.Tools {
-		if err := t.Check(); err != nil {
-			return nil, err
-		}
-		catalog.Functions = append(catalog.Functions, t.Program())
-	}
-	if err := catalog.Check(); err != nil {
+	catalog, err := config.catalog(graphs)
+	if err != nil {
 		return nil, err
 	}
 	id := config.newID()

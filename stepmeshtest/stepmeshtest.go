@@ -17,15 +17,19 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/devmesh"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/nodeworker"
+	"github.com/stepmesh/stepmesh/security"
 )
 
-// Mesh is a running mesh with a client. It stops when the test ends.
+// Mesh is a running mesh with a client. It stops when the test ends. Its client and its workers
+// ignore the STEPMESH_ variables, which may describe another mesh.
 type Mesh struct {
 	*client.Client
 	// Address is the coordinator's, for further clients and for workers in other processes.
-	Address string
-	log     *slog.Logger
+	Address  string
+	log      *slog.Logger
+	security security.Config
 }
 
 // Config changes how a mesh is set up.
@@ -58,8 +62,8 @@ func StartWith(t testing.TB, config Config, graphs ...*graph.Graph) *Mesh {
 			t.Errorf("stopping the mesh: %v", err)
 		}
 	})
-	m := &Mesh{Address: services.Address, log: log}
-	if m.Client, err = client.New(client.Config{Address: m.Address, Namespace: "default"}); err != nil {
+	m := &Mesh{Address: services.Address, log: log, security: services.Security}
+	if m.Client, err = client.New(client.Config{Address: m.Address, Namespace: "default", Security: m.security}); err != nil {
 		t.Fatalf("connecting to the mesh: %v", err)
 	}
 	t.Cleanup(func() { _ = m.Close() })
@@ -75,6 +79,7 @@ func (m *Mesh) Serve(t testing.TB, config nodeworker.Config, graphs ...*graph.Gr
 	t.Helper()
 	config.Address, config.Namespace = m.Address, cmp.Or(config.Namespace, "default")
 	config.Logger, config.DrainTimeout = cmp.Or(config.Logger, m.log), cmp.Or(config.DrainTimeout, time.Millisecond)
+	config.Security, seam.Of(&config).IgnoreEnvironment = cmp.Or(config.Security, m.security), true
 	worker, err := nodeworker.New(config, graphs...)
 	if err != nil {
 		t.Fatalf("starting a worker: %v", err)

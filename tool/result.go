@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -34,17 +33,10 @@ func Mistake(format string, args ...any) Result {
 
 // Text returns the content, or the text blocks in it with a line break between them.
 func (r Result) Text() string {
-	content := gjson.ParseBytes(r.Content)
-	if !content.IsArray() {
+	if content := gjson.ParseBytes(r.Content); !content.IsArray() {
 		return content.String()
 	}
-	var texts []string
-	for _, block := range content.Array() {
-		if block.Get("type").Str == "text" {
-			texts = append(texts, block.Get("text").Str)
-		}
-	}
-	return strings.Join(texts, "\n")
+	return graph.Message{}.WithContent(r.Content).Text()
 }
 
 // checked refuses a result that no message could hold. Missing content is empty text.

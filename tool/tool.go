@@ -15,18 +15,13 @@ import (
 	derive "github.com/google/jsonschema-go/jsonschema"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/conversation"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/program"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
-
-// DefaultTimeout bounds a hosted tool that sets no Timeout.
-const DefaultTimeout = 5 * time.Minute
 
 // Spec is what a model is told of a tool.
 type Spec struct {
@@ -46,7 +41,7 @@ type Tool struct {
 	// Run gets arguments that fit the schema. An error is a fault of the tool, and fails the
 	// call. A mistake that the caller can act on is a Result made by [Mistake].
 	Run func(ctx context.Context, args json.RawMessage) (Result, error)
-	// Timeout bounds one call. The default is [DefaultTimeout] on a worker, and none in an agent.
+	// Timeout bounds one call. The default is five minutes on a worker, and none in an agent.
 	Timeout time.Duration
 	// Concurrency limits the calls that one worker runs at once. The default is the worker's slots.
 	Concurrency int
@@ -62,14 +57,8 @@ type Tool struct {
 }
 
 // ErrOutcomeUnknown means that a call was started and brought no result, so it may have had effects.
-// Test for it with [OutcomeUnknown], which also sees it in the failure of a remote call.
-var ErrOutcomeUnknown error = fault.New(fault.OutcomeUnknown, "its outcome is unknown")
-
-// OutcomeUnknown reports whether err is, or stands for, [ErrOutcomeUnknown].
-func OutcomeUnknown(err error) bool {
-	remote, ok := errors.AsType[*graph.CallError](err)
-	return ok && remote.Code == fault.OutcomeUnknown || client.Code(err) == fault.OutcomeUnknown || fault.Is(err, fault.OutcomeUnknown)
-}
+// With errors.Is, it also matches the failure of a remote call.
+var ErrOutcomeUnknown = fault.ErrOutcomeUnknown
 
 // New makes a tool of a function. In is a struct, from which the schema is derived: a field is
 // required unless it has `omitempty` or `omitzero`, and its `jsonschema` tag describes it. A string
@@ -120,22 +109,14 @@ func (t *Tool) Check() error {
 		case t.Timeout < 0 || t.Concurrency < 0:
 			t.problem = fmt.Errorf("tool %q has a negative timeout or concurrency", t.Name)
 		default:
-			t.schema, t.problem = spec.CompileTool(t.wire())
+			t.schema, t.problem = spec.CompileTool(&pb.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.Schema, Pool: cmp.Or(t.Pool, spec.ToolPool)})
 		}
 	})
 	return t.problem
 }
 
-func (t *Tool) wire() *pb.ToolSpec {
-	return &pb.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.Schema, Pool: cmp.Or(t.Pool, spec.ToolPool), UnsafeToRepeat: t.UnsafeToRepeat}
-}
-
 // Call runs the tool here. Arguments that do not fit give a [Mistake] that names each bad field.
 func (t *Tool) Call(ctx context.Context, args json.RawMessage) (Result, error) {
-	return t.call(ctx, args, t.Timeout)
-}
-
-func (t *Tool) call(ctx context.Context, args json.RawMessage, timeout time.Duration) (Result, error) {
 	if err := t.Check(); err != nil {
 		return Result{}, graph.Permanent(err)
 	}
@@ -149,10 +130,10 @@ func (t *Tool) call(ctx context.Context, args json.RawMessage, timeout time.Dura
 	if err != nil {
 		return t.badArguments(err), nil
 	}
-	if timeout == 0 {
+	if t.Timeout == 0 {
 		return t.run(ctx, args)
 	}
-	return t.runWithin(ctx, args, timeout)
+	return t.runWithin(ctx, args, t.Timeout)
 }
 
 func (t *Tool) run(ctx context.Context, args json.RawMessage) (Result, error) {
@@ -165,14 +146,4 @@ func (t *Tool) run(ctx context.Context, args json.RawMessage) (Result, error) {
 
 func (t *Tool) badArguments(cause error) Result {
 	return Mistake("Error: invalid arguments for %s: %v. Correct them and call it again.", t.Name, cause)
-}
-
-// Program is for the worker runtime, and is not part of the stable API.
-func (t *Tool) Program() program.Function {
-	wire := t.wire()
-	f := graph.NewTask(t.Name, func(ctx context.Context, args json.RawMessage) (Result, error) {
-		return t.call(ctx, args, cmp.Or(t.Timeout, DefaultTimeout))
-	}, graph.Pool(wire.GetPool())).Program()
-	f.Kind, f.Tool, f.Slots = pb.TaskKind_TASK_KIND_TOOL, wire, t.Concurrency
-	return f
 }

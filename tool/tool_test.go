@@ -109,7 +109,7 @@ func TestTimeoutHoldsWhateverTheCodeDoes(t *testing.T) {
 	} {
 		sample := tool.New("t", "", func(context.Context, struct{}) (string, error) { c.run(); return "", nil })
 		sample.Timeout, sample.UnsafeToRepeat = c.timeout, c.unsafe
-		if _, err := sample.Call(t.Context(), nil); err == nil || !strings.Contains(err.Error(), c.want) || tool.OutcomeUnknown(err) != c.unsafe {
+		if _, err := sample.Call(t.Context(), nil); err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, tool.ErrOutcomeUnknown) != c.unsafe {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -147,7 +147,14 @@ func TestHostedToolKeepsItsConcurrency(t *testing.T) {
 func TestOutcomeUnknownOfARemoteCall(t *testing.T) {
 	mesh := stepmeshtest.Start(t)
 	mesh.Serve(t, nodeworker.Config{Tools: []*tool.Tool{returning("", tool.ErrOutcomeUnknown)}})
-	if _, err := mesh.CallTool(t.Context(), "t", struct{}{}); !tool.OutcomeUnknown(err) {
+	if _, err := mesh.CallTool(t.Context(), "t", struct{}{}); !errors.Is(err, tool.ErrOutcomeUnknown) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTextHasAllThatAModelReads(t *testing.T) {
+	result := tool.Result{Content: json.RawMessage(`["bare", {"type":"image"}, {"type":"text","text":"block"}]`)}
+	if got := result.Text(); got != "bare\nblock" {
+		t.Errorf("got %q", got)
 	}
 }

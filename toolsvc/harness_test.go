@@ -166,11 +166,7 @@ func serve(t *testing.T, mesh *stepmeshtest.Mesh, config string, tools ...*tool.
 func call(t *testing.T, mesh *stepmeshtest.Mesh, name, args string) (result tool.Result, err error) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	text, err := mesh.CallTool(ctx, name, json.RawMessage(args))
-	if err == nil {
-		err = json.Unmarshal(text, &result)
-	}
-	return result, err
+	return mesh.CallTool(ctx, name, json.RawMessage(args))
 }
 
 // text calls a tool that succeeds.
@@ -190,7 +186,7 @@ func (h *host) fails(name, want string) (unknown bool) {
 	if err == nil || !strings.Contains(err.Error(), want) {
 		h.t.Fatalf("%s gave %s, %v; want an error with %q", name, result.Content, err, want)
 	}
-	return tool.OutcomeUnknown(err)
+	return errors.Is(err, tool.ErrOutcomeUnknown)
 }
 
 func endpoint(t *testing.T, handler http.HandlerFunc) *httptest.Server {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -92,7 +93,7 @@ func (t *team) find(name string) *Subagent {
 }
 
 func takes(g *graph.Graph, key string) bool {
-	shape := g.Program().Spec
+	shape := (*seam.Of(g))[0].Spec
 	return shape.Channels[key] != nil && spec.Selects(shape.Spec.GetInput(), key)
 }
 

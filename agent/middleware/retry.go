@@ -54,7 +54,7 @@ func (r Retry) wait(attempt int, err error) time.Duration {
 
 // isFailure tells an error that another try might mend from a pause or the end of the task.
 func isFailure(ctx context.Context, err error) bool {
-	return err != nil && ctx.Err() == nil && !errors.Is(err, graph.ErrPaused) && !tool.OutcomeUnknown(err)
+	return err != nil && ctx.Err() == nil && !errors.Is(err, graph.ErrPaused) && !errors.Is(err, tool.ErrOutcomeUnknown)
 }
 
 func retry[T any](ctx context.Context, r Retry, call func() (T, error), giveUp func(failure string) T) (T, error) {

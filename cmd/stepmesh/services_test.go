@@ -105,6 +105,9 @@ func TestBadSettingsNameTheFlag(t *testing.T) {
 		{exitBadInput, []string{"dev", "--redis", "http://:secret@" + nobody}, "--redis: "},
 		{exitBadInput, []string{"dev", "--wait-fsync"}, "need --redis"},
 		{exitBadInput, []string{"dev", "--address", nobody}, "--address is for client commands"},
+		{exitBadInput, []string{"dev", "--auth-file", "STEPMESH_TOKENS.yaml"}, "--auth-file: open STEPMESH_TOKENS.yaml"},
+		{exitBadInput, []string{"nodeworker", "--max-bytes", "0"}, "--max-bytes must be from"},
+		{exitBadInput, []string{"nodeworker", "--drain-timeout=-1s"}, "--drain-timeout must not be negative"},
 		{exitBadInput, []string{"checkpointsvc"}, "--redis and --data"},
 	} {
 		p := user.exits(bad.code, bad.args...).says(bad.says)

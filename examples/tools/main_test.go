@@ -12,13 +12,16 @@ import (
 func TestTools(t *testing.T) {
 	mesh := stepmeshtest.Start(t)
 	mesh.Serve(t, nodeworker.Config{Tools: tools()})
-	for _, c := range []struct{ tool, args, want string }{
-		{"count_words", `{"text":"one two  three"}`, `{"content":"3"}`},
-		{"print_pages", `{"pages":2}`, `{"content":"Printed 2 pages."}`},
-		{"print_pages", `{"pages":0}`, `{"content":"Error: pages must be from 1 to 100.","is_error":true}`},
+	for _, c := range []struct {
+		tool, args, want string
+		mistake          bool
+	}{
+		{"count_words", `{"text":"one two  three"}`, "3", false},
+		{"print_pages", `{"pages":2}`, "Printed 2 pages.", false},
+		{"print_pages", `{"pages":0}`, "Error: pages must be from 1 to 100.", true},
 	} {
-		if got, err := mesh.CallTool(t.Context(), c.tool, json.RawMessage(c.args)); err != nil || string(got) != c.want {
-			t.Errorf("%s %s gave %s, %v", c.tool, c.args, got, err)
+		if got, err := mesh.CallTool(t.Context(), c.tool, json.RawMessage(c.args)); err != nil || got.Text() != c.want || got.IsError != c.mistake {
+			t.Errorf("%s %s gave %s, %v", c.tool, c.args, got.Content, err)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package access
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/setting"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -28,7 +28,7 @@ var ErrLapsed = fault.New(fault.Unavailable, "the stream's token has expired or 
 // Admit refuses a listener that the settings do not protect as they promise.
 func (k *Keys) Admit(listener net.Listener) error {
 	if k.identity != nil && k.config.TLSCertFile == "" {
-		return errors.New("a service that uses TLS needs STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE")
+		return setting.Errorf("a service that uses TLS needs %s and %s", certFile, keyFile)
 	}
 	return k.AdmitHTTP(listener)
 }
@@ -36,7 +36,7 @@ func (k *Keys) Admit(listener net.Listener) error {
 // AdmitHTTP is Admit for a port that a worker without a certificate may have too.
 func (k *Keys) AdmitHTTP(listener net.Listener) error {
 	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && k.accepted == nil && !k.config.AllowUnauthenticated {
-		return fmt.Errorf("%s can be reached from other hosts, and would accept every call; give --auth-file, or else --allow-unauthenticated", tcp)
+		return setting.Errorf("%s can be reached from other hosts, and would accept every call; give %s, or else %s", tcp, authFile, unauthenticated)
 	}
 	return nil
 }

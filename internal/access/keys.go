@@ -4,25 +4,18 @@ package access
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-
-	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/seam"
+	"github.com/stepmesh/stepmesh/internal/setting"
 	"github.com/stepmesh/stepmesh/security"
 )
 
@@ -35,8 +28,38 @@ type Keys struct {
 	accepted *watched[tokenSet]
 }
 
+var (
+	tokenSetting    = setting.Name{InGo: "STEPMESH_TOKEN", Flag: "--token"}
+	tokenFile       = setting.Name{InGo: "STEPMESH_TOKEN_FILE", Flag: "--token-file"}
+	caFile          = setting.Name{InGo: "STEPMESH_TLS_CA_FILE", Flag: "--tls-ca-file"}
+	certFile        = setting.Name{InGo: "STEPMESH_TLS_CERT_FILE", Flag: "--tls-cert-file"}
+	keyFile         = setting.Name{InGo: "STEPMESH_TLS_KEY_FILE", Flag: "--tls-key-file"}
+	authFile        = setting.Name{InGo: "Security.AuthFile", Flag: "--auth-file"}
+	unauthenticated = setting.Name{InGo: "Security.AllowUnauthenticated", Flag: "--allow-unauthenticated"}
+	clientCert      = setting.Name{InGo: "Security.RequireClientCert", Flag: "--require-client-cert"}
+)
+
+// Config returns the settings, marked as final: unless they are changed, Load returns these very
+// Keys for them, and FromEnvironment adds nothing.
+func (k *Keys) Config() security.Config {
+	c := k.config
+	*seam.Of(&c) = k
+	return c
+}
+
+// marked returns the Keys whose Config is c, or nil.
+func marked(c security.Config) *Keys {
+	if k, ok := (*seam.Of(&c)).(*Keys); ok && k.Config() == c {
+		return k
+	}
+	return nil
+}
+
 // FromEnvironment fills in a client's or a worker's empty settings.
 func FromEnvironment(c security.Config) (security.Config, error) {
+	if marked(c) != nil {
+		return c, nil
+	}
 	if c.Token+c.TokenFile == "" {
 		c.Token, c.TokenFile = os.Getenv("STEPMESH_TOKEN"), os.Getenv("STEPMESH_TOKEN_FILE")
 	}
@@ -50,16 +73,19 @@ func FromEnvironment(c security.Config) (security.Config, error) {
 	return c, nil
 }
 
-// Load checks the settings, and reads their files. An error names the setting by its variable.
+// Load checks the settings, and reads their files.
 func Load(c security.Config, log *slog.Logger) (_ *Keys, err error) {
+	if k := marked(c); k != nil {
+		return k, nil
+	}
 	k := &Keys{config: c}
 	switch {
 	case c.Token != "" && c.TokenFile != "":
-		return nil, errors.New("set one of STEPMESH_TOKEN and STEPMESH_TOKEN_FILE, not both")
+		return nil, setting.Errorf("set one of %s and %s, not both", tokenSetting, tokenFile)
 	case (c.TLSCertFile == "") != (c.TLSKeyFile == ""):
-		return nil, errors.New("set both of STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE, or neither")
+		return nil, setting.Errorf("set both of %s and %s, or neither", certFile, keyFile)
 	case c.RequireClientCert && (c.TLSCAFile == "" || c.TLSCertFile == ""):
-		return nil, errors.New("STEPMESH_REQUIRE_CLIENT_CERT needs STEPMESH_TLS_CA_FILE and STEPMESH_TLS_CERT_FILE")
+		return nil, setting.Errorf("%s needs %s and %s", clientCert, caFile, certFile)
 	}
 	if c.Token+c.TokenFile != "" {
 		k.token, err = watch(log, k.readToken)
@@ -76,15 +102,15 @@ func Load(c security.Config, log *slog.Logger) (_ *Keys, err error) {
 var headerSafe = regexp.MustCompile(`^[!-~]+$`)
 
 func (k *Keys) readToken() (string, error) {
-	token, setting := k.config.Token, "STEPMESH_TOKEN"
+	token, source := k.config.Token, tokenSetting
 	if k.config.TokenFile != "" {
 		text, err := readText(k.config.TokenFile)
-		if token, setting = string(text), "STEPMESH_TOKEN_FILE"; err != nil {
-			return "", fmt.Errorf("%s: %w", setting, err)
+		if token, source = string(text), tokenFile; err != nil {
+			return "", setting.Errorf("%s: %w", source, err)
 		}
 	}
 	if token = strings.TrimSpace(token); !headerSafe.MatchString(token) {
-		return "", fmt.Errorf("%s must hold one token, in ASCII and without spaces", setting)
+		return "", setting.Errorf("%s must hold one token, in ASCII and without spaces", source)
 	}
 	return token, nil
 }
@@ -94,19 +120,19 @@ func (k *Keys) readIdentity() (*tls.Config, error) {
 	if c.TLSCAFile != "" {
 		text, err := readText(c.TLSCAFile)
 		if err != nil {
-			return nil, fmt.Errorf("STEPMESH_TLS_CA_FILE: %w", err)
+			return nil, setting.Errorf("%s: %w", caFile, err)
 		}
 		if identity.RootCAs = x509.NewCertPool(); !identity.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("STEPMESH_TLS_CA_FILE: %s holds no certificate in PEM", c.TLSCAFile)
+			return nil, setting.Errorf("%s: %s holds no certificate in PEM", caFile, c.TLSCAFile)
 		}
 	}
 	if c.TLSCertFile != "" {
 		own, err := readPair(c.TLSCertFile, c.TLSKeyFile)
 		if err != nil {
-			return nil, fmt.Errorf("STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE: %w", err)
+			return nil, setting.Errorf("%s and %s: %w", certFile, keyFile, err)
 		}
 		if expiry := own.Leaf.NotAfter; time.Now().After(expiry) {
-			return nil, fmt.Errorf("STEPMESH_TLS_CERT_FILE: %s expired at %s", c.TLSCertFile, expiry.Format(time.RFC3339))
+			return nil, setting.Errorf("%s: %s expired at %s", certFile, c.TLSCertFile, expiry.Format(time.RFC3339))
 		}
 		identity.Certificates = []tls.Certificate{own}
 	}
@@ -116,9 +142,9 @@ func (k *Keys) readIdentity() (*tls.Config, error) {
 	return identity, nil
 }
 
-func readPair(certFile, keyFile string) (tls.Certificate, error) {
-	certificate, certErr := readText(certFile)
-	key, keyErr := readText(keyFile)
+func readPair(certPath, keyPath string) (tls.Certificate, error) {
+	certificate, certErr := readText(certPath)
+	key, keyErr := readText(keyPath)
 	if err := cmp.Or(certErr, keyErr); err != nil {
 		return tls.Certificate{}, err
 	}
@@ -129,101 +155,3 @@ func readText(path string) ([]byte, error) {
 	text, err := os.ReadFile(path)
 	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }
-
-// WithoutToken is for connections whose calls carry their callers' tokens. Nil Keys have no settings.
-func (k *Keys) WithoutToken() *Keys {
-	bare := *cmp.Or(k, &Keys{})
-	bare.token = nil
-	return &bare
-}
-
-// Dial connects to one address, or to any of a comma-separated list.
-func (k *Keys) Dial(addresses string) (*grpc.ClientConn, error) {
-	return rpc.DialAny(addresses, k.DialOptions()...)
-}
-
-// DialOptions secure a connection.
-func (k *Keys) DialOptions() []grpc.DialOption { return k.dialOptions(k.config.TLSServerName) }
-
-// DialPeer connects to an address that a coordinator advertises. That is often a pod's IP address,
-// which no certificate has. Then the certificate must have the name by which the mesh was found,
-// in seed; or without one, the name in this service's own.
-func (k *Keys) DialPeer(address, seed string) (*grpc.ClientConn, error) {
-	name := k.config.TLSServerName
-	if name == "" && k.identity != nil && net.ParseIP(hostOf(address)) != nil {
-		if name = hostOf(seed); seed == "" || rpc.InProcess(seed) {
-			name = k.ownName()
-		} else if net.ParseIP(name) != nil {
-			name = ""
-		}
-	}
-	return rpc.Dial(address, k.dialOptions(name)...)
-}
-
-// hostOf takes the first of a list of gRPC targets, such as dns:///host:7420.
-func hostOf(addresses string) string {
-	first, _, _ := strings.Cut(addresses, ",")
-	host, _, _ := net.SplitHostPort(strings.TrimSpace(first[strings.LastIndex(first, "/")+1:]))
-	return host
-}
-
-// ownName is empty if the certificate is one host's own.
-func (k *Keys) ownName() string {
-	for _, own := range k.identity.get().Certificates {
-		if slices.ContainsFunc(own.Leaf.IPAddresses, func(ip net.IP) bool { return !ip.IsLoopback() }) {
-			break
-		}
-		if plain := slices.IndexFunc(own.Leaf.DNSNames, func(name string) bool { return !strings.HasPrefix(name, "*") }); plain >= 0 {
-			return own.Leaf.DNSNames[plain]
-		}
-	}
-	return ""
-}
-
-func (k *Keys) dialOptions(serverName string) (options []grpc.DialOption) {
-	if k.identity != nil {
-		options = append(options, grpc.WithTransportCredentials(rotating{insecure.NewCredentials(), k.identity, serverName}))
-	}
-	if k.token != nil {
-		options = append(options, grpc.WithPerRPCCredentials(bearer{k.token}))
-	}
-	return options
-}
-
-type bearer struct{ token *watched[string] }
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + b.token.get()}, nil
-}
-
-// RequireTransportSecurity is false, since a service mesh may do the encrypting.
-func (bearer) RequireTransportSecurity() bool { return false }
-
-// rotating is TLS with the files as they are at each handshake. A connection within the process
-// uses the embedded plain credentials.
-type rotating struct {
-	credentials.TransportCredentials
-	identity   *watched[*tls.Config]
-	serverName string
-}
-
-func (r rotating) over(conn net.Conn) credentials.TransportCredentials {
-	if rpc.InProcessConn(conn) {
-		return r.TransportCredentials
-	}
-	return credentials.NewTLS(r.identity.get())
-}
-
-func (r rotating) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return r.over(conn).ClientHandshake(ctx, cmp.Or(r.serverName, authority), conn)
-}
-
-func (r rotating) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return r.over(conn).ServerHandshake(conn)
-}
-
-func (rotating) Info() credentials.ProtocolInfo {
-	return credentials.ProtocolInfo{SecurityProtocol: "tls"}
-}
-
-func (r rotating) Clone() credentials.TransportCredentials { return r }

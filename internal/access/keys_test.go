@@ -71,3 +71,20 @@ func TestAnExpiredCertificateIsABadSetting(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLoadedSettingsAreSharedUntilTheyChange(t *testing.T) {
+	t.Setenv("STEPMESH_TOKEN", "ambient")
+	config := selfSigned(t, &x509.Certificate{NotAfter: time.Now().Add(time.Hour)})
+	first, err := Load(config, slog.Default())
+	if err = errors.Join(err, os.Remove(config.TLSKeyFile)); err != nil {
+		t.Fatal(err)
+	}
+	shared, err := FromEnvironment(first.Config())
+	if again, loadErr := Load(shared, slog.Default()); err != nil || again != first {
+		t.Errorf("the files were read again: %v, %v", err, loadErr)
+	}
+	shared.TLSServerName = "other"
+	if _, err := Load(shared, slog.Default()); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("changed settings kept the old keys: %v", err)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/setting"
 	"github.com/stepmesh/stepmesh/internal/yamlfile"
 )
 
@@ -103,7 +104,7 @@ type tokenSet map[string]Grant
 func readTokenSet(path string) (tokenSet, error) {
 	content, err := ReadAuthFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("STEPMESH_AUTH_FILE: %w", err)
+		return nil, setting.Errorf("%s: %w", authFile, err)
 	}
 	set := tokenSet{}
 	for _, grant := range content.Tokens {

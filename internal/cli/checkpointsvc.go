@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/stepmesh/stepmesh/checkpointsvc"
+	"github.com/stepmesh/stepmesh/internal/tickets"
 )
-
-const storeErrorPrefix = "checkpointsvc: "
 
 type checkpointsvcCommand struct {
 	Listen string `default:"127.0.0.1:7421" placeholder:"ADDR" help:"Where to serve coordinators. Default ${default}."`
@@ -27,51 +25,22 @@ type storageFlags struct {
 	NoSync        bool         `help:"Skip fsync in the embedded store. A power cut may then corrupt it."`
 }
 
-func (f storageFlags) storage() (checkpointsvc.Config, error) {
-	switch {
-	case f.Redis != "" && f.NoSync:
-		return checkpointsvc.Config{}, usagef("--no-sync is for the embedded store, not for --redis")
-	case f.Redis == "" && f != storageFlags{NoSync: f.NoSync}:
-		return checkpointsvc.Config{}, usagef("--wait-replicas, --wait-fsync and the --redis-*-file flags need --redis")
-	}
+func (f storageFlags) storage() checkpointsvc.Config {
 	return checkpointsvc.Config{
 		Redis: f.Redis, RedisCAFile: string(f.RedisCAFile), RedisCertFile: string(f.RedisCertFile), RedisKeyFile: string(f.RedisKeyFile),
 		WaitReplicas: int(f.WaitReplicas), WaitFsync: f.WaitFsync, NoSync: f.NoSync,
-	}, nil
-}
-
-// blame names the flag behind an error from checkpointsvc.New.
-func (f storageFlags) blame(err error) error {
-	flag := "--data"
-	if f.Redis != "" {
-		flag = "--redis"
 	}
-	return usagef("%s: %s", flag, strings.TrimPrefix(err.Error(), storeErrorPrefix))
 }
 
 func (c *checkpointsvcCommand) Run(ctx context.Context, s *session) error {
-	if (c.Redis == "") == (c.Data == "") {
-		return usagef("give exactly one of --redis and --data")
-	}
-	config, err := c.storage()
-	if err != nil {
-		return err
-	}
-	v, err := c.start(ctx, s, "checkpointsvc", c.HTTP)
-	if err != nil {
-		return err
-	}
-	defer v.close()
-	listener, err := v.listen(ctx, c.Listen)
-	if err != nil {
-		return err
-	}
-	config.DataDir, config.Security, config.Logger = c.Data, v.security, v.log
-	service, err := checkpointsvc.New(config)
-	if err != nil {
-		return c.blame(err)
-	}
-	v.port.serve(v.log, func(context.Context) bool { return service.Ready() })
-	v.log.Info("checkpointsvc is listening", "listen", listener.Addr().String(), "http", v.port.address())
-	return service.Serve(ctx, listener)
+	return c.run(ctx, s, "checkpointsvc", ports{c.Listen, c.HTTP}, tickets.Server{}, func(v *service) error {
+		config := c.storage()
+		config.DataDir, config.Security, config.Logger = c.Data, v.keys.Config(), v.log
+		store, err := checkpointsvc.New(config)
+		if err != nil {
+			return err
+		}
+		v.announce(func(context.Context) bool { return store.Ready() })
+		return store.Serve(ctx, v.listener)
+	})
 }

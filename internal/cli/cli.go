@@ -88,10 +88,10 @@ func (s *session) execute(ctx context.Context, args []string) error {
 		return err
 	}
 	if s.clientFlags = root.clientFlags; !isService(parsed.Selected()) {
-		if _, err := access.Load(s.security(), slog.Default()); err != nil {
-			return blameSecurityFlag(err)
+		if s.keys, err = access.Load(s.security(), slog.Default()); err != nil {
+			return err
 		}
-		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace, Security: s.security()}); err != nil {
+		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace, Security: s.keys.Config()}); err != nil {
 			return usagef("--address: %v", err)
 		}
 		defer s.mesh.Close()

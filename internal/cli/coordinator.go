@@ -2,11 +2,7 @@ package cli
 
 import (
 	"context"
-	"regexp"
-	"strings"
 	"time"
-
-	"github.com/alecthomas/kong"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 )
@@ -52,46 +48,20 @@ func (f coordinatorFlags) config(nats string) coordinator.Config {
 	}
 }
 
-func (c *coordinatorCommand) Run(ctx context.Context, s *session, parsed *kong.Context) error {
-	config := c.config(c.NATS)
-	if err := checkNATS(c.server(c.NATS)); err != nil {
-		return err
-	}
-	v, err := c.start(ctx, s, "coordinator", c.HTTP)
-	if err != nil {
-		return err
-	}
-	defer v.close()
-	if err := c.guard(v, c.MaxBytes); err != nil {
-		return err
-	}
-	listener, err := v.listen(ctx, c.Listen)
-	if err != nil {
-		return err
-	}
-	config.Checkpoints, config.Security, config.Logger = c.Checkpoints, v.security, v.log
-	service, err := coordinator.New(config)
-	if err != nil {
-		return blameCoordinatorFlag(parsed, err)
-	}
-	if err := v.serveCoordinator(service, c.ReplayWindow); err != nil {
-		return err
-	}
-	v.log.Info("coordinator is listening", "listen", listener.Addr().String(), "http", v.port.address())
-	return service.Serve(ctx, listener)
-}
-
-var configField = regexp.MustCompile(`the coordinator's \w+|\bMax[A-Z]\w+`)
-
-// blameCoordinatorFlag rewords an error about a coordinator.Config so that it names flags.
-func blameCoordinatorFlag(parsed *kong.Context, err error) error {
-	message := configField.ReplaceAllStringFunc(err.Error(), func(field string) string {
-		for _, flag := range parsed.Selected().Flags {
-			if strings.EqualFold(strings.ReplaceAll(flag.Name, "-", ""), strings.TrimPrefix(field, "the coordinator's ")) {
-				return "--" + flag.Name
-			}
+func (c *coordinatorCommand) Run(ctx context.Context, s *session) error {
+	return c.run(ctx, s, "coordinator", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
+		config := c.config(c.NATS)
+		config.Checkpoints, config.Security, config.Logger = c.Checkpoints, v.keys.Config(), v.log
+		mesh, err := coordinator.New(config)
+		if err != nil {
+			return err
 		}
-		return field
+		disconnect, err := c.mount(v, mesh, config)
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+		v.announce(func(context.Context) bool { return mesh.Ready() }, mesh.Metrics())
+		return mesh.Serve(ctx, v.listener)
 	})
-	return usagef("%s", message)
 }

@@ -2,15 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"net/http"
-	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/console"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/httpapi"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -21,32 +20,25 @@ type webFlags struct {
 	HTTPHosts   []string `name:"http-hosts" placeholder:"NAME" help:"Without --auth-file, the HTTP port answers to IP addresses, localhost and these names; * is any."`
 }
 
-// guard puts the whole HTTP port behind the flags. Call it before the port answers.
-func (f webFlags) guard(v *service, maxBytes byteSize) error {
+// mount adds a coordinator's routes to the HTTP port, and puts the whole port behind the flags.
+// The routes call the coordinator's own gRPC API, each with its request's token.
+func (f webFlags) mount(v *service, c *coordinator.Coordinator, config coordinator.Config) (disconnect func(), err error) {
 	guard, err := webguard.New(webguard.Config{
-		Origins: f.CORSOrigins, Hosts: f.HTTPHosts, Tokens: v.keys.Authenticates(), MaxBody: int64(cmp.Or(maxBytes, 32<<20)),
+		Origins: f.CORSOrigins, Hosts: f.HTTPHosts, Tokens: v.keys.Authenticates(), MaxBody: int64(cmp.Or(config.MaxBytes, 32<<20)),
 	})
 	if err != nil {
-		return usagef("%v", err)
+		return nil, usagef("%v", err)
 	}
 	v.port.server.Handler = guard.Wrap(v.port.routes)
-	return nil
-}
-
-// serveCoordinator starts the HTTP port of a coordinator. Its routes call the coordinator's own
-// gRPC API, each with its request's token.
-func (v *service) serveCoordinator(c *coordinator.Coordinator, replayWindow time.Duration) error {
-	conn, err := v.keys.WithoutToken().Dial(c.LocalAddress())
+	conn, err := v.keys.WithoutToken().Dial(seam.Of(c).LocalAddress)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	v.closers = append(v.closers, func() { _ = conn.Close() })
 	api := pb.NewCoordinatorServiceClient(conn)
 	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Read, poolCount(api)))
-	httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: v.keys, ReplayWindow: replayWindow})
+	httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: v.keys, ReplayWindow: config.ReplayWindow})
 	console.Mount(v.port.routes, api, v.keys)
-	v.port.serve(v.log, func(context.Context) bool { return c.Ready() }, c.Metrics())
-	return nil
+	return func() { _ = conn.Close() }, nil
 }
 
 // poolCount is what an autoscaler reads. A pool that nothing knows of has no tasks.

@@ -23,7 +23,7 @@ func TestEveryCoordinatorSettingHasAFlag(t *testing.T) {
 	config := flags.config("set")
 	config.Checkpoints, config.Security.TLS = "set", true // the commands set these themselves
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[coordinator.Config]()) {
-		if field.IsExported() && field.Name != "Logger" && field.Name != "AlsoServe" && reflect.ValueOf(config).FieldByIndex(field.Index).IsZero() {
+		if field.IsExported() && field.Name != "Logger" && reflect.ValueOf(config).FieldByIndex(field.Index).IsZero() {
 			t.Errorf("no flag sets coordinator.Config.%s", field.Name)
 		}
 	}

@@ -4,13 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net"
 	"net/url"
-	"strings"
 	"time"
-
-	"github.com/alecthomas/kong"
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/internal/console"
@@ -31,43 +26,33 @@ type devCommand struct {
 	serviceFlags
 }
 
-func (c *devCommand) Run(ctx context.Context, s *session, parsed *kong.Context) error {
-	storage, err := c.storage()
-	if err != nil {
-		return err
-	}
+func (c *devCommand) Run(ctx context.Context, s *session) error {
 	if c.Demo && c.AuthFile != "" && s.Token+s.TokenFile == "" {
 		return usagef("--demo with --auth-file needs an admin's token in --token-file, for its workers and its first runs")
 	}
-	config := c.config(c.NATS)
-	if err := checkNATS(c.server(c.NATS)); err != nil {
-		return err
-	}
-	v, err := c.start(ctx, s, "dev", c.HTTP)
-	if err != nil {
-		return err
-	}
-	defer v.close()
-	if err := c.guard(v, c.MaxBytes); err != nil {
-		return err
-	}
-	config.Security = v.security
-	mesh, err := devmesh.Start(devmesh.Config{Listen: c.Listen, DataDir: c.Data, Store: storage, Coordinator: config, Logger: v.log})
-	if err != nil {
-		return c.blameFlag(parsed, err)
-	}
-	if err := v.serveCoordinator(mesh.Coordinator, c.ReplayWindow); err != nil {
-		return errors.Join(err, mesh.Stop())
-	}
-	for !mesh.Coordinator.Ready() && rpc.Sleep(ctx, 10*time.Millisecond) {
-	}
-	return errors.Join(c.host(ctx, s, v, mesh), mesh.Stop())
+	return c.run(ctx, s, "dev", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
+		config := c.config(c.NATS)
+		config.Security = v.keys.Config()
+		mesh, err := devmesh.Start(devmesh.Config{Listener: v.listener, DataDir: c.Data, Store: c.storage(), Coordinator: config, Logger: v.log})
+		if err != nil {
+			return err
+		}
+		disconnect, err := c.mount(v, mesh.Coordinator, config)
+		if err != nil {
+			return errors.Join(err, mesh.Stop())
+		}
+		defer disconnect()
+		v.port.serve(v.log, func(context.Context) bool { return mesh.Coordinator.Ready() }, mesh.Coordinator.Metrics())
+		for !mesh.Coordinator.Ready() && rpc.Sleep(ctx, 10*time.Millisecond) {
+		}
+		return errors.Join(c.host(ctx, s, v, mesh), mesh.Stop())
+	})
 }
 
 // host runs the demo, if it is wanted, until the command is stopped.
 func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *devmesh.Mesh) error {
 	if c.Demo {
-		stop, err := demo.Start(ctx, client.Config{Address: mesh.Coordinator.LocalAddress(), Namespace: s.Namespace, Security: s.security()}, v.log)
+		stop, err := demo.Start(ctx, client.Config{Address: mesh.LocalAddress, Namespace: s.Namespace, Security: mesh.Security}, v.log)
 		if err == nil {
 			defer stop()
 		} else if ctx.Err() == nil {
@@ -79,19 +64,6 @@ func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *dev
 	}
 	<-ctx.Done()
 	return nil
-}
-
-func (c *devCommand) blameFlag(parsed *kong.Context, err error) error {
-	if strings.HasPrefix(err.Error(), storeErrorPrefix) {
-		return c.blame(err)
-	}
-	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "listen" {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	if _, ok := errors.AsType[*fs.PathError](err); ok {
-		return usagef("--data: %v", err)
-	}
-	return blameSecurityFlag(blameCoordinatorFlag(parsed, err))
 }
 
 func (c *devCommand) greet(s *session, address string, port *httpPort) {

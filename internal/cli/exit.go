@@ -7,6 +7,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/setting"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -43,6 +44,9 @@ func (s *session) report(ctx context.Context, err error) int {
 	}
 	if ctx.Err() != nil && s.mesh != nil {
 		return int(exitInterrupted)
+	}
+	if text, isSetting := setting.WithFlags(err); isSetting {
+		err = usagef("%s", text)
 	}
 	detail := &pb.Error{Message: err.Error()}
 	if known, ok := errors.AsType[*client.Error](err); ok {

@@ -23,35 +23,28 @@ type gatewayCommand struct {
 }
 
 func (c *gatewayCommand) Run(ctx context.Context, s *session) error {
-	if c.MaxBytes > maxInput {
-		return usagef("--max-bytes must be at most 256MiB")
+	switch {
+	case c.MaxBytes < 4<<10 || c.MaxBytes > maxInput:
+		return usagef("--max-bytes must be from 4 KiB to 256 MiB")
+	case c.DrainTimeout < 0:
+		return usagef("--drain-timeout must not be negative")
 	}
-	nats := c.server(c.NATS)
-	if err := checkNATS(nats); err != nil {
-		return err
-	}
-	v, err := c.start(ctx, s, "gateway", c.HTTP)
-	if err != nil {
-		return err
-	}
-	defer v.close()
-	front, err := gateway.New(gateway.Config{Address: s.Address, NATS: nats, Keys: v.keys, Log: v.log})
+	return c.run(ctx, s, "gateway", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error { return c.serve(ctx, s, v) })
+}
+
+func (c *gatewayCommand) serve(ctx context.Context, s *session, v *service) error {
+	front, err := gateway.New(gateway.Config{Address: s.Address, NATS: c.server(c.NATS), Keys: v.keys, Log: v.log})
 	if err != nil {
 		return usagef("--address: %v", err)
 	}
 	defer front.Close()
-	listener, err := v.listen(ctx, c.Listen)
-	if err != nil {
-		return err
-	}
 	server := v.keys.NewServer(2*int(c.MaxBytes) + rpc.BatchBytes)
 	front.Register(server)
-	v.port.serve(v.log, front.Ready)
-	v.log.Info("gateway is listening", "listen", listener.Addr().String(), "http", v.port.address())
+	v.announce(front.Ready)
 
 	ctx, stop := context.WithCancel(ctx)
 	var serving sync.WaitGroup
-	serving.Go(func() { err = server.Serve(listener); stop() })
+	serving.Go(func() { err = server.Serve(v.listener); stop() })
 	for ok := true; ok; ok = rpc.Sleep(ctx, 500*time.Millisecond) {
 		server.SetReady(front.Ready(ctx))
 	}

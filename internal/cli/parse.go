@@ -25,7 +25,7 @@ func takes(service *kong.Node, flag *kong.Flag) bool {
 	case "address":
 		return service.Name == "nodeworker" || service.Name == "toolsvc"
 	case "namespace":
-		return service.Name == "toolsvc"
+		return service.Name == "toolsvc" || service.Name == "dev"
 	}
 	return true
 }

@@ -39,7 +39,7 @@ func openHTTP(ctx context.Context, address string, keys *access.Keys, log *slog.
 		return nil, err
 	}
 	if err := keys.AdmitHTTP(listener); err != nil {
-		return nil, errors.Join(usagef("--http: %v", err), listener.Close())
+		return nil, errors.Join(fmt.Errorf("--http: %w", err), listener.Close())
 	}
 	p.listener = keys.SecureHTTP(listener)
 	return p, nil

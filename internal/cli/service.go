@@ -5,18 +5,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"net"
-	"os"
-	"regexp"
-	"slices"
-	"strings"
 
-	"github.com/dustin/go-humanize"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/tickets"
 	"github.com/stepmesh/stepmesh/internal/tracing"
-	"github.com/stepmesh/stepmesh/security"
 )
 
 type logFlags struct {
@@ -30,30 +25,6 @@ func (f logFlags) logger(w io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(w, options))
 	}
 	return slog.New(slog.NewTextHandler(w, options))
-}
-
-// byteSize is a flag such as 4096 or 32MiB.
-type byteSize int
-
-func (b *byteSize) UnmarshalText(text []byte) error {
-	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size > math.MaxInt {
-		return fmt.Errorf("expected a size such as 32MiB, but got %q", text)
-	}
-	*b = byteSize(size)
-	return nil
-}
-
-// readableFile is a flag that names a file which can be opened.
-type readableFile string
-
-func (f *readableFile) UnmarshalText(path []byte) error {
-	file, err := os.Open(string(path))
-	if err != nil {
-		return err
-	}
-	*f = readableFile(path)
-	return file.Close()
 }
 
 func listen(ctx context.Context, flag, address string) (net.Listener, error) {
@@ -74,57 +45,51 @@ type serviceFlags struct {
 
 // service is what every service runs on.
 type service struct {
-	log      *slog.Logger
-	security security.Config
-	keys     *access.Keys
-	port     *httpPort
-	// closers run in reverse order.
-	closers []func()
+	name string
+	log  *slog.Logger
+	keys *access.Keys
+	// port is open, but answers only after announce.
+	port *httpPort
+	// listener is the gRPC port, if the service has one.
+	listener net.Listener
 }
 
-// start sets a service up, with its HTTP port open and not yet answering. Call close when done.
-func (f serviceFlags) start(ctx context.Context, s *session, name, http string) (_ *service, err error) {
-	v := &service{log: f.logger(s.notes.w), security: s.security()}
-	v.security.AuthFile, v.security.AllowUnauthenticated, v.security.RequireClientCert = f.AuthFile, f.AllowUnauthenticated, f.RequireClientCert
-	if v.keys, err = access.Load(v.security, v.log); err != nil {
-		return nil, blameSecurityFlag(err)
+// ports are a service's addresses. Either may be empty.
+type ports struct{ listen, http string }
+
+// run sets a service up around serve. It checks the settings of NATS, if they have a URL.
+func (f serviceFlags) run(ctx context.Context, s *session, name string, at ports, nats tickets.Server, serve func(*service) error) (err error) {
+	if err := checkNATS(nats); err != nil {
+		return err
+	}
+	v, secured := &service{name: name, log: f.logger(s.notes.w)}, s.security()
+	secured.AuthFile, secured.AllowUnauthenticated, secured.RequireClientCert = f.AuthFile, f.AllowUnauthenticated, f.RequireClientCert
+	if v.keys, err = access.Load(secured, v.log); err != nil {
+		return err
 	}
 	stopTracing, err := tracing.Start("stepmesh-"+name, v.log)
 	if err != nil {
-		return nil, usagef("%v", err)
+		return usagef("%v", err)
 	}
-	if v.port, err = openHTTP(ctx, http, v.keys, v.log); err != nil {
-		stopTracing()
-		return nil, err
+	defer stopTracing()
+	if v.port, err = openHTTP(ctx, at.http, v.keys, v.log); err != nil {
+		return err
 	}
-	v.closers = []func(){stopTracing, v.port.close}
-	return v, nil
+	defer v.port.close()
+	if at.listen != "" {
+		if v.listener, err = listen(ctx, "--listen", at.listen); err != nil {
+			return err
+		}
+		defer v.listener.Close()
+		if err := v.keys.Admit(v.listener); err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+	}
+	return serve(v)
 }
 
-// listen opens the gRPC port.
-func (v *service) listen(ctx context.Context, address string) (net.Listener, error) {
-	listener, err := listen(ctx, "--listen", address)
-	if err != nil {
-		return nil, err
-	}
-	v.closers = append(v.closers, func() { _ = listener.Close() })
-	if err := v.keys.Admit(listener); err != nil {
-		return nil, blameSecurityFlag(fmt.Errorf("--listen: %w", err))
-	}
-	return listener, nil
-}
-
-func (v *service) close() {
-	for _, closer := range slices.Backward(v.closers) {
-		closer()
-	}
-}
-
-var variable = regexp.MustCompile(`STEPMESH_(TOKEN|TLS|AUTH|REQUIRE)[A-Z_]*`)
-
-// blameSecurityFlag rewords an error from the access package so that it names flags.
-func blameSecurityFlag(err error) error {
-	return usagef("%s", variable.ReplaceAllStringFunc(err.Error(), func(name string) string {
-		return "--" + strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, variablePrefix)), "_", "-")
-	}))
+// announce makes the HTTP port answer, and logs both addresses.
+func (v *service) announce(ready func(context.Context) bool, metrics ...prometheus.Gatherer) {
+	v.port.serve(v.log, ready, metrics...)
+	v.log.Info(v.name+" is listening", "listen", v.listener.Addr().String(), "http", v.port.address())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/security"
 )
@@ -34,10 +35,11 @@ func (f clientFlags) security() security.Config {
 	}
 }
 
-// session is what a command works with. A service gets no mesh.
+// session is what a command works with. A service gets no mesh, and has keys of its own.
 type session struct {
 	clientFlags
 	mesh *client.Client
+	keys *access.Keys
 	// program is how the user started this binary.
 	program string
 	// stdin is nil once it has been taken.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
-	"github.com/stepmesh/stepmesh/tool"
 )
 
 type toolsCommand struct {
@@ -106,16 +105,12 @@ func (c *toolsCallCommand) Run(ctx context.Context, s *session) error {
 	if t.workers == 0 {
 		s.note("waiting: no worker hosts %s in pool %q", t.spec.GetName(), t.spec.GetPool())
 	}
-	text, err := s.mesh.CallTool(ctx, c.Tool, args)
+	result, err := s.mesh.CallTool(ctx, c.Tool, args)
 	if err != nil {
 		if ctx.Err() != nil {
 			s.note("The call may still run.")
 		}
 		return err
-	}
-	var result tool.Result
-	if err := json.Unmarshal(text, &result); err != nil {
-		return fmt.Errorf("the tool's result has the wrong form: %w", err)
 	}
 	if s.JSON {
 		s.out.json(result)

@@ -28,16 +28,12 @@ func (c *toolsvcCommand) Run(ctx context.Context, s *session) error {
 	case c.DrainTimeout < 0:
 		return usagef("--drain-timeout must not be negative")
 	}
-	if err := checkNATS(c.server(c.NATS)); err != nil {
-		return err
-	}
-	v, err := c.start(ctx, s, "toolsvc", c.HTTP)
-	if err != nil {
-		return err
-	}
-	defer v.close()
+	return c.run(ctx, s, "toolsvc", ports{http: c.HTTP}, c.server(c.NATS), func(v *service) error { return c.serve(ctx, s, v) })
+}
+
+func (c *toolsvcCommand) serve(ctx context.Context, s *session, v *service) error {
 	service, err := toolsvc.New(toolsvc.Config{File: c.Config, Worker: nodeworker.Config{
-		Address: s.Address, Namespace: s.Namespace, Pools: c.Pools, Slots: int(c.Slots), Name: c.WorkerName, Listen: c.WorkerListen, Logger: v.log, Security: s.security(),
+		Address: s.Address, Namespace: s.Namespace, Pools: c.Pools, Slots: int(c.Slots), Name: c.WorkerName, Listen: c.WorkerListen, Logger: v.log, Security: v.keys.Config(),
 		DrainTimeout: max(c.DrainTimeout, time.Nanosecond), // 0 would mean the default
 		NATS:         c.NATS, NATSCredsFile: string(c.NATSCredsFile), NATSCAFile: string(c.NATSCAFile), NATSCertFile: string(c.NATSCertFile), NATSKeyFile: string(c.NATSKeyFile),
 	}})

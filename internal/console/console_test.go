@@ -58,9 +58,9 @@ func start(t *testing.T) *site {
 	}
 	mesh := must(devmesh.Start(devmesh.Config{DataDir: t.TempDir(), Logger: log, Coordinator: coordinator.Config{Security: secured}}))
 	t.Cleanup(func() { _ = mesh.Stop() })
-	t.Cleanup(must(demo.Start(t.Context(), client.Config{Address: mesh.Coordinator.LocalAddress(), Namespace: "shop", Security: security.Config{Token: secured.Token}}, log)))
+	t.Cleanup(must(demo.Start(t.Context(), client.Config{Address: mesh.LocalAddress, Namespace: "shop", Security: security.Config{Token: secured.Token}}, log)))
 	keys := must(access.Load(secured, log))
-	conn := must(keys.WithoutToken().Dial(mesh.Coordinator.LocalAddress()))
+	conn := must(keys.WithoutToken().Dial(mesh.LocalAddress))
 	t.Cleanup(func() { _ = conn.Close() })
 	console.Mount(s.routes, pb.NewCoordinatorServiceClient(conn), keys)
 	return s

@@ -21,15 +21,16 @@ import (
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/gateway"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/seam"
+	"github.com/stepmesh/stepmesh/internal/setting"
 	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/security"
 )
-
-const anyLoopbackPort = "127.0.0.1:0"
 
 // Config describes a mesh.
 type Config struct {
-	// Listen is the coordinator's address. The default is a free loopback port.
-	Listen string
+	// Listener is the coordinator's. The default is on a free loopback port.
+	Listener net.Listener
 	// DataDir holds the embedded store and NATS's files. It is required.
 	DataDir string
 	// Store uses the embedded store unless it names a Redis.
@@ -41,8 +42,10 @@ type Config struct {
 
 // Mesh is a running mesh.
 type Mesh struct {
-	// Address is where the coordinator listens.
-	Address     string
+	// Address is where the coordinator listens, and LocalAddress reaches it without a socket.
+	Address, LocalAddress string
+	// Security is the coordinator's. A client that has it ignores the environment's tokens and TLS.
+	Security    security.Config
 	Coordinator *coordinator.Coordinator
 	// stops runs in reverse order.
 	stops []func() error
@@ -59,7 +62,7 @@ func Start(config Config) (_ *Mesh, err error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.Store.Logger, config.Coordinator.Logger = config.Logger, config.Logger
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
-		return nil, err
+		return nil, setting.Errorf("%s: %w", setting.Name{InGo: "DataDir", Flag: "--data"}, err)
 	}
 	if config.Store.Redis == "" {
 		config.Store.DataDir = config.DataDir
@@ -75,32 +78,36 @@ func Start(config Config) (_ *Mesh, err error) {
 			return nil, err
 		}
 	}
-	return m, m.startCoordinator(cmp.Or(config.Listen, anyLoopbackPort), config.Coordinator)
+	return m, m.startCoordinator(config.Listener, config.Coordinator)
 }
 
 // startCoordinator serves a gateway on the same port.
-func (m *Mesh) startCoordinator(address string, config coordinator.Config) error {
+func (m *Mesh) startCoordinator(listener net.Listener, config coordinator.Config) error {
 	keys, err := access.Load(config.Security, config.Logger)
 	if err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	if listener == nil {
+		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"); err != nil {
+			return err
+		}
+	}
+	m.stops = append(m.stops, func() error { _ = listener.Close(); return nil }) // Serve may have closed it
+	if err := keys.Admit(listener); err != nil {
+		return err
+	}
+	m.Security, config.Security = keys.Config(), keys.Config()
+	if m.Coordinator, err = coordinator.New(config); err != nil {
+		return err
+	}
+	m.LocalAddress = seam.Of(m.Coordinator).LocalAddress
+	front, err := gateway.New(gateway.Config{Address: m.LocalAddress, Keys: keys, Log: config.Logger, NATS: tickets.Server{
+		URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
+	}})
 	if err != nil {
 		return err
 	}
-	var front *gateway.Gateway
-	config.AlsoServe = func(server grpc.ServiceRegistrar) { front.Register(server) }
-	if err = keys.Admit(listener); err == nil {
-		m.Coordinator, err = coordinator.New(config)
-	}
-	if err == nil {
-		front, err = gateway.New(gateway.Config{Address: m.Coordinator.LocalAddress(), Keys: keys, Log: config.Logger, NATS: tickets.Server{
-			URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
-		}})
-	}
-	if err != nil {
-		return errors.Join(err, listener.Close())
-	}
+	seam.Of(m.Coordinator).AlsoServe = func(server grpc.ServiceRegistrar) { front.Register(server) }
 	m.stops = append(m.stops, func() error { front.Close(); return nil })
 	m.Address = m.serve(m.Coordinator, listener)
 	return nil

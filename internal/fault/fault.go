@@ -171,3 +171,6 @@ func BadJSON(what string, err error) *Error {
 	}
 	return New(InvalidArgument, "%s was refused: %v", what, err)
 }
+
+// ErrOutcomeUnknown is tool.ErrOutcomeUnknown, for the errors that stand for it.
+var ErrOutcomeUnknown error = New(OutcomeUnknown, "its outcome is unknown")

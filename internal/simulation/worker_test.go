@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/worker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -39,7 +40,7 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 
 	var catalog worker.Catalog
 	for _, load := range hosted {
-		catalog.Graphs = append(catalog.Graphs, load.graph.Program())
+		catalog.Graphs = append(catalog.Graphs, *seam.Of(load.graph)...)
 	}
 	log := w.logger(n.id)
 	var calls atomic.Uint32

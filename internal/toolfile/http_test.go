@@ -2,6 +2,7 @@ package toolfile
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -90,7 +91,7 @@ func TestAnswers(t *testing.T) {
 		result, err := call(`{"what":"` + what + `"}`)
 		got := string(result.Content)
 		switch {
-		case tool.OutcomeUnknown(err):
+		case errors.Is(err, tool.ErrOutcomeUnknown):
 			got = "unknown: " + err.Error()
 		case err != nil:
 			got = "fault: " + err.Error()

@@ -30,9 +30,9 @@ type Outcome struct {
 var ErrNotOffered = errors.New("the worker does not offer it")
 
 type checker struct {
-	tap     *tap
-	address string
-	mesh    *client.Client
+	tap      *tap
+	services *devmesh.Mesh
+	mesh     *client.Client
 }
 
 // Run serves a gateway on listener, and reports each check of the worker that connects. patience
@@ -54,7 +54,7 @@ func Run(ctx context.Context, listener net.Listener, patience time.Duration, rep
 		return err
 	}
 	defer front.Close()
-	c := &checker{tap: &tap{gateway: front}, address: mesh.Address}
+	c := &checker{tap: &tap{gateway: front}, services: mesh}
 	defer func() {
 		if c.mesh != nil {
 			_ = c.mesh.Close()

@@ -19,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/conformance/internal/player"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/devmesh"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
@@ -69,7 +70,7 @@ func (r *Runner) start(ctx context.Context) (err error) {
 	if r.mesh, err = devmesh.Start(devmesh.Config{DataDir: r.dataDir, Store: store, Logger: r.config.Logger}); err != nil {
 		return err
 	}
-	probe, err := client.New(client.Config{Address: r.mesh.Address, Namespace: r.prefix})
+	probe, err := client.New(client.Config{Address: r.mesh.Address, Namespace: r.prefix, Security: r.mesh.Security})
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (r *Runner) Check(ctx context.Context, c *corpus.Case) []string {
 	defer cancel()
 	number := r.started.Add(1)
 	namespace := fmt.Sprintf("%s-%d", r.prefix, number/casesPerNamespace)
-	caller, err := client.New(client.Config{Address: r.mesh.Address, Namespace: namespace})
+	caller, err := client.New(client.Config{Address: r.mesh.Address, Namespace: namespace, Security: r.mesh.Security})
 	if err != nil {
 		return []string{"starting a client: " + err.Error()}
 	}
@@ -119,10 +120,12 @@ func (r *Runner) Check(ctx context.Context, c *corpus.Case) []string {
 
 // serve returns once a worker is taking the graph's tasks.
 func (r *Runner) serve(ctx context.Context, namespace string, g *graph.Graph) (stop func() error, err error) {
-	worker, err := nodeworker.New(nodeworker.Config{
+	config := nodeworker.Config{
 		Address: r.mesh.Address, Namespace: namespace, Pools: []string{spec.DefaultPool},
 		Slots: slots, DrainTimeout: time.Millisecond, Logger: r.config.Logger,
-	}, g)
+	}
+	seam.Of(&config).IgnoreEnvironment = true
+	worker, err := nodeworker.New(config, g)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+type whyCommand struct {
+	Thread string `arg:"" help:"The thread's id."`
+}
+
+func (c *whyCommand) Run(ctx context.Context, s *session) error {
+	answer, err := s.mesh.Explain(ctx, c.Thread)
+	if err != nil {
+		return err
+	}
+	if s.JSON {
+		s.out.json(answer)
+		return nil
+	}
+	thread, waits := answer.GetThread(), answer.GetWaits()
+	if thread.GetStatus() != 0 {
+		s.out.line("Thread %s is %s.", thread.GetId(), nameOf(thread.GetStatus()))
+	}
+	if len(waits) == 0 && thread.GetStatus() == pb.ThreadStatus_THREAD_STATUS_BUSY {
+		s.out.line("It is moving, and waits for nothing.")
+	} else if len(waits) == 0 {
+		s.out.line("It has nothing left to do, and takes new input.")
+	}
+	for _, wait := range waits {
+		s.out.line("")
+		s.out.paragraph(strings.ReplaceAll(nameOf(wait.GetKind()), "_", " ") + ": " + wait.GetDetail())
+		s.out.line("  %s", wait.GetAdvice())
+		if next := c.next(s, wait.GetKind(), thread); next != "" {
+			s.out.write("  " + next + "\n")
+		}
+	}
+	return nil
+}
+
+// next is the command that looks further into a wait, or ends it.
+func (c *whyCommand) next(s *session, kind pb.WaitKind, thread *pb.Thread) string {
+	switch kind {
+	case pb.WaitKind_WAIT_KIND_POOL, pb.WaitKind_WAIT_KIND_BACKLOG, pb.WaitKind_WAIT_KIND_SILENT_WORKER:
+		return s.command("workers", nil)
+	case pb.WaitKind_WAIT_KIND_STORE:
+		return s.command("doctor", nil)
+	case pb.WaitKind_WAIT_KIND_PERSON:
+		return s.command("state", []string{thread.GetId()})
+	case pb.WaitKind_WAIT_KIND_FAILURE:
+		return s.command("resume", []string{thread.GetId()})
+	}
+	return ""
+}
