@@ -8,7 +8,7 @@ VENV := .tools/venv
 TYPESCRIPT := sdk/typescript
 NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 UV := .tools/uv/bin/uv
-PYTHON_SOURCES := conformance/oracle.py sdk/python/src chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
+PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
 
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript

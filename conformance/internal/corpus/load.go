@@ -136,7 +136,7 @@ func split(entry []byte) (call script.Call, expected expectation, err error) {
 		}
 	}
 	if err = json.Unmarshal(jsontext.Object(arguments...), &call); err == nil && expected.fields == nil {
-		err = errors.New(`it has no "expect" object; record one with oracle.py`)
+		err = errors.New(`it has no "expect" object; record one with python -m oracle`)
 	}
 	return call, expected, err
 }

@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import oracle
 from meshes import ROOT
+from oracle.files import load
+from oracle.player import check_case
 from stepmesh.langgraph import deploy
 
 FILES = [*sorted((ROOT / "conformance" / "cases").glob("*.json")), *sorted((ROOT / "conformance").glob("*.jsonl"))]
-CASES = [case for file in FILES for case in oracle.load(file)]
+CASES = [case for file in FILES for case in load(file)]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def test_case(case, settings, closer):
         return deployed[-1]
 
     try:
-        assert oracle.check_case(case, compile) == []
+        assert check_case(case, compile) == []
     finally:
         for app in deployed:
             closer.submit(app.close)

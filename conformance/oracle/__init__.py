@@ -1,0 +1,1 @@
+"""Runs the conformance cases on LangGraph, whose results they record."""
