@@ -28,12 +28,13 @@ import (
 // allowed is who may call each RPC in its own namespace, besides admins. It is written apart from
 // the rules that it checks. "mesh" stands for an admin of all namespaces alone.
 var allowed = map[string]string{
-	"GetRun ListRuns JoinRun WatchRun GetState ListHistory GetThread SearchThreads ExportThread ExplainThread":   "reader client",
-	"GetItem SearchItems ListPaths ListWorkers Diagnose":                                                         "reader client",
-	"ListGraphs GetGraph ListTools":                                                                              "reader client worker",
+	"GetRun ListRuns JoinRun WatchRun GetState ListHistory GetThread SearchThreads ExportThread ExplainThread": "reader client",
+	"GetItem SearchItems ListPaths Diagnose": "reader client",
+	"ListWorkers":                            "monitor reader client",
+	"ListGraphs GetGraph ListTools":          "reader client worker",
 	"Invoke Stream StartRun CancelRun UpdateState PutThread CopyThread DeleteThread CallTool PutItem DeleteItem": "client",
-	"RegisterGraph RegisterTools Work Serve":                                                                     "worker",
-	"SetCurrentVersion RetireVersion DeleteTool ImportThread":                                                    "",
+	"RegisterGraph RegisterTools Work Serve":                  "worker",
+	"SetCurrentVersion RetireVersion DeleteTool ImportThread": "",
 	"Exchange Inspect": "mesh",
 
 	"GetAssistant ListAssistants":                               "reader client",
@@ -64,7 +65,7 @@ func TestEveryCallAndRouteChecksItsToken(t *testing.T) {
 	t.Parallel()
 	s, file := shell{t: t}, filepath.Join(t.TempDir(), "auth.yaml")
 	holders := []holder{{name: "nobody"}, {name: "a stranger", token: "smt_wrong"}, {name: "expired", token: createToken(s, file, "old", "--role=admin", "--namespace=*", "--expires=1ns")}}
-	for _, role := range []string{"reader", "client", "worker", "admin"} {
+	for _, role := range []string{"monitor", "reader", "client", "worker", "admin"} {
 		for _, namespace := range []string{"ours", "theirs", "*"} {
 			name := role + " of " + namespace
 			holders = append(holders, holder{name, role, namespace, createToken(s, file, name, "--role", role, "--namespace", namespace)})
@@ -110,9 +111,9 @@ func TestEveryCallAndRouteChecksItsToken(t *testing.T) {
 	}
 
 	for service, address := range web {
-		routes := map[string]string{"/metrics": "reader mesh", "/debug/vars": "mesh", "/debug/pprof/goroutine": "mesh", "/debug/pprof/heap": "mesh", "/debug/pprof/allocs": "mesh"}
+		routes := map[string]string{"/metrics": "monitor reader mesh", "/debug/vars": "mesh", "/debug/pprof/goroutine": "mesh", "/debug/pprof/heap": "mesh", "/debug/pprof/allocs": "mesh"}
 		if service == "coordinator" || service == "dev" {
-			routes["/pools/ours/default"] = "reader client"
+			routes["/pools/ours/default"] = "monitor reader client"
 		}
 		for path, roles := range routes {
 			for _, h := range holders {

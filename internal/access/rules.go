@@ -36,13 +36,15 @@ const (
 var (
 	Read  = Rule{roles: []Role{Reader, Client}}
 	Write = Rule{roles: []Role{Client}}
-	// Monitor is for what describes all namespaces, and Operate for what reaches into them.
-	Monitor = Rule{roles: []Role{Reader}, scope: wholeMesh}
+	// Count is for pools and their workers, which tell nothing of threads.
+	Count = Rule{roles: []Role{Monitor, Reader, Client}}
+	// Measure is for what describes all namespaces, and Operate for what reaches into them.
+	Measure = Rule{roles: []Role{Monitor, Reader}, scope: wholeMesh}
 	Operate = Rule{scope: wholeMesh}
 
 	work     = Rule{roles: []Role{Worker}}
 	manage   = Rule{}
-	describe = Rule{roles: Roles}
+	describe = Rule{roles: []Role{Reader, Client, Worker}}
 	reflect  = Rule{roles: Roles, scope: noData}
 	probe    = Rule{scope: public}
 )
@@ -62,7 +64,7 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_GetItem_FullMethodName:       Read,
 	pb.CoordinatorService_SearchItems_FullMethodName:   Read,
 	pb.CoordinatorService_ListPaths_FullMethodName:     Read,
-	pb.CoordinatorService_ListWorkers_FullMethodName:   Read,
+	pb.CoordinatorService_ListWorkers_FullMethodName:   Count,
 	pb.CoordinatorService_Diagnose_FullMethodName:      Read,
 
 	pb.CoordinatorService_ListGraphs_FullMethodName: describe,

@@ -19,14 +19,15 @@ type Role string
 
 // The roles.
 const (
-	Reader Role = "reader"
-	Client Role = "client"
-	Worker Role = "worker"
-	Admin  Role = "admin"
+	Monitor Role = "monitor"
+	Reader  Role = "reader"
+	Client  Role = "client"
+	Worker  Role = "worker"
+	Admin   Role = "admin"
 )
 
 // Roles lists them all.
-var Roles = []Role{Reader, Client, Worker, Admin}
+var Roles = []Role{Monitor, Reader, Client, Worker, Admin}
 
 // AllNamespaces is the namespace of a token that holds in each, and for the mesh as a whole.
 const AllNamespaces = "*"

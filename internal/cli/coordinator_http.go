@@ -35,7 +35,7 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, config coordinat
 		return nil, err
 	}
 	api := pb.NewCoordinatorServiceClient(conn)
-	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Read, poolCount(api)))
+	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Count, poolCount(api)))
 	httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: v.keys, ReplayWindow: config.ReplayWindow})
 	console.Mount(v.port.routes, api, v.keys)
 	return func() { _ = conn.Close() }, nil

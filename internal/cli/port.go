@@ -66,7 +66,7 @@ func (p *httpPort) serve(log *slog.Logger, ready func(context.Context) bool, met
 		}
 	})
 	all := append(prometheus.Gatherers{processMetrics(ready)}, metrics...)
-	p.routes.Handle("GET /metrics", p.keys.Guard(access.Monitor, promhttp.HandlerFor(all, promhttp.HandlerOpts{})))
+	p.routes.Handle("GET /metrics", p.keys.Guard(access.Measure, promhttp.HandlerFor(all, promhttp.HandlerOpts{})))
 	p.addDebugRoutes()
 	go func() {
 		if err := p.server.Serve(p.listener); !errors.Is(err, http.ErrServerClosed) {

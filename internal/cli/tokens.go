@@ -63,7 +63,7 @@ func (c *tokensListCommand) Run(s *session) error {
 type tokensCreateCommand struct {
 	authFileArg
 	Name    string        `arg:"" help:"A name for the token, to revoke it by."`
-	Role    string        `required:"" enum:"reader,client,worker,admin" placeholder:"ROLE" help:"reader, client, worker or admin."`
+	Role    string        `required:"" enum:"monitor,reader,client,worker,admin" placeholder:"ROLE" help:"monitor, reader, client, worker or admin."`
 	Expires time.Duration `placeholder:"TIME" help:"How long it lasts, such as 720h. Default for ever."`
 }
 

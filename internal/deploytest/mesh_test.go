@@ -44,6 +44,9 @@ func (o operator) exercise() {
 	if result := client.do("tools", "call", "queue_health", "{}"); !strings.Contains(result, "ok") {
 		o.t.Errorf("the tool gave %s", result)
 	}
+	if err := o.with("STEPMESH_TOKEN_FILE="+o.secrets+"/monitor.token").refused("role is monitor", "state", "first"); err != nil {
+		o.t.Error(err)
+	}
 	if err := o.with("STEPMESH_TOKEN_FILE=").refused("token", "state", "first"); err != nil {
 		o.t.Error(err)
 	}

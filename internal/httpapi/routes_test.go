@@ -55,7 +55,7 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 			case route.pattern == "GET /ok":
 			case grant.Role == "":
 				want = http.StatusUnauthorized
-			case grant.Namespace == "theirs" || grant.Role == access.Worker || grant.Role == access.Reader && !reads(route.pattern):
+			case grant.Namespace == "theirs" || grant.Role == access.Worker || grant.Role == access.Monitor || grant.Role == access.Reader && !reads(route.pattern):
 				want = http.StatusForbidden
 			}
 			// The body is broken, so that a refusal shows that the token was looked at first.

@@ -15,7 +15,7 @@ import (
 var grants = []access.Grant{
 	{Name: "admin", Role: access.Admin, Namespace: access.AllNamespaces},
 	{Name: "coordinator", Role: access.Admin, Namespace: access.AllNamespaces},
-	{Name: "monitor", Role: access.Reader, Namespace: access.AllNamespaces},
+	{Name: "monitor", Role: access.Monitor, Namespace: access.AllNamespaces},
 	{Name: "worker", Role: access.Worker, Namespace: "default"},
 	{Name: "client", Role: access.Client, Namespace: "default"},
 }
