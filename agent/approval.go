@@ -89,9 +89,6 @@ func (a *agent) checkApproval() error {
 	a.Approval = maps.Clone(a.Approval)
 	for _, name := range slices.Sorted(maps.Keys(a.Approval)) {
 		rule := a.Approval[name]
-		if !rule.Optional && !a.mayHave(name) {
-			problems = append(problems, noSuchTool("an approval rule", name, append(namesOf(a.specs), a.remote...)))
-		}
 		if rule.Decisions == nil {
 			rule.Decisions = allDecisions
 		}

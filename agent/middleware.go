@@ -16,8 +16,10 @@ type Middleware struct {
 	// Name is unique in an agent. Each hook is a node named like "Name.before_model".
 	Name string
 	// Tools come before the agent's own.
-	Tools    []*tool.Tool
-	Channels []Channel
+	Tools []*tool.Tool
+	// NamesTools lists the tools that its settings name. One that the agent lacks is an error.
+	NamesTools []string
+	Channels   []Channel
 	// Calls lists graphs that it runs with graph.CallGraph, to be served with the agent.
 	Calls []*graph.Graph
 

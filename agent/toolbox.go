@@ -22,7 +22,11 @@ type toolbox struct {
 	// specs lists the local tools in order.
 	specs  []tool.Spec
 	remote []string
+	// named lists the tools that the agent must have, since a setting names them.
+	named []mention
 }
+
+type mention struct{ setting, tool string }
 
 func (a *agent) gatherTools() error {
 	var all []*tool.Tool
@@ -45,12 +49,30 @@ func (a *agent) gatherTools() error {
 			problems = append(problems, fmt.Errorf("RemoteTools has %q; use up to 64 letters, digits, underscores, hyphens and stars", name))
 		}
 	}
-	for _, name := range a.ReturnDirect {
-		if !a.mayHave(name) {
-			problems = append(problems, noSuchTool("ReturnDirect", name, append(namesOf(a.specs), a.remote...)))
+	a.named = a.mentions()
+	for _, m := range a.named {
+		if !a.mayHave(m.tool) {
+			problems = append(problems, m.missing(append(namesOf(a.specs), a.remote...)))
 		}
 	}
 	return errors.Join(problems...)
+}
+
+func (a *agent) mentions() (all []mention) {
+	for _, name := range slices.Sorted(maps.Keys(a.Approval)) {
+		if !a.Approval[name].Optional {
+			all = append(all, mention{"an approval rule", name})
+		}
+	}
+	for _, name := range a.ReturnDirect {
+		all = append(all, mention{"ReturnDirect", name})
+	}
+	for _, m := range a.Middleware {
+		for _, name := range m.NamesTools {
+			all = append(all, mention{fmt.Sprintf("middleware %q", m.Name), name})
+		}
+	}
+	return all
 }
 
 func (b *toolbox) hasTools() bool { return len(b.local)+len(b.remote) > 0 }
@@ -73,8 +95,8 @@ func namesOf(specs []tool.Spec) []string {
 	return names
 }
 
-func noSuchTool(setting, name string, real []string) error {
-	return fmt.Errorf("%s names %q, which is no tool; the tools are %s", setting, name, spec.List(real))
+func (m mention) missing(real []string) error {
+	return fmt.Errorf("%s names %q, which is no tool; the tools are %s", m.setting, m.tool, spec.List(real))
 }
 
 func unknownTool(name string, specs []tool.Spec) tool.Result {
@@ -113,14 +135,9 @@ func (a *agent) offered(ctx context.Context) ([]tool.Spec, error) {
 			return nil, fmt.Errorf("RemoteTools names %q, but no worker has registered such a tool; see `stepmesh tools`", pattern)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.Approval)) {
-		if !a.Approval[name].Optional && !slices.Contains(names, name) {
-			return nil, graph.Permanent(noSuchTool("an approval rule", name, names))
-		}
-	}
-	for _, name := range a.ReturnDirect {
-		if !slices.Contains(names, name) {
-			return nil, graph.Permanent(noSuchTool("ReturnDirect", name, names))
+	for _, m := range a.named {
+		if !slices.Contains(names, m.tool) {
+			return nil, graph.Permanent(m.missing(names))
 		}
 	}
 	return specs, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -145,7 +146,7 @@ func CallGraph[Out any](ctx context.Context, name string, input any, shared ...s
 
 // CallTool runs a registered tool as a child of the running task. The tool package has its result's type.
 func CallTool[Out any](ctx context.Context, name string, args any) Future[Out] {
-	return Future[Out]{start(ctx, fmt.Sprintf("tool %q", name), &pb.Call{Target: &pb.Call_Tool{Tool: name}}, args)}
+	return Future[Out]{start(ctx, fmt.Sprintf("tool %q", name), &pb.Call{Target: &pb.Call_Tool{Tool: name}, Retry: seam.UseToolRetry(ctx, name)}, args)}
 }
 
 // Sleep waits for d without a worker, and survives any restart. Until the time is up it returns

@@ -103,6 +103,9 @@ func mergeBack(ctx context.Context, c agent.Channel, after json.RawMessage, inhe
 		change, err = difference(before, after, func(old, all []json.RawMessage) any { return all[min(len(old), len(all)):] })
 	case c.Reducer == "merge":
 		change, err = difference(before, after, func(old, all map[string]json.RawMessage) any {
+			if all == nil {
+				all = map[string]json.RawMessage{}
+			}
 			for key, value := range old {
 				if all[key] == nil {
 					all[key] = json.RawMessage("null")

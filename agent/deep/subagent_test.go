@@ -69,6 +69,24 @@ func TestWhatASubagentGetsAndGives(t *testing.T) {
 		[]any{"Be a child.", []string{"user: Work"}, strings.Fields("ls read_file write_file edit_file delete glob grep note answer")})
 }
 
+func TestASubagentMayNullASharedMap(t *testing.T) {
+	t.Parallel()
+	type state struct {
+		agent.State
+		Tags map[string]int `json:"tags"`
+	}
+	b := graph.New[state]("wiper")
+	b.Node("wipe", func(_ context.Context, s *state) (graph.Update, error) {
+		return graph.Update{graph.SetNull(&s.Tags)}, nil
+	})
+	b.Edge(graph.Start, "wipe", graph.End)
+	tags := agent.Key[map[string]int]{Name: "tags", Reducer: "merge"}
+	e := Deep(t, agent.Config{Model: caller(), Channels: []agent.Channel{tags.Channel()}},
+		deep.Config{Subagents: []deep.Subagent{{Name: "child", Description: "-", Graph: b.MustCompile()}}})
+	output := Run[state](e, client.Request{Input: state{agent.Ask(task("child", "Work")), map[string]int{"old": 1}}}).Output
+	Equal(t, output.Tags, map[string]int{})
+}
+
 func TestARetryNeverRepeatsASubagentsFinishedSteps(t *testing.T) {
 	t.Parallel()
 	for want, base := range map[string]agent.Config{

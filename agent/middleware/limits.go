@@ -112,13 +112,15 @@ func ModelCallLimit(limit Limit) agent.Middleware {
 // ToolCallLimit limits the calls of one tool, or of all if name is empty. Continue, the default,
 // answers the calls over the limit with errors and runs the rest. End runs none of that reply.
 func ToolCallLimit(name string, limit Limit) agent.Middleware {
-	suffix := ""
+	var suffix string
+	var named []string
 	if name != "" {
-		suffix = "[" + name + "]"
+		suffix, named = "["+name+"]", []string{name}
 	}
 	key := counter("tool_call_count" + suffix)
 	return agent.Middleware{
 		Name: "ToolCallLimitMiddleware" + suffix, Err: limit.check(Continue, End, Fail), Channels: []agent.Channel{key.Channel()}, CanJumpTo: []agent.Jump{agent.ToEnd},
+		NamesTools: named,
 		AfterModel: func(ctx context.Context, messages []graph.Message) (graph.Update, error) {
 			c, err := countSoFar(ctx, key)
 			if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
 	. "github.com/stepmesh/stepmesh/internal/harness"
+	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -112,6 +114,46 @@ func TestToolRetry(t *testing.T) {
 	Equal(t, []any{output.Messages[2].Content, Lines(output.Messages)[4], output.Notes}, []any{"up", "error: Error: tool dead failed after 3 attempt(s): down", []int{3}})
 	e.AskFails("t", "Go", "down")
 	Equal(t, len(tries.Lines()), 7)
+}
+
+func TestToolRetryOfAHostedTool(t *testing.T) {
+	t.Parallel()
+	failing, choosy := fast, fast
+	failing.Then, choosy.On = middleware.Fail, func(error) bool { return true }
+	for _, c := range []struct {
+		policy         middleware.Retry
+		failures, keys int
+		want           string
+	}{
+		{fast, 2, 1, "up"},
+		{fast, 9, 1, `Error: tool "pay" failed after 3 attempts: down`},
+		{failing, 9, 1, "failed after 3 attempts: down"},
+		{choosy, 2, 3, "up"},
+	} {
+		var keys Log
+		e := Agent(t, agent.Config{
+			Model: agenttest.Script(agenttest.Call("pay", `{}`), done), RemoteTools: []string{"pay"}, Middleware: []agent.Middleware{middleware.ToolRetry(c.policy, "pay")},
+		})
+		e.Worker(nodeworker.Config{Tools: Tools(Tool("pay", func(ctx context.Context) (string, error) {
+			if keys.Add(graph.Info(ctx).TaskID) <= c.failures {
+				return "", errors.New("down")
+			}
+			return "up", nil
+		}))})
+		if c.policy.Then == middleware.Fail {
+			e.AskFails("", "Go", c.want)
+		} else {
+			Equal(t, Results(e.Ask("", "Go")), []string{c.want})
+		}
+		Equal(t, []int{len(keys.Lines()), len(slices.Compact(keys.Lines()))}, []int{3, c.keys})
+	}
+}
+
+func TestAMisspeltHostedToolFailsTheRun(t *testing.T) {
+	t.Parallel()
+	e := Agent(t, agent.Config{Model: EachTurn(done), RemoteTools: []string{"lookup_*"}, Middleware: []agent.Middleware{middleware.ToolRetry(fast, "lookup_ordr")}})
+	e.Worker(nodeworker.Config{Tools: Tools(LookUp)})
+	e.AskFails("", "Go", "ToolRetryMiddleware", `names "lookup_ordr"`, "lookup_order")
 }
 
 func TestModelFallback(t *testing.T) {
@@ -274,6 +316,8 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		`reaction "continue"`:    middleware.ModelCallLimit(middleware.Limit{Run: 1, Then: middleware.Continue}),
 		"above its Thread":       middleware.ToolCallLimit("", middleware.Limit{Run: 2, Thread: 1}),
 		"factor below 1":         middleware.ModelRetry(middleware.Retry{BackoffFactor: 0.5}),
+		`"refnd", which is no`:   middleware.ToolRetry(fast, "refnd"),
+		`"serch", which is no`:   middleware.ToolCallLimit("serch", middleware.Limit{Run: 1}),
 		"one or more models":     middleware.ModelFallback(),
 		"a Trigger":              middleware.Summarization(middleware.Summary{Model: model}),
 		"context window":         middleware.Summarization(middleware.Summary{Model: model, Trigger: middleware.Size{Fraction: 0.5}}),

@@ -10,13 +10,17 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/seam"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
-// Retry says when to make a failed call again. The waits pass on the worker. An error marked with
-// graph.Permanent is not retried, and a provider's own Retry-After is the least wait.
+// Retry says when to make a failed call again. An error marked with graph.Permanent is not retried,
+// and a provider's own Retry-After is the least wait.
 type Retry struct {
 	// MaxAttempts includes the first. The default is 3.
 	MaxAttempts int
@@ -41,9 +45,24 @@ func (r Retry) check() error {
 	return r.Then.among(Continue, Fail)
 }
 
+func (r Retry) withDefaults() Retry {
+	r.MaxAttempts, r.BackoffFactor = cmp.Or(r.MaxAttempts, 3), cmp.Or(r.BackoffFactor, 2)
+	r.InitialInterval, r.MaxInterval = cmp.Or(r.InitialInterval, time.Second), cmp.Or(r.MaxInterval, time.Minute)
+	return r
+}
+
+func (r Retry) forMesh() *pb.RetryPolicy {
+	r = r.withDefaults()
+	return &pb.RetryPolicy{
+		MaxAttempts: uint32(min(r.MaxAttempts, math.MaxInt32)), BackoffFactor: r.BackoffFactor, Jitter: !r.NoJitter,
+		InitialInterval: durationpb.New(r.InitialInterval), MaxInterval: durationpb.New(r.MaxInterval),
+	}
+}
+
 func (r Retry) wait(attempt int, err error) time.Duration {
-	wait := float64(cmp.Or(r.InitialInterval, time.Second)) * math.Pow(cmp.Or(r.BackoffFactor, 2), float64(attempt-1))
-	if wait = min(wait, float64(cmp.Or(r.MaxInterval, time.Minute))); !r.NoJitter {
+	r = r.withDefaults()
+	wait := float64(r.InitialInterval) * math.Pow(r.BackoffFactor, float64(attempt-1))
+	if wait = min(wait, float64(r.MaxInterval)); !r.NoJitter {
 		wait *= 0.75 + rand.Float64()/2
 	}
 	if limited, ok := errors.AsType[*agent.RateLimitError](err); ok {
@@ -64,7 +83,7 @@ func retry[T any](ctx context.Context, r Retry, call func() (T, error), giveUp f
 		if !isFailure(ctx, err) || errors.Is(err, agent.ErrContextOverflow) || r.On != nil && !r.On(err) {
 			return out, err
 		}
-		if attempt >= cmp.Or(r.MaxAttempts, 3) || graph.IsPermanent(err) {
+		if attempt >= r.withDefaults().MaxAttempts || graph.IsPermanent(err) {
 			if r.Then == Fail {
 				return out, err
 			}
@@ -88,14 +107,36 @@ func ModelRetry(policy Retry) agent.Middleware {
 
 // ToolRetry retries failed calls of the named tools, or of all. Continue gives the model the
 // error. A call whose outcome is unknown is never retried.
+//
+// The attempts share one idempotency key. The exception is a hosted tool under a policy with On:
+// the agent must then see each failure, so each attempt is a new call, with a new key.
 func ToolRetry(policy Retry, tools ...string) agent.Middleware {
-	return agent.Middleware{Name: "ToolRetryMiddleware", Err: policy.check(), WrapTool: func(ctx context.Context, call graph.ToolCall, next agent.ToolHandler) (tool.Result, error) {
+	m, forMesh := agent.Middleware{Name: "ToolRetryMiddleware", Err: policy.check(), NamesTools: tools}, policy.forMesh()
+	m.WrapTool = func(ctx context.Context, call graph.ToolCall, next agent.ToolHandler) (tool.Result, error) {
 		if len(tools) > 0 && !slices.Contains(tools, call.Name) {
 			return next(ctx, call)
 		}
-		return retry(ctx, policy, func() (tool.Result, error) { return next(ctx, call) },
-			func(failure string) tool.Result { return tool.Mistake("Error: tool %s %s", call.Name, failure) })
-	}}
+		hosted := &seam.ToolRetry{Tool: call.Name, Policy: forMesh}
+		if policy.On == nil {
+			ctx = seam.WithToolRetry(ctx, hosted)
+		}
+		var spent error
+		result, err := retry(ctx, policy, func() (tool.Result, error) {
+			result, err := next(ctx, call)
+			if _, remote := errors.AsType[*graph.CallError](err); remote && hosted.Used.Load() && isFailure(ctx, err) {
+				spent, err = err, nil // the mesh has made every attempt
+			}
+			return result, err
+		}, func(failure string) tool.Result { return tool.Mistake("Error: tool %s %s", call.Name, failure) })
+		switch {
+		case spent == nil:
+			return result, err
+		case policy.Then == Fail:
+			return result, spent
+		}
+		return tool.Mistake("Error: %v", spent), nil
+	}
+	return m
 }
 
 // ModelFallback tries other models in order when a call fails, and returns the last error.
