@@ -6,7 +6,6 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/access"
@@ -87,14 +86,6 @@ func (c *call) runs(batch uint32) iter.Seq2[*pb.Run, error] {
 		page, err := c.Coordinator.ListRuns(c.ctx, &pb.ListRunsRequest{Namespace: c.namespace, ThreadId: c.threadID(), Limit: batch, PageToken: token})
 		return page.GetRuns(), page.GetNextPageToken(), err
 	}), func(r *pb.Run) bool { return r.GetStatus() != rolledBack })
-}
-
-func (c *call) queryNumber(name string) (uint32, error) {
-	number, err := strconv.ParseUint(cmp.Or(c.query(name), "0"), 10, 32)
-	if err != nil {
-		return 0, invalid("%s must be a whole number from 0", name)
-	}
-	return uint32(number), nil
 }
 
 func (c *call) listRuns(*none) (found selection[run], _ error) {

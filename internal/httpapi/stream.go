@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"net/url"
 	"slices"
@@ -17,44 +16,6 @@ import (
 	"github.com/stepmesh/stepmesh/internal/langchain"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
-
-const (
-	modeValues      = pb.StreamMode_STREAM_MODE_VALUES
-	modeUpdates     = pb.StreamMode_STREAM_MODE_UPDATES
-	modeMessages    = pb.StreamMode_STREAM_MODE_MESSAGES
-	modeCustom      = pb.StreamMode_STREAM_MODE_CUSTOM
-	modeTasks       = pb.StreamMode_STREAM_MODE_TASKS
-	modeCheckpoints = pb.StreamMode_STREAM_MODE_CHECKPOINTS
-)
-
-// sources says what each mode is made from.
-var sources = map[string][]pb.StreamMode{
-	"values": {modeValues}, "updates": {modeUpdates}, "messages-tuple": {modeMessages}, "messages": {modeMessages}, "custom": {modeCustom},
-	"tasks": {modeTasks}, "checkpoints": {modeCheckpoints}, "debug": {modeTasks, modeCheckpoints}, "tools": {modeUpdates},
-}
-
-// everyMode shows each recorded event once.
-var everyMode = []string{"values", "updates", "messages-tuple", "custom", "tasks", "checkpoints"}
-
-func checkModes(modes []string) error {
-	for _, mode := range modes {
-		if mode == "events" {
-			return unsupported(`the stream mode "events"`)
-		}
-		if sources[mode] == nil {
-			return oneOf("stream_mode", cmp.Or(mode, " "), slices.Sorted(maps.Keys(sources))...)
-		}
-	}
-	return nil
-}
-
-func wireModes(modes []string) (wire []pb.StreamMode) {
-	for _, mode := range modes {
-		wire = append(wire, sources[mode]...)
-	}
-	slices.Sort(wire)
-	return slices.Compact(wire)
-}
 
 // watch reads a run's events.
 type watch struct {
