@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -84,9 +85,18 @@ func exampleAnswer(interrupt *pb.Interrupt) string {
 
 // exampleOf makes up JSON that has the shape of a schema.
 func exampleOf(schema gjson.Result) string {
+	if choice := schema.Get("enum.0"); choice.Exists() {
+		return choice.Raw
+	}
+	if only := schema.Get("const"); only.Exists() {
+		return only.Raw
+	}
 	kind := schema.Get("type")
 	if kind.IsArray() {
 		kind = kind.Get("0")
+	}
+	if !kind.Exists() && schema.Get("properties").Exists() {
+		kind.Str = "object"
 	}
 	switch kind.Str {
 	case "boolean":
@@ -94,7 +104,11 @@ func exampleOf(schema gjson.Result) string {
 	case "integer", "number":
 		return "0"
 	case "array":
-		return "[]"
+		var items []string
+		for _, item := range schema.Get("prefixItems").Array() {
+			items = append(items, exampleOf(item))
+		}
+		return "[" + strings.Join(items, ",") + "]"
 	case "object":
 		members := ""
 		for key, property := range schema.Get("properties").ForEach {
