@@ -2,19 +2,31 @@
 
 import re
 import runpy
+import shlex
+import subprocess
 
+import httpx
 import pytest
 from langchain.agents import create_agent
 
-from meshes import ROOT
+from meshes import ROOT, binary, free_address
 from scenarios.kit import Scripted, calls, echo
 from specs import chain
-from stepmesh import Worker, interrupt
-from stepmesh.v1 import graph_pb2
+from stepmesh import Client, Settings, Worker, interrupt
 
 
-def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+def blocks(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def type_commands(page, folder):
+    """Saves the page's graph file, runs its stepmesh commands, and gives what the last one prints."""
+    (graph,) = blocks(page, "yaml")
+    lines = re.findall(r"^stepmesh (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
+    applying, running = (shlex.split(line, comments=True) for line in lines)
+    (folder / applying[-1]).write_text(graph)
+    subprocess.run([binary(), *applying], cwd=folder, check=True)
+    return subprocess.check_output([binary(), *running], text=True, timeout=120)
 
 
 def run(block, **names):
@@ -28,14 +40,13 @@ def environment(settings, monkeypatch):
     monkeypatch.setenv("STEPMESH_NAMESPACE", settings.namespace)
 
 
-def test_the_readme(client):
+def test_the_readme(tmp_path):
     (block,) = blocks("sdk/python/README.md")
-    client.register_graph(chain("g", "greet", channels=("name", "greeting")))
     with run(block)["worker"].serving():
-        assert client.invoke("g", {"name": "Ada"}).output["greeting"] == "Hello, Ada"
+        assert '"greeting": "Hello, Ada"' in type_commands("sdk/python/README.md", tmp_path)
 
 
-def test_the_python_page(client, capsys):
+def test_the_python_page(client, capsys, tmp_path):
     hosting, calling = blocks("docs/python.md")
     names = run(hosting)
     worker = names["worker"]
@@ -44,12 +55,9 @@ def test_the_python_page(client, capsys):
     def confirm(state):
         return {"log": [state["item"] == "jam" or interrupt("sure?")]}
 
-    spec = chain("essay", "plan", "write", channels=("topics",), linked=False)
-    spec.channels.add(name="words", reducer=graph_pb2.REDUCER_SUM)
-    client.register_graph(spec)
     client.register_graph(chain("orders", "confirm", channels=("item",)))
     with worker.serving():
-        assert client.invoke("essay", {"topics": ["a b", "c"]}).output["words"] == 3
+        assert '"words": 3' in type_commands("docs/python.md", tmp_path)
         assert client.call_tool("add", {"a": 2}).content == "3"
         assert run(calling, **names)["result"].output == {"item": "tea", "log": [True]}
     assert "confirm {'log': [True]}" in capsys.readouterr().out
@@ -69,3 +77,20 @@ def test_the_langgraph_page(ledger):
     with worker.serving():
         agent = run(using_tools, create_agent=create_agent, model=model)["agent"]
         assert agent.invoke({"messages": "hi"}, config)["messages"][-1].content == "found | refunded"
+
+
+def test_the_http_page(processes, capsys):
+    usual, http = "127.0.0.1:7422", free_address()
+    settings = Settings(address=processes.dev("--http", http).address, namespace="default")
+    (streaming,) = blocks("docs/http-api.md")
+    (curl,) = blocks("docs/http-api.md", "sh")
+    _, url, _, body = shlex.split(curl)
+    assert usual in streaming and usual in url
+
+    worker = Worker()
+    worker.node(name="greet")(lambda state: {"log": [state["name"]]})
+    with Client(settings=settings) as client, worker.serving(settings):
+        client.register_graph(chain("greeting", "greet", channels=("name",)))
+        run(streaming.replace(usual, http))
+        assert httpx.post(f"http://{url.replace(usual, http)}", content=body, timeout=120).json()["log"] == ["Ada"]
+    assert "updates {'greet': {'log': ['Ada']}}" in capsys.readouterr().out
