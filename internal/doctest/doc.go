@@ -1,2 +1,3 @@
-// Package doctest holds only tests: that the manual's Go compiles, and that its links lead somewhere.
+// Package doctest holds only tests: that the manual's Go compiles, that its files load, that its
+// commands exist, and that its links lead somewhere.
 package doctest

@@ -12,27 +12,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func pages() map[string]string {
-	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md", "*/README.md", "sdk/*/README.md"} {
-		for _, path := range must(filepath.Glob(filepath.Join("../..", pattern))) {
-			texts[path] = string(must(os.ReadFile(path)))
-		}
-	}
-	return texts
-}
 
 var packages = []string{
 	"context", "fmt", "log", "testing", "time", "./agent", "./agent/agenttest", "./agent/deep", "./agent/middleware", "./agent/openai", "./agent/provider",
@@ -44,11 +26,13 @@ var excerpt = regexp.MustCompile(`not used$|^missing return$|^no new variables|^
 
 func TestGoFragmentsCompile(t *testing.T) {
 	list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, packages...)...)
-	list.Dir = "../.."
+	list.Dir = root
 	header, exports := "package page\n", map[string]string{}
+	var names []string
 	for line := range strings.Lines(string(must(list.Output()))) {
 		path, export, _ := strings.Cut(strings.TrimSpace(line), " ")
 		header, exports[path] = header+`import "`+path+"\"\n", export
+		names = append(names, filepath.Base(path))
 	}
 	files := token.NewFileSet()
 	imports := importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
@@ -78,33 +62,21 @@ func TestGoFragmentsCompile(t *testing.T) {
 	if len(check("wrong", "graph.Set(&s.Reply, 1)\n")) == 0 || len(check("wrong", "b.Nod()\n")) == 0 {
 		t.Fatal("a wrong fragment passes")
 	}
-	count := 0
-	for path, text := range pages() {
-		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
-			if count++; len(check(path, block[1])) > 0 {
-				t.Errorf("%s: %q in\n%s", path, check(path, block[1]), block[1])
-			}
+	for _, b := range blocks(t, "go") {
+		if problems := check(b.page, b.code); len(problems) > 0 {
+			t.Errorf("%s: %q in\n%s", b.page, problems, b.code)
 		}
 	}
-	if count == 0 {
-		t.Error("the manual has no Go")
-	}
-}
 
-func TestLinksLeadSomewhere(t *testing.T) {
-	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)$`), regexp.MustCompile(`[^\w -]`)
-	for path, text := range pages() {
-		prose := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`").ReplaceAllString(text, "")
-		for _, found := range link.FindAllStringSubmatch(prose, -1) {
-			target := path
-			if found[1] != "" {
-				target = filepath.Join(filepath.Dir(path), found[1])
-			}
-			_, err := os.Stat(target)
-			if err != nil || found[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(must(os.ReadFile(target))), -1), func(title []string) bool {
-				return strings.ReplaceAll(strings.ToLower(punctuation.ReplaceAllString(title[1], "")), " ", "-") == found[2]
-			}) {
-				t.Errorf("%s: %s leads nowhere", path, found[0])
+	// Prose names things as in `graph.Retry(…)` and `b.Pool`, which need only exist.
+	mention := regexp.MustCompile(`\b(?:[bc]|` + strings.Join(names, "|") + `)\.[A-Z]\w+`)
+	for page, text := range pages() {
+		spans := strings.Join(inline.FindAllString(fenced.ReplaceAllString(text, ""), -1), "")
+		if mentions := mention.FindAllString(spans, -1); len(mentions) > 0 {
+			for _, problem := range check(page, "_ = "+strings.Join(mentions, "\n_ = ")+"\n") {
+				if strings.Contains(problem, "undefined") || strings.Contains(problem, "not exported") {
+					t.Errorf("%s: %s", page, problem)
+				}
 			}
 		}
 	}
