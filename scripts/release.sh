@@ -1,17 +1,36 @@
 #!/usr/bin/env bash
 # Usage: release.sh [OS/ARCH...]
 #
-# Builds the stepmesh command into dist/ for each platform, with a file of checksums.
+# Writes an archive of the stepmesh command for each platform into dist/, with a file of checksums.
 set -euo pipefail
+shopt -s nullglob nocaseglob
 cd "$(dirname "$0")/.."
+
+# The licences of what is linked in ask to travel with the program.
+copy_licences() {
+  {
+    echo "go $(go env GOROOT)"
+    go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/stepmesh
+  } | sort -u | while read -r module folder; do
+    mkdir -p "$1/$module"
+    install -m 644 "$folder"/{licen[cs]e,copying,notice}* "$1/$module"
+  done
+}
 
 (($#)) || set -- {linux,darwin,windows}/{amd64,arm64}
 rm -rf dist
 for platform; do
-  os=${platform%/*} arch=${platform#*/}
-  file=dist/stepmesh-$os-$arch$(GOOS=$os go env GOEXE)
-  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags=-s -o "$file" ./cmd/stepmesh
-  echo "$file"
+  export CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/}
+  name=stepmesh-$GOOS-$GOARCH
+  # `stepmesh version` needs the stamp of the tag, whatever GOFLAGS says.
+  go build -buildvcs=true -trimpath -ldflags=-s -o "dist/$name/" ./cmd/stepmesh
+  cp LICENSE "dist/$name"
+  copy_licences "dist/$name/licences"
+  if [[ $GOOS == windows ]]; then
+    (cd dist && python3 -m zipfile --create "$name.zip" "$name")
+  else
+    tar -C dist -czf "dist/$name.tar.gz" "$name"
+  fi
+  rm -r "dist/$name"
 done
-cp LICENSE dist
-(cd dist && shasum -a 256 stepmesh-* >SHA256SUMS)
+(cd dist && shasum -a 256 stepmesh-* | tee SHA256SUMS)
