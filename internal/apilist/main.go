@@ -36,10 +36,11 @@ func main() {
 			log.Fatal(err)
 		}
 		for _, feature := range features(pkg) {
-			// What names an internal type is for Stepmesh's own packages.
-			if !strings.Contains(feature, "internal/") {
-				lines = append(lines, strings.TrimPrefix(pkg.Path(), module)+": "+feature)
+			line := strings.TrimPrefix(pkg.Path(), module) + ": " + feature
+			if strings.Contains(feature, "internal/") {
+				log.Fatalf("the API names an internal type; share it through internal/seam instead:\n%s", line)
 			}
+			lines = append(lines, line)
 		}
 	}
 	slices.Sort(lines)
@@ -47,14 +48,7 @@ func main() {
 }
 
 func features(pkg *types.Package) (found []string) {
-	show := func(t types.Type) string {
-		return types.TypeString(t, func(other *types.Package) string {
-			if other == pkg {
-				return ""
-			}
-			return strings.TrimPrefix(other.Path(), module)
-		})
-	}
+	show := printer{pkg}.show
 	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
 	for _, name := range slices.DeleteFunc(pkg.Scope().Names(), func(name string) bool { return !token.IsExported(name) }) {
 		switch object := pkg.Scope().Lookup(name).(type) {
@@ -87,4 +81,53 @@ func features(pkg *types.Package) (found []string) {
 		}
 	}
 	return found
+}
+
+// printer writes types without what may change freely: the names of parameters, and unexported methods.
+type printer struct{ pkg *types.Package }
+
+func (p printer) show(t types.Type) string {
+	switch t := t.(type) {
+	case *types.Signature:
+		return p.signature(t)
+	case *types.Interface:
+		var methods []string
+		for method := range t.Methods() {
+			if method.Exported() {
+				methods = append(methods, method.Name()+" "+p.show(method.Type()))
+			}
+		}
+		return "interface{" + strings.Join(methods, "; ") + "}"
+	}
+	return p.plain(t)
+}
+
+func (p printer) plain(t types.Type) string {
+	return types.TypeString(t, func(other *types.Package) string {
+		if other == p.pkg {
+			return ""
+		}
+		return strings.TrimPrefix(other.Path(), module)
+	})
+}
+
+func (p printer) signature(s *types.Signature) string {
+	list := func(tuple *types.Tuple) (shown []string) {
+		for v := range tuple.Variables() {
+			shown = append(shown, p.show(v.Type()))
+		}
+		return shown
+	}
+	text, params := "func", list(s.Params())
+	for param := range s.TypeParams().TypeParams() {
+		text += "[" + p.plain(param) + " " + p.plain(param.Constraint()) + "]"
+	}
+	if last := len(params) - 1; s.Variadic() {
+		params[last] = "..." + strings.TrimPrefix(params[last], "[]")
+	}
+	results := strings.Join(list(s.Results()), ", ")
+	if s.Results().Len() > 1 {
+		results = "(" + results + ")"
+	}
+	return strings.TrimSpace(text + "(" + strings.Join(params, ", ") + ") " + results)
 }
