@@ -47,6 +47,9 @@ func (r Result) checked() (Result, error) {
 	if !json.Valid(r.Content) || len(r.Artifact) > 0 && !json.Valid(r.Artifact) {
 		return Result{}, graph.Permanent(errors.New("the Content or Artifact of its result is not JSON; make text with tool.Text"))
 	}
+	if content := gjson.ParseBytes(r.Content); content.Type != gjson.String && !content.IsArray() {
+		return Result{}, graph.Permanent(errors.New("the Content of its result is no string or list of blocks, so a model would see nothing; make text with tool.Text"))
+	}
 	return r, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
 	"github.com/stepmesh/stepmesh/tool"
@@ -156,5 +157,14 @@ func TestTextHasAllThatAModelReads(t *testing.T) {
 	result := tool.Result{Content: json.RawMessage(`["bare", {"type":"image"}, {"type":"text","text":"block"}]`)}
 	if got := result.Text(); got != "bare\nblock" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestContentThatNoModelCouldReadIsRefused(t *testing.T) {
+	for _, content := range []string{`{"total":99}`, `99`, `null`} {
+		_, err := returning(tool.Result{Content: json.RawMessage(content)}, nil).Call(t.Context(), nil)
+		if !graph.IsPermanent(err) || !strings.Contains(err.Error(), "no string or list") {
+			t.Errorf("%s gave %v", content, err)
+		}
 	}
 }
