@@ -59,9 +59,7 @@ func defaultAssistant(g *pb.Graph) *pb.Assistant {
 func (c *call) defaultAssistants() (all []*pb.Assistant, err error) {
 	listed, err := c.Coordinator.ListGraphs(c.ctx, &pb.ListGraphsRequest{Namespace: c.namespace})
 	for _, g := range listed.GetGraphs() {
-		if !strings.HasPrefix(g.GetName(), "__tool__") {
-			all = append(all, defaultAssistant(g))
-		}
+		all = append(all, defaultAssistant(g))
 	}
 	return all, err
 }
