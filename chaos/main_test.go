@@ -3,12 +3,12 @@ package main
 import (
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stepmesh/stepmesh/chaos/internal/mesh"
+	"github.com/stepmesh/stepmesh/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -21,8 +21,8 @@ func TestShortCampaign(t *testing.T) {
 		t.Skip("it takes most of a minute")
 	}
 	binary := filepath.Join(t.TempDir(), "stepmesh")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../cmd/stepmesh").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
+	if err := testenv.Build("../cmd/stepmesh", binary); err != nil {
+		t.Fatal(err)
 	}
 	// A plan of 25 faults has one of each kind.
 	if err := run(t.Context(), []string{"-stepmesh", binary, "-runs", "500", "-faults", "25", "-pace", "600ms", "-seed", "1"}, t.Output()); err != nil {

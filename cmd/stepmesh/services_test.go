@@ -63,8 +63,8 @@ func TestServicesApart(t *testing.T) {
 
 func TestDevKeepsAPausedThreadOverARestart(t *testing.T) {
 	t.Parallel()
-	m := startServed(t, "--lease", "500ms", "--grace", "500ms")
-	if log := m.dev.LogTail(); !strings.Contains(log, "export STEPMESH_ADDRESS="+m.address) {
+	m := startServed(t, "--lease", "500ms", "--grace", "500ms", "--namespace", "shop")
+	if log := m.dev.LogTail(); !strings.Contains(log, "export STEPMESH_ADDRESS="+m.address) || !strings.Contains(log, "/console/?ns=shop") {
 		t.Errorf("dev does not say how to reach it:\n%s", log)
 	}
 	paused := m.exits(exitPaused, "run", "ask", ada)

@@ -36,8 +36,9 @@ func start(t *testing.T, env ...string) (*client.Client, []*testenv.Process) {
 		t.Fatal("the TypeScript worker is not built; run `make polyglot`")
 	}
 	dir, address := t.TempDir(), testenv.Address(t)
-	run(t, "go", "build", "-o", dir, "../../cmd/stepmesh", ".")
 	stepmesh := filepath.Join(dir, "stepmesh")
+	must(t, testenv.Build("../../cmd/stepmesh", stepmesh))
+	must(t, testenv.Build(".", filepath.Join(dir, "polyglot")))
 	dev := testenv.Run(t, testenv.Command{
 		Path: stepmesh, Args: []string{"dev", "--listen", address, "--http=", "--no-sync", "--data", t.TempDir()}, Env: env,
 	})

@@ -3,13 +3,13 @@ package systemtest
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	// The import makes `go test` drop its cached result when the services change.
 	_ "github.com/stepmesh/stepmesh/internal/cli"
+	"github.com/stepmesh/stepmesh/internal/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
 
@@ -48,8 +48,8 @@ func buildAndRun(m *testing.M) error {
 		return err
 	}
 	stepmeshBinary = filepath.Join(dir, "stepmesh")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", stepmeshBinary, "github.com/stepmesh/stepmesh/cmd/stepmesh").CombinedOutput(); err != nil {
-		return fmt.Errorf("build stepmesh: %w\n%s", err, output)
+	if err := testenv.Build("../../cmd/stepmesh", stepmeshBinary); err != nil {
+		return err
 	}
 	m.Run()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -13,6 +14,12 @@ import (
 	"github.com/stepmesh/stepmesh/internal/workercheck"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
+
+func TestMain(m *testing.M) {
+	// The user's shell may be set up for a real mesh, which must not steer the check's own.
+	os.Setenv("STEPMESH_TLS", "true")
+	m.Run()
+}
 
 // echo is the least worker, with one flaw or none.
 func echo(ctx context.Context, api pb.GatewayServiceClient, flaw string) {
