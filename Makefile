@@ -140,7 +140,8 @@ $(TOOLS)/buf: tools/proto/node_modules/.package-lock.json
 	ln -sf ../../tools/proto/node_modules/.bin/buf $@
 
 proto-tools: $(TOOLS)/buf
-	@scripts/install-go-tool.sh tools/proto google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc
+	@scripts/install-go-tool.sh tools/proto google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc \
+		github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto
 
 $(UV):
 	python3 -m venv .tools/uv

@@ -130,7 +130,7 @@ func (floorWorker) Room(context.Context) int { return 2 * callers }
 
 func (w floorWorker) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
 	w.out.Put(&pb.WorkerMessage{Handle: ticket.GetTask().GetLease(), Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ticket.GetTask()}}})
-	_ = receipt.Ack() // failing that, the ticket comes again and its result is dropped
+	receipt.Ack()
 }
 
 func runFloorWorker(ctx context.Context, address, nats string) error {
@@ -147,7 +147,7 @@ func runFloorWorker(ctx context.Context, address, nats string) error {
 	go puller.Pull(ctx, floorQueue.Wire(), w, func() {})
 	go func() {
 		for range w.out.Ready() {
-			_ = stream.Send(&pb.WorkRequest{Messages: w.out.Take()}) // if it fails, so does Recv
+			_ = stream.Send(&pb.WorkRequest{Messages: w.out.Gather()}) // if it fails, so does Recv
 		}
 	}()
 	for {

@@ -37,7 +37,7 @@ func (w *bareWorker) Room(ctx context.Context) int {
 }
 
 func (w *bareWorker) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
-	_ = receipt.Ack()
+	receipt.Ack()
 	w.tickets <- ticket
 }
 

@@ -197,24 +197,7 @@ func (s *stream) beat() error {
 }
 
 func (s *stream) write(wire wire) error {
-	for open := true; open; {
-		select {
-		case <-s.ctx.Done():
-			open = false
-		case <-s.out.Ready():
-		}
-		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.FromGateway) error {
-			if warning := rpc.Warning(batch); warning != nil {
-				// If this fails, so does the next.
-				_ = wire.Send(&pb.ServeResponse{Messages: []*pb.FromGateway{heartbeat(warning)}})
-			}
-			return wire.Send(&pb.ServeResponse{Messages: batch})
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return rpc.Pump(s.ctx, s.out, heartbeat, func(batch []*pb.FromGateway) error { return wire.Send(&pb.ServeResponse{Messages: batch}) })
 }
 
 func (s *stream) read(wire wire, messages []*pb.ToGateway) error {

@@ -2,7 +2,10 @@
 // of the mesh batches without a timer.
 package mailbox
 
-import "sync"
+import (
+	"runtime"
+	"sync"
+)
 
 // Box has any number of writers and one reader. Writers never block, so they must bound what
 // they put in by other means.
@@ -45,6 +48,13 @@ func (b *Box[T]) Take() []T {
 	items := b.items
 	b.items = nil
 	return items
+}
+
+// Gather is Take for a reader whose every batch costs a system call. The scheduler runs a woken
+// reader ahead of the goroutines that are about to write, so it first lets those have their turn.
+func (b *Box[T]) Gather() []T {
+	runtime.Gosched()
+	return b.Take()
 }
 
 // Close refuses further items and returns those that were left.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/mailbox"
+	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/rpc"
@@ -21,10 +22,13 @@ type actor struct {
 	o       *Owner
 	address records.Address
 	box     *mailbox.Box[job]
+	metrics *metrics.Namespace
 	// backlog holds jobs that were taken from the box and have not run.
 	backlog []job
 	// crash is a fault of our own, for which the active run is failed instead of being tried again.
-	crash error
+	crash   error
+	alarm   *time.Timer
+	alarmAt time.Time
 	// memory is nil between turns unless the thread is held.
 	*memory
 }
@@ -52,6 +56,8 @@ type memory struct {
 	timers    timers
 	// effects run after the next commit, with nil; or with the reason why there will be none.
 	effects []func(error)
+	// issued holds the tasks whose tickets go out with the next commit.
+	issued []*task
 	// replaced says that the thread was deleted or imported, so this memory is of no further use.
 	replaced bool
 	// undone says that a job has asked for the turn to be thrown away.
@@ -70,9 +76,7 @@ func (a *actor) afterCommit(effect func()) {
 }
 
 func (a *actor) loop() {
-	alarm := time.NewTimer(time.Hour)
-	defer alarm.Stop()
-	var alarmAt time.Time
+	defer a.setAlarm(time.Time{})
 	for {
 		takenAt := time.Now()
 		if a.backlog == nil {
@@ -95,16 +99,22 @@ func (a *actor) loop() {
 			}
 			continue
 		}
-		if at := a.timers.next(); !at.Equal(alarmAt) && !at.IsZero() {
-			alarmAt = at
-			alarm.Reset(time.Until(at))
-		}
-		// An owner that stops gives every actor a job.
-		select {
-		case <-a.box.Ready():
-		case <-alarm.C:
-			alarmAt = time.Time{}
-		}
+		a.setAlarm(a.timers.next())
+		<-a.box.Ready() // an owner that stops gives every actor a job
+	}
+}
+
+// setAlarm has the actor woken at a time, unless that is zero.
+func (a *actor) setAlarm(at time.Time) {
+	if at.Equal(a.alarmAt) {
+		return
+	}
+	if a.alarmAt = at; a.alarm != nil {
+		a.alarm.Stop()
+	}
+	if !at.IsZero() {
+		rang := func() { a.setAlarm(time.Time{}) }
+		a.alarm = time.AfterFunc(time.Until(at), func() { a.box.Put(job{run: func(*actor) { rang() }, drop: func(error) { rang() }}) })
 	}
 }
 

@@ -138,7 +138,7 @@ func (r *run) beginContinuing(from *origin) error {
 		stop := superstep.Stop(top.state, f.limit)
 		top.state = amended.Checkpoint
 		if replay {
-			ns, draft := a.branch(from, r.rawID())
+			ns, draft := a.branch(from, r.rawID)
 			target := from.target()
 			if target.state = superstep.Fork(target.state); ns == "" {
 				draft.Scope, draft.Stop = f.scope, stop

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -23,6 +24,9 @@ const (
 	// A run that only sleeps for longer than parkAfter leaves memory until wakeEarly before its time.
 	parkAfter = 5 * time.Second
 	wakeEarly = 3 * time.Second
+	// Tickets travel during a commit of up to smallCommit bytes. A claim is a job, so it is still
+	// answered only afterwards; but it holds a worker's slot meanwhile.
+	smallCommit = 64 << 10
 )
 
 // commit stores what the turn has gathered, then runs its effects.
@@ -42,16 +46,19 @@ func (a *actor) commit() error {
 				a.thread.Add(records.Insert(records.ActiveTable, a.address.ActiveKey(owner), nil))
 			}
 		}
-		guard := &pb.Guard{Table: a.address.Table(), Key: []byte(records.FenceKey), Expect: a.fenceRecord}
+		guard := &pb.Guard{Table: a.thread.Table(), Key: []byte(records.FenceKey), Expect: a.fenceRecord}
 		if a.info != nil || !a.replaced {
 			guard.Next = records.Encode(next)
 		}
 		size, began := a.thread.Gathered(), time.Now()
+		if size <= smallCommit && owner == a.o.lease.ID && a.o.stalled.Load() == 0 {
+			a.publishIssued()
+		}
 		if err := a.persist(guard, a.thread.Take()); err != nil {
 			return err
 		}
 		metrics.CommitSeconds.Observe(time.Since(began).Seconds())
-		a.metrics().StoredBytes.Add(float64(size))
+		a.metrics.StoredBytes.Add(float64(size))
 		if was := a.fence.GetOwner(); was != "" && was != unowned && was != a.o.lease.ID {
 			metrics.Takeovers.Inc()
 		}
@@ -61,13 +68,14 @@ func (a *actor) commit() error {
 	}
 	a.crash = nil
 	a.runEffects(nil)
+	a.publishIssued()
 	return nil
 }
 
 // confirm does for a turn with no writes what the guard does for a commit: unless the thread is
 // surely this coordinator's, another may have changed it between the turn's reads.
 func (a *actor) confirm() error {
-	if len(a.effects) == 0 || a.fence.GetOwner() == a.o.lease.ID && a.o.lease.Valid() {
+	if len(a.effects)+len(a.issued) == 0 || a.fence.GetOwner() == a.o.lease.ID && a.o.lease.Valid() {
 		return nil
 	}
 	read, err := a.thread.Get(a.o.ctx, records.FenceKey)
@@ -114,7 +122,7 @@ func (a *actor) canPark() bool {
 
 // persist repeats a commit until the store takes or refuses it. Nothing moves ahead of it.
 func (a *actor) persist(guard *pb.Guard, mutations []*pb.Mutation) error {
-	maybeApplied, urgent := false, a.replaced && a.info == nil
+	maybeApplied, ticketsSpent, urgent := false, false, a.replaced && a.info == nil
 	for tries := 0; ; tries++ {
 		err := a.o.DB.Commit(a.o.ctx, a.address.Shard(), &pb.Commit{Guard: guard, Mutations: mutations, Urgent: urgent})
 		if err == nil || errors.Is(err, records.ErrRefused) {
@@ -135,6 +143,10 @@ func (a *actor) persist(guard *pb.Guard, mutations []*pb.Mutation) error {
 			a.o.stalled.Add(1)
 			defer a.o.stalled.Add(-1)
 		}
+		if a.refuseClaims(err) && !ticketsSpent && a.run != nil {
+			ticketsSpent = true
+			a.run.republish(true)
+		}
 		if tries == 3 {
 			a.announceStall(err)
 		}
@@ -142,6 +154,19 @@ func (a *actor) persist(guard *pb.Guard, mutations []*pb.Mutation) error {
 			return errLeaving
 		}
 	}
+}
+
+// refuseClaims frees the workers' slots that wait behind a stalled commit, and reports whether any did.
+func (a *actor) refuseClaims(cause error) bool {
+	a.backlog = append(a.backlog, a.box.Take()...)
+	waiting := len(a.backlog)
+	a.backlog = slices.DeleteFunc(a.backlog, func(j job) bool {
+		if j.claims {
+			j.drop(cause)
+		}
+		return j.claims
+	})
+	return len(a.backlog) < waiting
 }
 
 // touch returns the thread's record for changing, creating the thread if need be.

@@ -133,32 +133,36 @@ func (t *task) enqueue() {
 	t.lane.ready, t.readyAt = append(t.lane.ready, t), time.Now()
 }
 
-// dispatch gives out the tickets that fit. They are published after the commit.
+// dispatch gives out the tickets that fit. They are published with the commit.
 func (r *run) dispatch() {
 	if r.a.o.leaving.Load() {
 		return
 	}
 	room := int(cmp.Or(r.record.GetRequest().GetMaxConcurrency(), math.MaxInt32))
-	var issued []*task
+	a := r.a
 	for _, l := range r.lanes {
 		for len(l.ready) > 0 && len(l.ticketed) < l.window && (l.queue.Quick || r.occupied < room) {
 			t := l.ready[0]
 			if l.ready[0], l.ready = nil, l.ready[1:]; t.phase == ready && t.lane == l {
 				t.enter(ticketed)
-				t.republishIn, issued = firstRepublish, append(issued, t)
+				t.republishIn, a.issued = firstRepublish, append(a.issued, t)
 			}
 		}
 	}
-	r.schedulePatrol(len(issued) > 0)
-	if len(issued) > 0 {
-		r.a.afterCommit(func() {
-			now := time.Now()
-			for _, t := range issued {
-				t.ticketedAt = now
-				t.publish(now)
-			}
-		})
+	r.schedulePatrol(len(a.issued) > 0)
+}
+
+func (a *actor) publishIssued() {
+	if len(a.issued) == 0 {
+		return
 	}
+	now := time.Now()
+	for _, t := range a.issued {
+		t.ticketedAt = now
+		t.publish(now)
+	}
+	clear(a.issued)
+	a.issued = a.issued[:0]
 }
 
 func (t *task) publish(now time.Time) {

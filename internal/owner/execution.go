@@ -49,7 +49,7 @@ func (a *actor) find(ref *pb.TaskRef) *task {
 	return nil
 }
 
-// grant answers a claim at once, since all that the task rests on was committed before its ticket.
+// grant answers a claim at once, since all that the task rests on was committed in its ticket's turn.
 // Only a task that is unsafe to repeat waits, until it is stored that it may have begun.
 func (a *actor) grant(c *claim, request *pb.Claim) {
 	t := a.find(request.GetTask())
@@ -59,7 +59,7 @@ func (a *actor) grant(c *claim, request *pb.Claim) {
 	}
 	t.lane.adapt(time.Since(t.ticketedAt))
 	t.setWorking(request.GetReportsWaiting())
-	t.hold(c)
+	t.giveTo(c)
 	granted := &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Task{Task: t.describeTo(request.GetCachedVersions())}}
 	if t.unsafeToRepeat {
 		t.record.InDoubt = true
@@ -96,13 +96,13 @@ func (a *actor) attach(c *claim, ref *pb.TaskRef) {
 	}
 	t.awaiting = nil
 	t.setWorking(false)
-	t.hold(c)
+	t.giveTo(c)
 	a.afterCommit(func() {
 		c.send(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Attached{Attached: &pb.Attached{}}})
 	})
 }
 
-func (t *task) hold(c *claim) {
+func (t *task) giveTo(c *claim) {
 	now := time.Now()
 	if t.worker == "" {
 		t.startedAt, t.record.FirstAttemptAt = now, cmp.Or(t.record.GetFirstAttemptAt(), now.UnixNano())

@@ -113,7 +113,7 @@ func (f *frame) checkpoint(next *superstep.Checkpoint) {
 	if f.hasRecords && f.record.GetId() > r.record.GetStamp() {
 		r.a.thread.DropPending(f.record.GetId())
 	}
-	f.moveTo(r.a.save(f.ns, f.graph, f.record, &recordpb.Checkpoint{RunId: r.rawID(), Scope: f.scope, Stop: f.stop}, next), next)
+	f.moveTo(r.a.save(f.ns, f.graph, f.record, &recordpb.Checkpoint{RunId: r.rawID, Scope: f.scope, Stop: f.stop}, next), next)
 	f.emitCheckpoint()
 }
 
@@ -200,7 +200,7 @@ func (f *frame) merge(results []*superstep.Result) error {
 	if f.parent == nil && len(r.record.GetSpareAnswer()) > 0 {
 		r.record.SpareAnswer, r.changed = nil, true
 	}
-	r.a.metrics().StepSeconds.Observe(time.Since(f.launchedAt).Seconds())
+	r.a.metrics.StepSeconds.Observe(time.Since(f.launchedAt).Seconds())
 	ran := f.plan
 	f.checkpoint(next.Checkpoint)
 	if f.showsAny(next.Wrote) {

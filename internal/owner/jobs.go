@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/stepmesh/stepmesh/internal/mailbox"
+	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/records"
 )
 
@@ -15,22 +16,25 @@ type job struct {
 	run func(*actor)
 	// drop, if set, is called when the thread cannot be worked on here.
 	drop func(error)
+	// claims says that the job is a worker's claim.
+	claims bool
 }
 
-// post gives a job to the thread's actor. If there is none, it starts one or reports false.
-func (o *Owner) post(address records.Address, j job, start bool) bool {
+// post gives a job to the thread's actor, and returns that. If there is none, it starts one or gives nil.
+func (o *Owner) post(address records.Address, j job, start bool) *actor {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	a := o.actors[address]
 	if a == nil {
 		if !start || o.leaving.Load() {
-			return false
+			return nil
 		}
-		a = &actor{o: o, address: address, box: mailbox.New[job]()}
+		a = &actor{o: o, address: address, box: mailbox.New[job](), metrics: metrics.In(address.Namespace)}
 		o.actors[address] = a
 		o.busy.Go(a.loop)
 	}
-	return a.box.Put(j)
+	a.box.Put(j) // it is closed only under the lock
+	return a
 }
 
 // retire ends an actor, unless it has more to do.
@@ -101,7 +105,7 @@ func ask[T any](ctx context.Context, o *Owner, address records.Address, work fun
 				})
 			}
 		}
-		if !o.post(address, j, true) {
+		if o.post(address, j, true) == nil {
 			return none, errLeaving
 		}
 		select {

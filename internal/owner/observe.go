@@ -13,7 +13,6 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/reduce"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tracing"
@@ -23,13 +22,14 @@ import (
 // Spans hold ids, names and codes, but no state and no error's text, which may quote it. Their own
 // ids are derived from the run's, so every owner of a run makes the same ones.
 
-func (a *actor) metrics() *metrics.Namespace { return metrics.In(a.address.Namespace) }
-
 // traced returns the run's span, or nil.
 func (r *run) traced() trace.Span {
 	info, tracer := r.record.GetInfo(), r.a.o.tracer
-	if id := r.rawID; r.span == nil && tracer != nil && r.edit == nil && id() != nil {
-		_, r.span = tracer.Start(tracing.WithIDs(context.Background(), trace.TraceID(id()), xxhash.Sum64(id())), "run "+info.GetGraph(),
+	if r.span != nil || tracer == nil || r.edit != nil {
+		return r.span
+	}
+	if id := r.rawID; id != nil {
+		_, r.span = tracer.Start(tracing.WithIDs(context.Background(), trace.TraceID(id), xxhash.Sum64(id)), "run "+info.GetGraph(),
 			trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(info.GetCreatedAt().AsTime()), trace.WithAttributes(
 				attribute.String("stepmesh.namespace", r.a.address.Namespace), attribute.String("stepmesh.graph", info.GetGraph()),
 				attribute.String("stepmesh.graph.version", info.GetVersion()), attribute.String("stepmesh.run.id", info.GetId()),
@@ -43,7 +43,7 @@ func (r *run) observeEnd() {
 	info, span := r.record.GetInfo(), r.traced()
 	status := strings.ToLower(strings.TrimPrefix(info.GetStatus().String(), "RUN_STATUS_"))
 	r.a.afterCommit(func() {
-		r.a.metrics().Runs[status].Inc()
+		r.a.metrics.Runs[status].Inc()
 		if span != nil {
 			span.SetAttributes(attribute.String("stepmesh.run.status", status))
 			markFailed(span, info.GetError())
@@ -114,7 +114,7 @@ func (t *task) countTokens(writes []reduce.Write) {
 			continue
 		}
 		for _, message := range reduce.NewMessages(f.state.Values[w.Channel], w) {
-			usage, counts := gjson.GetBytes(message, "usage_metadata"), f.run.a.metrics()
+			usage, counts := gjson.GetBytes(message, "usage_metadata"), f.run.a.metrics
 			counts.InputTokens.Add(float64(max(usage.Get("input_tokens").Int(), 0)))
 			counts.OutputTokens.Add(float64(max(usage.Get("output_tokens").Int(), 0)))
 		}

@@ -1,6 +1,6 @@
 // Package owner is a coordinator's logic under one lease. Each thread that needs work has an
 // actor: a goroutine that takes whatever jobs are ready, commits their writes as one guarded
-// batch, and only then lets anything be seen outside. A thread that needs no work has none.
+// batch, and only then answers anyone. A thread that needs no work has none.
 package owner
 
 import (

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/metrics"
 	"github.com/stepmesh/stepmesh/internal/records"
@@ -67,7 +65,7 @@ func (t *task) finish(result *pb.TaskResult) {
 // clean checks that a result suits the task and holds JSON.
 func (t *task) clean(result *pb.TaskResult) error {
 	var c cleaner
-	f, size, limit := t.frame, proto.Size(result), t.frame.run.a.o.MaxBytes
+	f, size, limit := t.frame, result.SizeVT(), t.frame.run.a.o.MaxBytes
 	c.limit("its result", size, limit)
 	if c.limit("the total of the superstep's results", f.resultBytes+size, resultsPerStep*limit); c.err == nil && result.GetFailure() == nil {
 		f.resultBytes += size

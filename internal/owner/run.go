@@ -30,6 +30,8 @@ type run struct {
 	a       *actor
 	record  *recordpb.Run
 	changed bool
+	// rawID is nil for a state update.
+	rawID []byte
 	// edit is set if this is no run but a state update, which needs the same means to reach workers.
 	edit *edit
 
@@ -52,17 +54,13 @@ type run struct {
 func (a *actor) newRun(record *recordpb.Run) *run {
 	r := &run{a: a, record: record, tasks: map[string]*task{}}
 	r.modes = view.ModesOf(record.GetRequest().GetStreamModes()...).Recorded()
+	if id, err := uuid.Parse(r.id()); err == nil {
+		r.rawID = id[:]
+	}
 	return r
 }
 
 func (r *run) id() string { return r.record.GetInfo().GetId() }
-
-func (r *run) rawID() []byte {
-	if id, err := uuid.Parse(r.id()); err == nil {
-		return id[:]
-	}
-	return nil
-}
 
 func (r *run) warn(warnings ...string) {
 	info := r.record.GetInfo()

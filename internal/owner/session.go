@@ -49,7 +49,8 @@ type session struct {
 type claim struct {
 	session *session
 	handle  uint64
-	address records.Address
+	// actor is set under the session's lock. One that has ended has no task for the claim.
+	actor *actor
 	// asking counts the requests to the long-term store that are under way.
 	asking atomic.Int32
 
@@ -132,28 +133,14 @@ func (o *Owner) greet(request *pb.WorkRequest) (*session, []tickets.Queue, error
 	return s, queues, nil
 }
 
-func (s *session) beat() {
-	s.out.Put(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Heartbeat{Heartbeat: &pb.Heartbeat{Peers: s.o.lease.Peers()}}})
+func heartbeat(beat *pb.Heartbeat) *pb.CoordinatorMessage {
+	return &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Heartbeat{Heartbeat: beat}}
 }
 
+func (s *session) beat() { s.out.Put(heartbeat(&pb.Heartbeat{Peers: s.o.lease.Peers()})) }
+
 func (s *session) write(stream Stream) error {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return nil
-		case <-s.out.Ready():
-		}
-		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.CoordinatorMessage) error {
-			if warning := rpc.Warning(batch); warning != nil {
-				// If this fails, so does the next.
-				_ = stream.Send(&pb.WorkResponse{Messages: []*pb.CoordinatorMessage{{Kind: &pb.CoordinatorMessage_Heartbeat{Heartbeat: warning}}}})
-			}
-			return stream.Send(&pb.WorkResponse{Messages: batch})
-		})
-		if err != nil {
-			return err
-		}
-	}
+	return rpc.Pump(s.ctx, s.out, heartbeat, func(batch []*pb.CoordinatorMessage) error { return stream.Send(&pb.WorkResponse{Messages: batch}) })
 }
 
 func (s *session) read(stream Stream, messages []*pb.WorkerMessage) error {
@@ -192,8 +179,8 @@ func (s *session) receive(message *pb.WorkerMessage) {
 
 // open starts a handle. Only an Attach can make this coordinator take a thread up.
 func (s *session) open(handle uint64, ref *pb.TaskRef, load bool, run func(*actor, *claim)) {
-	c := &claim{session: s, handle: handle, address: records.Address{Namespace: s.namespace, Key: ref.GetThreadKey()}}
-	if !c.address.Valid() {
+	c, address := &claim{session: s, handle: handle}, records.Address{Namespace: s.namespace, Key: ref.GetThreadKey()}
+	if !address.Valid() {
 		c.release(pb.ReleaseReason_RELEASE_REASON_STALE, "")
 		return
 	}
@@ -207,9 +194,9 @@ func (s *session) open(handle uint64, ref *pb.TaskRef, load bool, run func(*acto
 		old.detach()
 	}
 	s.claims[handle] = c
-	posted := s.o.post(c.address, job{run: func(a *actor) { run(a, c) }, drop: c.redirect}, load)
+	c.actor = s.o.post(address, job{run: func(a *actor) { run(a, c) }, drop: c.redirect, claims: !load}, load)
 	s.mu.Unlock()
-	if !posted {
+	if c.actor == nil {
 		c.redirect(nil)
 	}
 }
@@ -226,11 +213,14 @@ func (s *session) pass(handle uint64, run func(*task)) {
 }
 
 func (c *claim) post(run func(*task)) {
-	c.session.o.post(c.address, job{run: func(*actor) {
+	if c.actor == nil {
+		return
+	}
+	c.actor.box.Put(job{run: func(*actor) {
 		if t := c.task; t != nil && t.claim == c && t.phase == claimed {
 			run(t)
 		}
-	}}, false)
+	}})
 }
 
 func (c *claim) detach() { c.post((*task).drift) }

@@ -49,7 +49,7 @@ func (o *Owner) Export(ctx context.Context, namespace, threadID string, send fun
 			return err
 		}
 		total += uint64(len(page))
-		err := rpc.SendBatches(page, func(batch []*pb.Entry) error {
+		err := rpc.SendBatches(page, func(batch []*pb.Entry, _ int) error {
 			full := part
 			full.Records, part = batch, &pb.ThreadPart{}
 			return send(full)

@@ -2,8 +2,8 @@ package records
 
 import (
 	"context"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/reduce"
@@ -17,9 +17,11 @@ import (
 func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *superstep.Checkpoint) {
 	record.Step, record.Source, record.HasInput = c.Step, c.Source, c.HasInput
 	record.Next, record.LastNodes = c.Next, c.LastNodes
-	for _, name := range slices.Sorted(maps.Keys(c.Values)) {
-		record.Values = append(record.Values, t.SaveValue(name, c.Values[name]))
+	record.Values = slices.Grow(record.Values, len(c.Values))
+	for name, v := range c.Values {
+		record.Values = append(record.Values, t.SaveValue(name, v))
 	}
+	slices.SortFunc(record.GetValues(), func(a, b *recordpb.Value) int { return strings.Compare(a.GetName(), b.GetName()) })
 	for _, w := range c.Input {
 		record.Input = append(record.Input, t.SaveValue(w.Channel, w.Value))
 	}

@@ -99,8 +99,7 @@ func AddressOf(namespace, threadID string) Address {
 
 // Valid reports whether a key from outside could be a thread's.
 func (a Address) Valid() bool {
-	_, err := hex.DecodeString(a.Key)
-	return err == nil && len(a.Key) == 32
+	return len(a.Key) == 32 && strings.TrimLeft(a.Key, "0123456789abcdef") == ""
 }
 
 func (a Address) partition() uint32 {

@@ -31,6 +31,9 @@ func (db *DB) Thread(address Address) *Thread {
 	return &Thread{Address: address, db: db, table: address.Table()}
 }
 
+// Table is the name of the thread's own table.
+func (t *Thread) Table() string { return t.table }
+
 // NewID returns an id above every one that the thread has seen.
 func (t *Thread) NewID() uint64 {
 	t.lastID = t.db.IDs.After(t.lastID)

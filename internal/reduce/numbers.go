@@ -15,11 +15,17 @@ import (
 // maxDigits is Python's own limit. Parsing longer integers takes quadratic time.
 const maxDigits = 4300
 
-// number is an integer if exact is set.
 type number struct {
-	text  []byte
-	exact *big.Int
+	text    []byte
+	integer bool
+	// float is rounded.
 	float float64
+}
+
+// exact is for integers.
+func (n number) exact() *big.Int {
+	exact, _ := new(big.Int).SetString(string(n.text), 10)
+	return exact
 }
 
 func parseNumber(v *value.Value) (number, error) {
@@ -29,14 +35,9 @@ func parseNumber(v *value.Value) (number, error) {
 	if v.Len() > maxDigits {
 		return number{}, fmt.Errorf("takes at most %d digits", maxDigits)
 	}
-	n := number{text: v.Bytes()}
-	if small, err := strconv.ParseInt(string(n.text), 10, 64); err == nil {
-		n.exact, n.float = big.NewInt(small), float64(small)
-		return n, nil
-	}
-	n.float, _ = strconv.ParseFloat(string(n.text), 64) // out of range gives an infinity
-	if !bytes.ContainsAny(n.text, ".eE") {
-		n.exact, _ = new(big.Int).SetString(string(n.text), 10)
+	n := number{text: v.Bytes(), integer: !bytes.ContainsAny(v.Bytes(), ".eE")}
+	if n.float, _ = strconv.ParseFloat(string(n.text), 64); n.integer && n.float == 0 { // out of range gives an infinity
+		n.float = 0 // an integer has no negative zero
 	}
 	return n, nil
 }
@@ -64,8 +65,11 @@ func foldNumbers(old *value.Value, writes []Write, name string, combine func(a, 
 }
 
 func add(a, b number) ([]byte, error) {
-	if a.exact != nil && b.exact != nil {
-		return a.exact.Add(a.exact, b.exact).Append(nil, 10), nil
+	if a.integer && b.integer {
+		if max(math.Abs(a.float), math.Abs(b.float)) < 1<<53 { // so neither was rounded
+			return strconv.AppendInt(nil, int64(a.float)+int64(b.float), 10), nil
+		}
+		return new(big.Int).Add(a.exact(), b.exact()).Append(nil, 10), nil
 	}
 	sum := a.float + b.float
 	if math.IsInf(sum, 0) || math.IsNaN(sum) {
@@ -86,8 +90,8 @@ func larger(a, b number) ([]byte, error) {
 }
 
 func (n number) unrounded() *big.Float {
-	if n.exact != nil {
-		return new(big.Float).SetInt(n.exact)
+	if n.integer {
+		return new(big.Float).SetInt(n.exact())
 	}
 	return big.NewFloat(n.float)
 }

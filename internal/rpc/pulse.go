@@ -4,8 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -41,15 +39,4 @@ func (p *Pulse) Beat(interval time.Duration) (quiet, silent bool) {
 		p.missed = 0
 	}
 	return p.missed > 0, time.Duration(p.missed-missedBeats)*interval >= time.Duration(p.upcoming.Load())*time.Second/slowestLink
-}
-
-// Warning returns the heartbeat that must go before a batch from SendBatches, or nil.
-func Warning[M proto.Message](batch []M) *pb.Heartbeat {
-	if len(batch) > 1 {
-		return nil
-	}
-	if size := proto.Size(batch[0]); size > BatchBytes {
-		return &pb.Heartbeat{UpcomingBytes: uint64(size)}
-	}
-	return nil
 }

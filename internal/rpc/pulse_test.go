@@ -8,10 +8,10 @@ import (
 )
 
 func TestALargeMessageIsWaitedFor(t *testing.T) {
-	for size, want := range map[int]int{100: 3, 10<<20 - 100: 13} {
+	for size, want := range map[uint64]int{0: 3, 10<<20 - 100: 13} {
 		var p Pulse
 		p.Heard()
-		p.Expect(Warning([]*pb.Entry{{Value: make([]byte, size)}}))
+		p.Expect(&pb.Heartbeat{UpcomingBytes: size})
 		beats := 0
 		for _, silent := p.Beat(time.Second); !silent; _, silent = p.Beat(time.Second) {
 			beats++

@@ -14,7 +14,6 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -22,8 +21,6 @@ const (
 	DefaultAddress = "127.0.0.1:7420"
 	// MaxMessage is the most that gRPC can carry.
 	MaxMessage = math.MaxInt32
-	// BatchBytes is the size at which a stream stops adding to one message.
-	BatchBytes = 1 << 20
 
 	// A fixed window turns off gRPC's bandwidth probing, which costs a ping for most messages.
 	window = 4 << 20
@@ -39,6 +36,7 @@ type Server struct {
 func NewServer(maxReceive int, extra ...grpc.ServerOption) *Server {
 	s := &Server{health: health.NewServer(), Server: grpc.NewServer(append([]grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxReceive),
+		grpc.ForceServerCodecV2(newCodec()),
 		grpc.InitialWindowSize(window),
 		grpc.InitialConnWindowSize(4 * window),
 		grpc.WaitForHandlers(true),
@@ -77,7 +75,7 @@ func Dial(target string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithInitialWindowSize(window),
 		grpc.WithInitialConnWindowSize(4 * window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage), grpc.ForceCodecV2(newCodec())),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
@@ -86,26 +84,6 @@ func Dial(target string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 			MinConnectTimeout: 5 * time.Second,
 		}),
 	}, extra...)...)
-}
-
-// SendBatches sends messages in order, in as few batches of about BatchBytes as it can. A larger
-// message goes alone.
-func SendBatches[M proto.Message](messages []M, send func([]M) error) error {
-	for len(messages) > 0 {
-		count := 1
-		if len(messages) > 1 {
-			for size := proto.Size(messages[0]); count < len(messages); count++ {
-				if size += proto.Size(messages[count]); size > BatchBytes {
-					break
-				}
-			}
-		}
-		if err := send(messages[:count]); err != nil {
-			return err
-		}
-		messages = messages[count:]
-	}
-	return nil
 }
 
 // Sleep waits for d, and reports false if ctx ended first.

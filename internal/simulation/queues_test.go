@@ -132,12 +132,5 @@ func (puller) Close()          {}
 
 type receipt struct{ redelivery *time.Timer }
 
-func (r receipt) Ack() error {
-	r.redelivery.Stop()
-	return nil
-}
-
-func (r receipt) NakWithDelay(delay time.Duration) error {
-	r.redelivery.Reset(delay + usualHop)
-	return nil
-}
+func (r receipt) Ack()    { r.redelivery.Stop() }
+func (r receipt) Return() { r.redelivery.Reset(usualHop) }

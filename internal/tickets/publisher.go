@@ -9,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -22,6 +21,7 @@ type Publisher struct {
 	server    Server
 	conn      *nats.Conn
 	js        jetstream.JetStream
+	out       *outbox[outgoing]
 	reconnect chan struct{}
 	// leaders holds, by namespace, the server that led its stream at the last Ensure.
 	leaders map[string]string
@@ -46,13 +46,21 @@ func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
 		p.conn.Close()
 		return nil, err
 	}
+	p.out = newOutbox(p.write)
 	return p, nil
 }
 
+type outgoing struct {
+	subject string
+	ticket  *pb.Ticket
+}
+
 // Publish sends a ticket without waiting to hear that it arrived.
-func (p *Publisher) Publish(subject string, ticket *pb.Ticket) {
-	if body, err := proto.Marshal(ticket); err == nil {
-		_ = p.conn.Publish(subject, body) // it is published again if nobody claims it
+func (p *Publisher) Publish(subject string, ticket *pb.Ticket) { p.out.Put(outgoing{subject, ticket}) }
+
+func (p *Publisher) write(next outgoing) {
+	if body, err := next.ticket.MarshalVT(); err == nil {
+		_ = p.conn.Publish(next.subject, body) // it is published again if nobody claims it
 	}
 }
 
@@ -156,4 +164,7 @@ func (p *Publisher) Inspect(ctx context.Context) *pb.Check {
 }
 
 // Close ends the connection.
-func (p *Publisher) Close() { p.conn.Close() }
+func (p *Publisher) Close() {
+	p.conn.Close()
+	p.out.flush()
+}

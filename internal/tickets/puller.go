@@ -16,11 +16,28 @@ import (
 // pullFor bounds one pull, which is also how long one that NATS has forgotten goes unnoticed.
 const pullFor = 2 * time.Second
 
-// Receipt settles a delivered ticket.
+// Receipt settles a delivered ticket, without waiting. If that is lost, the ticket comes again.
 type Receipt interface {
-	Ack() error
-	// NakWithDelay hands the ticket back for another worker.
-	NakWithDelay(delay time.Duration) error
+	Ack()
+	// Return hands the ticket back for another worker.
+	Return()
+}
+
+type receipt struct {
+	out     *outbox[*receipt]
+	message jetstream.Msg
+	taken   bool
+}
+
+func (r *receipt) Ack()    { r.taken = true; r.out.Put(r) }
+func (r *receipt) Return() { r.out.Put(r) }
+
+func (r *receipt) write() {
+	if r.taken {
+		_ = r.message.Ack()
+	} else {
+		_ = r.message.Nak()
+	}
 }
 
 // Taker is a worker's slots for one queue.
@@ -35,6 +52,7 @@ type Taker interface {
 type Puller struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
+	out  *outbox[*receipt]
 }
 
 // NewPuller connects in the background.
@@ -48,7 +66,7 @@ func NewPuller(server Server, log *slog.Logger) (*Puller, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Puller{conn, js}, nil
+	return &Puller{conn, js, newOutbox((*receipt).write)}, nil
 }
 
 // Pull hands a queue's tickets to taker until ctx ends. It calls found whenever it finds the queue.
@@ -61,7 +79,7 @@ func (p *Puller) Pull(ctx context.Context, queue *pb.Queue, taker Taker, found f
 			found()
 		}
 		for err == nil {
-			err = fetch(ctx, consumer, taker)
+			err = p.fetch(ctx, consumer, taker)
 		}
 		if !rpc.Sleep(ctx, pause) {
 			return
@@ -69,7 +87,7 @@ func (p *Puller) Pull(ctx context.Context, queue *pb.Queue, taker Taker, found f
 	}
 }
 
-func fetch(ctx context.Context, consumer jetstream.Consumer, taker Taker) error {
+func (p *Puller) fetch(ctx context.Context, consumer jetstream.Consumer, taker Taker) error {
 	room := taker.Room(ctx)
 	if room == 0 {
 		return ctx.Err()
@@ -86,7 +104,7 @@ func fetch(ctx context.Context, consumer jetstream.Consumer, taker Taker) error 
 			_ = message.Term() // nobody can use it
 			continue
 		}
-		taker.Take(ticket, message)
+		taker.Take(ticket, &receipt{out: p.out, message: message})
 	}
 	return batch.Error()
 }
@@ -95,4 +113,7 @@ func fetch(ctx context.Context, consumer jetstream.Consumer, taker Taker) error 
 func (p *Puller) Connected() bool { return p.conn.IsConnected() }
 
 // Close sends what is pending, and ends the connection.
-func (p *Puller) Close() { p.conn.Close() }
+func (p *Puller) Close() {
+	p.out.flush()
+	p.conn.Close()
+}

@@ -11,7 +11,7 @@ type memo struct {
 func (v *Value) Remember(made any) {
 	v.lineage.mu.Lock()
 	defer v.lineage.mu.Unlock()
-	if len(v.head) >= v.lineage.memo.head {
+	if v.lineage != noLineage && len(v.head) >= v.lineage.memo.head {
 		v.lineage.memo = memo{len(v.head), made}
 	}
 }

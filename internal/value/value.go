@@ -42,8 +42,15 @@ type lineage struct {
 // New wraps text, which the caller must not change afterwards.
 func New(text []byte) *Value {
 	n := len(text) - 1
-	return &Value{head: text[:n:n], last: text[n], whole: text, lineage: &lineage{longest: n}}
+	v := &Value{head: text[:n:n], last: text[n], whole: text, lineage: noLineage}
+	if text[0] == '[' || text[0] == '{' {
+		v.lineage = &lineage{longest: n}
+	}
+	return v
 }
+
+// noLineage is shared by values that have no members. None is the longest, so none changes it.
+var noLineage = &lineage{longest: -1}
 
 // Len is the size of the text.
 func (v *Value) Len() int { return len(v.head) + 1 }

@@ -23,7 +23,7 @@ const (
 type requests struct {
 	emitted                     uint64
 	unackedEvents, unackedBytes int
-	// acks is closed at the next acknowledgement. It is nil while nobody waits.
+	// acks is closed at the next acknowledgement or the release. It is nil while nobody waits.
 	acks chan struct{}
 
 	lastRequest  uint64
@@ -43,6 +43,10 @@ func (t *task) Forward(ctx context.Context, emit *pb.Emit) error {
 	}
 	for ctx.Err() == nil {
 		t.mu.Lock()
+		if t.released {
+			t.mu.Unlock()
+			return errReleased
+		}
 		if t.unackedEvents < maxUnackedEvents && t.unackedBytes < maxUnackedBytes {
 			t.emitted = cmp.Or(emit.GetSequence(), t.emitted+1)
 			emit.Sequence, t.unackedEvents, t.unackedBytes = t.emitted, t.unackedEvents+1, t.unackedBytes+len(emit.GetData())
@@ -57,8 +61,6 @@ func (t *task) Forward(ctx context.Context, emit *pb.Emit) error {
 		t.mu.Unlock()
 		select {
 		case <-acks:
-		case <-t.released:
-			return errReleased
 		case <-ctx.Done():
 		}
 	}
@@ -73,6 +75,10 @@ func (t *task) acknowledge(sequence uint64) {
 		}
 		return stored
 	})
+	t.wakeEmitters()
+}
+
+func (t *task) wakeEmitters() {
 	if t.acks != nil {
 		close(t.acks)
 		t.acks = nil

@@ -32,8 +32,8 @@ func (i *intake) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
 		}
 	}
 	if slot == nil {
-		_ = receipt.NakWithDelay(0) // failing that, NATS redelivers it anyway
+		receipt.Return()
 		return
 	}
-	i.w.working.Go(func() { i.w.work(ticket, receipt, slot) })
+	i.w.take(ticket, receipt, slot)
 }

@@ -37,18 +37,13 @@ func (t *task) pass(message *pb.CoordinatorMessage) {
 // that await gives. Call it before Run. It returns nil if the handle or the task is taken.
 func (w *Worker) Adopt(handle uint64, ref *pb.TaskRef, await func() *pb.TaskResult) Claim {
 	slot := &slot{all: w.slots, idlers: 1}
-	_, t := w.newTask(ref, slot)
+	t := w.newTask(ref, slot)
 	if t.handle, t.granted = handle, true; handle == 0 || !w.admit(t) {
-		t.cancel(nil)
 		return nil
 	}
 	slot.retake()
 	w.links.Go(func() { t.reattach("", false) })
-	w.working.Go(func() {
-		defer t.cancel(nil)
-		defer w.dismiss(t)
-		t.conclude(await)
-	})
+	w.working.Go(func() { t.conclude(await) })
 	return t
 }
 

@@ -33,10 +33,11 @@ type session struct {
 	pulse       rpc.Pulse
 }
 
-var (
-	heartbeat = &pb.WorkerMessage{Kind: &pb.WorkerMessage_Heartbeat{Heartbeat: &pb.Heartbeat{}}}
-	errSilent = errors.New("the coordinator has gone silent")
-)
+var errSilent = errors.New("the coordinator has gone silent")
+
+func heartbeat(beat *pb.Heartbeat) *pb.WorkerMessage {
+	return &pb.WorkerMessage{Kind: &pb.WorkerMessage_Heartbeat{Heartbeat: beat}}
+}
 
 // converse holds a stream until it breaks.
 func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
@@ -75,23 +76,7 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 }
 
 func (s *session) write(ctx context.Context, stream Stream) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-s.out.Ready():
-		}
-		err := rpc.SendBatches(s.out.Take(), func(batch []*pb.WorkerMessage) error {
-			if warning := rpc.Warning(batch); warning != nil {
-				// If this fails, so does the next.
-				_ = stream.Send(&pb.WorkRequest{Messages: []*pb.WorkerMessage{{Kind: &pb.WorkerMessage_Heartbeat{Heartbeat: warning}}}})
-			}
-			return stream.Send(&pb.WorkRequest{Messages: batch})
-		})
-		if err != nil {
-			return err
-		}
-	}
+	return rpc.Pump(ctx, s.out, heartbeat, func(batch []*pb.WorkerMessage) error { return stream.Send(&pb.WorkRequest{Messages: batch}) })
 }
 
 func (s *session) beat(ctx context.Context, interval time.Duration) error {
@@ -99,7 +84,7 @@ func (s *session) beat(ctx context.Context, interval time.Duration) error {
 		if _, silent := s.pulse.Beat(interval); silent {
 			return errSilent
 		}
-		s.out.Put(heartbeat)
+		s.out.Put(heartbeat(&pb.Heartbeat{}))
 	}
 	return nil
 }
@@ -124,14 +109,8 @@ func (w *Worker) forget(s *session) {
 	s.out.Close()
 	w.mu.Lock()
 	w.sessions = slices.DeleteFunc(w.sessions, func(other *session) bool { return other == s })
-	tasks := make([]*task, 0, len(w.tasks))
-	for _, t := range w.tasks {
-		tasks = append(tasks, t)
-	}
 	w.mu.Unlock()
-	for _, t := range tasks {
-		t.receive(s, moved(s.coordinator))
-	}
+	w.eachTask(func(t *task) { t.receive(s, moved(s.coordinator)) })
 }
 
 func moved(owner string) *pb.CoordinatorMessage {
@@ -197,7 +176,7 @@ func (w *Worker) owner(id string) *session {
 		}
 		away := now.Before(w.awayUntil[id])
 		if w.peers[id] == "" && len(w.sessions) > 0 {
-			w.sessions[0].out.Put(heartbeat) // the answer lists coordinators that have just joined
+			w.sessions[0].out.Put(heartbeat(&pb.Heartbeat{})) // the answer lists coordinators that have just joined
 		}
 		w.mu.Unlock()
 		if away || !rpc.Sleep(w.running, retryConnect) {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -16,69 +17,127 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// task is a claim, from the ticket to the release. It implements program.Host.
+// task is a claim, from the ticket to the release. It has a goroutine only while its code runs.
+// It implements program.Host.
 type task struct {
 	w      *Worker
 	handle uint64
 	ref    *pb.TaskRef
 	slot   *slot
-	// answer gets the grant, or nil if the claim failed.
-	answer   chan *pb.Task
-	released chan struct{}
-	cancel   context.CancelCauseFunc
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// receipt and cached are for the claim's answer.
+	receipt tickets.Receipt
+	cached  cachedValues
 
 	mu sync.Mutex
 	// session is where the claim or the latest Attach went. It is nil between tries.
 	session           *session
 	granted, attached bool
+	// The task is dismissed once its code has concluded and it has been released.
+	concluded, released bool
 	// unsettled holds what must be sent again after an Attach, in order.
 	unsettled []*pb.WorkerMessage
 	requests
 }
 
-var errReleased = errors.New("the task was cancelled, timed out or given to another worker")
+var (
+	errReleased = errors.New("the task was cancelled, timed out or given to another worker")
+	vanished    = failure(fault.New(fault.NodeFailed, "it ended its goroutine without returning"))
+	neverBegan  = failure(fault.New(fault.Cancelled, "it was cancelled before it began"))
+)
 
-func (w *Worker) newTask(ref *pb.TaskRef, slot *slot) (context.Context, *task) {
-	ctx, cancel := context.WithCancelCause(w.running)
-	return ctx, &task{w: w, ref: ref, slot: slot, answer: make(chan *pb.Task, 1), released: make(chan struct{}), cancel: cancel}
+func (w *Worker) newTask(ref *pb.TaskRef, slot *slot) *task {
+	t := &task{w: w, ref: ref, slot: slot}
+	// The worker cancels its tasks itself, which is cheaper than their having a parent.
+	t.ctx, t.cancel = context.WithCancelCause(context.Background())
+	return t
 }
 
-func (w *Worker) work(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
-	ctx, t := w.newTask(ticket.GetTask(), slot)
-	defer t.cancel(nil)
+func (w *Worker) take(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
+	t := w.newTask(ticket.GetTask(), slot)
+	t.receipt, t.cached = receipt, w.cache.Get(t.ref.GetThreadKey())
 	if !w.admit(t) {
-		_ = receipt.Ack() // failing that, the ticket comes again
+		receipt.Ack()
 		slot.free()
 		return
 	}
-	defer w.dismiss(t)
-
-	cached := w.cache.Get(t.ref.GetThreadKey())
-	grant := t.claim(ticket.GetOwner(), cached)
-	_ = receipt.Ack() // failing that, the ticket comes again and its claim is refused
-	if grant == nil {
-		slot.free()
-		return
+	w.mu.Lock()
+	s := w.connect(ticket.GetOwner())
+	w.mu.Unlock()
+	if s != nil {
+		t.claim(s)
+	} else {
+		go func() { t.claim(w.owner(ticket.GetOwner())) }()
 	}
-	slot.awaitSolitude(ctx)
-	t.conclude(func() *pb.TaskResult { return t.run(ctx, grant, cached) })
 }
 
-// conclude sends the result of run, and waits for the task's release.
+// claim accepts nil for an owner that cannot be reached.
+func (t *task) claim(s *session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	claim := &pb.Claim{Task: t.ref, CachedVersions: t.cached.versions(), ReportsWaiting: t.w.Relay == nil}
+	if s != nil && s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: claim}}) {
+		t.session = s
+	} else {
+		t.refused()
+	}
+}
+
+func (t *task) refused() {
+	t.receipt.Ack()
+	t.slot.free()
+	t.w.dismiss(t)
+}
+
+func (t *task) begin(grant *pb.Task) {
+	t.granted, t.attached = true, true
+	t.w.working.Go(func() {
+		t.slot.awaitSolitude(t.ctx)
+		t.conclude(func() *pb.TaskResult { return t.run(grant) })
+	})
+	t.receipt.Ack()
+}
+
+// conclude sends the result of run.
 func (t *task) conclude(run func() *pb.TaskResult) {
-	// The result is sent even if the author's code ends its goroutine.
-	result := failure(fault.New(fault.NodeFailed, "it ended its goroutine without returning"))
+	// A result is sent even if the author's code ends its goroutine.
+	result := vanished
 	defer func() {
 		t.slot.free()
-		t.send(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Result{Result: result}})
-		select {
-		case <-t.released:
-		case <-t.w.linked.Done():
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.sendLocked(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Result{Result: result}})
+		if t.concluded = true; t.released {
+			t.w.dismiss(t)
+		} else if t.w.linked.Err() != nil {
+			t.release()
 		}
 	}()
 	result = run()
 	if err := t.w.sendable("its result", result); err != nil {
 		result = failure(err)
+	}
+}
+
+// release ends a granted claim. The caller holds the lock.
+func (t *task) release() {
+	if t.released {
+		return
+	}
+	t.released = true
+	t.cancel(errReleased)
+	if t.wakeEmitters(); t.concluded {
+		t.w.dismiss(t)
+	}
+}
+
+// abandon releases a task that waits for a word which will not come.
+func (t *task) abandon() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.concluded {
+		t.release()
 	}
 }
 
@@ -105,6 +164,9 @@ func (w *Worker) admit(t *task) bool {
 		return false
 	}
 	w.tasks[t.handle], w.executions[t.execution()] = t, true
+	if w.held.Add(1); w.running.Err() != nil {
+		t.cancel(context.Cause(w.running))
+	}
 	return true
 }
 
@@ -113,33 +175,29 @@ func (w *Worker) dismiss(t *task) {
 	defer w.mu.Unlock()
 	delete(w.tasks, t.handle)
 	delete(w.executions, t.execution())
+	w.held.Done()
 }
 
-func (t *task) claim(owner string, cached cachedValues) *pb.Task {
-	s := t.w.owner(owner)
-	if s == nil {
-		return nil
+func (w *Worker) eachTask(visit func(*task)) {
+	w.mu.Lock()
+	tasks := slices.Collect(maps.Values(w.tasks))
+	w.mu.Unlock()
+	for _, t := range tasks {
+		visit(t)
 	}
-	t.mu.Lock()
-	t.session = s
-	t.mu.Unlock()
-	if !s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: t.ref, CachedVersions: cached.versions(), ReportsWaiting: t.w.Relay == nil}}}) {
-		return nil
-	}
-	return <-t.answer
 }
 
-func (t *task) run(ctx context.Context, grant *pb.Task, cached cachedValues) *pb.TaskResult {
-	values, err := t.w.resolve(t.ref.GetThreadKey(), grant, cached)
+func (t *task) run(grant *pb.Task) *pb.TaskResult {
+	values, err := t.w.resolve(t.ref.GetThreadKey(), grant, t.cached)
 	if err != nil {
 		return failure(fault.New(fault.Internal, "%v", err))
 	}
-	result := failure(fault.New(fault.Cancelled, "it was cancelled before it began"))
-	if ctx.Err() == nil {
-		result = t.w.handle(ctx, &program.Task{Task: grant, ID: t.ref.GetTaskId(), Worker: t.w.ID, Values: values, Host: t})
+	result := neverBegan
+	if t.ctx.Err() == nil {
+		result = t.w.handle(t.ctx, &program.Task{Task: grant, ID: t.ref.GetTaskId(), Worker: t.w.ID, Values: values, Host: t})
 	}
 	switch failed := result.GetFailure().GetError(); {
-	case failed != nil && errors.Is(context.Cause(ctx), errDrained):
+	case failed != nil && errors.Is(context.Cause(t.ctx), errDrained):
 		return &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: &timestamppb.Timestamp{}}}
 	case failed.GetTrace() != "" && t.w.Relay == nil:
 		t.w.Log.Error("a node panicked", "thread", grant.GetThreadId(), "run", grant.GetRunId(), "task", t.ref.GetTaskId(), "node", grant.GetNode(), "trace", failed.GetTrace())
@@ -148,8 +206,12 @@ func (t *task) run(ctx context.Context, grant *pb.Task, cached cachedValues) *pb
 }
 
 // sendable checks a message that holds an author's data, which must not break the stream.
-func (w *Worker) sendable(what string, message proto.Message) *fault.Error {
-	if size, limit := proto.Size(message), int(w.maxBytes.Load()); size > limit {
+func (w *Worker) sendable(what string, message interface {
+	proto.Message
+	rpc.Generated
+},
+) *fault.Error {
+	if size, limit := message.SizeVT(), int(w.maxBytes.Load()); size > limit {
 		return fault.TooLarge(what, size, limit)
 	}
 	if !validText(message) {
@@ -162,13 +224,7 @@ func failure(err *fault.Error) *pb.TaskResult {
 	return &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: err.Detail}}}
 }
 
-// send delivers a message now if the task is attached, and again after each Attach until it is settled.
-func (t *task) send(message *pb.WorkerMessage) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.sendLocked(message)
-}
-
+// sendLocked delivers a message now if the task is attached, and again after each Attach until it is settled.
 func (t *task) sendLocked(message *pb.WorkerMessage) {
 	message.Handle = t.handle
 	t.unsettled = append(t.unsettled, message)
@@ -190,8 +246,7 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 	switch kind := message.GetKind().(type) {
 	case *pb.CoordinatorMessage_Task:
 		if !t.granted {
-			t.granted, t.attached = true, true
-			t.answer <- kind.Task
+			t.begin(kind.Task)
 		}
 	case *pb.CoordinatorMessage_Attached:
 		t.attached = true
@@ -210,13 +265,12 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 		t.session, t.attached = nil, false
 		switch {
 		case !t.granted:
-			t.answer <- nil
+			t.refused()
 		case kind.Release.GetReason() == pb.ReleaseReason_RELEASE_REASON_MOVED:
 			t.w.links.Go(func() { t.reattach(kind.Release.GetOwner(), !wasAttached) })
 		default:
-			t.cancel(errReleased)
 			t.pass(message)
-			close(t.released)
+			t.release()
 		}
 	}
 }

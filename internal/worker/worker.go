@@ -83,6 +83,8 @@ type Worker struct {
 	stopTasks       context.CancelCauseFunc
 	links           sync.WaitGroup
 	working         *crew.Crew
+	// held counts the tasks.
+	held sync.WaitGroup
 
 	mu         sync.Mutex
 	sessions   []*session
@@ -110,6 +112,8 @@ func New(options Options) *Worker {
 	w.linked, w.unlink = context.WithCancel(context.Background())
 	w.running, w.stopTasks = context.WithCancelCause(w.linked)
 	w.working = crew.New(w.linked)
+	context.AfterFunc(w.running, func() { w.eachTask(func(t *task) { t.cancel(context.Cause(w.running)) }) })
+	context.AfterFunc(w.linked, func() { w.eachTask((*task).abandon) })
 	w.hello.Store(options.Hello)
 	return w
 }
@@ -139,7 +143,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 
 	done := make(chan struct{})
-	go func() { w.working.Wait(); close(done) }()
+	go func() { w.held.Wait(); close(done) }()
 	select {
 	case <-done:
 	case <-time.After(w.DrainTimeout):

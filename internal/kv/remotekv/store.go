@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/kv"
@@ -85,7 +84,7 @@ func (s *Store) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 		// Validating here keeps an operation that cannot be encoded from failing a whole request.
 		if err := kv.Validate(op); err != nil {
 			c.outcomes[i] = kv.Failure(err)
-		} else if j := (job{c, i, op, proto.Size(op)}); op.GetRead() != nil {
+		} else if j := (job{c, i, op, op.SizeVT()}); op.GetRead() != nil {
 			reads = append(reads, j)
 		} else {
 			commits = append(commits, j)

@@ -1,0 +1,47 @@
+package rpc
+
+import (
+	"google.golang.org/grpc/encoding"
+	standard "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Generated is a message that has vtprotobuf's code, which buf.gen.yaml lists.
+type Generated interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+	UnmarshalVT([]byte) error
+}
+
+// codec writes the same bytes as the standard one, without reflection where it can.
+type codec struct{ encoding.CodecV2 }
+
+func newCodec() codec { return codec{encoding.GetCodecV2(standard.Name)} }
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	message, ok := v.(Generated)
+	if !ok {
+		return c.CodecV2.Marshal(v)
+	}
+	size, pool := message.SizeVT(), mem.DefaultBufferPool()
+	if mem.IsBelowBufferPoolingThreshold(size) {
+		pool = mem.NopBufferPool{}
+	}
+	buffer := pool.Get(size)
+	_, err := message.MarshalToSizedBufferVT(*buffer)
+	return mem.BufferSlice{mem.NewBuffer(buffer, pool)}, err
+}
+
+// Unmarshal leaves what workers and clients send to the standard code, which alone checks that
+// text is UTF-8.
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	switch v.(type) {
+	case *pb.WorkResponse, *pb.ExchangeRequest, *pb.ExchangeResponse:
+		buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
+		defer buffer.Free()
+		return v.(Generated).UnmarshalVT(buffer.ReadOnlyData())
+	}
+	return c.CodecV2.Unmarshal(data, v)
+}

@@ -1,0 +1,77 @@
+package rpc
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// fill sets a random choice of a message's fields.
+func fill(random *rand.Rand, m protoreflect.Message) protoreflect.Value {
+	value := func(field protoreflect.FieldDescriptor, blank protoreflect.Value) protoreflect.Value {
+		number, text := random.Uint64()>>random.IntN(65), strings.Repeat("é", random.IntN(3)*random.IntN(300))
+		switch blank.Interface().(type) {
+		case protoreflect.Message:
+			return fill(random, blank.Message())
+		case protoreflect.EnumNumber:
+			return protoreflect.ValueOfEnum(protoreflect.EnumNumber(number % 9))
+		}
+		return protoreflect.ValueOf(map[protoreflect.Kind]any{
+			protoreflect.BoolKind: number%2 == 0, protoreflect.StringKind: text, protoreflect.BytesKind: []byte(text), protoreflect.DoubleKind: float64(number),
+			protoreflect.Int32Kind: int32(number), protoreflect.Uint32Kind: uint32(number), protoreflect.Int64Kind: int64(number), protoreflect.Sint64Kind: int64(number),
+			protoreflect.Uint64Kind: number, protoreflect.Fixed64Kind: number,
+		}[field.Kind()])
+	}
+	for i := range m.Descriptor().Fields().Len() {
+		switch field := m.Descriptor().Fields().Get(i); {
+		case random.IntN(2) == 0:
+		case field.IsMap():
+			entries := m.Mutable(field).Map()
+			entries.Set(protoreflect.ValueOfString("key").MapKey(), value(field.MapValue(), entries.NewValue()))
+		case field.IsList():
+			for list := m.Mutable(field).List(); random.IntN(3) > 0; {
+				list.Append(value(field, list.NewElement()))
+			}
+		default:
+			m.Set(field, value(field, m.NewField(field)))
+		}
+	}
+	return protoreflect.ValueOfMessage(m)
+}
+
+func TestTheCodecAgreesWithTheStandardOne(t *testing.T) {
+	random, fast := rand.New(rand.NewPCG(1, 2)), newCodec()
+	for _, kind := range []proto.Message{&pb.WorkRequest{}, &pb.WorkResponse{}, &pb.ServeResponse{}, &pb.ExchangeRequest{}, &pb.ExchangeResponse{}, &pb.Ticket{}} {
+		for range 300 {
+			sent := fill(random, kind.ProtoReflect().New()).Message().Interface()
+			data, err := fast.Marshal(sent)
+			if err != nil {
+				t.Fatal(err)
+			}
+			byFast, byStandard := kind.ProtoReflect().New().Interface(), kind.ProtoReflect().New().Interface()
+			if err := proto.Unmarshal(data.Materialize(), byStandard); err != nil || !proto.Equal(sent, byStandard) {
+				t.Fatalf("%v came as %v, %v", sent, byStandard, err)
+			}
+			err = fast.Unmarshal(data, byFast)
+			// The buffers are used again, so the message must not point into them.
+			if data.Free(); err != nil || !proto.Equal(sent, byFast) {
+				t.Fatalf("%v came as %v, %v", sent, byFast, err)
+			}
+		}
+	}
+}
+
+func TestAWorkersTextMustBeUTF8(t *testing.T) {
+	data, err := newCodec().Marshal(&pb.WorkRequest{Messages: []*pb.WorkerMessage{{Kind: &pb.WorkerMessage_Hello{Hello: &pb.Hello{WorkerId: "\xff"}}}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if newCodec().Unmarshal(data, &pb.WorkRequest{}) == nil {
+		t.Error("it was taken")
+	}
+}

@@ -1,0 +1,40 @@
+package tickets
+
+import (
+	"github.com/stepmesh/stepmesh/internal/mailbox"
+)
+
+// outbox makes a connection's writes on one goroutine. They then share system calls, and nobody
+// waits while NATS is slow. None has to arrive: a ticket that is lost or not acked comes again.
+type outbox[T any] struct {
+	*mailbox.Box[T]
+	stop, stopped chan struct{}
+}
+
+func newOutbox[T any](write func(T)) *outbox[T] {
+	o := &outbox[T]{mailbox.New[T](), make(chan struct{}, 1), make(chan struct{})}
+	go func() {
+		defer close(o.stopped)
+		for open := true; open; {
+			select {
+			case <-o.stop:
+				open = false
+			case <-o.Ready():
+			}
+			for _, item := range o.Gather() {
+				write(item)
+			}
+		}
+		o.Close()
+	}()
+	return o
+}
+
+// flush writes what is waiting, and refuses more.
+func (o *outbox[T]) flush() {
+	select {
+	case o.stop <- struct{}{}:
+	default:
+	}
+	<-o.stopped
+}
