@@ -1,6 +1,8 @@
 package tickets
 
 import (
+	"time"
+
 	"github.com/stepmesh/stepmesh/internal/mailbox"
 )
 
@@ -11,7 +13,8 @@ type outbox[T any] struct {
 	stop, stopped chan struct{}
 }
 
-func newOutbox[T any](write func(T)) *outbox[T] {
+// newOutbox returns one that rests after each batch.
+func newOutbox[T any](rest time.Duration, write func(T)) *outbox[T] {
 	o := &outbox[T]{mailbox.New[T](), make(chan struct{}, 1), make(chan struct{})}
 	go func() {
 		defer close(o.stopped)
@@ -24,6 +27,7 @@ func newOutbox[T any](write func(T)) *outbox[T] {
 			for _, item := range o.Gather() {
 				write(item)
 			}
+			time.Sleep(rest)
 		}
 		o.Close()
 	}()

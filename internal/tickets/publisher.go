@@ -46,7 +46,7 @@ func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
 		p.conn.Close()
 		return nil, err
 	}
-	p.out = newOutbox(p.write)
+	p.out = newOutbox(0, p.write)
 	return p, nil
 }
 

@@ -13,32 +13,28 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// pullFor bounds one pull, which is also how long one that NATS has forgotten goes unnoticed.
-const pullFor = 2 * time.Second
+const (
+	// pullFor bounds one pull, which is also how long one that NATS has forgotten goes unnoticed.
+	pullFor = 2 * time.Second
+	// Nothing waits for an ack, so they go together instead of each waking NATS.
+	ackEvery = 10 * time.Millisecond
+)
 
-// Receipt settles a delivered ticket, without waiting. If that is lost, the ticket comes again.
+// Receipt settles a delivered ticket. If that is lost, the ticket comes again.
 type Receipt interface {
+	// Ack does not block.
 	Ack()
 	// Return hands the ticket back for another worker.
 	Return()
 }
 
 type receipt struct {
-	out     *outbox[*receipt]
+	acks    *outbox[jetstream.Msg]
 	message jetstream.Msg
-	taken   bool
 }
 
-func (r *receipt) Ack()    { r.taken = true; r.out.Put(r) }
-func (r *receipt) Return() { r.out.Put(r) }
-
-func (r *receipt) write() {
-	if r.taken {
-		_ = r.message.Ack()
-	} else {
-		_ = r.message.Nak()
-	}
-}
+func (r receipt) Ack()    { r.acks.Put(r.message) }
+func (r receipt) Return() { _ = r.message.Nak() }
 
 // Taker is a worker's slots for one queue.
 type Taker interface {
@@ -52,7 +48,7 @@ type Taker interface {
 type Puller struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
-	out  *outbox[*receipt]
+	acks *outbox[jetstream.Msg]
 }
 
 // NewPuller connects in the background.
@@ -66,7 +62,7 @@ func NewPuller(server Server, log *slog.Logger) (*Puller, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Puller{conn, js, newOutbox((*receipt).write)}, nil
+	return &Puller{conn, js, newOutbox(ackEvery, func(message jetstream.Msg) { _ = message.Ack() })}, nil
 }
 
 // Pull hands a queue's tickets to taker until ctx ends. It calls found whenever it finds the queue.
@@ -104,7 +100,7 @@ func (p *Puller) fetch(ctx context.Context, consumer jetstream.Consumer, taker T
 			_ = message.Term() // nobody can use it
 			continue
 		}
-		taker.Take(ticket, &receipt{out: p.out, message: message})
+		taker.Take(ticket, receipt{p.acks, message})
 	}
 	return batch.Error()
 }
@@ -114,6 +110,6 @@ func (p *Puller) Connected() bool { return p.conn.IsConnected() }
 
 // Close sends what is pending, and ends the connection.
 func (p *Puller) Close() {
-	p.out.flush()
+	p.acks.flush()
 	p.conn.Close()
 }

@@ -4,27 +4,38 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/stepmesh/stepmesh/internal/kv"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+// A request that is large or late is not waited for.
+const (
+	largeRequest = 128 << 10
+	lateRequest  = 20 * time.Millisecond
+)
+
 // lane carries one kind of operation over a few streams, each with one request at a time. Jobs
-// queue only while every stream is busy, and the next free stream takes them together.
+// queue while streams are busy, and the next free stream takes them together.
 type lane struct {
-	maxJobs int
+	// While a request is out, no other goes until it has minJobs.
+	minJobs, maxJobs int
 	// busy counts the streams that are not idle.
 	busy sync.WaitGroup
 
-	mu     sync.Mutex
-	idle   []*stream
-	queue  []job
+	mu    sync.Mutex
+	idle  []*stream
+	queue []job
+	// small counts the requests that are out and are not large, and sentAt is when the last went.
+	small  int
+	sentAt time.Time
 	closed bool
 }
 
-func newLane(ctx context.Context, client pb.CheckpointServiceClient, streams, maxJobs int) *lane {
-	l := &lane{maxJobs: maxJobs}
+func newLane(ctx context.Context, client pb.CheckpointServiceClient, streams, minJobs, maxJobs int) *lane {
+	l := &lane{minJobs: minJobs, maxJobs: maxJobs}
 	for range streams {
 		l.idle = append(l.idle, &stream{lifetime: ctx, client: client})
 	}
@@ -45,64 +56,71 @@ func (l *lane) submit(jobs []job, mayBlock bool) {
 		}
 		return
 	}
-	if len(l.idle) == 0 {
-		l.queue = append(l.queue, jobs...)
+	alone := len(l.queue) == 0
+	if l.queue = append(l.queue, jobs...); len(l.idle) == 0 || l.waits() {
 		l.mu.Unlock()
 		return
 	}
 	s := l.idle[len(l.idle)-1]
 	l.idle = l.idle[:len(l.idle)-1]
 	l.busy.Add(1)
-	count := l.fit(jobs)
-	l.queue = append(l.queue, jobs[count:]...)
+	batch, size := l.take()
 	l.mu.Unlock()
 
 	// Encoding a very large operation cannot be interrupted, so it is not left to the caller.
-	if !mayBlock || count < len(jobs) || jobs[0].bytes > rpc.BatchBytes {
-		go l.drain(s, jobs[:count])
+	if !mayBlock || !alone || len(batch) < len(jobs) || size > rpc.BatchBytes {
+		go l.drain(s, batch, size)
 		return
 	}
 	// Only this caller's jobs are on the stream, so it may cut the stream off when it gives up.
-	s.exchange(jobs[0].call.ctx, jobs)
-	if batch := l.next(s); batch != nil {
-		go l.drain(s, batch)
+	s.exchange(jobs[0].call.ctx, batch)
+	if batch, size = l.next(s, size); batch != nil {
+		go l.drain(s, batch, size)
 	}
 }
 
-func (l *lane) drain(s *stream, batch []job) {
-	for ; batch != nil; batch = l.next(s) {
-		s.exchange(context.Background(), batch)
+func (l *lane) drain(s *stream, batch []job, size int) {
+	for ; batch != nil; batch, size = l.next(s, size) {
+		if batch = slices.DeleteFunc(batch, func(j job) bool { return j.call.ctx.Err() != nil }); len(batch) > 0 {
+			s.exchange(context.Background(), batch)
+		}
 	}
 }
 
-// next takes a batch from the queue, or else makes the stream idle and returns nil.
-func (l *lane) next(s *stream) []job {
+// waits reports whether the queue is left to a request that is out, which will soon be back.
+func (l *lane) waits() bool {
+	return l.small > 0 && len(l.queue) < l.minJobs && time.Since(l.sentAt) < lateRequest
+}
+
+// next follows a request of the given size. It takes a batch from the queue, or else makes the
+// stream idle and returns nil.
+func (l *lane) next(s *stream, sent int) (batch []job, size int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.queue) > 0 {
-		count := l.fit(l.queue)
-		batch := slices.DeleteFunc(l.queue[:count:count], func(j job) bool { return j.call.ctx.Err() != nil })
-		if l.queue = l.queue[count:]; len(l.queue) == 0 {
-			l.queue = nil
-		}
-		if len(batch) > 0 {
-			return batch
-		}
+	if sent < largeRequest {
+		l.small--
+	}
+	if len(l.queue) > 0 && !l.waits() {
+		return l.take()
 	}
 	l.idle = append(l.idle, s)
 	l.busy.Done()
-	return nil
+	return nil, 0
 }
 
-// fit counts the leading jobs that make one request. A very large one goes alone.
-func (l *lane) fit(jobs []job) int {
-	count, size := 1, jobs[0].bytes
-	for ; count < min(len(jobs), l.maxJobs); count++ {
-		if size += jobs[count].bytes; size > rpc.BatchBytes {
-			break
-		}
+// take removes the leading jobs that make one request. A very large one goes alone.
+func (l *lane) take() (batch []job, size int) {
+	count := 1
+	for size = l.queue[0].bytes; count < min(len(l.queue), l.maxJobs) && size+l.queue[count].bytes <= rpc.BatchBytes; count++ {
+		size += l.queue[count].bytes
 	}
-	return count
+	if batch, l.queue = l.queue[:count:count], l.queue[count:]; len(l.queue) == 0 {
+		l.queue = nil
+	}
+	if size < largeRequest {
+		l.small, l.sentAt = l.small+1, time.Now()
+	}
+	return batch, size
 }
 
 // close must follow the end of the streams' lifetime, which makes the queue drain at once.

@@ -21,6 +21,8 @@ const (
 	commitStreams = 2
 	readStreams   = 4
 
+	// A request costs as much as a dozen commits, in each of three processes.
+	minCommitsPerRequest = 128
 	maxCommitsPerRequest = 1024
 	// A small read can have a large answer.
 	maxReadsPerRequest = 128
@@ -47,8 +49,8 @@ func Dial(addresses string, opts ...grpc.DialOption) (*Store, error) {
 	client := pb.NewCheckpointServiceClient(conn)
 	return &Store{
 		conn: conn, client: client, cancel: cancel,
-		commits: newLane(ctx, client, commitStreams, maxCommitsPerRequest),
-		reads:   newLane(ctx, client, readStreams, maxReadsPerRequest),
+		commits: newLane(ctx, client, commitStreams, minCommitsPerRequest, maxCommitsPerRequest),
+		reads:   newLane(ctx, client, readStreams, 1, maxReadsPerRequest),
 	}, nil
 }
 
