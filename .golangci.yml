@@ -28,6 +28,12 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # It cannot see that a slot is opened through a generic interface.
+      - linters: [unused]
+        text: '(field|type) \w+Slot is unused'
+      - linters: [unused]
+        path: internal/seam/seam.go
 
 formatters:
   enable:

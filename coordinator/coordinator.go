@@ -37,7 +37,7 @@ const (
 
 // Coordinator is one coordinator.
 type Coordinator struct {
-	neighbours
+	neighboursSlot
 	config Config
 	keys   *access.Keys
 	local  net.Listener
@@ -46,7 +46,7 @@ type Coordinator struct {
 	tickets atomic.Pointer[tickets.Publisher]
 }
 
-type neighbours = seam.Slot[seam.Coordinator]
+type neighboursSlot = seam.Slot[seam.Coordinator]
 
 // New checks the configuration. Nothing connects until Serve.
 func New(config Config) (*Coordinator, error) {

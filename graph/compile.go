@@ -15,7 +15,7 @@ import (
 
 // Graph is a compiled graph, ready for a worker to serve. It never changes.
 type Graph struct {
-	programs
+	programsSlot
 	spec  *spec.Graph
 	state *stateType
 	nodes map[string]*node
@@ -23,9 +23,9 @@ type Graph struct {
 	reducers map[string]*reducer
 }
 
-// programs holds what a worker runs for a graph: the graph itself, and then all that it and its
+// programsSlot holds what a worker runs for a graph: the graph itself, and then all that it and its
 // subgraphs declare with [Builder.Calls], each once.
-type programs = seam.Slot[[]program.Graph]
+type programsSlot = seam.Slot[[]program.Graph]
 
 // Compile checks the graph. Its error lists every problem.
 func (b *Builder[S]) Compile() (*Graph, error) { return b.compile() }

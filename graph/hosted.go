@@ -14,10 +14,10 @@ import (
 )
 
 // HostedNode is a node that a worker hosts by name, for graphs that are written as files.
-type HostedNode struct{ hosted }
+type HostedNode struct{ hostedSlot }
 
-// hosted gives what a worker runs for the node, or what is wrong with it.
-type hosted = seam.Slot[func() (program.Function, error)]
+// hostedSlot gives what a worker runs for the node, or what is wrong with it.
+type hostedSlot = seam.Slot[func() (program.Function, error)]
 
 // NewNode defines a node for nodeworker.Config.Nodes. S is a struct with the channels that the
 // node reads and writes; the graph's file gives their reducers. If a [Send] starts the node, its

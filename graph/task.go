@@ -14,12 +14,12 @@ import (
 // Task is a function that nodes and other tasks can call on any pool. Its result is stored, so a
 // caller that runs again gets it without the work being repeated.
 type Task[In, Out any] struct {
-	function
+	functionSlot
 	node *node
 }
 
-// function holds what a worker runs for a task that it hosts by name.
-type function = seam.Slot[program.Function]
+// functionSlot holds what a worker runs for a task that it hosts by name.
+type functionSlot = seam.Slot[program.Function]
 
 // AnyTask is a [Task] of any types.
 type AnyTask interface{ definition() *node }

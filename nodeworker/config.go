@@ -55,10 +55,10 @@ type Config struct {
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 
-	private
+	workerSlot
 }
 
-type private = seam.Slot[seam.Worker]
+type workerSlot = seam.Slot[seam.Worker]
 
 func (c Config) withDefaults() (Config, error) {
 	getenv, isolated := os.Getenv, seam.Of(&c).IgnoreEnvironment

@@ -30,8 +30,8 @@ type Config struct {
 	// RequireClientCert makes a service's gRPC port demand a certificate from TLSCAFile's authorities.
 	RequireClientCert bool
 
-	loaded
+	keysSlot
 }
 
-// loaded lets the parts of one process share one reading of the files.
-type loaded = seam.Slot[any]
+// keysSlot lets the parts of one process share one reading of the files.
+type keysSlot = seam.Slot[any]

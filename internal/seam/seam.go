@@ -2,7 +2,8 @@
 // internal type becomes part of the API.
 package seam
 
-// Slot is embedded in a public struct, under an unexported alias. Only this module can open it.
+// Slot is embedded in a public struct, under an unexported alias whose name ends in Slot, which
+// tells the linter that it is in use. Only this module can open it.
 type Slot[T any] struct{ value T }
 
 func (s *Slot[T]) slot() *T { return &s.value }
