@@ -111,7 +111,7 @@ func (t *task) pickLane() {
 			return
 		}
 	}
-	t.lane = &lane{queue: r.a.o.queue(name), window: firstWindow, ticketed: map[*task]struct{}{}}
+	t.lane = &lane{queue: r.a.o.useQueue(name), window: firstWindow, ticketed: map[*task]struct{}{}}
 	r.lanes = append(r.lanes, t.lane)
 }
 

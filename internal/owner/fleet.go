@@ -32,39 +32,58 @@ type queue struct {
 	subject  string
 	metrics  *metrics.Pool
 	sessions map[*session]struct{}
+	// users counts the sessions and runs that hold the queue.
+	users int
 	// workers counts the sessions, and the others count tasks. They can be read without the lock.
 	workers, waiting, running atomic.Int64
 }
 
-func (o *Owner) queue(name tickets.Queue) *queue {
+// useQueue returns a queue, which is kept until it has been passed to leaveQueue as often.
+func (o *Owner) useQueue(name tickets.Queue) *queue {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.queues[name] == nil {
-		o.queues[name] = &queue{Queue: name, subject: name.Subject(), metrics: metrics.Of(name.Namespace, name.Pool), sessions: map[*session]struct{}{}}
+	q := o.queues[name]
+	if q == nil {
+		q = &queue{Queue: name, subject: name.Subject(), metrics: metrics.Of(name.Namespace, name.Pool), sessions: map[*session]struct{}{}}
+		o.queues[name] = q
 	}
-	return o.queues[name]
+	q.users++
+	return q
+}
+
+func (o *Owner) leaveQueue(q *queue) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if q.users--; q.users == 0 {
+		delete(o.queues, q.Queue)
+	}
 }
 
 // enlist counts a session among its queues' workers, until the returned function is called.
 func (o *Owner) enlist(s *session, names []tickets.Queue) (discharge func()) {
-	each := func(change func(*queue)) {
-		for _, name := range names {
-			q := o.queue(name)
-			o.mu.Lock()
-			change(q)
-			q.workers.Store(int64(len(q.sessions)))
-			o.mu.Unlock()
-		}
+	queues, first := make([]*queue, len(names)), false
+	for i, name := range names {
+		q := o.useQueue(name)
+		o.mu.Lock()
+		queues[i], first, q.sessions[s] = q, first || len(q.sessions) == 0, struct{}{}
+		q.workers.Store(int64(len(q.sessions)))
+		o.mu.Unlock()
 	}
-	first := false
-	each(func(q *queue) { first, q.sessions[s] = first || len(q.sessions) == 0, struct{}{} })
 	if first {
 		select {
 		case o.unbuilt <- struct{}{}:
 		default:
 		}
 	}
-	return func() { each(func(q *queue) { delete(q.sessions, s) }) }
+	return func() {
+		for _, q := range queues {
+			o.mu.Lock()
+			delete(q.sessions, s)
+			q.workers.Store(int64(len(q.sessions)))
+			o.mu.Unlock()
+			o.leaveQueue(q)
+		}
+	}
 }
 
 // served lists the queues that have a worker.

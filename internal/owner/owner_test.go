@@ -86,3 +86,25 @@ func TestAStartThatAnotherCoordinatorOvertakesIsSentThere(t *testing.T) {
 		}
 	})
 }
+
+func TestAQueueIsForgottenWithItsLastRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := startOwner(t, kvtest.NewMemory(), "only")
+		_, err := o.Graphs.Register(t.Context(), "default", &pb.GraphSpec{Name: "g", Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}}}, false)
+		runs := map[string]string{}
+		for _, thread := range []string{"one", "two"} {
+			feed := &view.Feed{Send: func([]*pb.Event) error { return nil }}
+			err = errors.Join(err, o.Start(t.Context(), "default", &pb.RunRequest{Graph: "g", ThreadId: thread, Input: []byte("{}"), IdempotencyKey: "k"}, feed, false))
+			runs[thread] = feed.RunID
+		}
+		for thread, run := range runs {
+			if got := o.QueueCount(); got != 1 || err != nil {
+				t.Fatalf("waiting runs have %d queues: %v", got, err)
+			}
+			_, err = o.Cancel(t.Context(), "default", &pb.CancelRunRequest{ThreadId: thread, RunId: run})
+		}
+		if got := o.QueueCount(); got != 0 || err != nil {
+			t.Errorf("%d queues are left: %v", got, err)
+		}
+	})
+}

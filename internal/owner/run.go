@@ -236,6 +236,10 @@ func (r *run) forget(reason error) {
 		}
 		t.enter(settled)
 	}
+	for _, l := range r.lanes {
+		r.a.o.leaveQueue(l.queue)
+	}
+	r.lanes = nil
 	r.a.timers.cancel(r.patrolTimer)
 	r.hold(-r.heldBytes)
 	if r.edit != nil && reason != nil {

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"time"
@@ -50,6 +51,10 @@ func (l *ledger) begin(worker *nodeWorker, task *program.Task) (end func(result 
 	}
 	this := &start{thread: task.GetThreadId(), task: task.ID, node: task.GetNode(), worker: worker, at: time.Now()}
 	l.w.notef("%s starts %s of %s (task %s, execution %d)", worker.id, this.node, this.thread, this.task, task.GetExecution())
+	thread := l.w.db.Thread(records.AddressOf(namespace, this.thread))
+	if base, err := thread.Checkpoint(context.Background(), task.GetCheckpointNs(), records.ParseHex(task.GetCheckpointId())); base == nil {
+		l.w.t.Errorf("%s of %s started before its checkpoint was stored: %v", this.node, this.thread, err)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.accepted[this.task] {

@@ -25,7 +25,7 @@ func (l storeLink) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 	reached := rpc.Sleep(ctx, l.w.hop()) && sitOut(ctx, &l.c.frozen) && l.c.storeless.left()+l.w.storeDown.left() == 0
 	for i, op := range ops {
 		switch {
-		case !reached || !l.c.alive():
+		case !reached || !l.c.alive() || l.w.unreachable != nil && l.w.unreachable(op):
 			outcomes[i] = kv.Unavailable("the store cannot be reached")
 		case op.GetCommit() != nil:
 			outcomes[i] = l.commit(ctx, proto.CloneOf(op))

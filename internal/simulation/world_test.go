@@ -15,6 +15,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/kv/kvtest"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/registry"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 const (
@@ -42,6 +43,8 @@ type world struct {
 	ledger    ledger
 	// aroundWrite, if set, is called on each side of every commit to a thread.
 	aroundWrite func(writer *coordinator, applied bool)
+	// unreachable, if set, picks operations that fail.
+	unreachable func(*pb.Operation) bool
 
 	mu           sync.Mutex
 	random       *rand.Rand
