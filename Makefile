@@ -1,5 +1,6 @@
 CASES ?= conformance/cases/*.json conformance/*.jsonl
 ARGS ?=
+PYTHON ?= python3
 IMAGE ?= stepmesh:dev
 
 MODULE := github.com/stepmesh/stepmesh
@@ -54,7 +55,7 @@ conformance:
 # A peer that cannot be installed is reported as missing.
 bench: test-tools build $(UV)
 	-cd bench/peers/dbos && GOBIN=$(CURDIR)/$(TOOLS) go install .
-	-$(UV) venv --quiet --allow-existing --python python3 .tools/peers && \
+	-$(UV) venv --quiet --clear --python $(PYTHON) .tools/peers && \
 		$(UV) pip install --quiet --python .tools/peers --requirement bench/peers/requirements.txt --editable 'sdk/python[langgraph]'
 	go run ./bench $(if $(JSON),-json $(JSON)) $(ARGS)
 

@@ -12,6 +12,7 @@ import (
 	"net/http/pprof"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -63,6 +64,7 @@ var (
 	only          = flag.String("only", "", "the benchmarks to run, separated by commas: "+strings.Join(names(), ", "))
 	withPeers     = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
 	rounds        = flag.Int("rounds", 5, "how many times to measure each system that is compared")
+	threads       = flag.Int("threads", max(1, runtime.NumCPU()/2), "GOMAXPROCS of each service, since they share the machine; 0 leaves it alone")
 	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
 	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
 	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under the cost benchmark")

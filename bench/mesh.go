@@ -29,13 +29,18 @@ type mesh struct {
 	nats                       *testenv.NATSServer
 	store, coordinator, worker *service
 	client                     *client.Client
+	// inheritedThreads is GOMAXPROCS as the peers get it.
+	inheritedThreads string
 	// processes are in order of starting.
 	processes []*service
 }
 
 // startMesh returns a mesh to stop even if it fails.
 func startMesh(flags []string) (m *mesh, err error) {
-	m = &mesh{flags: flags}
+	m = &mesh{flags: flags, inheritedThreads: os.Getenv("GOMAXPROCS")}
+	if *threads > 0 {
+		_ = os.Setenv("GOMAXPROCS", strconv.Itoa(*threads)) // the name is valid
+	}
 	if m.dir, err = os.MkdirTemp("", "stepmesh-bench-"); err != nil {
 		return m, err
 	}
@@ -106,7 +111,7 @@ func (m *mesh) stop() {
 	for _, s := range slices.Backward(m.processes) {
 		s.Kill()
 	}
-	_ = os.RemoveAll(m.dir)
+	_, _ = os.RemoveAll(m.dir), os.Setenv("GOMAXPROCS", m.inheritedThreads)
 }
 
 func (s *service) get(ctx context.Context, path string) ([]byte, error) {

@@ -37,14 +37,14 @@ builder.add_edge(START, "n0")
 graph = builder.compile()
 
 
-def saver(url: str) -> AbstractContextManager[Any]:
+def saver(url: str, pipeline: bool = True) -> AbstractContextManager[Any]:
     if url.startswith("redis"):
         from langgraph.checkpoint.redis import RedisSaver
 
         return RedisSaver.from_conn_string(url)
     from langgraph.checkpoint.postgres import PostgresSaver
 
-    return PostgresSaver.from_conn_string(url)
+    return PostgresSaver.from_conn_string(url, pipeline=pipeline)
 
 
 def chain_on(checkpointer: Any) -> Callable[[], float]:
@@ -91,7 +91,7 @@ def throughput(url: str) -> float:
 if __name__ == "__main__":
     url, work = sys.argv[1:]
     if work == "setup":
-        with saver(url) as fresh:
+        with saver(url, pipeline=False) as fresh:
             fresh.setup()
     else:
         print({"latency": latency, "throughput": throughput}[work](url), flush=True)
