@@ -34,7 +34,7 @@ func (a *actor) commit() error {
 	if a.o.ctx.Err() != nil {
 		return errLeaving // a read may have been cut short
 	}
-	owner := a.prepare()
+	owner, early := a.prepare(), false
 	if a.thread.Gathered() > 0 || owner != a.fence.GetOwner() {
 		next := &recordpb.Fence{Owner: owner, Epoch: a.fence.GetEpoch(), Write: a.thread.NewID()}
 		if was := a.fence.GetOwner(); owner != was {
@@ -51,7 +51,7 @@ func (a *actor) commit() error {
 			guard.Next = records.Encode(next)
 		}
 		size, began := a.thread.Gathered(), time.Now()
-		if size <= smallCommit && owner == a.o.lease.ID && a.o.stalled.Load() == 0 {
+		if early = size <= smallCommit && owner == a.o.lease.ID && a.o.stalled.Load() == 0; early {
 			a.publishIssued()
 		}
 		if err := a.persist(guard, a.thread.Take()); err != nil {
@@ -67,8 +67,10 @@ func (a *actor) commit() error {
 		return err
 	}
 	a.crash = nil
-	a.runEffects(nil)
-	a.publishIssued()
+	if a.runEffects(nil); !early {
+		a.publishIssued()
+	}
+	a.openIssued()
 	return nil
 }
 

@@ -153,13 +153,15 @@ func (r *run) dispatch() {
 }
 
 func (a *actor) publishIssued() {
-	if len(a.issued) == 0 {
-		return
-	}
-	now := time.Now()
 	for _, t := range a.issued {
-		t.ticketedAt = now
-		t.publish(now)
+		t.publish(time.Now())
+	}
+}
+
+// openIssued follows the commit, from which a ticket's wait for its claim is counted.
+func (a *actor) openIssued() {
+	for _, t := range a.issued {
+		t.ticketedAt = time.Now()
 	}
 	clear(a.issued)
 	a.issued = a.issued[:0]

@@ -1,8 +1,11 @@
 package simulation
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +37,30 @@ func TestThreadsThatCannotCommitHoldNoSlots(t *testing.T) {
 		}
 		if stalled.Wait(); time.Since(back) > time.Second {
 			t.Errorf("the others ended %v after the store was back", time.Since(back))
+		}
+	})
+}
+
+// A slow store must not be taken for busy workers, which would narrow the run's window.
+func TestAFanOutKeepsItsPaceOnASlowStore(t *testing.T) {
+	const sends, commitTime = 90, 100 * time.Millisecond
+	b := newTrail("wide")
+	graph.SendNode(b, "item", func(context.Context, int) (graph.Update, error) { return nil, nil })
+	b.Route(graph.Start, func(context.Context, *trail) (graph.Next, error) {
+		return slices.Repeat(graph.Next{graph.Send("item", 0)}, sends), nil
+	}, nil)
+	load := &workload{graph: b.MustCompile()}
+	simulate(t, 1, func(w *world) {
+		var commits atomic.Int32
+		w.aroundWrite = func(_ *coordinator, applied bool) {
+			if applied {
+				commits.Add(1)
+				time.Sleep(commitTime)
+			}
+		}
+		w.startMesh(1, sends/slots, []*workload{load})
+		if (client{w: w, thread: "thread", load: load}).play(); commits.Load() > sends/4 {
+			t.Errorf("%d Sends took %d commits", sends, commits.Load())
 		}
 	})
 }

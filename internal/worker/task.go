@@ -269,6 +269,7 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 		case kind.Release.GetReason() == pb.ReleaseReason_RELEASE_REASON_MOVED:
 			t.w.links.Go(func() { t.reattach(kind.Release.GetOwner(), !wasAttached) })
 		default:
+			t.cancel(errReleased) // first, so that a gateway sends no Task after the Release
 			t.pass(message)
 			t.release()
 		}

@@ -31,7 +31,9 @@ type lane struct {
 	// small counts the requests that are out and are not large, and sentAt is when the last went.
 	small  int
 	sentAt time.Time
-	closed bool
+	// watching says that overtake is due.
+	watching bool
+	closed   bool
 }
 
 func newLane(ctx context.Context, client pb.CheckpointServiceClient, streams, minJobs, maxJobs int) *lane {
@@ -61,9 +63,7 @@ func (l *lane) submit(jobs []job, mayBlock bool) {
 		l.mu.Unlock()
 		return
 	}
-	s := l.idle[len(l.idle)-1]
-	l.idle = l.idle[:len(l.idle)-1]
-	l.busy.Add(1)
+	s := l.engage()
 	batch, size := l.take()
 	l.mu.Unlock()
 
@@ -89,7 +89,32 @@ func (l *lane) drain(s *stream, batch []job, size int) {
 
 // waits reports whether the queue is left to a request that is out, which will soon be back.
 func (l *lane) waits() bool {
-	return l.small > 0 && len(l.queue) < l.minJobs && time.Since(l.sentAt) < lateRequest
+	if l.small == 0 || len(l.queue) >= l.minJobs {
+		return false
+	}
+	left := lateRequest - time.Since(l.sentAt)
+	if left > 0 && !l.watching {
+		l.watching = true
+		time.AfterFunc(left, l.overtake)
+	}
+	return left > 0
+}
+
+// overtake sends the queue on another stream if the request that it was left to is late.
+func (l *lane) overtake() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watching = false; len(l.queue) > 0 && len(l.idle) > 0 && !l.closed && !l.waits() {
+		batch, size := l.take()
+		go l.drain(l.engage(), batch, size)
+	}
+}
+
+func (l *lane) engage() *stream {
+	s := l.idle[len(l.idle)-1]
+	l.idle = l.idle[:len(l.idle)-1]
+	l.busy.Add(1)
+	return s
 }
 
 // next follows a request of the given size. It takes a batch from the queue, or else makes the

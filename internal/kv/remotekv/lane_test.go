@@ -281,3 +281,18 @@ func TestCloseFailsEveryCall(t *testing.T) {
 		s.WantCode(fault.Unavailable, s.Commit(nil))
 	})
 }
+
+func TestACommitDoesNotWaitLongBehindAHungRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, requests := scripted(t)
+		occupy(s, requests)
+		for range 3 {
+			result := start(t.Context(), s, s.Commit(nil, kvtest.Drop("next")))
+			if time.Sleep(50 * time.Millisecond); len(requests) == 0 {
+				t.Fatal("it has not been sent")
+			}
+			(<-requests).answer(&pb.Outcome{})
+			wantNow(t, result, success)
+		}
+	})
+}
