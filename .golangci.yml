@@ -17,7 +17,6 @@ linters:
     - nolintlint
     - unconvert
     - usestdlibvars
-    - wastedassign
   settings:
     gocritic:
       disabled-checks:

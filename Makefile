@@ -11,6 +11,7 @@ NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 UV := .tools/uv/bin/uv
 PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
 
+.DELETE_ON_ERROR:
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java
@@ -86,10 +87,11 @@ vulncheck:
 release:
 	scripts/release.sh $(ARGS)
 
-# A cache that another checkout has filled would report that checkout's files.
+# A cache that another checkout has filled would report that checkout's files. The linter is nearly
+# twice as fast if it collects garbage only at 5 GiB.
 lint-go:
 	@scripts/install-linter.sh
-	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache $(TOOLS)/golangci-lint run
+	GOGC=off GOMEMLIMIT=5GiB GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache $(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt
 	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES) bench/peers sdk/python/tests
@@ -153,7 +155,9 @@ $(VENV)/requirements.txt: tools/python/requirements.txt sdk/python/pyproject.tom
 	$(UV) pip install --quiet --python $(VENV) --requirement $< --editable sdk/python
 	cp $< $@
 
-build-typescript: $(NODE_MODULES)
+build-typescript: $(TYPESCRIPT)/dist/index.js
+
+$(TYPESCRIPT)/dist/index.js: $(NODE_MODULES) $(TYPESCRIPT)/tsconfig.json $(shell find $(TYPESCRIPT)/src)
 	npm --prefix $(TYPESCRIPT) run --silent build
 
 generate-typescript: proto-tools $(NODE_MODULES)
@@ -169,7 +173,9 @@ lint-typescript: proto-tools polyglot
 test-typescript: build build-typescript
 	npm --prefix $(TYPESCRIPT) test --silent
 
-polyglot: build-typescript examples/polyglot/node_modules/.package-lock.json $(VENV)/requirements.txt
+polyglot: examples/polyglot/dist/worker.js $(VENV)/requirements.txt
+
+examples/polyglot/dist/worker.js: $(TYPESCRIPT)/dist/index.js examples/polyglot/node_modules/.package-lock.json $(wildcard examples/polyglot/*.ts)
 	$(TYPESCRIPT)/node_modules/.bin/tsc --project examples/polyglot
 
 console: console/node_modules/.package-lock.json
