@@ -30,8 +30,10 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 		pool = mem.NopBufferPool{}
 	}
 	buffer := pool.Get(size)
-	_, err := message.MarshalToSizedBufferVT(*buffer)
-	return mem.BufferSlice{mem.NewBuffer(buffer, pool)}, err
+	if written, err := message.MarshalToSizedBufferVT(*buffer); err != nil || written != size {
+		return c.CodecV2.Marshal(v) // it sizes a oneof that holds nil wrongly
+	}
+	return mem.BufferSlice{mem.NewBuffer(buffer, pool)}, nil
 }
 
 // Unmarshal leaves what workers and clients send to the standard code, which alone checks that

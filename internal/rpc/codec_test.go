@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -73,5 +74,13 @@ func TestAWorkersTextMustBeUTF8(t *testing.T) {
 	}
 	if newCodec().Unmarshal(data, &pb.WorkRequest{}) == nil {
 		t.Error("it was taken")
+	}
+}
+
+func TestAOneofMayHoldNil(t *testing.T) {
+	data, err := newCodec().Marshal(&pb.WorkResponse{Messages: []*pb.CoordinatorMessage{{Handle: 7, Kind: &pb.CoordinatorMessage_Attached{}}}})
+	var got pb.WorkResponse
+	if err = errors.Join(err, proto.Unmarshal(data.Materialize(), &got)); err != nil || got.GetMessages()[0].GetAttached() == nil {
+		t.Errorf("got %v, %v", &got, err)
 	}
 }
