@@ -1,8 +1,10 @@
 """Workers and clients under the loss of the processes around them."""
 
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 
 from meshes import until
@@ -46,6 +48,30 @@ def test_a_task_moves_to_another_gateway(processes, ledger, fault):
     processes.worker(WORKER, mesh, STEPMESH_GATEWAY=f"{first.address},{second.address}")
     client, run = start(mesh, ledger)
     first.send_signal(fault)
+    ledger.add("open")
+    check_ran_once(client, run, ledger)
+
+
+@pytest.fixture
+def silent_gateway():
+    """Stands for one that freezes between a stream's opening and its acceptance."""
+    thawed = threading.Event()
+    serve = grpc.stream_stream_rpc_method_handler(lambda *_: thawed.wait() and iter(()))
+    handler = grpc.method_handlers_generic_handler("stepmesh.v1.GatewayService", {"Serve": serve})
+    server = grpc.server(ThreadPoolExecutor(), [handler])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    yield f"127.0.0.1:{port}"
+    thawed.set()
+    server.stop(0)
+
+
+def test_a_task_moves_past_a_silent_gateway(processes, ledger, silent_gateway):
+    mesh = processes.dev("--grace=10s")
+    first, last = processes.gateway(mesh), processes.gateway(mesh)
+    processes.worker(WORKER, mesh, STEPMESH_GATEWAY=f"{first.address},{silent_gateway},{last.address}")
+    client, run = start(mesh, ledger)
+    first.kill()
     ledger.add("open")
     check_ran_once(client, run, ledger)
 

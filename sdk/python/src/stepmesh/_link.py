@@ -52,7 +52,7 @@ class Link:
         self._lock = threading.Lock()
         self._jobs: dict[int, Job] = {}
         self._stream: Stream | None = None
-        self._max_bytes = 0
+        self._max_bytes, self._interval = 0, 0.0
         self._draining, self._giving_back, self._stopped = threading.Event(), False, threading.Event()
         threading.Thread(target=self._serve, name="stepmesh-link", daemon=True).start()
 
@@ -143,7 +143,7 @@ class Link:
                 opening.append(pb.ToGateway(handle=job.handle, attach=worker_pb2.Attach(task=job.task.ref)))
             if self._draining.is_set():
                 opening.append(pb.ToGateway(drain=pb.Drain()))
-            stream = self._stream = Stream(address, self._settings, opening)
+            stream = self._stream = Stream(address, self._settings, opening, self._interval if self._jobs else None)
             for job in self._jobs.values():
                 job.move(stream.send)
             if self._stopped.is_set():
@@ -171,7 +171,8 @@ class Link:
 
     def _accept(self, stream: Stream, accepted: pb.Accepted) -> None:
         stream.accepted, self._max_bytes = True, accepted.max_bytes
-        stream.interval = accepted.heartbeat_interval.ToTimedelta().total_seconds() or stream.interval
+        self._interval = accepted.heartbeat_interval.ToTimedelta().total_seconds()
+        stream.interval = self._interval or stream.interval
         if self.accepted.done():
             log.info("worker %s is connected again", self.id)
             return

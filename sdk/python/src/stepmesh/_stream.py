@@ -15,6 +15,8 @@ _BATCH_BYTES = 1 << 20
 _MISSED_BEATS = 3
 # Until the gateway gives its own pace, with time to connect and to register graphs.
 _FIRST_INTERVAL = 5.0
+# Until then, the gateway beats once a second.
+_SHORTEST_FIRST_INTERVAL = 0.6
 
 
 def _patched(text: bytes, delta: worker_pb2.Delta) -> bytes:
@@ -25,8 +27,9 @@ def _patched(text: bytes, delta: worker_pb2.Delta) -> bytes:
 
 
 class Stream:
-    def __init__(self, address: str, settings: Settings, opening: list[pb.ToGateway]) -> None:
-        self.interval = _FIRST_INTERVAL
+    def __init__(self, address: str, settings: Settings, opening: list[pb.ToGateway], interval: float | None) -> None:
+        """`interval` is the pace of an earlier stream whose tasks, and so whose grace, this one takes over."""
+        self.interval = max(interval, _SHORTEST_FIRST_INTERVAL) if interval else _FIRST_INTERVAL
         self.accepted = False
         self._outbox: queue.SimpleQueue[pb.ToGateway | None] = queue.SimpleQueue()
         self._cache: dict[str, dict[tuple[str, ...], bytes]] = {}

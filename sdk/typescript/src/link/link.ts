@@ -20,6 +20,7 @@ export class Link {
   readonly #byHandle = new Map<bigint, Claim>();
   #session?: Session;
   #lastId = 0;
+  #interval = 0;
   #everAccepted = false;
   #draining = false;
 
@@ -62,7 +63,7 @@ export class Link {
       const attaches = [...this.#byId.values()].map(({ handle, ref }) => encodeMessage({ handle, kind: { case: "attach", value: { task: ref } } }));
       const opening = [this.data.offer, ...attaches, ...(this.#draining ? [drain] : [])];
       const cache = new ValueCache();
-      const session: Session = new Session(channel, this.#connection.metadata(), opening, (messages) => {
+      const session: Session = new Session(channel, this.#connection.metadata(), opening, attaches.length > 0 ? this.#interval : 0, (messages) => {
         const news: FromLink[] = [];
         try {
           for (const message of messages) this.#receive(session, cache, message, news);
@@ -92,7 +93,8 @@ export class Link {
     switch (kind.case) {
       case "accepted": {
         const { heartbeatInterval, maxBytes, warnings } = kind.value;
-        session.accept(heartbeatInterval ? durationMs(heartbeatInterval) : 0);
+        this.#interval = heartbeatInterval ? durationMs(heartbeatInterval) : 0;
+        session.accept(this.#interval);
         this.#everAccepted = true;
         for (const claim of this.#byId.values()) claim.sendAgain();
         news.push({ kind: "accepted", maxBytes: Number(maxBytes), warnings });

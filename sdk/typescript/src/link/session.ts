@@ -11,6 +11,8 @@ const missedBeats = 3;
 const slowestLink = (1 << 20) / 1000;
 /** The pace of the gateway's heartbeats, until it has named one. */
 const firstInterval = 1000;
+/** Three of these must outlast `firstInterval`. */
+const shortestFirstInterval = 500;
 
 export function encodeMessage(message: MessageInitShape<typeof ToGatewaySchema>): Uint8Array {
   return toBinary(ToGatewaySchema, create(ToGatewaySchema, message));
@@ -41,7 +43,8 @@ export class Session {
   #missed = 0;
   #upcomingBytes = 0;
 
-  constructor(channel: grpc.Client, metadata: grpc.Metadata, opening: Uint8Array[], receive: (messages: FromGateway[]) => void) {
+  /** `earlierInterval` is the pace of the stream whose tasks, and so whose grace, this one takes over. */
+  constructor(channel: grpc.Client, metadata: grpc.Metadata, opening: Uint8Array[], earlierInterval: number, receive: (messages: FromGateway[]) => void) {
     const path = pathOf(GatewayService.method.serve);
     this.#call = channel.makeBidiStreamRequest(path, serveRequest, (bytes) => fromBinary(ServeResponseSchema, bytes), metadata);
     this.ended = new Promise<void>((resolve, reject) => {
@@ -64,7 +67,7 @@ export class Session {
       }
     });
     this.#call.write(opening);
-    this.#beat(firstInterval);
+    this.#beat(Math.min(firstInterval, Math.max(earlierInterval || firstInterval, shortestFirstInterval)));
   }
 
   accept(interval: number): void {
