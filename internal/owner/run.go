@@ -224,7 +224,9 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 		thread.Retention = &pb.Retention{Ttl: durationpb.New(life)}
 	}
 	if err != nil && err.GetCode() != fault.Cancelled {
-		a.o.Log.Info("a run failed", "thread", thread.GetId(), "run", r.id(), "code", err.GetCode().String(), "node", err.GetNode())
+		a.afterCommit(func() {
+			a.o.Log.Info("a run failed", "thread", thread.GetId(), "run", r.id(), "code", err.GetCode().String(), "node", err.GetNode())
+		})
 	}
 }
 
