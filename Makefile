@@ -15,6 +15,7 @@ PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/node
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java
+.PHONY: console lint-console test-console bench-console lint-compat test-compat
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh

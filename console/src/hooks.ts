@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { changes } from "./api";
+import { changes, refusedAs } from "./api";
 
 /** `data` is the last that was read, even when the latest attempt has failed. */
 export interface Query<T> {
@@ -18,9 +18,12 @@ interface Refresh {
 /** The shortest time between two reads of one query. */
 const BREATHER = 150;
 
+/** How long to leave a coordinator that cannot be reached. */
+export const RECONNECT_AFTER = 1000;
+
 export const delay = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Reads what `identity` names. One read is under way at a time, however often more are asked for. */
+/** Reads what `identity` names. One read is under way at a time, however often more are asked for. One that finds the mesh unavailable is repeated. */
 export function useQuery<T>(identity: unknown[], load: (signal: AbortSignal) => Promise<T>, { every, on }: Refresh = {}): Query<T> {
   const key = JSON.stringify(identity);
   const [result, setResult] = useState<{ key?: string; data?: T; error?: Error }>({});
@@ -29,7 +32,7 @@ export function useQuery<T>(identity: unknown[], load: (signal: AbortSignal) => 
 
   useEffect(() => {
     const stop = new AbortController();
-    let [busy, wanted, timer] = [false, false, 0];
+    let [busy, wanted, unavailable, timer] = [false, false, false, 0];
     const poll = (): void => (document.hidden ? void (timer = setTimeout(poll, 500)) : void read());
     async function read(): Promise<void> {
       wanted = true;
@@ -41,10 +44,11 @@ export function useQuery<T>(identity: unknown[], load: (signal: AbortSignal) => 
           (data) => ({ data, error: undefined }),
           (error: Error) => ({ error }),
         );
+        unavailable = refusedAs(outcome.error, "unavailable");
         if (!stop.signal.aborted) setResult((old) => ({ ...(old.key === key && old), key, ...outcome }));
       }
       busy = false;
-      if (every && !stop.signal.aborted) timer = setTimeout(poll, every);
+      if ((every || unavailable) && !stop.signal.aborted) timer = setTimeout(poll, every || RECONNECT_AFTER);
     }
     latest.current.reload = () => void read();
     return () => {

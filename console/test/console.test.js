@@ -34,6 +34,15 @@ async function pressOn(target, key = "Enter") {
   await page.keyboard.press(key);
 }
 
+/** Keeps a method's calls waiting until the function that it returns is called, or the test ends. */
+async function holdBack(t, method) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  t.after(() => release());
+  await page.route(`**/api/${method}`, (route) => released.then(() => route.continue()));
+  return release;
+}
+
 async function assertAccessible() {
   await page.evaluate(`window.axe || (() => { ${axe.source} })()`);
   const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false }));
@@ -69,22 +78,22 @@ test("a run, by keyboard: the form, the picture, the timeline and an answer", as
   await page.locator(".step", { hasText: "search ×6" }).locator("ins", { hasText: "papers: 3 results for Kelp" }).waitFor();
 });
 
-test("a chat shows tokens before their message is saved, and its call is approved by keyboard", async () => {
+test("a chat shows tokens before their message is saved, and its call is approved by keyboard", async (t) => {
   await page.goto("graph?name=support&thread=chat");
   await role("textbox", "messages").fill("Hello");
   await role("button", "Start run").click();
   await sees("Try A1 or B2.");
   await becomes("idle");
 
-  // With the state held back, only tokens can show the reply.
-  let release;
-  const released = new Promise((resolve) => (release = resolve));
-  await page.route("**/api/GetState", (route) => released.then(() => route.continue()));
+  // With the state held back, only tokens can show the reply, even if its run ends before the page hears of it.
+  const [releaseState, releaseEvents] = [await holdBack(t, "GetState"), await holdBack(t, "WatchRun")];
   await tabTo(role("textbox", "Message"));
   await page.keyboard.type("Refund A1");
   await page.keyboard.press("Enter");
+  await becomes("paused");
+  releaseEvents();
   await sees("I will ask a colleague to approve a full refund.");
-  release();
+  releaseState();
   await page.unrouteAll({ behavior: "wait" });
 
   await role("button", "Approve").waitFor();
@@ -240,6 +249,11 @@ test("empty and failed views say what to do, and recover", async () => {
   await sees("The coordinator cannot be reached");
   await page.context().setOffline(false);
   await page.getByRole("alert").first().waitFor({ state: "detached" });
+
+  // The graph is read only once, so nothing but a retry can bring it.
+  await page.route("**/api/GetGraph", (route) => route.abort(), { times: 1 });
+  await page.reload();
+  await role("img", "plan, failed").waitFor();
 });
 
 test("with tokens on, it asks for one and keeps to its role", async (t) => {

@@ -1,6 +1,6 @@
 import { Braces, ChartGantt, CircleStop, GitFork, Hourglass, ListOrdered, MessageSquare, Play } from "lucide-preact";
 import type { VNode } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import { call, mayWrite } from "../api";
 import { capital } from "../format";
 import { Questions } from "../forms/Questions";
@@ -111,7 +111,9 @@ export function ThreadView(): VNode {
   const threadId = param("id");
   const query = useQuery([threadId], async (signal) => (await call("GetThread", { threadId }, signal)).thread, { every: 1000 });
   const thread = query.data;
-  const feed = useFeed(threadId, thread?.runId ?? "");
+  const runId = thread?.runId ?? "";
+  const endedBeforeOpening = useMemo(() => (thread && word(thread.status) !== "busy" ? runId : ""), [thread?.id]);
+  const feed = useFeed(threadId, runId, runId !== endedBeforeOpening);
   useEffect(() => void (feed.over && query.reload()), [feed.over]);
   const about = thread && (
     <>

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { refusedAs, watchRun } from "../api";
-import { delay } from "../hooks";
+import { RECONNECT_AFTER, delay } from "../hooks";
 import { asList, asText, decode, member } from "../json";
 import { type Light, type Lights, lightKey } from "../picture/Picture";
 import { type Fault, type Run, type RunEvent, nodeOf, word } from "../wire";
@@ -34,7 +34,7 @@ export interface Feed {
   /** Rises whenever the thread's state may have changed. */
   revision: number;
   spans: Span[];
-  /** Messages that are being streamed, or have been, in a run that was watched live. */
+  /** Messages that are being streamed, or have been, in a live run. */
   drafts: Message[];
   lights: Lights;
 }
@@ -46,10 +46,11 @@ class Reader {
   private revision = 0;
   private readonly spans: Span[] = [];
   private readonly drafts = new Map<string, Message & { taskId: string }>();
-  private live = false;
   private readonly latest = new Map<string, Span>();
   /** The nodes of the tasks that each (sub)graph has yet to start. */
   private readonly planned = new Map<string, string[]>();
+
+  constructor(private readonly live: boolean) {}
 
   snapshot(): Feed {
     const { run, error, over, revision } = this;
@@ -60,9 +61,6 @@ class Reader {
   add(event: RunEvent): void {
     this.run = event.run ?? this.run;
     switch (word(event.kind)) {
-      case "run":
-        this.live ||= !this.run?.endedAt;
-        break;
       case "task started":
         return void this.begin(event);
       case "task ended":
@@ -140,11 +138,11 @@ class Reader {
   }
 }
 
-const [REPAINT_EVERY, RECONNECT_AFTER] = [50, 1000];
+const REPAINT_EVERY = 50;
 
-/** Follows a run to its end, carrying on after a lost connection. */
-export function useFeed(threadId: string, runId: string): Feed {
-  const reader = useMemo(() => new Reader(), [threadId, runId]);
+/** Follows a run to its end, carrying on after a lost connection. Only a `live` run's tokens are kept. */
+export function useFeed(threadId: string, runId: string, live = false): Feed {
+  const reader = useMemo(() => new Reader(live), [threadId, runId, live]);
   const [paints, setPaints] = useState(0);
   useEffect(() => {
     const stop = new AbortController();
