@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -169,6 +170,32 @@ func TestABadMessageFailsOnlyItsTask(t *testing.T) {
 	l.send(logged(1, strings.Repeat("x", 2<<20)))
 	expect(t, "the code", status.Code(l.end()), codes.ResourceExhausted)
 	m.connect(hosting("a"))
+}
+
+func TestAWorkerThatAsksAndNeverReadsLosesItsTask(t *testing.T) {
+	m := start(t)
+	deaf := m.connect(hosting("a"))
+	ended := m.run("t", `{}`)
+	_, handle := deaf.task()
+	ask := func(times int, request *pb.Request) {
+		deaf.send(slices.Repeat([]*pb.ToGateway{{Handle: handle, Kind: &pb.ToGateway_Request{Request: request}}}, times)...)
+	}
+	value := `{"text":"` + strings.Repeat("x", maxBytes-1000) + `"}`
+	ask(1, &pb.Request{Kind: &pb.Request_PutItem{PutItem: &pb.ItemWrite{Path: []string{"p"}, Key: "k", Value: []byte(value)}}})
+	reply, _ := await(deaf, (*pb.FromGateway).GetReply)
+	expect(t, "the error", reply.GetError().GetMessage(), "")
+	// More than gRPC's buffers hold.
+	ask(16<<20/maxBytes, &pb.Request{Kind: &pb.Request_GetItem{GetItem: &pb.ItemKey{Path: []string{"p"}, Key: "k"}}})
+
+	offer := hosting("a")
+	offer.WorkerId = "other"
+	other := m.connect(offer)
+	_, handle = other.task()
+	other.send(logged(handle, "other"))
+	expect(t, "the output", string(ended().GetOutput()), `{"log":["other"]}`)
+	if err := deaf.end(); !strings.Contains(err.Error(), "stopped reading") {
+		t.Errorf("the stream ended with %v", err)
+	}
 }
 
 func TestABadOfferIsRefused(t *testing.T) {

@@ -29,6 +29,8 @@ const (
 	// linger lets the tasks that were being claimed reach a worker that is about to be sent away.
 	linger     = 200 * time.Millisecond
 	cacheBytes = 64 << 20
+	// maxUnreadReplies is how many replies of the largest size may wait for a worker that reads nothing.
+	maxUnreadReplies = 8
 )
 
 type wire = grpc.BidiStreamingServer[pb.ServeRequest, pb.ServeResponse]
@@ -44,10 +46,14 @@ type stream struct {
 	drain context.CancelFunc
 	out   *mailbox.Box[*pb.FromGateway]
 
-	// accepted is closed at the first Welcome, which sets interval.
-	accepted chan struct{}
-	interval atomic.Int64
-	pulse    rpc.Pulse
+	// unread is the size of the replies in out. readBy is set while a Send waits for the worker.
+	unread atomic.Int64
+	readBy atomic.Pointer[time.Time]
+
+	// accepted is closed at the first Welcome, which sets interval and maxUnread.
+	accepted            chan struct{}
+	interval, maxUnread atomic.Int64
+	pulse               rpc.Pulse
 	// beating says that the worker sends heartbeats, and stalled that the gateway is not reading them.
 	beating, stalled atomic.Bool
 	askedToDrain     atomic.Bool
@@ -156,6 +162,7 @@ func (s *stream) Welcomed(welcome *pb.Welcome) {
 	if s.interval.Swap(int64(welcome.GetHeartbeatInterval().AsDuration())) != 0 {
 		return
 	}
+	s.maxUnread.Store(maxUnreadReplies * int64(welcome.GetMaxBytes()))
 	accepted := &pb.Accepted{
 		WorkerId: s.offer.GetWorkerId(), HeartbeatInterval: welcome.GetHeartbeatInterval(), MaxBytes: welcome.GetMaxBytes(), Versions: map[string]string{},
 	}
@@ -189,6 +196,9 @@ func (s *stream) beat() error {
 		if _, silent := s.pulse.Beat(interval); silent {
 			return errSilent
 		}
+		if limit, due := s.maxUnread.Load(), s.readBy.Load(); due != nil && time.Now().After(*due) && s.unread.Load() > limit {
+			return fault.New(fault.LimitExceeded, "the worker has stopped reading, and over %d bytes of replies wait for it", limit)
+		}
 		if cutOff >= cutOffBeats && s.offer.GetReattaches() {
 			return errCutOff
 		}
@@ -197,7 +207,18 @@ func (s *stream) beat() error {
 }
 
 func (s *stream) write(wire wire) error {
-	return rpc.Pump(s.ctx, s.out, heartbeat, func(batch []*pb.FromGateway) error { return wire.Send(&pb.ServeResponse{Messages: batch}) })
+	inTransit := 0
+	return rpc.Pump(s.ctx, s.out, heartbeat, func(batch []*pb.FromGateway) error {
+		// A Send waits for the batch before it, which has a second for each MiB.
+		s.readBy.Store(new(time.Now().Add(time.Duration(1+inTransit>>20) * time.Second)))
+		defer s.readBy.Store(nil)
+		for _, message := range batch {
+			s.unread.Add(-int64(message.GetReply().SizeVT()))
+		}
+		response := &pb.ServeResponse{Messages: batch}
+		inTransit = response.SizeVT()
+		return wire.Send(response)
+	})
 }
 
 func (s *stream) read(wire wire, messages []*pb.ToGateway) error {

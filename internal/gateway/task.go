@@ -122,6 +122,7 @@ func (t *task) ask(request *pb.Request) {
 		if isCall {
 			t.countCalls(-1)
 		}
+		t.s.unread.Add(int64(reply.SizeVT()))
 		t.s.out.Put(&pb.FromGateway{Handle: t.claim.Handle(), Kind: &pb.FromGateway_Reply{Reply: reply}})
 	})
 }
