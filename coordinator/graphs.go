@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -24,11 +25,17 @@ func (a *api) RegisterGraph(ctx context.Context, request *pb.RegisterGraphReques
 }
 
 // withWorkers counts each version's workers. Every worker connects to every coordinator.
-func (a *api) withWorkers(request namespaced, graph *pb.Graph) *pb.Graph {
-	if o := a.c.owner.Load(); o != nil {
-		for _, v := range graph.GetVersions() {
-			v.Workers = o.Workers(namespaceOf(request), graph.GetName(), v.GetVersion())
+func (a *api) withWorkers(ctx context.Context, request namespaced, graph *pb.Graph) *pb.Graph {
+	o, namespace := a.c.owner.Load(), namespaceOf(request)
+	if o == nil {
+		return graph
+	}
+	for _, v := range graph.GetVersions() {
+		var g *spec.Graph
+		if !v.GetRetired() {
+			g, _ = a.graphs.Version(ctx, namespace, graph.GetName(), v.GetVersion()) // a count is not worth a failure
 		}
+		v.Workers = o.Workers(namespace, graph.GetName(), v.GetVersion(), g)
 	}
 	return graph
 }
@@ -36,7 +43,7 @@ func (a *api) withWorkers(request namespaced, graph *pb.Graph) *pb.Graph {
 func (a *api) ListGraphs(ctx context.Context, request *pb.ListGraphsRequest) (*pb.ListGraphsResponse, error) {
 	graphs, err := a.graphs.List(ctx, namespaceOf(request))
 	for _, graph := range graphs {
-		a.withWorkers(request, graph)
+		a.withWorkers(ctx, request, graph)
 	}
 	return &pb.ListGraphsResponse{Graphs: graphs}, err
 }
@@ -50,15 +57,15 @@ func (a *api) GetGraph(ctx context.Context, request *pb.GetGraphRequest) (*pb.Ge
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetGraphResponse{Graph: a.withWorkers(request, graph), Spec: g.Spec}, nil
+	return &pb.GetGraphResponse{Graph: a.withWorkers(ctx, request, graph), Spec: g.Spec}, nil
 }
 
 func (a *api) SetCurrentVersion(ctx context.Context, request *pb.SetCurrentVersionRequest) (*pb.SetCurrentVersionResponse, error) {
 	graph, err := a.graphs.SetCurrent(ctx, namespaceOf(request), request.GetGraph(), request.GetVersion())
-	return &pb.SetCurrentVersionResponse{Graph: a.withWorkers(request, graph)}, err
+	return &pb.SetCurrentVersionResponse{Graph: a.withWorkers(ctx, request, graph)}, err
 }
 
 func (a *api) RetireVersion(ctx context.Context, request *pb.RetireVersionRequest) (*pb.RetireVersionResponse, error) {
 	graph, err := a.graphs.Retire(ctx, namespaceOf(request), request.GetGraph(), request.GetVersion())
-	return &pb.RetireVersionResponse{Graph: a.withWorkers(request, graph)}, err
+	return &pb.RetireVersionResponse{Graph: a.withWorkers(ctx, request, graph)}, err
 }

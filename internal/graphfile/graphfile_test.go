@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -89,6 +90,19 @@ func TestAFileRuns(t *testing.T) {
 	must(mesh.UpdateState(t.Context(), "t", client.Edit{Graph: "essay", AsNode: "draft", Values: map[string]any{"notes": []string{"x"}, "drafts": 1}}))
 	if next := must(mesh.State(t.Context(), "t", client.StateOptions{})).GetNext(); !slices.Equal(next, []string{"sign"}) {
 		t.Errorf("next is %q, want sign", next)
+	}
+}
+
+func TestAFileCountsTheWorkersOfItsNodes(t *testing.T) {
+	mesh := serveEssay(t)
+	must(mesh.Apply(t.Context(), must(read(essay)).Spec))
+	must(mesh.Apply(t.Context(), must(read(strings.NewReplacer("name: essay", "name: unhosted", "research", "a", "draft", "b", "apologise", "c").Replace(essay))).Spec))
+	got := map[string]uint32{}
+	for _, g := range must(mesh.Graphs(t.Context())) {
+		got[g.GetName()] = g.GetVersions()[0].GetWorkers()
+	}
+	if want := map[string]uint32{"essay": 1, "unhosted": 0}; !maps.Equal(got, want) {
+		t.Errorf("the workers are %v, want %v", got, want)
 	}
 }
 

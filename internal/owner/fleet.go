@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stepmesh/stepmesh/internal/metrics"
+	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/internal/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -149,10 +150,24 @@ func (o *Owner) workersOf(match func(tickets.Queue) bool) uint32 {
 	return uint32(len(ids))
 }
 
-// Workers counts those that host a version of a graph.
-func (o *Owner) Workers(namespace, graph, version string) uint32 {
+// Workers counts those that host a version of a graph. Given its spec, it also counts those that
+// host one of its nodes by name.
+func (o *Owner) Workers(namespace, graph, version string, g *spec.Graph) uint32 {
+	named := map[tickets.Queue]bool{}
+	var visit func(*spec.Graph)
+	visit = func(g *spec.Graph) {
+		if g == nil {
+			return
+		}
+		for name, node := range g.Nodes {
+			if visit(node.Subgraph); node.Spec.GetHostedByName() {
+				named[tickets.Queue{Namespace: namespace, Pool: node.Pool, Name: name}] = true
+			}
+		}
+	}
+	visit(g)
 	return o.workersOf(func(q tickets.Queue) bool {
-		return q.Namespace == namespace && q.Graph == graph && q.Version == version
+		return named[q] || q.Namespace == namespace && q.Graph == graph && q.Version == version
 	})
 }
 

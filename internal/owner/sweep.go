@@ -174,7 +174,7 @@ func (o *Owner) retireVersions(ctx context.Context) {
 		if graph := [2]string{q.Namespace, q.Graph}; q.Graph != "" && !graphs[graph] {
 			graphs[graph] = true
 			// The next sweep tries again.
-			_ = o.Graphs.RetireAbsent(ctx, q.Namespace, q.Graph, o.RetireAfter, func(version string) bool { return o.Workers(q.Namespace, q.Graph, version) > 0 })
+			_ = o.Graphs.RetireAbsent(ctx, q.Namespace, q.Graph, o.RetireAfter, func(version string) bool { return o.Workers(q.Namespace, q.Graph, version, nil) > 0 })
 		}
 	}
 }

@@ -2342,7 +2342,7 @@ type GraphVersion struct {
 	Revision     string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	RegisteredAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=registered_at,json=registeredAt,proto3" json:"registered_at,omitempty"`
 	Retired      bool                   `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
-	// The workers that host it now.
+	// The workers that host it now or, unless it is retired, one of its nodes by name.
 	Workers       uint32 `protobuf:"varint,5,opt,name=workers,proto3" json:"workers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

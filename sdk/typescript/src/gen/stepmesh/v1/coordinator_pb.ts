@@ -1127,7 +1127,7 @@ export type GraphVersion = Message<"stepmesh.v1.GraphVersion"> & {
   retired: boolean;
 
   /**
-   * The workers that host it now.
+   * The workers that host it now or, unless it is retired, one of its nodes by name.
    *
    * @generated from field: uint32 workers = 5;
    */
