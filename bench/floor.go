@@ -146,9 +146,8 @@ func runFloorWorker(ctx context.Context, address, nats string) error {
 	w := floorWorker{mailbox.New[*pb.WorkerMessage]()}
 	go puller.Pull(ctx, floorQueue.Wire(), w, func() {})
 	go func() {
-		for range w.out.Ready() {
-			_ = stream.Send(&pb.WorkRequest{Messages: w.out.Gather()}) // if it fails, so does Recv
-		}
+		// If it fails, so does Recv.
+		_ = w.out.Drain(ctx.Done(), func(batch []*pb.WorkerMessage) error { return stream.Send(&pb.WorkRequest{Messages: batch}) })
 	}()
 	for {
 		response, err := stream.Recv()

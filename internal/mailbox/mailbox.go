@@ -50,11 +50,22 @@ func (b *Box[T]) Take() []T {
 	return items
 }
 
-// Gather is Take for a reader whose every batch costs a system call. The scheduler runs a woken
-// reader ahead of the goroutines that are about to write, so it first lets those have their turn.
-func (b *Box[T]) Gather() []T {
-	runtime.Gosched()
-	return b.Take()
+// Drain hands batches to write until that fails, or stop yields and what was there then has gone.
+// It is for a reader whose every batch costs a system call.
+func (b *Box[T]) Drain(stop <-chan struct{}, write func([]T) error) error {
+	for open := true; open; {
+		select {
+		case <-stop:
+			open = false
+		case <-b.ready:
+		}
+		// The scheduler runs a woken reader ahead of the goroutines that are about to write.
+		runtime.Gosched()
+		if err := write(b.Take()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close refuses further items and returns those that were left.

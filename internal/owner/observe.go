@@ -24,11 +24,8 @@ import (
 
 // traced returns the run's span, or nil.
 func (r *run) traced() trace.Span {
-	info, tracer := r.record.GetInfo(), r.a.o.tracer
-	if r.span != nil || tracer == nil || r.edit != nil {
-		return r.span
-	}
-	if id := r.rawID; id != nil {
+	if id, tracer := r.rawID, r.a.o.tracer; r.span == nil && tracer != nil && id != nil {
+		info := r.record.GetInfo()
 		_, r.span = tracer.Start(tracing.WithIDs(context.Background(), trace.TraceID(id), xxhash.Sum64(id)), "run "+info.GetGraph(),
 			trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(info.GetCreatedAt().AsTime()), trace.WithAttributes(
 				attribute.String("stepmesh.namespace", r.a.address.Namespace), attribute.String("stepmesh.graph", info.GetGraph()),

@@ -39,15 +39,5 @@ func Pump[M Generated](ctx context.Context, box *mailbox.Box[M], beat func(*pb.H
 		}
 		return send(batch)
 	}
-	for open := true; open; {
-		select {
-		case <-ctx.Done():
-			open = false
-		case <-box.Ready():
-		}
-		if err := SendBatches(box.Gather(), warnAndSend); err != nil {
-			return err
-		}
-	}
-	return nil
+	return box.Drain(ctx.Done(), func(messages []M) error { return SendBatches(messages, warnAndSend) })
 }

@@ -18,17 +18,13 @@ func newOutbox[T any](rest time.Duration, write func(T)) *outbox[T] {
 	o := &outbox[T]{mailbox.New[T](), make(chan struct{}, 1), make(chan struct{})}
 	go func() {
 		defer close(o.stopped)
-		for open := true; open; {
-			select {
-			case <-o.stop:
-				open = false
-			case <-o.Ready():
-			}
-			for _, item := range o.Gather() {
+		_ = o.Drain(o.stop, func(items []T) error {
+			for _, item := range items {
 				write(item)
 			}
 			time.Sleep(rest)
-		}
+			return nil
+		})
 		o.Close()
 	}()
 	return o

@@ -21,7 +21,7 @@ const (
 	commitStreams = 2
 	readStreams   = 4
 
-	// A request costs as much as a dozen commits, in each of three processes.
+	// Each request has a fixed cost in three processes, which its commits share.
 	minCommitsPerRequest = 128
 	maxCommitsPerRequest = 1024
 	// A small read can have a large answer.
