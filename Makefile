@@ -15,7 +15,7 @@ PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/node
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java
-.PHONY: console lint-console test-console bench-console lint-compat test-compat
+.PHONY: compile console lint-console test-console bench-console lint-compat test-compat
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -34,6 +34,11 @@ test: test-go test-python test-compat test-typescript test-console test-go-raced
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
 	$(addprefix internal/,crew gateway kv/boltkv lease mailbox owner simulation worker)
+
+# Fills Go's cache with what the linter and the tests will compile.
+compile:
+	go list -export -test -deps ./... >/dev/null
+	go list -export -test -deps -race $(addprefix ./,$(RACED)) >/dev/null
 
 # The linter runs vet.
 test-go: test-tools polyglot
