@@ -15,7 +15,7 @@ PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/node
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java
-.PHONY: compile console lint-console test-console bench-console lint-compat test-compat
+.PHONY: compile test-image console lint-console test-console bench-console lint-compat test-compat
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -29,7 +29,7 @@ image:
 demo:
 	go run ./examples/demo
 
-test: test-go test-python test-compat test-typescript test-console test-go-raced
+test: test-go test-python test-compat test-typescript test-console test-go-raced test-image
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
@@ -43,6 +43,8 @@ compile:
 # The linter runs vet.
 test-go: test-tools polyglot
 	go test -vet=off -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED)),$(shell go list ./...))
+
+test-image:
 	go test -C tools/image .
 
 test-go-raced: test-tools
