@@ -28,7 +28,9 @@ export function keepToken(token: string): void {
   sessionStorage.setItem(TOKEN, token);
 }
 
-const unreachable = (): Refusal => new Refusal({ code: "ERROR_CODE_UNAVAILABLE", message: "The coordinator cannot be reached." });
+function unreachable(): never {
+  throw new Refusal({ code: "ERROR_CODE_UNAVAILABLE", message: "The coordinator cannot be reached." });
+}
 
 async function post(method: string, request: object, signal?: AbortSignal): Promise<Response> {
   const token = sessionStorage.getItem(TOKEN);
@@ -37,15 +39,15 @@ async function post(method: string, request: object, signal?: AbortSignal): Prom
     headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
     body: JSON.stringify({ namespace: namespace.peek(), ...request }),
     signal,
-  }).catch(() => Promise.reject(unreachable()));
+  }).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401) session.value = null;
   // A proxy's own answer is no JSON.
-  throw new Refusal((await response.json().catch(() => Promise.reject(unreachable()))) as Fault);
+  throw new Refusal((await response.json().catch(unreachable)) as Fault);
 }
 
 export async function call<M extends keyof Calls>(method: M, request: Calls[M][0], signal?: AbortSignal): Promise<Calls[M][1]> {
-  return (await (await post(method, request, signal)).json()) as Calls[M][1];
+  return (await (await post(method, request, signal)).json().catch(unreachable)) as Calls[M][1];
 }
 
 export async function startRun(run: RunRequest): Promise<void> {
@@ -59,7 +61,7 @@ export async function* watchRun(threadId: string, runId: string, afterId: string
   const response = await post("WatchRun", { threadId, runId, afterId, streamModes, streamSubgraphs: true, withoutState: true }, signal);
   const reader = response.body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
   for (;;) {
-    const { value } = await reader.read().catch(() => Promise.reject(unreachable()));
+    const { value } = await reader.read().catch(unreachable);
     if (!value) return;
     if (value.event === "error") throw new Refusal(JSON.parse(value.data) as Fault);
     yield (JSON.parse(value.data) as { events: RunEvent[] }).events;

@@ -1,6 +1,6 @@
 import { CircleAlert, Compass } from "lucide-preact";
 import { type VNode, render } from "preact";
-import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { session } from "./api";
 import { useQuery } from "./hooks";
 import { href, namespace, view } from "./route";
@@ -20,8 +20,9 @@ const Nowhere = (): VNode => <Empty icon={Compass} title="There is no such page"
 function Page({ name }: { name: string }): VNode {
   const [crash, retry] = useErrorBoundary() as [Error | undefined, () => void];
   const main = useRef<HTMLElement>(null);
-  // The link that led here may be gone, so the keyboard carries on from the new view.
-  useEffect(() => main.current?.focus(), []);
+  // The link that led here may be gone, so the keyboard carries on from the new view. A later effect
+  // would take the focus from a user who had begun to type.
+  useLayoutEffect(() => main.current?.focus(), []);
   const View = VIEWS.get(name) ?? Nowhere;
   return (
     <main ref={main} tabIndex={-1}>

@@ -251,9 +251,28 @@ test("empty and failed views say what to do, and recover", async () => {
   await page.getByRole("alert").first().waitFor({ state: "detached" });
 
   // The graph is read only once, so nothing but a retry can bring it.
-  await page.route("**/api/GetGraph", (route) => route.abort(), { times: 1 });
-  await page.reload();
-  await role("img", "plan, failed").waitFor();
+  for (const fail of [(route) => route.abort(), (route) => route.fulfill({ body: '{"cut": "sho' })]) {
+    await page.route("**/api/GetGraph", fail, { times: 1 });
+    await page.reload();
+    await role("img", "plan, failed").waitFor();
+  }
+});
+
+test("what is typed as a view appears keeps its text and the focus", async () => {
+  await page.goto("graphs");
+  await role("link", "Threads").evaluate((link) => {
+    new window.MutationObserver((_, observer) => {
+      const box = document.querySelector("input[type=search]");
+      if (!box) return;
+      observer.disconnect();
+      box.focus();
+      box.value = "early";
+      box.dispatchEvent(new window.Event("input"));
+    }).observe(document.body, { childList: true, subtree: true });
+    link.click();
+  });
+  await page.waitForURL(/q=early/);
+  assert.equal(await page.evaluate(() => document.activeElement.value), "early");
 });
 
 test("with tokens on, it asks for one and keeps to its role", async (t) => {

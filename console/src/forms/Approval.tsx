@@ -1,6 +1,6 @@
 import { Check, type LucideIcon, Pencil, Reply, Wrench, X } from "lucide-preact";
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { capital } from "../format";
 import { useAction } from "../hooks";
 import { type Json, asList, asText, member, parseTypedObject, pretty } from "../json";
@@ -47,7 +47,7 @@ function readDecision(call: GatedCall, type: Decision | undefined, text: string)
 
 function Particulars({ call, decision, name }: { call: GatedCall; decision: Decision; name: string }): VNode {
   const box = useRef<HTMLDivElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     box.current?.closest("form")?.scrollIntoView({ block: "nearest" });
     box.current?.querySelector<HTMLElement>("textarea, input")?.focus();
   }, []);

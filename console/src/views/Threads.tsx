@@ -1,6 +1,6 @@
 import { MessagesSquare, Search } from "lucide-preact";
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { type Listing, call, gather } from "../api";
 import { capital } from "../format";
 import { type Query, useMore, useQuery } from "../hooks";
@@ -40,7 +40,8 @@ const TYPING_PAUSE = 200;
 
 function Filters(): VNode {
   const [text, setText] = useState(param("q"));
-  useEffect(() => setText(param("q")), [param("q")]);
+  // A later effect could undo a key pressed since.
+  useLayoutEffect(() => setText(param("q")), [param("q")]);
   useEffect(() => {
     const timer = text === param("q") ? 0 : setTimeout(() => amend({ q: text }), TYPING_PAUSE);
     return () => clearTimeout(timer);
