@@ -31,6 +31,8 @@ const (
 	cacheBytes = 64 << 20
 	// maxUnreadReplies is how many replies of the largest size may wait for a worker that reads nothing.
 	maxUnreadReplies = 8
+	// unreadBeats spares a worker that paused once, or whose gateway did.
+	unreadBeats = 3
 )
 
 type wire = grpc.BidiStreamingServer[pb.ServeRequest, pb.ServeResponse]
@@ -178,7 +180,7 @@ func heartbeat(beat *pb.Heartbeat) *pb.FromGateway {
 }
 
 func (s *stream) beat() error {
-	for accepted, cutOff := s.accepted, 0; ; {
+	for accepted, cutOff, unread := s.accepted, 0, 0; ; {
 		interval := cmp.Or(time.Duration(s.interval.Load()), firstInterval)
 		select {
 		case <-s.ctx.Done():
@@ -196,14 +198,23 @@ func (s *stream) beat() error {
 		if _, silent := s.pulse.Beat(interval); silent {
 			return errSilent
 		}
-		if limit, due := s.maxUnread.Load(), s.readBy.Load(); due != nil && time.Now().After(*due) && s.unread.Load() > limit {
-			return fault.New(fault.LimitExceeded, "the worker has stopped reading, and over %d bytes of replies wait for it", limit)
+		if unread++; !s.behind() {
+			unread = 0
+		}
+		if unread >= unreadBeats {
+			return fault.New(fault.LimitExceeded, "the worker has stopped reading, and over %d bytes of replies wait for it", s.maxUnread.Load())
 		}
 		if cutOff >= cutOffBeats && s.offer.GetReattaches() {
 			return errCutOff
 		}
 		s.out.Put(heartbeat(&pb.Heartbeat{}))
 	}
+}
+
+// behind says that too many replies wait, and that the worker is late in reading.
+func (s *stream) behind() bool {
+	due := s.readBy.Load()
+	return due != nil && time.Now().After(*due) && s.unread.Load() > s.maxUnread.Load()
 }
 
 func (s *stream) write(wire wire) error {
