@@ -96,7 +96,8 @@ func TestAFileRuns(t *testing.T) {
 func TestAFileCountsTheWorkersOfItsNodes(t *testing.T) {
 	mesh := serveEssay(t)
 	must(mesh.Apply(t.Context(), must(read(essay)).Spec))
-	must(mesh.Apply(t.Context(), must(read(strings.NewReplacer("name: essay", "name: unhosted", "research", "a", "draft", "b", "apologise", "c").Replace(essay))).Spec))
+	// Its error handler alone has a worker.
+	must(mesh.Apply(t.Context(), must(read(strings.NewReplacer("name: essay", "name: unhosted", "research", "a", "draft", "b").Replace(essay))).Spec))
 	got := map[string]uint32{}
 	for _, g := range must(mesh.Graphs(t.Context())) {
 		got[g.GetName()] = g.GetVersions()[0].GetWorkers()

@@ -151,7 +151,7 @@ func (o *Owner) workersOf(match func(tickets.Queue) bool) uint32 {
 }
 
 // Workers counts those that host a version of a graph. Given its spec, it also counts those that
-// host one of its nodes by name.
+// host a node of its flow by name.
 func (o *Owner) Workers(namespace, graph, version string, g *spec.Graph) uint32 {
 	named := map[tickets.Queue]bool{}
 	var visit func(*spec.Graph)
@@ -160,7 +160,7 @@ func (o *Owner) Workers(namespace, graph, version string, g *spec.Graph) uint32 
 			return
 		}
 		for name, node := range g.Nodes {
-			if visit(node.Subgraph); node.Spec.GetHostedByName() {
+			if visit(node.Subgraph); node.Spec.GetHostedByName() && !node.Spec.GetCallable() {
 				named[tickets.Queue{Namespace: namespace, Pool: node.Pool, Name: name}] = true
 			}
 		}
