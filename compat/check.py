@@ -16,6 +16,7 @@ from langgraph_sdk import get_sync_client
 
 SCENARIOS = []
 TIMEOUT = 60  # seconds for one scenario
+SLOW_STEPS = 24  # 6 s, in which a loaded machine can make a few calls
 
 
 def scenario(fn):
@@ -42,7 +43,7 @@ def refused(statuses, call, *args, **kwargs):
         raise AssertionError(f"request succeeded, want HTTP {statuses}")
 
 
-def until(what, condition, seconds=15):
+def until(what, condition, seconds=45):
     deadline = time.monotonic() + seconds
     while not condition():
         ok(time.monotonic() < deadline, f"timed out waiting for {what}")
@@ -174,9 +175,9 @@ def run_wait_keeps_state(c):
 @scenario
 def run_in_background(c):
     t = thread(c)
-    r = start_slow(c, t, 8, metadata={"k": "v"})
+    r = start_slow(c, t, SLOW_STEPS, metadata={"k": "v"})
     eq((status(c, t, r), c.threads.get(t)["status"]), ("running", "busy"))
-    eq(c.runs.join(t, r)["log"], ticks("a", 8))
+    eq(c.runs.join(t, r)["log"], ticks("a", SLOW_STEPS))
     eq([(x["run_id"], x["status"], x["metadata"]["k"]) for x in c.runs.list(t)], [(r, "success", "v")])
     eq(c.threads.get(t)["status"], "idle")
     c.runs.delete(t, r)
@@ -225,9 +226,9 @@ def stream_messages_tuple(c):
 
 @scenario
 def stream_custom_is_live(c):
-    stream = c.runs.stream(None, "slow", input={"text": "a", "limit": 5}, stream_mode="custom")
+    stream = c.runs.stream(None, "slow", input={"text": "a", "limit": 16}, stream_mode="custom")
     seen = [(p.data, time.monotonic()) for p in stream if p.event == "custom"]
-    eq([d for d, _ in seen], [{"tick": i} for i in range(1, 6)])
+    eq([d for d, _ in seen], [{"tick": i} for i in range(1, 17)])
     ok(seen[-1][1] - seen[0][1] > 0.4, "events were buffered until the run ended")
 
 
@@ -321,29 +322,29 @@ def interrupt_before_node(c):
 @scenario
 def cancel_keeps_progress(c):
     t = thread(c)
-    r = start_slow(c, t, 12)
+    r = start_slow(c, t, SLOW_STEPS)
     c.runs.cancel(t, r, wait=True)
     eq(status(c, t, r), "interrupted")
-    ok(0 < len(log(c, t)) < 12, "want some steps saved, but not all")
-    eq(c.runs.wait(t, "slow")["log"], ticks("a", 12))
+    ok(0 < len(log(c, t)) < SLOW_STEPS, "want some steps saved, but not all")
+    eq(c.runs.wait(t, "slow")["log"], ticks("a", SLOW_STEPS))
 
 
 @scenario
 def multitask_reject(c):
     t = thread(c)
-    r = start_slow(c, t, 8)
+    r = start_slow(c, t, SLOW_STEPS)
     refused({409, 422}, c.runs.create, t, "slow", input={"text": "b"}, multitask_strategy="reject")
-    eq(c.runs.join(t, r)["log"], ticks("a", 8))
+    eq(c.runs.join(t, r)["log"], ticks("a", SLOW_STEPS))
     eq(len(c.runs.list(t)), 1)
 
 
 @scenario
 def multitask_enqueue(c):
     t = thread(c)
-    start_slow(c, t, 8)
+    start_slow(c, t, SLOW_STEPS)
     second = c.runs.create(t, "slow", input={"text": "b", "count": 0, "limit": 2}, multitask_strategy="enqueue")
     eq(status(c, t, second["run_id"]), "pending")
-    eq(c.runs.join(t, second["run_id"])["log"], ticks("a", 8) + ticks("b", 2))
+    eq(c.runs.join(t, second["run_id"])["log"], ticks("a", SLOW_STEPS) + ticks("b", 2))
 
 
 @scenario

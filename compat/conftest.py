@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -18,8 +19,11 @@ GO_WORKER = HERE.parent / ".tools" / "bin" / "goworker"
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return f"127.0.0.1:{server.getsockname()[1]}"
+    """Below the ports of outgoing connections, one of which could take it before a server does."""
+    for port in random.sample(range(12000, 32000), 200):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
+    raise OSError("no free loopback port")
 
 
 def until(what, condition):

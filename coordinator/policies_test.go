@@ -44,7 +44,7 @@ func TestRetriesBackOffAndKeepTheTaskID(t *testing.T) {
 
 func TestATimeoutCancelsTheAttemptAndIsRetried(t *testing.T) {
 	t.Parallel()
-	for text, option := range map[string]graph.Option{"its timeout of 200ms": graph.Timeout(200 * time.Millisecond), "its idle timeout of 200ms": graph.IdleTimeout(200 * time.Millisecond)} {
+	for text, option := range map[string]graph.Option{"its timeout of 2s": graph.Timeout(2 * time.Second), "its idle timeout of 2s": graph.IdleTimeout(2 * time.Second)} {
 		hold := newGate()
 		mesh := stepmeshtest.Start(t, single(hold.node, option, graph.Retry(graph.RetryPolicy{MaxAttempts: 2, InitialInterval: time.Millisecond})).MustCompile())
 		refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Input: state{}}), fault.Timeout, `"a"`, text, "2 attempts")

@@ -121,7 +121,7 @@ func TestT5ReconnectingGivesTheSameSequence(t *testing.T) {
 	g := chain("g", "sub", chain("inner", "first", count(0, 500, false)).MustCompile(), "hold", hold.node)
 	g.Node("second", count(500, 1000, true), graph.Retry(graph.RetryPolicy{InitialInterval: time.Millisecond}))
 	g.Edge("hold", "second")
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{ReplayWindow: 4 * time.Second}}, g.MustCompile())
+	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{ReplayWindow: 10 * time.Second}}, g.MustCompile())
 	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{}}))
 	watch := func(after uint64, most int) (events []*pb.Event) {
 		for event, err := range mesh.Watch(t.Context(), "t", run.GetId(), client.WatchOptions{After: after, Subgraphs: true}) {

@@ -34,7 +34,7 @@ after(async () => {
 });
 
 async function eventually(read, wanted) {
-  for (const deadline = Date.now() + 30_000; ; await setTimeout(50)) {
+  for (const deadline = Date.now() + 90_000; ; await setTimeout(50)) {
     try {
       return assert.deepEqual(await read(), wanted);
     } catch (error) {
@@ -48,6 +48,7 @@ for (const hook of ["runs", "protocol"]) {
     test(`useStream on ${hook}, with ${graph}`, async (t) => {
       const page = await browser.newPage();
       t.after(() => page.close());
+      page.setDefaultTimeout(90_000);
       const problems = [];
       page.on("pageerror", (error) => problems.push(error.message));
       page.on("response", (response) => response.status() >= 400 && response.status() !== 404 && problems.push(`${response.status()} ${response.url()}`));

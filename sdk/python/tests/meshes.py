@@ -1,7 +1,9 @@
 """Real processes for tests: the stepmesh binary and Python workers."""
 
+import contextlib
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -28,9 +30,11 @@ def until(condition, what, seconds=180):
 
 
 def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """Below the ports of outgoing connections, one of which could take it before a server does."""
+    for port in random.sample(range(12000, 32000), 200):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
+    raise OSError("no free loopback port")
 
 
 def listens(address):

@@ -29,10 +29,10 @@ def check_ran_once(client, run, ledger):
     assert ledger.counts() == ONCE
 
 
-# The first is five leases. The second is longer than a gateway waits for the answer to a ping.
-@pytest.mark.parametrize(("node", "seconds"), [("blocks_loop", 5), ("holds_gil", 24)])
+# The first is three grace periods. The second is longer than a gateway waits for the answer to a ping.
+@pytest.mark.parametrize(("node", "seconds"), [("blocks_loop", 9), ("holds_gil", 24)])
 def test_a_node_that_never_yields_starts_once(processes, ledger, node, seconds):
-    mesh = processes.dev("--lease=1s", "--grace=1s")
+    mesh = processes.dev("--lease=1s", "--grace=3s")
     workers = processes.workers(2, WORKER, mesh)
     client = Client(mesh.address)
     client.register_graph(chain("g", node, channels=["input", "seconds"]))

@@ -35,9 +35,9 @@ async function survives(mesh, worker, fault) {
 
 describe("a node starts once", { concurrency: 3 }, () => {
   test("when it blocks the event loop for several grace periods, and its worker gets SIGTERM", async (t) => {
-    const mesh = await startMesh(t, "--grace=1500ms");
+    const mesh = await startMesh(t, "--grace=3s");
     const worker = await startWorker(t, mesh.address);
-    const result = mesh.client.invoke({ graph: await mesh.chain(["blocks"]), input: { value: 6000 } });
+    const result = mesh.client.invoke({ graph: await mesh.chain(["blocks"]), input: { value: 10_000 } });
     await worker.says("started blocks");
     await mesh.host(t, [node("blocks", () => ({ log: ["started again"] }))]);
     assert.equal(await worker.kill("SIGTERM"), 0);

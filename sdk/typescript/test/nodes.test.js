@@ -180,9 +180,9 @@ test("cancelling a run aborts the signal, and frees the slot", async (t) => {
 test("progress holds off the idle timeout, even from code that blocks", async (t) => {
   const graph = await single(t, ({ value }, { progress, signal }) => {
     if (!value) return once(signal, "abort");
-    for (const until = Date.now() + 1500; Date.now() < until; Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20)) progress();
+    for (const until = Date.now() + 4500; Date.now() < until; Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20)) progress();
     return { log: ["done"] };
-  }, { timeouts: { idle: 1000 } });
+  }, { timeouts: { idle: 3000 } });
   const idle = assert.rejects(client.invoke({ graph, input: {} }), { code: "TIMEOUT" });
   assert.deepEqual((await client.invoke({ graph, input: { value: true } })).output.log, ["done"]);
   await idle;

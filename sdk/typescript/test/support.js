@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { randomInt, randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
@@ -59,12 +59,14 @@ export class Process extends EventEmitter {
   }
 }
 
+/** Below the ports of outgoing connections, one of which could take it before a server does. */
 export async function freeAddress() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return `127.0.0.1:${port}`;
+  for (let attempt = 0; attempt < 200; attempt++) {
+    const port = randomInt(12000, 32000);
+    const server = createServer().listen(port, "127.0.0.1");
+    if (await once(server, "listening").then(() => once(server.close(), "close"), () => false)) return `127.0.0.1:${port}`;
+  }
+  throw new Error("no free loopback port");
 }
 
 /** Starts the binary, and waits until it takes connections. */

@@ -139,7 +139,7 @@ def async_node_with_a_timeout():
         return {"log": ["done"]}
 
     async def route(state):
-        return Send("slow", {}, timeout=0.5) if state["n"] == 0 else "slow"
+        return Send("slow", {}, timeout=3) if state["n"] == 0 else "slow"
 
     builder = StateGraph(Log).add_node(
         slow, timeout=TimeoutPolicy(run_timeout=600), retry_policy=RetryPolicy(**QUICKLY)
