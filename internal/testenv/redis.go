@@ -62,6 +62,15 @@ func startRedis(program, dir string, certs *Certificates, extra []string) (*Redi
 	return &RedisServer{Process: process, Address: address, URL: scheme + address, program: program}, nil
 }
 
+// Patient makes a Redis URL wait a minute for each reply. The largest commit takes under a second,
+// but can outlast the default on a machine that other tests keep busy.
+func Patient(url string) string {
+	if strings.Contains(url, "?") {
+		return url + "&read_timeout=1m"
+	}
+	return url + "?read_timeout=1m"
+}
+
 // allot gives a server an address and a directory of its own under dir.
 func allot(dir, name string) (address, home string, err error) {
 	if address, err = FreeAddress(); err != nil {

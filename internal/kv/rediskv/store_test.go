@@ -64,7 +64,7 @@ func wantCheck(s kvtest.Scope, name string, level pb.CheckLevel, detail string) 
 }
 
 func TestContractOnRedis(t *testing.T) {
-	kvtest.Run(t, open(t, Config{URL: testenv.Redis(t).URL}).Store)
+	kvtest.Run(t, open(t, Config{URL: testenv.Patient(testenv.Redis(t).URL)}).Store)
 }
 
 func TestStorageFormat(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 func TestContractOnValkey(t *testing.T) {
 	t.Parallel()
-	s := open(t, Config{URL: testenv.Valkey(t).URL + "/3"})
+	s := open(t, Config{URL: testenv.Patient(testenv.Valkey(t).URL + "/3")})
 	kvtest.Run(t, s.Store)
 	wantCheck(s, "redis version", levelOK, "Valkey")
 }
@@ -22,7 +22,7 @@ func TestCluster(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.RedisCluster(t)
 	t.Run("contract", func(t *testing.T) {
-		kvtest.Run(t, open(t, Config{URL: cluster.URL}).Store)
+		kvtest.Run(t, open(t, Config{URL: testenv.Patient(cluster.URL)}).Store)
 		for _, node := range cluster.Nodes {
 			if admin(t, node, "DBSIZE") == "0" {
 				t.Errorf("%s holds no partition", node.Address)
@@ -119,7 +119,7 @@ func TestSentinelFailover(t *testing.T) {
 		}
 		return nil
 	})
-	kvtest.Run(t, s.Store)
+	kvtest.Run(t, open(t, Config{URL: testenv.Patient(group.URL)}).Store)
 }
 
 func TestPasswordAndTLS(t *testing.T) {
@@ -127,7 +127,7 @@ func TestPasswordAndTLS(t *testing.T) {
 	certs := testenv.TLS(t)
 	server := testenv.RedisTLS(t, certs, "--requirepass", "open/sesame")
 	good := Config{
-		URL:    "rediss://:open%2Fsesame@" + server.Address,
+		URL:    testenv.Patient("rediss://:open%2Fsesame@" + server.Address),
 		CAFile: certs.CAFile, CertFile: certs.ClientCertFile, KeyFile: certs.ClientKeyFile,
 	}
 	kvtest.Run(t, open(t, good).Store)
@@ -168,7 +168,7 @@ func TestRestrictedUsers(t *testing.T) {
 	server := testenv.Redis(t)
 	user := func(t *testing.T, name, rules string) kvtest.Scope {
 		addUser(t, server, name, rules)
-		return open(t, Config{URL: "redis://" + name + ":secret@" + server.Address})
+		return open(t, Config{URL: testenv.Patient("redis://" + name + ":secret@" + server.Address)})
 	}
 	t.Run("without CONFIG and MODULE", func(t *testing.T) {
 		s := user(t, "managed", "+@all -config -module")

@@ -56,7 +56,7 @@ func dial(tb testing.TB, addresses string) kvtest.Scope {
 
 func TestContractOverRedis(t *testing.T) {
 	address := testenv.Address(t)
-	serve(t, address, checkpointsvc.Config{Redis: testenv.Redis(t).URL})
+	serve(t, address, checkpointsvc.Config{Redis: testenv.Patient(testenv.Redis(t).URL)})
 	kvtest.Run(t, dial(t, address).Store)
 }
 
