@@ -15,7 +15,7 @@ PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/node
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java
-.PHONY: compile test-image console lint-console test-console bench-console lint-compat test-compat
+.PHONY: compile downloads servers test-image console lint-console test-console bench-console lint-compat test-compat
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -50,8 +50,11 @@ test-image:
 test-go-raced: test-tools
 	go test -vet=off -race $(addprefix ./,$(RACED))
 
-# Fetches all that lint and test need. It mostly waits, so give it many jobs.
-tools: test-tools proto-tools $(VENV)/requirements.txt .tools/compat/requirements.txt \
+# Installs all that lint and test need.
+tools: downloads test-tools proto-tools
+
+# The tools that need no compiler. It mostly waits, so give it many jobs.
+downloads: servers $(TOOLS)/mcp-server-everything $(TOOLS)/buf $(VENV)/requirements.txt .tools/compat/requirements.txt \
 		$(addsuffix /node_modules/.package-lock.json,$(TYPESCRIPT) examples/polyglot compat console)
 	@scripts/install-linter.sh
 
@@ -128,13 +131,15 @@ lint-compat: $(VENV)/requirements.txt $(NODE_MODULES) compat/node_modules/.packa
 	cd compat && ../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../$(TYPESCRIPT)/eslint.config.js --global URLSearchParams page
 
 .tools/compat/requirements.txt: compat/requirements.txt | $(UV)
-	$(UV) venv --quiet --clear --python python3 .tools/compat
+	$(UV) venv --quiet --clear --python $(PYTHON) .tools/compat
 	$(UV) pip install --quiet --python .tools/compat --requirement $<
 	cp $< $@
 
-test-tools: $(TOOLS)/mcp-server-everything
+test-tools: servers $(TOOLS)/mcp-server-everything
 	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
 	@cd tools/otlp && GOBIN=$(CURDIR)/$(TOOLS) go install .
+
+servers:
 	@scripts/install-server.sh redis
 	@scripts/install-server.sh valkey
 	@scripts/install-deploy-tools.sh
@@ -159,7 +164,7 @@ $(UV):
 	.tools/uv/bin/pip install --quiet --disable-pip-version-check uv==0.13.15
 
 $(VENV)/requirements.txt: tools/python/requirements.txt sdk/python/pyproject.toml | $(UV)
-	$(UV) venv --quiet --clear --python python3 $(VENV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(VENV)
 	$(UV) pip install --quiet --python $(VENV) --requirement $< --editable sdk/python
 	cp $< $@
 
