@@ -102,7 +102,7 @@ func testSlotMigration(t *testing.T, cluster *testenv.RedisClusterServers) {
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	group := testenv.RedisSentinel(t)
-	s := open(t, Config{URL: group.URL})
+	s := open(t, Config{URL: testenv.Patient(group.URL)})
 	wantCheck(open(t, Config{URL: group.Sentinel.URL}), "redis", levelFailed, "redis+sentinel://")
 
 	replicated := s
@@ -119,7 +119,7 @@ func TestSentinelFailover(t *testing.T) {
 		}
 		return nil
 	})
-	kvtest.Run(t, open(t, Config{URL: testenv.Patient(group.URL)}).Store)
+	kvtest.Run(t, s.Store)
 }
 
 func TestPasswordAndTLS(t *testing.T) {
