@@ -11,6 +11,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nilnesserr
@@ -18,6 +19,10 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^synctest\.Test$
+          msg: use bubble.Test, which the race detector survives
     gocritic:
       disabled-checks:
         - ifElseChain
@@ -33,6 +38,8 @@ linters:
         text: '(field|type) \w+Slot is unused'
       - linters: [unused]
         path: internal/seam/seam.go
+      - linters: [forbidigo]
+        path: internal/bubble/bubble.go
 
 formatters:
   enable:

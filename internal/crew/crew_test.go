@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/stepmesh/stepmesh/internal/bubble"
 )
 
 // burst runs functions that are all under way at once.
@@ -32,7 +34,7 @@ func (c *Crew) resting() int {
 }
 
 func TestACrewShrinksToWhatItUses(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		c := New(t.Context())
 		burst(t, c, 50)
 		burst(t, c, 50)
@@ -54,7 +56,7 @@ func TestACrewShrinksToWhatItUses(t *testing.T) {
 }
 
 func TestACrewOutlivesItsContextOnlyWhileItWorks(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		c := New(ctx)
 		burst(t, c, 5)

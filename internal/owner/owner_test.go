@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/bubble"
 	"github.com/stepmesh/stepmesh/internal/kv"
 	"github.com/stepmesh/stepmesh/internal/kv/kvtest"
 	"github.com/stepmesh/stepmesh/internal/lease"
@@ -61,7 +61,7 @@ func startOwner(t *testing.T, store kv.Store, address string) *owner.Owner {
 }
 
 func TestAStartThatAnotherCoordinatorOvertakesIsSentThere(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		start := func(o *owner.Owner, key string, input []byte) error {
 			request := &pb.RunRequest{Graph: "g", ThreadId: "t", Input: input, IdempotencyKey: key}
 			return o.Start(t.Context(), "default", request, &view.Feed{Send: func([]*pb.Event) error { return nil }}, false)
@@ -88,7 +88,7 @@ func TestAStartThatAnotherCoordinatorOvertakesIsSentThere(t *testing.T) {
 }
 
 func TestAQueueIsForgottenWithItsLastRun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		o := startOwner(t, kvtest.NewMemory(), "only")
 		_, err := o.Graphs.Register(t.Context(), "default", &pb.GraphSpec{Name: "g", Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}}}, false)
 		runs := map[string]string{}

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/bubble"
 	"github.com/stepmesh/stepmesh/internal/kv/kvtest"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/registry"
@@ -65,7 +65,7 @@ func simulate(t *testing.T, seed uint64, play func(*world)) {
 			t.Errorf("%v\n%s", p, stacks[:runtime.Stack(stacks, true)])
 		}
 	}()
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		ctx, end := context.WithCancel(context.Background())
 		w := &world{t: t, ctx: ctx, began: time.Now(), memory: kvtest.NewMemory(), random: rand.New(rand.NewPCG(seed, 1))}
 		w.db = records.NewDB(w.memory)

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/bubble"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/kv"
 	"github.com/stepmesh/stepmesh/internal/kv/kvtest"
@@ -131,7 +132,7 @@ func wantNow(t *testing.T, result <-chan []*pb.Outcome, code pb.ErrorCode) {
 const success = pb.ErrorCode_ERROR_CODE_UNSPECIFIED
 
 func TestWaitingCallsShareARequestAndGetTheirOwnOutcomes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, requests := scripted(t)
 		held := occupy(s, requests)
 		var results []<-chan []*pb.Outcome
@@ -157,7 +158,7 @@ func TestWaitingCallsShareARequestAndGetTheirOwnOutcomes(t *testing.T) {
 }
 
 func TestRequestsAreBoundedInSize(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, requests := scripted(t)
 		var ops []*pb.Operation
 		for _, tenths := range []int{3, 3, 3, 3, 25, 3} {
@@ -176,7 +177,7 @@ func TestRequestsAreBoundedInSize(t *testing.T) {
 }
 
 func TestReadsDoNotHoldUpCommits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, requests := scripted(t)
 		for range 20 {
 			start(t.Context(), s, s.Read("t", "", "", 1, false))
@@ -197,7 +198,7 @@ func TestFailedStreamMovesToAnotherReplica(t *testing.T) {
 		"without its backend": func(r request) { r.answer(kv.Unavailable("no Redis")) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			bubble.Test(t, func(t *testing.T) {
 				s, requests := scripted(t)
 				var previous string
 				for range 4 {
@@ -218,7 +219,7 @@ func TestFailedStreamMovesToAnotherReplica(t *testing.T) {
 }
 
 func TestLargeRequestGetsMoreTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, requests := scripted(t)
 		result := start(t.Context(), s, s.Commit(nil, kvtest.Put("t", "k", strings.Repeat("v", 8<<20))))
 		time.Sleep(4 * time.Second)
@@ -228,7 +229,7 @@ func TestLargeRequestGetsMoreTime(t *testing.T) {
 }
 
 func TestCancelledCallReturnsAtOnceAndHarmsNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, requests := scripted(t)
 		cancellable := func(table string) (cancelAndCheck func()) {
 			ctx, cancel := context.WithCancel(t.Context())
@@ -257,7 +258,7 @@ func TestCancelledCallReturnsAtOnceAndHarmsNoOther(t *testing.T) {
 }
 
 func TestCloseFailsEveryCall(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, _ := scripted(t)
 		var failed atomic.Int64
 		for range 10 {
@@ -283,7 +284,7 @@ func TestCloseFailsEveryCall(t *testing.T) {
 }
 
 func TestACommitDoesNotWaitLongBehindAHungRequest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s, requests := scripted(t)
 		occupy(s, requests)
 		for range 3 {
