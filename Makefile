@@ -34,15 +34,17 @@ test: test-go test-python test-compat test-typescript test-console test-go-raced
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
 	$(addprefix internal/,bubble crew gateway kv/boltkv lease mailbox owner simulation worker)
+# Under it, tests on a fake clock have one thread, so their packages also run without it.
+RACED_ONLY := $(filter-out $(addprefix internal/,crew owner simulation),$(RACED))
 
 # Fills Go's cache with what the linter and the tests will compile.
 compile:
 	go list -export -test -deps ./... >/dev/null
 	go list -export -test -deps -race $(addprefix ./,$(RACED)) >/dev/null
 
-# The linter runs vet. The simulation runs here too, since under the race detector it has one thread.
+# The linter runs vet.
 test-go: test-tools polyglot
-	go test -vet=off -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED)),$(shell go list ./...)) ./internal/simulation
+	go test -vet=off -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED_ONLY)),$(shell go list ./...))
 
 test-image:
 	go test -C tools/image .
