@@ -12,16 +12,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal import _constants as keys
-from langgraph._internal._runnable import is_async_callable
 from langgraph.errors import GraphInterrupt
-from langgraph.pregel._call import get_runnable_for_task, identifier
-from langgraph.pregel._retry import arun_with_retry, run_with_retry
 from langgraph.types import CachePolicy, Interrupt, PregelExecutableTask
 
 from stepmesh import _plans, _threads, _wire
 from stepmesh._job import Job
 from stepmesh.langgraph._journal import digest
+from stepmesh.langgraph._private import (
+    arun_with_retry,
+    get_runnable_for_task,
+    identifier,
+    is_async_callable,
+    keys,
+    run_with_retry,
+)
 from stepmesh.langgraph._scope import Scope
 from stepmesh.v1 import worker_pb2 as pb
 

@@ -7,7 +7,6 @@ import uuid
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages, message_chunk_to_message
-from langgraph._internal._typing import MISSING
 from langgraph.channels import (
     AnyValue,
     BaseChannel,
@@ -17,17 +16,16 @@ from langgraph.channels import (
     Topic,
     UntrackedValue,
 )
-from langgraph.channels.binop import _get_overwrite
 from langgraph.channels.delta import DeltaChannel
 from langgraph.channels.transcript import TranscriptChannel
 from langgraph.graph.message import add_messages
-from langgraph.pregel._messages import _is_add_messages
 from langgraph.types import Overwrite
 from pydantic import TypeAdapter
 
 from stepmesh import _json
 from stepmesh.errors import EncodingError
 from stepmesh.langgraph._codec import TAG, Codec, DecodingError
+from stepmesh.langgraph._private import MESSAGES_DELTA_REDUCER, MISSING, get_overwrite, is_add_messages
 from stepmesh.v1 import graph_pb2 as pb
 
 # What a channel holds before any write, where only its own class knows what that means.
@@ -36,7 +34,7 @@ _EMPTY_TEXT = _json.encode(EMPTY, "")
 
 # Reducers of DeltaChannels that the coordinator has built in. By name, so that none is imported.
 _DELTA_REDUCERS = {
-    ("langgraph.pregel._messages", "_messages_delta_reducer"): pb.REDUCER_MESSAGES,
+    MESSAGES_DELTA_REDUCER: pb.REDUCER_MESSAGES,
     ("deepagents._messages_reducer", "_messages_delta_reducer"): pb.REDUCER_MESSAGES,
     ("deepagents.middleware.filesystem", "_file_data_delta_reducer"): pb.REDUCER_MERGE,
 }
@@ -111,7 +109,7 @@ class Channel:
         if isinstance(native, DeltaChannel):
             name = getattr(native.reducer, "__module__", ""), getattr(native.reducer, "__name__", "")
             return _DELTA_REDUCERS.get(name, pb.REDUCER_WORKER)
-        if _is_add_messages(native.operator) and not getattr(native.operator, "keywords", None):
+        if is_add_messages(native.operator) and not getattr(native.operator, "keywords", None):
             return pb.REDUCER_MESSAGES
         if native.operator in (operator.add, operator.iadd):
             return _SUMS.get(type(native.value), pb.REDUCER_WORKER)
@@ -157,7 +155,7 @@ class Channel:
     def _normal(self, write: Any) -> Any:
         if not self.holds_messages:
             return write
-        overwrites, value = _get_overwrite(write)
+        overwrites, value = get_overwrite(write)
         if overwrites and isinstance(value, tuple | type(None)):
             return Overwrite(list(value or ()))
         if overwrites:

@@ -6,14 +6,13 @@ from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.graph import Graph
-from langgraph._internal._config import ensure_config, merge_configs
-from langgraph._internal._constants import CONF, CONFIG_KEY_TASK_ID
 from langgraph.pregel.protocol import PregelProtocol
 from langgraph.store.base import BaseStore
 from langgraph.types import StateSnapshot, StateUpdate
 
 from stepmesh import _plans
 from stepmesh._connection import Connection
+from stepmesh.langgraph._private import CONF, CONFIG_KEY_TASK_ID, ensure_config, merge_configs
 from stepmesh.langgraph._running import Running
 from stepmesh.langgraph._scope import keeps_own_store
 from stepmesh.langgraph._shape import Shape

@@ -7,28 +7,31 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
-from langgraph._internal import _constants as keys
-from langgraph._internal._config import recast_checkpoint_ns
-from langgraph._internal._runnable import RunnableCallable, RunnableSeq
 from langgraph.errors import (
     GraphInterrupt,
     NodeCancelledError,
     NodeError,
     ParentCommand,
 )
-from langgraph.graph._branch import BranchSpec
-from langgraph.pregel._algo import PregelTaskWrites, _proc_input, local_read
-from langgraph.pregel._retry import (
-    _arun_with_timeout,
-    _resolve_timeout,
-)
-from langgraph.pregel._write import ChannelWrite
 from langgraph.types import Command, Interrupt, PregelExecutableTask
 
 from stepmesh import _execution
 from stepmesh.errors import Paused, from_wire
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._calls import Cached, Calls
+from stepmesh.langgraph._private import (
+    BranchSpec,
+    ChannelWrite,
+    PregelTaskWrites,
+    RunnableCallable,
+    RunnableSeq,
+    arun_with_timeout,
+    keys,
+    local_read,
+    proc_input,
+    recast_checkpoint_ns,
+    resolve_timeout,
+)
 from stepmesh.langgraph._scope import Scope
 from stepmesh.langgraph._shape import CURRENT_STATE, TIMED
 from stepmesh.v1 import graph_pb2
@@ -80,7 +83,7 @@ class NodeRun:
         conf = config[keys.CONF]
         scratchpad, own = conf[keys.CONFIG_KEY_SCRATCHPAD], PregelTaskWrites((), task.node, self._writes, ())
         self._read_state = functools.partial(
-            _proc_input,
+            proc_input,
             self._node,
             self._shape.managed,
             scope.channels,
@@ -108,7 +111,7 @@ class NodeRun:
         try:
             if self._timeout:
                 task = PregelExecutableTask(name, input, runnable, self._writes, self._config, (), (), None, "", ())
-                await _arun_with_timeout(task, self._config, _resolve_timeout(self._timeout), None, stream=False)
+                await arun_with_timeout(task, self._config, resolve_timeout(self._timeout), None, stream=False)
             else:
                 await runnable.ainvoke(input, self._config)
         except asyncio.CancelledError as error:

@@ -1,7 +1,6 @@
 """A graph as something that a worker hosts."""
 
 from langgraph.errors import GraphDrained, is_invalid_resume
-from langgraph.pregel._retry import _should_retry_on
 from langgraph.types import RetryPolicy
 
 from stepmesh._job import Job, given_back
@@ -9,6 +8,7 @@ from stepmesh._link import log
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._node import NodeRun
+from stepmesh.langgraph._private import should_retry_on
 from stepmesh.langgraph._scope import Channels, Scope, keeps_own_store
 from stepmesh.langgraph._shape import Shape
 from stepmesh.v1 import worker_pb2 as pb
@@ -64,14 +64,14 @@ def _reduce(shape: Shape, job: Job) -> pb.TaskResult:
 
 def _failure(shape: Shape, task: pb.Task, error: Exception, journal: Journal) -> pb.TaskResult:
     policies = shape.retry_policies(task.node)
-    position = next((i for i, policy in enumerate(policies) if _should_retry_on(policy, error)), None)
+    position = next((i for i, policy in enumerate(policies) if should_retry_on(policy, error)), None)
     result = _errors.report(error, task, position)
     if position is None or task.attempt >= policies[position].max_attempts:
         # The coordinator retries a subgraph on any error that is not permanent, since it cannot run retry_on.
         above: list[RetryPolicy] = []
         while shape.parent:
             above, shape = [*above, *shape.parent.retry_policies(shape.name)], shape.parent
-        if above and not any(_should_retry_on(policy, error) for policy in above):
+        if above and not any(should_retry_on(policy, error) for policy in above):
             result.failure.error.permanent = True
     elif not result.failure.error.permanent:
         # A retry runs nested graphs and @tasks again. Their stored results may be what the node rejected.

@@ -6,7 +6,6 @@ from typing import Any
 
 from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._constants import CONF, INTERRUPT, PULL, ROOT
 from langgraph.constants import END
 from langgraph.pregel.debug import map_task_result_writes
 from langgraph.pregel.protocol import StreamChunk
@@ -16,6 +15,7 @@ from stepmesh.errors import from_wire
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._memo import MessageMemo
 from stepmesh.langgraph._node import RESPONSE_SCHEMA
+from stepmesh.langgraph._private import CONF, INTERRUPT, PULL, ROOT
 from stepmesh.langgraph._scope import CHUNK, MODES
 from stepmesh.langgraph._shape import GOTO, Shape
 from stepmesh.v1 import graph_pb2

@@ -6,13 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._config import get_callback_manager_for_config
-from langgraph._internal._constants import CONF, INTERRUPT
 from langgraph.constants import START
 from langgraph.errors import EmptyInputError
-from langgraph.pregel._io import map_command
-from langgraph.pregel._utils import is_xxh3_128_hexdigest
-from langgraph.pregel.main import _output
 from langgraph.pregel.protocol import StreamChunk
 from langgraph.types import Command, GraphOutput
 
@@ -22,6 +17,17 @@ from stepmesh._plans import Feed, Output, Plan
 from stepmesh.errors import EncodingError, StepmeshError, from_wire
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._callers import Caller, callers
+from stepmesh.langgraph._private import (
+    CONF,
+    INTERRUPT,
+    format_chunk,
+    get_callback_manager_for_config,
+    is_internal_key,
+    is_xxh3_128_hexdigest,
+    map_command,
+    output_mapper,
+    state_mapper,
+)
 from stepmesh.langgraph._reading import Reader
 from stepmesh.langgraph._shape import Shape
 from stepmesh.v1 import coordinator_pb2 as api
@@ -127,7 +133,7 @@ class Running:
         config, codec, lent = self._config, self._codec, list[str]()
         own, configurable = (self._graph.config or {}).get(CONF, {}), {}
         for key, value in config[CONF].items():
-            if key in _COORDINATES or key.startswith("__pregel") or key in own and own[key] is value:
+            if key in _COORDINATES or is_internal_key(key) or key in own and own[key] is value:
                 continue
             try:
                 codec.encode(value, f"configurable[{key!r}]")
@@ -195,7 +201,7 @@ class Running:
     def _returned(self, value: Any, run: pb.Run) -> Any:
         interrupts = self._reader.interrupts(run.interrupts)
         if self._version == "v2":
-            mapper = self._graph._output_mapper
+            mapper = output_mapper(self._graph)
             return GraphOutput(mapper(value) if mapper and isinstance(value, dict) else value, interrupts)
         if not interrupts:
             return value
@@ -249,10 +255,10 @@ class Running:
 
     def _formatted(self, chunk: StreamChunk, asked: Any) -> Iterator[Any]:
         graph, v2 = self._graph, self._version == "v2"
-        mappers = (graph._output_mapper, graph._state_mapper) if v2 and not chunk[0] else ()
+        mappers = (output_mapper(graph), state_mapper(graph)) if v2 and not chunk[0] else ()
         wanted = asked if isinstance(asked, list) or chunk[1] in _listed(asked) else ()
         subgraphs = self._request.stream_subgraphs
-        return _output(wanted, self._printed, subgraphs, [chunk].pop, IndexError, self._version, *mappers)
+        return format_chunk(wanted, self._printed, subgraphs, [chunk].pop, IndexError, self._version, *mappers)
 
     def _abandon(self) -> None:
         """Cancels a run that its caller has left, and waits, so that the next call finds the thread free."""

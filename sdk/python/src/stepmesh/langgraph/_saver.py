@@ -3,11 +3,10 @@
 import asyncio
 import functools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._constants import CONF, CONFIG_KEY_RESUMING, CONFIG_KEY_TASK_ID, ERROR, RESUME
 from langgraph.checkpoint.base import (
     BaseCheckpointSaver,
     ChannelVersions,
@@ -16,32 +15,23 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     DeltaChannelHistory,
 )
-from langgraph.checkpoint.serde.types import _DeltaSnapshot
-from langgraph.pregel._loop import PregelLoop
 
 from stepmesh import _json, _threads
 from stepmesh.langgraph._codec import Codec
 from stepmesh.langgraph._journal import Folder, Journal, digest
+from stepmesh.langgraph._private import (
+    CONF,
+    CONFIG_KEY_RESUMING,
+    CONFIG_KEY_TASK_ID,
+    ERROR,
+    RESUME,
+    DeltaSnapshot,
+)
 
 T = TypeVar("T")
 
 # A folder holds the newest checkpoint, each channel's latest stored value, and tasks' writes.
 _HEAD, _VALUE, _WRITES = "head", "value/", "writes/"
-
-
-class _NothingToStore:
-    """A future that is done, on any thread or event loop."""
-
-    def result(self) -> None:
-        return None
-
-    def __await__(self) -> Iterator[None]:
-        return iter(())
-
-
-# With "sync" durability, which a nested graph inherits, LangGraph waits for this attribute after each superstep.
-# It sets it only in a graph that has a checkpointer, so one with checkpointer=False would raise AttributeError.
-PregelLoop._put_checkpoint_fut = _NothingToStore()  # type: ignore[assignment]
 
 
 async def _off_loop(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
@@ -126,7 +116,7 @@ class JournalSaver(BaseCheckpointSaver[int]):
         changes = {_HEAD: self._entry(about, [checkpoint | {"channel_values": {}}, metadata], "a nested checkpoint")}
         with folder.lock:
             for name, value in values.items():
-                if name in new_versions or isinstance(value, _DeltaSnapshot) or _VALUE + name not in folder.entries:
+                if name in new_versions or isinstance(value, DeltaSnapshot) or _VALUE + name not in folder.entries:
                     changes[_VALUE + name] = self._entry(id, value, f"channel {name!r} of a nested graph")
             deltas = set(metadata.get("counters_since_delta_snapshot") or ())
             folder.put(changes | dict.fromkeys(_spent(folder, id, deltas), b""))

@@ -6,19 +6,10 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackManager, CallbackManager
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal import _constants as keys
-from langgraph._internal._config import ensure_config
-from langgraph._internal._scratchpad import PregelScratchpad
-from langgraph._internal._typing import MISSING
 from langgraph.channels import BaseChannel
 from langgraph.config import get_config
-from langgraph.pregel._algo import LazyAtomicCounter
-from langgraph.pregel._messages import StreamMessagesHandler
-from langgraph.pregel._tools import StreamToolCallHandler
-from langgraph.pregel.main import _build_server_info, _coerce_context
 from langgraph.pregel.protocol import StreamChunk, StreamProtocol
 from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtime
-from langgraph.types import _interrupt_id
 
 from stepmesh import _plans, _tracing
 from stepmesh._job import Job
@@ -26,6 +17,18 @@ from stepmesh.errors import PermanentError
 from stepmesh.langgraph._callers import Caller, callers
 from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._memo import MessageMemo
+from stepmesh.langgraph._private import (
+    MISSING,
+    LazyAtomicCounter,
+    PregelScratchpad,
+    StreamMessagesHandler,
+    StreamToolCallHandler,
+    build_server_info,
+    coerce_context,
+    ensure_config,
+    interrupt_id_at,
+    keys,
+)
 from stepmesh.langgraph._saver import JournalSaver
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
@@ -111,7 +114,7 @@ class Scope:
 
     def scratchpad(self, ns: str) -> PregelScratchpad:
         resume: list[Any] = []
-        while answer := self.answers.get(_interrupt_id(ns, len(resume))):
+        while answer := self.answers.get(interrupt_id_at(ns, len(resume))):
             resume.append(self.codec.decode(answer))
         return PregelScratchpad(
             step=self.task.step,
@@ -126,7 +129,7 @@ class Scope:
     def _answer(self, consume: bool = False) -> Any:
         """Answers the question that is being asked, in the node or at any depth below it."""
         conf = get_config()[keys.CONF]
-        id = _interrupt_id(conf[keys.CONFIG_KEY_CHECKPOINT_NS], len(conf[keys.CONFIG_KEY_SCRATCHPAD].resume))
+        id = interrupt_id_at(conf[keys.CONFIG_KEY_CHECKPOINT_NS], len(conf[keys.CONFIG_KEY_SCRATCHPAD].resume))
         if id not in self.answers and self.task.spare_answer:
             self.answers[id] = _plans.run(self.job.ask(pb.Request(take_answer=id))).value
             self._spares.append(id)
@@ -198,7 +201,7 @@ class Scope:
         context = caller.context if caller.context is not None else self.codec.decode(task.context)
         previous = self.channels[keys.PREVIOUS] if self.shape.is_workflow else None
         conf[keys.CONFIG_KEY_RUNTIME] = Runtime(
-            context=_coerce_context(root.context_schema, context),
+            context=coerce_context(root.context_schema, context),
             store=root.store if keeps_own_store(root) else MeshStore(self.job.ask, self.codec),
             stream_writer=self._write_custom,
             previous=previous.get() if previous and previous.is_available() else None,
@@ -211,7 +214,7 @@ class Scope:
                 node_attempt=task.attempt,
                 node_first_attempt_time=task.first_attempt_at.ToNanoseconds() / 1e9,
             ),
-            server_info=_build_server_info(config, DEFAULT_RUNTIME),
+            server_info=build_server_info(config, DEFAULT_RUNTIME),
             control=_Control(self.job),
         )
         if task.kind == pb.TASK_KIND_NODE:

@@ -4,15 +4,10 @@ import json
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, cast
 
-from langgraph._internal._constants import PREVIOUS, ROOT, TASKS
-from langgraph._internal._typing import MISSING
 from langgraph.channels import BaseChannel
 from langgraph.constants import END, START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
-from langgraph.pregel._messages import ensure_message_ids
-from langgraph.pregel._read import PregelNode
-from langgraph.pregel._write import ChannelWrite
 from langgraph.types import RetryPolicy, Send
 
 from stepmesh import _json, _wire
@@ -20,6 +15,15 @@ from stepmesh.errors import EncodingError
 from stepmesh.langgraph._channels import Channel, UnsupportedGraph
 from stepmesh.langgraph._codec import Codec
 from stepmesh.langgraph._memo import MessageMemo
+from stepmesh.langgraph._private import (
+    MISSING,
+    PREVIOUS,
+    ROOT,
+    TASKS,
+    PregelNode,
+    ensure_message_ids,
+    writes_by,
+)
 from stepmesh.v1 import graph_pb2 as pb
 from stepmesh.v1 import thread_pb2
 
@@ -174,10 +178,7 @@ class Shape:
 
     def writes_of(self, node: str, returned: Any) -> Writes:
         """The writes and targets of what a node returned, without its edges and routers."""
-        writes: list[tuple[str, Any]] = []
-        first: ChannelWrite = self.graph.nodes[node].writers[0]
-        first._write(returned, {"configurable": {"__pregel_send": writes.extend}})
-        return self.identified(writes)
+        return self.identified(writes_by(self.graph.nodes[node].writers[0], returned))
 
     def update(self, writes: Writes) -> pb.Update:
         update = pb.Update()

@@ -6,11 +6,11 @@ from datetime import UTC
 from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp
-from langgraph.store.memory import _does_match
 
 from stepmesh import _plans, _wire
 from stepmesh._plans import Plan
 from stepmesh.langgraph._codec import Codec
+from stepmesh.langgraph._private import does_match
 from stepmesh.store import Ask
 from stepmesh.v1 import item_pb2
 from stepmesh.v1.worker_pb2 import Request
@@ -83,7 +83,7 @@ class MeshStore(BaseStore):
         while len(found) < op.offset + op.limit:
             page = (yield from self._ask(Request(list_paths=query))).paths
             for labels in (tuple(path.labels) for path in page.paths):
-                if all(_does_match(condition, labels) for condition in conditions):
+                if all(does_match(condition, labels) for condition in conditions):
                     found[labels[: op.max_depth]] = None
             if not page.next_page_token:
                 break

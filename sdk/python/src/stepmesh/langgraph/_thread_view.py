@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._constants import CONF, INPUT
 from langgraph.constants import END, START
 from langgraph.errors import InvalidUpdateError
 from langgraph.types import Command, StateSnapshot, StateUpdate
@@ -14,6 +13,7 @@ from stepmesh._connection import Connection
 from stepmesh._plans import Feed, Output, Plan
 from stepmesh.errors import StepmeshError
 from stepmesh.langgraph import _errors
+from stepmesh.langgraph._private import CONF, INPUT
 from stepmesh.langgraph._reading import Reader
 from stepmesh.langgraph._running import reference, thread_of
 from stepmesh.langgraph._shape import Shape
