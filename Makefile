@@ -6,6 +6,7 @@ IMAGE ?= stepmesh:dev
 MODULE := github.com/stepmesh/stepmesh
 TOOLS := .tools/bin
 VENV := .tools/venv
+OLDEST := .tools/oldest-langgraph
 TYPESCRIPT := sdk/typescript
 NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 UV := .tools/uv/bin/uv
@@ -14,7 +15,7 @@ PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/node
 .DELETE_ON_ERROR:
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
-.PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java
+.PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
 .PHONY: compile downloads servers test-image console lint-console test-console bench-console lint-compat test-compat
 
 build:
@@ -29,7 +30,7 @@ image:
 demo:
 	go run ./examples/demo
 
-test: test-go test-python test-compat test-typescript test-console test-go-raced test-image
+test: test-go test-python test-oldest-langgraph test-compat test-typescript test-console test-go-raced test-image
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
@@ -57,7 +58,7 @@ tools: downloads test-tools proto-tools
 
 # The tools that need no compiler. It mostly waits, so give it many jobs.
 downloads: servers $(TOOLS)/mcp-server-everything $(TOOLS)/buf $(VENV)/requirements.txt .tools/compat/requirements.txt \
-		$(addsuffix /node_modules/.package-lock.json,$(TYPESCRIPT) examples/polyglot compat console)
+		$(OLDEST)/requirements.txt $(addsuffix /node_modules/.package-lock.json,$(TYPESCRIPT) examples/polyglot compat console)
 	@scripts/install-linter.sh
 
 test-race: test-tools polyglot
@@ -118,6 +119,11 @@ generate-python: $(UV)
 test-python: build $(VENV)/requirements.txt $(TOOLS)/mcp-server-everything
 	$(VENV)/bin/pytest --quiet --numprocesses 3 --dist loadgroup sdk/python $(ARGS)
 
+# The adapter's tests again, on the oldest LangGraph that it works with. The ignored files test the rest of the SDK.
+test-oldest-langgraph: build $(OLDEST)/requirements.txt $(TOOLS)/mcp-server-everything
+	$(OLDEST)/bin/pytest --quiet --numprocesses 2 --dist loadgroup sdk/python \
+		$(patsubst %,--ignore sdk/python/tests/test_%.py,client faults manual operating threads worker) $(ARGS)
+
 # This needs JDK 17 and Maven, so it is no part of test.
 test-java: build
 	mvn --batch-mode --quiet --file examples/java package
@@ -168,6 +174,11 @@ $(UV):
 $(VENV)/requirements.txt: tools/python/requirements.txt sdk/python/pyproject.toml | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) $(VENV)
 	$(UV) pip install --quiet --python $(VENV) --requirement $< --editable sdk/python
+	cp $< $@
+
+$(OLDEST)/requirements.txt: tools/python/oldest-langgraph.txt sdk/python/pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(OLDEST)
+	$(UV) pip install --quiet --python $(OLDEST) --requirement $< --editable sdk/python
 	cp $< $@
 
 build-typescript: $(TYPESCRIPT)/dist/index.js

@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from meshes import Ledger, Processes
+from releases import pytest_collection_modifyitems, pytest_terminal_summary  # noqa: F401
 from stepmesh import Client, Settings
 
 for name in [name for name in os.environ if name.startswith(("STEPMESH_", "OTEL_", "LANGSMITH_", "LANGCHAIN_"))]:

@@ -1,8 +1,12 @@
 """Runs LangGraph programs on a mesh. docs/langgraph.md lists what differs."""
 
+import importlib.metadata
+
+from stepmesh.langgraph import _versions
+
 try:
-    import langgraph.pregel  # noqa: F401
-except ModuleNotFoundError as missing:
+    _versions.check(importlib.metadata.version("langgraph"))
+except importlib.metadata.PackageNotFoundError as missing:
     raise ImportError("stepmesh.langgraph needs the extra stepmesh[langgraph]") from missing
 
 from stepmesh.langgraph._channels import UnsupportedGraph

@@ -17,7 +17,6 @@ from langgraph.channels import (
     UntrackedValue,
 )
 from langgraph.channels.delta import DeltaChannel
-from langgraph.channels.transcript import TranscriptChannel
 from langgraph.graph.message import add_messages
 from langgraph.types import Overwrite
 from pydantic import TypeAdapter
@@ -25,7 +24,7 @@ from pydantic import TypeAdapter
 from stepmesh import _json
 from stepmesh.errors import EncodingError
 from stepmesh.langgraph._codec import TAG, Codec, DecodingError
-from stepmesh.langgraph._private import MESSAGES_DELTA_REDUCER, MISSING, get_overwrite, is_add_messages
+from stepmesh.langgraph._private import MESSAGES_DELTA_REDUCERS, MISSING, get_overwrite, is_add_messages, is_transcript
 from stepmesh.v1 import graph_pb2 as pb
 
 # What a channel holds before any write, where only its own class knows what that means.
@@ -34,8 +33,7 @@ _EMPTY_TEXT = _json.encode(EMPTY, "")
 
 # Reducers of DeltaChannels that the coordinator has built in. By name, so that none is imported.
 _DELTA_REDUCERS = {
-    MESSAGES_DELTA_REDUCER: pb.REDUCER_MESSAGES,
-    ("deepagents._messages_reducer", "_messages_delta_reducer"): pb.REDUCER_MESSAGES,
+    **dict.fromkeys(MESSAGES_DELTA_REDUCERS, pb.REDUCER_MESSAGES),
     ("deepagents.middleware.filesystem", "_file_data_delta_reducer"): pb.REDUCER_MERGE,
 }
 _SUMS = {list: pb.REDUCER_APPEND, int: pb.REDUCER_SUM}
@@ -71,7 +69,7 @@ class Channel:
     """`native` is LangGraph's channel, without a value."""
 
     def __init__(self, name: str, native: BaseChannel[Any, Any, Any], codec: Codec) -> None:
-        if isinstance(native, TranscriptChannel):
+        if is_transcript(native):
             native = BinaryOperatorAggregate(list, add_messages)
         self.name, self.native, self._codec = name, native, codec
         self.spec = pb.ChannelSpec(name=name)

@@ -9,7 +9,6 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.errors import (
     GraphInterrupt,
-    NodeCancelledError,
     NodeError,
     ParentCommand,
 )
@@ -20,8 +19,10 @@ from stepmesh.errors import Paused, from_wire
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._calls import Cached, Calls
 from stepmesh.langgraph._private import (
+    CONFIG_KEY_READ_STATE,
     BranchSpec,
     ChannelWrite,
+    NodeCancelledError,
     PregelTaskWrites,
     RunnableCallable,
     RunnableSeq,
@@ -31,6 +32,7 @@ from stepmesh.langgraph._private import (
     proc_input,
     recast_checkpoint_ns,
     resolve_timeout,
+    response_schema_of,
 )
 from stepmesh.langgraph._scope import Scope
 from stepmesh.langgraph._shape import CURRENT_STATE, TIMED
@@ -94,7 +96,7 @@ class NodeRun:
         writes, shape = self._writes, self._shape
         conf[keys.CONFIG_KEY_SEND] = lambda more: writes.extend(shape.identified(more))
         conf[keys.CONFIG_KEY_READ] = functools.partial(local_read, scratchpad, scope.channels, shape.managed, own)
-        conf[keys.CONFIG_KEY_READ_STATE] = self._read_state if task.arg else None
+        conf[CONFIG_KEY_READ_STATE] = self._read_state if task.arg else None
         if task.HasField("failure"):
             error = _errors.native(from_wire(task.failure))
             conf[keys.CONFIG_KEY_NODE_ERROR] = NodeError(node=task.failure.node, error=error)
@@ -187,7 +189,7 @@ class NodeRun:
         return None
 
     def _encoded(self, question: Interrupt) -> graph_pb2.Interrupt:
-        codec, schema = self._scope.codec, question.response_schema
+        codec, schema = self._scope.codec, response_schema_of(question)
         return graph_pb2.Interrupt(
             id=question.id,
             value=codec.encode(question.value, "an interrupt's value"),

@@ -1,11 +1,22 @@
-"""Every use of LangGraph's private names. No other module may have one, so this is all that a release can break."""
+"""Every use of LangGraph's private names. No other module may have one, so this is all that a release can break.
 
-from collections.abc import Callable, Iterator
+It ends with stand-ins for what the older of the supported releases lack.
+"""
+
+import functools
+import inspect
+import traceback
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import langgraph.errors
+import langgraph.types
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _config
 from langgraph._internal import _constants as keys
 from langgraph._internal._config import (
-    ensure_config,
     get_callback_manager_for_config,
     merge_configs,
     recast_checkpoint_ns,
@@ -20,23 +31,24 @@ from langgraph._internal._constants import (
     PREVIOUS,
     PULL,
     RESUME,
-    ROOT,
     TASKS,
 )
 from langgraph._internal._runnable import RunnableCallable, RunnableSeq, is_async_callable
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph._internal._typing import MISSING
 from langgraph.channels.binop import _get_overwrite as get_overwrite
+from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
+from langgraph.config import get_config
 from langgraph.graph._branch import BranchSpec
-from langgraph.pregel import Pregel
+from langgraph.graph.message import add_messages
+from langgraph.pregel import Pregel, _messages
 from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, local_read
 from langgraph.pregel._algo import _proc_input as proc_input
 from langgraph.pregel._call import get_runnable_for_task, identifier
 from langgraph.pregel._io import map_command
 from langgraph.pregel._loop import PregelLoop
-from langgraph.pregel._messages import StreamMessagesHandler, ensure_message_ids
-from langgraph.pregel._messages import _is_add_messages as is_add_messages
+from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._read import PregelNode
 from langgraph.pregel._retry import _arun_with_timeout as arun_with_timeout
 from langgraph.pregel._retry import _resolve_timeout as resolve_timeout
@@ -49,7 +61,11 @@ from langgraph.pregel.main import _build_server_info as build_server_info
 from langgraph.pregel.main import _coerce_context as coerce_context
 from langgraph.pregel.main import _output as format_chunk
 from langgraph.store.memory import _does_match as does_match
-from langgraph.types import _interrupt_id as interrupt_id_at
+from langgraph.types import Interrupt
+from pydantic import ValidationError
+from xxhash import xxh3_128_hexdigest
+
+from stepmesh import _execution
 
 __all__ = [
     "BranchSpec",
@@ -69,7 +85,6 @@ __all__ = [
     "PregelScratchpad",
     "PregelTaskWrites",
     "RESUME",
-    "ROOT",
     "RunnableCallable",
     "RunnableSeq",
     "StreamMessagesHandler",
@@ -80,15 +95,11 @@ __all__ = [
     "build_server_info",
     "coerce_context",
     "does_match",
-    "ensure_config",
-    "ensure_message_ids",
     "format_chunk",
     "get_callback_manager_for_config",
     "get_overwrite",
     "get_runnable_for_task",
     "identifier",
-    "interrupt_id_at",
-    "is_add_messages",
     "is_async_callable",
     "is_xxh3_128_hexdigest",
     "keys",
@@ -102,8 +113,15 @@ __all__ = [
     "should_retry_on",
 ]
 
-# The module and name of the reducer that LangGraph offers for a DeltaChannel of messages.
-MESSAGES_DELTA_REDUCER = ("langgraph.pregel._messages", "_messages_delta_reducer")
+# The channel of a state that is a single value.
+ROOT = "__root__"
+# The key of `configurable` under which a task that a Send started can read the state.
+CONFIG_KEY_READ_STATE = "__pregel_read_state"
+# The modules and names of the reducers that are offered for a DeltaChannel of messages.
+MESSAGES_DELTA_REDUCERS = [
+    ("langgraph.pregel._messages", "_messages_delta_reducer"),
+    ("deepagents._messages_reducer", "_messages_delta_reducer"),
+]
 
 Mapper = Callable[[Any], Any] | None
 
@@ -143,3 +161,93 @@ class _NothingToStore:
 # With "sync" durability, which a nested graph inherits, LangGraph waits for this attribute after each superstep.
 # It sets it only in a graph that has a checkpointer, so one with checkpointer=False would raise AttributeError.
 PregelLoop._put_checkpoint_fut = _NothingToStore()  # type: ignore[assignment]
+
+
+def is_add_messages(operator: Any) -> bool:
+    """Whether a reducer is `add_messages`, bare or with options."""
+    if isinstance(operator, functools.partial):
+        return operator.func is add_messages().func  # type: ignore[call-arg,union-attr]
+    return operator is add_messages
+
+
+def is_transcript(channel: Any) -> bool:
+    """Whether a channel is a TranscriptChannel, which LangGraph 1.2 lacks."""
+    return any(cls.__module__ == "langgraph.channels.transcript" for cls in type(channel).__mro__)
+
+
+def response_schema_of(question: Interrupt) -> Any:
+    """Early releases of 1.2 have none."""
+    return getattr(question, "response_schema", None)
+
+
+def _ensure_config(*configs: RunnableConfig | None) -> RunnableConfig:
+    """Adds up the configs' entries, where early releases of 1.2 keep only those of the last config."""
+    merged: Any = merge_configs(*configs)
+    sums: Any = {key: merged[key] for key in (CONF, "metadata", "tags", "callbacks") if merged.get(key)}
+    return _config.ensure_config(*configs, sums)
+
+
+ensure_config = _config.ensure_config if hasattr(_config, "_merge_callbacks") else _ensure_config
+
+
+class _NodeCancelledError(Exception):
+    def __init__(self, node: str) -> None:
+        super().__init__(f"Node {node!r} raised asyncio.CancelledError")
+
+
+NodeCancelledError: type[Exception] = getattr(langgraph.errors, "NodeCancelledError", _NodeCancelledError)
+
+
+def _is_invalid_resume(error: BaseException) -> bool:
+    """Whether `interrupt` raised the error itself, on checking an answer against its response_schema."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    in_interrupt = any(frame.f_code is langgraph.types.interrupt.__code__ for frame in frames)
+    return in_interrupt and isinstance(error, ValidationError)
+
+
+is_invalid_resume: Callable[[BaseException], bool] = getattr(langgraph.errors, "is_invalid_resume", _is_invalid_resume)
+
+
+def _ensure_message_ids(channels: Mapping[str, Any], writes: Sequence[tuple[str, Any]]) -> None:
+    """Gives an id to each message object that is written to a channel of messages."""
+    for key, written in writes:
+        channel = channels.get(key)
+        if not isinstance(channel, DeltaChannel) and not is_add_messages(getattr(channel, "operator", None)):
+            continue
+        overwrites, replacement = get_overwrite(written)
+        value = replacement if overwrites else written
+        for message in value if isinstance(value, list) else [value]:
+            if isinstance(message, BaseMessage) and message.id is None:
+                message.id = str(uuid.uuid4())
+
+
+ensure_message_ids: Callable[[Any, Any], None] = getattr(_messages, "ensure_message_ids", _ensure_message_ids)
+if "channels" not in inspect.signature(ensure_message_ids).parameters:
+    # Some releases have another function under this name.
+    ensure_message_ids = _ensure_message_ids
+
+
+def interrupt_id_at(ns: str, answered: int) -> str:
+    """Returns the id of the question that the task at `ns` asks once it has that many answers."""
+    return xxh3_128_hexdigest((f"{ns}|{answered}" if answered else ns).encode())
+
+
+def _number_interrupts() -> None:
+    """Gives each question in a task of the mesh an id of its own, since the mesh stores answers by id.
+
+    Early releases of 1.2 give all of a task's questions one id. Graphs that run outside the mesh keep that.
+    """
+    from_ns = Interrupt.from_ns
+
+    def numbered(value: Any, ns: str, **options: Any) -> Interrupt:
+        question = from_ns(value, ns, **options)
+        if _execution.current.get(None):
+            scratchpad = get_config()[CONF][keys.CONFIG_KEY_SCRATCHPAD]
+            question.id = interrupt_id_at(ns, len(scratchpad.resume))
+        return question
+
+    Interrupt.from_ns = staticmethod(numbered)  # type: ignore[method-assign]
+
+
+if not hasattr(langgraph.types, "_interrupt_id"):
+    _number_interrupts()

@@ -1,6 +1,6 @@
 """A graph as something that a worker hosts."""
 
-from langgraph.errors import GraphDrained, is_invalid_resume
+from langgraph.errors import GraphDrained
 from langgraph.types import RetryPolicy
 
 from stepmesh._job import Job, given_back
@@ -8,7 +8,7 @@ from stepmesh._link import log
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._node import NodeRun
-from stepmesh.langgraph._private import should_retry_on
+from stepmesh.langgraph._private import is_invalid_resume, should_retry_on
 from stepmesh.langgraph._scope import Channels, Scope, keeps_own_store
 from stepmesh.langgraph._shape import Shape
 from stepmesh.v1 import worker_pb2 as pb
