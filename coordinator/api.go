@@ -21,6 +21,7 @@ import (
 type api struct {
 	pb.UnsafeCoordinatorServiceServer
 	pb.UnsafeWorkerServiceServer
+	pb.UnsafeHookServiceServer
 	c      *Coordinator
 	db     *records.DB
 	graphs *registry.Registry

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/items"
 	"github.com/stepmesh/stepmesh/internal/kv/remotekv"
 	"github.com/stepmesh/stepmesh/internal/lease"
@@ -41,6 +42,7 @@ type Coordinator struct {
 	config Config
 	keys   *access.Keys
 	local  net.Listener
+	hooks  *hooks.Hub
 	// owner is nil while the coordinator has no lease.
 	owner   atomic.Pointer[owner.Owner]
 	tickets atomic.Pointer[tickets.Publisher]
@@ -58,7 +60,8 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Coordinator{config: config, keys: keys, local: rpc.ListenInProcess()}
+	c := &Coordinator{config: config, keys: keys, local: rpc.ListenInProcess(), hooks: hooks.NewHub(config.Logger)}
+	seam.Of(c).Hooks = c.hooks
 	seam.Of(c).LocalAddress = c.local.Addr().String()
 	return c, nil
 }
@@ -97,6 +100,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	c.tickets.Store(publisher)
 
 	db := records.NewDB(store)
+	c.hooks.Projects.Open(db)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	a := &api{c: c, db: db, graphs: registry.New(db), items: items.Store{DB: db, MaxBytes: config.MaxBytes}, stopping: ctx, peers: peers{keys: c.keys}}
@@ -104,6 +108,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	server := c.keys.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
 	pb.RegisterCoordinatorServiceServer(server, a)
 	pb.RegisterWorkerServiceServer(server, a)
+	pb.RegisterHookServiceServer(server, a)
 	if register := seam.Of(c).AlsoServe; register != nil {
 		register(server)
 	}
@@ -117,6 +122,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 		server.SetReady(false)
 	})
 	running.Go(func() { a.forgetDepartedPeers(ctx, config.Lease/2) })
+	running.Go(func() { c.hooks.Run(ctx) })
 
 	c.own(ctx, records.NewDB(leaseStore), cmp.Or(config.Advertise, reachable(listener.Addr())), owner.Options{
 		DB: db, Graphs: a.graphs, Tickets: publisher, NATSURL: cmp.Or(config.AdvertiseNATS, nats.PublicURL()), Log: config.Logger,

@@ -24,6 +24,7 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 		}
 		response.Checks = append(response.Checks, a.inspectPeers(ctx, namespaceOf(request), o.Others())...)
 	}
+	response.Checks = append(response.Checks, a.inspectAuth(ctx, namespaceOf(request))...)
 	response.Checks = append(response.Checks, a.db.Store.Inspect(ctx)...)
 	return response, nil
 }

@@ -29,12 +29,12 @@ import (
 // the rules that it checks. "mesh" stands for an admin of all namespaces alone.
 var allowed = map[string]string{
 	"GetRun ListRuns JoinRun WatchRun GetState ListHistory GetThread SearchThreads ExportThread ExplainThread": "reader client",
-	"GetItem SearchItems ListPaths Diagnose": "reader client",
-	"ListWorkers":                            "monitor reader client",
-	"ListGraphs GetGraph ListTools":          "reader client worker",
+	"GetItem SearchItems ListPaths Diagnose GetProject":                                                        "reader client",
+	"ListWorkers":                   "monitor reader client",
+	"ListGraphs GetGraph ListTools": "reader client worker",
 	"Invoke Stream StartRun CancelRun UpdateState PutThread CopyThread DeleteThread CallTool PutItem DeleteItem": "client",
-	"RegisterGraph RegisterTools Work Serve":                  "worker",
-	"SetCurrentVersion RetireVersion DeleteTool ImportThread": "",
+	"RegisterGraph RegisterTools Work Serve Host UseStore CallApi":                                               "worker",
+	"SetCurrentVersion RetireVersion DeleteTool ImportThread ResetProject":                                       "",
 	"Exchange Inspect": "mesh",
 
 	"GetAssistant ListAssistants":                               "reader client",
@@ -91,6 +91,7 @@ func TestEveryCallAndRouteChecksItsToken(t *testing.T) {
 	servedBy := map[protoreflect.Name][]string{
 		"CoordinatorService": {"coordinator", "dev"}, "WorkerService": {"coordinator", "dev"},
 		"GatewayService": {"nodeworker", "dev"}, "CheckpointService": {"checkpointsvc"},
+		"HookService": {"coordinator", "nodeworker", "dev"},
 	}
 
 	tried := 0
@@ -161,6 +162,7 @@ func tryService(t *testing.T, service protoreflect.ServiceDescriptor, address st
 func tryMethod(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDescriptor, token string) error {
 	text := map[protoreflect.Name]string{
 		"Work": `{"messages":[{"hello":{"namespace":"ours"}}]}`, "Serve": `{"messages":[{"offer":{"namespace":"ours"}}]}`, "Exchange": "{}", "Inspect": "{}",
+		"Host": `{"offer":{"namespace":"ours"}}`,
 	}[method.Name()]
 	if text == "" {
 		text = `{"namespace":"ours"}`

@@ -95,6 +95,8 @@ func (c *caller) check(request any) error {
 		request = append(first.GetMessages(), nil)[0].GetHello()
 	case *pb.ServeRequest:
 		request = append(first.GetMessages(), nil)[0].GetOffer()
+	case *pb.HostRequest:
+		request = first.GetOffer()
 	}
 	named, ok := request.(interface{ GetNamespace() string })
 	if !ok {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"slices"
 
 	"google.golang.org/grpc/metadata"
 
@@ -32,14 +33,43 @@ func (k *Keys) Scheme() string {
 	return "http"
 }
 
-// TokenOf returns a request's bearer token, or the key that LangGraph's clients send.
-func TokenOf(r *http.Request) string {
-	return cmp.Or(bearerToken(r.Header.Get("Authorization")), r.Header.Get("X-Api-Key"))
+// OperatorHeader holds a token whose bearer passes by a project's auth. A token in any other header
+// does not, since a proxy may add one to the requests of end users.
+const OperatorHeader = "X-Stepmesh-Token"
+
+// TokenOf returns the token of a request. Authorization may hold an end user's credentials, so a
+// token that is known wins over one that is not.
+func (k *Keys) TokenOf(r *http.Request) string {
+	if token := r.Header.Get(OperatorHeader); token != "" {
+		return token
+	}
+	bearer, key := bearerToken(r.Header.Get("Authorization")), r.Header.Get("X-Api-Key")
+	if !k.knows(bearer) && k.knows(key) {
+		return key
+	}
+	return cmp.Or(bearer, key)
+}
+
+func (k *Keys) knows(token string) bool {
+	_, known := k.Lookup(token)
+	return known
+}
+
+// WithoutTokens returns a request's headers, less those that hold a token of the mesh.
+func (k *Keys) WithoutTokens(header http.Header) http.Header {
+	kept := header.Clone()
+	kept.Del(OperatorHeader)
+	for name, values := range kept {
+		if slices.ContainsFunc(values, func(value string) bool { return k.knows(cmp.Or(bearerToken(value), value)) }) {
+			delete(kept, name)
+		}
+	}
+	return kept
 }
 
 // ForRequest makes calls on a connection without a token of its own carry the request's.
-func ForRequest(ctx context.Context, r *http.Request) context.Context {
-	if token := TokenOf(r); headerSafe.MatchString(token) {
+func (k *Keys) ForRequest(ctx context.Context, r *http.Request) context.Context {
+	if token := k.TokenOf(r); headerSafe.MatchString(token) {
 		return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
 	}
 	return ctx
@@ -48,7 +78,7 @@ func ForRequest(ctx context.Context, r *http.Request) context.Context {
 // Guard lets through the requests that a rule allows. A route for one namespace names it {namespace}.
 func (k *Keys) Guard(rule Rule, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		grant, err := k.Identify(TokenOf(r))
+		grant, err := k.Identify(k.TokenOf(r))
 		if err == nil {
 			err = grant.Allows(rule, r.PathValue("namespace"))
 		}

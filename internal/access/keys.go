@@ -26,6 +26,7 @@ type Keys struct {
 	token    *watched[string]
 	identity *watched[*tls.Config]
 	accepted *watched[tokenSet]
+	lock     *lock
 }
 
 var (

@@ -66,6 +66,7 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_ListPaths_FullMethodName:     Read,
 	pb.CoordinatorService_ListWorkers_FullMethodName:   Count,
 	pb.CoordinatorService_Diagnose_FullMethodName:      Read,
+	pb.CoordinatorService_GetProject_FullMethodName:    Read,
 
 	pb.CoordinatorService_ListGraphs_FullMethodName: describe,
 	pb.CoordinatorService_GetGraph_FullMethodName:   describe,
@@ -94,11 +95,15 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_RegisterTools_FullMethodName: work,
 	pb.WorkerService_Work_FullMethodName:               work,
 	pb.GatewayService_Serve_FullMethodName:             work,
+	pb.HookService_Host_FullMethodName:                 work,
+	pb.HookService_UseStore_FullMethodName:             work,
+	pb.HookService_CallApi_FullMethodName:              work,
 
 	pb.CoordinatorService_SetCurrentVersion_FullMethodName: manage,
 	pb.CoordinatorService_RetireVersion_FullMethodName:     manage,
 	pb.CoordinatorService_DeleteTool_FullMethodName:        manage,
 	pb.CoordinatorService_ImportThread_FullMethodName:      manage,
+	pb.CoordinatorService_ResetProject_FullMethodName:      manage,
 
 	pb.CheckpointService_Exchange_FullMethodName: Operate,
 	pb.CheckpointService_Inspect_FullMethodName:  Operate,
@@ -120,15 +125,24 @@ func refuse(code pb.ErrorCode, format string, args ...any) error {
 }
 
 // Authenticates reports whether calls need a token.
-func (k *Keys) Authenticates() bool { return k.accepted != nil }
+func (k *Keys) Authenticates() bool {
+	needed, err := k.needsToken()
+	return needed || err != nil
+}
 
 // Identify returns what a token grants. Where calls need none, anything grants all.
 func (k *Keys) Identify(token string) (Grant, error) {
-	if k.accepted == nil {
+	needed, err := k.needsToken()
+	if err != nil {
+		return Grant{}, err
+	}
+	if !needed {
 		return Grant{Role: Admin, Namespace: AllNamespaces}, nil
 	}
-	grant, known := k.accepted.get()[Hash(token)]
+	grant, known := k.Lookup(token)
 	switch {
+	case !known && k.accepted == nil:
+		return Grant{}, refuse(fault.Unauthenticated, "%s", lockedOut)
 	case token == "":
 		return Grant{}, refuse(fault.Unauthenticated, "the mesh needs a token; set STEPMESH_TOKEN or STEPMESH_TOKEN_FILE")
 	case !known:

@@ -35,16 +35,16 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, config coordinat
 		return nil, err
 	}
 	api := pb.NewCoordinatorServiceClient(conn)
-	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Count, poolCount(api)))
+	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Count, poolCount(api, v.keys)))
 	httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: v.keys, ReplayWindow: config.ReplayWindow})
 	console.Mount(v.port.routes, api, v.keys)
 	return func() { _ = conn.Close() }, nil
 }
 
 // poolCount is what an autoscaler reads. A pool that nothing knows of has no tasks.
-func poolCount(api pb.CoordinatorServiceClient) http.HandlerFunc {
+func poolCount(api pb.CoordinatorServiceClient, keys *access.Keys) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		fleet, err := api.ListWorkers(access.ForRequest(r.Context(), r), &pb.ListWorkersRequest{Namespace: r.PathValue("namespace")})
+		fleet, err := api.ListWorkers(keys.ForRequest(r.Context(), r), &pb.ListWorkersRequest{Namespace: r.PathValue("namespace")})
 		if err != nil {
 			status := http.StatusServiceUnavailable
 			if fault.Is(err, fault.InvalidArgument) {

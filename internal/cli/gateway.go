@@ -40,6 +40,7 @@ func (c *gatewayCommand) serve(ctx context.Context, s *session, v *service) erro
 	defer front.Close()
 	server := v.keys.NewServer(2*int(c.MaxBytes) + rpc.BatchBytes)
 	front.Register(server)
+	front.RegisterHooks(server)
 	v.announce(front.Ready)
 
 	ctx, stop := context.WithCancel(ctx)

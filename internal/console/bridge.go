@@ -45,9 +45,9 @@ func (b *bridge) mount(routes *http.ServeMux) {
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("Content-Type", "application/json")
 			// Before the body, so that a stranger's is never read.
-			_, err := b.keys.Identify(access.TokenOf(r))
+			_, err := b.keys.Identify(b.keys.TokenOf(r))
 			if err == nil {
-				err = handle(access.ForRequest(r.Context(), r), w, r)
+				err = handle(b.keys.ForRequest(r.Context(), r), w, r)
 			}
 			if err != nil {
 				refuse(w, err)
@@ -119,7 +119,7 @@ func unary[Request any, Pointer interface {
 
 // session says what the request's token grants.
 func (b *bridge) session(_ context.Context, w http.ResponseWriter, r *http.Request) error {
-	grant, err := b.keys.Identify(access.TokenOf(r))
+	grant, err := b.keys.Identify(b.keys.TokenOf(r))
 	if err == nil {
 		_ = json.NewEncoder(w).Encode(map[string]any{"tokens": b.keys.Authenticates(), "role": grant.Role, "namespace": grant.Namespace}) // the caller has gone
 	}

@@ -83,7 +83,7 @@ type call struct {
 }
 
 func (s *server) serve(route route, w http.ResponseWriter, r *http.Request) {
-	c := &call{server: s, w: w, r: r, ctx: access.ForRequest(r.Context(), r)}
+	c := &call{server: s, w: w, r: r, ctx: s.Keys.ForRequest(r.Context(), r)}
 	w.Header().Set("Cache-Control", "no-store")
 	err := c.admit(route.rule)
 	if err == nil {
@@ -109,7 +109,7 @@ func (c *call) admit(rule *access.Rule) error {
 	if err := webguard.CheckChange(c.r); err != nil && rule == &access.Write {
 		return &refusal{http.StatusForbidden, err.Error()}
 	}
-	grant, err := c.Keys.Identify(access.TokenOf(c.r))
+	grant, err := c.Keys.Identify(c.Keys.TokenOf(c.r))
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,9 @@ package httpapi
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/metafilter"
 )
 
 const (
@@ -85,17 +85,7 @@ func contains(value, filter any) bool {
 		})
 	case json.Number:
 		held, isNumber := value.(json.Number)
-		return isNumber && sameNumber(held, filter)
+		return isNumber && metafilter.SameNumber(held, filter)
 	}
 	return value == filter
-}
-
-// sameNumber takes 1.0 for 1, which is all that JavaScript can write. Integers are compared exactly.
-func sameNumber(a, b json.Number) bool {
-	if a == b || !strings.ContainsAny(a.String(), ".eE") && !strings.ContainsAny(b.String(), ".eE") {
-		return a == b
-	}
-	x, badX := a.Float64()
-	y, badY := b.Float64()
-	return badX == nil && badY == nil && x == y
 }

@@ -160,6 +160,9 @@ func (o *Owner) Others() []*pb.Peer {
 	return slices.DeleteFunc(slices.Clone(o.lease.Peers()), func(p *pb.Peer) bool { return p.GetId() == o.lease.ID })
 }
 
+// Members returns this coordinator's id, and lists every live one.
+func (o *Owner) Members() (ownID string, all []*pb.Peer) { return o.lease.ID, o.lease.Peers() }
+
 // Moved means that another coordinator owns the thread.
 type Moved struct{ Peer *pb.Peer }
 

@@ -55,7 +55,7 @@ func (t *task) request(request *pb.Request) {
 		c := t.claim
 		c.asking.Add(1)
 		go func() {
-			reply := a.o.useItems(c.session.ctx, a.address.Namespace, request)
+			reply := a.o.UseItems(c.session.ctx, a.address.Namespace, request)
 			c.post(func(t *task) { t.progressAt = time.Now() })
 			c.asking.Add(-1)
 			c.reply(id, reply)
@@ -99,8 +99,8 @@ func (a *actor) listJournal(query *pb.JournalQuery) (*pb.Journal, error) {
 	return &pb.Journal{Entries: entries}, err
 }
 
-// useItems serves a request to the long-term store, the cache or the list of tools, waiting out any outage.
-func (o *Owner) useItems(ctx context.Context, namespace string, request *pb.Request) *pb.Reply {
+// UseItems serves a request to the long-term store, the cache or the list of tools, waiting out any outage.
+func (o *Owner) UseItems(ctx context.Context, namespace string, request *pb.Request) *pb.Reply {
 	for {
 		reply, err := o.tryItems(ctx, namespace, request)
 		if err == nil {

@@ -66,6 +66,14 @@ const (
 	indexTable = "threads"
 	// AssistantTable is in partition 0.
 	AssistantTable = "assistants"
+	// ProjectTable is in partition 0. It has each namespace's settings, and lists the guarded ones.
+	ProjectTable = "_projects"
+)
+
+// Prefixes of ProjectTable's keys, which go on with a namespace.
+const (
+	ProjectSettings = "p/"
+	ProjectGuarded  = "g/"
 )
 
 // DefaultNamespace stands in for an empty one, and for any in a table that spans namespaces.

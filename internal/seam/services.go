@@ -8,6 +8,8 @@ type Coordinator struct {
 	LocalAddress string
 	// AlsoServe, if it is set before Serve, registers further services on the coordinator's port.
 	AlsoServe func(grpc.ServiceRegistrar)
+	// Hooks is the coordinator's *hooks.Hub, whose package those that import this one may not reach.
+	Hooks any
 }
 
 // Worker is in the slot of a worker's Config.

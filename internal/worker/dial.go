@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/hookhost"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -25,13 +26,30 @@ func Dial(keys *access.Keys, address string) (*Link, error) {
 
 // Open is Options.Open.
 func (l *Link) Open(ctx context.Context, address string) (Stream, error) {
-	conn := l.Seed
-	if address != "" {
-		var err error
-		if conn, err = l.keys.DialPeer(address, l.address); err != nil {
-			return nil, err
-		}
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
+	conn, err := l.reach(ctx, address)
+	if err != nil {
+		return nil, err
 	}
 	return pb.NewWorkerServiceClient(conn).Work(ctx)
+}
+
+// OpenHooks is hookhost.Options.Open.
+func (l *Link) OpenHooks(ctx context.Context, address string) (hookhost.Stream, error) {
+	conn, err := l.reach(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	return pb.NewHookServiceClient(conn).Host(ctx)
+}
+
+// reach returns a connection to one coordinator that lasts until ctx ends, or for no address the seed.
+func (l *Link) reach(ctx context.Context, address string) (*grpc.ClientConn, error) {
+	if address == "" {
+		return l.Seed, nil
+	}
+	conn, err := l.keys.DialPeer(address, l.address)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+	}
+	return conn, err
 }

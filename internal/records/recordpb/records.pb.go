@@ -158,7 +158,9 @@ type Thread struct {
 	// When to look for checkpoints to prune, in Unix nanoseconds. 0 if there can be none.
 	PruneAt int64 `protobuf:"varint,8,opt,name=prune_at,json=pruneAt,proto3" json:"prune_at,omitempty"`
 	// The number of its latest run.
-	Runs          uint64 `protobuf:"varint,9,opt,name=runs,proto3" json:"runs,omitempty"`
+	Runs uint64 `protobuf:"varint,9,opt,name=runs,proto3" json:"runs,omitempty"`
+	// Some run has stored its Settings. Without this, there are none to read.
+	HasSettings   bool `protobuf:"varint,10,opt,name=has_settings,json=hasSettings,proto3" json:"has_settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +249,13 @@ func (x *Thread) GetRuns() uint64 {
 		return x.Runs
 	}
 	return 0
+}
+
+func (x *Thread) GetHasSettings() bool {
+	if x != nil {
+		return x.HasSettings
+	}
+	return false
 }
 
 type Receipt struct {
@@ -366,8 +375,10 @@ type Run struct {
 	PriorStatus v1.ThreadStatus `protobuf:"varint,10,opt,name=prior_status,json=priorStatus,proto3,enum=stepmesh.v1.ThreadStatus" json:"prior_status,omitempty"`
 	// The thread's newest checkpoint when the run began.
 	BaseCheckpoint uint64 `protobuf:"fixed64,11,opt,name=base_checkpoint,json=baseCheckpoint,proto3" json:"base_checkpoint,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set while the run is active, if its factory builds from an earlier run's settings.
+	BuiltFrom     *v1.BuildSettings `protobuf:"bytes,12,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -477,6 +488,125 @@ func (x *Run) GetBaseCheckpoint() uint64 {
 	return 0
 }
 
+func (x *Run) GetBuiltFrom() *v1.BuildSettings {
+	if x != nil {
+		return x.BuiltFrom
+	}
+	return nil
+}
+
+// Settings are what a continuation takes from the run that it continues. They hold for the
+// checkpoints from their own id up to that of the next Settings.
+type Settings struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Config          []byte                 `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	Context         []byte                 `protobuf:"bytes,2,opt,name=context,proto3" json:"context,omitempty"`
+	User            *v1.User               `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	RecursionLimit  uint32                 `protobuf:"varint,4,opt,name=recursion_limit,json=recursionLimit,proto3" json:"recursion_limit,omitempty"`
+	MaxConcurrency  uint32                 `protobuf:"varint,5,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
+	InterruptBefore []string               `protobuf:"bytes,6,rep,name=interrupt_before,json=interruptBefore,proto3" json:"interrupt_before,omitempty"`
+	InterruptAfter  []string               `protobuf:"bytes,7,rep,name=interrupt_after,json=interruptAfter,proto3" json:"interrupt_after,omitempty"`
+	// Which of "config", "context" and "user" the run had, and an export left out.
+	Withheld []string `protobuf:"bytes,8,rep,name=withheld,proto3" json:"withheld,omitempty"`
+	// What a factory built the run's shape from, if not from these.
+	BuiltFrom     *v1.BuildSettings `protobuf:"bytes,9,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Settings) Reset() {
+	*x = Settings{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Settings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Settings) ProtoMessage() {}
+
+func (x *Settings) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Settings.ProtoReflect.Descriptor instead.
+func (*Settings) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Settings) GetConfig() []byte {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *Settings) GetContext() []byte {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *Settings) GetUser() *v1.User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *Settings) GetRecursionLimit() uint32 {
+	if x != nil {
+		return x.RecursionLimit
+	}
+	return 0
+}
+
+func (x *Settings) GetMaxConcurrency() uint32 {
+	if x != nil {
+		return x.MaxConcurrency
+	}
+	return 0
+}
+
+func (x *Settings) GetInterruptBefore() []string {
+	if x != nil {
+		return x.InterruptBefore
+	}
+	return nil
+}
+
+func (x *Settings) GetInterruptAfter() []string {
+	if x != nil {
+		return x.InterruptAfter
+	}
+	return nil
+}
+
+func (x *Settings) GetWithheld() []string {
+	if x != nil {
+		return x.Withheld
+	}
+	return nil
+}
+
+func (x *Settings) GetBuiltFrom() *v1.BuildSettings {
+	if x != nil {
+		return x.BuiltFrom
+	}
+	return nil
+}
+
 // Value is a small value itself, or the place of a larger one.
 type Value struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -492,7 +622,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +634,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +647,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Value) GetName() string {
@@ -560,7 +690,7 @@ type Blob struct {
 
 func (x *Blob) Reset() {
 	*x = Blob{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +702,7 @@ func (x *Blob) String() string {
 func (*Blob) ProtoMessage() {}
 
 func (x *Blob) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +715,7 @@ func (x *Blob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blob.ProtoReflect.Descriptor instead.
 func (*Blob) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Blob) GetFull() []byte {
@@ -643,7 +773,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +785,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +798,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Checkpoint) GetId() uint64 {
@@ -836,7 +966,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +978,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +991,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Join) GetKey() string {
@@ -895,7 +1025,7 @@ type Deferred struct {
 
 func (x *Deferred) Reset() {
 	*x = Deferred{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +1037,7 @@ func (x *Deferred) String() string {
 func (*Deferred) ProtoMessage() {}
 
 func (x *Deferred) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1050,7 @@ func (x *Deferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deferred.ProtoReflect.Descriptor instead.
 func (*Deferred) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Deferred) GetNode() string {
@@ -974,7 +1104,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -986,7 +1116,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -999,7 +1129,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Task) GetStatus() TaskStatus {
@@ -1147,7 +1277,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1289,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1302,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Call) GetParent() string {
@@ -1206,7 +1336,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1348,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1361,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Preview) GetValues() []*Value {
@@ -1251,7 +1381,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1393,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1406,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Events) GetEvents() []*Event {
@@ -1299,7 +1429,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1441,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1454,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Event) GetEvent() *v1.Event {
@@ -1368,7 +1498,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1510,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1523,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -1421,7 +1551,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1563,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1576,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -1463,6 +1593,115 @@ func (x *Graph) GetAbsentSince() map[string]int64 {
 	return nil
 }
 
+// Project is what a namespace's workers have declared.
+type Project struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By the name of a section, such as "auth".
+	Sections map[string]*Declaration `protobuf:"bytes,1,rep,name=sections,proto3" json:"sections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By graph.
+	Descriptions  map[string]string `protobuf:"bytes,2,rep,name=descriptions,proto3" json:"descriptions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Project) Reset() {
+	*x = Project{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Project) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Project) ProtoMessage() {}
+
+func (x *Project) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Project.ProtoReflect.Descriptor instead.
+func (*Project) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Project) GetSections() map[string]*Declaration {
+	if x != nil {
+		return x.Sections
+	}
+	return nil
+}
+
+func (x *Project) GetDescriptions() map[string]string {
+	if x != nil {
+		return x.Descriptions
+	}
+	return nil
+}
+
+// Declaration is one section of a project's settings, with the project's graphs.
+type Declaration struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project *v1.Project            `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// When the worker that declared it started, in Unix nanoseconds.
+	StartedAt     int64 `protobuf:"varint,2,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Declaration) Reset() {
+	*x = Declaration{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Declaration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Declaration) ProtoMessage() {}
+
+func (x *Declaration) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
+func (*Declaration) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Declaration) GetProject() *v1.Project {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *Declaration) GetStartedAt() int64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
+}
+
 type Lease struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
@@ -1476,7 +1715,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1727,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1740,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Lease) GetAddress() string {
@@ -1549,7 +1788,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1561,7 +1800,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1574,7 +1813,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Due) GetNamespace() string {
@@ -1667,7 +1906,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1918,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1931,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -1719,7 +1958,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1731,7 +1970,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1983,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DueItem) GetTable() string {
@@ -1765,11 +2004,11 @@ var File_stepmesh_records_v1_records_proto protoreflect.FileDescriptor
 
 const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x18stepmesh/v1/worker.proto\"I\n" +
+	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"I\n" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\xab\x02\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\xce\x02\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -1779,14 +2018,16 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\awake_at\x18\x05 \x01(\x03R\x06wakeAt\x128\n" +
 	"\breceipts\x18\x06 \x03(\v2\x1c.stepmesh.records.v1.ReceiptR\breceipts\x12\x19\n" +
 	"\bprune_at\x18\b \x01(\x03R\apruneAt\x12\x12\n" +
-	"\x04runs\x18\t \x01(\x04R\x04runs\"W\n" +
+	"\x04runs\x18\t \x01(\x04R\x04runs\x12!\n" +
+	"\fhas_settings\x18\n" +
+	" \x01(\bR\vhasSettings\"W\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12:\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
 	"checkpoint\"$\n" +
 	"\bHandover\x12\x18\n" +
-	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\xab\x03\n" +
+	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\xe6\x03\n" +
 	"\x03Run\x12$\n" +
 	"\x04info\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x04info\x121\n" +
 	"\arequest\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\arequest\x12!\n" +
@@ -1801,7 +2042,20 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"last_event\x18\t \x01(\x04R\tlastEvent\x12<\n" +
 	"\fprior_status\x18\n" +
 	" \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\vpriorStatus\x12'\n" +
-	"\x0fbase_checkpoint\x18\v \x01(\x06R\x0ebaseCheckpoint\"c\n" +
+	"\x0fbase_checkpoint\x18\v \x01(\x06R\x0ebaseCheckpoint\x129\n" +
+	"\n" +
+	"built_from\x18\f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"\xe0\x02\n" +
+	"\bSettings\x12\x16\n" +
+	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
+	"\acontext\x18\x02 \x01(\fR\acontext\x12%\n" +
+	"\x04user\x18\x03 \x01(\v2\x11.stepmesh.v1.UserR\x04user\x12'\n" +
+	"\x0frecursion_limit\x18\x04 \x01(\rR\x0erecursionLimit\x12'\n" +
+	"\x0fmax_concurrency\x18\x05 \x01(\rR\x0emaxConcurrency\x12)\n" +
+	"\x10interrupt_before\x18\x06 \x03(\tR\x0finterruptBefore\x12'\n" +
+	"\x0finterrupt_after\x18\a \x03(\tR\x0einterruptAfter\x12\x1a\n" +
+	"\bwithheld\x18\b \x03(\tR\bwithheld\x129\n" +
+	"\n" +
+	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"c\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06inline\x18\x02 \x01(\fR\x06inline\x12\x14\n" +
@@ -1893,7 +2147,20 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\fabsent_since\x18\x02 \x03(\v2+.stepmesh.records.v1.Graph.AbsentSinceEntryR\vabsentSince\x1a>\n" +
 	"\x10AbsentSinceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"e\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc5\x02\n" +
+	"\aProject\x12F\n" +
+	"\bsections\x18\x01 \x03(\v2*.stepmesh.records.v1.Project.SectionsEntryR\bsections\x12R\n" +
+	"\fdescriptions\x18\x02 \x03(\v2..stepmesh.records.v1.Project.DescriptionsEntryR\fdescriptions\x1a]\n" +
+	"\rSectionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x126\n" +
+	"\x05value\x18\x02 \x01(\v2 .stepmesh.records.v1.DeclarationR\x05value:\x028\x01\x1a?\n" +
+	"\x11DescriptionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\\\n" +
+	"\vDeclaration\x12.\n" +
+	"\aproject\x18\x01 \x01(\v2\x14.stepmesh.v1.ProjectR\aproject\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\x02 \x01(\x03R\tstartedAt\"e\n" +
 	"\x05Lease\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1933,7 +2200,7 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
 	(*Fence)(nil),            // 1: stepmesh.records.v1.Fence
@@ -1941,72 +2208,87 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*Receipt)(nil),          // 3: stepmesh.records.v1.Receipt
 	(*Handover)(nil),         // 4: stepmesh.records.v1.Handover
 	(*Run)(nil),              // 5: stepmesh.records.v1.Run
-	(*Value)(nil),            // 6: stepmesh.records.v1.Value
-	(*Blob)(nil),             // 7: stepmesh.records.v1.Blob
-	(*Checkpoint)(nil),       // 8: stepmesh.records.v1.Checkpoint
-	(*Join)(nil),             // 9: stepmesh.records.v1.Join
-	(*Deferred)(nil),         // 10: stepmesh.records.v1.Deferred
-	(*Task)(nil),             // 11: stepmesh.records.v1.Task
-	(*Call)(nil),             // 12: stepmesh.records.v1.Call
-	(*Preview)(nil),          // 13: stepmesh.records.v1.Preview
-	(*Events)(nil),           // 14: stepmesh.records.v1.Events
-	(*Event)(nil),            // 15: stepmesh.records.v1.Event
-	(*Replay)(nil),           // 16: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 17: stepmesh.records.v1.Graph
-	(*Lease)(nil),            // 18: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 19: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 20: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 21: stepmesh.records.v1.DueItem
-	nil,                      // 22: stepmesh.records.v1.Graph.AbsentSinceEntry
-	(*v1.Thread)(nil),        // 23: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 24: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 25: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 26: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 27: stepmesh.v1.ThreadStatus
-	(*v1.Delta)(nil),         // 28: stepmesh.v1.Delta
-	(*v1.Interrupt)(nil),     // 29: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 30: stepmesh.v1.Answer
-	(*v1.Error)(nil),         // 31: stepmesh.v1.Error
-	(*v1.Update)(nil),        // 32: stepmesh.v1.Update
-	(*v1.Call)(nil),          // 33: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 34: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 35: stepmesh.v1.Graph
+	(*Settings)(nil),         // 6: stepmesh.records.v1.Settings
+	(*Value)(nil),            // 7: stepmesh.records.v1.Value
+	(*Blob)(nil),             // 8: stepmesh.records.v1.Blob
+	(*Checkpoint)(nil),       // 9: stepmesh.records.v1.Checkpoint
+	(*Join)(nil),             // 10: stepmesh.records.v1.Join
+	(*Deferred)(nil),         // 11: stepmesh.records.v1.Deferred
+	(*Task)(nil),             // 12: stepmesh.records.v1.Task
+	(*Call)(nil),             // 13: stepmesh.records.v1.Call
+	(*Preview)(nil),          // 14: stepmesh.records.v1.Preview
+	(*Events)(nil),           // 15: stepmesh.records.v1.Events
+	(*Event)(nil),            // 16: stepmesh.records.v1.Event
+	(*Replay)(nil),           // 17: stepmesh.records.v1.Replay
+	(*Graph)(nil),            // 18: stepmesh.records.v1.Graph
+	(*Project)(nil),          // 19: stepmesh.records.v1.Project
+	(*Declaration)(nil),      // 20: stepmesh.records.v1.Declaration
+	(*Lease)(nil),            // 21: stepmesh.records.v1.Lease
+	(*Due)(nil),              // 22: stepmesh.records.v1.Due
+	(*DueEvents)(nil),        // 23: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),          // 24: stepmesh.records.v1.DueItem
+	nil,                      // 25: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                      // 26: stepmesh.records.v1.Project.SectionsEntry
+	nil,                      // 27: stepmesh.records.v1.Project.DescriptionsEntry
+	(*v1.Thread)(nil),        // 28: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 29: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 30: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 31: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 32: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil), // 33: stepmesh.v1.BuildSettings
+	(*v1.User)(nil),          // 34: stepmesh.v1.User
+	(*v1.Delta)(nil),         // 35: stepmesh.v1.Delta
+	(*v1.Interrupt)(nil),     // 36: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 37: stepmesh.v1.Answer
+	(*v1.Error)(nil),         // 38: stepmesh.v1.Error
+	(*v1.Update)(nil),        // 39: stepmesh.v1.Update
+	(*v1.Call)(nil),          // 40: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 41: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 42: stepmesh.v1.Graph
+	(*v1.Project)(nil),       // 43: stepmesh.v1.Project
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
-	23, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	28, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
 	4,  // 1: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
 	3,  // 2: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	24, // 3: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	25, // 4: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	26, // 5: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
-	6,  // 6: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	27, // 7: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	28, // 8: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	6,  // 9: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	6,  // 10: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	6,  // 11: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
-	9,  // 12: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	10, // 13: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	8,  // 14: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	0,  // 15: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	29, // 16: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	30, // 17: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	31, // 18: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	32, // 19: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	33, // 20: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	6,  // 21: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	15, // 22: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	34, // 23: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	6,  // 24: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	35, // 25: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	22, // 26: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	20, // 27: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	21, // 28: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	29, // 3: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	30, // 4: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	31, // 5: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	7,  // 6: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
+	32, // 7: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	33, // 8: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	34, // 9: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	33, // 10: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	35, // 11: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	7,  // 12: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	7,  // 13: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	7,  // 14: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
+	10, // 15: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	11, // 16: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	9,  // 17: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	0,  // 18: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	36, // 19: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	37, // 20: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	38, // 21: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	39, // 22: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	40, // 23: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	7,  // 24: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	16, // 25: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	41, // 26: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	7,  // 27: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	42, // 28: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	25, // 29: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	26, // 30: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	27, // 31: stepmesh.records.v1.Project.descriptions:type_name -> stepmesh.records.v1.Project.DescriptionsEntry
+	43, // 32: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	23, // 33: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	24, // 34: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	20, // 35: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -2014,7 +2296,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[18].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[21].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -2026,7 +2308,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -837,7 +837,8 @@ type CancelRunRequest struct {
 	ThreadId  string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
 	RunId     string                 `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// Undo what the run stored, instead of keeping its finished supersteps.
-	Rollback      bool `protobuf:"varint,4,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	Rollback      bool   `protobuf:"varint,4,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	Filter        []byte `protobuf:"bytes,5,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -900,6 +901,13 @@ func (x *CancelRunRequest) GetRollback() bool {
 	return false
 }
 
+func (x *CancelRunRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
 type CancelRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -949,6 +957,7 @@ type DeleteRunRequest struct {
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	ThreadId      string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
 	RunId         string                 `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Filter        []byte                 `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1002,6 +1011,13 @@ func (x *DeleteRunRequest) GetRunId() string {
 		return x.RunId
 	}
 	return ""
+}
+
+func (x *DeleteRunRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
 }
 
 type DeleteRunResponse struct {
@@ -1168,8 +1184,11 @@ type UpdateStateRequest struct {
 	Checkpoint *CheckpointRef `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// Repeating one of the thread's last 16 updates with the same key changes nothing.
 	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Filter         []byte `protobuf:"bytes,8,opt,name=filter,proto3" json:"filter,omitempty"`
+	// What a factory builds from, on a thread that has not run.
+	BuiltFrom     *BuildSettings `protobuf:"bytes,9,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateStateRequest) Reset() {
@@ -1249,6 +1268,20 @@ func (x *UpdateStateRequest) GetIdempotencyKey() string {
 		return x.IdempotencyKey
 	}
 	return ""
+}
+
+func (x *UpdateStateRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *UpdateStateRequest) GetBuiltFrom() *BuildSettings {
+	if x != nil {
+		return x.BuiltFrom
+	}
+	return nil
 }
 
 type UpdateStateResponse struct {
@@ -1443,7 +1476,9 @@ type PutThreadRequest struct {
 	Metadata  []byte     `protobuf:"bytes,3,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	Retention *Retention `protobuf:"bytes,4,opt,name=retention,proto3" json:"retention,omitempty"`
 	// Refuse if the thread exists.
-	CreateOnly    bool `protobuf:"varint,5,opt,name=create_only,json=createOnly,proto3" json:"create_only,omitempty"`
+	CreateOnly bool `protobuf:"varint,5,opt,name=create_only,json=createOnly,proto3" json:"create_only,omitempty"`
+	// With a filter, even `{}`, the thread must exist.
+	Filter        []byte `protobuf:"bytes,6,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1511,6 +1546,13 @@ func (x *PutThreadRequest) GetCreateOnly() bool {
 		return x.CreateOnly
 	}
 	return false
+}
+
+func (x *PutThreadRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
 }
 
 type PutThreadResponse struct {
@@ -1815,8 +1857,11 @@ type CopyThreadRequest struct {
 	NewThreadId string `protobuf:"bytes,3,opt,name=new_thread_id,json=newThreadId,proto3" json:"new_thread_id,omitempty"`
 	// Repeating the request with the same key and `new_thread_id` returns the first copy.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Filter         []byte `protobuf:"bytes,5,opt,name=filter,proto3" json:"filter,omitempty"`
+	// A JSON object whose keys are set in the copy's metadata.
+	Metadata      []byte `protobuf:"bytes,6,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CopyThreadRequest) Reset() {
@@ -1877,6 +1922,20 @@ func (x *CopyThreadRequest) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *CopyThreadRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *CopyThreadRequest) GetMetadata() []byte {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
 type CopyThreadResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Thread        *Thread                `protobuf:"bytes,1,opt,name=thread,proto3" json:"thread,omitempty"`
@@ -1925,6 +1984,7 @@ type DeleteThreadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	ThreadId      string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
+	Filter        []byte                 `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1971,6 +2031,13 @@ func (x *DeleteThreadRequest) GetThreadId() string {
 		return x.ThreadId
 	}
 	return ""
+}
+
+func (x *DeleteThreadRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
 }
 
 type DeleteThreadResponse struct {
@@ -2610,7 +2677,11 @@ type GetGraphRequest struct {
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Graph     string                 `protobuf:"bytes,2,opt,name=graph,proto3" json:"graph,omitempty"`
 	// Empty means the current version.
-	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	// The thread that holds the shape, for the version of a factory's run.
+	ThreadId string `protobuf:"bytes,4,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
+	// Give a factory's own spec. Otherwise a worker, if one can, builds it with no settings.
+	Unbuilt       bool `protobuf:"varint,5,opt,name=unbuilt,proto3" json:"unbuilt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2664,6 +2735,20 @@ func (x *GetGraphRequest) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *GetGraphRequest) GetThreadId() string {
+	if x != nil {
+		return x.ThreadId
+	}
+	return ""
+}
+
+func (x *GetGraphRequest) GetUnbuilt() bool {
+	if x != nil {
+		return x.Unbuilt
+	}
+	return false
 }
 
 type GetGraphResponse struct {
@@ -3890,6 +3975,7 @@ type UpdateAssistantRequest struct {
 	// Fields that are empty stay as they are, and metadata is merged. With a `version`, that one
 	// becomes the current version instead.
 	Assistant     *Assistant `protobuf:"bytes,2,opt,name=assistant,proto3" json:"assistant,omitempty"`
+	Filter        []byte     `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3934,6 +4020,13 @@ func (x *UpdateAssistantRequest) GetNamespace() string {
 func (x *UpdateAssistantRequest) GetAssistant() *Assistant {
 	if x != nil {
 		return x.Assistant
+	}
+	return nil
+}
+
+func (x *UpdateAssistantRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
 	}
 	return nil
 }
@@ -4203,6 +4296,7 @@ type DeleteAssistantRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Filter        []byte                 `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4251,6 +4345,13 @@ func (x *DeleteAssistantRequest) GetId() string {
 	return ""
 }
 
+func (x *DeleteAssistantRequest) GetFilter() []byte {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
 type DeleteAssistantResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -4287,6 +4388,192 @@ func (*DeleteAssistantResponse) Descriptor() ([]byte, []int) {
 	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
 }
 
+type GetProjectRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetProjectRequest) Reset() {
+	*x = GetProjectRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetProjectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetProjectRequest) ProtoMessage() {}
+
+func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
+func (*GetProjectRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
+}
+
+func (x *GetProjectRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+type GetProjectResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project *Project               `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// How many workers can authenticate users now.
+	AuthWorkers   uint32 `protobuf:"varint,2,opt,name=auth_workers,json=authWorkers,proto3" json:"auth_workers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetProjectResponse) Reset() {
+	*x = GetProjectResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetProjectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetProjectResponse) ProtoMessage() {}
+
+func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
+func (*GetProjectResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
+}
+
+func (x *GetProjectResponse) GetProject() *Project {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *GetProjectResponse) GetAuthWorkers() uint32 {
+	if x != nil {
+		return x.AuthWorkers
+	}
+	return 0
+}
+
+type ResetProjectRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Also end the guarding of the namespace. That is refused while a worker offers `auth`.
+	TurnOffAuth   bool `protobuf:"varint,2,opt,name=turn_off_auth,json=turnOffAuth,proto3" json:"turn_off_auth,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetProjectRequest) Reset() {
+	*x = ResetProjectRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetProjectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetProjectRequest) ProtoMessage() {}
+
+func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetProjectRequest.ProtoReflect.Descriptor instead.
+func (*ResetProjectRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
+}
+
+func (x *ResetProjectRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ResetProjectRequest) GetTurnOffAuth() bool {
+	if x != nil {
+		return x.TurnOffAuth
+	}
+	return false
+}
+
+type ResetProjectResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetProjectResponse) Reset() {
+	*x = ResetProjectResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetProjectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetProjectResponse) ProtoMessage() {}
+
+func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetProjectResponse.ProtoReflect.Descriptor instead.
+func (*ResetProjectResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
+}
+
 type DiagnoseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -4296,7 +4583,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4308,7 +4595,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4321,7 +4608,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -4342,7 +4629,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4354,7 +4641,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4367,7 +4654,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -4398,7 +4685,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4410,7 +4697,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4423,7 +4710,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *Pool) GetName() string {
@@ -4474,7 +4761,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4486,7 +4773,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4499,7 +4786,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *Worker) GetId() string {
@@ -4546,7 +4833,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4558,7 +4845,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4571,7 +4858,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *ListWorkersRequest) GetNamespace() string {
@@ -4592,7 +4879,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4604,7 +4891,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4617,7 +4904,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ListWorkersResponse) GetPools() []*Pool {
@@ -4644,7 +4931,7 @@ type ExplainThreadRequest struct {
 
 func (x *ExplainThreadRequest) Reset() {
 	*x = ExplainThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4656,7 +4943,7 @@ func (x *ExplainThreadRequest) String() string {
 func (*ExplainThreadRequest) ProtoMessage() {}
 
 func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4669,7 +4956,7 @@ func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *ExplainThreadRequest) GetNamespace() string {
@@ -4698,7 +4985,7 @@ type ExplainThreadResponse struct {
 
 func (x *ExplainThreadResponse) Reset() {
 	*x = ExplainThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4710,7 +4997,7 @@ func (x *ExplainThreadResponse) String() string {
 func (*ExplainThreadResponse) ProtoMessage() {}
 
 func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4723,7 +5010,7 @@ func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *ExplainThreadResponse) GetThread() *Thread {
@@ -4744,7 +5031,7 @@ var File_stepmesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
+	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x19stepmesh/v1/project.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
 	"\rInvokeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\x120\n" +
@@ -4796,18 +5083,20 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\rwithout_state\x18\a \x01(\bR\fwithoutState\x12\x19\n" +
 	"\bonly_new\x18\b \x01(\bR\aonlyNew\">\n" +
 	"\x10WatchRunResponse\x12*\n" +
-	"\x06events\x18\x01 \x03(\v2\x12.stepmesh.v1.EventR\x06events\"\x80\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x12.stepmesh.v1.EventR\x06events\"\x98\x01\n" +
 	"\x10CancelRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x1a\n" +
-	"\brollback\x18\x04 \x01(\bR\brollback\"7\n" +
+	"\brollback\x18\x04 \x01(\bR\brollback\x12\x16\n" +
+	"\x06filter\x18\x05 \x01(\fR\x06filter\"7\n" +
 	"\x11CancelRunResponse\x12\"\n" +
-	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"d\n" +
+	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"|\n" +
 	"\x10DeleteRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
-	"\x06run_id\x18\x03 \x01(\tR\x05runId\"\x13\n" +
+	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x16\n" +
+	"\x06filter\x18\x04 \x01(\fR\x06filter\"\x13\n" +
 	"\x11DeleteRunResponse\"\xa6\x01\n" +
 	"\x0fGetStateRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
@@ -4817,7 +5106,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"checkpoint\x12\x1c\n" +
 	"\tsubgraphs\x18\x04 \x01(\bR\tsubgraphs\"<\n" +
 	"\x10GetStateResponse\x12(\n" +
-	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xfb\x01\n" +
+	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xce\x02\n" +
 	"\x12UpdateStateRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -4827,7 +5116,10 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x06 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
 	"checkpoint\x12'\n" +
-	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\"Q\n" +
+	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\x12\x16\n" +
+	"\x06filter\x18\b \x01(\fR\x06filter\x129\n" +
+	"\n" +
+	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"Q\n" +
 	"\x13UpdateStateResponse\x12:\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
@@ -4842,14 +5134,15 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x0ewithout_values\x18\x06 \x01(\bR\rwithoutValues\"i\n" +
 	"\x13ListHistoryResponse\x12*\n" +
 	"\x06states\x18\x01 \x03(\v2\x12.stepmesh.v1.StateR\x06states\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc0\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd8\x01\n" +
 	"\x10PutThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x1a\n" +
 	"\bmetadata\x18\x03 \x01(\fR\bmetadata\x124\n" +
 	"\tretention\x18\x04 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\x12\x1f\n" +
 	"\vcreate_only\x18\x05 \x01(\bR\n" +
-	"createOnly\"@\n" +
+	"createOnly\x12\x16\n" +
+	"\x06filter\x18\x06 \x01(\fR\x06filter\"@\n" +
 	"\x11PutThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"M\n" +
 	"\x10GetThreadRequest\x12\x1c\n" +
@@ -4870,17 +5163,20 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"idContains\"n\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9b\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcf\x01\n" +
 	"\x11CopyThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\"\n" +
 	"\rnew_thread_id\x18\x03 \x01(\tR\vnewThreadId\x12'\n" +
-	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"A\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
+	"\x06filter\x18\x05 \x01(\fR\x06filter\x12\x1a\n" +
+	"\bmetadata\x18\x06 \x01(\fR\bmetadata\"A\n" +
 	"\x12CopyThreadResponse\x12+\n" +
-	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"P\n" +
+	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"h\n" +
 	"\x13DeleteThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
-	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"\x16\n" +
+	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x16\n" +
+	"\x06filter\x18\x03 \x01(\fR\x06filter\"\x16\n" +
 	"\x14DeleteThreadResponse\"P\n" +
 	"\x13ExportThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
@@ -4917,11 +5213,13 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x11ListGraphsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"@\n" +
 	"\x12ListGraphsResponse\x12*\n" +
-	"\x06graphs\x18\x01 \x03(\v2\x12.stepmesh.v1.GraphR\x06graphs\"_\n" +
+	"\x06graphs\x18\x01 \x03(\v2\x12.stepmesh.v1.GraphR\x06graphs\"\x96\x01\n" +
 	"\x0fGetGraphRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\tR\aversion\"h\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\x12\x1b\n" +
+	"\tthread_id\x18\x04 \x01(\tR\bthreadId\x12\x18\n" +
+	"\aunbuilt\x18\x05 \x01(\bR\aunbuilt\"h\n" +
 	"\x10GetGraphResponse\x12(\n" +
 	"\x05graph\x18\x01 \x01(\v2\x12.stepmesh.v1.GraphR\x05graph\x12*\n" +
 	"\x04spec\x18\x02 \x01(\v2\x16.stepmesh.v1.GraphSpecR\x04spec\"h\n" +
@@ -4988,10 +5286,11 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x124\n" +
 	"\tassistant\x18\x02 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"O\n" +
 	"\x17CreateAssistantResponse\x124\n" +
-	"\tassistant\x18\x01 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"l\n" +
+	"\tassistant\x18\x01 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"\x84\x01\n" +
 	"\x16UpdateAssistantRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x124\n" +
-	"\tassistant\x18\x02 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"O\n" +
+	"\tassistant\x18\x02 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\x12\x16\n" +
+	"\x06filter\x18\x03 \x01(\fR\x06filter\"O\n" +
 	"\x17UpdateAssistantResponse\x124\n" +
 	"\tassistant\x18\x01 \x01(\v2\x16.stepmesh.v1.AssistantR\tassistant\"C\n" +
 	"\x13GetAssistantRequest\x12\x1c\n" +
@@ -5010,11 +5309,21 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
 	"assistants\x18\x01 \x03(\v2\x16.stepmesh.v1.AssistantR\n" +
 	"assistants\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"F\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"^\n" +
 	"\x16DeleteAssistantRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\x19\n" +
-	"\x17DeleteAssistantResponse\"/\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06filter\x18\x03 \x01(\fR\x06filter\"\x19\n" +
+	"\x17DeleteAssistantResponse\"1\n" +
+	"\x11GetProjectRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"g\n" +
+	"\x12GetProjectResponse\x12.\n" +
+	"\aproject\x18\x01 \x01(\v2\x14.stepmesh.v1.ProjectR\aproject\x12!\n" +
+	"\fauth_workers\x18\x02 \x01(\rR\vauthWorkers\"W\n" +
+	"\x13ResetProjectRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\"\n" +
+	"\rturn_off_auth\x18\x02 \x01(\bR\vturnOffAuth\"\x16\n" +
+	"\x14ResetProjectResponse\"/\n" +
 	"\x0fDiagnoseRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"g\n" +
 	"\x10DiagnoseResponse\x12*\n" +
@@ -5042,7 +5351,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"m\n" +
 	"\x15ExplainThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\x12'\n" +
-	"\x05waits\x18\x02 \x03(\v2\x11.stepmesh.v1.WaitR\x05waits2\xe7\x19\n" +
+	"\x05waits\x18\x02 \x03(\v2\x11.stepmesh.v1.WaitR\x05waits2\x8b\x1b\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -5085,7 +5394,10 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x0fUpdateAssistant\x12#.stepmesh.v1.UpdateAssistantRequest\x1a$.stepmesh.v1.UpdateAssistantResponse\x12S\n" +
 	"\fGetAssistant\x12 .stepmesh.v1.GetAssistantRequest\x1a!.stepmesh.v1.GetAssistantResponse\x12Y\n" +
 	"\x0eListAssistants\x12\".stepmesh.v1.ListAssistantsRequest\x1a#.stepmesh.v1.ListAssistantsResponse\x12\\\n" +
-	"\x0fDeleteAssistant\x12#.stepmesh.v1.DeleteAssistantRequest\x1a$.stepmesh.v1.DeleteAssistantResponse\x12P\n" +
+	"\x0fDeleteAssistant\x12#.stepmesh.v1.DeleteAssistantRequest\x1a$.stepmesh.v1.DeleteAssistantResponse\x12M\n" +
+	"\n" +
+	"GetProject\x12\x1e.stepmesh.v1.GetProjectRequest\x1a\x1f.stepmesh.v1.GetProjectResponse\x12S\n" +
+	"\fResetProject\x12 .stepmesh.v1.ResetProjectRequest\x1a!.stepmesh.v1.ResetProjectResponse\x12P\n" +
 	"\vListWorkers\x12\x1f.stepmesh.v1.ListWorkersRequest\x1a .stepmesh.v1.ListWorkersResponse\x12V\n" +
 	"\rExplainThread\x12!.stepmesh.v1.ExplainThreadRequest\x1a\".stepmesh.v1.ExplainThreadResponse\x12G\n" +
 	"\bDiagnose\x12\x1c.stepmesh.v1.DiagnoseRequest\x1a\x1d.stepmesh.v1.DiagnoseResponseB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
@@ -5102,7 +5414,7 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_coordinator_proto_rawDescData
 }
 
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 88)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 92)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*InvokeRequest)(nil),             // 0: stepmesh.v1.InvokeRequest
 	(*InvokeResponse)(nil),            // 1: stepmesh.v1.InvokeResponse
@@ -5183,191 +5495,203 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*ListAssistantsResponse)(nil),    // 76: stepmesh.v1.ListAssistantsResponse
 	(*DeleteAssistantRequest)(nil),    // 77: stepmesh.v1.DeleteAssistantRequest
 	(*DeleteAssistantResponse)(nil),   // 78: stepmesh.v1.DeleteAssistantResponse
-	(*DiagnoseRequest)(nil),           // 79: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 80: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 81: stepmesh.v1.Pool
-	(*Worker)(nil),                    // 82: stepmesh.v1.Worker
-	(*ListWorkersRequest)(nil),        // 83: stepmesh.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 84: stepmesh.v1.ListWorkersResponse
-	(*ExplainThreadRequest)(nil),      // 85: stepmesh.v1.ExplainThreadRequest
-	(*ExplainThreadResponse)(nil),     // 86: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 87: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 88: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 89: stepmesh.v1.Run
-	(*Event)(nil),                     // 90: stepmesh.v1.Event
-	(StreamMode)(0),                   // 91: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 92: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 93: stepmesh.v1.State
-	(*Retention)(nil),                 // 94: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 95: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 96: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 97: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 98: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 99: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 100: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 101: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 102: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 103: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 104: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 105: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 106: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 107: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 108: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 109: stepmesh.v1.Assistant
-	(*Check)(nil),                     // 110: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 111: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 112: stepmesh.v1.Wait
+	(*GetProjectRequest)(nil),         // 79: stepmesh.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),        // 80: stepmesh.v1.GetProjectResponse
+	(*ResetProjectRequest)(nil),       // 81: stepmesh.v1.ResetProjectRequest
+	(*ResetProjectResponse)(nil),      // 82: stepmesh.v1.ResetProjectResponse
+	(*DiagnoseRequest)(nil),           // 83: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),          // 84: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                      // 85: stepmesh.v1.Pool
+	(*Worker)(nil),                    // 86: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),        // 87: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 88: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),      // 89: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),     // 90: stepmesh.v1.ExplainThreadResponse
+	nil,                               // 91: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 92: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 93: stepmesh.v1.Run
+	(*Event)(nil),                     // 94: stepmesh.v1.Event
+	(StreamMode)(0),                   // 95: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 96: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 97: stepmesh.v1.State
+	(*BuildSettings)(nil),             // 98: stepmesh.v1.BuildSettings
+	(*Retention)(nil),                 // 99: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 100: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 101: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 102: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 103: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 104: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 105: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 106: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 107: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 108: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 109: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 110: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 111: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 112: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 113: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 114: stepmesh.v1.Assistant
+	(*Project)(nil),                   // 115: stepmesh.v1.Project
+	(*Check)(nil),                     // 116: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 117: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 118: stepmesh.v1.Wait
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	88,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	89,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	88,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	90,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	88,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	89,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	89,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	89,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	89,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	91,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	90,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	89,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	92,  // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	93,  // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	92,  // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	92,  // 15: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	93,  // 16: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	94,  // 17: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	95,  // 18: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	95,  // 19: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	96,  // 20: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	95,  // 21: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	95,  // 22: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	38,  // 23: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	38,  // 24: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	95,  // 25: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	97,  // 26: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	98,  // 27: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
-	40,  // 28: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	99,  // 29: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	98,  // 30: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	39,  // 31: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	39,  // 32: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	98,  // 33: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	39,  // 34: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	39,  // 35: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	100, // 36: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	101, // 37: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	100, // 38: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	87,  // 39: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	102, // 40: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	103, // 41: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	104, // 42: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	103, // 43: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	105, // 44: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	106, // 45: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	107, // 46: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	108, // 47: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	109, // 48: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	109, // 49: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	109, // 50: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	109, // 51: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	109, // 52: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	109, // 53: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	110, // 54: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	81,  // 55: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	111, // 56: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	99,  // 57: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	81,  // 58: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	82,  // 59: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	95,  // 60: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	112, // 61: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	0,   // 62: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	2,   // 63: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	4,   // 64: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	6,   // 65: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	8,   // 66: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	10,  // 67: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	12,  // 68: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	14,  // 69: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	16,  // 70: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	18,  // 71: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	20,  // 72: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	22,  // 73: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	24,  // 74: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	26,  // 75: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	28,  // 76: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	30,  // 77: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	32,  // 78: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	34,  // 79: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	36,  // 80: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	41,  // 81: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	43,  // 82: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	45,  // 83: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	47,  // 84: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	49,  // 85: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	51,  // 86: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	53,  // 87: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	55,  // 88: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	57,  // 89: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	59,  // 90: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	61,  // 91: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	63,  // 92: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	65,  // 93: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	67,  // 94: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	69,  // 95: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	71,  // 96: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	73,  // 97: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	75,  // 98: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	77,  // 99: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	83,  // 100: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	85,  // 101: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	79,  // 102: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	1,   // 103: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	3,   // 104: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	5,   // 105: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	7,   // 106: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	9,   // 107: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	11,  // 108: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	13,  // 109: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	15,  // 110: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	17,  // 111: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	19,  // 112: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	21,  // 113: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	23,  // 114: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	25,  // 115: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	27,  // 116: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	29,  // 117: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	31,  // 118: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	33,  // 119: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	35,  // 120: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	37,  // 121: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	42,  // 122: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	44,  // 123: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	46,  // 124: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	48,  // 125: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	50,  // 126: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	52,  // 127: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	54,  // 128: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	56,  // 129: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	58,  // 130: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	60,  // 131: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	62,  // 132: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	64,  // 133: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	66,  // 134: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	68,  // 135: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	70,  // 136: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	72,  // 137: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	74,  // 138: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	76,  // 139: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	78,  // 140: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	84,  // 141: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	86,  // 142: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	80,  // 143: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	103, // [103:144] is the sub-list for method output_type
-	62,  // [62:103] is the sub-list for method input_type
-	62,  // [62:62] is the sub-list for extension type_name
-	62,  // [62:62] is the sub-list for extension extendee
-	0,   // [0:62] is the sub-list for field type_name
+	92,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	93,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	92,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	94,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	92,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	93,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	93,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	93,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	93,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	95,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	94,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	93,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	96,  // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	97,  // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	96,  // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	98,  // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
+	96,  // 16: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	97,  // 17: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	99,  // 18: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	100, // 19: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	100, // 20: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	101, // 21: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	100, // 22: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	100, // 23: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	38,  // 24: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	38,  // 25: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
+	100, // 26: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	102, // 27: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	103, // 28: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	40,  // 29: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	104, // 30: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	103, // 31: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	39,  // 32: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	39,  // 33: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	103, // 34: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	39,  // 35: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	39,  // 36: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	105, // 37: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	106, // 38: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	105, // 39: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	91,  // 40: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	107, // 41: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	108, // 42: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	109, // 43: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	108, // 44: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	110, // 45: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	111, // 46: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	112, // 47: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	113, // 48: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	114, // 49: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	114, // 50: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	114, // 51: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	114, // 52: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	114, // 53: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	114, // 54: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	115, // 55: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	116, // 56: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	85,  // 57: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	117, // 58: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	104, // 59: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	85,  // 60: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	86,  // 61: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	100, // 62: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	118, // 63: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	0,   // 64: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	2,   // 65: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	4,   // 66: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	6,   // 67: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	8,   // 68: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	10,  // 69: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	12,  // 70: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	14,  // 71: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	16,  // 72: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	18,  // 73: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	20,  // 74: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	22,  // 75: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	24,  // 76: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	26,  // 77: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	28,  // 78: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	30,  // 79: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	32,  // 80: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	34,  // 81: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	36,  // 82: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	41,  // 83: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	43,  // 84: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	45,  // 85: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	47,  // 86: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	49,  // 87: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	51,  // 88: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	53,  // 89: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	55,  // 90: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	57,  // 91: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	59,  // 92: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	61,  // 93: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	63,  // 94: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	65,  // 95: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	67,  // 96: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	69,  // 97: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	71,  // 98: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	73,  // 99: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	75,  // 100: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	77,  // 101: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	79,  // 102: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	81,  // 103: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	87,  // 104: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	89,  // 105: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	83,  // 106: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	1,   // 107: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	3,   // 108: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	5,   // 109: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	7,   // 110: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	9,   // 111: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	11,  // 112: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	13,  // 113: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	15,  // 114: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	17,  // 115: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	19,  // 116: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	21,  // 117: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	23,  // 118: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	25,  // 119: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	27,  // 120: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	29,  // 121: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	31,  // 122: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	33,  // 123: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	35,  // 124: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	37,  // 125: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	42,  // 126: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	44,  // 127: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	46,  // 128: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	48,  // 129: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	50,  // 130: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	52,  // 131: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	54,  // 132: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	56,  // 133: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	58,  // 134: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	60,  // 135: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	62,  // 136: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	64,  // 137: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	66,  // 138: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	68,  // 139: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	70,  // 140: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	72,  // 141: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	74,  // 142: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	76,  // 143: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	78,  // 144: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	80,  // 145: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	82,  // 146: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	88,  // 147: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	90,  // 148: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	84,  // 149: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	107, // [107:150] is the sub-list for method output_type
+	64,  // [64:107] is the sub-list for method input_type
+	64,  // [64:64] is the sub-list for extension type_name
+	64,  // [64:64] is the sub-list for extension extendee
+	0,   // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -5379,6 +5703,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	file_stepmesh_v1_checkpoint_proto_init()
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_item_proto_init()
+	file_stepmesh_v1_project_proto_init()
 	file_stepmesh_v1_thread_proto_init()
 	file_stepmesh_v1_tool_proto_init()
 	file_stepmesh_v1_worker_proto_init()
@@ -5388,7 +5713,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   88,
+			NumMessages:   92,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -57,6 +57,8 @@ const (
 	CoordinatorService_GetAssistant_FullMethodName      = "/stepmesh.v1.CoordinatorService/GetAssistant"
 	CoordinatorService_ListAssistants_FullMethodName    = "/stepmesh.v1.CoordinatorService/ListAssistants"
 	CoordinatorService_DeleteAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/DeleteAssistant"
+	CoordinatorService_GetProject_FullMethodName        = "/stepmesh.v1.CoordinatorService/GetProject"
+	CoordinatorService_ResetProject_FullMethodName      = "/stepmesh.v1.CoordinatorService/ResetProject"
 	CoordinatorService_ListWorkers_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListWorkers"
 	CoordinatorService_ExplainThread_FullMethodName     = "/stepmesh.v1.CoordinatorService/ExplainThread"
 	CoordinatorService_Diagnose_FullMethodName          = "/stepmesh.v1.CoordinatorService/Diagnose"
@@ -72,6 +74,9 @@ const (
 // means "default". A refused call carries an Error in its status details. A run that fails is
 // not a refused call: its error is in the Run. A page holds `limit` entries (default 20, at
 // most 1000), or fewer if they are large; read on until `next_page_token` is empty.
+//
+// A field named `filter` holds one as in hook.proto's Decision. It is checked in the same write as
+// the change, and a thread or an assistant whose metadata does not match counts as not found.
 type CoordinatorServiceClient interface {
 	// Invoke starts a run and waits until it ends or pauses.
 	Invoke(ctx context.Context, in *InvokeRequest, opts ...grpc.CallOption) (*InvokeResponse, error)
@@ -139,6 +144,10 @@ type CoordinatorServiceClient interface {
 	ListAssistants(ctx context.Context, in *ListAssistantsRequest, opts ...grpc.CallOption) (*ListAssistantsResponse, error)
 	// DeleteAssistant deletes an assistant with all its versions.
 	DeleteAssistant(ctx context.Context, in *DeleteAssistantRequest, opts ...grpc.CallOption) (*DeleteAssistantResponse, error)
+	// GetProject returns the settings that the namespace's workers have declared.
+	GetProject(ctx context.Context, in *GetProjectRequest, opts ...grpc.CallOption) (*GetProjectResponse, error)
+	// ResetProject forgets the settings that no connected worker declares.
+	ResetProject(ctx context.Context, in *ResetProjectRequest, opts ...grpc.CallOption) (*ResetProjectResponse, error)
 	// ListWorkers reports on the namespace's pools and workers, over all coordinators.
 	ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error)
 	// ExplainThread says what a thread is waiting for, and what to do about it.
@@ -565,6 +574,26 @@ func (c *coordinatorServiceClient) DeleteAssistant(ctx context.Context, in *Dele
 	return out, nil
 }
 
+func (c *coordinatorServiceClient) GetProject(ctx context.Context, in *GetProjectRequest, opts ...grpc.CallOption) (*GetProjectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetProjectResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_GetProject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ResetProject(ctx context.Context, in *ResetProjectRequest, opts ...grpc.CallOption) (*ResetProjectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResetProjectResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ResetProject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *coordinatorServiceClient) ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListWorkersResponse)
@@ -605,6 +634,9 @@ func (c *coordinatorServiceClient) Diagnose(ctx context.Context, in *DiagnoseReq
 // means "default". A refused call carries an Error in its status details. A run that fails is
 // not a refused call: its error is in the Run. A page holds `limit` entries (default 20, at
 // most 1000), or fewer if they are large; read on until `next_page_token` is empty.
+//
+// A field named `filter` holds one as in hook.proto's Decision. It is checked in the same write as
+// the change, and a thread or an assistant whose metadata does not match counts as not found.
 type CoordinatorServiceServer interface {
 	// Invoke starts a run and waits until it ends or pauses.
 	Invoke(context.Context, *InvokeRequest) (*InvokeResponse, error)
@@ -672,6 +704,10 @@ type CoordinatorServiceServer interface {
 	ListAssistants(context.Context, *ListAssistantsRequest) (*ListAssistantsResponse, error)
 	// DeleteAssistant deletes an assistant with all its versions.
 	DeleteAssistant(context.Context, *DeleteAssistantRequest) (*DeleteAssistantResponse, error)
+	// GetProject returns the settings that the namespace's workers have declared.
+	GetProject(context.Context, *GetProjectRequest) (*GetProjectResponse, error)
+	// ResetProject forgets the settings that no connected worker declares.
+	ResetProject(context.Context, *ResetProjectRequest) (*ResetProjectResponse, error)
 	// ListWorkers reports on the namespace's pools and workers, over all coordinators.
 	ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error)
 	// ExplainThread says what a thread is waiting for, and what to do about it.
@@ -801,6 +837,12 @@ func (UnimplementedCoordinatorServiceServer) ListAssistants(context.Context, *Li
 }
 func (UnimplementedCoordinatorServiceServer) DeleteAssistant(context.Context, *DeleteAssistantRequest) (*DeleteAssistantResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteAssistant not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) GetProject(context.Context, *GetProjectRequest) (*GetProjectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetProject not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ResetProject(context.Context, *ResetProjectRequest) (*ResetProjectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResetProject not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListWorkers not implemented")
@@ -1484,6 +1526,42 @@ func _CoordinatorService_DeleteAssistant_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CoordinatorService_GetProject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetProjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).GetProject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_GetProject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).GetProject(ctx, req.(*GetProjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ResetProject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResetProjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ResetProject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ResetProject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ResetProject(ctx, req.(*ResetProjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CoordinatorService_ListWorkers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListWorkersRequest)
 	if err := dec(in); err != nil {
@@ -1680,6 +1758,14 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteAssistant",
 			Handler:    _CoordinatorService_DeleteAssistant_Handler,
+		},
+		{
+			MethodName: "GetProject",
+			Handler:    _CoordinatorService_GetProject_Handler,
+		},
+		{
+			MethodName: "ResetProject",
+			Handler:    _CoordinatorService_ResetProject_Handler,
 		},
 		{
 			MethodName: "ListWorkers",

@@ -185,7 +185,9 @@ type Error struct {
 	// A stack trace from the worker, if it sent one.
 	Trace string `protobuf:"bytes,6,opt,name=trace,proto3" json:"trace,omitempty"`
 	// The author marked the failure as one that no retry can mend.
-	Permanent     bool `protobuf:"varint,7,opt,name=permanent,proto3" json:"permanent,omitempty"`
+	Permanent bool `protobuf:"varint,7,opt,name=permanent,proto3" json:"permanent,omitempty"`
+	// What the HTTP API shows in place of `message`, which may hold more than an end user should see.
+	PublicMessage string `protobuf:"bytes,8,opt,name=public_message,json=publicMessage,proto3" json:"public_message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,11 +271,18 @@ func (x *Error) GetPermanent() bool {
 	return false
 }
 
+func (x *Error) GetPublicMessage() string {
+	if x != nil {
+		return x.PublicMessage
+	}
+	return ""
+}
+
 var File_stepmesh_v1_error_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\n" +
-	"\x17stepmesh/v1/error.proto\x12\vstepmesh.v1\"\xc3\x01\n" +
+	"\x17stepmesh/v1/error.proto\x12\vstepmesh.v1\"\xea\x01\n" +
 	"\x05Error\x12*\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x16.stepmesh.v1.ErrorCodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
@@ -281,7 +290,8 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\achannel\x18\x04 \x01(\tR\achannel\x12\x12\n" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x14\n" +
 	"\x05trace\x18\x06 \x01(\tR\x05trace\x12\x1c\n" +
-	"\tpermanent\x18\a \x01(\bR\tpermanent*\xa6\x06\n" +
+	"\tpermanent\x18\a \x01(\bR\tpermanent\x12%\n" +
+	"\x0epublic_message\x18\b \x01(\tR\rpublicMessage*\xa6\x06\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12\x18\n" +

@@ -252,7 +252,11 @@ type GraphSpec struct {
 	ContextSchema []byte `protobuf:"bytes,12,opt,name=context_schema,json=contextSchema,proto3" json:"context_schema,omitempty"`
 	// The graph's workers read an object with a `$t` key as a value of a type that JSON lacks, as the
 	// LangGraph adapter does. The HTTP API then translates values to and from plain JSON.
-	TaggedValues  bool `protobuf:"varint,13,opt,name=tagged_values,json=taggedValues,proto3" json:"tagged_values,omitempty"`
+	TaggedValues bool `protobuf:"varint,13,opt,name=tagged_values,json=taggedValues,proto3" json:"tagged_values,omitempty"`
+	// The graph is built anew for each run, by a TASK_KIND_BUILD task, and this spec only stands for
+	// it. What is built is the run's shape, which is stored with its thread. The run's version is then
+	// this spec's, a full stop, and the shape's.
+	Factory       bool `protobuf:"varint,14,opt,name=factory,proto3" json:"factory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -374,6 +378,13 @@ func (x *GraphSpec) GetContextSchema() []byte {
 func (x *GraphSpec) GetTaggedValues() bool {
 	if x != nil {
 		return x.TaggedValues
+	}
+	return false
+}
+
+func (x *GraphSpec) GetFactory() bool {
+	if x != nil {
+		return x.Factory
 	}
 	return false
 }
@@ -1402,7 +1413,7 @@ var File_stepmesh_v1_graph_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\x86\x04\n" +
+	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa0\x04\n" +
 	"\tGraphSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x124\n" +
@@ -1417,7 +1428,8 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	" \x01(\rR\x0erecursionLimit\x12\x12\n" +
 	"\x04pool\x18\v \x01(\tR\x04pool\x12%\n" +
 	"\x0econtext_schema\x18\f \x01(\fR\rcontextSchema\x12#\n" +
-	"\rtagged_values\x18\r \x01(\bR\ftaggedValues\";\n" +
+	"\rtagged_values\x18\r \x01(\bR\ftaggedValues\x12\x18\n" +
+	"\afactory\x18\x0e \x01(\bR\afactory\";\n" +
 	"\tSelection\x12\x1a\n" +
 	"\bchannels\x18\x01 \x03(\tR\bchannels\x12\x12\n" +
 	"\x04bare\x18\x02 \x01(\bR\x04bare\"\xf3\x01\n" +

@@ -366,6 +366,10 @@ func (ThreadStatus) EnumDescriptor() ([]byte, []int) {
 }
 
 // RunRequest describes a run. With neither `input` nor `command`, it continues the thread.
+//
+// A run without `input` is a continuation. Whichever of `context`, `config`, `user`,
+// `recursion_limit`, `max_concurrency` and the breakpoints it leaves out are those of the run that
+// it continues. No call returns them.
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be left out when the thread has run before.
@@ -378,7 +382,7 @@ type RunRequest struct {
 	Command *Command `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
 	// Start from this checkpoint, on a new branch, instead of from the newest.
 	Checkpoint *CheckpointRef `protobuf:"bytes,5,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	// Any JSON that nodes may read. It is not carried over to later runs.
+	// Any JSON that nodes may read.
 	Context []byte `protobuf:"bytes,6,opt,name=context,proto3" json:"context,omitempty"`
 	// A JSON object of settings for a worker's framework, passed on unread.
 	Config []byte `protobuf:"bytes,7,opt,name=config,proto3" json:"config,omitempty"`
@@ -407,7 +411,15 @@ type RunRequest struct {
 	// A JSON object whose keys are set in the thread's metadata if the run is accepted.
 	ThreadMetadata []byte `protobuf:"bytes,19,opt,name=thread_metadata,json=threadMetadata,proto3" json:"thread_metadata,omitempty"`
 	// JSON that is kept with the run, unread, for the program that started it. The HTTP API uses it.
-	Note          []byte `protobuf:"bytes,20,opt,name=note,proto3" json:"note,omitempty"`
+	Note []byte `protobuf:"bytes,20,opt,name=note,proto3" json:"note,omitempty"`
+	// The end user whom the run is for.
+	User *User `protobuf:"bytes,21,opt,name=user,proto3" json:"user,omitempty"`
+	// A continuation takes no settings from the run that it continues.
+	OwnSettings bool `protobuf:"varint,22,opt,name=own_settings,json=ownSettings,proto3" json:"own_settings,omitempty"`
+	// A filter, as in hook.proto's Decision. A thread whose metadata does not match counts as not found.
+	ThreadFilter []byte `protobuf:"bytes,23,opt,name=thread_filter,json=threadFilter,proto3" json:"thread_filter,omitempty"`
+	// What the thread starts with, if this run creates it.
+	NewThread     *NewThread `protobuf:"bytes,24,opt,name=new_thread,json=newThread,proto3" json:"new_thread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -582,6 +594,87 @@ func (x *RunRequest) GetNote() []byte {
 	return nil
 }
 
+func (x *RunRequest) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *RunRequest) GetOwnSettings() bool {
+	if x != nil {
+		return x.OwnSettings
+	}
+	return false
+}
+
+func (x *RunRequest) GetThreadFilter() []byte {
+	if x != nil {
+		return x.ThreadFilter
+	}
+	return nil
+}
+
+func (x *RunRequest) GetNewThread() *NewThread {
+	if x != nil {
+		return x.NewThread
+	}
+	return nil
+}
+
+type NewThread struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A JSON object.
+	Metadata      []byte     `protobuf:"bytes,1,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	Retention     *Retention `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewThread) Reset() {
+	*x = NewThread{}
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewThread) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewThread) ProtoMessage() {}
+
+func (x *NewThread) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewThread.ProtoReflect.Descriptor instead.
+func (*NewThread) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NewThread) GetMetadata() []byte {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *NewThread) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
 // Command continues a thread with answers, writes or further tasks.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -599,7 +692,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +704,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +717,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{1}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Command) GetResume() []byte {
@@ -675,7 +768,7 @@ type CheckpointRef struct {
 
 func (x *CheckpointRef) Reset() {
 	*x = CheckpointRef{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +780,7 @@ func (x *CheckpointRef) String() string {
 func (*CheckpointRef) ProtoMessage() {}
 
 func (x *CheckpointRef) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +793,7 @@ func (x *CheckpointRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointRef.ProtoReflect.Descriptor instead.
 func (*CheckpointRef) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{2}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CheckpointRef) GetNs() string {
@@ -749,7 +842,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +854,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +867,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Run) GetId() string {
@@ -905,7 +998,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1010,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1023,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Wait) GetKind() WaitKind {
@@ -986,14 +1079,16 @@ type Event struct {
 	CheckpointId string                 `protobuf:"bytes,15,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
 	Time         *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=time,proto3" json:"time,omitempty"`
 	// On EVENT_KIND_TASK_STARTED: since when the task had waited for a worker, if it needs one.
-	QueuedAt      *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	QueuedAt *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
+	// In the mode `values`: the superstep wrote to none of the graph's output channels.
+	OutputUnchanged bool `protobuf:"varint,18,opt,name=output_unchanged,json=outputUnchanged,proto3" json:"output_unchanged,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1100,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1113,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Event) GetId() uint64 {
@@ -1140,6 +1235,13 @@ func (x *Event) GetQueuedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Event) GetOutputUnchanged() bool {
+	if x != nil {
+		return x.OutputUnchanged
+	}
+	return false
+}
+
 type Thread struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1160,7 +1262,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1274,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1287,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Thread) GetId() string {
@@ -1265,7 +1367,7 @@ type Retention struct {
 
 func (x *Retention) Reset() {
 	*x = Retention{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1277,7 +1379,7 @@ func (x *Retention) String() string {
 func (*Retention) ProtoMessage() {}
 
 func (x *Retention) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1290,7 +1392,7 @@ func (x *Retention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retention.ProtoReflect.Descriptor instead.
 func (*Retention) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Retention) GetKeepCheckpoints() uint32 {
@@ -1333,7 +1435,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1447,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1460,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *State) GetValues() []byte {
@@ -1463,7 +1565,7 @@ type TaskState struct {
 
 func (x *TaskState) Reset() {
 	*x = TaskState{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1577,7 @@ func (x *TaskState) String() string {
 func (*TaskState) ProtoMessage() {}
 
 func (x *TaskState) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1590,7 @@ func (x *TaskState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskState.ProtoReflect.Descriptor instead.
 func (*TaskState) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskState) GetId() string {
@@ -1544,7 +1646,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\"\xfa\x05\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/user.proto\"\xa0\a\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -1569,7 +1671,15 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\tjoin_only\x18\x11 \x01(\bR\bjoinOnly\x12%\n" +
 	"\x0erequire_thread\x18\x12 \x01(\bR\rrequireThread\x12'\n" +
 	"\x0fthread_metadata\x18\x13 \x01(\fR\x0ethreadMetadata\x12\x12\n" +
-	"\x04note\x18\x14 \x01(\fR\x04note\"\xa5\x01\n" +
+	"\x04note\x18\x14 \x01(\fR\x04note\x12%\n" +
+	"\x04user\x18\x15 \x01(\v2\x11.stepmesh.v1.UserR\x04user\x12!\n" +
+	"\fown_settings\x18\x16 \x01(\bR\vownSettings\x12#\n" +
+	"\rthread_filter\x18\x17 \x01(\fR\fthreadFilter\x125\n" +
+	"\n" +
+	"new_thread\x18\x18 \x01(\v2\x16.stepmesh.v1.NewThreadR\tnewThread\"]\n" +
+	"\tNewThread\x12\x1a\n" +
+	"\bmetadata\x18\x01 \x01(\fR\bmetadata\x124\n" +
+	"\tretention\x18\x02 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xa5\x01\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06resume\x18\x01 \x01(\fR\x06resume\x12-\n" +
 	"\aanswers\x18\x02 \x03(\v2\x13.stepmesh.v1.AnswerR\aanswers\x12\x16\n" +
@@ -1604,7 +1714,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice\"\xbb\x04\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\"\xe6\x04\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.stepmesh.v1.EventKindR\x04kind\x12+\n" +
@@ -1625,7 +1735,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x03run\x18\x0e \x01(\v2\x10.stepmesh.v1.RunR\x03run\x12#\n" +
 	"\rcheckpoint_id\x18\x0f \x01(\tR\fcheckpointId\x12.\n" +
 	"\x04time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x127\n" +
-	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\"\xda\x02\n" +
+	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x12)\n" +
+	"\x10output_unchanged\x18\x12 \x01(\bR\x0foutputUnchanged\"\xda\x02\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -1730,7 +1841,7 @@ func file_stepmesh_v1_thread_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_thread_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_stepmesh_v1_thread_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_stepmesh_v1_thread_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(BusyStrategy)(0),             // 0: stepmesh.v1.BusyStrategy
 	(RunStatus)(0),                // 1: stepmesh.v1.RunStatus
@@ -1738,62 +1849,67 @@ var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(EventKind)(0),                // 3: stepmesh.v1.EventKind
 	(ThreadStatus)(0),             // 4: stepmesh.v1.ThreadStatus
 	(*RunRequest)(nil),            // 5: stepmesh.v1.RunRequest
-	(*Command)(nil),               // 6: stepmesh.v1.Command
-	(*CheckpointRef)(nil),         // 7: stepmesh.v1.CheckpointRef
-	(*Run)(nil),                   // 8: stepmesh.v1.Run
-	(*Wait)(nil),                  // 9: stepmesh.v1.Wait
-	(*Event)(nil),                 // 10: stepmesh.v1.Event
-	(*Thread)(nil),                // 11: stepmesh.v1.Thread
-	(*Retention)(nil),             // 12: stepmesh.v1.Retention
-	(*State)(nil),                 // 13: stepmesh.v1.State
-	(*TaskState)(nil),             // 14: stepmesh.v1.TaskState
-	(StreamMode)(0),               // 15: stepmesh.v1.StreamMode
-	(*Answer)(nil),                // 16: stepmesh.v1.Answer
-	(*Send)(nil),                  // 17: stepmesh.v1.Send
-	(*Error)(nil),                 // 18: stepmesh.v1.Error
-	(*Interrupt)(nil),             // 19: stepmesh.v1.Interrupt
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*NewThread)(nil),             // 6: stepmesh.v1.NewThread
+	(*Command)(nil),               // 7: stepmesh.v1.Command
+	(*CheckpointRef)(nil),         // 8: stepmesh.v1.CheckpointRef
+	(*Run)(nil),                   // 9: stepmesh.v1.Run
+	(*Wait)(nil),                  // 10: stepmesh.v1.Wait
+	(*Event)(nil),                 // 11: stepmesh.v1.Event
+	(*Thread)(nil),                // 12: stepmesh.v1.Thread
+	(*Retention)(nil),             // 13: stepmesh.v1.Retention
+	(*State)(nil),                 // 14: stepmesh.v1.State
+	(*TaskState)(nil),             // 15: stepmesh.v1.TaskState
+	(StreamMode)(0),               // 16: stepmesh.v1.StreamMode
+	(*User)(nil),                  // 17: stepmesh.v1.User
+	(*Answer)(nil),                // 18: stepmesh.v1.Answer
+	(*Send)(nil),                  // 19: stepmesh.v1.Send
+	(*Error)(nil),                 // 20: stepmesh.v1.Error
+	(*Interrupt)(nil),             // 21: stepmesh.v1.Interrupt
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
 }
 var file_stepmesh_v1_thread_proto_depIdxs = []int32{
-	6,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
-	7,  // 1: stepmesh.v1.RunRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	7,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
+	8,  // 1: stepmesh.v1.RunRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
 	0,  // 2: stepmesh.v1.RunRequest.if_busy:type_name -> stepmesh.v1.BusyStrategy
-	15, // 3: stepmesh.v1.RunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	16, // 4: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
-	17, // 5: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
-	1,  // 6: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
-	18, // 7: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
-	19, // 8: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
-	9,  // 9: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
-	20, // 10: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	20, // 11: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	2,  // 12: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
-	3,  // 13: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
-	15, // 14: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
-	19, // 15: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
-	18, // 16: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
-	8,  // 17: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
-	20, // 18: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
-	20, // 19: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
-	4,  // 20: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	20, // 21: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	20, // 22: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
-	12, // 23: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	21, // 24: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
-	14, // 25: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	19, // 26: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
-	7,  // 27: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	7,  // 28: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	20, // 29: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	18, // 30: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	19, // 31: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	13, // 32: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	16, // 3: stepmesh.v1.RunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	17, // 4: stepmesh.v1.RunRequest.user:type_name -> stepmesh.v1.User
+	6,  // 5: stepmesh.v1.RunRequest.new_thread:type_name -> stepmesh.v1.NewThread
+	13, // 6: stepmesh.v1.NewThread.retention:type_name -> stepmesh.v1.Retention
+	18, // 7: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
+	19, // 8: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
+	1,  // 9: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
+	20, // 10: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
+	21, // 11: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
+	10, // 12: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
+	22, // 13: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	22, // 14: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	2,  // 15: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
+	3,  // 16: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
+	16, // 17: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
+	21, // 18: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
+	20, // 19: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
+	9,  // 20: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
+	22, // 21: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
+	22, // 22: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
+	4,  // 23: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
+	22, // 24: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	22, // 25: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 26: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
+	23, // 27: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	15, // 28: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
+	21, // 29: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	8,  // 30: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	8,  // 31: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
+	22, // 32: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	20, // 33: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	21, // 34: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	14, // 35: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }
@@ -1803,14 +1919,15 @@ func file_stepmesh_v1_thread_proto_init() {
 	}
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
-	file_stepmesh_v1_thread_proto_msgTypes[7].OneofWrappers = []any{}
+	file_stepmesh_v1_user_proto_init()
+	file_stepmesh_v1_thread_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_thread_proto_rawDesc), len(file_stepmesh_v1_thread_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -99,6 +99,8 @@ const (
 	TaskKind_TASK_KIND_CALL TaskKind = 4
 	// Run the tool `node` on `arg`. Answer with `value`, in the form that ToolSpec describes.
 	TaskKind_TASK_KIND_TOOL TaskKind = 5
+	// Build the factory `graph` from the task's settings. Answer with `shape`.
+	TaskKind_TASK_KIND_BUILD TaskKind = 6
 )
 
 // Enum value maps for TaskKind.
@@ -110,6 +112,7 @@ var (
 		3: "TASK_KIND_REDUCE",
 		4: "TASK_KIND_CALL",
 		5: "TASK_KIND_TOOL",
+		6: "TASK_KIND_BUILD",
 	}
 	TaskKind_value = map[string]int32{
 		"TASK_KIND_UNSPECIFIED": 0,
@@ -118,6 +121,7 @@ var (
 		"TASK_KIND_REDUCE":      3,
 		"TASK_KIND_CALL":        4,
 		"TASK_KIND_TOOL":        5,
+		"TASK_KIND_BUILD":       6,
 	}
 )
 
@@ -1409,7 +1413,11 @@ type Task struct {
 	// The W3C `traceparent` of the task's span, if the run is traced.
 	Traceparent string `protobuf:"bytes,28,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// The thread is temporary, so a run that pauses cannot be resumed.
-	Temporary     bool `protobuf:"varint,29,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	Temporary bool `protobuf:"varint,29,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	// The end user whom the run is for, if there is one.
+	User *User `protobuf:"bytes,30,opt,name=user,proto3" json:"user,omitempty"`
+	// What a factory builds the graph from, if that is not the task's own config, context and user.
+	BuiltFrom     *BuildSettings `protobuf:"bytes,31,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1647,6 +1655,81 @@ func (x *Task) GetTemporary() bool {
 	return false
 }
 
+func (x *Task) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *Task) GetBuiltFrom() *BuildSettings {
+	if x != nil {
+		return x.BuiltFrom
+	}
+	return nil
+}
+
+// BuildSettings are those of an earlier run, whose shape the task's run goes on with.
+type BuildSettings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Config        []byte                 `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	Context       []byte                 `protobuf:"bytes,2,opt,name=context,proto3" json:"context,omitempty"`
+	User          *User                  `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BuildSettings) Reset() {
+	*x = BuildSettings{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BuildSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BuildSettings) ProtoMessage() {}
+
+func (x *BuildSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BuildSettings.ProtoReflect.Descriptor instead.
+func (*BuildSettings) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *BuildSettings) GetConfig() []byte {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *BuildSettings) GetContext() []byte {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *BuildSettings) GetUser() *User {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
 // ChannelValue gives a value in full, or by reference to one that the worker holds: see
 // Claim.cached_versions and Offer.cache_bytes.
 type ChannelValue struct {
@@ -1664,7 +1747,7 @@ type ChannelValue struct {
 
 func (x *ChannelValue) Reset() {
 	*x = ChannelValue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1759,7 @@ func (x *ChannelValue) String() string {
 func (*ChannelValue) ProtoMessage() {}
 
 func (x *ChannelValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1772,7 @@ func (x *ChannelValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelValue.ProtoReflect.Descriptor instead.
 func (*ChannelValue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ChannelValue) GetChannel() string {
@@ -1737,7 +1820,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1832,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1845,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Delta) GetEdits() []*Edit {
@@ -1784,7 +1867,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1879,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1892,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Edit) GetOffset() uint64 {
@@ -1850,7 +1933,7 @@ type Emit struct {
 
 func (x *Emit) Reset() {
 	*x = Emit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1862,7 +1945,7 @@ func (x *Emit) String() string {
 func (*Emit) ProtoMessage() {}
 
 func (x *Emit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1875,7 +1958,7 @@ func (x *Emit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Emit.ProtoReflect.Descriptor instead.
 func (*Emit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Emit) GetSequence() uint64 {
@@ -1917,7 +2000,7 @@ type EmitAck struct {
 
 func (x *EmitAck) Reset() {
 	*x = EmitAck{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2012,7 @@ func (x *EmitAck) String() string {
 func (*EmitAck) ProtoMessage() {}
 
 func (x *EmitAck) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2025,7 @@ func (x *EmitAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmitAck.ProtoReflect.Descriptor instead.
 func (*EmitAck) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *EmitAck) GetSequence() uint64 {
@@ -1963,7 +2046,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +2058,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +2071,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Progress) GetWaiting() bool {
@@ -2024,7 +2107,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2036,7 +2119,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2049,7 +2132,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2282,7 +2365,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2294,7 +2377,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2307,7 +2390,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Call) GetKey() string {
@@ -2471,7 +2554,7 @@ type CacheWrite struct {
 
 func (x *CacheWrite) Reset() {
 	*x = CacheWrite{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2483,7 +2566,7 @@ func (x *CacheWrite) String() string {
 func (*CacheWrite) ProtoMessage() {}
 
 func (x *CacheWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2496,7 +2579,7 @@ func (x *CacheWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheWrite.ProtoReflect.Descriptor instead.
 func (*CacheWrite) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CacheWrite) GetKey() string {
@@ -2531,7 +2614,7 @@ type Journal struct {
 
 func (x *Journal) Reset() {
 	*x = Journal{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2543,7 +2626,7 @@ func (x *Journal) String() string {
 func (*Journal) ProtoMessage() {}
 
 func (x *Journal) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2556,7 +2639,7 @@ func (x *Journal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Journal.ProtoReflect.Descriptor instead.
 func (*Journal) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Journal) GetEntries() []*JournalEntry {
@@ -2576,7 +2659,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2588,7 +2671,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2601,7 +2684,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *JournalEntry) GetKey() string {
@@ -2632,7 +2715,7 @@ type JournalQuery struct {
 
 func (x *JournalQuery) Reset() {
 	*x = JournalQuery{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2644,7 +2727,7 @@ func (x *JournalQuery) String() string {
 func (*JournalQuery) ProtoMessage() {}
 
 func (x *JournalQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2657,7 +2740,7 @@ func (x *JournalQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalQuery.ProtoReflect.Descriptor instead.
 func (*JournalQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *JournalQuery) GetPrefix() string {
@@ -2703,7 +2786,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2715,7 +2798,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2728,7 +2811,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -2897,6 +2980,7 @@ type TaskResult struct {
 	//	*TaskResult_Interrupted
 	//	*TaskResult_Failure
 	//	*TaskResult_SuspendedUntil
+	//	*TaskResult_Shape
 	Kind isTaskResult_Kind `protobuf_oneof:"kind"`
 	// The update came from the result cache.
 	Cached        bool `protobuf:"varint,7,opt,name=cached,proto3" json:"cached,omitempty"`
@@ -2906,7 +2990,7 @@ type TaskResult struct {
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2918,7 +3002,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2931,7 +3015,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TaskResult) GetKind() isTaskResult_Kind {
@@ -2995,6 +3079,15 @@ func (x *TaskResult) GetSuspendedUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *TaskResult) GetShape() *GraphSpec {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskResult_Shape); ok {
+			return x.Shape
+		}
+	}
+	return nil
+}
+
 func (x *TaskResult) GetCached() bool {
 	if x != nil {
 		return x.Cached
@@ -3034,6 +3127,10 @@ type TaskResult_SuspendedUntil struct {
 	SuspendedUntil *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=suspended_until,json=suspendedUntil,proto3,oneof"`
 }
 
+type TaskResult_Shape struct {
+	Shape *GraphSpec `protobuf:"bytes,8,opt,name=shape,proto3,oneof"`
+}
+
 func (*TaskResult_Update) isTaskResult_Kind() {}
 
 func (*TaskResult_Parent) isTaskResult_Kind() {}
@@ -3046,6 +3143,8 @@ func (*TaskResult_Failure) isTaskResult_Kind() {}
 
 func (*TaskResult_SuspendedUntil) isTaskResult_Kind() {}
 
+func (*TaskResult_Shape) isTaskResult_Kind() {}
+
 // Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
 type Interrupted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3056,7 +3155,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3068,7 +3167,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3081,7 +3180,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -3104,7 +3203,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3116,7 +3215,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3129,7 +3228,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Failure) GetError() *Error {
@@ -3150,7 +3249,7 @@ var File_stepmesh_v1_worker_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x16stepmesh/v1/tool.proto\"E\n" +
+	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
 	"\vWorkRequest\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.stepmesh.v1.WorkerMessageR\bmessages\"K\n" +
 	"\fWorkResponse\x12;\n" +
@@ -3226,7 +3325,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xec\a\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xce\b\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3257,7 +3356,14 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x0ehosted_by_name\x18\x1a \x01(\bR\fhostedByName\x12&\n" +
 	"\x03ref\x18\x1b \x01(\v2\x14.stepmesh.v1.TaskRefR\x03ref\x12 \n" +
 	"\vtraceparent\x18\x1c \x01(\tR\vtraceparent\x12\x1c\n" +
-	"\ttemporary\x18\x1d \x01(\bR\ttemporary\"\xa7\x01\n" +
+	"\ttemporary\x18\x1d \x01(\bR\ttemporary\x12%\n" +
+	"\x04user\x18\x1e \x01(\v2\x11.stepmesh.v1.UserR\x04user\x129\n" +
+	"\n" +
+	"built_from\x18\x1f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"h\n" +
+	"\rBuildSettings\x12\x16\n" +
+	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
+	"\acontext\x18\x02 \x01(\fR\acontext\x12%\n" +
+	"\x04user\x18\x03 \x01(\v2\x11.stepmesh.v1.UserR\x04user\"\xa7\x01\n" +
 	"\fChannelValue\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x06R\aversion\x12\x14\n" +
@@ -3343,7 +3449,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\ajournal\x18\t \x01(\v2\x14.stepmesh.v1.JournalH\x00R\ajournal\x12*\n" +
 	"\x05tools\x18\n" +
 	" \x01(\v2\x12.stepmesh.v1.ToolsH\x00R\x05toolsB\x06\n" +
-	"\x04kind\"\xd9\x02\n" +
+	"\x04kind\"\x89\x03\n" +
 	"\n" +
 	"TaskResult\x12-\n" +
 	"\x06update\x18\x01 \x01(\v2\x13.stepmesh.v1.UpdateH\x00R\x06update\x12-\n" +
@@ -3351,7 +3457,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x05value\x18\x03 \x01(\fH\x00R\x05value\x12<\n" +
 	"\vinterrupted\x18\x04 \x01(\v2\x18.stepmesh.v1.InterruptedH\x00R\vinterrupted\x120\n" +
 	"\afailure\x18\x05 \x01(\v2\x14.stepmesh.v1.FailureH\x00R\afailure\x12E\n" +
-	"\x0fsuspended_until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x0esuspendedUntil\x12\x16\n" +
+	"\x0fsuspended_until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x0esuspendedUntil\x12.\n" +
+	"\x05shape\x18\b \x01(\v2\x16.stepmesh.v1.GraphSpecH\x00R\x05shape\x12\x16\n" +
 	"\x06cached\x18\a \x01(\bR\x06cachedB\x06\n" +
 	"\x04kind\"E\n" +
 	"\vInterrupted\x126\n" +
@@ -3367,14 +3474,15 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x17RELEASE_REASON_ACCEPTED\x10\x01\x12\x18\n" +
 	"\x14RELEASE_REASON_STALE\x10\x02\x12\x1c\n" +
 	"\x18RELEASE_REASON_CANCELLED\x10\x03\x12\x18\n" +
-	"\x14RELEASE_REASON_MOVED\x10\x04*\x8c\x01\n" +
+	"\x14RELEASE_REASON_MOVED\x10\x04*\xa1\x01\n" +
 	"\bTaskKind\x12\x19\n" +
 	"\x15TASK_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eTASK_KIND_NODE\x10\x01\x12\x13\n" +
 	"\x0fTASK_KIND_ROUTE\x10\x02\x12\x14\n" +
 	"\x10TASK_KIND_REDUCE\x10\x03\x12\x12\n" +
 	"\x0eTASK_KIND_CALL\x10\x04\x12\x12\n" +
-	"\x0eTASK_KIND_TOOL\x10\x052P\n" +
+	"\x0eTASK_KIND_TOOL\x10\x05\x12\x13\n" +
+	"\x0fTASK_KIND_BUILD\x10\x062P\n" +
 	"\rWorkerService\x12?\n" +
 	"\x04Work\x12\x18.stepmesh.v1.WorkRequest\x1a\x19.stepmesh.v1.WorkResponse(\x010\x01B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
@@ -3391,7 +3499,7 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(ReleaseReason)(0),            // 0: stepmesh.v1.ReleaseReason
 	(TaskKind)(0),                 // 1: stepmesh.v1.TaskKind
@@ -3412,40 +3520,43 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*Attached)(nil),              // 16: stepmesh.v1.Attached
 	(*Release)(nil),               // 17: stepmesh.v1.Release
 	(*Task)(nil),                  // 18: stepmesh.v1.Task
-	(*ChannelValue)(nil),          // 19: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 20: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 21: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 22: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 23: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 24: stepmesh.v1.Progress
-	(*Request)(nil),               // 25: stepmesh.v1.Request
-	(*Call)(nil),                  // 26: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 27: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 28: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 29: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 30: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 31: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 32: stepmesh.v1.TaskResult
-	(*Interrupted)(nil),           // 33: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 34: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(*Write)(nil),                 // 37: stepmesh.v1.Write
-	(*Answer)(nil),                // 38: stepmesh.v1.Answer
-	(StreamMode)(0),               // 39: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 40: stepmesh.v1.Error
-	(*ItemKey)(nil),               // 41: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 42: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 43: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 44: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 45: stepmesh.v1.ToolQuery
-	(*RetryPolicy)(nil),           // 46: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 47: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 48: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 49: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 50: stepmesh.v1.Tools
-	(*Update)(nil),                // 51: stepmesh.v1.Update
-	(*Interrupt)(nil),             // 52: stepmesh.v1.Interrupt
+	(*BuildSettings)(nil),         // 19: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 20: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 21: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 22: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 23: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 24: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 25: stepmesh.v1.Progress
+	(*Request)(nil),               // 26: stepmesh.v1.Request
+	(*Call)(nil),                  // 27: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 28: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 29: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 30: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 31: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 32: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 33: stepmesh.v1.TaskResult
+	(*Interrupted)(nil),           // 34: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 35: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*Write)(nil),                 // 38: stepmesh.v1.Write
+	(*Answer)(nil),                // 39: stepmesh.v1.Answer
+	(StreamMode)(0),               // 40: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 41: stepmesh.v1.Error
+	(*User)(nil),                  // 42: stepmesh.v1.User
+	(*ItemKey)(nil),               // 43: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 44: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 45: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 46: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 47: stepmesh.v1.ToolQuery
+	(*RetryPolicy)(nil),           // 48: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 49: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 50: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 51: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 52: stepmesh.v1.Tools
+	(*Update)(nil),                // 53: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 54: stepmesh.v1.GraphSpec
+	(*Interrupt)(nil),             // 55: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
@@ -3454,21 +3565,21 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	11, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
 	14, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
 	15, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	22, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	24, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	25, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	32, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	23, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	25, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	26, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	33, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
 	8,  // 10: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
 	11, // 11: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
 	18, // 12: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
 	16, // 13: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	23, // 14: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	31, // 15: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	24, // 14: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	32, // 15: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
 	17, // 16: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
 	7,  // 17: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
 	9,  // 18: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	35, // 19: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	35, // 20: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	36, // 19: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	36, // 20: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
 	10, // 21: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
 	9,  // 22: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
 	13, // 23: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
@@ -3476,52 +3587,56 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	13, // 25: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
 	0,  // 26: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
 	1,  // 27: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	36, // 28: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	19, // 29: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	37, // 30: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	38, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	39, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	40, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	37, // 28: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	20, // 29: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	38, // 30: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	39, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	40, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	41, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
 	13, // 34: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	20, // 35: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	21, // 36: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	39, // 37: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	26, // 38: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	41, // 39: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	42, // 40: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	41, // 41: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	43, // 42: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	44, // 43: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	27, // 44: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	28, // 45: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	30, // 46: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	45, // 47: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	35, // 48: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	46, // 49: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	47, // 50: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	35, // 51: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	29, // 52: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	40, // 53: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	33, // 54: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	36, // 55: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	48, // 56: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	49, // 57: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	28, // 58: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	50, // 59: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	51, // 60: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	51, // 61: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	33, // 62: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	34, // 63: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	36, // 64: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	52, // 65: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	40, // 66: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 67: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 68: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	68, // [68:69] is the sub-list for method output_type
-	67, // [67:68] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	42, // 35: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	19, // 36: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	42, // 37: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	21, // 38: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	22, // 39: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	40, // 40: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	27, // 41: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	43, // 42: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	44, // 43: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	43, // 44: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	45, // 45: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	46, // 46: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	28, // 47: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	29, // 48: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	31, // 49: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	47, // 50: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	36, // 51: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	48, // 52: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	49, // 53: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	36, // 54: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	30, // 55: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	41, // 56: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	34, // 57: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	37, // 58: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	50, // 59: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	51, // 60: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	29, // 61: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	52, // 62: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	53, // 63: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	53, // 64: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	34, // 65: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	35, // 66: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	37, // 67: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	54, // 68: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	55, // 69: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	41, // 70: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 71: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 72: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	72, // [72:73] is the sub-list for method output_type
+	71, // [71:72] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -3533,6 +3648,7 @@ func file_stepmesh_v1_worker_proto_init() {
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_item_proto_init()
 	file_stepmesh_v1_tool_proto_init()
+	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_worker_proto_msgTypes[2].OneofWrappers = []any{
 		(*WorkerMessage_Hello)(nil),
 		(*WorkerMessage_Heartbeat)(nil),
@@ -3552,8 +3668,8 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*CoordinatorMessage_Reply)(nil),
 		(*CoordinatorMessage_Release)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[22].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[23].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[23].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[24].OneofWrappers = []any{
 		(*Request_Call)(nil),
 		(*Request_TakeAnswer)(nil),
 		(*Request_GetItem)(nil),
@@ -3567,7 +3683,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ListJournal)(nil),
 		(*Request_ListTools)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[24].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[25].OneofWrappers = []any{
 		(*Call_Node)(nil),
 		(*Call_Name)(nil),
 		(*Call_Graph)(nil),
@@ -3575,7 +3691,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Record)(nil),
 		(*Call_Tool)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[29].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[30].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Value)(nil),
 		(*Reply_Interrupted)(nil),
@@ -3586,22 +3702,23 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Journal)(nil),
 		(*Reply_Tools)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[30].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[31].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),
 		(*TaskResult_Parent)(nil),
 		(*TaskResult_Value)(nil),
 		(*TaskResult_Interrupted)(nil),
 		(*TaskResult_Failure)(nil),
 		(*TaskResult_SuspendedUntil)(nil),
+		(*TaskResult_Shape)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[32].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[33].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -3,6 +3,7 @@ from stepmesh.v1 import assistant_pb2 as _assistant_pb2
 from stepmesh.v1 import checkpoint_pb2 as _checkpoint_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
+from stepmesh.v1 import project_pb2 as _project_pb2
 from stepmesh.v1 import thread_pb2 as _thread_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
 from stepmesh.v1 import worker_pb2 as _worker_pb2
@@ -144,16 +145,18 @@ class WatchRunResponse(_message.Message):
     def __init__(self, events: _Optional[_Iterable[_Union[_thread_pb2.Event, _Mapping]]] = ...) -> None: ...
 
 class CancelRunRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "run_id", "rollback")
+    __slots__ = ("namespace", "thread_id", "run_id", "rollback", "filter")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     run_id: str
     rollback: bool
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., rollback: bool = ...) -> None: ...
+    filter: bytes
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., rollback: bool = ..., filter: _Optional[bytes] = ...) -> None: ...
 
 class CancelRunResponse(_message.Message):
     __slots__ = ("run",)
@@ -162,14 +165,16 @@ class CancelRunResponse(_message.Message):
     def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ...) -> None: ...
 
 class DeleteRunRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "run_id")
+    __slots__ = ("namespace", "thread_id", "run_id", "filter")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     run_id: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+    filter: bytes
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., filter: _Optional[bytes] = ...) -> None: ...
 
 class DeleteRunResponse(_message.Message):
     __slots__ = ()
@@ -194,7 +199,7 @@ class GetStateResponse(_message.Message):
     def __init__(self, state: _Optional[_Union[_thread_pb2.State, _Mapping]] = ...) -> None: ...
 
 class UpdateStateRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key")
+    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key", "filter", "built_from")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -202,6 +207,8 @@ class UpdateStateRequest(_message.Message):
     AS_NODE_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    BUILT_FROM_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     graph: str
@@ -209,7 +216,9 @@ class UpdateStateRequest(_message.Message):
     as_node: str
     checkpoint: _thread_pb2.CheckpointRef
     idempotency_key: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+    filter: bytes
+    built_from: _worker_pb2.BuildSettings
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., built_from: _Optional[_Union[_worker_pb2.BuildSettings, _Mapping]] = ...) -> None: ...
 
 class UpdateStateResponse(_message.Message):
     __slots__ = ("checkpoint",)
@@ -242,18 +251,20 @@ class ListHistoryResponse(_message.Message):
     def __init__(self, states: _Optional[_Iterable[_Union[_thread_pb2.State, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class PutThreadRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "metadata", "retention", "create_only")
+    __slots__ = ("namespace", "thread_id", "metadata", "retention", "create_only", "filter")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
     CREATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     metadata: bytes
     retention: _thread_pb2.Retention
     create_only: bool
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., metadata: _Optional[bytes] = ..., retention: _Optional[_Union[_thread_pb2.Retention, _Mapping]] = ..., create_only: bool = ...) -> None: ...
+    filter: bytes
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., metadata: _Optional[bytes] = ..., retention: _Optional[_Union[_thread_pb2.Retention, _Mapping]] = ..., create_only: bool = ..., filter: _Optional[bytes] = ...) -> None: ...
 
 class PutThreadResponse(_message.Message):
     __slots__ = ("thread",)
@@ -304,16 +315,20 @@ class SearchThreadsResponse(_message.Message):
     def __init__(self, threads: _Optional[_Iterable[_Union[_thread_pb2.Thread, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class CopyThreadRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "new_thread_id", "idempotency_key")
+    __slots__ = ("namespace", "thread_id", "new_thread_id", "idempotency_key", "filter", "metadata")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     NEW_THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     new_thread_id: str
     idempotency_key: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., new_thread_id: _Optional[str] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+    filter: bytes
+    metadata: bytes
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., new_thread_id: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., metadata: _Optional[bytes] = ...) -> None: ...
 
 class CopyThreadResponse(_message.Message):
     __slots__ = ("thread",)
@@ -322,12 +337,14 @@ class CopyThreadResponse(_message.Message):
     def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
 
 class DeleteThreadRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id")
+    __slots__ = ("namespace", "thread_id", "filter")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
+    filter: bytes
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., filter: _Optional[bytes] = ...) -> None: ...
 
 class DeleteThreadResponse(_message.Message):
     __slots__ = ()
@@ -426,14 +443,18 @@ class ListGraphsResponse(_message.Message):
     def __init__(self, graphs: _Optional[_Iterable[_Union[Graph, _Mapping]]] = ...) -> None: ...
 
 class GetGraphRequest(_message.Message):
-    __slots__ = ("namespace", "graph", "version")
+    __slots__ = ("namespace", "graph", "version", "thread_id", "unbuilt")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    UNBUILT_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     graph: str
     version: str
-    def __init__(self, namespace: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+    thread_id: str
+    unbuilt: bool
+    def __init__(self, namespace: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., thread_id: _Optional[str] = ..., unbuilt: bool = ...) -> None: ...
 
 class GetGraphResponse(_message.Message):
     __slots__ = ("graph", "spec")
@@ -621,12 +642,14 @@ class CreateAssistantResponse(_message.Message):
     def __init__(self, assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ...) -> None: ...
 
 class UpdateAssistantRequest(_message.Message):
-    __slots__ = ("namespace", "assistant")
+    __slots__ = ("namespace", "assistant", "filter")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     assistant: _assistant_pb2.Assistant
-    def __init__(self, namespace: _Optional[str] = ..., assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ...) -> None: ...
+    filter: bytes
+    def __init__(self, namespace: _Optional[str] = ..., assistant: _Optional[_Union[_assistant_pb2.Assistant, _Mapping]] = ..., filter: _Optional[bytes] = ...) -> None: ...
 
 class UpdateAssistantResponse(_message.Message):
     __slots__ = ("assistant",)
@@ -669,14 +692,42 @@ class ListAssistantsResponse(_message.Message):
     def __init__(self, assistants: _Optional[_Iterable[_Union[_assistant_pb2.Assistant, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class DeleteAssistantRequest(_message.Message):
-    __slots__ = ("namespace", "id")
+    __slots__ = ("namespace", "id", "filter")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     id: str
-    def __init__(self, namespace: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+    filter: bytes
+    def __init__(self, namespace: _Optional[str] = ..., id: _Optional[str] = ..., filter: _Optional[bytes] = ...) -> None: ...
 
 class DeleteAssistantResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetProjectRequest(_message.Message):
+    __slots__ = ("namespace",)
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+
+class GetProjectResponse(_message.Message):
+    __slots__ = ("project", "auth_workers")
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    AUTH_WORKERS_FIELD_NUMBER: _ClassVar[int]
+    project: _project_pb2.Project
+    auth_workers: int
+    def __init__(self, project: _Optional[_Union[_project_pb2.Project, _Mapping]] = ..., auth_workers: _Optional[int] = ...) -> None: ...
+
+class ResetProjectRequest(_message.Message):
+    __slots__ = ("namespace", "turn_off_auth")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    TURN_OFF_AUTH_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    turn_off_auth: bool
+    def __init__(self, namespace: _Optional[str] = ..., turn_off_auth: bool = ...) -> None: ...
+
+class ResetProjectResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

@@ -63,7 +63,7 @@ ERROR_CODE_UNAUTHENTICATED: ErrorCode
 ERROR_CODE_PERMISSION_DENIED: ErrorCode
 
 class Error(_message.Message):
-    __slots__ = ("code", "message", "node", "channel", "type", "trace", "permanent")
+    __slots__ = ("code", "message", "node", "channel", "type", "trace", "permanent", "public_message")
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +71,7 @@ class Error(_message.Message):
     TYPE_FIELD_NUMBER: _ClassVar[int]
     TRACE_FIELD_NUMBER: _ClassVar[int]
     PERMANENT_FIELD_NUMBER: _ClassVar[int]
+    PUBLIC_MESSAGE_FIELD_NUMBER: _ClassVar[int]
     code: ErrorCode
     message: str
     node: str
@@ -78,4 +79,5 @@ class Error(_message.Message):
     type: str
     trace: str
     permanent: bool
-    def __init__(self, code: _Optional[_Union[ErrorCode, str]] = ..., message: _Optional[str] = ..., node: _Optional[str] = ..., channel: _Optional[str] = ..., type: _Optional[str] = ..., trace: _Optional[str] = ..., permanent: bool = ...) -> None: ...
+    public_message: str
+    def __init__(self, code: _Optional[_Union[ErrorCode, str]] = ..., message: _Optional[str] = ..., node: _Optional[str] = ..., channel: _Optional[str] = ..., type: _Optional[str] = ..., trace: _Optional[str] = ..., permanent: bool = ..., public_message: _Optional[str] = ...) -> None: ...

@@ -55,7 +55,7 @@ STREAM_MODE_CHECKPOINTS: StreamMode
 STREAM_MODE_DEBUG: StreamMode
 
 class GraphSpec(_message.Message):
-    __slots__ = ("name", "revision", "channels", "nodes", "joins", "input", "output", "interrupt_before", "interrupt_after", "recursion_limit", "pool", "context_schema", "tagged_values")
+    __slots__ = ("name", "revision", "channels", "nodes", "joins", "input", "output", "interrupt_before", "interrupt_after", "recursion_limit", "pool", "context_schema", "tagged_values", "factory")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
@@ -69,6 +69,7 @@ class GraphSpec(_message.Message):
     POOL_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     TAGGED_VALUES_FIELD_NUMBER: _ClassVar[int]
+    FACTORY_FIELD_NUMBER: _ClassVar[int]
     name: str
     revision: str
     channels: _containers.RepeatedCompositeFieldContainer[ChannelSpec]
@@ -82,7 +83,8 @@ class GraphSpec(_message.Message):
     pool: str
     context_schema: bytes
     tagged_values: bool
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., channels: _Optional[_Iterable[_Union[ChannelSpec, _Mapping]]] = ..., nodes: _Optional[_Iterable[_Union[NodeSpec, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[JoinSpec, _Mapping]]] = ..., input: _Optional[_Union[Selection, _Mapping]] = ..., output: _Optional[_Union[Selection, _Mapping]] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., recursion_limit: _Optional[int] = ..., pool: _Optional[str] = ..., context_schema: _Optional[bytes] = ..., tagged_values: bool = ...) -> None: ...
+    factory: bool
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., channels: _Optional[_Iterable[_Union[ChannelSpec, _Mapping]]] = ..., nodes: _Optional[_Iterable[_Union[NodeSpec, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[JoinSpec, _Mapping]]] = ..., input: _Optional[_Union[Selection, _Mapping]] = ..., output: _Optional[_Union[Selection, _Mapping]] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., recursion_limit: _Optional[int] = ..., pool: _Optional[str] = ..., context_schema: _Optional[bytes] = ..., tagged_values: bool = ..., factory: bool = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("channels", "bare")

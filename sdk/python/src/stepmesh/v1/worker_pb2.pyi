@@ -4,6 +4,7 @@ from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
+from stepmesh.v1 import user_pb2 as _user_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -28,6 +29,7 @@ class TaskKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TASK_KIND_REDUCE: _ClassVar[TaskKind]
     TASK_KIND_CALL: _ClassVar[TaskKind]
     TASK_KIND_TOOL: _ClassVar[TaskKind]
+    TASK_KIND_BUILD: _ClassVar[TaskKind]
 RELEASE_REASON_UNSPECIFIED: ReleaseReason
 RELEASE_REASON_ACCEPTED: ReleaseReason
 RELEASE_REASON_STALE: ReleaseReason
@@ -39,6 +41,7 @@ TASK_KIND_ROUTE: TaskKind
 TASK_KIND_REDUCE: TaskKind
 TASK_KIND_CALL: TaskKind
 TASK_KIND_TOOL: TaskKind
+TASK_KIND_BUILD: TaskKind
 
 class WorkRequest(_message.Message):
     __slots__ = ("messages",)
@@ -217,7 +220,7 @@ class Release(_message.Message):
     def __init__(self, reason: _Optional[_Union[ReleaseReason, str]] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary")
+    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from")
     KIND_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -247,6 +250,8 @@ class Task(_message.Message):
     REF_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     TEMPORARY_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    BUILT_FROM_FIELD_NUMBER: _ClassVar[int]
     kind: TaskKind
     graph: str
     version: str
@@ -276,7 +281,19 @@ class Task(_message.Message):
     ref: TaskRef
     traceparent: str
     temporary: bool
-    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ...) -> None: ...
+    user: _user_pb2.User
+    built_from: BuildSettings
+    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ...) -> None: ...
+
+class BuildSettings(_message.Message):
+    __slots__ = ("config", "context", "user")
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    config: bytes
+    context: bytes
+    user: _user_pb2.User
+    def __init__(self, config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ...) -> None: ...
 
 class ChannelValue(_message.Message):
     __slots__ = ("channel", "version", "value", "base_version", "deltas")
@@ -449,13 +466,14 @@ class Reply(_message.Message):
     def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., items: _Optional[_Union[_item_pb2.ItemPage, _Mapping]] = ..., paths: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ..., cached: _Optional[bytes] = ..., journal: _Optional[_Union[Journal, _Mapping]] = ..., tools: _Optional[_Union[_tool_pb2.Tools, _Mapping]] = ...) -> None: ...
 
 class TaskResult(_message.Message):
-    __slots__ = ("update", "parent", "value", "interrupted", "failure", "suspended_until", "cached")
+    __slots__ = ("update", "parent", "value", "interrupted", "failure", "suspended_until", "shape", "cached")
     UPDATE_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     INTERRUPTED_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     SUSPENDED_UNTIL_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
     CACHED_FIELD_NUMBER: _ClassVar[int]
     update: _graph_pb2.Update
     parent: _graph_pb2.Update
@@ -463,8 +481,9 @@ class TaskResult(_message.Message):
     interrupted: Interrupted
     failure: Failure
     suspended_until: _timestamp_pb2.Timestamp
+    shape: _graph_pb2.GraphSpec
     cached: bool
-    def __init__(self, update: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., parent: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., cached: bool = ...) -> None: ...
+    def __init__(self, update: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., parent: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., shape: _Optional[_Union[_graph_pb2.GraphSpec, _Mapping]] = ..., cached: bool = ...) -> None: ...
 
 class Interrupted(_message.Message):
     __slots__ = ("interrupts",)

@@ -10,16 +10,22 @@ import type { Error } from "./error_pb.js";
 import { file_stepmesh_v1_error } from "./error_pb.js";
 import type { Answer, Interrupt, Send, StreamMode } from "./graph_pb.js";
 import { file_stepmesh_v1_graph } from "./graph_pb.js";
+import type { User } from "./user_pb.js";
+import { file_stepmesh_v1_user } from "./user_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file stepmesh/v1/thread.proto.
  */
 export const file_stepmesh_v1_thread: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS90aHJlYWQucHJvdG8SC3N0ZXBtZXNoLnYxIowECgpSdW5SZXF1ZXN0Eg0KBWdyYXBoGAEgASgJEhEKCXRocmVhZF9pZBgCIAEoCRINCgVpbnB1dBgDIAEoDBIlCgdjb21tYW5kGAQgASgLMhQuc3RlcG1lc2gudjEuQ29tbWFuZBIuCgpjaGVja3BvaW50GAUgASgLMhouc3RlcG1lc2gudjEuQ2hlY2twb2ludFJlZhIPCgdjb250ZXh0GAYgASgMEg4KBmNvbmZpZxgHIAEoDBIQCghtZXRhZGF0YRgIIAEoDBIXCg9yZWN1cnNpb25fbGltaXQYCSABKA0SFwoPbWF4X2NvbmN1cnJlbmN5GAogASgNEhgKEGludGVycnVwdF9iZWZvcmUYCyADKAkSFwoPaW50ZXJydXB0X2FmdGVyGAwgAygJEioKB2lmX2J1c3kYDSABKA4yGS5zdGVwbWVzaC52MS5CdXN5U3RyYXRlZ3kSFwoPaWRlbXBvdGVuY3lfa2V5GA4gASgJEi0KDHN0cmVhbV9tb2RlcxgPIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgQIAEoCBIRCglqb2luX29ubHkYESABKAgSFgoOcmVxdWlyZV90aHJlYWQYEiABKAgSFwoPdGhyZWFkX21ldGFkYXRhGBMgASgMEgwKBG5vdGUYFCABKAwifwoHQ29tbWFuZBIOCgZyZXN1bWUYASABKAwSJAoHYW5zd2VycxgCIAMoCzITLnN0ZXBtZXNoLnYxLkFuc3dlchIOCgZ1cGRhdGUYAyABKAwSDAoEZ290bxgEIAMoCRIgCgVzZW5kcxgFIAMoCzIRLnN0ZXBtZXNoLnYxLlNlbmQiJwoNQ2hlY2twb2ludFJlZhIKCgJucxgBIAEoCRIKCgJpZBgCIAEoCSKpAwoDUnVuEgoKAmlkGAEgASgJEhEKCXRocmVhZF9pZBgCIAEoCRINCgVncmFwaBgDIAEoCRIPCgd2ZXJzaW9uGAQgASgJEiYKBnN0YXR1cxgFIAEoDjIWLnN0ZXBtZXNoLnYxLlJ1blN0YXR1cxIhCgVlcnJvchgGIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEioKCmludGVycnVwdHMYByADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSEAoId2FybmluZ3MYCCADKAkSIgoHd2FpdGluZxgJIAMoCzIRLnN0ZXBtZXNoLnYxLldhaXQSEAoIbWV0YWRhdGEYCiABKAwSLgoKY3JlYXRlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kZWRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhUKDWNoZWNrcG9pbnRfaWQYDSABKAkSEQoJdGVtcG9yYXJ5GA4gASgIEg4KBm51bWJlchgPIAEoBBIMCgRub3RlGBAgASgMIlkKBFdhaXQSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLldhaXRLaW5kEgwKBHBvb2wYAiABKAkSDgoGZGV0YWlsGAMgASgJEg4KBmFkdmljZRgEIAEoCSK6AwoFRXZlbnQSCgoCaWQYASABKAQSJAoEa2luZBgCIAEoDjIWLnN0ZXBtZXNoLnYxLkV2ZW50S2luZBIlCgRtb2RlGAMgASgOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIMCgRwYXRoGAQgAygJEgwKBHN0ZXAYBSABKAMSDAoEbm9kZRgGIAEoCRIPCgd0YXNrX2lkGAcgASgJEhEKCWV4ZWN1dGlvbhgIIAEoDRIOCgZ3b3JrZXIYCSABKAkSDAoEZGF0YRgKIAEoDBIqCgppbnRlcnJ1cHRzGAsgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0Eg4KBmNhY2hlZBgMIAEoCBIhCgVlcnJvchgNIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEh0KA3J1bhgOIAEoCzIQLnN0ZXBtZXNoLnYxLlJ1bhIVCg1jaGVja3BvaW50X2lkGA8gASgJEigKBHRpbWUYECABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KCXF1ZXVlZF9hdBgRIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAijAIKBlRocmVhZBIKCgJpZBgBIAEoCRIpCgZzdGF0dXMYAiABKA4yGS5zdGVwbWVzaC52MS5UaHJlYWRTdGF0dXMSDQoFZ3JhcGgYAyABKAkSDwoHdmVyc2lvbhgEIAEoCRIQCghtZXRhZGF0YRgFIAEoDBIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgp1cGRhdGVkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIpCglyZXRlbnRpb24YCCABKAsyFi5zdGVwbWVzaC52MS5SZXRlbnRpb24SDgoGcnVuX2lkGAkgASgJImcKCVJldGVudGlvbhIdChBrZWVwX2NoZWNrcG9pbnRzGAEgASgNSACIAQESJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQhMKEV9rZWVwX2NoZWNrcG9pbnRzItICCgVTdGF0ZRIOCgZ2YWx1ZXMYASABKAwSDAoEbmV4dBgCIAMoCRIlCgV0YXNrcxgDIAMoCzIWLnN0ZXBtZXNoLnYxLlRhc2tTdGF0ZRIqCgppbnRlcnJ1cHRzGAQgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0Ei4KCmNoZWNrcG9pbnQYBSABKAsyGi5zdGVwbWVzaC52MS5DaGVja3BvaW50UmVmEioKBnBhcmVudBgGIAEoCzIaLnN0ZXBtZXNoLnYxLkNoZWNrcG9pbnRSZWYSDAoEc3RlcBgHIAEoAxIOCgZzb3VyY2UYCCABKAkSLgoKY3JlYXRlZF9hdBgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFZ3JhcGgYCiABKAkSDwoHdmVyc2lvbhgLIAEoCRIOCgZydW5faWQYDCABKAkivgEKCVRhc2tTdGF0ZRIKCgJpZBgBIAEoCRIMCgRub2RlGAIgASgJEg4KBnJlc3VsdBgDIAEoDBIhCgVlcnJvchgEIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEioKCmludGVycnVwdHMYBSADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSFQoNY2hlY2twb2ludF9ucxgGIAEoCRIhCgVzdGF0ZRgHIAEoCzISLnN0ZXBtZXNoLnYxLlN0YXRlKpsBCgxCdXN5U3RyYXRlZ3kSHQoZQlVTWV9TVFJBVEVHWV9VTlNQRUNJRklFRBAAEhgKFEJVU1lfU1RSQVRFR1lfUkVKRUNUEAESGQoVQlVTWV9TVFJBVEVHWV9FTlFVRVVFEAISGwoXQlVTWV9TVFJBVEVHWV9JTlRFUlJVUFQQAxIaChZCVVNZX1NUUkFURUdZX1JPTExCQUNLEAQq1AEKCVJ1blN0YXR1cxIaChZSVU5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFQoRUlVOX1NUQVRVU19RVUVVRUQQARIWChJSVU5fU1RBVFVTX1JVTk5JTkcQAhIYChRSVU5fU1RBVFVTX1NVQ0NFRURFRBADEhUKEVJVTl9TVEFUVVNfUEFVU0VEEAQSFQoRUlVOX1NUQVRVU19GQUlMRUQQBRIYChRSVU5fU1RBVFVTX0NBTkNFTExFRBAGEhoKFlJVTl9TVEFUVVNfUk9MTEVEX0JBQ0sQByruAQoIV2FpdEtpbmQSGQoVV0FJVF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoOV0FJVF9LSU5EX1BPT0wQARITCg9XQUlUX0tJTkRfU1RPUkUQAhITCg9XQUlUX0tJTkRfVEFTS1MQAxITCg9XQUlUX0tJTkRfVElNRVIQBBITCg9XQUlUX0tJTkRfUkVUUlkQBRIVChFXQUlUX0tJTkRfQkFDS0xPRxAGEhsKF1dBSVRfS0lORF9TSUxFTlRfV09SS0VSEAcSFAoQV0FJVF9LSU5EX1BFUlNPThAIEhUKEVdBSVRfS0lORF9GQUlMVVJFEAkqnAIKCUV2ZW50S2luZBIaChZFVkVOVF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoORVZFTlRfS0lORF9SVU4QARITCg9FVkVOVF9LSU5EX0RBVEEQAhIYChRFVkVOVF9LSU5EX0lOVEVSUlVQVBADEhsKF0VWRU5UX0tJTkRfVEFTS19TVEFSVEVEEAQSGQoVRVZFTlRfS0lORF9UQVNLX0VOREVEEAUSGQoVRVZFTlRfS0lORF9DSEVDS1BPSU5UEAYSGQoVRVZFTlRfS0lORF9TVVBFUlNFREVEEAcSFgoSRVZFTlRfS0lORF9QQVJUSUFMEAgSFgoSRVZFTlRfS0lORF9XQUlUSU5HEAkSEgoORVZFTlRfS0lORF9FTkQQCiqRAQoMVGhyZWFkU3RhdHVzEh0KGVRIUkVBRF9TVEFUVVNfVU5TUEVDSUZJRUQQABIWChJUSFJFQURfU1RBVFVTX0lETEUQARIWChJUSFJFQURfU1RBVFVTX0JVU1kQAhIYChRUSFJFQURfU1RBVFVTX1BBVVNFRBADEhgKFFRIUkVBRF9TVEFUVVNfRkFJTEVEEARCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph]);
+  fileDesc("ChhzdGVwbWVzaC92MS90aHJlYWQucHJvdG8SC3N0ZXBtZXNoLnYxIoYFCgpSdW5SZXF1ZXN0Eg0KBWdyYXBoGAEgASgJEhEKCXRocmVhZF9pZBgCIAEoCRINCgVpbnB1dBgDIAEoDBIlCgdjb21tYW5kGAQgASgLMhQuc3RlcG1lc2gudjEuQ29tbWFuZBIuCgpjaGVja3BvaW50GAUgASgLMhouc3RlcG1lc2gudjEuQ2hlY2twb2ludFJlZhIPCgdjb250ZXh0GAYgASgMEg4KBmNvbmZpZxgHIAEoDBIQCghtZXRhZGF0YRgIIAEoDBIXCg9yZWN1cnNpb25fbGltaXQYCSABKA0SFwoPbWF4X2NvbmN1cnJlbmN5GAogASgNEhgKEGludGVycnVwdF9iZWZvcmUYCyADKAkSFwoPaW50ZXJydXB0X2FmdGVyGAwgAygJEioKB2lmX2J1c3kYDSABKA4yGS5zdGVwbWVzaC52MS5CdXN5U3RyYXRlZ3kSFwoPaWRlbXBvdGVuY3lfa2V5GA4gASgJEi0KDHN0cmVhbV9tb2RlcxgPIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgQIAEoCBIRCglqb2luX29ubHkYESABKAgSFgoOcmVxdWlyZV90aHJlYWQYEiABKAgSFwoPdGhyZWFkX21ldGFkYXRhGBMgASgMEgwKBG5vdGUYFCABKAwSHwoEdXNlchgVIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISFAoMb3duX3NldHRpbmdzGBYgASgIEhUKDXRocmVhZF9maWx0ZXIYFyABKAwSKgoKbmV3X3RocmVhZBgYIAEoCzIWLnN0ZXBtZXNoLnYxLk5ld1RocmVhZCJICglOZXdUaHJlYWQSEAoIbWV0YWRhdGEYASABKAwSKQoJcmV0ZW50aW9uGAIgASgLMhYuc3RlcG1lc2gudjEuUmV0ZW50aW9uIn8KB0NvbW1hbmQSDgoGcmVzdW1lGAEgASgMEiQKB2Fuc3dlcnMYAiADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISDgoGdXBkYXRlGAMgASgMEgwKBGdvdG8YBCADKAkSIAoFc2VuZHMYBSADKAsyES5zdGVwbWVzaC52MS5TZW5kIicKDUNoZWNrcG9pbnRSZWYSCgoCbnMYASABKAkSCgoCaWQYAiABKAkiqQMKA1J1bhIKCgJpZBgBIAEoCRIRCgl0aHJlYWRfaWQYAiABKAkSDQoFZ3JhcGgYAyABKAkSDwoHdmVyc2lvbhgEIAEoCRImCgZzdGF0dXMYBSABKA4yFi5zdGVwbWVzaC52MS5SdW5TdGF0dXMSIQoFZXJyb3IYBiABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIqCgppbnRlcnJ1cHRzGAcgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0EhAKCHdhcm5pbmdzGAggAygJEiIKB3dhaXRpbmcYCSADKAsyES5zdGVwbWVzaC52MS5XYWl0EhAKCG1ldGFkYXRhGAogASgMEi4KCmNyZWF0ZWRfYXQYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZGVkX2F0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIVCg1jaGVja3BvaW50X2lkGA0gASgJEhEKCXRlbXBvcmFyeRgOIAEoCBIOCgZudW1iZXIYDyABKAQSDAoEbm90ZRgQIAEoDCJZCgRXYWl0EiMKBGtpbmQYASABKA4yFS5zdGVwbWVzaC52MS5XYWl0S2luZBIMCgRwb29sGAIgASgJEg4KBmRldGFpbBgDIAEoCRIOCgZhZHZpY2UYBCABKAki1AMKBUV2ZW50EgoKAmlkGAEgASgEEiQKBGtpbmQYAiABKA4yFi5zdGVwbWVzaC52MS5FdmVudEtpbmQSJQoEbW9kZRgDIAEoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSDAoEcGF0aBgEIAMoCRIMCgRzdGVwGAUgASgDEgwKBG5vZGUYBiABKAkSDwoHdGFza19pZBgHIAEoCRIRCglleGVjdXRpb24YCCABKA0SDgoGd29ya2VyGAkgASgJEgwKBGRhdGEYCiABKAwSKgoKaW50ZXJydXB0cxgLIAMoCzIWLnN0ZXBtZXNoLnYxLkludGVycnVwdBIOCgZjYWNoZWQYDCABKAgSIQoFZXJyb3IYDSABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIdCgNydW4YDiABKAsyEC5zdGVwbWVzaC52MS5SdW4SFQoNY2hlY2twb2ludF9pZBgPIAEoCRIoCgR0aW1lGBAgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCglxdWV1ZWRfYXQYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhgKEG91dHB1dF91bmNoYW5nZWQYEiABKAgijAIKBlRocmVhZBIKCgJpZBgBIAEoCRIpCgZzdGF0dXMYAiABKA4yGS5zdGVwbWVzaC52MS5UaHJlYWRTdGF0dXMSDQoFZ3JhcGgYAyABKAkSDwoHdmVyc2lvbhgEIAEoCRIQCghtZXRhZGF0YRgFIAEoDBIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgp1cGRhdGVkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIpCglyZXRlbnRpb24YCCABKAsyFi5zdGVwbWVzaC52MS5SZXRlbnRpb24SDgoGcnVuX2lkGAkgASgJImcKCVJldGVudGlvbhIdChBrZWVwX2NoZWNrcG9pbnRzGAEgASgNSACIAQESJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQhMKEV9rZWVwX2NoZWNrcG9pbnRzItICCgVTdGF0ZRIOCgZ2YWx1ZXMYASABKAwSDAoEbmV4dBgCIAMoCRIlCgV0YXNrcxgDIAMoCzIWLnN0ZXBtZXNoLnYxLlRhc2tTdGF0ZRIqCgppbnRlcnJ1cHRzGAQgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0Ei4KCmNoZWNrcG9pbnQYBSABKAsyGi5zdGVwbWVzaC52MS5DaGVja3BvaW50UmVmEioKBnBhcmVudBgGIAEoCzIaLnN0ZXBtZXNoLnYxLkNoZWNrcG9pbnRSZWYSDAoEc3RlcBgHIAEoAxIOCgZzb3VyY2UYCCABKAkSLgoKY3JlYXRlZF9hdBgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFZ3JhcGgYCiABKAkSDwoHdmVyc2lvbhgLIAEoCRIOCgZydW5faWQYDCABKAkivgEKCVRhc2tTdGF0ZRIKCgJpZBgBIAEoCRIMCgRub2RlGAIgASgJEg4KBnJlc3VsdBgDIAEoDBIhCgVlcnJvchgEIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEioKCmludGVycnVwdHMYBSADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSFQoNY2hlY2twb2ludF9ucxgGIAEoCRIhCgVzdGF0ZRgHIAEoCzISLnN0ZXBtZXNoLnYxLlN0YXRlKpsBCgxCdXN5U3RyYXRlZ3kSHQoZQlVTWV9TVFJBVEVHWV9VTlNQRUNJRklFRBAAEhgKFEJVU1lfU1RSQVRFR1lfUkVKRUNUEAESGQoVQlVTWV9TVFJBVEVHWV9FTlFVRVVFEAISGwoXQlVTWV9TVFJBVEVHWV9JTlRFUlJVUFQQAxIaChZCVVNZX1NUUkFURUdZX1JPTExCQUNLEAQq1AEKCVJ1blN0YXR1cxIaChZSVU5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFQoRUlVOX1NUQVRVU19RVUVVRUQQARIWChJSVU5fU1RBVFVTX1JVTk5JTkcQAhIYChRSVU5fU1RBVFVTX1NVQ0NFRURFRBADEhUKEVJVTl9TVEFUVVNfUEFVU0VEEAQSFQoRUlVOX1NUQVRVU19GQUlMRUQQBRIYChRSVU5fU1RBVFVTX0NBTkNFTExFRBAGEhoKFlJVTl9TVEFUVVNfUk9MTEVEX0JBQ0sQByruAQoIV2FpdEtpbmQSGQoVV0FJVF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoOV0FJVF9LSU5EX1BPT0wQARITCg9XQUlUX0tJTkRfU1RPUkUQAhITCg9XQUlUX0tJTkRfVEFTS1MQAxITCg9XQUlUX0tJTkRfVElNRVIQBBITCg9XQUlUX0tJTkRfUkVUUlkQBRIVChFXQUlUX0tJTkRfQkFDS0xPRxAGEhsKF1dBSVRfS0lORF9TSUxFTlRfV09SS0VSEAcSFAoQV0FJVF9LSU5EX1BFUlNPThAIEhUKEVdBSVRfS0lORF9GQUlMVVJFEAkqnAIKCUV2ZW50S2luZBIaChZFVkVOVF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoORVZFTlRfS0lORF9SVU4QARITCg9FVkVOVF9LSU5EX0RBVEEQAhIYChRFVkVOVF9LSU5EX0lOVEVSUlVQVBADEhsKF0VWRU5UX0tJTkRfVEFTS19TVEFSVEVEEAQSGQoVRVZFTlRfS0lORF9UQVNLX0VOREVEEAUSGQoVRVZFTlRfS0lORF9DSEVDS1BPSU5UEAYSGQoVRVZFTlRfS0lORF9TVVBFUlNFREVEEAcSFgoSRVZFTlRfS0lORF9QQVJUSUFMEAgSFgoSRVZFTlRfS0lORF9XQUlUSU5HEAkSEgoORVZFTlRfS0lORF9FTkQQCiqRAQoMVGhyZWFkU3RhdHVzEh0KGVRIUkVBRF9TVEFUVVNfVU5TUEVDSUZJRUQQABIWChJUSFJFQURfU1RBVFVTX0lETEUQARIWChJUSFJFQURfU1RBVFVTX0JVU1kQAhIYChRUSFJFQURfU1RBVFVTX1BBVVNFRBADEhgKFFRIUkVBRF9TVEFUVVNfRkFJTEVEEARCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_user]);
 
 /**
  * RunRequest describes a run. With neither `input` nor `command`, it continues the thread.
+ *
+ * A run without `input` is a continuation. Whichever of `context`, `config`, `user`,
+ * `recursion_limit`, `max_concurrency` and the breakpoints it leaves out are those of the run that
+ * it continues. No call returns them.
  *
  * @generated from message stepmesh.v1.RunRequest
  */
@@ -59,7 +65,7 @@ export type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
   checkpoint?: CheckpointRef | undefined;
 
   /**
-   * Any JSON that nodes may read. It is not carried over to later runs.
+   * Any JSON that nodes may read.
    *
    * @generated from field: bytes context = 6;
    */
@@ -160,6 +166,34 @@ export type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
    * @generated from field: bytes note = 20;
    */
   note: Uint8Array;
+
+  /**
+   * The end user whom the run is for.
+   *
+   * @generated from field: stepmesh.v1.User user = 21;
+   */
+  user?: User | undefined;
+
+  /**
+   * A continuation takes no settings from the run that it continues.
+   *
+   * @generated from field: bool own_settings = 22;
+   */
+  ownSettings: boolean;
+
+  /**
+   * A filter, as in hook.proto's Decision. A thread whose metadata does not match counts as not found.
+   *
+   * @generated from field: bytes thread_filter = 23;
+   */
+  threadFilter: Uint8Array;
+
+  /**
+   * What the thread starts with, if this run creates it.
+   *
+   * @generated from field: stepmesh.v1.NewThread new_thread = 24;
+   */
+  newThread?: NewThread | undefined;
 };
 
 /**
@@ -168,6 +202,30 @@ export type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
  */
 export const RunRequestSchema: GenMessage<RunRequest> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_thread, 0);
+
+/**
+ * @generated from message stepmesh.v1.NewThread
+ */
+export type NewThread = Message<"stepmesh.v1.NewThread"> & {
+  /**
+   * A JSON object.
+   *
+   * @generated from field: bytes metadata = 1;
+   */
+  metadata: Uint8Array;
+
+  /**
+   * @generated from field: stepmesh.v1.Retention retention = 2;
+   */
+  retention?: Retention | undefined;
+};
+
+/**
+ * Describes the message stepmesh.v1.NewThread.
+ * Use `create(NewThreadSchema)` to create a new message.
+ */
+export const NewThreadSchema: GenMessage<NewThread> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_thread, 1);
 
 /**
  * Command continues a thread with answers, writes or further tasks.
@@ -212,7 +270,7 @@ export type Command = Message<"stepmesh.v1.Command"> & {
  * Use `create(CommandSchema)` to create a new message.
  */
 export const CommandSchema: GenMessage<Command> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 1);
+  messageDesc(file_stepmesh_v1_thread, 2);
 
 /**
  * CheckpointRef names a checkpoint of a thread.
@@ -240,7 +298,7 @@ export type CheckpointRef = Message<"stepmesh.v1.CheckpointRef"> & {
  * Use `create(CheckpointRefSchema)` to create a new message.
  */
 export const CheckpointRefSchema: GenMessage<CheckpointRef> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 2);
+  messageDesc(file_stepmesh_v1_thread, 3);
 
 /**
  * @generated from message stepmesh.v1.Run
@@ -348,7 +406,7 @@ export type Run = Message<"stepmesh.v1.Run"> & {
  * Use `create(RunSchema)` to create a new message.
  */
 export const RunSchema: GenMessage<Run> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 3);
+  messageDesc(file_stepmesh_v1_thread, 4);
 
 /**
  * Wait is one reason why a run is not moving.
@@ -388,7 +446,7 @@ export type Wait = Message<"stepmesh.v1.Wait"> & {
  * Use `create(WaitSchema)` to create a new message.
  */
 export const WaitSchema: GenMessage<Wait> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 4);
+  messageDesc(file_stepmesh_v1_thread, 5);
 
 /**
  * Event is one entry of a run's stream. Every reader sees the same events under the same ids.
@@ -492,6 +550,13 @@ export type Event = Message<"stepmesh.v1.Event"> & {
    * @generated from field: google.protobuf.Timestamp queued_at = 17;
    */
   queuedAt?: Timestamp | undefined;
+
+  /**
+   * In the mode `values`: the superstep wrote to none of the graph's output channels.
+   *
+   * @generated from field: bool output_unchanged = 18;
+   */
+  outputUnchanged: boolean;
 };
 
 /**
@@ -499,7 +564,7 @@ export type Event = Message<"stepmesh.v1.Event"> & {
  * Use `create(EventSchema)` to create a new message.
  */
 export const EventSchema: GenMessage<Event> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 5);
+  messageDesc(file_stepmesh_v1_thread, 6);
 
 /**
  * @generated from message stepmesh.v1.Thread
@@ -562,7 +627,7 @@ export type Thread = Message<"stepmesh.v1.Thread"> & {
  * Use `create(ThreadSchema)` to create a new message.
  */
 export const ThreadSchema: GenMessage<Thread> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 6);
+  messageDesc(file_stepmesh_v1_thread, 7);
 
 /**
  * Retention says how much of a thread to keep. Unset fields take the coordinator's defaults,
@@ -591,7 +656,7 @@ export type Retention = Message<"stepmesh.v1.Retention"> & {
  * Use `create(RetentionSchema)` to create a new message.
  */
 export const RetentionSchema: GenMessage<Retention> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 7);
+  messageDesc(file_stepmesh_v1_thread, 8);
 
 /**
  * State is a thread, or one of its subgraphs, at a checkpoint.
@@ -675,7 +740,7 @@ export type State = Message<"stepmesh.v1.State"> & {
  * Use `create(StateSchema)` to create a new message.
  */
 export const StateSchema: GenMessage<State> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 8);
+  messageDesc(file_stepmesh_v1_thread, 9);
 
 /**
  * TaskState is one task of the superstep that follows a checkpoint.
@@ -728,7 +793,7 @@ export type TaskState = Message<"stepmesh.v1.TaskState"> & {
  * Use `create(TaskStateSchema)` to create a new message.
  */
 export const TaskStateSchema: GenMessage<TaskState> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_thread, 9);
+  messageDesc(file_stepmesh_v1_thread, 10);
 
 /**
  * BusyStrategy says what a new run does when its thread has an active one.

@@ -8,19 +8,21 @@ import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Error } from "./error_pb.js";
 import { file_stepmesh_v1_error } from "./error_pb.js";
-import type { Answer, Interrupt, RetryPolicy, StreamMode, Timeouts, Update, Write } from "./graph_pb.js";
+import type { Answer, GraphSpec, Interrupt, RetryPolicy, StreamMode, Timeouts, Update, Write } from "./graph_pb.js";
 import { file_stepmesh_v1_graph } from "./graph_pb.js";
 import type { ItemKey, ItemPage, ItemQuery, ItemWrite, PathPage, PathQuery } from "./item_pb.js";
 import { file_stepmesh_v1_item } from "./item_pb.js";
 import type { ToolQuery, Tools } from "./tool_pb.js";
 import { file_stepmesh_v1_tool } from "./tool_pb.js";
+import type { User } from "./user_pb.js";
+import { file_stepmesh_v1_user } from "./user_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file stepmesh/v1/worker.proto.
  */
 export const file_stepmesh_v1_worker: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2Ui5wIKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SABCBgoEa2luZCLIAgoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAQgYKBGtpbmQiYQoFSGVsbG8SEQoJbmFtZXNwYWNlGAEgASgJEhEKCXdvcmtlcl9pZBgCIAEoCRIjCgZob3N0ZWQYAyADKAsyEy5zdGVwbWVzaC52MS5Ib3N0ZWQSDQoFc2xvdHMYBCABKA0iYQoGSG9zdGVkEgwKBHBvb2wYASABKAkSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRuYW1lGAQgASgJEgwKBHRvb2wYBSABKAkSDQoFc2xvdHMYBiABKA0i7QEKB1dlbGNvbWUSFgoOY29vcmRpbmF0b3JfaWQYASABKAkSIAoFcGVlcnMYAiADKAsyES5zdGVwbWVzaC52MS5QZWVyEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVncmFjZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYBSABKAQSEAoIbmF0c191cmwYBiABKAkSIgoGcXVldWVzGAcgAygLMhIuc3RlcG1lc2gudjEuUXVldWUiIwoEUGVlchIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJIkcKBVF1ZXVlEg4KBnN0cmVhbRgBIAEoCRIQCghjb25zdW1lchgCIAEoCRINCgVxdWljaxgDIAEoCBINCgVzbG90cxgEIAEoDSJFCglIZWFydGJlYXQSIAoFcGVlcnMYASADKAsyES5zdGVwbWVzaC52MS5QZWVyEhYKDnVwY29taW5nX2J5dGVzGAIgASgEIkoKBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCCI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJdCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAki0AUKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgieQoMQ2hhbm5lbFZhbHVlEg8KB2NoYW5uZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBhINCgV2YWx1ZRgDIAEoDBIUCgxiYXNlX3ZlcnNpb24YBCABKAYSIgoGZGVsdGFzGAUgAygLMhIuc3RlcG1lc2gudjEuRGVsdGEiKQoFRGVsdGESIAoFZWRpdHMYASADKAsyES5zdGVwbWVzaC52MS5FZGl0IjYKBEVkaXQSDgoGb2Zmc2V0GAEgASgEEg4KBmxlbmd0aBgCIAEoBBIOCgZpbnNlcnQYAyABKAwiWwoERW1pdBIQCghzZXF1ZW5jZRgBIAEoBBIlCgRtb2RlGAIgASgOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIMCgRkYXRhGAMgASgMEgwKBHBhdGgYBCADKAkiGwoHRW1pdEFjaxIQCghzZXF1ZW5jZRgBIAEoBCIsCghQcm9ncmVzcxIUCgd3YWl0aW5nGAEgASgISACIAQFCCgoIX3dhaXRpbmciiQQKB1JlcXVlc3QSCgoCaWQYASABKAQSIQoEY2FsbBgCIAEoCzIRLnN0ZXBtZXNoLnYxLkNhbGxIABIVCgt0YWtlX2Fuc3dlchgDIAEoCUgAEigKCGdldF9pdGVtGAQgASgLMhQuc3RlcG1lc2gudjEuSXRlbUtleUgAEioKCHB1dF9pdGVtGAUgASgLMhYuc3RlcG1lc2gudjEuSXRlbVdyaXRlSAASKwoLZGVsZXRlX2l0ZW0YBiABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASLgoMc2VhcmNoX2l0ZW1zGAcgASgLMhYuc3RlcG1lc2gudjEuSXRlbVF1ZXJ5SAASLAoKbGlzdF9wYXRocxgIIAEoCzIWLnN0ZXBtZXNoLnYxLlBhdGhRdWVyeUgAEhMKCWdldF9jYWNoZRgJIAEoCUgAEiwKCXB1dF9jYWNoZRgKIAEoCzIXLnN0ZXBtZXNoLnYxLkNhY2hlV3JpdGVIABIrCgtwdXRfam91cm5hbBgLIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIxCgxsaXN0X2pvdXJuYWwYDCABKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsUXVlcnlIABIsCgpsaXN0X3Rvb2xzGA0gASgLMhYuc3RlcG1lc2gudjEuVG9vbFF1ZXJ5SABCBgoEa2luZCKiAgoEQ2FsbBILCgNrZXkYASABKAkSDgoEbm9kZRgCIAEoCUgAEg4KBG5hbWUYAyABKAlIABIPCgVncmFwaBgEIAEoCUgAEioKBXNsZWVwGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uSAASEAoGcmVjb3JkGAYgASgISAASDgoEdG9vbBgLIAEoCUgAEgsKA2FyZxgHIAEoDBIMCgRwb29sGAggASgJEicKBXJldHJ5GAkgAygLMhguc3RlcG1lc2gudjEuUmV0cnlQb2xpY3kSJwoIdGltZW91dHMYCiABKAsyFS5zdGVwbWVzaC52MS5UaW1lb3V0cxIXCg9zaGFyZWRfY2hhbm5lbHMYDCADKAlCCAoGdGFyZ2V0IlAKCkNhY2hlV3JpdGUSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI1CgdKb3VybmFsEioKB2VudHJpZXMYASADKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsRW50cnkiKgoMSm91cm5hbEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDCI9CgxKb3VybmFsUXVlcnkSDgoGcHJlZml4GAEgASgJEg0KBWxpbWl0GAIgASgNEg4KBmJlZm9yZRgDIAEoCSLpAgoFUmVwbHkSCgoCaWQYASABKAQSIwoFZXJyb3IYAiABKAsyEi5zdGVwbWVzaC52MS5FcnJvckgAEg8KBXZhbHVlGAMgASgMSAASLwoLaW50ZXJydXB0ZWQYBCABKAsyGC5zdGVwbWVzaC52MS5JbnRlcnJ1cHRlZEgAEjUKD3N1c3BlbmRlZF91bnRpbBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABImCgVpdGVtcxgGIAEoCzIVLnN0ZXBtZXNoLnYxLkl0ZW1QYWdlSAASJgoFcGF0aHMYByABKAsyFS5zdGVwbWVzaC52MS5QYXRoUGFnZUgAEhAKBmNhY2hlZBgIIAEoDEgAEicKB2pvdXJuYWwYCSABKAsyFC5zdGVwbWVzaC52MS5Kb3VybmFsSAASIwoFdG9vbHMYCiABKAsyEi5zdGVwbWVzaC52MS5Ub29sc0gAQgYKBGtpbmQilAIKClRhc2tSZXN1bHQSJQoGdXBkYXRlGAEgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASJQoGcGFyZW50GAIgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASJwoHZmFpbHVyZRgFIAEoCzIULnN0ZXBtZXNoLnYxLkZhaWx1cmVIABI1Cg9zdXNwZW5kZWRfdW50aWwYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASDgoGY2FjaGVkGAcgASgIQgYKBGtpbmQiOQoLSW50ZXJydXB0ZWQSKgoKaW50ZXJydXB0cxgBIAMoCzIWLnN0ZXBtZXNoLnYxLkludGVycnVwdCJYCgdGYWlsdXJlEiEKBWVycm9yGAEgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISGQoMcmV0cnlfcG9saWN5GAIgASgNSACIAQFCDwoNX3JldHJ5X3BvbGljeSqeAQoNUmVsZWFzZVJlYXNvbhIeChpSRUxFQVNFX1JFQVNPTl9VTlNQRUNJRklFRBAAEhsKF1JFTEVBU0VfUkVBU09OX0FDQ0VQVEVEEAESGAoUUkVMRUFTRV9SRUFTT05fU1RBTEUQAhIcChhSRUxFQVNFX1JFQVNPTl9DQU5DRUxMRUQQAxIYChRSRUxFQVNFX1JFQVNPTl9NT1ZFRBAEKowBCghUYXNrS2luZBIZChVUQVNLX0tJTkRfVU5TUEVDSUZJRUQQABISCg5UQVNLX0tJTkRfTk9ERRABEhMKD1RBU0tfS0lORF9ST1VURRACEhQKEFRBU0tfS0lORF9SRURVQ0UQAxISCg5UQVNLX0tJTkRfQ0FMTBAEEhIKDlRBU0tfS0lORF9UT09MEAUyUAoNV29ya2VyU2VydmljZRI/CgRXb3JrEhguc3RlcG1lc2gudjEuV29ya1JlcXVlc3QaGS5zdGVwbWVzaC52MS5Xb3JrUmVzcG9uc2UoATABQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_item, file_stepmesh_v1_tool]);
+  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2Ui5wIKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SABCBgoEa2luZCLIAgoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAQgYKBGtpbmQiYQoFSGVsbG8SEQoJbmFtZXNwYWNlGAEgASgJEhEKCXdvcmtlcl9pZBgCIAEoCRIjCgZob3N0ZWQYAyADKAsyEy5zdGVwbWVzaC52MS5Ib3N0ZWQSDQoFc2xvdHMYBCABKA0iYQoGSG9zdGVkEgwKBHBvb2wYASABKAkSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRuYW1lGAQgASgJEgwKBHRvb2wYBSABKAkSDQoFc2xvdHMYBiABKA0i7QEKB1dlbGNvbWUSFgoOY29vcmRpbmF0b3JfaWQYASABKAkSIAoFcGVlcnMYAiADKAsyES5zdGVwbWVzaC52MS5QZWVyEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVncmFjZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYBSABKAQSEAoIbmF0c191cmwYBiABKAkSIgoGcXVldWVzGAcgAygLMhIuc3RlcG1lc2gudjEuUXVldWUiIwoEUGVlchIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJIkcKBVF1ZXVlEg4KBnN0cmVhbRgBIAEoCRIQCghjb25zdW1lchgCIAEoCRINCgVxdWljaxgDIAEoCBINCgVzbG90cxgEIAEoDSJFCglIZWFydGJlYXQSIAoFcGVlcnMYASADKAsyES5zdGVwbWVzaC52MS5QZWVyEhYKDnVwY29taW5nX2J5dGVzGAIgASgEIkoKBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCCI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJdCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAkioQYKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgSHwoEdXNlchgeIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISLgoKYnVpbHRfZnJvbRgfIAEoCzIaLnN0ZXBtZXNoLnYxLkJ1aWxkU2V0dGluZ3MiUQoNQnVpbGRTZXR0aW5ncxIOCgZjb25maWcYASABKAwSDwoHY29udGV4dBgCIAEoDBIfCgR1c2VyGAMgASgLMhEuc3RlcG1lc2gudjEuVXNlciJ5CgxDaGFubmVsVmFsdWUSDwoHY2hhbm5lbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgGEg0KBXZhbHVlGAMgASgMEhQKDGJhc2VfdmVyc2lvbhgEIAEoBhIiCgZkZWx0YXMYBSADKAsyEi5zdGVwbWVzaC52MS5EZWx0YSIpCgVEZWx0YRIgCgVlZGl0cxgBIAMoCzIRLnN0ZXBtZXNoLnYxLkVkaXQiNgoERWRpdBIOCgZvZmZzZXQYASABKAQSDgoGbGVuZ3RoGAIgASgEEg4KBmluc2VydBgDIAEoDCJbCgRFbWl0EhAKCHNlcXVlbmNlGAEgASgEEiUKBG1vZGUYAiABKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEgwKBGRhdGEYAyABKAwSDAoEcGF0aBgEIAMoCSIbCgdFbWl0QWNrEhAKCHNlcXVlbmNlGAEgASgEIiwKCFByb2dyZXNzEhQKB3dhaXRpbmcYASABKAhIAIgBAUIKCghfd2FpdGluZyKJBAoHUmVxdWVzdBIKCgJpZBgBIAEoBBIhCgRjYWxsGAIgASgLMhEuc3RlcG1lc2gudjEuQ2FsbEgAEhUKC3Rha2VfYW5zd2VyGAMgASgJSAASKAoIZ2V0X2l0ZW0YBCABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASKgoIcHV0X2l0ZW0YBSABKAsyFi5zdGVwbWVzaC52MS5JdGVtV3JpdGVIABIrCgtkZWxldGVfaXRlbRgGIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIuCgxzZWFyY2hfaXRlbXMYByABKAsyFi5zdGVwbWVzaC52MS5JdGVtUXVlcnlIABIsCgpsaXN0X3BhdGhzGAggASgLMhYuc3RlcG1lc2gudjEuUGF0aFF1ZXJ5SAASEwoJZ2V0X2NhY2hlGAkgASgJSAASLAoJcHV0X2NhY2hlGAogASgLMhcuc3RlcG1lc2gudjEuQ2FjaGVXcml0ZUgAEisKC3B1dF9qb3VybmFsGAsgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEjEKDGxpc3Rfam91cm5hbBgMIAEoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxRdWVyeUgAEiwKCmxpc3RfdG9vbHMYDSABKAsyFi5zdGVwbWVzaC52MS5Ub29sUXVlcnlIAEIGCgRraW5kIqICCgRDYWxsEgsKA2tleRgBIAEoCRIOCgRub2RlGAIgASgJSAASDgoEbmFtZRgDIAEoCUgAEg8KBWdyYXBoGAQgASgJSAASKgoFc2xlZXAYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25IABIQCgZyZWNvcmQYBiABKAhIABIOCgR0b29sGAsgASgJSAASCwoDYXJnGAcgASgMEgwKBHBvb2wYCCABKAkSJwoFcmV0cnkYCSADKAsyGC5zdGVwbWVzaC52MS5SZXRyeVBvbGljeRInCgh0aW1lb3V0cxgKIAEoCzIVLnN0ZXBtZXNoLnYxLlRpbWVvdXRzEhcKD3NoYXJlZF9jaGFubmVscxgMIAMoCUIICgZ0YXJnZXQiUAoKQ2FjaGVXcml0ZRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwSJgoDdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIjUKB0pvdXJuYWwSKgoHZW50cmllcxgBIAMoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxFbnRyeSIqCgxKb3VybmFsRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMIj0KDEpvdXJuYWxRdWVyeRIOCgZwcmVmaXgYASABKAkSDQoFbGltaXQYAiABKA0SDgoGYmVmb3JlGAMgASgJIukCCgVSZXBseRIKCgJpZBgBIAEoBBIjCgVlcnJvchgCIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9ySAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASNQoPc3VzcGVuZGVkX3VudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEiYKBWl0ZW1zGAYgASgLMhUuc3RlcG1lc2gudjEuSXRlbVBhZ2VIABImCgVwYXRocxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlBhdGhQYWdlSAASEAoGY2FjaGVkGAggASgMSAASJwoHam91cm5hbBgJIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIjCgV0b29scxgKIAEoCzISLnN0ZXBtZXNoLnYxLlRvb2xzSABCBgoEa2luZCK9AgoKVGFza1Jlc3VsdBIlCgZ1cGRhdGUYASABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIlCgZwYXJlbnQYAiABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIPCgV2YWx1ZRgDIAEoDEgAEi8KC2ludGVycnVwdGVkGAQgASgLMhguc3RlcG1lc2gudjEuSW50ZXJydXB0ZWRIABInCgdmYWlsdXJlGAUgASgLMhQuc3RlcG1lc2gudjEuRmFpbHVyZUgAEjUKD3N1c3BlbmRlZF91bnRpbBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABInCgVzaGFwZRgIIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlY0gAEg4KBmNhY2hlZBgHIAEoCEIGCgRraW5kIjkKC0ludGVycnVwdGVkEioKCmludGVycnVwdHMYASADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQiWAoHRmFpbHVyZRIhCgVlcnJvchgBIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEhkKDHJldHJ5X3BvbGljeRgCIAEoDUgAiAEBQg8KDV9yZXRyeV9wb2xpY3kqngEKDVJlbGVhc2VSZWFzb24SHgoaUkVMRUFTRV9SRUFTT05fVU5TUEVDSUZJRUQQABIbChdSRUxFQVNFX1JFQVNPTl9BQ0NFUFRFRBABEhgKFFJFTEVBU0VfUkVBU09OX1NUQUxFEAISHAoYUkVMRUFTRV9SRUFTT05fQ0FOQ0VMTEVEEAMSGAoUUkVMRUFTRV9SRUFTT05fTU9WRUQQBCqhAQoIVGFza0tpbmQSGQoVVEFTS19LSU5EX1VOU1BFQ0lGSUVEEAASEgoOVEFTS19LSU5EX05PREUQARITCg9UQVNLX0tJTkRfUk9VVEUQAhIUChBUQVNLX0tJTkRfUkVEVUNFEAMSEgoOVEFTS19LSU5EX0NBTEwQBBISCg5UQVNLX0tJTkRfVE9PTBAFEhMKD1RBU0tfS0lORF9CVUlMRBAGMlAKDVdvcmtlclNlcnZpY2USPwoEV29yaxIYLnN0ZXBtZXNoLnYxLldvcmtSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuV29ya1Jlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_item, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
 
 /**
  * WorkRequest holds whatever messages were ready to be sent.
@@ -778,6 +780,20 @@ export type Task = Message<"stepmesh.v1.Task"> & {
    * @generated from field: bool temporary = 29;
    */
   temporary: boolean;
+
+  /**
+   * The end user whom the run is for, if there is one.
+   *
+   * @generated from field: stepmesh.v1.User user = 30;
+   */
+  user?: User | undefined;
+
+  /**
+   * What a factory builds the graph from, if that is not the task's own config, context and user.
+   *
+   * @generated from field: stepmesh.v1.BuildSettings built_from = 31;
+   */
+  builtFrom?: BuildSettings | undefined;
 };
 
 /**
@@ -786,6 +802,35 @@ export type Task = Message<"stepmesh.v1.Task"> & {
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_worker, 16);
+
+/**
+ * BuildSettings are those of an earlier run, whose shape the task's run goes on with.
+ *
+ * @generated from message stepmesh.v1.BuildSettings
+ */
+export type BuildSettings = Message<"stepmesh.v1.BuildSettings"> & {
+  /**
+   * @generated from field: bytes config = 1;
+   */
+  config: Uint8Array;
+
+  /**
+   * @generated from field: bytes context = 2;
+   */
+  context: Uint8Array;
+
+  /**
+   * @generated from field: stepmesh.v1.User user = 3;
+   */
+  user?: User | undefined;
+};
+
+/**
+ * Describes the message stepmesh.v1.BuildSettings.
+ * Use `create(BuildSettingsSchema)` to create a new message.
+ */
+export const BuildSettingsSchema: GenMessage<BuildSettings> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_worker, 17);
 
 /**
  * ChannelValue gives a value in full, or by reference to one that the worker holds: see
@@ -829,7 +874,7 @@ export type ChannelValue = Message<"stepmesh.v1.ChannelValue"> & {
  * Use `create(ChannelValueSchema)` to create a new message.
  */
 export const ChannelValueSchema: GenMessage<ChannelValue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 17);
+  messageDesc(file_stepmesh_v1_worker, 18);
 
 /**
  * Delta builds a text from the one before it, by joining what its edits give.
@@ -848,7 +893,7 @@ export type Delta = Message<"stepmesh.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 18);
+  messageDesc(file_stepmesh_v1_worker, 19);
 
 /**
  * Edit gives `length` bytes of the earlier text from `offset`, followed by `insert`.
@@ -877,7 +922,7 @@ export type Edit = Message<"stepmesh.v1.Edit"> & {
  * Use `create(EditSchema)` to create a new message.
  */
 export const EditSchema: GenMessage<Edit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 19);
+  messageDesc(file_stepmesh_v1_worker, 20);
 
 /**
  * Emit adds an event to the run's stream.
@@ -918,7 +963,7 @@ export type Emit = Message<"stepmesh.v1.Emit"> & {
  * Use `create(EmitSchema)` to create a new message.
  */
 export const EmitSchema: GenMessage<Emit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 20);
+  messageDesc(file_stepmesh_v1_worker, 21);
 
 /**
  * EmitAck says that events up to `sequence` are stored. Keep at most 1024 events, or about
@@ -938,7 +983,7 @@ export type EmitAck = Message<"stepmesh.v1.EmitAck"> & {
  * Use `create(EmitAckSchema)` to create a new message.
  */
 export const EmitAckSchema: GenMessage<EmitAck> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 21);
+  messageDesc(file_stepmesh_v1_worker, 22);
 
 /**
  * Progress restarts the task's idle timeout.
@@ -959,7 +1004,7 @@ export type Progress = Message<"stepmesh.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 22);
+  messageDesc(file_stepmesh_v1_worker, 23);
 
 /**
  * Request is a call from inside a task. Several may be open at once, and each is safe to repeat.
@@ -1064,7 +1109,7 @@ export type Request = Message<"stepmesh.v1.Request"> & {
  * Use `create(RequestSchema)` to create a new message.
  */
 export const RequestSchema: GenMessage<Request> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 23);
+  messageDesc(file_stepmesh_v1_worker, 24);
 
 /**
  * Call starts a child task, or joins it, or returns its stored result.
@@ -1168,7 +1213,7 @@ export type Call = Message<"stepmesh.v1.Call"> & {
  * Use `create(CallSchema)` to create a new message.
  */
 export const CallSchema: GenMessage<Call> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 24);
+  messageDesc(file_stepmesh_v1_worker, 25);
 
 /**
  * CacheWrite stores opaque bytes under a key that all threads of the namespace share.
@@ -1197,7 +1242,7 @@ export type CacheWrite = Message<"stepmesh.v1.CacheWrite"> & {
  * Use `create(CacheWriteSchema)` to create a new message.
  */
 export const CacheWriteSchema: GenMessage<CacheWrite> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 25);
+  messageDesc(file_stepmesh_v1_worker, 26);
 
 /**
  * Journal holds opaque entries that last as long as the thread. A put is atomic, and is stored
@@ -1217,7 +1262,7 @@ export type Journal = Message<"stepmesh.v1.Journal"> & {
  * Use `create(JournalSchema)` to create a new message.
  */
 export const JournalSchema: GenMessage<Journal> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 26);
+  messageDesc(file_stepmesh_v1_worker, 27);
 
 /**
  * @generated from message stepmesh.v1.JournalEntry
@@ -1239,7 +1284,7 @@ export type JournalEntry = Message<"stepmesh.v1.JournalEntry"> & {
  * Use `create(JournalEntrySchema)` to create a new message.
  */
 export const JournalEntrySchema: GenMessage<JournalEntry> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 27);
+  messageDesc(file_stepmesh_v1_worker, 28);
 
 /**
  * JournalQuery lists entries in descending order of key.
@@ -1272,7 +1317,7 @@ export type JournalQuery = Message<"stepmesh.v1.JournalQuery"> & {
  * Use `create(JournalQuerySchema)` to create a new message.
  */
 export const JournalQuerySchema: GenMessage<JournalQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 28);
+  messageDesc(file_stepmesh_v1_worker, 29);
 
 /**
  * Reply answers a Request. One with no `kind` is plain success.
@@ -1354,7 +1399,7 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
  * Use `create(ReplySchema)` to create a new message.
  */
 export const ReplySchema: GenMessage<Reply> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 29);
+  messageDesc(file_stepmesh_v1_worker, 30);
 
 /**
  * TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
@@ -1408,6 +1453,12 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
      */
     value: Timestamp;
     case: "suspendedUntil";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.GraphSpec shape = 8;
+     */
+    value: GraphSpec;
+    case: "shape";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -1423,7 +1474,7 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
  * Use `create(TaskResultSchema)` to create a new message.
  */
 export const TaskResultSchema: GenMessage<TaskResult> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 30);
+  messageDesc(file_stepmesh_v1_worker, 31);
 
 /**
  * Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
@@ -1442,7 +1493,7 @@ export type Interrupted = Message<"stepmesh.v1.Interrupted"> & {
  * Use `create(InterruptedSchema)` to create a new message.
  */
 export const InterruptedSchema: GenMessage<Interrupted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 31);
+  messageDesc(file_stepmesh_v1_worker, 32);
 
 /**
  * Failure is a failed attempt.
@@ -1470,7 +1521,7 @@ export type Failure = Message<"stepmesh.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 32);
+  messageDesc(file_stepmesh_v1_worker, 33);
 
 /**
  * @generated from enum stepmesh.v1.ReleaseReason
@@ -1562,6 +1613,13 @@ export enum TaskKind {
    * @generated from enum value: TASK_KIND_TOOL = 5;
    */
   TOOL = 5,
+
+  /**
+   * Build the factory `graph` from the task's settings. Answer with `shape`.
+   *
+   * @generated from enum value: TASK_KIND_BUILD = 6;
+   */
+  BUILD = 6,
 }
 
 /**

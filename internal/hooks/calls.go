@@ -1,0 +1,195 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/project"
+	"github.com/stepmesh/stepmesh/internal/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// arrivalWithin is how long a call waits when no worker offers its hook. It covers a worker that is
+// reconnecting, and a coordinator that the workers have yet to hear of.
+const arrivalWithin = 3 * time.Second
+
+// repeatIn gives a gateway time to withdraw a worker that it has lost.
+const repeatIn = 20 * time.Millisecond
+
+// hook is a kind of call.
+type hook struct {
+	// purpose completes "no worker is up to …".
+	purpose string
+	// deadline bounds the wait for a slot and for the first result, together.
+	deadline time.Duration
+	// repeatable calls go to another worker if theirs goes away.
+	repeatable bool
+}
+
+var (
+	authenticating = &hook{"authenticate users", 10 * time.Second, true}
+	authorizing    = &hook{"authorise requests", 10 * time.Second, true}
+	describing     = &hook{"describe the graph", 30 * time.Second, true}
+	embedding      = &hook{"embed text for the store", time.Minute, true}
+	serving        = &hook{"serve the project's routes", 10 * time.Minute, false}
+)
+
+// Denied is a hook's word that an end user may not do something.
+type Denied struct{ *pb.Denial }
+
+func (d *Denied) Error() string { return d.GetMessage() }
+
+// start makes a call, and waits for its first result. If there is no error, close the call.
+func (h *Hub) start(
+	ctx context.Context, namespace string, kind *hook, suits func(*pb.HookOffer) bool, message *pb.HookCall,
+) (*Call, *pb.HookResult, error) {
+	late := fault.New(fault.Unavailable, "no worker answered within %s, when asked to %s", kind.deadline, kind.purpose)
+	ctx, cancel := context.WithTimeoutCause(ctx, kind.deadline, late)
+	defer cancel()
+	for {
+		worker, err := h.awaitSlot(ctx, namespace, kind, suits)
+		if err != nil {
+			return nil, nil, err
+		}
+		call := worker.Start(message, func() { h.update(func() { worker.open[kind]-- }) })
+		result, err := call.Next(ctx)
+		// A gateway reports in a result that its worker has gone.
+		lost := errors.Is(err, errGone) || result.GetError().GetCode() == fault.Unavailable
+		if lost && kind.repeatable && rpc.Sleep(ctx, repeatIn) {
+			continue
+		}
+		if err == nil {
+			err = h.failureIn(result, namespace, kind, worker)
+		}
+		if err != nil {
+			call.Close()
+			return nil, nil, err
+		}
+		return call, result, nil
+	}
+}
+
+func (h *Hub) awaitSlot(ctx context.Context, namespace string, kind *hook, suits func(*pb.HookOffer) bool) (*host, error) {
+	giveUpAt := time.Now().Add(arrivalWithin)
+	for {
+		found := h.takeSlot(namespace, kind, suits)
+		if found.host != nil {
+			return found.host, nil
+		}
+		var absent <-chan time.Time
+		if !found.offered {
+			absent = time.After(time.Until(giveUpAt))
+		}
+		select {
+		case <-found.changed:
+		case <-absent:
+			return nil, fault.New(fault.Unavailable,
+				"no worker is up to %s; `stepmesh project` shows what the namespace needs", kind.purpose)
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// failureIn turns a denial or a failure into an error. A failure's text may hold secrets, so it goes
+// to the log, and the error says only what the worker has marked as fit for end users.
+func (h *Hub) failureIn(result *pb.HookResult, namespace string, kind *hook, worker *host) error {
+	if denial := result.GetDenial(); denial != nil {
+		return &Denied{denial}
+	}
+	failure := result.GetError()
+	if failure == nil {
+		return nil
+	}
+	if failure.GetCode() == fault.Unavailable {
+		return fault.New(fault.Unavailable, "the worker that was asked to %s went away", kind.purpose)
+	}
+	h.log.Warn("a hook failed", "namespace", namespace, "worker", worker.offer.GetWorkerId(), "hook", kind.purpose,
+		"type", failure.GetType(), "error", failure.GetMessage())
+	if public := failure.GetPublicMessage(); public != "" {
+		return fault.New(fault.Internal, "the project failed to %s: %.2000s", kind.purpose, public)
+	}
+	return fault.New(fault.Internal, "the project failed to %s; the coordinator's log says why", kind.purpose)
+}
+
+// ask is start for a call with one result.
+func (h *Hub) ask(
+	ctx context.Context, namespace string, kind *hook, suits func(*pb.HookOffer) bool, message *pb.HookCall,
+) (*pb.HookResult, error) {
+	call, result, err := h.start(ctx, namespace, kind, suits, message)
+	if err == nil {
+		call.Close()
+	}
+	return result, err
+}
+
+func wrongResult(kind *hook) error {
+	return fault.New(fault.Internal, "the worker that was asked to %s sent a result of the wrong kind", kind.purpose)
+}
+
+// Authenticate says whose a request is. The error is a *Denied if it is a stranger's.
+func (h *Hub) Authenticate(
+	ctx context.Context, namespace string, settings *project.Settings, request *pb.HttpRequest,
+) (*pb.User, error) {
+	call := &pb.HookCall{Kind: &pb.HookCall_Authenticate{Authenticate: request}}
+	result, err := h.ask(ctx, namespace, authenticating, settings.Authenticates, call)
+	if err == nil && result.GetUser().GetIdentity() == "" {
+		return nil, wrongResult(authenticating)
+	}
+	return result.GetUser(), err
+}
+
+// Authorize gives one decision for each operation. The error is a *Denied if any is forbidden.
+func (h *Hub) Authorize(
+	ctx context.Context, namespace string, settings *project.Settings, request *pb.Authorize,
+) ([]*pb.Decision, error) {
+	call := &pb.HookCall{Kind: &pb.HookCall_Authorize{Authorize: request}}
+	result, err := h.ask(ctx, namespace, authorizing, settings.Authenticates, call)
+	decisions := result.GetDecisions().GetDecisions()
+	if err == nil && len(decisions) != len(request.GetOperations()) {
+		return nil, wrongResult(authorizing)
+	}
+	return decisions, err
+}
+
+func describes(graph string) func(*pb.HookOffer) bool {
+	return func(offer *pb.HookOffer) bool {
+		return offer.GetDescribes() && slices.Contains(offer.GetProject().GetGraphs(), graph)
+	}
+}
+
+// CanDescribe reports whether a worker that describes a graph is connected.
+func (h *Hub) CanDescribe(namespace, graph string) bool {
+	return slices.ContainsFunc(h.Offers(namespace), describes(graph))
+}
+
+// Describe asks one of a graph's workers about it.
+func (h *Hub) Describe(ctx context.Context, namespace string, request *pb.Describe) (*pb.HookResult, error) {
+	call := &pb.HookCall{Kind: &pb.HookCall_Describe{Describe: request}}
+	return h.ask(ctx, namespace, describing, describes(request.GetGraph()), call)
+}
+
+// Embed gives one vector for each text, by the index in the settings.
+func (h *Hub) Embed(ctx context.Context, namespace string, settings *project.Settings, request *pb.Embed) ([][]byte, error) {
+	result, err := h.ask(ctx, namespace, embedding, settings.Embeds, &pb.HookCall{Kind: &pb.HookCall_Embed{Embed: request}})
+	vectors := result.GetVectors().GetVectors()
+	if err == nil && len(vectors) != len(request.GetTexts()) {
+		return nil, wrongResult(embedding)
+	}
+	return vectors, err
+}
+
+// RunEnded tells every worker of a run's graph. It does not block.
+func (h *Hub) RunEnded(namespace string, ended *pb.RunEnded) {
+	wants := describes(ended.GetRun().GetGraph())
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, worker := range h.hosts[namespace] {
+		if wants(worker.offer) {
+			worker.Start(&pb.HookCall{Kind: &pb.HookCall_RunEnded{RunEnded: ended}}, func() {})
+		}
+	}
+}
