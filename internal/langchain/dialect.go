@@ -40,15 +40,15 @@ func (d *Dialect) In(text []byte) []byte {
 	if d.tagged {
 		return Escape(text)
 	}
-	return text
+	return jsontext.MendSurrogates(text)
 }
 
 // Writes is In for an object keyed by channel.
 func (d *Dialect) Writes(text []byte) []byte {
 	if !startsWith(text, '{') || !mayHaveTags(text) {
-		return text
+		return jsontext.MendSurrogates(text)
 	}
-	return object(jsontext.Members(text)).each(d.In).bytes()
+	return object(jsontext.Members(jsontext.MendSurrogates(text))).each(d.In).bytes()
 }
 
 // Input is In for a run's input.
@@ -67,7 +67,7 @@ func (d *Dialect) Out(text []byte) []byte {
 	case d.tagged:
 		return Plain(text)
 	}
-	return text
+	return jsontext.MendSurrogates(text)
 }
 
 // State is Out for a state, an output or a task's writes, which may hold messages.

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/reduce"
 )
 
 // types maps both names of each kind of message to LangChain's.
@@ -28,7 +29,7 @@ func Message(text []byte) []byte {
 	if !startsWith(text, '{') {
 		return text
 	}
-	members := object(jsontext.Members(text))
+	members := object(jsontext.Members(reduce.Unwrapped(text)))
 	kind := types[cmp.Or(members.text("role"), members.text("type"))]
 	if kind == "" || strings.HasPrefix(strings.ToLower(members.text("type")), "chat") {
 		return text
@@ -39,10 +40,12 @@ func Message(text []byte) []byte {
 // complete adds the fields that clients expect every message of its type to have.
 func complete(m object) object {
 	m = m.withDefault("content", `""`).withDefault("additional_kwargs", "{}").withDefault("response_metadata", "{}")
+	m = m.withDefault("name", "null")
 	switch kind := m.text("type"); kind {
 	case "tool", "ToolMessageChunk":
-		m = m.withDefault("status", `"success"`)
+		m = m.withDefault("status", `"success"`).withDefault("artifact", "null")
 	case "ai", "AIMessageChunk":
+		m = m.withDefault("usage_metadata", "null")
 		if calls := m.get("tool_calls"); startsWith(calls, '[') {
 			m = m.with("tool_calls", eachItem(calls, toolCall))
 		}

@@ -5,9 +5,6 @@ package langchain
 import (
 	"bytes"
 	"slices"
-	"strconv"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 )
@@ -42,8 +39,25 @@ func (o object) with(key string, value []byte) object {
 	return append(o.without(key), jsontext.Member{Key: key, Value: value})
 }
 
+// withAll lays the members of another object over o's. Text that is no object adds nothing.
+func (o object) withAll(other []byte) object {
+	if !startsWith(other, '{') {
+		return o
+	}
+	added := jsontext.Members(other)
+	replaced := make(map[string]bool, len(added))
+	for _, m := range added {
+		replaced[m.Key] = true
+	}
+	kept := slices.DeleteFunc(slices.Clone(o), func(m jsontext.Member) bool { return replaced[m.Key] })
+	return append(kept, added...)
+}
+
 func (o object) withDefault(key, value string) object {
-	if held := o.get(key); held == nil || held[0] == 'n' {
+	switch held := o.get(key); {
+	case held == nil:
+		return append(o, jsontext.Member{Key: key, Value: []byte(value)})
+	case held[0] == 'n' && value != "null":
 		return o.with(key, []byte(value))
 	}
 	return o
@@ -69,16 +83,18 @@ func eachItem(list []byte, change func([]byte) []byte) []byte {
 func startsWith(text []byte, first byte) bool { return len(text) > 0 && text[0] == first }
 
 // Escape makes plain JSON mean the same to a reader of tagged values.
-func Escape(text []byte) []byte {
+func Escape(text []byte) []byte { return escape(jsontext.MendSurrogates(text)) }
+
+func escape(text []byte) []byte {
 	switch {
 	case !mayHaveTags(text):
 		return text
 	case text[0] == '[':
-		return eachItem(text, Escape)
+		return eachItem(text, escape)
 	case text[0] != '{':
 		return text
 	}
-	members := object(jsontext.Members(text)).each(Escape)
+	members := object(jsontext.Members(text)).each(escape)
 	if members.get(tagKey) == nil {
 		return members.bytes()
 	}
@@ -87,57 +103,4 @@ func Escape(text []byte) []byte {
 		pairs[i] = jsontext.List([][]byte{jsontext.Quote(m.Key), m.Value})
 	}
 	return slices.Concat([]byte(`{"$t":"map","v":`), jsontext.List(pairs), []byte("}"))
-}
-
-// Plain turns tagged values into the JSON that LangGraph's server gives for them. An object with
-// a tag that is not known stays as it is.
-func Plain(text []byte) []byte {
-	switch {
-	case !mayHaveTags(text):
-		return text
-	case text[0] == '[':
-		return eachItem(text, Plain)
-	case text[0] != '{':
-		return text
-	}
-	members := object(jsontext.Members(text)).each(Plain)
-	switch v := members.get("v"); members.text(tagKey) {
-	case "message":
-		return complete(members.without(tagKey, "$c", "$unset")).bytes()
-	case "object", "overwrite", "send":
-		return members.without(tagKey, "$c", "$unset").bytes()
-	case "empty", "float":
-		return []byte("null") // JSON has no NaN or infinity
-	case "map":
-		if startsWith(v, '[') {
-			return fromPairs(v)
-		}
-	case "timedelta":
-		if parts := gjson.ParseBytes(v).Array(); len(parts) == 3 {
-			return strconv.AppendFloat(nil, parts[0].Num*86400+parts[1].Num+parts[2].Num/1e6, 'f', -1, 64)
-		}
-	case "enum", "tuple", "set", "frozenset", "deque", "datetime", "date", "time", "uuid", "decimal", "bytes", "path", "url":
-		if v != nil {
-			return v
-		}
-	}
-	return members.bytes()
-}
-
-// fromPairs uses the JSON of a key that is not a string as its name.
-func fromPairs(pairs []byte) []byte {
-	var members object
-	for _, pair := range jsontext.Items(pairs) {
-		if !startsWith(pair, '[') {
-			continue
-		}
-		if parts := jsontext.Items(pair); len(parts) == 2 {
-			key, isString := jsontext.Unquote(parts[0])
-			if !isString {
-				key = string(parts[0])
-			}
-			members = append(members, jsontext.Member{Key: key, Value: parts[1]})
-		}
-	}
-	return members.bytes()
 }

@@ -178,6 +178,7 @@ func parseMessages(write []byte, seed string) ([]message, error) {
 
 // parseMessage brings a message into its stored form: an object with a role and an id.
 func parseMessage(text []byte, seed string, position int) (message, error) {
+	text = Unwrapped(text)
 	members, err := messageMembers(text)
 	if err != nil {
 		return message{}, err
@@ -191,6 +192,9 @@ func parseMessage(text []byte, seed string, position int) (message, error) {
 	role, known := roles[given]
 	// A message tagged with "$t" belongs to a framework that has its own fields and types.
 	if member(members, "$t") == nil {
+		if given == "constructor" {
+			return message{}, fmt.Errorf("a message in LangChain's constructor form needs lc 1, kwargs and one of its standard classes, not %.200s", member(members, "id"))
+		}
 		if !known {
 			return message{}, fmt.Errorf("a message's role must be user, assistant, system or tool, not %q", given)
 		}

@@ -13,8 +13,8 @@ import (
 )
 
 // Identified returns a write as LangGraph shows it in an update. On a channel of messages, each
-// message has the id that merging will give it, and a string or a pair has become an object.
-// Everything else stays as it was written.
+// message has the id that merging will give it, and a string, a pair or a constructor form has
+// become a plain object. Everything else stays as it was written.
 func Identified(channel *pb.ChannelSpec, w Write) *value.Value {
 	if channel.GetReducer() != pb.Reducer_REDUCER_MESSAGES {
 		return w.Value
@@ -41,6 +41,7 @@ func identifyAll(write []byte, seed string) []byte {
 }
 
 func identify(text []byte, seed string, position int) []byte {
+	text = Unwrapped(text)
 	switch m, err := parseMessage(text, seed, position); {
 	case err != nil:
 		return text

@@ -18,9 +18,14 @@ def _fields(value: Any) -> Any:
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_fields)
 
 
+def utf8(text: str) -> bytes:
+    """Puts "?" for half a surrogate pair, which UTF-8 cannot hold, as LangGraph's checkpointers do."""
+    return text.encode(errors="replace")
+
+
 def encode(value: Any, what: str) -> bytes:
     try:
-        return _ENCODER.encode(value).encode()
+        return utf8(_ENCODER.encode(value))
     except (TypeError, ValueError, RecursionError) as error:
         raise EncodingError(f"{what} cannot be encoded: {error}") from None
 

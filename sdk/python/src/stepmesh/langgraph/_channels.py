@@ -23,6 +23,7 @@ from pydantic import TypeAdapter
 
 from stepmesh import _json
 from stepmesh.errors import EncodingError
+from stepmesh.langgraph import _arrays
 from stepmesh.langgraph._codec import TAG, Codec, DecodingError
 from stepmesh.langgraph._private import MESSAGES_DELTA_REDUCERS, MISSING, get_overwrite, is_add_messages, is_transcript
 from stepmesh.v1 import graph_pb2 as pb
@@ -120,6 +121,8 @@ class Channel:
         # A model's defaults may differ each time, and a spec must be the same in every process.
         value = fresh.get()
         plain = type(value).__module__ in ("builtins", "collections", "decimal", "datetime")
+        # A spec must also stay the same across releases, and the first had no encoding for these.
+        plain = plain and not isinstance(value, bytearray | BaseException)
         return self._codec.encode(value, "") if plain and self._codec.accepts(value) else _EMPTY_TEXT
 
     def load(self, stored: Any) -> BaseChannel[Any, Any, Any]:
@@ -151,6 +154,8 @@ class Channel:
         return text
 
     def _normal(self, write: Any) -> Any:
+        if self.spec.reducer == pb.REDUCER_SUM:
+            return _arrays.as_python(write)
         if not self.holds_messages:
             return write
         overwrites, value = get_overwrite(write)
