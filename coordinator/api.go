@@ -46,13 +46,17 @@ func check(request any) error {
 			return err
 		}
 	}
-	if r, ok := request.(*pb.PutThreadRequest); ok && r.GetThreadId() == "" {
+	r, namesThread := request.(interface{ GetThreadId() string })
+	if !namesThread {
 		return nil
 	}
-	if r, ok := request.(interface{ GetThreadId() string }); ok {
-		return owner.CheckThreadID(r.GetThreadId())
+	switch request.(type) {
+	case *pb.PutThreadRequest, *pb.GetGraphRequest:
+		if r.GetThreadId() == "" {
+			return nil
+		}
 	}
-	return nil
+	return owner.CheckThreadID(r.GetThreadId())
 }
 
 func (a *api) guardCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {

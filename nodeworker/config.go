@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stepmesh/stepmesh/auth"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/rpc"
@@ -52,6 +53,8 @@ type Config struct {
 	Nodes []*graph.HostedNode
 	// Tools are registered and hosted, each on its own Pool, for any agent or client to call.
 	Tools []*tool.Tool
+	// Auth guards the namespace's HTTP API.
+	Auth *auth.Rules
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/hookhost"
 	"github.com/stepmesh/stepmesh/internal/process"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/tickets"
@@ -40,6 +41,8 @@ type Worker struct {
 	core   *worker.Worker
 	keys   *access.Keys
 	link   *worker.Link
+	// hooks is nil for a worker that has none.
+	hooks *hookhost.Host
 }
 
 // New checks the configuration. Nothing connects until Run.
@@ -52,12 +55,19 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	project, err := config.project(catalog.Graphs)
+	if err != nil {
+		return nil, err
+	}
 	id := config.newID()
 	w := &Worker{config: config}
 	if w.keys, err = access.Load(config.Security, config.Logger); err != nil {
 		return nil, err
 	}
 	log := config.Logger.With("worker", id)
+	if project != nil {
+		w.hooks = w.newHookHost(id, project, log)
+	}
 	w.core = worker.New(worker.Options{
 		ID: id, Slots: config.Slots, DrainTimeout: config.DrainTimeout, Log: log, Handle: catalog.Run,
 		Open: func(ctx context.Context, address string) (worker.Stream, error) { return w.link.Open(ctx, address) },
@@ -100,6 +110,9 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 			return err
 		}
 		defer stop()
+	}
+	if w.hooks != nil {
+		return w.runWithHooks(ctx)
 	}
 	return w.core.Run(ctx)
 }

@@ -58,7 +58,8 @@ func (h *Hub) start(
 		result, err := call.Next(ctx)
 		// A gateway reports in a result that its worker has gone.
 		lost := errors.Is(err, errGone) || result.GetError().GetCode() == fault.Unavailable
-		if lost && kind.repeatable && rpc.Sleep(ctx, repeatIn) {
+		untouched := lost && result.GetError().GetType() == "starting"
+		if (untouched || lost && kind.repeatable) && rpc.Sleep(ctx, repeatIn) {
 			continue
 		}
 		if err == nil {
@@ -105,7 +106,7 @@ func (h *Hub) failureIn(result *pb.HookResult, namespace string, kind *hook, wor
 		return nil
 	}
 	if failure.GetCode() == fault.Unavailable {
-		return fault.New(fault.Unavailable, "the worker that was asked to %s went away", kind.purpose)
+		return fault.New(fault.Unavailable, "the worker that was asked to %s is starting, or has gone", kind.purpose)
 	}
 	h.log.Warn("a hook failed", "namespace", namespace, "worker", worker.offer.GetWorkerId(), "hook", kind.purpose,
 		"type", failure.GetType(), "error", failure.GetMessage())

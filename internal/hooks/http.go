@@ -1,16 +1,14 @@
 package hooks
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/hookhost"
 	"github.com/stepmesh/stepmesh/internal/project"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -24,27 +22,8 @@ func RequestOf(r *http.Request, header http.Header) *pb.HttpRequest {
 	if r.TLS != nil {
 		request.Scheme = "https"
 	}
-	request.Headers = append([]*pb.HttpHeader{{Name: "host", Value: []byte(r.Host)}}, wireHeaders(header)...)
+	request.Headers = append([]*pb.HttpHeader{{Name: "host", Value: []byte(r.Host)}}, hookhost.WireHeaders(header)...)
 	return request
-}
-
-func wireHeaders(header http.Header) []*pb.HttpHeader {
-	var wire []*pb.HttpHeader
-	for name, values := range header {
-		for _, value := range values {
-			wire = append(wire, &pb.HttpHeader{Name: strings.ToLower(name), Value: []byte(value)})
-		}
-	}
-	return wire
-}
-
-// HeaderOf gathers headers from the wire.
-func HeaderOf(wire []*pb.HttpHeader) http.Header {
-	header := http.Header{}
-	for _, field := range wire {
-		header.Add(field.GetName(), string(field.GetValue()))
-	}
-	return header
 }
 
 // Serve passes a request to the project's own routes, and each part of the response to write.
@@ -88,7 +67,7 @@ func (h *Hub) CallAPI(ctx context.Context, namespace string, request *pb.HttpReq
 	if api == nil {
 		return fault.New(fault.Unavailable, "this coordinator serves no HTTP API")
 	}
-	r, err := fromWire(ctx, request)
+	r, err := hookhost.RequestOf(ctx, request)
 	if err != nil {
 		return fault.New(fault.InvalidArgument, "the HTTP request is malformed: %v", err)
 	}
@@ -103,23 +82,6 @@ func (h *Hub) CallAPI(ctx context.Context, namespace string, request *pb.HttpReq
 	w := &partWriter{header: http.Header{}, send: send}
 	api(w, r, namespace, request.GetCaller())
 	return w.FlushError()
-}
-
-func fromWire(ctx context.Context, request *pb.HttpRequest) (*http.Request, error) {
-	target, err := url.ParseRequestURI(request.GetTarget())
-	if err != nil {
-		return nil, err
-	}
-	r, err := http.NewRequestWithContext(ctx, request.GetMethod(), "/", bytes.NewReader(request.GetBody()))
-	if err != nil {
-		return nil, err
-	}
-	r.URL = target
-	r.RemoteAddr = request.GetRemoteAddress()
-	r.Header = HeaderOf(request.GetHeaders())
-	r.Host = r.Header.Get("Host")
-	r.Header.Del("Host")
-	return r, nil
 }
 
 // partWriter is an http.ResponseWriter that sends each write at once.
@@ -139,7 +101,7 @@ func (w *partWriter) sendPart(body []byte) error {
 	if !w.begun {
 		w.begun = true
 		part.Status = uint32(cmp.Or(w.status, http.StatusOK))
-		part.Headers = wireHeaders(w.header)
+		part.Headers = hookhost.WireHeaders(w.header)
 	}
 	return w.send(part)
 }

@@ -41,7 +41,7 @@ func (c *call) readBody(into any) error {
 	if text, err = jsontext.Clean(text); err != nil {
 		return &refusal{http.StatusBadRequest, fault.BadJSON("the request's body", err).Error()}
 	}
-	return decode("", text, into)
+	return decode("", jsontext.MendSurrogates(text), into)
 }
 
 var kinds = map[reflect.Kind]string{

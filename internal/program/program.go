@@ -68,3 +68,19 @@ func AskerOf(ctx context.Context) Asker {
 	asker, _ := ctx.Value(askerKey{}).(Asker)
 	return asker
 }
+
+type userKey struct{}
+
+// WithUser returns a context for code that acts for an end user, who may be nil.
+func WithUser(ctx context.Context, user *pb.User) context.Context {
+	if user == nil {
+		return ctx
+	}
+	return context.WithValue(ctx, userKey{}, user)
+}
+
+// UserOf returns the context's user, or nil.
+func UserOf(ctx context.Context) *pb.User {
+	user, _ := ctx.Value(userKey{}).(*pb.User)
+	return user
+}

@@ -61,9 +61,9 @@ func declare(record *recordpb.Project, offer *pb.HookOffer, connected []*pb.Hook
 	}
 	maps.Copy(record.GetSections(), changes)
 	for _, graph := range p.GetGraphs() {
-		delete(record.GetDescriptions(), graph)
+		delete(record.GetLabels(), graph)
 	}
-	maps.Copy(record.GetDescriptions(), p.GetDescriptions())
+	maps.Copy(record.GetLabels(), p.GetLabels())
 	return nil
 }
 

@@ -20,7 +20,7 @@ type Settings struct {
 }
 
 func settingsOf(record *recordpb.Project) *Settings {
-	merged := &pb.Project{Descriptions: record.GetDescriptions()}
+	merged := &pb.Project{Labels: record.GetLabels()}
 	for name, part := range sections {
 		proto.Merge(merged, part(record.GetSections()[name].GetProject()))
 	}

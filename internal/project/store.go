@@ -160,7 +160,7 @@ func (s *Store) edit(ctx context.Context, namespace string, change func(*recordp
 		if err != nil {
 			return err
 		}
-		record := &recordpb.Project{Sections: map[string]*recordpb.Declaration{}, Descriptions: map[string]string{}}
+		record := &recordpb.Project{Sections: map[string]*recordpb.Declaration{}, Labels: map[string]*pb.GraphLabel{}}
 		proto.Merge(record, stored)
 		if err := change(record); err != nil {
 			return err

@@ -140,6 +140,7 @@ func refusal(err error) error {
 
 // Run is a program.Handler.
 func (c *Catalog) Run(ctx context.Context, task *program.Task) *pb.TaskResult {
+	ctx = program.WithUser(ctx, task.GetUser())
 	for _, g := range c.Graphs {
 		if !task.GetHostedByName() && g.Spec.Name == task.GetGraph() {
 			return g.Run(ctx, task)

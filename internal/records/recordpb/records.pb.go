@@ -1599,7 +1599,7 @@ type Project struct {
 	// By the name of a section, such as "auth".
 	Sections map[string]*Declaration `protobuf:"bytes,1,rep,name=sections,proto3" json:"sections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// By graph.
-	Descriptions  map[string]string `protobuf:"bytes,2,rep,name=descriptions,proto3" json:"descriptions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels        map[string]*v1.GraphLabel `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1641,9 +1641,9 @@ func (x *Project) GetSections() map[string]*Declaration {
 	return nil
 }
 
-func (x *Project) GetDescriptions() map[string]string {
+func (x *Project) GetLabels() map[string]*v1.GraphLabel {
 	if x != nil {
-		return x.Descriptions
+		return x.Labels
 	}
 	return nil
 }
@@ -2147,16 +2147,16 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\fabsent_since\x18\x02 \x03(\v2+.stepmesh.records.v1.Graph.AbsentSinceEntryR\vabsentSince\x1a>\n" +
 	"\x10AbsentSinceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc5\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc6\x02\n" +
 	"\aProject\x12F\n" +
-	"\bsections\x18\x01 \x03(\v2*.stepmesh.records.v1.Project.SectionsEntryR\bsections\x12R\n" +
-	"\fdescriptions\x18\x02 \x03(\v2..stepmesh.records.v1.Project.DescriptionsEntryR\fdescriptions\x1a]\n" +
+	"\bsections\x18\x01 \x03(\v2*.stepmesh.records.v1.Project.SectionsEntryR\bsections\x12@\n" +
+	"\x06labels\x18\x02 \x03(\v2(.stepmesh.records.v1.Project.LabelsEntryR\x06labels\x1a]\n" +
 	"\rSectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x126\n" +
-	"\x05value\x18\x02 \x01(\v2 .stepmesh.records.v1.DeclarationR\x05value:\x028\x01\x1a?\n" +
-	"\x11DescriptionsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\\\n" +
+	"\x05value\x18\x02 \x01(\v2 .stepmesh.records.v1.DeclarationR\x05value:\x028\x01\x1aR\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.stepmesh.v1.GraphLabelR\x05value:\x028\x01\"\\\n" +
 	"\vDeclaration\x12.\n" +
 	"\aproject\x18\x01 \x01(\v2\x14.stepmesh.v1.ProjectR\aproject\x12\x1d\n" +
 	"\n" +
@@ -2229,7 +2229,7 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*DueItem)(nil),          // 24: stepmesh.records.v1.DueItem
 	nil,                      // 25: stepmesh.records.v1.Graph.AbsentSinceEntry
 	nil,                      // 26: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 27: stepmesh.records.v1.Project.DescriptionsEntry
+	nil,                      // 27: stepmesh.records.v1.Project.LabelsEntry
 	(*v1.Thread)(nil),        // 28: stepmesh.v1.Thread
 	(*v1.CheckpointRef)(nil), // 29: stepmesh.v1.CheckpointRef
 	(*v1.Run)(nil),           // 30: stepmesh.v1.Run
@@ -2246,6 +2246,7 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*v1.Event)(nil),         // 41: stepmesh.v1.Event
 	(*v1.Graph)(nil),         // 42: stepmesh.v1.Graph
 	(*v1.Project)(nil),       // 43: stepmesh.v1.Project
+	(*v1.GraphLabel)(nil),    // 44: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	28, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
@@ -2279,16 +2280,17 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	42, // 28: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
 	25, // 29: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
 	26, // 30: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	27, // 31: stepmesh.records.v1.Project.descriptions:type_name -> stepmesh.records.v1.Project.DescriptionsEntry
+	27, // 31: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
 	43, // 32: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
 	23, // 33: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
 	24, // 34: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
 	20, // 35: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	44, // 36: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }

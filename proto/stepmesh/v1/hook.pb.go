@@ -869,7 +869,8 @@ type isHookResult_Kind interface {
 }
 
 type HookResult_Error struct {
-	// The hook failed. Its text goes to the coordinator's log, and to no end user.
+	// The hook failed. Its `message` goes to the coordinator's log, and to no end user. With
+	// ERROR_CODE_UNAVAILABLE and the type "starting", the call was not begun and goes to another worker.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3,oneof"`
 }
 

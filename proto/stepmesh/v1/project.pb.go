@@ -29,7 +29,7 @@ type Project struct {
 	// The graphs that the worker serves. Workers that share one belong to the same project.
 	Graphs []string `protobuf:"bytes,1,rep,name=graphs,proto3" json:"graphs,omitempty"`
 	// By graph.
-	Descriptions map[string]string `protobuf:"bytes,2,rep,name=descriptions,proto3" json:"descriptions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]*GraphLabel `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The worker answers Authenticate and Authorize. From then on the namespace is guarded: its
 	// HTTP API serves nobody whom these hooks have not let in, until an operator turns that off.
 	Auth  bool           `protobuf:"varint,3,opt,name=auth,proto3" json:"auth,omitempty"`
@@ -78,9 +78,9 @@ func (x *Project) GetGraphs() []string {
 	return nil
 }
 
-func (x *Project) GetDescriptions() map[string]string {
+func (x *Project) GetLabels() map[string]*GraphLabel {
 	if x != nil {
-		return x.Descriptions
+		return x.Labels
 	}
 	return nil
 }
@@ -113,6 +113,60 @@ func (x *Project) GetThreadTtl() *durationpb.Duration {
 	return nil
 }
 
+// GraphLabel is what a graph's default assistant shows.
+type GraphLabel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means the name that the graph is served under.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description   string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GraphLabel) Reset() {
+	*x = GraphLabel{}
+	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GraphLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GraphLabel) ProtoMessage() {}
+
+func (x *GraphLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GraphLabel.ProtoReflect.Descriptor instead.
+func (*GraphLabel) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GraphLabel) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GraphLabel) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 // WebSettings change the HTTP API of a namespace.
 type WebSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -135,7 +189,7 @@ type WebSettings struct {
 
 func (x *WebSettings) Reset() {
 	*x = WebSettings{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -147,7 +201,7 @@ func (x *WebSettings) String() string {
 func (*WebSettings) ProtoMessage() {}
 
 func (x *WebSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -160,7 +214,7 @@ func (x *WebSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WebSettings.ProtoReflect.Descriptor instead.
 func (*WebSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{1}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *WebSettings) GetPaths() []string {
@@ -229,7 +283,7 @@ type Cors struct {
 
 func (x *Cors) Reset() {
 	*x = Cors{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -241,7 +295,7 @@ func (x *Cors) String() string {
 func (*Cors) ProtoMessage() {}
 
 func (x *Cors) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -254,7 +308,7 @@ func (x *Cors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cors.ProtoReflect.Descriptor instead.
 func (*Cors) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{2}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Cors) GetOrigins() []string {
@@ -321,7 +375,7 @@ type StoreSettings struct {
 
 func (x *StoreSettings) Reset() {
 	*x = StoreSettings{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +387,7 @@ func (x *StoreSettings) String() string {
 func (*StoreSettings) ProtoMessage() {}
 
 func (x *StoreSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +400,7 @@ func (x *StoreSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreSettings.ProtoReflect.Descriptor instead.
 func (*StoreSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StoreSettings) GetIndex() *StoreIndex {
@@ -384,7 +438,7 @@ type StoreIndex struct {
 
 func (x *StoreIndex) Reset() {
 	*x = StoreIndex{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +450,7 @@ func (x *StoreIndex) String() string {
 func (*StoreIndex) ProtoMessage() {}
 
 func (x *StoreIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +463,7 @@ func (x *StoreIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreIndex.ProtoReflect.Descriptor instead.
 func (*StoreIndex) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StoreIndex) GetDimensions() uint32 {
@@ -437,18 +491,22 @@ var File_stepmesh_v1_project_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x19stepmesh/v1/project.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xda\x02\n" +
+	"\x19stepmesh/v1/project.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xdb\x02\n" +
 	"\aProject\x12\x16\n" +
-	"\x06graphs\x18\x01 \x03(\tR\x06graphs\x12J\n" +
-	"\fdescriptions\x18\x02 \x03(\v2&.stepmesh.v1.Project.DescriptionsEntryR\fdescriptions\x12\x12\n" +
+	"\x06graphs\x18\x01 \x03(\tR\x06graphs\x128\n" +
+	"\x06labels\x18\x02 \x03(\v2 .stepmesh.v1.Project.LabelsEntryR\x06labels\x12\x12\n" +
 	"\x04auth\x18\x03 \x01(\bR\x04auth\x12*\n" +
 	"\x03web\x18\x04 \x01(\v2\x18.stepmesh.v1.WebSettingsR\x03web\x120\n" +
 	"\x05store\x18\x05 \x01(\v2\x1a.stepmesh.v1.StoreSettingsR\x05store\x128\n" +
 	"\n" +
-	"thread_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tthreadTtl\x1a?\n" +
-	"\x11DescriptionsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x02\n" +
+	"thread_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tthreadTtl\x1aR\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.stepmesh.v1.GraphLabelR\x05value:\x028\x01\"B\n" +
+	"\n" +
+	"GraphLabel\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\"\x85\x02\n" +
 	"\vWebSettings\x12\x14\n" +
 	"\x05paths\x18\x01 \x03(\tR\x05paths\x12$\n" +
 	"\rauthenticated\x18\x02 \x01(\bR\rauthenticated\x12\x1a\n" +
@@ -491,29 +549,31 @@ func file_stepmesh_v1_project_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_project_proto_rawDescData
 }
 
-var file_stepmesh_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_stepmesh_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_stepmesh_v1_project_proto_goTypes = []any{
 	(*Project)(nil),             // 0: stepmesh.v1.Project
-	(*WebSettings)(nil),         // 1: stepmesh.v1.WebSettings
-	(*Cors)(nil),                // 2: stepmesh.v1.Cors
-	(*StoreSettings)(nil),       // 3: stepmesh.v1.StoreSettings
-	(*StoreIndex)(nil),          // 4: stepmesh.v1.StoreIndex
-	nil,                         // 5: stepmesh.v1.Project.DescriptionsEntry
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*GraphLabel)(nil),          // 1: stepmesh.v1.GraphLabel
+	(*WebSettings)(nil),         // 2: stepmesh.v1.WebSettings
+	(*Cors)(nil),                // 3: stepmesh.v1.Cors
+	(*StoreSettings)(nil),       // 4: stepmesh.v1.StoreSettings
+	(*StoreIndex)(nil),          // 5: stepmesh.v1.StoreIndex
+	nil,                         // 6: stepmesh.v1.Project.LabelsEntry
+	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
 }
 var file_stepmesh_v1_project_proto_depIdxs = []int32{
-	5, // 0: stepmesh.v1.Project.descriptions:type_name -> stepmesh.v1.Project.DescriptionsEntry
-	1, // 1: stepmesh.v1.Project.web:type_name -> stepmesh.v1.WebSettings
-	3, // 2: stepmesh.v1.Project.store:type_name -> stepmesh.v1.StoreSettings
-	6, // 3: stepmesh.v1.Project.thread_ttl:type_name -> google.protobuf.Duration
-	2, // 4: stepmesh.v1.WebSettings.cors:type_name -> stepmesh.v1.Cors
-	4, // 5: stepmesh.v1.StoreSettings.index:type_name -> stepmesh.v1.StoreIndex
-	6, // 6: stepmesh.v1.StoreSettings.default_ttl:type_name -> google.protobuf.Duration
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 0: stepmesh.v1.Project.labels:type_name -> stepmesh.v1.Project.LabelsEntry
+	2, // 1: stepmesh.v1.Project.web:type_name -> stepmesh.v1.WebSettings
+	4, // 2: stepmesh.v1.Project.store:type_name -> stepmesh.v1.StoreSettings
+	7, // 3: stepmesh.v1.Project.thread_ttl:type_name -> google.protobuf.Duration
+	3, // 4: stepmesh.v1.WebSettings.cors:type_name -> stepmesh.v1.Cors
+	5, // 5: stepmesh.v1.StoreSettings.index:type_name -> stepmesh.v1.StoreIndex
+	7, // 6: stepmesh.v1.StoreSettings.default_ttl:type_name -> google.protobuf.Duration
+	1, // 7: stepmesh.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_project_proto_init() }
@@ -521,14 +581,14 @@ func file_stepmesh_v1_project_proto_init() {
 	if File_stepmesh_v1_project_proto != nil {
 		return
 	}
-	file_stepmesh_v1_project_proto_msgTypes[3].OneofWrappers = []any{}
+	file_stepmesh_v1_project_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_project_proto_rawDesc), len(file_stepmesh_v1_project_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -84,7 +84,7 @@ def test_a_script_and_the_workers_that_import_it_agree_on_its_classes(processes,
         ("missing:graph", "there is no module 'missing'"),
         ("app.py:other", "app.py has no 'other'"),
         ("app:number", "graph 'number' cannot be served: it is a int, not a compiled graph"),
-        ("langgraph.json", "langgraph.json cannot be read: .*line 2"),
+        ("langgraph.json", "langgraph.json: it cannot be read: .*line 2"),
     ],
 )
 def test_refusals(tmp_path, monkeypatch, target, reason):

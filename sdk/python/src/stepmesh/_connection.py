@@ -6,7 +6,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import grpc
@@ -17,12 +17,15 @@ from stepmesh import _rpc
 from stepmesh._plans import Blocking, Feed, Output, Plan, Sleep, Wait
 from stepmesh.errors import StepmeshError
 from stepmesh.settings import Settings, split
-from stepmesh.v1 import coordinator_pb2, thread_pb2
+from stepmesh.v1 import coordinator_pb2, hook_pb2, thread_pb2
 
 T = TypeVar("T")
 Y = TypeVar("Y")
 
-_SERVICE = coordinator_pb2.DESCRIPTOR.services_by_name["CoordinatorService"]
+_METHODS = {
+    **coordinator_pb2.DESCRIPTOR.services_by_name["CoordinatorService"].methods_by_name,
+    **hook_pb2.DESCRIPTOR.services_by_name["HookService"].methods_by_name,
+}
 # Longer than a coordinator takes to find that it cannot reach the store.
 _SLOWEST_REFUSAL = 30.0
 # Less than the shortest time for which the mesh keeps a run that has ended.
@@ -66,12 +69,12 @@ class Line:
 
     def _method(self, name: str) -> Any:
         if name not in self._methods:
-            about = _SERVICE.methods_by_name[name]
+            about = _METHODS[name]
             shape = "_".join(
                 "stream" if flows else "unary" for flows in (about.client_streaming, about.server_streaming)
             )
             self._methods[name] = getattr(self.channel, shape)(
-                f"/{_SERVICE.full_name}/{name}",
+                f"/{about.containing_service.full_name}/{name}",
                 request_serializer=lambda request: request.SerializeToString(),
                 response_deserializer=message_factory.GetMessageClass(about.output_type).FromString,
             )
@@ -96,13 +99,14 @@ class Line:
 class Connection:
     """Safe for concurrent use. It connects when it is first used."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, reached: bool = False) -> None:
+        """Unless the mesh is known to have been `reached`, the first call fails at once if it is not there."""
         self.settings = settings
         self._addresses = split(settings.address)
         self._lock = threading.Lock()
         self._line: Line | None = None
         self._turn = 0
-        self._reached = False
+        self._reached = reached
         self._closed = False
 
     def close(self) -> None:
@@ -212,3 +216,8 @@ class Connection:
             raise EOFError
 
         return self.persist(attempt)
+
+
+def to_gateway(settings: Settings) -> Connection:
+    """For a worker's calls outside its tasks, which go where its tasks come from."""
+    return Connection(replace(settings, address=settings.gateway or settings.address), reached=True)

@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from stepmesh import _threads
+from stepmesh._connection import Connection
 from stepmesh._plans import Plan, Settled
 from stepmesh.errors import Cancelled, PermanentError, StepmeshError, from_wire, wire_code
 from stepmesh.v1 import error_pb2, graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
 from stepmesh.v1.gateway_pb2 import ToGateway
+from stepmesh.v1.hook_pb2 import UseStoreRequest
 
 T = TypeVar("T")
 
@@ -27,7 +29,21 @@ _PROGRESS_EVERY = 0.01
 # A task that fails because a call or a request did keeps these codes.
 _PASSED_ON = ("invalid_route", "invalid_update", "reducer_failed", "limit_exceeded", "outcome_unknown", "timeout")
 
+_STORE_REQUESTS = ("get_item", "put_item", "delete_item", "search_items", "list_paths")
+
 current: ContextVar["Job"] = ContextVar("stepmesh_job")
+
+
+class _Over(Cancelled, Exception):
+    """A request comes from work that has outlived its task's function. It is an Exception so that a plan sees it."""
+
+
+def ask_store(connection: Connection, request: pb.Request) -> Plan[pb.Reply]:
+    """Makes a request to the store that belongs to no task."""
+    reply: pb.Reply = (yield from connection.call("UseStore", UseStoreRequest(request=request))).reply
+    if reply.HasField("error"):
+        raise from_wire(reply.error)
+    return reply
 
 
 def _printable(text: str) -> str:
@@ -68,10 +84,14 @@ class Job:
         max_bytes: int,
         draining: threading.Event,
         send: Callable[[ToGateway], None],
+        gateway: Connection,
     ) -> None:
         self.handle, self.task, self.values = handle, task, values
         self.worker, self.draining = worker, draining
         self.cancelled = self.finished = False
+        # The task's function ran to its end while the task was still wanted.
+        self.returned = False
+        self._gateway = gateway
         self._max_bytes, self._send = max_bytes, send
         self._changed = threading.Condition(threading.Lock())
         self._on_cancel: list[Callable[[], Any]] = []
@@ -120,15 +140,24 @@ class Job:
         future: Future[pb.Reply] = Future()
         with self._changed:
             if self.cancelled or self.finished:
-                raise Cancelled
+                raise self._stopped()
             self._asked = request.id = self._asked + 1
             message = ToGateway(handle=self.handle, request=request)
             self._requests[request.id] = message, future
             self._send(message)
         return future
 
+    def _stopped(self) -> Cancelled:
+        return _Over() if self.returned else Cancelled()
+
     def ask(self, request: pb.Request) -> Plan[pb.Reply]:
-        reply: pb.Reply = yield Settled(self.request(request))
+        """The store stays within reach of work that a task has left running."""
+        try:
+            reply: pb.Reply = yield Settled(self.request(request))
+        except _Over:
+            if request.WhichOneof("kind") not in _STORE_REQUESTS:
+                raise Cancelled from None
+            return (yield from ask_store(self._gateway, request))
         if reply.HasField("error"):
             raise from_wire(reply.error)
         return reply
@@ -161,7 +190,7 @@ class Job:
             callbacks, requests, self._on_cancel, self._requests = self._on_cancel, self._requests, [], {}
             self._changed.notify_all()
         for _, future in requests.values():
-            future.set_exception(Cancelled())
+            future.set_exception(self._stopped())
         for callback in callbacks:
             callback()
 

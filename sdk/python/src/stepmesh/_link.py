@@ -5,7 +5,6 @@ import functools
 import itertools
 import logging
 import random
-import secrets
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -13,6 +12,7 @@ from concurrent.futures import Future
 import grpc
 
 from stepmesh import _job, _rpc, _threads, _tracing
+from stepmesh._connection import to_gateway
 from stepmesh._job import Job
 from stepmesh._stream import Stream
 from stepmesh.errors import StepmeshError
@@ -25,7 +25,7 @@ log = logging.getLogger("stepmesh")
 _CACHE_BYTES = 64 << 20
 # How long tasks that were given back may take to be stored.
 _FAREWELL = 5.0
-_REFUSALS = ("invalid_argument", "invalid_graph", "limit_exceeded", "unauthenticated", "permission_denied")
+REFUSALS = ("invalid_argument", "invalid_graph", "limit_exceeded", "unauthenticated", "permission_denied")
 
 
 class Link:
@@ -34,8 +34,11 @@ class Link:
     It sends no Heartbeat: gRPC's core answers the gateway's pings whatever Python is doing.
     """
 
-    def __init__(self, settings: Settings, offer: pb.Offer, run: Callable[[Job], worker_pb2.TaskResult]) -> None:
-        self.id = f"{settings.worker_name}-{secrets.token_hex(4)}"
+    def __init__(
+        self, settings: Settings, id: str, offer: pb.Offer, run: Callable[[Job], worker_pb2.TaskResult]
+    ) -> None:
+        self.id = id
+        self._gateway = to_gateway(settings)
         self.accepted: Future[pb.Accepted] = Future()
         self.ended = threading.Event()
         self.refusal: BaseException | None = None
@@ -100,6 +103,7 @@ class Link:
             self.accepted.set_exception(self.refusal or StepmeshError("the worker was stopped", "cancelled"))
         for job in list(self._jobs.values()):
             job.cancel()
+        self._gateway.close()
         self.ended.set()
 
     def _reconnect(self) -> None:
@@ -109,10 +113,10 @@ class Link:
             error, accepted = self._converse(address)
             if self._stopped.is_set() or self._draining.is_set() and not self._jobs:
                 return
-            if error.code in _REFUSALS and not self.accepted.done():
+            if error.code in REFUSALS and not self.accepted.done():
                 raise error
             failures = 1 if accepted else failures + 1
-            if failures == 1 or error.code in _REFUSALS and failures % 60 == 2:
+            if failures == 1 or error.code in REFUSALS and failures % 60 == 2:
                 log.warning("no stream to the gateway at %s, so trying again: %s", address, error)
             if self._stopped.wait(min(0.01 * 2 ** min(failures, 6), 0.5) * random.uniform(0.8, 1.2)):
                 return
@@ -183,7 +187,14 @@ class Link:
     def _take(self, stream: Stream, handle: int, task: worker_pb2.Task) -> None:
         values = stream.values(task)
         job = Job(
-            handle, task, values, worker=self.id, max_bytes=self._max_bytes, draining=self._draining, send=stream.send
+            handle,
+            task,
+            values,
+            worker=self.id,
+            max_bytes=self._max_bytes,
+            draining=self._draining,
+            send=stream.send,
+            gateway=self._gateway,
         )
         with self._lock:
             self._jobs[handle] = job
@@ -198,4 +209,5 @@ class Link:
             result = _tracing.traced(job, self._run)
         except BaseException as error:
             result = _job.failure(error)
+        job.returned = not job.cancelled
         job.finish(result)

@@ -119,11 +119,17 @@ class _Executor(ThreadPoolExecutor):
 
 
 @functools.cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    loop.set_default_executor(_Executor())
-    threading.Thread(target=loop.run_forever, name="stepmesh-loop", daemon=True).start()
-    return loop
+def _new_loop() -> asyncio.AbstractEventLoop:
+    made = asyncio.new_event_loop()
+    made.set_default_executor(_Executor())
+    threading.Thread(target=made.run_forever, name="stepmesh-loop", daemon=True).start()
+    return made
+
+
+def loop() -> asyncio.AbstractEventLoop:
+    """The event loop that all async code of a worker shares."""
+    with _starting:
+        return _new_loop()
 
 
 async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
@@ -133,12 +139,11 @@ async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None
         return None, error
 
 
-def on_loop(awaitable: Awaitable[T], when_cancelled: Callable[[Callable[[], Any]], None]) -> T:
+def on_loop(awaitable: Awaitable[T], when_cancelled: Callable[[Callable[[], Any]], None] | None = None) -> T:
     """Blocks while the shared loop awaits. `when_cancelled` is given the function that stops it."""
-    with _starting:
-        loop = _loop()
-    future = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop)
-    when_cancelled(future.cancel)
+    future = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop())
+    if when_cancelled:
+        when_cancelled(future.cancel)
     value: T
     value, error = future.result()
     if error is not None:

@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import secrets
 import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar, overload
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from typing import Any, Protocol, TypeVar, overload
 
 from stepmesh import _functions, _tracing
 from stepmesh._functions import Function, RetryOn
@@ -21,12 +23,28 @@ F = TypeVar("F", bound=Callable[..., Any])
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+class _Project(Protocol):
+    """What a LangGraph project does around its tasks."""
+
+    # Tasks wait for it.
+    started: threading.Event
+
+    def offering(self, settings: Settings, worker_id: str) -> AbstractContextManager[None]: ...
+    def start(self) -> None: ...
+    def ready(self) -> bool: ...
+
+
+def _new_id(settings: Settings) -> str:
+    return f"{settings.worker_name}-{secrets.token_hex(4)}"
+
+
 class Worker:
     """Holds what a process hosts. Functions may be sync or async, and stay ordinary functions."""
 
     def __init__(self) -> None:
         self._offer = gateway_pb2.Offer()
         self._hosted: dict[tuple[str, str], Callable[[Job], pb.TaskResult]] = {}
+        self._project: _Project | None = None
 
     def _add(self, kind: str, name: str, run: Callable[[Job], pb.TaskResult]) -> None:
         if (kind, name) in self._hosted:
@@ -112,6 +130,8 @@ class Worker:
 
     def _run(self, job: Job) -> pb.TaskResult:
         task = job.task
+        if self._project:
+            self._project.started.wait()
         if task.kind == pb.TASK_KIND_TOOL:
             result = self._hosted["tool", task.node](job)
         else:
@@ -121,10 +141,10 @@ class Worker:
             log.info("%r failed in thread %r, run %s, attempt %d: %s", *where, result.failure.error.type)
         return result
 
-    def _connect(self, settings: Settings) -> Link:
+    def _connect(self, settings: Settings, id: str = "") -> Link:
         if not self._hosted:
             raise ValueError("the worker hosts nothing")
-        return Link(settings, self._offer, self._run)
+        return Link(settings, id or _new_id(settings), self._offer, self._run)
 
     @contextmanager
     def serving(self, settings: Settings | None = None) -> Iterator[None]:
@@ -141,23 +161,30 @@ class Worker:
         """Serves from the main thread. It drains on SIGTERM or SIGINT, and gives its tasks back on a second."""
         settings = settings or Settings()
         _tracing.export_from_environment()
-        health = Health(settings.worker_listen)
-        earlier = [signal.signal(number, signal.default_int_handler) for number in _SIGNALS]
-        link = self._connect(settings)
-        health.ready = link.ready
-        try:
+        with ExitStack() as undo:
+            health = Health(settings.worker_listen)
+            undo.callback(health.close)
+            for number in _SIGNALS:
+                undo.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+            with suppress(KeyboardInterrupt):
+                self._serve(settings, health)
+
+    def _serve(self, settings: Settings, health: Health) -> None:
+        project, id = self._project, _new_id(settings)
+        # A project's auth is in force before its graphs can be run, and its hooks outlast its tasks.
+        with project.offering(settings, id) if project else nullcontext():
+            link = self._connect(settings, id)
+            health.ready = lambda: link.ready() and (not project or project.ready())
             try:
                 link.accepted.result()
+                if project:
+                    project.start()
                 log.info("worker %s serves %s", link.id, ", ".join(name for _, name in self._hosted))
                 link.ended.wait()
             except KeyboardInterrupt:
                 log.info("draining for up to %gs", settings.drain_timeout)
                 link.stop(settings.drain_timeout)
-        except KeyboardInterrupt:
-            link.stop(0)
-        finally:
-            health.close()
-            for number, handler in zip(_SIGNALS, earlier):
-                signal.signal(number, handler)
+            finally:
+                link.stop(0)
         if link.refusal:
             raise link.refusal

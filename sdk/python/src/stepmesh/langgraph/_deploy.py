@@ -18,7 +18,7 @@ from stepmesh.settings import Settings
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.worker import Worker
 
-_UNNAMED = "LangGraph"
+UNNAMED = "LangGraph"
 
 # This process's workers, by address, namespace and graph.
 _links: dict[tuple[str, str, str], Link] = {}
@@ -33,8 +33,8 @@ def shape_of(graph: Any, name: str) -> Shape:
 
 
 def _own_name(graph: Any) -> str:
-    name = getattr(graph, "name", _UNNAMED)
-    if name != _UNNAMED and isinstance(name, str):
+    name = getattr(graph, "name", UNNAMED)
+    if name != UNNAMED and isinstance(name, str):
         return name
     nodes = list(getattr(graph, "nodes", ()))
     return str(nodes[0]) if len(nodes) == 1 and not hasattr(graph, "builder") else main_name()

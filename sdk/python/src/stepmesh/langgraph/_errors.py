@@ -10,7 +10,7 @@ from langgraph.errors import EmptyInputError, GraphRecursionError, InvalidUpdate
 
 from stepmesh._job import failure
 from stepmesh.errors import StepmeshError
-from stepmesh.langgraph import _classes
+from stepmesh.langgraph import _classes, _shown
 from stepmesh.v1 import worker_pb2 as pb
 
 _KEPT = 64
@@ -34,9 +34,18 @@ def _key(trace: str) -> str:
     return trace[-1000:]
 
 
+def failure_of(error: BaseException, retry_policy: int | None = None) -> pb.TaskResult:
+    """Adds what an end user may see of the error. What the mesh has said of a limit or a value is no secret."""
+    result = failure(error, retry_policy)
+    detail = result.failure.error
+    is_told = _shown.is_told(error) or isinstance(error, StepmeshError) and not error.trace
+    detail.public_message = detail.message if is_told else _shown.MASK
+    return result
+
+
 def report(error: BaseException, task: pb.Task, retry_policy: int | None = None) -> pb.TaskResult:
     error.add_note(f"During task with name '{task.node}' and id '{task.ref.task_id}'")
-    result = failure(error, retry_policy)
+    result = failure_of(error, retry_policy)
     if isinstance(error, Exception):
         with _lock:
             _raised[_key(result.failure.error.trace)] = error

@@ -5,13 +5,17 @@ It ends with stand-ins for what the older of the supported releases lack.
 
 import functools
 import inspect
+import os
+import sys
 import traceback
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import langgraph.errors
 import langgraph.types
+import langgraph_sdk
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal import _config
@@ -62,6 +66,7 @@ from langgraph.pregel.main import _coerce_context as coerce_context
 from langgraph.pregel.main import _output as format_chunk
 from langgraph.store.memory import _does_match as does_match
 from langgraph.types import Interrupt
+from langgraph_sdk.runtime import _ExecutionRuntime, _ReadRuntime
 from pydantic import ValidationError
 from xxhash import xxh3_128_hexdigest
 
@@ -146,6 +151,35 @@ def writes_by(writer: ChannelWrite, returned: Any) -> list[tuple[str, Any]]:
 def is_internal_key(key: str) -> bool:
     """Whether a key of `configurable` holds one of LangGraph's own hooks."""
     return key.startswith("__pregel")
+
+
+def authenticator_of(auth: langgraph_sdk.Auth) -> Callable[..., Any] | None:
+    return auth._authenticate_handler
+
+
+def authorizer_of(auth: langgraph_sdk.Auth, resource: str, action: str) -> Callable[..., Any] | None:
+    """Returns the most specific handler for an operation."""
+    for key in ((resource, action), (resource, "*"), ("*", action)):
+        if auth._handlers.get(key):
+            return auth._handlers[key][-1]
+    return auth._global_handlers[-1] if auth._global_handlers else None
+
+
+def server_runtime(purpose: Any, user: Any, store: Any, context: Any) -> Any:
+    """Returns the ServerRuntime of a factory. Only that of a run has a context."""
+    if purpose == "threads.create_run":
+        return _ExecutionRuntime(access_context=purpose, user=user, store=store, context=context)
+    return _ReadRuntime(access_context=purpose, user=user, store=store)
+
+
+def route_loopback_clients(transport: Callable[..., Any]) -> None:
+    """Makes the clients that `get_client()` gives without a URL use a transport, and not LangGraph's own server."""
+    os.environ["__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT"] = "true"
+    module: Any = sys.modules[langgraph_sdk.get_client.__module__]
+    for earlier in module._registered_transports:
+        earlier.handle_async_request = transport().handle_async_request
+    module.get_asgi_transport = lambda: transport
+    module._registered_transports = deque(maxlen=0)  # it would keep every client's transport
 
 
 class _NothingToStore:

@@ -18,14 +18,12 @@ from stepmesh.worker import Worker
 def host(worker: Worker, shape: Shape) -> None:
     if keeps_own_store(shape.graph):
         log.warning("graph %r keeps its own store, since the mesh's has no semantic index", shape.name)
-    worker._add_graph(shape.spec, _Program(shape))
+    worker._add_graph(shape.spec, Program(shape))
 
 
-class _Program:
+class Program:
     def __init__(self, root: Shape) -> None:
         self._root = root
-        # Nodes whose middleware has turned out to have no async hooks.
-        self._sync_only: set[tuple[str, ...]] = set()
 
     def __call__(self, job: Job) -> pb.TaskResult:
         task, shape, journal = job.task, self._root.at(job.task.path), Journal(job)
@@ -43,13 +41,13 @@ class _Program:
         place, mode = (*task.path, task.node), scope.settings.get("mode")
         while True:
             # As on LangGraph's server, a caller that does not say gets the async form.
-            prefers_async = mode == "async" if mode else place not in self._sync_only
+            prefers_async = mode == "async" if mode else place not in self._root.sync_only
             run = NodeRun(scope, prefers_async)
             try:
                 return run.route() if task.kind == pb.TASK_KIND_ROUTE else run.run()
             except Exception as error:
                 if not mode and prefers_async and isinstance(error, NotImplementedError) and "awrap_" in str(error):
-                    self._sync_only.add(place)
+                    self._root.sync_only.add(place)
                 # A bad answer is stored, so failing would fail for ever. Its question is asked again.
                 elif not (is_invalid_resume(error) and scope.withdraw_answer()):
                     raise

@@ -1,88 +1,125 @@
-"""The graphs that `serve` is pointed at."""
+"""Makes a worker of what `serve` is pointed at: a langgraph.json, or some graphs."""
 
 import contextlib
-import inspect
-import json
-import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import dotenv
-from langgraph.graph import StateGraph
-
-from stepmesh import _threads
 from stepmesh._link import log
-from stepmesh._loading import Refused, find
+from stepmesh._loading import Importer, Refused
+from stepmesh.langgraph import _loopback, _project_file, _web
+from stepmesh.langgraph._auth import Guard
+from stepmesh.langgraph._builds import Builds
 from stepmesh.langgraph._channels import UnsupportedGraph
-from stepmesh.langgraph._deploy import shape_of
-from stepmesh.langgraph._deployed import DeployedGraph
+from stepmesh.langgraph._deploy import UNNAMED, shape_of
+from stepmesh.langgraph._factory import Factory, compiled
+from stepmesh.langgraph._private import route_loopback_clients
 from stepmesh.langgraph._program import host
+from stepmesh.langgraph._routes import Routes
+from stepmesh.langgraph._server import Server
 from stepmesh.worker import Worker
 
-_SERVER_KEYS = ("auth", "http", "store", "checkpointer")
-# Graphs that come from context managers stay open for as long as the process.
-_open: list[Any] = []
+# A project may call get_client() while it is being imported.
+route_loopback_clients(_loopback.Transport)
 
 
-def _load_environment(env: Any, path: Path) -> None:
-    if isinstance(env, str):
-        if not (file := path.parent / env).is_file():
-            log.warning("%s names %s, which does not exist", path, file)
-        dotenv.load_dotenv(file, encoding="utf-8-sig")
-    elif isinstance(env, dict):
-        for name, value in env.items():
-            os.environ.setdefault(name, str(value))
-    elif env is not None:
-        raise Refused(f'{path}: "env" must be a path or an object')
-
-
-def read(path: Path) -> dict[str, Any]:
-    """Loads a langgraph.json's environment, and then imports its graphs."""
+@contextlib.contextmanager
+def _about(subject: object) -> Iterator[None]:
+    """Says what a refusal is about."""
     try:
-        project = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise Refused(f"{path} cannot be read: {error}") from None
-    graphs = project.get("graphs") if isinstance(project, dict) else None
-    if not graphs or not isinstance(graphs, dict):
-        raise Refused(f'{path} needs "graphs", such as {{"agent": "./agent.py:graph"}}')
-    if ignored := [key for key in _SERVER_KEYS if project.get(key)]:
-        log.warning("%s: a worker does not apply %s", path, ", ".join(ignored))
-    _load_environment(project.get("env"), path)
-    base = path.resolve().parent
-    local = [base / entry for entry in project.get("dependencies") or () if str(entry).startswith(".")]
-    sys.path[:0] = [
-        str(folder.resolve()) for root in (base, *local) for folder in (root, root / "src") if folder.is_dir()
-    ]
-    targets = {name: entry.get("path") if isinstance(entry, dict) else entry for name, entry in graphs.items()}
-    if bad := [name for name, target in targets.items() if not isinstance(target, str)]:
-        raise Refused(f'{path}: graph {bad[0]!r} needs a path, such as "./agent.py:graph"')
-    return {name: find(str(target), base)[1] for name, target in targets.items()}
+        yield
+    except (Refused, UnsupportedGraph) as error:
+        raise Refused(f"{subject}: {error}") from None
 
 
-def _built(found: Any) -> Any:
-    """Calls a factory, once and with an empty config, and compiles a builder."""
-    if inspect.isfunction(found):
-        wanted = [p for p in inspect.signature(found).parameters.values() if p.default is p.empty]
-        if len(wanted) > 1 or wanted and wanted[0].name == "runtime":
-            raise UnsupportedGraph(f"factory {found.__name__} may take a config and nothing else")
-        found = found(*({"configurable": {}} for _ in wanted))
-        if isinstance(found, contextlib.AbstractContextManager | contextlib.AbstractAsyncContextManager):
-            _open.append(found)
-            found = found.__enter__() if isinstance(found, contextlib.AbstractContextManager) else found.__aenter__()
-        if inspect.isawaitable(found):
-            found = _threads.on_loop(found, lambda cancel: None)
-    if isinstance(found, DeployedGraph):
-        raise UnsupportedGraph("it is served already, by `deploy`; name the compiled graph instead")
-    return found.compile() if isinstance(found, StateGraph) else found
+def from_file(path: Path) -> Worker:
+    """Loads a langgraph.json's environment, and then imports all that it names."""
+    with _about(path):
+        project, base = _project_file.read(path), path.resolve().parent
+        graphs = _project_file.graphs_of(project)
+        _project_file.load_environment(project.get("env", {}), base)
+        roots = [base, *(base / entry for entry in project.get("dependencies", ()))]
+        folders = [folder.resolve() for root in roots for folder in (root, root / "src") if folder.is_dir()]
+        sys.path[:0] = map(str, dict.fromkeys(folders))
+        importer, server = Importer(base, _targets(project, graphs)), Server()
+        found = {}
+        for name, (target, description) in graphs.items():
+            with _about(f"graph {name!r}"):
+                found[name] = importer.find(target)
+            server.project.labels[name].description = description
+        _add_auth(server, project, importer)
+        _add_http(server, project.get("http", {}), importer)
+        _add_store(server, project.get("store", {}), importer)
+        _add_thread_ttl(server, project.get("checkpointer", {}).get("ttl", {}))
+        return _worker(server, found)
 
 
-def worker_for(graphs: Mapping[str, Any]) -> Worker:
+def from_graphs(graphs: Mapping[str, Any]) -> Worker:
+    return _worker(Server(), graphs)
+
+
+def _targets(project: dict[str, Any], graphs: dict[str, tuple[str, str]]) -> list[str]:
+    embed = project.get("store", {}).get("index", {}).get("embed")
+    others = [project.get("auth", {}).get("path"), project.get("http", {}).get("app"), embed]
+    return [target for target, _ in graphs.values()] + [target for target in others if isinstance(target, str)]
+
+
+def _add_auth(server: Server, project: dict[str, Any], importer: Importer) -> None:
+    auth = project.get("auth", {})
+    if "path" in auth:
+        with _about('"auth"'):
+            server.guard = Guard(importer.find(auth["path"]))
+        server.project.auth = True
+    elif auth.keys() - {"disable_studio_auth"}:
+        raise Refused('"auth" needs a "path", such as "./auth.py:auth"')
+
+
+def _add_http(server: Server, http: dict[str, Any], importer: Importer) -> None:
+    prefix, auth_first = _web.mount_prefix(http), _web.authenticates_first(http)
+    if "app" in http:
+        with _about('"http.app"'):
+            server.routes = Routes(importer.find(http["app"]), prefix)
+    if web := _web.settings_of(http, server.routes):
+        server.project.web.CopyFrom(web)
+    if server.routes and server.guard:
+        own_routes = server.project.web.authenticated
+        server.routes.authenticate_with(server.guard, own_routes=own_routes, before_middleware=auth_first)
+
+
+def _add_store(server: Server, store: dict[str, Any], importer: Importer) -> None:
+    # The index and the ttl are loaded here, into server.project.store and server.embed.
+    if store:
+        log.warning('"store" is not applied')
+
+
+def _add_thread_ttl(server: Server, ttl: dict[str, Any]) -> None:
+    if ttl.get("strategy", "delete") != "delete":
+        log.warning('"checkpointer.ttl" is not applied, since its strategy is not "delete"; see --keep-checkpoints')
+    elif ttl.get("default_ttl", 0) > 0:
+        server.project.thread_ttl.FromTimedelta(timedelta(minutes=ttl["default_ttl"]))
+
+
+def _worker(server: Server, graphs: Mapping[str, Any]) -> Worker:
     worker = Worker()
-    try:
-        for name, found in graphs.items():
-            host(worker, shape_of(_built(found), name))
-    except UnsupportedGraph as error:
-        raise Refused(str(error)) from None
+    for name, found in graphs.items():
+        try:
+            _add_graph(worker, server, name, found)
+        except UnsupportedGraph as error:
+            raise Refused(str(error)) from None
+    server.project.graphs.extend(graphs)
+    worker._project = server
     return worker
+
+
+def _add_graph(worker: Worker, server: Server, name: str, found: Any) -> None:
+    if callable(found):
+        with _about(f"graph {name!r}"):
+            builds = server.graphs[name] = Builds(Factory(name, found))
+        worker._add_graph(builds.spec, builds)
+        return
+    shape = server.graphs[name] = shape_of(compiled(found), name)
+    host(worker, shape)
+    if shape.graph.name != UNNAMED:
+        server.project.labels[name].name = shape.graph.name

@@ -29,14 +29,13 @@ from stepmesh.langgraph._private import (
     state_mapper,
 )
 from stepmesh.langgraph._reading import Reader
+from stepmesh.langgraph._scope import carriers_of
 from stepmesh.langgraph._shape import Shape
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.v1 import thread_pb2 as pb
 from stepmesh.v1.graph_pb2 import STREAM_MODE_DEBUG
 
 _COORDINATES = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
-# LangGraph's form of these modes is made from the mesh's other modes.
-_CARRIERS = {"tools": ["custom"], "debug": ["debug", "tasks", "checkpoints"]}
 _LARGEST = 2**32 - 1
 
 
@@ -95,6 +94,7 @@ class Running:
             interrupt_before=_listed(self._options.get("interrupt_before")),
             interrupt_after=_listed(self._options.get("interrupt_after")),
             idempotency_key=uuid.uuid4().hex,
+            own_settings=True,
             stream_subgraphs=bool(self._options.get("subgraphs")),
         )
         if request.thread_id and config[CONF].get("checkpoint_id"):
@@ -232,7 +232,7 @@ class Running:
         asked = self._options.get("stream_mode") or self._graph.stream_mode
         modes = {*_listed(asked), *self._printed}
         self._settings["stream_modes"] = sorted(modes)
-        self._request.stream_modes.extend(_wire.modes({w for mode in modes for w in _CARRIERS.get(mode, [mode])}))
+        self._request.stream_modes.extend(_wire.modes(carriers_of(modes)))
 
         def relay(event: pb.Event) -> Feed[Any]:
             if event.kind == pb.EVENT_KIND_RUN:

@@ -1,7 +1,7 @@
 """What a node and its @task calls share: the config, the answers, the stream and the journal."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackManager, CallbackManager
@@ -14,6 +14,7 @@ from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtim
 from stepmesh import _plans, _tracing
 from stepmesh._job import Job
 from stepmesh.errors import PermanentError
+from stepmesh.langgraph import _user
 from stepmesh.langgraph._callers import Caller, callers
 from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._memo import MessageMemo
@@ -30,6 +31,7 @@ from stepmesh.langgraph._private import (
     keys,
 )
 from stepmesh.langgraph._saver import JournalSaver
+from stepmesh.langgraph._settings import RunSettings
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
 from stepmesh.v1 import graph_pb2
@@ -39,9 +41,14 @@ from stepmesh.v1 import worker_pb2 as pb
 CHUNK = "$chunk"
 MODES = {number: name.removeprefix("STREAM_MODE_").lower() for name, number in graph_pb2.StreamMode.items()}
 _WIRE_MODES: dict[str, Any] = {name: number for number, name in MODES.items()} | {"tools": graph_pb2.STREAM_MODE_CUSTOM}
-_PASSED_ON = ("configurable", "metadata", "tags", "max_concurrency")
+_CARRIERS = {"tools": ["custom"], "debug": ["debug", "tasks", "checkpoints"]}
 
 _memo = MessageMemo()
+
+
+def carriers_of(modes: Iterable[str]) -> set[str]:
+    """The mesh's modes from which LangGraph's are made."""
+    return {carrier for mode in modes for carrier in _CARRIERS.get(mode, [mode])}
 
 
 def keeps_own_store(graph: Any) -> bool:
@@ -94,13 +101,17 @@ class Scope:
     def __init__(self, shape: Shape, job: Job, journal: Journal) -> None:
         self.shape, self.job, self.journal, self.codec = shape, job, journal, shape.codec
         task = self.task = job.task
-        self.settings: dict[str, Any] = self.codec.decode(task.config) or {}
+        self._given = RunSettings.of(task, self.codec)
+        self.settings = self._given.options
+        _user.current.set(self._given.user)
         self.graph_ns = tuple(task.checkpoint_ns.split("|")) if task.checkpoint_ns else ()
         self.ns = "|".join((*self.graph_ns, f"{task.node}:{task.ref.task_id}"))
         self.channels = Channels(shape, job)
         self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes}
-        if self.modes and "stream_modes" in self.settings:
-            self.modes = set(self.settings["stream_modes"])
+        asked = self.settings.get("stream_modes", ())
+        # A continuation may have an earlier run's config, and modes of its own.
+        if self.modes and self.modes == carriers_of(asked):
+            self.modes = set(asked)
         self._spares: list[str] = []
         self.answers = {answer.interrupt_id: answer.value for answer in task.answers}
 
@@ -185,7 +196,7 @@ class Scope:
     @functools.cached_property
     def _inherited(self) -> RunnableConfig:
         """The config of the run, over those of the graphs that hold the node."""
-        given: Any = {key: self.settings[key] for key in _PASSED_ON if self.settings.get(key)}
+        given = self._given.config()
         shape: Shape | None = self.shape
         own: list[RunnableConfig] = []
         while shape:
@@ -198,10 +209,14 @@ class Scope:
         task, root, node = self.task, self.shape.root.graph, self.shape.graph.nodes[self.task.node]
         caller, config = self._caller(), self._inherited
         conf = config[keys.CONF] | caller.configurable
-        context = caller.context if caller.context is not None else self.codec.decode(task.context)
+        schema = root.context_schema
+        if caller.context is None:
+            context = self._given.fitted_context(schema)
+        else:
+            context = coerce_context(schema, caller.context)
         previous = self.channels[keys.PREVIOUS] if self.shape.is_workflow else None
         conf[keys.CONFIG_KEY_RUNTIME] = Runtime(
-            context=coerce_context(root.context_schema, context),
+            context=context,
             store=root.store if keeps_own_store(root) else MeshStore(self.job.ask, self.codec),
             stream_writer=self._write_custom,
             previous=previous.get() if previous and previous.is_available() else None,

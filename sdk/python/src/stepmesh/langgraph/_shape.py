@@ -64,6 +64,8 @@ class Shape:
         self.wired = {channel.name: channel for channel in self.channels.values()}
         self.managed = {key: spec for key, spec in graph.channels.items() if not isinstance(spec, BaseChannel)}
         self.children: dict[str, Shape] = {}
+        # The paths of the nodes whose middleware has turned out to have no async hooks.
+        self.sync_only: set[tuple[str, ...]] = set()
         self.spec = pb.GraphSpec(name=name)
         if self.is_workflow:
             self._describe_workflow()

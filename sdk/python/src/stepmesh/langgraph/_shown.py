@@ -22,11 +22,15 @@ _TOLD = (
     *(AttributeError, KeyError, RuntimeError, TimeoutError, TypeError, ValueError),
     *(EmptyInputError, GraphBubbleUp, InvalidUpdateError, TaskNotFound),
 )
+MASK = "An internal error occurred"
+
+
+def is_told(error: BaseException) -> bool:
+    return isinstance(error, _TOLD)
 
 
 def exception(error: BaseException) -> Fields:
-    text = str(error) if isinstance(error, _TOLD) else "An internal error occurred"
-    return {"error": type(error).__name__, "message": text}
+    return {"error": type(error).__name__, "message": str(error) if is_told(error) else MASK}
 
 
 def dump(value: Any) -> Any:

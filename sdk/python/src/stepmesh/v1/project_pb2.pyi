@@ -7,27 +7,35 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Project(_message.Message):
-    __slots__ = ("graphs", "descriptions", "auth", "web", "store", "thread_ttl")
-    class DescriptionsEntry(_message.Message):
+    __slots__ = ("graphs", "labels", "auth", "web", "store", "thread_ttl")
+    class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
         key: str
-        value: str
-        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+        value: GraphLabel
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[GraphLabel, _Mapping]] = ...) -> None: ...
     GRAPHS_FIELD_NUMBER: _ClassVar[int]
-    DESCRIPTIONS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     AUTH_FIELD_NUMBER: _ClassVar[int]
     WEB_FIELD_NUMBER: _ClassVar[int]
     STORE_FIELD_NUMBER: _ClassVar[int]
     THREAD_TTL_FIELD_NUMBER: _ClassVar[int]
     graphs: _containers.RepeatedScalarFieldContainer[str]
-    descriptions: _containers.ScalarMap[str, str]
+    labels: _containers.MessageMap[str, GraphLabel]
     auth: bool
     web: WebSettings
     store: StoreSettings
     thread_ttl: _duration_pb2.Duration
-    def __init__(self, graphs: _Optional[_Iterable[str]] = ..., descriptions: _Optional[_Mapping[str, str]] = ..., auth: bool = ..., web: _Optional[_Union[WebSettings, _Mapping]] = ..., store: _Optional[_Union[StoreSettings, _Mapping]] = ..., thread_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    def __init__(self, graphs: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, GraphLabel]] = ..., auth: bool = ..., web: _Optional[_Union[WebSettings, _Mapping]] = ..., store: _Optional[_Union[StoreSettings, _Mapping]] = ..., thread_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class GraphLabel(_message.Message):
+    __slots__ = ("name", "description")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    description: str
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
 
 class WebSettings(_message.Message):
     __slots__ = ("paths", "authenticated", "disabled", "cors", "included_headers", "excluded_headers", "mount_prefix")

@@ -322,7 +322,8 @@ export type HookResult = Message<"stepmesh.v1.HookResult"> & {
    */
   kind: {
     /**
-     * The hook failed. Its text goes to the coordinator's log, and to no end user.
+     * The hook failed. Its `message` goes to the coordinator's log, and to no end user. With
+     * ERROR_CODE_UNAVAILABLE and the type "starting", the call was not begun and goes to another worker.
      *
      * @generated from field: stepmesh.v1.Error error = 1;
      */

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/project.proto.
  */
 export const file_stepmesh_v1_project: GenFile = /*@__PURE__*/
-  fileDesc("ChlzdGVwbWVzaC92MS9wcm9qZWN0LnByb3RvEgtzdGVwbWVzaC52MSKbAgoHUHJvamVjdBIOCgZncmFwaHMYASADKAkSPAoMZGVzY3JpcHRpb25zGAIgAygLMiYuc3RlcG1lc2gudjEuUHJvamVjdC5EZXNjcmlwdGlvbnNFbnRyeRIMCgRhdXRoGAMgASgIEiUKA3dlYhgEIAEoCzIYLnN0ZXBtZXNoLnYxLldlYlNldHRpbmdzEikKBXN0b3JlGAUgASgLMhouc3RlcG1lc2gudjEuU3RvcmVTZXR0aW5ncxItCgp0aHJlYWRfdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uGjMKEURlc2NyaXB0aW9uc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEisAEKC1dlYlNldHRpbmdzEg0KBXBhdGhzGAEgAygJEhUKDWF1dGhlbnRpY2F0ZWQYAiABKAgSEAoIZGlzYWJsZWQYAyADKAkSHwoEY29ycxgEIAEoCzIRLnN0ZXBtZXNoLnYxLkNvcnMSGAoQaW5jbHVkZWRfaGVhZGVycxgFIAMoCRIYChBleGNsdWRlZF9oZWFkZXJzGAYgAygJEhQKDG1vdW50X3ByZWZpeBgHIAEoCSKYAQoEQ29ycxIPCgdvcmlnaW5zGAEgAygJEhYKDm9yaWdpbl9wYXR0ZXJuGAIgASgJEg8KB21ldGhvZHMYAyADKAkSDwoHaGVhZGVycxgEIAMoCRIXCg9leHBvc2VkX2hlYWRlcnMYBSADKAkSEwoLY3JlZGVudGlhbHMYBiABKAgSFwoPbWF4X2FnZV9zZWNvbmRzGAcgASgNIpkBCg1TdG9yZVNldHRpbmdzEiYKBWluZGV4GAEgASgLMhcuc3RlcG1lc2gudjEuU3RvcmVJbmRleBIuCgtkZWZhdWx0X3R0bBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIcCg9yZWZyZXNoX29uX3JlYWQYAyABKAhIAIgBAUISChBfcmVmcmVzaF9vbl9yZWFkIkIKClN0b3JlSW5kZXgSEgoKZGltZW5zaW9ucxgBIAEoDRIQCghlbWJlZGRlchgCIAEoCRIOCgZmaWVsZHMYAyADKAlCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration]);
+  fileDesc("ChlzdGVwbWVzaC92MS9wcm9qZWN0LnByb3RvEgtzdGVwbWVzaC52MSKiAgoHUHJvamVjdBIOCgZncmFwaHMYASADKAkSMAoGbGFiZWxzGAIgAygLMiAuc3RlcG1lc2gudjEuUHJvamVjdC5MYWJlbHNFbnRyeRIMCgRhdXRoGAMgASgIEiUKA3dlYhgEIAEoCzIYLnN0ZXBtZXNoLnYxLldlYlNldHRpbmdzEikKBXN0b3JlGAUgASgLMhouc3RlcG1lc2gudjEuU3RvcmVTZXR0aW5ncxItCgp0aHJlYWRfdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uGkYKC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLnN0ZXBtZXNoLnYxLkdyYXBoTGFiZWw6AjgBIi8KCkdyYXBoTGFiZWwSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCSKwAQoLV2ViU2V0dGluZ3MSDQoFcGF0aHMYASADKAkSFQoNYXV0aGVudGljYXRlZBgCIAEoCBIQCghkaXNhYmxlZBgDIAMoCRIfCgRjb3JzGAQgASgLMhEuc3RlcG1lc2gudjEuQ29ycxIYChBpbmNsdWRlZF9oZWFkZXJzGAUgAygJEhgKEGV4Y2x1ZGVkX2hlYWRlcnMYBiADKAkSFAoMbW91bnRfcHJlZml4GAcgASgJIpgBCgRDb3JzEg8KB29yaWdpbnMYASADKAkSFgoOb3JpZ2luX3BhdHRlcm4YAiABKAkSDwoHbWV0aG9kcxgDIAMoCRIPCgdoZWFkZXJzGAQgAygJEhcKD2V4cG9zZWRfaGVhZGVycxgFIAMoCRITCgtjcmVkZW50aWFscxgGIAEoCBIXCg9tYXhfYWdlX3NlY29uZHMYByABKA0imQEKDVN0b3JlU2V0dGluZ3MSJgoFaW5kZXgYASABKAsyFy5zdGVwbWVzaC52MS5TdG9yZUluZGV4Ei4KC2RlZmF1bHRfdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhwKD3JlZnJlc2hfb25fcmVhZBgDIAEoCEgAiAEBQhIKEF9yZWZyZXNoX29uX3JlYWQiQgoKU3RvcmVJbmRleBISCgpkaW1lbnNpb25zGAEgASgNEhAKCGVtYmVkZGVyGAIgASgJEg4KBmZpZWxkcxgDIAMoCUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration]);
 
 /**
  * Project is what an application asks of the mesh around its graphs, as a langgraph.json does.
@@ -31,9 +31,9 @@ export type Project = Message<"stepmesh.v1.Project"> & {
   /**
    * By graph.
    *
-   * @generated from field: map<string, string> descriptions = 2;
+   * @generated from field: map<string, stepmesh.v1.GraphLabel> labels = 2;
    */
-  descriptions: { [key: string]: string };
+  labels: { [key: string]: GraphLabel };
 
   /**
    * The worker answers Authenticate and Authorize. From then on the namespace is guarded: its
@@ -67,6 +67,32 @@ export type Project = Message<"stepmesh.v1.Project"> & {
  */
 export const ProjectSchema: GenMessage<Project> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_project, 0);
+
+/**
+ * GraphLabel is what a graph's default assistant shows.
+ *
+ * @generated from message stepmesh.v1.GraphLabel
+ */
+export type GraphLabel = Message<"stepmesh.v1.GraphLabel"> & {
+  /**
+   * Empty means the name that the graph is served under.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string description = 2;
+   */
+  description: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.GraphLabel.
+ * Use `create(GraphLabelSchema)` to create a new message.
+ */
+export const GraphLabelSchema: GenMessage<GraphLabel> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_project, 1);
 
 /**
  * WebSettings change the HTTP API of a namespace.
@@ -126,7 +152,7 @@ export type WebSettings = Message<"stepmesh.v1.WebSettings"> & {
  * Use `create(WebSettingsSchema)` to create a new message.
  */
 export const WebSettingsSchema: GenMessage<WebSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 1);
+  messageDesc(file_stepmesh_v1_project, 2);
 
 /**
  * Cors lets pages on other sites call the HTTP API. In each list, "*" stands for all.
@@ -177,7 +203,7 @@ export type Cors = Message<"stepmesh.v1.Cors"> & {
  * Use `create(CorsSchema)` to create a new message.
  */
 export const CorsSchema: GenMessage<Cors> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 2);
+  messageDesc(file_stepmesh_v1_project, 3);
 
 /**
  * StoreSettings change the long-term store of a namespace.
@@ -212,7 +238,7 @@ export type StoreSettings = Message<"stepmesh.v1.StoreSettings"> & {
  * Use `create(StoreSettingsSchema)` to create a new message.
  */
 export const StoreSettingsSchema: GenMessage<StoreSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 3);
+  messageDesc(file_stepmesh_v1_project, 4);
 
 /**
  * StoreIndex says how items are embedded.
@@ -245,5 +271,5 @@ export type StoreIndex = Message<"stepmesh.v1.StoreIndex"> & {
  * Use `create(StoreIndexSchema)` to create a new message.
  */
 export const StoreIndexSchema: GenMessage<StoreIndex> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 4);
+  messageDesc(file_stepmesh_v1_project, 5);
 

@@ -1,0 +1,134 @@
+"""Reads a langgraph.json, and accounts for each of its keys."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import dotenv
+
+from stepmesh._link import log
+from stepmesh._loading import Refused
+
+_NUMBER = (int, float)
+_HEADERS = {"includes": [str], "excludes": [str], "include": [str], "exclude": [str]}
+_CORS = {
+    "allow_origins": [str],
+    "allow_origin_regex": str,
+    "allow_methods": [str],
+    "allow_headers": [str],
+    "expose_headers": [str],
+    "allow_credentials": bool,
+    "max_age": int,
+}
+# The mesh has none of these features, so it is as if each were switched off.
+_ABSENT = {f"disable_{feature}": bool for feature in ("mcp", "a2a", "ui", "webhooks")}
+
+# The keys that are applied. A dict has keys of its own, a list has items of one type, and anything else is a type.
+_APPLIED: dict[str, Any] = {
+    "$schema": str,
+    "graphs": dict,
+    "dependencies": [str],
+    "env": (str, dict, list),
+    # The mesh lets no request pass by auth for coming from LangSmith's Studio.
+    "auth": {"path": str, "disable_studio_auth": bool},
+    "store": {"index": dict, "ttl": dict},
+    "checkpointer": {
+        # What is due is deleted at once, so there is no sweep to set.
+        "ttl": {"strategy": str, "default_ttl": _NUMBER, "sweep_interval_minutes": _NUMBER, "sweep_limit": int},
+        # Stored data never causes an import, which is stricter than any list of modules.
+        "serde": {"allowed_json_modules": object, "allowed_msgpack_modules": object},
+    },
+    "http": {
+        "app": str,
+        "cors": _CORS,
+        "configurable_headers": _HEADERS,
+        # The mesh logs no header.
+        "logging_headers": _HEADERS,
+        "middleware_order": str,
+        "enable_custom_route_auth": bool,
+        "mount_prefix": str,
+        **{f"disable_{routes}": bool for routes in ("assistants", "threads", "runs", "store", "meta")},
+        **_ABSENT,
+    },
+}
+# What would go wrong without these keys.
+_UNSAFE = {
+    "encryption": "the mesh would store your data unencrypted",
+    "store.path": "nodes would read and write the mesh's store instead of yours",
+    "checkpointer.path": "threads would be kept in the mesh instead of in your checkpointer",
+}
+_TYPE_NAMES = {str: "a string", dict: "an object", list: "a list", bool: "true or false"}
+
+
+def read(path: Path) -> dict[str, Any]:
+    """Returns the file's object, without its nulls. Its refusals leave it to the caller to name the file."""
+    try:
+        project = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise Refused(f"it cannot be read: {error}") from None
+    if not isinstance(project, dict) or not project.get("graphs"):
+        raise Refused('it needs "graphs", such as {"agent": "./agent.py:graph"}')
+    unapplied = list(_check(project, _APPLIED, ""))
+    for key in unapplied:
+        if key in _UNSAFE:
+            raise Refused(f'"{key}" is not supported, and without it {_UNSAFE[key]}; remove the key to accept that')
+    if unapplied:
+        log.warning("%s: these keys are not applied: %s", path, ", ".join(unapplied))
+    return project
+
+
+def _check(section: dict[str, Any], known: dict[str, Any], prefix: str) -> Iterator[str]:
+    """Refuses a value of the wrong type, removes nulls, and yields the keys that are not applied."""
+    for key, value in list(section.items()):
+        name, kind = prefix + key, known.get(key)
+        if value is None:
+            del section[key]
+        elif kind is None:
+            yield from [name] if value else []
+        elif isinstance(kind, dict):
+            _require(name, value, dict)
+            yield from _check(value, kind, f"{name}.")
+        elif isinstance(kind, list):
+            _require(name, value, list)
+            for item in value:
+                _require(f"{name}[]", item, kind[0])
+        else:
+            _require(name, value, kind)
+
+
+def _require(name: str, value: Any, kind: Any) -> None:
+    if not isinstance(value, kind):
+        kinds = kind if isinstance(kind, tuple) else (kind,)
+        raise Refused(f'"{name}" must be ' + " or ".join(dict.fromkeys(_TYPE_NAMES.get(k, "a number") for k in kinds)))
+
+
+def graphs_of(project: dict[str, Any]) -> dict[str, tuple[str, str]]:
+    """Gives each graph's target and description, by its name."""
+    graphs = {}
+    for name, entry in project["graphs"].items():
+        fields = entry if isinstance(entry, dict) else {"path": entry}
+        target = fields.get("path")
+        if not isinstance(target, str):
+            raise Refused(f'graph {name!r} needs a path, such as "./agent.py:graph"')
+        if unapplied := sorted(fields.keys() - {"path", "description"}):
+            log.warning("graph %r: these keys are not applied: %s", name, ", ".join(unapplied))
+        graphs[name] = target, str(fields.get("description") or "")
+    return graphs
+
+
+def load_environment(env: str | dict[str, Any] | list[Any], base: Path) -> None:
+    """Variables that are already set win. A list names variables that are to come from outside."""
+    if isinstance(env, dict):
+        for name, value in env.items():
+            os.environ.setdefault(name, str(value))
+    elif isinstance(env, str) and not (base / env).is_file():
+        log.warning('"env" names %s, which does not exist', base / env)
+    elif isinstance(env, str):
+        try:
+            dotenv.load_dotenv(base / env, encoding="utf-8-sig")
+        except UnicodeError:
+            raise Refused(f"{base / env} is not UTF-8 text; save it as UTF-8") from None
+        except OSError as error:
+            raise Refused(f"{base / env} cannot be read: {error.strerror}") from None
