@@ -43,8 +43,8 @@ func (f *frame) shown() *pb.Selection {
 	return nil
 }
 
-func (f *frame) showsAny(channels []string) bool {
-	return f.records(modeValues) && slices.ContainsFunc(channels, func(name string) bool { return view.Shows(f.graph, f.shown(), name) })
+func (f *frame) selectsAny(selection *pb.Selection, channels []string) bool {
+	return slices.ContainsFunc(channels, func(name string) bool { return view.Shows(f.graph, selection, name) })
 }
 
 func (f *frame) event(kind pb.EventKind, mode pb.StreamMode) *pb.Event {
@@ -74,8 +74,23 @@ func (a *actor) refer(selected []records.Named, written superstep.Values) []*rec
 }
 
 func (f *frame) emitValues(values superstep.Values) {
-	if shown := f.shown(); f.records(modeValues) && (!shown.GetBare() || values[shown.GetChannels()[0]] != nil) {
-		f.logState(f.event(pb.EventKind_EVENT_KIND_DATA, modeValues), f.shown(), values)
+	if f.records(modeValues) {
+		f.logValues(f.event(pb.EventKind_EVENT_KIND_DATA, modeValues), values)
+	}
+}
+
+// emitWritten records the state after a superstep, if that wrote to a channel which events show.
+func (f *frame) emitWritten(values superstep.Values, wrote []string) {
+	if f.records(modeValues) && f.selectsAny(f.shown(), wrote) {
+		event := f.event(pb.EventKind_EVENT_KIND_DATA, modeValues)
+		event.OutputUnchanged = !f.selectsAny(f.graph.Spec.GetOutput(), wrote)
+		f.logValues(event, values)
+	}
+}
+
+func (f *frame) logValues(event *pb.Event, values superstep.Values) {
+	if shown := f.shown(); !shown.GetBare() || values[shown.GetChannels()[0]] != nil {
+		f.logState(event, shown, values)
 	}
 }
 

@@ -203,9 +203,7 @@ func (f *frame) merge(results []*superstep.Result) error {
 	r.a.metrics.StepSeconds.Observe(time.Since(f.launchedAt).Seconds())
 	ran := f.plan
 	f.checkpoint(next.Checkpoint)
-	if f.showsAny(next.Wrote) {
-		f.emitValues(next.Values)
-	}
+	f.emitWritten(next.Values, next.Wrote)
 	switch superstep.Judge(f.graph, f.state, ran, f.plan, f.bounds()) {
 	case superstep.Continue:
 		f.launch()
@@ -247,8 +245,8 @@ func (f *frame) halt(stopped outcome, results []*superstep.Result) {
 		if stopped.values = preview.Values; len(f.reduced) > 0 {
 			f.run.a.thread.SavePreview(f.record.GetId(), f.run.record.GetStamp(), f.reduced)
 		}
-		if f.parent == nil && stopped.err == nil && f.showsAny(preview.Wrote) {
-			f.emitValues(preview.Values)
+		if f.parent == nil && stopped.err == nil {
+			f.emitWritten(preview.Values, preview.Wrote)
 		}
 	case f.parent == nil:
 		stopped.err = cmp.Or(stopped.err, fault.Of(err))
