@@ -88,5 +88,16 @@ func failureOf(err *pb.Error) failure {
 	if !token.IsExported(kind) {
 		kind = "" // such as Go's errorString, which tells a client nothing
 	}
-	return failure{cmp.Or(exceptions[err.GetCode()], kind, "Error"), err.GetMessage()}
+	return failure{cmp.Or(exceptions[err.GetCode()], kind, "Error"), publicText(err)}
 }
+
+// failureOrNull is for a member that is null when nothing has failed.
+func failureOrNull(err *pb.Error) *failure {
+	if err == nil {
+		return nil
+	}
+	return new(failureOf(err))
+}
+
+// publicText is what an end user may read of an error.
+func publicText(err *pb.Error) string { return cmp.Or(err.GetPublicMessage(), err.GetMessage()) }

@@ -110,7 +110,7 @@ func (r stateReader) show(s *pb.State) (*state, error) {
 	}
 	for i, t := range s.GetTasks() {
 		shown.Tasks[i] = task{
-			ID: t.GetId(), Name: t.GetNode(), Path: []string{"__pregel_pull", t.GetNode()}, Error: orNull(t.GetError().GetMessage()),
+			ID: t.GetId(), Name: t.GetNode(), Path: []string{"__pregel_pull", t.GetNode()}, Error: orNull(publicText(t.GetError())),
 			Interrupts: interruptsOf(dialect, t.GetInterrupts()), Result: dialect.State(t.GetResult()),
 		}
 		if t.GetCheckpointNs() != "" {

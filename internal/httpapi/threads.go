@@ -28,9 +28,12 @@ type thread struct {
 	Status         string                 `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
 	Values         raw                    `json:"values"`
 	Interrupts     map[string][]interrupt `json:"interrupts"`
+	Error          *failure               `json:"error" jsonschema:"nullable"`
 	CreatedAt      time.Time              `json:"created_at"`
 	UpdatedAt      time.Time              `json:"updated_at"`
 	StateUpdatedAt time.Time              `json:"state_updated_at"`
+	// runID is the thread's active run, or else its latest.
+	runID string
 }
 
 var threadStatuses = map[string]pb.ThreadStatus{
@@ -43,6 +46,7 @@ func threadOf(t *pb.Thread) *thread {
 	shown := &thread{
 		ThreadID: t.GetId(), Metadata: t.GetMetadata(), Values: raw("{}"), Interrupts: map[string][]interrupt{},
 		CreatedAt: t.GetCreatedAt().AsTime(), UpdatedAt: t.GetUpdatedAt().AsTime(), StateUpdatedAt: t.GetUpdatedAt().AsTime(),
+		runID: t.GetRunId(),
 	}
 	for name, status := range threadStatuses {
 		if status == t.GetStatus() {
@@ -64,6 +68,19 @@ func (c *call) addState(t *thread) error {
 			t.Interrupts[task.GetId()] = interruptsOf(dialect, task.GetInterrupts())
 		}
 	}
+	return cmp.Or(err, c.addError(t))
+}
+
+// addError says why a thread's latest run failed, unless that run has been deleted.
+func (c *call) addError(t *thread) error {
+	if t.Status != "error" || t.runID == "" {
+		return nil
+	}
+	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{Namespace: c.namespace, ThreadId: t.ThreadID, RunId: t.runID})
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	}
+	t.Error = failureOrNull(found.GetRun().GetError())
 	return err
 }
 
