@@ -54,7 +54,7 @@ func (f *framer) add(place int, name string, data []byte) {
 
 func (f *framer) render(text []byte, event *pb.Event) []byte {
 	f.text, f.event = text, event
-	mode, data := f.payload(event)
+	mode, data := f.outputPayload(event)
 	switch {
 	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
 		f.end(event.GetRun())
@@ -76,7 +76,8 @@ func (f *framer) render(text []byte, event *pb.Event) []byte {
 		f.debug(mode, data)
 	}
 	if f.wants("tools") && mode == "updates" {
-		f.tools(data)
+		_, update := f.payload(event) // tools are shown even if the messages are not in the output
+		f.tools(update)
 	}
 	return f.text
 }

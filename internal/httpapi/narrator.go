@@ -77,9 +77,7 @@ func (n *narrator) begin() []byte {
 }
 
 func (n *narrator) render(text []byte, event *pb.Event) []byte {
-	if n.text = text; event.GetId() == 0 {
-		return text
-	}
+	n.text = text
 	n.now = event.GetTime().AsTime()
 	from, kind := source{namespace: event.GetPath()}, event.GetKind()
 	if kind == pb.EventKind_EVENT_KIND_CHECKPOINT {
@@ -126,6 +124,7 @@ func (n *narrator) written(event *pb.Event) {
 	from := source{event.GetPath(), event.GetNode()}
 	switch event.GetMode() {
 	case modeValues:
+		// This channel has the whole state on LangGraph's server too, as a read of the thread does.
 		n.values = event
 	case modeMessages:
 		n.chunk(event)
@@ -144,7 +143,8 @@ func (n *narrator) written(event *pb.Event) {
 		}
 		_, update := n.payload(event)
 		n.tools(from, update)
-		for _, m := range jsontext.Members(update) {
+		_, shown := n.outputPayload(event)
+		for _, m := range jsontext.Members(shown) {
 			if m.Key != "__interrupt__" {
 				n.tell("updates", from, fields{"node": m.Key, "values": raw(m.Value)})
 			}
@@ -187,7 +187,7 @@ func ending(failed *pb.Error, stopped bool) fields {
 	case stopped:
 		return fields{"event": "interrupted"}
 	case failed != nil:
-		return fields{"event": "failed", "error": failed.GetMessage()}
+		return fields{"event": "failed", "error": publicText(failed)}
 	}
 	return fields{"event": "completed"}
 }

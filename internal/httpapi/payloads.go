@@ -16,8 +16,28 @@ import (
 
 // reader gives a run's events the data that LangGraph's streams have for them.
 type reader struct {
-	dialect *langchain.Dialect
-	run     *pb.Run
+	run *pb.Run
+	// dialect is nil until learnGraph has asked findDialect for it.
+	dialect     *langchain.Dialect
+	findDialect func() (*langchain.Dialect, error)
+}
+
+func (c *call) readerOf(r *pb.Run) reader {
+	return reader{run: r, findDialect: func() (*langchain.Dialect, error) { return c.dialectOfRun(r) }}
+}
+
+// dialectOfRun is called once for a stream, when the run has recorded an event or has ended.
+func (c *call) dialectOfRun(r *pb.Run) (*langchain.Dialect, error) {
+	return c.dialect(r.GetGraph(), r.GetVersion())
+}
+
+// learnGraph must come before the first recorded event is read, and no sooner, since a run whose graph
+// is made by a factory has no shape at first.
+func (r *reader) learnGraph() (err error) {
+	if r.dialect == nil {
+		r.dialect, err = r.findDialect()
+	}
+	return err
 }
 
 var modeNames = map[pb.StreamMode]string{
@@ -52,12 +72,30 @@ func (r reader) payload(event *pb.Event) (mode string, data []byte) {
 		}
 		return mode, encode(fields{
 			"id": event.GetTaskId(), "name": event.GetNode(), "result": raw(result),
-			"error": orNull(event.GetError().GetMessage()), "interrupts": interruptsOf(r.dialect, event.GetInterrupts()),
+			"error": failureOrNull(event.GetError()), "interrupts": interruptsOf(r.dialect, event.GetInterrupts()),
 		})
 	case pb.EventKind_EVENT_KIND_CHECKPOINT:
 		return mode, r.checkpoint(event)
 	}
 	return "", nil
+}
+
+// outputPayload is payload with `values` and `updates` kept to the graph's output schema. Events from
+// inside a subgraph or a node keep to theirs already.
+func (r reader) outputPayload(event *pb.Event) (mode string, data []byte) {
+	if !r.dialect.HasOutputSchema() || len(event.GetPath()) > 0 || isChunk(event) {
+		return r.payload(event)
+	}
+	switch {
+	case event.GetOutputUnchanged():
+		return "", nil
+	case event.GetMode() == modeValues && event.GetKind() == pb.EventKind_EVENT_KIND_DATA:
+		return "values", r.dialect.State(r.dialect.OutputValues(event.GetData()))
+	case event.GetMode() == modeUpdates && event.GetKind() == pb.EventKind_EVENT_KIND_DATA:
+		writes := r.dialect.State(r.dialect.OutputWrites(event.GetData()))
+		return "updates", jsontext.Object(jsontext.Member{Key: event.GetNode(), Value: writes})
+	}
+	return r.payload(event)
 }
 
 func (r reader) data(event *pb.Event) []byte {

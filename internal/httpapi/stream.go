@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/langchain"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -22,8 +21,6 @@ type watch struct {
 	c      *call
 	stream grpc.ServerStreamingClient[pb.WatchRunResponse]
 	run    *pb.Run
-	// dialect is that of the run's graph.
-	dialect *langchain.Dialect
 	// early holds what was read to learn whether the events are still kept.
 	early []*pb.Event
 	close context.CancelFunc
@@ -40,7 +37,6 @@ func (c *call) watch(r *pb.Run, request *pb.WatchRunRequest) (*watch, error) {
 	}
 	if err == nil {
 		w.run, w.early = w.early[0].GetRun(), nil
-		w.dialect, err = c.dialect(w.run.GetGraph(), w.run.GetVersion())
 	}
 	if err == nil && w.run.GetEndedAt() != nil {
 		w.early, err = w.next()
@@ -60,8 +56,14 @@ func (w *watch) next() ([]*pb.Event, error) {
 	return response.GetEvents(), err
 }
 
-// relay sends what render makes of each event, up to the run's end.
-func (w *watch) relay(out *response, render func(text []byte, event *pb.Event) []byte) error {
+// renderer appends to text what a stream makes of a recorded event.
+type renderer interface {
+	learnGraph() error
+	render(text []byte, event *pb.Event) []byte
+}
+
+// relay sends what the renderer makes of each recorded event, up to the run's end.
+func (w *watch) relay(out *response, r renderer) error {
 	for ended := false; !ended; {
 		events, err := w.next()
 		if err != nil {
@@ -69,7 +71,13 @@ func (w *watch) relay(out *response, render func(text []byte, event *pb.Event) [
 		}
 		var text []byte
 		for _, event := range events {
-			text, ended = render(text, event), event.GetKind() == pb.EventKind_EVENT_KIND_END
+			if event.GetId() == 0 {
+				continue
+			}
+			if err := r.learnGraph(); err != nil {
+				return err
+			}
+			text, ended = r.render(text, event), event.GetKind() == pb.EventKind_EVENT_KIND_END
 			if len(text) > pieceBytes {
 				err, text = cmp.Or(err, out.write(text)), text[:0]
 			}
@@ -160,7 +168,7 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	c.locate(r, rejoin)
 	out := c.openEvents()
 	defer out.close()
-	f := &framer{reader: reader{w.dialect, r}, modes: modes, after: *cmp.Or(after, &position{}), late: after == nil, drafts: map[string]*partial{}}
+	f := &framer{reader: c.readerOf(w.run), modes: modes, after: *cmp.Or(after, &position{}), late: after == nil, drafts: map[string]*partial{}}
 	if after == nil && w.run.GetEndedAt() != nil {
 		f.after.event = math.MaxInt64 // nothing is new
 	}
@@ -177,7 +185,7 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	if err != nil {
 		return err
 	}
-	return w.relay(out, f.render)
+	return w.relay(out, f)
 }
 
 // rewind swaps a watch of new events for one of all, and says where the new ones begin.

@@ -93,9 +93,9 @@ func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out *response) er
 	w, err := c.watch(r, &pb.WatchRunRequest{StreamModes: wireModes(everyMode), StreamSubgraphs: true})
 	if err == nil {
 		defer w.close()
-		n := newNarrator(reader{w.dialect, w.run}, s, muted)
+		n := newNarrator(c.readerOf(w.run), s, muted)
 		if err = out.write(n.begin()); err == nil {
-			err = w.relay(out, n.render)
+			err = w.relay(out, n)
 		}
 	}
 	if fault.Is(err, fault.EventsExpired) || fault.Is(err, fault.NotFound) {

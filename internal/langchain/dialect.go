@@ -14,11 +14,13 @@ type Dialect struct {
 	messages              map[string]bool
 	bareInput, bareOutput bool
 	bareMessages          bool
+	output                *pb.Selection
 }
 
 // DialectOf reads a graph's spec.
 func DialectOf(g *pb.GraphSpec) *Dialect {
 	d := &Dialect{tagged: g.GetTaggedValues(), messages: map[string]bool{}, bareInput: g.GetInput().GetBare(), bareOutput: g.GetOutput().GetBare()}
+	d.output = g.GetOutput()
 	d.addChannels(g)
 	d.bareMessages = d.bareOutput && d.messages[g.GetOutput().GetChannels()[0]]
 	return d
