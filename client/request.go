@@ -45,6 +45,9 @@ type Request struct {
 	MaxConcurrency uint32
 	// InterruptBefore and InterruptAfter replace the graph's own breakpoints.
 	InterruptBefore, InterruptAfter []string
+	// OwnSettings makes a continuation take nothing from the run that it continues. Otherwise it has
+	// that run's context, limits and breakpoints, where it gives none.
+	OwnSettings bool
 	// IfBusy says what to do if the thread has an active run.
 	IfBusy Strategy
 	// IdempotencyKey makes a repeat of this request join the first run.
@@ -122,7 +125,7 @@ func (r Request) encode() (*pb.RunRequest, error) {
 		Graph: r.Graph, ThreadId: r.Thread, Input: e.writes("the input", r.Input), Checkpoint: r.Checkpoint,
 		Context: e.value("the context", r.Context), Metadata: e.metadata(r.Metadata),
 		RecursionLimit: r.RecursionLimit, MaxConcurrency: r.MaxConcurrency,
-		InterruptBefore: r.InterruptBefore, InterruptAfter: r.InterruptAfter, IfBusy: r.IfBusy,
+		InterruptBefore: r.InterruptBefore, InterruptAfter: r.InterruptAfter, IfBusy: r.IfBusy, OwnSettings: r.OwnSettings,
 		// With a key, the request can be repeated when its answer is lost.
 		IdempotencyKey: cmp.Or(r.IdempotencyKey, rand.Text()),
 		StreamModes:    r.Modes, StreamSubgraphs: r.Subgraphs,

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 
+	"github.com/stepmesh/stepmesh/internal/metafilter"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -12,7 +13,11 @@ func (a *api) CreateAssistant(ctx context.Context, request *pb.CreateAssistantRe
 }
 
 func (a *api) UpdateAssistant(ctx context.Context, request *pb.UpdateAssistantRequest) (*pb.UpdateAssistantResponse, error) {
-	assistant, err := a.graphs.UpdateAssistant(ctx, namespaceOf(request), request.GetAssistant())
+	filter, err := metafilter.Parse(request.GetFilter())
+	if err != nil {
+		return nil, err
+	}
+	assistant, err := a.graphs.UpdateAssistant(ctx, namespaceOf(request), request.GetAssistant(), filter)
 	return &pb.UpdateAssistantResponse{Assistant: assistant}, err
 }
 
@@ -26,5 +31,9 @@ func (a *api) ListAssistants(ctx context.Context, request *pb.ListAssistantsRequ
 }
 
 func (a *api) DeleteAssistant(ctx context.Context, request *pb.DeleteAssistantRequest) (*pb.DeleteAssistantResponse, error) {
-	return &pb.DeleteAssistantResponse{}, a.graphs.DeleteAssistant(ctx, namespaceOf(request), request.GetId())
+	filter, err := metafilter.Parse(request.GetFilter())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.DeleteAssistantResponse{}, a.graphs.DeleteAssistant(ctx, namespaceOf(request), request.GetId(), filter)
 }

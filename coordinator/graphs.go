@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -53,11 +54,26 @@ func (a *api) GetGraph(ctx context.Context, request *pb.GetGraphRequest) (*pb.Ge
 	if err != nil {
 		return nil, err
 	}
-	g, err := a.graphs.Version(ctx, namespaceOf(request), graph.GetName(), cmp.Or(request.GetVersion(), graph.GetCurrentVersion()))
+	thread := a.db.Thread(records.AddressOf(namespaceOf(request), request.GetThreadId()))
+	g, err := a.graphs.InThread(ctx, thread, graph.GetName(), cmp.Or(request.GetVersion(), graph.GetCurrentVersion()))
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetGraphResponse{Graph: a.withWorkers(ctx, request, graph), Spec: g.Spec}, nil
+	response := &pb.GetGraphResponse{Graph: a.withWorkers(ctx, request, graph), Spec: g.Spec}
+	if g.Spec.GetFactory() && !request.GetUnbuilt() {
+		response.Spec = cmp.Or(a.defaultShape(ctx, namespaceOf(request), g.Name), g.Spec)
+	}
+	return response, nil
+}
+
+// defaultShape is what a factory builds from no settings. It is nil if no worker can say, or if the
+// factory needs some.
+func (a *api) defaultShape(ctx context.Context, namespace, graph string) *pb.GraphSpec {
+	if !a.c.hooks.CanDescribe(namespace, graph) {
+		return nil
+	}
+	result, _ := a.c.hooks.Describe(ctx, namespace, &pb.Describe{Graph: graph}) // the hub logs a failure
+	return result.GetSpec()
 }
 
 func (a *api) SetCurrentVersion(ctx context.Context, request *pb.SetCurrentVersionRequest) (*pb.SetCurrentVersionResponse, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/owner"
+	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/view"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -73,7 +74,7 @@ func (a *api) cancelIfGone(ctx context.Context, request interface {
 		}
 		ctx, cancel := context.WithTimeout(a.stopping, cancelWithin)
 		defer cancel()
-		threadID, runID := owner.Identify(namespaceOf(request), request.GetRun())
+		threadID, runID := records.Identify(namespaceOf(request), request.GetRun())
 		// There is nobody left to tell if this fails.
 		_, _ = a.CancelRun(ctx, &pb.CancelRunRequest{Namespace: request.GetNamespace(), ThreadId: threadID, RunId: runID})
 	}
@@ -163,7 +164,7 @@ func (a *api) CancelRun(ctx context.Context, request *pb.CancelRunRequest) (*pb.
 
 func (a *api) DeleteRun(ctx context.Context, request *pb.DeleteRunRequest) (*pb.DeleteRunResponse, error) {
 	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteRun, func(o *owner.Owner) (*pb.DeleteRunResponse, error) {
-		return &pb.DeleteRunResponse{}, o.DeleteRun(ctx, namespaceOf(request), request.GetThreadId(), request.GetRunId())
+		return &pb.DeleteRunResponse{}, o.DeleteRun(ctx, namespaceOf(request), request)
 	})
 }
 

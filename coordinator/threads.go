@@ -55,12 +55,12 @@ func (a *api) SearchThreads(ctx context.Context, request *pb.SearchThreadsReques
 
 func (a *api) DeleteThread(ctx context.Context, request *pb.DeleteThreadRequest) (*pb.DeleteThreadResponse, error) {
 	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteThread, func(o *owner.Owner) (*pb.DeleteThreadResponse, error) {
-		return &pb.DeleteThreadResponse{}, o.DeleteThread(ctx, namespaceOf(request), request.GetThreadId())
+		return &pb.DeleteThreadResponse{}, o.DeleteThread(ctx, namespaceOf(request), request)
 	})
 }
 
 // install creates a thread from the parts that fill adds.
-func (a *api) install(ctx context.Context, namespace, threadID, copyKey string, fill func(*owner.Owner, *owner.Import) error) (*pb.Thread, error) {
+func (a *api) install(ctx context.Context, namespace, threadID, copyKey string, metadata []byte, fill func(*owner.Owner, *owner.Import) error) (*pb.Thread, error) {
 	o, err := a.c.current(ctx)
 	if err = cmp.Or(err, owner.CheckThreadID(threadID)); err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (a *api) install(ctx context.Context, namespace, threadID, copyKey string, 
 	if err := fill(o, staged); err != nil {
 		return nil, err
 	}
-	thread, err := staged.Finish(ctx, copyKey)
+	thread, err := staged.Finish(ctx, copyKey, metadata)
 	if _, moved := errors.AsType[*owner.Moved](err); moved {
 		err = fault.New(fault.AlreadyExists, "thread %.300q exists already", threadID)
 	}
@@ -82,8 +82,11 @@ func (a *api) install(ctx context.Context, namespace, threadID, copyKey string, 
 
 func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*pb.CopyThreadResponse, error) {
 	namespace, copyID, key := namespaceOf(request), cmp.Or(request.GetNewThreadId(), uuid.NewString()), cmp.Or(request.GetIdempotencyKey(), rand.Text())
-	thread, err := a.install(ctx, namespace, copyID, key, func(o *owner.Owner, staged *owner.Import) error {
-		return o.Export(ctx, namespace, request.GetThreadId(), func(part *pb.ThreadPart) error { return staged.Add(ctx, part) })
+	if err := owner.CleanMetadata(&request.Metadata); err != nil {
+		return nil, err
+	}
+	thread, err := a.install(ctx, namespace, copyID, key, request.GetMetadata(), func(o *owner.Owner, staged *owner.Import) error {
+		return o.Export(ctx, namespace, request.GetThreadId(), request.GetFilter(), func(part *pb.ThreadPart) error { return staged.Add(ctx, part) })
 	})
 	if fault.Is(err, fault.AlreadyExists) {
 		if existing, _ := a.db.Thread(records.AddressOf(namespace, copyID)).Info(ctx); owner.FindReceipt(existing, key) != nil {
@@ -98,7 +101,12 @@ func (a *api) ExportThread(request *pb.ExportThreadRequest, stream grpc.ServerSt
 	if err != nil {
 		return err
 	}
-	return o.Export(stream.Context(), namespaceOf(request), request.GetThreadId(), func(part *pb.ThreadPart) error {
+	return o.Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, func(part *pb.ThreadPart) error {
+		for _, record := range part.GetRecords() {
+			if err := records.Withhold(record); err != nil {
+				return err
+			}
+		}
 		return stream.Send(&pb.ExportThreadResponse{Part: part})
 	})
 }
@@ -109,7 +117,7 @@ func (a *api) ImportThread(stream grpc.ClientStreamingServer[pb.ImportThreadRequ
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	thread, err := a.install(ctx, namespaceOf(request), request.GetPart().GetThreadId(), "", func(_ *owner.Owner, staged *owner.Import) (err error) {
+	thread, err := a.install(ctx, namespaceOf(request), request.GetPart().GetThreadId(), "", nil, func(_ *owner.Owner, staged *owner.Import) (err error) {
 		for err == nil {
 			if err = staged.Add(ctx, request.GetPart()); err == nil {
 				request, err = stream.Recv()

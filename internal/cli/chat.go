@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -66,8 +67,7 @@ func (c *chatCommand) Run(ctx context.Context, s *session) error {
 	talk.keys = newKeyboard(s, os.Stdin)
 	err = talk.converse(ctx, active)
 	if s.out.write(""); talk.started {
-		settings := (&runFlags{Context: c.Context, RecursionLimit: c.RecursionLimit}).settings(talk.base)
-		s.suggest("Continue this chat with:", s.command("chat", []string{c.Graph}, append(settings, "--thread="+talk.base.Thread)...))
+		s.suggest("Continue this chat with:", s.command("chat", []string{c.Graph}, c.flagsToRepeat(talk.base)...))
 	}
 	if errors.Is(err, io.EOF) {
 		err = talk.outcome
@@ -225,4 +225,17 @@ func (c *chat) refused(ctx context.Context, err error) error {
 	}
 	_, err = c.refresh(ctx)
 	return err
+}
+
+// flagsToRepeat are those that a later chat needs, since new input takes no settings from the run before.
+func (c *chatCommand) flagsToRepeat(request client.Request) (flags []string) {
+	if c.Context == "-" {
+		flags = append(flags, fmt.Sprintf("--context=%s", request.Context))
+	} else if c.Context != "" {
+		flags = append(flags, "--context="+c.Context)
+	}
+	if c.RecursionLimit != 0 {
+		flags = append(flags, fmt.Sprintf("--recursion-limit=%d", c.RecursionLimit))
+	}
+	return append(flags, "--thread="+request.Thread)
 }

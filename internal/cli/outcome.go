@@ -34,7 +34,7 @@ func (v *runView) conclude(ctx context.Context, output []byte) error {
 		v.suggest("The worker's stack trace is in:", v.command("runs get", []string{run.GetThreadId(), run.GetId()}))
 	}
 	if run.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED && !run.GetTemporary() && resumable(run.GetError().GetCode()) {
-		v.suggest("Finished tasks are kept. Try the rest again with:", v.command("resume", []string{run.GetThreadId()}, v.settings...))
+		v.suggest("Finished tasks are kept. Try the rest again with:", v.command("resume", []string{run.GetThreadId()}))
 	}
 	return exitFailed
 }
@@ -61,21 +61,21 @@ func (v *runView) explainPause(ctx context.Context) {
 		v.note("A temporary thread cannot be resumed.")
 		return
 	}
-	v.suggestResume(v.run.GetThreadId(), interrupts, v.settings)
+	v.suggestResume(v.run.GetThreadId(), interrupts)
 }
 
-func (s *session) suggestResume(thread string, interrupts []*pb.Interrupt, settings []string) {
+func (s *session) suggestResume(thread string, interrupts []*pb.Interrupt) {
 	switch len(interrupts) {
 	case 0:
-		s.suggest("Resume it with:", s.command("resume", []string{thread}, settings...))
+		s.suggest("Resume it with:", s.command("resume", []string{thread}))
 	case 1:
-		s.suggest("Resume it with your answer in place of this example:", s.command("resume", []string{thread, exampleAnswer(interrupts[0])}, settings...))
+		s.suggest("Resume it with your answer in place of this example:", s.command("resume", []string{thread, exampleAnswer(interrupts[0])}))
 	default:
 		var answers []string
 		for _, interrupt := range interrupts {
 			answers = append(answers, "--answer="+interrupt.GetId()+"="+exampleAnswer(interrupt))
 		}
-		s.suggest("Resume it with your answers, in that order, in place of these examples:", s.command("resume", []string{thread}, slices.Concat(answers, settings)...))
+		s.suggest("Resume it with your answers, in that order, in place of these examples:", s.command("resume", []string{thread}, answers...))
 	}
 }
 

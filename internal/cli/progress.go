@@ -18,8 +18,6 @@ type runView struct {
 	*session
 	thread string
 	modes  []client.Mode
-	// settings are flags for the command that resumes the run.
-	settings []string
 
 	// run is nil until the mesh has accepted the run.
 	run *pb.Run

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 
-	"github.com/alecthomas/kong"
 	"github.com/google/uuid"
 
 	"github.com/stepmesh/stepmesh/client"
@@ -30,6 +28,7 @@ type runFlags struct {
 	MaxConcurrency  uint32   `placeholder:"N" help:"The most tasks at once, over all workers."`
 	InterruptBefore []string `placeholder:"NODE" help:"Pause before these nodes, or * for all."`
 	InterruptAfter  []string `placeholder:"NODE" help:"Pause after these nodes, or * for all."`
+	OwnSettings     bool     `help:"When continuing, take no context, limits or breakpoints from the run before."`
 	IfBusy          *string  `enum:"reject,enqueue,interrupt,rollback" placeholder:"STRATEGY" help:"If the thread has an active run: reject, enqueue, interrupt or rollback."`
 	IdempotencyKey  string   `placeholder:"KEY" help:"A repeat with the same key, on the same thread, joins the first run."`
 	streamFlags
@@ -65,7 +64,7 @@ func (c *runCommand) Run(ctx context.Context, s *session) error {
 func (f *runFlags) request(s *session) (client.Request, error) {
 	request := client.Request{
 		RecursionLimit: f.RecursionLimit, MaxConcurrency: f.MaxConcurrency, IdempotencyKey: f.IdempotencyKey,
-		InterruptBefore: f.InterruptBefore, InterruptAfter: f.InterruptAfter, Subgraphs: f.Subgraphs,
+		InterruptBefore: f.InterruptBefore, InterruptAfter: f.InterruptAfter, Subgraphs: f.Subgraphs, OwnSettings: f.OwnSettings,
 	}
 	// A detached run records every mode, unless told otherwise, for whoever watches it later.
 	if !f.Detach || len(f.Stream) > 0 {
@@ -86,7 +85,7 @@ func (f *runFlags) request(s *session) (client.Request, error) {
 // launch starts a run and, unless it is detached, follows it to its end.
 func (f *runFlags) launch(ctx context.Context, s *session, request client.Request) error {
 	if !f.Detach {
-		view := &runView{session: s, thread: request.Thread, modes: request.Modes, settings: f.settings(request)}
+		view := &runView{session: s, thread: request.Thread, modes: request.Modes}
 		return view.follow(ctx, s.mesh.Stream(ctx, request))
 	}
 	run, err := s.mesh.Start(ctx, request)
@@ -96,25 +95,4 @@ func (f *runFlags) launch(ctx context.Context, s *session, request client.Reques
 	s.printRun(run)
 	s.suggest("Watch it with:", s.command("watch", []string{run.GetThreadId(), run.GetId()}))
 	return nil
-}
-
-// settings are the flags that a run which resumes this one must repeat, since the mesh does not
-// carry them over.
-func (f *runFlags) settings(request client.Request) []string {
-	var flags []string
-	add := func(given bool, name string, value any) {
-		if given {
-			flags = append(flags, fmt.Sprintf("--%s=%v", name, value))
-		}
-	}
-	runContext := f.Context
-	if runContext == "-" {
-		runContext = fmt.Sprintf("%s", request.Context)
-	}
-	add(runContext != "", "context", runContext)
-	add(f.RecursionLimit != 0, "recursion-limit", f.RecursionLimit)
-	add(f.MaxConcurrency != 0, "max-concurrency", f.MaxConcurrency)
-	add(len(f.InterruptBefore) > 0, "interrupt-before", kong.JoinEscaped(f.InterruptBefore, ','))
-	add(len(f.InterruptAfter) > 0, "interrupt-after", kong.JoinEscaped(f.InterruptAfter, ','))
-	return flags
 }

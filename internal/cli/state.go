@@ -50,7 +50,7 @@ func (c *stateCommand) Run(ctx context.Context, s *session) error {
 	}
 	s.printState(state)
 	if c.at(c.Checkpoint) == nil && len(state.GetInterrupts()) > 0 {
-		s.suggestResume(c.Thread, state.GetInterrupts(), nil)
+		s.suggestResume(c.Thread, state.GetInterrupts())
 	}
 	return nil
 }

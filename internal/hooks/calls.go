@@ -183,13 +183,12 @@ func (h *Hub) Embed(ctx context.Context, namespace string, settings *project.Set
 	return vectors, err
 }
 
-// RunEnded tells every worker of a run's graph. It does not block.
-func (h *Hub) RunEnded(namespace string, ended *pb.RunEnded) {
-	wants := describes(ended.GetRun().GetGraph())
+// RunEnded tells every worker of the graphs that a run has used. It does not block.
+func (h *Hub) RunEnded(namespace string, graphs []string, ended *pb.RunEnded) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, worker := range h.hosts[namespace] {
-		if wants(worker.offer) {
+		if slices.ContainsFunc(graphs, func(graph string) bool { return describes(graph)(worker.offer) }) {
 			worker.Start(&pb.HookCall{Kind: &pb.HookCall_RunEnded{RunEnded: ended}}, func() {})
 		}
 	}

@@ -27,11 +27,29 @@ func (r *run) begin() error {
 		}
 		return fault.New(fault.EmptyInput, "there is no input, and the thread has no checkpoint to continue from")
 	}
-	from, err := r.a.locate(request.GetGraph(), request.GetCheckpoint(), newInput)
+	from, err := r.a.locate(request.GetGraph(), request.GetCheckpoint(), newInput, nil)
 	if err != nil {
 		return err
 	}
-	top := from.top()
+	if err := r.inherit(from); err != nil {
+		return err
+	}
+	if !from.needsBuild() {
+		return r.beginAt(from)
+	}
+	r.record.Info.Graph, r.record.Info.Version = from.top().graph.Name, from.top().graph.Version
+	r.buildFor(from, func(shape *spec.Graph) error {
+		located, err := r.a.locate(request.GetGraph(), request.GetCheckpoint(), newInput, shape)
+		if err != nil {
+			return err
+		}
+		return r.beginAt(located)
+	})
+	return nil
+}
+
+func (r *run) beginAt(from *origin) error {
+	request, top := r.record.GetRequest(), from.top()
 	if err := checkBreakpoints(top.graph, request); err != nil {
 		return err
 	}
@@ -40,7 +58,7 @@ func (r *run) begin() error {
 	}
 	r.record.Info.Graph, r.record.Info.Version = top.graph.Name, top.graph.Version
 	top.state = superstep.Forget(top.graph, top.state)
-	if !newInput {
+	if len(request.GetInput()) == 0 {
 		return r.beginContinuing(from)
 	}
 	writes, err := inputWrites(top.graph, request.GetInput())
@@ -104,9 +122,14 @@ func (r *run) takeEffect(g *spec.Graph) {
 	r.record.BaseCheckpoint, r.record.Stamp, r.changed = r.a.head.GetId(), r.a.thread.NewID(), true
 	r.record.Request.Input, r.record.Request.Command = nil, nil
 	r.warn(g.Warnings...)
+	r.a.keepShape(g)
+	if !r.record.GetInfo().GetTemporary() {
+		r.settingsHash = r.a.keepSettings(r.record.GetStamp(), r.settings())
+	}
 	if r.a.run == r {
 		info := r.a.touch("")
 		info.Graph, info.Version = g.Name, g.Version
+		r.a.info.SettingsHash = r.settingsHash
 	}
 }
 

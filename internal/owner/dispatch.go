@@ -97,7 +97,7 @@ func (t *task) queueName() tickets.Queue {
 	case node != nil:
 		q.Pool = node.Pool
 	}
-	q.Graph, q.Version = g.Name, g.Version
+	q.Graph, q.Version = g.Name, spec.Registered(g.Version)
 	q.Quick = t.kind == pb.TaskKind_TASK_KIND_ROUTE || t.kind == pb.TaskKind_TASK_KIND_REDUCE
 	return q
 }

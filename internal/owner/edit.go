@@ -23,6 +23,8 @@ type edit struct {
 	run     *run
 	request *pb.UpdateStateRequest
 	from    *origin
+	// kept are the settings that hold after the update.
+	kept *recordpb.Settings
 	// holders are the new records of the tasks that lead to the subgraph being edited, outermost first.
 	holders []*recordpb.Task
 	reply   func(*pb.CheckpointRef, error)
@@ -32,7 +34,12 @@ type edit struct {
 func (o *Owner) UpdateState(ctx context.Context, namespace string, request *pb.UpdateStateRequest) (*pb.CheckpointRef, error) {
 	var c cleaner
 	c.limit("the update", proto.Size(request), o.MaxBytes)
-	if c.object("the update", &request.Values); c.err != nil {
+	if source := request.GetBuiltFrom(); source != nil {
+		c.object("the config", &source.Config)
+		c.optional("the context", &source.Context)
+	}
+	c.object("the update", &request.Values)
+	if c.err != nil {
 		return nil, c.err
 	}
 	address := records.AddressOf(namespace, request.GetThreadId())
@@ -42,7 +49,9 @@ func (o *Owner) UpdateState(ctx context.Context, namespace string, request *pb.U
 		return nil, err
 	}
 	ref, err := ask(ctx, o, address, func(a *actor, reply func(*pb.CheckpointRef, error)) {
-		if receipt := FindReceipt(a.info, request.GetIdempotencyKey()); receipt != nil {
+		if err := checkFilter(request.GetFilter(), request.GetThreadId(), a.info); err != nil {
+			reply(nil, err)
+		} else if receipt := FindReceipt(a.info, request.GetIdempotencyKey()); receipt != nil {
 			reply(receipt.GetCheckpoint(), nil)
 		} else if a.run != nil || len(a.queue) > 0 {
 			reply(nil, a.busy())
@@ -78,9 +87,29 @@ func (e *edit) begin() (err error) {
 	if err := a.writable(); err != nil {
 		return err
 	}
-	if e.from, err = a.locate(request.GetGraph(), request.GetCheckpoint(), false); err != nil {
+	e.from, err = a.locate(request.GetGraph(), request.GetCheckpoint(), false, nil)
+	if err != nil {
 		return err
 	}
+	if err := e.inherit(); err != nil {
+		return err
+	}
+	if !e.from.needsBuild() {
+		return e.write()
+	}
+	e.run.record.Info.Graph = e.from.top().graph.Name
+	e.run.buildFor(e.from, func(shape *spec.Graph) (err error) {
+		e.from, err = a.locate(request.GetGraph(), request.GetCheckpoint(), false, shape)
+		if err != nil {
+			return err
+		}
+		return e.write()
+	})
+	return nil
+}
+
+func (e *edit) write() (err error) {
+	a, request := e.run.a, e.request
 	if err := e.reopenHolders(); err != nil {
 		return err
 	}
@@ -189,6 +218,9 @@ func (e *edit) apply(next superstep.Transition) {
 	a, from := e.run.a, e.from
 	target := from.target()
 	info := a.touch(e.request.GetThreadId())
+	a.keepShape(from.top().graph)
+	e.kept.BuiltFrom = e.run.record.GetBuiltFrom()
+	a.info.SettingsHash = a.keepSettings(a.thread.NewID(), e.kept)
 	ns, draft := target.ns, &recordpb.Checkpoint{}
 	if from.live {
 		for i, holder := range e.holders {

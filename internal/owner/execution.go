@@ -213,7 +213,10 @@ func (t *task) describeTo(cached []uint64) *pb.Task {
 		Arg: t.arg, Step: f.state.Step + 1, Stop: f.stop, RecursionLimit: f.limit,
 		Answers: t.record.GetAnswers(), SpareAnswer: len(r.record.GetSpareAnswer()) > 0,
 		Config: request.GetConfig(), Context: request.GetContext(), StreamSubgraphs: request.GetStreamSubgraphs(),
-		HostedByName: t.lane.queue.Name != "", Temporary: r.record.GetInfo().GetTemporary(),
+		HostedByName: t.lane.queue.Name != "", Temporary: r.record.GetInfo().GetTemporary(), User: request.GetUser(),
+	}
+	if f.graph.Name == r.record.GetInfo().GetGraph() {
+		grant.BuiltFrom = r.record.GetBuiltFrom()
 	}
 	if t.span != nil {
 		grant.Traceparent = tracing.Traceparent(t.span)

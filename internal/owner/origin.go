@@ -37,16 +37,19 @@ type level struct {
 func (o *origin) top() *level    { return o.levels[0] }
 func (o *origin) target() *level { return o.levels[len(o.levels)-1] }
 
+func (o *origin) needsBuild() bool { return o.top().graph.Spec.GetFactory() }
+
 func (a *actor) version(graph, version string) (*spec.Graph, error) {
-	return patiently(a, func() (*spec.Graph, error) { return a.o.Graphs.Version(a.o.ctx, a.address.Namespace, graph, version) })
+	return patiently(a, func() (*spec.Graph, error) { return a.o.Graphs.InThread(a.o.ctx, a.thread, graph, version) })
 }
 
 func (a *actor) resolve(graph, version string) (*spec.Graph, error) {
 	return patiently(a, func() (*spec.Graph, error) { return a.o.Graphs.Resolve(a.o.ctx, a.address.Namespace, graph, version) })
 }
 
-// locate finds an origin and the version of the graph to run there. It changes nothing.
-func (a *actor) locate(graph string, ref *pb.CheckpointRef, newInput bool) (*origin, error) {
+// locate finds an origin and the version of the graph to run there. It changes nothing. For a factory
+// it stops at the top level, whose graph is then the factory, unless it is given the shape to use.
+func (a *actor) locate(graph string, ref *pb.CheckpointRef, newInput bool, shape *spec.Graph) (*origin, error) {
 	from := &origin{live: true}
 	segments := records.Segments(ref.GetNs())
 	if len(segments) > spec.MaxDepth {
@@ -65,17 +68,21 @@ func (a *actor) locate(graph string, ref *pb.CheckpointRef, newInput bool) (*ori
 			from.live = false
 		}
 		if err == nil && depth == 0 {
-			l.graph, err = a.graphFor(graph, l.record, newInput)
+			l.graph, err = a.graphFor(graph, l.record, newInput, shape)
 		} else if err == nil {
 			l.graph, err = from.target().enter(segments[depth-1])
-		}
-		if err == nil {
-			l.state, err = a.thread.Loader().Checkpoint(a.o.ctx, l.record)
 		}
 		if err != nil {
 			return nil, err
 		}
 		from.levels = append(from.levels, l)
+		if from.needsBuild() {
+			break
+		}
+		l.state, err = a.thread.Loader().Checkpoint(a.o.ctx, l.record)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return from, nil
 }
@@ -100,8 +107,11 @@ func (l *level) enter(segment string) (*spec.Graph, error) {
 }
 
 // graphFor picks the version for work that starts at a top-level checkpoint, which may be nil.
-func (a *actor) graphFor(name string, record *recordpb.Checkpoint, newInput bool) (*spec.Graph, error) {
+func (a *actor) graphFor(name string, record *recordpb.Checkpoint, newInput bool, shape *spec.Graph) (*spec.Graph, error) {
 	if record == nil || newInput {
+		if shape != nil {
+			return shape, nil
+		}
 		if name = cmp.Or(name, record.GetGraph(), a.info.GetInfo().GetGraph()); name == "" {
 			return nil, fault.New(fault.InvalidArgument, "the thread has not run yet, so a graph must be named")
 		}
@@ -110,11 +120,19 @@ func (a *actor) graphFor(name string, record *recordpb.Checkpoint, newInput bool
 	if name != "" && name != record.GetGraph() {
 		return nil, fault.New(fault.InvalidArgument, "the thread's checkpoint belongs to graph %q; only new input can run graph %.300q on it", record.GetGraph(), name)
 	}
-	g, err := a.resolve(record.GetGraph(), record.GetVersion())
-	if err == nil && g.Version != record.GetVersion() {
-		err = a.checkMove(g, "", record)
+	return a.graphToContinue("", record, shape)
+}
+
+// graphToContinue returns the graph that goes on from a checkpoint, or the factory that must build it.
+func (a *actor) graphToContinue(ns string, record *recordpb.Checkpoint, shape *spec.Graph) (g *spec.Graph, err error) {
+	g = shape
+	if g == nil {
+		g, err = a.resolve(record.GetGraph(), record.GetVersion())
 	}
-	return g, err
+	if err != nil || g.Spec.GetFactory() || g.Version == record.GetVersion() {
+		return g, err
+	}
+	return g, a.checkMove(g, ns, record)
 }
 
 // checkMove refuses to move a checkpoint, or a subgraph that is pending in it, to a version that
@@ -145,6 +163,10 @@ func (a *actor) checkMove(g *spec.Graph, ns string, record *recordpb.Checkpoint)
 	}
 	if len(missing) == 0 {
 		return nil
+	}
+	if spec.IsShape(g.Version) {
+		return fault.New(fault.VersionRetired, "the factory of graph %q no longer builds the shape that the thread is on, and the one that it builds lacks %s; give the settings and the code that built the old one, or send new input",
+			g.Name, strings.Join(missing, " and "))
 	}
 	return fault.New(fault.VersionRetired, "the thread is on retired version %s of graph %q, and the current version %s lacks %s; make the old version current to finish the thread, or send new input",
 		record.GetVersion(), g.Name, g.Version, strings.Join(missing, " and "))

@@ -43,6 +43,8 @@ type Options struct {
 	Tickets Publisher
 	NATSURL string
 	Log     *slog.Logger
+	// RunEnded, unless it is nil, tells the workers of some graphs. It must not block.
+	RunEnded func(namespace string, graphs []string, ended *pb.RunEnded)
 
 	Grace, ReplayWindow, ThreadTTL, RetireAfter time.Duration
 	KeepCheckpoints                             uint32

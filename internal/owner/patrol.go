@@ -107,16 +107,33 @@ func (r *run) waits() []*pb.Wait {
 func (r *run) leaveRetiredVersion() {
 	a, info := r.a, r.record.GetInfo()
 	g, err := a.resolve(info.GetGraph(), info.GetVersion())
-	if err == nil && g.Version == info.GetVersion() {
-		return
+	switch {
+	case err != nil:
+		r.fail(err)
+	case g.Version == spec.Registered(info.GetVersion()) || r.rebuilding:
+	case g.Spec.GetFactory():
+		r.rebuilding = true
+		r.build(g, func(shape *spec.Graph, err error) {
+			r.rebuilding = false
+			if err != nil {
+				r.fail(err)
+			} else if len(r.claimed()) == 0 {
+				r.moveTo(shape)
+			}
+		})
+	default:
+		r.moveTo(g)
 	}
-	if r.flush(); err == nil {
-		err = a.checkMove(g, "", a.head)
-	}
-	if err != nil {
+}
+
+func (r *run) moveTo(g *spec.Graph) {
+	a, info := r.a, r.record.GetInfo()
+	r.flush()
+	if err := a.checkMove(g, "", a.head); err != nil {
 		r.fail(err)
 		return
 	}
+	a.keepShape(g)
 	info.Version, a.touch("").Version, r.changed = g.Version, g.Version, true
 	r.flush()
 	r.forget(nil)

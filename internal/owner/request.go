@@ -3,10 +3,8 @@ package owner
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
@@ -94,6 +92,9 @@ func CleanRun(request *pb.RunRequest, maxBytes int) error {
 		return fault.New(fault.InvalidArgument, "the request describes no run")
 	}
 	c := cleaner{cmp.Or(CleanMetadata(&request.Metadata), CleanMetadata(&request.ThreadMetadata))}
+	if created := request.GetNewThread(); created != nil {
+		c.err = cmp.Or(c.err, CleanMetadata(&created.Metadata), checkRetention(created.GetRetention()))
+	}
 	c.limit("the thread id", len(request.GetThreadId()), maxThreadID)
 	c.limit("the run's request", proto.Size(request), maxBytes)
 	c.optional("the input", &request.Input)
@@ -136,17 +137,6 @@ func amends(command *pb.Command) bool {
 }
 
 func answers(command *pb.Command) bool { return len(command.GetResume())+len(command.GetAnswers()) > 0 }
-
-// Identify gives the ids of a request's thread and run, which are the same for any repeat of it.
-func Identify(namespace string, request *pb.RunRequest) (threadID, runID string) {
-	derive := func(kind string) string {
-		return uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s %s %q %q", kind, namespace, request.GetThreadId(), request.GetIdempotencyKey())).String()
-	}
-	if threadID = request.GetThreadId(); threadID == "" {
-		threadID = derive("thread")
-	}
-	return threadID, derive("run")
-}
 
 // fingerprint tells a repeat of a request from another request with the same key.
 func fingerprint(request *pb.RunRequest) uint64 {

@@ -53,6 +53,9 @@ func (t *task) finish(result *pb.TaskResult) {
 	case *pb.TaskResult_Interrupted:
 		t.endExecution(accepted, 0)
 		t.pause(kind.Interrupted.GetInterrupts())
+	case *pb.TaskResult_Shape:
+		t.endExecution(accepted, 0)
+		t.settle(recordpb.TaskStatus_TASK_STATUS_DONE)
 	case *pb.TaskResult_Value:
 		t.endExecution(accepted, 0)
 		t.returned(kind.Value, result.GetCached())
@@ -78,6 +81,11 @@ func (t *task) clean(result *pb.TaskResult) error {
 		return nil
 	case *pb.TaskResult_SuspendedUntil:
 		suits = true
+	case *pb.TaskResult_Shape:
+		suits = t.kind == pb.TaskKind_TASK_KIND_BUILD
+		if suits && c.err == nil {
+			return t.built(kind.Shape)
+		}
 	case *pb.TaskResult_Value:
 		suits = wantsValue
 		if c.required("its result", &kind.Value); c.err == nil && t.call.GetTool() != "" && !isToolResult(kind.Value) {
@@ -90,7 +98,7 @@ func (t *task) clean(result *pb.TaskResult) error {
 		}
 	case *pb.TaskResult_Update, *pb.TaskResult_Parent:
 		update := cmp.Or(result.GetUpdate(), result.GetParent())
-		suits = !wantsValue && update != nil && (result.GetParent() == nil || t.kind == pb.TaskKind_TASK_KIND_NODE)
+		suits = !wantsValue && t.kind != pb.TaskKind_TASK_KIND_BUILD && update != nil && (result.GetParent() == nil || t.kind == pb.TaskKind_TASK_KIND_NODE)
 		c.sends(update.GetSends())
 		for _, w := range update.GetWrites() {
 			if c.err == nil {
@@ -117,6 +125,9 @@ func (t *task) describe(cause *pb.Error) *pb.Error {
 	switch t.kind {
 	case pb.TaskKind_TASK_KIND_REDUCE:
 		described.Code, described.Node, described.Channel, described.Message = fault.ReducerFailed, "", t.name, cut(cause.GetMessage())
+		return described
+	case pb.TaskKind_TASK_KIND_BUILD:
+		described.Node, described.Message = "", fmt.Sprintf("the factory of graph %q failed: %s", t.name, cut(cause.GetMessage()))
 		return described
 	case pb.TaskKind_TASK_KIND_CALL:
 		what = "task"

@@ -46,6 +46,12 @@ type run struct {
 	restoring bool
 	heldBytes int64
 	span      trace.Span
+	// settingsHash is for the thread's record, once the run has taken effect.
+	settingsHash []byte
+	// calledFactories names the factories that the run's tasks have called.
+	calledFactories []string
+	// rebuilding is set while a run that is under way waits for a shape to move to.
+	rebuilding bool
 
 	dispatcher
 	eventLog
@@ -162,6 +168,9 @@ func (r *run) cancel(rollback bool) {
 		if err == nil {
 			a.head, err = a.thread.Checkpoint(a.o.ctx, "", 0)
 		}
+		if err == nil {
+			err = a.rehashSettings()
+		}
 		if err != nil {
 			r.fail(err)
 			return
@@ -195,6 +204,7 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 	r.stopTasks()
 	info.Status, info.Error, info.Waiting, info.EndedAt = status, err, nil, timestamppb.Now()
 	r.record.Request, r.record.SpareAnswer, r.record.LastEvent, r.changed = nil, nil, r.lastEvent, true
+	r.record.BuiltFrom = nil
 	tookEffect := r.record.GetStamp() != 0 && status != pb.RunStatus_RUN_STATUS_ROLLED_BACK
 	if tookEffect && a.head != nil {
 		info.CheckpointId = records.Hex(a.head.GetId())
@@ -204,6 +214,7 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 	r.flush()
 	r.closeEvents(output)
 	r.observeEnd()
+	r.tellWorkers()
 	r.forget(nil)
 	if a.run != r {
 		return

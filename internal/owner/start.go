@@ -22,7 +22,7 @@ type queuedRun struct{ key, id string }
 // Start begins a run from a request that has been through CleanRun, and sends it through the
 // feed. With follow, the run's events come after it, up to its end.
 func (o *Owner) Start(ctx context.Context, namespace string, request *pb.RunRequest, feed *view.Feed, follow bool) error {
-	threadID, runID := Identify(namespace, request)
+	threadID, runID := records.Identify(namespace, request)
 	address := records.AddressOf(namespace, threadID)
 	size := int64(proto.Size(request))
 	overloaded := o.admit(address, o.heldBytes.Add(size))
@@ -56,6 +56,9 @@ func (o *Owner) admit(address records.Address, heldBytes int64) error {
 
 func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint64) error {
 	if a.info != nil {
+		if err := checkFilter(request.GetThreadFilter(), threadID, a.info); err != nil {
+			return err
+		}
 		known, err := a.findRun(runID)
 		if known != nil && known.GetRequestHash() != hash {
 			return fault.New(fault.AlreadyExists, "the idempotency key was used for a different request, which is run %s", runID)
@@ -70,18 +73,24 @@ func (a *actor) start(threadID, runID string, request *pb.RunRequest, hash uint6
 	if request.GetRequireThread() && a.info == nil {
 		return view.NoThread(threadID)
 	}
-	metadata, err := mergeMetadata(a.info.GetInfo().GetMetadata(), request.GetThreadMetadata())
+	before := a.info.GetInfo()
+	if before == nil {
+		before = &pb.Thread{Metadata: request.GetNewThread().GetMetadata(), Retention: request.GetNewThread().GetRetention()}
+	}
+	metadata, err := mergeMetadata(before.GetMetadata(), request.GetThreadMetadata())
 	if err = cmp.Or(a.writable(), err); err != nil {
 		return err
 	}
 	kept := proto.CloneOf(request)
 	kept.ThreadId, kept.IdempotencyKey, kept.Metadata, kept.ThreadMetadata, kept.Note = "", "", nil, nil, nil
+	kept.ThreadFilter, kept.NewThread = nil, nil
 	record := &recordpb.Run{Request: kept, RequestHash: hash, Order: a.thread.NewID(), Info: &pb.Run{
 		Id: runID, Graph: request.GetGraph(), Status: pb.RunStatus_RUN_STATUS_QUEUED, Metadata: request.GetMetadata(),
 		CreatedAt: timestamppb.Now(), Temporary: request.GetThreadId() == "", Number: a.info.GetRuns() + 1, Note: request.GetNote(),
 	}}
 	accept := func() {
-		a.touch(threadID).Metadata = metadata
+		info := a.touch(threadID)
+		info.Metadata, info.Retention = metadata, before.GetRetention()
 		a.info.Runs = record.GetInfo().GetNumber()
 		a.thread.Insert(records.RunOrder+records.Hex(record.GetOrder()), records.RunLink(runID))
 	}
@@ -156,12 +165,15 @@ func (a *actor) precheck(record *recordpb.Run) error {
 	if a.run != nil {
 		a.run.flush() // so that its tasks' records can be read
 	}
-	from, err := a.locate(request.GetGraph(), request.GetCheckpoint(), len(request.GetInput()) > 0)
+	from, err := a.locate(request.GetGraph(), request.GetCheckpoint(), len(request.GetInput()) > 0, nil)
 	if err != nil {
 		return err
 	}
 	g := from.top().graph
 	record.Info.Graph, request.Graph = g.Name, g.Name
+	if from.needsBuild() {
+		return nil
+	}
 	if err := checkBreakpoints(g, request); err != nil {
 		return err
 	}
@@ -191,6 +203,7 @@ func (a *actor) activate(r *run) {
 	info.Status, info.RunId = pb.ThreadStatus_THREAD_STATUS_BUSY, r.id()
 	if r.record.GetStamp() != 0 {
 		info.Graph, info.Version = r.record.GetInfo().GetGraph(), r.record.GetInfo().GetVersion()
+		a.info.SettingsHash = r.settingsHash
 	}
 }
 
@@ -245,6 +258,9 @@ func (o *Owner) Cancel(ctx context.Context, namespace string, request *pb.Cancel
 	address := records.AddressOf(namespace, request.GetThreadId())
 	defer o.urge(address)()
 	return call(ctx, o, address, func(a *actor) (*pb.Run, error) {
+		if err := checkFilter(request.GetFilter(), request.GetThreadId(), a.info); err != nil {
+			return nil, err
+		}
 		id := request.GetRunId()
 		if a.run != nil && a.run.id() == id {
 			a.run.cancel(request.GetRollback())

@@ -22,12 +22,13 @@ func (t *task) delegate() {
 	if !t.frame.run.restoring {
 		t.emitStart()
 	}
-	if err := t.openFrame(); err != nil {
+	if err := t.openFrame(nil); err != nil {
 		t.failed(t.describe(fault.Of(err)), -1, 0)
 	}
 }
 
-func (t *task) openFrame() (err error) {
+// openFrame takes the shape of a called graph once its factory has built that.
+func (t *task) openFrame(shape *spec.Graph) (err error) {
 	f, r := t.frame, t.frame.run
 	child := &frame{run: r, parent: t, ns: records.ChildNS(f.ns, t.name, t.id), scope: t.innerScope(), state: superstep.Empty()}
 	// A first try after a checkpoint that this owner has just made has nothing stored.
@@ -40,8 +41,12 @@ func (t *task) openFrame() (err error) {
 	t.record.ChildNs = child.ns
 	if t.caller == nil {
 		child.graph = t.node.Subgraph
-	} else if child.graph, err = t.calledGraph(child.ns, record); err != nil {
+	} else if child.graph, err = t.calledGraph(child.ns, record, shape); err != nil {
 		return err
+	}
+	if child.graph.Spec.GetFactory() {
+		t.buildCalled(child.graph)
+		return nil
 	}
 	child.limit = cmp.Or(r.record.GetRequest().GetRecursionLimit(), child.graph.Spec.GetRecursionLimit(), f.limit)
 	t.child = child
@@ -59,13 +64,19 @@ func (t *task) openFrame() (err error) {
 	return err
 }
 
-func (t *task) calledGraph(ns string, record *recordpb.Checkpoint) (*spec.Graph, error) {
-	a := t.frame.run.a
-	g, err := a.resolve(t.call.GetGraph(), record.GetVersion())
-	if err == nil && record != nil && g.Version != record.GetVersion() {
-		err = a.checkMove(g, ns, record)
+func (t *task) calledGraph(ns string, record *recordpb.Checkpoint, shape *spec.Graph) (*spec.Graph, error) {
+	r := t.frame.run
+	switch {
+	case r.restoring && spec.IsShape(record.GetVersion()):
+		// Its tasks may be running, and their workers must find them at once.
+		r.calledFactories = append(r.calledFactories, record.GetGraph())
+		return r.a.version(record.GetGraph(), record.GetVersion())
+	case record != nil:
+		return r.a.graphToContinue(ns, record, shape)
+	case shape != nil:
+		return shape, nil
 	}
-	return g, err
+	return r.a.resolve(t.call.GetGraph(), "")
 }
 
 // inputFor gives a subgraph its task's argument, or else the parent's own values, which are not

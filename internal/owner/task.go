@@ -35,7 +35,7 @@ const (
 	claimed
 )
 
-// task is a node's task, a call, or a helper that reduces or routes.
+// task is a node's task, a call, or a helper that reduces, routes or builds.
 type task struct {
 	id    string
 	frame *frame
@@ -49,6 +49,8 @@ type task struct {
 	// writes are the input of a reduction or of routers.
 	writes  []reduce.Write
 	helping bool
+	// shape is what a build has come back with.
+	shape *spec.Graph
 
 	record  *recordpb.Task
 	unsaved bool

@@ -20,10 +20,13 @@ func (o *Owner) PutThread(ctx context.Context, namespace string, request *pb.Put
 	if err := CleanMetadata(&request.Metadata); err != nil {
 		return nil, err
 	}
-	if request.GetRetention().GetTtl().AsDuration() < 0 {
-		return nil, fault.New(fault.InvalidArgument, "a thread's ttl must not be negative")
+	if err := checkRetention(request.GetRetention()); err != nil {
+		return nil, err
 	}
 	return call(ctx, o, records.AddressOf(namespace, request.GetThreadId()), func(a *actor) (*pb.Thread, error) {
+		if err := checkFilter(request.GetFilter(), request.GetThreadId(), a.info); err != nil {
+			return nil, err
+		}
 		if request.GetCreateOnly() && a.fenceRecord != nil {
 			return nil, alreadyExists(request.GetThreadId())
 		}
@@ -38,6 +41,13 @@ func (o *Owner) PutThread(ctx context.Context, namespace string, request *pb.Put
 		}
 		return proto.CloneOf(info), nil
 	})
+}
+
+func checkRetention(retention *pb.Retention) error {
+	if retention.GetTtl().AsDuration() < 0 {
+		return fault.New(fault.InvalidArgument, "a thread's ttl must not be negative")
+	}
+	return nil
 }
 
 func alreadyExists(threadID string) error {
@@ -60,10 +70,15 @@ func mergeMetadata(old, changes []byte) ([]byte, error) {
 }
 
 // DeleteThread cancels a thread's runs and deletes all that it stored, if it exists.
-func (o *Owner) DeleteThread(ctx context.Context, namespace, threadID string) error {
-	address := records.AddressOf(namespace, threadID)
+func (o *Owner) DeleteThread(ctx context.Context, namespace string, request *pb.DeleteThreadRequest) error {
+	address := records.AddressOf(namespace, request.GetThreadId())
 	defer o.urge(address)()
-	_, err := call(ctx, o, address, func(a *actor) (struct{}, error) { return struct{}{}, a.delete() })
+	_, err := call(ctx, o, address, func(a *actor) (struct{}, error) {
+		if err := checkFilter(request.GetFilter(), request.GetThreadId(), a.info); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, a.delete()
+	})
 	return err
 }
 
@@ -96,9 +111,13 @@ func (a *actor) dropMarkedEvents(entry *pb.Entry) {
 }
 
 // DeleteRun forgets a run that has ended, and its events.
-func (o *Owner) DeleteRun(ctx context.Context, namespace, threadID, runID string) error {
+func (o *Owner) DeleteRun(ctx context.Context, namespace string, request *pb.DeleteRunRequest) error {
+	threadID := request.GetThreadId()
 	_, err := call(ctx, o, records.AddressOf(namespace, threadID), func(a *actor) (struct{}, error) {
-		return struct{}{}, a.deleteRun(threadID, runID)
+		if err := checkFilter(request.GetFilter(), threadID, a.info); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, a.deleteRun(threadID, request.GetRunId())
 	})
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/internal/view"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -22,17 +23,23 @@ import (
 // stagingLife is how long an import may take before the sweeper drops what it has staged.
 const stagingLife = time.Hour
 
-// Export passes all that a thread has stored to send, as it was at one moment.
-func (o *Owner) Export(ctx context.Context, namespace, threadID string, send func(*pb.ThreadPart) error) error {
+// Export passes all that a thread has stored to send, as it was at one moment. That includes its runs'
+// settings; see records.Withhold. A thread that a filter does not match counts as not found.
+func (o *Owner) Export(ctx context.Context, namespace, threadID string, filter []byte, send func(*pb.ThreadPart) error) error {
 	thread := o.DB.Thread(records.AddressOf(namespace, threadID))
 	before, err := thread.Get(ctx, records.FenceKey)
 	if err != nil {
 		return err
 	}
 	busy := fault.New(fault.ThreadBusy, "thread %.300q is busy; wait for its run, or cancel it", threadID)
-	if info, err := thread.Info(ctx); info == nil {
+	info, err := thread.Info(ctx)
+	if info == nil {
 		return cmp.Or(err, view.NoThread(threadID))
-	} else if info.GetActiveRun() != "" {
+	}
+	if err := checkFilter(filter, threadID, info); err != nil {
+		return err
+	}
+	if info.GetActiveRun() != "" {
 		return busy
 	}
 	part, total, versions := &pb.ThreadPart{ThreadId: threadID}, uint64(0), map[[2]string]bool{}
@@ -75,7 +82,7 @@ func (o *Owner) newSpecs(ctx context.Context, namespace string, entries []*pb.En
 		if err != nil {
 			return nil, err
 		}
-		if version := [2]string{checkpoint.GetGraph(), checkpoint.GetVersion()}; checkpoint != nil && !seen[version] {
+		if version := [2]string{checkpoint.GetGraph(), spec.Registered(checkpoint.GetVersion())}; checkpoint != nil && !seen[version] {
 			g, err := o.Graphs.Version(ctx, namespace, version[0], version[1])
 			if err != nil {
 				return nil, err
@@ -136,11 +143,15 @@ func (i *Import) Add(ctx context.Context, part *pb.ThreadPart) error {
 }
 
 // Finish makes the thread appear. copyKey is the idempotency key of a copy, which counts as
-// created now, and is empty for an import.
-func (i *Import) Finish(ctx context.Context, copyKey string) (_ *pb.Thread, err error) {
+// created now, and is empty for an import. The keys of metadata are set in the thread's.
+func (i *Import) Finish(ctx context.Context, copyKey string, metadata []byte) (_ *pb.Thread, err error) {
 	defer func() { i.mayLand = fault.Is(err, fault.Unavailable) }()
 	if !i.complete || i.info.GetInfo() == nil || i.info.GetActiveRun() != "" || CleanMetadata(&i.info.Info.Metadata) != nil {
 		return nil, fault.New(fault.InvalidArgument, "the export of thread %.300q is incomplete", i.threadID)
+	}
+	i.info.Info.Metadata, err = mergeMetadata(i.info.GetInfo().GetMetadata(), metadata)
+	if err != nil {
+		return nil, err
 	}
 	if time.Until(time.Unix(0, i.dropAt)) < time.Minute {
 		return nil, fault.New(fault.LimitExceeded, "the import took longer than the limit of %s", stagingLife)
@@ -154,7 +165,7 @@ func (i *Import) Finish(ctx context.Context, copyKey string) (_ *pb.Thread, err 
 		if a.fenceRecord != nil || a.info != nil {
 			return nil, alreadyExists(i.threadID)
 		}
-		a.info = &recordpb.Thread{Info: proto.CloneOf(i.info.GetInfo()), Runs: i.info.GetRuns()}
+		a.info = &recordpb.Thread{Info: proto.CloneOf(i.info.GetInfo()), Runs: i.info.GetRuns(), SettingsHash: i.info.GetSettingsHash()}
 		if a.info.Info.Id, a.infoChanged = i.threadID, true; copyKey != "" {
 			a.touch("").CreatedAt = timestamppb.Now()
 			a.addReceipt(copyKey, nil)

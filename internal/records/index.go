@@ -7,6 +7,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -22,7 +23,7 @@ func terms(status pb.ThreadStatus, graph, version string, metadata []byte) []str
 	add(status == pb.ThreadStatus_THREAD_STATUS_IDLE, "s", status.String())
 	add(graph != "", "g", graph)
 	add(rare, "s", status.String())
-	add(version != "", "v", version)
+	add(version != "", "v", spec.Registered(version))
 	for _, m := range jsontext.Members(metadata) {
 		add(true, "m", string(jsontext.Quote(m.Key))+string(jsontext.Canonical(m.Value)))
 	}

@@ -11,15 +11,19 @@
 //	r/<run>, o/<order>, q/<order>      a run; the list of runs; the queue of runs
 //	x/<run>                            marks a run whose events table exists
 //	j/<key>                            a journal entry
+//	k/<id>                             the settings of the runs from that id on
+//	s/<version>                        a shape that a factory has built
 //
 // Ids, versions and stamps are times in nanoseconds, written as 16 hex digits, so that everything
 // a run stored sorts after its stamp.
 package records
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -33,6 +37,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/kv"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/superstep"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Keys and prefixes of a thread's table.
@@ -48,6 +53,8 @@ const (
 	RunQueue      = "q/"
 	Replays       = "x/"
 	Journal       = "j/"
+	keptSettings  = "k/"
+	shapes        = "s/"
 	callSuffix    = "/call"
 	previewSuffix = "preview"
 )
@@ -103,6 +110,14 @@ type Address struct {
 func AddressOf(namespace, threadID string) Address {
 	hash := sha256.Sum256([]byte(threadID))
 	return Address{namespace, hex.EncodeToString(hash[:16])}
+}
+
+// Identify gives the ids of a request's thread and run, which are the same for any repeat of it.
+func Identify(namespace string, request *pb.RunRequest) (threadID, runID string) {
+	derive := func(kind string) string {
+		return uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s %s %q %q", kind, namespace, request.GetThreadId(), request.GetIdempotencyKey())).String()
+	}
+	return cmp.Or(request.GetThreadId(), derive("thread")), derive("run")
 }
 
 // Valid reports whether a key from outside could be a thread's.

@@ -24,7 +24,7 @@ func (t *Thread) OldestKept(ctx context.Context, keep int) (uint64, error) {
 // Prune does a bounded part of deleting the checkpoints before cut, with their runs and values.
 // Commit, and call it again, until it reports that it is done. What is left always loads.
 func (t *Thread) Prune(ctx context.Context, cut uint64) (done bool, err error) {
-	for _, part := range []func(context.Context, uint64) (bool, error){t.pruneRuns, t.pruneCheckpoints, t.pruneValues} {
+	for _, part := range []func(context.Context, uint64) (bool, error){t.pruneRuns, t.pruneCheckpoints, t.pruneValues, t.pruneSettings, t.pruneShapes} {
 		if done, err = part(ctx, cut); !done {
 			break
 		}

@@ -44,6 +44,7 @@ func (t *Thread) RollBack(ctx context.Context, stamp, base uint64) error {
 	t.Delete(From(Nested, stamp))
 	t.Delete(From(Tasks, stamp))
 	t.Delete(From(Blobs, stamp))
+	t.Delete(From(keptSettings, stamp))
 	for _, entry := range slices.Concat(own, tasks) {
 		key := string(entry.GetKey())
 		if Below(Nested, stamp).holds(entry.GetKey()) || strings.HasPrefix(key, Tasks) && strings.Contains(key, "/"+Hex(stamp)+"/") {

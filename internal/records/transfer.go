@@ -38,6 +38,10 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 		_, err = Decode[pb.Run](entry)
 	case prefix == Journal:
 		_, err = Decode[pb.JournalEntry](entry)
+	case prefix == keptSettings:
+		_, err = Decode[recordpb.Settings](entry)
+	case prefix == shapes:
+		_, err = Decode[pb.GraphSpec](entry)
 	default:
 		err = damaged(key, "is of no known kind")
 	}

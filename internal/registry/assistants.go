@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/metafilter"
 	"github.com/stepmesh/stepmesh/internal/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -105,10 +106,11 @@ func (r *Registry) CreateAssistant(ctx context.Context, namespace string, given 
 	})
 }
 
-// UpdateAssistant stores a new version, or makes current the one that is given by number.
-func (r *Registry) UpdateAssistant(ctx context.Context, namespace string, given *pb.Assistant) (*pb.Assistant, error) {
+// UpdateAssistant stores a new version, or makes current the one that is given by number. An
+// assistant that the filter does not match counts as not found.
+func (r *Registry) UpdateAssistant(ctx context.Context, namespace string, given *pb.Assistant, filter *metafilter.Filter) (*pb.Assistant, error) {
 	return r.replaceAssistant(ctx, namespace, given.GetId(), func(old *pb.Assistant) (*pb.Assistant, error) {
-		if old == nil {
+		if old == nil || !filter.Matches(old.GetMetadata()) {
 			return nil, noAssistant(given.GetId())
 		}
 		if given.GetVersion() == 0 {
@@ -123,10 +125,10 @@ func (r *Registry) UpdateAssistant(ctx context.Context, namespace string, given 
 	})
 }
 
-// DeleteAssistant deletes all versions of an assistant.
-func (r *Registry) DeleteAssistant(ctx context.Context, namespace, id string) error {
+// DeleteAssistant deletes all versions of an assistant that the filter matches.
+func (r *Registry) DeleteAssistant(ctx context.Context, namespace, id string, filter *metafilter.Filter) error {
 	_, err := r.replaceAssistant(ctx, namespace, id, func(old *pb.Assistant) (*pb.Assistant, error) {
-		if old == nil {
+		if old == nil || !filter.Matches(old.GetMetadata()) {
 			return nil, noAssistant(id)
 		}
 		return nil, nil

@@ -147,17 +147,50 @@ func (r *Registry) Version(ctx context.Context, namespace, name, version string)
 	return g, err
 }
 
-// Resolve returns the version that a thread on the given one runs on: the same unless it is
-// retired. An empty version gives the current one.
+// InThread is Version for a version that a thread names, which may be a shape that the thread holds.
+func (r *Registry) InThread(ctx context.Context, thread *records.Thread, name, version string) (*spec.Graph, error) {
+	if !spec.IsShape(version) {
+		return r.Version(ctx, thread.Namespace, name, version)
+	}
+	if g := r.specs.Get([3]string{thread.Namespace, name, version}); g != nil {
+		return g, nil
+	}
+	s, err := thread.Shape(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	if s.GetName() != name {
+		return nil, fault.New(fault.NotFound, "the thread has no version %.40q of graph %.300q", version, name)
+	}
+	return r.Shape(thread.Namespace, s, spec.Registered(version))
+}
+
+// Shape checks what a factory has built. It stores nothing.
+func (r *Registry) Shape(namespace string, s *pb.GraphSpec, factoryVersion string) (*spec.Graph, error) {
+	g, err := spec.CompileShape(s, factoryVersion)
+	if err == nil {
+		err = route.CheckGraph(s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.specs.Put([3]string{namespace, g.Name, g.Version}, g, proto.Size(s))
+	return g, nil
+}
+
+// Resolve returns the registered version that a thread on the given one runs on: the same unless it
+// is retired, or the graph has become a factory since. An empty version gives the current one.
 func (r *Registry) Resolve(ctx context.Context, namespace, name, version string) (*spec.Graph, error) {
 	graph, err := r.Graph(ctx, namespace, name)
 	if err != nil {
 		return nil, err
 	}
-	if version == "" || Find(graph, version).GetRetired() {
-		version = graph.GetCurrentVersion()
+	current, err := r.Version(ctx, namespace, name, graph.GetCurrentVersion())
+	registered := spec.Registered(version)
+	if err != nil || registered == "" || Find(graph, registered).GetRetired() || current.Spec.GetFactory() && !spec.IsShape(version) {
+		return current, err
 	}
-	return r.Version(ctx, namespace, name, version)
+	return r.Version(ctx, namespace, name, registered)
 }
 
 func (r *Registry) editVersion(ctx context.Context, namespace, name, version string, change func(*pb.Graph, *pb.GraphVersion) error) (*pb.Graph, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/owner"
+	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/view"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -54,7 +55,7 @@ func (c client) run(ctx context.Context, request *pb.RunRequest) (end *pb.Event,
 	if err := owner.CleanRun(request, 1<<20); err != nil {
 		return nil, err
 	}
-	_, runID := owner.Identify(namespace, request)
+	_, runID := records.Identify(namespace, request)
 	live, err := c.follow(ctx, func(ctx context.Context, o *owner.Owner, feed *view.Feed) error {
 		return o.Start(ctx, namespace, proto.CloneOf(request), feed, !c.detached)
 	})

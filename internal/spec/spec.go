@@ -64,6 +64,30 @@ type Join struct {
 
 // Compile checks a spec, which the caller must not change afterwards. Its error lists every problem.
 func Compile(s *pb.GraphSpec, earlierProblems ...string) (*Graph, error) {
+	return compile(s, "", earlierProblems)
+}
+
+// CompileShape is Compile for what a factory has built. factoryVersion is that of the factory's own spec.
+func CompileShape(s *pb.GraphSpec, factoryVersion string) (*Graph, error) {
+	if s.GetFactory() {
+		return nil, fault.New(fault.InvalidGraph, "graph %q: a factory must build a graph, not another factory", s.GetName())
+	}
+	return compile(s, factoryVersion+shapeMark, nil)
+}
+
+// shapeMark joins a factory's version and the hash of one of its shapes.
+const shapeMark = "."
+
+// Registered gives the version that workers host: for a shape, that of its factory.
+func Registered(version string) string {
+	registered, _, _ := strings.Cut(version, shapeMark)
+	return registered
+}
+
+// IsShape reports whether a version is that of something that a factory has built.
+func IsShape(version string) bool { return strings.Contains(version, shapeMark) }
+
+func compile(s *pb.GraphSpec, versionPrefix string, earlierProblems []string) (*Graph, error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(s)
 	if err != nil {
 		return nil, fault.New(fault.InvalidGraph, "graph %q: %v", s.GetName(), err)
@@ -71,7 +95,7 @@ func Compile(s *pb.GraphSpec, earlierProblems ...string) (*Graph, error) {
 	hash := sha256.Sum256(encoded)
 	c := &checker{problems: slices.Clip(earlierProblems)}
 	c.name("the graph", s.GetName())
-	g := c.graph(s, &Graph{Name: s.GetName(), Version: hex.EncodeToString(hash[:6]), Pool: DefaultPool})
+	g := c.graph(s, &Graph{Name: s.GetName(), Version: versionPrefix + hex.EncodeToString(hash[:6]), Pool: DefaultPool})
 	switch len(c.problems) {
 	case 0:
 		g.Warnings, g.Advice = c.warnings, slices.Concat(c.warnings, c.advice)

@@ -58,9 +58,9 @@ func Find(ctx context.Context, thread *records.Thread, ref *pb.CheckpointRef) (*
 	return nil, fault.New(fault.NotFound, "the thread has no checkpoint %.40q; the newest in its history are %s", ref.GetId(), spec.List(ids))
 }
 
-// GraphOf returns the graph that saved a checkpoint.
-func GraphOf(ctx context.Context, graphs *registry.Registry, namespace string, record *recordpb.Checkpoint) (*spec.Graph, error) {
-	g, err := graphs.Version(ctx, namespace, record.GetGraph(), record.GetVersion())
+// graphOf returns the graph that saved a checkpoint.
+func (r *Reader) graphOf(ctx context.Context, record *recordpb.Checkpoint) (*spec.Graph, error) {
+	g, err := r.graphs.InThread(ctx, r.thread, record.GetGraph(), record.GetVersion())
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs boo
 }
 
 func (r *Reader) state(ctx context.Context, ns string, record *recordpb.Checkpoint, pending records.Pending, live bool) (*pb.State, error) {
-	g, err := GraphOf(ctx, r.graphs, r.thread.Namespace, record)
+	g, err := r.graphOf(ctx, record)
 	if err != nil {
 		return nil, err
 	}

@@ -56,6 +56,7 @@ func (p *Player) request(ctx context.Context, call script.Call) (request client.
 	request = client.Request{
 		Graph: p.name, Thread: p.thread(call), Input: given(call.Input),
 		RecursionLimit: call.RecursionLimit, CancelOnDisconnect: true,
+		OwnSettings: true, // the cases record LangGraph's rule, by which each call has only its own
 	}
 	if request.Checkpoint, err = p.checkpoint(ctx, call, call.Checkpoint); err != nil || call.Command == nil {
 		return request, err

@@ -159,8 +159,9 @@ type Thread struct {
 	PruneAt int64 `protobuf:"varint,8,opt,name=prune_at,json=pruneAt,proto3" json:"prune_at,omitempty"`
 	// The number of its latest run.
 	Runs uint64 `protobuf:"varint,9,opt,name=runs,proto3" json:"runs,omitempty"`
-	// Some run has stored its Settings. Without this, there are none to read.
-	HasSettings   bool `protobuf:"varint,10,opt,name=has_settings,json=hasSettings,proto3" json:"has_settings,omitempty"`
+	// A hash of its newest Settings, so that a run need not read them to know that its own are the same.
+	// Empty if no run has kept any, as under format version 1.
+	SettingsHash  []byte `protobuf:"bytes,10,opt,name=settings_hash,json=settingsHash,proto3" json:"settings_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -251,11 +252,11 @@ func (x *Thread) GetRuns() uint64 {
 	return 0
 }
 
-func (x *Thread) GetHasSettings() bool {
+func (x *Thread) GetSettingsHash() []byte {
 	if x != nil {
-		return x.HasSettings
+		return x.SettingsHash
 	}
-	return false
+	return nil
 }
 
 type Receipt struct {
@@ -2008,7 +2009,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\xce\x02\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\xd0\x02\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -2018,9 +2019,9 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\awake_at\x18\x05 \x01(\x03R\x06wakeAt\x128\n" +
 	"\breceipts\x18\x06 \x03(\v2\x1c.stepmesh.records.v1.ReceiptR\breceipts\x12\x19\n" +
 	"\bprune_at\x18\b \x01(\x03R\apruneAt\x12\x12\n" +
-	"\x04runs\x18\t \x01(\x04R\x04runs\x12!\n" +
-	"\fhas_settings\x18\n" +
-	" \x01(\bR\vhasSettings\"W\n" +
+	"\x04runs\x18\t \x01(\x04R\x04runs\x12#\n" +
+	"\rsettings_hash\x18\n" +
+	" \x01(\fR\fsettingsHash\"W\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12:\n" +
 	"\n" +

@@ -38,6 +38,8 @@ export interface RunOptions extends CallOptions {
   maxConcurrency?: number;
   interruptBefore?: string[];
   interruptAfter?: string[];
+  /** Makes a continuation take no context, config, limits or breakpoints from the run that it continues. */
+  ownSettings?: boolean;
   /** By default, a run that brings input or answers by id is enqueued, and any other is rejected. */
   ifBusy?: "reject" | "enqueue" | "interrupt" | "rollback";
   /** Makes a repeat of this request join the first run. */

@@ -30,6 +30,7 @@ class RunOptions(TypedDict, total=False):
     max_concurrency: int
     interrupt_before: Sequence[str]
     interrupt_after: Sequence[str]
+    own_settings: bool
     if_busy: Literal["reject", "enqueue", "interrupt", "rollback"]
     idempotency_key: str
     modes: Sequence[types.StreamMode]
@@ -52,6 +53,7 @@ def _request(graph: str, input: Any, options: RunOptions) -> thread_pb2.RunReque
         max_concurrency=options.get("max_concurrency"),
         interrupt_before=options.get("interrupt_before"),
         interrupt_after=options.get("interrupt_after"),
+        own_settings=options.get("own_settings", False),
         if_busy=_wire.choice(thread_pb2.BusyStrategy, options.get("if_busy", ""), "if_busy"),
         # With a key, the request can be repeated when its answer is lost.
         idempotency_key=options.get("idempotency_key") or uuid.uuid4().hex,

@@ -103,9 +103,9 @@ class Server:
             return pb.HookResult(error=_errors.failure_of(error).failure.error)
 
     def _end_run(self, ended: pb.RunEnded) -> pb.HookResult:
-        graph = self.graphs[ended.run.graph]
-        if isinstance(graph, Builds):
-            graph.end(ended.run.id)
+        for graph in self.graphs.values():  # the run may have called others than its own
+            if isinstance(graph, Builds):
+                graph.end(ended.run.id)
         return pb.HookResult()
 
 

@@ -1,0 +1,44 @@
+package records
+
+import (
+	"context"
+
+	"github.com/stepmesh/stepmesh/internal/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// SaveShape stores what a factory has built, so that it lasts as long as the thread needs it.
+func (t *Thread) SaveShape(version string, shape *pb.GraphSpec) { t.Put(shapes+version, shape) }
+
+// Shape returns a stored shape, or nil.
+func (t *Thread) Shape(ctx context.Context, version string) (*pb.GraphSpec, error) {
+	return First[pb.GraphSpec](t.Get(ctx, shapes+version))
+}
+
+func (t *Thread) pruneShapes(ctx context.Context, cut uint64) (bool, error) {
+	stored, err := t.Scan(ctx, Prefix(shapes))
+	if err != nil || len(stored) == 0 {
+		return err == nil, err
+	}
+	thread, err := t.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	needed := map[string]bool{shapes + thread.GetInfo().GetVersion(): true}
+	for _, prefix := range []string{Checkpoints, Nested} {
+		survivors, err := All[recordpb.Checkpoint](t.Scan(ctx, From(prefix, cut)))
+		if err != nil {
+			return false, err
+		}
+		for _, record := range survivors {
+			needed[shapes+record.GetVersion()] = true
+			needed[shapes+record.GetUnamended().GetVersion()] = true
+		}
+	}
+	for _, entry := range stored {
+		if key := string(entry.GetKey()); !needed[key] {
+			t.Delete(Key(key))
+		}
+	}
+	return true, nil
+}
