@@ -120,6 +120,7 @@ func (t *task) describe(cause *pb.Error) *pb.Error {
 	described := &pb.Error{
 		Code: cmp.Or(cause.GetCode(), fault.NodeFailed), Node: t.runnerName(), Channel: cut(cause.GetChannel()),
 		Type: cut(cause.GetType()), Trace: cut(cause.GetTrace()), Permanent: cause.GetPermanent(),
+		PublicMessage: cut(cause.GetPublicMessage()),
 	}
 	what := "node"
 	switch t.kind {
