@@ -30,7 +30,11 @@ type Mesh struct {
 	Address  string
 	log      *slog.Logger
 	security security.Config
+
+	coordinatorSlot
 }
+
+type coordinatorSlot = seam.Slot[seam.Coordinator]
 
 // Config changes how a mesh is set up.
 type Config struct {
@@ -63,6 +67,7 @@ func StartWith(t testing.TB, config Config, graphs ...*graph.Graph) *Mesh {
 		}
 	})
 	m := &Mesh{Address: services.Address, log: log, security: services.Security}
+	*seam.Of(m) = *seam.Of(services.Coordinator)
 	if m.Client, err = client.New(client.Config{Address: m.Address, Namespace: "default", Security: m.security}); err != nil {
 		t.Fatalf("connecting to the mesh: %v", err)
 	}

@@ -163,6 +163,9 @@ func (g Grant) checkRole(rule Rule) error {
 	return nil
 }
 
+// MayWrite reports whether the grant's role allows changes.
+func (g Grant) MayWrite() bool { return g.Role == Admin || slices.Contains(Write.roles, g.Role) }
+
 // Allows checks a grant against a rule, for a request in a namespace.
 func (g Grant) Allows(rule Rule, namespace string) error {
 	if err := g.checkRole(rule); err != nil {

@@ -56,7 +56,7 @@ func (c *coordinatorCommand) Run(ctx context.Context, s *session) error {
 		if err != nil {
 			return err
 		}
-		disconnect, err := c.mount(v, mesh, config)
+		disconnect, err := c.mount(v, mesh, config, "")
 		if err != nil {
 			return err
 		}

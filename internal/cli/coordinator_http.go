@@ -2,17 +2,23 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"net/http"
+	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/console"
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/httpapi"
 	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
+
+// lockCheckWithin bounds the read that says whether the port needs a token.
+const lockCheckWithin = 2 * time.Second
 
 // webFlags say which pages and host names may use a coordinator's HTTP port.
 type webFlags struct {
@@ -22,22 +28,36 @@ type webFlags struct {
 
 // mount adds a coordinator's routes to the HTTP port, and puts the whole port behind the flags.
 // The routes call the coordinator's own gRPC API, each with its request's token.
-func (f webFlags) mount(v *service, c *coordinator.Coordinator, config coordinator.Config) (disconnect func(), err error) {
+//
+// Once a project has auth, its end users reach the port. If there is no auth file, all else on it then
+// needs operatorToken, and without one is closed.
+func (f webFlags) mount(v *service, c *coordinator.Coordinator, config coordinator.Config, operatorToken string) (disconnect func(), err error) {
 	guard, err := webguard.New(webguard.Config{
 		Origins: f.CORSOrigins, Hosts: f.HTTPHosts, Tokens: v.keys.Authenticates(), MaxBody: int64(cmp.Or(config.MaxBytes, 32<<20)),
 	})
 	if err != nil {
 		return nil, usagef("%v", err)
 	}
-	v.port.server.Handler = guard.Wrap(v.port.routes)
 	conn, err := v.keys.WithoutToken().Dial(seam.Of(c).LocalAddress)
 	if err != nil {
 		return nil, err
 	}
-	api := pb.NewCoordinatorServiceClient(conn)
-	v.port.routes.Handle("GET /pools/{namespace}/{pool}", v.keys.Guard(access.Count, poolCount(api, v.keys)))
-	httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: v.keys, ReplayWindow: config.ReplayWindow})
-	console.Mount(v.port.routes, api, v.keys)
+	api, hub := pb.NewCoordinatorServiceClient(conn), seam.Of(c).Hooks.(*hooks.Hub)
+	anyGuarded := func() (bool, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), lockCheckWithin)
+		defer cancel()
+		return hub.Projects.AnyGuarded(ctx)
+	}
+	keys := v.keys.Locked(anyGuarded, operatorToken)
+	// Metrics matter most when the store has never been reached, and no user's data is in memory then.
+	v.port.keys = v.keys.Locked(func() (bool, error) {
+		guarded, _ := anyGuarded()
+		return guarded, nil
+	}, operatorToken)
+	v.port.routes.Handle("GET /pools/{namespace}/{pool}", keys.Guard(access.Count, poolCount(api, keys)))
+	console.Mount(v.port.routes, api, keys)
+	policyFor := httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: keys, Hooks: hub, Home: console.Path, ReplayWindow: config.ReplayWindow})
+	v.port.server.Handler = guard.Wrap(v.port.routes, policyFor)
 	return func() { _ = conn.Close() }, nil
 }
 

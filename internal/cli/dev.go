@@ -2,9 +2,14 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/stepmesh/stepmesh/client"
@@ -37,7 +42,11 @@ func (c *devCommand) Run(ctx context.Context, s *session) error {
 		if err != nil {
 			return err
 		}
-		disconnect, err := c.mount(v, mesh.Coordinator, config)
+		token, err := c.operatorToken()
+		if err != nil {
+			return errors.Join(err, mesh.Stop())
+		}
+		disconnect, err := c.mount(v, mesh.Coordinator, config, token)
 		if err != nil {
 			return errors.Join(err, mesh.Stop())
 		}
@@ -45,12 +54,30 @@ func (c *devCommand) Run(ctx context.Context, s *session) error {
 		v.port.serve(v.log, func(context.Context) bool { return mesh.Coordinator.Ready() }, mesh.Coordinator.Metrics())
 		for !mesh.Coordinator.Ready() && rpc.Sleep(ctx, 10*time.Millisecond) {
 		}
-		return errors.Join(c.host(ctx, s, v, mesh), mesh.Stop())
+		return errors.Join(c.host(ctx, s, v, mesh, token), mesh.Stop())
 	})
 }
 
+// operatorToken opens the console, and all else on the HTTP port, once a project has auth. It is kept in
+// the data folder, so that a browser's tab outlasts a restart. With an auth file there is none.
+func (c *devCommand) operatorToken() (string, error) {
+	if c.AuthFile != "" || c.HTTP == "" {
+		return "", nil
+	}
+	path := filepath.Join(c.Data, "operator.token")
+	kept, err := os.ReadFile(path)
+	if token := strings.TrimSpace(string(kept)); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return token, err
+	}
+	if err := os.MkdirAll(c.Data, 0o700); err != nil {
+		return "", err
+	}
+	token := rand.Text()
+	return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
+}
+
 // host runs the demo, if it is wanted, until the command is stopped.
-func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *devmesh.Mesh) error {
+func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *devmesh.Mesh, token string) error {
 	if c.Demo {
 		stop, err := demo.Start(ctx, client.Config{Address: mesh.LocalAddress, Namespace: s.Namespace, Security: mesh.Security}, v.log)
 		if err == nil {
@@ -60,13 +87,13 @@ func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *dev
 		}
 	}
 	if ctx.Err() == nil {
-		c.greet(s, mesh.Address, v.port)
+		c.greet(s, mesh.Address, v.port, token)
 	}
 	<-ctx.Done()
 	return nil
 }
 
-func (c *devCommand) greet(s *session, address string, port *httpPort) {
+func (c *devCommand) greet(s *session, address string, port *httpPort, token string) {
 	// The URLs may hold passwords.
 	store, nats := "embedded, in "+c.Data, "embedded"
 	if c.Redis != "" {
@@ -80,6 +107,9 @@ func (c *devCommand) greet(s *session, address string, port *httpPort) {
 		site, page := port.keys.Scheme()+"://"+http, console.Path
 		if s.Namespace != defaultNamespace {
 			page += "?ns=" + url.QueryEscape(s.Namespace)
+		}
+		if token != "" {
+			page += "#token=" + token
 		}
 		rows = append(rows, []string{"  health", site + "/healthz"}, []string{"  console", site + page})
 	}

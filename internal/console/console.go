@@ -32,7 +32,6 @@ func Mount(routes *http.ServeMux, api pb.CoordinatorServiceClient, keys *access.
 	own := http.NewServeMux()
 	(&bridge{api, keys}).mount(own)
 	own.HandleFunc("GET "+Path, serveFile)
-	routes.Handle("GET /{$}", http.RedirectHandler(Path, http.StatusFound))
 	routes.HandleFunc(Path, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Referrer-Policy", "no-referrer")

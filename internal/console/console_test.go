@@ -153,7 +153,6 @@ func TestFilesAndRefusals(t *testing.T) {
 		status             int
 		says               string
 	}{
-		{"GET", "/", "", 302, `"/console/"`},
 		{"GET", "/elsewhere", "", 404, ""},
 		{"GET", "/console/thread/history?id=a.b", "", 200, "<title>Stepmesh"},
 		{"GET", "/console/style.css", "", 200, "@font-face"},

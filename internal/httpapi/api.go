@@ -1,20 +1,20 @@
 // Package httpapi serves the HTTP API that LangGraph's clients speak, by calling a coordinator's
-// gRPC API. It stores nothing itself, so any coordinator answers any request.
+// gRPC API. It stores nothing itself, so any coordinator answers any request. It asks a project's
+// workers, through hooks, who its users are and what they may do.
 package httpapi
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"reflect"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/metafilter"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -27,6 +27,10 @@ type Config struct {
 	// Coordinator is on a connection without a token of its own.
 	Coordinator pb.CoordinatorServiceClient
 	Keys        *access.Keys
+	// Hooks is the coordinator's.
+	Hooks *hooks.Hub
+	// Home, if set, is where a request for / is sent.
+	Home string
 	// ReplayWindow is the coordinator's, and has the same default.
 	ReplayWindow time.Duration
 	// Heartbeat is how often an open response shows that it is alive. The default is 5 seconds.
@@ -35,47 +39,56 @@ type Config struct {
 
 type server struct {
 	Config
+	// mux has the API's own routes, and rules has theirs by pattern.
+	mux      *http.ServeMux
+	rules    map[string]*access.Rule
 	graphs   *graphCache
 	starts   startSignals
 	document func() dict
 }
 
-// Mount adds the API's routes.
-func Mount(mux *http.ServeMux, config Config) {
+// Mount serves the API, and projects' own routes, at every path that the mux has nothing else for. It
+// returns the function that finds a request's CORS policy, which is nil at those other paths.
+func Mount(port *http.ServeMux, config Config) func(*http.Request) *webguard.Policy {
 	config.Heartbeat, config.ReplayWindow = cmp.Or(config.Heartbeat, 5*time.Second), cmp.Or(config.ReplayWindow, 10*time.Minute)
 	table := routes()
-	s := &server{Config: config, graphs: newGraphCache(), document: sync.OnceValue(func() dict { return openAPI(table) })}
+	s := &server{
+		Config: config, mux: http.NewServeMux(), rules: map[string]*access.Rule{}, graphs: newGraphCache(),
+		document: sync.OnceValue(func() dict { return openAPI(table) }),
+	}
 	for _, route := range table {
-		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(route, w, r) })
+		s.rules[route.pattern] = route.rule
+		s.mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(route, w, r) })
 	}
-	for _, root := range []string{"/assistants", "/threads", "/runs", "/store"} {
-		mux.Handle(root, noRoute(mux))
-		mux.Handle(root+"/", noRoute(mux))
+	if config.Home != "" {
+		s.mux.Handle("GET /{$}", http.RedirectHandler(config.Home, http.StatusFound))
 	}
-}
-
-// noRoute refuses in the API's form what the mux would refuse in plain text.
-func noRoute(mux *http.ServeMux) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		status := http.StatusNotFound
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-			if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); strings.HasPrefix(pattern, method) {
-				status = http.StatusMethodNotAllowed
-				w.Header().Add("Allow", method)
-			}
+	s.mux.HandleFunc("/", s.noRoute)
+	port.HandleFunc("/", s.serveFront)
+	config.Hooks.SetAPI(s.serveRelayed)
+	return func(r *http.Request) *webguard.Policy {
+		if _, pattern := port.Handler(r); pattern != "/" {
+			return nil
 		}
-		webguard.Refuse(w, status, fmt.Sprintf("there is no route %.20s %.300s; /openapi.json lists them", r.Method, r.URL.EscapedPath()))
+		return s.policyFor(r)
 	}
 }
 
 // call is one request.
 type call struct {
 	*server
+	*visit
 	w http.ResponseWriter
 	r *http.Request
-	// ctx carries the request's token.
-	ctx       context.Context
-	namespace string
+	// ctx carries a token for the coordinator.
+	ctx    context.Context
+	caller *pb.Caller
+	// user is nil unless the project's auth applies to the request.
+	user *pb.User
+	// The user may see only the threads and the assistants that these match.
+	visibleThreads, visibleAssistants *metafilter.Filter
+	// checked is the request's thread, if a filter has been applied to it ahead of a read.
+	checked *pb.Thread
 	// begun is set once the status has been sent.
 	begun bool
 	// stalled is set if the client stopped reading.
@@ -83,11 +96,11 @@ type call struct {
 }
 
 func (s *server) serve(route route, w http.ResponseWriter, r *http.Request) {
-	c := &call{server: s, w: w, r: r, ctx: s.Keys.ForRequest(r.Context(), r)}
+	c := &call{server: s, visit: r.Context().Value(visitKey{}).(*visit), w: w, r: r}
 	w.Header().Set("Cache-Control", "no-store")
-	err := c.admit(route.rule)
-	if err == nil {
-		err = checkURL(r)
+	err := checkURL(r)
+	if err == nil && route.rule != nil {
+		err = c.admit(route)
 	}
 	if err == nil {
 		err = route.run(c)
@@ -99,29 +112,6 @@ func (s *server) serve(route route, w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		writeError(w, err)
 	}
-}
-
-// admit checks the token, and settles the namespace. A nil rule lets anyone in.
-func (c *call) admit(rule *access.Rule) error {
-	if rule == nil {
-		return nil
-	}
-	if err := webguard.CheckChange(c.r); err != nil && rule == &access.Write {
-		return &refusal{http.StatusForbidden, err.Error()}
-	}
-	grant, err := c.Keys.Identify(c.Keys.TokenOf(c.r))
-	if err != nil {
-		return err
-	}
-	named := c.r.Header.Get(namespaceHeader)
-	if named == "" && grant.Namespace != access.AllNamespaces {
-		named = grant.Namespace
-	}
-	if err := grant.Allows(*rule, named); err != nil {
-		return err
-	}
-	c.namespace, err = records.Namespace(named)
-	return err
 }
 
 func (c *call) threadID() string { return c.r.PathValue("thread_id") }
@@ -145,7 +135,8 @@ type (
 	outcome struct{}
 )
 
-func handle[Request, Reply any](do func(*call, *Request) (Reply, error)) handler {
+// handle joins a route's permit and its handler.
+func handle[Request, Reply any](permit func(*call, *Request) error, do func(*call, *Request) (Reply, error)) handler {
 	run := func(c *call) error {
 		request := new(Request)
 		if _, bodiless := any(request).(*none); !bodiless {
@@ -153,8 +144,17 @@ func handle[Request, Reply any](do func(*call, *Request) (Reply, error)) handler
 				return err
 			}
 		}
+		if c.user != nil {
+			if err := permit(c, request); err != nil {
+				return err
+			}
+		}
 		reply, err := do(c, request)
-		if err != nil || c.begun {
+		if c.begun {
+			return err
+		}
+		// An error can tell of a thread too.
+		if err := cmp.Or(c.checkAgain(), err); err != nil {
 			return err
 		}
 		return c.reply(reply)

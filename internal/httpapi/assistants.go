@@ -48,8 +48,8 @@ var defaultIDs = uuid.MustParse("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
 func defaultID(graph string) string { return uuid.NewSHA1(defaultIDs, []byte(graph)).String() }
 
 // defaultAssistant is not stored until it is changed. Until then it has no NewestVersion.
-func defaultAssistant(g *pb.Graph) *pb.Assistant {
-	a := &pb.Assistant{Id: defaultID(g.GetName()), Graph: g.GetName(), Name: g.GetName(), Metadata: []byte(`{"created_by":"system"}`), Version: 1}
+func defaultAssistant(g *pb.Graph, label *pb.GraphLabel) *pb.Assistant {
+	a := &pb.Assistant{Id: defaultID(g.GetName()), Graph: g.GetName(), Name: cmp.Or(label.GetName(), g.GetName()), Description: label.GetDescription(), Metadata: []byte(`{"created_by":"system"}`), Version: 1}
 	if versions := g.GetVersions(); len(versions) > 0 {
 		a.CreatedAt, a.UpdatedAt = versions[0].GetRegisteredAt(), versions[0].GetRegisteredAt()
 	}
@@ -59,7 +59,7 @@ func defaultAssistant(g *pb.Graph) *pb.Assistant {
 func (c *call) defaultAssistants() (all []*pb.Assistant, err error) {
 	listed, err := c.Coordinator.ListGraphs(c.ctx, &pb.ListGraphsRequest{Namespace: c.namespace})
 	for _, g := range listed.GetGraphs() {
-		all = append(all, defaultAssistant(g))
+		all = append(all, defaultAssistant(g, c.project.GetLabels()[g.GetName()]))
 	}
 	return all, err
 }
@@ -83,12 +83,29 @@ func (c *call) findAssistant(name string) (*pb.Assistant, error) {
 		}
 		graphs = append(graphs, a.GetGraph())
 	}
+	if err == nil && c.user != nil {
+		return nil, noAssistant(name)
+	}
 	return nil, cmp.Or[error](err, fault.New(fault.NotFound,
 		"there is no assistant or graph %.300q; start a worker that serves the graph. Known graphs: %.1000s", name, cmp.Or(strings.Join(graphs, ", "), "none")))
 }
 
+// noAssistant is all that an end user learns, whether the assistant is missing or hidden.
+func noAssistant(name string) error {
+	return fault.New(fault.NotFound, "there is no assistant or graph %.300q", name)
+}
+
+// visibleAssistant is findAssistant for one that the user may see.
+func (c *call) visibleAssistant(name string) (*pb.Assistant, error) {
+	found, err := c.findAssistant(name)
+	if err == nil && !c.visibleAssistants.Matches(found.GetMetadata()) {
+		return nil, noAssistant(name)
+	}
+	return found, err
+}
+
 func (c *call) pathAssistant() (*pb.Assistant, error) {
-	return c.findAssistant(c.r.PathValue("assistant_id"))
+	return c.visibleAssistant(c.r.PathValue("assistant_id"))
 }
 
 func (c *call) getAssistant(*none) (assistant, error) {
@@ -127,6 +144,9 @@ func (c *call) createAssistant(body *assistantCreation) (assistant, error) {
 	case uuid.Validate(given.GetId()) != nil:
 		return assistant{}, invalid("assistant_id must be a UUID")
 	}
+	if err := c.mirror(given, nil); err != nil {
+		return assistant{}, err
+	}
 	found, err := c.findAssistant(given.GetId())
 	if err == nil {
 		err = fault.New(fault.AlreadyExists, "assistant %q exists already", given.GetId())
@@ -136,9 +156,22 @@ func (c *call) createAssistant(body *assistantCreation) (assistant, error) {
 		found = created.GetAssistant()
 	}
 	if fault.Is(err, fault.AlreadyExists) && body.IfExists == "do_nothing" {
-		found, err = c.findAssistant(given.GetId())
+		existing, unread := c.existingAssistant(given.GetId())
+		if !fault.Is(unread, fault.NotFound) { // or else the id is another user's
+			found, err = existing, unread
+		}
 	}
 	return assistantOf(found), err
+}
+
+// existingAssistant finds the assistant that a creation has run into. Returning it is a read.
+func (c *call) existingAssistant(id string) (*pb.Assistant, error) {
+	if c.user != nil {
+		if err := c.authorize(operation{resource: "assistants", action: "read", value: fields{"assistant_id": id, "metadata": fields{}}}); err != nil {
+			return nil, err
+		}
+	}
+	return c.visibleAssistant(id)
 }
 
 // updateAssistant first stores a default assistant, so that it has a version 1 to go back to.
@@ -151,7 +184,10 @@ func (c *call) updateAssistant(change *pb.Assistant) (assistant, error) {
 		return assistant{}, err
 	}
 	change.Id = found.GetId()
-	updated, err := c.Coordinator.UpdateAssistant(c.ctx, &pb.UpdateAssistantRequest{Namespace: c.namespace, Assistant: change})
+	if err := c.mirror(change, found); err != nil {
+		return assistant{}, err
+	}
+	updated, err := c.Coordinator.UpdateAssistant(c.ctx, &pb.UpdateAssistantRequest{Namespace: c.namespace, Assistant: change, Filter: c.visibleAssistants.Text()})
 	return assistantOf(updated.GetAssistant()), err
 }
 
@@ -183,7 +219,7 @@ func (c *call) deleteAssistant(*none) (none, error) {
 		err = invalid("graph %q keeps its default assistant for as long as it is registered", found.GetGraph())
 	}
 	if err == nil {
-		_, err = c.Coordinator.DeleteAssistant(c.ctx, &pb.DeleteAssistantRequest{Namespace: c.namespace, Id: found.GetId()})
+		_, err = c.Coordinator.DeleteAssistant(c.ctx, &pb.DeleteAssistantRequest{Namespace: c.namespace, Id: found.GetId(), Filter: c.visibleAssistants.Text()})
 	}
 	return none{}, err
 }
@@ -219,6 +255,10 @@ func (c *call) allAssistants(yield func(*pb.Assistant, error) bool) {
 	where(listed(c.defaultAssistants()), func(a *pb.Assistant) bool { return !stored[a.GetId()] })(yield)
 }
 
+func (c *call) listVisibleAssistants() iter.Seq2[*pb.Assistant, error] {
+	return where(c.allAssistants, func(a *pb.Assistant) bool { return c.visibleAssistants.Matches(a.GetMetadata()) })
+}
+
 type assistantSearch struct {
 	assistantFilter
 	pageRequest
@@ -235,12 +275,12 @@ var assistantOrders = map[string]func(a, b assistant) int{
 }
 
 func (c *call) searchAssistants(body *assistantSearch) (selection[assistant], error) {
-	page, err := take(c, body.pageRequest, sorted(body.sortRequest, assistantOrders, body.apply(c.allAssistants)))
+	page, err := take(c, body.pageRequest, sorted(body.sortRequest, assistantOrders, body.apply(c.listVisibleAssistants())))
 	return selection[assistant]{page, body.Select}, err
 }
 
 func (c *call) countAssistants(body *assistantFilter) (int, error) {
-	return count(body.apply(c.allAssistants))
+	return count(body.apply(c.listVisibleAssistants()))
 }
 
 type versionSearch struct {
@@ -252,7 +292,8 @@ func (c *call) assistantVersions(body *versionSearch) ([]assistant, error) {
 	found, err := c.pathAssistant()
 	versions := listed([]*pb.Assistant{found}, err)
 	if found.GetNewestVersion() > 0 {
-		versions = c.storedAssistants(found.GetId())
+		// An earlier version may have been another user's.
+		versions = where(c.storedAssistants(found.GetId()), func(a *pb.Assistant) bool { return c.visibleAssistants.Matches(a.GetMetadata()) })
 	}
 	page, err := take(c, body.pageRequest, assistantFilter{Metadata: body.Metadata}.apply(versions))
 	for i := range page {

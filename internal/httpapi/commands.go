@@ -2,11 +2,13 @@ package httpapi
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -47,6 +49,9 @@ func (c *call) command(body *command) (commandReply, error) {
 		}, nil
 	}
 	reply := commandReply{Type: "error", ID: body.ID, Error: "invalid_argument"}
+	if _, denied := errors.AsType[*hooks.Denied](err); denied {
+		return reply, err
+	}
 	var status int
 	switch status, reply.Message = statusOf(err); {
 	case status == http.StatusNotImplemented:

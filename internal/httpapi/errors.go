@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/hookhost"
+	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -59,13 +61,21 @@ func statusOf(err error) (status int, message string) {
 	if own, ok := errors.AsType[*refusal](err); ok {
 		return own.status, own.message
 	}
+	if denied, ok := errors.AsType[*hooks.Denied](err); ok {
+		if status = int(denied.GetStatus()); status < 400 || status > 599 {
+			status = http.StatusForbidden
+		}
+		return status, denied.GetMessage()
+	}
 	detail := fault.Of(err)
 	return cmp.Or(statuses[detail.GetCode()], http.StatusUnprocessableEntity), advice.Replace(detail.GetMessage())
 }
 
 func writeError(w http.ResponseWriter, err error) {
 	status, message := statusOf(err)
-	if status == http.StatusUnauthorized {
+	if denied, ok := errors.AsType[*hooks.Denied](err); ok {
+		copyHeaders(w.Header(), hookhost.HeaderOf(denied.GetHeaders()))
+	} else if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	webguard.Refuse(w, status, message)

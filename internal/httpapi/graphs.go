@@ -1,8 +1,8 @@
 package httpapi
 
 import (
+	"maps"
 	"math"
-	"slices"
 	"strconv"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -24,14 +24,15 @@ func newGraphCache() *graphCache {
 	return cache
 }
 
-// graphSpec takes an empty version for the current one.
-func (c *call) graphSpec(name, version string) (*pb.GraphSpec, error) {
-	found, err := c.Coordinator.GetGraph(c.ctx, &pb.GetGraphRequest{Namespace: c.namespace, Graph: name, Version: version})
+// graphSpec takes an empty version for the current one. The thread is needed only for the version of a
+// factory's run.
+func (c *call) graphSpec(threadID, name, version string) (*pb.GraphSpec, error) {
+	found, err := c.Coordinator.GetGraph(c.ctx, &pb.GetGraphRequest{Namespace: c.namespace, Graph: name, Version: version, ThreadId: threadID, Unbuilt: true})
 	return found.GetSpec(), err
 }
 
 // dialect takes an empty name for a thread that has not run.
-func (c *call) dialect(name, version string) (*langchain.Dialect, error) {
+func (c *call) dialect(threadID, name, version string) (*langchain.Dialect, error) {
 	key := graphKey{c.namespace, name, version}
 	if known, ok := c.graphs.Get(key); ok {
 		return known, nil
@@ -39,7 +40,7 @@ func (c *call) dialect(name, version string) (*langchain.Dialect, error) {
 	if name == "" {
 		return langchain.DialectOf(nil), nil
 	}
-	g, err := c.graphSpec(name, version)
+	g, err := c.graphSpec(threadID, name, version)
 	dialect := langchain.DialectOf(g)
 	if err == nil && version != "" {
 		c.graphs.Add(key, dialect)
@@ -47,12 +48,27 @@ func (c *call) dialect(name, version string) (*langchain.Dialect, error) {
 	return dialect, err
 }
 
-func (c *call) pathGraph() (*pb.GraphSpec, error) {
+// describeGraph answers a question about the graph of the request's assistant. A worker that can is
+// asked, since it knows more than a spec holds, and the reply has then been sent. Otherwise the spec is returned.
+func (c *call) describeGraph(question *pb.Describe) (*pb.GraphSpec, error) {
 	found, err := c.pathAssistant()
 	if err != nil {
 		return nil, err
 	}
-	return c.graphSpec(found.GetGraph(), "")
+	g, err := c.graphSpec("", found.GetGraph(), "")
+	if err != nil || !g.GetFactory() && !c.Hooks.CanDescribe(c.namespace, g.GetName()) {
+		return g, err
+	}
+	settings := &pb.RunRequest{}
+	if err := c.addSettings(settings, &runCreation{}, found, g); err != nil {
+		return nil, err
+	}
+	question.Graph, question.Config, question.Context, question.User = g.GetName(), settings.GetConfig(), settings.GetContext(), c.user
+	result, err := c.Hooks.Describe(c.ctx, c.namespace, question)
+	if err != nil {
+		return nil, err
+	}
+	return nil, c.reply(raw(result.GetDescription()))
 }
 
 type drawing struct {
@@ -108,8 +124,12 @@ func (c *call) drawGraph(*none) (d drawing, _ error) {
 			depth = math.MaxInt
 		}
 	}
-	g, err := c.pathGraph()
-	if err == nil {
+	question := &pb.Describe{Aspect: pb.Describe_ASPECT_DRAWING, Depth: int32(max(depth, 0))}
+	if depth > spec.MaxDepth {
+		question.Depth = -1
+	}
+	g, err := c.describeGraph(question)
+	if g != nil {
 		d.add(draw.OutlineOf(g), "", depth)
 	}
 	return d, err
@@ -124,9 +144,45 @@ type schemas struct {
 	Context raw    `json:"context_schema"`
 }
 
+func schemasOf(g *pb.GraphSpec) schemas {
+	return schemas{g.GetName(), schemaOf(g, g.GetInput()), schemaOf(g, g.GetOutput()), schemaOf(g, nil), nil, g.GetContextSchema()}
+}
+
 func (c *call) graphSchemas(*none) (schemas, error) {
-	g, err := c.pathGraph()
-	return schemas{g.GetName(), schemaOf(g, g.GetInput()), schemaOf(g, g.GetOutput()), schemaOf(g, nil), nil, g.GetContextSchema()}, err
+	g, err := c.describeGraph(&pb.Describe{Aspect: pb.Describe_ASPECT_SCHEMAS})
+	return schemasOf(g), err
+}
+
+// subgraphs gives schemas by the path of their subgraph, whose nodes are joined by "|".
+func (c *call) subgraphs(*none) (map[string]schemas, error) {
+	recurse, err := c.queryFlag("recurse")
+	if err != nil {
+		return nil, err
+	}
+	only := c.r.PathValue("namespace")
+	question := &pb.Describe{Aspect: pb.Describe_ASPECT_SUBGRAPHS, Subgraph: only}
+	if recurse {
+		question.Depth = -1
+	}
+	g, err := c.describeGraph(question)
+	found := map[string]schemas{}
+	addSubgraphs(found, g, "", recurse)
+	if only != "" {
+		maps.DeleteFunc(found, func(path string, _ schemas) bool { return path != only })
+	}
+	return found, err
+}
+
+func addSubgraphs(found map[string]schemas, g *pb.GraphSpec, prefix string, recurse bool) {
+	for _, node := range g.GetNodes() {
+		if node.GetSubgraph() == nil {
+			continue
+		}
+		found[prefix+node.GetName()] = schemasOf(node.GetSubgraph())
+		if recurse {
+			addSubgraphs(found, node.GetSubgraph(), prefix+node.GetName()+"|", true)
+		}
+	}
 }
 
 func schemaOf(g *pb.GraphSpec, selection *pb.Selection) raw {
@@ -147,12 +203,4 @@ func schemaOf(g *pb.GraphSpec, selection *pb.Selection) raw {
 		properties = append(properties, jsontext.Member{Key: channel.GetName(), Value: schema})
 	}
 	return encode(fields{"title": g.GetName(), "type": "object", "properties": dict(jsontext.Object(properties...))})
-}
-
-// contextKeys picks from a config what the graph declares as its context.
-func contextKeys(g *pb.GraphSpec, configurable dict) dict {
-	declared := jsontext.Members(dict(g.GetContextSchema()).get("properties"))
-	return configurable.keep(func(key string) bool {
-		return slices.ContainsFunc(declared, func(m jsontext.Member) bool { return m.Key == key })
-	})
 }

@@ -19,7 +19,9 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/testenv"
 	"github.com/stepmesh/stepmesh/internal/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -104,8 +106,11 @@ func front(t testing.TB, mesh *stepmeshtest.Mesh, config coordinator.Config) api
 	guard, err := webguard.New(webguard.Config{MaxBody: 1 << 20})
 	must(t, err)
 	mux := http.NewServeMux()
-	Mount(mux, Config{Coordinator: pb.NewCoordinatorServiceClient(conn), Keys: keys, ReplayWindow: config.ReplayWindow, Heartbeat: 20 * time.Millisecond})
-	server := httptest.NewServer(guard.Wrap(mux))
+	policyFor := Mount(mux, Config{
+		Coordinator: pb.NewCoordinatorServiceClient(conn), Keys: keys, Hooks: seam.Of(mesh).Hooks.(*hooks.Hub),
+		ReplayWindow: config.ReplayWindow, Heartbeat: 20 * time.Millisecond,
+	})
+	server := httptest.NewServer(guard.Wrap(mux, policyFor))
 	t.Cleanup(func() { server.Close(); _ = conn.Close() })
 	return api{t, server.URL, http.Header{}, mesh}
 }

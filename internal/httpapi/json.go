@@ -46,6 +46,8 @@ func (d dict) get(key string) raw {
 	return nil
 }
 
+func (d dict) empty() bool { return len(d) <= len("{}") }
+
 func (d dict) text(key string) string {
 	text, _ := jsontext.Unquote(d.get(key))
 	return text

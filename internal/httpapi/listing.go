@@ -27,6 +27,8 @@ type pageRequest struct {
 
 func (p pageRequest) limit() int { return int(cmp.Or(p.Limit, defaultLimit)) }
 
+func (p pageRequest) withDefaults() pageRequest { return pageRequest{uint32(p.limit()), p.Offset} }
+
 // batch is how many entries to ask the coordinator for at a time.
 func (p pageRequest) batch() uint32 { return uint32(min(p.limit()+int(p.Offset)+1, maxLimit)) }
 

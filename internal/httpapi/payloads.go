@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/langchain"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -28,7 +29,18 @@ func (c *call) readerOf(r *pb.Run) reader {
 
 // dialectOfRun is called once for a stream, when the run has recorded an event or has ended.
 func (c *call) dialectOfRun(r *pb.Run) (*langchain.Dialect, error) {
-	return c.dialect(r.GetGraph(), r.GetVersion())
+	dialect, err := c.dialect(r.GetThreadId(), r.GetGraph(), r.GetVersion())
+	if err != nil || !dialect.Unbuilt && r.GetVersion() != "" {
+		return dialect, err
+	}
+	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{Namespace: c.namespace, ThreadId: r.GetThreadId(), RunId: r.GetId()})
+	if fault.Is(err, fault.NotFound) {
+		return dialect, nil // its thread was deleted, so only its end is left to show
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.dialect(r.GetThreadId(), r.GetGraph(), found.GetRun().GetVersion())
 }
 
 // learnGraph must come before the first recorded event is read, and no sooner, since a run whose graph

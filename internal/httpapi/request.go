@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/webguard"
 )
 
 func checkURL(r *http.Request) error {
@@ -29,11 +27,9 @@ func checkURL(r *http.Request) error {
 
 // readBody takes an empty body for an empty object.
 func (c *call) readBody(into any) error {
-	text, err := io.ReadAll(c.r.Body)
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return &refusal{http.StatusRequestEntityTooLarge, webguard.TooLarge(tooLarge.Limit)}
-	} else if err != nil {
-		return &refusal{http.StatusBadRequest, "the request's body cannot be read: " + err.Error()}
+	text, err := readAll(c.r.Body)
+	if err != nil {
+		return err
 	}
 	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) == 0 {
 		return nil

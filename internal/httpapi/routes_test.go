@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -79,7 +80,9 @@ var (
 	document = sync.OnceValue(func() gjson.Result { return gjson.ParseBytes(openAPI(routes())) })
 	patterns = sync.OnceValue(func() *http.ServeMux {
 		mux := http.NewServeMux()
-		Mount(mux, Config{})
+		for _, route := range routes() {
+			mux.Handle(route.pattern, http.NotFoundHandler())
+		}
 		return mux
 	})
 	compiled sync.Map
@@ -145,12 +148,13 @@ func TestTheDocumentHasEveryRouteAndNoOther(t *testing.T) {
 
 func TestAnUnknownRouteIsRefusedInJSON(t *testing.T) {
 	t.Parallel()
+	a := start(t, coordinator.Config{})
 	for request, want := range map[string]string{"GET /threads/x/y": "404 []", "GET /store": "404 []", "PUT /threads": "405 [POST]", "POST /store/items": "405 [GET PUT DELETE]"} {
-		method, path, _ := strings.Cut(request, " ")
-		w := httptest.NewRecorder()
-		patterns().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), method, path, nil))
-		if got := fmt.Sprint(w.Code, w.Header().Values("Allow")); got != want || !strings.Contains(gjson.Get(w.Body.String(), "message").Str, request) {
-			t.Errorf("%s: got %s %s, want %s", request, got, w.Body, want)
+		response := a.send(request, "")
+		body, err := io.ReadAll(response.body)
+		must(t, err)
+		if got := fmt.Sprint(response.status, response.header.Values("Allow")); got != want || !strings.Contains(gjson.GetBytes(body, "message").Str, request) {
+			t.Errorf("%s: got %s %s, want %s", request, got, body, want)
 		}
 	}
 }
@@ -176,7 +180,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{422, stream, saying("x", `"stream_mode":["values","nonsense"]`), "nonsense"},
 		{422, stream, saying("x", `"stream_mode":5`), "stream_mode must be a list"},
 		{422, stream, saying("x", `"interrupt_before":"nowhere"`), "nowhere"},
-		{422, stream, saying("x", `"command":{"resume":1}`), "not both"},
+		{422, stream, saying("x", `"command":{"resume":1}`), "nothing to answer"},
 		{422, stream, `{"assistant_id":"chat","input":5}`, "JSON object"},
 		{422, stream, `{"assistant_id":"chat"}`, "no input"},
 		{422, stream, `{"assistant_id":"chat","command":{"goto":[5]}}`, "command.goto"},

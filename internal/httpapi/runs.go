@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/paging"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -76,7 +75,7 @@ func (c *call) getRun(*none) (run, error) {
 }
 
 func (c *call) deleteRun(*none) (none, error) {
-	_, err := c.Coordinator.DeleteRun(c.ctx, &pb.DeleteRunRequest{Namespace: c.namespace, ThreadId: c.threadID(), RunId: c.runID()})
+	_, err := c.Coordinator.DeleteRun(c.ctx, &pb.DeleteRunRequest{Namespace: c.namespace, ThreadId: c.threadID(), RunId: c.runID(), Filter: c.visibleThreads.Text()})
 	return none{}, err
 }
 
@@ -108,6 +107,7 @@ func (c *call) cancelRun(*none) (accepted, error) {
 	if err = cmp.Or(err, oneOf("action", c.query("action"), "interrupt", "rollback")); err == nil {
 		_, err = c.Coordinator.CancelRun(c.ctx, &pb.CancelRunRequest{
 			Namespace: c.namespace, ThreadId: c.threadID(), RunId: c.runID(), Rollback: c.query("action") == "rollback",
+			Filter: c.visibleThreads.Text(),
 		})
 	}
 	if err == nil && wait {
@@ -132,13 +132,13 @@ func (c *call) cancelIfGone(r *pb.Run, wanted bool, err *error) {
 // rejoin finds the run that a GET joins. Asking to cancel it takes the right to.
 func (c *call) rejoin() (_ *pb.Run, cancelIfGone bool, err error) {
 	if cancelIfGone, err = c.queryFlag("cancel_on_disconnect"); cancelIfGone {
-		err = c.admit(&access.Write)
+		err = c.checkMayWrite()
 	}
 	if err != nil {
 		return nil, false, err
 	}
 	found, err := c.findRun()
-	return found, cancelIfGone, err
+	return found, cancelIfGone, cmp.Or(c.checkAgain(), err)
 }
 
 func (c *call) waitRun(body *runCreation) (outcome, error) {
@@ -187,7 +187,7 @@ func (c *call) finalValues(r *pb.Run, output []byte) ([]byte, error) {
 	if r.GetError() != nil && len(output) == 0 {
 		return encode(fields{"__error__": failureOf(r.GetError())}), nil
 	}
-	dialect, err := c.dialect(r.GetGraph(), r.GetVersion())
+	dialect, err := c.dialect(r.GetThreadId(), r.GetGraph(), r.GetVersion())
 	if len(r.GetInterrupts()) == 0 {
 		return dialect.State(output), err
 	}

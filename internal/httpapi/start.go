@@ -3,17 +3,19 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/langchain"
+	"github.com/stepmesh/stepmesh/internal/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -44,9 +46,9 @@ type runCreation struct {
 type runConfig struct {
 	Configurable   dict     `json:"configurable"`
 	Metadata       dict     `json:"metadata"`
-	Tags           []string `json:"tags"`
-	RecursionLimit uint32   `json:"recursion_limit"`
-	MaxConcurrency uint32   `json:"max_concurrency"`
+	Tags           []string `json:"tags,omitempty"`
+	RecursionLimit uint32   `json:"recursion_limit,omitempty"`
+	MaxConcurrency uint32   `json:"max_concurrency,omitempty"`
 }
 
 type runCommand struct {
@@ -97,20 +99,21 @@ func (c *call) start(body *runCreation, further ...string) (*pb.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := c.graphSpec(found.GetGraph(), "")
-	if err != nil {
-		return nil, err
+	request := &pb.RunRequest{ThreadId: c.threadID(), IdempotencyKey: rand.Text(), RequireThread: c.threadID() != "" && body.IfNotExists != "create"}
+	if c.threadID() == "" && body.OnCompletion == "keep" {
+		request.ThreadId = uuid.NewString()
 	}
-	request, err := body.request(found, g)
-	if err != nil {
+	if c.user != nil {
+		_, runID := records.Identify(c.namespace, request)
+		if err := c.authorizeRun(body, found, request.GetThreadId(), runID); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.fill(request, body, found); err != nil {
 		return nil, err
 	}
 	// Tasks are always recorded, for the console's timeline.
 	request.StreamModes = wireModes(slices.Concat(body.StreamMode, further, []string{"tasks"}))
-	request.ThreadId, request.RequireThread = c.threadID(), c.threadID() != "" && body.IfNotExists != "create"
-	if c.threadID() == "" && body.OnCompletion == "keep" {
-		request.ThreadId = uuid.NewString()
-	}
 	ctx := c.ctx
 	if body.OnDisconnect == "cancel" { // that takes the run's id, even if the client goes now
 		var cancel context.CancelFunc
@@ -122,40 +125,35 @@ func (c *call) start(body *runCreation, further ...string) (*pb.Run, error) {
 	return started.GetRun(), err
 }
 
-func (b *runCreation) request(a *pb.Assistant, g *pb.GraphSpec) (*pb.RunRequest, error) {
-	var saved runConfig
+// fill completes a request that has its thread. As on LangGraph's server, a run has the settings of its
+// own request and of its assistant, and none of an earlier run.
+func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) error {
+	g, err := c.graphSpec("", a.GetGraph(), "")
+	if err != nil {
+		return err
+	}
 	dialect := langchain.DialectOf(g)
-	command, err := b.Command.message(dialect)
-	if err = cmp.Or(err, decode("the assistant's config", a.GetConfig(), &saved)); err != nil {
-		return nil, err
+	request.Command, err = b.Command.message(dialect)
+	if err != nil {
+		return err
 	}
-	kept := note{a.GetId(), cmp.Or(b.MultitaskStrategy, "enqueue"), slices.Compact(slices.Sorted(slices.Values(b.StreamMode))), b.StreamSubgraphs, nil}
-	for _, answer := range command.GetAnswers()[:min(len(command.GetAnswers()), maxLimit)] {
-		kept.Answered = append(kept.Answered, answer.GetInterruptId())
-	}
-	identity := encode(fields{"graph_id": a.GetGraph(), "assistant_id": a.GetId()})
-	// A setting may be given as config or as context, and read as either.
-	configurable := merged(saved.Configurable, a.GetContext(), b.Context, b.Config.Configurable).keep(func(key string) bool {
-		return !strings.HasPrefix(key, "__pregel") && !slices.Contains([]string{"thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map"}, key)
-	})
-	request := &pb.RunRequest{
-		Graph: a.GetGraph(), Command: command, Checkpoint: b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.text("checkpoint_id"))),
-		Metadata: b.Metadata, ThreadMetadata: identity, Note: encode(kept), IfBusy: strategies[kept.Strategy], StreamSubgraphs: b.StreamSubgraphs,
-		RecursionLimit: cmp.Or(b.Config.RecursionLimit, saved.RecursionLimit), MaxConcurrency: cmp.Or(b.Config.MaxConcurrency, saved.MaxConcurrency),
-		InterruptBefore: b.InterruptBefore, InterruptAfter: b.InterruptAfter,
-		Config: dialect.In(encode(fields{
-			"configurable": merged(configurable, identity),
-			"metadata":     merged(saved.Metadata, b.Config.Metadata, b.Metadata, identity), "tags": append(append([]string{}, saved.Tags...), b.Config.Tags...),
-		})),
-	}
-	if context := merged(contextKeys(g, saved.Configurable), a.GetContext(), contextKeys(g, b.Config.Configurable), b.Context); len(context) > len("{}") {
-		request.Context = dialect.In(context)
-	}
-	// Chat front ends send an empty input along with a command.
-	if present(b.Input) && (command == nil || string(b.Input) != "{}") {
+	// Front ends send an input along with a command, and LangGraph's server then drops the input.
+	if present(b.Input) && proto.Size(request.GetCommand()) == 0 {
 		request.Input = dialect.Input(b.Input)
 	}
-	return request, nil
+	kept := note{a.GetId(), cmp.Or(b.MultitaskStrategy, "enqueue"), slices.Compact(slices.Sorted(slices.Values(b.StreamMode))), b.StreamSubgraphs, nil}
+	answers := request.GetCommand().GetAnswers()
+	for _, answer := range answers[:min(len(answers), maxLimit)] {
+		kept.Answered = append(kept.Answered, answer.GetInterruptId())
+	}
+	request.Graph, request.Metadata, request.Note = a.GetGraph(), b.Metadata, encode(kept)
+	request.Checkpoint = b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.text("checkpoint_id")))
+	request.IfBusy, request.StreamSubgraphs = strategies[kept.Strategy], b.StreamSubgraphs
+	request.InterruptBefore, request.InterruptAfter = b.InterruptBefore, b.InterruptAfter
+	request.ThreadMetadata, request.ThreadFilter = identityOf(a), c.visibleThreads.Text()
+	request.NewThread = &pb.NewThread{Metadata: b.Metadata, Retention: c.retention()}
+	request.User, request.OwnSettings = c.user, true
+	return c.addSettings(request, b, a, g)
 }
 
 var interruptID = regexp.MustCompile(`^[0-9a-f]{32}$`)

@@ -97,7 +97,7 @@ func (r stateReader) metadata(s *pb.State) (dict, error) {
 }
 
 func (r stateReader) show(s *pb.State) (*state, error) {
-	dialect, err := r.dialect(s.GetGraph(), s.GetVersion())
+	dialect, err := r.dialect(r.threadID(), s.GetGraph(), s.GetVersion())
 	if s == nil || err != nil {
 		return nil, err
 	}
@@ -179,16 +179,36 @@ func (c *call) updateState(body *stateUpdate) (saved, error) {
 	if graphOf(t) == "" {
 		return saved{}, invalid("the thread has no graph yet; run one on it, or set graph_id in its metadata")
 	}
-	dialect, err := c.dialect(graphOf(t), t.GetVersion())
+	dialect, err := c.dialect(t.GetId(), graphOf(t), t.GetVersion())
 	values, badValues := writesOf("values", body.Values)
 	if err = cmp.Or(err, badValues); err != nil {
 		return saved{}, err
 	}
+	source, err := c.sourceFor(t, dialect)
+	if err != nil {
+		return saved{}, err
+	}
 	updated, err := c.Coordinator.UpdateState(c.ctx, &pb.UpdateStateRequest{
+		Filter: c.writeFilter(), BuiltFrom: source,
 		Namespace: c.namespace, ThreadId: t.GetId(), Graph: graphOf(t), Values: dialect.Writes(values), AsNode: body.AsNode, Checkpoint: body.Checkpoint.ref(body.CheckpointID),
 	})
 	made := c.checkpointOf(updated.GetCheckpoint())
 	return saved{made, made, updated.GetCheckpoint().GetId()}, err
+}
+
+// sourceFor gives what a factory builds from, should the thread have kept no settings: the user, and
+// the settings of the graph's own assistant.
+func (c *call) sourceFor(t *pb.Thread, dialect *langchain.Dialect) (*pb.BuildSettings, error) {
+	source := &pb.BuildSettings{User: c.user}
+	if !dialect.Unbuilt {
+		return source, nil
+	}
+	found, err := c.findAssistant(graphOf(t))
+	if err != nil {
+		return nil, err
+	}
+	source.Config, source.Context = dialect.In(found.GetConfig()), dialect.In(found.GetContext())
+	return source, nil
 }
 
 // writesOf reads an object keyed by channel, which may come as a list of [channel, value] pairs.

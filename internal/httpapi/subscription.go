@@ -138,6 +138,12 @@ func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 			runs = append(runs, r)
 		}
 	}
+	if len(runs) > 0 && c.visibleThreads != nil {
+		c.checked = t
+		if err := c.checkAgain(); err != nil {
+			return nil, err
+		}
+	}
 	if c.seen = t; len(runs) > 0 {
 		c.next = runs[0].GetNumber() + 1
 	}

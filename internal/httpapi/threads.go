@@ -61,7 +61,7 @@ func (c *call) addState(t *thread) error {
 	if err != nil {
 		return err
 	}
-	dialect, err := c.dialect(read.GetState().GetGraph(), read.GetState().GetVersion())
+	dialect, err := c.dialect(t.ThreadID, read.GetState().GetGraph(), read.GetState().GetVersion())
 	t.Values = dialect.State(read.GetState().GetValues())
 	for _, task := range read.GetState().GetTasks() {
 		if len(task.GetInterrupts()) > 0 {
@@ -92,9 +92,32 @@ func (c *call) wholeThread(t *pb.Thread, err error) (*thread, error) {
 	return shown, c.addState(shown)
 }
 
+// findThread takes a thread that the user may not see for one that does not exist.
 func (c *call) findThread(id string) (*pb.Thread, error) {
 	found, err := c.Coordinator.GetThread(c.ctx, &pb.GetThreadRequest{Namespace: c.namespace, ThreadId: id})
+	if err == nil && !c.visibleThreads.Matches(found.GetThread().GetMetadata()) {
+		return nil, noThread(id)
+	}
 	return found.GetThread(), err
+}
+
+// noThread is worded as the coordinator words it.
+func noThread(id string) error { return fault.New(fault.NotFound, "there is no thread %.300q", id) }
+
+// writeFilter makes a write need its thread, and be one that the user may make.
+func (c *call) writeFilter() []byte {
+	if c.visibleThreads == nil {
+		return []byte("{}")
+	}
+	return c.visibleThreads.Text()
+}
+
+// retention is that of the threads which the API creates.
+func (c *call) retention() *pb.Retention {
+	if ttl := c.project.GetThreadTtl(); ttl != nil {
+		return &pb.Retention{Ttl: ttl}
+	}
+	return nil
 }
 
 func (c *call) requireThread() error {
@@ -102,7 +125,12 @@ func (c *call) requireThread() error {
 	return err
 }
 
-func (c *call) getThread(*none) (*thread, error) { return c.wholeThread(c.findThread(c.threadID())) }
+func (c *call) getThread(*none) (*thread, error) {
+	if c.checked != nil {
+		return c.wholeThread(c.checked, nil)
+	}
+	return c.wholeThread(c.findThread(c.threadID()))
+}
 
 type threadChange struct {
 	Metadata dict `json:"metadata"`
@@ -120,18 +148,34 @@ func (c *call) createThread(body *threadCreation) (*thread, error) {
 	if err := cmp.Or(oneOf("if_exists", body.IfExists, "raise", "do_nothing"), refuseIfSet(map[string]raw{"ttl": body.TTL, "supersteps": body.Supersteps})); err != nil {
 		return nil, err
 	}
-	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{Namespace: c.namespace, ThreadId: body.ThreadID, Metadata: body.Metadata, CreateOnly: true})
-	if fault.Is(err, fault.AlreadyExists) && body.IfExists == "do_nothing" {
-		return c.wholeThread(c.findThread(body.ThreadID))
+	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{
+		Namespace: c.namespace, ThreadId: body.ThreadID, Metadata: body.Metadata, Retention: c.retention(), CreateOnly: true,
+	})
+	if !fault.Is(err, fault.AlreadyExists) || body.IfExists != "do_nothing" {
+		return threadOf(put.GetThread()), err
 	}
-	return threadOf(put.GetThread()), err
+	existing, unread := c.existingThread(body.ThreadID)
+	if fault.Is(unread, fault.NotFound) {
+		return nil, err // the id is another user's
+	}
+	return c.wholeThread(existing, unread)
+}
+
+// existingThread finds the thread that a creation has run into. Returning it is a read.
+func (c *call) existingThread(id string) (*pb.Thread, error) {
+	if c.user != nil {
+		if err := c.authorize(operation{resource: "threads", action: "read", value: fields{"thread_id": id}}); err != nil {
+			return nil, err
+		}
+	}
+	return c.findThread(id)
 }
 
 func (c *call) patchThread(body *threadChange) (*thread, error) {
-	if err := cmp.Or(refuseIfSet(map[string]raw{"ttl": body.TTL}), c.requireThread()); err != nil {
+	if err := refuseIfSet(map[string]raw{"ttl": body.TTL}); err != nil {
 		return nil, err
 	}
-	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{Namespace: c.namespace, ThreadId: c.threadID(), Metadata: body.Metadata})
+	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{Namespace: c.namespace, ThreadId: c.threadID(), Metadata: body.Metadata, Filter: c.writeFilter()})
 	return c.wholeThread(put.GetThread(), err)
 }
 
@@ -139,13 +183,21 @@ func (c *call) patchThread(body *threadChange) (*thread, error) {
 func (c *call) deleteThread(*none) (none, error) {
 	err := c.requireThread()
 	if !fault.Is(err, fault.NotFound) {
-		_, err = c.Coordinator.DeleteThread(c.ctx, &pb.DeleteThreadRequest{Namespace: c.namespace, ThreadId: c.threadID()})
+		_, err = c.Coordinator.DeleteThread(c.ctx, &pb.DeleteThreadRequest{Namespace: c.namespace, ThreadId: c.threadID(), Filter: c.visibleThreads.Text()})
 	}
 	return none{}, err
 }
 
-func (c *call) copyThread(*none) (*thread, error) {
-	copied, err := c.Coordinator.CopyThread(c.ctx, &pb.CopyThreadRequest{Namespace: c.namespace, ThreadId: c.threadID()})
+// threadCopy holds what the project's auth has settled for a copy. A client gives none of it.
+type threadCopy struct {
+	id       string
+	metadata dict
+}
+
+func (c *call) copyThread(body *threadCopy) (*thread, error) {
+	copied, err := c.Coordinator.CopyThread(c.ctx, &pb.CopyThreadRequest{
+		Namespace: c.namespace, ThreadId: c.threadID(), NewThreadId: body.id, Metadata: body.metadata, Filter: c.visibleThreads.Text(),
+	})
 	return c.wholeThread(copied.GetThread(), err)
 }
 
@@ -162,7 +214,9 @@ func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] 
 		return listed[*thread](nil, cmp.Or(err, invalid("ids may name at most %d threads", maxLimit)))
 	}
 	// The index finds equal values, and an object or a list need only be contained.
-	indexed := jsontext.Object(slices.DeleteFunc(jsontext.Members(f.Metadata.text), func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' })...)
+	scalars := slices.DeleteFunc(jsontext.Members(f.Metadata.text), func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' })
+	// The coordinator walks the index of the last key, and a user's own threads are the shorter walk.
+	indexed := merged(jsontext.Object(scalars...), jsontext.Object(c.visibleThreads.Required()...))
 	found := paging.All(func(token string) ([]*pb.Thread, string, error) {
 		page, err := c.Coordinator.SearchThreads(c.ctx, &pb.SearchThreadsRequest{
 			Namespace: c.namespace, Status: threadStatuses[f.Status], Metadata: indexed, Limit: batch, PageToken: token,
@@ -181,7 +235,8 @@ func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] 
 	}
 	return convert(found, func(t *pb.Thread) (*thread, bool, error) {
 		shown := threadOf(t)
-		if keep := cmp.Or(f.Status, shown.Status) == shown.Status && f.Metadata.in(shown.Metadata); !keep || f.Values.empty() {
+		keep := cmp.Or(f.Status, shown.Status) == shown.Status && f.Metadata.in(shown.Metadata) && c.visibleThreads.Matches(shown.Metadata)
+		if !keep || f.Values.empty() {
 			return shown, keep, nil
 		}
 		withState, err := c.wholeThread(t, nil)

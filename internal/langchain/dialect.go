@@ -9,7 +9,9 @@ import (
 
 // Dialect translates one graph's values.
 type Dialect struct {
-	tagged bool
+	// Unbuilt says that the graph is a factory, whose channels are not known.
+	Unbuilt bool
+	tagged  bool
 	// messages names the channels, of the graph and of its subgraphs, that hold messages.
 	messages              map[string]bool
 	bareInput, bareOutput bool
@@ -21,6 +23,7 @@ type Dialect struct {
 func DialectOf(g *pb.GraphSpec) *Dialect {
 	d := &Dialect{tagged: g.GetTaggedValues(), messages: map[string]bool{}, bareInput: g.GetInput().GetBare(), bareOutput: g.GetOutput().GetBare()}
 	d.output = g.GetOutput()
+	d.Unbuilt = g.GetFactory()
 	d.addChannels(g)
 	d.bareMessages = d.bareOutput && d.messages[g.GetOutput().GetChannels()[0]]
 	return d
@@ -55,7 +58,7 @@ func (d *Dialect) Writes(text []byte) []byte {
 
 // Input is In for a run's input.
 func (d *Dialect) Input(text []byte) []byte {
-	if d.bareInput {
+	if d.bareInput || d.Unbuilt {
 		return d.In(text)
 	}
 	return d.Writes(text)

@@ -14,7 +14,7 @@ import (
 
 func guarded(t *testing.T, patience time.Duration, handler http.HandlerFunc) *httptest.Server {
 	guard, _ := webguard.New(webguard.Config{MaxBody: 100, Patience: patience})
-	server := httptest.NewUnstartedServer(guard.Wrap(handler))
+	server := httptest.NewUnstartedServer(guard.Wrap(handler, nil))
 	t.Cleanup(server.Close)
 	return server
 }

@@ -79,25 +79,24 @@ func cleanOrigin(given string) (string, error) {
 
 func cleanHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
 
-// Wrap puts the guard in front of a handler, and so in front of its tokens.
-func (g *Guard) Wrap(next http.Handler) http.Handler {
+// Wrap puts the guard in front of a handler, and so in front of its tokens. policyFor, unless it is nil,
+// may let in pages from further origins.
+func (g *Guard) Wrap(next http.Handler, policyFor func(*http.Request) *Policy) http.Handler {
 	return http.HandlerFunc(func(bare http.ResponseWriter, r *http.Request) {
 		w := pace(bare, r, g.config.Patience)
 		defer w.hurry() // the server has yet to send what is buffered
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		origin := r.Header.Get("Origin")
-		trusted := origin != "" && (slices.Contains(g.config.Origins, origin) || slices.Contains(g.config.Origins, Any))
-		if len(g.config.Origins) > 0 {
-			w.Header().Add("Vary", "Origin")
-		}
+		policy := g.policy(r, policyFor)
+		trusted := policy != nil
+		w.Header().Add("Vary", "Origin")
 		if trusted {
-			w.Header().Set("Access-Control-Allow-Origin", origin)
-			w.Header().Set("Access-Control-Expose-Headers", "Content-Location, Location, X-Pagination-Next, X-Pagination-Total")
+			policy.allow(w.Header(), origin)
 		}
 		preflight := r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
 		var foreign error
 		if !trusted && (preflight || g.crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil) {
-			foreign = fmt.Errorf("pages from %.255s may not call this port; add the origin to --cors-origins", cmp.Or(origin, "other sites"))
+			foreign = fmt.Errorf("pages from %.255s may not call this port; add the origin to --cors-origins, or to the project's CORS settings", cmp.Or(origin, "other sites"))
 		}
 		switch host := cleanHost((&url.URL{Host: r.Host}).Hostname()); {
 		case !g.answersTo(host):
@@ -105,7 +104,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 		case foreign != nil && r.Method != http.MethodGet && r.Method != http.MethodHead:
 			Refuse(w, http.StatusForbidden, foreign.Error())
 		case preflight:
-			allowPreflight(w, r)
+			policy.answerPreflight(w, r)
 		case r.ContentLength > g.config.MaxBody:
 			Refuse(w, http.StatusRequestEntityTooLarge, TooLarge(g.config.MaxBody))
 		default:
@@ -131,24 +130,14 @@ func (g *Guard) answersTo(host string) bool {
 		slices.Contains(g.config.Hosts, host) || slices.Contains(g.config.Hosts, Any)
 }
 
-// allowPreflight lets a trusted page send any header, since clients can be given their own.
-func allowPreflight(w http.ResponseWriter, r *http.Request) {
-	w.Header().Add("Vary", "Access-Control-Request-Headers")
-	w.Header().Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
-	allowed := []string{"authorization", "content-type", "last-event-id", "prefer", "x-api-key"}
-	w.Header().Set("Access-Control-Allow-Headers", strings.Join(append(allowed, r.Header.Values("Access-Control-Request-Headers")...), ", "))
-	w.Header().Set("Access-Control-Max-Age", "600")
-	w.WriteHeader(http.StatusNoContent)
-}
-
 // TooLarge words the refusal of a body.
 func TooLarge(limit int64) string {
 	return fmt.Sprintf("the request's body is over the limit of %d bytes, which --max-bytes sets", limit)
 }
 
-// Refuse answers with an error, in the form that LangGraph's clients show.
+// Refuse answers with an error, under both of the keys that LangGraph's clients look for.
 func Refuse(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"message": message}) // the caller has gone
+	_ = json.NewEncoder(w).Encode(map[string]string{"message": message, "detail": message}) // the caller has gone
 }

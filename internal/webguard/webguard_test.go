@@ -50,7 +50,7 @@ func TestWhoGetsThrough(t *testing.T) {
 			}
 			r, w, reached := httptest.NewRequestWithContext(t.Context(), c.method, "/", strings.NewReader(c.body)), httptest.NewRecorder(), false
 			r.Host, r.Header = c.host, http.Header{"Origin": {c.origin}, "Sec-Fetch-Site": {c.site}, "Access-Control-Request-Method": {"POST"}}
-			guard.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached = true })).ServeHTTP(w, r)
+			guard.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached = true }), nil).ServeHTTP(w, r)
 			if w.Code != c.status || reached != (c.status == 200) || w.Header().Get("X-Content-Type-Options") != "nosniff" {
 				t.Errorf("got %d %s with %v, and reached is %t; want %d", w.Code, w.Body, w.Header(), reached, c.status)
 			}
@@ -65,7 +65,7 @@ func TestABodyOfUnknownLengthIsCutOff(t *testing.T) {
 	guard, _ := webguard.New(webguard.Config{MaxBody: 8})
 	r := httptest.NewRequestWithContext(t.Context(), "POST", "http://localhost/", io.MultiReader(strings.NewReader("123456789")))
 	var err error
-	guard.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, err = io.ReadAll(r.Body) })).ServeHTTP(httptest.NewRecorder(), r)
+	guard.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, err = io.ReadAll(r.Body) }), nil).ServeHTTP(httptest.NewRecorder(), r)
 	if err == nil {
 		t.Error("the whole body was read")
 	}

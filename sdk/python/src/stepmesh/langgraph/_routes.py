@@ -104,7 +104,7 @@ class _Gate:
                 refusal = JSONResponse(body, denied.status, denied.headers)
                 await refusal(scope, receive, send)
                 return
-            scope[_CALLER] = pb.Caller(user=user)
+            scope[_CALLER] = pb.Caller(user=user, read_only=scope[_CALLER].read_only)
             scope["user"] = _user.from_wire(user)
             scope["auth"] = AuthCredentials(user.permissions)
         await self._app(scope, receive, send)
