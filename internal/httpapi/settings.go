@@ -41,7 +41,8 @@ func (c *call) addSettings(request *pb.RunRequest, b *runCreation, a *pb.Assista
 	}
 	dialect := langchain.DialectOf(g)
 	request.Config = dialect.In(encode(config))
-	context := merged(contextKeys(g, saved.Configurable), a.GetContext(), contextKeys(g, b.Config.Configurable), b.Context)
+	inContext := contextKeys(g, a.GetContext())
+	context := merged(saved.Configurable.keep(inContext), a.GetContext(), b.Config.Configurable.keep(inContext), b.Context)
 	if context = context.keep(isNoIdentity); !context.empty() {
 		request.Context = dialect.In(context)
 	}
@@ -70,16 +71,14 @@ func isCallersKey(key string) bool {
 	return isNoIdentity(key) && !strings.HasPrefix(key, "__pregel") && !slices.Contains(ours, key)
 }
 
-// contextKeys picks from a config what the graph declares as its context. For a factory, whose
-// graph is not known yet, the worker picks.
-func contextKeys(g *pb.GraphSpec, configurable dict) dict {
-	if g.GetFactory() {
-		return configurable.keep(isCallersKey)
+// contextKeys tests whether a key of a config is also one of the context: the graph declares it, or the
+// assistant's context has it. For a factory, whose graph is not known yet, the worker drops the rest.
+func contextKeys(g *pb.GraphSpec, saved dict) func(key string) bool {
+	known := map[string]bool{}
+	for _, m := range slices.Concat(jsontext.Members(dict(g.GetContextSchema()).get("properties")), jsontext.Members(saved)) {
+		known[m.Key] = true
 	}
-	declared := jsontext.Members(dict(g.GetContextSchema()).get("properties"))
-	return configurable.keep(func(key string) bool {
-		return slices.ContainsFunc(declared, func(m jsontext.Member) bool { return m.Key == key })
-	})
+	return func(key string) bool { return known[key] || g.GetFactory() && isCallersKey(key) }
 }
 
 // secretHeaders reach a run only if the project names them in full.

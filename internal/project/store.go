@@ -25,6 +25,9 @@ const (
 	// this time has passed.
 	FreshFor = 250 * time.Millisecond
 
+	// openWithin is how long a read waits for a coordinator that is starting.
+	openWithin = time.Second
+
 	cachedNamespaces = 10_000
 	maxProjectBytes  = 1 << 20
 )
@@ -42,7 +45,9 @@ type reading[T any] struct {
 
 // Store is safe for concurrent use.
 type Store struct {
-	db       atomic.Pointer[records.DB]
+	// db may be used once opened is closed.
+	db       *records.DB
+	opened   chan struct{}
 	settings *lru.Cache[string, *reading[*Settings]]
 	guarded  atomic.Pointer[reading[bool]]
 	// editedAt is the time of this process's last change, which makes all earlier readings stale.
@@ -51,25 +56,29 @@ type Store struct {
 
 // NewStore returns a store that is unavailable until Open.
 func NewStore() *Store {
-	s := &Store{}
+	s := &Store{opened: make(chan struct{})}
 	s.settings, _ = lru.New[string, *reading[*Settings]](cachedNamespaces) // only a size below 1 is an error
 	s.editedAt.Store(&time.Time{})
 	return s
 }
 
-// Open gives the store its database.
-func (s *Store) Open(db *records.DB) { s.db.Store(db) }
+// Open gives the store its database. Call it once.
+func (s *Store) Open(db *records.DB) {
+	s.db = db
+	close(s.opened)
+}
 
 func (s *Store) isFresh(asked time.Time) bool {
 	return time.Since(asked) < FreshFor && asked.After(*s.editedAt.Load())
 }
 
 func (s *Store) read(ctx context.Context, span records.Span) ([]*pb.Entry, error) {
-	db := s.db.Load()
-	if db == nil {
+	select {
+	case <-s.opened:
+	case <-time.After(openWithin):
 		return nil, errNotOpen
 	}
-	entries, _, err := db.Page(ctx, records.Query{Shard: shard, Table: records.ProjectTable, Span: span, Limit: 1})
+	entries, _, err := s.db.Page(ctx, records.Query{Shard: shard, Table: records.ProjectTable, Span: span, Limit: 1})
 	return entries, err
 }
 
@@ -172,7 +181,7 @@ func (s *Store) edit(ctx context.Context, namespace string, change func(*recordp
 		if record.GetSections()[authSection] != nil {
 			listing = records.Put(records.ProjectTable, marker, nil)
 		}
-		err = s.db.Load().Commit(ctx, shard, &pb.Commit{
+		err = s.db.Commit(ctx, shard, &pb.Commit{
 			Guard:     records.Guard(records.ProjectTable, key, read, records.Encode(record)),
 			Mutations: []*pb.Mutation{listing},
 			// A full store must not keep out the workers that its users need in order to delete things.
