@@ -25,7 +25,7 @@ type api struct {
 	c      *Coordinator
 	db     *records.DB
 	graphs *registry.Registry
-	items  items.Store
+	items  *items.Store
 	peers  peers
 	// stopping ends when the coordinator is told to stop.
 	stopping context.Context

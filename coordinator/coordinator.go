@@ -103,7 +103,8 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	c.hooks.Projects.Open(db)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	a := &api{c: c, db: db, graphs: registry.New(db), items: items.Store{DB: db, MaxBytes: config.MaxBytes}, stopping: ctx, peers: peers{keys: c.keys}}
+	a := &api{c: c, db: db, graphs: registry.New(db), stopping: ctx, peers: peers{keys: c.keys}}
+	a.items = items.New(items.Options{DB: db, MaxBytes: config.MaxBytes, Hooks: c.hooks, Log: config.Logger})
 	defer a.peers.close()
 	server := c.keys.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
 	pb.RegisterCoordinatorServiceServer(server, a)
@@ -130,6 +131,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 		Grace:    config.Grace, ReplayWindow: config.ReplayWindow, ThreadTTL: config.ThreadTTL, RetireAfter: config.RetireAfter,
 		KeepCheckpoints: config.KeepCheckpoints, MaxBytes: config.MaxBytes, MaxFanOut: config.MaxFanOut,
 		MaxQueuedRuns: config.MaxQueuedRuns, MaxActiveThreads: config.MaxActiveThreads, MaxActiveBytes: config.MaxActiveBytes,
+		Items: a.items,
 	})
 	server.Shutdown(farewell)
 	running.Wait()

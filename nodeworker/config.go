@@ -17,6 +17,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/security"
+	"github.com/stepmesh/stepmesh/store"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -55,6 +56,8 @@ type Config struct {
 	Tools []*tool.Tool
 	// Auth guards the namespace's HTTP API.
 	Auth *auth.Rules
+	// Store sets up the namespace's long-term store, and supplies its embedder.
+	Store store.Config
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 

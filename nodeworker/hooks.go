@@ -21,13 +21,19 @@ var startedAt = time.Now()
 
 // project is what the worker asks of the mesh around its graphs. That is nil if it has no hooks.
 func (c Config) project(graphs []program.Graph) (*pb.Project, error) {
-	if c.Auth == nil {
-		return nil, nil
-	}
-	if err := checkRules(c.Auth); err != nil {
+	settings, err := storeSettings(c.Store)
+	if err != nil {
 		return nil, err
 	}
-	project := &pb.Project{Auth: true}
+	if c.Auth == nil && settings == nil {
+		return nil, nil
+	}
+	if c.Auth != nil {
+		if err := checkRules(c.Auth); err != nil {
+			return nil, err
+		}
+	}
+	project := &pb.Project{Auth: c.Auth != nil, Store: settings}
 	for _, g := range graphs {
 		project.Graphs = append(project.Graphs, g.Spec.Name)
 	}
@@ -64,6 +70,9 @@ func (w *Worker) answer(ctx context.Context, call *pb.HookCall) (_ *pb.HookResul
 	case call.GetAuthorize() != nil && rules != nil:
 		decisions, err := authorize(ctx, rules, call.GetAuthorize())
 		return &pb.HookResult{Kind: &pb.HookResult_Decisions{Decisions: decisions}}, err
+	case call.GetEmbed() != nil && w.config.Store.Index != nil:
+		vectors, err := embed(ctx, w.config.Store.Index, call.GetEmbed())
+		return &pb.HookResult{Kind: &pb.HookResult_Vectors{Vectors: vectors}}, err
 	default:
 		return nil, errors.New("the worker does not offer this hook")
 	}

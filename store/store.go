@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -21,10 +23,32 @@ import (
 )
 
 // Store reads and writes items. Writes take effect at once, whatever becomes of the run.
-type Store struct{ asker program.Asker }
+type Store struct {
+	asker program.Asker
+	// index and refresh are zero where the namespace's settings decide.
+	index   *pb.ItemIndex
+	refresh pb.Refresh
+}
 
 // From returns the store of the running node or task.
-func From(ctx context.Context) Store { return Store{program.AskerOf(ctx)} }
+func From(ctx context.Context) Store { return Store{asker: program.AskerOf(ctx)} }
+
+// WithFields returns a store whose Put embeds these field paths, in place of the index's. Given
+// none, it embeds nothing.
+func (s Store) WithFields(paths ...string) Store {
+	s.index = &pb.ItemIndex{Fields: slices.Clone(paths)}
+	return s
+}
+
+// WithRefresh returns a store whose reads start the lifetimes of the items that they return again,
+// or do not. The default is the namespace's [Config.RefreshOnRead].
+func (s Store) WithRefresh(refresh bool) Store {
+	s.refresh = pb.Refresh_REFRESH_NEVER
+	if refresh {
+		s.refresh = pb.Refresh_REFRESH_ALWAYS
+	}
+	return s
+}
 
 // Item is a stored value.
 type Item struct {
@@ -36,6 +60,17 @@ type Item struct {
 	ExpiresAt time.Time
 }
 
+func itemOf(found *pb.Item) Item {
+	item := Item{
+		Path: found.GetPath(), Key: found.GetKey(), Value: found.GetValue(),
+		CreatedAt: found.GetCreatedAt().AsTime(), UpdatedAt: found.GetUpdatedAt().AsTime(),
+	}
+	if found.GetExpiresAt() != nil {
+		item.ExpiresAt = found.GetExpiresAt().AsTime()
+	}
+	return item
+}
+
 func (s Store) ask(ctx context.Context, request *pb.Request) (*pb.Reply, error) {
 	if s.asker == nil {
 		return nil, errors.New("store.From needs the context of a running node or task")
@@ -43,19 +78,30 @@ func (s Store) ask(ctx context.Context, request *pb.Request) (*pb.Reply, error) 
 	return s.asker.Ask(ctx, request)
 }
 
-// Put creates or replaces an item. A ttl of 0 keeps it for ever.
+// Forever is the ttl of an item that never expires, whatever the namespace's default is.
+const Forever time.Duration = math.MaxInt64
+
+// Put creates or replaces an item, which expires after ttl. A ttl of 0 means the namespace's
+// [Config.DefaultTTL], and without one the item is kept for ever.
 func (s Store) Put(ctx context.Context, path []string, key string, value any, ttl time.Duration) error {
 	text, err := jsontext.Marshal(value)
 	if err != nil {
 		return fmt.Errorf("item %q cannot be encoded: %w", key, err)
 	}
-	_, err = s.ask(ctx, &pb.Request{Kind: &pb.Request_PutItem{PutItem: &pb.ItemWrite{Path: path, Key: key, Value: text, Ttl: durationpb.New(ttl)}}})
+	write := &pb.ItemWrite{Path: path, Key: key, Value: text, Index: s.index}
+	if ttl == Forever {
+		write.Ttl = durationpb.New(0)
+	} else if ttl != 0 {
+		write.Ttl = durationpb.New(ttl)
+	}
+	_, err = s.ask(ctx, &pb.Request{Kind: &pb.Request_PutItem{PutItem: write}})
 	return err
 }
 
 // Get decodes an item's value into target, and reports whether there is such an item.
 func (s Store) Get(ctx context.Context, path []string, key string, target any) (bool, error) {
-	reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_GetItem{GetItem: &pb.ItemKey{Path: path, Key: key}}})
+	wanted := &pb.ItemKey{Path: path, Key: key, Refresh: s.refresh}
+	reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_GetItem{GetItem: wanted}})
 	if items := reply.GetItems().GetItems(); len(items) > 0 {
 		return true, json.Unmarshal(items[0].GetValue(), target)
 	}
@@ -77,21 +123,25 @@ const pageSize = 100
 // Search yields the items under a path that match filter, which may be nil, in order of path and key.
 func (s Store) Search(ctx context.Context, prefix []string, filter Filter) iter.Seq2[Item, error] {
 	return paging.All(func(token string) ([]Item, string, error) {
-		text, err := jsontext.Marshal(filter)
-		if err != nil {
-			return nil, "", fmt.Errorf("the filter cannot be encoded: %w", err)
-		}
-		reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_SearchItems{SearchItems: &pb.ItemQuery{PathPrefix: prefix, Filter: text, Limit: pageSize, PageToken: token}}})
+		page, err := s.search(ctx, filter, &pb.ItemQuery{PathPrefix: prefix, Limit: pageSize, PageToken: token})
 		var items []Item
-		for _, found := range reply.GetItems().GetItems() {
-			item := Item{Path: found.GetPath(), Key: found.GetKey(), Value: found.GetValue(), CreatedAt: found.GetCreatedAt().AsTime(), UpdatedAt: found.GetUpdatedAt().AsTime()}
-			if found.GetExpiresAt() != nil {
-				item.ExpiresAt = found.GetExpiresAt().AsTime()
-			}
-			items = append(items, item)
+		for _, found := range page.GetItems() {
+			items = append(items, itemOf(found))
 		}
-		return items, reply.GetItems().GetNextPageToken(), err
+		return items, page.GetNextPageToken(), err
 	})
+}
+
+// search completes a query, and gives its page.
+func (s Store) search(ctx context.Context, filter Filter, query *pb.ItemQuery) (*pb.ItemPage, error) {
+	text, err := jsontext.Marshal(filter)
+	if err != nil {
+		return nil, fmt.Errorf("the filter cannot be encoded: %w", err)
+	}
+	query.Filter = text
+	query.Refresh = s.refresh
+	reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_SearchItems{SearchItems: query}})
+	return reply.GetItems(), err
 }
 
 // Paths yields the paths under a prefix that hold items, cut to maxDepth labels unless it is 0.

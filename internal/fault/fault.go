@@ -42,6 +42,7 @@ const (
 	OutcomeUnknown   = pb.ErrorCode_ERROR_CODE_OUTCOME_UNKNOWN
 	Unauthenticated  = pb.ErrorCode_ERROR_CODE_UNAUTHENTICATED
 	PermissionDenied = pb.ErrorCode_ERROR_CODE_PERMISSION_DENIED
+	EmbeddingFailed  = pb.ErrorCode_ERROR_CODE_EMBEDDING_FAILED
 )
 
 // Error is a pb.Error as a Go error. Returned from a gRPC handler, it keeps its code.

@@ -193,7 +193,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{501, stream, saying("x", `"after_seconds":5`), "after_seconds"},
 		{501, "POST /threads", `{"ttl":{"ttl":5}}`, "ttl"},
 		{501, "POST /threads", `{"supersteps":[{}]}`, "supersteps"},
-		{501, "POST /store/items/search", `{"query":"cats"}`, "query"},
+		{422, "POST /store/items/search", `{"query":"cats"}`, "no index"},
 		{422, "POST /threads/search", `{"limit":"5"}`, "limit must be"},
 		{422, "POST /threads/search", `{"limit":1001}`, "at most 1000"},
 		{422, "POST /threads/search", `{"values":{"a":"` + strings.Repeat("x", maxPatternBytes) + `"}}`, "over the limit"},

@@ -2,12 +2,17 @@ package httpapi
 
 import (
 	"cmp"
+	"encoding/json"
+	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/invopop/jsonschema"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/langchain"
 	"github.com/stepmesh/stepmesh/internal/paging"
@@ -44,9 +49,45 @@ func itemOf(i *pb.Item) *item {
 
 type itemWrite struct {
 	itemKey
-	Value dict `json:"value" jsonschema:"required"`
-	// TTL is in minutes.
-	TTL float64 `json:"ttl"`
+	Value dict       `json:"value" jsonschema:"required"`
+	TTL   minutes    `json:"ttl"`
+	Index fieldPaths `json:"index"`
+}
+
+// minutes is an item's lifetime. Null and 0 mean for ever, and leaving it out means the default.
+type minutes struct {
+	given bool
+	count float64
+}
+
+func (m *minutes) UnmarshalJSON(text []byte) error {
+	m.given = true
+	return json.Unmarshal(text, &m.count)
+}
+
+func (minutes) JSONSchema() *jsonschema.Schema { return &jsonschema.Schema{Type: "number"} }
+
+func (m minutes) duration() *durationpb.Duration {
+	if !m.given {
+		return nil
+	}
+	return durationpb.New(time.Duration(m.count * float64(time.Minute)))
+}
+
+// fieldPaths says what to embed of an item. It is nil for the index's own fields, and empty for false.
+type fieldPaths []string
+
+func (f *fieldPaths) UnmarshalJSON(text []byte) error {
+	if string(text) == "false" {
+		*f = fieldPaths{}
+		return nil
+	}
+	return json.Unmarshal(text, (*[]string)(f))
+}
+
+func (fieldPaths) JSONSchema() *jsonschema.Schema {
+	paths := &jsonschema.Schema{Type: "array", Items: &jsonschema.Schema{Type: "string"}}
+	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{paths, {Type: "boolean", Enum: []any{false}}}}
 }
 
 func (c *call) putItem(body *itemWrite) (none, error) {
@@ -58,13 +99,36 @@ func (c *call) putItem(body *itemWrite) (none, error) {
 		return none{}, invalid("a namespace's labels cannot hold a full stop, which separates them in a URL")
 	case body.Value == nil:
 		return none{}, invalid("value must be an object")
-	case body.TTL < 0 || body.TTL > century:
+	case body.TTL.count < 0 || body.TTL.count > century:
 		return none{}, invalid("ttl must be from 0 to %d minutes", century)
 	}
-	_, err := c.Coordinator.PutItem(c.ctx, &pb.PutItemRequest{Namespace: c.namespace, Item: &pb.ItemWrite{
-		Path: body.Namespace, Key: body.Key, Value: langchain.Escape(body.Value), Ttl: durationpb.New(time.Duration(body.TTL * float64(time.Minute))),
-	}})
-	return none{}, err
+	value := langchain.Escape(body.Value)
+	write := &pb.ItemWrite{Path: body.Namespace, Key: body.Key, Value: value, Ttl: body.TTL.duration()}
+	if body.Index != nil {
+		write.Index = &pb.ItemIndex{Fields: body.Index}
+	}
+	_, err := c.Coordinator.PutItem(c.ctx, &pb.PutItemRequest{Namespace: c.namespace, Item: write})
+	return none{}, withEmbeddingStatus(err)
+}
+
+// withEmbeddingStatus gives a failure of the embedder its status, since the request is not at fault.
+func withEmbeddingStatus(err error) error {
+	if fault.Is(err, fault.EmbeddingFailed) {
+		return &refusal{http.StatusServiceUnavailable, fault.Of(err).GetMessage()}
+	}
+	return err
+}
+
+// refreshOf translates refresh_ttl, which is nil if the request leaves it out.
+func refreshOf(refreshTTL *bool) pb.Refresh {
+	switch {
+	case refreshTTL == nil:
+		return pb.Refresh_REFRESH_UNLESS_OFF
+	case *refreshTTL:
+		return pb.Refresh_REFRESH_ALWAYS
+	default:
+		return pb.Refresh_REFRESH_NEVER
+	}
 }
 
 func (c *call) getItem(*none) (*item, error) {
@@ -72,7 +136,15 @@ func (c *call) getItem(*none) (*item, error) {
 	if err := key.check(); err != nil {
 		return nil, err
 	}
-	found, err := c.Coordinator.GetItem(c.ctx, &pb.GetItemRequest{Namespace: c.namespace, Key: &pb.ItemKey{Path: key.Namespace, Key: key.Key}})
+	wanted := &pb.ItemKey{Path: key.Namespace, Key: key.Key, Refresh: refreshOf(nil)}
+	if c.query("refresh_ttl") != "" {
+		refresh, err := c.queryFlag("refresh_ttl")
+		if err != nil {
+			return nil, err
+		}
+		wanted.Refresh = refreshOf(&refresh)
+	}
+	found, err := c.Coordinator.GetItem(c.ctx, &pb.GetItemRequest{Namespace: c.namespace, Key: wanted})
 	return itemOf(found.GetItem()), err
 }
 
@@ -88,36 +160,51 @@ type itemSearch struct {
 	pageRequest
 	NamespacePrefix []string `json:"namespace_prefix"`
 	Filter          dict     `json:"filter"`
-	Query           raw      `json:"query" jsonschema:"-"`
+	Query           string   `json:"query"`
+	RefreshTTL      *bool    `json:"refresh_ttl"`
+}
+
+type foundItem struct {
+	*item
+	// Score is null without a query, and for an item that is not embedded.
+	Score *float64 `json:"score" jsonschema:"nullable"`
 }
 
 type itemList struct {
-	Items []*item `json:"items"`
+	Items []foundItem `json:"items"`
 }
 
+// searchItems asks for no more items than it returns, since reading one starts its lifetime again.
 func (c *call) searchItems(body *itemSearch) (itemList, error) {
-	if err := refuseIfSet(map[string]raw{"query": body.Query}); err != nil {
-		return itemList{}, err
+	limit := body.limit()
+	if limit > maxLimit {
+		return itemList{}, invalid("limit must be at most %d; read on with offset", maxLimit)
 	}
-	filter := escapeOperands(body.Filter)
-	all := paging.All(func(token string) ([]*pb.Item, string, error) {
-		read, err := c.Coordinator.SearchItems(c.ctx, &pb.SearchItemsRequest{Namespace: c.namespace, Query: &pb.ItemQuery{
-			PathPrefix: body.NamespacePrefix, Filter: filter, Limit: body.batch(), PageToken: token,
-		}})
-		return read.GetPage().GetItems(), read.GetPage().GetNextPageToken(), err
-	})
-	position, size := 0, 0
-	found, err := take(c, body.pageRequest, convert(all, func(i *pb.Item) (*pb.Item, bool, error) {
-		if position++; position > int(body.Offset) && position <= int(body.Offset)+body.limit() {
-			size += len(i.GetValue())
+	query := &pb.ItemQuery{
+		PathPrefix: body.NamespacePrefix, Filter: escapeOperands(body.Filter), Query: body.Query,
+		Offset: body.Offset, Refresh: refreshOf(body.RefreshTTL),
+	}
+	list, size := itemList{[]foundItem{}}, 0
+	for len(list.Items) < limit {
+		query.Limit = uint32(limit - len(list.Items))
+		read, err := c.Coordinator.SearchItems(c.ctx, &pb.SearchItemsRequest{Namespace: c.namespace, Query: query})
+		if err != nil {
+			return itemList{}, withEmbeddingStatus(err)
 		}
-		return i, true, checkReplySize(size)
-	}))
-	list := itemList{make([]*item, len(found))}
-	for i := range found {
-		list.Items[i] = itemOf(found[i])
+		for _, found := range read.GetPage().GetItems() {
+			list.Items = append(list.Items, foundItem{itemOf(found), found.Score})
+			size += len(found.GetValue())
+		}
+		if err := checkReplySize(size); err != nil {
+			return itemList{}, err
+		}
+		query.PageToken = read.GetPage().GetNextPageToken()
+		if query.GetPageToken() == "" {
+			return list, nil
+		}
 	}
-	return list, err
+	c.w.Header().Set("X-Pagination-Next", strconv.Itoa(int(body.Offset)+limit))
+	return list, nil
 }
 
 // escapeOperands writes the values in a filter as putItem stores them.

@@ -1,19 +1,25 @@
 // Package items is the long-term store and the result cache: entries that all threads of a
 // namespace share, and that may expire.
+//
+// Where a namespace has an index, an item's vectors are written and deleted in the same commit as
+// the item. A search by meaning reads every item under its path, and first embeds any whose vectors
+// are missing or were made in another way.
 package items
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	"golang.org/x/sync/singleflight"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/hooks"
+	"github.com/stepmesh/stepmesh/internal/lru"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -21,10 +27,28 @@ import (
 
 const maxKeyBytes = 4 << 10
 
-// Store is safe for concurrent use.
-type Store struct {
+// Options are all required.
+type Options struct {
 	DB       *records.DB
 	MaxBytes int
+	// Hooks has each namespace's settings, and reaches its embedder.
+	Hooks *hooks.Hub
+	Log   *slog.Logger
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	Options
+	// vectors is keyed by digest, and by retryKey. An item names the digest of its vectors, so no
+	// entry is ever stale.
+	vectors *lru.Cache[string, *vectors]
+	// catchingUp lets searches that meet the same unembedded items share one call of the embedder.
+	catchingUp singleflight.Group
+}
+
+// New returns a store.
+func New(options Options) *Store {
+	return &Store{Options: options, vectors: lru.New[string, *vectors](vectorCacheBytes)}
 }
 
 // place is where an entry is.
@@ -70,113 +94,140 @@ func (p place) job() *recordpb.Due {
 	return &recordpb.Due{Namespace: p.Namespace, Kind: &recordpb.Due_Item{Item: &recordpb.DueItem{Table: p.table, Key: []byte(p.key)}}}
 }
 
-func expired(item *pb.Item) bool {
-	return item.GetExpiresAt() != nil && !time.Now().Before(item.GetExpiresAt().AsTime())
+// placeOf finds a stored item, whose path and key were checked when it was written.
+func placeOf(namespace string, item *recordpb.Item) place {
+	p, _ := itemPlace(namespace, item.GetPath(), item.GetKey())
+	return p
 }
 
-func (s Store) read(ctx context.Context, p place) (*pb.Item, error) {
-	item, err := records.First[pb.Item](s.DB.Get(ctx, p.Shard, p.table, p.key))
+// shown is an item as callers get it.
+func shown(item *recordpb.Item) *pb.Item {
+	return &pb.Item{
+		Path: item.GetPath(), Key: item.GetKey(), Value: item.GetValue(),
+		CreatedAt: item.GetCreatedAt(), UpdatedAt: item.GetUpdatedAt(), ExpiresAt: item.GetExpiresAt(),
+	}
+}
+
+func (s *Store) read(ctx context.Context, p place) (*recordpb.Item, error) {
+	item, err := records.First[recordpb.Item](s.DB.Get(ctx, p.Shard, p.table, p.key))
 	if expired(item) {
 		return nil, nil
 	}
 	return item, err
 }
 
-// replace swaps an entry, and its expiry job with it. Nil stands for no entry.
-func (s Store) replace(ctx context.Context, p place, change func(old *pb.Item) *pb.Item) error {
+// readEach reads one key of a table for each place, together. An entry is nil if there is none.
+func (s *Store) readEach(ctx context.Context, table string, places []place) ([]*pb.Entry, error) {
+	if len(places) == 0 {
+		return nil, nil
+	}
+	queries := make([]records.Query, len(places))
+	for i, p := range places {
+		queries[i] = records.Query{Shard: p.Shard, Table: table, Span: records.Key(p.key), Limit: 1}
+	}
+	outcomes, err := s.DB.Read(ctx, queries...)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]*pb.Entry, len(places))
+	for i, outcome := range outcomes {
+		if len(outcome.GetEntries()) > 0 {
+			entries[i] = outcome.GetEntries()[0]
+		}
+	}
+	return entries, nil
+}
+
+// edit is a change to one entry.
+type edit struct {
+	// next is given the stored entry, and must not alter it. It returns that entry to leave it as it
+	// is. Nil stands for no entry.
+	next func(old *recordpb.Item) *recordpb.Item
+	// vectors, unless it is nil, is stored with the new entry.
+	vectors *vectors
+	// urgent lets an edit that takes no further space through when the store is full.
+	urgent bool
+	// keepsDamaged fails on an entry that cannot be read. Otherwise it counts as none, and is replaced.
+	keepsDamaged bool
+}
+
+// apply swaps an entry, and its expiry job and its vectors with it.
+func (s *Store) apply(ctx context.Context, p place, e edit) error {
 	for {
 		read, err := s.DB.Get(ctx, p.Shard, p.table, p.key)
 		if err != nil {
 			return err
 		}
-		old, _ := records.First[pb.Item](read, nil) // a damaged one can still be replaced
-		next := change(old)
-		if next == old && (old != nil || len(read) == 0) {
+		old, damage := records.First[recordpb.Item](read, nil)
+		if damage != nil && e.keepsDamaged {
+			return damage
+		}
+		next := e.next(old)
+		if next == old && damage == nil {
 			return nil
 		}
-		commit := &pb.Commit{Guard: records.Guard(p.table, p.key, read, nil), Urgent: next == nil}
-		if at := old.GetExpiresAt(); at != nil {
-			commit.Mutations = append(commit.Mutations, records.Unschedule(at.AsTime().UnixNano(), p.job()))
-		}
+		commit := &pb.Commit{Guard: records.Guard(p.table, p.key, read, nil), Urgent: e.urgent}
 		if next != nil {
 			commit.Guard.Next = records.Encode(next)
+		}
+		if at := old.GetExpiresAt(); at != nil {
+			commit.Mutations = append(commit.Mutations, records.Unschedule(at.AsTime().UnixNano(), p.job()))
 		}
 		if at := next.GetExpiresAt(); at != nil {
 			commit.Mutations = append(commit.Mutations, records.Schedule(at.AsTime().UnixNano(), p.job()))
 		}
-		if err := s.DB.Commit(ctx, p.Shard, commit); !errors.Is(err, records.ErrRefused) {
+		mayHaveVectors := old.GetEmbedding().GetCount() > 0 || damage != nil && p.table == records.ItemTable
+		switch {
+		case e.vectors != nil:
+			commit.Mutations = append(commit.Mutations, records.Put(records.VectorTable, p.key, e.vectors.record()))
+		case mayHaveVectors && next.GetEmbedding().GetCount() == 0:
+			commit.Mutations = append(commit.Mutations, records.Delete(records.VectorTable, records.Key(p.key)))
+		}
+		err = s.DB.Commit(ctx, p.Shard, commit)
+		if err == nil {
+			s.remember(e.vectors)
+		}
+		if !errors.Is(err, records.ErrRefused) {
 			return err
 		}
 	}
 }
 
-func (s Store) write(ctx context.Context, p place, item *pb.Item, ttl *durationpb.Duration) error {
-	if len(item.GetValue()) > s.MaxBytes {
-		return fault.TooLarge("the item", len(item.GetValue()), s.MaxBytes)
-	}
-	if ttl.AsDuration() < 0 {
-		return fault.New(fault.InvalidArgument, "an item's ttl must not be negative")
-	}
-	return s.replace(ctx, p, func(old *pb.Item) *pb.Item {
-		item.UpdatedAt = timestamppb.Now()
-		if item.CreatedAt = old.GetCreatedAt(); old == nil || expired(old) {
-			item.CreatedAt = item.GetUpdatedAt()
+// amend is the edit that changes an item which has been read, unless it has since been written or
+// has expired.
+func amend(seen *recordpb.Item, change func(*recordpb.Item)) edit {
+	return edit{keepsDamaged: true, next: func(old *recordpb.Item) *recordpb.Item {
+		sameTime := proto.Equal(old.GetUpdatedAt(), seen.GetUpdatedAt())
+		if !sameTime || !bytes.Equal(old.GetValue(), seen.GetValue()) || expired(old) {
+			return old
 		}
-		if ttl.AsDuration() > 0 {
-			item.ExpiresAt = timestamppb.New(records.TimeOf(uint64(records.Later(time.Now(), ttl.AsDuration()))))
-		}
-		return item
-	})
-}
-
-// Put creates or replaces an item.
-func (s Store) Put(ctx context.Context, namespace string, w *pb.ItemWrite) error {
-	p, err := itemPlace(namespace, w.GetPath(), w.GetKey())
-	if err != nil {
-		return err
-	}
-	text, err := jsontext.Clean(w.GetValue())
-	if err != nil {
-		return fault.BadJSON("the item's value", err)
-	}
-	return s.write(ctx, p, &pb.Item{Path: w.GetPath(), Key: w.GetKey(), Value: text}, w.GetTtl())
+		next := proto.CloneOf(old)
+		change(next)
+		return next
+	}}
 }
 
 // Get returns an item, or nil.
-func (s Store) Get(ctx context.Context, namespace string, key *pb.ItemKey) (*pb.Item, error) {
+func (s *Store) Get(ctx context.Context, namespace string, key *pb.ItemKey) (*pb.Item, error) {
 	p, err := itemPlace(namespace, key.GetPath(), key.GetKey())
 	if err != nil {
 		return nil, err
 	}
-	return s.read(ctx, p)
+	item, err := s.read(ctx, p)
+	if item == nil {
+		return nil, err
+	}
+	if err := s.refresh(ctx, namespace, key.GetRefresh(), item); err != nil {
+		return nil, err
+	}
+	return shown(item), nil
 }
 
 // Delete removes an item, if it exists.
-func (s Store) Delete(ctx context.Context, namespace string, key *pb.ItemKey) error {
+func (s *Store) Delete(ctx context.Context, namespace string, key *pb.ItemKey) error {
 	p, err := itemPlace(namespace, key.GetPath(), key.GetKey())
 	if err != nil {
 		return err
 	}
-	return s.replace(ctx, p, func(*pb.Item) *pb.Item { return nil })
-}
-
-// PutCached stores a result.
-func (s Store) PutCached(ctx context.Context, namespace string, w *pb.CacheWrite) error {
-	return s.write(ctx, cachePlace(namespace, w.GetKey()), &pb.Item{Value: w.GetValue()}, w.GetTtl())
-}
-
-// GetCached returns a stored result, or nothing.
-func (s Store) GetCached(ctx context.Context, namespace, key string) ([]byte, error) {
-	item, err := s.read(ctx, cachePlace(namespace, key))
-	return item.GetValue(), err
-}
-
-// Expire deletes an entry if its time has come.
-func (s Store) Expire(ctx context.Context, shard records.Shard, job *recordpb.DueItem) error {
-	return s.replace(ctx, place{shard, job.GetTable(), string(job.GetKey())}, func(old *pb.Item) *pb.Item {
-		if expired(old) {
-			return nil
-		}
-		return old
-	})
+	return s.apply(ctx, p, edit{next: func(*recordpb.Item) *recordpb.Item { return nil }, urgent: true})
 }

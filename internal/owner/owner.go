@@ -40,6 +40,7 @@ type Publisher interface {
 type Options struct {
 	DB      *records.DB
 	Graphs  *registry.Registry
+	Items   *items.Store
 	Tickets Publisher
 	NATSURL string
 	Log     *slog.Logger
@@ -56,7 +57,6 @@ type Options struct {
 type Owner struct {
 	Options
 	lease *lease.Lease
-	items items.Store
 	// tracer is nil unless runs are traced.
 	tracer trace.Tracer
 	// ctx ends when the owner must stop touching the store.
@@ -81,7 +81,7 @@ type Owner struct {
 
 // New returns an owner for a lease that has been renewed once.
 func New(options Options, held *lease.Lease) *Owner {
-	o := &Owner{Options: options, lease: held, items: items.Store{DB: options.DB, MaxBytes: options.MaxBytes}, actors: map[records.Address]*actor{}}
+	o := &Owner{Options: options, lease: held, actors: map[records.Address]*actor{}}
 	o.queues, o.unbuilt = map[tickets.Queue]*queue{}, make(chan struct{}, 1)
 	o.ctx, o.stop = context.WithCancel(context.Background())
 	o.busy, o.urgent = crew.New(o.ctx), map[records.Address]int{}

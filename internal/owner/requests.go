@@ -117,32 +117,9 @@ func (o *Owner) UseItems(ctx context.Context, namespace string, request *pb.Requ
 }
 
 func (o *Owner) tryItems(ctx context.Context, namespace string, request *pb.Request) (*pb.Reply, error) {
-	switch kind := request.GetKind().(type) {
-	case *pb.Request_GetItem:
-		item, err := o.items.Get(ctx, namespace, kind.GetItem)
-		page := &pb.ItemPage{}
-		if item != nil {
-			page.Items = []*pb.Item{item}
-		}
-		return &pb.Reply{Kind: &pb.Reply_Items{Items: page}}, err
-	case *pb.Request_PutItem:
-		return &pb.Reply{}, o.items.Put(ctx, namespace, kind.PutItem)
-	case *pb.Request_DeleteItem:
-		return &pb.Reply{}, o.items.Delete(ctx, namespace, kind.DeleteItem)
-	case *pb.Request_SearchItems:
-		page, err := o.items.Search(ctx, namespace, kind.SearchItems)
-		return &pb.Reply{Kind: &pb.Reply_Items{Items: page}}, err
-	case *pb.Request_ListPaths:
-		page, err := o.items.Paths(ctx, namespace, kind.ListPaths)
-		return &pb.Reply{Kind: &pb.Reply_Paths{Paths: page}}, err
-	case *pb.Request_GetCache:
-		cached, err := o.items.GetCached(ctx, namespace, kind.GetCache)
-		return &pb.Reply{Kind: &pb.Reply_Cached{Cached: cached}}, err
-	case *pb.Request_PutCache:
-		return &pb.Reply{}, o.items.PutCached(ctx, namespace, kind.PutCache)
-	case *pb.Request_ListTools:
-		tools, err := o.Graphs.Tools(ctx, namespace, kind.ListTools.GetNames()...)
-		return &pb.Reply{Kind: &pb.Reply_Tools{Tools: &pb.Tools{Tools: tools}}}, err
+	if request.GetListTools() == nil {
+		return o.Items.Serve(ctx, namespace, request)
 	}
-	return nil, fault.New(fault.InvalidArgument, "the request is empty")
+	tools, err := o.Graphs.Tools(ctx, namespace, request.GetListTools().GetNames()...)
+	return &pb.Reply{Kind: &pb.Reply_Tools{Tools: &pb.Tools{Tools: tools}}}, err
 }

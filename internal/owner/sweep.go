@@ -155,7 +155,7 @@ func (o *Owner) runJob(ctx context.Context, shard records.Shard, entry *pb.Entry
 		address, runID := records.Address{Namespace: shard.Namespace, Key: kind.Events.GetThread()}, kind.Events.GetRunId()
 		done = append(done, records.Drop(address.EventTable(runID)), records.Delete(address.Table(), records.Key(records.Replays+runID)))
 	case *recordpb.Due_Item:
-		err = o.items.Expire(ctx, shard, kind.Item)
+		err = o.Items.Expire(ctx, shard, kind.Item)
 	case *recordpb.Due_Table:
 		done = append(done, records.Drop(kind.Table))
 	}

@@ -71,6 +71,8 @@ const (
 	ItemTable  = "items"
 	CacheTable = "cache"
 	indexTable = "threads"
+	// VectorTable has the embeddings of ItemTable's entries, under the same keys.
+	VectorTable = "vectors"
 	// AssistantTable is in partition 0.
 	AssistantTable = "assistants"
 	// ProjectTable is in partition 0. It has each namespace's settings, and lists the guarded ones.

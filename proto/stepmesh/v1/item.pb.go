@@ -23,16 +23,74 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Refresh says whether a read starts the lifetimes of the items that it returns again.
+type Refresh int32
+
+const (
+	// Only if StoreSettings.refresh_on_read is true.
+	Refresh_REFRESH_UNSPECIFIED Refresh = 0
+	Refresh_REFRESH_ALWAYS      Refresh = 1
+	Refresh_REFRESH_NEVER       Refresh = 2
+	// Unless StoreSettings.refresh_on_read is false. This is LangGraph's default.
+	Refresh_REFRESH_UNLESS_OFF Refresh = 3
+)
+
+// Enum value maps for Refresh.
+var (
+	Refresh_name = map[int32]string{
+		0: "REFRESH_UNSPECIFIED",
+		1: "REFRESH_ALWAYS",
+		2: "REFRESH_NEVER",
+		3: "REFRESH_UNLESS_OFF",
+	}
+	Refresh_value = map[string]int32{
+		"REFRESH_UNSPECIFIED": 0,
+		"REFRESH_ALWAYS":      1,
+		"REFRESH_NEVER":       2,
+		"REFRESH_UNLESS_OFF":  3,
+	}
+)
+
+func (x Refresh) Enum() *Refresh {
+	p := new(Refresh)
+	*p = x
+	return p
+}
+
+func (x Refresh) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Refresh) Descriptor() protoreflect.EnumDescriptor {
+	return file_stepmesh_v1_item_proto_enumTypes[0].Descriptor()
+}
+
+func (Refresh) Type() protoreflect.EnumType {
+	return &file_stepmesh_v1_item_proto_enumTypes[0]
+}
+
+func (x Refresh) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Refresh.Descriptor instead.
+func (Refresh) EnumDescriptor() ([]byte, []int) {
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{0}
+}
+
 // Item is an entry of the long-term store, which all threads of a namespace share.
 type Item struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The folder that holds the item, such as ["users", "42"]. LangGraph calls it a namespace.
-	Path          []string               `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
-	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Path      []string               `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
+	Key       string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Value     []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// In a search by meaning: the cosine similarity of the query and the nearest of the item's
+	// embedded texts, from -1 to 1. It is unset for an item that has none.
+	Score         *float64 `protobuf:"fixed64,7,opt,name=score,proto3,oneof" json:"score,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,11 +167,20 @@ func (x *Item) GetExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Item) GetScore() float64 {
+	if x != nil && x.Score != nil {
+		return *x.Score
+	}
+	return 0
+}
+
 // ItemKey names an Item.
 type ItemKey struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          []string               `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
-	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  []string               `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
+	Key   string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// For a read.
+	Refresh       Refresh `protobuf:"varint,3,opt,name=refresh,proto3,enum=stepmesh.v1.Refresh" json:"refresh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,14 +229,24 @@ func (x *ItemKey) GetKey() string {
 	return ""
 }
 
-// ItemWrite creates or replaces an Item.
+func (x *ItemKey) GetRefresh() Refresh {
+	if x != nil {
+		return x.Refresh
+	}
+	return Refresh_REFRESH_UNSPECIFIED
+}
+
+// ItemWrite creates or replaces an Item. If the namespace's embedder fails, so does the write, with
+// ERROR_CODE_EMBEDDING_FAILED. If no worker has it, the item is stored, and a search embeds it later.
 type ItemWrite struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []string               `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
 	Key   string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Value []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	// Unset means that the item never expires.
-	Ttl           *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Zero means that the item never expires. Unset means StoreSettings.default_ttl.
+	Ttl *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Unset means the fields of the namespace's StoreIndex.
+	Index         *ItemIndex `protobuf:"bytes,5,opt,name=index,proto3" json:"index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,7 +309,106 @@ func (x *ItemWrite) GetTtl() *durationpb.Duration {
 	return nil
 }
 
-// ItemQuery finds items, in order of path and key.
+func (x *ItemWrite) GetIndex() *ItemIndex {
+	if x != nil {
+		return x.Index
+	}
+	return nil
+}
+
+// ItemIndex says which parts of one item are embedded.
+type ItemIndex struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Field paths, such as "notes[*].text". With none, the item is not embedded.
+	Fields        []string `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ItemIndex) Reset() {
+	*x = ItemIndex{}
+	mi := &file_stepmesh_v1_item_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ItemIndex) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ItemIndex) ProtoMessage() {}
+
+func (x *ItemIndex) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_item_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ItemIndex.ProtoReflect.Descriptor instead.
+func (*ItemIndex) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ItemIndex) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+// ItemWrites are checked and embedded together, and then each is stored by itself.
+type ItemWrites struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1000. Of two for the same item, the later one counts.
+	Writes        []*ItemWrite `protobuf:"bytes,1,rep,name=writes,proto3" json:"writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ItemWrites) Reset() {
+	*x = ItemWrites{}
+	mi := &file_stepmesh_v1_item_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ItemWrites) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ItemWrites) ProtoMessage() {}
+
+func (x *ItemWrites) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_item_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ItemWrites.ProtoReflect.Descriptor instead.
+func (*ItemWrites) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ItemWrites) GetWrites() []*ItemWrite {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+// ItemQuery finds items, in order of path and key unless it has a `query`.
 type ItemQuery struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	PathPrefix []string               `protobuf:"bytes,1,rep,name=path_prefix,json=pathPrefix,proto3" json:"path_prefix,omitempty"`
@@ -240,15 +416,21 @@ type ItemQuery struct {
 	// an object of the operators $eq, $ne, $gt, $gte, $lt and $lte.
 	Filter []byte `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
 	// Default 20, at most 1000.
-	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Limit     uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Text to search for by meaning. Items come in order of score, then those without one; among
+	// equals, the oldest is first. It is refused if the namespace has no StoreIndex.
+	Query string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
+	// How many matches to skip. It counts only without a `page_token`.
+	Offset        uint32  `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	Refresh       Refresh `protobuf:"varint,7,opt,name=refresh,proto3,enum=stepmesh.v1.Refresh" json:"refresh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ItemQuery) Reset() {
 	*x = ItemQuery{}
-	mi := &file_stepmesh_v1_item_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -260,7 +442,7 @@ func (x *ItemQuery) String() string {
 func (*ItemQuery) ProtoMessage() {}
 
 func (x *ItemQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_item_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -273,7 +455,7 @@ func (x *ItemQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ItemQuery.ProtoReflect.Descriptor instead.
 func (*ItemQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ItemQuery) GetPathPrefix() []string {
@@ -304,6 +486,27 @@ func (x *ItemQuery) GetPageToken() string {
 	return ""
 }
 
+func (x *ItemQuery) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *ItemQuery) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ItemQuery) GetRefresh() Refresh {
+	if x != nil {
+		return x.Refresh
+	}
+	return Refresh_REFRESH_UNSPECIFIED
+}
+
 // ItemPage may be short or empty while `next_page_token` is set: one call does bounded work.
 type ItemPage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -315,7 +518,7 @@ type ItemPage struct {
 
 func (x *ItemPage) Reset() {
 	*x = ItemPage{}
-	mi := &file_stepmesh_v1_item_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +530,7 @@ func (x *ItemPage) String() string {
 func (*ItemPage) ProtoMessage() {}
 
 func (x *ItemPage) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_item_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +543,7 @@ func (x *ItemPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ItemPage.ProtoReflect.Descriptor instead.
 func (*ItemPage) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ItemPage) GetItems() []*Item {
@@ -372,7 +575,7 @@ type PathQuery struct {
 
 func (x *PathQuery) Reset() {
 	*x = PathQuery{}
-	mi := &file_stepmesh_v1_item_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +587,7 @@ func (x *PathQuery) String() string {
 func (*PathQuery) ProtoMessage() {}
 
 func (x *PathQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_item_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +600,7 @@ func (x *PathQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathQuery.ProtoReflect.Descriptor instead.
 func (*PathQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PathQuery) GetPrefix() []string {
@@ -439,7 +642,7 @@ type PathPage struct {
 
 func (x *PathPage) Reset() {
 	*x = PathPage{}
-	mi := &file_stepmesh_v1_item_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +654,7 @@ func (x *PathPage) String() string {
 func (*PathPage) ProtoMessage() {}
 
 func (x *PathPage) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_item_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +667,7 @@ func (x *PathPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathPage.ProtoReflect.Descriptor instead.
 func (*PathPage) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PathPage) GetPaths() []*Path {
@@ -491,7 +694,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_stepmesh_v1_item_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +706,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_item_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_item_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +719,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_item_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Path) GetLabels() []string {
@@ -530,7 +733,7 @@ var File_stepmesh_v1_item_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_item_proto_rawDesc = "" +
 	"\n" +
-	"\x16stepmesh/v1/item.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x01\n" +
+	"\x16stepmesh/v1/item.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x02\n" +
 	"\x04Item\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
@@ -540,22 +743,34 @@ const file_stepmesh_v1_item_proto_rawDesc = "" +
 	"\n" +
 	"updated_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x129\n" +
 	"\n" +
-	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"/\n" +
+	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x19\n" +
+	"\x05score\x18\a \x01(\x01H\x00R\x05score\x88\x01\x01B\b\n" +
+	"\x06_score\"_\n" +
 	"\aItemKey\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03key\"t\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12.\n" +
+	"\arefresh\x18\x03 \x01(\x0e2\x14.stepmesh.v1.RefreshR\arefresh\"\xa2\x01\n" +
 	"\tItemWrite\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12+\n" +
-	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"y\n" +
+	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12,\n" +
+	"\x05index\x18\x05 \x01(\v2\x16.stepmesh.v1.ItemIndexR\x05index\"#\n" +
+	"\tItemIndex\x12\x16\n" +
+	"\x06fields\x18\x01 \x03(\tR\x06fields\"<\n" +
+	"\n" +
+	"ItemWrites\x12.\n" +
+	"\x06writes\x18\x01 \x03(\v2\x16.stepmesh.v1.ItemWriteR\x06writes\"\xd7\x01\n" +
 	"\tItemQuery\x12\x1f\n" +
 	"\vpath_prefix\x18\x01 \x03(\tR\n" +
 	"pathPrefix\x12\x16\n" +
 	"\x06filter\x18\x02 \x01(\fR\x06filter\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"[\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x14\n" +
+	"\x05query\x18\x05 \x01(\tR\x05query\x12\x16\n" +
+	"\x06offset\x18\x06 \x01(\rR\x06offset\x12.\n" +
+	"\arefresh\x18\a \x01(\x0e2\x14.stepmesh.v1.RefreshR\arefresh\"[\n" +
 	"\bItemPage\x12'\n" +
 	"\x05items\x18\x01 \x03(\v2\x11.stepmesh.v1.ItemR\x05items\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"u\n" +
@@ -569,7 +784,12 @@ const file_stepmesh_v1_item_proto_rawDesc = "" +
 	"\x05paths\x18\x01 \x03(\v2\x11.stepmesh.v1.PathR\x05paths\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x1e\n" +
 	"\x04Path\x12\x16\n" +
-	"\x06labels\x18\x01 \x03(\tR\x06labelsB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x06labels\x18\x01 \x03(\tR\x06labels*a\n" +
+	"\aRefresh\x12\x17\n" +
+	"\x13REFRESH_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eREFRESH_ALWAYS\x10\x01\x12\x11\n" +
+	"\rREFRESH_NEVER\x10\x02\x12\x16\n" +
+	"\x12REFRESH_UNLESS_OFF\x10\x03B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_item_proto_rawDescOnce sync.Once
@@ -583,31 +803,39 @@ func file_stepmesh_v1_item_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_item_proto_rawDescData
 }
 
-var file_stepmesh_v1_item_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_stepmesh_v1_item_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_stepmesh_v1_item_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_stepmesh_v1_item_proto_goTypes = []any{
-	(*Item)(nil),                  // 0: stepmesh.v1.Item
-	(*ItemKey)(nil),               // 1: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 2: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 3: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),              // 4: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),             // 5: stepmesh.v1.PathQuery
-	(*PathPage)(nil),              // 6: stepmesh.v1.PathPage
-	(*Path)(nil),                  // 7: stepmesh.v1.Path
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
+	(Refresh)(0),                  // 0: stepmesh.v1.Refresh
+	(*Item)(nil),                  // 1: stepmesh.v1.Item
+	(*ItemKey)(nil),               // 2: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 3: stepmesh.v1.ItemWrite
+	(*ItemIndex)(nil),             // 4: stepmesh.v1.ItemIndex
+	(*ItemWrites)(nil),            // 5: stepmesh.v1.ItemWrites
+	(*ItemQuery)(nil),             // 6: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),              // 7: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),             // 8: stepmesh.v1.PathQuery
+	(*PathPage)(nil),              // 9: stepmesh.v1.PathPage
+	(*Path)(nil),                  // 10: stepmesh.v1.Path
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
 }
 var file_stepmesh_v1_item_proto_depIdxs = []int32{
-	8, // 0: stepmesh.v1.Item.created_at:type_name -> google.protobuf.Timestamp
-	8, // 1: stepmesh.v1.Item.updated_at:type_name -> google.protobuf.Timestamp
-	8, // 2: stepmesh.v1.Item.expires_at:type_name -> google.protobuf.Timestamp
-	9, // 3: stepmesh.v1.ItemWrite.ttl:type_name -> google.protobuf.Duration
-	0, // 4: stepmesh.v1.ItemPage.items:type_name -> stepmesh.v1.Item
-	7, // 5: stepmesh.v1.PathPage.paths:type_name -> stepmesh.v1.Path
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	11, // 0: stepmesh.v1.Item.created_at:type_name -> google.protobuf.Timestamp
+	11, // 1: stepmesh.v1.Item.updated_at:type_name -> google.protobuf.Timestamp
+	11, // 2: stepmesh.v1.Item.expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 3: stepmesh.v1.ItemKey.refresh:type_name -> stepmesh.v1.Refresh
+	12, // 4: stepmesh.v1.ItemWrite.ttl:type_name -> google.protobuf.Duration
+	4,  // 5: stepmesh.v1.ItemWrite.index:type_name -> stepmesh.v1.ItemIndex
+	3,  // 6: stepmesh.v1.ItemWrites.writes:type_name -> stepmesh.v1.ItemWrite
+	0,  // 7: stepmesh.v1.ItemQuery.refresh:type_name -> stepmesh.v1.Refresh
+	1,  // 8: stepmesh.v1.ItemPage.items:type_name -> stepmesh.v1.Item
+	10, // 9: stepmesh.v1.PathPage.paths:type_name -> stepmesh.v1.Path
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_item_proto_init() }
@@ -615,18 +843,20 @@ func file_stepmesh_v1_item_proto_init() {
 	if File_stepmesh_v1_item_proto != nil {
 		return
 	}
+	file_stepmesh_v1_item_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_item_proto_rawDesc), len(file_stepmesh_v1_item_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   8,
+			NumEnums:      1,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_stepmesh_v1_item_proto_goTypes,
 		DependencyIndexes: file_stepmesh_v1_item_proto_depIdxs,
+		EnumInfos:         file_stepmesh_v1_item_proto_enumTypes,
 		MessageInfos:      file_stepmesh_v1_item_proto_msgTypes,
 	}.Build()
 	File_stepmesh_v1_item_proto = out.File

@@ -367,7 +367,7 @@ type StoreSettings struct {
 	Index *StoreIndex `protobuf:"bytes,1,opt,name=index,proto3" json:"index,omitempty"`
 	// The lifetime of an item that is written without one.
 	DefaultTtl *durationpb.Duration `protobuf:"bytes,2,opt,name=default_ttl,json=defaultTtl,proto3" json:"default_ttl,omitempty"`
-	// Whether a read that does not say starts an item's lifetime again. Unset means that it does.
+	// Whether a read that does not say starts an item's lifetime again. See Refresh.
 	RefreshOnRead *bool `protobuf:"varint,3,opt,name=refresh_on_read,json=refreshOnRead,proto3,oneof" json:"refresh_on_read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -2100,6 +2100,7 @@ type Request struct {
 	//	*Request_PutJournal
 	//	*Request_ListJournal
 	//	*Request_ListTools
+	//	*Request_PutItems
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2257,6 +2258,15 @@ func (x *Request) GetListTools() *ToolQuery {
 	return nil
 }
 
+func (x *Request) GetPutItems() *ItemWrites {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_PutItems); ok {
+			return x.PutItems
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2313,6 +2323,10 @@ type Request_ListTools struct {
 	ListTools *ToolQuery `protobuf:"bytes,13,opt,name=list_tools,json=listTools,proto3,oneof"`
 }
 
+type Request_PutItems struct {
+	PutItems *ItemWrites `protobuf:"bytes,14,opt,name=put_items,json=putItems,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_TakeAnswer) isRequest_Kind() {}
@@ -2336,6 +2350,8 @@ func (*Request_PutJournal) isRequest_Kind() {}
 func (*Request_ListJournal) isRequest_Kind() {}
 
 func (*Request_ListTools) isRequest_Kind() {}
+
+func (*Request_PutItems) isRequest_Kind() {}
 
 // Call starts a child task, or joins it, or returns its stored result.
 type Call struct {
@@ -3386,7 +3402,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bProgress\x12\x1d\n" +
 	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\b_waiting\"\x8d\x05\n" +
+	"\b_waiting\"\xc5\x05\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -3406,7 +3422,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"putJournal\x12>\n" +
 	"\flist_journal\x18\f \x01(\v2\x19.stepmesh.v1.JournalQueryH\x00R\vlistJournal\x127\n" +
 	"\n" +
-	"list_tools\x18\r \x01(\v2\x16.stepmesh.v1.ToolQueryH\x00R\tlistToolsB\x06\n" +
+	"list_tools\x18\r \x01(\v2\x16.stepmesh.v1.ToolQueryH\x00R\tlistTools\x126\n" +
+	"\tput_items\x18\x0e \x01(\v2\x17.stepmesh.v1.ItemWritesH\x00R\bputItemsB\x06\n" +
 	"\x04kind\"\xfb\x02\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3549,14 +3566,15 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*ItemQuery)(nil),             // 45: stepmesh.v1.ItemQuery
 	(*PathQuery)(nil),             // 46: stepmesh.v1.PathQuery
 	(*ToolQuery)(nil),             // 47: stepmesh.v1.ToolQuery
-	(*RetryPolicy)(nil),           // 48: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 49: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 50: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 51: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 52: stepmesh.v1.Tools
-	(*Update)(nil),                // 53: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 54: stepmesh.v1.GraphSpec
-	(*Interrupt)(nil),             // 55: stepmesh.v1.Interrupt
+	(*ItemWrites)(nil),            // 48: stepmesh.v1.ItemWrites
+	(*RetryPolicy)(nil),           // 49: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 50: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 51: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 52: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 53: stepmesh.v1.Tools
+	(*Update)(nil),                // 54: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 55: stepmesh.v1.GraphSpec
+	(*Interrupt)(nil),             // 56: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
@@ -3610,33 +3628,34 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	29, // 48: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
 	31, // 49: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
 	47, // 50: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	36, // 51: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	48, // 52: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	49, // 53: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	36, // 54: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	30, // 55: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	41, // 56: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	34, // 57: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	37, // 58: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	50, // 59: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	51, // 60: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	29, // 61: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	52, // 62: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	53, // 63: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	53, // 64: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	34, // 65: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	35, // 66: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	37, // 67: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	54, // 68: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	55, // 69: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	41, // 70: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 71: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 72: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	72, // [72:73] is the sub-list for method output_type
-	71, // [71:72] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	48, // 51: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	36, // 52: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	49, // 53: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	50, // 54: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	36, // 55: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	30, // 56: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	41, // 57: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	34, // 58: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	37, // 59: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	51, // 60: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	52, // 61: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	29, // 62: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	53, // 63: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	54, // 64: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	54, // 65: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	34, // 66: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	35, // 67: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	37, // 68: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	55, // 69: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	56, // 70: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	41, // 71: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 72: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 73: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	73, // [73:74] is the sub-list for method output_type
+	72, // [72:73] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -3682,6 +3701,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_PutJournal)(nil),
 		(*Request_ListJournal)(nil),
 		(*Request_ListTools)(nil),
+		(*Request_PutItems)(nil),
 	}
 	file_stepmesh_v1_worker_proto_msgTypes[25].OneofWrappers = []any{
 		(*Call_Node)(nil),

@@ -7,7 +7,7 @@ export { CallError, Paused, PermanentError, StepmeshError, type ErrorCode } from
 export type { CallOptions, RunOptions } from "./request.js";
 export type { Schema } from "./schema.js";
 export type { ConnectionOptions } from "./settings.js";
-export type { Store } from "./store.js";
+export type { NearestOptions, PutOptions, ReadOptions, SearchOptions, Store } from "./store.js";
 export { ToolResult } from "./tool-result.js";
 export type * from "./types.js";
 export type { Logger, WorkerOptions } from "./worker/options.js";

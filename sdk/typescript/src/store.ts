@@ -1,3 +1,4 @@
+import { invalid } from "./errors.js";
 import { pages } from "./plain.js";
 import type { Item, Values } from "./types.js";
 
@@ -10,7 +11,37 @@ export interface StoreTransport {
   paths(query: object): Promise<{ paths: { labels: string[] }[]; nextPageToken: string }>;
 }
 
+export interface PutOptions {
+  /** The item expires after this many milliseconds, or never if 0. The project has the default. */
+  ttl?: number;
+  /** The field paths to embed in place of the project's, or `false` for none. */
+  index?: string[] | false;
+}
+
+export interface ReadOptions {
+  /** Whether the read starts the lifetime of what it returns again. The project has the default. */
+  refreshTtl?: boolean;
+}
+
+export interface SearchOptions extends ReadOptions {
+  filter?: Values;
+}
+
+export interface NearestOptions extends SearchOptions {
+  /** Default 10. */
+  limit?: number;
+  offset?: number;
+}
+
 const pageSize = 100;
+const largestPage = 1000;
+
+/** Puts a read's options in the wire's terms. */
+function forReading({ refreshTtl, ...rest }: ReadOptions): object {
+  if (refreshTtl === undefined) return rest;
+  if (typeof refreshTtl !== "boolean") throw invalid('"refreshTtl" must be true or false');
+  return { ...rest, refresh: refreshTtl ? "always" : "never" };
+}
 
 /** The long-term store, which all threads of a namespace share. A path is a folder, such as ["users", "42"]. */
 export class Store {
@@ -21,13 +52,15 @@ export class Store {
     this.#transport = transport;
   }
 
-  /** Creates or replaces an item, which expires after `ttl` milliseconds if that is given. */
-  async put(path: string[], key: string, value: unknown, options: { ttl?: number } = {}): Promise<void> {
-    await this.#transport.put({ ...options, path, key, value });
+  /** Creates or replaces an item. */
+  async put(path: string[], key: string, value: unknown, options: PutOptions = {}): Promise<void> {
+    const { index, ...rest } = options;
+    const fields = index === false ? [] : index;
+    await this.#transport.put({ ...rest, path, key, value, index: fields === undefined ? undefined : { fields } });
   }
 
-  async get<V = unknown>(path: string[], key: string): Promise<Item<V> | undefined> {
-    return (await this.#transport.get({ path, key })) as Item<V> | undefined;
+  async get<V = unknown>(path: string[], key: string, options: ReadOptions = {}): Promise<Item<V> | undefined> {
+    return (await this.#transport.get({ ...forReading(options), path, key })) as Item<V> | undefined;
   }
 
   async delete(path: string[], key: string): Promise<void> {
@@ -35,11 +68,28 @@ export class Store {
   }
 
   /** Yields the items under a path whose values match `filter`, such as `{ age: { $gte: 18 } }`. */
-  search<V = unknown>(pathPrefix: string[], options: { filter?: Values } = {}): AsyncGenerator<Item<V>> {
+  search<V = unknown>(pathPrefix: string[], options: SearchOptions = {}): AsyncGenerator<Item<V>> {
     return pages(async (pageToken) => {
-      const page = await this.#transport.search({ ...options, pathPrefix, limit: pageSize, pageToken });
+      const page = await this.#transport.search({ ...forReading(options), pathPrefix, limit: pageSize, pageToken });
       return [page.items as Item<V>[], page.nextPageToken];
     });
+  }
+
+  /** Gives the items under a path that are nearest in meaning to `query`, best first. */
+  async nearest<V = unknown>(pathPrefix: string[], query: string, options: NearestOptions = {}): Promise<Item<V>[]> {
+    const { limit = 10, ...rest } = options;
+    if (!query) throw invalid("nearest needs a query; use search to list items");
+    if (!Number.isSafeInteger(limit) || limit < 0) throw invalid('"limit" must be a whole number from 0');
+    const found: Item[] = [];
+    let pageToken = "";
+    while (found.length < limit) {
+      const wanted = Math.min(limit - found.length, largestPage);
+      const page = await this.#transport.search({ ...forReading(rest), pathPrefix, query, limit: wanted, pageToken });
+      found.push(...page.items);
+      pageToken = page.nextPageToken;
+      if (!pageToken) break;
+    }
+    return found as Item<V>[];
   }
 
   /** Yields the paths that hold items, cut to `maxDepth` labels if that is given. */

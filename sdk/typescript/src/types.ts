@@ -189,6 +189,8 @@ export interface Item<V = unknown> {
   createdAt: Date;
   updatedAt: Date;
   expiresAt?: Date;
+  /** From `nearest`, for an item that is embedded: its cosine similarity with the query, from -1 to 1. */
+  score?: number;
 }
 
 export interface Diagnosis {

@@ -1,10 +1,14 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { after, before, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
+import * as grpc from "@grpc/grpc-js";
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { Command, node, overwrite, PermanentError, RunError, Send } from "stepmesh";
 import { z } from "zod";
 
+import { HostRequestSchema, HostResponseSchema } from "../dist/gen/stepmesh/v1/hook_pb.js";
 import { collect, gate, Mesh } from "./support.js";
 
 let mesh, client;
@@ -186,4 +190,47 @@ test("progress holds off the idle timeout, even from code that blocks", async (t
   const idle = assert.rejects(client.invoke({ graph, input: {} }), { code: "TIMEOUT" });
   assert.deepEqual((await client.invoke({ graph, input: { value: true } })).output.log, ["done"]);
   await idle;
+});
+
+test("a read refreshes an item's lifetime only when it asks to", async () => {
+  await client.store.put(["lasting"], "k", {}, { ttl: 20_000, index: false });
+  const expiry = async (options) => (await client.store.get(["lasting"], "k", options)).expiresAt.getTime();
+  const first = await expiry();
+  await sleep(250);
+  assert.equal(await expiry(), first);
+  assert.ok((await expiry({ refreshTtl: true })) > first);
+  await client.store.delete(["lasting"], "k");
+  await assert.rejects(client.store.nearest(["lasting"], "anything"), { code: "INVALID_ARGUMENT", message: /no index/ });
+});
+
+/** Stands in for the Go or Python worker that has the embedder, which counts two words. */
+async function hostEmbedder(t) {
+  const connection = new grpc.Client(mesh.address, grpc.credentials.createInsecure());
+  const encode = (message) => Buffer.from(toBinary(HostRequestSchema, create(HostRequestSchema, message)));
+  const stream = connection.makeBidiStreamRequest("/stepmesh.v1.HookService/Host", encode, (bytes) => fromBinary(HostResponseSchema, bytes));
+  t.after(() => {
+    stream.on("error", () => {}).cancel();
+    connection.close();
+  });
+  const vectorOf = (text) => new Uint8Array(Float32Array.from(["nut", "jazz"], (word) => text.split(word).length - 1).buffer);
+  stream.on("data", ({ id, kind }) => {
+    if (kind.case !== "call") return;
+    const vectors = kind.value.kind.value.texts.map(vectorOf);
+    stream.write({ id, kind: { case: "result", value: { kind: { case: "vectors", value: { vectors } } } } });
+  });
+  stream.write({ kind: { case: "offer", value: { project: { store: { index: { dimensions: 2, embedder: "words", fields: ["text"] } } } } } });
+  await once(stream, "data");
+}
+
+test("nodes and clients search the store by meaning", async (t) => {
+  await hostEmbedder(t);
+  await client.store.put(["tastes"], "hidden", { text: "nut" }, { index: false });
+  await client.store.put(["tastes"], "music", { text: "jazz" });
+  await client.store.put(["tastes"], "own", { text: "jazz", note: "nut" }, { index: ["note"] });
+  const scores = (items) => items.map(({ key, score }) => [key, score]);
+  assert.deepEqual(scores(await client.store.nearest(["tastes"], "nut")), [["own", 1], ["music", 0], ["hidden", undefined]]);
+  const graph = await single(t, async (_, { store }) => ({
+    log: scores(await store.nearest(["tastes"], "nut", { filter: { text: "jazz" }, offset: 1, limit: 1 })),
+  }));
+  assert.deepEqual((await client.invoke({ graph, input: {} })).output.log, [["music", 0]]);
 });

@@ -1,8 +1,8 @@
 """Between the wire's messages and the package's own types."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from google.protobuf.duration_pb2 import Duration
 
@@ -150,7 +150,27 @@ def thread(m: thread_pb2.Thread) -> types.Thread:
 
 def item(m: item_pb2.Item) -> types.Item:
     times = moment(m, "created_at"), moment(m, "updated_at"), moment(m, "expires_at")
-    return types.Item(tuple(m.path), m.key, decode(m.value), *times)
+    return types.Item(tuple(m.path), m.key, decode(m.value), *times, score(m))
+
+
+def score(m: item_pb2.Item) -> float | None:
+    return m.score if m.HasField("score") else None
+
+
+def refresh(refresh_ttl: bool | None, unsaid: item_pb2.Refresh = item_pb2.REFRESH_UNSPECIFIED) -> item_pb2.Refresh:
+    if refresh_ttl is None:
+        return unsaid
+    return item_pb2.REFRESH_ALWAYS if refresh_ttl else item_pb2.REFRESH_NEVER
+
+
+def item_index(fields: Sequence[str] | Literal[False] | None) -> item_pb2.ItemIndex | None:
+    if fields is None:
+        return None
+    if fields is False:
+        return item_pb2.ItemIndex()
+    if isinstance(fields, str | bool):
+        raise TypeError(f"index is False or a list of field paths, such as ['text'], not {fields!r}")
+    return item_pb2.ItemIndex(fields=fields)
 
 
 def tool(m: tool_pb2.ToolSpec) -> types.Tool:

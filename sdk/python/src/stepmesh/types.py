@@ -172,7 +172,7 @@ class Thread:
 
 @dataclass(frozen=True)
 class Item:
-    """An entry of the long-term store."""
+    """An entry of the long-term store. It has a `score` only in a search by meaning, if it is embedded."""
 
     path: tuple[str, ...]
     key: str
@@ -180,6 +180,7 @@ class Item:
     created_at: datetime | None
     updated_at: datetime | None
     expires_at: datetime | None
+    score: float | None = None
 
 
 @dataclass(frozen=True)

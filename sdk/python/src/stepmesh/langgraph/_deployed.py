@@ -14,7 +14,6 @@ from stepmesh import _plans
 from stepmesh._connection import Connection
 from stepmesh.langgraph._private import CONF, CONFIG_KEY_TASK_ID, ensure_config, merge_configs
 from stepmesh.langgraph._running import Running
-from stepmesh.langgraph._scope import keeps_own_store
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
 from stepmesh.langgraph._thread_view import ThreadView
@@ -57,8 +56,8 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
     @property
     def store(self) -> BaseStore:
         """The store that the graph's nodes see."""
-        own: BaseStore = self._graph.store
-        return own if keeps_own_store(self._graph) else MeshStore(through(self._connection), self._shape.codec)
+        own = self._shape.own_store
+        return MeshStore(through(self._connection), self._shape.codec) if own is None else own
 
     def with_config(self, config: RunnableConfig | None = None, **kwargs: Any) -> Self:
         bound = copy.copy(self)

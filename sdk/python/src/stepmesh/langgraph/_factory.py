@@ -103,6 +103,7 @@ class Factory:
     def _shape_of(self, made: Any) -> Shape:
         graph = compiled(made)
         shape = self._shapes.get(id(graph)) or shape_of(graph, self.name)
+        shape.own_store = None  # LangGraph's server ignores the store of a graph that a factory makes.
         self._shapes[id(graph)] = shape
         return shape
 

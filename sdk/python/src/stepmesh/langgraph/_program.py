@@ -9,15 +9,15 @@ from stepmesh.langgraph import _errors
 from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._node import NodeRun
 from stepmesh.langgraph._private import is_invalid_resume, should_retry_on
-from stepmesh.langgraph._scope import Channels, Scope, keeps_own_store
+from stepmesh.langgraph._scope import Channels, Scope
 from stepmesh.langgraph._shape import Shape
 from stepmesh.v1 import worker_pb2 as pb
 from stepmesh.worker import Worker
 
 
 def host(worker: Worker, shape: Shape) -> None:
-    if keeps_own_store(shape.graph):
-        log.warning("graph %r keeps its own store, since the mesh's has no semantic index", shape.name)
+    if shape.own_store is not None:
+        log.warning("graph %r keeps its own store, since that store has an index", shape.name)
     worker._add_graph(shape.spec, Program(shape))
 
 

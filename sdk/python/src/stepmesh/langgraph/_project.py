@@ -9,7 +9,7 @@ from typing import Any
 
 from stepmesh._link import log
 from stepmesh._loading import Importer, Refused
-from stepmesh.langgraph import _loopback, _project_file, _web
+from stepmesh.langgraph import _index, _loopback, _project_file, _web
 from stepmesh.langgraph._auth import Guard
 from stepmesh.langgraph._builds import Builds
 from stepmesh.langgraph._channels import UnsupportedGraph
@@ -19,6 +19,7 @@ from stepmesh.langgraph._private import route_loopback_clients
 from stepmesh.langgraph._program import host
 from stepmesh.langgraph._routes import Routes
 from stepmesh.langgraph._server import Server
+from stepmesh.langgraph._shape import indexed_store
 from stepmesh.worker import Worker
 
 # A project may call get_client() while it is being imported.
@@ -48,6 +49,7 @@ def from_file(path: Path) -> Worker:
         for name, (target, description) in graphs.items():
             with _about(f"graph {name!r}"):
                 found[name] = importer.find(target)
+                _refuse_own_index(found[name])
             server.project.labels[name].description = description
         _add_auth(server, project, importer)
         _add_http(server, project.get("http", {}), importer)
@@ -89,9 +91,19 @@ def _add_http(server: Server, http: dict[str, Any], importer: Importer) -> None:
 
 
 def _add_store(server: Server, store: dict[str, Any], importer: Importer) -> None:
-    # The index and the ttl are loaded here, into server.project.store and server.embed.
-    if store:
-        log.warning('"store" is not applied')
+    def resolve(target: str) -> Any:
+        with _about('"store.index.embed"'):
+            return importer.find(target)
+
+    settings, server.embed = _index.load(store, resolve)
+    if settings.ByteSize():
+        server.project.store.CopyFrom(settings)
+
+
+def _refuse_own_index(graph: Any) -> None:
+    """LangGraph's server never uses a graph's own store, and dropping an indexed one would lose its searches."""
+    if indexed_store(graph) is not None:
+        raise Refused('it has a store of its own; compile it without one, and set up its index as "store.index"')
 
 
 def _add_thread_ttl(server: Server, ttl: dict[str, Any]) -> None:

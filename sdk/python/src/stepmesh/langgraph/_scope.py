@@ -51,11 +51,6 @@ def carriers_of(modes: Iterable[str]) -> set[str]:
     return {carrier for mode in modes for carrier in _CARRIERS.get(mode, [mode])}
 
 
-def keeps_own_store(graph: Any) -> bool:
-    """The mesh's store has no semantic search."""
-    return bool(getattr(graph.store, "index_config", None))
-
-
 class Channels(Mapping[str, BaseChannel[Any, Any, Any]]):
     """A task's state, each channel decoded when it is first read."""
 
@@ -215,9 +210,10 @@ class Scope:
         else:
             context = coerce_context(schema, caller.context)
         previous = self.channels[keys.PREVIOUS] if self.shape.is_workflow else None
+        own_store = self.shape.root.own_store
         conf[keys.CONFIG_KEY_RUNTIME] = Runtime(
             context=context,
-            store=root.store if keeps_own_store(root) else MeshStore(self.job.ask, self.codec),
+            store=MeshStore(self.job.ask, self.codec) if own_store is None else own_store,
             stream_writer=self._write_custom,
             previous=previous.get() if previous and previous.is_available() else None,
             execution_info=ExecutionInfo(

@@ -8,6 +8,7 @@ from langgraph.channels import BaseChannel
 from langgraph.constants import END, START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
 from langgraph.types import RetryPolicy, Send
 
 from stepmesh import _json, _wire
@@ -44,6 +45,12 @@ def _has_default(schema: Any, key: str) -> bool:
     return field is not None and (hasattr(schema, key) or callable(field.default_factory))
 
 
+def indexed_store(graph: Any) -> BaseStore | None:
+    """The store that a graph was compiled with, if it can search by meaning."""
+    store = getattr(graph, "store", None)
+    return store if getattr(store, "index_config", None) else None
+
+
 class Shape:
     """`channels` go by LangGraph's names and `wired` by the mesh's. `children` are subgraphs that the mesh runs."""
 
@@ -58,6 +65,8 @@ class Shape:
             raise UnsupportedGraph("it is a hand-built Pregel with its own triggers; use StateGraph or @entrypoint")
         self.name, self.parent, self.codec = name, parent, codec or Codec()
         self.root: Shape = parent.root if parent else self
+        # What the nodes get in place of the mesh's store, if anything.
+        self.own_store = indexed_store(graph)
         self.graph = cast(Any, graph)
         names = _WORKFLOW_CHANNELS if self.is_workflow else {key: key for key in self.graph.builder.channels}
         self.channels = {key: Channel(wired, self.graph.channels[key], self.codec) for key, wired in names.items()}

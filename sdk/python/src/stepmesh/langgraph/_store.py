@@ -1,49 +1,158 @@
 """The mesh's long-term store as LangGraph's."""
 
+import asyncio
 import itertools
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from datetime import UTC
-from typing import Any
+from typing import Any, cast
 
-from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+    TTLConfig,
+)
 
 from stepmesh import _plans, _wire
 from stepmesh._plans import Plan
+from stepmesh.errors import StepmeshError
 from stepmesh.langgraph._codec import Codec
 from stepmesh.langgraph._private import does_match
-from stepmesh.store import Ask
+from stepmesh.store import Ask, find_items
 from stepmesh.v1 import item_pb2
 from stepmesh.v1.worker_pb2 import Request
 
 _PAGE = 1000
+# Puts travel together, and so share a call of the embedder, up to these sizes.
+_GROUP_WRITES = 256
+_GROUP_BYTES = 1 << 20
+
+# BaseStore fills in what a call leaves out from `ttl_config`. The real defaults are the mesh's, so
+# these only mark what was left out.
+_UNSAID = cast(TTLConfig, {"default_ttl": math.nan, "refresh_on_read": None})
+
+_Waiting = list[tuple[item_pb2.ItemWrite, asyncio.Future[None]]]
+
+
+def _groups(writes: Iterable[item_pb2.ItemWrite]) -> Iterator[list[item_pb2.ItemWrite]]:
+    group: list[item_pb2.ItemWrite] = []
+    size = 0
+    for write in writes:
+        if group and (len(group) == _GROUP_WRITES or size + write.ByteSize() > _GROUP_BYTES):
+            yield group
+            group, size = [], 0
+        group.append(write)
+        size += write.ByteSize()
+    if group:
+        yield group
+
+
+def _refresh(op: GetOp | SearchOp) -> item_pb2.Refresh:
+    return _wire.refresh(op.refresh_ttl, unsaid=item_pb2.REFRESH_UNLESS_OFF)
+
+
+def _is_write(op: Op) -> bool:
+    return isinstance(op, PutOp) and op.value is not None
 
 
 class MeshStore(BaseStore):
     supports_ttl = True
+    ttl_config = _UNSAID
 
     def __init__(self, ask: Ask, codec: Codec) -> None:
         self._ask, self._codec = ask, codec
+        self._waiting: dict[asyncio.AbstractEventLoop, _Waiting] = {}
+        self._senders: set[asyncio.Task[None]] = set()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         return _plans.run(self._batch(ops))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        if len(ops) == 1 and _is_write(ops[0]):
+            await self._put_with_others(self._write(cast(PutOp, ops[0])))
+            return [None]
         return await _plans.arun(self._batch(ops))
+
+    def _put_with_others(self, write: item_pb2.ItemWrite) -> asyncio.Future[None]:
+        """Sends the puts of one turn of the event loop together, as LangGraph's server does."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._waiting:
+            self._waiting[loop] = []
+            loop.call_soon(self._start_sending, loop)
+        done: asyncio.Future[None] = loop.create_future()
+        self._waiting[loop].append((write, done))
+        return done
+
+    def _start_sending(self, loop: asyncio.AbstractEventLoop) -> None:
+        waiting = [(write, done) for write, done in self._waiting.pop(loop) if not done.cancelled()]
+        sender = loop.create_task(self._send(waiting))
+        self._senders.add(sender)  # The loop holds a task only weakly.
+        sender.add_done_callback(self._senders.discard)
+
+    async def _send(self, waiting: _Waiting) -> None:
+        """Settles each future. A refused group is sent again one by one, so only the put at fault fails."""
+        failure: BaseException | None = None
+        try:
+            await _plans.arun(self._put(write for write, _ in waiting))
+        except BaseException as error:  # Even a cancellation belongs to those who wait.
+            failure = error
+        if isinstance(failure, StepmeshError) and len(waiting) > 1:
+            for one in waiting:
+                await self._send([one])
+            return
+        for _, done in waiting:
+            if done.cancelled():
+                continue
+            if failure is None:
+                done.set_result(None)
+            else:
+                done.set_exception(failure)
 
     def _batch(self, ops: Iterable[Op]) -> Plan[list[Result]]:
         results: list[Result] = []
-        for op in ops:
-            if isinstance(op, GetOp):
-                reply = yield from self._ask(Request(get_item=item_pb2.ItemKey(path=op.namespace, key=op.key)))
-                results.append(next((Item(**self._fields(item)) for item in reply.items.items), None))
-            elif isinstance(op, PutOp):
-                yield from self._ask(self._change(op))
-                results.append(None)
-            elif isinstance(op, SearchOp):
-                results.append((yield from self._search(op)))
-            else:
-                results.append((yield from self._namespaces(op)))
+        for are_writes, run in itertools.groupby(ops, _is_write):
+            if are_writes:
+                writes = [self._write(cast(PutOp, op)) for op in run]
+                yield from self._put(writes)
+                results += [None] * len(writes)
+                continue
+            for op in run:
+                results.append((yield from self._other(op)))
         return results
+
+    def _put(self, writes: Iterable[item_pb2.ItemWrite]) -> Plan[None]:
+        for group in _groups(writes):
+            if len(group) == 1:
+                yield from self._ask(Request(put_item=group[0]))
+                continue
+            try:
+                yield from self._ask(Request(put_items=item_pb2.ItemWrites(writes=group)))
+            except StepmeshError as error:
+                if error.code != "limit_exceeded":
+                    raise
+                # Each may be within the mesh's limit, though together they are not.
+                for write in group:
+                    yield from self._ask(Request(put_item=write))
+
+    def _other(self, op: Op) -> Plan[Result]:
+        if isinstance(op, GetOp):
+            wanted = item_pb2.ItemKey(path=op.namespace, key=op.key, refresh=_refresh(op))
+            reply = yield from self._ask(Request(get_item=wanted))
+            return next((Item(**self._fields(item)) for item in reply.items.items), None)
+        if isinstance(op, PutOp):
+            yield from self._ask(Request(delete_item=item_pb2.ItemKey(path=op.namespace, key=op.key)))
+            return None
+        if isinstance(op, SearchOp):
+            return (yield from self._search(op))
+        return (yield from self._namespaces(op))
 
     def _fields(self, item: item_pb2.Item) -> dict[str, Any]:
         return {
@@ -54,26 +163,20 @@ class MeshStore(BaseStore):
             "updated_at": item.updated_at.ToDatetime(UTC),
         }
 
-    def _change(self, op: PutOp) -> Request:
-        if op.value is None:
-            return Request(delete_item=item_pb2.ItemKey(path=op.namespace, key=op.key))
-        value = self._codec.encode(dict(op.value), f"item {op.key!r} of the store")
-        ttl = _wire.duration(op.ttl * 60 if op.ttl else None)
-        return Request(put_item=item_pb2.ItemWrite(path=op.namespace, key=op.key, value=value, ttl=ttl))
+    def _write(self, op: PutOp) -> item_pb2.ItemWrite:
+        value = self._codec.encode(dict(op.value or {}), f"item {op.key!r} of the store")
+        minutes = op.ttl or 0
+        ttl = None if math.isnan(minutes) else _wire.duration(minutes * 60)
+        return item_pb2.ItemWrite(path=op.namespace, key=op.key, value=value, ttl=ttl, index=_wire.item_index(op.index))
 
     def _search(self, op: SearchOp) -> Plan[list[SearchItem]]:
-        query = item_pb2.ItemQuery(path_prefix=op.namespace_prefix)
+        query = item_pb2.ItemQuery(
+            path_prefix=op.namespace_prefix, query=op.query, offset=op.offset, refresh=_refresh(op)
+        )
         if op.filter:
             query.filter = self._codec.encode(op.filter, "the filter")
-        found, wanted = list[item_pb2.Item](), op.offset + op.limit
-        while len(found) < wanted:
-            query.limit = min(wanted - len(found), _PAGE)
-            page = (yield from self._ask(Request(search_items=query))).items
-            found += page.items
-            if not page.next_page_token:
-                break
-            query.page_token = page.next_page_token
-        return [SearchItem(**self._fields(item)) for item in found[op.offset : wanted]]
+        found = yield from find_items(self._ask, query, op.limit)
+        return [SearchItem(**self._fields(item), score=_wire.score(item)) for item in found]
 
     def _namespaces(self, op: ListNamespacesOp) -> Plan[list[tuple[str, ...]]]:
         conditions = op.match_conditions or ()

@@ -2,8 +2,8 @@
 // @generated from file stepmesh/v1/item.proto (package stepmesh.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/item.proto.
  */
 export const file_stepmesh_v1_item: GenFile = /*@__PURE__*/
-  fileDesc("ChZzdGVwbWVzaC92MS9pdGVtLnByb3RvEgtzdGVwbWVzaC52MSLAAQoESXRlbRIMCgRwYXRoGAEgAygJEgsKA2tleRgCIAEoCRINCgV2YWx1ZRgDIAEoDBIuCgpjcmVhdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgp1cGRhdGVkX2F0GAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIkCgdJdGVtS2V5EgwKBHBhdGgYASADKAkSCwoDa2V5GAIgASgJIl0KCUl0ZW1Xcml0ZRIMCgRwYXRoGAEgAygJEgsKA2tleRgCIAEoCRINCgV2YWx1ZRgDIAEoDBImCgN0dGwYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iUwoJSXRlbVF1ZXJ5EhMKC3BhdGhfcHJlZml4GAEgAygJEg4KBmZpbHRlchgCIAEoDBINCgVsaW1pdBgDIAEoDRISCgpwYWdlX3Rva2VuGAQgASgJIkUKCEl0ZW1QYWdlEiAKBWl0ZW1zGAEgAygLMhEuc3RlcG1lc2gudjEuSXRlbRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiUQoJUGF0aFF1ZXJ5Eg4KBnByZWZpeBgBIAMoCRIRCgltYXhfZGVwdGgYAiABKA0SDQoFbGltaXQYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCSJFCghQYXRoUGFnZRIgCgVwYXRocxgBIAMoCzIRLnN0ZXBtZXNoLnYxLlBhdGgSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIhYKBFBhdGgSDgoGbGFiZWxzGAEgAygJQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChZzdGVwbWVzaC92MS9pdGVtLnByb3RvEgtzdGVwbWVzaC52MSLeAQoESXRlbRIMCgRwYXRoGAEgAygJEgsKA2tleRgCIAEoCRINCgV2YWx1ZRgDIAEoDBIuCgpjcmVhdGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgp1cGRhdGVkX2F0GAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgVzY29yZRgHIAEoAUgAiAEBQggKBl9zY29yZSJLCgdJdGVtS2V5EgwKBHBhdGgYASADKAkSCwoDa2V5GAIgASgJEiUKB3JlZnJlc2gYAyABKA4yFC5zdGVwbWVzaC52MS5SZWZyZXNoIoQBCglJdGVtV3JpdGUSDAoEcGF0aBgBIAMoCRILCgNrZXkYAiABKAkSDQoFdmFsdWUYAyABKAwSJgoDdHRsGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiUKBWluZGV4GAUgASgLMhYuc3RlcG1lc2gudjEuSXRlbUluZGV4IhsKCUl0ZW1JbmRleBIOCgZmaWVsZHMYASADKAkiNAoKSXRlbVdyaXRlcxImCgZ3cml0ZXMYASADKAsyFi5zdGVwbWVzaC52MS5JdGVtV3JpdGUimQEKCUl0ZW1RdWVyeRITCgtwYXRoX3ByZWZpeBgBIAMoCRIOCgZmaWx0ZXIYAiABKAwSDQoFbGltaXQYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCRINCgVxdWVyeRgFIAEoCRIOCgZvZmZzZXQYBiABKA0SJQoHcmVmcmVzaBgHIAEoDjIULnN0ZXBtZXNoLnYxLlJlZnJlc2giRQoISXRlbVBhZ2USIAoFaXRlbXMYASADKAsyES5zdGVwbWVzaC52MS5JdGVtEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJRCglQYXRoUXVlcnkSDgoGcHJlZml4GAEgAygJEhEKCW1heF9kZXB0aBgCIAEoDRINCgVsaW1pdBgDIAEoDRISCgpwYWdlX3Rva2VuGAQgASgJIkUKCFBhdGhQYWdlEiAKBXBhdGhzGAEgAygLMhEuc3RlcG1lc2gudjEuUGF0aBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiFgoEUGF0aBIOCgZsYWJlbHMYASADKAkqYQoHUmVmcmVzaBIXChNSRUZSRVNIX1VOU1BFQ0lGSUVEEAASEgoOUkVGUkVTSF9BTFdBWVMQARIRCg1SRUZSRVNIX05FVkVSEAISFgoSUkVGUkVTSF9VTkxFU1NfT0ZGEANCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * Item is an entry of the long-term store, which all threads of a namespace share.
@@ -51,6 +51,14 @@ export type Item = Message<"stepmesh.v1.Item"> & {
    * @generated from field: google.protobuf.Timestamp expires_at = 6;
    */
   expiresAt?: Timestamp | undefined;
+
+  /**
+   * In a search by meaning: the cosine similarity of the query and the nearest of the item's
+   * embedded texts, from -1 to 1. It is unset for an item that has none.
+   *
+   * @generated from field: optional double score = 7;
+   */
+  score?: number | undefined;
 };
 
 /**
@@ -75,6 +83,13 @@ export type ItemKey = Message<"stepmesh.v1.ItemKey"> & {
    * @generated from field: string key = 2;
    */
   key: string;
+
+  /**
+   * For a read.
+   *
+   * @generated from field: stepmesh.v1.Refresh refresh = 3;
+   */
+  refresh: Refresh;
 };
 
 /**
@@ -85,7 +100,8 @@ export const ItemKeySchema: GenMessage<ItemKey> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_item, 1);
 
 /**
- * ItemWrite creates or replaces an Item.
+ * ItemWrite creates or replaces an Item. If the namespace's embedder fails, so does the write, with
+ * ERROR_CODE_EMBEDDING_FAILED. If no worker has it, the item is stored, and a search embeds it later.
  *
  * @generated from message stepmesh.v1.ItemWrite
  */
@@ -106,11 +122,18 @@ export type ItemWrite = Message<"stepmesh.v1.ItemWrite"> & {
   value: Uint8Array;
 
   /**
-   * Unset means that the item never expires.
+   * Zero means that the item never expires. Unset means StoreSettings.default_ttl.
    *
    * @generated from field: google.protobuf.Duration ttl = 4;
    */
   ttl?: Duration | undefined;
+
+  /**
+   * Unset means the fields of the namespace's StoreIndex.
+   *
+   * @generated from field: stepmesh.v1.ItemIndex index = 5;
+   */
+  index?: ItemIndex | undefined;
 };
 
 /**
@@ -121,7 +144,49 @@ export const ItemWriteSchema: GenMessage<ItemWrite> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_item, 2);
 
 /**
- * ItemQuery finds items, in order of path and key.
+ * ItemIndex says which parts of one item are embedded.
+ *
+ * @generated from message stepmesh.v1.ItemIndex
+ */
+export type ItemIndex = Message<"stepmesh.v1.ItemIndex"> & {
+  /**
+   * Field paths, such as "notes[*].text". With none, the item is not embedded.
+   *
+   * @generated from field: repeated string fields = 1;
+   */
+  fields: string[];
+};
+
+/**
+ * Describes the message stepmesh.v1.ItemIndex.
+ * Use `create(ItemIndexSchema)` to create a new message.
+ */
+export const ItemIndexSchema: GenMessage<ItemIndex> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_item, 3);
+
+/**
+ * ItemWrites are checked and embedded together, and then each is stored by itself.
+ *
+ * @generated from message stepmesh.v1.ItemWrites
+ */
+export type ItemWrites = Message<"stepmesh.v1.ItemWrites"> & {
+  /**
+   * At most 1000. Of two for the same item, the later one counts.
+   *
+   * @generated from field: repeated stepmesh.v1.ItemWrite writes = 1;
+   */
+  writes: ItemWrite[];
+};
+
+/**
+ * Describes the message stepmesh.v1.ItemWrites.
+ * Use `create(ItemWritesSchema)` to create a new message.
+ */
+export const ItemWritesSchema: GenMessage<ItemWrites> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_item, 4);
+
+/**
+ * ItemQuery finds items, in order of path and key unless it has a `query`.
  *
  * @generated from message stepmesh.v1.ItemQuery
  */
@@ -150,6 +215,26 @@ export type ItemQuery = Message<"stepmesh.v1.ItemQuery"> & {
    * @generated from field: string page_token = 4;
    */
   pageToken: string;
+
+  /**
+   * Text to search for by meaning. Items come in order of score, then those without one; among
+   * equals, the oldest is first. It is refused if the namespace has no StoreIndex.
+   *
+   * @generated from field: string query = 5;
+   */
+  query: string;
+
+  /**
+   * How many matches to skip. It counts only without a `page_token`.
+   *
+   * @generated from field: uint32 offset = 6;
+   */
+  offset: number;
+
+  /**
+   * @generated from field: stepmesh.v1.Refresh refresh = 7;
+   */
+  refresh: Refresh;
 };
 
 /**
@@ -157,7 +242,7 @@ export type ItemQuery = Message<"stepmesh.v1.ItemQuery"> & {
  * Use `create(ItemQuerySchema)` to create a new message.
  */
 export const ItemQuerySchema: GenMessage<ItemQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_item, 3);
+  messageDesc(file_stepmesh_v1_item, 5);
 
 /**
  * ItemPage may be short or empty while `next_page_token` is set: one call does bounded work.
@@ -181,7 +266,7 @@ export type ItemPage = Message<"stepmesh.v1.ItemPage"> & {
  * Use `create(ItemPageSchema)` to create a new message.
  */
 export const ItemPageSchema: GenMessage<ItemPage> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_item, 4);
+  messageDesc(file_stepmesh_v1_item, 6);
 
 /**
  * PathQuery lists the paths that hold items.
@@ -219,7 +304,7 @@ export type PathQuery = Message<"stepmesh.v1.PathQuery"> & {
  * Use `create(PathQuerySchema)` to create a new message.
  */
 export const PathQuerySchema: GenMessage<PathQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_item, 5);
+  messageDesc(file_stepmesh_v1_item, 7);
 
 /**
  * PathPage is one page of paths, in order.
@@ -243,7 +328,7 @@ export type PathPage = Message<"stepmesh.v1.PathPage"> & {
  * Use `create(PathPageSchema)` to create a new message.
  */
 export const PathPageSchema: GenMessage<PathPage> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_item, 6);
+  messageDesc(file_stepmesh_v1_item, 8);
 
 /**
  * Path is a folder of the long-term store.
@@ -262,5 +347,42 @@ export type Path = Message<"stepmesh.v1.Path"> & {
  * Use `create(PathSchema)` to create a new message.
  */
 export const PathSchema: GenMessage<Path> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_item, 7);
+  messageDesc(file_stepmesh_v1_item, 9);
+
+/**
+ * Refresh says whether a read starts the lifetimes of the items that it returns again.
+ *
+ * @generated from enum stepmesh.v1.Refresh
+ */
+export enum Refresh {
+  /**
+   * Only if StoreSettings.refresh_on_read is true.
+   *
+   * @generated from enum value: REFRESH_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: REFRESH_ALWAYS = 1;
+   */
+  ALWAYS = 1,
+
+  /**
+   * @generated from enum value: REFRESH_NEVER = 2;
+   */
+  NEVER = 2,
+
+  /**
+   * Unless StoreSettings.refresh_on_read is false. This is LangGraph's default.
+   *
+   * @generated from enum value: REFRESH_UNLESS_OFF = 3;
+   */
+  UNLESS_OFF = 3,
+}
+
+/**
+ * Describes the enum stepmesh.v1.Refresh.
+ */
+export const RefreshSchema: GenEnum<Refresh> = /*@__PURE__*/
+  enumDesc(file_stepmesh_v1_item, 0);
 

@@ -226,7 +226,7 @@ export type StoreSettings = Message<"stepmesh.v1.StoreSettings"> & {
   defaultTtl?: Duration | undefined;
 
   /**
-   * Whether a read that does not say starts an item's lifetime again. Unset means that it does.
+   * Whether a read that does not say starts an item's lifetime again. See Refresh.
    *
    * @generated from field: optional bool refresh_on_read = 3;
    */
