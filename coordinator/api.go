@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/items"
+	"github.com/stepmesh/stepmesh/internal/lru"
 	"github.com/stepmesh/stepmesh/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/registry"
@@ -27,6 +28,8 @@ type api struct {
 	graphs *registry.Registry
 	items  *items.Store
 	peers  peers
+	// defaultShapes is by namespace and graph.
+	defaultShapes *lru.Cache[[2]string, defaultShape]
 	// stopping ends when the coordinator is told to stop.
 	stopping context.Context
 }

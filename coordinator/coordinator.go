@@ -20,6 +20,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/items"
 	"github.com/stepmesh/stepmesh/internal/kv/remotekv"
 	"github.com/stepmesh/stepmesh/internal/lease"
+	"github.com/stepmesh/stepmesh/internal/lru"
 	"github.com/stepmesh/stepmesh/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/registry"
@@ -103,7 +104,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	c.hooks.Projects.Open(db)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	a := &api{c: c, db: db, graphs: registry.New(db), stopping: ctx, peers: peers{keys: c.keys}}
+	a := &api{c: c, db: db, graphs: registry.New(db), stopping: ctx, peers: peers{keys: c.keys}, defaultShapes: lru.New[[2]string, defaultShape](4 * maxSpecBytes)}
 	a.items = items.New(items.Options{DB: db, MaxBytes: config.MaxBytes, Hooks: c.hooks, Log: config.Logger})
 	defer a.peers.close()
 	server := c.keys.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))

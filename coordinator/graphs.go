@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -66,13 +67,26 @@ func (a *api) GetGraph(ctx context.Context, request *pb.GetGraphRequest) (*pb.Ge
 	return response, nil
 }
 
+// defaultShapeFor is how long a factory's default shape is kept. The console asks for it every few seconds.
+const defaultShapeFor = time.Minute
+
+type defaultShape struct {
+	spec    *pb.GraphSpec
+	askedAt time.Time
+}
+
 // defaultShape is what a factory builds from no settings. It is nil if no worker can say, or if the
 // factory needs some.
 func (a *api) defaultShape(ctx context.Context, namespace, graph string) *pb.GraphSpec {
-	if !a.c.hooks.CanDescribe(namespace, graph) {
-		return nil
+	key := [2]string{namespace, graph}
+	if known := a.defaultShapes.Get(key); time.Since(known.askedAt) < defaultShapeFor || !a.c.hooks.CanDescribe(namespace, graph) {
+		return known.spec
 	}
-	result, _ := a.c.hooks.Describe(ctx, namespace, &pb.Describe{Graph: graph}) // the hub logs a failure
+	result, err := a.c.hooks.Describe(ctx, namespace, &pb.Describe{Graph: graph})
+	// Internal means that the factory failed, which the hub has logged.
+	if err == nil || fault.Is(err, fault.Internal) {
+		a.defaultShapes.Put(key, defaultShape{result.GetSpec(), time.Now()}, proto.Size(result)+len(graph))
+	}
 	return result.GetSpec()
 }
 

@@ -28,6 +28,14 @@ export function keepToken(token: string): void {
   sessionStorage.setItem(TOKEN, token);
 }
 
+/** Takes the token from the link that `stepmesh dev` prints, and out of the address bar. */
+export function takeLinkedToken(): void {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  keepToken(token);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
 function unreachable(): never {
   throw new Refusal({ code: "ERROR_CODE_UNAVAILABLE", message: "The coordinator cannot be reached." });
 }

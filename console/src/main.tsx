@@ -1,7 +1,7 @@
 import { CircleAlert, Compass } from "lucide-preact";
 import { type VNode, render } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
-import { session } from "./api";
+import { session, takeLinkedToken } from "./api";
 import { useQuery } from "./hooks";
 import { href, namespace, view } from "./route";
 import { ThreadView } from "./thread/ThreadView";
@@ -42,6 +42,7 @@ function Console(): VNode {
 }
 
 if ("rawJSON" in JSON && "fromBase64" in Uint8Array) {
+  takeLinkedToken();
   // Pictures are measured in this font.
   await document.fonts.load("500 13px Inter").catch(() => undefined);
   render(<Console />, document.body.appendChild(Object.assign(document.createElement("div"), { id: "console" })));

@@ -132,6 +132,8 @@ interface OnThread {
 interface OnGraph {
   graph: string;
   version: string;
+  /** The thread that holds the shape, for a version that a factory has built. */
+  threadId?: string | undefined;
 }
 
 /** Each call's request and response. */

@@ -43,6 +43,7 @@ type commands struct {
 
 	Apply       applyCommand       `cmd:"" group:"Mesh" help:"Register graphs that are written as YAML or JSON."`
 	Graphs      graphsCommand      `cmd:"" group:"Mesh" help:"List graphs, and repoint or retire their versions."`
+	Project     projectCommand     `cmd:"" group:"Mesh" help:"Show or reset what workers have declared, such as auth."`
 	Tools       toolsCommand       `cmd:"" group:"Mesh" help:"List, show, call and delete tools."`
 	Draw        drawCommand        `cmd:"" group:"Mesh" help:"Draw a graph."`
 	Store       storeCommand       `cmd:"" group:"Mesh" help:"Read and write the long-term store."`

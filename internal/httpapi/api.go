@@ -139,10 +139,8 @@ type (
 func handle[Request, Reply any](permit func(*call, *Request) error, do func(*call, *Request) (Reply, error)) handler {
 	run := func(c *call) error {
 		request := new(Request)
-		if _, bodiless := any(request).(*none); !bodiless {
-			if err := c.readBody(request); err != nil {
-				return err
-			}
+		if err := c.read(request); err != nil {
+			return err
 		}
 		if c.user != nil {
 			if err := permit(c, request); err != nil {

@@ -68,6 +68,9 @@ func (c *call) command(body *command) (commandReply, error) {
 
 func (c *call) startForThread(body *runCreation) (*pb.Run, error) {
 	body.StreamMode, body.StreamSubgraphs = nil, true
+	if err := body.check(); err != nil {
+		return nil, err
+	}
 	return c.start(body, everyMode...)
 }
 

@@ -68,7 +68,7 @@ func (d describer) operation(route route, path string) fields {
 	if route.rule == nil {
 		operation["security"] = []fields{}
 	}
-	if route.request != nil && route.request != reflect.TypeFor[none]() {
+	if route.request != nil && !reflect.PointerTo(route.request).Implements(reflect.TypeFor[inURL]()) {
 		operation["requestBody"] = fields{"content": d.content(route.request)}
 	}
 	return operation

@@ -301,10 +301,16 @@ func (c *call) authorizeStore(action string, value fields, path *[]string) error
 }
 
 func putsItem(c *call, body *itemWrite) error {
-	return c.authorizeStore("put", fields{"key": body.Key, "value": body.Value}, &body.Namespace)
+	value := fields{"key": body.Key, "value": body.Value, "index": body.Index, "ttl": nil}
+	if body.TTL.count > 0 {
+		value["ttl"] = body.TTL.count
+	}
+	return c.authorizeStore("put", value, &body.Namespace)
 }
 
-func getsItem(*call, *none) error { return unsupported("reading an item as an end user") }
+func getsItem(c *call, query *itemQuery) error {
+	return c.authorizeStore("get", fields{"key": query.Key}, &query.Namespace)
+}
 
 func deletesItem(c *call, body *itemKey) error {
 	return c.authorizeStore("delete", fields{"key": body.Key}, &body.Namespace)
@@ -312,7 +318,7 @@ func deletesItem(c *call, body *itemKey) error {
 
 func searchesItems(c *call, body *itemSearch) error {
 	body.NamespacePrefix = append([]string{}, body.NamespacePrefix...)
-	value := fields{"filter": raw(body.Filter), "limit": body.limit(), "offset": body.Offset}
+	value := fields{"filter": raw(body.Filter), "query": orNull(body.Query), "limit": body.limit(), "offset": body.Offset}
 	return c.authorizeStore("search", value, &body.NamespacePrefix)
 }
 

@@ -25,6 +25,25 @@ func checkURL(r *http.Request) error {
 	return nil
 }
 
+// inURL is a request that has no body.
+type inURL interface{ readURL(*call) }
+
+func (*none) readURL(*call) {}
+
+// read fills in a request, and checks it if it has a check. That comes before the project's auth, which
+// may change it in ways that a client could not.
+func (c *call) read(request any) error {
+	if bodiless, ok := request.(inURL); ok {
+		bodiless.readURL(c)
+	} else if err := c.readBody(request); err != nil {
+		return err
+	}
+	if checked, ok := request.(interface{ check() error }); ok {
+		return checked.check()
+	}
+	return nil
+}
+
 // readBody takes an empty body for an empty object.
 func (c *call) readBody(into any) error {
 	text, err := readAll(c.r.Body)

@@ -92,9 +92,6 @@ func (b *runCreation) check() error {
 
 // start stores a run that records its own modes and the further ones.
 func (c *call) start(body *runCreation, further ...string) (*pb.Run, error) {
-	if err := body.check(); err != nil {
-		return nil, err
-	}
 	found, err := c.findAssistant(body.AssistantID)
 	if err != nil {
 		return nil, err

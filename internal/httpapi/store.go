@@ -90,19 +90,22 @@ func (fieldPaths) JSONSchema() *jsonschema.Schema {
 	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{paths, {Type: "boolean", Enum: []any{false}}}}
 }
 
-func (c *call) putItem(body *itemWrite) (none, error) {
+func (w *itemWrite) check() error {
 	const century = 100 * 365 * 24 * 60
 	switch {
-	case body.check() != nil:
-		return none{}, body.check()
-	case slices.ContainsFunc(body.Namespace, func(label string) bool { return strings.Contains(label, ".") }):
-		return none{}, invalid("a namespace's labels cannot hold a full stop, which separates them in a URL")
-	case body.Value == nil:
-		return none{}, invalid("value must be an object")
-	case body.TTL.count < 0 || body.TTL.count > century:
-		return none{}, invalid("ttl must be from 0 to %d minutes", century)
+	case w.itemKey.check() != nil:
+		return w.itemKey.check()
+	case slices.ContainsFunc(w.Namespace, func(label string) bool { return strings.Contains(label, ".") }):
+		return invalid("a namespace's labels cannot hold a full stop, which separates them in a URL")
+	case w.Value == nil:
+		return invalid("value must be an object")
+	case w.TTL.count < 0 || w.TTL.count > century:
+		return invalid("ttl must be from 0 to %d minutes", century)
 	}
-	value := langchain.Escape(body.Value)
+	return nil
+}
+
+func (c *call) putItem(body *itemWrite) (none, error) {
 	write := &pb.ItemWrite{Path: body.Namespace, Key: body.Key, Value: value, Ttl: body.TTL.duration()}
 	if body.Index != nil {
 		write.Index = &pb.ItemIndex{Fields: body.Index}
@@ -131,11 +134,14 @@ func refreshOf(refreshTTL *bool) pb.Refresh {
 	}
 }
 
-func (c *call) getItem(*none) (*item, error) {
-	key := itemKey{strings.Split(c.query("namespace"), "."), c.query("key")}
-	if err := key.check(); err != nil {
-		return nil, err
-	}
+// itemQuery is an item's key in a URL.
+type itemQuery struct{ itemKey }
+
+func (q *itemQuery) readURL(c *call) {
+	q.itemKey = itemKey{strings.Split(c.query("namespace"), "."), c.query("key")}
+}
+
+func (c *call) getItem(key *itemQuery) (*item, error) {
 	wanted := &pb.ItemKey{Path: key.Namespace, Key: key.Key, Refresh: refreshOf(nil)}
 	if c.query("refresh_ttl") != "" {
 		refresh, err := c.queryFlag("refresh_ttl")
@@ -149,10 +155,7 @@ func (c *call) getItem(*none) (*item, error) {
 }
 
 func (c *call) deleteItem(body *itemKey) (none, error) {
-	err := body.check()
-	if err == nil {
-		_, err = c.Coordinator.DeleteItem(c.ctx, &pb.DeleteItemRequest{Namespace: c.namespace, Key: &pb.ItemKey{Path: body.Namespace, Key: body.Key}})
-	}
+	_, err := c.Coordinator.DeleteItem(c.ctx, &pb.DeleteItemRequest{Namespace: c.namespace, Key: &pb.ItemKey{Path: body.Namespace, Key: body.Key}})
 	return none{}, err
 }
 

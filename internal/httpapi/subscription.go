@@ -56,9 +56,6 @@ const runShift = 32
 
 // streamThread follows the thread's runs one after another, until the client goes.
 func (c *call) streamThread(s *subscription) (events, error) {
-	if err := s.check(); err != nil {
-		return events{}, err
-	}
 	started, stop := c.starts.listen(c.namespace, c.threadID())
 	defer stop()
 	cursor := &runCursor{call: c, subscription: s, next: s.Since >> runShift}

@@ -194,6 +194,8 @@ type threadCopy struct {
 	metadata dict
 }
 
+func (*threadCopy) readURL(*call) {}
+
 func (c *call) copyThread(body *threadCopy) (*thread, error) {
 	copied, err := c.Coordinator.CopyThread(c.ctx, &pb.CopyThreadRequest{
 		Namespace: c.namespace, ThreadId: c.threadID(), NewThreadId: body.id, Metadata: body.metadata, Filter: c.visibleThreads.Text(),

@@ -105,12 +105,13 @@ function Explorer({ outline, lights }: { outline: Outline; lights?: Lights }): V
   );
 }
 
-const useOutline = (graph: string, version: string): Query<Outline> => useQuery([graph, version], (signal) => call("Outline", { graph, version }, signal));
+const useOutline = (graph: string, version: string, threadId?: string): Query<Outline> =>
+  useQuery([graph, version], (signal) => call("Outline", { graph, version, threadId }, signal));
 
-export function Picture({ graph, version, lights }: { graph: string; version: string; lights?: Lights }): VNode {
+export function Picture({ graph, version, threadId, lights }: { graph: string; version: string; threadId?: string; lights?: Lights }): VNode {
   return (
     <section class="picture" aria-label="Graph">
-      <Loaded query={useOutline(graph, version)}>{(outline) => <Explorer outline={outline} lights={lights} />}</Loaded>
+      <Loaded query={useOutline(graph, version, threadId)}>{(outline) => <Explorer outline={outline} lights={lights} />}</Loaded>
     </section>
   );
 }

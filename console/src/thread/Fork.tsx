@@ -29,7 +29,7 @@ function writesBetween(before: JsonObject, after: JsonObject, spec: GraphSpec): 
 export function Fork({ threadId, state, writer }: { threadId: string; state: Checkpoint; writer: string }): VNode {
   const action = useAction();
   const query = useQuery([threadId, state.checkpoint], async (signal) => {
-    const [values, { spec }] = await Promise.all([valuesAt(threadId, state.checkpoint), call("GetGraph", { graph: state.graph, version: state.version }, signal)]);
+    const [values, { spec }] = await Promise.all([valuesAt(threadId, state.checkpoint), call("GetGraph", { graph: state.graph, version: state.version, threadId }, signal)]);
     return { values, spec: specAt(spec, state.checkpoint.ns) };
   });
   async function submit(data: FormData): Promise<void> {

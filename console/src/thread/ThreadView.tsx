@@ -59,7 +59,7 @@ function Actions({ thread }: { thread: Thread }): VNode | null {
 
 function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
   const { id: threadId, graph, version } = thread;
-  const specQuery = useQuery([graph, version], async (signal) => (graph ? (await call("GetGraph", { graph, version }, signal)).spec : null));
+  const specQuery = useQuery([graph, version], async (signal) => (graph ? (await call("GetGraph", { graph, version, threadId }, signal)).spec : null));
   const spec = specQuery.data;
   // A run that records no events is polled.
   const quiet = word(thread.status) === "busy" && !feed.spans.length;
@@ -102,7 +102,7 @@ function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
         {tab === "timeline" && <Timeline thread={thread} latest={feed} />}
         {tab === "history" && <History threadId={threadId} revision={revision} />}
       </div>
-      {!wide && graph && <Picture graph={graph} version={version} lights={lightsOf(feed, thread, read?.state)} />}
+      {!wide && graph && <Picture graph={graph} version={version} threadId={threadId} lights={lightsOf(feed, thread, read?.state)} />}
     </div>
   );
 }
