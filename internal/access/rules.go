@@ -95,6 +95,7 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_RegisterTools_FullMethodName: work,
 	pb.WorkerService_Work_FullMethodName:               work,
 	pb.GatewayService_Serve_FullMethodName:             work,
+	pb.GatewayService_Host_FullMethodName:              work,
 	pb.HookService_Host_FullMethodName:                 work,
 	pb.HookService_UseStore_FullMethodName:             work,
 	pb.HookService_CallApi_FullMethodName:              work,

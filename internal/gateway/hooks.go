@@ -27,26 +27,30 @@ func (g *Gateway) RegisterHooks(server grpc.ServiceRegistrar) {
 	pb.RegisterHookServiceServer(server, hookRelay{g: g})
 }
 
+func (hookRelay) Host(grpc.BidiStreamingServer[pb.HostRequest, pb.HostResponse]) error {
+	return fault.New(fault.InvalidArgument, "this is a gateway; call GatewayService's Host")
+}
+
 // Host stands in for one worker at every coordinator.
-func (r hookRelay) Host(stream grpc.BidiStreamingServer[pb.HostRequest, pb.HostResponse]) error {
+func (g *Gateway) Host(stream grpc.BidiStreamingServer[pb.HostRequest, pb.HostResponse]) error {
 	first, err := stream.Recv()
 	if err != nil {
 		return err
 	}
-	if r.g.leaving.Err() != nil {
+	if g.leaving.Err() != nil {
 		return errLeaving
 	}
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
 	worker := hooks.NewRemote(&pb.HookAccepted{})
 	standIn := hookhost.New(hookhost.Options{
-		Offer: first.GetOffer(), Handle: passTo(worker), Log: r.g.config.Log,
+		Offer: first.GetOffer(), Handle: passTo(worker), Log: g.config.Log,
 		Open: func(ctx context.Context, address string) (hookhost.Stream, error) {
-			return r.g.link.OpenHooks(access.OnBehalf(ctx, stream.Context()), address)
+			return g.link.OpenHooks(access.OnBehalf(ctx, stream.Context()), address)
 		},
 	})
 	go func() { end(standIn.Run(ctx)) }()
-	go func() { end(r.watch(ctx, standIn)) }()
+	go func() { end(g.watchHooks(ctx, standIn)) }()
 	select {
 	case <-standIn.Accepted():
 		return worker.Serve(ctx, stream, func() []*pb.Peer { return nil }, standIn.Drain)
@@ -55,13 +59,13 @@ func (r hookRelay) Host(stream grpc.BidiStreamingServer[pb.HostRequest, pb.HostR
 	}
 }
 
-// watch returns why the worker should try another gateway, or nil once ctx has ended.
-func (r hookRelay) watch(ctx context.Context, standIn *hookhost.Host) error {
+// watchHooks returns why the worker should try another gateway, or nil once ctx has ended.
+func (g *Gateway) watchHooks(ctx context.Context, standIn *hookhost.Host) error {
 	for cutOff := 0; cutOff < cutOffBeats; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-r.g.leaving.Done():
+		case <-g.leaving.Done():
 			standIn.Drain()
 			rpc.Sleep(ctx, linger)
 			return errLeaving

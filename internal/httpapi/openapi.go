@@ -15,7 +15,7 @@ var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 // queryTypes has the parameters that are not strings.
 var queryTypes = map[string]fields{
 	"limit": {"type": "integer"}, "offset": {"type": "integer"},
-	"subgraphs": {"type": "boolean"}, "recurse": {"type": "boolean"}, "wait": {"type": "boolean"}, "cancel_on_disconnect": {"type": "boolean"},
+	"subgraphs": {"type": "boolean"}, "recurse": {"type": "boolean"}, "refresh_ttl": {"type": "boolean"}, "wait": {"type": "boolean"}, "cancel_on_disconnect": {"type": "boolean"},
 	"select": {"type": "array", "items": fields{"type": "string"}}, "stream_mode": {"type": "array", "items": fields{"type": "string"}},
 }
 

@@ -71,7 +71,7 @@ func routes() []route {
 		{"POST " + thread + "/stream/events", read, handle(followsThread, (*call).streamThread), "Stream the events of the thread protocol", ""},
 
 		{"PUT /store/items", write, handle(putsItem, (*call).putItem), "Create or replace an item", ""},
-		{"GET /store/items", read, handle(getsItem, (*call).getItem), "Read an item, or null", "namespace key"},
+		{"GET /store/items", read, handle(getsItem, (*call).getItem), "Read an item, or null", "namespace key refresh_ttl"},
 		{"DELETE /store/items", write, handle(deletesItem, (*call).deleteItem), "Delete an item", ""},
 		{"POST /store/items/search", read, handle(searchesItems, (*call).searchItems), "Find items", ""},
 		{"POST /store/namespaces", read, handle(listsNamespaces, (*call).listNamespaces), "List the namespaces that hold items", ""},

@@ -106,7 +106,7 @@ func (w *itemWrite) check() error {
 }
 
 func (c *call) putItem(body *itemWrite) (none, error) {
-	write := &pb.ItemWrite{Path: body.Namespace, Key: body.Key, Value: value, Ttl: body.TTL.duration()}
+	write := &pb.ItemWrite{Path: body.Namespace, Key: body.Key, Value: langchain.Escape(body.Value), Ttl: body.TTL.duration()}
 	if body.Index != nil {
 		write.Index = &pb.ItemIndex{Fields: body.Index}
 	}

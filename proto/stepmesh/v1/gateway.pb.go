@@ -773,7 +773,7 @@ var File_stepmesh_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x19stepmesh/v1/gateway.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"B\n" +
+	"\x19stepmesh/v1/gateway.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/hook.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"B\n" +
 	"\fServeRequest\x122\n" +
 	"\bmessages\x18\x01 \x03(\v2\x16.stepmesh.v1.ToGatewayR\bmessages\"E\n" +
 	"\rServeResponse\x124\n" +
@@ -824,9 +824,10 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\x05Drain\")\n" +
 	"\x06Forget\x12\x1f\n" +
 	"\vthread_keys\x18\x01 \x03(\tR\n" +
-	"threadKeys2T\n" +
+	"threadKeys2\x95\x01\n" +
 	"\x0eGatewayService\x12B\n" +
-	"\x05Serve\x12\x19.stepmesh.v1.ServeRequest\x1a\x1a.stepmesh.v1.ServeResponse(\x010\x01B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x05Serve\x12\x19.stepmesh.v1.ServeRequest\x1a\x1a.stepmesh.v1.ServeResponse(\x010\x01\x12?\n" +
+	"\x04Host\x12\x18.stepmesh.v1.HostRequest\x1a\x19.stepmesh.v1.HostResponse(\x010\x01B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_gateway_proto_rawDescOnce sync.Once
@@ -865,6 +866,8 @@ var file_stepmesh_v1_gateway_proto_goTypes = []any{
 	(*GraphSpec)(nil),           // 20: stepmesh.v1.GraphSpec
 	(*ToolSpec)(nil),            // 21: stepmesh.v1.ToolSpec
 	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
+	(*HostRequest)(nil),         // 23: stepmesh.v1.HostRequest
+	(*HostResponse)(nil),        // 24: stepmesh.v1.HostResponse
 }
 var file_stepmesh_v1_gateway_proto_depIdxs = []int32{
 	2,  // 0: stepmesh.v1.ServeRequest.messages:type_name -> stepmesh.v1.ToGateway
@@ -890,9 +893,11 @@ var file_stepmesh_v1_gateway_proto_depIdxs = []int32{
 	22, // 20: stepmesh.v1.Accepted.heartbeat_interval:type_name -> google.protobuf.Duration
 	8,  // 21: stepmesh.v1.Accepted.versions:type_name -> stepmesh.v1.Accepted.VersionsEntry
 	0,  // 22: stepmesh.v1.GatewayService.Serve:input_type -> stepmesh.v1.ServeRequest
-	1,  // 23: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
-	23, // [23:24] is the sub-list for method output_type
-	22, // [22:23] is the sub-list for method input_type
+	23, // 23: stepmesh.v1.GatewayService.Host:input_type -> stepmesh.v1.HostRequest
+	1,  // 24: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
+	24, // 25: stepmesh.v1.GatewayService.Host:output_type -> stepmesh.v1.HostResponse
+	24, // [24:26] is the sub-list for method output_type
+	22, // [22:24] is the sub-list for method input_type
 	22, // [22:22] is the sub-list for extension type_name
 	22, // [22:22] is the sub-list for extension extendee
 	0,  // [0:22] is the sub-list for field type_name
@@ -904,6 +909,7 @@ func file_stepmesh_v1_gateway_proto_init() {
 		return
 	}
 	file_stepmesh_v1_graph_proto_init()
+	file_stepmesh_v1_hook_proto_init()
 	file_stepmesh_v1_tool_proto_init()
 	file_stepmesh_v1_worker_proto_init()
 	file_stepmesh_v1_gateway_proto_msgTypes[2].OneofWrappers = []any{

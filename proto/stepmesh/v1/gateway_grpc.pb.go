@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	GatewayService_Serve_FullMethodName = "/stepmesh.v1.GatewayService/Serve"
+	GatewayService_Host_FullMethodName  = "/stepmesh.v1.GatewayService/Host"
 )
 
 // GatewayServiceClient is the client API for GatewayService service.
@@ -38,6 +39,9 @@ const (
 // keeping tasks through the loss of a gateway. docs/worker-protocol.md describes each.
 type GatewayServiceClient interface {
 	Serve(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ServeRequest, ServeResponse], error)
+	// Host is HookService's, with the gateway standing in for the worker at every coordinator.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+	Host(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HostRequest, HostResponse], error)
 }
 
 type gatewayServiceClient struct {
@@ -61,6 +65,19 @@ func (c *gatewayServiceClient) Serve(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type GatewayService_ServeClient = grpc.BidiStreamingClient[ServeRequest, ServeResponse]
 
+func (c *gatewayServiceClient) Host(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HostRequest, HostResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &GatewayService_ServiceDesc.Streams[1], GatewayService_Host_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[HostRequest, HostResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type GatewayService_HostClient = grpc.BidiStreamingClient[HostRequest, HostResponse]
+
 // GatewayServiceServer is the server API for GatewayService service.
 // All implementations must embed UnimplementedGatewayServiceServer
 // for forward compatibility.
@@ -77,6 +94,9 @@ type GatewayService_ServeClient = grpc.BidiStreamingClient[ServeRequest, ServeRe
 // keeping tasks through the loss of a gateway. docs/worker-protocol.md describes each.
 type GatewayServiceServer interface {
 	Serve(grpc.BidiStreamingServer[ServeRequest, ServeResponse]) error
+	// Host is HookService's, with the gateway standing in for the worker at every coordinator.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+	Host(grpc.BidiStreamingServer[HostRequest, HostResponse]) error
 	mustEmbedUnimplementedGatewayServiceServer()
 }
 
@@ -89,6 +109,9 @@ type UnimplementedGatewayServiceServer struct{}
 
 func (UnimplementedGatewayServiceServer) Serve(grpc.BidiStreamingServer[ServeRequest, ServeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Serve not implemented")
+}
+func (UnimplementedGatewayServiceServer) Host(grpc.BidiStreamingServer[HostRequest, HostResponse]) error {
+	return status.Error(codes.Unimplemented, "method Host not implemented")
 }
 func (UnimplementedGatewayServiceServer) mustEmbedUnimplementedGatewayServiceServer() {}
 func (UnimplementedGatewayServiceServer) testEmbeddedByValue()                        {}
@@ -118,6 +141,13 @@ func _GatewayService_Serve_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type GatewayService_ServeServer = grpc.BidiStreamingServer[ServeRequest, ServeResponse]
 
+func _GatewayService_Host_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(GatewayServiceServer).Host(&grpc.GenericServerStream[HostRequest, HostResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type GatewayService_HostServer = grpc.BidiStreamingServer[HostRequest, HostResponse]
+
 // GatewayService_ServiceDesc is the grpc.ServiceDesc for GatewayService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -129,6 +159,12 @@ var GatewayService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Serve",
 			Handler:       _GatewayService_Serve_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Host",
+			Handler:       _GatewayService_Host_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -31,11 +31,12 @@ const (
 // HookService connects the mesh with a project's code outside any task. A hook is such code: the
 // mesh calls it on any worker that offers it, and fails the request if none answers in time.
 //
-// Coordinators and gateways both serve it. A worker keeps one Host stream to a gateway, or else
-// one to every coordinator. It is apart from the stream of tasks, so tasks never hold up a hook.
+// A worker keeps one Host stream to every coordinator, or else one to a gateway's GatewayService. It
+// is apart from the stream of tasks, so tasks never hold up a hook. Gateways serve the other methods too.
 type HookServiceClient interface {
 	// Host starts with a HookOffer. Answer each HookCall, in any order, with one HookResult that has
 	// the call's id. When the stream ends, drop its calls and start again.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
 	Host(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HostRequest, HostResponse], error)
 	// UseStore serves a request to the long-term store that belongs to no task.
 	UseStore(ctx context.Context, in *UseStoreRequest, opts ...grpc.CallOption) (*UseStoreResponse, error)
@@ -100,11 +101,12 @@ type HookService_CallApiClient = grpc.ServerStreamingClient[CallApiResponse]
 // HookService connects the mesh with a project's code outside any task. A hook is such code: the
 // mesh calls it on any worker that offers it, and fails the request if none answers in time.
 //
-// Coordinators and gateways both serve it. A worker keeps one Host stream to a gateway, or else
-// one to every coordinator. It is apart from the stream of tasks, so tasks never hold up a hook.
+// A worker keeps one Host stream to every coordinator, or else one to a gateway's GatewayService. It
+// is apart from the stream of tasks, so tasks never hold up a hook. Gateways serve the other methods too.
 type HookServiceServer interface {
 	// Host starts with a HookOffer. Answer each HookCall, in any order, with one HookResult that has
 	// the call's id. When the stream ends, drop its calls and start again.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
 	Host(grpc.BidiStreamingServer[HostRequest, HostResponse]) error
 	// UseStore serves a request to the long-term store that belongs to no task.
 	UseStore(context.Context, *UseStoreRequest) (*UseStoreResponse, error)

@@ -126,7 +126,7 @@ class HookLink:
         try:
             with contextlib.closing(_rpc.dial(address, self._settings)) as channel:
                 host: Any = channel.stream_stream(
-                    "/stepmesh.v1.HookService/Host", pb.HostRequest.SerializeToString, pb.HostResponse.FromString
+                    "/stepmesh.v1.GatewayService/Host", pb.HostRequest.SerializeToString, pb.HostResponse.FromString
                 )
                 for message in host(iter(outbox.get, None), metadata=_rpc.metadata(self._settings)):
                     if message.HasField("accepted"):
