@@ -16,7 +16,7 @@ type wire = grpc.BidiStreamingServer[pb.ServeRequest, pb.ServeResponse]
 
 // tap sits between the worker and a real gateway. It watches the messages, and breaks streams.
 type tap struct {
-	pb.UnsafeGatewayServiceServer
+	pb.UnimplementedGatewayServiceServer
 	gateway pb.GatewayServiceServer
 
 	mu sync.Mutex

@@ -1,5 +1,6 @@
 from google.protobuf import duration_pb2 as _duration_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
+from stepmesh.v1 import hook_pb2 as _hook_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
 from stepmesh.v1 import worker_pb2 as _worker_pb2
 from google.protobuf.internal import containers as _containers

@@ -901,8 +901,8 @@ export const CallApiResponseSchema: GenMessage<CallApiResponse> = /*@__PURE__*/
  * HookService connects the mesh with a project's code outside any task. A hook is such code: the
  * mesh calls it on any worker that offers it, and fails the request if none answers in time.
  *
- * Coordinators and gateways both serve it. A worker keeps one Host stream to a gateway, or else
- * one to every coordinator. It is apart from the stream of tasks, so tasks never hold up a hook.
+ * A worker keeps one Host stream to every coordinator, or else one to a gateway's GatewayService. It
+ * is apart from the stream of tasks, so tasks never hold up a hook. Gateways serve the other methods too.
  *
  * @generated from service stepmesh.v1.HookService
  */
@@ -910,6 +910,7 @@ export const HookService: GenService<{
   /**
    * Host starts with a HookOffer. Answer each HookCall, in any order, with one HookResult that has
    * the call's id. When the stream ends, drop its calls and start again.
+   * buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
    *
    * @generated from rpc stepmesh.v1.HookService.Host
    */
