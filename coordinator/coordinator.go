@@ -128,8 +128,8 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 
 	c.own(ctx, records.NewDB(leaseStore), cmp.Or(config.Advertise, reachable(listener.Addr())), owner.Options{
 		DB: db, Graphs: a.graphs, Tickets: publisher, NATSURL: cmp.Or(config.AdvertiseNATS, nats.PublicURL()), Log: config.Logger,
-		RunEnded: c.hooks.RunEnded,
-		Grace:    config.Grace, ReplayWindow: config.ReplayWindow, ThreadTTL: config.ThreadTTL, RetireAfter: config.RetireAfter,
+		RunEnded: c.hooks.RunEnded, StageEnded: c.hooks.StageEnded,
+		Grace: config.Grace, ReplayWindow: config.ReplayWindow, ThreadTTL: config.ThreadTTL, RetireAfter: config.RetireAfter,
 		KeepCheckpoints: config.KeepCheckpoints, MaxBytes: config.MaxBytes, MaxFanOut: config.MaxFanOut,
 		MaxQueuedRuns: config.MaxQueuedRuns, MaxActiveThreads: config.MaxActiveThreads, MaxActiveBytes: config.MaxActiveBytes,
 		Items: a.items,

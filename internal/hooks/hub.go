@@ -71,8 +71,10 @@ func (h *Hub) Host(ctx context.Context, stream Stream, members Members) error {
 	if err != nil {
 		return err
 	}
-	if err := h.Projects.Declare(ctx, namespace, offer, h.Offers(namespace)); err != nil {
-		return err
+	if isProject(offer) {
+		if err := h.Projects.Declare(ctx, namespace, offer, h.Offers(namespace)); err != nil {
+			return err
+		}
 	}
 	ownID, all := members()
 	if len(all) > 1 {
@@ -106,13 +108,13 @@ func (h *Hub) update(change func()) {
 	}
 }
 
-// Offers lists those of a namespace's workers that take calls.
+// Offers lists those of a namespace's projects' workers that take calls.
 func (h *Hub) Offers(namespace string) []*pb.HookOffer {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var offers []*pb.HookOffer
 	for _, worker := range h.hosts[namespace] {
-		if !worker.draining {
+		if !worker.draining && isProject(worker.offer) {
 			offers = append(offers, worker.offer)
 		}
 	}

@@ -28,8 +28,16 @@ type framer struct {
 	after position
 	// late is set for a reader that has had none of the frames up to after.
 	late bool
+	// hasEvents is set for a run that was started with the mode "events". Its events show every node's input
+	// and output, and LangGraph's server does not keep its other modes to the output schema either.
+	hasEvents bool
 	// drafts holds unfinished messages by id, for the mode "messages".
 	drafts map[string]*partial
+
+	// started is set once frames need not wait for that at rootStart. Until then, they are in held.
+	started bool
+	held    []byte
+	asked   bool
 
 	text  []byte
 	event *pb.Event
@@ -53,8 +61,49 @@ func (f *framer) add(place int, name string, data []byte) {
 }
 
 func (f *framer) render(text []byte, event *pb.Event) []byte {
+	switch {
+	case startsRoot(event):
+		if rootStart.follows(f.after) {
+			for _, data := range f.langchainEvents(event) {
+				text = appendFrame(text, "events", data, rootStart.String())
+			}
+		}
+		return f.release(text)
+	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
+		text = f.release(text)
+	case f.awaitsRoot():
+		f.held = f.frames(f.held, event)
+		return text
+	}
+	return f.frames(text, event)
+}
+
+func (f *framer) awaitsRoot() bool {
+	return !f.started && !f.late && rootStart.follows(f.after) && f.wants("events") && f.hasEvents
+}
+
+func (f *framer) release(text []byte) []byte {
+	text = append(text, f.held...)
+	f.started, f.held = true, nil
+	return text
+}
+
+func (f *framer) frames(text []byte, event *pb.Event) []byte {
 	f.text, f.event = text, event
-	mode, data := f.outputPayload(event)
+	if event.GetMode() == modeEvents {
+		if stage := event.GetStage(); stage.GetKind() == pb.Stage_KIND_RUN {
+			f.ask(stage.GetInterrupts(), stage.GetOutput())
+		}
+		for i, data := range f.langchainEvents(event) {
+			f.add(placeAfterQuestions+i, "events", data)
+		}
+		return f.text
+	}
+	payload := f.outputPayload
+	if f.hasEvents {
+		payload = f.payload
+	}
+	mode, data := payload(event)
 	switch {
 	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
 		f.end(event.GetRun())
@@ -82,15 +131,31 @@ func (f *framer) render(text []byte, event *pb.Event) []byte {
 	return f.text
 }
 
+// The frames that ask sends come first among those of their event.
+const (
+	placeAskedUpdates = iota
+	placeAskedValues
+	placeAfterQuestions
+)
+
+// ask sends a paused run's questions once: before the end of its root in the mode "events", or else at its end.
+func (f *framer) ask(interrupts []*pb.Interrupt, state []byte) {
+	if len(interrupts) == 0 || f.asked {
+		return
+	}
+	f.asked = true
+	questions := interruptsOf(f.dialect, interrupts)
+	if f.wants("updates") {
+		f.add(placeAskedUpdates, "updates", withInterrupts(nil, questions))
+	}
+	if f.wants("values") {
+		f.add(placeAskedValues, "values", withInterrupts(f.dialect.State(state), questions))
+	}
+}
+
 func (f *framer) end(r *pb.Run) {
-	const updates, values, failed, last = 0, 1, 2, 3
-	asked := interruptsOf(f.dialect, r.GetInterrupts())
-	if len(asked) > 0 && f.wants("updates") {
-		f.add(updates, "updates", withInterrupts(nil, asked))
-	}
-	if len(asked) > 0 && f.wants("values") {
-		f.add(values, "values", withInterrupts(f.dialect.State(f.event.GetData()), asked))
-	}
+	const failed, last = placeAfterQuestions, placeAfterQuestions + 1
+	f.ask(r.GetInterrupts(), f.event.GetData())
 	if r.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED {
 		f.add(failed, "error", encode(failureOf(r.GetError())))
 	}

@@ -129,6 +129,9 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	if err != nil {
 		return err
 	}
+	if err := checkEvents(b.StreamMode, g); err != nil {
+		return err
+	}
 	dialect := langchain.DialectOf(g)
 	request.Command, err = b.Command.message(dialect)
 	if err != nil {

@@ -169,6 +169,7 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	out := c.openEvents()
 	defer out.close()
 	f := &framer{reader: c.readerOf(w.run), modes: modes, after: *cmp.Or(after, &position{}), late: after == nil, drafts: map[string]*partial{}}
+	f.hasEvents = slices.Contains(kept.Modes, "events")
 	if after == nil && w.run.GetEndedAt() != nil {
 		f.after.event = math.MaxInt64 // nothing is new
 	}

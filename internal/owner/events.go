@@ -26,13 +26,29 @@ const (
 	modeMessages    = pb.StreamMode_STREAM_MODE_MESSAGES
 	modeTasks       = pb.StreamMode_STREAM_MODE_TASKS
 	modeCheckpoints = pb.StreamMode_STREAM_MODE_CHECKPOINTS
+	modeEvents      = pb.StreamMode_STREAM_MODE_EVENTS
 )
 
 func (f *frame) visible() bool {
 	return f.parent == nil || f.run.record.GetRequest().GetStreamSubgraphs()
 }
 
-func (f *frame) records(mode pb.StreamMode) bool { return f.run.modes.Has(mode) && f.visible() }
+func (f *frame) records(mode pb.StreamMode) bool {
+	return f.run.modes.Has(mode) && (f.visible() || mode == modeEvents)
+}
+
+// recordedModes tells a worker which events to send.
+func (t *task) recordedModes() []pb.StreamMode {
+	switch f := t.frame; {
+	case t.helping:
+		return nil
+	case f.visible():
+		return f.run.record.GetRequest().GetStreamModes()
+	case f.records(modeEvents):
+		return []pb.StreamMode{modeEvents}
+	}
+	return nil
+}
 
 // shown is the part of the state that the frame's events show: all at the top, and the output of a
 // subgraph or an entry point.
@@ -170,6 +186,10 @@ func (t *task) output() []byte {
 }
 
 func (t *task) emitUpdate(cached bool) {
+	t.endStages(stageEnd{})
+	if r := t.frame.run; t.name != spec.Start && !cached && r.record.GetStage() == nil {
+		r.given = given{} // a node that had wanted the run's stage would have opened it
+	}
 	if t.records(modeUpdates) {
 		event := t.event(pb.EventKind_EVENT_KIND_DATA, modeUpdates)
 		event.Data, event.Cached = t.output(), cached
@@ -188,6 +208,7 @@ func (t *task) emitEnd() {
 func (t *task) emitRetry(err *pb.Error) { t.emitAttemptEnd(err, nil) }
 
 func (t *task) emitAttemptEnd(err *pb.Error, interrupts []*pb.Interrupt) {
+	t.endStages(stageEnd{err: err, interrupts: interrupts})
 	if !t.records(modeTasks) {
 		return
 	}
@@ -270,6 +291,10 @@ func (t *task) emit(emit *pb.Emit) {
 		if !t.repeatsACall(emit) {
 			event := t.event(pb.EventKind_EVENT_KIND_DATA, emit.GetMode())
 			event.Data, event.Path = emit.GetData(), append(event.Path, emit.GetPath()...)
+			if emit.GetMode() == modeEvents {
+				event.Path = nil // every reader of the mode gets every depth
+				t.trackRunnable(emit.GetData())
+			}
 			r.log(event)
 		}
 		t.record.Emitted = emit.GetSequence()

@@ -194,12 +194,14 @@ func (t *task) endExecution(reason pb.ReleaseReason, mark pb.EventKind) {
 		t.frame.run.a.after(func(err error) { c.releaseUnless(err, reason) })
 	}
 	if mark != 0 && t.record.GetEmitted() > 0 {
+		t.cutRunnables()
 		t.frame.run.log(t.event(mark, 0))
 	}
 	t.observeEnd()
 	t.lastWorker, t.record.Emitted = t.worker, 0
 	t.record.Executions++
 	t.claim, t.worker, t.awaiting = nil, "", nil
+	t.record.Runnables = nil
 }
 
 // describeTo builds the grant for a worker that holds the given versions of values.
@@ -230,9 +232,7 @@ func (t *task) describeTo(cached []uint64) *pb.Task {
 	if t.record.GetHandled() {
 		grant.Failure = t.record.GetError()
 	}
-	if !t.helping && f.visible() {
-		grant.StreamModes = request.GetStreamModes()
-	}
+	grant.StreamModes, grant.Turns = t.recordedModes(), t.turns()
 	if t.lane.queue.Quick {
 		grant.Writes = wireWrites(t.writes)
 	}

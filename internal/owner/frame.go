@@ -123,6 +123,9 @@ func (f *frame) launch() {
 	for i, planned := range f.plan {
 		t := f.newTask(records.TaskID(f.record, planned), planned.Node)
 		t.node, t.arg = f.graph.Nodes[planned.Node], planned.Arg
+		if planned.Send >= 0 {
+			t.send = new(uint32(planned.Send))
+		}
 		f.tasks[i] = t
 		if !t.over(f.scope) {
 			t.start(f.scope)

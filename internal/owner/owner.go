@@ -46,6 +46,8 @@ type Options struct {
 	Log     *slog.Logger
 	// RunEnded, unless it is nil, tells the workers of some graphs. It must not block.
 	RunEnded func(namespace string, graphs []string, ended *pb.RunEnded)
+	// StageEnded, unless it is nil, tells one worker of a graph. It must not block.
+	StageEnded func(namespace, graph string, stage *pb.Stage)
 
 	Grace, ReplayWindow, ThreadTTL, RetireAfter time.Duration
 	KeepCheckpoints                             uint32

@@ -42,6 +42,10 @@ func (t *task) request(request *pb.Request) {
 		}
 	case request.GetTakeAnswer() != "":
 		reply.Kind = &pb.Reply_Value{Value: t.takeSpare(request.GetTakeAnswer())}
+	case request.GetOpenStages() != nil:
+		var stages *pb.Stages
+		stages, err = t.openStages(request.GetOpenStages().GetStages())
+		reply.Kind = &pb.Reply_Stages{Stages: stages}
 	case request.GetPutJournal() != nil:
 		err = a.putJournal(request.GetPutJournal())
 	case request.GetListJournal() != nil:

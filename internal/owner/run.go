@@ -53,12 +53,15 @@ type run struct {
 	// rebuilding is set while a run that is under way waits for a shape to move to.
 	rebuilding bool
 
+	given given
+
 	dispatcher
 	eventLog
 }
 
 func (a *actor) newRun(record *recordpb.Run) *run {
 	r := &run{a: a, record: record, tasks: map[string]*task{}}
+	r.given = given{record.GetRequest().GetInput(), record.GetRequest().GetCommand()}
 	r.modes = view.ModesOf(record.GetRequest().GetStreamModes()...).Recorded()
 	if id, err := uuid.Parse(r.id()); err == nil {
 		r.rawID = id[:]
@@ -144,6 +147,7 @@ func (r *run) finish(top *frame, result outcome) {
 	if result.paused {
 		status, r.record.Info.Interrupts = pb.RunStatus_RUN_STATUS_PAUSED, result.interrupts
 	}
+	r.endStage(result)
 	r.end(status, nil, output)
 }
 
@@ -203,6 +207,9 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 	a, info := r.a, r.record.GetInfo()
 	r.stopTasks()
 	info.Status, info.Error, info.Waiting, info.EndedAt = status, err, nil, timestamppb.Now()
+	if err != nil {
+		r.endStage(outcome{err: err})
+	}
 	r.record.Request, r.record.SpareAnswer, r.record.LastEvent, r.changed = nil, nil, r.lastEvent, true
 	r.record.BuiltFrom = nil
 	tookEffect := r.record.GetStamp() != 0 && status != pb.RunStatus_RUN_STATUS_ROLLED_BACK

@@ -118,6 +118,7 @@ func writesOf(values []records.Named) []reduce.Write {
 // frameEnded turns the end of the task's frame into the task's own result.
 func (t *task) frameEnded(child *frame, result outcome) {
 	t.child = nil
+	t.endFrameStages(child, result)
 	selection := child.graph.Spec.GetOutput()
 	output := view.Select(child.graph, selection, result.values)
 	switch {

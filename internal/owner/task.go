@@ -46,6 +46,8 @@ type task struct {
 	// node is nil for reductions, and for calls of anything but a node.
 	node *spec.Node
 	arg  []byte
+	// send is the task's position among the superstep's Sends, if one of them made it.
+	send *uint32
 	// writes are the input of a reduction or of routers.
 	writes  []reduce.Write
 	helping bool
@@ -61,6 +63,8 @@ type task struct {
 	timer, watchdog *timer
 	// child is the frame of a delegated task.
 	child *frame
+	// stageOutput is the output of the task's subgraph, while the stage of its node is open.
+	stageOutput []byte
 	ticket
 	execution
 	calling
@@ -253,4 +257,5 @@ func (t *task) abort() {
 			inner.abort()
 		}
 	}
+	t.endStages(stageEnd{err: errTaskCancelled})
 }

@@ -29,7 +29,7 @@ type Modes uint32
 func ModesOf(modes ...pb.StreamMode) Modes {
 	var set Modes
 	for _, mode := range modes {
-		if mode > 0 && mode <= pb.StreamMode_STREAM_MODE_DEBUG {
+		if mode > 0 && mode <= pb.StreamMode_STREAM_MODE_EVENTS {
 			set |= 1 << mode
 		}
 	}
@@ -47,7 +47,7 @@ func (m Modes) Recorded() Modes {
 	return m
 }
 
-// Standard lists every mode but debug, which only wraps two others.
+// Standard lists every mode but debug, which only wraps two others, and events, which costs workers much.
 var Standard = []pb.StreamMode{
 	pb.StreamMode_STREAM_MODE_VALUES, pb.StreamMode_STREAM_MODE_UPDATES, pb.StreamMode_STREAM_MODE_MESSAGES,
 	pb.StreamMode_STREAM_MODE_CUSTOM, pb.StreamMode_STREAM_MODE_TASKS, pb.StreamMode_STREAM_MODE_CHECKPOINTS,

@@ -377,7 +377,9 @@ type Run struct {
 	// The thread's newest checkpoint when the run began.
 	BaseCheckpoint uint64 `protobuf:"fixed64,11,opt,name=base_checkpoint,json=baseCheckpoint,proto3" json:"base_checkpoint,omitempty"`
 	// Set while the run is active, if its factory builds from an earlier run's settings.
-	BuiltFrom     *v1.BuildSettings `protobuf:"bytes,12,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	BuiltFrom *v1.BuildSettings `protobuf:"bytes,12,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	// Set while the run's stage is open.
+	Stage         *v1.Stage `protobuf:"bytes,20,opt,name=stage,proto3" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +494,13 @@ func (x *Run) GetBaseCheckpoint() uint64 {
 func (x *Run) GetBuiltFrom() *v1.BuildSettings {
 	if x != nil {
 		return x.BuiltFrom
+	}
+	return nil
+}
+
+func (x *Run) GetStage() *v1.Stage {
+	if x != nil {
+		return x.Stage
 	}
 	return nil
 }
@@ -1098,7 +1107,12 @@ type Task struct {
 	// A worker was given the task, which is unsafe to repeat, and has not said how it ended.
 	InDoubt bool `protobuf:"varint,18,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
 	// Why the last attempt failed, until the next one starts.
-	LastFailure   string `protobuf:"bytes,19,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	LastFailure string `protobuf:"bytes,19,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	// Set while the stages of a subgraph's node, and of the subgraph, are open.
+	NodeStage  *v1.Stage `protobuf:"bytes,20,opt,name=node_stage,json=nodeStage,proto3" json:"node_stage,omitempty"`
+	GraphStage *v1.Stage `protobuf:"bytes,21,opt,name=graph_stage,json=graphStage,proto3" json:"graph_stage,omitempty"`
+	// Those of the current execution that have not ended, oldest first.
+	Runnables     []*Runnable `protobuf:"bytes,22,rep,name=runnables,proto3" json:"runnables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1266,6 +1280,81 @@ func (x *Task) GetLastFailure() string {
 	return ""
 }
 
+func (x *Task) GetNodeStage() *v1.Stage {
+	if x != nil {
+		return x.NodeStage
+	}
+	return nil
+}
+
+func (x *Task) GetGraphStage() *v1.Stage {
+	if x != nil {
+		return x.GraphStage
+	}
+	return nil
+}
+
+func (x *Task) GetRunnables() []*Runnable {
+	if x != nil {
+		return x.Runnables
+	}
+	return nil
+}
+
+// Runnable is a chain, a model or a tool whose start a task has sent in the mode `events`.
+type Runnable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The event that ends it if its worker does not.
+	CutEvent      []byte `protobuf:"bytes,2,opt,name=cut_event,json=cutEvent,proto3" json:"cut_event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Runnable) Reset() {
+	*x = Runnable{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Runnable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Runnable) ProtoMessage() {}
+
+func (x *Runnable) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Runnable.ProtoReflect.Descriptor instead.
+func (*Runnable) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Runnable) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Runnable) GetCutEvent() []byte {
+	if x != nil {
+		return x.CutEvent
+	}
+	return nil
+}
+
 // Call is the definition of a called task.
 type Call struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -1278,7 +1367,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1379,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1392,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Call) GetParent() string {
@@ -1337,7 +1426,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1438,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1451,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Preview) GetValues() []*Value {
@@ -1382,7 +1471,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1483,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1496,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Events) GetEvents() []*Event {
@@ -1430,7 +1519,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1531,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1544,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Event) GetEvent() *v1.Event {
@@ -1499,7 +1588,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1600,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1613,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -1552,7 +1641,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1653,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1666,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -1607,7 +1696,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1708,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1721,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Project) GetSections() map[string]*Declaration {
@@ -1661,7 +1750,7 @@ type Declaration struct {
 
 func (x *Declaration) Reset() {
 	*x = Declaration{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1762,7 @@ func (x *Declaration) String() string {
 func (*Declaration) ProtoMessage() {}
 
 func (x *Declaration) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1775,7 @@ func (x *Declaration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
 func (*Declaration) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Declaration) GetProject() *v1.Project {
@@ -1716,7 +1805,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1817,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1830,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Lease) GetAddress() string {
@@ -1789,7 +1878,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1890,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1903,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Due) GetNamespace() string {
@@ -1907,7 +1996,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2008,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2021,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -1959,7 +2048,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1971,7 +2060,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1984,7 +2073,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DueItem) GetTable() string {
@@ -2005,7 +2094,7 @@ var File_stepmesh_records_v1_records_proto protoreflect.FileDescriptor
 
 const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"I\n" +
+	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"I\n" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
@@ -2028,7 +2117,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"checkpoint\x18\x02 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
 	"checkpoint\"$\n" +
 	"\bHandover\x12\x18\n" +
-	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\xe6\x03\n" +
+	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\x90\x04\n" +
 	"\x03Run\x12$\n" +
 	"\x04info\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x04info\x121\n" +
 	"\arequest\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\arequest\x12!\n" +
@@ -2045,7 +2134,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	" \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\vpriorStatus\x12'\n" +
 	"\x0fbase_checkpoint\x18\v \x01(\x06R\x0ebaseCheckpoint\x129\n" +
 	"\n" +
-	"built_from\x18\f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"\xe0\x02\n" +
+	"built_from\x18\f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\x12(\n" +
+	"\x05stage\x18\x14 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\"\xe0\x02\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
 	"\acontext\x18\x02 \x01(\fR\acontext\x12%\n" +
@@ -2099,7 +2189,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\x92\x05\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\xb7\x06\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x14\n" +
 	"\x05scope\x18\x02 \x01(\x06R\x05scope\x12\x1a\n" +
@@ -2124,7 +2214,15 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\bchild_ns\x18\x10 \x01(\tR\achildNs\x12\x1b\n" +
 	"\tpaused_in\x18\x11 \x01(\x06R\bpausedIn\x12\x19\n" +
 	"\bin_doubt\x18\x12 \x01(\bR\ainDoubt\x12!\n" +
-	"\flast_failure\x18\x13 \x01(\tR\vlastFailure\"o\n" +
+	"\flast_failure\x18\x13 \x01(\tR\vlastFailure\x121\n" +
+	"\n" +
+	"node_stage\x18\x14 \x01(\v2\x12.stepmesh.v1.StageR\tnodeStage\x123\n" +
+	"\vgraph_stage\x18\x15 \x01(\v2\x12.stepmesh.v1.StageR\n" +
+	"graphStage\x12;\n" +
+	"\trunnables\x18\x16 \x03(\v2\x1d.stepmesh.records.v1.RunnableR\trunnables\"7\n" +
+	"\bRunnable\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
+	"\tcut_event\x18\x02 \x01(\fR\bcutEvent\"o\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12%\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallR\x04call\x12(\n" +
@@ -2201,7 +2299,7 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
 	(*Fence)(nil),            // 1: stepmesh.records.v1.Fence
@@ -2216,82 +2314,88 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*Join)(nil),             // 10: stepmesh.records.v1.Join
 	(*Deferred)(nil),         // 11: stepmesh.records.v1.Deferred
 	(*Task)(nil),             // 12: stepmesh.records.v1.Task
-	(*Call)(nil),             // 13: stepmesh.records.v1.Call
-	(*Preview)(nil),          // 14: stepmesh.records.v1.Preview
-	(*Events)(nil),           // 15: stepmesh.records.v1.Events
-	(*Event)(nil),            // 16: stepmesh.records.v1.Event
-	(*Replay)(nil),           // 17: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 18: stepmesh.records.v1.Graph
-	(*Project)(nil),          // 19: stepmesh.records.v1.Project
-	(*Declaration)(nil),      // 20: stepmesh.records.v1.Declaration
-	(*Lease)(nil),            // 21: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 22: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 23: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 24: stepmesh.records.v1.DueItem
-	nil,                      // 25: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                      // 26: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 27: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),        // 28: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 29: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 30: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 31: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 32: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil), // 33: stepmesh.v1.BuildSettings
-	(*v1.User)(nil),          // 34: stepmesh.v1.User
-	(*v1.Delta)(nil),         // 35: stepmesh.v1.Delta
-	(*v1.Interrupt)(nil),     // 36: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 37: stepmesh.v1.Answer
-	(*v1.Error)(nil),         // 38: stepmesh.v1.Error
-	(*v1.Update)(nil),        // 39: stepmesh.v1.Update
-	(*v1.Call)(nil),          // 40: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 41: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 42: stepmesh.v1.Graph
-	(*v1.Project)(nil),       // 43: stepmesh.v1.Project
-	(*v1.GraphLabel)(nil),    // 44: stepmesh.v1.GraphLabel
+	(*Runnable)(nil),         // 13: stepmesh.records.v1.Runnable
+	(*Call)(nil),             // 14: stepmesh.records.v1.Call
+	(*Preview)(nil),          // 15: stepmesh.records.v1.Preview
+	(*Events)(nil),           // 16: stepmesh.records.v1.Events
+	(*Event)(nil),            // 17: stepmesh.records.v1.Event
+	(*Replay)(nil),           // 18: stepmesh.records.v1.Replay
+	(*Graph)(nil),            // 19: stepmesh.records.v1.Graph
+	(*Project)(nil),          // 20: stepmesh.records.v1.Project
+	(*Declaration)(nil),      // 21: stepmesh.records.v1.Declaration
+	(*Lease)(nil),            // 22: stepmesh.records.v1.Lease
+	(*Due)(nil),              // 23: stepmesh.records.v1.Due
+	(*DueEvents)(nil),        // 24: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),          // 25: stepmesh.records.v1.DueItem
+	nil,                      // 26: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                      // 27: stepmesh.records.v1.Project.SectionsEntry
+	nil,                      // 28: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),        // 29: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 30: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 31: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 32: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 33: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil), // 34: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),         // 35: stepmesh.v1.Stage
+	(*v1.User)(nil),          // 36: stepmesh.v1.User
+	(*v1.Delta)(nil),         // 37: stepmesh.v1.Delta
+	(*v1.Interrupt)(nil),     // 38: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 39: stepmesh.v1.Answer
+	(*v1.Error)(nil),         // 40: stepmesh.v1.Error
+	(*v1.Update)(nil),        // 41: stepmesh.v1.Update
+	(*v1.Call)(nil),          // 42: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 43: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 44: stepmesh.v1.Graph
+	(*v1.Project)(nil),       // 45: stepmesh.v1.Project
+	(*v1.GraphLabel)(nil),    // 46: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
-	28, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	29, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
 	4,  // 1: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
 	3,  // 2: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	29, // 3: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	30, // 4: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	31, // 5: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	30, // 3: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	31, // 4: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	32, // 5: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
 	7,  // 6: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	32, // 7: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	33, // 8: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
-	34, // 9: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
-	33, // 10: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	35, // 11: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	7,  // 12: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	7,  // 13: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	7,  // 14: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
-	10, // 15: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	11, // 16: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	9,  // 17: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	0,  // 18: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	36, // 19: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	37, // 20: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	38, // 21: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	39, // 22: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	40, // 23: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	7,  // 24: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	16, // 25: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	41, // 26: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	7,  // 27: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	42, // 28: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	25, // 29: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	26, // 30: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	27, // 31: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	43, // 32: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	23, // 33: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	24, // 34: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	20, // 35: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	44, // 36: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	33, // 7: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	34, // 8: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	35, // 9: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
+	36, // 10: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	34, // 11: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	37, // 12: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	7,  // 13: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	7,  // 14: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	7,  // 15: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
+	10, // 16: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	11, // 17: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	9,  // 18: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	0,  // 19: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	38, // 20: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	39, // 21: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	40, // 22: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	41, // 23: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	35, // 24: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	35, // 25: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	13, // 26: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	42, // 27: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	7,  // 28: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	17, // 29: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	43, // 30: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	7,  // 31: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	44, // 32: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	26, // 33: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	27, // 34: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	28, // 35: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	45, // 36: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	24, // 37: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	25, // 38: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	21, // 39: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	46, // 40: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -2299,7 +2403,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[21].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[22].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -2311,7 +2415,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

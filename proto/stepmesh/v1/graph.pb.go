@@ -169,6 +169,9 @@ const (
 	StreamMode_STREAM_MODE_CHECKPOINTS StreamMode = 6
 	// Tasks and checkpoints, each wrapped as `{type, step, timestamp, payload}`.
 	StreamMode_STREAM_MODE_DEBUG StreamMode = 7
+	// LangChain's `astream_events`, from every depth, for a graph with `tagged_values`. A run records
+	// it only if it is named.
+	StreamMode_STREAM_MODE_EVENTS StreamMode = 8
 )
 
 // Enum value maps for StreamMode.
@@ -182,6 +185,7 @@ var (
 		5: "STREAM_MODE_TASKS",
 		6: "STREAM_MODE_CHECKPOINTS",
 		7: "STREAM_MODE_DEBUG",
+		8: "STREAM_MODE_EVENTS",
 	}
 	StreamMode_value = map[string]int32{
 		"STREAM_MODE_UNSPECIFIED": 0,
@@ -192,6 +196,7 @@ var (
 		"STREAM_MODE_TASKS":       5,
 		"STREAM_MODE_CHECKPOINTS": 6,
 		"STREAM_MODE_DEBUG":       7,
+		"STREAM_MODE_EVENTS":      8,
 	}
 )
 
@@ -1518,7 +1523,7 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\bLifetime\x12\x18\n" +
 	"\x14LIFETIME_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rLIFETIME_STEP\x10\x01\x12\x10\n" +
-	"\fLIFETIME_RUN\x10\x02*\xd7\x01\n" +
+	"\fLIFETIME_RUN\x10\x02*\xef\x01\n" +
 	"\n" +
 	"StreamMode\x12\x1b\n" +
 	"\x17STREAM_MODE_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -1528,7 +1533,8 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x12STREAM_MODE_CUSTOM\x10\x04\x12\x15\n" +
 	"\x11STREAM_MODE_TASKS\x10\x05\x12\x1b\n" +
 	"\x17STREAM_MODE_CHECKPOINTS\x10\x06\x12\x15\n" +
-	"\x11STREAM_MODE_DEBUG\x10\aB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x11STREAM_MODE_DEBUG\x10\a\x12\x16\n" +
+	"\x12STREAM_MODE_EVENTS\x10\bB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_graph_proto_rawDescOnce sync.Once

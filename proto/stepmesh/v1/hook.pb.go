@@ -336,8 +336,11 @@ type HookOffer struct {
 	StartedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	// How many calls of each kind one coordinator may have open at once. 0 means 256.
 	Slots uint32 `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
-	// The worker answers Describe and RunEnded for the project's graphs.
-	Describes     bool `protobuf:"varint,6,opt,name=describes,proto3" json:"describes,omitempty"`
+	// The worker answers Describe, RunEnded and ended stages for the project's graphs.
+	Describes bool `protobuf:"varint,6,opt,name=describes,proto3" json:"describes,omitempty"`
+	// A worker that is no project leaves out `project`, and names here the graphs whose ended stages
+	// it answers. It gets no other call, and changes no settings.
+	EndsStagesOf  []string `protobuf:"bytes,20,rep,name=ends_stages_of,json=endsStagesOf,proto3" json:"ends_stages_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +415,13 @@ func (x *HookOffer) GetDescribes() bool {
 		return x.Describes
 	}
 	return false
+}
+
+func (x *HookOffer) GetEndsStagesOf() []string {
+	if x != nil {
+		return x.EndsStagesOf
+	}
+	return nil
 }
 
 // HookAccepted comes once every coordinator goes by the offer's project. A worker that has `auth`
@@ -587,6 +597,7 @@ type HookCall struct {
 	//	*HookCall_Embed
 	//	*HookCall_Http
 	//	*HookCall_RunEnded
+	//	*HookCall_StageEnded
 	Kind          isHookCall_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -683,6 +694,15 @@ func (x *HookCall) GetRunEnded() *RunEnded {
 	return nil
 }
 
+func (x *HookCall) GetStageEnded() *Stage {
+	if x != nil {
+		if x, ok := x.Kind.(*HookCall_StageEnded); ok {
+			return x.StageEnded
+		}
+	}
+	return nil
+}
+
 type isHookCall_Kind interface {
 	isHookCall_Kind()
 }
@@ -717,6 +737,11 @@ type HookCall_RunEnded struct {
 	RunEnded *RunEnded `protobuf:"bytes,6,opt,name=run_ended,json=runEnded,proto3,oneof"`
 }
 
+type HookCall_StageEnded struct {
+	// A stage with a `trace` has ended. It goes to one worker of its graph. Answer with an empty result.
+	StageEnded *Stage `protobuf:"bytes,7,opt,name=stage_ended,json=stageEnded,proto3,oneof"`
+}
+
 func (*HookCall_Authenticate) isHookCall_Kind() {}
 
 func (*HookCall_Authorize) isHookCall_Kind() {}
@@ -728,6 +753,8 @@ func (*HookCall_Embed) isHookCall_Kind() {}
 func (*HookCall_Http) isHookCall_Kind() {}
 
 func (*HookCall_RunEnded) isHookCall_Kind() {}
+
+func (*HookCall_StageEnded) isHookCall_Kind() {}
 
 type HookResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1908,7 +1935,7 @@ var File_stepmesh_v1_hook_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_hook_proto_rawDesc = "" +
 	"\n" +
-	"\x16stepmesh/v1/hook.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"\xb8\x01\n" +
+	"\x16stepmesh/v1/hook.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"\xb8\x01\n" +
 	"\vHostRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12.\n" +
 	"\x05offer\x18\x02 \x01(\v2\x16.stepmesh.v1.HookOfferH\x00R\x05offer\x121\n" +
@@ -1922,7 +1949,7 @@ const file_stepmesh_v1_hook_proto_rawDesc = "" +
 	"\x06cancel\x18\x04 \x01(\v2\x17.stepmesh.v1.HookCancelH\x00R\x06cancel\x12(\n" +
 	"\x03ack\x18\x05 \x01(\v2\x14.stepmesh.v1.HookAckH\x00R\x03ack\x126\n" +
 	"\theartbeat\x18\x06 \x01(\v2\x16.stepmesh.v1.HeartbeatH\x00R\theartbeatB\x06\n" +
-	"\x04kind\"\xe5\x01\n" +
+	"\x04kind\"\x8b\x02\n" +
 	"\tHookOffer\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tworker_id\x18\x02 \x01(\tR\bworkerId\x12.\n" +
@@ -1930,21 +1957,24 @@ const file_stepmesh_v1_hook_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x14\n" +
 	"\x05slots\x18\x05 \x01(\rR\x05slots\x12\x1c\n" +
-	"\tdescribes\x18\x06 \x01(\bR\tdescribes\"^\n" +
+	"\tdescribes\x18\x06 \x01(\bR\tdescribes\x12$\n" +
+	"\x0eends_stages_of\x18\x14 \x03(\tR\fendsStagesOf\"^\n" +
 	"\fHookAccepted\x12'\n" +
 	"\x05peers\x18\x01 \x03(\v2\x11.stepmesh.v1.PeerR\x05peers\x12%\n" +
 	"\x0ecoordinator_id\x18\x02 \x01(\tR\rcoordinatorId\"\v\n" +
 	"\tHookDrain\"\f\n" +
 	"\n" +
 	"HookCancel\"\t\n" +
-	"\aHookAck\"\xd1\x02\n" +
+	"\aHookAck\"\x88\x03\n" +
 	"\bHookCall\x12>\n" +
 	"\fauthenticate\x18\x01 \x01(\v2\x18.stepmesh.v1.HttpRequestH\x00R\fauthenticate\x126\n" +
 	"\tauthorize\x18\x02 \x01(\v2\x16.stepmesh.v1.AuthorizeH\x00R\tauthorize\x123\n" +
 	"\bdescribe\x18\x03 \x01(\v2\x15.stepmesh.v1.DescribeH\x00R\bdescribe\x12*\n" +
 	"\x05embed\x18\x04 \x01(\v2\x12.stepmesh.v1.EmbedH\x00R\x05embed\x12.\n" +
 	"\x04http\x18\x05 \x01(\v2\x18.stepmesh.v1.HttpRequestH\x00R\x04http\x124\n" +
-	"\trun_ended\x18\x06 \x01(\v2\x15.stepmesh.v1.RunEndedH\x00R\brunEndedB\x06\n" +
+	"\trun_ended\x18\x06 \x01(\v2\x15.stepmesh.v1.RunEndedH\x00R\brunEnded\x125\n" +
+	"\vstage_ended\x18\a \x01(\v2\x12.stepmesh.v1.StageH\x00R\n" +
+	"stageEndedB\x06\n" +
 	"\x04kind\"\x95\x03\n" +
 	"\n" +
 	"HookResult\x12*\n" +
@@ -2077,12 +2107,13 @@ var file_stepmesh_v1_hook_proto_goTypes = []any{
 	(*Project)(nil),               // 28: stepmesh.v1.Project
 	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
 	(*Peer)(nil),                  // 30: stepmesh.v1.Peer
-	(*Error)(nil),                 // 31: stepmesh.v1.Error
-	(*User)(nil),                  // 32: stepmesh.v1.User
-	(*GraphSpec)(nil),             // 33: stepmesh.v1.GraphSpec
-	(*Run)(nil),                   // 34: stepmesh.v1.Run
-	(*Request)(nil),               // 35: stepmesh.v1.Request
-	(*Reply)(nil),                 // 36: stepmesh.v1.Reply
+	(*Stage)(nil),                 // 31: stepmesh.v1.Stage
+	(*Error)(nil),                 // 32: stepmesh.v1.Error
+	(*User)(nil),                  // 33: stepmesh.v1.User
+	(*GraphSpec)(nil),             // 34: stepmesh.v1.GraphSpec
+	(*Run)(nil),                   // 35: stepmesh.v1.Run
+	(*Request)(nil),               // 36: stepmesh.v1.Request
+	(*Reply)(nil),                 // 37: stepmesh.v1.Reply
 }
 var file_stepmesh_v1_hook_proto_depIdxs = []int32{
 	3,  // 0: stepmesh.v1.HostRequest.offer:type_name -> stepmesh.v1.HookOffer
@@ -2102,39 +2133,40 @@ var file_stepmesh_v1_hook_proto_depIdxs = []int32{
 	15, // 14: stepmesh.v1.HookCall.embed:type_name -> stepmesh.v1.Embed
 	18, // 15: stepmesh.v1.HookCall.http:type_name -> stepmesh.v1.HttpRequest
 	17, // 16: stepmesh.v1.HookCall.run_ended:type_name -> stepmesh.v1.RunEnded
-	31, // 17: stepmesh.v1.HookResult.error:type_name -> stepmesh.v1.Error
-	10, // 18: stepmesh.v1.HookResult.denial:type_name -> stepmesh.v1.Denial
-	32, // 19: stepmesh.v1.HookResult.user:type_name -> stepmesh.v1.User
-	12, // 20: stepmesh.v1.HookResult.decisions:type_name -> stepmesh.v1.Decisions
-	33, // 21: stepmesh.v1.HookResult.spec:type_name -> stepmesh.v1.GraphSpec
-	16, // 22: stepmesh.v1.HookResult.vectors:type_name -> stepmesh.v1.Vectors
-	21, // 23: stepmesh.v1.HookResult.http:type_name -> stepmesh.v1.HttpPart
-	19, // 24: stepmesh.v1.Denial.headers:type_name -> stepmesh.v1.HttpHeader
-	32, // 25: stepmesh.v1.Authorize.user:type_name -> stepmesh.v1.User
-	26, // 26: stepmesh.v1.Authorize.operations:type_name -> stepmesh.v1.Authorize.Operation
-	13, // 27: stepmesh.v1.Decisions.decisions:type_name -> stepmesh.v1.Decision
-	32, // 28: stepmesh.v1.Describe.user:type_name -> stepmesh.v1.User
-	0,  // 29: stepmesh.v1.Describe.aspect:type_name -> stepmesh.v1.Describe.Aspect
-	34, // 30: stepmesh.v1.RunEnded.run:type_name -> stepmesh.v1.Run
-	19, // 31: stepmesh.v1.HttpRequest.headers:type_name -> stepmesh.v1.HttpHeader
-	20, // 32: stepmesh.v1.HttpRequest.caller:type_name -> stepmesh.v1.Caller
-	32, // 33: stepmesh.v1.Caller.user:type_name -> stepmesh.v1.User
-	19, // 34: stepmesh.v1.HttpPart.headers:type_name -> stepmesh.v1.HttpHeader
-	35, // 35: stepmesh.v1.UseStoreRequest.request:type_name -> stepmesh.v1.Request
-	36, // 36: stepmesh.v1.UseStoreResponse.reply:type_name -> stepmesh.v1.Reply
-	18, // 37: stepmesh.v1.CallApiRequest.request:type_name -> stepmesh.v1.HttpRequest
-	21, // 38: stepmesh.v1.CallApiResponse.part:type_name -> stepmesh.v1.HttpPart
-	1,  // 39: stepmesh.v1.HookService.Host:input_type -> stepmesh.v1.HostRequest
-	22, // 40: stepmesh.v1.HookService.UseStore:input_type -> stepmesh.v1.UseStoreRequest
-	24, // 41: stepmesh.v1.HookService.CallApi:input_type -> stepmesh.v1.CallApiRequest
-	2,  // 42: stepmesh.v1.HookService.Host:output_type -> stepmesh.v1.HostResponse
-	23, // 43: stepmesh.v1.HookService.UseStore:output_type -> stepmesh.v1.UseStoreResponse
-	25, // 44: stepmesh.v1.HookService.CallApi:output_type -> stepmesh.v1.CallApiResponse
-	42, // [42:45] is the sub-list for method output_type
-	39, // [39:42] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	31, // 17: stepmesh.v1.HookCall.stage_ended:type_name -> stepmesh.v1.Stage
+	32, // 18: stepmesh.v1.HookResult.error:type_name -> stepmesh.v1.Error
+	10, // 19: stepmesh.v1.HookResult.denial:type_name -> stepmesh.v1.Denial
+	33, // 20: stepmesh.v1.HookResult.user:type_name -> stepmesh.v1.User
+	12, // 21: stepmesh.v1.HookResult.decisions:type_name -> stepmesh.v1.Decisions
+	34, // 22: stepmesh.v1.HookResult.spec:type_name -> stepmesh.v1.GraphSpec
+	16, // 23: stepmesh.v1.HookResult.vectors:type_name -> stepmesh.v1.Vectors
+	21, // 24: stepmesh.v1.HookResult.http:type_name -> stepmesh.v1.HttpPart
+	19, // 25: stepmesh.v1.Denial.headers:type_name -> stepmesh.v1.HttpHeader
+	33, // 26: stepmesh.v1.Authorize.user:type_name -> stepmesh.v1.User
+	26, // 27: stepmesh.v1.Authorize.operations:type_name -> stepmesh.v1.Authorize.Operation
+	13, // 28: stepmesh.v1.Decisions.decisions:type_name -> stepmesh.v1.Decision
+	33, // 29: stepmesh.v1.Describe.user:type_name -> stepmesh.v1.User
+	0,  // 30: stepmesh.v1.Describe.aspect:type_name -> stepmesh.v1.Describe.Aspect
+	35, // 31: stepmesh.v1.RunEnded.run:type_name -> stepmesh.v1.Run
+	19, // 32: stepmesh.v1.HttpRequest.headers:type_name -> stepmesh.v1.HttpHeader
+	20, // 33: stepmesh.v1.HttpRequest.caller:type_name -> stepmesh.v1.Caller
+	33, // 34: stepmesh.v1.Caller.user:type_name -> stepmesh.v1.User
+	19, // 35: stepmesh.v1.HttpPart.headers:type_name -> stepmesh.v1.HttpHeader
+	36, // 36: stepmesh.v1.UseStoreRequest.request:type_name -> stepmesh.v1.Request
+	37, // 37: stepmesh.v1.UseStoreResponse.reply:type_name -> stepmesh.v1.Reply
+	18, // 38: stepmesh.v1.CallApiRequest.request:type_name -> stepmesh.v1.HttpRequest
+	21, // 39: stepmesh.v1.CallApiResponse.part:type_name -> stepmesh.v1.HttpPart
+	1,  // 40: stepmesh.v1.HookService.Host:input_type -> stepmesh.v1.HostRequest
+	22, // 41: stepmesh.v1.HookService.UseStore:input_type -> stepmesh.v1.UseStoreRequest
+	24, // 42: stepmesh.v1.HookService.CallApi:input_type -> stepmesh.v1.CallApiRequest
+	2,  // 43: stepmesh.v1.HookService.Host:output_type -> stepmesh.v1.HostResponse
+	23, // 44: stepmesh.v1.HookService.UseStore:output_type -> stepmesh.v1.UseStoreResponse
+	25, // 45: stepmesh.v1.HookService.CallApi:output_type -> stepmesh.v1.CallApiResponse
+	43, // [43:46] is the sub-list for method output_type
+	40, // [40:43] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_hook_proto_init() }
@@ -2145,6 +2177,7 @@ func file_stepmesh_v1_hook_proto_init() {
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_project_proto_init()
+	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_thread_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_worker_proto_init()
@@ -2167,6 +2200,7 @@ func file_stepmesh_v1_hook_proto_init() {
 		(*HookCall_Embed)(nil),
 		(*HookCall_Http)(nil),
 		(*HookCall_RunEnded)(nil),
+		(*HookCall_StageEnded)(nil),
 	}
 	file_stepmesh_v1_hook_proto_msgTypes[8].OneofWrappers = []any{
 		(*HookResult_Error)(nil),

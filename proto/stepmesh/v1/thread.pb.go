@@ -251,6 +251,8 @@ const (
 	EventKind_EVENT_KIND_WAITING EventKind = 9
 	// The last event: `run` has its final status, and `data` is its output.
 	EventKind_EVENT_KIND_END EventKind = 10
+	// In the mode `events`: `stage` has been opened, or has ended.
+	EventKind_EVENT_KIND_STAGE EventKind = 11
 )
 
 // Enum value maps for EventKind.
@@ -267,6 +269,7 @@ var (
 		8:  "EVENT_KIND_PARTIAL",
 		9:  "EVENT_KIND_WAITING",
 		10: "EVENT_KIND_END",
+		11: "EVENT_KIND_STAGE",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED":  0,
@@ -280,6 +283,7 @@ var (
 		"EVENT_KIND_PARTIAL":      8,
 		"EVENT_KIND_WAITING":      9,
 		"EVENT_KIND_END":          10,
+		"EVENT_KIND_STAGE":        11,
 	}
 )
 
@@ -1082,8 +1086,10 @@ type Event struct {
 	QueuedAt *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
 	// In the mode `values`: the superstep wrote to none of the graph's output channels.
 	OutputUnchanged bool `protobuf:"varint,18,opt,name=output_unchanged,json=outputUnchanged,proto3" json:"output_unchanged,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// On EVENT_KIND_STAGE.
+	Stage         *Stage `protobuf:"bytes,19,opt,name=stage,proto3" json:"stage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
@@ -1240,6 +1246,13 @@ func (x *Event) GetOutputUnchanged() bool {
 		return x.OutputUnchanged
 	}
 	return false
+}
+
+func (x *Event) GetStage() *Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return nil
 }
 
 type Thread struct {
@@ -1646,7 +1659,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/user.proto\"\xa0\a\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xa0\a\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -1714,7 +1727,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice\"\xe6\x04\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\"\x90\x05\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.stepmesh.v1.EventKindR\x04kind\x12+\n" +
@@ -1736,7 +1749,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\rcheckpoint_id\x18\x0f \x01(\tR\fcheckpointId\x12.\n" +
 	"\x04time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x127\n" +
 	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x12)\n" +
-	"\x10output_unchanged\x18\x12 \x01(\bR\x0foutputUnchanged\"\xda\x02\n" +
+	"\x10output_unchanged\x18\x12 \x01(\bR\x0foutputUnchanged\x12(\n" +
+	"\x05stage\x18\x13 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\"\xda\x02\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -1807,7 +1821,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11WAIT_KIND_BACKLOG\x10\x06\x12\x1b\n" +
 	"\x17WAIT_KIND_SILENT_WORKER\x10\a\x12\x14\n" +
 	"\x10WAIT_KIND_PERSON\x10\b\x12\x15\n" +
-	"\x11WAIT_KIND_FAILURE\x10\t*\x9c\x02\n" +
+	"\x11WAIT_KIND_FAILURE\x10\t*\xb2\x02\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eEVENT_KIND_RUN\x10\x01\x12\x13\n" +
@@ -1820,7 +1834,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x12EVENT_KIND_PARTIAL\x10\b\x12\x16\n" +
 	"\x12EVENT_KIND_WAITING\x10\t\x12\x12\n" +
 	"\x0eEVENT_KIND_END\x10\n" +
-	"*\x91\x01\n" +
+	"\x12\x14\n" +
+	"\x10EVENT_KIND_STAGE\x10\v*\x91\x01\n" +
 	"\fThreadStatus\x12\x1d\n" +
 	"\x19THREAD_STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12THREAD_STATUS_IDLE\x10\x01\x12\x16\n" +
@@ -1866,7 +1881,8 @@ var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(*Error)(nil),                 // 20: stepmesh.v1.Error
 	(*Interrupt)(nil),             // 21: stepmesh.v1.Interrupt
 	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*Stage)(nil),                 // 23: stepmesh.v1.Stage
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
 }
 var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	7,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
@@ -1892,24 +1908,25 @@ var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	9,  // 20: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
 	22, // 21: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
 	22, // 22: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
-	4,  // 23: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	22, // 24: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	22, // 25: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
-	13, // 26: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	23, // 27: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
-	15, // 28: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	21, // 29: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
-	8,  // 30: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	8,  // 31: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	22, // 32: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	20, // 33: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	21, // 34: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	14, // 35: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	23, // 23: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
+	4,  // 24: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
+	22, // 25: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	22, // 26: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 27: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
+	24, // 28: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	15, // 29: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
+	21, // 30: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	8,  // 31: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	8,  // 32: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
+	22, // 33: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	20, // 34: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	21, // 35: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	14, // 36: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }
@@ -1919,6 +1936,7 @@ func file_stepmesh_v1_thread_proto_init() {
 	}
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
+	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_thread_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}

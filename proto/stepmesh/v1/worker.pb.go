@@ -1417,7 +1417,10 @@ type Task struct {
 	// The end user whom the run is for, if there is one.
 	User *User `protobuf:"bytes,30,opt,name=user,proto3" json:"user,omitempty"`
 	// What a factory builds the graph from, if that is not the task's own config, context and user.
-	BuiltFrom     *BuildSettings `protobuf:"bytes,31,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	BuiltFrom *BuildSettings `protobuf:"bytes,31,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	// Where the task of each node in `path` stands, and then this task. It is empty for a task at
+	// the top of its graph that no Send made.
+	Turns         []*Turn `protobuf:"bytes,32,rep,name=turns,proto3" json:"turns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1669,6 +1672,67 @@ func (x *Task) GetBuiltFrom() *BuildSettings {
 	return nil
 }
 
+func (x *Task) GetTurns() []*Turn {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
+// Turn is a task's place in its graph's run.
+type Turn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Step  int64                  `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
+	// The task's position among the superstep's Sends, if one of them made it.
+	Send          *uint32 `protobuf:"varint,2,opt,name=send,proto3,oneof" json:"send,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Turn) Reset() {
+	*x = Turn{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Turn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Turn) ProtoMessage() {}
+
+func (x *Turn) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Turn.ProtoReflect.Descriptor instead.
+func (*Turn) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Turn) GetStep() int64 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *Turn) GetSend() uint32 {
+	if x != nil && x.Send != nil {
+		return *x.Send
+	}
+	return 0
+}
+
 // BuildSettings are those of an earlier run, whose shape the task's run goes on with.
 type BuildSettings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1681,7 +1745,7 @@ type BuildSettings struct {
 
 func (x *BuildSettings) Reset() {
 	*x = BuildSettings{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1693,7 +1757,7 @@ func (x *BuildSettings) String() string {
 func (*BuildSettings) ProtoMessage() {}
 
 func (x *BuildSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1706,7 +1770,7 @@ func (x *BuildSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildSettings.ProtoReflect.Descriptor instead.
 func (*BuildSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BuildSettings) GetConfig() []byte {
@@ -1747,7 +1811,7 @@ type ChannelValue struct {
 
 func (x *ChannelValue) Reset() {
 	*x = ChannelValue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1823,7 @@ func (x *ChannelValue) String() string {
 func (*ChannelValue) ProtoMessage() {}
 
 func (x *ChannelValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1836,7 @@ func (x *ChannelValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelValue.ProtoReflect.Descriptor instead.
 func (*ChannelValue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ChannelValue) GetChannel() string {
@@ -1820,7 +1884,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1896,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1909,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Delta) GetEdits() []*Edit {
@@ -1867,7 +1931,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1879,7 +1943,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1892,7 +1956,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Edit) GetOffset() uint64 {
@@ -1933,7 +1997,7 @@ type Emit struct {
 
 func (x *Emit) Reset() {
 	*x = Emit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +2009,7 @@ func (x *Emit) String() string {
 func (*Emit) ProtoMessage() {}
 
 func (x *Emit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,7 +2022,7 @@ func (x *Emit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Emit.ProtoReflect.Descriptor instead.
 func (*Emit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Emit) GetSequence() uint64 {
@@ -2000,7 +2064,7 @@ type EmitAck struct {
 
 func (x *EmitAck) Reset() {
 	*x = EmitAck{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2076,7 @@ func (x *EmitAck) String() string {
 func (*EmitAck) ProtoMessage() {}
 
 func (x *EmitAck) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2089,7 @@ func (x *EmitAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmitAck.ProtoReflect.Descriptor instead.
 func (*EmitAck) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *EmitAck) GetSequence() uint64 {
@@ -2046,7 +2110,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2122,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2135,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Progress) GetWaiting() bool {
@@ -2101,6 +2165,7 @@ type Request struct {
 	//	*Request_ListJournal
 	//	*Request_ListTools
 	//	*Request_PutItems
+	//	*Request_OpenStages
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2108,7 +2173,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2185,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2198,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2267,6 +2332,15 @@ func (x *Request) GetPutItems() *ItemWrites {
 	return nil
 }
 
+func (x *Request) GetOpenStages() *Stages {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_OpenStages); ok {
+			return x.OpenStages
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2327,6 +2401,13 @@ type Request_PutItems struct {
 	PutItems *ItemWrites `protobuf:"bytes,14,opt,name=put_items,json=putItems,proto3,oneof"`
 }
 
+type Request_OpenStages struct {
+	// Proposes the stages around the task: one for the graph's run, and two for each node in the
+	// task's `path`. Reply.stages has those that hold, each as it was first proposed. For routers, it
+	// ends with the stage of their node, if that is open.
+	OpenStages *Stages `protobuf:"bytes,20,opt,name=open_stages,json=openStages,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_TakeAnswer) isRequest_Kind() {}
@@ -2352,6 +2433,8 @@ func (*Request_ListJournal) isRequest_Kind() {}
 func (*Request_ListTools) isRequest_Kind() {}
 
 func (*Request_PutItems) isRequest_Kind() {}
+
+func (*Request_OpenStages) isRequest_Kind() {}
 
 // Call starts a child task, or joins it, or returns its stored result.
 type Call struct {
@@ -2381,7 +2464,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2393,7 +2476,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2406,7 +2489,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Call) GetKey() string {
@@ -2570,7 +2653,7 @@ type CacheWrite struct {
 
 func (x *CacheWrite) Reset() {
 	*x = CacheWrite{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2582,7 +2665,7 @@ func (x *CacheWrite) String() string {
 func (*CacheWrite) ProtoMessage() {}
 
 func (x *CacheWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2595,7 +2678,7 @@ func (x *CacheWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheWrite.ProtoReflect.Descriptor instead.
 func (*CacheWrite) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CacheWrite) GetKey() string {
@@ -2630,7 +2713,7 @@ type Journal struct {
 
 func (x *Journal) Reset() {
 	*x = Journal{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2642,7 +2725,7 @@ func (x *Journal) String() string {
 func (*Journal) ProtoMessage() {}
 
 func (x *Journal) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2655,7 +2738,7 @@ func (x *Journal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Journal.ProtoReflect.Descriptor instead.
 func (*Journal) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Journal) GetEntries() []*JournalEntry {
@@ -2675,7 +2758,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2687,7 +2770,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2700,7 +2783,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *JournalEntry) GetKey() string {
@@ -2731,7 +2814,7 @@ type JournalQuery struct {
 
 func (x *JournalQuery) Reset() {
 	*x = JournalQuery{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2743,7 +2826,7 @@ func (x *JournalQuery) String() string {
 func (*JournalQuery) ProtoMessage() {}
 
 func (x *JournalQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2756,7 +2839,7 @@ func (x *JournalQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalQuery.ProtoReflect.Descriptor instead.
 func (*JournalQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *JournalQuery) GetPrefix() string {
@@ -2795,6 +2878,7 @@ type Reply struct {
 	//	*Reply_Cached
 	//	*Reply_Journal
 	//	*Reply_Tools
+	//	*Reply_Stages
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2802,7 +2886,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2814,7 +2898,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2827,7 +2911,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -2925,6 +3009,15 @@ func (x *Reply) GetTools() *Tools {
 	return nil
 }
 
+func (x *Reply) GetStages() *Stages {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Stages); ok {
+			return x.Stages
+		}
+	}
+	return nil
+}
+
 type isReply_Kind interface {
 	isReply_Kind()
 }
@@ -2967,6 +3060,10 @@ type Reply_Tools struct {
 	Tools *Tools `protobuf:"bytes,10,opt,name=tools,proto3,oneof"`
 }
 
+type Reply_Stages struct {
+	Stages *Stages `protobuf:"bytes,20,opt,name=stages,proto3,oneof"`
+}
+
 func (*Reply_Error) isReply_Kind() {}
 
 func (*Reply_Value) isReply_Kind() {}
@@ -2984,6 +3081,8 @@ func (*Reply_Cached) isReply_Kind() {}
 func (*Reply_Journal) isReply_Kind() {}
 
 func (*Reply_Tools) isReply_Kind() {}
+
+func (*Reply_Stages) isReply_Kind() {}
 
 // TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
 type TaskResult struct {
@@ -3006,7 +3105,7 @@ type TaskResult struct {
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3018,7 +3117,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3031,7 +3130,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TaskResult) GetKind() isTaskResult_Kind {
@@ -3171,7 +3270,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3183,7 +3282,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3196,7 +3295,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -3219,7 +3318,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3231,7 +3330,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3244,7 +3343,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Failure) GetError() *Error {
@@ -3265,7 +3364,7 @@ var File_stepmesh_v1_worker_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
+	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
 	"\vWorkRequest\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.stepmesh.v1.WorkerMessageR\bmessages\"K\n" +
 	"\fWorkResponse\x12;\n" +
@@ -3341,7 +3440,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xce\b\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xf7\b\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3375,7 +3474,12 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\ttemporary\x18\x1d \x01(\bR\ttemporary\x12%\n" +
 	"\x04user\x18\x1e \x01(\v2\x11.stepmesh.v1.UserR\x04user\x129\n" +
 	"\n" +
-	"built_from\x18\x1f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"h\n" +
+	"built_from\x18\x1f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\x12'\n" +
+	"\x05turns\x18  \x03(\v2\x11.stepmesh.v1.TurnR\x05turns\"<\n" +
+	"\x04Turn\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\x03R\x04step\x12\x17\n" +
+	"\x04send\x18\x02 \x01(\rH\x00R\x04send\x88\x01\x01B\a\n" +
+	"\x05_send\"h\n" +
 	"\rBuildSettings\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
 	"\acontext\x18\x02 \x01(\fR\acontext\x12%\n" +
@@ -3402,7 +3506,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bProgress\x12\x1d\n" +
 	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\b_waiting\"\xc5\x05\n" +
+	"\b_waiting\"\xfd\x05\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -3423,7 +3527,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\flist_journal\x18\f \x01(\v2\x19.stepmesh.v1.JournalQueryH\x00R\vlistJournal\x127\n" +
 	"\n" +
 	"list_tools\x18\r \x01(\v2\x16.stepmesh.v1.ToolQueryH\x00R\tlistTools\x126\n" +
-	"\tput_items\x18\x0e \x01(\v2\x17.stepmesh.v1.ItemWritesH\x00R\bputItemsB\x06\n" +
+	"\tput_items\x18\x0e \x01(\v2\x17.stepmesh.v1.ItemWritesH\x00R\bputItems\x126\n" +
+	"\vopen_stages\x18\x14 \x01(\v2\x13.stepmesh.v1.StagesH\x00R\n" +
+	"openStagesB\x06\n" +
 	"\x04kind\"\xfb\x02\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3453,7 +3559,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\fJournalQuery\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x16\n" +
-	"\x06before\x18\x03 \x01(\tR\x06before\"\xbe\x03\n" +
+	"\x06before\x18\x03 \x01(\tR\x06before\"\xed\x03\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x05error\x18\x02 \x01(\v2\x12.stepmesh.v1.ErrorH\x00R\x05error\x12\x16\n" +
@@ -3465,7 +3571,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x06cached\x18\b \x01(\fH\x00R\x06cached\x120\n" +
 	"\ajournal\x18\t \x01(\v2\x14.stepmesh.v1.JournalH\x00R\ajournal\x12*\n" +
 	"\x05tools\x18\n" +
-	" \x01(\v2\x12.stepmesh.v1.ToolsH\x00R\x05toolsB\x06\n" +
+	" \x01(\v2\x12.stepmesh.v1.ToolsH\x00R\x05tools\x12-\n" +
+	"\x06stages\x18\x14 \x01(\v2\x13.stepmesh.v1.StagesH\x00R\x06stagesB\x06\n" +
 	"\x04kind\"\x89\x03\n" +
 	"\n" +
 	"TaskResult\x12-\n" +
@@ -3516,7 +3623,7 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(ReleaseReason)(0),            // 0: stepmesh.v1.ReleaseReason
 	(TaskKind)(0),                 // 1: stepmesh.v1.TaskKind
@@ -3537,44 +3644,46 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*Attached)(nil),              // 16: stepmesh.v1.Attached
 	(*Release)(nil),               // 17: stepmesh.v1.Release
 	(*Task)(nil),                  // 18: stepmesh.v1.Task
-	(*BuildSettings)(nil),         // 19: stepmesh.v1.BuildSettings
-	(*ChannelValue)(nil),          // 20: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 21: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 22: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 23: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 24: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 25: stepmesh.v1.Progress
-	(*Request)(nil),               // 26: stepmesh.v1.Request
-	(*Call)(nil),                  // 27: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 28: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 29: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 30: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 31: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 32: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 33: stepmesh.v1.TaskResult
-	(*Interrupted)(nil),           // 34: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 35: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
-	(*Write)(nil),                 // 38: stepmesh.v1.Write
-	(*Answer)(nil),                // 39: stepmesh.v1.Answer
-	(StreamMode)(0),               // 40: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 41: stepmesh.v1.Error
-	(*User)(nil),                  // 42: stepmesh.v1.User
-	(*ItemKey)(nil),               // 43: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 44: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 45: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 46: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 47: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 48: stepmesh.v1.ItemWrites
-	(*RetryPolicy)(nil),           // 49: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 50: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 51: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 52: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 53: stepmesh.v1.Tools
-	(*Update)(nil),                // 54: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 55: stepmesh.v1.GraphSpec
-	(*Interrupt)(nil),             // 56: stepmesh.v1.Interrupt
+	(*Turn)(nil),                  // 19: stepmesh.v1.Turn
+	(*BuildSettings)(nil),         // 20: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 21: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 22: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 23: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 24: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 25: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 26: stepmesh.v1.Progress
+	(*Request)(nil),               // 27: stepmesh.v1.Request
+	(*Call)(nil),                  // 28: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 29: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 30: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 31: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 32: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 33: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 34: stepmesh.v1.TaskResult
+	(*Interrupted)(nil),           // 35: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 36: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
+	(*Write)(nil),                 // 39: stepmesh.v1.Write
+	(*Answer)(nil),                // 40: stepmesh.v1.Answer
+	(StreamMode)(0),               // 41: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 42: stepmesh.v1.Error
+	(*User)(nil),                  // 43: stepmesh.v1.User
+	(*ItemKey)(nil),               // 44: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 45: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 46: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 47: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 48: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 49: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 50: stepmesh.v1.Stages
+	(*RetryPolicy)(nil),           // 51: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 52: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 53: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 54: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 55: stepmesh.v1.Tools
+	(*Update)(nil),                // 56: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 57: stepmesh.v1.GraphSpec
+	(*Interrupt)(nil),             // 58: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
@@ -3583,21 +3692,21 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	11, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
 	14, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
 	15, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	23, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	25, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	26, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	33, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	24, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	26, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	27, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	34, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
 	8,  // 10: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
 	11, // 11: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
 	18, // 12: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
 	16, // 13: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	24, // 14: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	32, // 15: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	25, // 14: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	33, // 15: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
 	17, // 16: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
 	7,  // 17: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
 	9,  // 18: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	36, // 19: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	36, // 20: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	37, // 19: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	37, // 20: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
 	10, // 21: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
 	9,  // 22: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
 	13, // 23: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
@@ -3605,57 +3714,60 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	13, // 25: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
 	0,  // 26: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
 	1,  // 27: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	37, // 28: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	20, // 29: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	38, // 30: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	39, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	40, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	41, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	38, // 28: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	21, // 29: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	39, // 30: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	40, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	41, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	42, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
 	13, // 34: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	42, // 35: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
-	19, // 36: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
-	42, // 37: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
-	21, // 38: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	22, // 39: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	40, // 40: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	27, // 41: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	43, // 42: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	44, // 43: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	43, // 44: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	45, // 45: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	46, // 46: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	28, // 47: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	29, // 48: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	31, // 49: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	47, // 50: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	48, // 51: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	36, // 52: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	49, // 53: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	50, // 54: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	36, // 55: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	30, // 56: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	41, // 57: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	34, // 58: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	37, // 59: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	51, // 60: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	52, // 61: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	29, // 62: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	53, // 63: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	54, // 64: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	54, // 65: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	34, // 66: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	35, // 67: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	37, // 68: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	55, // 69: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	56, // 70: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	41, // 71: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 72: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 73: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	73, // [73:74] is the sub-list for method output_type
-	72, // [72:73] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	43, // 35: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	20, // 36: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	19, // 37: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
+	43, // 38: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	22, // 39: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	23, // 40: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	41, // 41: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	28, // 42: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	44, // 43: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	45, // 44: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	44, // 45: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	46, // 46: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	47, // 47: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	29, // 48: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	30, // 49: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	32, // 50: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	48, // 51: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	49, // 52: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	50, // 53: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	37, // 54: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	51, // 55: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	52, // 56: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	37, // 57: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	31, // 58: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	42, // 59: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	35, // 60: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	38, // 61: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	53, // 62: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	54, // 63: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	30, // 64: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	55, // 65: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	50, // 66: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	56, // 67: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	56, // 68: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	35, // 69: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	36, // 70: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	38, // 71: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	57, // 72: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	58, // 73: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	42, // 74: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 75: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 76: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	76, // [76:77] is the sub-list for method output_type
+	75, // [75:76] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -3666,6 +3778,7 @@ func file_stepmesh_v1_worker_proto_init() {
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_item_proto_init()
+	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_tool_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_worker_proto_msgTypes[2].OneofWrappers = []any{
@@ -3687,8 +3800,9 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*CoordinatorMessage_Reply)(nil),
 		(*CoordinatorMessage_Release)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[23].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[24].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[17].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[24].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[25].OneofWrappers = []any{
 		(*Request_Call)(nil),
 		(*Request_TakeAnswer)(nil),
 		(*Request_GetItem)(nil),
@@ -3702,8 +3816,9 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ListJournal)(nil),
 		(*Request_ListTools)(nil),
 		(*Request_PutItems)(nil),
+		(*Request_OpenStages)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[25].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[26].OneofWrappers = []any{
 		(*Call_Node)(nil),
 		(*Call_Name)(nil),
 		(*Call_Graph)(nil),
@@ -3711,7 +3826,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Record)(nil),
 		(*Call_Tool)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[30].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[31].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Value)(nil),
 		(*Reply_Interrupted)(nil),
@@ -3721,8 +3836,9 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Cached)(nil),
 		(*Reply_Journal)(nil),
 		(*Reply_Tools)(nil),
+		(*Reply_Stages)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[31].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[32].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),
 		(*TaskResult_Parent)(nil),
 		(*TaskResult_Value)(nil),
@@ -3731,14 +3847,14 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*TaskResult_SuspendedUntil)(nil),
 		(*TaskResult_Shape)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[33].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[34].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -143,8 +143,9 @@ class Calls:
         return value
 
     def _run(self, task: PregelExecutableTask, function: Callable[..., Any]) -> Any:
-        if is_async_callable(function):
-            return self._scope.job.wait_for(arun_with_retry(task, None))
+        stream = self._scope.tree.streams_nodes
+        if stream or is_async_callable(function):
+            return self._scope.job.wait_for(arun_with_retry(task, None, stream=stream))
         return run_with_retry(task, None)
 
     def _announce(self, payload: dict[str, Any]) -> None:

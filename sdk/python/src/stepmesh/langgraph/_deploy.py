@@ -9,16 +9,16 @@ from stepmesh import _plans
 from stepmesh._connection import Connection
 from stepmesh._link import Link
 from stepmesh.errors import StepmeshError
+from stepmesh.langgraph import _langsmith
 from stepmesh.langgraph._channels import UnsupportedGraph
 from stepmesh.langgraph._classes import main_name
 from stepmesh.langgraph._deployed import DeployedGraph
 from stepmesh.langgraph._program import host
 from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._stages import UNNAMED
 from stepmesh.settings import Settings
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.worker import Worker
-
-UNNAMED = "LangGraph"
 
 # This process's workers, by address, namespace and graph.
 _links: dict[tuple[str, str, str], Link] = {}
@@ -70,12 +70,15 @@ def deploy(
             replaced.stop(settings.drain_timeout)
         host(worker, shape)
         link = _links[key] = worker._connect(settings)
+        tracing = _langsmith.listen(settings, link.id, shape.name)
 
     def stop() -> None:
         with _lock:
             if _links.get(key) is link:
                 del _links[key]
         link.stop(settings.drain_timeout)
+        if tracing:
+            tracing.stop()
 
     try:
         link.accepted.result(settings.patience)

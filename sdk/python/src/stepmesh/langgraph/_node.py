@@ -1,12 +1,15 @@
 """Runs a node with its writers and routers, or only its routers."""
 
 import asyncio
+import contextlib
 import functools
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from langchain_core.callbacks import CallbackManagerForChainRun
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langgraph.constants import START
 from langgraph.errors import (
     GraphInterrupt,
     NodeError,
@@ -27,6 +30,7 @@ from stepmesh.langgraph._private import (
     RunnableCallable,
     RunnableSeq,
     arun_with_timeout,
+    get_callback_manager_for_config,
     keys,
     local_read,
     proc_input,
@@ -102,18 +106,24 @@ class NodeRun:
             conf[keys.CONFIG_KEY_NODE_ERROR] = NodeError(node=task.failure.node, error=error)
         return config
 
-    def _invoke(self, runnable: Runnable[Any, Any], input: Any) -> None:
+    def _invoke(self, runnable: Runnable[Any, Any], input: Any, *, stream: bool = False) -> None:
         if self._timeout or any(map(_has_coroutine if self._prefers_async else _is_async_only, _parts(runnable))):
-            self._job.wait_for(self._ainvoke(runnable, input))
+            self._job.wait_for(self._ainvoke(runnable, input, stream))
+        elif stream:
+            for _ in runnable.stream(input, self._config):
+                pass
         else:
             runnable.invoke(input, self._config)
 
-    async def _ainvoke(self, runnable: Runnable[Any, Any], input: Any) -> None:
+    async def _ainvoke(self, runnable: Runnable[Any, Any], input: Any, stream: bool) -> None:
         name = self._task.node
         try:
             if self._timeout:
                 task = PregelExecutableTask(name, input, runnable, self._writes, self._config, (), (), None, "", ())
-                await arun_with_timeout(task, self._config, resolve_timeout(self._timeout), None, stream=False)
+                await arun_with_timeout(task, self._config, resolve_timeout(self._timeout), None, stream=stream)
+            elif stream:
+                async for _ in runnable.astream(input, self._config):
+                    pass
             else:
                 await runnable.ainvoke(input, self._config)
         except asyncio.CancelledError as error:
@@ -124,12 +134,45 @@ class NodeRun:
         given = [(write.channel, self._scope.codec.decode(write.value)) for write in self._task.writes]
         self._writes.extend(given)
         self._timeout = None
-        for writer in self._node.writers:
-            if not isinstance(writer, ChannelWrite):
+        config = self._config
+        # A node's own code is the first step of its run, and the entry has none.
+        first = 1 if self._task.node == START else 2
+        with self._run_around_routers(dict(given)) as around:
+            for step, writer in enumerate(self._node.flat_writers, first):
+                if isinstance(writer, ChannelWrite):
+                    continue
+                if around:
+                    self._config = config | {"callbacks": around.get_child(f"seq:step:{step}")}
+                    del self._config["run_name"]
                 self._invoke(writer, dict(given))
         update = graph_pb2.Update()
         self._shape.add_targets(update, self._writes)
         return pb.TaskResult(update=update)
+
+    @contextlib.contextmanager
+    def _run_around_routers(self, given: dict[str, Any]) -> Iterator[CallbackManagerForChainRun | None]:
+        """Gives the run of the routers' node, if there are callbacks. A subgraph's node has its run already."""
+        if not self._config["callbacks"]:
+            yield None
+            return
+        manager = get_callback_manager_for_config(self._config)
+        if self._task.node != START and manager.parent_run_id:
+            yield CallbackManagerForChainRun(
+                run_id=manager.parent_run_id,
+                handlers=manager.handlers,
+                inheritable_handlers=manager.inheritable_handlers,
+                inheritable_tags=manager.inheritable_tags,
+                inheritable_metadata=manager.inheritable_metadata,
+            )
+            return
+        run = manager.on_chain_start(None, given, name=self._task.node)
+        try:
+            yield run
+        except BaseException as error:
+            run.on_chain_error(error)
+            raise
+        self._scope.tree.streamed(run.run_id, given)
+        run.on_chain_end(given)
 
     def _input(self) -> Any:
         if not self._task.arg:
@@ -174,7 +217,7 @@ class NodeRun:
         """Returns a result only for a command to the graph above."""
         ns, parent = self._scope.ns, self._shape.parent
         try:
-            self._invoke(self._node.node, input)
+            self._invoke(self._node.node, input, stream=self._scope.tree.streams_nodes)
         except ParentCommand as raised:
             command = raised.args[0]
             if command.graph in (ns, recast_checkpoint_ns(ns), self._task.node):

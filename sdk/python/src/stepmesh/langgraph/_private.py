@@ -18,6 +18,7 @@ import langgraph.types
 import langgraph_sdk
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler as EventsHandler
 from langgraph._internal import _config
 from langgraph._internal import _constants as keys
 from langgraph._internal._config import (
@@ -80,6 +81,7 @@ __all__ = [
     "ChannelWrite",
     "DeltaSnapshot",
     "ERROR",
+    "EventsHandler",
     "INPUT",
     "INTERRUPT",
     "LazyAtomicCounter",
@@ -180,6 +182,32 @@ def route_loopback_clients(transport: Callable[..., Any]) -> None:
         earlier.handle_async_request = transport().handle_async_request
     module.get_asgi_transport = lambda: transport
     module._registered_transports = deque(maxlen=0)  # it would keep every client's transport
+
+
+def pass_event(handler: EventsHandler, event: Any, kind: str) -> None:
+    """Adds an event to a caller's `astream_events`. `kind` is what `include_types` goes by."""
+    handler._send(event, kind)
+
+
+def ancestors_in(handler: EventsHandler, run_id: uuid.UUID) -> list[str]:
+    return handler._get_parent_ids(run_id)
+
+
+class EventsRelay(EventsHandler):
+    """Gives the events of `astream_events` to a function. Make it on an event loop.
+
+    `around` are the runs that hold those it will see, outermost first.
+    """
+
+    run_inline = True
+
+    def __init__(self, take: Callable[[Any], None], around: Sequence[uuid.UUID]) -> None:
+        super().__init__()
+        self._take = take
+        self.parent_map.update(zip(around[1:], around, strict=False))
+
+    def _send(self, event: Any, event_type: str) -> None:
+        self._take(event)
 
 
 class _NothingToStore:

@@ -13,13 +13,14 @@ from stepmesh.langgraph import _index, _loopback, _project_file, _web
 from stepmesh.langgraph._auth import Guard
 from stepmesh.langgraph._builds import Builds
 from stepmesh.langgraph._channels import UnsupportedGraph
-from stepmesh.langgraph._deploy import UNNAMED, shape_of
+from stepmesh.langgraph._deploy import shape_of
 from stepmesh.langgraph._factory import Factory, compiled
 from stepmesh.langgraph._private import route_loopback_clients
 from stepmesh.langgraph._program import host
 from stepmesh.langgraph._routes import Routes
 from stepmesh.langgraph._server import Server
 from stepmesh.langgraph._shape import indexed_store
+from stepmesh.langgraph._stages import UNNAMED
 from stepmesh.worker import Worker
 
 # A project may call get_client() while it is being imported.

@@ -2,7 +2,7 @@
 
 import contextlib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -31,9 +31,11 @@ from stepmesh.langgraph._private import (
 from stepmesh.langgraph._reading import Reader
 from stepmesh.langgraph._scope import carriers_of
 from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._stages import INTEGRATION
+from stepmesh.langgraph._watching import Watcher
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.v1 import thread_pb2 as pb
-from stepmesh.v1.graph_pb2 import STREAM_MODE_DEBUG
+from stepmesh.v1.graph_pb2 import STREAM_MODE_DEBUG, STREAM_MODE_EVENTS
 
 _COORDINATES = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
 _LARGEST = 2**32 - 1
@@ -81,6 +83,7 @@ class Running:
         self._request = self._new_request()
         self._settings = self._new_settings(mode)
         self._outcome: Any = None
+        self._watcher: Watcher | None = None
 
     def _new_request(self) -> pb.RunRequest:
         config, limit = self._config, self._config["recursion_limit"]
@@ -162,14 +165,17 @@ class Running:
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
-        self._request.config = self._codec.encode(self._settings, "the config")
         name = self._config.get("run_name") or self._graph.get_name()
         callbacks = get_callback_manager_for_config(self._config)
+        if "ls_integration" not in callbacks.metadata:
+            callbacks.add_metadata(INTEGRATION)
         manager = callbacks.on_chain_start(None, self._input, name=name, run_id=self._config.get("run_id"))
         self._caller.manager = manager if callbacks.handlers else None
         callers[self._request.idempotency_key] = self._caller
         try:
             try:
+                self._watch()
+                self._request.config = self._codec.encode(self._settings, "the config")
                 yield
             except StepmeshError as error:
                 failed = _errors.native(error)
@@ -183,6 +189,13 @@ class Running:
         finally:
             del callers[self._request.idempotency_key]
 
+    def _watch(self) -> None:
+        """Has the run record its tree, if the caller is in `astream_events` or is traced by LangSmith."""
+        self._watcher = Watcher.of(self._caller, self._shape, self._reader)
+        if self._watcher:
+            self._settings["tree"] = self._watcher.settings()
+            self._request.stream_modes.append(STREAM_MODE_EVENTS)
+
     def _check(self, run: pb.Run) -> None:
         if run.HasField("error"):
             raise from_wire(run.error)
@@ -192,11 +205,15 @@ class Running:
         if stream_mode != "values" or self._printed or keys is not None:
             return (yield from self._invoke_by_stream(stream_mode))
         with self._calling():
-            request = api.InvokeRequest(run=self._request, cancel_on_disconnect=True)
-            response = yield from self._connection.start("Invoke", request)
-            self._check(response.run)
-            self._outcome = self._reader.output(self._shape, response.output)
-        return self._returned(self._outcome, response.run)
+            if self._watcher:
+                yield from self._follow(lambda event: iter(()))  # type: ignore[misc]
+            else:
+                request = api.InvokeRequest(run=self._request, cancel_on_disconnect=True)
+                response = yield from self._connection.start("Invoke", request)
+                self._run = response.run
+                self._check(response.run)
+                self._outcome = self._reader.output(self._shape, response.output)
+        return self._returned(self._outcome, self._run)
 
     def _returned(self, value: Any, run: pb.Run) -> Any:
         interrupts = self._reader.interrupts(run.interrupts)
@@ -234,6 +251,19 @@ class Running:
         self._settings["stream_modes"] = sorted(modes)
         self._request.stream_modes.extend(_wire.modes(carriers_of(modes)))
 
+        def outputs(event: pb.Event) -> Iterator[Any]:
+            if event.mode != STREAM_MODE_DEBUG or event.kind == pb.EVENT_KIND_DATA:
+                for chunk in self._reader.chunks(event, modes, self._options.get("output_keys")):
+                    yield from self._formatted(chunk, asked)
+
+        with self._calling():
+            yield from self._follow(outputs)
+            if self._watcher and self._watcher.whole_state is not None:
+                self._outcome = self._watcher.whole_state
+
+    def _follow(self, outputs: Callable[[pb.Event], Iterator[Any]]) -> Feed[Any]:
+        """Starts the run, and gives the caller what `outputs` makes of each event."""
+
         def relay(event: pb.Event) -> Feed[Any]:
             if event.kind == pb.EVENT_KIND_RUN:
                 self._run = event.run
@@ -242,16 +272,18 @@ class Running:
                 self._check(event.run)
                 if self._caller.manager:
                     self._outcome = self._reader.output(self._shape, event.data)
-            elif event.mode != STREAM_MODE_DEBUG or event.kind == pb.EVENT_KIND_DATA:
-                for chunk in self._reader.chunks(event, modes, self._options.get("output_keys")):
-                    yield from map(Output, self._formatted(chunk, asked))
+            elif event.mode == STREAM_MODE_EVENTS and self._watcher:
+                self._watcher.take(event)
+            else:
+                yield from map(Output, outputs(event))
 
-        with self._calling():
-            request = api.StreamRequest(run=self._request, cancel_on_disconnect=True)
-            try:
-                yield from _plans.each(self._connection.follow("Stream", request), relay)
-            finally:
-                self._abandon()
+        request = api.StreamRequest(run=self._request, cancel_on_disconnect=True)
+        try:
+            yield from _plans.each(self._connection.follow("Stream", request), relay)
+        finally:
+            self._abandon()
+            if self._watcher:
+                self._watcher.close()
 
     def _formatted(self, chunk: StreamChunk, asked: Any) -> Iterator[Any]:
         graph, v2 = self._graph, self._version == "v2"

@@ -14,7 +14,7 @@ from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtim
 from stepmesh import _plans, _tracing
 from stepmesh._job import Job
 from stepmesh.errors import PermanentError
-from stepmesh.langgraph import _user
+from stepmesh.langgraph import _stages, _user
 from stepmesh.langgraph._callers import Caller, callers
 from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._memo import MessageMemo
@@ -27,6 +27,7 @@ from stepmesh.langgraph._private import (
     build_server_info,
     coerce_context,
     ensure_config,
+    get_callback_manager_for_config,
     interrupt_id_at,
     keys,
 )
@@ -34,6 +35,7 @@ from stepmesh.langgraph._saver import JournalSaver
 from stepmesh.langgraph._settings import RunSettings
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
+from stepmesh.langgraph._tree import Tree
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
 
@@ -102,7 +104,8 @@ class Scope:
         self.graph_ns = tuple(task.checkpoint_ns.split("|")) if task.checkpoint_ns else ()
         self.ns = "|".join((*self.graph_ns, f"{task.node}:{task.ref.task_id}"))
         self.channels = Channels(shape, job)
-        self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes}
+        self.tree = Tree(job, self.codec, self.settings)
+        self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes} - {"events"}
         asked = self.settings.get("stream_modes", ())
         # A continuation may have an earlier run's config, and modes of its own.
         if self.modes and self.modes == carriers_of(asked):
@@ -166,7 +169,7 @@ class Scope:
             raise PermanentError(f"{lent[0]}, so only the calling process can run this graph's tasks")
         return caller or Caller()
 
-    def _callbacks(self, caller: Caller, own: Any) -> BaseCallbackManager | None:
+    def _callbacks(self, caller: Caller, config: RunnableConfig) -> BaseCallbackManager | None:
         handlers: list[Any] = []
         if "messages" in self.modes:
             handlers.append(StreamMessagesHandler(self.emit, self.task.stream_subgraphs, parent_ns=self.graph_ns))
@@ -176,32 +179,45 @@ class Scope:
             from stepmesh.langgraph._spans import Spans
 
             handlers.append(Spans())
-        step = f"graph:step:{self.task.step}"
+        manager: BaseCallbackManager
         if caller.manager:
-            manager = caller.manager.get_child(step)
-        elif handlers or own:
-            manager = CallbackManager.configure(own, local_tags=[step])
+            manager = caller.manager.get_child()
+        elif isinstance(config["callbacks"], BaseCallbackManager):
+            manager = CallbackManager.configure(config["callbacks"])  # a copy, since the graph's own is shared
+        elif handlers or config["callbacks"] or self.tree.is_wanted():
+            manager = get_callback_manager_for_config({keys.CONF: config[keys.CONF], "callbacks": config["callbacks"]})
         else:
             return None
-        manager.add_metadata({"ls_integration": "langgraph"} | manager.inheritable_metadata)
+        manager.add_tags([f"graph:step:{self.task.step}"], inherit=False)
+        manager.add_metadata(_stages.INTEGRATION | manager.inheritable_metadata)
         for handler in handlers:
             manager.add_handler(handler)
+        self.tree.attach(manager, caller, self._heads[:-1])
         return manager
+
+    def _config_over(self, *own: RunnableConfig) -> RunnableConfig:
+        thread = {} if self.task.temporary else {"thread_id": self.task.thread_id}
+        limit: RunnableConfig = {"recursion_limit": self.task.recursion_limit}
+        return ensure_config(*own, {keys.CONF: thread}, self._given.config(), limit)
 
     @functools.cached_property
     def _inherited(self) -> RunnableConfig:
         """The config of the run, over those of the graphs that hold the node."""
-        given = self._given.config()
         shape: Shape | None = self.shape
         own: list[RunnableConfig] = []
         while shape:
             own, shape = [*own, shape.graph.config], shape.parent
-        thread = {} if self.task.temporary else {"thread_id": self.task.thread_id}
-        return ensure_config(*own, {keys.CONF: thread}, given, {"recursion_limit": self.task.recursion_limit})
+        return self._config_over(*own)
+
+    @functools.cached_property
+    def _heads(self) -> list[_stages.Head]:
+        root = self.shape.root
+        config = self._inherited if self.shape is root else self._config_over(root.graph.config)
+        return _stages.heads(root, self.task, self.ns, config)
 
     def config(self) -> RunnableConfig:
         """The node's config, without the hooks that belong to one runnable."""
-        task, root, node = self.task, self.shape.root.graph, self.shape.graph.nodes[self.task.node]
+        task, root = self.task, self.shape.root.graph
         caller, config = self._caller(), self._inherited
         conf = config[keys.CONF] | caller.configurable
         schema = root.context_schema
@@ -235,21 +251,12 @@ class Scope:
             conf[keys.CONFIG_KEY_STREAM] = StreamProtocol(self.emit, self.modes)
         conf[keys.CONFIG_KEY_CHECKPOINT_MAP] = {task.checkpoint_ns: task.checkpoint_id}
         conf[keys.CONFIG_KEY_CHECKPOINT_ID] = None
-        metadata = {
-            **config["metadata"],
-            "langgraph_step": task.step,
-            "langgraph_node": task.node,
-            "langgraph_triggers": (keys.PUSH,) if task.arg else tuple(sorted(node.triggers)),
-            "langgraph_path": (keys.PUSH, 0, False) if task.arg else (keys.PULL, task.node),
-            "langgraph_checkpoint_ns": self.ns,
-            **(node.metadata or {}),
-        }
         own: RunnableConfig = {
             keys.CONF: conf,
-            "metadata": metadata,
-            "tags": [*config["tags"], *(node.tags or ())],
+            "metadata": dict(self._heads[-1].metadata),
+            "tags": list(self._heads[-1].tags),
             "run_name": task.node,
-            "callbacks": self._callbacks(caller, config["callbacks"]),
+            "callbacks": self._callbacks(caller, config),
         }
         merged = config | own
         if not merged["tags"]:

@@ -11,7 +11,7 @@ from stepmesh import _hooks, _threads
 from stepmesh._link import log
 from stepmesh._loading import cause_of
 from stepmesh.errors import StepmeshError
-from stepmesh.langgraph import _errors
+from stepmesh.langgraph import _errors, _langsmith
 from stepmesh.langgraph._auth import Denied, Guard
 from stepmesh.langgraph._builds import Builds
 from stepmesh.langgraph._describing import describe
@@ -53,6 +53,7 @@ class Server:
             self._link = _hooks.HookLink(settings, offer, self._answer)
             undo.callback(self._link.stop)
             self._link.accepted.result()
+            _langsmith.hooked.update(self.graphs)
             yield
 
     def start(self) -> None:
@@ -85,6 +86,8 @@ class Server:
                     return await self.routes.serve(call.http, send)
                 case "run_ended":
                     return self._end_run(call.run_ended)
+                case "stage_ended":
+                    return await _langsmith.answer(call, send)
                 case kind:
                     raise LookupError(f"this worker has no hook {kind!r}")
         except Denied as denied:

@@ -34,6 +34,7 @@ class StreamMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STREAM_MODE_TASKS: _ClassVar[StreamMode]
     STREAM_MODE_CHECKPOINTS: _ClassVar[StreamMode]
     STREAM_MODE_DEBUG: _ClassVar[StreamMode]
+    STREAM_MODE_EVENTS: _ClassVar[StreamMode]
 REDUCER_UNSPECIFIED: Reducer
 REDUCER_OVERWRITE: Reducer
 REDUCER_APPEND: Reducer
@@ -53,6 +54,7 @@ STREAM_MODE_CUSTOM: StreamMode
 STREAM_MODE_TASKS: StreamMode
 STREAM_MODE_CHECKPOINTS: StreamMode
 STREAM_MODE_DEBUG: StreamMode
+STREAM_MODE_EVENTS: StreamMode
 
 class GraphSpec(_message.Message):
     __slots__ = ("name", "revision", "channels", "nodes", "joins", "input", "output", "interrupt_before", "interrupt_after", "recursion_limit", "pool", "context_schema", "tagged_values", "factory")

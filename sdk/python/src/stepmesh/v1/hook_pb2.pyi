@@ -2,6 +2,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import project_pb2 as _project_pb2
+from stepmesh.v1 import stage_pb2 as _stage_pb2
 from stepmesh.v1 import thread_pb2 as _thread_pb2
 from stepmesh.v1 import user_pb2 as _user_pb2
 from stepmesh.v1 import worker_pb2 as _worker_pb2
@@ -42,20 +43,22 @@ class HostResponse(_message.Message):
     def __init__(self, id: _Optional[int] = ..., accepted: _Optional[_Union[HookAccepted, _Mapping]] = ..., call: _Optional[_Union[HookCall, _Mapping]] = ..., cancel: _Optional[_Union[HookCancel, _Mapping]] = ..., ack: _Optional[_Union[HookAck, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ...) -> None: ...
 
 class HookOffer(_message.Message):
-    __slots__ = ("namespace", "worker_id", "project", "started_at", "slots", "describes")
+    __slots__ = ("namespace", "worker_id", "project", "started_at", "slots", "describes", "ends_stages_of")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     WORKER_ID_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     DESCRIBES_FIELD_NUMBER: _ClassVar[int]
+    ENDS_STAGES_OF_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     worker_id: str
     project: _project_pb2.Project
     started_at: _timestamp_pb2.Timestamp
     slots: int
     describes: bool
-    def __init__(self, namespace: _Optional[str] = ..., worker_id: _Optional[str] = ..., project: _Optional[_Union[_project_pb2.Project, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., slots: _Optional[int] = ..., describes: bool = ...) -> None: ...
+    ends_stages_of: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, namespace: _Optional[str] = ..., worker_id: _Optional[str] = ..., project: _Optional[_Union[_project_pb2.Project, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., slots: _Optional[int] = ..., describes: bool = ..., ends_stages_of: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class HookAccepted(_message.Message):
     __slots__ = ("peers", "coordinator_id")
@@ -78,20 +81,22 @@ class HookAck(_message.Message):
     def __init__(self) -> None: ...
 
 class HookCall(_message.Message):
-    __slots__ = ("authenticate", "authorize", "describe", "embed", "http", "run_ended")
+    __slots__ = ("authenticate", "authorize", "describe", "embed", "http", "run_ended", "stage_ended")
     AUTHENTICATE_FIELD_NUMBER: _ClassVar[int]
     AUTHORIZE_FIELD_NUMBER: _ClassVar[int]
     DESCRIBE_FIELD_NUMBER: _ClassVar[int]
     EMBED_FIELD_NUMBER: _ClassVar[int]
     HTTP_FIELD_NUMBER: _ClassVar[int]
     RUN_ENDED_FIELD_NUMBER: _ClassVar[int]
+    STAGE_ENDED_FIELD_NUMBER: _ClassVar[int]
     authenticate: HttpRequest
     authorize: Authorize
     describe: Describe
     embed: Embed
     http: HttpRequest
     run_ended: RunEnded
-    def __init__(self, authenticate: _Optional[_Union[HttpRequest, _Mapping]] = ..., authorize: _Optional[_Union[Authorize, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., embed: _Optional[_Union[Embed, _Mapping]] = ..., http: _Optional[_Union[HttpRequest, _Mapping]] = ..., run_ended: _Optional[_Union[RunEnded, _Mapping]] = ...) -> None: ...
+    stage_ended: _stage_pb2.Stage
+    def __init__(self, authenticate: _Optional[_Union[HttpRequest, _Mapping]] = ..., authorize: _Optional[_Union[Authorize, _Mapping]] = ..., describe: _Optional[_Union[Describe, _Mapping]] = ..., embed: _Optional[_Union[Embed, _Mapping]] = ..., http: _Optional[_Union[HttpRequest, _Mapping]] = ..., run_ended: _Optional[_Union[RunEnded, _Mapping]] = ..., stage_ended: _Optional[_Union[_stage_pb2.Stage, _Mapping]] = ...) -> None: ...
 
 class HookResult(_message.Message):
     __slots__ = ("error", "denial", "user", "decisions", "spec", "description", "vectors", "http", "more")

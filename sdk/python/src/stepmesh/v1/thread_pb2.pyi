@@ -2,6 +2,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
+from stepmesh.v1 import stage_pb2 as _stage_pb2
 from stepmesh.v1 import user_pb2 as _user_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -56,6 +57,7 @@ class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EVENT_KIND_PARTIAL: _ClassVar[EventKind]
     EVENT_KIND_WAITING: _ClassVar[EventKind]
     EVENT_KIND_END: _ClassVar[EventKind]
+    EVENT_KIND_STAGE: _ClassVar[EventKind]
 
 class ThreadStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -98,6 +100,7 @@ EVENT_KIND_SUPERSEDED: EventKind
 EVENT_KIND_PARTIAL: EventKind
 EVENT_KIND_WAITING: EventKind
 EVENT_KIND_END: EventKind
+EVENT_KIND_STAGE: EventKind
 THREAD_STATUS_UNSPECIFIED: ThreadStatus
 THREAD_STATUS_IDLE: ThreadStatus
 THREAD_STATUS_BUSY: ThreadStatus
@@ -235,7 +238,7 @@ class Wait(_message.Message):
     def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., pool: _Optional[str] = ..., detail: _Optional[str] = ..., advice: _Optional[str] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("id", "kind", "mode", "path", "step", "node", "task_id", "execution", "worker", "data", "interrupts", "cached", "error", "run", "checkpoint_id", "time", "queued_at", "output_unchanged")
+    __slots__ = ("id", "kind", "mode", "path", "step", "node", "task_id", "execution", "worker", "data", "interrupts", "cached", "error", "run", "checkpoint_id", "time", "queued_at", "output_unchanged", "stage")
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
@@ -254,6 +257,7 @@ class Event(_message.Message):
     TIME_FIELD_NUMBER: _ClassVar[int]
     QUEUED_AT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    STAGE_FIELD_NUMBER: _ClassVar[int]
     id: int
     kind: EventKind
     mode: _graph_pb2.StreamMode
@@ -272,7 +276,8 @@ class Event(_message.Message):
     time: _timestamp_pb2.Timestamp
     queued_at: _timestamp_pb2.Timestamp
     output_unchanged: bool
-    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., queued_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., output_unchanged: bool = ...) -> None: ...
+    stage: _stage_pb2.Stage
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., queued_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., output_unchanged: bool = ..., stage: _Optional[_Union[_stage_pb2.Stage, _Mapping]] = ...) -> None: ...
 
 class Thread(_message.Message):
     __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id")

@@ -3,6 +3,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
+from stepmesh.v1 import stage_pb2 as _stage_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
 from stepmesh.v1 import user_pb2 as _user_pb2
 from google.protobuf.internal import containers as _containers
@@ -220,7 +221,7 @@ class Release(_message.Message):
     def __init__(self, reason: _Optional[_Union[ReleaseReason, str]] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from")
+    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns")
     KIND_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -252,6 +253,7 @@ class Task(_message.Message):
     TEMPORARY_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     BUILT_FROM_FIELD_NUMBER: _ClassVar[int]
+    TURNS_FIELD_NUMBER: _ClassVar[int]
     kind: TaskKind
     graph: str
     version: str
@@ -283,7 +285,16 @@ class Task(_message.Message):
     temporary: bool
     user: _user_pb2.User
     built_from: BuildSettings
-    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ...) -> None: ...
+    turns: _containers.RepeatedCompositeFieldContainer[Turn]
+    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ...) -> None: ...
+
+class Turn(_message.Message):
+    __slots__ = ("step", "send")
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    SEND_FIELD_NUMBER: _ClassVar[int]
+    step: int
+    send: int
+    def __init__(self, step: _Optional[int] = ..., send: _Optional[int] = ...) -> None: ...
 
 class BuildSettings(_message.Message):
     __slots__ = ("config", "context", "user")
@@ -350,7 +361,7 @@ class Progress(_message.Message):
     def __init__(self, waiting: bool = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items")
+    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages")
     ID_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
     TAKE_ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -365,6 +376,7 @@ class Request(_message.Message):
     LIST_JOURNAL_FIELD_NUMBER: _ClassVar[int]
     LIST_TOOLS_FIELD_NUMBER: _ClassVar[int]
     PUT_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    OPEN_STAGES_FIELD_NUMBER: _ClassVar[int]
     id: int
     call: Call
     take_answer: str
@@ -379,7 +391,8 @@ class Request(_message.Message):
     list_journal: JournalQuery
     list_tools: _tool_pb2.ToolQuery
     put_items: _item_pb2.ItemWrites
-    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ...) -> None: ...
+    open_stages: _stage_pb2.Stages
+    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "arg", "pool", "retry", "timeouts", "shared_channels")
@@ -444,7 +457,7 @@ class JournalQuery(_message.Message):
     def __init__(self, prefix: _Optional[str] = ..., limit: _Optional[int] = ..., before: _Optional[str] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("id", "error", "value", "interrupted", "suspended_until", "items", "paths", "cached", "journal", "tools")
+    __slots__ = ("id", "error", "value", "interrupted", "suspended_until", "items", "paths", "cached", "journal", "tools", "stages")
     ID_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -455,6 +468,7 @@ class Reply(_message.Message):
     CACHED_FIELD_NUMBER: _ClassVar[int]
     JOURNAL_FIELD_NUMBER: _ClassVar[int]
     TOOLS_FIELD_NUMBER: _ClassVar[int]
+    STAGES_FIELD_NUMBER: _ClassVar[int]
     id: int
     error: _error_pb2.Error
     value: bytes
@@ -465,7 +479,8 @@ class Reply(_message.Message):
     cached: bytes
     journal: Journal
     tools: _tool_pb2.Tools
-    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., items: _Optional[_Union[_item_pb2.ItemPage, _Mapping]] = ..., paths: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ..., cached: _Optional[bytes] = ..., journal: _Optional[_Union[Journal, _Mapping]] = ..., tools: _Optional[_Union[_tool_pb2.Tools, _Mapping]] = ...) -> None: ...
+    stages: _stage_pb2.Stages
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., items: _Optional[_Union[_item_pb2.ItemPage, _Mapping]] = ..., paths: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ..., cached: _Optional[bytes] = ..., journal: _Optional[_Union[Journal, _Mapping]] = ..., tools: _Optional[_Union[_tool_pb2.Tools, _Mapping]] = ..., stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ...) -> None: ...
 
 class TaskResult(_message.Message):
     __slots__ = ("update", "parent", "value", "interrupted", "failure", "suspended_until", "shape", "cached")

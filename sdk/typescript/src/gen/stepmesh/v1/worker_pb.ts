@@ -12,6 +12,8 @@ import type { Answer, GraphSpec, Interrupt, RetryPolicy, StreamMode, Timeouts, U
 import { file_stepmesh_v1_graph } from "./graph_pb.js";
 import type { ItemKey, ItemPage, ItemQuery, ItemWrite, ItemWrites, PathPage, PathQuery } from "./item_pb.js";
 import { file_stepmesh_v1_item } from "./item_pb.js";
+import type { Stages } from "./stage_pb.js";
+import { file_stepmesh_v1_stage } from "./stage_pb.js";
 import type { ToolQuery, Tools } from "./tool_pb.js";
 import { file_stepmesh_v1_tool } from "./tool_pb.js";
 import type { User } from "./user_pb.js";
@@ -22,7 +24,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/worker.proto.
  */
 export const file_stepmesh_v1_worker: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2Ui5wIKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SABCBgoEa2luZCLIAgoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAQgYKBGtpbmQiYQoFSGVsbG8SEQoJbmFtZXNwYWNlGAEgASgJEhEKCXdvcmtlcl9pZBgCIAEoCRIjCgZob3N0ZWQYAyADKAsyEy5zdGVwbWVzaC52MS5Ib3N0ZWQSDQoFc2xvdHMYBCABKA0iYQoGSG9zdGVkEgwKBHBvb2wYASABKAkSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRuYW1lGAQgASgJEgwKBHRvb2wYBSABKAkSDQoFc2xvdHMYBiABKA0i7QEKB1dlbGNvbWUSFgoOY29vcmRpbmF0b3JfaWQYASABKAkSIAoFcGVlcnMYAiADKAsyES5zdGVwbWVzaC52MS5QZWVyEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVncmFjZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYBSABKAQSEAoIbmF0c191cmwYBiABKAkSIgoGcXVldWVzGAcgAygLMhIuc3RlcG1lc2gudjEuUXVldWUiIwoEUGVlchIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJIkcKBVF1ZXVlEg4KBnN0cmVhbRgBIAEoCRIQCghjb25zdW1lchgCIAEoCRINCgVxdWljaxgDIAEoCBINCgVzbG90cxgEIAEoDSJFCglIZWFydGJlYXQSIAoFcGVlcnMYASADKAsyES5zdGVwbWVzaC52MS5QZWVyEhYKDnVwY29taW5nX2J5dGVzGAIgASgEIkoKBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCCI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJdCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAkioQYKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgSHwoEdXNlchgeIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISLgoKYnVpbHRfZnJvbRgfIAEoCzIaLnN0ZXBtZXNoLnYxLkJ1aWxkU2V0dGluZ3MiUQoNQnVpbGRTZXR0aW5ncxIOCgZjb25maWcYASABKAwSDwoHY29udGV4dBgCIAEoDBIfCgR1c2VyGAMgASgLMhEuc3RlcG1lc2gudjEuVXNlciJ5CgxDaGFubmVsVmFsdWUSDwoHY2hhbm5lbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgGEg0KBXZhbHVlGAMgASgMEhQKDGJhc2VfdmVyc2lvbhgEIAEoBhIiCgZkZWx0YXMYBSADKAsyEi5zdGVwbWVzaC52MS5EZWx0YSIpCgVEZWx0YRIgCgVlZGl0cxgBIAMoCzIRLnN0ZXBtZXNoLnYxLkVkaXQiNgoERWRpdBIOCgZvZmZzZXQYASABKAQSDgoGbGVuZ3RoGAIgASgEEg4KBmluc2VydBgDIAEoDCJbCgRFbWl0EhAKCHNlcXVlbmNlGAEgASgEEiUKBG1vZGUYAiABKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEgwKBGRhdGEYAyABKAwSDAoEcGF0aBgEIAMoCSIbCgdFbWl0QWNrEhAKCHNlcXVlbmNlGAEgASgEIiwKCFByb2dyZXNzEhQKB3dhaXRpbmcYASABKAhIAIgBAUIKCghfd2FpdGluZyK3BAoHUmVxdWVzdBIKCgJpZBgBIAEoBBIhCgRjYWxsGAIgASgLMhEuc3RlcG1lc2gudjEuQ2FsbEgAEhUKC3Rha2VfYW5zd2VyGAMgASgJSAASKAoIZ2V0X2l0ZW0YBCABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASKgoIcHV0X2l0ZW0YBSABKAsyFi5zdGVwbWVzaC52MS5JdGVtV3JpdGVIABIrCgtkZWxldGVfaXRlbRgGIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIuCgxzZWFyY2hfaXRlbXMYByABKAsyFi5zdGVwbWVzaC52MS5JdGVtUXVlcnlIABIsCgpsaXN0X3BhdGhzGAggASgLMhYuc3RlcG1lc2gudjEuUGF0aFF1ZXJ5SAASEwoJZ2V0X2NhY2hlGAkgASgJSAASLAoJcHV0X2NhY2hlGAogASgLMhcuc3RlcG1lc2gudjEuQ2FjaGVXcml0ZUgAEisKC3B1dF9qb3VybmFsGAsgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEjEKDGxpc3Rfam91cm5hbBgMIAEoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxRdWVyeUgAEiwKCmxpc3RfdG9vbHMYDSABKAsyFi5zdGVwbWVzaC52MS5Ub29sUXVlcnlIABIsCglwdXRfaXRlbXMYDiABKAsyFy5zdGVwbWVzaC52MS5JdGVtV3JpdGVzSABCBgoEa2luZCKiAgoEQ2FsbBILCgNrZXkYASABKAkSDgoEbm9kZRgCIAEoCUgAEg4KBG5hbWUYAyABKAlIABIPCgVncmFwaBgEIAEoCUgAEioKBXNsZWVwGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uSAASEAoGcmVjb3JkGAYgASgISAASDgoEdG9vbBgLIAEoCUgAEgsKA2FyZxgHIAEoDBIMCgRwb29sGAggASgJEicKBXJldHJ5GAkgAygLMhguc3RlcG1lc2gudjEuUmV0cnlQb2xpY3kSJwoIdGltZW91dHMYCiABKAsyFS5zdGVwbWVzaC52MS5UaW1lb3V0cxIXCg9zaGFyZWRfY2hhbm5lbHMYDCADKAlCCAoGdGFyZ2V0IlAKCkNhY2hlV3JpdGUSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI1CgdKb3VybmFsEioKB2VudHJpZXMYASADKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsRW50cnkiKgoMSm91cm5hbEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDCI9CgxKb3VybmFsUXVlcnkSDgoGcHJlZml4GAEgASgJEg0KBWxpbWl0GAIgASgNEg4KBmJlZm9yZRgDIAEoCSLpAgoFUmVwbHkSCgoCaWQYASABKAQSIwoFZXJyb3IYAiABKAsyEi5zdGVwbWVzaC52MS5FcnJvckgAEg8KBXZhbHVlGAMgASgMSAASLwoLaW50ZXJydXB0ZWQYBCABKAsyGC5zdGVwbWVzaC52MS5JbnRlcnJ1cHRlZEgAEjUKD3N1c3BlbmRlZF91bnRpbBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABImCgVpdGVtcxgGIAEoCzIVLnN0ZXBtZXNoLnYxLkl0ZW1QYWdlSAASJgoFcGF0aHMYByABKAsyFS5zdGVwbWVzaC52MS5QYXRoUGFnZUgAEhAKBmNhY2hlZBgIIAEoDEgAEicKB2pvdXJuYWwYCSABKAsyFC5zdGVwbWVzaC52MS5Kb3VybmFsSAASIwoFdG9vbHMYCiABKAsyEi5zdGVwbWVzaC52MS5Ub29sc0gAQgYKBGtpbmQivQIKClRhc2tSZXN1bHQSJQoGdXBkYXRlGAEgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASJQoGcGFyZW50GAIgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASJwoHZmFpbHVyZRgFIAEoCzIULnN0ZXBtZXNoLnYxLkZhaWx1cmVIABI1Cg9zdXNwZW5kZWRfdW50aWwYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASJwoFc2hhcGUYCCABKAsyFi5zdGVwbWVzaC52MS5HcmFwaFNwZWNIABIOCgZjYWNoZWQYByABKAhCBgoEa2luZCI5CgtJbnRlcnJ1cHRlZBIqCgppbnRlcnJ1cHRzGAEgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0IlgKB0ZhaWx1cmUSIQoFZXJyb3IYASABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIZCgxyZXRyeV9wb2xpY3kYAiABKA1IAIgBAUIPCg1fcmV0cnlfcG9saWN5Kp4BCg1SZWxlYXNlUmVhc29uEh4KGlJFTEVBU0VfUkVBU09OX1VOU1BFQ0lGSUVEEAASGwoXUkVMRUFTRV9SRUFTT05fQUNDRVBURUQQARIYChRSRUxFQVNFX1JFQVNPTl9TVEFMRRACEhwKGFJFTEVBU0VfUkVBU09OX0NBTkNFTExFRBADEhgKFFJFTEVBU0VfUkVBU09OX01PVkVEEAQqoQEKCFRhc2tLaW5kEhkKFVRBU0tfS0lORF9VTlNQRUNJRklFRBAAEhIKDlRBU0tfS0lORF9OT0RFEAESEwoPVEFTS19LSU5EX1JPVVRFEAISFAoQVEFTS19LSU5EX1JFRFVDRRADEhIKDlRBU0tfS0lORF9DQUxMEAQSEgoOVEFTS19LSU5EX1RPT0wQBRITCg9UQVNLX0tJTkRfQlVJTEQQBjJQCg1Xb3JrZXJTZXJ2aWNlEj8KBFdvcmsSGC5zdGVwbWVzaC52MS5Xb3JrUmVxdWVzdBoZLnN0ZXBtZXNoLnYxLldvcmtSZXNwb25zZSgBMAFCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_item, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
+  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2Ui5wIKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SABCBgoEa2luZCLIAgoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAQgYKBGtpbmQiYQoFSGVsbG8SEQoJbmFtZXNwYWNlGAEgASgJEhEKCXdvcmtlcl9pZBgCIAEoCRIjCgZob3N0ZWQYAyADKAsyEy5zdGVwbWVzaC52MS5Ib3N0ZWQSDQoFc2xvdHMYBCABKA0iYQoGSG9zdGVkEgwKBHBvb2wYASABKAkSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRuYW1lGAQgASgJEgwKBHRvb2wYBSABKAkSDQoFc2xvdHMYBiABKA0i7QEKB1dlbGNvbWUSFgoOY29vcmRpbmF0b3JfaWQYASABKAkSIAoFcGVlcnMYAiADKAsyES5zdGVwbWVzaC52MS5QZWVyEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVncmFjZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYBSABKAQSEAoIbmF0c191cmwYBiABKAkSIgoGcXVldWVzGAcgAygLMhIuc3RlcG1lc2gudjEuUXVldWUiIwoEUGVlchIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJIkcKBVF1ZXVlEg4KBnN0cmVhbRgBIAEoCRIQCghjb25zdW1lchgCIAEoCRINCgVxdWljaxgDIAEoCBINCgVzbG90cxgEIAEoDSJFCglIZWFydGJlYXQSIAoFcGVlcnMYASADKAsyES5zdGVwbWVzaC52MS5QZWVyEhYKDnVwY29taW5nX2J5dGVzGAIgASgEIkoKBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCCI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJdCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAkiwwYKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgSHwoEdXNlchgeIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISLgoKYnVpbHRfZnJvbRgfIAEoCzIaLnN0ZXBtZXNoLnYxLkJ1aWxkU2V0dGluZ3MSIAoFdHVybnMYICADKAsyES5zdGVwbWVzaC52MS5UdXJuIjAKBFR1cm4SDAoEc3RlcBgBIAEoAxIRCgRzZW5kGAIgASgNSACIAQFCBwoFX3NlbmQiUQoNQnVpbGRTZXR0aW5ncxIOCgZjb25maWcYASABKAwSDwoHY29udGV4dBgCIAEoDBIfCgR1c2VyGAMgASgLMhEuc3RlcG1lc2gudjEuVXNlciJ5CgxDaGFubmVsVmFsdWUSDwoHY2hhbm5lbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgGEg0KBXZhbHVlGAMgASgMEhQKDGJhc2VfdmVyc2lvbhgEIAEoBhIiCgZkZWx0YXMYBSADKAsyEi5zdGVwbWVzaC52MS5EZWx0YSIpCgVEZWx0YRIgCgVlZGl0cxgBIAMoCzIRLnN0ZXBtZXNoLnYxLkVkaXQiNgoERWRpdBIOCgZvZmZzZXQYASABKAQSDgoGbGVuZ3RoGAIgASgEEg4KBmluc2VydBgDIAEoDCJbCgRFbWl0EhAKCHNlcXVlbmNlGAEgASgEEiUKBG1vZGUYAiABKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEgwKBGRhdGEYAyABKAwSDAoEcGF0aBgEIAMoCSIbCgdFbWl0QWNrEhAKCHNlcXVlbmNlGAEgASgEIiwKCFByb2dyZXNzEhQKB3dhaXRpbmcYASABKAhIAIgBAUIKCghfd2FpdGluZyLjBAoHUmVxdWVzdBIKCgJpZBgBIAEoBBIhCgRjYWxsGAIgASgLMhEuc3RlcG1lc2gudjEuQ2FsbEgAEhUKC3Rha2VfYW5zd2VyGAMgASgJSAASKAoIZ2V0X2l0ZW0YBCABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASKgoIcHV0X2l0ZW0YBSABKAsyFi5zdGVwbWVzaC52MS5JdGVtV3JpdGVIABIrCgtkZWxldGVfaXRlbRgGIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIuCgxzZWFyY2hfaXRlbXMYByABKAsyFi5zdGVwbWVzaC52MS5JdGVtUXVlcnlIABIsCgpsaXN0X3BhdGhzGAggASgLMhYuc3RlcG1lc2gudjEuUGF0aFF1ZXJ5SAASEwoJZ2V0X2NhY2hlGAkgASgJSAASLAoJcHV0X2NhY2hlGAogASgLMhcuc3RlcG1lc2gudjEuQ2FjaGVXcml0ZUgAEisKC3B1dF9qb3VybmFsGAsgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEjEKDGxpc3Rfam91cm5hbBgMIAEoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxRdWVyeUgAEiwKCmxpc3RfdG9vbHMYDSABKAsyFi5zdGVwbWVzaC52MS5Ub29sUXVlcnlIABIsCglwdXRfaXRlbXMYDiABKAsyFy5zdGVwbWVzaC52MS5JdGVtV3JpdGVzSAASKgoLb3Blbl9zdGFnZXMYFCABKAsyEy5zdGVwbWVzaC52MS5TdGFnZXNIAEIGCgRraW5kIqICCgRDYWxsEgsKA2tleRgBIAEoCRIOCgRub2RlGAIgASgJSAASDgoEbmFtZRgDIAEoCUgAEg8KBWdyYXBoGAQgASgJSAASKgoFc2xlZXAYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25IABIQCgZyZWNvcmQYBiABKAhIABIOCgR0b29sGAsgASgJSAASCwoDYXJnGAcgASgMEgwKBHBvb2wYCCABKAkSJwoFcmV0cnkYCSADKAsyGC5zdGVwbWVzaC52MS5SZXRyeVBvbGljeRInCgh0aW1lb3V0cxgKIAEoCzIVLnN0ZXBtZXNoLnYxLlRpbWVvdXRzEhcKD3NoYXJlZF9jaGFubmVscxgMIAMoCUIICgZ0YXJnZXQiUAoKQ2FjaGVXcml0ZRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwSJgoDdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIjUKB0pvdXJuYWwSKgoHZW50cmllcxgBIAMoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxFbnRyeSIqCgxKb3VybmFsRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMIj0KDEpvdXJuYWxRdWVyeRIOCgZwcmVmaXgYASABKAkSDQoFbGltaXQYAiABKA0SDgoGYmVmb3JlGAMgASgJIpADCgVSZXBseRIKCgJpZBgBIAEoBBIjCgVlcnJvchgCIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9ySAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASNQoPc3VzcGVuZGVkX3VudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEiYKBWl0ZW1zGAYgASgLMhUuc3RlcG1lc2gudjEuSXRlbVBhZ2VIABImCgVwYXRocxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlBhdGhQYWdlSAASEAoGY2FjaGVkGAggASgMSAASJwoHam91cm5hbBgJIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIjCgV0b29scxgKIAEoCzISLnN0ZXBtZXNoLnYxLlRvb2xzSAASJQoGc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSABCBgoEa2luZCK9AgoKVGFza1Jlc3VsdBIlCgZ1cGRhdGUYASABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIlCgZwYXJlbnQYAiABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIPCgV2YWx1ZRgDIAEoDEgAEi8KC2ludGVycnVwdGVkGAQgASgLMhguc3RlcG1lc2gudjEuSW50ZXJydXB0ZWRIABInCgdmYWlsdXJlGAUgASgLMhQuc3RlcG1lc2gudjEuRmFpbHVyZUgAEjUKD3N1c3BlbmRlZF91bnRpbBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABInCgVzaGFwZRgIIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlY0gAEg4KBmNhY2hlZBgHIAEoCEIGCgRraW5kIjkKC0ludGVycnVwdGVkEioKCmludGVycnVwdHMYASADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQiWAoHRmFpbHVyZRIhCgVlcnJvchgBIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEhkKDHJldHJ5X3BvbGljeRgCIAEoDUgAiAEBQg8KDV9yZXRyeV9wb2xpY3kqngEKDVJlbGVhc2VSZWFzb24SHgoaUkVMRUFTRV9SRUFTT05fVU5TUEVDSUZJRUQQABIbChdSRUxFQVNFX1JFQVNPTl9BQ0NFUFRFRBABEhgKFFJFTEVBU0VfUkVBU09OX1NUQUxFEAISHAoYUkVMRUFTRV9SRUFTT05fQ0FOQ0VMTEVEEAMSGAoUUkVMRUFTRV9SRUFTT05fTU9WRUQQBCqhAQoIVGFza0tpbmQSGQoVVEFTS19LSU5EX1VOU1BFQ0lGSUVEEAASEgoOVEFTS19LSU5EX05PREUQARITCg9UQVNLX0tJTkRfUk9VVEUQAhIUChBUQVNLX0tJTkRfUkVEVUNFEAMSEgoOVEFTS19LSU5EX0NBTEwQBBISCg5UQVNLX0tJTkRfVE9PTBAFEhMKD1RBU0tfS0lORF9CVUlMRBAGMlAKDVdvcmtlclNlcnZpY2USPwoEV29yaxIYLnN0ZXBtZXNoLnYxLldvcmtSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuV29ya1Jlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
 
 /**
  * WorkRequest holds whatever messages were ready to be sent.
@@ -794,6 +796,14 @@ export type Task = Message<"stepmesh.v1.Task"> & {
    * @generated from field: stepmesh.v1.BuildSettings built_from = 31;
    */
   builtFrom?: BuildSettings | undefined;
+
+  /**
+   * Where the task of each node in `path` stands, and then this task. It is empty for a task at
+   * the top of its graph that no Send made.
+   *
+   * @generated from field: repeated stepmesh.v1.Turn turns = 32;
+   */
+  turns: Turn[];
 };
 
 /**
@@ -802,6 +812,32 @@ export type Task = Message<"stepmesh.v1.Task"> & {
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_worker, 16);
+
+/**
+ * Turn is a task's place in its graph's run.
+ *
+ * @generated from message stepmesh.v1.Turn
+ */
+export type Turn = Message<"stepmesh.v1.Turn"> & {
+  /**
+   * @generated from field: int64 step = 1;
+   */
+  step: bigint;
+
+  /**
+   * The task's position among the superstep's Sends, if one of them made it.
+   *
+   * @generated from field: optional uint32 send = 2;
+   */
+  send?: number | undefined;
+};
+
+/**
+ * Describes the message stepmesh.v1.Turn.
+ * Use `create(TurnSchema)` to create a new message.
+ */
+export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_worker, 17);
 
 /**
  * BuildSettings are those of an earlier run, whose shape the task's run goes on with.
@@ -830,7 +866,7 @@ export type BuildSettings = Message<"stepmesh.v1.BuildSettings"> & {
  * Use `create(BuildSettingsSchema)` to create a new message.
  */
 export const BuildSettingsSchema: GenMessage<BuildSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 17);
+  messageDesc(file_stepmesh_v1_worker, 18);
 
 /**
  * ChannelValue gives a value in full, or by reference to one that the worker holds: see
@@ -874,7 +910,7 @@ export type ChannelValue = Message<"stepmesh.v1.ChannelValue"> & {
  * Use `create(ChannelValueSchema)` to create a new message.
  */
 export const ChannelValueSchema: GenMessage<ChannelValue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 18);
+  messageDesc(file_stepmesh_v1_worker, 19);
 
 /**
  * Delta builds a text from the one before it, by joining what its edits give.
@@ -893,7 +929,7 @@ export type Delta = Message<"stepmesh.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 19);
+  messageDesc(file_stepmesh_v1_worker, 20);
 
 /**
  * Edit gives `length` bytes of the earlier text from `offset`, followed by `insert`.
@@ -922,7 +958,7 @@ export type Edit = Message<"stepmesh.v1.Edit"> & {
  * Use `create(EditSchema)` to create a new message.
  */
 export const EditSchema: GenMessage<Edit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 20);
+  messageDesc(file_stepmesh_v1_worker, 21);
 
 /**
  * Emit adds an event to the run's stream.
@@ -963,7 +999,7 @@ export type Emit = Message<"stepmesh.v1.Emit"> & {
  * Use `create(EmitSchema)` to create a new message.
  */
 export const EmitSchema: GenMessage<Emit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 21);
+  messageDesc(file_stepmesh_v1_worker, 22);
 
 /**
  * EmitAck says that events up to `sequence` are stored. Keep at most 1024 events, or about
@@ -983,7 +1019,7 @@ export type EmitAck = Message<"stepmesh.v1.EmitAck"> & {
  * Use `create(EmitAckSchema)` to create a new message.
  */
 export const EmitAckSchema: GenMessage<EmitAck> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 22);
+  messageDesc(file_stepmesh_v1_worker, 23);
 
 /**
  * Progress restarts the task's idle timeout.
@@ -1004,7 +1040,7 @@ export type Progress = Message<"stepmesh.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 23);
+  messageDesc(file_stepmesh_v1_worker, 24);
 
 /**
  * Request is a call from inside a task. Several may be open at once, and each is safe to repeat.
@@ -1107,6 +1143,16 @@ export type Request = Message<"stepmesh.v1.Request"> & {
      */
     value: ItemWrites;
     case: "putItems";
+  } | {
+    /**
+     * Proposes the stages around the task: one for the graph's run, and two for each node in the
+     * task's `path`. Reply.stages has those that hold, each as it was first proposed. For routers, it
+     * ends with the stage of their node, if that is open.
+     *
+     * @generated from field: stepmesh.v1.Stages open_stages = 20;
+     */
+    value: Stages;
+    case: "openStages";
   } | { case: undefined; value?: undefined };
 };
 
@@ -1115,7 +1161,7 @@ export type Request = Message<"stepmesh.v1.Request"> & {
  * Use `create(RequestSchema)` to create a new message.
  */
 export const RequestSchema: GenMessage<Request> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 24);
+  messageDesc(file_stepmesh_v1_worker, 25);
 
 /**
  * Call starts a child task, or joins it, or returns its stored result.
@@ -1219,7 +1265,7 @@ export type Call = Message<"stepmesh.v1.Call"> & {
  * Use `create(CallSchema)` to create a new message.
  */
 export const CallSchema: GenMessage<Call> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 25);
+  messageDesc(file_stepmesh_v1_worker, 26);
 
 /**
  * CacheWrite stores opaque bytes under a key that all threads of the namespace share.
@@ -1248,7 +1294,7 @@ export type CacheWrite = Message<"stepmesh.v1.CacheWrite"> & {
  * Use `create(CacheWriteSchema)` to create a new message.
  */
 export const CacheWriteSchema: GenMessage<CacheWrite> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 26);
+  messageDesc(file_stepmesh_v1_worker, 27);
 
 /**
  * Journal holds opaque entries that last as long as the thread. A put is atomic, and is stored
@@ -1268,7 +1314,7 @@ export type Journal = Message<"stepmesh.v1.Journal"> & {
  * Use `create(JournalSchema)` to create a new message.
  */
 export const JournalSchema: GenMessage<Journal> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 27);
+  messageDesc(file_stepmesh_v1_worker, 28);
 
 /**
  * @generated from message stepmesh.v1.JournalEntry
@@ -1290,7 +1336,7 @@ export type JournalEntry = Message<"stepmesh.v1.JournalEntry"> & {
  * Use `create(JournalEntrySchema)` to create a new message.
  */
 export const JournalEntrySchema: GenMessage<JournalEntry> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 28);
+  messageDesc(file_stepmesh_v1_worker, 29);
 
 /**
  * JournalQuery lists entries in descending order of key.
@@ -1323,7 +1369,7 @@ export type JournalQuery = Message<"stepmesh.v1.JournalQuery"> & {
  * Use `create(JournalQuerySchema)` to create a new message.
  */
 export const JournalQuerySchema: GenMessage<JournalQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 29);
+  messageDesc(file_stepmesh_v1_worker, 30);
 
 /**
  * Reply answers a Request. One with no `kind` is plain success.
@@ -1397,6 +1443,12 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
      */
     value: Tools;
     case: "tools";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.Stages stages = 20;
+     */
+    value: Stages;
+    case: "stages";
   } | { case: undefined; value?: undefined };
 };
 
@@ -1405,7 +1457,7 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
  * Use `create(ReplySchema)` to create a new message.
  */
 export const ReplySchema: GenMessage<Reply> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 30);
+  messageDesc(file_stepmesh_v1_worker, 31);
 
 /**
  * TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
@@ -1480,7 +1532,7 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
  * Use `create(TaskResultSchema)` to create a new message.
  */
 export const TaskResultSchema: GenMessage<TaskResult> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 31);
+  messageDesc(file_stepmesh_v1_worker, 32);
 
 /**
  * Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
@@ -1499,7 +1551,7 @@ export type Interrupted = Message<"stepmesh.v1.Interrupted"> & {
  * Use `create(InterruptedSchema)` to create a new message.
  */
 export const InterruptedSchema: GenMessage<Interrupted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 32);
+  messageDesc(file_stepmesh_v1_worker, 33);
 
 /**
  * Failure is a failed attempt.
@@ -1527,7 +1579,7 @@ export type Failure = Message<"stepmesh.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 33);
+  messageDesc(file_stepmesh_v1_worker, 34);
 
 /**
  * @generated from enum stepmesh.v1.ReleaseReason
