@@ -60,14 +60,16 @@ type task struct {
 }
 
 type state struct {
-	Values           raw         `json:"values"`
-	Next             []string    `json:"next"`
-	Tasks            []task      `json:"tasks"`
-	Interrupts       []interrupt `json:"interrupts"`
-	Checkpoint       *checkpoint `json:"checkpoint" jsonschema:"nullable"`
-	ParentCheckpoint *checkpoint `json:"parent_checkpoint" jsonschema:"nullable"`
-	Metadata         dict        `json:"metadata"`
-	CreatedAt        *time.Time  `json:"created_at" jsonschema:"nullable"`
+	Values             raw         `json:"values"`
+	Next               []string    `json:"next"`
+	Tasks              []task      `json:"tasks"`
+	Interrupts         []interrupt `json:"interrupts"`
+	Checkpoint         *checkpoint `json:"checkpoint" jsonschema:"nullable"`
+	ParentCheckpoint   *checkpoint `json:"parent_checkpoint" jsonschema:"nullable"`
+	CheckpointID       *string     `json:"checkpoint_id" jsonschema:"nullable"`
+	ParentCheckpointID *string     `json:"parent_checkpoint_id" jsonschema:"nullable"`
+	Metadata           dict        `json:"metadata"`
+	CreatedAt          *time.Time  `json:"created_at" jsonschema:"nullable"`
 }
 
 // stateReader shows the states of the request's thread.
@@ -104,6 +106,7 @@ func (r stateReader) show(s *pb.State) (*state, error) {
 	shown := &state{
 		Values: dialect.State(s.GetValues()), Next: append([]string{}, s.GetNext()...), Tasks: make([]task, len(s.GetTasks())),
 		Interrupts: interruptsOf(dialect, s.GetInterrupts()), Checkpoint: r.checkpointOf(s.GetCheckpoint()), ParentCheckpoint: r.checkpointOf(s.GetParent()),
+		CheckpointID: orNull(s.GetCheckpoint().GetId()), ParentCheckpointID: orNull(s.GetParent().GetId()),
 	}
 	if s.GetCreatedAt() != nil {
 		shown.CreatedAt = new(s.GetCreatedAt().AsTime())

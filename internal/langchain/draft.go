@@ -123,7 +123,7 @@ func (d *Draft) Message() []byte {
 			if !ok {
 				args = &growing{}
 			}
-			calls = append(calls, map[string]any{"id": call["id"], "name": call["name"], "args": json.RawMessage(arguments(args.String()))})
+			calls = append(calls, map[string]any{"id": call["id"], "name": call["name"], "args": json.RawMessage(argumentsSoFar(args.String()))})
 		}
 		fields["tool_calls"] = calls
 	}
@@ -131,4 +131,50 @@ func (d *Draft) Message() []byte {
 	delete(fields, "chunk_position")
 	text, _ := jsontext.Marshal(fields) // it was decoded from JSON
 	return Message(text)
+}
+
+// argumentsSoFar closes the JSON that a model is still writing, so that a page can show a call as it
+// grows. A member that cannot be closed yet is left out.
+func argumentsSoFar(text string) []byte {
+	var closers []byte
+	// whole is where the last member or item that has begun starts, and closersThere is what closes that much.
+	whole, closersThere := 0, 0
+	inString, escapeAt := false, -1
+	for i := range len(text) {
+		switch c := text[i]; {
+		case inString && escapeAt >= 0:
+			if text[escapeAt+1] != 'u' || i == escapeAt+len(`\u0000`)-1 {
+				escapeAt = -1
+			}
+		case inString && c == '\\':
+			escapeAt = i
+		case c == '"':
+			inString = !inString
+		case inString:
+		case c == '{' || c == '[':
+			closers = append(closers, map[byte]byte{'{': '}', '[': ']'}[c])
+			whole, closersThere = i+1, len(closers)
+		case (c == '}' || c == ']') && len(closers) > 0:
+			closers = closers[:len(closers)-1]
+			whole, closersThere = i+1, len(closers)
+		case c == ',':
+			whole, closersThere = i, len(closers)
+		}
+	}
+	closed := func(text string, closers []byte) string {
+		closers = slices.Clone(closers)
+		slices.Reverse(closers)
+		return text + string(closers)
+	}
+	longest := text
+	if escapeAt >= 0 {
+		longest = text[:escapeAt]
+	}
+	if inString {
+		longest += `"`
+	}
+	if all := closed(longest, closers); json.Valid([]byte(all)) {
+		return arguments(all)
+	}
+	return arguments(closed(text[:whole], closers[:closersThere]))
 }

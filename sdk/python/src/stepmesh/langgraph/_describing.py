@@ -8,6 +8,7 @@ from typing import Any
 from langgraph.channels import BaseChannel
 from pydantic import TypeAdapter, create_model
 
+from stepmesh.langgraph._deploy import UNNAMED
 from stepmesh.langgraph._shape import Shape
 from stepmesh.v1 import hook_pb2 as pb
 
@@ -18,10 +19,11 @@ def describe(shape: Shape, request: pb.Describe) -> pb.HookResult:
         case pb.Describe.ASPECT_DRAWING:
             found = _drawing(shape.graph, request.depth)
         case pb.Describe.ASPECT_SCHEMAS:
-            found = {"graph_id": shape.name} | _schemas(shape.graph, f"{shape.name}_state")
+            name = shape.name if shape.graph.name == UNNAMED else shape.graph.name
+            found = {"graph_id": shape.name} | _schemas(shape.graph, shape.graph.get_name("State", name=name))
         case pb.Describe.ASPECT_SUBGRAPHS:
             inner = shape.graph.get_subgraphs(namespace=request.subgraph or None, recurse=request.depth < 0)
-            found = {path: _schemas(graph, f"{graph.get_name()}State") for path, graph in inner}
+            found = {path: _schemas(graph, graph.get_name("State")) for path, graph in inner}
         case _:
             return pb.HookResult(spec=shape.spec)
     return pb.HookResult(description=json.dumps(found, default=str).encode())
