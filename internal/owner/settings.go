@@ -37,7 +37,7 @@ func (r *run) inherit(from *origin) error {
 		return nil
 	}
 	if len(r.a.info.GetSettingsHash()) == 0 && record.GetRunId() != nil && len(request.GetContext()) == 0 {
-		r.warn("the run that this one continues was stored in format version 1, which kept no settings; if it had a context, give that again")
+		r.warn("the run that this one continues was stored by a release that kept no settings; if it had a context, give that again")
 	}
 	kept, err := r.a.settingsAt(from)
 	if kept == nil {

@@ -160,7 +160,7 @@ type Thread struct {
 	// The number of its latest run.
 	Runs uint64 `protobuf:"varint,9,opt,name=runs,proto3" json:"runs,omitempty"`
 	// A hash of its newest Settings, so that a run need not read them to know that its own are the same.
-	// Empty if no run has kept any, as under format version 1.
+	// Empty if its runs were all stored by a release that kept none.
 	SettingsHash  []byte `protobuf:"bytes,10,opt,name=settings_hash,json=settingsHash,proto3" json:"settings_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
