@@ -136,6 +136,11 @@ func TestTheStore(t *testing.T) {
 	a.has(a.ok("POST /store/items/search", `{"namespace_prefix":["c"],"filter":{"n":{"$gt":0}},"offset":1,"limit":1}`), "items.#.key", `["2"]`)
 	a.expect(204, "PUT /store/items", `{"namespace":["c"],"key":"tagged","value":{"one":{"$t":"x"},"list":[{"$t":"x"}]}}`)
 	a.has(a.ok("POST /store/items/search", `{"filter":{"one":{"$eq":{"$t":"x"}},"list":[{"$t":"x"}]}}`), "items.#.key", `["tagged"]`)
+	offer := raw(`{"offer":{"$t":"object","$c":"shop:Offer","price":3,"cost":1,"$hide":["cost"]}}`)
+	must(t, a.mesh.Store().Put(t.Context(), []string{"c"}, "offer", offer, 0))
+	for filter, want := range map[string]string{`{"price":3}`: `["offer"]`, `{"cost":1}`: `[]`, `{"cost":{"$ne":1}}`: `["offer"]`} {
+		a.has(a.ok("POST /store/items/search", `{"filter":{"offer":`+filter+`}}`), "items.#.key", want)
+	}
 	for query, want := range map[string]string{
 		`{"max_depth":1}`: `[["a"],["b"],["c"]]`, `{"suffix":["z"],"max_depth":2}`: `[["a","x"]]`,
 		`{"prefix":["*","x"],"offset":2}`: `[["b","x"]]`, `{"prefix":["a","x"],"max_depth":1}`: `[["a"]]`,

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/langchain"
 	"github.com/stepmesh/stepmesh/internal/paging"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -184,7 +183,7 @@ func (c *call) searchItems(body *itemSearch) (itemList, error) {
 		return itemList{}, invalid("limit must be at most %d; read on with offset", maxLimit)
 	}
 	query := &pb.ItemQuery{
-		PathPrefix: body.NamespacePrefix, Filter: escapeOperands(body.Filter), Query: body.Query,
+		PathPrefix: body.NamespacePrefix, Filter: body.Filter, FilterAsShown: true, Query: body.Query,
 		Offset: body.Offset, Refresh: refreshOf(body.RefreshTTL),
 	}
 	list, size := itemList{[]foundItem{}}, 0
@@ -208,22 +207,6 @@ func (c *call) searchItems(body *itemSearch) (itemList, error) {
 	}
 	c.w.Header().Set("X-Pagination-Next", strconv.Itoa(int(body.Offset)+limit))
 	return list, nil
-}
-
-// escapeOperands writes the values in a filter as putItem stores them.
-func escapeOperands(filter []byte) []byte {
-	if len(filter) == 0 || filter[0] != '{' {
-		return langchain.Escape(filter)
-	}
-	members := jsontext.Members(filter)
-	for i, m := range members {
-		if strings.HasPrefix(m.Key, "$") {
-			members[i].Value = langchain.Escape(m.Value)
-		} else {
-			members[i].Value = escapeOperands(m.Value)
-		}
-	}
-	return jsontext.Object(members...)
 }
 
 type namespaceSearch struct {

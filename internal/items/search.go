@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/langchain"
 	"github.com/stepmesh/stepmesh/internal/records"
 	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -122,6 +123,9 @@ func (s *Store) Search(ctx context.Context, namespace string, q *pb.ItemQuery) (
 	filter, err := compileFilter(q.GetFilter())
 	if err != nil {
 		return nil, err
+	}
+	if stored := filter; q.GetFilterAsShown() && len(q.GetFilter()) > 0 {
+		filter = func(text []byte) bool { return stored(langchain.Plain(text)) }
 	}
 	start, err := positionOf(q)
 	if err != nil {

@@ -422,8 +422,10 @@ type ItemQuery struct {
 	// equals, the oldest is first. It is refused if the namespace has no StoreIndex.
 	Query string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
 	// How many matches to skip. It counts only without a `page_token`.
-	Offset        uint32  `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
-	Refresh       Refresh `protobuf:"varint,7,opt,name=refresh,proto3,enum=stepmesh.v1.Refresh" json:"refresh,omitempty"`
+	Offset  uint32  `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	Refresh Refresh `protobuf:"varint,7,opt,name=refresh,proto3,enum=stepmesh.v1.Refresh" json:"refresh,omitempty"`
+	// Match the filter against each value as the HTTP API shows it, so that it cannot test what that hides.
+	FilterAsShown bool `protobuf:"varint,8,opt,name=filter_as_shown,json=filterAsShown,proto3" json:"filter_as_shown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +507,13 @@ func (x *ItemQuery) GetRefresh() Refresh {
 		return x.Refresh
 	}
 	return Refresh_REFRESH_UNSPECIFIED
+}
+
+func (x *ItemQuery) GetFilterAsShown() bool {
+	if x != nil {
+		return x.FilterAsShown
+	}
+	return false
 }
 
 // ItemPage may be short or empty while `next_page_token` is set: one call does bounded work.
@@ -760,7 +769,7 @@ const file_stepmesh_v1_item_proto_rawDesc = "" +
 	"\x06fields\x18\x01 \x03(\tR\x06fields\"<\n" +
 	"\n" +
 	"ItemWrites\x12.\n" +
-	"\x06writes\x18\x01 \x03(\v2\x16.stepmesh.v1.ItemWriteR\x06writes\"\xd7\x01\n" +
+	"\x06writes\x18\x01 \x03(\v2\x16.stepmesh.v1.ItemWriteR\x06writes\"\xff\x01\n" +
 	"\tItemQuery\x12\x1f\n" +
 	"\vpath_prefix\x18\x01 \x03(\tR\n" +
 	"pathPrefix\x12\x16\n" +
@@ -770,7 +779,8 @@ const file_stepmesh_v1_item_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x14\n" +
 	"\x05query\x18\x05 \x01(\tR\x05query\x12\x16\n" +
 	"\x06offset\x18\x06 \x01(\rR\x06offset\x12.\n" +
-	"\arefresh\x18\a \x01(\x0e2\x14.stepmesh.v1.RefreshR\arefresh\"[\n" +
+	"\arefresh\x18\a \x01(\x0e2\x14.stepmesh.v1.RefreshR\arefresh\x12&\n" +
+	"\x0ffilter_as_shown\x18\b \x01(\bR\rfilterAsShown\"[\n" +
 	"\bItemPage\x12'\n" +
 	"\x05items\x18\x01 \x03(\v2\x11.stepmesh.v1.ItemR\x05items\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"u\n" +

@@ -363,6 +363,16 @@ func (m *ItemQuery) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.FilterAsShown {
+		i--
+		if m.FilterAsShown {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x40
+	}
 	if m.Refresh != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Refresh))
 		i--
@@ -774,6 +784,9 @@ func (m *ItemQuery) SizeVT() (n int) {
 	}
 	if m.Refresh != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Refresh))
+	}
+	if m.FilterAsShown {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1869,6 +1882,26 @@ func (m *ItemQuery) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FilterAsShown", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.FilterAsShown = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

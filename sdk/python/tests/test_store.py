@@ -292,3 +292,12 @@ def test_an_embedder_is_a_providers_name(monkeypatch):
 def test_a_bad_section_is_refused(section, says):
     with pytest.raises(Refused, match=says):
         _index.load(section, lambda target: 7)
+
+
+def test_half_a_surrogate_pair_may_be_in_any_text(project):
+    store, cut = langgraph_store(project), "nut \ud83d"
+    store.put((cut,), cut, {"text": cut})
+    (found,) = store.search((cut,), query=cut)
+    assert (found.namespace, found.key, found.value) == (("nut ?",), "nut ?", {"text": "nut ?"})
+    assert store.list_namespaces(prefix=(cut,)) == [("nut ?",)]
+    assert project.client.store.get([cut], cut).value == store.get((cut,), cut).value

@@ -23,6 +23,11 @@ def utf8(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
+def mended(text: str) -> str:
+    """Is `utf8` for a field of a message that holds text."""
+    return utf8(text).decode()
+
+
 def encode(value: Any, what: str) -> bytes:
     try:
         return utf8(_ENCODER.encode(value))

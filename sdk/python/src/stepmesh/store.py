@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from stepmesh import _wire
 from stepmesh._connection import Connection
-from stepmesh._json import encode, encode_optional
+from stepmesh._json import encode, encode_optional, mended
 from stepmesh._plans import Feed, Output, Plan, async_iterator, awaitable, blocking, iterator
 from stepmesh.types import Item
 from stepmesh.v1 import coordinator_pb2 as api
@@ -46,7 +46,7 @@ def through(connection: Connection) -> Ask:
 def _labels(path: Sequence[str]) -> Sequence[str]:
     if isinstance(path, str):
         raise TypeError(f"a path is a list of labels, such as [{path!r}], not a string")
-    return path
+    return [mended(label) for label in path]
 
 
 def find_items(ask: Ask, query: item_pb2.ItemQuery, limit: int) -> Plan[list[item_pb2.Item]]:
@@ -69,7 +69,7 @@ class StorePlans:
         self._ask = ask
 
     def _get(self, path: Sequence[str], key: str, *, refresh_ttl: bool | None = None) -> Plan[Item | None]:
-        wanted = item_pb2.ItemKey(path=_labels(path), key=key, refresh=_wire.refresh(refresh_ttl))
+        wanted = item_pb2.ItemKey(path=_labels(path), key=mended(key), refresh=_wire.refresh(refresh_ttl))
         reply = yield from self._ask(Request(get_item=wanted))
         return next(map(_wire.item, reply.items.items), None)
 
@@ -89,12 +89,12 @@ class StorePlans:
         """
         text = encode(value, f"item {key!r}")
         item = item_pb2.ItemWrite(
-            path=_labels(path), key=key, value=text, ttl=_wire.duration(ttl), index=_wire.item_index(index)
+            path=_labels(path), key=mended(key), value=text, ttl=_wire.duration(ttl), index=_wire.item_index(index)
         )
         yield from self._ask(Request(put_item=item))
 
     def _delete(self, path: Sequence[str], key: str) -> Plan[None]:
-        yield from self._ask(Request(delete_item=item_pb2.ItemKey(path=_labels(path), key=key)))
+        yield from self._ask(Request(delete_item=item_pb2.ItemKey(path=_labels(path), key=mended(key))))
 
     def _search(
         self, prefix: Sequence[str] = (), *, filter: Mapping[str, Any] | None = None, refresh_ttl: bool | None = None
@@ -129,7 +129,11 @@ class StorePlans:
             raise ValueError("limit and offset must not be negative")
         text = encode_optional(filter, "the filter")
         wanted = item_pb2.ItemQuery(
-            path_prefix=_labels(prefix), query=query, filter=text, offset=offset, refresh=_wire.refresh(refresh_ttl)
+            path_prefix=_labels(prefix),
+            query=mended(query),
+            filter=text,
+            offset=offset,
+            refresh=_wire.refresh(refresh_ttl),
         )
         found = yield from find_items(self._ask, wanted, limit)
         return [_wire.item(item) for item in found]

@@ -21,6 +21,7 @@ from langgraph.store.base import (
 )
 
 from stepmesh import _plans, _wire
+from stepmesh._json import mended
 from stepmesh._plans import Plan
 from stepmesh.errors import StepmeshError
 from stepmesh.langgraph._codec import Codec
@@ -62,6 +63,16 @@ def _is_write(op: Op) -> bool:
     return isinstance(op, PutOp) and op.value is not None
 
 
+def _mended(op: Op) -> Op:
+    """Half of a surrogate pair in a label, a key or a query becomes "?", as it does in a value."""
+    if isinstance(op, GetOp | PutOp):
+        return op._replace(namespace=tuple(map(mended, op.namespace)), key=mended(op.key))
+    if isinstance(op, SearchOp):
+        return op._replace(namespace_prefix=tuple(map(mended, op.namespace_prefix)), query=mended(op.query or ""))
+    conditions = (one._replace(path=tuple(map(mended, one.path))) for one in op.match_conditions or ())
+    return op._replace(match_conditions=tuple(conditions))
+
+
 class MeshStore(BaseStore):
     supports_ttl = True
     ttl_config = _UNSAID
@@ -72,10 +83,10 @@ class MeshStore(BaseStore):
         self._senders: set[asyncio.Task[None]] = set()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return _plans.run(self._batch(ops))
+        return _plans.run(self._batch(map(_mended, ops)))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        ops = list(ops)
+        ops = [_mended(op) for op in ops]
         if len(ops) == 1 and _is_write(ops[0]):
             await self._put_with_others(self._write(cast(PutOp, ops[0])))
             return [None]

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/item.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\x01\n\x04Item\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\x12.\n\ncreated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\x05score\x18\x07 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_score\"K\n\x07ItemKey\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12%\n\x07refresh\x18\x03 \x01(\x0e\x32\x14.stepmesh.v1.Refresh\"\x84\x01\n\tItemWrite\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\x12&\n\x03ttl\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x05index\x18\x05 \x01(\x0b\x32\x16.stepmesh.v1.ItemIndex\"\x1b\n\tItemIndex\x12\x0e\n\x06\x66ields\x18\x01 \x03(\t\"4\n\nItemWrites\x12&\n\x06writes\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.ItemWrite\"\x99\x01\n\tItemQuery\x12\x13\n\x0bpath_prefix\x18\x01 \x03(\t\x12\x0e\n\x06\x66ilter\x18\x02 \x01(\x0c\x12\r\n\x05limit\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\r\n\x05query\x18\x05 \x01(\t\x12\x0e\n\x06offset\x18\x06 \x01(\r\x12%\n\x07refresh\x18\x07 \x01(\x0e\x32\x14.stepmesh.v1.Refresh\"E\n\x08ItemPage\x12 \n\x05items\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Item\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"Q\n\tPathQuery\x12\x0e\n\x06prefix\x18\x01 \x03(\t\x12\x11\n\tmax_depth\x18\x02 \x01(\r\x12\r\n\x05limit\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"E\n\x08PathPage\x12 \n\x05paths\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Path\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x16\n\x04Path\x12\x0e\n\x06labels\x18\x01 \x03(\t*a\n\x07Refresh\x12\x17\n\x13REFRESH_UNSPECIFIED\x10\x00\x12\x12\n\x0eREFRESH_ALWAYS\x10\x01\x12\x11\n\rREFRESH_NEVER\x10\x02\x12\x16\n\x12REFRESH_UNLESS_OFF\x10\x03\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/item.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\x01\n\x04Item\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\x12.\n\ncreated_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\x05score\x18\x07 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_score\"K\n\x07ItemKey\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12%\n\x07refresh\x18\x03 \x01(\x0e\x32\x14.stepmesh.v1.Refresh\"\x84\x01\n\tItemWrite\x12\x0c\n\x04path\x18\x01 \x03(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\x12&\n\x03ttl\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x05index\x18\x05 \x01(\x0b\x32\x16.stepmesh.v1.ItemIndex\"\x1b\n\tItemIndex\x12\x0e\n\x06\x66ields\x18\x01 \x03(\t\"4\n\nItemWrites\x12&\n\x06writes\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.ItemWrite\"\xb2\x01\n\tItemQuery\x12\x13\n\x0bpath_prefix\x18\x01 \x03(\t\x12\x0e\n\x06\x66ilter\x18\x02 \x01(\x0c\x12\r\n\x05limit\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\r\n\x05query\x18\x05 \x01(\t\x12\x0e\n\x06offset\x18\x06 \x01(\r\x12%\n\x07refresh\x18\x07 \x01(\x0e\x32\x14.stepmesh.v1.Refresh\x12\x17\n\x0f\x66ilter_as_shown\x18\x08 \x01(\x08\"E\n\x08ItemPage\x12 \n\x05items\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Item\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"Q\n\tPathQuery\x12\x0e\n\x06prefix\x18\x01 \x03(\t\x12\x11\n\tmax_depth\x18\x02 \x01(\r\x12\r\n\x05limit\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"E\n\x08PathPage\x12 \n\x05paths\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Path\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x16\n\x04Path\x12\x0e\n\x06labels\x18\x01 \x03(\t*a\n\x07Refresh\x12\x17\n\x13REFRESH_UNSPECIFIED\x10\x00\x12\x12\n\x0eREFRESH_ALWAYS\x10\x01\x12\x11\n\rREFRESH_NEVER\x10\x02\x12\x16\n\x12REFRESH_UNLESS_OFF\x10\x03\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,8 +34,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepmesh.v1.item_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'P\001Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
-  _globals['_REFRESH']._serialized_start=1029
-  _globals['_REFRESH']._serialized_end=1126
+  _globals['_REFRESH']._serialized_start=1054
+  _globals['_REFRESH']._serialized_end=1151
   _globals['_ITEM']._serialized_start=105
   _globals['_ITEM']._serialized_end=327
   _globals['_ITEMKEY']._serialized_start=329
@@ -47,13 +47,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ITEMWRITES']._serialized_start=570
   _globals['_ITEMWRITES']._serialized_end=622
   _globals['_ITEMQUERY']._serialized_start=625
-  _globals['_ITEMQUERY']._serialized_end=778
-  _globals['_ITEMPAGE']._serialized_start=780
-  _globals['_ITEMPAGE']._serialized_end=849
-  _globals['_PATHQUERY']._serialized_start=851
-  _globals['_PATHQUERY']._serialized_end=932
-  _globals['_PATHPAGE']._serialized_start=934
-  _globals['_PATHPAGE']._serialized_end=1003
-  _globals['_PATH']._serialized_start=1005
-  _globals['_PATH']._serialized_end=1027
+  _globals['_ITEMQUERY']._serialized_end=803
+  _globals['_ITEMPAGE']._serialized_start=805
+  _globals['_ITEMPAGE']._serialized_end=874
+  _globals['_PATHQUERY']._serialized_start=876
+  _globals['_PATHQUERY']._serialized_end=957
+  _globals['_PATHPAGE']._serialized_start=959
+  _globals['_PATHPAGE']._serialized_end=1028
+  _globals['_PATH']._serialized_start=1030
+  _globals['_PATH']._serialized_end=1052
 # @@protoc_insertion_point(module_scope)

@@ -74,7 +74,7 @@ class ItemWrites(_message.Message):
     def __init__(self, writes: _Optional[_Iterable[_Union[ItemWrite, _Mapping]]] = ...) -> None: ...
 
 class ItemQuery(_message.Message):
-    __slots__ = ("path_prefix", "filter", "limit", "page_token", "query", "offset", "refresh")
+    __slots__ = ("path_prefix", "filter", "limit", "page_token", "query", "offset", "refresh", "filter_as_shown")
     PATH_PREFIX_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
@@ -82,6 +82,7 @@ class ItemQuery(_message.Message):
     QUERY_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
     REFRESH_FIELD_NUMBER: _ClassVar[int]
+    FILTER_AS_SHOWN_FIELD_NUMBER: _ClassVar[int]
     path_prefix: _containers.RepeatedScalarFieldContainer[str]
     filter: bytes
     limit: int
@@ -89,7 +90,8 @@ class ItemQuery(_message.Message):
     query: str
     offset: int
     refresh: Refresh
-    def __init__(self, path_prefix: _Optional[_Iterable[str]] = ..., filter: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., query: _Optional[str] = ..., offset: _Optional[int] = ..., refresh: _Optional[_Union[Refresh, str]] = ...) -> None: ...
+    filter_as_shown: bool
+    def __init__(self, path_prefix: _Optional[_Iterable[str]] = ..., filter: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., query: _Optional[str] = ..., offset: _Optional[int] = ..., refresh: _Optional[_Union[Refresh, str]] = ..., filter_as_shown: bool = ...) -> None: ...
 
 class ItemPage(_message.Message):
     __slots__ = ("items", "next_page_token")
