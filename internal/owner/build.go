@@ -18,6 +18,7 @@ import (
 // build has a worker run a factory on the run's settings, and passes on the shape or the failure. It
 // returns the frame that waits for the worker.
 func (r *run) build(factory *spec.Graph, then func(*spec.Graph, error)) *frame {
+	r.noteFactory(factory.Name)
 	f := r.scratchFrame(factory, superstep.Empty())
 	builder := f.helper(pb.TaskKind_TASK_KIND_BUILD, factory.Name, "build")
 	f.then = func() {
@@ -105,9 +106,6 @@ func (a *actor) keepShape(g *spec.Graph) {
 // buildCalled builds the graph that the task calls, and then opens the task's frame.
 func (t *task) buildCalled(factory *spec.Graph) {
 	r := t.frame.run
-	if !slices.Contains(r.calledFactories, factory.Name) {
-		r.calledFactories = append(r.calledFactories, factory.Name)
-	}
 	t.child = r.build(factory, func(shape *spec.Graph, err error) {
 		t.child = nil
 		if err == nil {
@@ -120,13 +118,21 @@ func (t *task) buildCalled(factory *spec.Graph) {
 	})
 }
 
+func (r *run) noteFactory(name string) {
+	if !slices.Contains(r.factories, name) {
+		r.factories = append(r.factories, name)
+	}
+}
+
 // tellWorkers lets the workers close what they built for a run that has ended.
 func (r *run) tellWorkers() {
-	a := r.a
-	if a.o.RunEnded == nil {
+	a, info := r.a, r.record.GetInfo()
+	if spec.IsShape(info.GetVersion()) {
+		r.noteFactory(info.GetGraph()) // an earlier owner may have asked for the build
+	}
+	if len(r.factories) == 0 || a.o.RunEnded == nil {
 		return
 	}
-	ended := publicRun(r.record, a.threadID())
-	graphs := append(r.calledFactories, ended.GetGraph())
-	a.afterCommit(func() { a.o.RunEnded(a.address.Namespace, graphs, &pb.RunEnded{Run: ended}) })
+	ended := &pb.RunEnded{Run: publicRun(r.record, a.threadID())}
+	a.afterCommit(func() { a.o.RunEnded(a.address.Namespace, r.factories, ended) })
 }

@@ -48,8 +48,8 @@ type run struct {
 	span      trace.Span
 	// settingsHash is for the thread's record, once the run has taken effect.
 	settingsHash []byte
-	// calledFactories names the factories that the run's tasks have called.
-	calledFactories []string
+	// factories names those that have built a graph for the run.
+	factories []string
 	// rebuilding is set while a run that is under way waits for a shape to move to.
 	rebuilding bool
 

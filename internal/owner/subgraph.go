@@ -69,7 +69,7 @@ func (t *task) calledGraph(ns string, record *recordpb.Checkpoint, shape *spec.G
 	switch {
 	case r.restoring && spec.IsShape(record.GetVersion()):
 		// Its tasks may be running, and their workers must find them at once.
-		r.calledFactories = append(r.calledFactories, record.GetGraph())
+		r.noteFactory(record.GetGraph())
 		return r.a.version(record.GetGraph(), record.GetVersion())
 	case record != nil:
 		return r.a.graphToContinue(ns, record, shape)

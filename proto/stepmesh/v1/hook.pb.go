@@ -1354,8 +1354,8 @@ func (x *Vectors) GetVectors() [][]byte {
 	return nil
 }
 
-// RunEnded goes to every worker of the run's graph, so that it can let go of what it built for the
-// run. It is lost if the coordinator dies.
+// RunEnded goes to every worker of a factory that the run has used, so that it can let go of what it
+// built for the run. It is lost if the coordinator dies.
 type RunEnded struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`

@@ -8,8 +8,8 @@ from typing import Any
 from langgraph.channels import BaseChannel
 from pydantic import TypeAdapter, create_model
 
-from stepmesh.langgraph._deploy import UNNAMED
 from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._stages import UNNAMED
 from stepmesh.v1 import hook_pb2 as pb
 
 

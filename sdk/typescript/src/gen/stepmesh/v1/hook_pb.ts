@@ -672,8 +672,8 @@ export const VectorsSchema: GenMessage<Vectors> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_hook, 15);
 
 /**
- * RunEnded goes to every worker of the run's graph, so that it can let go of what it built for the
- * run. It is lost if the coordinator dies.
+ * RunEnded goes to every worker of a factory that the run has used, so that it can let go of what it
+ * built for the run. It is lost if the coordinator dies.
  *
  * @generated from message stepmesh.v1.RunEnded
  */
