@@ -137,9 +137,15 @@ func (r *run) stageInput(place stagePlace, stage *pb.Stage) []byte {
 }
 
 func (r *run) logStage(stage *pb.Stage) {
-	if r.modes.Has(modeEvents) {
-		r.log(&pb.Event{Kind: pb.EventKind_EVENT_KIND_STAGE, Mode: modeEvents, Stage: stage})
+	if !r.modes.Has(modeEvents) {
+		return
 	}
+	// A trace may hold some of the run's settings, so it is shown only if a reader needs it.
+	if len(stage.GetTrace()) > 0 && !stage.GetReaderEndsTrace() {
+		stage = proto.CloneOf(stage)
+		stage.Trace = nil
+	}
+	r.log(&pb.Event{Kind: pb.EventKind_EVENT_KIND_STAGE, Mode: modeEvents, Stage: stage})
 }
 
 var errTaskCancelled = fault.New(fault.Cancelled, "the task was cancelled").Detail

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import sys
 import uuid
@@ -16,8 +17,10 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langgraph.types import Command
 from langgraph_sdk import get_sync_client
 from langsmith import Client
+from packaging.version import Version
 
-from meshes import TESTS, Processes, free_address, listens, until
+from meshes import ROOT, TESTS, Processes, free_address, listens, until
+from releases import INSTALLED
 from stepmesh import Settings
 from stepmesh.langgraph import deploy
 from trees import GRAPHS, LangSmith
@@ -120,7 +123,11 @@ def outline(events):
     rows = []
     for event in events:
         path = [names.get(id) for id in event["parent_ids"]]
-        about = [event["event"], path, event["name"], sorted(event["tags"]), comparable(event["metadata"])]
+        metadata = comparable(event["metadata"])
+        # Natively, early releases of 1.2 let a subgraph's metadata leak to its node's router.
+        if event["name"] == "leave" and INSTALLED < Version("1.3"):
+            metadata.pop("checkpoint_ns", None)
+        about = [event["event"], path, event["name"], sorted(event["tags"]), metadata]
         rows.append(json.dumps([*about, plain(event["data"])], sort_keys=True))
     return sorted(rows)
 
@@ -231,6 +238,16 @@ def test_the_root_is_around_all_else_and_a_reader_can_rejoin_anywhere(served, ht
         assert rest == whole[position + 1 :], id
 
 
+def test_the_manuals_examples(http, served, capsys):
+    names = {}
+    for block in re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/langgraph-events.md").read_text(), re.S | re.M):
+        exec(block.replace('"agent"', '"routed"'), names)
+    with deploy(GRAPHS["routed"], settings=Settings(address=served.address), serve=False) as graph:
+        asyncio.run(names["print_tokens"](graph, EMPTY))
+    names["print_tools"](http, EMPTY)
+    assert capsys.readouterr().out == "good morningweather {'city': 'Oslo'}\n"
+
+
 def test_a_run_that_stops_before_any_node_has_a_root(http):
     events = over_http(http, "asking", http.threads.create()["thread_id"], interrupt_before=["a"])
     assert [(event["event"], event["data"]) for event in events] == [
@@ -245,6 +262,37 @@ def test_models_stream_only_for_a_run_that_asks(http):
         return [part.data for part in parts if part.event == "values"][-1]["log"]
 
     assert [heard("updates"), heard("events"), heard("messages-tuple")] == [["whole"], ["streamed"], ["streamed"]]
+
+
+def test_a_tokens_event_comes_before_its_message(http):
+    parts = http.runs.stream(None, "listening", input=EMPTY, stream_mode=["events", "messages-tuple"])
+    kinds = [part.data["event"] if part.event == "events" else part.event for part in parts]
+    assert kinds.index("on_chat_model_stream") < kinds.index("messages")
+
+
+def test_an_entrypoint_and_its_tasks(deployed):
+    events = events_of(deployed("workflow"), EMPTY)
+    assert_nested(events)
+    assert [(event["event"], event["data"]) for event in events if event["name"] == "double"] == [
+        ("on_chain_start", {"input": {"n": 2}}),
+        ("on_chain_stream", {"chunk": 4}),
+        ("on_chain_end", {"output": 4, "input": {"n": 2}}),
+    ]
+    assert events[-1]["data"] == {"output": {"log": [4]}}
+
+
+def test_data_that_cannot_be_sent_is_null_and_fails_nothing(processes):
+    mesh = start_mesh(processes, "--max-bytes", "100000")
+    processes.worker("trees:GRAPHS", mesh)
+    with get_sync_client(url=mesh.url, api_key=None) as http:
+        events = over_http(http, "overflowing")
+    assert_nested(events)
+    assert [event["data"] for event in events if event["name"] in ("live", "measure")] == [
+        {"n": 1, "lock": None},
+        {"input": None},
+        {"output": None, "input": None},
+    ]
+    assert events[-1]["data"] == {"output": {"log": ["done"]}}
 
 
 def finished_trace(langsmith, id, size):
@@ -292,11 +340,13 @@ def traced(langsmith, graph):
 @pytest.mark.parametrize("name", ["routed", "failing", "asking", "made"])
 def test_a_run_over_http_is_one_trace(http, langsmith, name):
     native = langsmith.trace(traced(langsmith, GRAPHS["routed" if name == "made" else name]))
-    thread_id = http.threads.create()["thread_id"]
-    run_id = http.runs.create(thread_id, name, input=EMPTY, metadata={"plan": "pro"})["run_id"]
+    thread_id, config = http.threads.create()["thread_id"], {"configurable": {"tone": "warm", "api_key": "k"}}
+    run_id = http.runs.create(thread_id, name, input=EMPTY, metadata={"plan": "pro"}, config=config)["run_id"]
     runs = finished_trace(langsmith, run_id, len(native))
     assert trace_outline(runs) == trace_outline(native)
-    assert runs[run_id]["extra"]["metadata"].items() >= {"thread_id": thread_id, "plan": "pro"}.items()
+    metadata = runs[run_id]["extra"]["metadata"]
+    assert metadata.items() >= {"thread_id": thread_id, "plan": "pro", "tone": "warm"}.items()
+    assert "api_key" not in metadata
     assert ("swordfish" in runs[run_id].get("error", "")) == (name == "failing")
 
 

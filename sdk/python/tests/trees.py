@@ -12,12 +12,16 @@ from langchain_core.callbacks import adispatch_custom_event
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
+from packaging.version import Version
 
 from meshes import Ledger
+from releases import INSTALLED
 
 
 class Public(TypedDict, total=False):
@@ -64,7 +68,10 @@ def leave(state):
 
 
 def routed():
-    leaf = chain(talk, name="leaf").with_config(tags=["leafy"], metadata={"depth": 2})
+    leaf = chain(talk, name="leaf")
+    # Natively, early releases of 1.2 replace a subgraph's own tags and metadata with its parent's.
+    if INSTALLED >= Version("1.3"):
+        leaf = leaf.with_config(tags=["leafy"], metadata={"depth": 2})
     builder = StateGraph(State).add_node(*says("fan")).add_node("part", chain(says("piece")))
     builder.add_node("middle", chain(says("first"), ("deep", leaf)), metadata={"team": "a"})
     builder.add_node("invoking", lambda state: chain(says("within")).invoke({"log": []}))
@@ -113,6 +120,12 @@ async def listen(state):
     return {"log": [reply.content]}
 
 
+async def overflow(state):
+    await adispatch_custom_event("live", {"n": 1, "lock": threading.Lock()})
+    await RunnableLambda(len, name="measure").ainvoke("x" * 200_000)
+    return {"log": ["done"]}
+
+
 def ask(state):
     return {"log": [interrupt("go on?")]}
 
@@ -125,6 +138,16 @@ def hide(state):
     return {"secret": "hidden"}
 
 
+@task
+def double(n):
+    return 2 * n
+
+
+@entrypoint()
+def workflow(input):
+    return {"log": [double(2).result()]}
+
+
 GRAPHS = {
     "routed": routed(),
     "failing": chain(says("a"), ("inner", chain(fail)), name="failing"),
@@ -133,8 +156,10 @@ GRAPHS = {
     "retried": retried(),
     "stalling": chain(("inner", chain(stall)), name="stalling"),
     "listening": chain(listen),
+    "overflowing": chain(overflow),
     "private": chain(hide, ("both", lambda state: {"log": ["shown"], "secret": "hidden"}), output_schema=Public),
 }
+GRAPHS["workflow"] = workflow
 GRAPHS["made"] = lambda config: GRAPHS["routed"]
 
 

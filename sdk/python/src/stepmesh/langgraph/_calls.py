@@ -143,9 +143,12 @@ class Calls:
         return value
 
     def _run(self, task: PregelExecutableTask, function: Callable[..., Any]) -> Any:
-        stream = self._scope.tree.streams_nodes
-        if stream or is_async_callable(function):
-            return self._scope.job.wait_for(arun_with_retry(task, None, stream=stream))
+        if self._scope.tree.streams_nodes:
+            # In some releases, a task that is streamed only writes its result.
+            self._scope.job.wait_for(arun_with_retry(task, None, stream=True))
+            return dict(task.writes).get(keys.RETURN)
+        if is_async_callable(function):
+            return self._scope.job.wait_for(arun_with_retry(task, None))
         return run_with_retry(task, None)
 
     def _announce(self, payload: dict[str, Any]) -> None:

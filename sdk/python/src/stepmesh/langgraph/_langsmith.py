@@ -1,11 +1,12 @@
 """Reports stages to LangSmith, so that the nodes of a run are one trace wherever they run."""
 
 import asyncio
+import contextlib
 import json
 import time
 import uuid
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,9 +15,11 @@ from langchain_core.tracers import LangChainTracer
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 from langsmith import Client, RunTree
+from langsmith.run_helpers import get_tracing_context
 from langsmith.utils import tracing_is_enabled
 
 from stepmesh import _hooks
+from stepmesh._link import log
 from stepmesh.langgraph._codec import Codec, DecodingError
 from stepmesh.settings import Settings
 from stepmesh.v1 import hook_pb2, stage_pb2
@@ -37,9 +40,11 @@ class Trace:
     above: str = ""
     # That run is the graph's own, which its caller reports.
     by_caller: bool = False
+    # What the tracer adds to each run's metadata. An end replaces the metadata of its start, so it needs this too.
+    metadata: dict[str, Any] = field(default_factory=dict)
 
     def encoded(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        return json.dumps(asdict(self), default=str).encode()
 
     @staticmethod
     def of(stage: stage_pb2.Stage) -> "Trace":
@@ -48,6 +53,16 @@ class Trace:
 
 def tracer_among(handlers: Iterable[BaseCallbackHandler]) -> LangChainTracer | None:
     return next((handler for handler in handlers if isinstance(handler, LangChainTracer)), None)
+
+
+def metadata_of(tracer: LangChainTracer) -> dict[str, Any]:
+    given = getattr(tracer, "tracing_metadata", None) or {}  # older releases of LangChain have none
+    return {key: value for key, value in given.items() if isinstance(value, str | int | float)}
+
+
+def is_off() -> bool:
+    """Whether the current context silences even a tracer that was given as a callback."""
+    return get_tracing_context()["enabled"] is False
 
 
 def send_to(project: str, handlers: Iterable[BaseCallbackHandler]) -> None:
@@ -110,20 +125,29 @@ def _run(stage: stage_pb2.Stage, codec: Codec, client: Client | None) -> RunTree
         parent_run_id=_id(order[-2]) if len(order) > 1 else None,
         dotted_order=".".join(order),
         tags=head["tags"],
-        extra={"metadata": head["metadata"]},
+        extra={"metadata": trace.metadata | head["metadata"]},
         ls_client=client,
         **project,
     )
 
 
+@contextlib.contextmanager
+def _harmless() -> Iterator[None]:
+    """As in LangChain, a fault in tracing does not fail the run."""
+    try:
+        yield
+    except Exception:
+        log.exception("a run could not be reported to LangSmith")
+
+
+@_harmless()
 def start(stage: stage_pb2.Stage, codec: Codec, tracer: LangChainTracer) -> None:
     if run := _run(stage, codec, tracer.client):
-        defaults = getattr(tracer, "tracing_metadata", None) or {}
-        run.extra["metadata"] = defaults | run.extra["metadata"]
         run.inputs = _as_dict(values(stage.input, codec), "input")
         run.post()
 
 
+@_harmless()
 def end(stage: stage_pb2.Stage, codec: Codec, client: Client | None = None) -> None:
     """Operators read traces, so an error's text is whole."""
     run = _run(stage, codec, client)
@@ -137,7 +161,6 @@ def end(stage: stage_pb2.Stage, codec: Codec, client: Client | None = None) -> N
         run.error = repr(GraphInterrupt(asked))
     else:
         run.outputs = _as_dict(values(stage.output, codec), "output")
-    run.extra = {}  # it would replace what the start has sent
     run.patch(exclude_inputs=True)
 
 

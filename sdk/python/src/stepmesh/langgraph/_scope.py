@@ -190,9 +190,10 @@ class Scope:
             return None
         manager.add_tags([f"graph:step:{self.task.step}"], inherit=False)
         manager.add_metadata(_stages.INTEGRATION | manager.inheritable_metadata)
+        # Clients expect a token's event before its chunk in the mode `messages`.
+        self.tree.attach(manager, caller, self._heads[:-1])
         for handler in handlers:
             manager.add_handler(handler)
-        self.tree.attach(manager, caller, self._heads[:-1])
         return manager
 
     def _config_over(self, *own: RunnableConfig) -> RunnableConfig:

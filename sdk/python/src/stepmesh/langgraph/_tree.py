@@ -11,7 +11,8 @@ from langsmith.utils import tracing_is_enabled
 
 from stepmesh import _plans, _threads
 from stepmesh._job import Job
-from stepmesh.errors import EncodingError
+from stepmesh._link import log
+from stepmesh.errors import EncodingError, StepmeshError
 from stepmesh.langgraph import _langsmith, _stages
 from stepmesh.langgraph._callers import Caller
 from stepmesh.langgraph._codec import Codec
@@ -65,7 +66,7 @@ class Tree:
 
     def _trace(self, tracer: LangChainTracer | None, caller: Caller) -> Trace | None:
         """Gives None if the stages are not traced, or if nobody could be told of their ends."""
-        if not tracer:
+        if not tracer or _langsmith.is_off():
             return None
         if "trace" in self._asked:
             return Trace(**self._asked["trace"])
@@ -73,7 +74,8 @@ class Tree:
             return None
         # A factory may have set a parent, to continue its client's trace.
         parent = get_tracing_context()["parent"]
-        return Trace(tracer.project_name, parent.dotted_order if parent else "")
+        above = parent.dotted_order if parent else ""
+        return Trace(tracer.project_name, above, metadata=_langsmith.metadata_of(tracer))
 
     def _open(
         self, around: list[_stages.Head], trace: Trace | None, tracer: LangChainTracer | None, caller: Caller
@@ -97,10 +99,20 @@ class Tree:
         if self._job.cancelled:
             return
         try:
-            text = self._codec.encode(event, "an event")
+            self._job.emit(graph_pb2.STREAM_MODE_EVENTS, self._encoded(event))
+        except StepmeshError as error:
+            if error.code != "limit_exceeded":
+                raise
+            # Readers still learn that the run has started or ended.
+            log.warning("the data of an event of %r is left out: %s", event["name"], error)
+            data = None if event["event"] == "on_custom_event" else dict.fromkeys(event["data"])
+            self._job.emit(graph_pb2.STREAM_MODE_EVENTS, self._encoded(event | {"data": data}))
+
+    def _encoded(self, event: Any) -> bytes:
+        try:
+            return self._codec.encode(event, "an event")
         except EncodingError:
-            text = self._codec.encode(self._encodable(event), "an event")
-        self._job.emit(graph_pb2.STREAM_MODE_EVENTS, text)
+            return self._codec.encode(self._encodable(event), "an event")
 
     def _encodable(self, value: Any) -> Any:
         """Puts None in the place of a live object, whose repr could hold a secret."""

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 from langchain_core.callbacks import CallbackManagerForChainRun
-from langchain_core.tracers import LangChainTracer
 from langgraph.errors import GraphInterrupt
 
 from stepmesh.errors import from_wire
@@ -25,7 +24,7 @@ class Watcher:
     def __init__(self, caller: Caller, run: CallbackManagerForChainRun, root: Shape, reader: Reader) -> None:
         self._caller, self._run, self._root, self._reader = caller, run, root, reader
         self._listeners = [handler for handler in run.inheritable_handlers if isinstance(handler, EventsHandler)]
-        self._tracer: LangChainTracer | None = _langsmith.tracer_among(run.inheritable_handlers)
+        self._tracer = None if _langsmith.is_off() else _langsmith.tracer_among(run.inheritable_handlers)
         self._open: dict[str, stage_pb2.Stage] = {}
         # The state that the run ended with, which is the output of LangGraph's run when it streams.
         self.whole_state: Any = None
@@ -38,9 +37,10 @@ class Watcher:
     def settings(self) -> dict[str, Any]:
         """What the run's tasks need, as `Tree` reads it."""
         settings: dict[str, Any] = {"events": bool(self._listeners)}
-        if self._tracer:
-            traced = self._tracer.run_map[str(self._run.run_id)]
-            settings["trace"] = asdict(_langsmith.Trace(traced.session_name, traced.dotted_order, by_caller=True))
+        if self._tracer and (traced := self._tracer.run_map.get(str(self._run.run_id))):
+            metadata = _langsmith.metadata_of(self._tracer)
+            trace = _langsmith.Trace(traced.session_name, traced.dotted_order, by_caller=True, metadata=metadata)
+            settings["trace"] = asdict(trace)
         return settings
 
     def take(self, event: pb.Event) -> None:
