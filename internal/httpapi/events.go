@@ -65,7 +65,8 @@ func (r reader) langchainEvents(event *pb.Event) [][]byte {
 }
 
 func isHidden(event []byte) bool {
-	return slices.ContainsFunc(gjson.GetBytes(event, "tags").Array(), func(tag gjson.Result) bool { return tag.Str == hiddenTag })
+	tags := gjson.GetBytes(event, "tags").Array()
+	return slices.ContainsFunc(tags, func(tag gjson.Result) bool { return tag.Str == hiddenTag })
 }
 
 func (r reader) stageEvent(stage *pb.Stage, phase string, data fields) []byte {
@@ -74,7 +75,8 @@ func (r reader) stageEvent(stage *pb.Stage, phase string, data fields) []byte {
 		parents = append(parents, outer.GetId())
 	}
 	name := jsontext.Object(jsontext.Member{Key: "event", Value: jsontext.Quote("on_chain_" + phase)})
-	return merged(name, r.dialect.Out(stage.GetHead()), encode(fields{"data": data, "run_id": stage.GetId(), "parent_ids": parents}))
+	own := encode(fields{"data": data, "run_id": stage.GetId(), "parent_ids": parents})
+	return merged(name, r.dialect.Out(stage.GetHead()), own)
 }
 
 // pauseOf is the exception with which LangGraph leaves a subgraph that has questions.

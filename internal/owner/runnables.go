@@ -19,17 +19,23 @@ func (t *task) trackRunnable(event []byte) {
 	name := gjson.GetBytes(event, "event").Str
 	if strings.HasSuffix(name, "_end") || strings.HasSuffix(name, "_error") {
 		id := gjson.GetBytes(event, "run_id").Str
-		t.record.Runnables = slices.DeleteFunc(t.record.Runnables, func(r *recordpb.Runnable) bool { return r.GetId() == id })
+		ends := func(r *recordpb.Runnable) bool { return r.GetId() == id }
+		t.record.Runnables = slices.DeleteFunc(t.record.Runnables, ends)
 		return
 	}
 	kind, starts := strings.CutSuffix(name, "_start")
 	if !starts {
 		return
 	}
-	members := slices.DeleteFunc(jsontext.Members(event), func(m jsontext.Member) bool { return m.Key == "event" || m.Key == "data" })
-	own := []jsontext.Member{{Key: "event", Value: jsontext.Quote(kind + "_error")}, {Key: "data", Value: []byte(cutData)}}
+	members := slices.DeleteFunc(jsontext.Members(event), func(m jsontext.Member) bool {
+		return m.Key == "event" || m.Key == "data"
+	})
+	own := []jsontext.Member{
+		{Key: "event", Value: jsontext.Quote(kind + "_error")}, {Key: "data", Value: []byte(cutData)},
+	}
 	t.record.Runnables = append(t.record.Runnables, &recordpb.Runnable{
-		Id: strings.Clone(gjson.GetBytes(event, "run_id").Str), CutEvent: jsontext.Object(slices.Concat(own, members)...),
+		Id:       strings.Clone(gjson.GetBytes(event, "run_id").Str),
+		CutEvent: jsontext.Object(slices.Concat(own, members)...),
 	})
 }
 

@@ -96,7 +96,8 @@ func (t *task) openStages(proposed []*pb.Stage) (*pb.Stages, error) {
 func (r *run) openStage(place stagePlace, proposed *pb.Stage, around []*pb.Stage) *pb.Stage {
 	kept := &pb.Stage{
 		Id: proposed.GetId(), StartedAt: proposed.GetStartedAt(), Head: proposed.GetHead(), Kind: place.kind,
-		InputChannels: proposed.GetInputChannels(), Trace: proposed.GetTrace(), ReaderEndsTrace: proposed.GetReaderEndsTrace(),
+		InputChannels: proposed.GetInputChannels(), Trace: proposed.GetTrace(),
+		ReaderEndsTrace: proposed.GetReaderEndsTrace(),
 	}
 	for _, outer := range around {
 		kept.Ancestors = append(kept.Ancestors, &pb.Stage{Id: outer.GetId(), StartedAt: outer.GetStartedAt()})
@@ -157,6 +158,11 @@ type stageEnd struct {
 	interrupts []*pb.Interrupt
 }
 
+// leftBy is the end of a subgraph that LangGraph leaves by one of its own exceptions.
+func leftBy(exception, text string) stageEnd {
+	return stageEnd{err: &pb.Error{Code: fault.NodeFailed, Type: "langgraph.errors." + exception, Message: text}}
+}
+
 // takeStage ends the stage in a place, which must have one, and tells a worker if it is traced.
 func (r *run) takeStage(place stagePlace, how stageEnd) *pb.Stage {
 	ended := proto.CloneOf(*place.kept)
@@ -205,12 +211,11 @@ func (t *task) endFrameStages(child *frame, result outcome) {
 	switch {
 	case t.record.GetGraphStage() == nil:
 	case result.command != nil:
-		const text = "a node sent a command to the graph above"
-		t.endStages(stageEnd{err: &pb.Error{Code: fault.NodeFailed, Type: "langgraph.errors.ParentCommand", Message: text}})
+		t.endStages(leftBy("ParentCommand", "a node sent a command to the graph above"))
 	case result.err != nil:
 		t.endStages(stageEnd{err: result.err})
 	case result.paused && len(result.interrupts) == 0:
-		t.endStages(stageEnd{err: &pb.Error{Code: fault.NodeFailed, Type: "langgraph.errors.GraphInterrupt", Message: "()"}})
+		t.endStages(leftBy("GraphInterrupt", "()"))
 	case result.paused:
 		t.endStages(stageEnd{interrupts: result.interrupts})
 	default:
@@ -238,9 +243,9 @@ func (r *run) endStage(result outcome) {
 			return
 		}
 		// No task has run, as when a breakpoint comes first.
-		head, _ := jsontext.Marshal(map[string]any{"name": info.GetGraph(), "tags": []string{}, "metadata": map[string]string{
-			"graph_id": info.GetGraph(), "thread_id": r.a.threadID(), "run_id": r.id(),
-		}}) // it holds only text
+		ids := map[string]string{"graph_id": info.GetGraph(), "thread_id": r.a.threadID(), "run_id": r.id()}
+		about := map[string]any{"name": info.GetGraph(), "tags": []string{}, "metadata": ids}
+		head, _ := jsontext.Marshal(about) // it holds only text
 		r.openStage(r.stagePlace(), &pb.Stage{Id: r.id(), StartedAt: timestamppb.Now(), Head: head}, nil)
 	}
 	how := stageEnd{err: result.err}
