@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import json
 import threading
 from collections import Counter
 from datetime import date
@@ -10,7 +11,8 @@ from pydantic import Field
 
 import stepmesh
 from specs import chain
-from stepmesh import Command, Send, StepmeshError, ToolResult, Worker
+from stepmesh import Command, Send, StepmeshError, ToolResult, Worker, _plans
+from stepmesh.v1 import coordinator_pb2
 from stepmesh.v1 import graph_pb2 as pb
 
 
@@ -37,6 +39,17 @@ def test_updates_goto_and_sends(worker, client, settings):
         output = client.invoke("g", {"input": [2, 3]}, context={"user": 1}).output
     assert output["log"] == ["plan", 4, 9]
     assert repr(output["output"]) == repr([{"user": 1}, 3.0, 2**70, "日本語"])
+
+
+def test_a_node_knows_its_runs_user(worker, client, settings):
+    worker.node(name="who")(lambda state: {"output": stepmesh.info().user and vars(stepmesh.info().user)})
+    client.register_graph(chain("g", "who"))
+    user = {"identity": "ada", "permissions": ["read"], "details": b'{"plan": "free"}'}
+    request = coordinator_pb2.InvokeRequest(run={"graph": "g", "input": b"{}", "user": user})
+    with worker.serving(settings):
+        output = json.loads(_plans.run(client._connection.call("Invoke", request)).output)
+        assert output["output"] == user | {"details": {"plan": "free"}}
+        assert client.invoke("g", {}).output["output"] is None
 
 
 def test_interrupts_are_answered_in_order_and_cannot_be_swallowed(worker, client, settings):

@@ -25,6 +25,13 @@ export interface TaskInfo {
   attempt: number;
 }
 
+/** An end user, as a project's auth described them. */
+export interface User {
+  identity: string;
+  permissions: string[];
+  details: Values;
+}
+
 export interface Keyed {
   /** Identifies the call in place of its argument. Use it when that differs between runs of the caller. */
   key?: string;
@@ -40,6 +47,8 @@ export interface Context {
   readonly signal: AbortSignal;
   /** What the caller gave the run as `context`. */
   readonly runContext: unknown;
+  /** The end user whom the run is for. A run that an operator started has none. */
+  readonly user?: User;
   /** In an error handler: what went wrong. */
   readonly failure?: StepmeshError;
   readonly store: Store;

@@ -1,6 +1,6 @@
 export { Client, RunError, type ClientOptions, type Result } from "./client.js";
 export { Command, overwrite, Send, type Goto, type Overwrite } from "./command.js";
-export type { Context, Keyed, TaskInfo } from "./context.js";
+export type { Context, Keyed, TaskInfo, User } from "./context.js";
 export { node, task, tool } from "./definitions.js";
 export type { Definition, Node, NodeOptions, Task, TaskPolicy, Tool, ToolOptions, Update } from "./definitions.js";
 export { CallError, Paused, PermanentError, StepmeshError, type ErrorCode } from "./errors.js";

@@ -34,6 +34,14 @@ test("sync and async nodes update the state, and see their task", async (t) => {
   assert.equal(run.status, "succeeded");
 });
 
+test("a node knows its run's user, if there is one", async (t) => {
+  await mesh.host(t, [node("who", (_, { user }) => ({ value: user ?? "nobody" }))]);
+  const graph = await mesh.chain(["who"]);
+  const user = { identity: "ada", permissions: ["read"], details: { plan: "free" } };
+  assert.deepEqual((await client.invoke({ graph, input: {}, user })).output.value, user);
+  assert.equal((await client.invoke({ graph, input: {} })).output.value, "nobody");
+});
+
 test("commands go to nodes, send, overwrite and leave subgraphs", async (t) => {
   await mesh.host(t, [
     node("split", () => new Command({ update: { log: overwrite(["reset"]) }, goto: ["sub", new Send("each", 1), new Send("each", null)] })),

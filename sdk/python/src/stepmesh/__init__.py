@@ -37,6 +37,7 @@ from stepmesh.types import (
     Thread,
     Tool,
     ToolResult,
+    User,
     overwrite,
 )
 from stepmesh.worker import Worker
@@ -68,6 +69,7 @@ __all__ = [
     "Thread",
     "Tool",
     "ToolResult",
+    "User",
     "Worker",
     "arecord",
     "asleep",

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from stepmesh import _execution, _job, _plans, _wire
 from stepmesh._json import decode, encode
 from stepmesh.store import AsyncStore, Store
-from stepmesh.types import Retry, TaskInfo, ToolResult
+from stepmesh.types import Retry, TaskInfo, ToolResult, User
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
 
@@ -24,6 +24,7 @@ def info() -> TaskInfo:
     """Describes the running task."""
     job = _job.current.get(None) or _running().job
     task = job.task
+    user = User(task.user.identity, list(task.user.permissions), decode(task.user.details) or {})
     return TaskInfo(
         graph=task.graph,
         version=task.version,
@@ -42,6 +43,7 @@ def info() -> TaskInfo:
         context=decode(task.context),
         state={channel: decode(text) for channel, text in job.values.items()},
         failure=_wire.error(task, "failure"),
+        user=user if task.HasField("user") else None,
     )
 
 

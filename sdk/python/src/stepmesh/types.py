@@ -184,6 +184,15 @@ class Item:
 
 
 @dataclass(frozen=True)
+class User:
+    """An end user, as a project's auth described them."""
+
+    identity: str
+    permissions: list[str]
+    details: dict[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class TaskInfo:
     """`task_id` stays the same across retries, lost workers and resumes: use it as an idempotency key."""
 
@@ -204,3 +213,4 @@ class TaskInfo:
     context: Any = field(repr=False)
     state: dict[str, Any] = field(repr=False)
     failure: StepmeshError | None
+    user: User | None = None

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { create, type DescMessage, type Message } from "@bufbuild/protobuf";
 import { timestampMs, type Timestamp } from "@bufbuild/protobuf/wkt";
 
-import type { Context, Keyed, TaskInfo } from "../context.js";
+import type { Context, Keyed, TaskInfo, User } from "../context.js";
 import type { Task as TaskDefinition, TaskPolicy } from "../definitions.js";
 import { CallError, fromWire, Paused, type StepmeshError } from "../errors.js";
 import { InterruptSchema, StreamMode, type Interrupt } from "../gen/stepmesh/v1/graph_pb.js";
@@ -27,6 +27,7 @@ export class Running implements Context {
   readonly info: TaskInfo;
   readonly signal: AbortSignal;
   readonly runContext: unknown;
+  readonly user?: User;
   readonly failure?: StepmeshError;
   readonly #task: Task;
   readonly #host: Host;
@@ -47,6 +48,8 @@ export class Running implements Context {
     };
     this.signal = host.signal;
     this.runContext = decode(task.context);
+    const { user } = task;
+    this.user = user && { identity: user.identity, permissions: user.permissions, details: (decode(user.details) ?? {}) as Values };
     this.failure = task.failure && fromWire(task.failure);
   }
 
