@@ -1,0 +1,123 @@
+package coordinator_test
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/seam"
+	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/nodeworker"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+	"github.com/stepmesh/stepmesh/stepmeshtest"
+)
+
+// asking is a graph that asks a question, and then runs a node with the given name.
+func asking(name, last string) *graph.Graph {
+	var l ledger
+	return chain(name, "ask", l.asks("?"), last, l.logs).MustCompile()
+}
+
+// factory speaks the protocol of factories, which the Go API does not offer. It builds a graph from the
+// run's context, which is a string.
+func factory(name string, build func(setting string) *graph.Graph) *graph.Graph {
+	placeholder := &pb.GraphSpec{Name: name, Factory: true, Nodes: []*pb.NodeSpec{{Name: spec.Start, Edges: []string{spec.End}}}}
+	run := func(ctx context.Context, task *program.Task) *pb.TaskResult {
+		setting := task.GetContext()
+		if task.GetBuiltFrom() != nil {
+			setting = task.GetBuiltFrom().GetContext()
+		}
+		built := (*seam.Of(build(strings.Trim(string(setting), `"`))))[0]
+		if task.GetKind() == pb.TaskKind_TASK_KIND_BUILD {
+			return &pb.TaskResult{Kind: &pb.TaskResult_Shape{Shape: built.Spec.Spec}}
+		}
+		return built.Run(ctx, task)
+	}
+	g := asking(name, "unused")
+	*seam.Of(g) = []program.Graph{{Spec: ok(spec.Compile(placeholder)), Run: run}}
+	return g
+}
+
+func byContext(name string) *graph.Graph {
+	return factory(name, func(setting string) *graph.Graph { return asking(name, "last "+setting) })
+}
+
+func TestAPausedRunKeepsItsShapeAndAForkMayChangeIt(t *testing.T) {
+	t.Parallel()
+	mesh := stepmeshtest.Start(t, byContext("g"))
+	paused := invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "a"}).Run
+	resumed := invoke(t, mesh, client.Request{Thread: "t", Resume: "yes", Context: "b", InterruptBefore: []string{"last a"}}).Run
+	equal(t, "the version and the warnings", []any{resumed.GetVersion(), len(resumed.GetWarnings())}, []any{paused.GetVersion(), 1})
+	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t"}).Output.Log, []string{"yes", "last a"})
+
+	atQuestion := &pb.CheckpointRef{Id: paused.GetCheckpointId()}
+	invoke(t, mesh, client.Request{Thread: "t", Checkpoint: atQuestion, Context: "c"})
+	equal(t, "the fork's log", invoke(t, mesh, client.Request{Thread: "t", Resume: "no"}).Output.Log, []string{"no", "last c"})
+	atLast := &pb.CheckpointRef{Id: resumed.GetCheckpointId()}
+	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Checkpoint: atLast, Context: "c", OwnSettings: true}), fault.VersionRetired, `"last a"`)
+
+	registered := ok(mesh.Graphs(t.Context()))[0]
+	found := collect(mesh.Threads(t.Context(), client.ThreadFilter{Graph: "g", Version: registered.GetCurrentVersion()}))
+	equal(t, "versions and their threads", []int{len(registered.GetVersions()), len(found)}, []int{1, 1})
+}
+
+func TestATaskCallsAFactorysGraph(t *testing.T) {
+	t.Parallel()
+	calls := func(ctx context.Context, _ *state) (graph.Update, error) {
+		inner, err := graph.CallGraph[state](ctx, "inner", state{}).Get(ctx)
+		return logged(inner.Log...), err
+	}
+	mesh := stepmeshtest.Start(t, chain("outer", "call", calls).MustCompile(), byContext("inner"))
+	invoke(t, mesh, client.Request{Graph: "outer", Thread: "t", Input: state{}, Context: "a"})
+	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "yes"}).Output.Log, []string{"yes", "last a"})
+}
+
+func TestAFactoryThatBuildsSomethingElseFailsItsOwnRun(t *testing.T) {
+	t.Parallel()
+	mesh := stepmeshtest.Start(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
+	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "g"})
+	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Resume: "yes", Context: "other"}), fault.InvalidGraph, "factory", `"other"`)
+	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "yes"}).Output.Log, []string{"yes", "last"})
+}
+
+func TestThreadsMoveWhenTheirGraphBecomesAFactory(t *testing.T) {
+	t.Parallel()
+	mesh := stepmeshtest.Start(t)
+	stop := mesh.Serve(t, nodeworker.Config{}, asking("g", "last "))
+	for _, thread := range []string{"waiting", "paused"} {
+		invoke(t, mesh, client.Request{Graph: "g", Thread: thread, Input: state{}, Context: "a"})
+	}
+	stop()
+	run := ok(mesh.Start(t.Context(), client.Request{Thread: "waiting", Resume: "yes"}))
+	waitingFor(t, mesh, run, pb.WaitKind_WAIT_KIND_POOL)
+	mesh.Serve(t, nodeworker.Config{}, byContext("g"))
+	equal(t, "the waiting run", ok(join(t, mesh, run)).Output.Log, []string{"yes", "last a"})
+	equal(t, "the paused one", invoke(t, mesh, client.Request{Thread: "paused", Resume: "yes"}).Output.Log, []string{"yes", "last a"})
+}
+
+func TestShapesGoWithTheirThreadAndItsCheckpoints(t *testing.T) {
+	t.Parallel()
+	brief := coordinator.Config{KeepCheckpoints: 1, ReplayWindow: 50 * time.Millisecond}
+	from, to := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: brief}, byContext("g")), stepmeshtest.Start(t)
+	for _, setting := range []string{"pruned", "kept"} {
+		invoke(t, from, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: setting})
+	}
+	var archive bytes.Buffer
+	eventually(t, "the old shape to go", func() bool {
+		archive.Reset()
+		_, err := from.Export(t.Context(), &archive, []string{"t"}, client.ExportOptions{})
+		return err == nil && !strings.Contains(archive.String(), "last pruned")
+	})
+	ok(to.Import(t.Context(), bytes.NewReader(archive.Bytes()), int64(archive.Len()), client.ImportOptions{}))
+	imported, _ := stateOf(t, to, "t")
+	equal(t, "next, with no worker", imported.GetNext(), []string{"ask"})
+	to.Serve(t, nodeworker.Config{}, byContext("g"))
+	equal(t, "log", invoke(t, to, client.Request{Thread: "t", Resume: "yes", Context: "kept"}).Output.Log, []string{"yes", "last kept"})
+}
