@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from http.client import HTTPConnection
 from pathlib import Path
 
 TESTS = Path(__file__).parent
@@ -18,6 +19,12 @@ ROOT = TESTS.parents[2]
 def binary():
     path = Path(os.environ.get("TEST_STEPMESH_BINARY", ROOT / "bin" / "stepmesh"))
     assert path.is_file(), f"{path} is missing; run `make build`, or set TEST_STEPMESH_BINARY"
+    return str(path)
+
+
+def tool(name):
+    path = ROOT / ".tools" / "bin" / name
+    assert path.is_file(), f"{path} is missing; run `make test-tools`"
     return str(path)
 
 
@@ -43,6 +50,13 @@ def listens(address):
         return probe.connect_ex((host, int(port))) == 0
 
 
+def healthy(address):
+    with contextlib.suppress(OSError), contextlib.closing(HTTPConnection(address, timeout=30)) as connection:
+        connection.request("GET", "/healthz")
+        return connection.getresponse().status == 200
+    return False
+
+
 class Processes:
     """Starts processes with their logs in a folder, and ends them."""
 
@@ -57,6 +71,12 @@ class Processes:
         self.started.append(process)
         return process
 
+    def command(self, *arguments):
+        """Runs `stepmesh` to its end, and returns what it has printed."""
+        process = self.start(binary(), *arguments)
+        assert process.wait() == 0, process.log.read_text()
+        return process.log.read_text()
+
     def ready(self, process, condition):
         until(lambda: condition() or process.poll() is not None, f"{process.args} to start")
         assert process.poll() is None, process.log.read_text()
@@ -68,7 +88,46 @@ class Processes:
         return self.ready(process, lambda: listens(address))
 
     def dev(self, *flags, address=None):
-        return self.server("dev", address or free_address(), "--http=", "--no-sync", *flags)
+        storage = [] if "--redis" in flags else ["--no-sync"]
+        return self.server("dev", address or free_address(), "--http=", *storage, *flags)
+
+    def web_dev(self, *flags, like=None):
+        """A `stepmesh dev` with an HTTP port. It takes the addresses of `like`, which must have ended."""
+        http = like.http if like else free_address()
+        mesh = self.dev("--http", http, *flags, address=like and like.address)
+        mesh.http = http
+        return self.ready(mesh, lambda: "is ready" in mesh.log.read_text())
+
+    def redis_and_nats(self):
+        """Returns their URLs."""
+        redis, nats = free_address(), free_address()
+        flags = ["--bind", "127.0.0.1", "--port", redis.partition(":")[2], "--save", ""]
+        self.ready(self.start(tool("redis-server"), *flags), lambda: listens(redis))
+        flags = ["--jetstream", "--store_dir", "nats", "--addr", "127.0.0.1", "--port", nats.partition(":")[2]]
+        self._nats_monitor = free_address()
+        flags += ["--http_port", self._nats_monitor.partition(":")[2]]
+        self.ready(self.start(tool("nats-server"), *flags), lambda: listens(nats))
+        return f"redis://{redis}", f"nats://{nats}"
+
+    def nats_consumers(self):
+        """Counts the streams and consumers of the NATS that `redis_and_nats` has started."""
+        with contextlib.closing(HTTPConnection(self._nats_monitor, timeout=30)) as connection:
+            connection.request("GET", "/jsz")
+            report = json.load(connection.getresponse())
+        return report["streams"], report["consumers"]
+
+    def coordinators(self, count):
+        """Separate services on one Redis and NATS. Each coordinator has an HTTP port, and a `gateway` of its own."""
+        redis, nats = self.redis_and_nats()
+        store = self.server("checkpointsvc", free_address(), "--http=", "--redis", redis)
+        started = []
+        for _ in range(count):
+            http = free_address()
+            flags = ["--http", http, "--checkpoints", store.address, "--nats", nats]
+            coordinator = self.server("coordinator", free_address(), *flags)
+            coordinator.http, coordinator.gateway = http, self.gateway(coordinator)
+            started.append(self.ready(coordinator, lambda http=http: healthy(http)))
+        return started
 
     def gateway(self, mesh, address=None):
         return self.server("nodeworker", address or free_address(), "--address", mesh.address)

@@ -116,7 +116,7 @@ class Importer:
             return importlib.import_module(self._names[path] if is_file else source)
         except Refused:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}."):
                 raise Refused(f"there is no module {source!r}") from None
             raise Refused(f"{source} cannot be imported: {cause_of(error)}") from None

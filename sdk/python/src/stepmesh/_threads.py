@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _IDLE_SECONDS = 60
 _LAST_CALL = 2.0
+_WAKE_SECONDS = 0.2
 _starting = threading.Lock()
 
 
@@ -84,6 +85,20 @@ _pool = _Pool()
 spawn = _pool.spawn
 
 
+def wait_awake(event: threading.Event) -> None:
+    """Waits on the main thread. A signal that the system gives to another thread is handled only when this wakes."""
+    while not event.wait(_WAKE_SECONDS):
+        pass
+
+
+def result_awake(future: Future[T]) -> T:
+    """Is to a future what `wait_awake` is to an event."""
+    done = threading.Event()
+    future.add_done_callback(lambda _: done.set())
+    wait_awake(done)
+    return future.result()
+
+
 def limit_exit() -> None:
     """Ends the process soon if abandoned work still runs then, since an exit waits for any executor that it uses."""
 
@@ -115,7 +130,20 @@ class _Executor(ThreadPoolExecutor):
     """For what async code runs on a thread, such as a sync tool. asyncio takes no other kind of executor."""
 
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        return submit(functools.partial(function, *args, **kwargs))
+        return submit(functools.partial(_for_asyncio, functools.partial(function, *args, **kwargs)))
+
+
+def _for_asyncio(function: Callable[[], T]) -> T:
+    """An asyncio future cannot hold a StopIteration. On Python 3.11, whoever awaits it would wait for ever."""
+    try:
+        return function()
+    except StopIteration as error:
+        raise RuntimeError("the function raised StopIteration") from error
+
+
+def off_loop(function: Callable[[], T]) -> asyncio.Future[T]:
+    """Runs a project's sync function on another thread, with the caller's context variables."""
+    return asyncio.wrap_future(submit(functools.partial(_for_asyncio, function)))
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, Protocol, TypeVar, overload
 
-from stepmesh import _functions, _tracing
+from stepmesh import _functions, _threads, _tracing
 from stepmesh._functions import Function, RetryOn
 from stepmesh._health import Health
 from stepmesh._job import Job
@@ -176,11 +176,11 @@ class Worker:
             link = self._connect(settings, id)
             health.ready = lambda: link.ready() and (not project or project.ready())
             try:
-                link.accepted.result()
+                _threads.result_awake(link.accepted)
                 if project:
                     project.start()
                 log.info("worker %s serves %s", link.id, ", ".join(name for _, name in self._hosted))
-                link.ended.wait()
+                _threads.wait_awake(link.ended)
             except KeyboardInterrupt:
                 log.info("draining for up to %gs", settings.drain_timeout)
                 link.stop(settings.drain_timeout)

@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import re
 import weakref
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -48,6 +49,12 @@ def _role(parameter: inspect.Parameter) -> str:
     return "runtime" if parameter.name == "runtime" and "Config" not in str(parameter.annotation) else "config"
 
 
+def _may_be_config(parameter: inspect.Parameter) -> bool:
+    """False for a parameter whose default or annotation shows that it is an option of another kind."""
+    hint = "Any" if parameter.annotation is parameter.empty else str(parameter.annotation)
+    return isinstance(parameter.default, dict | None) and re.search("[Dd]ict|Mapping|Any", hint) is not None
+
+
 def _wanted(function: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]:
     """The parameters to fill, each with "config" or "runtime"."""
     parameters = inspect.signature(function).parameters.values()
@@ -57,6 +64,10 @@ def _wanted(function: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]
         hinted = _role(parameter) == "runtime" or "config" in f"{parameter.name} {parameter.annotation}".lower()
         if hinted or parameter.default is parameter.empty:
             wanted.append((parameter, _role(parameter)))
+    # LangGraph's server gives the config to the one parameter that is not the runtime, whatever its name.
+    others = [p for p in named if _role(p) == "config"]
+    if len(others) == 1 and (others[0], "config") not in wanted and _may_be_config(others[0]):
+        wanted.append((others[0], "config"))
     if len({role for _, role in wanted}) < len(wanted):
         raise UnsupportedGraph("a factory may take a RunnableConfig, a ServerRuntime, both or neither")
     return wanted
@@ -110,7 +121,7 @@ class Factory:
 
 def _on_thread(context: contextvars.Context, function: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
     """Sync code may block, and must leave a context manager in the context in which it entered it."""
-    return asyncio.wrap_future(_threads.submit(lambda: context.run(function, *arguments)))
+    return _threads.off_loop(lambda: context.run(function, *arguments))
 
 
 async def _enter(manager: Any, context: contextvars.Context, opened: contextlib.AsyncExitStack) -> Any:

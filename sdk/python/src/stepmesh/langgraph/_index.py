@@ -32,7 +32,7 @@ def load(
     refresh = ttl.get("refresh_on_read")
     if refresh is not None and not isinstance(refresh, bool):
         raise Refused('"store.ttl.refresh_on_read" must be true or false')
-    settings = project_pb2.StoreSettings(default_ttl=_default_ttl(ttl.get("default_ttl")))
+    settings = project_pb2.StoreSettings(default_ttl=ttl_of(ttl.get("default_ttl"), "store.ttl.default_ttl"))
     if refresh is not None:
         settings.refresh_on_read = refresh
     index = _part(section, "index", _INDEX_KEYS)
@@ -57,11 +57,11 @@ def _part(section: Mapping[str, Any], name: str, known: Sequence[str]) -> Mappin
     return part
 
 
-def _default_ttl(minutes: Any) -> Duration | None:
+def ttl_of(minutes: Any, key: str) -> Duration | None:
     if minutes is None:
         return None
     if type(minutes) not in (int, float) or not 0 <= minutes <= _CENTURY_MINUTES:
-        raise Refused(f'"store.ttl.default_ttl" must be a number of minutes from 0 to {_CENTURY_MINUTES}')
+        raise Refused(f'"{key}" must be a number of minutes from 0 to {_CENTURY_MINUTES}')
     return _wire.duration(minutes * 60)
 
 
@@ -110,7 +110,7 @@ class _Function(Embeddings):
 
     async def aembed_documents(self, texts: list[str]) -> Any:
         # An async function only makes its coroutine in the thread, and runs here.
-        vectors = await asyncio.wrap_future(_threads.submit(lambda: self._function(texts)))
+        vectors = await _threads.off_loop(lambda: self._function(texts))
         return await vectors if inspect.isawaitable(vectors) else vectors
 
     async def aembed_query(self, text: str) -> Any:

@@ -3,12 +3,11 @@
 import contextlib
 import sys
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from stepmesh._link import log
-from stepmesh._loading import Importer, Refused
+from stepmesh._loading import Importer, Refused, cause_of
 from stepmesh.langgraph import _index, _loopback, _project_file, _web
 from stepmesh.langgraph._auth import Guard
 from stepmesh.langgraph._builds import Builds
@@ -110,8 +109,10 @@ def _refuse_own_index(graph: Any) -> None:
 def _add_thread_ttl(server: Server, ttl: dict[str, Any]) -> None:
     if ttl.get("strategy", "delete") != "delete":
         log.warning('"checkpointer.ttl" is not applied, since its strategy is not "delete"; see --keep-checkpoints')
-    elif ttl.get("default_ttl", 0) > 0:
-        server.project.thread_ttl.FromTimedelta(timedelta(minutes=ttl["default_ttl"]))
+        return
+    lifetime = _index.ttl_of(ttl.get("default_ttl"), "checkpointer.ttl.default_ttl")
+    if lifetime is not None and lifetime.ByteSize():
+        server.project.thread_ttl.CopyFrom(lifetime)
 
 
 def _worker(server: Server, graphs: Mapping[str, Any]) -> Worker:
@@ -132,7 +133,18 @@ def _add_graph(worker: Worker, server: Server, name: str, found: Any) -> None:
             builds = server.graphs[name] = Builds(Factory(name, found))
         worker._add_graph(builds.spec, builds)
         return
-    shape = server.graphs[name] = shape_of(compiled(found), name)
+    with _about(f"graph {name!r}"):
+        graph = _compile(found)
+    shape = server.graphs[name] = shape_of(graph, name)
     host(worker, shape)
     if shape.graph.name != UNNAMED:
         server.project.labels[name].name = shape.graph.name
+
+
+def _compile(found: Any) -> Any:
+    try:
+        return compiled(found)
+    except UnsupportedGraph:
+        raise
+    except ValueError as error:
+        raise Refused(f"it cannot be compiled: {cause_of(error)}") from None

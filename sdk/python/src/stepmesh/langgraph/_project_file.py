@@ -12,6 +12,7 @@ from stepmesh._link import log
 from stepmesh._loading import Refused
 
 _NUMBER = (int, float)
+_ENV = (str, dict, list)
 _HEADERS = {"includes": [str], "excludes": [str], "include": [str], "exclude": [str]}
 _CORS = {
     "allow_origins": [str],
@@ -30,7 +31,7 @@ _APPLIED: dict[str, Any] = {
     "$schema": str,
     "graphs": dict,
     "dependencies": [str],
-    "env": (str, dict, list),
+    "env": _ENV,
     # The mesh lets no request pass by auth for coming from LangSmith's Studio.
     "auth": {"path": str, "disable_studio_auth": bool},
     "store": {"index": dict, "ttl": dict},
@@ -59,13 +60,23 @@ _UNSAFE = {
     "store.path": "nodes would read and write the mesh's store instead of yours",
     "checkpointer.path": "threads would be kept in the mesh instead of in your checkpointer",
 }
-_TYPE_NAMES = {str: "a string", dict: "an object", list: "a list", bool: "true or false"}
+_KIND_NAMES: dict[Any, str] = {
+    str: "a string",
+    dict: "an object",
+    list: "a list",
+    bool: "true or false",
+    int: "a whole number, without a decimal point",
+    _NUMBER: "a number",
+    _ENV: "a file's name, an object or a list",
+}
 
 
 def read(path: Path) -> dict[str, Any]:
     """Returns the file's object, without its nulls. Its refusals leave it to the caller to name the file."""
     try:
         project = json.loads(path.read_bytes())
+    except UnicodeError:
+        raise Refused("it is not UTF-8 text; save it as UTF-8") from None
     except (OSError, ValueError) as error:
         raise Refused(f"it cannot be read: {error}") from None
     if not isinstance(project, dict) or not project.get("graphs"):
@@ -99,9 +110,9 @@ def _check(section: dict[str, Any], known: dict[str, Any], prefix: str) -> Itera
 
 
 def _require(name: str, value: Any, kind: Any) -> None:
-    if not isinstance(value, kind):
-        kinds = kind if isinstance(kind, tuple) else (kind,)
-        raise Refused(f'"{name}" must be ' + " or ".join(dict.fromkeys(_TYPE_NAMES.get(k, "a number") for k in kinds)))
+    kinds = kind if isinstance(kind, tuple) else (kind,)
+    if kind is not object and type(value) not in kinds:  # isinstance takes a bool for an int
+        raise Refused(f'"{name}" must be {_KIND_NAMES[kind]}')
 
 
 def graphs_of(project: dict[str, Any]) -> dict[str, tuple[str, str]]:
@@ -122,13 +133,24 @@ def load_environment(env: str | dict[str, Any] | list[Any], base: Path) -> None:
     """Variables that are already set win. A list names variables that are to come from outside."""
     if isinstance(env, dict):
         for name, value in env.items():
-            os.environ.setdefault(name, str(value))
+            _set_default(name, value)
     elif isinstance(env, str) and not (base / env).is_file():
         log.warning('"env" names %s, which does not exist', base / env)
     elif isinstance(env, str):
         try:
             dotenv.load_dotenv(base / env, encoding="utf-8-sig")
-        except UnicodeError:
+        except UnicodeEncodeError:
+            raise Refused(f"{base / env} has text that this locale cannot hold; set PYTHONUTF8=1") from None
+        except ValueError:  # UTF-16 fails to decode, or else has NULs, which no variable can hold
             raise Refused(f"{base / env} is not UTF-8 text; save it as UTF-8") from None
         except OSError as error:
             raise Refused(f"{base / env} cannot be read: {error.strerror}") from None
+
+
+def _set_default(name: str, value: Any) -> None:
+    if value is None:
+        return
+    try:
+        os.environ.setdefault(name, str(value))
+    except (OSError, ValueError) as error:
+        raise Refused(f'"env" cannot set {name!r}: {error}') from None

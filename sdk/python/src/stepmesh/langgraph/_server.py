@@ -52,7 +52,7 @@ class Server:
             undo.callback(lambda: _threads.on_loop(self._close_builds()))
             self._link = _hooks.HookLink(settings, offer, self._answer)
             undo.callback(self._link.stop)
-            self._link.accepted.result()
+            _threads.result_awake(self._link.accepted)
             _langsmith.hooked.update(self.graphs)
             yield
 
@@ -130,7 +130,7 @@ def _lifespan(routes: Routes) -> Iterator[None]:
                 started.set_exception(StepmeshError(f"the lifespan of http.app failed: {cause_of(error)}"))
 
     holder = asyncio.run_coroutine_threadsafe(hold(), _threads.loop())
-    started.result()
+    _threads.result_awake(started)
     try:
         yield
     finally:

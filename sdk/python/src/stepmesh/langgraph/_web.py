@@ -12,6 +12,8 @@ from stepmesh.settings import split
 from stepmesh.v1 import project_pb2 as pb
 
 _GROUPS = ("assistants", "threads", "runs", "store", "meta")
+# No browser goes by a preflight for more seconds than this.
+_LONGEST_MAX_AGE = 24 * 60 * 60
 
 
 def mount_prefix(http: Mapping[str, Any]) -> str:
@@ -51,11 +53,16 @@ def _cors(http: Mapping[str, Any], routes: Routes | None) -> pb.Cors | None:
     if options is None:
         return None
     return pb.Cors(
-        origins=options.get("allow_origins"),
+        origins=_listed(options.get("allow_origins")),
         origin_pattern=options.get("allow_origin_regex"),
-        methods=options.get("allow_methods"),
-        headers=options.get("allow_headers"),
-        exposed_headers=options.get("expose_headers"),
+        methods=_listed(options.get("allow_methods")),
+        headers=_listed(options.get("allow_headers")),
+        exposed_headers=_listed(options.get("expose_headers")),
         credentials=options.get("allow_credentials"),
-        max_age_seconds=max(options.get("max_age", 600), 0),
+        max_age_seconds=min(max(options.get("max_age", 600), 0), _LONGEST_MAX_AGE),
     )
+
+
+def _listed(option: Any) -> Any:
+    """Starlette's middleware works with one text in place of a list, such as allow_origins="*", by accident."""
+    return split(option) if isinstance(option, str) else option
