@@ -75,11 +75,12 @@ class RunSettings:
         assistant = own.get("assistant_id") or str(uuid.uuid5(_DEFAULT_ASSISTANTS, self._ids["graph_id"]))
         ids = self._ids | {"assistant_id": assistant}
         configurable = _unreserved((given if isinstance(given, dict) else {}) | own | self.options.get("headers", {}))
-        if self.user:
-            configurable.setdefault("user_id", self.user.identity)
-            configurable["langgraph_auth_user"] = _user.from_wire(self.user)
-            configurable["langgraph_auth_user_id"] = self.user.identity
-            configurable["langgraph_auth_permissions"] = list(self.user.permissions)
+        # LangGraph's server sets these keys without `auth` too, to empty values.
+        identity = self.user.identity if self.user else ""
+        configurable.setdefault("user_id", identity)
+        configurable["langgraph_auth_user"] = _user.from_wire(self.user) if self.user else None
+        configurable["langgraph_auth_user_id"] = identity
+        configurable["langgraph_auth_permissions"] = list(self.user.permissions) if self.user else []
         config[CONF] = configurable | ids
         config["metadata"] = config.get("metadata", {}) | ids
         return typing.cast(RunnableConfig, config)
