@@ -1,0 +1,74 @@
+"""Threads that were paused under the released mesh and SDK open and go on. See released/README.md."""
+
+import gzip
+from types import SimpleNamespace
+
+import pytest
+
+from meshes import TESTS, Processes
+from stepmesh import Client
+from web import Connect
+
+FIXTURE = TESTS / "released"
+EUR = {"currency": "EUR"}
+# The values are as the nodes after the pause read them.
+BOOKED = ["booked in EUR", "19.00", "2026-04-01", "2026-03-01 12:00:00+00:00", "2026-03-28 10:30:00+01:00", "AIMessage"]
+# Each graph, its thread that was started over HTTP, and the node at which it is paused.
+THREADS = [
+    ("plain", "00000000-0000-4000-8000-000000000001", "ask"),
+    ("made", "00000000-0000-4000-8000-000000000002", "approval"),
+]
+
+pytestmark = pytest.mark.xdist_group("released")
+
+
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    (folder / "stepmesh.db").write_bytes(gzip.decompress((FIXTURE / "stepmesh.db.gz").read_bytes()))
+    processes = Processes(folder)
+    try:
+        mesh = processes.web_dev("--data", folder)
+        processes.worker("langgraph.json", mesh, cwd=FIXTURE)
+        with Client(mesh.address) as client, Connect([mesh.http]) as connect:
+            yield SimpleNamespace(client=client, api=connect())
+    finally:
+        processes.close()
+
+
+@pytest.mark.parametrize(("graph", "_", "paused_at"), THREADS)
+def test_by_grpc(upgraded, graph, _, paused_at):
+    client = upgraded.client
+    state = client.state(graph)
+    assert (state.values["log"], [i.value for i in state.interrupts]) == (["quoted in EUR"], [{"price": "9.50"}])
+    history = list(client.history(graph))
+    assert [state.next for state in history] == [[paused_at], ["quote"], ["__start__"]]
+
+    resumed = client.invoke(thread=graph, resume="yes", context=EUR)
+    assert resumed.output["log"][-7:] == ["answered yes", *BOOKED]
+
+    fork = client.invoke(thread=graph, checkpoint=history[1].checkpoint, context={"currency": "NOK"})
+    assert fork.paused and client.state(graph).values["log"] == ["quoted in NOK"]
+
+
+@pytest.mark.parametrize(("graph", "thread", "paused_at"), THREADS)
+def test_over_http(upgraded, graph, thread, paused_at):
+    api = upgraded.api
+    values = api.threads.get_state(thread)["values"]
+    assert [message["content"] for message in values["messages"]] == ["How much?", "It is 9.50."]
+    assert values["order"] == {"price": 9.5, "due": "2026-04-01", "placed": "2026-03-01T12:00:00+00:00"}
+    assert values["slot"]["starts"] == "2026-03-28T09:00:00+01:00"
+    assert [state["next"] for state in api.threads.get_history(thread)] == [[paused_at], ["quote"], ["__start__"]]
+    assert api.threads.get(thread)["status"] == "interrupted"
+
+    copy = api.threads.copy(thread)["thread_id"]
+    api.threads.update_state(copy, {"log": ["edited"]}, as_node=paused_at)
+    assert api.runs.wait(copy, graph, context=EUR)["log"] == ["quoted in EUR", "edited", *BOOKED]
+
+    resumed = api.runs.wait(thread, graph, command={"resume": "yes"}, context=EUR)
+    assert resumed["log"][-7:] == ["answered yes", *BOOKED]
+
+
+def test_the_plain_graph_keeps_its_version(upgraded):
+    (graph,) = [graph for graph in upgraded.client.graphs() if graph.name == "plain"]
+    assert len(graph.versions) == 1
