@@ -116,11 +116,11 @@ lint-python: $(VENV)/requirements.txt
 generate-python: $(UV)
 	tools/python/generate.sh $(UV) sdk/python/src
 
-test-python: build $(VENV)/requirements.txt $(TOOLS)/mcp-server-everything
+test-python: build test-tools $(VENV)/requirements.txt
 	$(VENV)/bin/pytest --quiet --numprocesses 3 --dist loadgroup sdk/python $(ARGS)
 
 # The adapter's tests again, on the oldest LangGraph that it works with. The ignored files test the rest of the SDK.
-test-oldest-langgraph: build $(OLDEST)/requirements.txt $(TOOLS)/mcp-server-everything
+test-oldest-langgraph: build test-tools $(OLDEST)/requirements.txt
 	$(OLDEST)/bin/pytest --quiet --numprocesses 2 --dist loadgroup sdk/python \
 		$(patsubst %,--ignore sdk/python/tests/test_%.py,client faults manual operating threads worker) $(ARGS)
 

@@ -4,14 +4,18 @@ import (
 	"bytes"
 	"context"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/rpc"
 	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/spec"
 	"github.com/stepmesh/stepmesh/nodeworker"
@@ -37,6 +41,9 @@ func factory(name string, build func(setting string) *graph.Graph) *graph.Graph 
 		built := (*seam.Of(build(strings.Trim(string(setting), `"`))))[0]
 		if task.GetKind() == pb.TaskKind_TASK_KIND_BUILD {
 			return &pb.TaskResult{Kind: &pb.TaskResult_Shape{Shape: built.Spec.Spec}}
+		}
+		if !strings.HasSuffix(task.GetVersion(), built.Spec.Version) {
+			return &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: timestamppb.Now()}}
 		}
 		return built.Run(ctx, task)
 	}
@@ -120,4 +127,64 @@ func TestShapesGoWithTheirThreadAndItsCheckpoints(t *testing.T) {
 	equal(t, "next, with no worker", imported.GetNext(), []string{"ask"})
 	to.Serve(t, nodeworker.Config{}, byContext("g"))
 	equal(t, "log", invoke(t, to, client.Request{Thread: "t", Resume: "yes", Context: "kept"}).Output.Log, []string{"yes", "last kept"})
+}
+
+func TestAResumeFindsTheReleaseThatBuildsItsShape(t *testing.T) {
+	t.Parallel()
+	release := func(question string) *graph.Graph {
+		var l ledger
+		return factory("g", func(string) *graph.Graph { return chain("g", question, l.asks("?")).MustCompile() })
+	}
+	mesh := stepmeshtest.Start(t, release("old"))
+	threads := strings.Fields("a b c d e f g h")
+	for _, thread := range threads {
+		invoke(t, mesh, client.Request{Graph: "g", Thread: thread, Input: state{}})
+	}
+	mesh.Serve(t, nodeworker.Config{}, release("new"))
+	for _, thread := range threads {
+		equal(t, "log", invoke(t, mesh, client.Request{Thread: thread, Resume: "yes"}).Output.Log, []string{"yes"})
+	}
+}
+
+func TestAGraphIsNeverBuiltForOneUserFromAnothersSettings(t *testing.T) {
+	t.Parallel()
+	var built sync.Map
+	mesh := stepmeshtest.Start(t, factory("g", func(setting string) *graph.Graph {
+		built.Store(setting, true)
+		return asking("g", "last "+setting)
+	}))
+	conn := ok(rpc.Dial(mesh.Address))
+	defer conn.Close()
+	api := pb.NewCoordinatorServiceClient(conn)
+	as := func(user, setting string, run *pb.RunRequest) []byte {
+		run.Graph, run.User, run.Context, run.OwnSettings = "g", &pb.User{Identity: user}, []byte(`"`+setting+`"`), true
+		return ok(api.Invoke(t.Context(), &pb.InvokeRequest{Run: run})).GetOutput()
+	}
+	resume := func(thread string) *pb.RunRequest {
+		return &pb.RunRequest{ThreadId: thread, Command: &pb.Command{Resume: []byte(`"yes"`)}}
+	}
+	for _, thread := range []string{"own", "shared", "edited"} {
+		as("ada", "hers", &pb.RunRequest{ThreadId: thread, Input: []byte("{}")})
+	}
+	equal(t, "her resume", string(as("ada", "other", resume("own"))), `{"log":["yes","last hers"]}`)
+	ok(api.CopyThread(t.Context(), &pb.CopyThreadRequest{ThreadId: "shared", NewThreadId: "copy", WithholdSettings: true}))
+
+	built.Clear()
+	equal(t, "his resume", string(as("bob", "his", resume("shared"))), `{"log":["yes","last his"]}`)
+	his := &pb.BuildSettings{User: &pb.User{Identity: "bob"}, Context: []byte(`"his"`)}
+	ok(api.UpdateState(t.Context(), &pb.UpdateStateRequest{ThreadId: "edited", AsNode: "ask", Values: []byte(`{"note":"x"}`), BuiltFrom: his}))
+	refused(t, invokeErr(t, mesh, client.Request{Thread: "copy", Resume: "yes"}), fault.InvalidResume, "context and user")
+	if _, leaked := built.Load("hers"); leaked {
+		t.Error("a graph was built from her settings for him")
+	}
+}
+
+func TestAThreadShowsThatItsFactoryFailed(t *testing.T) {
+	t.Parallel()
+	mesh := stepmeshtest.Start(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
+	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "other"}), fault.InvalidGraph)
+	equal(t, "status", ok(mesh.Thread(t.Context(), "t")).GetStatus(), pb.ThreadStatus_THREAD_STATUS_FAILED)
+	if why := ok(mesh.Explain(t.Context(), "t")).String(); !strings.Contains(why, "factory") {
+		t.Errorf("the explanation is %s", why)
+	}
 }

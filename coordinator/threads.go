@@ -86,7 +86,11 @@ func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*p
 		return nil, err
 	}
 	thread, err := a.install(ctx, namespace, copyID, key, request.GetMetadata(), func(o *owner.Owner, staged *owner.Import) error {
-		return o.Export(ctx, namespace, request.GetThreadId(), request.GetFilter(), func(part *pb.ThreadPart) error { return staged.Add(ctx, part) })
+		add := func(part *pb.ThreadPart) error { return staged.Add(ctx, part) }
+		if request.GetWithholdSettings() {
+			add = withholding(add)
+		}
+		return o.Export(ctx, namespace, request.GetThreadId(), request.GetFilter(), add)
 	})
 	if fault.Is(err, fault.AlreadyExists) {
 		if existing, _ := a.db.Thread(records.AddressOf(namespace, copyID)).Info(ctx); owner.FindReceipt(existing, key) != nil {
@@ -101,14 +105,20 @@ func (a *api) ExportThread(request *pb.ExportThreadRequest, stream grpc.ServerSt
 	if err != nil {
 		return err
 	}
-	return o.Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, func(part *pb.ThreadPart) error {
+	send := func(part *pb.ThreadPart) error { return stream.Send(&pb.ExportThreadResponse{Part: part}) }
+	return o.Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, withholding(send))
+}
+
+// withholding takes the runs' secrets out of each part before it is passed on.
+func withholding(next func(*pb.ThreadPart) error) func(*pb.ThreadPart) error {
+	return func(part *pb.ThreadPart) error {
 		for _, record := range part.GetRecords() {
 			if err := records.Withhold(record); err != nil {
 				return err
 			}
 		}
-		return stream.Send(&pb.ExportThreadResponse{Part: part})
-	})
+		return next(part)
+	}
 }
 
 func (a *api) ImportThread(stream grpc.ClientStreamingServer[pb.ImportThreadRequest, pb.ImportThreadResponse]) error {

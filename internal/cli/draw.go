@@ -42,6 +42,9 @@ func (c *drawCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	if spec.GetFactory() {
+		s.note("Graph %q is built for each run, and no worker could build it without a run's settings, so the drawing is empty.", c.Graph)
+	}
 	drawing, err := drawers[format](ctx, spec)
 	if err != nil {
 		return err

@@ -27,7 +27,11 @@ func (g *Gateway) RegisterHooks(server grpc.ServiceRegistrar) {
 	pb.RegisterHookServiceServer(server, hookRelay{g: g})
 }
 
-func (hookRelay) Host(grpc.BidiStreamingServer[pb.HostRequest, pb.HostResponse]) error {
+func (hookRelay) Host(stream grpc.BidiStreamingServer[pb.HostRequest, pb.HostResponse]) error {
+	// Reading the offer checks its namespace against the token, whose refusal comes before any other.
+	if _, err := stream.Recv(); err != nil {
+		return err
+	}
 	return fault.New(fault.InvalidArgument, "this is a gateway; call GatewayService's Host")
 }
 

@@ -343,3 +343,15 @@ func TestRulesWithAMisspeltNameAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAUsersCopyHasNoneOfTheOriginalsSettings(t *testing.T) {
+	t.Parallel()
+	a := guarded(t, &auth.Rules{Authenticate: byName})
+	thread := a.as("alice").thread()
+	a.as("alice").ok("POST "+thread+"/runs/wait", saying("ask", `"context":{"key":"s3cret"}`))
+	copied := a.as("bob").ok("POST "+thread+"/copy", "").Get("thread_id").Str
+	if _, err := a.mesh.Start(t.Context(), client.Request{Thread: copied, Resume: "yes"}); client.Code(err) != fault.InvalidResume {
+		t.Errorf("an operator's resume of the copy got %v", err)
+	}
+	a.has(a.as("bob").ok("POST /threads/"+copied+"/runs/wait", `{"assistant_id":"chat","command":{"resume":"yes"}}`), "messages.1.content", `"told yes"`)
+}

@@ -199,6 +199,7 @@ func (*threadCopy) readURL(*call) {}
 func (c *call) copyThread(body *threadCopy) (*thread, error) {
 	copied, err := c.Coordinator.CopyThread(c.ctx, &pb.CopyThreadRequest{
 		Namespace: c.namespace, ThreadId: c.threadID(), NewThreadId: body.id, Metadata: body.metadata, Filter: c.visibleThreads.Text(),
+		WithholdSettings: c.user != nil, // they may be another user's
 	})
 	return c.wholeThread(copied.GetThread(), err)
 }

@@ -41,55 +41,99 @@ func (t *task) built(shape *pb.GraphSpec) (err error) {
 
 // buildFor builds the shape for a run or an update that starts at the origin, and passes it to use.
 // Any failure ends the run.
-//
-// A paused run goes on in its own shape. If the new settings give another, the graph is built from
-// those that it paused with, and only the nodes get the new ones.
 func (r *run) buildFor(from *origin, use func(shape *spec.Graph) error) {
-	factory, paused := from.top().graph, from.top().record
-	finish := func(shape *spec.Graph, err error) {
-		if err == nil {
-			err = use(shape)
-		}
-		if err != nil {
-			r.fail(err)
-		}
+	search := &shapeSearch{run: r, from: from, use: use}
+	search.buildOwn()
+}
+
+// A shapeSearch looks for the shape that a thread paused in. If the new settings give another, the graph
+// is built from those that it paused with, and only the nodes get the new ones. If that fails too, other
+// workers are asked, since two releases may be running. The last resort is to move to the new shape.
+type shapeSearch struct {
+	*run
+	from   *origin
+	use    func(shape *spec.Graph) error
+	rounds int
+}
+
+// roundsPerWorker bounds a search. The queue picks the worker, so this many rounds miss one that builds
+// the shape less than once in 10,000 searches. A worker that is asked again has its graph already.
+const roundsPerWorker = 10
+
+func (s *shapeSearch) finish(shape *spec.Graph, err error) {
+	if err == nil {
+		err = s.use(shape)
 	}
-	r.record.BuiltFrom = nil
-	r.build(factory, func(own *spec.Graph, err error) {
-		if err != nil || own.Version == paused.GetVersion() {
-			finish(own, err)
+	if err != nil {
+		s.fail(err)
+	}
+}
+
+// wanted is the version of the paused shape. It is empty if the run may take any.
+func (s *shapeSearch) wanted() string {
+	version := s.from.top().record.GetVersion()
+	if len(s.record.GetRequest().GetInput()) > 0 || !s.from.live && s.edit == nil || !spec.IsShape(version) {
+		return ""
+	}
+	return version
+}
+
+func (s *shapeSearch) buildOwn() {
+	s.record.BuiltFrom = nil
+	var waiting *frame
+	waiting = s.build(s.from.top().graph, func(own *spec.Graph, err error) {
+		if err != nil || s.wanted() == "" || own.Version == s.wanted() {
+			s.finish(own, err)
 			return
 		}
-		r.record.BuiltFrom, err = r.earlierSource(from)
-		if r.record.GetBuiltFrom() == nil {
-			finish(own, err)
-			return
-		}
-		r.changed = true
-		r.build(factory, func(earlier *spec.Graph, err error) {
-			if err != nil || earlier.Version != paused.GetVersion() {
-				r.record.BuiltFrom = nil
-				finish(own, nil)
-				return
-			}
-			r.warn("the run's settings give another shape than the one that the thread paused in, so the graph was built from the earlier ones")
-			finish(earlier, nil)
-		})
+		s.buildEarlier(own, int(waiting.helpers[0].lane.queue.workers.Load()))
 	})
 }
 
-// earlierSource returns what the origin's shape was built from. That is nil if the run may take a new
-// shape, or if building from it would change nothing.
-func (r *run) earlierSource(from *origin) (*pb.BuildSettings, error) {
-	request := r.record.GetRequest()
-	if len(request.GetInput()) > 0 || !from.live && r.edit == nil || !spec.IsShape(from.top().record.GetVersion()) {
-		return nil, nil
+func (s *shapeSearch) buildEarlier(own *spec.Graph, workers int) {
+	source, err := s.earlierSource()
+	if err != nil {
+		s.fail(err)
+		return
 	}
-	kept, err := r.a.settingsAt(from)
+	if source == nil {
+		s.tryAgainOrTake(own, workers)
+		return
+	}
+	s.record.BuiltFrom, s.changed = source, true
+	s.build(s.from.top().graph, func(earlier *spec.Graph, err error) {
+		if err != nil || earlier.Version != s.wanted() {
+			s.record.BuiltFrom = nil
+			s.tryAgainOrTake(own, workers)
+			return
+		}
+		s.warn("the run's settings give another shape than the one that the thread paused in, so the graph was built from the earlier ones")
+		s.finish(earlier, nil)
+	})
+}
+
+func (s *shapeSearch) tryAgainOrTake(own *spec.Graph, workers int) {
+	s.rounds++
+	if workers > 1 && s.rounds < roundsPerWorker*workers {
+		s.buildOwn()
+	} else {
+		s.finish(own, nil)
+	}
+}
+
+// earlierSource returns what the paused shape was built from, with the user as they are now. That is nil
+// if it was another user's, or if building from it would change nothing.
+func (s *shapeSearch) earlierSource() (*pb.BuildSettings, error) {
+	request := s.record.GetRequest()
+	kept, err := s.a.settingsAt(s.from)
 	if err != nil || len(kept.GetWithheld()) > 0 {
 		return nil, err
 	}
 	source := cmp.Or(kept.GetBuiltFrom(), &pb.BuildSettings{Config: kept.GetConfig(), Context: kept.GetContext(), User: kept.GetUser()})
+	if isAnother(request.GetUser(), source.GetUser()) {
+		return nil, nil
+	}
+	source.User = cmp.Or(request.GetUser(), source.GetUser())
 	if proto.Equal(source, &pb.BuildSettings{Config: request.GetConfig(), Context: request.GetContext(), User: request.GetUser()}) {
 		return nil, nil
 	}

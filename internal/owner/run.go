@@ -231,6 +231,10 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 	if tookEffect {
 		thread.Status = threadStatusAfter[status]
 	}
+	// A factory's failure is too late to be a refusal, so the thread shows it, unless it has a question open.
+	if status == pb.RunStatus_RUN_STATUS_FAILED && len(r.factories) > 0 && thread.GetStatus() == pb.ThreadStatus_THREAD_STATUS_IDLE {
+		thread.Status = pb.ThreadStatus_THREAD_STATUS_FAILED
+	}
 	if status == pb.RunStatus_RUN_STATUS_CANCELLED && r.top != nil && slices.ContainsFunc(r.top.tasks, func(t *task) bool { return len(t.record.GetInterrupts()) > 0 }) {
 		thread.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED
 	}

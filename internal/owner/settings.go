@@ -64,8 +64,8 @@ func (r *run) inherit(from *origin) error {
 }
 
 func errWithheld(gone []string) error {
-	return fault.New(fault.InvalidResume, "the thread came from an export, which leaves out its runs' %s; give that again, "+
-		"or ask to continue with only your own settings (--own-settings)", strings.Join(gone, " and "))
+	return fault.New(fault.InvalidResume, "the thread was imported, or copied by a user, so it lacks the %s of the run to continue; "+
+		"give that again, have its user continue it over HTTP, or go on without it (--own-settings)", strings.Join(gone, " and "))
 }
 
 // settings are those that the run goes by.
@@ -116,9 +116,15 @@ func (e *edit) inherit() (err error) {
 		e.kept = &recordpb.Settings{Config: own.GetConfig(), Context: own.GetContext(), User: own.GetUser()}
 	}
 	source := &pb.BuildSettings{Config: e.kept.GetConfig(), Context: e.kept.GetContext(), User: e.kept.GetUser()}
-	if lost {
+	if lost || isAnother(own.GetUser(), e.kept.GetUser()) {
 		source = own
 	}
-	e.run.record.Request = &pb.RunRequest{Config: source.GetConfig(), Context: source.GetContext(), User: source.GetUser()}
+	user := cmp.Or(own.GetUser(), source.GetUser())
+	e.run.record.Request = &pb.RunRequest{Config: source.GetConfig(), Context: source.GetContext(), User: user}
 	return nil
+}
+
+// isAnother reports whether an end user is acting on settings that were not made for them.
+func isAnother(acting, owner *pb.User) bool {
+	return acting != nil && acting.GetIdentity() != owner.GetIdentity()
 }

@@ -37,7 +37,7 @@ func (t *Thread) pruneSettings(ctx context.Context, cut uint64) (bool, error) {
 	return t.trim(ctx, Span{keptSettings, string(holding[0].GetKey())})
 }
 
-// Withhold takes what may be secret out of a record that is leaving the mesh, and leaves word of what
+// Withhold takes what may be secret out of a record that goes into an export or a user's copy, and leaves word of what
 // is missing.
 func Withhold(entry *pb.Entry) error {
 	switch key := string(entry.GetKey()); {

@@ -1859,9 +1859,11 @@ type CopyThreadRequest struct {
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Filter         []byte `protobuf:"bytes,5,opt,name=filter,proto3" json:"filter,omitempty"`
 	// A JSON object whose keys are set in the copy's metadata.
-	Metadata      []byte `protobuf:"bytes,6,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Metadata []byte `protobuf:"bytes,6,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// Leave out its runs' config, context and user, as an export does. Set it when the copy is for someone else.
+	WithholdSettings bool `protobuf:"varint,7,opt,name=withhold_settings,json=withholdSettings,proto3" json:"withhold_settings,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CopyThreadRequest) Reset() {
@@ -1934,6 +1936,13 @@ func (x *CopyThreadRequest) GetMetadata() []byte {
 		return x.Metadata
 	}
 	return nil
+}
+
+func (x *CopyThreadRequest) GetWithholdSettings() bool {
+	if x != nil {
+		return x.WithholdSettings
+	}
+	return false
 }
 
 type CopyThreadResponse struct {
@@ -5163,14 +5172,15 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"idContains\"n\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcf\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xfc\x01\n" +
 	"\x11CopyThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\"\n" +
 	"\rnew_thread_id\x18\x03 \x01(\tR\vnewThreadId\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12\x16\n" +
 	"\x06filter\x18\x05 \x01(\fR\x06filter\x12\x1a\n" +
-	"\bmetadata\x18\x06 \x01(\fR\bmetadata\"A\n" +
+	"\bmetadata\x18\x06 \x01(\fR\bmetadata\x12+\n" +
+	"\x11withhold_settings\x18\a \x01(\bR\x10withholdSettings\"A\n" +
 	"\x12CopyThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"h\n" +
 	"\x13DeleteThreadRequest\x12\x1c\n" +

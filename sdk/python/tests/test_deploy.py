@@ -368,3 +368,16 @@ def test_a_draining_worker_hands_a_nested_graph_over_between_its_steps(settings,
         with deploy(graph, "g", settings=dataclasses.replace(settings, worker_name="staying")):
             assert result.result()["n"].startswith("staying")
     assert ledger.counts() == {"first": 1}
+
+
+def test_a_task_that_raises_stop_iteration_fails_its_async_caller(settings):
+    @task
+    def first(items):
+        return next(iter(items))
+
+    @entrypoint()
+    async def flow(items):
+        return await first(items)
+
+    with deploy(flow, "flow", settings=settings) as app, pytest.raises(RuntimeError, match="StopIteration"):
+        asyncio.run(app.ainvoke([]))

@@ -281,6 +281,8 @@ def identify(session): ...
         ({"graphs": ["./flow.py:graph"]}, '"graphs" must be an object'),
         ({"dependencies": "."}, '"dependencies" must be a list'),
         ({"env": {"A=B": "c"}}, "\"env\" cannot set 'A=B'"),
+        ({"Auth": {"path": "./auth.py:auth"}}, '"Auth" is no key of a langgraph.json, so it would guard nothing'),
+        ({"http": {"enable_custom_routes_auth": True}}, '"http.enable_custom_routes_auth" is no key'),
         ({"encryption": {"path": "./crypto.py:encryption"}}, '"encryption" is not supported, and without it'),
         ({"store": {"path": "./store.py:store"}}, '"store.path" is not supported'),
         ({"checkpointer": {"path": "./saver.py:saver"}}, '"checkpointer.path" is not supported'),

@@ -130,10 +130,10 @@ class _Executor(ThreadPoolExecutor):
     """For what async code runs on a thread, such as a sync tool. asyncio takes no other kind of executor."""
 
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        return submit(functools.partial(_for_asyncio, functools.partial(function, *args, **kwargs)))
+        return submit(functools.partial(for_asyncio, functools.partial(function, *args, **kwargs)))
 
 
-def _for_asyncio(function: Callable[[], T]) -> T:
+def for_asyncio(function: Callable[[], T]) -> T:
     """An asyncio future cannot hold a StopIteration. On Python 3.11, whoever awaits it would wait for ever."""
     try:
         return function()
@@ -143,7 +143,7 @@ def _for_asyncio(function: Callable[[], T]) -> T:
 
 def off_loop(function: Callable[[], T]) -> asyncio.Future[T]:
     """Runs a project's sync function on another thread, with the caller's context variables."""
-    return asyncio.wrap_future(submit(functools.partial(_for_asyncio, function)))
+    return asyncio.wrap_future(submit(functools.partial(for_asyncio, function)))
 
 
 @functools.cache

@@ -21,7 +21,7 @@ from stepmesh.v1 import worker_pb2 as pb
 # The word that a run has ended can be lost, so a graph that no task has used for this many seconds is closed.
 _IDLE_SECONDS = 600
 # A task goes back to the mesh this often, this many seconds apart, if this worker builds another shape.
-_PASSES, _PASS_SECONDS = 20, 0.25
+_PASSES, _PASS_SECONDS = 200, 0.025
 
 
 class _Build:

@@ -82,12 +82,14 @@ class Calls:
         # A call's own calls take no room, or they could wait for their caller's.
         first_level = caller[keys.CONF][keys.CONFIG_KEY_CHECKPOINT_NS] == self._scope.ns
         room = self._room if first_level else nullcontext()
-        future = _threads.submit(functools.partial(self._settle, task, function, options.get("cache_policy"), room))
-        self._started.append(future)
+        settle = functools.partial(self._settle, task, function, options.get("cache_policy"), room)
         try:
-            return asyncio.wrap_future(future, loop=asyncio.get_running_loop())
+            loop = asyncio.get_running_loop()
         except RuntimeError:
-            return future
+            loop = None
+        future = _threads.submit(functools.partial(_threads.for_asyncio, settle) if loop else settle)
+        self._started.append(future)
+        return asyncio.wrap_future(future, loop=loop) if loop else future
 
     def _prepare(
         self, caller: RunnableConfig, function: Callable[..., Any], input: Any, options: dict[str, Any]

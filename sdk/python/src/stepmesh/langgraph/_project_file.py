@@ -85,6 +85,8 @@ def read(path: Path) -> dict[str, Any]:
     for key in unapplied:
         if key in _UNSAFE:
             raise Refused(f'"{key}" is not supported, and without it {_UNSAFE[key]}; remove the key to accept that')
+        if "auth" in key.rpartition(".")[2].lower():
+            raise Refused(f'"{key}" is no key of a langgraph.json, so it would guard nothing; correct it, or remove it')
     if unapplied:
         log.warning("%s: these keys are not applied: %s", path, ", ".join(unapplied))
     return project

@@ -27,7 +27,7 @@ _CALLER = "stepmesh.caller"
 # The mesh's routes that show no user's data.
 _PUBLIC = ("/info", "/openapi.json")
 # The HTTP port keeps these paths for itself.
-_RESERVED = ("/ok", "/healthz", "/livez", "/metrics", "/console/", "/debug/", "/pools/")
+_RESERVED = ("/ok", "/healthz", "/livez", "/metrics", "/console/", "/debug/vars", "/debug/pprof/", "/pools/")
 
 
 def scope_of(request: pb.HttpRequest, prefix: str = "") -> Scope:

@@ -74,7 +74,7 @@ class RunSettings:
         given, own = self._given(), config.get(CONF, {})
         assistant = own.get("assistant_id") or str(uuid.uuid5(_DEFAULT_ASSISTANTS, self._ids["graph_id"]))
         ids = self._ids | {"assistant_id": assistant}
-        configurable = _unreserved((given if isinstance(given, dict) else {}) | own | self.options.get("headers", {}))
+        configurable = _unreserved(own | (given if isinstance(given, dict) else {}) | self.options.get("headers", {}))
         # LangGraph's server sets these keys without `auth` too, to empty values.
         identity = self.user.identity if self.user else ""
         configurable.setdefault("user_id", identity)

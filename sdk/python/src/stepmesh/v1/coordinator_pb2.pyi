@@ -315,20 +315,22 @@ class SearchThreadsResponse(_message.Message):
     def __init__(self, threads: _Optional[_Iterable[_Union[_thread_pb2.Thread, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class CopyThreadRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "new_thread_id", "idempotency_key", "filter", "metadata")
+    __slots__ = ("namespace", "thread_id", "new_thread_id", "idempotency_key", "filter", "metadata", "withhold_settings")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     NEW_THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
+    WITHHOLD_SETTINGS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     new_thread_id: str
     idempotency_key: str
     filter: bytes
     metadata: bytes
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., new_thread_id: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., metadata: _Optional[bytes] = ...) -> None: ...
+    withhold_settings: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., new_thread_id: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., withhold_settings: bool = ...) -> None: ...
 
 class CopyThreadResponse(_message.Message):
     __slots__ = ("thread",)
