@@ -2,6 +2,7 @@ package nodeworker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,9 +59,15 @@ func authenticate(ctx context.Context, rules *auth.Rules, wire *pb.HttpRequest) 
 	return found, err
 }
 
-func authorize(ctx context.Context, rules *auth.Rules, request *pb.Authorize) (*pb.Decisions, error) {
-	ctx = program.WithUser(ctx, request.GetUser())
+func authorize(ctx context.Context, rules *auth.Rules, request *pb.Authorize) (_ *pb.Decisions, err error) {
 	decisions := &pb.Decisions{}
+	if request.GetRequest() != nil {
+		decisions.User, err = authenticate(ctx, rules, request.GetRequest())
+		if err != nil {
+			return nil, err
+		}
+	}
+	ctx = program.WithUser(ctx, cmp.Or(decisions.GetUser(), request.GetUser()))
 	for _, operation := range request.GetOperations() {
 		decision, err := decide(ctx, handlerFor(rules, operation), operation)
 		if err != nil {

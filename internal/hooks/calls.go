@@ -143,17 +143,22 @@ func (h *Hub) Authenticate(
 	return result.GetUser(), err
 }
 
-// Authorize gives one decision for each operation. The error is a *Denied if any is forbidden.
+// Authorize gives one decision for each operation, and the user if the request asks who that is. The
+// error is a *Denied for a stranger, or if any operation is forbidden.
 func (h *Hub) Authorize(
 	ctx context.Context, namespace string, settings *project.Settings, request *pb.Authorize,
-) ([]*pb.Decision, error) {
+) (*pb.Decisions, error) {
 	call := &pb.HookCall{Kind: &pb.HookCall_Authorize{Authorize: request}}
 	result, err := h.ask(ctx, namespace, authorizing, settings.Authenticates, call)
-	decisions := result.GetDecisions().GetDecisions()
-	if err == nil && len(decisions) != len(request.GetOperations()) {
+	if err != nil {
+		return nil, err
+	}
+	answer := result.GetDecisions()
+	nameless := request.GetRequest() != nil && answer.GetUser().GetIdentity() == ""
+	if nameless || len(answer.GetDecisions()) != len(request.GetOperations()) {
 		return nil, wrongResult(authorizing)
 	}
-	return decisions, err
+	return answer, nil
 }
 
 func describes(graph string) func(*pb.HookOffer) bool {

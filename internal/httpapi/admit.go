@@ -15,6 +15,9 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+// strangersBytes is the largest body that is read before its sender is known.
+const strangersBytes = 64 << 10
+
 // visit is where a request goes, and for whom.
 type visit struct {
 	namespace string
@@ -90,7 +93,15 @@ func (c *call) admit(route route) (err error) {
 	if err != nil || c.caller.GetOperator() || groupOf(route) == "meta" {
 		return err
 	}
-	return c.authenticate()
+	c.guarded, c.user = true, c.caller.GetUser()
+	if c.user == nil {
+		c.credentials = hooks.RequestOf(c.r, c.Keys.WithoutTokens(c.r.Header))
+	}
+	// Otherwise the permit authenticates and authorises in one call, after the body has been read.
+	if c.r.ContentLength < 0 || c.r.ContentLength > strangersBytes {
+		return c.authenticate()
+	}
+	return nil
 }
 
 func (c *call) checkMayWrite() error {
@@ -103,10 +114,10 @@ func (c *call) checkMayWrite() error {
 	return nil
 }
 
+// authenticate does nothing if the project has been asked who the user is, or need not be.
 func (c *call) authenticate() (err error) {
-	c.user = c.caller.GetUser()
-	if c.user == nil {
-		request := hooks.RequestOf(c.r, c.Keys.WithoutTokens(c.r.Header))
+	if request := c.credentials; request != nil {
+		c.credentials = nil
 		c.user, err = c.Hooks.Authenticate(c.ctx, c.namespace, c.project, request)
 	}
 	return err

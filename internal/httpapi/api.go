@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/metafilter"
@@ -83,8 +84,13 @@ type call struct {
 	// ctx carries a token for the coordinator.
 	ctx    context.Context
 	caller *pb.Caller
-	// user is nil unless the project's auth applies to the request.
-	user *pb.User
+	// guarded says that the project's auth applies. Then user is set before the handler runs, and until
+	// then credentials holds what the project has yet to be asked about.
+	guarded     bool
+	user        *pb.User
+	credentials *pb.HttpRequest
+	// plan is the run that the request starts, once it has been allowed.
+	plan *runPlan
 	// The user may see only the threads and the assistants that these match.
 	visibleThreads, visibleAssistants *metafilter.Filter
 	// checked is the request's thread, if a filter has been applied to it ahead of a read.
@@ -110,7 +116,7 @@ func (s *server) serve(route route, w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	if err != nil {
-		writeError(w, err)
+		writeError(w, cmp.Or(c.authenticate(), err)) // a stranger learns nothing else
 	}
 }
 
@@ -142,9 +148,12 @@ func handle[Request, Reply any](permit func(*call, *Request) error, do func(*cal
 		if err := c.read(request); err != nil {
 			return err
 		}
-		if c.user != nil {
+		if c.guarded {
 			if err := permit(c, request); err != nil {
 				return err
+			}
+			if c.user == nil {
+				return fault.New(fault.Internal, "the route's permit did not ask the project")
 			}
 		}
 		reply, err := do(c, request)

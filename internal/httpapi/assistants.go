@@ -83,7 +83,7 @@ func (c *call) findAssistant(name string) (*pb.Assistant, error) {
 		}
 		graphs = append(graphs, a.GetGraph())
 	}
-	if err == nil && c.user != nil {
+	if err == nil && c.guarded {
 		return nil, noAssistant(name)
 	}
 	return nil, cmp.Or[error](err, fault.New(fault.NotFound,

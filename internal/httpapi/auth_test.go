@@ -273,6 +273,10 @@ func TestHandlersChangeRunsAndFailClosed(t *testing.T) {
 			t.Errorf("%s: the message is %q", request, message)
 		}
 	}
+	// A stranger is not told what else is wrong, whether the body is read before they are known or after.
+	for _, body := range []string{"{", `{"assistant_id":"missing"}`, saying(strings.Repeat("x", strangersBytes))} {
+		a.with("Authorization", "").expect(http.StatusUnauthorized, "POST /runs", body)
+	}
 	if refused := a.with("Authorization", "").send("POST /threads", ""); refused.header.Get("WWW-Authenticate") != "User" {
 		t.Errorf("a denial lost its header: %v", refused.header)
 	}

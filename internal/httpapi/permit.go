@@ -26,16 +26,18 @@ type operation struct {
 
 // authorize asks about several operations at once, and narrows the call's filters by the answers.
 func (c *call) authorize(operations ...operation) error {
-	request := &pb.Authorize{User: c.user}
+	request := &pb.Authorize{User: c.user, Request: c.credentials}
+	c.credentials = nil
 	for _, op := range operations {
 		request.Operations = append(request.Operations, &pb.Authorize_Operation{Resource: op.resource, Action: op.action, Value: encode(op.value)})
 	}
-	decisions, err := c.Hooks.Authorize(c.ctx, c.namespace, c.project, request)
+	answer, err := c.Hooks.Authorize(c.ctx, c.namespace, c.project, request)
 	if err != nil {
 		return err
 	}
+	c.user = cmp.Or(c.user, answer.GetUser())
 	for i, op := range operations {
-		if err := c.apply(op, decisions[i]); err != nil {
+		if err := c.apply(op, answer.GetDecisions()[i]); err != nil {
 			return fault.New(fault.Internal, "the project's handler for %s.%s gave an answer that cannot be used: %v", op.resource, op.action, err)
 		}
 	}
@@ -76,8 +78,10 @@ func takeKey[T any](key string, part *T) func(dict) error {
 // showsNoData is the permit of routes that tell nothing of any user.
 func showsNoData(*call, *none) error { return nil }
 
-// startsRun is the permit of routes that do nothing before start, which calls authorizeRun.
-func startsRun[Request any](*call, *Request) error { return nil }
+func startsRun(c *call, body *runCreation) (err error) {
+	c.plan, err = c.planRun(body)
+	return err
+}
 
 func (c *call) threadOperation(action string, more fields) operation {
 	value := fields{"thread_id": c.threadID()}

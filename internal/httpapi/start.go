@@ -90,8 +90,14 @@ func (b *runCreation) check() error {
 	)
 }
 
-// start stores a run that records its own modes and the further ones.
-func (c *call) start(body *runCreation, further ...string) (*pb.Run, error) {
+// runPlan is a run that may start. Its request has only its ids.
+type runPlan struct {
+	assistant *pb.Assistant
+	request   *pb.RunRequest
+}
+
+// planRun finds a run's assistant, and asks the project's auth about it.
+func (c *call) planRun(body *runCreation) (*runPlan, error) {
 	found, err := c.findAssistant(body.AssistantID)
 	if err != nil {
 		return nil, err
@@ -100,12 +106,22 @@ func (c *call) start(body *runCreation, further ...string) (*pb.Run, error) {
 	if c.threadID() == "" && body.OnCompletion == "keep" {
 		request.ThreadId = uuid.NewString()
 	}
-	if c.user != nil {
+	if c.guarded {
 		_, runID := records.Identify(c.namespace, request)
-		if err := c.authorizeRun(body, found, request.GetThreadId(), runID); err != nil {
-			return nil, err
-		}
+		err = c.authorizeRun(body, found, request.GetThreadId(), runID)
 	}
+	return &runPlan{found, request}, err
+}
+
+// start stores a run that records its own modes and the further ones.
+func (c *call) start(body *runCreation, further ...string) (_ *pb.Run, err error) {
+	if c.plan == nil {
+		c.plan, err = c.planRun(body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	request, found := c.plan.request, c.plan.assistant
 	if err := c.fill(request, body, found); err != nil {
 		return nil, err
 	}

@@ -1010,9 +1010,11 @@ func (x *Denial) GetHeaders() []*HttpHeader {
 
 // Authorize asks whether a user may do all of some things.
 type Authorize struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          *User                  `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Operations    []*Authorize_Operation `protobuf:"bytes,2,rep,name=operations,proto3" json:"operations,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	User       *User                  `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Operations []*Authorize_Operation `protobuf:"bytes,2,rep,name=operations,proto3" json:"operations,omitempty"`
+	// Comes in place of `user`, to save a round trip. Authenticate it first, and set Decisions.user.
+	Request       *HttpRequest `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1061,10 +1063,18 @@ func (x *Authorize) GetOperations() []*Authorize_Operation {
 	return nil
 }
 
+func (x *Authorize) GetRequest() *HttpRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
 // Decisions has one entry for each operation.
 type Decisions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Decisions     []*Decision            `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	User          *User                  `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1102,6 +1112,13 @@ func (*Decisions) Descriptor() ([]byte, []int) {
 func (x *Decisions) GetDecisions() []*Decision {
 	if x != nil {
 		return x.Decisions
+	}
+	return nil
+}
+
+func (x *Decisions) GetUser() *User {
+	if x != nil {
+		return x.User
 	}
 	return nil
 }
@@ -1991,18 +2008,20 @@ const file_stepmesh_v1_hook_proto_rawDesc = "" +
 	"\x06Denial\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x121\n" +
-	"\aheaders\x18\x03 \x03(\v2\x17.stepmesh.v1.HttpHeaderR\aheaders\"\xcb\x01\n" +
+	"\aheaders\x18\x03 \x03(\v2\x17.stepmesh.v1.HttpHeaderR\aheaders\"\xff\x01\n" +
 	"\tAuthorize\x12%\n" +
 	"\x04user\x18\x01 \x01(\v2\x11.stepmesh.v1.UserR\x04user\x12@\n" +
 	"\n" +
 	"operations\x18\x02 \x03(\v2 .stepmesh.v1.Authorize.OperationR\n" +
-	"operations\x1aU\n" +
+	"operations\x122\n" +
+	"\arequest\x18\x03 \x01(\v2\x18.stepmesh.v1.HttpRequestR\arequest\x1aU\n" +
 	"\tOperation\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\tR\bresource\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"@\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"g\n" +
 	"\tDecisions\x123\n" +
-	"\tdecisions\x18\x01 \x03(\v2\x15.stepmesh.v1.DecisionR\tdecisions\"8\n" +
+	"\tdecisions\x18\x01 \x03(\v2\x15.stepmesh.v1.DecisionR\tdecisions\x12%\n" +
+	"\x04user\x18\x02 \x01(\v2\x11.stepmesh.v1.UserR\x04user\"8\n" +
 	"\bDecision\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\fR\x06filter\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\xc1\x02\n" +
@@ -2144,29 +2163,31 @@ var file_stepmesh_v1_hook_proto_depIdxs = []int32{
 	19, // 25: stepmesh.v1.Denial.headers:type_name -> stepmesh.v1.HttpHeader
 	33, // 26: stepmesh.v1.Authorize.user:type_name -> stepmesh.v1.User
 	26, // 27: stepmesh.v1.Authorize.operations:type_name -> stepmesh.v1.Authorize.Operation
-	13, // 28: stepmesh.v1.Decisions.decisions:type_name -> stepmesh.v1.Decision
-	33, // 29: stepmesh.v1.Describe.user:type_name -> stepmesh.v1.User
-	0,  // 30: stepmesh.v1.Describe.aspect:type_name -> stepmesh.v1.Describe.Aspect
-	35, // 31: stepmesh.v1.RunEnded.run:type_name -> stepmesh.v1.Run
-	19, // 32: stepmesh.v1.HttpRequest.headers:type_name -> stepmesh.v1.HttpHeader
-	20, // 33: stepmesh.v1.HttpRequest.caller:type_name -> stepmesh.v1.Caller
-	33, // 34: stepmesh.v1.Caller.user:type_name -> stepmesh.v1.User
-	19, // 35: stepmesh.v1.HttpPart.headers:type_name -> stepmesh.v1.HttpHeader
-	36, // 36: stepmesh.v1.UseStoreRequest.request:type_name -> stepmesh.v1.Request
-	37, // 37: stepmesh.v1.UseStoreResponse.reply:type_name -> stepmesh.v1.Reply
-	18, // 38: stepmesh.v1.CallApiRequest.request:type_name -> stepmesh.v1.HttpRequest
-	21, // 39: stepmesh.v1.CallApiResponse.part:type_name -> stepmesh.v1.HttpPart
-	1,  // 40: stepmesh.v1.HookService.Host:input_type -> stepmesh.v1.HostRequest
-	22, // 41: stepmesh.v1.HookService.UseStore:input_type -> stepmesh.v1.UseStoreRequest
-	24, // 42: stepmesh.v1.HookService.CallApi:input_type -> stepmesh.v1.CallApiRequest
-	2,  // 43: stepmesh.v1.HookService.Host:output_type -> stepmesh.v1.HostResponse
-	23, // 44: stepmesh.v1.HookService.UseStore:output_type -> stepmesh.v1.UseStoreResponse
-	25, // 45: stepmesh.v1.HookService.CallApi:output_type -> stepmesh.v1.CallApiResponse
-	43, // [43:46] is the sub-list for method output_type
-	40, // [40:43] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	18, // 28: stepmesh.v1.Authorize.request:type_name -> stepmesh.v1.HttpRequest
+	13, // 29: stepmesh.v1.Decisions.decisions:type_name -> stepmesh.v1.Decision
+	33, // 30: stepmesh.v1.Decisions.user:type_name -> stepmesh.v1.User
+	33, // 31: stepmesh.v1.Describe.user:type_name -> stepmesh.v1.User
+	0,  // 32: stepmesh.v1.Describe.aspect:type_name -> stepmesh.v1.Describe.Aspect
+	35, // 33: stepmesh.v1.RunEnded.run:type_name -> stepmesh.v1.Run
+	19, // 34: stepmesh.v1.HttpRequest.headers:type_name -> stepmesh.v1.HttpHeader
+	20, // 35: stepmesh.v1.HttpRequest.caller:type_name -> stepmesh.v1.Caller
+	33, // 36: stepmesh.v1.Caller.user:type_name -> stepmesh.v1.User
+	19, // 37: stepmesh.v1.HttpPart.headers:type_name -> stepmesh.v1.HttpHeader
+	36, // 38: stepmesh.v1.UseStoreRequest.request:type_name -> stepmesh.v1.Request
+	37, // 39: stepmesh.v1.UseStoreResponse.reply:type_name -> stepmesh.v1.Reply
+	18, // 40: stepmesh.v1.CallApiRequest.request:type_name -> stepmesh.v1.HttpRequest
+	21, // 41: stepmesh.v1.CallApiResponse.part:type_name -> stepmesh.v1.HttpPart
+	1,  // 42: stepmesh.v1.HookService.Host:input_type -> stepmesh.v1.HostRequest
+	22, // 43: stepmesh.v1.HookService.UseStore:input_type -> stepmesh.v1.UseStoreRequest
+	24, // 44: stepmesh.v1.HookService.CallApi:input_type -> stepmesh.v1.CallApiRequest
+	2,  // 45: stepmesh.v1.HookService.Host:output_type -> stepmesh.v1.HostResponse
+	23, // 46: stepmesh.v1.HookService.UseStore:output_type -> stepmesh.v1.UseStoreResponse
+	25, // 47: stepmesh.v1.HookService.CallApi:output_type -> stepmesh.v1.CallApiResponse
+	45, // [45:48] is the sub-list for method output_type
+	42, // [42:45] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_hook_proto_init() }

@@ -77,7 +77,7 @@ class Server:
                 case "authenticate" if self.guard:
                     return pb.HookResult(user=await self.guard.authenticate(scope_of(call.authenticate)))
                 case "authorize" if self.guard:
-                    return pb.HookResult(decisions=await self.guard.authorize(call.authorize))
+                    return pb.HookResult(decisions=await _authorize(self.guard, call.authorize))
                 case "describe":
                     return await self._describe(call.describe)
                 case "embed" if self.embed:
@@ -110,6 +110,15 @@ class Server:
             if isinstance(graph, Builds):
                 graph.end(ended.run.id)
         return pb.HookResult()
+
+
+async def _authorize(guard: Guard, question: pb.Authorize) -> pb.Decisions:
+    if not question.HasField("request"):
+        return await guard.authorize(question)
+    question.user.CopyFrom(await guard.authenticate(scope_of(question.request)))
+    decisions = await guard.authorize(question)
+    decisions.user.CopyFrom(question.user)
+    return decisions
 
 
 @contextlib.contextmanager

@@ -32,7 +32,7 @@ from stepmesh.v1 import user_pb2 as stepmesh_dot_v1_dot_user__pb2
 from stepmesh.v1 import worker_pb2 as stepmesh_dot_v1_dot_worker__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/hook.proto\x12\x0bstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"\x9e\x01\n\x0bHostRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12\'\n\x05offer\x18\x02 \x01(\x0b\x32\x16.stepmesh.v1.HookOfferH\x00\x12)\n\x06result\x18\x03 \x01(\x0b\x32\x17.stepmesh.v1.HookResultH\x00\x12\'\n\x05\x64rain\x18\x04 \x01(\x0b\x32\x16.stepmesh.v1.HookDrainH\x00\x42\x06\n\x04kind\"\xf5\x01\n\x0cHostResponse\x12\n\n\x02id\x18\x01 \x01(\x04\x12-\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\x0b\x32\x19.stepmesh.v1.HookAcceptedH\x00\x12%\n\x04\x63\x61ll\x18\x03 \x01(\x0b\x32\x15.stepmesh.v1.HookCallH\x00\x12)\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x17.stepmesh.v1.HookCancelH\x00\x12#\n\x03\x61\x63k\x18\x05 \x01(\x0b\x32\x14.stepmesh.v1.HookAckH\x00\x12+\n\theartbeat\x18\x06 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x42\x06\n\x04kind\"\xc2\x01\n\tHookOffer\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tworker_id\x18\x02 \x01(\t\x12%\n\x07project\x18\x03 \x01(\x0b\x32\x14.stepmesh.v1.Project\x12.\n\nstarted_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05slots\x18\x05 \x01(\r\x12\x11\n\tdescribes\x18\x06 \x01(\x08\x12\x16\n\x0e\x65nds_stages_of\x18\x14 \x03(\t\"H\n\x0cHookAccepted\x12 \n\x05peers\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Peer\x12\x16\n\x0e\x63oordinator_id\x18\x02 \x01(\t\"\x0b\n\tHookDrain\"\x0c\n\nHookCancel\"\t\n\x07HookAck\"\xc2\x02\n\x08HookCall\x12\x30\n\x0c\x61uthenticate\x18\x01 \x01(\x0b\x32\x18.stepmesh.v1.HttpRequestH\x00\x12+\n\tauthorize\x18\x02 \x01(\x0b\x32\x16.stepmesh.v1.AuthorizeH\x00\x12)\n\x08\x64\x65scribe\x18\x03 \x01(\x0b\x32\x15.stepmesh.v1.DescribeH\x00\x12#\n\x05\x65mbed\x18\x04 \x01(\x0b\x32\x12.stepmesh.v1.EmbedH\x00\x12(\n\x04http\x18\x05 \x01(\x0b\x32\x18.stepmesh.v1.HttpRequestH\x00\x12*\n\trun_ended\x18\x06 \x01(\x0b\x32\x15.stepmesh.v1.RunEndedH\x00\x12)\n\x0bstage_ended\x18\x07 \x01(\x0b\x32\x12.stepmesh.v1.StageH\x00\x42\x06\n\x04kind\"\xcd\x02\n\nHookResult\x12#\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.ErrorH\x00\x12%\n\x06\x64\x65nial\x18\x02 \x01(\x0b\x32\x13.stepmesh.v1.DenialH\x00\x12!\n\x04user\x18\x03 \x01(\x0b\x32\x11.stepmesh.v1.UserH\x00\x12+\n\tdecisions\x18\x04 \x01(\x0b\x32\x16.stepmesh.v1.DecisionsH\x00\x12&\n\x04spec\x18\x05 \x01(\x0b\x32\x16.stepmesh.v1.GraphSpecH\x00\x12\x15\n\x0b\x64\x65scription\x18\x06 \x01(\x0cH\x00\x12\'\n\x07vectors\x18\x07 \x01(\x0b\x32\x14.stepmesh.v1.VectorsH\x00\x12%\n\x04http\x18\x08 \x01(\x0b\x32\x15.stepmesh.v1.HttpPartH\x00\x12\x0c\n\x04more\x18\t \x01(\x08\x42\x06\n\x04kind\"S\n\x06\x44\x65nial\x12\x0e\n\x06status\x18\x01 \x01(\r\x12\x0f\n\x07message\x18\x02 \x01(\t\x12(\n\x07headers\x18\x03 \x03(\x0b\x32\x17.stepmesh.v1.HttpHeader\"\xa0\x01\n\tAuthorize\x12\x1f\n\x04user\x18\x01 \x01(\x0b\x32\x11.stepmesh.v1.User\x12\x34\n\noperations\x18\x02 \x03(\x0b\x32 .stepmesh.v1.Authorize.Operation\x1a<\n\tOperation\x12\x10\n\x08resource\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\"5\n\tDecisions\x12(\n\tdecisions\x18\x01 \x03(\x0b\x32\x15.stepmesh.v1.Decision\")\n\x08\x44\x65\x63ision\x12\x0e\n\x06\x66ilter\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x8a\x02\n\x08\x44\x65scribe\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x0e\n\x06\x63onfig\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x03 \x01(\x0c\x12\x1f\n\x04user\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.User\x12,\n\x06\x61spect\x18\x05 \x01(\x0e\x32\x1c.stepmesh.v1.Describe.Aspect\x12\r\n\x05\x64\x65pth\x18\x06 \x01(\x11\x12\x10\n\x08subgraph\x18\x07 \x01(\t\"^\n\x06\x41spect\x12\x16\n\x12\x41SPECT_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x41SPECT_DRAWING\x10\x01\x12\x12\n\x0e\x41SPECT_SCHEMAS\x10\x02\x12\x14\n\x10\x41SPECT_SUBGRAPHS\x10\x03\"\'\n\x05\x45mbed\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x0f\n\x07queries\x18\x02 \x01(\x08\"\x1a\n\x07Vectors\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\")\n\x08RunEnded\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.stepmesh.v1.Run\"\xb2\x01\n\x0bHttpRequest\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12(\n\x07headers\x18\x03 \x03(\x0b\x32\x17.stepmesh.v1.HttpHeader\x12\x0c\n\x04\x62ody\x18\x04 \x01(\x0c\x12\x0e\n\x06scheme\x18\x05 \x01(\t\x12\x16\n\x0eremote_address\x18\x06 \x01(\t\x12#\n\x06\x63\x61ller\x18\x07 \x01(\x0b\x32\x13.stepmesh.v1.Caller\")\n\nHttpHeader\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\"N\n\x06\x43\x61ller\x12\x1f\n\x04user\x18\x01 \x01(\x0b\x32\x11.stepmesh.v1.User\x12\x10\n\x08operator\x18\x02 \x01(\x08\x12\x11\n\tread_only\x18\x03 \x01(\x08\"R\n\x08HttpPart\x12\x0e\n\x06status\x18\x01 \x01(\r\x12(\n\x07headers\x18\x02 \x03(\x0b\x32\x17.stepmesh.v1.HttpHeader\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\"K\n\x0fUseStoreRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.stepmesh.v1.Request\"5\n\x10UseStoreResponse\x12!\n\x05reply\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Reply\"N\n\x0e\x43\x61llApiRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12)\n\x07request\x18\x02 \x01(\x0b\x32\x18.stepmesh.v1.HttpRequest\"6\n\x0f\x43\x61llApiResponse\x12#\n\x04part\x18\x01 \x01(\x0b\x32\x15.stepmesh.v1.HttpPart2\xdf\x01\n\x0bHookService\x12?\n\x04Host\x12\x18.stepmesh.v1.HostRequest\x1a\x19.stepmesh.v1.HostResponse(\x01\x30\x01\x12G\n\x08UseStore\x12\x1c.stepmesh.v1.UseStoreRequest\x1a\x1d.stepmesh.v1.UseStoreResponse\x12\x46\n\x07\x43\x61llApi\x12\x1b.stepmesh.v1.CallApiRequest\x1a\x1c.stepmesh.v1.CallApiResponse0\x01\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/hook.proto\x12\x0bstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"\x9e\x01\n\x0bHostRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12\'\n\x05offer\x18\x02 \x01(\x0b\x32\x16.stepmesh.v1.HookOfferH\x00\x12)\n\x06result\x18\x03 \x01(\x0b\x32\x17.stepmesh.v1.HookResultH\x00\x12\'\n\x05\x64rain\x18\x04 \x01(\x0b\x32\x16.stepmesh.v1.HookDrainH\x00\x42\x06\n\x04kind\"\xf5\x01\n\x0cHostResponse\x12\n\n\x02id\x18\x01 \x01(\x04\x12-\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\x0b\x32\x19.stepmesh.v1.HookAcceptedH\x00\x12%\n\x04\x63\x61ll\x18\x03 \x01(\x0b\x32\x15.stepmesh.v1.HookCallH\x00\x12)\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x17.stepmesh.v1.HookCancelH\x00\x12#\n\x03\x61\x63k\x18\x05 \x01(\x0b\x32\x14.stepmesh.v1.HookAckH\x00\x12+\n\theartbeat\x18\x06 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x42\x06\n\x04kind\"\xc2\x01\n\tHookOffer\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tworker_id\x18\x02 \x01(\t\x12%\n\x07project\x18\x03 \x01(\x0b\x32\x14.stepmesh.v1.Project\x12.\n\nstarted_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05slots\x18\x05 \x01(\r\x12\x11\n\tdescribes\x18\x06 \x01(\x08\x12\x16\n\x0e\x65nds_stages_of\x18\x14 \x03(\t\"H\n\x0cHookAccepted\x12 \n\x05peers\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Peer\x12\x16\n\x0e\x63oordinator_id\x18\x02 \x01(\t\"\x0b\n\tHookDrain\"\x0c\n\nHookCancel\"\t\n\x07HookAck\"\xc2\x02\n\x08HookCall\x12\x30\n\x0c\x61uthenticate\x18\x01 \x01(\x0b\x32\x18.stepmesh.v1.HttpRequestH\x00\x12+\n\tauthorize\x18\x02 \x01(\x0b\x32\x16.stepmesh.v1.AuthorizeH\x00\x12)\n\x08\x64\x65scribe\x18\x03 \x01(\x0b\x32\x15.stepmesh.v1.DescribeH\x00\x12#\n\x05\x65mbed\x18\x04 \x01(\x0b\x32\x12.stepmesh.v1.EmbedH\x00\x12(\n\x04http\x18\x05 \x01(\x0b\x32\x18.stepmesh.v1.HttpRequestH\x00\x12*\n\trun_ended\x18\x06 \x01(\x0b\x32\x15.stepmesh.v1.RunEndedH\x00\x12)\n\x0bstage_ended\x18\x07 \x01(\x0b\x32\x12.stepmesh.v1.StageH\x00\x42\x06\n\x04kind\"\xcd\x02\n\nHookResult\x12#\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.ErrorH\x00\x12%\n\x06\x64\x65nial\x18\x02 \x01(\x0b\x32\x13.stepmesh.v1.DenialH\x00\x12!\n\x04user\x18\x03 \x01(\x0b\x32\x11.stepmesh.v1.UserH\x00\x12+\n\tdecisions\x18\x04 \x01(\x0b\x32\x16.stepmesh.v1.DecisionsH\x00\x12&\n\x04spec\x18\x05 \x01(\x0b\x32\x16.stepmesh.v1.GraphSpecH\x00\x12\x15\n\x0b\x64\x65scription\x18\x06 \x01(\x0cH\x00\x12\'\n\x07vectors\x18\x07 \x01(\x0b\x32\x14.stepmesh.v1.VectorsH\x00\x12%\n\x04http\x18\x08 \x01(\x0b\x32\x15.stepmesh.v1.HttpPartH\x00\x12\x0c\n\x04more\x18\t \x01(\x08\x42\x06\n\x04kind\"S\n\x06\x44\x65nial\x12\x0e\n\x06status\x18\x01 \x01(\r\x12\x0f\n\x07message\x18\x02 \x01(\t\x12(\n\x07headers\x18\x03 \x03(\x0b\x32\x17.stepmesh.v1.HttpHeader\"\xcb\x01\n\tAuthorize\x12\x1f\n\x04user\x18\x01 \x01(\x0b\x32\x11.stepmesh.v1.User\x12\x34\n\noperations\x18\x02 \x03(\x0b\x32 .stepmesh.v1.Authorize.Operation\x12)\n\x07request\x18\x03 \x01(\x0b\x32\x18.stepmesh.v1.HttpRequest\x1a<\n\tOperation\x12\x10\n\x08resource\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\"V\n\tDecisions\x12(\n\tdecisions\x18\x01 \x03(\x0b\x32\x15.stepmesh.v1.Decision\x12\x1f\n\x04user\x18\x02 \x01(\x0b\x32\x11.stepmesh.v1.User\")\n\x08\x44\x65\x63ision\x12\x0e\n\x06\x66ilter\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x8a\x02\n\x08\x44\x65scribe\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x0e\n\x06\x63onfig\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x03 \x01(\x0c\x12\x1f\n\x04user\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.User\x12,\n\x06\x61spect\x18\x05 \x01(\x0e\x32\x1c.stepmesh.v1.Describe.Aspect\x12\r\n\x05\x64\x65pth\x18\x06 \x01(\x11\x12\x10\n\x08subgraph\x18\x07 \x01(\t\"^\n\x06\x41spect\x12\x16\n\x12\x41SPECT_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x41SPECT_DRAWING\x10\x01\x12\x12\n\x0e\x41SPECT_SCHEMAS\x10\x02\x12\x14\n\x10\x41SPECT_SUBGRAPHS\x10\x03\"\'\n\x05\x45mbed\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x0f\n\x07queries\x18\x02 \x01(\x08\"\x1a\n\x07Vectors\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\")\n\x08RunEnded\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.stepmesh.v1.Run\"\xb2\x01\n\x0bHttpRequest\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12(\n\x07headers\x18\x03 \x03(\x0b\x32\x17.stepmesh.v1.HttpHeader\x12\x0c\n\x04\x62ody\x18\x04 \x01(\x0c\x12\x0e\n\x06scheme\x18\x05 \x01(\t\x12\x16\n\x0eremote_address\x18\x06 \x01(\t\x12#\n\x06\x63\x61ller\x18\x07 \x01(\x0b\x32\x13.stepmesh.v1.Caller\")\n\nHttpHeader\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\"N\n\x06\x43\x61ller\x12\x1f\n\x04user\x18\x01 \x01(\x0b\x32\x11.stepmesh.v1.User\x12\x10\n\x08operator\x18\x02 \x01(\x08\x12\x11\n\tread_only\x18\x03 \x01(\x08\"R\n\x08HttpPart\x12\x0e\n\x06status\x18\x01 \x01(\r\x12(\n\x07headers\x18\x02 \x03(\x0b\x32\x17.stepmesh.v1.HttpHeader\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\"K\n\x0fUseStoreRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12%\n\x07request\x18\x02 \x01(\x0b\x32\x14.stepmesh.v1.Request\"5\n\x10UseStoreResponse\x12!\n\x05reply\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Reply\"N\n\x0e\x43\x61llApiRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12)\n\x07request\x18\x02 \x01(\x0b\x32\x18.stepmesh.v1.HttpRequest\"6\n\x0f\x43\x61llApiResponse\x12#\n\x04part\x18\x01 \x01(\x0b\x32\x15.stepmesh.v1.HttpPart2\xdf\x01\n\x0bHookService\x12?\n\x04Host\x12\x18.stepmesh.v1.HostRequest\x1a\x19.stepmesh.v1.HostResponse(\x01\x30\x01\x12G\n\x08UseStore\x12\x1c.stepmesh.v1.UseStoreRequest\x1a\x1d.stepmesh.v1.UseStoreResponse\x12\x46\n\x07\x43\x61llApi\x12\x1b.stepmesh.v1.CallApiRequest\x1a\x1c.stepmesh.v1.CallApiResponse0\x01\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -61,39 +61,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DENIAL']._serialized_start=1629
   _globals['_DENIAL']._serialized_end=1712
   _globals['_AUTHORIZE']._serialized_start=1715
-  _globals['_AUTHORIZE']._serialized_end=1875
-  _globals['_AUTHORIZE_OPERATION']._serialized_start=1815
-  _globals['_AUTHORIZE_OPERATION']._serialized_end=1875
-  _globals['_DECISIONS']._serialized_start=1877
-  _globals['_DECISIONS']._serialized_end=1930
-  _globals['_DECISION']._serialized_start=1932
-  _globals['_DECISION']._serialized_end=1973
-  _globals['_DESCRIBE']._serialized_start=1976
-  _globals['_DESCRIBE']._serialized_end=2242
-  _globals['_DESCRIBE_ASPECT']._serialized_start=2148
-  _globals['_DESCRIBE_ASPECT']._serialized_end=2242
-  _globals['_EMBED']._serialized_start=2244
-  _globals['_EMBED']._serialized_end=2283
-  _globals['_VECTORS']._serialized_start=2285
-  _globals['_VECTORS']._serialized_end=2311
-  _globals['_RUNENDED']._serialized_start=2313
-  _globals['_RUNENDED']._serialized_end=2354
-  _globals['_HTTPREQUEST']._serialized_start=2357
-  _globals['_HTTPREQUEST']._serialized_end=2535
-  _globals['_HTTPHEADER']._serialized_start=2537
-  _globals['_HTTPHEADER']._serialized_end=2578
-  _globals['_CALLER']._serialized_start=2580
-  _globals['_CALLER']._serialized_end=2658
-  _globals['_HTTPPART']._serialized_start=2660
-  _globals['_HTTPPART']._serialized_end=2742
-  _globals['_USESTOREREQUEST']._serialized_start=2744
-  _globals['_USESTOREREQUEST']._serialized_end=2819
-  _globals['_USESTORERESPONSE']._serialized_start=2821
-  _globals['_USESTORERESPONSE']._serialized_end=2874
-  _globals['_CALLAPIREQUEST']._serialized_start=2876
-  _globals['_CALLAPIREQUEST']._serialized_end=2954
-  _globals['_CALLAPIRESPONSE']._serialized_start=2956
-  _globals['_CALLAPIRESPONSE']._serialized_end=3010
-  _globals['_HOOKSERVICE']._serialized_start=3013
-  _globals['_HOOKSERVICE']._serialized_end=3236
+  _globals['_AUTHORIZE']._serialized_end=1918
+  _globals['_AUTHORIZE_OPERATION']._serialized_start=1858
+  _globals['_AUTHORIZE_OPERATION']._serialized_end=1918
+  _globals['_DECISIONS']._serialized_start=1920
+  _globals['_DECISIONS']._serialized_end=2006
+  _globals['_DECISION']._serialized_start=2008
+  _globals['_DECISION']._serialized_end=2049
+  _globals['_DESCRIBE']._serialized_start=2052
+  _globals['_DESCRIBE']._serialized_end=2318
+  _globals['_DESCRIBE_ASPECT']._serialized_start=2224
+  _globals['_DESCRIBE_ASPECT']._serialized_end=2318
+  _globals['_EMBED']._serialized_start=2320
+  _globals['_EMBED']._serialized_end=2359
+  _globals['_VECTORS']._serialized_start=2361
+  _globals['_VECTORS']._serialized_end=2387
+  _globals['_RUNENDED']._serialized_start=2389
+  _globals['_RUNENDED']._serialized_end=2430
+  _globals['_HTTPREQUEST']._serialized_start=2433
+  _globals['_HTTPREQUEST']._serialized_end=2611
+  _globals['_HTTPHEADER']._serialized_start=2613
+  _globals['_HTTPHEADER']._serialized_end=2654
+  _globals['_CALLER']._serialized_start=2656
+  _globals['_CALLER']._serialized_end=2734
+  _globals['_HTTPPART']._serialized_start=2736
+  _globals['_HTTPPART']._serialized_end=2818
+  _globals['_USESTOREREQUEST']._serialized_start=2820
+  _globals['_USESTOREREQUEST']._serialized_end=2895
+  _globals['_USESTORERESPONSE']._serialized_start=2897
+  _globals['_USESTORERESPONSE']._serialized_end=2950
+  _globals['_CALLAPIREQUEST']._serialized_start=2952
+  _globals['_CALLAPIREQUEST']._serialized_end=3030
+  _globals['_CALLAPIRESPONSE']._serialized_start=3032
+  _globals['_CALLAPIRESPONSE']._serialized_end=3086
+  _globals['_HOOKSERVICE']._serialized_start=3089
+  _globals['_HOOKSERVICE']._serialized_end=3312
 # @@protoc_insertion_point(module_scope)

@@ -131,7 +131,7 @@ class Denial(_message.Message):
     def __init__(self, status: _Optional[int] = ..., message: _Optional[str] = ..., headers: _Optional[_Iterable[_Union[HttpHeader, _Mapping]]] = ...) -> None: ...
 
 class Authorize(_message.Message):
-    __slots__ = ("user", "operations")
+    __slots__ = ("user", "operations", "request")
     class Operation(_message.Message):
         __slots__ = ("resource", "action", "value")
         RESOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -143,15 +143,19 @@ class Authorize(_message.Message):
         def __init__(self, resource: _Optional[str] = ..., action: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
     USER_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
     user: _user_pb2.User
     operations: _containers.RepeatedCompositeFieldContainer[Authorize.Operation]
-    def __init__(self, user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[Authorize.Operation, _Mapping]]] = ...) -> None: ...
+    request: HttpRequest
+    def __init__(self, user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[Authorize.Operation, _Mapping]]] = ..., request: _Optional[_Union[HttpRequest, _Mapping]] = ...) -> None: ...
 
 class Decisions(_message.Message):
-    __slots__ = ("decisions",)
+    __slots__ = ("decisions", "user")
     DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
     decisions: _containers.RepeatedCompositeFieldContainer[Decision]
-    def __init__(self, decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
+    user: _user_pb2.User
+    def __init__(self, decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ...) -> None: ...
 
 class Decision(_message.Message):
     __slots__ = ("filter", "value")
