@@ -210,8 +210,14 @@ func (c *call) sourceFor(t *pb.Thread, dialect *langchain.Dialect) (*pb.BuildSet
 	if err != nil {
 		return nil, err
 	}
-	source.Config, source.Context = dialect.In(found.GetConfig()), dialect.In(found.GetContext())
-	return source, nil
+	g, err := c.graphSpec("", found.GetGraph(), "")
+	if err != nil {
+		return nil, err
+	}
+	settings := &pb.RunRequest{}
+	err = c.addSettings(settings, &runCreation{}, found, g)
+	source.Config, source.Context = settings.GetConfig(), settings.GetContext()
+	return source, err
 }
 
 // writesOf reads an object keyed by channel, which may come as a list of [channel, value] pairs.
