@@ -28,8 +28,8 @@ type api struct {
 	graphs *registry.Registry
 	items  *items.Store
 	peers  peers
-	// defaultShapes is by namespace and graph.
-	defaultShapes *lru.Cache[[2]string, defaultShape]
+	// defaultShapes holds what factories have built from no settings.
+	defaultShapes *lru.Cache[graphKey, defaultShape]
 	// stopping ends when the coordinator is told to stop.
 	stopping context.Context
 }

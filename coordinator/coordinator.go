@@ -104,7 +104,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	c.hooks.Projects.Open(db)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	a := &api{c: c, db: db, graphs: registry.New(db), stopping: ctx, peers: peers{keys: c.keys}, defaultShapes: lru.New[[2]string, defaultShape](4 * maxSpecBytes)}
+	a := &api{c: c, db: db, graphs: registry.New(db), stopping: ctx, peers: peers{keys: c.keys}, defaultShapes: lru.New[graphKey, defaultShape](4 * maxSpecBytes)}
 	a.items = items.New(items.Options{DB: db, MaxBytes: config.MaxBytes, Hooks: c.hooks, Log: config.Logger})
 	defer a.peers.close()
 	server := c.keys.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))

@@ -70,6 +70,8 @@ func (a *api) GetGraph(ctx context.Context, request *pb.GetGraphRequest) (*pb.Ge
 // defaultShapeFor is how long a factory's default shape is kept. The console asks for it every few seconds.
 const defaultShapeFor = time.Minute
 
+type graphKey struct{ namespace, graph string }
+
 type defaultShape struct {
 	spec    *pb.GraphSpec
 	askedAt time.Time
@@ -78,7 +80,7 @@ type defaultShape struct {
 // defaultShape is what a factory builds from no settings. It is nil if no worker can say, or if the
 // factory needs some.
 func (a *api) defaultShape(ctx context.Context, namespace, graph string) *pb.GraphSpec {
-	key := [2]string{namespace, graph}
+	key := graphKey{namespace, graph}
 	if known := a.defaultShapes.Get(key); time.Since(known.askedAt) < defaultShapeFor || !a.c.hooks.CanDescribe(namespace, graph) {
 		return known.spec
 	}

@@ -31,7 +31,7 @@ type hook struct {
 
 var (
 	authenticating = &hook{"authenticate users", 10 * time.Second, true}
-	authorizing    = &hook{"authorise requests", 10 * time.Second, true}
+	authorizing    = &hook{"authenticate and authorise requests", 10 * time.Second, true}
 	describing     = &hook{"describe the graph", 30 * time.Second, true}
 	embedding      = &hook{"embed text for the store", time.Minute, true}
 	serving        = &hook{"serve the project's routes", 10 * time.Minute, false}

@@ -106,7 +106,8 @@ func (a api) attempt(b belongings, request, body string) (int, string) {
 	var text []byte
 	for piece := make([]byte, 4096); !strings.Contains(string(text), secret); {
 		n, err := response.body.Read(piece)
-		if text = append(text, piece[:n]...); errors.Is(err, io.EOF) {
+		text = append(text, piece[:n]...)
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		must(a, err)

@@ -62,7 +62,8 @@ func statusOf(err error) (status int, message string) {
 		return own.status, own.message
 	}
 	if denied, ok := errors.AsType[*hooks.Denied](err); ok {
-		if status = int(denied.GetStatus()); status < 400 || status > 599 {
+		status = int(denied.GetStatus())
+		if status < 400 || status > 599 {
 			status = http.StatusForbidden
 		}
 		return status, denied.GetMessage()

@@ -43,7 +43,8 @@ func (c *call) addSettings(request *pb.RunRequest, b *runCreation, a *pb.Assista
 	request.Config = dialect.In(encode(config))
 	inContext := contextKeys(g, a.GetContext())
 	context := merged(saved.Configurable.keep(inContext), a.GetContext(), b.Config.Configurable.keep(inContext), b.Context)
-	if context = context.keep(isNoIdentity); !context.empty() {
+	context = context.keep(isNoIdentity)
+	if !context.empty() {
 		request.Context = dialect.In(context)
 	}
 	request.RecursionLimit = cmp.Or(b.Config.RecursionLimit, saved.RecursionLimit)

@@ -124,7 +124,8 @@ func (s *Store) Search(ctx context.Context, namespace string, q *pb.ItemQuery) (
 	if err != nil {
 		return nil, err
 	}
-	if stored := filter; q.GetFilterAsShown() && len(q.GetFilter()) > 0 {
+	if q.GetFilterAsShown() && len(q.GetFilter()) > 0 {
+		stored := filter
 		filter = func(text []byte) bool { return stored(langchain.Plain(text)) }
 	}
 	start, err := positionOf(q)

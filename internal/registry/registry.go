@@ -27,16 +27,18 @@ const (
 	cacheBytes  = 16 << 20
 )
 
+type graphVersion struct{ namespace, graph, version string }
+
 // Registry is safe for concurrent use.
 type Registry struct {
 	db *records.DB
 	// specs never go out of date, since a version is a hash.
-	specs *lru.Cache[[3]string, *spec.Graph]
+	specs *lru.Cache[graphVersion, *spec.Graph]
 }
 
 // New returns a registry.
 func New(db *records.DB) *Registry {
-	return &Registry{db, lru.New[[3]string, *spec.Graph](cacheBytes)}
+	return &Registry{db, lru.New[graphVersion, *spec.Graph](cacheBytes)}
 }
 
 func shard(namespace string) records.Shard { return records.Shard{Namespace: namespace} }
@@ -129,7 +131,7 @@ func (r *Registry) Graph(ctx context.Context, namespace, name string) (*pb.Graph
 
 // Version returns one version of a graph.
 func (r *Registry) Version(ctx context.Context, namespace, name, version string) (*spec.Graph, error) {
-	key := [3]string{namespace, name, version}
+	key := graphVersion{namespace, name, version}
 	if g := r.specs.Get(key); g != nil {
 		return g, nil
 	}
@@ -152,7 +154,7 @@ func (r *Registry) InThread(ctx context.Context, thread *records.Thread, name, v
 	if !spec.IsShape(version) {
 		return r.Version(ctx, thread.Namespace, name, version)
 	}
-	if g := r.specs.Get([3]string{thread.Namespace, name, version}); g != nil {
+	if g := r.specs.Get(graphVersion{thread.Namespace, name, version}); g != nil {
 		return g, nil
 	}
 	s, err := thread.Shape(ctx, version)
@@ -174,7 +176,7 @@ func (r *Registry) Shape(namespace string, s *pb.GraphSpec, factoryVersion strin
 	if err != nil {
 		return nil, err
 	}
-	r.specs.Put([3]string{namespace, g.Name, g.Version}, g, proto.Size(s))
+	r.specs.Put(graphVersion{namespace, g.Name, g.Version}, g, proto.Size(s))
 	return g, nil
 }
 
@@ -186,9 +188,13 @@ func (r *Registry) Resolve(ctx context.Context, namespace, name, version string)
 		return nil, err
 	}
 	current, err := r.Version(ctx, namespace, name, graph.GetCurrentVersion())
+	if err != nil {
+		return nil, err
+	}
 	registered := spec.Registered(version)
-	if err != nil || registered == "" || Find(graph, registered).GetRetired() || current.Spec.GetFactory() && !spec.IsShape(version) {
-		return current, err
+	becameFactory := current.Spec.GetFactory() && !spec.IsShape(version)
+	if registered == "" || Find(graph, registered).GetRetired() || becameFactory {
+		return current, nil
 	}
 	return r.Version(ctx, namespace, name, registered)
 }

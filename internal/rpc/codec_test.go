@@ -12,13 +12,19 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// fill sets a random choice of a message's fields.
-func fill(random *rand.Rand, m protoreflect.Message) protoreflect.Value {
+// fillDepth reaches every field of a batch's messages. Some hold their own kind, and would otherwise grow without end.
+const fillDepth = 8
+
+// fill sets a random choice of a message's fields, down to a depth.
+func fill(random *rand.Rand, m protoreflect.Message, depth int) protoreflect.Value {
+	if depth == 0 {
+		return protoreflect.ValueOfMessage(m)
+	}
 	value := func(field protoreflect.FieldDescriptor, blank protoreflect.Value) protoreflect.Value {
 		number, text := random.Uint64()>>random.IntN(65), strings.Repeat("é", random.IntN(3)*random.IntN(300))
 		switch blank.Interface().(type) {
 		case protoreflect.Message:
-			return fill(random, blank.Message())
+			return fill(random, blank.Message(), depth-1)
 		case protoreflect.EnumNumber:
 			return protoreflect.ValueOfEnum(protoreflect.EnumNumber(number % 9))
 		}
@@ -49,7 +55,7 @@ func TestTheCodecAgreesWithTheStandardOne(t *testing.T) {
 	random, fast := rand.New(rand.NewPCG(1, 2)), newCodec()
 	for _, kind := range []proto.Message{&pb.WorkRequest{}, &pb.WorkResponse{}, &pb.ServeResponse{}, &pb.ExchangeRequest{}, &pb.ExchangeResponse{}, &pb.Ticket{}} {
 		for range 300 {
-			sent := fill(random, kind.ProtoReflect().New()).Message().Interface()
+			sent := fill(random, kind.ProtoReflect().New(), fillDepth).Message().Interface()
 			data, err := fast.Marshal(sent)
 			if err != nil {
 				t.Fatal(err)
