@@ -108,7 +108,7 @@ def test_no_read_shows_the_settings(app, client, mesh):
 def test_an_imported_thread_is_refused_without_its_settings(app, client):
     pause(client)
     client.import_thread(client.export_thread("t"), "imported")
-    with pytest.raises(StepmeshError, match="leaves out its runs' config and context"):
+    with pytest.raises(StepmeshError, match="lacks the config and context"):
         client.invoke(thread="imported", resume=True)
     assert client.invoke(thread="imported", resume=True, **GIVEN).output["log"] == ["EUR at tea"] * 4
 
