@@ -34,9 +34,9 @@ test: test-go test-python test-oldest-langgraph test-compat test-typescript test
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
-	$(addprefix internal/,bubble crew gateway kv/boltkv lease mailbox owner simulation worker)
+	$(addprefix internal/,bubble crew gateway hooks kv/boltkv lease mailbox owner simulation worker)
 # Under it, tests on a fake clock have one thread, so their packages also run without it.
-RACED_ONLY := $(filter-out $(addprefix internal/,crew owner simulation),$(RACED))
+RACED_ONLY := $(filter-out $(addprefix internal/,crew hooks owner simulation),$(RACED))
 
 # Fills Go's cache with what the linter and the tests will compile.
 compile:
