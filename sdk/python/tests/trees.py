@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import email
 import json
 import operator
 import threading
@@ -163,6 +164,17 @@ GRAPHS["workflow"] = workflow
 GRAPHS["made"] = lambda config: GRAPHS["routed"]
 
 
+def multipart_batch(headers, body):
+    """Joins the parts of each run, which are named `post.ID` or `patch.ID`, and then `.FIELD` for a large field."""
+    message = email.message_from_bytes(f"Content-Type: {headers['content-type']}\r\n\r\n".encode() + body)
+    runs = {"post": {}, "patch": {}}
+    for part in message.get_payload():
+        action, id, *field = part.get_param("name", header="content-disposition").split(".")
+        value = json.loads(part.get_payload(decode=True))
+        runs[action].setdefault(id, {}).update({field[0]: value} if field else value)
+    return {action: list(by_id.values()) for action, by_id in runs.items()}
+
+
 class LangSmith:
     """Takes runs on loopback, as LangSmith's batch endpoint does."""
 
@@ -177,7 +189,9 @@ class LangSmith:
                 self.reply({"batch_ingest_config": limits | scaling})
 
             def do_POST(self):
-                batch = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                body = self.rfile.read(int(self.headers["content-length"]))
+                # A client that got no answer from /info in time, as on a busy machine, takes the multipart route.
+                batch = multipart_batch(self.headers, body) if self.path.endswith("/multipart") else json.loads(body)
                 outer.posts += batch.get("post", [])
                 outer.patches += batch.get("patch", [])
                 self.reply({})
