@@ -166,7 +166,7 @@ func (c *call) createAssistant(body *assistantCreation) (assistant, error) {
 
 // existingAssistant finds the assistant that a creation has run into. Returning it is a read.
 func (c *call) existingAssistant(id string) (*pb.Assistant, error) {
-	if c.user != nil {
+	if c.guarded {
 		if err := c.authorize(operation{resource: "assistants", action: "read", value: fields{"assistant_id": id, "metadata": fields{}}}); err != nil {
 			return nil, err
 		}

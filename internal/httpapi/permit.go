@@ -9,6 +9,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/metafilter"
+	"github.com/stepmesh/stepmesh/internal/view"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -109,7 +110,7 @@ func (c *call) checkAgain() error {
 	}
 	now, err := c.findThread(c.checked.GetId())
 	if err == nil && !now.GetCreatedAt().AsTime().Equal(c.checked.GetCreatedAt().AsTime()) {
-		return noThread(now.GetId())
+		return view.NoThread(now.GetId())
 	}
 	return err
 }
@@ -125,7 +126,7 @@ func followsThread(c *call, _ *subscription) error {
 	}
 	found, _ := c.Coordinator.GetThread(c.ctx, &pb.GetThreadRequest{Namespace: c.namespace, ThreadId: c.threadID()}) // the stream reads it again
 	if t := found.GetThread(); t != nil && !c.visibleThreads.Matches(t.GetMetadata()) {
-		return noThread(t.GetId())
+		return view.NoThread(t.GetId())
 	}
 	return nil
 }

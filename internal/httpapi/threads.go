@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/jsontext"
 	"github.com/stepmesh/stepmesh/internal/paging"
+	"github.com/stepmesh/stepmesh/internal/view"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -96,13 +97,10 @@ func (c *call) wholeThread(t *pb.Thread, err error) (*thread, error) {
 func (c *call) findThread(id string) (*pb.Thread, error) {
 	found, err := c.Coordinator.GetThread(c.ctx, &pb.GetThreadRequest{Namespace: c.namespace, ThreadId: id})
 	if err == nil && !c.visibleThreads.Matches(found.GetThread().GetMetadata()) {
-		return nil, noThread(id)
+		return nil, view.NoThread(id)
 	}
 	return found.GetThread(), err
 }
-
-// noThread is worded as the coordinator words it.
-func noThread(id string) error { return fault.New(fault.NotFound, "there is no thread %.300q", id) }
 
 // writeFilter makes a write need its thread, and be one that the user may make.
 func (c *call) writeFilter() []byte {
@@ -163,7 +161,7 @@ func (c *call) createThread(body *threadCreation) (*thread, error) {
 
 // existingThread finds the thread that a creation has run into. Returning it is a read.
 func (c *call) existingThread(id string) (*pb.Thread, error) {
-	if c.user != nil {
+	if c.guarded {
 		if err := c.authorize(operation{resource: "threads", action: "read", value: fields{"thread_id": id}}); err != nil {
 			return nil, err
 		}
@@ -199,7 +197,7 @@ func (*threadCopy) readURL(*call) {}
 func (c *call) copyThread(body *threadCopy) (*thread, error) {
 	copied, err := c.Coordinator.CopyThread(c.ctx, &pb.CopyThreadRequest{
 		Namespace: c.namespace, ThreadId: c.threadID(), NewThreadId: body.id, Metadata: body.metadata, Filter: c.visibleThreads.Text(),
-		WithholdSettings: c.user != nil, // they may be another user's
+		WithholdSettings: c.guarded, // they may be another user's
 	})
 	return c.wholeThread(copied.GetThread(), err)
 }

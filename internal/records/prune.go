@@ -73,20 +73,28 @@ func (t *Thread) pruneCheckpoints(ctx context.Context, cut uint64) (bool, error)
 	return t.trim(ctx, Below(Nested, cut))
 }
 
+// survivors lists the checkpoints, subgraphs' included, that a cut leaves.
+func (t *Thread) survivors(ctx context.Context, cut uint64) ([]*recordpb.Checkpoint, error) {
+	top, err := All[recordpb.Checkpoint](t.Scan(ctx, From(Checkpoints, cut)))
+	if err != nil {
+		return nil, err
+	}
+	nested, err := All[recordpb.Checkpoint](t.Scan(ctx, From(Nested, cut)))
+	return append(top, nested...), err
+}
+
 func (t *Thread) pruneValues(ctx context.Context, cut uint64) (bool, error) {
 	needed := map[uint64]map[uint64]bool{}
-	for _, prefix := range []string{Checkpoints, Nested} {
-		survivors, err := All[recordpb.Checkpoint](t.Scan(ctx, From(prefix, cut)))
-		if err != nil {
-			return false, err
-		}
-		for _, record := range survivors {
-			for _, ref := range references(record) {
-				if needed[ref.GetChain()] == nil {
-					needed[ref.GetChain()] = map[uint64]bool{}
-				}
-				needed[ref.GetChain()][ref.GetVersion()] = true
+	survivors, err := t.survivors(ctx, cut)
+	if err != nil {
+		return false, err
+	}
+	for _, record := range survivors {
+		for _, ref := range references(record) {
+			if needed[ref.GetChain()] == nil {
+				needed[ref.GetChain()] = map[uint64]bool{}
 			}
+			needed[ref.GetChain()][ref.GetVersion()] = true
 		}
 	}
 	unused := Below(Blobs, cut)

@@ -3,7 +3,6 @@ package records
 import (
 	"context"
 
-	"github.com/stepmesh/stepmesh/internal/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -25,15 +24,13 @@ func (t *Thread) pruneShapes(ctx context.Context, cut uint64) (bool, error) {
 		return false, err
 	}
 	needed := map[string]bool{shapes + thread.GetInfo().GetVersion(): true}
-	for _, prefix := range []string{Checkpoints, Nested} {
-		survivors, err := All[recordpb.Checkpoint](t.Scan(ctx, From(prefix, cut)))
-		if err != nil {
-			return false, err
-		}
-		for _, record := range survivors {
-			needed[shapes+record.GetVersion()] = true
-			needed[shapes+record.GetUnamended().GetVersion()] = true
-		}
+	survivors, err := t.survivors(ctx, cut)
+	if err != nil {
+		return false, err
+	}
+	for _, record := range survivors {
+		needed[shapes+record.GetVersion()] = true
+		needed[shapes+record.GetUnamended().GetVersion()] = true
 	}
 	for _, entry := range stored {
 		if key := string(entry.GetKey()); !needed[key] {
