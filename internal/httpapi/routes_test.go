@@ -180,7 +180,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{422, stream, saying("x", `"stream_mode":["values","nonsense"]`), "nonsense"},
 		{422, stream, saying("x", `"stream_mode":5`), "stream_mode must be a list"},
 		{422, stream, saying("x", `"interrupt_before":"nowhere"`), "nowhere"},
-		{422, stream, saying("x", `"command":{"resume":1}`), "nothing to answer"},
+		{422, stream, saying("x", `"command":{"resume":1}`), "not both"},
 		{422, stream, `{"assistant_id":"chat","input":5}`, "JSON object"},
 		{422, stream, `{"assistant_id":"chat"}`, "no input"},
 		{422, stream, `{"assistant_id":"chat","command":{"goto":[5]}}`, "command.goto"},

@@ -153,8 +153,10 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	if err != nil {
 		return err
 	}
-	// Front ends send an input along with a command, and LangGraph's server then drops the input.
-	if present(b.Input) && proto.Size(request.GetCommand()) == 0 {
+	// Front ends send an empty input along with a command. To a LangGraph program they also send its whole
+	// state, which LangGraph's server drops. Any other input goes on, for the coordinator to refuse.
+	redundant := proto.Size(request.GetCommand()) > 0 && (string(b.Input) == "{}" || g.GetTaggedValues())
+	if present(b.Input) && !redundant {
 		request.Input = dialect.Input(b.Input)
 	}
 	kept := note{a.GetId(), cmp.Or(b.MultitaskStrategy, "enqueue"), slices.Compact(slices.Sorted(slices.Values(b.StreamMode))), b.StreamSubgraphs, nil}

@@ -8,8 +8,10 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
+from langgraph_sdk import get_sync_client
 
-from stepmesh import StepmeshError
+from meshes import free_address, listens
+from stepmesh import Settings, StepmeshError
 from stepmesh.langgraph import deploy
 
 SECRET = "swordfish"
@@ -121,3 +123,15 @@ def test_each_call_through_deploy_has_only_its_own_settings(app):
         return graph.invoke(Command(resume=True), {"configurable": thread})["log"]
 
     assert play(app) == play(build(InMemorySaver())) == ["EUR at tea", *["None at None"] * 3]
+
+
+def test_a_state_that_is_sent_along_with_an_answer_is_dropped(processes):
+    address = free_address()
+    mesh = processes.dev("--http", address)
+    processes.ready(mesh, lambda: listens(address))
+    own = Settings(address=mesh.address, namespace="default")
+    with deploy(build(), "pay", settings=own), get_sync_client(url=f"http://{address}", api_key=None) as http:
+        thread = http.threads.create()["thread_id"]
+        paused = http.runs.wait(thread, "pay", input={"log": []})
+        ended = http.runs.wait(thread, "pay", input={"log": paused["log"]}, command={"resume": True})
+    assert ended == {"log": ["USD at None"] * 4}
