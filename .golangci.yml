@@ -39,7 +39,7 @@ linters:
       - linters: [unused]
         path: internal/seam/seam.go
       - linters: [forbidigo]
-        path: internal/bubble/bubble.go
+        path: internal/testkit/bubble/bubble.go
 
 formatters:
   enable:

@@ -1,4 +1,4 @@
-CASES ?= conformance/cases/*.json conformance/*.jsonl
+CASES ?= test/conformance/cases/*.json test/conformance/*.jsonl
 ARGS ?=
 PYTHON ?= python3
 IMAGE ?= stepmesh:dev
@@ -10,7 +10,7 @@ OLDEST := .tools/oldest-langgraph
 TYPESCRIPT := sdk/typescript
 NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 UV := .tools/uv/bin/uv
-PYTHON_SOURCES := conformance/oracle sdk/python/src chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
+PYTHON_SOURCES := test/conformance/oracle sdk/python/src test/chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
 
 .DELETE_ON_ERROR:
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
@@ -24,7 +24,7 @@ build:
 # As the Dockerfile does. GOARCH=arm64 picks the architecture, and ARGS=-push pushes to $(IMAGE).
 image:
 	CGO_ENABLED=0 GOOS=linux go build -trimpath -tags timetzdata -ldflags=-s -o bin/image/ ./cmd/stepmesh ./k8s/example
-	GOARCH= go run -C tools/image . -tag $(IMAGE) -output ../../bin/image.tar -licence ../../LICENSE $(ARGS) \
+	GOARCH= go run -C hack/image . -tag $(IMAGE) -output ../../bin/image.tar -licence ../../LICENSE $(ARGS) \
 		../../bin/image/stepmesh ../../bin/image/example
 
 demo:
@@ -34,9 +34,10 @@ test: test-go test-python test-oldest-langgraph test-compat test-typescript test
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
-	$(addprefix internal/,bubble crew gateway hooks kv/boltkv lease mailbox owner simulation worker)
+	$(addprefix coordinator/internal/,lease owner simulation) \
+	$(addprefix internal/,base/crew base/mailbox hooks storage/kv/boltkv testkit/bubble worker worker/gateway)
 # Under it, tests on a fake clock have one thread, so their packages also run without it.
-RACED_ONLY := $(filter-out $(addprefix internal/,crew hooks owner simulation),$(RACED))
+RACED_ONLY := $(filter-out internal/base/crew internal/hooks coordinator/internal/%,$(RACED))
 
 # Fills Go's cache with what the linter and the tests will compile.
 compile:
@@ -48,7 +49,7 @@ test-go: test-tools polyglot
 	go test -vet=off -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED_ONLY)),$(shell go list ./...))
 
 test-image:
-	go test -C tools/image .
+	go test -C hack/image .
 
 test-go-raced: test-tools
 	go test -vet=off -race $(addprefix ./,$(RACED))
@@ -58,24 +59,24 @@ tools: downloads test-tools proto-tools
 
 # The tools that need no compiler. It mostly waits, so give it many jobs.
 downloads: servers $(TOOLS)/mcp-server-everything $(TOOLS)/buf $(VENV)/requirements.txt .tools/compat/requirements.txt \
-		$(OLDEST)/requirements.txt $(addsuffix /node_modules/.package-lock.json,$(TYPESCRIPT) examples/polyglot compat console)
-	@scripts/install-linter.sh
+		$(OLDEST)/requirements.txt $(addsuffix /node_modules/.package-lock.json,$(TYPESCRIPT) examples/polyglot test/compat console)
+	@hack/install-linter.sh
 
 test-race: test-tools polyglot
 	go test -race -timeout 30m ./...
 
 conformance:
-	go run ./conformance/cmd/conform $(CASES)
+	go run ./test/conformance/cmd/conform $(CASES)
 
 # A peer that cannot be installed is reported as missing.
 bench: test-tools build $(UV)
-	-cd bench/peers/dbos && GOBIN=$(CURDIR)/$(TOOLS) go install .
+	-cd test/bench/peers/dbos && GOBIN=$(CURDIR)/$(TOOLS) go install .
 	-$(UV) venv --quiet --clear --python $(PYTHON) .tools/peers && \
-		$(UV) pip install --quiet --python .tools/peers --requirement bench/peers/requirements.txt --editable 'sdk/python[langgraph]'
-	go run ./bench $(if $(JSON),-json $(JSON)) $(ARGS)
+		$(UV) pip install --quiet --python .tools/peers --requirement test/bench/peers/requirements.txt --editable 'sdk/python[langgraph]'
+	go run ./test/bench $(if $(JSON),-json $(JSON)) $(ARGS)
 
 chaos: test-tools build $(VENV)/requirements.txt
-	go run ./chaos $(ARGS)
+	go run ./test/chaos $(ARGS)
 
 generate: proto-tools
 	$(TOOLS)/buf format --write
@@ -89,32 +90,32 @@ lint: lint-api lint-proto lint-go lint-python lint-typescript lint-compat lint-c
 lint-proto: proto-tools
 	$(TOOLS)/buf lint
 	$(TOOLS)/buf format --diff --exit-code
-	scripts/check-generated.sh
+	hack/check-generated.sh
 
 lint-api: proto-tools
-	scripts/check-api.sh
+	hack/check-api.sh
 
 # This needs vuln.go.dev, or a copy of its database in VULNDB, so it is no part of lint.
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(if $(VULNDB),-db $(VULNDB)) ./...
 
 release:
-	scripts/release.sh $(ARGS)
+	hack/release.sh $(ARGS)
 
 # A cache that another checkout has filled would report that checkout's files. The linter is nearly
 # twice as fast if it collects garbage only at 5 GiB.
 lint-go:
-	@scripts/install-linter.sh
+	@hack/install-linter.sh
 	GOGC=off GOMEMLIMIT=5GiB GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache $(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt
-	$(VENV)/bin/ruff check --config tools/python/ruff.toml $(PYTHON_SOURCES) bench/peers sdk/python/tests
-	$(VENV)/bin/mypy --config-file tools/python/mypy.ini $(PYTHON_SOURCES)
-	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && tools/python/generate.sh $(UV) "$$fresh" && \
+	$(VENV)/bin/ruff check --config hack/python/ruff.toml $(PYTHON_SOURCES) test/bench/peers sdk/python/tests
+	$(VENV)/bin/mypy --config-file hack/python/mypy.ini $(PYTHON_SOURCES)
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && hack/python/generate.sh $(UV) "$$fresh" && \
 		{ diff -rq -x '__*' "$$fresh/stepmesh/v1" sdk/python/src/stepmesh/v1 || { echo 'run `make generate`' >&2; false; }; }
 
 generate-python: $(UV)
-	tools/python/generate.sh $(UV) sdk/python/src
+	hack/python/generate.sh $(UV) sdk/python/src
 
 test-python: build test-tools $(VENV)/requirements.txt
 	$(VENV)/bin/pytest --quiet --numprocesses 3 --dist loadgroup sdk/python $(ARGS)
@@ -129,54 +130,54 @@ test-java: build
 	mvn --batch-mode --quiet --file examples/java package
 	bin/stepmesh check-worker -- java -jar examples/java/target/worker.jar
 
-test-compat: build $(VENV)/requirements.txt .tools/compat/requirements.txt compat/node_modules/.package-lock.json
-	go build -o $(TOOLS)/goworker ./compat/goworker
-	$(VENV)/bin/pytest --quiet -p no:cacheprovider compat $(ARGS)
+test-compat: build $(VENV)/requirements.txt .tools/compat/requirements.txt test/compat/node_modules/.package-lock.json
+	go build -o $(TOOLS)/goworker ./test/compat/goworker
+	$(VENV)/bin/pytest --quiet -p no:cacheprovider test/compat $(ARGS)
 
-lint-compat: $(VENV)/requirements.txt $(NODE_MODULES) compat/node_modules/.package-lock.json
-	$(VENV)/bin/ruff check --config tools/python/ruff.toml compat
-	$(TYPESCRIPT)/node_modules/.bin/tsc --project compat
-	cd compat && ../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../$(TYPESCRIPT)/eslint.config.js --global URLSearchParams page
+lint-compat: $(VENV)/requirements.txt $(NODE_MODULES) test/compat/node_modules/.package-lock.json
+	$(VENV)/bin/ruff check --config hack/python/ruff.toml test/compat
+	$(TYPESCRIPT)/node_modules/.bin/tsc --project test/compat
+	cd test/compat && ../../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../../$(TYPESCRIPT)/eslint.config.js --global URLSearchParams page
 
-.tools/compat/requirements.txt: compat/requirements.txt | $(UV)
+.tools/compat/requirements.txt: test/compat/requirements.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/compat
 	$(UV) pip install --quiet --python .tools/compat --requirement $<
 	cp $< $@
 
 test-tools: servers $(TOOLS)/mcp-server-everything
-	@scripts/install-go-tool.sh . github.com/nats-io/nats-server/v2
-	@cd tools/otlp && GOBIN=$(CURDIR)/$(TOOLS) go install .
+	@hack/install-go-tool.sh . github.com/nats-io/nats-server/v2
+	@cd hack/otlp && GOBIN=$(CURDIR)/$(TOOLS) go install .
 
 servers:
-	@scripts/install-server.sh redis
-	@scripts/install-server.sh valkey
-	@scripts/install-deploy-tools.sh
+	@hack/install-server.sh redis
+	@hack/install-server.sh valkey
+	@hack/install-deploy-tools.sh
 
-$(TOOLS)/mcp-server-everything: tools/mcp/package.json tools/mcp/package-lock.json
+$(TOOLS)/mcp-server-everything: hack/mcp/package.json hack/mcp/package-lock.json
 	mkdir -p .tools/mcp $(TOOLS)
 	cp $^ .tools/mcp
 	cd .tools/mcp && npm ci --silent --ignore-scripts --prefer-offline --no-audit --no-fund
 	ln -sf ../mcp/node_modules/.bin/mcp-server-everything $@
 	touch $@
 
-$(TOOLS)/buf: tools/proto/node_modules/.package-lock.json
+$(TOOLS)/buf: hack/proto/node_modules/.package-lock.json
 	mkdir -p $(TOOLS)
-	ln -sf ../../tools/proto/node_modules/.bin/buf $@
+	ln -sf ../../hack/proto/node_modules/.bin/buf $@
 
 proto-tools: $(TOOLS)/buf
-	@scripts/install-go-tool.sh tools/proto google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc \
+	@hack/install-go-tool.sh hack/proto google.golang.org/protobuf/cmd/protoc-gen-go google.golang.org/grpc/cmd/protoc-gen-go-grpc \
 		github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto
 
 $(UV):
 	python3 -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet --disable-pip-version-check uv==0.13.15
 
-$(VENV)/requirements.txt: tools/python/requirements.txt sdk/python/pyproject.toml | $(UV)
+$(VENV)/requirements.txt: hack/python/requirements.txt sdk/python/pyproject.toml | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) $(VENV)
 	$(UV) pip install --quiet --python $(VENV) --requirement $< --editable sdk/python
 	cp $< $@
 
-$(OLDEST)/requirements.txt: tools/python/oldest-langgraph.txt sdk/python/pyproject.toml | $(UV)
+$(OLDEST)/requirements.txt: hack/python/oldest-langgraph.txt sdk/python/pyproject.toml | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) $(OLDEST)
 	$(UV) pip install --quiet --python $(OLDEST) --requirement $< --editable sdk/python
 	cp $< $@

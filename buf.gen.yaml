@@ -6,7 +6,7 @@ plugins:
   - local: .tools/bin/protoc-gen-go-grpc
     out: .
     opt: module=github.com/stepmesh/stepmesh
-  # Faster code for the messages that every step sends. See internal/rpc/codec.go.
+  # Faster code for the messages that every step sends. See internal/transport/rpc/codec.go.
   - local: .tools/bin/protoc-gen-go-vtproto
     out: .
     opt: [module=github.com/stepmesh/stepmesh, features=marshal+unmarshal+size]

@@ -1,7 +1,7 @@
 version: v2
 modules:
   - path: proto
-  - path: internal/records/schema
+  - path: internal/storage/records/schema
 lint:
   use:
     - STANDARD

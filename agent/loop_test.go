@@ -15,10 +15,10 @@ import (
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/agent/agenttest"
 	"github.com/stepmesh/stepmesh/agent/deep"
+	. "github.com/stepmesh/stepmesh/agent/internal/harness"
 	"github.com/stepmesh/stepmesh/agent/middleware"
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
-	. "github.com/stepmesh/stepmesh/internal/harness"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/tool"
 )

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	. "github.com/stepmesh/stepmesh/internal/harness"
+	. "github.com/stepmesh/stepmesh/agent/internal/harness"
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/conversation"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 )
 
 const (

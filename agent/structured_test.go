@@ -5,8 +5,8 @@ import (
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/agent/agenttest"
+	. "github.com/stepmesh/stepmesh/agent/internal/harness"
 	"github.com/stepmesh/stepmesh/agent/middleware"
-	. "github.com/stepmesh/stepmesh/internal/harness"
 )
 
 type verdict struct {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/agent/agenttest"
+	. "github.com/stepmesh/stepmesh/agent/internal/harness"
 	"github.com/stepmesh/stepmesh/graph"
-	. "github.com/stepmesh/stepmesh/internal/harness"
 )
 
 // It is not parallel, since the tracer is global.

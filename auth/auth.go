@@ -24,7 +24,7 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/worker/program"
 )
 
 // Rules guard a namespace. Once a worker with rules has connected, the namespace stays guarded until

@@ -17,11 +17,11 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/kv"
-	"github.com/stepmesh/stepmesh/internal/kv/boltkv"
-	"github.com/stepmesh/stepmesh/internal/kv/rediskv"
-	"github.com/stepmesh/stepmesh/internal/rpc"
-	"github.com/stepmesh/stepmesh/internal/setting"
+	"github.com/stepmesh/stepmesh/internal/process/setting"
+	"github.com/stepmesh/stepmesh/internal/storage/kv"
+	"github.com/stepmesh/stepmesh/internal/storage/kv/boltkv"
+	"github.com/stepmesh/stepmesh/internal/storage/kv/rediskv"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/security"
 )

@@ -17,10 +17,10 @@ import (
 	"google.golang.org/grpc"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/kv/kvtest"
-	"github.com/stepmesh/stepmesh/internal/rpc"
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/storage/kv/kvtest"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

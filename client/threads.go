@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/stepmesh/stepmesh/internal/paging"
+	"github.com/stepmesh/stepmesh/internal/base/paging"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -8,13 +8,13 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
-	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/items"
-	"github.com/stepmesh/stepmesh/internal/lru"
-	"github.com/stepmesh/stepmesh/internal/owner"
-	"github.com/stepmesh/stepmesh/internal/records"
-	"github.com/stepmesh/stepmesh/internal/registry"
-	"github.com/stepmesh/stepmesh/internal/view"
+	"github.com/stepmesh/stepmesh/coordinator/internal/items"
+	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/base/lru"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/registry"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -3,7 +3,7 @@ package coordinator
 import (
 	"context"
 
-	"github.com/stepmesh/stepmesh/internal/metafilter"
+	"github.com/stepmesh/stepmesh/internal/access/metafilter"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/setting"
-	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/process/setting"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	"github.com/stepmesh/stepmesh/security"
 )
 

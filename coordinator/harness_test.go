@@ -16,7 +16,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
 )

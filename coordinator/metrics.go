@@ -3,7 +3,7 @@ package coordinator
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/stepmesh/stepmesh/internal/metrics"
+	"github.com/stepmesh/stepmesh/coordinator/internal/metrics"
 )
 
 var (

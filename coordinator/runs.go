@@ -9,10 +9,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/owner"
-	"github.com/stepmesh/stepmesh/internal/records"
-	"github.com/stepmesh/stepmesh/internal/view"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/worker/program"
 )
 
 var errOutsideTask = errors.New("this needs the context of a running node or task")

@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/stepmesh/stepmesh/internal/value"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 )
 
 // smallestRemembered is the size from which a list's decoded items are kept for the next task.

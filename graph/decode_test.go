@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/stepmesh/stepmesh/internal/value"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 )
 
 // Lists grow and fork at random, and each reader then scribbles on what it got.

@@ -10,8 +10,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

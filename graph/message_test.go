@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
 
 func rewritten(t *testing.T, text string, edit func(*graph.Message)) string {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/jsontext"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
 
 type schema = map[string]any

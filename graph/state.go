@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/stepmesh/stepmesh/internal/superstep"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 )
 
 // stateType maps a Go type to channels.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/seam"
-	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

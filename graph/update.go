@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/reduce"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

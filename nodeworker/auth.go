@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/auth"
-	"github.com/stepmesh/stepmesh/internal/hookhost"
-	"github.com/stepmesh/stepmesh/internal/program"
+	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
+	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

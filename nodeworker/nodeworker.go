@@ -10,11 +10,11 @@ import (
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/hookhost"
 	"github.com/stepmesh/stepmesh/internal/process"
-	"github.com/stepmesh/stepmesh/internal/rpc"
-	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	"github.com/stepmesh/stepmesh/internal/worker"
+	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

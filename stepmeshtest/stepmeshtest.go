@@ -16,7 +16,7 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/devmesh"
+	"github.com/stepmesh/stepmesh/internal/process/devmesh"
 	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/security"

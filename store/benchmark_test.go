@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator"
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
 	"github.com/stepmesh/stepmesh/store"

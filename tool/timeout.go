@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
 // runWithin keeps the timeout even if the tool's code ignores its context.

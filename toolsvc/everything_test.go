@@ -14,7 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/agent/agenttest"
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
 	"github.com/stepmesh/stepmesh/tool"

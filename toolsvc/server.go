@@ -14,10 +14,10 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/mcphost"
-	"github.com/stepmesh/stepmesh/internal/spec"
-	"github.com/stepmesh/stepmesh/internal/toolfile"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/files/toolfile"
+	"github.com/stepmesh/stepmesh/internal/tools/mcphost"
 	"github.com/stepmesh/stepmesh/tool"
 )
 

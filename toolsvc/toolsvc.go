@@ -14,9 +14,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/files/toolfile"
 	"github.com/stepmesh/stepmesh/internal/process"
-	"github.com/stepmesh/stepmesh/internal/spec"
-	"github.com/stepmesh/stepmesh/internal/toolfile"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/tool"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/agent/anthropic"
+	"github.com/stepmesh/stepmesh/agent/internal/modelapi/modeltest"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/modelapi/modeltest"
 	"github.com/stepmesh/stepmesh/tool"
 )
 

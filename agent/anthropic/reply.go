@@ -8,9 +8,9 @@ import (
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/modelapi"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/modelapi"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
 
 // thinkingKey keeps a message's thinking blocks, which the API needs back with its tools' results.

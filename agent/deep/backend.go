@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/stepmesh/stepmesh/internal/filesearch"
+	"github.com/stepmesh/stepmesh/agent/internal/filesearch"
 )
 
 // Backend holds files. Paths start with a slash and have no "..". A missing file gives an error

@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/filesearch"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/filesearch"
 )
 
 // Config holds what a deep agent has beyond an agent. The zero value works.

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/stepmesh/stepmesh/internal/filesearch"
+	"github.com/stepmesh/stepmesh/agent/internal/filesearch"
 )
 
 // Disk keeps files in a folder, which every worker of the agent must see. No path or link leads

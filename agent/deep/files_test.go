@@ -14,10 +14,10 @@ import (
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/agent/agenttest"
 	"github.com/stepmesh/stepmesh/agent/deep"
+	. "github.com/stepmesh/stepmesh/agent/internal/harness"
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/conversation"
-	. "github.com/stepmesh/stepmesh/internal/harness"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 )
 
 func TestMain(m *testing.M) { Main(m) }

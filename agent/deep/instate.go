@@ -5,7 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/stepmesh/stepmesh/agent"
-	"github.com/stepmesh/stepmesh/internal/filesearch"
+	"github.com/stepmesh/stepmesh/agent/internal/filesearch"
 )
 
 // Files is the key of the files in the state, by path. Writing nil deletes a file.

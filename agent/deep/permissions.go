@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/filesearch"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/filesearch"
 )
 
 // Permission is a rule for the file tools. On a [Disk], a file gets the strictest effect of its

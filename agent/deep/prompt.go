@@ -15,8 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stepmesh/stepmesh/agent"
-	"github.com/stepmesh/stepmesh/internal/conversation"
-	"github.com/stepmesh/stepmesh/internal/filesearch"
+	"github.com/stepmesh/stepmesh/agent/internal/filesearch"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 )
 
 // promptSection adds to the system prompt a text that is loaded once in a thread.

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/summary"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/conversation"
-	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/summary"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/agent"
-	"github.com/stepmesh/stepmesh/internal/conversation"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 )
 
 // Clearing configures [ContextEditing].

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/agent"
-	"github.com/stepmesh/stepmesh/internal/filesearch"
+	"github.com/stepmesh/stepmesh/agent/internal/filesearch"
 	"github.com/stepmesh/stepmesh/tool"
 )
 

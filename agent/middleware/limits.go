@@ -11,7 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/conversation"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 	"github.com/stepmesh/stepmesh/tool"
 )
 

@@ -6,9 +6,9 @@ import (
 	"errors"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/summary"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/conversation"
-	"github.com/stepmesh/stepmesh/internal/summary"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 )
 
 // Size is an amount of conversation. Tokens are estimated as a quarter of the characters.

@@ -17,7 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
-	"github.com/stepmesh/stepmesh/internal/modelapi"
+	"github.com/stepmesh/stepmesh/agent/internal/modelapi"
 )
 
 // Config describes a model. Only Model is required.

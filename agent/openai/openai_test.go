@@ -10,9 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/modelapi/modeltest"
 	"github.com/stepmesh/stepmesh/agent/openai"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/modelapi/modeltest"
 	"github.com/stepmesh/stepmesh/tool"
 )
 

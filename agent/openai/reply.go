@@ -9,9 +9,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/modelapi"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/jsontext"
-	"github.com/stepmesh/stepmesh/internal/modelapi"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
 
 // reasoningKey keeps a message's `reasoning_content`, which goes back only to the model that wrote it.

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/stepmesh/stepmesh/internal/cli"
-	"github.com/stepmesh/stepmesh/internal/tuning"
+	"github.com/stepmesh/stepmesh/internal/process/tuning"
 )
 
 func main() {

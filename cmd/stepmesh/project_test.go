@@ -11,7 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/auth"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
 

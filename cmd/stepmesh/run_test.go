@@ -8,7 +8,7 @@ import (
 
 	xunicode "golang.org/x/text/encoding/unicode"
 
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/client"
-	"github.com/stepmesh/stepmesh/internal/devmesh"
+	"github.com/stepmesh/stepmesh/internal/process/devmesh"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/client"
-	"github.com/stepmesh/stepmesh/internal/testenv"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

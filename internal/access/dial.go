@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 )
 
 // WithoutToken is for connections whose calls carry their callers' tokens. Nil Keys have no settings.

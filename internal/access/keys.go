@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/process/setting"
 	"github.com/stepmesh/stepmesh/internal/seam"
-	"github.com/stepmesh/stepmesh/internal/setting"
 	"github.com/stepmesh/stepmesh/security"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/setting"
-	"github.com/stepmesh/stepmesh/internal/yamlfile"
+	"github.com/stepmesh/stepmesh/internal/files/yamlfile"
+	"github.com/stepmesh/stepmesh/internal/process/setting"
 )
 
 // Role says what a token may do.

@@ -5,8 +5,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/stepmesh/stepmesh/internal/graphfile"
-	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/files/graphfile"
 )
 
 type applyCommand struct {

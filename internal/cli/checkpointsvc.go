@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/stepmesh/stepmesh/checkpointsvc"
-	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 )
 
 type checkpointsvcCommand struct {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/workercheck"
+	"github.com/stepmesh/stepmesh/internal/worker/workercheck"
 )
 
 type checkWorkerCommand struct {

@@ -8,12 +8,12 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/console"
-	"github.com/stepmesh/stepmesh/internal/fault"
 	"github.com/stepmesh/stepmesh/internal/hooks"
-	"github.com/stepmesh/stepmesh/internal/httpapi"
 	"github.com/stepmesh/stepmesh/internal/seam"
-	"github.com/stepmesh/stepmesh/internal/webguard"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/web/console"
+	"github.com/stepmesh/stepmesh/internal/web/httpapi"
+	"github.com/stepmesh/stepmesh/internal/web/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/client"
-	"github.com/stepmesh/stepmesh/internal/console"
-	"github.com/stepmesh/stepmesh/internal/demo"
-	"github.com/stepmesh/stepmesh/internal/devmesh"
-	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/cli/demo"
+	"github.com/stepmesh/stepmesh/internal/process/devmesh"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	"github.com/stepmesh/stepmesh/internal/web/console"
 )
 
 type devCommand struct {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/stepmesh/stepmesh/client"
-	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/setting"
+	"github.com/stepmesh/stepmesh/internal/process/setting"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/stepmesh/stepmesh/client"
-	"github.com/stepmesh/stepmesh/internal/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
 type importCommand struct {

@@ -3,7 +3,7 @@ package cli
 import (
 	"log/slog"
 
-	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 )
 
 type natsFlags struct {

@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/stepmesh/stepmesh/internal/secretdir"
+	"github.com/stepmesh/stepmesh/internal/access/secretdir"
 )
 
 type secretsCommand struct {

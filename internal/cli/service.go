@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/tickets"
-	"github.com/stepmesh/stepmesh/internal/tracing"
+	"github.com/stepmesh/stepmesh/internal/process/tracing"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 )
 
 type logFlags struct {

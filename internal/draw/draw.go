@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/stepmesh/stepmesh/internal/draw"
-	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/stepmesh/stepmesh/internal/draw"
-	"github.com/stepmesh/stepmesh/internal/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

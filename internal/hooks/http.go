@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/hookhost"
-	"github.com/stepmesh/stepmesh/internal/project"
+	"github.com/stepmesh/stepmesh/internal/hooks/project"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

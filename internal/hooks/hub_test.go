@@ -13,13 +13,13 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/stepmesh/stepmesh/internal/bubble"
-	"github.com/stepmesh/stepmesh/internal/fault"
-	"github.com/stepmesh/stepmesh/internal/hookhost"
 	"github.com/stepmesh/stepmesh/internal/hooks"
-	"github.com/stepmesh/stepmesh/internal/kv/kvtest"
-	"github.com/stepmesh/stepmesh/internal/project"
-	"github.com/stepmesh/stepmesh/internal/records"
+	"github.com/stepmesh/stepmesh/internal/hooks/project"
+	"github.com/stepmesh/stepmesh/internal/storage/kv/kvtest"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/testkit/bubble"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

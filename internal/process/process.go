@@ -9,8 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/stepmesh/stepmesh/internal/tracing"
-	"github.com/stepmesh/stepmesh/internal/tuning"
+	"github.com/stepmesh/stepmesh/internal/process/tracing"
+	"github.com/stepmesh/stepmesh/internal/process/tuning"
 )
 
 // Main calls run with a context that the first SIGINT or SIGTERM ends. A second ends the process,

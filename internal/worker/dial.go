@@ -6,7 +6,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/hookhost"
+	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

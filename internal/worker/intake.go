@@ -3,7 +3,7 @@ package worker
 import (
 	"context"
 
-	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

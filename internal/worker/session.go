@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/mailbox"
-	"github.com/stepmesh/stepmesh/internal/rpc"
+	"github.com/stepmesh/stepmesh/internal/base/mailbox"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

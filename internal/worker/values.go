@@ -5,8 +5,8 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/stepmesh/stepmesh/internal/superstep"
-	"github.com/stepmesh/stepmesh/internal/value"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/crew"
-	"github.com/stepmesh/stepmesh/internal/lru"
-	"github.com/stepmesh/stepmesh/internal/program"
-	"github.com/stepmesh/stepmesh/internal/rpc"
-	"github.com/stepmesh/stepmesh/internal/tickets"
+	"github.com/stepmesh/stepmesh/internal/base/crew"
+	"github.com/stepmesh/stepmesh/internal/base/lru"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
+	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

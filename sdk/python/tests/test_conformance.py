@@ -9,7 +9,8 @@ from oracle.files import load
 from oracle.player import check_case
 from stepmesh.langgraph import deploy
 
-FILES = [*sorted((ROOT / "conformance" / "cases").glob("*.json")), *sorted((ROOT / "conformance").glob("*.jsonl"))]
+CORPUS = ROOT / "test" / "conformance"
+FILES = [*sorted((CORPUS / "cases").glob("*.json")), *sorted(CORPUS.glob("*.jsonl"))]
 CASES = [case for file in FILES for case in load(file)]
 
 

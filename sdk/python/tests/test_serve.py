@@ -157,7 +157,7 @@ def test_an_installed_package_runs_a_graph(processes, mesh, settings, client, tm
     assert uv.is_file(), "uv is missing; run `make test-python`"
     shutil.copytree(ROOT / "sdk/python", copy / "sdk/python", ignore=shutil.ignore_patterns("__pycache__"))
     run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
-    pins, env = ROOT / "tools/python/requirements.txt", {"STEPMESH_NAMESPACE": settings.namespace, "GREETING": "Hi"}
+    pins, env = ROOT / "hack/python/requirements.txt", {"STEPMESH_NAMESPACE": settings.namespace, "GREETING": "Hi"}
     if source == "wheel":
         run(uv, "build", "--wheel", "--out-dir", "dist", copy / "sdk/python", cwd=tmp_path)
         (wheel,) = (tmp_path / "dist").glob("*.whl")

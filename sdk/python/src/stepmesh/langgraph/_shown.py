@@ -1,7 +1,7 @@
 """What clients see of an object, where that is not its fields.
 
 The coordinator answers clients without a worker, so the difference is stored with the object, as marks.
-internal/langchain applies them.
+internal/messages/langchain applies them.
 """
 
 import contextlib

@@ -1,0 +1,113 @@
+package owner
+
+import (
+	"slices"
+
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// bind ties a command's answers to the interrupts that are pending at the origin, by id. A bare
+// answer that has no question yet is spare: the run's first superstep may use it.
+func (a *actor) bind(from *origin, command *pb.Command) (bound map[string][]byte, spare []byte, err error) {
+	if !answers(command) {
+		return nil, nil, nil
+	}
+	open := map[string]*pb.Interrupt{}
+	var ids []string
+	if top := from.top(); from.live {
+		pending, err := a.thread.Pending(a.o.ctx, top.record.GetId(), 0)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, task := range superstep.Plan(top.graph, top.state) {
+			for _, interrupt := range pending.Tasks[records.TaskID(top.record, task)].GetInterrupts() {
+				open[interrupt.GetId()], ids = interrupt, append(ids, interrupt.GetId())
+			}
+		}
+	}
+	given := command.GetAnswers()
+	if bare := command.GetResume(); len(bare) > 0 {
+		switch len(ids) {
+		case 0:
+			return nil, bare, nil
+		case 1:
+			given = []*pb.Answer{{InterruptId: ids[0], Value: bare}}
+		default:
+			return nil, nil, fault.New(fault.InvalidResume, "%d interrupts are pending, so each answer needs its id: %s", len(ids), spec.List(ids))
+		}
+	}
+	bound = map[string][]byte{}
+	for _, answer := range given {
+		id := answer.GetInterruptId()
+		if open[id] == nil || bound[id] != nil {
+			return nil, nil, fault.New(fault.InvalidResume, "interrupt %.80q is not pending, or is answered twice; pending ids: %s", id, spec.List(ids))
+		}
+		// A schema that does not compile is the worker's fault, and must not make the question unanswerable.
+		if schema, _ := spec.CompileSchema(open[id].GetAnswerSchema()); schema != nil {
+			if err := spec.Fit(schema, answer.GetValue()); err != nil {
+				return nil, nil, fault.New(fault.InvalidResume, "the answer does not fit what node %q asks for: %v", open[id].GetNode(), err).InNode(open[id].GetNode())
+			}
+		}
+		bound[id] = answer.GetValue()
+	}
+	return bound, nil, nil
+}
+
+// answer gives each answer to the task that asked, and takes its question off that task and
+// off those that it paused.
+func (r *run) answer(ns string, checkpoint *recordpb.Checkpoint, bound map[string][]byte) error {
+	if len(bound) == 0 {
+		return nil
+	}
+	a := r.a
+	pending, err := a.thread.Pending(a.o.ctx, checkpoint.GetId(), 0)
+	if err != nil {
+		return err
+	}
+	for id, record := range pending.Tasks {
+		asked := len(record.GetInterrupts())
+		record.Interrupts = slices.DeleteFunc(record.GetInterrupts(), func(interrupt *pb.Interrupt) bool {
+			value := bound[interrupt.GetId()]
+			if value != nil && interrupt.GetTaskId() == id {
+				record.Answers = append(record.Answers, &pb.Answer{InterruptId: interrupt.GetId(), Value: value})
+			}
+			return value != nil
+		})
+		if len(record.GetInterrupts()) == asked {
+			continue
+		}
+		a.thread.SaveTask(checkpoint.GetId(), r.record.GetStamp(), id, record)
+		if child := record.GetChildNs(); child != "" && child != ns {
+			inner, err := a.newest(child)
+			if inner != nil {
+				err = r.answer(child, inner, bound)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// takeSpare hands the run's spare answer to the first task that asks for it.
+func (t *task) takeSpare(interruptID string) []byte {
+	for _, answer := range t.record.GetAnswers() {
+		if answer.GetInterruptId() == interruptID {
+			return answer.GetValue() // the request is a repeat
+		}
+	}
+	r := t.frame.run
+	spare := r.record.GetSpareAnswer()
+	if len(spare) > 0 {
+		t.record.Answers = append(t.record.Answers, &pb.Answer{InterruptId: interruptID, Value: spare})
+		t.touch()
+		r.record.SpareAnswer, r.changed = nil, true
+	}
+	return spare
+}

@@ -1,0 +1,153 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// client takes one thread through a workload.
+type client struct {
+	w      *world
+	thread string
+	load   *workload
+	// detached leaves each run alone once it is stored, so that no call prompts a takeover.
+	detached bool
+}
+
+// play returns the output of the last run.
+func (c client) play() (output string) {
+	ctx, cancel := context.WithTimeout(c.w.ctx, patience)
+	defer cancel()
+	requests := []*pb.RunRequest{{Input: []byte(`{"log":["input"]}`)}}
+	for _, answer := range c.load.answers {
+		requests = append(requests, &pb.RunRequest{Command: &pb.Command{Resume: []byte(answer)}})
+	}
+	for i, request := range requests {
+		request.Graph, request.ThreadId, request.StreamModes, request.StreamSubgraphs = c.load.graph.Name(), c.thread, view.Standard, true
+		want := pb.RunStatus_RUN_STATUS_PAUSED
+		if i == len(requests)-1 {
+			want = pb.RunStatus_RUN_STATUS_SUCCEEDED
+		}
+		end, err := c.run(ctx, request)
+		if err != nil || end.GetRun().GetStatus() != want {
+			c.w.t.Errorf("run %d of %s ended as %v, with error %v; want %v", i+1, c.thread, end.GetRun(), err, want)
+			return ""
+		}
+		output = string(end.GetData())
+	}
+	c.w.notef("%s is done", c.thread)
+	return output
+}
+
+func (c client) run(ctx context.Context, request *pb.RunRequest) (end *pb.Event, err error) {
+	if err := owner.CleanRun(request, 1<<20); err != nil {
+		return nil, err
+	}
+	_, runID := records.Identify(namespace, request)
+	live, err := c.follow(ctx, func(ctx context.Context, o *owner.Owner, feed *view.Feed) error {
+		return o.Start(ctx, namespace, proto.CloneOf(request), feed, !c.detached)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for {
+		run, err := view.NewReader(c.w.db, c.w.graphs, namespace, c.thread).Run(ctx, runID)
+		if err != nil {
+			return nil, fmt.Errorf("the caller was told of a run that is not stored: %w", err)
+		}
+		if run.GetEndedAt() != nil {
+			break
+		}
+		if !c.detached || !rpc.Sleep(ctx, 250*time.Millisecond) {
+			return nil, fmt.Errorf("the stored run has not ended: %v", run)
+		}
+	}
+	replayed, err := c.follow(ctx, func(ctx context.Context, o *owner.Owner, feed *view.Feed) error {
+		feed.RunID = runID
+		return o.Watch(ctx, namespace, c.thread, feed)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !c.detached && !slices.EqualFunc(live, replayed, func(a, b *pb.Event) bool { return proto.Equal(a, b) }) {
+		return nil, fmt.Errorf("the live events differ from the stored ones:\n%v\n%v", live, replayed)
+	}
+	return replayed[len(replayed)-1], checkEmissions(replayed)
+}
+
+// follow repeats a call, at the thread's owner, until it succeeds. It returns the numbered events.
+func (c client) follow(ctx context.Context, call func(context.Context, *owner.Owner, *view.Feed) error) (events []*pb.Event, err error) {
+	for address := ""; ; {
+		err = errBroken
+		if at := c.w.coordinatorAt(address); at != nil {
+			err = attempt(ctx, at, call, &events)
+		}
+		address = ""
+		if moved, ok := errors.AsType[*owner.Moved](err); ok {
+			address = moved.Peer.GetAddress()
+		} else if !fault.Is(err, fault.Unavailable) {
+			return events, err
+		}
+		if !rpc.Sleep(ctx, retryIn) {
+			return nil, fmt.Errorf("stuck: %w", err)
+		}
+	}
+}
+
+func attempt(ctx context.Context, at *coordinator, call func(context.Context, *owner.Owner, *view.Feed) error, events *[]*pb.Event) error {
+	o := at.owner.Load()
+	if o == nil {
+		return errBroken
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(at.ctx, func() { cancel(errBroken) })()
+	err := call(ctx, o, &view.Feed{After: uint64(len(*events)), Modes: view.ModesOf(view.Standard...), Subgraphs: true, Send: func(batch []*pb.Event) error {
+		if !at.alive() {
+			return errBroken
+		}
+		for _, event := range batch {
+			if event.GetId() == 0 {
+				continue
+			}
+			if *events = append(*events, proto.CloneOf(event)); event.GetId() != uint64(len(*events)) {
+				return fmt.Errorf("event %d came where %d was due", event.GetId(), len(*events))
+			}
+		}
+		return nil
+	}})
+	if !at.alive() && fault.Is(err, fault.Cancelled) {
+		return errBroken
+	}
+	return err
+}
+
+// checkEmissions requires that what a task emitted, less what was superseded, is one whole execution's.
+func checkEmissions(events []*pb.Event) error {
+	emitted := map[string]string{}
+	for _, event := range events {
+		if event.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED {
+			delete(emitted, event.GetTaskId())
+		} else if event.GetMode() == pb.StreamMode_STREAM_MODE_CUSTOM {
+			emitted[event.GetTaskId()] += string(event.GetData())
+		}
+	}
+	for task, all := range emitted {
+		if all != `"began""ended"` {
+			return fmt.Errorf("task %s emitted %s", task, all)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package simulation
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	ackWait   = 5 * time.Second
+	queueRoom = 1024
+)
+
+// queues stands in for JetStream. As there, a ticket for a queue that does not exist is lost.
+type queues struct {
+	mu         sync.Mutex
+	byConsumer map[string]chan *pb.Ticket
+	bySubject  map[string]chan *pb.Ticket
+	// rebuilt is closed when queues have been made or lost.
+	rebuilt chan struct{}
+}
+
+func (q *queues) announce() {
+	if q.rebuilt != nil {
+		close(q.rebuilt)
+		q.rebuilt = nil
+	}
+}
+
+func (q *queues) ensure(names []tickets.Queue) (created bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.byConsumer == nil {
+		q.byConsumer, q.bySubject = map[string]chan *pb.Ticket{}, map[string]chan *pb.Ticket{}
+	}
+	for _, name := range names {
+		if consumer := name.Consumer(); q.byConsumer[consumer] == nil {
+			queue := make(chan *pb.Ticket, queueRoom)
+			q.byConsumer[consumer], q.bySubject[name.Subject()], created = queue, queue, true
+			q.announce()
+		}
+	}
+	return created
+}
+
+func (q *queues) wipe() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.byConsumer, q.bySubject = nil, nil
+	q.announce()
+}
+
+// find returns a nil queue if there is none.
+func (q *queues) find(consumer string) (queue chan *pb.Ticket, rebuilt <-chan struct{}) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.rebuilt == nil {
+		q.rebuilt = make(chan struct{})
+	}
+	return q.byConsumer[consumer], q.rebuilt
+}
+
+func (q *queues) put(subject string, ticket *pb.Ticket) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	offer(q.bySubject[subject], ticket)
+}
+
+func offer(queue chan *pb.Ticket, ticket *pb.Ticket) {
+	select {
+	case queue <- ticket:
+	default:
+	}
+}
+
+// publisher is a coordinator's side of the queues.
+type publisher struct {
+	w *world
+	c *coordinator
+}
+
+func (p publisher) Publish(subject string, ticket *pb.Ticket) {
+	if !p.c.alive() {
+		return
+	}
+	w, sent := p.w, proto.CloneOf(ticket)
+	deliver := func() { w.queues.put(subject, sent) }
+	wait := p.c.frozen.left() + w.hop()
+	switch w.roll(&w.noise.tickets, delayed) {
+	case lost:
+		return
+	case repeated:
+		w.after(wait, deliver)
+		w.after(wait+w.upTo(2*grace), deliver)
+	case delayed:
+		wait += w.upTo(2 * grace)
+	}
+	w.after(wait, deliver)
+}
+
+func (p publisher) Ensure(_ context.Context, names []tickets.Queue) (bool, error) {
+	return p.c.alive() && p.w.queues.ensure(names), nil
+}
+
+func (publisher) Reconnected() <-chan struct{} { return nil }
+
+// puller is a worker's side of the queues.
+type puller struct{ w *world }
+
+func (p puller) Pull(ctx context.Context, name *pb.Queue, taker tickets.Taker, found func()) {
+	for taker.Room(ctx) > 0 {
+		queue, rebuilt := p.w.queues.find(name.GetConsumer())
+		if queue != nil {
+			found()
+		}
+		select {
+		case <-ctx.Done():
+		case <-rebuilt:
+		case ticket := <-queue:
+			taker.Take(proto.CloneOf(ticket), receipt{time.AfterFunc(ackWait, func() { offer(queue, ticket) })})
+		}
+	}
+}
+
+func (puller) Connected() bool { return true }
+func (puller) Close()          {}
+
+type receipt struct{ redelivery *time.Timer }
+
+func (r receipt) Ack()    { r.redelivery.Stop() }
+func (r receipt) Return() { r.redelivery.Reset(usualHop) }

@@ -1,0 +1,81 @@
+package simulation
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/storage/kv"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// storeLink is one coordinator's connection to the store.
+type storeLink struct {
+	kv.Store
+	w *world
+	c *coordinator
+}
+
+func (l storeLink) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
+	outcomes := make([]*pb.Outcome, len(ops))
+	reached := rpc.Sleep(ctx, l.w.hop()) && sitOut(ctx, &l.c.frozen) && l.c.storeless.left()+l.w.storeDown.left() == 0
+	for i, op := range ops {
+		switch {
+		case !reached || !l.c.alive() || l.w.unreachable != nil && l.w.unreachable(op):
+			outcomes[i] = kv.Unavailable("the store cannot be reached")
+		case op.GetCommit() != nil:
+			outcomes[i] = l.commit(ctx, proto.CloneOf(op))
+		default:
+			outcomes[i] = l.Store.Do(ctx, op)[0]
+		}
+	}
+	// What was read may be out of date by the time it arrives.
+	if !rpc.Sleep(ctx, l.w.hop()) || !sitOut(ctx, &l.c.frozen) {
+		for i := range outcomes {
+			outcomes[i] = kv.Unavailable("the store's reply did not come in time")
+		}
+	}
+	return outcomes
+}
+
+func (l storeLink) commit(ctx context.Context, op *pb.Operation) *pb.Outcome {
+	w, broken := l.w, kv.Unavailable("the connection to the store broke")
+	if w.aroundWrite != nil && writesThread(op) {
+		if w.aroundWrite(l.c, false); !l.c.alive() {
+			return broken
+		}
+		defer w.aroundWrite(l.c, true)
+	}
+	switch w.roll(&w.noise.commits, overtaken) {
+	case lost:
+		return broken
+	case unanswered:
+		l.apply(op)
+		return broken
+	case overtaken:
+		w.after(w.upTo(2*leaseTime), func() { l.apply(op) })
+		return broken
+	case repeated:
+		w.after(w.upTo(2*leaseTime), func() { l.apply(op) })
+	case delayed:
+		rpc.Sleep(ctx, w.upTo(500*time.Millisecond))
+	}
+	return l.apply(op)
+}
+
+func writesThread(op *pb.Operation) bool {
+	guard := op.GetCommit().GetGuard()
+	return string(guard.GetKey()) == records.FenceKey && strings.HasPrefix(guard.GetTable(), records.Address{}.Table())
+}
+
+func (l storeLink) apply(op *pb.Operation) *pb.Outcome {
+	outcome := l.Store.Do(context.Background(), op)[0]
+	if writesThread(op) && outcome.GetError() == nil && !outcome.GetRefused() {
+		l.w.ledger.stored(op.GetCommit())
+	}
+	return outcome
+}

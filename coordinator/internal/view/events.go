@@ -1,0 +1,193 @@
+package view
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Event is a stored event, which nobody may change, with the values that it refers to if they
+// are at hand.
+type Event struct {
+	Stored *recordpb.Event
+	State  []records.Named
+}
+
+// Modes is a set of stream modes.
+type Modes uint32
+
+// ModesOf makes a set. Unknown modes are left out.
+func ModesOf(modes ...pb.StreamMode) Modes {
+	var set Modes
+	for _, mode := range modes {
+		if mode > 0 && mode <= pb.StreamMode_STREAM_MODE_EVENTS {
+			set |= 1 << mode
+		}
+	}
+	return set
+}
+
+// Has reports whether the mode is in the set.
+func (m Modes) Has(mode pb.StreamMode) bool { return m&(1<<mode) != 0 }
+
+// Recorded is what a run must record to serve these modes.
+func (m Modes) Recorded() Modes {
+	if m.Has(pb.StreamMode_STREAM_MODE_DEBUG) {
+		m |= ModesOf(pb.StreamMode_STREAM_MODE_TASKS, pb.StreamMode_STREAM_MODE_CHECKPOINTS)
+	}
+	return m
+}
+
+// Standard lists every mode but debug, which only wraps two others, and events, which costs workers much.
+var Standard = []pb.StreamMode{
+	pb.StreamMode_STREAM_MODE_VALUES, pb.StreamMode_STREAM_MODE_UPDATES, pb.StreamMode_STREAM_MODE_MESSAGES,
+	pb.StreamMode_STREAM_MODE_CUSTOM, pb.StreamMode_STREAM_MODE_TASKS, pb.StreamMode_STREAM_MODE_CHECKPOINTS,
+}
+
+// Feed is one reader's place in a run's events.
+type Feed struct {
+	Thread *records.Thread
+	RunID  string
+	// After is the id of the last event that the reader has had.
+	After uint64
+	// OnlyNew starts a reader that has had no event after those that are already recorded.
+	OnlyNew bool
+	// With no Modes, the reader gets only the run's first and last events.
+	Modes     Modes
+	Subgraphs bool
+	// Stateless leaves out the state that events refer to.
+	Stateless bool
+	Send      func([]*pb.Event) error
+
+	greeted, ended bool
+}
+
+// Relay sends events that another coordinator's feed has chosen.
+func (f *Feed) Relay(events []*pb.Event) error {
+	if len(events) > 0 && events[0].GetKind() == pb.EventKind_EVENT_KIND_RUN {
+		return f.Greet(events[0].GetRun())
+	}
+	for _, event := range events {
+		f.After, f.ended = max(f.After, event.GetId()), event.GetKind() == pb.EventKind_EVENT_KIND_END
+	}
+	return f.Send(events)
+}
+
+// Greeted reports whether the run has been sent.
+func (f *Feed) Greeted() bool { return f.greeted }
+
+// Ended reports whether Relay has sent the run's last event.
+func (f *Feed) Ended() bool { return f.ended }
+
+// Greet sends the run as the first event, once.
+func (f *Feed) Greet(run *pb.Run) error {
+	if f.greeted {
+		return nil
+	}
+	f.greeted = true
+	return f.Send([]*pb.Event{{Kind: pb.EventKind_EVENT_KIND_RUN, Run: run}})
+}
+
+// Replay sends the stored events up to an id.
+func (f *Feed) Replay(ctx context.Context, through uint64) error {
+	for f.Modes != 0 && f.After < through {
+		entries, _, err := f.Thread.Page(ctx, records.Query{Shard: f.Thread.Shard(), Table: f.Thread.EventTable(f.RunID), Span: records.From("", f.After+1), Limit: 200})
+		batches, err := records.All[recordpb.Events](entries, err)
+		if err != nil {
+			return err
+		}
+		var events []Event
+		for _, batch := range batches {
+			for _, stored := range batch.GetEvents() {
+				events = append(events, Event{Stored: stored})
+			}
+		}
+		if len(events) == 0 || events[0].Stored.GetEvent().GetId() > f.After+1 || events[len(events)-1].Stored.GetEvent().GetId() <= f.After {
+			return fault.New(fault.EventsExpired, "the events of run %s after id %d have left the replay window; read the thread's state instead", f.RunID, f.After)
+		}
+		if err := f.Deliver(ctx, events); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Deliver sends those of the events that the reader wants and has not had.
+func (f *Feed) Deliver(ctx context.Context, events []Event) error {
+	var batch []*pb.Event
+	size, reached, loader := 0, f.After, f.Thread.Loader()
+	for i, e := range events {
+		event := e.Stored.GetEvent()
+		if id := event.GetId(); id == 0 || id > reached || event.GetKind() == pb.EventKind_EVENT_KIND_END {
+			rendered, err := f.render(ctx, loader, e)
+			if err != nil {
+				return err
+			}
+			for _, one := range rendered {
+				size += 100 + len(one.GetData())
+			}
+			batch, reached = append(batch, rendered...), max(reached, id)
+		}
+		if len(batch) > 0 && (size > 1<<20 || i == len(events)-1) {
+			if err := f.Send(batch); err != nil {
+				return err
+			}
+			batch, size = nil, 0
+		}
+		if len(batch) == 0 {
+			f.After = reached
+		}
+	}
+	return nil
+}
+
+var debugTypes = map[pb.EventKind]string{
+	pb.EventKind_EVENT_KIND_TASK_STARTED: "task", pb.EventKind_EVENT_KIND_TASK_ENDED: "task_result", pb.EventKind_EVENT_KIND_CHECKPOINT: "checkpoint",
+}
+
+// stateKeys say under which key of an event's data its state goes. For others, it is the data.
+var stateKeys = map[pb.EventKind]string{pb.EventKind_EVENT_KIND_TASK_STARTED: "input", pb.EventKind_EVENT_KIND_CHECKPOINT: "values"}
+
+func (f *Feed) render(ctx context.Context, loader *records.Loader, e Event) (rendered []*pb.Event, err error) {
+	event := e.Stored.GetEvent()
+	plain := f.Modes.Has(event.GetMode()) || event.GetMode() == pb.StreamMode_STREAM_MODE_UNSPECIFIED
+	debug := f.Modes.Has(pb.StreamMode_STREAM_MODE_DEBUG) && debugTypes[event.GetKind()] != ""
+	if !plain && !debug || len(event.GetPath()) > 0 && !f.Subgraphs {
+		return nil, nil
+	}
+	if e.Stored.GetHasState() && !f.Stateless {
+		if e.State == nil {
+			if e.State, err = loader.Values(ctx, e.Stored.GetState()); err != nil {
+				return nil, err
+			}
+		}
+		data := Render(e.State, e.Stored.GetBareState())
+		if key := stateKeys[event.GetKind()]; key != "" {
+			data = jsontext.Object(append(jsontext.Members(event.GetData()), jsontext.Member{Key: key, Value: data})...)
+		}
+		event = withData(event, event.GetMode(), data)
+	}
+	if plain {
+		rendered = append(rendered, event)
+	}
+	if debug {
+		head := fmt.Appendf(nil, `{"type":%q,"step":%d,"timestamp":%q,"payload":`, debugTypes[event.GetKind()], event.GetStep(), event.GetTime().AsTime().Format(time.RFC3339Nano))
+		rendered = append(rendered, withData(event, pb.StreamMode_STREAM_MODE_DEBUG, slices.Concat(head, event.GetData(), []byte("}"))))
+	}
+	return rendered, nil
+}
+
+func withData(event *pb.Event, mode pb.StreamMode, data []byte) *pb.Event {
+	changed := proto.CloneOf(event)
+	changed.Mode, changed.Data = mode, data
+	return changed
+}

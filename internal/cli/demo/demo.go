@@ -1,0 +1,89 @@
+// Package demo holds the graphs and workers of `stepmesh dev --demo`. They need no key and no
+// network, and take their time so that a person can watch them.
+package demo
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	"github.com/stepmesh/stepmesh/nodeworker"
+	"github.com/stepmesh/stepmesh/tool"
+)
+
+// Start serves the graphs, and starts the example threads that do not exist yet. stop waits for the
+// workers to end.
+func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func(), err error) {
+	serving, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	stop = func() { cancel(); running.Wait() }
+	graphs := []*graph.Graph{support(), research(), counter()}
+	for _, config := range []nodeworker.Config{
+		{Name: "main", Slots: 32, Pools: []string{"default", "tools"}, Tools: []*tool.Tool{lookUpOrder}},
+		{Name: "search-a", Slots: 2, Pools: []string{searchPool}},
+		{Name: "search-b", Slots: 2, Pools: []string{searchPool}},
+	} {
+		config.Address, config.Namespace, config.Security = mesh.Address, mesh.Namespace, mesh.Security
+		config.Logger, config.Listen, config.DrainTimeout = log, "off", time.Second
+		if err = serve(serving, &running, config, graphs); err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = seed(ctx, mesh)
+	}
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	return stop, nil
+}
+
+func serve(ctx context.Context, running *sync.WaitGroup, config nodeworker.Config, graphs []*graph.Graph) error {
+	worker, err := nodeworker.New(config, graphs...)
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	running.Go(func() { ended <- worker.Run(ctx) })
+	select {
+	case <-worker.Ready():
+		return nil
+	case err := <-ended:
+		return errors.Join(err, ctx.Err())
+	}
+}
+
+func seed(ctx context.Context, mesh client.Config) error {
+	c, err := client.New(mesh)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = c.Close() }()
+	for _, request := range []client.Request{
+		{Graph: "counter", Thread: "count-to-five", Input: map[string]int{"to": 5}},
+		{Graph: "research", Thread: "tidal-power", Input: map[string]string{"topic": "Tidal power"}},
+		{Graph: "support", Thread: "order-b2", Input: map[string]string{"messages": "Where is my order B2?"}},
+		{Graph: "support", Thread: "refund-a1", Input: map[string]string{"messages": "The lamp in order A1 arrived broken. Can I have a refund?"}},
+	} {
+		if _, err = c.Thread(ctx, request.Thread); client.Code(err) == fault.NotFound {
+			_, err = c.Start(ctx, request)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// linger stands for work.
+func linger(ctx context.Context, d time.Duration) error {
+	rpc.Sleep(ctx, d)
+	return context.Cause(ctx)
+}

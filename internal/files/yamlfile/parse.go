@@ -1,0 +1,186 @@
+package yamlfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"sort"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+)
+
+var (
+	syntaxError = regexp.MustCompile(`^yaml: (?:line \d+: )?`)
+	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+	stringOrComment    = regexp.MustCompile(jsonString.String() + `|//.*|(?s:/\*.*?(?:\*/|$))`)
+	stringOrFinalComma = regexp.MustCompile(jsonString.String() + `|,\s*[\]}]`)
+	notLineBreak       = regexp.MustCompile(`[^\r\n]`)
+)
+
+// parse returns an error whose text follows the file's name.
+func parse(text []byte) (*yaml.Node, error) {
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		return nil, errors.New(" is not UTF-8, or UTF-16 with a byte-order mark; save it as UTF-8")
+	}
+	if plain := withoutComments(text); json.Valid(plain) {
+		text = plain
+		// JSON is YAML, but for its surrogate pairs, `\/` and tabs.
+		text = jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
+			s, _ := jsontext.Unquote(quoted)
+			return fmt.Appendf(nil, "%q", s)
+		})
+		text = bytes.ReplaceAll(text, []byte("\t"), []byte(" "))
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var root *yaml.Node
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errEmpty
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf(":%d: %s", lineOf(err, text), syntaxError.ReplaceAllString(err.Error(), ""))
+		case document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, fmt.Errorf(":%d: a second document starts here; a file holds one", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// lineOf finds the line of a syntax error: the first up to which the text has that error. The
+// library's own is often missing, or is the one before the enclosing block.
+func lineOf(fault error, text []byte) int {
+	ends := []int{0}
+	for line := range bytes.Lines(text) {
+		ends = append(ends, ends[len(ends)-1]+len(line))
+	}
+	return sort.Search(len(ends)-1, func(lines int) bool {
+		decoder := yaml.NewDecoder(bytes.NewReader(text[:ends[lines]]))
+		for {
+			if err := decoder.Decode(&yaml.Node{}); err != nil {
+				return err.Error() == fault.Error()
+			}
+		}
+	})
+}
+
+// withoutComments blanks the comments and final commas that editors allow in JSON. What is left
+// keeps its place.
+func withoutComments(text []byte) []byte {
+	text = stringOrComment.ReplaceAllFunc(text, func(found []byte) []byte {
+		if found[0] == '"' {
+			return found
+		}
+		return notLineBreak.ReplaceAll(found, []byte(" "))
+	})
+	return stringOrFinalComma.ReplaceAllFunc(text, func(found []byte) []byte {
+		if found[0] == '"' {
+			return found
+		}
+		return append([]byte(" "), found[1:]...)
+	})
+}
+
+// converter writes YAML as JSON, and remembers the first fault.
+type converter struct {
+	file   *File
+	text   []byte
+	values int
+	err    error
+}
+
+// visit counts a value, and reports whether to go on.
+func (c *converter) visit(node *yaml.Node, depth int) bool {
+	if c.values++; c.err == nil && (c.values > maxValues || depth > maxDepth || len(c.text) > 4*maxBytes) {
+		c.err = c.file.at(node, "the file nests deeper than %d, or is too large once its aliases are expanded", maxDepth)
+	}
+	return c.err == nil
+}
+
+func (c *converter) value(node *yaml.Node, depth int) {
+	if !c.visit(node, depth) {
+		return
+	}
+	switch node = resolved(node); node.Kind {
+	case yaml.MappingNode:
+		c.text = append(c.text, '{')
+		c.members(node, map[string]bool{}, depth)
+		c.text = append(c.text, '}')
+	case yaml.SequenceNode:
+		c.text = append(c.text, '[')
+		for i, item := range node.Content {
+			if i > 0 {
+				c.text = append(c.text, ',')
+			}
+			c.value(item, depth+1)
+		}
+		c.text = append(c.text, ']')
+	default:
+		c.scalar(node)
+	}
+}
+
+// members writes the keys that are not taken, and then those of the mappings merged in with <<.
+func (c *converter) members(node *yaml.Node, taken map[string]bool, depth int) {
+	own := map[string]bool{}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := resolved(pair[0]), pair[1]
+		switch {
+		case !c.visit(key, depth):
+			return
+		case key.Kind != yaml.ScalarNode:
+			c.err = c.file.at(key, "a key must be text")
+		case key.ShortTag() == "!!merge" && resolved(value).Kind == yaml.SequenceNode:
+			merged = append(merged, resolved(value).Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case own[key.Value]:
+			c.err = c.file.at(key, "the key %q is given twice", key.Value)
+		case !taken[key.Value]:
+			own[key.Value], taken[key.Value], c.text = true, true, jsontext.AppendKey(c.text, key.Value)
+			c.value(value, depth+1)
+		}
+	}
+	for _, other := range merged {
+		if !c.visit(other, depth) {
+			return
+		}
+		if resolved(other).Kind != yaml.MappingNode {
+			c.err = c.file.at(other, "<< merges mappings only")
+			return
+		}
+		c.members(resolved(other), taken, depth+1)
+	}
+}
+
+func (c *converter) scalar(node *yaml.Node) {
+	tag := node.ShortTag()
+	switch {
+	case tag == "!!str" || tag == "!!timestamp":
+		c.text = append(c.text, jsontext.Quote(node.Value)...)
+		return
+	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
+		c.text = append(c.text, node.Value...)
+		return
+	}
+	var v any
+	err := node.Decode(&v)
+	text, unfit := jsontext.Marshal(v)
+	if c.text = append(c.text, text...); err != nil || unfit != nil {
+		c.err = c.file.at(node, "JSON cannot hold the value %.40q; quote it", node.Value)
+	}
+}

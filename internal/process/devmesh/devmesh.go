@@ -1,0 +1,150 @@
+// Package devmesh runs the mesh's services in one process, for `stepmesh dev` and for tests. They
+// are the same services, and talk to each other by gRPC as they do when deployed apart.
+package devmesh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"google.golang.org/grpc"
+
+	"github.com/stepmesh/stepmesh/checkpointsvc"
+	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/process/setting"
+	"github.com/stepmesh/stepmesh/internal/seam"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
+	"github.com/stepmesh/stepmesh/internal/worker/gateway"
+	"github.com/stepmesh/stepmesh/security"
+)
+
+// Config describes a mesh.
+type Config struct {
+	// Listener is the coordinator's. The default is on a free loopback port.
+	Listener net.Listener
+	// DataDir holds the embedded store and NATS's files. It is required.
+	DataDir string
+	// Store uses the embedded store unless it names a Redis.
+	Store checkpointsvc.Config
+	// Coordinator uses an embedded NATS unless it names one.
+	Coordinator coordinator.Config
+	Logger      *slog.Logger
+}
+
+// Mesh is a running mesh.
+type Mesh struct {
+	// Address is where the coordinator listens, and LocalAddress reaches it without a socket.
+	Address, LocalAddress string
+	// Security is the coordinator's. A client that has it ignores the environment's tokens and TLS.
+	Security    security.Config
+	Coordinator *coordinator.Coordinator
+	// stops runs in reverse order.
+	stops []func() error
+}
+
+// Start returns once the services listen. They may still be waiting for an outside Redis or NATS.
+func Start(config Config) (_ *Mesh, err error) {
+	m := &Mesh{}
+	defer func() {
+		if err != nil {
+			_ = m.Stop() // the first error says more
+		}
+	}()
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.Store.Logger, config.Coordinator.Logger = config.Logger, config.Logger
+	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+		return nil, setting.Errorf("%s: %w", setting.Name{InGo: "DataDir", Flag: "--data"}, err)
+	}
+	if config.Store.Redis == "" {
+		config.Store.DataDir = config.DataDir
+	}
+	store, err := checkpointsvc.New(config.Store)
+	if err != nil {
+		return nil, err
+	}
+	// Nobody else can reach it there, so it needs no token.
+	config.Coordinator.Checkpoints = m.serve(store, rpc.ListenInProcess())
+	if config.Coordinator.NATS == "" {
+		if config.Coordinator.NATS, err = m.startNATS(config.DataDir); err != nil {
+			return nil, err
+		}
+	}
+	return m, m.startCoordinator(config.Listener, config.Coordinator)
+}
+
+// startCoordinator serves a gateway on the same port.
+func (m *Mesh) startCoordinator(listener net.Listener, config coordinator.Config) error {
+	keys, err := access.Load(config.Security, config.Logger)
+	if err != nil {
+		return err
+	}
+	if listener == nil {
+		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"); err != nil {
+			return err
+		}
+	}
+	m.stops = append(m.stops, func() error { _ = listener.Close(); return nil }) // Serve may have closed it
+	if err := keys.Admit(listener); err != nil {
+		return err
+	}
+	m.Security, config.Security = keys.Config(), keys.Config()
+	if m.Coordinator, err = coordinator.New(config); err != nil {
+		return err
+	}
+	m.LocalAddress = seam.Of(m.Coordinator).LocalAddress
+	front, err := gateway.New(gateway.Config{Address: m.LocalAddress, Keys: keys, Log: config.Logger, NATS: tickets.Server{
+		URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
+	}})
+	if err != nil {
+		return err
+	}
+	seam.Of(m.Coordinator).AlsoServe = func(server grpc.ServiceRegistrar) { front.Register(server) }
+	m.stops = append(m.stops, func() error { front.Close(); return nil })
+	m.Address = m.serve(m.Coordinator, listener)
+	return nil
+}
+
+type service interface {
+	Serve(context.Context, net.Listener) error
+}
+
+func (m *Mesh) serve(s service, listener net.Listener) (address string) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- s.Serve(ctx, listener) }()
+	m.stops = append(m.stops, func() error { cancel(); return <-done })
+	return listener.Addr().String()
+}
+
+func (m *Mesh) startNATS(dataDir string) (string, error) {
+	nats, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true,
+		JetStream: true, StoreDir: filepath.Join(dataDir, "nats"),
+	})
+	if err != nil {
+		return "", fmt.Errorf("the embedded NATS: %w", err)
+	}
+	nats.Start()
+	m.stops = append(m.stops, func() error { nats.Shutdown(); nats.WaitForShutdown(); return nil })
+	if !nats.ReadyForConnections(10 * time.Second) {
+		return "", errors.New("the embedded NATS did not start")
+	}
+	return nats.ClientURL(), nil
+}
+
+// Stop shuts the services down in order. Active runs go on when the mesh next starts.
+func (m *Mesh) Stop() (err error) {
+	for ; len(m.stops) > 0; m.stops = m.stops[:len(m.stops)-1] {
+		err = errors.Join(err, m.stops[len(m.stops)-1]())
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package rediskv
+
+import (
+	"bytes"
+
+	"github.com/stepmesh/stepmesh/internal/storage/kv"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// A read of up to this many entries is a plain ZRANGE. A longer one needs read.lua to bound its size.
+const maxPlainRead = 4
+
+func readWords(op *pb.Operation, withSource bool) []any {
+	read := op.GetRead()
+	key := redisKey(op, read.GetTable())
+	from, to := lexRange(read.GetStart(), read.GetEnd())
+	if read.GetReverse() {
+		from, to = to, from
+	}
+	words := make([]any, 0, 9)
+	if read.GetLimit() <= maxPlainRead || bytes.Equal(read.GetEnd(), successor(read.GetStart())) {
+		words = append(words, "ZRANGE", key, from, to, "BYLEX", "LIMIT", "0", read.GetLimit())
+	} else {
+		command, name := readScript.invoke(withSource)
+		words = append(words, command, name, 1, key, from, to, read.GetLimit(), kv.MaxReadBytes)
+	}
+	if read.GetReverse() {
+		words = append(words, "REV")
+	}
+	return words
+}
+
+func readOutcome(op *pb.Operation, members []string) *pb.Outcome {
+	page, size := kv.NewPage(op.GetRead()), 0
+	for _, member := range members {
+		key, value, ok := decodeMember([]byte(member))
+		if !ok {
+			return kv.Failure(fault.New(fault.CorruptRecord, "Redis key %s has a member that Stepmesh did not write", redisKey(op, op.GetRead().GetTable())))
+		}
+		size += len(member)
+		if !page.Add(key, value) {
+			break
+		}
+	}
+	// The script counts encoded bytes, so it may stop a little before the page is full.
+	page.Outcome.More = page.Outcome.More || size > kv.MaxReadBytes
+	return page.Outcome
+}

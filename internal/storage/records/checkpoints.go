@@ -1,0 +1,101 @@
+package records
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/internal/engine/reduce"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// SaveCheckpoint completes a record that has its identity with the contents of c, and stores it
+// with the values that are new.
+func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *superstep.Checkpoint) {
+	record.Step, record.Source, record.HasInput = c.Step, c.Source, c.HasInput
+	record.Next, record.LastNodes = c.Next, c.LastNodes
+	record.Values = slices.Grow(record.Values, len(c.Values))
+	for name, v := range c.Values {
+		record.Values = append(record.Values, t.SaveValue(name, v))
+	}
+	slices.SortFunc(record.GetValues(), func(a, b *recordpb.Value) int { return strings.Compare(a.GetName(), b.GetName()) })
+	for _, w := range c.Input {
+		record.Input = append(record.Input, t.SaveValue(w.Channel, w.Value))
+	}
+	for _, send := range c.Sends {
+		record.Sends = append(record.Sends, &recordpb.Value{Name: send.GetNode(), Inline: send.GetArg()})
+	}
+	for key, arrivals := range c.Joins {
+		record.Joins = append(record.Joins, &recordpb.Join{Key: key, Seen: arrivals.Seen, Released: arrivals.Released})
+	}
+	for node, released := range c.Deferred {
+		record.Deferred = append(record.Deferred, &recordpb.Deferred{Node: node, Released: released})
+	}
+	if key := checkpointPrefix(ns) + Hex(record.GetId()); record.GetUnamended() != nil {
+		t.Put(key, record)
+	} else {
+		t.Insert(key, record)
+	}
+}
+
+// ScheduleOf is the part of a checkpoint that says which tasks follow it. It needs no values.
+func ScheduleOf(record *recordpb.Checkpoint) *superstep.Checkpoint {
+	c := &superstep.Checkpoint{
+		Step: record.GetStep(), Source: record.GetSource(), HasInput: record.GetHasInput(), Next: record.GetNext(), LastNodes: record.GetLastNodes(),
+		Joins: map[string]superstep.Arrivals{}, Deferred: map[string]bool{}, Values: superstep.Values{},
+	}
+	for _, send := range record.GetSends() {
+		c.Sends = append(c.Sends, &pb.Send{Node: send.GetName(), Arg: send.GetInline()})
+	}
+	for _, join := range record.GetJoins() {
+		c.Joins[join.GetKey()] = superstep.Arrivals{Seen: join.GetSeen(), Released: join.GetReleased()}
+	}
+	for _, deferred := range record.GetDeferred() {
+		c.Deferred[deferred.GetNode()] = deferred.GetReleased()
+	}
+	return c
+}
+
+// Checkpoint loads a record's values. A nil record gives the state of an unused thread.
+func (l *Loader) Checkpoint(ctx context.Context, record *recordpb.Checkpoint) (*superstep.Checkpoint, error) {
+	if record == nil {
+		return superstep.Empty(), nil
+	}
+	c := ScheduleOf(record)
+	values, err := l.Values(ctx, slices.Concat(record.GetValues(), record.GetInput()))
+	for i, v := range values {
+		if i < len(record.GetValues()) {
+			c.Values[v.Name] = v.Value
+		} else {
+			c.Input = append(c.Input, reduce.Write{Channel: v.Name, Value: v.Value, Node: spec.Start})
+		}
+	}
+	return c, err
+}
+
+// Checkpoint returns a namespace's checkpoint, or its newest if id is 0. It gives nil if there is none.
+func (t *Thread) Checkpoint(ctx context.Context, ns string, id uint64) (*recordpb.Checkpoint, error) {
+	if id != 0 {
+		return First[recordpb.Checkpoint](t.Get(ctx, checkpointPrefix(ns)+Hex(id)))
+	}
+	return First[recordpb.Checkpoint](t.Range(ctx, Prefix(checkpointPrefix(ns)), 1, true))
+}
+
+// History returns a page of a namespace's checkpoints that are older than before, newest first.
+func (t *Thread) History(ctx context.Context, ns string, before uint64, limit int) (page []*recordpb.Checkpoint, more bool, err error) {
+	entries, more, err := t.Page(ctx, t.Query(Below(checkpointPrefix(ns), before), limit, true))
+	page, err = All[recordpb.Checkpoint](entries, err)
+	return page, more, err
+}
+
+// references lists the stored values that a checkpoint needs.
+func references(record *recordpb.Checkpoint) []*recordpb.Value {
+	var refs []*recordpb.Value
+	for ; record != nil; record = record.GetUnamended() {
+		refs = slices.Concat(refs, record.GetValues(), record.GetInput())
+	}
+	return slices.DeleteFunc(refs, func(ref *recordpb.Value) bool { return ref.GetVersion() == 0 })
+}

@@ -1,0 +1,80 @@
+package records
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	// format is the version of the stored records.
+	format     = 1
+	headerSize = 5
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Encode turns a message into a record.
+func Encode(message proto.Message) []byte {
+	record := make([]byte, headerSize, headerSize+proto.Size(message))
+	record, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(record, message)
+	if err != nil {
+		// Only text that is not UTF-8 fails, and all text has come through protobuf or fault.Text.
+		panic(err)
+	}
+	record[0] = format
+	binary.BigEndian.PutUint32(record[1:], crc32.Checksum(record[headerSize:], castagnoli))
+	return record
+}
+
+// Message is a pointer to a generated message.
+type Message[M any] interface {
+	*M
+	proto.Message
+}
+
+// Decode reads a record. A nil entry gives nil.
+func Decode[M any, P Message[M]](entry *pb.Entry) (P, error) {
+	if entry == nil {
+		return nil, nil
+	}
+	record, message := entry.GetValue(), P(new(M))
+	intact := len(record) >= headerSize && binary.BigEndian.Uint32(record[1:]) == crc32.Checksum(record[headerSize:], castagnoli)
+	if intact && record[0] > format {
+		return nil, fault.New(fault.CorruptRecord, "record %q has format %d, and this release reads up to %d; upgrade Stepmesh", entry.GetKey(), record[0], format)
+	}
+	if !intact || proto.Unmarshal(record[headerSize:], message) != nil {
+		return nil, damaged(string(entry.GetKey()), "is damaged")
+	}
+	return message, nil
+}
+
+// First decodes the first entry of a read. It gives nil if there is none.
+func First[M any, P Message[M]](entries []*pb.Entry, err error) (P, error) {
+	if err != nil || len(entries) == 0 {
+		return nil, err
+	}
+	return Decode[M, P](entries[0])
+}
+
+// All decodes the entries of a read.
+func All[M any, P Message[M]](entries []*pb.Entry, err error) ([]P, error) {
+	if err != nil {
+		return nil, err
+	}
+	messages := make([]P, len(entries))
+	for i, entry := range entries {
+		if messages[i], err = Decode[M, P](entry); err != nil {
+			return nil, err
+		}
+	}
+	return messages, nil
+}
+
+func damaged(key, how string) error {
+	return fault.New(fault.CorruptRecord, "the stored record %.100q %s; restore it from a backup, or delete what it belongs to", key, how)
+}

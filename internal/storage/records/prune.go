@@ -1,0 +1,140 @@
+package records
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// prunePage bounds what one commit deletes of each kind.
+const prunePage = 500
+
+// OldestKept returns the id of the oldest of the newest keep checkpoints, or 0 if there are fewer.
+func (t *Thread) OldestKept(ctx context.Context, keep int) (uint64, error) {
+	newest, err := t.Range(ctx, Prefix(Checkpoints), keep, true)
+	if err != nil || len(newest) < keep {
+		return 0, err
+	}
+	return lastID(newest[keep-1]), nil
+}
+
+// Prune does a bounded part of deleting the checkpoints before cut, with their runs and values.
+// Commit, and call it again, until it reports that it is done. What is left always loads.
+func (t *Thread) Prune(ctx context.Context, cut uint64) (done bool, err error) {
+	for _, part := range []func(context.Context, uint64) (bool, error){t.pruneRuns, t.pruneCheckpoints, t.pruneValues, t.pruneSettings, t.pruneShapes} {
+		if done, err = part(ctx, cut); !done {
+			break
+		}
+	}
+	return done, err
+}
+
+// trim deletes the first page of a span, and reports whether that was all of it.
+func (t *Thread) trim(ctx context.Context, span Span) (done bool, err error) {
+	if span.Start >= span.End {
+		return true, nil
+	}
+	q := t.Query(span, prunePage, false)
+	page, more, err := t.Page(ctx, q)
+	if len(page) > 0 {
+		t.Delete(Span{span.Start, q.Past(page).Start})
+	}
+	return !more && err == nil, err
+}
+
+func (t *Thread) pruneRuns(ctx context.Context, cut uint64) (bool, error) {
+	entries, err := t.Range(ctx, Below(RunOrder, cut), prunePage, false)
+	links, err := All[pb.Run](entries, err)
+	if err != nil {
+		return false, err
+	}
+	deleted := 0
+	for i, link := range links {
+		run, err := t.Run(ctx, link.GetId())
+		if err != nil {
+			return false, err
+		}
+		if run == nil || run.GetInfo().GetEndedAt() != nil && ParseHex(run.GetInfo().GetCheckpointId()) < cut {
+			t.Delete(Key(Runs + link.GetId()))
+			t.Delete(Key(string(entries[i].GetKey())))
+			deleted++
+		}
+	}
+	return len(links) < prunePage || deleted == 0, nil
+}
+
+func (t *Thread) pruneCheckpoints(ctx context.Context, cut uint64) (bool, error) {
+	if done, err := t.trim(ctx, Below(Checkpoints, cut)); !done {
+		return false, err
+	}
+	return t.trim(ctx, Below(Nested, cut))
+}
+
+// survivors lists the checkpoints, subgraphs' included, that a cut leaves.
+func (t *Thread) survivors(ctx context.Context, cut uint64) ([]*recordpb.Checkpoint, error) {
+	top, err := All[recordpb.Checkpoint](t.Scan(ctx, From(Checkpoints, cut)))
+	if err != nil {
+		return nil, err
+	}
+	nested, err := All[recordpb.Checkpoint](t.Scan(ctx, From(Nested, cut)))
+	return append(top, nested...), err
+}
+
+func (t *Thread) pruneValues(ctx context.Context, cut uint64) (bool, error) {
+	needed := map[uint64]map[uint64]bool{}
+	survivors, err := t.survivors(ctx, cut)
+	if err != nil {
+		return false, err
+	}
+	for _, record := range survivors {
+		for _, ref := range references(record) {
+			if needed[ref.GetChain()] == nil {
+				needed[ref.GetChain()] = map[uint64]bool{}
+			}
+			needed[ref.GetChain()][ref.GetVersion()] = true
+		}
+	}
+	unused := Below(Blobs, cut)
+	for _, chain := range slices.Sorted(maps.Keys(needed)) {
+		if chain >= cut {
+			break
+		}
+		if done, err := t.trim(ctx, Span{unused.Start, Blobs + Hex(chain)}); !done {
+			return false, err
+		}
+		if done, err := t.pruneChain(ctx, chain, cut, needed[chain]); !done {
+			return false, err
+		}
+		unused.Start = Blobs + Hex(chain+1)
+	}
+	return t.trim(ctx, unused)
+}
+
+// pruneChain first gives full values to the survivors whose bases are going.
+func (t *Thread) pruneChain(ctx context.Context, chain, cut uint64, needed map[uint64]bool) (bool, error) {
+	loader := t.Loader()
+	if err := loader.read(ctx, chain, chain, ^uint64(0)-1); err != nil {
+		return false, err
+	}
+	stays := func(version uint64) bool { return version >= cut || needed[version] }
+	var going []uint64
+	for _, version := range slices.Sorted(maps.Keys(loader.blobs)) {
+		if base := loader.blobs[version].GetBase(); !stays(version) {
+			going = append(going, version)
+		} else if base != 0 && !stays(base) {
+			v, err := loader.Value(ctx, &recordpb.Value{Chain: chain, Version: version})
+			if err != nil {
+				return false, err
+			}
+			t.Put(blobKey(chain, version), &recordpb.Blob{Full: v.Bytes()})
+		}
+	}
+	// Newest first, so that whatever is left still has its base.
+	for _, version := range going[max(0, len(going)-10*prunePage):] {
+		t.Delete(Key(blobKey(chain, version)))
+	}
+	return len(going) <= 10*prunePage, nil
+}

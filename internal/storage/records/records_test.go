@@ -1,0 +1,168 @@
+package records_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
+	"github.com/stepmesh/stepmesh/internal/storage/kv/kvtest"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+var address = records.AddressOf("default", "thread")
+
+func commit(t *testing.T, db *records.DB, thread *records.Thread) {
+	t.Helper()
+	if err := db.Commit(t.Context(), address.Shard(), &pb.Commit{Mutations: thread.Take()}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheRecordFormat(t *testing.T) {
+	record := records.Encode(&recordpb.Fence{Owner: "o", Epoch: 2})
+	if got, want := hex.EncodeToString(record[:1])+hex.EncodeToString(record[5:]), "010a016f1002"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	for i := range record {
+		flipped := bytes.Clone(record)
+		flipped[i] ^= 2
+		if _, err := records.Decode[recordpb.Fence](&pb.Entry{Value: flipped}); !fault.Is(err, fault.CorruptRecord) {
+			t.Errorf("a flipped bit in byte %d gave %v", i, err)
+		}
+	}
+}
+
+// Random branching histories are saved, rolled back and pruned. Whatever is left must load
+// exactly, in a process with nothing cached, and no value may be left that nothing needs.
+func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random, store := rand.New(rand.NewPCG(seed, 0)), kvtest.NewMemory()
+			db := records.NewDB(store)
+			thread := db.Thread(address)
+			var ids []uint64
+			texts := map[uint64]string{}
+			load := func(thread *records.Thread, id uint64) *value.Value {
+				record, err := thread.Checkpoint(t.Context(), "", id)
+				if err != nil || record == nil {
+					t.Fatalf("checkpoint %d: %v", id, err)
+				}
+				c, err := thread.Loader().Checkpoint(t.Context(), record)
+				if err != nil || string(c.Values["x"].Bytes()) != texts[id] {
+					t.Fatalf("checkpoint %d did not load as it was saved: %v", id, err)
+				}
+				return c.Values["x"]
+			}
+			step := func() {
+				v := value.New([]byte("[]"))
+				if len(ids) > 0 {
+					v = load(thread, ids[len(ids)-1-random.IntN(min(len(ids), 3))])
+				}
+				item := fmt.Appendf(nil, "%q", strings.Repeat(fmt.Sprint(random.Int()), 1+random.IntN(30)))
+				if _, rest, found := bytes.Cut(v.Bytes(), []byte(",")); found && random.IntN(3) == 0 {
+					v = value.New(slices.Concat([]byte("["), rest)).After(v)
+				} else {
+					v = v.Extend(item)
+				}
+				id := thread.NewID()
+				ids, texts[id] = append(ids, id), string(v.Bytes())
+				thread.SaveCheckpoint("", &recordpb.Checkpoint{Id: id}, &superstep.Checkpoint{Values: superstep.Values{"x": v}})
+			}
+			keys := func() (keys []string) {
+				entries, _ := thread.Scan(t.Context(), records.Prefix(""))
+				for _, entry := range entries {
+					keys = append(keys, string(entry.GetKey()))
+				}
+				return keys
+			}
+			prune := func(keep int) {
+				commit(t, db, thread)
+				ids = ids[max(0, len(ids)-keep):]
+				for done := false; !done; commit(t, db, thread) {
+					var err error
+					if done, err = thread.Prune(t.Context(), ids[0]); err != nil {
+						t.Fatal(err)
+					}
+				}
+			}
+			for range 8 {
+				for range 1 + random.IntN(15) {
+					step()
+				}
+				kept, before, stamp := len(ids), keys(), thread.NewID()
+				for range random.IntN(6) {
+					step()
+				}
+				if err := thread.RollBack(t.Context(), stamp, ids[kept-1]); err != nil {
+					t.Fatal(err)
+				}
+				if ids = ids[:kept]; !slices.Equal(keys(), before) {
+					t.Fatalf("a rollback left %q, not %q", keys(), before)
+				}
+				prune(1 + random.IntN(20))
+				for _, id := range ids {
+					load(records.NewDB(store).Thread(address), id)
+				}
+			}
+			if prune(1); len(keys()) > 2 {
+				t.Errorf("one checkpoint is left, with the keys %q", keys())
+			}
+		})
+	}
+}
+
+// seal makes a record of any bytes, so that fuzzing gets past the checksum.
+func seal(body []byte) []byte {
+	return append(binary.BigEndian.AppendUint32([]byte{1}, crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))), body...)
+}
+
+func FuzzStoredRecords(f *testing.F) {
+	encode := func(m proto.Message) []byte { return records.Encode(m)[5:] }
+	f.Add(
+		encode(&recordpb.Checkpoint{Id: 1, Values: []*recordpb.Value{{Name: "x", Chain: 2, Version: 3}, {Name: "y", Inline: []byte("1")}}}),
+		encode(&recordpb.Blob{Full: []byte("[1]")}),
+		encode(&recordpb.Blob{Base: 2, Delta: &pb.Delta{Edits: []*pb.Edit{{Length: 2, Insert: []byte(",2]")}}}}),
+		encode(&recordpb.Task{Status: recordpb.TaskStatus_TASK_STATUS_DONE, Update: &pb.Update{Writes: []*pb.Write{{Channel: "x", Value: []byte("[3]")}}}}))
+	f.Add(
+		encode(&recordpb.Checkpoint{Id: 1, Values: []*recordpb.Value{{Name: "x", Chain: 2, Version: 3}, {Name: "empty"}}}),
+		encode(&recordpb.Blob{Base: 3}), encode(&recordpb.Blob{Base: 2}),
+		encode(&recordpb.Task{Status: recordpb.TaskStatus_TASK_STATUS_DONE, Update: &pb.Update{Writes: []*pb.Write{{Channel: "x"}}}}))
+	f.Fuzz(func(t *testing.T, checkpoint, full, delta, task []byte) {
+		db := records.NewDB(kvtest.NewMemory())
+		thread := db.Thread(address)
+		one, two, three := records.Hex(1), records.Hex(2), records.Hex(3)
+		for key, body := range map[string][]byte{"c/" + one: checkpoint, "v/" + two + "/" + two: full, "v/" + two + "/" + three: delta, "p/" + one + "/" + one + "/task": task} {
+			_, _ = records.Verify(&pb.Entry{Key: []byte(key), Value: seal(body)})
+			thread.Add(records.Put(address.Table(), key, seal(body)))
+		}
+		commit(t, db, thread)
+		expect := func(err error) bool {
+			if err != nil && !fault.Is(err, fault.CorruptRecord) {
+				t.Fatalf("got %v, which is not CORRUPT_RECORD", err)
+			}
+			return err == nil
+		}
+		if record, err := thread.Checkpoint(t.Context(), "", 0); expect(err) {
+			_, err = thread.Loader().Checkpoint(t.Context(), record)
+			expect(err)
+		}
+		if pending, err := thread.Pending(t.Context(), 1, 1); expect(err) {
+			records.ResultOf("node", "task", pending.Tasks["task"])
+		}
+		_, err := thread.Prune(t.Context(), 1)
+		expect(err)
+	})
+}

@@ -1,0 +1,94 @@
+package records
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/internal/engine/reduce"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Pending is what is stored about the unmerged superstep after a checkpoint.
+type Pending struct {
+	Tasks map[string]*recordpb.Task
+	// Calls holds the definitions of the tasks that the run with the given stamp has called.
+	Calls   map[string]*recordpb.Call
+	Preview *recordpb.Preview
+}
+
+// Pending reads the records of the superstep after a checkpoint.
+func (t *Thread) Pending(ctx context.Context, checkpoint, stamp uint64) (Pending, error) {
+	p := Pending{Tasks: map[string]*recordpb.Task{}, Calls: map[string]*recordpb.Call{}}
+	prefix := taskPrefix(checkpoint)
+	entries, err := t.Scan(ctx, Prefix(prefix))
+	previewStamp := ""
+	for _, entry := range entries {
+		writer, name, _ := strings.Cut(string(entry.GetKey()[len(prefix):]), "/")
+		switch id, isCall := strings.CutSuffix(name, callSuffix); {
+		case name == previewSuffix:
+			p.Preview, err = Decode[recordpb.Preview](entry)
+			previewStamp = writer
+		case isCall && writer == Hex(stamp):
+			p.Calls[id], err = Decode[recordpb.Call](entry)
+		case !isCall:
+			p.Tasks[id], err = decodeTask(entry)
+			if writer > previewStamp && p.Tasks[id].GetStatus() == recordpb.TaskStatus_TASK_STATUS_DONE {
+				p.Preview = nil // it lacks this result
+			}
+		}
+		if err != nil {
+			break
+		}
+	}
+	return p, err
+}
+
+func decodeTask(entry *pb.Entry) (*recordpb.Task, error) {
+	record, err := Decode[recordpb.Task](entry)
+	if slices.ContainsFunc(record.GetUpdate().GetWrites(), func(w *pb.Write) bool { return len(w.GetValue()) == 0 }) {
+		return nil, damaged(string(entry.GetKey()), "has a write with no value")
+	}
+	return record, err
+}
+
+func taskKey(checkpoint, stamp uint64, name string) string {
+	return taskPrefix(checkpoint) + Hex(stamp) + "/" + name
+}
+
+// SaveTask stores a task's record under the stamp of the run that writes it.
+func (t *Thread) SaveTask(checkpoint, stamp uint64, id string, record *recordpb.Task) {
+	t.Put(taskKey(checkpoint, stamp, id), record)
+}
+
+// SaveCall stores the definition of a called task.
+func (t *Thread) SaveCall(checkpoint, stamp uint64, id string, record *recordpb.Call) {
+	t.Put(taskKey(checkpoint, stamp, id+callSuffix), record)
+}
+
+// SavePreview stores what workers' reducers made of a stopped superstep's results.
+func (t *Thread) SavePreview(checkpoint, stamp uint64, reduced superstep.Values) {
+	preview := &recordpb.Preview{}
+	for name, v := range reduced {
+		preview.Values = append(preview.Values, t.SaveValue(name, v))
+	}
+	t.Put(taskKey(checkpoint, stamp, previewSuffix), preview)
+}
+
+// DropPending deletes the records of a superstep that has been merged.
+func (t *Thread) DropPending(checkpoint uint64) { t.Delete(Prefix(taskPrefix(checkpoint))) }
+
+// ResultOf returns the result in a task's record, or nil if it has none to merge.
+func ResultOf(node, id string, record *recordpb.Task) *superstep.Result {
+	if record.GetStatus() != recordpb.TaskStatus_TASK_STATUS_DONE {
+		return nil
+	}
+	update := record.GetUpdate()
+	result := &superstep.Result{Node: node, Writes: reduce.Writes(node, id, update.GetWrites()), Goto: update.GetGoto(), Sends: update.GetSends()}
+	if record.GetHandled() {
+		result.Node = ""
+	}
+	return result
+}

@@ -1,0 +1,154 @@
+package records
+
+import (
+	"context"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/internal/engine/value"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	// largestInline is about the size of a reference and its record's key.
+	largestInline  = 64
+	smallestCached = 4 << 10
+)
+
+type chainKey struct {
+	thread Address
+	chain  uint64
+}
+
+// SaveValue stores a value unless it is small or is stored already, and refers to it.
+func (t *Thread) SaveValue(name string, v *value.Value) *recordpb.Value {
+	if v.Len() <= largestInline {
+		return &recordpb.Value{Name: name, Inline: v.Bytes()}
+	}
+	if v.Place().Version == 0 {
+		blob := &recordpb.Blob{}
+		if blob.Base, blob.Delta = v.Save(t.NewID()); blob.GetDelta() == nil {
+			blob.Full = v.Bytes()
+		}
+		t.Insert(blobKey(v.Place().Chain, v.Place().Version), blob)
+		t.cache(v)
+	}
+	return &recordpb.Value{Name: name, Chain: v.Place().Chain, Version: v.Place().Version}
+}
+
+func (t *Thread) cache(v *value.Value) {
+	if v.Len() >= smallestCached {
+		t.db.values.Put(chainKey{t.Address, v.Place().Chain}, v, v.Footprint())
+	}
+}
+
+// Loader rebuilds values, reading each stored delta once however many values need it.
+type Loader struct {
+	thread *Thread
+	blobs  map[uint64]*recordpb.Blob
+	// latest holds, by chain, the value that was last built.
+	latest map[uint64]*value.Value
+}
+
+// Loader returns a loader that holds on to what it has read.
+func (t *Thread) Loader() *Loader { return &Loader{thread: t} }
+
+// Value loads what ref refers to.
+func (l *Loader) Value(ctx context.Context, ref *recordpb.Value) (*value.Value, error) {
+	if len(ref.GetInline()) > 0 {
+		return value.New(ref.GetInline()), nil
+	}
+	chain, version := ref.GetChain(), ref.GetVersion()
+	cached := l.thread.db.values.Get(chainKey{l.thread.Address, chain})
+	known := l.latest[chain]
+	if known == nil {
+		known = cached
+	}
+	// First try what is at hand, then the deltas since, then the whole chain.
+	v, err := l.build(chain, version, known)
+	if v == nil && err == nil && known != nil && known.Place().Version < version {
+		if err = l.read(ctx, chain, known.Place().Version+1, version); err == nil {
+			v, err = l.build(chain, version, known)
+		}
+	}
+	if v == nil && err == nil {
+		if err = l.read(ctx, chain, chain, version); err == nil {
+			v, err = l.build(chain, version, nil)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if v == nil {
+		return nil, damaged(blobKey(chain, version), "is missing, or what it builds on is")
+	}
+	if l.latest == nil {
+		l.latest = map[uint64]*value.Value{}
+	}
+	if l.latest[chain] = v; cached == nil || cached.Place().Version < version {
+		l.thread.cache(v)
+	}
+	return v, nil
+}
+
+func (l *Loader) read(ctx context.Context, chain, from, through uint64) error {
+	entries, err := l.thread.Scan(ctx, Span{blobKey(chain, from), blobKey(chain, through+1)})
+	blobs, err := All[recordpb.Blob](entries, err)
+	if l.blobs == nil {
+		l.blobs = map[uint64]*recordpb.Blob{}
+	}
+	for i, blob := range blobs {
+		l.blobs[lastID(entries[i])] = blob
+	}
+	return err
+}
+
+// lastID is the id at the end of an entry's key.
+func lastID(entry *pb.Entry) uint64 {
+	key := entry.GetKey()
+	return ParseHex(string(key[max(0, len(key)-16):]))
+}
+
+// build gives nil if a blob that it needs has not been read. known may be nil.
+func (l *Loader) build(chain, version uint64, known *value.Value) (v *value.Value, err error) {
+	var deltas []uint64
+	for v == nil {
+		switch blob := l.blobs[version]; {
+		case known != nil && known.Place().Version == version:
+			v = known
+		case blob == nil || blob.GetBase() >= version:
+			return nil, nil
+		case len(blob.GetFull()) > 0:
+			v = value.New(blob.GetFull())
+			v.Restore(value.Place{Chain: chain, Version: version})
+		default:
+			deltas, version = append(deltas, version), blob.GetBase()
+		}
+	}
+	for _, version := range slices.Backward(deltas) {
+		if v, err = v.Patch(l.blobs[version].GetDelta()); err != nil {
+			return nil, damaged(blobKey(chain, version), "does not fit the value before it")
+		}
+		v.Restore(value.Place{Chain: chain, Version: version})
+	}
+	return v, nil
+}
+
+// Named is a channel's value.
+type Named struct {
+	Name  string
+	Value *value.Value
+}
+
+// Values loads what refs refer to, in order.
+func (l *Loader) Values(ctx context.Context, refs []*recordpb.Value) ([]Named, error) {
+	values := make([]Named, len(refs))
+	for i, ref := range refs {
+		v, err := l.Value(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		values[i] = Named{ref.GetName(), v}
+	}
+	return values, nil
+}

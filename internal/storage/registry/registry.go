@@ -1,0 +1,262 @@
+// Package registry keeps the specs of tools and graphs, and each graph's list of versions.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stepmesh/stepmesh/internal/base/lru"
+	"github.com/stepmesh/stepmesh/internal/engine/route"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const (
+	graphPrefix = "g/"
+	specPrefix  = "s/"
+	cacheBytes  = 16 << 20
+)
+
+type graphVersion struct{ namespace, graph, version string }
+
+// Registry is safe for concurrent use.
+type Registry struct {
+	db *records.DB
+	// specs never go out of date, since a version is a hash.
+	specs *lru.Cache[graphVersion, *spec.Graph]
+}
+
+// New returns a registry.
+func New(db *records.DB) *Registry {
+	return &Registry{db, lru.New[graphVersion, *spec.Graph](cacheBytes)}
+}
+
+func shard(namespace string) records.Shard { return records.Shard{Namespace: namespace} }
+
+func specKey(name, version string) string { return specPrefix + version + "/" + name }
+
+// Register stores a spec. If it is new, it becomes current; for an import, only if nothing else is.
+func (r *Registry) Register(ctx context.Context, namespace string, s *pb.GraphSpec, imported bool) (*spec.Graph, error) {
+	g, err := spec.Compile(s)
+	if err == nil {
+		err = route.CheckGraph(s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, err = r.edit(ctx, namespace, g.Name, func(record *recordpb.Graph) error {
+		if record.GetInfo() == nil {
+			record.Info = &pb.Graph{Name: g.Name}
+		}
+		info := record.GetInfo()
+		if Find(info, g.Version) == nil {
+			info.Versions = append(info.Versions, &pb.GraphVersion{Version: g.Version, Revision: s.GetRevision(), RegisteredAt: timestamppb.Now()})
+			if !imported || info.GetCurrentVersion() == "" {
+				info.CurrentVersion = g.Version
+			}
+		}
+		return nil
+	}, records.Put(records.GraphTable, specKey(g.Name, g.Version), records.Encode(s)))
+	return g, err
+}
+
+// edit changes a graph's record. If that is a change, it commits it together with also.
+func (r *Registry) edit(ctx context.Context, namespace, name string, change func(*recordpb.Graph) error, also ...*pb.Mutation) (*pb.Graph, error) {
+	for {
+		read, err := r.db.Get(ctx, shard(namespace), records.GraphTable, graphPrefix+name)
+		stored, err := records.First[recordpb.Graph](read, err)
+		if err != nil {
+			return nil, err
+		}
+		record := &recordpb.Graph{}
+		proto.Merge(record, stored)
+		if err := change(record); err != nil || proto.Equal(record, stored) {
+			return record.GetInfo(), err
+		}
+		guard := records.Guard(records.GraphTable, graphPrefix+name, read, records.Encode(record))
+		if err := r.db.Commit(ctx, shard(namespace), &pb.Commit{Guard: guard, Mutations: also}); !errors.Is(err, records.ErrRefused) {
+			return record.GetInfo(), err
+		}
+	}
+}
+
+// Find returns a version of a graph, or nil.
+func Find(graph *pb.Graph, version string) *pb.GraphVersion {
+	for _, v := range graph.GetVersions() {
+		if v.GetVersion() == version {
+			return v
+		}
+	}
+	return nil
+}
+
+// List returns a namespace's graphs, by name.
+func (r *Registry) List(ctx context.Context, namespace string) ([]*pb.Graph, error) {
+	stored, err := records.All[recordpb.Graph](r.db.Scan(ctx, shard(namespace), records.GraphTable, records.Prefix(graphPrefix)))
+	var graphs []*pb.Graph
+	for _, record := range stored {
+		if !strings.HasPrefix(record.GetInfo().GetName(), toolGraphPrefix) {
+			graphs = append(graphs, record.GetInfo())
+		}
+	}
+	return graphs, err
+}
+
+// Graph returns a graph's versions.
+func (r *Registry) Graph(ctx context.Context, namespace, name string) (*pb.Graph, error) {
+	record, err := records.First[recordpb.Graph](r.db.Get(ctx, shard(namespace), records.GraphTable, graphPrefix+name))
+	if record != nil || err != nil {
+		return record.GetInfo(), err
+	}
+	graphs, err := r.List(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, graph := range graphs {
+		names = append(names, graph.GetName())
+	}
+	return nil, fault.New(fault.NotFound, "there is no graph %.300q; start a worker that serves it. Known graphs: %s", name, spec.List(names))
+}
+
+// Version returns one version of a graph.
+func (r *Registry) Version(ctx context.Context, namespace, name, version string) (*spec.Graph, error) {
+	key := graphVersion{namespace, name, version}
+	if g := r.specs.Get(key); g != nil {
+		return g, nil
+	}
+	s, err := records.First[pb.GraphSpec](r.db.Get(ctx, shard(namespace), records.GraphTable, specKey(name, version)))
+	if err != nil {
+		return nil, err
+	}
+	if s == nil {
+		return nil, fault.New(fault.NotFound, "graph %.300q has no version %.40q", name, version)
+	}
+	g, err := spec.Compile(s)
+	if err == nil {
+		r.specs.Put(key, g, proto.Size(s))
+	}
+	return g, err
+}
+
+// InThread is Version for a version that a thread names, which may be a shape that the thread holds.
+func (r *Registry) InThread(ctx context.Context, thread *records.Thread, name, version string) (*spec.Graph, error) {
+	if !spec.IsShape(version) {
+		return r.Version(ctx, thread.Namespace, name, version)
+	}
+	if g := r.specs.Get(graphVersion{thread.Namespace, name, version}); g != nil {
+		return g, nil
+	}
+	s, err := thread.Shape(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	if s.GetName() != name {
+		return nil, fault.New(fault.NotFound, "the thread has no version %.40q of graph %.300q", version, name)
+	}
+	return r.Shape(thread.Namespace, s, spec.Registered(version))
+}
+
+// Shape checks what a factory has built. It stores nothing.
+func (r *Registry) Shape(namespace string, s *pb.GraphSpec, factoryVersion string) (*spec.Graph, error) {
+	g, err := spec.CompileShape(s, factoryVersion)
+	if err == nil {
+		err = route.CheckGraph(s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.specs.Put(graphVersion{namespace, g.Name, g.Version}, g, proto.Size(s))
+	return g, nil
+}
+
+// Resolve returns the registered version that a thread on the given one runs on: the same unless it
+// is retired, or the graph has become a factory since. An empty version gives the current one.
+func (r *Registry) Resolve(ctx context.Context, namespace, name, version string) (*spec.Graph, error) {
+	graph, err := r.Graph(ctx, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	current, err := r.Version(ctx, namespace, name, graph.GetCurrentVersion())
+	if err != nil {
+		return nil, err
+	}
+	registered := spec.Registered(version)
+	becameFactory := current.Spec.GetFactory() && !spec.IsShape(version)
+	if registered == "" || Find(graph, registered).GetRetired() || becameFactory {
+		return current, nil
+	}
+	return r.Version(ctx, namespace, name, registered)
+}
+
+func (r *Registry) editVersion(ctx context.Context, namespace, name, version string, change func(*pb.Graph, *pb.GraphVersion) error) (*pb.Graph, error) {
+	if _, err := r.Graph(ctx, namespace, name); err != nil {
+		return nil, err
+	}
+	return r.edit(ctx, namespace, name, func(record *recordpb.Graph) error {
+		if found := Find(record.GetInfo(), version); found != nil {
+			delete(record.GetAbsentSince(), version)
+			return change(record.GetInfo(), found)
+		}
+		var known []string
+		for _, v := range slices.Backward(record.GetInfo().GetVersions()) {
+			known = append(known, v.GetVersion())
+		}
+		return fault.New(fault.NotFound, "graph %q has no version %.40q; it has %s", name, version, spec.List(known))
+	})
+}
+
+// SetCurrent points new input at a version.
+func (r *Registry) SetCurrent(ctx context.Context, namespace, name, version string) (*pb.Graph, error) {
+	return r.editVersion(ctx, namespace, name, version, func(graph *pb.Graph, v *pb.GraphVersion) error {
+		graph.CurrentVersion, v.Retired = version, false
+		return nil
+	})
+}
+
+// Retire makes a version's threads move to the current one.
+func (r *Registry) Retire(ctx context.Context, namespace, name, version string) (*pb.Graph, error) {
+	return r.editVersion(ctx, namespace, name, version, func(graph *pb.Graph, v *pb.GraphVersion) error {
+		if graph.GetCurrentVersion() == version {
+			return fault.New(fault.InvalidArgument, "%s is the current version of graph %q; make another one current first", version, name)
+		}
+		v.Retired = true
+		return nil
+	})
+}
+
+// RetireAbsent retires the versions older than the current one that have had no worker for the
+// given time while the current one had.
+func (r *Registry) RetireAbsent(ctx context.Context, namespace, name string, after time.Duration, served func(version string) bool) error {
+	_, err := r.edit(ctx, namespace, name, func(record *recordpb.Graph) error {
+		info, absent, now := record.GetInfo(), map[string]int64{}, time.Now().UnixNano()
+		if info == nil {
+			return fault.New(fault.NotFound, "there is no graph %q", name)
+		}
+		for _, v := range info.GetVersions() {
+			if v.GetVersion() == info.GetCurrentVersion() || !served(info.GetCurrentVersion()) {
+				break
+			}
+			if v.GetRetired() || served(v.GetVersion()) {
+				continue
+			}
+			since := cmp.Or(record.GetAbsentSince()[v.GetVersion()], now)
+			if v.Retired = now-since >= int64(after); !v.GetRetired() {
+				absent[v.GetVersion()] = since
+			}
+		}
+		record.AbsentSince = absent
+		return nil
+	})
+	return err
+}

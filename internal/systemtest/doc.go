@@ -1,3 +1,0 @@
-// Package systemtest runs whole meshes as separate processes on loopback, with real Redis and
-// NATS servers, and breaks them. It holds only tests, and needs `make test-tools`.
-package systemtest

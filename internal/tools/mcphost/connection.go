@@ -1,0 +1,120 @@
+package mcphost
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/stepmesh/stepmesh/internal/tools/httptool"
+)
+
+const (
+	maxMessage = 16 << 20
+	maxTools   = 1000
+)
+
+// connection is one life of a server: a process, or a session over HTTP.
+type connection struct {
+	session *mcp.ClientSession
+	process *process
+	client  *http.Client
+	// life ends with the reason why the connection is of no more use.
+	life context.Context
+	end  context.CancelCauseFunc
+	// changed says that the tool list has, and suspect that a call got no answer.
+	changed, suspect chan struct{}
+	watching         sync.WaitGroup
+}
+
+// connect returns a connection to close even if it fails.
+func (s *Server) connect(ctx context.Context) (c *connection, tools []*mcp.Tool, err error) {
+	c = &connection{changed: make(chan struct{}, 1), suspect: make(chan struct{}, 1)}
+	c.life, c.end = context.WithCancelCause(ctx)
+	limit := time.AfterFunc(s.StartTimeout, func() { c.end(fmt.Errorf("it did not answer within its start_timeout of %s", s.StartTimeout)) })
+	defer limit.Stop()
+	transport, err := c.open(s.Config)
+	if err != nil {
+		return c, nil, err
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "stepmesh", Version: "1"}, &mcp.ClientOptions{
+		Capabilities:                &mcp.ClientCapabilities{},
+		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { nudge(c.changed) },
+		ProgressNotificationHandler: s.relayProgress,
+	})
+	if c.session, err = client.Connect(c.life, transport, nil); err == nil {
+		c.watching.Go(func() { c.end(fmt.Errorf("its connection closed: %w", cmp.Or(c.session.Wait(), io.EOF))) })
+		tools, err = c.list(c.life)
+	}
+	if err != nil && c.life.Err() != nil {
+		err = context.Cause(c.life)
+	}
+	return c, tools, err
+}
+
+func (c *connection) open(config Config) (_ mcp.Transport, err error) {
+	if config.URL == nil {
+		if c.process, err = startProcess(config); err != nil {
+			return nil, err
+		}
+		messages, feed := io.Pipe()
+		c.watching.Go(func() { c.process.copyMessages(feed) })
+		// Only this frees a write to a server that has stopped reading.
+		c.watching.Go(func() { <-c.life.Done(); c.process.stop(); _ = messages.Close() })
+		return &mcp.IOTransport{Reader: messages, Writer: c.process.input, MaxLineLength: -1}, nil
+	}
+	c.client = httptool.Client(config.URL, config.Headers, true, func(response *http.Response) {
+		// The SDK limits events, but not other bodies.
+		if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+			response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
+		}
+	})
+	if config.LegacySSE {
+		return &mcp.SSEClientTransport{Endpoint: config.URL.String(), HTTPClient: c.client}, nil
+	}
+	return &mcp.StreamableClientTransport{Endpoint: config.URL.String(), HTTPClient: c.client, MaxEventSize: maxMessage, MaxRetries: 2}, nil
+}
+
+func (c *connection) list(ctx context.Context) (tools []*mcp.Tool, err error) {
+	if offered := c.session.InitializeResult().Capabilities; offered != nil && offered.Tools == nil {
+		return nil, nil
+	}
+	for t, err := range c.session.Tools(ctx, nil) {
+		if err != nil {
+			return nil, err
+		}
+		if tools = append(tools, t); len(tools) > maxTools {
+			return nil, fmt.Errorf("it lists more than the limit of %d tools", maxTools)
+		}
+	}
+	return tools, nil
+}
+
+// close ends the connection, and adds to its cause how the process ended.
+func (c *connection) close(cause error) error {
+	c.end(cause)
+	if c.session != nil {
+		_ = c.session.Close() // a server that is gone cannot be told
+	}
+	c.watching.Wait()
+	if c.client != nil {
+		c.client.CloseIdleConnections()
+	}
+	if c.process != nil {
+		return fmt.Errorf("%w (%s)", cause, c.process.cmd.ProcessState)
+	}
+	return cause
+}
+
+func nudge(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,168 @@
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/draw"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/web/webguard"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// bridge passes on calls in protobuf's JSON form, each with its request's token. The gRPC server
+// decides what a token may do.
+type bridge struct {
+	api  pb.CoordinatorServiceClient
+	keys *access.Keys
+}
+
+// A call writes nothing if it returns an error.
+type call func(ctx context.Context, w http.ResponseWriter, r *http.Request) error
+
+var encoding = protojson.MarshalOptions{EmitDefaultValues: true}
+
+func (b *bridge) mount(routes *http.ServeMux) {
+	for name, handle := range map[string]call{
+		"Session": b.session, "Outline": b.outline, "WatchRun": b.watchRun,
+
+		"ListGraphs": unary(b.api.ListGraphs), "GetGraph": unary(b.api.GetGraph),
+		"SearchThreads": unary(b.api.SearchThreads), "GetThread": unary(b.api.GetThread), "ExplainThread": unary(b.api.ExplainThread),
+		"GetState": unary(b.api.GetState), "UpdateState": unary(b.api.UpdateState), "ListHistory": unary(b.api.ListHistory),
+		"StartRun": unary(b.api.StartRun), "ListRuns": unary(b.api.ListRuns), "CancelRun": unary(b.api.CancelRun),
+		"ListWorkers": unary(b.api.ListWorkers), "ListTools": unary(b.api.ListTools),
+	} {
+		routes.HandleFunc("POST "+Path+"api/"+name, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", "no-store")
+			w.Header().Set("Content-Type", "application/json")
+			// Before the body, so that a stranger's is never read.
+			_, err := b.keys.Identify(b.keys.TokenOf(r))
+			if err == nil {
+				err = handle(b.keys.ForRequest(r.Context(), r), w, r)
+			}
+			if err != nil {
+				refuse(w, err)
+			}
+		})
+	}
+}
+
+var statuses = map[pb.ErrorCode]int{
+	fault.Unauthenticated: http.StatusUnauthorized, fault.PermissionDenied: http.StatusForbidden, fault.NotFound: http.StatusNotFound,
+	fault.AlreadyExists: http.StatusConflict, fault.ThreadBusy: http.StatusConflict, fault.EventsExpired: http.StatusGone,
+	fault.LimitExceeded: http.StatusRequestEntityTooLarge, fault.Overloaded: http.StatusTooManyRequests,
+	fault.Unavailable: http.StatusServiceUnavailable, fault.StoreFull: http.StatusInsufficientStorage,
+	fault.Internal: http.StatusInternalServerError, fault.CorruptRecord: http.StatusInternalServerError,
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	detail := fault.Of(err)
+	status, special := statuses[detail.GetCode()]
+	if !special {
+		status = http.StatusBadRequest
+	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(status)
+	_ = write(w, "%s", detail) // the caller has gone
+}
+
+func read(r *http.Request, request proto.Message) error {
+	body, err := io.ReadAll(r.Body)
+	if tooLarge, is := errors.AsType[*http.MaxBytesError](err); is {
+		return fault.New(fault.LimitExceeded, "%s", webguard.TooLarge(tooLarge.Limit))
+	}
+	if err == nil {
+		err = protojson.Unmarshal(body, request)
+	}
+	if err != nil {
+		return fault.New(fault.InvalidArgument, "the body is no %s: %.300v", proto.MessageName(request).Name(), err)
+	}
+	return nil
+}
+
+// write puts a message, on one line, where the format has %s.
+func write(w io.Writer, format string, message proto.Message) error {
+	text, err := encoding.Marshal(message)
+	if err == nil {
+		_, _ = fmt.Fprintf(w, format, text) // the caller has gone, which ends its context
+	}
+	return err
+}
+
+func unary[Request any, Pointer interface {
+	*Request
+	proto.Message
+}, Response proto.Message](rpc func(context.Context, Pointer, ...grpc.CallOption) (Response, error)) call {
+	return func(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+		request := Pointer(new(Request))
+		if err := read(r, request); err != nil {
+			return err
+		}
+		response, err := rpc(ctx, request)
+		if err != nil {
+			return err
+		}
+		return write(w, "%s", response)
+	}
+}
+
+// session says what the request's token grants.
+func (b *bridge) session(_ context.Context, w http.ResponseWriter, r *http.Request) error {
+	grant, err := b.keys.Identify(b.keys.TokenOf(r))
+	if err == nil {
+		_ = json.NewEncoder(w).Encode(map[string]any{"tokens": b.keys.Authenticates(), "role": grant.Role, "namespace": grant.Namespace}) // the caller has gone
+	}
+	return err
+}
+
+// outline answers a GetGraphRequest with what `stepmesh draw` would picture.
+func (b *bridge) outline(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+	request := &pb.GetGraphRequest{}
+	if err := read(r, request); err != nil {
+		return err
+	}
+	found, err := b.api.GetGraph(ctx, request)
+	if err == nil {
+		_ = json.NewEncoder(w).Encode(draw.OutlineOf(found.GetSpec())) // the caller has gone
+	}
+	return err
+}
+
+// watchRun sends each batch of events as a server-sent event. A failure after the first is sent as
+// an event named error.
+func (b *bridge) watchRun(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+	request := &pb.WatchRunRequest{}
+	if err := read(r, request); err != nil {
+		return err
+	}
+	stream, err := b.api.WatchRun(ctx, request)
+	if err != nil {
+		return err
+	}
+	batch, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no")
+	for err == nil {
+		if err = errors.Join(write(w, "data: %s\n\n", batch), http.NewResponseController(w).Flush()); err == nil {
+			batch, err = stream.Recv()
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		_ = write(w, "event: error\ndata: %s\n\n", fault.Of(err)) // the page reconnects in any case
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/hooks"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+type command struct {
+	ID     raw    `json:"id"`
+	Method string `json:"method" jsonschema:"required"`
+	Params dict   `json:"params"`
+}
+
+type commandReply struct {
+	Type    string `json:"type" jsonschema:"enum=success,enum=error"`
+	ID      raw    `json:"id"`
+	Result  dict   `json:"result,omitempty"`
+	Meta    dict   `json:"meta,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+func (c *call) command(body *command) (commandReply, error) {
+	var started *pb.Run
+	var err error
+	switch family, _, _ := strings.Cut(body.Method, "."); {
+	case body.Method == "":
+		return commandReply{}, invalid("method is required")
+	case body.Method == "run.start":
+		started, err = c.startByCommand(body.Params)
+	case body.Method == "input.respond":
+		started, err = c.respond(body.Params)
+	case slices.Contains([]string{"state", "agent", "input", "subscription"}, family):
+		err = unsupported("the command " + body.Method)
+	default:
+		return commandReply{Type: "error", ID: body.ID, Error: "unknown_command", Message: "the commands are run.start and input.respond"}, nil
+	}
+	if err == nil {
+		return commandReply{
+			Type: "success", ID: body.ID, Result: encode(fields{"run_id": started.GetId()}), Meta: encode(fields{"applied_through_seq": seqBefore(started)}),
+		}, nil
+	}
+	reply := commandReply{Type: "error", ID: body.ID, Error: "invalid_argument"}
+	if _, denied := errors.AsType[*hooks.Denied](err); denied {
+		return reply, err
+	}
+	var status int
+	switch status, reply.Message = statusOf(err); {
+	case status == http.StatusNotImplemented:
+		reply.Error = "not_supported"
+	case fault.Is(err, fault.InvalidResume):
+		reply.Error = "no_such_interrupt"
+	case status == http.StatusNotFound && body.Method == "input.respond":
+		reply.Error = "no_such_run"
+	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		return reply, err // the command is not at fault
+	}
+	return reply, nil
+}
+
+func (c *call) startForThread(body *runCreation) (*pb.Run, error) {
+	body.StreamMode, body.StreamSubgraphs = nil, true
+	if err := body.check(); err != nil {
+		return nil, err
+	}
+	return c.start(body, everyMode...)
+}
+
+// startByCommand takes the input for an answer if the thread is asking a question.
+func (c *call) startByCommand(params dict) (*pb.Run, error) {
+	body := &runCreation{}
+	if err := decode("params", params, body); err != nil {
+		return nil, err
+	}
+	body.IfNotExists = "create"
+	if present(body.Input) && body.Command == nil && body.Checkpoint.ref(body.CheckpointID+body.Config.Configurable.text("checkpoint_id")) == nil {
+		t, err := c.findThread(c.threadID())
+		var read *pb.GetStateResponse
+		if t.GetStatus() == pb.ThreadStatus_THREAD_STATUS_PAUSED {
+			read, err = c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{Namespace: c.namespace, ThreadId: c.threadID()})
+		}
+		if err != nil && !fault.Is(err, fault.NotFound) {
+			return nil, err
+		}
+		if len(read.GetState().GetInterrupts()) > 0 {
+			body.Input, body.Command = nil, &runCommand{Resume: body.Input}
+		}
+	}
+	return c.startForThread(body)
+}
+
+type answer struct {
+	InterruptID string `json:"interrupt_id"`
+	Response    raw    `json:"response"`
+}
+
+func (c *call) respond(params dict) (*pb.Run, error) {
+	var one answer
+	var many struct {
+		Responses []answer `json:"responses"`
+	}
+	body := &runCreation{Command: &runCommand{}}
+	err := cmp.Or(decode("params", params, &one), decode("params", params, &many), decode("params", params, body.Command),
+		decode("params", params.keep(func(key string) bool { return key == "config" || key == "metadata" || key == "context" }), body))
+	if err != nil {
+		return nil, err
+	}
+	if len(many.Responses) == 0 {
+		many.Responses = []answer{one}
+	}
+	for _, given := range many.Responses {
+		if given.InterruptID == "" {
+			return nil, invalid("each response needs an interrupt_id")
+		}
+		body.Command.answers = append(body.Command.answers, jsontext.Member{Key: given.InterruptID, Value: encode(given.Response)})
+	}
+	t, err := c.findThread(c.threadID())
+	if err != nil || t.GetGraph() == "" {
+		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "the thread has not run, so there is nothing to answer"))
+	}
+	body.Command.Resume, body.AssistantID = nil, t.GetGraph()
+	// A run by gRPC, or from the console, may have moved the thread on to another graph.
+	if metadata := dict(t.GetMetadata()); metadata.text("graph_id") == t.GetGraph() {
+		body.AssistantID = cmp.Or(metadata.text("assistant_id"), t.GetGraph())
+	}
+	return c.startForThread(body)
+}

@@ -1,0 +1,210 @@
+package httpapi
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/langchain"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Each frame that an event can give has its own place, so that ids are the same in any modes.
+const (
+	placeOwn = iota
+	placeDebug
+	placeMetadata
+	placeMessage
+	placeTools
+)
+
+// framer turns a run's events into the frames of a run stream.
+type framer struct {
+	reader
+	modes []string
+	after position
+	// late is set for a reader that has had none of the frames up to after.
+	late bool
+	// hasEvents is set for a run that was started with the mode "events". Its events show every node's input
+	// and output, and LangGraph's server does not keep its other modes to the output schema either.
+	hasEvents bool
+	// drafts holds unfinished messages by id, for the mode "messages".
+	drafts map[string]*partial
+
+	// started is set once frames need not wait for that at rootStart. Until then, they are in held.
+	started bool
+	held    []byte
+	asked   bool
+
+	text  []byte
+	event *pb.Event
+}
+
+type partial struct {
+	langchain.Draft
+	task string
+	// announced is set once the reader has the message's metadata.
+	announced bool
+}
+
+func (f *framer) wants(mode string) bool { return slices.Contains(f.modes, mode) }
+
+func (f *framer) at(place int) position { return position{int64(f.event.GetId()), int64(place)} }
+
+func (f *framer) add(place int, name string, data []byte) {
+	if at := f.at(place); at.follows(f.after) {
+		f.text = appendFrame(f.text, strings.Join(append([]string{name}, f.event.GetPath()...), "|"), data, at.String())
+	}
+}
+
+func (f *framer) render(text []byte, event *pb.Event) []byte {
+	switch {
+	case startsRoot(event):
+		if rootStart.follows(f.after) {
+			for _, data := range f.langchainEvents(event) {
+				text = appendFrame(text, "events", data, rootStart.String())
+			}
+		}
+		return f.release(text)
+	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
+		text = f.release(text)
+	case f.awaitsRoot():
+		f.held = f.frames(f.held, event)
+		return text
+	}
+	return f.frames(text, event)
+}
+
+func (f *framer) awaitsRoot() bool {
+	return !f.started && !f.late && rootStart.follows(f.after) && f.wants("events") && f.hasEvents
+}
+
+func (f *framer) release(text []byte) []byte {
+	text = append(text, f.held...)
+	f.started, f.held = true, nil
+	return text
+}
+
+func (f *framer) frames(text []byte, event *pb.Event) []byte {
+	f.text, f.event = text, event
+	if event.GetMode() == modeEvents {
+		if stage := event.GetStage(); stage.GetKind() == pb.Stage_KIND_RUN {
+			f.ask(stage.GetInterrupts(), stage.GetOutput())
+		}
+		for i, data := range f.langchainEvents(event) {
+			f.add(placeAfterQuestions+i, "events", data)
+		}
+		return f.text
+	}
+	payload := f.outputPayload
+	if f.hasEvents {
+		payload = f.payload
+	}
+	mode, data := payload(event)
+	switch {
+	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
+		f.end(event.GetRun())
+	case event.GetKind() == pb.EventKind_EVENT_KIND_INTERRUPT && len(event.GetPath()) == 0 && len(event.GetInterrupts()) > 0:
+		// Clients look for all of a run's questions in its last events, so end sends them.
+	case event.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED:
+		maps.DeleteFunc(f.drafts, func(_ string, p *partial) bool { return p.task == event.GetTaskId() })
+	case mode == "messages":
+		if f.wants("messages-tuple") {
+			f.add(placeOwn, mode, data)
+		}
+		if f.wants("messages") {
+			f.messageSoFar()
+		}
+	case f.wants(mode):
+		f.add(placeOwn, mode, data)
+	}
+	if f.wants("debug") && (mode == "tasks" || mode == "checkpoints") {
+		f.debug(mode, data)
+	}
+	if f.wants("tools") && mode == "updates" {
+		_, update := f.payload(event) // tools are shown even if the messages are not in the output
+		f.tools(update)
+	}
+	return f.text
+}
+
+// The frames that ask sends come first among those of their event.
+const (
+	placeAskedUpdates = iota
+	placeAskedValues
+	placeAfterQuestions
+)
+
+// ask sends a paused run's questions once: before the end of its root in the mode "events", or else at its end.
+func (f *framer) ask(interrupts []*pb.Interrupt, state []byte) {
+	if len(interrupts) == 0 || f.asked {
+		return
+	}
+	f.asked = true
+	questions := interruptsOf(f.dialect, interrupts)
+	if f.wants("updates") {
+		f.add(placeAskedUpdates, "updates", withInterrupts(nil, questions))
+	}
+	if f.wants("values") {
+		f.add(placeAskedValues, "values", withInterrupts(f.dialect.State(state), questions))
+	}
+}
+
+func (f *framer) end(r *pb.Run) {
+	const failed, last = placeAfterQuestions, placeAfterQuestions + 1
+	f.ask(r.GetInterrupts(), f.event.GetData())
+	if r.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED {
+		f.add(failed, "error", encode(failureOf(r.GetError())))
+	}
+	// It is sent even to a reader that has had it, so that its stream does not seem cut off.
+	f.text = appendFrame(f.text, "end", encode(fields{"run_id": r.GetId(), "status": runStatuses[r.GetStatus()]}), f.at(last).String())
+}
+
+func (f *framer) messageSoFar() {
+	message, metadata := f.message(f.event)
+	id, kind := gjson.GetBytes(message, "id").Str, gjson.GetBytes(message, "type").Str
+	draft := f.drafts[id]
+	if draft == nil {
+		draft = &partial{task: f.event.GetTaskId()}
+	}
+	if !draft.announced && (!f.late || f.at(placeMetadata).follows(f.after)) {
+		draft.announced = true
+		f.add(placeMetadata, "messages/metadata", encode(fields{id: fields{"metadata": metadata}}))
+	}
+	if !f.dialect.MayBeChunk(kind) {
+		f.add(placeMessage, "messages/complete", jsontext.List([][]byte{message}))
+		return
+	}
+	f.drafts[id] = draft
+	if draft.Add(message); f.at(placeMessage).follows(f.after) {
+		f.add(placeMessage, "messages/partial", jsontext.List([][]byte{draft.Message()}))
+	}
+}
+
+func (f *framer) debug(mode string, payload []byte) {
+	kind := "checkpoint"
+	if mode == "tasks" {
+		if kind = "task"; dict(payload).get("result") != nil {
+			kind = "task_result"
+		}
+	}
+	f.add(placeDebug, "debug", encode(fields{"type": kind, "step": f.event.GetStep(), "timestamp": f.event.GetTime().AsTime(), "payload": raw(payload)}))
+}
+
+func (f *framer) tools(update []byte) {
+	for i, tool := range f.toolEvents(update) {
+		data := fields{"event": "on_tool_start", "toolCallId": tool.id, "name": tool.name}
+		switch {
+		case tool.failure != nil:
+			data["event"], data["error"] = "on_tool_error", tool.failure
+		case tool.output != nil:
+			data["event"], data["output"] = "on_tool_end", tool.output
+		default:
+			data["input"] = tool.input
+		}
+		f.add(placeTools+i, "tools", encode(data))
+	}
+}

@@ -1,0 +1,212 @@
+package httpapi
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// narrator turns all of a run's events into those of the thread protocol. What it makes depends on
+// them alone, so every reader sees the same numbers.
+type narrator struct {
+	reader
+	subscription *subscription
+	seq          uint64
+	// subgraphs holds the paths of those that have started and not ended, by their task's id.
+	subgraphs map[string][]string
+	// messages holds the unfinished ones by their task's id.
+	messages map[string][]*liveMessage
+	// values waits for its checkpoint, which clients want first.
+	values *pb.Event
+	// muted leaves out the channel "messages".
+	muted bool
+
+	text []byte
+	now  time.Time
+}
+
+func newNarrator(r reader, s *subscription, muted bool) *narrator {
+	return &narrator{
+		reader: r, subscription: s, muted: muted, seq: seqBefore(r.run), now: r.run.GetCreatedAt().AsTime(),
+		subgraphs: map[string][]string{}, messages: map[string][]*liveMessage{},
+	}
+}
+
+// source is where an event comes from.
+type source struct {
+	namespace []string
+	node      string
+}
+
+// say takes a channel's name, or a method of the channel "input". It makes data only for a reader that wants it.
+func (n *narrator) say(name string, from source, data func() any) {
+	method, _, _ := strings.Cut(name, ":")
+	if strings.HasPrefix(name, "input.") {
+		name = "input"
+	}
+	if n.seq++; n.seq <= n.subscription.Since || n.muted && name == "messages" || !n.subscription.covers(name, from.namespace) {
+		return
+	}
+	id := fmt.Sprintf("%s:%d", n.run.GetId(), n.seq)
+	if method == "lifecycle" && len(from.namespace) == 0 {
+		id = "synth:" + id // where clients look for the run's id
+	}
+	params := fields{"namespace": append([]string{}, from.namespace...), "timestamp": n.now.UnixMilli(), "data": data()}
+	if from.node != "" {
+		params["node"] = from.node
+	}
+	n.text = appendFrame(n.text, method, encode(fields{"type": "event", "event_id": id, "seq": n.seq, "method": method, "params": params}), strconv.FormatUint(n.seq, 10))
+}
+
+func (n *narrator) tell(name string, from source, data any) {
+	n.say(name, from, func() any { return data })
+}
+
+func (n *narrator) begin() []byte {
+	n.tell("lifecycle", source{}, fields{"event": "running", "graph_name": n.run.GetGraph()})
+	if answered := noteOf(n.run).Answered; len(answered) > 0 {
+		n.tell("input.answered", source{}, fields{"interrupt_ids": answered})
+	}
+	return n.text
+}
+
+func (n *narrator) render(text []byte, event *pb.Event) []byte {
+	n.text = text
+	n.now = event.GetTime().AsTime()
+	from, kind := source{namespace: event.GetPath()}, event.GetKind()
+	if kind == pb.EventKind_EVENT_KIND_CHECKPOINT {
+		n.enter(event.GetPath())
+		n.say("checkpoints", from, func() any {
+			saved := checkpointIn(event)
+			saved.Next, saved.Values = nil, nil
+			return saved
+		})
+	}
+	if held := n.values; held != nil {
+		n.values = nil
+		n.say("values", source{namespace: held.GetPath()}, n.lazily(held))
+	}
+	n.enter(event.GetPath())
+	switch kind {
+	case pb.EventKind_EVENT_KIND_DATA:
+		n.written(event)
+	case pb.EventKind_EVENT_KIND_TASK_STARTED:
+		n.say("tasks", from, n.lazily(event))
+	case pb.EventKind_EVENT_KIND_TASK_ENDED:
+		if event.GetError() != nil {
+			n.abandonMessages(event.GetTaskId())
+		}
+		n.finishMessages(event.GetTaskId())
+		n.leave(event.GetTaskId(), ending(event.GetError(), len(event.GetInterrupts()) > 0))
+		n.say("tasks", from, n.lazily(event))
+	case pb.EventKind_EVENT_KIND_SUPERSEDED, pb.EventKind_EVENT_KIND_PARTIAL:
+		n.abandonMessages(event.GetTaskId())
+	case pb.EventKind_EVENT_KIND_END:
+		n.end(event.GetRun())
+	}
+	return n.text
+}
+
+func (n *narrator) lazily(event *pb.Event) func() any {
+	return func() any {
+		_, data := n.payload(event)
+		return raw(data)
+	}
+}
+
+func (n *narrator) written(event *pb.Event) {
+	from := source{event.GetPath(), event.GetNode()}
+	switch event.GetMode() {
+	case modeValues:
+		// This channel has the whole state on LangGraph's server too, as a read of the thread does.
+		n.values = event
+	case modeMessages:
+		n.chunk(event)
+	case modeTasks:
+		n.say("tasks", from, n.lazily(event))
+	case modeCustom:
+		data := n.dialect.Out(event.GetData())
+		if name := dict(data).text("name"); data[0] == '{' && name != "" && dict(data).get("payload") != nil && len(jsontext.Members(data)) == 2 {
+			n.tell("custom:"+name, from, raw(data))
+		} else {
+			n.tell("custom", from, fields{"payload": raw(data)})
+		}
+	case modeUpdates:
+		if !isChunk(event) {
+			n.finishMessages(event.GetTaskId())
+		}
+		_, update := n.payload(event)
+		n.tools(from, update)
+		_, shown := n.outputPayload(event)
+		for _, m := range jsontext.Members(shown) {
+			if m.Key != "__interrupt__" {
+				n.tell("updates", from, fields{"node": m.Key, "values": raw(m.Value)})
+			}
+		}
+	}
+}
+
+func (n *narrator) tools(from source, update []byte) {
+	for _, tool := range n.toolEvents(update) {
+		switch {
+		case tool.failure != nil:
+			n.tell("tools", from, fields{"event": "tool-error", "tool_call_id": tool.id, "message": tool.failure})
+		case tool.output != nil:
+			n.tell("tools", from, fields{"event": "tool-finished", "tool_call_id": tool.id, "output": tool.output})
+		default:
+			n.tell("tools", from, fields{"event": "tool-started", "tool_call_id": tool.id, "tool_name": tool.name, "input": tool.input})
+		}
+	}
+}
+
+// enter announces the subgraphs on a path that are new.
+func (n *narrator) enter(path []string) {
+	for i, segment := range path {
+		if name, taskID, _ := strings.Cut(segment, ":"); n.subgraphs[taskID] == nil {
+			n.subgraphs[taskID] = path[:i+1]
+			n.tell("lifecycle", source{namespace: path[:i+1]}, fields{"event": "started", "graph_name": name})
+		}
+	}
+}
+
+func (n *narrator) leave(taskID string, how fields) {
+	if path := n.subgraphs[taskID]; path != nil {
+		delete(n.subgraphs, taskID)
+		n.tell("lifecycle", source{namespace: path}, how)
+	}
+}
+
+func ending(failed *pb.Error, stopped bool) fields {
+	switch {
+	case stopped:
+		return fields{"event": "interrupted"}
+	case failed != nil:
+		return fields{"event": "failed", "error": publicText(failed)}
+	}
+	return fields{"event": "completed"}
+}
+
+func (n *narrator) end(r *pb.Run) {
+	for _, taskID := range slices.Sorted(maps.Keys(n.messages)) {
+		if r.GetError() != nil {
+			n.abandonMessages(taskID)
+		}
+		n.finishMessages(taskID)
+	}
+	how := ending(r.GetError(), r.GetStatus() != pb.RunStatus_RUN_STATUS_SUCCEEDED && r.GetStatus() != pb.RunStatus_RUN_STATUS_FAILED)
+	// A task's id rises with its depth, so inner subgraphs end first.
+	for _, taskID := range slices.Backward(slices.Sorted(maps.Keys(n.subgraphs))) {
+		n.leave(taskID, how)
+	}
+	for _, asked := range interruptsOf(n.dialect, r.GetInterrupts()) {
+		n.tell("input.requested", source{}, fields{"interrupt_id": asked.ID, "payload": asked.Value})
+	}
+	how["graph_name"] = r.GetGraph()
+	n.tell("lifecycle", source{}, how)
+}

@@ -1,0 +1,226 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/langchain"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// aloneWithin bounds what is done for a client that may have gone.
+const aloneWithin = time.Minute
+
+type runCreation struct {
+	AssistantID       string      `json:"assistant_id" jsonschema:"required"`
+	Input             raw         `json:"input"`
+	Command           *runCommand `json:"command"`
+	Config            runConfig   `json:"config"`
+	Context           dict        `json:"context"`
+	Metadata          dict        `json:"metadata"`
+	Checkpoint        *checkpoint `json:"checkpoint"`
+	CheckpointID      string      `json:"checkpoint_id"`
+	InterruptBefore   names       `json:"interrupt_before"`
+	InterruptAfter    names       `json:"interrupt_after"`
+	StreamMode        names       `json:"stream_mode"`
+	StreamSubgraphs   bool        `json:"stream_subgraphs"`
+	MultitaskStrategy string      `json:"multitask_strategy" jsonschema:"enum=enqueue,enum=reject,enum=interrupt,enum=rollback"`
+	IfNotExists       string      `json:"if_not_exists" jsonschema:"enum=reject,enum=create"`
+	OnDisconnect      string      `json:"on_disconnect" jsonschema:"enum=continue,enum=cancel"`
+	OnCompletion      string      `json:"on_completion" jsonschema:"enum=delete,enum=keep"`
+	Webhook           raw         `json:"webhook" jsonschema:"-"`
+	AfterSeconds      raw         `json:"after_seconds" jsonschema:"-"`
+}
+
+type runConfig struct {
+	Configurable   dict     `json:"configurable"`
+	Metadata       dict     `json:"metadata"`
+	Tags           []string `json:"tags,omitempty"`
+	RecursionLimit uint32   `json:"recursion_limit,omitempty"`
+	MaxConcurrency uint32   `json:"max_concurrency,omitempty"`
+}
+
+type runCommand struct {
+	Resume raw `json:"resume"`
+	Update raw `json:"update"`
+	Goto   raw `json:"goto"`
+	// answers is Resume by interrupt id.
+	answers []jsontext.Member
+}
+
+// note is what a run keeps of its request, for whoever reads it later.
+type note struct {
+	Assistant string   `json:"assistant_id"`
+	Strategy  string   `json:"multitask_strategy"`
+	Modes     []string `json:"stream_mode,omitempty"`
+	Subgraphs bool     `json:"stream_subgraphs,omitempty"`
+	Answered  []string `json:"answered,omitempty"`
+}
+
+// noteOf is empty for a run that was started by gRPC.
+func noteOf(r *pb.Run) (n note) {
+	_ = json.Unmarshal(r.GetNote(), &n) // another program's note says nothing to this one
+	return n
+}
+
+var strategies = map[string]pb.BusyStrategy{
+	"enqueue": pb.BusyStrategy_BUSY_STRATEGY_ENQUEUE, "reject": pb.BusyStrategy_BUSY_STRATEGY_REJECT,
+	"interrupt": pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT, "rollback": pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK,
+}
+
+func (b *runCreation) check() error {
+	if b.AssistantID == "" {
+		return invalid("assistant_id is required; give a graph's name, or an assistant's id")
+	}
+	return cmp.Or(
+		oneOf("multitask_strategy", b.MultitaskStrategy, slices.Sorted(maps.Keys(strategies))...), oneOf("if_not_exists", b.IfNotExists, "reject", "create"),
+		oneOf("on_disconnect", b.OnDisconnect, "continue", "cancel"), oneOf("on_completion", b.OnCompletion, "delete", "keep"),
+		checkModes(b.StreamMode), refuseIfSet(map[string]raw{"webhook": b.Webhook, "after_seconds": b.AfterSeconds}),
+	)
+}
+
+// runPlan is a run that may start. Its request has only its ids.
+type runPlan struct {
+	assistant *pb.Assistant
+	request   *pb.RunRequest
+}
+
+// planRun finds a run's assistant, and asks the project's auth about it.
+func (c *call) planRun(body *runCreation) (*runPlan, error) {
+	found, err := c.findAssistant(body.AssistantID)
+	if err != nil {
+		return nil, err
+	}
+	request := &pb.RunRequest{ThreadId: c.threadID(), IdempotencyKey: rand.Text(), RequireThread: c.threadID() != "" && body.IfNotExists != "create"}
+	if c.threadID() == "" && body.OnCompletion == "keep" {
+		request.ThreadId = uuid.NewString()
+	}
+	if c.guarded {
+		_, runID := records.Identify(c.namespace, request)
+		err = c.authorizeRun(body, found, request.GetThreadId(), runID)
+	}
+	return &runPlan{found, request}, err
+}
+
+// start stores a run that records its own modes and the further ones.
+func (c *call) start(body *runCreation, further ...string) (_ *pb.Run, err error) {
+	if c.plan == nil {
+		c.plan, err = c.planRun(body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	request, found := c.plan.request, c.plan.assistant
+	if err := c.fill(request, body, found); err != nil {
+		return nil, err
+	}
+	// Tasks are always recorded, for the console's timeline.
+	request.StreamModes = wireModes(slices.Concat(body.StreamMode, further, []string{"tasks"}))
+	ctx := c.ctx
+	if body.OnDisconnect == "cancel" { // that takes the run's id, even if the client goes now
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), aloneWithin)
+		defer cancel()
+	}
+	started, err := c.Coordinator.StartRun(ctx, &pb.StartRunRequest{Namespace: c.namespace, Run: request})
+	c.starts.signal(c.namespace, c.threadID())
+	return started.GetRun(), err
+}
+
+// fill completes a request that has its thread. As on LangGraph's server, a run has the settings of its
+// own request and of its assistant, and none of an earlier run.
+func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) error {
+	g, err := c.graphSpec("", a.GetGraph(), "")
+	if err != nil {
+		return err
+	}
+	if err := checkEvents(b.StreamMode, g); err != nil {
+		return err
+	}
+	dialect := langchain.DialectOf(g)
+	request.Command, err = b.Command.message(dialect)
+	if err != nil {
+		return err
+	}
+	// Front ends send an empty input along with a command. To a LangGraph program they also send its whole
+	// state, which LangGraph's server drops. Any other input goes on, for the coordinator to refuse.
+	redundant := proto.Size(request.GetCommand()) > 0 && (string(b.Input) == "{}" || g.GetTaggedValues())
+	if present(b.Input) && !redundant {
+		request.Input = dialect.Input(b.Input)
+	}
+	kept := note{a.GetId(), cmp.Or(b.MultitaskStrategy, "enqueue"), slices.Compact(slices.Sorted(slices.Values(b.StreamMode))), b.StreamSubgraphs, nil}
+	answers := request.GetCommand().GetAnswers()
+	for _, answer := range answers[:min(len(answers), maxLimit)] {
+		kept.Answered = append(kept.Answered, answer.GetInterruptId())
+	}
+	request.Graph, request.Metadata, request.Note = a.GetGraph(), b.Metadata, encode(kept)
+	request.Checkpoint = b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.text("checkpoint_id")))
+	request.IfBusy, request.StreamSubgraphs = strategies[kept.Strategy], b.StreamSubgraphs
+	request.InterruptBefore, request.InterruptAfter = b.InterruptBefore, b.InterruptAfter
+	request.ThreadMetadata, request.ThreadFilter = identityOf(a), c.visibleThreads.Text()
+	request.NewThread = &pb.NewThread{Metadata: b.Metadata, Retention: c.retention()}
+	request.User, request.OwnSettings = c.user, true
+	return c.addSettings(request, b, a, g)
+}
+
+var interruptID = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+func (c *runCommand) message(dialect *langchain.Dialect) (*pb.Command, error) {
+	if c == nil {
+		return nil, nil
+	}
+	update, err := writesOf("command.update", c.Update)
+	command, answers := &pb.Command{Update: dialect.Writes(update)}, c.answers
+	if present(c.Resume) {
+		if c.Resume[0] == '{' {
+			answers = jsontext.Members(c.Resume)
+		}
+		if len(answers) == 0 || slices.ContainsFunc(answers, func(m jsontext.Member) bool { return !interruptID.MatchString(m.Key) }) {
+			command.Resume, answers = dialect.In(c.Resume), nil
+		}
+	}
+	for _, answer := range answers {
+		command.Answers = append(command.Answers, &pb.Answer{InterruptId: answer.Key, Value: dialect.In(answer.Value)})
+	}
+	return command, cmp.Or(err, addTargets(command, dialect, c.Goto))
+}
+
+func addTargets(command *pb.Command, dialect *langchain.Dialect, given raw) error {
+	if !present(given) {
+		return nil
+	}
+	targets := [][]byte{given}
+	if given[0] == '[' {
+		targets = jsontext.Items(given)
+	}
+	for _, target := range targets {
+		if node, named := jsontext.Unquote(target); named {
+			command.Goto = append(command.Goto, node)
+			continue
+		}
+		send := struct {
+			Node  string `json:"node"`
+			Input raw    `json:"input"`
+			Arg   raw    `json:"arg"`
+		}{Arg: raw("null")}
+		if json.Unmarshal(target, &send) != nil || send.Node == "" {
+			return invalid("command.goto must be a node's name, a {node, input} object, or a list of them")
+		}
+		if len(send.Input) == 0 {
+			send.Input = send.Arg
+		}
+		command.Sends = append(command.Sends, &pb.Send{Node: send.Node, Arg: dialect.In(send.Input)})
+	}
+	return nil
+}

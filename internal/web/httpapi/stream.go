@@ -1,0 +1,201 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc"
+
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// watch reads a run's events.
+type watch struct {
+	c      *call
+	stream grpc.ServerStreamingClient[pb.WatchRunResponse]
+	run    *pb.Run
+	// early holds what was read to learn whether the events are still kept.
+	early []*pb.Event
+	close context.CancelFunc
+}
+
+// watch returns once it is known that the events can be read.
+func (c *call) watch(r *pb.Run, request *pb.WatchRunRequest) (*watch, error) {
+	request.Namespace, request.ThreadId, request.RunId = c.namespace, r.GetThreadId(), r.GetId()
+	ctx, cancel := context.WithCancel(c.ctx)
+	w := &watch{c: c, close: cancel}
+	var err error
+	if w.stream, err = c.Coordinator.WatchRun(ctx, request); err == nil {
+		w.early, err = w.next()
+	}
+	if err == nil {
+		w.run, w.early = w.early[0].GetRun(), nil
+	}
+	if err == nil && w.run.GetEndedAt() != nil {
+		w.early, err = w.next()
+	}
+	if err != nil {
+		cancel()
+	}
+	return w, err
+}
+
+func (w *watch) next() ([]*pb.Event, error) {
+	if early := w.early; early != nil {
+		w.early = nil
+		return early, nil
+	}
+	response, err := w.stream.Recv()
+	return response.GetEvents(), err
+}
+
+// renderer appends to text what a stream makes of a recorded event.
+type renderer interface {
+	learnGraph() error
+	render(text []byte, event *pb.Event) []byte
+}
+
+// relay sends what the renderer makes of each recorded event, up to the run's end.
+func (w *watch) relay(out *response, r renderer) error {
+	for ended := false; !ended; {
+		events, err := w.next()
+		if err != nil {
+			return err
+		}
+		var text []byte
+		for _, event := range events {
+			if event.GetId() == 0 {
+				continue
+			}
+			if err := r.learnGraph(); err != nil {
+				return err
+			}
+			text, ended = r.render(text, event), event.GetKind() == pb.EventKind_EVENT_KIND_END
+			if len(text) > pieceBytes {
+				err, text = cmp.Or(err, out.write(text)), text[:0]
+			}
+		}
+		if err = cmp.Or(err, out.write(text)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// position is a frame's id: its event's, and its own among the frames that the event can give.
+type position struct{ event, frame int64 }
+
+// beforeAll is the position of a reader that wants every event.
+var beforeAll = position{event: -1}
+
+func (p position) String() string { return fmt.Sprintf("%d-%d", p.event, p.frame) }
+
+func (p position) follows(other position) bool {
+	return cmp.Or(cmp.Compare(p.event, other.event), cmp.Compare(p.frame, other.frame)) > 0
+}
+
+// parsePosition gives nil for a reader that wants only new events.
+func parsePosition(id string) (*position, error) {
+	if id == "" {
+		return nil, nil
+	}
+	if id == "-1" || id == "-" {
+		return &beforeAll, nil
+	}
+	event, frame, _ := strings.Cut(id, "-")
+	eventNumber, badEvent := strconv.ParseUint(event, 10, 63)
+	frameNumber, badFrame := strconv.ParseUint(cmp.Or(frame, strconv.Itoa(math.MaxInt32)), 10, 63)
+	if badEvent != nil || badFrame != nil {
+		return nil, invalid("Last-Event-ID must be the id of one of the run's events, or -1 for all of them")
+	}
+	return &position{int64(eventNumber), int64(frameNumber)}, nil
+}
+
+func (c *call) streamRun(body *runCreation) (events, error) {
+	if len(body.StreamMode) == 0 {
+		body.StreamMode = names{"values"}
+	}
+	started, err := c.start(body)
+	if err != nil {
+		return events{}, err
+	}
+	return events{}, c.follow(started, nil, &beforeAll, body.OnDisconnect == "cancel")
+}
+
+func (c *call) joinStream(*none) (events, error) {
+	modes, badModes := c.queryList("stream_mode")
+	after, badID := parsePosition(c.r.Header.Get("Last-Event-ID"))
+	if err := cmp.Or(badModes, checkModes(modes), badID); err != nil {
+		return events{}, err
+	}
+	found, cancelIfGone, err := c.rejoin()
+	if err != nil {
+		return events{}, err
+	}
+	return events{}, c.follow(found, slices.Compact(slices.Sorted(slices.Values(modes))), after, cancelIfGone)
+}
+
+// follow streams a run in the given modes, or else in those that it was started with.
+func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone bool) (err error) {
+	defer c.cancelIfGone(r, cancelIfGone, &err)
+	kept, rejoin := noteOf(r), "/stream"
+	if len(modes) > 0 {
+		rejoin += "?" + url.Values{"stream_mode": modes}.Encode()
+	} else if modes = kept.Modes; len(modes) == 0 {
+		modes = everyMode
+	}
+	request := &pb.WatchRunRequest{StreamModes: wireModes(modes), StreamSubgraphs: kept.Subgraphs, OnlyNew: after == nil}
+	// A message so far is made from all its chunks, also those that the reader has had.
+	if after != nil && !slices.Contains(modes, "messages") {
+		request.AfterId = uint64(max(after.event-1, 0))
+	}
+	w, err := c.watch(r, request)
+	if fault.Is(err, fault.EventsExpired) && after == &beforeAll { // all that is kept is the end
+		request.OnlyNew = true
+		w, err = c.watch(r, request)
+	}
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	c.locate(r, rejoin)
+	out := c.openEvents()
+	defer out.close()
+	f := &framer{reader: c.readerOf(w.run), modes: modes, after: *cmp.Or(after, &position{}), late: after == nil, drafts: map[string]*partial{}}
+	f.hasEvents = slices.Contains(kept.Modes, "events")
+	if after == nil && w.run.GetEndedAt() != nil {
+		f.after.event = math.MaxInt64 // nothing is new
+	}
+	if metadata := encode(fields{"run_id": r.GetId(), "attempt": 1}); after == nil {
+		err = out.write(appendFrame(nil, "metadata", metadata, ""))
+	} else if after == &beforeAll {
+		err = out.write(appendFrame(nil, "metadata", metadata, position{}.String()))
+	}
+	if err == nil && after == nil && w.run.GetEndedAt() == nil && f.wants("messages") {
+		if w, f.after, err = w.rewind(request); err == nil {
+			defer w.close()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.relay(out, f)
+}
+
+// rewind swaps a watch of new events for one of all, and says where the new ones begin.
+func (w *watch) rewind(request *pb.WatchRunRequest) (_ *watch, seen position, _ error) {
+	defer w.close()
+	events, err := w.next()
+	if err != nil {
+		return nil, seen, err
+	}
+	all, err := w.c.watch(w.run, &pb.WatchRunRequest{StreamModes: request.GetStreamModes(), StreamSubgraphs: request.GetStreamSubgraphs()})
+	return all, position{int64(events[0].GetId()), -1}, err
+}

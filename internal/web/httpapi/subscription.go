@@ -1,0 +1,183 @@
+package httpapi
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// pollEvery is how soon an idle thread's stream sees a run that was started elsewhere.
+const pollEvery = 500 * time.Millisecond
+
+type subscription struct {
+	Channels   []string   `json:"channels" jsonschema:"required"`
+	Namespaces [][]string `json:"namespaces"`
+	Depth      *uint32    `json:"depth"`
+	Since      uint64     `json:"since"`
+}
+
+var channels = []string{"values", "updates", "messages", "tools", "lifecycle", "input", "checkpoints", "tasks", "custom"}
+
+func (s *subscription) check() error {
+	if len(s.Channels) == 0 || len(s.Channels)+len(s.Namespaces) > maxLimit {
+		return invalid("name at least one channel, and at most %d channels and namespaces", maxLimit)
+	}
+	for _, channel := range s.Channels {
+		if !slices.Contains(channels, channel) && !strings.HasPrefix(channel, "custom:") {
+			return invalid("%.60q is no channel; they are %s and custom:NAME", channel, strings.Join(channels, ", "))
+		}
+	}
+	return nil
+}
+
+// covers takes a prefix's segment without a task id for any task of that node.
+func (s *subscription) covers(channel string, namespace []string) bool {
+	family, _, _ := strings.Cut(channel, ":")
+	if !slices.Contains(s.Channels, channel) && !slices.Contains(s.Channels, family) {
+		return false
+	}
+	return len(s.Namespaces) == 0 || slices.ContainsFunc(s.Namespaces, func(prefix []string) bool {
+		below := len(namespace) - len(prefix)
+		return below >= 0 && (s.Depth == nil || below <= int(*s.Depth)) && slices.EqualFunc(namespace[:len(prefix)], prefix, func(segment, wanted string) bool {
+			return segment == wanted || strings.HasPrefix(segment, wanted+":")
+		})
+	})
+}
+
+// seqBefore is the number that a run's events count on from.
+func seqBefore(r *pb.Run) uint64 { return r.GetNumber() << runShift }
+
+// runShift leaves room for two million runs in the 53 bits that JavaScript counts exactly.
+const runShift = 32
+
+// streamThread follows the thread's runs one after another, until the client goes.
+func (c *call) streamThread(s *subscription) (events, error) {
+	started, stop := c.starts.listen(c.namespace, c.threadID())
+	defer stop()
+	cursor := &runCursor{call: c, subscription: s, next: s.Since >> runShift}
+	runs, err := cursor.unread()
+	if err != nil {
+		return events{}, err
+	}
+	out := c.openEvents()
+	defer out.close()
+	for replaying := true; err == nil; runs, err = cursor.unread() {
+		for _, r := range runs {
+			// A page would show a stopped run's tokens as messages that the thread does not have.
+			muted := replaying && r.GetError() != nil && s.Since < seqBefore(r)
+			if err := c.narrate(r, s, muted, out); err != nil {
+				return events{}, err
+			}
+		}
+		if replaying = false; len(runs) == 0 {
+			select {
+			case <-started:
+			case <-time.After(pollEvery):
+			case <-c.ctx.Done():
+			}
+		}
+	}
+	return events{}, err
+}
+
+// narrate passes over a run whose events have gone.
+func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out *response) error {
+	// Events are numbered before they are filtered, so every reader needs them all.
+	w, err := c.watch(r, &pb.WatchRunRequest{StreamModes: wireModes(everyMode), StreamSubgraphs: true})
+	if err == nil {
+		defer w.close()
+		n := newNarrator(c.readerOf(w.run), s, muted)
+		if err = out.write(n.begin()); err == nil {
+			err = w.relay(out, n)
+		}
+	}
+	if fault.Is(err, fault.EventsExpired) || fault.Is(err, fault.NotFound) {
+		return nil
+	}
+	return err
+}
+
+// runCursor is a reader's place among a thread's runs.
+type runCursor struct {
+	*call
+	subscription *subscription
+	// next is the number of the first run that has not been read.
+	next uint64
+	// seen is the thread when its runs were last listed.
+	seen *pb.Thread
+}
+
+// unread lists the runs from next on that are in the replay window, oldest first.
+func (c *runCursor) unread() (runs []*pb.Run, _ error) {
+	t, err := c.findThread(c.threadID())
+	if fault.Is(err, fault.NotFound) || err == nil && t.GetUpdatedAt().AsTime().Equal(c.seen.GetUpdatedAt().AsTime()) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if c.seen != nil && !t.GetCreatedAt().AsTime().Equal(c.seen.GetCreatedAt().AsTime()) {
+		c.next, c.subscription.Since = 0, 0 // it was deleted and made again, so its events count from the start
+	}
+	for r, err := range c.runs(defaultLimit) {
+		if err != nil {
+			return nil, err
+		}
+		expired := r.GetEndedAt() != nil && time.Since(r.GetEndedAt().AsTime()) > c.ReplayWindow
+		// A run that was cancelled in the queue may have ended long before those ahead of it.
+		if r.GetNumber() < c.next || expired && r.GetCheckpointId() != "" {
+			break
+		}
+		if !expired {
+			runs = append(runs, r)
+		}
+	}
+	if len(runs) > 0 && c.visibleThreads != nil {
+		c.checked = t
+		if err := c.checkAgain(); err != nil {
+			return nil, err
+		}
+	}
+	if c.seen = t; len(runs) > 0 {
+		c.next = runs[0].GetNumber() + 1
+	}
+	slices.Reverse(runs)
+	return runs, nil
+}
+
+// startSignals wakes a thread's streams when this process starts a run on it.
+type startSignals struct {
+	mu        sync.Mutex
+	listeners map[[2]string][]chan struct{}
+}
+
+func (s *startSignals) listen(namespace, threadID string) (_ <-chan struct{}, stop func()) {
+	key, own := [2]string{namespace, threadID}, make(chan struct{}, 1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listeners == nil {
+		s.listeners = map[[2]string][]chan struct{}{}
+	}
+	s.listeners[key] = append(s.listeners[key], own)
+	return own, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.listeners[key] = slices.DeleteFunc(s.listeners[key], func(other chan struct{}) bool { return other == own }); len(s.listeners[key]) == 0 {
+			delete(s.listeners, key)
+		}
+	}
+}
+
+func (s *startSignals) signal(namespace, threadID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, listener := range s.listeners[[2]string{namespace, threadID}] {
+		select {
+		case listener <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,150 @@
+// Command bench measures a mesh of separate processes on real NATS and on Redis with its
+// append-only file synced every second, and the systems that it competes with. It checks every result that it times.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/process/tuning"
+	"github.com/stepmesh/stepmesh/nodeworker"
+)
+
+type benchmark struct {
+	name string
+	run  func(context.Context) error
+}
+
+var benchmarks = []benchmark{
+	{"compare", compare},
+	{"cost", withMesh(stepCost)},
+	{"fanout", withMesh(fanOut)},
+	{"chat", withMesh(longChat, "--replay-window", "2s")},
+	{"halfload", withMesh(halfLoad)},
+	{"tokens", withMesh(tokenDelay)},
+	{"memory", withMesh(activeMemory)},
+	{"startup", withMesh(startUp)},
+	{"paused", withMesh(pausedThreads)},
+	{"takeover", withMesh(takeover)},
+	{"tools", withMesh(toolScaling)},
+}
+
+func names() (list []string) {
+	for _, b := range benchmarks {
+		list = append(list, b.name)
+	}
+	return list
+}
+
+// withMesh gives a benchmark a new mesh. flags are the coordinators'; all else is at its default.
+func withMesh(run func(context.Context, *mesh) error, flags ...string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		m, err := startMesh(flags)
+		defer m.stop()
+		if err != nil {
+			return err
+		}
+		return run(ctx, m)
+	}
+}
+
+var (
+	only          = flag.String("only", "", "the benchmarks to run, separated by commas: "+strings.Join(names(), ", "))
+	withPeers     = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
+	rounds        = flag.Int("rounds", 5, "how many times to measure each system that is compared")
+	threads       = flag.Int("threads", max(1, runtime.NumCPU()/2), "GOMAXPROCS of each service, since they share the machine; 0 leaves it alone")
+	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
+	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
+	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under the cost benchmark")
+	asWorker      = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
+	asFloorWorker = flag.Bool("floor-worker", false, "be the floor's worker, for the coordinator and the NATS that follow")
+)
+
+const timeLimit = 30 * time.Minute
+
+func main() {
+	flag.Parse()
+	if *asWorker != "" {
+		profiles := &http.Server{Addr: *asWorker, Handler: http.HandlerFunc(pprof.Profile), ReadHeaderTimeout: time.Second}
+		go func() { _ = profiles.ListenAndServe() }() // asking for a profile would report it
+		nodeworker.Main(append(graphs(), backlogGraph())...)
+		return
+	}
+	tuning.Collector()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	if *asFloorWorker {
+		return runFloorWorker(ctx, flag.Arg(0), flag.Arg(1))
+	}
+	chosen := strings.FieldsFunc(*only, func(r rune) bool { return r == ',' })
+	if *rounds < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names(), name) }) {
+		return errors.New("-only names an unknown benchmark, or -rounds is below 1; see -help")
+	}
+	for _, b := range benchmarks {
+		if len(chosen) > 0 && !slices.Contains(chosen, b.name) {
+			continue
+		}
+		fmt.Println(b.name)
+		if err := b.run(ctx); err != nil {
+			return fmt.Errorf("%s: %w", b.name, err)
+		}
+	}
+	if *jsonFile == "" {
+		return nil
+	}
+	text, err := json.MarshalIndent(ratios, "", "  ")
+	return errors.Join(err, os.WriteFile(*jsonFile, append(text, '\n'), 0o600))
+}
+
+// report prints a figure, and how it stands against its target if it has one.
+func report(what, figure, target string, met bool) {
+	verdict := ""
+	switch {
+	case target != "" && met:
+		verdict = "target " + target + ": met"
+	case target != "":
+		verdict = "target " + target + ": MISSED"
+	}
+	fmt.Printf("  %-52s %-32s %s\n", what, figure, verdict)
+}
+
+// spread sorts samples and gives their median, with the least and the greatest.
+func spread(samples []float64, format string) (median float64, text string) {
+	slices.Sort(samples)
+	median = samples[len(samples)/2]
+	return median, fmt.Sprintf(format+" ("+format+" to "+format+")", median, samples[0], samples[len(samples)-1])
+}
+
+// timed runs work several times, and returns how many milliseconds each took.
+func timed(times int, work func() error) ([]float64, error) {
+	samples := make([]float64, times)
+	for i := range samples {
+		began := time.Now()
+		if err := work(); err != nil {
+			return nil, err
+		}
+		samples[i] = float64(time.Since(began)) / float64(time.Millisecond)
+	}
+	return samples, nil
+}

@@ -1,0 +1,130 @@
+package check
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/workload"
+)
+
+// streamProblem describes the first flaw in a streamed run's events.
+func streamProblem(run, quiet workload.Run, stored Stored) string {
+	events := numbered(received(run))
+	return cmp.Or(
+		idProblem(events), tickProblem(events),
+		tallyProblem(events, numbered(received(quiet))), replayProblem(events, numbered(stored.Replays[run.Run.GetId()])),
+	)
+}
+
+func received(run workload.Run) []*pb.Event {
+	events := make([]*pb.Event, len(run.Events))
+	for i, event := range run.Events {
+		events[i] = event.Event
+	}
+	return events
+}
+
+// numbered leaves out the events that belong to a connection and not to the run.
+func numbered(events []*pb.Event) []*pb.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e *pb.Event) bool {
+		return e.GetKind() == pb.EventKind_EVENT_KIND_RUN || e.GetKind() == pb.EventKind_EVENT_KIND_WAITING
+	})
+}
+
+func idProblem(events []*pb.Event) string {
+	for i, event := range events {
+		if event.GetId() != uint64(i+1) {
+			return fmt.Sprintf("event %d follows event %d", event.GetId(), i)
+		}
+	}
+	return ""
+}
+
+type execution struct {
+	task   string
+	number uint32
+}
+
+func executionOf(e *pb.Event) execution { return execution{e.GetTaskId(), e.GetExecution()} }
+
+func isTick(e *pb.Event) bool { return e.GetMode() == pb.StreamMode_STREAM_MODE_CUSTOM && !isMarker(e) }
+
+func isMarker(e *pb.Event) bool {
+	return e.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED || e.GetKind() == pb.EventKind_EVENT_KIND_PARTIAL
+}
+
+// tickProblem wants each execution's ticks in order, and complete unless a marker ends them.
+func tickProblem(events []*pb.Event) string {
+	latest, marked := map[execution]workload.Tick{}, map[execution]bool{}
+	for _, event := range events {
+		from := executionOf(event)
+		if isMarker(event) {
+			marked[from] = true
+		}
+		if !isTick(event) {
+			continue
+		}
+		var tick workload.Tick
+		switch err := json.Unmarshal(event.GetData(), &tick); {
+		case err != nil:
+			return fmt.Sprintf("event %d is no tick: %v", event.GetId(), err)
+		case marked[from]:
+			return fmt.Sprintf("execution %v emitted tick %d after its marker", from, tick.N)
+		case tick.N != latest[from].N+1:
+			return fmt.Sprintf("execution %v emitted tick %d after tick %d", from, tick.N, latest[from].N)
+		}
+		latest[from] = tick
+	}
+	for from, tick := range latest {
+		if tick.N != tick.Of && !marked[from] {
+			return fmt.Sprintf("execution %v stopped at tick %d of %d with no marker", from, tick.N, tick.Of)
+		}
+	}
+	return ""
+}
+
+// tally counts the events that stand, by what does not depend on timing or on ids.
+func tally(events []*pb.Event) map[string]int {
+	void := map[execution]bool{}
+	for _, event := range events {
+		if isMarker(event) {
+			void[executionOf(event)] = true
+		}
+	}
+	counts := map[string]int{}
+	for _, e := range events {
+		if !isMarker(e) && (!isTick(e) || !void[executionOf(e)]) {
+			counts[fmt.Sprintf("%v %v of node %q at depth %d, step %d", e.GetKind(), e.GetMode(), e.GetNode(), len(e.GetPath()), e.GetStep())]++
+		}
+	}
+	return counts
+}
+
+func tallyProblem(events, quiet []*pb.Event) string {
+	got, want := tally(events), tally(quiet)
+	for _, what := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
+		if got[what] != want[what] {
+			return fmt.Sprintf("%s came %d times, not %d", what, got[what], want[what])
+		}
+	}
+	return ""
+}
+
+// replayProblem wants a later reader to see the same events under the same ids.
+func replayProblem(live, replayed []*pb.Event) string {
+	if len(live) != len(replayed) {
+		return fmt.Sprintf("%d events came live, and %d in the replay", len(live), len(replayed))
+	}
+	for i, event := range live {
+		if !proto.Equal(event, replayed[i]) {
+			return fmt.Sprintf("{%v} came live, and {%v} in the replay", event, replayed[i])
+		}
+	}
+	return ""
+}

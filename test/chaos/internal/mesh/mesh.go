@@ -1,0 +1,235 @@
+// Package mesh runs a whole mesh as child processes on loopback, with proxies between them.
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/proxy"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/workload"
+)
+
+// How many processes of each kind a mesh has.
+const (
+	Stores        = 2
+	Coordinators  = 3
+	Workers       = 3
+	Gateways      = 2
+	PythonWorkers = 2
+)
+
+// Config describes a mesh.
+type Config struct {
+	// Binary is the path of the stepmesh program.
+	Binary string
+	// Dir receives logs and data.
+	Dir string
+	// CoordinatorFlags are added to each coordinator's command line.
+	CoordinatorFlags []string
+	// Ledger makes nodes keep their ledgers in Dir.
+	Ledger bool
+}
+
+// Member is one process of the mesh, across its restarts.
+type Member struct {
+	*testenv.Process
+	Name string
+}
+
+// Crash returns an error if the process is not running.
+func (m Member) Crash() error {
+	select {
+	case <-m.Exited():
+		return fmt.Errorf("%s has exited by itself:\n%s", m.Name, m.LogTail())
+	default:
+		return nil
+	}
+}
+
+// Coordinator is a coordinator with the proxies on either side of it.
+type Coordinator struct {
+	Member
+	HTTP string
+	// Front carries all that clients, workers and other coordinators send to it.
+	Front *proxy.Proxy
+	// ToStores carry its own traffic to each checkpointsvc.
+	ToStores []*proxy.Proxy
+}
+
+// Mesh is a running mesh.
+type Mesh struct {
+	Redis        *testenv.RedisServer
+	NATS         *testenv.NATSServer
+	Stores       []Member
+	Coordinators []Coordinator
+	Workers      []Member
+	// PythonWorkers reach the mesh through any of the Gateways.
+	Gateways, PythonWorkers []Member
+	// Members lists every process, Redis and NATS first.
+	Members []Member
+	Client  *client.Client
+
+	config  Config
+	proxies []*proxy.Proxy
+}
+
+// Start returns once the mesh can run every graph of the workload.
+func Start(config Config) (*Mesh, error) {
+	m := &Mesh{config: config}
+	if err := m.start(); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+// Close kills every process.
+func (m *Mesh) Close() {
+	if m.Client != nil {
+		_ = m.Client.Close() // nothing is waiting on it
+	}
+	for _, member := range slices.Backward(m.Members) {
+		member.Kill()
+	}
+	for _, p := range m.proxies {
+		p.Close()
+	}
+}
+
+// Crashes returns an error for each process that is not running.
+func (m *Mesh) Crashes() error {
+	var crashes []error
+	for _, member := range m.Members {
+		crashes = append(crashes, member.Crash())
+	}
+	return errors.Join(crashes...)
+}
+
+func (m *Mesh) start() (err error) {
+	// This way Redis hands each write to the kernel before it answers, so SIGKILL loses nothing.
+	// With "everysec" it holds writes back while a sync is slow.
+	if m.Redis, err = testenv.StartRedis(m.config.Dir, "--appendfsync", "no"); err != nil {
+		return err
+	}
+	m.Members = append(m.Members, Member{m.Redis.Process, "redis"})
+	if m.NATS, err = testenv.StartNATS(m.config.Dir); err != nil {
+		return err
+	}
+	m.Members = append(m.Members, Member{m.NATS.Process, "nats"})
+
+	stores, fronts := make([]string, Stores), make([]string, Coordinators)
+	for i := range stores {
+		if stores[i], err = m.startStore(fmt.Sprint("checkpointsvc-", i)); err != nil {
+			return err
+		}
+	}
+	for i := range fronts {
+		if fronts[i], err = m.startCoordinator(fmt.Sprint("coordinator-", i), stores); err != nil {
+			return err
+		}
+	}
+	address := strings.Join(fronts, ",")
+	for i := range Workers {
+		if err := m.startWorker(fmt.Sprint("worker-", i), address); err != nil {
+			return err
+		}
+	}
+	if m.Client, err = client.New(client.Config{Address: address, Namespace: "default", Patience: 2 * time.Minute}); err != nil {
+		return err
+	}
+	if err := m.startPython(address); err != nil {
+		return err
+	}
+	return testenv.Await(func(ctx context.Context) error {
+		graphs, err := m.Client.Graphs(ctx)
+		if err == nil && len(graphs) < len(workload.Names) {
+			return errors.New("the workers have not registered their graphs")
+		}
+		return err
+	})
+}
+
+func (m *Mesh) launch(name string, command testenv.Command) (Member, error) {
+	command.LogFile = filepath.Join(m.config.Dir, name+".log")
+	process, err := testenv.Start(command)
+	if err != nil {
+		return Member{}, err
+	}
+	m.Members = append(m.Members, Member{process, name})
+	return Member{process, name}, nil
+}
+
+func (m *Mesh) proxyTo(target string) (*proxy.Proxy, error) {
+	p, err := proxy.Start(target)
+	if err == nil {
+		m.proxies = append(m.proxies, p)
+	}
+	return p, err
+}
+
+func (m *Mesh) startStore(name string) (address string, err error) {
+	if address, err = testenv.FreeAddress(); err != nil {
+		return "", err
+	}
+	store, err := m.launch(name, testenv.Command{
+		Path: m.config.Binary, Args: []string{"checkpointsvc", "--listen", address, "--redis", m.Redis.URL}, ReadyText: "is listening",
+	})
+	m.Stores = append(m.Stores, store)
+	return address, err
+}
+
+func (m *Mesh) startCoordinator(name string, stores []string) (front string, err error) {
+	var c Coordinator
+	address, err := testenv.FreeAddress()
+	if err != nil {
+		return "", err
+	}
+	if c.HTTP, err = testenv.FreeAddress(); err != nil {
+		return "", err
+	}
+	if c.Front, err = m.proxyTo(address); err != nil {
+		return "", err
+	}
+	var ways []string
+	for _, store := range stores {
+		way, err := m.proxyTo(store)
+		if err != nil {
+			return "", err
+		}
+		c.ToStores, ways = append(c.ToStores, way), append(ways, way.Address())
+	}
+	c.Member, err = m.launch(name, testenv.Command{Path: m.config.Binary, ReadyText: "is listening", Args: append([]string{
+		"coordinator", "--listen", address, "--advertise", c.Front.Address(), "--http", c.HTTP,
+		"--checkpoints", strings.Join(ways, ","), "--nats", m.NATS.URL,
+	}, m.config.CoordinatorFlags...)})
+	m.Coordinators = append(m.Coordinators, c)
+	return c.Front.Address(), err
+}
+
+func (m *Mesh) startWorker(name, coordinators string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	worker, err := m.launch(name, testenv.Command{
+		Path: self, ReadyText: workerStarted, Env: append(m.workerEnv(name), "STEPMESH_ADDRESS="+coordinators, "STEPMESH_NATS="+m.NATS.URL),
+	})
+	m.Workers = append(m.Workers, worker)
+	return err
+}
+
+func (m *Mesh) workerEnv(name string) []string {
+	ledgerDir := ""
+	if m.config.Ledger {
+		ledgerDir = m.config.Dir
+	}
+	return []string{workerVariable + "=" + ledgerDir, "STEPMESH_WORKER_NAME=" + name, "STEPMESH_NAMESPACE=default"}
+}

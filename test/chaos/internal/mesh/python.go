@@ -1,0 +1,57 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/workload"
+)
+
+// startPython registers the Python graphs, and starts the gateways and the workers behind them.
+func (m *Mesh) startPython(coordinators string) error {
+	python, err := testenv.Python()
+	if err != nil {
+		return err
+	}
+	for _, spec := range workload.PythonGraphs() {
+		if err := testenv.Await(func(ctx context.Context) error {
+			_, err := m.Client.Apply(ctx, spec)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	gateways := make([]string, Gateways)
+	for i := range gateways {
+		if gateways[i], err = testenv.FreeAddress(); err != nil {
+			return err
+		}
+		gateway, err := m.launch(fmt.Sprint("gateway-", i), testenv.Command{Path: m.config.Binary, ReadyText: "is listening", Args: []string{
+			"nodeworker", "--listen", gateways[i], "--address", coordinators, "--nats", m.NATS.URL,
+		}})
+		if err != nil {
+			return err
+		}
+		m.Gateways = append(m.Gateways, gateway)
+	}
+	source := filepath.Join(m.config.Dir, "nodes.py")
+	if err := os.WriteFile(source, workload.PythonNodes, 0o600); err != nil {
+		return err
+	}
+	for i := range PythonWorkers {
+		name := fmt.Sprint("python-", i)
+		worker, err := m.launch(name, testenv.Command{
+			Path: python, Args: []string{"-m", "stepmesh", "serve", source + ":worker"}, ReadyText: " serves ",
+			Env: append(m.workerEnv(name), "STEPMESH_GATEWAY="+strings.Join(gateways, ",")),
+		})
+		if err != nil {
+			return err
+		}
+		m.PythonWorkers = append(m.PythonWorkers, worker)
+	}
+	return nil
+}

@@ -1,0 +1,3 @@
+// Package deploy tests k8s/ and compose.yaml without a cluster or a container engine: a real
+// API server takes the manifests, and their containers run as local processes.
+package deploy

@@ -1,0 +1,148 @@
+package formats
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stepmesh/stepmesh/checkpointsvc"
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/process/devmesh"
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
+	"github.com/stepmesh/stepmesh/nodeworker"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type mesh struct {
+	*client.Client
+	services *devmesh.Mesh
+}
+
+func startMesh(t *testing.T, data, redis string, g *graph.Graph) mesh {
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+	services := must(devmesh.Start(devmesh.Config{DataDir: data, Logger: log, Store: checkpointsvc.Config{Redis: redis}, Coordinator: coordinator.Config{Grace: 2 * time.Second}}))
+	m := mesh{must(client.New(client.Config{Address: services.Address})), services}
+	worker := must(nodeworker.New(nodeworker.Config{Address: services.Address, Name: "fixture", DrainTimeout: time.Millisecond, Logger: log}, g))
+	var working sync.WaitGroup
+	working.Go(func() { _ = worker.Run(t.Context()) }) // if it fails, nothing runs
+	t.Cleanup(func() { working.Wait(); _ = m.Close(); ok(t, services.Stop()) })
+	<-worker.Ready()
+	return m
+}
+
+func TestEveryFormatOpensAndRunsOn(t *testing.T) {
+	if *writeTo != "" {
+		writeFixtures(t, *writeTo)
+	}
+	folders := must(filepath.Glob("testdata/*"))
+	if len(folders) == 0 {
+		t.Fatal("there are no fixtures")
+	}
+	for _, folder := range folders {
+		unpack := func(name string) []byte {
+			return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(filepath.Join(folder, name))))))))
+		}
+		t.Run(folder+"/embedded", func(t *testing.T) {
+			t.Parallel()
+			data := t.TempDir()
+			ok(t, os.WriteFile(filepath.Join(data, "stepmesh.db"), unpack("stepmesh.db.gz"), 0o600))
+			checkStore(t, startMesh(t, data, "", fixtureGraph("new", nil)).Client)
+		})
+		t.Run(folder+"/redis", func(t *testing.T) {
+			t.Parallel()
+			redis := testenv.Redis(t)
+			for key, members := range must(client.Decode[map[string][][]byte](unpack("redis.json.gz"))) {
+				for _, member := range members {
+					ok(t, redis.Do(t.Context(), "ZADD", key, 0, member).Err())
+				}
+			}
+			checkStore(t, startMesh(t, t.TempDir(), redis.URL, fixtureGraph("new", nil)).Client)
+		})
+		t.Run(folder+"/export", func(t *testing.T) {
+			t.Parallel()
+			m, archive := startMesh(t, t.TempDir(), "", fixtureGraph("new", nil)), unpack("export.gz")
+			must(m.Import(t.Context(), bytes.NewReader(archive), int64(len(archive)), client.ImportOptions{}))
+			checkThreads(t, m.Client)
+		})
+	}
+}
+
+const (
+	allOld = "quick old, call old, slow old"
+	// A half-run step keeps its finished task, and the call that its other task had made.
+	halfRun = "stall: quick old, call old, slow new; Hel new"
+)
+
+// summary gives the mode, the trail, and how each message starts.
+func summary(s state) string {
+	var starts []string
+	for _, message := range s.Messages {
+		starts = append(starts, message.Content[:3])
+	}
+	return fmt.Sprintf("%s: %s; %s", s.Mode, strings.Join(s.Trail, ", "), strings.Join(starts, " "))
+}
+
+func expect[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %v, want %v", what, got, want)
+	}
+}
+
+func checkThreads(t *testing.T, c *client.Client) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for thread, checkpoints := range map[string]int{"finished": 10, "paused": 3, "forked": 6, "cancelled": 2} {
+		expect(t, "the length of the history of "+thread, len(history(t, c, thread)), checkpoints)
+	}
+	expect(t, "the old branch", summary(must(client.Decode[state](history(t, c, "forked")[1].GetValues()))), ": "+allOld+"; Hel old")
+	var found []string
+	for thread, err := range c.Threads(ctx, client.ThreadFilter{Metadata: map[string]any{"owner": "艾达"}}) {
+		ok(t, err)
+		found = append(found, thread.GetId())
+	}
+	expect(t, "the search", fmt.Sprint(found), "[finished]")
+	for want, request := range map[string]client.Request{
+		": " + allOld + ", " + allOld + ", quick new, call new, slow new; Hel old Hel old new": {Thread: "finished", Input: state{}},
+		"ask yes: " + allOld + "; Hel new": {Thread: "paused", Resume: " yes"},
+		"edited: " + allOld + "; Hel new":  {Thread: "forked"},
+		halfRun:                            {Thread: "cancelled"},
+	} {
+		expect(t, request.Thread, summary(must(client.Invoke[state](ctx, c, request)).Output), want)
+	}
+}
+
+func checkStore(t *testing.T, c *client.Client) {
+	checkThreads(t, c)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	expect(t, "running", summary(must(client.Join[state](ctx, c, "running", must(c.Thread(ctx, "running")).GetRunId())).Output), halfRun)
+	var item json.RawMessage
+	must(c.Store().Get(ctx, []string{"users"}, "ada", &item))
+	expect(t, "the item", string(item), `{"id":9007199254740993}`)
+}
