@@ -35,9 +35,9 @@ test: test-go test-python test-oldest-langgraph test-compat test-typescript test
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
 	$(addprefix coordinator/internal/,lease owner simulation) \
-	$(addprefix internal/,base/crew base/mailbox hooks storage/kv/boltkv testkit/bubble worker worker/gateway)
+	$(addprefix internal/,base/goroutines base/mailbox hooks storage/kv/boltkv testkit/bubble worker worker/gateway)
 # Under it, tests on a fake clock have one thread, so their packages also run without it.
-RACED_ONLY := $(filter-out internal/base/crew internal/hooks coordinator/internal/%,$(RACED))
+RACED_ONLY := $(filter-out internal/base/goroutines internal/hooks coordinator/internal/%,$(RACED))
 
 # Fills Go's cache with what the linter and the tests will compile.
 compile:

@@ -36,8 +36,8 @@ func (w *bareWorker) Room(ctx context.Context) int {
 	return 1
 }
 
-func (w *bareWorker) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
-	receipt.Ack()
+func (w *bareWorker) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
+	delivery.Ack()
 	w.tickets <- ticket
 }
 

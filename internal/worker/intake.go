@@ -22,7 +22,7 @@ func (i *intake) Room(ctx context.Context) int {
 	return min(i.own.room(ctx), i.shared.room(ctx))
 }
 
-func (i *intake) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
+func (i *intake) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
 	// Queues share the slots, so together they may deliver more than fits.
 	slot := i.shared.take(ticket.GetAlone())
 	if slot != nil && i.own != nil {
@@ -32,8 +32,8 @@ func (i *intake) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
 		}
 	}
 	if slot == nil {
-		receipt.Return()
+		delivery.Return()
 		return
 	}
-	i.w.take(ticket, receipt, slot)
+	i.w.take(ticket, delivery, slot)
 }

@@ -26,9 +26,9 @@ type task struct {
 	slot   *slot
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// receipt and cached are for the claim's answer.
-	receipt tickets.Receipt
-	cached  cachedValues
+	// delivery and cached are for the claim's answer.
+	delivery tickets.Delivery
+	cached   cachedValues
 
 	mu sync.Mutex
 	// session is where the claim or the latest Attach went. It is nil between tries.
@@ -54,11 +54,11 @@ func (w *Worker) newTask(ref *pb.TaskRef, slot *slot) *task {
 	return t
 }
 
-func (w *Worker) take(ticket *pb.Ticket, receipt tickets.Receipt, slot *slot) {
+func (w *Worker) take(ticket *pb.Ticket, delivery tickets.Delivery, slot *slot) {
 	t := w.newTask(ticket.GetTask(), slot)
-	t.receipt, t.cached = receipt, w.cache.Get(t.ref.GetThreadKey())
+	t.delivery, t.cached = delivery, w.cache.Get(t.ref.GetThreadKey())
 	if !w.admit(t) {
-		receipt.Ack()
+		delivery.Ack()
 		slot.free()
 		return
 	}
@@ -85,7 +85,7 @@ func (t *task) claim(s *session) {
 }
 
 func (t *task) refused() {
-	t.receipt.Ack()
+	t.delivery.Ack()
 	t.slot.free()
 	t.w.dismiss(t)
 }
@@ -96,7 +96,7 @@ func (t *task) begin(grant *pb.Task) {
 		t.slot.awaitSolitude(t.ctx)
 		t.conclude(func() *pb.TaskResult { return t.run(grant) })
 	})
-	t.receipt.Ack()
+	t.delivery.Ack()
 }
 
 // conclude sends the result of run.

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/base/crew"
+	"github.com/stepmesh/stepmesh/internal/base/goroutines"
 	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
@@ -82,7 +82,7 @@ type Worker struct {
 	unlink          context.CancelFunc
 	stopTasks       context.CancelCauseFunc
 	links           sync.WaitGroup
-	working         *crew.Crew
+	working         *goroutines.Group
 	// held counts the tasks.
 	held sync.WaitGroup
 
@@ -111,7 +111,7 @@ func New(options Options) *Worker {
 	}
 	w.linked, w.unlink = context.WithCancel(context.Background())
 	w.running, w.stopTasks = context.WithCancelCause(w.linked)
-	w.working = crew.New(w.linked)
+	w.working = goroutines.New(w.linked)
 	context.AfterFunc(w.running, func() { w.eachTask(func(t *task) { t.cancel(context.Cause(w.running)) }) })
 	context.AfterFunc(w.linked, func() { w.eachTask((*task).abandon) })
 	w.hello.Store(options.Hello)

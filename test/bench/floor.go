@@ -128,9 +128,9 @@ type floorWorker struct {
 
 func (floorWorker) Room(context.Context) int { return 2 * callers }
 
-func (w floorWorker) Take(ticket *pb.Ticket, receipt tickets.Receipt) {
+func (w floorWorker) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
 	w.out.Put(&pb.WorkerMessage{Handle: ticket.GetTask().GetLease(), Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ticket.GetTask()}}})
-	receipt.Ack()
+	delivery.Ack()
 }
 
 func runFloorWorker(ctx context.Context, address, nats string) error {

@@ -81,7 +81,7 @@ func (r *run) answer(ns string, checkpoint *recordpb.Checkpoint, bound map[strin
 		if len(record.GetInterrupts()) == asked {
 			continue
 		}
-		a.thread.SaveTask(checkpoint.GetId(), r.record.GetStamp(), id, record)
+		a.thread.SaveTask(checkpoint.GetId(), r.record.GetStartId(), id, record)
 		if child := record.GetChildNs(); child != "" && child != ns {
 			inner, err := a.newest(child)
 			if inner != nil {

@@ -119,12 +119,12 @@ func checkBreakpoints(g *spec.Graph, request *pb.RunRequest) error {
 
 // takeEffect marks the point from which the run changes its thread.
 func (r *run) takeEffect(g *spec.Graph) {
-	r.record.BaseCheckpoint, r.record.Stamp, r.changed = r.a.head.GetId(), r.a.thread.NewID(), true
+	r.record.BaseCheckpoint, r.record.StartId, r.changed = r.a.head.GetId(), r.a.thread.NewID(), true
 	r.record.Request.Input, r.record.Request.Command = nil, nil
 	r.warn(g.Warnings...)
 	r.a.keepShape(g)
 	if !r.record.GetInfo().GetTemporary() {
-		r.settingsHash = r.a.keepSettings(r.record.GetStamp(), r.settings())
+		r.settingsHash = r.a.keepSettings(r.record.GetStartId(), r.settings())
 	}
 	if r.a.run == r {
 		info := r.a.touch("")
@@ -164,11 +164,11 @@ func (r *run) beginContinuing(from *origin) error {
 			ns, draft := a.branch(from, r.rawID)
 			target := from.target()
 			if target.state = superstep.Fork(target.state); ns == "" {
-				draft.Scope, draft.Stop = f.scope, stop
+				draft.Generation, draft.Stop = f.scope, stop
 			}
 			target.record = a.save(ns, target.graph, target.record, draft, target.state)
 		} else if amends(command) {
-			top.record = a.save("", top.graph, nil, amendmentOf(top.record, r.record.GetStamp()), top.state)
+			top.record = a.save("", top.graph, nil, amendmentOf(top.record, r.record.GetStartId()), top.state)
 		}
 		err := r.answer("", top.record, bound)
 		if err == nil {

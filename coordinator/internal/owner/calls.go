@@ -65,7 +65,7 @@ func (t *task) startCall(requestID uint64, call *pb.Call) error {
 				return err
 			}
 		}
-		r.a.thread.SaveCall(t.checkpoint, r.record.GetStamp(), id, &recordpb.Call{Parent: t.id, Call: call, UnsafeToRepeat: child.unsafeToRepeat})
+		r.a.thread.SaveCall(t.checkpoint, r.record.GetStartId(), id, &recordpb.Call{Parent: t.id, Call: call, UnsafeToRepeat: child.unsafeToRepeat})
 		child.touch()
 		f.hold(f.heldBytes + int64(len(child.arg)))
 		defer child.start(t.innerScope())
@@ -194,7 +194,7 @@ func (f *frame) restoreCalls(calls map[string]*recordpb.Call) {
 			if child, err := caller.newChild(id, calls[id].GetCall()); err == nil && caller.phase != settled && caller.children[id] == nil {
 				child.unsafeToRepeat = calls[id].GetUnsafeToRepeat()
 				caller.adopt(child)
-				child.start(child.record.GetScope())
+				child.start(child.record.GetGeneration())
 				callers = append(callers, child)
 			}
 		}

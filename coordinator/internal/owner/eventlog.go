@@ -37,7 +37,9 @@ func (r *run) replayMark(expiresAt int64) *recordpb.Replay {
 	return &recordpb.Replay{ExpiresAt: expiresAt, BaseCheckpoint: r.oldestNeeded()}
 }
 
-func (r *run) oldestNeeded() uint64 { return cmp.Or(r.record.GetBaseCheckpoint(), r.record.GetStamp()) }
+func (r *run) oldestNeeded() uint64 {
+	return cmp.Or(r.record.GetBaseCheckpoint(), r.record.GetStartId())
+}
 
 func (r *run) flushEvents() {
 	a, events := r.a, r.unflushed

@@ -53,7 +53,7 @@ type frame struct {
 
 func (r *run) topFrame(g *spec.Graph) *frame {
 	limit := cmp.Or(r.record.GetRequest().GetRecursionLimit(), g.Spec.GetRecursionLimit(), spec.DefaultRecursionLimit)
-	r.top = &frame{run: r, graph: g, scope: r.record.GetStamp(), limit: limit}
+	r.top = &frame{run: r, graph: g, scope: r.record.GetStartId(), limit: limit}
 	return r.top
 }
 
@@ -75,11 +75,11 @@ func (f *frame) accept(input []reduce.Write, warn bool) {
 // resume starts the frame from a stored checkpoint.
 func (f *frame) resume(record *recordpb.Checkpoint, c *superstep.Checkpoint) error {
 	r := f.run
-	pending, err := r.a.thread.Pending(r.a.o.ctx, record.GetId(), r.record.GetStamp())
+	pending, err := r.a.thread.Pending(r.a.o.ctx, record.GetId(), r.record.GetStartId())
 	if err != nil {
 		return err
 	}
-	if f.stop = record.GetStop(); record.GetScope() != f.scope {
+	if f.stop = record.GetStop(); record.GetGeneration() != f.scope {
 		f.stop, c = superstep.Stop(c, f.limit), superstep.Forget(f.graph, c)
 	}
 	f.moveTo(record, c)
@@ -110,10 +110,10 @@ func (f *frame) hold(bytes int64) {
 func (f *frame) checkpoint(next *superstep.Checkpoint) {
 	r := f.run
 	// Records that an earlier run's checkpoint has are kept until this run ends, for a rollback.
-	if f.hasRecords && f.record.GetId() > r.record.GetStamp() {
+	if f.hasRecords && f.record.GetId() > r.record.GetStartId() {
 		r.a.thread.DropPending(f.record.GetId())
 	}
-	f.moveTo(r.a.save(f.ns, f.graph, f.record, &recordpb.Checkpoint{RunId: r.rawID, Scope: f.scope, Stop: f.stop}, next), next)
+	f.moveTo(r.a.save(f.ns, f.graph, f.record, &recordpb.Checkpoint{RunId: r.rawID, Generation: f.scope, Stop: f.stop}, next), next)
 	f.emitCheckpoint()
 }
 
@@ -246,7 +246,7 @@ func (f *frame) halt(stopped outcome, results []*superstep.Result) {
 	switch {
 	case err == nil:
 		if stopped.values = preview.Values; len(f.reduced) > 0 {
-			f.run.a.thread.SavePreview(f.record.GetId(), f.run.record.GetStamp(), f.reduced)
+			f.run.a.thread.SavePreview(f.record.GetId(), f.run.record.GetStartId(), f.reduced)
 		}
 		if f.parent == nil && stopped.err == nil {
 			f.emitWritten(preview.Values, preview.Wrote)

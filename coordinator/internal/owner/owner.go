@@ -16,7 +16,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
-	"github.com/stepmesh/stepmesh/internal/base/crew"
+	"github.com/stepmesh/stepmesh/internal/base/goroutines"
 	"github.com/stepmesh/stepmesh/internal/process/tracing"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
@@ -65,7 +65,7 @@ type Owner struct {
 	ctx  context.Context
 	stop context.CancelFunc
 	// busy runs the actors.
-	busy    *crew.Crew
+	busy    *goroutines.Group
 	leaving atomic.Bool
 	// heldBytes is the size of the requests and states in memory.
 	heldBytes atomic.Int64
@@ -86,7 +86,7 @@ func New(options Options, held *lease.Lease) *Owner {
 	o := &Owner{Options: options, lease: held, actors: map[records.Address]*actor{}}
 	o.queues, o.unbuilt = map[tickets.Queue]*queue{}, make(chan struct{}, 1)
 	o.ctx, o.stop = context.WithCancel(context.Background())
-	o.busy, o.urgent = crew.New(o.ctx), map[records.Address]int{}
+	o.busy, o.urgent = goroutines.New(o.ctx), map[records.Address]int{}
 	o.tracer = tracing.Tracer()
 	o.isolated.Store(new(make(chan struct{})))
 	return o

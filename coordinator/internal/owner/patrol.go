@@ -56,7 +56,7 @@ func (r *run) patrol() {
 	case r.edit != nil && r.patrolIn == longestPatrol:
 		// An update has no run that could be seen waiting, or be cancelled.
 		r.fail(fault.New(fault.Unavailable, "the update needs a router or a reducer, and pool %q has no worker for it", waits[0].GetPool()))
-	case r.record.GetStamp() != 0 && len(r.claimed()) == 0:
+	case r.record.GetStartId() != 0 && len(r.claimed()) == 0:
 		r.leaveRetiredVersion()
 	}
 }

@@ -207,7 +207,7 @@ func (t *task) pause(interrupts []*pb.Interrupt) {
 			interrupt.TaskId, interrupt.Node = t.id, t.runnerName()
 		}
 	}
-	t.record.Interrupts, t.record.PausedIn = interrupts, t.frame.run.record.GetStamp()
+	t.record.Interrupts, t.record.PausedIn = interrupts, t.frame.run.record.GetStartId()
 	t.emitInterrupts()
 	t.settle(recordpb.TaskStatus_TASK_STATUS_PAUSED)
 }

@@ -36,7 +36,7 @@ func (a *actor) planPrune() {
 
 // prune does a bounded part of the pruning that is due.
 func (a *actor) prune() {
-	if at := a.info.GetPruneAt(); at == 0 || at > time.Now().UnixNano() || a.thread.Gathered() > 0 || a.run != nil && a.run.record.GetStamp() == 0 {
+	if at := a.info.GetPruneAt(); at == 0 || at > time.Now().UnixNano() || a.thread.Gathered() > 0 || a.run != nil && a.run.record.GetStartId() == 0 {
 		return
 	}
 	a.info.PruneAt, a.infoChanged = 0, true

@@ -167,7 +167,7 @@ func (r *run) cancel(rollback bool) {
 	a := r.a
 	r.stopTasks()
 	r.flush()
-	if stamp := r.record.GetStamp(); stamp != 0 {
+	if stamp := r.record.GetStartId(); stamp != 0 {
 		err := a.thread.RollBack(a.o.ctx, stamp, r.record.GetBaseCheckpoint())
 		if err == nil {
 			a.head, err = a.thread.Checkpoint(a.o.ctx, "", 0)
@@ -212,7 +212,7 @@ func (r *run) end(status pb.RunStatus, err *pb.Error, output []records.Named) {
 	}
 	r.record.Request, r.record.SpareAnswer, r.record.LastEvent, r.changed = nil, nil, r.lastEvent, true
 	r.record.BuiltFrom = nil
-	tookEffect := r.record.GetStamp() != 0 && status != pb.RunStatus_RUN_STATUS_ROLLED_BACK
+	tookEffect := r.record.GetStartId() != 0 && status != pb.RunStatus_RUN_STATUS_ROLLED_BACK
 	if tookEffect && a.head != nil {
 		info.CheckpointId = records.Hex(a.head.GetId())
 		// Records of earlier supersteps have been kept in case of a rollback.

@@ -201,7 +201,7 @@ func (a *actor) activate(r *run) {
 	a.run, r.changed, r.record.PriorStatus = r, true, info.GetStatus()
 	r.record.Info.Status, a.info.ActiveRun = pb.RunStatus_RUN_STATUS_RUNNING, r.id()
 	info.Status, info.RunId = pb.ThreadStatus_THREAD_STATUS_BUSY, r.id()
-	if r.record.GetStamp() != 0 {
+	if r.record.GetStartId() != 0 {
 		info.Graph, info.Version = r.record.GetInfo().GetGraph(), r.record.GetInfo().GetVersion()
 		a.info.SettingsHash = r.settingsHash
 	}
@@ -240,13 +240,13 @@ func (a *actor) restoreRun() {
 	}
 	r := a.newRun(record)
 	a.run = r
-	if err = cmp.Or(err, r.restoreEvents(), a.damage, a.crash); err == nil && record.GetStamp() != 0 {
+	if err = cmp.Or(err, r.restoreEvents(), a.damage, a.crash); err == nil && record.GetStartId() != 0 {
 		err = r.restore()
 	}
 	switch {
 	case err != nil:
 		r.fail(err)
-	case record.GetStamp() == 0:
+	case record.GetStartId() == 0:
 		r.beginOrFail()
 	case a.info.GetHandover() == nil:
 		a.o.Log.Info("took over a run", "thread", a.threadID(), "run", r.id())

@@ -83,11 +83,11 @@ func (t *task) over(scope uint64) bool {
 	case recordpb.TaskStatus_TASK_STATUS_DONE:
 		return true
 	case recordpb.TaskStatus_TASK_STATUS_PAUSED:
-		return t.record.GetPausedIn() == t.frame.run.record.GetStamp()
+		return t.record.GetPausedIn() == t.frame.run.record.GetStartId()
 	case recordpb.TaskStatus_TASK_STATUS_FAILED:
-		return t.record.GetScope() == scope
+		return t.record.GetGeneration() == scope
 	case recordpb.TaskStatus_TASK_STATUS_ASLEEP:
-		return t.record.GetScope() == scope && t.record.GetWakeAt() > time.Now().UnixNano()
+		return t.record.GetGeneration() == scope && t.record.GetWakeAt() > time.Now().UnixNano()
 	}
 	return false
 }
@@ -95,15 +95,15 @@ func (t *task) over(scope uint64) bool {
 // start takes a task up. Under a new scope it keeps only its questions and answers, and an error
 // handler that has not finished.
 func (t *task) start(scope uint64) {
-	if old := t.record; old.GetScope() != scope {
-		t.record = &recordpb.Task{Scope: scope, Executions: old.GetExecutions(), Interrupts: old.GetInterrupts(), Answers: old.GetAnswers(), ChildNs: old.GetChildNs(), InDoubt: old.GetInDoubt()}
+	if old := t.record; old.GetGeneration() != scope {
+		t.record = &recordpb.Task{Generation: scope, Executions: old.GetExecutions(), Interrupts: old.GetInterrupts(), Answers: old.GetAnswers(), ChildNs: old.GetChildNs(), InDoubt: old.GetInDoubt()}
 		if old.GetHandled() && old.GetStatus() != recordpb.TaskStatus_TASK_STATUS_FAILED {
 			t.record.Handled, t.record.Error = true, old.GetError()
 		}
 		if old.GetEmitted() > 0 {
 			t.record.Executions++ // one was cut short
 		}
-		if old.GetScope() != 0 {
+		if old.GetGeneration() != 0 {
 			t.touch()
 		}
 	}
@@ -157,10 +157,10 @@ func mix(scope uint64, count uint32) uint64 {
 }
 
 // lease names the current execution. A new owner works out the same one from the record.
-func (t *task) lease() uint64 { return mix(t.record.GetScope(), t.record.GetExecutions()) }
+func (t *task) lease() uint64 { return mix(t.record.GetGeneration(), t.record.GetExecutions()) }
 
 // innerScope is the scope of the task's frame and calls.
-func (t *task) innerScope() uint64 { return mix(^t.record.GetScope(), t.record.GetFailures()) }
+func (t *task) innerScope() uint64 { return mix(^t.record.GetGeneration(), t.record.GetFailures()) }
 
 // touch notes that the task's record must be stored, unless its superstep is merged first.
 func (t *task) touch() {
@@ -178,7 +178,7 @@ func (t *task) save() {
 		t.record.Update = &pb.Update{Writes: wireWrites(t.result.Writes), Goto: t.result.Goto, Sends: t.result.Sends}
 	}
 	f.hasRecords = true
-	f.run.a.thread.SaveTask(t.checkpoint, f.run.record.GetStamp(), t.id, t.record)
+	f.run.a.thread.SaveTask(t.checkpoint, f.run.record.GetStartId(), t.id, t.record)
 }
 
 func wireWrites(writes []reduce.Write) []*pb.Write {
@@ -247,7 +247,7 @@ func (t *task) abort() {
 	if t.caller != nil {
 		// Otherwise a new owner would take it for a call that is still running.
 		t.record.Status, t.record.Error = recordpb.TaskStatus_TASK_STATUS_FAILED, fault.New(fault.Cancelled, "the call was cancelled").Detail
-		t.record.Scope++
+		t.record.Generation++
 		t.touch()
 		t.frame.remember(t)
 	}

@@ -122,7 +122,7 @@ func (p puller) Pull(ctx context.Context, name *pb.Queue, taker tickets.Taker, f
 		case <-ctx.Done():
 		case <-rebuilt:
 		case ticket := <-queue:
-			taker.Take(proto.CloneOf(ticket), receipt{time.AfterFunc(ackWait, func() { offer(queue, ticket) })})
+			taker.Take(proto.CloneOf(ticket), delivery{time.AfterFunc(ackWait, func() { offer(queue, ticket) })})
 		}
 	}
 }
@@ -130,7 +130,7 @@ func (p puller) Pull(ctx context.Context, name *pb.Queue, taker tickets.Taker, f
 func (puller) Connected() bool { return true }
 func (puller) Close()          {}
 
-type receipt struct{ redelivery *time.Timer }
+type delivery struct{ redelivery *time.Timer }
 
-func (r receipt) Ack()    { r.redelivery.Stop() }
-func (r receipt) Return() { r.redelivery.Reset(usualHop) }
+func (d delivery) Ack()    { d.redelivery.Stop() }
+func (d delivery) Return() { d.redelivery.Reset(usualHop) }

@@ -7,15 +7,15 @@
 //	c/<id>                             a top-level checkpoint
 //	n/<top-level id>/<ns hash>/<id>    a subgraph's checkpoint, under the one that started it
 //	v/<chain>/<version>                a value, in full or as a delta
-//	p/<checkpoint>/<stamp>/<task>      a task of an unmerged superstep; a later stamp wins
+//	p/<checkpoint>/<start id>/<task>   a task of an unmerged superstep; a later start id wins
 //	r/<run>, o/<order>, q/<order>      a run; the list of runs; the queue of runs
 //	x/<run>                            marks a run whose events table exists
 //	j/<key>                            a journal entry
 //	k/<id>                             the settings of the runs from that id on
 //	s/<version>                        a shape that a factory has built
 //
-// Ids, versions and stamps are times in nanoseconds, written as 16 hex digits, so that everything
-// a run stored sorts after its stamp.
+// Ids, versions and start ids are times in nanoseconds, written as 16 hex digits, so that everything
+// a run stored sorts after its start id.
 package records
 
 import (

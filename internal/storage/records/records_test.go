@@ -102,11 +102,11 @@ func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 				for range 1 + random.IntN(15) {
 					step()
 				}
-				kept, before, stamp := len(ids), keys(), thread.NewID()
+				kept, before, startID := len(ids), keys(), thread.NewID()
 				for range random.IntN(6) {
 					step()
 				}
-				if err := thread.RollBack(t.Context(), stamp, ids[kept-1]); err != nil {
+				if err := thread.RollBack(t.Context(), startID, ids[kept-1]); err != nil {
 					t.Fatal(err)
 				}
 				if ids = ids[:kept]; !slices.Equal(keys(), before) {

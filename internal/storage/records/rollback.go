@@ -10,8 +10,8 @@ import (
 
 // RollBack deletes the checkpoints, values and task records that the thread's latest run stored.
 // base is the checkpoint that was the newest when the run began, or 0.
-func (t *Thread) RollBack(ctx context.Context, stamp, base uint64) error {
-	own, err := t.Scan(ctx, From(Checkpoints, stamp))
+func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
+	own, err := t.Scan(ctx, From(Checkpoints, startID))
 	if err != nil {
 		return err
 	}
@@ -20,7 +20,7 @@ func (t *Thread) RollBack(ctx context.Context, stamp, base uint64) error {
 		return err
 	}
 	for _, entry := range nested {
-		if lastID(entry) >= stamp {
+		if lastID(entry) >= startID {
 			own = append(own, entry)
 		}
 	}
@@ -28,7 +28,7 @@ func (t *Thread) RollBack(ctx context.Context, stamp, base uint64) error {
 	if err != nil {
 		return err
 	}
-	tasks, err := t.Scan(ctx, Below(Tasks, stamp))
+	tasks, err := t.Scan(ctx, Below(Tasks, startID))
 	if err != nil {
 		return err
 	}
@@ -37,17 +37,17 @@ func (t *Thread) RollBack(ctx context.Context, stamp, base uint64) error {
 		return err
 	}
 
-	if head.GetAmendedBy() == stamp {
+	if head.GetAmendedBy() == startID {
 		t.Put(Checkpoints+Hex(base), head.GetUnamended())
 	}
-	t.Delete(From(Checkpoints, stamp))
-	t.Delete(From(Nested, stamp))
-	t.Delete(From(Tasks, stamp))
-	t.Delete(From(Blobs, stamp))
-	t.Delete(From(keptSettings, stamp))
+	t.Delete(From(Checkpoints, startID))
+	t.Delete(From(Nested, startID))
+	t.Delete(From(Tasks, startID))
+	t.Delete(From(Blobs, startID))
+	t.Delete(From(keptSettings, startID))
 	for _, entry := range slices.Concat(own, tasks) {
 		key := string(entry.GetKey())
-		if Below(Nested, stamp).holds(entry.GetKey()) || strings.HasPrefix(key, Tasks) && strings.Contains(key, "/"+Hex(stamp)+"/") {
+		if Below(Nested, startID).holds(entry.GetKey()) || strings.HasPrefix(key, Tasks) && strings.Contains(key, "/"+Hex(startID)+"/") {
 			t.Delete(Key(key))
 		}
 	}
@@ -55,9 +55,9 @@ func (t *Thread) RollBack(ctx context.Context, stamp, base uint64) error {
 	trimmed := map[uint64]bool{}
 	for _, record := range append(doomed, head) {
 		for _, ref := range references(record) {
-			if chain := ref.GetChain(); chain < stamp && !trimmed[chain] {
+			if chain := ref.GetChain(); chain < startID && !trimmed[chain] {
 				trimmed[chain] = true
-				t.Delete(From(Blobs+Hex(chain)+"/", stamp))
+				t.Delete(From(Blobs+Hex(chain)+"/", startID))
 			}
 		}
 	}

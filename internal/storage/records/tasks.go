@@ -14,28 +14,28 @@ import (
 // Pending is what is stored about the unmerged superstep after a checkpoint.
 type Pending struct {
 	Tasks map[string]*recordpb.Task
-	// Calls holds the definitions of the tasks that the run with the given stamp has called.
+	// Calls holds the definitions of the tasks that the run with the given start id has called.
 	Calls   map[string]*recordpb.Call
 	Preview *recordpb.Preview
 }
 
 // Pending reads the records of the superstep after a checkpoint.
-func (t *Thread) Pending(ctx context.Context, checkpoint, stamp uint64) (Pending, error) {
+func (t *Thread) Pending(ctx context.Context, checkpoint, startID uint64) (Pending, error) {
 	p := Pending{Tasks: map[string]*recordpb.Task{}, Calls: map[string]*recordpb.Call{}}
 	prefix := taskPrefix(checkpoint)
 	entries, err := t.Scan(ctx, Prefix(prefix))
-	previewStamp := ""
+	previewWriter := ""
 	for _, entry := range entries {
 		writer, name, _ := strings.Cut(string(entry.GetKey()[len(prefix):]), "/")
 		switch id, isCall := strings.CutSuffix(name, callSuffix); {
 		case name == previewSuffix:
 			p.Preview, err = Decode[recordpb.Preview](entry)
-			previewStamp = writer
-		case isCall && writer == Hex(stamp):
+			previewWriter = writer
+		case isCall && writer == Hex(startID):
 			p.Calls[id], err = Decode[recordpb.Call](entry)
 		case !isCall:
 			p.Tasks[id], err = decodeTask(entry)
-			if writer > previewStamp && p.Tasks[id].GetStatus() == recordpb.TaskStatus_TASK_STATUS_DONE {
+			if writer > previewWriter && p.Tasks[id].GetStatus() == recordpb.TaskStatus_TASK_STATUS_DONE {
 				p.Preview = nil // it lacks this result
 			}
 		}
@@ -54,27 +54,27 @@ func decodeTask(entry *pb.Entry) (*recordpb.Task, error) {
 	return record, err
 }
 
-func taskKey(checkpoint, stamp uint64, name string) string {
-	return taskPrefix(checkpoint) + Hex(stamp) + "/" + name
+func taskKey(checkpoint, startID uint64, name string) string {
+	return taskPrefix(checkpoint) + Hex(startID) + "/" + name
 }
 
-// SaveTask stores a task's record under the stamp of the run that writes it.
-func (t *Thread) SaveTask(checkpoint, stamp uint64, id string, record *recordpb.Task) {
-	t.Put(taskKey(checkpoint, stamp, id), record)
+// SaveTask stores a task's record under the start id of the run that writes it.
+func (t *Thread) SaveTask(checkpoint, startID uint64, id string, record *recordpb.Task) {
+	t.Put(taskKey(checkpoint, startID, id), record)
 }
 
 // SaveCall stores the definition of a called task.
-func (t *Thread) SaveCall(checkpoint, stamp uint64, id string, record *recordpb.Call) {
-	t.Put(taskKey(checkpoint, stamp, id+callSuffix), record)
+func (t *Thread) SaveCall(checkpoint, startID uint64, id string, record *recordpb.Call) {
+	t.Put(taskKey(checkpoint, startID, id+callSuffix), record)
 }
 
 // SavePreview stores what workers' reducers made of a stopped superstep's results.
-func (t *Thread) SavePreview(checkpoint, stamp uint64, reduced superstep.Values) {
+func (t *Thread) SavePreview(checkpoint, startID uint64, reduced superstep.Values) {
 	preview := &recordpb.Preview{}
 	for name, v := range reduced {
 		preview.Values = append(preview.Values, t.SaveValue(name, v))
 	}
-	t.Put(taskKey(checkpoint, stamp, previewSuffix), preview)
+	t.Put(taskKey(checkpoint, startID, previewSuffix), preview)
 }
 
 // DropPending deletes the records of a superstep that has been merged.

@@ -20,28 +20,28 @@ const (
 	ackEvery = 10 * time.Millisecond
 )
 
-// Receipt settles a delivered ticket. If that is lost, the ticket comes again.
-type Receipt interface {
+// Delivery answers NATS for one ticket. If the answer is lost, the ticket comes again.
+type Delivery interface {
 	// Ack does not block.
 	Ack()
 	// Return hands the ticket back for another worker.
 	Return()
 }
 
-type receipt struct {
+type delivery struct {
 	acks    *outbox[jetstream.Msg]
 	message jetstream.Msg
 }
 
-func (r receipt) Ack()    { r.acks.Put(r.message) }
-func (r receipt) Return() { _ = r.message.Nak() }
+func (d delivery) Ack()    { d.acks.Put(d.message) }
+func (d delivery) Return() { _ = d.message.Nak() }
 
 // Taker is a worker's slots for one queue.
 type Taker interface {
 	// Room waits for a free slot, and returns how many there are, or 0 once ctx has ended.
 	Room(ctx context.Context) int
-	// Take must settle the receipt, now or later, and must not block.
-	Take(ticket *pb.Ticket, receipt Receipt)
+	// Take must ack or return the delivery, now or later, and must not block.
+	Take(ticket *pb.Ticket, delivery Delivery)
 }
 
 // Puller is a worker's side of the queues.
@@ -100,7 +100,7 @@ func (p *Puller) fetch(ctx context.Context, consumer jetstream.Consumer, taker T
 			_ = message.Term() // nobody can use it
 			continue
 		}
-		taker.Take(ticket, receipt{p.acks, message})
+		taker.Take(ticket, delivery{p.acks, message})
 	}
 	return batch.Error()
 }

@@ -1108,7 +1108,8 @@ type TaskRef struct {
 	// Stands for the thread. It is also the key for a worker's cache of values.
 	ThreadKey string `protobuf:"bytes,1,opt,name=thread_key,json=threadKey,proto3" json:"thread_key,omitempty"`
 	TaskId    string `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	// Fences off an execution that has been superseded.
+	// The execution's id, which fences off an execution that has been superseded. Despite the
+	// field's name, it has nothing to do with a coordinator's lease.
 	Lease         uint64 `protobuf:"fixed64,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -259,6 +259,7 @@ func (x *Thread) GetSettingsHash() []byte {
 	return nil
 }
 
+// Receipt notes that a request was carried out.
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A hash of the request's idempotency key.
@@ -365,8 +366,9 @@ type Run struct {
 	RequestHash uint64         `protobuf:"fixed64,3,opt,name=request_hash,json=requestHash,proto3" json:"request_hash,omitempty"`
 	// Its place in the thread's list of runs.
 	Order uint64 `protobuf:"fixed64,4,opt,name=order,proto3" json:"order,omitempty"`
-	// An id below that of everything the run stores. 0 until its input has been applied.
-	Stamp       uint64   `protobuf:"fixed64,5,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// The id that the run drew when it took effect. All that it stores has a higher one.
+	// 0 until its input has been applied.
+	StartId     uint64   `protobuf:"fixed64,5,opt,name=start_id,json=startId,proto3" json:"start_id,omitempty"`
 	SpareAnswer []byte   `protobuf:"bytes,6,opt,name=spare_answer,json=spareAnswer,proto3" json:"spare_answer,omitempty"`
 	Output      []*Value `protobuf:"bytes,7,rep,name=output,proto3" json:"output,omitempty"`
 	BareOutput  bool     `protobuf:"varint,8,opt,name=bare_output,json=bareOutput,proto3" json:"bare_output,omitempty"`
@@ -442,9 +444,9 @@ func (x *Run) GetOrder() uint64 {
 	return 0
 }
 
-func (x *Run) GetStamp() uint64 {
+func (x *Run) GetStartId() uint64 {
 	if x != nil {
-		return x.Stamp
+		return x.StartId
 	}
 	return 0
 }
@@ -763,17 +765,17 @@ type Checkpoint struct {
 	Version string   `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
 	Path    []string `protobuf:"bytes,9,rep,name=path,proto3" json:"path,omitempty"`
 	RunId   []byte   `protobuf:"bytes,10,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	// `stop` holds for the scope that saved the checkpoint. Any other starts a new budget.
-	Scope     uint64      `protobuf:"fixed64,11,opt,name=scope,proto3" json:"scope,omitempty"`
-	Stop      int64       `protobuf:"zigzag64,12,opt,name=stop,proto3" json:"stop,omitempty"`
-	Values    []*Value    `protobuf:"bytes,13,rep,name=values,proto3" json:"values,omitempty"`
-	HasInput  bool        `protobuf:"varint,14,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
-	Input     []*Value    `protobuf:"bytes,15,rep,name=input,proto3" json:"input,omitempty"`
-	Next      []string    `protobuf:"bytes,16,rep,name=next,proto3" json:"next,omitempty"`
-	Sends     []*Value    `protobuf:"bytes,17,rep,name=sends,proto3" json:"sends,omitempty"`
-	Joins     []*Join     `protobuf:"bytes,18,rep,name=joins,proto3" json:"joins,omitempty"`
-	Deferred  []*Deferred `protobuf:"bytes,19,rep,name=deferred,proto3" json:"deferred,omitempty"`
-	LastNodes []string    `protobuf:"bytes,20,rep,name=last_nodes,json=lastNodes,proto3" json:"last_nodes,omitempty"`
+	// `stop` holds for the generation that saved the checkpoint. Any other starts a new budget.
+	Generation uint64      `protobuf:"fixed64,11,opt,name=generation,proto3" json:"generation,omitempty"`
+	Stop       int64       `protobuf:"zigzag64,12,opt,name=stop,proto3" json:"stop,omitempty"`
+	Values     []*Value    `protobuf:"bytes,13,rep,name=values,proto3" json:"values,omitempty"`
+	HasInput   bool        `protobuf:"varint,14,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
+	Input      []*Value    `protobuf:"bytes,15,rep,name=input,proto3" json:"input,omitempty"`
+	Next       []string    `protobuf:"bytes,16,rep,name=next,proto3" json:"next,omitempty"`
+	Sends      []*Value    `protobuf:"bytes,17,rep,name=sends,proto3" json:"sends,omitempty"`
+	Joins      []*Join     `protobuf:"bytes,18,rep,name=joins,proto3" json:"joins,omitempty"`
+	Deferred   []*Deferred `protobuf:"bytes,19,rep,name=deferred,proto3" json:"deferred,omitempty"`
+	LastNodes  []string    `protobuf:"bytes,20,rep,name=last_nodes,json=lastNodes,proto3" json:"last_nodes,omitempty"`
 	// A command changes a checkpoint in place. These are the run that did it and what was there.
 	AmendedBy     uint64      `protobuf:"fixed64,21,opt,name=amended_by,json=amendedBy,proto3" json:"amended_by,omitempty"`
 	Unamended     *Checkpoint `protobuf:"bytes,22,opt,name=unamended,proto3" json:"unamended,omitempty"`
@@ -881,9 +883,9 @@ func (x *Checkpoint) GetRunId() []byte {
 	return nil
 }
 
-func (x *Checkpoint) GetScope() uint64 {
+func (x *Checkpoint) GetGeneration() uint64 {
 	if x != nil {
-		return x.Scope
+		return x.Generation
 	}
 	return 0
 }
@@ -1081,10 +1083,10 @@ func (x *Deferred) GetReleased() bool {
 type Task struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status TaskStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=stepmesh.records.v1.TaskStatus" json:"status,omitempty"`
-	// Stands for the run and the attempts of the task's ancestors. Under another scope, a task
+	// Stands for the run and the attempts of the task's ancestors. In another generation, a task
 	// that is not done starts afresh.
-	Scope    uint64 `protobuf:"fixed64,2,opt,name=scope,proto3" json:"scope,omitempty"`
-	Failures uint32 `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
+	Generation uint64 `protobuf:"fixed64,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	Failures   uint32 `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
 	// Executions that have ended.
 	Executions     uint32 `protobuf:"varint,4,opt,name=executions,proto3" json:"executions,omitempty"`
 	LostWorkers    uint32 `protobuf:"varint,5,opt,name=lost_workers,json=lostWorkers,proto3" json:"lost_workers,omitempty"`
@@ -1102,7 +1104,7 @@ type Task struct {
 	Value    []byte     `protobuf:"bytes,15,opt,name=value,proto3" json:"value,omitempty"`
 	// Where the checkpoints of a subgraph or a called graph are.
 	ChildNs string `protobuf:"bytes,16,opt,name=child_ns,json=childNs,proto3" json:"child_ns,omitempty"`
-	// The stamp of the run in which the task paused. It stays paused through that run's retries.
+	// The start id of the run in which the task paused. It stays paused through that run's retries.
 	PausedIn uint64 `protobuf:"fixed64,17,opt,name=paused_in,json=pausedIn,proto3" json:"paused_in,omitempty"`
 	// A worker was given the task, which is unsafe to repeat, and has not said how it ended.
 	InDoubt bool `protobuf:"varint,18,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
@@ -1154,9 +1156,9 @@ func (x *Task) GetStatus() TaskStatus {
 	return TaskStatus_TASK_STATUS_UNSPECIFIED
 }
 
-func (x *Task) GetScope() uint64 {
+func (x *Task) GetGeneration() uint64 {
 	if x != nil {
-		return x.Scope
+		return x.Generation
 	}
 	return 0
 }
@@ -2117,13 +2119,13 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"checkpoint\x18\x02 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
 	"checkpoint\"$\n" +
 	"\bHandover\x12\x18\n" +
-	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\x90\x04\n" +
+	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\x95\x04\n" +
 	"\x03Run\x12$\n" +
 	"\x04info\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x04info\x121\n" +
 	"\arequest\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\arequest\x12!\n" +
 	"\frequest_hash\x18\x03 \x01(\x06R\vrequestHash\x12\x14\n" +
-	"\x05order\x18\x04 \x01(\x06R\x05order\x12\x14\n" +
-	"\x05stamp\x18\x05 \x01(\x06R\x05stamp\x12!\n" +
+	"\x05order\x18\x04 \x01(\x06R\x05order\x12\x19\n" +
+	"\bstart_id\x18\x05 \x01(\x06R\astartId\x12!\n" +
 	"\fspare_answer\x18\x06 \x01(\fR\vspareAnswer\x122\n" +
 	"\x06output\x18\a \x03(\v2\x1a.stepmesh.records.v1.ValueR\x06output\x12\x1f\n" +
 	"\vbare_output\x18\b \x01(\bR\n" +
@@ -2155,7 +2157,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xc8\x05\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xd2\x05\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -2168,8 +2170,10 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\aversion\x18\b \x01(\tR\aversion\x12\x12\n" +
 	"\x04path\x18\t \x03(\tR\x04path\x12\x15\n" +
 	"\x06run_id\x18\n" +
-	" \x01(\fR\x05runId\x12\x14\n" +
-	"\x05scope\x18\v \x01(\x06R\x05scope\x12\x12\n" +
+	" \x01(\fR\x05runId\x12\x1e\n" +
+	"\n" +
+	"generation\x18\v \x01(\x06R\n" +
+	"generation\x12\x12\n" +
 	"\x04stop\x18\f \x01(\x12R\x04stop\x122\n" +
 	"\x06values\x18\r \x03(\v2\x1a.stepmesh.records.v1.ValueR\x06values\x12\x1b\n" +
 	"\thas_input\x18\x0e \x01(\bR\bhasInput\x120\n" +
@@ -2189,10 +2193,12 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xb7\x06\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\xc1\x06\n" +
 	"\x04Task\x127\n" +
-	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x14\n" +
-	"\x05scope\x18\x02 \x01(\x06R\x05scope\x12\x1a\n" +
+	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x06R\n" +
+	"generation\x12\x1a\n" +
 	"\bfailures\x18\x03 \x01(\rR\bfailures\x12\x1e\n" +
 	"\n" +
 	"executions\x18\x04 \x01(\rR\n" +

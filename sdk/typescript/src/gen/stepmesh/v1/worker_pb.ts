@@ -492,7 +492,8 @@ export type TaskRef = Message<"stepmesh.v1.TaskRef"> & {
   taskId: string;
 
   /**
-   * Fences off an execution that has been superseded.
+   * The execution's id, which fences off an execution that has been superseded. Despite the
+   * field's name, it has nothing to do with a coordinator's lease.
    *
    * @generated from field: fixed64 lease = 3;
    */

@@ -1,4 +1,4 @@
-package crew
+package goroutines
 
 import (
 	"context"
@@ -12,58 +12,58 @@ import (
 )
 
 // burst runs functions that are all under way at once.
-func burst(t *testing.T, c *Crew, count int) {
+func burst(t *testing.T, g *Group, count int) {
 	t.Helper()
 	var started atomic.Int32
 	release := make(chan struct{})
 	for range count {
-		c.Go(func() { started.Add(1); <-release })
+		g.Go(func() { started.Add(1); <-release })
 	}
 	if synctest.Wait(); int(started.Load()) != count {
 		t.Fatalf("%d of %d functions started", started.Load(), count)
 	}
 	close(release)
-	c.Wait()
+	g.Wait()
 	synctest.Wait()
 }
 
-func (c *Crew) resting() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.idle)
+func (g *Group) resting() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.idle)
 }
 
-func TestACrewShrinksToWhatItUses(t *testing.T) {
+func TestAGroupShrinksToWhatItUses(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
-		c := New(t.Context())
-		burst(t, c, 50)
-		burst(t, c, 50)
-		if got := c.resting(); got != 50 {
+		g := New(t.Context())
+		burst(t, g, 50)
+		burst(t, g, 50)
+		if got := g.resting(); got != 50 {
 			t.Errorf("two bursts of 50 left %d goroutines", got)
 		}
 		for range 30 {
 			time.Sleep(linger / 7)
-			burst(t, c, 3)
+			burst(t, g, 3)
 		}
-		if got := c.resting(); got != 3 {
+		if got := g.resting(); got != 3 {
 			t.Errorf("bursts of 3 keep %d goroutines", got)
 		}
 		time.Sleep(3 * linger)
-		if got := c.resting(); got != 0 {
-			t.Errorf("an idle crew keeps %d goroutines", got)
+		if got := g.resting(); got != 0 {
+			t.Errorf("an idle group keeps %d goroutines", got)
 		}
 	})
 }
 
-func TestACrewOutlivesItsContextOnlyWhileItWorks(t *testing.T) {
+func TestAGroupOutlivesItsContextOnlyWhileItWorks(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
-		c := New(ctx)
-		burst(t, c, 5)
-		c.Go(runtime.Goexit)
+		g := New(ctx)
+		burst(t, g, 5)
+		g.Go(runtime.Goexit)
 		cancel()
-		burst(t, c, 5)
-		if got := c.resting(); got != 0 {
+		burst(t, g, 5)
+		if got := g.resting(); got != 0 {
 			t.Errorf("%d goroutines are left", got)
 		}
 	})
