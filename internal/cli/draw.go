@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/draw"
+	"github.com/stepmesh/stepmesh/internal/draw/picture"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -25,7 +26,7 @@ func textDrawer(text func(*pb.GraphSpec) string) drawer {
 }
 
 var (
-	drawers     = map[string]drawer{"text": textDrawer(draw.Text), "mermaid": textDrawer(draw.Mermaid), "svg": draw.SVG, "png": draw.PNG}
+	drawers     = map[string]drawer{"text": textDrawer(draw.Text), "mermaid": textDrawer(draw.Mermaid), "svg": picture.SVG, "png": picture.PNG}
 	byExtension = map[string]string{".mmd": "mermaid", ".svg": "svg", ".png": "png"}
 )
 

@@ -1,4 +1,5 @@
-// Package draw pictures a graph.
+// Package draw shows a graph as text, as a Mermaid flowchart, or as an outline for a layout to place.
+// Every worker links it, so whatever needs fonts or images belongs in package picture.
 package draw
 
 import (
@@ -76,9 +77,9 @@ func unnamed(g *pb.GraphSpec) (names []string) {
 // caption is a node's name with its policies.
 func caption(g *pb.GraphSpec, node *pb.NodeSpec) string {
 	if notes := policies(g, node); notes != "" {
-		return fmt.Sprintf("%s (%s)", printable(node.GetName()), notes)
+		return fmt.Sprintf("%s (%s)", Printable(node.GetName()), notes)
 	}
-	return printable(node.GetName())
+	return Printable(node.GetName())
 }
 
 func policies(g *pb.GraphSpec, node *pb.NodeSpec) string {
@@ -88,7 +89,7 @@ func policies(g *pb.GraphSpec, node *pb.NodeSpec) string {
 			notes = append(notes, text)
 		}
 	}
-	note(node.GetPool() != "", "pool "+printable(node.GetPool()))
+	note(node.GetPool() != "", "pool "+Printable(node.GetPool()))
 	note(node.GetDefer(), "deferred")
 	note(pauses(g.GetInterruptBefore(), node), "pauses before")
 	note(pauses(g.GetInterruptAfter(), node), "pauses after")
@@ -100,7 +101,8 @@ func pauses(breakpoints []string, node *pb.NodeSpec) bool {
 	return slices.Contains(breakpoints, node.GetName()) || visible && slices.Contains(breakpoints, spec.Everywhere)
 }
 
-func printable(name string) string {
+// Printable returns a name as it is, or quoted if it has a character that cannot be shown.
+func Printable(name string) string {
 	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strconv.Quote(name)
 	}
@@ -133,9 +135,9 @@ func text(out *strings.Builder, g *pb.GraphSpec, indent string) {
 				arrow = "╌╌▶"
 			}
 			if l.label != "" {
-				label = " [" + printable(l.label) + "]"
+				label = " [" + Printable(l.label) + "]"
 			}
-			fmt.Fprintf(out, "%s  %s%s %s%s\n", indent, branch, arrow, printable(l.to), label)
+			fmt.Fprintf(out, "%s  %s%s %s%s\n", indent, branch, arrow, Printable(l.to), label)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func OutlineOf(g *pb.GraphSpec) *Outline {
 	o, nodes, positions := &Outline{Links: []outlineLink{}}, flow(g), map[string]int{}
 	for i, node := range nodes {
 		name := node.GetName()
-		shown := outlineNode{Name: name, Label: printable(name), Note: policies(g, node), Terminal: slices.Contains([]string{spec.Start, spec.End}, name)}
+		shown := outlineNode{Name: name, Label: Printable(name), Note: policies(g, node), Terminal: slices.Contains([]string{spec.Start, spec.End}, name)}
 		if shown.Terminal {
 			shown.Label, shown.Note = strings.Trim(name, "_"), ""
 		}
@@ -51,7 +51,7 @@ func OutlineOf(g *pb.GraphSpec) *Outline {
 			if !known {
 				to = positions[spec.End]
 			}
-			o.Links = append(o.Links, outlineLink{i, to, printable(l.label), l.conditional})
+			o.Links = append(o.Links, outlineLink{i, to, Printable(l.label), l.conditional})
 		}
 	}
 	return o

@@ -1,4 +1,4 @@
-package draw
+package picture
 
 import (
 	"bytes"
@@ -90,7 +90,7 @@ func (c *pixelCanvas) box(at point, width, height, radius float64, fill, edge co
 
 func between(a, b point, t float64) point { return point{a.X + (b.X-a.X)*t, a.Y + (b.Y-a.Y)*t} }
 
-// curve draws short straight pieces, which overlap so that no seam shows.
+// curve draws short straight pieces, which overlap so that no gap shows.
 func (c *pixelCanvas) curve(points []point, dashed bool) {
 	const halfWidth, dash = 0.6, 4
 	from, travelled := points[0], 0.0

@@ -1,4 +1,6 @@
-package draw
+// Package picture draws a graph as an SVG or a PNG. It links a JavaScript interpreter and a font,
+// so only the command imports it.
+package picture
 
 import (
 	"context"
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/image/font/gofont/goregular"
 	"golang.org/x/image/font/opentype"
 
+	"github.com/stepmesh/stepmesh/internal/draw"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -95,11 +98,11 @@ func (s *scene) paint(c canvas) {
 	}
 }
 
-func (o *Outline) shapes() int {
+func countShapes(o *draw.Outline) int {
 	count := len(o.Nodes) + len(o.Links)
 	for _, node := range o.Nodes {
 		if node.Inner != nil {
-			count += node.Inner.shapes()
+			count += countShapes(node.Inner)
 		}
 	}
 	return count
@@ -107,8 +110,8 @@ func (o *Outline) shapes() int {
 
 // arrange lays a graph out with every subgraph open. measure gives the width of a text at a size.
 func arrange(ctx context.Context, g *pb.GraphSpec, measure func(text string, size float64) float64) (*scene, error) {
-	outline := OutlineOf(g)
-	if count := outline.shapes(); count > mostShapes {
+	outline := draw.OutlineOf(g)
+	if count := countShapes(outline); count > mostShapes {
 		return nil, fmt.Errorf("the graph has %d nodes and edges, and a picture can have %d; draw it as text or mermaid", count, mostShapes)
 	}
 	given, err := json.Marshal(outline)

@@ -1,4 +1,4 @@
-package draw_test
+package picture_test
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepmesh/stepmesh/internal/draw"
+	"github.com/stepmesh/stepmesh/internal/draw/picture"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -41,7 +41,7 @@ func (b svgBox) bounds() image.Rectangle {
 }
 
 func TestSVG(t *testing.T) {
-	text, err := draw.SVG(t.Context(), tangled)
+	text, err := picture.SVG(t.Context(), tangled)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +77,7 @@ func TestSVG(t *testing.T) {
 }
 
 func TestPNG(t *testing.T) {
-	encoded, err := draw.PNG(t.Context(), tangled)
+	encoded, err := picture.PNG(t.Context(), tangled)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -103,13 +103,13 @@ func TestPicturesAreBounded(t *testing.T) {
 	for i := range 400 {
 		huge.Nodes = append(huge.Nodes, &pb.NodeSpec{Name: fmt.Sprint(i)})
 	}
-	if _, err := draw.SVG(t.Context(), huge); err == nil || !strings.Contains(err.Error(), "801 nodes and edges") {
+	if _, err := picture.SVG(t.Context(), huge); err == nil || !strings.Contains(err.Error(), "801 nodes and edges") {
 		t.Errorf("a huge graph gave %v", err)
 	}
 	huge.Nodes = huge.GetNodes()[:250]
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := draw.PNG(ctx, huge); err == nil || !strings.Contains(err.Error(), "canceled") {
+	if _, err := picture.PNG(ctx, huge); err == nil || !strings.Contains(err.Error(), "canceled") {
 		t.Errorf("a cancelled layout gave %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package draw
+package picture
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"html"
 	"strings"
 
+	"github.com/stepmesh/stepmesh/internal/draw"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -25,7 +26,7 @@ func SVG(ctx context.Context, g *pb.GraphSpec) ([]byte, error) {
 	out := &svgCanvas{}
 	fmt.Fprintf(out, `<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f" `, s.Width, s.Height)
 	out.WriteString(`font-family="Helvetica, Arial, sans-serif" text-anchor="middle">` + "\n")
-	fmt.Fprintf(out, "<title>%s</title>\n", html.EscapeString(printable(g.GetName())))
+	fmt.Fprintf(out, "<title>%s</title>\n", html.EscapeString(draw.Printable(g.GetName())))
 	out.box(point{}, s.Width, s.Height, 0, paper, paper)
 	s.paint(out)
 	return []byte(out.String() + "</svg>\n"), nil
