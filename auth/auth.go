@@ -24,7 +24,7 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 )
 
 // Rules guard a namespace. Once a worker with rules has connected, the namespace stays guarded until
@@ -99,7 +99,7 @@ func Forbid(context.Context, *Operation) (Filter, error) {
 // UserOf returns the user for whom a node is running. That is nil outside a node, and in a run
 // that an operator started.
 func UserOf(ctx context.Context) *User {
-	wire := program.UserOf(ctx)
+	wire := taskctx.UserOf(ctx)
 	if wire == nil {
 		return nil
 	}

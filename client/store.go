@@ -3,14 +3,14 @@ package client
 import (
 	"context"
 
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/store"
 )
 
 // Store returns the long-term store that the namespace's graphs see.
 func (c *Client) Store() store.Store {
-	return store.From(program.WithAsker(context.Background(), itemCalls{c}))
+	return store.From(taskctx.WithAsker(context.Background(), itemCalls{c}))
 }
 
 // itemCalls sends a task's store requests as client RPCs.

@@ -3,6 +3,8 @@ package coordinator_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -13,13 +15,16 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/graph/program"
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
+	"github.com/stepmesh/stepmesh/internal/worker"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+	"github.com/stepmesh/stepmesh/security"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
 )
 
@@ -31,34 +36,78 @@ func asking(name, last string) *graph.Graph {
 
 // factory speaks the protocol of factories, which the Go API does not offer. It builds a graph from the
 // run's context, which is a string.
-func factory(name string, build func(setting string) *graph.Graph) *graph.Graph {
+func factory(name string, build func(setting string) *graph.Graph) program.Graph {
 	placeholder := &pb.GraphSpec{Name: name, Factory: true, Nodes: []*pb.NodeSpec{{Name: spec.Start, Edges: []string{spec.End}}}}
 	run := func(ctx context.Context, task *program.Task) *pb.TaskResult {
 		setting := task.GetContext()
 		if task.GetBuiltFrom() != nil {
 			setting = task.GetBuiltFrom().GetContext()
 		}
-		built := (*seam.Of(build(strings.Trim(string(setting), `"`))))[0]
+		built := build(strings.Trim(string(setting), `"`))
 		if task.GetKind() == pb.TaskKind_TASK_KIND_BUILD {
-			return &pb.TaskResult{Kind: &pb.TaskResult_Shape{Shape: built.Spec.Spec}}
+			return &pb.TaskResult{Kind: &pb.TaskResult_Shape{Shape: built.Program().Spec}}
 		}
-		if !strings.HasSuffix(task.GetVersion(), built.Spec.Version) {
+		if !strings.HasSuffix(task.GetVersion(), built.Version()) {
 			return &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: timestamppb.Now()}}
 		}
-		return built.Run(ctx, task)
+		return built.Program().Run(ctx, task)
 	}
-	g := asking(name, "unused")
-	*seam.Of(g) = []program.Graph{{Spec: ok(spec.Compile(placeholder)), Run: run}}
-	return g
+	return program.Graph{Spec: placeholder, Run: run}
 }
 
-func byContext(name string) *graph.Graph {
+func startFactory(t *testing.T, g program.Graph) *stepmeshtest.Mesh {
+	t.Helper()
+	mesh := stepmeshtest.Start(t)
+	serveFactory(t, mesh, g)
+	return mesh
+}
+
+// serveFactory runs a worker until the test ends. nodeworker cannot, since it takes only compiled graphs.
+func serveFactory(t *testing.T, mesh *stepmeshtest.Mesh, g program.Graph) {
+	t.Helper()
+	const slots = 64
+	var catalog worker.Catalog
+	if err := catalog.AddGraph(g); err != nil {
+		t.Fatal(err)
+	}
+	id := "factory-" + rand.Text()
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	link := ok(worker.Dial(ok(access.Load(security.Config{}, log)), mesh.Address))
+	core := worker.New(worker.Options{
+		ID:           id,
+		Slots:        slots,
+		DrainTimeout: time.Millisecond,
+		Log:          log,
+		Handle:       catalog.Run,
+		Open:         link.Open,
+		Greet: func(ctx context.Context) (*pb.Hello, error) {
+			hosted, err := catalog.Register(ctx, "default", pb.NewCoordinatorServiceClient(link.Seed), log)
+			return &pb.Hello{Namespace: "default", WorkerId: id, Hosted: hosted, Slots: slots}, err
+		},
+		Queues: func(url string) (worker.Puller, error) { return tickets.NewPuller(tickets.Server{URL: url}, log) },
+	})
+	var err error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		defer link.Seed.Close()
+		err = core.Run(t.Context())
+	}()
+	t.Cleanup(func() { <-ended })
+	select {
+	case <-core.Ready():
+	case <-ended:
+		t.Fatalf("starting a worker: %v", err)
+	}
+}
+
+func byContext(name string) program.Graph {
 	return factory(name, func(setting string) *graph.Graph { return asking(name, "last "+setting) })
 }
 
 func TestAPausedRunKeepsItsShapeAndAForkMayChangeIt(t *testing.T) {
 	t.Parallel()
-	mesh := stepmeshtest.Start(t, byContext("g"))
+	mesh := startFactory(t, byContext("g"))
 	paused := invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "a"}).Run
 	resumed := invoke(t, mesh, client.Request{Thread: "t", Resume: "yes", Context: "b", InterruptBefore: []string{"last a"}}).Run
 	equal(t, "the version and the warnings", []any{resumed.GetVersion(), len(resumed.GetWarnings())}, []any{paused.GetVersion(), 1})
@@ -81,14 +130,15 @@ func TestATaskCallsAFactorysGraph(t *testing.T) {
 		inner, err := graph.CallGraph[state](ctx, "inner", state{}).Get(ctx)
 		return logged(inner.Log...), err
 	}
-	mesh := stepmeshtest.Start(t, chain("outer", "call", calls).MustCompile(), byContext("inner"))
+	mesh := stepmeshtest.Start(t, chain("outer", "call", calls).MustCompile())
+	serveFactory(t, mesh, byContext("inner"))
 	invoke(t, mesh, client.Request{Graph: "outer", Thread: "t", Input: state{}, Context: "a"})
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "yes"}).Output.Log, []string{"yes", "last a"})
 }
 
 func TestAFactoryThatBuildsSomethingElseFailsItsOwnRun(t *testing.T) {
 	t.Parallel()
-	mesh := stepmeshtest.Start(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
+	mesh := startFactory(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "g"})
 	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Resume: "yes", Context: "other"}), fault.InvalidGraph, "factory", `"other"`)
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "yes"}).Output.Log, []string{"yes", "last"})
@@ -104,7 +154,7 @@ func TestThreadsMoveWhenTheirGraphBecomesAFactory(t *testing.T) {
 	stop()
 	run := ok(mesh.Start(t.Context(), client.Request{Thread: "waiting", Resume: "yes"}))
 	waitingFor(t, mesh, run, pb.WaitKind_WAIT_KIND_POOL)
-	mesh.Serve(t, nodeworker.Config{}, byContext("g"))
+	serveFactory(t, mesh, byContext("g"))
 	equal(t, "the waiting run", ok(join(t, mesh, run)).Output.Log, []string{"yes", "last a"})
 	equal(t, "the paused one", invoke(t, mesh, client.Request{Thread: "paused", Resume: "yes"}).Output.Log, []string{"yes", "last a"})
 }
@@ -112,7 +162,9 @@ func TestThreadsMoveWhenTheirGraphBecomesAFactory(t *testing.T) {
 func TestShapesGoWithTheirThreadAndItsCheckpoints(t *testing.T) {
 	t.Parallel()
 	brief := coordinator.Config{KeepCheckpoints: 1, ReplayWindow: 50 * time.Millisecond}
-	from, to := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: brief}, byContext("g")), stepmeshtest.Start(t)
+	from := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: brief})
+	serveFactory(t, from, byContext("g"))
+	to := stepmeshtest.Start(t)
 	for _, setting := range []string{"pruned", "kept"} {
 		invoke(t, from, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: setting})
 	}
@@ -125,22 +177,22 @@ func TestShapesGoWithTheirThreadAndItsCheckpoints(t *testing.T) {
 	ok(to.Import(t.Context(), bytes.NewReader(archive.Bytes()), int64(archive.Len()), client.ImportOptions{}))
 	imported, _ := stateOf(t, to, "t")
 	equal(t, "next, with no worker", imported.GetNext(), []string{"ask"})
-	to.Serve(t, nodeworker.Config{}, byContext("g"))
+	serveFactory(t, to, byContext("g"))
 	equal(t, "log", invoke(t, to, client.Request{Thread: "t", Resume: "yes", Context: "kept"}).Output.Log, []string{"yes", "last kept"})
 }
 
 func TestAResumeFindsTheReleaseThatBuildsItsShape(t *testing.T) {
 	t.Parallel()
-	release := func(question string) *graph.Graph {
+	release := func(question string) program.Graph {
 		var l ledger
 		return factory("g", func(string) *graph.Graph { return chain("g", question, l.asks("?")).MustCompile() })
 	}
-	mesh := stepmeshtest.Start(t, release("old"))
+	mesh := startFactory(t, release("old"))
 	threads := strings.Fields("a b c d e f g h")
 	for _, thread := range threads {
 		invoke(t, mesh, client.Request{Graph: "g", Thread: thread, Input: state{}})
 	}
-	mesh.Serve(t, nodeworker.Config{}, release("new"))
+	serveFactory(t, mesh, release("new"))
 	for _, thread := range threads {
 		equal(t, "log", invoke(t, mesh, client.Request{Thread: thread, Resume: "yes"}).Output.Log, []string{"yes"})
 	}
@@ -149,7 +201,7 @@ func TestAResumeFindsTheReleaseThatBuildsItsShape(t *testing.T) {
 func TestAGraphIsNeverBuiltForOneUserFromAnothersSettings(t *testing.T) {
 	t.Parallel()
 	var built sync.Map
-	mesh := stepmeshtest.Start(t, factory("g", func(setting string) *graph.Graph {
+	mesh := startFactory(t, factory("g", func(setting string) *graph.Graph {
 		built.Store(setting, true)
 		return asking("g", "last "+setting)
 	}))
@@ -181,7 +233,7 @@ func TestAGraphIsNeverBuiltForOneUserFromAnothersSettings(t *testing.T) {
 
 func TestAThreadShowsThatItsFactoryFailed(t *testing.T) {
 	t.Parallel()
-	mesh := stepmeshtest.Start(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
+	mesh := startFactory(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
 	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "other"}), fault.InvalidGraph)
 	equal(t, "status", ok(mesh.Thread(t.Context(), "t")).GetStatus(), pb.ThreadStatus_THREAD_STATUS_FAILED)
 	if why := ok(mesh.Explain(t.Context(), "t")).String(); !strings.Contains(why, "factory") {

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -145,8 +144,14 @@ func CallGraph[Out any](ctx context.Context, name string, input any, shared ...s
 }
 
 // CallTool runs a registered tool as a child of the running task. The tool package has its result's type.
+// A failed call is not retried, unless the context comes from [WithToolRetry].
 func CallTool[Out any](ctx context.Context, name string, args any) Future[Out] {
-	return Future[Out]{start(ctx, fmt.Sprintf("tool %q", name), &pb.Call{Target: &pb.Call_Tool{Tool: name}, Retry: seam.UseToolRetry(ctx, name)}, args)}
+	retry, err := useToolRetry(ctx, name)
+	if err != nil {
+		return Future[Out]{failedCall(Permanent(fmt.Errorf("the retry policy for tool %q: %w", name, err)))}
+	}
+	request := &pb.Call{Target: &pb.Call_Tool{Tool: name}, Retry: retry}
+	return Future[Out]{start(ctx, fmt.Sprintf("tool %q", name), request, args)}
 }
 
 // Sleep waits for d without a worker, and survives any restart. Until the time is up it returns

@@ -6,26 +6,21 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/draw"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
-	"github.com/stepmesh/stepmesh/internal/seam"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Graph is a compiled graph, ready for a worker to serve. It never changes.
 type Graph struct {
-	programsSlot
 	spec  *spec.Graph
 	state *stateType
 	nodes map[string]*node
 	// reducers holds the author's own, by channel.
 	reducers map[string]*reducer
+	called   []*Graph
 }
-
-// programsSlot holds what a worker runs for a graph: the graph itself, and then all that it and its
-// subgraphs declare with [Builder.Calls], each once.
-type programsSlot = seam.Slot[[]program.Graph]
 
 // Compile checks the graph. Its error lists every problem.
 func (b *Builder[S]) Compile() (*Graph, error) { return b.compile() }
@@ -58,25 +53,26 @@ func (d draft) compile() (*Graph, error) {
 	if g.spec, err = spec.Compile(d.spec, d.problems...); err != nil {
 		return nil, err
 	}
-	*seam.Of(g) = d.programsOf(g)
+	g.called = d.allCalled()
 	return g, nil
 }
 
-func (d *draft) programsOf(g *Graph) []program.Graph {
-	all := []program.Graph{{Spec: g.spec, Run: g.execute}}
-	add := func(more []program.Graph) {
-		for _, p := range more {
-			if !slices.ContainsFunc(all, func(known program.Graph) bool { return known.Spec == p.Spec }) {
-				all = append(all, p)
+func (d *draft) allCalled() []*Graph {
+	var all []*Graph
+	add := func(graphs ...*Graph) {
+		for _, g := range graphs {
+			if !slices.Contains(all, g) {
+				all = append(all, g)
 			}
 		}
 	}
-	for _, called := range d.called {
-		add(*seam.Of(called))
+	for _, g := range d.called {
+		add(g)
+		add(g.called...)
 	}
 	for _, n := range d.nodes {
 		if n.subgraph != nil {
-			add((*seam.Of(n.subgraph))[1:])
+			add(n.subgraph.called...)
 		}
 	}
 	return all
@@ -143,6 +139,15 @@ func (g *Graph) Name() string { return g.spec.Name }
 
 // Version returns the hash of the graph's shape and revision.
 func (g *Graph) Version() string { return g.spec.Version }
+
+// Program returns the graph's spec and its code, for whatever hosts it. The spec is a copy.
+func (g *Graph) Program() program.Graph {
+	return program.Graph{Spec: proto.CloneOf(g.spec.Spec), Run: g.execute}
+}
+
+// Called lists the graphs that a host must serve beside this one: those that it and its subgraphs
+// declare with [Builder.Calls], and those that they declare in turn, each once.
+func (g *Graph) Called() []*Graph { return slices.Clone(g.called) }
 
 // Warnings lists what is allowed but probably a mistake, such as a node that nothing leads to.
 // A worker logs them when it starts.

@@ -157,7 +157,7 @@ func TestVersionFollowsTheShapeAndTheRevision(t *testing.T) {
 func TestAnErrorHandlerRunsInItsNodesPool(t *testing.T) {
 	b := single(idle[counter], graph.Pool("gpu"))
 	b.OnError("a", func(context.Context, *counter, graph.Failure) (graph.Update, error) { return nil, nil })
-	nodes := programOf(compiled(t, b)).Spec.Nodes
+	nodes := checkedSpec(t, compiled(t, b)).Nodes
 	if pool := nodes[nodes["a"].Spec.GetErrorHandler()].Pool; pool != "gpu" {
 		t.Errorf("the handler's pool is %q", pool)
 	}

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 )
 
 var errOutsideTask = errors.New("this needs the context of a running node or task")
 
 func current(ctx context.Context) (*execution, error) {
-	if x, ok := program.AskerOf(ctx).(*execution); ok {
+	if x, ok := taskctx.AskerOf(ctx).(*execution); ok {
 		return x, nil
 	}
 	return nil, errOutsideTask

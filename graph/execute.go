@@ -13,13 +13,14 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -57,11 +58,16 @@ func (g *Graph) execute(ctx context.Context, task *program.Task) *pb.TaskResult 
 	for _, name := range task.GetPath() {
 		g = g.nodes[name].subgraph
 	}
-	return (&execution{task: task, graph: g, node: g.nodes[task.GetNode()], values: task.Values}).run(ctx)
+	return newExecution(task, g, g.nodes[task.GetNode()]).run(ctx)
+}
+
+func newExecution(task *program.Task, g *Graph, n *node) *execution {
+	return &execution{task: task, graph: g, node: n, values: superstep.ValuesOf(task.Values)}
 }
 
 func (x *execution) run(ctx context.Context) (result *pb.TaskResult) {
-	ctx = program.WithAsker(ctx, x)
+	ctx = taskctx.WithAsker(ctx, x)
+	ctx = taskctx.WithUser(ctx, x.task.GetUser())
 	defer func() {
 		if p := recover(); p != nil {
 			result = x.failure(Permanent(fmt.Errorf("panic: %v", p)))
@@ -245,7 +251,7 @@ func (x *execution) failure(err error) *pb.TaskResult {
 	return &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: failure}}
 }
 
-// Ask implements program.Asker.
+// Ask implements taskctx.Asker.
 func (x *execution) Ask(ctx context.Context, request *pb.Request) (*pb.Reply, error) {
 	replied := make(chan *pb.Reply, 1)
 	x.task.Host.Ask(request, func(reply *pb.Reply) { replied <- reply })

@@ -5,26 +5,41 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"maps"
 	"strings"
 	"testing"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
-	"github.com/stepmesh/stepmesh/internal/engine/superstep"
-	"github.com/stepmesh/stepmesh/internal/engine/value"
-	"github.com/stepmesh/stepmesh/internal/seam"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+// texts is the state of a host that has only the public API.
+type texts map[string][]byte
+
+func (t texts) All() iter.Seq2[string, []byte] { return maps.All(t) }
+
 // execute runs a task as a worker would, for code that asks nothing of the mesh.
 func execute(t *testing.T, g *graph.Graph, task *pb.Task, state string) *pb.TaskResult {
-	values := superstep.Values{}
+	values := texts{}
 	for _, member := range jsontext.Members([]byte(state)) {
-		values[member.Key] = value.New(member.Value)
+		values[member.Key] = member.Value
 	}
-	return programOf(g).Run(t.Context(), &program.Task{Task: task, ID: "task", Values: values})
+	return g.Program().Run(t.Context(), &program.Task{Task: task, ID: "task", Values: values})
+}
+
+// checkedSpec is the graph as a coordinator reads it.
+func checkedSpec(t *testing.T, g *graph.Graph) *spec.Graph {
+	t.Helper()
+	checked, err := spec.Compile(g.Program().Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return checked
 }
 
 // outcome runs node "a" on a state, and describes its update or its failure.
@@ -133,7 +148,8 @@ func TestAnAuthorsReducer(t *testing.T) {
 	graph.Reducer(b, "divide", func(old, write int) (int, error) { return old / write, nil })
 	graph.Reducer(b, "first", func(old, _ *int) (*int, error) { return old, nil })
 	g := compiled(t, b)
-	if channels := programOf(g).Spec.Channels; string(channels["q"].GetInitial()) != "0" || channels["first"].GetInitial() != nil {
+	channels := checkedSpec(t, g).Channels
+	if string(channels["q"].GetInitial()) != "0" || channels["first"].GetInitial() != nil {
 		t.Errorf("the channels are %v", channels)
 	}
 	reduce := func(channel string, writes ...string) *pb.TaskResult {
@@ -166,4 +182,24 @@ func TestTaskFunctionsRefuseAContextFromElsewhere(t *testing.T) {
 	}
 }
 
-func programOf(g *graph.Graph) program.Graph { return (*seam.Of(g))[0] }
+func TestAHostCannotChangeAGraph(t *testing.T) {
+	g := compiled(t, single(idle[counter]))
+	g.Program().Spec.Nodes = nil
+	if len(g.Program().Spec.GetNodes()) == 0 {
+		t.Error("the graph lost its nodes")
+	}
+}
+
+func TestAToolRetryThatTheMeshCannotFollowIsRefused(t *testing.T) {
+	for want, policy := range map[string]graph.RetryPolicy{
+		"cannot have On": {On: func(error) bool { return true }},
+		"negative":       {InitialInterval: -1},
+		"below 1":        {BackoffFactor: 0.5},
+	} {
+		ctx, used := graph.WithToolRetry(t.Context(), "pay", policy)
+		_, err := graph.CallTool[any](ctx, "pay", nil).Get(ctx)
+		if !graph.IsPermanent(err) || !strings.Contains(err.Error(), want) || used() {
+			t.Errorf("got %v with used %t, want %q", err, used(), want)
+		}
+	}
+}

@@ -79,14 +79,19 @@ type RetryPolicy struct {
 func Retry(policy RetryPolicy) Option {
 	return Option{func(n *node) {
 		n.retryOn = append(n.retryOn, policy.On)
-		n.spec.Retry = append(n.spec.Retry, &pb.RetryPolicy{
-			MaxAttempts:     cmp.Or(policy.MaxAttempts, 3),
-			InitialInterval: durationpb.New(cmp.Or(policy.InitialInterval, 500*time.Millisecond)),
-			BackoffFactor:   cmp.Or(policy.BackoffFactor, 2),
-			MaxInterval:     durationpb.New(cmp.Or(policy.MaxInterval, 128*time.Second)),
-			Jitter:          !policy.NoJitter,
-		})
+		n.spec.Retry = append(n.spec.Retry, policy.toWire())
 	}}
+}
+
+// toWire fills in the defaults. On stays behind, since it is code.
+func (p RetryPolicy) toWire() *pb.RetryPolicy {
+	return &pb.RetryPolicy{
+		MaxAttempts:     cmp.Or(p.MaxAttempts, 3),
+		InitialInterval: durationpb.New(cmp.Or(p.InitialInterval, 500*time.Millisecond)),
+		BackoffFactor:   cmp.Or(p.BackoffFactor, 2),
+		MaxInterval:     durationpb.New(cmp.Or(p.MaxInterval, 128*time.Second)),
+		Jitter:          !p.NoJitter,
+	}
 }
 
 type permanentError struct{ error }

@@ -19,7 +19,7 @@ type tree struct {
 func schemaAgrees[T any](t *testing.T, writes ...string) {
 	t.Helper()
 	type state struct{ C T }
-	g := programOf(compiled(t, single(idle[state]))).Spec
+	g := checkedSpec(t, compiled(t, single(idle[state])))
 	for _, write := range append(writes, `null`) {
 		decodeErr := json.Unmarshal([]byte(write), new(T))
 		if err := g.CheckWrite("C", []byte(write)); (err == nil) != (decodeErr == nil) {
@@ -53,7 +53,7 @@ func TestAReducersSchemaRefusesNull(t *testing.T) {
 		Log  []int           `reducer:"append"`
 		Chat []graph.Message `reducer:"messages"`
 	}
-	g := programOf(compiled(t, single(idle[state]))).Spec
+	g := checkedSpec(t, compiled(t, single(idle[state])))
 	if err := g.CheckWrite("Log", []byte(`null`)); err == nil {
 		t.Error("null may be appended")
 	}

@@ -5,24 +5,20 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
-	"github.com/stepmesh/stepmesh/internal/seam"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Task is a function that nodes and other tasks can call on any pool. Its result is stored, so a
 // caller that runs again gets it without the work being repeated.
-type Task[In, Out any] struct {
-	functionSlot
-	node *node
-}
-
-// functionSlot holds what a worker runs for a task that it hosts by name.
-type functionSlot = seam.Slot[program.Function]
+type Task[In, Out any] struct{ node *node }
 
 // AnyTask is a [Task] of any types.
-type AnyTask interface{ definition() *node }
+type AnyTask interface {
+	Program() program.Function
+	definition() *node
+}
 
 // NewTask defines a task. Declare it to the graphs that call it, with [Builder.Tasks] or
 // [Entrypoint]; or host it by name on a worker, and call it through [RemoteTask].
@@ -30,7 +26,7 @@ func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out
 	n := newNode(name, options)
 	n.spec.Callable = true
 	if run == nil {
-		return taskOf[In, Out](n) // the graph or the worker that gets it reports this
+		return &Task[In, Out]{node: n} // the graph or the worker that gets it reports this
 	}
 	n.call = func(ctx context.Context, x *execution) (any, error) {
 		var in In
@@ -39,7 +35,7 @@ func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out
 		}
 		return run(ctx, in)
 	}
-	return taskOf[In, Out](n)
+	return &Task[In, Out]{node: n}
 }
 
 // RemoteTask refers to a task that other workers host by name. The options say where it runs,
@@ -47,7 +43,7 @@ func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out
 func RemoteTask[In, Out any](name string, options ...Option) *Task[In, Out] {
 	n := newNode(name, options)
 	n.spec.Callable, n.spec.HostedByName = true, true
-	return taskOf[In, Out](n)
+	return &Task[In, Out]{node: n}
 }
 
 // Call starts the task and returns at once. The caller does not finish before the task has.
@@ -67,14 +63,17 @@ func (t *Task[In, Out]) definition() *node {
 	return t.node
 }
 
-func taskOf[In, Out any](n *node) *Task[In, Out] {
-	t := &Task[In, Out]{node: n}
-	f := seam.Of(t)
-	f.Name, f.Kind, f.Pool = n.spec.GetName(), pb.TaskKind_TASK_KIND_CALL, cmp.Or(n.spec.GetPool(), spec.DefaultPool)
-	if n.call != nil {
+// Program returns the task's code, for whatever hosts it by name.
+func (t *Task[In, Out]) Program() program.Function {
+	f := program.Function{
+		Name: t.node.spec.GetName(),
+		Kind: pb.TaskKind_TASK_KIND_CALL,
+		Pool: cmp.Or(t.node.spec.GetPool(), spec.DefaultPool),
+	}
+	if t.node.call != nil {
 		f.Run = func(ctx context.Context, task *program.Task) *pb.TaskResult {
-			return (&execution{task: task, node: n}).run(ctx)
+			return (&execution{task: task, node: t.node}).run(ctx)
 		}
 	}
-	return t
+	return f
 }

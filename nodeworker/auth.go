@@ -12,7 +12,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/auth"
 	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -67,7 +67,7 @@ func authorize(ctx context.Context, rules *auth.Rules, request *pb.Authorize) (_
 			return nil, err
 		}
 	}
-	ctx = program.WithUser(ctx, cmp.Or(decisions.GetUser(), request.GetUser()))
+	ctx = taskctx.WithUser(ctx, cmp.Or(decisions.GetUser(), request.GetUser()))
 	for _, operation := range request.GetOperations() {
 		decision, err := decide(ctx, handlerFor(rules, operation), operation)
 		if err != nil {

@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/worker"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -27,21 +26,16 @@ func (c Config) catalog(graphs []*graph.Graph) (*worker.Catalog, error) {
 		return nil, errors.New("one of the worker's Nodes or Tasks is nil")
 	}
 	catalog := &worker.Catalog{Pools: c.Pools}
-	for _, g := range graphs {
-		catalog.Graphs = append(catalog.Graphs, (*seam.Of(g))[0])
-	}
-	for _, g := range graphs {
-		for _, called := range (*seam.Of(g))[1:] {
-			if !slices.ContainsFunc(catalog.Graphs, func(known program.Graph) bool { return known.Spec == called.Spec }) {
-				catalog.Graphs = append(catalog.Graphs, called)
-			}
+	for _, g := range withCalled(graphs) {
+		if err := catalog.AddGraph(g.Program()); err != nil {
+			return nil, err
 		}
 	}
 	for _, task := range c.Tasks {
-		catalog.Functions = append(catalog.Functions, *seam.Of(task.(seam.Holder[program.Function])))
+		catalog.Functions = append(catalog.Functions, task.Program())
 	}
 	for _, node := range c.Nodes {
-		f, err := (*seam.Of(node))()
+		f, err := node.Program()
 		if err != nil {
 			return nil, err
 		}
@@ -56,9 +50,22 @@ func (c Config) catalog(graphs []*graph.Graph) (*worker.Catalog, error) {
 	return catalog, catalog.Check()
 }
 
+// withCalled lists the graphs, and after them those that they call and that are not listed yet.
+func withCalled(graphs []*graph.Graph) []*graph.Graph {
+	all := slices.Clone(graphs)
+	for _, g := range graphs {
+		for _, called := range g.Called() {
+			if !slices.Contains(all, called) {
+				all = append(all, called)
+			}
+		}
+	}
+	return all
+}
+
 func hostTool(t *tool.Tool) program.Function {
 	bounded := &tool.Tool{Spec: t.Spec, Run: t.Run, Timeout: cmp.Or(t.Timeout, defaultToolTimeout), UnsafeToRepeat: t.UnsafeToRepeat}
-	f := *seam.Of(graph.NewTask(t.Name, bounded.Call, graph.Pool(cmp.Or(t.Pool, spec.ToolPool))))
+	f := graph.NewTask(t.Name, bounded.Call, graph.Pool(cmp.Or(t.Pool, spec.ToolPool))).Program()
 	f.Kind, f.Slots = pb.TaskKind_TASK_KIND_TOOL, t.Concurrency
 	f.Tool = &pb.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.Schema, Pool: f.Pool, UnsafeToRepeat: t.UnsafeToRepeat}
 	return f

@@ -12,15 +12,15 @@ import (
 
 	"github.com/stepmesh/stepmesh/auth"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/worker"
 	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 var startedAt = time.Now()
 
 // project is what the worker asks of the mesh around its graphs. That is nil if it has no hooks.
-func (c Config) project(graphs []program.Graph) (*pb.Project, error) {
+func (c Config) project(graphs []worker.Graph) (*pb.Project, error) {
 	settings, err := storeSettings(c.Store)
 	if err != nil {
 		return nil, err

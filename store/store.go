@@ -18,20 +18,20 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/base/paging"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Store reads and writes items. Writes take effect at once, whatever becomes of the run.
 type Store struct {
-	asker program.Asker
+	asker taskctx.Asker
 	// index and refresh are zero where the namespace's settings decide.
 	index   *pb.ItemIndex
 	refresh pb.Refresh
 }
 
 // From returns the store of the running node or task.
-func From(ctx context.Context) Store { return Store{asker: program.AskerOf(ctx)} }
+func From(ctx context.Context) Store { return Store{asker: taskctx.AskerOf(ctx)} }
 
 // WithFields returns a store whose Put embeds these field paths, in place of the index's. Given
 // none, it embeds nothing.

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -18,7 +18,7 @@ func Call(ctx context.Context, name string, args any) graph.Future[Result] {
 // Lookup returns the specs of registered tools, or of all of them if there are no names. It needs
 // the context of a running task.
 func Lookup(ctx context.Context, names ...string) ([]Spec, error) {
-	asker := program.AskerOf(ctx)
+	asker := taskctx.AskerOf(ctx)
 	if asker == nil {
 		return nil, errors.New("tool.Lookup needs the context of a running node or task")
 	}

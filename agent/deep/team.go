@@ -10,7 +10,7 @@ import (
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
-	"github.com/stepmesh/stepmesh/internal/seam"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -93,8 +93,9 @@ func (t *team) find(name string) *Subagent {
 }
 
 func takes(g *graph.Graph, key string) bool {
-	shape := (*seam.Of(g))[0].Spec
-	return shape.Channels[key] != nil && spec.Selects(shape.Spec.GetInput(), key)
+	shape := g.Program().Spec
+	declared := slices.ContainsFunc(shape.GetChannels(), func(c *pb.ChannelSpec) bool { return c.GetName() == key })
+	return declared && spec.Selects(shape.GetInput(), key)
 }
 
 func sharedChannels(config agent.Config) (shared []agent.Channel) {

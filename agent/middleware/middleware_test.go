@@ -118,6 +118,11 @@ func TestToolRetry(t *testing.T) {
 
 func TestToolRetryOfAHostedTool(t *testing.T) {
 	t.Parallel()
+	t.Run("ours", func(t *testing.T) { checkRetryOfAHostedTool(t, middleware.ToolRetry) })
+	t.Run("a user's", func(t *testing.T) { checkRetryOfAHostedTool(t, ownToolRetry) })
+}
+
+func checkRetryOfAHostedTool(t *testing.T, toolRetry func(middleware.Retry, ...string) agent.Middleware) {
 	failing, choosy := fast, fast
 	failing.Then, choosy.On = middleware.Fail, func(error) bool { return true }
 	for _, c := range []struct {
@@ -132,7 +137,7 @@ func TestToolRetryOfAHostedTool(t *testing.T) {
 	} {
 		var keys Log
 		e := Agent(t, agent.Config{
-			Model: agenttest.Script(agenttest.Call("pay", `{}`), done), RemoteTools: []string{"pay"}, Middleware: []agent.Middleware{middleware.ToolRetry(c.policy, "pay")},
+			Model: agenttest.Script(agenttest.Call("pay", `{}`), done), RemoteTools: []string{"pay"}, Middleware: []agent.Middleware{toolRetry(c.policy, "pay")},
 		})
 		e.Worker(nodeworker.Config{Tools: Tools(Tool("pay", func(ctx context.Context) (string, error) {
 			if keys.Add(graph.Info(ctx).TaskID) <= c.failures {

@@ -10,12 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/seam"
-	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -51,11 +47,14 @@ func (r Retry) withDefaults() Retry {
 	return r
 }
 
-func (r Retry) forMesh() *pb.RetryPolicy {
+func (r Retry) forMesh() graph.RetryPolicy {
 	r = r.withDefaults()
-	return &pb.RetryPolicy{
-		MaxAttempts: uint32(min(r.MaxAttempts, math.MaxInt32)), BackoffFactor: r.BackoffFactor, Jitter: !r.NoJitter,
-		InitialInterval: durationpb.New(r.InitialInterval), MaxInterval: durationpb.New(r.MaxInterval),
+	return graph.RetryPolicy{
+		MaxAttempts:     uint32(min(r.MaxAttempts, math.MaxInt32)),
+		InitialInterval: r.InitialInterval,
+		BackoffFactor:   r.BackoffFactor,
+		MaxInterval:     r.MaxInterval,
+		NoJitter:        r.NoJitter,
 	}
 }
 
@@ -116,14 +115,14 @@ func ToolRetry(policy Retry, tools ...string) agent.Middleware {
 		if len(tools) > 0 && !slices.Contains(tools, call.Name) {
 			return next(ctx, call)
 		}
-		hosted := &seam.ToolRetry{Tool: call.Name, Policy: forMesh}
+		meshRetried := func() bool { return false }
 		if policy.On == nil {
-			ctx = seam.WithToolRetry(ctx, hosted)
+			ctx, meshRetried = graph.WithToolRetry(ctx, call.Name, forMesh)
 		}
 		var spent error
 		result, err := retry(ctx, policy, func() (tool.Result, error) {
 			result, err := next(ctx, call)
-			if _, remote := errors.AsType[*graph.CallError](err); remote && hosted.Used.Load() && isFailure(ctx, err) {
+			if _, remote := errors.AsType[*graph.CallError](err); remote && meshRetried() && isFailure(ctx, err) {
 				spent, err = err, nil // the mesh has made every attempt
 			}
 			return result, err

@@ -11,20 +11,36 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Catalog is the code that a worker hosts.
 type Catalog struct {
-	Graphs    []program.Graph
+	Graphs    []Graph
 	Functions []program.Function
 	// Pools limits what is hosted, unless it is empty.
 	Pools []string
 
 	announced sync.Map
+}
+
+// Graph is a checked graph with its code.
+type Graph struct {
+	Spec *spec.Graph
+	Run  program.Handler
+}
+
+// AddGraph checks a graph's spec, and hosts the graph.
+func (c *Catalog) AddGraph(g program.Graph) error {
+	checked, err := spec.Compile(g.Spec)
+	if err != nil {
+		return err
+	}
+	c.Graphs = append(c.Graphs, Graph{Spec: checked, Run: g.Run})
+	return nil
 }
 
 // Registrar is the part of the client API that a worker needs.
@@ -140,7 +156,6 @@ func refusal(err error) error {
 
 // Run is a program.Handler.
 func (c *Catalog) Run(ctx context.Context, task *program.Task) *pb.TaskResult {
-	ctx = program.WithUser(ctx, task.GetUser())
 	for _, g := range c.Graphs {
 		if !task.GetHostedByName() && g.Spec.Name == task.GetGraph() {
 			return g.Run(ctx, task)

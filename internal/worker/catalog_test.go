@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/worker"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -3,7 +3,7 @@ package worker
 import (
 	"context"
 
-	"github.com/stepmesh/stepmesh/internal/worker/program"
+	"github.com/stepmesh/stepmesh/graph/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/base/goroutines"
 	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 

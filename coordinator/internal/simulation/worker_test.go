@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/seam"
+	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/worker"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -40,7 +40,11 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 
 	var catalog worker.Catalog
 	for _, load := range hosted {
-		catalog.Graphs = append(catalog.Graphs, *seam.Of(load.graph)...)
+		for _, g := range append([]*graph.Graph{load.graph}, load.graph.Called()...) {
+			if err := catalog.AddGraph(g.Program()); err != nil {
+				panic(err) // the graph has compiled once already
+			}
+		}
 	}
 	log := w.logger(n.id)
 	var calls atomic.Uint32

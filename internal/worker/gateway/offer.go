@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/worker"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -38,11 +38,9 @@ func readOffer(offer *pb.Offer, run program.Handler) (_ *worker.Catalog, err err
 	offer.WorkerId, offer.Slots = cmp.Or(offer.GetWorkerId(), "worker-"+strings.ToLower(rand.Text()[:10])), max(offer.GetSlots(), 1)
 	catalog := &worker.Catalog{Pools: offer.GetPools()}
 	for _, s := range offer.GetGraphs() {
-		g, err := spec.Compile(s)
-		if err != nil {
+		if err := catalog.AddGraph(program.Graph{Spec: s, Run: run}); err != nil {
 			return nil, err
 		}
-		catalog.Graphs = append(catalog.Graphs, program.Graph{Spec: g, Run: run})
 	}
 	for _, tool := range offer.GetTools() {
 		catalog.Functions = append(catalog.Functions, program.Function{Name: tool.GetName(), Pool: cmp.Or(tool.GetPool(), spec.ToolPool), Tool: tool, Run: run})

@@ -6,9 +6,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/stepmesh/stepmesh/graph/program"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/worker"
-	"github.com/stepmesh/stepmesh/internal/worker/program"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -42,7 +43,7 @@ func (s *stream) run(ctx context.Context, granted *program.Task) *pb.TaskResult 
 		return givenBack
 	}
 	s.tasks[t.claim.Handle()] = t
-	forget := s.mirror.fit(granted.Task, granted.Values)
+	forget := s.mirror.fit(granted.Task, superstep.ValuesOf(granted.Values))
 	s.out.Put(&pb.FromGateway{Handle: t.claim.Handle(), Kind: &pb.FromGateway_Task{Task: granted.Task}})
 	if len(forget) > 0 {
 		s.out.Put(&pb.FromGateway{Kind: &pb.FromGateway_Forget{Forget: &pb.Forget{ThreadKeys: forget}}})
