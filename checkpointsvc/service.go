@@ -53,6 +53,8 @@ type Config struct {
 
 	// Security says whom the service lets in: only admins of all namespaces.
 	Security security.Config
+	// Keys, which [security.Load] makes, may be given in place of Security.
+	Keys *security.Keys
 
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
@@ -75,7 +77,7 @@ type Service struct {
 // New opens the store, which Serve closes. Redis need not be up yet.
 func New(config Config) (*Service, error) {
 	log := cmp.Or(config.Logger, slog.Default())
-	keys, err := access.Load(config.Security, log)
+	keys, err := access.UseOrLoad(config.Keys, config.Security, log)
 	if err != nil {
 		return nil, err
 	}

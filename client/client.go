@@ -36,6 +36,8 @@ type Config struct {
 	Patience time.Duration
 	// Security has the token and the TLS settings.
 	Security security.Config
+	// Keys, which [security.Load] makes, may be given in place of Security and its variables.
+	Keys *security.Keys
 }
 
 // Client is safe for concurrent use.
@@ -51,11 +53,14 @@ func New(config Config) (*Client, error) {
 	config.Address = cmp.Or(config.Address, os.Getenv("STEPMESH_ADDRESS"), rpc.DefaultAddress)
 	config.Namespace = cmp.Or(config.Namespace, os.Getenv("STEPMESH_NAMESPACE"), "default")
 	config.Patience = cmp.Or(config.Patience, time.Minute)
-	secured, err := access.FromEnvironment(config.Security)
-	if err != nil {
-		return nil, err
+	if config.Keys == nil {
+		secured, err := access.FromEnvironment(config.Security)
+		if err != nil {
+			return nil, err
+		}
+		config.Security = secured
 	}
-	keys, err := access.Load(secured, slog.Default())
+	keys, err := access.UseOrLoad(config.Keys, config.Security, slog.Default())
 	if err != nil {
 		return nil, err
 	}

@@ -61,6 +61,8 @@ type Config struct {
 	// Security says whom the coordinator lets in. Its own token, for checkpointsvc and for other
 	// coordinators, must be an admin's for all namespaces.
 	Security security.Config
+	// Keys, which [security.Load] makes, may be given in place of Security.
+	Keys *security.Keys
 
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger

@@ -21,7 +21,6 @@ import (
 	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/remotekv"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
@@ -39,17 +38,21 @@ const (
 
 // Coordinator is one coordinator.
 type Coordinator struct {
-	neighboursSlot
 	config Config
 	keys   *access.Keys
 	local  net.Listener
 	hooks  *hooks.Hub
+	// guests are the services that RegisterService has added.
+	guests []guestService
 	// owner is nil while the coordinator has no lease.
 	owner   atomic.Pointer[owner.Owner]
 	tickets atomic.Pointer[tickets.Publisher]
 }
 
-type neighboursSlot = seam.Slot[seam.Coordinator]
+type guestService struct {
+	description *grpc.ServiceDesc
+	handler     any
+}
 
 // New checks the configuration. Nothing connects until Serve.
 func New(config Config) (*Coordinator, error) {
@@ -57,14 +60,25 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := access.Load(config.Security, config.Logger)
+	keys, err := access.UseOrLoad(config.Keys, config.Security, config.Logger)
 	if err != nil {
 		return nil, err
 	}
 	c := &Coordinator{config: config, keys: keys, local: rpc.ListenInProcess(), hooks: hooks.NewHub(config.Logger)}
-	seam.Of(c).Hooks = c.hooks
-	seam.Of(c).LocalAddress = c.local.Addr().String()
 	return c, nil
+}
+
+// Config returns the configuration, with its defaults filled in.
+func (c *Coordinator) Config() Config { return c.config }
+
+// LocalAddress is an address at which clients and workers in this process reach the coordinator
+// without a socket. They need tokens there as they do anywhere, but no TLS.
+func (c *Coordinator) LocalAddress() string { return c.local.Addr().String() }
+
+// RegisterService makes the coordinator's port serve a further gRPC service, such as a gateway. Call
+// it before Serve. If there is an auth file, only the methods of Stepmesh's own services are let in.
+func (c *Coordinator) RegisterService(description *grpc.ServiceDesc, handler any) {
+	c.guests = append(c.guests, guestService{description, handler})
 }
 
 // Ready reports whether the coordinator can reach the store and NATS, and takes work.
@@ -111,8 +125,8 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	pb.RegisterCoordinatorServiceServer(server, a)
 	pb.RegisterWorkerServiceServer(server, a)
 	pb.RegisterHookServiceServer(server, a)
-	if register := seam.Of(c).AlsoServe; register != nil {
-		register(server)
+	for _, guest := range c.guests {
+		server.RegisterService(guest.description, guest.handler)
 	}
 	var running sync.WaitGroup
 	running.Go(func() { err = server.Serve(listener); stop() })

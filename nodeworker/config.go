@@ -14,7 +14,6 @@ import (
 	"github.com/stepmesh/stepmesh/auth"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/security"
 	"github.com/stepmesh/stepmesh/store"
@@ -48,6 +47,8 @@ type Config struct {
 	NATSCredsFile, NATSCAFile, NATSCertFile, NATSKeyFile string
 	// Security has the token and the TLS settings for reaching coordinators.
 	Security security.Config
+	// Keys, which [security.Load] makes, may be given in place of Security and its variables.
+	Keys *security.Keys
 	// Tasks are hosted by name, for any graph to call through graph.RemoteTask.
 	Tasks []graph.AnyTask
 	// Nodes are hosted by name, for graphs that are written as files.
@@ -60,15 +61,14 @@ type Config struct {
 	Store store.Config
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
-
-	workerSlot
+	// IgnoreEnvironment makes empty fields take their defaults, whatever the variables say. It is for a
+	// process that works with several meshes, of which the variables describe only one.
+	IgnoreEnvironment bool
 }
 
-type workerSlot = seam.Slot[seam.Worker]
-
 func (c Config) withDefaults() (Config, error) {
-	getenv, isolated := os.Getenv, seam.Of(&c).IgnoreEnvironment
-	if isolated {
+	getenv := os.Getenv
+	if c.IgnoreEnvironment {
 		getenv = func(string) string { return "" }
 	}
 	host, _ := os.Hostname() // the id is unique without it
@@ -104,7 +104,7 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("the worker's DrainTimeout (STEPMESH_DRAIN_TIMEOUT) must be a duration such as 30s")
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	if !isolated {
+	if !c.IgnoreEnvironment && c.Keys == nil {
 		c.Security, err = access.FromEnvironment(c.Security)
 	}
 	return c, err

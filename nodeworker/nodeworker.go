@@ -61,7 +61,7 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 	}
 	id := config.newID()
 	w := &Worker{config: config}
-	if w.keys, err = access.Load(config.Security, config.Logger); err != nil {
+	if w.keys, err = access.UseOrLoad(config.Keys, config.Security, config.Logger); err != nil {
 		return nil, err
 	}
 	log := config.Logger.With("worker", id)

@@ -2,8 +2,6 @@
 // share. docs/security.md explains them.
 package security
 
-import "github.com/stepmesh/stepmesh/internal/seam"
-
 // Config is how a process proves who it is, and whom it lets in. In a client or a worker, a field
 // that is left empty takes the environment variable named beside it. Files are read again as they
 // change, so they can be rotated under a running process.
@@ -29,9 +27,4 @@ type Config struct {
 	AllowUnauthenticated bool
 	// RequireClientCert makes a service's gRPC port demand a certificate from TLSCAFile's authorities.
 	RequireClientCert bool
-
-	keysSlot
 }
-
-// keysSlot lets the parts of one process share one reading of the files.
-type keysSlot = seam.Slot[any]

@@ -17,7 +17,6 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/process/devmesh"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/security"
 )
@@ -27,14 +26,13 @@ import (
 type Mesh struct {
 	*client.Client
 	// Address is the coordinator's, for further clients and for workers in other processes.
-	Address  string
-	log      *slog.Logger
-	security security.Config
+	Address string
+	// Coordinator is the running service, for its metrics and hooks.
+	Coordinator *coordinator.Coordinator
 
-	coordinatorSlot
+	log  *slog.Logger
+	keys *security.Keys
 }
-
-type coordinatorSlot = seam.Slot[seam.Coordinator]
 
 // Config changes how a mesh is set up.
 type Config struct {
@@ -66,9 +64,8 @@ func StartWith(t testing.TB, config Config, graphs ...*graph.Graph) *Mesh {
 			t.Errorf("stopping the mesh: %v", err)
 		}
 	})
-	m := &Mesh{Address: services.Address, log: log, security: services.Security}
-	*seam.Of(m) = *seam.Of(services.Coordinator)
-	if m.Client, err = client.New(client.Config{Address: m.Address, Namespace: "default", Security: m.security}); err != nil {
+	m := &Mesh{Address: services.Address, Coordinator: services.Coordinator, log: log, keys: services.Keys}
+	if m.Client, err = client.New(client.Config{Address: m.Address, Namespace: "default", Keys: m.keys}); err != nil {
 		t.Fatalf("connecting to the mesh: %v", err)
 	}
 	t.Cleanup(func() { _ = m.Close() })
@@ -84,7 +81,10 @@ func (m *Mesh) Serve(t testing.TB, config nodeworker.Config, graphs ...*graph.Gr
 	t.Helper()
 	config.Address, config.Namespace = m.Address, cmp.Or(config.Namespace, "default")
 	config.Logger, config.DrainTimeout = cmp.Or(config.Logger, m.log), cmp.Or(config.DrainTimeout, time.Millisecond)
-	config.Security, seam.Of(&config).IgnoreEnvironment = cmp.Or(config.Security, m.security), true
+	config.IgnoreEnvironment = true
+	if config.Keys == nil && config.Security == (security.Config{}) {
+		config.Keys = m.keys
+	}
 	worker, err := nodeworker.New(config, graphs...)
 	if err != nil {
 		t.Fatalf("starting a worker: %v", err)

@@ -62,18 +62,22 @@ type Service struct {
 // New checks the configuration and reads its file. Nothing starts until Run.
 func New(config Config, tools ...*tool.Tool) (*Service, error) {
 	w := config.Worker
+	getenv := os.Getenv
+	if w.IgnoreEnvironment {
+		getenv = func(string) string { return "" }
+	}
 	s := &Service{
-		listen: cmp.Or(w.Listen, os.Getenv("STEPMESH_WORKER_LISTEN")), pools: w.Pools, log: cmp.Or(w.Logger, slog.Default()),
+		listen: cmp.Or(w.Listen, getenv("STEPMESH_WORKER_LISTEN")), pools: w.Pools, log: cmp.Or(w.Logger, slog.Default()),
 		fixed: slices.Concat(tools, w.Tools), ready: make(chan struct{}), serving: map[*nodeworker.Worker]bool{},
 	}
 	if len(w.Tasks)+len(w.Nodes) > 0 {
 		return nil, errors.New("toolsvc hosts only tools; serve tasks and nodes from a nodeworker")
 	}
 	if w.Listen, w.Logger = "off", s.log; len(s.pools) == 0 {
-		s.pools = strings.FieldsFunc(os.Getenv("STEPMESH_POOLS"), func(r rune) bool { return r == ',' || r == ' ' })
+		s.pools = strings.FieldsFunc(getenv("STEPMESH_POOLS"), func(r rune) bool { return r == ',' || r == ' ' })
 	}
 	s.shared = w
-	if name := cmp.Or(config.File, os.Getenv("STEPMESH_TOOLSVC_CONFIG"), os.Getenv("STEPMESH_CONFIG")); name != "" {
+	if name := cmp.Or(config.File, getenv("STEPMESH_TOOLSVC_CONFIG"), getenv("STEPMESH_CONFIG")); name != "" {
 		file, err := toolfile.Load(name)
 		if err != nil {
 			return nil, err

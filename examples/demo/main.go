@@ -63,7 +63,7 @@ func demo(ctx context.Context, log *slog.Logger) (err error) {
 		defer stop()
 		fmt.Printf("Worker %s is process %d\n", name, pid)
 	}
-	c, err := client.New(client.Config{Address: mesh.Address, Namespace: namespace, Security: mesh.Security})
+	c, err := client.New(client.Config{Address: mesh.Address, Namespace: namespace, Keys: mesh.Keys})
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package access
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"net"
 	"slices"
 	"strings"
@@ -13,12 +12,13 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	"github.com/stepmesh/stepmesh/security"
 )
 
 // WithoutToken is for connections whose calls carry their callers' tokens. Nil Keys have no settings.
 func (k *Keys) WithoutToken() *Keys {
 	bare := *cmp.Or(k, &Keys{})
-	bare.token = nil
+	bare.sendsToken = false
 	return &bare
 }
 
@@ -35,7 +35,7 @@ func (k *Keys) DialOptions() []grpc.DialOption { return k.dialOptions(k.config.T
 // in seed; or without one, the name in this service's own.
 func (k *Keys) DialPeer(address, seed string) (*grpc.ClientConn, error) {
 	name := k.config.TLSServerName
-	if name == "" && k.identity != nil && net.ParseIP(hostOf(address)) != nil {
+	if name == "" && k.usesTLS && net.ParseIP(hostOf(address)) != nil {
 		if name = hostOf(seed); seed == "" || rpc.InProcess(seed) {
 			name = k.ownName()
 		} else if net.ParseIP(name) != nil {
@@ -54,7 +54,7 @@ func hostOf(addresses string) string {
 
 // ownName is empty if the certificate is one host's own.
 func (k *Keys) ownName() string {
-	for _, own := range k.identity.get().Certificates {
+	for _, own := range k.files.TLS().Certificates {
 		if slices.ContainsFunc(own.Leaf.IPAddresses, func(ip net.IP) bool { return !ip.IsLoopback() }) {
 			break
 		}
@@ -66,19 +66,19 @@ func (k *Keys) ownName() string {
 }
 
 func (k *Keys) dialOptions(serverName string) (options []grpc.DialOption) {
-	if k.identity != nil {
-		options = append(options, grpc.WithTransportCredentials(rotating{insecure.NewCredentials(), k.identity, serverName}))
+	if k.usesTLS {
+		options = append(options, grpc.WithTransportCredentials(k.transport(serverName)))
 	}
-	if k.token != nil {
-		options = append(options, grpc.WithPerRPCCredentials(bearer{k.token}))
+	if k.sendsToken {
+		options = append(options, grpc.WithPerRPCCredentials(bearer{&k.files}))
 	}
 	return options
 }
 
-type bearer struct{ token *watched[string] }
+type bearer struct{ keys *security.Keys }
 
 func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + b.token.get()}, nil
+	return map[string]string{"authorization": "Bearer " + b.keys.Token()}, nil
 }
 
 // RequireTransportSecurity is false, since a service mesh may do the encrypting.
@@ -88,15 +88,19 @@ func (bearer) RequireTransportSecurity() bool { return false }
 // uses the embedded plain credentials.
 type rotating struct {
 	credentials.TransportCredentials
-	identity   *watched[*tls.Config]
+	keys       *security.Keys
 	serverName string
+}
+
+func (k *Keys) transport(serverName string) rotating {
+	return rotating{TransportCredentials: insecure.NewCredentials(), keys: &k.files, serverName: serverName}
 }
 
 func (r rotating) over(conn net.Conn) credentials.TransportCredentials {
 	if rpc.InProcessConn(conn) {
 		return r.TransportCredentials
 	}
-	return credentials.NewTLS(r.identity.get())
+	return credentials.NewTLS(r.keys.TLS())
 }
 
 func (r rotating) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {

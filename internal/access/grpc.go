@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/tap"
 
@@ -27,16 +26,16 @@ var ErrLapsed = fault.New(fault.Unavailable, "the stream's token has expired or 
 
 // Admit refuses a listener that the settings do not protect as they promise.
 func (k *Keys) Admit(listener net.Listener) error {
-	if k.identity != nil && k.config.TLSCertFile == "" {
-		return setting.Errorf("a service that uses TLS needs %s and %s", certFile, keyFile)
+	if k.usesTLS && k.config.TLSCertFile == "" {
+		return setting.Errorf("a service that uses TLS needs %s and %s", setting.TLSCertFile, setting.TLSKeyFile)
 	}
 	return k.AdmitHTTP(listener)
 }
 
 // AdmitHTTP is Admit for a port that a worker without a certificate may have too.
 func (k *Keys) AdmitHTTP(listener net.Listener) error {
-	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && k.accepted == nil && !k.config.AllowUnauthenticated {
-		return setting.Errorf("%s can be reached from other hosts, and would accept every call; give %s, or else %s", tcp, authFile, unauthenticated)
+	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && !k.hasAuthFile() && !k.config.AllowUnauthenticated {
+		return setting.Errorf("%s can be reached from other hosts, and would accept every call; give %s, or else %s", tcp, setting.AuthFile, setting.AllowUnauthenticated)
 	}
 	return nil
 }
@@ -44,10 +43,10 @@ func (k *Keys) AdmitHTTP(listener net.Listener) error {
 // NewServer is rpc.NewServer behind TLS and tokens.
 func (k *Keys) NewServer(maxReceive int, extra ...grpc.ServerOption) *rpc.Server {
 	var options []grpc.ServerOption
-	if k.identity != nil {
-		options = append(options, grpc.Creds(rotating{insecure.NewCredentials(), k.identity, ""}))
+	if k.usesTLS {
+		options = append(options, grpc.Creds(k.transport("")))
 	}
-	if k.accepted != nil {
+	if k.hasAuthFile() {
 		options = append(options, grpc.InTapHandle(k.greet), grpc.ChainUnaryInterceptor(guardCall), grpc.ChainStreamInterceptor(k.guardStream))
 	}
 	return rpc.NewServer(maxReceive, append(options, extra...)...)

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
@@ -21,7 +22,7 @@ func (k *Keys) SecureHTTP(listener net.Listener) net.Listener {
 	}
 	return tls.NewListener(listener, &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &k.identity.get().Certificates[0], nil },
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &k.files.TLS().Certificates[0], nil },
 	})
 }
 
@@ -69,7 +70,7 @@ func (k *Keys) WithoutTokens(header http.Header) http.Header {
 
 // ForRequest makes calls on a connection without a token of its own carry the request's.
 func (k *Keys) ForRequest(ctx context.Context, r *http.Request) context.Context {
-	if token := k.TokenOf(r); headerSafe.MatchString(token) {
+	if token := k.TokenOf(r); authfile.Sendable(token) {
 		return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
 	}
 	return ctx

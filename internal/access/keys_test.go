@@ -72,19 +72,21 @@ func TestAnExpiredCertificateIsABadSetting(t *testing.T) {
 	}
 }
 
-func TestLoadedSettingsAreSharedUntilTheyChange(t *testing.T) {
-	t.Setenv("STEPMESH_TOKEN", "ambient")
+func TestLoadedKeysAreUsedWithoutReadingTheirFilesAgain(t *testing.T) {
 	config := selfSigned(t, &x509.Certificate{NotAfter: time.Now().Add(time.Hour)})
-	first, err := Load(config, slog.Default())
-	if err = errors.Join(err, os.Remove(config.TLSKeyFile)); err != nil {
+	loaded, loadErr := security.Load(config, nil)
+	removeErr := os.Remove(config.TLSKeyFile)
+	if err := errors.Join(loadErr, removeErr); err != nil {
 		t.Fatal(err)
 	}
-	shared, err := FromEnvironment(first.Config())
-	if again, loadErr := Load(shared, slog.Default()); err != nil || again != first {
-		t.Errorf("the files were read again: %v, %v", err, loadErr)
+	shared, err := UseOrLoad(loaded, security.Config{}, slog.Default())
+	if err != nil || *shared.Loaded() != *loaded {
+		t.Errorf("the files were read again: %v", err)
 	}
-	shared.TLSServerName = "other"
-	if _, err := Load(shared, slog.Default()); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("changed settings kept the old keys: %v", err)
+	if _, err := UseOrLoad(nil, config, slog.Default()); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("settings that were not loaded got the old keys: %v", err)
+	}
+	if _, err := UseOrLoad(loaded, config, slog.Default()); err == nil || !strings.Contains(err.Error(), "not both") {
+		t.Errorf("with both settings and keys: %v", err)
 	}
 }

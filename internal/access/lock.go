@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"google.golang.org/grpc/metadata"
+
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 )
 
 const lockedOut = "a project on this mesh has auth, so this needs an operator's token: " +
@@ -20,8 +22,8 @@ type lock struct {
 }
 
 func (k *Keys) needsToken() (bool, error) {
-	if k.accepted != nil || k.lock == nil {
-		return k.accepted != nil, nil
+	if k.hasAuthFile() || k.lock == nil {
+		return k.hasAuthFile(), nil
 	}
 	return k.lock.isClosed()
 }
@@ -32,7 +34,7 @@ func (k *Keys) Locked(closed func() (bool, error), operatorToken string) *Keys {
 	locked := *k
 	locked.lock = &lock{isClosed: closed}
 	if operatorToken != "" {
-		locked.lock.operator = Hash(operatorToken)
+		locked.lock.operator = authfile.Hash(operatorToken)
 	}
 	return &locked
 }
@@ -53,12 +55,12 @@ func (k *Keys) Lookup(token string) (_ Grant, known bool) {
 	case token == "":
 		return Grant{}, false
 	case subtle.ConstantTimeCompare([]byte(secret), []byte(ownSecret)) == 1:
-		return Grant{Role: Client, Namespace: namespace}, true
-	case k.accepted != nil:
-		grant, known := k.accepted.get()[Hash(token)]
-		return grant, known
-	case k.lock != nil && k.lock.operator == Hash(token):
-		return Grant{Role: Admin, Namespace: AllNamespaces}, true
+		return Grant{Role: authfile.Client, Namespace: namespace}, true
+	case k.hasAuthFile():
+		grant, known := k.files.Lookup(token)
+		return Grant(grant), known
+	case k.lock != nil && k.lock.operator == authfile.Hash(token):
+		return Grant{Role: authfile.Admin, Namespace: authfile.AllNamespaces}, true
 	}
 	return Grant{}, false
 }

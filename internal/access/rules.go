@@ -9,13 +9,18 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+	"github.com/stepmesh/stepmesh/security"
 )
+
+// Grant is what a token allows.
+type Grant security.Grant
 
 // Rule says who may do something. An admin may do anything in its namespace.
 type Rule struct {
-	roles []Role
+	roles []string
 	scope scope
 }
 
@@ -34,18 +39,18 @@ const (
 
 // The rules.
 var (
-	Read  = Rule{roles: []Role{Reader, Client}}
-	Write = Rule{roles: []Role{Client}}
+	Read  = Rule{roles: []string{authfile.Reader, authfile.Client}}
+	Write = Rule{roles: []string{authfile.Client}}
 	// Count is for pools and their workers, which tell nothing of threads.
-	Count = Rule{roles: []Role{Monitor, Reader, Client}}
+	Count = Rule{roles: []string{authfile.Monitor, authfile.Reader, authfile.Client}}
 	// Measure is for what describes all namespaces, and Operate for what reaches into them.
-	Measure = Rule{roles: []Role{Monitor, Reader}, scope: wholeMesh}
+	Measure = Rule{roles: []string{authfile.Monitor, authfile.Reader}, scope: wholeMesh}
 	Operate = Rule{scope: wholeMesh}
 
-	work     = Rule{roles: []Role{Worker}}
+	work     = Rule{roles: []string{authfile.Worker}}
 	manage   = Rule{}
-	describe = Rule{roles: []Role{Reader, Client, Worker}}
-	reflect  = Rule{roles: Roles, scope: noData}
+	describe = Rule{roles: []string{authfile.Reader, authfile.Client, authfile.Worker}}
+	reflect  = Rule{roles: authfile.Roles, scope: noData}
 	probe    = Rule{scope: public}
 )
 
@@ -138,11 +143,11 @@ func (k *Keys) Identify(token string) (Grant, error) {
 		return Grant{}, err
 	}
 	if !needed {
-		return Grant{Role: Admin, Namespace: AllNamespaces}, nil
+		return Grant{Role: authfile.Admin, Namespace: authfile.AllNamespaces}, nil
 	}
 	grant, known := k.Lookup(token)
 	switch {
-	case !known && k.accepted == nil:
+	case !known && !k.hasAuthFile():
 		return Grant{}, refuse(fault.Unauthenticated, "%s", lockedOut)
 	case token == "":
 		return Grant{}, refuse(fault.Unauthenticated, "the mesh needs a token; set STEPMESH_TOKEN or STEPMESH_TOKEN_FILE")
@@ -155,24 +160,26 @@ func (k *Keys) Identify(token string) (Grant, error) {
 }
 
 func (g Grant) checkRole(rule Rule) error {
-	if g.Role != Admin && !slices.Contains(rule.roles, g.Role) {
-		return refuse(fault.PermissionDenied, "the token's role is %s, and this needs one of %s", g.Role, append(slices.Clip(rule.roles), Admin))
+	if g.Role != authfile.Admin && !slices.Contains(rule.roles, g.Role) {
+		return refuse(fault.PermissionDenied, "the token's role is %s, and this needs one of %s", g.Role, append(slices.Clip(rule.roles), authfile.Admin))
 	}
-	if rule.scope == wholeMesh && g.Namespace != AllNamespaces {
+	if rule.scope == wholeMesh && g.Namespace != authfile.AllNamespaces {
 		return refuse(fault.PermissionDenied, "this needs a token for all namespaces")
 	}
 	return nil
 }
 
 // MayWrite reports whether the grant's role allows changes.
-func (g Grant) MayWrite() bool { return g.Role == Admin || slices.Contains(Write.roles, g.Role) }
+func (g Grant) MayWrite() bool {
+	return g.Role == authfile.Admin || slices.Contains(Write.roles, g.Role)
+}
 
 // Allows checks a grant against a rule, for a request in a namespace.
 func (g Grant) Allows(rule Rule, namespace string) error {
 	if err := g.checkRole(rule); err != nil {
 		return err
 	}
-	if namespace = cmp.Or(namespace, "default"); rule.scope == oneNamespace && g.Namespace != AllNamespaces && g.Namespace != namespace {
+	if namespace = cmp.Or(namespace, "default"); rule.scope == oneNamespace && g.Namespace != authfile.AllNamespaces && g.Namespace != namespace {
 		return refuse(fault.PermissionDenied, "the token is for namespace %q, not %.63q; set STEPMESH_NAMESPACE", g.Namespace, namespace)
 	}
 	return nil

@@ -35,7 +35,7 @@ func (f storageFlags) storage() checkpointsvc.Config {
 func (c *checkpointsvcCommand) Run(ctx context.Context, s *session) error {
 	return c.run(ctx, s, "checkpointsvc", ports{c.Listen, c.HTTP}, tickets.Server{}, func(v *service) error {
 		config := c.storage()
-		config.DataDir, config.Security, config.Logger = c.Data, v.keys.Config(), v.log
+		config.DataDir, config.Keys, config.Logger = c.Data, v.keys.Loaded(), v.log
 		store, err := checkpointsvc.New(config)
 		if err != nil {
 			return err

@@ -92,7 +92,7 @@ func (s *session) execute(ctx context.Context, args []string) error {
 		if s.keys, err = access.Load(s.security(), slog.Default()); err != nil {
 			return err
 		}
-		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace, Security: s.keys.Config()}); err != nil {
+		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace, Keys: s.keys.Loaded()}); err != nil {
 			return usagef("--address: %v", err)
 		}
 		defer s.mesh.Close()

@@ -51,12 +51,12 @@ func (f coordinatorFlags) config(nats string) coordinator.Config {
 func (c *coordinatorCommand) Run(ctx context.Context, s *session) error {
 	return c.run(ctx, s, "coordinator", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
 		config := c.config(c.NATS)
-		config.Checkpoints, config.Security, config.Logger = c.Checkpoints, v.keys.Config(), v.log
+		config.Checkpoints, config.Keys, config.Logger = c.Checkpoints, v.keys.Loaded(), v.log
 		mesh, err := coordinator.New(config)
 		if err != nil {
 			return err
 		}
-		disconnect, err := c.mount(v, mesh, config, "")
+		disconnect, err := c.mount(v, mesh, "")
 		if err != nil {
 			return err
 		}

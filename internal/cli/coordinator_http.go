@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/hooks"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/console"
 	"github.com/stepmesh/stepmesh/internal/web/httpapi"
@@ -31,22 +28,22 @@ type webFlags struct {
 //
 // Once a project has auth, its end users reach the port. If there is no auth file, all else on it then
 // needs operatorToken, and without one is closed.
-func (f webFlags) mount(v *service, c *coordinator.Coordinator, config coordinator.Config, operatorToken string) (disconnect func(), err error) {
+func (f webFlags) mount(v *service, c *coordinator.Coordinator, operatorToken string) (disconnect func(), err error) {
 	guard, err := webguard.New(webguard.Config{
-		Origins: f.CORSOrigins, Hosts: f.HTTPHosts, Tokens: v.keys.Authenticates(), MaxBody: int64(cmp.Or(config.MaxBytes, 32<<20)),
+		Origins: f.CORSOrigins, Hosts: f.HTTPHosts, Tokens: v.keys.Authenticates(), MaxBody: int64(c.Config().MaxBytes),
 	})
 	if err != nil {
 		return nil, usagef("%v", err)
 	}
-	conn, err := v.keys.WithoutToken().Dial(seam.Of(c).LocalAddress)
+	conn, err := v.keys.WithoutToken().Dial(c.LocalAddress())
 	if err != nil {
 		return nil, err
 	}
-	api, hub := pb.NewCoordinatorServiceClient(conn), seam.Of(c).Hooks.(*hooks.Hub)
+	api := pb.NewCoordinatorServiceClient(conn)
 	anyGuarded := func() (bool, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), lockCheckWithin)
 		defer cancel()
-		return hub.Projects.AnyGuarded(ctx)
+		return c.Hooks().AnyGuarded(ctx)
 	}
 	keys := v.keys.Locked(anyGuarded, operatorToken)
 	// Metrics matter most when the store has never been reached, and no user's data is in memory then.
@@ -56,7 +53,7 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, config coordinat
 	}, operatorToken)
 	v.port.routes.Handle("GET /pools/{namespace}/{pool}", keys.Guard(access.Count, poolCount(api, keys)))
 	console.Mount(v.port.routes, api, keys)
-	policyFor := httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: keys, Hooks: hub, Home: console.Path, ReplayWindow: config.ReplayWindow})
+	policyFor := httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: keys, Hooks: c.Hooks(), Home: console.Path, ReplayWindow: c.Config().ReplayWindow})
 	v.port.server.Handler = guard.Wrap(v.port.routes, policyFor)
 	return func() { _ = conn.Close() }, nil
 }

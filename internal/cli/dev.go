@@ -37,7 +37,7 @@ func (c *devCommand) Run(ctx context.Context, s *session) error {
 	}
 	return c.run(ctx, s, "dev", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
 		config := c.config(c.NATS)
-		config.Security = v.keys.Config()
+		config.Keys = v.keys.Loaded()
 		mesh, err := devmesh.Start(devmesh.Config{Listener: v.listener, DataDir: c.Data, Store: c.storage(), Coordinator: config, Logger: v.log})
 		if err != nil {
 			return err
@@ -46,7 +46,7 @@ func (c *devCommand) Run(ctx context.Context, s *session) error {
 		if err != nil {
 			return errors.Join(err, mesh.Stop())
 		}
-		disconnect, err := c.mount(v, mesh.Coordinator, config, token)
+		disconnect, err := c.mount(v, mesh.Coordinator, token)
 		if err != nil {
 			return errors.Join(err, mesh.Stop())
 		}
@@ -79,7 +79,7 @@ func (c *devCommand) operatorToken() (string, error) {
 // host runs the demo, if it is wanted, until the command is stopped.
 func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *devmesh.Mesh, token string) error {
 	if c.Demo {
-		stop, err := demo.Start(ctx, client.Config{Address: mesh.LocalAddress, Namespace: s.Namespace, Security: mesh.Security}, v.log)
+		stop, err := demo.Start(ctx, client.Config{Address: mesh.LocalAddress, Namespace: s.Namespace, Keys: mesh.Keys}, v.log)
 		if err == nil {
 			defer stop()
 		} else if ctx.Err() == nil {

@@ -51,7 +51,7 @@ func (c *doctorCommand) examine(ctx context.Context, s *session, address string)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, silent)
 	defer cancel()
 	var report *pb.DiagnoseResponse
-	mesh, err := client.New(client.Config{Address: address, Namespace: s.Namespace, Security: s.keys.Config(), Patience: c.Timeout})
+	mesh, err := client.New(client.Config{Address: address, Namespace: s.Namespace, Keys: s.keys.Loaded(), Patience: c.Timeout})
 	if err == nil {
 		defer mesh.Close()
 		report, err = mesh.Diagnose(ctx)

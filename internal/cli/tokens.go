@@ -10,7 +10,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 )
 
 type tokensCommand struct {
@@ -23,8 +23,8 @@ type authFileArg struct {
 	File string `arg:"" help:"The file that services read with --auth-file."`
 }
 
-func (a authFileArg) read() (access.AuthFile, error) {
-	content, err := access.ReadAuthFile(a.File)
+func (a authFileArg) read() (authfile.File, error) {
+	content, err := authfile.Read(a.File)
 	if err != nil {
 		return content, usagef("%v", err)
 	}
@@ -32,7 +32,7 @@ func (a authFileArg) read() (access.AuthFile, error) {
 }
 
 // write replaces the file in one step, since services may be reading it.
-func (a authFileArg) write(content access.AuthFile) error {
+func (a authFileArg) write(content authfile.File) error {
 	text, err := yaml.Marshal(content)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (c *tokensListCommand) Run(s *session) error {
 		if !grant.Expires.IsZero() {
 			expires = grant.Expires.Format(time.RFC3339)
 		}
-		if rows = append(rows, []string{grant.Name, string(grant.Role), grant.Namespace, expires}); s.JSON && err == nil {
+		if rows = append(rows, []string{grant.Name, grant.Role, grant.Namespace, expires}); s.JSON && err == nil {
 			s.out.json(grant)
 		}
 	}
@@ -68,14 +68,14 @@ type tokensCreateCommand struct {
 }
 
 func (c *tokensCreateCommand) Run(s *session) (err error) {
-	var content access.AuthFile
+	var content authfile.File
 	if found, missing := os.Stat(c.File); !errors.Is(missing, fs.ErrNotExist) && (missing != nil || found.Size() > 0) {
 		if content, err = c.read(); err != nil {
 			return err
 		}
 	}
-	token, hash := access.NewToken()
-	grant := access.Grant{Name: c.Name, Role: access.Role(c.Role), Namespace: s.Namespace, SHA256: hash}
+	token, hash := authfile.NewToken()
+	grant := authfile.Entry{Name: c.Name, Role: c.Role, Namespace: s.Namespace, SHA256: hash}
 	if c.Expires < 0 {
 		return usagef("--expires must not be negative")
 	} else if c.Expires > 0 {
@@ -84,7 +84,7 @@ func (c *tokensCreateCommand) Run(s *session) (err error) {
 	if _, err := grant.Check(); err != nil {
 		return usagef("%v", err)
 	}
-	if slices.ContainsFunc(content.Tokens, func(other access.Grant) bool { return other.Name == c.Name }) {
+	if slices.ContainsFunc(content.Tokens, func(other authfile.Entry) bool { return other.Name == c.Name }) {
 		return usagef("%s has a token named %q; give the new one another name, and revoke the old one once it is out of use", c.File, c.Name)
 	}
 	content.Tokens = append(content.Tokens, grant)
@@ -105,7 +105,7 @@ func (c *tokensRevokeCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	position := slices.IndexFunc(content.Tokens, func(grant access.Grant) bool { return grant.Name == c.Name })
+	position := slices.IndexFunc(content.Tokens, func(grant authfile.Entry) bool { return grant.Name == c.Name })
 	if position < 0 {
 		return notFoundf("%s has no token named %q", c.File, c.Name)
 	}

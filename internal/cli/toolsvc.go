@@ -33,7 +33,7 @@ func (c *toolsvcCommand) Run(ctx context.Context, s *session) error {
 
 func (c *toolsvcCommand) serve(ctx context.Context, s *session, v *service) error {
 	service, err := toolsvc.New(toolsvc.Config{File: c.Config, Worker: nodeworker.Config{
-		Address: s.Address, Namespace: s.Namespace, Pools: c.Pools, Slots: int(c.Slots), Name: c.WorkerName, Listen: c.WorkerListen, Logger: v.log, Security: v.keys.Config(),
+		Address: s.Address, Namespace: s.Namespace, Pools: c.Pools, Slots: int(c.Slots), Name: c.WorkerName, Listen: c.WorkerListen, Logger: v.log, Keys: v.keys.Loaded(),
 		DrainTimeout: max(c.DrainTimeout, time.Nanosecond), // 0 would mean the default
 		NATS:         c.NATS, NATSCredsFile: string(c.NATSCredsFile), NATSCAFile: string(c.NATSCAFile), NATSCertFile: string(c.NATSCertFile), NATSKeyFile: string(c.NATSKeyFile),
 	}})

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 )
 
 func complete(t *testing.T, path string, hosts ...string) *Dir {
@@ -76,7 +76,7 @@ func TestADeletedTokenIsReplacedAndRevoked(t *testing.T) {
 	d := complete(t, old.path)
 	wantWritten(t, d, authFile, "worker.token")
 	for token, wanted := range map[string]bool{old.contents["worker.token"]: false, d.contents["worker.token"]: true, old.contents["admin.token"]: true} {
-		if strings.Contains(d.contents[authFile], access.Hash(token)) != wanted {
+		if strings.Contains(d.contents[authFile], authfile.Hash(token)) != wanted {
 			t.Errorf("a token is accepted: want %t", wanted)
 		}
 	}

@@ -9,24 +9,24 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 )
 
-var grants = []access.Grant{
-	{Name: "admin", Role: access.Admin, Namespace: access.AllNamespaces},
-	{Name: "coordinator", Role: access.Admin, Namespace: access.AllNamespaces},
-	{Name: "monitor", Role: access.Monitor, Namespace: access.AllNamespaces},
-	{Name: "worker", Role: access.Worker, Namespace: "default"},
-	{Name: "client", Role: access.Client, Namespace: "default"},
+var grants = []authfile.Entry{
+	{Name: "admin", Role: authfile.Admin, Namespace: authfile.AllNamespaces},
+	{Name: "coordinator", Role: authfile.Admin, Namespace: authfile.AllNamespaces},
+	{Name: "monitor", Role: authfile.Monitor, Namespace: authfile.AllNamespaces},
+	{Name: "worker", Role: authfile.Worker, Namespace: "default"},
+	{Name: "client", Role: authfile.Client, Namespace: "default"},
 }
 
 // completeTokens leaves alone the tokens that `stepmesh tokens` has added. One whose file is
 // missing is replaced, which revokes the old one.
 func (d *Dir) completeTokens() error {
-	var accepted access.AuthFile
+	var accepted authfile.File
 	found, err := d.load(authFile)
 	if found && err == nil {
-		accepted, err = access.ReadAuthFile(d.file(authFile))
+		accepted, err = authfile.Read(d.file(authFile))
 	}
 	if err != nil {
 		return err
@@ -37,9 +37,9 @@ func (d *Dir) completeTokens() error {
 		if found, err := d.load(name); err != nil {
 			return err
 		} else if !found {
-			fresh[name], grant.SHA256 = access.NewToken()
-			accepted.Tokens = append(slices.DeleteFunc(accepted.Tokens, func(old access.Grant) bool { return old.Name == grant.Name }), grant)
-		} else if !slices.ContainsFunc(accepted.Tokens, func(held access.Grant) bool { return inForce(held, d.contents[name]) }) {
+			fresh[name], grant.SHA256 = authfile.NewToken()
+			accepted.Tokens = append(slices.DeleteFunc(accepted.Tokens, func(old authfile.Entry) bool { return old.Name == grant.Name }), grant)
+		} else if !slices.ContainsFunc(accepted.Tokens, func(held authfile.Entry) bool { return inForce(held, d.contents[name]) }) {
 			return fmt.Errorf("the token in %s has expired, or is not in %s; delete it to get a new one", d.file(name), d.file(authFile))
 		}
 	}
@@ -60,6 +60,6 @@ func (d *Dir) completeTokens() error {
 	return errors.Join(err, os.Chmod(d.file(authFile), 0o644))
 }
 
-func inForce(grant access.Grant, token string) bool {
-	return grant.SHA256 == access.Hash(token) && (grant.Expires.IsZero() || grant.Expires.After(time.Now()))
+func inForce(grant authfile.Entry, token string) bool {
+	return grant.SHA256 == authfile.Hash(token) && (grant.Expires.IsZero() || grant.Expires.After(time.Now()))
 }

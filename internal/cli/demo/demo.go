@@ -29,7 +29,10 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 		{Name: "search-a", Slots: 2, Pools: []string{searchPool}},
 		{Name: "search-b", Slots: 2, Pools: []string{searchPool}},
 	} {
-		config.Address, config.Namespace, config.Security = mesh.Address, mesh.Namespace, mesh.Security
+		config.Address = mesh.Address
+		config.Namespace = mesh.Namespace
+		config.Security = mesh.Security
+		config.Keys = mesh.Keys
 		config.Logger, config.Listen, config.DrainTimeout = log, "off", time.Second
 		if err = serve(serving, &running, config, graphs); err != nil {
 			break

@@ -14,13 +14,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/checkpointsvc"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	"github.com/stepmesh/stepmesh/internal/worker/gateway"
@@ -44,8 +42,8 @@ type Config struct {
 type Mesh struct {
 	// Address is where the coordinator listens, and LocalAddress reaches it without a socket.
 	Address, LocalAddress string
-	// Security is the coordinator's. A client that has it ignores the environment's tokens and TLS.
-	Security    security.Config
+	// Keys are the coordinator's. A client that has them ignores the environment's tokens and TLS.
+	Keys        *security.Keys
 	Coordinator *coordinator.Coordinator
 	// stops runs in reverse order.
 	stops []func() error
@@ -83,7 +81,7 @@ func Start(config Config) (_ *Mesh, err error) {
 
 // startCoordinator serves a gateway on the same port.
 func (m *Mesh) startCoordinator(listener net.Listener, config coordinator.Config) error {
-	keys, err := access.Load(config.Security, config.Logger)
+	keys, err := access.UseOrLoad(config.Keys, config.Security, config.Logger)
 	if err != nil {
 		return err
 	}
@@ -96,18 +94,20 @@ func (m *Mesh) startCoordinator(listener net.Listener, config coordinator.Config
 	if err := keys.Admit(listener); err != nil {
 		return err
 	}
-	m.Security, config.Security = keys.Config(), keys.Config()
+	m.Keys = keys.Loaded()
+	config.Keys = m.Keys
+	config.Security = security.Config{}
 	if m.Coordinator, err = coordinator.New(config); err != nil {
 		return err
 	}
-	m.LocalAddress = seam.Of(m.Coordinator).LocalAddress
+	m.LocalAddress = m.Coordinator.LocalAddress()
 	front, err := gateway.New(gateway.Config{Address: m.LocalAddress, Keys: keys, Log: config.Logger, NATS: tickets.Server{
 		URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
 	}})
 	if err != nil {
 		return err
 	}
-	seam.Of(m.Coordinator).AlsoServe = func(server grpc.ServiceRegistrar) { front.Register(server) }
+	front.Register(m.Coordinator)
 	m.stops = append(m.stops, func() error { front.Close(); return nil })
 	m.Address = m.serve(m.Coordinator, listener)
 	return nil

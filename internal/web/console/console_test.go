@@ -19,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/cli/demo"
 	"github.com/stepmesh/stepmesh/internal/process/devmesh"
 	"github.com/stepmesh/stepmesh/internal/web/console"
@@ -48,7 +49,7 @@ func start(t *testing.T) *site {
 	for name, grant := range map[string][2]string{
 		"reader": {"reader", "shop"}, "client": {"client", "shop"}, "worker": {"worker", "shop"}, "admin": {"admin", "shop"}, "outsider": {"admin", "other"},
 	} {
-		token, sha := access.NewToken()
+		token, sha := authfile.NewToken()
 		s.tokens[name], entries = token, append(entries, map[string]string{"name": name, "role": grant[0], "namespace": grant[1], "sha256": sha})
 	}
 	// The service's own token must never stand in for a request's.

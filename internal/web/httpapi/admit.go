@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/hooks"
-	"github.com/stepmesh/stepmesh/internal/hooks/project"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
@@ -21,7 +22,7 @@ const strangersBytes = 64 << 10
 // visit is where a request goes, and for whom.
 type visit struct {
 	namespace string
-	project   *project.Settings
+	project   coordinator.Project
 	// relayed is set for a request that came through a worker, which vouches for its caller.
 	relayed *pb.Caller
 }
@@ -35,14 +36,14 @@ func withVisit(r *http.Request, v *visit) *http.Request {
 // visitOf settles the namespace of a request to the port.
 func (s *server) visitOf(r *http.Request) (*visit, error) {
 	named := r.Header.Get(namespaceHeader)
-	if grant, _ := s.Keys.Lookup(s.Keys.TokenOf(r)); named == "" && grant.Namespace != access.AllNamespaces {
+	if grant, _ := s.Keys.Lookup(s.Keys.TokenOf(r)); named == "" && grant.Namespace != authfile.AllNamespaces {
 		named = grant.Namespace
 	}
 	namespace, err := records.Namespace(named)
 	if err != nil {
 		return nil, err
 	}
-	settings, err := s.Hooks.Projects.Of(r.Context(), namespace)
+	settings, err := s.Hooks.Project(r.Context(), namespace)
 	return &visit{namespace: namespace, project: settings}, err
 }
 
@@ -55,10 +56,10 @@ func (s *server) checkToken(r *http.Request, v *visit, rule *access.Rule) (*pb.C
 		return nil, &refusal{http.StatusForbidden, foreign.Error()}
 	}
 	caller := &pb.Caller{ReadOnly: foreign != nil}
-	caller.Operator = !v.project.GetAuth() || r.Header.Get(access.OperatorHeader) != ""
+	caller.Operator = !v.project.Settings().GetAuth() || r.Header.Get(access.OperatorHeader) != ""
 	token := s.Keys.TokenOf(r)
 	_, known := s.Keys.Lookup(token)
-	if v.project.GetAuth() && !known {
+	if v.project.Settings().GetAuth() && !known {
 		if caller.GetOperator() {
 			return nil, fault.New(fault.Unauthenticated, "the token in %s is not known", access.OperatorHeader)
 		}
@@ -118,13 +119,13 @@ func (c *call) checkMayWrite() error {
 func (c *call) authenticate() (err error) {
 	if request := c.credentials; request != nil {
 		c.credentials = nil
-		c.user, err = c.Hooks.Authenticate(c.ctx, c.namespace, c.project, request)
+		c.user, err = c.project.Authenticate(c.ctx, request)
 	}
 	return err
 }
 
 func (c *call) isDisabled(route route) bool {
-	return slices.Contains(c.project.GetWeb().GetDisabled(), groupOf(route))
+	return slices.Contains(c.project.Settings().GetWeb().GetDisabled(), groupOf(route))
 }
 
 // groupOf names the switch that turns a route off.

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/access/metafilter"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
-	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -29,10 +29,10 @@ type Config struct {
 	Coordinator pb.CoordinatorServiceClient
 	Keys        *access.Keys
 	// Hooks is the coordinator's.
-	Hooks *hooks.Hub
+	Hooks coordinator.Hooks
 	// Home, if set, is where a request for / is sent.
 	Home string
-	// ReplayWindow is the coordinator's, and has the same default.
+	// ReplayWindow is the coordinator's.
 	ReplayWindow time.Duration
 	// Heartbeat is how often an open response shows that it is alive. The default is 5 seconds.
 	Heartbeat time.Duration
@@ -51,7 +51,7 @@ type server struct {
 // Mount serves the API, and projects' own routes, at every path that the mux has nothing else for. It
 // returns the function that finds a request's CORS policy, which is nil at those other paths.
 func Mount(port *http.ServeMux, config Config) func(*http.Request) *webguard.Policy {
-	config.Heartbeat, config.ReplayWindow = cmp.Or(config.Heartbeat, 5*time.Second), cmp.Or(config.ReplayWindow, 10*time.Minute)
+	config.Heartbeat = cmp.Or(config.Heartbeat, 5*time.Second)
 	table := routes()
 	s := &server{
 		Config: config, mux: http.NewServeMux(), rules: map[string]*access.Rule{}, graphs: newGraphCache(),

@@ -59,7 +59,7 @@ func defaultAssistant(g *pb.Graph, label *pb.GraphLabel) *pb.Assistant {
 func (c *call) defaultAssistants() (all []*pb.Assistant, err error) {
 	listed, err := c.Coordinator.ListGraphs(c.ctx, &pb.ListGraphsRequest{Namespace: c.namespace})
 	for _, g := range listed.GetGraphs() {
-		all = append(all, defaultAssistant(g, c.project.GetLabels()[g.GetName()]))
+		all = append(all, defaultAssistant(g, c.project.Settings().GetLabels()[g.GetName()]))
 	}
 	return all, err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/security"
@@ -307,15 +308,15 @@ func TestANamespaceStaysGuardedUntilAnOperatorSaysOtherwise(t *testing.T) {
 
 func TestTokensAndCredentialsCombine(t *testing.T) {
 	t.Parallel()
-	var file access.AuthFile
+	var file authfile.File
 	tokens := map[string]string{}
-	for name, grant := range map[string]access.Grant{
-		"client": {Role: access.Client, Namespace: "default"}, "reader": {Role: access.Reader, Namespace: "default"},
-		"worker":    {Role: access.Worker, Namespace: "default"},
-		"elsewhere": {Role: access.Admin, Namespace: "other"}, "expired": {Role: access.Admin, Namespace: "*", Expires: time.Now().Add(-time.Hour)},
+	for name, grant := range map[string]authfile.Entry{
+		"client": {Role: authfile.Client, Namespace: "default"}, "reader": {Role: authfile.Reader, Namespace: "default"},
+		"worker":    {Role: authfile.Worker, Namespace: "default"},
+		"elsewhere": {Role: authfile.Admin, Namespace: "other"}, "expired": {Role: authfile.Admin, Namespace: "*", Expires: time.Now().Add(-time.Hour)},
 	} {
 		grant.Name = name
-		tokens[name], grant.SHA256 = access.NewToken()
+		tokens[name], grant.SHA256 = authfile.NewToken()
 		file.Tokens = append(file.Tokens, grant)
 	}
 	path := filepath.Join(t.TempDir(), "tokens.json")

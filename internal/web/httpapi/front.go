@@ -28,13 +28,13 @@ func (s *server) serveFront(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var next http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/ok" && takes(v.project.GetWeb(), r.URL.Path) {
+		if r.URL.Path != "/ok" && takes(v.project.Settings().GetWeb(), r.URL.Path) {
 			s.serveProject(w, r, v)
 		} else {
 			s.mux.ServeHTTP(w, withVisit(r, v))
 		}
 	})
-	if prefix := v.project.GetWeb().GetMountPrefix(); prefix != "" && strings.HasPrefix(r.URL.Path, prefix+"/") {
+	if prefix := v.project.Settings().GetWeb().GetMountPrefix(); prefix != "" && strings.HasPrefix(r.URL.Path, prefix+"/") {
 		next = http.StripPrefix(prefix, next)
 	}
 	next.ServeHTTP(w, r)
@@ -42,7 +42,7 @@ func (s *server) serveFront(w http.ResponseWriter, r *http.Request) {
 
 // serveRelayed takes a request that a worker makes, or passes on. It reaches only the API's routes.
 func (s *server) serveRelayed(w http.ResponseWriter, r *http.Request, namespace string, caller *pb.Caller) {
-	settings, err := s.Hooks.Projects.Of(r.Context(), namespace)
+	settings, err := s.Hooks.Project(r.Context(), namespace)
 	if err != nil {
 		writeError(w, err)
 		return
@@ -77,7 +77,7 @@ func (s *server) serveProject(w http.ResponseWriter, r *http.Request, v *visit) 
 	request, err := s.describe(r, v)
 	begun := false
 	if err == nil {
-		err = s.Hooks.Serve(r.Context(), v.namespace, v.project, request, func(part *pb.HttpPart) error {
+		err = v.project.Serve(r.Context(), request, func(part *pb.HttpPart) error {
 			if !begun {
 				begun = true
 				copyHeaders(w.Header(), hookhost.HeaderOf(part.GetHeaders()))
@@ -163,12 +163,12 @@ func (s *server) policyFor(r *http.Request) *webguard.Policy {
 	if err != nil || !v.project.Declared() {
 		return nil
 	}
-	cors := v.project.GetWeb().GetCors()
+	cors := v.project.Settings().GetWeb().GetCors()
 	if cors == nil {
 		return localPages
 	}
 	return &webguard.Policy{
-		Origins: cors.GetOrigins(), Pattern: v.project.OriginPattern, Methods: cors.GetMethods(), Headers: cors.GetHeaders(),
+		Origins: cors.GetOrigins(), Pattern: v.project.OriginPattern(), Methods: cors.GetMethods(), Headers: cors.GetHeaders(),
 		Exposed: cors.GetExposedHeaders(), Credentials: cors.GetCredentials(), MaxAge: cors.GetMaxAgeSeconds(),
 	}
 }

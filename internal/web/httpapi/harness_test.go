@@ -19,8 +19,6 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/hooks"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
@@ -107,8 +105,8 @@ func front(t testing.TB, mesh *stepmeshtest.Mesh, config coordinator.Config) api
 	must(t, err)
 	mux := http.NewServeMux()
 	policyFor := Mount(mux, Config{
-		Coordinator: pb.NewCoordinatorServiceClient(conn), Keys: keys, Hooks: seam.Of(mesh).Hooks.(*hooks.Hub),
-		ReplayWindow: config.ReplayWindow, Heartbeat: 20 * time.Millisecond,
+		Coordinator: pb.NewCoordinatorServiceClient(conn), Keys: keys, Hooks: mesh.Coordinator.Hooks(),
+		ReplayWindow: mesh.Coordinator.Config().ReplayWindow, Heartbeat: 20 * time.Millisecond,
 	})
 	server := httptest.NewServer(guard.Wrap(mux, policyFor))
 	t.Cleanup(func() { server.Close(); _ = conn.Close() })

@@ -31,7 +31,7 @@ func (c *call) authorize(operations ...operation) error {
 	for _, op := range operations {
 		request.Operations = append(request.Operations, &pb.Authorize_Operation{Resource: op.resource, Action: op.action, Value: encode(op.value)})
 	}
-	answer, err := c.Hooks.Authorize(c.ctx, c.namespace, c.project, request)
+	answer, err := c.project.Authorize(c.ctx, request)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/coordinator"
-	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/security"
 )
@@ -31,12 +31,12 @@ func reads(pattern string) bool {
 
 func TestEveryRouteChecksItsToken(t *testing.T) {
 	t.Parallel()
-	var file access.AuthFile
-	tokens := map[string]access.Grant{"": {}, "smt_wrong": {}}
-	for _, role := range access.Roles {
+	var file authfile.File
+	tokens := map[string]authfile.Entry{"": {}, "smt_wrong": {}}
+	for _, role := range authfile.Roles {
 		for _, namespace := range []string{"ours", "theirs", "*"} {
-			token, hash := access.NewToken()
-			tokens[token] = access.Grant{Name: string(role) + " of " + namespace, Role: role, Namespace: namespace, SHA256: hash}
+			token, hash := authfile.NewToken()
+			tokens[token] = authfile.Entry{Name: role + " of " + namespace, Role: role, Namespace: namespace, SHA256: hash}
 			file.Tokens = append(file.Tokens, tokens[token])
 		}
 	}
@@ -56,7 +56,7 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 			case route.pattern == "GET /ok":
 			case grant.Role == "":
 				want = http.StatusUnauthorized
-			case grant.Namespace == "theirs" || grant.Role == access.Worker || grant.Role == access.Monitor || grant.Role == access.Reader && !reads(route.pattern):
+			case grant.Namespace == "theirs" || grant.Role == authfile.Worker || grant.Role == authfile.Monitor || grant.Role == authfile.Reader && !reads(route.pattern):
 				want = http.StatusForbidden
 			}
 			// The body is broken, so that a refusal shows that the token was looked at first.

@@ -87,7 +87,7 @@ var secretHeaders = []string{"authorization", "cookie", "x-api-key", "x-service-
 
 // listedHeaders are those that the project wants in its runs' configs, by their names in lower case.
 func (c *call) listedHeaders() map[string]string {
-	web, listed := c.project.GetWeb(), map[string]string{}
+	web, listed := c.project.Settings().GetWeb(), map[string]string{}
 	if len(web.GetIncludedHeaders()) == 0 {
 		return nil
 	}

@@ -111,7 +111,7 @@ func (c *call) writeFilter() []byte {
 
 // retention is that of the threads which the API creates.
 func (c *call) retention() *pb.Retention {
-	if ttl := c.project.GetThreadTtl(); ttl != nil {
+	if ttl := c.project.Settings().GetThreadTtl(); ttl != nil {
 		return &pb.Retention{Ttl: ttl}
 	}
 	return nil

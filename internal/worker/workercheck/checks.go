@@ -48,7 +48,7 @@ func (c *checker) offers(ctx context.Context) (err error) {
 	if hosted < 0 {
 		return errors.New(`its Offer has no Hosted with the name "echo"`)
 	}
-	if c.mesh, err = client.New(client.Config{Address: c.services.Address, Security: c.services.Security, Namespace: cmp.Or(offer.GetNamespace(), "default")}); err != nil {
+	if c.mesh, err = client.New(client.Config{Address: c.services.Address, Keys: c.services.Keys, Namespace: cmp.Or(offer.GetNamespace(), "default")}); err != nil {
 		return err
 	}
 	graph := func(name string, output pb.Reducer, input pb.Reducer, start *pb.NodeSpec) *pb.GraphSpec {

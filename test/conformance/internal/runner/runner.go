@@ -18,7 +18,6 @@ import (
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/process/devmesh"
-	"github.com/stepmesh/stepmesh/internal/seam"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/test/conformance/internal/corpus"
 	"github.com/stepmesh/stepmesh/test/conformance/internal/player"
@@ -70,7 +69,7 @@ func (r *Runner) start(ctx context.Context) (err error) {
 	if r.mesh, err = devmesh.Start(devmesh.Config{DataDir: r.dataDir, Store: store, Logger: r.config.Logger}); err != nil {
 		return err
 	}
-	probe, err := client.New(client.Config{Address: r.mesh.Address, Namespace: r.prefix, Security: r.mesh.Security})
+	probe, err := client.New(client.Config{Address: r.mesh.Address, Namespace: r.prefix, Keys: r.mesh.Keys})
 	if err != nil {
 		return err
 	}
@@ -95,7 +94,7 @@ func (r *Runner) Check(ctx context.Context, c *corpus.Case) []string {
 	defer cancel()
 	number := r.started.Add(1)
 	namespace := fmt.Sprintf("%s-%d", r.prefix, number/casesPerNamespace)
-	caller, err := client.New(client.Config{Address: r.mesh.Address, Namespace: namespace, Security: r.mesh.Security})
+	caller, err := client.New(client.Config{Address: r.mesh.Address, Namespace: namespace, Keys: r.mesh.Keys})
 	if err != nil {
 		return []string{"starting a client: " + err.Error()}
 	}
@@ -124,7 +123,7 @@ func (r *Runner) serve(ctx context.Context, namespace string, g *graph.Graph) (s
 		Address: r.mesh.Address, Namespace: namespace, Pools: []string{spec.DefaultPool},
 		Slots: slots, DrainTimeout: time.Millisecond, Logger: r.config.Logger,
 	}
-	seam.Of(&config).IgnoreEnvironment = true
+	config.IgnoreEnvironment = true
 	worker, err := nodeworker.New(config, g)
 	if err != nil {
 		return nil, err

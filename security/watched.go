@@ -1,4 +1,4 @@
-package access
+package security
 
 import (
 	"log/slog"
@@ -31,7 +31,8 @@ func watch[T any](log *slog.Logger, read func() (T, error)) (*watched[T], error)
 }
 
 func (w *watched[T]) get() T {
-	if !w.reading.TryLock() {
+	locked := w.reading.TryLock()
+	if !locked {
 		return *w.value.Load()
 	}
 	defer w.reading.Unlock()
@@ -42,7 +43,8 @@ func (w *watched[T]) get() T {
 		} else if !w.broken {
 			w.log.Error("a file can no longer be used; its last good contents stay in force", "error", err)
 		}
-		w.readAt, w.broken = time.Now(), err != nil
+		w.readAt = time.Now()
+		w.broken = err != nil
 	}
 	return *w.value.Load()
 }
