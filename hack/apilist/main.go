@@ -38,7 +38,7 @@ func main() {
 		for _, feature := range features(pkg) {
 			line := strings.TrimPrefix(pkg.Path(), module) + ": " + feature
 			if strings.Contains(feature, "internal/") {
-				log.Fatalf("the API names an internal type; share it through internal/seam instead:\n%s", line)
+				log.Fatalf("the API names an internal type; make the type public, or unexport what names it:\n%s", line)
 			}
 			lines = append(lines, line)
 		}
