@@ -38,7 +38,8 @@ func tooDeep(text []byte) bool {
 	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= MaxDepth {
 		return false
 	}
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
@@ -47,7 +48,8 @@ func tooDeep(text []byte) bool {
 			i++
 		case quoted:
 		case c == '[' || c == '{':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return true
 			}
 		case c == ']' || c == '}':
@@ -79,6 +81,16 @@ func Members(object []byte) []Member {
 		return true
 	})
 	return members
+}
+
+// Find returns the value of the member with a key, or nil.
+func Find(members []Member, key string) []byte {
+	for _, m := range members {
+		if m.Key == key {
+			return m.Value
+		}
+	}
+	return nil
 }
 
 // Items splits a list. The items share the list's memory.

@@ -57,7 +57,8 @@ func TestMembers(t *testing.T) {
 }
 
 func TestAppendingToAPartLeavesTheWholeAlone(t *testing.T) {
-	object, list := []byte(`{"a":1,"b":2}`), []byte(`[1,2]`)
+	object := []byte(`{"a":1,"b":2}`)
+	list := []byte(`[1,2]`)
 	_ = append(jsontext.Members(object)[0].Value, '!')
 	_ = append(jsontext.Items(list)[0], '!')
 	if string(object) != `{"a":1,"b":2}` || string(list) != `[1,2]` {
@@ -107,7 +108,8 @@ func FuzzText(f *testing.F) {
 		case clean[0] == '{':
 			rebuilt = jsontext.Object(jsontext.Members(clean)...)
 		case clean[0] == '[':
-			if rebuilt = jsontext.List(jsontext.Items(clean)); !bytes.Equal(rebuilt, clean) {
+			rebuilt = jsontext.List(jsontext.Items(clean))
+			if !bytes.Equal(rebuilt, clean) {
 				t.Fatalf("the list %s came back as %s", clean, rebuilt)
 			}
 		}

@@ -15,7 +15,8 @@ func startFrom(old *value.Value, empty string, w Write) (*value.Value, error) {
 		return value.New([]byte(empty)), nil
 	}
 	if old.First() != empty[0] {
-		return nil, rejected(w, "the channel holds %s, not %s; overwrite it", jsontext.Kind(old.First()), jsontext.Kind(empty[0]))
+		return nil, rejected(w, "the channel holds %s, not %s; overwrite it",
+			jsontext.Kind(old.First()), jsontext.Kind(empty[0]))
 	}
 	return old, nil
 }
@@ -32,7 +33,8 @@ func gather(old *value.Value, writes []Write, reducer, empty string) (*value.Val
 	var added [][]byte
 	for _, w := range writes {
 		if w.Value.First() != empty[0] {
-			return nil, nil, rejected(w, "%s takes %s, not %s", reducer, jsontext.Kind(empty[0]), jsontext.Kind(w.Value.First()))
+			return nil, nil, rejected(w, "%s takes %s, not %s",
+				reducer, jsontext.Kind(empty[0]), jsontext.Kind(w.Value.First()))
 		}
 		if old.Len() == len(empty) && len(writes) == 1 {
 			return w.Value, nil, nil
@@ -52,10 +54,17 @@ func appendItems(old *value.Value, writes []Write) (*value.Value, error) {
 	return old.Extend(bytes.Join(added, []byte(","))), nil
 }
 
-func mergeKeys(old *value.Value, writes []Write, nullRemoves bool) (*value.Value, error) {
-	if nullRemoves && slices.ContainsFunc(writes, setsNull) {
-		return mergeAndRemove(old, writes)
+// mergeKeysOrRemove is mergeKeys for a channel in which null removes a key.
+func mergeKeysOrRemove(old *value.Value, writes []Write) (*value.Value, error) {
+	merged, err := mergeKeys(old, writes)
+	if err != nil || !slices.ContainsFunc(writes, setsNull) {
+		return merged, err
 	}
+	kept := slices.DeleteFunc(jsontext.Members(merged.Bytes()), isNull)
+	return value.New(jsontext.Object(kept...)).After(old), nil
+}
+
+func mergeKeys(old *value.Value, writes []Write) (*value.Value, error) {
 	old, added, err := gather(old, writes, "merge", "{}")
 	if len(added) == 0 {
 		return old, err
@@ -72,14 +81,6 @@ func isNull(m jsontext.Member) bool { return m.Value[0] == 'n' }
 
 func setsNull(w Write) bool {
 	return w.Value.First() == '{' && slices.ContainsFunc(jsontext.Members(w.Value.Bytes()), isNull)
-}
-
-func mergeAndRemove(old *value.Value, writes []Write) (*value.Value, error) {
-	merged, err := mergeKeys(old, writes, false)
-	if err != nil {
-		return nil, err
-	}
-	return value.New(jsontext.Object(slices.DeleteFunc(jsontext.Members(merged.Bytes()), isNull)...)).After(old), nil
 }
 
 // joinObjects makes one object of the insides of several. Later keys win.

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/tagged"
 )
 
 // classRoles has the only classes that a message in LangChain's constructor form may name.
@@ -26,16 +27,18 @@ func Unwrapped(text []byte) []byte {
 		return text
 	}
 	form := gjson.ParseBytes(text)
-	path, kwargs := form.Get("id").Array(), form.Get("kwargs")
+	path := form.Get("id").Array()
+	kwargs := form.Get("kwargs")
 	if form.Get("lc").Raw != "1" || form.Get("type").Str != "constructor" || len(path) == 0 || !kwargs.IsObject() {
 		return text
 	}
 	role, known := classRoles[path[len(path)-1].Str]
 	fields := jsontext.Members([]byte(kwargs.Raw))
 	// Tagged fields are another value's encoding, and not the message's own.
-	if !known || member(fields, "$t") != nil {
+	if !known || tagged.Is(fields) {
 		return text
 	}
 	fields = slices.DeleteFunc(fields, func(m jsontext.Member) bool { return m.Key == "role" || m.Key == "type" })
-	return jsontext.Object(slices.Insert(fields, 0, jsontext.Member{Key: "role", Value: jsontext.Quote(role)})...)
+	fields = slices.Insert(fields, 0, jsontext.Member{Key: "role", Value: jsontext.Quote(role)})
+	return jsontext.Object(fields...)
 }

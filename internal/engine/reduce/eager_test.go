@@ -8,7 +8,9 @@ import (
 )
 
 func TestEagerRemoval(t *testing.T) {
-	a, b, again := said("a", "1"), said("b", "2"), said("a", "3")
+	a := said("a", "1")
+	b := said("b", "2")
+	again := said("a", "3")
 	both := "[" + a + "," + b + "]"
 	remove := func(id string) string { return `{"$t":"message","type":"remove","id":"` + id + `"}` }
 	for name, c := range map[string]struct {

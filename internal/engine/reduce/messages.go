@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/tagged"
 	"github.com/stepmesh/stepmesh/internal/engine/value"
 )
 
@@ -39,12 +40,13 @@ func mergeMessages(old *value.Value, writes []Write, eager bool) (*value.Value, 
 	}
 	batches := make([][]message, len(writes))
 	for i, w := range writes {
-		if batches[i], err = parseMessages(w.Value.Bytes(), w.Seed); err != nil {
+		batches[i], err = parseMessages(w.Value.Bytes(), w.Seed)
+		if err != nil {
 			return nil, rejected(w, "%v", err)
 		}
 	}
 	// An empty channel goes the long way, which can keep a stored write as it is.
-	if old.Len() > 2 {
+	if old.Len() > len("[]") {
 		if next := appendNew(old, slices.Concat(batches...)); next != nil {
 			return next, nil
 		}
@@ -57,7 +59,10 @@ func mergeMessages(old *value.Value, writes []Write, eager bool) (*value.Value, 
 	for i, batch := range batches {
 		if eager {
 			list = list.applyEagerly(batch)
-		} else if list, err = list.apply(batch); err != nil {
+			continue
+		}
+		list, err = list.apply(batch)
+		if err != nil {
 			return nil, rejected(writes[i], "%v", err)
 		}
 	}
@@ -74,14 +79,17 @@ func appendNew(old *value.Value, messages []message) *value.Value {
 	if len(messages) == 0 {
 		return old
 	}
-	ids, texts := make([]string, len(messages)), make([][]byte, len(messages))
+	ids := make([]string, len(messages))
+	texts := make([][]byte, len(messages))
 	for i, m := range messages {
 		if m.remove {
 			return nil
 		}
-		ids[i], texts[i] = m.id, m.text
+		ids[i] = m.id
+		texts[i] = m.text
 	}
-	if slices.Sort(ids); len(slices.Compact(ids)) < len(messages) {
+	slices.Sort(ids)
+	if len(slices.Compact(ids)) < len(messages) {
 		return nil
 	}
 	return old.ExtendNamed(bytes.Join(texts, []byte(",")), ids, listIDs)
@@ -91,9 +99,11 @@ func appendNew(old *value.Value, messages []message) *value.Value {
 func listIDs(list []byte) (ids []string, complete bool) {
 	complete = true
 	gjson.ParseBytes(list).ForEach(func(_, item gjson.Result) bool {
-		id, role := item.Get("id").Str, item.Get("role").Str
-		stored := role != "" && roles[role] == role || item.Get("$t").Exists()
-		ids, complete = append(ids, strings.Clone(id)), item.IsObject() && id != "" && stored && role != RoleRemove
+		id := item.Get("id").Str
+		role := item.Get("role").Str
+		stored := role != "" && roles[role] == role || tagged.IsParsed(item)
+		ids = append(ids, strings.Clone(id))
+		complete = item.IsObject() && id != "" && stored && role != RoleRemove
 		return complete
 	})
 	return ids, complete
@@ -169,7 +179,8 @@ func parseMessages(write []byte, seed string) ([]message, error) {
 	messages := make([]message, len(items))
 	for i, item := range items {
 		var err error
-		if messages[i], err = parseMessage(item, seed, i); err != nil {
+		messages[i], err = parseMessage(item, seed, i)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -185,25 +196,29 @@ func parseMessage(text []byte, seed string, position int) (message, error) {
 	}
 	changed := text[0] != '{'
 	roleKey := "role"
-	if member(members, roleKey) == nil {
+	if jsontext.Find(members, roleKey) == nil {
 		roleKey = "type"
 	}
-	given, _ := jsontext.Unquote(member(members, roleKey))
+	given, _ := jsontext.Unquote(jsontext.Find(members, roleKey))
 	role, known := roles[given]
-	// A message tagged with "$t" belongs to a framework that has its own fields and types.
-	if member(members, "$t") == nil {
+	// A message with a tag belongs to a framework that has its own fields and types.
+	if !tagged.Is(members) {
 		if given == "constructor" {
-			return message{}, fmt.Errorf("a message in LangChain's constructor form needs lc 1, kwargs and one of its standard classes, not %.200s", member(members, "id"))
+			return message{}, fmt.Errorf(
+				"a message in LangChain's constructor form needs lc 1, kwargs "+
+					"and one of its standard classes, not %.200s",
+				jsontext.Find(members, "id"))
 		}
 		if !known {
 			return message{}, fmt.Errorf("a message's role must be user, assistant, system or tool, not %q", given)
 		}
 		if role != given || roleKey != "role" {
-			members[slices.IndexFunc(members, func(m jsontext.Member) bool { return m.Key == roleKey })] = jsontext.Member{Key: "role", Value: jsontext.Quote(role)}
+			place := slices.IndexFunc(members, func(m jsontext.Member) bool { return m.Key == roleKey })
+			members[place] = jsontext.Member{Key: "role", Value: jsontext.Quote(role)}
 			changed = true
 		}
 	}
-	idText := member(members, "id")
+	idText := jsontext.Find(members, "id")
 	id, isString := jsontext.Unquote(idText)
 	if idText != nil && !isString && idText[0] != 'n' {
 		return message{}, fmt.Errorf("a message's id must be a string, not %s", jsontext.Kind(idText[0]))
@@ -213,7 +228,8 @@ func parseMessage(text []byte, seed string, position int) (message, error) {
 			return message{}, errors.New("a removal needs the id of a message")
 		}
 		id = uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s/%d", seed, position)).String()
-		members, changed = withID(members, id), true
+		members = withID(members, id)
+		changed = true
 	}
 	if changed {
 		text = jsontext.Object(members...)

@@ -25,17 +25,20 @@ func compare[T any](t *testing.T, reducer pb.Reducer, empty T, random func(*rand
 	}
 	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		values, models := []*value.Value{held(encode(empty))}, []T{empty}
+		values := []*value.Value{held(encode(empty))}
+		models := []T{empty}
 		for range 40 {
 			from := len(values) - 1
 			if r.IntN(4) == 0 {
 				from = r.IntN(len(values))
 			}
 			var texts []string
-			model, accepted := models[from], true
+			model := models[from]
+			accepted := true
 			for range 1 + r.IntN(3) {
 				write := random(r)
-				if texts = append(texts, encode(write)); accepted {
+				texts = append(texts, encode(write))
+				if accepted {
 					model, accepted = naive(model, write)
 				}
 			}
@@ -44,11 +47,14 @@ func compare[T any](t *testing.T, reducer pb.Reducer, empty T, random func(*rand
 				t.Fatalf("seed %d: %s into %s: the model accepts is %t, but got %v", seed, texts, values[from].Bytes(), accepted, err)
 			}
 			if accepted {
-				values, models = append(values, next), append(models, model)
+				values = append(values, next)
+				models = append(models, model)
 			}
 		}
 		for i, v := range values {
-			if got, want := string(jsontext.Canonical(v.Bytes())), encode(models[i]); got != want || v.Len() != len(want) {
+			got := string(jsontext.Canonical(v.Bytes()))
+			want := encode(models[i])
+			if got != want || v.Len() != len(want) {
 				t.Fatalf("seed %d: value %d is %s, want %s", seed, i, v.Bytes(), want)
 			}
 		}
@@ -92,7 +98,8 @@ func TestMessagesAgainstModel(t *testing.T) {
 		for range r.IntN(4) {
 			n := note{"user", r.IntN(100), fmt.Sprint(r.IntN(12))}
 			if roll := r.IntN(30); roll == 0 {
-				n.Role, n.ID = reduce.RoleRemove, reduce.RemoveAll
+				n.Role = reduce.RoleRemove
+				n.ID = reduce.RemoveAll
 			} else if roll < 5 {
 				n.Role = reduce.RoleRemove
 			}
@@ -108,7 +115,8 @@ func naiveMessages(old, write []note) ([]note, bool) {
 			return slices.DeleteFunc(slices.Clone(write[i+1:]), func(n note) bool { return n.Role == reduce.RoleRemove }), true
 		}
 	}
-	next, doomed := slices.Clone(old), map[string]bool{}
+	next := slices.Clone(old)
+	doomed := map[string]bool{}
 	for _, n := range write {
 		place := -1
 		for i := range next {
@@ -116,7 +124,8 @@ func naiveMessages(old, write []note) ([]note, bool) {
 				place = i
 			}
 		}
-		switch doomed[n.ID] = n.Role == reduce.RoleRemove; {
+		doomed[n.ID] = n.Role == reduce.RoleRemove
+		switch {
 		case doomed[n.ID] && place < 0:
 			return nil, false
 		case place < 0:

@@ -36,13 +36,16 @@ func parseNumber(v *value.Value) (number, error) {
 		return number{}, fmt.Errorf("takes at most %d digits", maxDigits)
 	}
 	n := number{text: v.Bytes(), integer: !bytes.ContainsAny(v.Bytes(), ".eE")}
-	if n.float, _ = strconv.ParseFloat(string(n.text), 64); n.integer && n.float == 0 { // out of range gives an infinity
+	n.float, _ = strconv.ParseFloat(string(n.text), 64) // out of range gives an infinity
+	if n.integer && n.float == 0 {
 		n.float = 0 // an integer has no negative zero
 	}
 	return n, nil
 }
 
-func foldNumbers(old *value.Value, writes []Write, name string, combine func(a, b number) ([]byte, error)) (*value.Value, error) {
+func foldNumbers(
+	old *value.Value, writes []Write, name string, combine func(a, b number) ([]byte, error),
+) (*value.Value, error) {
 	if old == nil {
 		old = value.New([]byte("0"))
 	}

@@ -45,7 +45,8 @@ func Apply(channel *pb.ChannelSpec, old *value.Value, writes []Write) (*value.Va
 	switch channel.GetReducer() {
 	case pb.Reducer_REDUCER_UNSPECIFIED:
 		if len(writes) > 1 {
-			return nil, conflict(writes[0], writes[1], "wrote", "give the channel a reducer, such as append, or let one node write it")
+			return nil, conflict(writes[0], writes[1], "wrote",
+				"give the channel a reducer, such as append, or let one node write it")
 		}
 		return writes[0].Value.After(old), nil
 	case pb.Reducer_REDUCER_OVERWRITE:
@@ -58,7 +59,8 @@ func Apply(channel *pb.ChannelSpec, old *value.Value, writes []Write) (*value.Va
 				return nil, conflict(*winner, w, "overwrote", "let one node overwrite it")
 			}
 			w.Value = value.New(text)
-			w.Value, winner = Identified(channel, w), &w
+			w.Value = Identified(channel, w)
+			winner = &w
 		}
 	}
 	if winner != nil {
@@ -72,7 +74,10 @@ func Apply(channel *pb.ChannelSpec, old *value.Value, writes []Write) (*value.Va
 	case pb.Reducer_REDUCER_MAX:
 		return foldNumbers(old, writes, "max", larger)
 	case pb.Reducer_REDUCER_MERGE:
-		return mergeKeys(old, writes, channel.GetEagerRemoval())
+		if channel.GetEagerRemoval() {
+			return mergeKeysOrRemove(old, writes)
+		}
+		return mergeKeys(old, writes)
 	case pb.Reducer_REDUCER_MESSAGES:
 		return mergeMessages(old, writes, channel.GetEagerRemoval())
 	}
@@ -99,8 +104,8 @@ func Overwritten(write []byte) []byte {
 	if len(members) == 1 && members[0].Key == overwriteMark {
 		return members[0].Value
 	}
-	if kind, _ := jsontext.Unquote(member(members, "type")); kind == overwriteMark {
-		return member(members, "value")
+	if kind, _ := jsontext.Unquote(jsontext.Find(members, "type")); kind == overwriteMark {
+		return jsontext.Find(members, "value")
 	}
 	return nil
 }
@@ -110,15 +115,6 @@ func overwritten(write *value.Value) []byte {
 		return nil
 	}
 	return Overwritten(write.Bytes())
-}
-
-func member(members []jsontext.Member, key string) []byte {
-	for _, m := range members {
-		if m.Key == key {
-			return m.Value
-		}
-	}
-	return nil
 }
 
 func conflict(first, second Write, verb, fix string) error {

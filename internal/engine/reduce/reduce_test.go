@@ -53,7 +53,9 @@ func removal(id string) string    { return fmt.Sprintf(`{"role":"remove","id":%q
 func list(items ...string) string { return "[" + strings.Join(items, ",") + "]" }
 
 func TestApply(t *testing.T) {
-	a, b, again := said("1", "a"), said("2", "b"), said("1", "again")
+	a := said("1", "a")
+	b := said("2", "b")
+	again := said("1", "again")
 	for _, tc := range []struct {
 		name    string
 		reducer pb.Reducer
@@ -181,7 +183,9 @@ func TestIdentified(t *testing.T) {
 			t.Errorf("%s is shown as %s, want %s", text, got, want)
 		}
 		if merged, err := reduce.Apply(channel, nil, []reduce.Write{w}); err == nil {
-			if shown, stored := newID.FindAllString(got, -1), newID.FindAllString(string(merged.Bytes()), -1); fmt.Sprint(shown) != fmt.Sprint(stored) {
+			shown := newID.FindAllString(got, -1)
+			stored := newID.FindAllString(string(merged.Bytes()), -1)
+			if fmt.Sprint(shown) != fmt.Sprint(stored) {
 				t.Errorf("%s is shown with the ids %s, but stored with %s", text, shown, stored)
 			}
 		}
@@ -198,7 +202,9 @@ func TestNewMessages(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := reduce.NewMessages(old, write), jsontext.Items(merged.Bytes())[1]; len(got) != 1 || !bytes.Equal(got[0], want) {
+	got := reduce.NewMessages(old, write)
+	want := jsontext.Items(merged.Bytes())[1]
+	if len(got) != 1 || !bytes.Equal(got[0], want) {
 		t.Errorf("got %s, want only %s", got, want)
 	}
 	if got := reduce.NewMessages(old, reduce.Write{Value: held(`{"__overwrite__":["a"]}`)}); len(got) != 1 {
@@ -212,9 +218,11 @@ func TestNewMessages(t *testing.T) {
 func TestASmallChangeToALongValueIsSavedAsADelta(t *testing.T) {
 	var items, members []string
 	for i := range 200 {
-		items, members = append(items, said(fmt.Sprint(i), "hello")), append(members, fmt.Sprintf(`"key %d":%d`, i, i))
+		items = append(items, said(fmt.Sprint(i), "hello"))
+		members = append(members, fmt.Sprintf(`"key %d":%d`, i, i))
 	}
-	object, fresh := "{"+strings.Join(members, ",")+"}", said("new", "hi")
+	object := "{" + strings.Join(members, ",") + "}"
+	fresh := said("new", "hi")
 	for _, tc := range []struct {
 		reducer    pb.Reducer
 		old, write string
@@ -261,7 +269,8 @@ func FuzzApply(f *testing.F) {
 		if firstErr != nil || secondErr != nil {
 			return
 		}
-		reducer, before := pb.Reducer(int(kind)%len(pb.Reducer_name)), held(string(old))
+		reducer := pb.Reducer(int(kind) % len(pb.Reducer_name))
+		before := held(string(old))
 		for _, writes := range [][]string{{string(first)}, {string(first), string(second)}} {
 			got, err := apply(reducer, before, writes...)
 			if err == nil {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/tagged"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -21,9 +22,14 @@ type Dialect struct {
 
 // DialectOf reads a graph's spec.
 func DialectOf(g *pb.GraphSpec) *Dialect {
-	d := &Dialect{tagged: g.GetTaggedValues(), messages: map[string]bool{}, bareInput: g.GetInput().GetBare(), bareOutput: g.GetOutput().GetBare()}
-	d.output = g.GetOutput()
-	d.Unbuilt = g.GetFactory()
+	d := &Dialect{
+		Unbuilt:    g.GetFactory(),
+		tagged:     g.GetTaggedValues(),
+		messages:   map[string]bool{},
+		bareInput:  g.GetInput().GetBare(),
+		bareOutput: g.GetOutput().GetBare(),
+		output:     g.GetOutput(),
+	}
 	d.addChannels(g)
 	d.bareMessages = d.bareOutput && d.messages[g.GetOutput().GetChannels()[0]]
 	return d
@@ -50,10 +56,10 @@ func (d *Dialect) In(text []byte) []byte {
 
 // Writes is In for an object keyed by channel.
 func (d *Dialect) Writes(text []byte) []byte {
-	if !startsWith(text, '{') || !mayHaveTags(text) {
+	if !jsontext.IsObject(text) || !tagged.MayOccurIn(text) {
 		return jsontext.MendSurrogates(text)
 	}
-	return object(jsontext.Members(jsontext.MendSurrogates(text))).each(d.In).bytes()
+	return jsontext.Fields(jsontext.Members(jsontext.MendSurrogates(text))).Map(d.In).Bytes()
 }
 
 // Input is In for a run's input.
@@ -77,13 +83,14 @@ func (d *Dialect) Out(text []byte) []byte {
 
 // State is Out for a state, an output or a task's writes, which may hold messages.
 func (d *Dialect) State(text []byte) []byte {
-	switch text = d.Out(text); {
+	text = d.Out(text)
+	switch {
 	case text[0] == '[' && d.bareMessages:
 		return Messages(text)
 	case len(d.messages) == 0:
 		return text
 	case text[0] == '[' && !d.bareOutput:
-		return eachItem(text, d.withMessages)
+		return jsontext.MapItems(text, d.withMessages)
 	}
 	return d.withMessages(text)
 }
@@ -103,7 +110,7 @@ func (d *Dialect) withMessages(text []byte) []byte {
 
 // Written lists the messages in writes that have been through State.
 func (d *Dialect) Written(writes []byte) (messages [][]byte) {
-	if !startsWith(writes, '{') {
+	if !jsontext.IsObject(writes) {
 		return nil
 	}
 	for _, m := range jsontext.Members(writes) {

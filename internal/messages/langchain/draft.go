@@ -18,7 +18,9 @@ type growing struct{ strings.Builder }
 func (g *growing) MarshalJSON() ([]byte, error) { return jsontext.Quote(g.String()), nil }
 
 // streamedKeys name the strings that come in pieces. Any other keeps its latest value.
-var streamedKeys = []string{"content", "text", "args", "arguments", "thinking", "reasoning", "reasoning_content", "partial_json", "signature"}
+var streamedKeys = []string{
+	"content", "text", "args", "arguments", "thinking", "reasoning", "reasoning_content", "partial_json", "signature",
+}
 
 // Add takes a chunk that has been through Message.
 func (d *Draft) Add(chunk []byte) {
@@ -40,7 +42,8 @@ func merge(key string, held, next any) any {
 	case string:
 		return mergeText(key, held, next)
 	case []any:
-		if calls, _ := held.([]any); key == "tool_calls" { // each is whole, and its arguments are the caller's own
+		if key == "tool_calls" { // each is whole, and its arguments are the caller's own
+			calls, _ := held.([]any)
 			return append(calls, next...)
 		}
 		return mergeList(held, next)
@@ -123,7 +126,11 @@ func (d *Draft) Message() []byte {
 			if !ok {
 				args = &growing{}
 			}
-			calls = append(calls, map[string]any{"id": call["id"], "name": call["name"], "args": json.RawMessage(argumentsSoFar(args.String()))})
+			calls = append(calls, map[string]any{
+				"id":   call["id"],
+				"name": call["name"],
+				"args": json.RawMessage(argumentsSoFar(args.String())),
+			})
 		}
 		fields["tool_calls"] = calls
 	}
@@ -138,8 +145,11 @@ func (d *Draft) Message() []byte {
 func argumentsSoFar(text string) []byte {
 	var closers []byte
 	// whole is where the last member or item that has begun starts, and closersThere is what closes that much.
-	whole, closersThere := 0, 0
-	inString, escapeAt := false, -1
+	whole := 0
+	closersThere := 0
+	inString := false
+	// escapeAt is where an unfinished escape starts, or -1.
+	escapeAt := -1
 	for i := range len(text) {
 		switch c := text[i]; {
 		case inString && escapeAt >= 0:
@@ -153,12 +163,15 @@ func argumentsSoFar(text string) []byte {
 		case inString:
 		case c == '{' || c == '[':
 			closers = append(closers, map[byte]byte{'{': '}', '[': ']'}[c])
-			whole, closersThere = i+1, len(closers)
+			whole = i + 1
+			closersThere = len(closers)
 		case (c == '}' || c == ']') && len(closers) > 0:
 			closers = closers[:len(closers)-1]
-			whole, closersThere = i+1, len(closers)
+			whole = i + 1
+			closersThere = len(closers)
 		case c == ',':
-			whole, closersThere = i, len(closers)
+			whole = i
+			closersThere = len(closers)
 		}
 	}
 	closed := func(text string, closers []byte) string {

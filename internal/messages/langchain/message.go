@@ -18,39 +18,41 @@ var types = map[string]string{
 
 // Messages applies Message to a list of them, or to one.
 func Messages(text []byte) []byte {
-	if startsWith(text, '[') {
-		return eachItem(text, Message)
+	if jsontext.IsList(text) {
+		return jsontext.MapItems(text, Message)
 	}
 	return Message(text)
 }
 
 // Message gives a message that has a `role` LangChain's `type` and fields. Anything else stays as it is.
 func Message(text []byte) []byte {
-	if !startsWith(text, '{') {
+	if !jsontext.IsObject(text) {
 		return text
 	}
-	members := object(jsontext.Members(reduce.Unwrapped(text)))
-	kind := types[cmp.Or(members.text("role"), members.text("type"))]
-	if kind == "" || strings.HasPrefix(strings.ToLower(members.text("type")), "chat") {
+	members := jsontext.Fields(jsontext.Members(reduce.Unwrapped(text)))
+	kind := types[cmp.Or(members.Text("role"), members.Text("type"))]
+	if kind == "" || strings.HasPrefix(strings.ToLower(members.Text("type")), "chat") {
 		return text
 	}
-	return complete(append(object{{Key: "type", Value: jsontext.Quote(kind)}}, members.without("role", "type")...)).bytes()
+	typed := append(jsontext.Fields{{Key: "type", Value: jsontext.Quote(kind)}}, members.Without("role", "type")...)
+	return complete(typed).Bytes()
 }
 
 // complete adds the fields that clients expect every message of its type to have.
-func complete(m object) object {
-	m = m.withDefault("content", `""`).withDefault("additional_kwargs", "{}").withDefault("response_metadata", "{}")
-	m = m.withDefault("name", "null")
-	switch kind := m.text("type"); kind {
+func complete(m jsontext.Fields) jsontext.Fields {
+	m = m.WithDefault("content", `""`).WithDefault("additional_kwargs", "{}").WithDefault("response_metadata", "{}")
+	m = m.WithDefault("name", "null")
+	switch kind := m.Text("type"); kind {
 	case "tool", "ToolMessageChunk":
-		m = m.withDefault("status", `"success"`).withDefault("artifact", "null")
+		m = m.WithDefault("status", `"success"`).WithDefault("artifact", "null")
 	case "ai", "AIMessageChunk":
-		m = m.withDefault("usage_metadata", "null")
-		if calls := m.get("tool_calls"); startsWith(calls, '[') {
-			m = m.with("tool_calls", eachItem(calls, toolCall))
+		m = m.WithDefault("usage_metadata", "null")
+		if calls := m.Get("tool_calls"); jsontext.IsList(calls) {
+			m = m.With("tool_calls", jsontext.MapItems(calls, toolCall))
 		}
-		if m = m.withDefault("tool_calls", "[]").withDefault("invalid_tool_calls", "[]"); kind != "ai" {
-			m = m.withDefault("tool_call_chunks", "[]")
+		m = m.WithDefault("tool_calls", "[]").WithDefault("invalid_tool_calls", "[]")
+		if kind != "ai" {
+			m = m.WithDefault("tool_call_chunks", "[]")
 		}
 	}
 	return m
@@ -58,14 +60,16 @@ func complete(m object) object {
 
 // toolCall also reads OpenAI's form, which a node may have written.
 func toolCall(text []byte) []byte {
-	if !startsWith(text, '{') {
+	if !jsontext.IsObject(text) {
 		return text
 	}
-	call := object(jsontext.Members(text))
-	if function := gjson.ParseBytes(call.get("function")); function.IsObject() {
-		call = call.without("function", "type").with("name", jsontext.Quote(function.Get("name").Str)).with("args", arguments(function.Get("arguments").Str))
+	call := jsontext.Fields(jsontext.Members(text))
+	if function := gjson.ParseBytes(call.Get("function")); function.IsObject() {
+		call = call.Without("function", "type")
+		call = call.With("name", jsontext.Quote(function.Get("name").Str))
+		call = call.With("args", arguments(function.Get("arguments").Str))
 	}
-	return call.withDefault("args", "{}").withDefault("type", `"tool_call"`).bytes()
+	return call.WithDefault("args", "{}").WithDefault("type", `"tool_call"`).Bytes()
 }
 
 // arguments gives an empty object for text that is not yet a whole one.

@@ -17,7 +17,7 @@ func (d *Dialect) outputMembers(values []byte) []jsontext.Member {
 
 // OutputValues keeps the channels of a state that are in the output schema.
 func (d *Dialect) OutputValues(state []byte) []byte {
-	if !d.HasOutputSchema() || !startsWith(state, '{') {
+	if !d.HasOutputSchema() || !jsontext.IsObject(state) {
 		return state
 	}
 	return jsontext.Object(d.outputMembers(state)...)
@@ -31,9 +31,9 @@ func (d *Dialect) OutputWrites(writes []byte) []byte {
 	}
 	var kept []jsontext.Member
 	switch {
-	case startsWith(writes, '{'):
+	case jsontext.IsObject(writes):
 		kept = d.outputMembers(writes)
-	case startsWith(writes, '['):
+	case jsontext.IsList(writes):
 		for _, item := range jsontext.Items(writes) {
 			kept = append(kept, d.outputMembers(item)...)
 		}
@@ -41,7 +41,8 @@ func (d *Dialect) OutputWrites(writes []byte) []byte {
 	if len(kept) == 0 {
 		return []byte("null")
 	}
-	items, channels := make([][]byte, len(kept)), map[string]bool{}
+	items := make([][]byte, len(kept))
+	channels := map[string]bool{}
 	for i, write := range kept {
 		channels[write.Key] = true
 		items[i] = jsontext.Object(write)

@@ -43,7 +43,8 @@ func Texts(stored []byte, paths []string, maxBytes int) (texts []string, fits bo
 		for _, v := range selected {
 			text, has := v.text()
 			if isWhole && !v.isDict() {
-				text, has = v.dump(), true
+				text = v.dump()
+				has = true
 			}
 			maxBytes -= len(text)
 			if maxBytes < 0 {

@@ -96,7 +96,8 @@ func dumpKey(key []byte) string {
 }
 
 func byKey(a, b *value) int {
-	x, y := gjson.ParseBytes(a.key), gjson.ParseBytes(b.key)
+	x := gjson.ParseBytes(a.key)
+	y := gjson.ParseBytes(b.key)
 	return cmp.Or(cmp.Compare(x.Num, y.Num), cmp.Compare(x.Str, y.Str))
 }
 

@@ -2,10 +2,9 @@ package fields
 
 import (
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/tagged"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 )
-
-const tagKey = "$t"
 
 // kind is what a value is to Python.
 type kind int
@@ -29,7 +28,7 @@ type value struct {
 	stored []byte
 	// key is the JSON of the value's key in a dict. Only a tagged map has keys that are not strings.
 	key []byte
-	// plain is set where tags have been resolved already, so "$t" is a key like any other.
+	// plain is set where tags have been resolved already, so a tag's key is a key like any other.
 	plain bool
 
 	kind     kind
@@ -57,23 +56,22 @@ func (v *value) open() kind {
 
 func (v *value) openObject() {
 	members := jsontext.Members(v.stored)
-	tag, _ := jsontext.Unquote(find(members, tagKey))
-	content := find(members, "v")
+	tag, content := tagged.Read(members)
 	switch {
 	case tag == "" || v.plain:
-	case tag == "map" && isList(content):
+	case tag == tagged.Map && jsontext.IsList(content):
 		v.openPairs(content)
 		return
-	case tag == "tuple" && isList(content):
+	case tag == tagged.Tuple && jsontext.IsList(content):
 		v.kind = tuple
 		v.addElements(content)
 		return
-	case tag == "float" && content != nil:
+	case tag == tagged.Float && content != nil:
 		v.kind = nonFinite
 		v.literal = content
 		return
 	// An enum that derives from str or int is one to LangGraph too.
-	case tag == "enum" && content != nil && !isList(content) && content[0] != '{':
+	case tag == tagged.Enum && content != nil && !jsontext.IsList(content) && !jsontext.IsObject(content):
 		v.kind = scalar
 		v.literal = content
 		return
@@ -95,13 +93,8 @@ func (v *value) addElements(stored []byte) {
 
 func (v *value) openPairs(pairs []byte) {
 	v.kind = dict
-	for _, pair := range jsontext.Items(pairs) {
-		if !isList(pair) {
-			continue
-		}
-		if parts := jsontext.Items(pair); len(parts) == 2 {
-			v.add(parts[0], parts[1])
-		}
+	for key, stored := range tagged.Pairs(pairs) {
+		v.add(key, stored)
 	}
 }
 
@@ -118,21 +111,10 @@ func (v *value) add(key, stored []byte) {
 	v.named[name] = child
 }
 
-// keepsTag reports whether an object's "$t" is no known tag, but a key that a plain client wrote.
+// keepsTag reports whether an object's tag is no known one, but a key that a plain client wrote.
 func keepsTag(object []byte) bool {
 	plain := langchain.Plain(object)
-	return plain[0] == '{' && find(jsontext.Members(plain), tagKey) != nil
-}
-
-func isList(text []byte) bool { return len(text) > 0 && text[0] == '[' }
-
-func find(members []jsontext.Member, key string) []byte {
-	for _, m := range members {
-		if m.Key == key {
-			return m.Value
-		}
-	}
-	return nil
+	return jsontext.IsObject(plain) && tagged.Is(jsontext.Members(plain))
 }
 
 func (v *value) isDict() bool { return v.open() == dict }
