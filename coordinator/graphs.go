@@ -9,6 +9,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -19,7 +20,7 @@ func (a *api) RegisterGraph(ctx context.Context, request *pb.RegisterGraphReques
 	if size := proto.Size(request.GetSpec()); size > maxSpecBytes {
 		return nil, fault.New(fault.LimitExceeded, "the graph's spec is %d bytes, over the limit of %d", size, maxSpecBytes)
 	}
-	g, err := a.graphs.Register(ctx, namespaceOf(request), request.GetSpec(), false)
+	g, err := a.graphs.Register(ctx, namespaceOf(request), request.GetSpec(), registry.Deployed)
 	if err != nil {
 		return nil, err
 	}

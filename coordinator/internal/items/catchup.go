@@ -38,7 +38,8 @@ func (s *Store) catchUp(
 			return context.Cause(ctx)
 		case result := <-shared:
 			if errors.Is(result.Err, context.DeadlineExceeded) {
-				return fault.New(fault.EmbeddingFailed, "embedding %d stored items took over %s", len(batch), catchUpWithin)
+				return fault.New(fault.EmbeddingFailed,
+					"embedding %d stored items took over %s", len(batch), catchUpWithin)
 			}
 			if result.Err != nil {
 				return result.Err
@@ -79,7 +80,8 @@ func (s *Store) embedStored(ctx context.Context, x *index, items []*recordpb.Ite
 	case len(items) == 1:
 		return nil, fault.New(fault.EmbeddingFailed,
 			"the stored item %.200q in %.200q cannot be embedded, so the search would miss it; "+
-				"if this lasts, delete it or put it again without an index: %v", items[0].GetKey(), items[0].GetPath(), err)
+				"if this lasts, delete it or put it again without an index: %v",
+			items[0].GetKey(), items[0].GetPath(), err)
 	}
 	first, err := s.embedStored(ctx, x, items[:len(items)/2])
 	if err != nil {
@@ -97,7 +99,8 @@ func (s *Store) storeVectors(ctx context.Context, x *index, items []*recordpb.It
 		return s.apply(ctx, placeOf(x.namespace, item), attach)
 	})
 	if fault.Is(err, fault.StoreFull) {
-		s.Log.Warn("the store is too full for items' vectors, so each search embeds them again", "namespace", x.namespace)
+		s.Log.Warn("the store is too full for items' vectors, so each search embeds them again",
+			"namespace", x.namespace)
 		return nil
 	}
 	return err

@@ -47,7 +47,14 @@ func compile(filter []byte) (test, error) {
 		}
 		tests = append(tests, t)
 	}
-	return func(text []byte) bool { return !slices.ContainsFunc(tests, func(t test) bool { return !t(text) }) }, nil
+	return func(text []byte) bool {
+		for _, passes := range tests {
+			if !passes(text) {
+				return false
+			}
+		}
+		return true
+	}, nil
 }
 
 func field(m jsontext.Member) (test, error) {
@@ -56,18 +63,17 @@ func field(m jsontext.Member) (test, error) {
 		if len(text) == 0 || text[0] != '{' {
 			return false
 		}
-		members := jsontext.Members(text)
-		if i := slices.IndexFunc(members, func(has jsontext.Member) bool { return has.Key == m.Key }); i >= 0 {
-			return inner(members[i].Value)
-		}
-		return inner(nil)
+		return inner(jsontext.Find(jsontext.Members(text), m.Key))
 	}, err
 }
 
+// orderings has the results of compare that each operator accepts.
 var orderings = map[string][]int{"$gt": {1}, "$gte": {0, 1}, "$lt": {-1}, "$lte": {-1, 0}}
 
 func operator(m jsontext.Member) (test, error) {
-	switch same, accepted := equals(m.Value), orderings[m.Key]; {
+	same := equals(m.Value)
+	accepted := orderings[m.Key]
+	switch {
 	case m.Key == "$eq":
 		return same, nil
 	case m.Key == "$ne":
@@ -78,7 +84,8 @@ func operator(m jsontext.Member) (test, error) {
 			return ok && slices.Contains(accepted, order)
 		}, nil
 	}
-	return nil, fault.New(fault.InvalidArgument, "the filter has unknown operator %.40q; use $eq, $ne, $gt, $gte, $lt or $lte", m.Key)
+	return nil, fault.New(fault.InvalidArgument,
+		"the filter has unknown operator %.40q; use $eq, $ne, $gt, $gte, $lt or $lte", m.Key)
 }
 
 // equals takes an absent value for null, as LangGraph does.
@@ -97,7 +104,9 @@ func equals(wanted []byte) test {
 
 // compare orders two numbers or two strings.
 func compare(a, b []byte) (order int, ok bool) {
-	switch x, y := gjson.ParseBytes(a), gjson.ParseBytes(b); {
+	x := gjson.ParseBytes(a)
+	y := gjson.ParseBytes(b)
+	switch {
 	case x.Type == gjson.Number && y.Type == gjson.Number:
 		// Large integers that are the same as floats may still differ.
 		return cmp.Or(cmp.Compare(x.Num, y.Num), cmp.Compare(x.Int(), y.Int())), true

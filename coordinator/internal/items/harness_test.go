@@ -121,7 +121,8 @@ func (r *rig) serve(settings *pb.StoreSettings) (stop func()) {
 		Handle: r.embed,
 		Log:    r.Options.Log,
 		Open: func(ctx context.Context, _ string) (hookhost.Stream, error) {
-			up, down := make(chan *pb.HostRequest), make(chan *pb.HostResponse)
+			up := make(chan *pb.HostRequest)
+			down := make(chan *pb.HostResponse)
 			alone := func() (string, []*pb.Peer) { return "", nil }
 			running.Go(func() { _ = r.Hooks.Host(ctx, pipe[*pb.HostResponse, *pb.HostRequest]{ctx, down, up}, alone) })
 			return pipe[*pb.HostRequest, *pb.HostResponse]{ctx, up, down}, nil
@@ -253,7 +254,7 @@ func (r *rig) refused(err error, code pb.ErrorCode, says string) {
 	}
 }
 
-var shard = records.Shard{Namespace: namespace, Partition: records.PartitionOf(folder[0])}
+var shard = records.ItemShard(namespace, folder)
 
 func (r *rig) table(name string) []*pb.Entry {
 	r.Helper()

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
@@ -57,41 +56,27 @@ type place struct {
 	table, key string
 }
 
-// Each label ends in labelEnd, and keyStart comes before the key. No label holds either, so a
-// path is a prefix of exactly the keys below it, and its own items sort first.
-const (
-	keyStart = "\x01"
-	labelEnd = "\x02"
-)
-
-var escaper = strings.NewReplacer("\x00", "\x03a", keyStart, "\x03b", labelEnd, "\x03c", "\x03", "\x03d")
-
-func pathPrefix(path []string) string {
-	var prefix strings.Builder
-	for _, label := range path {
-		prefix.WriteString(escaper.Replace(label) + labelEnd)
-	}
-	return prefix.String()
-}
-
-// itemPlace puts all items under one first label in one partition, so a search reads only that one.
+// itemPlace checks an item's path and key.
 func itemPlace(namespace string, path []string, key string) (place, error) {
 	if len(path) == 0 || slices.Contains(path, "") {
-		return place{}, fault.New(fault.InvalidArgument, "an item's path needs at least one label, and no label may be empty")
+		return place{}, fault.New(fault.InvalidArgument,
+			"an item's path needs at least one label, and no label may be empty")
 	}
-	p := place{records.Shard{Namespace: namespace, Partition: records.PartitionOf(path[0])}, records.ItemTable, pathPrefix(path) + keyStart + key}
+	p := place{records.ItemShard(namespace, path), records.ItemTable, records.ItemKey(path, key)}
 	if len(p.key) > maxKeyBytes {
-		return place{}, fault.New(fault.LimitExceeded, "an item's path and key are %d bytes, over the limit of %d", len(p.key), maxKeyBytes)
+		return place{}, fault.New(fault.LimitExceeded,
+			"an item's path and key are %d bytes, over the limit of %d", len(p.key), maxKeyBytes)
 	}
 	return p, nil
 }
 
 func cachePlace(namespace, key string) place {
-	return place{records.Shard{Namespace: namespace, Partition: records.PartitionOf(key)}, records.CacheTable, records.AddressOf("", key).Key}
+	return place{records.CacheShard(namespace, key), records.CacheTable, records.CacheKey(key)}
 }
 
 func (p place) job() *recordpb.Due {
-	return &recordpb.Due{Namespace: p.Namespace, Kind: &recordpb.Due_Item{Item: &recordpb.DueItem{Table: p.table, Key: []byte(p.key)}}}
+	item := &recordpb.DueItem{Table: p.table, Key: []byte(p.key)}
+	return &recordpb.Due{Namespace: p.Namespace, Kind: &recordpb.Due_Item{Item: item}}
 }
 
 // placeOf finds a stored item, whose path and key were checked when it was written.

@@ -16,7 +16,8 @@ import (
 func TestItemsComeInOrderOfTheirBestScore(t *testing.T) {
 	r := newRig(t)
 	r.serve(textIndex())
-	hidden, own := note("hidden", "jazz"), note("own", "rain")
+	hidden := note("hidden", "jazz")
+	own := note("own", "rain")
 	hidden.Index = &pb.ItemIndex{}
 	own.Value = []byte(`{"text":"rain","tags":["nut","jazz jazz","nut"]}`)
 	own.Index = &pb.ItemIndex{Fields: []string{"tags[*]"}}

@@ -22,8 +22,8 @@ const (
 )
 
 var errNoIndex = fault.New(fault.InvalidArgument,
-	`the store cannot be searched with a query, since the namespace has no index; set "store.index" in langgraph.json, `+
-		"or Config.Store.Index in a Go worker")
+	"the store cannot be searched with a query, since the namespace has no index; "+
+		`set "store.index" in langgraph.json, or Config.Store.Index in a Go worker`)
 
 // ranking is one search by meaning.
 type ranking struct {
@@ -44,8 +44,12 @@ type standing struct {
 }
 
 func (r *ranking) standingOf(m match) standing {
-	s := standing{score: math.Inf(-1), createdAt: m.item.GetCreatedAt().AsTime().UnixNano(), size: len(m.item.GetValue())}
-	s.place = placeOf(r.index.namespace, m.item)
+	s := standing{
+		score:     math.Inf(-1),
+		createdAt: m.item.GetCreatedAt().AsTime().UnixNano(),
+		place:     placeOf(r.index.namespace, m.item),
+		size:      len(m.item.GetValue()),
+	}
 	if m.score != nil {
 		s.score = *m.score
 	}
@@ -135,10 +139,10 @@ func (r *ranking) best(ctx context.Context, prefix []string, count int) ([]stand
 
 // scansOf gives a query, without its limit, for each partition that may have items under a path.
 func scansOf(namespace string, prefix []string) []records.Query {
-	scan := records.Query{Table: records.ItemTable, Span: records.Prefix(pathPrefix(prefix))}
+	scan := records.Query{Table: records.ItemTable, Span: records.ItemsUnder(prefix)}
 	scan.Namespace = namespace
 	if len(prefix) > 0 {
-		scan.Partition = records.PartitionOf(prefix[0])
+		scan.Shard = records.ItemShard(namespace, prefix)
 		return []records.Query{scan}
 	}
 	scans := make([]records.Query, kv.Partitions)

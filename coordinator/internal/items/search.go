@@ -17,6 +17,10 @@ const (
 	// readsPerCall bounds the work of one call. The caller reads on from its page token.
 	readsPerCall = 20
 	pageBytes    = 8 << 20
+	// listBatch is the fewest items that a search reads at a time, since its filter may drop many.
+	listBatch = 100
+	// pathsBatch is small, since a list of paths skips most of what it reads.
+	pathsBatch = 20
 )
 
 // cursor walks the items under a path.
@@ -31,10 +35,10 @@ var errBadToken = fault.New(fault.InvalidArgument, "the page token is not one th
 
 func (s *Store) cursor(namespace string, prefix []string, token string, batch int) (*cursor, error) {
 	c := &cursor{db: s.DB, everywhere: len(prefix) == 0}
-	c.query = records.Query{Table: records.ItemTable, Span: records.Prefix(pathPrefix(prefix)), Limit: batch}
+	c.query = records.Query{Table: records.ItemTable, Span: records.ItemsUnder(prefix), Limit: batch}
 	c.query.Namespace = namespace
 	if !c.everywhere {
-		c.query.Partition = records.PartitionOf(prefix[0])
+		c.query.Shard = records.ItemShard(namespace, prefix)
 	}
 	start, err := base64.RawURLEncoding.DecodeString(token)
 	if err != nil {
@@ -66,12 +70,14 @@ func (c *cursor) walk(
 			if err != nil {
 				return "", err
 			}
-			if c.query = c.query.Past(entries[:i+1]); expired(item) {
+			c.query = c.query.Past(entries[:i+1])
+			if expired(item) {
 				continue
 			}
 			var skipTo string
 			skipTo, going = visit(item)
-			if c.query.Start = max(c.query.Start, skipTo); !going {
+			c.query.Start = max(c.query.Start, skipTo)
+			if !going {
 				more = more || i < len(entries)-1
 				break
 			}
@@ -161,11 +167,12 @@ func (s *Store) list(
 	ctx context.Context, namespace string, q *pb.ItemQuery, filter test, start position,
 ) (matches []match, next position, err error) {
 	limit := records.PageSize(q.GetLimit())
-	c, err := s.cursor(namespace, q.GetPathPrefix(), start.from, max(limit+1, 100))
+	c, err := s.cursor(namespace, q.GetPathPrefix(), start.from, max(limit+1, listBatch))
 	if err != nil {
 		return nil, position{}, err
 	}
-	skip, size := start.skip, 0
+	skip := start.skip
+	size := 0
 	next.from, err = c.walk(ctx, readsPerCall, func(item *recordpb.Item) (string, bool) {
 		switch {
 		case !filter(item.GetValue()):
@@ -186,20 +193,20 @@ func (s *Store) list(
 // Paths returns a page of the paths that hold items. It skips over each path's other items.
 func (s *Store) Paths(ctx context.Context, namespace string, q *pb.PathQuery) (*pb.PathPage, error) {
 	limit := records.PageSize(q.GetLimit())
-	c, err := s.cursor(namespace, q.GetPrefix(), q.GetPageToken(), 20)
+	c, err := s.cursor(namespace, q.GetPrefix(), q.GetPageToken(), pathsBatch)
 	if err != nil {
 		return nil, err
 	}
 	page := &pb.PathPage{}
 	page.NextPageToken, err = c.walk(ctx, 5*readsPerCall, func(item *recordpb.Item) (string, bool) {
 		path := item.GetPath()
-		skip := pathPrefix(path) + keyStart
+		skip := records.ItemsAt(path)
 		if depth := int(q.GetMaxDepth()); depth > 0 && len(path) >= depth {
 			path = path[:depth]
-			skip = pathPrefix(path)
+			skip = records.ItemsUnder(path)
 		}
 		page.Paths = append(page.Paths, &pb.Path{Labels: path})
-		return records.Prefix(skip).End, len(page.GetPaths()) < limit
+		return skip.End, len(page.GetPaths()) < limit
 	})
 	return page, err
 }

@@ -81,7 +81,8 @@ func dot(a, b []float32) float64 {
 		s1 += float64(a[1]) * float64(b[1])
 		s2 += float64(a[2]) * float64(b[2])
 		s3 += float64(a[3]) * float64(b[3])
-		a, b = a[4:], b[4:]
+		a = a[4:]
+		b = b[4:]
 	}
 	for i := range a {
 		s0 += float64(a[i]) * float64(b[i])

@@ -20,8 +20,6 @@ import (
 
 const beatsPerLease = 10
 
-var shard = records.Shard{Namespace: records.DefaultNamespace}
-
 // Lease is one incarnation of a coordinator.
 type Lease struct {
 	// ID is never used again.
@@ -52,7 +50,11 @@ type sighting struct {
 // New returns a lease that is not held until Renew succeeds. address is where the coordinator
 // listens on host.
 func New(db *records.DB, host, address string, duration time.Duration) *Lease {
-	l := &Lease{ID: strings.ToLower(rand.Text()[:16]), db: db, record: &recordpb.Lease{Address: address, Host: host, Duration: int64(duration)}}
+	l := &Lease{
+		ID:     strings.ToLower(rand.Text()[:16]),
+		db:     db,
+		record: &recordpb.Lease{Address: address, Host: host, Duration: int64(duration)},
+	}
 	l.status.Store(&status{})
 	return l
 }
@@ -76,7 +78,7 @@ func (l *Lease) Peers() []*pb.Peer { return l.status.Load().peers }
 
 // Find returns the coordinator with an id, or nil if its lease is gone.
 func (l *Lease) Find(ctx context.Context, id string) (*pb.Peer, error) {
-	record, err := records.First[recordpb.Lease](l.db.Get(ctx, shard, records.LeaseTable, id))
+	record, err := records.First[recordpb.Lease](l.db.Get(ctx, records.MeshShard(), records.LeaseTable, id))
 	if record == nil {
 		return nil, err
 	}
@@ -110,10 +112,13 @@ func (l *Lease) Renew(ctx context.Context) error {
 	defer l.status.Store(&next)
 	if l.pending == nil {
 		l.record.Beat++
-		l.pending, l.pendingSince = records.Encode(l.record), time.Now()
+		l.pending = records.Encode(l.record)
+		l.pendingSince = time.Now()
 	}
-	if next.trouble = l.swap(ctx, l.ID, l.stored, l.pending); errors.Is(next.trouble, records.ErrRefused) {
-		next.until, next.trouble = time.Time{}, ErrLost
+	next.trouble = l.swap(ctx, l.ID, l.stored, l.pending)
+	if errors.Is(next.trouble, records.ErrRefused) {
+		next.until = time.Time{}
+		next.trouble = ErrLost
 	}
 	if next.trouble != nil {
 		l.watched = nil
@@ -122,29 +127,36 @@ func (l *Lease) Renew(ctx context.Context) error {
 	// Time in which this coordinator could not reach the store, or did not run, may have been
 	// such a time for others too. It counts against no lease and no worker.
 	if time.Until(next.until) < duration/2 {
-		next.since, l.watched = time.Now(), nil
+		next.since = time.Now()
+		l.watched = nil
 	}
-	next.until, l.stored, l.pending = l.pendingSince.Add(duration), l.pending, nil
+	next.until = l.pendingSince.Add(duration)
+	l.stored = l.pending
+	l.pending = nil
 	if peers, err := l.watch(ctx); err == nil {
 		next.peers = peers
 	}
 	return nil
 }
 
+// swap replaces a lease's record, or deletes it if next is nil, provided that it is still expect.
 func (l *Lease) swap(ctx context.Context, id string, expect, next []byte) error {
-	return l.db.Commit(ctx, shard, &pb.Commit{Urgent: true, Guard: &pb.Guard{Table: records.LeaseTable, Key: []byte(id), Expect: expect, Next: next}})
+	guard := &pb.Guard{Table: records.LeaseTable, Key: []byte(id), Expect: expect, Next: next}
+	return l.db.Commit(ctx, records.MeshShard(), &pb.Commit{Urgent: true, Guard: guard})
 }
 
+// watch reads all leases, revokes those that have lapsed, and returns the holders of the rest.
 func (l *Lease) watch(ctx context.Context) ([]*pb.Peer, error) {
 	asked := time.Now()
-	entries, err := l.db.Scan(ctx, shard, records.LeaseTable, records.Prefix(""))
+	entries, err := l.db.Scan(ctx, records.MeshShard(), records.LeaseTable, records.WholeTable())
 	if err != nil {
 		return nil, err
 	}
 	var peers []*pb.Peer
 	watched := map[string]sighting{}
 	for _, entry := range entries {
-		id, seen := string(entry.GetKey()), l.watched[string(entry.GetKey())]
+		id := string(entry.GetKey())
+		seen := l.watched[id]
 		if !bytes.Equal(seen.record, entry.GetValue()) {
 			seen = sighting{entry.GetValue(), time.Now()}
 		}
@@ -152,10 +164,14 @@ func (l *Lease) watch(ctx context.Context) ([]*pb.Peer, error) {
 		// Whoever had this address before is gone, since two cannot listen on it.
 		replaced := record.GetHost() == l.record.GetHost() && record.GetAddress() == l.record.GetAddress()
 		lapsed := asked.Sub(seen.since) > time.Duration(max(record.GetDuration(), l.record.GetDuration()))
-		if id != l.ID && (replaced || lapsed) && l.swap(ctx, id, entry.GetValue(), nil) == nil {
-			continue
+		if id != l.ID && (replaced || lapsed) {
+			err := l.swap(ctx, id, entry.GetValue(), nil)
+			if err == nil {
+				continue
+			}
 		}
-		watched[id], peers = seen, append(peers, &pb.Peer{Id: id, Address: record.GetAddress()})
+		watched[id] = seen
+		peers = append(peers, &pb.Peer{Id: id, Address: record.GetAddress()})
 	}
 	l.watched = watched
 	return slices.Clip(peers), nil
@@ -164,6 +180,7 @@ func (l *Lease) watch(ctx context.Context) ([]*pb.Peer, error) {
 // Surrender ends the lease at once, if the store can be reached. Keep must have returned.
 func (l *Lease) Surrender(ctx context.Context) {
 	l.status.Store(&status{})
-	// Otherwise it lapses.
-	_ = l.db.Commit(ctx, shard, &pb.Commit{Urgent: true, Mutations: []*pb.Mutation{records.Delete(records.LeaseTable, records.Key(l.ID))}})
+	remove := records.Delete(records.LeaseTable, records.Key(l.ID))
+	// If this fails, the lease lapses.
+	_ = l.db.Commit(ctx, records.MeshShard(), &pb.Commit{Urgent: true, Mutations: []*pb.Mutation{remove}})
 }

@@ -15,6 +15,14 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+const (
+	// replayPage is how many stored batches of events are read at a time.
+	replayPage = 200
+	// sendBytes is about how much is sent to a reader at a time, counting eventOverhead for each event.
+	sendBytes     = 1 << 20
+	eventOverhead = 100
+)
+
 // Event is a stored event, which nobody may change, with the values that it refers to if they
 // are at hand.
 type Event struct {
@@ -77,7 +85,8 @@ func (f *Feed) Relay(events []*pb.Event) error {
 		return f.Greet(events[0].GetRun())
 	}
 	for _, event := range events {
-		f.After, f.ended = max(f.After, event.GetId()), event.GetKind() == pb.EventKind_EVENT_KIND_END
+		f.After = max(f.After, event.GetId())
+		f.ended = event.GetKind() == pb.EventKind_EVENT_KIND_END
 	}
 	return f.Send(events)
 }
@@ -100,7 +109,12 @@ func (f *Feed) Greet(run *pb.Run) error {
 // Replay sends the stored events up to an id.
 func (f *Feed) Replay(ctx context.Context, through uint64) error {
 	for f.Modes != 0 && f.After < through {
-		entries, _, err := f.Thread.Page(ctx, records.Query{Shard: f.Thread.Shard(), Table: f.Thread.EventTable(f.RunID), Span: records.From("", f.After+1), Limit: 200})
+		entries, _, err := f.Thread.Page(ctx, records.Query{
+			Shard: f.Thread.Shard(),
+			Table: f.Thread.EventTable(f.RunID),
+			Span:  records.EventsAfter(f.After),
+			Limit: replayPage,
+		})
 		batches, err := records.All[recordpb.Events](entries, err)
 		if err != nil {
 			return err
@@ -111,8 +125,10 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 				events = append(events, Event{Stored: stored})
 			}
 		}
-		if len(events) == 0 || events[0].Stored.GetEvent().GetId() > f.After+1 || events[len(events)-1].Stored.GetEvent().GetId() <= f.After {
-			return fault.New(fault.EventsExpired, "the events of run %s after id %d have left the replay window; read the thread's state instead", f.RunID, f.After)
+		if !holdsNext(events, f.After) {
+			return fault.New(fault.EventsExpired,
+				"the events of run %s after id %d have left the replay window; read the thread's state instead",
+				f.RunID, f.After)
 		}
 		if err := f.Deliver(ctx, events); err != nil {
 			return err
@@ -121,10 +137,22 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 	return nil
 }
 
+// holdsNext reports whether consecutive events include the one that follows an id.
+func holdsNext(events []Event, id uint64) bool {
+	if len(events) == 0 {
+		return false
+	}
+	first := events[0].Stored.GetEvent().GetId()
+	last := events[len(events)-1].Stored.GetEvent().GetId()
+	return first <= id+1 && last > id
+}
+
 // Deliver sends those of the events that the reader wants and has not had.
 func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 	var batch []*pb.Event
-	size, reached, loader := 0, f.After, f.Thread.Loader()
+	size := 0
+	reached := f.After
+	loader := f.Thread.Loader()
 	for i, e := range events {
 		event := e.Stored.GetEvent()
 		if id := event.GetId(); id == 0 || id > reached || event.GetKind() == pb.EventKind_EVENT_KIND_END {
@@ -133,15 +161,17 @@ func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 				return err
 			}
 			for _, one := range rendered {
-				size += 100 + len(one.GetData())
+				size += eventOverhead + len(one.GetData())
 			}
-			batch, reached = append(batch, rendered...), max(reached, id)
+			batch = append(batch, rendered...)
+			reached = max(reached, id)
 		}
-		if len(batch) > 0 && (size > 1<<20 || i == len(events)-1) {
+		if len(batch) > 0 && (size > sendBytes || i == len(events)-1) {
 			if err := f.Send(batch); err != nil {
 				return err
 			}
-			batch, size = nil, 0
+			batch = nil
+			size = 0
 		}
 		if len(batch) == 0 {
 			f.After = reached
@@ -151,11 +181,16 @@ func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 }
 
 var debugTypes = map[pb.EventKind]string{
-	pb.EventKind_EVENT_KIND_TASK_STARTED: "task", pb.EventKind_EVENT_KIND_TASK_ENDED: "task_result", pb.EventKind_EVENT_KIND_CHECKPOINT: "checkpoint",
+	pb.EventKind_EVENT_KIND_TASK_STARTED: "task",
+	pb.EventKind_EVENT_KIND_TASK_ENDED:   "task_result",
+	pb.EventKind_EVENT_KIND_CHECKPOINT:   "checkpoint",
 }
 
 // stateKeys say under which key of an event's data its state goes. For others, it is the data.
-var stateKeys = map[pb.EventKind]string{pb.EventKind_EVENT_KIND_TASK_STARTED: "input", pb.EventKind_EVENT_KIND_CHECKPOINT: "values"}
+var stateKeys = map[pb.EventKind]string{
+	pb.EventKind_EVENT_KIND_TASK_STARTED: "input",
+	pb.EventKind_EVENT_KIND_CHECKPOINT:   "values",
+}
 
 func (f *Feed) render(ctx context.Context, loader *records.Loader, e Event) (rendered []*pb.Event, err error) {
 	event := e.Stored.GetEvent()
@@ -166,7 +201,8 @@ func (f *Feed) render(ctx context.Context, loader *records.Loader, e Event) (ren
 	}
 	if e.Stored.GetHasState() && !f.Stateless {
 		if e.State == nil {
-			if e.State, err = loader.Values(ctx, e.Stored.GetState()); err != nil {
+			e.State, err = loader.Values(ctx, e.Stored.GetState())
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -180,14 +216,17 @@ func (f *Feed) render(ctx context.Context, loader *records.Loader, e Event) (ren
 		rendered = append(rendered, event)
 	}
 	if debug {
-		head := fmt.Appendf(nil, `{"type":%q,"step":%d,"timestamp":%q,"payload":`, debugTypes[event.GetKind()], event.GetStep(), event.GetTime().AsTime().Format(time.RFC3339Nano))
-		rendered = append(rendered, withData(event, pb.StreamMode_STREAM_MODE_DEBUG, slices.Concat(head, event.GetData(), []byte("}"))))
+		head := fmt.Appendf(nil, `{"type":%q,"step":%d,"timestamp":%q,"payload":`,
+			debugTypes[event.GetKind()], event.GetStep(), event.GetTime().AsTime().Format(time.RFC3339Nano))
+		wrapped := slices.Concat(head, event.GetData(), []byte("}"))
+		rendered = append(rendered, withData(event, pb.StreamMode_STREAM_MODE_DEBUG, wrapped))
 	}
 	return rendered, nil
 }
 
 func withData(event *pb.Event, mode pb.StreamMode, data []byte) *pb.Event {
 	changed := proto.CloneOf(event)
-	changed.Mode, changed.Data = mode, data
+	changed.Mode = mode
+	changed.Data = data
 	return changed
 }

@@ -38,7 +38,9 @@ func (r *Reader) Runs(ctx context.Context, request *pb.ListRunsRequest) (*pb.Lis
 	if err != nil {
 		return nil, err
 	}
-	entries, more, err := r.thread.Page(ctx, r.thread.Query(records.Below(records.RunOrder, before), records.PageSize(request.GetLimit()), true))
+	older := records.Below(records.RunOrder, before)
+	q := r.thread.Query(older, records.PageSize(request.GetLimit()), records.Descending)
+	entries, more, err := r.thread.Page(ctx, q)
 	links, err := records.All[pb.Run](entries, err)
 	if err != nil {
 		return nil, err
@@ -52,7 +54,7 @@ func (r *Reader) Runs(ctx context.Context, request *pb.ListRunsRequest) (*pb.Lis
 		}
 	}
 	if more {
-		response.NextPageToken = string(entries[len(entries)-1].GetKey()[len(records.RunOrder):])
+		response.NextPageToken = records.Hex(records.LastID(entries[len(entries)-1]))
 	}
 	return response, nil
 }
@@ -65,7 +67,14 @@ func HasOutput(status pb.RunStatus) bool {
 // End is the last event of a run that has ended.
 func End(record *recordpb.Run, info *pb.Run) Event {
 	return Event{Stored: &recordpb.Event{
-		Event: &pb.Event{Id: record.GetLastEvent() + 1, Kind: pb.EventKind_EVENT_KIND_END, Run: info, Time: info.GetEndedAt()},
-		State: record.GetOutput(), HasState: HasOutput(info.GetStatus()), BareState: record.GetBareOutput(),
+		Event: &pb.Event{
+			Id:   record.GetLastEvent() + 1,
+			Kind: pb.EventKind_EVENT_KIND_END,
+			Run:  info,
+			Time: info.GetEndedAt(),
+		},
+		State:     record.GetOutput(),
+		HasState:  HasOutput(info.GetStatus()),
+		BareState: record.GetBareOutput(),
 	}}
 }

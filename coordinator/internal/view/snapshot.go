@@ -64,13 +64,15 @@ func Writes(g *spec.Graph, selection *pb.Selection, writes []reduce.Write) []byt
 	var names []string
 	for _, w := range writes {
 		if Shows(g, selection, w.Channel) {
-			shown, names = append(shown, records.Named{Name: w.Channel, Value: reduce.Identified(g.Channels[w.Channel], w)}), append(names, w.Channel)
+			shown = append(shown, records.Named{Name: w.Channel, Value: reduce.Identified(g.Channels[w.Channel], w)})
+			names = append(names, w.Channel)
 		}
 	}
 	if len(shown) == 0 || selection.GetBare() {
 		return Render(shown, true)
 	}
-	if slices.Sort(names); len(slices.Compact(names)) == len(shown) {
+	slices.Sort(names)
+	if len(slices.Compact(names)) == len(shown) {
 		return Render(shown, false)
 	}
 	items := make([][]byte, len(shown))

@@ -64,7 +64,8 @@ func (r *Reader) graphOf(ctx context.Context, record *recordpb.Checkpoint) (*spe
 	if err != nil {
 		return nil, err
 	}
-	if g = g.At(record.GetPath()); g == nil {
+	g = g.At(record.GetPath())
+	if g == nil {
 		return nil, fault.New(fault.CorruptRecord, "checkpoint %s belongs to a subgraph that its graph does not have", records.Hex(record.GetId()))
 	}
 	return g, nil
@@ -85,7 +86,8 @@ func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs boo
 	for _, task := range state.GetTasks() {
 		if subgraphs && task.GetCheckpointNs() != "" {
 			// A subgraph that has not started has no state.
-			if task.State, err = r.State(ctx, &pb.CheckpointRef{Ns: task.GetCheckpointNs()}, true); err != nil && !fault.Is(err, fault.NotFound) {
+			task.State, err = r.State(ctx, &pb.CheckpointRef{Ns: task.GetCheckpointNs()}, true)
+			if err != nil && !fault.Is(err, fault.NotFound) {
 				return nil, err
 			}
 			err = nil
@@ -130,11 +132,13 @@ func (r *Reader) state(ctx context.Context, ns string, record *recordpb.Checkpoi
 		if result == nil || !live {
 			state.Next = append(state.Next, planned.Node)
 		}
-		state.Tasks, state.Interrupts = append(state.Tasks, task), append(state.Interrupts, task.GetInterrupts()...)
+		state.Tasks = append(state.Tasks, task)
+		state.Interrupts = append(state.Interrupts, task.GetInterrupts()...)
 	}
 	values := c.Values
 	if live && len(finished) > 0 {
-		if values, err = r.preview(ctx, g, values, finished, pending.Preview); err != nil {
+		values, err = r.preview(ctx, g, values, finished, pending.Preview)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -169,11 +173,13 @@ func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	response, size := &pb.ListHistoryResponse{}, 0
+	response := &pb.ListHistoryResponse{}
+	size := 0
 	for i, record := range page {
 		var pending records.Pending
 		if i == 0 && request.GetPageToken() == "" {
-			if pending, err = r.thread.Pending(ctx, record.GetId(), 0); err != nil {
+			pending, err = r.thread.Pending(ctx, record.GetId(), 0)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -187,8 +193,10 @@ func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*
 		if request.GetWithoutValues() {
 			state.Values = nil // it holds the channels' initial values
 		}
-		response.States, response.NextPageToken = append(response.States, state), state.GetCheckpoint().GetId()
-		if size += len(state.GetValues()); size > pageBytes {
+		response.States = append(response.States, state)
+		response.NextPageToken = state.GetCheckpoint().GetId()
+		size += len(state.GetValues())
+		if size > pageBytes {
 			return response, nil
 		}
 	}

@@ -33,7 +33,6 @@ const (
 )
 
 var (
-	shard      = records.Shard{Namespace: records.DefaultNamespace}
 	errNotOpen = fault.New(fault.Unavailable, "the coordinator is starting")
 )
 
@@ -78,7 +77,8 @@ func (s *Store) read(ctx context.Context, span records.Span) ([]*pb.Entry, error
 	case <-time.After(openWithin):
 		return nil, errNotOpen
 	}
-	entries, _, err := s.db.Page(ctx, records.Query{Shard: shard, Table: records.ProjectTable, Span: span, Limit: 1})
+	q := records.Query{Shard: records.MeshShard(), Table: records.ProjectTable, Span: span, Limit: 1}
+	entries, _, err := s.db.Page(ctx, q)
 	return entries, err
 }
 
@@ -89,7 +89,7 @@ func (s *Store) Of(ctx context.Context, namespace string) (*Settings, error) {
 		return known.value, nil
 	}
 	asked := time.Now()
-	record, err := records.First[recordpb.Project](s.read(ctx, records.Key(records.ProjectSettings+namespace)))
+	record, err := records.First[recordpb.Project](s.read(ctx, records.Key(records.ProjectKey(namespace))))
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (s *Store) AnyGuarded(ctx context.Context) (bool, error) {
 		return known.value, nil
 	}
 	asked := time.Now()
-	entries, err := s.read(ctx, records.Prefix(records.ProjectGuarded))
+	entries, err := s.read(ctx, records.AllGuarded())
 	if err != nil && known != nil {
 		return known.value, nil
 	}
@@ -120,7 +120,8 @@ func (s *Store) AnyGuarded(ctx context.Context) (bool, error) {
 // Declare stores the settings of a worker that is connecting. connected holds the others' offers.
 func (s *Store) Declare(ctx context.Context, namespace string, offer *pb.HookOffer, connected []*pb.HookOffer) error {
 	if size := proto.Size(offer); size > maxProjectBytes {
-		return fault.New(fault.LimitExceeded, "the project's settings are %d bytes, over the limit of %d", size, maxProjectBytes)
+		return fault.New(fault.LimitExceeded,
+			"the project's settings are %d bytes, over the limit of %d", size, maxProjectBytes)
 	}
 	if _, err := originPattern(offer.GetProject()); err != nil {
 		return fault.New(fault.InvalidArgument, "the project's pattern for CORS origins cannot be used: %v", err)
@@ -162,7 +163,8 @@ func (s *Store) Reset(ctx context.Context, namespace string, turnOffAuth bool, c
 // edit changes a namespace's record, and its entry in the list of guarded ones, in one commit.
 func (s *Store) edit(ctx context.Context, namespace string, change func(*recordpb.Project) error) error {
 	defer func() { s.editedAt.Store(new(time.Now())) }()
-	key, marker := records.ProjectSettings+namespace, records.ProjectGuarded+namespace
+	key := records.ProjectKey(namespace)
+	marker := records.GuardedKey(namespace)
 	for {
 		read, err := s.read(ctx, records.Key(key))
 		stored, err := records.First[recordpb.Project](read, err)
@@ -181,7 +183,7 @@ func (s *Store) edit(ctx context.Context, namespace string, change func(*recordp
 		if record.GetSections()[authSection] != nil {
 			listing = records.Put(records.ProjectTable, marker, nil)
 		}
-		err = s.db.Commit(ctx, shard, &pb.Commit{
+		err = s.db.Commit(ctx, records.MeshShard(), &pb.Commit{
 			Guard:     records.Guard(records.ProjectTable, key, read, records.Encode(record)),
 			Mutations: []*pb.Mutation{listing},
 			// A full store must not keep out the workers that its users need in order to delete things.

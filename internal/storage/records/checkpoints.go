@@ -15,13 +15,18 @@ import (
 // SaveCheckpoint completes a record that has its identity with the contents of c, and stores it
 // with the values that are new.
 func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *superstep.Checkpoint) {
-	record.Step, record.Source, record.HasInput = c.Step, c.Source, c.HasInput
-	record.Next, record.LastNodes = c.Next, c.LastNodes
+	record.Step = c.Step
+	record.Source = c.Source
+	record.HasInput = c.HasInput
+	record.Next = c.Next
+	record.LastNodes = c.LastNodes
 	record.Values = slices.Grow(record.Values, len(c.Values))
 	for name, v := range c.Values {
 		record.Values = append(record.Values, t.SaveValue(name, v))
 	}
-	slices.SortFunc(record.GetValues(), func(a, b *recordpb.Value) int { return strings.Compare(a.GetName(), b.GetName()) })
+	slices.SortFunc(record.GetValues(), func(a, b *recordpb.Value) int {
+		return strings.Compare(a.GetName(), b.GetName())
+	})
 	for _, w := range c.Input {
 		record.Input = append(record.Input, t.SaveValue(w.Channel, w.Value))
 	}
@@ -34,7 +39,9 @@ func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *super
 	for node, released := range c.Deferred {
 		record.Deferred = append(record.Deferred, &recordpb.Deferred{Node: node, Released: released})
 	}
-	if key := checkpointPrefix(ns) + Hex(record.GetId()); record.GetUnamended() != nil {
+	key := checkpointKey(ns, record.GetId())
+	// An amended checkpoint replaces the one that is stored.
+	if record.GetUnamended() != nil {
 		t.Put(key, record)
 	} else {
 		t.Insert(key, record)
@@ -44,8 +51,14 @@ func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *super
 // ScheduleOf is the part of a checkpoint that says which tasks follow it. It needs no values.
 func ScheduleOf(record *recordpb.Checkpoint) *superstep.Checkpoint {
 	c := &superstep.Checkpoint{
-		Step: record.GetStep(), Source: record.GetSource(), HasInput: record.GetHasInput(), Next: record.GetNext(), LastNodes: record.GetLastNodes(),
-		Joins: map[string]superstep.Arrivals{}, Deferred: map[string]bool{}, Values: superstep.Values{},
+		Step:      record.GetStep(),
+		Source:    record.GetSource(),
+		HasInput:  record.GetHasInput(),
+		Next:      record.GetNext(),
+		LastNodes: record.GetLastNodes(),
+		Joins:     map[string]superstep.Arrivals{},
+		Deferred:  map[string]bool{},
+		Values:    superstep.Values{},
 	}
 	for _, send := range record.GetSends() {
 		c.Sends = append(c.Sends, &pb.Send{Node: send.GetName(), Arg: send.GetInline()})
@@ -79,14 +92,16 @@ func (l *Loader) Checkpoint(ctx context.Context, record *recordpb.Checkpoint) (*
 // Checkpoint returns a namespace's checkpoint, or its newest if id is 0. It gives nil if there is none.
 func (t *Thread) Checkpoint(ctx context.Context, ns string, id uint64) (*recordpb.Checkpoint, error) {
 	if id != 0 {
-		return First[recordpb.Checkpoint](t.Get(ctx, checkpointPrefix(ns)+Hex(id)))
+		return First[recordpb.Checkpoint](t.Get(ctx, checkpointKey(ns, id)))
 	}
-	return First[recordpb.Checkpoint](t.Range(ctx, Prefix(checkpointPrefix(ns)), 1, true))
+	return First[recordpb.Checkpoint](t.last(ctx, Prefix(checkpointPrefix(ns))))
 }
 
 // History returns a page of a namespace's checkpoints that are older than before, newest first.
-func (t *Thread) History(ctx context.Context, ns string, before uint64, limit int) (page []*recordpb.Checkpoint, more bool, err error) {
-	entries, more, err := t.Page(ctx, t.Query(Below(checkpointPrefix(ns), before), limit, true))
+func (t *Thread) History(
+	ctx context.Context, ns string, before uint64, limit int,
+) (page []*recordpb.Checkpoint, more bool, err error) {
+	entries, more, err := t.Page(ctx, t.Query(Below(checkpointPrefix(ns), before), limit, Descending))
 	page, err = All[recordpb.Checkpoint](entries, err)
 	return page, more, err
 }

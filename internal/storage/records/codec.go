@@ -42,12 +42,19 @@ func Decode[M any, P Message[M]](entry *pb.Entry) (P, error) {
 	if entry == nil {
 		return nil, nil
 	}
-	record, message := entry.GetValue(), P(new(M))
-	intact := len(record) >= headerSize && binary.BigEndian.Uint32(record[1:]) == crc32.Checksum(record[headerSize:], castagnoli)
+	record := entry.GetValue()
+	message := P(new(M))
+	intact := len(record) >= headerSize &&
+		binary.BigEndian.Uint32(record[1:]) == crc32.Checksum(record[headerSize:], castagnoli)
 	if intact && record[0] > format {
-		return nil, fault.New(fault.CorruptRecord, "record %q has format %d, and this release reads up to %d; upgrade Stepmesh", entry.GetKey(), record[0], format)
+		return nil, fault.New(fault.CorruptRecord,
+			"record %q has format %d, and this release reads up to %d; upgrade Stepmesh",
+			entry.GetKey(), record[0], format)
 	}
-	if !intact || proto.Unmarshal(record[headerSize:], message) != nil {
+	if !intact {
+		return nil, damaged(string(entry.GetKey()), "is damaged")
+	}
+	if err := proto.Unmarshal(record[headerSize:], message); err != nil {
 		return nil, damaged(string(entry.GetKey()), "is damaged")
 	}
 	return message, nil
@@ -68,7 +75,8 @@ func All[M any, P Message[M]](entries []*pb.Entry, err error) ([]P, error) {
 	}
 	messages := make([]P, len(entries))
 	for i, entry := range entries {
-		if messages[i], err = Decode[M, P](entry); err != nil {
+		messages[i], err = Decode[M, P](entry)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -76,5 +84,6 @@ func All[M any, P Message[M]](entries []*pb.Entry, err error) ([]P, error) {
 }
 
 func damaged(key, how string) error {
-	return fault.New(fault.CorruptRecord, "the stored record %.100q %s; restore it from a backup, or delete what it belongs to", key, how)
+	return fault.New(fault.CorruptRecord,
+		"the stored record %.100q %s; restore it from a backup, or delete what it belongs to", key, how)
 }

@@ -7,7 +7,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// folderIndex finds the gathered mutations that a read may see, so that a turn which reads and
+// folderIndex finds the gathered mutations that a read may see, so that a commit which reads and
 // writes thousands of subgraphs does not take quadratic time. It is built when a read needs it.
 type folderIndex struct {
 	// byFolder and wide hold positions among the mutations, of which the first `indexed` are covered.
@@ -18,7 +18,11 @@ type folderIndex struct {
 
 // folderSizes are the lengths of the prefixes that hold one superstep's tasks, one subgraph's
 // checkpoints, and one chain of values.
-var folderSizes = map[byte]int{Tasks[0]: len(Tasks) + 17, Nested[0]: len(Nested) + 17 + 25, Blobs[0]: len(Blobs) + 17}
+var folderSizes = map[byte]int{
+	Tasks[0]:  len(Tasks) + hexDigits + len("/"),
+	Nested[0]: len(Nested) + hexDigits + len("/") + 2*nsHashBytes + len("/"),
+	Blobs[0]:  len(Blobs) + hexDigits + len("/"),
+}
 
 // folderOf returns the folder that holds all of a span, or "".
 func folderOf(span Span) string {
@@ -35,7 +39,7 @@ func folderOf(span Span) string {
 func spanOf(m *pb.Mutation) Span {
 	switch m.GetKind() {
 	case pb.MutationKind_MUTATION_KIND_DROP_TABLE, pb.MutationKind_MUTATION_KIND_REPLACE_TABLE:
-		return Prefix("")
+		return WholeTable()
 	case pb.MutationKind_MUTATION_KIND_DELETE_RANGE:
 		return Span{string(m.GetKey()), string(m.GetEnd())}
 	default:
@@ -76,9 +80,12 @@ func (t *Thread) near(span Span) []int {
 func (t *Thread) gatheredIn(span Span) (written map[string]*pb.Entry, deleted []Span) {
 	for _, position := range t.near(span) {
 		m := t.mutations[position]
-		switch touched := spanOf(m); {
-		case touched.Start >= span.End || touched.End <= span.Start:
-		case m.GetKind() == pb.MutationKind_MUTATION_KIND_PUT || m.GetKind() == pb.MutationKind_MUTATION_KIND_INSERT:
+		touched := spanOf(m)
+		if touched.Start >= span.End || touched.End <= span.Start {
+			continue
+		}
+		switch m.GetKind() {
+		case pb.MutationKind_MUTATION_KIND_PUT, pb.MutationKind_MUTATION_KIND_INSERT:
 			if written == nil {
 				written = map[string]*pb.Entry{}
 			}

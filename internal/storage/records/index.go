@@ -13,19 +13,23 @@ import (
 
 // terms lists what a thread is indexed under, or what a filter asks for, least selective first.
 func terms(status pb.ThreadStatus, graph, version string, metadata []byte) []string {
-	all := []string{"all"}
-	add := func(applies bool, kind, text string) {
-		if applies {
-			all = append(all, kind+AddressOf("", text).Key[:16])
-		}
+	all := []string{allTerm}
+	// Most threads are idle, so that status narrows a search less than a graph does.
+	idle := status == pb.ThreadStatus_THREAD_STATUS_IDLE
+	if idle {
+		all = append(all, term(statusTerm, status.String()))
 	}
-	rare := status != pb.ThreadStatus_THREAD_STATUS_UNSPECIFIED && status != pb.ThreadStatus_THREAD_STATUS_IDLE
-	add(status == pb.ThreadStatus_THREAD_STATUS_IDLE, "s", status.String())
-	add(graph != "", "g", graph)
-	add(rare, "s", status.String())
-	add(version != "", "v", spec.Registered(version))
+	if graph != "" {
+		all = append(all, term(graphTerm, graph))
+	}
+	if status != pb.ThreadStatus_THREAD_STATUS_UNSPECIFIED && !idle {
+		all = append(all, term(statusTerm, status.String()))
+	}
+	if version != "" {
+		all = append(all, term(versionTerm, spec.Registered(version)))
+	}
 	for _, m := range jsontext.Members(metadata) {
-		add(true, "m", string(jsontext.Quote(m.Key))+string(jsontext.Canonical(m.Value)))
+		all = append(all, term(metadataTerm, string(jsontext.Quote(m.Key))+string(jsontext.Canonical(m.Value))))
 	}
 	return all
 }
@@ -38,11 +42,10 @@ func threadTerms(record *recordpb.Thread) []string {
 	return terms(info.GetStatus(), info.GetGraph(), info.GetVersion(), info.GetMetadata())
 }
 
-// indexKeys sort newest first under each term.
 func (t *Thread) indexKeys(record *recordpb.Thread) []string {
 	keys := threadTerms(record)
 	for i, term := range keys {
-		keys[i] = term + "/" + Hex(^uint64(record.GetInfo().GetCreatedAt().AsTime().UnixNano())) + "/" + t.Key
+		keys[i] = t.indexKey(term, record.GetInfo().GetCreatedAt().AsTime())
 	}
 	return keys
 }
@@ -53,7 +56,8 @@ func (t *Thread) SaveInfo(stored, next *recordpb.Thread) {
 	if next != nil {
 		t.Put(ThreadKey, next)
 	}
-	before, after := t.indexKeys(stored), t.indexKeys(next)
+	before := t.indexKeys(stored)
+	after := t.indexKeys(next)
 	for _, key := range before {
 		if !slices.Contains(after, key) {
 			t.Add(Delete(indexTable, Key(key)))
@@ -64,7 +68,9 @@ func (t *Thread) SaveInfo(stored, next *recordpb.Thread) {
 			t.Add(Insert(indexTable, key, nil))
 		}
 	}
-	if was, is := stored.GetWakeAt(), next.GetWakeAt(); was != is {
+	was := stored.GetWakeAt()
+	is := next.GetWakeAt()
+	if was != is {
 		if was != 0 {
 			t.Add(Unschedule(was, t.WakeJob()))
 		}
@@ -77,22 +83,32 @@ func (t *Thread) SaveInfo(stored, next *recordpb.Thread) {
 // Unindex removes the index entries of a thread whose record cannot say which they are. It reads
 // the partition's whole index.
 func (t *Thread) Unindex(ctx context.Context) error {
-	for q, more := (Query{Shard: t.Shard(), Table: indexTable, Span: Prefix(""), Limit: scanPage}), true; more; {
-		var page []*pb.Entry
-		var err error
-		if page, more, err = t.Page(ctx, q); err != nil {
+	q := Query{Shard: t.Shard(), Table: indexTable, Span: WholeTable(), Limit: scanPage}
+	for {
+		page, more, err := t.Page(ctx, q)
+		if err != nil {
 			return err
 		}
 		for _, entry := range page {
-			if key := string(entry.GetKey()); strings.HasSuffix(key, "/"+t.Key) {
+			if key := string(entry.GetKey()); indexedThread(key) == t.Key {
 				t.Add(Delete(indexTable, Key(key)))
 			}
 		}
-		if more {
-			q = q.Past(page)
+		if !more {
+			return nil
+		}
+		q = q.Past(page)
+	}
+}
+
+func hasTerms(record *recordpb.Thread, wanted []string) bool {
+	has := threadTerms(record)
+	for _, term := range wanted {
+		if !slices.Contains(has, term) {
+			return false
 		}
 	}
-	return nil
+	return true
 }
 
 // searchRounds bounds the work of one call. The caller reads on from its page token.
@@ -103,16 +119,19 @@ const unindexedPage = 1000
 
 // SearchThreads walks the index of the most selective filter, and checks the rest on each thread.
 // The request's metadata must be clean JSON.
-func (db *DB) SearchThreads(ctx context.Context, namespace string, request *pb.SearchThreadsRequest) (*pb.SearchThreadsResponse, error) {
+func (db *DB) SearchThreads(
+	ctx context.Context, namespace string, request *pb.SearchThreadsRequest,
+) (*pb.SearchThreadsResponse, error) {
 	wanted := terms(request.GetStatus(), request.GetGraph(), request.GetVersion(), request.GetMetadata())
-	prefix, limit := wanted[len(wanted)-1]+"/", PageSize(request.GetLimit())
+	prefix := termPrefix(wanted[len(wanted)-1])
+	limit := PageSize(request.GetLimit())
 	q := Query{Shard: Shard{Namespace: namespace}, Table: indexTable, Span: Prefix(prefix), Limit: limit}
 	part := strings.ToLower(request.GetIdContains())
 	if part != "" {
 		q.Limit = max(limit, unindexedPage)
 	}
 	if token := request.GetPageToken(); token != "" {
-		q.Start = prefix + token + "\x00"
+		q.Start = Key(prefix + token).End
 	}
 	response := &pb.SearchThreadsResponse{}
 	for range searchRounds {
@@ -122,8 +141,8 @@ func (db *DB) SearchThreads(ctx context.Context, namespace string, request *pb.S
 		}
 		reads := make([]Query, len(entries))
 		for i, entry := range entries {
-			key := string(entry.GetKey())
-			reads[i] = db.Thread(Address{namespace, key[strings.LastIndex(key, "/")+1:]}).Query(Key(ThreadKey), 1, false)
+			address := Address{namespace, indexedThread(string(entry.GetKey()))}
+			reads[i] = db.Thread(address).Query(Key(ThreadKey), 1, Ascending)
 		}
 		outcomes, err := db.Read(ctx, reads...)
 		if err != nil {
@@ -133,7 +152,7 @@ func (db *DB) SearchThreads(ctx context.Context, namespace string, request *pb.S
 			// A damaged thread must not hide the others.
 			record, _ := First[recordpb.Thread](outcome.GetEntries(), nil)
 			named := strings.Contains(strings.ToLower(record.GetInfo().GetId()), part)
-			if has := threadTerms(record); named && !slices.ContainsFunc(wanted, func(term string) bool { return !slices.Contains(has, term) }) {
+			if named && hasTerms(record, wanted) {
 				response.Threads = append(response.Threads, record.GetInfo())
 			}
 			response.NextPageToken = string(entries[i].GetKey()[len(prefix):])

@@ -3,29 +3,38 @@ package records
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// prunePage bounds what one commit deletes of each kind.
-const prunePage = 500
+const (
+	// prunePage bounds what one commit deletes of each kind.
+	prunePage = 500
+	// pruneVersions bounds how many versions one commit deletes from one chain.
+	pruneVersions = 10 * prunePage
+)
 
 // OldestKept returns the id of the oldest of the newest keep checkpoints, or 0 if there are fewer.
 func (t *Thread) OldestKept(ctx context.Context, keep int) (uint64, error) {
-	newest, err := t.Range(ctx, Prefix(Checkpoints), keep, true)
+	newest, err := t.Range(ctx, Prefix(Checkpoints), keep, Descending)
 	if err != nil || len(newest) < keep {
 		return 0, err
 	}
-	return lastID(newest[keep-1]), nil
+	return LastID(newest[keep-1]), nil
 }
 
 // Prune does a bounded part of deleting the checkpoints before cut, with their runs and values.
 // Commit, and call it again, until it reports that it is done. What is left always loads.
 func (t *Thread) Prune(ctx context.Context, cut uint64) (done bool, err error) {
-	for _, part := range []func(context.Context, uint64) (bool, error){t.pruneRuns, t.pruneCheckpoints, t.pruneValues, t.pruneSettings, t.pruneShapes} {
-		if done, err = part(ctx, cut); !done {
+	parts := []func(context.Context, uint64) (bool, error){
+		t.pruneRuns, t.pruneCheckpoints, t.pruneValues, t.pruneSettings, t.pruneShapes,
+	}
+	for _, part := range parts {
+		done, err = part(ctx, cut)
+		if !done {
 			break
 		}
 	}
@@ -37,7 +46,7 @@ func (t *Thread) trim(ctx context.Context, span Span) (done bool, err error) {
 	if span.Start >= span.End {
 		return true, nil
 	}
-	q := t.Query(span, prunePage, false)
+	q := t.Query(span, prunePage, Ascending)
 	page, more, err := t.Page(ctx, q)
 	if len(page) > 0 {
 		t.Delete(Span{span.Start, q.Past(page).Start})
@@ -46,7 +55,7 @@ func (t *Thread) trim(ctx context.Context, span Span) (done bool, err error) {
 }
 
 func (t *Thread) pruneRuns(ctx context.Context, cut uint64) (bool, error) {
-	entries, err := t.Range(ctx, Below(RunOrder, cut), prunePage, false)
+	entries, err := t.Range(ctx, Below(RunOrder, cut), prunePage, Ascending)
 	links, err := All[pb.Run](entries, err)
 	if err != nil {
 		return false, err
@@ -58,7 +67,7 @@ func (t *Thread) pruneRuns(ctx context.Context, cut uint64) (bool, error) {
 			return false, err
 		}
 		if run == nil || run.GetInfo().GetEndedAt() != nil && ParseHex(run.GetInfo().GetCheckpointId()) < cut {
-			t.Delete(Key(Runs + link.GetId()))
+			t.Delete(Key(RunKey(link.GetId())))
 			t.Delete(Key(string(entries[i].GetKey())))
 			deleted++
 		}
@@ -102,13 +111,13 @@ func (t *Thread) pruneValues(ctx context.Context, cut uint64) (bool, error) {
 		if chain >= cut {
 			break
 		}
-		if done, err := t.trim(ctx, Span{unused.Start, Blobs + Hex(chain)}); !done {
+		if done, err := t.trim(ctx, Span{unused.Start, chainStart(chain)}); !done {
 			return false, err
 		}
 		if done, err := t.pruneChain(ctx, chain, cut, needed[chain]); !done {
 			return false, err
 		}
-		unused.Start = Blobs + Hex(chain+1)
+		unused.Start = chainStart(chain + 1)
 	}
 	return t.trim(ctx, unused)
 }
@@ -116,13 +125,14 @@ func (t *Thread) pruneValues(ctx context.Context, cut uint64) (bool, error) {
 // pruneChain first gives full values to the survivors whose bases are going.
 func (t *Thread) pruneChain(ctx context.Context, chain, cut uint64, needed map[uint64]bool) (bool, error) {
 	loader := t.Loader()
-	if err := loader.read(ctx, chain, chain, ^uint64(0)-1); err != nil {
+	if err := loader.read(ctx, chain, chain, math.MaxUint64-1); err != nil {
 		return false, err
 	}
 	stays := func(version uint64) bool { return version >= cut || needed[version] }
 	var going []uint64
 	for _, version := range slices.Sorted(maps.Keys(loader.blobs)) {
-		if base := loader.blobs[version].GetBase(); !stays(version) {
+		base := loader.blobs[version].GetBase()
+		if !stays(version) {
 			going = append(going, version)
 		} else if base != 0 && !stays(base) {
 			v, err := loader.Value(ctx, &recordpb.Value{Chain: chain, Version: version})
@@ -133,8 +143,8 @@ func (t *Thread) pruneChain(ctx context.Context, chain, cut uint64, needed map[u
 		}
 	}
 	// Newest first, so that whatever is left still has its base.
-	for _, version := range going[max(0, len(going)-10*prunePage):] {
+	for _, version := range going[max(0, len(going)-pruneVersions):] {
 		t.Delete(Key(blobKey(chain, version)))
 	}
-	return len(going) <= 10*prunePage, nil
+	return len(going) <= pruneVersions, nil
 }

@@ -33,7 +33,9 @@ func commit(t *testing.T, db *records.DB, thread *records.Thread) {
 
 func TestTheRecordFormat(t *testing.T) {
 	record := records.Encode(&recordpb.Fence{Owner: "o", Epoch: 2})
-	if got, want := hex.EncodeToString(record[:1])+hex.EncodeToString(record[5:]), "010a016f1002"; got != want {
+	got := hex.EncodeToString(record[:1]) + hex.EncodeToString(record[5:])
+	want := "010a016f1002"
+	if got != want {
 		t.Fatalf("got %s, want %s", got, want)
 	}
 	for i := range record {
@@ -50,7 +52,8 @@ func TestTheRecordFormat(t *testing.T) {
 func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			random, store := rand.New(rand.NewPCG(seed, 0)), kvtest.NewMemory()
+			random := rand.New(rand.NewPCG(seed, 0))
+			store := kvtest.NewMemory()
 			db := records.NewDB(store)
 			thread := db.Thread(address)
 			var ids []uint64
@@ -78,7 +81,8 @@ func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 					v = v.Extend(item)
 				}
 				id := thread.NewID()
-				ids, texts[id] = append(ids, id), string(v.Bytes())
+				ids = append(ids, id)
+				texts[id] = string(v.Bytes())
 				thread.SaveCheckpoint("", &recordpb.Checkpoint{Id: id}, &superstep.Checkpoint{Values: superstep.Values{"x": v}})
 			}
 			keys := func() (keys []string) {
@@ -93,7 +97,8 @@ func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 				ids = ids[max(0, len(ids)-keep):]
 				for done := false; !done; commit(t, db, thread) {
 					var err error
-					if done, err = thread.Prune(t.Context(), ids[0]); err != nil {
+					done, err = thread.Prune(t.Context(), ids[0])
+					if err != nil {
 						t.Fatal(err)
 					}
 				}
@@ -102,14 +107,17 @@ func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 				for range 1 + random.IntN(15) {
 					step()
 				}
-				kept, before, startID := len(ids), keys(), thread.NewID()
+				kept := len(ids)
+				before := keys()
+				startID := thread.NewID()
 				for range random.IntN(6) {
 					step()
 				}
 				if err := thread.RollBack(t.Context(), startID, ids[kept-1]); err != nil {
 					t.Fatal(err)
 				}
-				if ids = ids[:kept]; !slices.Equal(keys(), before) {
+				ids = ids[:kept]
+				if !slices.Equal(keys(), before) {
 					t.Fatalf("a rollback left %q, not %q", keys(), before)
 				}
 				prune(1 + random.IntN(20))
@@ -117,7 +125,8 @@ func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 					load(records.NewDB(store).Thread(address), id)
 				}
 			}
-			if prune(1); len(keys()) > 2 {
+			prune(1)
+			if len(keys()) > 2 {
 				t.Errorf("one checkpoint is left, with the keys %q", keys())
 			}
 		})
@@ -126,7 +135,8 @@ func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 
 // seal makes a record of any bytes, so that fuzzing gets past the checksum.
 func seal(body []byte) []byte {
-	return append(binary.BigEndian.AppendUint32([]byte{1}, crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))), body...)
+	checksum := crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))
+	return append(binary.BigEndian.AppendUint32([]byte{1}, checksum), body...)
 }
 
 func FuzzStoredRecords(f *testing.F) {
@@ -143,7 +153,9 @@ func FuzzStoredRecords(f *testing.F) {
 	f.Fuzz(func(t *testing.T, checkpoint, full, delta, task []byte) {
 		db := records.NewDB(kvtest.NewMemory())
 		thread := db.Thread(address)
-		one, two, three := records.Hex(1), records.Hex(2), records.Hex(3)
+		one := records.Hex(1)
+		two := records.Hex(2)
+		three := records.Hex(3)
 		for key, body := range map[string][]byte{"c/" + one: checkpoint, "v/" + two + "/" + two: full, "v/" + two + "/" + three: delta, "p/" + one + "/" + one + "/task": task} {
 			_, _ = records.Verify(&pb.Entry{Key: []byte(key), Value: seal(body)})
 			thread.Add(records.Put(address.Table(), key, seal(body)))

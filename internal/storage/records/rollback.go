@@ -3,7 +3,6 @@ package records
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 )
@@ -20,7 +19,7 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 		return err
 	}
 	for _, entry := range nested {
-		if lastID(entry) >= startID {
+		if LastID(entry) >= startID {
 			own = append(own, entry)
 		}
 	}
@@ -32,22 +31,23 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 	if err != nil {
 		return err
 	}
-	head, err := First[recordpb.Checkpoint](t.Get(ctx, Checkpoints+Hex(base)))
+	head, err := First[recordpb.Checkpoint](t.Get(ctx, checkpointKey("", base)))
 	if err != nil {
 		return err
 	}
 
 	if head.GetAmendedBy() == startID {
-		t.Put(Checkpoints+Hex(base), head.GetUnamended())
+		t.Put(checkpointKey("", base), head.GetUnamended())
 	}
 	t.Delete(From(Checkpoints, startID))
 	t.Delete(From(Nested, startID))
 	t.Delete(From(Tasks, startID))
 	t.Delete(From(Blobs, startID))
 	t.Delete(From(keptSettings, startID))
+	// The run may also have written under checkpoints that are older than it is.
 	for _, entry := range slices.Concat(own, tasks) {
 		key := string(entry.GetKey())
-		if Below(Nested, startID).holds(entry.GetKey()) || strings.HasPrefix(key, Tasks) && strings.Contains(key, "/"+Hex(startID)+"/") {
+		if Below(Nested, startID).holds(entry.GetKey()) || isTaskKeyOf(key, startID) {
 			t.Delete(Key(key))
 		}
 	}
@@ -57,7 +57,7 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 		for _, ref := range references(record) {
 			if chain := ref.GetChain(); chain < startID && !trimmed[chain] {
 				trimmed[chain] = true
-				t.Delete(From(Blobs+Hex(chain)+"/", startID))
+				t.Delete(From(chainPrefix(chain), startID))
 			}
 		}
 	}

@@ -20,17 +20,17 @@ func SettingsHash(settings *recordpb.Settings) []byte {
 
 // SaveSettings stores the settings that hold from id on.
 func (t *Thread) SaveSettings(id uint64, settings *recordpb.Settings) {
-	t.Insert(keptSettings+Hex(id), settings)
+	t.Insert(settingsKey(id), settings)
 }
 
 // SettingsBefore returns the settings that held just before id, or nil.
 func (t *Thread) SettingsBefore(ctx context.Context, id uint64) (*recordpb.Settings, error) {
-	return First[recordpb.Settings](t.Range(ctx, Below(keptSettings, id), 1, true))
+	return First[recordpb.Settings](t.last(ctx, Below(keptSettings, id)))
 }
 
 // pruneSettings spares those that hold at the cut.
 func (t *Thread) pruneSettings(ctx context.Context, cut uint64) (bool, error) {
-	holding, err := t.Range(ctx, Below(keptSettings, cut), 1, true)
+	holding, err := t.last(ctx, Below(keptSettings, cut))
 	if err != nil || len(holding) == 0 {
 		return err == nil, err
 	}
@@ -61,7 +61,10 @@ func Withhold(entry *pb.Entry) error {
 
 func withoutSecrets(settings *recordpb.Settings) *recordpb.Settings {
 	left := proto.CloneOf(settings)
-	left.Config, left.Context, left.User, left.BuiltFrom = nil, nil, nil, nil
+	left.Config = nil
+	left.Context = nil
+	left.User = nil
+	left.BuiltFrom = nil
 	if len(settings.GetConfig()) > 0 {
 		left.Withheld = append(left.Withheld, "config")
 	}

@@ -7,11 +7,11 @@ import (
 )
 
 // SaveShape stores what a factory has built, so that it lasts as long as the thread needs it.
-func (t *Thread) SaveShape(version string, shape *pb.GraphSpec) { t.Put(shapes+version, shape) }
+func (t *Thread) SaveShape(version string, shape *pb.GraphSpec) { t.Put(shapeKey(version), shape) }
 
 // Shape returns a stored shape, or nil.
 func (t *Thread) Shape(ctx context.Context, version string) (*pb.GraphSpec, error) {
-	return First[pb.GraphSpec](t.Get(ctx, shapes+version))
+	return First[pb.GraphSpec](t.Get(ctx, shapeKey(version)))
 }
 
 func (t *Thread) pruneShapes(ctx context.Context, cut uint64) (bool, error) {
@@ -23,14 +23,14 @@ func (t *Thread) pruneShapes(ctx context.Context, cut uint64) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	needed := map[string]bool{shapes + thread.GetInfo().GetVersion(): true}
+	needed := map[string]bool{shapeKey(thread.GetInfo().GetVersion()): true}
 	survivors, err := t.survivors(ctx, cut)
 	if err != nil {
 		return false, err
 	}
 	for _, record := range survivors {
-		needed[shapes+record.GetVersion()] = true
-		needed[shapes+record.GetUnamended().GetVersion()] = true
+		needed[shapeKey(record.GetVersion())] = true
+		needed[shapeKey(record.GetUnamended().GetVersion())] = true
 	}
 	for _, entry := range stored {
 		if key := string(entry.GetKey()); !needed[key] {

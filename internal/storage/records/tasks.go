@@ -24,6 +24,7 @@ func (t *Thread) Pending(ctx context.Context, checkpoint, startID uint64) (Pendi
 	p := Pending{Tasks: map[string]*recordpb.Task{}, Calls: map[string]*recordpb.Call{}}
 	prefix := taskPrefix(checkpoint)
 	entries, err := t.Scan(ctx, Prefix(prefix))
+	// A writer is the start id of a run, in hex. Entries come in order of it, so a later run's win.
 	previewWriter := ""
 	for _, entry := range entries {
 		writer, name, _ := strings.Cut(string(entry.GetKey()[len(prefix):]), "/")
@@ -48,14 +49,11 @@ func (t *Thread) Pending(ctx context.Context, checkpoint, startID uint64) (Pendi
 
 func decodeTask(entry *pb.Entry) (*recordpb.Task, error) {
 	record, err := Decode[recordpb.Task](entry)
-	if slices.ContainsFunc(record.GetUpdate().GetWrites(), func(w *pb.Write) bool { return len(w.GetValue()) == 0 }) {
+	isEmpty := func(w *pb.Write) bool { return len(w.GetValue()) == 0 }
+	if slices.ContainsFunc(record.GetUpdate().GetWrites(), isEmpty) {
 		return nil, damaged(string(entry.GetKey()), "has a write with no value")
 	}
 	return record, err
-}
-
-func taskKey(checkpoint, startID uint64, name string) string {
-	return taskPrefix(checkpoint) + Hex(startID) + "/" + name
 }
 
 // SaveTask stores a task's record under the start id of the run that writes it.
@@ -86,7 +84,12 @@ func ResultOf(node, id string, record *recordpb.Task) *superstep.Result {
 		return nil
 	}
 	update := record.GetUpdate()
-	result := &superstep.Result{Node: node, Writes: reduce.Writes(node, id, update.GetWrites()), Goto: update.GetGoto(), Sends: update.GetSends()}
+	result := &superstep.Result{
+		Node:   node,
+		Writes: reduce.Writes(node, id, update.GetWrites()),
+		Goto:   update.GetGoto(),
+		Sends:  update.GetSends(),
+	}
 	if record.GetHandled() {
 		result.Node = ""
 	}

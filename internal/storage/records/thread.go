@@ -17,7 +17,7 @@ type Thread struct {
 	Address
 	db    *DB
 	table string
-	// Retry, if set, is asked after a failed read whether to try again.
+	// Retry, if set, is asked after a failed read whether to try again. It does any waiting.
 	Retry func(error) bool
 
 	mutations []*pb.Mutation
@@ -72,7 +72,9 @@ func (t *Thread) Gathered() int { return t.size + len(t.mutations) }
 // Take returns the gathered mutations and forgets them.
 func (t *Thread) Take() []*pb.Mutation {
 	mutations := t.mutations
-	t.mutations, t.index, t.size = nil, folderIndex{}, 0
+	t.mutations = nil
+	t.index = folderIndex{}
+	t.size = 0
 	return mutations
 }
 
@@ -84,7 +86,12 @@ func (t *Thread) Query(span Span, limit int, reverse bool) Query {
 // Page runs a query against the store alone.
 func (t *Thread) Page(ctx context.Context, q Query) (entries []*pb.Entry, more bool, err error) {
 	for {
-		if entries, more, err = t.db.Page(ctx, q); err == nil || t.Retry == nil || !t.Retry(err) {
+		entries, more, err = t.db.Page(ctx, q)
+		if err == nil || t.Retry == nil {
+			return entries, more, err
+		}
+		again := t.Retry(err)
+		if !again {
 			return entries, more, err
 		}
 	}
@@ -92,13 +99,20 @@ func (t *Thread) Page(ctx context.Context, q Query) (entries []*pb.Entry, more b
 
 // Get reads one key, giving one entry or none.
 func (t *Thread) Get(ctx context.Context, key string) ([]*pb.Entry, error) {
-	return t.Range(ctx, Key(key), 1, false)
+	return t.Range(ctx, Key(key), 1, Ascending)
 }
 
 // Scan reads a whole span.
 func (t *Thread) Scan(ctx context.Context, span Span) ([]*pb.Entry, error) {
-	return t.Range(ctx, span, 0, false)
+	return t.Range(ctx, span, noLimit, Ascending)
 }
+
+// last reads the last key of a span, giving one entry or none.
+func (t *Thread) last(ctx context.Context, span Span) ([]*pb.Entry, error) {
+	return t.Range(ctx, span, 1, Descending)
+}
+
+const noLimit = 0
 
 // Range reads up to limit entries of a span, or all if limit is 0.
 func (t *Thread) Range(ctx context.Context, span Span, limit int, reverse bool) ([]*pb.Entry, error) {
@@ -108,14 +122,16 @@ func (t *Thread) Range(ctx context.Context, span Span, limit int, reverse bool) 
 		q.Limit = min(limit, scanPage)
 	}
 	var found []*pb.Entry
-	for more := span.Start < span.End; more && (limit == 0 || len(found) < limit); {
+	for more := span.Start < span.End; more && (limit == noLimit || len(found) < limit); {
 		var page []*pb.Entry
 		var err error
-		if page, more, err = t.Page(ctx, q); err != nil {
+		page, more, err = t.Page(ctx, q)
+		if err != nil {
 			return nil, err
 		}
 		for _, entry := range page {
-			if written[string(entry.GetKey())] == nil && !slices.ContainsFunc(deleted, func(s Span) bool { return s.holds(entry.GetKey()) }) {
+			isDeleted := slices.ContainsFunc(deleted, func(s Span) bool { return s.holds(entry.GetKey()) })
+			if written[string(entry.GetKey())] == nil && !isDeleted {
 				found = append(found, entry)
 			}
 		}
@@ -125,7 +141,8 @@ func (t *Thread) Range(ctx context.Context, span Span, limit int, reverse bool) 
 	}
 	if len(written) > 0 {
 		found = slices.AppendSeq(found, maps.Values(written))
-		if slices.SortFunc(found, byKey); reverse {
+		slices.SortFunc(found, byKey)
+		if reverse {
 			slices.Reverse(found)
 		}
 	}
@@ -142,7 +159,7 @@ func (t *Thread) Info(ctx context.Context) (*recordpb.Thread, error) {
 
 // Run returns a run's record, or nil.
 func (t *Thread) Run(ctx context.Context, id string) (*recordpb.Run, error) {
-	return First[recordpb.Run](t.Get(ctx, Runs+id))
+	return First[recordpb.Run](t.Get(ctx, RunKey(id)))
 }
 
 // RunLink is the record that lists a run under RunOrder or RunQueue.

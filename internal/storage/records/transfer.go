@@ -17,11 +17,13 @@ func Portable(entry *pb.Entry) bool {
 // Verify checks a portable record. For a checkpoint, it returns the checkpoint.
 func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 	key := string(entry.GetKey())
-	switch prefix := key[:min(2, len(key))]; {
+	// All prefixes have the same length.
+	switch prefix := key[:min(len(Checkpoints), len(key))]; {
 	case key == ThreadKey:
 		_, err = Decode[recordpb.Thread](entry)
 	case prefix == Checkpoints || prefix == Nested:
-		if checkpoint, err = Decode[recordpb.Checkpoint](entry); err == nil && (checkpoint.GetId() == 0 || checkpoint.GetId() != lastID(entry)) {
+		checkpoint, err = Decode[recordpb.Checkpoint](entry)
+		if err == nil && (checkpoint.GetId() == 0 || checkpoint.GetId() != LastID(entry)) {
 			err = damaged(key, "holds another checkpoint")
 		}
 	case prefix == Blobs:

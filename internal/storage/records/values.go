@@ -6,7 +6,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
-	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 const (
@@ -27,7 +26,8 @@ func (t *Thread) SaveValue(name string, v *value.Value) *recordpb.Value {
 	}
 	if v.Place().Version == 0 {
 		blob := &recordpb.Blob{}
-		if blob.Base, blob.Delta = v.Save(t.NewID()); blob.GetDelta() == nil {
+		blob.Base, blob.Delta = v.Save(t.NewID())
+		if blob.GetDelta() == nil {
 			blob.Full = v.Bytes()
 		}
 		t.Insert(blobKey(v.Place().Chain, v.Place().Version), blob)
@@ -58,7 +58,8 @@ func (l *Loader) Value(ctx context.Context, ref *recordpb.Value) (*value.Value, 
 	if len(ref.GetInline()) > 0 {
 		return value.New(ref.GetInline()), nil
 	}
-	chain, version := ref.GetChain(), ref.GetVersion()
+	chain := ref.GetChain()
+	version := ref.GetVersion()
 	cached := l.thread.db.values.Get(chainKey{l.thread.Address, chain})
 	known := l.latest[chain]
 	if known == nil {
@@ -67,12 +68,14 @@ func (l *Loader) Value(ctx context.Context, ref *recordpb.Value) (*value.Value, 
 	// First try what is at hand, then the deltas since, then the whole chain.
 	v, err := l.build(chain, version, known)
 	if v == nil && err == nil && known != nil && known.Place().Version < version {
-		if err = l.read(ctx, chain, known.Place().Version+1, version); err == nil {
+		err = l.read(ctx, chain, known.Place().Version+1, version)
+		if err == nil {
 			v, err = l.build(chain, version, known)
 		}
 	}
 	if v == nil && err == nil {
-		if err = l.read(ctx, chain, chain, version); err == nil {
+		err = l.read(ctx, chain, chain, version)
+		if err == nil {
 			v, err = l.build(chain, version, nil)
 		}
 	}
@@ -85,7 +88,8 @@ func (l *Loader) Value(ctx context.Context, ref *recordpb.Value) (*value.Value, 
 	if l.latest == nil {
 		l.latest = map[uint64]*value.Value{}
 	}
-	if l.latest[chain] = v; cached == nil || cached.Place().Version < version {
+	l.latest[chain] = v
+	if cached == nil || cached.Place().Version < version {
 		l.thread.cache(v)
 	}
 	return v, nil
@@ -98,15 +102,9 @@ func (l *Loader) read(ctx context.Context, chain, from, through uint64) error {
 		l.blobs = map[uint64]*recordpb.Blob{}
 	}
 	for i, blob := range blobs {
-		l.blobs[lastID(entries[i])] = blob
+		l.blobs[LastID(entries[i])] = blob
 	}
 	return err
-}
-
-// lastID is the id at the end of an entry's key.
-func lastID(entry *pb.Entry) uint64 {
-	key := entry.GetKey()
-	return ParseHex(string(key[max(0, len(key)-16):]))
 }
 
 // build gives nil if a blob that it needs has not been read. known may be nil.
@@ -122,11 +120,13 @@ func (l *Loader) build(chain, version uint64, known *value.Value) (v *value.Valu
 			v = value.New(blob.GetFull())
 			v.Restore(value.Place{Chain: chain, Version: version})
 		default:
-			deltas, version = append(deltas, version), blob.GetBase()
+			deltas = append(deltas, version)
+			version = blob.GetBase()
 		}
 	}
 	for _, version := range slices.Backward(deltas) {
-		if v, err = v.Patch(l.blobs[version].GetDelta()); err != nil {
+		v, err = v.Patch(l.blobs[version].GetDelta())
+		if err != nil {
 			return nil, damaged(blobKey(chain, version), "does not fit the value before it")
 		}
 		v.Restore(value.Place{Chain: chain, Version: version})

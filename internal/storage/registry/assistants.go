@@ -17,16 +17,13 @@ import (
 )
 
 const (
-	assistantPrefix = "a/"
 	// MaxAssistantID is the longest id, in bytes.
 	MaxAssistantID    = 255
 	maxAssistantBytes = 1 << 20
 )
 
-func versionPrefix(id string) string { return "v/" + records.AddressOf("", id).Key + "/" }
-
 func versionKey(a *pb.Assistant) string {
-	return versionPrefix(a.GetId()) + records.Hex(uint64(a.GetVersion()))
+	return records.AssistantVersionKey(a.GetId(), uint64(a.GetVersion()))
 }
 
 func noAssistant(id string) error {
@@ -37,7 +34,7 @@ func (r *Registry) readAssistant(ctx context.Context, namespace, id string) ([]*
 	if id == "" || len(id) > MaxAssistantID {
 		return nil, fault.New(fault.InvalidArgument, "an assistant's id must be 1 to %d bytes", MaxAssistantID)
 	}
-	return r.db.Get(ctx, shard(namespace), records.AssistantTable, assistantPrefix+id)
+	return r.db.Get(ctx, records.NamespaceShard(namespace), records.AssistantTable, records.AssistantKey(id))
 }
 
 // Assistant returns the current version of an assistant.
@@ -50,7 +47,9 @@ func (r *Registry) Assistant(ctx context.Context, namespace, id string) (*pb.Ass
 }
 
 // replaceAssistant swaps the current version for what change makes of it. Nil stands for none.
-func (r *Registry) replaceAssistant(ctx context.Context, namespace, id string, change func(old *pb.Assistant) (*pb.Assistant, error)) (*pb.Assistant, error) {
+func (r *Registry) replaceAssistant(
+	ctx context.Context, namespace, id string, change func(old *pb.Assistant) (*pb.Assistant, error),
+) (*pb.Assistant, error) {
 	for {
 		read, err := r.readAssistant(ctx, namespace, id)
 		old, err := records.First[pb.Assistant](read, err)
@@ -58,26 +57,34 @@ func (r *Registry) replaceAssistant(ctx context.Context, namespace, id string, c
 			return nil, err
 		}
 		next, err := change(old)
-		if size := proto.Size(next); err == nil && size > maxAssistantBytes {
-			err = fault.TooLarge("the assistant", size, maxAssistantBytes)
-		}
 		if err != nil {
 			return nil, err
 		}
-		commit := &pb.Commit{Guard: records.Guard(records.AssistantTable, assistantPrefix+id, read, nil), Urgent: next == nil}
-		if next == nil {
-			commit.Mutations = []*pb.Mutation{records.Delete(records.AssistantTable, records.Prefix(versionPrefix(id)))}
-		} else if commit.Guard.Next = records.Encode(next); next.GetVersion() > old.GetNewestVersion() {
-			commit.Mutations = []*pb.Mutation{records.Put(records.AssistantTable, versionKey(next), commit.Guard.GetNext())}
+		if size := proto.Size(next); size > maxAssistantBytes {
+			return nil, fault.TooLarge("the assistant", size, maxAssistantBytes)
 		}
-		if err := r.db.Commit(ctx, shard(namespace), commit); !errors.Is(err, records.ErrRefused) {
+		commit := &pb.Commit{Guard: records.Guard(records.AssistantTable, records.AssistantKey(id), read, nil)}
+		if next == nil {
+			commit.Urgent = true
+			commit.Mutations = []*pb.Mutation{records.Delete(records.AssistantTable, records.AssistantVersions(id))}
+		} else {
+			record := records.Encode(next)
+			commit.Guard.Next = record
+			if next.GetVersion() > old.GetNewestVersion() {
+				commit.Mutations = []*pb.Mutation{records.Put(records.AssistantTable, versionKey(next), record)}
+			}
+		}
+		err = r.commit(ctx, namespace, commit)
+		if !errors.Is(err, records.ErrRefused) {
 			return next, err
 		}
 	}
 }
 
 // nextVersion lays the given fields over old, which may be nil.
-func (r *Registry) nextVersion(ctx context.Context, namespace string, old, given *pb.Assistant) (_ *pb.Assistant, err error) {
+func (r *Registry) nextVersion(
+	ctx context.Context, namespace string, old, given *pb.Assistant,
+) (_ *pb.Assistant, err error) {
 	next := &pb.Assistant{}
 	proto.Merge(next, cmp.Or(old, &pb.Assistant{}))
 	proto.Merge(next, given)
@@ -85,12 +92,18 @@ func (r *Registry) nextVersion(ctx context.Context, namespace string, old, given
 		if len(*field) == 0 {
 			continue
 		}
-		if *field, err = jsontext.Clean(*field); err != nil || (*field)[0] != '{' {
-			return nil, fault.New(fault.InvalidArgument, "an assistant's config, context and metadata must be JSON objects")
+		*field, err = jsontext.Clean(*field)
+		if err != nil || (*field)[0] != '{' {
+			return nil, fault.New(fault.InvalidArgument,
+				"an assistant's config, context and metadata must be JSON objects")
 		}
 	}
-	next.Metadata = jsontext.Object(jsontext.Members(jsontext.Object(slices.Concat(jsontext.Members(old.GetMetadata()), jsontext.Members(next.GetMetadata()))...))...)
-	next.Version, next.NewestVersion, next.UpdatedAt = old.GetNewestVersion()+1, old.GetNewestVersion()+1, timestamppb.Now()
+	repeated := jsontext.Object(slices.Concat(jsontext.Members(old.GetMetadata()), jsontext.Members(next.Metadata))...)
+	// Members keeps the last value of a key that both have.
+	next.Metadata = jsontext.Object(jsontext.Members(repeated)...)
+	next.Version = old.GetNewestVersion() + 1
+	next.NewestVersion = old.GetNewestVersion() + 1
+	next.UpdatedAt = timestamppb.Now()
 	next.CreatedAt = cmp.Or(old.GetCreatedAt(), next.GetUpdatedAt())
 	_, err = r.Graph(ctx, namespace, next.GetGraph())
 	return next, err
@@ -108,7 +121,9 @@ func (r *Registry) CreateAssistant(ctx context.Context, namespace string, given 
 
 // UpdateAssistant stores a new version, or makes current the one that is given by number. An
 // assistant that the filter does not match counts as not found.
-func (r *Registry) UpdateAssistant(ctx context.Context, namespace string, given *pb.Assistant, filter *metafilter.Filter) (*pb.Assistant, error) {
+func (r *Registry) UpdateAssistant(
+	ctx context.Context, namespace string, given *pb.Assistant, filter *metafilter.Filter,
+) (*pb.Assistant, error) {
 	return r.replaceAssistant(ctx, namespace, given.GetId(), func(old *pb.Assistant) (*pb.Assistant, error) {
 		if old == nil || !filter.Matches(old.GetMetadata()) {
 			return nil, noAssistant(given.GetId())
@@ -116,11 +131,17 @@ func (r *Registry) UpdateAssistant(ctx context.Context, namespace string, given 
 		if given.GetVersion() == 0 {
 			return r.nextVersion(ctx, namespace, old, given)
 		}
-		earlier, err := records.First[pb.Assistant](r.db.Get(ctx, shard(namespace), records.AssistantTable, versionKey(given)))
-		if earlier == nil {
-			return nil, cmp.Or[error](err, fault.New(fault.NotFound, "assistant %q has versions 1 to %d", old.GetId(), old.GetNewestVersion()))
+		read, err := r.db.Get(ctx, records.NamespaceShard(namespace), records.AssistantTable, versionKey(given))
+		earlier, err := records.First[pb.Assistant](read, err)
+		if err != nil {
+			return nil, err
 		}
-		earlier.NewestVersion, earlier.UpdatedAt = old.GetNewestVersion(), timestamppb.Now()
+		if earlier == nil {
+			return nil, fault.New(fault.NotFound,
+				"assistant %q has versions 1 to %d", old.GetId(), old.GetNewestVersion())
+		}
+		earlier.NewestVersion = old.GetNewestVersion()
+		earlier.UpdatedAt = timestamppb.Now()
 		return earlier, nil
 	})
 }
@@ -137,18 +158,28 @@ func (r *Registry) DeleteAssistant(ctx context.Context, namespace, id string, fi
 }
 
 // Assistants returns a page of assistants, or of one assistant's versions.
-func (r *Registry) Assistants(ctx context.Context, namespace string, request *pb.ListAssistantsRequest) (*pb.ListAssistantsResponse, error) {
-	prefix, versions := assistantPrefix, request.GetVersionsOf() != ""
-	if versions {
-		prefix = versionPrefix(request.GetVersionsOf())
+func (r *Registry) Assistants(
+	ctx context.Context, namespace string, request *pb.ListAssistantsRequest,
+) (*pb.ListAssistantsResponse, error) {
+	q := records.Query{
+		Shard: records.NamespaceShard(namespace),
+		Table: records.AssistantTable,
+		Span:  records.AllAssistants(),
+		Limit: records.PageSize(request.GetLimit()),
 	}
-	q := records.Query{Shard: shard(namespace), Table: records.AssistantTable, Span: records.Prefix(prefix), Limit: records.PageSize(request.GetLimit()), Reverse: versions}
+	if id := request.GetVersionsOf(); id != "" {
+		q.Span = records.AssistantVersions(id)
+		q.Reverse = true
+	}
+	// A page token is what follows this prefix in the page's last key.
+	prefix := q.Start
 	if token := request.GetPageToken(); token != "" {
 		q = q.Past([]*pb.Entry{{Key: []byte(prefix + token)}})
 	}
 	entries, more, err := r.db.Page(ctx, q)
 	response := &pb.ListAssistantsResponse{}
-	if response.Assistants, err = records.All[pb.Assistant](entries, err); more {
+	response.Assistants, err = records.All[pb.Assistant](entries, err)
+	if more {
 		response.NextPageToken = string(entries[len(entries)-1].GetKey()[len(prefix):])
 	}
 	return response, err

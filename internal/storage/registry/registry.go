@@ -22,9 +22,7 @@ import (
 )
 
 const (
-	graphPrefix = "g/"
-	specPrefix  = "s/"
-	cacheBytes  = 16 << 20
+	cacheBytes = 16 << 20
 )
 
 type graphVersion struct{ namespace, graph, version string }
@@ -41,12 +39,34 @@ func New(db *records.DB) *Registry {
 	return &Registry{db, lru.New[graphVersion, *spec.Graph](cacheBytes)}
 }
 
-func shard(namespace string) records.Shard { return records.Shard{Namespace: namespace} }
+// get reads one key of a namespace's GraphTable, giving one entry or none.
+func (r *Registry) get(ctx context.Context, namespace, key string) ([]*pb.Entry, error) {
+	return r.db.Get(ctx, records.NamespaceShard(namespace), records.GraphTable, key)
+}
 
-func specKey(name, version string) string { return specPrefix + version + "/" + name }
+// scan reads a span of a namespace's GraphTable.
+func (r *Registry) scan(ctx context.Context, namespace string, span records.Span) ([]*pb.Entry, error) {
+	return r.db.Scan(ctx, records.NamespaceShard(namespace), records.GraphTable, span)
+}
+
+func (r *Registry) commit(ctx context.Context, namespace string, commit *pb.Commit) error {
+	return r.db.Commit(ctx, records.NamespaceShard(namespace), commit)
+}
+
+// Origin says where a spec comes from.
+type Origin bool
+
+const (
+	// Deployed is the origin of a spec that a worker or a client offers.
+	Deployed Origin = false
+	// Imported is the origin of a spec that comes with an exported thread.
+	Imported Origin = true
+)
 
 // Register stores a spec. If it is new, it becomes current; for an import, only if nothing else is.
-func (r *Registry) Register(ctx context.Context, namespace string, s *pb.GraphSpec, imported bool) (*spec.Graph, error) {
+func (r *Registry) Register(
+	ctx context.Context, namespace string, s *pb.GraphSpec, origin Origin,
+) (*spec.Graph, error) {
 	g, err := spec.Compile(s)
 	if err == nil {
 		err = route.CheckGraph(s)
@@ -60,20 +80,26 @@ func (r *Registry) Register(ctx context.Context, namespace string, s *pb.GraphSp
 		}
 		info := record.GetInfo()
 		if Find(info, g.Version) == nil {
-			info.Versions = append(info.Versions, &pb.GraphVersion{Version: g.Version, Revision: s.GetRevision(), RegisteredAt: timestamppb.Now()})
-			if !imported || info.GetCurrentVersion() == "" {
+			info.Versions = append(info.Versions, &pb.GraphVersion{
+				Version:      g.Version,
+				Revision:     s.GetRevision(),
+				RegisteredAt: timestamppb.Now(),
+			})
+			if origin == Deployed || info.GetCurrentVersion() == "" {
 				info.CurrentVersion = g.Version
 			}
 		}
 		return nil
-	}, records.Put(records.GraphTable, specKey(g.Name, g.Version), records.Encode(s)))
+	}, records.Put(records.GraphTable, records.SpecKey(g.Name, g.Version), records.Encode(s)))
 	return g, err
 }
 
 // edit changes a graph's record. If that is a change, it commits it together with also.
-func (r *Registry) edit(ctx context.Context, namespace, name string, change func(*recordpb.Graph) error, also ...*pb.Mutation) (*pb.Graph, error) {
+func (r *Registry) edit(
+	ctx context.Context, namespace, name string, change func(*recordpb.Graph) error, also ...*pb.Mutation,
+) (*pb.Graph, error) {
 	for {
-		read, err := r.db.Get(ctx, shard(namespace), records.GraphTable, graphPrefix+name)
+		read, err := r.get(ctx, namespace, records.GraphKey(name))
 		stored, err := records.First[recordpb.Graph](read, err)
 		if err != nil {
 			return nil, err
@@ -83,8 +109,9 @@ func (r *Registry) edit(ctx context.Context, namespace, name string, change func
 		if err := change(record); err != nil || proto.Equal(record, stored) {
 			return record.GetInfo(), err
 		}
-		guard := records.Guard(records.GraphTable, graphPrefix+name, read, records.Encode(record))
-		if err := r.db.Commit(ctx, shard(namespace), &pb.Commit{Guard: guard, Mutations: also}); !errors.Is(err, records.ErrRefused) {
+		guard := records.Guard(records.GraphTable, records.GraphKey(name), read, records.Encode(record))
+		err = r.commit(ctx, namespace, &pb.Commit{Guard: guard, Mutations: also})
+		if !errors.Is(err, records.ErrRefused) {
 			return record.GetInfo(), err
 		}
 	}
@@ -102,7 +129,7 @@ func Find(graph *pb.Graph, version string) *pb.GraphVersion {
 
 // List returns a namespace's graphs, by name.
 func (r *Registry) List(ctx context.Context, namespace string) ([]*pb.Graph, error) {
-	stored, err := records.All[recordpb.Graph](r.db.Scan(ctx, shard(namespace), records.GraphTable, records.Prefix(graphPrefix)))
+	stored, err := records.All[recordpb.Graph](r.scan(ctx, namespace, records.AllGraphs()))
 	var graphs []*pb.Graph
 	for _, record := range stored {
 		if !strings.HasPrefix(record.GetInfo().GetName(), toolGraphPrefix) {
@@ -114,7 +141,7 @@ func (r *Registry) List(ctx context.Context, namespace string) ([]*pb.Graph, err
 
 // Graph returns a graph's versions.
 func (r *Registry) Graph(ctx context.Context, namespace, name string) (*pb.Graph, error) {
-	record, err := records.First[recordpb.Graph](r.db.Get(ctx, shard(namespace), records.GraphTable, graphPrefix+name))
+	record, err := records.First[recordpb.Graph](r.get(ctx, namespace, records.GraphKey(name)))
 	if record != nil || err != nil {
 		return record.GetInfo(), err
 	}
@@ -126,7 +153,8 @@ func (r *Registry) Graph(ctx context.Context, namespace, name string) (*pb.Graph
 	for _, graph := range graphs {
 		names = append(names, graph.GetName())
 	}
-	return nil, fault.New(fault.NotFound, "there is no graph %.300q; start a worker that serves it. Known graphs: %s", name, spec.List(names))
+	return nil, fault.New(fault.NotFound,
+		"there is no graph %.300q; start a worker that serves it. Known graphs: %s", name, spec.List(names))
 }
 
 // Version returns one version of a graph.
@@ -135,7 +163,7 @@ func (r *Registry) Version(ctx context.Context, namespace, name, version string)
 	if g := r.specs.Get(key); g != nil {
 		return g, nil
 	}
-	s, err := records.First[pb.GraphSpec](r.db.Get(ctx, shard(namespace), records.GraphTable, specKey(name, version)))
+	s, err := records.First[pb.GraphSpec](r.get(ctx, namespace, records.SpecKey(name, version)))
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +227,9 @@ func (r *Registry) Resolve(ctx context.Context, namespace, name, version string)
 	return r.Version(ctx, namespace, name, registered)
 }
 
-func (r *Registry) editVersion(ctx context.Context, namespace, name, version string, change func(*pb.Graph, *pb.GraphVersion) error) (*pb.Graph, error) {
+func (r *Registry) editVersion(
+	ctx context.Context, namespace, name, version string, change func(*pb.Graph, *pb.GraphVersion) error,
+) (*pb.Graph, error) {
 	if _, err := r.Graph(ctx, namespace, name); err != nil {
 		return nil, err
 	}
@@ -219,7 +249,8 @@ func (r *Registry) editVersion(ctx context.Context, namespace, name, version str
 // SetCurrent points new input at a version.
 func (r *Registry) SetCurrent(ctx context.Context, namespace, name, version string) (*pb.Graph, error) {
 	return r.editVersion(ctx, namespace, name, version, func(graph *pb.Graph, v *pb.GraphVersion) error {
-		graph.CurrentVersion, v.Retired = version, false
+		graph.CurrentVersion = version
+		v.Retired = false
 		return nil
 	})
 }
@@ -228,7 +259,8 @@ func (r *Registry) SetCurrent(ctx context.Context, namespace, name, version stri
 func (r *Registry) Retire(ctx context.Context, namespace, name, version string) (*pb.Graph, error) {
 	return r.editVersion(ctx, namespace, name, version, func(graph *pb.Graph, v *pb.GraphVersion) error {
 		if graph.GetCurrentVersion() == version {
-			return fault.New(fault.InvalidArgument, "%s is the current version of graph %q; make another one current first", version, name)
+			return fault.New(fault.InvalidArgument,
+				"%s is the current version of graph %q; make another one current first", version, name)
 		}
 		v.Retired = true
 		return nil
@@ -237,9 +269,13 @@ func (r *Registry) Retire(ctx context.Context, namespace, name, version string) 
 
 // RetireAbsent retires the versions older than the current one that have had no worker for the
 // given time while the current one had.
-func (r *Registry) RetireAbsent(ctx context.Context, namespace, name string, after time.Duration, served func(version string) bool) error {
+func (r *Registry) RetireAbsent(
+	ctx context.Context, namespace, name string, after time.Duration, served func(version string) bool,
+) error {
 	_, err := r.edit(ctx, namespace, name, func(record *recordpb.Graph) error {
-		info, absent, now := record.GetInfo(), map[string]int64{}, time.Now().UnixNano()
+		info := record.GetInfo()
+		absent := map[string]int64{}
+		now := time.Now().UnixNano()
 		if info == nil {
 			return fault.New(fault.NotFound, "there is no graph %q", name)
 		}
@@ -251,7 +287,8 @@ func (r *Registry) RetireAbsent(ctx context.Context, namespace, name string, aft
 				continue
 			}
 			since := cmp.Or(record.GetAbsentSince()[v.GetVersion()], now)
-			if v.Retired = now-since >= int64(after); !v.GetRetired() {
+			v.Retired = now-since >= int64(after)
+			if !v.GetRetired() {
 				absent[v.GetVersion()] = since
 			}
 		}

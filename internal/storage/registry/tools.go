@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	toolPrefix = "t/"
 	// maxTools bounds one request.
 	maxTools = 1000
 )
@@ -33,12 +32,13 @@ func (r *Registry) RegisterTools(ctx context.Context, namespace string, tools []
 		if _, err := spec.CompileTool(tool); err != nil {
 			return err
 		}
-		commit.Mutations = append(commit.Mutations, records.Put(records.GraphTable, toolPrefix+tool.GetName(), records.Encode(tool)))
+		put := records.Put(records.GraphTable, records.ToolKey(tool.GetName()), records.Encode(tool))
+		commit.Mutations = append(commit.Mutations, put)
 	}
 	if len(tools) == 0 {
 		return nil
 	}
-	return r.db.Commit(ctx, shard(namespace), commit)
+	return r.commit(ctx, namespace, commit)
 }
 
 // DeleteTool forgets a tool, if there is one.
@@ -46,13 +46,14 @@ func (r *Registry) DeleteTool(ctx context.Context, namespace, name string) error
 	if err := spec.CheckToolName(name); err != nil {
 		return err
 	}
-	return r.db.Commit(ctx, shard(namespace), &pb.Commit{Mutations: []*pb.Mutation{records.Delete(records.GraphTable, records.Key(toolPrefix+name))}})
+	remove := records.Delete(records.GraphTable, records.Key(records.ToolKey(name)))
+	return r.commit(ctx, namespace, &pb.Commit{Mutations: []*pb.Mutation{remove}})
 }
 
 // Tools returns the named tools in the order given, or else all of them by name.
 func (r *Registry) Tools(ctx context.Context, namespace string, names ...string) ([]*pb.ToolSpec, error) {
 	if len(names) == 0 {
-		return records.All[pb.ToolSpec](r.db.Scan(ctx, shard(namespace), records.GraphTable, records.Prefix(toolPrefix)))
+		return records.All[pb.ToolSpec](r.scan(ctx, namespace, records.AllTools()))
 	}
 	if len(names) > maxTools {
 		return nil, errTooManyTools
@@ -62,15 +63,23 @@ func (r *Registry) Tools(ctx context.Context, namespace string, names ...string)
 		if err := spec.CheckToolName(name); err != nil {
 			return nil, err
 		}
-		queries[i] = records.Query{Shard: shard(namespace), Table: records.GraphTable, Span: records.Key(toolPrefix + name), Limit: 1}
+		queries[i] = records.Query{
+			Shard: records.NamespaceShard(namespace),
+			Table: records.GraphTable,
+			Span:  records.Key(records.ToolKey(name)),
+			Limit: 1,
+		}
 	}
 	outcomes, err := r.db.Read(ctx, queries...)
-	tools := make([]*pb.ToolSpec, len(names))
-	for i := 0; i < len(names) && err == nil; i++ {
-		tools[i], err = records.First[pb.ToolSpec](outcomes[i].GetEntries(), nil)
-	}
 	if err != nil {
 		return nil, err
+	}
+	tools := make([]*pb.ToolSpec, len(names))
+	for i, outcome := range outcomes {
+		tools[i], err = records.First[pb.ToolSpec](outcome.GetEntries(), nil)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if missing := slices.Index(tools, nil); missing >= 0 {
 		return nil, r.noSuchTool(ctx, namespace, names[missing])
@@ -87,7 +96,8 @@ func (r *Registry) noSuchTool(ctx context.Context, namespace, name string) error
 	for _, tool := range tools {
 		known = append(known, tool.GetName())
 	}
-	return fault.New(fault.NotFound, "there is no tool %q; start a worker that hosts it. Known tools: %s", name, spec.List(known))
+	return fault.New(fault.NotFound,
+		"there is no tool %q; start a worker that hosts it. Known tools: %s", name, spec.List(known))
 }
 
 // toolGraphPrefix starts the names of the graphs through which clients call tools.
@@ -99,13 +109,15 @@ func (r *Registry) ToolGraph(ctx context.Context, namespace, tool string) (strin
 		return "", err
 	}
 	s := &pb.GraphSpec{
-		Name: toolGraphPrefix + tool, Channels: []*pb.ChannelSpec{{Name: "arguments"}, {Name: "result"}},
-		Input: &pb.Selection{Channels: []string{"arguments"}, Bare: true}, Output: &pb.Selection{Channels: []string{"result"}, Bare: true},
+		Name:     toolGraphPrefix + tool,
+		Channels: []*pb.ChannelSpec{{Name: "arguments"}, {Name: "result"}},
+		Input:    &pb.Selection{Channels: []string{"arguments"}, Bare: true},
+		Output:   &pb.Selection{Channels: []string{"result"}, Bare: true},
 		Nodes: []*pb.NodeSpec{
 			{Name: spec.Start, Hidden: true, Edges: []string{"call"}},
 			{Name: "call", Tool: &pb.ToolStep{Tool: tool, Arguments: "arguments", Result: "result"}},
 		},
 	}
-	_, err := r.Register(ctx, namespace, s, false)
+	_, err := r.Register(ctx, namespace, s, Deployed)
 	return s.GetName(), err
 }

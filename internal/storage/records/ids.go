@@ -1,0 +1,112 @@
+package records
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// hexDigits is the length of an id as text.
+const hexDigits = 16
+
+// Hex writes an id so that ids sort as text.
+func Hex(id uint64) string {
+	var raw [8]byte
+	binary.BigEndian.PutUint64(raw[:], id)
+	return hex.EncodeToString(raw[:])
+}
+
+// ParseHex is the inverse of Hex. It gives 0 for anything else.
+func ParseHex(text string) uint64 {
+	id, err := strconv.ParseUint(text, 16, 64)
+	if err != nil || len(text) != hexDigits {
+		return 0
+	}
+	return id
+}
+
+// IDs gives ids that rise with time, so that none is used again even if the store forgets it.
+type IDs struct{ last atomic.Uint64 }
+
+// After returns a new id above floor.
+func (ids *IDs) After(floor uint64) uint64 {
+	for {
+		last := ids.last.Load()
+		next := max(last+1, uint64(time.Now().UnixNano()))
+		swapped := ids.last.CompareAndSwap(last, next)
+		if swapped {
+			return max(next, floor+1)
+		}
+	}
+}
+
+// TimeOf returns when an id was made.
+func TimeOf(id uint64) time.Time { return time.Unix(0, int64(id)) }
+
+// Later is the time d after t in Unix nanoseconds, or the latest time that those can hold.
+func Later(t time.Time, d time.Duration) int64 {
+	return t.UnixNano() + min(int64(d), math.MaxInt64-t.UnixNano())
+}
+
+// Identify gives the ids of a request's thread and run, which are the same for any repeat of it.
+func Identify(namespace string, request *pb.RunRequest) (threadID, runID string) {
+	derive := func(kind string) string {
+		name := fmt.Appendf(nil, "%s %s %q %q", kind, namespace, request.GetThreadId(), request.GetIdempotencyKey())
+		return uuid.NewSHA1(uuid.Nil, name).String()
+	}
+	return cmp.Or(request.GetThreadId(), derive("thread")), derive("run")
+}
+
+// TaskID is a UUID whose first half is the id of the checkpoint that the task follows.
+func TaskID(c *recordpb.Checkpoint, task superstep.Task) string {
+	return DerivedID(c.GetId(), Hex(c.GetSalt()), task.Node+":"+strconv.Itoa(task.Send))
+}
+
+// DerivedID is the id of a task that follows a checkpoint. parent is its caller's id or the
+// checkpoint's salt, and key tells it from the parent's other tasks.
+func DerivedID(checkpoint uint64, parent, key string) string {
+	hash := sha256.Sum256([]byte(parent + "/" + key))
+	var id uuid.UUID
+	binary.BigEndian.PutUint64(id[:], checkpoint)
+	copy(id[8:], hash[:])
+	return id.String()
+}
+
+var segmentSafe = strings.NewReplacer("|", "_", ":", "_")
+
+// ChildNS is where the checkpoints of a task's subgraph are.
+func ChildNS(ns, name, taskID string) string {
+	segment := segmentSafe.Replace(name) + ":" + taskID
+	if ns == "" {
+		return segment
+	}
+	return ns + "|" + segment
+}
+
+// Segments splits a checkpoint namespace.
+func Segments(ns string) []string {
+	if ns == "" {
+		return nil
+	}
+	return strings.Split(ns, "|")
+}
+
+// ParseSegment gives the node and task of a segment, and the checkpoint that the task follows.
+func ParseSegment(segment string) (node, taskID string, checkpoint uint64) {
+	node, taskID, _ = strings.Cut(segment, ":")
+	id, _ := uuid.Parse(taskID) // a bad one finds no checkpoint
+	return node, taskID, binary.BigEndian.Uint64(id[:])
+}
