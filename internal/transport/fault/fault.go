@@ -162,7 +162,9 @@ func Is(err error, code pb.ErrorCode) bool { return err != nil && Of(err).GetCod
 
 // TooLarge reports that something has passed the size limit.
 func TooLarge(what string, size, limit int) *Error {
-	return New(LimitExceeded, "%s is %d bytes, over the limit of %d; keep large data outside the state and pass a reference", what, size, limit)
+	return New(LimitExceeded,
+		"%s is %d bytes, over the limit of %d; keep large data outside the state and pass a reference",
+		what, size, limit)
 }
 
 // BadJSON reports why jsontext.Clean refused something.

@@ -25,7 +25,8 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	if !ok {
 		return c.CodecV2.Marshal(v)
 	}
-	size, pool := message.SizeVT(), mem.DefaultBufferPool()
+	size := message.SizeVT()
+	pool := mem.DefaultBufferPool()
 	if mem.IsBelowBufferPoolingThreshold(size) {
 		pool = mem.NopBufferPool{}
 	}

@@ -21,7 +21,8 @@ func fill(random *rand.Rand, m protoreflect.Message, depth int) protoreflect.Val
 		return protoreflect.ValueOfMessage(m)
 	}
 	value := func(field protoreflect.FieldDescriptor, blank protoreflect.Value) protoreflect.Value {
-		number, text := random.Uint64()>>random.IntN(65), strings.Repeat("é", random.IntN(3)*random.IntN(300))
+		number := random.Uint64() >> random.IntN(65)
+		text := strings.Repeat("é", random.IntN(3)*random.IntN(300))
 		switch blank.Interface().(type) {
 		case protoreflect.Message:
 			return fill(random, blank.Message(), depth-1)
@@ -52,7 +53,8 @@ func fill(random *rand.Rand, m protoreflect.Message, depth int) protoreflect.Val
 }
 
 func TestTheCodecAgreesWithTheStandardOne(t *testing.T) {
-	random, fast := rand.New(rand.NewPCG(1, 2)), newCodec()
+	random := rand.New(rand.NewPCG(1, 2))
+	fast := newCodec()
 	for _, kind := range []proto.Message{&pb.WorkRequest{}, &pb.WorkResponse{}, &pb.ServeResponse{}, &pb.ExchangeRequest{}, &pb.ExchangeResponse{}, &pb.Ticket{}} {
 		for range 300 {
 			sent := fill(random, kind.ProtoReflect().New(), fillDepth).Message().Interface()
@@ -60,13 +62,15 @@ func TestTheCodecAgreesWithTheStandardOne(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			byFast, byStandard := kind.ProtoReflect().New().Interface(), kind.ProtoReflect().New().Interface()
+			byFast := kind.ProtoReflect().New().Interface()
+			byStandard := kind.ProtoReflect().New().Interface()
 			if err := proto.Unmarshal(data.Materialize(), byStandard); err != nil || !proto.Equal(sent, byStandard) {
 				t.Fatalf("%v came as %v, %v", sent, byStandard, err)
 			}
 			err = fast.Unmarshal(data, byFast)
 			// The buffers are used again, so the message must not point into them.
-			if data.Free(); err != nil || !proto.Equal(sent, byFast) {
+			data.Free()
+			if err != nil || !proto.Equal(sent, byFast) {
 				t.Fatalf("%v came as %v, %v", sent, byFast, err)
 			}
 		}
@@ -86,7 +90,8 @@ func TestAWorkersTextMustBeUTF8(t *testing.T) {
 func TestAOneofMayHoldNil(t *testing.T) {
 	data, err := newCodec().Marshal(&pb.WorkResponse{Messages: []*pb.CoordinatorMessage{{Handle: 7, Kind: &pb.CoordinatorMessage_Attached{}}}})
 	var got pb.WorkResponse
-	if err = errors.Join(err, proto.Unmarshal(data.Materialize(), &got)); err != nil || got.GetMessages()[0].GetAttached() == nil {
+	err = errors.Join(err, proto.Unmarshal(data.Materialize(), &got))
+	if err != nil || got.GetMessages()[0].GetAttached() == nil {
 		t.Errorf("got %v, %v", &got, err)
 	}
 }

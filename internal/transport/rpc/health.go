@@ -19,5 +19,9 @@ func ServeHealth(ctx context.Context, listener net.Listener, ready func() bool) 
 		}
 		server.SetReady(false)
 	})
-	return func() { cancel(); server.Stop(); running.Wait() }
+	return func() {
+		cancel()
+		server.Stop()
+		running.Wait()
+	}
 }

@@ -34,7 +34,8 @@ func (a inProcessAddress) String() string { return string(a) }
 
 // ListenInProcess returns a listener that only this process can reach, by giving Dial its address.
 func ListenInProcess() net.Listener {
-	l := &inProcessListener{bufconn.Listen(inProcessBuffer), inProcessAddress(fmt.Sprint(inProcessPrefix, inProcessCount.Add(1)))}
+	number := inProcessCount.Add(1)
+	l := &inProcessListener{bufconn.Listen(inProcessBuffer), inProcessAddress(fmt.Sprint(inProcessPrefix, number))}
 	inProcess.Store(l.address.String(), l.Listener)
 	return l
 }

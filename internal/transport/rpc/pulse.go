@@ -35,8 +35,12 @@ func (p *Pulse) Expect(beat *pb.Heartbeat) {
 // Beat is called once an interval, by one goroutine. It reports whether the interval was quiet,
 // and whether too many have been.
 func (p *Pulse) Beat(interval time.Duration) (quiet, silent bool) {
-	if p.missed++; p.heard.Swap(false) {
+	p.missed++
+	heard := p.heard.Swap(false)
+	if heard {
 		p.missed = 0
 	}
-	return p.missed > 0, time.Duration(p.missed-missedBeats)*interval >= time.Duration(p.upcoming.Load())*time.Second/slowestLink
+	overdue := time.Duration(p.missed-missedBeats) * interval
+	allowance := time.Duration(p.upcoming.Load()) * time.Second / slowestLink
+	return p.missed > 0, overdue >= allowance
 }

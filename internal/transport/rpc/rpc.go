@@ -22,8 +22,9 @@ const (
 	// MaxMessage is the most that gRPC can carry.
 	MaxMessage = math.MaxInt32
 
-	// A fixed window turns off gRPC's bandwidth probing, which costs a ping for most messages.
-	window = 4 << 20
+	// streamBuffer is HTTP/2's flow-control limit for one stream. A fixed one turns off gRPC's bandwidth
+	// probing, which costs a ping for most messages.
+	streamBuffer = 4 << 20
 )
 
 // Server is a gRPC server with health checks and reflection. It starts as not serving.
@@ -34,15 +35,19 @@ type Server struct {
 
 // NewServer returns a server that accepts messages of up to maxReceive bytes.
 func NewServer(maxReceive int, extra ...grpc.ServerOption) *Server {
-	s := &Server{health: health.NewServer(), Server: grpc.NewServer(append([]grpc.ServerOption{
+	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxReceive),
 		grpc.ForceServerCodecV2(newCodec()),
-		grpc.InitialWindowSize(window),
-		grpc.InitialConnWindowSize(4 * window),
+		grpc.InitialWindowSize(streamBuffer),
+		grpc.InitialConnWindowSize(4 * streamBuffer),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 5 * time.Second, Timeout: 15 * time.Second}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-	}, extra...)...)}
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{
+			MinTime:             5 * time.Second,
+			PermitWithoutStream: true,
+		}),
+	}
+	s := &Server{Server: grpc.NewServer(append(options, extra...)...), health: health.NewServer()}
 	healthpb.RegisterHealthServer(s, s.health)
 	reflection.Register(s)
 	s.SetReady(false)
@@ -69,29 +74,25 @@ func (s *Server) Shutdown(patience time.Duration) {
 // Dial returns a lazy connection that spreads calls over the target's addresses.
 func Dial(target string, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 	if InProcess(target) {
-		extra = append(extra, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dialInProcess(ctx, target) }))
+		dial := func(ctx context.Context, _ string) (net.Conn, error) { return dialInProcess(ctx, target) }
+		extra = append(extra, grpc.WithContextDialer(dial))
 	}
 	return grpc.NewClient(target, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithInitialWindowSize(window),
-		grpc.WithInitialConnWindowSize(4 * window),
+		grpc.WithInitialWindowSize(streamBuffer),
+		grpc.WithInitialConnWindowSize(4 * streamBuffer),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage), grpc.ForceCodecV2(newCodec())),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
+			Backoff: backoff.Config{
+				BaseDelay:  50 * time.Millisecond,
+				Multiplier: 1.6,
+				Jitter:     0.2,
+				MaxDelay:   500 * time.Millisecond,
+			},
 			MinConnectTimeout: 5 * time.Second,
 		}),
 	}, extra...)...)
-}
-
-// Sleep waits for d, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

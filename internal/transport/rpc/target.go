@@ -16,7 +16,8 @@ func DialAny(addresses string, extra ...grpc.DialOption) (*grpc.ClientConn, erro
 	var state resolver.State
 	for address := range strings.SplitSeq(addresses, ",") {
 		address = strings.TrimSpace(address)
-		state.Endpoints = append(state.Endpoints, resolver.Endpoint{Addresses: []resolver.Address{{Addr: address, ServerName: address}}})
+		endpoint := resolver.Endpoint{Addresses: []resolver.Address{{Addr: address, ServerName: address}}}
+		state.Endpoints = append(state.Endpoints, endpoint)
 	}
 	list := manual.NewBuilderWithScheme("list")
 	list.InitialState(state)

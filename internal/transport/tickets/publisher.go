@@ -13,8 +13,14 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// electionWithin is longer than a stream that can elect a leader takes to.
-const electionWithin = 20 * time.Second
+const (
+	// electionWithin is longer than a stream that can elect a leader takes to.
+	electionWithin = 20 * time.Second
+	// unlimited lifts a limit of NATS.
+	unlimited = -1
+	// noRest makes an outbox write each batch as soon as it can.
+	noRest = 0
+)
 
 // Publisher is a coordinator's side of the queues.
 type Publisher struct {
@@ -31,7 +37,12 @@ type Publisher struct {
 
 // NewPublisher connects in the background.
 func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
-	p := &Publisher{server: server, reconnect: make(chan struct{}, 1), leaders: map[string]string{}, leaderless: map[string]time.Time{}}
+	p := &Publisher{
+		server:     server,
+		reconnect:  make(chan struct{}, 1),
+		leaders:    map[string]string{},
+		leaderless: map[string]time.Time{},
+	}
 	signal := func(*nats.Conn) {
 		select {
 		case p.reconnect <- struct{}{}:
@@ -39,14 +50,17 @@ func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
 		}
 	}
 	var err error
-	if p.conn, err = server.connect("stepmesh coordinator", log, nats.ConnectHandler(signal), nats.ReconnectHandler(signal)); err != nil {
+	p.conn, err = server.connect("stepmesh coordinator", log,
+		nats.ConnectHandler(signal), nats.ReconnectHandler(signal))
+	if err != nil {
 		return nil, err
 	}
-	if p.js, err = jetstream.New(p.conn); err != nil {
+	p.js, err = jetstream.New(p.conn)
+	if err != nil {
 		p.conn.Close()
 		return nil, err
 	}
-	p.out = newOutbox(0, p.write)
+	p.out = newOutbox(noRest, p.write)
 	return p, nil
 }
 
@@ -80,7 +94,8 @@ func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (lost bool, err 
 	for _, q := range queues {
 		if existing[q.Namespace] == nil {
 			leader := p.leaders[q.Namespace]
-			if existing[q.Namespace], err = p.consumers(ctx, q.Namespace); err != nil {
+			existing[q.Namespace], err = p.consumers(ctx, q.Namespace)
+			if err != nil {
 				return lost, err
 			}
 			lost = lost || leader != p.leaders[q.Namespace]
@@ -92,7 +107,7 @@ func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (lost bool, err 
 			Durable: q.Consumer(), FilterSubject: q.Subject(), MemoryStorage: true,
 			// A ticket is acked when its claim is answered, so no task's length depends on AckWait.
 			AckPolicy: jetstream.AckExplicitPolicy, AckWait: 5 * time.Second,
-			MaxAckPending: -1, MaxWaiting: 1 << 16, InactiveThreshold: 10 * time.Minute,
+			MaxAckPending: unlimited, MaxWaiting: 1 << 16, InactiveThreshold: 10 * time.Minute,
 		})
 		if err != nil {
 			return lost, err
@@ -107,30 +122,19 @@ func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string
 	if since, known := p.leaderless[namespace]; known && time.Since(since) > electionWithin {
 		// A stream in memory whose replicas have restarted has no log to elect a leader from.
 		p.leaderless[namespace] = time.Now()
-		if err := p.js.DeleteStream(ctx, streamName(namespace)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		err := p.js.DeleteStream(ctx, streamName(namespace))
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil, err
 		}
 	}
 	stream, err := p.js.Stream(ctx, streamName(namespace))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		config := jetstream.StreamConfig{
-			Name: streamName(namespace), Subjects: []string{subjectPrefix(namespace) + "*"},
-			Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage, NoAck: true,
-			// Old tickets are repeats of newer ones, or are out of date.
-			MaxAge: 2 * time.Minute, MaxMsgs: 1 << 20, Discard: jetstream.DiscardNew,
-		}
-		if p.conn.ConnectedClusterName() != "" {
-			// Behind one address, a cluster does not say how many servers it has.
-			config.Replicas = 3
-		}
-		for stream, err = p.js.CreateStream(ctx, config); err != nil && config.Replicas > 1 && ctx.Err() == nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse); {
-			config.Replicas--
-			stream, err = p.js.CreateStream(ctx, config)
-		}
+		stream, err = p.createStream(ctx, namespace)
 	}
 	if err == nil {
 		if cluster := stream.CachedInfo().Cluster; cluster != nil && cluster.Name != "" {
-			if p.leaders[namespace] = cluster.Leader; cluster.Leader == "" {
+			p.leaders[namespace] = cluster.Leader
+			if cluster.Leader == "" {
 				err = errors.New("the stream has no leader")
 			}
 		}
@@ -150,15 +154,39 @@ func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string
 	return names, lister.Err()
 }
 
+// createStream gives the stream as many replicas as NATS can place, up to three.
+func (p *Publisher) createStream(ctx context.Context, namespace string) (jetstream.Stream, error) {
+	config := jetstream.StreamConfig{
+		Name: streamName(namespace), Subjects: []string{subjectPrefix(namespace) + "*"},
+		Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage, NoAck: true,
+		// Old tickets are repeats of newer ones, or are out of date.
+		MaxAge: 2 * time.Minute, MaxMsgs: 1 << 20, Discard: jetstream.DiscardNew,
+	}
+	if p.conn.ConnectedClusterName() != "" {
+		// Behind one address, a cluster does not say how many servers it has.
+		config.Replicas = 3
+	}
+	for {
+		stream, err := p.js.CreateStream(ctx, config)
+		fewerMayDo := config.Replicas > 1 && ctx.Err() == nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse)
+		if err == nil || !fewerMayDo {
+			return stream, err
+		}
+		config.Replicas--
+	}
+}
+
 // Inspect checks that JetStream answers.
 func (p *Publisher) Inspect(ctx context.Context) *pb.Check {
 	check := &pb.Check{Name: "nats", Level: pb.CheckLevel_CHECK_LEVEL_FAILED}
 	if !p.Connected() {
-		check.Detail = fmt.Sprintf("cannot reach %s (%v); start NATS, or correct --nats", p.server.PublicURL(), p.conn.LastError())
+		check.Detail = fmt.Sprintf("cannot reach %s (%v); start NATS, or correct --nats",
+			p.server.PublicURL(), p.conn.LastError())
 	} else if _, err := p.js.AccountInfo(ctx); err != nil {
 		check.Detail = fmt.Sprintf("JetStream does not answer (%v); start nats-server with --jetstream", err)
 	} else {
-		check.Level, check.Detail = pb.CheckLevel_CHECK_LEVEL_OK, fmt.Sprintf("NATS %s with JetStream at %s", p.conn.ConnectedServerVersion(), p.server.PublicURL())
+		check.Level = pb.CheckLevel_CHECK_LEVEL_OK
+		check.Detail = fmt.Sprintf("NATS %s with JetStream at %s", p.conn.ConnectedServerVersion(), p.server.PublicURL())
 	}
 	return check
 }

@@ -67,20 +67,21 @@ func NewPuller(server Server, log *slog.Logger) (*Puller, error) {
 
 // Pull hands a queue's tickets to taker until ctx ends. It calls found whenever it finds the queue.
 func (p *Puller) Pull(ctx context.Context, queue *pb.Queue, taker Taker, found func()) {
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	// No error is permanent, since coordinators create a queue again if NATS has lost it.
+	_ = rpc.Retry(ctx, rpc.ReconnectWaits(), func() error {
 		lookup, cancel := context.WithTimeout(ctx, pullFor)
 		consumer, err := p.js.Consumer(lookup, queue.GetStream(), queue.GetConsumer())
 		cancel()
-		if err == nil {
-			found()
+		if err != nil {
+			return err
 		}
-		for err == nil {
-			err = p.fetch(ctx, consumer, taker)
+		found()
+		for {
+			if err := p.fetch(ctx, consumer, taker); err != nil {
+				return err
+			}
 		}
-		if !rpc.Sleep(ctx, pause) {
-			return
-		}
-	}
+	})
 }
 
 func (p *Puller) fetch(ctx context.Context, consumer jetstream.Consumer, taker Taker) error {
@@ -96,7 +97,7 @@ func (p *Puller) fetch(ctx context.Context, consumer jetstream.Consumer, taker T
 	}
 	for message := range batch.Messages() {
 		ticket := &pb.Ticket{}
-		if proto.Unmarshal(message.Data(), ticket) != nil {
+		if err := proto.Unmarshal(message.Data(), ticket); err != nil {
 			_ = message.Term() // nobody can use it
 			continue
 		}

@@ -31,10 +31,13 @@ type Queue struct {
 // QueuesOf lists the queues that a worker pulls from for one thing it hosts.
 func QueuesOf(namespace string, hosted *pb.Hosted) []Queue {
 	q := Queue{Namespace: namespace, Pool: hosted.GetPool()}
-	if q.Name, q.Tool = cmp.Or(hosted.GetTool(), hosted.GetName()), hosted.GetTool() != ""; q.Name != "" {
+	q.Name = cmp.Or(hosted.GetTool(), hosted.GetName())
+	q.Tool = hosted.GetTool() != ""
+	if q.Name != "" {
 		return []Queue{q}
 	}
-	q.Graph, q.Version = hosted.GetGraph(), hosted.GetVersion()
+	q.Graph = hosted.GetGraph()
+	q.Version = hosted.GetVersion()
 	quick := q
 	quick.Quick = true
 	return []Queue{q, quick}
@@ -75,7 +78,8 @@ type Server struct {
 func (s Server) PublicURL() string {
 	var public []string
 	for one := range strings.SplitSeq(s.URL, ",") {
-		if one = strings.TrimSpace(one); !strings.Contains(one, "://") {
+		one = strings.TrimSpace(one)
+		if !strings.Contains(one, "://") {
 			one = "nats://" + one
 		}
 		if parsed, err := url.Parse(one); err == nil {
@@ -90,6 +94,9 @@ func (s Server) WellFormed() bool {
 	return s.URL != "" && strings.Count(s.PublicURL(), "://") == strings.Count(s.URL, ",")+1
 }
 
+// noBuffer makes a write fail while NATS is away. A ticket that was held back would arrive out of date.
+const noBuffer = -1
+
 // connect fails only on bad settings. It keeps trying to reach the server for ever.
 func (s Server) connect(name string, log *slog.Logger, extra ...nats.Option) (*nats.Conn, error) {
 	if !s.WellFormed() {
@@ -97,10 +104,10 @@ func (s Server) connect(name string, log *slog.Logger, extra ...nats.Option) (*n
 	}
 	var complainedAt time.Time // NATS makes its callbacks one at a time
 	options := append([]nats.Option{
-		nats.Name(name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.Name(name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(unlimited), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 200*time.Millisecond),
 		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(2 * time.Second),
-		nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
+		nats.ReconnectBufSize(noBuffer), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS", "error", err) }),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
 			if time.Since(complainedAt) > time.Minute {
@@ -108,7 +115,9 @@ func (s Server) connect(name string, log *slog.Logger, extra ...nats.Option) (*n
 				log.Warn("cannot connect to NATS", "nats", s.PublicURL(), "error", err)
 			}
 		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("NATS reported an error", "error", err)
+		}),
 	}, extra...)
 	if s.CredsFile != "" {
 		options = append(options, nats.UserCredentials(s.CredsFile))
