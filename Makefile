@@ -11,6 +11,8 @@ TYPESCRIPT := sdk/typescript
 NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 UV := .tools/uv/bin/uv
 PYTHON_SOURCES := test/conformance/oracle sdk/python/src test/chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
+PYTHON_FOLDERS := examples hack/python sdk/python test
+RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 
 .DELETE_ON_ERROR:
 .PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
@@ -109,8 +111,10 @@ lint-go:
 	GOGC=off GOMEMLIMIT=5GiB GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache $(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt
-	$(VENV)/bin/ruff check --config hack/python/ruff.toml $(PYTHON_SOURCES) test/bench/peers sdk/python/tests
-	$(VENV)/bin/mypy --config-file hack/python/mypy.ini $(PYTHON_SOURCES)
+	$(RUFF) check $(PYTHON_FOLDERS)
+	$(RUFF) format --check $(PYTHON_FOLDERS)
+	$(RUFF) check --show-files $(PYTHON_FOLDERS) | grep '\.py$$' | xargs $(VENV)/bin/python hack/python/longhand.py
+	$(VENV)/bin/mypy --config-file hack/python/mypy.ini $(PYTHON_SOURCES) hack/python/longhand.py
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && hack/python/generate.sh $(UV) "$$fresh" && \
 		{ diff -rq -x '__*' "$$fresh/stepmesh/v1" sdk/python/src/stepmesh/v1 || { echo 'run `make generate`' >&2; false; }; }
 
@@ -134,8 +138,7 @@ test-compat: build $(VENV)/requirements.txt .tools/compat/requirements.txt test/
 	go build -o $(TOOLS)/goworker ./test/compat/goworker
 	$(VENV)/bin/pytest --quiet -p no:cacheprovider test/compat $(ARGS)
 
-lint-compat: $(VENV)/requirements.txt $(NODE_MODULES) test/compat/node_modules/.package-lock.json
-	$(VENV)/bin/ruff check --config hack/python/ruff.toml test/compat
+lint-compat: $(NODE_MODULES) test/compat/node_modules/.package-lock.json
 	$(TYPESCRIPT)/node_modules/.bin/tsc --project test/compat
 	cd test/compat && ../../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../../$(TYPESCRIPT)/eslint.config.js --global URLSearchParams page
 

@@ -145,7 +145,8 @@ def thread_lifecycle(c):
 
 @scenario
 def thread_search(c):
-    tag, made = {"tag": unique()}, []
+    tag = {"tag": unique()}
+    made = []
     for _ in range(3):
         made.append(thread(c, metadata=tag))
         time.sleep(0.02)
@@ -165,7 +166,8 @@ def run_stateless(c):
 
 @scenario
 def run_wait_keeps_state(c):
-    t, created = unique(), []
+    t = unique()
+    created = []
     c.runs.wait(t, "echo", input={"text": "a"}, if_not_exists="create")
     eq(c.runs.wait(t, "echo", input={"text": "b"}, on_run_created=created.append)["log"], ["a", "b"])
     eq([m["thread_id"] for m in created], [t])  # parsed from Content-Location
@@ -200,7 +202,8 @@ def run_failure(c):
 
 @scenario
 def stream_values_and_updates(c):
-    t, created = thread(c), []
+    t = thread(c)
+    created = []
     modes = ["values", "updates"]
     given = {"count": 0, "limit": 2}
     parts = list(c.runs.stream(t, "steps", input=given, stream_mode=modes, on_run_created=created.append))
@@ -244,10 +247,15 @@ def stream_subgraph_namespaces(c):
 
 @scenario
 def stream_resume_by_last_event_id(c):
-    t, before = thread(c), []
+    t = thread(c)
+    before = []
     stream = c.runs.stream(
-        t, "slow", input={"text": "a", "limit": 8},
-        stream_mode="custom", stream_resumable=True, on_disconnect="continue",
+        t,
+        "slow",
+        input={"text": "a", "limit": 8},
+        stream_mode="custom",
+        stream_resumable=True,
+        on_disconnect="continue",
     )
     for part in stream:
         before.append(part)
@@ -383,7 +391,8 @@ def error_statuses(c):
 
 @scenario
 def remote_graph(c):
-    graph, config = RemoteGraph("approval", sync_client=c), {"configurable": {"thread_id": unique()}}
+    graph = RemoteGraph("approval", sync_client=c)
+    config = {"configurable": {"thread_id": unique()}}
     eq(list(graph.stream({"text": "x"}, config))[0], {"draft": {"log": ["draft"]}})
     eq(graph.invoke(Command(resume="yes"), config)["log"], ["draft", "ask:yes", "send"])
     history = list(graph.get_state_history(config))
@@ -413,7 +422,8 @@ def thread_protocol_chat(c):
 
 @scenario
 def client_reconnect_location(c):
-    t, responses = thread(c), []
+    t = thread(c)
+    responses = []
     body = {"assistant_id": "echo", "input": {"text": "x"}, "stream_resumable": True}
     parts = list(c.http.stream(f"/threads/{t}/runs/stream", "POST", json=body, on_response=responses.append))
     location = responses[0].headers.get("location")

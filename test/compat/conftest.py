@@ -39,7 +39,9 @@ def until(what, condition):
 class Mesh(contextlib.ExitStack):
     def __init__(self, folder, *flags, token=""):
         super().__init__()
-        self.grpc, http, self.token = free_address(), free_address(), token
+        self.grpc = free_address()
+        http = free_address()
+        self.token = token
         self.url = f"http://{http}"
         self.command = [STEPMESH, "dev", "--listen", self.grpc, "--http", http, "--data", folder, "--no-sync", *flags]
         self.client = self.enter_context(get_sync_client(url=self.url, api_key=token or None, timeout=60))

@@ -44,7 +44,8 @@ def test_remote_graph_as_a_node(client):
 
 
 def test_remote_graph_as_a_node_raises_its_question(client):
-    remote, config = RemoteGraph("approval", sync_client=client), {"configurable": {"thread_id": str(uuid.uuid4())}}
+    remote = RemoteGraph("approval", sync_client=client)
+    config = {"configurable": {"thread_id": str(uuid.uuid4())}}
     assert [i.value for i in around(remote).invoke({"text": "x"}, config)["__interrupt__"]] == [{"question": "ask"}]
     # RemoteGraph does not pass on an answer that its parent is given.
     assert remote.invoke(Command(resume="yes"), config)["log"] == ["draft", "ask:yes", "send"]
@@ -110,7 +111,8 @@ def test_values_are_plain_and_a_callers_tag_is_only_a_key(client):
 
 
 def test_graphs_see_the_same_store(client):
-    name, word = str(uuid.uuid4()), {"$t": "set", "v": [1]}
+    name = str(uuid.uuid4())
+    word = {"$t": "set", "v": [1]}
     client.store.put_item(["check", name], "seed", {"word": word})
     assert client.runs.wait(None, "memory", input={"text": name})["log"] == [word]
     assert client.store.get_item(["check", name], "note")["value"] == {"seen": word}
@@ -130,7 +132,8 @@ def test_a_stream_and_an_assistant_outlive_a_restart(tmp_path):
         mesh.spawn(GO_WORKER)
         mesh.await_graphs(1)
         client = mesh.client
-        assistant, thread = client.assistants.create("go-chat")["assistant_id"], client.threads.create()["thread_id"]
+        assistant = client.assistants.create("go-chat")["assistant_id"]
+        thread = client.threads.create()["thread_id"]
         tokens = []
         stream = client.runs.stream(
             thread, assistant, input=said("hold on"), stream_mode="messages-tuple", on_disconnect="cancel"

@@ -29,7 +29,8 @@ def chain(*nodes):
 
 def _held(config):
     """A graph with several tasks. The input says how its run ends."""
-    label, build = config["configurable"]["label"], uuid.uuid4().hex
+    label = config["configurable"]["label"]
+    build = uuid.uuid4().hex
 
     def work(state):
         ledger.add(f"{label} worked")

@@ -61,7 +61,8 @@ class Processes:
     """Starts processes with their logs in a folder, and ends them."""
 
     def __init__(self, folder):
-        self.folder, self.started = folder, []
+        self.folder = folder
+        self.started = []
 
     def start(self, *command, cwd=None, **env):
         log = self.folder / f"process{len(self.started)}.log"
@@ -100,7 +101,8 @@ class Processes:
 
     def redis_and_nats(self):
         """Returns their URLs."""
-        redis, nats = free_address(), free_address()
+        redis = free_address()
+        nats = free_address()
         flags = ["--bind", "127.0.0.1", "--port", redis.partition(":")[2], "--save", ""]
         self.ready(self.start(tool("redis-server"), *flags), lambda: listens(redis))
         flags = ["--jetstream", "--store_dir", "nats", "--addr", "127.0.0.1", "--port", nats.partition(":")[2]]
@@ -125,7 +127,8 @@ class Processes:
             http = free_address()
             flags = ["--http", http, "--checkpoints", store.address, "--nats", nats]
             coordinator = self.server("coordinator", free_address(), *flags)
-            coordinator.http, coordinator.gateway = http, self.gateway(coordinator)
+            coordinator.http = http
+            coordinator.gateway = self.gateway(coordinator)
             started.append(self.ready(coordinator, lambda http=http: healthy(http)))
         return started
 

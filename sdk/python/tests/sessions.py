@@ -41,7 +41,7 @@ def tracked(values):
     return {key: value for key, value in values.items() if key not in UNTRACKED} if type(values) is dict else values
 
 
-def settled(events):
+def in_stable_order(events):
     """Sorts the events between two states of the top graph, since parallel tasks finish in any order."""
     stretches = itertools.groupby(events, lambda e: e[:2] == ((), "values") and "'__interrupt__'" not in e[2])
     return [event for fixed, group in stretches for event in (group if fixed else sorted(group, key=repr))]
@@ -51,7 +51,9 @@ class Session:
     """`style` is how runs are made: "invoke", "stream", or "astream", which includes subgraphs."""
 
     def __init__(self, app, style, ledger):
-        self.app, self.style, self.ledger = app, style, ledger
+        self.app = app
+        self.style = style
+        self.ledger = ledger
         self.token = uuid.uuid4().hex
         self.config = {"configurable": {"thread_id": self.token, "ledger": str(ledger.path)}}
         self.seen = []
@@ -67,7 +69,7 @@ class Session:
         self.seen.append((what, comparable(value)))
         return value
 
-    def run(self, input, config=None, read_state=True, **options):
+    def run(self, input, config=None, *, read_state=True, **options):
         config = dict(config or self.config)
         config["configurable"] = self.config["configurable"] | config["configurable"]
         events = []
@@ -84,7 +86,7 @@ class Session:
             self.note("error", type(error).__name__)
         if self.is_workflow:
             events = [event for event in events if event[:2] != ((), "values")]
-        self.seen.append(("events", settled([comparable(self.trimmed(*event)) for event in events])))
+        self.seen.append(("events", in_stable_order([comparable(self.trimmed(*event)) for event in events])))
         self.note("effects", dict(self.ledger.counts()))
         if read_state:
             state = self.state()

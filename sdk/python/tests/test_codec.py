@@ -101,8 +101,12 @@ def test_malformed_values_are_refused(text):
 
 
 def test_the_memo_gives_what_a_fresh_decoding_would():
-    codec, memo, choose = Codec(), MessageMemo(), random.Random(1)
-    stored, last, reused = [], [], 0
+    codec = Codec()
+    memo = MessageMemo()
+    choose = random.Random(1)
+    stored = []
+    last = []
+    reused = 0
     for turn in range(150):
         if stored and choose.random() < 0.1:
             del stored[choose.randrange(len(stored))]

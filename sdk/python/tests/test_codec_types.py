@@ -110,7 +110,8 @@ def test_a_type_that_gained_an_encoding_does_not_change_a_spec():
 class Declined(Exception):
     def __init__(self, *, code, connection):
         super().__init__(f"declined with {code}")
-        self.code, self.connection = code, connection
+        self.code = code
+        self.connection = connection
 
 
 def test_an_exception_keeps_its_class_its_text_and_the_attributes_that_have_an_encoding():

@@ -39,7 +39,7 @@ from stepmesh.langgraph import UnsupportedGraph, deploy, hosted_tools
 def on_mesh(settings):
     with contextlib.ExitStack() as stack:
 
-        def on_mesh(graph, name=None, durable=True, **options):
+        def on_mesh(graph, name=None, *, durable=True, **options):
             graph = graph.compile() if isinstance(graph, StateGraph) else graph
             graph.checkpointer = InMemorySaver() if durable else None
             return stack.enter_context(deploy(graph, name, settings=settings, **options))
@@ -171,7 +171,8 @@ def test_the_other_stream_modes(on_mesh, config, mode):
 
 
 def test_callbacks_and_astream_events_see_the_nodes_of_this_process(on_mesh, config):
-    app, started = on_mesh(agents.agent_with_tools()), []
+    app = on_mesh(agents.agent_with_tools())
+    started = []
 
     class Watcher(BaseCallbackHandler):
         def on_tool_start(self, serialized, *args, **options):
@@ -196,7 +197,7 @@ def test_a_live_context_is_lent_to_this_process_only(on_mesh, config, monkeypatc
 
     app = on_mesh(line(Log, use))
     assert app.invoke({}, config, context={"lock": lock})["n"] is True
-    monkeypatch.setattr("stepmesh.langgraph._scope.callers", {})
+    monkeypatch.setattr("stepmesh.langgraph._task_context.callers", {})
     with pytest.raises(stepmesh.PermanentError, match=r"the context .* at \['lock'\], so only the calling process"):
         app.invoke({}, config, context={"lock": lock})
 
@@ -256,7 +257,8 @@ def test_the_spec_has_what_is_needed_to_draw_and_describe(on_mesh, client):
 
 
 def test_hosted_tools_work_inside_and_outside_a_task(on_mesh, settings, config):
-    worker, used = Worker(), []
+    worker = Worker()
+    used = []
 
     @worker.tool
     def add(a: int, config: int):
@@ -311,7 +313,9 @@ def stored_bytes(client, thread):
 
 @pytest.mark.parametrize("build", [agents.agent_with_tools, agents.prebuilt_agent])
 def test_an_agents_storage_grows_with_its_conversation_and_no_faster(on_mesh, client, config, build):
-    app, sizes, choose = on_mesh(build()), [], random.Random(1)
+    app = on_mesh(build())
+    sizes = []
+    choose = random.Random(1)
     for _ in range(3):
         for _ in range(8):
             app.invoke({"messages": choose.randbytes(1000).hex()}, config)
@@ -334,11 +338,9 @@ def test_the_built_in_reducers_match_those_of_deepagents(on_mesh, client, config
         messages: Annotated[list, DeltaChannel(_messages_delta_reducer)]
         files: Annotated[dict, DeltaChannel(_file_data_delta_reducer)]
 
-    app, choose, expected = (
-        on_mesh(line(State, a=lambda state: None), "g"),
-        random.Random(2),
-        {"messages": [], "files": {}},
-    )
+    app = on_mesh(line(State, a=lambda state: None), "g")
+    choose = random.Random(2)
+    expected = {"messages": [], "files": {}}
     assert all(channel.eager_removal for channel in client.spec("g").channels)
     for n in range(150):
         ids = choose.choices(["a", "b", "c", "d", "__remove_all__"], [9, 9, 9, 9, 1], k=choose.randrange(5))

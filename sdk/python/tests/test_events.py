@@ -41,7 +41,8 @@ def langsmith():
 def start_mesh(processes, *flags, address=None, http=None):
     http = http or free_address()
     mesh = processes.server("dev", address or free_address(), "--http", http, "--no-sync", *flags)
-    mesh.http, mesh.url = http, f"http://{http}"
+    mesh.http = http
+    mesh.url = f"http://{http}"
     return processes.ready(mesh, lambda: listens(http))
 
 
@@ -63,7 +64,8 @@ def http(served):
 @pytest.fixture(params=["remote", "local"])
 def deployed(request, served):
     """Deploys a graph whose nodes run in other processes, or in this one."""
-    local, opened = request.param == "local", []
+    local = request.param == "local"
+    opened = []
     settings = Settings(address=served.address, namespace=uuid.uuid4().hex if local else "default")
 
     def open_graph(name):
@@ -106,11 +108,11 @@ def plain(value):
         return type(value).__name__
     if isinstance(value, dict) and value.keys() == {"error", "message"}:
         return value["error"]
-    if hasattr(value, "content") or isinstance(value, dict) and "content" in value:
+    if hasattr(value, "content") or (isinstance(value, dict) and "content" in value):
         return dict(value)["content"]
     if hasattr(value, "node"):
         return {"node": value.node, "args": value.arg}
-    if isinstance(value, Command) or isinstance(value, dict) and "goto" in value:
+    if isinstance(value, Command) or (isinstance(value, dict) and "goto" in value):
         return "a command"
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items() if key != "__interrupt__"}
@@ -134,7 +136,8 @@ def outline(events):
 
 def assert_nested(events):
     """Each run starts once and ends once, inside its parent."""
-    running, seen = set(), set()
+    running = set()
+    seen = set()
     for event in events:
         id = event["run_id"]
         assert running >= set(event["parent_ids"]), event
@@ -327,7 +330,8 @@ def trace_outline(runs):
 
 def traced(langsmith, graph):
     """Invokes a graph under a tracer, and returns the id of its trace."""
-    client, id = Client(api_url=langsmith.url, api_key="none"), uuid.uuid4()
+    client = Client(api_url=langsmith.url, api_key="none")
+    id = uuid.uuid4()
     config = thread() | {"run_id": id, "callbacks": [LangChainTracer(client=client, project_name="calls")]}
     try:
         asyncio.run(graph.ainvoke(EMPTY, config))
@@ -340,7 +344,8 @@ def traced(langsmith, graph):
 @pytest.mark.parametrize("name", ["routed", "failing", "asking", "made"])
 def test_a_run_over_http_is_one_trace(http, langsmith, name):
     native = langsmith.trace(traced(langsmith, GRAPHS["routed" if name == "made" else name]))
-    thread_id, config = http.threads.create()["thread_id"], {"configurable": {"tone": "warm", "api_key": "k"}}
+    thread_id = http.threads.create()["thread_id"]
+    config = {"configurable": {"tone": "warm", "api_key": "k"}}
     run_id = http.runs.create(thread_id, name, input=EMPTY, metadata={"plan": "pro"}, config=config)["run_id"]
     runs = finished_trace(langsmith, run_id, len(native))
     assert trace_outline(runs) == trace_outline(native)
@@ -384,7 +389,8 @@ def test_the_tree_outlives_a_crash(processes, langsmith, ledger, victim):
     mesh = start_mesh(processes, "--grace", "1s")
     processes.workers(2, "trees:GRAPHS", mesh, **langsmith.env)
     with get_sync_client(url=mesh.url, api_key=None) as http:
-        thread_id, input = http.threads.create()["thread_id"], {"ledger": str(ledger.path)}
+        thread_id = http.threads.create()["thread_id"]
+        input = {"ledger": str(ledger.path)}
         run_id = http.runs.create(thread_id, "stalling", input=input, stream_mode="events")["run_id"]
         worker = ledger.wait_for("lingering")
         next(p for p in http.runs.join_stream(thread_id, run_id, last_event_id="-1") if p.data.get("name") == "linger")
@@ -418,7 +424,8 @@ def test_an_exceptions_text_is_masked_wherever_the_http_api_shows_it(served, htt
     parts = list(http.runs.stream(thread_id, "failing", input=EMPTY, stream_mode=modes, stream_subgraphs=True))
     assert [part.data for part in parts if part.event == "error"] == [MASKED]
     assert [p.data["error"] for p in parts if p.event.startswith("tasks") and p.data.get("error")] == [MASKED] * 2
-    state, found = http.threads.get_state(thread_id, subgraphs=True), http.threads.get(thread_id)
+    state = http.threads.get_state(thread_id, subgraphs=True)
+    found = http.threads.get(thread_id)
     assert (state["tasks"][0]["error"], found["error"]) == (MASKED["message"], MASKED)
     joined = http.runs.join(thread_id, parts[0].data["run_id"])
     assert joined == {"__error__": MASKED}

@@ -21,7 +21,8 @@ pytestmark = pytest.mark.xdist_group("factories")
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("factories")
-    processes, ledger = Processes(folder), Ledger(folder / "ledger")
+    processes = Processes(folder)
+    ledger = Ledger(folder / "ledger")
     try:
         mesh = processes.web_dev()
         workers = processes.workers(2, WORKER, mesh, LEDGER=str(ledger.path))
@@ -193,7 +194,8 @@ def test_a_state_update_starts_a_thread(served, label):
 
 
 def test_forks_and_copies_have_the_shape_of_their_checkpoint(served, label):
-    client, config = served.client, {"configurable": {"shop": "tea", "steps": ["a", "b", "c"]}}
+    client = served.client
+    config = {"configurable": {"shop": "tea", "steps": ["a", "b", "c"]}}
     client.invoke("shaped", {}, thread=label, config=config)
     before_b = next(state.checkpoint for state in client.history(label) if state.next == ["b"])
     client.invoke("shaped", {}, thread=label, config={"configurable": {"shop": "jam"}})
@@ -264,7 +266,8 @@ def test_a_thousand_configs_leave_nothing_behind(processes, ledger):
 
     with client, ThreadPoolExecutor(8) as pool:
         run(0)
-        before, entries = registered(), stored()
+        before = registered()
+        entries = stored()
         list(pool.map(run, range(1, 1001)))
         assert registered() == before
         until(lambda: stored() <= entries, "the temporary threads to be deleted", 120)

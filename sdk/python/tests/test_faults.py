@@ -44,7 +44,8 @@ def test_a_node_that_never_yields_starts_once(processes, ledger, node, seconds):
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
 def test_a_task_moves_to_another_gateway(processes, ledger, fault):
     mesh = processes.dev("--grace=5s")
-    first, second = processes.gateway(mesh), processes.gateway(mesh)
+    first = processes.gateway(mesh)
+    second = processes.gateway(mesh)
     processes.worker(WORKER, mesh, STEPMESH_GATEWAY=f"{first.address},{second.address}")
     client, run = start(mesh, ledger)
     first.send_signal(fault)
@@ -68,7 +69,8 @@ def silent_gateway():
 
 def test_a_task_moves_past_a_silent_gateway(processes, ledger, silent_gateway):
     mesh = processes.dev("--grace=10s")
-    first, last = processes.gateway(mesh), processes.gateway(mesh)
+    first = processes.gateway(mesh)
+    last = processes.gateway(mesh)
     processes.worker(WORKER, mesh, STEPMESH_GATEWAY=f"{first.address},{silent_gateway},{last.address}")
     client, run = start(mesh, ledger)
     first.kill()

@@ -36,7 +36,8 @@ def end(*processes):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hooks")
-    processes, ledger = Processes(folder), Ledger(folder / "ledger")
+    processes = Processes(folder)
+    ledger = Ledger(folder / "ledger")
     try:
         mesh = processes.web_dev()
         serve(processes, mesh, ledger, AUTH | APP)
@@ -57,7 +58,8 @@ def test_auth_that_goes_wrong_lets_nobody_in(served, token):
 
 
 def test_an_operator_resumes_a_run_for_its_user(served):
-    ada, bo = served.connect(authorization="ada"), served.connect(authorization="bo")
+    ada = served.connect(authorization="ada")
+    bo = served.connect(authorization="bo")
     bo.threads.create()
     thread = ada.threads.create()["thread_id"]
     ada.runs.wait(thread, "graph", input={})

@@ -42,9 +42,11 @@ class Project:
     """A folder to fill and to serve."""
 
     def __init__(self, folder, settings, client):
-        self.folder, self._log = folder / "my project", folder / "log"
+        self.folder = folder / "my project"
+        self._log = folder / "log"
         self._env = {"STEPMESH_ADDRESS": settings.address, "STEPMESH_NAMESPACE": settings.namespace}
-        self.client, self._worker = client, None
+        self.client = client
+        self._worker = None
         self.write({"flow.py": FLOW})
 
     def write(self, files):

@@ -80,7 +80,8 @@ def test_the_langgraph_page(ledger):
 
 
 def test_the_http_page(processes, capsys):
-    usual, http = "127.0.0.1:7422", free_address()
+    usual = "127.0.0.1:7422"
+    http = free_address()
     settings = Settings(address=processes.dev("--http", http).address, namespace="default")
     (streaming,) = blocks("docs/http-api.md")
     (curl,) = blocks("docs/http-api.md", "sh")

@@ -28,7 +28,8 @@ def test_check_worker_passes():
 
 
 def test_health_follows_the_mesh(processes):
-    mesh, address = processes.dev(), free_address()
+    mesh = processes.dev()
+    address = free_address()
     processes.worker(WORKER, mesh, STEPMESH_WORKER_LISTEN=address, STEPMESH_WORKER_NAME="probed")
     assert Client(mesh.address).workers().workers[0].id.startswith("probed-")
     check = grpc.insecure_channel(address).unary_unary("/grpc.health.v1.Health/Check")
@@ -38,12 +39,14 @@ def test_health_follows_the_mesh(processes):
 
 
 def write_certificate(folder):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=mesh.test"), datetime.timedelta(days=1)
+    key = ec.generate_private_key(ec.SECP256R1())
+    now = datetime.datetime.now(datetime.UTC)
+    name = x509.Name.from_rfc4514_string("CN=mesh.test")
+    day = datetime.timedelta(days=1)
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("mesh.test")]), False)
-        .add_extension(x509.BasicConstraints(True, None), True)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("mesh.test")]), critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
@@ -62,7 +65,9 @@ def test_tokens_and_mutual_tls_with_a_rotation(processes, tmp_path, ledger):
     def create(name, role):
         return tokens("create", "auth.yaml", name, "--role", role, "--namespace", "default")
 
-    tls, admin, token_file = write_certificate(tmp_path), create("admin", "admin"), tmp_path / "token"
+    tls = write_certificate(tmp_path)
+    admin = create("admin", "admin")
+    token_file = tmp_path / "token"
     token_file.write_text("\ufeff" + create("old", "worker").strip() + "\r\n", encoding="utf-8")
     replacement = create("new", "worker")
     flags = [f"--{setting.replace('_', '-')}={value}" for setting, value in tls.items()]
@@ -123,10 +128,12 @@ def test_an_agents_spans_join_the_coordinators_trace(processes, collector, ledge
     assert ledger.counts() == {"model": 2, "wrapped": 1, "weather Oslo": 1}
 
     def lineage(name):
-        by_id, names = {span.span_id: span for span in spans}, []
+        by_id = {span.span_id: span for span in spans}
+        names = []
         span = next((span for span in spans if span.name == name), None)
         while span:
-            names, span = [*names, span.name], by_id.get(span.parent_span_id)
+            names = [*names, span.name]
+            span = by_id.get(span.parent_span_id)
         return names if len(names) > 3 else None
 
     assert until(lambda: lineage("chat"), "the model's span")[1] == "model"

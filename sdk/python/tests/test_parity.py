@@ -33,7 +33,8 @@ def connect(request, tmp_path_factory):
 
 
 def cases(layout, project):
-    served, group = (layout, project), f"{layout.__name__}-{project}"
+    served = (layout, project)
+    group = f"{layout.__name__}-{project}"
     expected = parity.expected(project)
     for name, scenario in parity.scenarios(project).items():
         id = f"{group}-{name.removeprefix('check_')}"

@@ -53,7 +53,7 @@ def private_uses(source, their_names, our_names):
                 yield node.attr
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             paths = [node.value]
-            if node.value.startswith("__pregel") or is_private(node.value) and node.value in attributes:
+            if node.value.startswith("__pregel") or (is_private(node.value) and node.value in attributes):
                 yield node.value
         for parts in (path.split(".") for path in paths):
             if parts[0] == "langgraph" and any(map(is_private, parts)):

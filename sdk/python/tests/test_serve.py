@@ -135,7 +135,8 @@ def test_a_stuck_tool_does_not_hold_up_the_exit(processes, mesh, settings, clien
 
 
 def test_the_example(processes, mesh, settings):
-    example, env = ROOT / "examples" / "langgraph", {"STEPMESH_NAMESPACE": settings.namespace}
+    example = ROOT / "examples" / "langgraph"
+    env = {"STEPMESH_NAMESPACE": settings.namespace}
     script = processes.start(sys.executable, "main.py", cwd=example, STEPMESH_ADDRESS=mesh.address, **env)
     assert script.wait() == 0, script.log.read_text()
     assert script.log.read_text().splitlines()[-1] == "published: 3 sections on tides"
@@ -153,11 +154,14 @@ def run(*command, cwd):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_runs_a_graph(processes, mesh, settings, client, tmp_path, source):
-    uv, copy, python = ROOT / ".tools/uv/bin/uv", tmp_path / "copy", tmp_path / "venv/bin/python"
+    uv = ROOT / ".tools/uv/bin/uv"
+    copy = tmp_path / "copy"
+    python = tmp_path / "venv/bin/python"
     assert uv.is_file(), "uv is missing; run `make test-python`"
     shutil.copytree(ROOT / "sdk/python", copy / "sdk/python", ignore=shutil.ignore_patterns("__pycache__"))
     run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
-    pins, env = ROOT / "hack/python/requirements.txt", {"STEPMESH_NAMESPACE": settings.namespace, "GREETING": "Hi"}
+    pins = ROOT / "hack/python/requirements.txt"
+    env = {"STEPMESH_NAMESPACE": settings.namespace, "GREETING": "Hi"}
     if source == "wheel":
         run(uv, "build", "--wheel", "--out-dir", "dist", copy / "sdk/python", cwd=tmp_path)
         (wheel,) = (tmp_path / "dist").glob("*.whl")

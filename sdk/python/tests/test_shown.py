@@ -16,7 +16,8 @@ EXPECTED = {name: shown for name, (_, shown) in SHOWN.items()}
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    processes, address = Processes(tmp_path_factory.mktemp("shown")), free_address()
+    processes = Processes(tmp_path_factory.mktemp("shown"))
+    address = free_address()
     mesh = processes.server("dev", free_address(), "--http", address, "--no-sync")
     processes.ready(mesh, lambda: listens(address))
     processes.worker("shown:GRAPHS", mesh)
@@ -35,7 +36,8 @@ def test_clients_see_what_langgraph_shows_and_nodes_have_it_all(http):
     modes = ["values", "updates", "custom", "messages-tuple", "tasks", "checkpoints", "debug"]
     parts = list(http.runs.stream(thread, "shown", input={"value": {}}, stream_mode=modes))
     events = {mode: [part.data for part in parts if part.event == mode] for mode in modes}
-    state, history = http.threads.get_state(thread), http.threads.get_history(thread)
+    state = http.threads.get_state(thread)
+    history = http.threads.get_history(thread)
     places = {
         "values": events["values"][-1],
         "updates": events["updates"][0]["write"],
@@ -50,7 +52,8 @@ def test_clients_see_what_langgraph_shows_and_nodes_have_it_all(http):
         "item": http.store.get_item(["shown"], "all")["value"],
         "search": http.store.search_items(["shown"])["items"][0]["value"],
     }
-    final = places["output"] = http.runs.wait(thread, "shown", command={"resume": True})
+    final = http.runs.wait(thread, "shown", command={"resume": True})
+    places["output"] = final
     for place, seen in places.items():
         assert seen["value"] == EXPECTED, place
     assert events["debug"]

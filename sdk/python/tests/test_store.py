@@ -167,7 +167,9 @@ def test_over_http(project):
 
 
 def test_langgraphs_reads_refresh_a_lifetime_and_the_sdks_only_when_asked(project):
-    own, theirs, query = project.client.store, langgraph_store(project), {"namespace": "ttl", "key": "k"}
+    own = project.client.store
+    theirs = langgraph_store(project)
+    query = {"namespace": "ttl", "key": "k"}
     reads = [
         (True, lambda: theirs.get(("ttl",), "k")),
         (True, lambda: theirs.search(("ttl",), query="nut")),
@@ -204,7 +206,8 @@ def random_value(chance, depth):
 
 
 def test_the_embedder_gets_the_texts_that_langgraph_would_give_it(project):
-    chance, store = random.Random(8), langgraph_store(project)
+    chance = random.Random(8)
+    store = langgraph_store(project)
     steps = ["a", ".a", ".b", ".é", ".$t", ".*", ".*", "[*]", "[0]", "[-1]", "[x]", ".{a, b}", "{b.a,c}", "[", ".9"]
     embedded = 0
     for _ in range(400):
@@ -236,7 +239,7 @@ def test_a_graphs_own_indexed_store(project, processes, mesh, settings, client, 
     assert "graph 'own': it has a store of its own" in refused.log.read_text()
 
 
-def vectors_of(embed, queries=False):
+def vectors_of(embed, *, queries=False):
     settings, embedder = _index.load({"index": {"dims": 1, "embed": "./app.py:embed"}}, lambda target: embed)
     result = asyncio.run(embedder(hook_pb2.Embed(texts=["a", "bb"], queries=queries)))
     return settings.index.embedder, [struct.unpack("<f", vector)[0] for vector in result.vectors]
@@ -295,7 +298,8 @@ def test_a_bad_section_is_refused(section, says):
 
 
 def test_half_a_surrogate_pair_may_be_in_any_text(project):
-    store, cut = langgraph_store(project), "nut \ud83d"
+    store = langgraph_store(project)
+    cut = "nut \ud83d"
     store.put((cut,), cut, {"text": cut})
     (found,) = store.search((cut,), query=cut)
     assert (found.namespace, found.key, found.value) == (("nut ?",), "nut ?", {"text": "nut ?"})

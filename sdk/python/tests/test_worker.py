@@ -195,7 +195,8 @@ def test_tools(worker, client, settings):
 
 
 def test_a_cancelled_run_stops_its_async_node(worker, client, settings):
-    began, stopped = threading.Event(), threading.Event()
+    began = threading.Event()
+    stopped = threading.Event()
 
     @worker.node
     async def wait(state):
@@ -214,7 +215,8 @@ def test_a_cancelled_run_stops_its_async_node(worker, client, settings):
 
 
 def test_a_growing_value_comes_as_deltas(worker, client, settings, monkeypatch):
-    patched, patch = [], stepmesh._stream._patched
+    patched = []
+    patch = stepmesh._stream._patched
     monkeypatch.setattr(stepmesh._stream, "_patched", lambda *args: patched.append(1) or patch(*args))
     lines = [f"{n}é" * 100 for n in range(30)]
 

@@ -179,7 +179,8 @@ class LangSmith:
     """Takes runs on loopback, as LangSmith's batch endpoint does."""
 
     def __init__(self):
-        self.posts, self.patches = [], []
+        self.posts = []
+        self.patches = []
         outer = self
 
         class Handler(BaseHTTPRequestHandler):

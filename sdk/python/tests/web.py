@@ -23,7 +23,8 @@ class Connect:
     """Call it with headers for LangGraph's client, or call `http` for a plain one."""
 
     def __init__(self, addresses):
-        self._url, self._transport = f"http://{addresses[0]}", _InTurn(addresses)
+        self._url = f"http://{addresses[0]}"
+        self._transport = _InTurn(addresses)
 
     def http(self, prefix="", **headers):
         return httpx.Client(base_url=self._url + prefix, headers=headers, transport=self._transport, timeout=90)

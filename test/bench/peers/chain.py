@@ -20,7 +20,9 @@ from langgraph.graph import START, StateGraph
 STEPS = 20
 # Each has a connection of its own.
 THREADS = 2
-WARM_UP, WINDOW, COOL_DOWN = 2.0, 3.0, 1.0
+WARM_UP = 2.0
+WINDOW = 3.0
+COOL_DOWN = 1.0
 
 
 class State(TypedDict):
@@ -37,7 +39,7 @@ builder.add_edge(START, "n0")
 graph = builder.compile()
 
 
-def saver(url: str, pipeline: bool = True) -> AbstractContextManager[Any]:
+def saver(url: str, *, pipeline: bool = True) -> AbstractContextManager[Any]:
     if url.startswith("redis"):
         from langgraph.checkpoint.redis import RedisSaver
 

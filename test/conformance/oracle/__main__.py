@@ -21,7 +21,8 @@ def main() -> int:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     args = parser.parse_args()
     logging.getLogger("langgraph").setLevel(logging.ERROR)  # some cases provoke warnings
-    passed = failed = 0
+    passed = 0
+    failed = 0
     for path in args.files:
         cases = load(path)
         for case in cases:

@@ -68,7 +68,8 @@ class Trace:
     def drain(self) -> Obj:
         """Return `steps` and `runs` for the executions since the last drain."""
         with self._lock:
-            log, self._log = sorted(self._log), []
+            log = sorted(self._log)
+            self._log = []
         steps: dict[str, list[str]] = {}
         for step, path in log:
             if "/" not in path:

@@ -39,7 +39,7 @@ def error_kind(error: Exception) -> str:
     raise error
 
 
-def settle(events: list[list[Any]]) -> list[list[Any]]:
+def in_stable_order(events: list[list[Any]]) -> list[list[Any]]:
     """Sort each stretch of events that lies between two state snapshots."""
 
     def is_snapshot(event: list[Any]) -> bool:
@@ -102,7 +102,8 @@ class Player:
         if "resume_map" in command:
             answers = {canon(value): answer for value, answer in command["resume_map"]}
             pending = self.app.get_state(self.thread(call)).interrupts
-            resume = {i.id: answers[key] for i in pending if (key := canon(plain(i))) in answers}
+            questions = {i.id: canon(plain(i)) for i in pending}
+            resume = {id: answers[key] for id, key in questions.items() if key in answers}
         goto = evaluate(command.get("goto", []), {})
         return Command(resume=resume, update=command.get("update"), goto=goto)
 
@@ -126,7 +127,7 @@ class Player:
                 events.append([mode, plain(data), path] if path else [mode, plain(data)])
         except Exception as error:
             outcome["error"] = error_kind(error)
-        return outcome | {"events": events if call.get("ordered") else settle(events)}
+        return outcome | {"events": events if call.get("ordered") else in_stable_order(events)}
 
     def _get_state(self, call: Obj) -> Obj:
         state = self.app.get_state(self._config(call))

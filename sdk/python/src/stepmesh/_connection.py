@@ -14,7 +14,8 @@ from google.protobuf import message_factory
 from google.protobuf.message import Message
 
 from stepmesh import _rpc
-from stepmesh._plans import Blocking, Feed, Output, Plan, Sleep, Wait
+from stepmesh._plans import Blocking, Feed, Output, Plan, Wait
+from stepmesh._retry import Again, Backoff, retry
 from stepmesh.errors import StepmeshError
 from stepmesh.settings import Settings, split
 from stepmesh.v1 import coordinator_pb2, hook_pb2, thread_pb2
@@ -30,7 +31,9 @@ _METHODS = {
 _SLOWEST_REFUSAL = 30.0
 # Less than the shortest time for which the mesh keeps a run that has ended.
 _START_WITHIN = 50.0
-_FAREWELL = 5.0
+# The deadline of a call that is tried only once.
+_ONE_TRY_SECONDS = 5.0
+_BACKOFF = Backoff(first=0.02, longest=0.5)
 
 
 @dataclass(slots=True)
@@ -43,7 +46,8 @@ class _Unary:
         return self.method(self.request, metadata=self.metadata)
 
     async def wait(self) -> Any:
-        loop, done = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        done = asyncio.Event()
 
         def wake(_: Any) -> None:
             with contextlib.suppress(RuntimeError):  # the loop has closed
@@ -111,11 +115,12 @@ class Connection:
 
     def close(self) -> None:
         with self._lock:
-            line, self._closed = self._line, True
+            line = self._line
+            self._closed = True
         if line:
             line.channel.close()
 
-    def _current(self, failed: Line | None) -> Line:
+    def _current(self, *, failed: Line | None = None) -> Line:
         with self._lock:
             if self._closed:
                 raise StepmeshError("the client is closed", "cancelled")
@@ -124,55 +129,68 @@ class Connection:
                 self._turn += 1
             return self._line
 
-    def persist(self, attempt: Callable[[Line], Generator[Y, Any, T]]) -> Generator[Y | Wait, Any, T]:
-        """Repeats an attempt while the mesh is unavailable."""
-        line, away_since, failures = None, None, 0
-        while True:
-            line, began = self._current(line), time.monotonic()
+    def persist(self, use: Callable[[Line], Generator[Y, Any, T]]) -> Generator[Y | Wait, Any, T]:
+        """Repeats a use of a line while the mesh is unavailable."""
+        line: Line | None = None
+        away_since: float | None = None
+
+        def try_once(earlier_failures: int) -> Generator[Y | Wait, Any, T | Again]:
+            nonlocal line, away_since
+            line = self._current(failed=line)
+            began = time.monotonic()
             try:
                 if not line.answered:
                     yield from line.probe()
                     self._reached = True
-                return (yield from attempt(line))
+                return (yield from use(line))
             except grpc.RpcError as failure:
-                error, answered = _rpc.translate(failure), _rpc.detail(failure) is not None
+                error = _rpc.translate(failure)
+                answered = _rpc.detail(failure) is not None
             except EOFError:
-                error, answered = StepmeshError("the stream ended before its run", "unavailable"), False
+                error = StepmeshError("the stream ended before its run", "unavailable")
+                answered = False
             if error.code != "unavailable":
                 raise error
             # A call that waited in good order until it was cut off starts a new absence.
             refused = answered and error.type != "leaving"
             healthy_after = _SLOWEST_REFUSAL if refused else min(self.settings.patience / 2, 1.0)
-            now, failures = time.monotonic(), failures + 1
-            if away_since is None or line.answered and now - began > healthy_after:
+            now = time.monotonic()
+            was_healthy = line.answered and now - began > healthy_after
+            if away_since is None or was_healthy:
                 away_since = now
-            if now - away_since > self.settings.patience if self._reached else failures >= len(self._addresses):
-                raise (
-                    error
-                    if answered
-                    else StepmeshError(
-                        f"no coordinator answers at {self.settings.address}; "
-                        f"start one with `stepmesh dev`, or set STEPMESH_ADDRESS ({error})",
-                        "unavailable",
-                    )
-                )
-            yield Sleep(min(0.01 * 2 ** min(failures, 6), 0.5))
+            if not self._gives_up(away_for=now - away_since, failures=earlier_failures + 1):
+                return Again()
+            if answered:
+                raise error
+            raise StepmeshError(
+                f"no coordinator answers at {self.settings.address}; "
+                f"start one with `stepmesh dev`, or set STEPMESH_ADDRESS ({error})",
+                "unavailable",
+            )
+
+        return retry(try_once, _BACKOFF)
+
+    def _gives_up(self, *, away_for: float, failures: int) -> bool:
+        """A mesh that has never been reached gets one try at each address."""
+        if self._reached:
+            return away_for > self.settings.patience
+        return failures >= len(self._addresses)
 
     def call(self, name: str, request: Any, before: Callable[[], None] = lambda: None) -> Plan[Any]:
         """Makes an RPC that is safe to repeat."""
         request.namespace = self.settings.namespace
 
-        def attempt(line: Line) -> Plan[Any]:
+        def use(line: Line) -> Plan[Any]:
             before()
             return (yield line.unary(name, request))
 
-        return self.persist(attempt)
+        return self.persist(use)
 
     def call_once(self, name: str, request: Any) -> None:
         """Blocks for one short try, whose failure does not matter."""
         request.namespace = self.settings.namespace
         with contextlib.suppress(grpc.RpcError, StepmeshError, OSError):
-            self._current(None).open(name, request, timeout=_FAREWELL)
+            self._current().open(name, request, timeout=_ONE_TRY_SECONDS)
 
     def pages(self, name: str, request: Any, field: str) -> Feed[Any]:
         while True:
@@ -195,9 +213,10 @@ class Connection:
     def follow(self, name: str, request: Any) -> Feed[thread_pb2.Event]:
         """Calls Stream or WatchRun, and produces each event once, up to the run's end."""
         request.namespace = self.settings.namespace
-        first, greeted = time.time(), False
+        first = time.time()
+        greeted = False
 
-        def attempt(line: Line) -> Feed[thread_pb2.Event]:
+        def use(line: Line) -> Feed[thread_pb2.Event]:
             nonlocal greeted
             if name == "Stream":
                 request.run.join_only = greeted or time.time() - first > _START_WITHIN
@@ -207,7 +226,8 @@ class Connection:
                     for event in response.events:
                         if event.kind == thread_pb2.EVENT_KIND_RUN and greeted:
                             continue
-                        request.after_id, greeted = max(request.after_id, event.id), True
+                        request.after_id = max(request.after_id, event.id)
+                        greeted = True
                         yield Output(event)
                         if event.kind == thread_pb2.EVENT_KIND_END:
                             return
@@ -215,7 +235,7 @@ class Connection:
                 stream.cancel()
             raise EOFError
 
-        return self.persist(attempt)
+        return self.persist(use)
 
 
 def to_gateway(settings: Settings) -> Connection:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from stepmesh._job import Job
-from stepmesh._plans import Plan, Settled, run
+from stepmesh._plans import Plan, ResultOf, run
 from stepmesh.errors import Paused, from_wire
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
@@ -31,13 +31,16 @@ class Execution:
     def interrupt(self, question: bytes) -> bytes:
         task = self.job.task
         with self._lock:
-            position, self._questions = self._questions, self._questions + 1
+            position = self._questions
+            self._questions += 1
         id = hashlib.sha256(f"{task.ref.task_id}/{task.node}/{position}".encode()).hexdigest()[:32]
         for answer in reversed(task.answers):
             if answer.interrupt_id == id:
                 return answer.value
-        if task.spare_answer and (spare := run(self.job.ask(pb.Request(take_answer=id))).value):
-            return spare
+        if task.spare_answer:
+            taken = run(self.job.ask(pb.Request(take_answer=id)))
+            if taken.value:
+                return taken.value
         self._asked.append(graph_pb2.Interrupt(id=id, value=question))
         raise Paused
 
@@ -64,7 +67,7 @@ class Execution:
 
 
 def value_of(call: Future[pb.Reply]) -> Plan[bytes]:
-    reply: pb.Reply = yield Settled(call)
+    reply: pb.Reply = yield ResultOf(call)
     match reply.WhichOneof("kind"):
         case "error":
             raise from_wire(reply.error)

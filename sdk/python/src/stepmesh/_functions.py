@@ -16,6 +16,9 @@ from stepmesh.v1 import worker_pb2 as pb
 
 RetryOn = type[Exception] | tuple[type[Exception], ...]
 
+# A function that is hosted by name is retried under the first of its task's retry policies.
+_FIRST_POLICY = 0
+
 
 @dataclass(frozen=True)
 class Function:
@@ -31,7 +34,7 @@ class Function:
             paused = execution.conclude()
             if paused and _only_pauses(error):
                 return paused
-            return failure(error, 0 if isinstance(error, self.retry_on) else None)
+            return failure(error, retry_policy=_FIRST_POLICY if isinstance(error, self.retry_on) else None)
         return execution.conclude() or result
 
 
@@ -41,7 +44,7 @@ def _only_pauses(error: BaseException) -> bool:
     return isinstance(error, Paused)
 
 
-def _settled(job: Job, returned: Any) -> Any:
+def _awaited(job: Job, returned: Any) -> Any:
     return job.wait_for(returned) if inspect.isawaitable(returned) else returned
 
 
@@ -49,7 +52,7 @@ def run_named(function: Callable[[Any], Any], job: Job) -> pb.TaskResult:
     """Runs a function as a graph's node or as a called task, whichever the job asks for."""
     task = job.task
     input = decode(task.arg) if task.arg else {channel: decode(text) for channel, text in job.values.items()}
-    returned = _settled(job, function(input))
+    returned = _awaited(job, function(input))
     if task.kind == pb.TASK_KIND_CALL:
         return pb.TaskResult(value=encode(returned, "its result"))
     command = returned if isinstance(returned, Command) else Command(update=returned)
@@ -65,7 +68,7 @@ def run_named(function: Callable[[Any], Any], job: Job) -> pb.TaskResult:
 
 
 def tool_body(
-    name: str, function: Callable[..., Any], timeout: float, unsafe_to_repeat: bool
+    name: str, function: Callable[..., Any], *, timeout: float, unsafe_to_repeat: bool
 ) -> tuple[bytes, Callable[[Job], pb.TaskResult]]:
     """Returns a tool's schema, and what runs it."""
     from stepmesh import _tools
@@ -74,7 +77,8 @@ def tool_body(
     code = "outcome_unknown" if unsafe_to_repeat else "timeout"
 
     def expire(job: Job) -> None:
-        job.finish(failure(StepmeshError(f"tool {name!r} passed its timeout of {timeout:g}s", code), 0))
+        error = StepmeshError(f"tool {name!r} passed its timeout of {timeout:g}s", code)
+        job.finish(failure(error, retry_policy=_FIRST_POLICY))
         job.cancel()
 
     def body(job: Job) -> pb.TaskResult:
@@ -85,7 +89,8 @@ def tool_body(
         timer.daemon = True
         timer.start()
         try:
-            return pb.TaskResult(value=_tools.result_text(_settled(job, function(**arguments))))
+            returned = _awaited(job, function(**arguments))
+            return pb.TaskResult(value=_tools.result_text(returned))
         finally:
             timer.cancel()
 

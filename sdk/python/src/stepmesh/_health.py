@@ -7,7 +7,8 @@ from typing import Any
 import grpc
 
 # A grpc.health.v1.HealthCheckResponse, whose class is in a package that is not worth a dependency.
-_SERVING, _NOT_SERVING = b"\x08\x01", b"\x08\x02"
+_SERVING = b"\x08\x01"
+_NOT_SERVING = b"\x08\x02"
 
 
 class Health:
@@ -20,7 +21,7 @@ class Health:
             return
         check: Any = grpc.unary_unary_rpc_method_handler(lambda *_: _SERVING if self.ready() else _NOT_SERVING)
         service = grpc.method_handlers_generic_handler("grpc.health.v1.Health", {"Check": check})
-        self._server = grpc.server(ThreadPoolExecutor(1), [service], options=[("grpc.so_reuseport", 0)])
+        self._server = grpc.server(ThreadPoolExecutor(max_workers=1), [service], options=[("grpc.so_reuseport", 0)])
         try:
             self._server.add_insecure_port(f"[::]{address}" if address.startswith(":") else address)
         except RuntimeError:
@@ -29,4 +30,4 @@ class Health:
 
     def close(self) -> None:
         if self._server:
-            self._server.stop(None)
+            self._server.stop(grace=None)

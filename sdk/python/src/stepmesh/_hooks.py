@@ -14,6 +14,7 @@ import grpc
 
 from stepmesh import _job, _rpc, _threads
 from stepmesh._link import REFUSALS, log
+from stepmesh._retry import Again, Backoff, retry_until
 from stepmesh.errors import StepmeshError
 from stepmesh.settings import Settings, split
 from stepmesh.v1 import hook_pb2 as pb
@@ -24,17 +25,20 @@ Send = Callable[[pb.HookResult], Awaitable[None]]
 Handler = Callable[[pb.HookCall, Send], Awaitable[pb.HookResult]]
 
 # How many results of one call may be without a HookAck.
-_WINDOW = 16
-_RECONNECT_IN = 0.1
+_MAX_UNACKED_RESULTS = 16
+_BACKOFF = Backoff(first=0.1, longest=0.1)
+# How long a call that was sent before the worker began to stop may take to arrive.
+_ARRIVAL_SECONDS = 0.1
 # How long calls that are under way get to finish when the worker stops.
-_FAREWELL = 5.0
+_FINISH_SECONDS = 5.0
 
 
 class _Calls:
     """The calls of one stream. Its methods run on the event loop."""
 
     def __init__(self, handle: Handler, outbox: queue.SimpleQueue[pb.HostRequest | None]) -> None:
-        self._handle, self._outbox = handle, outbox
+        self._handle = handle
+        self._outbox = outbox
         self._open: dict[int, tuple[asyncio.Task[pb.HookResult], asyncio.Semaphore]] = {}
 
     def receive(self, message: pb.HostResponse) -> None:
@@ -49,7 +53,7 @@ class _Calls:
                 room.release()
 
     def _start(self, id: int, call: pb.HookCall) -> None:
-        room = asyncio.Semaphore(_WINDOW)
+        room = asyncio.Semaphore(_MAX_UNACKED_RESULTS)
 
         async def send(result: pb.HookResult) -> None:
             await room.acquire()
@@ -77,9 +81,9 @@ class _Calls:
 
     async def finish(self) -> None:
         """Gives the calls that are under way a moment, and any that are on their way."""
-        await asyncio.sleep(_RECONNECT_IN)
+        await asyncio.sleep(_ARRIVAL_SECONDS)
         if self._open:
-            await asyncio.wait([task for task, _ in self._open.values()], timeout=_FAREWELL)
+            await asyncio.wait([task for task, _ in self._open.values()], timeout=_FINISH_SECONDS)
 
     def cancel(self) -> None:
         for task, _ in self._open.values():
@@ -87,12 +91,14 @@ class _Calls:
 
 
 class HookLink:
-    """Answers hooks from its creation until `stop`. `accepted` is settled once the offer is in force."""
+    """Answers hooks from its creation until `stop`. `accepted` is done once the offer is in force."""
 
     def __init__(self, settings: Settings, offer: pb.HookOffer, handle: Handler) -> None:
         self.accepted: Future[None] = Future()
         self.connected = False
-        self._settings, self._offer, self._handle = settings, offer, handle
+        self._settings = settings
+        self._offer = offer
+        self._handle = handle
         self._stopped = threading.Event()
         self._outbox: queue.SimpleQueue[pb.HostRequest | None] = queue.SimpleQueue()
         self._calls = _Calls(handle, self._outbox)
@@ -105,22 +111,31 @@ class HookLink:
         self._outbox.put(None)
 
     def _reconnect(self) -> None:
-        complaint = ""
-        for address in itertools.cycle(split(self._settings.gateway) or split(self._settings.address)):
-            error = self._converse(address)
+        addresses = itertools.cycle(split(self._settings.gateway) or split(self._settings.address))
+        logged_code = ""
+
+        def try_once(_: int) -> Again | None:
+            nonlocal logged_code
+            address = next(addresses)
+            error = self._serve_stream(address)
             if error.code in REFUSALS and not self.accepted.done():
                 self.accepted.set_exception(error)
-                return
-            if self._stopped.wait(_RECONNECT_IN):
-                return
-            if error.code != complaint:
+                return None
+            if self._stopped.is_set():
+                return None
+            if error.code != logged_code:
                 log.warning("no stream of hooks to the gateway at %s, so trying again: %s", address, error)
-                complaint = error.code
+                logged_code = error.code
+            return Again()
 
-    def _converse(self, address: str) -> StepmeshError:
+        retry_until(self._stopped, try_once, _BACKOFF)
+
+    def _serve_stream(self, address: str) -> StepmeshError:
         """Serves one stream, and returns why it ended."""
-        outbox = self._outbox = queue.SimpleQueue()
-        calls = self._calls = _Calls(self._handle, outbox)
+        outbox: queue.SimpleQueue[pb.HostRequest | None] = queue.SimpleQueue()
+        calls = _Calls(self._handle, outbox)
+        self._outbox = outbox
+        self._calls = calls
         outbox.put(pb.HostRequest(offer=self._offer))
         loop = _threads.loop()
         try:

@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 
 from stepmesh import _threads
 from stepmesh._connection import Connection
-from stepmesh._plans import Plan, Settled
+from stepmesh._plans import Plan, ResultOf
 from stepmesh.errors import Cancelled, PermanentError, StepmeshError, from_wire, wire_code
 from stepmesh.v1 import error_pb2, graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
@@ -50,10 +50,11 @@ def _printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def failure(error: BaseException, retry_policy: int | None = None, code: str = "") -> pb.TaskResult:
+def failure(error: BaseException, *, retry_policy: int | None = None, code: str = "") -> pb.TaskResult:
     permanent = isinstance(error, PermanentError)
     if isinstance(error, StepmeshError):
-        code, permanent = code or (error.code if error.code in _PASSED_ON else ""), error.permanent
+        code = code or (error.code if error.code in _PASSED_ON else "")
+        permanent = error.permanent
     detail = error_pb2.Error(
         code=wire_code(code or "node_failed"),
         message=_printable(str(error)[:_MAX_ERROR_TEXT] or type(error).__name__),
@@ -86,16 +87,23 @@ class Job:
         send: Callable[[ToGateway], None],
         gateway: Connection,
     ) -> None:
-        self.handle, self.task, self.values = handle, task, values
-        self.worker, self.draining = worker, draining
-        self.cancelled = self.finished = False
+        self.handle = handle
+        self.task = task
+        self.values = values
+        self.worker = worker
+        self.draining = draining
+        self.cancelled = False
+        self.finished = False
         # The task's function ran to its end while the task was still wanted.
         self.returned = False
         self._gateway = gateway
-        self._max_bytes, self._send = max_bytes, send
+        self._max_bytes = max_bytes
+        self._send = send
         self._changed = threading.Condition(threading.Lock())
         self._on_cancel: list[Callable[[], Any]] = []
-        self._emitted = self._asked = self._unacked_bytes = 0
+        self._emitted = 0
+        self._asked = 0
+        self._unacked_bytes = 0
         self._progress_at = 0.0
         # What must be sent again after an Attach.
         self._events: dict[int, ToGateway] = {}
@@ -123,7 +131,8 @@ class Job:
             self._check_wanted()
             if self.finished:
                 return
-            self._emitted = message.emit.sequence = self._emitted + 1
+            self._emitted += 1
+            message.emit.sequence = self._emitted
             self._events[self._emitted] = message
             self._unacked_bytes += len(data)
             self._send(message)
@@ -131,7 +140,8 @@ class Job:
     def progress(self) -> None:
         with self._changed:
             self._check_wanted()
-            if not self.finished and (now := time.monotonic()) - self._progress_at >= _PROGRESS_EVERY:
+            now = time.monotonic()
+            if not self.finished and now - self._progress_at >= _PROGRESS_EVERY:
                 self._progress_at = now
                 self._send(ToGateway(handle=self.handle, progress=pb.Progress()))
 
@@ -141,7 +151,8 @@ class Job:
         with self._changed:
             if self.cancelled or self.finished:
                 raise self._stopped()
-            self._asked = request.id = self._asked + 1
+            self._asked += 1
+            request.id = self._asked
             message = ToGateway(handle=self.handle, request=request)
             self._requests[request.id] = message, future
             self._send(message)
@@ -153,7 +164,7 @@ class Job:
     def ask(self, request: pb.Request) -> Plan[pb.Reply]:
         """The store stays within reach of work that a task has left running."""
         try:
-            reply: pb.Reply = yield Settled(self.request(request))
+            reply: pb.Reply = yield ResultOf(self.request(request))
         except _Over:
             if request.WhichOneof("kind") not in _STORE_REQUESTS:
                 raise Cancelled from None
@@ -174,7 +185,8 @@ class Job:
             result = failure(error)
         with self._changed:
             if not self.finished:
-                self.finished, self._result = True, ToGateway(handle=self.handle, result=result)
+                self.finished = True
+                self._result = ToGateway(handle=self.handle, result=result)
                 self._send(self._result)
 
     def on_cancel(self, callback: Callable[[], Any]) -> None:
@@ -187,7 +199,10 @@ class Job:
     def cancel(self) -> None:
         with self._changed:
             self.cancelled = True
-            callbacks, requests, self._on_cancel, self._requests = self._on_cancel, self._requests, [], {}
+            callbacks = self._on_cancel
+            requests = self._requests
+            self._on_cancel = []
+            self._requests = {}
             self._changed.notify_all()
         for _, future in requests.values():
             future.set_exception(self._stopped())
@@ -204,10 +219,11 @@ class Job:
         with self._changed:
             waiting = self._requests.pop(reply.id, None)
         if waiting:
-            waiting[1].set_result(reply)
+            _, future = waiting
+            future.set_result(reply)
 
     def move(self, send: Callable[[ToGateway], None]) -> None:
-        """Sends all that is unsettled on a new stream, and keeps to that stream."""
+        """Sends all that has no ack or reply yet on a new stream, and keeps to that stream."""
         with self._changed:
             self._send = send
             for message in (*self._events.values(), *(message for message, _ in self._requests.values())):

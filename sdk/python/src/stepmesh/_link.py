@@ -4,7 +4,6 @@ import contextvars
 import functools
 import itertools
 import logging
-import random
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -14,6 +13,7 @@ import grpc
 from stepmesh import _job, _rpc, _threads, _tracing
 from stepmesh._connection import to_gateway
 from stepmesh._job import Job
+from stepmesh._retry import Again, Backoff, retry_until
 from stepmesh._stream import Stream
 from stepmesh.errors import StepmeshError
 from stepmesh.settings import Settings, split
@@ -24,7 +24,10 @@ log = logging.getLogger("stepmesh")
 
 _CACHE_BYTES = 64 << 20
 # How long tasks that were given back may take to be stored.
-_FAREWELL = 5.0
+_GIVE_BACK_SECONDS = 5.0
+_BACKOFF = Backoff(first=0.02, longest=0.5, jitter=0.2)
+# A refusal that lasts is logged at the second try, and then once in this many.
+_LOG_REFUSAL_EVERY = 60
 REFUSALS = ("invalid_argument", "invalid_graph", "limit_exceeded", "unauthenticated", "permission_denied")
 
 
@@ -42,7 +45,8 @@ class Link:
         self.accepted: Future[pb.Accepted] = Future()
         self.ended = threading.Event()
         self.refusal: BaseException | None = None
-        self._settings, self._run = settings, run
+        self._settings = settings
+        self._run = run
         self._offer = pb.Offer(
             namespace=settings.namespace,
             worker_id=self.id,
@@ -55,8 +59,11 @@ class Link:
         self._lock = threading.Lock()
         self._jobs: dict[int, Job] = {}
         self._stream: Stream | None = None
-        self._max_bytes, self._interval = 0, 0.0
-        self._draining, self._giving_back, self._stopped = threading.Event(), False, threading.Event()
+        self._max_bytes = 0
+        self._interval = 0.0
+        self._draining = threading.Event()
+        self._giving_back = False
+        self._stopped = threading.Event()
         threading.Thread(target=self._serve, name="stepmesh-link", daemon=True).start()
 
     def ready(self) -> bool:
@@ -80,11 +87,12 @@ class Link:
         if self.ended.wait(timeout):
             return
         with self._lock:
-            self._giving_back, jobs = True, list(self._jobs.values())
+            self._giving_back = True
+            jobs = list(self._jobs.values())
         for job in jobs:
             job.finish(_job.given_back())
             job.cancel()
-        if not self.ended.wait(_FAREWELL):
+        if not self.ended.wait(_GIVE_BACK_SECONDS):
             with self._lock:
                 self._halt()
             self.ended.wait()
@@ -107,21 +115,25 @@ class Link:
         self.ended.set()
 
     def _reconnect(self) -> None:
-        addresses = split(self._settings.gateway) or split(self._settings.address)
-        failures = 0
-        for address in itertools.cycle(addresses):
-            error, accepted = self._converse(address)
-            if self._stopped.is_set() or self._draining.is_set() and not self._jobs:
-                return
-            if error.code in REFUSALS and not self.accepted.done():
-                raise error
-            failures = 1 if accepted else failures + 1
-            if failures == 1 or error.code in REFUSALS and failures % 60 == 2:
-                log.warning("no stream to the gateway at %s, so trying again: %s", address, error)
-            if self._stopped.wait(min(0.01 * 2 ** min(failures, 6), 0.5) * random.uniform(0.8, 1.2)):
-                return
+        addresses = itertools.cycle(split(self._settings.gateway) or split(self._settings.address))
 
-    def _converse(self, address: str) -> tuple[StepmeshError, bool]:
+        def try_once(earlier_failures: int) -> Again | None:
+            address = next(addresses)
+            error, accepted = self._serve_stream(address)
+            drained = self._draining.is_set() and not self._jobs
+            if self._stopped.is_set() or drained:
+                return None
+            refused = error.code in REFUSALS
+            if refused and not self.accepted.done():
+                raise error
+            first_failure = accepted or earlier_failures == 0
+            if first_failure or (refused and earlier_failures % _LOG_REFUSAL_EVERY == 1):
+                log.warning("no stream to the gateway at %s, so trying again: %s", address, error)
+            return Again(afresh=accepted)
+
+        retry_until(self._stopped, try_once, _BACKOFF)
+
+    def _serve_stream(self, address: str) -> tuple[StepmeshError, bool]:
         """Serves one stream. It returns why the stream ended, and whether its offer was accepted."""
         try:
             stream = self._open(address)
@@ -147,7 +159,8 @@ class Link:
                 opening.append(pb.ToGateway(handle=job.handle, attach=worker_pb2.Attach(task=job.task.ref)))
             if self._draining.is_set():
                 opening.append(pb.ToGateway(drain=pb.Drain()))
-            stream = self._stream = Stream(address, self._settings, opening, self._interval if self._jobs else None)
+            stream = Stream(address, self._settings, opening, self._interval if self._jobs else None)
+            self._stream = stream
             for job in self._jobs.values():
                 job.move(stream.send)
             if self._stopped.is_set():
@@ -174,7 +187,8 @@ class Link:
                 self._accept(stream, message.accepted)
 
     def _accept(self, stream: Stream, accepted: pb.Accepted) -> None:
-        stream.accepted, self._max_bytes = True, accepted.max_bytes
+        stream.accepted = True
+        self._max_bytes = accepted.max_bytes
         self._interval = accepted.heartbeat_interval.ToTimedelta().total_seconds()
         stream.interval = self._interval or stream.interval
         if self.accepted.done():

@@ -67,7 +67,7 @@ class _Neighbours:
 class Importer:
     """Imports a project's targets. A file has the name that other modules know it by, so that it runs once.
 
-    Stored values name their classes' modules, so names are settled for all of the targets together,
+    Stored values name their classes' modules, so names are chosen for all of the targets together,
     and do not depend on their order.
     """
 
@@ -76,18 +76,19 @@ class Importer:
         sources = {target.rpartition(":")[0] for target in targets}
         files = [(base / source).resolve() for source in sources if source.endswith(".py")]
         sys.meta_path.append(_Neighbours({_package_root(path) for path in files}))
-        wishes = {path: self._wish(path) for path in files}
+        natural = {path: self._natural_name(path) for path in files}
         self._names = {
             path: ".".join(parts).removesuffix(".__init__")
-            for path, (root, parts) in wishes.items()
+            for path, (root, parts) in natural.items()
             if _leads_to(parts, root)
         }
 
     @staticmethod
-    def _wish(path: Path) -> tuple[Path, tuple[str, ...]]:
+    def _natural_name(path: Path) -> tuple[Path, tuple[str, ...]]:
         """The folder that a file would be imported from, and the parts of its name below that."""
         root = _package_root(path)
-        known = [folder for entry in sys.path if root.is_relative_to(folder := Path(entry).resolve())]
+        searched = [Path(entry).resolve() for entry in sys.path]
+        known = [folder for folder in searched if root.is_relative_to(folder)]
         nearest = max(known, key=lambda folder: len(folder.parts), default=root)
         if not all(part.isidentifier() for part in root.relative_to(nearest).parts):
             nearest = root
@@ -108,7 +109,8 @@ class Importer:
     def _import(self, source: str) -> ModuleType:
         path = (self._base / source).resolve()
         is_file = source.endswith(".py")
-        if is_file and not path.is_file() or not is_file and "/" in source:
+        missing = not path.is_file() if is_file else "/" in source
+        if missing:
             raise Refused(f"there is no Python file {path}")
         try:
             if is_file and path not in self._names:

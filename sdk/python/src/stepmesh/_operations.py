@@ -215,11 +215,11 @@ class Operations:
         """Returns all that a thread has stored, for `import_thread`."""
         request = api.ExportThreadRequest(namespace=self._connection.settings.namespace, thread_id=thread)
 
-        def attempt(line: Line) -> Plan[list[api.ThreadPart]]:
+        def use(line: Line) -> Plan[list[api.ThreadPart]]:
             responses = yield Blocking(functools.partial(list, line.open("ExportThread", request)))
             return [response.part for response in responses]
 
-        return self._connection.persist(attempt)
+        return self._connection.persist(use)
 
     def _import_thread(self, parts: Sequence[api.ThreadPart], to: str = "") -> Plan[types.Thread]:
         """Creates a thread from an export, under its own id unless `to` gives another."""
@@ -228,10 +228,10 @@ class Operations:
         if to and requests:
             requests[0].part.thread_id = to
 
-        def attempt(line: Line) -> Plan[types.Thread]:
+        def use(line: Line) -> Plan[types.Thread]:
             return _wire.thread((yield line.unary("ImportThread", iter(requests))).thread)
 
-        return self._connection.persist(attempt)
+        return self._connection.persist(use)
 
     def _register_graph(self, spec: graph_pb2.GraphSpec) -> Plan[str]:
         """Stores a graph's shape, and returns its version."""

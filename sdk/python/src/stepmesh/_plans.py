@@ -46,7 +46,7 @@ class Sleep:
 
 
 @dataclass(slots=True)
-class Settled:
+class ResultOf:
     """Waits for a future, and never cancels it."""
 
     future: Future[Any]
@@ -69,7 +69,7 @@ class Blocking:
         return await asyncio.wrap_future(_threads.submit(self.function))
 
 
-def _advance(plan: Generator[Any, Any, Any], outcome: Any, error: Exception | None) -> Any:
+def _advance(plan: Generator[Any, Any, Any], outcome: Any = None, error: Exception | None = None) -> Any:
     """Returns the plan's next step, or the StopIteration that ends it."""
     try:
         return plan.send(outcome) if error is None else plan.throw(error)
@@ -79,31 +79,36 @@ def _advance(plan: Generator[Any, Any, Any], outcome: Any, error: Exception | No
 
 def _drive(plan: Generator[Any, Any, T]) -> Generator[Any, None, T]:
     with closing(plan):
-        outcome, error = None, None
-        while not isinstance(step := _advance(plan, outcome, error), StopIteration):
-            outcome, error = None, None
+        step = _advance(plan)
+        while not isinstance(step, StopIteration):
+            outcome = None
+            error = None
             if isinstance(step, Output):
                 yield step.item
-                continue
-            try:
-                outcome = step.block()
-            except Exception as failure:
-                error = failure
+            else:
+                try:
+                    outcome = step.block()
+                except Exception as failure:
+                    error = failure
+            step = _advance(plan, outcome, error)
         return step.value  # type: ignore[no-any-return]
 
 
 async def _until_output(plan: Generator[Any, Any, Any]) -> Output[Any] | StopIteration:
-    outcome, error = None, None
-    while not isinstance(step := _advance(plan, outcome, error), Output | StopIteration):
+    step = _advance(plan)
+    while not isinstance(step, Output | StopIteration):
+        outcome = None
+        error = None
         try:
-            outcome, error = await step.wait(), None
+            outcome = await step.wait()
         except Exception as failure:
             error = failure
+        step = _advance(plan, outcome, error)
     return step
 
 
 def run(plan: Plan[T]) -> T:
-    return _advance(_drive(plan), None, None).value  # type: ignore[no-any-return]
+    return _advance(_drive(plan)).value  # type: ignore[no-any-return]
 
 
 async def arun(plan: Plan[T]) -> T:
@@ -117,23 +122,27 @@ def iterate(feed: Feed[T]) -> Generator[T, None, None]:
 
 async def aiterate(feed: Feed[T]) -> AsyncGenerator[T, None]:
     with closing(feed):
-        while isinstance(step := await _until_output(feed), Output):
+        step = await _until_output(feed)
+        while isinstance(step, Output):
             yield step.item
+            step = await _until_output(feed)
 
 
 def each(feed: Feed[T], handle: Callable[[T], Feed[U]]) -> Feed[U]:
     """Runs `handle` on each item of a feed, and produces what it does."""
     with closing(feed):
-        outcome, error = None, None
-        while not isinstance(step := _advance(feed, outcome, error), StopIteration):
-            outcome, error = None, None
+        step = _advance(feed)
+        while not isinstance(step, StopIteration):
+            outcome = None
+            error = None
             if isinstance(step, Output):
                 yield from handle(step.item)
-                continue
-            try:
-                outcome = yield step
-            except Exception as failure:
-                error = failure
+            else:
+                try:
+                    outcome = yield step
+                except Exception as failure:
+                    error = failure
+            step = _advance(feed, outcome, error)
 
 
 def convert(feed: Feed[T], function: Callable[[T], U]) -> Feed[U]:

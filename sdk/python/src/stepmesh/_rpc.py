@@ -10,14 +10,15 @@ from stepmesh.errors import StepmeshError, from_wire
 from stepmesh.settings import Settings
 from stepmesh.v1 import error_pb2
 
+_UNLIMITED = -1
 _OPTIONS: list[tuple[str, Any]] = [
-    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_receive_message_length", _UNLIMITED),
     ("grpc.max_metadata_size", 1 << 20),
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 5_000),
     ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
-    # Despite its name, this is how long one attempt to connect may take.
+    # Despite its name, this is how long one try at connecting may take.
     ("grpc.min_reconnect_backoff_ms", 5_000),
     # A new channel must not inherit the waits of an earlier one that failed.
     ("grpc.use_local_subchannel_pool", 1),

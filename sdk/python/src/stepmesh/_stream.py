@@ -20,7 +20,8 @@ _SHORTEST_FIRST_INTERVAL = 0.6
 
 
 def _patched(text: bytes, delta: worker_pb2.Delta) -> bytes:
-    view, parts = memoryview(text), list[bytes | memoryview]()
+    view = memoryview(text)
+    parts = list[bytes | memoryview]()
     for edit in delta.edits:
         parts += (view[edit.offset : edit.offset + edit.length], edit.insert)
     return b"".join(parts)
@@ -50,12 +51,17 @@ class Stream:
     def _batches(self, opening: list[pb.ToGateway]) -> Iterator[pb.ServeRequest]:
         yield pb.ServeRequest(messages=opening)
         while message := self._outbox.get():
-            batch, size = [message], 0
-            while not self._outbox.empty() and (message := self._outbox.get()):
+            batch = [message]
+            size = 0
+            while not self._outbox.empty():
+                message = self._outbox.get()
+                if not message:
+                    break
                 size = (size or batch[0].ByteSize()) + message.ByteSize()
                 if size > _BATCH_BYTES:
                     yield pb.ServeRequest(messages=batch)
-                    batch, size = [], 0
+                    batch = []
+                    size = 0
                 batch.append(message)
             yield pb.ServeRequest(messages=batch)
             if not message:
@@ -72,7 +78,8 @@ class Stream:
     def _watch(self) -> None:
         """Ends a silent stream. A wait that ran late is this process's own pause, and does not count."""
         while self._missed <= _MISSED_BEATS:
-            began, interval = time.monotonic(), self.interval
+            began = time.monotonic()
+            interval = self.interval
             tick = min(interval / 3, 1.0)
             if self._closed.wait(tick):
                 return
@@ -94,7 +101,8 @@ class Stream:
         for sent in task.state:
             text = sent.value
             if sent.version:
-                cached, key = self._cache.setdefault(task.ref.thread_key, {}), (*task.path, sent.channel)
+                cached = self._cache.setdefault(task.ref.thread_key, {})
+                key = (*task.path, sent.channel)
                 if not text:
                     text = cached[key]
                     for delta in sent.deltas:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _IDLE_SECONDS = 60
-_LAST_CALL = 2.0
+_EXIT_WITHIN_SECONDS = 2.0
 _WAKE_SECONDS = 0.2
 _starting = threading.Lock()
 
@@ -51,13 +51,15 @@ class _Pool:
             self._called = True
 
     def _serve(self) -> None:
-        bell, called = threading.Lock(), True
-        bell.acquire()
-        while work := self._next(bell, called):
+        wakeup = threading.Lock()
+        called = True
+        wakeup.acquire()
+        while work := self._next(wakeup, called=called):
             work()
-            work, called = None, False
+            work = None
+            called = False
 
-    def _next(self, bell: threading.Lock, called: bool) -> Callable[[], None] | None:
+    def _next(self, wakeup: threading.Lock, *, called: bool) -> Callable[[], None] | None:
         """Gives None to a thread that has been idle for too long."""
         while True:
             with self._lock:
@@ -72,11 +74,14 @@ class _Pool:
                     with contextlib.suppress(RuntimeError):
                         self._call()
                     return work
-                self._idle.append(bell)
-            if not bell.acquire(timeout=_IDLE_SECONDS):
+                self._idle.append(wakeup)
+            woken = wakeup.acquire(timeout=_IDLE_SECONDS)
+            if not woken:
                 with self._lock:
-                    if not bell.acquire(blocking=False):
-                        self._idle.remove(bell)
+                    # It may have been called between the timeout and this lock.
+                    woken = wakeup.acquire(blocking=False)
+                    if not woken:
+                        self._idle.remove(wakeup)
                         return None
             called = True
 
@@ -103,7 +108,7 @@ def limit_exit() -> None:
     """Ends the process soon if abandoned work still runs then, since an exit waits for any executor that it uses."""
 
     def watch() -> None:
-        time.sleep(_LAST_CALL)
+        time.sleep(_EXIT_WITHIN_SECONDS)
         if _pool.running:
             os._exit(0)
 

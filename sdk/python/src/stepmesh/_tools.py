@@ -25,7 +25,8 @@ class Signature:
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"tool {name!r} must take {parameter.name!r} as one named argument")
             field = f"field{len(fields)}"
-            hint = typing.Annotated[hints.get(parameter.name, Any), pydantic.Field(alias=parameter.name)]  # type: ignore[valid-type]
+            alias = pydantic.Field(alias=parameter.name)
+            hint = typing.Annotated[hints.get(parameter.name, Any), alias]  # type: ignore[valid-type]
             fields[field] = hint, ... if parameter.default is parameter.empty else parameter.default
             self._parameters[field] = parameter.name
         try:

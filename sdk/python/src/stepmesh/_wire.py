@@ -157,7 +157,7 @@ def score(m: item_pb2.Item) -> float | None:
     return m.score if m.HasField("score") else None
 
 
-def refresh(refresh_ttl: bool | None, unsaid: item_pb2.Refresh = item_pb2.REFRESH_UNSPECIFIED) -> item_pb2.Refresh:
+def refresh(*, refresh_ttl: bool | None, unsaid: item_pb2.Refresh = item_pb2.REFRESH_UNSPECIFIED) -> item_pb2.Refresh:
     if refresh_ttl is None:
         return unsaid
     return item_pb2.REFRESH_ALWAYS if refresh_ttl else item_pb2.REFRESH_NEVER

@@ -95,7 +95,8 @@ class Call(Generic[T]):
     """
 
     def __init__(self, reply: Future[pb.Reply], read: Callable[[bytes], T]) -> None:
-        self._reply, self._read = reply, read
+        self._reply = reply
+        self._read = read
 
     def _value(self) -> _plans.Plan[T]:
         return self._read((yield from _execution.value_of(self._reply)))

@@ -86,7 +86,8 @@ class Settings:
             raise ValueError("the token (STEPMESH_TOKEN or STEPMESH_TOKEN_FILE) must be one line of ASCII")
 
     def _check_certificates(self) -> None:
-        context, names = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "STEPMESH_TLS_CA_FILE"
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        names = "STEPMESH_TLS_CA_FILE"
         try:
             if self.tls_ca_file:
                 context.load_verify_locations(self.tls_ca_file)

@@ -69,7 +69,7 @@ class StorePlans:
         self._ask = ask
 
     def _get(self, path: Sequence[str], key: str, *, refresh_ttl: bool | None = None) -> Plan[Item | None]:
-        wanted = item_pb2.ItemKey(path=_labels(path), key=mended(key), refresh=_wire.refresh(refresh_ttl))
+        wanted = item_pb2.ItemKey(path=_labels(path), key=mended(key), refresh=_wire.refresh(refresh_ttl=refresh_ttl))
         reply = yield from self._ask(Request(get_item=wanted))
         return next(map(_wire.item, reply.items.items), None)
 
@@ -102,7 +102,7 @@ class StorePlans:
         """Yields the items under a path that match, in order of path and key."""
         text = encode_optional(filter, "the filter")
         query = item_pb2.ItemQuery(
-            path_prefix=_labels(prefix), filter=text, limit=100, refresh=_wire.refresh(refresh_ttl)
+            path_prefix=_labels(prefix), filter=text, limit=100, refresh=_wire.refresh(refresh_ttl=refresh_ttl)
         )
         while True:
             page = (yield from self._ask(Request(search_items=query))).items
@@ -133,7 +133,7 @@ class StorePlans:
             query=mended(query),
             filter=text,
             offset=offset,
-            refresh=_wire.refresh(refresh_ttl),
+            refresh=_wire.refresh(refresh_ttl=refresh_ttl),
         )
         found = yield from find_items(self._ask, wanted, limit)
         return [_wire.item(item) for item in found]

@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from stepmesh import _functions, _threads, _tracing
 from stepmesh._functions import Function, RetryOn
@@ -21,6 +21,11 @@ from stepmesh.v1 import worker_pb2 as pb
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Hosted(NamedTuple):
+    kind: str
+    name: str
 
 
 class _Project(Protocol):
@@ -43,13 +48,14 @@ class Worker:
 
     def __init__(self) -> None:
         self._offer = gateway_pb2.Offer()
-        self._hosted: dict[tuple[str, str], Callable[[Job], pb.TaskResult]] = {}
+        self._hosted: dict[_Hosted, Callable[[Job], pb.TaskResult]] = {}
         self._project: _Project | None = None
 
     def _add(self, kind: str, name: str, run: Callable[[Job], pb.TaskResult]) -> None:
-        if (kind, name) in self._hosted:
+        hosted = _Hosted(kind, name)
+        if hosted in self._hosted:
             raise ValueError(f"the worker already hosts a {kind} called {name!r}")
-        self._hosted[kind, name] = run
+        self._hosted[hosted] = run
 
     def _add_graph(self, spec: graph_pb2.GraphSpec, run: Callable[[Job], pb.TaskResult]) -> None:
         self._add("graph", spec.name, run)
@@ -113,7 +119,7 @@ class Worker:
             called = name or function.__name__
             if timeout <= 0 or concurrency < 0:
                 raise ValueError(f"tool {called!r} needs a timeout above 0, and a concurrency of 0 or more")
-            schema, body = _functions.tool_body(called, function, timeout, unsafe_to_repeat)
+            schema, body = _functions.tool_body(called, function, timeout=timeout, unsafe_to_repeat=unsafe_to_repeat)
             self._add("tool", called, Function(body, Exception))
             self._offer.tools.add(
                 name=called,
@@ -133,9 +139,12 @@ class Worker:
         if self._project:
             self._project.started.wait()
         if task.kind == pb.TASK_KIND_TOOL:
-            result = self._hosted["tool", task.node](job)
+            hosted = _Hosted("tool", task.node)
+        elif task.hosted_by_name:
+            hosted = _Hosted("node or task", task.node)
         else:
-            result = self._hosted[("node or task", task.node) if task.hosted_by_name else ("graph", task.graph)](job)
+            hosted = _Hosted("graph", task.graph)
+        result = self._hosted[hosted](job)
         if result.HasField("failure") and not job.cancelled:
             where = (task.node, task.thread_id, task.run_id, task.attempt)
             log.info("%r failed in thread %r, run %s, attempt %d: %s", *where, result.failure.error.type)
@@ -165,12 +174,14 @@ class Worker:
             health = Health(settings.worker_listen)
             undo.callback(health.close)
             for number in _SIGNALS:
-                undo.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+                earlier_handler = signal.signal(number, signal.default_int_handler)
+                undo.callback(signal.signal, number, earlier_handler)
             with suppress(KeyboardInterrupt):
                 self._serve(settings, health)
 
     def _serve(self, settings: Settings, health: Health) -> None:
-        project, id = self._project, _new_id(settings)
+        project = self._project
+        id = _new_id(settings)
         # A project's auth is in force before its graphs can be run, and its hooks outlast its tasks.
         with project.offering(settings, id) if project else nullcontext():
             link = self._connect(settings, id)
@@ -179,12 +190,12 @@ class Worker:
                 _threads.result_awake(link.accepted)
                 if project:
                     project.start()
-                log.info("worker %s serves %s", link.id, ", ".join(name for _, name in self._hosted))
+                log.info("worker %s serves %s", link.id, ", ".join(hosted.name for hosted in self._hosted))
                 _threads.wait_awake(link.ended)
             except KeyboardInterrupt:
                 log.info("draining for up to %gs", settings.drain_timeout)
                 link.stop(settings.drain_timeout)
             finally:
-                link.stop(0)
+                link.stop(timeout=0)
         if link.refusal:
             raise link.refusal

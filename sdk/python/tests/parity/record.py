@@ -25,7 +25,8 @@ OFFLINE = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGSMITH_TRACING": "false", "LAN
 def answers(project, scratch):
     """The server runs in a copy of the project, since it keeps its data there."""
     folder = shutil.copytree(parity.FOLDER / project, scratch / project)
-    processes, address = Processes(scratch), free_address()
+    processes = Processes(scratch)
+    address = free_address()
     command = [os.environ["LANGGRAPH"], *FLAGS.split(), "--port", address.partition(":")[2]]
     try:
         server = processes.start(*command, cwd=folder, **OFFLINE)

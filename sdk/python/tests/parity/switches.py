@@ -4,7 +4,8 @@ import uuid
 
 
 def check_which_routes_are_served(connect):
-    http, id = connect.http(), str(uuid.uuid4())
+    http = connect.http()
+    id = str(uuid.uuid4())
     run = {"assistant_id": "noop", "input": {"messages": []}, "if_not_exists": "create"}
     replies = {
         "create a thread": http.post("/threads", json={"thread_id": id}),

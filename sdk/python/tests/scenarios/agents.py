@@ -105,7 +105,7 @@ def read_and_send_in_a_tool():
         """Makes a plan."""
         hooks = runtime.config["configurable"]
         hooks[CONFIG_KEY_SEND]([("todos", [{"content": "rest", "status": "pending"}])])
-        seen = hooks[CONFIG_KEY_READ]("todos", True)
+        seen = hooks[CONFIG_KEY_READ]("todos", fresh=True)
         return Command(update={"messages": [ToolMessage(str(seen), tool_call_id=runtime.tool_call_id)]})
 
     return create_agent(Scripted(replies=[calls(("plan", {})), echo]), [plan], middleware=[TodoListMiddleware()])

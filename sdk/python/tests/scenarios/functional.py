@@ -98,3 +98,16 @@ def tasks_and_graphs_inside_each_other():
         return asking().compile().invoke({"n": n})["log"]
 
     return line(Log, work=lambda state: {"log": [double(4).result(), run_graph(state["n"]).result()]}).compile()
+
+
+@scenario("Ada")
+def a_task_takes_keywords_of_any_name():
+    @task
+    def greet(*, name, policy, task_context):
+        return [name, policy, task_context]
+
+    @entrypoint()
+    def flow(name):
+        return greet(name=name, policy="polite", task_context="door").result()
+
+    return flow

@@ -206,7 +206,8 @@ def store():
         get_store().delete((state["n"], "u0", "notes"), "k0")
 
     def read(state):
-        store, root = get_store(), state["n"]
+        store = get_store()
+        root = state["n"]
         found = store.search((root,), filter={"n": {"$gte": 2}})
         paths = store.list_namespaces(prefix=(root, "*"), suffix=("notes",), max_depth=2)
         page = [item.key for item in store.search((root, "u1"), limit=1, offset=1)]

@@ -52,7 +52,9 @@ def recorded(paused: str = "asked") -> Callable[[Function], Function]:
 
     def host(function: Function) -> Function:
         def run(arg: Any) -> Any:
-            info, serial, outcome = stepmesh.info(), next(serials), "failed"
+            info = stepmesh.info()
+            serial = next(serials)
+            outcome = "failed"
             task = {"Thread": info.thread, "Run": info.run_id, "Task": info.task_id, "Node": info.node}
             start = {"Step": info.step, "Attempt": info.attempt, "PID": os.getpid(), "Python": True, "Started": now()}
             write(Serial=serial, Start=task | start)

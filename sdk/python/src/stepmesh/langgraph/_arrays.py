@@ -22,13 +22,14 @@ def as_python(value: Any) -> Any:
 
 def _items(array: Any) -> Any:
     """Returns nested lists that say all about the array's content, or None if Python's types cannot."""
-    kind, size = array.dtype.kind, array.dtype.itemsize
+    kind = array.dtype.kind
+    size = array.dtype.itemsize
     if kind == "f" and size < 8:
         # A float32's 0.1 would otherwise be written as 0.10000000149011612.
         short = array.astype(str).astype(float)
         exact = _numpy.array_equal(short.astype(array.dtype), array, equal_nan=True)
         return (short if exact else array).tolist()
-    return array.tolist() if kind in "biuSUO" or kind == "f" and size == 8 else None
+    return array.tolist() if kind in "biuSUO" or (kind == "f" and size == 8) else None
 
 
 def write(value: Any) -> dict[str, Any]:
@@ -49,7 +50,8 @@ def write(value: Any) -> dict[str, Any]:
 def read(fields: dict[str, Any]) -> Any:
     if not _numpy:
         raise ModuleNotFoundError("a stored value is NumPy's, which is not installed")
-    dtype, shape = _numpy.lib.format.descr_to_dtype(fields["dtype"]), fields.get("shape", [])
+    dtype = _numpy.lib.format.descr_to_dtype(fields["dtype"])
+    shape = fields.get("shape", [])
     if "bytes" in fields:
         array = _numpy.frombuffer(bytearray(fields["bytes"]), dtype).reshape(shape)
     elif dtype.kind == "O":

@@ -39,7 +39,8 @@ class Denied(Exception):
     """The project has turned a request away."""
 
     def __init__(self, status: int, detail: Any, headers: Mapping[str, str] | None = None) -> None:
-        self.status, self.headers = status, headers or {}
+        self.status = status
+        self.headers = headers or {}
         self.detail = detail if isinstance(detail, str) else json.dumps(detail, default=str)
 
     def result(self) -> pb.HookResult:
@@ -54,7 +55,8 @@ class Guard:
         identify = authenticator_of(auth)
         if identify is None:
             raise Refused("it has no @auth.authenticate function, so nobody could be told from a stranger")
-        self._auth, self._identify = auth, identify
+        self._auth = auth
+        self._identify = identify
         parameters = inspect.signature(identify).parameters
         self._wanted = [name for name in parameters if name in _PARAMETERS]
         for name, parameter in parameters.items():

@@ -20,8 +20,9 @@ from stepmesh.v1 import worker_pb2 as pb
 
 # The word that a run has ended can be lost, so a graph that no task has used for this many seconds is closed.
 _IDLE_SECONDS = 600
-# A task goes back to the mesh this often, this many seconds apart, if this worker builds another shape.
-_PASSES, _PASS_SECONDS = 200, 0.025
+# A task goes back to the mesh this often, and this many seconds apart, if this worker builds another shape.
+_PASSES = 200
+_PASS_SECONDS = 0.025
 
 
 class _Build:
@@ -77,7 +78,8 @@ class Builds:
             _threads.loop().call_soon_threadsafe(release)
 
     def _run(self, job: Job, built: Built) -> pb.TaskResult:
-        task, shape = job.task, built.shape
+        task = job.task
+        shape = built.shape
         if task.kind == pb.TASK_KIND_BUILD:
             return pb.TaskResult(shape=shape.spec)
         digest = hashlib.sha256(shape.spec.SerializeToString(deterministic=True)).hexdigest()

@@ -23,14 +23,10 @@ from pydantic import TypeAdapter
 
 from stepmesh import _json
 from stepmesh.errors import EncodingError
-from stepmesh.langgraph import _arrays
-from stepmesh.langgraph._codec import TAG, Codec, DecodingError
+from stepmesh.langgraph import _arrays, _tags
+from stepmesh.langgraph._codec import Codec, DecodingError
 from stepmesh.langgraph._private import MESSAGES_DELTA_REDUCERS, MISSING, get_overwrite, is_add_messages, is_transcript
 from stepmesh.v1 import graph_pb2 as pb
-
-# What a channel holds before any write, where only its own class knows what that means.
-EMPTY = {TAG: "empty"}
-_EMPTY_TEXT = _json.encode(EMPTY, "")
 
 # Reducers of DeltaChannels that the coordinator has built in. By name, so that none is imported.
 _DELTA_REDUCERS = {
@@ -46,7 +42,8 @@ class UnsupportedGraph(TypeError):
 
 
 def _is_plain(hint: Any) -> bool:
-    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    origin = typing.get_origin(hint)
+    args = typing.get_args(hint)
     if origin is typing.Literal:
         return all(type(arg) in (str, int, bool) for arg in args)
     if origin in (list, dict, typing.Union, types.UnionType):
@@ -63,7 +60,7 @@ def _schema(hint: Any) -> bytes:
 
 def _is_standard(fields: Any) -> bool:
     """Whether the coordinator reads this dict as LangChain does."""
-    return isinstance(fields, dict) and fields.get("role", fields.get("type")) in _ROLES and TAG not in fields
+    return isinstance(fields, dict) and fields.get("role", fields.get("type")) in _ROLES and _tags.TAG not in fields
 
 
 class Channel:
@@ -72,7 +69,9 @@ class Channel:
     def __init__(self, name: str, native: BaseChannel[Any, Any, Any], codec: Codec) -> None:
         if is_transcript(native):
             native = BinaryOperatorAggregate(list, add_messages)
-        self.name, self.native, self._codec = name, native, codec
+        self.name = name
+        self.native = native
+        self._codec = codec
         self.spec = pb.ChannelSpec(name=name)
         # Its class turns what is stored into what nodes read.
         self.opaque = False
@@ -81,7 +80,8 @@ class Channel:
 
     def _describe(self) -> None:
         native: Any = self.native
-        cls, spec = type(native), self.spec
+        cls = type(native)
+        spec = self.spec
         if cls in (LastValue, EphemeralValue, UntrackedValue, AnyValue):
             if not getattr(native, "guard", cls is LastValue):
                 spec.reducer = pb.REDUCER_OVERWRITE
@@ -89,19 +89,21 @@ class Channel:
                 spec.lifetime = pb.LIFETIME_RUN if cls is UntrackedValue else pb.LIFETIME_STEP
             spec.schema = _schema(native.typ)
         elif cls in (BinaryOperatorAggregate, DeltaChannel):
-            spec.reducer, spec.initial = self._reducer(), self._initial()
+            spec.reducer = self._reducer()
+            spec.initial = self._initial()
             spec.eager_removal = cls is DeltaChannel and spec.reducer != pb.REDUCER_WORKER
             if spec.reducer in _SUMS.values():
                 spec.schema = _schema(native.typ)
         elif cls.consume is BaseChannel.consume and cls.finish is BaseChannel.finish:
-            spec.reducer, spec.initial = pb.REDUCER_WORKER, _EMPTY_TEXT
+            spec.reducer = pb.REDUCER_WORKER
+            spec.initial = _tags.EMPTY_TEXT
             if isinstance(native, Topic) and not native.accumulate:
                 spec.lifetime = pb.LIFETIME_STEP
         else:
             raise UnsupportedGraph(
                 f"channel {self.name!r} is a {cls.__name__}, which relies on consume() or finish(); use a reducer"
             )
-        self.opaque = spec.initial == _EMPTY_TEXT
+        self.opaque = spec.initial == _tags.EMPTY_TEXT
 
     def _reducer(self) -> pb.Reducer:
         native: Any = self.native
@@ -123,7 +125,7 @@ class Channel:
         plain = type(value).__module__ in ("builtins", "collections", "decimal", "datetime")
         # A spec must also stay the same across releases, and the first had no encoding for these.
         plain = plain and not isinstance(value, bytearray | BaseException)
-        return self._codec.encode(value, "") if plain and self._codec.accepts(value) else _EMPTY_TEXT
+        return self._codec.encode(value, "") if plain and self._codec.accepts(value) else _tags.EMPTY_TEXT
 
     def load(self, stored: Any) -> BaseChannel[Any, Any, Any]:
         """Returns LangGraph's channel, holding a decoded value or MISSING."""
@@ -131,12 +133,12 @@ class Channel:
             channel = self.native.from_checkpoint(MISSING)
             channel.update([] if stored is MISSING else [stored])
             return channel
-        empty = self.opaque and type(stored) is dict and stored == EMPTY
+        empty = self.opaque and type(stored) is dict and stored == _tags.EMPTY
         return self.native.from_checkpoint(MISSING if empty else stored)
 
     def stored(self, channel: BaseChannel[Any, Any, Any]) -> bytes:
         value = channel.get() if isinstance(channel, DeltaChannel) else channel.checkpoint()
-        return _EMPTY_TEXT if value is MISSING else self._codec.encode(value, f"the value of {self.name!r}")
+        return _tags.EMPTY_TEXT if value is MISSING else self._codec.encode(value, f"the value of {self.name!r}")
 
     def messages(self, stored: Any) -> Any:
         """Turns the plain messages in a list into LangChain's."""
@@ -149,7 +151,7 @@ class Channel:
 
     def encode(self, write: Any) -> bytes:
         text = self._codec.encode(self._normal(write), f"the write to {self.name!r}")
-        if self.spec.reducer == pb.REDUCER_MERGE and text.startswith(b'{"$t":"map"'):
+        if self.spec.reducer == pb.REDUCER_MERGE and _tags.is_map(text):
             raise EncodingError(f"the write to {self.name!r} must be a dict whose keys are paths")
         return text
 

@@ -39,7 +39,8 @@ def namesakes(name: str) -> list[type]:
 
 def _subclasses(base: type) -> list[type]:
     """Returns a class and all that descend from it."""
-    found, seen = [base], set[int]()
+    found = [base]
+    seen = set[int]()
     for cls in found:
         subclasses: list[type] = type.__subclasses__(cls)
         children = [child for child in subclasses if id(child) not in seen]

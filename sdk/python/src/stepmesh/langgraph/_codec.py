@@ -15,23 +15,11 @@ from pydantic import BaseModel, v1
 
 from stepmesh import _json
 from stepmesh.errors import EncodingError
-from stepmesh.langgraph import _arrays, _classes, _instances, _shown, _standard
-from stepmesh.langgraph._decoder import (
-    BLANKS,
-    CLASS,
-    COLLECTIONS,
-    DEFAULT_FACTORIES,
-    ESCAPED,
-    MAPS,
-    TAG,
-    UNSET,
-    Classless,
-    Decoder,
-    DecodingError,
-    Fields,
-)
+from stepmesh.langgraph import _arrays, _classes, _instances, _shown, _standard, _tags
+from stepmesh.langgraph._decoder import BLANKS, Classless, Decoder, DecodingError, Fields
+from stepmesh.langgraph._tags import CLASS, TAG, UNSET
 
-__all__ = ["TAG", "Codec", "DecodingError"]
+__all__ = ["Codec", "DecodingError"]
 
 _SCALARS = frozenset((str, int, bool, type(None)))
 _TEXT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), check_circular=False)
@@ -39,13 +27,8 @@ _TEXT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", "
 
 class _Unencodable(Exception):
     def __init__(self, value: Any) -> None:
-        self.type, self.path = f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins."), ""
-
-
-def _escaped(fields: Fields) -> Fields:
-    """Sets apart the fields that could be taken for marks. A model that allows extra fields may get any name."""
-    odd = {name: value for name, value in fields.items() if name.startswith("$")}
-    return {name: value for name, value in fields.items() if name not in odd} | {ESCAPED: odd} if odd else fields
+        self.type = f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+        self.path = ""
 
 
 class Codec:
@@ -105,20 +88,21 @@ class Codec:
         cls = type(value)
         if cls in _SCALARS:
             return value
-        if cls is dict and TAG not in value and all(type(key) is str for key in value):
+        if cls is dict and _tags.stays_plain(value):
             return self._members(value.items(), {})
         if cls in BLANKS:
-            blank, head = BLANKS[cls], {TAG: "message", "type": value.type, "content": ""}
+            blank = BLANKS[cls]
+            head = {TAG: _tags.MESSAGE, "type": value.type, "content": ""}
             fields = [(k, v) for k, v in value.__dict__.items() if k not in blank or v != blank[k]]
             if extra := value.__pydantic_extra__:
-                fields += _escaped(extra).items()
+                fields += _tags.escape(extra).items()
             return self._members(fields, head)
         if isinstance(value, list):
             return self._items(value)
         if isinstance(value, enum.Enum):
-            return {TAG: "enum", CLASS: self._name(cls), "v": self._plain(value.value)}
+            return {TAG: _tags.ENUM, CLASS: self._name(cls), "v": self._plain(value.value)}
         if isinstance(value, float):
-            return value if math.isfinite(value) else {TAG: "float", "v": float.__repr__(value)}
+            return value if math.isfinite(value) else {TAG: _tags.FLOAT, "v": float.__repr__(value)}
         if isinstance(value, str | int):
             return value
         if isinstance(value, dict):
@@ -128,12 +112,12 @@ class Codec:
     def _map(self, value: dict[Any, Any]) -> Any:
         if isinstance(value, Classless) and value.is_unchanged():
             return self._members(value.stored.items(), {})
-        head: dict[str, Any] = {TAG: "map"}
-        if type(value) in MAPS.values():
+        head: dict[str, Any] = {TAG: _tags.MAP}
+        if type(value) in _tags.MAP_KINDS.values():
             head["kind"] = type(value).__name__
-        elif isinstance(value, defaultdict) and value.default_factory in DEFAULT_FACTORIES.values():
+        elif isinstance(value, defaultdict) and value.default_factory in _tags.DEFAULT_FACTORIES.values():
             head |= {"kind": "defaultdict", "factory": getattr(value.default_factory, "__name__", "")}
-        elif TAG not in value and all(type(key) is str for key in value):
+        elif _tags.stays_plain(value):
             return self._members(value.items(), {})
         return head | {"v": list(zip(self._items(value), self._members(value.items(), {}).values()))}
 
@@ -144,24 +128,28 @@ class Codec:
             unset = [name for name in cls.model_fields if name not in value.model_fields_set]
             return self._object(value, fields | (value.__pydantic_extra__ or {}), unset)
         if isinstance(value, Overwrite):
-            return {TAG: "overwrite", "type": "__overwrite__", "value": self._plain(value.value)}
+            return {TAG: _tags.OVERWRITE, "type": "__overwrite__", "value": self._plain(value.value)}
         if isinstance(value, Send):
-            return self._members([(key, getattr(value, key)) for key in Send.__slots__], {TAG: "send"})
+            return self._members([(key, getattr(value, key)) for key in Send.__slots__], {TAG: _tags.SEND})
         if isinstance(value, Item):
             names = [*Item.__slots__, *(SearchItem.__slots__ if isinstance(value, SearchItem) else ())]
-            return self._members([(name, getattr(value, name)) for name in names], {TAG: "item"})
+            return self._members([(name, getattr(value, name)) for name in names], {TAG: _tags.ITEM})
         if isinstance(value, BaseException):
             return self._exception(value)
         if dataclasses.is_dataclass(cls):
             return self._dataclass(value)
         if _instances.is_named_tuple(cls):
-            return {TAG: "tuple", CLASS: self._name(cls), "names": list(cls._fields), "v": self._items(value)}
-        for tag, kind in COLLECTIONS.items():
+            return {TAG: _tags.TUPLE, CLASS: self._name(cls), "names": list(cls._fields), "v": self._items(value)}
+        for tag, kind in _tags.COLLECTIONS.items():
             if isinstance(value, kind):
                 items = self._items(value)
-                # A set's order differs between processes, and its text must not.
-                head = {TAG: tag, "v": sorted(items, key=repr) if tag.endswith("set") else items}
-                return head | {"maxlen": value.maxlen} if tag == "deque" and value.maxlen is not None else head
+                if tag in (_tags.SET, _tags.FROZENSET):
+                    # A set's order differs between processes, and its text must not.
+                    items.sort(key=repr)
+                head = {TAG: tag, "v": items}
+                if tag == _tags.DEQUE and value.maxlen is not None:
+                    head["maxlen"] = value.maxlen
+                return head
         if standard := _standard.write(value):
             tag, fields = standard
             return self._members(fields.items(), {TAG: tag})
@@ -170,15 +158,15 @@ class Codec:
     def _rare(self, value: Any) -> Any:
         cls = type(value)
         if isinstance(value, _instances.SECRETS):
-            return {TAG: "secret", CLASS: self._name(cls), "v": self._plain(value.get_secret_value())}
+            return {TAG: _tags.SECRET, CLASS: self._name(cls), "v": self._plain(value.get_secret_value())}
         if _arrays.is_numpy(value):
-            return self._members(_arrays.write(value).items(), {TAG: "numpy"})
+            return self._members(_arrays.write(value).items(), {TAG: _tags.NUMPY})
         if isinstance(value, v1.BaseModel):
             unset = [name for name in cls.__fields__ if name not in value.__fields_set__]
             return self._object(value, vars(value), unset)
         if _instances.describes_itself(cls):
             if _instances.is_its_attributes(cls):
-                return self._object(value, vars(value), [])
+                return self._object(value, vars(value), unset=[])
             # It cannot be filled in again. LangGraph too gives the dict for what it cannot rebuild.
             if isinstance(dumped := _shown.dump(value), dict):
                 return self._plain(dumped)
@@ -186,10 +174,11 @@ class Codec:
 
     def _object(self, value: Any, fields: Fields, unset: list[str]) -> Fields:
         """Encodes an object that has a method to serialise itself."""
-        head: Fields = {TAG: "message" if isinstance(value, BaseMessage) else "object", CLASS: self._name(type(value))}
+        tag = _tags.MESSAGE if isinstance(value, BaseMessage) else _tags.OBJECT
+        head: Fields = {TAG: tag, CLASS: self._name(type(value))}
         if unset:
             head[UNSET] = unset
-        plain = self._members(_escaped(fields).items(), head)
+        plain = self._members(_tags.escape(fields).items(), head)
         for mark, content in _shown.marks(fields, _shown.dump(value)).items():
             plain[mark] = self._plain(self._showable(content))
         return plain
@@ -204,14 +193,14 @@ class Codec:
 
     def _dataclass(self, value: Any) -> Fields:
         names = [field.name for field in dataclasses.fields(value) if hasattr(value, field.name)]
-        head: Fields = {TAG: "object", CLASS: self._name(type(value))}
+        head: Fields = {TAG: _tags.OBJECT, CLASS: self._name(type(value))}
         if hidden := [name for name in names if name.startswith("_")]:
-            head[_shown.HIDE] = hidden
+            head[_tags.HIDE] = hidden
         return self._members([(name, getattr(value, name)) for name in names], head)
 
     def _exception(self, error: BaseException) -> Fields:
         """One that would not read the same when rebuilt is kept as its repr, as LangGraph keeps them all."""
-        plain = {TAG: "exception", "repr": repr(error), _shown.AS: _shown.exception(error)}
+        plain = {TAG: _tags.EXCEPTION, "repr": repr(error), _tags.AS: _shown.exception(error)}
         with contextlib.suppress(Exception):
             args = _instances.exception_args(error)
             attributes = {name: value for name, value in vars(error).items() if self.accepts(value)}

@@ -3,7 +3,7 @@
 import enum
 import json
 import re
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import defaultdict, deque
 from typing import Any
 
 from langchain_core import messages as lc
@@ -13,23 +13,17 @@ from pydantic import BaseModel
 
 from stepmesh._link import log
 from stepmesh.errors import PermanentError
-from stepmesh.langgraph import _arrays, _classes, _instances, _shown, _standard
+from stepmesh.langgraph import _arrays, _classes, _instances, _shown, _standard, _tags
+from stepmesh.langgraph._tags import CLASS, ESCAPED, TAG, UNSET
 
 Fields = dict[str, Any]
 
-TAG, CLASS, UNSET = "$t", "$c", "$unset"
-# Holds the fields whose names start with "$", so that none is taken for a tag or a mark.
-ESCAPED = "$fields"
-_MARKS = (TAG, CLASS, UNSET, ESCAPED, _shown.HIDE, _shown.SHOW, _shown.AS)
 
 _MESSAGES: dict[str, type[BaseModel]] = {
     cls.model_fields["type"].default: cls
     for kind in ("Human", "AI", "System", "Tool", "Function", "Chat")
     for cls in (getattr(lc, f"{kind}Message"), getattr(lc, f"{kind}MessageChunk"))
 } | {"remove": lc.RemoveMessage}
-MAPS: dict[str, Any] = {"Counter": Counter, "OrderedDict": OrderedDict}
-DEFAULT_FACTORIES = {factory.__name__: factory for factory in (list, dict, set, int, float, str)}
-COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "deque": deque}
 
 
 def _blank(cls: type[BaseModel]) -> Fields:
@@ -54,7 +48,8 @@ class Classless(dict[str, Any]):
 
     def __init__(self, shown: Fields, stored: Fields) -> None:
         super().__init__(shown)
-        self.stored, self._shown = stored, shown
+        self.stored = stored
+        self._shown = shown
 
     def is_unchanged(self) -> bool:
         return self.keys() == self._shown.keys() and all(value is self._shown[key] for key, value in self.items())
@@ -81,7 +76,7 @@ class Decoder(json.JSONDecoder):
         try:
             if CLASS in stored:
                 return self._instance(stored)
-            return _message(stored) if tag == "message" else _builtin(tag, stored)
+            return _message(stored) if tag == _tags.MESSAGE else _builtin(tag, stored)
         except ModuleNotFoundError as error:
             raise DecodingError(str(error)) from None
         except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, OSError, re.error) as error:
@@ -97,13 +92,14 @@ class Decoder(json.JSONDecoder):
             if found := _classes.find(name):
                 self._known[name] = found
                 return found
-            namesakes = self._missing[name] = _classes.namesakes(name)
+            namesakes = _classes.namesakes(name)
+            self._missing[name] = namesakes
         fitting = {_classes.name_of(cls): cls for cls in namesakes if _fits(cls, stored)}
         return next(iter(fitting.values())) if len(fitting) == 1 else None
 
     def _instance(self, stored: Fields) -> Any:
         cls = self._class(stored)
-        if stored[TAG] == "secret":
+        if stored[TAG] == _tags.SECRET:
             return _instances.secret(cls, stored["v"])
         instance = _filled(cls, stored) if cls else None
         if instance is not None:
@@ -117,24 +113,24 @@ class Decoder(json.JSONDecoder):
 
 def _fields(stored: Fields) -> Fields:
     """Returns the fields of a stored object or named tuple."""
-    if stored[TAG] == "tuple":
+    if stored[TAG] == _tags.TUPLE:
         return dict(zip(stored.get("names", ()), stored["v"]))
-    escaped: Fields = stored.get(ESCAPED, {})
-    return {name: value for name, value in stored.items() if name not in _MARKS} | escaped
+    return _tags.own_fields(stored)
 
 
 def _fits(cls: type, stored: Fields) -> bool:
     """Whether a class has a place for all of a stored value, and needs nothing more."""
     match stored[TAG]:
-        case "enum":
+        case _tags.ENUM:
             return issubclass(cls, enum.Enum) and _instances.member(cls, stored["v"]) is not None
-        case "secret":
+        case _tags.SECRET:
             return issubclass(cls, _instances.SECRETS)
-        case "exception":
+        case _tags.EXCEPTION:
             return issubclass(cls, BaseException)
-        case "tuple" if "names" not in stored:
+        case _tags.TUPLE if "names" not in stored:
             return _instances.is_named_tuple(cls) and len(_instances.declared_fields(cls) or ()) == len(stored["v"])
-    declared, names = _instances.declared_fields(cls), _fields(stored).keys()
+    declared = _instances.declared_fields(cls)
+    names = _fields(stored).keys()
     if declared is None:
         return False
     return names <= declared.keys() and all(name in names for name, required in declared.items() if required)
@@ -143,29 +139,29 @@ def _fits(cls: type, stored: Fields) -> bool:
 def _filled(cls: Any, stored: Fields) -> Any:
     """Returns None if the class cannot hold the value."""
     match stored[TAG]:
-        case "enum":
+        case _tags.ENUM:
             return _instances.member(cls, stored["v"]) if issubclass(cls, enum.Enum) else None
-        case "exception" if issubclass(cls, BaseException):
+        case _tags.EXCEPTION if issubclass(cls, BaseException):
             return _instances.exception(cls, stored["args"], stored["attributes"])
-        case "tuple" if "names" not in stored and _instances.is_named_tuple(cls):
+        case _tags.TUPLE if "names" not in stored and _instances.is_named_tuple(cls):
             items = stored["v"]
-            return _instances.with_fields(cls, dict(zip(cls._fields, items)), [])
-        case "object" | "message" | "tuple":
+            return _instances.with_fields(cls, dict(zip(cls._fields, items)), unset=[])
+        case _tags.OBJECT | _tags.MESSAGE | _tags.TUPLE:
             return _instances.with_fields(cls, _fields(stored), stored.get(UNSET, []))
     return None
 
 
 def _without_class(stored: Fields) -> Any:
     match stored[TAG]:
-        case "enum":
+        case _tags.ENUM:
             return stored["v"]
-        case "exception":
+        case _tags.EXCEPTION:
             return stored["repr"]
-        case "tuple" if "names" not in stored:
+        case _tags.TUPLE if "names" not in stored:
             return tuple(stored["v"])
     shown = _shown.applied(_fields(stored), stored)
-    if stored[TAG] == "message" and isinstance(shown, dict) and shown.get("type") in _MESSAGES:
-        return _message({TAG: "message"} | shown)
+    if stored[TAG] == _tags.MESSAGE and isinstance(shown, dict) and shown.get("type") in _MESSAGES:
+        return _message({TAG: _tags.MESSAGE} | shown)
     if shown is None:  # it shows nothing, and None would erase it
         shown = {}
     return Classless(shown, stored) if isinstance(shown, dict) else shown
@@ -174,38 +170,43 @@ def _without_class(stored: Fields) -> Any:
 def _message(stored: Fields) -> Any:
     del stored[TAG]
     if ESCAPED in stored:
-        stored.update(stored.pop(ESCAPED))
+        escaped = stored.pop(ESCAPED)
+        stored.update(escaped)
     cls = _MESSAGES[stored["type"]]
     blank = BLANKS[cls]
     fields = blank | stored
     for name, container in _CONTAINERS[cls]:
         if name not in stored:
             fields[name] = container()
-    extra = {name: fields.pop(name) for name in stored if name not in blank} if len(fields) > len(blank) else {}
-    return _instances.new_model(cls, fields, set(stored), extra, None)
+    extra = {}
+    if len(fields) > len(blank):
+        for name in stored:
+            if name not in blank:
+                extra[name] = fields.pop(name)
+    return _instances.new_model(cls, fields, set(stored), extra, private=None)
 
 
 def _builtin(tag: Any, stored: Fields) -> Any:
     match tag:
-        case "overwrite":
+        case _tags.OVERWRITE:
             return Overwrite(stored["value"])
-        case "send":
+        case _tags.SEND:
             return Send(stored["node"], stored["arg"], timeout=stored.get("timeout"))
-        case "item":
+        case _tags.ITEM:
             del stored[TAG]
             return SearchItem(**stored) if "score" in stored else Item(**stored)
-        case "numpy":
+        case _tags.NUMPY:
             return _arrays.read(stored)
-        case "exception":
+        case _tags.EXCEPTION:
             return stored["repr"]
-        case "deque":
+        case _tags.DEQUE:
             return deque(stored["v"], stored.get("maxlen"))
-        case "map" if "factory" in stored:
-            return defaultdict(DEFAULT_FACTORIES[stored["factory"]], dict(stored["v"]))
-        case "map":
-            return MAPS[stored["kind"]](dict(stored["v"])) if "kind" in stored else dict(stored["v"])
-        case str() if tag in COLLECTIONS:
-            return COLLECTIONS[tag](stored["v"])
+        case _tags.MAP if "factory" in stored:
+            return defaultdict(_tags.DEFAULT_FACTORIES[stored["factory"]], dict(stored["v"]))
+        case _tags.MAP:
+            return _tags.MAP_KINDS[stored["kind"]](dict(stored["v"])) if "kind" in stored else dict(stored["v"])
+        case str() if tag in _tags.COLLECTIONS:
+            return _tags.COLLECTIONS[tag](stored["v"])
         case str() if tag in _standard.READERS:
             return _standard.READERS[tag](stored)
     # Any other tag is part of a dict that a plain client wrote.

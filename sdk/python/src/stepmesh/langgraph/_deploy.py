@@ -3,7 +3,7 @@
 import atexit
 import itertools
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from stepmesh import _plans
 from stepmesh._connection import Connection
@@ -20,8 +20,15 @@ from stepmesh.settings import Settings
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.worker import Worker
 
-# This process's workers, by address, namespace and graph.
-_links: dict[tuple[str, str, str], Link] = {}
+
+class _Served(NamedTuple):
+    address: str
+    namespace: str
+    graph: str
+
+
+# This process's workers.
+_links: dict[_Served, Link] = {}
 _lock = threading.Lock()
 
 
@@ -42,7 +49,7 @@ def _own_name(graph: Any) -> str:
 
 def _free_name(base: str, settings: Settings) -> str:
     names = itertools.chain([base], (f"{base}-{number}" for number in itertools.count(2)))
-    return next(name for name in names if (settings.address, settings.namespace, name) not in _links)
+    return next(name for name in names if _Served(settings.address, settings.namespace, name) not in _links)
 
 
 def deploy(
@@ -65,11 +72,14 @@ def deploy(
         _plans.run(
             connection.call("SetCurrentVersion", api.SetCurrentVersionRequest(graph=shape.name, version=version))
         )
-        key, worker = (settings.address, settings.namespace, shape.name), Worker()
-        if replaced := _links.pop(key, None):
+        key = _Served(settings.address, settings.namespace, shape.name)
+        worker = Worker()
+        replaced = _links.pop(key, None)
+        if replaced:
             replaced.stop(settings.drain_timeout)
         host(worker, shape)
-        link = _links[key] = worker._connect(settings)
+        link = worker._connect(settings)
+        _links[key] = link
         tracing = _langsmith.listen(settings, link.id, shape.name)
 
     def stop() -> None:
@@ -96,4 +106,4 @@ def deploy(
 def _leave() -> None:
     """Gives back the tasks in hand, which would otherwise wait out the grace period."""
     for link in list(_links.values()):
-        link.stop(0)
+        link.stop(timeout=0)

@@ -34,7 +34,10 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
 
     def __init__(self, shape: Shape, connection: Connection, stop: Callable[[], None]) -> None:
         self.name = shape.name
-        self._shape, self._graph, self._connection, self._stop = shape, shape.graph, connection, stop
+        self._shape = shape
+        self._graph = shape.graph
+        self._connection = connection
+        self._stop = stop
         self._bound: RunnableConfig = {}
 
     def close(self) -> None:
@@ -97,10 +100,10 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
         return ThreadView(self._shape, self._connection, self._full(config))
 
     def get_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
-        return _plans.run(self._view(config).state(subgraphs))
+        return _plans.run(self._view(config).state(subgraphs=subgraphs))
 
     async def aget_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
-        return await _plans.arun(self._view(config).state(subgraphs))
+        return await _plans.arun(self._view(config).state(subgraphs=subgraphs))
 
     def get_state_history(
         self,

@@ -36,9 +36,9 @@ def _key(trace: str) -> str:
 
 def failure_of(error: BaseException, retry_policy: int | None = None) -> pb.TaskResult:
     """Adds what an end user may see of the error. What the mesh has said of a limit or a value is no secret."""
-    result = failure(error, retry_policy)
+    result = failure(error, retry_policy=retry_policy)
     detail = result.failure.error
-    is_told = _shown.is_told(error) or isinstance(error, StepmeshError) and not error.trace
+    is_told = _shown.is_told(error) or (isinstance(error, StepmeshError) and not error.trace)
     detail.public_message = detail.message if is_told else _shown.MASK
     return result
 

@@ -75,8 +75,10 @@ def _wanted(function: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]
 
 class Factory:
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        self.name, self.codec = name, Codec()
-        self._function, self._wanted = function, _wanted(function)
+        self.name = name
+        self.codec = Codec()
+        self._function = function
+        self._wanted = _wanted(function)
         # A factory that returns the same graph each time is described once, while some run uses it.
         self._shapes: weakref.WeakValueDictionary[int, Shape] = weakref.WeakValueDictionary()
 
@@ -98,7 +100,8 @@ class Factory:
         runtime = server_runtime(purpose, settings.user and _user.from_wire(settings.user), store, settings.context())
         var_child_runnable_config.set(config)  # for get_config() and get_store()
         _user.current.set(settings.user)
-        before, aside = contextvars.copy_context(), contextvars.copy_context()
+        before = contextvars.copy_context()
+        aside = contextvars.copy_context()
         async with contextlib.AsyncExitStack() as opened:
             made = await _on_thread(aside, self._call, config, runtime)
             if inspect.isawaitable(made):

@@ -9,7 +9,8 @@ from stepmesh._plans import run
 from stepmesh.v1 import worker_pb2 as pb
 
 _PAGE = 1000
-_PASSING, _LASTING = "langgraph/step/", "langgraph/thread/"
+_PASSING = "langgraph/step/"
+_LASTING = "langgraph/thread/"
 
 
 def digest(text: str) -> str:
@@ -20,7 +21,8 @@ class Folder:
     """The entries under one prefix. They are read once, since only this task writes them."""
 
     def __init__(self, job: Job, prefix: str) -> None:
-        self._job, self.prefix = job, prefix
+        self._job = job
+        self.prefix = prefix
         self.lock = threading.Lock()
         self.entries = {entry.key.removeprefix(prefix): entry.value for entry in _listed(job, prefix)}
 

@@ -114,7 +114,8 @@ def _run(stage: stage_pb2.Stage, codec: Codec, client: Client | None) -> RunTree
     trace = Trace.of(stage)
     if trace.by_caller and not stage.ancestors:
         return None
-    order, head = _order(stage, trace), codec.decode(stage.head)
+    order = _order(stage, trace)
+    head = codec.decode(stage.head)
     project: dict[str, Any] = {"project_name": trace.project} if trace.project else {}
     return RunTree(
         id=_id(order[-1]),

@@ -45,7 +45,9 @@ class _Body(httpx.AsyncByteStream):
     """Reads a response's parts, and fails as a connection would."""
 
     def __init__(self, parts: AsyncGenerator[pb.HttpPart, None], timeout: float | None) -> None:
-        self._parts, self._timeout, self._first = parts, timeout, b""
+        self._parts = parts
+        self._timeout = timeout
+        self._first = b""
 
     async def _next(self) -> pb.HttpPart | None:
         try:

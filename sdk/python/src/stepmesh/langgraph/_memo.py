@@ -80,7 +80,7 @@ class MessageMemo:
             added, length = decoder.raw_decode("[" + text[end + 1 :])
             end += length
         else:
-            known = _Entry("", [], [], [])
+            known = _Entry(text="", messages=[], fields=[], originals=[])
             added, end = decoder.raw_decode(text, start)
         added = convert(added)
         if not isinstance(added, list):
@@ -94,9 +94,11 @@ class MessageMemo:
 
     def _keep(self, key: Hashable, entry: _Entry) -> None:
         with self._lock:
-            if old := self._entries.pop(key, None):
+            old = self._entries.pop(key, None)
+            if old:
                 self._size -= old.size()
             self._entries[key] = entry
             self._size += entry.size()
             while self._size > _CAPACITY:
-                self._size -= self._entries.popitem(last=False)[1].size()
+                _, oldest = self._entries.popitem(last=False)
+                self._size -= oldest.size()

@@ -38,8 +38,8 @@ from stepmesh.langgraph._private import (
     resolve_timeout,
     response_schema_of,
 )
-from stepmesh.langgraph._scope import Scope
 from stepmesh.langgraph._shape import CURRENT_STATE, TIMED
+from stepmesh.langgraph._task_context import TaskContext
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
 
@@ -72,34 +72,42 @@ def _is_async_only(part: Any) -> bool:
 class NodeRun:
     """`prefers_async` says which form to run, where the code has both."""
 
-    def __init__(self, scope: Scope, prefers_async: bool) -> None:
-        self._scope, self._shape, self._task, self._job = scope, scope.shape, scope.task, scope.job
-        self._node = scope.shape.graph.nodes[scope.task.node]
+    def __init__(self, task_context: TaskContext, *, prefers_async: bool) -> None:
+        self._task_context = task_context
+        self._shape = task_context.shape
+        self._task = task_context.task
+        self._job = task_context.job
+        self._node = task_context.shape.graph.nodes[task_context.task.node]
         self._prefers_async = prefers_async
         self._timeout = self._node.timeout
         self._writes: deque[tuple[str, Any]] = deque()
-        self._calls = Calls(scope)
-        self._execution = _execution.Execution(scope.job)
+        self._calls = Calls(task_context)
+        self._execution = _execution.Execution(task_context.job)
         _execution.current.set(self._execution)
         self._config = self._equipped()
 
     def _equipped(self) -> RunnableConfig:
-        scope, task = self._scope, self._task
-        config = self._calls.equip(scope.config(), scope.ns, task.ref.task_id)
+        task_context = self._task_context
+        task = self._task
+        config = self._calls.equip(task_context.config(), task_context.ns, task.ref.task_id)
         conf = config[keys.CONF]
-        scratchpad, own = conf[keys.CONFIG_KEY_SCRATCHPAD], PregelTaskWrites((), task.node, self._writes, ())
+        scratchpad = conf[keys.CONFIG_KEY_SCRATCHPAD]
+        own = PregelTaskWrites(path=(), name=task.node, writes=self._writes, triggers=())
         self._read_state = functools.partial(
             proc_input,
             self._node,
             self._shape.managed,
-            scope.channels,
+            task_context.channels,
             for_execution=True,
             scratchpad=scratchpad,
             input_cache=None,
         )
-        writes, shape = self._writes, self._shape
+        writes = self._writes
+        shape = self._shape
         conf[keys.CONFIG_KEY_SEND] = lambda more: writes.extend(shape.identified(more))
-        conf[keys.CONFIG_KEY_READ] = functools.partial(local_read, scratchpad, scope.channels, shape.managed, own)
+        conf[keys.CONFIG_KEY_READ] = functools.partial(
+            local_read, scratchpad, task_context.channels, shape.managed, own
+        )
         conf[CONFIG_KEY_READ_STATE] = self._read_state if task.arg else None
         if task.HasField("failure"):
             error = _errors.native(from_wire(task.failure))
@@ -108,18 +116,29 @@ class NodeRun:
 
     def _invoke(self, runnable: Runnable[Any, Any], input: Any, *, stream: bool = False) -> None:
         if self._timeout or any(map(_has_coroutine if self._prefers_async else _is_async_only, _parts(runnable))):
-            self._job.wait_for(self._ainvoke(runnable, input, stream))
+            self._job.wait_for(self._ainvoke(runnable, input, stream=stream))
         elif stream:
             for _ in runnable.stream(input, self._config):
                 pass
         else:
             runnable.invoke(input, self._config)
 
-    async def _ainvoke(self, runnable: Runnable[Any, Any], input: Any, stream: bool) -> None:
+    async def _ainvoke(self, runnable: Runnable[Any, Any], input: Any, *, stream: bool) -> None:
         name = self._task.node
         try:
             if self._timeout:
-                task = PregelExecutableTask(name, input, runnable, self._writes, self._config, (), (), None, "", ())
+                task = PregelExecutableTask(
+                    name=name,
+                    input=input,
+                    proc=runnable,
+                    writes=self._writes,
+                    config=self._config,
+                    triggers=(),
+                    retry_policy=(),
+                    cache_key=None,
+                    id="",
+                    path=(),
+                )
                 await arun_with_timeout(task, self._config, resolve_timeout(self._timeout), None, stream=stream)
             elif stream:
                 async for _ in runnable.astream(input, self._config):
@@ -131,7 +150,7 @@ class NodeRun:
 
     def route(self) -> pb.TaskResult:
         """Runs the routers, as if the node had made the task's writes."""
-        given = [(write.channel, self._scope.codec.decode(write.value)) for write in self._task.writes]
+        given = [(write.channel, self._task_context.codec.decode(write.value)) for write in self._task.writes]
         self._writes.extend(given)
         self._timeout = None
         config = self._config
@@ -171,31 +190,36 @@ class NodeRun:
         except BaseException as error:
             run.on_chain_error(error)
             raise
-        self._scope.tree.streamed(run.run_id, given)
+        self._task_context.tree.streamed(run.run_id, given)
         run.on_chain_end(given)
 
     def _input(self) -> Any:
         if not self._task.arg:
             return self._read_state()
-        arg = self._scope.codec.decode(self._task.arg)
-        if type(arg) is dict and TIMED in arg:
-            arg, self._timeout = arg[TIMED].arg, arg[TIMED].timeout or self._timeout
-        elif type(arg) is dict and arg.pop(CURRENT_STATE, False):
+        arg = self._task_context.codec.decode(self._task.arg)
+        if type(arg) is not dict:
+            return arg
+        if TIMED in arg:
+            send = arg[TIMED]
+            self._timeout = send.timeout or self._timeout
+            return send.arg
+        wants_state = arg.pop(CURRENT_STATE, False)
+        if wants_state:
             arg["state"] = self._read_state()
         return arg
 
     def run(self) -> pb.TaskResult:
         input = self._input()
         name = "|".join((*self._task.path, self._task.version, self._task.node))
-        cached = Cached.of(self._scope, self._node.cache_policy, name, input)
+        cached = Cached.of(self._task_context, self._node.cache_policy, name, input)
         if cached and (stored := cached.get()):
             return pb.TaskResult(update=pb.TaskResult.FromString(stored).update, cached=True)
-        result = self._attempt(input)
+        result = self._execute(input)
         if cached and result.HasField("update"):
             cached.put(result.SerializeToString())
         return result
 
-    def _attempt(self, input: Any) -> pb.TaskResult:
+    def _execute(self, input: Any) -> pb.TaskResult:
         """Raises what is no pause. Calls are waited for in any case."""
         asked: list[Interrupt] | None = None
         to_parent = None
@@ -206,8 +230,10 @@ class NodeRun:
         except Paused:
             asked = []
         finally:
-            questions, paused = self._calls.conclude(), self._execution.conclude()
-        if questions or asked or asked is not None and not paused:
+            questions = self._calls.conclude()
+            paused = self._execution.conclude()
+        stopped_without_a_cause = asked is not None and not paused
+        if questions or asked or stopped_without_a_cause:
             result = paused if paused and paused.HasField("interrupted") else pb.TaskResult(interrupted={})
             result.interrupted.interrupts.extend(map(self._encoded, {i.id: i for i in asked or questions}.values()))
             return result
@@ -215,9 +241,10 @@ class NodeRun:
 
     def _run_body(self, input: Any) -> pb.TaskResult | None:
         """Returns a result only for a command to the graph above."""
-        ns, parent = self._scope.ns, self._shape.parent
+        ns = self._task_context.ns
+        parent = self._shape.parent
         try:
-            self._invoke(self._node.node, input, stream=self._scope.tree.streams_nodes)
+            self._invoke(self._node.node, input, stream=self._task_context.tree.streams_nodes)
         except ParentCommand as raised:
             command = raised.args[0]
             if command.graph in (ns, recast_checkpoint_ns(ns), self._task.node):
@@ -232,7 +259,8 @@ class NodeRun:
         return None
 
     def _encoded(self, question: Interrupt) -> graph_pb2.Interrupt:
-        codec, schema = self._scope.codec, response_schema_of(question)
+        codec = self._task_context.codec
+        schema = response_schema_of(question)
         return graph_pb2.Interrupt(
             id=question.id,
             value=codec.encode(question.value, "an interrupt's value"),

@@ -9,8 +9,8 @@ from stepmesh.langgraph import _errors
 from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._node import NodeRun
 from stepmesh.langgraph._private import is_invalid_resume, should_retry_on
-from stepmesh.langgraph._scope import Channels, Scope
 from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._task_context import Channels, TaskContext
 from stepmesh.v1 import worker_pb2 as pb
 from stepmesh.worker import Worker
 
@@ -26,9 +26,13 @@ class Program:
         self._root = root
 
     def __call__(self, job: Job) -> pb.TaskResult:
-        task, shape, journal = job.task, self._root.at(job.task.path), Journal(job)
+        task = job.task
+        shape = self._root.at(job.task.path)
+        journal = Journal(job)
         try:
-            return _reduce(shape, job) if task.kind == pb.TASK_KIND_REDUCE else self._run(Scope(shape, job, journal))
+            return (
+                _reduce(shape, job) if task.kind == pb.TASK_KIND_REDUCE else self._run(TaskContext(shape, job, journal))
+            )
         except BaseException as error:
             if isinstance(error, GraphDrained) and job.draining.is_set():
                 return given_back()
@@ -36,26 +40,32 @@ class Program:
                 return _errors.report(error, task)
             return _failure(shape, task, error, journal)
 
-    def _run(self, scope: Scope) -> pb.TaskResult:
-        task = scope.task
-        place, mode = (*task.path, task.node), scope.settings.get("mode")
+    def _run(self, task_context: TaskContext) -> pb.TaskResult:
+        task = task_context.task
+        place = (*task.path, task.node)
+        mode = task_context.settings.get("mode")
         while True:
             # As on LangGraph's server, a caller that does not say gets the async form.
             prefers_async = mode == "async" if mode else place not in self._root.sync_only
-            run = NodeRun(scope, prefers_async)
+            run = NodeRun(task_context, prefers_async=prefers_async)
             try:
                 return run.route() if task.kind == pb.TASK_KIND_ROUTE else run.run()
             except Exception as error:
                 if not mode and prefers_async and isinstance(error, NotImplementedError) and "awrap_" in str(error):
                     self._root.sync_only.add(place)
+                    continue
+                if not is_invalid_resume(error):
+                    raise
                 # A bad answer is stored, so failing would fail for ever. Its question is asked again.
-                elif not (is_invalid_resume(error) and scope.withdraw_answer()):
+                withdrawn = task_context.withdraw_answer()
+                if not withdrawn:
                     raise
 
 
 def _reduce(shape: Shape, job: Job) -> pb.TaskResult:
     name = job.task.writes[0].channel
-    channel, writes = Channels(shape, job)[name], [shape.codec.decode(write.value) for write in job.task.writes]
+    channel = Channels(shape, job)[name]
+    writes = [shape.codec.decode(write.value) for write in job.task.writes]
     channel.update(writes)
     return pb.TaskResult(value=shape.channels[name].stored(channel))
 
@@ -68,7 +78,8 @@ def _failure(shape: Shape, task: pb.Task, error: Exception, journal: Journal) ->
         # The coordinator retries a subgraph on any error that is not permanent, since it cannot run retry_on.
         above: list[RetryPolicy] = []
         while shape.parent:
-            above, shape = [*above, *shape.parent.retry_policies(shape.name)], shape.parent
+            above = [*above, *shape.parent.retry_policies(shape.name)]
+            shape = shape.parent
         if above and not any(should_retry_on(policy, error) for policy in above):
             result.failure.error.permanent = True
     elif not result.failure.error.permanent:

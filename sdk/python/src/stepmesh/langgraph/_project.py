@@ -38,13 +38,15 @@ def _about(subject: object) -> Iterator[None]:
 def from_file(path: Path) -> Worker:
     """Loads a langgraph.json's environment, and then imports all that it names."""
     with _about(path):
-        project, base = _project_file.read(path), path.resolve().parent
+        project = _project_file.read(path)
+        base = path.resolve().parent
         graphs = _project_file.graphs_of(project)
         _project_file.load_environment(project.get("env", {}), base)
         roots = [base, *(base / entry for entry in project.get("dependencies", ()))]
         folders = [folder.resolve() for root in roots for folder in (root, root / "src") if folder.is_dir()]
         sys.path[:0] = map(str, dict.fromkeys(folders))
-        importer, server = Importer(base, _targets(project, graphs)), Server()
+        importer = Importer(base, _targets(project, graphs))
+        server = Server()
         found = {}
         for name, (target, description) in graphs.items():
             with _about(f"graph {name!r}"):
@@ -79,7 +81,8 @@ def _add_auth(server: Server, project: dict[str, Any], importer: Importer) -> No
 
 
 def _add_http(server: Server, http: dict[str, Any], importer: Importer) -> None:
-    prefix, auth_first = _web.mount_prefix(http), _web.authenticates_first(http)
+    prefix = _web.mount_prefix(http)
+    auth_first = _web.authenticates_first(http)
     if "app" in http:
         with _about('"http.app"'):
             server.routes = Routes(importer.find(http["app"]), prefix)
@@ -130,12 +133,14 @@ def _worker(server: Server, graphs: Mapping[str, Any]) -> Worker:
 def _add_graph(worker: Worker, server: Server, name: str, found: Any) -> None:
     if callable(found):
         with _about(f"graph {name!r}"):
-            builds = server.graphs[name] = Builds(Factory(name, found))
+            builds = Builds(Factory(name, found))
+        server.graphs[name] = builds
         worker._add_graph(builds.spec, builds)
         return
     with _about(f"graph {name!r}"):
         graph = _compile(found)
-    shape = server.graphs[name] = shape_of(graph, name)
+    shape = shape_of(graph, name)
+    server.graphs[name] = shape
     host(worker, shape)
     if shape.graph.name != UNNAMED:
         server.project.labels[name].name = shape.graph.name

@@ -95,7 +95,8 @@ def read(path: Path) -> dict[str, Any]:
 def _check(section: dict[str, Any], known: dict[str, Any], prefix: str) -> Iterator[str]:
     """Refuses a value of the wrong type, removes nulls, and yields the keys that are not applied."""
     for key, value in list(section.items()):
-        name, kind = prefix + key, known.get(key)
+        name = prefix + key
+        kind = known.get(key)
         if value is None:
             del section[key]
         elif kind is None:

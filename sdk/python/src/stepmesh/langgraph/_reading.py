@@ -16,8 +16,8 @@ from stepmesh.langgraph import _errors
 from stepmesh.langgraph._memo import MessageMemo
 from stepmesh.langgraph._node import RESPONSE_SCHEMA
 from stepmesh.langgraph._private import CONF, INTERRUPT, PULL, ROOT
-from stepmesh.langgraph._scope import CHUNK, MODES
 from stepmesh.langgraph._shape import GOTO, Shape
+from stepmesh.langgraph._task_context import CHUNK, MODES
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import thread_pb2 as pb
 
@@ -42,7 +42,9 @@ class Reader:
     """Reads one thread. `thread` is its id as the caller gave it."""
 
     def __init__(self, root: Shape, thread: Any) -> None:
-        self._root, self._thread, self._codec = root, thread, root.codec
+        self._root = root
+        self._thread = thread
+        self._codec = root.codec
 
     def state(self, shape: Shape, text: bytes) -> Any:
         """Decodes an object of channels. A graph with a single value gives that value."""
@@ -101,8 +103,10 @@ class Reader:
 
     def chunks(self, event: pb.Event, modes: set[str], keys: Keys) -> Iterator[StreamChunk]:
         """`keys` narrows what the top graph shows."""
-        ns, mode = tuple(event.path), MODES.get(event.mode, "")
-        shape, keys = self._root.at(ns), None if ns else keys
+        ns = tuple(event.path)
+        mode = MODES.get(event.mode, "")
+        shape = self._root.at(ns)
+        keys = None if ns else keys
         if event.kind in _DEBUG_TYPES:
             payload = self._debug_payload(shape, event)
             if mode in modes:

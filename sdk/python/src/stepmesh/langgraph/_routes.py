@@ -87,8 +87,11 @@ class _ToMesh(BaseRoute):
 class _Gate:
     """Middleware that authenticates callers, so that `authenticate` and the project's middleware see each other."""
 
-    def __init__(self, app: ASGIApp, guard: Guard, routes: list[BaseRoute], guards_routes: bool) -> None:
-        self._app, self._guard, self._routes, self._guards_routes = app, guard, routes, guards_routes
+    def __init__(self, app: ASGIApp, guard: Guard, routes: list[BaseRoute], *, guards_routes: bool) -> None:
+        self._app = app
+        self._guard = guard
+        self._routes = routes
+        self._guards_routes = guards_routes
 
     def _applies_to(self, scope: Scope) -> bool:
         if any(route.matches(dict(scope))[0] is Match.FULL for route in self._routes):
@@ -124,7 +127,8 @@ class _Exchange:
         if self._body is None:
             await asyncio.wait([self.last])
             return {"type": "http.disconnect"}
-        body, self._body = self._body, None
+        body = self._body
+        self._body = None
         return {"type": "http.request", "body": body}
 
     async def send(self, message: Message) -> None:
@@ -137,9 +141,9 @@ class _Exchange:
             if dict(message.get("headers", ())).get(b"content-type", b"").startswith(b"text/event-stream"):
                 await self._send(self._part(b""))
         elif message["type"] == "http.response.body":
-            await self._send_body(bytes(message.get("body", b"")), message.get("more_body", False))
+            await self._send_body(bytes(message.get("body", b"")), more=message.get("more_body", False))
 
-    async def _send_body(self, body: bytes, more: bool) -> None:
+    async def _send_body(self, body: bytes, *, more: bool) -> None:
         *earlier, final = [body[start : start + _PART_BYTES] for start in range(0, len(body), _PART_BYTES)] or [b""]
         for piece in earlier:
             await self._send(self._part(piece))
@@ -149,7 +153,8 @@ class _Exchange:
             self.last.set_result(self._part(final))
 
     def _part(self, body: bytes) -> pb.HookResult:
-        part, self._head = self._head, pb.HttpPart()
+        part = self._head
+        self._head = pb.HttpPart()
         part.body = body
         return pb.HookResult(http=part)
 
@@ -160,7 +165,8 @@ class Routes:
     def __init__(self, app: Any, prefix: str) -> None:
         if not isinstance(app, Starlette):
             raise Refused(f"it is a {type(app).__name__}, not a Starlette or FastAPI application")
-        self.app, self._prefix = app, prefix
+        self.app = app
+        self._prefix = prefix
         self._state: dict[str, Any] = {}
         self._running: set[asyncio.Task[None]] = set()
         # FastAPI's own document would hide the API's.
@@ -168,7 +174,7 @@ class Routes:
         app.router.routes[:] = [*self._own, _ToMesh(prefix)]
         self.paths = ["/*"] if app.user_middleware else sorted({path for r in self._own for path in _paths_of(r)})
         for path in (getattr(route, "path", "") for route in self._own):
-            if any(path == kept or kept.endswith("/") and path.startswith(kept) for kept in _RESERVED):
+            if any(path == kept or (kept.endswith("/") and path.startswith(kept)) for kept in _RESERVED):
                 log.warning("the project's route %s is not served, since the mesh has a route of that name", path)
 
     def authenticate_with(self, guard: Guard, *, own_routes: bool, before_middleware: bool) -> None:

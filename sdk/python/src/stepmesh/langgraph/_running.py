@@ -29,9 +29,9 @@ from stepmesh.langgraph._private import (
     state_mapper,
 )
 from stepmesh.langgraph._reading import Reader
-from stepmesh.langgraph._scope import carriers_of
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._stages import INTEGRATION
+from stepmesh.langgraph._task_context import carriers_of
 from stepmesh.langgraph._watching import Watcher
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.v1 import thread_pb2 as pb
@@ -68,8 +68,13 @@ class Running:
         config: RunnableConfig,
         options: dict[str, Any],
     ) -> None:
-        self._shape, self._connection, self._graph, self._codec = shape, connection, shape.graph, shape.codec
-        self._input, self._config, self._options = input, config, options
+        self._shape = shape
+        self._connection = connection
+        self._graph = shape.graph
+        self._codec = shape.codec
+        self._input = input
+        self._config = config
+        self._options = options
         if options.get("control"):
             raise NotImplementedError("a run on a mesh takes no `control`; workers drain by themselves on SIGTERM")
         if config["recursion_limit"] < 1:
@@ -78,7 +83,8 @@ class Running:
             ["updates", "values"] if options.get("debug") or self._graph.debug else _listed(options.get("print_mode"))
         )
         self._version = options.get("version", "v1")
-        self._caller, self._run = Caller(), pb.Run()
+        self._caller = Caller()
+        self._run = pb.Run()
         self._reader = Reader(shape, config[CONF].get("thread_id"))
         self._request = self._new_request()
         self._settings = self._new_settings(mode)
@@ -86,7 +92,8 @@ class Running:
         self._watcher: Watcher | None = None
 
     def _new_request(self) -> pb.RunRequest:
-        config, limit = self._config, self._config["recursion_limit"]
+        config = self._config
+        limit = self._config["recursion_limit"]
         scalars = {k: v for k, v in config["metadata"].items() if type(v) in (str, int, bool) and k != "thread_id"}
         request = pb.RunRequest(
             graph=self._shape.name,
@@ -133,10 +140,13 @@ class Running:
 
     def _new_settings(self, mode: str) -> dict[str, Any]:
         """What tasks need of the config. A value that cannot be encoded is lent to this process's worker."""
-        config, codec, lent = self._config, self._codec, list[str]()
-        own, configurable = (self._graph.config or {}).get(CONF, {}), {}
+        config = self._config
+        codec = self._codec
+        lent = list[str]()
+        own = (self._graph.config or {}).get(CONF, {})
+        configurable = {}
         for key, value in config[CONF].items():
-            if key in _COORDINATES or is_internal_key(key) or key in own and own[key] is value:
+            if key in _COORDINATES or is_internal_key(key) or (key in own and own[key] is value):
                 continue
             try:
                 codec.encode(value, f"configurable[{key!r}]")
@@ -201,7 +211,8 @@ class Running:
             raise from_wire(run.error)
 
     def invoke(self) -> Plan[Any]:
-        stream_mode, keys = self._options.get("stream_mode", "values"), self._options.get("output_keys")
+        stream_mode = self._options.get("stream_mode", "values")
+        keys = self._options.get("output_keys")
         if stream_mode != "values" or self._printed or keys is not None:
             return (yield from self._invoke_by_stream(stream_mode))
         with self._calling():
@@ -234,13 +245,15 @@ class Running:
         if self._options.get("output_keys") is None:
             self._options["output_keys"] = self._graph.output_channels
         if stream_mode == "values":
-            self._version, version = "v1", self._version
+            version = self._version
+            self._version = "v1"
             self._request.stream_subgraphs = False
         self._options["stream_mode"] = stream_mode
         yield from _plans.each(self.stream(), keep)  # type: ignore[misc]
         if stream_mode != "values":
             return chunks
-        self._version, latest = version, chunks[-1] if chunks else None
+        self._version = version
+        latest = chunks[-1] if chunks else None
         if isinstance(latest, dict):
             latest.pop(INTERRUPT, None)
         return self._returned(latest, self._run)
@@ -286,7 +299,8 @@ class Running:
                 self._watcher.close()
 
     def _formatted(self, chunk: StreamChunk, asked: Any) -> Iterator[Any]:
-        graph, v2 = self._graph, self._version == "v2"
+        graph = self._graph
+        v2 = self._version == "v2"
         mappers = (output_mapper(graph), state_mapper(graph)) if v2 and not chunk[0] else ()
         wanted = asked if isinstance(asked, list) or chunk[1] in _listed(asked) else ()
         subgraphs = self._request.stream_subgraphs

@@ -31,7 +31,9 @@ from stepmesh.langgraph._private import (
 T = TypeVar("T")
 
 # A folder holds the newest checkpoint, each channel's latest stored value, and tasks' writes.
-_HEAD, _VALUE, _WRITES = "head", "value/", "writes/"
+_HEAD = "head"
+_VALUE = "value/"
+_WRITES = "writes/"
 
 
 async def _off_loop(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
@@ -48,7 +50,9 @@ class JournalSaver(BaseCheckpointSaver[int]):
 
     def __init__(self, journal: Journal, codec: Codec, task_id: str) -> None:
         # The base class would only prepare a serializer, which is slow and not used here.
-        self._journal, self._codec, self._task_id = journal, codec, task_id
+        self._journal = journal
+        self._codec = codec
+        self._task_id = task_id
 
     def _folder(self, config: RunnableConfig) -> Folder:
         ns = config[CONF].get("checkpoint_ns", "")
@@ -67,7 +71,8 @@ class JournalSaver(BaseCheckpointSaver[int]):
         return [(about["task"], *write) for about, entry in entries if wanted(about) for write in self._content(entry)]
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        folder, conf = self._folder(config), config[CONF]
+        folder = self._folder(config)
+        conf = config[CONF]
         with folder.lock:
             head = folder.entries.get(_HEAD)
             about = _about(head) if head else {}
@@ -91,8 +96,10 @@ class JournalSaver(BaseCheckpointSaver[int]):
             return {name: self._delta_history(folder, name) for name in channels}
 
     def _delta_history(self, folder: Folder, channel: str) -> DeltaChannelHistory:
-        head, seed = folder.entries.get(_HEAD), folder.entries.get(_VALUE + channel)
-        since, newest = _about(seed) if seed else "", _about(head)["id"] if head else ""
+        head = folder.entries.get(_HEAD)
+        seed = folder.entries.get(_VALUE + channel)
+        since = _about(seed) if seed else ""
+        newest = _about(head)["id"] if head else ""
         writes = self._writes(folder, lambda about: since <= about["checkpoint"] < newest)
         history: DeltaChannelHistory = {"writes": [write for write in writes if write[1] == channel]}
         if seed:
@@ -106,7 +113,9 @@ class JournalSaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        folder, id, values = self._folder(config), checkpoint["id"], checkpoint["channel_values"]
+        folder = self._folder(config)
+        id = checkpoint["id"]
+        values = checkpoint["channel_values"]
         about = {
             "id": id,
             "parent": config[CONF].get("checkpoint_id"),
@@ -129,7 +138,8 @@ class JournalSaver(BaseCheckpointSaver[int]):
         kept = [[name, repr(value) if name == ERROR else value] for name, value in writes if name != RESUME]
         if not kept:
             return
-        id, folder = config[CONF]["checkpoint_id"], self._folder(config)
+        id = config[CONF]["checkpoint_id"]
+        folder = self._folder(config)
         about = {"checkpoint": id, "path": task_path, "task": task_id, "channels": [name for name, _ in kept]}
         for name, value in kept:
             if not self._codec.accepts(value):
@@ -160,10 +170,17 @@ def _located(config: RunnableConfig, id: str) -> RunnableConfig:
 
 def _spent(folder: Folder, newest: str, deltas: set[str]) -> list[str]:
     """The keys of earlier writes, except those that a delta channel has to replay."""
-    since = {name: _about(seed) if (seed := folder.entries.get(_VALUE + name)) else "" for name in deltas}
+    since = {}
+    for name in deltas:
+        seed = folder.entries.get(_VALUE + name)
+        since[name] = _about(seed) if seed else ""
     spent = []
     for key, entry in folder.entries.items():
-        if key.startswith(_WRITES) and (about := _about(entry))["checkpoint"] < newest:
-            if not any(about["checkpoint"] >= since[name] for name in deltas.intersection(about["channels"])):
-                spent.append(key)
+        if not key.startswith(_WRITES):
+            continue
+        about = _about(entry)
+        if about["checkpoint"] >= newest:
+            continue
+        if not any(about["checkpoint"] >= since[name] for name in deltas.intersection(about["channels"])):
+            spent.append(key)
     return spent

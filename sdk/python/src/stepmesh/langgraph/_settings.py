@@ -33,7 +33,9 @@ class RunSettings:
         self.user = source.user if source.HasField("user") else None
         # A call through `deploy` has LangGraph's own rules, and none of its server's.
         self._by_library = "caller" in self.options
-        self._source, self._codec, self._ids = source, codec, ids
+        self._source = source
+        self._codec = codec
+        self._ids = ids
 
     @staticmethod
     def of(task: pb.Task, codec: Codec, source: Source | None = None) -> "RunSettings":
@@ -71,7 +73,8 @@ class RunSettings:
         config: Any = {key: self.options[key] for key in _PASSED_ON if self.options.get(key)}
         if self._by_library:
             return typing.cast(RunnableConfig, config)
-        given, own = self._given(), config.get(CONF, {})
+        given = self._given()
+        own = config.get(CONF, {})
         assistant = own.get("assistant_id") or str(uuid.uuid5(_DEFAULT_ASSISTANTS, self._ids["graph_id"]))
         ids = self._ids | {"assistant_id": assistant}
         configurable = _unreserved(own | (given if isinstance(given, dict) else {}) | self.options.get("headers", {}))

@@ -31,8 +31,10 @@ from stepmesh.v1 import thread_pb2
 Writes = Sequence[tuple[str, Any]]
 
 GOTO = "branch:to:"
-# In a Send's argument: a whole Send, if it has a timeout or one of these keys; the state that a tool call would carry.
-TIMED, CURRENT_STATE = "$timed", "$state"
+# In a Send's argument, this key holds the whole Send, if that has a timeout or its argument has one of these two keys.
+TIMED = "$timed"
+# This key stands for the state that a tool call would carry, which its task reads for itself.
+CURRENT_STATE = "$state"
 
 # The names that a workflow's channels have in every language.
 _WORKFLOW_CHANNELS = {START: "__input__", END: "output", PREVIOUS: PREVIOUS}
@@ -63,7 +65,9 @@ class Shape:
         self.is_workflow = not isinstance(graph, CompiledStateGraph)
         if self.is_workflow and (len(graph.nodes) != 1 or graph.channels.keys() - {TASKS} != _WORKFLOW_CHANNELS.keys()):
             raise UnsupportedGraph("it is a hand-built Pregel with its own triggers; use StateGraph or @entrypoint")
-        self.name, self.parent, self.codec = name, parent, codec or Codec()
+        self.name = name
+        self.parent = parent
+        self.codec = codec or Codec()
         self.root: Shape = parent.root if parent else self
         # What the nodes get in place of the mesh's store, if anything.
         self.own_store = indexed_store(graph)
@@ -130,7 +134,8 @@ class Shape:
             declared = builder.nodes[name]
             ends = declared.ends or ()
             paths |= set(ends.items()) if isinstance(ends, dict) else {(target, target) for target in ends}
-            spec.defer, spec.callable = declared.defer, node.is_error_handler
+            spec.defer = declared.defer
+            spec.callable = node.is_error_handler
             joined = any(name in sources for sources, _ in builder.waiting_edges)
             if not (spec.edges or branches or paths or joined or spec.callable):
                 spec.edges.append(END)  # as LangGraph draws it; the mesh would warn of a dead end
@@ -160,11 +165,12 @@ class Shape:
             return None
         schema = self.graph.builder.nodes[name].input_schema
         for key in child.channels.keys() & self.channels.keys():
-            ours, theirs = self.channels[key], child.channels[key]
+            ours = self.channels[key]
+            theirs = child.channels[key]
             # The coordinator passes on stored values as they are: all of them, and no defaults.
             defaulted = node.mapper and not ours.spec.initial and _has_default(schema, key)
             hidden = key not in node.channels or ours.spec.lifetime == pb.LIFETIME_RUN
-            if ours.opaque or theirs.opaque or key in child.spec.input.channels and (hidden or defaulted):
+            if ours.opaque or theirs.opaque or (key in child.spec.input.channels and (hidden or defaulted)):
                 return None
         return child
 
@@ -208,7 +214,7 @@ class Shape:
 
     def _argument(self, send: Send) -> bytes:
         arg = send.arg
-        wrapped = send.timeout or isinstance(arg, dict) and (TIMED in arg or CURRENT_STATE in arg)
+        wrapped = send.timeout or (isinstance(arg, dict) and (TIMED in arg or CURRENT_STATE in arg))
         if not wrapped and isinstance(arg, dict) and arg.get("__type") == "tool_call_with_context":
             # Each call would store the whole conversation again.
             arg = {key: value for key, value in arg.items() if key != "state"} | {CURRENT_STATE: True}
@@ -235,7 +241,9 @@ class Shape:
 
     def state(self, encoded: bytes, memo: MessageMemo, thread: Hashable) -> dict[str, Any]:
         """Decodes the coordinator's compact object of stored values, into what nodes would read."""
-        text, values, position = encoded.decode(), {}, 1
+        text = encoded.decode()
+        values = {}
+        position = 1
         while text[position : position + 1] == '"':
             name, position = json.decoder.scanstring(text, position + 1)  # type: ignore[attr-defined]
             if channel := self.wired.get(name):

@@ -12,10 +12,10 @@ from typing import Any
 from langgraph.errors import EmptyInputError, GraphBubbleUp, InvalidUpdateError, TaskNotFound
 from pydantic import BaseModel
 
+from stepmesh.langgraph._tags import AS, HIDE, SHOW
+
 Fields = dict[str, Any]
 
-# The names of fields to leave out; members to add or replace; and a value to show in the whole object's place.
-HIDE, SHOW, AS = "$hide", "$show", "$as"
 
 # LangGraph's server shows the text of these exceptions, and of no others.
 _TOLD = (

@@ -25,10 +25,12 @@ class Spans(BaseCallbackHandler):
     def _start(self, run: UUID, parent: UUID | None, name: str, kind: trace.SpanKind, about: dict[str, Any]) -> None:
         attributes = {f"gen_ai.{key}": value for key, value in about.items() if value}
         span = trace.get_tracer("stepmesh").start_span(name, self._above.get(parent, self._task), kind, attributes)
-        self._open[run], self._above[run] = span, trace.set_span_in_context(span)
+        self._open[run] = span
+        self._above[run] = trace.set_span_in_context(span)
 
     def _end(self, run: UUID, error: BaseException | None = None) -> None:
-        if span := self._open.pop(run, None):
+        span = self._open.pop(run, None)
+        if span:
             if error and not isinstance(error, GraphBubbleUp):
                 span.set_attribute("error.type", type(error).__qualname__)
                 span.set_status(trace.StatusCode.ERROR)

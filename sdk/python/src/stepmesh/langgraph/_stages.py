@@ -56,11 +56,13 @@ class Head:
 
 
 def _levels(root: Shape, task: pb.Task, ns: str) -> list[Level]:
-    names, segments = [*task.path, task.node], ns.split("|")
+    names = [*task.path, task.node]
+    segments = ns.split("|")
     turns = list(task.turns)
     if len(turns) != len(names):
         turns = [pb.Turn(step=task.step, send=0 if task.arg else None) for _ in names]
-    levels, shape = [], root
+    levels = []
+    shape = root
     for depth, (name, turn) in enumerate(zip(names, turns, strict=True)):
         inner = shape.children[name] if depth < len(task.path) else None
         own_ns = "|".join(segments[: len(segments) - len(task.path) + depth])
@@ -71,13 +73,15 @@ def _levels(root: Shape, task: pb.Task, ns: str) -> list[Level]:
 
 def heads(root: Shape, task: pb.Task, ns: str, config: RunnableConfig) -> list[Head]:
     """Describes the stages around a task, outermost first, and then its node. `config` is the root graph's."""
-    tags, metadata = list(config["tags"]), dict(config["metadata"])
+    tags = list(config["tags"])
+    metadata = dict(config["metadata"])
     name = config.get("run_name") or root.graph.get_name()
     found = [Head(task.graph if name == UNNAMED else name, tags, metadata)]
     for level in _levels(root, task, ns):
         reads = level.node.channels
         channels = (reads,) if isinstance(reads, str) else tuple(reads)
-        tags, metadata = [*tags, *(level.node.tags or ())], metadata | level.metadata()
+        tags = [*tags, *(level.node.tags or ())]
+        metadata = metadata | level.metadata()
         found.append(Head(level.name, tags, metadata, (f"graph:step:{level.turn.step}",), channels))
         if level.inner:
             own = level.inner.graph.config or {}
@@ -89,7 +93,8 @@ def heads(root: Shape, task: pb.Task, ns: str, config: RunnableConfig) -> list[H
 
 
 def propose(around: list[Head], task: pb.Task, codec: Codec) -> stage_pb2.Stages:
-    proposed, now = stage_pb2.Stages(), time.time_ns()
+    proposed = stage_pb2.Stages()
+    now = time.time_ns()
     for position, head in enumerate(around):
         metadata = {key: value for key, value in (INTEGRATION | head.metadata).items() if codec.accepts(value)}
         fields = {"name": head.name, "tags": [*head.own_tags, *head.tags], "metadata": metadata}

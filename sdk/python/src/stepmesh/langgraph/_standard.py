@@ -8,11 +8,13 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pydantic
+
+from stepmesh.langgraph import _tags
 
 Fields = dict[str, Any]
 
@@ -68,6 +70,18 @@ def _write_zone(value: ZoneInfo) -> Fields:
     return {"v": value.key}
 
 
+def _write_timedelta(value: timedelta) -> Fields:
+    return {"v": [value.days, value.seconds, value.microseconds]}
+
+
+def _write_pattern(value: re.Pattern[Any]) -> Fields:
+    return {"v": value.pattern, "flags": value.flags}
+
+
+def _write_timezone(value: timezone) -> Fields:
+    return {"v": value.tzname(None), "offset": value.utcoffset(None).total_seconds()}
+
+
 def _read_timezone(fields: Fields) -> timezone:
     unnamed = timezone(timedelta(seconds=fields["offset"]))
     return unnamed if unnamed.tzname(None) == fields["v"] else timezone(unnamed.utcoffset(None), fields["v"])
@@ -85,47 +99,45 @@ def _write_address(value: Any) -> Fields:
     return {"kind": next(name for name, cls in _ADDRESSES.items() if isinstance(value, cls)), "v": str(value)}
 
 
-# The types, their tag, and what gives the other fields. A subclass comes before its base.
-_WRITERS: list[tuple[type | tuple[type, ...], str, Callable[[Any], Fields]]] = [
-    (datetime, "datetime", _write_time),
-    (date, "date", lambda value: {"v": date.isoformat(value)}),
-    (time, "time", _write_time),
-    (timedelta, "timedelta", lambda value: {"v": [value.days, value.seconds, value.microseconds]}),
-    (UUID, "uuid", _write_text),
-    (Decimal, "decimal", _write_text),
-    ((bytes, memoryview), "bytes", _write_bytes),
-    (bytearray, "bytearray", _write_bytes),
-    (PurePath, "path", _write_text),
-    (timezone, "timezone", lambda value: {"v": value.tzname(None), "offset": value.utcoffset(None).total_seconds()}),
-    (ZoneInfo, "zone", _write_zone),
-    (re.Pattern, "pattern", lambda value: {"v": value.pattern, "flags": value.flags}),
-    (tuple(_ADDRESSES.values()), "ip", _write_address),
-]
+class _Form(NamedTuple):
+    """`write` gives the fields that go beside the tag, and `read` makes the value of them again."""
 
-READERS: dict[str, Callable[[Fields], Any]] = {
-    "datetime": lambda fields: _zoned(datetime.fromisoformat(fields["v"]), fields),
-    "date": lambda fields: date.fromisoformat(fields["v"]),
-    "time": lambda fields: _zoned(time.fromisoformat(fields["v"]), fields),
-    "timedelta": lambda fields: timedelta(*fields["v"]),
-    "uuid": lambda fields: UUID(fields["v"]),
-    "decimal": lambda fields: Decimal(fields["v"]),
-    "float": lambda fields: float(fields["v"]),
-    "bytes": lambda fields: base64.b64decode(fields["v"]),
-    "bytearray": lambda fields: bytearray(base64.b64decode(fields["v"])),
-    "path": lambda fields: Path(fields["v"]),
-    "timezone": _read_timezone,
-    "zone": lambda fields: ZoneInfo(fields["v"]),
-    "pattern": lambda fields: re.compile(fields["v"], fields["flags"]),
-    "ip": lambda fields: _ADDRESSES[fields["kind"]](fields["v"]),
-    "url": lambda fields: _URLS[fields["kind"]](fields["v"]),
+    tag: str
+    types: type | tuple[type, ...]
+    write: Callable[[Any], Fields]
+    read: Callable[[Fields], Any]
+
+
+# A subclass comes before its base.
+_FORMS = [
+    _Form("datetime", datetime, _write_time, lambda fields: _zoned(datetime.fromisoformat(fields["v"]), fields)),
+    _Form("date", date, lambda value: {"v": date.isoformat(value)}, lambda fields: date.fromisoformat(fields["v"])),
+    _Form("time", time, _write_time, lambda fields: _zoned(time.fromisoformat(fields["v"]), fields)),
+    _Form("timedelta", timedelta, _write_timedelta, lambda fields: timedelta(*fields["v"])),
+    _Form("uuid", UUID, _write_text, lambda fields: UUID(fields["v"])),
+    _Form("decimal", Decimal, _write_text, lambda fields: Decimal(fields["v"])),
+    _Form("bytes", (bytes, memoryview), _write_bytes, lambda fields: base64.b64decode(fields["v"])),
+    _Form("bytearray", bytearray, _write_bytes, lambda fields: bytearray(base64.b64decode(fields["v"]))),
+    _Form("path", PurePath, _write_text, lambda fields: Path(fields["v"])),
+    _Form("timezone", timezone, _write_timezone, _read_timezone),
+    _Form("zone", ZoneInfo, _write_zone, lambda fields: ZoneInfo(fields["v"])),
+    _Form("pattern", re.Pattern, _write_pattern, lambda fields: re.compile(fields["v"], fields["flags"])),
+    _Form("ip", tuple(_ADDRESSES.values()), _write_address, lambda fields: _ADDRESSES[fields["kind"]](fields["v"])),
+]
+# A URL goes by its exact class, and a float is tagged only if it is not finite, so neither is among the forms.
+_URL = "url"
+
+READERS: dict[str, Callable[[Fields], Any]] = {form.tag: form.read for form in _FORMS} | {
+    _URL: lambda fields: _URLS[fields["kind"]](fields["v"]),
+    _tags.FLOAT: lambda fields: float(fields["v"]),
 }
 
 
 def write(value: Any) -> tuple[str, Fields] | None:
     """Returns the value's tag and fields, or None if it is of none of these types."""
-    for types, tag, fields_of in _WRITERS:
-        if isinstance(value, types):
-            return tag, fields_of(value)
+    for form in _FORMS:
+        if isinstance(value, form.types):
+            return form.tag, form.write(value)
     if type(value) in _URLS.values():
-        return "url", {"kind": type(value).__name__, "v": str(value)}
+        return _URL, {"kind": type(value).__name__, "v": str(value)}
     return None

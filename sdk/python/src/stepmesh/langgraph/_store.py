@@ -48,7 +48,8 @@ def _groups(writes: Iterable[item_pb2.ItemWrite]) -> Iterator[list[item_pb2.Item
     for write in writes:
         if group and (len(group) == _GROUP_WRITES or size + write.ByteSize() > _GROUP_BYTES):
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
         group.append(write)
         size += write.ByteSize()
     if group:
@@ -56,7 +57,7 @@ def _groups(writes: Iterable[item_pb2.ItemWrite]) -> Iterator[list[item_pb2.Item
 
 
 def _refresh(op: GetOp | SearchOp) -> item_pb2.Refresh:
-    return _wire.refresh(op.refresh_ttl, unsaid=item_pb2.REFRESH_UNLESS_OFF)
+    return _wire.refresh(refresh_ttl=op.refresh_ttl, unsaid=item_pb2.REFRESH_UNLESS_OFF)
 
 
 def _is_write(op: Op) -> bool:
@@ -78,7 +79,8 @@ class MeshStore(BaseStore):
     ttl_config = _UNSAID
 
     def __init__(self, ask: Ask, codec: Codec) -> None:
-        self._ask, self._codec = ask, codec
+        self._ask = ask
+        self._codec = codec
         self._waiting: dict[asyncio.AbstractEventLoop, _Waiting] = {}
         self._senders: set[asyncio.Task[None]] = set()
 
@@ -103,13 +105,14 @@ class MeshStore(BaseStore):
         return done
 
     def _start_sending(self, loop: asyncio.AbstractEventLoop) -> None:
-        waiting = [(write, done) for write, done in self._waiting.pop(loop) if not done.cancelled()]
+        queued = self._waiting.pop(loop)
+        waiting = [(write, done) for write, done in queued if not done.cancelled()]
         sender = loop.create_task(self._send(waiting))
         self._senders.add(sender)  # The loop holds a task only weakly.
         sender.add_done_callback(self._senders.discard)
 
     async def _send(self, waiting: _Waiting) -> None:
-        """Settles each future. A refused group is sent again one by one, so only the put at fault fails."""
+        """Completes each future. A refused group is sent again one by one, so only the put at fault fails."""
         failure: BaseException | None = None
         try:
             await _plans.arun(self._put(write for write, _ in waiting))

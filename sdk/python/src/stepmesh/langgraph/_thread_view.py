@@ -27,7 +27,9 @@ class ThreadView:
     def __init__(self, shape: Shape, connection: Connection, config: RunnableConfig) -> None:
         if not shape.graph.checkpointer:
             raise ValueError("No checkpointer set")
-        self._shape, self._connection, self._config = shape, connection, config
+        self._shape = shape
+        self._connection = connection
+        self._config = config
         self._thread = thread_of(config)
         self._reader = Reader(shape, self._thread)
         self._metadata: dict[str, dict[str, Any]] = {"": {}}
@@ -44,14 +46,24 @@ class ThreadView:
     def _snapshot(self, state: pb.State) -> Plan[StateSnapshot]:
         if state.run_id not in self._metadata:
             got = yield from self._find("GetRun", api.GetRunRequest(thread_id=self._thread, run_id=state.run_id))
-            self._metadata[state.run_id] = got and self._shape.codec.decode(got.run.metadata) or {}
+            metadata = self._shape.codec.decode(got.run.metadata) if got else None
+            self._metadata[state.run_id] = metadata or {}
         return self._reader.snapshot(state, self._metadata[state.run_id])
 
-    def state(self, subgraphs: bool) -> Plan[StateSnapshot]:
+    def state(self, *, subgraphs: bool) -> Plan[StateSnapshot]:
         request = api.GetStateRequest(thread_id=self._thread, checkpoint=reference(self._config), subgraphs=subgraphs)
         got = yield from self._find("GetState", request)
         if not got or not got.state.HasField("checkpoint"):
-            return StateSnapshot({}, (), {CONF: self._config[CONF]}, None, None, None, (), ())
+            return StateSnapshot(
+                values={},
+                next=(),
+                config={CONF: self._config[CONF]},
+                metadata=None,
+                created_at=None,
+                parent_config=None,
+                tasks=(),
+                interrupts=(),
+            )
         return (yield from self._snapshot(got.state))
 
     def history(

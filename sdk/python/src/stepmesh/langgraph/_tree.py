@@ -26,7 +26,8 @@ class Tree:
     """`settings` is the object in the run's config."""
 
     def __init__(self, job: Job, codec: Codec, settings: dict[str, Any]) -> None:
-        self._job, self._codec = job, codec
+        self._job = job
+        self._codec = codec
         recorded = graph_pb2.STREAM_MODE_EVENTS in job.task.stream_modes
         # What a caller through `deploy` wants. A continuation has its config too, but not its modes.
         self._asked: dict[str, Any] = settings.get("tree", {}) if recorded else {}
@@ -83,7 +84,8 @@ class Tree:
         proposed = _stages.propose(around, self._job.task, self._codec)
         if trace:
             for stage in proposed.stages:
-                stage.trace, stage.reader_ends_trace = trace.encoded(), trace.by_caller
+                stage.trace = trace.encoded()
+                stage.reader_ends_trace = trace.by_caller
         stages = list(_plans.run(self._job.ask(pb.Request(open_stages=proposed))).stages.stages)
         for stage in stages:
             if tracer and stage.trace and stage.input:

@@ -82,7 +82,8 @@ def to_wire(returned: Any) -> user_pb2.User:
     if permissions is None:
         permissions = fields.get("permissions") or ()
     for name in [name for name, value in fields.items() if not _codec.accepts(value)]:
-        _warn_of(name, type(fields.pop(name)).__name__)
+        dropped = fields.pop(name)
+        _warn_of(name, type(dropped).__name__)
     details = _codec.encode(fields, "the user") if fields else b""
     return user_pb2.User(identity=str(identity), permissions=map(str, permissions), details=details)
 

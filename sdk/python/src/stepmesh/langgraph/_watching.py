@@ -22,7 +22,10 @@ class Watcher:
     """`run` is the call's own run, which stands for the outermost stage."""
 
     def __init__(self, caller: Caller, run: CallbackManagerForChainRun, root: Shape, reader: Reader) -> None:
-        self._caller, self._run, self._root, self._reader = caller, run, root, reader
+        self._caller = caller
+        self._run = run
+        self._root = root
+        self._reader = reader
         self._listeners = [handler for handler in run.inheritable_handlers if isinstance(handler, EventsHandler)]
         self._tracer = None if _langsmith.is_off() else _langsmith.tracer_among(run.inheritable_handlers)
         self._open: dict[str, stage_pb2.Stage] = {}

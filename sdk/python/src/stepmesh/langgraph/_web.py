@@ -47,9 +47,16 @@ def settings_of(http: Mapping[str, Any], routes: Routes | None) -> pb.WebSetting
 
 def _cors(http: Mapping[str, Any], routes: Routes | None) -> pb.Cors | None:
     """The mesh answers every preflight, so it must know of the application's own CORS middleware too."""
-    own = [m.kwargs for m in routes.app.user_middleware if m.cls is CORSMiddleware] if routes else []  # type: ignore[comparison-overlap]
+    installed: list[Any] = routes.app.user_middleware if routes else []
+    own = [middleware.kwargs for middleware in installed if middleware.cls is CORSMiddleware]
     origins = split(os.environ.get("CORS_ALLOW_ORIGINS", ""))
-    options: Any = http.get("cors", own[0] if own else {"allow_origins": origins} if origins else None)
+    options: Any = None
+    if "cors" in http:
+        options = http["cors"]
+    elif own:
+        options = own[0]
+    elif origins:
+        options = {"allow_origins": origins}
     if options is None:
         return None
     return pb.Cors(

@@ -33,7 +33,8 @@ def pick(found, keys):
 
 def look(state, config, runtime):
     """The input lists the keys to look for."""
-    keys, info = state["out"], runtime.server_info
+    keys = state["out"]
+    info = runtime.server_info
     seen = {
         "configurable": pick(config["configurable"], keys),
         "metadata": pick(config["metadata"], keys),

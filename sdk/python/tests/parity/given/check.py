@@ -21,8 +21,10 @@ def check_the_user_keys_without_auth(connect):
 
 
 def check_the_ids_are_the_runs(connect):
-    c, keys = connect(), ["run_id", "thread_id", "assistant_id", "graph_id"]
-    assistant, t = c.assistants.create("looks")["assistant_id"], thread(c)
+    c = connect()
+    keys = ["run_id", "thread_id", "assistant_id", "graph_id"]
+    assistant = c.assistants.create("looks")["assistant_id"]
+    t = thread(c)
     seen = look(c, keys, assistant, t)
     run = c.runs.list(t)[0]["run_id"]
     ids = {"run_id": run, "thread_id": t, "assistant_id": assistant, "graph_id": "looks"}

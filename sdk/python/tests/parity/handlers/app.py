@@ -94,7 +94,8 @@ async def use_client(state):
     return {"out": [made["metadata"], inner["out"]]}
 
 
-whoami, lists = one_node(name_user), one_node(use_client)
+whoami = one_node(name_user)
+lists = one_node(use_client)
 
 
 def by_user(runtime: ServerRuntime):

@@ -20,8 +20,10 @@ def check_what_authenticate_raises(connect):
 
 
 def check_the_most_specific_handler_decides(connect):
-    http, c = connect.http(**bearer("u1")), connect(**bearer("u1"))
-    assistant, t = c.assistants.create("whoami")["assistant_id"], c.threads.create()["thread_id"]
+    http = connect.http(**bearer("u1"))
+    c = connect(**bearer("u1"))
+    assistant = c.assistants.create("whoami")["assistant_id"]
+    t = c.threads.create()["thread_id"]
     return [
         refusal(http.delete(f"/assistants/{assistant}")),
         refusal(http.patch(f"/assistants/{assistant}", json={"name": "other"})),
@@ -64,7 +66,8 @@ def check_filters_and_their_operators(connect):
 
 
 def check_assistants_are_their_owners(connect):
-    u4, u5 = connect(**bearer("u4")), connect(**bearer("u5"))
+    u4 = connect(**bearer("u4"))
+    u5 = connect(**bearer("u5"))
     made = u4.assistants.create("by_user", metadata={"owner": "u5"})
     id = made["assistant_id"]
     reads = [u5.assistants.get, u5.assistants.get_graph, u5.assistants.get_schemas, u5.assistants.get_subgraphs]
@@ -77,7 +80,8 @@ def check_assistants_are_their_owners(connect):
 
 
 def check_a_handler_moves_store_paths(connect):
-    u6, u7 = connect(**bearer("u6")).store, connect(**bearer("u7")).store
+    u6 = connect(**bearer("u6")).store
+    u7 = connect(**bearer("u7")).store
     u6.put_item(["notes"], "one", {"text": "of u6"})
     u7.put_item(["notes"], "one", {"text": "of u7"})
     got = u6.get_item(["notes"], "one")

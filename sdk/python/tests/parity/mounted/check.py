@@ -34,7 +34,8 @@ def check_get_client_in_a_route_acts_for_the_project(connect):
 
 
 def check_disabled_routes(connect):
-    c, http = connect(PREFIX, **bearer("u1")), connect.http(PREFIX, **bearer("u1"))
+    c = connect(PREFIX, **bearer("u1"))
+    http = connect.http(PREFIX, **bearer("u1"))
     return {
         "store": [status(c.store.put_item, ["a"], "b", {}), status(c.store.search_items, ["a"])],
         "assistants": [status(c.assistants.search), status(c.assistants.create, "whoami")],
@@ -67,7 +68,8 @@ def check_preflights(connect):
 
 def check_an_allowed_page_reads_answers_and_refusals(connect):
     origin = {"origin": "https://shop.example"}
-    signed_in, stranger = connect.http(PREFIX, **origin, **bearer("u1")), connect.http(PREFIX, **origin)
+    signed_in = connect.http(PREFIX, **origin, **bearer("u1"))
+    stranger = connect.http(PREFIX, **origin)
     replies = [signed_in.post("/threads", json={}), signed_in.get("/me"), stranger.post("/threads", json={})]
     return [
         [

@@ -57,14 +57,18 @@ class Channels(Mapping[str, BaseChannel[Any, Any, Any]]):
     """A task's state, each channel decoded when it is first read."""
 
     def __init__(self, shape: Shape, job: Job) -> None:
-        self._shape, self._job = shape, job
+        self._shape = shape
+        self._job = job
         self._loaded: dict[str, BaseChannel[Any, Any, Any]] = {}
 
     def __getitem__(self, key: str) -> BaseChannel[Any, Any, Any]:
         if key not in self._loaded:
-            channel, value = self._shape.channels[key], MISSING
+            channel = self._shape.channels[key]
+            value = MISSING
             if text := self._job.values.get(channel.name):
-                value, _ = self._shape.read(channel, text.decode(), 0, _memo, self._job.task.ref.thread_key)
+                value, _ = self._shape.read(
+                    channel, text.decode(), start=0, memo=_memo, thread=self._job.task.ref.thread_key
+                )
             self._loaded[key] = channel.load(value)
         return self._loaded[key]
 
@@ -94,10 +98,14 @@ class _Control(RunControl):
         return self.drain_reason is not None
 
 
-class Scope:
+class TaskContext:
     def __init__(self, shape: Shape, job: Job, journal: Journal) -> None:
-        self.shape, self.job, self.journal, self.codec = shape, job, journal, shape.codec
-        task = self.task = job.task
+        self.shape = shape
+        self.job = job
+        self.journal = journal
+        self.codec = shape.codec
+        task = job.task
+        self.task = task
         self._given = RunSettings.of(task, self.codec)
         self.settings = self._given.options
         _user.current.set(self._given.user)
@@ -135,7 +143,7 @@ class Scope:
             subgraph_counter=LazyAtomicCounter(),
         )
 
-    def _answer(self, consume: bool = False) -> Any:
+    def _answer(self, consume: bool = False) -> Any:  # noqa: FBT001, FBT002 (LangGraph passes it by position)
         """Answers the question that is being asked, in the node or at any depth below it."""
         conf = get_config()[keys.CONF]
         id = interrupt_id_at(conf[keys.CONFIG_KEY_CHECKPOINT_NS], len(conf[keys.CONFIG_KEY_SCRATCHPAD].resume))
@@ -207,7 +215,8 @@ class Scope:
         shape: Shape | None = self.shape
         own: list[RunnableConfig] = []
         while shape:
-            own, shape = [*own, shape.graph.config], shape.parent
+            own = [*own, shape.graph.config]
+            shape = shape.parent
         return self._config_over(*own)
 
     @functools.cached_property
@@ -218,8 +227,10 @@ class Scope:
 
     def config(self) -> RunnableConfig:
         """The node's config, without the hooks that belong to one runnable."""
-        task, root = self.task, self.shape.root.graph
-        caller, config = self._caller(), self._inherited
+        task = self.task
+        root = self.shape.root.graph
+        caller = self._caller()
+        config = self._inherited
         conf = config[keys.CONF] | caller.configurable
         schema = root.context_schema
         if caller.context is None:
