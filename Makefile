@@ -12,10 +12,11 @@ NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 UV := .tools/uv/bin/uv
 PYTHON_SOURCES := test/conformance/oracle sdk/python/src test/chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
 PYTHON_FOLDERS := examples hack/python sdk/python test
+PRETTIER_FILES := '{console,examples,hack/typescript,$(TYPESCRIPT),test}/**/*.{js,ts,tsx}' '!**/{dist,gen}/**'
 RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 
 .DELETE_ON_ERROR:
-.PHONY: build image demo test conformance bench chaos generate lint lint-proto lint-go lint-python test-tools proto-tools
+.PHONY: build image demo test conformance bench chaos generate format lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
 .PHONY: compile downloads servers test-image console lint-console test-console bench-console lint-compat test-compat
@@ -86,6 +87,11 @@ generate: proto-tools
 	go run ./cmd/stepmesh settings > docs/settings.md
 	go run ./cmd/stepmesh apply --schema > docs/graph.schema.json
 	$(MAKE) generate-typescript generate-python
+
+# Formats all Python, TypeScript and JavaScript as lint wants it.
+format: $(VENV)/requirements.txt $(NODE_MODULES)
+	$(RUFF) format $(PYTHON_FOLDERS)
+	$(TYPESCRIPT)/node_modules/.bin/prettier --log-level warn --write $(PRETTIER_FILES)
 
 lint: lint-api lint-proto lint-go lint-python lint-typescript lint-compat lint-console
 
@@ -194,6 +200,7 @@ generate-typescript: proto-tools $(NODE_MODULES)
 	$(TOOLS)/buf generate --template $(TYPESCRIPT)/buf.gen.yaml
 
 lint-typescript: proto-tools polyglot
+	$(TYPESCRIPT)/node_modules/.bin/prettier --log-level warn --check $(PRETTIER_FILES)
 	npm --prefix $(TYPESCRIPT) run --silent lint
 	cd examples/polyglot && ../../$(TYPESCRIPT)/node_modules/.bin/eslint --config ../../$(TYPESCRIPT)/eslint.config.js
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \

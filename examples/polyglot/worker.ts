@@ -14,7 +14,11 @@ const report = node<State>(
   ({ scores }) => {
     const [longest] = scores.toSorted((a, b) => b.words - a.words);
     const words = scores.reduce((sum, score) => sum + score.words, 0);
-    return { report: longest ? `Sentences: ${scores.length}. Words: ${words}. Longest: ${longest.sentence}` : "The text is empty." };
+    return {
+      report: longest
+        ? `Sentences: ${scores.length}. Words: ${words}. Longest: ${longest.sentence}`
+        : "The text is empty.",
+    };
   },
   { pool: "typescript" },
 );

@@ -1,17 +1,32 @@
 import { once, setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 
-import { fromBinary, toBinary, type DescMessage, type DescMethod, type Message, type MessageShape } from "@bufbuild/protobuf";
+import {
+  fromBinary,
+  toBinary,
+  type DescMessage,
+  type DescMethod,
+  type Message,
+  type MessageShape,
+} from "@bufbuild/protobuf";
 import type * as grpc from "@grpc/grpc-js";
 
 import { asBuffer, Connection, isStatus, pathOf, toError, Unreachable } from "./connection.js";
 import { StepmeshError } from "./errors.js";
+import { tries, type Backoff } from "./retry.js";
 import type { Settings } from "./settings.js";
 
 /** Longer than a coordinator takes to find that it cannot reach the store. */
 const slowestRefusal = 30_000;
+const backoff: Backoff = { first: 20, next: (wait) => Math.min(2 * wait, 500) };
+const anyNumberOfListeners = 0;
 
 type Method<Output extends DescMessage> = DescMethod & { output: Output };
+
+interface StreamOptions {
+  signal?: AbortSignal;
+  /** The end of a stream counts as a break. */
+  endless?: boolean;
+}
 
 /** Makes calls that are safe to repeat, and repeats them while the mesh is away. */
 export class Caller {
@@ -19,9 +34,12 @@ export class Caller {
   readonly #closing = new AbortController();
   #reached = false;
 
-  constructor(settings: Settings, readonly patience: number) {
+  constructor(
+    settings: Settings,
+    readonly patience: number,
+  ) {
     this.#connection = new Connection(settings);
-    setMaxListeners(0, this.#closing.signal);
+    setMaxListeners(anyNumberOfListeners, this.#closing.signal);
   }
 
   close(): void {
@@ -29,16 +47,24 @@ export class Caller {
     this.#connection.close();
   }
 
-  /** `requests` gives the messages of each attempt. */
-  async call<Output extends DescMessage>(method: Method<Output>, requests: () => Message[], signal?: AbortSignal): Promise<MessageShape<Output>> {
+  /** `requests` gives the messages of each try. */
+  async call<Output extends DescMessage>(
+    method: Method<Output>,
+    requests: () => Message[],
+    signal?: AbortSignal,
+  ): Promise<MessageShape<Output>> {
     let response: MessageShape<Output> | undefined;
-    for await (response of this.stream(method, requests, signal));
+    for await (const received of this.stream(method, requests, { signal })) response = received;
     if (!response) throw new StepmeshError("INTERNAL", `${method.name} brought no answer`);
     return response;
   }
 
-  /** Yields the responses of each attempt. With `endless`, the end of a stream counts as a break. */
-  async *stream<Output extends DescMessage>(method: Method<Output>, requests: () => Message[], signal?: AbortSignal, endless = false): AsyncGenerator<MessageShape<Output>> {
+  /** Yields the responses of each try. */
+  async *stream<Output extends DescMessage>(
+    method: Method<Output>,
+    requests: () => Message[],
+    { signal, endless = false }: StreamOptions,
+  ): AsyncGenerator<MessageShape<Output>> {
     const stop = new AbortController();
     const sources = signal ? [signal, this.#closing.signal] : [this.#closing.signal];
     const abort = (): void => stop.abort(sources.find((source) => source.aborted)?.reason);
@@ -47,8 +73,7 @@ export class Caller {
     if (sources.some((source) => source.aborted)) abort();
     try {
       let awaySince: number | undefined;
-      for (let pause = 20; ; pause = Math.min(2 * pause, 500)) {
-        stop.signal.throwIfAborted();
+      for await (const _ of tries(backoff, stop.signal)) {
         let channel: grpc.Client | undefined;
         let began = Infinity;
         try {
@@ -56,7 +81,7 @@ export class Caller {
           if (!channel) continue;
           this.#reached = true;
           began = performance.now();
-          yield* this.#attempt(channel, method, requests(), stop.signal);
+          yield* this.#tryOnce(channel, method, requests(), stop.signal);
           if (!endless) return;
           throw new Unreachable("the stream ended before its run");
         } catch (thrown) {
@@ -67,10 +92,10 @@ export class Caller {
           // A call that waited in good order until it was cut off starts a new absence.
           const cutOff = error instanceof Unreachable || error.type === "leaving";
           const now = performance.now();
-          if (awaySince === undefined || now - began > (cutOff ? Math.min(this.patience / 2, 1000) : slowestRefusal)) awaySince = now;
+          const healthyAfter = cutOff ? Math.min(this.patience / 2, 1000) : slowestRefusal;
+          if (awaySince === undefined || now - began > healthyAfter) awaySince = now;
           if (!this.#reached || now - awaySince > this.patience) throw error;
         }
-        await sleep(pause, undefined, { signal: stop.signal }).catch(() => undefined);
       }
     } finally {
       for (const source of sources) source.removeEventListener("abort", abort);
@@ -78,11 +103,21 @@ export class Caller {
   }
 
   /** On the wire, every kind of call is a stream in both directions. */
-  async *#attempt<Output extends DescMessage>(channel: grpc.Client, method: Method<Output>, requests: Message[], signal: AbortSignal): AsyncGenerator<MessageShape<Output>> {
+  async *#tryOnce<Output extends DescMessage>(
+    channel: grpc.Client,
+    method: Method<Output>,
+    requests: Message[],
+    signal: AbortSignal,
+  ): AsyncGenerator<MessageShape<Output>> {
     signal.throwIfAborted();
     const metadata = this.#connection.metadata();
     const encoded = requests.map((request) => toBinary(method.input, request));
-    const call = channel.makeBidiStreamRequest(pathOf(method), asBuffer, (bytes) => fromBinary<Output>(method.output, bytes), metadata);
+    const call = channel.makeBidiStreamRequest(
+      pathOf(method),
+      asBuffer,
+      (bytes) => fromBinary<Output>(method.output, bytes),
+      metadata,
+    );
     const cancel = (): void => call.cancel();
     // Cancelling raises an error after the loop below has stopped listening.
     call.on("error", () => undefined);

@@ -11,7 +11,24 @@ import { runRequest, type CallOptions, type RunOptions } from "./request.js";
 import { resolveSettings, type ConnectionOptions } from "./settings.js";
 import { Store } from "./store.js";
 import { ToolResult } from "./tool-result.js";
-import type { CheckpointRef, Diagnosis, Graph, GraphSpec, Item, Pool, Retention, Run, RunEvent, State, StreamMode, Thread, ToolSpec, Values, Wait, WorkerInfo } from "./types.js";
+import type {
+  CheckpointRef,
+  Diagnosis,
+  Graph,
+  GraphSpec,
+  Item,
+  Pool,
+  Retention,
+  Run,
+  RunEvent,
+  State,
+  StreamMode,
+  Thread,
+  ToolSpec,
+  Values,
+  Wait,
+  WorkerInfo,
+} from "./types.js";
 
 export interface ClientOptions extends ConnectionOptions {
   /** How many milliseconds a call keeps trying while the mesh is away. The default is one minute. */
@@ -29,7 +46,10 @@ export interface Result<Output = Values> {
 export class RunError extends StepmeshError {
   override name = "RunError";
 
-  constructor(readonly run: Run, { code, message, node, channel, type, trace, permanent }: StepmeshError) {
+  constructor(
+    readonly run: Run,
+    { code, message, node, channel, type, trace, permanent }: StepmeshError,
+  ) {
     super(code, message, { node, channel, type, trace, permanent });
   }
 }
@@ -70,7 +90,8 @@ export class Client {
   async invoke<Output = Values>(options: RunOptions): Promise<Result<Output>> {
     const run = runRequest(options);
     const request = this.#request(api.invoke, { cancelOnDisconnect: options.cancelOnDisconnect });
-    return checked(toPlain(api.invoke.output, await this.#caller.call(api.invoke, () => [{ ...request, run: run() }], options.signal)));
+    const response = await this.#caller.call(api.invoke, () => [{ ...request, run: run() }], options.signal);
+    return checked(toPlain(api.invoke.output, response));
   }
 
   /** Starts a run in the background, and returns once it is stored. */
@@ -90,13 +111,26 @@ export class Client {
   async *stream(options: RunOptions): AsyncGenerator<RunEvent> {
     const run = runRequest(options);
     const request = this.#request(api.stream, { cancelOnDisconnect: options.cancelOnDisconnect });
-    yield* this.#follow(api.stream, 0, options.signal, (afterId, greeted) => ({ ...request, afterId, run: run(greeted) }));
+    yield* this.#follow(api.stream, { signal: options.signal }, (afterId, started) => ({
+      ...request,
+      afterId,
+      run: run({ started }),
+    }));
   }
 
   /** Yields the events of a run that has been started, as `stream` does, from after the event `after`. */
-  async *watch(threadId: string, runId: string, options: CallOptions & { after?: number; modes?: StreamMode[]; subgraphs?: boolean } = {}): AsyncGenerator<RunEvent> {
-    const request = this.#request(api.watchRun, { threadId, runId, streamModes: options.modes, streamSubgraphs: options.subgraphs });
-    yield* this.#follow(api.watchRun, options.after ?? 0, options.signal, (afterId) => ({ ...request, afterId }));
+  async *watch(
+    threadId: string,
+    runId: string,
+    options: CallOptions & { after?: number; modes?: StreamMode[]; subgraphs?: boolean } = {},
+  ): AsyncGenerator<RunEvent> {
+    const request = this.#request(api.watchRun, {
+      threadId,
+      runId,
+      streamModes: options.modes,
+      streamSubgraphs: options.subgraphs,
+    });
+    yield* this.#follow(api.watchRun, options, (afterId) => ({ ...request, afterId }));
   }
 
   getRun(threadId: string, runId: string, options: CallOptions = {}): Promise<Run> {
@@ -114,22 +148,34 @@ export class Client {
   }
 
   /** Gives a thread's state, with its pending tasks and interrupts. */
-  getState<V = Values>(threadId: string, options: CallOptions & { checkpoint?: CheckpointRef; subgraphs?: boolean } = {}): Promise<State<V>> {
+  getState<V = Values>(
+    threadId: string,
+    options: CallOptions & { checkpoint?: CheckpointRef; subgraphs?: boolean } = {},
+  ): Promise<State<V>> {
     return this.#field("state", api.getState, { ...options, threadId });
   }
 
   /** Saves a checkpoint as if `asNode`, by default the node that ran last, had written `values`. */
-  updateState(threadId: string, edit: CallOptions & { values?: Values; asNode?: string; checkpoint?: CheckpointRef; graph?: string }): Promise<Required<CheckpointRef>> {
+  updateState(
+    threadId: string,
+    edit: CallOptions & { values?: Values; asNode?: string; checkpoint?: CheckpointRef; graph?: string },
+  ): Promise<Required<CheckpointRef>> {
     return this.#field("checkpoint", api.updateState, { ...edit, threadId, idempotencyKey: randomUUID() });
   }
 
   /** Yields a thread's checkpoints on all branches, newest first, from the one before the id `before`. */
-  history<V = Values>(threadId: string, { before, ...options }: CallOptions & { checkpointNs?: string; before?: string } = {}): AsyncGenerator<State<V>> {
+  history<V = Values>(
+    threadId: string,
+    { before, ...options }: CallOptions & { checkpointNs?: string; before?: string } = {},
+  ): AsyncGenerator<State<V>> {
     return this.#list("states", api.listHistory, { ...options, threadId }, before);
   }
 
   /** Creates a thread or changes its settings. A null in `metadata` deletes its key. */
-  putThread(threadId?: string, settings: CallOptions & { metadata?: Values; retention?: Retention } = {}): Promise<Thread> {
+  putThread(
+    threadId?: string,
+    settings: CallOptions & { metadata?: Values; retention?: Retention } = {},
+  ): Promise<Thread> {
     return this.#field("thread", api.putThread, { ...settings, threadId: threadId || randomUUID() });
   }
 
@@ -138,13 +184,20 @@ export class Client {
   }
 
   /** Yields the threads that match every filter given, newest first. */
-  threads(filter: CallOptions & Partial<Pick<Thread, "status" | "graph" | "version" | "metadata">> = {}): AsyncGenerator<Thread> {
+  threads(
+    filter: CallOptions & Partial<Pick<Thread, "status" | "graph" | "version" | "metadata">> = {},
+  ): AsyncGenerator<Thread> {
     return this.#list("threads", api.searchThreads, filter);
   }
 
   /** Makes a new thread with the whole history of another. */
   copyThread(threadId: string, copyId?: string, options: CallOptions = {}): Promise<Thread> {
-    return this.#field("thread", api.copyThread, { ...options, threadId, newThreadId: copyId || randomUUID(), idempotencyKey: randomUUID() });
+    return this.#field("thread", api.copyThread, {
+      ...options,
+      threadId,
+      newThreadId: copyId || randomUUID(),
+      idempotencyKey: randomUUID(),
+    });
   }
 
   /** Cancels a thread's runs and deletes all that it stored, if it exists. */
@@ -159,7 +212,7 @@ export class Client {
       parts = [];
       return [this.#request(api.exportThread, { threadId })];
     };
-    for await (const { part } of this.#caller.stream(api.exportThread, begin, signal)) {
+    for await (const { part } of this.#caller.stream(api.exportThread, begin, { signal })) {
       if (part) parts.push(toBinary(ThreadPartSchema, part));
     }
     return parts;
@@ -167,8 +220,11 @@ export class Client {
 
   /** Creates the thread of an export. It appears whole or not at all. */
   async importThread(parts: Uint8Array[], { signal }: CallOptions = {}): Promise<Thread> {
-    const requests = parts.map((part) => create(api.importThread.input, { namespace: this.#namespace, part: fromBinary(ThreadPartSchema, part) }));
-    return toPlain<{ thread: Thread }>(api.importThread.output, await this.#caller.call(api.importThread, () => requests, signal)).thread;
+    const requests = parts.map((part) =>
+      create(api.importThread.input, { namespace: this.#namespace, part: fromBinary(ThreadPartSchema, part) }),
+    );
+    const response = await this.#caller.call(api.importThread, () => requests, signal);
+    return toPlain<{ thread: Thread }>(api.importThread.output, response).thread;
   }
 
   /** Stores a spec. One that is new becomes its graph's current version. */
@@ -197,14 +253,22 @@ export class Client {
 
   /** Lists the named tools, or all, with how many workers host each. */
   async tools({ names, signal }: CallOptions & { names?: string[] } = {}): Promise<(ToolSpec & { workers: number })[]> {
-    const { tools, workers } = await this.#call<{ tools: ToolSpec[]; workers: Record<string, number> }>(api.listTools, { signal, query: { names } });
+    const { tools, workers } = await this.#call<{ tools: ToolSpec[]; workers: Record<string, number> }>(api.listTools, {
+      signal,
+      query: { names },
+    });
     const counts = new Map(Object.entries(workers));
     return tools.map((tool) => ({ ...tool, workers: counts.get(tool.name) ?? 0 }));
   }
 
   /** Runs a tool once, and waits for its result. The tool goes on if the signal aborts. */
-  async callTool(name: string, args: Values = {}, options: CallOptions & { idempotencyKey?: string } = {}): Promise<ToolResult> {
-    return ToolResult.fromWire(await this.#field("result", api.callTool, { ...options, name, arguments: args, idempotencyKey: options.idempotencyKey || randomUUID() }));
+  async callTool(
+    name: string,
+    args: Values = {},
+    options: CallOptions & { idempotencyKey?: string } = {},
+  ): Promise<ToolResult> {
+    const request = { ...options, name, arguments: args, idempotencyKey: options.idempotencyKey || randomUUID() };
+    return ToolResult.fromWire(await this.#field("result", api.callTool, request));
   }
 
   /** Forgets a tool, until a worker that hosts it next connects. */
@@ -247,10 +311,19 @@ export class Client {
     }, first);
   }
 
-  async *#follow(method: typeof api.stream | typeof api.watchRun, from: number, signal: AbortSignal | undefined, request: (afterId: bigint, greeted: boolean) => Message): AsyncGenerator<RunEvent> {
-    let after = from;
+  async *#follow(
+    method: typeof api.stream | typeof api.watchRun,
+    options: CallOptions & { after?: number },
+    request: (afterId: bigint, greeted: boolean) => Message,
+  ): AsyncGenerator<RunEvent> {
+    let after = options.after ?? 0;
     let greeted = false;
-    for await (const response of this.#caller.stream<typeof method.output>(method, () => [request(BigInt(after), greeted)], signal, true)) {
+    const requests = (): Message[] => [request(BigInt(after), greeted)];
+    const responses = this.#caller.stream<typeof method.output>(method, requests, {
+      signal: options.signal,
+      endless: true,
+    });
+    for await (const response of responses) {
       for (const wire of response.events) {
         const event = toPlain<RunEvent>(EventSchema, wire);
         if (event.kind === "run" && greeted) continue;

@@ -4,7 +4,10 @@ import type { Values } from "./types.js";
 
 /** Starts one task of a node, whose only input is `arg`. */
 export class Send {
-  constructor(readonly node: string, readonly arg: unknown) {}
+  constructor(
+    readonly node: string,
+    readonly arg: unknown,
+  ) {}
 }
 
 /** Nodes to start in the next superstep. */

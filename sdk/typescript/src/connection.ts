@@ -10,6 +10,9 @@ import { ErrorSchema } from "./gen/stepmesh/v1/error_pb.js";
 import { readTls, readToken, type Settings } from "./settings.js";
 
 const connectWithin = 3000;
+const unlimited = -1;
+/** The field of google.rpc.Status that holds the details. */
+const detailsField = 3;
 
 /** No server answered: there is no connection, or it broke. */
 export class Unreachable extends StepmeshError {
@@ -33,7 +36,11 @@ export class Connection {
   async open(): Promise<grpc.Client> {
     // gRPC would connect again by itself, but with the old certificates.
     if (this.#current && stateOf(this.#current) !== grpc.connectivityState.READY) this.discard(this.#current);
-    return this.#current ?? (this.#dialling ??= this.#dial().finally(() => (this.#dialling = undefined)));
+    if (this.#current) return this.#current;
+    this.#dialling ??= this.#dial().finally(() => {
+      this.#dialling = undefined;
+    });
+    return this.#dialling;
   }
 
   /** Moves later calls to a new connection. Those under way go on. */
@@ -60,24 +67,34 @@ export class Connection {
     const { addresses } = this.settings;
     let reason = "";
     for (let tries = 0; tries < addresses.length && !this.#closed; tries++) {
-      const channel = newChannel(addresses[this.#next++ % addresses.length] as string, this.settings);
+      const address = addresses[this.#next % addresses.length] as string;
+      this.#next += 1;
+      const channel = newChannel(address, this.settings);
       const silence = await probe(channel);
-      if (!silence && !this.#closed) return (this.#current = channel);
+      if (!silence && !this.#closed) {
+        this.#current = channel;
+        return channel;
+      }
       channel.close();
       reason = silence?.details.replace(/\.? Resolution note: $/, "") ?? "";
     }
-    throw new Unreachable(`nothing answers at ${addresses.join(",")}; start \`stepmesh dev\`, or set STEPMESH_ADDRESS (${reason})`);
+    throw new Unreachable(
+      `nothing answers at ${addresses.join(",")}; start \`stepmesh dev\`, or set STEPMESH_ADDRESS (${reason})`,
+    );
   }
 }
 
 function stateOf(channel: grpc.Client): grpc.connectivityState {
-  return channel.getChannel().getConnectivityState(false);
+  const tryToConnect = false;
+  return channel.getChannel().getConnectivityState(tryToConnect);
 }
 
 function newChannel(address: string, settings: Settings): grpc.Client {
-  const credentials = settings.tls ? grpc.credentials.createFromSecureContext(readTls(settings)) : grpc.credentials.createInsecure();
+  const credentials = settings.tls
+    ? grpc.credentials.createFromSecureContext(readTls(settings))
+    : grpc.credentials.createInsecure();
   return new grpc.Client(address, credentials, {
-    "grpc.max_receive_message_length": -1,
+    "grpc.max_receive_message_length": unlimited,
     "grpc.keepalive_time_ms": 10_000,
     "grpc.keepalive_timeout_ms": 5000,
     "grpc.use_local_subchannel_pool": 1,
@@ -121,10 +138,10 @@ export function isStatus(error: unknown): error is grpc.ServiceError {
 /** Gives a failed call the Error in its details, or else the code nearest to its status. */
 export function toError({ code, details, metadata }: grpc.StatusObject): StepmeshError {
   for (const status of metadata.get("grpc-status-details-bin")) {
-    // Field 3 of google.rpc.Status holds the details.
-    for (const reader = new BinaryReader(status as Buffer); reader.pos < reader.len; ) {
+    const reader = new BinaryReader(status as Buffer);
+    while (reader.pos < reader.len) {
       const [field, type] = reader.tag();
-      if (field !== 3) {
+      if (field !== detailsField) {
         reader.skip(type);
         continue;
       }
@@ -134,6 +151,8 @@ export function toError({ code, details, metadata }: grpc.StatusObject): Stepmes
   }
   const broken = [grpc.status.UNAVAILABLE, grpc.status.CANCELLED, grpc.status.DEADLINE_EXCEEDED].includes(code);
   // grpc-js reports some broken connections as INTERNAL.
-  if (broken || (code === grpc.status.INTERNAL && /RST_STREAM|Write error/.test(details))) return new Unreachable(details);
+  if (broken || (code === grpc.status.INTERNAL && /RST_STREAM|Write error/.test(details))) {
+    return new Unreachable(details);
+  }
   return new StepmeshError(nearestCodes[code] ?? "INTERNAL", details);
 }

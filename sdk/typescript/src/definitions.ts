@@ -76,10 +76,17 @@ export function task<Input, Output>(
 const longestTimer = 2 ** 31 - 1;
 
 /** Defines a tool. A model is shown a string as it is, a ToolResult's content, and anything else as JSON text. */
-export function tool<Args = Values>(options: ToolOptions<Args>, run: (args: Args, context: Context) => unknown): Tool<Args> {
+export function tool<Args = Values>(
+  options: ToolOptions<Args>,
+  run: (args: Args, context: Context) => unknown,
+): Tool<Args> {
   const { name, schema, timeout = 1, concurrency = 1 } = options;
-  if (!(timeout > 0 && timeout <= longestTimer)) throw invalid(`the timeout of tool "${name}" must be from 1 to ${longestTimer} milliseconds`);
-  if (!(Number.isInteger(concurrency) && concurrency > 0)) throw invalid(`the concurrency of tool "${name}" must be a whole number above 0`);
+  if (!(timeout > 0 && timeout <= longestTimer)) {
+    throw invalid(`the timeout of tool "${name}" must be from 1 to ${longestTimer} milliseconds`);
+  }
+  if (!(Number.isInteger(concurrency) && concurrency > 0)) {
+    throw invalid(`the concurrency of tool "${name}" must be a whole number above 0`);
+  }
   const inputSchema = schema && naming("tool", name, () => validatorOf(schema).jsonSchema());
   return checked({ ...options, kind: "tool", pool: options.pool ?? "tools", inputSchema, run });
 }

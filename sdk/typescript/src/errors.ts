@@ -19,7 +19,11 @@ export class StepmeshError extends Error {
   /** No retry can mend it. */
   readonly permanent?: boolean;
 
-  constructor(readonly code: ErrorCode, message: string, details: Details = {}) {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    details: Details = {},
+  ) {
     super(message);
     Object.assign(this, details);
   }

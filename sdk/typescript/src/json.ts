@@ -10,7 +10,7 @@ const decoder = new TextDecoder();
  * Reads JSON text. Empty text means absent. An integer that a number cannot hold exactly becomes
  * a bigint, unless `exact` is false.
  */
-export function decode(bytes: Uint8Array, exact = true): unknown {
+export function decode(bytes: Uint8Array, { exact = true } = {}): unknown {
   if (bytes.length === 0) return undefined;
   const text = decoder.decode(bytes);
   if (!exact || !/(?:^|[\s,:[-])\d{16}/.test(text)) return JSON.parse(text);
@@ -68,7 +68,11 @@ export function stringify(what: string, root: unknown): string {
 
   function writeObject(value: object): string {
     if (ancestors.has(value)) refuse(`a circular ${typeName(value)}`);
-    if (ancestors.size > maxDepth) throw new StepmeshError("LIMIT_EXCEEDED", `${what} nests deeper than the limit of ${maxDepth}`, { permanent: true });
+    if (ancestors.size > maxDepth) {
+      throw new StepmeshError("LIMIT_EXCEEDED", `${what} nests deeper than the limit of ${maxDepth}`, {
+        permanent: true,
+      });
+    }
     if (value instanceof Date && Number.isNaN(value.getTime())) refuse("an invalid Date");
     ancestors.add(value);
     let text: string;
@@ -77,7 +81,8 @@ export function stringify(what: string, root: unknown): string {
     } else if ("toJSON" in value && typeof value.toJSON === "function" && !ArrayBuffer.isView(value)) {
       text = write((value as { toJSON(): unknown }).toJSON());
     } else if (isPlain(value)) {
-      text = `{${definedEntries(value).map(([key, item]) => `${JSON.stringify(key)}:${member(key, item)}`).join(",")}}`;
+      const members = definedEntries(value).map(([key, item]) => `${JSON.stringify(key)}:${member(key, item)}`);
+      text = `{${members.join(",")}}`;
     } else {
       refuse(`a value of type ${typeName(value)}`);
     }

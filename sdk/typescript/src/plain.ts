@@ -1,7 +1,14 @@
 // Converts between wire messages and the plain objects of types.ts: JSON in bytes is decoded, enums
 // are lower-case names, timestamps are Dates, durations are milliseconds and integers are numbers.
 
-import { create, ScalarType, type DescField, type DescMessage, type Message, type MessageShape } from "@bufbuild/protobuf";
+import {
+  create,
+  ScalarType,
+  type DescField,
+  type DescMessage,
+  type Message,
+  type MessageShape,
+} from "@bufbuild/protobuf";
 import { durationFromMs, durationMs, timestampDate, type Duration, type Timestamp } from "@bufbuild/protobuf/wkt";
 
 import { fromWire, invalid } from "./errors.js";
@@ -21,7 +28,8 @@ function read(field: DescField, value: unknown): unknown {
   if (field.enum) return value ? field.enum.value[value as number]?.localName.toLowerCase() : undefined;
   switch (field.message?.typeName) {
     case undefined:
-      return value instanceof Uint8Array ? decode(value) : typeof value === "bigint" ? Number(value) : value;
+      if (value instanceof Uint8Array) return decode(value);
+      return typeof value === "bigint" ? Number(value) : value;
     case "google.protobuf.Timestamp":
       return timestampDate(value as Timestamp);
     case "google.protobuf.Duration":
@@ -40,7 +48,8 @@ export function fromPlain<Schema extends DescMessage>(schema: Schema, plain: obj
     const field = schema.fields.find(({ localName }) => localName === key);
     if (!field) throw invalid(`there is no option "${key}" in ${schema.name}`);
     if (field.fieldKind === "list" && !Array.isArray(value)) throw invalid(`"${key}" must be an array`);
-    const wire = field.fieldKind === "list" ? (value as unknown[]).map((item) => write(field, item)) : write(field, value);
+    const wire =
+      field.fieldKind === "list" ? (value as unknown[]).map((item) => write(field, item)) : write(field, value);
     Object.assign(message, field.oneof ? { [field.oneof.localName]: { case: key, value: wire } } : { [key]: wire });
   }
   return message;
@@ -48,7 +57,9 @@ export function fromPlain<Schema extends DescMessage>(schema: Schema, plain: obj
 
 function write(field: DescField, value: unknown): unknown {
   const expect = (fits: boolean, kind: string): void => {
-    if (!fits) throw invalid(`"${field.localName}" must be ${kind}, not ${typeof value === "number" ? value : typeName(value)}`);
+    if (!fits) {
+      throw invalid(`"${field.localName}" must be ${kind}, not ${typeof value === "number" ? value : typeName(value)}`);
+    }
   };
   if (field.enum) {
     const names = field.enum.values.slice(1).map(({ localName, number }) => [localName.toLowerCase(), number] as const);
@@ -87,7 +98,10 @@ function write(field: DescField, value: unknown): unknown {
 }
 
 /** Yields the entries of every page. */
-export async function* pages<Entry>(fetch: (pageToken: string) => Promise<[Entry[], string]>, first = ""): AsyncGenerator<Entry> {
+export async function* pages<Entry>(
+  fetch: (pageToken: string) => Promise<[Entry[], string]>,
+  first = "",
+): AsyncGenerator<Entry> {
   let token = first;
   do {
     const [entries, next] = await fetch(token);

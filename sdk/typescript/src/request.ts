@@ -56,10 +56,10 @@ export interface RunOptions extends CallOptions {
 const startWithin = 50_000;
 
 /**
- * Returns a function that gives the request for each attempt. Once the run is known to have
+ * Returns a function that gives the request for each try. Once the run is known to have
  * started, or may have come and gone, the request can only join it.
  */
-export function runRequest(options: RunOptions): (started?: boolean) => RunRequest {
+export function runRequest(options: RunOptions): (known?: { started?: boolean }) => RunRequest {
   const { thread, resume, answers, update, goto, modes, subgraphs, ...rest } = options;
   const commanded = [resume, answers, update, goto].some((part) => part !== undefined);
   const byId = Object.entries(answers ?? {}).map(([interruptId, value]) => ({ interruptId, value: value ?? null }));
@@ -76,5 +76,5 @@ export function runRequest(options: RunOptions): (started?: boolean) => RunReque
   });
   // By the wall clock, which goes on while a laptop sleeps.
   const first = Date.now();
-  return (started = false) => ({ ...request, joinOnly: started || Date.now() - first > startWithin });
+  return ({ started = false } = {}) => ({ ...request, joinOnly: started || Date.now() - first > startWithin });
 }

@@ -32,11 +32,17 @@ function ofStandard(standard: StandardSchemaV1.Props & Partial<StandardJSONSchem
     async check(json) {
       const result = await standard.validate(decode(json));
       if (!result.issues) return { value: result.value };
-      const labels = (path: StandardSchemaV1.Issue["path"] = []): string[] => path.map((part) => String(typeof part === "object" ? part.key : part));
+      const labels = (path: StandardSchemaV1.Issue["path"] = []): string[] =>
+        path.map((part) => String(typeof part === "object" ? part.key : part));
       return { problems: describe(result.issues.map((issue) => [labels(issue.path), issue.message])) };
     },
     jsonSchema() {
-      if (!standard.jsonSchema) throw invalid(`this schema of ${standard.vendor} gives no JSON Schema; use one that follows Standard JSON Schema, such as zod 4.2, or a JSON Schema`);
+      if (!standard.jsonSchema) {
+        throw invalid(
+          `this schema of ${standard.vendor} gives no JSON Schema; ` +
+            "use one that follows Standard JSON Schema, such as zod 4.2, or a JSON Schema",
+        );
+      }
       return { ...standard.jsonSchema.input({ target: "draft-2020-12" }) };
     },
   };
@@ -48,7 +54,12 @@ function ofJsonSchema(schema: Values): Validator {
     const validate = new Dialect({ allErrors: true, strict: false, validateFormats: false }).compile(schema);
     return {
       // Ajv does not count a bigint as a number.
-      check: (json) => Promise.resolve(validate(decode(json, false)) ? { value: decode(json) } : { problems: describe((validate.errors ?? []).map(locate)) }),
+      check: (json) =>
+        Promise.resolve(
+          validate(decode(json, { exact: false }))
+            ? { value: decode(json) }
+            : { problems: describe((validate.errors ?? []).map(locate)) },
+        ),
       jsonSchema: () => schema,
     };
   } catch (error) {
@@ -58,12 +69,16 @@ function ofJsonSchema(schema: Values): Validator {
 
 function locate({ instancePath, params, message = "does not fit" }: ErrorObject): [string[], string] {
   const path = instancePath.split("/").slice(1);
-  return typeof params.additionalProperty === "string" ? [[...path, params.additionalProperty], "is not allowed"] : [path, message];
+  return typeof params.additionalProperty === "string"
+    ? [[...path, params.additionalProperty], "is not allowed"]
+    : [path, message];
 }
 
 const mostProblems = 20;
 
 function describe(problems: [path: string[], message: string][]): string {
-  const shown = problems.slice(0, mostProblems).map(([path, message]) => (path.length > 0 ? `${path.join(".")}: ${message}` : message));
+  const shown = problems
+    .slice(0, mostProblems)
+    .map(([path, message]) => (path.length > 0 ? `${path.join(".")}: ${message}` : message));
   return shown.join("; ") + (problems.length > mostProblems ? `; and ${problems.length - mostProblems} more` : "");
 }

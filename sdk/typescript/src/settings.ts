@@ -35,7 +35,10 @@ export function variable(name: string): string | undefined {
 }
 
 export function splitList(text = ""): string[] {
-  return text.split(",").map((item) => item.trim()).filter(Boolean);
+  return text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
 }
 
 /** Fills in the environment and the defaults, and refuses a bad setting by name. */
@@ -53,13 +56,20 @@ export function resolveSettings(options: ConnectionOptions, addressVariable = "A
     tlsServerName: options.tlsServerName ?? variable("TLS_SERVER_NAME"),
   };
   if (settings.addresses.length === 0 || !settings.addresses.every((one) => /^[^\s/]+:\d{1,5}$/.test(one))) {
-    throw invalid(`the address (STEPMESH_${addressVariable}) must be host:port, or several separated by commas, not "${address}"`);
+    throw invalid(
+      `the address (STEPMESH_${addressVariable}) must be host:port, ` +
+        `or several separated by commas, not "${address}"`,
+    );
   }
   const tls = variable("TLS")?.toLowerCase() ?? "false";
   if (!["true", "1", "false", "0"].includes(tls)) throw invalid("STEPMESH_TLS must be true or false");
-  settings.tls = (options.tls ?? ["true", "1"].includes(tls)) || Boolean(settings.tlsCaFile ?? settings.tlsCertFile ?? settings.tlsKeyFile);
+  settings.tls =
+    (options.tls ?? ["true", "1"].includes(tls)) ||
+    Boolean(settings.tlsCaFile ?? settings.tlsCertFile ?? settings.tlsKeyFile);
   if (settings.token && settings.tokenFile) throw invalid("set only one of STEPMESH_TOKEN and STEPMESH_TOKEN_FILE");
-  if (!settings.tlsCertFile !== !settings.tlsKeyFile) throw invalid("set both of STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE, or neither");
+  if (!settings.tlsCertFile !== !settings.tlsKeyFile) {
+    throw invalid("set both of STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE, or neither");
+  }
   readToken(settings);
   if (settings.tls) readTls(settings);
   return settings;
@@ -90,6 +100,8 @@ export function readTls(settings: Settings): ReturnType<typeof createSecureConte
   try {
     return createSecureContext({ ca, cert, key });
   } catch (error) {
-    throw invalid(`STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE are not a PEM certificate and its key: ${messageOf(error)}`);
+    throw invalid(
+      `STEPMESH_TLS_CERT_FILE and STEPMESH_TLS_KEY_FILE are not a PEM certificate and its key: ${messageOf(error)}`,
+    );
   }
 }

@@ -9,7 +9,15 @@ export class ToolResult {
   /** The content tells of a mistake that the caller can act on. A fault of the tool is thrown instead. */
   readonly isError: boolean;
 
-  constructor({ content, artifact, isError = false }: { content: string | Values[]; artifact?: unknown; isError?: boolean }) {
+  constructor({
+    content,
+    artifact,
+    isError = false,
+  }: {
+    content: string | Values[];
+    artifact?: unknown;
+    isError?: boolean;
+  }) {
     this.content = content;
     this.artifact = artifact;
     this.isError = isError;
@@ -18,7 +26,10 @@ export class ToolResult {
   /** The content, or its text blocks with a line break between them. */
   get text(): string {
     if (typeof this.content === "string") return this.content;
-    return this.content.filter((block) => block.type === "text").map((block) => block.text).join("\n");
+    return this.content
+      .filter((block) => block.type === "text")
+      .map((block) => block.text)
+      .join("\n");
   }
 
   toJSON(): Values {
@@ -27,7 +38,11 @@ export class ToolResult {
 
   /** @internal */
   static fromWire(wire: unknown): ToolResult {
-    const { content, artifact, is_error: isError } = wire as { content: string | Values[]; artifact?: unknown; is_error?: boolean };
+    const {
+      content,
+      artifact,
+      is_error: isError,
+    } = wire as { content: string | Values[]; artifact?: unknown; is_error?: boolean };
     return new ToolResult({ content, artifact, isError });
   }
 }

@@ -44,7 +44,17 @@ export interface Interrupt {
 export interface RunEvent {
   /** Rises through the run. 0 on events that are not replayed. */
   id: number;
-  kind: "run" | "data" | "interrupt" | "task_started" | "task_ended" | "checkpoint" | "superseded" | "partial" | "waiting" | "end";
+  kind:
+    | "run"
+    | "data"
+    | "interrupt"
+    | "task_started"
+    | "task_ended"
+    | "checkpoint"
+    | "superseded"
+    | "partial"
+    | "waiting"
+    | "end";
   mode?: StreamMode;
   /** The subgraph that the event comes from, as `node:task_id` segments. */
   path: string[];
@@ -72,7 +82,15 @@ export interface CheckpointRef {
 export interface State<V = Values> {
   values: V;
   next: string[];
-  tasks: { id: string; node: string; result?: unknown; error?: StepmeshError; interrupts: Interrupt[]; checkpointNs: string; state?: State }[];
+  tasks: {
+    id: string;
+    node: string;
+    result?: unknown;
+    error?: StepmeshError;
+    interrupts: Interrupt[];
+    checkpointNs: string;
+    state?: State;
+  }[];
   interrupts: Interrupt[];
   checkpoint?: Required<CheckpointRef>;
   parent?: Required<CheckpointRef>;

@@ -13,14 +13,35 @@ const file = (name) => join(folder, name);
 
 /** Writes a self-signed certificate that serves both ends, and is its own authority. */
 function issue() {
-  execFileSync("openssl", [
-    "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2", "-subj", "/CN=mesh.test",
-    "-addext", "subjectAltName=DNS:mesh.test", "-keyout", file("key"), "-out", file("cert"),
-  ], { stdio: "pipe" });
+  execFileSync(
+    "openssl",
+    [
+      "req",
+      "-x509",
+      "-newkey",
+      "ec",
+      "-pkeyopt",
+      "ec_paramgen_curve:P-256",
+      "-nodes",
+      "-days",
+      "2",
+      "-subj",
+      "/CN=mesh.test",
+      "-addext",
+      "subjectAltName=DNS:mesh.test",
+      "-keyout",
+      file("key"),
+      "-out",
+      file("cert"),
+    ],
+    { stdio: "pipe" },
+  );
 }
 
 function tokens(verb, ...args) {
-  return execFileSync(binary, ["tokens", verb, file("auth"), ...args], { stdio: "pipe" }).toString().trim();
+  return execFileSync(binary, ["tokens", verb, file("auth"), ...args], { stdio: "pipe" })
+    .toString()
+    .trim();
 }
 
 test("tokens and certificates are sent, checked, and read again when they change", async (t) => {
@@ -28,17 +49,43 @@ test("tokens and certificates are sent, checked, and read again when they change
   writeFileSync(file("token"), `\ufeff${tokens("create", "first", "--role=admin")}\r\n`);
   const reader = tokens("create", "reader", "--role=reader");
   const mesh = await Mesh.start(
-    "--auth-file", file("auth"), "--require-client-cert", "--tls-server-name=mesh.test",
-    "--tls-ca-file", file("cert"), "--tls-cert-file", file("cert"), "--tls-key-file", file("key"),
+    "--auth-file",
+    file("auth"),
+    "--require-client-cert",
+    "--tls-server-name=mesh.test",
+    "--tls-ca-file",
+    file("cert"),
+    "--tls-cert-file",
+    file("cert"),
+    "--tls-key-file",
+    file("key"),
   );
   t.after(() => mesh.stop());
-  const options = { address: mesh.address, tokenFile: file("token"), tlsCaFile: file("cert"), tlsCertFile: file("cert"), tlsKeyFile: file("key"), tlsServerName: "mesh.test" };
+  const options = {
+    address: mesh.address,
+    tokenFile: file("token"),
+    tlsCaFile: file("cert"),
+    tlsCertFile: file("cert"),
+    tlsKeyFile: file("key"),
+    tlsServerName: "mesh.test",
+  };
   const hosted = [node("secure", () => ({ log: ["ran"] }))];
 
-  await assert.rejects(new Client({ ...options, tlsServerName: "other.test" }).graphs(), { code: "UNAVAILABLE", message: /other\.test/ });
-  await assert.rejects(new Client({ ...options, tlsCaFile: undefined }).graphs(), { code: "UNAVAILABLE", message: /self.signed/ });
-  await assert.rejects(new Client({ ...options, tlsCertFile: undefined, tlsKeyFile: undefined }).graphs(), { code: "UNAVAILABLE" });
-  for (const [token, code] of [["wrong", "UNAUTHENTICATED"], [reader, "PERMISSION_DENIED"]]) {
+  await assert.rejects(new Client({ ...options, tlsServerName: "other.test" }).graphs(), {
+    code: "UNAVAILABLE",
+    message: /other\.test/,
+  });
+  await assert.rejects(new Client({ ...options, tlsCaFile: undefined }).graphs(), {
+    code: "UNAVAILABLE",
+    message: /self.signed/,
+  });
+  await assert.rejects(new Client({ ...options, tlsCertFile: undefined, tlsKeyFile: undefined }).graphs(), {
+    code: "UNAVAILABLE",
+  });
+  for (const [token, code] of [
+    ["wrong", "UNAUTHENTICATED"],
+    [reader, "PERMISSION_DENIED"],
+  ]) {
     const refused = { ...options, tokenFile: undefined, token };
     await assert.rejects(new Client(refused).putThread(), { code });
     await assert.rejects(new Worker(hosted, { ...refused, logger: silent }).run(), { code });

@@ -14,7 +14,9 @@ async function startMesh(t, ...flags) {
 }
 
 async function startWorker(t, gateways, env = {}) {
-  const worker = new Process(process.execPath, [fileURLToPath(new URL("worker.js", import.meta.url))], { env: { STEPMESH_GATEWAY: gateways, ...env } });
+  const worker = new Process(process.execPath, [fileURLToPath(new URL("worker.js", import.meta.url))], {
+    env: { STEPMESH_GATEWAY: gateways, ...env },
+  });
   t.after(() => worker.kill());
   await worker.says("worker is ready");
   worker.go = () => worker.child.stdin.write("\n");
@@ -24,13 +26,23 @@ async function startWorker(t, gateways, env = {}) {
 /** Streams `before → waits`, breaks something during `waits`, and checks that all happened once. */
 async function survives(mesh, worker, fault) {
   const events = [];
-  for await (const event of mesh.client.stream({ graph: await mesh.chain(["before", "waits"]), input: {}, modes: ["custom"] })) {
+  for await (const event of mesh.client.stream({
+    graph: await mesh.chain(["before", "waits"]),
+    input: {},
+    modes: ["custom"],
+  })) {
     events.push(event);
     if (event.data === "first") await fault();
   }
-  assert.deepEqual(events.filter(({ kind }) => kind !== "waiting").map(({ kind, data }) => data ?? kind), ["run", "first", "second", { log: ["before", "waits", 1] }]);
+  assert.deepEqual(
+    events.filter(({ kind }) => kind !== "waiting").map(({ kind, data }) => data ?? kind),
+    ["run", "first", "second", { log: ["before", "waits", 1] }],
+  );
   await worker.says("started child");
-  assert.deepEqual(["before", "waits", "child"].map((name) => worker.count(`started ${name}`)), [1, 1, 1]);
+  assert.deepEqual(
+    ["before", "waits", "child"].map((name) => worker.count(`started ${name}`)),
+    [1, 1, 1],
+  );
 }
 
 describe("a node starts once", { concurrency: 3 }, () => {
@@ -73,7 +85,10 @@ describe("a node starts once", { concurrency: 3 }, () => {
       const first = await startGateway(addresses[0]);
       const worker = await startWorker(t, addresses.join(","));
       await startGateway(addresses[1]);
-      await survives(mesh, worker, () => (first.kill(signal), worker.go()));
+      await survives(mesh, worker, () => {
+        first.kill(signal);
+        return worker.go();
+      });
     });
   }
 });
@@ -96,7 +111,11 @@ describe("a worker that gets SIGTERM", { concurrency: 2 }, () => {
     const mesh = await startMesh(t, "--grace=60s");
     const worker = await startWorker(t, mesh.address, { STEPMESH_DRAIN_TIMEOUT: "100ms" });
     await mesh.client.start({ graph: await mesh.chain(["deaf"]), input: {} });
-    const result = mesh.client.invoke({ graph: await mesh.chain(["quiet"]), input: {}, signal: AbortSignal.timeout(40_000) });
+    const result = mesh.client.invoke({
+      graph: await mesh.chain(["quiet"]),
+      input: {},
+      signal: AbortSignal.timeout(40_000),
+    });
     await Promise.all([worker.says("started quiet"), worker.says("started deaf")]);
     await mesh.host(t, [node("quiet", (_, { info }) => ({ log: ["elsewhere", info.attempt] }))]);
     assert.equal(await worker.kill("SIGTERM"), 0);

@@ -7,17 +7,28 @@ import { node, Worker } from "stepmesh";
 
 import { freeAddress, gate, Mesh, silent } from "./support.js";
 
-const [serving, notServing] = ["0801", "0802"];
+const serving = "0801";
+const notServing = "0802";
 
 test("a worker is healthy while it has a gateway and is not draining", async (t) => {
   const mesh = await Mesh.start();
   t.after(() => mesh.stop());
-  const [listen, started, finish, stop] = [await freeAddress(), gate(), gate(), new AbortController()];
-  const waits = node("waits", () => (started.open(), finish.opened));
+  const listen = await freeAddress();
+  const started = gate();
+  const finish = gate();
+  const stop = new AbortController();
+  const waits = node("waits", () => {
+    started.open();
+    return finish.opened;
+  });
   const options = { address: mesh.address, listen: listen.slice(listen.indexOf(":")), logger: silent };
   const worker = new Worker([waits], options);
   const running = worker.run({ signal: stop.signal });
-  t.after(() => (finish.open(), stop.abort(), running));
+  t.after(() => {
+    finish.open();
+    stop.abort();
+    return running;
+  });
   await worker.ready;
 
   const probe = new Client(listen, credentials.createInsecure());
@@ -25,7 +36,13 @@ test("a worker is healthy while it has a gateway and is not draining", async (t)
   const check = () =>
     new Promise((resolve, reject) => {
       const answered = (error, status) => (error ? reject(error) : resolve(status));
-      probe.makeUnaryRequest("/grpc.health.v1.Health/Check", Buffer.from, (bytes) => bytes.toString("hex"), "", answered);
+      probe.makeUnaryRequest(
+        "/grpc.health.v1.Health/Check",
+        Buffer.from,
+        (bytes) => bytes.toString("hex"),
+        "",
+        answered,
+      );
     });
   assert.equal(await check(), serving);
   await assert.rejects(new Worker([waits], { ...options, listen }).run(), /cannot listen at .*STEPMESH_WORKER_LISTEN/);

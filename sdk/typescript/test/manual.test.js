@@ -12,7 +12,15 @@ test("the manual's TypeScript passes the type checker", () => {
   assert.ok(blocks.length > 0);
   // They are checked as if they were files of this folder, from where the package finds itself by name.
   const files = new Map(blocks.map(([, code], i) => [pathOf(`block${i + 1}.ts`), code]));
-  const options = { strict: true, noEmit: true, skipLibCheck: true, module: ts.ModuleKind.NodeNext, target: ts.ScriptTarget.ES2023, lib: ["lib.es2023.d.ts"], types: ["node"] };
+  const options = {
+    strict: true,
+    noEmit: true,
+    skipLibCheck: true,
+    module: ts.ModuleKind.NodeNext,
+    target: ts.ScriptTarget.ES2023,
+    lib: ["lib.es2023.d.ts"],
+    types: ["node"],
+  };
   const host = ts.createCompilerHost(options);
   host.readFile = (name) => files.get(name) ?? ts.sys.readFile(name);
   const program = ts.createProgram([...files.keys()], options, host);

@@ -11,8 +11,12 @@ import { z } from "zod";
 import { HostRequestSchema, HostResponseSchema } from "../dist/gen/stepmesh/v1/hook_pb.js";
 import { collect, gate, Mesh } from "./support.js";
 
-let mesh, client;
-before(async () => ({ client } = mesh = await Mesh.start("--max-bytes=4MiB")));
+let mesh;
+let client;
+before(async () => {
+  mesh = await Mesh.start("--max-bytes=4MiB");
+  client = mesh.client;
+});
 after(() => mesh.stop());
 
 /** Hosts one node, and gives a graph of it. */
@@ -26,10 +30,17 @@ const quickly = [{ maxAttempts: 3, initialInterval: 1 }];
 test("sync and async nodes update the state, and see their task", async (t) => {
   const worker = await mesh.host(t, [
     node("first", (state) => ({ log: [`first ${state.value}`], value: undefined })),
-    node("second", async (_, { info, runContext }) => ({ log: [info.node, info.threadId, info.step, info.attempt, info.workerId, runContext] })),
+    node("second", async (_, { info, runContext }) => ({
+      log: [info.node, info.threadId, info.step, info.attempt, info.workerId, runContext],
+    })),
     node("third", () => {}),
   ]);
-  const { output, run } = await client.invoke({ graph: await mesh.chain(["first", "second", "third"]), thread: "线 {1}", input: { value: "é" }, context: { user: 7 } });
+  const { output, run } = await client.invoke({
+    graph: await mesh.chain(["first", "second", "third"]),
+    thread: "线 {1}",
+    input: { value: "é" },
+    context: { user: 7 },
+  });
   assert.deepEqual(output, { log: ["first é", "second", "线 {1}", 2, 1, worker.id, { user: 7 }], value: "é" });
   assert.equal(run.status, "succeeded");
 });
@@ -44,14 +55,38 @@ test("a node knows its run's user, if there is one", async (t) => {
 
 test("commands go to nodes, send, overwrite and leave subgraphs", async (t) => {
   await mesh.host(t, [
-    node("split", () => new Command({ update: { log: overwrite(["reset"]) }, goto: ["sub", new Send("each", 1), new Send("each", null)] })),
+    node(
+      "split",
+      () =>
+        new Command({
+          update: { log: overwrite(["reset"]) },
+          goto: ["sub", new Send("each", 1), new Send("each", null)],
+        }),
+    ),
     node("each", (arg) => ({ log: [arg] })),
     node("inner", () => new Command({ update: { value: "from inside" }, goto: "last", parent: true })),
     node("last", (state) => ({ log: [state.value] })),
   ]);
-  const subgraph = { name: "sub", channels: [{ name: "value" }], nodes: [{ name: "__start__", edges: ["inner"] }, { name: "inner", hostedByName: true }] };
-  const graph = await mesh.chain([{ name: "split" }, { name: "each" }, { name: "sub", subgraph }, { name: "last" }].map((spec) => ({ ...spec, edges: [] })));
-  assert.deepEqual((await client.invoke({ graph, input: { log: ["old"] } })).output.log, ["reset", 1, null, "from inside"]);
+  const subgraph = {
+    name: "sub",
+    channels: [{ name: "value" }],
+    nodes: [
+      { name: "__start__", edges: ["inner"] },
+      { name: "inner", hostedByName: true },
+    ],
+  };
+  const graph = await mesh.chain(
+    [{ name: "split" }, { name: "each" }, { name: "sub", subgraph }, { name: "last" }].map((spec) => ({
+      ...spec,
+      edges: [],
+    })),
+  );
+  assert.deepEqual((await client.invoke({ graph, input: { log: ["old"] } })).output.log, [
+    "reset",
+    1,
+    null,
+    "from inside",
+  ]);
 });
 
 test("an error is retried, a permanent one is not, and a handler sees it", async (t) => {
@@ -64,50 +99,94 @@ test("an error is retried, a permanent one is not, and a handler sees it", async
     node("handler", (_, { failure }) => ({ log: [failure.type] })),
   ]);
   const graph = await mesh.chain([{ name: "flaky", retry: quickly }]);
-  await assert.rejects(client.invoke({ graph, input: {} }), { name: "RunError", code: "NODE_FAILED", node: "flaky", type: "RangeError", message: /not yet/, trace: /nodes\.test\.js/ });
-  await assert.rejects(client.invoke({ graph, input: { value: "for good" } }), (error) => error instanceof RunError && error.permanent && error.run.status === "failed");
+  await assert.rejects(client.invoke({ graph, input: {} }), {
+    name: "RunError",
+    code: "NODE_FAILED",
+    node: "flaky",
+    type: "RangeError",
+    message: /not yet/,
+    trace: /nodes\.test\.js/,
+  });
+  await assert.rejects(
+    client.invoke({ graph, input: { value: "for good" } }),
+    (error) => error instanceof RunError && error.permanent && error.run.status === "failed",
+  );
   assert.deepEqual(attempts, [1, 2, 3, 1]);
 
-  const handled = await mesh.chain([{ name: "flaky", errorHandler: "handler", edges: [] }, { name: "handler", callable: true, edges: [] }]);
+  const handled = await mesh.chain([
+    { name: "flaky", errorHandler: "handler", edges: [] },
+    { name: "handler", callable: true, edges: [] },
+  ]);
   assert.deepEqual((await client.invoke({ graph: handled, input: {} })).output.log, ["RangeError"]);
 });
 
 test("a result that cannot be sent fails its task", async (t) => {
   const results = [
-    [{ value: { users: [new Map()] } }, "NODE_FAILED", /the write to "value" cannot be encoded as JSON: it holds a value of type Map at \.users\[0\]/],
-    [new Command({ goto: new Send("x", () => 1) }), "NODE_FAILED", /a Send to "x" cannot be encoded as JSON: it is a value of type function/],
+    [
+      { value: { users: [new Map()] } },
+      "NODE_FAILED",
+      /the write to "value" cannot be encoded as JSON: it holds a value of type Map at \.users\[0\]/,
+    ],
+    [
+      new Command({ goto: new Send("x", () => 1) }),
+      "NODE_FAILED",
+      /a Send to "x" cannot be encoded as JSON: it is a value of type function/,
+    ],
     [new Command({ goto: 5 }), "NODE_FAILED", /goto takes names/],
     [["a"], "NODE_FAILED", /not a value of type Array/],
     [{ value: "x".repeat(5 << 20) }, "LIMIT_EXCEEDED", /over the limit of 4194304/],
   ];
   let starts = 0;
-  const graph = await single(t, ({ value }) => (starts++, results[value][0]), { retry: quickly });
-  for (const [value, [, code, message]] of results.entries()) await assert.rejects(client.invoke({ graph, input: { value } }), { code, message });
+  const counted = ({ value }) => {
+    starts += 1;
+    return results[value][0];
+  };
+  const graph = await single(t, counted, { retry: quickly });
+  for (const [value, [, code, message]] of results.entries()) {
+    await assert.rejects(client.invoke({ graph, input: { value } }), { code, message });
+  }
   assert.equal(starts, results.length);
 });
 
 test("large integers and large values make the round trip", async (t) => {
   const graph = await single(t, ({ value }) => ({ value: { next: value.id + 1n, text: value.text + "!" } }));
   const text = "ü".repeat(800_000);
-  assert.deepEqual((await client.invoke({ graph, input: { value: { id: 2n ** 64n, text } } })).output.value, { next: 2n ** 64n + 1n, text: text + "!" });
+  assert.deepEqual((await client.invoke({ graph, input: { value: { id: 2n ** 64n, text } } })).output.value, {
+    next: 2n ** 64n + 1n,
+    text: text + "!",
+  });
 });
 
 test("a schema checks the input", async (t) => {
-  const graph = await single(t, ({ value }) => ({ log: [value] }), {}, { schema: z.object({ value: z.number().default(3) }) });
+  const graph = await single(
+    t,
+    ({ value }) => ({ log: [value] }),
+    {},
+    { schema: z.object({ value: z.number().default(3) }) },
+  );
   assert.deepEqual((await client.invoke({ graph, input: {} })).output.log, [3]);
-  await assert.rejects(client.invoke({ graph, input: { value: "3" } }), { message: /its input does not fit: value: .*number/ });
+  await assert.rejects(client.invoke({ graph, input: { value: "3" } }), {
+    message: /its input does not fit: value: .*number/,
+  });
 });
 
 test("cached state stays right through changes, evictions and nodes that edit it", async (t) => {
   const grow = node("grow", (state) => {
     const count = state.log.length;
-    assert.deepEqual(state.log, Array.from({ length: count }, (_, i) => `${state.value} ${i} `.repeat(50)));
+    assert.deepEqual(
+      state.log,
+      Array.from({ length: count }, (_, i) => `${state.value} ${i} `.repeat(50)),
+    );
     state.log.length = 0;
     return new Command({ update: { log: [`${state.value} ${count} `.repeat(50)] }, goto: count < 19 ? "grow" : [] });
   });
   await mesh.host(t, [grow], { cacheBytes: 12_000 });
   const graph = await mesh.chain(["grow"]);
-  for (const { output } of await Promise.all(["a", "b", "c"].map((value) => client.invoke({ graph, input: { value } })))) assert.equal(output.log.length, 20);
+  for (const { output } of await Promise.all(
+    ["a", "b", "c"].map((value) => client.invoke({ graph, input: { value } })),
+  )) {
+    assert.equal(output.log.length, 20);
+  }
 });
 
 test("interrupts pause, and ask again for an answer that does not fit", async (t) => {
@@ -148,17 +227,30 @@ test("events and tokens arrive in order, awaited or not", async (t) => {
   });
   const events = await collect(client.stream({ graph, input: {}, modes: ["custom", "messages"] }));
   assert.deepEqual([events[0].kind, events.at(-1).kind], ["run", "end"]);
-  const data = (mode) => events.filter((event) => event.kind === "data" && event.mode === mode).map((event) => event.data);
+  const data = (mode) =>
+    events.filter((event) => event.kind === "data" && event.mode === mode).map((event) => event.data);
   assert.deepEqual(data("custom"), [...Array(2 * count).keys()]);
-  assert.deepEqual(data("messages"), [[{ role: "assistant", id: "m", content: "Hi" }, { langgraph_node: t.name, langgraph_step: 1 }]]);
+  assert.deepEqual(data("messages"), [
+    [
+      { role: "assistant", id: "m", content: "Hi" },
+      { langgraph_node: t.name, langgraph_step: 1 },
+    ],
+  ]);
 });
 
 test("nodes and clients share the store", async (t) => {
-  await Promise.all([...Array(120).keys()].map((n) => client.store.put(["numbers", "small"], String(n).padStart(3, "0"), { n })));
+  await Promise.all(
+    [...Array(120).keys()].map((n) => client.store.put(["numbers", "small"], String(n).padStart(3, "0"), { n })),
+  );
   const graph = await single(t, async (_, { store }) => {
     await store.delete(["numbers", "small"], "119");
     const found = await collect(store.search(["numbers"], { filter: { n: { $gte: 10 } } }));
-    const log = [found.length, (await store.get(["numbers", "small"], "007")).value, (await store.get(["numbers"], "none")) ?? "absent", await collect(store.paths([], { maxDepth: 1 }))];
+    const log = [
+      found.length,
+      (await store.get(["numbers", "small"], "007")).value,
+      (await store.get(["numbers"], "none")) ?? "absent",
+      await collect(store.paths([], { maxDepth: 1 })),
+    ];
     store.put(["notes"], "unawaited", null, { ttl: 60_000 });
     return { log };
   });
@@ -172,7 +264,8 @@ test("nodes and clients share the store", async (t) => {
 });
 
 test("cancelling a run aborts the signal, and frees the slot", async (t) => {
-  const [started, aborted] = [gate(), gate()];
+  const started = gate();
+  const aborted = gate();
   const waits = node("waits", async ({ value }, { signal }) => {
     if (value) return { log: ["ran"] };
     started.open();
@@ -190,11 +283,21 @@ test("cancelling a run aborts the signal, and frees the slot", async (t) => {
 });
 
 test("progress holds off the idle timeout, even from code that blocks", async (t) => {
-  const graph = await single(t, ({ value }, { progress, signal }) => {
-    if (!value) return once(signal, "abort");
-    for (const until = Date.now() + 4500; Date.now() < until; Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20)) progress();
-    return { log: ["done"] };
-  }, { timeouts: { idle: 3000 } });
+  const graph = await single(
+    t,
+    ({ value }, { progress, signal }) => {
+      if (!value) return once(signal, "abort");
+      for (
+        const until = Date.now() + 4500;
+        Date.now() < until;
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20)
+      ) {
+        progress();
+      }
+      return { log: ["done"] };
+    },
+    { timeouts: { idle: 3000 } },
+  );
   const idle = assert.rejects(client.invoke({ graph, input: {} }), { code: "TIMEOUT" });
   assert.deepEqual((await client.invoke({ graph, input: { value: true } })).output.log, ["done"]);
   await idle;
@@ -208,25 +311,36 @@ test("a read refreshes an item's lifetime only when it asks to", async () => {
   assert.equal(await expiry(), first);
   assert.ok((await expiry({ refreshTtl: true })) > first);
   await client.store.delete(["lasting"], "k");
-  await assert.rejects(client.store.nearest(["lasting"], "anything"), { code: "INVALID_ARGUMENT", message: /no index/ });
+  await assert.rejects(client.store.nearest(["lasting"], "anything"), {
+    code: "INVALID_ARGUMENT",
+    message: /no index/,
+  });
 });
 
 /** Stands in for the Go or Python worker that has the embedder, which counts two words. */
 async function hostEmbedder(t) {
   const connection = new grpc.Client(mesh.address, grpc.credentials.createInsecure());
   const encode = (message) => Buffer.from(toBinary(HostRequestSchema, create(HostRequestSchema, message)));
-  const stream = connection.makeBidiStreamRequest("/stepmesh.v1.HookService/Host", encode, (bytes) => fromBinary(HostResponseSchema, bytes));
+  const stream = connection.makeBidiStreamRequest("/stepmesh.v1.HookService/Host", encode, (bytes) =>
+    fromBinary(HostResponseSchema, bytes),
+  );
   t.after(() => {
     stream.on("error", () => {}).cancel();
     connection.close();
   });
-  const vectorOf = (text) => new Uint8Array(Float32Array.from(["nut", "jazz"], (word) => text.split(word).length - 1).buffer);
+  const vectorOf = (text) =>
+    new Uint8Array(Float32Array.from(["nut", "jazz"], (word) => text.split(word).length - 1).buffer);
   stream.on("data", ({ id, kind }) => {
     if (kind.case !== "call") return;
     const vectors = kind.value.kind.value.texts.map(vectorOf);
     stream.write({ id, kind: { case: "result", value: { kind: { case: "vectors", value: { vectors } } } } });
   });
-  stream.write({ kind: { case: "offer", value: { project: { store: { index: { dimensions: 2, embedder: "words", fields: ["text"] } } } } } });
+  stream.write({
+    kind: {
+      case: "offer",
+      value: { project: { store: { index: { dimensions: 2, embedder: "words", fields: ["text"] } } } },
+    },
+  });
   await once(stream, "data");
 }
 
@@ -236,7 +350,11 @@ test("nodes and clients search the store by meaning", async (t) => {
   await client.store.put(["tastes"], "music", { text: "jazz" });
   await client.store.put(["tastes"], "own", { text: "jazz", note: "nut" }, { index: ["note"] });
   const scores = (items) => items.map(({ key, score }) => [key, score]);
-  assert.deepEqual(scores(await client.store.nearest(["tastes"], "nut")), [["own", 1], ["music", 0], ["hidden", undefined]]);
+  assert.deepEqual(scores(await client.store.nearest(["tastes"], "nut")), [
+    ["own", 1],
+    ["music", 0],
+    ["hidden", undefined],
+  ]);
   const graph = await single(t, async (_, { store }) => ({
     log: scores(await store.nearest(["tastes"], "nut", { filter: { text: "jazz" }, offset: 1, limit: 1 })),
   }));

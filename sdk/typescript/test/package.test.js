@@ -18,9 +18,14 @@ test("the README's program runs outside the checkout, from the packed package", 
   // Building again would rewrite files that other tests are loading.
   const packed = await run("npm", ["pack", "--ignore-scripts", "--pack-destination", cwd], { cwd: root });
   writeFileSync(join(cwd, "package.json"), "{}");
-  await run("npm", ["install", "--prefer-offline", "--no-audit", "--ignore-scripts", `./${packed.stdout.trim()}`], { cwd });
+  await run("npm", ["install", "--prefer-offline", "--no-audit", "--ignore-scripts", `./${packed.stdout.trim()}`], {
+    cwd,
+  });
   writeFileSync(join(cwd, "hello.mjs"), /```js\n(.*?)```/s.exec(readFileSync(join(root, "README.md"), "utf8"))[1]);
-  const { stdout } = await run(process.execPath, ["hello.mjs"], { cwd, env: { ...process.env, STEPMESH_ADDRESS: mesh.address } });
+  const { stdout } = await run(process.execPath, ["hello.mjs"], {
+    cwd,
+    env: { ...process.env, STEPMESH_ADDRESS: mesh.address },
+  });
   assert.equal(stdout, "How shall I greet Ada?\nHello, Ada!\n");
 });
 

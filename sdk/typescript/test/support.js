@@ -11,7 +11,8 @@ import { fileURLToPath } from "node:url";
 
 import { Client, Worker } from "stepmesh";
 
-export const binary = process.env.STEPMESH_TEST_BINARY ?? fileURLToPath(new URL("../../../bin/stepmesh", import.meta.url));
+export const binary =
+  process.env.STEPMESH_TEST_BINARY ?? fileURLToPath(new URL("../../../bin/stepmesh", import.meta.url));
 if (!existsSync(binary)) throw new Error(`${binary} is missing; run \`make build\``);
 for (const name of Object.keys(process.env)) if (name.startsWith("STEPMESH_")) delete process.env[name];
 
@@ -49,7 +50,9 @@ export class Process extends EventEmitter {
   async says(text, times = 1) {
     const died = this.exited.then(() => true);
     while (this.count(text) < times) {
-      if (await Promise.race([once(this, "line").then(() => false), died])) throw new Error(`it ended without "${text}":\n${this.lines.join("\n")}`);
+      if (await Promise.race([once(this, "line").then(() => false), died])) {
+        throw new Error(`it ended without "${text}":\n${this.lines.join("\n")}`);
+      }
     }
   }
 
@@ -64,7 +67,14 @@ export async function freeAddress() {
   for (let attempt = 0; attempt < 200; attempt++) {
     const port = randomInt(12000, 32000);
     const server = createServer().listen(port, "127.0.0.1");
-    if (await once(server, "listening").then(() => once(server.close(), "close"), () => false)) return `127.0.0.1:${port}`;
+    if (
+      await once(server, "listening").then(
+        () => once(server.close(), "close"),
+        () => false,
+      )
+    ) {
+      return `127.0.0.1:${port}`;
+    }
   }
   throw new Error("no free loopback port");
 }
@@ -74,14 +84,25 @@ export async function startServer(address, ...args) {
   const server = new Process(binary, [...args, "--listen", address]);
   for (; server.child.exitCode === null; await sleep(20)) {
     const socket = connect(Number(address.split(":")[1]), "127.0.0.1");
-    if (await once(socket, "connect").then(() => socket.destroy(), () => false)) return server;
+    if (
+      await once(socket, "connect").then(
+        () => socket.destroy(),
+        () => false,
+      )
+    ) {
+      return server;
+    }
   }
   throw new Error(`stepmesh ${args[0]} did not start:\n${server.lines.join("\n")}`);
 }
 
 export const silent = { info() {}, warn() {} };
 
-const channels = [{ name: "log", reducer: "append", initial: [] }, { name: "value" }, { name: "messages", reducer: "messages" }];
+const channels = [
+  { name: "log", reducer: "append", initial: [] },
+  { name: "value" },
+  { name: "messages", reducer: "messages" },
+];
 
 /** `stepmesh dev`, with a client. */
 export class Mesh {
@@ -106,7 +127,11 @@ export class Mesh {
   /** Registers a new graph whose nodes, given as names or specs, run one after another. */
   async chain(nodes, more = {}) {
     const specs = nodes.map((node) => (typeof node === "string" ? { name: node } : node));
-    const linked = [{ name: "__start__" }, ...specs].map((spec, i) => ({ hostedByName: i > 0 && !spec.subgraph, edges: [specs[i]?.name ?? "__end__"], ...spec }));
+    const linked = [{ name: "__start__" }, ...specs].map((spec, i) => ({
+      hostedByName: i > 0 && !spec.subgraph,
+      edges: [specs[i]?.name ?? "__end__"],
+      ...spec,
+    }));
     const name = `g-${randomUUID()}`;
     await this.client.registerGraph({ name, channels, nodes: linked, ...more });
     return name;
@@ -117,7 +142,10 @@ export class Mesh {
     const worker = new Worker(definitions, { address: this.address, logger: silent, drainTimeout: 0, ...options });
     const stop = new AbortController();
     const running = worker.run({ signal: stop.signal });
-    t.after(() => (stop.abort(), running));
+    t.after(() => {
+      stop.abort();
+      return running;
+    });
     await worker.ready;
     return worker;
   }
@@ -131,6 +159,8 @@ export async function collect(iterable) {
 
 export function gate() {
   let open;
-  const opened = new Promise((resolve) => (open = resolve));
+  const opened = new Promise((resolve) => {
+    open = resolve;
+  });
   return { open, opened };
 }

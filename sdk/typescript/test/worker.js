@@ -14,8 +14,14 @@ await serve([
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, value);
     return { log: ["blocks"] };
   }),
-  node("before", () => (console.log("started before"), { log: ["before"] })),
-  task("child", (text) => (console.log("started child"), text)),
+  node("before", () => {
+    console.log("started before");
+    return { log: ["before"] };
+  }),
+  task("child", (text) => {
+    console.log("started child");
+    return text;
+  }),
   node("waits", async (_, { emit, call, signal, info }) => {
     await emit("first");
     console.log("started waits");
@@ -29,10 +35,15 @@ await serve([
     return { log: [info.attempt] };
   }),
   node("asks", async ({ value }, { interrupt }) => {
-    const ask = async (question) => (question === "bug" ? Promise.reject(new Error("a stray rejection")) : `${await interrupt(question)}!`);
-    const [first, second] = [ask("first"), ask(value)];
+    const ask = async (question) =>
+      question === "bug" ? Promise.reject(new Error("a stray rejection")) : `${await interrupt(question)}!`;
+    const first = ask("first");
+    const second = ask(value);
     return { log: [await first, await second] };
   }),
-  node("deaf", () => (console.log("started deaf"), sleep(600_000))),
+  node("deaf", () => {
+    console.log("started deaf");
+    return sleep(600_000);
+  }),
 ]);
 process.stdin.unref();

@@ -5,7 +5,11 @@ import { useState, type ReactElement } from "react";
 import { createRoot } from "react-dom/client";
 
 const query = new URLSearchParams(location.search);
-const connection = { apiUrl: query.get("api") ?? "", apiKey: query.get("key") ?? "", assistantId: query.get("graph") ?? "" };
+const connection = {
+  apiUrl: query.get("api") ?? "",
+  apiKey: query.get("key") ?? "",
+  assistantId: query.get("graph") ?? "",
+};
 
 function useThreadInURL(): { threadId: string | null; onThreadId: (id: string) => void } {
   const [threadId, setThreadId] = useState(query.get("thread"));
@@ -18,17 +22,31 @@ function useThreadInURL(): { threadId: string | null; onThreadId: (id: string) =
 }
 
 function Ask({ label, onText }: { label: string; onText: (text: string) => unknown }): ReactElement {
-  return <input aria-label={label} onKeyDown={(event) => event.key === "Enter" && onText(event.currentTarget.value)} />;
+  return (
+    <input
+      aria-label={label}
+      onKeyDown={(event) => {
+        if (event.key === "Enter") onText(event.currentTarget.value);
+      }}
+    />
+  );
 }
 
 function Status({ busy, error }: { busy: boolean; error: unknown }): ReactElement {
-  return <output>{error ? `failed: ${error instanceof Error ? error.message : JSON.stringify(error)}` : busy ? "busy" : "ready"}</output>;
+  return <output>{statusOf({ error, busy })}</output>;
 }
 
-const said = (content: string): { messages: { type: "human"; content: string }[] } => ({ messages: [{ type: "human", content }] });
+const said = (content: string): { messages: { type: "human"; content: string }[] } => ({
+  messages: [{ type: "human", content }],
+});
 
 function RunStreams(): ReactElement {
-  const stream = useStream({ ...connection, ...useThreadInURL(), reconnectOnMount: true, fetchStateHistory: { limit: 100 } });
+  const stream = useStream({
+    ...connection,
+    ...useThreadInURL(),
+    reconnectOnMount: true,
+    fetchStateHistory: { limit: 100 },
+  });
   return (
     <main>
       {stream.messages.map((message, i) => {
@@ -36,14 +54,22 @@ function RunStreams(): ReactElement {
         return (
           <div key={message.id}>
             <p>{`${message.type}: ${message.content as string}`}</p>
-            <Ask label={`Edit ${i}`} onText={(text) => stream.submit(said(text), { checkpoint: about?.firstSeenState?.parent_checkpoint })} />
+            <Ask
+              label={`Edit ${i}`}
+              onText={(text) => stream.submit(said(text), { checkpoint: about?.firstSeenState?.parent_checkpoint })}
+            />
             {about?.branchOptions?.map((branch, n) => (
               <button key={branch} onClick={() => stream.setBranch(branch)}>{`Branch ${n + 1}`}</button>
             ))}
           </div>
         );
       })}
-      {stream.interrupt && <Ask label={stream.interrupt.value as string} onText={(resume) => stream.submit(null, { command: { resume } })} />}
+      {stream.interrupt && (
+        <Ask
+          label={stream.interrupt.value as string}
+          onText={(resume) => stream.submit(null, { command: { resume } })}
+        />
+      )}
       <Ask label="Message" onText={(text) => stream.submit(said(text))} />
       <button onClick={() => void stream.stop()}>Stop</button>
       <Status busy={stream.isLoading} error={stream.error} />
@@ -66,4 +92,11 @@ function ThreadProtocol(): ReactElement {
   );
 }
 
-createRoot(document.body.appendChild(document.createElement("div"))).render(query.get("hook") === "protocol" ? <ThreadProtocol /> : <RunStreams />);
+createRoot(document.body.appendChild(document.createElement("div"))).render(
+  query.get("hook") === "protocol" ? <ThreadProtocol /> : <RunStreams />,
+);
+
+function statusOf({ error, busy }: { error: unknown; busy: boolean }): string {
+  if (error) return `failed: ${error instanceof Error ? error.message : JSON.stringify(error)}`;
+  return busy ? "busy" : "ready";
+}

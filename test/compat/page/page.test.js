@@ -12,19 +12,31 @@ import { chromium } from "playwright-core";
 
 const { API_URL, API_KEY, PAGE_ADDRESS, CHROMIUM, PATH } = process.env;
 const client = new Client({ apiUrl: API_URL, apiKey: API_KEY });
-let browser, server;
+let browser;
+let server;
 
 before(async () => {
-  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => PATH.split(delimiter).map((folder) => join(folder, name)));
+  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+    PATH.split(delimiter).map((folder) => join(folder, name)),
+  );
   const executablePath = CHROMIUM || onPath.find(existsSync);
-  assert.ok(executablePath, "Chromium is not on PATH; install it (apt-get install chromium), or set CHROMIUM to its path");
+  assert.ok(
+    executablePath,
+    "Chromium is not on PATH; install it (apt-get install chromium), or set CHROMIUM to its path",
+  );
   const { outputFiles } = await build({ entryPoints: ["page/chat.tsx"], bundle: true, write: false, jsx: "automatic" });
   server = createServer((request, response) => {
     const script = request.url === "/chat.js";
     response.setHeader("Content-Type", `text/${script ? "javascript" : "html"}; charset=utf-8`);
     response.end(script ? outputFiles[0].contents : '<!doctype html><body><script src="/chat.js"></script>');
   }).listen(new URL(`http://${PAGE_ADDRESS}`).port, "127.0.0.1");
-  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const args = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+  ];
   browser = await chromium.launch({ executablePath, args });
 });
 
@@ -51,7 +63,13 @@ for (const hook of ["runs", "protocol"]) {
       page.setDefaultTimeout(90_000);
       const problems = [];
       page.on("pageerror", (error) => problems.push(error.message));
-      page.on("response", (response) => response.status() >= 400 && response.status() !== 404 && problems.push(`${response.status()} ${response.url()}`));
+      page.on(
+        "response",
+        (response) =>
+          response.status() >= 400 &&
+          response.status() !== 404 &&
+          problems.push(`${response.status()} ${response.url()}`),
+      );
       await page.goto(`http://${PAGE_ADDRESS}/?${new URLSearchParams({ api: API_URL, key: API_KEY, graph, hook })}`);
       const type = async (label, text) => {
         await page.getByLabel(label).fill(text);

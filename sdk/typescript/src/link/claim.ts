@@ -1,16 +1,21 @@
 import type { TaskRef } from "../gen/stepmesh/v1/worker_pb.js";
-import { EventWindow, type Outgoing } from "./messages.js";
+import { UnackedEvents, type Outgoing } from "./messages.js";
 
 /** A task's side of the protocol: what it has to send, and to send again after an Attach. */
 export class Claim {
   released = false;
-  readonly #events = new EventWindow<Outgoing & { size: number }>();
+  readonly #events = new UnackedEvents<Outgoing & { size: number }>();
   readonly #requests = new Map<number, Uint8Array>();
   #result?: Uint8Array;
-  /** Messages that wait, in order, for room in the window of events. */
+  /** Messages that wait, in order, until enough events are acknowledged. */
   readonly #held = new Set<Outgoing>();
 
-  constructor(readonly id: number, readonly handle: bigint, readonly ref: TaskRef | undefined, readonly send: (bytes: Uint8Array) => void) {}
+  constructor(
+    readonly id: number,
+    readonly handle: bigint,
+    readonly ref: TaskRef | undefined,
+    readonly send: (bytes: Uint8Array) => void,
+  ) {}
 
   get finished(): boolean {
     return this.released && this.#result !== undefined;

@@ -1,17 +1,17 @@
-import { setTimeout as sleep } from "node:timers/promises";
-
 import { durationMs } from "@bufbuild/protobuf/wkt";
 import { status } from "@grpc/grpc-js";
 
 import { Connection, isStatus, toError } from "../connection.js";
 import { invalid, messageOf, StepmeshError } from "../errors.js";
 import type { FromGateway } from "../gen/stepmesh/v1/gateway_pb.js";
+import { tries, type Backoff } from "../retry.js";
 import { ValueCache } from "./cache.js";
 import { Claim } from "./claim.js";
 import type { FromLink, LinkData, ToLink } from "./messages.js";
 import { encodeMessage, Session } from "./session.js";
 
 const drain = encodeMessage({ kind: { case: "drain", value: {} } });
+const backoff: Backoff = { first: 0, next: (wait) => Math.min(2 * wait + 10, 250) };
 
 /** Keeps a stream to a gateway, and keeps the worker's tasks when it has to open another. */
 export class Link {
@@ -24,15 +24,22 @@ export class Link {
   #everAccepted = false;
   #draining = false;
 
-  constructor(readonly data: LinkData, readonly post: (messages: FromLink[]) => void) {
+  constructor(
+    readonly data: LinkData,
+    readonly post: (messages: FromLink[]) => void,
+  ) {
     this.#connection = new Connection(data.settings);
   }
 
   /** Returns once the worker has drained, or has been refused. */
   async run(): Promise<void> {
-    for (let pause = 0; ; pause = Math.min(2 * pause + 10, 250)) {
+    for await (const current of tries(backoff)) {
       let reason: unknown = "the gateway ended the stream";
-      await this.#converse().catch((error: unknown) => (reason = error));
+      try {
+        await this.#serveStream();
+      } catch (error) {
+        reason = error;
+      }
       const accepted = this.#session?.accepted;
       this.#session = undefined;
       for (const claim of this.#byId.values()) if (claim.released) this.#forget(claim);
@@ -40,8 +47,7 @@ export class Link {
       const refusal = accepted ? undefined : this.#refusal(reason);
       if (refusal) return this.post([{ kind: "refused", code: refusal.code, reason: refusal.message }]);
       this.post([{ kind: "lost", reason: messageOf(reason) }]);
-      if (accepted) pause = 0;
-      await sleep(pause);
+      if (accepted) current.startOver();
     }
   }
 
@@ -57,13 +63,17 @@ export class Link {
     if (claim?.finished) this.#forget(claim);
   }
 
-  async #converse(): Promise<void> {
+  async #serveStream(): Promise<void> {
     const channel = await this.#connection.open();
     try {
-      const attaches = [...this.#byId.values()].map(({ handle, ref }) => encodeMessage({ handle, kind: { case: "attach", value: { task: ref } } }));
+      const attaches = [...this.#byId.values()].map(({ handle, ref }) =>
+        encodeMessage({ handle, kind: { case: "attach", value: { task: ref } } }),
+      );
       const opening = [this.data.offer, ...attaches, ...(this.#draining ? [drain] : [])];
       const cache = new ValueCache();
-      const session: Session = new Session(channel, this.#connection.metadata(), opening, attaches.length > 0 ? this.#interval : 0, (messages) => {
+      const earlierInterval = attaches.length > 0 ? this.#interval : 0;
+      const metadata = this.#connection.metadata();
+      const session: Session = new Session(channel, metadata, opening, earlierInterval, (messages) => {
         const news: FromLink[] = [];
         try {
           for (const message of messages) this.#receive(session, cache, message, news);
@@ -82,7 +92,10 @@ export class Link {
   #refusal(reason: unknown): StepmeshError | undefined {
     if (!isStatus(reason)) return undefined;
     if (reason.code === status.UNIMPLEMENTED && !this.#everAccepted) {
-      return invalid(`${this.data.settings.addresses.join(",")} is no gateway; set STEPMESH_GATEWAY to the address of \`stepmesh nodeworker\``);
+      return invalid(
+        `${this.data.settings.addresses.join(",")} is no gateway; ` +
+          "set STEPMESH_GATEWAY to the address of `stepmesh nodeworker`",
+      );
     }
     const error = toError(reason);
     const denied = error.code === "UNAUTHENTICATED" || error.code === "PERMISSION_DENIED";
@@ -104,7 +117,8 @@ export class Link {
         return cache.forget(kind.value.threadKeys);
       case "task": {
         cache.resolve(kind.value);
-        const claim = new Claim(++this.#lastId, handle, kind.value.ref, (bytes) => {
+        this.#lastId += 1;
+        const claim = new Claim(this.#lastId, handle, kind.value.ref, (bytes) => {
           if (this.#session?.accepted) this.#session.send(bytes);
         });
         this.#byId.set(claim.id, claim);

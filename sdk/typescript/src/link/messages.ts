@@ -30,13 +30,16 @@ export type FromLink =
   | { kind: "reply"; id: number; reply: Reply }
   | { kind: "release"; id: number };
 
+const mostUnackedEvents = 1024;
+const mostUnackedBytes = 1 << 20;
+
 /** The events that a task has sent, and that the mesh has yet to acknowledge. */
-export class EventWindow<Entry extends { number: number; size: number }> {
+export class UnackedEvents<Entry extends { number: number; size: number }> {
   readonly entries = new Set<Entry>();
   #bytes = 0;
 
   get full(): boolean {
-    return this.entries.size >= 1024 || this.#bytes >= 1 << 20;
+    return this.entries.size >= mostUnackedEvents || this.#bytes >= mostUnackedBytes;
   }
 
   add(entry: Entry): void {

@@ -3,10 +3,18 @@ import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import type * as grpc from "@grpc/grpc-js";
 
 import { asBuffer, pathOf, Unreachable } from "../connection.js";
-import { GatewayService, ServeResponseSchema, ToGatewaySchema, type FromGateway, type ServeResponse } from "../gen/stepmesh/v1/gateway_pb.js";
+import {
+  GatewayService,
+  ServeResponseSchema,
+  ToGatewaySchema,
+  type FromGateway,
+  type ServeResponse,
+} from "../gen/stepmesh/v1/gateway_pb.js";
 
 const batchBytes = 1 << 20;
 const missedBeats = 3;
+/** The field of ServeRequest that holds the messages. */
+const messagesField = 1;
 /** The rate, in bytes a millisecond, at which a large message is still waited for. */
 const slowestLink = (1 << 20) / 1000;
 /** The pace of the gateway's heartbeats, until it has named one. */
@@ -25,7 +33,7 @@ function heartbeat(upcomingBytes = 0): Uint8Array {
 /** Makes a ServeRequest of messages that are encoded already. */
 function serveRequest(messages: Uint8Array[]): Buffer {
   const writer = new BinaryWriter();
-  for (const message of messages) writer.tag(1, WireType.LengthDelimited).bytes(message);
+  for (const message of messages) writer.tag(messagesField, WireType.LengthDelimited).bytes(message);
   return asBuffer(writer.finish());
 }
 
@@ -44,9 +52,20 @@ export class Session {
   #upcomingBytes = 0;
 
   /** `earlierInterval` is the pace of the stream whose tasks, and so whose grace, this one takes over. */
-  constructor(channel: grpc.Client, metadata: grpc.Metadata, opening: Uint8Array[], earlierInterval: number, receive: (messages: FromGateway[]) => void) {
+  constructor(
+    channel: grpc.Client,
+    metadata: grpc.Metadata,
+    opening: Uint8Array[],
+    earlierInterval: number,
+    receive: (messages: FromGateway[]) => void,
+  ) {
     const path = pathOf(GatewayService.method.serve);
-    this.#call = channel.makeBidiStreamRequest(path, serveRequest, (bytes) => fromBinary(ServeResponseSchema, bytes), metadata);
+    this.#call = channel.makeBidiStreamRequest(
+      path,
+      serveRequest,
+      (bytes) => fromBinary(ServeResponseSchema, bytes),
+      metadata,
+    );
     this.ended = new Promise<void>((resolve, reject) => {
       this.#fail = reject;
       this.#call.on("error", reject).on("end", resolve);
@@ -57,8 +76,11 @@ export class Session {
     });
     this.#call.on("data", ({ messages }: ServeResponse) => {
       if (this.#over) return;
-      this.#missed = this.#upcomingBytes = 0;
-      for (const { kind } of messages) if (kind.case === "heartbeat") this.#upcomingBytes = Number(kind.value.upcomingBytes);
+      this.#missed = 0;
+      this.#upcomingBytes = 0;
+      for (const { kind } of messages) {
+        if (kind.case === "heartbeat") this.#upcomingBytes = Number(kind.value.upcomingBytes);
+      }
       try {
         receive(messages);
       } catch (error) {
@@ -67,7 +89,10 @@ export class Session {
       }
     });
     this.#call.write(opening);
-    this.#beat(Math.min(firstInterval, Math.max(earlierInterval || firstInterval, shortestFirstInterval)));
+    let interval = earlierInterval || firstInterval;
+    if (interval > firstInterval) interval = firstInterval;
+    if (interval < shortestFirstInterval) interval = shortestFirstInterval;
+    this.#beat(interval);
   }
 
   accept(interval: number): void {
@@ -79,7 +104,8 @@ export class Session {
   send(message: Uint8Array): void {
     if (this.#batchSize + message.length > batchBytes) this.#flush();
     if (message.length > batchBytes && !this.#over) this.#call.write([heartbeat(message.length)]);
-    if (this.#batch.push(message) === 1) setImmediate(() => this.#flush());
+    this.#batch.push(message);
+    if (this.#batch.length === 1) setImmediate(() => this.#flush());
     this.#batchSize += message.length;
   }
 
@@ -93,7 +119,9 @@ export class Session {
   #beat(interval: number): void {
     clearInterval(this.#pulse);
     this.#pulse = setInterval(() => {
-      if ((this.#missed++ - missedBeats) * interval >= this.#upcomingBytes / slowestLink) this.#fail(new Unreachable("the gateway has gone silent"));
+      const overdue = (this.#missed - missedBeats) * interval;
+      this.#missed += 1;
+      if (overdue >= this.#upcomingBytes / slowestLink) this.#fail(new Unreachable("the gateway has gone silent"));
       else if (this.accepted) this.send(heartbeat());
     }, interval);
   }

@@ -14,18 +14,35 @@ import { Running } from "./running.js";
 
 const defaultToolTimeout = 5 * 60_000;
 const longestErrorText = 8192;
+/** The graph or the caller holds the retry policies of what is hosted by name. The first covers all errors. */
+const firstRetryPolicy = 0;
 const taskKinds = { node: TaskKind.NODE, task: TaskKind.CALL, tool: TaskKind.TOOL };
 
 /** Runs a task's code, and throws if it fails. */
-export async function execute(definition: Definition | undefined, task: Task, host: Host, workerId: string): Promise<TaskResult> {
+export async function execute(
+  definition: Definition | undefined,
+  task: Task,
+  host: Host,
+  workerId: string,
+): Promise<TaskResult> {
   // Nodes hosted by name have no routers here.
   if (task.kind === TaskKind.ROUTE) return { kind: { case: "update", value: {} } };
   if (!definition || taskKinds[definition.kind] !== task.kind) {
-    throw invalid(`the worker hosts "${task.node}" as ${definition ? `a ${definition.kind}` : "nothing"}, but is asked to run it as a ${task.kind === TaskKind.CALL ? "task" : TaskKind[task.kind]?.toLowerCase()}`);
+    const hosted = definition ? `a ${definition.kind}` : "nothing";
+    const asked = task.kind === TaskKind.CALL ? "task" : TaskKind[task.kind]?.toLowerCase();
+    throw invalid(`the worker hosts "${task.node}" as ${hosted}, but is asked to run it as a ${asked}`);
   }
   const running = new Running(task, host, workerId);
   const { graph, threadId, runId, taskId, attempt } = running.info;
-  const attributes = { "stepmesh.graph": graph, "stepmesh.node": task.node, "stepmesh.thread": threadId, "stepmesh.run": runId, "stepmesh.task": taskId, "stepmesh.attempt": attempt, "stepmesh.worker": workerId };
+  const attributes = {
+    "stepmesh.graph": graph,
+    "stepmesh.node": task.node,
+    "stepmesh.thread": threadId,
+    "stepmesh.run": runId,
+    "stepmesh.task": taskId,
+    "stepmesh.attempt": attempt,
+    "stepmesh.worker": workerId,
+  };
   try {
     const result = await inSpan(`execute ${task.node}`, task.traceparent, attributes, async () => {
       try {
@@ -34,7 +51,7 @@ export async function execute(definition: Definition | undefined, task: Task, ho
         const output = await definition.run(await inputOf(definition, task), running);
         return definition.kind === "node" ? updateResult(output) : valueResult(output);
       } finally {
-        await host.settle();
+        await host.waitForRequests();
       }
     });
     return running.pause() ?? result;
@@ -54,7 +71,10 @@ async function inputOf({ schema }: Node | TaskDefinition, task: Task): Promise<u
 }
 
 function stateText({ state }: Task): Uint8Array {
-  const members = state.flatMap(({ channel, value }, i) => [Buffer.from(`${i > 0 ? "," : ""}${JSON.stringify(channel)}:`), value]);
+  const members = state.flatMap(({ channel, value }, i) => [
+    Buffer.from(`${i > 0 ? "," : ""}${JSON.stringify(channel)}:`),
+    value,
+  ]);
   return Buffer.concat([Buffer.from("{"), ...members, Buffer.from("}")]);
 }
 
@@ -65,10 +85,17 @@ function valueResult(value: unknown): TaskResult {
 function updateResult(output: unknown): TaskResult {
   const command = output instanceof Command ? (output as Command<unknown>) : new Command({ update: output });
   const update = command.update ?? {};
-  if (!isPlain(update)) throw invalid(`a node returns an object keyed by channel, a Command or nothing, not a value of type ${typeName(update)}`);
+  if (!isPlain(update)) {
+    throw invalid(
+      `a node returns an object keyed by channel, a Command or nothing, not a value of type ${typeName(update)}`,
+    );
+  }
   const { goto, sends } = splitTargets(command.goto);
   const value = {
-    writes: definedEntries(update).map(([channel, write]) => ({ channel, value: encode(`the write to "${channel}"`, write) })),
+    writes: definedEntries(update).map(([channel, write]) => ({
+      channel,
+      value: encode(`the write to "${channel}"`, write),
+    })),
     goto,
     sends: sends.map(({ node, arg }) => ({ node, arg: encode(`the argument of a Send to "${node}"`, arg) })),
   };
@@ -79,14 +106,21 @@ function updateResult(output: unknown): TaskResult {
 async function callTool(tool: Tool, task: Task, running: Running, host: Host): Promise<ToolResult> {
   const json = task.arg.length > 0 ? task.arg : Buffer.from("{}");
   const { value, problems } = await validatorOf(tool.schema ?? anyObject).check(json);
-  if (problems) return new ToolResult({ content: `Error: invalid arguments for ${tool.name}: ${problems}. Correct them and call it again.`, isError: true });
+  if (problems) {
+    return new ToolResult({
+      content: `Error: invalid arguments for ${tool.name}: ${problems}. Correct them and call it again.`,
+      isError: true,
+    });
+  }
 
   const { timeout = defaultToolTimeout, unsafeToRepeat } = tool;
   let timer: NodeJS.Timeout | undefined;
   const late = new Promise((_, reject) => {
     timer = setTimeout(() => {
       const passed = `it passed its timeout of ${timeout} ms`;
-      const error = unsafeToRepeat ? new StepmeshError("OUTCOME_UNKNOWN", `${passed}, so its outcome is unknown`, { permanent: true }) : new StepmeshError("TIMEOUT", passed);
+      const error = unsafeToRepeat
+        ? new StepmeshError("OUTCOME_UNKNOWN", `${passed}, so its outcome is unknown`, { permanent: true })
+        : new StepmeshError("TIMEOUT", passed);
       reject(error);
       host.stop(error);
     }, timeout).unref();
@@ -102,18 +136,22 @@ async function callTool(tool: Tool, task: Task, running: Running, host: Host): P
 
 const anyObject = { type: "object" };
 
+function textOf(thrown: unknown): string {
+  if (thrown instanceof Error) return String(thrown.message || thrown.name);
+  return typeof thrown === "string" ? thrown : inspect(thrown);
+}
+
 export function failureResult(thrown: unknown): TaskResult {
   const own = thrown instanceof StepmeshError ? thrown : undefined;
-  const keepsCode = own && !(own instanceof CallError) && ["LIMIT_EXCEEDED", "OUTCOME_UNKNOWN", "TIMEOUT"].includes(own.code);
+  const keepsCode =
+    own && !(own instanceof CallError) && ["LIMIT_EXCEEDED", "OUTCOME_UNKNOWN", "TIMEOUT"].includes(own.code);
   const permanent = thrown instanceof PermanentError || Boolean(own?.permanent);
-  const message = thrown instanceof Error ? String(thrown.message || thrown.name) : typeof thrown === "string" ? thrown : inspect(thrown);
   const error = {
     code: keepsCode ? ErrorCode[own.code] : ErrorCode.NODE_FAILED,
-    message: message.slice(0, longestErrorText),
+    message: textOf(thrown).slice(0, longestErrorText),
     type: keepsCode ? "" : typeName(thrown),
     trace: thrown instanceof Error && !keepsCode ? String(thrown.stack).slice(0, longestErrorText) : "",
     permanent,
   };
-  // The graph or the caller holds the retry policies of what is hosted by name. The first covers all.
-  return { kind: { case: "failure", value: { error, retryPolicy: permanent ? undefined : 0 } } };
+  return { kind: { case: "failure", value: { error, retryPolicy: permanent ? undefined : firstRetryPolicy } } };
 }

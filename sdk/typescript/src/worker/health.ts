@@ -13,7 +13,9 @@ export async function answerProbes(address: string, ready: () => boolean): Promi
   const same = (bytes: Buffer): Buffer => bytes;
   server.register("/grpc.health.v1.Health/Check", check, same, same, "unary");
   const where = address.startsWith(":") ? `[::]${address}` : address;
-  const error = await new Promise<Error | null>((resolve) => server.bindAsync(where, grpc.ServerCredentials.createInsecure(), resolve));
+  const error = await new Promise<Error | null>((resolve) =>
+    server.bindAsync(where, grpc.ServerCredentials.createInsecure(), resolve),
+  );
   if (!error) return () => server.forceShutdown();
   server.forceShutdown();
   throw invalid(`cannot listen at ${address} (STEPMESH_WORKER_LISTEN): ${error.message}`);

@@ -6,13 +6,16 @@ import { StepmeshError } from "../errors.js";
 import type { ToGatewaySchema } from "../gen/stepmesh/v1/gateway_pb.js";
 import type { StreamMode } from "../gen/stepmesh/v1/graph_pb.js";
 import type { Reply, Request, TaskResultSchema } from "../gen/stepmesh/v1/worker_pb.js";
-import { EventWindow, type Outgoing } from "../link/messages.js";
+import { UnackedEvents, type Outgoing } from "../link/messages.js";
 import { encodeMessage } from "../link/session.js";
 
 export type TaskResult = MessageInitShape<typeof TaskResultSchema>;
 
 /** Spares the stream when a tight loop reports progress. */
 const progressEvery = 10;
+const anyNumberOfListeners = 0;
+/** Only events and requests have numbers. */
+const unnumbered = 0;
 
 /** Keeps a promise that the author has yet to await, or never will, from ending the process. */
 export function handled<T>(promise: Promise<T>): Promise<T> {
@@ -30,7 +33,7 @@ export class Deferred<T> {
 export class Host {
   readonly #stopping = new AbortController();
   readonly signal: AbortSignal = this.#stopping.signal;
-  readonly #events = new EventWindow();
+  readonly #events = new UnackedEvents();
   readonly #requests = new Map<number, Deferred<Reply>>();
   #room?: Deferred<void>;
   #lastEvent = 0;
@@ -38,8 +41,12 @@ export class Host {
   #lastProgress = -Infinity;
   #finished = false;
 
-  constructor(readonly handle: bigint, readonly maxBytes: number, readonly post: (message: Outgoing) => void) {
-    setMaxListeners(0, this.signal);
+  constructor(
+    readonly handle: bigint,
+    readonly maxBytes: number,
+    readonly post: (message: Outgoing) => void,
+  ) {
+    setMaxListeners(anyNumberOfListeners, this.signal);
   }
 
   stop(reason: StepmeshError): void {
@@ -56,7 +63,9 @@ export class Host {
     this.#send("an event", number, { case: "emit", value: { sequence: BigInt(number), mode, data } });
     this.#lastEvent = number;
     this.#events.add({ number, size: data.length });
-    return this.#events.full ? (this.#room ??= new Deferred()).promise : Promise.resolve();
+    if (!this.#events.full) return Promise.resolve();
+    this.#room ??= new Deferred();
+    return this.#room.promise;
   }
 
   acknowledge(sequence: number): void {
@@ -71,7 +80,7 @@ export class Host {
     if (this.signal.aborted) return handled(Promise.reject(this.signal.reason as StepmeshError));
     if (this.#finished || performance.now() - this.#lastProgress < progressEvery) return Promise.resolve();
     this.#lastProgress = performance.now();
-    this.#send("progress", 0, { case: "progress", value: {} });
+    this.#send("progress", unnumbered, { case: "progress", value: {} });
     // Gives a loop that awaits nothing else the chance to hear of a cancellation.
     return new Promise((resolve) => setImmediate(resolve));
   }
@@ -79,7 +88,8 @@ export class Host {
   async ask(request: Request): Promise<Reply> {
     this.signal.throwIfAborted();
     if (this.#finished) throw new StepmeshError("CANCELLED", "the task has ended");
-    const number = ++this.#lastRequest;
+    this.#lastRequest += 1;
+    const number = this.#lastRequest;
     this.#send("a call", number, { case: "request", value: { ...request, id: BigInt(number) } });
     const reply = new Deferred<Reply>();
     this.#requests.set(number, reply);
@@ -92,7 +102,7 @@ export class Host {
   }
 
   /** Waits until no request is open, those that follow from a reply included. */
-  async settle(): Promise<void> {
+  async waitForRequests(): Promise<void> {
     if (this.#lastRequest === 0) return;
     do {
       await Promise.allSettled([...this.#requests.values()].map((request) => request.promise));
@@ -102,16 +112,22 @@ export class Host {
 
   /** Throws if the result is too large. */
   finish(result: TaskResult): void {
-    this.#send("its result", 0, { case: "result", value: result });
+    this.#send("its result", unnumbered, { case: "result", value: result });
     this.#finished = true;
     this.#room?.resolve();
   }
 
-  #send(what: string, number: number, kind: MessageInitShape<typeof ToGatewaySchema>["kind"] & { case: Outgoing["kind"] }): void {
+  #send(
+    what: string,
+    number: number,
+    kind: MessageInitShape<typeof ToGatewaySchema>["kind"] & { case: Outgoing["kind"] },
+  ): void {
     const bytes = encodeMessage({ handle: this.handle, kind });
     // A failure is short, and is what stands in for a result that is too large.
     if (bytes.length > this.maxBytes && !(kind.case === "result" && kind.value.kind?.case === "failure")) {
-      const message = `${what} is ${bytes.length} bytes, over the limit of ${this.maxBytes}; keep large data outside the state and pass a reference`;
+      const message =
+        `${what} is ${bytes.length} bytes, over the limit of ${this.maxBytes}; ` +
+        "keep large data outside the state and pass a reference";
       throw new StepmeshError("LIMIT_EXCEEDED", message, { permanent: true });
     }
     this.post({ kind: kind.case, bytes, number });

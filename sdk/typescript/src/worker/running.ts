@@ -22,7 +22,7 @@ function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
 }
 
-/** The Context of one run of a task's code. Its functions are bound, so authors may destructure it. */
+/** The Context of one execution of a task. Its functions are bound, so authors may destructure it. */
 export class Running implements Context {
   readonly info: TaskInfo;
   readonly signal: AbortSignal;
@@ -43,19 +43,35 @@ export class Running implements Context {
     this.#host = host;
     const { graph, version, node, threadId, runId, checkpointId, checkpointNs, attempt } = task;
     this.info = {
-      taskId: task.ref?.taskId ?? "", graph, version, node, threadId, runId, checkpointId, checkpointNs, workerId, attempt,
-      step: Number(task.step), remainingSteps: Number(task.stop - task.step),
+      taskId: task.ref?.taskId ?? "",
+      graph,
+      version,
+      node,
+      threadId,
+      runId,
+      checkpointId,
+      checkpointNs,
+      workerId,
+      attempt,
+      step: Number(task.step),
+      remainingSteps: Number(task.stop - task.step),
     };
     this.signal = host.signal;
     this.runContext = decode(task.context);
     const { user } = task;
-    this.user = user && { identity: user.identity, permissions: user.permissions, details: (decode(user.details) ?? {}) as Values };
+    this.user = user && {
+      identity: user.identity,
+      permissions: user.permissions,
+      details: (decode(user.details) ?? {}) as Values,
+    };
     this.failure = task.failure && fromWire(task.failure);
   }
 
   /** The result that the task must end with, if anything has paused. */
   pause(): TaskResult | undefined {
-    if (this.#interrupts) return { kind: { case: "interrupted", value: { interrupts: [...this.#interrupts.values()] } } };
+    if (this.#interrupts) {
+      return { kind: { case: "interrupted", value: { interrupts: [...this.#interrupts.values()] } } };
+    }
     return this.#wakeAt && { kind: { case: "suspendedUntil", value: this.#wakeAt } };
   }
 
@@ -73,13 +89,28 @@ export class Running implements Context {
   readonly emit = (value: unknown): Promise<void> => this.#emit(StreamMode.CUSTOM, value);
 
   readonly emitToken = (chunk: Values): Promise<void> =>
-    this.#emit(StreamMode.MESSAGES, [{ role: "assistant", ...chunk }, { langgraph_node: this.info.node, langgraph_step: this.info.step }]);
+    this.#emit(StreamMode.MESSAGES, [
+      { role: "assistant", ...chunk },
+      { langgraph_node: this.info.node, langgraph_step: this.info.step },
+    ]);
 
   readonly progress = (): void => void this.#host.progress();
 
-  readonly call = <Output>(target: string | TaskDefinition<unknown, Output>, input?: unknown, options: Keyed & TaskPolicy = {}): Promise<Output> => {
-    const { name, pool, retry, timeouts, key } = { ...(typeof target === "string" ? { name: target } : target), ...options };
-    return this.#call(`task ${JSON.stringify(name)}`, { name, pool, timeouts, retry: retry && [{ ...defaultRetry, ...retry }] }, input, key);
+  readonly call = <Output>(
+    target: string | TaskDefinition<unknown, Output>,
+    input?: unknown,
+    options: Keyed & TaskPolicy = {},
+  ): Promise<Output> => {
+    const { name, pool, retry, timeouts, key } = {
+      ...(typeof target === "string" ? { name: target } : target),
+      ...options,
+    };
+    return this.#call(
+      `task ${JSON.stringify(name)}`,
+      { name, pool, timeouts, retry: retry && [{ ...defaultRetry, ...retry }] },
+      input,
+      key,
+    );
   };
 
   readonly callTool = (tool: string, args: Values = {}, { key }: Keyed = {}): Promise<ToolResult> =>
@@ -91,16 +122,22 @@ export class Running implements Context {
   readonly sleep = (milliseconds: number, { key }: Keyed = {}): Promise<void> =>
     handled(this.#call("sleep", { sleep: milliseconds }, null, key).then(() => undefined));
 
-  readonly record = <T>(name: string, value: T): Promise<T> => this.#call(`record ${JSON.stringify(name)}`, { record: true }, value);
+  readonly record = <T>(name: string, value: T): Promise<T> =>
+    this.#call(`record ${JSON.stringify(name)}`, { record: true }, value);
 
-  readonly tools = async (names?: string[]): Promise<ToolSpec[]> => (await this.#fetch<{ tools: ToolSpec[] }>({ listTools: { names } })).tools;
+  readonly tools = async (names?: string[]): Promise<ToolSpec[]> =>
+    (await this.#fetch<{ tools: ToolSpec[] }>({ listTools: { names } })).tools;
 
   #emit(mode: StreamMode, value: unknown): Promise<void> {
-    return this.#task.streamModes.includes(mode) ? this.#host.emit(mode, encode("an event", value)) : this.#host.progress();
+    return this.#task.streamModes.includes(mode)
+      ? this.#host.emit(mode, encode("an event", value))
+      : this.#host.progress();
   }
 
   async #interrupt(question: unknown, validator?: Validator): Promise<unknown> {
-    const id = sha256(`${this.info.taskId}/${this.info.node}/${this.#questions++}`).slice(0, 32);
+    const position = this.#questions;
+    this.#questions += 1;
+    const id = sha256(`${this.info.taskId}/${this.info.node}/${position}`).slice(0, 32);
     let answer = this.#task.answers.findLast((given) => given.interruptId === id)?.value;
     if (!answer && this.#task.spareAnswer) {
       const { kind } = await this.#ask({ takeAnswer: id });
@@ -125,11 +162,14 @@ export class Running implements Context {
   #call<Output>(name: string, target: object, input: unknown, ownKey?: string): Promise<Output> {
     const call = fromPlain(CallSchema, target);
     call.arg = encode(`the argument of ${name}`, input ?? null);
-    const key = ownKey ? `${name} key ${JSON.stringify(ownKey)}` : call.target.case === "record" ? name : `${name} ${sha256(call.arg)}`;
+    let key = name;
+    if (ownKey) key += ` key ${JSON.stringify(ownKey)}`;
+    else if (call.target.case !== "record") key += ` ${sha256(call.arg)}`;
     const occurrence = this.#occurrences.get(key) ?? 0;
     this.#occurrences.set(key, occurrence + 1);
     call.key = `${key} ${occurrence}`;
-    return handled(this.#host.ask(create(RequestSchema, { kind: { case: "call", value: call } })).then((reply) => this.#outcome(reply) as Output));
+    const request = create(RequestSchema, { kind: { case: "call", value: call } });
+    return handled(this.#host.ask(request).then((reply) => this.#outcome(reply) as Output));
   }
 
   #outcome({ kind }: Reply): unknown {

@@ -12,7 +12,7 @@ import { Deferred, Host } from "./host.js";
 import { catalogKey, plan, type Logger, type Plan, type WorkerOptions } from "./options.js";
 
 /** How long stopped tasks get to return and be handed back. */
-const lastCall = 2000;
+const handBackWithin = 2000;
 
 /** Runs nodes, tasks and tools for a mesh. Start more processes to share the work. */
 export class Worker {
@@ -61,7 +61,9 @@ export class Worker {
     this.#started = true;
     let stopAnswering: (() => void) | undefined;
     try {
-      if (this.#plan.listen) stopAnswering = await answerProbes(this.#plan.listen, () => this.connected && !this.#draining);
+      if (this.#plan.listen) {
+        stopAnswering = await answerProbes(this.#plan.listen, () => this.connected && !this.#draining);
+      }
       await this.#serve(signal);
     } catch (error) {
       this.#ready.reject(error);
@@ -73,9 +75,13 @@ export class Worker {
   }
 
   async #serve(signal?: AbortSignal): Promise<void> {
-    const workerData: LinkData = { settings: this.#plan.settings, offer: encodeMessage({ kind: { case: "offer", value: this.#plan.offer } }) };
+    const workerData: LinkData = {
+      settings: this.#plan.settings,
+      offer: encodeMessage({ kind: { case: "offer", value: this.#plan.offer } }),
+    };
     // The program's own flags, such as loaders and --input-type, are not meant for this thread.
-    const thread = (this.#thread = new Thread(new URL("../link/thread.js", import.meta.url), { workerData, execArgv: [] }));
+    const thread = new Thread(new URL("../link/thread.js", import.meta.url), { workerData, execArgv: [] });
+    this.#thread = thread;
     thread.on("message", (messages: FromLink[]) => messages.forEach((message) => this.#receive(message)));
     thread.on("error", this.#ended.reject);
 
@@ -101,7 +107,7 @@ export class Worker {
     await sleep(this.#plan.drainTimeout, undefined, { signal: over });
     if (this.#hosts.size > 0) this.#log.warn("cancelling the tasks that outlasted the drain timeout");
     this.#stopTasks();
-    await sleep(lastCall, undefined, { signal: over });
+    await sleep(handBackWithin, undefined, { signal: over });
     this.#ended.resolve();
   }
 
@@ -137,7 +143,9 @@ export class Worker {
       case "reply":
         return this.#hosts.get(message.id)?.reply(message.reply);
       case "release":
-        return this.#hosts.get(message.id)?.stop(new Stopped("the task was cancelled, timed out or given to another worker"));
+        return this.#hosts
+          .get(message.id)
+          ?.stop(new Stopped("the task was cancelled, timed out or given to another worker"));
     }
   }
 
@@ -146,10 +154,16 @@ export class Worker {
     this.#hosts.set(id, host);
     if (this.#outOfTime) host.stop(this.#shuttingDown);
     try {
-      host.finish(await execute(this.#plan.catalog.get(catalogKey(task.kind === TaskKind.TOOL, task.node)), task, host, this.id));
+      const definition = this.#plan.catalog.get(catalogKey(task.node, { isTool: task.kind === TaskKind.TOOL }));
+      const result = await execute(definition, task, host, this.id);
+      host.finish(result);
     } catch (error) {
       // A time that has passed gives the task back without using an attempt.
-      host.finish(host.signal.reason === this.#shuttingDown ? { kind: { case: "suspendedUntil", value: {} } } : failureResult(error));
+      host.finish(
+        host.signal.reason === this.#shuttingDown
+          ? { kind: { case: "suspendedUntil", value: {} } }
+          : failureResult(error),
+      );
     } finally {
       this.#hosts.delete(id);
     }
@@ -158,7 +172,9 @@ export class Worker {
 
 /** Code that has started two things and awaits the first never gets to the second, if the task pauses or is stopped. */
 function excusePauses(reason: unknown): void {
-  if (!causedBy(reason, Paused) && !causedBy(reason, Stopped) && process.listenerCount("unhandledRejection") === 1) throw reason;
+  if (!causedBy(reason, Paused) && !causedBy(reason, Stopped) && process.listenerCount("unhandledRejection") === 1) {
+    throw reason;
+  }
 }
 
 /**
@@ -178,6 +194,8 @@ export async function serve(definitions: readonly Definition[], options?: Worker
     await worker.run({ signal: stopping.signal });
   } finally {
     stop();
-    setTimeout(() => worker.activeTasks > 0 && process.exit(), lastCall).unref();
+    setTimeout(() => {
+      if (worker.activeTasks > 0) process.exit();
+    }, handBackWithin).unref();
   }
 }
