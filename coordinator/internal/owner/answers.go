@@ -3,59 +3,27 @@ package owner
 import (
 	"slices"
 
-	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
-	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// bind ties a command's answers to the interrupts that are pending at the origin, by id. A bare
-// answer that has no question yet is spare: the run's first superstep may use it.
+// bind ties a command's answers to the interrupts that are pending at the origin. See resume.Bind.
 func (a *actor) bind(from *origin, command *pb.Command) (bound map[string][]byte, spare []byte, err error) {
-	if !answers(command) {
-		return nil, nil, nil
-	}
-	open := map[string]*pb.Interrupt{}
-	var ids []string
-	if top := from.top(); from.live {
+	var asked []*pb.Interrupt
+	if resume.HasAnswers(command) && from.live {
+		top := from.top()
 		pending, err := a.thread.Pending(a.o.ctx, top.record.GetId(), 0)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, task := range superstep.Plan(top.graph, top.state) {
-			for _, interrupt := range pending.Tasks[records.TaskID(top.record, task)].GetInterrupts() {
-				open[interrupt.GetId()], ids = interrupt, append(ids, interrupt.GetId())
-			}
+			asked = append(asked, pending.Tasks[records.TaskID(top.record, task)].GetInterrupts()...)
 		}
 	}
-	given := command.GetAnswers()
-	if bare := command.GetResume(); len(bare) > 0 {
-		switch len(ids) {
-		case 0:
-			return nil, bare, nil
-		case 1:
-			given = []*pb.Answer{{InterruptId: ids[0], Value: bare}}
-		default:
-			return nil, nil, fault.New(fault.InvalidResume, "%d interrupts are pending, so each answer needs its id: %s", len(ids), spec.List(ids))
-		}
-	}
-	bound = map[string][]byte{}
-	for _, answer := range given {
-		id := answer.GetInterruptId()
-		if open[id] == nil || bound[id] != nil {
-			return nil, nil, fault.New(fault.InvalidResume, "interrupt %.80q is not pending, or is answered twice; pending ids: %s", id, spec.List(ids))
-		}
-		// A schema that does not compile is the worker's fault, and must not make the question unanswerable.
-		if schema, _ := spec.CompileSchema(open[id].GetAnswerSchema()); schema != nil {
-			if err := spec.Fit(schema, answer.GetValue()); err != nil {
-				return nil, nil, fault.New(fault.InvalidResume, "the answer does not fit what node %q asks for: %v", open[id].GetNode(), err).InNode(open[id].GetNode())
-			}
-		}
-		bound[id] = answer.GetValue()
-	}
-	return bound, nil, nil
+	return resume.Bind(command, asked)
 }
 
 // answer gives each answer to the task that asked, and takes its question off that task and

@@ -3,6 +3,7 @@ package owner
 import (
 	"slices"
 
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
@@ -22,7 +23,7 @@ func (r *run) begin() error {
 	request := r.record.GetRequest()
 	newInput := len(request.GetInput()) > 0
 	if !newInput && r.a.head == nil && request.GetCheckpoint().GetId() == "" {
-		if answers(request.GetCommand()) {
+		if resume.HasAnswers(request.GetCommand()) {
 			return fault.New(fault.InvalidResume, "there is nothing to answer: the thread has not run, and a run without a thread id cannot be resumed")
 		}
 		return fault.New(fault.EmptyInput, "there is no input, and the thread has no checkpoint to continue from")
@@ -138,7 +139,7 @@ func (r *run) beginContinuing(from *origin) error {
 	request := r.record.GetRequest()
 	command, source := request.GetCommand(), from.target().state.Source
 	// Naming the newest checkpoint replays it too, unless an edit made it or there are answers for it.
-	replay := !from.live || request.GetCheckpoint().GetId() != "" && !answers(command) && source != superstep.SourceUpdate && source != superstep.SourceFork
+	replay := !from.live || request.GetCheckpoint().GetId() != "" && !resume.HasAnswers(command) && source != superstep.SourceUpdate && source != superstep.SourceFork
 	from.live = !replay
 	bound, spare, err := a.bind(from, command)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -119,14 +120,17 @@ func CleanRun(request *pb.RunRequest, maxBytes int) error {
 	if request.GetIdempotencyKey() == "" {
 		request.IdempotencyKey = rand.Text()
 	}
-	switch command := request.GetCommand(); {
+	command := request.GetCommand()
+	switch {
 	case c.err != nil:
 		return c.err
 	case command != nil && len(request.GetInput()) > 0:
 		return fault.New(fault.InvalidArgument, "a run takes input or a command, not both")
-	case len(command.GetResume()) > 0 && len(command.GetAnswers()) > 0:
-		return fault.New(fault.InvalidResume, "give one bare answer or answers by id, not both")
-	case request.GetCheckpoint().GetNs() != "" && (len(request.GetInput()) > 0 || amends(command)):
+	}
+	if err := resume.Check(command); err != nil {
+		return err
+	}
+	if request.GetCheckpoint().GetNs() != "" && (len(request.GetInput()) > 0 || amends(command)) {
 		return fault.New(fault.InvalidArgument, "a run inside a subgraph takes no input, update or goto; update the subgraph's state, then continue")
 	}
 	return nil
@@ -135,8 +139,6 @@ func CleanRun(request *pb.RunRequest, maxBytes int) error {
 func amends(command *pb.Command) bool {
 	return len(command.GetUpdate())+len(command.GetGoto())+len(command.GetSends()) > 0
 }
-
-func answers(command *pb.Command) bool { return len(command.GetResume())+len(command.GetAnswers()) > 0 }
 
 // fingerprint tells a repeat of a request from another request with the same key.
 func fingerprint(request *pb.RunRequest) uint64 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -277,14 +278,6 @@ func (g given) text() []byte {
 	if len(g.input) > 0 || g.command == nil {
 		return orNull(g.input)
 	}
-	resume := g.command.GetResume()
-	var answers []jsontext.Member
-	for _, answer := range g.command.GetAnswers() {
-		answers = append(answers, jsontext.Member{Key: answer.GetInterruptId(), Value: orNull(answer.GetValue())})
-	}
-	if len(answers) > 0 {
-		resume = jsontext.Object(answers...)
-	}
 	var targets [][]byte
 	for _, node := range g.command.GetGoto() {
 		targets = append(targets, jsontext.Quote(node))
@@ -296,7 +289,7 @@ func (g given) text() []byte {
 	return jsontext.Object(
 		jsontext.Member{Key: "graph", Value: orNull(nil)},
 		jsontext.Member{Key: "update", Value: orNull(g.command.GetUpdate())},
-		jsontext.Member{Key: "resume", Value: orNull(resume)},
+		jsontext.Member{Key: "resume", Value: orNull(resume.Value(g.command))},
 		jsontext.Member{Key: "goto", Value: jsontext.List(targets)},
 	)
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -133,8 +134,8 @@ func (a *actor) makeRoom(record *recordpb.Run) (enqueue bool, err error) {
 	request := record.GetRequest()
 	strategy, command := request.GetIfBusy(), request.GetCommand()
 	// A bare answer or a bare "go on" was meant for what the caller saw, which has passed.
-	bound := len(request.GetInput()) > 0 || len(command.GetAnswers()) > 0
-	if strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT || strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED && !bound || len(command.GetResume()) > 0 {
+	bound := len(request.GetInput()) > 0 || resume.IsByID(command)
+	if strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT || strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED && !bound || resume.IsBare(command) {
 		return false, a.busy()
 	}
 	// A rollback changes what a run would continue from, so only begin can judge that.

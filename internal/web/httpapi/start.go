@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -174,8 +174,6 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	return c.addSettings(request, b, a, g)
 }
 
-var interruptID = regexp.MustCompile(`^[0-9a-f]{32}$`)
-
 func (c *runCommand) message(dialect *langchain.Dialect) (*pb.Command, error) {
 	if c == nil {
 		return nil, nil
@@ -183,11 +181,12 @@ func (c *runCommand) message(dialect *langchain.Dialect) (*pb.Command, error) {
 	update, err := writesOf("command.update", c.Update)
 	command, answers := &pb.Command{Update: dialect.Writes(update)}, c.answers
 	if present(c.Resume) {
-		if c.Resume[0] == '{' {
-			answers = jsontext.Members(c.Resume)
-		}
-		if len(answers) == 0 || slices.ContainsFunc(answers, func(m jsontext.Member) bool { return !interruptID.MatchString(m.Key) }) {
-			command.Resume, answers = dialect.In(c.Resume), nil
+		bare, byID := resume.SplitValue(c.Resume)
+		if bare != nil {
+			command.Resume = dialect.In(bare)
+			answers = nil
+		} else {
+			answers = byID
 		}
 	}
 	for _, answer := range answers {
