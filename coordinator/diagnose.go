@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -18,7 +18,7 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 	if o := a.c.owner.Load(); o != nil {
 		response.Pools = o.Pools(namespaceOf(request))
 		if trouble := o.Trouble(); trouble != nil {
-			own.Detail = owner.StoreWait(trouble).GetDetail()
+			own.Detail = waits.Store(trouble).GetDetail()
 		} else if o.Ready() {
 			own.Level, own.Detail = pb.CheckLevel_CHECK_LEVEL_OK, "it holds its lease"
 		}

@@ -2,100 +2,85 @@ package coordinator
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
-	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// ExplainThread looks again at a busy thread that waits for nothing: it is between two supersteps,
-// or its run has just ended.
+// maxLooks is how often ExplainThread looks at a busy thread that waits for nothing. Such a thread
+// is between two supersteps, or its run has just ended.
+const maxLooks = 3
+
+// ExplainThread gathers the facts, and package waits words them.
 func (a *api) ExplainThread(ctx context.Context, request *pb.ExplainThreadRequest) (*pb.ExplainThreadResponse, error) {
 	for looks := 1; ; looks++ {
 		answer, err := a.explain(ctx, request)
-		if err != nil || len(answer.GetWaits()) > 0 || answer.GetThread().GetStatus() != pb.ThreadStatus_THREAD_STATUS_BUSY || looks == 3 {
+		busy := answer.GetThread().GetStatus() == pb.ThreadStatus_THREAD_STATUS_BUSY
+		if err != nil || len(answer.GetWaits()) > 0 || !busy || looks == maxLooks {
 			return answer, err
 		}
 	}
 }
 
 func (a *api) explain(ctx context.Context, request *pb.ExplainThreadRequest) (*pb.ExplainThreadResponse, error) {
-	namespace, id := namespaceOf(request), request.GetThreadId()
-	var trouble error
-	if o := a.c.owner.Load(); o != nil {
-		trouble = o.Trouble()
-	}
+	namespace := namespaceOf(request)
+	id := request.GetThreadId()
+	trouble := a.c.storeTrouble()
 	// A store that is only full can still be read.
 	if trouble != nil && !fault.Is(trouble, fault.StoreFull) {
-		return blameStore(&pb.Thread{Id: id}, trouble), nil
+		return waits.Response(&pb.Thread{Id: id}, waits.StoreWithAdvice(trouble)), nil
 	}
-	found, err := a.GetThread(ctx, &pb.GetThreadRequest{Namespace: namespace, ThreadId: id})
-	thread := found.GetThread()
+	thread, err := a.reader(request).Thread(ctx)
 	switch {
 	case fault.Is(err, fault.Unavailable):
-		return blameStore(&pb.Thread{Id: id}, err), nil
+		return waits.Response(&pb.Thread{Id: id}, waits.StoreWithAdvice(err)), nil
 	case err != nil:
 		return nil, err
 	case thread.GetStatus() != pb.ThreadStatus_THREAD_STATUS_BUSY:
-		waits, err := a.explainRest(ctx, namespace, thread)
-		return &pb.ExplainThreadResponse{Thread: thread, Waits: waits}, err
+		found, err := a.explainIdle(ctx, namespace, thread)
+		return waits.Response(thread, found...), err
 	case trouble != nil:
-		// The thread's actor may be stuck in a commit.
-		return blameStore(thread, trouble), nil
+		// The thread's goroutine may be stuck in a commit, so it is not asked.
+		return waits.Response(thread, waits.StoreWithAdvice(trouble)), nil
 	}
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.ExplainThread, func(o *owner.Owner) (*pb.ExplainThreadResponse, error) {
-		waits, err := o.Explain(ctx, namespace, id)
-		a.blameNATS(waits)
-		return &pb.ExplainThreadResponse{Thread: thread, Waits: waits}, err
-	})
-}
-
-func blameStore(thread *pb.Thread, trouble error) *pb.ExplainThreadResponse {
-	wait := owner.StoreWait(trouble)
-	wait.Advice = "Check checkpointsvc and Redis; `stepmesh doctor` says more. Runs go on by themselves once the store takes writes."
-	return &pb.ExplainThreadResponse{Thread: thread, Waits: []*pb.Wait{wait}}
-}
-
-// blameNATS corrects what looks like a lack of slots while no ticket can reach a worker.
-func (a *api) blameNATS(waits []*pb.Wait) {
-	for _, wait := range waits {
-		if wait.GetKind() == pb.WaitKind_WAIT_KIND_BACKLOG && !a.c.tickets.Load().Connected() {
-			wait.Detail = fmt.Sprintf("no task can reach the workers of pool %q, since the coordinator is not connected to NATS", wait.GetPool())
-			wait.Advice = "Check NATS; `stepmesh doctor` says more. Runs go on by themselves once it is back."
+	here := func(o *owner.Owner) (*pb.ExplainThreadResponse, error) {
+		found, err := o.Explain(ctx, namespace, id)
+		if !a.c.tickets.Load().Connected() {
+			waits.BlameNATS(found)
 		}
+		return waits.Response(thread, found...), err
 	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.ExplainThread, here)
 }
 
-// explainRest is for a thread with no active run.
-func (a *api) explainRest(ctx context.Context, namespace string, thread *pb.Thread) (waits []*pb.Wait, err error) {
-	const most = 10
+// explainIdle is for a thread with no active run.
+func (a *api) explainIdle(ctx context.Context, namespace string, thread *pb.Thread) ([]*pb.Wait, error) {
 	read, err := a.GetState(ctx, &pb.GetStateRequest{Namespace: namespace, ThreadId: thread.GetId()})
 	if err != nil {
 		return nil, err
 	}
 	state := read.GetState()
+	var found []*pb.Wait
 	if thread.GetStatus() == pb.ThreadStatus_THREAD_STATUS_FAILED {
 		// The run may have been pruned; the thread has failed all the same.
-		run, _ := a.GetRun(ctx, &pb.GetRunRequest{Namespace: namespace, ThreadId: thread.GetId(), RunId: thread.GetRunId()})
-		waits = append(waits, &pb.Wait{
-			Kind: pb.WaitKind_WAIT_KIND_FAILURE, Detail: "its last run failed: " + run.GetRun().GetError().GetMessage(),
-			Advice: "Mend the cause, then resume the thread. Tasks that had finished do not run again.",
-		})
+		last, _ := a.GetRun(ctx, &pb.GetRunRequest{Namespace: namespace, ThreadId: thread.GetId(), RunId: thread.GetRunId()})
+		found = append(found, waits.Failure(last.GetRun().GetError()))
 	}
-	for _, question := range state.GetInterrupts()[:min(len(state.GetInterrupts()), most)] {
-		waits = append(waits, &pb.Wait{
-			Kind: pb.WaitKind_WAIT_KIND_PERSON, Detail: fmt.Sprintf("%q asks %.300s (interrupt %s)", question.GetNode(), question.GetValue(), question.GetId()),
-			Advice: "Resume the thread with an answer.",
-		})
+	found = append(found, waits.Questions(state.GetInterrupts())...)
+	if len(found) == 0 && len(state.GetNext()) > 0 {
+		found = append(found, waits.Stopped(state.GetNext()))
 	}
-	if len(waits) == 0 && len(state.GetNext()) > 0 {
-		waits = append(waits, &pb.Wait{
-			Kind: pb.WaitKind_WAIT_KIND_PERSON, Advice: "Resume the thread.",
-			Detail: "a breakpoint, a cancellation or an edit has left it before " + spec.List(slices.Compact(state.GetNext())),
-		})
+	return found, nil
+}
+
+// storeTrouble returns why the store cannot be written to now. It is nil if it can, and also while
+// the coordinator has no lease.
+func (c *Coordinator) storeTrouble() error {
+	o := c.owner.Load()
+	if o == nil {
+		return nil
 	}
-	return waits, nil
+	return o.Trouble()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -172,7 +173,7 @@ func (a *api) GetRun(ctx context.Context, request *pb.GetRunRequest) (*pb.GetRun
 	run, err := a.reader(request).Run(ctx, request.GetRunId())
 	if o := a.c.owner.Load(); o != nil && run.GetStatus() == pb.RunStatus_RUN_STATUS_RUNNING {
 		if trouble := o.Trouble(); trouble != nil {
-			run.Waiting = append(run.Waiting, owner.StoreWait(trouble))
+			run.Waiting = append(run.Waiting, waits.Store(trouble))
 		}
 	}
 	return &pb.GetRunResponse{Run: run}, err

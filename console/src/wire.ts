@@ -144,7 +144,7 @@ export interface Calls {
   GetGraph: [OnGraph, { graph: Graph; spec: GraphSpec }];
   SearchThreads: [ThreadFilter & Paged, { threads: Thread[]; nextPageToken: string }];
   GetThread: [OnThread, { thread: Thread }];
-  ExplainThread: [OnThread, { waits: { kind: string; detail: string; advice: string }[] }];
+  ExplainThread: [OnThread, { waits: { kind: string; detail: string; advice: string; heading: string; urgency: number; routine: boolean }[] }];
   GetState: [OnThread & { checkpoint?: CheckpointRef }, { state: State }];
   UpdateState: [OnThread & { checkpoint: CheckpointRef; values?: string; asNode: string }, { checkpoint: CheckpointRef }];
   ListHistory: [OnThread & Paged & { checkpointNs: string; withoutValues: boolean }, { states: Checkpoint[]; nextPageToken: string }];

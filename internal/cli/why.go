@@ -33,24 +33,9 @@ func (c *whyCommand) Run(ctx context.Context, s *session) error {
 		s.out.line("")
 		s.out.paragraph(strings.ReplaceAll(nameOf(wait.GetKind()), "_", " ") + ": " + wait.GetDetail())
 		s.out.line("  %s", wait.GetAdvice())
-		if next := c.next(s, wait.GetKind(), thread); next != "" {
-			s.out.write("  " + next + "\n")
+		if next := wait.GetCommand(); len(next) > 0 {
+			s.out.write("  " + s.command(next[0], next[1:]) + "\n")
 		}
 	}
 	return nil
-}
-
-// next is the command that looks further into a wait, or ends it.
-func (c *whyCommand) next(s *session, kind pb.WaitKind, thread *pb.Thread) string {
-	switch kind {
-	case pb.WaitKind_WAIT_KIND_POOL, pb.WaitKind_WAIT_KIND_BACKLOG, pb.WaitKind_WAIT_KIND_SILENT_WORKER:
-		return s.command("workers", nil)
-	case pb.WaitKind_WAIT_KIND_STORE:
-		return s.command("doctor", nil)
-	case pb.WaitKind_WAIT_KIND_PERSON:
-		return s.command("state", []string{thread.GetId()})
-	case pb.WaitKind_WAIT_KIND_FAILURE:
-		return s.command("resume", []string{thread.GetId()})
-	}
-	return ""
 }

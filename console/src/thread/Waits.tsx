@@ -6,12 +6,6 @@ import { useAction, useQuery } from "../hooks";
 import { Problem } from "../ui/states";
 import { type Thread, word } from "../wire";
 
-/** The most pressing comes first. */
-const HEADINGS = new Map([
-  ["store", "Waiting for the store"], ["failure", "The last run failed"], ["pool", "No worker can take it"], ["silent worker", "A worker has gone quiet"],
-  ["retry", "Waiting to retry"], ["backlog", "Waiting for a free slot"], ["timer", "Sleeping"], ["person", "Waiting for a person"], ["tasks", "Running"],
-]);
-
 /** Why a thread is not moving. */
 export function Waits({ thread }: { thread: Thread }): VNode | null {
   const threadId = thread.id;
@@ -19,17 +13,17 @@ export function Waits({ thread }: { thread: Thread }): VNode | null {
   const busy = word(thread.status) === "busy";
   const query = useQuery([threadId, thread.status], (signal) => call("ExplainThread", { threadId }, signal), { every: busy ? 1000 : 0, on: thread.updatedAt });
   const waits = query.data?.waits ?? [];
-  const wait = [...HEADINGS.keys()].map((kind) => waits.find((one) => word(one.kind) === kind)).find(Boolean) ?? waits[0];
+  const highestUrgency = Math.max(...waits.map((one) => one.urgency));
+  const wait = waits.find((one) => one.urgency === highestUrgency);
   // While the thread is busy the strip stays, so that the page does not jump between steps.
   if (!wait) return busy ? <div class="notice strip"><Hourglass /><p><b>Running</b></p></div> : null;
   const kind = word(wait.kind);
-  const ordinary = ["tasks", "backlog", "retry", "timer"].includes(kind);
   return (
-    <div class={`notice strip ${kind === "failure" ? "failed" : ordinary ? "" : "paused"}`} role="note" aria-label="Why it waits">
+    <div class={`notice strip ${kind === "failure" ? "failed" : wait.routine ? "" : "paused"}`} role="note" aria-label="Why it waits">
       {kind === "failure" ? <CircleAlert /> : <Hourglass />}
       <div>
-        <details key={ordinary} open={!ordinary}>
-          <summary class="name"><b>{HEADINGS.get(kind)}</b> {sentence(wait.detail.replace(/^its last run failed: /, ""))}</summary>
+        <details key={wait.routine} open={!wait.routine}>
+          <summary class="name"><b>{wait.heading}</b> {sentence(wait.detail.replace(/^its last run failed: /, ""))}</summary>
           {wait.advice && <p class="muted">{wait.advice}</p>}
           {waits.filter((other) => other !== wait).map((other) => <p>{sentence(other.detail)} <span class="muted">{other.advice}</span></p>)}
         </details>

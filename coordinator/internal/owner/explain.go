@@ -1,14 +1,10 @@
 package owner
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -23,30 +19,14 @@ func (o *Owner) Explain(ctx context.Context, namespace, threadID string) ([]*pb.
 	})
 }
 
-// explain describes, for each kind of wait and each pool, the task that has waited longest.
-func (r *run) explain() (waits []*pb.Wait) {
-	type group struct {
-		oldest *task
-		count  int
-	}
-	groups := map[string]*group{}
+func (r *run) explain() []*pb.Wait {
+	var waiting []waits.Task
 	for _, t := range r.tasks {
-		if kind := t.waitKind(); kind != 0 {
-			key := fmt.Sprintf("%02d %s", kind, t.pool())
-			g := cmp.Or(groups[key], &group{oldest: t})
-			if groups[key], g.count = g, g.count+1; t.waitingSince().Before(g.oldest.waitingSince()) {
-				g.oldest = t
-			}
+		if t.waitKind() != pb.WaitKind_WAIT_KIND_UNSPECIFIED {
+			waiting = append(waiting, t.waitFacts())
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(groups)) {
-		wait := groups[key].oldest.explain()
-		if others := groups[key].count - 1; others > 0 {
-			wait.Detail += fmt.Sprintf(" (and %d more like it)", others)
-		}
-		waits = append(waits, wait)
-	}
-	return waits
+	return waits.OfTasks(time.Now(), waiting)
 }
 
 func (t *task) pool() string {
@@ -88,34 +68,26 @@ func (t *task) waitingSince() time.Time {
 	}
 }
 
-func (t *task) explain() *pb.Wait {
-	r, since := t.frame.run, t.waitingSince()
-	name, span := spec.List([]string{t.runnerName()}), time.Since(since).Abs().Round(100*time.Millisecond)
-	wait := &pb.Wait{Kind: t.waitKind(), Pool: t.pool()}
-	switch wait.GetKind() {
-	case pb.WaitKind_WAIT_KIND_RETRY:
-		wait.Detail = fmt.Sprintf("attempt %d of %s starts in %s; the last one ended with: %s", t.record.GetFailures()+1, name, span, t.record.GetLastFailure())
-		wait.Advice = "Mend the cause of the error. To try again sooner, cancel the run and resume the thread."
-	case pb.WaitKind_WAIT_KIND_TIMER:
-		wait.Detail = fmt.Sprintf("%s sleeps until %s, which is in %s", name, since.UTC().Format(time.RFC3339), span)
-		wait.Advice = "Nothing is wrong: it wakes by itself."
-	case pb.WaitKind_WAIT_KIND_SILENT_WORKER:
-		wait.Detail = fmt.Sprintf("%s may be running on a worker (%s) that has not been heard for %s", name, cmp.Or(t.worker, "not known yet"), span)
-		wait.Advice = fmt.Sprintf("After %s it goes to another worker. If this keeps happening, look for workers that crash or run out of memory.", r.a.o.Grace)
-	case pb.WaitKind_WAIT_KIND_TASKS:
-		wait.Detail = fmt.Sprintf("%s has been running for %s on worker %s, and last showed progress %s ago", name, span, t.worker, time.Since(t.progressAt).Round(100*time.Millisecond))
-		wait.Advice = fmt.Sprintf("If that is too long, look for task %s in the worker's logs, or cancel the run. A timeout on the node would bound it.", t.id)
-	case pb.WaitKind_WAIT_KIND_POOL:
-		wait.Detail = fmt.Sprintf("%s has waited %s for a worker in pool %q, and none hosts it", name, span, wait.GetPool())
-		if wait.Advice = "Start a worker that hosts it in that pool."; t.lane.queue.Name == "" {
-			wait.Advice = fmt.Sprintf("Start a worker for version %s of graph %q in that pool. If that version is gone for good, retire it.", t.lane.queue.Version, t.lane.queue.Graph)
-		}
-	default:
-		wait.Detail = fmt.Sprintf("%s has waited %s for a free slot in pool %q", name, span, wait.GetPool())
-		wait.Advice = "Add workers to the pool, or give them more slots. If they are idle, check that they can reach NATS."
-		if limit := r.record.GetRequest().GetMaxConcurrency(); limit > 0 && r.occupied >= int(limit) && t.phase == ready {
-			wait.Detail, wait.Advice = fmt.Sprintf("%s has waited %s for the run's max_concurrency of %d", name, span, limit), "It starts when another of the run's tasks ends."
-		}
+func (t *task) waitFacts() waits.Task {
+	r := t.frame.run
+	facts := waits.Task{
+		Kind:        t.waitKind(),
+		ID:          t.id,
+		Name:        t.runnerName(),
+		Pool:        t.pool(),
+		Since:       t.waitingSince(),
+		Worker:      t.worker,
+		ProgressAt:  t.progressAt,
+		Grace:       r.a.o.Grace,
+		Failures:    int(t.record.GetFailures()),
+		LastFailure: t.record.GetLastFailure(),
 	}
-	return wait
+	if facts.Kind == pb.WaitKind_WAIT_KIND_POOL && t.lane.queue.Name == "" {
+		facts.Graph = t.lane.queue.Graph
+		facts.Version = t.lane.queue.Version
+	}
+	if limit := int(r.record.GetRequest().GetMaxConcurrency()); r.occupied >= limit && t.phase == ready {
+		facts.MaxConcurrency = limit
+	}
+	return facts
 }

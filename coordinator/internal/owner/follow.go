@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/base/mailbox"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
@@ -82,17 +83,12 @@ func (a *actor) announce(run *pb.Run) {
 	}
 }
 
-// StoreWait words the store's trouble as a reason for waiting.
-func StoreWait(trouble error) *pb.Wait {
-	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_STORE, Detail: "waiting for the store: " + fault.Of(trouble).GetMessage()}
-}
-
 // announceStall comes before any commit, since there can be none.
 func (a *actor) announceStall(trouble error) {
 	a.o.Log.Warn("a thread is waiting for the store", "thread", a.threadID(), "error", trouble)
 	for _, s := range a.listeners {
 		s.deliver([]view.Event{{Stored: &recordpb.Event{Event: &pb.Event{Kind: pb.EventKind_EVENT_KIND_WAITING, Run: &pb.Run{
-			Id: a.stored.GetInfo().GetRunId(), ThreadId: a.threadID(), Status: pb.RunStatus_RUN_STATUS_RUNNING, Waiting: []*pb.Wait{StoreWait(trouble)},
+			Id: a.stored.GetInfo().GetRunId(), ThreadId: a.threadID(), Status: pb.RunStatus_RUN_STATUS_RUNNING, Waiting: []*pb.Wait{waits.Store(trouble)},
 		}}}}})
 	}
 }

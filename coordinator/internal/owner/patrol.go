@@ -1,13 +1,13 @@
 package owner
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -74,7 +74,7 @@ func (r *run) report() []*pb.Wait {
 }
 
 func (r *run) waits() []*pb.Wait {
-	var waits []*pb.Wait
+	var found []*pb.Wait
 	pools, slow := map[string]map[string]bool{}, map[string]bool{}
 	for _, t := range r.tasks {
 		f := t.frame
@@ -88,19 +88,15 @@ func (r *run) waits() []*pb.Wait {
 		}
 	}
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
-		info := r.record.GetInfo()
-		waits = append(waits, &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_POOL, Pool: pool, Detail: fmt.Sprintf(
-			"waiting for a worker in pool %q to run %s (graph %q, version %s)", pool, spec.List(slices.Sorted(maps.Keys(pools[pool]))), info.GetGraph(), info.GetVersion())})
+		found = append(found, waits.NoWorker(r.record.GetInfo(), pool, slices.Sorted(maps.Keys(pools[pool]))))
 	}
 	if len(slow) > 0 {
-		waits = append(waits, &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_TASKS, Detail: fmt.Sprintf(
-			"waiting for %s to finish the superstep", spec.List(slices.Sorted(maps.Keys(slow))))})
+		found = append(found, waits.SlowTasks(slices.Sorted(maps.Keys(slow))))
 	}
 	if len(r.sleepers) > 0 {
-		waits = append(waits, &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_TIMER, Detail: fmt.Sprintf(
-			"waiting until %s for a sleep or a retry", time.Unix(0, r.wakesAt()).UTC().Format(time.RFC3339))})
+		found = append(found, waits.Asleep(time.Unix(0, r.wakesAt())))
 	}
-	return waits
+	return found
 }
 
 // leaveRetiredVersion moves a run that waits for workers who will not come back, or fails it.

@@ -994,8 +994,17 @@ type Wait struct {
 	Pool string `protobuf:"bytes,2,opt,name=pool,proto3" json:"pool,omitempty"`
 	// A sentence for people.
 	Detail string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
-	// What to do about it. Set by ExplainThread.
-	Advice        string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
+	// What to do about it. Only ExplainThread sets this and the fields below, with which a client can
+	// show a kind of wait that it does not know.
+	Advice string `protobuf:"bytes,4,opt,name=advice,proto3" json:"advice,omitempty"`
+	// A few words that name the kind of wait.
+	Heading string `protobuf:"bytes,5,opt,name=heading,proto3" json:"heading,omitempty"`
+	// Of a thread's waits, the one with the highest urgency is the most pressing.
+	Urgency uint32 `protobuf:"varint,6,opt,name=urgency,proto3" json:"urgency,omitempty"`
+	// The wait is of a kind that ends by itself while the mesh is healthy.
+	Routine bool `protobuf:"varint,7,opt,name=routine,proto3" json:"routine,omitempty"`
+	// The `stepmesh` command that looks further into the wait, or ends it: its name, then its arguments.
+	Command       []string `protobuf:"bytes,8,rep,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1056,6 +1065,34 @@ func (x *Wait) GetAdvice() string {
 		return x.Advice
 	}
 	return ""
+}
+
+func (x *Wait) GetHeading() string {
+	if x != nil {
+		return x.Heading
+	}
+	return ""
+}
+
+func (x *Wait) GetUrgency() uint32 {
+	if x != nil {
+		return x.Urgency
+	}
+	return 0
+}
+
+func (x *Wait) GetRoutine() bool {
+	if x != nil {
+		return x.Routine
+	}
+	return false
+}
+
+func (x *Wait) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
 }
 
 // Event is one entry of a run's stream. Every reader sees the same events under the same ids.
@@ -1722,12 +1759,16 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\rcheckpoint_id\x18\r \x01(\tR\fcheckpointId\x12\x1c\n" +
 	"\ttemporary\x18\x0e \x01(\bR\ttemporary\x12\x16\n" +
 	"\x06number\x18\x0f \x01(\x04R\x06number\x12\x12\n" +
-	"\x04note\x18\x10 \x01(\fR\x04note\"u\n" +
+	"\x04note\x18\x10 \x01(\fR\x04note\"\xdd\x01\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x16\n" +
-	"\x06advice\x18\x04 \x01(\tR\x06advice\"\x90\x05\n" +
+	"\x06advice\x18\x04 \x01(\tR\x06advice\x12\x18\n" +
+	"\aheading\x18\x05 \x01(\tR\aheading\x12\x18\n" +
+	"\aurgency\x18\x06 \x01(\rR\aurgency\x12\x18\n" +
+	"\aroutine\x18\a \x01(\bR\aroutine\x12\x18\n" +
+	"\acommand\x18\b \x03(\tR\acommand\"\x90\x05\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.stepmesh.v1.EventKindR\x04kind\x12+\n" +

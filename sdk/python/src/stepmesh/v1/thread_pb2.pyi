@@ -226,16 +226,24 @@ class Run(_message.Message):
     def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ...) -> None: ...
 
 class Wait(_message.Message):
-    __slots__ = ("kind", "pool", "detail", "advice")
+    __slots__ = ("kind", "pool", "detail", "advice", "heading", "urgency", "routine", "command")
     KIND_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
     ADVICE_FIELD_NUMBER: _ClassVar[int]
+    HEADING_FIELD_NUMBER: _ClassVar[int]
+    URGENCY_FIELD_NUMBER: _ClassVar[int]
+    ROUTINE_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
     kind: WaitKind
     pool: str
     detail: str
     advice: str
-    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., pool: _Optional[str] = ..., detail: _Optional[str] = ..., advice: _Optional[str] = ...) -> None: ...
+    heading: str
+    urgency: int
+    routine: bool
+    command: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., pool: _Optional[str] = ..., detail: _Optional[str] = ..., advice: _Optional[str] = ..., heading: _Optional[str] = ..., urgency: _Optional[int] = ..., routine: bool = ..., command: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Event(_message.Message):
     __slots__ = ("id", "kind", "mode", "path", "step", "node", "task_id", "execution", "worker", "data", "interrupts", "cached", "error", "run", "checkpoint_id", "time", "queued_at", "output_unchanged", "stage")
