@@ -34,6 +34,19 @@ type api struct {
 	stopping context.Context
 }
 
+func newAPI(stopping context.Context, c *Coordinator, db *records.DB) *api {
+	itemOptions := items.Options{DB: db, MaxBytes: c.config.MaxBytes, Hooks: c.hooks, Log: c.config.Logger}
+	return &api{
+		c:             c,
+		db:            db,
+		graphs:        registry.New(db),
+		items:         items.New(itemOptions),
+		peers:         peers{keys: c.keys},
+		defaultShapes: lru.New[graphKey, defaultShape](4 * maxSpecBytes),
+		stopping:      stopping,
+	}
+}
+
 type namespaced interface{ GetNamespace() string }
 
 // namespaceOf returns the namespace of a request that has been checked.
@@ -62,7 +75,9 @@ func check(request any) error {
 	return owner.CheckThreadID(r.GetThreadId())
 }
 
-func (a *api) guardCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+func (a *api) guardCall(
+	ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (_ any, err error) {
 	defer a.contain(&err)
 	if err := check(request); err != nil {
 		return nil, err
@@ -70,7 +85,9 @@ func (a *api) guardCall(ctx context.Context, request any, _ *grpc.UnaryServerInf
 	return handle(ctx, request)
 }
 
-func (a *api) guardStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+func (a *api) guardStream(
+	server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) (err error) {
 	defer a.contain(&err)
 	return handle(server, checkedStream{stream})
 }
@@ -95,11 +112,12 @@ func (a *api) contain(err *error) {
 	}
 }
 
-func (a *api) reader(request interface {
+type threadRequest interface {
 	namespaced
 	GetThreadId() string
-},
-) *view.Reader {
+}
+
+func (a *api) reader(request threadRequest) *view.Reader {
 	return view.NewReader(a.db, a.graphs, namespaceOf(request), request.GetThreadId())
 }
 

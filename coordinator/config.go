@@ -5,109 +5,126 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
+	"github.com/stepmesh/stepmesh/internal/process/setting/tags"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	"github.com/stepmesh/stepmesh/security"
 )
 
 // Config describes a coordinator. Only Checkpoints and NATS are required. All coordinators of a
 // mesh should have the same limits, times and retention.
+//
+// A field's tags give its flag, the default that replaces a zero, its range and its meaning. The
+// flags, the variables and docs/settings.md are made from them, except for fields marked kong:"-".
+//
+//nolint:lll // a struct tag cannot be broken
 type Config struct {
 	// Checkpoints is the address of checkpointsvc, or several separated by commas.
-	Checkpoints string
+	Checkpoints string `name:"checkpoints" kong:"-"`
 	// NATS is the URL of a NATS server with JetStream, or several separated by commas.
-	NATS string
+	NATS string `name:"nats" kong:"-"`
 	// NATSCredsFile is a NATS credentials file. The others are PEM files for TLS.
-	NATSCredsFile, NATSCAFile, NATSCertFile, NATSKeyFile string
-	// Advertise is where workers and other coordinators reach this one. The default is the
-	// listener's address, with the host's own IP address in place of a wildcard.
-	Advertise string
-	// AdvertiseNATS is where workers reach NATS. The default is NATS without its credentials.
-	AdvertiseNATS string
+	NATSCredsFile, NATSCAFile, NATSCertFile, NATSKeyFile string `kong:"-"`
 
-	// Lease is how long a coordinator may be silent before others take its threads. The default is 3 s.
-	Lease time.Duration
-	// Grace is how long a worker has to reattach before its tasks go to another. The default is 5 s.
-	Grace time.Duration
+	// Advertise defaults to the listener's address, with the host's own IP address in place of a wildcard.
+	Advertise     string `name:"advertise" placeholder:"ADDR" help:"Where workers and other coordinators reach this one. Default --listen."`
+	AdvertiseNATS string `name:"advertise-nats" placeholder:"URL" help:"Where workers reach NATS. Default --nats, without credentials."`
 
-	// ReplayWindow is how long a run's events, and a temporary thread, outlast the run. The
-	// default is 10 minutes.
-	ReplayWindow time.Duration
-	// KeepCheckpoints is how many checkpoints a thread keeps, unless it says otherwise. The default is all.
-	KeepCheckpoints uint32
-	// ThreadTTL deletes a thread that has not changed for this long, unless it says otherwise.
-	// The default is never.
-	ThreadTTL time.Duration
-	// RetireAfter retires a graph version that has had no worker for this long while the current
-	// version had. The default is never.
-	RetireAfter time.Duration
+	Lease time.Duration `name:"lease" default:"3s" min:"100ms" placeholder:"TIME" help:"How long a coordinator may be silent before others take its threads. Default ${default}."`
+	Grace time.Duration `name:"grace" default:"5s" min:"100ms" placeholder:"TIME" help:"How long a worker has to reattach before its tasks go to another. Default ${default}."`
 
-	// MaxBytes limits a run's input, a task's result, an event, an item and a graph's whole
-	// state. The default is 32 MiB, and the most is 256 MiB.
-	MaxBytes int
-	// MaxFanOut limits the tasks of one superstep, and the calls of one task. The default is 100,000.
-	MaxFanOut int
-	// MaxQueuedRuns limits the runs that wait on one thread. The default is 100.
-	MaxQueuedRuns int
-	// MaxActiveThreads limits the threads that this coordinator works on. The default is 20,000.
-	MaxActiveThreads int
-	// MaxActiveBytes makes this coordinator refuse new runs while the requests and states that it
-	// holds come to more. The default is 1 GiB.
-	MaxActiveBytes int
+	ReplayWindow time.Duration `name:"replay-window" default:"10m" min:"0" placeholder:"TIME" help:"How long a run's events, and a temporary thread, outlast the run. Default ${default}."`
+	// KeepCheckpoints and ThreadTTL apply to a thread that has no retention of its own.
+	KeepCheckpoints uint32        `name:"keep-checkpoints" placeholder:"N" help:"How many checkpoints a thread keeps. Default all."`
+	ThreadTTL       time.Duration `name:"thread-ttl" min:"0" placeholder:"TIME" help:"Delete a thread that has not changed for this long. Default never."`
+	// RetireAfter counts only the time in which the graph's current version had a worker.
+	RetireAfter time.Duration `name:"retire-after" min:"0" placeholder:"TIME" help:"Retire an old graph version that has had no worker for this long. Default never."`
+
+	MaxBytes         int `name:"max-bytes" type:"size" default:"32MiB" min:"4 KiB" max:"256 MiB" placeholder:"SIZE" help:"The largest input, result, event, item or state. Default ${default}."`
+	MaxFanOut        int `name:"max-fan-out" default:"100000" min:"0" placeholder:"N" help:"The most tasks in a superstep, and calls from a task. Default ${default}."`
+	MaxQueuedRuns    int `name:"max-queued-runs" default:"100" min:"0" placeholder:"N" help:"The most runs that wait on one thread. Default ${default}."`
+	MaxActiveThreads int `name:"max-active-threads" default:"20000" min:"0" placeholder:"N" help:"The most threads that this coordinator works on. Default ${default}."`
+	// MaxActiveBytes counts the requests and states in this coordinator's memory. It must be at least MaxBytes.
+	MaxActiveBytes int `name:"max-active-bytes" type:"size" default:"1GiB" placeholder:"SIZE" help:"Refuse new runs while active ones hold more than this. Default ${default}."`
 
 	// Security says whom the coordinator lets in. Its own token, for checkpointsvc and for other
 	// coordinators, must be an admin's for all namespaces.
-	Security security.Config
+	Security security.Config `kong:"-"`
 	// Keys, which [security.Load] makes, may be given in place of Security.
-	Keys *security.Keys
+	Keys *security.Keys `kong:"-"`
 
 	// Logger defaults to slog.Default.
-	Logger *slog.Logger
+	Logger *slog.Logger `kong:"-"`
 }
 
-func (c Config) withDefaults() (Config, error) {
-	c.Lease, c.Grace = cmp.Or(c.Lease, 3*time.Second), cmp.Or(c.Grace, 5*time.Second)
-	c.ReplayWindow = cmp.Or(c.ReplayWindow, 10*time.Minute)
-	c.MaxBytes, c.MaxFanOut = cmp.Or(c.MaxBytes, 32<<20), cmp.Or(c.MaxFanOut, 100_000)
-	c.MaxQueuedRuns, c.MaxActiveThreads = cmp.Or(c.MaxQueuedRuns, 100), cmp.Or(c.MaxActiveThreads, 20_000)
-	c.MaxActiveBytes = cmp.Or(c.MaxActiveBytes, 1<<30)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
-	var problems []error
-	for _, rule := range []struct {
-		broken      bool
-		field, flag string
-		must        string
-	}{
-		{c.Checkpoints == "", "Checkpoints", "--checkpoints", "be the address of checkpointsvc"},
-		{!tickets.Server{URL: c.NATS}.WellFormed(), "NATS", "--nats", "be a URL such as nats://user:password@host:4222"},
-		{c.Advertise != "" && !dialable(c.Advertise), "Advertise", "--advertise", "be a host and a port that others can connect to, such as 10.0.0.5:7420"},
-		{c.AdvertiseNATS != "" && !tickets.Server{URL: c.AdvertiseNATS}.WellFormed(), "AdvertiseNATS", "--advertise-nats", "be a URL such as nats://host:4222"},
-		{c.Lease < 100*time.Millisecond, "Lease", "--lease", "be at least 100ms"},
-		{c.Grace < 100*time.Millisecond, "Grace", "--grace", "be at least 100ms"},
-		{c.ReplayWindow < 0, "ReplayWindow", "--replay-window", "not be negative"},
-		{c.ThreadTTL < 0, "ThreadTTL", "--thread-ttl", "not be negative"},
-		{c.RetireAfter < 0, "RetireAfter", "--retire-after", "not be negative"},
-		{c.MaxBytes < 4<<10 || c.MaxBytes > 256<<20, "MaxBytes", "--max-bytes", "be from 4 KiB to 256 MiB"},
-		{c.MaxFanOut < 0, "MaxFanOut", "--max-fan-out", "not be negative"},
-		{c.MaxQueuedRuns < 0, "MaxQueuedRuns", "--max-queued-runs", "not be negative"},
-		{c.MaxActiveThreads < 0, "MaxActiveThreads", "--max-active-threads", "not be negative"},
-	} {
-		if rule.broken {
-			problems = append(problems, setting.Errorf("%s must %s", named(rule.field, rule.flag), rule.must))
-		}
+var configTags = tags.Struct[Config]{Owner: "the coordinator's"}
+
+// ownerOptions holds the settings that runs go by.
+func (c Config) ownerOptions() owner.Options {
+	return owner.Options{
+		Log:              c.Logger,
+		NATSURL:          cmp.Or(c.AdvertiseNATS, c.natsServer().PublicURL()),
+		Grace:            c.Grace,
+		ReplayWindow:     c.ReplayWindow,
+		KeepCheckpoints:  c.KeepCheckpoints,
+		ThreadTTL:        c.ThreadTTL,
+		RetireAfter:      c.RetireAfter,
+		MaxBytes:         c.MaxBytes,
+		MaxFanOut:        c.MaxFanOut,
+		MaxQueuedRuns:    c.MaxQueuedRuns,
+		MaxActiveThreads: c.MaxActiveThreads,
+		MaxActiveBytes:   c.MaxActiveBytes,
 	}
+}
+
+func (c Config) natsServer() tickets.Server {
+	return tickets.Server{
+		URL:       c.NATS,
+		CredsFile: c.NATSCredsFile,
+		CAFile:    c.NATSCAFile,
+		CertFile:  c.NATSCertFile,
+		KeyFile:   c.NATSKeyFile,
+	}
+}
+
+// withDefaults fills in the defaults, and reports every setting that is wrong.
+func (c Config) withDefaults() (Config, error) {
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	outOfRange := configTags.Apply(&c)
+	problems := slices.Concat(c.checkAddresses(), outOfRange)
 	if c.MaxActiveBytes < c.MaxBytes {
-		problems = append(problems, setting.Errorf("%s must be at least %s", named("MaxActiveBytes", "--max-active-bytes"), named("MaxBytes", "--max-bytes")))
+		err := setting.Errorf("%s must be at least %s", configTags.Name("MaxActiveBytes"), configTags.Name("MaxBytes"))
+		problems = append(problems, err)
 	}
 	return c, errors.Join(problems...)
 }
 
-func named(field, flag string) setting.Name {
-	return setting.Name{InGo: "the coordinator's " + field, Flag: flag}
+func (c Config) checkAddresses() []error {
+	var problems []error
+	mustBe := func(field, what string) {
+		problems = append(problems, setting.Errorf("%s must be %s", configTags.Name(field), what))
+	}
+	if c.Checkpoints == "" {
+		mustBe("Checkpoints", "the address of checkpointsvc")
+	}
+	if !isNATSURL(c.NATS) {
+		mustBe("NATS", "a URL such as nats://user:password@host:4222")
+	}
+	if c.Advertise != "" && !dialable(c.Advertise) {
+		mustBe("Advertise", "a host and a port that others can connect to, such as 10.0.0.5:7420")
+	}
+	if c.AdvertiseNATS != "" && !isNATSURL(c.AdvertiseNATS) {
+		mustBe("AdvertiseNATS", "a URL such as nats://host:4222")
+	}
+	return problems
 }
+
+func isNATSURL(url string) bool { return tickets.Server{URL: url}.WellFormed() }
 
 func dialable(address string) bool {
 	host, port, _ := net.SplitHostPort(address) // a malformed one has neither

@@ -12,29 +12,27 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/grpc"
 
-	"github.com/stepmesh/stepmesh/coordinator/internal/items"
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/remotekv"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
-	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-const (
-	retryIn = 50 * time.Millisecond
-	// farewell is how long calls get to end after the handover. Clients repeat those that do not.
-	farewell = 200 * time.Millisecond
-)
+// retryIn is the pause before a coordinator tries something again, or looks at it again.
+const retryIn = 50 * time.Millisecond
+
+// shutdownPatience is how long calls get to end after the handover. Clients repeat those that do not.
+const shutdownPatience = 200 * time.Millisecond
 
 // Coordinator is one coordinator.
 type Coordinator struct {
@@ -64,8 +62,12 @@ func New(config Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Coordinator{config: config, keys: keys, local: rpc.ListenInProcess(), hooks: hooks.NewHub(config.Logger)}
-	return c, nil
+	return &Coordinator{
+		config: config,
+		keys:   keys,
+		local:  rpc.ListenInProcess(),
+		hooks:  hooks.NewHub(config.Logger),
+	}, nil
 }
 
 // Config returns the configuration, with its defaults filled in.
@@ -90,8 +92,8 @@ func (c *Coordinator) Ready() bool {
 // Serve works until ctx ends, waiting for the store and NATS whenever they are away. Then it
 // hands its threads to other coordinators, and closes the listener. Call it once.
 func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
-	config := c.config
-	defer func() { _, _ = listener.Close(), c.local.Close() }()
+	defer listener.Close()
+	defer c.local.Close()
 	if err := c.keys.Admit(listener); err != nil {
 		return err
 	}
@@ -99,15 +101,14 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = store.Close() }()
+	defer store.Close()
 	// The lease has a connection of its own, so that no backlog of commits can make it lapse.
 	leaseStore, err := c.dialStore()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = leaseStore.Close() }()
-	nats := tickets.Server{URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile}
-	publisher, err := tickets.NewPublisher(nats, config.Logger)
+	defer leaseStore.Close()
+	publisher, err := tickets.NewPublisher(c.config.natsServer(), c.config.Logger)
 	if err != nil {
 		return err
 	}
@@ -118,48 +119,64 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	c.hooks.Projects.Open(db)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	a := &api{c: c, db: db, graphs: registry.New(db), stopping: ctx, peers: peers{keys: c.keys}, defaultShapes: lru.New[graphKey, defaultShape](4 * maxSpecBytes)}
-	a.items = items.New(items.Options{DB: db, MaxBytes: config.MaxBytes, Hooks: c.hooks, Log: config.Logger})
+	a := newAPI(ctx, c, db)
 	defer a.peers.close()
-	server := c.keys.NewServer(2*config.MaxBytes+rpc.BatchBytes, grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
+	server := c.newServer(a)
+
+	var running sync.WaitGroup
+	var serveErr error
+	running.Go(func() {
+		serveErr = server.Serve(listener)
+		stop()
+	})
+	running.Go(func() { _ = server.Serve(c.local) }) // it ends only with the server
+	running.Go(func() { c.reportReadiness(ctx, server) })
+	running.Go(func() { a.forgetDepartedPeers(ctx, c.config.Lease/2) })
+	running.Go(func() { c.hooks.Run(ctx) })
+
+	options := c.config.ownerOptions()
+	options.DB = db
+	options.Graphs = a.graphs
+	options.Items = a.items
+	options.Tickets = publisher
+	options.RunEnded = c.hooks.RunEnded
+	options.StageEnded = c.hooks.StageEnded
+	address := cmp.Or(c.config.Advertise, reachable(listener.Addr()))
+	c.own(ctx, records.NewDB(leaseStore), address, options)
+
+	server.Shutdown(shutdownPatience)
+	running.Wait()
+	if errors.Is(serveErr, grpc.ErrServerStopped) {
+		return nil
+	}
+	return serveErr
+}
+
+func (c *Coordinator) newServer(a *api) *rpc.Server {
+	maxReceive := 2*c.config.MaxBytes + rpc.BatchBytes
+	server := c.keys.NewServer(maxReceive,
+		grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
 	pb.RegisterCoordinatorServiceServer(server, a)
 	pb.RegisterWorkerServiceServer(server, a)
 	pb.RegisterHookServiceServer(server, a)
 	for _, guest := range c.guests {
 		server.RegisterService(guest.description, guest.handler)
 	}
-	var running sync.WaitGroup
-	running.Go(func() { err = server.Serve(listener); stop() })
-	running.Go(func() { _ = server.Serve(c.local) }) // it ends only with the server
-	running.Go(func() {
-		for rpc.Sleep(ctx, retryIn) {
-			server.SetReady(c.Ready())
-		}
-		server.SetReady(false)
-	})
-	running.Go(func() { a.forgetDepartedPeers(ctx, config.Lease/2) })
-	running.Go(func() { c.hooks.Run(ctx) })
+	return server
+}
 
-	c.own(ctx, records.NewDB(leaseStore), cmp.Or(config.Advertise, reachable(listener.Addr())), owner.Options{
-		DB: db, Graphs: a.graphs, Tickets: publisher, NATSURL: cmp.Or(config.AdvertiseNATS, nats.PublicURL()), Log: config.Logger,
-		RunEnded: c.hooks.RunEnded, StageEnded: c.hooks.StageEnded,
-		Grace: config.Grace, ReplayWindow: config.ReplayWindow, ThreadTTL: config.ThreadTTL, RetireAfter: config.RetireAfter,
-		KeepCheckpoints: config.KeepCheckpoints, MaxBytes: config.MaxBytes, MaxFanOut: config.MaxFanOut,
-		MaxQueuedRuns: config.MaxQueuedRuns, MaxActiveThreads: config.MaxActiveThreads, MaxActiveBytes: config.MaxActiveBytes,
-		Items: a.items,
-	})
-	server.Shutdown(farewell)
-	running.Wait()
-	if errors.Is(err, grpc.ErrServerStopped) {
-		return nil
+// reportReadiness keeps the server's health checks up to date until ctx ends.
+func (c *Coordinator) reportReadiness(ctx context.Context, server *rpc.Server) {
+	for rpc.Sleep(ctx, retryIn) {
+		server.SetReady(c.Ready())
 	}
-	return err
+	server.SetReady(false)
 }
 
 func (c *Coordinator) dialStore() (*remotekv.Store, error) {
 	store, err := remotekv.Dial(c.config.Checkpoints, c.keys.DialOptions()...)
 	if err != nil {
-		return nil, setting.Errorf("%s: %w", named("Checkpoints", "--checkpoints"), err)
+		return nil, setting.Errorf("%s: %w", configTags.Name("Checkpoints"), err)
 	}
 	return store, nil
 }
@@ -170,13 +187,7 @@ func (c *Coordinator) own(ctx context.Context, leases *records.DB, address strin
 	host, _ := os.Hostname() // it only tells apart coordinators that advertise the same address
 	for ctx.Err() == nil {
 		held := lease.New(leases, host, address, c.config.Lease)
-		err := held.Renew(ctx)
-		for tries := 1; err != nil && !errors.Is(err, lease.ErrLost) && rpc.Sleep(ctx, retryIn); tries++ {
-			if err = held.Renew(ctx); err != nil && tries%200 == 10 {
-				log.Warn("waiting for the store", "checkpoints", c.config.Checkpoints, "error", err)
-			}
-		}
-		if err != nil {
+		if err := c.acquire(ctx, held); err != nil {
 			continue
 		}
 		o := owner.New(options, held)
@@ -187,6 +198,25 @@ func (c *Coordinator) own(ctx context.Context, leases *records.DB, address strin
 		}
 		c.owner.Store(nil)
 	}
+}
+
+// acquire renews a new lease for the first time. It waits for the store, and fails only if the lease
+// has been revoked or ctx has ended.
+func (c *Coordinator) acquire(ctx context.Context, held *lease.Lease) error {
+	// That is after about half a second, and then every ten seconds.
+	const warnAfterRetries, warnEvery = 10, 200
+	retries := 0
+	return rpc.Retry(ctx, backoff.NewConstantBackOff(retryIn), func() error {
+		err := held.Renew(ctx)
+		if errors.Is(err, lease.ErrLost) {
+			return backoff.Permanent(err)
+		}
+		if err != nil && retries%warnEvery == warnAfterRetries {
+			c.config.Logger.Warn("waiting for the store", "checkpoints", c.config.Checkpoints, "error", err)
+		}
+		retries++
+		return err
+	})
 }
 
 // current returns the owner, giving one that is about to start a moment.
@@ -211,7 +241,13 @@ func reachable(listening net.Addr) string {
 	own := net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: tcp.Port}
 	addresses, _ := net.InterfaceAddrs() // without any, loopback is all there is
 	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() && (own.IP.IsLoopback() || own.IP.To4() == nil && network.IP.To4() != nil) {
+		network, ok := address.(*net.IPNet)
+		if !ok || !network.IP.IsGlobalUnicast() {
+			continue
+		}
+		// The first IPv4 address is best, and then the first IPv6 one.
+		firstIPv4 := own.IP.To4() == nil && network.IP.To4() != nil
+		if own.IP.IsLoopback() || firstIPv4 {
 			own.IP = network.IP
 		}
 	}

@@ -65,7 +65,8 @@ func (a *api) explainIdle(ctx context.Context, namespace string, thread *pb.Thre
 	var found []*pb.Wait
 	if thread.GetStatus() == pb.ThreadStatus_THREAD_STATUS_FAILED {
 		// The run may have been pruned; the thread has failed all the same.
-		last, _ := a.GetRun(ctx, &pb.GetRunRequest{Namespace: namespace, ThreadId: thread.GetId(), RunId: thread.GetRunId()})
+		request := &pb.GetRunRequest{Namespace: namespace, ThreadId: thread.GetId(), RunId: thread.GetRunId()}
+		last, _ := a.GetRun(ctx, request)
 		found = append(found, waits.Failure(last.GetRun().GetError()))
 	}
 	found = append(found, waits.Questions(state.GetInterrupts())...)

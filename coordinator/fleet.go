@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -24,8 +23,9 @@ func (a *api) ListWorkers(ctx context.Context, request *pb.ListWorkersRequest) (
 	if !o.Ready() {
 		return nil, fault.New(fault.Unavailable, "the coordinator cannot reach the store, or is shutting down")
 	}
-	total := &pb.ListWorkersResponse{Pools: o.Pools(namespaceOf(request)), Workers: o.ListWorkers(namespaceOf(request))}
-	if len(metadata.ValueFromIncomingContext(ctx, forwardedKey)) > 0 {
+	namespace := namespaceOf(request)
+	total := &pb.ListWorkersResponse{Pools: o.Pools(namespace), Workers: o.ListWorkers(namespace)}
+	if isForwarded(ctx) {
 		return total, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, gatherWithin)
@@ -34,14 +34,8 @@ func (a *api) ListWorkers(ctx context.Context, request *pb.ListWorkersRequest) (
 	parts := make([]*pb.ListWorkersResponse, len(others))
 	var asking errgroup.Group
 	for i, peer := range others {
-		asking.Go(func() error {
-			lasting, err := a.askPeer(ctx, peer, func(ctx context.Context, other pb.CoordinatorServiceClient) (err error) {
-				parts[i], err = other.ListWorkers(ctx, request)
-				return err
-			})
-			if err != nil && !lasting {
-				return fault.New(fault.Unavailable, "the coordinator at %s did not give its count: %s", peer.GetAddress(), fault.Of(err).GetMessage())
-			}
+		asking.Go(func() (err error) {
+			parts[i], err = a.listWorkersAt(ctx, peer, request)
 			return err
 		})
 	}
@@ -49,15 +43,37 @@ func (a *api) ListWorkers(ctx context.Context, request *pb.ListWorkersRequest) (
 		return nil, err
 	}
 	for _, part := range parts {
-		// Each task is one coordinator's, and each worker is connected to them all.
-		total.Pools = combine(total.GetPools(), part.GetPools(), (*pb.Pool).GetName, func(p, other *pb.Pool) {
-			p.WaitingTasks, p.RunningTasks = p.GetWaitingTasks()+other.GetWaitingTasks(), p.GetRunningTasks()+other.GetRunningTasks()
-			p.Workers, p.Slots = max(p.GetWorkers(), other.GetWorkers()), max(p.GetSlots(), other.GetSlots())
-		})
-		total.Workers = combine(total.GetWorkers(), part.GetWorkers(), (*pb.Worker).GetId, func(w, other *pb.Worker) { w.RunningTasks += other.GetRunningTasks() })
+		total.Pools = combine(total.GetPools(), part.GetPools(), (*pb.Pool).GetName, mergePool)
+		total.Workers = combine(total.GetWorkers(), part.GetWorkers(), (*pb.Worker).GetId, mergeWorker)
 	}
 	return total, nil
 }
+
+func (a *api) listWorkersAt(
+	ctx context.Context, peer *pb.Peer, request *pb.ListWorkersRequest,
+) (*pb.ListWorkersResponse, error) {
+	var response *pb.ListWorkersResponse
+	lasting, err := a.askPeer(ctx, peer, func(ctx context.Context, other pb.CoordinatorServiceClient) (err error) {
+		response, err = other.ListWorkers(ctx, request)
+		return err
+	})
+	if err != nil && !lasting {
+		return nil, fault.New(fault.Unavailable,
+			"the coordinator at %s did not give its count: %s", peer.GetAddress(), fault.Of(err).GetMessage())
+	}
+	return response, err
+}
+
+// mergePool adds up tasks but not workers: each task is one coordinator's, and each worker is
+// connected to them all.
+func mergePool(kept, other *pb.Pool) {
+	kept.WaitingTasks += other.GetWaitingTasks()
+	kept.RunningTasks += other.GetRunningTasks()
+	kept.Workers = max(kept.GetWorkers(), other.GetWorkers())
+	kept.Slots = max(kept.GetSlots(), other.GetSlots())
+}
+
+func mergeWorker(kept, other *pb.Worker) { kept.RunningTasks += other.GetRunningTasks() }
 
 // combine merges two lists into one that is sorted by key.
 func combine[T any](a, b []*T, key func(*T) string, merge func(kept, other *T)) (merged []*T) {

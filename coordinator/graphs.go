@@ -18,7 +18,8 @@ const maxSpecBytes = 4 << 20
 
 func (a *api) RegisterGraph(ctx context.Context, request *pb.RegisterGraphRequest) (*pb.RegisterGraphResponse, error) {
 	if size := proto.Size(request.GetSpec()); size > maxSpecBytes {
-		return nil, fault.New(fault.LimitExceeded, "the graph's spec is %d bytes, over the limit of %d", size, maxSpecBytes)
+		return nil, fault.New(fault.LimitExceeded,
+			"the graph's spec is %d bytes, over the limit of %d", size, maxSpecBytes)
 	}
 	g, err := a.graphs.Register(ctx, namespaceOf(request), request.GetSpec(), registry.Deployed)
 	if err != nil {
@@ -27,26 +28,26 @@ func (a *api) RegisterGraph(ctx context.Context, request *pb.RegisterGraphReques
 	return &pb.RegisterGraphResponse{Version: g.Version, Warnings: g.Advice}, nil
 }
 
-// withWorkers counts each version's workers. Every worker connects to every coordinator.
-func (a *api) withWorkers(ctx context.Context, request namespaced, graph *pb.Graph) *pb.Graph {
-	o, namespace := a.c.owner.Load(), namespaceOf(request)
+// countWorkers sets the count of each version's workers. Every worker connects to every coordinator.
+func (a *api) countWorkers(ctx context.Context, namespace string, graph *pb.Graph) {
+	o := a.c.owner.Load()
 	if o == nil {
-		return graph
+		return
 	}
 	for _, v := range graph.GetVersions() {
 		var g *spec.Graph
 		if !v.GetRetired() {
-			g, _ = a.graphs.Version(ctx, namespace, graph.GetName(), v.GetVersion()) // a count is not worth a failure
+			// A count is not worth a failure.
+			g, _ = a.graphs.Version(ctx, namespace, graph.GetName(), v.GetVersion())
 		}
 		v.Workers = o.Workers(namespace, graph.GetName(), v.GetVersion(), g)
 	}
-	return graph
 }
 
 func (a *api) ListGraphs(ctx context.Context, request *pb.ListGraphsRequest) (*pb.ListGraphsResponse, error) {
 	graphs, err := a.graphs.List(ctx, namespaceOf(request))
 	for _, graph := range graphs {
-		a.withWorkers(ctx, request, graph)
+		a.countWorkers(ctx, namespaceOf(request), graph)
 	}
 	return &pb.ListGraphsResponse{Graphs: graphs}, err
 }
@@ -61,7 +62,8 @@ func (a *api) GetGraph(ctx context.Context, request *pb.GetGraphRequest) (*pb.Ge
 	if err != nil {
 		return nil, err
 	}
-	response := &pb.GetGraphResponse{Graph: a.withWorkers(ctx, request, graph), Spec: g.Spec}
+	a.countWorkers(ctx, namespaceOf(request), graph)
+	response := &pb.GetGraphResponse{Graph: graph, Spec: g.Spec}
 	if g.Spec.GetFactory() && !request.GetUnbuilt() {
 		response.Spec = cmp.Or(a.defaultShape(ctx, namespaceOf(request), g.Name), g.Spec)
 	}
@@ -82,7 +84,8 @@ type defaultShape struct {
 // factory needs some.
 func (a *api) defaultShape(ctx context.Context, namespace, graph string) *pb.GraphSpec {
 	key := graphKey{namespace, graph}
-	if known := a.defaultShapes.Get(key); time.Since(known.askedAt) < defaultShapeFor || !a.c.hooks.CanDescribe(namespace, graph) {
+	known := a.defaultShapes.Get(key)
+	if time.Since(known.askedAt) < defaultShapeFor || !a.c.hooks.CanDescribe(namespace, graph) {
 		return known.spec
 	}
 	result, err := a.c.hooks.Describe(ctx, namespace, &pb.Describe{Graph: graph})
@@ -93,12 +96,16 @@ func (a *api) defaultShape(ctx context.Context, namespace, graph string) *pb.Gra
 	return result.GetSpec()
 }
 
-func (a *api) SetCurrentVersion(ctx context.Context, request *pb.SetCurrentVersionRequest) (*pb.SetCurrentVersionResponse, error) {
+func (a *api) SetCurrentVersion(
+	ctx context.Context, request *pb.SetCurrentVersionRequest,
+) (*pb.SetCurrentVersionResponse, error) {
 	graph, err := a.graphs.SetCurrent(ctx, namespaceOf(request), request.GetGraph(), request.GetVersion())
-	return &pb.SetCurrentVersionResponse{Graph: a.withWorkers(ctx, request, graph)}, err
+	a.countWorkers(ctx, namespaceOf(request), graph)
+	return &pb.SetCurrentVersionResponse{Graph: graph}, err
 }
 
 func (a *api) RetireVersion(ctx context.Context, request *pb.RetireVersionRequest) (*pb.RetireVersionResponse, error) {
 	graph, err := a.graphs.Retire(ctx, namespaceOf(request), request.GetGraph(), request.GetVersion())
-	return &pb.RetireVersionResponse{Graph: a.withWorkers(ctx, request, graph)}, err
+	a.countWorkers(ctx, namespaceOf(request), graph)
+	return &pb.RetireVersionResponse{Graph: graph}, err
 }

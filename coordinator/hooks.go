@@ -17,7 +17,8 @@ func (a *api) Host(stream grpc.BidiStreamingServer[pb.HostRequest, pb.HostRespon
 	}
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	defer context.AfterFunc(a.stopping, func() { end(fault.Leaving()) })()
+	stopWatching := context.AfterFunc(a.stopping, func() { end(fault.Leaving()) })
+	defer stopWatching()
 	return a.c.hooks.Host(ctx, stream, func() (string, []*pb.Peer) {
 		if o := a.c.owner.Load(); o != nil {
 			return o.Members()
@@ -36,9 +37,8 @@ func (a *api) UseStore(ctx context.Context, request *pb.UseStoreRequest) (*pb.Us
 }
 
 func (a *api) CallApi(request *pb.CallApiRequest, stream grpc.ServerStreamingServer[pb.CallApiResponse]) error {
-	return a.c.hooks.CallAPI(stream.Context(), namespaceOf(request), request.GetRequest(), func(part *pb.HttpPart) error {
-		return stream.Send(&pb.CallApiResponse{Part: part})
-	})
+	send := func(part *pb.HttpPart) error { return stream.Send(&pb.CallApiResponse{Part: part}) }
+	return a.c.hooks.CallAPI(stream.Context(), namespaceOf(request), request.GetRequest(), send)
 }
 
 func (a *api) GetProject(ctx context.Context, request *pb.GetProjectRequest) (*pb.GetProjectResponse, error) {
@@ -58,7 +58,8 @@ func (a *api) GetProject(ctx context.Context, request *pb.GetProjectRequest) (*p
 // ResetProject returns once every coordinator goes by the new settings.
 func (a *api) ResetProject(ctx context.Context, request *pb.ResetProjectRequest) (*pb.ResetProjectResponse, error) {
 	namespace := namespaceOf(request)
-	if err := a.c.hooks.Projects.Reset(ctx, namespace, request.GetTurnOffAuth(), a.c.hooks.Offers(namespace)); err != nil {
+	offers := a.c.hooks.Offers(namespace)
+	if err := a.c.hooks.Projects.Reset(ctx, namespace, request.GetTurnOffAuth(), offers); err != nil {
 		return nil, err
 	}
 	rpc.Sleep(ctx, project.FreshFor)
@@ -67,11 +68,16 @@ func (a *api) ResetProject(ctx context.Context, request *pb.ResetProjectRequest)
 
 // inspectAuth gives no check for a namespace without auth.
 func (a *api) inspectAuth(ctx context.Context, namespace string) []*pb.Check {
-	found, _ := a.GetProject(ctx, &pb.GetProjectRequest{Namespace: namespace}) // the store's own check reports a failure
+	// The store's own check reports a failure.
+	found, _ := a.GetProject(ctx, &pb.GetProjectRequest{Namespace: namespace})
 	if !found.GetProject().GetAuth() {
 		return nil
 	}
-	check := &pb.Check{Name: "auth", Level: pb.CheckLevel_CHECK_LEVEL_OK, Detail: "the project's auth guards the HTTP API"}
+	check := &pb.Check{
+		Name:   "auth",
+		Level:  pb.CheckLevel_CHECK_LEVEL_OK,
+		Detail: "the project's auth guards the HTTP API",
+	}
 	if found.GetAuthWorkers() == 0 {
 		check.Level = pb.CheckLevel_CHECK_LEVEL_FAILED
 		check.Detail = "the namespace is guarded and no worker has its auth, so users get 503; " +

@@ -7,11 +7,18 @@ import (
 )
 
 var (
-	poolTasks   = prometheus.NewDesc("stepmesh_pool_tasks", "This coordinator's tasks that wait for a pool, or run on it.", []string{"mesh_namespace", "pool", "state"}, nil)
-	poolWorkers = prometheus.NewDesc("stepmesh_pool_workers", "A pool's workers. Every coordinator counts the same ones.", []string{"mesh_namespace", "pool"}, nil)
-	threads     = prometheus.NewDesc("stepmesh_active_threads", "Threads that this coordinator is working on.", nil, nil)
-	heldBytes   = prometheus.NewDesc("stepmesh_active_bytes", "Requests, state and results in this coordinator's memory.", nil, nil)
-	stalled     = prometheus.NewDesc("stepmesh_stalled_commits", "Commits that are waiting for the store to come back, or to have room.", nil, nil)
+	poolTasks = prometheus.NewDesc("stepmesh_pool_tasks",
+		"This coordinator's tasks that wait for a pool, or run on it.",
+		[]string{"mesh_namespace", "pool", "state"}, nil)
+	poolWorkers = prometheus.NewDesc("stepmesh_pool_workers",
+		"A pool's workers. Every coordinator counts the same ones.",
+		[]string{"mesh_namespace", "pool"}, nil)
+	threads = prometheus.NewDesc("stepmesh_active_threads",
+		"Threads that this coordinator is working on.", nil, nil)
+	heldBytes = prometheus.NewDesc("stepmesh_active_bytes",
+		"Requests, state and results in this coordinator's memory.", nil, nil)
+	stalled = prometheus.NewDesc("stepmesh_stalled_commits",
+		"Commits that are waiting for the store to come back, or to have room.", nil, nil)
 )
 
 // Metrics returns the coordinator's Prometheus metrics. Counters cover the whole process.
@@ -29,18 +36,26 @@ func (c *Coordinator) collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	load, sums := o.Load(), map[[2]string][3]int{}
+	load := o.Load()
+	// Several pools share one series once there are too many to have one each.
+	type series struct{ namespace, pool string }
+	type counts struct{ waiting, running, workers int }
+	sums := map[series]counts{}
 	for namespace, pools := range load.Pools {
 		for _, p := range pools {
 			labels := metrics.Of(namespace, p.GetName()).Labels
-			sum := sums[labels]
-			sums[labels] = [3]int{sum[0] + int(p.GetWaitingTasks()), sum[1] + int(p.GetRunningTasks()), sum[2] + int(p.GetWorkers())}
+			key := series{namespace: labels[0], pool: labels[1]}
+			sum := sums[key]
+			sum.waiting += int(p.GetWaitingTasks())
+			sum.running += int(p.GetRunningTasks())
+			sum.workers += int(p.GetWorkers())
+			sums[key] = sum
 		}
 	}
-	for labels, sum := range sums {
-		gauge(poolTasks, sum[0], labels[0], labels[1], "waiting")
-		gauge(poolTasks, sum[1], labels[0], labels[1], "running")
-		gauge(poolWorkers, sum[2], labels[:]...)
+	for key, sum := range sums {
+		gauge(poolTasks, sum.waiting, key.namespace, key.pool, "waiting")
+		gauge(poolTasks, sum.running, key.namespace, key.pool, "running")
+		gauge(poolWorkers, sum.workers, key.namespace, key.pool)
 	}
 	gauge(threads, load.Threads)
 	gauge(heldBytes, load.HeldBytes)

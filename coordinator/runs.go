@@ -20,6 +20,12 @@ import (
 // cancelWithin bounds the cancelling of a run whose caller has gone.
 const cancelWithin = time.Minute
 
+// How long Owner.Start feeds its caller.
+const (
+	untilAccepted = false
+	untilEnded    = true
+)
+
 // outcome gathers a run's first and last events, for calls with one response.
 type outcome struct {
 	run    *pb.Run
@@ -28,7 +34,9 @@ type outcome struct {
 
 func (o *outcome) feed(runID string) *view.Feed {
 	return &view.Feed{RunID: runID, Send: func(events []*pb.Event) error {
-		o.run, o.output = events[len(events)-1].GetRun(), events[len(events)-1].GetData()
+		last := events[len(events)-1]
+		o.run = last.GetRun()
+		o.output = last.GetData()
 		return nil
 	}}
 }
@@ -39,83 +47,100 @@ func (a *api) StartRun(ctx context.Context, request *pb.StartRunRequest) (*pb.St
 		return nil, err
 	}
 	if len(run.GetStreamModes()) == 0 {
-		run.StreamModes, run.StreamSubgraphs = view.Standard, true
+		run.StreamModes = view.Standard
+		run.StreamSubgraphs = true
 	}
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.StartRun, func(o *owner.Owner) (*pb.StartRunResponse, error) {
+	here := func(o *owner.Owner) (*pb.StartRunResponse, error) {
 		var started outcome
-		err := o.Start(ctx, namespaceOf(request), run, started.feed(""), false)
+		err := o.Start(ctx, namespaceOf(request), run, started.feed(""), untilAccepted)
 		return &pb.StartRunResponse{Run: started.run}, err
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.StartRun, here)
 }
 
 func (a *api) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
 	if err := owner.CleanRun(request.GetRun(), a.c.config.MaxBytes); err != nil {
 		return nil, err
 	}
-	defer a.cancelIfGone(ctx, request, &request.CancelOnDisconnect)()
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.Invoke, func(o *owner.Owner) (*pb.InvokeResponse, error) {
+	if request.GetCancelOnDisconnect() {
+		defer a.cancelIfGone(ctx, request)
+		// The call may be forwarded, and a break between coordinators says nothing about the caller.
+		request.CancelOnDisconnect = false
+	}
+	here := func(o *owner.Owner) (*pb.InvokeResponse, error) {
 		var ended outcome
-		err := o.Start(ctx, namespaceOf(request), request.GetRun(), ended.feed(""), true)
+		err := o.Start(ctx, namespaceOf(request), request.GetRun(), ended.feed(""), untilEnded)
 		return &pb.InvokeResponse{Run: ended.run, Output: ended.output}, err
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.Invoke, here)
 }
 
-// cancelIfGone returns a function that cancels the run if its caller wanted that and has gone.
-// It clears the wish, since a break between coordinators says nothing about the caller.
-func (a *api) cancelIfGone(ctx context.Context, request interface {
+type runStarter interface {
 	namespaced
 	GetRun() *pb.RunRequest
-}, wish *bool,
-) func() {
-	wanted := *wish
-	*wish = false
-	return func() {
-		if !wanted || ctx.Err() == nil || a.stopping.Err() != nil || errors.Is(context.Cause(ctx), access.ErrLapsed) {
-			return
-		}
-		ctx, cancel := context.WithTimeout(a.stopping, cancelWithin)
-		defer cancel()
-		threadID, runID := records.Identify(namespaceOf(request), request.GetRun())
-		// There is nobody left to tell if this fails.
-		_, _ = a.CancelRun(ctx, &pb.CancelRunRequest{Namespace: request.GetNamespace(), ThreadId: threadID, RunId: runID})
+}
+
+// cancelIfGone cancels a call's run if the call has ended because its caller went away. A caller that
+// was cut off by this coordinator's shutdown, or by a token that lapsed, has not gone.
+func (a *api) cancelIfGone(call context.Context, request runStarter) {
+	if call.Err() == nil || a.stopping.Err() != nil || errors.Is(context.Cause(call), access.ErrLapsed) {
+		return
 	}
+	ctx, cancel := context.WithTimeout(a.stopping, cancelWithin)
+	defer cancel()
+	threadID, runID := records.Identify(namespaceOf(request), request.GetRun())
+	// There is nobody left to tell if this fails.
+	_, _ = a.CancelRun(ctx, &pb.CancelRunRequest{Namespace: request.GetNamespace(), ThreadId: threadID, RunId: runID})
 }
 
 func (a *api) JoinRun(ctx context.Context, request *pb.JoinRunRequest) (*pb.JoinRunResponse, error) {
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.JoinRun, func(o *owner.Owner) (*pb.JoinRunResponse, error) {
+	here := func(o *owner.Owner) (*pb.JoinRunResponse, error) {
 		var ended outcome
 		err := o.Watch(ctx, namespaceOf(request), request.GetThreadId(), ended.feed(request.GetRunId()))
 		return &pb.JoinRunResponse{Run: ended.run, Output: ended.output}, err
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.JoinRun, here)
 }
 
 func (a *api) Stream(request *pb.StreamRequest, stream grpc.ServerStreamingServer[pb.StreamResponse]) error {
-	ctx, run := stream.Context(), request.GetRun()
+	ctx := stream.Context()
+	run := request.GetRun()
 	if err := owner.CleanRun(run, a.c.config.MaxBytes); err != nil {
 		return err
 	}
 	if len(run.GetStreamModes()) == 0 {
 		run.StreamModes = []pb.StreamMode{pb.StreamMode_STREAM_MODE_VALUES}
 	}
-	defer a.cancelIfGone(ctx, request, &request.CancelOnDisconnect)()
+	if request.GetCancelOnDisconnect() {
+		defer a.cancelIfGone(ctx, request)
+	}
 	feed := &view.Feed{
-		After: request.GetAfterId(), Modes: view.ModesOf(run.GetStreamModes()...), Subgraphs: run.GetStreamSubgraphs(),
-		Send: func(events []*pb.Event) error { return stream.Send(&pb.StreamResponse{Events: events}) },
+		After:     request.GetAfterId(),
+		Modes:     view.ModesOf(run.GetStreamModes()...),
+		Subgraphs: run.GetStreamSubgraphs(),
+		Send:      func(events []*pb.Event) error { return stream.Send(&pb.StreamResponse{Events: events}) },
 	}
 	// A run that has been seen is never started again, even if it has been deleted since.
-	attempt := func() *pb.RunRequest {
+	joinOnceSeen := func() {
 		if !run.GetJoinOnly() && (feed.Greeted() || feed.After > 0) {
 			run = proto.CloneOf(run)
 			run.JoinOnly = true
 		}
-		return run
 	}
-	return a.atOwner(ctx, func(o *owner.Owner) error {
-		return o.Start(ctx, namespaceOf(request), attempt(), feed, true)
-	}, func(ctx context.Context, peer pb.CoordinatorServiceClient) error {
-		upstream, err := peer.Stream(ctx, &pb.StreamRequest{Namespace: request.GetNamespace(), Run: attempt(), AfterId: feed.After})
-		return relay(feed, upstream, err)
-	})
+	here := func(o *owner.Owner) error {
+		joinOnceSeen()
+		return o.Start(ctx, namespaceOf(request), run, feed, untilEnded)
+	}
+	there := func(ctx context.Context, peer pb.CoordinatorServiceClient) error {
+		joinOnceSeen()
+		forwarded := &pb.StreamRequest{Namespace: request.GetNamespace(), Run: run, AfterId: feed.After}
+		upstream, err := peer.Stream(ctx, forwarded)
+		if err != nil {
+			return err
+		}
+		return relay(feed, upstream)
+	}
+	return a.atOwner(ctx, here, there)
 }
 
 func (a *api) WatchRun(request *pb.WatchRunRequest, stream grpc.ServerStreamingServer[pb.WatchRunResponse]) error {
@@ -124,55 +149,67 @@ func (a *api) WatchRun(request *pb.WatchRunRequest, stream grpc.ServerStreamingS
 		request.StreamModes = view.Standard
 	}
 	feed := &view.Feed{
-		RunID: request.GetRunId(), After: request.GetAfterId(), OnlyNew: request.GetOnlyNew(),
-		Modes: view.ModesOf(request.GetStreamModes()...), Subgraphs: request.GetStreamSubgraphs(),
-		Send: func(events []*pb.Event) error { return stream.Send(&pb.WatchRunResponse{Events: events}) }, Stateless: request.GetWithoutState(),
+		RunID:     request.GetRunId(),
+		After:     request.GetAfterId(),
+		OnlyNew:   request.GetOnlyNew(),
+		Modes:     view.ModesOf(request.GetStreamModes()...),
+		Subgraphs: request.GetStreamSubgraphs(),
+		Stateless: request.GetWithoutState(),
+		Send:      func(events []*pb.Event) error { return stream.Send(&pb.WatchRunResponse{Events: events}) },
 	}
-	return a.atOwner(ctx, func(o *owner.Owner) error {
+	here := func(o *owner.Owner) error {
 		return o.Watch(ctx, namespaceOf(request), request.GetThreadId(), feed)
-	}, func(ctx context.Context, peer pb.CoordinatorServiceClient) error {
-		request.AfterId, request.OnlyNew = feed.After, feed.OnlyNew
+	}
+	there := func(ctx context.Context, peer pb.CoordinatorServiceClient) error {
+		request.AfterId = feed.After
+		request.OnlyNew = feed.OnlyNew
 		upstream, err := peer.WatchRun(ctx, request)
-		return relay(feed, upstream, err)
-	})
+		if err != nil {
+			return err
+		}
+		return relay(feed, upstream)
+	}
+	return a.atOwner(ctx, here, there)
 }
 
 // relay passes another coordinator's events on, keeping the feed's place.
 func relay[Response any, Events interface {
 	*Response
 	GetEvents() []*pb.Event
-}](feed *view.Feed, upstream grpc.ServerStreamingClient[Response], err error) error {
-	for err == nil {
-		var response Events
-		if response, err = upstream.Recv(); err == nil {
-			if err = feed.Relay(response.GetEvents()); err == nil && feed.Ended() {
-				return nil
-			}
+}](feed *view.Feed, upstream grpc.ServerStreamingClient[Response]) error {
+	for {
+		response, err := upstream.Recv()
+		if err == nil {
+			err = feed.Relay(Events(response).GetEvents())
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil || feed.Ended() {
+			return err
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }
 
 func (a *api) CancelRun(ctx context.Context, request *pb.CancelRunRequest) (*pb.CancelRunResponse, error) {
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.CancelRun, func(o *owner.Owner) (*pb.CancelRunResponse, error) {
+	here := func(o *owner.Owner) (*pb.CancelRunResponse, error) {
 		run, err := o.Cancel(ctx, namespaceOf(request), request)
 		return &pb.CancelRunResponse{Run: run}, err
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.CancelRun, here)
 }
 
 func (a *api) DeleteRun(ctx context.Context, request *pb.DeleteRunRequest) (*pb.DeleteRunResponse, error) {
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteRun, func(o *owner.Owner) (*pb.DeleteRunResponse, error) {
+	here := func(o *owner.Owner) (*pb.DeleteRunResponse, error) {
 		return &pb.DeleteRunResponse{}, o.DeleteRun(ctx, namespaceOf(request), request)
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteRun, here)
 }
 
 func (a *api) GetRun(ctx context.Context, request *pb.GetRunRequest) (*pb.GetRunResponse, error) {
 	run, err := a.reader(request).Run(ctx, request.GetRunId())
-	if o := a.c.owner.Load(); o != nil && run.GetStatus() == pb.RunStatus_RUN_STATUS_RUNNING {
-		if trouble := o.Trouble(); trouble != nil {
+	if run.GetStatus() == pb.RunStatus_RUN_STATUS_RUNNING {
+		if trouble := a.c.storeTrouble(); trouble != nil {
 			run.Waiting = append(run.Waiting, waits.Store(trouble))
 		}
 	}

@@ -23,10 +23,11 @@ func (a *api) GetState(ctx context.Context, request *pb.GetStateRequest) (*pb.Ge
 
 func (a *api) UpdateState(ctx context.Context, request *pb.UpdateStateRequest) (*pb.UpdateStateResponse, error) {
 	request.IdempotencyKey = cmp.Or(request.GetIdempotencyKey(), rand.Text())
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.UpdateState, func(o *owner.Owner) (*pb.UpdateStateResponse, error) {
+	here := func(o *owner.Owner) (*pb.UpdateStateResponse, error) {
 		ref, err := o.UpdateState(ctx, namespaceOf(request), request)
 		return &pb.UpdateStateResponse{Checkpoint: ref}, err
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.UpdateState, here)
 }
 
 func (a *api) ListHistory(ctx context.Context, request *pb.ListHistoryRequest) (*pb.ListHistoryResponse, error) {
@@ -35,10 +36,11 @@ func (a *api) ListHistory(ctx context.Context, request *pb.ListHistoryRequest) (
 
 func (a *api) PutThread(ctx context.Context, request *pb.PutThreadRequest) (*pb.PutThreadResponse, error) {
 	request.ThreadId = cmp.Or(request.GetThreadId(), uuid.NewString())
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.PutThread, func(o *owner.Owner) (*pb.PutThreadResponse, error) {
+	here := func(o *owner.Owner) (*pb.PutThreadResponse, error) {
 		thread, err := o.PutThread(ctx, namespaceOf(request), request)
 		return &pb.PutThreadResponse{Thread: thread}, err
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.PutThread, here)
 }
 
 func (a *api) GetThread(ctx context.Context, request *pb.GetThreadRequest) (*pb.GetThreadResponse, error) {
@@ -54,18 +56,32 @@ func (a *api) SearchThreads(ctx context.Context, request *pb.SearchThreadsReques
 }
 
 func (a *api) DeleteThread(ctx context.Context, request *pb.DeleteThreadRequest) (*pb.DeleteThreadResponse, error) {
-	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteThread, func(o *owner.Owner) (*pb.DeleteThreadResponse, error) {
+	here := func(o *owner.Owner) (*pb.DeleteThreadResponse, error) {
 		return &pb.DeleteThreadResponse{}, o.DeleteThread(ctx, namespaceOf(request), request)
-	})
+	}
+	return unary(ctx, a, request, pb.CoordinatorServiceClient.DeleteThread, here)
+}
+
+// newThread describes a thread that a copy or an import creates.
+type newThread struct {
+	namespace, id string
+	// copyKey and metadata are a copy's idempotency key and metadata. An import has neither.
+	copyKey  string
+	metadata []byte
 }
 
 // install creates a thread from the parts that fill adds.
-func (a *api) install(ctx context.Context, namespace, threadID, copyKey string, metadata []byte, fill func(*owner.Owner, *owner.Import) error) (*pb.Thread, error) {
+func (a *api) install(
+	ctx context.Context, target newThread, fill func(*owner.Owner, *owner.Import) error,
+) (*pb.Thread, error) {
 	o, err := a.c.current(ctx)
-	if err = cmp.Or(err, owner.CheckThreadID(threadID)); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	staged, err := o.NewImport(ctx, namespace, threadID)
+	if err := owner.CheckThreadID(target.id); err != nil {
+		return nil, err
+	}
+	staged, err := o.NewImport(ctx, target.namespace, target.id)
 	if err != nil {
 		return nil, err
 	}
@@ -73,34 +89,43 @@ func (a *api) install(ctx context.Context, namespace, threadID, copyKey string, 
 	if err := fill(o, staged); err != nil {
 		return nil, err
 	}
-	thread, err := staged.Finish(ctx, copyKey, metadata)
+	thread, err := staged.Finish(ctx, target.copyKey, target.metadata)
 	if _, moved := errors.AsType[*owner.Moved](err); moved {
-		err = fault.New(fault.AlreadyExists, "thread %.300q exists already", threadID)
+		err = fault.New(fault.AlreadyExists, "thread %.300q exists already", target.id)
 	}
 	return thread, err
 }
 
 func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*pb.CopyThreadResponse, error) {
-	namespace, copyID, key := namespaceOf(request), cmp.Or(request.GetNewThreadId(), uuid.NewString()), cmp.Or(request.GetIdempotencyKey(), rand.Text())
 	if err := owner.CleanMetadata(&request.Metadata); err != nil {
 		return nil, err
 	}
-	thread, err := a.install(ctx, namespace, copyID, key, request.GetMetadata(), func(o *owner.Owner, staged *owner.Import) error {
+	target := newThread{
+		namespace: namespaceOf(request),
+		id:        cmp.Or(request.GetNewThreadId(), uuid.NewString()),
+		copyKey:   cmp.Or(request.GetIdempotencyKey(), rand.Text()),
+		metadata:  request.GetMetadata(),
+	}
+	thread, err := a.install(ctx, target, func(o *owner.Owner, staged *owner.Import) error {
 		add := func(part *pb.ThreadPart) error { return staged.Add(ctx, part) }
 		if request.GetWithholdSettings() {
 			add = withholding(add)
 		}
-		return o.Export(ctx, namespace, request.GetThreadId(), request.GetFilter(), add)
+		return o.Export(ctx, target.namespace, request.GetThreadId(), request.GetFilter(), add)
 	})
 	if fault.Is(err, fault.AlreadyExists) {
-		if existing, _ := a.db.Thread(records.AddressOf(namespace, copyID)).Info(ctx); owner.FindReceipt(existing, key) != nil {
-			thread, err = existing.GetInfo(), nil
+		// If the request is a repeat, the thread is the copy that it made before.
+		existing, _ := a.db.Thread(records.AddressOf(target.namespace, target.id)).Info(ctx)
+		if owner.FindReceipt(existing, target.copyKey) != nil {
+			return &pb.CopyThreadResponse{Thread: existing.GetInfo()}, nil
 		}
 	}
 	return &pb.CopyThreadResponse{Thread: thread}, err
 }
 
-func (a *api) ExportThread(request *pb.ExportThreadRequest, stream grpc.ServerStreamingServer[pb.ExportThreadResponse]) error {
+func (a *api) ExportThread(
+	request *pb.ExportThreadRequest, stream grpc.ServerStreamingServer[pb.ExportThreadResponse],
+) error {
 	o, err := a.c.current(stream.Context())
 	if err != nil {
 		return err
@@ -127,9 +152,11 @@ func (a *api) ImportThread(stream grpc.ClientStreamingServer[pb.ImportThreadRequ
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	thread, err := a.install(ctx, namespaceOf(request), request.GetPart().GetThreadId(), "", nil, func(_ *owner.Owner, staged *owner.Import) (err error) {
+	target := newThread{namespace: namespaceOf(request), id: request.GetPart().GetThreadId()}
+	thread, err := a.install(ctx, target, func(_ *owner.Owner, staged *owner.Import) (err error) {
 		for err == nil {
-			if err = staged.Add(ctx, request.GetPart()); err == nil {
+			err = staged.Add(ctx, request.GetPart())
+			if err == nil {
 				request, err = stream.Recv()
 			}
 		}

@@ -33,12 +33,17 @@ func (a *api) CallTool(ctx context.Context, request *pb.CallToolRequest) (*pb.Ca
 	if text := string(run.GetInput()); text == "" || text == "null" {
 		run.Input = []byte("{}")
 	}
-	ended, err := a.Invoke(ctx, &pb.InvokeRequest{Namespace: request.GetNamespace(), Run: run, CancelOnDisconnect: request.GetIdempotencyKey() == ""})
+	ended, err := a.Invoke(ctx, &pb.InvokeRequest{
+		Namespace:          request.GetNamespace(),
+		Run:                run,
+		CancelOnDisconnect: request.GetIdempotencyKey() == "",
+	})
 	switch {
 	case err != nil:
 		return nil, err
 	case ended.GetRun().GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED:
-		return nil, fault.New(fault.NodeFailed, "tool %q asked a question, which only a thread's run can answer", request.GetName())
+		return nil, fault.New(fault.NodeFailed,
+			"tool %q asked a question, which only a thread's run can answer", request.GetName())
 	case ended.GetRun().GetError().GetCode() == fault.Unavailable:
 		// From a call, that code means that the mesh is away, and that it is safe to call again.
 		return nil, fault.New(fault.NodeFailed, "%s", ended.GetRun().GetError().GetMessage())

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 )
@@ -17,35 +16,20 @@ type coordinatorCommand struct {
 	serviceFlags
 }
 
-// coordinatorFlags are named after the fields of coordinator.Config, which supplies the defaults.
+// coordinatorFlags are those that `coordinator` and `dev` share. Most come from the tags of coordinator.Config.
 type coordinatorFlags struct {
 	natsFlags
-	Advertise     string `placeholder:"ADDR" help:"Where workers and other coordinators reach this one. Default --listen."`
-	AdvertiseNATS string `name:"advertise-nats" placeholder:"URL" help:"Where workers reach NATS. Default --nats, without credentials."`
-
-	Lease           time.Duration `placeholder:"TIME" help:"How long a coordinator may be silent before others take its threads. Default 3s."`
-	Grace           time.Duration `placeholder:"TIME" help:"How long a worker has to reattach before its tasks go to another. Default 5s."`
-	ReplayWindow    time.Duration `placeholder:"TIME" help:"How long a run's events, and a temporary thread, outlast the run. Default 10m."`
-	KeepCheckpoints uint32        `placeholder:"N" help:"How many checkpoints a thread keeps. Default all."`
-	ThreadTTL       time.Duration `name:"thread-ttl" placeholder:"TIME" help:"Delete a thread that has not changed for this long. Default never."`
-	RetireAfter     time.Duration `placeholder:"TIME" help:"Retire an old graph version that has had no worker for this long. Default never."`
-
-	MaxBytes         byteSize `placeholder:"SIZE" help:"The largest input, result, event, item or state. Default 32MiB."`
-	MaxFanOut        int      `placeholder:"N" help:"The most tasks in a superstep, and calls from a task. Default 100000."`
-	MaxQueuedRuns    int      `placeholder:"N" help:"The most runs that wait on one thread. Default 100."`
-	MaxActiveThreads int      `placeholder:"N" help:"The most threads that this coordinator works on. Default 20000."`
-	MaxActiveBytes   byteSize `placeholder:"SIZE" help:"Refuse new runs while active ones hold more than this. Default 1GiB."`
+	Settings coordinator.Config `embed:""`
 }
 
 func (f coordinatorFlags) config(nats string) coordinator.Config {
-	return coordinator.Config{
-		NATS: nats, NATSCredsFile: string(f.NATSCredsFile), NATSCAFile: string(f.NATSCAFile),
-		NATSCertFile: string(f.NATSCertFile), NATSKeyFile: string(f.NATSKeyFile),
-		Advertise: f.Advertise, AdvertiseNATS: f.AdvertiseNATS, Lease: f.Lease, Grace: f.Grace,
-		ReplayWindow: f.ReplayWindow, KeepCheckpoints: f.KeepCheckpoints, ThreadTTL: f.ThreadTTL, RetireAfter: f.RetireAfter,
-		MaxBytes: int(f.MaxBytes), MaxFanOut: f.MaxFanOut, MaxQueuedRuns: f.MaxQueuedRuns,
-		MaxActiveThreads: f.MaxActiveThreads, MaxActiveBytes: int(f.MaxActiveBytes),
-	}
+	config := f.Settings
+	config.NATS = nats
+	config.NATSCredsFile = string(f.NATSCredsFile)
+	config.NATSCAFile = string(f.NATSCAFile)
+	config.NATSCertFile = string(f.NATSCertFile)
+	config.NATSKeyFile = string(f.NATSKeyFile)
+	return config
 }
 
 func (c *coordinatorCommand) Run(ctx context.Context, s *session) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/stepmesh/stepmesh/coordinator"
@@ -9,21 +10,15 @@ import (
 
 func TestEveryCoordinatorSettingHasAFlag(t *testing.T) {
 	var flags coordinatorFlags
-	for _, about := range reflect.VisibleFields(reflect.TypeOf(flags)) {
-		switch field := reflect.ValueOf(&flags).Elem().FieldByIndex(about.Index); {
-		case about.Anonymous:
-		case field.CanInt():
-			field.SetInt(1)
-		case field.CanUint():
-			field.SetUint(1)
-		default:
-			field.SetString("set")
-		}
+	for _, value := range reflect.ValueOf(&flags.natsFlags).Elem().Fields() {
+		value.SetString("set")
 	}
-	config := flags.config("set")
-	config.Checkpoints, config.Security.TLS = "set", true // the commands set these themselves
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[coordinator.Config]()) {
-		if field.IsExported() && field.Name != "Logger" && reflect.ValueOf(config).FieldByIndex(field.Index).IsZero() {
+	config := reflect.ValueOf(flags.config("set"))
+	setByTheCommands := []string{"Checkpoints", "Security", "Keys", "Logger"}
+	for field := range reflect.TypeFor[coordinator.Config]().Fields() {
+		isFlag := field.Tag.Get("name") != "" && field.Tag.Get("help") != "" && field.Tag.Get("kong") == ""
+		isCopied := !config.FieldByIndex(field.Index).IsZero()
+		if !isFlag && !isCopied && !slices.Contains(setByTheCommands, field.Name) {
 			t.Errorf("no flag sets coordinator.Config.%s", field.Name)
 		}
 	}

@@ -4,19 +4,23 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"reflect"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 )
 
-// byteSize is a flag such as 4096 or 32MiB.
-type byteSize int
-
-func (b *byteSize) UnmarshalText(text []byte) error {
-	size, err := humanize.ParseBytes(string(text))
+// decodeSize reads an int flag that has the tag type:"size", such as 4096 or 32MiB.
+func decodeSize(ctx *kong.DecodeContext, target reflect.Value) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("value", &text); err != nil {
+		return err
+	}
+	size, err := humanize.ParseBytes(text)
 	if err != nil || size > math.MaxInt {
 		return fmt.Errorf("expected a size such as 32MiB, but got %q", text)
 	}
-	*b = byteSize(size)
+	target.SetInt(int64(size))
 	return nil
 }
 

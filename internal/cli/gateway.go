@@ -17,7 +17,7 @@ type gatewayCommand struct {
 	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
 	NATS         string        `placeholder:"URL" help:"NATS, with its credentials. Default what the coordinators give."`
 	DrainTimeout time.Duration `default:"30s" placeholder:"TIME" help:"On SIGTERM, how long to wait for workers that cannot move their tasks. Default ${default}."`
-	MaxBytes     byteSize      `default:"32MiB" placeholder:"SIZE" help:"The coordinators' own limit. A message of twice this ends its stream. Default ${default}."`
+	MaxBytes     int           `type:"size" default:"32MiB" placeholder:"SIZE" help:"The coordinators' own limit. A message of twice this ends its stream. Default ${default}."`
 	natsFlags
 	serviceFlags
 }
@@ -38,7 +38,7 @@ func (c *gatewayCommand) serve(ctx context.Context, s *session, v *service) erro
 		return usagef("--address: %v", err)
 	}
 	defer front.Close()
-	server := v.keys.NewServer(2*int(c.MaxBytes) + rpc.BatchBytes)
+	server := v.keys.NewServer(2*c.MaxBytes + rpc.BatchBytes)
 	front.Register(server)
 	front.RegisterHooks(server)
 	v.announce(front.Ready)

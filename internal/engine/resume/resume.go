@@ -112,7 +112,8 @@ func checkFit(question *pb.Interrupt, answer []byte) error {
 	}
 	if err := spec.Fit(schema, answer); err != nil {
 		node := question.GetNode()
-		return fault.New(fault.InvalidResume, "the answer does not fit what node %q asks for: %v", node, err).InNode(node)
+		refusal := fault.New(fault.InvalidResume, "the answer does not fit what node %q asks for: %v", node, err)
+		return refusal.InNode(node)
 	}
 	return nil
 }
