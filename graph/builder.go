@@ -41,7 +41,7 @@ type draft struct {
 	spec     *pb.GraphSpec
 	state    *stateType
 	nodes    []*node
-	edges    [][2]string
+	edges    []edge
 	routers  []*router
 	reducers map[string]*reducer
 	called   []*Graph
@@ -49,6 +49,8 @@ type draft struct {
 	// adjustChannel, if set, has the last word on each channel's spec.
 	adjustChannel func(*pb.ChannelSpec)
 }
+
+type edge struct{ from, to string }
 
 // New starts a graph. S is a struct, or a map with string keys.
 func New[S any](name string) *Builder[S] {
@@ -62,19 +64,22 @@ func (d *draft) problem(format string, args ...any) {
 	d.problems = append(d.problems, fmt.Sprintf(format, args...))
 }
 
-func (d *draft) add(name string, missing bool, options []Option) *node {
-	if missing {
-		d.problem("node %q is nil", name)
-	}
+func (d *draft) add(name string, options []Option) *node {
 	n := newNode(name, options)
 	d.nodes = append(d.nodes, n)
 	return n
 }
 
+func (d *draft) nilNode(name string) { d.problem("node %q is nil", name) }
+
 // Node adds a node. It gets its own copy of the state, and changes the real one only through
 // the [Update] that it returns. If a [Send] starts it, its argument is decoded as the state.
 func (b *Builder[S]) Node(name string, run func(ctx context.Context, s *S) (Update, error), options ...Option) {
-	b.add(name, run == nil, options).run = func(ctx context.Context, x *execution) (Update, any, error) {
+	if run == nil {
+		b.nilNode(name)
+	}
+	n := b.add(name, options)
+	n.run = func(ctx context.Context, x *execution) (Update, any, error) {
 		s := new(S)
 		if err := x.readInput(s); err != nil {
 			return nil, nil, err
@@ -86,8 +91,14 @@ func (b *Builder[S]) Node(name string, run func(ctx context.Context, s *S) (Upda
 
 // SendNode adds a node whose input is the argument of the [Send] that starts it. It names the
 // channels that it writes through [Fields].
-func SendNode[S, A any](b *Builder[S], name string, run func(ctx context.Context, arg A) (Update, error), options ...Option) {
-	b.add(name, run == nil, options).run = func(ctx context.Context, x *execution) (Update, any, error) {
+func SendNode[S, A any](
+	b *Builder[S], name string, run func(ctx context.Context, arg A) (Update, error), options ...Option,
+) {
+	if run == nil {
+		b.nilNode(name)
+	}
+	n := b.add(name, options)
+	n.run = func(ctx context.Context, x *execution) (Update, any, error) {
 		var arg A
 		if err := x.readArg(&arg); err != nil {
 			return nil, nil, err
@@ -100,15 +111,19 @@ func SendNode[S, A any](b *Builder[S], name string, run func(ctx context.Context
 // Subgraph adds a graph as a node. Channels cross in both directions by name, and each inner
 // node is a task of its own.
 func (b *Builder[S]) Subgraph(name string, inner *Graph, options ...Option) {
-	if n := b.add(name, inner == nil, options); inner != nil {
-		n.subgraph, n.spec.Subgraph = inner, inner.spec.Spec
+	n := b.add(name, options)
+	if inner == nil {
+		b.nilNode(name)
+		return
 	}
+	n.subgraph = inner
+	n.spec.Subgraph = inner.spec.Spec
 }
 
 // Edge starts to whenever from finishes. Further names continue the chain.
 func (b *Builder[S]) Edge(from, to string, then ...string) {
 	for _, next := range append([]string{to}, then...) {
-		b.edges = append(b.edges, [2]string{from, next})
+		b.edges = append(b.edges, edge{from: from, to: next})
 		from = next
 	}
 }
@@ -136,13 +151,17 @@ func (b *Builder[S]) Route(from string, choose func(ctx context.Context, s *S) (
 	if choose == nil {
 		b.problem("a router of %q is nil", from)
 	}
-	b.routers = append(b.routers, &router{from: from, paths: maps.Clone(paths), choose: func(ctx context.Context, x *execution) (Next, error) {
-		s := new(S)
-		if err := x.readState(s); err != nil {
-			return nil, err
-		}
-		return choose(ctx, s)
-	}})
+	b.routers = append(b.routers, &router{
+		from:  from,
+		paths: maps.Clone(paths),
+		choose: func(ctx context.Context, x *execution) (Next, error) {
+			s := new(S)
+			if err := x.readState(s); err != nil {
+				return nil, err
+			}
+			return choose(ctx, s)
+		},
+	})
 }
 
 // Failure tells an error handler what went wrong.
@@ -155,9 +174,15 @@ type Failure struct {
 
 // OnError runs handle in place of a node that has failed for good. The node's edges and routers
 // do not fire: use [Command] to say where the run goes on.
-func (b *Builder[S]) OnError(node string, handle func(ctx context.Context, s *S, failure Failure) (Update, error), options ...Option) {
-	n := b.add(handlerPrefix+node, handle == nil, options)
-	n.spec.Callable, n.handles = true, node
+func (b *Builder[S]) OnError(
+	node string, handle func(ctx context.Context, s *S, failure Failure) (Update, error), options ...Option,
+) {
+	if handle == nil {
+		b.nilNode(handlerPrefix + node)
+	}
+	n := b.add(handlerPrefix+node, options)
+	n.spec.Callable = true
+	n.handles = node
 	n.run = func(ctx context.Context, x *execution) (Update, any, error) {
 		s := new(S)
 		if err := x.readState(s); err != nil {
@@ -203,7 +228,12 @@ func (b *Builder[S]) Channel(name, reducer string, options ...ChannelOption) {
 		b.problem("channel %q is declared, but the state is a struct; add a field instead", name)
 		return
 	}
-	b.state.channels = append(b.state.channels, channel{name: name, reducer: reducer, typ: b.state.typ.Elem(), options: options})
+	b.state.channels = append(b.state.channels, channel{
+		name:    name,
+		reducer: reducer,
+		typ:     b.state.typ.Elem(),
+		options: options,
+	})
 }
 
 // Input limits the channels that a run's input may write. See [Keys].

@@ -14,25 +14,29 @@ import (
 
 // throughCache runs the node's body unless its result is cached. Routers are not cached, since
 // they may read more of the state than the key covers.
-func (x *execution) throughCache(ctx context.Context, body func(context.Context) (*pb.TaskResult, error)) (*pb.TaskResult, error) {
+func (x *execution) throughCache(ctx context.Context) (*pb.TaskResult, error) {
 	policy := x.node.cache
 	if policy == nil {
-		return body(ctx)
+		return x.runBody(ctx)
 	}
-	scope := fmt.Sprintf("%q %q %q %q ", x.task.GetGraph(), x.task.GetVersion(), x.task.GetPath(), x.task.GetNode())
-	key := fmt.Sprintf("%x", sha256.Sum256(append([]byte(scope), jsontext.Canonical(x.input(policy.channels))...)))
+	prefix := fmt.Sprintf("%q %q %q %q ", x.task.GetGraph(), x.task.GetVersion(), x.task.GetPath(), x.task.GetNode())
+	input := jsontext.Canonical(x.input(policy.channels))
+	key := fmt.Sprintf("%x", sha256.Sum256(append([]byte(prefix), input...)))
 	// The cache only saves work, so a node does not fail with it.
 	reply, _ := x.Ask(ctx, &pb.Request{Kind: &pb.Request_GetCache{GetCache: key}})
-	if hit := (&pb.TaskResult{}); len(reply.GetCached()) > 0 && proto.Unmarshal(reply.GetCached(), hit) == nil {
+	hit := &pb.TaskResult{}
+	err := proto.Unmarshal(reply.GetCached(), hit)
+	if err == nil && len(reply.GetCached()) > 0 {
 		hit.Cached = true
 		return hit, nil
 	}
-	result, err := body(ctx)
+	result, err := x.runBody(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if encoded, err := proto.Marshal(result); err == nil {
-		_, _ = x.Ask(ctx, &pb.Request{Kind: &pb.Request_PutCache{PutCache: &pb.CacheWrite{Key: key, Value: encoded, Ttl: durationpb.New(policy.lifetime)}}})
+		write := &pb.CacheWrite{Key: key, Value: encoded, Ttl: durationpb.New(policy.lifetime)}
+		_, _ = x.Ask(ctx, &pb.Request{Kind: &pb.Request_PutCache{PutCache: write}})
 	}
 	return result, nil
 }

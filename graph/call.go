@@ -60,7 +60,8 @@ func (c *call) wait(ctx context.Context) error {
 		return nil
 	default:
 	}
-	defer c.caller.task.Host.Idle()()
+	resume := c.caller.task.Host.Idle()
+	defer resume()
 	select {
 	case <-c.done:
 		return nil
@@ -89,7 +90,8 @@ func start(ctx context.Context, name string, request *pb.Call, arg any) *call {
 	if err != nil {
 		return failedCall(err)
 	}
-	if request.Arg, err = jsontext.Marshal(arg); err != nil {
+	request.Arg, err = jsontext.Marshal(arg)
+	if err != nil {
 		return failedCall(Permanent(fmt.Errorf("the argument of %s cannot be encoded: %w", name, err)))
 	}
 	key, _ := ctx.Value(callKey{}).(string)
@@ -140,7 +142,8 @@ func (c *call) finish(reply *pb.Reply) {
 // CallGraph runs the current version of any registered graph as a child of the running task.
 // The child also gets the caller's values of the shared channels, which are not stored again.
 func CallGraph[Out any](ctx context.Context, name string, input any, shared ...string) Future[Out] {
-	return Future[Out]{start(ctx, fmt.Sprintf("graph %q", name), &pb.Call{Target: &pb.Call_Graph{Graph: name}, SharedChannels: shared}, input)}
+	request := &pb.Call{Target: &pb.Call_Graph{Graph: name}, SharedChannels: shared}
+	return Future[Out]{start(ctx, fmt.Sprintf("graph %q", name), request, input)}
 }
 
 // CallTool runs a registered tool as a child of the running task. The tool package has its result's type.
@@ -157,12 +160,16 @@ func CallTool[Out any](ctx context.Context, name string, args any) Future[Out] {
 // Sleep waits for d without a worker, and survives any restart. Until the time is up it returns
 // [ErrPaused]; then the task runs again from the top, and this call returns nil.
 func Sleep(ctx context.Context, d time.Duration) error {
-	_, err := Future[any]{start(ctx, "sleep", &pb.Call{Target: &pb.Call_Sleep{Sleep: durationpb.New(d)}}, nil)}.Get(ctx)
+	request := &pb.Call{Target: &pb.Call_Sleep{Sleep: durationpb.New(d)}}
+	wakeUp := Future[any]{start(ctx, "sleep", request, nil)}
+	_, err := wakeUp.Get(ctx)
 	return err
 }
 
 // Record stores value the first time the running task gets here, and always returns what was
 // stored. It keeps a random number or the time the same when the task runs again.
 func Record[T any](ctx context.Context, name string, value T) (T, error) {
-	return Future[T]{start(ctx, fmt.Sprintf("record %q", name), &pb.Call{Target: &pb.Call_Record{Record: true}}, value)}.Get(ctx)
+	request := &pb.Call{Target: &pb.Call_Record{Record: true}}
+	stored := Future[T]{start(ctx, fmt.Sprintf("record %q", name), request, value)}
+	return stored.Get(ctx)
 }

@@ -27,8 +27,13 @@ func NullDeletes() ChannelOption {
 // Holding refuses clients' writes that do not fit a T, as a struct's field of that type would.
 func Holding[T any]() ChannelOption {
 	return ChannelOption{func(c *pb.ChannelSpec) {
-		if c.GetReducer() != pb.Reducer_REDUCER_MESSAGES {
-			c.Schema = schemaOf(reflect.TypeFor[T](), len(c.GetInitial()) == 0)
+		switch {
+		case c.GetReducer() == pb.Reducer_REDUCER_MESSAGES:
+		// The reducer takes more forms than T does.
+		case len(c.GetInitial()) == 0:
+			c.Schema = schemaOf(reflect.TypeFor[T]())
+		default:
+			c.Schema = nonNullSchemaOf(reflect.TypeFor[T]())
 		}
 	}}
 }
@@ -41,7 +46,8 @@ func ReadState[S any](ctx context.Context) (*S, error) {
 		return nil, err
 	}
 	if x.graph == nil || x.node.run == nil || x.graph.state.typ != reflect.TypeFor[S]() {
-		return nil, Permanent(errors.New("graph.ReadState needs the context of a node, and the type of its graph's state"))
+		err := errors.New("graph.ReadState needs the context of a node, and the type of its graph's state")
+		return nil, Permanent(err)
 	}
 	s := new(S)
 	return s, x.readState(s)

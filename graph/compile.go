@@ -37,7 +37,8 @@ func must(g *Graph, err error) *Graph {
 
 // compile works on a copy, so that the builder stays as it was.
 func (d draft) compile() (*Graph, error) {
-	d.problems, d.spec = slices.Clone(d.problems), proto.CloneOf(d.spec)
+	d.problems = slices.Clone(d.problems)
+	d.spec = proto.CloneOf(d.spec)
 	state := *d.state
 	g := &Graph{state: &state, nodes: map[string]*node{}, reducers: map[string]*reducer{}}
 	d.compileChannels(g)
@@ -50,7 +51,8 @@ func (d draft) compile() (*Graph, error) {
 	}
 	d.link(g)
 	var err error
-	if g.spec, err = spec.Compile(d.spec, d.problems...); err != nil {
+	g.spec, err = spec.Compile(d.spec, d.problems...)
+	if err != nil {
 		return nil, err
 	}
 	g.called = d.allCalled()
@@ -105,14 +107,16 @@ func (d *draft) link(g *Graph) {
 		}
 		return n
 	}
-	for _, edge := range d.edges {
-		if n := source("an edge starts at", edge[0]); !slices.Contains(n.spec.GetEdges(), edge[1]) {
-			n.spec.Edges = append(n.spec.Edges, edge[1])
+	for _, e := range d.edges {
+		n := source("an edge starts at", e.from)
+		if !slices.Contains(n.spec.GetEdges(), e.to) {
+			n.spec.Edges = append(n.spec.Edges, e.to)
 		}
 	}
 	for _, r := range d.routers {
 		n := source("a router starts at", r.from)
-		n.routers, n.spec.Routed = append(n.routers, r), true
+		n.routers = append(n.routers, r)
+		n.spec.Routed = true
 		n.spec.OpenEnded = n.spec.GetOpenEnded() || r.paths == nil
 		for _, label := range slices.Sorted(maps.Keys(r.paths)) {
 			destination := &pb.Destination{Node: r.paths[label]}
@@ -126,7 +130,8 @@ func (d *draft) link(g *Graph) {
 		if n.handles == "" {
 			continue
 		}
-		failing, handler := source("an error handler is set on", n.handles).spec, g.nodes[n.spec.GetName()].spec
+		failing := source("an error handler is set on", n.handles).spec
+		handler := g.nodes[n.spec.GetName()].spec
 		failing.ErrorHandler = handler.GetName()
 		if handler.GetPool() == "" {
 			handler.Pool = failing.GetPool()

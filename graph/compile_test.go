@@ -147,7 +147,10 @@ func TestVersionFollowsTheShapeAndTheRevision(t *testing.T) {
 		t.Errorf("other code, an empty option and a repeated edge changed the version from %s to %s", plain, got)
 	}
 	otherCode.Revision("2")
-	for what, b := range map[string]*graph.Builder[counter]{"a revision": otherCode, "a pool": single(idle[counter], graph.Pool("gpu"))} {
+	for what, b := range map[string]*graph.Builder[counter]{
+		"a revision": otherCode,
+		"a pool":     single(idle[counter], graph.Pool("gpu")),
+	} {
 		if compiled(t, b).Version() == plain {
 			t.Errorf("%s kept the version", what)
 		}

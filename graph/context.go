@@ -44,10 +44,19 @@ func Info(ctx context.Context) TaskInfo {
 	}
 	t := x.task
 	return TaskInfo{
-		TaskID: t.ID, Graph: t.GetGraph(), Version: t.GetVersion(), Node: t.GetNode(),
-		ThreadID: t.GetThreadId(), RunID: t.GetRunId(), CheckpointID: t.GetCheckpointId(), WorkerID: t.Worker,
-		CheckpointNS: t.GetCheckpointNs(), Step: int(t.GetStep()), RemainingSteps: int(t.GetStop() - t.GetStep()), Attempt: int(t.GetAttempt()),
-		Temporary: t.GetTemporary(),
+		TaskID:         t.ID,
+		Graph:          t.GetGraph(),
+		Version:        t.GetVersion(),
+		Node:           t.GetNode(),
+		ThreadID:       t.GetThreadId(),
+		RunID:          t.GetRunId(),
+		CheckpointID:   t.GetCheckpointId(),
+		WorkerID:       t.Worker,
+		CheckpointNS:   t.GetCheckpointNs(),
+		Step:           int(t.GetStep()),
+		RemainingSteps: int(t.GetStop() - t.GetStep()),
+		Attempt:        int(t.GetAttempt()),
+		Temporary:      t.GetTemporary(),
 	}
 }
 

@@ -13,40 +13,46 @@ import (
 // smallestRemembered is the size from which a list's decoded items are kept for the next task.
 const smallestRemembered = 4 << 10
 
-// decodeValue fills slot, a pointer. Of a long list that has grown it decodes only the new items,
+// spareItems lets a node append to its copy of a list without copying it again.
+const spareItems = 4
+
+// decodeValue fills target, a pointer. Of a long list that has grown it decodes only the new items,
 // provided that it can give the node a copy of the others that shares nothing with them.
-func decodeValue(v *value.Value, slot reflect.Value) error {
-	list := slot.Type().Elem()
-	_, custom := slot.Interface().(json.Unmarshaler)
-	if v.Len() < smallestRemembered || v.First() != '[' || custom || list.Kind() != reflect.Slice || !copiable(list.Elem()) {
-		return json.Unmarshal(v.Bytes(), slot.Interface())
+func decodeValue(v *value.Value, target reflect.Value) error {
+	list := target.Type().Elem()
+	_, custom := target.Interface().(json.Unmarshaler)
+	longList := v.Len() >= smallestRemembered && v.First() == '['
+	if !longList || custom || list.Kind() != reflect.Slice || !copiable(list.Elem()) {
+		return json.Unmarshal(v.Bytes(), target.Interface())
 	}
 	known, rest := v.Recall()
 	if reflect.TypeOf(known) != list {
-		known, rest = reflect.Zero(list).Interface(), v.Bytes()
+		known = reflect.Zero(list).Interface()
+		rest = v.Bytes()
 	}
-	if err := json.Unmarshal(rest, slot.Interface()); err != nil {
+	if err := json.Unmarshal(rest, target.Interface()); err != nil {
 		return err
 	}
-	kept, added := reflect.ValueOf(known), slot.Elem()
+	kept := reflect.ValueOf(known)
+	added := target.Elem()
 	if added.Len() > 0 {
-		kept = joined(kept, added, 0)
+		kept = reflect.AppendSlice(copyWithRoom(kept, added.Len()), added)
 		v.Remember(kept.Interface())
 	}
-	// The spare room lets a node append to its copy without copying it again.
-	own := joined(kept, reflect.Zero(list), 4)
+	own := copyWithRoom(kept, spareItems)
 	if list.Elem() == reflect.TypeFor[Message]() {
 		messages := own.Convert(reflect.TypeFor[[]Message]()).Interface().([]Message)
 		for i := range messages {
 			messages[i].unshare()
 		}
 	}
-	slot.Elem().Set(own)
+	target.Elem().Set(own)
 	return nil
 }
 
-func joined(a, b reflect.Value, spare int) reflect.Value {
-	return reflect.AppendSlice(reflect.AppendSlice(reflect.MakeSlice(a.Type(), 0, a.Len()+b.Len()+spare), a), b)
+func copyWithRoom(list reflect.Value, room int) reflect.Value {
+	empty := reflect.MakeSlice(list.Type(), 0, list.Len()+room)
+	return reflect.AppendSlice(empty, list)
 }
 
 func copiable(item reflect.Type) bool { return item == reflect.TypeFor[Message]() || flat(item) }
@@ -70,7 +76,8 @@ func flat(t reflect.Type) bool {
 
 // unshare gives a copy of a message its own of all that can be changed in place.
 func (m *Message) unshare() {
-	m.ToolCalls, m.Extra = slices.Clone(m.ToolCalls), maps.Clone(m.Extra)
+	m.ToolCalls = slices.Clone(m.ToolCalls)
+	m.Extra = maps.Clone(m.Extra)
 	for i := range m.ToolCalls {
 		m.ToolCalls[i].Args = bytes.Clone(m.ToolCalls[i].Args)
 	}

@@ -18,7 +18,8 @@ func TestAGrownListDecodesAsAFreshOneDoes(t *testing.T) {
 	type history []Message
 	random := rand.New(rand.NewPCG(1, 2))
 	item := func() string {
-		return fmt.Sprintf(`{"id":"%d","content":%q,"tool_calls":[{"id":"c","name":"t","args":{"n":1}}],"usage":{"n":2}}`, random.Int(), strings.Repeat("x", 3000))
+		return fmt.Sprintf(`{"id":"%d","content":%q,"tool_calls":[{"id":"c","name":"t","args":{"n":1}}],`+
+			`"usage":{"n":2}}`, random.Int(), strings.Repeat("x", 3000))
 	}
 	values := []*value.Value{value.New([]byte("[" + item() + "]"))}
 	for range 100 {
@@ -35,11 +36,15 @@ func TestAGrownListDecodesAsAFreshOneDoes(t *testing.T) {
 			t.Fatal(diff)
 		}
 		for i := range got {
-			got[i].Content, got[i].ToolCalls[0].Args[1], got[i].Extra["usage"][1], got[i].Extra["new"] = "changed", '!', '!', nil
+			got[i].Content = "changed"
+			got[i].ToolCalls[0].Args[1] = '!'
+			got[i].Extra["usage"][1] = '!'
+			got[i].Extra["new"] = nil
 		}
 		if random.IntN(10) == 0 {
 			var ids []struct{ ID string }
-			if err := decodeValue(v, reflect.ValueOf(&ids)); err != nil || len(ids) != len(want) || ids[len(ids)-1].ID != want[len(want)-1].ID {
+			err := decodeValue(v, reflect.ValueOf(&ids))
+			if err != nil || len(ids) != len(want) || ids[len(ids)-1].ID != want[len(want)-1].ID {
 				t.Fatalf("as another type: %v, %v", ids, err)
 			}
 		}

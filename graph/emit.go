@@ -42,7 +42,8 @@ func EmitToken(ctx context.Context, chunk Message) error {
 }
 
 func (x *execution) emitMessage(ctx context.Context, message any) error {
-	return x.emit(ctx, pb.StreamMode_STREAM_MODE_MESSAGES, []any{message, map[string]any{"langgraph_node": x.task.GetNode(), "langgraph_step": x.task.GetStep()}})
+	metadata := map[string]any{"langgraph_node": x.task.GetNode(), "langgraph_step": x.task.GetStep()}
+	return x.emit(ctx, pb.StreamMode_STREAM_MODE_MESSAGES, []any{message, metadata})
 }
 
 func (x *execution) emit(ctx context.Context, mode pb.StreamMode, v any) error {

@@ -24,10 +24,12 @@ type Workflow struct {
 
 // Entrypoint starts a Workflow. A run's input and output are the function's own. After a pause
 // or a crash the function runs again from the top, and finished calls return their stored results.
-func Entrypoint[In, Out any](name string, run func(ctx context.Context, in In) (Out, error), options ...Option) *Workflow {
+func Entrypoint[In, Out any](
+	name string, run func(ctx context.Context, in In) (Out, error), options ...Option,
+) *Workflow {
 	b := New[entryState[In, Out]](name)
 	if run == nil {
-		b.problem("node %q is nil", name)
+		b.nilNode(name)
 	}
 	b.Node(name, func(ctx context.Context, s *entryState[In, Out]) (Update, error) {
 		out, err := run(ctx, s.Input)
@@ -89,7 +91,8 @@ func Save(ctx context.Context, v any) error {
 	if err != nil {
 		return err
 	}
-	if x.saved, err = jsontext.Marshal(v); err != nil {
+	x.saved, err = jsontext.Marshal(v)
+	if err != nil {
 		return Permanent(fmt.Errorf("the value to save cannot be encoded: %w", err))
 	}
 	return nil

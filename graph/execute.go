@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -15,10 +14,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
-	"github.com/stepmesh/stepmesh/internal/engine/reduce"
-	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
-	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/worker/taskctx"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -48,12 +44,6 @@ type execution struct {
 	saved json.RawMessage
 }
 
-type router struct {
-	from   string
-	paths  Paths
-	choose func(context.Context, *execution) (Next, error)
-}
-
 func (g *Graph) execute(ctx context.Context, task *program.Task) *pb.TaskResult {
 	for _, name := range task.GetPath() {
 		g = g.nodes[name].subgraph
@@ -71,7 +61,8 @@ func (x *execution) run(ctx context.Context) (result *pb.TaskResult) {
 	defer func() {
 		if p := recover(); p != nil {
 			result = x.failure(Permanent(fmt.Errorf("panic: %v", p)))
-			result.GetFailure().Error.Type, result.GetFailure().Error.Trace = "panic", fault.Text(string(debug.Stack()))
+			result.GetFailure().Error.Type = "panic"
+			result.GetFailure().Error.Trace = fault.Text(string(debug.Stack()))
 		}
 	}()
 	var err error
@@ -80,14 +71,18 @@ func (x *execution) run(ctx context.Context) (result *pb.TaskResult) {
 		result, err = x.reduce()
 	case pb.TaskKind_TASK_KIND_ROUTE:
 		routes := &pb.Update{}
-		result, err = &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: routes}}, x.route(ctx, x.task.GetWrites(), routes)
+		result = &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: routes}}
+		err = x.route(ctx, x.task.GetWrites(), routes)
 	default:
-		result, err = x.throughCache(ctx, x.runBody)
+		result, err = x.throughCache(ctx)
 		if update := result.GetUpdate(); update != nil && err == nil {
-			err = errors.Join(x.emitWrittenMessages(ctx, update.GetWrites()), x.route(ctx, update.GetWrites(), update))
+			emitErr := x.emitWrittenMessages(ctx, update.GetWrites())
+			routeErr := x.route(ctx, update.GetWrites(), update)
+			err = errors.Join(emitErr, routeErr)
 		}
 	}
-	if err = x.conclude(ctx, err); err == nil {
+	err = x.conclude(ctx, err)
+	if err == nil {
 		return result
 	}
 	x.mu.Lock()
@@ -122,7 +117,8 @@ func (x *execution) conclude(ctx context.Context, err error) error {
 func (x *execution) runBody(ctx context.Context) (*pb.TaskResult, error) {
 	if x.node.call != nil {
 		out, err := x.node.call(ctx, x)
-		if err = x.conclude(ctx, err); err != nil {
+		err = x.conclude(ctx, err)
+		if err != nil {
 			return nil, err
 		}
 		text, err := jsontext.Marshal(out)
@@ -132,7 +128,8 @@ func (x *execution) runBody(ctx context.Context) (*pb.TaskResult, error) {
 		return &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: text}}, nil
 	}
 	update, state, err := x.node.run(ctx, x)
-	if err = x.conclude(ctx, err); err != nil {
+	err = x.conclude(ctx, err)
+	if err != nil {
 		return nil, err
 	}
 	encoded, toParent, err := update.encode(x.graph.state, state)
@@ -181,74 +178,6 @@ func (x *execution) reduce() (*pb.TaskResult, error) {
 	channel := x.task.GetWrites()[0].GetChannel()
 	text, err := x.graph.reducers[channel].apply(channel, x.values[channel], writes)
 	return &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: text}}, err
-}
-
-// route runs the node's routers on the state with writes merged, and adds their targets to update.
-func (x *execution) route(ctx context.Context, writes []*pb.Write, update *pb.Update) error {
-	if len(x.node.routers) == 0 {
-		return nil
-	}
-	if err := x.mergeOwn(writes); err != nil {
-		return Permanent(err)
-	}
-	for _, r := range x.node.routers {
-		next, err := r.choose(ctx, x)
-		if err != nil {
-			return fmt.Errorf("its router: %w", err)
-		}
-		next = slices.Clone(next)
-		for i, target := range next {
-			if r.paths == nil || target.Arg != nil {
-				continue
-			}
-			var known bool
-			if next[i].Node, known = r.paths[target.Node]; !known {
-				return Permanent(fault.New(fault.InvalidRoute, "a router of %q returned %q, which is not among its paths: %s",
-					r.from, target.Node, spec.List(slices.Sorted(maps.Keys(r.paths)))))
-			}
-		}
-		if err := next.addTo(update); err != nil {
-			return Permanent(err)
-		}
-	}
-	return nil
-}
-
-func (x *execution) mergeOwn(writes []*pb.Write) error {
-	own := &superstep.Result{Writes: reduce.Writes(x.task.GetNode(), x.task.ID, writes)}
-	merged, err := superstep.Merge(x.graph.spec, x.values, []*superstep.Result{own}, nil)
-	if err != nil {
-		return err
-	}
-	for _, need := range merged.Needs {
-		var texts [][]byte
-		for _, w := range need.Writes {
-			texts = append(texts, w.Value.Bytes())
-		}
-		text, err := x.graph.reducers[need.Channel].apply(need.Channel, need.Old, texts)
-		if err != nil {
-			return err
-		}
-		merged.Values[need.Channel] = value.New(text)
-	}
-	x.values = merged.Values
-	return nil
-}
-
-func (x *execution) failure(err error) *pb.TaskResult {
-	failure := &pb.Failure{Error: &pb.Error{Message: fault.Text(err.Error()), Type: fmt.Sprintf("%T", err), Permanent: IsPermanent(err)}}
-	if own, ok := errors.AsType[*fault.Error](err); ok && slices.Contains([]pb.ErrorCode{fault.InvalidRoute, fault.InvalidUpdate, fault.ReducerFailed, fault.LimitExceeded, fault.OutcomeUnknown}, own.Detail.GetCode()) {
-		failure.Error.Code, failure.Error.Channel, failure.Error.Type, failure.Error.Permanent = own.Detail.GetCode(), own.Detail.GetChannel(), "", true
-	} else if ok && own.Detail.GetCode() == fault.Timeout {
-		failure.Error.Code, failure.Error.Type = fault.Timeout, ""
-	}
-	if !failure.GetError().GetPermanent() && x.node != nil {
-		// A task that is hosted by name takes its policy from its caller, or its graph's file.
-		if policy := slices.IndexFunc(x.node.retryOn, func(on func(error) bool) bool { return on == nil || on(err) }); policy >= 0 || x.task.GetHostedByName() && len(x.node.retryOn) == 0 {
-			failure.RetryPolicy = new(uint32(max(policy, 0)))
-		}
-	}
-	return &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: failure}}
 }
 
 // Ask implements taskctx.Asker.

@@ -52,7 +52,8 @@ func outcome[S any](t *testing.T, b *graph.Builder[S], state string) string {
 	var parts []string
 	update := result.GetUpdate()
 	if result.GetParent() != nil {
-		update, parts = result.GetParent(), []string{"parent"}
+		update = result.GetParent()
+		parts = []string{"parent"}
 	}
 	for _, w := range update.GetWrites() {
 		parts = append(parts, fmt.Sprintf("%s=%s", w.GetChannel(), w.GetValue()))
@@ -87,9 +88,13 @@ func TestARouterSeesItsNodesWritesReduced(t *testing.T) {
 
 func TestARouteOutsideThePathsFails(t *testing.T) {
 	b := single(idle[counter], graph.Retry(graph.RetryPolicy{}))
-	b.Route("a", func(context.Context, *counter) (graph.Next, error) { return graph.To("typo"), nil }, graph.Among("a", graph.End))
+	b.Route("a", func(context.Context, *counter) (graph.Next, error) {
+		return graph.To("typo"), nil
+	}, graph.Among("a", graph.End))
 	failure := execute(t, compiled(t, b), &pb.Task{Node: "a"}, `{}`).GetFailure()
-	if got := failure.GetError(); got.GetCode() != fault.InvalidRoute || failure.RetryPolicy != nil || !strings.Contains(got.GetMessage(), `"__end__", "a"`) {
+	got := failure.GetError()
+	if got.GetCode() != fault.InvalidRoute || failure.RetryPolicy != nil ||
+		!strings.Contains(got.GetMessage(), `"__end__", "a"`) {
 		t.Errorf("got %v", failure)
 	}
 }
@@ -105,8 +110,11 @@ func TestAFailureNamesThePolicyThatCoversIt(t *testing.T) {
 		"a panic":                {func() error { panic(io.EOF) }, "none"},
 	} {
 		b := single(func(context.Context, *counter) (graph.Update, error) { return nil, tc.fail() },
-			graph.Retry(graph.RetryPolicy{On: func(err error) bool { return errors.Is(err, io.EOF) }}), graph.Retry(graph.RetryPolicy{}))
-		failure, got := execute(t, compiled(t, b), &pb.Task{Node: "a"}, `{}`).GetFailure(), "none"
+			graph.Retry(graph.RetryPolicy{On: func(err error) bool {
+				return errors.Is(err, io.EOF)
+			}}), graph.Retry(graph.RetryPolicy{}))
+		failure := execute(t, compiled(t, b), &pb.Task{Node: "a"}, `{}`).GetFailure()
+		got := "none"
 		if failure == nil {
 			t.Fatalf("%s: the node did not fail", name)
 		}
@@ -129,9 +137,13 @@ func TestAnInterruptHoldsUntilAnAnswerFits(t *testing.T) {
 		t.Fatalf("the node asked %v", asked)
 	}
 	answer := func(text string) *pb.TaskResult {
-		return execute(t, g, &pb.Task{Node: "a", Answers: []*pb.Answer{{InterruptId: asked[0].GetId(), Value: []byte(text)}}}, `{}`)
+		return execute(t, g, &pb.Task{
+			Node:    "a",
+			Answers: []*pb.Answer{{InterruptId: asked[0].GetId(), Value: []byte(text)}},
+		}, `{}`)
 	}
-	if again := answer(`"three"`).GetInterrupted().GetInterrupts(); len(again) != 1 || again[0].GetId() != asked[0].GetId() {
+	again := answer(`"three"`).GetInterrupted().GetInterrupts()
+	if len(again) != 1 || again[0].GetId() != asked[0].GetId() {
 		t.Errorf("after an answer of the wrong type, the node asked %v", again)
 	}
 	if writes := answer(`3`).GetUpdate().GetWrites(); len(writes) != 1 || string(writes[0].GetValue()) != "3" {
@@ -159,11 +171,13 @@ func TestAnAuthorsReducer(t *testing.T) {
 		}
 		return execute(t, g, task, `{"q":60}`)
 	}
-	if got := string(reduce("q", "2", "3").GetValue()) + " " + string(reduce("first", "7", "8").GetValue()); got != "10 7" {
+	got := string(reduce("q", "2", "3").GetValue()) + " " + string(reduce("first", "7", "8").GetValue())
+	if got != "10 7" {
 		t.Errorf("got %s, want 10 7", got)
 	}
 	for _, write := range []string{"0", `"two"`} {
-		if got := reduce("q", write).GetFailure().GetError(); got.GetCode() != fault.ReducerFailed || got.GetChannel() != "q" {
+		got := reduce("q", write).GetFailure().GetError()
+		if got.GetCode() != fault.ReducerFailed || got.GetChannel() != "q" {
 			t.Errorf("writing %s gave %v", write, got)
 		}
 	}
@@ -175,7 +189,15 @@ func TestTaskFunctionsRefuseAContextFromElsewhere(t *testing.T) {
 	_, callErr := graph.CallGraph[int](ctx, "g", 1).Get(ctx)
 	_, contextErr := graph.RunContext[int](ctx)
 	_, _, previousErr := graph.Previous[int](ctx)
-	for i, err := range []error{interruptErr, callErr, contextErr, previousErr, graph.Emit(ctx, 1), graph.Sleep(ctx, 1), graph.Save(ctx, 1)} {
+	for i, err := range []error{
+		interruptErr,
+		callErr,
+		contextErr,
+		previousErr,
+		graph.Emit(ctx, 1),
+		graph.Sleep(ctx, 1),
+		graph.Save(ctx, 1),
+	} {
 		if err == nil || !strings.Contains(err.Error(), "context of a running node") {
 			t.Errorf("call %d gave %v", i, err)
 		}

@@ -27,10 +27,12 @@ func resolveFields(t reflect.Type) (fields []channel, ambiguous []string) {
 		return 2*len(c.index) + 1
 	}
 	for _, c := range all {
-		outranked, equals := false, 0
+		outranked := false
+		equals := 0
 		for _, other := range all {
 			if other.name == c.name {
-				if outranked = outranked || rank(other) < rank(c); rank(other) == rank(c) {
+				outranked = outranked || rank(other) < rank(c)
+				if rank(other) == rank(c) {
 					equals++
 				}
 			}
@@ -55,9 +57,14 @@ func collectFields(t reflect.Type, outer channel, enclosing []reflect.Type) (fie
 		tag := f.Tag.Get("json")
 		name, options, _ := strings.Cut(tag, ",")
 		c := channel{
-			name: name, reducer: f.Tag.Get("reducer"), typ: f.Type,
-			index: slices.Concat(outer.index, f.Index), offset: outer.offset + f.Offset,
-			tagged: usableAsKey(name), quoted: slices.Contains(strings.Split(options, ","), "string"), indirect: outer.indirect,
+			name:     name,
+			reducer:  f.Tag.Get("reducer"),
+			typ:      f.Type,
+			index:    slices.Concat(outer.index, f.Index),
+			offset:   outer.offset + f.Offset,
+			tagged:   usableAsKey(name),
+			quoted:   slices.Contains(strings.Split(options, ","), "string"),
+			indirect: outer.indirect,
 		}
 		if !c.tagged {
 			c.name = f.Name

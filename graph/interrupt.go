@@ -23,7 +23,8 @@ var ErrPaused = errors.New("the task is paused")
 // thread is resumed the node runs again from the top, and Interrupt returns the answer. Several
 // questions in one node are told apart by their order, which must not vary.
 func Interrupt[Answer any](ctx context.Context, question any) (Answer, error) {
-	return interrupt[Answer](ctx, question, schemaOf(reflect.TypeFor[Answer](), true), func([]byte) bool { return true })
+	anyFits := func([]byte) bool { return true }
+	return interrupt[Answer](ctx, question, schemaOf(reflect.TypeFor[Answer]()), anyFits)
 }
 
 // InterruptWithSchema is [Interrupt] for an answer that must also fit a JSON Schema. Any other
@@ -52,8 +53,11 @@ func interrupt[Answer any](ctx context.Context, question any, schema []byte, fit
 		return none, err
 	}
 	// An answer that does not fit must not wedge the thread, so the question is asked again.
-	if answer := new(Answer); given != nil && fits(given) && json.Unmarshal(given, answer) == nil {
-		return *answer, nil
+	if given != nil && fits(given) {
+		var answer Answer
+		if err := json.Unmarshal(given, &answer); err == nil {
+			return answer, nil
+		}
 	}
 	text, err := jsontext.Marshal(question)
 	if err != nil {
@@ -81,7 +85,8 @@ func (x *execution) pause(interrupts ...*pb.Interrupt) {
 	defer x.mu.Unlock()
 	x.paused = true
 	for _, interrupt := range interrupts {
-		if !slices.ContainsFunc(x.interrupts, func(known *pb.Interrupt) bool { return known.GetId() == interrupt.GetId() }) {
+		sameID := func(known *pb.Interrupt) bool { return known.GetId() == interrupt.GetId() }
+		if !slices.ContainsFunc(x.interrupts, sameID) {
 			x.interrupts = append(x.interrupts, interrupt)
 		}
 	}

@@ -79,7 +79,8 @@ func (m *Message) encodeField(key string) []byte {
 // encodeCalls gives the calls as they were read, unless they have been changed since.
 func (m *Message) encodeCalls() ([]byte, error) {
 	var read []ToolCall
-	if kept := m.Extra["tool_calls"]; json.Unmarshal(kept, &read) == nil && reflect.DeepEqual(read, m.ToolCalls) {
+	kept := m.Extra["tool_calls"]
+	if err := json.Unmarshal(kept, &read); err == nil && reflect.DeepEqual(read, m.ToolCalls) {
 		return kept, nil
 	}
 	if len(m.ToolCalls) == 0 {
@@ -105,7 +106,8 @@ func (m *Message) UnmarshalJSON(text []byte) (err error) {
 			*field = v.Str
 		case field != nil && v.Type == gjson.Null && key.Str != "content":
 		case key.Str == "tool_calls":
-			if err = json.Unmarshal([]byte(v.Raw), &m.ToolCalls); hasForeignKeys(v) {
+			err = json.Unmarshal([]byte(v.Raw), &m.ToolCalls)
+			if hasForeignKeys(v) {
 				m.keep(key.Str, v.Raw)
 			}
 		default:

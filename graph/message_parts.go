@@ -28,7 +28,8 @@ type Usage struct {
 // With returns a copy whose Extra has key set to a JSON value, or lacks it if value is empty.
 func (m Message) With(key string, value json.RawMessage) Message {
 	m.Extra = maps.Clone(m.Extra)
-	if delete(m.Extra, key); len(value) > 0 {
+	delete(m.Extra, key)
+	if len(value) > 0 {
 		m.keep(key, string(value))
 	}
 	return m
@@ -39,7 +40,8 @@ func (m Message) With(key string, value json.RawMessage) Message {
 func (m Message) WithContent(content json.RawMessage) Message {
 	m.Content = ""
 	if parsed := gjson.ParseBytes(content); parsed.Type == gjson.String {
-		m.Content, content = parsed.Str, nil
+		m.Content = parsed.Str
+		content = nil
 	}
 	return m.With("content", content)
 }
@@ -81,9 +83,14 @@ func (m Message) Usage() Usage { return extra[Usage](m, "usage_metadata") }
 func (m Message) Artifact() json.RawMessage { return m.Extra["artifact"] }
 
 // extra is zero if the key is missing or holds something else.
-func extra[T any](m Message, key string) (value T) {
-	if text := m.Extra[key]; len(text) == 0 || json.Unmarshal(text, &value) != nil {
-		return *new(T)
+func extra[T any](m Message, key string) T {
+	var zero, value T
+	text := m.Extra[key]
+	if len(text) == 0 {
+		return zero
+	}
+	if err := json.Unmarshal(text, &value); err != nil {
+		return zero
 	}
 	return value
 }

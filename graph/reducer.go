@@ -42,7 +42,7 @@ func Reducer[S, T any](b *Builder[S], name string, combine func(old, write T) (T
 				return nil, err
 			}
 		}
-		return encode(current, true)
+		return encodeNilAsEmpty(current)
 	}}
 }
 
@@ -53,7 +53,8 @@ func (r *reducer) apply(channel string, old *value.Value, writes [][]byte) (text
 			err = fmt.Errorf("panic: %v", p)
 		}
 		if err != nil {
-			err = fault.New(fault.ReducerFailed, "the reducer of channel %q rejected a write: %v", channel, err).InChannel(channel)
+			failed := fault.New(fault.ReducerFailed, "the reducer of channel %q rejected a write: %v", channel, err)
+			err = failed.InChannel(channel)
 		}
 	}()
 	if old == nil {
@@ -83,21 +84,29 @@ func (d *draft) compileChannels(g *Graph) {
 		kind, isBuiltIn := builtIn[c.reducer]
 		switch own := d.reducers[c.reducer]; {
 		case isBuiltIn:
-			s.Reducer, s.Initial = kind.reducer, []byte(kind.initial)
+			s.Reducer = kind.reducer
+			s.Initial = []byte(kind.initial)
 			if kind.needs != "" && !holds(c.typ, kind.needs) {
 				d.problem("channel %q has type %s, but the reducer %q needs %s", c.name, c.typ, c.reducer, kind.needs)
 			}
-			if s.GetReducer() != pb.Reducer_REDUCER_MESSAGES {
-				s.Schema = schemaOf(c.typ, kind.needs == "")
+			switch {
+			case s.GetReducer() == pb.Reducer_REDUCER_MESSAGES:
+			// The reducer takes more forms than the type does.
+			case kind.needs == "":
+				s.Schema = schemaOf(c.typ)
+			default:
+				s.Schema = nonNullSchemaOf(c.typ)
 			}
 		case own == nil:
-			d.problem("channel %q has unknown reducer %q; use append, sum, max, merge, messages or overwrite, or define it with graph.Reducer", c.name, c.reducer)
+			d.problem("channel %q has unknown reducer %q; use append, sum, max, merge, messages or overwrite, "+
+				"or define it with graph.Reducer", c.name, c.reducer)
 		case c.index != nil && own.typ != c.typ:
 			d.problem("channel %q has type %s, but its reducer %q takes %s", c.name, c.typ, c.reducer, own.typ)
 		default:
 			g.reducers[c.name] = own
-			s.Reducer, s.Schema = pb.Reducer_REDUCER_WORKER, schemaOf(own.typ, true)
-			if empty, _ := encode(reflect.Zero(own.typ).Interface(), true); string(empty) != "null" {
+			s.Reducer = pb.Reducer_REDUCER_WORKER
+			s.Schema = schemaOf(own.typ)
+			if empty, _ := encodeNilAsEmpty(reflect.Zero(own.typ).Interface()); string(empty) != "null" {
 				s.Initial = empty
 			}
 		}
@@ -126,10 +135,10 @@ func holds(t reflect.Type, needs string) bool {
 	return needs == "a map" && t.Kind() == reflect.Map
 }
 
-// encode turns v into JSON. With fillNil, a nil slice or map counts as an empty one.
-func encode(v any, fillNil bool) ([]byte, error) {
+// encodeNilAsEmpty turns v into JSON, in which a nil slice or map counts as an empty one.
+func encodeNilAsEmpty(v any) ([]byte, error) {
 	text, err := jsontext.Marshal(v)
-	if t := reflect.TypeOf(v); fillNil && string(text) == "null" && t != nil && !decodesItself(t) {
+	if t := reflect.TypeOf(v); string(text) == "null" && t != nil && !decodesItself(t) {
 		switch {
 		case holds(t, "a slice"):
 			return []byte("[]"), nil

@@ -14,13 +14,20 @@ type schema = map[string]any
 
 // schemaOf describes the JSON that encoding/json would decode into t, so that the coordinator
 // can refuse input before a node chokes on it. It is nil if any JSON might do.
-func schemaOf(t reflect.Type, nullable bool) []byte {
+func schemaOf(t reflect.Type) []byte { return encodeSchema(describe(t, nil)) }
+
+// nonNullSchemaOf is schemaOf for a value that must not itself be null.
+func nonNullSchemaOf(t reflect.Type) []byte {
 	s := describe(t, nil)
+	if types, typed := s["type"].([]string); typed {
+		s["type"] = types[:1] // the second is "null"
+	}
+	return encodeSchema(s)
+}
+
+func encodeSchema(s schema) []byte {
 	if len(s) == 0 {
 		return nil
-	}
-	if !nullable {
-		s["type"] = s["type"].([]string)[:1]
 	}
 	text, _ := jsontext.Marshal(s) // it holds only strings and numbers
 	return text

@@ -41,7 +41,8 @@ func TestSchemasTakeWhatTheStateCanDecode(t *testing.T) {
 	schemaAgrees[netip.Addr](t, `"192.0.2.1"`, `{}`)
 	schemaAgrees[any](t, `1`, `{"a":[]}`)
 	schemaAgrees[json.RawMessage](t, `1`, `{"a":[]}`)
-	schemaAgrees[tree](t, `{}`, `{"unknown":1,"quoted":"2","children":[{"value":1}]}`, `{"value":"1"}`, `{"children":{}}`)
+	schemaAgrees[tree](t, `{}`, `{"unknown":1,"quoted":"2","children":[{"value":1}]}`,
+		`{"value":"1"}`, `{"children":{}}`)
 	schemaAgrees[struct {
 		Count int `json:"user_id"`
 		user

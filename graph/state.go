@@ -31,20 +31,21 @@ func describeState(t reflect.Type) (*stateType, []string) {
 	fields, ambiguous := resolveFields(t)
 	state := &stateType{typ: t, channels: fields}
 	var problems []string
+	problem := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	for _, name := range ambiguous {
-		problems = append(problems, fmt.Sprintf("several fields are named %q; tell them apart with json tags", name))
+		problem("several fields are named %q; tell them apart with json tags", name)
 	}
 	if t.Kind() != reflect.Struct && (t.Kind() != reflect.Map || t.Key().Kind() != reflect.String) {
-		problems = append(problems, fmt.Sprintf("the state must be a struct or a map with string keys, not %s", t))
+		problem("the state must be a struct or a map with string keys, not %s", t)
 	}
 	for _, c := range state.channels {
 		switch kind := c.typ.Kind(); {
 		case c.quoted:
-			problems = append(problems, fmt.Sprintf("channel %q has the json option \"string\", which a state's own fields cannot use", c.name))
+			problem("channel %q has the json option \"string\", which a state's own fields cannot use", c.name)
 		case c.indirect:
-			problems = append(problems, fmt.Sprintf("channel %q is in an embedded pointer; embed the struct itself", c.name))
+			problem("channel %q is in an embedded pointer; embed the struct itself", c.name)
 		case kind == reflect.Chan || kind == reflect.Func || kind == reflect.Complex64 || kind == reflect.Complex128:
-			problems = append(problems, fmt.Sprintf("channel %q has type %s, which JSON cannot hold; tag it `json:\"-\"`", c.name, c.typ))
+			problem("channel %q has type %s, which JSON cannot hold; tag it `json:\"-\"`", c.name, c.typ)
 		}
 	}
 	return state, problems
@@ -70,17 +71,17 @@ func (s *stateType) decode(values superstep.Values, target any) error {
 		if v == nil {
 			continue
 		}
-		var slot reflect.Value
+		var pointer reflect.Value
 		if c.index != nil {
-			slot = state.FieldByIndex(c.index).Addr()
+			pointer = state.FieldByIndex(c.index).Addr()
 		} else {
-			slot = reflect.New(c.typ)
+			pointer = reflect.New(c.typ)
 		}
-		if err := decodeValue(v, slot); err != nil {
+		if err := decodeValue(v, pointer); err != nil {
 			return Permanent(fmt.Errorf("key %q does not fit the state: %w", c.name, err))
 		}
 		if c.index == nil {
-			state.SetMapIndex(reflect.ValueOf(c.name).Convert(s.typ.Key()), slot.Elem())
+			state.SetMapIndex(reflect.ValueOf(c.name).Convert(s.typ.Key()), pointer.Elem())
 		}
 	}
 	return nil

@@ -119,7 +119,8 @@ func TestAMapStateTellsAbsentFromNull(t *testing.T) {
 }
 
 func TestAValueThatDoesNotFitNamesItsKey(t *testing.T) {
-	if got := outcome(t, single(idle[counter]), `{"n":"one"}`); !strings.HasPrefix(got, `failed: key "n" does not fit the state`) {
+	got := outcome(t, single(idle[counter]), `{"n":"one"}`)
+	if !strings.HasPrefix(got, `failed: key "n" does not fit the state`) {
 		t.Errorf("got %s", got)
 	}
 }

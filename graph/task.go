@@ -22,7 +22,9 @@ type AnyTask interface {
 
 // NewTask defines a task. Declare it to the graphs that call it, with [Builder.Tasks] or
 // [Entrypoint]; or host it by name on a worker, and call it through [RemoteTask].
-func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out, error), options ...Option) *Task[In, Out] {
+func NewTask[In, Out any](
+	name string, run func(ctx context.Context, in In) (Out, error), options ...Option,
+) *Task[In, Out] {
 	n := newNode(name, options)
 	n.spec.Callable = true
 	if run == nil {
@@ -42,7 +44,8 @@ func NewTask[In, Out any](name string, run func(ctx context.Context, in In) (Out
 // and how it is retried and timed.
 func RemoteTask[In, Out any](name string, options ...Option) *Task[In, Out] {
 	n := newNode(name, options)
-	n.spec.Callable, n.spec.HostedByName = true, true
+	n.spec.Callable = true
+	n.spec.HostedByName = true
 	return &Task[In, Out]{node: n}
 }
 
@@ -51,7 +54,12 @@ func (t *Task[In, Out]) Call(ctx context.Context, in In) Future[Out] {
 	s := t.node.spec
 	request := &pb.Call{Target: &pb.Call_Node{Node: s.GetName()}}
 	if s.GetHostedByName() {
-		request = &pb.Call{Target: &pb.Call_Name{Name: s.GetName()}, Pool: s.GetPool(), Retry: s.GetRetry(), Timeouts: s.GetTimeouts()}
+		request = &pb.Call{
+			Target:   &pb.Call_Name{Name: s.GetName()},
+			Pool:     s.GetPool(),
+			Retry:    s.GetRetry(),
+			Timeouts: s.GetTimeouts(),
+		}
 	}
 	return Future[Out]{start(ctx, fmt.Sprintf("task %q", s.GetName()), request, in)}
 }

@@ -123,7 +123,8 @@ func (u Update) encode(typ *stateType, state any) (encoded *pb.Update, toParent 
 func (c Change) write(typ *stateType, state any) (*pb.Write, error) {
 	var target *channel
 	if c.field == nil {
-		if target = typ.channel(c.key); target == nil {
+		target = typ.channel(c.key)
+		if target == nil {
 			target = &channel{name: c.key}
 		}
 	} else {
@@ -135,11 +136,16 @@ func (c Change) write(typ *stateType, state any) (*pb.Write, error) {
 			target = locateInBlanks(field)
 		}
 		if target == nil {
-			return nil, fmt.Errorf("an update sets a %s that is no channel; pass the address of a top-level field of the node's state, or of graph.Fields", field.Type().Elem())
+			return nil, fmt.Errorf("an update sets a %s that is no channel; "+
+				"pass the address of a top-level field of the node's state, or of graph.Fields", field.Type().Elem())
 		}
 	}
 	reduced := target.reducer != "" && target.reducer != "overwrite"
-	text, err := encode(c.value, reduced)
+	encode := jsontext.Marshal
+	if reduced {
+		encode = encodeNilAsEmpty
+	}
+	text, err := encode(c.value)
 	if err != nil {
 		return nil, fmt.Errorf("the write to %q cannot be encoded: %w", target.name, err)
 	}
