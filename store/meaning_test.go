@@ -80,9 +80,13 @@ func recallGraph(t testing.TB, name string) *graph.Graph {
 func TestNodesAndClientsSearchByMeaning(t *testing.T) {
 	t.Parallel()
 	mesh := stepmeshtest.Start(t, recallGraph(t, "recall"))
-	ctx, s := t.Context(), mesh.Store()
+	ctx := t.Context()
+	s := mesh.Store()
 	inNode := func() string {
-		result, err := client.Invoke[recollection](ctx, mesh.Client, client.Request{Graph: "recall", Input: recollection{}})
+		result, err := client.Invoke[recollection](ctx, mesh.Client, client.Request{
+			Graph: "recall",
+			Input: recollection{},
+		})
 		must(t, err)
 		return result.Output.Found
 	}
@@ -120,7 +124,8 @@ func TestAWorkerSetsDefaultLifetimes(t *testing.T) {
 	t.Parallel()
 	mesh := stepmeshtest.Start(t)
 	mesh.Serve(t, nodeworker.Config{Store: store.Config{DefaultTTL: time.Hour}}, recallGraph(t, "recall"))
-	ctx, s := t.Context(), mesh.Store()
+	ctx := t.Context()
+	s := mesh.Store()
 	must(t, s.Put(ctx, memories, "default", 1, 0))
 	must(t, s.Put(ctx, memories, "kept", 1, store.Forever))
 	var expire []bool

@@ -147,7 +147,8 @@ func (s Store) search(ctx context.Context, filter Filter, query *pb.ItemQuery) (
 // Paths yields the paths under a prefix that hold items, cut to maxDepth labels unless it is 0.
 func (s Store) Paths(ctx context.Context, prefix []string, maxDepth uint32) iter.Seq2[[]string, error] {
 	return paging.All(func(token string) ([][]string, string, error) {
-		reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_ListPaths{ListPaths: &pb.PathQuery{Prefix: prefix, MaxDepth: maxDepth, Limit: pageSize, PageToken: token}}})
+		query := &pb.PathQuery{Prefix: prefix, MaxDepth: maxDepth, Limit: pageSize, PageToken: token}
+		reply, err := s.ask(ctx, &pb.Request{Kind: &pb.Request_ListPaths{ListPaths: query}})
 		var paths [][]string
 		for _, path := range reply.GetPaths().GetPaths() {
 			paths = append(paths, path.GetLabels())

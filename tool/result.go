@@ -1,7 +1,6 @@
 package tool
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,10 +44,13 @@ func (r Result) checked() (Result, error) {
 		r.Content = jsontext.Quote("")
 	}
 	if !json.Valid(r.Content) || len(r.Artifact) > 0 && !json.Valid(r.Artifact) {
-		return Result{}, graph.Permanent(errors.New("the Content or Artifact of its result is not JSON; make text with tool.Text"))
+		err := errors.New("the Content or Artifact of its result is not JSON; make text with tool.Text")
+		return Result{}, graph.Permanent(err)
 	}
 	if content := gjson.ParseBytes(r.Content); content.Type != gjson.String && !content.IsArray() {
-		return Result{}, graph.Permanent(errors.New("the Content of its result is no string or list of blocks, so a model would see nothing; make text with tool.Text"))
+		err := errors.New("the Content of its result is no string or list of blocks, so a model would see nothing; " +
+			"make text with tool.Text")
+		return Result{}, graph.Permanent(err)
 	}
 	return r, nil
 }
@@ -58,7 +60,10 @@ func resultOf(out any) (Result, error) {
 	case Result:
 		return out, nil
 	case *Result:
-		return *cmp.Or(out, new(Result)), nil
+		if out == nil {
+			return Result{}, nil
+		}
+		return *out, nil
 	case string:
 		return Text(out), nil
 	}

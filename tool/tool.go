@@ -85,7 +85,9 @@ func New[In, Out any](name, description string, run func(ctx context.Context, in
 
 // SchemaFor derives the JSON Schema of a struct, as [New] does.
 func SchemaFor[T any]() (json.RawMessage, error) {
-	schema, err := derive.For[T](&derive.ForOptions{TypeSchemas: map[reflect.Type]*derive.Schema{reflect.TypeFor[json.RawMessage](): {}}})
+	schema, err := derive.For[T](&derive.ForOptions{
+		TypeSchemas: map[reflect.Type]*derive.Schema{reflect.TypeFor[json.RawMessage](): {}},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +111,12 @@ func (t *Tool) Check() error {
 		case t.Timeout < 0 || t.Concurrency < 0:
 			t.problem = fmt.Errorf("tool %q has a negative timeout or concurrency", t.Name)
 		default:
-			t.schema, t.problem = spec.CompileTool(&pb.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.Schema, Pool: cmp.Or(t.Pool, spec.ToolPool)})
+			t.schema, t.problem = spec.CompileTool(&pb.ToolSpec{
+				Name:        t.Name,
+				Description: t.Description,
+				InputSchema: t.Schema,
+				Pool:        cmp.Or(t.Pool, spec.ToolPool),
+			})
 		}
 	})
 	return t.problem

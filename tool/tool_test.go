@@ -29,7 +29,9 @@ func returning[Out any](out Out, err error) *tool.Tool {
 
 func TestSchemaIsDerived(t *testing.T) {
 	schema, err := tool.SchemaFor[order]()
-	const want = `{"type":"object","properties":{"id":{"type":"string","description":"The order's id."},"count":{"type":"integer","minimum":-128,"maximum":127}},"required":["id"],"additionalProperties":false}`
+	const want = `{"type":"object","properties":{"id":{"type":"string","description":"The order's id."},` +
+		`"count":{"type":"integer","minimum":-128,"maximum":127}},` +
+		`"required":["id"],"additionalProperties":false}`
 	if err != nil || string(schema) != want {
 		t.Errorf("got %s, %v", schema, err)
 	}
@@ -51,7 +53,8 @@ func TestArguments(t *testing.T) {
 	} {
 		result, err := echo.Call(t.Context(), json.RawMessage(args))
 		for _, want := range wants {
-			if err != nil || !strings.Contains(result.Text(), want) || result.IsError != strings.HasPrefix(wants[0], "Error") {
+			if err != nil || !strings.Contains(result.Text(), want) ||
+				result.IsError != strings.HasPrefix(wants[0], "Error") {
 				t.Errorf("%s gave %s, %v; want %s", args, result.Text(), err, want)
 			}
 		}
@@ -59,15 +62,21 @@ func TestArguments(t *testing.T) {
 }
 
 func TestResults(t *testing.T) {
-	blocks := tool.Result{Content: json.RawMessage(`[{"type":"text","text":"a"},{"type":"image"},{"type":"text","text":"b"}]`)}
+	blocks := tool.Result{
+		Content: json.RawMessage(`[{"type":"text","text":"a"},{"type":"image"},{"type":"text","text":"b"}]`),
+	}
 	for want, sample := range map[string]*tool.Tool{
-		`say "hi"`: returning(`say "hi"`, nil), "[1,2]": returning([]int{1, 2}, nil), "a\nb": returning(blocks, nil), "pointed": returning(new(tool.Text("pointed")), nil),
+		`say "hi"`: returning(`say "hi"`, nil),
+		"[1,2]":    returning([]int{1, 2}, nil),
+		"a\nb":     returning(blocks, nil),
+		"pointed":  returning(new(tool.Text("pointed")), nil),
 	} {
 		if result, err := sample.Call(t.Context(), nil); err != nil || result.Text() != want {
 			t.Errorf("got %q, %v; want %q", result.Text(), err, want)
 		}
 	}
-	if result, err := returning(tool.Result{}, nil).Call(t.Context(), nil); err != nil || string(result.Content) != `""` {
+	result, err := returning(tool.Result{}, nil).Call(t.Context(), nil)
+	if err != nil || string(result.Content) != `""` {
 		t.Errorf("an empty result gave %s, %v", result.Content, err)
 	}
 	for want, sample := range map[string]*tool.Tool{
@@ -109,8 +118,10 @@ func TestTimeoutHoldsWhateverTheCodeDoes(t *testing.T) {
 		{runtime.Goexit, time.Minute, false, "without returning"},
 	} {
 		sample := tool.New("t", "", func(context.Context, struct{}) (string, error) { c.run(); return "", nil })
-		sample.Timeout, sample.UnsafeToRepeat = c.timeout, c.unsafe
-		if _, err := sample.Call(t.Context(), nil); err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, tool.ErrOutcomeUnknown) != c.unsafe {
+		sample.Timeout = c.timeout
+		sample.UnsafeToRepeat = c.unsafe
+		_, err := sample.Call(t.Context(), nil)
+		if err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, tool.ErrOutcomeUnknown) != c.unsafe {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -133,7 +144,8 @@ func TestHostedToolKeepsItsConcurrency(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 		return "", ctx.Err()
 	})
-	sample.Concurrency, sample.Timeout = 2, time.Minute
+	sample.Concurrency = 2
+	sample.Timeout = time.Minute
 	mesh := stepmeshtest.Start(t)
 	mesh.Serve(t, nodeworker.Config{Tools: []*tool.Tool{sample}})
 	var calls errgroup.Group
