@@ -72,14 +72,20 @@ func (c *Client) exportThread(ctx context.Context, file *archive.Writer, thread 
 	// Parts cannot be taken back, so only a call that has added none is repeated.
 	var final error
 	err = c.persist(ctx, func(option grpc.CallOption) error {
-		stream, err := c.api.ExportThread(ctx, &pb.ExportThreadRequest{Namespace: c.config.Namespace, ThreadId: thread}, option)
+		stream, err := c.api.ExportThread(ctx, &pb.ExportThreadRequest{
+			Namespace: c.config.Namespace,
+			ThreadId:  thread,
+		}, option)
 		for err == nil {
 			var response *pb.ExportThreadResponse
-			if response, err = stream.Recv(); err == nil {
-				size += uint64(proto.Size(response.GetPart()))
-				if final = file.Add(response.GetPart()); final != nil {
-					return nil
-				}
+			response, err = stream.Recv()
+			if err != nil {
+				break
+			}
+			size += uint64(proto.Size(response.GetPart()))
+			final = file.Add(response.GetPart())
+			if final != nil {
+				return nil
 			}
 		}
 		switch {
@@ -121,7 +127,8 @@ func (c *Client) Import(ctx context.Context, file io.ReaderAt, size int64, optio
 		case err != nil:
 			return transfer, err
 		case options.SkipExisting:
-			transfer.count(0, taken, options.Progress)
+			const nothingSent = 0
+			transfer.count(nothingSent, taken, options.Progress)
 		default:
 			return transfer, taken
 		}
@@ -147,15 +154,17 @@ func (c *Client) importThread(ctx context.Context, thread archive.Thread) (size 
 		}
 		size = 0
 		for part, err := range thread.Parts() {
-			if unreadable = err; err != nil {
+			unreadable = err
+			if err != nil {
 				// Reading on after the cancellation ends the call before persist looks at its peer.
 				cancel()
 				_ = stream.RecvMsg(&pb.ImportThreadResponse{})
 				return nil
 			}
 			size += uint64(proto.Size(part))
+			request := &pb.ImportThreadRequest{Namespace: c.config.Namespace, Part: part}
 			// CloseAndRecv tells why a send failed.
-			if stream.Send(&pb.ImportThreadRequest{Namespace: c.config.Namespace, Part: part}) != nil {
+			if err := stream.Send(request); err != nil {
 				break
 			}
 		}

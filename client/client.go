@@ -6,20 +6,15 @@ package client
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/status"
 
 	"github.com/stepmesh/stepmesh/internal/access"
-	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/security"
@@ -73,51 +68,3 @@ func New(config Config) (*Client, error) {
 
 // Close ends the connection. Runs go on.
 func (c *Client) Close() error { return c.conn.Close() }
-
-// slowestRefusal is longer than a coordinator takes to find that it cannot reach the store.
-const slowestRefusal = 30 * time.Second
-
-// persist repeats attempt while the mesh is unavailable. attempt must pass on the call option.
-func (c *Client) persist(ctx context.Context, attempt func(grpc.CallOption) error) error {
-	var awaySince time.Time
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		var server peer.Peer
-		began := time.Now()
-		err := attempt(grpc.Peer(&server))
-		if server.Addr != nil && !c.reached.Load() {
-			c.reached.Store(true)
-		}
-		if err == nil || !fault.Is(err, fault.Unavailable) && ctx.Err() == nil {
-			return toError(fault.Of(err))
-		}
-		// A call that waited in good order until it was cut off starts a new absence.
-		answered := len(status.Convert(err).Details()) > 0
-		healthyAfter := min(c.config.Patience/2, time.Second)
-		if answered && !fault.IsLeaving(err) {
-			healthyAfter = slowestRefusal
-		}
-		if awaySince.IsZero() || server.Addr != nil && time.Since(began) > healthyAfter {
-			awaySince = time.Now()
-		}
-		if ctx.Err() == nil && (!c.reached.Load() || time.Since(awaySince) > c.config.Patience) {
-			if cause := status.Convert(err).Message(); !answered && (strings.Contains(cause, "tls: ") || strings.Contains(cause, "server preface")) {
-				err = fault.New(fault.Unavailable, "no coordinator answers at %s; check the STEPMESH_TLS settings: %s", c.config.Address, cause)
-			} else if !answered {
-				err = fault.New(fault.Unavailable, "no coordinator answers at %s; start one with `stepmesh dev`, or set STEPMESH_ADDRESS", c.config.Address)
-			}
-			return toError(fault.Of(err))
-		}
-		if !rpc.Sleep(ctx, pause) {
-			return context.Cause(ctx)
-		}
-	}
-}
-
-// call makes an RPC that is safe to repeat.
-func call[Request, Response any](ctx context.Context, c *Client, method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request) (response Response, err error) {
-	err = c.persist(ctx, func(option grpc.CallOption) (err error) {
-		response, err = method(ctx, request, option)
-		return err
-	})
-	return response, err
-}

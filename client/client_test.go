@@ -42,14 +42,20 @@ func TestPatienceIsForOneAbsence(t *testing.T) {
 		want     pb.ErrorCode
 	}{
 		"restarts between long waits": {fault.Leaving(), patience + patience/4, 3, 0},
-		"slow refusals":               {fault.New(fault.Unavailable, "no store"), patience + patience/4, 3, fault.Unavailable},
-		"one long absence":            {fault.Leaving(), 0, 1000, fault.Unavailable},
+		"slow refusals": {
+			fault.New(fault.Unavailable, "no store"),
+			patience + patience/4,
+			3,
+			fault.Unavailable,
+		},
+		"one long absence": {fault.Leaving(), 0, 1000, fault.Unavailable},
 	} {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 		if err != nil {
 			t.Fatal(err)
 		}
-		server, coordinator := grpc.NewServer(), &restarting{refusal: c.refusal, hold: c.hold}
+		server := grpc.NewServer()
+		coordinator := &restarting{refusal: c.refusal, hold: c.hold}
 		coordinator.restarts.Store(c.restarts)
 		pb.RegisterCoordinatorServiceServer(server, coordinator)
 		go func() { _ = server.Serve(listener) }()

@@ -20,6 +20,9 @@ func (c *Client) ResetProject(ctx context.Context) error {
 // TurnOffAuth is ResetProject, and also ends the guarding of the namespace. It is refused while a
 // worker that has auth is connected.
 func (c *Client) TurnOffAuth(ctx context.Context) error {
-	_, err := call(ctx, c, c.api.ResetProject, &pb.ResetProjectRequest{Namespace: c.config.Namespace, TurnOffAuth: true})
+	_, err := call(ctx, c, c.api.ResetProject, &pb.ResetProjectRequest{
+		Namespace:   c.config.Namespace,
+		TurnOffAuth: true,
+	})
 	return err
 }

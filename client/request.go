@@ -109,7 +109,9 @@ func (e *encoder) writes(what string, v any) []byte {
 	if len(text) == 0 || text[0] != '{' || reflect.Indirect(reflect.ValueOf(v)).Kind() != reflect.Struct {
 		return text
 	}
-	return jsontext.Object(slices.DeleteFunc(jsontext.Members(text), func(m jsontext.Member) bool { return string(m.Value) == "null" })...)
+	isNull := func(m jsontext.Member) bool { return string(m.Value) == "null" }
+	members := slices.DeleteFunc(jsontext.Members(text), isNull)
+	return jsontext.Object(members...)
 }
 
 func (e *encoder) metadata(metadata map[string]any) []byte {
@@ -122,26 +124,41 @@ func (e *encoder) metadata(metadata map[string]any) []byte {
 func (r Request) encode() (*pb.RunRequest, error) {
 	var e encoder
 	request := &pb.RunRequest{
-		Graph: r.Graph, ThreadId: r.Thread, Input: e.writes("the input", r.Input), Checkpoint: r.Checkpoint,
-		Context: e.value("the context", r.Context), Metadata: e.metadata(r.Metadata),
-		RecursionLimit: r.RecursionLimit, MaxConcurrency: r.MaxConcurrency,
-		InterruptBefore: r.InterruptBefore, InterruptAfter: r.InterruptAfter, IfBusy: r.IfBusy, OwnSettings: r.OwnSettings,
+		Graph:           r.Graph,
+		ThreadId:        r.Thread,
+		Input:           e.writes("the input", r.Input),
+		Checkpoint:      r.Checkpoint,
+		Context:         e.value("the context", r.Context),
+		Metadata:        e.metadata(r.Metadata),
+		RecursionLimit:  r.RecursionLimit,
+		MaxConcurrency:  r.MaxConcurrency,
+		InterruptBefore: r.InterruptBefore,
+		InterruptAfter:  r.InterruptAfter,
+		IfBusy:          r.IfBusy,
+		OwnSettings:     r.OwnSettings,
 		// With a key, the request can be repeated when its answer is lost.
-		IdempotencyKey: cmp.Or(r.IdempotencyKey, rand.Text()),
-		StreamModes:    r.Modes, StreamSubgraphs: r.Subgraphs,
+		IdempotencyKey:  cmp.Or(r.IdempotencyKey, rand.Text()),
+		StreamModes:     r.Modes,
+		StreamSubgraphs: r.Subgraphs,
 	}
 	if r.Resume == nil && r.Answers == nil && r.Update == nil && len(r.Goto) == 0 {
 		return request, e.err
 	}
 	command := &pb.Command{Resume: e.value("the answer", r.Resume), Update: e.writes("the update", r.Update)}
 	for _, id := range slices.Sorted(maps.Keys(r.Answers)) {
-		command.Answers = append(command.Answers, &pb.Answer{InterruptId: id, Value: e.value("an answer", new(r.Answers[id]))})
+		command.Answers = append(command.Answers, &pb.Answer{
+			InterruptId: id,
+			Value:       e.value("an answer", new(r.Answers[id])),
+		})
 	}
 	for _, target := range r.Goto {
 		if target.Arg == nil {
 			command.Goto = append(command.Goto, target.Node)
 		} else {
-			command.Sends = append(command.Sends, &pb.Send{Node: target.Node, Arg: e.value("the argument of a Send", target.Arg)})
+			command.Sends = append(command.Sends, &pb.Send{
+				Node: target.Node,
+				Arg:  e.value("the argument of a Send", target.Arg),
+			})
 		}
 	}
 	request.Command = command

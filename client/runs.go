@@ -3,9 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"sync"
 	"time"
@@ -13,7 +11,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/internal/base/paging"
-	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -36,10 +33,14 @@ func Invoke[Out any](ctx context.Context, c *Client, request Request) (Result[Ou
 		return Result[Out]{}, err
 	}
 	var response *pb.InvokeResponse
-	age := agingGuard(encoded)
+	firstSent := wallClock()
 	err = c.persist(ctx, func(option grpc.CallOption) (err error) {
-		age(false)
-		response, err = c.api.Invoke(ctx, &pb.InvokeRequest{Namespace: c.config.Namespace, Run: encoded, CancelOnDisconnect: request.CancelOnDisconnect}, option)
+		encoded.JoinOnly = mayBeForgotten(firstSent)
+		response, err = c.api.Invoke(ctx, &pb.InvokeRequest{
+			Namespace:          c.config.Namespace,
+			Run:                encoded,
+			CancelOnDisconnect: request.CancelOnDisconnect,
+		}, option)
 		return err
 	})
 	return result[Out](response.GetRun(), response.GetOutput(), err)
@@ -48,16 +49,20 @@ func Invoke[Out any](ctx context.Context, c *Client, request Request) (Result[Ou
 // startWithin is less than the shortest time for which the mesh keeps a run that has ended.
 const startWithin = 50 * time.Second
 
-// agingGuard returns a function to call before each attempt. Once the run is known to have
-// started, or may have come and gone, it keeps the request from starting another.
-func agingGuard(request *pb.RunRequest) func(started bool) {
-	first := time.Now().Round(0) // by the wall clock, which goes on while a laptop sleeps
-	return func(started bool) { request.JoinOnly = started || time.Since(first) > startWithin }
-}
+// mayBeForgotten reports whether the run of a request may have started, ended and been deleted since
+// the request was first sent. A repeat of the request must then not start another.
+func mayBeForgotten(firstSent time.Time) bool { return time.Since(firstSent) > startWithin }
+
+// wallClock is the time without its monotonic reading, which stands still while a laptop sleeps.
+func wallClock() time.Time { return time.Now().Round(0) }
 
 // Join waits for a run as [Invoke] does.
 func Join[Out any](ctx context.Context, c *Client, thread, run string) (Result[Out], error) {
-	response, err := call(ctx, c, c.api.JoinRun, &pb.JoinRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run})
+	response, err := call(ctx, c, c.api.JoinRun, &pb.JoinRunRequest{
+		Namespace: c.config.Namespace,
+		ThreadId:  thread,
+		RunId:     run,
+	})
 	return result[Out](response.GetRun(), response.GetOutput(), err)
 }
 
@@ -93,11 +98,17 @@ func (c *Client) Stream(ctx context.Context, request Request) iter.Seq2[*pb.Even
 	if err != nil {
 		return func(yield func(*pb.Event, error) bool) { yield(nil, err) }
 	}
-	age := sync.OnceValue(func() func(bool) { return agingGuard(encoded) })
-	return follow(ctx, c, 0, func(ctx context.Context, after uint64, greeted bool, option grpc.CallOption) (receiver[*pb.StreamResponse], error) {
-		age()(greeted)
-		return c.api.Stream(ctx, &pb.StreamRequest{Namespace: c.config.Namespace, Run: encoded, AfterId: after, CancelOnDisconnect: request.CancelOnDisconnect}, option)
-	})
+	firstSent := sync.OnceValue(wallClock)
+	open := func(ctx context.Context, at position, option grpc.CallOption) (receiver[*pb.StreamResponse], error) {
+		encoded.JoinOnly = mayBeForgotten(firstSent()) || at.sawRun
+		return c.api.Stream(ctx, &pb.StreamRequest{
+			Namespace:          c.config.Namespace,
+			Run:                encoded,
+			AfterId:            at.after,
+			CancelOnDisconnect: request.CancelOnDisconnect,
+		}, option)
+	}
+	return follow(ctx, c, position{}, open)
 }
 
 // WatchOptions narrow what Watch yields.
@@ -111,75 +122,58 @@ type WatchOptions struct {
 
 // Watch yields the events of a run that has been started, as [Client.Stream] does.
 func (c *Client) Watch(ctx context.Context, thread, run string, options WatchOptions) iter.Seq2[*pb.Event, error] {
-	return follow(ctx, c, options.After, func(ctx context.Context, after uint64, _ bool, option grpc.CallOption) (receiver[*pb.WatchRunResponse], error) {
+	open := func(ctx context.Context, at position, option grpc.CallOption) (receiver[*pb.WatchRunResponse], error) {
 		return c.api.WatchRun(ctx, &pb.WatchRunRequest{
-			Namespace: c.config.Namespace, ThreadId: thread, RunId: run, AfterId: after, StreamModes: options.Modes, StreamSubgraphs: options.Subgraphs,
+			Namespace:       c.config.Namespace,
+			ThreadId:        thread,
+			RunId:           run,
+			AfterId:         at.after,
+			StreamModes:     options.Modes,
+			StreamSubgraphs: options.Subgraphs,
 		}, option)
-	})
-}
-
-type receiver[Response any] interface{ Recv() (Response, error) }
-
-func follow[Response interface{ GetEvents() []*pb.Event }](ctx context.Context, c *Client, from uint64, open func(context.Context, uint64, bool, grpc.CallOption) (receiver[Response], error)) iter.Seq2[*pb.Event, error] {
-	return func(yield func(*pb.Event, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		after, greeted, left := from, false, false
-		// relay returns nil when the loop is over.
-		relay := func(option grpc.CallOption) error {
-			stream, err := open(ctx, after, greeted, option)
-			for err == nil {
-				var response Response
-				response, err = stream.Recv()
-				for _, event := range response.GetEvents() {
-					if event.GetKind() == pb.EventKind_EVENT_KIND_RUN && greeted {
-						continue
-					}
-					after, greeted = max(after, event.GetId()), true
-					if event.GetKind() == pb.EventKind_EVENT_KIND_END {
-						yield(event, toError(event.GetRun().GetError()))
-						left = true
-					} else {
-						left = !yield(event, nil)
-					}
-					if left {
-						return nil
-					}
-				}
-			}
-			if errors.Is(err, io.EOF) {
-				return fault.New(fault.Unavailable, "the stream ended before its run")
-			}
-			return err
-		}
-		if err := c.persist(ctx, relay); err != nil && !left {
-			yield(nil, err)
-		}
 	}
+	return follow(ctx, c, position{after: options.After}, open)
 }
 
 // Run returns a run.
 func (c *Client) Run(ctx context.Context, thread, run string) (*pb.Run, error) {
-	response, err := call(ctx, c, c.api.GetRun, &pb.GetRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run})
+	response, err := call(ctx, c, c.api.GetRun, &pb.GetRunRequest{
+		Namespace: c.config.Namespace,
+		ThreadId:  thread,
+		RunId:     run,
+	})
 	return response.GetRun(), err
 }
 
 // Runs yields a thread's runs, newest first.
 func (c *Client) Runs(ctx context.Context, thread string) iter.Seq2[*pb.Run, error] {
 	return paging.All(func(token string) ([]*pb.Run, string, error) {
-		response, err := call(ctx, c, c.api.ListRuns, &pb.ListRunsRequest{Namespace: c.config.Namespace, ThreadId: thread, PageToken: token})
+		response, err := call(ctx, c, c.api.ListRuns, &pb.ListRunsRequest{
+			Namespace: c.config.Namespace,
+			ThreadId:  thread,
+			PageToken: token,
+		})
 		return response.GetRuns(), response.GetNextPageToken(), err
 	})
 }
 
 // Cancel stops a run and keeps its finished supersteps. Running nodes see their context end.
 func (c *Client) Cancel(ctx context.Context, thread, run string) (*pb.Run, error) {
-	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run})
+	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{
+		Namespace: c.config.Namespace,
+		ThreadId:  thread,
+		RunId:     run,
+	})
 	return response.GetRun(), err
 }
 
 // RollBack stops a run that has not ended, and leaves its thread as the run found it.
 func (c *Client) RollBack(ctx context.Context, thread, run string) (*pb.Run, error) {
-	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{Namespace: c.config.Namespace, ThreadId: thread, RunId: run, Rollback: true})
+	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{
+		Namespace: c.config.Namespace,
+		ThreadId:  thread,
+		RunId:     run,
+		Rollback:  true,
+	})
 	return response.GetRun(), err
 }

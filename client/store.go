@@ -17,7 +17,8 @@ func (c *Client) Store() store.Store {
 type itemCalls struct{ c *Client }
 
 func (i itemCalls) Ask(ctx context.Context, request *pb.Request) (*pb.Reply, error) {
-	c, namespace := i.c, i.c.config.Namespace
+	c := i.c
+	namespace := i.c.config.Namespace
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_PutItem:
 		_, err := call(ctx, c, c.api.PutItem, &pb.PutItemRequest{Namespace: namespace, Item: kind.PutItem})
@@ -32,10 +33,16 @@ func (i itemCalls) Ask(ctx context.Context, request *pb.Request) (*pb.Reply, err
 		}
 		return &pb.Reply{Kind: &pb.Reply_Items{Items: &pb.ItemPage{Items: []*pb.Item{response.GetItem()}}}}, nil
 	case *pb.Request_SearchItems:
-		response, err := call(ctx, c, c.api.SearchItems, &pb.SearchItemsRequest{Namespace: namespace, Query: kind.SearchItems})
+		response, err := call(ctx, c, c.api.SearchItems, &pb.SearchItemsRequest{
+			Namespace: namespace,
+			Query:     kind.SearchItems,
+		})
 		return &pb.Reply{Kind: &pb.Reply_Items{Items: response.GetPage()}}, err
 	default:
-		response, err := call(ctx, c, c.api.ListPaths, &pb.ListPathsRequest{Namespace: namespace, Query: request.GetListPaths()})
+		response, err := call(ctx, c, c.api.ListPaths, &pb.ListPathsRequest{
+			Namespace: namespace,
+			Query:     request.GetListPaths(),
+		})
 		return &pb.Reply{Kind: &pb.Reply_Paths{Paths: response.GetPage()}}, err
 	}
 }

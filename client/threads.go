@@ -23,7 +23,12 @@ type StateOptions struct {
 
 // State returns a thread's state, with its pending tasks and interrupts. See [Decode].
 func (c *Client) State(ctx context.Context, thread string, options StateOptions) (*pb.State, error) {
-	response, err := call(ctx, c, c.api.GetState, &pb.GetStateRequest{Namespace: c.config.Namespace, ThreadId: thread, Checkpoint: options.Checkpoint, Subgraphs: options.Subgraphs})
+	response, err := call(ctx, c, c.api.GetState, &pb.GetStateRequest{
+		Namespace:  c.config.Namespace,
+		ThreadId:   thread,
+		Checkpoint: options.Checkpoint,
+		Subgraphs:  options.Subgraphs,
+	})
 	return response.GetState(), err
 }
 
@@ -74,7 +79,12 @@ type HistoryOptions struct {
 // History yields a thread's checkpoints on all branches, newest first.
 func (c *Client) History(ctx context.Context, thread string, options HistoryOptions) iter.Seq2[*pb.State, error] {
 	return paging.All(func(token string) ([]*pb.State, string, error) {
-		response, err := call(ctx, c, c.api.ListHistory, &pb.ListHistoryRequest{Namespace: c.config.Namespace, ThreadId: thread, CheckpointNs: options.NS, PageToken: cmp.Or(token, options.Before)})
+		response, err := call(ctx, c, c.api.ListHistory, &pb.ListHistoryRequest{
+			Namespace:    c.config.Namespace,
+			ThreadId:     thread,
+			CheckpointNs: options.NS,
+			PageToken:    cmp.Or(token, options.Before),
+		})
 		return response.GetStates(), response.GetNextPageToken(), err
 	})
 }
@@ -90,7 +100,12 @@ type ThreadSettings struct {
 // PutThread creates a thread or changes its settings. An empty id makes a new one.
 func (c *Client) PutThread(ctx context.Context, thread string, settings ThreadSettings) (*pb.Thread, error) {
 	var e encoder
-	request := &pb.PutThreadRequest{Namespace: c.config.Namespace, ThreadId: cmp.Or(thread, uuid.NewString()), Metadata: e.metadata(settings.Metadata), Retention: settings.Retention}
+	request := &pb.PutThreadRequest{
+		Namespace: c.config.Namespace,
+		ThreadId:  cmp.Or(thread, uuid.NewString()),
+		Metadata:  e.metadata(settings.Metadata),
+		Retention: settings.Retention,
+	}
 	if e.err != nil {
 		return nil, e.err
 	}
@@ -100,7 +115,10 @@ func (c *Client) PutThread(ctx context.Context, thread string, settings ThreadSe
 
 // Thread returns a thread.
 func (c *Client) Thread(ctx context.Context, thread string) (*pb.Thread, error) {
-	response, err := call(ctx, c, c.api.GetThread, &pb.GetThreadRequest{Namespace: c.config.Namespace, ThreadId: thread})
+	response, err := call(ctx, c, c.api.GetThread, &pb.GetThreadRequest{
+		Namespace: c.config.Namespace,
+		ThreadId:  thread,
+	})
 	return response.GetThread(), err
 }
 
@@ -129,7 +147,12 @@ func (c *Client) Threads(ctx context.Context, filter ThreadFilter) iter.Seq2[*pb
 
 // CopyThread makes a new thread with the whole history of another. An empty copyID makes a new one.
 func (c *Client) CopyThread(ctx context.Context, thread, copyID string) (*pb.Thread, error) {
-	response, err := call(ctx, c, c.api.CopyThread, &pb.CopyThreadRequest{Namespace: c.config.Namespace, ThreadId: thread, NewThreadId: cmp.Or(copyID, uuid.NewString()), IdempotencyKey: rand.Text()})
+	response, err := call(ctx, c, c.api.CopyThread, &pb.CopyThreadRequest{
+		Namespace:      c.config.Namespace,
+		ThreadId:       thread,
+		NewThreadId:    cmp.Or(copyID, uuid.NewString()),
+		IdempotencyKey: rand.Text(),
+	})
 	return response.GetThread(), err
 }
 

@@ -12,7 +12,10 @@ import (
 
 // Tools lists the named tools, or all of them, with how many workers host each.
 func (c *Client) Tools(ctx context.Context, names ...string) (*pb.ListToolsResponse, error) {
-	return call(ctx, c, c.api.ListTools, &pb.ListToolsRequest{Namespace: c.config.Namespace, Query: &pb.ToolQuery{Names: names}})
+	return call(ctx, c, c.api.ListTools, &pb.ListToolsRequest{
+		Namespace: c.config.Namespace,
+		Query:     &pb.ToolQuery{Names: names},
+	})
 }
 
 // DeleteTool forgets a tool, until a worker that hosts it next connects.
@@ -27,7 +30,12 @@ func (c *Client) CallTool(ctx context.Context, name string, args any) (tool.Resu
 	if err != nil {
 		return tool.Result{}, fmt.Errorf("the arguments cannot be encoded: %w", err)
 	}
-	response, err := call(ctx, c, c.api.CallTool, &pb.CallToolRequest{Namespace: c.config.Namespace, Name: name, Arguments: text, IdempotencyKey: rand.Text()})
+	response, err := call(ctx, c, c.api.CallTool, &pb.CallToolRequest{
+		Namespace:      c.config.Namespace,
+		Name:           name,
+		Arguments:      text,
+		IdempotencyKey: rand.Text(),
+	})
 	if err != nil {
 		return tool.Result{}, err
 	}
