@@ -47,7 +47,10 @@ func TestMain(m *testing.M) {
 			}
 		}
 		path, err := os.Executable()
-		if err := errors.Join(err, os.Setenv("SELF", path), os.Setenv("API_TOKEN", token), os.Setenv("GORACE", "atexit_sleep_ms=0")); err != nil {
+		selfErr := os.Setenv("SELF", path)
+		tokenErr := os.Setenv("API_TOKEN", token)
+		raceErr := os.Setenv("GORACE", "atexit_sleep_ms=0")
+		if err := errors.Join(err, selfErr, tokenErr, raceErr); err != nil {
 			panic(err)
 		}
 		m.Run()
@@ -58,10 +61,17 @@ func TestMain(m *testing.M) {
 func newServer(label string) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
 	add := func(name string, run func(*mcp.CallToolRequest) (any, error)) {
-		about := &mcp.Tool{Name: name, Description: "Uses " + os.Getenv("KEY"), InputSchema: json.RawMessage(`{"type":"object"}`)}
+		about := &mcp.Tool{
+			Name:        name,
+			Description: "Uses " + os.Getenv("KEY"),
+			InputSchema: json.RawMessage(`{"type":"object"}`),
+		}
 		server.AddTool(about, func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			answer, err := run(request)
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(answer)}}, IsError: answer == "no"}, err
+			return &mcp.CallToolResult{
+				Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(answer)}},
+				IsError: answer == "no",
+			}, err
 		})
 	}
 	say := func(name string, answer any) {
@@ -149,7 +159,8 @@ func serve(t *testing.T, mesh *stepmeshtest.Mesh, config string, tools ...*tool.
 	go func() { defer close(done); err = service.Run(ctx) }()
 	h.stop = func() { cancel(); <-done }
 	t.Cleanup(func() {
-		if h.stop(); err != nil || t.Failed() || strings.Contains(h.log.String(), token) {
+		h.stop()
+		if err != nil || t.Failed() || strings.Contains(h.log.String(), token) {
 			t.Errorf("toolsvc ended with %v, and logged:\n%s", err, &h.log)
 		}
 	})

@@ -23,19 +23,24 @@ import (
 
 func TestResultsFaultsAndSecrets(t *testing.T) {
 	t.Parallel()
-	h := serve(t, stepmeshtest.Start(t), `mcpServers: {a: {command: "${SELF}", args: [server], env: {KEY: "${API_TOKEN}", PORT: 80}}}`)
+	h := serve(t, stepmeshtest.Start(t),
+		`mcpServers: {a: {command: "${SELF}", args: [server], env: {KEY: "${API_TOKEN}", PORT: 80}}}`)
 	if result, err := call(t, h.Mesh, "refuse", "{}"); err != nil || !result.IsError || result.Text() != "no" {
 		t.Errorf("a tool's own error gave %+v, %v", result, err)
 	}
 	h.fails("fault", "bad key [hidden]")
-	if first, second := h.text("key"), h.text("key"); len(first) < 16 || first == second {
+	first := h.text("key")
+	second := h.text("key")
+	if len(first) < 16 || first == second {
 		t.Errorf("two calls had the keys %q and %q", first, second)
 	}
 	environment := h.text("environment")
-	if contains(t, environment, "KEY=[hidden]", "PORT=80", "PATH="); strings.Contains(environment, "API_TOKEN") || strings.Contains(environment, "SELF") {
+	contains(t, environment, "KEY=[hidden]", "PORT=80", "PATH=")
+	if strings.Contains(environment, "API_TOKEN") || strings.Contains(environment, "SELF") {
 		t.Errorf("the server inherited too much: %s", environment)
 	}
-	if found, err := h.Tools(t.Context(), "pid"); err != nil || found.GetTools()[0].GetDescription() != "Uses [hidden]" {
+	found, err := h.Tools(t.Context(), "pid")
+	if err != nil || found.GetTools()[0].GetDescription() != "Uses [hidden]" {
 		t.Errorf("got %v, %v", found, err)
 	}
 }
@@ -47,7 +52,8 @@ func TestNames(t *testing.T) {
 mcpServers:
   z: {`+self+`, args: [server, first], exclude: [die]}
   my server: {`+self+`, args: [server, second], include: [label, lable]}
-  c: {`+self+`, args: [server, third], include: [label, key], prefix: c-, tools: {key: {name: the_key, pool: keys}}}`, own)
+  c: {`+self+`, args: [server, third], include: [label, key], prefix: c-, `+
+		`tools: {key: {name: the_key, pool: keys}}}`, own)
 	for name, want := range map[string]string{
 		"pid": "Go", "label": "first", "my_server_label": "second", "c-label": "third", "files_read": "dotted",
 		"___44ce7ae9": "Chinese", strings.Repeat("long", 20)[:55] + "_5aa1dce7": "long",
@@ -69,9 +75,11 @@ func TestServerThatDiesOrHangsIsRestarted(t *testing.T) {
 	t.Parallel()
 	h := serve(t, stepmeshtest.Start(t), `
 mcpServers:
-  frail: {`+self+`, args: [server], start_timeout: 4s, tools: {die_unsafely: {unsafe_to_repeat: true}, hang: {timeout: 1s}}}
+  frail: {`+self+`, args: [server], start_timeout: 4s, `+
+		`tools: {die_unsafely: {unsafe_to_repeat: true}, hang: {timeout: 1s}}}
   sound: {`+self+`, args: [server], prefix: sound_, include: [pid]}`)
-	sound, pids := h.text("sound_pid"), map[string]bool{h.text("pid"): true}
+	sound := h.text("sound_pid")
+	pids := map[string]bool{h.text("pid"): true}
 	if h.fails("die", `MCP server "frail"`) {
 		t.Error("a safe tool's outcome is unknown")
 	}
@@ -90,7 +98,8 @@ mcpServers:
 		}
 		return nil
 	})
-	if pids[h.text("pid")] = true; len(pids) != 4 {
+	pids[h.text("pid")] = true
+	if len(pids) != 4 {
 		t.Errorf("the server had the ids %v", pids)
 	}
 	contains(t, h.log.String(), "exit status 3")
@@ -105,13 +114,17 @@ mcpServers:
   silent: {command: sleep, args: [120], start_timeout: 200ms}
   flood: {command: head, args: [-c, 20000000, /dev/zero]}
   away: {url: "http://`+testenv.Address(t)+`/mcp?key=${API_TOKEN}"}
-  late: {command: sh, args: [-c, 'test -s "$1" && exec "$2" server late; echo "no luck with $3" >&2; echo x >"$1"', sh, "`+mark+`", "${SELF}", "${API_TOKEN}"], prefix: late_}
+  late: {command: sh, args: [-c, 'test -s "$1" && exec "$2" server late; `+
+		`echo "no luck with $3" >&2; echo x >"$1"', `+
+		`sh, "`+mark+`", "${SELF}", "${API_TOKEN}"], prefix: late_}
   chatty: {command: sh, args: [-c, 'echo "[INFO] Welcome"; echo {}; exec "$0" server sound', "${SELF}"]}`)
 	if got := h.text("label"); got != "sound" {
 		t.Errorf("got %q", got)
 	}
 	testenv.Eventually(t, func(ctx context.Context) error { _, err := h.Tools(ctx, "late_label"); return err })
-	contains(t, h.text("late_label")+h.log.String(), "late", "no luck with [hidden]", "executable file not found", "start_timeout of 200ms", "over the limit", "connection refused")
+	contains(t, h.text("late_label")+h.log.String(),
+		"late", "no luck with [hidden]", "executable file not found",
+		"start_timeout of 200ms", "over the limit", "connection refused")
 }
 
 func TestChangedListIsPickedUp(t *testing.T) {
@@ -141,12 +154,15 @@ func TestRemoteServer(t *testing.T) {
 			var drops atomic.Int32
 			deploy := func(label string) {
 				server := newServer(label)
-				mcp.AddTool(server, &mcp.Tool{Name: "drop"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+				mcp.AddTool(server, &mcp.Tool{Name: "drop"}, func(
+					context.Context, *mcp.CallToolRequest, struct{},
+				) (*mcp.CallToolResult, any, error) {
 					drops.Add(1)
 					remote.CloseClientConnections()
 					return nil, nil, nil
 				})
-				current.Store(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: stateless}))
+				options := &mcp.StreamableHTTPOptions{Stateless: stateless}
+				current.Store(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
 			}
 			remote = endpoint(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.Header.Get("Authorization") != "Bearer "+token {
@@ -155,13 +171,16 @@ func TestRemoteServer(t *testing.T) {
 				current.Load().(http.Handler).ServeHTTP(w, r)
 			})
 			deploy("old")
-			h := serve(t, stepmeshtest.Start(t), `servers: {a: {type: http, url: `+remote.URL+`, headers: {Authorization: "Bearer ${env:API_TOKEN}"}, include: [label, drop], unsafe_to_repeat: true}}`)
+			h := serve(t, stepmeshtest.Start(t), `servers: {a: {type: http, url: `+remote.URL+`, `+
+				`headers: {Authorization: "Bearer ${env:API_TOKEN}"}, `+
+				`include: [label, drop], unsafe_to_repeat: true}}`)
 			first := h.text("label")
 			deploy("new")
 			if second := h.text("label"); first != "old" || second != "new" {
 				t.Errorf("got %q, and then %q", first, second)
 			}
-			if h.fails("drop", "outcome is unknown"); drops.Load() != 1 {
+			h.fails("drop", "outcome is unknown")
+			if drops.Load() != 1 {
 				t.Errorf("the unsafe tool ran %d times", drops.Load())
 			}
 			testenv.Eventually(t, func(context.Context) error { _, err := call(t, h.Mesh, "label", "{}"); return err })

@@ -22,7 +22,7 @@ const precedenceWait = 5 * time.Second
 type listing struct {
 	server *server
 	tools  []*mcp.Tool
-	ok     bool
+	err    error
 }
 
 // run is a Service at work. Only the goroutine of Run changes it.
@@ -46,20 +46,22 @@ func (s *Service) Run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("the worker's Listen (STEPMESH_WORKER_LISTEN): %w", err)
 		}
-		defer rpc.ServeHealth(r.ctx, listener, s.Connected)()
+		stopHealth := rpc.ServeHealth(r.ctx, listener, s.Connected)
+		defer stopHealth()
 	}
 	// The servers outlast the drain.
 	serversCtx, stopServers := context.WithCancel(context.WithoutCancel(ctx))
 	var servers sync.WaitGroup
 	listings := make(chan listing)
 	for _, server := range s.servers {
-		if server.settled = !slices.ContainsFunc(server.pools(), s.serves); server.settled {
+		server.awaited = slices.ContainsFunc(server.pools(), s.serves)
+		if !server.awaited {
 			continue
 		}
 		servers.Go(func() {
-			server.host.Run(serversCtx, func(tools []*mcp.Tool, ok bool) {
+			server.host.Run(serversCtx, func(tools []*mcp.Tool, err error) {
 				select {
-				case listings <- listing{server, tools, ok}:
+				case listings <- listing{server: server, tools: tools, err: err}:
 				case <-r.ctx.Done():
 				}
 			})
@@ -78,12 +80,14 @@ func (s *Service) Run(ctx context.Context) error {
 
 // follow keeps the workers in step with the servers' lists, until the service stops.
 func (r *run) follow(listings <-chan listing) {
-	patience, announced := time.After(precedenceWait), false
+	patience := time.After(precedenceWait)
+	inOrder := true
+	announced := false
 	for {
 		var started <-chan struct{}
 		if len(r.starting) > 0 {
 			started = r.starting[0].Ready()
-		} else if !announced && !slices.ContainsFunc(r.servers, func(s *server) bool { return !s.settled }) {
+		} else if !announced && !slices.ContainsFunc(r.servers, func(s *server) bool { return s.awaited }) {
 			r.log.Info("toolsvc is ready")
 			close(r.ready)
 			announced = true
@@ -95,24 +99,26 @@ func (r *run) follow(listings <-chan listing) {
 			r.starting = r.starting[1:]
 			continue
 		case <-patience:
-			patience = nil
+			inOrder = false
 		case l := <-listings:
-			if l.server.settled = true; l.ok {
+			l.server.awaited = false
+			if l.err == nil {
 				l.server.take(l.tools)
 			}
 		}
-		r.assign(patience != nil)
+		r.assign(inOrder)
 	}
 }
 
 // assign names every server's tools, and replaces the worker of each whose tools have changed.
+// With inOrder, it stops at the first server that is still awaited.
 func (r *run) assign(inOrder bool) {
 	taken := map[string]bool{}
 	for _, t := range r.fixed {
 		taken[t.Name] = true
 	}
 	for _, server := range r.servers {
-		if !server.settled && inOrder {
+		if server.awaited && inOrder {
 			return
 		}
 		tools, changed := server.name(taken)

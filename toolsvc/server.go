@@ -26,8 +26,8 @@ type server struct {
 	toolfile.Server
 	host *mcphost.Server
 	log  *slog.Logger
-	// settled is set once it has started, or failed to.
-	settled bool
+	// awaited is set while its first start has neither succeeded nor failed.
+	awaited bool
 	// offered are the tools that the file wants, sorted, and hosted are those by their names in the mesh.
 	offered []*mcp.Tool
 	hosted  map[string]*mcp.Tool
@@ -39,8 +39,13 @@ type server struct {
 
 func newServer(entry toolfile.Server, log *slog.Logger) *server {
 	return &server{
-		Server: entry, host: mcphost.New(entry.Config, log), log: log.With("server", entry.Name),
-		hosted: map[string]*mcp.Tool{}, gates: map[string]chan struct{}{}, warned: map[string]bool{}, stopWorker: func() {},
+		Server:     entry,
+		host:       mcphost.New(entry.Config, log),
+		log:        log.With("server", entry.Name),
+		hosted:     map[string]*mcp.Tool{},
+		gates:      map[string]chan struct{}{},
+		warned:     map[string]bool{},
+		stopWorker: func() {},
 	}
 }
 
@@ -83,13 +88,16 @@ func (s *server) name(taken map[string]bool) (tools []*tool.Tool, changed bool) 
 		wanted := cmp.Or(s.Tools[offer.Name].Name, validName(s.Secrets.Reports.Text(s.Prefix+offer.Name)))
 		name := wanted
 		if taken[name] {
-			if name = validName(s.Name + "_" + wanted); taken[name] {
-				s.warn("the tool %q is left out, since the names %q and %q are taken; give it a `name`", offer.Name, wanted, name)
+			name = validName(s.Name + "_" + wanted)
+			if taken[name] {
+				s.warn("the tool %q is left out, since the names %q and %q are taken; give it a `name`",
+					offer.Name, wanted, name)
 				continue
 			}
 			s.warn("the name %q is taken, so this server's tool goes by %q; give the server a `prefix`", wanted, name)
 		}
-		taken[name], hosted[name] = true, offer
+		taken[name] = true
+		hosted[name] = offer
 	}
 	if reflect.DeepEqual(hosted, s.hosted) {
 		return nil, false
@@ -116,7 +124,10 @@ func (s *server) bind(name string, offer *mcp.Tool) *tool.Tool {
 	if own, ok := s.Tools[offer.Name]; ok {
 		settings = own.Settings
 	}
-	t := settings.Tool(tool.Spec{Name: name, Description: s.Secrets.Reports.Text(cmp.Or(offer.Description, offer.Title))})
+	t := settings.Tool(tool.Spec{
+		Name:        name,
+		Description: s.Secrets.Reports.Text(cmp.Or(offer.Description, offer.Title)),
+	})
 	if offer.InputSchema != nil {
 		schema, _ := jsontext.Marshal(offer.InputSchema) // it was decoded from JSON
 		t.Schema = s.Secrets.Reports.JSON(schema)

@@ -67,13 +67,19 @@ func New(config Config, tools ...*tool.Tool) (*Service, error) {
 		getenv = func(string) string { return "" }
 	}
 	s := &Service{
-		listen: cmp.Or(w.Listen, getenv("STEPMESH_WORKER_LISTEN")), pools: w.Pools, log: cmp.Or(w.Logger, slog.Default()),
-		fixed: slices.Concat(tools, w.Tools), ready: make(chan struct{}), serving: map[*nodeworker.Worker]bool{},
+		listen:  cmp.Or(w.Listen, getenv("STEPMESH_WORKER_LISTEN")),
+		pools:   w.Pools,
+		log:     cmp.Or(w.Logger, slog.Default()),
+		fixed:   slices.Concat(tools, w.Tools),
+		ready:   make(chan struct{}),
+		serving: map[*nodeworker.Worker]bool{},
 	}
 	if len(w.Tasks)+len(w.Nodes) > 0 {
 		return nil, errors.New("toolsvc hosts only tools; serve tasks and nodes from a nodeworker")
 	}
-	if w.Listen, w.Logger = "off", s.log; len(s.pools) == 0 {
+	w.Listen = "off"
+	w.Logger = s.log
+	if len(s.pools) == 0 {
 		s.pools = strings.FieldsFunc(getenv("STEPMESH_POOLS"), func(r rune) bool { return r == ',' || r == ' ' })
 	}
 	s.shared = w
@@ -107,7 +113,8 @@ func (s *Service) check() error {
 		if slices.Contains(names, t.Name) {
 			return fmt.Errorf("two tools are named %q", t.Name)
 		}
-		names, pools = append(names, t.Name), append(pools, poolOf(t))
+		names = append(names, t.Name)
+		pools = append(pools, poolOf(t))
 	}
 	for _, server := range s.servers {
 		pools = append(pools, server.pools()...)
@@ -122,7 +129,10 @@ func (s *Service) check() error {
 		}
 	}
 	// An MCP server's worker is made later, but a bad setting must stop the program now.
-	sample := &tool.Tool{Spec: tool.Spec{Name: "sample"}, Run: func(context.Context, json.RawMessage) (tool.Result, error) { return tool.Result{}, nil }}
+	sample := &tool.Tool{
+		Spec: tool.Spec{Name: "sample"},
+		Run:  func(context.Context, json.RawMessage) (tool.Result, error) { return tool.Result{}, nil },
+	}
 	if len(s.pools) > 0 {
 		sample.Pool = s.pools[0]
 	}
@@ -139,10 +149,12 @@ func (s *Service) serves(pool string) bool {
 // newWorker returns nil if none of the tools is in a pool that the service serves.
 func (s *Service) newWorker(tools []*tool.Tool) (*nodeworker.Worker, error) {
 	config := s.shared
-	config.Tools, config.Pools = nil, nil
+	config.Tools = nil
+	config.Pools = nil
 	for _, t := range tools {
 		if s.serves(poolOf(t)) {
-			config.Tools, config.Pools = append(config.Tools, t), append(config.Pools, poolOf(t))
+			config.Tools = append(config.Tools, t)
+			config.Pools = append(config.Pools, poolOf(t))
 		}
 	}
 	if len(config.Tools) == 0 {

@@ -37,7 +37,8 @@ func ParseAddress(text string) (Address, error) {
 		return Address{}, err
 	}
 	if placeholder.MatchString(fixed.RawQuery + fixed.Fragment) {
-		return Address{}, errors.New("only the path may name an argument; the others join the query or the body by themselves")
+		return Address{}, errors.New("only the path may name an argument; " +
+			"the others join the query or the body by themselves")
 	}
 	path := fixed.RawPath
 	if path == "" {
@@ -64,26 +65,32 @@ func (a Address) fill(args map[string]gjson.Result) (*url.URL, error) {
 	var plain, escaped []string
 	for segment := range strings.SplitSeq(a.path, "/") {
 		var text string
-		literals, matches := placeholder.Split(segment, -1), placeholder.FindAllStringSubmatch(segment, -1)
+		literals := placeholder.Split(segment, -1)
+		matches := placeholder.FindAllStringSubmatch(segment, -1)
 		for i, literal := range literals {
 			literal, _ = url.PathUnescape(literal) // url.Parse has checked it
-			if text += literal; i == len(matches) {
+			text += literal
+			if i == len(matches) {
 				break
 			}
 			name := matches[i][1]
 			value := args[name]
-			if value.Type == gjson.Null || value.Type == gjson.JSON || scalar(value) == "" || leavesSegment(scalar(value)) {
-				return nil, fmt.Errorf("%s must be a number, or text that is not empty, is not just dots, and has no slash or control character", name)
+			isScalar := value.Type != gjson.Null && value.Type != gjson.JSON
+			if !isScalar || scalar(value) == "" || leavesSegment(scalar(value)) {
+				return nil, fmt.Errorf("%s must be a number, or text that is not empty, is not just dots, "+
+					"and has no slash or control character", name)
 			}
 			text += scalar(value)
 		}
 		if len(matches) > 0 || strings.ContainsFunc(segment, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			segment = url.PathEscape(text)
 		}
-		plain, escaped = append(plain, text), append(escaped, segment)
+		plain = append(plain, text)
+		escaped = append(escaped, segment)
 	}
 	filled := *a.fixed
-	filled.Path, filled.RawPath = strings.Join(plain, "/"), strings.Join(escaped, "/")
+	filled.Path = strings.Join(plain, "/")
+	filled.RawPath = strings.Join(escaped, "/")
 	return &filled, nil
 }
 
@@ -92,7 +99,8 @@ func (a Address) fill(args map[string]gjson.Result) (*url.URL, error) {
 func leavesSegment(value string) bool {
 	value = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", `\`, "%3b", ";").Replace(strings.ToLower(value))
 	name, _, _ := strings.Cut(value, ";")
-	return strings.Trim(name, ". ") == "" || strings.ContainsAny(value, `/\`) || strings.ContainsFunc(value, unicode.IsControl)
+	onlyDots := strings.Trim(name, ". ") == ""
+	return onlyDots || strings.ContainsAny(value, `/\`) || strings.ContainsFunc(value, unicode.IsControl)
 }
 
 // scalar spells a value for a URL. Numbers stay as they were written.

@@ -10,18 +10,32 @@ import (
 	"sync/atomic"
 )
 
-// Client sends headers with every request, and refuses to leave an origin, so that no redirect
-// carries them elsewhere. wrap, unless nil, sees each response.
-func Client(origin *url.URL, headers map[string]string, keepAlive bool, wrap func(*http.Response)) *http.Client {
-	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: idleConnections, DisableKeepAlives: !keepAlive}
-	return &http.Client{Transport: &confined{base, origin, headers, wrap}}
+// ClientOptions change what a [Client] does.
+type ClientOptions struct {
+	// Headers go with every request.
+	Headers map[string]string
+	// NoKeepAlive gives each request a new connection.
+	NoKeepAlive bool
+	// OnResponse, unless nil, sees each response.
+	OnResponse func(*http.Response)
+}
+
+// Client refuses to leave an origin, so that no redirect carries its headers elsewhere.
+func Client(origin *url.URL, options ClientOptions) *http.Client {
+	base := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     idleConnections,
+		DisableKeepAlives:   options.NoKeepAlive,
+	}
+	return &http.Client{Transport: &confined{Transport: base, origin: origin, options: options}}
 }
 
 type confined struct {
 	*http.Transport
 	origin  *url.URL
-	headers map[string]string
-	wrap    func(*http.Response)
+	options ClientOptions
 }
 
 func (c *confined) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -37,9 +51,11 @@ func (c *confined) RoundTrip(request *http.Request) (*http.Response, error) {
 	if delivery == nil || delivery.Possible() {
 		delivery = new(Delivery)
 	}
-	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { delivery.possible.Store(true) }}))
-	for name, value := range c.headers {
-		if request.Header.Set(name, value); strings.EqualFold(name, "Host") {
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { delivery.possible.Store(true) }}
+	request = request.Clone(httptrace.WithClientTrace(ctx, trace))
+	for name, value := range c.options.Headers {
+		request.Header.Set(name, value)
+		if strings.EqualFold(name, "Host") {
 			request.Host = value
 		}
 	}
@@ -47,12 +63,13 @@ func (c *confined) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode/100 == 4 || response.StatusCode == http.StatusServiceUnavailable {
+	busy := response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable
+	if busy || response.StatusCode/100 == 4 {
 		delivery.possible.Store(false)
-		delivery.busy.Store(response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable)
+		delivery.busy.Store(busy)
 	}
-	if c.wrap != nil {
-		c.wrap(response)
+	if c.options.OnResponse != nil {
+		c.options.OnResponse(response)
 	}
 	return response, nil
 }

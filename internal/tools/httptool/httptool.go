@@ -45,19 +45,21 @@ type Endpoint struct {
 // Bind makes t call the endpoint.
 func (e Endpoint) Bind(t *tool.Tool) {
 	// On a connection that it has used before, net/http repeats a request with an idempotency key.
-	client := Client(e.Address.fixed, e.Headers, !t.UnsafeToRepeat, nil)
+	client := Client(e.Address.fixed, ClientOptions{Headers: e.Headers, NoKeepAlive: t.UnsafeToRepeat})
 	t.Run = func(ctx context.Context, args json.RawMessage) (tool.Result, error) {
 		ctx, delivery := Track(ctx)
 		request, err := e.request(ctx, args)
 		if err != nil {
-			return tool.Mistake("Error: invalid arguments for %s: %v. Correct them and call it again.", t.Name, err), nil
+			const format = "Error: invalid arguments for %s: %v. Correct them and call it again."
+			return tool.Mistake(format, t.Name, err), nil
 		}
 		result, err := e.exchange(client, request)
 		if err == nil {
 			result.Content = e.Secrets.Results.JSON(result.Content)
 			return result, nil
 		}
-		if err = e.Secrets.Reports.Error(err); t.UnsafeToRepeat && delivery.Possible() {
+		err = e.Secrets.Reports.Error(err)
+		if t.UnsafeToRepeat && delivery.Possible() {
 			err = fmt.Errorf("%w, so %w", err, tool.ErrOutcomeUnknown)
 		}
 		return tool.Result{}, err
@@ -65,7 +67,8 @@ func (e Endpoint) Bind(t *tool.Tool) {
 }
 
 func (e Endpoint) request(ctx context.Context, args json.RawMessage) (*http.Request, error) {
-	members, values := jsontext.Members(args), map[string]gjson.Result{}
+	members := jsontext.Members(args)
+	values := map[string]gjson.Result{}
 	for _, member := range members {
 		values[member.Key] = gjson.ParseBytes(member.Value)
 	}
@@ -74,7 +77,9 @@ func (e Endpoint) request(ctx context.Context, args json.RawMessage) (*http.Requ
 		return nil, err
 	}
 	hasBody := e.Method == http.MethodPost || e.Method == http.MethodPut || e.Method == http.MethodPatch
-	inPath, fixed, query := e.Address.Arguments(), target.Query(), url.Values{}
+	inPath := e.Address.Arguments()
+	fixed := target.Query()
+	query := url.Values{}
 	var body []jsontext.Member
 	for _, member := range members {
 		switch {
@@ -120,12 +125,12 @@ func (e Endpoint) exchange(client *http.Client, request *http.Request) (tool.Res
 	}
 	code := response.StatusCode
 	status := strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code)))
-	// A model can do nothing about these.
-	if code/100 != 2 && code/100 != 4 || slices.Contains([]int{http.StatusUnauthorized, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooManyRequests}, code) {
+	if !concernsModel(code) {
 		return tool.Result{}, fmt.Errorf("the endpoint answered %s", status)
 	}
 	if int64(len(body)) > limit {
-		return tool.Mistake("Error: the endpoint answered %s, but with more than the limit of %s.", status, humanize.IBytes(uint64(limit))), nil
+		size := humanize.IBytes(uint64(limit))
+		return tool.Mistake("Error: the endpoint answered %s, but with more than the limit of %s.", status, size), nil
 	}
 	kind, parameters, _ := mime.ParseMediaType(response.Header.Get("Content-Type")) // without one, the bytes decide
 	if encoding, err := htmlindex.Get(parameters["charset"]); err == nil {
@@ -134,7 +139,8 @@ func (e Endpoint) exchange(client *http.Client, request *http.Request) (tool.Res
 	text := strings.TrimPrefix(string(body), "\uFEFF")
 	switch {
 	case code/100 == 4:
-		return tool.Mistake("%s", strings.TrimSpace("Error: the endpoint answered "+status+".\n"+e.Secrets.Reports.Text(text))), nil
+		report := "Error: the endpoint answered " + status + ".\n" + e.Secrets.Reports.Text(text)
+		return tool.Mistake("%s", strings.TrimSpace(report)), nil
 	case len(body) == 0:
 		return tool.Text(status), nil
 	case utf8.Valid(body):
@@ -143,5 +149,15 @@ func (e Endpoint) exchange(client *http.Client, request *http.Request) (tool.Res
 		content, err := jsontext.Marshal([]map[string]any{{"type": "image", "base64": body, "mime_type": kind}})
 		return tool.Result{Content: content}, err
 	}
-	return tool.Mistake("Error: the endpoint answered %s, but with %d bytes that are neither text nor an image.", status, len(body)), nil
+	const format = "Error: the endpoint answered %s, but with %d bytes that are neither text nor an image."
+	return tool.Mistake(format, status, len(body)), nil
+}
+
+// concernsModel reports whether a status is a success, or a refusal that other arguments might avoid.
+func concernsModel(code int) bool {
+	switch code {
+	case http.StatusUnauthorized, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return false
+	}
+	return code/100 == 2 || code/100 == 4
 }

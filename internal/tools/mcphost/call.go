@@ -34,10 +34,12 @@ type progress struct {
 func (s *Server) Call(ctx context.Context, t *tool.Tool, name string, args json.RawMessage) (tool.Result, error) {
 	token := rand.Text()
 	s.listeners.Store(token, func(p *mcp.ProgressNotificationParams) {
-		_ = graph.Emit(ctx, progress{t.Name, p.Progress, p.Total, s.Secrets.Results.Text(p.Message)}) // the call notices its own end
+		message := s.Secrets.Results.Text(p.Message)
+		event := progress{Tool: t.Name, Progress: p.Progress, Total: p.Total, Message: message}
+		_ = graph.Emit(ctx, event) // the call notices its own end
 	})
 	defer s.listeners.Delete(token)
-	for again := true; ; again = false {
+	for firstTry := true; ; firstTry = false {
 		c, err := s.await(ctx)
 		if err != nil {
 			return tool.Result{}, fmt.Errorf("MCP server %q: %w", s.Name, err)
@@ -58,11 +60,18 @@ func (s *Server) Call(ctx context.Context, t *tool.Tool, name string, args json.
 		case answered && refusal.Code == jsonrpc.CodeInvalidParams:
 			return tool.Mistake("Error: %s", s.Secrets.Reports.Text(refusal.Message)), nil
 		case delivery.Busy():
-		case !delivered && again && !s.usable(c):
-			// The session ended unnoticed, as when a server is redeployed.
-			continue
-		case !answered:
-			nudge(c.suspect)
+		// The connection is sound.
+		case !delivered && firstTry:
+			if _, unusable := s.check(c); unusable != nil {
+				// The session ended unnoticed, as when a server is redeployed.
+				c.end(unusable)
+				continue
+			}
+			fallthrough
+		default:
+			if !answered {
+				notify(c.suspect)
+			}
 		}
 		err = fmt.Errorf("MCP server %q: %w", s.Name, s.Secrets.Reports.Error(err))
 		if t.UnsafeToRepeat && delivered && !answered {
@@ -77,12 +86,13 @@ func (s *Server) send(ctx context.Context, c *connection, params *mcp.CallToolPa
 	defer s.running.Add(-1)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
+	stopWatching := context.AfterFunc(c.life, cancel)
+	defer stopWatching()
 	// This cannot wait for the call to return: a write to a process that has stopped reading
 	// ignores its context.
 	context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			nudge(c.suspect)
+			notify(c.suspect)
 		}
 	})
 	answer, err := c.session.CallTool(ctx, params)
@@ -90,15 +100,6 @@ func (s *Server) send(ctx context.Context, c *connection, params *mcp.CallToolPa
 		err = errors.New(context.Cause(c.life).Error())
 	}
 	return answer, err
-}
-
-// usable checks a connection, and ends it if it is not.
-func (s *Server) usable(c *connection) bool {
-	_, err := s.check(c)
-	if err != nil {
-		c.end(err)
-	}
-	return err == nil
 }
 
 func (s *Server) relayProgress(_ context.Context, request *mcp.ProgressNotificationClientRequest) {

@@ -28,7 +28,7 @@ type connection struct {
 	// life ends with the reason why the connection is of no more use.
 	life context.Context
 	end  context.CancelCauseFunc
-	// changed says that the tool list has, and suspect that a call got no answer.
+	// changed is notified when the tool list has changed, and suspect when a call got no answer.
 	changed, suspect chan struct{}
 	watching         sync.WaitGroup
 }
@@ -37,7 +37,9 @@ type connection struct {
 func (s *Server) connect(ctx context.Context) (c *connection, tools []*mcp.Tool, err error) {
 	c = &connection{changed: make(chan struct{}, 1), suspect: make(chan struct{}, 1)}
 	c.life, c.end = context.WithCancelCause(ctx)
-	limit := time.AfterFunc(s.StartTimeout, func() { c.end(fmt.Errorf("it did not answer within its start_timeout of %s", s.StartTimeout)) })
+	limit := time.AfterFunc(s.StartTimeout, func() {
+		c.end(fmt.Errorf("it did not answer within its start_timeout of %s", s.StartTimeout))
+	})
 	defer limit.Stop()
 	transport, err := c.open(s.Config)
 	if err != nil {
@@ -45,11 +47,15 @@ func (s *Server) connect(ctx context.Context) (c *connection, tools []*mcp.Tool,
 	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "stepmesh", Version: "1"}, &mcp.ClientOptions{
 		Capabilities:                &mcp.ClientCapabilities{},
-		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { nudge(c.changed) },
+		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { notify(c.changed) },
 		ProgressNotificationHandler: s.relayProgress,
 	})
-	if c.session, err = client.Connect(c.life, transport, nil); err == nil {
-		c.watching.Go(func() { c.end(fmt.Errorf("its connection closed: %w", cmp.Or(c.session.Wait(), io.EOF))) })
+	c.session, err = client.Connect(c.life, transport, nil)
+	if err == nil {
+		c.watching.Go(func() {
+			cause := c.session.Wait()
+			c.end(fmt.Errorf("its connection closed: %w", cmp.Or(cause, io.EOF)))
+		})
 		tools, err = c.list(c.life)
 	}
 	if err != nil && c.life.Err() != nil {
@@ -60,25 +66,39 @@ func (s *Server) connect(ctx context.Context) (c *connection, tools []*mcp.Tool,
 
 func (c *connection) open(config Config) (_ mcp.Transport, err error) {
 	if config.URL == nil {
-		if c.process, err = startProcess(config); err != nil {
+		c.process, err = startProcess(config)
+		if err != nil {
 			return nil, err
 		}
 		messages, feed := io.Pipe()
 		c.watching.Go(func() { c.process.copyMessages(feed) })
 		// Only this frees a write to a server that has stopped reading.
-		c.watching.Go(func() { <-c.life.Done(); c.process.stop(); _ = messages.Close() })
-		return &mcp.IOTransport{Reader: messages, Writer: c.process.input, MaxLineLength: -1}, nil
+		c.watching.Go(func() {
+			<-c.life.Done()
+			c.process.stop()
+			_ = messages.Close()
+		})
+		const unlimited = -1 // copyMessages keeps the limit
+		return &mcp.IOTransport{Reader: messages, Writer: c.process.input, MaxLineLength: unlimited}, nil
 	}
-	c.client = httptool.Client(config.URL, config.Headers, true, func(response *http.Response) {
-		// The SDK limits events, but not other bodies.
-		if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-			response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
-		}
-	})
+	c.client = httptool.Client(config.URL, httptool.ClientOptions{Headers: config.Headers, OnResponse: limitBody})
 	if config.LegacySSE {
 		return &mcp.SSEClientTransport{Endpoint: config.URL.String(), HTTPClient: c.client}, nil
 	}
-	return &mcp.StreamableClientTransport{Endpoint: config.URL.String(), HTTPClient: c.client, MaxEventSize: maxMessage, MaxRetries: 2}, nil
+	return &mcp.StreamableClientTransport{
+		Endpoint:     config.URL.String(),
+		HTTPClient:   c.client,
+		MaxEventSize: maxMessage,
+		MaxRetries:   2,
+	}, nil
+}
+
+// limitBody bounds any body but a stream of events, which the SDK limits itself.
+func limitBody(response *http.Response) {
+	isEvents := strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+	if response.StatusCode != http.StatusOK || !isEvents {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
+	}
 }
 
 func (c *connection) list(ctx context.Context) (tools []*mcp.Tool, err error) {
@@ -89,7 +109,8 @@ func (c *connection) list(ctx context.Context) (tools []*mcp.Tool, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if tools = append(tools, t); len(tools) > maxTools {
+		tools = append(tools, t)
+		if len(tools) > maxTools {
 			return nil, fmt.Errorf("it lists more than the limit of %d tools", maxTools)
 		}
 	}
@@ -112,7 +133,8 @@ func (c *connection) close(cause error) error {
 	return cause
 }
 
-func nudge(signal chan struct{}) {
+// notify leaves a signal, unless one is waiting already.
+func notify(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

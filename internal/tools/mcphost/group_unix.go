@@ -20,7 +20,8 @@ func startGroup(server *exec.Cmd) (group, error) {
 	}
 	id := server.Process.Pid
 	guard := exec.Command("/bin/sh", "-c", `trap "" TERM; read -r _; kill -s KILL 0`)
-	guard.Env, guard.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true, Pgid: id}
+	guard.Env = []string{}
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: id}
 	if _, err := guard.StdinPipe(); err == nil {
 		_ = guard.Start()
 	}
@@ -34,7 +35,8 @@ func startGroup(server *exec.Cmd) (group, error) {
 			return
 		}
 		_ = syscall.Kill(-id, signal) // it fails only if all have ended
-		if killed = signal == syscall.SIGKILL; killed {
+		killed = signal == syscall.SIGKILL
+		if killed {
 			_ = guard.Wait()
 		}
 	}

@@ -29,7 +29,7 @@ const stopPatience = time.Second
 type process struct {
 	cmd           *exec.Cmd
 	input, output *os.File
-	stderr        lastWords
+	stderr        lastLines
 	group         group
 	// exited is closed once cmd.ProcessState is set.
 	exited chan struct{}
@@ -37,7 +37,10 @@ type process struct {
 
 func startProcess(config Config) (*process, error) {
 	p := &process{cmd: exec.Command(config.Command, config.Args...), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stderr, p.cmd.WaitDelay = config.Dir, []string{}, &p.stderr, stopPatience
+	p.cmd.Dir = config.Dir
+	p.cmd.Env = []string{}
+	p.cmd.Stderr = &p.stderr
+	p.cmd.WaitDelay = stopPatience
 	for _, name := range Inherited {
 		if value, ok := os.LookupEnv(name); ok {
 			p.cmd.Env = append(p.cmd.Env, name+"="+value)
@@ -51,13 +54,17 @@ func startProcess(config Config) (*process, error) {
 	output, stdout, outErr := os.Pipe()
 	defer stdin.Close()
 	defer stdout.Close()
-	p.cmd.Stdin, p.cmd.Stdout, p.input, p.output = stdin, stdout, input, output
+	p.cmd.Stdin = stdin
+	p.cmd.Stdout = stdout
+	p.input = input
+	p.output = output
 	err := errors.Join(inErr, outErr)
 	if err == nil {
 		p.group, err = startGroup(p.cmd)
 	}
 	if err != nil {
-		_, _ = input.Close(), output.Close()
+		_ = input.Close()
+		_ = output.Close()
 		return nil, err
 	}
 	go func() {
@@ -72,7 +79,8 @@ func startProcess(config Config) (*process, error) {
 // or a log there, on which the SDK would hang up.
 func (p *process) copyMessages(to *io.PipeWriter) {
 	lines := bufio.NewScanner(p.output)
-	for lines.Buffer(nil, maxMessage); lines.Scan(); {
+	lines.Buffer(nil, maxMessage)
+	for lines.Scan() {
 		if line := bytes.TrimSpace(lines.Bytes()); json.Valid(line) && gjson.GetBytes(line, "jsonrpc").Exists() {
 			_, _ = fmt.Fprintf(to, "%s\n", line) // once the reader has gone, the output is only drained
 		}
@@ -97,24 +105,26 @@ func (p *process) stop() {
 	_ = p.output.Close()
 }
 
-// lastWords keeps the last whole lines of a stream.
-type lastWords struct {
+// lastLines keeps the last whole lines of a stream.
+type lastLines struct {
 	mu   sync.Mutex
 	text string
 	cut  bool
 }
 
-func (w *lastWords) Write(p []byte) (int, error) {
+func (w *lastLines) Write(p []byte) (int, error) {
 	const room = 2000
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.text += string(p); len(w.text) > room {
-		w.text, w.cut = w.text[len(w.text)-room:], true
+	w.text += string(p)
+	if len(w.text) > room {
+		w.text = w.text[len(w.text)-room:]
+		w.cut = true
 	}
 	return len(p), nil
 }
 
-func (w *lastWords) String() string {
+func (w *lastLines) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	text := w.text

@@ -24,11 +24,13 @@ func textBlock(lines ...string) block {
 // convert keeps structured content as the artifact, and shows it to the model if there is no other.
 func (s *Server) convert(answer *mcp.CallToolResult) (result tool.Result, err error) {
 	hide := s.Secrets.Results
-	if result.IsError = answer.IsError; answer.IsError {
+	result.IsError = answer.IsError
+	if answer.IsError {
 		hide = s.Secrets.Reports
 	}
 	if answer.StructuredContent != nil {
-		if result.Artifact, err = jsontext.Marshal(answer.StructuredContent); err != nil {
+		result.Artifact, err = jsontext.Marshal(answer.StructuredContent)
+		if err != nil {
 			return result, err
 		}
 		result.Artifact = hide.JSON(result.Artifact)
@@ -43,7 +45,8 @@ func (s *Server) convert(answer *mcp.CallToolResult) (result tool.Result, err er
 	} else if len(blocks) == 1 && blocks[0].Text != nil {
 		content = blocks[0].Text
 	}
-	if result.Content, err = jsontext.Marshal(content); err != nil {
+	result.Content, err = jsontext.Marshal(content)
+	if err != nil {
 		return result, err
 	}
 	result.Content = hide.JSON(result.Content)

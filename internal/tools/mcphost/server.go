@@ -6,21 +6,22 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/stepmesh/stepmesh/internal/access/secret"
-	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 )
 
 const (
-	firstBackoff = 100 * time.Millisecond
-	lastBackoff  = 30 * time.Second
+	// The wait before a restart begins at 100 to 125 ms, and doubles up to 30 to 37.5 s.
+	firstRestartWait = 112500 * time.Microsecond
+	lastRestartWait  = 33750 * time.Millisecond
+	restartJitter    = 1.0 / 9
 	// checkEvery is the pace of checks on an idle server. One that has lasted this long is sound.
 	checkEvery = 30 * time.Second
 	// checkPatience bounds a check, unless the server's start timeout is shorter.
@@ -45,15 +46,15 @@ type Config struct {
 type Server struct {
 	Config
 	log *slog.Logger
-	// attempt is the current start, or the next one while the server is down.
-	attempt atomic.Pointer[attempt]
+	// start is the current one, or the next one while the server is down.
+	start atomic.Pointer[start]
 	// listeners has a function for each running call, by its progress token.
 	listeners sync.Map
 	running   atomic.Int64
 }
 
-// attempt is a start of the server. One of connection and err is set before done is closed.
-type attempt struct {
+// start is one start of the server. One of connection and err is set before done is closed.
+type start struct {
 	done, replaced chan struct{}
 	connection     *connection
 	err            error
@@ -63,56 +64,75 @@ type attempt struct {
 func New(config Config, log *slog.Logger) *Server {
 	config.StartTimeout = cmp.Or(config.StartTimeout, time.Minute)
 	s := &Server{Config: config, log: log.With("server", config.Name)}
-	s.nextAttempt()
+	s.prepareNextStart()
 	return s
 }
 
-func (s *Server) nextAttempt() {
-	if last := s.attempt.Swap(&attempt{done: make(chan struct{}), replaced: make(chan struct{})}); last != nil {
+func (s *Server) prepareNextStart() {
+	last := s.start.Swap(&start{done: make(chan struct{}), replaced: make(chan struct{})})
+	if last != nil {
 		close(last.replaced)
 	}
 }
 
-// Run keeps the server running until ctx ends, and then stops it. It calls report with each tool
-// list that it reads, and with ok unset after each start that fails.
-func (s *Server) Run(ctx context.Context, report func(tools []*mcp.Tool, ok bool)) {
-	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
-		current := s.attempt.Load()
-		c, tools, err := s.connect(ctx)
-		if err == nil {
-			current.connection = c
-			close(current.done)
-			s.log.Info("the MCP server has started", "tools", len(tools))
-			report(tools, true)
-			began := time.Now()
-			if c.end(s.watch(c, report)); time.Since(began) > checkEvery {
-				backoff = firstBackoff
-			}
-			s.nextAttempt()
-			err = s.Secrets.Reports.Error(c.close(context.Cause(c.life)))
-		} else {
-			// Later on, what a server prints may hold the arguments of calls.
-			if err = c.close(err); c.process != nil && c.process.stderr.String() != "" {
-				err = fmt.Errorf("%w; it printed: %s", err, &c.process.stderr)
-			}
-			err = fmt.Errorf("it failed to start: %w", s.Secrets.Reports.Error(err))
-			current.err = err
-			close(current.done)
-			s.nextAttempt()
-			report(nil, false)
-		}
-		if ctx.Err() != nil {
-			return
-		}
-		s.log.Warn("the MCP server is down, and will be started again", "error", err, "after", backoff)
-		if !rpc.Sleep(ctx, backoff+rand.N(backoff/4)) {
-			return
-		}
+// Report is told of each tool list that is read, and with an error of each start that fails.
+type Report func(tools []*mcp.Tool, err error)
+
+// Run keeps the server running until ctx ends, and then stops it.
+func (s *Server) Run(ctx context.Context, report Report) {
+	waits := &backoff.ExponentialBackOff{
+		InitialInterval:     firstRestartWait,
+		MaxInterval:         lastRestartWait,
+		Multiplier:          2,
+		RandomizationFactor: restartJitter,
 	}
+	run := func() (struct{}, error) {
+		lasted, err := s.runOnce(ctx, report)
+		if lasted > checkEvery {
+			waits.Reset()
+		}
+		return struct{}{}, err
+	}
+	warn := func(err error, wait time.Duration) {
+		s.log.Warn("the MCP server is down, and will be started again", "error", err, "after", wait)
+	}
+	const forever = 0
+	// It returns only when ctx has ended.
+	_, _ = backoff.Retry(ctx, run,
+		backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(forever), backoff.WithNotify(warn))
+}
+
+// runOnce starts the server, and returns when it is down again. It always gives the reason.
+func (s *Server) runOnce(ctx context.Context, report Report) (lasted time.Duration, _ error) {
+	current := s.start.Load()
+	c, tools, err := s.connect(ctx)
+	if err != nil {
+		err = c.close(err)
+		// Only a failed start is quoted. Later on, what a server prints may hold the arguments of calls.
+		if c.process != nil && c.process.stderr.String() != "" {
+			err = fmt.Errorf("%w; it printed: %s", err, &c.process.stderr)
+		}
+		current.err = fmt.Errorf("it failed to start: %w", s.Secrets.Reports.Error(err))
+		close(current.done)
+		s.prepareNextStart()
+		report(nil, current.err)
+		return 0, current.err
+	}
+	current.connection = c
+	close(current.done)
+	s.log.Info("the MCP server has started", "tools", len(tools))
+	report(tools, nil)
+	began := time.Now()
+	err = s.watch(c, report)
+	c.end(err)
+	lasted = time.Since(began)
+	s.prepareNextStart()
+	err = c.close(context.Cause(c.life))
+	return lasted, s.Secrets.Reports.Error(err)
 }
 
 // watch returns why a connection is of no more use.
-func (s *Server) watch(c *connection, report func([]*mcp.Tool, bool)) error {
+func (s *Server) watch(c *connection, report Report) error {
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	for {
@@ -129,7 +149,7 @@ func (s *Server) watch(c *connection, report func([]*mcp.Tool, bool)) error {
 		// against one that is busy.
 		switch tools, err := s.check(c); {
 		case err == nil:
-			report(tools, true)
+			report(tools, nil)
 		case suspect || s.running.Load() == 0:
 			return err
 		}
@@ -163,7 +183,7 @@ func (s *Server) check(c *connection) ([]*mcp.Tool, error) {
 // await returns a live connection. While the server is down, it waits for the next start.
 func (s *Server) await(ctx context.Context) (*connection, error) {
 	for {
-		current := s.attempt.Load()
+		current := s.start.Load()
 		select {
 		case <-current.done:
 		case <-ctx.Done():
