@@ -39,11 +39,11 @@ func links(g *pb.GraphSpec, node *pb.NodeSpec) []link {
 		}
 	}
 	for _, d := range node.GetDestinations() {
-		all = append(all, link{from, d.GetNode(), d.GetLabel(), true})
+		all = append(all, link{from: from, to: d.GetNode(), label: d.GetLabel(), conditional: true})
 	}
 	if node.GetOpenEnded() {
 		for _, to := range unnamed(g) {
-			all = append(all, link{from, to, "?", true})
+			all = append(all, link{from: from, to: to, label: "?", conditional: true})
 		}
 	}
 	if len(all) == 0 && from != spec.End {
@@ -127,7 +127,9 @@ func text(out *strings.Builder, g *pb.GraphSpec, indent string) {
 			text(out, node.GetSubgraph(), indent+"  │   ")
 		}
 		for i, l := range all {
-			branch, arrow, label := "├", "──▶", ""
+			branch := "├"
+			arrow := "──▶"
+			label := ""
 			if i == len(all)-1 {
 				branch = "└"
 			}
@@ -153,7 +155,8 @@ func Mermaid(g *pb.GraphSpec) string {
 func mermaid(out *strings.Builder, g *pb.GraphSpec, prefix, indent string) {
 	ids := map[string]string{}
 	for i, node := range flow(g) {
-		id, label := prefix+strconv.Itoa(i), escape(caption(g, node))
+		id := prefix + strconv.Itoa(i)
+		label := escape(caption(g, node))
 		ids[node.GetName()] = id
 		switch {
 		case node.GetSubgraph() != nil:

@@ -33,11 +33,14 @@ func TestDrawings(t *testing.T) {
 
 const label = `"([\pL\p{Nd} (),?._-]|#\d+;)+"`
 
-var mermaidLine = regexp.MustCompile(`^  (n\d\[` + label + `\]|n\d\(\[` + label + `\]\)|n\d (-->|-\.->\|` + label + `\|) n\d)$`)
+var mermaidLine = regexp.MustCompile(`^  (n\d\[` + label + `\]|n\d\(\[` + label +
+	`\]\)|n\d (-->|-\.->\|` + label + `\|) n\d)$`)
 
 // FuzzNames checks that no name can add a line to a drawing, or syntax to a flowchart.
 func FuzzNames(f *testing.F) {
-	for _, name := range []string{"end", `a"]; click n1`, "two\nlines", "<b>`x`</b>", "#35;", "%%{init}%%", "节点", "\u202e", "_"} {
+	for _, name := range []string{
+		"end", `a"]; click n1`, "two\nlines", "<b>`x`</b>", "#35;", "%%{init}%%", "节点", "\u202e", "_",
+	} {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {

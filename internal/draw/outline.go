@@ -33,17 +33,26 @@ type outlineLink struct {
 
 // OutlineOf lists a graph's nodes and links, with those of its subgraphs.
 func OutlineOf(g *pb.GraphSpec) *Outline {
-	o, nodes, positions := &Outline{Links: []outlineLink{}}, flow(g), map[string]int{}
+	o := &Outline{Links: []outlineLink{}}
+	nodes := flow(g)
+	positions := map[string]int{}
 	for i, node := range nodes {
 		name := node.GetName()
-		shown := outlineNode{Name: name, Label: Printable(name), Note: policies(g, node), Terminal: slices.Contains([]string{spec.Start, spec.End}, name)}
+		shown := outlineNode{
+			Name:     name,
+			Label:    Printable(name),
+			Note:     policies(g, node),
+			Terminal: slices.Contains([]string{spec.Start, spec.End}, name),
+		}
 		if shown.Terminal {
-			shown.Label, shown.Note = strings.Trim(name, "_"), ""
+			shown.Label = strings.Trim(name, "_")
+			shown.Note = ""
 		}
 		if node.GetSubgraph() != nil {
 			shown.Inner = OutlineOf(node.GetSubgraph())
 		}
-		o.Nodes, positions[name] = append(o.Nodes, shown), i
+		o.Nodes = append(o.Nodes, shown)
+		positions[name] = i
 	}
 	for i, node := range nodes {
 		for _, l := range links(g, node) {

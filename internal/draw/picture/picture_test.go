@@ -23,10 +23,17 @@ const markup = `</text><script>"节点"&amp;`
 var tangled = &pb.GraphSpec{Name: markup, Nodes: []*pb.NodeSpec{
 	{Name: spec.Start, Edges: []string{markup, "__proto__"}},
 	{Name: markup, Pool: "gpu", Edges: []string{"inner"}},
-	{Name: "__proto__", Destinations: []*pb.Destination{{Node: "__proto__", Label: "again"}, {Node: spec.End, Label: "<done>"}}},
-	{Name: "inner", Destinations: []*pb.Destination{{Node: markup}, {Node: spec.End}}, Subgraph: &pb.GraphSpec{Nodes: []*pb.NodeSpec{
-		{Name: spec.Start, Edges: []string{"two\nlines"}}, {Name: "two\nlines"},
-	}}},
+	{
+		Name:         "__proto__",
+		Destinations: []*pb.Destination{{Node: "__proto__", Label: "again"}, {Node: spec.End, Label: "<done>"}},
+	},
+	{
+		Name:         "inner",
+		Destinations: []*pb.Destination{{Node: markup}, {Node: spec.End}},
+		Subgraph: &pb.GraphSpec{Nodes: []*pb.NodeSpec{
+			{Name: spec.Start, Edges: []string{"two\nlines"}}, {Name: "two\nlines"},
+		}},
+	},
 }}
 
 type svgBox struct {
@@ -54,8 +61,22 @@ func TestSVG(t *testing.T) {
 	if err := xml.Unmarshal(text, &svg); err != nil {
 		t.Fatal(err)
 	}
-	want := []string{`"two\nlines"`, markup, "<done>", "__proto__", "again", "end", "end", "inner", "pool gpu", "start", "start"}
-	if slices.Sort(svg.Texts); svg.Title != markup || !slices.Equal(svg.Texts, want) || len(svg.Heads) != 9 || bytes.Contains(text, []byte("NaN")) {
+	want := []string{
+		`"two\nlines"`,
+		markup,
+		"<done>",
+		"__proto__",
+		"again",
+		"end",
+		"end",
+		"inner",
+		"pool gpu",
+		"start",
+		"start",
+	}
+	slices.Sort(svg.Texts)
+	if svg.Title != markup || !slices.Equal(svg.Texts, want) ||
+		len(svg.Heads) != 9 || bytes.Contains(text, []byte("NaN")) {
 		t.Fatalf("the picture is\n%s", text)
 	}
 	nested := 0
@@ -91,7 +112,12 @@ func TestPNG(t *testing.T) {
 			pixels[picture.At(x, y)]++
 		}
 	}
-	for what, c := range map[string]color.RGBA{"paper": {0xff, 0xff, 0xff, 0xff}, "nodes": {0xee, 0xf0, 0xff, 0xff}, "arrows": {0x8a, 0x92, 0xa6, 0xff}, "text": {0x1b, 0x1f, 0x2a, 0xff}} {
+	for what, c := range map[string]color.RGBA{
+		"paper":  {0xff, 0xff, 0xff, 0xff},
+		"nodes":  {0xee, 0xf0, 0xff, 0xff},
+		"arrows": {0x8a, 0x92, 0xa6, 0xff},
+		"text":   {0x1b, 0x1f, 0x2a, 0xff},
+	} {
 		if pixels[c] < 500 {
 			t.Errorf("only %d pixels show %s", pixels[c], what)
 		}

@@ -35,12 +35,13 @@ func PNG(ctx context.Context, g *pb.GraphSpec) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	width, height := int(s.Width*density), int(s.Height*density)
+	width := int(s.Width * density)
+	height := int(s.Height * density)
 	if width*height > mostPixels {
 		return nil, fmt.Errorf("the picture would be %d by %d pixels; draw it as svg", width, height)
 	}
 	c := &pixelCanvas{image.NewRGBA(image.Rect(0, 0, width, height)), f}
-	c.box(point{}, s.Width, s.Height, 0, paper, paper)
+	c.box(point{}, s.Width, s.Height, squareCorner, paper, paper)
 	s.paint(c)
 	var out bytes.Buffer
 	err = png.Encode(&out, c.pixels)
@@ -59,7 +60,8 @@ func (c colour) paint() image.Image {
 func (c *pixelCanvas) polygon(fill colour, corners ...point) {
 	var bounds image.Rectangle
 	for _, p := range corners {
-		x, y := int(p.X*density), int(p.Y*density)
+		x := int(p.X * density)
+		y := int(p.Y * density)
 		bounds = bounds.Union(image.Rect(x-1, y-1, x+1, y+1))
 	}
 	bounds = bounds.Intersect(c.pixels.Bounds())
@@ -74,7 +76,10 @@ func (c *pixelCanvas) polygon(fill colour, corners ...point) {
 }
 
 func (c *pixelCanvas) box(at point, width, height, radius float64, fill, edge colour) {
-	left, top, right, bottom := at.X+radius, at.Y+radius, at.X+width-radius, at.Y+height-radius
+	left := at.X + radius
+	top := at.Y + radius
+	right := at.X + width - radius
+	bottom := at.Y + height - radius
 	rounded := func(reach float64) (corners []point) {
 		for quarter, centre := range []point{{right, bottom}, {left, bottom}, {left, top}, {right, top}} {
 			for eighth := range 9 {
@@ -90,20 +95,32 @@ func (c *pixelCanvas) box(at point, width, height, radius float64, fill, edge co
 
 func between(a, b point, t float64) point { return point{a.X + (b.X-a.X)*t, a.Y + (b.Y-a.Y)*t} }
 
+// onCurve finds the point at t, from 0 to 1, on the cubic Bézier segment of p's first four points.
+func onCurve(p []point, t float64) point {
+	first := between(p[0], p[1], t)
+	middle := between(p[1], p[2], t)
+	last := between(p[2], p[3], t)
+	return between(between(first, middle, t), between(middle, last, t), t)
+}
+
 // curve draws short straight pieces, which overlap so that no gap shows.
 func (c *pixelCanvas) curve(points []point, dashed bool) {
 	const halfWidth, dash = 0.6, 4
-	from, travelled := points[0], 0.0
+	from := points[0]
+	travelled := 0.0
 	for p := points; len(p) >= 4; p = p[3:] {
 		pieces := math.Ceil(math.Hypot(p[3].X-p[0].X, p[3].Y-p[0].Y)) + 4
 		for i := 1.0; i <= pieces; i++ {
-			t := i / pieces
-			middle := between(p[1], p[2], t)
-			to := between(between(between(p[0], p[1], t), middle, t), between(middle, between(p[2], p[3], t), t), t)
+			to := onCurve(p, i/pieces)
 			length := math.Hypot(to.X-from.X, to.Y-from.Y)
-			if travelled += length; length > 0 && (!dashed || math.Mod(travelled, 2*dash) < dash) {
-				x, y, back := (from.Y-to.Y)/length*halfWidth, (to.X-from.X)/length*halfWidth, between(to, from, 1+halfWidth/length)
-				c.polygon(line, point{back.X + x, back.Y + y}, point{to.X + x, to.Y + y}, point{to.X - x, to.Y - y}, point{back.X - x, back.Y - y})
+			travelled += length
+			if length > 0 && (!dashed || math.Mod(travelled, 2*dash) < dash) {
+				x := (from.Y - to.Y) / length * halfWidth
+				y := (to.X - from.X) / length * halfWidth
+				back := between(to, from, 1+halfWidth/length)
+				c.polygon(line,
+					point{back.X + x, back.Y + y}, point{to.X + x, to.Y + y},
+					point{to.X - x, to.Y - y}, point{back.X - x, back.Y - y})
 			}
 			from = to
 		}

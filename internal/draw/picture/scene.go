@@ -6,7 +6,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,6 +31,13 @@ const mostShapes = 600
 const (
 	labelSize, noteSize = 13, 11
 	headerHeight        = 34
+)
+
+// The radii of boxes' corners.
+const (
+	squareCorner = 0
+	nodeCorner   = 8
+	groupCorner  = 12
 )
 
 type point struct{ X, Y float64 }
@@ -73,15 +79,16 @@ type canvas interface {
 
 func (s *scene) paint(c canvas) {
 	for _, b := range s.Boxes {
-		at, centre := point{b.X, b.Y}, point{b.X + b.Width/2, b.Y + b.Height/2}
+		at := point{b.X, b.Y}
+		centre := point{b.X + b.Width/2, b.Y + b.Height/2}
 		switch {
 		case b.Open:
-			c.box(at, b.Width, b.Height, 12, groupFill, groupEdge)
+			c.box(at, b.Width, b.Height, groupCorner, groupFill, groupEdge)
 			centre.Y = b.Y + headerHeight/2 + 4
 		case b.Terminal:
 			c.box(at, b.Width, b.Height, b.Height/2, groupFill, groupEdge)
 		default:
-			c.box(at, b.Width, b.Height, 8, nodeFill, nodeEdge)
+			c.box(at, b.Width, b.Height, nodeCorner, nodeFill, nodeEdge)
 		}
 		if b.Note != "" {
 			c.text(point{centre.X, centre.Y + 8}, noteSize, faintInk, b.Note)
@@ -112,18 +119,24 @@ func countShapes(o *draw.Outline) int {
 func arrange(ctx context.Context, g *pb.GraphSpec, measure func(text string, size float64) float64) (*scene, error) {
 	outline := draw.OutlineOf(g)
 	if count := countShapes(outline); count > mostShapes {
-		return nil, fmt.Errorf("the graph has %d nodes and edges, and a picture can have %d; draw it as text or mermaid", count, mostShapes)
+		return nil, fmt.Errorf("the graph has %d nodes and edges, and a picture can have %d; "+
+			"draw it as text or mermaid", count, mostShapes)
 	}
 	given, err := json.Marshal(outline)
 	if err != nil {
 		return nil, err
 	}
 	vm := goja.New()
-	defer context.AfterFunc(ctx, func() { vm.Interrupt(ctx.Err()) })()
-	if err := errors.Join(vm.Set("outline", string(given)), vm.Set("measure", measure)); err != nil {
+	stopWatching := context.AfterFunc(ctx, func() { vm.Interrupt(ctx.Err()) })
+	defer stopWatching()
+	if err := vm.Set("outline", string(given)); err != nil {
 		return nil, err
 	}
-	placed, err := vm.RunString(layoutScript + ";JSON.stringify(picture.layOut(JSON.parse(outline), measure, () => true))")
+	if err := vm.Set("measure", measure); err != nil {
+		return nil, err
+	}
+	const layOut = ";JSON.stringify(picture.layOut(JSON.parse(outline), measure, () => true))"
+	placed, err := vm.RunString(layoutScript + layOut)
 	if err != nil {
 		return nil, fmt.Errorf("laying the graph out: %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+//nolint:lll // A tag cannot be broken.
 type document struct {
 	Schema          string              `json:"$schema,omitempty" jsonschema:"For editors."`
 	Name            string              `json:"name" jsonschema:"The name that clients run the graph by."`
@@ -32,6 +33,7 @@ type document struct {
 	RecursionLimit  *uint32             `json:"recursion_limit,omitempty" jsonschema:"The most supersteps in a run. The default is 10007."`
 }
 
+//nolint:lll // A tag cannot be broken.
 type channel struct {
 	Reducer reducer         `json:"reducer,omitempty" jsonschema:"How writes combine. Without one, a write replaces the value, and two in a superstep are an error."`
 	Initial json.RawMessage `json:"initial,omitempty" jsonschema:"The value before any write."`
@@ -39,6 +41,7 @@ type channel struct {
 	Hidden  bool            `json:"hidden,omitempty" jsonschema:"Leave the channel out of state reads and events."`
 }
 
+//nolint:lll // A tag cannot be broken.
 type node struct {
 	Pool         string            `json:"pool,omitempty" jsonschema:"The pool whose workers host the node."`
 	Tool         string            `json:"tool,omitempty" jsonschema:"Call this tool, in place of a worker's node."`
@@ -52,6 +55,7 @@ type node struct {
 	OnError      string            `json:"on_error,omitempty" jsonschema:"A node that runs in this one's place once it has failed for good, and nowhere else."`
 }
 
+//nolint:lll // A tag cannot be broken.
 type retry struct {
 	MaxAttempts     *uint32            `json:"max_attempts,omitempty" jsonschema:"Includes the first. The default is 3."`
 	InitialInterval *yamlfile.Duration `json:"initial_interval,omitempty" jsonschema:"The default is 500ms."`
@@ -65,6 +69,7 @@ type join struct {
 	To   string   `json:"to"`
 }
 
+//nolint:lll // A tag cannot be broken.
 type router struct {
 	From       string `json:"from" jsonschema:"A node, or __start__."`
 	Expression string `json:"expression" jsonschema:"CEL over the variable state. It gives a name, a {'node': name, 'arg': value}, or a list of them."`
@@ -82,14 +87,14 @@ type paths []*pb.Destination
 
 func (p *paths) UnmarshalJSON(text []byte) error {
 	var nodes []string
-	if json.Unmarshal(text, &nodes) == nil {
+	if err := json.Unmarshal(text, &nodes); err == nil {
 		for _, name := range nodes {
 			*p = append(*p, &pb.Destination{Node: name})
 		}
 		return nil
 	}
 	var labelled map[string]string
-	if json.Unmarshal(text, &labelled) != nil {
+	if err := json.Unmarshal(text, &labelled); err != nil {
 		return errors.New("expected a list of nodes, or a map from results to nodes")
 	}
 	for _, m := range jsontext.Members(text) {
@@ -109,13 +114,16 @@ func Schema() ([]byte, error) {
 		reflect.TypeFor[reducer]():           {Enum: names},
 		reflect.TypeFor[yamlfile.Duration](): {Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`},
 		reflect.TypeFor[paths](): {
-			Types: []string{"array", "object"}, Items: &jsonschema.Schema{Type: "string"}, AdditionalProperties: &jsonschema.Schema{Type: "string"},
+			Types:                []string{"array", "object"},
+			Items:                &jsonschema.Schema{Type: "string"},
+			AdditionalProperties: &jsonschema.Schema{Type: "string"},
 		},
 	}})
 	if err != nil {
 		return nil, err
 	}
-	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "A Stepmesh graph"
+	schema.Schema = "https://json-schema.org/draft/2020-12/schema"
+	schema.Title = "A Stepmesh graph"
 	text, err := json.MarshalIndent(schema, "", "  ")
 	return append(text, '\n'), err
 }

@@ -81,14 +81,20 @@ func TestAFileRuns(t *testing.T) {
 		`{"topics":["b","a"]}`: `{"notes":["b","a"],"drafts":2,"stamp":{"content":"完成!"}}`,
 		`{"topics":["ink"]}`:   `{"notes":["ink","sorry"],"drafts":0}`,
 	} {
-		if got, err := run(t, mesh, client.Request{Graph: "essay", Input: json.RawMessage(input)}); got != want || err != nil {
+		got, err := run(t, mesh, client.Request{Graph: "essay", Input: json.RawMessage(input)})
+		if got != want || err != nil {
 			t.Errorf("%s gave %s, %v; want %s", input, got, err, want)
 		}
 	}
 
 	// A state update runs the node's routes.
-	must(mesh.UpdateState(t.Context(), "t", client.Edit{Graph: "essay", AsNode: "draft", Values: map[string]any{"notes": []string{"x"}, "drafts": 1}}))
-	if next := must(mesh.State(t.Context(), "t", client.StateOptions{})).GetNext(); !slices.Equal(next, []string{"sign"}) {
+	must(mesh.UpdateState(t.Context(), "t", client.Edit{
+		Graph:  "essay",
+		AsNode: "draft",
+		Values: map[string]any{"notes": []string{"x"}, "drafts": 1},
+	}))
+	next := must(mesh.State(t.Context(), "t", client.StateOptions{})).GetNext()
+	if !slices.Equal(next, []string{"sign"}) {
 		t.Errorf("next is %q, want sign", next)
 	}
 }
@@ -97,7 +103,8 @@ func TestAFileCountsTheWorkersOfItsNodes(t *testing.T) {
 	mesh := serveEssay(t)
 	must(mesh.Apply(t.Context(), must(read(essay)).Spec))
 	// Its error handler alone has a worker.
-	must(mesh.Apply(t.Context(), must(read(strings.NewReplacer("name: essay", "name: unhosted", "research", "a", "draft", "b").Replace(essay))).Spec))
+	unhosted := strings.NewReplacer("name: essay", "name: unhosted", "research", "a", "draft", "b").Replace(essay)
+	must(mesh.Apply(t.Context(), must(read(unhosted)).Spec))
 	got := map[string]uint32{}
 	for _, g := range must(mesh.Graphs(t.Context())) {
 		got[g.GetName()] = g.GetVersions()[0].GetWorkers()
@@ -114,21 +121,30 @@ func TestARouteThatGoesWrongFailsItsRun(t *testing.T) {
 		`'nowhere'`:  `it gave "nowhere", which is not among its paths`,
 		`state.n`:    "no such key",
 		`state.list`: "something other than a name",
-		`(state.list + state.list).map(x, {'node': state.text, 'arg': x})`:                               "over the size limit",
-		`state.list.all(a, state.list.all(b, state.list.all(c, true)))`:                                  "cost limit",
-		`[[state.text]].map(a, state.list.map(x, a)).map(b, {'node': 'a', 'arg': state.list.map(x, b)})`: "over the size limit",
+		`(state.list + state.list).map(x, {'node': state.text, 'arg': x})`: "over the size limit",
+		`state.list.all(a, state.list.all(b, state.list.all(c, true)))`:    "cost limit",
+		`[[state.text]].map(a, state.list.map(x, a))` +
+			`.map(b, {'node': 'a', 'arg': state.list.map(x, b)})`: "over the size limit",
 	} {
 		file := must(json.Marshal(map[string]any{
-			"name": "g", "channels": map[string]any{"n": nil, "list": nil, "text": nil}, "nodes": map[string]any{"a": nil},
-			"routes": []any{map[string]any{"from": "__start__", "expression": expression, "paths": []string{"a"}}},
+			"name":     "g",
+			"channels": map[string]any{"n": nil, "list": nil, "text": nil},
+			"nodes":    map[string]any{"a": nil},
+			"routes":   []any{map[string]any{"from": "__start__", "expression": expression, "paths": []string{"a"}}},
 		}))
 		must(mesh.Apply(t.Context(), must(read(string(file))).Spec))
-		_, err := run(t, mesh, client.Request{Graph: "g", Input: map[string]any{"list": json.RawMessage(list), "text": strings.Repeat("x", 100_000)}})
+		_, err := run(t, mesh, client.Request{
+			Graph: "g",
+			Input: map[string]any{"list": json.RawMessage(list), "text": strings.Repeat("x", 100_000)},
+		})
 		if client.Code(err) != fault.InvalidRoute || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s gave %v, want an invalid route with %q", expression, err, says)
 		}
 	}
-	_, err := mesh.Apply(t.Context(), &pb.GraphSpec{Name: "g", Nodes: []*pb.NodeSpec{{Name: graph.Start, Routes: []*pb.Route{{Expression: "1 +"}}}}})
+	_, err := mesh.Apply(t.Context(), &pb.GraphSpec{
+		Name:  "g",
+		Nodes: []*pb.NodeSpec{{Name: graph.Start, Routes: []*pb.Route{{Expression: "1 +"}}}},
+	})
 	if client.Code(err) != fault.InvalidGraph {
 		t.Errorf("registering a bad expression gave %v", err)
 	}
@@ -153,7 +169,11 @@ func TestAMistakeHasItsLine(t *testing.T) {
 		{"state.drafts >= size(state.notes)", "size(state.notes)", `g.yaml:27:5: the expression gives int`},
 		{"true: sign", "true: sing", `g.yaml:28:13: unknown node "sing"`},
 		{"  apologise:", "  draft:", `g.yaml:17:3: the key "draft" is given twice`},
-		{"    pool: library", "    pool: " + strings.Repeat("p", 257), `g.yaml:12:5: the pool needs a name of 1 to 256 bytes`},
+		{
+			"    pool: library",
+			"    pool: " + strings.Repeat("p", 257),
+			`g.yaml:12:5: the pool needs a name of 1 to 256 bytes`,
+		},
 		{"channels:\n", "channels:\n  '':\n", `g.yaml:3:3: a channel needs a name`},
 		{"max_attempts: 2", "max_attempts: 0", `g.yaml:13:13: max_attempts includes the first`},
 		{"max_attempts: 2", "backoff_factor: 0.5", `g.yaml:13:13: backoff_factor must be at least 1`},
@@ -165,7 +185,8 @@ func TestAMistakeHasItsLine(t *testing.T) {
 		{"name: essay", "```yaml", `g.yaml:1: found character that cannot start any token`},
 		{"    pool: library", "\tpool: library", `g.yaml:12: found character that cannot start any token`},
 	} {
-		if _, err := read(strings.Replace(essay, c.from, c.to, 1)); err == nil || !strings.HasPrefix(err.Error(), c.want) {
+		_, err := read(strings.Replace(essay, c.from, c.to, 1))
+		if err == nil || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%s gave\n%v\nwant %s", c.to, err, c.want)
 		}
 	}
@@ -181,7 +202,10 @@ func TestARetryMayHaveNoWait(t *testing.T) {
 func TestHowAFileIsSavedDoesNotChangeItsVersion(t *testing.T) {
 	asJSON := must(yamlfile.Parse("", strings.NewReader(essay))).JSON
 	want := must(read(essay)).Version
-	for _, text := range []string{"\ufeff" + strings.ReplaceAll(essay, "\n", "\r\n"), string(must(json.MarshalIndent(asJSON, "", "\t")))} {
+	for _, text := range []string{
+		"\ufeff" + strings.ReplaceAll(essay, "\n", "\r\n"),
+		string(must(json.MarshalIndent(asJSON, "", "\t"))),
+	} {
 		if got := must(read(text)).Version; got != want {
 			t.Errorf("version %s, want %s, of\n%s", got, want, text)
 		}

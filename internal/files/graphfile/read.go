@@ -45,17 +45,21 @@ func Read(name string, source io.Reader) (*spec.Graph, error) {
 	if err := file.Decode(&r.document); err != nil {
 		return nil, err
 	}
-	r.spec = &pb.GraphSpec{Name: r.Name, Revision: r.Revision, Pool: r.Pool, RecursionLimit: given(r.RecursionLimit, 0)}
+	r.spec = &pb.GraphSpec{Name: r.Name, Revision: r.Revision, Pool: r.Pool}
 	r.checkName(path{"name"}, "the graph", r.Name)
 	r.checkName(path{"pool"}, "the pool", cmp.Or(r.Pool, spec.DefaultPool))
-	if given(r.RecursionLimit, 1) == 0 {
-		r.problem(path{"recursion_limit"}, "recursion_limit must be at least 1")
+	if r.RecursionLimit != nil {
+		r.spec.RecursionLimit = *r.RecursionLimit
+		if *r.RecursionLimit == 0 {
+			r.problem(path{"recursion_limit"}, "recursion_limit must be at least 1")
+		}
 	}
 	r.readChannels()
 	r.readNodes()
 	r.readEdges()
 	r.readRoutes()
-	r.spec.InterruptBefore, r.spec.InterruptAfter = r.breakpoints("interrupt_before", r.InterruptBefore), r.breakpoints("interrupt_after", r.InterruptAfter)
+	r.spec.InterruptBefore = r.breakpoints("interrupt_before", r.InterruptBefore)
+	r.spec.InterruptAfter = r.breakpoints("interrupt_after", r.InterruptAfter)
 	if len(r.problems) > 0 {
 		return nil, errors.Join(r.problems...)
 	}
@@ -81,18 +85,23 @@ func (r *reader) checkName(at path, owner, name string) {
 // keys lists a top-level object's keys in the file's order.
 func (r *reader) keys(object string) (keys []string) {
 	if found := gjson.GetBytes(r.file.JSON, object); found.IsObject() {
-		found.ForEach(func(key, _ gjson.Result) bool { keys = append(keys, key.Str); return true })
+		found.ForEach(func(key, _ gjson.Result) bool {
+			keys = append(keys, key.Str)
+			return true
+		})
 	}
 	return keys
 }
 
 func (r *reader) readChannels() {
 	for _, name := range r.keys("channels") {
-		c, at := cmp.Or(r.Channels[name], &channel{}), path{"channels", name}
+		c := cmp.Or(r.Channels[name], &channel{})
+		at := path{"channels", name}
 		r.checkName(at, "a channel", name)
 		kind, known := reducers[c.Reducer]
 		if !known && c.Reducer != "" {
-			r.problem(at.To("reducer"), "unknown reducer %q; the reducers are %q", c.Reducer, slices.Sorted(maps.Keys(reducers)))
+			names := slices.Sorted(maps.Keys(reducers))
+			r.problem(at.To("reducer"), "unknown reducer %q; the reducers are %q", c.Reducer, names)
 		}
 		if len(c.Schema) > 0 {
 			if _, err := spec.CompileSchema(c.Schema); err != nil {
@@ -100,17 +109,24 @@ func (r *reader) readChannels() {
 			}
 		}
 		s := &pb.ChannelSpec{Name: name, Reducer: kind, Initial: c.Initial, Schema: c.Schema, Hidden: c.Hidden}
-		if empty := emptyValues[kind]; len(s.GetInitial()) == 0 {
+		empty := emptyValues[kind]
+		if len(s.GetInitial()) == 0 {
 			s.Initial = []byte(empty)
 		} else if empty != "" && !sameKind(empty, string(s.GetInitial())) {
 			r.problem(at.To("initial"), "the reducer %s needs an initial value like %s", c.Reducer, empty)
 		}
 		r.spec.Channels = append(r.spec.Channels, s)
 	}
-	r.spec.Input, r.spec.Output = r.selection("input", r.Input), r.selection("output", r.Output)
+	r.spec.Input = r.selection("input", r.Input)
+	r.spec.Output = r.selection("output", r.Output)
 }
 
-var emptyValues = map[pb.Reducer]string{pb.Reducer_REDUCER_APPEND: "[]", pb.Reducer_REDUCER_MESSAGES: "[]", pb.Reducer_REDUCER_MERGE: "{}", pb.Reducer_REDUCER_SUM: "0"}
+var emptyValues = map[pb.Reducer]string{
+	pb.Reducer_REDUCER_APPEND:   "[]",
+	pb.Reducer_REDUCER_MESSAGES: "[]",
+	pb.Reducer_REDUCER_MERGE:    "{}",
+	pb.Reducer_REDUCER_SUM:      "0",
+}
 
 func sameKind(a, b string) bool {
 	return a[0] == b[0] || gjson.Parse(a).Type == gjson.Number && gjson.Parse(b).Type == gjson.Number
@@ -138,7 +154,8 @@ func (r *reader) node(at path, name, also string) *pb.NodeSpec {
 	switch {
 	case name == also || len(r.problems) == mostProblems:
 	case found == nil || name == spec.Start:
-		r.problem(at, "unknown node %q; expected one of %s", name, spec.List(slices.DeleteFunc(append(r.keys("nodes"), also), func(s string) bool { return s == "" })))
+		expected := slices.DeleteFunc(append(r.keys("nodes"), also), func(s string) bool { return s == "" })
+		r.problem(at, "unknown node %q; expected one of %s", name, spec.List(expected))
 	case found.GetCallable():
 		r.problem(at, "node %q handles errors, so it cannot be part of the flow", name)
 	}
@@ -147,7 +164,8 @@ func (r *reader) node(at path, name, also string) *pb.NodeSpec {
 
 func (r *reader) readNodes() {
 	start := &pb.NodeSpec{Name: spec.Start, Hidden: true}
-	r.spec.Nodes, r.nodes = []*pb.NodeSpec{start}, map[string]*pb.NodeSpec{spec.Start: start}
+	r.spec.Nodes = []*pb.NodeSpec{start}
+	r.nodes = map[string]*pb.NodeSpec{spec.Start: start}
 	names := r.keys("nodes")
 	for _, name := range names {
 		r.Nodes[name] = cmp.Or(r.Nodes[name], &node{})
@@ -178,7 +196,7 @@ func (r *reader) readNode(name string, n *node) *pb.NodeSpec {
 	}
 	s := &pb.NodeSpec{Name: name, Pool: n.Pool, HostedByName: n.Tool == "", Defer: n.Defer, ErrorHandler: n.OnError}
 	if n.Timeout != 0 || n.IdleTimeout != 0 {
-		s.Timeouts = &pb.Timeouts{Run: duration(&n.Timeout, 0), Idle: duration(&n.IdleTimeout, 0)}
+		s.Timeouts = &pb.Timeouts{Run: duration(n.Timeout), Idle: duration(n.IdleTimeout)}
 	}
 	if n.Retry != nil {
 		s.Retry = []*pb.RetryPolicy{r.readRetry(at.To("retry"), n.Retry)}
@@ -207,8 +225,11 @@ func (r *reader) readNode(name string, n *node) *pb.NodeSpec {
 
 func (r *reader) readRetry(at path, written *retry) *pb.RetryPolicy {
 	policy := &pb.RetryPolicy{
-		MaxAttempts: given(written.MaxAttempts, 3), BackoffFactor: given(written.BackoffFactor, 2), Jitter: given(written.Jitter, true),
-		InitialInterval: duration(written.InitialInterval, 500*time.Millisecond), MaxInterval: duration(written.MaxInterval, 128*time.Second),
+		MaxAttempts:     given(written.MaxAttempts, 3),
+		BackoffFactor:   given(written.BackoffFactor, 2),
+		Jitter:          given(written.Jitter, true),
+		InitialInterval: duration(given(written.InitialInterval, yamlfile.Duration(500*time.Millisecond))),
+		MaxInterval:     duration(given(written.MaxInterval, yamlfile.Duration(128*time.Second))),
 	}
 	if policy.GetMaxAttempts() < 1 {
 		r.problem(at.To("max_attempts"), "max_attempts includes the first, so it must be at least 1")
@@ -222,14 +243,19 @@ func (r *reader) readRetry(at path, written *retry) *pb.RetryPolicy {
 	return policy
 }
 
-func given[T any](written *T, fallback T) T { return *cmp.Or(written, &fallback) }
-
-func duration(written *yamlfile.Duration, fallback time.Duration) *durationpb.Duration {
-	return durationpb.New(time.Duration(given(written, yamlfile.Duration(fallback))))
+// given returns what the file says, or else a default.
+func given[T any](written *T, fallback T) T {
+	if written == nil {
+		return fallback
+	}
+	return *written
 }
 
+func duration(d yamlfile.Duration) *durationpb.Duration { return durationpb.New(time.Duration(d)) }
+
 func (r *reader) readEdges() {
-	seen := map[[2]string]bool{}
+	type edge struct{ from, to string }
+	seen := map[edge]bool{}
 	for i, chain := range r.Edges {
 		if len(chain) < 2 {
 			r.problem(path{"edges", i}, "an edge is a list of two or more nodes")
@@ -237,8 +263,9 @@ func (r *reader) readEdges() {
 		}
 		from := r.node(path{"edges", i, 0}, chain[0], spec.Start)
 		for j, name := range chain[1:] {
-			if edge := [2]string{chain[j], name}; !seen[edge] {
-				from.Edges, seen[edge] = append(from.Edges, name), true
+			if e := (edge{from: chain[j], to: name}); !seen[e] {
+				from.Edges = append(from.Edges, name)
+				seen[e] = true
 			}
 			exit := ""
 			if j == len(chain)-2 {
@@ -272,7 +299,8 @@ func (r *reader) readRoutes() {
 		for j, to := range written.Paths {
 			r.node(at.To("paths", cmp.Or(to.GetLabel(), strconv.Itoa(j))), to.GetNode(), spec.End)
 		}
-		from.Routes, from.Destinations = append(from.Routes, &pb.Route{Expression: written.Expression, Paths: written.Paths}), append(from.Destinations, written.Paths...)
+		from.Routes = append(from.Routes, &pb.Route{Expression: written.Expression, Paths: written.Paths})
+		from.Destinations = append(from.Destinations, written.Paths...)
 		from.OpenEnded = from.GetOpenEnded() || len(written.Paths) == 0
 	}
 }

@@ -47,24 +47,30 @@ func (r *reader) httpTool(at path, entry jsontext.Member, above Settings) (h htt
 		Query       []string        `json:"query"`
 		MaxResponse responseSize    `json:"max_response"`
 	}
-	if !r.decode(at, entry.Value, &w) {
+	if err := r.decode(at, entry.Value, &w); err != nil {
 		return h
 	}
 	r.checkSettings(at, w.Settings)
-	e := httptool.Endpoint{Method: strings.ToUpper(cmp.Or(w.Method, http.MethodGet)), Query: w.Query, MaxResponse: int64(w.MaxResponse)}
+	e := httptool.Endpoint{
+		Method:      strings.ToUpper(cmp.Or(w.Method, http.MethodGet)),
+		Query:       w.Query,
+		MaxResponse: int64(w.MaxResponse),
+	}
 	if !slices.Contains(methods, e.Method) {
 		r.fail(at.To("method"), "the method must be one of %s", strings.Join(methods, ", "))
 	}
 	before := len(r.problems)
 	var err error
-	if e.Address, err = httptool.ParseAddress(r.expand(at.To("url"), w.URL, false)); err != nil && len(r.problems) == before {
+	e.Address, err = httptool.ParseAddress(r.expand(at.To("url"), w.URL, secretByName))
+	if err != nil && len(r.problems) == before {
 		r.fail(at.To("url"), "the url of %q: %v", entry.Key, err)
 	}
 	e.Headers = r.headers(at.To("headers"), w.Headers)
 	schema := r.schema(at.To("schema"), w.Schema, e)
+	described := &pb.ToolSpec{Name: entry.Key, Description: w.Description, InputSchema: schema}
 	if err := spec.CheckToolName(entry.Key); err != nil {
 		r.fail(at, "%v", err)
-	} else if _, err := spec.CompileTool(&pb.ToolSpec{Name: entry.Key, Description: w.Description, InputSchema: schema}); err != nil {
+	} else if _, err := spec.CompileTool(described); err != nil {
 		r.fail(at.To("schema"), "%v", err)
 	}
 	return httpTool{w.over(above).Tool(tool.Spec{Name: entry.Key, Description: w.Description, Schema: schema}), e}
@@ -79,16 +85,23 @@ func (r *reader) schema(at path, written json.RawMessage, e httptool.Endpoint) j
 		for _, name := range slices.Concat(inPath, e.Query) {
 			properties[name] = map[string]string{"type": "string"}
 		}
-		written, _ = jsontext.Marshal(map[string]any{"type": "object", "properties": properties, "required": append([]string{}, inPath...)}) // strings always encode
+		written, _ = jsontext.Marshal(map[string]any{
+			"type":       "object",
+			"properties": properties,
+			"required":   append([]string{}, inPath...),
+		}) // strings always encode
 	}
-	members, schema := r.members(at, written), gjson.ParseBytes(written).Map()
+	members := r.members(at, written)
+	schema := gjson.ParseBytes(written).Map()
 	properties := schema["properties"].Map()
 	for _, name := range slices.Concat(inPath, e.Query) {
 		if !properties[name].Exists() {
 			r.fail(at, "the schema has no property %q, which `url` or `query` names", name)
 		}
 	}
-	open := slices.ContainsFunc(strings.Fields("additionalProperties unevaluatedProperties allOf anyOf oneOf if $ref"), func(key string) bool { return schema[key].Exists() })
+	// Each of these keywords may allow further properties.
+	keywords := []string{"additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "if", "$ref"}
+	open := slices.ContainsFunc(keywords, func(key string) bool { return schema[key].Exists() })
 	if schema["properties"].Exists() && !open {
 		members = append(members, jsontext.Member{Key: "additionalProperties", Value: []byte("false")})
 	}

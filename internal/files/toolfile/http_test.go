@@ -16,15 +16,20 @@ import (
 )
 
 // hostOn loads one HTTP tool, whose URL starts with that of a server.
-func hostOn(t *testing.T, handler http.HandlerFunc, rest string) (func(args string) (tool.Result, error), *httptest.Server) {
+func hostOn(
+	t *testing.T, handler http.HandlerFunc, rest string,
+) (func(args string) (tool.Result, error), *httptest.Server) {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	file, err := load(t, "http:\n  t:\n    headers: {X-Key: '${API_TOKEN}'}\n    url: "+server.URL+strings.ReplaceAll(rest, "\n", "\n    "))
+	file, err := load(t, "http:\n  t:\n    headers: {X-Key: '${API_TOKEN}'}\n    url: "+
+		server.URL+strings.ReplaceAll(rest, "\n", "\n    "))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func(args string) (tool.Result, error) { return file.Tools[0].Call(t.Context(), json.RawMessage(args)) }, server
+	return func(args string) (tool.Result, error) {
+		return file.Tools[0].Call(t.Context(), json.RawMessage(args))
+	}, server
 }
 
 func mirror(w http.ResponseWriter, r *http.Request) {
@@ -36,22 +41,36 @@ func TestArgumentsBecomeARequest(t *testing.T) {
 	const open = "\nschema: {properties: {id: {}, v: {}}, additionalProperties: true}"
 	for _, c := range []struct{ rest, args, want string }{
 		{"/orders/{id}", `{"id":"a b?c#d@e&é%"}`, "GET /orders/a%20b%3Fc%23d@e&%C3%A9%25 [hidden] "},
-		{"/a%2Fb/{id}.json?fixed=1" + open, `{"id":12345678901234567890,"v":["x&fixed=2",1.50],"none":null}`, "GET /a%2Fb/12345678901234567890.json?fixed=1&v=x%26fixed%3D2&v=1.50 [hidden] "},
-		{"/{id}\nmethod: post\nquery: [v]" + open, `{"z":1e2,"id":"a","v":true,"X-Key":"mine"}`, `POST /a?v=true [hidden] {"z":1e2,"X-Key":"mine"}`},
+		{
+			"/a%2Fb/{id}.json?fixed=1" + open,
+			`{"id":12345678901234567890,"v":["x&fixed=2",1.50],"none":null}`,
+			"GET /a%2Fb/12345678901234567890.json?fixed=1&v=x%26fixed%3D2&v=1.50 [hidden] ",
+		},
+		{
+			"/{id}\nmethod: post\nquery: [v]" + open,
+			`{"z":1e2,"id":"a","v":true,"X-Key":"mine"}`,
+			`POST /a?v=true [hidden] {"z":1e2,"X-Key":"mine"}`,
+		},
 		{"/{id}?fixed=1" + open, `{"id":"a","fixed":2}`, "Error: invalid arguments for t: fixed is fixed"},
 		{"/{id}", `{"id":"a","_method":"DELETE"}`, "Error: invalid arguments for t"},
 		{"/{id}" + open, `{}`, "Error: invalid arguments for t: id must be"},
 	} {
 		call, _ := hostOn(t, mirror, c.rest)
-		if result, err := call(c.args); err != nil || !strings.HasPrefix(result.Text(), c.want) || result.IsError != strings.HasPrefix(c.want, "Error") {
+		result, err := call(c.args)
+		if err != nil || !strings.HasPrefix(result.Text(), c.want) ||
+			result.IsError != strings.HasPrefix(c.want, "Error") {
 			t.Errorf("%s with %s gave %s, %v", c.rest, c.args, result.Text(), err)
 		}
 	}
 }
 
 func TestArgumentsStayInTheirSegment(t *testing.T) {
-	call, _ := hostOn(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was requested", r.RequestURI) }, "/orders/{id}/items")
-	for _, id := range []string{"", ".", "..", "../admin", "a/b", `..\x`, "%2E%2e", "a%2Fb", "..;x", "a\r\nHost: x", "\x00"} {
+	call, _ := hostOn(t, func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("%s was requested", r.RequestURI)
+	}, "/orders/{id}/items")
+	for _, id := range []string{
+		"", ".", "..", "../admin", "a/b", `..\x`, "%2E%2e", "a%2Fb", "..;x", "a\r\nHost: x", "\x00",
+	} {
 		args, _ := json.Marshal(map[string]string{"id": id})
 		if result, err := call(string(args)); err != nil || !result.IsError {
 			t.Errorf("%q gave %s, %v", id, result.Text(), err)
@@ -60,7 +79,9 @@ func TestArgumentsStayInTheirSegment(t *testing.T) {
 }
 
 func TestAnswers(t *testing.T) {
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect to another origin was followed") }))
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a redirect to another origin was followed")
+	}))
 	defer elsewhere.Close()
 	var drops atomic.Int32
 	call, server := hostOn(t, func(w http.ResponseWriter, r *http.Request) {
@@ -113,7 +134,8 @@ func TestAnswers(t *testing.T) {
 		check(what, want)
 	}
 	check("200", `"said`)
-	if check("drop", "unknown: "); drops.Load() != 1 {
+	check("drop", "unknown: ")
+	if drops.Load() != 1 {
 		t.Errorf("an unsafe request was sent %d times", drops.Load())
 	}
 	server.Close()

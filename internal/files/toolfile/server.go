@@ -66,19 +66,27 @@ type writtenServer struct {
 	Enabled       *bool    `json:"enabled"`
 }
 
-var serverKeys = slices.Concat(settingKeys, strings.Fields(`command args env envFile cwd url headers type start_timeout prefix include
-	exclude tools disabled serverUrl httpUrl transport transportType includeTools excludeTools disabledTools enabled`))
+var serverKeys = slices.Concat(settingKeys, []string{
+	"command", "args", "env", "envFile", "cwd", "url", "headers", "type", "start_timeout", "prefix", "include",
+	"exclude", "tools", "disabled", "serverUrl", "httpUrl", "transport", "transportType", "includeTools",
+	"excludeTools", "disabledTools", "enabled",
+})
 
 func (r *reader) server(at path, entry jsontext.Member, above Settings) (s Server, enabled bool) {
 	var w writtenServer
 	before := len(r.problems)
-	if r.decode(at, r.ownKeys(at, entry.Value, serverKeys), &w); len(r.problems) > before || w.Disabled || w.Enabled != nil && !*w.Enabled {
+	own := r.ownKeys(at, entry.Value, serverKeys)
+	_ = r.decode(at, own, &w)
+	if len(r.problems) > before || w.Disabled || w.Enabled != nil && !*w.Enabled {
 		return s, false
 	}
 	r.checkSettings(at, w.Settings)
 	s = Server{
 		Config:   mcphost.Config{Name: entry.Key, StartTimeout: time.Duration(w.StartTimeout)},
-		Settings: w.over(above), Prefix: w.Prefix, Include: w.Include, Exclude: slices.Concat(w.Exclude, w.ExcludeTools, w.DisabledTools),
+		Settings: w.over(above),
+		Prefix:   w.Prefix,
+		Include:  w.Include,
+		Exclude:  slices.Concat(w.Exclude, w.ExcludeTools, w.DisabledTools),
 	}
 	if s.Include == nil {
 		s.Include = w.IncludeTools
@@ -88,7 +96,9 @@ func (r *reader) server(at path, entry jsontext.Member, above Settings) (s Serve
 	}
 	r.serverTools(at.To("tools"), w.Tools, &s)
 	w.URL = cmp.Or(w.URL, w.ServerURL, w.HTTPURL)
-	switch kind := strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(cmp.Or(w.Type, w.Transport, w.TransportType))); {
+	kind := cmp.Or(w.Type, w.Transport, w.TransportType)
+	kind = loosely(kind)
+	switch {
 	case (w.Command == "") == (w.URL == ""):
 		r.fail(at, "the server %q needs exactly one of `command` and `url`", entry.Key)
 	case w.Command != "" && slices.Contains([]string{"", "stdio", "local"}, kind):
@@ -96,7 +106,8 @@ func (r *reader) server(at path, entry jsontext.Member, above Settings) (s Serve
 	case w.URL != "" && slices.Contains([]string{"", "http", "streamablehttp", "remote", "sse"}, kind):
 		before := len(r.problems)
 		var err error
-		if s.URL, err = httptool.ParseURL(r.expand(at.To("url"), w.URL, false)); err != nil && len(r.problems) == before {
+		s.URL, err = httptool.ParseURL(r.expand(at.To("url"), w.URL, secretByName))
+		if err != nil && len(r.problems) == before {
 			r.fail(at.To("url"), "%v", err)
 		}
 		s.Headers = r.headers(at.To("headers"), w.Headers)
@@ -111,10 +122,14 @@ func (r *reader) serverTools(at path, written json.RawMessage, s *Server) {
 	switch {
 	case len(written) == 0:
 	case written[0] == '[': // as GitHub Copilot lists the tools to include
-		if r.decode(at, written, &s.Include); slices.Contains(s.Include, "*") {
+		_ = r.decode(at, written, &s.Include)
+		if slices.Contains(s.Include, "*") {
 			s.Include = nil
 		}
-	case r.decode(at, written, &s.Tools):
+	default:
+		if err := r.decode(at, written, &s.Tools); err != nil {
+			return
+		}
 		for _, name := range sortedKeys(s.Tools) {
 			t := s.Tools[name]
 			r.checkSettings(at.To(name), t.Settings)
@@ -127,9 +142,10 @@ func (r *reader) serverTools(at path, written json.RawMessage, s *Server) {
 }
 
 func (r *reader) command(at path, w writtenServer, config *mcphost.Config) {
-	config.Command, config.Env = r.expand(at.To("command"), w.Command, false), map[string]string{}
+	config.Command = r.expand(at.To("command"), w.Command, secretByName)
+	config.Env = map[string]string{}
 	for i, arg := range w.Args {
-		config.Args = append(config.Args, r.expand(at.To("args", i), string(arg), false))
+		config.Args = append(config.Args, r.expand(at.To("args", i), string(arg), secretByName))
 	}
 	r.noteArguments(config.Args)
 	if w.Cwd != "" {
@@ -139,16 +155,16 @@ func (r *reader) command(at path, w writtenServer, config *mcphost.Config) {
 		r.envFile(at.To("envFile"), r.filePath(at.To("envFile"), w.EnvFile), config.Env)
 	}
 	for _, name := range sortedKeys(w.Env) {
-		config.Env[name] = r.expand(at.To("env", name), string(w.Env[name]), false)
+		config.Env[name] = r.expand(at.To("env", name), string(w.Env[name]), secretByName)
 	}
 	for name, value := range config.Env {
-		r.note(value, secretName.MatchString(name))
+		r.note(name, value)
 	}
 }
 
 // filePath resolves a path from the file's folder.
 func (r *reader) filePath(at path, written string) string {
-	name := r.expand(at, written, false)
+	name := r.expand(at, written, secretByName)
 	if filepath.IsAbs(name) {
 		return name
 	}
@@ -167,6 +183,7 @@ func (r *reader) envFile(at path, name string, env map[string]string) {
 		r.fail(at, "%s is not made of NAME=VALUE lines", name) // the parser's error quotes the file
 	}
 	for key, value := range values {
-		env[key], r.private = value, append(r.private, value)
+		env[key] = value
+		r.private = append(r.private, value)
 	}
 }

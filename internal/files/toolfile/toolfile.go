@@ -44,7 +44,12 @@ type Settings struct {
 var settingKeys = []string{"pool", "timeout", "concurrency", "unsafe_to_repeat"}
 
 func (s Settings) over(above Settings) Settings {
-	return Settings{cmp.Or(s.Pool, above.Pool), cmp.Or(s.Timeout, above.Timeout), cmp.Or(s.Concurrency, above.Concurrency), cmp.Or(s.UnsafeToRepeat, above.UnsafeToRepeat)}
+	return Settings{
+		Pool:           cmp.Or(s.Pool, above.Pool),
+		Timeout:        cmp.Or(s.Timeout, above.Timeout),
+		Concurrency:    cmp.Or(s.Concurrency, above.Concurrency),
+		UnsafeToRepeat: cmp.Or(s.UnsafeToRepeat, above.UnsafeToRepeat),
+	}
 }
 
 // Tool makes a tool that lacks only its code.
@@ -75,7 +80,8 @@ func Load(name string) (*File, error) {
 		return nil, err
 	}
 	r := &reader{File: source}
-	if r.dir, err = filepath.Abs(filepath.Dir(name)); err != nil {
+	r.dir, err = filepath.Abs(filepath.Dir(name))
+	if err != nil {
 		return nil, err
 	}
 	var top struct {
@@ -84,10 +90,13 @@ func Load(name string) (*File, error) {
 		Servers    json.RawMessage `json:"servers"`
 		HTTP       json.RawMessage `json:"http"`
 	}
-	r.decode(nil, r.ownKeys(nil, r.JSON, slices.Concat(settingKeys, []string{"mcpServers", "servers", "http"})), &top)
-	r.checkSettings(nil, top.Settings)
+	var root path
+	own := r.ownKeys(root, r.JSON, slices.Concat(settingKeys, []string{"mcpServers", "servers", "http"}))
+	_ = r.decode(root, own, &top)
+	r.checkSettings(root, top.Settings)
 	file := new(File)
-	for _, list := range []jsontext.Member{{Key: "mcpServers", Value: top.MCPServers}, {Key: "servers", Value: top.Servers}} {
+	lists := []jsontext.Member{{Key: "mcpServers", Value: top.MCPServers}, {Key: "servers", Value: top.Servers}}
+	for _, list := range lists {
 		for _, entry := range r.members(path{list.Key}, list.Value) {
 			if server, enabled := r.server(path{list.Key, entry.Key}, entry, top.Settings); enabled {
 				file.Servers = append(file.Servers, server)
@@ -99,12 +108,15 @@ func Load(name string) (*File, error) {
 		endpoints = append(endpoints, r.httpTool(path{"http", entry.Key}, entry, top.Settings))
 	}
 	if len(r.problems) == 0 && len(endpoints)+len(file.Servers) == 0 {
-		r.fail(nil, "there is nothing to host; give `mcpServers` that are not disabled, or `http` tools")
+		r.fail(root, "there is nothing to host; give `mcpServers` that are not disabled, or `http` tools")
 	}
 	if len(r.problems) > 0 {
 		return nil, errors.Join(r.problems[:min(len(r.problems), 20)]...)
 	}
-	secrets := secret.Filters{Reports: secret.NewFilter(slices.Concat(r.private, r.secret)...), Results: secret.NewFilter(r.secret...)}
+	secrets := secret.Filters{
+		Reports: secret.NewFilter(slices.Concat(r.private, r.secret)...),
+		Results: secret.NewFilter(r.secret...),
+	}
 	for i := range file.Servers {
 		file.Servers[i].Secrets = secrets
 	}
@@ -125,44 +137,62 @@ func (r *reader) warn(at path, format string, args ...any) {
 	r.warnings = append(r.warnings, r.Errorf(at, format, args...).Error())
 }
 
-func (r *reader) decode(at path, text []byte, target any) bool {
+// decode adds any error to the problems. It also returns it, for a caller that cannot go on after one.
+func (r *reader) decode(at path, text []byte, target any) error {
 	err := r.DecodeAt(at, text, target)
 	if err != nil {
 		r.problems = append(r.problems, err)
 	}
-	return err == nil
+	return err
 }
 
 // members lists an object's members in their order.
 func (r *reader) members(at path, text []byte) []jsontext.Member {
-	if len(text) == 0 || text[0] == 'n' || !r.decode(at, text, new(map[string]json.RawMessage)) {
+	if len(text) == 0 || text[0] == 'n' {
+		return nil
+	}
+	if err := r.decode(at, text, new(map[string]json.RawMessage)); err != nil {
 		return nil
 	}
 	return jsontext.Members(text)
 }
 
 // foreignKeys are known from other programs, and mean nothing here.
-var foreignKeys = []string{"$schema", "alwaysAllow", "autoApprove", "description", "dev", "gallery", "globalShortcut", "inputs", "name", "preferences", "trust", "version"}
+var foreignKeys = []string{
+	"$schema", "alwaysAllow", "autoApprove", "description", "dev", "gallery", "globalShortcut", "inputs", "name",
+	"preferences", "trust", "version",
+}
 
 // ownKeys drops the keys of other programs from an object, but refuses a near miss of one of ours.
 func (r *reader) ownKeys(at path, text []byte, own []string) []byte {
-	loose := func(key string) string { return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(key)) }
-	return jsontext.Object(slices.DeleteFunc(r.members(at, text), func(m jsontext.Member) bool {
+	var kept []jsontext.Member
+	for _, m := range r.members(at, text) {
 		switch {
 		case m.Key == "timeout" && json.Unmarshal(m.Value, new(float64)) == nil:
 			r.warn(at.To(m.Key), "the timeout is ignored, since programs differ on its unit; write it as 30s or 500ms")
 		case slices.Contains(own, m.Key):
-			return false
+			kept = append(kept, m)
 		case !slices.Contains(foreignKeys, m.Key):
-			key := loose(fmt.Sprintf("%.100s", m.Key))
-			if near := slices.IndexFunc(own, func(ours string) bool { return levenshtein.ComputeDistance(key, loose(ours)) <= min(2, len(ours)/3) }); near >= 0 {
-				r.fail(at.To(m.Key), "unknown key %q; did you mean %q?", m.Key, own[near])
-			} else {
-				r.warn(at.To(m.Key), "the key %.100q means nothing to toolsvc, and is ignored", m.Key)
-			}
+			r.unknownKey(at.To(m.Key), m.Key, own)
 		}
-		return true
-	})...)
+	}
+	return jsontext.Object(kept...)
+}
+
+func (r *reader) unknownKey(at path, key string, own []string) {
+	written := loosely(fmt.Sprintf("%.100s", key))
+	for _, ours := range own {
+		if levenshtein.ComputeDistance(written, loosely(ours)) <= min(2, len(ours)/3) {
+			r.fail(at, "unknown key %q; did you mean %q?", key, ours)
+			return
+		}
+	}
+	r.warn(at, "the key %.100q means nothing to toolsvc, and is ignored", key)
+}
+
+// loosely spells a word without the case, hyphens and underscores on which programs differ.
+func loosely(word string) string {
+	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(word))
 }
 
 func (r *reader) checkSettings(at path, settings Settings) {

@@ -34,12 +34,20 @@ var (
 	reference  = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
 	variable   = regexp.MustCompile(`^\$\{(?:env:)?([A-Za-z_]\w*|/|input:[^}]+)(:-[^}]*)?\}$`)
 	notInName  = regexp.MustCompile(`\W`)
-	secretName = regexp.MustCompile(`(?i)key|token|secret|passw|pwd|credential|auth|cookie|signature|(^|[_-])(pat|pass|sig)$`)
+	secretName = regexp.MustCompile(
+		`(?i)key|token|secret|passw|pwd|credential|auth|cookie|signature|(^|[_-])(pat|pass|sig)$`)
 )
 
-// expand replaces references to variables. Their values are secret if surely is set, or if their
-// names say so.
-func (r *reader) expand(at path, text string, surely bool) string {
+// secrecy says which variables in a text have secret values.
+type secrecy int
+
+const (
+	secretByName secrecy = iota
+	allSecret
+)
+
+// expand replaces references to variables.
+func (r *reader) expand(at path, text string, secrets secrecy) string {
 	text = reference.ReplaceAllStringFunc(text, func(written string) string {
 		if written == "$${" {
 			return "${"
@@ -64,26 +72,34 @@ func (r *reader) expand(at path, text string, surely bool) string {
 			r.fail(at, "the environment variable %s is not set", name)
 		case !slices.Contains(mcphost.Inherited, name):
 			r.private = append(r.private, strings.TrimSpace(value))
-			r.note(value, surely || secretName.MatchString(name))
+			if secrets == allSecret {
+				r.secret = append(r.secret, strings.TrimSpace(value))
+			}
+			r.note(name, value)
 		}
 		return value
 	})
-	r.note(text, false)
+	r.noteURL(text)
 	return text
 }
 
-// note remembers a value if it is secret, and in any case the credentials in it if it is a URL.
-func (r *reader) note(value string, secret bool) {
-	if value = strings.TrimSpace(value); secret {
-		r.secret = append(r.secret, value)
+// note remembers a value if its name says that it is secret, and in any case the credentials of a URL.
+func (r *reader) note(name, value string) {
+	if secretName.MatchString(name) {
+		r.secret = append(r.secret, strings.TrimSpace(value))
 	}
-	parsed, err := url.Parse(value)
+	r.noteURL(value)
+}
+
+// noteURL remembers the credentials in a value, if it is a URL.
+func (r *reader) noteURL(value string) {
+	parsed, err := url.Parse(strings.TrimSpace(value))
 	if err != nil || parsed.Host == "" {
 		return
 	}
 	if password, set := parsed.User.Password(); set {
-		// The second is how the Authorization header spells it.
-		r.secret = append(r.secret, password, base64.StdEncoding.EncodeToString([]byte(parsed.User.Username()+":"+password)))
+		inHeader := base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password))
+		r.secret = append(r.secret, password, inHeader)
 	}
 	for name, values := range parsed.Query() {
 		if secretName.MatchString(name) {
@@ -131,12 +147,12 @@ func (r *reader) headers(at path, written map[string]word) map[string]string {
 	headers := map[string]string{}
 	for _, name := range sortedKeys(written) {
 		// A secret that was read from a file often ends in a line break.
-		value := strings.TrimSpace(r.expand(at.To(name), string(written[name]), true))
+		value := strings.TrimSpace(r.expand(at.To(name), string(written[name]), allSecret))
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			r.fail(at.To(name), "the header %q has a character in its name or value that HTTP does not allow", name)
 		}
 		// The credential follows any scheme, such as Bearer.
-		r.note(value[strings.LastIndex(value, " ")+1:], secretName.MatchString(name))
+		r.note(name, value[strings.LastIndex(value, " ")+1:])
 		headers[name] = value
 	}
 	return headers

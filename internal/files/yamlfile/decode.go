@@ -50,7 +50,8 @@ func (d *decoder) decode(path Path, text []byte, target reflect.Value) {
 			if field, known := fields[m.Key]; known {
 				d.decode(path.To(m.Key), m.Value, field)
 			} else {
-				d.problem(path.To(m.Key), "unknown key %.100q; the keys here are %s", m.Key, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+				keys := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
+				d.problem(path.To(m.Key), "unknown key %.100q; the keys here are %s", m.Key, keys)
 			}
 		}
 		return

@@ -102,19 +102,22 @@ type converter struct {
 	err    error
 }
 
-// visit counts a value, and reports whether to go on.
-func (c *converter) visit(node *yaml.Node, depth int) bool {
-	if c.values++; c.err == nil && (c.values > maxValues || depth > maxDepth || len(c.text) > 4*maxBytes) {
-		c.err = c.file.at(node, "the file nests deeper than %d, or is too large once its aliases are expanded", maxDepth)
+// count adds a value to the tally, and sets err once a limit is passed.
+func (c *converter) count(node *yaml.Node, depth int) {
+	c.values++
+	if c.err == nil && (c.values > maxValues || depth > maxDepth || len(c.text) > 4*maxBytes) {
+		const format = "the file nests deeper than %d, or is too large once its aliases are expanded"
+		c.err = c.file.at(node, format, maxDepth)
 	}
-	return c.err == nil
 }
 
 func (c *converter) value(node *yaml.Node, depth int) {
-	if !c.visit(node, depth) {
+	c.count(node, depth)
+	if c.err != nil {
 		return
 	}
-	switch node = resolved(node); node.Kind {
+	node = resolved(node)
+	switch node.Kind {
 	case yaml.MappingNode:
 		c.text = append(c.text, '{')
 		c.members(node, map[string]bool{}, depth)
@@ -138,9 +141,11 @@ func (c *converter) members(node *yaml.Node, taken map[string]bool, depth int) {
 	own := map[string]bool{}
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := resolved(pair[0]), pair[1]
+		key := resolved(pair[0])
+		value := pair[1]
+		c.count(key, depth)
 		switch {
-		case !c.visit(key, depth):
+		case c.err != nil:
 			return
 		case key.Kind != yaml.ScalarNode:
 			c.err = c.file.at(key, "a key must be text")
@@ -151,12 +156,15 @@ func (c *converter) members(node *yaml.Node, taken map[string]bool, depth int) {
 		case own[key.Value]:
 			c.err = c.file.at(key, "the key %q is given twice", key.Value)
 		case !taken[key.Value]:
-			own[key.Value], taken[key.Value], c.text = true, true, jsontext.AppendKey(c.text, key.Value)
+			own[key.Value] = true
+			taken[key.Value] = true
+			c.text = jsontext.AppendKey(c.text, key.Value)
 			c.value(value, depth+1)
 		}
 	}
 	for _, other := range merged {
-		if !c.visit(other, depth) {
+		c.count(other, depth)
+		if c.err != nil {
 			return
 		}
 		if resolved(other).Kind != yaml.MappingNode {
@@ -180,7 +188,8 @@ func (c *converter) scalar(node *yaml.Node) {
 	var v any
 	err := node.Decode(&v)
 	text, unfit := jsontext.Marshal(v)
-	if c.text = append(c.text, text...); err != nil || unfit != nil {
+	c.text = append(c.text, text...)
+	if err != nil || unfit != nil {
 		c.err = c.file.at(node, "JSON cannot hold the value %.40q; quote it", node.Value)
 	}
 }

@@ -50,11 +50,13 @@ func Parse(name string, source io.Reader) (*File, error) {
 		return nil, fmt.Errorf("%s is over the limit of %d bytes", name, maxBytes)
 	}
 	f := &File{Name: name}
-	if f.root, err = parse(text); err != nil {
+	f.root, err = parse(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s%w", name, err)
 	}
 	converter := converter{file: f}
-	converter.value(f.root, 0)
+	const topLevel = 0
+	converter.value(f.root, topLevel)
 	f.JSON = converter.text
 	return f, converter.err
 }
@@ -77,13 +79,15 @@ func (p Path) To(steps ...any) Path { return append(p[:len(p):len(p)], steps...)
 // Errorf is an error that starts with FILE:LINE:COLUMN. A path that leads nowhere stands for as
 // much of it as exists.
 func (f *File) Errorf(path Path, format string, args ...any) error {
-	place, value := f.root, f.root
+	place := f.root
+	value := f.root
 	for _, step := range path {
 		key, next := child(value, step)
 		if next == nil {
 			break
 		}
-		place, value = key, next
+		place = key
+		value = next
 	}
 	return f.at(place, format, args...)
 }
@@ -95,7 +99,8 @@ func (f *File) at(node *yaml.Node, format string, args ...any) error {
 // child returns a member's key and value, or an item twice.
 func child(node *yaml.Node, step any) (key, value *yaml.Node) {
 	name := fmt.Sprint(step)
-	if node = resolved(node); node.Kind == yaml.SequenceNode {
+	node = resolved(node)
+	if node.Kind == yaml.SequenceNode {
 		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(node.Content) {
 			return node.Content[i], node.Content[i]
 		}
