@@ -8,7 +8,6 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,13 +64,19 @@ type agent struct {
 // New builds an agent's graph. Its input and output are a [State].
 func New(config Config) (*graph.Graph, error) {
 	a := &agent{Config: config}
-	a.Middleware, a.ReturnDirect = slices.Clone(a.Middleware), slices.Clone(a.ReturnDirect)
-	problems := []error{a.gatherMiddleware(), a.gatherTools(), a.checkApproval(), a.compileResponse()}
+	a.Middleware = slices.Clone(a.Middleware)
+	a.ReturnDirect = slices.Clone(a.ReturnDirect)
+	var problems []error
+	problems = append(problems, a.gatherMiddleware())
+	problems = append(problems, a.gatherTools())
+	problems = append(problems, a.checkApproval())
+	problems = append(problems, a.compileResponse())
 	if a.Model == nil {
 		problems = append(problems, errors.New("it has no Model"))
 	}
 	b := graph.New[values](a.Name)
-	if err := errors.Join(append(problems, a.declareChannels(b))...); err != nil {
+	problems = append(problems, a.declareChannels(b))
+	if err := errors.Join(problems...); err != nil {
 		return nil, fmt.Errorf("agent %q: %w", a.Name, err)
 	}
 	b.Tasks(a.Tasks...)
@@ -111,7 +116,8 @@ func (a *agent) declareChannels(b *graph.Builder[values]) error {
 			}
 			continue
 		}
-		if declared[c.Name] = c; c.Private {
+		declared[c.Name] = c
+		if c.Private {
 			b.Channel(c.Name, c.Reducer, c.holding, graph.NullDeletes(), graph.Hidden())
 		} else {
 			b.Channel(c.Name, c.Reducer, c.holding, graph.NullDeletes())
@@ -121,7 +127,8 @@ func (a *agent) declareChannels(b *graph.Builder[values]) error {
 	if slices.ContainsFunc(a.phases[:], func(hooks []*hookNode) bool { return len(hooks) > 0 }) {
 		b.Channel(jumpKey.Name, jumpKey.Reducer, graph.Hidden(), graph.OneStep())
 	}
-	b.Input(slices.DeleteFunc(slices.Clone(public), func(name string) bool { return name == StructuredResponse.Name })...)
+	input := slices.DeleteFunc(slices.Clone(public), func(name string) bool { return name == StructuredResponse.Name })
+	b.Input(input...)
 	if len(a.Output) > 0 {
 		public = a.Output
 	}
@@ -131,9 +138,8 @@ func (a *agent) declareChannels(b *graph.Builder[values]) error {
 
 // firstOf returns the node of a phase's first hook, or else the given one.
 func (a *agent) firstOf(p phase, otherwise string) string {
-	var first string
-	if len(a.phases[p]) > 0 {
-		first = a.phases[p][0].name
+	if len(a.phases[p]) == 0 {
+		return otherwise
 	}
-	return cmp.Or(first, otherwise)
+	return a.phases[p][0].name
 }

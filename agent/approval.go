@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -92,10 +91,13 @@ func (a *agent) checkApproval() error {
 		if rule.Decisions == nil {
 			rule.Decisions = allDecisions
 		}
-		if len(rule.Decisions) == 0 || slices.ContainsFunc(rule.Decisions, func(d DecisionType) bool { return !slices.Contains(allDecisions, d) }) {
-			problems = append(problems, fmt.Errorf("the approval rule for %q allows the decisions %q; choose one or more of %q", name, rule.Decisions, allDecisions))
+		unknown := func(d DecisionType) bool { return !slices.Contains(allDecisions, d) }
+		if len(rule.Decisions) == 0 || slices.ContainsFunc(rule.Decisions, unknown) {
+			const format = "the approval rule for %q allows the decisions %q; choose one or more of %q"
+			problems = append(problems, fmt.Errorf(format, name, rule.Decisions, allDecisions))
 		}
-		if a.Approval[name] = rule; rule.Free {
+		a.Approval[name] = rule
+		if rule.Free {
 			delete(a.Approval, name)
 		}
 	}
@@ -103,7 +105,7 @@ func (a *agent) checkApproval() error {
 }
 
 func (a *agent) runApproval(ctx context.Context, state *values) (graph.Update, error) {
-	ctx, _ = enter(ctx, *state)
+	ctx, _ = withTaskState(ctx, *state)
 	messages, err := Messages.from(*state)
 	if err != nil {
 		return nil, err
@@ -115,7 +117,10 @@ func (a *agent) runApproval(ctx context.Context, state *values) (graph.Update, e
 	var request ApprovalRequest
 	for _, call := range gated {
 		rule := a.Approval[call.Name]
-		description := cmp.Or(rule.Description, fmt.Sprintf("Tool execution requires approval\n\nTool: %s\nArgs: %s", call.Name, call.Args))
+		description := rule.Description
+		if description == "" {
+			description = fmt.Sprintf("Tool execution requires approval\n\nTool: %s\nArgs: %s", call.Name, call.Args)
+		}
 		request.ActionRequests = append(request.ActionRequests, Action{call.Name, call.Args, description})
 		allowed := rule.Decisions
 		if allowed == nil { // the rule went while the thread was paused
@@ -138,7 +143,8 @@ func (a *agent) gated(ctx context.Context, calls []graph.ToolCall) ([]graph.Tool
 		rule, asks := a.Approval[call.Name]
 		if asks && rule.When != nil {
 			var err error
-			if asks, err = rule.When(ctx, call); err != nil {
+			asks, err = rule.When(ctx, call)
+			if err != nil {
 				return nil, fmt.Errorf("the approval rule for %q: %w", call.Name, err)
 			}
 		}
@@ -156,13 +162,17 @@ func applyDecisions(reply graph.Message, calls []graph.ToolCall, decisions []Dec
 		switch d := decisions[i]; {
 		case d.Type == Edit:
 			at := slices.IndexFunc(reply.ToolCalls, func(c graph.ToolCall) bool { return c.ID == call.ID })
-			reply.ToolCalls[at], edited = graph.ToolCall{ID: call.ID, Name: d.EditedAction.Name, Args: d.EditedAction.Args}, true
+			reply.ToolCalls[at] = graph.ToolCall{ID: call.ID, Name: d.EditedAction.Name, Args: d.EditedAction.Args}
+			edited = true
 		case d.Type == Respond:
 			changed = append(changed, Answer(call, tool.Text(d.Message)))
 		case d.Type == Reject && d.Message != "":
-			changed = append(changed, Answer(call, tool.Mistake("User rejected the tool call for `%s` with reason: %s", call.Name, d.Message)))
+			refusal := tool.Mistake("User rejected the tool call for `%s` with reason: %s", call.Name, d.Message)
+			changed = append(changed, Answer(call, refusal))
 		case d.Type == Reject:
-			changed = append(changed, Answer(call, tool.Mistake("User rejected the tool call for `%s` with id %s. It did not run. Do not retry it unless the user asks.", call.Name, call.ID)))
+			refusal := tool.Mistake("User rejected the tool call for `%s` with id %s. It did not run. "+
+				"Do not retry it unless the user asks.", call.Name, call.ID)
+			changed = append(changed, Answer(call, refusal))
 		}
 	}
 	if edited {
@@ -178,22 +188,41 @@ func applyDecisions(reply graph.Message, calls []graph.ToolCall, decisions []Dec
 func (r ApprovalRequest) answerSchema() json.RawMessage {
 	type object = map[string]any
 	needs := func(decision DecisionType, key string, value object) object {
-		return object{"if": object{"properties": object{"type": object{"const": decision}}}, "then": object{"required": []string{key}, "properties": object{key: value}}}
+		return object{
+			"if":   object{"properties": object{"type": object{"const": decision}}},
+			"then": object{"required": []string{key}, "properties": object{key: value}},
+		}
 	}
 	// The decoder ignores case, so another spelling of a key would get past the checks.
 	lowerCase := object{"pattern": "^[a-z0-9_]*$"}
 	var items []object
 	for _, config := range r.ReviewConfigs {
-		items = append(items, object{"$ref": "#/$defs/decision", "properties": object{"type": object{"enum": config.AllowedDecisions}}})
+		items = append(items, object{
+			"$ref":       "#/$defs/decision",
+			"properties": object{"type": object{"enum": config.AllowedDecisions}},
+		})
 	}
 	return plainJSON(object{
 		"type": "object", "required": []string{"decisions"}, "propertyNames": lowerCase,
-		"properties": object{"decisions": object{"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}},
+		"properties": object{"decisions": object{
+			"type":        "array",
+			"prefixItems": items,
+			"minItems":    len(items),
+			"maxItems":    len(items),
+		}},
 		"$defs": object{"decision": object{
-			"type": "object", "required": []string{"type"}, "propertyNames": lowerCase, "properties": object{"message": object{"type": []string{"string", "null"}}},
+			"type":          "object",
+			"required":      []string{"type"},
+			"propertyNames": lowerCase,
+			"properties":    object{"message": object{"type": []string{"string", "null"}}},
 			"allOf": []object{
 				needs(Respond, "message", object{"type": "string"}),
-				needs(Edit, "edited_action", object{"type": "object", "required": []string{"name", "args"}, "propertyNames": lowerCase, "properties": object{"name": object{"type": "string"}, "args": object{"type": "object"}}}),
+				needs(Edit, "edited_action", object{
+					"type":          "object",
+					"required":      []string{"name", "args"},
+					"propertyNames": lowerCase,
+					"properties":    object{"name": object{"type": "string"}, "args": object{"type": "object"}},
+				}),
 			},
 		}},
 	})

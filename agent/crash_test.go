@@ -41,8 +41,13 @@ func mortalAgent(journal string) *graph.Graph {
 		tools = append(tools, noting)
 	}
 	return deep.MustNew(agent.Config{Name: "mortal", Tools: tools, Model: agenttest.Script(agenttest.Together(
-		call("quick"), call("stuck"), call("stuck_unsafe"), agenttest.Call("task", `{"subagent_type":"child","description":"Go"}`)), done),
-	}, deep.Config{Subagents: []deep.Subagent{{Name: "child", Description: "-", Model: agenttest.Script(call("child_quick"), call("stuck_child"), agenttest.Say("report"))}}})
+		call("quick"), call("stuck"), call("stuck_unsafe"),
+		agenttest.Call("task", `{"subagent_type":"child","description":"Go"}`)), done),
+	}, deep.Config{Subagents: []deep.Subagent{{
+		Name:        "child",
+		Description: "-",
+		Model:       agenttest.Script(call("child_quick"), call("stuck_child"), agenttest.Say("report")),
+	}}})
 }
 
 func starts(journal, name string) int {
@@ -52,20 +57,29 @@ func starts(journal, name string) int {
 
 func TestAKilledWorkerRepeatsNothingThatHadFinished(t *testing.T) {
 	t.Parallel()
-	e, journal := Serve(t), t.TempDir()
+	e := Serve(t)
+	journal := t.TempDir()
 	self, err := os.Executable()
 	Must(t, err)
 	worker := testenv.Run(t, testenv.Command{Path: self, ReadyText: "mortal.child",
-		Env: []string{"AGENT_TEST_JOURNAL=" + journal, "STEPMESH_ADDRESS=" + e.Address, "STEPMESH_NAMESPACE=" + e.Namespace}})
+		Env: []string{
+			"AGENT_TEST_JOURNAL=" + journal,
+			"STEPMESH_ADDRESS=" + e.Address,
+			"STEPMESH_NAMESPACE=" + e.Namespace,
+		}})
 	run, err := e.Start(t.Context(), client.Request{Graph: "mortal", Thread: "t", Input: agent.Ask("Go")})
 	Must(t, err)
-	for event, err := range e.Watch(t.Context(), "t", run.GetId(), client.WatchOptions{Modes: []client.Mode{client.Updates}}) {
-		if Must(t, err); event.GetNode() == "tools" {
+	for event, err := range e.Watch(t.Context(), "t", run.GetId(), client.WatchOptions{
+		Modes: []client.Mode{client.Updates},
+	}) {
+		Must(t, err)
+		if event.GetNode() == "tools" {
 			break
 		}
 	}
 	all := func() string {
-		return fmt.Sprint(starts(journal, "quick"), starts(journal, "child_quick"), starts(journal, "stuck_unsafe"), starts(journal, "stuck"), starts(journal, "stuck_child"))
+		return fmt.Sprint(starts(journal, "quick"), starts(journal, "child_quick"), starts(journal, "stuck_unsafe"),
+			starts(journal, "stuck"), starts(journal, "stuck_child"))
 	}
 	testenv.Eventually(t, func(context.Context) error {
 		if all() != "1 1 1 1 1" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -102,12 +103,14 @@ func (a *agent) gatherMiddleware() error {
 		names[m.Name] = true
 		for _, jump := range m.CanJumpTo {
 			if !slices.Contains([]Jump{ToModel, ToTools, ToEnd}, jump) {
-				problems = append(problems, fmt.Errorf("middleware %q can jump to %q; the targets are model, tools and end", m.Name, jump))
+				const format = "middleware %q can jump to %q; the targets are model, tools and end"
+				problems = append(problems, fmt.Errorf(format, m.Name, jump))
 			}
 		}
 		for p, hook := range [phaseCount]Hook{m.BeforeAgent, m.BeforeModel, m.AfterModel, m.AfterAgent} {
 			if hook != nil {
-				a.phases[p] = append(a.phases[p], &hookNode{m.Name + "." + phaseNames[p], hook, slices.Clone(m.CanJumpTo)})
+				node := &hookNode{name: m.Name + "." + phaseNames[p], run: hook, jumps: slices.Clone(m.CanJumpTo)}
+				a.phases[p] = append(a.phases[p], node)
 			}
 		}
 	}
@@ -117,30 +120,50 @@ func (a *agent) gatherMiddleware() error {
 }
 
 func (a *agent) runHook(ctx context.Context, h *hookNode, state values) (graph.Update, error) {
-	ctx, s := enter(ctx, state)
+	ctx, s := withTaskState(ctx, state)
 	// The last step's jump is still in the state, where this step's router would see it.
 	if jump, _ := jumpKey.from(state); jump != "" {
 		s.write(JumpTo(""))
 	}
 	messages, err := Messages.from(state)
-	if err == nil && h.name == a.entry() {
-		if _, err = a.offered(ctx); err == nil {
-			messages = a.tidy(s, messages, true)
-		}
-	}
 	if err != nil {
 		return nil, err
+	}
+	if h.name == a.entry() {
+		// A run that cannot have its tools fails before any hook has had an effect.
+		if _, err := a.offered(ctx); err != nil {
+			return nil, err
+		}
+		messages = tidy(s, messages, conversation.KeepLastOpen)
 	}
 	update, err := h.run(ctx, messages)
 	return s.written(update...), err
 }
 
-// wrap puts the wrappers around a handler, the first outermost.
-func wrap[Call, Result any, Handler ~func(context.Context, Call) (Result, error)](all []Middleware, pick func(Middleware) func(context.Context, Call, Handler) (Result, error), inner Handler) Handler {
-	for _, m := range slices.Backward(all) {
-		if wrapper, next := pick(m), inner; wrapper != nil {
-			inner = func(ctx context.Context, call Call) (Result, error) { return wrapper(ctx, call, next) }
+// wrapModel puts the middleware's wrappers around a handler, the first outermost.
+func (a *agent) wrapModel(handler ModelHandler) ModelHandler {
+	for _, m := range slices.Backward(a.Middleware) {
+		wrapper := m.WrapModel
+		if wrapper == nil {
+			continue
+		}
+		next := handler
+		handler = func(ctx context.Context, call ModelCall) (Reply, error) { return wrapper(ctx, call, next) }
+	}
+	return handler
+}
+
+// wrapTool is wrapModel for the calls of tools.
+func (a *agent) wrapTool(handler ToolHandler) ToolHandler {
+	for _, m := range slices.Backward(a.Middleware) {
+		wrapper := m.WrapTool
+		if wrapper == nil {
+			continue
+		}
+		next := handler
+		handler = func(ctx context.Context, call graph.ToolCall) (tool.Result, error) {
+			return wrapper(ctx, call, next)
 		}
 	}
-	return inner
+	return handler
 }

@@ -88,7 +88,7 @@ func ProfileOf(model Model) Profile {
 }
 
 var (
-	// ErrContextOverflow means that the request is longer than the model's window.
+	// ErrContextOverflow means that the request is longer than the model's context window.
 	ErrContextOverflow = errors.New("the request is too long for the model")
 	// ErrBrokenStream means that a reply stopped before its end.
 	ErrBrokenStream = errors.New("the model's reply broke off")

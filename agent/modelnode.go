@@ -15,12 +15,12 @@ import (
 )
 
 // tidy clears what an earlier run left behind: its structured response, and calls without results.
-func (a *agent) tidy(s *scope, messages []graph.Message, keepOpen bool) []graph.Message {
+func tidy(s *taskState, messages []graph.Message, open conversation.OpenCalls) []graph.Message {
 	if hasResponse(s.values) {
 		s.write(StructuredResponse.Set(nil))
 		delete(s.values, StructuredResponse.Name)
 	}
-	paired, from := conversation.Pair(messages, keepOpen)
+	paired, from := conversation.Pair(messages, open)
 	if from == len(paired) {
 		return paired
 	}
@@ -62,7 +62,7 @@ type turn struct {
 func (t *turn) messageID() string { return derivedID(t.taskID, t.calls) }
 
 func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, error) {
-	ctx, s := enter(ctx, *state)
+	ctx, s := withTaskState(ctx, *state)
 	messages, err := Messages.from(*state)
 	if err != nil {
 		return nil, err
@@ -71,13 +71,22 @@ func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, erro
 	if err != nil {
 		return nil, err
 	}
-	messages = a.tidy(s, messages, false)
+	messages = tidy(s, messages, conversation.AnswerAll)
 	t := &turn{agent: a, taskID: graph.Info(ctx).TaskID, native: a.output.native(a.Model)}
-	call := ModelCall{Model: a.Model, Request: Request{System: a.System, Messages: conversation.WithoutStrays(messages), Tools: tools, OnToken: func(text string) error {
-		t.streamed = true
-		return graph.EmitToken(ctx, graph.Message{ID: t.messageID(), Content: text})
-	}}}
-	reply, err := wrap(a.Middleware, func(m Middleware) func(context.Context, ModelCall, ModelHandler) (Reply, error) { return m.WrapModel }, t.generate)(ctx, call)
+	call := ModelCall{
+		Model: a.Model,
+		Request: Request{
+			System:   a.System,
+			Messages: conversation.WithoutStrays(messages),
+			Tools:    tools,
+			OnToken: func(text string) error {
+				t.streamed = true
+				return graph.EmitToken(ctx, graph.Message{ID: t.messageID(), Content: text})
+			},
+		},
+	}
+	generate := a.wrapModel(t.generate)
+	reply, err := generate(ctx, call)
 	if err != nil {
 		return nil, err
 	}
@@ -91,9 +100,11 @@ func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, erro
 
 func (t *turn) generate(ctx context.Context, call ModelCall) (Reply, error) {
 	t.calls++
-	t.streamed, t.native = false, t.output.native(call.Model)
+	t.streamed = false
+	t.native = t.output.native(call.Model)
 	reply, err := Generate(ctx, call.Model, t.output.ask(call.Request, t.native))
-	t.text, t.failed = reply.Text, err != nil
+	t.text = reply.Text
+	t.failed = err != nil
 	return reply, err
 }
 
@@ -107,16 +118,24 @@ func (t *turn) normalise(reply Reply, taken map[string]bool) Reply {
 		taken[id] = true
 		return id
 	}
-	calls, invalid := reply.ToolCalls, reply.InvalidToolCalls
-	reply.ToolCalls, reply.InvalidToolCalls = nil, nil
+	calls := reply.ToolCalls
+	invalid := reply.InvalidToolCalls
+	reply.ToolCalls = nil
+	reply.InvalidToolCalls = nil
 	for _, call := range calls {
-		if call.ID = unique(call.ID); len(call.Args) == 0 {
+		call.ID = unique(call.ID)
+		if len(call.Args) == 0 {
 			call.Args = json.RawMessage("{}")
 		}
 		if _, err := conversation.Arguments(call.Args); err == nil {
 			reply.ToolCalls = append(reply.ToolCalls, call)
 		} else {
-			reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{ID: call.ID, Name: call.Name, Args: string(call.Args), Error: err.Error()})
+			reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{
+				ID:    call.ID,
+				Name:  call.Name,
+				Args:  string(call.Args),
+				Error: err.Error(),
+			})
 		}
 	}
 	for _, call := range invalid {
@@ -129,7 +148,8 @@ func (t *turn) normalise(reply Reply, taken map[string]bool) Reply {
 // record makes the reply's message. If its text was streamed, a last chunk carries the rest.
 func (t *turn) record(ctx context.Context, reply Reply) (graph.Message, error) {
 	if t.failed || reply.Text != t.text {
-		t.calls, t.streamed = t.calls+1, false
+		t.calls++
+		t.streamed = false
 	}
 	message := reply.Message()
 	message.ID = t.messageID()
@@ -142,10 +162,13 @@ func (t *turn) record(ctx context.Context, reply Reply) (graph.Message, error) {
 }
 
 // answerAtOnce answers the calls that no task runs, and takes the structured response.
-func (t *turn) answerAtOnce(ctx context.Context, s *scope, message graph.Message) (answers []graph.Message, err error) {
+func (t *turn) answerAtOnce(
+	ctx context.Context, s *taskState, message graph.Message,
+) (answers []graph.Message, err error) {
 	for _, call := range message.InvalidToolCalls() {
-		answers = append(answers, Answer(graph.ToolCall{ID: call.ID, Name: call.Name},
-			tool.Mistake("Error: the arguments for %s are not a valid JSON object: %s. Correct them and call it again.", call.Name, cmp.Or(call.Error, "they did not parse"))))
+		mistake := tool.Mistake("Error: the arguments for %s are not a valid JSON object: %s. "+
+			"Correct them and call it again.", call.Name, cmp.Or(call.Error, "they did not parse"))
+		answers = append(answers, Answer(graph.ToolCall{ID: call.ID, Name: call.Name}, mistake))
 	}
 	var response json.RawMessage
 	switch {

@@ -47,7 +47,8 @@ func routable(state values) ([]graph.Message, error) {
 	taken := map[string]bool{}
 	for _, call := range conversation.Pending(messages) {
 		if taken[call.ID] {
-			return nil, graph.Permanent(fmt.Errorf("the call of %q has the id %q, as another in its message does; give each call an id of its own", call.Name, call.ID))
+			return nil, graph.Permanent(fmt.Errorf("the call of %q has the id %q, as another in its message does; "+
+				"give each call an id of its own", call.Name, call.ID))
 		}
 		taken[call.ID] = true
 	}
@@ -58,14 +59,13 @@ func (a *agent) wire(b *graph.Builder[values]) {
 	b.Edge(graph.Start, a.entry())
 	b.Node(modelNode, a.runModel, a.ModelOptions...)
 	if len(a.phases[afterModel]) > 0 {
-		b.Edge(modelNode, a.firstOf(afterModel, ""))
+		b.Edge(modelNode, a.phases[afterModel][0].name)
 	} else {
 		route(b, modelNode, a.afterReply, append(a.toolTargets(), a.exit())...)
 	}
 	for p, hooks := range a.phases {
 		for i, h := range hooks {
-			// After the last after_model hook, the reply decides.
-			next := [phaseCount]string{a.round(), modelNode, "", graph.End}[p]
+			next := a.afterPhase(phase(p))
 			if i+1 < len(hooks) {
 				next = hooks[i+1].name
 			}
@@ -74,13 +74,28 @@ func (a *agent) wire(b *graph.Builder[values]) {
 	}
 	if len(a.Approval) > 0 {
 		b.Node(approvalNode, a.runApproval)
+		targets := append(a.toolTargets(), a.exit())
+		targets = slices.DeleteFunc(targets, func(name string) bool { return name == approvalNode })
 		route(b, approvalNode, func(state values, messages []graph.Message) graph.Next {
 			return a.sendCalls(state, conversation.Pending(messages))
-		}, slices.DeleteFunc(append(a.toolTargets(), a.exit()), func(name string) bool { return name == approvalNode })...)
+		}, targets...)
 	}
 	if a.hasTools() {
 		a.wireTools(b)
 	}
+}
+
+// afterPhase returns the node that follows a phase's last hook. It is "" after the model, whose reply decides.
+func (a *agent) afterPhase(p phase) string {
+	switch p {
+	case beforeAgent:
+		return a.round()
+	case beforeModel:
+		return modelNode
+	case afterAgent:
+		return graph.End
+	}
+	return ""
 }
 
 func (a *agent) wireHook(b *graph.Builder[values], p phase, h *hookNode, next string) {
@@ -94,7 +109,15 @@ func (a *agent) wireHook(b *graph.Builder[values], p phase, h *hookNode, next st
 		targets = append(a.toolTargets(), end)
 	}
 	for _, jump := range h.jumps {
-		targets = append(targets, map[Jump][]string{ToModel: {a.round()}, ToTools: append(a.toolTargets(), a.exit()), ToEnd: {end}}[jump]...)
+		switch jump {
+		case ToModel:
+			targets = append(targets, a.round())
+		case ToTools:
+			targets = append(targets, a.toolTargets()...)
+			targets = append(targets, a.exit())
+		case ToEnd:
+			targets = append(targets, end)
+		}
 	}
 	b.Route(h.name, func(_ context.Context, state *values) (graph.Next, error) {
 		jump, err := jumpKey.from(*state)
@@ -102,7 +125,8 @@ func (a *agent) wireHook(b *graph.Builder[values], p phase, h *hookNode, next st
 		case err != nil:
 			return nil, err
 		case jump != "" && !slices.Contains(h.jumps, jump):
-			return nil, graph.Permanent(fmt.Errorf("%s jumped to %q, which its middleware does not declare in CanJumpTo", h.name, jump))
+			err := fmt.Errorf("%s jumped to %q, which its middleware does not declare in CanJumpTo", h.name, jump)
+			return nil, graph.Permanent(err)
 		case jump == ToModel:
 			return graph.To(a.round()), nil
 		case jump == ToEnd:
@@ -132,7 +156,8 @@ func (a *agent) wireTools(b *graph.Builder[values]) {
 	}
 	// Every call of a reply takes the same way, since none of this depends on its own result.
 	route(b, toolsNode, func(state values, messages []graph.Message) graph.Next {
-		if last := conversation.Last(messages, RoleAssistant); last >= 0 && !hasResponse(state) && a.allDirect(messages[last].ToolCalls) {
+		last := conversation.Last(messages, RoleAssistant)
+		if last >= 0 && !hasResponse(state) && a.allDirect(messages[last].ToolCalls) {
 			return graph.To(directNode)
 		}
 		return a.sendCalls(state, nil)
@@ -140,7 +165,9 @@ func (a *agent) wireTools(b *graph.Builder[values]) {
 }
 
 func (a *agent) allDirect(calls []graph.ToolCall) bool {
-	return len(calls) > 0 && !slices.ContainsFunc(calls, func(call graph.ToolCall) bool { return !slices.Contains(a.ReturnDirect, call.Name) })
+	return len(calls) > 0 && !slices.ContainsFunc(calls, func(call graph.ToolCall) bool {
+		return !slices.Contains(a.ReturnDirect, call.Name)
+	})
 }
 
 func (a *agent) afterDirect(_ values, messages []graph.Message) graph.Next {
@@ -161,8 +188,10 @@ func (a *agent) afterReply(state values, messages []graph.Message) graph.Next {
 
 // toTools is the only way to the tools, so no hook comes between an approval and its calls.
 func (a *agent) toTools(state values, calls []graph.ToolCall) graph.Next {
-	if slices.ContainsFunc(calls, func(call graph.ToolCall) bool { _, ruled := a.Approval[call.Name]; return ruled }) {
-		return graph.To(approvalNode)
+	for _, call := range calls {
+		if _, ruled := a.Approval[call.Name]; ruled {
+			return graph.To(approvalNode)
+		}
 	}
 	return a.sendCalls(state, calls)
 }

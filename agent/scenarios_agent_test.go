@@ -33,7 +33,11 @@ func handBuilt(model agent.Model, only *tool.Tool) *graph.Graph {
 	b := graph.New[agent.State]("hand")
 	b.Output("messages")
 	b.Node("model", func(ctx context.Context, s *agent.State) (graph.Update, error) {
-		reply, err := model.Generate(ctx, agent.Request{System: prompt, Messages: s.Messages, Tools: []tool.Spec{only.Spec}})
+		reply, err := model.Generate(ctx, agent.Request{
+			System:   prompt,
+			Messages: s.Messages,
+			Tools:    []tool.Spec{only.Spec},
+		})
 		return graph.Update{graph.Append(&s.Messages, reply.Message())}, err
 	})
 	b.Node("tools", func(ctx context.Context, s *agent.State) (graph.Update, error) {
@@ -78,7 +82,10 @@ func TestScenario01And02TheLoop(t *testing.T) {
 	atLevels(t, "agent hand", func(t *testing.T, name string) {
 		model := agenttest.Script(CallLookUp, agenttest.Say("A1 has shipped."))
 		Equal(t, Lines(Serve(t, level(name, model, LookUp)).Ask("", "Where is A1?").Output.Messages), []string{
-			"user: Where is A1?", `assistant: lookup_order{"order_id":"A1"}`, "tool: A1: shipped, total 99.0", "assistant: A1 has shipped.",
+			"user: Where is A1?",
+			`assistant: lookup_order{"order_id":"A1"}`,
+			"tool: A1: shipped, total 99.0",
+			"assistant: A1 has shipped.",
 		})
 		Equal(t, len(model.Requests()), 2)
 	})
@@ -100,18 +107,29 @@ func TestScenario02TheAgentIsTheShorterProgram(t *testing.T) {
 
 func refunder(ledger *Log, gated string) (agent.Config, *agenttest.Model) {
 	model := agenttest.Script(CallRefund, agenttest.Say("Done."))
-	return agent.Config{Name: "support", Model: model, Tools: Tools(LookUp, Refund(ledger)), Approval: agent.Approval{gated: {}, "lookup_order": {Free: true}}}, model
+	return agent.Config{
+		Name:     "support",
+		Model:    model,
+		Tools:    Tools(LookUp, Refund(ledger)),
+		Approval: agent.Approval{gated: {}, "lookup_order": {Free: true}},
+	}, model
 }
 
 func TestScenario03And04ApproveAndReject(t *testing.T) {
 	t.Parallel()
-	for decision, paid := range map[agent.Decision][]string{approve: {"A1 99"}, {Type: agent.Reject, Message: "no"}: nil} {
+	for decision, paid := range map[agent.Decision][]string{
+		approve:                             {"A1 99"},
+		{Type: agent.Reject, Message: "no"}: nil,
+	} {
 		var ledger Log
 		config, _ := refunder(&ledger, "refund")
 		e := Agent(t, config)
-		Equal(t, string(e.Ask("t", "Refund A1").Run.GetInterrupts()[0].GetValue()), `{"action_requests":[{"name":"refund","args":{"order_id":"A1","amount":99.0},`+
-			`"description":"Tool execution requires approval\n\nTool: refund\nArgs: {\"order_id\":\"A1\",\"amount\":99.0}"}],`+
-			`"review_configs":[{"action_name":"refund","allowed_decisions":["approve","edit","reject","respond"]}]}`)
+		Equal(t, string(e.Ask("t", "Refund A1").Run.GetInterrupts()[0].GetValue()),
+			`{"action_requests":[{"name":"refund","args":{"order_id":"A1","amount":99.0},`+
+				`"description":"Tool execution requires approval\n\nTool: refund\n`+
+				`Args: {\"order_id\":\"A1\",\"amount\":99.0}"}],`+
+				`"review_configs":[{"action_name":"refund",`+
+				`"allowed_decisions":["approve","edit","reject","respond"]}]}`)
 		Equal(t, ledger.Lines(), nil)
 		Equal(t, e.Next("t"), []string{"HumanInTheLoopMiddleware.after_model"})
 		Equal(t, e.Decide("t", decision).Output.Text(), "Done.")
@@ -131,15 +149,25 @@ var reviewScripts = [][]string{{"A1 has shipped."}, {"Yes.", "A1 has shipped."},
 
 func TestScenario05AHookJumpsBack(t *testing.T) {
 	t.Parallel()
-	review := agent.Middleware{Name: "review", CanJumpTo: []agent.Jump{agent.ToModel}, AfterModel: func(_ context.Context, messages []graph.Message) (graph.Update, error) {
-		if strings.Contains(messages[len(messages)-1].Content, "A1") || slices.ContainsFunc(messages, func(m graph.Message) bool { return strings.HasPrefix(m.Content, "REVIEW:") }) {
-			return nil, nil
-		}
-		return graph.Update{agent.Append(agent.User("REVIEW: name the order")), agent.JumpTo(agent.ToModel)}, nil
-	}}
+	review := agent.Middleware{
+		Name:      "review",
+		CanJumpTo: []agent.Jump{agent.ToModel},
+		AfterModel: func(_ context.Context, messages []graph.Message) (graph.Update, error) {
+			if strings.Contains(messages[len(messages)-1].Content, "A1") ||
+				slices.ContainsFunc(messages, func(m graph.Message) bool {
+					return strings.HasPrefix(m.Content, "REVIEW:")
+				}) {
+				return nil, nil
+			}
+			return graph.Update{agent.Append(agent.User("REVIEW: name the order")), agent.JumpTo(agent.ToModel)}, nil
+		},
+	}
 	for _, script := range reviewScripts {
 		model := saying(script...)
-		Equal(t, Agent(t, agent.Config{Model: model, Middleware: []agent.Middleware{review}}).Ask("", "Shipped?").Output.Text(), script[len(script)-1])
+		Equal(t, Agent(t, agent.Config{
+			Model:      model,
+			Middleware: []agent.Middleware{review},
+		}).Ask("", "Shipped?").Output.Text(), script[len(script)-1])
 		Equal(t, len(model.Requests()), len(script))
 	}
 }
@@ -179,7 +207,8 @@ func TestScenario11And12WhatIsOffered(t *testing.T) {
 			Equal(t, slices.Sorted(maps.Keys(output)), []string{"messages"})
 			return
 		}
-		Equal(t, Offered(request), strings.Fields("ls read_file write_file edit_file delete glob grep task lookup_order"))
+		Equal(t, Offered(request),
+			strings.Fields("ls read_file write_file edit_file delete glob grep task lookup_order"))
 		Equal(t, slices.Sorted(maps.Keys(output)), []string{"files", "messages"})
 		schemas, err := json.Marshal(request.Tools)
 		Must(t, err)
@@ -191,7 +220,9 @@ func TestScenario11And12WhatIsOffered(t *testing.T) {
 var callFetch = agenttest.CallWithID("c1", "fetch_report", `{"report_id":"R1"}`)
 
 func fetchReport(chars int) *tool.Tool {
-	return tool.New("fetch_report", "", func(context.Context, map[string]string) (string, error) { return strings.Repeat("é", chars), nil })
+	return tool.New("fetch_report", "", func(context.Context, map[string]string) (string, error) {
+		return strings.Repeat("é", chars), nil
+	})
 }
 
 // lastSeen counts the characters of the last message that a model was shown.
@@ -219,7 +250,8 @@ func TestScenario13And14LargeResults(t *testing.T) {
 func TestScenario15ASubagentKeepsTheContextSmall(t *testing.T) {
 	t.Parallel()
 	short := agenttest.Say(strings.Repeat("s", 70))
-	alone, child := agenttest.Script(callFetch, short), agenttest.Script(callFetch, short)
+	alone := agenttest.Script(callFetch, short)
+	child := agenttest.Script(callFetch, short)
 	Serve(t, level("agent", alone, fetchReport(30_000))).Ask("", "Analyse")
 	Equal(t, lastSeen(alone), 30_000)
 
@@ -228,7 +260,13 @@ func TestScenario15ASubagentKeepsTheContextSmall(t *testing.T) {
 		{Name: "analyst", Description: "Analyses.", Model: child, Tools: Tools(fetchReport(30_000))},
 	}}).Ask("", "Analyse").Output.Messages
 	largest := slices.MaxFunc(messages, func(a, b graph.Message) int { return len(a.Content) - len(b.Content) })
-	Equal(t, []int{lastSeen(parent), len(messages), len(largest.Content), lastSeen(child), len(child.Requests())}, []int{70, 4, 70, 30_000, 2})
+	Equal(t, []int{
+		lastSeen(parent),
+		len(messages),
+		len(largest.Content),
+		lastSeen(child),
+		len(child.Requests()),
+	}, []int{70, 4, 70, 30_000, 2})
 }
 
 func TestScenario16And17FilesLastAsLongAsTheThread(t *testing.T) {
@@ -255,7 +293,10 @@ func TestScenario16And17FilesLastAsLongAsTheThread(t *testing.T) {
 func TestScenario18And19ApprovingAWrite(t *testing.T) {
 	t.Parallel()
 	const args = `{"file_path":"/plan.md","content":"refund A1"}`
-	e := Deep(t, agent.Config{Model: agenttest.Script(agenttest.Call("write_file", args), agenttest.Say("Done.")), Approval: agent.Approval{"write_file": {}}}, deep.Config{})
+	e := Deep(t, agent.Config{
+		Model:    agenttest.Script(agenttest.Call("write_file", args), agenttest.Say("Done.")),
+		Approval: agent.Approval{"write_file": {}},
+	}, deep.Config{})
 	for _, thread := range []string{"yes", "no"} {
 		paused := e.Ask(thread, "Plan")
 		action := Question(t, paused).ActionRequests[0]
@@ -267,13 +308,17 @@ func TestScenario18And19ApprovingAWrite(t *testing.T) {
 	Equal(t, Results(approved), []string{"Updated file /plan.md"})
 	rejected := e.Decide("no", agent.Decision{Type: agent.Reject, Message: "not allowed"})
 	Equal(t, len(rejected.Output.Files), 0)
-	Equal(t, Lines(rejected.Output.Messages)[2], "error: User rejected the tool call for `write_file` with reason: not allowed")
+	Equal(t, Lines(rejected.Output.Messages)[2],
+		"error: User rejected the tool call for `write_file` with reason: not allowed")
 }
 
 func TestScenario20TheRecursionLimit(t *testing.T) {
 	atLevels(t, "agent hand deep", func(t *testing.T, name string) {
 		model := EachTurn(CallLookUp)
-		err := Serve(t, level(name, model, LookUp)).Fails(client.Request{Input: agent.Ask("Loop"), RecursionLimit: 25}, "25 supersteps")
+		err := Serve(t, level(name, model, LookUp)).Fails(client.Request{
+			Input:          agent.Ask("Loop"),
+			RecursionLimit: 25,
+		}, "25 supersteps")
 		Equal(t, client.Code(err), pb.ErrorCode_ERROR_CODE_RECURSION_LIMIT)
 		Equal(t, len(model.Requests()), 13)
 	})
@@ -295,7 +340,9 @@ func TestA1CancellingKeepsTheFinishedResult(t *testing.T) {
 		var ran Log
 		notes := agent.Key[[]string]{Name: "notes", Reducer: "append"}
 		config := agent.Config{Name: name, Channels: []agent.Channel{notes.Channel()},
-			Model: agenttest.Script(agenttest.Together(agenttest.CallWithID("s", "slow", `{}`), agenttest.Call("fast", `{}`)), agenttest.Say("Next."), agenttest.Say("Again.")),
+			Model: agenttest.Script(
+				agenttest.Together(agenttest.CallWithID("s", "slow", `{}`), agenttest.Call("fast", `{}`)),
+				agenttest.Say("Next."), agenttest.Say("Again.")),
 			Tools: Tools(
 				Tool("slow", func(ctx context.Context) (string, error) { <-ctx.Done(); return "", ctx.Err() }),
 				Tool("fast", func(ctx context.Context) (string, error) {
@@ -310,8 +357,11 @@ func TestA1CancellingKeepsTheFinishedResult(t *testing.T) {
 		e := Serve(t, g)
 		run, err := e.Start(t.Context(), client.Request{Graph: name, Thread: "t", Input: agent.Ask("Go")})
 		Must(t, err)
-		for event, err := range e.Watch(t.Context(), "t", run.GetId(), client.WatchOptions{Modes: []client.Mode{client.Updates}}) {
-			if Must(t, err); event.GetNode() == "tools" {
+		for event, err := range e.Watch(t.Context(), "t", run.GetId(), client.WatchOptions{
+			Modes: []client.Mode{client.Updates},
+		}) {
+			Must(t, err)
+			if event.GetNode() == "tools" {
 				break
 			}
 		}
@@ -319,9 +369,20 @@ func TestA1CancellingKeepsTheFinishedResult(t *testing.T) {
 			_, err = e.Cancel(t.Context(), "t", run.GetId())
 			Must(t, err)
 		}
-		want := []string{"user: Go", "assistant: slow{}fast{}", "tool: quick",
-			"error: Tool call slow with id s was cancelled before its result came. If it had started, it may have had effects.", "user: Never mind", "assistant: Next."}
-		Equal(t, Lines(Run[agent.State](e, client.Request{Thread: "t", Input: agent.Ask("Never mind"), IfBusy: client.Interrupt}).Output.Messages), want)
+		want := []string{
+			"user: Go",
+			"assistant: slow{}fast{}",
+			"tool: quick",
+			"error: Tool call slow with id s was cancelled before its result came. " +
+				"If it had started, it may have had effects.",
+			"user: Never mind",
+			"assistant: Next.",
+		}
+		Equal(t, Lines(Run[agent.State](e, client.Request{
+			Thread: "t",
+			Input:  agent.Ask("Never mind"),
+			IfBusy: client.Interrupt,
+		}).Output.Messages), want)
 		last := Run[struct {
 			agent.State
 			Notes []string
@@ -340,13 +401,24 @@ func TestA2OnlyTheFailedSubagentRunsAgain(t *testing.T) {
 		if attempts.Add("") == 1 {
 			return agent.Reply{}, errors.New("down")
 		}
-		return agenttest.Say(fmt.Sprint("steps left: ", graph.Info(ctx).RemainingSteps >= 49 && graph.Info(ctx).RemainingSteps <= 52)), nil
+		left := graph.Info(ctx).RemainingSteps
+		return agenttest.Say(fmt.Sprint("steps left: ", left >= 49 && left <= 52)), nil
 	})
 	task := func(name string) agent.Reply {
 		return agenttest.Call("task", `{"description":"Go","subagent_type":"`+name+`"}`)
 	}
-	e := Deep(t, agent.Config{Model: agenttest.Script(agenttest.Together(task("long"), task("flaky"), task("long")), agenttest.Say("Done.")), Tools: Tools(LookUp), RecursionLimit: 50},
-		deep.Config{Subagents: []deep.Subagent{{Name: "long", Description: "-", Model: long}, {Name: "flaky", Description: "-", Model: flaky}}})
+	e := Deep(t, agent.Config{
+		Model: agenttest.Script(
+			agenttest.Together(task("long"), task("flaky"), task("long")), agenttest.Say("Done.")),
+		Tools:          Tools(LookUp),
+		RecursionLimit: 50,
+	},
+		deep.Config{
+			Subagents: []deep.Subagent{
+				{Name: "long", Description: "-", Model: long},
+				{Name: "flaky", Description: "-", Model: flaky},
+			},
+		})
 	e.AskFails("t", "Go", "deep.flaky", "down")
 	Equal(t, len(long.Requests()), 42)
 	Equal(t, Results(Run[deep.State](e, client.Request{Thread: "t"})), []string{"long", "steps left: true", "long"})

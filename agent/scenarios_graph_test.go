@@ -24,9 +24,11 @@ import (
 // steps runs a request, and lists its tasks as "step node".
 func steps(t *testing.T, e *Env, request client.Request) (started []string) {
 	t.Helper()
-	request.Graph, request.Modes = e.Graph, []client.Mode{client.Debug}
+	request.Graph = e.Graph
+	request.Modes = []client.Mode{client.Debug}
 	for event, err := range e.Stream(t.Context(), request) {
-		if Must(t, err); gjson.GetBytes(event.GetData(), "type").Str == "task" {
+		Must(t, err)
+		if gjson.GetBytes(event.GetData(), "type").Str == "task" {
 			started = append(started, fmt.Sprint(event.GetStep(), " ", event.GetNode()))
 		}
 	}
@@ -68,18 +70,36 @@ func TestScenario06And07FetchDraftReview(t *testing.T) {
 			b.Edge(graph.Start, name)
 		}
 		b.Node("draft", func(ctx context.Context, s *state) (graph.Update, error) {
-			reply, err := model.Generate(ctx, agent.Request{Messages: slices.Repeat([]graph.Message{agent.Assistant(s.Answer)}, s.Attempts)})
-			return graph.Update{graph.Set(&s.Answer, reply.Text), graph.Set(&s.Attempts, s.Attempts+1), graph.Append(&s.Trace, "draft")}, err
+			reply, err := model.Generate(ctx, agent.Request{
+				Messages: slices.Repeat([]graph.Message{agent.Assistant(s.Answer)}, s.Attempts),
+			})
+			return graph.Update{
+				graph.Set(&s.Answer, reply.Text),
+				graph.Set(&s.Attempts, s.Attempts+1),
+				graph.Append(&s.Trace, "draft"),
+			}, err
 		})
 		step(b, "review", func(s *state) graph.Update {
-			return graph.Update{graph.Set(&s.Approved, strings.Contains(s.Answer, "A1")), graph.Append(&s.Trace, "review")}
+			return graph.Update{
+				graph.Set(&s.Approved, strings.Contains(s.Answer, "A1")),
+				graph.Append(&s.Trace, "review"),
+			}
 		})
 		b.Join([]string{"fetch_order", "fetch_policy"}, "draft")
 		b.Edge("draft", "review")
-		branch(b, "review", graph.Among("draft", graph.End), func(s *state) string { return either(s.Approved || s.Attempts > 1, graph.End, "draft") })
-		e, request := Serve(t, b.MustCompile()), client.Request{Input: state{Question: "Shipped?"}}
-		Equal(t, Run[state](e, request).Output, state{"Shipped?", script[len(script)-1], []string{"fact", "fact"},
-			append([]string{"fetch_order", "fetch_policy"}, slices.Repeat([]string{"draft", "review"}, len(script))...), len(script), i < 2})
+		branch(b, "review", graph.Among("draft", graph.End), func(s *state) string {
+			return either(s.Approved || s.Attempts > 1, graph.End, "draft")
+		})
+		e := Serve(t, b.MustCompile())
+		request := client.Request{Input: state{Question: "Shipped?"}}
+		Equal(t, Run[state](e, request).Output, state{
+			"Shipped?",
+			script[len(script)-1],
+			[]string{"fact", "fact"},
+			append([]string{"fetch_order", "fetch_policy"}, slices.Repeat([]string{"draft", "review"}, len(script))...),
+			len(script),
+			i < 2,
+		})
 		Equal(t, len(model.Requests()), len(script))
 		Equal(t, steps(t, e, request)[:4], []string{"1 fetch_order", "1 fetch_policy", "2 draft", "3 review"})
 	}
@@ -95,7 +115,8 @@ func TestScenario10TwoWritesNeedAReducer(t *testing.T) {
 		step(b, name, func(s *state) graph.Update { return graph.Update{graph.Set(&s.Facts, []string{name})} })
 		b.Edge(graph.Start, name, graph.End)
 	}
-	Equal(t, client.Code(Serve(t, b.MustCompile()).Fails(client.Request{Input: state{}}, `"facts"`, "reducer")), pb.ErrorCode_ERROR_CODE_INVALID_UPDATE)
+	err := Serve(t, b.MustCompile()).Fails(client.Request{Input: state{}}, `"facts"`, "reducer")
+	Equal(t, client.Code(err), pb.ErrorCode_ERROR_CODE_INVALID_UPDATE)
 }
 
 type helpState struct {
@@ -107,8 +128,14 @@ func helpDesk(model agent.Model) *graph.Graph {
 	b := graph.New[helpState]("help")
 	last := func(s *helpState) graph.Message { return s.Messages[len(s.Messages)-1] }
 	b.Node("chatbot", func(ctx context.Context, s *helpState) (graph.Update, error) {
-		reply, err := model.Generate(ctx, agent.Request{Messages: s.Messages, Tools: []tool.Spec{{Name: "search"}, {Name: "RequestAssistance"}}})
-		return graph.Update{graph.Append(&s.Messages, reply.Message()), graph.Set(&s.AskHuman, len(reply.ToolCalls) > 0 && reply.ToolCalls[0].Name == "RequestAssistance")}, err
+		reply, err := model.Generate(ctx, agent.Request{
+			Messages: s.Messages,
+			Tools:    []tool.Spec{{Name: "search"}, {Name: "RequestAssistance"}},
+		})
+		return graph.Update{
+			graph.Append(&s.Messages, reply.Message()),
+			graph.Set(&s.AskHuman, len(reply.ToolCalls) > 0 && reply.ToolCalls[0].Name == "RequestAssistance"),
+		}, err
 	})
 	step(b, "tools", func(s *helpState) graph.Update {
 		return graph.Update{graph.Append(&s.Messages, agent.Answer(last(s).ToolCalls[0], tool.Text("found")))}
@@ -116,7 +143,8 @@ func helpDesk(model agent.Model) *graph.Graph {
 	step(b, "human", func(s *helpState) graph.Update {
 		update := graph.Update{graph.Set(&s.AskHuman, false)}
 		if last(s).Role != agent.RoleTool {
-			update = append(update, graph.Append(&s.Messages, agent.Answer(last(s).ToolCalls[0], tool.Text("No response."))))
+			answer := agent.Answer(last(s).ToolCalls[0], tool.Text("No response."))
+			update = append(update, graph.Append(&s.Messages, answer))
 		}
 		return update
 	})
@@ -133,29 +161,44 @@ func helpDesk(model agent.Model) *graph.Graph {
 func TestScenario22To24AskingAPerson(t *testing.T) {
 	t.Parallel()
 	for _, answer := range []string{"Try again.", "No response."} {
-		model := agenttest.Script(agenttest.CallWithID("c", "RequestAssistance", `{"request":"help"}`), agenttest.Say("Done."))
+		model := agenttest.Script(
+			agenttest.CallWithID("c", "RequestAssistance", `{"request":"help"}`), agenttest.Say("Done."))
 		e := Serve(t, helpDesk(model))
 		var sizes []int64
-		for event, err := range e.Stream(t.Context(), client.Request{Graph: "help", Thread: "t", Input: agent.Ask("Help")}) {
-			if Must(t, err); event.GetMode() == client.Values {
+		for event, err := range e.Stream(t.Context(), client.Request{
+			Graph:  "help",
+			Thread: "t",
+			Input:  agent.Ask("Help"),
+		}) {
+			Must(t, err)
+			if event.GetMode() == client.Values {
 				sizes = append(sizes, gjson.GetBytes(event.GetData(), "messages.#").Int())
 			}
 		}
 		standing := func() string {
 			state, err := e.State(t.Context(), "t", client.StateOptions{})
 			Must(t, err)
-			return fmt.Sprint(gjson.GetBytes(state.GetValues(), "[messages.#,ask_human]"), state.GetNext(), len(model.Requests()))
+			return fmt.Sprint(gjson.GetBytes(state.GetValues(), "[messages.#,ask_human]"),
+				state.GetNext(), len(model.Requests()))
 		}
 		Equal(t, sizes, []int64{1, 2})
 		Equal(t, standing(), "[2,true] [human] 1")
 		if answer == "Try again." {
-			_, err := e.UpdateState(t.Context(), "t", client.Edit{Values: agent.State{Messages: []graph.Message{agent.Answer(graph.ToolCall{ID: "c"}, tool.Text(answer))}}})
+			_, err := e.UpdateState(t.Context(), "t", client.Edit{
+				Values: agent.State{
+					Messages: []graph.Message{agent.Answer(graph.ToolCall{ID: "c"}, tool.Text(answer))},
+				},
+			})
 			Must(t, err)
 			Equal(t, standing(), "[3,true] [human] 1")
 		}
 		third := Run[helpState](e, client.Request{Thread: "t"}).Output.Messages[2]
 		Equal(t, standing(), "[4,false] [] 2")
-		Equal(t, []string{third.ToolCallID, third.Content, model.Requests()[1].Messages[2].Content}, []string{"c", answer, answer})
+		Equal(t, []string{
+			third.ToolCallID,
+			third.Content,
+			model.Requests()[1].Messages[2].Content,
+		}, []string{"c", answer, answer})
 	}
 }
 
@@ -181,7 +224,13 @@ func greeter(names ...string) *graph.Builder[greeting] {
 	b := graph.New[greeting]("greeter")
 	for _, name := range names {
 		step(b, name, func(s *greeting) graph.Update {
-			return graph.Update{graph.Set(&s.Messages, append(s.Messages, map[string]string{"greet": "你好" + s.Name, "praise": "真棒", "farewell": "再见"}[name]))}
+			return graph.Update{
+				graph.Set(&s.Messages, append(s.Messages, map[string]string{
+					"greet":    "你好" + s.Name,
+					"praise":   "真棒",
+					"farewell": "再见",
+				}[name])),
+			}
 		})
 	}
 	return b
@@ -196,7 +245,9 @@ func plainGreeter(edges ...string) (*graph.Graph, error) {
 func praiser() *graph.Graph {
 	b := greeter("greet", "praise", "farewell")
 	b.Edge(graph.Start, "greet")
-	branch(b, "greet", graph.Among("praise", "farewell"), func(s *greeting) string { return either(s.Name != "", "praise", "farewell") })
+	branch(b, "greet", graph.Among("praise", "farewell"), func(s *greeting) string {
+		return either(s.Name != "", "praise", "farewell")
+	})
 	b.Edge("praise", "farewell", graph.End)
 	return b.MustCompile()
 }
@@ -207,8 +258,13 @@ func TestScenario26TwoNodesInARow(t *testing.T) {
 	Must(t, err)
 	e := Serve(t, g)
 	var updates []string
-	for event, err := range e.Stream(t.Context(), client.Request{Graph: e.Graph, Input: greeting{Messages: []string{}}, Modes: []client.Mode{client.Updates}}) {
-		if Must(t, err); event.GetMode() == client.Updates {
+	for event, err := range e.Stream(t.Context(), client.Request{
+		Graph: e.Graph,
+		Input: greeting{Messages: []string{}},
+		Modes: []client.Mode{client.Updates},
+	}) {
+		Must(t, err)
+		if event.GetMode() == client.Updates {
 			updates = append(updates, event.GetNode())
 		}
 	}
@@ -216,7 +272,10 @@ func TestScenario26TwoNodesInARow(t *testing.T) {
 	for _, first := range [][]string{{}, {"甲"}, {"乙"}} {
 		t.Run("batch", func(t *testing.T) {
 			t.Parallel()
-			result, err := client.Invoke[greeting](t.Context(), e.Client, client.Request{Graph: e.Graph, Input: greeting{Messages: first}})
+			result, err := client.Invoke[greeting](t.Context(), e.Client, client.Request{
+				Graph: e.Graph,
+				Input: greeting{Messages: first},
+			})
 			Must(t, err)
 			Equal(t, result.Output.Messages, append(first, "你好", "再见"))
 		})
@@ -226,7 +285,8 @@ func TestScenario26TwoNodesInARow(t *testing.T) {
 func TestScenario27ASkippedNode(t *testing.T) {
 	t.Parallel()
 	e := Serve(t, praiser())
-	Equal(t, Run[greeting](e, client.Request{Input: greeting{Name: "小明"}}).Output, greeting{[]string{"你好小明", "真棒", "再见"}, "小明"})
+	Equal(t, Run[greeting](e, client.Request{Input: greeting{Name: "小明"}}).Output,
+		greeting{[]string{"你好小明", "真棒", "再见"}, "小明"})
 	Equal(t, Run[greeting](e, client.Request{Input: greeting{}}).Output, greeting{[]string{"你好", "再见"}, ""})
 }
 
@@ -246,9 +306,11 @@ func TestScenario28Mermaid(t *testing.T) {
 	plain, err := plainGreeter(graph.Start, "greet", "farewell", graph.End)
 	Must(t, err)
 	for g, want := range map[*graph.Graph]string{
-		plain:         `4 ["farewell --> end" "greet --> farewell" "start --> greet"]`,
-		praiser():     `5 ["farewell --> end" "greet -.-> farewell" "greet -.-> praise" "praise --> farewell" "start --> greet"]`,
-		helpDesk(nil): `5 ["chatbot -.-> end" "chatbot -.-> human" "chatbot -.-> tools" "human --> chatbot" "start --> chatbot" "tools --> chatbot"]`,
+		plain: `4 ["farewell --> end" "greet --> farewell" "start --> greet"]`,
+		praiser(): `5 ["farewell --> end" "greet -.-> farewell" "greet -.-> praise" ` +
+			`"praise --> farewell" "start --> greet"]`,
+		helpDesk(nil): `5 ["chatbot -.-> end" "chatbot -.-> human" "chatbot -.-> tools" ` +
+			`"human --> chatbot" "start --> chatbot" "tools --> chatbot"]`,
 	} {
 		nodes, edges := drawn(g)
 		Equal(t, fmt.Sprintf("%d %q", nodes, edges), want)
@@ -277,7 +339,10 @@ func TestScenario30ARouterWithoutPaths(t *testing.T) {
 	var ran Log
 	b := graph.New[state]("loop")
 	step(b, "agent", func(*state) graph.Update { ran.Add("agent"); return nil })
-	step(b, "tools", func(s *state) graph.Update { ran.Add("tools"); return graph.Update{graph.Set(&s.NeedsTool, s.Stuck)} })
+	step(b, "tools", func(s *state) graph.Update {
+		ran.Add("tools")
+		return graph.Update{graph.Set(&s.NeedsTool, s.Stuck)}
+	})
 	b.Edge(graph.Start, "agent")
 	b.Edge("tools", "agent")
 	branch(b, "agent", nil, func(s *state) string { return either(s.NeedsTool, "tools", graph.End) })
@@ -292,7 +357,10 @@ func TestScenario31TheFunctionalAPI(t *testing.T) {
 	t.Parallel()
 	const want = "你好，开发者，欢迎来到 Functional API"
 	var ran Log
-	greet := graph.NewTask("greet", func(_ context.Context, name string) (string, error) { ran.Add("task"); return "你好，" + name, nil })
+	greet := graph.NewTask("greet", func(_ context.Context, name string) (string, error) {
+		ran.Add("task")
+		return "你好，" + name, nil
+	})
 	e := Serve(t, graph.Entrypoint("welcome", func(ctx context.Context, name string) (string, error) {
 		ran.Add("entry")
 		text, err := greet.Call(ctx, name).Get(ctx)
@@ -325,7 +393,9 @@ func coder(ran *Log, done string) *graph.Builder[coding] {
 		return graph.Update{graph.Set(&s.Passed, passed), graph.Append(&s.Messages, either(passed, "PASS", "FAIL"))}
 	})
 	b.Edge(graph.Start, "coder", "test_runner")
-	branch(b, "test_runner", graph.Paths{"end": done, "coder": "coder"}, func(s *coding) string { return either(s.Passed || s.Iteration > 3, "end", "coder") })
+	branch(b, "test_runner", graph.Paths{"end": done, "coder": "coder"}, func(s *coding) string {
+		return either(s.Passed || s.Iteration > 3, "end", "coder")
+	})
 	return b
 }
 
@@ -336,7 +406,8 @@ func TestScenario32And33ALoopAndItsHistory(t *testing.T) {
 	history := func() (all []*pb.State, steps []int64) {
 		for state, err := range e.History(t.Context(), "t", client.HistoryOptions{}) {
 			Must(t, err)
-			all, steps = append(all, state), append(steps, state.GetStep())
+			all = append(all, state)
+			steps = append(steps, state.GetStep())
 		}
 		return all, steps
 	}

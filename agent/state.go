@@ -56,7 +56,7 @@ func (k Key[T]) Channel() Channel { return Channel{k.Name, k.Reducer, k.Private,
 // Get returns a copy of the key's value as the superstep began, or a zero T if it has none. It
 // needs the context of a hook, a wrapper, an approval rule or a local tool.
 func (k Key[T]) Get(ctx context.Context) (value T, err error) {
-	s, err := scopeOf(ctx)
+	s, err := taskStateOf(ctx)
 	if err != nil {
 		return value, err
 	}
@@ -81,7 +81,7 @@ func Append(messages ...graph.Message) graph.Change { return Messages.Set(messag
 // Write adds changes to the update of the running task, from a local tool or a wrapper. Those of
 // a tool are dropped if it returns an error.
 func Write(ctx context.Context, changes ...graph.Change) error {
-	s, err := scopeOf(ctx)
+	s, err := taskStateOf(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,36 +92,37 @@ func Write(ctx context.Context, changes ...graph.Change) error {
 // values is the state, whose keys are known only once the middleware is.
 type values map[string]json.RawMessage
 
-// scope is what code inside one of the agent's tasks reads and writes.
-type scope struct {
+// taskState is what code inside one of the agent's tasks reads and writes.
+type taskState struct {
 	values values
 
 	mu     sync.Mutex
 	update graph.Update
 }
 
-type scopeKey struct{}
+type taskStateKey struct{}
 
-func enter(ctx context.Context, state values) (context.Context, *scope) {
-	s := &scope{values: state}
-	return context.WithValue(ctx, scopeKey{}, s), s
+func withTaskState(ctx context.Context, state values) (context.Context, *taskState) {
+	s := &taskState{values: state}
+	return context.WithValue(ctx, taskStateKey{}, s), s
 }
 
-func scopeOf(ctx context.Context) (*scope, error) {
-	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+func taskStateOf(ctx context.Context) (*taskState, error) {
+	if s, ok := ctx.Value(taskStateKey{}).(*taskState); ok {
 		return s, nil
 	}
-	return nil, graph.Permanent(errors.New("an agent's state needs the context of one of its hooks, wrappers or local tools"))
+	err := errors.New("an agent's state needs the context of one of its hooks, wrappers or local tools")
+	return nil, graph.Permanent(err)
 }
 
-func (s *scope) write(changes ...graph.Change) {
+func (s *taskState) write(changes ...graph.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.update = append(s.update, changes...)
 }
 
 // written returns all that was written, with the last changes added.
-func (s *scope) written(last ...graph.Change) graph.Update {
+func (s *taskState) written(last ...graph.Change) graph.Update {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return append(append(graph.Update{}, s.update...), last...)

@@ -83,8 +83,15 @@ func hasResponse(state values) bool {
 	return len(text) > 0 && string(text) != "null"
 }
 
+// native reports whether the provider, and not a tool, is to keep the model to the schema.
 func (o *structured) native(model Model) bool {
-	return o != nil && (o.Strategy == ByProvider || o.Strategy == "" && len(o.Schemas) == 1 && ProfileOf(model).StructuredOutput)
+	if o == nil {
+		return false
+	}
+	if o.Strategy != "" {
+		return o.Strategy == ByProvider
+	}
+	return len(o.Schemas) == 1 && ProfileOf(model).StructuredOutput
 }
 
 func (o *structured) toolSpecs(native bool) []tool.Spec {
@@ -98,7 +105,8 @@ func (o *structured) ask(request Request, native bool) Request {
 	if native {
 		request.ResponseSchema = &o.Schemas[0]
 	} else if o != nil {
-		request.Tools, request.ToolChoice.Required = slices.Concat(request.Tools, o.Schemas), request.ToolChoice.Name == ""
+		request.Tools = slices.Concat(request.Tools, o.Schemas)
+		request.ToolChoice.Required = request.ToolChoice.Name == ""
 	}
 	return request
 }
@@ -115,12 +123,15 @@ func (o *structured) fromText(ctx context.Context, text string) (json.RawMessage
 	return result.Artifact, err
 }
 
-func (o *structured) fromCalls(ctx context.Context, calls []graph.ToolCall) (response json.RawMessage, answers []graph.Message, err error) {
+func (o *structured) fromCalls(
+	ctx context.Context, calls []graph.ToolCall,
+) (response json.RawMessage, answers []graph.Message, err error) {
 	calls = slices.DeleteFunc(slices.Clone(calls), func(call graph.ToolCall) bool { return o.checks[call.Name] == nil })
 	for _, call := range calls {
 		result := tool.Mistake("Error: the reply gave %d structured responses. Give exactly one.", len(calls))
 		if len(calls) == 1 {
-			if result, err = o.checks[call.Name].Call(ctx, call.Args); err != nil {
+			result, err = o.checks[call.Name].Call(ctx, call.Args)
+			if err != nil {
 				return nil, nil, err
 			}
 		}

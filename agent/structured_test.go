@@ -18,7 +18,8 @@ const yes = `{"refund":true}`
 func TestAStructuredResponseByTool(t *testing.T) {
 	t.Parallel()
 	valid := agenttest.Call("verdict", yes)
-	model := agenttest.Script(call("verdict"), agenttest.Together(valid, valid), agenttest.Together(CallLookUp, valid), call("verdict"), done)
+	model := agenttest.Script(call("verdict"), agenttest.Together(valid, valid),
+		agenttest.Together(CallLookUp, valid), call("verdict"), done)
 	config := agent.Config{Model: model, Tools: Tools(LookUp), Response: agent.ResponseOf[verdict]("verdict", "")}
 	e := Agent(t, config)
 	first := e.Ask("t", "Judge")
@@ -26,7 +27,10 @@ func TestAStructuredResponseByTool(t *testing.T) {
 	Mentions(t, Results(first)[0], "Error", "refund")
 	Mentions(t, Results(first)[2], "exactly one")
 	Equal(t, Results(first)[3:], []string{"Returning structured response: " + yes, "A1: shipped, total 99.0"})
-	Equal(t, [2]any{Offered(model.Requests()[0]), model.Requests()[0].ToolChoice.Required}, [2]any{[]string{"lookup_order", "verdict"}, true})
+	Equal(t, [2]any{
+		Offered(model.Requests()[0]),
+		model.Requests()[0].ToolChoice.Required,
+	}, [2]any{[]string{"lookup_order", "verdict"}, true})
 
 	// The first turn's value neither ends the second turn's retry, nor is its result.
 	second := e.Ask("t", "Again").Output
@@ -43,7 +47,11 @@ func TestAStructuredResponseByProvider(t *testing.T) {
 	e := Agent(t, agent.Config{Model: model, Tools: Tools(LookUp), Response: agent.ResponseOf[verdict]("verdict", "")})
 	Equal(t, string(e.Ask("t", "Judge").Output.StructuredResponse), yes)
 	request := model.Requests()[0]
-	Equal(t, []any{request.ResponseSchema.Name, len(request.Tools), request.ToolChoice.Required}, []any{"verdict", 1, false})
+	Equal(t, []any{
+		request.ResponseSchema.Name,
+		len(request.Tools),
+		request.ToolChoice.Required,
+	}, []any{"verdict", 1, false})
 	e.AskFails("t", "Again", "does not fit", "refund")
 }
 

@@ -15,7 +15,8 @@ import (
 )
 
 // ErrNoThread is the failure of an agent that may need approval, and was run without a thread id.
-var ErrNoThread = errors.New("the agent asks for approval, which needs persistence; run it with a thread id, since a temporary thread cannot be resumed")
+var ErrNoThread = errors.New("the agent asks for approval, which needs persistence; " +
+	"run it with a thread id, since a temporary thread cannot be resumed")
 
 type toolbox struct {
 	local map[string]*tool.Tool
@@ -34,19 +35,22 @@ func (a *agent) gatherTools() error {
 		all = append(all, m.Tools...)
 	}
 	var problems []error
-	a.local, a.remote = map[string]*tool.Tool{}, slices.Clone(a.RemoteTools)
+	a.local = map[string]*tool.Tool{}
+	a.remote = slices.Clone(a.RemoteTools)
 	for _, t := range append(all, a.Tools...) {
 		if err := t.Check(); err != nil {
 			problems = append(problems, err)
 		} else if a.local[t.Name] != nil || slices.Contains(a.remote, t.Name) {
 			problems = append(problems, fmt.Errorf("two tools are named %q", t.Name))
 		} else {
-			a.local[t.Name], a.specs = t, append(a.specs, t.Spec)
+			a.local[t.Name] = t
+			a.specs = append(a.specs, t.Spec)
 		}
 	}
 	for _, name := range a.remote {
 		if spec.CheckToolName(strings.ReplaceAll(name, "*", "_")) != nil {
-			problems = append(problems, fmt.Errorf("RemoteTools has %q; use up to 64 letters, digits, underscores, hyphens and stars", name))
+			const format = "RemoteTools has %q; use up to 64 letters, digits, underscores, hyphens and stars"
+			problems = append(problems, fmt.Errorf(format, name))
 		}
 	}
 	a.named = a.mentions()
@@ -79,7 +83,11 @@ func (b *toolbox) hasTools() bool { return len(b.local)+len(b.remote) > 0 }
 
 // mayHave reports whether the agent has a tool, provided that the mesh has its remote ones.
 func (b *toolbox) mayHave(name string) bool {
-	return b.local[name] != nil || spec.CheckToolName(name) == nil && slices.ContainsFunc(b.remote, func(pattern string) bool { return matches(pattern, name) })
+	if b.local[name] != nil {
+		return true
+	}
+	covers := func(pattern string) bool { return matches(pattern, name) }
+	return spec.CheckToolName(name) == nil && slices.ContainsFunc(b.remote, covers)
 }
 
 func matches(pattern, name string) bool {
@@ -127,12 +135,15 @@ func (a *agent) offered(ctx context.Context) ([]tool.Spec, error) {
 			if !matches(pattern, s.Name) {
 				continue
 			}
-			if found = true; !slices.Contains(names, s.Name) && (a.output == nil || a.output.checks[s.Name] == nil) {
-				specs, names = append(specs, s), append(names, s.Name)
+			found = true
+			if !slices.Contains(names, s.Name) && (a.output == nil || a.output.checks[s.Name] == nil) {
+				specs = append(specs, s)
+				names = append(names, s.Name)
 			}
 		}
 		if !found {
-			return nil, fmt.Errorf("RemoteTools names %q, but no worker has registered such a tool; see `stepmesh tools`", pattern)
+			const format = "RemoteTools names %q, but no worker has registered such a tool; see `stepmesh tools`"
+			return nil, fmt.Errorf(format, pattern)
 		}
 	}
 	for _, m := range a.named {

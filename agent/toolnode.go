@@ -14,7 +14,7 @@ import (
 // toolTask is one task of the tools node, in which wrappers may run the call several times.
 type toolTask struct {
 	*agent
-	scope *scope
+	state *taskState
 	// starts counts the recorded starts of unsafe tools that the task has gone past.
 	starts int
 }
@@ -33,14 +33,13 @@ func (a *agent) runTool(ctx context.Context, call graph.ToolCall) (graph.Update,
 		return nil, err
 	}
 	t := &toolTask{agent: a}
-	ctx, t.scope = enter(ctx, *state)
-	result, err := wrap(a.Middleware, func(m Middleware) func(context.Context, graph.ToolCall, ToolHandler) (tool.Result, error) {
-		return m.WrapTool
-	}, t.run)(ctx, call)
+	ctx, t.state = withTaskState(ctx, *state)
+	run := a.wrapTool(t.run)
+	result, err := run(ctx, call)
 	if err != nil {
 		return nil, fmt.Errorf("tool %q: %w", call.Name, err)
 	}
-	return append(graph.Update{Append(Answer(call, result))}, t.scope.written()...), nil
+	return append(graph.Update{Append(Answer(call, result))}, t.state.written()...), nil
 }
 
 // run turns an unknown outcome into a result, so that no wrapper or policy takes it for a failure to retry.
@@ -53,7 +52,8 @@ func (t *toolTask) run(ctx context.Context, call graph.ToolCall) (result tool.Re
 		result, err = t.runLocal(ctx, local, call)
 	}
 	if errors.Is(err, tool.ErrOutcomeUnknown) {
-		return tool.Mistake("Error: the outcome of %s is unknown. It was started but gave no result, so it may have had effects. Check before you call it again.", call.Name), nil
+		return tool.Mistake("Error: the outcome of %s is unknown. It was started but gave no result, "+
+			"so it may have had effects. Check before you call it again.", call.Name), nil
 	}
 	return result, err
 }
@@ -71,21 +71,30 @@ func (t *toolTask) runRemote(ctx context.Context, call graph.ToolCall) (tool.Res
 	return tool.Call(ctx, call.Name, call.Args).Get(ctx)
 }
 
-func (t *toolTask) runLocal(ctx context.Context, local *tool.Tool, call graph.ToolCall) (result tool.Result, err error) {
+func (t *toolTask) runLocal(
+	ctx context.Context, local *tool.Tool, call graph.ToolCall,
+) (result tool.Result, err error) {
 	ctx, end := traceTool(ctx, call)
 	defer func() { end(result, err) }()
-	ctx, own := enter(context.WithValue(ctx, callKey{}, call), t.scope.values)
-	if result, err = local.Call(ctx, call.Args); err != nil {
+	ctx = context.WithValue(ctx, callKey{}, call)
+	ctx, own := withTaskState(ctx, t.state.values)
+	result, err = local.Call(ctx, call.Args)
+	if err != nil {
 		return result, err
 	}
-	t.scope.write(own.written()...)
+	t.state.write(own.written()...)
 	return result, nil
 }
 
 // runOnce records each start, and each end that allows another: a pause, or an error of the
 // tool's own. A start with no such end, left by an earlier execution, has an unknown outcome.
 func (t *toolTask) runOnce(ctx context.Context, local *tool.Tool, call graph.ToolCall) (tool.Result, error) {
-	for mine := rand.Text(); ; {
+	const (
+		mayRepeat    = true
+		mayNotRepeat = false
+	)
+	mine := rand.Text()
+	for {
 		t.starts++
 		ended := fmt.Sprint("tool ended ", t.starts)
 		starter, err := graph.Record(ctx, fmt.Sprint("tool started ", t.starts), mine)
@@ -93,16 +102,19 @@ func (t *toolTask) runOnce(ctx context.Context, local *tool.Tool, call graph.Too
 			return tool.Result{}, err
 		}
 		if starter != mine {
-			if repeatable, err := graph.Record(ctx, ended, false); err != nil {
+			// If the earlier execution recorded its end, that record stands.
+			repeatable, err := graph.Record(ctx, ended, mayNotRepeat)
+			if err != nil {
 				return tool.Result{}, err
-			} else if !repeatable {
+			}
+			if !repeatable {
 				return tool.Result{}, tool.ErrOutcomeUnknown
 			}
 			continue
 		}
 		result, err := t.runLocal(ctx, local, call)
 		if err != nil && ctx.Err() == nil && !errors.Is(err, tool.ErrOutcomeUnknown) {
-			if _, err := graph.Record(ctx, ended, true); err != nil {
+			if _, err := graph.Record(ctx, ended, mayRepeat); err != nil {
 				return tool.Result{}, err
 			}
 		}

@@ -22,17 +22,23 @@ const tracerName = "github.com/stepmesh/stepmesh/agent"
 // Generate calls a model inside a span. Use it for the calls that middleware makes of its own.
 func Generate(ctx context.Context, model Model, request Request) (Reply, error) {
 	profile := ProfileOf(model)
-	ctx, span := otel.Tracer(tracerName).Start(ctx, strings.TrimSpace("chat "+profile.Name), trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
+	name := strings.TrimSpace("chat " + profile.Name)
+	attributes := trace.WithAttributes(
 		attribute.String("gen_ai.operation.name", "chat"),
 		attribute.String("gen_ai.provider.name", cmp.Or(profile.Provider, "unknown")),
-	))
+	)
+	ctx, span := otel.Tracer(tracerName).Start(ctx, name, trace.WithSpanKind(trace.SpanKindClient), attributes)
 	defer span.End()
 	if profile.Name != "" {
 		span.SetAttributes(attribute.String("gen_ai.request.model", profile.Name))
 	}
 	reply, err := model.Generate(ctx, request)
-	if markError(span, err); err == nil && reply.Usage != (graph.Usage{}) {
-		span.SetAttributes(attribute.Int("gen_ai.usage.input_tokens", reply.Usage.InputTokens), attribute.Int("gen_ai.usage.output_tokens", reply.Usage.OutputTokens))
+	markError(span, err)
+	if err == nil && reply.Usage != (graph.Usage{}) {
+		span.SetAttributes(
+			attribute.Int("gen_ai.usage.input_tokens", reply.Usage.InputTokens),
+			attribute.Int("gen_ai.usage.output_tokens", reply.Usage.OutputTokens),
+		)
 	}
 	if reply.StopReason != "" {
 		span.SetAttributes(attribute.StringSlice("gen_ai.response.finish_reasons", []string{string(reply.StopReason)}))
@@ -47,7 +53,8 @@ func traceTool(ctx context.Context, call graph.ToolCall) (_ context.Context, end
 		attribute.String("gen_ai.tool.call.id", call.ID),
 	))
 	return ctx, func(result tool.Result, err error) {
-		if markError(span, err); err == nil && result.IsError {
+		markError(span, err)
+		if err == nil && result.IsError {
 			markFailed(span, "tool_error")
 		}
 		span.End()

@@ -46,7 +46,8 @@ func Script(replies ...agent.Reply) *Model {
 			}
 		}
 		if n >= len(replies) {
-			return agent.Reply{}, graph.Permanent(fmt.Errorf("the script has %d replies, and was asked for reply %d", len(replies), n+1))
+			err := fmt.Errorf("the script has %d replies, and was asked for reply %d", len(replies), n+1)
+			return agent.Reply{}, graph.Permanent(err)
 		}
 		return replies[n], nil
 	})
@@ -72,8 +73,10 @@ func CallWithID(id, name, args string) agent.Reply {
 // Together makes one reply of several, for parallel calls.
 func Together(replies ...agent.Reply) (all agent.Reply) {
 	for _, r := range replies {
-		all.Text, all.StopReason = all.Text+r.Text, r.StopReason
-		all.ToolCalls, all.InvalidToolCalls = append(all.ToolCalls, r.ToolCalls...), append(all.InvalidToolCalls, r.InvalidToolCalls...)
+		all.Text += r.Text
+		all.StopReason = r.StopReason
+		all.ToolCalls = append(all.ToolCalls, r.ToolCalls...)
+		all.InvalidToolCalls = append(all.InvalidToolCalls, r.InvalidToolCalls...)
 	}
 	return all
 }
@@ -90,8 +93,12 @@ func (m *Model) Requests() []agent.Request {
 
 // Generate implements agent.Model.
 func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Reply, error) {
+	const kept = 1000
 	m.mu.Lock()
-	m.requests = append(m.requests[max(0, len(m.requests)-999):], request)
+	m.requests = append(m.requests, request)
+	if len(m.requests) > kept {
+		m.requests = m.requests[1:]
+	}
 	m.mu.Unlock()
 	if err := checkPairs(request.Messages); err != nil {
 		return agent.Reply{}, graph.Permanent(err)
@@ -100,7 +107,8 @@ func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Repl
 	if err != nil {
 		return agent.Reply{}, err
 	}
-	reply.ToolCalls, reply.InvalidToolCalls = slices.Clone(reply.ToolCalls), slices.Clone(reply.InvalidToolCalls)
+	reply.ToolCalls = slices.Clone(reply.ToolCalls)
+	reply.InvalidToolCalls = slices.Clone(reply.InvalidToolCalls)
 	for i := range reply.ToolCalls {
 		nameCall(&reply.ToolCalls[i].ID, len(request.Messages), i)
 	}

@@ -53,9 +53,21 @@ type Model struct {
 // New checks the configuration. It makes no request.
 func New(config Config) (*Model, error) {
 	e := &modelapi.Endpoint{
-		Profile:   agent.Profile{Provider: "anthropic", Name: config.Model, ContextWindow: config.ContextWindow, StructuredOutput: config.StructuredOutput},
-		Variables: "ANTHROPIC", HomeURL: "https://api.anthropic.com", BaseURL: config.BaseURL, Key: config.APIKey,
-		Retries: config.MaxRetries, IdleTimeout: config.IdleTimeout, Client: config.HTTPClient, Params: config.Params, Sort: sortError,
+		Profile: agent.Profile{
+			Provider:         "anthropic",
+			Name:             config.Model,
+			ContextWindow:    config.ContextWindow,
+			StructuredOutput: config.StructuredOutput,
+		},
+		Variables:   "ANTHROPIC",
+		HomeURL:     "https://api.anthropic.com",
+		BaseURL:     config.BaseURL,
+		Key:         config.APIKey,
+		Retries:     config.MaxRetries,
+		IdleTimeout: config.IdleTimeout,
+		Client:      config.HTTPClient,
+		Params:      config.Params,
+		Sort:        sortError,
 	}
 	if err := e.Prepare(); err != nil {
 		return nil, err
@@ -82,7 +94,8 @@ func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Repl
 	}
 	ctx, call := m.endpoint.Begin(ctx)
 	defer call.End()
-	stream := m.client.Messages.NewStreaming(ctx, param.Override[sdk.MessageNewParams](json.RawMessage(body)), option.WithResponseInto(&call.Response))
+	params := param.Override[sdk.MessageNewParams](json.RawMessage(body))
+	stream := m.client.Messages.NewStreaming(ctx, params, option.WithResponseInto(&call.Response))
 	defer stream.Close()
 	d := draft{speech: modelapi.Speech{OnToken: request.OnToken}, byIndex: map[int64]*block{}}
 	for stream.Next() {
@@ -101,12 +114,14 @@ func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Repl
 }
 
 func sortError(status int, detail gjson.Result) modelapi.Trouble {
-	switch kind, message := detail.Get("type").Str, strings.ToLower(detail.Get("message").Str); {
+	kind := detail.Get("type").Str
+	message := strings.ToLower(detail.Get("message").Str)
+	// An overlong prompt has no type of its own.
+	tooLong := strings.Contains(message, "prompt is too long") || strings.Contains(message, "exceed context limit")
+	switch {
 	case kind == "rate_limit_error":
 		return modelapi.RateLimit
-	// An overlong prompt has no type of its own.
-	case status == http.StatusRequestEntityTooLarge,
-		kind == "invalid_request_error" && (strings.Contains(message, "prompt is too long") || strings.Contains(message, "exceed context limit")):
+	case status == http.StatusRequestEntityTooLarge, kind == "invalid_request_error" && tooLong:
 		return modelapi.Overflow
 	}
 	return modelapi.Ordinary

@@ -18,11 +18,18 @@ import (
 var provider = modeltest.Provider{
 	Open: func(url string, idle time.Duration) (agent.Model, error) {
 		return anthropic.New(anthropic.Config{
-			Model: "m", BaseURL: url, APIKey: modeltest.Key, MaxRetries: -1, IdleTimeout: idle, Params: map[string]any{"output_config": map[string]any{"effort": "low"}},
+			Model:       "m",
+			BaseURL:     url,
+			APIKey:      modeltest.Key,
+			MaxRetries:  -1,
+			IdleTimeout: idle,
+			Params:      map[string]any{"output_config": map[string]any{"effort": "low"}},
 		})
 	},
 	Opening: events(
-		`{"type":"message_start","message":{"role":"assistant","content":[],"usage":{"input_tokens":5,"cache_read_input_tokens":3,"cache_creation_input_tokens":1,"output_tokens":1}}}`,
+		`{"type":"message_start","message":{"role":"assistant","content":[],`+
+			`"usage":{"input_tokens":5,"cache_read_input_tokens":3,`+
+			`"cache_creation_input_tokens":1,"output_tokens":1}}}`,
 		`{"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":""}}`,
 		`{"type":"content_block_delta","index":0,"delta":{"type":"thinking_delta","thinking":"Hm."}}`,
 		`{"type":"content_block_delta","index":0,"delta":{"type":"signature_delta","signature":"sig"}}`,
@@ -39,33 +46,45 @@ func events(each ...string) (stream string) {
 }
 
 func finish(reason string) string {
-	return events(`{"type":"message_delta","delta":{"stop_reason":"`+reason+`"},"usage":{"output_tokens":4}}`, `{"type":"message_stop"}`)
+	return events(`{"type":"message_delta","delta":{"stop_reason":"`+reason+`"},"usage":{"output_tokens":4}}`,
+		`{"type":"message_stop"}`)
 }
 
 func TestRequest(t *testing.T) {
 	request := modeltest.Conversation()
-	request.Messages = append(request.Messages, graph.Message{Role: agent.RoleSystem, Content: "Be kind."}, agent.Assistant(" "))
+	request.Messages = append(request.Messages, graph.Message{
+		Role:    agent.RoleSystem,
+		Content: "Be kind.",
+	}, agent.Assistant(" "))
 	request.ResponseSchema = &tool.Spec{Schema: json.RawMessage(`{"properties":{"a":{}}}`)}
 	x := provider.Ask(t, request, provider.Opening+finish("end_turn"))
-	if x.Request.URL.Path != "/v1/messages" || x.Request.Header.Get("Authorization") != "Bearer "+modeltest.Key || x.Request.Header.Get("Anthropic-Version") == "" {
+	if x.Request.URL.Path != "/v1/messages" || x.Request.Header.Get("Authorization") != "Bearer "+modeltest.Key ||
+		x.Request.Header.Get("Anthropic-Version") == "" {
 		t.Errorf("got %v", x.Request)
 	}
 	modeltest.SameJSON(t, x.Body, `{"model":"m","max_tokens":16384,"stream":true,"tool_choice":{"type":"any"},
-		"output_config":{"effort":"low","format":{"type":"json_schema","schema":{"type":"object","properties":{"a":{}}}}},
+		"output_config":{"effort":"low",
+			"format":{"type":"json_schema","schema":{"type":"object","properties":{"a":{}}}}},
 		"system":[{"type":"text","text":"Be brief."},{"type":"text","text":"Be kind."}],
 		"tools":[{"name":"look","description":"Looks.","input_schema":{"type":"object","properties":{}}}],
 		"messages":[{"role":"user","content":[{"type":"text","text":"你好"}]},
-			{"role":"assistant","content":[{"type":"tool_use","id":"fn_2ea_3a0","name":"look","input":{"id":12345678901234567890}},{"type":"tool_use","id":"b","name":"look","input":{}}]},
+			{"role":"assistant","content":[
+				{"type":"tool_use","id":"fn_2ea_3a0","name":"look","input":{"id":12345678901234567890}},
+				{"type":"tool_use","id":"b","name":"look","input":{}}]},
 			{"role":"user","content":[
-				{"type":"tool_result","tool_use_id":"fn_2ea_3a0","is_error":false,"content":[{"type":"text","text":"See:"},
-					{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AAAA"}},{"type":"text","text":"[content that cannot be shown here: audio audio/wav]"}]},
+				{"type":"tool_result","tool_use_id":"fn_2ea_3a0","is_error":false,
+					"content":[{"type":"text","text":"See:"},
+					{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AAAA"}},
+						{"type":"text","text":"[content that cannot be shown here: audio audio/wav]"}]},
 				{"type":"tool_result","tool_use_id":"b","is_error":true,"content":[{"type":"text","text":"Bad."}]},
 				{"type":"text","text":"And?"}]}]}`)
 }
 
 func TestAnUntidyHistoryIsMended(t *testing.T) {
 	body := provider.Ask(t, modeltest.Untidy(), provider.Opening+finish("end_turn")).Body
-	modeltest.SameJSON(t, []byte(gjson.GetBytes(body, "[system.0.text,messages.0.content.0.name,messages.1.content.0.content,messages.1.content.1.content.0.type]").Raw),
+	const picked = "[system.0.text,messages.0.content.0.name," +
+		"messages.1.content.0.content,messages.1.content.1.content.0.type]"
+	modeltest.SameJSON(t, []byte(gjson.GetBytes(body, picked).Raw),
 		`["Be brief.","multi_tool_use_parallel","Error","text"]`)
 }
 
@@ -78,16 +97,20 @@ func TestReply(t *testing.T) {
 		`{"type":"content_block_start","index":3,"content_block":{"type":"tool_use","id":"b","name":"g","input":{}}}`,
 		`{"type":"a_later_kind_of_event"}`)+finish("tool_use"))
 	message, _ := json.Marshal(x.Reply.Message())
-	modeltest.SameJSON(t, message, `{"role":"assistant","content":"Let me.","tool_calls":[{"id":"a","name":"f","args":{"x":1.50}},{"id":"b","name":"g","args":{}}],
+	modeltest.SameJSON(t, message, `{"role":"assistant","content":"Let me.",
+		"tool_calls":[{"id":"a","name":"f","args":{"x":1.50}},{"id":"b","name":"g","args":{}}],
 		"anthropic_thinking":[{"type":"thinking","thinking":"Hm.","signature":"sig"}],
-		"usage_metadata":{"input_tokens":9,"output_tokens":4,"total_tokens":13},"response_metadata":{"finish_reason":"tool_calls"}}`)
+		"usage_metadata":{"input_tokens":9,"output_tokens":4,"total_tokens":13},
+			"response_metadata":{"finish_reason":"tool_calls"}}`)
 	if got := strings.Join(x.Tokens, "|"); got != "Let |me." {
 		t.Errorf("the tokens were %s", got)
 	}
 	// A call that is cut short before its arguments must not run without them.
 	next := provider.Ask(t, agent.Request{Messages: []graph.Message{x.Reply.Message()}}, provider.Opening+
-		events(`{"type":"content_block_start","index":2,"content_block":{"type":"tool_use","id":"a","name":"f","input":{}}}`)+finish("max_tokens"))
-	if gjson.GetBytes(next.Body, "messages.0.content.0.signature").Str != "sig" || next.Reply.StopReason != agent.StopLength || len(next.Reply.InvalidToolCalls) != 1 {
+		events(`{"type":"content_block_start","index":2,`+
+			`"content_block":{"type":"tool_use","id":"a","name":"f","input":{}}}`)+finish("max_tokens"))
+	if gjson.GetBytes(next.Body, "messages.0.content.0.signature").Str != "sig" ||
+		next.Reply.StopReason != agent.StopLength || len(next.Reply.InvalidToolCalls) != 1 {
 		t.Errorf("%s gave %+v", next.Body, next.Reply)
 	}
 }
@@ -99,7 +122,11 @@ func TestFailures(t *testing.T) {
 	provider.Failures(t, []modeltest.Failure{
 		{Status: 429, Kind: "rate limit", Body: failure("rate_limit_error", "Too fast.")},
 		{Status: 529, Kind: "passing", Body: failure("overloaded_error", "Overloaded")},
-		{Status: 400, Kind: "overflow", Body: failure("invalid_request_error", "prompt is too long: 9 tokens > 8 maximum")},
+		{
+			Status: 400,
+			Kind:   "overflow",
+			Body:   failure("invalid_request_error", "prompt is too long: 9 tokens > 8 maximum"),
+		},
 		{Status: 413, Kind: "overflow", Body: failure("request_too_large", "Too many bytes.")},
 		{Status: 400, Kind: "permanent", Body: failure("invalid_request_error", "Bad schema.")},
 		{Status: 200, Kind: "broken", Body: events(failure("overloaded_error", modeltest.Key))},

@@ -17,8 +17,12 @@ import (
 const thinkingKey = "anthropic_thinking"
 
 var stopReasons = map[sdk.StopReason]agent.StopReason{
-	sdk.StopReasonEndTurn: agent.StopEnd, sdk.StopReasonStopSequence: agent.StopEnd, sdk.StopReasonToolUse: agent.StopToolCalls,
-	sdk.StopReasonMaxTokens: agent.StopLength, sdk.StopReasonModelContextWindowExceeded: agent.StopLength, sdk.StopReasonRefusal: agent.StopRefusal,
+	sdk.StopReasonEndTurn:                    agent.StopEnd,
+	sdk.StopReasonStopSequence:               agent.StopEnd,
+	sdk.StopReasonToolUse:                    agent.StopToolCalls,
+	sdk.StopReasonMaxTokens:                  agent.StopLength,
+	sdk.StopReasonModelContextWindowExceeded: agent.StopLength,
+	sdk.StopReasonRefusal:                    agent.StopRefusal,
 }
 
 // draft is a reply that is still arriving. Unlike the SDK's accumulator, it keeps arguments that
@@ -44,11 +48,13 @@ func (d *draft) add(event sdk.MessageStreamEventUnion) error {
 		used := event.Message.Usage
 		d.count(used.InputTokens, used.CacheCreationInputTokens, used.CacheReadInputTokens, used.OutputTokens)
 	case "message_delta":
-		d.count(event.Usage.InputTokens, event.Usage.CacheCreationInputTokens, event.Usage.CacheReadInputTokens, event.Usage.OutputTokens)
+		used := event.Usage
+		d.count(used.InputTokens, used.CacheCreationInputTokens, used.CacheReadInputTokens, used.OutputTokens)
 		d.stop = cmp.Or(event.Delta.StopReason, d.stop)
 	case "content_block_start":
 		b := &block{ContentBlockStartEventContentBlockUnion: event.ContentBlock}
-		d.blocks, d.byIndex[event.Index] = append(d.blocks, b), b
+		d.blocks = append(d.blocks, b)
+		d.byIndex[event.Index] = b
 		return d.speech.Say(b.Text)
 	case "content_block_delta":
 		if b := d.byIndex[event.Index]; b != nil {
@@ -61,12 +67,15 @@ func (d *draft) add(event sdk.MessageStreamEventUnion) error {
 }
 
 func (d *draft) count(fresh, cacheWritten, cacheRead, output int64) {
-	d.fresh, d.cacheWritten = cmp.Or(fresh, d.fresh), cmp.Or(cacheWritten, d.cacheWritten)
-	d.cacheRead, d.output = cmp.Or(cacheRead, d.cacheRead), cmp.Or(output, d.output)
+	d.fresh = cmp.Or(fresh, d.fresh)
+	d.cacheWritten = cmp.Or(cacheWritten, d.cacheWritten)
+	d.cacheRead = cmp.Or(cacheRead, d.cacheRead)
+	d.output = cmp.Or(output, d.output)
 }
 
 func (d *draft) reply() agent.Reply {
-	input, output := int(d.fresh+d.cacheWritten+d.cacheRead), int(d.output)
+	input := int(d.fresh + d.cacheWritten + d.cacheRead)
+	output := int(d.output)
 	reply := agent.Reply{
 		Text: d.speech.String(), StopReason: cmp.Or(stopReasons[d.stop], agent.StopReason(d.stop)),
 		Usage: graph.Usage{InputTokens: input, OutputTokens: output, TotalTokens: input + output},
@@ -79,7 +88,11 @@ func (d *draft) reply() agent.Reply {
 		case "thinking":
 			// Without its signature, as when it is cut short, the API would refuse it.
 			if b.Signature != "" {
-				thoughts = append(thoughts, map[string]string{"type": b.Type, "thinking": b.Thinking + b.streamed.String(), "signature": b.Signature})
+				thoughts = append(thoughts, map[string]string{
+					"type":      b.Type,
+					"thinking":  b.Thinking + b.streamed.String(),
+					"signature": b.Signature,
+				})
 			}
 		case "redacted_thinking":
 			thoughts = append(thoughts, map[string]string{"type": b.Type, "data": b.Data})

@@ -30,7 +30,11 @@ func (m *Model) encode(request agent.Request) ([]byte, error) {
 	}
 	var tools []object
 	for _, spec := range request.Tools {
-		tools = append(tools, object{"name": spec.Name, "description": spec.Description, "input_schema": modelapi.Schema(spec)})
+		tools = append(tools, object{
+			"name":         spec.Name,
+			"description":  spec.Description,
+			"input_schema": modelapi.Schema(spec),
+		})
 	}
 	if len(tools) > 0 {
 		body["tools"] = tools
@@ -51,15 +55,22 @@ func (m *Model) encode(request agent.Request) ([]byte, error) {
 func encodeMessages(request agent.Request) (system []any, turns []turn, err error) {
 	system = content(graph.Message{Content: request.System})
 	for _, message := range request.Messages {
-		role, blocks := agent.RoleUser, content(message)
+		role := agent.RoleUser
+		blocks := content(message)
 		switch message.Role {
 		case agent.RoleSystem, modelapi.RoleDeveloper:
-			system, blocks = append(system, blocks...), nil
+			system = append(system, blocks...)
+			blocks = nil
 		case agent.RoleUser:
 		case agent.RoleAssistant:
-			role, blocks = agent.RoleAssistant, assistantContent(message, blocks)
+			role = agent.RoleAssistant
+			blocks = assistantContent(message, blocks)
 		case agent.RoleTool:
-			result := object{"type": "tool_result", "tool_use_id": callID(message.ToolCallID), "is_error": message.Status == agent.StatusError}
+			result := object{
+				"type":        "tool_result",
+				"tool_use_id": callID(message.ToolCallID),
+				"is_error":    message.Status == agent.StatusError,
+			}
 			if len(blocks) > 0 {
 				result["content"] = blocks
 			} else if message.Status == agent.StatusError {
@@ -88,7 +99,12 @@ func assistantContent(message graph.Message, said []any) (blocks []any) {
 	}
 	blocks = append(blocks, said...)
 	for _, call := range calls {
-		blocks = append(blocks, object{"type": "tool_use", "id": callID(call.ID), "name": call.Name, "input": call.Args})
+		blocks = append(blocks, object{
+			"type":  "tool_use",
+			"id":    callID(call.ID),
+			"name":  call.Name,
+			"input": call.Args,
+		})
 	}
 	return blocks
 }
@@ -103,7 +119,10 @@ func content(message graph.Message) (blocks []any) {
 		case part.URL != "":
 			blocks = append(blocks, object{"type": "image", "source": object{"type": "url", "url": part.URL}})
 		default:
-			blocks = append(blocks, object{"type": "image", "source": object{"type": "base64", "media_type": part.MIMEType, "data": part.Base64}})
+			blocks = append(blocks, object{
+				"type":   "image",
+				"source": object{"type": "base64", "media_type": part.MIMEType, "data": part.Base64},
+			})
 		}
 	}
 	return blocks

@@ -26,6 +26,12 @@ type Backend interface {
 	List(ctx context.Context, path string, recursive bool) ([]Entry, error)
 }
 
+// The values of List's argument recursive.
+const (
+	childrenOnly = false
+	allBelow     = true
+)
+
 // Entry is a file or a directory in a listing.
 type Entry struct {
 	Path       string
@@ -54,7 +60,8 @@ func newFile(content []byte, old *File) *File {
 	now := time.Now().UTC()
 	f := &File{string(content), "utf-8", now, now}
 	if !utf8.Valid(content) {
-		f.Content, f.Encoding = base64.StdEncoding.EncodeToString(content), "base64"
+		f.Content = base64.StdEncoding.EncodeToString(content)
+		f.Encoding = "base64"
 	}
 	if old != nil {
 		f.CreatedAt = old.CreatedAt

@@ -6,7 +6,6 @@
 package deep
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -46,19 +45,23 @@ func New(base agent.Config, config Config) (*graph.Graph, error) {
 	if err := errors.Join(checkBackend(config.Backend), checkPaths(config.Memory)); err != nil {
 		return nil, fmt.Errorf("agent %q: %w", base.Name, err)
 	}
-	main := &member{Config: base, files: workspace{config.Backend, slices.Clone(config.Permissions)}, skills: config.Skills}
+	main := &member{
+		Config: base,
+		files:  workspace{config.Backend, slices.Clone(config.Permissions)},
+		skills: config.Skills,
+	}
 	t, err := newTeam(main, config)
 	if err != nil {
 		return nil, fmt.Errorf("agent %q: %w", base.Name, err)
 	}
-	var outer, inner []agent.Middleware
+	var extras additions
 	if len(t.subagents) > 0 {
-		outer = append(outer, t.middleware())
+		extras.outer = append(extras.outer, t.middleware())
 	}
 	if len(config.Memory) > 0 {
-		inner = append(inner, memory(config.Backend, slices.Clone(config.Memory)))
+		extras.inner = append(extras.inner, memory(config.Backend, slices.Clone(config.Memory)))
 	}
-	return main.build(nil, outer, inner)
+	return main.build(extras)
 }
 
 // MustNew is New for agents that are fixed in source code. It panics on a problem.
@@ -77,26 +80,41 @@ type member struct {
 	skills []string
 }
 
-// build puts the author's middleware between outer and inner. last, unless nil, is the run's last hook.
-func (m *member) build(last agent.Hook, outer, inner []agent.Middleware) (*graph.Graph, error) {
+// additions are what only some members have.
+type additions struct {
+	// outer and inner go around the author's middleware.
+	outer, inner []agent.Middleware
+	// lastHook, unless nil, runs after all others.
+	lastHook agent.Hook
+}
+
+func (m *member) build(extras additions) (*graph.Graph, error) {
 	var stack []agent.Middleware
 	if len(m.skills) > 0 {
 		stack = append(stack, skills(m.files.backend, slices.Clone(m.skills)))
 	}
 	stack = append(stack, agent.Middleware{
-		Name: "FilesystemMiddleware", Err: m.files.check(), Tools: m.files.tools(), Channels: []agent.Channel{Files.Channel()},
-		WrapModel: m.files.previewInput, WrapTool: m.files.offload, AfterAgent: last,
+		Name:       "FilesystemMiddleware",
+		Err:        m.files.check(),
+		Tools:      m.files.tools(),
+		Channels:   []agent.Channel{Files.Channel()},
+		WrapModel:  m.files.previewInput,
+		WrapTool:   m.files.offload,
+		AfterAgent: extras.lastHook,
 	})
+	stack = append(stack, extras.outer...)
+	stack = append(stack, summarization(m.files.backend))
 	config := m.Config
-	config.Middleware = slices.Concat(stack, outer, []agent.Middleware{summarization(m.files.backend)}, m.Middleware, inner)
+	config.Middleware = slices.Concat(stack, m.Middleware, extras.inner)
 	config.Approval = m.files.addRules(m.Approval)
 	return agent.New(config)
 }
 
-func checkPaths(paths []string) (err error) {
+func checkPaths(paths []string) error {
 	for _, name := range paths {
-		_, bad := filesearch.Clean(name)
-		err = cmp.Or(err, bad)
+		if _, err := filesearch.Clean(name); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -32,14 +32,16 @@ func (d disk) check() error {
 // leave the folder or loop, since they cannot be opened.
 func (d disk) resolve(name string) string {
 	const maxLinks = 64
-	resolved, rest := "/", strings.Split(name, "/")
+	resolved := "/"
+	rest := strings.Split(name, "/")
 	for links := 0; len(rest) > 0 && links < maxLinks; {
 		next := path.Join(resolved, rest[0])
 		rest = rest[1:]
 		if target, err := os.Readlink(filepath.Join(string(d.folder), next)); err != nil || next == "/" {
 			resolved = next
 		} else {
-			links, rest = links+1, append(strings.Split(filepath.ToSlash(target), "/"), rest...)
+			links++
+			rest = append(strings.Split(filepath.ToSlash(target), "/"), rest...)
 		}
 	}
 	return resolved
@@ -67,7 +69,8 @@ func (d disk) Write(_ context.Context, name string, content []byte) error {
 			return err
 		}
 		draft := path.Join(path.Dir(local), ".stepmesh-"+rand.Text())
-		if err = root.WriteFile(draft, content, mode); err == nil {
+		err = root.WriteFile(draft, content, mode)
+		if err == nil {
 			err = root.Rename(draft, local)
 		}
 		if err != nil {

@@ -42,10 +42,12 @@ func snapshotOf(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.files, s.keys = map[string]*File{}, map[string]string{}
+	s.files = map[string]*File{}
+	s.keys = map[string]string{}
 	for key, file := range stored {
 		if name, err := filesearch.Clean(key); err == nil && file != nil && (name == key || stored[name] == nil) {
-			s.files[name], s.keys[name] = file, key
+			s.files[name] = file
+			s.keys[name] = key
 		}
 	}
 	return s, nil
@@ -67,7 +69,8 @@ func (inState) Write(ctx context.Context, name string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	if s.files[name] = newFile(content, s.files[name]); s.keys[name] == "" {
+	s.files[name] = newFile(content, s.files[name])
+	if s.keys[name] == "" {
 		s.keys[name] = name
 	}
 	return agent.Write(ctx, Files.Set(map[string]*File{s.keys[name]: s.files[name]}))
@@ -79,7 +82,7 @@ func (inState) Delete(ctx context.Context, name string) error {
 		return err
 	}
 	gone := map[string]*File{}
-	for _, entry := range listFlat(s.files, name, true) {
+	for _, entry := range listFlat(s.files, name, allBelow) {
 		gone[s.keys[entry.Path]] = nil
 		delete(s.files, entry.Path)
 	}

@@ -31,7 +31,8 @@ func (s inStore) check() error {
 
 // get gives a nil file if there is none.
 func (s inStore) get(ctx context.Context, name string) (path []string, file *File, err error) {
-	if path, err = s.path(ctx); err == nil {
+	path, err = s.path(ctx)
+	if err == nil {
 		_, err = store.From(ctx).Get(ctx, path, name, &file)
 	}
 	return path, file, err
@@ -53,7 +54,8 @@ func (s inStore) Write(ctx context.Context, name string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	return store.From(ctx).Put(ctx, path, name, newFile(content, old), 0)
+	const defaultLifetime = 0
+	return store.From(ctx).Put(ctx, path, name, newFile(content, old), defaultLifetime)
 }
 
 func (s inStore) Delete(ctx context.Context, name string) error {
@@ -61,7 +63,7 @@ func (s inStore) Delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	entries, err := s.List(ctx, name, true)
+	entries, err := s.List(ctx, name, allBelow)
 	if err == nil && len(entries) == 0 {
 		return fs.ErrNotExist
 	}

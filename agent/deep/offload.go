@@ -43,15 +43,21 @@ func (w workspace) offload(ctx context.Context, call graph.ToolCall, next agent.
 	if err != nil || operations[call.Name] != nil {
 		return result, err
 	}
-	text, name := result.Text(), resultsDir+fileName(call.ID)
-	if longerThan(text, filesearch.MaxChars) && w.effect(Read, name) != Deny && w.save(ctx, name, text) == nil {
+	text := result.Text()
+	name := resultsDir + fileName(call.ID)
+	if !longerThan(text, filesearch.MaxChars) || w.effect(Read, name) == Deny {
+		return result, nil
+	}
+	if err := w.save(ctx, name, text); err == nil {
 		result.Content = conversation.Content(result.Content, preview("The result", name, text))
 	}
 	return result, nil
 }
 
 // previewInput shows the model a large message from the user as a file. The state keeps the message.
-func (w workspace) previewInput(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
+func (w workspace) previewInput(
+	ctx context.Context, call agent.ModelCall, next agent.ModelHandler,
+) (agent.Reply, error) {
 	call.Messages = slices.Clone(call.Messages)
 	for i, m := range call.Messages {
 		if m.Role != agent.RoleUser || !longerThan(m.Text(), maxInputChars) {
@@ -71,7 +77,8 @@ func (w workspace) previewInput(ctx context.Context, call agent.ModelCall, next 
 
 func preview(what, name, text string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s is too large to show, and was saved to %s. Read it in parts with read_file, using offset and limit, or search it with grep. Its first and last lines are:\n", what, name)
+	fmt.Fprintf(&b, "%s is too large to show, and was saved to %s. Read it in parts with read_file, "+
+		"using offset and limit, or search it with grep. Its first and last lines are:\n", what, name)
 	lines := filesearch.Lines(text)
 	for i, line := range lines {
 		if i < previewLines || i >= len(lines)-previewLines {

@@ -66,12 +66,16 @@ func (w workspace) check() error {
 		return errors.New("permissions cannot hold back a sandbox's commands; use an approval rule for execute instead")
 	}
 	for i, p := range w.permissions {
-		if !slices.Contains([]Operation{"", Read, Write}, p.Operation) || !slices.Contains([]Effect{Allow, Deny, Interrupt}, p.Effect) || len(p.Paths) == 0 {
-			return fmt.Errorf("permission %d needs paths, the operation read or write or none, and the effect allow, deny or interrupt", i+1)
+		knownOperation := slices.Contains([]Operation{"", Read, Write}, p.Operation)
+		knownEffect := slices.Contains([]Effect{Allow, Deny, Interrupt}, p.Effect)
+		if !knownOperation || !knownEffect || len(p.Paths) == 0 {
+			return fmt.Errorf("permission %d needs paths, the operation read or write or none, "+
+				"and the effect allow, deny or interrupt", i+1)
 		}
 		for _, pattern := range p.Paths {
 			if pattern != path.Join("/", pattern) || filesearch.CheckPattern(pattern) != nil {
-				return fmt.Errorf("permission %d has the path %q; write a glob from the root, such as /notes/**", i+1, pattern)
+				const format = "permission %d has the path %q; write a glob from the root, such as /notes/**"
+				return fmt.Errorf(format, i+1, pattern)
 			}
 		}
 	}
@@ -102,15 +106,21 @@ func (w workspace) effect(operation Operation, name string) Effect {
 	}
 	effect := w.firstMatch(operation, name, verbatim)
 	if target := resolveIn(w.backend, name); target != "" {
-		effect = strictest(effect, w.firstMatch(operation, name, folded), w.firstMatch(operation, target, verbatim), w.firstMatch(operation, target, folded))
+		effect = strictest(
+			effect,
+			w.firstMatch(operation, name, folded),
+			w.firstMatch(operation, target, verbatim),
+			w.firstMatch(operation, target, folded),
+		)
 	}
 	return effect
 }
 
 func (w workspace) firstMatch(operation Operation, name string, spell func(string) string) Effect {
 	name = spell(name)
+	matches := func(pattern string) bool { return doublestar.MatchUnvalidated(spell(pattern), name) }
 	for _, p := range w.permissions {
-		if (p.Operation == "" || p.Operation == operation) && slices.ContainsFunc(p.Paths, func(pattern string) bool { return doublestar.MatchUnvalidated(spell(pattern), name) }) {
+		if (p.Operation == "" || p.Operation == operation) && slices.ContainsFunc(p.Paths, matches) {
 			return p.Effect
 		}
 	}
@@ -130,7 +140,7 @@ func strictest(effects ...Effect) Effect {
 func (w workspace) verdict(ctx context.Context, toolName, name string) (Effect, error) {
 	entries := []Entry{{Path: name}}
 	if toolName == "delete" && len(w.permissions) > 0 {
-		below, err := w.backend.List(ctx, name, true)
+		below, err := w.backend.List(ctx, name, allBelow)
 		if err != nil {
 			return Deny, err
 		}
@@ -179,14 +189,17 @@ func (w workspace) addRules(own agent.Approval) agent.Approval {
 	rules := agent.Approval{}
 	maps.Copy(rules, own)
 	for name, done := range operations {
-		if !slices.ContainsFunc(w.permissions, func(p Permission) bool {
+		interrupts := func(p Permission) bool {
 			return p.Effect == Interrupt && (p.Operation == "" || slices.Contains(done, p.Operation))
-		}) {
+		}
+		if !slices.ContainsFunc(w.permissions, interrupts) {
 			continue
 		}
 		rule, given := own[name]
-		asks, when := given && !rule.Free, rule.When
-		rule.Free, rule.When = false, func(ctx context.Context, call graph.ToolCall) (bool, error) {
+		asks := given && !rule.Free
+		when := rule.When
+		rule.Free = false
+		rule.When = func(ctx context.Context, call graph.ToolCall) (bool, error) {
 			if target, valid := pathOf(call); valid {
 				// If the backend cannot say what is there, a person decides.
 				if effect, err := w.verdict(ctx, name, target); err != nil || effect == Interrupt {

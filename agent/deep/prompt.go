@@ -22,20 +22,25 @@ import (
 // promptSection adds to the system prompt a text that is loaded once in a thread.
 func promptSection(name, keyName string, load func(context.Context) (string, error)) agent.Middleware {
 	key := agent.Key[*string]{Name: keyName, Reducer: "overwrite", Private: true}
-	return agent.Middleware{Name: name, Channels: []agent.Channel{key.Channel()}, WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
-		section, err := key.Get(ctx)
-		if err == nil && section == nil {
-			section = new(string)
-			if *section, err = load(withSnapshot(ctx)); err == nil {
-				err = agent.Write(ctx, key.Set(section))
+	return agent.Middleware{
+		Name:     name,
+		Channels: []agent.Channel{key.Channel()},
+		WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
+			section, err := key.Get(ctx)
+			if err == nil && section == nil {
+				section = new(string)
+				*section, err = load(withSnapshot(ctx))
+				if err == nil {
+					err = agent.Write(ctx, key.Set(section))
+				}
 			}
-		}
-		if err != nil {
-			return agent.Reply{}, err
-		}
-		call.System = conversation.Paragraphs(call.System, *section)
-		return next(ctx, call)
-	}}
+			if err != nil {
+				return agent.Reply{}, err
+			}
+			call.System = conversation.Paragraphs(call.System, *section)
+			return next(ctx, call)
+		},
+	}
 }
 
 var htmlComment = regexp.MustCompile(`(?s)<!--.*?-->`)
@@ -53,11 +58,14 @@ func memory(backend Backend, files []string) agent.Middleware {
 				return "", fmt.Errorf("the memory file %s: %w", name, err)
 			}
 			text, _ := filesearch.Text(content)
-			parts = append(parts, name+"\n"+strings.TrimSpace(htmlComment.ReplaceAllString(strings.Join(filesearch.Lines(text), "\n"), "")))
+			text = strings.Join(filesearch.Lines(text), "\n")
+			text = htmlComment.ReplaceAllString(text, "")
+			parts = append(parts, name+"\n"+strings.TrimSpace(text))
 		}
-		return fmt.Sprintf("<agent_memory>\n%s\n</agent_memory>\n\nThat is your memory, from %s. When you learn something that will matter "+
-			"in later conversations, add it there with edit_file, or with write_file if the file is missing. Never put secrets in it.",
-			conversation.Paragraphs(parts...), strings.Join(names, " and ")), nil
+		const format = "<agent_memory>\n%s\n</agent_memory>\n\nThat is your memory, from %s. " +
+			"When you learn something that will matter in later conversations, add it there with edit_file, " +
+			"or with write_file if the file is missing. Never put secrets in it."
+		return fmt.Sprintf(format, conversation.Paragraphs(parts...), strings.Join(names, " and ")), nil
 	})
 }
 
@@ -66,12 +74,13 @@ func skills(backend Backend, sources []string) agent.Middleware {
 		entries := map[string]string{}
 		for _, source := range sources {
 			source, _ = filesearch.Clean(source) // New has checked it
-			children, err := backend.List(ctx, source, false)
+			children, err := backend.List(ctx, source, childrenOnly)
 			if err != nil {
 				return "", fmt.Errorf("the skills in %s: %w", source, err)
 			}
 			for _, child := range slices.DeleteFunc(children, func(e Entry) bool { return !e.IsDir }) {
-				name, file := path.Base(child.Path), path.Join(child.Path, "SKILL.md")
+				name := path.Base(child.Path)
+				file := path.Join(child.Path, "SKILL.md")
 				if description, err := describeSkill(ctx, backend, name, file); err == nil {
 					entries[name] = fmt.Sprintf("- %s: %s (%s)", name, description, file)
 				} else if !errors.Is(err, fs.ErrNotExist) {
@@ -82,7 +91,9 @@ func skills(backend Backend, sources []string) agent.Middleware {
 		if len(entries) == 0 {
 			return "", nil
 		}
-		lines := []string{"You have these skills. When one fits the work, read its file with read_file first, and follow it."}
+		lines := []string{
+			"You have these skills. When one fits the work, read its file with read_file first, and follow it.",
+		}
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			lines = append(lines, entries[name])
 		}
@@ -99,6 +110,8 @@ var (
 
 const maxDescriptionChars = 1024
 
+var errNoFrontMatter = errors.New("it does not start with valid YAML between two lines of ---")
+
 func describeSkill(ctx context.Context, backend Backend, name, file string) (string, error) {
 	content, err := backend.Read(ctx, file)
 	if err != nil {
@@ -108,13 +121,18 @@ func describeSkill(ctx context.Context, backend Backend, name, file string) (str
 		return "", errors.New("it is larger than 10 MiB")
 	}
 	text, _ := filesearch.Text(content)
+	found := frontMatter.FindStringSubmatch(text)
+	if found == nil {
+		return "", errNoFrontMatter
+	}
 	var head struct{ Name, Description string }
-	if found := frontMatter.FindStringSubmatch(text); found == nil || yaml.Unmarshal([]byte(found[1]), &head) != nil {
-		return "", errors.New("it does not start with valid YAML between two lines of ---")
+	if err := yaml.Unmarshal([]byte(found[1]), &head); err != nil {
+		return "", errNoFrontMatter
 	}
 	description := strings.Join(strings.Fields(head.Description), " ")
 	if head.Name != name || !skillName.MatchString(name) || description == "" {
-		return "", errors.New("it needs a description, and the name of its directory, in up to 64 lowercase letters, digits and hyphens")
+		return "", errors.New("it needs a description, and the name of its directory, " +
+			"in up to 64 lowercase letters, digits and hyphens")
 	}
 	return conversation.Head(description, maxDescriptionChars), nil
 }

@@ -100,7 +100,9 @@ func mergeBack(ctx context.Context, c agent.Channel, after json.RawMessage, inhe
 	switch {
 	case !inherited:
 	case c.Reducer == "append":
-		change, err = difference(before, after, func(old, all []json.RawMessage) any { return all[min(len(old), len(all)):] })
+		change, err = difference(before, after, func(old, all []json.RawMessage) any {
+			return all[min(len(old), len(all)):]
+		})
 	case c.Reducer == "merge":
 		change, err = difference(before, after, func(old, all map[string]json.RawMessage) any {
 			if all == nil {
@@ -116,7 +118,8 @@ func mergeBack(ctx context.Context, c agent.Channel, after json.RawMessage, inhe
 			return all
 		})
 	case c.Reducer == "sum":
-		if change, err = difference(before, after, func(old, all int64) any { return all - old }); err != nil {
+		change, err = difference(before, after, func(old, all int64) any { return all - old })
+		if err != nil {
 			change, err = difference(before, after, func(old, all float64) any { return all - old })
 		}
 	}
@@ -128,6 +131,7 @@ func mergeBack(ctx context.Context, c agent.Channel, after json.RawMessage, inhe
 
 func difference[T any](before, after json.RawMessage, subtract func(old, all T) any) (any, error) {
 	var old, all T
-	err := errors.Join(json.Unmarshal(before, &old), json.Unmarshal(after, &all))
-	return subtract(old, all), err
+	oldErr := json.Unmarshal(before, &old)
+	allErr := json.Unmarshal(after, &all)
+	return subtract(old, all), errors.Join(oldErr, allErr)
 }

@@ -20,7 +20,8 @@ func Route(fallback Backend, directories map[string]Backend) Backend {
 		if _, taken := r.mounts[dir]; taken {
 			err = fmt.Errorf("the route %q is the root, or is given twice", prefix)
 		}
-		r.mounts[dir], r.problem = backend, errors.Join(r.problem, err, checkBackend(backend))
+		r.mounts[dir] = backend
+		r.problem = errors.Join(r.problem, err, checkBackend(backend))
 	}
 	if sandbox, ok := fallback.(Sandbox); ok {
 		return routedSandbox{r, sandbox}
@@ -89,12 +90,14 @@ func (r *routed) List(ctx context.Context, name string, recursive bool) ([]Entry
 	for mount := range r.mounts {
 		rest, below := filesearch.Below(name, mount)
 		if below && recursive {
-			more, failure := r.listIn(ctx, mount, "/", true)
-			entries, err = append(entries, more...), errors.Join(err, failure)
+			more, failure := r.listIn(ctx, mount, "/", allBelow)
+			entries = append(entries, more...)
+			err = errors.Join(err, failure)
 		} else if below {
 			first, _, _ := strings.Cut(rest, "/")
 			child := path.Join(name, first)
-			entries = append(slices.DeleteFunc(entries, func(e Entry) bool { return e.Path == child }), Entry{Path: child, IsDir: true})
+			entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Path == child })
+			entries = append(entries, Entry{Path: child, IsDir: true})
 		}
 	}
 	return entries, err

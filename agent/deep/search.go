@@ -16,7 +16,8 @@ type directoryArg struct {
 
 // list gives what is not denied, in order. A denied directory may still hold files that are allowed.
 func (w workspace) list(ctx context.Context, given string, recursive bool) (dir string, entries []Entry, err error) {
-	if dir, err = filesearch.Clean(given); err != nil {
+	dir, err = filesearch.Clean(given)
+	if err != nil {
 		return "", nil, err
 	}
 	entries, err = w.backend.List(ctx, dir, recursive)
@@ -32,8 +33,10 @@ func (w workspace) find(ctx context.Context, given, pattern string) (dir string,
 	if err := filesearch.CheckPattern(pattern); err != nil {
 		return "", nil, err
 	}
-	dir, entries, err = w.list(ctx, given, true)
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return ctx.Err() != nil || !filesearch.Match(pattern, dir, e.Path) })
+	dir, entries, err = w.list(ctx, given, allBelow)
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
+		return ctx.Err() != nil || !filesearch.Match(pattern, dir, e.Path)
+	})
 	return dir, entries, cmp.Or(context.Cause(ctx), err)
 }
 
@@ -52,7 +55,7 @@ func listing(entries []Entry) string {
 }
 
 func (w workspace) ls(ctx context.Context, in directoryArg) (string, error) {
-	_, entries, err := w.list(ctx, in.Path, false)
+	_, entries, err := w.list(ctx, in.Path, childrenOnly)
 	return listing(entries), err
 }
 
@@ -77,7 +80,9 @@ func (w workspace) grep(ctx context.Context, in struct {
 	if in.Pattern == "" {
 		return "", errors.New("the pattern is empty")
 	}
-	grep, err := filesearch.NewGrep(in.OutputMode, in.MaxCount, func(line string) bool { return strings.Contains(line, in.Pattern) })
+	grep, err := filesearch.NewGrep(in.OutputMode, in.MaxCount, func(line string) bool {
+		return strings.Contains(line, in.Pattern)
+	})
 	if err != nil {
 		return "", err
 	}
@@ -89,7 +94,15 @@ func (w workspace) grep(ctx context.Context, in struct {
 		if w.effect(Read, e.Path) == Interrupt && !approved {
 			continue
 		}
-		if content, err := w.backend.Read(ctx, e.Path); ctx.Err() != nil || err == nil && !grep.Search(e.Path, content) {
+		content, unreadable := w.backend.Read(ctx, e.Path)
+		if ctx.Err() != nil {
+			break
+		}
+		if unreadable != nil {
+			continue
+		}
+		wantsMore := grep.Search(e.Path, content)
+		if !wantsMore {
 			break
 		}
 	}

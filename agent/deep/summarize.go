@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// These apply to a model whose window is not known.
+	// These apply to a model whose context window is not known.
 	triggerTokens = 170_000
 	keptMessages  = 6
 
@@ -47,44 +47,69 @@ type digest struct {
 
 // summarization shortens requests, and leaves the messages in the state as they are.
 func summarization(backend Backend) agent.Middleware {
-	return agent.Middleware{Name: "DeepSummarizationMiddleware", Channels: []agent.Channel{cutOffKey.Channel()},
+	return agent.Middleware{
+		Name:     "DeepSummarizationMiddleware",
+		Channels: []agent.Channel{cutOffKey.Channel()},
 		WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
 			stored, err := cutOffKey.Get(ctx)
 			if err != nil {
 				return agent.Reply{}, err
 			}
 			d := &digest{backend: backend, call: call, rest: call.Messages}
-			if last := slices.IndexFunc(call.Messages, func(m graph.Message) bool { return m.ID == stored.Last }); last >= 0 && stored.Last != "" {
-				d.cutOff, d.rest = stored, call.Messages[last+1:]
+			last := slices.IndexFunc(call.Messages, func(m graph.Message) bool { return m.ID == stored.Last })
+			if last >= 0 && stored.Last != "" {
+				d.cutOff = stored
+				d.rest = call.Messages[last+1:]
 			}
 			own := withSnapshot(ctx)
 			if d.full() {
 				d.shorten(own, d.usualCut())
 			}
 			reply, err := next(ctx, d.request())
-			if errors.Is(err, agent.ErrContextOverflow) && d.shorten(own, cmp.Or(d.usualCut(), conversation.KeepMessages(d.rest, 1))) {
-				reply, err = next(ctx, d.request())
+			if errors.Is(err, agent.ErrContextOverflow) {
+				shortened := d.shorten(own, d.cutAfterOverflow())
+				if shortened {
+					reply, err = next(ctx, d.request())
+				}
 			}
 			if err == nil && d.cutOff != stored {
 				err = agent.Write(ctx, cutOffKey.Set(d.cutOff))
 			}
 			return reply, err
-		}}
+		},
+	}
 }
 
-func (d *digest) window() int { return agent.ProfileOf(d.call.Model).ContextWindow }
+func (d *digest) contextWindow() int { return agent.ProfileOf(d.call.Model).ContextWindow }
+
+// mostTokens is the size at which a request is summarised.
+func (d *digest) mostTokens() int {
+	if share := d.contextWindow() * 85 / 100; share != 0 {
+		return share
+	}
+	return triggerTokens
+}
 
 func (d *digest) full() bool {
 	tokens := conversation.Tokens(d.request().Messages...) + conversation.Tokens(agent.User(d.call.System))
 	for _, t := range d.call.Tools {
 		tokens += (len(t.Name) + len(t.Description) + len(t.Schema)) / conversation.CharsPerToken
 	}
-	return tokens >= cmp.Or(d.window()*85/100, triggerTokens)
+	return tokens >= d.mostTokens()
 }
 
+// cutAfterOverflow keeps only the last message if the usual cut would drop none.
+func (d *digest) cutAfterOverflow() int {
+	if cut := d.usualCut(); cut > 0 {
+		return cut
+	}
+	return conversation.KeepMessages(d.rest, 1)
+}
+
+// usualCut returns how many of the first messages go into the summary.
 func (d *digest) usualCut() int {
-	if d.window() > 0 {
-		return conversation.KeepTokens(d.rest, d.window()/10)
+	if d.contextWindow() > 0 {
+		return conversation.KeepTokens(d.rest, d.contextWindow()/10)
 	}
 	return conversation.KeepMessages(d.rest, keptMessages)
 }
@@ -94,24 +119,29 @@ func (d *digest) shorten(ctx context.Context, cut int) bool {
 	if cut == 0 {
 		return false
 	}
-	text, written := summary.Write(ctx, d.call.Model, d.Summary, d.rest[:cut], cmp.Or(d.window()*85/100, triggerTokens))
+	text, written := summary.Write(ctx, d.call.Model, d.Summary, d.rest[:cut], d.mostTokens())
 	if !written {
 		return false
 	}
 	d.archive(ctx, d.rest[:cut])
-	d.Last, d.Summary, d.rest = d.rest[cut-1].ID, text, d.rest[cut:]
+	d.Last = d.rest[cut-1].ID
+	d.Summary = text
+	d.rest = d.rest[cut:]
 	return true
 }
 
 // archive appends messages to the history file. Each write stores the whole file, so a long one
 // goes on in another, which cites it.
 func (d *digest) archive(ctx context.Context, dropped []graph.Message) {
-	file, text := d.File, []byte(conversation.Transcript(dropped))
+	file := d.File
+	text := []byte(conversation.Transcript(dropped))
 	var history []byte
 	if file != "" {
 		var err error
-		if history, err = d.backend.Read(ctx, file); err != nil || len(history) > maxHistoryBytes {
-			file, history = "", []byte("The part before this one is in "+d.File+"\n\n")
+		history, err = d.backend.Read(ctx, file)
+		if err != nil || len(history) > maxHistoryBytes {
+			file = ""
+			history = []byte("The part before this one is in " + d.File + "\n\n")
 		}
 	}
 	// An earlier execution of this task may have got this far.
@@ -119,7 +149,7 @@ func (d *digest) archive(ctx context.Context, dropped []graph.Message) {
 		return
 	}
 	file = cmp.Or(file, historyDir+fileName(graph.Info(ctx).TaskID+"-"+dropped[0].ID)+".md")
-	if d.backend.Write(ctx, file, append(history, text...)) == nil {
+	if err := d.backend.Write(ctx, file, append(history, text...)); err == nil {
 		d.File = file
 	}
 }
@@ -139,13 +169,15 @@ func (d *digest) request() agent.ModelCall {
 func shortenWrites(calls []graph.ToolCall) []graph.ToolCall {
 	calls = slices.Clone(calls)
 	for i, call := range calls {
-		if call.Name != "write_file" && call.Name != "edit_file" || len(call.Args) <= maxArgumentChars || call.Args[0] != '{' {
+		writes := call.Name == "write_file" || call.Name == "edit_file"
+		if !writes || len(call.Args) <= maxArgumentChars || call.Args[0] != '{' {
 			continue
 		}
 		members := jsontext.Members(call.Args)
 		for j, member := range members {
 			if text, isText := jsontext.Unquote(member.Value); isText && longerThan(text, maxArgumentChars) {
-				members[j].Value = jsontext.Quote(conversation.Head(text, 200) + "… [shortened here; the file has all of it]")
+				shortened := conversation.Head(text, 200) + "… [shortened here; the file has all of it]"
+				members[j].Value = jsontext.Quote(shortened)
 			}
 		}
 		calls[i].Args = jsontext.Object(members...)

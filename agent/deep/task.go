@@ -15,8 +15,10 @@ const taskTool = "task"
 
 func (t *team) middleware() agent.Middleware {
 	var description strings.Builder
-	description.WriteString("Hand a piece of work to a subagent, and get its report. It shares your files but sees nothing of this conversation, " +
-		"so describe the work in full and say what to report. Several calls in one reply run at once. The subagents are:")
+	description.WriteString("Hand a piece of work to a subagent, and get its report. " +
+		"It shares your files but sees nothing of this conversation, " +
+		"so describe the work in full and say what to report. " +
+		"Several calls in one reply run at once. The subagents are:")
 	m := agent.Middleware{Name: "SubAgentMiddleware"}
 	for _, s := range t.subagents {
 		fmt.Fprintf(&description, "\n- %s: %s", s.Name, s.Description)
@@ -70,22 +72,25 @@ func (t *team) delegate(ctx context.Context, in assignment) (tool.Result, error)
 		return tool.Result{}, err
 	}
 	before := fingerprint(files)
+	takes := t.inputs[s.Name]
 	input := map[string]any{agent.Messages.Name: []graph.Message{agent.User(in.Description)}}
-	if takes(s.Graph, fingerprintsKey.Name) {
+	if takes[fingerprintsKey.Name] {
 		input[fingerprintsKey.Name] = before
 	}
 	var shared []string
 	for _, c := range append([]agent.Channel{Files.Channel()}, t.shared...) {
-		if takes(s.Graph, c.Name) {
+		if takes[c.Name] {
 			shared = append(shared, c.Name)
 		}
 	}
 	// The key lets a task that runs again join its child, even if the files were edited meanwhile.
-	output, err := graph.CallGraph[map[string]json.RawMessage](graph.WithKey(ctx, taskTool), s.Graph.Name(), input, shared...).Get(ctx)
+	keyed := graph.WithKey(ctx, taskTool)
+	child := graph.CallGraph[map[string]json.RawMessage](keyed, s.Graph.Name(), input, shared...)
+	output, err := child.Get(ctx)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	if !takes(s.Graph, Files.Name) {
+	if !takes[Files.Name] {
 		before = nil
 	}
 	r, err := reportIn(output, before)
@@ -97,7 +102,7 @@ func (t *team) delegate(ctx context.Context, in assignment) (tool.Result, error)
 	}
 	for _, c := range t.shared {
 		if err == nil && output[c.Name] != nil {
-			err = mergeBack(ctx, c, output[c.Name], takes(s.Graph, c.Name))
+			err = mergeBack(ctx, c, output[c.Name], takes[c.Name])
 		}
 	}
 	return tool.Text(r.Text), err

@@ -9,8 +9,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/engine/spec"
-	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -45,6 +43,8 @@ const (
 // team is the main agent's subagents.
 type team struct {
 	subagents []Subagent
+	// inputs has, by a subagent's name, the keys that its graph takes.
+	inputs map[string]map[string]bool
 	// shared lists the keys, beside the files, that go to a subagent and come back.
 	shared []agent.Channel
 	// asks says that a declared subagent may need approval.
@@ -54,33 +54,44 @@ type team struct {
 func newTeam(main *member, config Config) (*team, error) {
 	t := &team{subagents: slices.Clone(config.Subagents), shared: sharedChannels(main.Config)}
 	if !config.NoGeneralPurpose && t.find(generalPurpose) == nil {
-		t.subagents = slices.Insert(t.subagents, 0, Subagent{Name: generalPurpose, Skills: config.Skills, Description: "Has your own tools. Use it for any self-contained work of many steps."})
+		t.subagents = slices.Insert(t.subagents, 0, Subagent{
+			Name:        generalPurpose,
+			Skills:      config.Skills,
+			Description: "Has your own tools. Use it for any self-contained work of many steps.",
+		})
 	}
-	members, heirs := make([]*member, len(t.subagents)), []*member{main}
+	members := make([]*member, len(t.subagents))
+	withMainRules := []*member{main}
 	for i, s := range t.subagents {
 		switch {
 		case s.Name == "" || s.Description == "" || t.find(s.Name) != &t.subagents[i]:
 			return nil, fmt.Errorf("subagent %q needs a Name of its own and a Description", s.Name)
-		case s.Graph != nil && !takes(s.Graph, agent.Messages.Name):
+		case s.Graph != nil && !inputsOf(s.Graph)[agent.Messages.Name]:
 			return nil, fmt.Errorf("the graph of subagent %q takes no input `messages`", s.Name)
 		case s.Graph == nil:
-			if members[i] = t.declare(main, s); s.Approval == nil {
-				heirs = append(heirs, members[i])
+			members[i] = t.declare(main, s)
+			if s.Approval == nil {
+				withMainRules = append(withMainRules, members[i])
 			}
 		}
 	}
-	shareRules(main.Approval, heirs)
+	shareRules(main.Approval, withMainRules)
 	for i, m := range members {
 		if m == nil {
 			continue
 		}
 		var err error
-		if t.subagents[i].Graph, err = m.build(writeReport, nil, nil); err != nil {
+		t.subagents[i].Graph, err = m.build(additions{lastHook: writeReport})
+		if err != nil {
 			return nil, err
 		}
 		for _, rule := range m.files.addRules(m.Approval) {
 			t.asks = t.asks || !rule.Free
 		}
+	}
+	t.inputs = map[string]map[string]bool{}
+	for _, s := range t.subagents {
+		t.inputs[s.Name] = inputsOf(s.Graph)
 	}
 	return t, nil
 }
@@ -92,10 +103,14 @@ func (t *team) find(name string) *Subagent {
 	return nil
 }
 
-func takes(g *graph.Graph, key string) bool {
+// inputsOf is the set of keys that a graph's input may write.
+func inputsOf(g *graph.Graph) map[string]bool {
 	shape := g.Program().Spec
-	declared := slices.ContainsFunc(shape.GetChannels(), func(c *pb.ChannelSpec) bool { return c.GetName() == key })
-	return declared && spec.Selects(shape.GetInput(), key)
+	inputs := map[string]bool{}
+	for _, c := range shape.GetChannels() {
+		inputs[c.GetName()] = shape.GetInput() == nil || slices.Contains(shape.GetInput().GetChannels(), c.GetName())
+	}
+	return inputs
 }
 
 func sharedChannels(config agent.Config) (shared []agent.Channel) {
@@ -106,7 +121,8 @@ func sharedChannels(config agent.Config) (shared []agent.Channel) {
 	skipped := []string{agent.Messages.Name, agent.StructuredResponse.Name, "todos", Files.Name}
 	for _, c := range all {
 		if !c.Private && !slices.Contains(skipped, c.Name) {
-			shared, skipped = append(shared, c), append(skipped, c.Name)
+			shared = append(shared, c)
+			skipped = append(skipped, c.Name)
 		}
 	}
 	return shared
@@ -114,16 +130,28 @@ func sharedChannels(config agent.Config) (shared []agent.Channel) {
 
 func (t *team) declare(main *member, s Subagent) *member {
 	m := &member{files: main.files, skills: s.Skills, Config: agent.Config{
-		Name: main.Name + "." + s.Name, Model: s.Model, System: cmp.Or(s.System, subagentPrompt),
-		Tools: s.Tools, RemoteTools: s.RemoteTools, Approval: s.Approval, Response: s.Response, Middleware: s.Middleware,
-		Channels: append([]agent.Channel{reportKey.Channel(), fingerprintsKey.Channel()}, t.shared...), Output: []string{reportKey.Name},
-		Pool: cmp.Or(s.Pool, main.Pool), Revision: main.Revision, Tasks: main.Tasks, ModelOptions: main.ModelOptions, ToolOptions: main.ToolOptions,
+		Name:         main.Name + "." + s.Name,
+		Model:        s.Model,
+		System:       cmp.Or(s.System, subagentPrompt),
+		Tools:        s.Tools,
+		RemoteTools:  s.RemoteTools,
+		Approval:     s.Approval,
+		Response:     s.Response,
+		Middleware:   s.Middleware,
+		Channels:     append([]agent.Channel{reportKey.Channel(), fingerprintsKey.Channel()}, t.shared...),
+		Output:       []string{reportKey.Name},
+		Pool:         cmp.Or(s.Pool, main.Pool),
+		Revision:     main.Revision,
+		Tasks:        main.Tasks,
+		ModelOptions: main.ModelOptions,
+		ToolOptions:  main.ToolOptions,
 	}}
 	if s.Model == nil {
 		m.Model = main.Model
 	}
 	if s.Tools == nil && s.RemoteTools == nil {
-		m.Tools, m.RemoteTools = main.Tools, main.RemoteTools
+		m.Tools = main.Tools
+		m.RemoteTools = main.RemoteTools
 	}
 	if s.Permissions != nil {
 		m.files.permissions = slices.Clone(s.Permissions)
@@ -134,19 +162,23 @@ func (t *team) declare(main *member, s Subagent) *member {
 	return m
 }
 
-// shareRules gives each heir, the main agent first, all the rules. Of each rule, one heir must
-// have the tool: the first that names it, or else whose pattern covers it, or else the main agent.
-func shareRules(rules agent.Approval, heirs []*member) {
-	for _, m := range heirs {
+// shareRules gives all the rules to each member, of which the first is the main agent. A rule stays
+// required in one member, so that a misspelt tool is found, and is optional in the others. That member
+// is the first that names the tool, or else the first whose pattern covers it, or else the main agent.
+func shareRules(rules agent.Approval, members []*member) {
+	for _, m := range members {
 		m.Approval = maps.Clone(rules)
 	}
 	for name, rule := range rules {
-		owner := slices.IndexFunc(heirs, func(m *member) bool { return m.names(name) })
+		owner := slices.IndexFunc(members, func(m *member) bool { return m.names(name) })
 		if owner < 0 {
-			owner = max(slices.IndexFunc(heirs, func(m *member) bool { return m.covers(name) }), 0)
+			owner = slices.IndexFunc(members, func(m *member) bool { return m.covers(name) })
+		}
+		if owner < 0 {
+			owner = 0
 		}
 		rule.Optional = true
-		for i, m := range heirs {
+		for i, m := range members {
 			if i != owner {
 				m.Approval[name] = rule
 			}
@@ -164,5 +196,8 @@ func (m *member) names(name string) bool {
 }
 
 func (m *member) covers(name string) bool {
-	return slices.ContainsFunc(m.RemoteTools, func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched })
+	return slices.ContainsFunc(m.RemoteTools, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
 }

@@ -21,11 +21,14 @@ import (
 func (w workspace) tools() []*tool.Tool {
 	tools := []*tool.Tool{
 		fileTool("ls", "List the files and directories directly inside a directory. Paths start at /.", w.ls),
-		fileTool("read_file", "Read lines of a text file. The header says which lines follow, and the offset to go on from.", w.read),
+		fileTool("read_file", "Read lines of a text file. "+
+			"The header says which lines follow, and the offset to go on from.", w.read),
 		fileTool("write_file", "Create a file, or replace all of it. To change a part, use edit_file.", w.write),
-		fileTool("edit_file", "Replace exact text in a file. Read the file first, and quote enough to match only once.", w.edit),
+		fileTool("edit_file", "Replace exact text in a file. "+
+			"Read the file first, and quote enough to match only once.", w.edit),
 		fileTool("delete", "Delete a file, or a directory with everything in it.", w.delete),
-		fileTool("glob", "Find files by a pattern with *, **, ?, [ab] and {a,b}, newest first. A pattern without / matches names at any depth.", w.glob),
+		fileTool("glob", "Find files by a pattern with *, **, ?, [ab] and {a,b}, newest first. "+
+			"A pattern without / matches names at any depth.", w.glob),
 		fileTool("grep", "Find literal text, not a regular expression, in files.", w.grep),
 	}
 	if sandbox, ok := w.backend.(Sandbox); ok {
@@ -67,7 +70,7 @@ func (w workspace) read(ctx context.Context, in struct {
 	fileArg
 	Offset int `json:"offset,omitempty" jsonschema:"How many lines to skip."`
 	Limit  int `json:"limit,omitempty" jsonschema:"The most lines to read. The default is 100."`
-	Column int `json:"column,omitempty" jsonschema:"How many characters of the first line to skip, for a line that was cut."`
+	Column int `json:"column,omitempty" jsonschema:"How many characters of the first line to skip, for a line that was cut."` //nolint:lll // a tag cannot be broken
 }) (string, error) {
 	name, err := w.permitted(ctx, "read_file", in.FilePath)
 	if err != nil {
@@ -94,7 +97,9 @@ func (w workspace) read(ctx context.Context, in struct {
 
 func page(lines []string, offset, limit, column int) string {
 	const headerRoom = 200
-	shown, room, note := lines[offset:][:min(limit, len(lines)-offset)], filesearch.MaxChars-headerRoom, ""
+	shown := lines[offset:][:min(limit, len(lines)-offset)]
+	room := filesearch.MaxChars - headerRoom
+	note := ""
 	shown[0] = shown[0][len(conversation.Head(shown[0], column)):]
 	for i, line := range shown {
 		size := utf8.RuneCountInString(line) + 1
@@ -102,17 +107,21 @@ func page(lines []string, offset, limit, column int) string {
 			room -= size
 			continue
 		}
-		shown, note = shown[:i], "\n[The output was cut here, for its size.]"
+		shown = shown[:i]
+		note = "\n[The output was cut here, for its size.]"
 		if i == 0 {
-			shown, note = []string{conversation.Head(line, room)}, fmt.Sprintf("\n[The line was cut here. Go on with offset %d and column %d.]", offset, column+room)
+			shown = []string{conversation.Head(line, room)}
+			note = fmt.Sprintf("\n[The line was cut here. Go on with offset %d and column %d.]", offset, column+room)
 		}
 		break
 	}
-	end, more := offset+len(shown), ""
+	end := offset + len(shown)
+	more := ""
 	if end < len(lines) {
 		more = fmt.Sprintf(" | next offset %d", end)
 	}
-	return fmt.Sprintf("@@ lines %d-%d of %d%s @@\n%s%s", offset+1, end, len(lines), more, strings.Join(shown, "\n"), note)
+	header := fmt.Sprintf("@@ lines %d-%d of %d%s @@\n", offset+1, end, len(lines), more)
+	return header + strings.Join(shown, "\n") + note
 }
 
 // changeable cleans a path that a tool is about to change. Calls of one reply run at once, each
@@ -135,7 +144,8 @@ func (w workspace) changeable(ctx context.Context, toolName, given string) (stri
 		}
 		other, valid := pathOf(earlier)
 		if valid && (strings.HasPrefix(name+"/", other+"/") || strings.HasPrefix(other, name+"/")) {
-			return "", fmt.Errorf("an earlier call of this reply changes '%s', so this one did not run; make it again now", other)
+			const format = "an earlier call of this reply changes '%s', so this one did not run; make it again now"
+			return "", fmt.Errorf(format, other)
 		}
 	}
 	return name, err
@@ -156,7 +166,8 @@ func (w workspace) write(ctx context.Context, in struct {
 	if err != nil {
 		return "", err
 	}
-	return "Updated file " + name, w.save(ctx, name, in.Content)
+	err = w.save(ctx, name, in.Content)
+	return "Updated file " + name, err
 }
 
 func (w workspace) edit(ctx context.Context, in struct {
@@ -175,8 +186,10 @@ func (w workspace) edit(ctx context.Context, in struct {
 	}
 	text := string(content)
 	// The model was shown the lines without their carriage returns.
-	if crlf := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n"); strings.Contains(text, "\r\n") && strings.Contains(text, crlf.Replace(in.Old)) {
-		in.Old, in.New = crlf.Replace(in.Old), crlf.Replace(in.New)
+	crlf := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
+	if strings.Contains(text, "\r\n") && strings.Contains(text, crlf.Replace(in.Old)) {
+		in.Old = crlf.Replace(in.Old)
+		in.New = crlf.Replace(in.New)
 	}
 	n := strings.Count(text, in.Old)
 	switch {
@@ -189,7 +202,8 @@ func (w workspace) edit(ctx context.Context, in struct {
 	case n*(len(in.New)-len(in.Old)) > filesearch.MaxFileBytes:
 		return "", fmt.Errorf("the edit would add more than the limit of %d bytes", filesearch.MaxFileBytes)
 	}
-	return fmt.Sprintf("Successfully replaced %d instance(s) of the string in '%s'", n, name), w.save(ctx, name, strings.ReplaceAll(text, in.Old, in.New))
+	err = w.save(ctx, name, strings.ReplaceAll(text, in.Old, in.New))
+	return fmt.Sprintf("Successfully replaced %d instance(s) of the string in '%s'", n, name), err
 }
 
 func (w workspace) delete(ctx context.Context, in fileArg) (string, error) {
@@ -197,12 +211,14 @@ func (w workspace) delete(ctx context.Context, in fileArg) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return "Deleted " + name, explain(name, w.backend.Delete(ctx, name))
+	err = w.backend.Delete(ctx, name)
+	return "Deleted " + name, explain(name, err)
 }
 
 func executeTool(sandbox Sandbox) *tool.Tool {
 	const usual, longest = 120, 3600
-	t := fileTool("execute", "Run a shell command in the sandbox. Gives its output and its exit code.", func(ctx context.Context, in struct {
+	const description = "Run a shell command in the sandbox. Gives its output and its exit code."
+	t := fileTool("execute", description, func(ctx context.Context, in struct {
 		Command string `json:"command"`
 		Timeout int    `json:"timeout,omitempty" jsonschema:"Seconds, up to 3600. The default is 120."`
 	}) (string, error) {

@@ -21,7 +21,8 @@ func FileSearch(root string) agent.Middleware {
 	s := searcher{filesearch.Folder(root)}
 	_, err := os.ReadDir(root)
 	return agent.Middleware{Name: "FilesystemFileSearchMiddleware", Err: err, Tools: []*tool.Tool{
-		tool.New("glob_search", "Find files by a pattern such as **/*.go. Lists their paths, newest first.", timed(s.glob)),
+		tool.New("glob_search", "Find files by a pattern such as **/*.go. "+
+			"Lists their paths, newest first.", timed(s.glob)),
 		tool.New("grep_search", "Find the lines of files that match a regular expression (RE2 syntax).", timed(s.grep)),
 	}}
 }
@@ -47,10 +48,12 @@ type foundFile struct {
 
 func (s searcher) find(ctx context.Context, dir, pattern string) (found []foundFile, err error) {
 	dir, err = filesearch.Clean(dir)
-	if err = errors.Join(err, filesearch.CheckPattern(pattern)); err != nil {
+	err = errors.Join(err, filesearch.CheckPattern(pattern))
+	if err != nil {
 		return nil, err
 	}
-	err = s.folder.Walk(ctx, dir, true, func(name string, info fs.FileInfo) {
+	const recursive = true
+	err = s.folder.Walk(ctx, dir, recursive, func(name string, info fs.FileInfo) {
 		if filesearch.Match(pattern, dir, name) {
 			found = append(found, foundFile{name, info})
 		}
@@ -81,13 +84,22 @@ func (s searcher) grep(ctx context.Context, in struct {
 	if err != nil {
 		return "", err
 	}
-	grep, err := filesearch.NewGrep(in.OutputMode, 0, pattern.MatchString)
+	const defaultMaxCount = 0
+	grep, err := filesearch.NewGrep(in.OutputMode, defaultMaxCount, pattern.MatchString)
 	if err != nil {
 		return "", err
 	}
 	found, err := s.find(ctx, in.Path, cmp.Or(in.Include, "*"))
 	for _, file := range found {
-		if content, err := s.folder.Read(file.path); ctx.Err() != nil || err == nil && !grep.Search(file.path, content) {
+		content, unreadable := s.folder.Read(file.path)
+		if ctx.Err() != nil {
+			break
+		}
+		if unreadable != nil {
+			continue
+		}
+		wantsMore := grep.Search(file.path, content)
+		if !wantsMore {
 			break
 		}
 	}

@@ -77,7 +77,8 @@ func counter(name string) agent.Key[count] {
 func countSoFar(ctx context.Context, key agent.Key[count]) (count, error) {
 	c, err := key.Get(ctx)
 	if run := graph.Info(ctx).RunID; c.RunID != run {
-		c.Run, c.RunID = 0, run
+		c.Run = 0
+		c.RunID = run
 	}
 	return c, err
 }
@@ -86,7 +87,10 @@ func countSoFar(ctx context.Context, key agent.Key[count]) (count, error) {
 func ModelCallLimit(limit Limit) agent.Middleware {
 	key := counter("model_call_count")
 	return agent.Middleware{
-		Name: "ModelCallLimitMiddleware", Err: limit.check(End, Fail), Channels: []agent.Channel{key.Channel()}, CanJumpTo: []agent.Jump{agent.ToEnd},
+		Name:      "ModelCallLimitMiddleware",
+		Err:       limit.check(End, Fail),
+		Channels:  []agent.Channel{key.Channel()},
+		CanJumpTo: []agent.Jump{agent.ToEnd},
 		BeforeModel: func(ctx context.Context, _ []graph.Message) (graph.Update, error) {
 			c, err := countSoFar(ctx, key)
 			reached := limit.reached(c)
@@ -101,7 +105,10 @@ func ModelCallLimit(limit Limit) agent.Middleware {
 		},
 		WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
 			c, err := countSoFar(ctx, key)
-			if err = errors.Join(err, agent.Write(ctx, key.Set(c.next()))); err != nil {
+			if err != nil {
+				return agent.Reply{}, err
+			}
+			if err := agent.Write(ctx, key.Set(c.next())); err != nil {
 				return agent.Reply{}, err
 			}
 			return next(ctx, call)
@@ -115,11 +122,15 @@ func ToolCallLimit(name string, limit Limit) agent.Middleware {
 	var suffix string
 	var named []string
 	if name != "" {
-		suffix, named = "["+name+"]", []string{name}
+		suffix = "[" + name + "]"
+		named = []string{name}
 	}
 	key := counter("tool_call_count" + suffix)
 	return agent.Middleware{
-		Name: "ToolCallLimitMiddleware" + suffix, Err: limit.check(Continue, End, Fail), Channels: []agent.Channel{key.Channel()}, CanJumpTo: []agent.Jump{agent.ToEnd},
+		Name:       "ToolCallLimitMiddleware" + suffix,
+		Err:        limit.check(Continue, End, Fail),
+		Channels:   []agent.Channel{key.Channel()},
+		CanJumpTo:  []agent.Jump{agent.ToEnd},
 		NamesTools: named,
 		AfterModel: func(ctx context.Context, messages []graph.Message) (graph.Update, error) {
 			c, err := countSoFar(ctx, key)
@@ -145,9 +156,11 @@ func ToolCallLimit(name string, limit Limit) agent.Middleware {
 			case limit.Then == Fail:
 				return nil, graph.Permanent(errors.New(text))
 			case limit.Then == End:
-				return graph.Update{agent.Append(append(refuse(calls, text+". The call did not run."), agent.Assistant(text))...), agent.JumpTo(agent.ToEnd)}, nil
+				answers := append(refuse(calls, text+". The call did not run."), agent.Assistant(text))
+				return graph.Update{agent.Append(answers...), agent.JumpTo(agent.ToEnd)}, nil
 			}
-			return graph.Update{key.Set(c), agent.Append(refuse(over, text+". The call did not run. Do not make it again.")...)}, nil
+			answers := refuse(over, text+". The call did not run. Do not make it again.")
+			return graph.Update{key.Set(c), agent.Append(answers...)}, nil
 		},
 	}
 }

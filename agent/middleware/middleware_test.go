@@ -36,7 +36,11 @@ var (
 
 func with(t *testing.T, model agent.Model, m agent.Middleware, more ...*tool.Tool) *Env {
 	t.Helper()
-	return Agent(t, agent.Config{Model: model, Tools: append(Tools(LookUp), more...), Middleware: []agent.Middleware{m}})
+	return Agent(t, agent.Config{
+		Model:      model,
+		Tools:      append(Tools(LookUp), more...),
+		Middleware: []agent.Middleware{m},
+	})
 }
 
 func failing(err error) *agenttest.Model {
@@ -50,17 +54,23 @@ func TestModelCallLimit(t *testing.T) {
 	Equal(t, e.Ask("t", "Go").Output.Text(), "Model call limits exceeded: run limit (2/2)")
 	Equal(t, e.Ask("t", "Go").Output.Text(), "Model call limits exceeded: thread limit (3/3)")
 	Equal(t, len(model.Requests()), 3)
-	with(t, model, middleware.ModelCallLimit(middleware.Limit{Run: 1, Then: middleware.Fail})).AskFails("", "Go", "run limit (1/1)")
+	oneCall := middleware.ModelCallLimit(middleware.Limit{Run: 1, Then: middleware.Fail})
+	with(t, model, oneCall).AskFails("", "Go", "run limit (1/1)")
 }
 
 func TestToolCallLimit(t *testing.T) {
 	t.Parallel()
 	var ledger Log
 	limited := func(name string, limit middleware.Limit) *Env {
-		return with(t, EachTurn(agenttest.Together(CallRefund, CallLookUp, CallRefund), done), middleware.ToolCallLimit(name, limit), Refund(&ledger))
+		return with(t, EachTurn(agenttest.Together(CallRefund, CallLookUp, CallRefund), done),
+			middleware.ToolCallLimit(name, limit), Refund(&ledger))
 	}
 	e := limited("refund", middleware.Limit{Run: 1, Thread: 2})
-	Equal(t, Results(e.Ask("t", "Go")), []string{"Error: Tool call limits exceeded: run limit (1/1). The call did not run. Do not make it again.", "refunded", "A1: shipped, total 99.0"})
+	Equal(t, Results(e.Ask("t", "Go")), []string{
+		"Error: Tool call limits exceeded: run limit (1/1). The call did not run. Do not make it again.",
+		"refunded",
+		"A1: shipped, total 99.0",
+	})
 	e.Ask("t", "Go")
 	Mentions(t, Results(e.Ask("t", "Go"))[6], "thread limit (2/2)")
 	ended := limited("", middleware.Limit{Run: 2, Then: middleware.End}).Ask("", "Go")
@@ -71,8 +81,10 @@ func TestToolCallLimit(t *testing.T) {
 
 func TestModelRetry(t *testing.T) {
 	t.Parallel()
-	strict, picky := fast, fast
-	strict.Then, picky.On = middleware.Fail, func(error) bool { return false }
+	strict := fast
+	picky := fast
+	strict.Then = middleware.Fail
+	picky.On = func(error) bool { return false }
 	for _, tc := range []struct {
 		policy middleware.Retry
 		err    error
@@ -86,8 +98,13 @@ func TestModelRetry(t *testing.T) {
 		{fast, agent.ErrContextOverflow, 1, ""},
 	} {
 		model := failing(tc.err)
-		result, err := Try[agent.State](with(t, model, middleware.ModelRetry(tc.policy)), client.Request{Input: agent.Ask("Go")})
-		Equal(t, []any{result.Output.Text(), err != nil, len(model.Requests())}, []any{tc.want, tc.want == "", tc.calls})
+		e := with(t, model, middleware.ModelRetry(tc.policy))
+		result, err := Try[agent.State](e, client.Request{Input: agent.Ask("Go")})
+		Equal(t, []any{
+			result.Output.Text(),
+			err != nil,
+			len(model.Requests()),
+		}, []any{tc.want, tc.want == "", tc.calls})
 	}
 }
 
@@ -106,12 +123,18 @@ func TestToolRetry(t *testing.T) {
 	}
 	m := middleware.ToolRetry(fast, "flaky", "dead")
 	m.Channels = []agent.Channel{notes.Channel()}
-	e := with(t, agenttest.Script(agenttest.Call("flaky", `{}`), agenttest.Call("dead", `{}`), done, agenttest.Call("other", `{}`)), m, flaky("flaky", 2), flaky("dead", 99), flaky("other", 99))
+	model := agenttest.Script(
+		agenttest.Call("flaky", `{}`), agenttest.Call("dead", `{}`), done, agenttest.Call("other", `{}`))
+	e := with(t, model, m, flaky("flaky", 2), flaky("dead", 99), flaky("other", 99))
 	output := Run[struct {
 		agent.State
 		Notes []int
 	}](e, client.Request{Thread: "t", Input: agent.Ask("Go")}).Output
-	Equal(t, []any{output.Messages[2].Content, Lines(output.Messages)[4], output.Notes}, []any{"up", "error: Error: tool dead failed after 3 attempt(s): down", []int{3}})
+	Equal(t, []any{output.Messages[2].Content, Lines(output.Messages)[4], output.Notes}, []any{
+		"up",
+		"error: Error: tool dead failed after 3 attempt(s): down",
+		[]int{3},
+	})
 	e.AskFails("t", "Go", "down")
 	Equal(t, len(tries.Lines()), 7)
 }
@@ -123,8 +146,10 @@ func TestToolRetryOfAHostedTool(t *testing.T) {
 }
 
 func checkRetryOfAHostedTool(t *testing.T, toolRetry func(middleware.Retry, ...string) agent.Middleware) {
-	failing, choosy := fast, fast
-	failing.Then, choosy.On = middleware.Fail, func(error) bool { return true }
+	failing := fast
+	choosy := fast
+	failing.Then = middleware.Fail
+	choosy.On = func(error) bool { return true }
 	for _, c := range []struct {
 		policy         middleware.Retry
 		failures, keys int
@@ -137,7 +162,9 @@ func checkRetryOfAHostedTool(t *testing.T, toolRetry func(middleware.Retry, ...s
 	} {
 		var keys Log
 		e := Agent(t, agent.Config{
-			Model: agenttest.Script(agenttest.Call("pay", `{}`), done), RemoteTools: []string{"pay"}, Middleware: []agent.Middleware{toolRetry(c.policy, "pay")},
+			Model:       agenttest.Script(agenttest.Call("pay", `{}`), done),
+			RemoteTools: []string{"pay"},
+			Middleware:  []agent.Middleware{toolRetry(c.policy, "pay")},
 		})
 		e.Worker(nodeworker.Config{Tools: Tools(Tool("pay", func(ctx context.Context) (string, error) {
 			if keys.Add(graph.Info(ctx).TaskID) <= c.failures {
@@ -156,24 +183,41 @@ func checkRetryOfAHostedTool(t *testing.T, toolRetry func(middleware.Retry, ...s
 
 func TestAMisspeltHostedToolFailsTheRun(t *testing.T) {
 	t.Parallel()
-	e := Agent(t, agent.Config{Model: EachTurn(done), RemoteTools: []string{"lookup_*"}, Middleware: []agent.Middleware{middleware.ToolRetry(fast, "lookup_ordr")}})
+	e := Agent(t, agent.Config{
+		Model:       EachTurn(done),
+		RemoteTools: []string{"lookup_*"},
+		Middleware:  []agent.Middleware{middleware.ToolRetry(fast, "lookup_ordr")},
+	})
 	e.Worker(nodeworker.Config{Tools: Tools(LookUp)})
 	e.AskFails("", "Go", "ToolRetryMiddleware", `names "lookup_ordr"`, "lookup_order")
 }
 
 func TestModelFallback(t *testing.T) {
 	t.Parallel()
-	first, second, unused := failing(errors.New("first")), failing(errors.New("second")), EachTurn(done)
-	Equal(t, with(t, first, middleware.ModelFallback(second, EachTurn(done), unused)).Ask("", "Go").Output.Text(), "Done.")
+	first := failing(errors.New("first"))
+	second := failing(errors.New("second"))
+	unused := EachTurn(done)
+	fallback := middleware.ModelFallback(second, EachTurn(done), unused)
+	Equal(t, with(t, first, fallback).Ask("", "Go").Output.Text(), "Done.")
 	Equal(t, [2]int{len(second.Requests()), len(unused.Requests())}, [2]int{1, 0})
 	with(t, first, middleware.ModelFallback(second)).AskFails("", "Go", "second")
 }
 
 func history() agent.State {
-	both := agenttest.Together(agenttest.CallWithID("a", "lookup_order", `{}`), agenttest.CallWithID("b", "keep", `{}`)).Message()
+	both := agenttest.Together(
+		agenttest.CallWithID("a", "lookup_order", `{}`), agenttest.CallWithID("b", "keep", `{}`)).Message()
 	again := agenttest.CallWithID("c", "lookup_order", `{}`).Message()
-	return agent.State{Messages: []graph.Message{agent.User("start" + strings.Repeat(".", 400) + "end"), agent.Assistant("ok"), both,
-		agent.Answer(both.ToolCalls[0], tool.Text("one")), agent.Answer(both.ToolCalls[1], tool.Text("two")), again, agent.Answer(again.ToolCalls[0], tool.Text("three"))}}
+	return agent.State{
+		Messages: []graph.Message{
+			agent.User("start" + strings.Repeat(".", 400) + "end"),
+			agent.Assistant("ok"),
+			both,
+			agent.Answer(both.ToolCalls[0], tool.Text("one")),
+			agent.Answer(both.ToolCalls[1], tool.Text("two")),
+			again,
+			agent.Answer(again.ToolCalls[0], tool.Text("three")),
+		},
+	}
 }
 
 func TestSummarization(t *testing.T) {
@@ -181,7 +225,12 @@ func TestSummarization(t *testing.T) {
 	writer := EachTurn(agenttest.Say("the gist"))
 	writer.Traits.ContextWindow = 200
 	run := func(model agent.Model, trigger middleware.Size) []string {
-		m := middleware.Summarization(middleware.Summary{Model: model, Trigger: trigger, Keep: middleware.Size{Messages: 3}, ReadTokens: 50})
+		m := middleware.Summarization(middleware.Summary{
+			Model:      model,
+			Trigger:    trigger,
+			Keep:       middleware.Size{Messages: 3},
+			ReadTokens: 50,
+		})
 		return Lines(Run[agent.State](with(t, EachTurn(done), m), client.Request{Input: history()}).Output.Messages)
 	}
 	for _, trigger := range []middleware.Size{{Messages: 7}, {Tokens: 100, Messages: 99}, {Fraction: 0.5}} {
@@ -198,7 +247,12 @@ func TestSummarization(t *testing.T) {
 func TestASummaryCarriesTheOneBefore(t *testing.T) {
 	t.Parallel()
 	writer := EachTurn(agenttest.Say("the gist"))
-	e := with(t, EachTurn(done), middleware.Summarization(middleware.Summary{Model: writer, Trigger: middleware.Size{Messages: 3}, Keep: middleware.Size{Messages: 1}, ReadTokens: 1}))
+	e := with(t, EachTurn(done), middleware.Summarization(middleware.Summary{
+		Model:      writer,
+		Trigger:    middleware.Size{Messages: 3},
+		Keep:       middleware.Size{Messages: 1},
+		ReadTokens: 1,
+	}))
 	for range 3 {
 		e.Ask("t", "Go")
 	}
@@ -209,7 +263,11 @@ func TestContextEditing(t *testing.T) {
 	t.Parallel()
 	for above, first := range map[int]string{100: "[cleared]", 0: "one"} {
 		model := EachTurn(done)
-		result := Run[deep.State](with(t, model, middleware.ContextEditing(middleware.Clearing{Above: above, Keep: 1, Except: []string{"keep"}})), client.Request{Input: history()})
+		result := Run[deep.State](with(t, model, middleware.ContextEditing(middleware.Clearing{
+			Above:  above,
+			Keep:   1,
+			Except: []string{"keep"},
+		})), client.Request{Input: history()})
 		seen := model.Requests()[0].Messages
 		Equal(t, []string{seen[3].Content, seen[4].Content, seen[6].Content}, []string{first, "two", "three"})
 		Equal(t, Results(result), []string{"one", "two", "three"})
@@ -221,7 +279,8 @@ func TestTodoList(t *testing.T) {
 	write := func(status string) agent.Reply {
 		return agenttest.Call("write_todos", `{"todos":[{"content":"Ship","status":"`+status+`"}]}`)
 	}
-	model := agenttest.Script(write("pending"), write("in_progress"), agenttest.Together(write("completed"), write("completed")), write("maybe"), done)
+	model := agenttest.Script(write("pending"), write("in_progress"),
+		agenttest.Together(write("completed"), write("completed")), write("maybe"), done)
 	output := Run[struct {
 		agent.State
 		Todos []middleware.Todo
@@ -243,10 +302,15 @@ func TestToolSelector(t *testing.T) {
 		"lookup_order refund weather": done,
 	} {
 		model := EachTurn(done)
-		with(t, model, middleware.ToolSelector(middleware.Selection{Model: EachTurn(choice), MaxTools: 1, AlwaysInclude: []string{"lookup_order"}}), others...).Ask("", "Go")
+		with(t, model, middleware.ToolSelector(middleware.Selection{
+			Model:         EachTurn(choice),
+			MaxTools:      1,
+			AlwaysInclude: []string{"lookup_order"},
+		}), others...).Ask("", "Go")
 		Equal(t, Offered(model.Requests()[0]), strings.Fields(want))
 	}
-	with(t, EachTurn(done), middleware.ToolSelector(middleware.Selection{AlwaysInclude: []string{"lookup"}})).AskFails("", "Go", `"lookup"`)
+	misspelt := middleware.ToolSelector(middleware.Selection{AlwaysInclude: []string{"lookup"}})
+	with(t, EachTurn(done), misspelt).AskFails("", "Go", `"lookup"`)
 }
 
 func TestPIIFindsAndTreats(t *testing.T) {
@@ -256,10 +320,25 @@ func TestPIIFindsAndTreats(t *testing.T) {
 		in, want  string
 	}{
 		{"email", "", "Write to a.b@example.com, or zoë@müller.de.", "Write to [REDACTED_EMAIL], or [REDACTED_EMAIL]."},
-		{"email", middleware.Hash, "a@example.com", fmt.Sprintf("<email_hash:%.4x>", sha256.Sum256([]byte("a@example.com")))},
-		{"credit_card", middleware.Mask, "4111-1111-1111-1111 and 4111 1111 1111 1112", "****-****-****-1111 and 4111 1111 1111 1112"},
+		{
+			"email",
+			middleware.Hash,
+			"a@example.com",
+			fmt.Sprintf("<email_hash:%.4x>", sha256.Sum256([]byte("a@example.com"))),
+		},
+		{
+			"credit_card",
+			middleware.Mask,
+			"4111-1111-1111-1111 and 4111 1111 1111 1112",
+			"****-****-****-1111 and 4111 1111 1111 1112",
+		},
 		{"credit_card", "", "378282246310005", "[REDACTED_CREDIT_CARD]"},
-		{"ip", "", "2001:db8::1, 192.0.2.1, 999.1.1.1 at 12:30:45", "[REDACTED_IP], [REDACTED_IP], 999.1.1.1 at 12:30:45"},
+		{
+			"ip",
+			"",
+			"2001:db8::1, 192.0.2.1, 999.1.1.1 at 12:30:45",
+			"[REDACTED_IP], [REDACTED_IP], 999.1.1.1 at 12:30:45",
+		},
 		{"mac_address", "", "is 00:1A:2b:3C:4d:5E.", "is [REDACTED_MAC_ADDRESS]."},
 		{"url", "", "(see https://example.com/a?b=1).", "(see [REDACTED_URL])."},
 	} {
@@ -280,8 +359,13 @@ func TestPIIKeepsItFromTheModelAndTheStream(t *testing.T) {
 	model := EachTurn(CallLookUp, agenttest.Say("It is A1 indeed"))
 	e := with(t, model, middleware.PII("order", middleware.Privacy{Detect: orders, Output: true, ToolResults: true}))
 	var streamed []string
-	for event, err := range e.Stream(t.Context(), client.Request{Graph: e.Graph, Input: agent.Ask("Is it A1?"), Modes: []client.Mode{client.Messages}}) {
-		if Must(t, err); event.GetMode() == client.Messages {
+	for event, err := range e.Stream(t.Context(), client.Request{
+		Graph: e.Graph,
+		Input: agent.Ask("Is it A1?"),
+		Modes: []client.Mode{client.Messages},
+	}) {
+		Must(t, err)
+		if event.GetMode() == client.Messages {
 			streamed = append(streamed, gjson.GetBytes(event.GetData(), "0.content").Str)
 		}
 	}
@@ -300,12 +384,18 @@ func TestFileSearch(t *testing.T) {
 	dir := t.TempDir()
 	root := filepath.Join(dir, "root")
 	Must(t, os.MkdirAll(filepath.Join(root, "src"), 0o700))
-	for name, text := range map[string]string{"outside.go": "func Secret()", "root/src/a.go": "\ufefffunc A()\r\nvar x\r\n", "root/b.md": "func B()", "root/big.txt": "func Big()\n" + strings.Repeat("x", 10<<20)} {
+	for name, text := range map[string]string{
+		"outside.go":    "func Secret()",
+		"root/src/a.go": "\ufefffunc A()\r\nvar x\r\n",
+		"root/b.md":     "func B()",
+		"root/big.txt":  "func Big()\n" + strings.Repeat("x", 10<<20),
+	} {
 		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	Must(t, os.Symlink("../outside.go", filepath.Join(root, "link.go")))
 	got := Results(with(t, agenttest.Script(agenttest.Together(
-		agenttest.Call("glob_search", `{"pattern":"**/*.go"}`), agenttest.Call("grep_search", `{"pattern":"^func \\w+\\(\\)$"}`),
+		agenttest.Call("glob_search", `{"pattern":"**/*.go"}`),
+		agenttest.Call("grep_search", `{"pattern":"^func \\w+\\(\\)$"}`),
 		agenttest.Call("grep_search", `{"pattern":"x$","include":"*.go","output_mode":"content"}`),
 		agenttest.Call("grep_search", `{"pattern":"("}`), agenttest.Call("glob_search", `{"pattern":"*","path":"/.."}`),
 	), done), middleware.FileSearch(root)).Ask("", "Go"))
@@ -325,10 +415,13 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		`"serch", which is no`:   middleware.ToolCallLimit("serch", middleware.Limit{Run: 1}),
 		"one or more models":     middleware.ModelFallback(),
 		"a Trigger":              middleware.Summarization(middleware.Summary{Model: model}),
-		"context window":         middleware.Summarization(middleware.Summary{Model: model, Trigger: middleware.Size{Fraction: 0.5}}),
-		"needs Detect":           middleware.PII("emial", middleware.Privacy{}),
-		`treatment "hide"`:       middleware.PII("email", middleware.Privacy{Treatment: "hide"}),
-		"no such file":           middleware.FileSearch(filepath.Join(t.TempDir(), "missing")),
+		"context window": middleware.Summarization(middleware.Summary{
+			Model:   model,
+			Trigger: middleware.Size{Fraction: 0.5},
+		}),
+		"needs Detect":     middleware.PII("emial", middleware.Privacy{}),
+		`treatment "hide"`: middleware.PII("email", middleware.Privacy{Treatment: "hide"}),
+		"no such file":     middleware.FileSearch(filepath.Join(t.TempDir(), "missing")),
 	} {
 		_, err := agent.New(agent.Config{Name: "a", Model: model, Middleware: []agent.Middleware{m}})
 		Mentions(t, err, m.Name, want)

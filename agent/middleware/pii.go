@@ -56,7 +56,8 @@ func PII(kind string, config Privacy) agent.Middleware {
 	if config.Detect == nil {
 		config.Detect = detectors[kind]
 	}
-	s, m := scrubber{config, kind}, agent.Middleware{Name: "PIIMiddleware[" + kind + "]"}
+	s := scrubber{config, kind}
+	m := agent.Middleware{Name: "PIIMiddleware[" + kind + "]"}
 	switch {
 	case config.Detect == nil:
 		m.Err = errors.New("the built-in kinds are email, credit_card, ip, mac_address and url; any other needs Detect")
@@ -130,8 +131,10 @@ func (s scrubber) treat(text, where string) (string, error) {
 			done = find[1]
 		}
 	}
-	if b.WriteString(text[done:]); done > 0 && s.Treatment == Block {
-		return b.String(), graph.Permanent(fmt.Errorf("%s holds personal data of the kind %s, which is blocked", where, s.kind))
+	b.WriteString(text[done:])
+	if done > 0 && s.Treatment == Block {
+		err := fmt.Errorf("%s holds personal data of the kind %s, which is blocked", where, s.kind)
+		return b.String(), graph.Permanent(err)
 	}
 	return b.String(), nil
 }
@@ -142,10 +145,12 @@ func (s scrubber) replacement(found string) string {
 		sum := sha256.Sum256([]byte(found))
 		return fmt.Sprintf("<%s_hash:%x>", s.kind, sum[:4])
 	case Mask:
-		masked, shown := []rune(found), min(4, len([]rune(found))/2)
+		masked := []rune(found)
+		shown := min(4, len([]rune(found))/2)
 		for i, r := range slices.Backward(masked) {
 			if unicode.IsLetter(r) || unicode.IsDigit(r) {
-				if shown--; shown < 0 {
+				shown--
+				if shown < 0 {
 					masked[i] = '*'
 				}
 			}

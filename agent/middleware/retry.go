@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
@@ -35,15 +36,18 @@ type Retry struct {
 }
 
 func (r Retry) check() error {
-	if r.MaxAttempts < 0 || r.InitialInterval < 0 || r.MaxInterval < 0 || r.BackoffFactor != 0 && !(r.BackoffFactor >= 1) {
+	goodFactor := r.BackoffFactor == 0 || r.BackoffFactor >= 1 // false for NaN too
+	if r.MaxAttempts < 0 || r.InitialInterval < 0 || r.MaxInterval < 0 || !goodFactor {
 		return errors.New("its attempts and intervals must not be negative, nor its factor below 1")
 	}
 	return r.Then.among(Continue, Fail)
 }
 
 func (r Retry) withDefaults() Retry {
-	r.MaxAttempts, r.BackoffFactor = cmp.Or(r.MaxAttempts, 3), cmp.Or(r.BackoffFactor, 2)
-	r.InitialInterval, r.MaxInterval = cmp.Or(r.InitialInterval, time.Second), cmp.Or(r.MaxInterval, time.Minute)
+	r.MaxAttempts = cmp.Or(r.MaxAttempts, 3)
+	r.BackoffFactor = cmp.Or(r.BackoffFactor, 2)
+	r.InitialInterval = cmp.Or(r.InitialInterval, time.Second)
+	r.MaxInterval = cmp.Or(r.MaxInterval, time.Minute)
 	return r
 }
 
@@ -58,16 +62,33 @@ func (r Retry) forMesh() graph.RetryPolicy {
 	}
 }
 
-func (r Retry) wait(attempt int, err error) time.Duration {
+// waits grow as a policy says, but none is shorter than the provider has asked for. The library's own
+// RetryAfter would replace the wait, and start the growth again.
+type waits struct {
+	backoff.ExponentialBackOff
+	// failure is the error of the latest attempt.
+	failure error
+}
+
+func (r Retry) waits() *waits {
 	r = r.withDefaults()
-	wait := float64(r.InitialInterval) * math.Pow(r.BackoffFactor, float64(attempt-1))
-	if wait = min(wait, float64(r.MaxInterval)); !r.NoJitter {
-		wait *= 0.75 + rand.Float64()/2
+	w := &waits{ExponentialBackOff: backoff.ExponentialBackOff{
+		InitialInterval: min(r.InitialInterval, r.MaxInterval),
+		MaxInterval:     r.MaxInterval,
+		Multiplier:      r.BackoffFactor,
+	}}
+	if !r.NoJitter {
+		w.RandomizationFactor = 0.25
 	}
-	if limited, ok := errors.AsType[*agent.RateLimitError](err); ok {
-		return max(time.Duration(wait), limited.RetryAfter)
+	return w
+}
+
+func (w *waits) NextBackOff() time.Duration {
+	wait := w.ExponentialBackOff.NextBackOff()
+	if limited, ok := errors.AsType[*agent.RateLimitError](w.failure); ok {
+		return max(wait, limited.RetryAfter)
 	}
-	return time.Duration(wait)
+	return wait
 }
 
 // isFailure tells an error that another try might mend from a pause or the end of the task.
@@ -75,33 +96,57 @@ func isFailure(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() == nil && !errors.Is(err, graph.ErrPaused) && !errors.Is(err, tool.ErrOutcomeUnknown)
 }
 
-func retry[T any](ctx context.Context, r Retry, call func() (T, error), giveUp func(failure string) T) (T, error) {
-	for attempt := 1; ; attempt++ {
-		out, err := call()
-		// An overlong request stays so, and middleware further out may be able to shorten it.
-		if !isFailure(ctx, err) || errors.Is(err, agent.ErrContextOverflow) || r.On != nil && !r.On(err) {
-			return out, err
-		}
-		if attempt >= r.withDefaults().MaxAttempts || graph.IsPermanent(err) {
-			if r.Then == Fail {
-				return out, err
-			}
-			return giveUp(fmt.Sprintf("failed after %d attempt(s): %v", attempt, err)), nil
-		}
-		select {
-		case <-time.After(r.wait(attempt, err)):
-		case <-ctx.Done():
-			return out, context.Cause(ctx)
-		}
+// covers reports whether the policy has a say about an error.
+func (r Retry) covers(ctx context.Context, err error) bool {
+	// An overlong request stays so, and middleware further out may be able to shorten it.
+	if !isFailure(ctx, err) || errors.Is(err, agent.ErrContextOverflow) {
+		return false
 	}
+	return r.On == nil || r.On(err)
+}
+
+// errTryAgain stands in for a call's own error, which the library would inspect and wrap.
+var errTryAgain = errors.New("try again")
+
+// retry makes a call under a policy. giveUp makes the result of one that has failed for good, under Continue.
+func retry[T any](ctx context.Context, r Retry, call func() (T, error), giveUp func(failure string) T) (T, error) {
+	waits := r.waits()
+	attempts := 0
+	var final error
+	attempt := func() (T, error) {
+		attempts++
+		out, err := call()
+		switch {
+		case !r.covers(ctx, err):
+			final = err
+		case attempts < r.withDefaults().MaxAttempts && !graph.IsPermanent(err):
+			waits.failure = err
+			return out, errTryAgain
+		case r.Then == Fail:
+			final = err
+		default:
+			out = giveUp(fmt.Sprintf("failed after %d attempt(s): %v", attempts, err))
+		}
+		return out, nil
+	}
+	const unlimited = 0
+	out, cancelled := backoff.Retry(ctx, attempt, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(unlimited))
+	if cancelled != nil {
+		return out, context.Cause(ctx)
+	}
+	return out, final
 }
 
 // ModelRetry retries failed model calls. Continue ends the run with a message that gives the error.
 func ModelRetry(policy Retry) agent.Middleware {
-	return agent.Middleware{Name: "ModelRetryMiddleware", Err: policy.check(), WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
-		return retry(ctx, policy, func() (agent.Reply, error) { return next(ctx, call) },
-			func(failure string) agent.Reply { return agent.Reply{Text: "Model call " + failure} })
-	}}
+	return agent.Middleware{
+		Name: "ModelRetryMiddleware",
+		Err:  policy.check(),
+		WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
+			return retry(ctx, policy, func() (agent.Reply, error) { return next(ctx, call) },
+				func(failure string) agent.Reply { return agent.Reply{Text: "Model call " + failure} })
+		},
+	}
 }
 
 // ToolRetry retries failed calls of the named tools, or of all. Continue gives the model the
@@ -110,7 +155,8 @@ func ModelRetry(policy Retry) agent.Middleware {
 // The attempts share one idempotency key. The exception is a hosted tool under a policy with On:
 // the agent must then see each failure, so each attempt is a new call, with a new key.
 func ToolRetry(policy Retry, tools ...string) agent.Middleware {
-	m, forMesh := agent.Middleware{Name: "ToolRetryMiddleware", Err: policy.check(), NamesTools: tools}, policy.forMesh()
+	m := agent.Middleware{Name: "ToolRetryMiddleware", Err: policy.check(), NamesTools: tools}
+	forMesh := policy.forMesh()
 	m.WrapTool = func(ctx context.Context, call graph.ToolCall, next agent.ToolHandler) (tool.Result, error) {
 		if len(tools) > 0 && !slices.Contains(tools, call.Name) {
 			return next(ctx, call)
@@ -119,37 +165,46 @@ func ToolRetry(policy Retry, tools ...string) agent.Middleware {
 		if policy.On == nil {
 			ctx, meshRetried = graph.WithToolRetry(ctx, call.Name, forMesh)
 		}
-		var spent error
-		result, err := retry(ctx, policy, func() (tool.Result, error) {
+		// afterMesh is the failure of a call of which the mesh has made every attempt.
+		var afterMesh error
+		attempt := func() (tool.Result, error) {
 			result, err := next(ctx, call)
-			if _, remote := errors.AsType[*graph.CallError](err); remote && meshRetried() && isFailure(ctx, err) {
-				spent, err = err, nil // the mesh has made every attempt
+			_, remote := errors.AsType[*graph.CallError](err)
+			if remote && meshRetried() && isFailure(ctx, err) {
+				afterMesh = err
+				return result, nil
 			}
 			return result, err
-		}, func(failure string) tool.Result { return tool.Mistake("Error: tool %s %s", call.Name, failure) })
+		}
+		giveUp := func(failure string) tool.Result { return tool.Mistake("Error: tool %s %s", call.Name, failure) }
+		result, err := retry(ctx, policy, attempt, giveUp)
 		switch {
-		case spent == nil:
+		case afterMesh == nil:
 			return result, err
 		case policy.Then == Fail:
-			return result, spent
+			return result, afterMesh
 		}
-		return tool.Mistake("Error: %v", spent), nil
+		return tool.Mistake("Error: %v", afterMesh), nil
 	}
 	return m
 }
 
 // ModelFallback tries other models in order when a call fails, and returns the last error.
 func ModelFallback(models ...agent.Model) agent.Middleware {
-	m := agent.Middleware{Name: "ModelFallbackMiddleware", WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
-		reply, err := next(ctx, call)
-		for _, call.Model = range models {
-			if !isFailure(ctx, err) {
-				break
+	m := agent.Middleware{
+		Name: "ModelFallbackMiddleware",
+		WrapModel: func(ctx context.Context, call agent.ModelCall, next agent.ModelHandler) (agent.Reply, error) {
+			reply, err := next(ctx, call)
+			for _, model := range models {
+				if !isFailure(ctx, err) {
+					break
+				}
+				call.Model = model
+				reply, err = next(ctx, call)
 			}
-			reply, err = next(ctx, call)
-		}
-		return reply, err
-	}}
+			return reply, err
+		},
+	}
 	if len(models) == 0 || slices.Contains(models, nil) {
 		m.Err = errors.New("it needs one or more models, none of them nil")
 	}

@@ -31,32 +31,42 @@ type Summary struct {
 }
 
 // inTokens resolves the fraction.
-func (s Size) inTokens(window int) (Size, error) {
+func (s Size) inTokens(contextWindow int) (Size, error) {
 	switch {
 	case s.Messages < 0 || s.Tokens < 0 || !(s.Fraction >= 0 && s.Fraction <= 1):
 		return s, errors.New("a size is negative, or has a fraction above 1")
-	case s.Fraction > 0 && window == 0:
+	case s.Fraction > 0 && contextWindow == 0:
 		return s, errors.New("a fraction needs a model whose profile gives its context window")
 	case s.Fraction > 0:
-		share := max(int(s.Fraction*float64(window)), 1)
-		s.Tokens = min(cmp.Or(s.Tokens, share), share)
+		share := max(int(s.Fraction*float64(contextWindow)), 1)
+		if s.Tokens == 0 || share < s.Tokens {
+			s.Tokens = share
+		}
 	}
 	return s, nil
+}
+
+// reachedBy reports whether the messages come to any of the amounts.
+func (s Size) reachedBy(messages []graph.Message) bool {
+	if s.Messages > 0 && len(messages) >= s.Messages {
+		return true
+	}
+	return s.Tokens > 0 && conversation.Tokens(messages...) >= s.Tokens
 }
 
 // Summarization replaces the older messages in the state with one summary. If the summary cannot
 // be written, the history stays.
 func Summarization(config Summary) agent.Middleware {
-	window := agent.ProfileOf(config.Model).ContextWindow
-	trigger, badTrigger := config.Trigger.inTokens(window)
-	keep, badKeep := cmp.Or(config.Keep, Size{Messages: 20}).inTokens(window)
+	contextWindow := agent.ProfileOf(config.Model).ContextWindow
+	trigger, badTrigger := config.Trigger.inTokens(contextWindow)
+	keep, badKeep := cmp.Or(config.Keep, Size{Messages: 20}).inTokens(contextWindow)
 	m := agent.Middleware{Name: "SummarizationMiddleware", Err: errors.Join(badTrigger, badKeep)}
-	if config.Model == nil || config.Trigger == (Size{}) || keep.Messages > 0 && keep.Tokens > 0 || config.ReadTokens < 0 {
+	keepsTwoAmounts := keep.Messages > 0 && keep.Tokens > 0
+	if config.Model == nil || config.Trigger == (Size{}) || keepsTwoAmounts || config.ReadTokens < 0 {
 		m.Err = errors.New("it needs a Model and a Trigger, at most one amount to Keep, and no negative ReadTokens")
 	}
 	m.BeforeModel = func(ctx context.Context, messages []graph.Message) (graph.Update, error) {
-		fired := trigger.Messages > 0 && len(messages) >= trigger.Messages || trigger.Tokens > 0 && conversation.Tokens(messages...) >= trigger.Tokens
-		if !fired {
+		if !trigger.reachedBy(messages) {
 			return nil, nil
 		}
 		cut := conversation.KeepMessages(messages, keep.Messages)
@@ -71,7 +81,9 @@ func Summarization(config Summary) agent.Middleware {
 		if !written {
 			return nil, context.Cause(ctx)
 		}
-		return graph.Update{agent.Append(append([]graph.Message{graph.RemoveAllMessages(), summary.Message(text, "")}, messages[cut:]...)...)}, nil
+		replacement := []graph.Message{graph.RemoveAllMessages(), summary.Message(text, "")}
+		replacement = append(replacement, messages[cut:]...)
+		return graph.Update{agent.Append(replacement...)}, nil
 	}
 	return m
 }

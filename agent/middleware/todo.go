@@ -24,15 +24,17 @@ var Todos = agent.Key[[]Todo]{Name: "todos", Reducer: "overwrite"}
 
 const (
 	todoTool   = "write_todos"
-	todoSchema = `{"type":"object","required":["todos"],"properties":{"todos":{"type":"array","items":{"type":"object","required":["content","status"],` +
-		`"properties":{"content":{"type":"string"},"status":{"type":"string","enum":["pending","in_progress","completed"]}}}}}}`
-	todoPrompt = "For work of several steps, keep a plan with write_todos. Mark a step in_progress when you start it, " +
-		"and completed as soon as it is done. Simple requests need no plan."
+	todoSchema = `{"type":"object","required":["todos"],"properties":{"todos":{"type":"array",` +
+		`"items":{"type":"object","required":["content","status"],"properties":{"content":{"type":"string"},` +
+		`"status":{"type":"string","enum":["pending","in_progress","completed"]}}}}}}`
+	todoDescription = "Replace your to-do list. Give the whole list, and call this at most once in a reply."
+	todoPrompt      = "For work of several steps, keep a plan with write_todos. " +
+		"Mark a step in_progress when you start it, and completed as soon as it is done. Simple requests need no plan."
 )
 
 // TodoList gives the model the tool write_todos, to keep a plan with.
 func TodoList() agent.Middleware {
-	write := tool.New(todoTool, "Replace your to-do list. Give the whole list, and call this at most once in a reply.", writeTodos)
+	write := tool.New(todoTool, todoDescription, writeTodos)
 	write.Schema = json.RawMessage(todoSchema)
 	return agent.Middleware{
 		Name: "TodoListMiddleware", Tools: []*tool.Tool{write}, Channels: []agent.Channel{Todos.Channel()},
@@ -50,12 +52,16 @@ func writeTodos(ctx context.Context, in struct {
 	if err != nil {
 		return tool.Result{}, err
 	}
-	if calls := slices.DeleteFunc(conversation.Pending(messages), func(call graph.ToolCall) bool { return call.Name != todoTool }); len(calls) > 1 {
-		return tool.Mistake("Error: %s was called %d times in one reply, and the list is unchanged. Call it once, with the whole list.", todoTool, len(calls)), nil
+	otherTool := func(call graph.ToolCall) bool { return call.Name != todoTool }
+	calls := slices.DeleteFunc(conversation.Pending(messages), otherTool)
+	if len(calls) > 1 {
+		return tool.Mistake("Error: %s was called %d times in one reply, and the list is unchanged. "+
+			"Call it once, with the whole list.", todoTool, len(calls)), nil
 	}
 	list, err := jsontext.Marshal(in.Todos)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return tool.Text("Updated todo list to " + string(list)), agent.Write(ctx, Todos.Set(in.Todos))
+	err = agent.Write(ctx, Todos.Set(in.Todos))
+	return tool.Text("Updated todo list to " + string(list)), err
 }

@@ -51,9 +51,21 @@ type Model struct {
 // New checks the configuration. It makes no request.
 func New(config Config) (*Model, error) {
 	e := &modelapi.Endpoint{
-		Profile:   agent.Profile{Provider: "openai", Name: config.Model, ContextWindow: config.ContextWindow, StructuredOutput: config.StructuredOutput},
-		Variables: "OPENAI", HomeURL: "https://api.openai.com/v1", BaseURL: config.BaseURL, Key: config.APIKey,
-		Retries: config.MaxRetries, IdleTimeout: config.IdleTimeout, Client: config.HTTPClient, Params: config.Params, Sort: sortError,
+		Profile: agent.Profile{
+			Provider:         "openai",
+			Name:             config.Model,
+			ContextWindow:    config.ContextWindow,
+			StructuredOutput: config.StructuredOutput,
+		},
+		Variables:   "OPENAI",
+		HomeURL:     "https://api.openai.com/v1",
+		BaseURL:     config.BaseURL,
+		Key:         config.APIKey,
+		Retries:     config.MaxRetries,
+		IdleTimeout: config.IdleTimeout,
+		Client:      config.HTTPClient,
+		Params:      config.Params,
+		Sort:        sortError,
 	}
 	if err := e.Prepare(); err != nil {
 		return nil, err
@@ -75,7 +87,8 @@ func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Repl
 	}
 	ctx, call := m.endpoint.Begin(ctx)
 	defer call.End()
-	stream := m.client.Chat.Completions.NewStreaming(ctx, param.Override[sdk.ChatCompletionNewParams](json.RawMessage(body)), option.WithResponseInto(&call.Response))
+	params := param.Override[sdk.ChatCompletionNewParams](json.RawMessage(body))
+	stream := m.client.Chat.Completions.NewStreaming(ctx, params, option.WithResponseInto(&call.Response))
 	defer stream.Close()
 	d := draft{speech: modelapi.Speech{OnToken: request.OnToken}}
 	for stream.Next() {

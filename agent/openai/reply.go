@@ -34,26 +34,34 @@ type draftCall struct {
 }
 
 func (d *draft) add(chunk sdk.ChatCompletionChunk) error {
-	if used := chunk.Usage; chunk.JSON.Usage.Valid() {
-		d.usage = graph.Usage{InputTokens: int(used.PromptTokens), OutputTokens: int(used.CompletionTokens), TotalTokens: int(used.TotalTokens)}
+	if chunk.JSON.Usage.Valid() {
+		used := chunk.Usage
+		d.usage = graph.Usage{
+			InputTokens:  int(used.PromptTokens),
+			OutputTokens: int(used.CompletionTokens),
+			TotalTokens:  int(used.TotalTokens),
+		}
 	}
 	if len(chunk.Choices) == 0 || chunk.Choices[0].Index != 0 {
 		return nil
 	}
 	delta := chunk.Choices[0].Delta
-	d.finish, d.refused = cmp.Or(chunk.Choices[0].FinishReason, d.finish), d.refused || delta.Refusal != ""
+	d.finish = cmp.Or(chunk.Choices[0].FinishReason, d.finish)
+	d.refused = d.refused || delta.Refusal != ""
 	d.reasoning.WriteString(gjson.Get(delta.RawJSON(), "reasoning_content").Str)
 	for _, piece := range delta.ToolCalls {
 		call := d.byIndex[piece.Index]
 		// Some servers give every call the index 0, and tell them apart by id.
 		if call == nil || piece.ID != "" && call.id != "" && piece.ID != call.id {
 			call = new(draftCall)
-			if d.calls = append(d.calls, call); d.byIndex == nil {
+			d.calls = append(d.calls, call)
+			if d.byIndex == nil {
 				d.byIndex = map[int64]*draftCall{}
 			}
 			d.byIndex[piece.Index] = call
 		}
-		call.id, call.name = cmp.Or(call.id, piece.ID), cmp.Or(call.name, piece.Function.Name)
+		call.id = cmp.Or(call.id, piece.ID)
+		call.name = cmp.Or(call.name, piece.Function.Name)
 		call.args.WriteString(piece.Function.Arguments)
 	}
 	return d.speech.Say(delta.Content + delta.Refusal)
@@ -72,7 +80,8 @@ func (d *draft) reply(model string) agent.Reply {
 	}
 	if d.reasoning.Len() > 0 {
 		reply.Extra = map[string]json.RawMessage{reasoningKey: jsontext.Object(
-			jsontext.Member{Key: "model", Value: jsontext.Quote(model)}, jsontext.Member{Key: "text", Value: jsontext.Quote(d.reasoning.String())},
+			jsontext.Member{Key: "model", Value: jsontext.Quote(model)},
+			jsontext.Member{Key: "text", Value: jsontext.Quote(d.reasoning.String())},
 		)}
 	}
 	return reply

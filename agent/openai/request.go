@@ -20,27 +20,43 @@ func (m *Model) encode(request agent.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body := object{"model": m.endpoint.Profile.Name, "messages": messages, "stream_options": object{"include_usage": true}}
+	body := object{
+		"model":          m.endpoint.Profile.Name,
+		"messages":       messages,
+		"stream_options": object{"include_usage": true},
+	}
 	var tools []object
 	// A named tool is forced by offering no other, since llama.cpp ignores a name in tool_choice.
 	choice := request.ToolChoice
 	for _, spec := range request.Tools {
 		if choice.Name == "" || choice.Name == spec.Name {
-			tools = append(tools, object{"type": "function", "function": object{"name": spec.Name, "description": spec.Description, "parameters": modelapi.Schema(spec)}})
+			tools = append(tools, object{
+				"type": "function",
+				"function": object{
+					"name":        spec.Name,
+					"description": spec.Description,
+					"parameters":  modelapi.Schema(spec),
+				},
+			})
 		}
 	}
 	if choice.Name != "" && len(tools) == 0 {
-		return nil, graph.Permanent(fmt.Errorf("the ToolChoice names %q, which is not among the request's tools", choice.Name))
+		err := fmt.Errorf("the ToolChoice names %q, which is not among the request's tools", choice.Name)
+		return nil, graph.Permanent(err)
 	}
 	if len(tools) > 0 {
-		if body["tools"] = tools; choice.Required || choice.Name != "" {
+		body["tools"] = tools
+		if choice.Required || choice.Name != "" {
 			body["tool_choice"] = "required"
 		}
 	}
 	if spec := request.ResponseSchema; spec != nil {
 		schema := modelapi.Schema(*spec)
 		body["response_format"] = object{"type": "json_schema", "json_schema": object{
-			"name": cmp.Or(spec.Name, "response"), "description": spec.Description, "schema": schema, "strict": closed(gjson.ParseBytes(schema)),
+			"name":        cmp.Or(spec.Name, "response"),
+			"description": spec.Description,
+			"schema":      schema,
+			"strict":      closed(gjson.ParseBytes(schema)),
 		}}
 	}
 	return m.endpoint.Body(body)
@@ -52,14 +68,20 @@ func closed(schema gjson.Result) bool {
 	if !schema.IsObject() || schema.Get("oneOf").Exists() || schema.Get("allOf").Exists() {
 		return false
 	}
-	kind, properties := schema.Get("type"), schema.Get("properties").Map()
+	kind := schema.Get("type")
+	properties := schema.Get("properties").Map()
 	if !kind.Exists() && !schema.Get("anyOf").Exists() && !schema.Get("$ref").Exists() {
 		return false
 	}
-	if strings.Contains(kind.Raw, `"object"`) && (schema.Get("additionalProperties").Type != gjson.False || len(schema.Get("required").Array()) != len(properties)) {
+	allowsOthers := schema.Get("additionalProperties").Type != gjson.False
+	requiresAll := len(schema.Get("required").Array()) == len(properties)
+	if strings.Contains(kind.Raw, `"object"`) && (allowsOthers || !requiresAll) {
 		return false
 	}
-	inner := slices.Concat(schema.Get("items").Array(), schema.Get("anyOf").Array(), schema.Get("properties.@values").Array(), schema.Get("$defs.@values").Array())
+	var inner []gjson.Result
+	for _, path := range []string{"items", "anyOf", "properties.@values", "$defs.@values"} {
+		inner = append(inner, schema.Get(path).Array()...)
+	}
 	return !slices.ContainsFunc(inner, func(s gjson.Result) bool { return !closed(s) })
 }
 
@@ -82,12 +104,19 @@ func (m *Model) encodeMessages(request agent.Request) ([]object, error) {
 		case agent.RoleTool:
 			for at, part := range parts {
 				if part.Text == "" {
-					images, parts[at] = append(images, part), modelapi.Part{Text: "[an image, which follows]"}
+					images = append(images, part)
+					parts[at] = modelapi.Part{Text: "[an image, which follows]"}
 				}
 			}
-			messages = append(messages, object{"role": "tool", "tool_call_id": message.ToolCallID, "content": content(parts)})
-			if last := i+1 == len(request.Messages) || request.Messages[i+1].Role != agent.RoleTool; last && len(images) > 0 {
-				messages, images = append(messages, object{"role": "user", "content": content(images)}), nil
+			messages = append(messages, object{
+				"role":         "tool",
+				"tool_call_id": message.ToolCallID,
+				"content":      content(parts),
+			})
+			lastResult := i+1 == len(request.Messages) || request.Messages[i+1].Role != agent.RoleTool
+			if lastResult && len(images) > 0 {
+				messages = append(messages, object{"role": "user", "content": content(images)})
+				images = nil
 			}
 		default:
 			return nil, modelapi.UnknownRole(message)
@@ -100,7 +129,11 @@ func (m *Model) encodeAssistant(message graph.Message) object {
 	encoded := object{"role": "assistant", "content": message.Text()}
 	var calls []object
 	for _, call := range modelapi.Calls(message) {
-		calls = append(calls, object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": string(call.Args)}})
+		calls = append(calls, object{
+			"id":       call.ID,
+			"type":     "function",
+			"function": object{"name": call.Name, "arguments": string(call.Args)},
+		})
 	}
 	if len(calls) > 0 {
 		encoded["tool_calls"] = calls
@@ -117,9 +150,13 @@ func content(parts []modelapi.Part) any {
 	var blocks []object
 	for _, part := range parts {
 		if part.Text != "" {
-			texts, blocks = append(texts, part.Text), append(blocks, object{"type": "text", "text": part.Text})
+			texts = append(texts, part.Text)
+			blocks = append(blocks, object{"type": "text", "text": part.Text})
 		} else {
-			blocks = append(blocks, object{"type": "image_url", "image_url": object{"url": cmp.Or(part.URL, "data:"+part.MIMEType+";base64,"+part.Base64)}})
+			blocks = append(blocks, object{
+				"type":      "image_url",
+				"image_url": object{"url": cmp.Or(part.URL, "data:"+part.MIMEType+";base64,"+part.Base64)},
+			})
 		}
 	}
 	if len(texts) == len(blocks) {

@@ -22,7 +22,8 @@ func Open(name string) (model agent.Model, err error) {
 	case provider == "anthropic" && own != "":
 		model, err = anthropic.New(anthropic.Config{Model: own})
 	default:
-		err = fmt.Errorf("%q names no model; use anthropic:NAME, or openai:NAME, which with OPENAI_BASE_URL is also for Ollama, vLLM and llama.cpp", name)
+		err = fmt.Errorf("%q names no model; use anthropic:NAME, or openai:NAME, "+
+			"which with OPENAI_BASE_URL is also for Ollama, vLLM and llama.cpp", name)
 	}
 	if err != nil {
 		return nil, err

@@ -37,10 +37,11 @@ var driveLetter = regexp.MustCompile(`^[A-Za-z]:(/|$)`)
 // Clean returns a path that starts with a slash and does not end in one, unless it is the root.
 func Clean(name string) (string, error) {
 	slashed := strings.ReplaceAll(name, `\`, "/")
+	goesUp := slices.Contains(strings.Split(slashed, "/"), "..")
 	switch {
 	case len(name) > maxPathBytes || strings.ContainsFunc(name, unicode.IsControl):
 		return "", fmt.Errorf("a path has at most %d bytes, and no control characters", maxPathBytes)
-	case slices.Contains(strings.Split(slashed, "/"), "..") || strings.HasPrefix(name, "~") || driveLetter.MatchString(slashed):
+	case goesUp || strings.HasPrefix(name, "~") || driveLetter.MatchString(slashed):
 		return "", fmt.Errorf("the path '%s' is not allowed; start at / and use no '..', '~' or drive letter", name)
 	}
 	return path.Clean("/" + slashed), nil
@@ -56,7 +57,11 @@ func Below(dir, name string) (string, bool) {
 func CheckPattern(pattern string) error {
 	alternatives := 1
 	for _, group := range strings.Split(pattern, "{")[1:] {
-		alternatives = min(alternatives*max(strings.Count(group, ",")+1, 2), maxAlternatives+1)
+		choices := max(strings.Count(group, ",")+1, 2)
+		alternatives *= choices
+		if alternatives > maxAlternatives {
+			break
+		}
 	}
 	if len(pattern) > maxPathBytes || alternatives > maxAlternatives {
 		return fmt.Errorf("a pattern has at most %d bytes and %d alternatives", maxPathBytes, maxAlternatives)
@@ -83,9 +88,10 @@ func Match(pattern, dir, name string) bool {
 	}
 	pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/")
 	for part := range strings.SplitSeq(relative, "/") {
-		if strings.HasPrefix(part, ".") && !slices.ContainsFunc(strings.Split(pattern, "/"), func(own string) bool {
+		spellsOut := func(own string) bool {
 			return spellsDot.MatchString(own) && doublestar.MatchUnvalidated(own, part)
-		}) {
+		}
+		if strings.HasPrefix(part, ".") && !slices.ContainsFunc(strings.Split(pattern, "/"), spellsOut) {
 			return false
 		}
 	}
@@ -101,7 +107,8 @@ type Folder string
 func (d Folder) Use(name string, f func(root *os.Root, local string) error) error {
 	root, err := os.OpenRoot(string(d))
 	if err != nil {
-		return fmt.Errorf("the folder cannot be opened on this worker: %v", errors.Unwrap(err)) //nolint:errorlint // It must not pass for a missing file.
+		//nolint:errorlint // It must not pass for a missing file.
+		return fmt.Errorf("the folder cannot be opened on this worker: %v", errors.Unwrap(err))
 	}
 	defer root.Close()
 	return f(root, path.Join(".", name))

@@ -69,10 +69,12 @@ func (g *Grep) Search(name string, content []byte) bool {
 		if !g.matches(line) {
 			continue
 		}
-		if g.left--; g.left < 0 {
+		g.left--
+		if g.left < 0 {
 			break
 		}
-		if found = append(found, fmt.Sprintf("  %d: %s", i+1, conversation.Head(line, MaxLineChars))); g.mode != "count" && g.mode != "content" {
+		found = append(found, fmt.Sprintf("  %d: %s", i+1, conversation.Head(line, MaxLineChars)))
+		if g.mode != "count" && g.mode != "content" {
 			break
 		}
 	}

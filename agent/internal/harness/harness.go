@@ -4,6 +4,7 @@ package harness
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
@@ -37,13 +38,20 @@ func Main(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	services, err := devmesh.Start(devmesh.Config{DataDir: dir, Logger: logger, Store: checkpointsvc.Config{NoSync: true}, Coordinator: coordinator.Config{Grace: time.Second}})
+	services, err := devmesh.Start(devmesh.Config{
+		DataDir:     dir,
+		Logger:      logger,
+		Store:       checkpointsvc.Config{NoSync: true},
+		Coordinator: coordinator.Config{Grace: time.Second},
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
 	address = services.Address
 	m.Run()
-	if err := cmp.Or(services.Stop(), os.RemoveAll(dir)); err != nil {
+	stopErr := services.Stop()
+	removeErr := os.RemoveAll(dir)
+	if err := errors.Join(stopErr, removeErr); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -93,7 +101,8 @@ func Deep(t *testing.T, base agent.Config, config deep.Config) *Env {
 // Worker starts a further worker.
 func (e *Env) Worker(config nodeworker.Config, graphs ...*graph.Graph) (stop func()) {
 	e.t.Helper()
-	config.Namespace, config.Logger = e.Namespace, logger
+	config.Namespace = e.Namespace
+	config.Logger = logger
 	return e.Serve(e.t, config, graphs...)
 }
 

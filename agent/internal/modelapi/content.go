@@ -80,7 +80,12 @@ func AddCall(reply *agent.Reply, id, name, args string) {
 	}
 	clean, err := conversation.Arguments([]byte(args))
 	if err != nil {
-		reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{ID: id, Name: name, Args: args, Error: err.Error()})
+		reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{
+			ID:    id,
+			Name:  name,
+			Args:  args,
+			Error: err.Error(),
+		})
 		return
 	}
 	reply.ToolCalls = append(reply.ToolCalls, graph.ToolCall{ID: id, Name: name, Args: clean})
@@ -92,9 +97,12 @@ func Schema(spec tool.Spec) json.RawMessage {
 	if clean, err := jsontext.Clean(spec.Schema); err == nil && clean[0] == '{' {
 		members = jsontext.Members(clean)
 	}
-	for _, needed := range [][2]string{{"type", `"object"`}, {"properties", "{}"}} {
-		if !gjson.GetBytes(spec.Schema, needed[0]).Exists() {
-			members = append(members, jsontext.Member{Key: needed[0], Value: []byte(needed[1])})
+	for _, needed := range []jsontext.Member{
+		{Key: "type", Value: []byte(`"object"`)},
+		{Key: "properties", Value: []byte("{}")},
+	} {
+		if !gjson.GetBytes(spec.Schema, needed.Key).Exists() {
+			members = append(members, needed)
 		}
 	}
 	return jsontext.Object(members...)
@@ -108,7 +116,8 @@ type Speech struct {
 
 // Say adds a piece.
 func (s *Speech) Say(text string) error {
-	if s.WriteString(text); text == "" || s.OnToken == nil {
+	s.WriteString(text)
+	if text == "" || s.OnToken == nil {
 		return nil
 	}
 	return s.OnToken(text)

@@ -53,19 +53,28 @@ type Endpoint struct {
 	secrets secret.Filter
 }
 
+const defaultRetries = 2
+
 var errSilent = errors.New("nothing came within the idle timeout")
 
 // Prepare fills in defaults from the environment, and checks the settings.
 func (e *Endpoint) Prepare() error {
 	e.BaseURL = cmp.Or(e.BaseURL, os.Getenv(e.Variables+"_BASE_URL"), e.HomeURL)
 	e.Key = strings.TrimSpace(cmp.Or(e.Key, os.Getenv(e.Variables+"_API_KEY")))
-	e.Retries, e.IdleTimeout = max(0, cmp.Or(e.Retries, 2)), cmp.Or(e.IdleTimeout, 10*time.Minute)
+	switch {
+	case e.Retries == 0:
+		e.Retries = defaultRetries
+	case e.Retries < 0:
+		e.Retries = 0
+	}
+	e.IdleTimeout = cmp.Or(e.IdleTimeout, 10*time.Minute)
 	base, err := url.Parse(e.BaseURL)
 	switch provider := e.Profile.Provider; {
 	case e.Profile.Name == "":
 		return fmt.Errorf("%s: the Model has no name", provider)
 	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https":
-		return fmt.Errorf("%s: the BaseURL (%s_BASE_URL) must be an http or https URL, such as %s", provider, e.Variables, e.HomeURL)
+		return fmt.Errorf("%s: the BaseURL (%s_BASE_URL) must be an http or https URL, such as %s",
+			provider, e.Variables, e.HomeURL)
 	case e.Key == "" && strings.TrimRight(e.BaseURL, "/") == e.HomeURL:
 		return fmt.Errorf("%s: set %s_API_KEY, or %[2]s_BASE_URL for a server that needs no key", provider, e.Variables)
 	case strings.ContainsFunc(e.Key, unicode.IsControl):
@@ -155,7 +164,8 @@ func (c *Call) Failure(err error, event string) error {
 }
 
 func (c *Call) reported(body string) error {
-	status, detail := c.Response.StatusCode, gjson.Parse(body)
+	status := c.Response.StatusCode
+	detail := gjson.Parse(body)
 	if inner := detail.Get("error"); inner.Exists() {
 		detail = inner
 	}
@@ -177,7 +187,9 @@ func (c *Call) reported(body string) error {
 		return &agent.RateLimitError{RetryAfter: retryAfter(c.Response.Header), Err: err}
 	case status == http.StatusOK:
 		return fmt.Errorf("%w: %w", agent.ErrBrokenStream, err)
-	case status < http.StatusInternalServerError && status != http.StatusRequestTimeout && status != http.StatusConflict:
+	case status == http.StatusRequestTimeout || status == http.StatusConflict:
+		return err
+	case status < http.StatusInternalServerError:
 		return graph.Permanent(err)
 	}
 	return err

@@ -24,17 +24,25 @@ const (
 
 // Write sums up an earlier summary and the last tokens of messages. It reads less of them if the
 // model finds them too long. It logs a failure, since the caller goes on without a summary.
-func Write(ctx context.Context, model agent.Model, earlier string, messages []graph.Message, tokens int) (text string, written bool) {
+func Write(
+	ctx context.Context, model agent.Model, earlier string, messages []graph.Message, tokens int,
+) (text string, written bool) {
 	transcript := conversation.Transcript(messages)
 	for tokens = min(tokens, len(transcript)/conversation.CharsPerToken+1); ; tokens /= 2 {
 		material := conversation.Paragraphs(earlier, conversation.Tail(transcript, tokens*conversation.CharsPerToken))
-		reply, err := agent.Generate(ctx, model, agent.Request{System: prompt, Messages: []graph.Message{agent.User(material)}})
-		if text = strings.TrimSpace(reply.Text); err == nil && text != "" {
+		reply, err := agent.Generate(ctx, model, agent.Request{
+			System:   prompt,
+			Messages: []graph.Message{agent.User(material)},
+		})
+		text = strings.TrimSpace(reply.Text)
+		if err == nil && text != "" {
 			return text, true
 		}
 		if !errors.Is(err, agent.ErrContextOverflow) || tokens <= leastTokens {
 			// The error's text is left out, because a provider may quote the request in it.
-			slog.WarnContext(ctx, "the model gave no summary, so the history is kept", "graph", graph.Info(ctx).Graph, "thread", graph.Info(ctx).ThreadID)
+			info := graph.Info(ctx)
+			slog.WarnContext(ctx, "the model gave no summary, so the history is kept",
+				"graph", info.Graph, "thread", info.ThreadID)
 			return "", false
 		}
 	}

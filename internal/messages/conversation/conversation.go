@@ -44,7 +44,9 @@ func Pending(messages []graph.Message) []graph.ToolCall {
 			answered[m.ToolCallID] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(messages[last].ToolCalls), func(call graph.ToolCall) bool { return answered[call.ID] })
+	return slices.DeleteFunc(slices.Clone(messages[last].ToolCalls), func(call graph.ToolCall) bool {
+		return answered[call.ID]
+	})
 }
 
 // Tokens estimates what a model would count.
@@ -101,7 +103,8 @@ func KeepMessages(messages []graph.Message, n int) int {
 func KeepTokens(messages []graph.Message, tokens int) int {
 	n := 0
 	for _, m := range slices.Backward(messages) {
-		if tokens -= Tokens(m); tokens < 0 {
+		tokens -= Tokens(m)
+		if tokens < 0 {
 			break
 		}
 		n++
@@ -128,7 +131,8 @@ func Transcript(messages []graph.Message) string {
 // Head returns the first n characters.
 func Head(text string, n int) string {
 	for i := range text {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return text[:i]
 		}
 	}

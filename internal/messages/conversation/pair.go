@@ -7,12 +7,24 @@ import (
 	"github.com/stepmesh/stepmesh/graph"
 )
 
+// OpenCalls says what [Pair] does with calls that have no result.
+type OpenCalls int
+
+const (
+	// AnswerAll answers each of them with an error.
+	AnswerAll OpenCalls = iota
+	// KeepLastOpen spares those that only results follow, since they may still run.
+	KeepLastOpen
+)
+
 // Pair makes a history that providers accept: each result moves up to its call, and each call
-// without one is answered with an error. With keepOpen, calls that only results follow stay open.
+// without one is answered with an error.
 // It also returns the position of the first change, which is len(paired) if there is none.
-func Pair(messages []graph.Message, keepOpen bool) (paired []graph.Message, changedFrom int) {
+func Pair(messages []graph.Message, openCalls OpenCalls) (paired []graph.Message, changedFrom int) {
 	// Ids may repeat over a conversation, so a result belongs to the latest call with its id.
-	open, results, placed := map[string]int{}, map[int][]int{}, make([]bool, len(messages))
+	open := map[string]int{}
+	results := map[int][]int{}
+	placed := make([]bool, len(messages))
 	lastOther := -1
 	for i, m := range messages {
 		if m.Role != "tool" {
@@ -21,13 +33,16 @@ func Pair(messages []graph.Message, keepOpen bool) (paired []graph.Message, chan
 				open[call.id] = i
 			}
 		} else if caller, found := open[m.ToolCallID]; found {
-			results[caller], placed[i] = append(results[caller], i), true
+			results[caller] = append(results[caller], i)
+			placed[i] = true
 			delete(open, m.ToolCallID)
 		}
 	}
-	changedFrom = -1
+	const nowhere = -1
+	changedFrom = nowhere
+	// from is the message's position in messages, or nowhere for one that is made here.
 	add := func(m graph.Message, from int) {
-		if changedFrom < 0 && from != len(paired) {
+		if changedFrom == nowhere && from != len(paired) {
 			changedFrom = len(paired)
 		}
 		paired = append(paired, m)
@@ -43,13 +58,19 @@ func Pair(messages []graph.Message, keepOpen bool) (paired []graph.Message, chan
 			add(messages[at], at)
 		}
 		for _, call := range callsOf(m) {
-			if !answered[call.id] && (!keepOpen || i != lastOther) {
+			if !answered[call.id] && (openCalls == AnswerAll || i != lastOther) {
 				answered[call.id] = true
-				add(graph.Message{Role: "tool", Name: call.name, ToolCallID: call.id, Status: "error", Content: fmt.Sprintf("Tool call %s with id %s %s", call.name, call.id, call.fate)}, -1)
+				add(graph.Message{
+					Role:       "tool",
+					Name:       call.name,
+					ToolCallID: call.id,
+					Status:     "error",
+					Content:    fmt.Sprintf("Tool call %s with id %s %s", call.name, call.id, call.ifUnanswered),
+				}, nowhere)
 			}
 		}
 	}
-	if changedFrom < 0 {
+	if changedFrom == nowhere {
 		changedFrom = len(paired)
 	}
 	return slices.Clip(paired), changedFrom
@@ -65,8 +86,9 @@ func WithoutStrays(paired []graph.Message) []graph.Message {
 		if m.Role != "tool" {
 			return false
 		}
-		defer delete(open, m.ToolCallID)
-		return !open[m.ToolCallID]
+		stray := !open[m.ToolCallID]
+		delete(open, m.ToolCallID)
+		return stray
 	})
 }
 
@@ -81,17 +103,23 @@ func CallIDs(messages []graph.Message) map[string]bool {
 	return ids
 }
 
-type call struct{ id, name, fate string }
+// call is a tool call. ifUnanswered ends the sentence that stands in for a missing result.
+type call struct{ id, name, ifUnanswered string }
+
+const (
+	cancelled = "was cancelled before its result came. If it had started, it may have had effects."
+	malformed = "did not run, because its arguments were malformed."
+)
 
 func callsOf(m graph.Message) (calls []call) {
 	if m.Role != "assistant" {
 		return nil
 	}
 	for _, c := range m.ToolCalls {
-		calls = append(calls, call{c.ID, c.Name, "was cancelled before its result came. If it had started, it may have had effects."})
+		calls = append(calls, call{id: c.ID, name: c.Name, ifUnanswered: cancelled})
 	}
 	for _, c := range m.InvalidToolCalls() {
-		calls = append(calls, call{c.ID, c.Name, "did not run, because its arguments were malformed."})
+		calls = append(calls, call{id: c.ID, name: c.Name, ifUnanswered: malformed})
 	}
 	return calls
 }

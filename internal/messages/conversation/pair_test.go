@@ -20,7 +20,8 @@ func untidy(random *rand.Rand) (messages []graph.Message) {
 		m := agent.User("")
 		switch random.IntN(3) {
 		case 0:
-			a, b := fmt.Sprint("a", random.IntN(2)), fmt.Sprint("b", random.IntN(2))
+			a := fmt.Sprint("a", random.IntN(2))
+			b := fmt.Sprint("b", random.IntN(2))
 			m = agenttest.Together(agenttest.CallWithID(a, "f", `{}`), agenttest.CallWithID(b, "f", `{`)).Message()
 			open = append(slices.DeleteFunc(open, func(id string) bool { return id == a || id == b }), a, b)
 		case 1:
@@ -37,10 +38,11 @@ func untidy(random *rand.Rand) (messages []graph.Message) {
 }
 
 func TestPairLosesNothingAndSatisfiesAStrictModel(t *testing.T) {
-	random, strict := rand.New(rand.NewPCG(1, 2)), agenttest.Script(make([]agent.Reply, 12)...)
+	random := rand.New(rand.NewPCG(1, 2))
+	strict := agenttest.Script(make([]agent.Reply, 12)...)
 	for range 2000 {
 		messages := untidy(random)
-		paired, from := conversation.Pair(messages, false)
+		paired, from := conversation.Pair(messages, conversation.AnswerAll)
 		// Any cut must leave a history that is valid too.
 		for _, cut := range []int{0, conversation.KeepMessages(paired, random.IntN(5))} {
 			if _, err := strict.Generate(t.Context(), agent.Request{Messages: paired[cut:]}); err != nil {
@@ -48,7 +50,9 @@ func TestPairLosesNothingAndSatisfiesAStrictModel(t *testing.T) {
 			}
 		}
 		kept := slices.DeleteFunc(slices.Clone(paired), func(m graph.Message) bool { return m.ID == "" })
-		if _, again := conversation.Pair(paired, false); len(kept) != len(messages) || again != len(paired) || from > 0 && !reflect.DeepEqual(paired[:from], messages[:from]) {
+		_, again := conversation.Pair(paired, conversation.AnswerAll)
+		changedEarlier := from > 0 && !reflect.DeepEqual(paired[:from], messages[:from])
+		if len(kept) != len(messages) || again != len(paired) || changedEarlier {
 			t.Fatalf("%+v became %+v, changed from %d", messages, paired, from)
 		}
 	}

@@ -24,6 +24,9 @@ import (
 // Key is the one that models are opened with.
 const Key = "sk-a-key-that-must-not-leak"
 
+// defaultIdleTimeout leaves the choice to the client.
+const defaultIdleTimeout = 0
+
 // Provider is a client under test.
 type Provider struct {
 	// Open makes a model that does not retry.
@@ -55,13 +58,18 @@ type Exchange struct {
 // Ask makes a call that is answered with a stream, and succeeds.
 func (p Provider) Ask(t *testing.T, request agent.Request, stream string) (x Exchange) {
 	t.Helper()
-	request.OnToken = func(text string) error { x.Tokens = append(x.Tokens, text); return nil }
-	reply, err := p.Model(t, 0, func(w http.ResponseWriter, r *http.Request) {
+	request.OnToken = func(text string) error {
+		x.Tokens = append(x.Tokens, text)
+		return nil
+	}
+	model := p.Model(t, defaultIdleTimeout, func(w http.ResponseWriter, r *http.Request) {
 		x.Request = r
 		x.Body, _ = io.ReadAll(r.Body)
 		send(w, stream)
-	}).Generate(t.Context(), request)
-	if x.Reply = reply; err != nil {
+	})
+	reply, err := model.Generate(t.Context(), request)
+	x.Reply = reply
+	if err != nil {
 		t.Fatal(err)
 	}
 	return x
@@ -76,12 +84,18 @@ func send(w http.ResponseWriter, stream string) {
 // Conversation has every kind of message.
 func Conversation() agent.Request {
 	call := graph.ToolCall{ID: "fn.a:0", Name: "look", Args: json.RawMessage(`{"id":12345678901234567890}`)}
-	picture := json.RawMessage(`[{"type":"text","text":"See:"},{"type":"image","base64":"AAAA","mime_type":"image/png"},{"type":"audio","mime_type":"audio/wav"}]`)
+	picture := json.RawMessage(`[{"type":"text","text":"See:"},` +
+		`{"type":"image","base64":"AAAA","mime_type":"image/png"},{"type":"audio","mime_type":"audio/wav"}]`)
 	return agent.Request{
-		System: "Be brief.", ToolChoice: agent.ToolChoice{Required: true}, Tools: []tool.Spec{{Name: "look", Description: "Looks."}},
+		System:     "Be brief.",
+		ToolChoice: agent.ToolChoice{Required: true},
+		Tools:      []tool.Spec{{Name: "look", Description: "Looks."}},
 		Messages: []graph.Message{
 			agent.User("你好"),
-			agent.Reply{ToolCalls: []graph.ToolCall{call}, InvalidToolCalls: []graph.InvalidToolCall{{ID: "b", Name: "look", Args: "{"}}}.Message(),
+			agent.Reply{
+				ToolCalls:        []graph.ToolCall{call},
+				InvalidToolCalls: []graph.InvalidToolCall{{ID: "b", Name: "look", Args: "{"}},
+			}.Message(),
 			agent.Answer(call, tool.Result{Content: picture, Artifact: json.RawMessage(`"not for models"`)}),
 			agent.Answer(graph.ToolCall{ID: "b", Name: "look"}, tool.Mistake("Bad.")),
 			agent.User("And?"),
@@ -91,10 +105,16 @@ func Conversation() agent.Request {
 
 // Untidy is a conversation that providers would refuse as it stands.
 func Untidy() agent.Request {
-	call, other := graph.ToolCall{ID: "a", Name: "multi_tool_use.parallel"}, graph.ToolCall{ID: "b"}
+	call := graph.ToolCall{ID: "a", Name: "multi_tool_use.parallel"}
+	other := graph.ToolCall{ID: "b"}
 	return agent.Request{Messages: []graph.Message{
-		{Role: "developer", Content: "Be brief."}, agent.Reply{ToolCalls: []graph.ToolCall{call, other}}.Message(), agent.Answer(call, tool.Mistake("")),
-		agent.Answer(other, tool.Result{Content: json.RawMessage(`[{"type":"image","base64":"AAAA","mime_type":"image/png"}]`), IsError: true}),
+		{Role: "developer", Content: "Be brief."},
+		agent.Reply{ToolCalls: []graph.ToolCall{call, other}}.Message(),
+		agent.Answer(call, tool.Mistake("")),
+		agent.Answer(other, tool.Result{
+			Content: json.RawMessage(`[{"type":"image","base64":"AAAA","mime_type":"image/png"}]`),
+			IsError: true,
+		}),
 	}}
 }
 
@@ -142,13 +162,16 @@ func (p Provider) Failures(t *testing.T, own ...Failure) {
 		}
 	}
 	for _, f := range append(own,
-		Failure{http.StatusOK, "", "broken"}, Failure{http.StatusOK, "event: message_delta\ndata: {\"ty", "broken"},
-		Failure{http.StatusTooManyRequests, "slow down", "rate limit"}, Failure{http.StatusBadGateway, "<html>" + Key, "passing"},
+		Failure{http.StatusOK, "", "broken"},
+		Failure{http.StatusOK, "event: message_delta\ndata: {\"ty", "broken"},
+		Failure{http.StatusTooManyRequests, "slow down", "rate limit"},
+		Failure{http.StatusBadGateway, "<html>" + Key, "passing"},
 		Failure{http.StatusUnauthorized, `{"error":{"message":"Incorrect key ` + Key[:10] + `***"}}`, "permanent"},
 		Failure{http.StatusNotFound, `{"error":"no model for ` + Key + `"}`, "permanent"},
 	) {
-		expect(f.Body, f.Kind, 0, func(w http.ResponseWriter, _ *http.Request) {
-			if w.Header().Set("Retry-After", "7"); f.Status == http.StatusOK {
+		expect(f.Body, f.Kind, defaultIdleTimeout, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "7")
+			if f.Status == http.StatusOK {
 				send(w, p.Opening+f.Body)
 				return
 			}
@@ -162,20 +185,32 @@ func (p Provider) Failures(t *testing.T, own ...Failure) {
 		<-r.Context().Done()
 	}
 	expect("a stall", "broken", 50*time.Millisecond, stall)
-	expect("a cut connection", "broken", 0, func(w http.ResponseWriter, _ *http.Request) { send(w, p.Opening); panic(http.ErrAbortHandler) })
-	expect("a web page", "broken", 0, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") })
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
+	expect("a cut connection", "broken", defaultIdleTimeout, func(w http.ResponseWriter, _ *http.Request) {
+		send(w, p.Opening)
+		panic(http.ErrAbortHandler)
+	})
+	expect("a web page", "broken", defaultIdleTimeout, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "<html>")
+	})
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a redirect was followed")
+	}))
 	defer elsewhere.Close()
-	expect("a redirect", "passing", 0, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP)
+	redirect := http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect)
+	expect("a redirect", "passing", defaultIdleTimeout, redirect.ServeHTTP)
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	for _, c := range []struct {
 		onToken func(string) error
 		want    error
-	}{{func(string) error { return io.ErrClosedPipe }, io.ErrClosedPipe}, {func(string) error { cancel(); return nil }, context.Canceled}} {
+	}{
+		{func(string) error { return io.ErrClosedPipe }, io.ErrClosedPipe},
+		{func(string) error { cancel(); return nil }, context.Canceled},
+	} {
 		request.OnToken = c.onToken
-		if _, err := p.Model(t, 0, stall).Generate(ctx, request); !errors.Is(err, c.want) || kindOf(err) == "broken" {
+		_, err := p.Model(t, defaultIdleTimeout, stall).Generate(ctx, request)
+		if !errors.Is(err, c.want) || kindOf(err) == "broken" {
 			t.Errorf("got %v, want %v", err, c.want)
 		}
 	}
