@@ -55,7 +55,11 @@ func bot(ctx context.Context, s *State) (graph.Update, error) {
 			return nil, err
 		}
 	}
-	return graph.Update{graph.Set(&s.Messages, []graph.Message{message}), graph.Set(&s.Stuck, stuck), graph.Set(&s.Advice, "")}, nil
+	return graph.Update{
+		graph.Set(&s.Messages, []graph.Message{message}),
+		graph.Set(&s.Stuck, stuck),
+		graph.Set(&s.Advice, ""),
+	}, nil
 }
 
 // person runs only if the thread is resumed with no edit.

@@ -55,7 +55,8 @@ func write(_ context.Context, s *State) (graph.Update, error) {
 // test evaluates the code as a constant expression, so nothing that was written is executed.
 func test(_ context.Context, s *State) (graph.Update, error) {
 	for _, c := range s.Cases {
-		got, err := types.Eval(token.NewFileSet(), nil, token.NoPos, strings.ReplaceAll(s.Code, "x", fmt.Sprintf("(%d)", c.X)))
+		expression := strings.ReplaceAll(s.Code, "x", fmt.Sprintf("(%d)", c.X))
+		got, err := types.Eval(token.NewFileSet(), nil, token.NoPos, expression)
 		if err != nil || got.Value == nil || got.Value.ExactString() != strconv.Itoa(c.Want) {
 			failure := fmt.Sprintf("%s is not %d for x = %d", s.Code, c.Want, c.X)
 			return graph.Update{graph.Set(&s.Passed, false), graph.Set(&s.Failures, []string{failure})}, nil

@@ -8,9 +8,14 @@ import (
 )
 
 func TestRollsBackToABetterPlan(t *testing.T) {
-	mesh, ctx := stepmeshtest.Start(t, build()), t.Context()
+	mesh := stepmeshtest.Start(t, build())
+	ctx := t.Context()
 	squares := State{Cases: []Case{{1, 1}, {2, 4}, {3, 9}}}
-	first, err := client.Invoke[State](ctx, mesh.Client, client.Request{Graph: "codeloop", Thread: "job", Input: squares})
+	first, err := client.Invoke[State](ctx, mesh.Client, client.Request{
+		Graph:  "codeloop",
+		Thread: "job",
+		Input:  squares,
+	})
 	if err != nil || first.Output.Passed || len(first.Output.Failures) != 3 {
 		t.Fatalf("got %+v and %v, want three failures", first.Output, err)
 	}

@@ -43,7 +43,8 @@ func forecast(ctx context.Context, city string) (graph.Update, error) {
 }
 
 func headline(_ context.Context, s *State) (graph.Update, error) {
-	return graph.Update{graph.Set(&s.Headline, fmt.Sprintf("Weather, as it really happens, in %d cities.", len(s.Cities)))}, nil
+	text := fmt.Sprintf("Weather, as it really happens, in %d cities.", len(s.Cities))
+	return graph.Update{graph.Set(&s.Headline, text)}, nil
 }
 
 func compose(_ context.Context, s *State) (graph.Update, error) {

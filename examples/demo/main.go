@@ -72,9 +72,11 @@ func demo(ctx context.Context, log *slog.Logger) (err error) {
 }
 
 func play(ctx context.Context, c *client.Client) error {
-	g, workers := build(), map[string]bool{}
+	g := build()
+	workers := map[string]bool{}
 	fmt.Printf("\n%s\n", g)
-	end, err := show(ctx, c, client.Request{Graph: g.Name(), Input: State{Cities: []string{"Oslo", "Lima", "Cairo", "Kochi"}}}, workers)
+	request := client.Request{Graph: g.Name(), Input: State{Cities: []string{"Oslo", "Lima", "Cairo", "Kochi"}}}
+	end, err := show(ctx, c, request, workers)
 	if err != nil {
 		return err
 	}
@@ -82,8 +84,10 @@ func play(ctx context.Context, c *client.Client) error {
 	if len(questions) != 1 {
 		return fmt.Errorf("the run should have paused with one question, but it is %v", end.GetRun())
 	}
-	fmt.Printf("\nThe run is paused, and holds no worker. It asks %s\nResuming it with the answer true\n\n", questions[0].GetValue())
-	if end, err = show(ctx, c, client.Request{Resume: true}, workers); err != nil {
+	fmt.Printf("\nThe run is paused, and holds no worker. It asks %s\n", questions[0].GetValue())
+	fmt.Print("Resuming it with the answer true\n\n")
+	end, err = show(ctx, c, client.Request{Resume: true}, workers)
+	if err != nil {
 		return err
 	}
 	result, err := client.Decode[State](end.GetData())
@@ -100,15 +104,20 @@ func play(ctx context.Context, c *client.Client) error {
 }
 
 // show prints each task as it finishes, adds its worker to workers, and returns the last event.
-func show(ctx context.Context, c *client.Client, request client.Request, workers map[string]bool) (last *pb.Event, err error) {
-	request.Thread, request.Modes = thread, []client.Mode{client.Updates}
+func show(
+	ctx context.Context, c *client.Client, request client.Request, workers map[string]bool,
+) (last *pb.Event, err error) {
+	request.Thread = thread
+	request.Modes = []client.Mode{client.Updates}
 	for event, err := range c.Stream(ctx, request) {
 		if err != nil {
 			return nil, err
 		}
-		if last = event; event.GetKind() == pb.EventKind_EVENT_KIND_DATA {
+		last = event
+		if event.GetKind() == pb.EventKind_EVENT_KIND_DATA {
 			workers[event.GetWorker()] = true
-			fmt.Printf("step %d  %-8s  on %-12s  %s\n", event.GetStep(), event.GetNode(), event.GetWorker(), event.GetData())
+			fmt.Printf("step %d  %-8s  on %-12s  %s\n",
+				event.GetStep(), event.GetNode(), event.GetWorker(), event.GetData())
 		}
 	}
 	return last, nil

@@ -21,9 +21,11 @@ func TestDemoLeavesNothingBehind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			scratch := t.TempDir()
 			process := exec.CommandContext(t.Context(), binary)
-			process.Env, process.Stderr = append(os.Environ(), "TMPDIR="+scratch), t.Output()
+			process.Env = append(os.Environ(), "TMPDIR="+scratch)
+			process.Stderr = t.Output()
 			stdout, err := process.StdoutPipe()
-			if err = errors.Join(err, process.Start()); err != nil {
+			err = errors.Join(err, process.Start())
+			if err != nil {
 				t.Fatal(err)
 			}
 			var workers []int

@@ -25,19 +25,26 @@ func startWorker(ctx context.Context, name, address string) (pid int, stop func(
 	ctx, cancel := context.WithCancel(ctx)
 	process := exec.CommandContext(ctx, self, "worker", name, address)
 	// Settings that are meant for another mesh must not reach this one.
-	process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "STEPMESH_") })
-	process.Stderr, process.WaitDelay = os.Stderr, 5*time.Second
+	process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "STEPMESH_")
+	})
+	process.Stderr = os.Stderr
+	process.WaitDelay = 5 * time.Second
 	lifeline, inErr := process.StdinPipe()
 	output, outErr := process.StdoutPipe()
 	process.Cancel = func() error { return lifeline.Close() }
-	if err = cmp.Or(inErr, outErr); err == nil {
+	err = cmp.Or(inErr, outErr)
+	if err == nil {
 		err = process.Start()
 	}
 	if err != nil {
 		cancel()
 		return 0, nil, fmt.Errorf("starting worker %s: %w", name, err)
 	}
-	stop = func() { cancel(); _ = process.Wait() }
+	stop = func() {
+		cancel()
+		_ = process.Wait()
+	}
 	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
 		stop()
 		return 0, nil, fmt.Errorf("worker %s ended before it was ready", name)

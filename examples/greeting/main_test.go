@@ -10,7 +10,10 @@ import (
 
 func TestGreetsThenSaysGoodbye(t *testing.T) {
 	mesh := stepmeshtest.Start(t, build())
-	result, err := client.Invoke[State](t.Context(), mesh.Client, client.Request{Graph: "greeting", Input: State{Name: "Ada"}})
+	result, err := client.Invoke[State](t.Context(), mesh.Client, client.Request{
+		Graph: "greeting",
+		Input: State{Name: "Ada"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

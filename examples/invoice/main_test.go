@@ -13,7 +13,11 @@ func TestCarriesTheBalanceOver(t *testing.T) {
 	mesh := stepmeshtest.Start(t, build())
 	for _, want := range []Invoice{{1, 975, 975}, {2, 975, 1950}} {
 		order := Order{Lines: []Line{{"tea", 2}, {"scone", 1}}}
-		result, err := client.Invoke[Invoice](t.Context(), mesh.Client, client.Request{Graph: "invoice", Thread: "ada", Input: order})
+		result, err := client.Invoke[Invoice](t.Context(), mesh.Client, client.Request{
+			Graph:  "invoice",
+			Thread: "ada",
+			Input:  order,
+		})
 		if err != nil || result.Output != want {
 			t.Fatalf("got %+v and %v, want %+v", result.Output, err, want)
 		}
@@ -23,8 +27,13 @@ func TestCarriesTheBalanceOver(t *testing.T) {
 func TestPricesOnceDespiteTheSleep(t *testing.T) {
 	mesh := stepmeshtest.Start(t, build())
 	order := Order{Lines: []Line{{"tea", 1}, {"jam", 1}}, HoldSeconds: 0.2}
-	began, priced := time.Now(), 0
-	for event, err := range mesh.Stream(t.Context(), client.Request{Graph: "invoice", Input: order, Modes: []client.Mode{client.Custom}}) {
+	began := time.Now()
+	priced := 0
+	for event, err := range mesh.Stream(t.Context(), client.Request{
+		Graph: "invoice",
+		Input: order,
+		Modes: []client.Mode{client.Custom},
+	}) {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -49,7 +49,10 @@ type Shipment struct {
 var (
 	orders = map[string]Order{"A-1001": {"Grace", "desk lamp"}, "A-1002": {"Alan", "keyboard"}}
 
-	shipments = map[string]Shipment{"A-1001": {"Monday", "TRK-17", false}, "A-1002": {"Friday", "TRK-42", true}}
+	shipments = map[string]Shipment{
+		"A-1001": {Due: "Monday", Tracking: "TRK-17"},
+		"A-1002": {Due: "Friday", Tracking: "TRK-42", Late: true},
+	}
 
 	orderNumber = regexp.MustCompile(`(?i)\bA-\d+\b`)
 )

@@ -35,12 +35,15 @@ func start(t *testing.T, env ...string) (*client.Client, []*testenv.Process) {
 	if built, _ := filepath.Glob("dist/worker.js"); built == nil {
 		t.Fatal("the TypeScript worker is not built; run `make polyglot`")
 	}
-	dir, address := t.TempDir(), testenv.Address(t)
+	dir := t.TempDir()
+	address := testenv.Address(t)
 	stepmesh := filepath.Join(dir, "stepmesh")
 	must(t, testenv.Build("../../cmd/stepmesh", stepmesh))
 	must(t, testenv.Build(".", filepath.Join(dir, "polyglot")))
 	dev := testenv.Run(t, testenv.Command{
-		Path: stepmesh, Args: []string{"dev", "--listen", address, "--http=", "--no-sync", "--data", t.TempDir()}, Env: env,
+		Path: stepmesh,
+		Args: []string{"dev", "--listen", address, "--http=", "--no-sync", "--data", t.TempDir()},
+		Env:  env,
 	})
 	c, err := client.New(client.Config{Address: address})
 	must(t, err)
@@ -53,8 +56,12 @@ func start(t *testing.T, env ...string) (*client.Client, []*testenv.Process) {
 
 	var processes []*testenv.Process
 	for language, command := range map[string]testenv.Command{
-		"go":         {Path: filepath.Join(dir, "polyglot"), ReadyText: "worker is ready"},
-		"python":     {Path: python, Args: []string{"-m", "stepmesh", "serve", "worker.py:worker"}, ReadyText: " serves "},
+		"go": {Path: filepath.Join(dir, "polyglot"), ReadyText: "worker is ready"},
+		"python": {
+			Path:      python,
+			Args:      []string{"-m", "stepmesh", "serve", "worker.py:worker"},
+			ReadyText: " serves ",
+		},
 		"typescript": {Path: "node", Args: []string{"dist/worker.js"}, ReadyText: "worker is ready"},
 	} {
 		command.Env = append([]string{"STEPMESH_ADDRESS=" + address, "STEPMESH_WORKER_NAME=" + language}, env...)
@@ -78,7 +85,11 @@ func TestEachNodeRunsInItsLanguage(t *testing.T) {
 	} {
 		var starts []string
 		var got output
-		for event, err := range c.Stream(ctx, client.Request{Graph: "polyglot", Input: map[string]string{"text": text}, Modes: []client.Mode{client.Tasks}}) {
+		for event, err := range c.Stream(ctx, client.Request{
+			Graph: "polyglot",
+			Input: map[string]string{"text": text},
+			Modes: []client.Mode{client.Tasks},
+		}) {
 			must(t, err)
 			switch event.GetKind() {
 			case pb.EventKind_EVENT_KIND_TASK_STARTED:

@@ -20,7 +20,10 @@ func TestARunIsOneConnectedTrace(t *testing.T) {
 	address := testenv.Address(t)
 	receiver := testenv.Run(t, testenv.Command{Path: "otlp", Args: []string{address}, ReadyText: "listening"})
 	c, processes := start(t, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+address)
-	result, err := client.Invoke[output](t.Context(), c, client.Request{Graph: "polyglot", Input: map[string]string{"text": "Confidential."}})
+	result, err := client.Invoke[output](t.Context(), c, client.Request{
+		Graph: "polyglot",
+		Input: map[string]string{"text": "Confidential."},
+	})
 	must(t, err)
 	for _, process := range processes {
 		must(t, process.Stop(time.Minute)) // each sends its last spans
@@ -31,7 +34,8 @@ func TestARunIsOneConnectedTrace(t *testing.T) {
 		t.Error("a span holds the state")
 	}
 
-	spans, services := map[string]span{}, map[string]string{}
+	spans := map[string]span{}
+	services := map[string]string{}
 	for line := range strings.Lines(string(log)) {
 		for _, resource := range gjson.Get(line, "resourceSpans").Array() {
 			for _, s := range resource.Get("scopeSpans.#.spans|@flatten").Array() {
@@ -39,7 +43,8 @@ func TestARunIsOneConnectedTrace(t *testing.T) {
 					t.Errorf("span %s is in trace %s, which is not the run's", s.Get("name"), id)
 				}
 				spans[s.Get("spanId").Str] = span{s.Get("name").Str, s.Get("parentSpanId").Str}
-				services[s.Get("spanId").Str] = resource.Get(`resource.attributes.#(key=="service.name").value.stringValue`).Str
+				service := resource.Get(`resource.attributes.#(key=="service.name").value.stringValue`)
+				services[s.Get("spanId").Str] = service.Str
 			}
 		}
 	}

@@ -20,17 +20,26 @@ import (
 )
 
 const (
-	leadPrompt = "You answer questions from the files in /library. Find the files that matter, and give each to a reader, all in one reply. " +
+	leadPrompt = "You answer questions from the files in /library. " +
+		"Find the files that matter, and give each to a reader, all in one reply. " +
 		"Write what they find to /report.md, citing the files, and then answer briefly."
 	readerPrompt = "Read the file that you are given, and report only what bears on the question, with exact figures."
 )
 
 func build(model agent.Model, folder string) (*graph.Graph, error) {
-	careful := []agent.Middleware{middleware.ModelCallLimit(middleware.Limit{Run: 30}), middleware.ModelRetry(middleware.Retry{})}
+	careful := []agent.Middleware{
+		middleware.ModelCallLimit(middleware.Limit{Run: 30}),
+		middleware.ModelRetry(middleware.Retry{}),
+	}
 	return deep.New(agent.Config{Name: "research", Model: model, System: leadPrompt, Middleware: careful}, deep.Config{
 		Backend:     deep.Route(deep.InState(), map[string]deep.Backend{"/library": deep.Disk(folder)}),
 		Permissions: []deep.Permission{{Operation: deep.Write, Paths: []string{"/library/**"}, Effect: deep.Deny}},
-		Subagents:   []deep.Subagent{{Name: "reader", Description: "Reads one file with a question in mind.", System: readerPrompt, Middleware: careful}},
+		Subagents: []deep.Subagent{{
+			Name:        "reader",
+			Description: "Reads one file with a question in mind.",
+			System:      readerPrompt,
+			Middleware:  careful,
+		}},
 	})
 }
 

@@ -18,7 +18,8 @@ var scripted agent.Model = agenttest.Func(func(_ context.Context, request agent.
 	for _, m := range request.Messages {
 		switch m.Role {
 		case agent.RoleUser:
-			question, results = m.Text(), nil
+			question = m.Text()
+			results = nil
 		case agent.RoleTool:
 			results = append(results, m)
 		}
@@ -54,7 +55,10 @@ func lead(topic string, results []graph.Message) agent.Reply {
 	}
 	for file := range strings.SplitSeq(results[0].Text(), "\n") {
 		if strings.HasPrefix(file, "/") {
-			readers = append(readers, call("task", map[string]any{"subagent_type": "reader", "description": file + "\nReport what it says about " + topic}))
+			readers = append(readers, call("task", map[string]any{
+				"subagent_type": "reader",
+				"description":   file + "\nReport what it says about " + topic,
+			}))
 		}
 	}
 	switch report := strings.Join(findings, "\n"); {

@@ -51,7 +51,9 @@ func refund(ctx context.Context, in refundRequest) (tool.Result, error) {
 	if in.Amount <= 0 || in.Amount > orders[in.ID].Total {
 		return tool.Mistake("%.2f cannot be refunded on order %s.", in.Amount, in.ID), nil
 	}
-	return tool.Text(fmt.Sprintf("The refund on order %s is %.2f", in.ID, in.Amount)), store.From(ctx).Put(ctx, []string{"refunds"}, in.ID, in, 0)
+	const defaultLifetime = 0
+	err := store.From(ctx).Put(ctx, []string{"refunds"}, in.ID, in, defaultLifetime)
+	return tool.Text(fmt.Sprintf("The refund on order %s is %.2f", in.ID, in.Amount)), err
 }
 
 func build(model agent.Model) *graph.Graph {
@@ -63,8 +65,11 @@ func build(model agent.Model) *graph.Graph {
 			tool.New("lookup_order", "Look up an order's status and total.", lookUp),
 			tool.New("refund", "Set the amount that is paid back on an order.", refund),
 		},
-		Approval:   agent.Approval{"refund": {}},
-		Middleware: []agent.Middleware{middleware.ModelCallLimit(middleware.Limit{Run: 10}), middleware.ModelRetry(middleware.Retry{})},
+		Approval: agent.Approval{"refund": {}},
+		Middleware: []agent.Middleware{
+			middleware.ModelCallLimit(middleware.Limit{Run: 10}),
+			middleware.ModelRetry(middleware.Retry{}),
+		},
 	})
 }
 

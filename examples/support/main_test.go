@@ -12,7 +12,8 @@ func TestARefundWaitsForApproval(t *testing.T) {
 	mesh := stepmeshtest.Start(t, build(scripted))
 	expect := func(request client.Request, reply string, refunded float64) {
 		t.Helper()
-		request.Graph, request.Thread = "support", "chat"
+		request.Graph = "support"
+		request.Thread = "chat"
 		result, err := client.Invoke[agent.State](t.Context(), mesh.Client, request)
 		if err != nil {
 			t.Fatal(err)
@@ -22,11 +23,14 @@ func TestARefundWaitsForApproval(t *testing.T) {
 			t.Fatal(err)
 		}
 		if got := result.Output.Text(); got != reply || result.Paused() != (reply == "") || record.Amount != refunded {
-			t.Fatalf("got %q with paused %v and %v refunded, want %q and %v", got, result.Paused(), record.Amount, reply, refunded)
+			t.Fatalf("got %q with paused %v and %v refunded, want %q and %v",
+				got, result.Paused(), record.Amount, reply, refunded)
 		}
 	}
 	expect(client.Request{Input: agent.Ask("Where is Z9?")}, "Sorry, that did not work. There is no order Z9.", 0)
 	expect(client.Request{Input: agent.Ask("Where is A1?")}, "Order A1 is shipped, and its total is 99.00.", 0)
 	expect(client.Request{Input: agent.Ask("Please refund it.")}, "", 0)
-	expect(client.Request{Resume: agent.Decide(agent.Decision{Type: agent.Approve})}, "The refund on order A1 is 99.00.", 99)
+	expect(client.Request{
+		Resume: agent.Decide(agent.Decision{Type: agent.Approve}),
+	}, "The refund on order A1 is 99.00.", 99)
 }

@@ -19,7 +19,8 @@ var scripted agent.Model = agenttest.Func(func(_ context.Context, request agent.
 		if m.Role != agent.RoleUser {
 			continue
 		}
-		if question = strings.ToUpper(m.Text()); anOrderID.MatchString(question) {
+		question = strings.ToUpper(m.Text())
+		if anOrderID.MatchString(question) {
 			id = anOrderID.FindString(question)
 		}
 	}

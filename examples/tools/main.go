@@ -48,7 +48,10 @@ func printPages(ctx context.Context, in printJob) (tool.Result, error) {
 
 func tools() []*tool.Tool {
 	printer := tool.New("print_pages", "Prints pages on the office printer.", printPages)
-	printer.Pool, printer.Concurrency, printer.Timeout, printer.UnsafeToRepeat = "printer", 1, time.Minute, true
+	printer.Pool = "printer"
+	printer.Concurrency = 1
+	printer.Timeout = time.Minute
+	printer.UnsafeToRepeat = true
 	return []*tool.Tool{tool.New("count_words", "Counts the words of a text.", countWords), printer}
 }
 

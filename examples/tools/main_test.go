@@ -20,7 +20,8 @@ func TestTools(t *testing.T) {
 		{"print_pages", `{"pages":2}`, "Printed 2 pages.", false},
 		{"print_pages", `{"pages":0}`, "Error: pages must be from 1 to 100.", true},
 	} {
-		if got, err := mesh.CallTool(t.Context(), c.tool, json.RawMessage(c.args)); err != nil || got.Text() != c.want || got.IsError != c.mistake {
+		got, err := mesh.CallTool(t.Context(), c.tool, json.RawMessage(c.args))
+		if err != nil || got.Text() != c.want || got.IsError != c.mistake {
 			t.Errorf("%s %s gave %s, %v", c.tool, c.args, got.Content, err)
 		}
 	}

@@ -88,12 +88,15 @@ func readText(path string) (string, error) {
 }
 
 func rank(_ context.Context, s *State) (graph.Update, error) {
-	words, ranked := 0, []WordCount{}
+	words := 0
+	ranked := []WordCount{}
 	for word, count := range s.Counts {
 		words += count
 		ranked = append(ranked, WordCount{word, count})
 	}
-	slices.SortFunc(ranked, func(a, b WordCount) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Word, b.Word)) })
+	slices.SortFunc(ranked, func(a, b WordCount) int {
+		return cmp.Or(b.Count-a.Count, strings.Compare(a.Word, b.Word))
+	})
 	return graph.Update{graph.Set(&s.Words, words), graph.Set(&s.Top, ranked[:min(topWords, len(ranked))])}, nil
 }
 

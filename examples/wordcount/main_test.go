@@ -25,7 +25,11 @@ func TestCountsWordsAcrossFiles(t *testing.T) {
 	}
 	mesh := stepmeshtest.Start(t, build())
 	countFiles := func(files ...string) (client.Result[Report], error) {
-		return client.Invoke[Report](t.Context(), mesh.Client, client.Request{Graph: "wordcount", Thread: "one", Input: map[string]any{"files": files}})
+		return client.Invoke[Report](t.Context(), mesh.Client, client.Request{
+			Graph:  "wordcount",
+			Thread: "one",
+			Input:  map[string]any{"files": files},
+		})
 	}
 
 	want := Report{8, []WordCount{{"the", 3}, {"café", 2}, {"isn't", 2}, {"far", 1}}}
