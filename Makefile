@@ -19,7 +19,7 @@ RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 .PHONY: build image demo test conformance bench chaos generate format lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
-.PHONY: compile downloads servers test-image console lint-console test-console bench-console lint-compat test-compat
+.PHONY: compile downloads servers test-image console generate-console lint-console test-console bench-console lint-compat test-compat
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -86,7 +86,7 @@ generate: proto-tools
 	$(TOOLS)/buf generate
 	go run ./cmd/stepmesh settings > docs/settings.md
 	go run ./cmd/stepmesh apply --schema > docs/graph.schema.json
-	$(MAKE) generate-typescript generate-python
+	$(MAKE) generate-typescript generate-console generate-python
 
 # Formats all Python, TypeScript and JavaScript as lint wants it.
 format: $(VENV)/requirements.txt $(NODE_MODULES)
@@ -218,7 +218,13 @@ examples/polyglot/dist/worker.js: $(TYPESCRIPT)/dist/index.js examples/polyglot/
 console: console/node_modules/.package-lock.json
 	npm --prefix console run --silent build
 
-lint-console: console/node_modules/.package-lock.json
+generate-console: proto-tools $(NODE_MODULES)
+	$(TOOLS)/buf generate --template console/buf.gen.yaml
+
+lint-console: proto-tools $(NODE_MODULES) console/node_modules/.package-lock.json
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
+		$(TOOLS)/buf generate --template console/buf.gen.yaml --output "$$fresh" && \
+		{ diff -rq "$$fresh/console/src/gen" console/src/gen || { echo 'run `make generate`' >&2; false; }; }
 	npm --prefix console run --silent lint
 	npm --prefix console run --silent build -- --check
 

@@ -5,6 +5,7 @@ import typescript from "typescript-eslint";
 const globals = ["Buffer", "URL", "URLSearchParams", "console", "document", "fetch", "performance", "process", "window"];
 
 export default defineConfig(
+  { ignores: ["src/gen"] },
   js.configs.recommended,
   { files: ["**/*.js"], languageOptions: { globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) } },
   {

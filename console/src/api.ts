@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { namespace } from "./route";
-import { type Calls, type Fault, type RunEvent, type RunRequest, type Session, word } from "./wire";
+import { type Calls, type Fault, type RequestOf, type ResponseOf, type RunEvent, type RunRequest, type Session, type StreamMode, word } from "./wire";
 
 /** A refused call. `code` is an ErrorCode in words, such as "not found". */
 export class Refusal extends Error {
@@ -54,25 +54,27 @@ async function post(method: string, request: object, signal?: AbortSignal): Prom
   throw new Refusal((await response.json().catch(unreachable)) as Fault);
 }
 
-export async function call<M extends keyof Calls>(method: M, request: Calls[M][0], signal?: AbortSignal): Promise<Calls[M][1]> {
-  return (await (await post(method, request, signal)).json().catch(unreachable)) as Calls[M][1];
+export async function call<M extends keyof Calls>(method: M, request: Calls[M]["request"], signal?: AbortSignal): Promise<Calls[M]["response"]> {
+  const response = await post(method, request, signal);
+  return (await response.json().catch(unreachable)) as Calls[M]["response"];
 }
 
 export async function startRun(run: RunRequest): Promise<void> {
   await call("StartRun", { run });
 }
 
-const streamModes = ["TASKS", "CHECKPOINTS", "MESSAGES", "VALUES"].map((mode) => `STREAM_MODE_${mode}`);
+const streamModes: StreamMode[] = ["STREAM_MODE_TASKS", "STREAM_MODE_CHECKPOINTS", "STREAM_MODE_MESSAGES", "STREAM_MODE_VALUES"];
 
 /** Yields a run's events after an id, in batches, until the connection ends. */
 export async function* watchRun(threadId: string, runId: string, afterId: string, signal: AbortSignal): AsyncGenerator<RunEvent[]> {
-  const response = await post("WatchRun", { threadId, runId, afterId, streamModes, streamSubgraphs: true, withoutState: true }, signal);
+  const request: RequestOf<"watchRun"> = { threadId, runId, afterId, streamModes, streamSubgraphs: true, withoutState: true };
+  const response = await post("WatchRun", request, signal);
   const reader = response.body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
   for (;;) {
     const { value } = await reader.read().catch(unreachable);
     if (!value) return;
     if (value.event === "error") throw new Refusal(JSON.parse(value.data) as Fault);
-    yield (JSON.parse(value.data) as { events: RunEvent[] }).events;
+    yield (JSON.parse(value.data) as ResponseOf<"watchRun">).events;
   }
 }
 

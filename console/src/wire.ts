@@ -1,159 +1,84 @@
-// The parts of proto/stepmesh/v1 that the console reads, in protobuf's JSON form: bytes are base64,
-// 64-bit integers and times are strings, and only messages can be absent.
+// The console's view of the wire. The messages are generated from proto/ into gen/, and travel in protobuf's JSON
+// form: bytes are base64, and 64-bit integers and times are strings.
+import type { Message, MessageJsonType, MessageShape } from "@bufbuild/protobuf";
+import type * as api from "./gen/stepmesh/v1/coordinator_pb";
+import type * as errors from "./gen/stepmesh/v1/error_pb";
+import type * as graphs from "./gen/stepmesh/v1/graph_pb";
+import type * as threads from "./gen/stepmesh/v1/thread_pb";
 import type { Outline } from "./picture/layout";
 
-export interface Fault {
-  code: string;
-  message: string;
-  node?: string;
-  trace?: string;
+/** Protobuf lets any field that holds a message be absent. These are the ones that the mesh always sets. */
+interface AlwaysSet {
+  "stepmesh.v1.Event": "time";
+  "stepmesh.v1.GetGraphResponse": "graph" | "spec";
+  "stepmesh.v1.GetStateResponse": "state";
+  "stepmesh.v1.GetThreadResponse": "thread";
+  "stepmesh.v1.Run": "createdAt";
+  "stepmesh.v1.Thread": "createdAt" | "updatedAt";
+  "stepmesh.v1.UpdateStateResponse": "checkpoint";
+  "stepmesh.v1.Worker": "connectedAt";
 }
-export interface Interrupt {
-  id: string;
-  value: string;
-  node: string;
-  answerSchema: string;
-}
-export interface Run {
-  id: string;
-  graph: string;
-  version: string;
-  status: string;
-  error?: Fault;
-  warnings: string[];
-  createdAt: string;
-  endedAt?: string;
-}
-export interface RunEvent {
-  id: string;
-  kind: string;
-  mode: string;
-  path: string[];
-  step: string;
-  node: string;
-  taskId: string;
-  worker: string;
-  data: string;
-  interrupts: Interrupt[];
-  error?: Fault;
-  run?: Run;
-  time: string;
-  queuedAt?: string;
-}
-export interface Thread {
-  id: string;
-  status: string;
-  graph: string;
-  version: string;
-  metadata: string;
-  createdAt: string;
-  updatedAt: string;
-  runId: string;
-}
-export interface CheckpointRef {
-  ns: string;
-  id: string;
-}
-export interface State {
-  values: string;
-  next: string[];
-  tasks: { id: string; node: string; result: string; error?: Fault; interrupts: Interrupt[]; checkpointNs: string }[];
-  interrupts: Interrupt[];
-  checkpoint?: CheckpointRef;
-  parent?: CheckpointRef;
-  step: string;
-  source: string;
-  createdAt: string;
-  graph: string;
-  version: string;
-}
-/** A state that has been saved. */
-export type Checkpoint = State & { checkpoint: CheckpointRef };
-export interface GraphSpec {
-  name: string;
-  channels: { name: string; reducer: string; schema: string; hidden: boolean }[];
-  nodes: { name: string; callable: boolean; subgraph?: GraphSpec }[];
-  input?: { channels: string[]; bare: boolean };
-  contextSchema: string;
-}
-export interface Graph {
-  name: string;
-  currentVersion: string;
-  versions: { version: string; registeredAt: string; retired: boolean; workers: number }[];
-}
-export interface Pool {
-  name: string;
-  workers: number;
-  waitingTasks: string;
-  runningTasks: string;
-  slots: string;
-}
-export interface Worker {
-  id: string;
-  slots: number;
-  runningTasks: number;
-  hosted: { pool: string; graph: string; name: string; tool: string }[];
-  connectedAt: string;
-}
-export interface Tool {
-  name: string;
-  description: string;
-  pool: string;
-  unsafeToRepeat: boolean;
-}
+
+/** The fields that every answer has. The bridge writes default values, so that is all but messages and optionals. */
+type Present<Shape extends Message> =
+  | { [Key in keyof Shape]-?: undefined extends Shape[Key] ? never : Key }[keyof Shape]
+  | AlwaysSet[Shape["$typeName"] & keyof AlwaysSet];
+
+/** Marks the `Present` fields at every depth of a generated JSON type, which has all of its fields optional. */
+type Filled<Json, Shape> = [Json, Shape] extends [(infer Item)[], (infer ItemShape)[]]
+  ? Filled<Item, ItemShape>[]
+  : [Json, Shape] extends [object, infer Inner extends Message]
+    ? { [Key in keyof Json & Present<Inner>]: FilledField<Json, Inner, Key> } & {
+        [Key in Exclude<keyof Json, Present<Inner>>]?: FilledField<Json, Inner, Key>;
+      }
+    : Json;
+type FilledField<Json, Shape, Key extends keyof Json> = Filled<
+  NonNullable<Json[Key]>,
+  Key extends keyof Shape ? NonNullable<Shape[Key]> : unknown
+>;
+
+type Methods = (typeof api.CoordinatorService)["method"];
+export type RequestOf<Name extends keyof Methods> = MessageJsonType<Methods[Name]["input"]>;
+export type ResponseOf<Name extends keyof Methods> = Filled<
+  MessageJsonType<Methods[Name]["output"]>,
+  MessageShape<Methods[Name]["output"]>
+>;
+
+/** Each call that has one answer. Session and Outline are the bridge's own, and are not in proto/. */
+export type Calls = {
+  [Name in Exclude<keyof Methods, "watchRun"> as Capitalize<Name>]: {
+    request: RequestOf<Name>;
+    response: ResponseOf<Name>;
+  };
+} & {
+  Session: { request: object; response: Session };
+  Outline: { request: RequestOf<"getGraph">; response: Outline };
+};
+
 export interface Session {
   tokens: boolean;
   role: string;
   namespace: string;
 }
-export interface RunRequest {
-  threadId: string;
-  graph?: string;
-  input?: string;
-  context?: string;
-  ifBusy?: "BUSY_STRATEGY_REJECT";
-  checkpoint?: CheckpointRef;
-  command?: { answers: { interruptId: string; value: string }[] };
-}
-export interface ThreadFilter {
-  status?: string;
-  graph?: string;
-  metadata?: string;
-  idContains?: string;
-}
 
-interface Paged {
-  limit: number;
-  pageToken?: string;
-}
-interface OnThread {
-  threadId: string;
-}
-interface OnGraph {
-  graph: string;
-  version: string;
-  /** The thread that holds the shape, for a version that a factory has built. */
-  threadId?: string | undefined;
-}
+export type CheckpointRef = Filled<threads.CheckpointRefJson, threads.CheckpointRef>;
+export type Fault = Filled<errors.ErrorJson, errors.Error>;
+export type Graph = Filled<api.GraphJson, api.Graph>;
+export type GraphSpec = Filled<graphs.GraphSpecJson, graphs.GraphSpec>;
+export type Interrupt = Filled<graphs.InterruptJson, graphs.Interrupt>;
+export type Pool = Filled<api.PoolJson, api.Pool>;
+export type Run = Filled<threads.RunJson, threads.Run>;
+export type RunEvent = Filled<threads.EventJson, threads.Event>;
+export type State = Filled<threads.StateJson, threads.State>;
+export type Thread = Filled<threads.ThreadJson, threads.Thread>;
+export type Worker = Filled<api.WorkerJson, api.Worker>;
+/** A state that has been saved, as all in a history have. */
+export type Checkpoint = State & { checkpoint: CheckpointRef; createdAt: string };
 
-/** Each call's request and response. */
-export interface Calls {
-  Session: [object, Session];
-  Outline: [OnGraph, Outline];
-  ListGraphs: [object, { graphs: Graph[] }];
-  GetGraph: [OnGraph, { graph: Graph; spec: GraphSpec }];
-  SearchThreads: [ThreadFilter & Paged, { threads: Thread[]; nextPageToken: string }];
-  GetThread: [OnThread, { thread: Thread }];
-  ExplainThread: [OnThread, { waits: { kind: string; detail: string; advice: string; heading: string; urgency: number; routine: boolean }[] }];
-  GetState: [OnThread & { checkpoint?: CheckpointRef }, { state: State }];
-  UpdateState: [OnThread & { checkpoint: CheckpointRef; values?: string; asNode: string }, { checkpoint: CheckpointRef }];
-  ListHistory: [OnThread & Paged & { checkpointNs: string; withoutValues: boolean }, { states: Checkpoint[]; nextPageToken: string }];
-  StartRun: [{ run: RunRequest }, { run: Run }];
-  ListRuns: [OnThread & Paged, { runs: Run[]; nextPageToken: string }];
-  CancelRun: [OnThread & { runId: string }, { run: Run }];
-  ListWorkers: [object, { pools: Pool[]; workers: Worker[] }];
-  ListTools: [object, { tools: Tool[]; workers: Record<string, number> }];
-}
+export type RunRequest = threads.RunRequestJson;
+export type StreamMode = graphs.StreamModeJson;
+export type ThreadFilter = RequestOf<"searchThreads">;
+export type ThreadStatus = threads.ThreadStatusJson;
 
 /** Turns RUN_STATUS_ROLLED_BACK into "rolled back". */
 export const word = (constant: string): string => constant.split("_").slice(2).join(" ").toLowerCase();

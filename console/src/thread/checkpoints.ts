@@ -51,7 +51,7 @@ export function useHistory(of: { threadId: string; checkpointNs: string; without
   async function load(signal: AbortSignal): Promise<Listing<Entry>> {
     const { items, more } = await gather(wanted, async (limit, pageToken) => {
       const page = await call("ListHistory", { ...of, limit, pageToken }, signal);
-      return [page.states, page.nextPageToken];
+      return [page.states as Checkpoint[], page.nextPageToken];
     });
     return { items: tree(items), more };
   }

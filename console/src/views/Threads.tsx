@@ -8,7 +8,7 @@ import { type Json, asObject, decode, encode, parse } from "../json";
 import { amend, href, param } from "../route";
 import { Ago, Badge, Header, More, Segments, Table } from "../ui/parts";
 import { Empty, Loaded } from "../ui/states";
-import { type Thread, type ThreadFilter, word } from "../wire";
+import { type Thread, type ThreadFilter, type ThreadStatus, word } from "../wire";
 
 export function useThreads(filter: ThreadFilter, wanted: number): Query<Listing<Thread>> {
   const load = (signal: AbortSignal): Promise<Listing<Thread>> =>
@@ -83,7 +83,7 @@ export function Threads(): VNode {
   const [wanted, more] = useMore(50);
   const filters = [param("q"), param("graph"), param("status")] as const;
   const [search, graph, status] = filters;
-  const query = useThreads({ ...parseSearch(search), graph, status: status ? `THREAD_STATUS_${status.toUpperCase()}` : undefined }, wanted);
+  const query = useThreads({ ...parseSearch(search), graph, status: status ? (`THREAD_STATUS_${status.toUpperCase()}` as ThreadStatus) : undefined }, wanted);
   return (
     <>
       <Header title="Threads" about="Newest first." />
