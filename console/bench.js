@@ -1,7 +1,10 @@
 // Times the console's views on a mesh with many threads, a long history and a wide fan-out.
 import { base64, openPage, startBrowser, startMesh } from "./test/support.js";
 
-const [THREADS, STEPS, WIDTH, REPEATS] = [10_000, 1000, 1000, 3];
+const THREADS = 10_000;
+const STEPS = 1000;
+const WIDTH = 1000;
+const REPEATS = 3;
 
 const [mesh, browser] = await Promise.all([startMesh(["--demo"]), startBrowser()]);
 const { page } = await openPage(browser, mesh);
@@ -15,12 +18,14 @@ await page.addInitScript(() => {
 
 /** Resolves to the page's own clock, in the first frame in which a selector has a text. */
 async function shown(selector, text) {
-  const has = ([css, part]) => [...document.querySelectorAll(css)].some((element) => element.textContent.includes(part)) && performance.now();
+  const has = ([css, part]) =>
+    [...document.querySelectorAll(css)].some((element) => element.textContent.includes(part)) && performance.now();
   return (await page.waitForFunction(has, [selector, text])).jsonValue();
 }
 
 async function report(name, measure) {
-  const [times, stalls] = [[], []];
+  const times = [];
+  const stalls = [];
   for (let i = 0; i < REPEATS; i++) {
     times.push(await measure(i));
     stalls.push(await page.evaluate(() => window.longest));
@@ -37,7 +42,15 @@ const open = (url, selector, text) => async () => {
 const toEnd = (url, selector, text) => async () => {
   await open(url, "[role=listbox]", "check")();
   await page.getByRole("listbox").focus();
-  await page.evaluate(() => document.addEventListener("keydown", (event) => (window.pressedAt = event.timeStamp), true));
+  await page.evaluate(() =>
+    document.addEventListener(
+      "keydown",
+      (event) => {
+        window.pressedAt = event.timeStamp;
+      },
+      { capture: true },
+    ),
+  );
   await page.keyboard.press("End");
   return (await shown(selector, text)) - (await page.evaluate(() => window.pressedAt));
 };
@@ -55,11 +68,18 @@ const live = (view, input, selector, text) => async (i) => {
 
 try {
   let made = 0;
-  await Promise.all(Array.from({ length: 64 }, async () => {
-    // Each is paused before "check", so all are in the inbox.
-    while (made < THREADS) await mesh.call("UpdateState", { threadId: `thread-${made++}.`, graph: "counter", asNode: "add" });
-  }));
-  const [long, wide] = [{ to: STEPS / 2 }, { to: WIDTH, spread: true }];
+  await Promise.all(
+    Array.from({ length: 64 }, async () => {
+      // Each is paused before "check", so all are in the inbox.
+      while (made < THREADS) {
+        const threadId = `thread-${made}.`;
+        made += 1;
+        await mesh.call("UpdateState", { threadId, graph: "counter", asNode: "add" });
+      }
+    }),
+  );
+  const long = { to: STEPS / 2 };
+  const wide = { to: WIDTH, spread: true };
   await mesh.run("counter", "long", long);
   await mesh.run("counter", "wide", wide);
 
@@ -69,14 +89,20 @@ try {
   await report("Search by id for one of the oldest", open("threads?q=thread-7.", "tbody", "thread-7."));
   await report("Inbox, with 10,000 waiting", open("inbox", ".item:nth-child(15)", "Resume"));
   await report("History of 1,000 steps", open("thread/history?id=long", ".changes", ""));
-  await report("From its newest checkpoint to its oldest", toEnd("thread/history?id=long", ".detail:has(.changes)", "New input"));
+  await report(
+    "From its newest checkpoint to its oldest",
+    toEnd("thread/history?id=long", ".detail:has(.changes)", "New input"),
+  );
   await report("Steps of that thread", open("thread/steps?id=long", ".step:nth-child(12) .changes", ""));
   await report("Timeline of 1,000 steps", open("thread/timeline?id=long", ".toolbar", "1,001 tasks"));
   await report("Picture of a 1,000-way fan-out", open("thread?id=wide", ".node", `×${WIDTH}`));
   await report("Its timeline", open("thread/timeline?id=wide", ".toolbar", "1,002 tasks"));
   await report("From its first task to its last", toEnd("thread/timeline?id=wide", ".detail", "check"));
   await report("Lag of a live timeline, 1,000-way fan-out", live("timeline", wide, ".toolbar", "1,002 tasks"));
-  await report("Lag of a live history, 1,000 steps", live("history", long, "[role=option] .step-number", String(STEPS + 4)));
+  await report(
+    "Lag of a live history, 1,000 steps",
+    live("history", long, "[role=option] .step-number", String(STEPS + 4)),
+  );
 } finally {
   await browser.close();
   await mesh.stop();

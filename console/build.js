@@ -9,7 +9,12 @@ const shared = { absWorkingDir: here, bundle: true, minify: true, write: false, 
 
 const page = await build({
   ...shared,
-  entryPoints: { console: "src/main.tsx", style: "src/styles/index.css", index: "src/index.html", icon: "src/icon.svg" },
+  entryPoints: {
+    console: "src/main.tsx",
+    style: "src/styles/index.css",
+    index: "src/index.html",
+    icon: "src/icon.svg",
+  },
   loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
   assetNames: "[name]",
   format: "esm",
@@ -25,15 +30,20 @@ const layout = await build({
 });
 
 async function licences() {
-  const packages = Object.keys(page.metafile.inputs).flatMap((input) => input.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []);
+  const packages = Object.keys(page.metafile.inputs).flatMap(
+    (input) => input.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
+  );
   let text = "";
   for (const folder of [...new Set(packages)].sort()) {
-    text += `=== ${folder.replace("node_modules/", "")}\n\n${await readFile(path.join(here, folder, "LICENSE"), "utf8")}\n`;
+    const licence = await readFile(path.join(here, folder, "LICENSE"), "utf8");
+    text += `=== ${folder.replace("node_modules/", "")}\n\n${licence}\n`;
   }
   return text;
 }
 
-const files = new Map([...page.outputFiles, ...layout.outputFiles].map((file) => [file.path, Buffer.from(file.contents)]));
+const files = new Map(
+  [...page.outputFiles, ...layout.outputFiles].map((file) => [file.path, Buffer.from(file.contents)]),
+);
 files.set(path.join(dist, "licences.txt"), Buffer.from(await licences()));
 
 if (process.argv.includes("--check")) {

@@ -2,7 +2,19 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-const globals = ["Buffer", "URL", "URLSearchParams", "console", "document", "fetch", "performance", "process", "window"];
+import { longhand } from "../hack/typescript/longhand.js";
+
+const globals = [
+  "Buffer",
+  "URL",
+  "URLSearchParams",
+  "console",
+  "document",
+  "fetch",
+  "performance",
+  "process",
+  "window",
+];
 
 export default defineConfig(
   { ignores: ["src/gen"] },
@@ -13,4 +25,5 @@ export default defineConfig(
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },
+  longhand,
 );

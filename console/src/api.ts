@@ -1,7 +1,17 @@
 import { signal } from "@preact/signals";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { namespace } from "./route";
-import { type Calls, type Fault, type RequestOf, type ResponseOf, type RunEvent, type RunRequest, type Session, type StreamMode, word } from "./wire";
+import {
+  type Calls,
+  type Fault,
+  type RequestOf,
+  type ResponseOf,
+  type RunEvent,
+  type RunRequest,
+  type Session,
+  type StreamMode,
+  word,
+} from "./wire";
 
 /** A refused call. `code` is an ErrorCode in words, such as "not found". */
 export class Refusal extends Error {
@@ -54,7 +64,11 @@ async function post(method: string, request: object, signal?: AbortSignal): Prom
   throw new Refusal((await response.json().catch(unreachable)) as Fault);
 }
 
-export async function call<M extends keyof Calls>(method: M, request: Calls[M]["request"], signal?: AbortSignal): Promise<Calls[M]["response"]> {
+export async function call<M extends keyof Calls>(
+  method: M,
+  request: Calls[M]["request"],
+  signal?: AbortSignal,
+): Promise<Calls[M]["response"]> {
   const response = await post(method, request, signal);
   return (await response.json().catch(unreachable)) as Calls[M]["response"];
 }
@@ -63,13 +77,33 @@ export async function startRun(run: RunRequest): Promise<void> {
   await call("StartRun", { run });
 }
 
-const streamModes: StreamMode[] = ["STREAM_MODE_TASKS", "STREAM_MODE_CHECKPOINTS", "STREAM_MODE_MESSAGES", "STREAM_MODE_VALUES"];
+const streamModes: StreamMode[] = [
+  "STREAM_MODE_TASKS",
+  "STREAM_MODE_CHECKPOINTS",
+  "STREAM_MODE_MESSAGES",
+  "STREAM_MODE_VALUES",
+];
 
 /** Yields a run's events after an id, in batches, until the connection ends. */
-export async function* watchRun(threadId: string, runId: string, afterId: string, signal: AbortSignal): AsyncGenerator<RunEvent[]> {
-  const request: RequestOf<"watchRun"> = { threadId, runId, afterId, streamModes, streamSubgraphs: true, withoutState: true };
+export async function* watchRun(
+  threadId: string,
+  runId: string,
+  afterId: string,
+  signal: AbortSignal,
+): AsyncGenerator<RunEvent[]> {
+  const request: RequestOf<"watchRun"> = {
+    threadId,
+    runId,
+    afterId,
+    streamModes,
+    streamSubgraphs: true,
+    withoutState: true,
+  };
   const response = await post("WatchRun", request, signal);
-  const reader = response.body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
+  const reader = response
+    .body!.pipeThrough(new TextDecoderStream())
+    .pipeThrough(new EventSourceParserStream())
+    .getReader();
   for (;;) {
     const { value } = await reader.read().catch(unreachable);
     if (!value) return;
@@ -84,7 +118,10 @@ export interface Listing<T> {
 }
 
 /** Reads pages until it has `wanted` entries, or all of them. */
-export async function gather<T>(wanted: number, page: (limit: number, pageToken: string) => Promise<[T[], string]>): Promise<Listing<T>> {
+export async function gather<T>(
+  wanted: number,
+  page: (limit: number, pageToken: string) => Promise<[T[], string]>,
+): Promise<Listing<T>> {
   const items: T[] = [];
   let token = "";
   do {

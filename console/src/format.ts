@@ -16,10 +16,14 @@ export function ago(time: string): string {
   const minutes = (Date.now() - Date.parse(time)) / 60_000;
   if (minutes < 1) return "just now";
   if (minutes < 60) return relative.format(-Math.floor(minutes), "minute");
-  return minutes < 1440 ? relative.format(-Math.floor(minutes / 60), "hour") : relative.format(-Math.floor(minutes / 1440), "day");
+  return minutes < 1440
+    ? relative.format(-Math.floor(minutes / 60), "hour")
+    : relative.format(-Math.floor(minutes / 1440), "day");
 }
 
 /** Lists nodes once each, as in "plan, search ×6". */
 export function nodeList(nodes: string[]): string {
-  return [...Map.groupBy(nodes, (node) => node)].map(([node, all]) => (all.length > 1 ? `${node} ×${all.length}` : node)).join(", ");
+  return [...Map.groupBy(nodes, (node) => node)]
+    .map(([node, all]) => (all.length > 1 ? `${node} ×${all.length}` : node))
+    .join(", ");
 }

@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { changes, refusedAs } from "./api";
 
-/** `data` is the last that was read, even when the latest attempt has failed. */
+/** `data` is the last that was read, even when the latest read has failed. */
 export interface Query<T> {
   data?: T;
   error?: Error;
@@ -16,15 +16,25 @@ interface Refresh {
 }
 
 /** The shortest time between two reads of one query. */
-const BREATHER = 150;
+const SHORTEST_GAP = 150;
+
+/** How often to look whether a hidden page is visible again. */
+const LOOK_EVERY = 500;
 
 /** How long to leave a coordinator that cannot be reached. */
 export const RECONNECT_AFTER = 1000;
 
 export const delay = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Reads what `identity` names. One read is under way at a time, however often more are asked for. One that finds the mesh unavailable is repeated. */
-export function useQuery<T>(identity: unknown[], load: (signal: AbortSignal) => Promise<T>, { every, on }: Refresh = {}): Query<T> {
+/**
+ * Reads what `identity` names. One read is under way at a time, however often more are asked for.
+ * One that finds the mesh unavailable is repeated.
+ */
+export function useQuery<T>(
+  identity: unknown[],
+  load: (signal: AbortSignal) => Promise<T>,
+  { every, on }: Refresh = {},
+): Query<T> {
   const key = JSON.stringify(identity);
   const [result, setResult] = useState<{ key?: string; data?: T; error?: Error }>({});
   const latest = useRef({ load, reload: () => {} });
@@ -32,13 +42,20 @@ export function useQuery<T>(identity: unknown[], load: (signal: AbortSignal) => 
 
   useEffect(() => {
     const stop = new AbortController();
-    let [busy, wanted, unavailable, timer] = [false, false, false, 0];
-    const poll = (): void => (document.hidden ? void (timer = setTimeout(poll, 500)) : void read());
+    let busy = false;
+    let wanted = false;
+    let unavailable = false;
+    let timer = 0;
+    const poll = (): void => {
+      if (document.hidden) timer = setTimeout(poll, LOOK_EVERY);
+      else void read();
+    };
     async function read(): Promise<void> {
       wanted = true;
       if (busy) return;
       clearTimeout(timer);
-      for (busy = true; wanted && !stop.signal.aborted; await delay(BREATHER)) {
+      busy = true;
+      while (wanted && !stop.signal.aborted) {
         wanted = false;
         const outcome = await Promise.try(latest.current.load, stop.signal).then(
           (data) => ({ data, error: undefined }),
@@ -46,6 +63,7 @@ export function useQuery<T>(identity: unknown[], load: (signal: AbortSignal) => 
         );
         unavailable = refusedAs(outcome.error, "unavailable");
         if (!stop.signal.aborted) setResult((old) => ({ ...(old.key === key && old), key, ...outcome }));
+        await delay(SHORTEST_GAP);
       }
       busy = false;
       if ((every || unavailable) && !stop.signal.aborted) timer = setTimeout(poll, every || RECONNECT_AFTER);
@@ -78,7 +96,9 @@ export function useAction(): Action {
         () => setStatus({ busy: false }),
         (error: Error) => setStatus({ busy: false, error }),
       )
-      .then(() => changes.value++);
+      .then(() => {
+        changes.value += 1;
+      });
   };
   return { ...status, run };
 }

@@ -48,7 +48,8 @@ export function isObject(value: Json | undefined): value is JsonObject {
 }
 
 /** Reads a key that the object itself has, so that a key such as "constructor" is ordinary. */
-export const member = (value: Json | undefined, key: string): Json | undefined => (isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined);
+export const member = (value: Json | undefined, key: string): Json | undefined =>
+  isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 
 export const asText = (value: Json | undefined): string => (typeof value === "string" ? value : "");
 export const asList = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);

@@ -13,9 +13,23 @@ import { SignIn, openSession } from "./views/SignIn";
 import { Threads } from "./views/Threads";
 import { Workers } from "./views/Workers";
 
-const VIEWS = new Map([["", Graphs], ["graphs", Graphs], ["graph", GraphView], ["threads", Threads], ["thread", ThreadView], ["inbox", Inbox], ["workers", Workers]]);
+const VIEWS = new Map([
+  ["", Graphs],
+  ["graphs", Graphs],
+  ["graph", GraphView],
+  ["threads", Threads],
+  ["thread", ThreadView],
+  ["inbox", Inbox],
+  ["workers", Workers],
+]);
 
-const Nowhere = (): VNode => <Empty icon={Compass} title="There is no such page"><a class="button" href={href("graphs")}>Go to the graphs</a></Empty>;
+const Nowhere = (): VNode => (
+  <Empty icon={Compass} title="There is no such page">
+    <a class="button" href={href("graphs")}>
+      Go to the graphs
+    </a>
+  </Empty>
+);
 
 function Page({ name }: { name: string }): VNode {
   const [crash, retry] = useErrorBoundary() as [Error | undefined, () => void];
@@ -26,26 +40,45 @@ function Page({ name }: { name: string }): VNode {
   const View = VIEWS.get(name) ?? Nowhere;
   return (
     <main ref={main} tabIndex={-1}>
-      {crash ? <Empty icon={CircleAlert} title="This view could not be shown"><p>{crash.message}</p><button onClick={retry}>Try again</button></Empty> : <View />}
+      {crash ? (
+        <Empty icon={CircleAlert} title="This view could not be shown">
+          <p>{crash.message}</p>
+          <button onClick={retry}>Try again</button>
+        </Empty>
+      ) : (
+        <View />
+      )}
     </main>
   );
 }
 
 function Greeting(): VNode {
-  return <main><Loaded query={useQuery([], openSession, { every: 2000 })}>{() => null}</Loaded></main>;
+  return (
+    <main>
+      <Loaded query={useQuery([], openSession, { every: 2000 })}>{() => null}</Loaded>
+    </main>
+  );
 }
 
 function Console(): VNode {
   if (!session.value) return session.value === null ? <SignIn /> : <Greeting />;
   const name = view.value.split("/")[0]!;
-  return <><Sidebar /><Page key={`${namespace.value} ${name}`} name={name} /></>;
+  return (
+    <>
+      <Sidebar />
+      <Page key={`${namespace.value} ${name}`} name={name} />
+    </>
+  );
 }
 
 if ("rawJSON" in JSON && "fromBase64" in Uint8Array) {
   takeLinkedToken();
   // Pictures are measured in this font.
   await document.fonts.load("500 13px Inter").catch(() => undefined);
-  render(<Console />, document.body.appendChild(Object.assign(document.createElement("div"), { id: "console" })));
+  const root = document.createElement("div");
+  root.id = "console";
+  document.body.append(root);
+  render(<Console />, root);
 } else {
   document.body.append("The Stepmesh console needs a newer browser: Chrome 140, Firefox 135 or Safari 18.4.");
 }

@@ -13,7 +13,9 @@ export const namespace = computed(() => param("ns") || "default");
 /** The URL of a view, in the current namespace unless `ns` is given. */
 export function href(to: string, params: Params = {}): string {
   const all = { ...params, ns: params.ns ?? namespace.value };
-  const query = new URLSearchParams(Object.entries(all).filter(([name, value]) => value && (name !== "ns" || value !== "default")));
+  const query = new URLSearchParams(
+    Object.entries(all).filter(([name, value]) => value && (name !== "ns" || value !== "default")),
+  );
   return ROOT + to + (query.size ? `?${query.toString()}` : "");
 }
 
@@ -28,7 +30,9 @@ export function amend(params: Params): void {
   address.value = new URL(location.href);
 }
 
-addEventListener("popstate", () => (address.value = new URL(location.href)));
+addEventListener("popstate", () => {
+  address.value = new URL(location.href);
+});
 addEventListener("click", (event) => {
   const link = (event.target as Element).closest("a");
   if (link?.origin === location.origin && !event.metaKey && !event.ctrlKey && !event.shiftKey && !event.altKey) {

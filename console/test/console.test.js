@@ -5,7 +5,10 @@ import { after, afterEach, before, test } from "node:test";
 import axe from "axe-core";
 import { base64, openPage, scratch, startBrowser, startMesh, stepmesh } from "./support.js";
 
-let mesh, browser, page, faults;
+let mesh;
+let browser;
+let page;
+let faults;
 
 before(async () => {
   [mesh, browser] = await Promise.all([startMesh(["--demo"]), startBrowser()]);
@@ -37,7 +40,9 @@ async function pressOn(target, key = "Enter") {
 /** Keeps a method's calls waiting until the function that it returns is called, or the test ends. */
 async function holdBack(t, method) {
   let release;
-  const released = new Promise((resolve) => (release = resolve));
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
   t.after(() => release());
   await page.route(`**/api/${method}`, (route) => released.then(() => route.continue()));
   return release;
@@ -46,7 +51,10 @@ async function holdBack(t, method) {
 async function assertAccessible() {
   await page.evaluate(`window.axe || (() => { ${axe.source} })()`);
   const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false }));
-  assert.deepEqual(violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`)), []);
+  assert.deepEqual(
+    violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`)),
+    [],
+  );
 }
 
 test("a run, by keyboard: the form, the picture, the timeline and an answer", async () => {
@@ -75,7 +83,10 @@ test("a run, by keyboard: the form, the picture, the timeline and an answer", as
   await pressOn(role("button", "Send answer"));
   await sees("published: on Friday");
   await pressOn(role("link", "Steps"));
-  await page.locator(".step", { hasText: "search ×6" }).locator("ins", { hasText: "papers: 3 results for Kelp" }).waitFor();
+  await page
+    .locator(".step", { hasText: "search ×6" })
+    .locator("ins", { hasText: "papers: 3 results for Kelp" })
+    .waitFor();
 });
 
 test("a chat shows tokens before their message is saved, and its call is approved by keyboard", async (t) => {
@@ -86,7 +97,8 @@ test("a chat shows tokens before their message is saved, and its call is approve
   await becomes("idle");
 
   // With the state held back, only tokens can show the reply, even if its run ends before the page hears of it.
-  const [releaseState, releaseEvents] = [await holdBack(t, "GetState"), await holdBack(t, "WatchRun")];
+  const releaseState = await holdBack(t, "GetState");
+  const releaseEvents = await holdBack(t, "WatchRun");
   await tabTo(role("textbox", "Message"));
   await page.keyboard.type("Refund A1");
   await page.keyboard.press("Enter");
@@ -107,7 +119,8 @@ test("the inbox edits and rejects calls, and keeps a bad edit", async () => {
   await Promise.all([askForRefund("to-edit"), askForRefund("to-reject")]);
   await page.emulateMedia({ colorScheme: "dark" });
   await page.goto("inbox");
-  const [edited, rejected] = [role("article", "to-edit"), role("article", "to-reject")];
+  const edited = role("article", "to-edit");
+  const rejected = role("article", "to-reject");
   await role("button", "Edit", edited).click();
   await role("textbox", "Arguments").fill('{"order_id": "A1", "amount": 4');
   await role("button", "Run the edited call").click();
@@ -132,7 +145,10 @@ test("the inbox edits and rejects calls, and keeps a bad edit", async () => {
 test("several calls are decided together, and a breakpoint is resumed", async () => {
   const tool_calls = ["A1", "B2"].map((id) => ({ id, name: "refund", args: { order_id: id, amount: 5 } }));
   await mesh.run("support", "two-calls", { messages: "Hello" });
-  const command = { update: base64({ messages: { role: "assistant", content: "", tool_calls } }), goto: ["HumanInTheLoopMiddleware.after_model"] };
+  const command = {
+    update: base64({ messages: { role: "assistant", content: "", tool_calls } }),
+    goto: ["HumanInTheLoopMiddleware.after_model"],
+  };
   await mesh.run("support", "two-calls", "", { command });
   await page.goto("thread?id=two-calls");
   await role("button", "Approve").first().click();
@@ -168,7 +184,9 @@ test("a fork by keyboard keeps large integers and the old branch", async () => {
   await tabTo(editor);
   await assertAccessible();
   await page.keyboard.press("ControlOrMeta+a");
-  await page.keyboard.insertText((await editor.inputValue()).replace('"to": 3', '"to": 4').replace('"seen": [', '"seen": [-9007199254740995,'));
+  await page.keyboard.insertText(
+    (await editor.inputValue()).replace('"to": 3', '"to": 4').replace('"seen": [', '"seen": [-9007199254740995,'),
+  );
   await pressOn(role("button", "Fork and run"));
 
   await page.getByRole("option", { name: /^14 check current/ }).waitFor();
@@ -186,7 +204,9 @@ test("a busy thread lights its node, says why it waits, and can be cancelled", a
   await sees('for a free slot in pool "default"');
 
   await role("link", "Workers").click();
-  await role("listitem", "Pool default").filter({ hasText: /Running32Backlog8/ }).waitFor();
+  await role("listitem", "Pool default")
+    .filter({ hasText: /Running32Backlog8/ })
+    .waitFor();
   await role("table", "Tools").getByText("lookup_order").waitFor();
   await role("link", "slow").click();
   await role("button", "Cancel run").click();
@@ -197,8 +217,22 @@ test("a busy thread lights its node, says why it waits, and can be cancelled", a
 test("markup stays text in every view, and the policy is in force", async () => {
   const markup = '<img src=/x onerror="document.title=1"><u>../?&#%';
   const messages = [
-    { $t: "message", type: "human", id: "1", content: [{ type: "text", text: `asked ${markup}` }, { type: "image_url", image_url: { url: "/x" } }] },
-    { $t: "message", type: "ai", id: "2", content: `replied ${markup}`, tool_calls: [{ id: "c", name: markup, args: { [markup]: markup } }] },
+    {
+      $t: "message",
+      type: "human",
+      id: "1",
+      content: [
+        { type: "text", text: `asked ${markup}` },
+        { type: "image_url", image_url: { url: "/x" } },
+      ],
+    },
+    {
+      $t: "message",
+      type: "ai",
+      id: "2",
+      content: `replied ${markup}`,
+      tool_calls: [{ id: "c", name: markup, args: { [markup]: markup } }],
+    },
     { $t: "message", type: "tool", id: "3", tool_call_id: "c", name: "search", content: `returned ${markup}` },
   ];
   await mesh.call("UpdateState", { threadId: markup, graph: "support", asNode: "tools", values: base64({ messages }) });
@@ -224,7 +258,12 @@ test("markup stays text in every view, and the policy is in force", async () => 
   }
   assert.equal(await page.title(), `${markup} · Stepmesh`);
 
-  await assert.rejects(page.evaluate(() => (document.body.innerHTML = "<u>")), /TrustedHTML/);
+  await assert.rejects(
+    page.evaluate(() => {
+      document.body.innerHTML = "<u>";
+    }),
+    /TrustedHTML/,
+  );
   while (!faults.length) await page.evaluate(() => {});
   assert.match(faults.splice(0).join(), /Trusted/);
 });
@@ -234,7 +273,11 @@ test("empty and failed views say what to do, and recover", async () => {
   await role("combobox", "Namespace").fill("bare");
   await page.keyboard.press("Enter");
   await sees("stepmesh dev --demo");
-  for (const [section, advice] of [["Threads", "No threads yet"], ["Inbox", "Nothing is waiting"], ["Workers", "No worker is connected"]]) {
+  for (const [section, advice] of [
+    ["Threads", "No threads yet"],
+    ["Inbox", "Nothing is waiting"],
+    ["Workers", "No worker is connected"],
+  ]) {
     await role("link", section).click();
     await sees(advice);
   }
@@ -280,8 +323,12 @@ test("with tokens on, it asks for one and keeps to its role", async (t) => {
   t.after(() => rm(folder, { recursive: true }));
   const file = path.join(folder, "auth.yaml");
   const create = (name) => stepmesh("tokens", "create", file, name, `--role=${name}`, "--namespace=shop");
-  const [admin, reader] = [await create("admin"), await create("reader")];
-  const secured = await startMesh(["--demo", `--auth-file=${file}`], { STEPMESH_TOKEN: admin, STEPMESH_NAMESPACE: "shop" });
+  const admin = await create("admin");
+  const reader = await create("reader");
+  const secured = await startMesh(["--demo", `--auth-file=${file}`], {
+    STEPMESH_TOKEN: admin,
+    STEPMESH_NAMESPACE: "shop",
+  });
   t.after(() => secured.stop());
   const { page: tab, faults: tabFaults } = await openPage(browser, secured);
   const signIn = async (token) => {
@@ -312,11 +359,17 @@ test("stepmesh draw writes pictures that the browser can show", async (t) => {
     `data:image/svg+xml;base64,${base64(await cli("draw", "research", "--format=svg"))}`,
   ];
   await page.goto("about:blank");
-  const [png, svg] = await page.evaluate((all) => Promise.all(all.map(async (src) => {
-    const image = Object.assign(document.createElement("img"), { src });
-    await image.decode();
-    return image.naturalHeight;
-  })), sources);
+  const [png, svg] = await page.evaluate(
+    (all) =>
+      Promise.all(
+        all.map(async (src) => {
+          const image = Object.assign(document.createElement("img"), { src });
+          await image.decode();
+          return image.naturalHeight;
+        }),
+      ),
+    sources,
+  );
   assert.ok(svg > 500 && png === 2 * svg, `the heights are ${png} and ${svg}`);
   await assert.rejects(cli("draw", "research", "--format=png"), /give --output FILE/);
 });

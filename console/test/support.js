@@ -19,12 +19,19 @@ export const base64 = (json) => Buffer.from(typeof json === "string" ? json : JS
 export async function startMesh(flags, variables = {}) {
   assert.ok(existsSync(binary), `there is no ${binary}; run \`make build\``);
   const data = await scratch();
-  const child = spawn(binary, ["dev", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", `--data=${data}`, "--log-level=error", ...flags], { env: { ...env, ...variables }, stdio: ["ignore", "pipe", "inherit"] });
+  const child = spawn(
+    binary,
+    ["dev", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", `--data=${data}`, "--log-level=error", ...flags],
+    { env: { ...env, ...variables }, stdio: ["ignore", "pipe", "inherit"] },
+  );
   const ended = once(child, "exit");
   process.once("exit", () => child.kill());
   let greeting = "";
   await new Promise((resolve, reject) => {
-    child.stdout.on("data", (text) => (greeting += text).includes("Next,") && resolve());
+    child.stdout.on("data", (text) => {
+      greeting += text;
+      if (greeting.includes("Next,")) resolve();
+    });
     ended.then(() => reject(new Error("stepmesh dev ended")));
   });
   const url = new URL(greeting.match(/^ +console +(\S+)/m)[1]);
@@ -55,7 +62,9 @@ export async function startMesh(flags, variables = {}) {
 }
 
 export function startBrowser() {
-  const onPath = process.env.PATH.split(path.delimiter).flatMap((dir) => ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(dir, name)));
+  const onPath = process.env.PATH.split(path.delimiter).flatMap((dir) =>
+    ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(dir, name)),
+  );
   const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
   assert.ok(executablePath, "Chromium is not on PATH; install it (apt-get install chromium), or name it in CHROMIUM");
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
@@ -67,7 +76,10 @@ export async function openPage(browser, mesh, options = {}) {
   page.setDefaultTimeout(Number(process.env.BROWSER_TIMEOUT_MS ?? 90_000));
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on(
+    "console",
+    (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
   page.on("request", (request) => new URL(request.url()).host !== mesh.url.host && faults.push(request.url()));
   return { page, faults };
 }

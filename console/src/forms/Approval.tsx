@@ -34,14 +34,18 @@ export function gatedCalls(value: Json | undefined): GatedCall[] {
       args: member(request, "args") ?? {},
       // The default only repeats the call.
       description: description.startsWith("Tool execution requires approval\n") ? "" : description,
-      allowed: (Object.keys(DECISIONS) as Decision[]).filter((decision) => asList(member(configs[i], "allowed_decisions")).includes(decision)),
+      allowed: (Object.keys(DECISIONS) as Decision[]).filter((decision) =>
+        asList(member(configs[i], "allowed_decisions")).includes(decision),
+      ),
     };
   });
 }
 
 function readDecision(call: GatedCall, type: Decision | undefined, text: string): Json {
   if (!type) throw new Error(`Decide about ${call.name} first.`);
-  if (type === "edit") return { type, edited_action: { name: call.name, args: parseTypedObject(`The edit of ${call.name}`, text) } };
+  if (type === "edit") {
+    return { type, edited_action: { name: call.name, args: parseTypedObject(`The edit of ${call.name}`, text) } };
+  }
   return type === "respond" || (type === "reject" && text) ? { type, message: text } : { type };
 }
 
@@ -54,8 +58,18 @@ function Particulars({ call, decision, name }: { call: GatedCall; decision: Deci
   return (
     <div ref={box}>
       {decision === "edit" && <JsonField label="Arguments" name={name} initial={pretty(call.args)} />}
-      {decision === "reject" && <label class="field">Reason<input name={name} placeholder="Optional. The model is told." autocomplete="off" /></label>}
-      {decision === "respond" && <label class="field">Result<textarea name={name} rows={1} required placeholder="What the model gets in place of the tool's result" /></label>}
+      {decision === "reject" && (
+        <label class="field">
+          Reason
+          <input name={name} placeholder="Optional. The model is told." autocomplete="off" />
+        </label>
+      )}
+      {decision === "respond" && (
+        <label class="field">
+          Result
+          <textarea name={name} rows={1} required placeholder="What the model gets in place of the tool's result" />
+        </label>
+      )}
     </div>
   );
 }
@@ -69,7 +83,8 @@ export function Approval({ calls, answer }: { calls: GatedCall[]; answer: (value
     setChosen(chosen.with(i, chosen[i] === decision || (single && decision === "approve") ? undefined : decision));
     if (single && decision === "approve") action.run(() => answer({ decisions: [{ type: decision }] }));
   };
-  const submit = (data: FormData): Promise<void> => answer({ decisions: calls.map((call, i) => readDecision(call, chosen[i], typed(data, `call-${i}`))) });
+  const submit = (data: FormData): Promise<void> =>
+    answer({ decisions: calls.map((call, i) => readDecision(call, chosen[i], typed(data, `call-${i}`))) });
   const confirm = single ? chosen[0] && DECISIONS[chosen[0]].confirm : "Send decisions";
   return (
     <Form action={action} submit={submit}>
@@ -77,7 +92,10 @@ export function Approval({ calls, answer }: { calls: GatedCall[]; answer: (value
         <div class="form" role="group" aria-label={`Call of ${call.name}`}>
           {call.description && <p class="prose">{call.description}</p>}
           <div class="call">
-            <div class="call-name"><Wrench />{call.name}</div>
+            <div class="call-name">
+              <Wrench />
+              {call.name}
+            </div>
             <Value value={call.args} />
           </div>
           <div class="buttons">
@@ -85,16 +103,28 @@ export function Approval({ calls, answer }: { calls: GatedCall[]; answer: (value
               const Icon = DECISIONS[decision].icon;
               const atOnce = single && decision === "approve";
               return (
-                <button type="button" class={atOnce && !chosen[0] ? "primary" : ""} aria-pressed={atOnce ? undefined : chosen[i] === decision} onClick={() => choose(i, decision)}>
-                  <Icon />{capital(decision)}
+                <button
+                  type="button"
+                  class={atOnce && !chosen[0] ? "primary" : ""}
+                  aria-pressed={atOnce ? undefined : chosen[i] === decision}
+                  onClick={() => choose(i, decision)}
+                >
+                  <Icon />
+                  {capital(decision)}
                 </button>
               );
             })}
           </div>
-          {chosen[i] && chosen[i] !== "approve" && <Particulars key={chosen[i]} call={call} decision={chosen[i]} name={`call-${i}`} />}
+          {chosen[i] && chosen[i] !== "approve" && (
+            <Particulars key={chosen[i]} call={call} decision={chosen[i]} name={`call-${i}`} />
+          )}
         </div>
       ))}
-      {confirm && <div class="buttons"><button class="primary">{confirm}</button></div>}
+      {confirm && (
+        <div class="buttons">
+          <button class="primary">{confirm}</button>
+        </div>
+      )}
     </Form>
   );
 }

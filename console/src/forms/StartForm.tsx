@@ -22,7 +22,12 @@ export function StartForm({ spec, thread }: { spec: GraphSpec; thread: string })
     const value = style === "Form" ? readField(input, "input", data) : parseTyped("The input", typed(data, "json"));
     const given = readField(context, "context", data);
     const threadId = typed(data, "thread") || newThreadId(spec.name);
-    await startRun({ graph: spec.name, threadId, input: encode(value === undefined ? {} : value), context: given === undefined ? undefined : encode(given) });
+    await startRun({
+      graph: spec.name,
+      threadId,
+      input: encode(value === undefined ? {} : value),
+      context: given === undefined ? undefined : encode(given),
+    });
     go(href("thread", { id: threadId }));
   }
   return (
@@ -31,16 +36,28 @@ export function StartForm({ spec, thread }: { spec: GraphSpec; thread: string })
         <h2>Start a run</h2>
         <Segments label="Input as" options={["Form", "JSON"]} value={style} choose={setStyle} />
       </div>
-      <fieldset class="form" hidden={style !== "Form"} disabled={style !== "Form"}><Fields field={input} id="input" /></fieldset>
-      <div hidden={style !== "JSON"}><JsonField label="Input" name="json" initial="{}" /></div>
+      <fieldset class="form" hidden={style !== "Form"} disabled={style !== "Form"}>
+        <Fields field={input} id="input" />
+      </fieldset>
+      <div hidden={style !== "JSON"}>
+        <JsonField label="Input" name="json" initial="{}" />
+      </div>
       <details open={thread !== ""}>
         <summary>Thread and context</summary>
         <div class="form">
-          <label class="field">Thread id<input name="thread" defaultValue={thread} placeholder="A new thread" autocomplete="off" /></label>
+          <label class="field">
+            Thread id
+            <input name="thread" defaultValue={thread} placeholder="A new thread" autocomplete="off" />
+          </label>
           <Fields field={context} id="context" top={false} />
         </div>
       </details>
-      <div class="buttons"><button class="primary"><Play />Start run</button></div>
+      <div class="buttons">
+        <button class="primary">
+          <Play />
+          Start run
+        </button>
+      </div>
     </Form>
   );
 }

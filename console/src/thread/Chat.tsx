@@ -12,22 +12,42 @@ import { LongText, Value } from "../ui/Value";
 import type { Thread } from "../wire";
 import { type Message, messageOf } from "./messages";
 
-function Bubble({ message: { role, name, text, calls, failed }, streaming }: { message: Message; streaming: boolean }): VNode {
+function Bubble({
+  message: { role, name, text, calls, failed },
+  streaming,
+}: {
+  message: Message;
+  streaming: boolean;
+}): VNode {
   if (role === "tool") {
     return (
       <article class={failed ? "message result failed" : "message result"} aria-label={`Result of ${name || "a tool"}`}>
         <CornerDownRight />
-        <p class="prose">{failed && <b>Failed: </b>}<LongText text={text} /></p>
+        <p class="prose">
+          {failed && <b>Failed: </b>}
+          <LongText text={text} />
+        </p>
       </article>
     );
   }
   return (
-    <article class={role === "user" ? "message user" : "message"} aria-label={`Message from ${role}`} aria-busy={streaming}>
+    <article
+      class={role === "user" ? "message user" : "message"}
+      aria-label={`Message from ${role}`}
+      aria-busy={streaming}
+    >
       {role !== "user" && role !== "assistant" && <span class="tag">{capital(role)}</span>}
-      {text && <p class="prose"><LongText text={text} /></p>}
+      {text && (
+        <p class="prose">
+          <LongText text={text} />
+        </p>
+      )}
       {calls.map((call) => (
         <div class="call">
-          <div class="call-name"><Wrench />{call.name}</div>
+          <div class="call-name">
+            <Wrench />
+            {call.name}
+          </div>
           <Value value={call.args} depth={1} />
         </div>
       ))}
@@ -45,12 +65,15 @@ function Composer({ thread, channel }: { thread: Thread; channel: string }): VNo
     event.preventDefault();
     (event.currentTarget as HTMLTextAreaElement).form?.requestSubmit();
   };
-  const placeholder = thread.status === "THREAD_STATUS_PAUSED" ? "A new message drops what is waiting" : "Send a message";
+  const placeholder =
+    thread.status === "THREAD_STATUS_PAUSED" ? "A new message drops what is waiting" : "Send a message";
   return (
     <div class="composer">
       <Form action={useAction()} submit={submit} class="compose">
         <textarea name="text" aria-label="Message" placeholder={placeholder} rows={1} required onKeyDown={onKeyDown} />
-        <button class="primary" aria-label="Send"><ArrowUp /></button>
+        <button class="primary" aria-label="Send">
+          <ArrowUp />
+        </button>
       </Form>
     </div>
   );
@@ -77,7 +100,9 @@ export function Chat({ thread, saved, drafts, channel, children }: Props): VNode
   const following = useRef(true);
   useLayoutEffect(() => {
     const box = scroller.current!;
-    const grown = new ResizeObserver(() => following.current && box.scrollTo(0, box.scrollHeight));
+    const grown = new ResizeObserver(() => {
+      if (following.current) box.scrollTo({ left: 0, top: box.scrollHeight });
+    });
     grown.observe(box.firstElementChild!);
     return () => grown.disconnect();
   }, []);
@@ -89,9 +114,21 @@ export function Chat({ thread, saved, drafts, channel, children }: Props): VNode
     <>
       <div class="scroll" ref={scroller} onScrollEnd={onScrollEnd} tabIndex={0} role="log" aria-label="Messages">
         <div class="chat">
-          <More when={first > 0} show={more}>Show earlier messages</More>
-          {!all.length && <Empty icon={MessageSquare} title="No messages"><p>{channel ? "Send the first one below." : "This graph has kept none. Its values are under State."}</p></Empty>}
-          {all.slice(first).map((message, i) => <Bubble key={first + i} message={message} streaming={first + i >= messages.length && first + i === all.length - 1} />)}
+          <More when={first > 0} show={more}>
+            Show earlier messages
+          </More>
+          {!all.length && (
+            <Empty icon={MessageSquare} title="No messages">
+              <p>{channel ? "Send the first one below." : "This graph has kept none. Its values are under State."}</p>
+            </Empty>
+          )}
+          {all.slice(first).map((message, i) => (
+            <Bubble
+              key={first + i}
+              message={message}
+              streaming={first + i >= messages.length && first + i === all.length - 1}
+            />
+          ))}
           {children}
         </div>
       </div>

@@ -13,26 +13,34 @@ import { type Entry, useHistory } from "./checkpoints";
 import { Fork } from "./Fork";
 import { NoSteps } from "./Steps";
 
-const [LANE_WIDTH, WIDEST_TREE, MOST_SUBGRAPHS] = [16, 160, 20];
+const COLUMN_WIDTH = 16;
+const WIDEST_TREE = 160;
+const MOST_SUBGRAPHS = 20;
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
-function Lanes({ entry, lanes }: { entry: Entry; lanes: number }): VNode {
-  const gap = Math.min(LANE_WIDTH, WIDEST_TREE / lanes);
-  const x = (lane: number): number => LANE_WIDTH / 2 + lane * gap;
+function Branches({ entry, columns }: { entry: Entry; columns: number }): VNode {
+  const gap = Math.min(COLUMN_WIDTH, WIDEST_TREE / columns);
+  const x = (column: number): number => COLUMN_WIDTH / 2 + column * gap;
   const middle = ROW_HEIGHT / 2;
-  const line = (lane: number, d: string): VNode => <path class={lane === 0 ? "trunk" : ""} d={d} />;
+  const line = (column: number, d: string): VNode => <path class={column === 0 ? "trunk" : ""} d={d} />;
   return (
-    <svg class="lanes" width={x(lanes - 1) + LANE_WIDTH / 2} height={ROW_HEIGHT} aria-hidden>
-      {entry.passing.map((lane) => line(lane, `M${x(lane)} 0 V${ROW_HEIGHT}`))}
-      {entry.children.map((lane) => line(lane, `M${x(lane)} 0 Q${x(lane)} ${middle} ${x(entry.lane)} ${middle}`))}
-      {entry.state.parent && line(entry.lane, `M${x(entry.lane)} ${middle} V${ROW_HEIGHT}`)}
-      <circle class={`${entry.current ? "trunk" : ""} ${entry.state.source}`} cx={x(entry.lane)} cy={middle} r={4} />
+    <svg class="branches" width={x(columns - 1) + COLUMN_WIDTH / 2} height={ROW_HEIGHT} aria-hidden>
+      {entry.passing.map((column) => line(column, `M${x(column)} 0 V${ROW_HEIGHT}`))}
+      {entry.children.map((column) =>
+        line(column, `M${x(column)} 0 Q${x(column)} ${middle} ${x(entry.column)} ${middle}`),
+      )}
+      {entry.state.parent && line(entry.column, `M${x(entry.column)} ${middle} V${ROW_HEIGHT}`)}
+      <circle class={`${entry.current ? "trunk" : ""} ${entry.state.source}`} cx={x(entry.column)} cy={middle} r={4} />
     </svg>
   );
 }
 
 function Values({ threadId, state }: { threadId: string; state: Checkpoint }): VNode {
-  return <Loaded query={useQuery([threadId, state.checkpoint], () => valuesAt(threadId, state.checkpoint))}>{(values) => <Value value={values} />}</Loaded>;
+  return (
+    <Loaded query={useQuery([threadId, state.checkpoint], () => valuesAt(threadId, state.checkpoint))}>
+      {(values) => <Value value={values} />}
+    </Loaded>
+  );
 }
 
 const PANELS = { Changes, State: Values, "Edit and fork": Fork };
@@ -46,17 +54,37 @@ function Detail({ threadId, entry: { id, state, title, writer } }: { threadId: s
   return (
     <section class="detail stack" aria-label="Checkpoint">
       <div class="spread">
-        <h2>Step {state.step}: {title}</h2>
-        <Segments label="Show" options={PANEL_NAMES} value={panel} choose={(name) => amend({ panel: slug(name), checkpoint: id })} />
+        <h2>
+          Step {state.step}: {title}
+        </h2>
+        <Segments
+          label="Show"
+          options={PANEL_NAMES}
+          value={panel}
+          choose={(name) => amend({ panel: slug(name), checkpoint: id })}
+        />
       </div>
       <dl class="facts">
-        <dt>Checkpoint</dt><dd><code>{id}</code></dd>
-        <dt>Saved</dt><dd>{new Date(state.createdAt).toLocaleString()}</dd>
-        <dt>Next</dt><dd>{nodeList(state.next) || "Nothing: the graph had ended"}</dd>
+        <dt>Checkpoint</dt>
+        <dd>
+          <code>{id}</code>
+        </dd>
+        <dt>Saved</dt>
+        <dd>{new Date(state.createdAt).toLocaleString()}</dd>
+        <dt>Next</dt>
+        <dd>{nodeList(state.next) || "Nothing: the graph had ended"}</dd>
         {subgraphs.length > 0 && <dt>Subgraphs</dt>}
-        {subgraphs.length > 0 && <dd>{subgraphs.map((task) => <a href={href("thread/history", { id: threadId, subgraph: task.checkpointNs })}>History of {task.node}</a>)}</dd>}
+        {subgraphs.length > 0 && (
+          <dd>
+            {subgraphs.map((task) => (
+              <a href={href("thread/history", { id: threadId, subgraph: task.checkpointNs })}>History of {task.node}</a>
+            ))}
+          </dd>
+        )}
       </dl>
-      <div class="card padded"><Panel key={id} threadId={threadId} state={state} writer={writer} /></div>
+      <div class="card padded">
+        <Panel key={id} threadId={threadId} state={state} writer={writer} />
+      </div>
     </section>
   );
 }
@@ -70,28 +98,46 @@ export function History({ threadId, revision }: { threadId: string; revision: st
       {({ items, more: hasOlder }) => {
         if (!items.length) return <NoSteps />;
         const selected = param("checkpoint") ? items.findIndex((entry) => entry.id === param("checkpoint")) : 0;
-        const lanes = items.reduce((most, entry) => Math.max(most, entry.lane + 1), 1);
+        const columns = items.reduce((most, entry) => Math.max(most, entry.column + 1), 1);
         return (
           <div class="history">
             <div class="list">
-              {subgraph && <p class="within">In <b>{subgraph.split("|").map(nodeOf).join(" › ")}</b><a href={href("thread/history", { id: threadId })}>Back to the whole thread</a></p>}
-              <RowList label="Checkpoints" rows={items} selected={selected} select={(entry) => amend({ checkpoint: entry.id })}>
+              {subgraph && (
+                <p class="within">
+                  In <b>{subgraph.split("|").map(nodeOf).join(" › ")}</b>
+                  <a href={href("thread/history", { id: threadId })}>Back to the whole thread</a>
+                </p>
+              )}
+              <RowList
+                label="Checkpoints"
+                rows={items}
+                selected={selected}
+                select={(entry) => amend({ checkpoint: entry.id })}
+              >
                 {(entry) => (
                   <>
-                    <Lanes entry={entry} lanes={lanes} />
+                    <Branches entry={entry} columns={columns} />
                     <span class="step-number">{entry.state.step}</span>
                     <span class={entry.current ? "name" : "name muted"}>{entry.title}</span>
-                    {!entry.children.length && <span class={entry.current ? "tag accent" : "tag"}>{entry.current ? "current" : "old branch"}</span>}
+                    {!entry.children.length && (
+                      <span class={entry.current ? "tag accent" : "tag"}>
+                        {entry.current ? "current" : "old branch"}
+                      </span>
+                    )}
                     <time>{clock.format(Date.parse(entry.state.createdAt))}</time>
                   </>
                 )}
               </RowList>
-              <More when={hasOlder} show={more}>Show older checkpoints</More>
+              <More when={hasOlder} show={more}>
+                Show older checkpoints
+              </More>
             </div>
             {items[selected] ? (
               <Detail threadId={threadId} entry={items[selected]} />
             ) : (
-              <Empty icon={GitFork} title="That checkpoint is not in the list"><p>Choose another{hasOlder && ", or show older ones"}.</p></Empty>
+              <Empty icon={GitFork} title="That checkpoint is not in the list">
+                <p>Choose another{hasOlder && ", or show older ones"}.</p>
+              </Empty>
             )}
           </div>
         );

@@ -3,7 +3,7 @@ import { nodeList } from "../format";
 import { type Query, useQuery } from "../hooks";
 import type { Checkpoint } from "../wire";
 
-/** A checkpoint's place in the tree. Lanes are columns, as in a version control log. */
+/** A checkpoint's place in the tree. Each branch has a column, as in a version control log. */
 export interface Entry {
   state: Checkpoint;
   id: string;
@@ -13,8 +13,8 @@ export interface Entry {
   writer: string;
   /** It is on the branch that leads to the newest checkpoint. */
   current: boolean;
-  lane: number;
-  /** The lanes that come down into it from its children, and those that pass it by. */
+  column: number;
+  /** The columns that come down into it from its children, and those that pass it by. */
   children: number[];
   passing: number[];
 }
@@ -28,26 +28,30 @@ function titleOf(state: Checkpoint, ran: string): string {
 /** Arranges checkpoints, which come newest first. */
 export function tree(states: Checkpoint[]): Entry[] {
   const byId = new Map(states.map((state) => [state.checkpoint.id, state]));
-  // The checkpoint that each lane leads down to.
-  const lanes: (string | undefined)[] = [];
+  // The checkpoint that each column leads down to.
+  const columns: (string | undefined)[] = [];
   let onBranch = states[0]?.checkpoint.id;
   return states.map((state) => {
     const { id, ns } = state.checkpoint;
     const parent = state.parent?.ns === ns ? state.parent.id : undefined;
-    const children = lanes.flatMap((awaited, i) => (awaited === id ? [i] : []));
-    const passing = lanes.flatMap((awaited, i) => (awaited && awaited !== id ? [i] : []));
-    const lane = children[0] ?? [...lanes, undefined].indexOf(undefined);
-    for (const child of children) lanes[child] = undefined;
-    lanes[lane] = parent;
+    const children = columns.flatMap((awaited, i) => (awaited === id ? [i] : []));
+    const passing = columns.flatMap((awaited, i) => (awaited && awaited !== id ? [i] : []));
+    const column = children[0] ?? [...columns, undefined].indexOf(undefined);
+    for (const child of children) columns[child] = undefined;
+    columns[column] = parent;
     const current = id === onBranch;
     if (current) onBranch = parent;
     const ran = byId.get(parent ?? "")?.next ?? [];
     const writer = state.source === "loop" && new Set(ran).size === 1 ? ran[0]! : "";
-    return { state, id, title: titleOf(state, nodeList(ran)), writer, current, lane, children, passing };
+    return { state, id, title: titleOf(state, nodeList(ran)), writer, current, column, children, passing };
   });
 }
 
-export function useHistory(of: { threadId: string; checkpointNs: string; withoutValues: boolean }, wanted: number, revision: string): Query<Listing<Entry>> {
+export function useHistory(
+  of: { threadId: string; checkpointNs: string; withoutValues: boolean },
+  wanted: number,
+  revision: string,
+): Query<Listing<Entry>> {
   async function load(signal: AbortSignal): Promise<Listing<Entry>> {
     const { items, more } = await gather(wanted, async (limit, pageToken) => {
       const page = await call("ListHistory", { ...of, limit, pageToken }, signal);

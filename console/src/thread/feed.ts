@@ -14,7 +14,7 @@ export interface Span {
   step: string;
   worker: string;
   /** Which start of the task in this run, from 1. */
-  attempt: number;
+  execution: number;
   queuedAt: number;
   startedAt: number;
   endedAt?: number;
@@ -55,7 +55,15 @@ class Reader {
   snapshot(): Feed {
     const { run, error, over, revision } = this;
     const copy = <T>(items: Iterable<T>): T[] => Array.from(items, (item) => ({ ...item }));
-    return { run, error, over, revision, spans: copy(this.spans), drafts: copy(this.drafts.values()), lights: this.lights() };
+    return {
+      run,
+      error,
+      over,
+      revision,
+      spans: copy(this.spans),
+      drafts: copy(this.drafts.values()),
+      lights: this.lights(),
+    };
   }
 
   add(event: RunEvent): void {
@@ -74,7 +82,7 @@ class Reader {
         for (const [key, draft] of this.drafts) if (draft.taskId === event.taskId) this.drafts.delete(key);
         break;
       case "data":
-        if (word(event.mode) === "messages" && this.live) this.hear(event);
+        if (word(event.mode) === "messages" && this.live) this.addToken(event);
         else if (word(event.mode) === "values") this.revision++;
         break;
       case "end":
@@ -96,8 +104,15 @@ class Reader {
     const planned = this.planned.get(event.path.join("|")) ?? [];
     if (!earlier && planned.includes(event.node)) planned.splice(planned.indexOf(event.node), 1);
     const span: Span = {
-      id: event.id, path: [...event.path.map(nodeOf), event.node], step: event.step, worker: event.worker, attempt: (earlier?.attempt ?? 0) + 1,
-      queuedAt: Date.parse(event.queuedAt ?? event.time), startedAt: Date.parse(event.time), status: "running", started: event.data,
+      id: event.id,
+      path: [...event.path.map(nodeOf), event.node],
+      step: event.step,
+      worker: event.worker,
+      execution: (earlier?.execution ?? 0) + 1,
+      queuedAt: Date.parse(event.queuedAt ?? event.time),
+      startedAt: Date.parse(event.time),
+      status: "running",
+      started: event.data,
     };
     this.spans.push(span);
     this.latest.set(event.taskId, span);
@@ -106,18 +121,28 @@ class Reader {
 
   private finish(event: RunEvent): void {
     const span = this.latest.get(event.taskId) ?? this.begin(event);
-    span.status = event.error ? "failed" : event.interrupts.length ? "paused" : "done";
+    if (event.error) span.status = "failed";
+    else if (event.interrupts.length) span.status = "paused";
+    else span.status = "done";
     Object.assign(span, { endedAt: Date.parse(event.time), error: event.error, ended: event.data });
     // One without an id cannot be told from its copy in the state.
     this.drafts.delete(event.taskId);
   }
 
-  private hear(event: RunEvent): void {
+  private addToken(event: RunEvent): void {
     const chunk = messageOf(asList(decode(event.data))[0]);
     const draft = this.drafts.get(chunk.id || event.taskId);
-    if (!draft) this.drafts.set(chunk.id || event.taskId, { ...chunk, calls: chunk.calls.filter((call) => call.name), taskId: event.taskId });
+    if (!draft) {
+      this.drafts.set(chunk.id || event.taskId, {
+        ...chunk,
+        calls: chunk.calls.filter((call) => call.name),
+        taskId: event.taskId,
+      });
+    }
     // A subgraph's messages come again when its parent writes them.
-    else if (draft.taskId === event.taskId) draft.text += chunk.text;
+    else if (draft.taskId === event.taskId) {
+      draft.text += chunk.text;
+    }
   }
 
   /** Gives each node the most urgent status among its tasks. */
@@ -127,12 +152,17 @@ class Reader {
     const note = (path: string[], status: string): void => {
       const key = lightKey(path);
       const light = lights.get(key);
-      if (light?.status === status) light.count++;
-      else if (urgency.indexOf(status) > urgency.indexOf(light?.status ?? "")) lights.set(key, { status: status as Light["status"], count: 1 });
+      if (light?.status === status) {
+        light.count++;
+      } else if (urgency.indexOf(status) > urgency.indexOf(light?.status ?? "")) {
+        lights.set(key, { status: status as Light["status"], count: 1 });
+      }
     };
     for (const span of this.latest.values()) note(span.path, span.status);
     for (const [ns, nodes] of this.planned) {
-      for (const node of nodes) if (node !== "__start__") note([...ns.split("|").filter(Boolean).map(nodeOf), node], "queued");
+      for (const node of nodes) {
+        if (node !== "__start__") note([...ns.split("|").filter(Boolean).map(nodeOf), node], "queued");
+      }
     }
     return lights;
   }
@@ -141,12 +171,13 @@ class Reader {
 const REPAINT_EVERY = 50;
 
 /** Follows a run to its end, carrying on after a lost connection. Only a `live` run's tokens are kept. */
-export function useFeed(threadId: string, runId: string, live = false): Feed {
+export function useFeed(threadId: string, runId: string, { live = false } = {}): Feed {
   const reader = useMemo(() => new Reader(live), [threadId, runId, live]);
   const [paints, setPaints] = useState(0);
   useEffect(() => {
     const stop = new AbortController();
-    let [after, due] = ["0", 0];
+    let after = "0";
+    let due = 0;
     const repaint = (): void => {
       due ||= setTimeout(() => {
         due = 0;
@@ -164,12 +195,13 @@ export function useFeed(threadId: string, runId: string, live = false): Feed {
       }
     }
     void (async () => {
-      for (; runId && !reader.over && !stop.signal.aborted; await delay(RECONNECT_AFTER)) {
+      while (runId && !reader.over && !stop.signal.aborted) {
         await follow().catch((error: Error) => {
           reader.error = error;
           reader.over = !refusedAs(error, "unavailable");
           repaint();
         });
+        await delay(RECONNECT_AFTER);
       }
     })();
     return () => {

@@ -14,17 +14,25 @@ interface Props<T> {
 
 /** A list box of any length, which renders only the rows in sight. */
 export function RowList<T>({ label, rows, selected, select, children }: Props<T>): VNode {
-  const [id, box] = [useId(), useRef<HTMLDivElement>(null)];
+  const id = useId();
+  const box = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   useLayoutEffect(() => {
     const list = box.current!;
-    if (selected >= 0) list.scrollTop = Math.min(selected * ROW_HEIGHT, Math.max(list.scrollTop, (selected + 1) * ROW_HEIGHT - list.clientHeight));
+    if (selected >= 0) {
+      list.scrollTop = Math.min(
+        selected * ROW_HEIGHT,
+        Math.max(list.scrollTop, (selected + 1) * ROW_HEIGHT - list.clientHeight),
+      );
+    }
     setTop(list.scrollTop);
   }, [selected]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const page = Math.floor(box.current!.clientHeight / ROW_HEIGHT);
-    const move = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
+    const move = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[
+      event.key
+    ];
     const row = move && rows[Math.max(0, Math.min(rows.length - 1, selected + move))];
     if (!row) return;
     event.preventDefault();
@@ -34,15 +42,27 @@ export function RowList<T>({ label, rows, selected, select, children }: Props<T>
   const last = first + Math.ceil(Math.max(screen.height, innerHeight) / ROW_HEIGHT) + 20;
   return (
     <div
-      ref={box} class="rows" role="listbox" tabIndex={0} aria-label={label} onKeyDown={onKeyDown}
+      ref={box}
+      class="rows"
+      role="listbox"
+      tabIndex={0}
+      aria-label={label}
+      onKeyDown={onKeyDown}
       aria-activedescendant={selected >= first && selected < last ? `${id}-${selected}` : undefined}
       onScroll={(event) => setTop(event.currentTarget.scrollTop)}
     >
       <div style={{ height: rows.length * ROW_HEIGHT, paddingTop: first * ROW_HEIGHT }}>
         {rows.slice(first, last).map((row, i) => (
           <div
-            key={first + i} id={`${id}-${first + i}`} class="row" style={{ height: ROW_HEIGHT }} role="option" onClick={() => select(row)}
-            aria-selected={first + i === selected} aria-setsize={rows.length} aria-posinset={first + i + 1}
+            key={first + i}
+            id={`${id}-${first + i}`}
+            class="row"
+            style={{ height: ROW_HEIGHT }}
+            role="option"
+            onClick={() => select(row)}
+            aria-selected={first + i === selected}
+            aria-setsize={rows.length}
+            aria-posinset={first + i + 1}
           >
             {children(row)}
           </div>

@@ -5,7 +5,9 @@ import { useMore } from "../hooks";
 import { type Json, type JsonObject, isObject } from "../json";
 import { More } from "./parts";
 
-const [LONGEST_TEXT, PAGE, MOST_UNFOLDED] = [4000, 100, 12];
+const LONGEST_TEXT = 4000;
+const PAGE = 100;
+const MOST_UNFOLDED = 12;
 
 /** Text of any length, shown a part at a time. */
 export function LongText({ text }: { text: string }): VNode {
@@ -13,24 +15,45 @@ export function LongText({ text }: { text: string }): VNode {
   return (
     <>
       {text.slice(0, shown)}
-      {text.length > shown && <button type="button" class="link" onClick={() => setShown(shown * 8)}>… show more</button>}
+      {text.length > shown && (
+        <button type="button" class="link" onClick={() => setShown(shown * 8)}>
+          … show more
+        </button>
+      )}
     </>
   );
 }
 
-const isBranch = (value: Json): value is Json[] | JsonObject => (Array.isArray(value) || isObject(value)) && Object.keys(value).length > 0;
+const isBranch = (value: Json): value is Json[] | JsonObject =>
+  (Array.isArray(value) || isObject(value)) && Object.keys(value).length > 0;
 
 function Leaf({ value }: { value: Json }): VNode {
-  return typeof value === "string" ? <span class="string">"<LongText text={value} />"</span> : <span class="literal">{JSON.stringify(value)}</span>;
+  return typeof value === "string" ? (
+    <span class="string">
+      "<LongText text={value} />"
+    </span>
+  ) : (
+    <span class="literal">{JSON.stringify(value)}</span>
+  );
 }
 
 function Entry({ name, value, depth }: { name: string; value: Json; depth: number }): VNode {
   const size = isBranch(value) ? Object.keys(value).length : 0;
   const [open, setOpen] = useState(depth > 0 && size <= MOST_UNFOLDED);
-  if (!isBranch(value)) return <div class="entry"><span class="key">{name}</span><Leaf value={value} /></div>;
+  if (!isBranch(value)) {
+    return (
+      <div class="entry">
+        <span class="key">{name}</span>
+        <Leaf value={value} />
+      </div>
+    );
+  }
   return (
     <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary><span class="key">{name}</span><span class="muted">{count(size, Array.isArray(value) ? "item" : "key")}</span></summary>
+      <summary>
+        <span class="key">{name}</span>
+        <span class="muted">{count(size, Array.isArray(value) ? "item" : "key")}</span>
+      </summary>
       {open && <Entries value={value} depth={depth - 1} />}
     </details>
   );
@@ -41,8 +64,12 @@ function Entries({ value, depth }: { value: Json[] | JsonObject; depth: number }
   const entries: [string, Json][] = Object.entries(value);
   return (
     <div class="entries">
-      {entries.slice(0, shown).map(([name, inner]) => <Entry key={name} name={name} value={inner} depth={depth} />)}
-      <More when={entries.length > shown} show={more}>Show more</More>
+      {entries.slice(0, shown).map(([name, inner]) => (
+        <Entry key={name} name={name} value={inner} depth={depth} />
+      ))}
+      <More when={entries.length > shown} show={more}>
+        Show more
+      </More>
     </div>
   );
 }

@@ -5,9 +5,15 @@ import { ago } from "../format";
 import type { Action } from "../hooks";
 import { Problem } from "./states";
 
-export const Badge = ({ status }: { status: string }): VNode => <span class={`badge ${status.split(" ")[0]}`}>{status}</span>;
+export const Badge = ({ status }: { status: string }): VNode => (
+  <span class={`badge ${status.split(" ")[0]}`}>{status}</span>
+);
 
-export const Ago = ({ time }: { time: string }): VNode => <time dateTime={time} title={new Date(time).toLocaleString()}>{ago(time)}</time>;
+export const Ago = ({ time }: { time: string }): VNode => (
+  <time dateTime={time} title={new Date(time).toLocaleString()}>
+    {ago(time)}
+  </time>
+);
 
 interface HeaderProps {
   title: string;
@@ -18,10 +24,16 @@ interface HeaderProps {
 }
 
 export function Header({ title, parent, about, children }: HeaderProps): VNode {
-  useEffect(() => void (document.title = `${title} · Stepmesh`), [title]);
+  useEffect(() => {
+    document.title = `${title} · Stepmesh`;
+  }, [title]);
   return (
     <header class="header">
-      {parent && <a class="crumb" href={parent[1]}>{parent[0]}</a>}
+      {parent && (
+        <a class="crumb" href={parent[1]}>
+          {parent[0]}
+        </a>
+      )}
       <h1 title={title}>{title}</h1>
       <div class="about">{about}</div>
       <div class="actions">{children}</div>
@@ -29,11 +41,25 @@ export function Header({ title, parent, about, children }: HeaderProps): VNode {
   );
 }
 
-export function Table({ label, columns, children }: { label: string; columns: string[]; children: ComponentChildren }): VNode {
+export function Table({
+  label,
+  columns,
+  children,
+}: {
+  label: string;
+  columns: string[];
+  children: ComponentChildren;
+}): VNode {
   return (
     <div class="card table">
       <table aria-label={label}>
-        <thead><tr>{columns.map((column) => <th scope="col">{column}</th>)}</tr></thead>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <th scope="col">{column}</th>
+            ))}
+          </tr>
+        </thead>
         <tbody>{children}</tbody>
       </table>
     </div>
@@ -41,7 +67,11 @@ export function Table({ label, columns, children }: { label: string; columns: st
 }
 
 export const More = ({ when, show, children }: { when: boolean; show: () => void; children: string }): VNode | null =>
-  when ? <button class="more" onClick={show}>{children}</button> : null;
+  when ? (
+    <button class="more" onClick={show}>
+      {children}
+    </button>
+  ) : null;
 
 interface FormProps {
   action: Action;
@@ -61,7 +91,9 @@ export function Form({ action, submit, class: className = "form", children }: Fo
   };
   return (
     <form onSubmit={onSubmit} aria-busy={action.busy}>
-      <fieldset class={className} disabled={!mayWrite()}>{children}</fieldset>
+      <fieldset class={className} disabled={!mayWrite()}>
+        {children}
+      </fieldset>
       <Problem error={action.error} />
       {!mayWrite() && <p class="hint">This token can only read. Sign in with a client's token to make changes.</p>}
     </form>
@@ -71,10 +103,24 @@ export function Form({ action, submit, class: className = "form", children }: Fo
 /** What was typed in a form's field. */
 export const typed = (data: FormData, name: string): string => (data.get(name) as string | null) ?? "";
 
-export function Segments<T extends string>({ label, options, value, choose }: { label: string; options: T[]; value: T; choose: (option: T) => void }): VNode {
+export function Segments<T extends string>({
+  label,
+  options,
+  value,
+  choose,
+}: {
+  label: string;
+  options: T[];
+  value: T;
+  choose: (option: T) => void;
+}): VNode {
   return (
     <div class="segments" role="group" aria-label={label}>
-      {options.map((option) => <button type="button" aria-pressed={option === value} onClick={() => choose(option)}>{option}</button>)}
+      {options.map((option) => (
+        <button type="button" aria-pressed={option === value} onClick={() => choose(option)}>
+          {option}
+        </button>
+      ))}
     </div>
   );
 }

@@ -4,10 +4,20 @@ import { Refusal } from "../api";
 import { sentence } from "../format";
 import type { Query } from "../hooks";
 
-export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children: ComponentChildren }): VNode {
+export function Empty({
+  icon: Icon,
+  title,
+  children,
+}: {
+  icon: LucideIcon;
+  title: string;
+  children: ComponentChildren;
+}): VNode {
   return (
     <div class="empty">
-      <span class="emblem"><Icon /></span>
+      <span class="emblem">
+        <Icon />
+      </span>
       <h2>{title}</h2>
       <div>{children}</div>
     </div>
@@ -22,7 +32,9 @@ const ADVICE: Record<string, string> = {
 };
 
 /** Shows the parts of a sentence that are between backticks as code. */
-export const WithCode = ({ text }: { text: string }): VNode => <>{text.split("`").map((part, i) => (i % 2 ? <code>{part}</code> : part))}</>;
+export const WithCode = ({ text }: { text: string }): VNode => (
+  <>{text.split("`").map((part, i) => (i % 2 ? <code>{part}</code> : part))}</>
+);
 
 const adviceOn = (error: Error): string => (error instanceof Refusal && ADVICE[error.code]) || "";
 
@@ -33,14 +45,21 @@ export function Problem({ error }: { error?: Error }): VNode | null {
       <CircleAlert />
       <div>
         <p>{sentence(error.message)}</p>
-        {adviceOn(error) && <p class="muted"><WithCode text={adviceOn(error)} /></p>}
+        {adviceOn(error) && (
+          <p class="muted">
+            <WithCode text={adviceOn(error)} />
+          </p>
+        )}
       </div>
     </div>
   );
 }
 
 export const Loading = (): VNode => (
-  <div class="loading" role="status"><span class="spinner" />Loading…</div>
+  <div class="loading" role="status">
+    <span class="spinner" />
+    Loading…
+  </div>
 );
 
 /** Shows a query's data, or why there is none. Data that cannot be refreshed stays, under a warning. */
@@ -48,7 +67,11 @@ export function Loaded<T>({ query, children }: { query: Query<T>; children: (dat
   if (query.data !== undefined) {
     return (
       <>
-        {query.error && <p class="toast" role="alert">This may be out of date. {sentence(query.error.message)}</p>}
+        {query.error && (
+          <p class="toast" role="alert">
+            This may be out of date. {sentence(query.error.message)}
+          </p>
+        )}
         {children(query.data)}
       </>
     );
@@ -58,7 +81,9 @@ export function Loaded<T>({ query, children }: { query: Query<T>; children: (dat
     <div role="alert" class="unloaded">
       <Empty icon={CircleAlert} title="This could not be loaded">
         <p>{sentence(query.error.message)}</p>
-        <p><WithCode text={adviceOn(query.error)} /></p>
+        <p>
+          <WithCode text={adviceOn(query.error)} />
+        </p>
         <button onClick={query.reload}>Try again</button>
       </Empty>
     </div>

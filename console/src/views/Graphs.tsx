@@ -13,7 +13,11 @@ import { useThreads } from "./Threads";
 
 function Hosts({ graph, version = graph.currentVersion }: { graph: Graph; version?: string }): VNode {
   const workers = graph.versions.find((one) => one.version === version)?.workers;
-  return workers ? <span class="badge done">{count(workers, "worker")}</span> : <span class="badge paused">no workers</span>;
+  return workers ? (
+    <span class="badge done">{count(workers, "worker")}</span>
+  ) : (
+    <span class="badge paused">no workers</span>
+  );
 }
 
 export function Graphs(): VNode {
@@ -22,29 +26,36 @@ export function Graphs(): VNode {
     <>
       <Header title="Graphs" about="Choose one to start a run." />
       <Loaded query={useQuery([], (signal) => call("ListGraphs", {}, signal), { every: 3000 })}>
-        {({ graphs }) => graphs.length ? (
-          <div class="scroll padded stack">
-            <ul class="gallery">
-              {graphs.slice(0, shown).map((graph) => (
-                <li key={graph.name}>
-                  <a class="card" href={href("graph", { name: graph.name })}>
-                    <Thumbnail graph={graph.name} version={graph.currentVersion} />
-                    <div class="spread">
-                      <div class="name"><h2 class="name">{graph.name}</h2><code class="muted">{graph.currentVersion}</code></div>
-                      <Hosts graph={graph} />
-                    </div>
-                  </a>
-                </li>
-              ))}
-            </ul>
-            <More when={graphs.length > shown} show={more}>Show more graphs</More>
-          </div>
-        ) : (
-          <Empty icon={Workflow} title="No graphs in this namespace">
-            <p>A graph appears here when a worker that serves it connects. To look around with examples, run:</p>
-            <pre class="call">stepmesh dev --demo</pre>
-          </Empty>
-        )}
+        {({ graphs }) =>
+          graphs.length ? (
+            <div class="scroll padded stack">
+              <ul class="gallery">
+                {graphs.slice(0, shown).map((graph) => (
+                  <li key={graph.name}>
+                    <a class="card" href={href("graph", { name: graph.name })}>
+                      <Thumbnail graph={graph.name} version={graph.currentVersion} />
+                      <div class="spread">
+                        <div class="name">
+                          <h2 class="name">{graph.name}</h2>
+                          <code class="muted">{graph.currentVersion}</code>
+                        </div>
+                        <Hosts graph={graph} />
+                      </div>
+                    </a>
+                  </li>
+                ))}
+              </ul>
+              <More when={graphs.length > shown} show={more}>
+                Show more graphs
+              </More>
+            </div>
+          ) : (
+            <Empty icon={Workflow} title="No graphs in this namespace">
+              <p>A graph appears here when a worker that serves it connects. To look around with examples, run:</p>
+              <pre class="call">stepmesh dev --demo</pre>
+            </Empty>
+          )
+        }
       </Loaded>
     </>
   );
@@ -53,19 +64,28 @@ export function Graphs(): VNode {
 function Recent({ graph }: { graph: string }): VNode {
   return (
     <section class="stack recent">
-      <div class="spread"><h2>Recent threads</h2><a href={href("threads", { graph })}>See all</a></div>
+      <div class="spread">
+        <h2>Recent threads</h2>
+        <a href={href("threads", { graph })}>See all</a>
+      </div>
       <Loaded query={useThreads({ graph }, 6)}>
-        {({ items }) => items.length ? (
-          <ul class="card">
-            {items.map((thread) => (
-              <li key={thread.id}>
-                <a class="name" href={href("thread", { id: thread.id })}>{thread.id}</a>
-                <Badge status={word(thread.status)} />
-                <Ago time={thread.updatedAt} />
-              </li>
-            ))}
-          </ul>
-        ) : <p class="muted">None yet. A run starts the first.</p>}
+        {({ items }) =>
+          items.length ? (
+            <ul class="card">
+              {items.map((thread) => (
+                <li key={thread.id}>
+                  <a class="name" href={href("thread", { id: thread.id })}>
+                    {thread.id}
+                  </a>
+                  <Badge status={word(thread.status)} />
+                  <Ago time={thread.updatedAt} />
+                </li>
+              ))}
+            </ul>
+          ) : (
+            <p class="muted">None yet. A run starts the first.</p>
+          )
+        }
       </Loaded>
     </section>
   );
@@ -78,11 +98,22 @@ export function GraphView(): VNode {
   const version = param("version") || (graph?.currentVersion ?? "");
   return (
     <>
-      <Header title={name} parent={["Graphs", href("graphs")]} about={graph && <Hosts graph={graph} version={version} />}>
+      <Header
+        title={name}
+        parent={["Graphs", href("graphs")]}
+        about={graph && <Hosts graph={graph} version={version} />}
+      >
         {graph && (
-          <select aria-label="Version to picture" value={version} onChange={(event) => amend({ version: event.currentTarget.value })}>
+          <select
+            aria-label="Version to picture"
+            value={version}
+            onChange={(event) => amend({ version: event.currentTarget.value })}
+          >
             {graph.versions.toReversed().map((one) => (
-              <option key={one.version} value={one.version}>Version {one.version}{one.version === graph.currentVersion ? " (current)" : one.retired && " (retired)"}</option>
+              <option key={one.version} value={one.version}>
+                Version {one.version}
+                {one.version === graph.currentVersion ? " (current)" : one.retired && " (retired)"}
+              </option>
             ))}
           </select>
         )}
@@ -91,8 +122,12 @@ export function GraphView(): VNode {
         {({ graph: { currentVersion }, spec }) => (
           <div class="split">
             <div class="scroll padded stack">
-              {version !== currentVersion && <p class="notice paused">The picture is of another version. New runs use the current one.</p>}
-              <div class="card padded"><StartForm key={name} spec={spec} thread={param("thread")} /></div>
+              {version !== currentVersion && (
+                <p class="notice paused">The picture is of another version. New runs use the current one.</p>
+              )}
+              <div class="card padded">
+                <StartForm key={name} spec={spec} thread={param("thread")} />
+              </div>
               <Recent graph={name} />
             </div>
             <Picture graph={name} version={version} />

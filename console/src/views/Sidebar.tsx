@@ -9,14 +9,22 @@ import { usePaused } from "./Inbox";
 
 const THEMES = { system: Monitor, light: Sun, dark: Moon };
 const theme = signal(localStorage.getItem("stepmesh.theme") ?? "system");
-effect(() => localStorage.setItem("stepmesh.theme", (document.documentElement.dataset.theme = theme.value)));
+effect(() => {
+  document.documentElement.dataset.theme = theme.value;
+  localStorage.setItem("stepmesh.theme", theme.value);
+});
 
 const SECTIONS = { graphs: Workflow, threads: MessagesSquare, inbox: Inbox, workers: Server };
 const MOST_COUNTED = 99;
 
 function Waiting(): VNode | null {
   const paused = usePaused(MOST_COUNTED).data;
-  return paused?.items.length ? <span class="count">{paused.items.length}{paused.more && "+"}</span> : null;
+  return paused?.items.length ? (
+    <span class="count">
+      {paused.items.length}
+      {paused.more && "+"}
+    </span>
+  ) : null;
 }
 
 /** The mesh keeps no list of namespaces, so those used in this browser are offered. */
@@ -33,11 +41,21 @@ function NamespaceChooser({ section }: { section: string }): VNode {
       <label class="field">
         Namespace
         <input
-          key={namespace.value} name="ns" list="namespaces" defaultValue={namespace.value} autocomplete="off" spellcheck={false}
-          pattern="[a-z0-9\-]{1,63}" title="Lower-case letters, digits and hyphens. Press Enter to switch."
+          key={namespace.value}
+          name="ns"
+          list="namespaces"
+          defaultValue={namespace.value}
+          autocomplete="off"
+          spellcheck={false}
+          pattern="[a-z0-9\-]{1,63}"
+          title="Lower-case letters, digits and hyphens. Press Enter to switch."
         />
       </label>
-      <datalist id="namespaces">{used.map((name) => <option value={name} />)}</datalist>
+      <datalist id="namespaces">
+        {used.map((name) => (
+          <option value={name} />
+        ))}
+      </datalist>
     </form>
   );
 }
@@ -51,19 +69,40 @@ export function Sidebar(): VNode {
   const section = Object.keys(SECTIONS).find((name) => name.startsWith(view.value.split("/")[0]!)) ?? "graphs";
   return (
     <aside class="sidebar">
-      <a class="brand" href={href("graphs")}><img src="/console/icon.svg" alt="" width={26} height={26} />Stepmesh</a>
+      <a class="brand" href={href("graphs")}>
+        <img src="/console/icon.svg" alt="" width={26} height={26} />
+        Stepmesh
+      </a>
       <nav aria-label="Main">
         {Object.entries(SECTIONS).map(([name, Icon]) => (
-          <a href={href(name)} aria-current={name === section ? "page" : undefined}><Icon />{capital(name)}{name === "inbox" && <Waiting key={namespace.value} />}</a>
+          <a href={href(name)} aria-current={name === section ? "page" : undefined}>
+            <Icon />
+            {capital(name)}
+            {name === "inbox" && <Waiting key={namespace.value} />}
+          </a>
         ))}
       </nav>
       <NamespaceChooser section={section} />
       <div class="segments" role="group" aria-label="Theme">
         {Object.entries(THEMES).map(([name, Icon]) => (
-          <button aria-label={`${capital(name)} theme`} title={`${capital(name)} theme`} aria-pressed={theme.value === name} onClick={() => (theme.value = name)}><Icon /></button>
+          <button
+            aria-label={`${capital(name)} theme`}
+            title={`${capital(name)} theme`}
+            aria-pressed={theme.value === name}
+            onClick={() => {
+              theme.value = name;
+            }}
+          >
+            <Icon />
+          </button>
         ))}
       </div>
-      {session.value?.tokens && <button onClick={signOut}><LogOut />Sign out ({session.value.role})</button>}
+      {session.value?.tokens && (
+        <button onClick={signOut}>
+          <LogOut />
+          Sign out ({session.value.role})
+        </button>
+      )}
     </aside>
   );
 }

@@ -29,10 +29,15 @@ export function SignIn(): VNode {
         <img src="/console/icon.svg" alt="" width={40} height={40} />
         <h1>Sign in to Stepmesh</h1>
         <p class="muted">This mesh needs a token. It is kept until you close this tab.</p>
-        <label class="field">Token<input name="token" type="password" required autofocus autocomplete="off" /></label>
+        <label class="field">
+          Token
+          <input name="token" type="password" required autofocus autocomplete="off" />
+        </label>
         <Problem error={action.error} />
         <button class="primary">Sign in</button>
-        <p class="hint">Make one with <code>stepmesh tokens create</code>.</p>
+        <p class="hint">
+          Make one with <code>stepmesh tokens create</code>.
+        </p>
       </form>
     </main>
   );

@@ -32,7 +32,10 @@ function jsonOrText(text: string): Json {
 function parseSearch(text: string): ThreadFilter {
   const term = /([^\s=]+)=("(?:[^"\\]|\\.)*"|\S+)/g;
   const pairs = [...text.matchAll(term)].map(([, key, value]) => [key!, jsonOrText(value!)] as const);
-  return { idContains: text.replace(term, "").trim(), metadata: pairs.length ? encode(Object.fromEntries(pairs)) : undefined };
+  return {
+    idContains: text.replace(term, "").trim(),
+    metadata: pairs.length ? encode(Object.fromEntries(pairs)) : undefined,
+  };
 }
 
 const STATUSES = ["All", "Busy", "Paused", "Failed", "Idle"];
@@ -51,13 +54,30 @@ function Filters(): VNode {
     <div class="filters" role="search">
       <label class="search">
         <Search />
-        <input type="search" aria-label="Search threads" placeholder="Search by id, or metadata such as user=42" value={text} onInput={(event) => setText(event.currentTarget.value)} />
+        <input
+          type="search"
+          aria-label="Search threads"
+          placeholder="Search by id, or metadata such as user=42"
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
       </label>
-      <select aria-label="Graph" value={param("graph")} onChange={(event) => amend({ graph: event.currentTarget.value })}>
+      <select
+        aria-label="Graph"
+        value={param("graph")}
+        onChange={(event) => amend({ graph: event.currentTarget.value })}
+      >
         <option value="">All graphs</option>
-        {graphs.map(({ name }) => <option value={name}>{name}</option>)}
+        {graphs.map(({ name }) => (
+          <option value={name}>{name}</option>
+        ))}
       </select>
-      <Segments label="Status" options={STATUSES} value={capital(param("status")) || "All"} choose={(status) => amend({ status: status === "All" ? "" : status.toLowerCase() })} />
+      <Segments
+        label="Status"
+        options={STATUSES}
+        value={capital(param("status")) || "All"}
+        choose={(status) => amend({ status: status === "All" ? "" : status.toLowerCase() })}
+      />
     </div>
   );
 }
@@ -67,36 +87,81 @@ export function ThreadTable({ threads }: { threads: Thread[] }): VNode {
     <Table label="Threads" columns={["Thread", "Status", "Graph", "Metadata", "Created", "Updated"]}>
       {threads.map((thread) => (
         <tr key={thread.id}>
-          <td class="name"><a class="whole" href={href("thread", { id: thread.id })}>{thread.id}</a></td>
-          <td><Badge status={word(thread.status)} /></td>
+          <td class="name">
+            <a class="whole" href={href("thread", { id: thread.id })}>
+              {thread.id}
+            </a>
+          </td>
+          <td>
+            <Badge status={word(thread.status)} />
+          </td>
           <td class="name">{thread.graph}</td>
-          <td class="name">{Object.entries(asObject(decode(thread.metadata))).slice(0, 4).map(([key, value]) => <span class="tag">{`${key}=${JSON.stringify(value)}`.slice(0, 60)}</span>)}</td>
-          <td><Ago time={thread.createdAt} /></td>
-          <td><Ago time={thread.updatedAt} /></td>
+          <td class="name">
+            {Object.entries(asObject(decode(thread.metadata)))
+              .slice(0, 4)
+              .map(([key, value]) => (
+                <span class="tag">{`${key}=${JSON.stringify(value)}`.slice(0, 60)}</span>
+              ))}
+          </td>
+          <td>
+            <Ago time={thread.createdAt} />
+          </td>
+          <td>
+            <Ago time={thread.updatedAt} />
+          </td>
         </tr>
       ))}
     </Table>
   );
 }
 
+const NoMatch = (): VNode => (
+  <Empty icon={Search} title="No thread matches">
+    <p>Check the spelling, or widen the search.</p>
+    <a class="button" href={href("threads")}>
+      Clear the filters
+    </a>
+  </Empty>
+);
+
+const NoThreads = (): VNode => (
+  <Empty icon={MessagesSquare} title="No threads yet">
+    <p>A thread keeps a graph's state from one run to the next.</p>
+    <a class="button primary" href={href("graphs")}>
+      Start a run
+    </a>
+  </Empty>
+);
+
 export function Threads(): VNode {
   const [wanted, more] = useMore(50);
   const filters = [param("q"), param("graph"), param("status")] as const;
   const [search, graph, status] = filters;
-  const query = useThreads({ ...parseSearch(search), graph, status: status ? (`THREAD_STATUS_${status.toUpperCase()}` as ThreadStatus) : undefined }, wanted);
+  const query = useThreads(
+    {
+      ...parseSearch(search),
+      graph,
+      status: status ? (`THREAD_STATUS_${status.toUpperCase()}` as ThreadStatus) : undefined,
+    },
+    wanted,
+  );
   return (
     <>
       <Header title="Threads" about="Newest first." />
       <div class="scroll padded stack">
         <Filters />
         <Loaded query={query}>
-          {({ items, more: hasMore }) => items.length ? (
-            <><ThreadTable threads={items} /><More when={hasMore} show={more}>Show more threads</More></>
-          ) : filters.some(Boolean) ? (
-            <Empty icon={Search} title="No thread matches"><p>Check the spelling, or widen the search.</p><a class="button" href={href("threads")}>Clear the filters</a></Empty>
-          ) : (
-            <Empty icon={MessagesSquare} title="No threads yet"><p>A thread keeps a graph's state from one run to the next.</p><a class="button primary" href={href("graphs")}>Start a run</a></Empty>
-          )}
+          {({ items, more: hasMore }) => {
+            if (!items.length) return filters.some(Boolean) ? <NoMatch /> : <NoThreads />;
+            return (
+              <>
+                <ThreadTable threads={items} />
+                <More when={hasMore} show={more}>
+                  Show more threads
+                </More>
+              </>
+            );
+          }}
         </Loaded>
       </div>
     </>
