@@ -33,13 +33,24 @@ var encoding = protojson.MarshalOptions{EmitDefaultValues: true}
 
 func (b *bridge) mount(routes *http.ServeMux) {
 	for name, handle := range map[string]call{
-		"Session": b.session, "Outline": b.outline, "WatchRun": b.watchRun,
+		"Session": b.session,
+		"Outline": b.outline,
 
-		"ListGraphs": unary(b.api.ListGraphs), "GetGraph": unary(b.api.GetGraph),
-		"SearchThreads": unary(b.api.SearchThreads), "GetThread": unary(b.api.GetThread), "ExplainThread": unary(b.api.ExplainThread),
-		"GetState": unary(b.api.GetState), "UpdateState": unary(b.api.UpdateState), "ListHistory": unary(b.api.ListHistory),
-		"StartRun": unary(b.api.StartRun), "ListRuns": unary(b.api.ListRuns), "CancelRun": unary(b.api.CancelRun),
-		"ListWorkers": unary(b.api.ListWorkers), "ListTools": unary(b.api.ListTools),
+		// console/buf.gen.yaml has the same calls.
+		"CancelRun":     unary(b.api.CancelRun),
+		"ExplainThread": unary(b.api.ExplainThread),
+		"GetGraph":      unary(b.api.GetGraph),
+		"GetState":      unary(b.api.GetState),
+		"GetThread":     unary(b.api.GetThread),
+		"ListGraphs":    unary(b.api.ListGraphs),
+		"ListHistory":   unary(b.api.ListHistory),
+		"ListRuns":      unary(b.api.ListRuns),
+		"ListTools":     unary(b.api.ListTools),
+		"ListWorkers":   unary(b.api.ListWorkers),
+		"SearchThreads": unary(b.api.SearchThreads),
+		"StartRun":      unary(b.api.StartRun),
+		"UpdateState":   unary(b.api.UpdateState),
+		"WatchRun":      b.watchRun,
 	} {
 		routes.HandleFunc("POST "+Path+"api/"+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-store")
@@ -57,11 +68,18 @@ func (b *bridge) mount(routes *http.ServeMux) {
 }
 
 var statuses = map[pb.ErrorCode]int{
-	fault.Unauthenticated: http.StatusUnauthorized, fault.PermissionDenied: http.StatusForbidden, fault.NotFound: http.StatusNotFound,
-	fault.AlreadyExists: http.StatusConflict, fault.ThreadBusy: http.StatusConflict, fault.EventsExpired: http.StatusGone,
-	fault.LimitExceeded: http.StatusRequestEntityTooLarge, fault.Overloaded: http.StatusTooManyRequests,
-	fault.Unavailable: http.StatusServiceUnavailable, fault.StoreFull: http.StatusInsufficientStorage,
-	fault.Internal: http.StatusInternalServerError, fault.CorruptRecord: http.StatusInternalServerError,
+	fault.Unauthenticated:  http.StatusUnauthorized,
+	fault.PermissionDenied: http.StatusForbidden,
+	fault.NotFound:         http.StatusNotFound,
+	fault.AlreadyExists:    http.StatusConflict,
+	fault.ThreadBusy:       http.StatusConflict,
+	fault.EventsExpired:    http.StatusGone,
+	fault.LimitExceeded:    http.StatusRequestEntityTooLarge,
+	fault.Overloaded:       http.StatusTooManyRequests,
+	fault.Unavailable:      http.StatusServiceUnavailable,
+	fault.StoreFull:        http.StatusInsufficientStorage,
+	fault.Internal:         http.StatusInternalServerError,
+	fault.CorruptRecord:    http.StatusInternalServerError,
 }
 
 func refuse(w http.ResponseWriter, err error) {
@@ -121,7 +139,8 @@ func unary[Request any, Pointer interface {
 func (b *bridge) session(_ context.Context, w http.ResponseWriter, r *http.Request) error {
 	grant, err := b.keys.Identify(b.keys.TokenOf(r))
 	if err == nil {
-		_ = json.NewEncoder(w).Encode(map[string]any{"tokens": b.keys.Authenticates(), "role": grant.Role, "namespace": grant.Namespace}) // the caller has gone
+		granted := map[string]any{"tokens": b.keys.Authenticates(), "role": grant.Role, "namespace": grant.Namespace}
+		_ = json.NewEncoder(w).Encode(granted) // the caller has gone
 	}
 	return err
 }
@@ -157,7 +176,10 @@ func (b *bridge) watchRun(ctx context.Context, w http.ResponseWriter, r *http.Re
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
 	for err == nil {
-		if err = errors.Join(write(w, "data: %s\n\n", batch), http.NewResponseController(w).Flush()); err == nil {
+		unwritten := write(w, "data: %s\n\n", batch)
+		unflushed := http.NewResponseController(w).Flush()
+		err = errors.Join(unwritten, unflushed)
+		if err == nil {
 			batch, err = stream.Recv()
 		}
 	}

@@ -44,22 +44,41 @@ func must[T any](value T, err error) T {
 
 func start(t *testing.T) *site {
 	t.Helper()
-	s, log := &site{t, http.NewServeMux(), map[string]string{"stranger": "unknown"}}, slog.New(slog.DiscardHandler)
+	s := &site{t, http.NewServeMux(), map[string]string{"stranger": "unknown"}}
+	log := slog.New(slog.DiscardHandler)
 	var entries []map[string]string
 	for name, grant := range map[string][2]string{
-		"reader": {"reader", "shop"}, "client": {"client", "shop"}, "worker": {"worker", "shop"}, "admin": {"admin", "shop"}, "outsider": {"admin", "other"},
+		"reader":   {"reader", "shop"},
+		"client":   {"client", "shop"},
+		"worker":   {"worker", "shop"},
+		"admin":    {"admin", "shop"},
+		"outsider": {"admin", "other"},
 	} {
 		token, sha := authfile.NewToken()
-		s.tokens[name], entries = token, append(entries, map[string]string{"name": name, "role": grant[0], "namespace": grant[1], "sha256": sha})
+		s.tokens[name] = token
+		entries = append(entries, map[string]string{
+			"name":      name,
+			"role":      grant[0],
+			"namespace": grant[1],
+			"sha256":    sha,
+		})
 	}
 	// The service's own token must never stand in for a request's.
 	secured := security.Config{AuthFile: filepath.Join(t.TempDir(), "auth.yaml"), Token: s.tokens["admin"]}
 	if err := os.WriteFile(secured.AuthFile, must(json.Marshal(map[string]any{"tokens": entries})), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	mesh := must(devmesh.Start(devmesh.Config{DataDir: t.TempDir(), Logger: log, Coordinator: coordinator.Config{Security: secured}}))
+	mesh := must(devmesh.Start(devmesh.Config{
+		DataDir:     t.TempDir(),
+		Logger:      log,
+		Coordinator: coordinator.Config{Security: secured},
+	}))
 	t.Cleanup(func() { _ = mesh.Stop() })
-	t.Cleanup(must(demo.Start(t.Context(), client.Config{Address: mesh.LocalAddress, Namespace: "shop", Security: security.Config{Token: secured.Token}}, log)))
+	t.Cleanup(must(demo.Start(t.Context(), client.Config{
+		Address:   mesh.LocalAddress,
+		Namespace: "shop",
+		Security:  security.Config{Token: secured.Token},
+	}, log)))
 	keys := must(access.Load(secured, log))
 	conn := must(keys.WithoutToken().Dial(mesh.LocalAddress))
 	t.Cleanup(func() { _ = conn.Close() })
@@ -68,7 +87,8 @@ func start(t *testing.T) *site {
 }
 
 func (s *site) send(who, method, path string, body io.Reader, headers ...string) *httptest.ResponseRecorder {
-	request, response := httptest.NewRequestWithContext(s.t.Context(), method, path, body), httptest.NewRecorder()
+	request := httptest.NewRequestWithContext(s.t.Context(), method, path, body)
+	response := httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+s.tokens[who])
 	for pair := range slices.Chunk(headers, 2) {
 		request.Header.Set(pair[0], pair[1])
@@ -80,7 +100,8 @@ func (s *site) send(who, method, path string, body io.Reader, headers ...string)
 
 // call takes the members of a request other than its namespace.
 func (s *site) call(who, method, members string) *httptest.ResponseRecorder {
-	return s.send(who, http.MethodPost, "/console/api/"+method, strings.NewReader(strings.Replace(`{"namespace":"shop",`+members+"}", ",}", "}", 1)))
+	return s.send(who, http.MethodPost, "/console/api/"+method,
+		strings.NewReader(strings.Replace(`{"namespace":"shop",`+members+"}", ",}", "}", 1)))
 }
 
 func (s *site) ok(method, members string) gjson.Result {
@@ -96,7 +117,8 @@ func (s *site) ok(method, members string) gjson.Result {
 func (s *site) watch(thread string, withoutState bool) (events []gjson.Result) {
 	s.t.Helper()
 	run := s.ok("GetThread", fmt.Sprintf(`"threadId":%q`, thread)).Get("thread.runId").Str
-	stream := s.call("reader", "WatchRun", fmt.Sprintf(`"threadId":%q,"runId":%q,"withoutState":%t`, thread, run, withoutState))
+	stream := s.call("reader", "WatchRun",
+		fmt.Sprintf(`"threadId":%q,"runId":%q,"withoutState":%t`, thread, run, withoutState))
 	if kind := stream.Header().Get("Content-Type"); kind != "text/event-stream" {
 		s.t.Fatalf("the stream is %s: %s", kind, stream.Body)
 	}
@@ -121,10 +143,21 @@ func TestEachRole(t *testing.T) {
 	const describers, readers, writers = "admin client reader worker", "admin client reader", "admin client"
 	for _, c := range []struct{ method, request, allowed string }{
 		{"Session", "", describers + " outsider"},
-		{"ListGraphs", "", describers}, {"GetGraph", `"graph":"counter"`, describers}, {"Outline", `"graph":"counter"`, describers}, {"ListTools", "", describers},
-		{"SearchThreads", "", readers}, {"GetThread", thread, readers}, {"ExplainThread", thread, readers}, {"GetState", thread, readers},
-		{"ListHistory", thread, readers}, {"ListRuns", thread, readers}, {"WatchRun", run, readers}, {"ListWorkers", "", readers},
-		{"CancelRun", run, writers}, {"UpdateState", thread + `,"asNode":"add"`, writers}, {"StartRun", `"run":{"graph":"counter","input":"e30="}`, writers},
+		{"ListGraphs", "", describers},
+		{"GetGraph", `"graph":"counter"`, describers},
+		{"Outline", `"graph":"counter"`, describers},
+		{"ListTools", "", describers},
+		{"SearchThreads", "", readers},
+		{"GetThread", thread, readers},
+		{"ExplainThread", thread, readers},
+		{"GetState", thread, readers},
+		{"ListHistory", thread, readers},
+		{"ListRuns", thread, readers},
+		{"WatchRun", run, readers},
+		{"ListWorkers", "", readers},
+		{"CancelRun", run, writers},
+		{"UpdateState", thread + `,"asNode":"add"`, writers},
+		{"StartRun", `"run":{"graph":"counter","input":"e30="}`, writers},
 	} {
 		for _, who := range strings.Fields(describers + " outsider") {
 			want := http.StatusForbidden
@@ -136,7 +169,8 @@ func TestEachRole(t *testing.T) {
 			}
 		}
 		for _, who := range []string{"nobody", "stranger"} {
-			if got := s.send(who, http.MethodPost, "/console/api/"+c.method, unread{t}); got.Code != http.StatusUnauthorized {
+			got := s.send(who, http.MethodPost, "/console/api/"+c.method, unread{t})
+			if got.Code != http.StatusUnauthorized {
 				t.Errorf("%s as %s: %d %s", c.method, who, got.Code, got.Body)
 			}
 		}
@@ -162,19 +196,27 @@ func TestFilesAndRefusals(t *testing.T) {
 		{"POST", "/console/api/GetThread", "{", 400, "no GetThreadRequest"},
 		{"POST", "/console/api/GetThread", `{"thread":"t"}`, 400, "unknown field"},
 		{"POST", "/console/api/GetThread", strings.Repeat(" ", 5000), 413, "4096 bytes"},
-		{"POST", "/console/api/WatchRun", `{"namespace":"shop","threadId":"t","runId":"r"}`, 404, "ERROR_CODE_NOT_FOUND"},
+		{
+			"POST",
+			"/console/api/WatchRun",
+			`{"namespace":"shop","threadId":"t","runId":"r"}`,
+			404,
+			"ERROR_CODE_NOT_FOUND",
+		},
 	} {
 		who := map[string]string{"GET": "nobody", "POST": "admin"}[c.method]
 		got := s.send(who, c.method, c.path, strings.NewReader(c.body))
 		if got.Code != c.status || !strings.Contains(got.Body.String(), c.says) {
 			t.Errorf("%s %s: %d %.200s", c.method, c.path, got.Code, got.Body)
 		}
-		if policy := got.Header().Get("Content-Security-Policy"); strings.HasPrefix(c.path, console.Path) && !strings.HasPrefix(policy, "default-src 'none'") {
+		policy := got.Header().Get("Content-Security-Policy")
+		if strings.HasPrefix(c.path, console.Path) && !strings.HasPrefix(policy, "default-src 'none'") {
 			t.Errorf("%s has the policy %q", c.path, policy)
 		}
 	}
 	tag := s.send("nobody", http.MethodGet, "/console/console.js", nil).Header().Get("ETag")
-	if got := s.send("nobody", http.MethodGet, "/console/console.js", nil, "If-None-Match", tag); got.Code != http.StatusNotModified {
+	got := s.send("nobody", http.MethodGet, "/console/console.js", nil, "If-None-Match", tag)
+	if got.Code != http.StatusNotModified {
 		t.Errorf("a cached file gave %d", got.Code)
 	}
 }
@@ -183,21 +225,26 @@ func TestLeanReads(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	const thread = "count-to-five"
-	full, lean := s.watch(thread, false), s.watch(thread, true)
+	const withoutState = true
+	full := s.watch(thread, !withoutState)
+	lean := s.watch(thread, withoutState)
 	withState := func(events []gjson.Result) int {
 		return len(slices.DeleteFunc(slices.Clone(events), func(e gjson.Result) bool {
 			return !strings.Contains(string(must(base64.StdEncoding.DecodeString(e.Get("data").Str))), `"to":5`)
 		}))
 	}
 	if len(full) != len(lean) || withState(full) == 0 || withState(lean) != 0 {
-		t.Errorf("%d of %d events have the state, and without it %d of %d", withState(full), len(full), withState(lean), len(lean))
+		t.Errorf("%d of %d events have the state, and without it %d of %d",
+			withState(full), len(full), withState(lean), len(lean))
 	}
-	starts := slices.DeleteFunc(lean, func(e gjson.Result) bool { return e.Get("kind").Str != "EVENT_KIND_TASK_STARTED" })
+	starts := slices.DeleteFunc(lean,
+		func(e gjson.Result) bool { return e.Get("kind").Str != "EVENT_KIND_TASK_STARTED" })
 	if len(starts) != 11 {
 		t.Errorf("%d tasks started", len(starts))
 	}
 	for _, e := range starts {
-		if queued := e.Get("queuedAt").Time(); queued.Before(full[0].Get("run.createdAt").Time()) || queued.After(e.Get("time").Time()) {
+		queued := e.Get("queuedAt").Time()
+		if queued.Before(full[0].Get("run.createdAt").Time()) || queued.After(e.Get("time").Time()) {
 			t.Errorf("the time of queuing is wrong in %s", e)
 		}
 	}
@@ -205,7 +252,8 @@ func TestLeanReads(t *testing.T) {
 	history := s.ok("ListHistory", `"threadId":"count-to-five"`)
 	outline := s.ok("ListHistory", `"threadId":"count-to-five","withoutValues":true`)
 	const shape = "states.#.[checkpoint,parent,next,step,tasks]"
-	if outline.Get(shape).Raw != history.Get(shape).Raw || outline.Get(`states.#(values!="")#|#`).Int() != 0 || history.Get(`states.#(values!="")#|#`).Int() != 13 {
+	if outline.Get(shape).Raw != history.Get(shape).Raw || outline.Get(`states.#(values!="")#|#`).Int() != 0 ||
+		history.Get(`states.#(values!="")#|#`).Int() != 13 {
 		t.Errorf("the history is %s, and without values %s", history, outline)
 	}
 
@@ -213,7 +261,8 @@ func TestLeanReads(t *testing.T) {
 	if got := first.Get("threads.#.id").Raw; got != `["tidal-power"]` {
 		t.Errorf("found %s", got)
 	}
-	rest := s.ok("SearchThreads", fmt.Sprintf(`"idContains":"-","graph":"counter","pageToken":%q`, first.Get("nextPageToken").Str))
+	rest := s.ok("SearchThreads",
+		fmt.Sprintf(`"idContains":"-","graph":"counter","pageToken":%q`, first.Get("nextPageToken").Str))
 	if got := rest.Get("threads.#.id").Raw; got != `["count-to-five"]` {
 		t.Errorf("then found %s", got)
 	}

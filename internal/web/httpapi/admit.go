@@ -33,7 +33,7 @@ func withVisit(r *http.Request, v *visit) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), visitKey{}, v))
 }
 
-// visitOf settles the namespace of a request to the port.
+// visitOf finds the namespace of a request to the port.
 func (s *server) visitOf(r *http.Request) (*visit, error) {
 	named := r.Header.Get(namespaceHeader)
 	if grant, _ := s.Keys.Lookup(s.Keys.TokenOf(r)); named == "" && grant.Namespace != authfile.AllNamespaces {
@@ -75,7 +75,8 @@ func (s *server) checkToken(r *http.Request, v *visit, rule *access.Rule) (*pb.C
 
 // admit lets a request in, and gives it the context for its calls to the coordinator.
 func (c *call) admit(route route) (err error) {
-	c.caller, c.ctx = c.relayed, access.AsClientOf(c.r.Context(), c.namespace)
+	c.caller = c.relayed
+	c.ctx = access.AsClientOf(c.r.Context(), c.namespace)
 	if c.isDisabled(route) {
 		return &refusal{http.StatusNotFound, "the project has turned this route off"}
 	}
@@ -94,7 +95,8 @@ func (c *call) admit(route route) (err error) {
 	if err != nil || c.caller.GetOperator() || groupOf(route) == "meta" {
 		return err
 	}
-	c.guarded, c.user = true, c.caller.GetUser()
+	c.guarded = true
+	c.user = c.caller.GetUser()
 	if c.user == nil {
 		c.credentials = hooks.RequestOf(c.r, c.Keys.WithoutTokens(c.r.Header))
 	}
@@ -110,7 +112,10 @@ func (c *call) checkMayWrite() error {
 		return &refusal{http.StatusForbidden, foreign.Error()}
 	}
 	if c.caller.GetReadOnly() {
-		return &refusal{http.StatusForbidden, "this request may only read; a change needs a token whose role is client or admin"}
+		return &refusal{
+			http.StatusForbidden,
+			"this request may only read; a change needs a token whose role is client or admin",
+		}
 	}
 	return nil
 }
@@ -135,7 +140,7 @@ func groupOf(route route) string {
 	switch {
 	case path == "/info" || path == "/openapi.json":
 		return "meta"
-	case slices.Contains(segments, "runs") || slices.Contains(segments, "commands") || slices.Contains(segments, "stream"):
+	case slices.Contains(segments, "runs"), slices.Contains(segments, "commands"), slices.Contains(segments, "stream"):
 		return "runs"
 	}
 	return segments[0]

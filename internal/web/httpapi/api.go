@@ -116,7 +116,10 @@ func (s *server) serve(route route, w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	if err != nil {
-		writeError(w, cmp.Or(c.authenticate(), err)) // a stranger learns nothing else
+		if stranger := c.authenticate(); stranger != nil {
+			err = stranger // a stranger learns nothing else
+		}
+		writeError(w, err)
 	}
 }
 
@@ -161,7 +164,10 @@ func handle[Request, Reply any](permit func(*call, *Request) error, do func(*cal
 			return err
 		}
 		// An error can tell of a thread too.
-		if err := cmp.Or(c.checkAgain(), err); err != nil {
+		if hidden := c.checkAgain(); hidden != nil {
+			return hidden
+		}
+		if err != nil {
 			return err
 		}
 		return c.reply(reply)
@@ -184,7 +190,8 @@ func (c *call) reply(reply any) error {
 }
 
 func (c *call) begin(status int, contentType string) {
-	if c.begun = true; contentType != "" {
+	c.begun = true
+	if contentType != "" {
 		c.w.Header().Set("Content-Type", contentType)
 	}
 	c.w.WriteHeader(status)

@@ -30,8 +30,16 @@ type assistant struct {
 
 func assistantOf(a *pb.Assistant) assistant {
 	return assistant{
-		a.GetId(), a.GetGraph(), a.GetName(), orNull(a.GetDescription()), a.GetConfig(), a.GetContext(), a.GetMetadata(),
-		a.GetVersion(), a.GetCreatedAt().AsTime(), a.GetUpdatedAt().AsTime(),
+		AssistantID: a.GetId(),
+		GraphID:     a.GetGraph(),
+		Name:        a.GetName(),
+		Description: orNull(a.GetDescription()),
+		Config:      a.GetConfig(),
+		Context:     a.GetContext(),
+		Metadata:    a.GetMetadata(),
+		Version:     a.GetVersion(),
+		CreatedAt:   a.GetCreatedAt().AsTime(),
+		UpdatedAt:   a.GetUpdatedAt().AsTime(),
 	}
 }
 
@@ -49,9 +57,17 @@ func defaultID(graph string) string { return uuid.NewSHA1(defaultIDs, []byte(gra
 
 // defaultAssistant is not stored until it is changed. Until then it has no NewestVersion.
 func defaultAssistant(g *pb.Graph, label *pb.GraphLabel) *pb.Assistant {
-	a := &pb.Assistant{Id: defaultID(g.GetName()), Graph: g.GetName(), Name: cmp.Or(label.GetName(), g.GetName()), Description: label.GetDescription(), Metadata: []byte(`{"created_by":"system"}`), Version: 1}
+	a := &pb.Assistant{
+		Id:          defaultID(g.GetName()),
+		Graph:       g.GetName(),
+		Name:        cmp.Or(label.GetName(), g.GetName()),
+		Description: label.GetDescription(),
+		Metadata:    []byte(`{"created_by":"system"}`),
+		Version:     1,
+	}
 	if versions := g.GetVersions(); len(versions) > 0 {
-		a.CreatedAt, a.UpdatedAt = versions[0].GetRegisteredAt(), versions[0].GetRegisteredAt()
+		a.CreatedAt = versions[0].GetRegisteredAt()
+		a.UpdatedAt = versions[0].GetRegisteredAt()
 	}
 	return a
 }
@@ -71,7 +87,8 @@ func (c *call) findAssistant(name string) (*pb.Assistant, error) {
 		ids = []string{name, ids[0]}
 	}
 	for _, id := range ids {
-		if stored, err := c.Coordinator.GetAssistant(c.ctx, &pb.GetAssistantRequest{Namespace: c.namespace, Id: id}); !fault.Is(err, fault.NotFound) {
+		stored, err := c.Coordinator.GetAssistant(c.ctx, &pb.GetAssistantRequest{Namespace: c.namespace, Id: id})
+		if !fault.Is(err, fault.NotFound) {
 			return stored.GetAssistant(), err
 		}
 	}
@@ -83,11 +100,16 @@ func (c *call) findAssistant(name string) (*pb.Assistant, error) {
 		}
 		graphs = append(graphs, a.GetGraph())
 	}
-	if err == nil && c.guarded {
+	if err != nil {
+		return nil, err
+	}
+	if c.guarded {
 		return nil, noAssistant(name)
 	}
-	return nil, cmp.Or[error](err, fault.New(fault.NotFound,
-		"there is no assistant or graph %.300q; start a worker that serves the graph. Known graphs: %.1000s", name, cmp.Or(strings.Join(graphs, ", "), "none")))
+	known := cmp.Or(strings.Join(graphs, ", "), "none")
+	return nil, fault.New(fault.NotFound,
+		"there is no assistant or graph %.300q; start a worker that serves the graph. Known graphs: %.1000s",
+		name, known)
 }
 
 // noAssistant is all that an end user learns, whether the assistant is missing or hidden.
@@ -123,8 +145,16 @@ type assistantChange struct {
 }
 
 func (a assistantChange) message(id string) (*pb.Assistant, error) {
-	return &pb.Assistant{Id: id, Graph: a.GraphID, Name: a.Name, Description: a.Description, Config: a.Config, Context: a.Context, Metadata: a.Metadata},
-		decode("config", a.Config, &runConfig{})
+	message := &pb.Assistant{
+		Id:          id,
+		Graph:       a.GraphID,
+		Name:        a.Name,
+		Description: a.Description,
+		Config:      a.Config,
+		Context:     a.Context,
+		Metadata:    a.Metadata,
+	}
+	return message, decode("config", a.Config, &runConfig{})
 }
 
 type assistantCreation struct {
@@ -136,7 +166,8 @@ type assistantCreation struct {
 func (c *call) createAssistant(body *assistantCreation) (assistant, error) {
 	body.Name = cmp.Or(body.Name, "Untitled")
 	given, err := body.message(cmp.Or(body.AssistantID, uuid.NewString()))
-	switch err = cmp.Or(err, oneOf("if_exists", body.IfExists, "raise", "do_nothing")); {
+	err = cmp.Or(err, oneOf("if_exists", body.IfExists, "raise", "do_nothing"))
+	switch {
 	case err != nil:
 		return assistant{}, err
 	case body.GraphID == "":
@@ -152,13 +183,17 @@ func (c *call) createAssistant(body *assistantCreation) (assistant, error) {
 		err = fault.New(fault.AlreadyExists, "assistant %q exists already", given.GetId())
 	} else if fault.Is(err, fault.NotFound) {
 		var created *pb.CreateAssistantResponse
-		created, err = c.Coordinator.CreateAssistant(c.ctx, &pb.CreateAssistantRequest{Namespace: c.namespace, Assistant: given})
+		created, err = c.Coordinator.CreateAssistant(c.ctx, &pb.CreateAssistantRequest{
+			Namespace: c.namespace,
+			Assistant: given,
+		})
 		found = created.GetAssistant()
 	}
 	if fault.Is(err, fault.AlreadyExists) && body.IfExists == "do_nothing" {
 		existing, unread := c.existingAssistant(given.GetId())
 		if !fault.Is(unread, fault.NotFound) { // or else the id is another user's
-			found, err = existing, unread
+			found = existing
+			err = unread
 		}
 	}
 	return assistantOf(found), err
@@ -167,7 +202,7 @@ func (c *call) createAssistant(body *assistantCreation) (assistant, error) {
 // existingAssistant finds the assistant that a creation has run into. Returning it is a read.
 func (c *call) existingAssistant(id string) (*pb.Assistant, error) {
 	if c.guarded {
-		if err := c.authorize(operation{resource: "assistants", action: "read", value: fields{"assistant_id": id, "metadata": fields{}}}); err != nil {
+		if err := c.authorize(assistantRead(id)); err != nil {
 			return nil, err
 		}
 	}
@@ -178,7 +213,10 @@ func (c *call) existingAssistant(id string) (*pb.Assistant, error) {
 func (c *call) updateAssistant(change *pb.Assistant) (assistant, error) {
 	found, err := c.pathAssistant()
 	if err == nil && found.GetNewestVersion() == 0 {
-		_, err = c.Coordinator.CreateAssistant(c.ctx, &pb.CreateAssistantRequest{Namespace: c.namespace, Assistant: found})
+		_, err = c.Coordinator.CreateAssistant(c.ctx, &pb.CreateAssistantRequest{
+			Namespace: c.namespace,
+			Assistant: found,
+		})
 	}
 	if err != nil && !fault.Is(err, fault.AlreadyExists) {
 		return assistant{}, err
@@ -187,7 +225,11 @@ func (c *call) updateAssistant(change *pb.Assistant) (assistant, error) {
 	if err := c.mirror(change, found); err != nil {
 		return assistant{}, err
 	}
-	updated, err := c.Coordinator.UpdateAssistant(c.ctx, &pb.UpdateAssistantRequest{Namespace: c.namespace, Assistant: change, Filter: c.visibleAssistants.Text()})
+	updated, err := c.Coordinator.UpdateAssistant(c.ctx, &pb.UpdateAssistantRequest{
+		Namespace: c.namespace,
+		Assistant: change,
+		Filter:    c.visibleAssistants.Text(),
+	})
 	return assistantOf(updated.GetAssistant()), err
 }
 
@@ -211,22 +253,35 @@ func (c *call) setLatest(body *versionChoice) (assistant, error) {
 }
 
 func (c *call) deleteAssistant(*none) (none, error) {
-	if threadsToo, err := c.queryFlag("delete_threads"); err != nil || threadsToo {
-		return none{}, cmp.Or(err, unsupported(`the option "delete_threads"`))
+	threadsToo, err := c.queryFlag("delete_threads")
+	if err != nil {
+		return none{}, err
+	}
+	if threadsToo {
+		return none{}, unsupported(`the option "delete_threads"`)
 	}
 	found, err := c.pathAssistant()
 	if err == nil && found.GetNewestVersion() == 0 {
 		err = invalid("graph %q keeps its default assistant for as long as it is registered", found.GetGraph())
 	}
 	if err == nil {
-		_, err = c.Coordinator.DeleteAssistant(c.ctx, &pb.DeleteAssistantRequest{Namespace: c.namespace, Id: found.GetId(), Filter: c.visibleAssistants.Text()})
+		_, err = c.Coordinator.DeleteAssistant(c.ctx, &pb.DeleteAssistantRequest{
+			Namespace: c.namespace,
+			Id:        found.GetId(),
+			Filter:    c.visibleAssistants.Text(),
+		})
 	}
 	return none{}, err
 }
 
 func (c *call) storedAssistants(versionsOf string) iter.Seq2[*pb.Assistant, error] {
 	return paging.All(func(token string) ([]*pb.Assistant, string, error) {
-		page, err := c.Coordinator.ListAssistants(c.ctx, &pb.ListAssistantsRequest{Namespace: c.namespace, VersionsOf: versionsOf, Limit: maxLimit, PageToken: token})
+		page, err := c.Coordinator.ListAssistants(c.ctx, &pb.ListAssistantsRequest{
+			Namespace:  c.namespace,
+			VersionsOf: versionsOf,
+			Limit:      maxLimit,
+			PageToken:  token,
+		})
 		return page.GetAssistants(), page.GetNextPageToken(), err
 	})
 }
@@ -240,7 +295,8 @@ type assistantFilter struct {
 func (f assistantFilter) apply(all iter.Seq2[*pb.Assistant, error]) iter.Seq2[assistant, error] {
 	return convert(all, func(a *pb.Assistant) (assistant, bool, error) {
 		named := strings.Contains(strings.ToLower(a.GetName()), strings.ToLower(f.Name))
-		return assistantOf(a), named && cmp.Or(f.GraphID, a.GetGraph()) == a.GetGraph() && f.Metadata.in(a.GetMetadata()), nil
+		ofGraph := f.GraphID == "" || f.GraphID == a.GetGraph()
+		return assistantOf(a), named && ofGraph && f.Metadata.in(a.GetMetadata()), nil
 	})
 }
 
@@ -248,7 +304,8 @@ func (f assistantFilter) apply(all iter.Seq2[*pb.Assistant, error]) iter.Seq2[as
 func (c *call) allAssistants(yield func(*pb.Assistant, error) bool) {
 	stored := map[string]bool{}
 	for a, err := range c.storedAssistants("") {
-		if stored[a.GetId()] = true; !yield(a, err) {
+		stored[a.GetId()] = true
+		if !yield(a, err) {
 			return
 		}
 	}
@@ -256,7 +313,11 @@ func (c *call) allAssistants(yield func(*pb.Assistant, error) bool) {
 }
 
 func (c *call) listVisibleAssistants() iter.Seq2[*pb.Assistant, error] {
-	return where(c.allAssistants, func(a *pb.Assistant) bool { return c.visibleAssistants.Matches(a.GetMetadata()) })
+	return where(c.allAssistants, c.maySeeAssistant)
+}
+
+func (c *call) maySeeAssistant(a *pb.Assistant) bool {
+	return c.visibleAssistants.Matches(a.GetMetadata())
 }
 
 type assistantSearch struct {
@@ -275,7 +336,8 @@ var assistantOrders = map[string]func(a, b assistant) int{
 }
 
 func (c *call) searchAssistants(body *assistantSearch) (selection[assistant], error) {
-	page, err := take(c, body.pageRequest, sorted(body.sortRequest, assistantOrders, body.apply(c.listVisibleAssistants())))
+	all := sorted(body.sortRequest, assistantOrders, body.apply(c.listVisibleAssistants()))
+	page, err := take(c, body.pageRequest, all)
 	return selection[assistant]{page, body.Select}, err
 }
 
@@ -293,7 +355,7 @@ func (c *call) assistantVersions(body *versionSearch) ([]assistant, error) {
 	versions := listed([]*pb.Assistant{found}, err)
 	if found.GetNewestVersion() > 0 {
 		// An earlier version may have been another user's.
-		versions = where(c.storedAssistants(found.GetId()), func(a *pb.Assistant) bool { return c.visibleAssistants.Matches(a.GetMetadata()) })
+		versions = where(c.storedAssistants(found.GetId()), c.maySeeAssistant)
 	}
 	page, err := take(c, body.pageRequest, assistantFilter{Metadata: body.Metadata}.apply(versions))
 	for i := range page {

@@ -36,9 +36,13 @@ func servePythonAuth(b *testing.B, a api) {
 	must(b, err)
 	project := filepath.Join(b.TempDir(), "langgraph.json")
 	must(b, os.WriteFile(filepath.Join(filepath.Dir(project), "app.py"), []byte(pythonProject), 0o600))
-	must(b, os.WriteFile(project, []byte(`{"graphs": {"g": "./app.py:graph"}, "auth": {"path": "./app.py:auth"}}`), 0o600))
+	must(b,
+		os.WriteFile(project, []byte(`{"graphs": {"g": "./app.py:graph"}, "auth": {"path": "./app.py:auth"}}`), 0o600))
 	testenv.Run(b, testenv.Command{
-		Path: python, Args: []string{"-m", "stepmesh", "serve", project}, Env: []string{"STEPMESH_ADDRESS=" + a.mesh.Address}, ReadyText: "serves g",
+		Path:      python,
+		Args:      []string{"-m", "stepmesh", "serve", project},
+		Env:       []string{"STEPMESH_ADDRESS=" + a.mesh.Address},
+		ReadyText: "serves g",
 	})
 }
 
@@ -53,12 +57,16 @@ func BenchmarkAuth(b *testing.B) {
 			} else {
 				servePythonAuth(b, a)
 			}
-			user, open := a.as("ada"), a.with(namespaceHeader, "open")
+			user := a.as("ada")
+			open := a.with(namespaceHeader, "open")
 			for _, caller := range []api{user, open} {
 				caller.ok("POST /threads", `{"thread_id":"t"}`)
 			}
 			for name, request := range map[string]string{
-				"thread": "GET /threads/t", "state": "GET /threads/t/state", "search": "POST /threads/search", "patch": "PATCH /threads/t",
+				"thread": "GET /threads/t",
+				"state":  "GET /threads/t/state",
+				"search": "POST /threads/search",
+				"patch":  "PATCH /threads/t",
 			} {
 				b.Run(name, func(b *testing.B) {
 					var with, without []time.Duration

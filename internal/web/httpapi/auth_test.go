@@ -27,7 +27,11 @@ import (
 func byName(_ context.Context, r *http.Request) (*auth.User, error) {
 	name, signedIn := strings.CutPrefix(r.Header.Get("Authorization"), "User ")
 	if !signedIn {
-		return nil, &auth.Denial{Status: http.StatusUnauthorized, Message: "Sign in.", Header: http.Header{"Www-Authenticate": {"User"}}}
+		return nil, &auth.Denial{
+			Status:  http.StatusUnauthorized,
+			Message: "Sign in.",
+			Header:  http.Header{"Www-Authenticate": {"User"}},
+		}
 	}
 	return &auth.User{Identity: name, Details: map[string]any{"key": r.Header.Get("X-Api-Key")}}, nil
 }
@@ -76,7 +80,8 @@ const secret = "s3cret"
 type belongings struct{ *strings.Replacer }
 
 func (a api) stock() belongings {
-	assistant := a.ok("POST /assistants", `{"graph_id":"nested","name":"s3cret","context":{"key":"s3cret"}}`).Get("assistant_id").Str
+	created := a.ok("POST /assistants", `{"graph_id":"nested","name":"s3cret","context":{"key":"s3cret"}}`)
+	assistant := created.Get("assistant_id").Str
 	a.ok("PATCH /assistants/"+assistant, `{"description":"s3cret"}`)
 	thread := a.ok("POST /threads", `{"metadata":{"topic":"s3cret"}}`).Get("thread_id").Str
 	run := a.ok("POST /threads/"+thread+"/runs", saying(secret, `"metadata":{"topic":"s3cret"}`)).Get("run_id").Str
@@ -84,7 +89,8 @@ func (a api) stock() belongings {
 	a.expect(http.StatusNoContent, "PUT /store/items", `{"namespace":["s3cret"],"key":"k","value":{"text":"s3cret"}}`)
 	checkpoint := a.ok("GET /threads/"+thread+"/state", "").Get("checkpoint.checkpoint_id").Str
 	return belongings{strings.NewReplacer(
-		"{assistant_id}", assistant, "{thread_id}", thread, "{run_id}", run, "{checkpoint_id}", checkpoint, "{namespace}", "x", "{cron_id}", "x",
+		"{assistant_id}", assistant, "{thread_id}", thread, "{run_id}", run,
+		"{checkpoint_id}", checkpoint, "{namespace}", "x", "{cron_id}", "x",
 	)}
 }
 
@@ -132,35 +138,63 @@ func trials() map[string][]trial {
 		}
 		return all
 	}
-	onThread := with(saying("hello"), saying("hello", `"if_not_exists":"create"`), `{"assistant_id":"chat","checkpoint_id":"{checkpoint_id}"}`)
+	onThread := with(saying("hello"), saying("hello", `"if_not_exists":"create"`),
+		`{"assistant_id":"chat","checkpoint_id":"{checkpoint_id}"}`)
 	byAssistant := with(`{"assistant_id":"{assistant_id}","input":{"messages":[{"type":"human","content":"hello"}]}}`)
 	return map[string][]trial{
-		"POST /assistants":        with(`{"graph_id":"chat","assistant_id":"{assistant_id}","if_exists":"do_nothing"}`),
-		"POST /assistants/search": with("", `{"metadata":{"owner":"alice"}}`), "POST /assistants/count": with("", `{"metadata":{"owner":"alice"}}`),
-		"GET " + assistant: bare, "PATCH " + assistant: with(`{"name":"mine","metadata":{"owner":"bob"}}`), "DELETE " + assistant: bare,
-		"POST " + assistant + "/versions": bare, "POST " + assistant + "/latest": with(`{"version":1}`),
-		"GET " + assistant + "/graph": bare, "GET " + assistant + "/schemas": bare,
-		"GET " + assistant + "/subgraphs": bare, "GET " + assistant + "/subgraphs/{namespace}": bare,
+		"POST /assistants": with(
+			`{"graph_id":"chat","assistant_id":"{assistant_id}","if_exists":"do_nothing"}`,
+		),
+		"POST /assistants/search":                     with("", `{"metadata":{"owner":"alice"}}`),
+		"POST /assistants/count":                      with("", `{"metadata":{"owner":"alice"}}`),
+		"GET " + assistant:                            bare,
+		"PATCH " + assistant:                          with(`{"name":"mine","metadata":{"owner":"bob"}}`),
+		"DELETE " + assistant:                         bare,
+		"POST " + assistant + "/versions":             bare,
+		"POST " + assistant + "/latest":               with(`{"version":1}`),
+		"GET " + assistant + "/graph":                 bare,
+		"GET " + assistant + "/schemas":               bare,
+		"GET " + assistant + "/subgraphs":             bare,
+		"GET " + assistant + "/subgraphs/{namespace}": bare,
 
-		"POST /threads":        with(`{"thread_id":"{thread_id}","if_exists":"do_nothing"}`),
-		"POST /threads/search": with("", `{"metadata":{"owner":"alice"}}`, `{"ids":["{thread_id}"]}`, `{"values":{"messages":[]},"sort_by":"status"}`),
-		"POST /threads/count":  with("", `{"metadata":{"owner":"alice"}}`, `{"ids":["{thread_id}"]}`),
-		"GET " + thread:        bare, "PATCH " + thread: with(`{"metadata":{"owner":"bob"}}`), "DELETE " + thread: bare, "POST " + thread + "/copy": bare,
-		"GET " + thread + "/state": bare, "GET " + thread + "/state/{checkpoint_id}": bare, "POST " + thread + "/state/checkpoint": bare,
-		"POST " + thread + "/state": with(`{"values":{"seen":1}}`), "POST " + thread + "/history": bare,
+		"POST /threads": with(`{"thread_id":"{thread_id}","if_exists":"do_nothing"}`),
+		"POST /threads/search": with("", `{"metadata":{"owner":"alice"}}`, `{"ids":["{thread_id}"]}`,
+			`{"values":{"messages":[]},"sort_by":"status"}`),
+		"POST /threads/count": with("", `{"metadata":{"owner":"alice"}}`,
+			`{"ids":["{thread_id}"]}`),
+		"GET " + thread:                            bare,
+		"PATCH " + thread:                          with(`{"metadata":{"owner":"bob"}}`),
+		"DELETE " + thread:                         bare,
+		"POST " + thread + "/copy":                 bare,
+		"GET " + thread + "/state":                 bare,
+		"GET " + thread + "/state/{checkpoint_id}": bare,
+		"POST " + thread + "/state/checkpoint":     bare,
+		"POST " + thread + "/state":                with(`{"values":{"seen":1}}`),
+		"POST " + thread + "/history":              bare,
 
-		"POST " + thread + "/runs": onThread, "POST " + thread + "/runs/stream": onThread, "POST " + thread + "/runs/wait": onThread,
-		"POST /runs": byAssistant, "POST /runs/stream": byAssistant, "POST /runs/wait": byAssistant,
-		"GET " + thread + "/runs": bare, "GET " + run: bare, "DELETE " + run: bare, "GET " + run + "/join": {{}, {query: "?cancel_on_disconnect=1"}},
-		"GET " + run + "/stream": bare, "POST " + run + "/cancel": bare,
+		"POST " + thread + "/runs":        onThread,
+		"POST " + thread + "/runs/stream": onThread,
+		"POST " + thread + "/runs/wait":   onThread,
+		"POST /runs":                      byAssistant,
+		"POST /runs/stream":               byAssistant,
+		"POST /runs/wait":                 byAssistant,
+		"GET " + thread + "/runs":         bare,
+		"GET " + run:                      bare,
+		"DELETE " + run:                   bare,
+		"GET " + run + "/join":            {{}, {query: "?cancel_on_disconnect=1"}},
+		"GET " + run + "/stream":          bare,
+		"POST " + run + "/cancel":         bare,
 
 		"POST " + thread + "/commands":      with(`{"id":1,"method":"run.start","params":` + saying("hello") + `}`),
 		"POST " + thread + "/stream/events": with(`{"channels":["values"]}`),
 
-		"PUT /store/items":         with(`{"namespace":["s3cret"],"key":"k","value":{}}`, `{"namespace":["alice","s3cret"],"key":"k","value":{}}`),
-		"GET /store/items":         {{query: "?namespace=s3cret&key=k"}, {query: "?namespace=alice.s3cret&key=k"}},
-		"DELETE /store/items":      with(`{"namespace":["s3cret"],"key":"k"}`, `{"namespace":["alice","s3cret"],"key":"k"}`),
-		"POST /store/items/search": with("", `{"namespace_prefix":["alice"]}`), "POST /store/namespaces": with("", `{"prefix":["*"]}`),
+		"PUT /store/items": with(`{"namespace":["s3cret"],"key":"k","value":{}}`,
+			`{"namespace":["alice","s3cret"],"key":"k","value":{}}`),
+		"GET /store/items": {{query: "?namespace=s3cret&key=k"}, {query: "?namespace=alice.s3cret&key=k"}},
+		"DELETE /store/items": with(`{"namespace":["s3cret"],"key":"k"}`,
+			`{"namespace":["alice","s3cret"],"key":"k"}`),
+		"POST /store/items/search": with("", `{"namespace_prefix":["alice"]}`),
+		"POST /store/namespaces":   with("", `{"prefix":["*"]}`),
 	}
 }
 
@@ -168,13 +202,17 @@ func trials() map[string][]trial {
 func told(status int, text string) bool {
 	nothing := []string{"", "[]", "0", "null", `{"items":[]}`, `{"namespaces":[]}`}
 	refusedCommand := strings.HasPrefix(text, `{"type":"error"`) && strings.Contains(text, "there is no thread")
-	return strings.Contains(text, secret) || status == http.StatusAccepted || status == http.StatusOK && !slices.Contains(nothing, text) && !refusedCommand
+	return strings.Contains(text, secret) || status == http.StatusAccepted || status == http.StatusOK &&
+		!slices.Contains(nothing, text) && !refusedCommand
 }
 
 func TestNoRouteShowsOrChangesAnotherUsersData(t *testing.T) {
 	t.Parallel()
-	a, public, known := guarded(t, owners), []string{"GET /ok", "GET /info", "GET /openapi.json"}, trials()
-	alice, hers := a.as("alice"), a.as("alice").stock()
+	a := guarded(t, owners)
+	public := []string{"GET /ok", "GET /info", "GET /openapi.json"}
+	known := trials()
+	alice := a.as("alice")
+	hers := a.as("alice").stock()
 	before := alice.snapshot(hers)
 	for i, route := range routes() {
 		if slices.Contains(public, route.pattern) {
@@ -191,7 +229,8 @@ func TestNoRouteShowsOrChangesAnotherUsersData(t *testing.T) {
 		}
 		for j, try := range known[route.pattern] {
 			request := route.pattern + try.query
-			for caller, want := range map[*api]int{&a: http.StatusUnauthorized, new(a.as("banned")): http.StatusForbidden} {
+			wanted := map[*api]int{&a: http.StatusUnauthorized, new(a.as("banned")): http.StatusForbidden}
+			for caller, want := range wanted {
 				if status, text := caller.attempt(hers, request, try.body); status != want {
 					t.Errorf("%s %s: got %d %s, want %d", request, try.body, status, text, want)
 				}
@@ -204,7 +243,8 @@ func TestNoRouteShowsOrChangesAnotherUsersData(t *testing.T) {
 			}
 			// The same request works for an owner, so the refusals above were not for some other fault in it.
 			owner := a.as(fmt.Sprint("owner", i, "-", j))
-			if status, text := owner.attempt(owner.stock(), request, try.body); status >= 300 || strings.HasPrefix(text, `{"type":"error"`) {
+			status, text := owner.attempt(owner.stock(), request, try.body)
+			if status >= 300 || strings.HasPrefix(text, `{"type":"error"`) {
 				t.Errorf("%s %s: the owner got %d %s", request, try.body, status, text)
 			}
 		}
@@ -232,13 +272,19 @@ func TestAFilterIsCheckedWithTheWrite(t *testing.T) {
 	var a api
 	// The thread changes hands after the handler has looked, and before the write.
 	giveAway := func(ctx context.Context, op *auth.Operation) (auth.Filter, error) {
-		_, err := a.mesh.PutThread(ctx, op.Value["thread_id"].(string), client.ThreadSettings{Metadata: map[string]any{"owner": "bob"}})
+		_, err := a.mesh.PutThread(ctx, op.Value["thread_id"].(string),
+			client.ThreadSettings{Metadata: map[string]any{"owner": "bob"}})
 		return auth.Filter{"owner": op.User.Identity}, err
 	}
 	a = guarded(t, &auth.Rules{Authenticate: byName, On: map[string]auth.Handler{
 		"*": ownOnly, "threads.update": giveAway, "threads.delete": giveAway, "threads.create_run": giveAway,
 	}})
-	for request, body := range map[string]string{"PATCH %s": `{"metadata":{"owner":"alice"}}`, "DELETE %s": "", "POST %s/runs": saying("x")} {
+	requests := map[string]string{
+		"PATCH %s":     `{"metadata":{"owner":"alice"}}`,
+		"DELETE %s":    "",
+		"POST %s/runs": saying("x"),
+	}
+	for request, body := range requests {
 		thread := a.as("alice").thread()
 		a.as("alice").expect(http.StatusNotFound, fmt.Sprintf(request, thread), body)
 		a.has(a.as("bob").ok("GET "+thread, ""), "metadata", `{"owner":"bob"}`)
@@ -248,7 +294,8 @@ func TestAFilterIsCheckedWithTheWrite(t *testing.T) {
 func TestANodeKnowsItsUserAndNoCallerCanClaimAnother(t *testing.T) {
 	t.Parallel()
 	claims := `{"langgraph_auth_user_id":"bob","plan":"free"}`
-	seen := guarded(t, owners).as("alice").ok("POST /runs/wait", `{"assistant_id":"who","input":{},"context":`+claims+`}`).Get("seen")
+	alice := guarded(t, owners).as("alice")
+	seen := alice.ok("POST /runs/wait", `{"assistant_id":"who","input":{},"context":`+claims+`}`).Get("seen")
 	if got := seen.Get("user.Identity").Str + seen.Get("context").Raw; got != `alice{"plan":"free"}` {
 		t.Errorf("the node saw %s", seen.Raw)
 	}
@@ -269,9 +316,16 @@ func TestHandlersChangeRunsAndFailClosed(t *testing.T) {
 		},
 		"store": func(context.Context, *auth.Operation) (auth.Filter, error) { panic("password hunter2") },
 	}}).as("alice")
-	a.has(a.ok("POST /runs/wait", `{"assistant_id":"who","input":{},"context":{"plan":"gold"}}`), "seen.context", "null")
-	for request, cause := range map[string]string{"POST /threads/search": "$like", "POST /threads": "log says why", "POST /store/namespaces": "log says why"} {
-		if message := a.expect(http.StatusInternalServerError, request, "").Get("message").Str; !strings.Contains(message, cause) || strings.Contains(message, "hunter2") {
+	a.has(a.ok("POST /runs/wait", `{"assistant_id":"who","input":{},"context":{"plan":"gold"}}`),
+		"seen.context", "null")
+	causes := map[string]string{
+		"POST /threads/search":   "$like",
+		"POST /threads":          "log says why",
+		"POST /store/namespaces": "log says why",
+	}
+	for request, cause := range causes {
+		message := a.expect(http.StatusInternalServerError, request, "").Get("message").Str
+		if !strings.Contains(message, cause) || strings.Contains(message, "hunter2") {
 			t.Errorf("%s: the message is %q", request, message)
 		}
 	}
@@ -279,7 +333,8 @@ func TestHandlersChangeRunsAndFailClosed(t *testing.T) {
 	for _, body := range []string{"{", `{"assistant_id":"missing"}`, saying(strings.Repeat("x", strangersBytes))} {
 		a.with("Authorization", "").expect(http.StatusUnauthorized, "POST /runs", body)
 	}
-	if refused := a.with("Authorization", "").send("POST /threads", ""); refused.header.Get("WWW-Authenticate") != "User" {
+	refused := a.with("Authorization", "").send("POST /threads", "")
+	if refused.header.Get("WWW-Authenticate") != "User" {
 		t.Errorf("a denial lost its header: %v", refused.header)
 	}
 }
@@ -311,9 +366,11 @@ func TestTokensAndCredentialsCombine(t *testing.T) {
 	var file authfile.File
 	tokens := map[string]string{}
 	for name, grant := range map[string]authfile.Entry{
-		"client": {Role: authfile.Client, Namespace: "default"}, "reader": {Role: authfile.Reader, Namespace: "default"},
+		"client":    {Role: authfile.Client, Namespace: "default"},
+		"reader":    {Role: authfile.Reader, Namespace: "default"},
 		"worker":    {Role: authfile.Worker, Namespace: "default"},
-		"elsewhere": {Role: authfile.Admin, Namespace: "other"}, "expired": {Role: authfile.Admin, Namespace: "*", Expires: time.Now().Add(-time.Hour)},
+		"elsewhere": {Role: authfile.Admin, Namespace: "other"},
+		"expired":   {Role: authfile.Admin, Namespace: "*", Expires: time.Now().Add(-time.Hour)},
 	} {
 		grant.Name = name
 		tokens[name], grant.SHA256 = authfile.NewToken()
@@ -329,11 +386,14 @@ func TestTokensAndCredentialsCombine(t *testing.T) {
 	// A token that a proxy adds lets nobody past the project's auth, and the project never sees it.
 	a.with("X-Api-Key", tokens["client"]).expect(http.StatusUnauthorized, "GET "+thread, "")
 	a.as("bob").with("X-Api-Key", tokens["client"]).expect(http.StatusNotFound, "GET "+thread, "")
-	a.has(alice.with("X-Api-Key", tokens["client"]).ok("POST /runs/wait", `{"assistant_id":"who","input":{}}`), "seen.user.Details.key", `""`)
-	a.has(alice.with("X-Api-Key", "hers").ok("POST /runs/wait", `{"assistant_id":"who","input":{}}`), "seen.user.Details.key", `"hers"`)
+	a.has(alice.with("X-Api-Key", tokens["client"]).ok("POST /runs/wait", `{"assistant_id":"who","input":{}}`),
+		"seen.user.Details.key", `""`)
+	a.has(alice.with("X-Api-Key", "hers").ok("POST /runs/wait", `{"assistant_id":"who","input":{}}`),
+		"seen.user.Details.key", `"hers"`)
 	alice.with("X-Api-Key", tokens["reader"]).expect(http.StatusForbidden, "DELETE "+thread, "")
 
-	for token, want := range map[string]int{tokens["reader"]: 200, tokens["elsewhere"]: 403, tokens["expired"]: 401, "guess": 401} {
+	wanted := map[string]int{tokens["reader"]: 200, tokens["elsewhere"]: 403, tokens["expired"]: 401, "guess": 401}
+	for token, want := range wanted {
 		alice.with(access.OperatorHeader, token).expect(want, "GET "+thread, "")
 	}
 	a.with(access.OperatorHeader, tokens["reader"]).expect(http.StatusForbidden, "DELETE "+thread, "")
@@ -343,7 +403,10 @@ func TestTokensAndCredentialsCombine(t *testing.T) {
 func TestRulesWithAMisspeltNameAreRefused(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"thread", "threads.get", "store.read", "*.read", ""} {
-		_, err := nodeworker.New(nodeworker.Config{Auth: &auth.Rules{Authenticate: byName, On: map[string]auth.Handler{name: auth.Forbid}}}, whoAmI())
+		_, err := nodeworker.New(nodeworker.Config{Auth: &auth.Rules{
+			Authenticate: byName,
+			On:           map[string]auth.Handler{name: auth.Forbid},
+		}}, whoAmI())
 		if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%q", name)) {
 			t.Errorf("%q: got %v", name, err)
 		}
@@ -356,8 +419,10 @@ func TestAUsersCopyHasNoneOfTheOriginalsSettings(t *testing.T) {
 	thread := a.as("alice").thread()
 	a.as("alice").ok("POST "+thread+"/runs/wait", saying("ask", `"context":{"key":"s3cret"}`))
 	copied := a.as("bob").ok("POST "+thread+"/copy", "").Get("thread_id").Str
-	if _, err := a.mesh.Start(t.Context(), client.Request{Thread: copied, Resume: "yes"}); client.Code(err) != fault.InvalidResume {
+	_, err := a.mesh.Start(t.Context(), client.Request{Thread: copied, Resume: "yes"})
+	if client.Code(err) != fault.InvalidResume {
 		t.Errorf("an operator's resume of the copy got %v", err)
 	}
-	a.has(a.as("bob").ok("POST /threads/"+copied+"/runs/wait", `{"assistant_id":"chat","command":{"resume":"yes"}}`), "messages.1.content", `"told yes"`)
+	a.has(a.as("bob").ok("POST /threads/"+copied+"/runs/wait", `{"assistant_id":"chat","command":{"resume":"yes"}}`),
+		"messages.1.content", `"told yes"`)
 }

@@ -31,7 +31,8 @@ type commandReply struct {
 func (c *call) command(body *command) (commandReply, error) {
 	var started *pb.Run
 	var err error
-	switch family, _, _ := strings.Cut(body.Method, "."); {
+	family, _, _ := strings.Cut(body.Method, ".")
+	switch {
 	case body.Method == "":
 		return commandReply{}, invalid("method is required")
 	case body.Method == "run.start":
@@ -41,19 +42,28 @@ func (c *call) command(body *command) (commandReply, error) {
 	case slices.Contains([]string{"state", "agent", "input", "subscription"}, family):
 		err = unsupported("the command " + body.Method)
 	default:
-		return commandReply{Type: "error", ID: body.ID, Error: "unknown_command", Message: "the commands are run.start and input.respond"}, nil
+		return commandReply{
+			Type:    "error",
+			ID:      body.ID,
+			Error:   "unknown_command",
+			Message: "the commands are run.start and input.respond",
+		}, nil
 	}
 	if err == nil {
 		return commandReply{
-			Type: "success", ID: body.ID, Result: encode(fields{"run_id": started.GetId()}), Meta: encode(fields{"applied_through_seq": seqBefore(started)}),
+			Type:   "success",
+			ID:     body.ID,
+			Result: encode(fields{"run_id": started.GetId()}),
+			Meta:   encode(fields{"applied_through_seq": seqBefore(started)}),
 		}, nil
 	}
 	reply := commandReply{Type: "error", ID: body.ID, Error: "invalid_argument"}
 	if _, denied := errors.AsType[*hooks.Denied](err); denied {
 		return reply, err
 	}
-	var status int
-	switch status, reply.Message = statusOf(err); {
+	status, message := statusOf(err)
+	reply.Message = message
+	switch {
 	case status == http.StatusNotImplemented:
 		reply.Error = "not_supported"
 	case fault.Is(err, fault.InvalidResume):
@@ -67,7 +77,8 @@ func (c *call) command(body *command) (commandReply, error) {
 }
 
 func (c *call) startForThread(body *runCreation) (*pb.Run, error) {
-	body.StreamMode, body.StreamSubgraphs = nil, true
+	body.StreamMode = nil
+	body.StreamSubgraphs = true
 	if err := body.check(); err != nil {
 		return nil, err
 	}
@@ -81,17 +92,21 @@ func (c *call) startByCommand(params dict) (*pb.Run, error) {
 		return nil, err
 	}
 	body.IfNotExists = "create"
-	if present(body.Input) && body.Command == nil && body.Checkpoint.ref(body.CheckpointID+body.Config.Configurable.text("checkpoint_id")) == nil {
+	if present(body.Input) && body.Command == nil && body.checkpointRef() == nil {
 		t, err := c.findThread(c.threadID())
 		var read *pb.GetStateResponse
 		if t.GetStatus() == pb.ThreadStatus_THREAD_STATUS_PAUSED {
-			read, err = c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{Namespace: c.namespace, ThreadId: c.threadID()})
+			read, err = c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{
+				Namespace: c.namespace,
+				ThreadId:  c.threadID(),
+			})
 		}
 		if err != nil && !fault.Is(err, fault.NotFound) {
 			return nil, err
 		}
 		if len(read.GetState().GetInterrupts()) > 0 {
-			body.Input, body.Command = nil, &runCommand{Resume: body.Input}
+			body.Command = &runCommand{Resume: body.Input}
+			body.Input = nil
 		}
 	}
 	return c.startForThread(body)
@@ -108,9 +123,13 @@ func (c *call) respond(params dict) (*pb.Run, error) {
 		Responses []answer `json:"responses"`
 	}
 	body := &runCreation{Command: &runCommand{}}
-	err := cmp.Or(decode("params", params, &one), decode("params", params, &many), decode("params", params, body.Command),
-		decode("params", params.keep(func(key string) bool { return key == "config" || key == "metadata" || key == "context" }), body))
-	if err != nil {
+	for _, into := range []any{&one, &many, body.Command} {
+		if err := decode("params", params, into); err != nil {
+			return nil, err
+		}
+	}
+	settings := params.keep(func(key string) bool { return key == "config" || key == "metadata" || key == "context" })
+	if err := decode("params", settings, body); err != nil {
 		return nil, err
 	}
 	if len(many.Responses) == 0 {
@@ -120,13 +139,18 @@ func (c *call) respond(params dict) (*pb.Run, error) {
 		if given.InterruptID == "" {
 			return nil, invalid("each response needs an interrupt_id")
 		}
-		body.Command.answers = append(body.Command.answers, jsontext.Member{Key: given.InterruptID, Value: encode(given.Response)})
+		member := jsontext.Member{Key: given.InterruptID, Value: encode(given.Response)}
+		body.Command.answers = append(body.Command.answers, member)
 	}
 	t, err := c.findThread(c.threadID())
-	if err != nil || t.GetGraph() == "" {
-		return nil, cmp.Or[error](err, fault.New(fault.NotFound, "the thread has not run, so there is nothing to answer"))
+	if err != nil {
+		return nil, err
 	}
-	body.Command.Resume, body.AssistantID = nil, t.GetGraph()
+	if t.GetGraph() == "" {
+		return nil, fault.New(fault.NotFound, "the thread has not run, so there is nothing to answer")
+	}
+	body.Command.Resume = nil
+	body.AssistantID = t.GetGraph()
 	// A run by gRPC, or from the console, may have moved the thread on to another graph.
 	if metadata := dict(t.GetMetadata()); metadata.text("graph_id") == t.GetGraph() {
 		body.AssistantID = cmp.Or(metadata.text("assistant_id"), t.GetGraph())

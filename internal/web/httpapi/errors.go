@@ -44,11 +44,18 @@ func invalid(format string, args ...any) error {
 
 // statuses has the codes that do not mean a bad request.
 var statuses = map[pb.ErrorCode]int{
-	fault.NotFound: http.StatusNotFound, fault.EventsExpired: http.StatusNotFound,
-	fault.AlreadyExists: http.StatusConflict, fault.ThreadBusy: http.StatusConflict, fault.VersionRetired: http.StatusConflict,
-	fault.Unauthenticated: http.StatusUnauthorized, fault.PermissionDenied: http.StatusForbidden,
-	fault.Overloaded: http.StatusTooManyRequests, fault.Unavailable: http.StatusServiceUnavailable, fault.StoreFull: http.StatusInsufficientStorage,
-	fault.Internal: http.StatusInternalServerError, fault.CorruptRecord: http.StatusInternalServerError,
+	fault.NotFound:         http.StatusNotFound,
+	fault.EventsExpired:    http.StatusNotFound,
+	fault.AlreadyExists:    http.StatusConflict,
+	fault.ThreadBusy:       http.StatusConflict,
+	fault.VersionRetired:   http.StatusConflict,
+	fault.Unauthenticated:  http.StatusUnauthorized,
+	fault.PermissionDenied: http.StatusForbidden,
+	fault.Overloaded:       http.StatusTooManyRequests,
+	fault.Unavailable:      http.StatusServiceUnavailable,
+	fault.StoreFull:        http.StatusInsufficientStorage,
+	fault.Internal:         http.StatusInternalServerError,
+	fault.CorruptRecord:    http.StatusInternalServerError,
 }
 
 // advice rewords what the coordinator tells its gRPC clients to set.
@@ -69,7 +76,8 @@ func statusOf(err error) (status int, message string) {
 		return status, denied.GetMessage()
 	}
 	detail := fault.Of(err)
-	return cmp.Or(statuses[detail.GetCode()], http.StatusUnprocessableEntity), advice.Replace(detail.GetMessage())
+	status = cmp.Or(statuses[detail.GetCode()], http.StatusUnprocessableEntity)
+	return status, advice.Replace(detail.GetMessage())
 }
 
 func writeError(w http.ResponseWriter, err error) {
@@ -90,8 +98,12 @@ type failure struct {
 
 // exceptions names what LangGraph raises for the same fault.
 var exceptions = map[pb.ErrorCode]string{
-	fault.RecursionLimit: "GraphRecursionError", fault.InvalidUpdate: "InvalidUpdateError", fault.EmptyInput: "EmptyInputError",
-	fault.Timeout: "TimeoutError", fault.Cancelled: "CancelledError", fault.ReducerFailed: "ValueError",
+	fault.RecursionLimit: "GraphRecursionError",
+	fault.InvalidUpdate:  "InvalidUpdateError",
+	fault.EmptyInput:     "EmptyInputError",
+	fault.Timeout:        "TimeoutError",
+	fault.Cancelled:      "CancelledError",
+	fault.ReducerFailed:  "ValueError",
 }
 
 func failureOf(err *pb.Error) failure {

@@ -43,7 +43,8 @@ func (r reader) langchainEvents(event *pb.Event) [][]byte {
 		return nil
 	}
 	isRoot := stage.GetKind() == pb.Stage_KIND_RUN
-	input, output := raw(r.dialect.State(stage.GetInput())), raw(r.dialect.State(stage.GetOutput()))
+	input := raw(r.dialect.State(stage.GetInput()))
+	output := raw(r.dialect.State(stage.GetOutput()))
 	if isRoot {
 		input = r.dialect.Out(stage.GetInput()) // as the client gave it
 	}

@@ -56,7 +56,8 @@ func (f *framer) at(place int) position { return position{int64(f.event.GetId())
 
 func (f *framer) add(place int, name string, data []byte) {
 	if at := f.at(place); at.follows(f.after) {
-		f.text = appendFrame(f.text, strings.Join(append([]string{name}, f.event.GetPath()...), "|"), data, at.String())
+		withPath := strings.Join(append([]string{name}, f.event.GetPath()...), "|")
+		f.text = appendFrame(f.text, withPath, data, at.String())
 	}
 }
 
@@ -84,12 +85,14 @@ func (f *framer) awaitsRoot() bool {
 
 func (f *framer) release(text []byte) []byte {
 	text = append(text, f.held...)
-	f.started, f.held = true, nil
+	f.started = true
+	f.held = nil
 	return text
 }
 
 func (f *framer) frames(text []byte, event *pb.Event) []byte {
-	f.text, f.event = text, event
+	f.text = text
+	f.event = event
 	if event.GetMode() == modeEvents {
 		if stage := event.GetStage(); stage.GetKind() == pb.Stage_KIND_RUN {
 			f.ask(stage.GetInterrupts(), stage.GetOutput())
@@ -104,10 +107,11 @@ func (f *framer) frames(text []byte, event *pb.Event) []byte {
 		payload = f.payload
 	}
 	mode, data := payload(event)
+	asksAtRoot := len(event.GetPath()) == 0 && len(event.GetInterrupts()) > 0
 	switch {
 	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
 		f.end(event.GetRun())
-	case event.GetKind() == pb.EventKind_EVENT_KIND_INTERRUPT && len(event.GetPath()) == 0 && len(event.GetInterrupts()) > 0:
+	case event.GetKind() == pb.EventKind_EVENT_KIND_INTERRUPT && asksAtRoot:
 		// Clients look for all of a run's questions in its last events, so end sends them.
 	case event.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED:
 		maps.DeleteFunc(f.drafts, func(_ string, p *partial) bool { return p.task == event.GetTaskId() })
@@ -154,18 +158,21 @@ func (f *framer) ask(interrupts []*pb.Interrupt, state []byte) {
 }
 
 func (f *framer) end(r *pb.Run) {
-	const failed, last = placeAfterQuestions, placeAfterQuestions + 1
+	const failed = placeAfterQuestions
+	const last = failed + 1
 	f.ask(r.GetInterrupts(), f.event.GetData())
 	if r.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED {
 		f.add(failed, "error", encode(failureOf(r.GetError())))
 	}
 	// It is sent even to a reader that has had it, so that its stream does not seem cut off.
-	f.text = appendFrame(f.text, "end", encode(fields{"run_id": r.GetId(), "status": runStatuses[r.GetStatus()]}), f.at(last).String())
+	data := encode(fields{"run_id": r.GetId(), "status": runStatuses[r.GetStatus()]})
+	f.text = appendFrame(f.text, "end", data, f.at(last).String())
 }
 
 func (f *framer) messageSoFar() {
 	message, metadata := f.message(f.event)
-	id, kind := gjson.GetBytes(message, "id").Str, gjson.GetBytes(message, "type").Str
+	id := gjson.GetBytes(message, "id").Str
+	kind := gjson.GetBytes(message, "type").Str
 	draft := f.drafts[id]
 	if draft == nil {
 		draft = &partial{task: f.event.GetTaskId()}
@@ -179,7 +186,8 @@ func (f *framer) messageSoFar() {
 		return
 	}
 	f.drafts[id] = draft
-	if draft.Add(message); f.at(placeMessage).follows(f.after) {
+	draft.Add(message)
+	if f.at(placeMessage).follows(f.after) {
 		f.add(placeMessage, "messages/partial", jsontext.List([][]byte{draft.Message()}))
 	}
 }
@@ -187,11 +195,17 @@ func (f *framer) messageSoFar() {
 func (f *framer) debug(mode string, payload []byte) {
 	kind := "checkpoint"
 	if mode == "tasks" {
-		if kind = "task"; dict(payload).get("result") != nil {
+		kind = "task"
+		if dict(payload).get("result") != nil {
 			kind = "task_result"
 		}
 	}
-	f.add(placeDebug, "debug", encode(fields{"type": kind, "step": f.event.GetStep(), "timestamp": f.event.GetTime().AsTime(), "payload": raw(payload)}))
+	f.add(placeDebug, "debug", encode(fields{
+		"type":      kind,
+		"step":      f.event.GetStep(),
+		"timestamp": f.event.GetTime().AsTime(),
+		"payload":   raw(payload),
+	}))
 }
 
 func (f *framer) tools(update []byte) {
@@ -199,9 +213,11 @@ func (f *framer) tools(update []byte) {
 		data := fields{"event": "on_tool_start", "toolCallId": tool.id, "name": tool.name}
 		switch {
 		case tool.failure != nil:
-			data["event"], data["error"] = "on_tool_error", tool.failure
+			data["event"] = "on_tool_error"
+			data["error"] = tool.failure
 		case tool.output != nil:
-			data["event"], data["output"] = "on_tool_end", tool.output
+			data["event"] = "on_tool_end"
+			data["output"] = tool.output
 		default:
 			data["input"] = tool.input
 		}

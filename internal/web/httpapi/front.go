@@ -34,7 +34,8 @@ func (s *server) serveFront(w http.ResponseWriter, r *http.Request) {
 			s.mux.ServeHTTP(w, withVisit(r, v))
 		}
 	})
-	if prefix := v.project.Settings().GetWeb().GetMountPrefix(); prefix != "" && strings.HasPrefix(r.URL.Path, prefix+"/") {
+	prefix := v.project.Settings().GetWeb().GetMountPrefix()
+	if prefix != "" && strings.HasPrefix(r.URL.Path, prefix+"/") {
 		next = http.StripPrefix(prefix, next)
 	}
 	next.ServeHTTP(w, r)
@@ -50,7 +51,7 @@ func (s *server) serveRelayed(w http.ResponseWriter, r *http.Request, namespace 
 	if caller == nil {
 		caller = &pb.Caller{}
 	}
-	s.mux.ServeHTTP(w, withVisit(r, &visit{namespace, settings, caller}))
+	s.mux.ServeHTTP(w, withVisit(r, &visit{namespace: namespace, project: settings, relayed: caller}))
 }
 
 func takes(web *pb.WebSettings, path string) bool {
@@ -144,13 +145,15 @@ func writePart(w http.ResponseWriter, body []byte) error {
 // noRoute refuses in the API's form what the mux would refuse in plain text.
 func (s *server) noRoute(w http.ResponseWriter, r *http.Request) {
 	status := http.StatusNotFound
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+	methods := []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+	for _, method := range methods {
 		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); strings.HasPrefix(pattern, method) {
 			status = http.StatusMethodNotAllowed
 			w.Header().Add("Allow", method)
 		}
 	}
-	webguard.Refuse(w, status, fmt.Sprintf("there is no route %.20s %.300s; /openapi.json lists them", r.Method, r.URL.EscapedPath()))
+	message := fmt.Sprintf("there is no route %.20s %.300s; /openapi.json lists them", r.Method, r.URL.EscapedPath())
+	webguard.Refuse(w, status, message)
 }
 
 // localPages are let in by a project that says nothing of CORS. LangGraph's server lets in every site,
@@ -168,7 +171,12 @@ func (s *server) policyFor(r *http.Request) *webguard.Policy {
 		return localPages
 	}
 	return &webguard.Policy{
-		Origins: cors.GetOrigins(), Pattern: v.project.OriginPattern(), Methods: cors.GetMethods(), Headers: cors.GetHeaders(),
-		Exposed: cors.GetExposedHeaders(), Credentials: cors.GetCredentials(), MaxAge: cors.GetMaxAgeSeconds(),
+		Origins:     cors.GetOrigins(),
+		Pattern:     v.project.OriginPattern(),
+		Methods:     cors.GetMethods(),
+		Headers:     cors.GetHeaders(),
+		Exposed:     cors.GetExposedHeaders(),
+		Credentials: cors.GetCredentials(),
+		MaxAge:      cors.GetMaxAgeSeconds(),
 	}
 }

@@ -19,15 +19,26 @@ type graphKey struct{ namespace, name, version string }
 // graphCache holds the dialects of graph versions, which never change.
 type graphCache = lru.Cache[graphKey, *langchain.Dialect]
 
+const cachedGraphs = 1000
+
+// everyDepth is the Depth of a Describe that opens all subgraphs.
+const everyDepth = -1
+
 func newGraphCache() *graphCache {
-	cache, _ := lru.New[graphKey, *langchain.Dialect](1000) // only a size below 1 is an error
+	cache, _ := lru.New[graphKey, *langchain.Dialect](cachedGraphs) // only a size below 1 is an error
 	return cache
 }
 
 // graphSpec takes an empty version for the current one. The thread is needed only for the version of a
 // factory's run.
 func (c *call) graphSpec(threadID, name, version string) (*pb.GraphSpec, error) {
-	found, err := c.Coordinator.GetGraph(c.ctx, &pb.GetGraphRequest{Namespace: c.namespace, Graph: name, Version: version, ThreadId: threadID, Unbuilt: true})
+	found, err := c.Coordinator.GetGraph(c.ctx, &pb.GetGraphRequest{
+		Namespace: c.namespace,
+		Graph:     name,
+		Version:   version,
+		ThreadId:  threadID,
+		Unbuilt:   true,
+	})
 	return found.GetSpec(), err
 }
 
@@ -63,7 +74,10 @@ func (c *call) describeGraph(question *pb.Describe) (*pb.GraphSpec, error) {
 	if err := c.addSettings(settings, &runCreation{}, found, g); err != nil {
 		return nil, err
 	}
-	question.Graph, question.Config, question.Context, question.User = g.GetName(), settings.GetConfig(), settings.GetContext(), c.user
+	question.Graph = g.GetName()
+	question.Config = settings.GetConfig()
+	question.Context = settings.GetContext()
+	question.User = c.user
 	result, err := c.Hooks.Describe(c.ctx, c.namespace, question)
 	if err != nil {
 		return nil, err
@@ -100,14 +114,19 @@ func (d *drawing) add(outline *draw.Outline, prefix string, depth int) {
 		return prefix + node.Name
 	}
 	for _, node := range outline.Nodes {
-		if id := prefix + node.Name; node.Inner != nil && depth > 0 {
+		id := prefix + node.Name
+		if node.Inner != nil && depth > 0 {
 			d.add(node.Inner, id+":", depth-1)
 		} else {
 			d.Nodes = append(d.Nodes, drawnNode{id, "runnable", map[string]string{"name": id}})
 		}
 	}
 	for _, link := range outline.Links {
-		edge := drawnEdge{Source: end(link.From, spec.End), Target: end(link.To, spec.Start), Conditional: link.Conditional}
+		edge := drawnEdge{
+			Source:      end(link.From, spec.End),
+			Target:      end(link.To, spec.Start),
+			Conditional: link.Conditional,
+		}
 		if link.Conditional {
 			edge.Data = link.Label
 		}
@@ -118,15 +137,17 @@ func (d *drawing) add(outline *draw.Outline, prefix string, depth int) {
 func (c *call) drawGraph(*none) (d drawing, _ error) {
 	depth, err := strconv.Atoi(c.query("xray"))
 	if err != nil {
-		if all, err := c.queryFlag("xray"); err != nil {
+		all, err := c.queryFlag("xray")
+		if err != nil {
 			return d, invalid("xray must be true, false or a depth")
-		} else if all {
+		}
+		if all {
 			depth = math.MaxInt
 		}
 	}
 	question := &pb.Describe{Aspect: pb.Describe_ASPECT_DRAWING, Depth: int32(max(depth, 0))}
 	if depth > spec.MaxDepth {
-		question.Depth = -1
+		question.Depth = everyDepth
 	}
 	g, err := c.describeGraph(question)
 	if g != nil {
@@ -145,7 +166,13 @@ type schemas struct {
 }
 
 func schemasOf(g *pb.GraphSpec) schemas {
-	return schemas{g.GetName(), schemaOf(g, g.GetInput()), schemaOf(g, g.GetOutput()), schemaOf(g, nil), nil, g.GetContextSchema()}
+	return schemas{
+		GraphID: g.GetName(),
+		Input:   schemaOf(g, g.GetInput()),
+		Output:  schemaOf(g, g.GetOutput()),
+		State:   schemaOf(g, nil),
+		Context: g.GetContextSchema(),
+	}
 }
 
 func (c *call) graphSchemas(*none) (schemas, error) {
@@ -162,7 +189,7 @@ func (c *call) subgraphs(*none) (map[string]schemas, error) {
 	only := c.r.PathValue("namespace")
 	question := &pb.Describe{Aspect: pb.Describe_ASPECT_SUBGRAPHS, Subgraph: only}
 	if recurse {
-		question.Depth = -1
+		question.Depth = everyDepth
 	}
 	g, err := c.describeGraph(question)
 	found := map[string]schemas{}
@@ -180,7 +207,7 @@ func addSubgraphs(found map[string]schemas, g *pb.GraphSpec, prefix string, recu
 		}
 		found[prefix+node.GetName()] = schemasOf(node.GetSubgraph())
 		if recurse {
-			addSubgraphs(found, node.GetSubgraph(), prefix+node.GetName()+"|", true)
+			addSubgraphs(found, node.GetSubgraph(), prefix+node.GetName()+"|", recurse)
 		}
 	}
 }

@@ -43,10 +43,16 @@ func reply(ctx context.Context, s *chat) (graph.Update, error) {
 		return nil, errors.New("boom")
 	case "call":
 		message.ToolCalls = []graph.ToolCall{{ID: "c1", Name: "add", Args: raw(`{"a":1}`)}}
-		return graph.Update{graph.Append(&s.Messages, message, graph.Message{Role: "tool", ToolCallID: "c1", Content: "no", Status: "error"})}, nil
+		return graph.Update{graph.Append(&s.Messages, message, graph.Message{
+			Role:       "tool",
+			ToolCallID: "c1",
+			Content:    "no",
+			Status:     "error",
+		})}, nil
 	case "ask":
 		answer, err := graph.Interrupt[any](ctx, "sure?")
-		if said = fmt.Sprint("told ", answer); err != nil {
+		said = fmt.Sprint("told ", answer)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +69,10 @@ func reply(ctx context.Context, s *chat) (graph.Update, error) {
 	}
 	message.Content = said
 	seen, err := graph.RunContext[any](ctx)
-	return graph.Update{graph.Append(&s.Messages, message), graph.Set(&s.Seen, seen)}, errors.Join(err, graph.Emit(ctx, "<done>"))
+	return graph.Update{
+		graph.Append(&s.Messages, message),
+		graph.Set(&s.Seen, seen),
+	}, errors.Join(err, graph.Emit(ctx, "<done>"))
 }
 
 func graphs() []*graph.Graph {
@@ -145,7 +154,8 @@ func (a api) expect(status int, request, body string) gjson.Result {
 	a.Helper()
 	response := a.send(request, body)
 	text, err := io.ReadAll(response.body)
-	if must(a, err); response.status != status {
+	must(a, err)
+	if response.status != status {
 		a.Fatalf("%s %.200s: got %d %s, want %d", request, body, response.status, text, status)
 	}
 	checkDocumented(a, request, status, text)
@@ -180,7 +190,8 @@ func (a api) thread() string { return "/threads/" + a.ok("POST /threads", "").Ge
 
 // saying is the body of a run of the chat, with further members.
 func saying(text string, more ...string) string {
-	return fmt.Sprintf(`{"assistant_id":"chat","input":{"messages":[{"type":"human","content":%q}]}%s}`, text, strings.Join(append([]string{""}, more...), ","))
+	return fmt.Sprintf(`{"assistant_id":"chat","input":{"messages":[{"type":"human","content":%q}]}%s}`, text,
+		strings.Join(append([]string{""}, more...), ","))
 }
 
 type frame struct{ event, data, id string }
@@ -215,7 +226,8 @@ func (s stream) until(text string) (frames []frame) {
 		case name != "":
 			s.Fatalf("the stream has the line %q", s.lines.Text())
 		case value == "" && f.event != "":
-			if frames = append(frames, f); f.event == text || text != "end" && strings.Contains(f.data, text) {
+			frames = append(frames, f)
+			if f.event == text || text != "end" && strings.Contains(f.data, text) {
 				return frames
 			}
 			f = frame{}

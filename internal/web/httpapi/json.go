@@ -55,7 +55,8 @@ func (d dict) text(key string) string {
 
 // keep returns the members whose keys pass a test.
 func (d dict) keep(wanted func(key string) bool) dict {
-	return jsontext.Object(slices.DeleteFunc(jsontext.Members(d), func(m jsontext.Member) bool { return !wanted(m.Key) })...)
+	kept := slices.DeleteFunc(jsontext.Members(d), func(m jsontext.Member) bool { return !wanted(m.Key) })
+	return jsontext.Object(kept...)
 }
 
 // merged lays later objects' keys over earlier ones'.

@@ -37,7 +37,8 @@ func take[T any](c *call, p pageRequest, all iter.Seq2[T, error]) ([]T, error) {
 	if p.limit() > maxLimit {
 		return nil, invalid("limit must be at most %d; read on with offset", maxLimit)
 	}
-	page, position := []T{}, 0
+	page := []T{}
+	position := 0
 	for entry, err := range all {
 		if err != nil {
 			return nil, err
@@ -46,7 +47,8 @@ func take[T any](c *call, p pageRequest, all iter.Seq2[T, error]) ([]T, error) {
 			c.w.Header().Set("X-Pagination-Next", strconv.Itoa(position))
 			break
 		}
-		if position++; position > int(p.Offset) {
+		position++
+		if position > int(p.Offset) {
 			page = append(page, entry)
 		}
 	}
@@ -64,7 +66,9 @@ func count[T any](all iter.Seq2[T, error]) (total int, _ error) {
 }
 
 // convert passes on what change makes of each entry, unless it says to skip it.
-func convert[From, To any](all iter.Seq2[From, error], change func(From) (_ To, keep bool, _ error)) iter.Seq2[To, error] {
+func convert[From, To any](
+	all iter.Seq2[From, error], change func(From) (_ To, keep bool, _ error),
+) iter.Seq2[To, error] {
 	return func(yield func(To, error) bool) {
 		for entry, err := range all {
 			var changed To
@@ -72,7 +76,10 @@ func convert[From, To any](all iter.Seq2[From, error], change func(From) (_ To, 
 			if err == nil {
 				changed, keep, err = change(entry)
 			}
-			if (keep || err != nil) && !yield(changed, err) {
+			if !keep && err == nil {
+				continue
+			}
+			if !yield(changed, err) {
 				return
 			}
 		}
@@ -105,18 +112,23 @@ type sortRequest struct {
 
 func sorted[T any](s sortRequest, orders map[string]func(a, b T) int, all iter.Seq2[T, error]) iter.Seq2[T, error] {
 	var entries []T
-	if err := cmp.Or(oneOf("sort_by", s.SortBy, slices.Sorted(maps.Keys(orders))...), oneOf("sort_order", s.SortOrder, "asc", "desc")); err != nil {
+	badKey := oneOf("sort_by", s.SortBy, slices.Sorted(maps.Keys(orders))...)
+	badOrder := oneOf("sort_order", s.SortOrder, "asc", "desc")
+	if err := cmp.Or(badKey, badOrder); err != nil {
 		return listed(entries, err)
 	}
 	for entry, err := range all {
-		if entries = append(entries, entry); err == nil && len(entries) > maxSorted {
-			err = fault.New(fault.LimitExceeded, "more than %d entries match, which is the most that can be sorted; narrow the search", maxSorted)
+		entries = append(entries, entry)
+		if err == nil && len(entries) > maxSorted {
+			err = fault.New(fault.LimitExceeded,
+				"more than %d entries match, which is the most that can be sorted; narrow the search", maxSorted)
 		}
 		if err != nil {
 			return listed(entries, err)
 		}
 	}
-	if slices.SortStableFunc(entries, orders[cmp.Or(s.SortBy, "created_at")]); s.SortOrder != "asc" {
+	slices.SortStableFunc(entries, orders[cmp.Or(s.SortBy, "created_at")])
+	if s.SortOrder != "asc" {
 		slices.Reverse(entries)
 	}
 	return listed(entries, nil)
@@ -129,9 +141,11 @@ type selection[T any] struct {
 }
 
 func (s selection[T]) MarshalJSON() ([]byte, error) {
-	items, keys := make([][]byte, len(s.entries)), slices.Sorted(slices.Values(s.keys))
+	items := make([][]byte, len(s.entries))
+	keys := slices.Sorted(slices.Values(s.keys))
 	for i, entry := range s.entries {
-		if items[i] = encode(entry); len(s.keys) > 0 {
+		items[i] = encode(entry)
+		if len(s.keys) > 0 {
 			items[i] = dict(items[i]).keep(func(key string) bool {
 				_, selected := slices.BinarySearch(keys, key)
 				return selected

@@ -20,9 +20,16 @@ const (
 
 // sources says what each mode is made from.
 var sources = map[string][]pb.StreamMode{
-	"values": {modeValues}, "updates": {modeUpdates}, "messages-tuple": {modeMessages}, "messages": {modeMessages}, "custom": {modeCustom},
-	"tasks": {modeTasks}, "checkpoints": {modeCheckpoints}, "debug": {modeTasks, modeCheckpoints}, "tools": {modeUpdates},
-	"events": {modeEvents},
+	"values":         {modeValues},
+	"updates":        {modeUpdates},
+	"messages-tuple": {modeMessages},
+	"messages":       {modeMessages},
+	"custom":         {modeCustom},
+	"tasks":          {modeTasks},
+	"checkpoints":    {modeCheckpoints},
+	"debug":          {modeTasks, modeCheckpoints},
+	"tools":          {modeUpdates},
+	"events":         {modeEvents},
 }
 
 // everyMode shows each recorded event once. It lacks "events", which a run records only if it is named.

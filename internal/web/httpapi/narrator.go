@@ -44,13 +44,16 @@ type source struct {
 	node      string
 }
 
-// say takes a channel's name, or a method of the channel "input". It makes data only for a reader that wants it.
-func (n *narrator) say(name string, from source, data func() any) {
+// sendLazily numbers an event, and sends it if the reader wants it. Only then does it call data. name is a
+// channel's, or a method of the channel "input".
+func (n *narrator) sendLazily(name string, from source, data func() any) {
 	method, _, _ := strings.Cut(name, ":")
 	if strings.HasPrefix(name, "input.") {
 		name = "input"
 	}
-	if n.seq++; n.seq <= n.subscription.Since || n.muted && name == "messages" || !n.subscription.covers(name, from.namespace) {
+	n.seq++
+	muted := n.muted && name == "messages"
+	if n.seq <= n.subscription.Since || muted || !n.subscription.covers(name, from.namespace) {
 		return
 	}
 	id := fmt.Sprintf("%s:%d", n.run.GetId(), n.seq)
@@ -61,17 +64,19 @@ func (n *narrator) say(name string, from source, data func() any) {
 	if from.node != "" {
 		params["node"] = from.node
 	}
-	n.text = appendFrame(n.text, method, encode(fields{"type": "event", "event_id": id, "seq": n.seq, "method": method, "params": params}), strconv.FormatUint(n.seq, 10))
+	event := encode(fields{"type": "event", "event_id": id, "seq": n.seq, "method": method, "params": params})
+	n.text = appendFrame(n.text, method, event, strconv.FormatUint(n.seq, 10))
 }
 
-func (n *narrator) tell(name string, from source, data any) {
-	n.say(name, from, func() any { return data })
+// send is sendLazily for data that is at hand.
+func (n *narrator) send(name string, from source, data any) {
+	n.sendLazily(name, from, func() any { return data })
 }
 
 func (n *narrator) begin() []byte {
-	n.tell("lifecycle", source{}, fields{"event": "running", "graph_name": n.run.GetGraph()})
+	n.send("lifecycle", source{}, fields{"event": "running", "graph_name": n.run.GetGraph()})
 	if answered := noteOf(n.run).Answered; len(answered) > 0 {
-		n.tell("input.answered", source{}, fields{"interrupt_ids": answered})
+		n.send("input.answered", source{}, fields{"interrupt_ids": answered})
 	}
 	return n.text
 }
@@ -79,32 +84,34 @@ func (n *narrator) begin() []byte {
 func (n *narrator) render(text []byte, event *pb.Event) []byte {
 	n.text = text
 	n.now = event.GetTime().AsTime()
-	from, kind := source{namespace: event.GetPath()}, event.GetKind()
+	from := source{namespace: event.GetPath()}
+	kind := event.GetKind()
 	if kind == pb.EventKind_EVENT_KIND_CHECKPOINT {
 		n.enter(event.GetPath())
-		n.say("checkpoints", from, func() any {
+		n.sendLazily("checkpoints", from, func() any {
 			saved := checkpointIn(event)
-			saved.Next, saved.Values = nil, nil
+			saved.Next = nil
+			saved.Values = nil
 			return saved
 		})
 	}
 	if held := n.values; held != nil {
 		n.values = nil
-		n.say("values", source{namespace: held.GetPath()}, n.lazily(held))
+		n.sendLazily("values", source{namespace: held.GetPath()}, n.payloadOf(held))
 	}
 	n.enter(event.GetPath())
 	switch kind {
 	case pb.EventKind_EVENT_KIND_DATA:
 		n.written(event)
 	case pb.EventKind_EVENT_KIND_TASK_STARTED:
-		n.say("tasks", from, n.lazily(event))
+		n.sendLazily("tasks", from, n.payloadOf(event))
 	case pb.EventKind_EVENT_KIND_TASK_ENDED:
 		if event.GetError() != nil {
 			n.abandonMessages(event.GetTaskId())
 		}
 		n.finishMessages(event.GetTaskId())
 		n.leave(event.GetTaskId(), ending(event.GetError(), len(event.GetInterrupts()) > 0))
-		n.say("tasks", from, n.lazily(event))
+		n.sendLazily("tasks", from, n.payloadOf(event))
 	case pb.EventKind_EVENT_KIND_SUPERSEDED, pb.EventKind_EVENT_KIND_PARTIAL:
 		n.abandonMessages(event.GetTaskId())
 	case pb.EventKind_EVENT_KIND_END:
@@ -113,7 +120,7 @@ func (n *narrator) render(text []byte, event *pb.Event) []byte {
 	return n.text
 }
 
-func (n *narrator) lazily(event *pb.Event) func() any {
+func (n *narrator) payloadOf(event *pb.Event) func() any {
 	return func() any {
 		_, data := n.payload(event)
 		return raw(data)
@@ -129,13 +136,14 @@ func (n *narrator) written(event *pb.Event) {
 	case modeMessages:
 		n.chunk(event)
 	case modeTasks:
-		n.say("tasks", from, n.lazily(event))
+		n.sendLazily("tasks", from, n.payloadOf(event))
 	case modeCustom:
 		data := n.dialect.Out(event.GetData())
-		if name := dict(data).text("name"); data[0] == '{' && name != "" && dict(data).get("payload") != nil && len(jsontext.Members(data)) == 2 {
-			n.tell("custom:"+name, from, raw(data))
+		name := dict(data).text("name")
+		if data[0] == '{' && name != "" && dict(data).get("payload") != nil && len(jsontext.Members(data)) == 2 {
+			n.send("custom:"+name, from, raw(data))
 		} else {
-			n.tell("custom", from, fields{"payload": raw(data)})
+			n.send("custom", from, fields{"payload": raw(data)})
 		}
 	case modeUpdates:
 		if !isChunk(event) {
@@ -146,7 +154,7 @@ func (n *narrator) written(event *pb.Event) {
 		_, shown := n.outputPayload(event)
 		for _, m := range jsontext.Members(shown) {
 			if m.Key != "__interrupt__" {
-				n.tell("updates", from, fields{"node": m.Key, "values": raw(m.Value)})
+				n.send("updates", from, fields{"node": m.Key, "values": raw(m.Value)})
 			}
 		}
 	}
@@ -156,11 +164,16 @@ func (n *narrator) tools(from source, update []byte) {
 	for _, tool := range n.toolEvents(update) {
 		switch {
 		case tool.failure != nil:
-			n.tell("tools", from, fields{"event": "tool-error", "tool_call_id": tool.id, "message": tool.failure})
+			n.send("tools", from, fields{"event": "tool-error", "tool_call_id": tool.id, "message": tool.failure})
 		case tool.output != nil:
-			n.tell("tools", from, fields{"event": "tool-finished", "tool_call_id": tool.id, "output": tool.output})
+			n.send("tools", from, fields{"event": "tool-finished", "tool_call_id": tool.id, "output": tool.output})
 		default:
-			n.tell("tools", from, fields{"event": "tool-started", "tool_call_id": tool.id, "tool_name": tool.name, "input": tool.input})
+			n.send("tools", from, fields{
+				"event":        "tool-started",
+				"tool_call_id": tool.id,
+				"tool_name":    tool.name,
+				"input":        tool.input,
+			})
 		}
 	}
 }
@@ -170,7 +183,7 @@ func (n *narrator) enter(path []string) {
 	for i, segment := range path {
 		if name, taskID, _ := strings.Cut(segment, ":"); n.subgraphs[taskID] == nil {
 			n.subgraphs[taskID] = path[:i+1]
-			n.tell("lifecycle", source{namespace: path[:i+1]}, fields{"event": "started", "graph_name": name})
+			n.send("lifecycle", source{namespace: path[:i+1]}, fields{"event": "started", "graph_name": name})
 		}
 	}
 }
@@ -178,7 +191,7 @@ func (n *narrator) enter(path []string) {
 func (n *narrator) leave(taskID string, how fields) {
 	if path := n.subgraphs[taskID]; path != nil {
 		delete(n.subgraphs, taskID)
-		n.tell("lifecycle", source{namespace: path}, how)
+		n.send("lifecycle", source{namespace: path}, how)
 	}
 }
 
@@ -199,14 +212,15 @@ func (n *narrator) end(r *pb.Run) {
 		}
 		n.finishMessages(taskID)
 	}
-	how := ending(r.GetError(), r.GetStatus() != pb.RunStatus_RUN_STATUS_SUCCEEDED && r.GetStatus() != pb.RunStatus_RUN_STATUS_FAILED)
+	stopped := r.GetStatus() != pb.RunStatus_RUN_STATUS_SUCCEEDED && r.GetStatus() != pb.RunStatus_RUN_STATUS_FAILED
+	how := ending(r.GetError(), stopped)
 	// A task's id rises with its depth, so inner subgraphs end first.
 	for _, taskID := range slices.Backward(slices.Sorted(maps.Keys(n.subgraphs))) {
 		n.leave(taskID, how)
 	}
 	for _, asked := range interruptsOf(n.dialect, r.GetInterrupts()) {
-		n.tell("input.requested", source{}, fields{"interrupt_id": asked.ID, "payload": asked.Value})
+		n.send("input.requested", source{}, fields{"interrupt_id": asked.ID, "payload": asked.Value})
 	}
 	how["graph_name"] = r.GetGraph()
-	n.tell("lifecycle", source{}, how)
+	n.send("lifecycle", source{}, how)
 }

@@ -26,14 +26,18 @@ type liveMessage struct {
 
 // about sends one of a message's events. Clients tell messages apart by one key or the other.
 func (n *narrator) about(m *liveMessage, event string, data fields) {
-	data["event"], data["message_id"], data["run_id"] = event, m.id, m.id
-	n.tell("messages", m.from, data)
+	data["event"] = event
+	data["message_id"] = m.id
+	data["run_id"] = m.id
+	n.send("messages", m.from, data)
 }
 
 func (n *narrator) chunk(event *pb.Event) {
 	text, metadata := n.message(event)
-	chunk, taskID := gjson.ParseBytes(text), event.GetTaskId()
-	kind, id := chunk.Get("type").Str, cmp.Or(chunk.Get("id").Str, taskID)
+	chunk := gjson.ParseBytes(text)
+	taskID := event.GetTaskId()
+	kind := chunk.Get("type").Str
+	id := cmp.Or(chunk.Get("id").Str, taskID)
 	if kind == "" || kind == "remove" {
 		return
 	}
@@ -48,7 +52,8 @@ func (n *narrator) chunk(event *pb.Event) {
 			start["tool_call_id"] = call
 		}
 		n.about(m, "message-start", start)
-		place, n.messages[taskID] = len(n.messages[taskID]), append(n.messages[taskID], m)
+		place = len(n.messages[taskID])
+		n.messages[taskID] = append(n.messages[taskID], m)
 	}
 	m := n.messages[taskID][place]
 	m.draft.Add(text)
@@ -62,7 +67,8 @@ func (n *narrator) chunk(event *pb.Event) {
 }
 
 func (n *narrator) addContent(m *liveMessage, block gjson.Result) {
-	switch kind := block.Get("type").Str; {
+	kind := block.Get("type").Str
+	switch {
 	case block.Type == gjson.String:
 		n.addText(m, "text", block.Str)
 	case kind == "text":
@@ -89,8 +95,10 @@ func (n *narrator) addText(m *liveMessage, kind, text string) {
 
 func (n *narrator) finishBlock(m *liveMessage) {
 	if m.open != "" {
-		n.about(m, "content-block-finish", fields{"index": m.blocks, "content": fields{"type": m.open, m.open: m.text.String()}})
-		m.open, m.blocks = "", m.blocks+1
+		content := fields{"type": m.open, m.open: m.text.String()}
+		n.about(m, "content-block-finish", fields{"index": m.blocks, "content": content})
+		m.open = ""
+		m.blocks++
 		m.text.Reset()
 	}
 }
@@ -104,7 +112,8 @@ func (n *narrator) wholeBlock(m *liveMessage, content raw) {
 
 func (n *narrator) finishMessage(m *liveMessage) {
 	n.finishBlock(m)
-	whole, finish := gjson.ParseBytes(m.draft.Message()), fields{}
+	whole := gjson.ParseBytes(m.draft.Message())
+	finish := fields{}
 	for _, call := range whole.Get("tool_calls").Array() {
 		n.wholeBlock(m, raw(call.Raw))
 	}

@@ -14,9 +14,15 @@ var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 
 // queryTypes has the parameters that are not strings.
 var queryTypes = map[string]fields{
-	"limit": {"type": "integer"}, "offset": {"type": "integer"},
-	"subgraphs": {"type": "boolean"}, "recurse": {"type": "boolean"}, "refresh_ttl": {"type": "boolean"}, "wait": {"type": "boolean"}, "cancel_on_disconnect": {"type": "boolean"},
-	"select": {"type": "array", "items": fields{"type": "string"}}, "stream_mode": {"type": "array", "items": fields{"type": "string"}},
+	"limit":                {"type": "integer"},
+	"offset":               {"type": "integer"},
+	"subgraphs":            {"type": "boolean"},
+	"recurse":              {"type": "boolean"},
+	"refresh_ttl":          {"type": "boolean"},
+	"wait":                 {"type": "boolean"},
+	"cancel_on_disconnect": {"type": "boolean"},
+	"select":               {"type": "array", "items": fields{"type": "string"}},
+	"stream_mode":          {"type": "array", "items": fields{"type": "string"}},
 }
 
 type problem struct {
@@ -30,7 +36,8 @@ func (c *call) openAPI(*none) (dict, error) { return c.document(), nil }
 
 // openAPI describes the routes from their own types.
 func openAPI(table []route) dict {
-	d, paths := describer{jsonschema.Definitions{}}, map[string]fields{}
+	d := describer{jsonschema.Definitions{}}
+	paths := map[string]fields{}
 	for _, route := range table {
 		method, path, _ := strings.Cut(route.pattern, " ")
 		if paths[path] == nil {
@@ -42,7 +49,8 @@ func openAPI(table []route) dict {
 		"openapi": "3.1.0", "info": fields{"title": "Stepmesh HTTP API", "version": version()}, "paths": paths,
 		"security": []fields{{"bearer": []string{}}, {"apiKey": []string{}}},
 		"components": fields{"schemas": d.schemas, "securitySchemes": fields{
-			"bearer": fields{"type": "http", "scheme": "bearer"}, "apiKey": fields{"type": "apiKey", "in": "header", "name": "x-api-key"},
+			"bearer": fields{"type": "http", "scheme": "bearer"},
+			"apiKey": fields{"type": "apiKey", "in": "header", "name": "x-api-key"},
 		}},
 	})
 	return bytes.ReplaceAll(text, []byte(`"#/$defs/`), []byte(`"#/components/schemas/`))
@@ -64,7 +72,12 @@ func (d describer) operation(route route, path string) fields {
 	if strings.HasSuffix(path, "{run_id}/stream") {
 		parameters = append(parameters, fields{"name": "Last-Event-ID", "in": "header", "schema": text})
 	}
-	operation := fields{"summary": route.summary, "tags": strings.Split(path, "/")[1:2], "parameters": parameters, "responses": d.responses(route.reply)}
+	operation := fields{
+		"summary":    route.summary,
+		"tags":       strings.Split(path, "/")[1:2],
+		"parameters": parameters,
+		"responses":  d.responses(route.reply),
+	}
 	if route.rule == nil {
 		operation["security"] = []fields{}
 	}
@@ -81,26 +94,46 @@ func (d describer) responses(reply reflect.Type) fields {
 	case nil:
 		responses["501"] = refused
 	case reflect.TypeFor[accepted]():
-		responses["202"], responses["204"] = fields{"description": "Done"}, fields{"description": "Done, with wait"}
+		responses["202"] = fields{"description": "Done"}
+		responses["204"] = fields{"description": "Done, with wait"}
 	case reflect.TypeFor[none]():
 		responses["204"] = fields{"description": "Done"}
 	case reflect.TypeFor[events]():
-		responses["200"] = fields{"description": "Server-sent events", "content": fields{"text/event-stream": fields{"schema": fields{"type": "string"}}}}
+		responses["200"] = fields{
+			"description": "Server-sent events",
+			"content":     fields{"text/event-stream": fields{"schema": fields{"type": "string"}}},
+		}
 	case reflect.TypeFor[outcome]():
-		responses["200"] = fields{"description": "The final values, with __interrupt__ if the run paused; or __error__", "content": d.content(reflect.TypeFor[raw]())}
+		responses["200"] = fields{
+			"description": "The final values, with __interrupt__ if the run paused; or __error__",
+			"content":     d.content(reflect.TypeFor[raw]()),
+		}
 	default:
 		responses["200"] = fields{"description": "Done", "content": d.content(reply)}
 	}
 	return responses
 }
 
+// schemaName is a type's name with a capital.
+func schemaName(t reflect.Type) string {
+	name := t.Name()
+	if name == "" {
+		return ""
+	}
+	return strings.ToUpper(name[:1]) + name[1:]
+}
+
 func (d describer) content(t reflect.Type) fields {
-	reflector := jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true, RequiredFromJSONSchemaTags: true, Namer: func(t reflect.Type) string {
-		return strings.ToUpper(t.Name()[:min(1, len(t.Name()))]) + t.Name()[min(1, len(t.Name())):]
-	}}
+	reflector := jsonschema.Reflector{
+		Anonymous:                  true,
+		AllowAdditionalProperties:  true,
+		RequiredFromJSONSchemaTags: true,
+		Namer:                      schemaName,
+	}
 	schema := reflector.ReflectFromType(t)
 	maps.Copy(d.schemas, schema.Definitions)
-	schema.Definitions, schema.Version = nil, ""
+	schema.Definitions = nil
+	schema.Version = ""
 	if t == reflect.TypeFor[*item]() {
 		schema = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{schema, {Type: "null"}}}
 	}

@@ -33,7 +33,11 @@ func (c *call) dialectOfRun(r *pb.Run) (*langchain.Dialect, error) {
 	if err != nil || !dialect.Unbuilt && r.GetVersion() != "" {
 		return dialect, err
 	}
-	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{Namespace: c.namespace, ThreadId: r.GetThreadId(), RunId: r.GetId()})
+	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{
+		Namespace: c.namespace,
+		ThreadId:  r.GetThreadId(),
+		RunId:     r.GetId(),
+	})
 	if fault.Is(err, fault.NotFound) {
 		return dialect, nil // its thread was deleted, so only its end is left to show
 	}
@@ -53,7 +57,12 @@ func (r *reader) learnGraph() (err error) {
 }
 
 var modeNames = map[pb.StreamMode]string{
-	modeValues: "values", modeUpdates: "updates", modeMessages: "messages", modeCustom: "custom", modeTasks: "tasks", modeCheckpoints: "checkpoints",
+	modeValues:      "values",
+	modeUpdates:     "updates",
+	modeMessages:    "messages",
+	modeCustom:      "custom",
+	modeTasks:       "tasks",
+	modeCheckpoints: "checkpoints",
 }
 
 // isChunk reports whether an event is from a graph that runs inside a node of the LangGraph
@@ -64,7 +73,8 @@ func isChunk(event *pb.Event) bool {
 
 // payload gives no mode for an event that LangGraph has no form for.
 func (r reader) payload(event *pb.Event) (mode string, data []byte) {
-	mode, data = modeNames[event.GetMode()], event.GetData()
+	mode = modeNames[event.GetMode()]
+	data = event.GetData()
 	if isChunk(event) {
 		return dict(data).text("$chunk"), r.dialect.State(dict(data).get("data"))
 	}
@@ -75,7 +85,10 @@ func (r reader) payload(event *pb.Event) (mode string, data []byte) {
 		return mode, withInterrupts(r.dialect.State(data), interruptsOf(r.dialect, event.GetInterrupts()))
 	case pb.EventKind_EVENT_KIND_TASK_STARTED:
 		return mode, encode(fields{
-			"id": event.GetTaskId(), "name": event.GetNode(), "input": raw(r.dialect.State(dict(data).get("input"))), "triggers": []string{"branch:to:" + event.GetNode()},
+			"id":       event.GetTaskId(),
+			"name":     event.GetNode(),
+			"input":    raw(r.dialect.State(dict(data).get("input"))),
+			"triggers": []string{"branch:to:" + event.GetNode()},
 		})
 	case pb.EventKind_EVENT_KIND_TASK_ENDED:
 		result := r.dialect.State(dict(data).get("result"))
@@ -111,7 +124,8 @@ func (r reader) outputPayload(event *pb.Event) (mode string, data []byte) {
 }
 
 func (r reader) data(event *pb.Event) []byte {
-	switch data := event.GetData(); event.GetMode() {
+	data := event.GetData()
+	switch event.GetMode() {
 	case modeValues:
 		return r.dialect.State(data)
 	case modeUpdates:
@@ -127,8 +141,10 @@ func (r reader) data(event *pb.Event) []byte {
 // message splits an event of the messages mode, which a worker may have given any shape.
 func (r reader) message(event *pb.Event) (message []byte, metadata dict) {
 	message = r.dialect.Out(event.GetData())
-	if parts := jsontext.Items(message); message[0] == '[' && len(parts) == 2 && parts[1][0] == '{' {
-		message, metadata = parts[0], parts[1]
+	parts := jsontext.Items(message)
+	if message[0] == '[' && len(parts) == 2 && parts[1][0] == '{' {
+		message = parts[0]
+		metadata = parts[1]
 	}
 	namespace := strings.Join(append(slices.Clone(event.GetPath()), event.GetNode()+":"+event.GetTaskId()), "|")
 	return langchain.Message(message), merged(encode(fields{
@@ -165,8 +181,12 @@ func (r reader) checkpoint(event *pb.Event) []byte {
 		tasks[i] = fields{"id": "", "name": node, "interrupts": []interrupt{}, "state": nil}
 	}
 	return encode(fields{
-		"config": config(saved.ID), "parent_config": config(saved.ParentID), "values": raw(r.dialect.State(saved.Values)),
-		"metadata": fields{"source": saved.Source, "step": saved.Step, "parents": fields{}}, "next": append([]string{}, saved.Next...), "tasks": tasks,
+		"config":        config(saved.ID),
+		"parent_config": config(saved.ParentID),
+		"values":        raw(r.dialect.State(saved.Values)),
+		"metadata":      fields{"source": saved.Source, "step": saved.Step, "parents": fields{}},
+		"next":          append([]string{}, saved.Next...),
+		"tasks":         tasks,
 	})
 }
 
@@ -191,7 +211,11 @@ func (r reader) toolEvents(update []byte) (found []toolEvent) {
 		for _, text := range messages[max(last, 0):] {
 			message := gjson.ParseBytes(text)
 			for _, call := range message.Get("tool_calls").Array() {
-				found = append(found, toolEvent{id: call.Get("id").Str, name: call.Get("name").Str, input: raw(cmp.Or(call.Get("args").Raw, "{}"))})
+				found = append(found, toolEvent{
+					id:    call.Get("id").Str,
+					name:  call.Get("name").Str,
+					input: raw(cmp.Or(call.Get("args").Raw, "{}")),
+				})
 			}
 			if message.Get("type").Str == "tool" {
 				answer := toolEvent{id: message.Get("tool_call_id").Str, name: message.Get("name").Str, output: text}

@@ -29,7 +29,11 @@ func (c *call) authorize(operations ...operation) error {
 	request := &pb.Authorize{User: c.user, Request: c.credentials}
 	c.credentials = nil
 	for _, op := range operations {
-		request.Operations = append(request.Operations, &pb.Authorize_Operation{Resource: op.resource, Action: op.action, Value: encode(op.value)})
+		request.Operations = append(request.Operations, &pb.Authorize_Operation{
+			Resource: op.resource,
+			Action:   op.action,
+			Value:    encode(op.value),
+		})
 	}
 	answer, err := c.project.Authorize(c.ctx, request)
 	if err != nil {
@@ -38,7 +42,8 @@ func (c *call) authorize(operations ...operation) error {
 	c.user = cmp.Or(c.user, answer.GetUser())
 	for i, op := range operations {
 		if err := c.apply(op, answer.GetDecisions()[i]); err != nil {
-			return fault.New(fault.Internal, "the project's handler for %s.%s gave an answer that cannot be used: %v", op.resource, op.action, err)
+			return fault.New(fault.Internal, "the project's handler for %s.%s gave an answer that cannot be used: %v",
+				op.resource, op.action, err)
 		}
 	}
 	return nil
@@ -123,7 +128,8 @@ func followsThread(c *call, _ *subscription) error {
 	if err := c.authorize(c.threadOperation("read", nil)); err != nil {
 		return err
 	}
-	found, _ := c.Coordinator.GetThread(c.ctx, &pb.GetThreadRequest{Namespace: c.namespace, ThreadId: c.threadID()}) // the stream reads it again
+	// An error is left to the stream, which reads the thread again.
+	found, _ := c.Coordinator.GetThread(c.ctx, &pb.GetThreadRequest{Namespace: c.namespace, ThreadId: c.threadID()})
 	if t := found.GetThread(); t != nil && !c.visibleThreads.Matches(t.GetMetadata()) {
 		return fault.NoThread(t.GetId())
 	}
@@ -141,13 +147,17 @@ func listsRuns(c *call, _ *none) error {
 func joinsRun(c *call, _ *none) error {
 	operations := []operation{c.threadOperation("read", nil)}
 	if cancels, _ := c.queryFlag("cancel_on_disconnect"); cancels { // the handler refuses a bad flag
-		operations = append(operations, c.threadOperation("update", fields{"action": "interrupt", "metadata": fields{}}))
+		operations = append(operations, c.threadOperation("update", fields{
+			"action":   "interrupt",
+			"metadata": fields{},
+		}))
 	}
 	return c.authorizeThread(operations...)
 }
 
 func cancelsRun(c *call, _ *none) error {
-	return c.authorize(c.threadOperation("update", fields{"action": cmp.Or(c.query("action"), "interrupt"), "metadata": fields{}}))
+	action := cmp.Or(c.query("action"), "interrupt")
+	return c.authorize(c.threadOperation("update", fields{"action": action, "metadata": fields{}}))
 }
 
 func createsThread(c *call, body *threadCreation) error {
@@ -180,7 +190,13 @@ func copiesThread(c *call, body *threadCopy) error {
 }
 
 func (c *call) authorizeThreadSearch(f *threadFilter, page pageRequest) error {
-	value := fields{"metadata": f.Metadata.text, "values": f.Values.text, "status": orNull(f.Status), "limit": page.Limit, "offset": page.Offset}
+	value := fields{
+		"metadata": f.Metadata.text,
+		"values":   f.Values.text,
+		"status":   orNull(f.Status),
+		"limit":    page.Limit,
+		"offset":   page.Offset,
+	}
 	return c.authorize(operation{"threads", "search", value, takeKey("metadata", &f.Metadata)})
 }
 
@@ -202,18 +218,30 @@ func (c *call) assistantOperation(action string, value fields) operation {
 	return operation{resource: "assistants", action: action, value: value}
 }
 
+// assistantRead asks about an assistant that the request's path does not name.
+func assistantRead(id string) operation {
+	return operation{resource: "assistants", action: "read", value: fields{"assistant_id": id, "metadata": fields{}}}
+}
+
 func readsAssistant[Request any](c *call, _ *Request) error {
 	return c.authorize(c.assistantOperation("read", fields{"metadata": fields{}}))
 }
 
 func (a *assistantChange) fields() fields {
-	return fields{"graph_id": orNull(a.GraphID), "name": orNull(a.Name), "config": a.Config, "context": a.Context, "metadata": a.Metadata}
+	return fields{
+		"graph_id": orNull(a.GraphID),
+		"name":     orNull(a.Name),
+		"config":   a.Config,
+		"context":  a.Context,
+		"metadata": a.Metadata,
+	}
 }
 
 // authorizeChange takes what a handler writes, and leaves out what the request left out.
 func (c *call) authorizeChange(op operation, change *assistantChange) error {
 	op.changed = func(value dict) error {
-		for key, part := range map[string]*dict{"metadata": &change.Metadata, "config": &change.Config, "context": &change.Context} {
+		parts := map[string]*dict{"metadata": &change.Metadata, "config": &change.Config, "context": &change.Context}
+		for key, part := range parts {
 			if *part == nil && dict(value.get(key)).empty() {
 				continue
 			}
@@ -229,8 +257,10 @@ func (c *call) authorizeChange(op operation, change *assistantChange) error {
 func createsAssistant(c *call, body *assistantCreation) error {
 	body.AssistantID = cmp.Or(body.AssistantID, uuid.NewString())
 	value := body.fields()
-	value["assistant_id"], value["if_exists"] = body.AssistantID, cmp.Or(body.IfExists, "raise")
-	return c.authorizeChange(operation{resource: "assistants", action: "create", value: value}, &body.assistantChange)
+	value["assistant_id"] = body.AssistantID
+	value["if_exists"] = cmp.Or(body.IfExists, "raise")
+	create := operation{resource: "assistants", action: "create", value: value}
+	return c.authorizeChange(create, &body.assistantChange)
 }
 
 func patchesAssistant(c *call, body *assistantChange) error {
@@ -246,7 +276,12 @@ func deletesAssistant(c *call, _ *none) error {
 }
 
 func (c *call) authorizeAssistantSearch(f *assistantFilter, page pageRequest) error {
-	value := fields{"graph_id": orNull(f.GraphID), "metadata": f.Metadata.text, "limit": page.Limit, "offset": page.Offset}
+	value := fields{
+		"graph_id": orNull(f.GraphID),
+		"metadata": f.Metadata.text,
+		"limit":    page.Limit,
+		"offset":   page.Offset,
+	}
 	return c.authorize(operation{"assistants", "search", value, takeKey("metadata", &f.Metadata)})
 }
 
@@ -268,16 +303,23 @@ func (c *call) authorizeRun(body *runCreation, a *pb.Assistant, threadID, runID 
 		"interrupt_before": body.InterruptBefore, "interrupt_after": body.InterruptAfter,
 	}
 	create := operation{"threads", "create_run", fields{
-		"thread_id": orNull(threadID), "assistant_id": a.GetId(), "run_id": runID, "status": "pending", "metadata": body.Metadata,
-		"multitask_strategy": strategy, "prevent_insert_if_inflight": strategy == "reject",
-		"if_not_exists": cmp.Or(body.IfNotExists, "reject"), "after_seconds": 0, "kwargs": kwargs,
+		"thread_id":                  orNull(threadID),
+		"assistant_id":               a.GetId(),
+		"run_id":                     runID,
+		"status":                     "pending",
+		"metadata":                   body.Metadata,
+		"multitask_strategy":         strategy,
+		"prevent_insert_if_inflight": strategy == "reject",
+		"if_not_exists":              cmp.Or(body.IfNotExists, "reject"),
+		"after_seconds":              0,
+		"kwargs":                     kwargs,
 	}, body.takeChanges}
 	operations := []operation{create}
 	if c.threadID() != "" {
 		operations = append(operations, c.threadOperation("read", nil))
 	}
 	if a.GetId() != defaultID(a.GetGraph()) {
-		operations = append(operations, operation{resource: "assistants", action: "read", value: fields{"assistant_id": a.GetId(), "metadata": fields{}}})
+		operations = append(operations, assistantRead(a.GetId()))
 	}
 	if err := c.authorize(operations...); err != nil {
 		return err
@@ -289,13 +331,17 @@ func (c *call) authorizeRun(body *runCreation, a *pb.Assistant, threadID, runID 
 }
 
 func (b *runCreation) takeChanges(value dict) error {
-	kwargs, command := dict(value.get("kwargs")), b.Command
-	err := cmp.Or(takeKey("metadata", &b.Metadata)(value), takeKey("input", &b.Input)(kwargs), takeKey("command", &b.Command)(kwargs),
-		takeKey("config", &b.Config)(kwargs), takeKey("context", &b.Context)(kwargs))
+	kwargs := dict(value.get("kwargs"))
+	command := b.Command
+	badMetadata := takeKey("metadata", &b.Metadata)(value)
+	badInput := takeKey("input", &b.Input)(kwargs)
+	badCommand := takeKey("command", &b.Command)(kwargs)
+	badConfig := takeKey("config", &b.Config)(kwargs)
+	badContext := takeKey("context", &b.Context)(kwargs)
 	if command != nil && b.Command != nil {
 		b.Command.answers = command.answers
 	}
-	return err
+	return cmp.Or(badMetadata, badInput, badCommand, badConfig, badContext)
 }
 
 // authorizeStore lets the project's handler move a request to another path.
@@ -322,12 +368,18 @@ func deletesItem(c *call, body *itemKey) error {
 
 func searchesItems(c *call, body *itemSearch) error {
 	body.NamespacePrefix = append([]string{}, body.NamespacePrefix...)
-	value := fields{"filter": raw(body.Filter), "query": orNull(body.Query), "limit": body.limit(), "offset": body.Offset}
+	value := fields{
+		"filter": raw(body.Filter),
+		"query":  orNull(body.Query),
+		"limit":  body.limit(),
+		"offset": body.Offset,
+	}
 	return c.authorizeStore("search", value, &body.NamespacePrefix)
 }
 
 func listsNamespaces(c *call, body *namespaceSearch) error {
-	value := fields{"suffix": body.Suffix, "max_depth": nil, "limit": cmp.Or(body.Limit, 100), "offset": body.Offset}
+	limit := cmp.Or(body.Limit, defaultNamespaceLimit)
+	value := fields{"suffix": body.Suffix, "max_depth": nil, "limit": limit, "offset": body.Offset}
 	if body.MaxDepth > 0 {
 		value["max_depth"] = body.MaxDepth
 	}

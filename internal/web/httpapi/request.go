@@ -50,18 +50,26 @@ func (c *call) readBody(into any) error {
 	if err != nil {
 		return err
 	}
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) == 0 {
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if len(text) == 0 {
 		return nil
 	}
-	if text, err = jsontext.Clean(text); err != nil {
+	text, err = jsontext.Clean(text)
+	if err != nil {
 		return &refusal{http.StatusBadRequest, fault.BadJSON("the request's body", err).Error()}
 	}
 	return decode("", jsontext.MendSurrogates(text), into)
 }
 
 var kinds = map[reflect.Kind]string{
-	reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Map: "an object", reflect.Struct: "an object",
-	reflect.Float64: "a number", reflect.Uint32: "a whole number from 0 to 4294967295", reflect.Uint64: "a whole number from 0",
+	reflect.String:  "a string",
+	reflect.Bool:    "true or false",
+	reflect.Slice:   "a list",
+	reflect.Map:     "an object",
+	reflect.Struct:  "an object",
+	reflect.Float64: "a number",
+	reflect.Uint32:  "a whole number from 0 to 4294967295",
+	reflect.Uint64:  "a whole number from 0",
 }
 
 // decode reads the part of a body that is at a path, and names a field that has the wrong type.
@@ -72,7 +80,8 @@ func decode(path string, text []byte, into any) error {
 	err := json.Unmarshal(text, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// Go names an embedded struct among the keys.
-		keys := slices.DeleteFunc(strings.Split(path+"."+wrong.Field, "."), func(key string) bool { return key == "" || key != strings.ToLower(key) })
+		keys := strings.Split(path+"."+wrong.Field, ".")
+		keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" || key != strings.ToLower(key) })
 		if len(keys) == 0 {
 			return invalid("the request's body must be an object")
 		}
@@ -105,7 +114,7 @@ func (c *call) queryFlag(name string) (bool, error) {
 // queryList reads repeated keys, or one JSON list.
 func (c *call) queryList(name string) (list []string, err error) {
 	if first := c.query(name); strings.HasPrefix(first, "[") {
-		if json.Unmarshal([]byte(first), &list) != nil {
+		if err := json.Unmarshal([]byte(first), &list); err != nil {
 			return nil, invalid("%s must be a list of strings", name)
 		}
 		return list, nil

@@ -27,10 +27,17 @@ func (c *call) open(contentType, heartbeat string) *response {
 	c.begin(http.StatusOK, contentType)
 	ctx, cancel := context.WithCancel(c.ctx)
 	var beating sync.WaitGroup
-	r := &response{c: c, close: func() { cancel(); beating.Wait() }}
+	r := &response{c: c, close: func() {
+		cancel()
+		beating.Wait()
+	}}
 	beating.Go(func() {
-		for text := ""; r.write([]byte(text)) == nil && rpc.Sleep(ctx, c.Heartbeat); {
-			text = heartbeat
+		err := r.write(nil) // this sends the headers
+		for err == nil {
+			if waited := rpc.Sleep(ctx, c.Heartbeat); !waited {
+				return
+			}
+			err = r.write([]byte(heartbeat))
 		}
 	})
 	return r
@@ -41,7 +48,8 @@ func (c *call) openEvents() *response { return c.open("text/event-stream", ": he
 func (r *response) write(text []byte) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, err = r.c.w.Write(text); err == nil {
+	_, err = r.c.w.Write(text)
+	if err == nil {
 		err = http.NewResponseController(r.c.w).Flush()
 	}
 	r.c.stalled = r.c.stalled || err != nil

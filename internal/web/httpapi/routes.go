@@ -22,7 +22,8 @@ func routes() []route {
 		thread    = "/threads/{thread_id}"
 		run       = thread + "/runs/{run_id}"
 	)
-	read, write := &access.Read, &access.Write
+	read := &access.Read
+	write := &access.Write
 	return []route{
 		{"GET /ok", nil, handle(showsNoData, (*call).ok), "Say that the port answers", ""},
 		{"GET /info", read, handle(showsNoData, (*call).info), "Give the version and the optional features", ""},
@@ -32,14 +33,35 @@ func routes() []route {
 		{"POST /assistants/search", read, handle(searchesAssistants, (*call).searchAssistants), "Find assistants", ""},
 		{"POST /assistants/count", read, handle(countsAssistants, (*call).countAssistants), "Count assistants", ""},
 		{"GET " + assistant, read, handle(readsAssistant, (*call).getAssistant), "Read an assistant", ""},
-		{"PATCH " + assistant, write, handle(patchesAssistant, (*call).patchAssistant), "Make a new version of an assistant", ""},
+		{
+			"PATCH " + assistant, write, handle(patchesAssistant, (*call).patchAssistant),
+			"Make a new version of an assistant", "",
+		},
 		{"DELETE " + assistant, write, handle(deletesAssistant, (*call).deleteAssistant), "Delete an assistant", ""},
-		{"POST " + assistant + "/versions", read, handle(readsAssistant, (*call).assistantVersions), "List an assistant's versions", ""},
-		{"POST " + assistant + "/latest", write, handle(choosesVersion, (*call).setLatest), "Choose an assistant's current version", ""},
-		{"GET " + assistant + "/graph", read, handle(readsAssistant, (*call).drawGraph), "List a graph's nodes and edges", "xray"},
-		{"GET " + assistant + "/schemas", read, handle(readsAssistant, (*call).graphSchemas), "Give a graph's JSON Schemas", ""},
-		{"GET " + assistant + "/subgraphs", read, handle(readsAssistant, (*call).subgraphs), "Give the schemas of a graph's subgraphs", "recurse"},
-		{"GET " + assistant + "/subgraphs/{namespace}", read, handle(readsAssistant, (*call).subgraphs), "Give the schemas of one subgraph", "recurse"},
+		{
+			"POST " + assistant + "/versions", read, handle(readsAssistant, (*call).assistantVersions),
+			"List an assistant's versions", "",
+		},
+		{
+			"POST " + assistant + "/latest", write, handle(choosesVersion, (*call).setLatest),
+			"Choose an assistant's current version", "",
+		},
+		{
+			"GET " + assistant + "/graph", read, handle(readsAssistant, (*call).drawGraph),
+			"List a graph's nodes and edges", "xray",
+		},
+		{
+			"GET " + assistant + "/schemas", read, handle(readsAssistant, (*call).graphSchemas),
+			"Give a graph's JSON Schemas", "",
+		},
+		{
+			"GET " + assistant + "/subgraphs", read, handle(readsAssistant, (*call).subgraphs),
+			"Give the schemas of a graph's subgraphs", "recurse",
+		},
+		{
+			"GET " + assistant + "/subgraphs/{namespace}", read, handle(readsAssistant, (*call).subgraphs),
+			"Give the schemas of one subgraph", "recurse",
+		},
 
 		{"POST /threads", write, handle(createsThread, (*call).createThread), "Create a thread", ""},
 		{"POST /threads/search", read, handle(searchesThreads, (*call).searchThreads), "Find threads", ""},
@@ -47,34 +69,73 @@ func routes() []route {
 		{"GET " + thread, read, handle(readsThread, (*call).getThread), "Read a thread", ""},
 		{"PATCH " + thread, write, handle(patchesThread, (*call).patchThread), "Merge into a thread's metadata", ""},
 		{"DELETE " + thread, write, handle(deletesFromThread, (*call).deleteThread), "Delete a thread", ""},
-		{"POST " + thread + "/copy", write, handle(copiesThread, (*call).copyThread), "Copy a thread with its history", ""},
+		{
+			"POST " + thread + "/copy", write, handle(copiesThread, (*call).copyThread),
+			"Copy a thread with its history", "",
+		},
 		{"GET " + thread + "/state", read, handle(readsThread, (*call).getState), "Read the newest state", "subgraphs"},
-		{"GET " + thread + "/state/{checkpoint_id}", read, handle(readsThread, (*call).getState), "Read the state at a checkpoint", "subgraphs"},
-		{"POST " + thread + "/state/checkpoint", read, handle(readsThread, (*call).stateAt), "Read the state at a checkpoint, or of a subgraph", ""},
+		{
+			"GET " + thread + "/state/{checkpoint_id}", read, handle(readsThread, (*call).getState),
+			"Read the state at a checkpoint", "subgraphs",
+		},
+		{
+			"POST " + thread + "/state/checkpoint", read, handle(readsThread, (*call).stateAt),
+			"Read the state at a checkpoint, or of a subgraph", "",
+		},
 		{"POST " + thread + "/state", write, handle(editsState, (*call).updateState), "Edit the state", ""},
-		{"POST " + thread + "/history", read, handle(readsThread, (*call).history), "List checkpoints, newest first", ""},
+		{
+			"POST " + thread + "/history", read, handle(readsThread, (*call).history),
+			"List checkpoints, newest first", "",
+		},
 
 		{"POST " + thread + "/runs", write, handle(startsRun, (*call).createRun), "Start a run", ""},
-		{"POST " + thread + "/runs/stream", write, handle(startsRun, (*call).streamRun), "Start a run and stream its events", ""},
-		{"POST " + thread + "/runs/wait", write, handle(startsRun, (*call).waitRun), "Start a run and wait for its values", ""},
+		{
+			"POST " + thread + "/runs/stream", write, handle(startsRun, (*call).streamRun),
+			"Start a run and stream its events", "",
+		},
+		{
+			"POST " + thread + "/runs/wait", write, handle(startsRun, (*call).waitRun),
+			"Start a run and wait for its values", "",
+		},
 		{"POST /runs", write, handle(startsRun, (*call).createRun), "Start a run on a temporary thread", ""},
 		{"POST /runs/stream", write, handle(startsRun, (*call).streamRun), "Stream a run on a temporary thread", ""},
 		{"POST /runs/wait", write, handle(startsRun, (*call).waitRun), "Wait for a run on a temporary thread", ""},
-		{"GET " + thread + "/runs", read, handle(listsRuns, (*call).listRuns), "List runs, newest first", "limit offset status select"},
+		{
+			"GET " + thread + "/runs", read, handle(listsRuns, (*call).listRuns),
+			"List runs, newest first", "limit offset status select",
+		},
 		{"GET " + run, read, handle(readsThread, (*call).getRun), "Read a run", ""},
 		{"DELETE " + run, write, handle(deletesFromThread, (*call).deleteRun), "Forget a run that has ended", ""},
-		{"GET " + run + "/join", read, handle(joinsRun, (*call).joinRun), "Wait for a run's values", "cancel_on_disconnect"},
-		{"GET " + run + "/stream", read, handle(joinsRun, (*call).joinStream), "Stream a run's events, after Last-Event-ID", "stream_mode cancel_on_disconnect"},
+		{
+			"GET " + run + "/join", read, handle(joinsRun, (*call).joinRun),
+			"Wait for a run's values", "cancel_on_disconnect",
+		},
+		{
+			"GET " + run + "/stream", read, handle(joinsRun, (*call).joinStream),
+			"Stream a run's events, after Last-Event-ID", "stream_mode cancel_on_disconnect",
+		},
 		{"POST " + run + "/cancel", write, handle(cancelsRun, (*call).cancelRun), "Stop a run", "wait action"},
 
-		{"POST " + thread + "/commands", write, handle(commandsThread, (*call).command), "Send a command of the thread protocol", ""},
-		{"POST " + thread + "/stream/events", read, handle(followsThread, (*call).streamThread), "Stream the events of the thread protocol", ""},
+		{
+			"POST " + thread + "/commands", write, handle(commandsThread, (*call).command),
+			"Send a command of the thread protocol", "",
+		},
+		{
+			"POST " + thread + "/stream/events", read, handle(followsThread, (*call).streamThread),
+			"Stream the events of the thread protocol", "",
+		},
 
 		{"PUT /store/items", write, handle(putsItem, (*call).putItem), "Create or replace an item", ""},
-		{"GET /store/items", read, handle(getsItem, (*call).getItem), "Read an item, or null", "namespace key refresh_ttl"},
+		{
+			"GET /store/items", read, handle(getsItem, (*call).getItem),
+			"Read an item, or null", "namespace key refresh_ttl",
+		},
 		{"DELETE /store/items", write, handle(deletesItem, (*call).deleteItem), "Delete an item", ""},
 		{"POST /store/items/search", read, handle(searchesItems, (*call).searchItems), "Find items", ""},
-		{"POST /store/namespaces", read, handle(listsNamespaces, (*call).listNamespaces), "List the namespaces that hold items", ""},
+		{
+			"POST /store/namespaces", read, handle(listsNamespaces, (*call).listNamespaces),
+			"List the namespaces that hold items", "",
+		},
 
 		leftOut("POST /runs/crons", write, "crons"),
 		leftOut("POST "+thread+"/runs/crons", write, "crons"),
@@ -95,7 +156,13 @@ func routes() []route {
 
 // leftOut makes a route that has no types, and answers 501.
 func leftOut(pattern string, rule *access.Rule, feature string) route {
-	return route{pattern, rule, handler{run: func(*call) error { return unsupported(feature) }}, "Not supported: " + feature, ""}
+	return route{
+		pattern,
+		rule,
+		handler{run: func(*call) error { return unsupported(feature) }},
+		"Not supported: " + feature,
+		"",
+	}
 }
 
 func (*call) ok(*none) (map[string]bool, error) { return map[string]bool{"ok": true}, nil }

@@ -26,7 +26,8 @@ import (
 // reads says, apart from the table, which routes change nothing.
 func reads(pattern string) bool {
 	return strings.HasPrefix(pattern, "GET") || strings.HasPrefix(pattern, "POST /ui") ||
-		slices.Contains(strings.Fields("search count versions history checkpoint events namespaces"), filepath.Base(pattern))
+		slices.Contains(strings.Fields("search count versions history checkpoint events namespaces"),
+			filepath.Base(pattern))
 }
 
 func TestEveryRouteChecksItsToken(t *testing.T) {
@@ -36,7 +37,12 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 	for _, role := range authfile.Roles {
 		for _, namespace := range []string{"ours", "theirs", "*"} {
 			token, hash := authfile.NewToken()
-			tokens[token] = authfile.Entry{Name: role + " of " + namespace, Role: role, Namespace: namespace, SHA256: hash}
+			tokens[token] = authfile.Entry{
+				Name:      role + " of " + namespace,
+				Role:      role,
+				Namespace: namespace,
+				SHA256:    hash,
+			}
 			file.Tokens = append(file.Tokens, tokens[token])
 		}
 	}
@@ -56,12 +62,15 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 			case route.pattern == "GET /ok":
 			case grant.Role == "":
 				want = http.StatusUnauthorized
-			case grant.Namespace == "theirs" || grant.Role == authfile.Worker || grant.Role == authfile.Monitor || grant.Role == authfile.Reader && !reads(route.pattern):
+			case grant.Namespace == "theirs", grant.Role == authfile.Worker, grant.Role == authfile.Monitor,
+				grant.Role == authfile.Reader && !reads(route.pattern):
 				want = http.StatusForbidden
 			}
 			// The body is broken, so that a refusal shows that the token was looked at first.
-			response := caller.with(namespaceHeader, "ours").send(pathParameter.ReplaceAllString(route.pattern, "x"), "{")
-			if _ = response.body.Close(); want == 0 && (response.status == 401 || response.status == 403) || want != 0 && response.status != want {
+			request := pathParameter.ReplaceAllString(route.pattern, "x")
+			response := caller.with(namespaceHeader, "ours").send(request, "{")
+			_ = response.body.Close()
+			if want == 0 && (response.status == 401 || response.status == 403) || want != 0 && response.status != want {
 				t.Errorf("%q got %d from %s, want %d", grant.Name, response.status, route.pattern, want)
 			}
 		}
@@ -98,7 +107,8 @@ func schemaIn(t testing.TB, described gjson.Result) *jsonschema.Schema {
 	if known, ok := compiled.Load(text); ok {
 		return known.(*jsonschema.Schema)
 	}
-	schema, err := spec.CompileSchema(fmt.Appendf(nil, `{"allOf":[%s],"components":%s}`, text, document().Get("components").Raw))
+	schema, err := spec.CompileSchema(fmt.Appendf(nil, `{"allOf":[%s],"components":%s}`, text,
+		document().Get("components").Raw))
 	must(t, err)
 	compiled.Store(text, schema)
 	return schema
@@ -108,7 +118,8 @@ func checkDocumented(t testing.TB, request string, status int, body []byte) {
 	t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	_, pattern := patterns().Handler(httptest.NewRequestWithContext(t.Context(), method, path, nil))
-	responses, key := operationOf(pattern).Get("responses"), strconv.Itoa(status)
+	responses := operationOf(pattern).Get("responses")
+	key := strconv.Itoa(status)
 	if status >= 400 {
 		key = "default"
 	}
@@ -123,7 +134,8 @@ func checkDocumented(t testing.TB, request string, status int, body []byte) {
 
 func TestTheDocumentHasEveryRouteAndNoOther(t *testing.T) {
 	t.Parallel()
-	a, operations := start(t, coordinator.Config{}), 0
+	a := start(t, coordinator.Config{})
+	operations := 0
 	for _, methods := range a.ok("GET /openapi.json", "").Get("paths").Map() {
 		operations += len(methods.Map())
 	}
@@ -138,7 +150,8 @@ func TestTheDocumentHasEveryRouteAndNoOther(t *testing.T) {
 		}
 		if operation.Get("responses.501").Exists() {
 			feature := strings.TrimPrefix(route.summary, "Not supported: ")
-			a.has(a.expect(501, pathParameter.ReplaceAllString(route.pattern, "x"), "{}"), "message", strconv.Quote("Stepmesh does not support "+feature))
+			a.has(a.expect(501, pathParameter.ReplaceAllString(route.pattern, "x"), "{}"),
+				"message", strconv.Quote("Stepmesh does not support "+feature))
 		}
 	}
 	a.has(document(), "components.schemas.RunCreation.required", `["assistant_id"]`)
@@ -149,11 +162,18 @@ func TestTheDocumentHasEveryRouteAndNoOther(t *testing.T) {
 func TestAnUnknownRouteIsRefusedInJSON(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{})
-	for request, want := range map[string]string{"GET /threads/x/y": "404 []", "GET /store": "404 []", "PUT /threads": "405 [POST]", "POST /store/items": "405 [GET PUT DELETE]"} {
+	refusals := map[string]string{
+		"GET /threads/x/y":  "404 []",
+		"GET /store":        "404 []",
+		"PUT /threads":      "405 [POST]",
+		"POST /store/items": "405 [GET PUT DELETE]",
+	}
+	for request, want := range refusals {
 		response := a.send(request, "")
 		body, err := io.ReadAll(response.body)
 		must(t, err)
-		if got := fmt.Sprint(response.status, response.header.Values("Allow")); got != want || !strings.Contains(gjson.GetBytes(body, "message").Str, request) {
+		got := fmt.Sprint(response.status, response.header.Values("Allow"))
+		if got != want || !strings.Contains(gjson.GetBytes(body, "message").Str, request) {
 			t.Errorf("%s: got %s %s, want %s", request, got, body, want)
 		}
 	}
@@ -196,8 +216,18 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{422, "POST /store/items/search", `{"query":"cats"}`, "no index"},
 		{422, "POST /threads/search", `{"limit":"5"}`, "limit must be"},
 		{422, "POST /threads/search", `{"limit":1001}`, "at most 1000"},
-		{422, "POST /threads/search", `{"values":{"a":"` + strings.Repeat("x", maxPatternBytes) + `"}}`, "over the limit"},
-		{422, "POST /threads/count", `{"metadata":{"a":[[0` + strings.Repeat(",0", maxPatternItems-1) + `]]}}`, "101 items"},
+		{
+			422,
+			"POST /threads/search",
+			`{"values":{"a":"` + strings.Repeat("x", maxPatternBytes) + `"}}`,
+			"over the limit",
+		},
+		{
+			422,
+			"POST /threads/count",
+			`{"metadata":{"a":[[0` + strings.Repeat(",0", maxPatternItems-1) + `]]}}`,
+			"101 items",
+		},
 		{422, "POST /threads/count", `{"values":[]}`, "values must be an object"},
 		{422, "POST /threads/search", `{"status":"tired"}`, "tired"},
 		{422, "POST /threads/search", `{"sort_by":"size"}`, "size"},
@@ -226,6 +256,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	a.has(a.ok("GET "+thread, ""), "metadata", "{}")
 	a.has(a.ok("POST /threads/count", ""), "@this", "1")
 
-	unset := `"webhook":null,"after_seconds":0,"command":null,"config":null,"stream_mode":null,"checkpoint":null,"unknown":1`
+	unset := `"webhook":null,"after_seconds":0,"command":null,"config":null,` +
+		`"stream_mode":null,"checkpoint":null,"unknown":1`
 	a.has(a.ok("POST /runs/wait", "\ufeff"+saying("héllo 世界", unset)+"\r\n"), "messages.1.content", `"héllo 世界"`)
 }

@@ -17,7 +17,7 @@ type run struct {
 	RunID             string    `json:"run_id"`
 	ThreadID          string    `json:"thread_id"`
 	AssistantID       string    `json:"assistant_id"`
-	Status            string    `json:"status" jsonschema:"enum=pending,enum=running,enum=success,enum=error,enum=interrupted"`
+	Status            string    `json:"status" jsonschema:"enum=pending,enum=running,enum=success,enum=error,enum=interrupted"` //nolint:lll // a tag cannot be broken
 	Metadata          dict      `json:"metadata"`
 	MultitaskStrategy string    `json:"multitask_strategy"`
 	CreatedAt         time.Time `json:"created_at"`
@@ -27,23 +27,34 @@ type run struct {
 const rolledBack = pb.RunStatus_RUN_STATUS_ROLLED_BACK
 
 var runStatuses = map[pb.RunStatus]string{
-	pb.RunStatus_RUN_STATUS_QUEUED: "pending", pb.RunStatus_RUN_STATUS_RUNNING: "running", pb.RunStatus_RUN_STATUS_FAILED: "error",
-	pb.RunStatus_RUN_STATUS_SUCCEEDED: "success", pb.RunStatus_RUN_STATUS_PAUSED: "success",
-	pb.RunStatus_RUN_STATUS_CANCELLED: "interrupted", rolledBack: "interrupted",
+	pb.RunStatus_RUN_STATUS_QUEUED:    "pending",
+	pb.RunStatus_RUN_STATUS_RUNNING:   "running",
+	pb.RunStatus_RUN_STATUS_FAILED:    "error",
+	pb.RunStatus_RUN_STATUS_SUCCEEDED: "success",
+	pb.RunStatus_RUN_STATUS_PAUSED:    "success",
+	pb.RunStatus_RUN_STATUS_CANCELLED: "interrupted",
+	rolledBack:                        "interrupted",
 }
 
 func runOf(r *pb.Run) run {
 	kept := noteOf(r)
 	return run{
-		r.GetId(), r.GetThreadId(), cmp.Or(kept.Assistant, defaultID(r.GetGraph())), runStatuses[r.GetStatus()], r.GetMetadata(),
-		cmp.Or(kept.Strategy, "enqueue"), r.GetCreatedAt().AsTime(), cmp.Or(r.GetEndedAt(), r.GetCreatedAt()).AsTime(),
+		RunID:             r.GetId(),
+		ThreadID:          r.GetThreadId(),
+		AssistantID:       cmp.Or(kept.Assistant, defaultID(r.GetGraph())),
+		Status:            runStatuses[r.GetStatus()],
+		Metadata:          r.GetMetadata(),
+		MultitaskStrategy: cmp.Or(kept.Strategy, "enqueue"),
+		CreatedAt:         r.GetCreatedAt().AsTime(),
+		UpdatedAt:         cmp.Or(r.GetEndedAt(), r.GetCreatedAt()).AsTime(),
 	}
 }
 
 // locate names a run in the reply's headers. With a way to rejoin it, it says where to reconnect.
 func (c *call) locate(r *pb.Run, rejoin string) {
 	path := "/threads/" + url.PathEscape(r.GetThreadId()) + "/runs/" + r.GetId()
-	if c.w.Header().Set("Content-Location", path); r.GetTemporary() {
+	c.w.Header().Set("Content-Location", path)
+	if r.GetTemporary() {
 		c.w.Header().Set("Content-Location", "/runs/"+r.GetId())
 	}
 	if rejoin != "" {
@@ -62,7 +73,11 @@ func (c *call) createRun(body *runCreation) (run, error) {
 
 // findRun takes a run that was rolled back for one that was deleted.
 func (c *call) findRun() (*pb.Run, error) {
-	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{Namespace: c.namespace, ThreadId: c.threadID(), RunId: c.runID()})
+	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{
+		Namespace: c.namespace,
+		ThreadId:  c.threadID(),
+		RunId:     c.runID(),
+	})
 	if found.GetRun().GetStatus() == rolledBack {
 		return nil, fault.New(fault.NotFound, "run %s was rolled back", c.runID())
 	}
@@ -75,14 +90,24 @@ func (c *call) getRun(*none) (run, error) {
 }
 
 func (c *call) deleteRun(*none) (none, error) {
-	_, err := c.Coordinator.DeleteRun(c.ctx, &pb.DeleteRunRequest{Namespace: c.namespace, ThreadId: c.threadID(), RunId: c.runID(), Filter: c.visibleThreads.Text()})
+	_, err := c.Coordinator.DeleteRun(c.ctx, &pb.DeleteRunRequest{
+		Namespace: c.namespace,
+		ThreadId:  c.threadID(),
+		RunId:     c.runID(),
+		Filter:    c.visibleThreads.Text(),
+	})
 	return none{}, err
 }
 
 // runs lists the thread's runs, newest first.
 func (c *call) runs(batch uint32) iter.Seq2[*pb.Run, error] {
 	return where(paging.All(func(token string) ([]*pb.Run, string, error) {
-		page, err := c.Coordinator.ListRuns(c.ctx, &pb.ListRunsRequest{Namespace: c.namespace, ThreadId: c.threadID(), Limit: batch, PageToken: token})
+		page, err := c.Coordinator.ListRuns(c.ctx, &pb.ListRunsRequest{
+			Namespace: c.namespace,
+			ThreadId:  c.threadID(),
+			Limit:     batch,
+			PageToken: token,
+		})
 		return page.GetRuns(), page.GetNextPageToken(), err
 	}), func(r *pb.Run) bool { return r.GetStatus() != rolledBack })
 }
@@ -91,8 +116,11 @@ func (c *call) listRuns(*none) (found selection[run], _ error) {
 	limit, badLimit := c.queryNumber("limit")
 	offset, badOffset := c.queryNumber("offset")
 	keys, badKeys := c.queryList("select")
-	status, page := c.query("status"), pageRequest{limit, offset}
-	if err := cmp.Or(badLimit, badOffset, badKeys, oneOf("status", status, "pending", "running", "success", "error", "interrupted", "timeout"), c.requireThread()); err != nil {
+	status := c.query("status")
+	page := pageRequest{limit, offset}
+	badStatus := oneOf("status", status, "pending", "running", "success", "error", "interrupted", "timeout")
+	noThread := c.requireThread()
+	if err := cmp.Or(badLimit, badOffset, badKeys, badStatus, noThread); err != nil {
 		return found, err
 	}
 	entries, err := take(c, page, convert(c.runs(page.batch()), func(r *pb.Run) (run, bool, error) {
@@ -104,7 +132,8 @@ func (c *call) listRuns(*none) (found selection[run], _ error) {
 // cancelRun has stopped the run by the time it answers, whether or not the client would wait.
 func (c *call) cancelRun(*none) (accepted, error) {
 	wait, err := c.queryFlag("wait")
-	if err = cmp.Or(err, oneOf("action", c.query("action"), "interrupt", "rollback")); err == nil {
+	err = cmp.Or(err, oneOf("action", c.query("action"), "interrupt", "rollback"))
+	if err == nil {
 		_, err = c.Coordinator.CancelRun(c.ctx, &pb.CancelRunRequest{
 			Namespace: c.namespace, ThreadId: c.threadID(), RunId: c.runID(), Rollback: c.query("action") == "rollback",
 			Filter: c.visibleThreads.Text(),
@@ -123,15 +152,20 @@ func (c *call) cancelIfGone(r *pb.Run, wanted bool, err *error) {
 	if !wanted || *err == nil || c.ctx.Err() == nil && !c.stalled {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), aloneWithin)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), afterClientWithin)
 	defer cancel()
 	// There is nobody left to tell if this fails.
-	_, _ = c.Coordinator.CancelRun(ctx, &pb.CancelRunRequest{Namespace: c.namespace, ThreadId: r.GetThreadId(), RunId: r.GetId()})
+	_, _ = c.Coordinator.CancelRun(ctx, &pb.CancelRunRequest{
+		Namespace: c.namespace,
+		ThreadId:  r.GetThreadId(),
+		RunId:     r.GetId(),
+	})
 }
 
 // rejoin finds the run that a GET joins. Asking to cancel it takes the right to.
 func (c *call) rejoin() (_ *pb.Run, cancelIfGone bool, err error) {
-	if cancelIfGone, err = c.queryFlag("cancel_on_disconnect"); cancelIfGone {
+	cancelIfGone, err = c.queryFlag("cancel_on_disconnect")
+	if cancelIfGone {
 		err = c.checkMayWrite()
 	}
 	if err != nil {
@@ -162,7 +196,11 @@ func (c *call) await(r *pb.Run, cancelIfGone bool) (err error) {
 	c.locate(r, "/join")
 	out := c.open("application/json", "\n")
 	defer out.close()
-	ended, err := c.Coordinator.JoinRun(c.ctx, &pb.JoinRunRequest{Namespace: c.namespace, ThreadId: r.GetThreadId(), RunId: r.GetId()})
+	ended, err := c.Coordinator.JoinRun(c.ctx, &pb.JoinRunRequest{
+		Namespace: c.namespace,
+		ThreadId:  r.GetThreadId(),
+		RunId:     r.GetId(),
+	})
 	if fault.Is(err, fault.NotFound) { // its thread was deleted
 		return out.write(encode(fields{"__error__": failureOf(fault.Of(err))}))
 	}
@@ -179,8 +217,13 @@ func (c *call) await(r *pb.Run, cancelIfGone bool) (err error) {
 // finalValues gives a cancelled run the state that it stopped at.
 func (c *call) finalValues(r *pb.Run, output []byte) ([]byte, error) {
 	if r.GetStatus() == pb.RunStatus_RUN_STATUS_CANCELLED && r.GetCheckpointId() != "" {
-		read, err := c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{Namespace: c.namespace, ThreadId: r.GetThreadId(), Checkpoint: &pb.CheckpointRef{Id: r.GetCheckpointId()}})
-		if output = read.GetState().GetValues(); err != nil && !fault.Is(err, fault.NotFound) {
+		read, err := c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{
+			Namespace:  c.namespace,
+			ThreadId:   r.GetThreadId(),
+			Checkpoint: &pb.CheckpointRef{Id: r.GetCheckpointId()},
+		})
+		output = read.GetState().GetValues()
+		if err != nil && !fault.Is(err, fault.NotFound) {
 			return nil, err
 		}
 	}

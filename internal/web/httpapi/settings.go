@@ -28,9 +28,10 @@ func (c *call) addSettings(request *pb.RunRequest, b *runCreation, a *pb.Assista
 		return err
 	}
 	configurable := merged(saved.Configurable, a.GetContext(), b.Context, b.Config.Configurable).keep(isCallersKey)
+	metadata := merged(a.GetMetadata(), saved.Metadata, threadMetadata, b.Config.Metadata, b.Metadata, identityOf(a))
 	config := fields{
 		"configurable": merged(configurable, identityOf(a)),
-		"metadata":     merged(a.GetMetadata(), saved.Metadata, threadMetadata, b.Config.Metadata, b.Metadata, identityOf(a)),
+		"metadata":     metadata,
 		"tags":         append([]string{}, saved.Tags...),
 	}
 	if b.Config.Tags != nil {
@@ -42,7 +43,10 @@ func (c *call) addSettings(request *pb.RunRequest, b *runCreation, a *pb.Assista
 	dialect := langchain.DialectOf(g)
 	request.Config = dialect.In(encode(config))
 	inContext := contextKeys(g, a.GetContext())
-	context := merged(saved.Configurable.keep(inContext), a.GetContext(), b.Config.Configurable.keep(inContext), b.Context)
+	context := merged(
+		saved.Configurable.keep(inContext), a.GetContext(),
+		b.Config.Configurable.keep(inContext), b.Context,
+	)
 	context = context.keep(isNoIdentity)
 	if !context.empty() {
 		request.Context = dialect.In(context)
@@ -76,7 +80,8 @@ func isCallersKey(key string) bool {
 // assistant's context has it. For a factory, whose graph is not known yet, the worker drops the rest.
 func contextKeys(g *pb.GraphSpec, saved dict) func(key string) bool {
 	known := map[string]bool{}
-	for _, m := range slices.Concat(jsontext.Members(dict(g.GetContextSchema()).get("properties")), jsontext.Members(saved)) {
+	declared := jsontext.Members(dict(g.GetContextSchema()).get("properties"))
+	for _, m := range slices.Concat(declared, jsontext.Members(saved)) {
 		known[m.Key] = true
 	}
 	return func(key string) bool { return known[key] || g.GetFactory() && isCallersKey(key) }
@@ -87,17 +92,22 @@ var secretHeaders = []string{"authorization", "cookie", "x-api-key", "x-service-
 
 // listedHeaders are those that the project wants in its runs' configs, by their names in lower case.
 func (c *call) listedHeaders() map[string]string {
-	web, listed := c.project.Settings().GetWeb(), map[string]string{}
+	web := c.project.Settings().GetWeb()
+	listed := map[string]string{}
 	if len(web.GetIncludedHeaders()) == 0 {
 		return nil
 	}
 	for name, values := range c.Keys.WithoutTokens(c.r.Header) {
 		name = strings.ToLower(name)
 		included := func(pattern string) bool {
-			return strings.EqualFold(pattern, name) || !slices.Contains(secretHeaders, name) && nameMatches(pattern, name)
+			if strings.EqualFold(pattern, name) {
+				return true
+			}
+			return !slices.Contains(secretHeaders, name) && nameMatches(pattern, name)
 		}
 		excluded := func(pattern string) bool { return nameMatches(pattern, name) }
-		if slices.ContainsFunc(web.GetIncludedHeaders(), included) && !slices.ContainsFunc(web.GetExcludedHeaders(), excluded) && isCallersKey(name) {
+		if slices.ContainsFunc(web.GetIncludedHeaders(), included) &&
+			!slices.ContainsFunc(web.GetExcludedHeaders(), excluded) && isCallersKey(name) {
 			listed[name] = fault.Text(strings.Join(values, ", "))
 		}
 	}
@@ -112,7 +122,8 @@ func nameMatches(pattern, name string) bool {
 // mirror makes an assistant's config and context agree, where a change gives only one of them and the
 // graph is a LangGraph program. Front ends write one, and read the other. old is nil for a new assistant.
 func (c *call) mirror(change, old *pb.Assistant) error {
-	configurable, context := dict(dict(change.GetConfig()).get("configurable")), dict(change.GetContext())
+	configurable := dict(dict(change.GetConfig()).get("configurable"))
+	context := dict(change.GetContext())
 	neither := !present(raw(configurable)) && len(context) == 0
 	both := present(raw(configurable)) && !configurable.empty() && !context.empty()
 	if neither || both {

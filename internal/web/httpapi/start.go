@@ -19,8 +19,8 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// aloneWithin bounds what is done for a client that may have gone.
-const aloneWithin = time.Minute
+// afterClientWithin bounds what is done for a client that may have gone.
+const afterClientWithin = time.Minute
 
 type runCreation struct {
 	AssistantID       string      `json:"assistant_id" jsonschema:"required"`
@@ -35,7 +35,7 @@ type runCreation struct {
 	InterruptAfter    names       `json:"interrupt_after"`
 	StreamMode        names       `json:"stream_mode"`
 	StreamSubgraphs   bool        `json:"stream_subgraphs"`
-	MultitaskStrategy string      `json:"multitask_strategy" jsonschema:"enum=enqueue,enum=reject,enum=interrupt,enum=rollback"`
+	MultitaskStrategy string      `json:"multitask_strategy" jsonschema:"enum=enqueue,enum=reject,enum=interrupt,enum=rollback"` //nolint:lll // a tag cannot be broken
 	IfNotExists       string      `json:"if_not_exists" jsonschema:"enum=reject,enum=create"`
 	OnDisconnect      string      `json:"on_disconnect" jsonschema:"enum=continue,enum=cancel"`
 	OnCompletion      string      `json:"on_completion" jsonschema:"enum=delete,enum=keep"`
@@ -84,10 +84,18 @@ func (b *runCreation) check() error {
 		return invalid("assistant_id is required; give a graph's name, or an assistant's id")
 	}
 	return cmp.Or(
-		oneOf("multitask_strategy", b.MultitaskStrategy, slices.Sorted(maps.Keys(strategies))...), oneOf("if_not_exists", b.IfNotExists, "reject", "create"),
-		oneOf("on_disconnect", b.OnDisconnect, "continue", "cancel"), oneOf("on_completion", b.OnCompletion, "delete", "keep"),
-		checkModes(b.StreamMode), refuseIfSet(map[string]raw{"webhook": b.Webhook, "after_seconds": b.AfterSeconds}),
+		oneOf("multitask_strategy", b.MultitaskStrategy, slices.Sorted(maps.Keys(strategies))...),
+		oneOf("if_not_exists", b.IfNotExists, "reject", "create"),
+		oneOf("on_disconnect", b.OnDisconnect, "continue", "cancel"),
+		oneOf("on_completion", b.OnCompletion, "delete", "keep"),
+		checkModes(b.StreamMode),
+		refuseIfSet(map[string]raw{"webhook": b.Webhook, "after_seconds": b.AfterSeconds}),
 	)
+}
+
+// checkpointRef is nil unless the request names a checkpoint to start from.
+func (b *runCreation) checkpointRef() *pb.CheckpointRef {
+	return b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.text("checkpoint_id")))
 }
 
 // runPlan is a run that may start. Its request has only its ids.
@@ -102,7 +110,11 @@ func (c *call) planRun(body *runCreation) (*runPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	request := &pb.RunRequest{ThreadId: c.threadID(), IdempotencyKey: rand.Text(), RequireThread: c.threadID() != "" && body.IfNotExists != "create"}
+	request := &pb.RunRequest{
+		ThreadId:       c.threadID(),
+		IdempotencyKey: rand.Text(),
+		RequireThread:  c.threadID() != "" && body.IfNotExists != "create",
+	}
 	if c.threadID() == "" && body.OnCompletion == "keep" {
 		request.ThreadId = uuid.NewString()
 	}
@@ -121,7 +133,8 @@ func (c *call) start(body *runCreation, further ...string) (_ *pb.Run, err error
 	if err != nil {
 		return nil, err
 	}
-	request, found := c.plan.request, c.plan.assistant
+	request := c.plan.request
+	found := c.plan.assistant
 	if err := c.fill(request, body, found); err != nil {
 		return nil, err
 	}
@@ -130,7 +143,7 @@ func (c *call) start(body *runCreation, further ...string) (_ *pb.Run, err error
 	ctx := c.ctx
 	if body.OnDisconnect == "cancel" { // that takes the run's id, even if the client goes now
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), aloneWithin)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), afterClientWithin)
 		defer cancel()
 	}
 	started, err := c.Coordinator.StartRun(ctx, &pb.StartRunRequest{Namespace: c.namespace, Run: request})
@@ -159,18 +172,29 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	if present(b.Input) && !redundant {
 		request.Input = dialect.Input(b.Input)
 	}
-	kept := note{a.GetId(), cmp.Or(b.MultitaskStrategy, "enqueue"), slices.Compact(slices.Sorted(slices.Values(b.StreamMode))), b.StreamSubgraphs, nil}
+	kept := note{
+		Assistant: a.GetId(),
+		Strategy:  cmp.Or(b.MultitaskStrategy, "enqueue"),
+		Modes:     slices.Compact(slices.Sorted(slices.Values(b.StreamMode))),
+		Subgraphs: b.StreamSubgraphs,
+	}
 	answers := request.GetCommand().GetAnswers()
 	for _, answer := range answers[:min(len(answers), maxLimit)] {
 		kept.Answered = append(kept.Answered, answer.GetInterruptId())
 	}
-	request.Graph, request.Metadata, request.Note = a.GetGraph(), b.Metadata, encode(kept)
-	request.Checkpoint = b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.text("checkpoint_id")))
-	request.IfBusy, request.StreamSubgraphs = strategies[kept.Strategy], b.StreamSubgraphs
-	request.InterruptBefore, request.InterruptAfter = b.InterruptBefore, b.InterruptAfter
-	request.ThreadMetadata, request.ThreadFilter = identityOf(a), c.visibleThreads.Text()
+	request.Graph = a.GetGraph()
+	request.Metadata = b.Metadata
+	request.Note = encode(kept)
+	request.Checkpoint = b.checkpointRef()
+	request.IfBusy = strategies[kept.Strategy]
+	request.StreamSubgraphs = b.StreamSubgraphs
+	request.InterruptBefore = b.InterruptBefore
+	request.InterruptAfter = b.InterruptAfter
+	request.ThreadMetadata = identityOf(a)
+	request.ThreadFilter = c.visibleThreads.Text()
 	request.NewThread = &pb.NewThread{Metadata: b.Metadata, Retention: c.retention()}
-	request.User, request.OwnSettings = c.user, true
+	request.User = c.user
+	request.OwnSettings = true
 	return c.addSettings(request, b, a, g)
 }
 
@@ -179,7 +203,8 @@ func (c *runCommand) message(dialect *langchain.Dialect) (*pb.Command, error) {
 		return nil, nil
 	}
 	update, err := writesOf("command.update", c.Update)
-	command, answers := &pb.Command{Update: dialect.Writes(update)}, c.answers
+	command := &pb.Command{Update: dialect.Writes(update)}
+	answers := c.answers
 	if present(c.Resume) {
 		bare, byID := resume.SplitValue(c.Resume)
 		if bare != nil {
@@ -192,7 +217,8 @@ func (c *runCommand) message(dialect *langchain.Dialect) (*pb.Command, error) {
 	for _, answer := range answers {
 		command.Answers = append(command.Answers, &pb.Answer{InterruptId: answer.Key, Value: dialect.In(answer.Value)})
 	}
-	return command, cmp.Or(err, addTargets(command, dialect, c.Goto))
+	badGoto := addTargets(command, dialect, c.Goto)
+	return command, cmp.Or(err, badGoto)
 }
 
 func addTargets(command *pb.Command, dialect *langchain.Dialect, given raw) error {
@@ -213,7 +239,7 @@ func addTargets(command *pb.Command, dialect *langchain.Dialect, given raw) erro
 			Input raw    `json:"input"`
 			Arg   raw    `json:"arg"`
 		}{Arg: raw("null")}
-		if json.Unmarshal(target, &send) != nil || send.Node == "" {
+		if err := json.Unmarshal(target, &send); err != nil || send.Node == "" {
 			return invalid("command.goto must be a node's name, a {node, input} object, or a list of them")
 		}
 		if len(send.Input) == 0 {

@@ -28,8 +28,13 @@ func (c *call) checkpointOf(ref *pb.CheckpointRef) *checkpoint {
 
 // ref takes an id that was given apart from the checkpoint, which may be nil.
 func (p *checkpoint) ref(id string) *pb.CheckpointRef {
-	p = cmp.Or(p, &checkpoint{})
-	if id = cmp.Or(*cmp.Or(p.ID, new("")), id); id == "" && p.NS == "" {
+	if p == nil {
+		p = &checkpoint{}
+	}
+	if p.ID != nil && *p.ID != "" {
+		id = *p.ID
+	}
+	if id == "" && p.NS == "" {
 		return nil
 	}
 	return &pb.CheckpointRef{Ns: p.NS, Id: id}
@@ -86,14 +91,25 @@ func (r stateReader) metadata(s *pb.State) (dict, error) {
 	if s.GetCheckpoint() == nil {
 		return nil, nil
 	}
-	own := fields{"step": s.GetStep(), "source": s.GetSource(), "parents": fields{}, "thread_id": r.threadID(), "graph_id": s.GetGraph()}
+	own := fields{
+		"step":      s.GetStep(),
+		"source":    s.GetSource(),
+		"parents":   fields{},
+		"thread_id": r.threadID(),
+		"graph_id":  s.GetGraph(),
+	}
 	id := s.GetRunId()
 	if _, known := r.runs[id]; !known {
-		found, err := r.Coordinator.GetRun(r.ctx, &pb.GetRunRequest{Namespace: r.namespace, ThreadId: r.threadID(), RunId: id})
+		found, err := r.Coordinator.GetRun(r.ctx, &pb.GetRunRequest{
+			Namespace: r.namespace,
+			ThreadId:  r.threadID(),
+			RunId:     id,
+		})
 		if err != nil && !fault.Is(err, fault.NotFound) {
 			return nil, err
 		}
-		r.runs[id] = merged(found.GetRun().GetMetadata(), encode(fields{"run_id": id, "assistant_id": cmp.Or(noteOf(found.GetRun()).Assistant, defaultID(s.GetGraph()))}))
+		assistantID := cmp.Or(noteOf(found.GetRun()).Assistant, defaultID(s.GetGraph()))
+		r.runs[id] = merged(found.GetRun().GetMetadata(), encode(fields{"run_id": id, "assistant_id": assistantID}))
 	}
 	return merged(r.runs[id], encode(own)), nil
 }
@@ -104,22 +120,32 @@ func (r stateReader) show(s *pb.State) (*state, error) {
 		return nil, err
 	}
 	shown := &state{
-		Values: dialect.State(s.GetValues()), Next: append([]string{}, s.GetNext()...), Tasks: make([]task, len(s.GetTasks())),
-		Interrupts: interruptsOf(dialect, s.GetInterrupts()), Checkpoint: r.checkpointOf(s.GetCheckpoint()), ParentCheckpoint: r.checkpointOf(s.GetParent()),
-		CheckpointID: orNull(s.GetCheckpoint().GetId()), ParentCheckpointID: orNull(s.GetParent().GetId()),
+		Values:             dialect.State(s.GetValues()),
+		Next:               append([]string{}, s.GetNext()...),
+		Tasks:              make([]task, len(s.GetTasks())),
+		Interrupts:         interruptsOf(dialect, s.GetInterrupts()),
+		Checkpoint:         r.checkpointOf(s.GetCheckpoint()),
+		ParentCheckpoint:   r.checkpointOf(s.GetParent()),
+		CheckpointID:       orNull(s.GetCheckpoint().GetId()),
+		ParentCheckpointID: orNull(s.GetParent().GetId()),
 	}
 	if s.GetCreatedAt() != nil {
 		shown.CreatedAt = new(s.GetCreatedAt().AsTime())
 	}
 	for i, t := range s.GetTasks() {
 		shown.Tasks[i] = task{
-			ID: t.GetId(), Name: t.GetNode(), Path: []string{"__pregel_pull", t.GetNode()}, Error: orNull(publicText(t.GetError())),
-			Interrupts: interruptsOf(dialect, t.GetInterrupts()), Result: dialect.State(t.GetResult()),
+			ID:         t.GetId(),
+			Name:       t.GetNode(),
+			Path:       []string{"__pregel_pull", t.GetNode()},
+			Error:      orNull(publicText(t.GetError())),
+			Interrupts: interruptsOf(dialect, t.GetInterrupts()),
+			Result:     dialect.State(t.GetResult()),
 		}
 		if t.GetCheckpointNs() != "" {
 			shown.Tasks[i].Checkpoint = r.checkpointOf(&pb.CheckpointRef{Ns: t.GetCheckpointNs()})
 		}
-		if shown.Tasks[i].State, err = r.show(t.GetState()); err != nil {
+		shown.Tasks[i].State, err = r.show(t.GetState())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -128,7 +154,12 @@ func (r stateReader) show(s *pb.State) (*state, error) {
 }
 
 func (c *call) readState(ref *pb.CheckpointRef, subgraphs bool) (*state, error) {
-	read, err := c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{Namespace: c.namespace, ThreadId: c.threadID(), Checkpoint: ref, Subgraphs: subgraphs})
+	read, err := c.Coordinator.GetState(c.ctx, &pb.GetStateRequest{
+		Namespace:  c.namespace,
+		ThreadId:   c.threadID(),
+		Checkpoint: ref,
+		Subgraphs:  subgraphs,
+	})
 	if err == nil && read.GetState().GetCheckpoint() == nil {
 		err = c.requireThread()
 	}
@@ -184,7 +215,8 @@ func (c *call) updateState(body *stateUpdate) (saved, error) {
 	}
 	dialect, err := c.dialect(t.GetId(), graphOf(t), t.GetVersion())
 	values, badValues := writesOf("values", body.Values)
-	if err = cmp.Or(err, badValues); err != nil {
+	err = cmp.Or(err, badValues)
+	if err != nil {
 		return saved{}, err
 	}
 	source, err := c.sourceFor(t, dialect)
@@ -192,8 +224,14 @@ func (c *call) updateState(body *stateUpdate) (saved, error) {
 		return saved{}, err
 	}
 	updated, err := c.Coordinator.UpdateState(c.ctx, &pb.UpdateStateRequest{
-		Filter: c.writeFilter(), BuiltFrom: source,
-		Namespace: c.namespace, ThreadId: t.GetId(), Graph: graphOf(t), Values: dialect.Writes(values), AsNode: body.AsNode, Checkpoint: body.Checkpoint.ref(body.CheckpointID),
+		Filter:     c.writeFilter(),
+		BuiltFrom:  source,
+		Namespace:  c.namespace,
+		ThreadId:   t.GetId(),
+		Graph:      graphOf(t),
+		Values:     dialect.Writes(values),
+		AsNode:     body.AsNode,
+		Checkpoint: body.Checkpoint.ref(body.CheckpointID),
 	})
 	made := c.checkpointOf(updated.GetCheckpoint())
 	return saved{made, made, updated.GetCheckpoint().GetId()}, err
@@ -216,7 +254,8 @@ func (c *call) sourceFor(t *pb.Thread, dialect *langchain.Dialect) (*pb.BuildSet
 	}
 	settings := &pb.RunRequest{}
 	err = c.addSettings(settings, &runCreation{}, found, g)
-	source.Config, source.Context = settings.GetConfig(), settings.GetContext()
+	source.Config = settings.GetConfig()
+	source.Context = settings.GetContext()
 	return source, err
 }
 
@@ -254,7 +293,8 @@ type historyQuery struct {
 // beforeID reads an id, a checkpoint, or a config that holds one.
 func beforeID(before raw) (id string, _ error) {
 	if !present(before) || before[0] == '"' {
-		return id, decode("before", before, &id)
+		err := decode("before", before, &id)
+		return id, err
 	}
 	var given struct {
 		ID           string      `json:"checkpoint_id"`
@@ -269,19 +309,28 @@ func (c *call) history(body *historyQuery) ([]*state, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown, reader, size, limit := []*state{}, c.stateReader(), 0, pageRequest{Limit: body.Limit}.limit()
-	for s, err := range paging.All(func(token string) ([]*pb.State, string, error) {
+	shown := []*state{}
+	reader := c.stateReader()
+	size := 0
+	limit := pageRequest{Limit: body.Limit}.limit()
+	states := paging.All(func(token string) ([]*pb.State, string, error) {
 		page, err := c.Coordinator.ListHistory(c.ctx, &pb.ListHistoryRequest{
-			Namespace: c.namespace, ThreadId: c.threadID(), CheckpointNs: body.Checkpoint.ref("").GetNs(), Limit: uint32(limit), PageToken: cmp.Or(token, before),
+			Namespace:    c.namespace,
+			ThreadId:     c.threadID(),
+			CheckpointNs: body.Checkpoint.ref("").GetNs(),
+			Limit:        uint32(limit),
+			PageToken:    cmp.Or(token, before),
 		})
 		return page.GetStates(), page.GetNextPageToken(), err
-	}) {
+	})
+	for s, err := range states {
 		if err != nil {
 			return nil, err
 		}
 		one, err := reader.show(s)
 		if err == nil && body.Metadata.in(one.Metadata) {
-			shown, size = append(shown, one), size+proto.Size(s)+len(one.Metadata)
+			shown = append(shown, one)
+			size += proto.Size(s) + len(one.Metadata)
 			err = checkReplySize(size)
 		}
 		if err != nil || len(shown) == limit {

@@ -43,7 +43,12 @@ func itemOf(i *pb.Item) *item {
 	if i == nil {
 		return nil
 	}
-	return &item{itemKey{i.GetPath(), i.GetKey()}, langchain.Plain(i.GetValue()), i.GetCreatedAt().AsTime(), i.GetUpdatedAt().AsTime()}
+	return &item{
+		itemKey:   itemKey{Namespace: i.GetPath(), Key: i.GetKey()},
+		Value:     langchain.Plain(i.GetValue()),
+		CreatedAt: i.GetCreatedAt().AsTime(),
+		UpdatedAt: i.GetUpdatedAt().AsTime(),
+	}
 }
 
 type itemWrite struct {
@@ -105,7 +110,12 @@ func (w *itemWrite) check() error {
 }
 
 func (c *call) putItem(body *itemWrite) (none, error) {
-	write := &pb.ItemWrite{Path: body.Namespace, Key: body.Key, Value: langchain.Escape(body.Value), Ttl: body.TTL.duration()}
+	write := &pb.ItemWrite{
+		Path:  body.Namespace,
+		Key:   body.Key,
+		Value: langchain.Escape(body.Value),
+		Ttl:   body.TTL.duration(),
+	}
 	if body.Index != nil {
 		write.Index = &pb.ItemIndex{Fields: body.Index}
 	}
@@ -154,7 +164,10 @@ func (c *call) getItem(key *itemQuery) (*item, error) {
 }
 
 func (c *call) deleteItem(body *itemKey) (none, error) {
-	_, err := c.Coordinator.DeleteItem(c.ctx, &pb.DeleteItemRequest{Namespace: c.namespace, Key: &pb.ItemKey{Path: body.Namespace, Key: body.Key}})
+	_, err := c.Coordinator.DeleteItem(c.ctx, &pb.DeleteItemRequest{
+		Namespace: c.namespace,
+		Key:       &pb.ItemKey{Path: body.Namespace, Key: body.Key},
+	})
 	return none{}, err
 }
 
@@ -186,7 +199,8 @@ func (c *call) searchItems(body *itemSearch) (itemList, error) {
 		PathPrefix: body.NamespacePrefix, Filter: body.Filter, FilterAsShown: true, Query: body.Query,
 		Offset: body.Offset, Refresh: refreshOf(body.RefreshTTL),
 	}
-	list, size := itemList{[]foundItem{}}, 0
+	list := itemList{[]foundItem{}}
+	size := 0
 	for len(list.Items) < limit {
 		query.Limit = uint32(limit - len(list.Items))
 		read, err := c.Coordinator.SearchItems(c.ctx, &pb.SearchItemsRequest{Namespace: c.namespace, Query: query})
@@ -209,6 +223,8 @@ func (c *call) searchItems(body *itemSearch) (itemList, error) {
 	return list, nil
 }
 
+const defaultNamespaceLimit = 100
+
 type namespaceSearch struct {
 	pageRequest
 	Prefix   []string `json:"prefix"`
@@ -223,11 +239,12 @@ type namespaceList struct {
 func (s *namespaceSearch) matches(labels []string) bool {
 	same := func(label, wanted string) bool { return wanted == "*" || wanted == label }
 	return len(labels) >= max(len(s.Prefix), len(s.Suffix)) &&
-		slices.EqualFunc(labels[:len(s.Prefix)], s.Prefix, same) && slices.EqualFunc(labels[len(labels)-len(s.Suffix):], s.Suffix, same)
+		slices.EqualFunc(labels[:len(s.Prefix)], s.Prefix, same) &&
+		slices.EqualFunc(labels[len(labels)-len(s.Suffix):], s.Suffix, same)
 }
 
 func (c *call) listNamespaces(body *namespaceSearch) (namespaceList, error) {
-	body.Limit = cmp.Or(body.Limit, 100)
+	body.Limit = cmp.Or(body.Limit, defaultNamespaceLimit)
 	query := &pb.PathQuery{Prefix: body.Prefix, Limit: body.batch()}
 	if wildcard := slices.Index(body.Prefix, "*"); wildcard >= 0 {
 		query.Prefix = body.Prefix[:wildcard]
@@ -243,7 +260,10 @@ func (c *call) listNamespaces(body *namespaceSearch) (namespaceList, error) {
 	var last []string
 	page, err := take(c, body.pageRequest, convert(paths, func(path *pb.Path) ([]string, bool, error) {
 		labels := path.GetLabels()
-		cut := labels[:min(len(labels), cmp.Or(int(body.MaxDepth), len(labels)))]
+		cut := labels
+		if body.MaxDepth > 0 && int(body.MaxDepth) < len(labels) {
+			cut = labels[:body.MaxDepth]
+		}
 		if !body.matches(labels) || slices.Equal(cut, last) {
 			return nil, false, nil
 		}

@@ -28,15 +28,19 @@ type watch struct {
 
 // watch returns once it is known that the events can be read.
 func (c *call) watch(r *pb.Run, request *pb.WatchRunRequest) (*watch, error) {
-	request.Namespace, request.ThreadId, request.RunId = c.namespace, r.GetThreadId(), r.GetId()
+	request.Namespace = c.namespace
+	request.ThreadId = r.GetThreadId()
+	request.RunId = r.GetId()
 	ctx, cancel := context.WithCancel(c.ctx)
 	w := &watch{c: c, close: cancel}
 	var err error
-	if w.stream, err = c.Coordinator.WatchRun(ctx, request); err == nil {
+	w.stream, err = c.Coordinator.WatchRun(ctx, request)
+	if err == nil {
 		w.early, err = w.next()
 	}
 	if err == nil {
-		w.run, w.early = w.early[0].GetRun(), nil
+		w.run = w.early[0].GetRun()
+		w.early = nil
 	}
 	if err == nil && w.run.GetEndedAt() != nil {
 		w.early, err = w.next()
@@ -77,12 +81,16 @@ func (w *watch) relay(out *response, r renderer) error {
 			if err := r.learnGraph(); err != nil {
 				return err
 			}
-			text, ended = r.render(text, event), event.GetKind() == pb.EventKind_EVENT_KIND_END
+			text = r.render(text, event)
+			ended = event.GetKind() == pb.EventKind_EVENT_KIND_END
 			if len(text) > pieceBytes {
-				err, text = cmp.Or(err, out.write(text)), text[:0]
+				unsent := out.write(text)
+				err = cmp.Or(err, unsent)
+				text = text[:0]
 			}
 		}
-		if err = cmp.Or(err, out.write(text)); err != nil {
+		unsent := out.write(text)
+		if err := cmp.Or(err, unsent); err != nil {
 			return err
 		}
 	}
@@ -98,7 +106,10 @@ var beforeAll = position{event: -1}
 func (p position) String() string { return fmt.Sprintf("%d-%d", p.event, p.frame) }
 
 func (p position) follows(other position) bool {
-	return cmp.Or(cmp.Compare(p.event, other.event), cmp.Compare(p.frame, other.frame)) > 0
+	if p.event != other.event {
+		return p.event > other.event
+	}
+	return p.frame > other.frame
 }
 
 // parsePosition gives nil for a reader that wants only new events.
@@ -145,13 +156,20 @@ func (c *call) joinStream(*none) (events, error) {
 // follow streams a run in the given modes, or else in those that it was started with.
 func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone bool) (err error) {
 	defer c.cancelIfGone(r, cancelIfGone, &err)
-	kept, rejoin := noteOf(r), "/stream"
+	kept := noteOf(r)
+	rejoin := "/stream"
 	if len(modes) > 0 {
 		rejoin += "?" + url.Values{"stream_mode": modes}.Encode()
-	} else if modes = kept.Modes; len(modes) == 0 {
+	} else if len(kept.Modes) > 0 {
+		modes = kept.Modes
+	} else {
 		modes = everyMode
 	}
-	request := &pb.WatchRunRequest{StreamModes: wireModes(modes), StreamSubgraphs: kept.Subgraphs, OnlyNew: after == nil}
+	request := &pb.WatchRunRequest{
+		StreamModes:     wireModes(modes),
+		StreamSubgraphs: kept.Subgraphs,
+		OnlyNew:         after == nil,
+	}
 	// A message so far is made from all its chunks, also those that the reader has had.
 	if after != nil && !slices.Contains(modes, "messages") {
 		request.AfterId = uint64(max(after.event-1, 0))
@@ -168,18 +186,23 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	c.locate(r, rejoin)
 	out := c.openEvents()
 	defer out.close()
-	f := &framer{reader: c.readerOf(w.run), modes: modes, after: *cmp.Or(after, &position{}), late: after == nil, drafts: map[string]*partial{}}
+	f := &framer{reader: c.readerOf(w.run), modes: modes, late: after == nil, drafts: map[string]*partial{}}
+	if after != nil {
+		f.after = *after
+	}
 	f.hasEvents = slices.Contains(kept.Modes, "events")
 	if after == nil && w.run.GetEndedAt() != nil {
 		f.after.event = math.MaxInt64 // nothing is new
 	}
-	if metadata := encode(fields{"run_id": r.GetId(), "attempt": 1}); after == nil {
+	metadata := encode(fields{"run_id": r.GetId(), "attempt": 1})
+	if after == nil {
 		err = out.write(appendFrame(nil, "metadata", metadata, ""))
 	} else if after == &beforeAll {
 		err = out.write(appendFrame(nil, "metadata", metadata, position{}.String()))
 	}
 	if err == nil && after == nil && w.run.GetEndedAt() == nil && f.wants("messages") {
-		if w, f.after, err = w.rewind(request); err == nil {
+		w, f.after, err = w.rewind(request)
+		if err == nil {
 			defer w.close()
 		}
 	}
@@ -189,6 +212,9 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	return w.relay(out, f)
 }
 
+// beforeFirstFrame is the frame of a reader that has had none of an event's frames.
+const beforeFirstFrame = -1
+
 // rewind swaps a watch of new events for one of all, and says where the new ones begin.
 func (w *watch) rewind(request *pb.WatchRunRequest) (_ *watch, seen position, _ error) {
 	defer w.close()
@@ -196,6 +222,9 @@ func (w *watch) rewind(request *pb.WatchRunRequest) (_ *watch, seen position, _ 
 	if err != nil {
 		return nil, seen, err
 	}
-	all, err := w.c.watch(w.run, &pb.WatchRunRequest{StreamModes: request.GetStreamModes(), StreamSubgraphs: request.GetStreamSubgraphs()})
-	return all, position{int64(events[0].GetId()), -1}, err
+	all, err := w.c.watch(w.run, &pb.WatchRunRequest{
+		StreamModes:     request.GetStreamModes(),
+		StreamSubgraphs: request.GetStreamSubgraphs(),
+	})
+	return all, position{event: int64(events[0].GetId()), frame: beforeFirstFrame}, err
 }

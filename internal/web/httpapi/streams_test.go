@@ -16,16 +16,25 @@ import (
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 )
 
-const allModes = `"stream_mode":["values","updates","messages","messages-tuple","custom","tasks","checkpoints","debug","tools"]`
+const allModes = `"stream_mode":["values","updates","messages","messages-tuple",` +
+	`"custom","tasks","checkpoints","debug","tools"]`
 
 func TestAStreamResumesAfterAnyFrame(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
-	for _, body := range []string{saying("a b c", allModes), saying("call", allModes), saying("fail", allModes), saying("ask", allModes, `"assistant_id":"nested","stream_subgraphs":true`)} {
+	bodies := []string{
+		saying("a b c", allModes),
+		saying("call", allModes),
+		saying("fail", allModes),
+		saying("ask", allModes, `"assistant_id":"nested","stream_subgraphs":true`),
+	}
+	for _, body := range bodies {
 		first := a.stream("POST /runs/stream", body)
-		all, location := first.until("end"), first.header.Get("Location")
+		all := first.until("end")
+		location := first.header.Get("Location")
 		for i, last := range append([]frame{{id: "-1"}}, all[:len(all)-1]...) {
-			if rest := a.with("Last-Event-ID", last.id).stream("GET "+location, "").until("end"); !slices.Equal(rest, all[i:]) {
+			rest := a.with("Last-Event-ID", last.id).stream("GET "+location, "").until("end")
+			if !slices.Equal(rest, all[i:]) {
 				t.Fatalf("after %s came %v, want %v", last.id, rest, all[i:])
 			}
 		}
@@ -49,7 +58,8 @@ func TestEachModesData(t *testing.T) {
 	a.has(dataOf(frames, "messages/partial"), "#.0.content", `["a ","a b"]`)
 	a.has(dataOf(frames, "messages/metadata"), "#.*.metadata.langgraph_node", `["reply"]`)
 	a.has(dataOf(frames, "custom"), "@this", `["<done>"]`)
-	a.has(dataOf(frames, "tasks"), "[0.input.messages.0.type,1.result.messages.0.type,1.error,1.interrupts]", `["human","ai",null,[]]`)
+	a.has(dataOf(frames, "tasks"),
+		"[0.input.messages.0.type,1.result.messages.0.type,1.error,1.interrupts]", `["human","ai",null,[]]`)
 	a.has(dataOf(frames, "checkpoints"), "#.[metadata.step,next]", `[[-1,["__start__"]],[0,["reply"]],[1,[]]]`)
 	a.has(dataOf(frames, "debug"), "#.type", `["checkpoint","checkpoint","task","task_result","checkpoint"]`)
 	a.has(dataOf(frames, "end"), "0.status", `"success"`)
@@ -62,7 +72,8 @@ func TestEachModesData(t *testing.T) {
 	a.has(dataOf(frames, "values"), "#.[messages.#,__interrupt__.0.value]", `[[1],[1,"sure?"]]`)
 	a.has(dataOf(frames, "updates"), "#.__interrupt__.0.value", `["sure?"]`)
 	a.has(dataOf(a.stream("GET "+paused.header.Get("Location"), "").until("end"), ""), "#", "2")
-	a.has(a.ok("POST /runs/wait", saying("x", `"config":{"recursion_limit":1}`)), "__error__.error", `"GraphRecursionError"`)
+	a.has(a.ok("POST /runs/wait", saying("x", `"config":{"recursion_limit":1}`)),
+		"__error__.error", `"GraphRecursionError"`)
 	a.has(a.ok("POST /runs/wait", saying("fail")), "__error__.error", `"Error"`)
 }
 
@@ -71,7 +82,8 @@ func TestJoiningAndStoppingARun(t *testing.T) {
 	a := start(t, coordinator.Config{}, graphs()...)
 	thread := a.thread()
 	begin := func(more ...string) (stream, string) {
-		s := a.stream("POST "+thread+"/runs/stream", saying("wait forever", append(more, `"stream_mode":"messages-tuple"`)...))
+		s := a.stream("POST "+thread+"/runs/stream",
+			saying("wait forever", append(more, `"stream_mode":"messages-tuple"`)...))
 		s.until(`"wait "`)
 		return s, s.header.Get("Content-Location")
 	}
@@ -89,9 +101,11 @@ func TestJoiningAndStoppingARun(t *testing.T) {
 	a.has(a.ok("GET "+run+"/join", ""), "messages.#.content", `["wait forever"]`)
 
 	_, undone := begin()
-	a.has(a.ok("POST "+thread+"/runs/wait", saying("x", `"multitask_strategy":"rollback"`)), "messages.#.content", `["wait forever","x","x"]`)
+	a.has(a.ok("POST "+thread+"/runs/wait", saying("x", `"multitask_strategy":"rollback"`)),
+		"messages.#.content", `["wait forever","x","x"]`)
 	a.expect(404, "GET "+undone, "")
-	a.has(a.ok("GET "+thread+"/runs", ""), "#.[status,multitask_strategy]", `[["success","rollback"],["interrupted","enqueue"]]`)
+	a.has(a.ok("GET "+thread+"/runs", ""),
+		"#.[status,multitask_strategy]", `[["success","rollback"],["interrupted","enqueue"]]`)
 	a.has(a.ok("GET "+thread+"/runs?status=interrupted&select=status", ""), "@this", `[{"status":"interrupted"}]`)
 	a.expect(204, "DELETE "+run, "")
 	a.expect(404, "DELETE "+run, "")
@@ -117,7 +131,8 @@ func TestAnotherSiteCannotCancelARunByGET(t *testing.T) {
 
 func TestALateReaderGetsTheWholeMessageSoFar(t *testing.T) {
 	t.Parallel()
-	a, gate := start(t, coordinator.Config{}, graphs()...), make(chan struct{})
+	a := start(t, coordinator.Config{}, graphs()...)
+	gate := make(chan struct{})
 	gates.Store("gated ", gate)
 	first := a.stream("POST /runs/stream", saying("early gated forever", `"stream_mode":"messages"`))
 	first.until(`"early "`)
@@ -144,7 +159,11 @@ func TestAnAnswerGoesToTheGraphThatAsked(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
 	a.ok("POST /threads/moved/runs/wait", saying("x", `"if_not_exists":"create"`))
-	_, err := a.mesh.Start(t.Context(), client.Request{Graph: "nested", Thread: "moved", Input: fields{"messages": "ask"}})
+	_, err := a.mesh.Start(t.Context(), client.Request{
+		Graph:  "nested",
+		Thread: "moved",
+		Input:  fields{"messages": "ask"},
+	})
 	must(t, err)
 	a.eventually("GET /threads/moved", "status", `"interrupted"`)
 	id := a.ok("GET /threads/moved/state", "").Get("interrupts.0.id").Raw
@@ -159,7 +178,8 @@ func TestEventsThatHaveExpired(t *testing.T) {
 	location := "GET " + thread + "/runs/" + a.ok("POST "+thread+"/runs", saying("x")).Get("run_id").Str + "/stream"
 	testenv.Eventually(t, func(context.Context) error {
 		response := a.with("Last-Event-ID", "1-0").send(location, "")
-		if _ = response.body.Close(); response.status != 404 {
+		_ = response.body.Close()
+		if response.status != 404 {
 			return errors.New("the events are still kept")
 		}
 		return nil
@@ -180,7 +200,9 @@ func (a api) command(thread, method, params string) gjson.Result {
 func TestTheThreadProtocol(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
-	const thread, subscribe, rootEnd = "/threads/new", "POST /threads/new/stream/events", `","graph_name":"nested"},"namespace":[]`
+	const thread = "/threads/new"
+	const subscribe = "POST /threads/new/stream/events"
+	const rootEnd = `","graph_name":"nested"},"namespace":[]`
 	everything := `{"channels":` + string(encode(channels))
 	live := front(t, a.mesh, coordinator.Config{}).stream(subscribe, everything+"}")
 	a.has(a.command(thread, "input.respond", `{"interrupt_id":"x"}`), "error", `"no_such_run"`)
@@ -188,19 +210,32 @@ func TestTheThreadProtocol(t *testing.T) {
 	first := live.until("interrupted" + rootEnd)
 	asked := dataOf(first, "input.requested").Get("0.params.data")
 	a.has(asked, "payload", `"sure?"`)
-	a.has(dataOf(first, "lifecycle"), "#.params.[namespace.#,data.event]", `[[0,"running"],[1,"started"],[1,"interrupted"],[0,"interrupted"]]`)
+	a.has(dataOf(first, "lifecycle"),
+		"#.params.[namespace.#,data.event]", `[[0,"running"],[1,"started"],[1,"interrupted"],[0,"interrupted"]]`)
 
-	for method, want := range map[string]string{"input.respond": "no_such_interrupt", "run.start": "invalid_argument", "state.get": "not_supported", "run.away": "unknown_command"} {
+	refusals := map[string]string{
+		"input.respond": "no_such_interrupt",
+		"run.start":     "invalid_argument",
+		"state.get":     "not_supported",
+		"run.away":      "unknown_command",
+	}
+	for method, want := range refusals {
 		a.has(a.command(thread, method, `{"interrupt_id":"x"}`), "[type,id,error]", `["error",1,"`+want+`"]`)
 	}
-	resumed := a.command(thread, "input.respond", `{"responses":[{"interrupt_id":`+asked.Get("interrupt_id").Raw+`,"response":false}]}`)
+	resumed := a.command(thread, "input.respond",
+		`{"responses":[{"interrupt_id":`+asked.Get("interrupt_id").Raw+`,"response":false}]}`)
 	second := live.until("completed" + rootEnd)
 	a.has(dataOf(second, "input.answered"), "0.params.data.interrupt_ids.0", asked.Get("interrupt_id").Raw)
-	a.has(dataOf(second, "messages"), "#.params.data.event", `["message-start","content-block-start","content-block-delta","content-block-delta","content-block-finish","message-finish"]`)
+	a.has(dataOf(second, "messages"),
+		"#.params.data.event", `["message-start","content-block-start","content-block-delta","content-block-delta",`+
+			`"content-block-finish","message-finish"]`)
 	a.has(dataOf(second, "messages"), "4.params.data.content.text", `"told false"`)
 	a.has(dataOf(second[len(second)-3:], ""), "#.method", `["checkpoints","values","lifecycle"]`)
 
-	_, err := client.Invoke[chat](t.Context(), a.mesh.Client, client.Request{Thread: "new", Input: fields{"messages": "fail"}})
+	_, err := client.Invoke[chat](t.Context(), a.mesh.Client, client.Request{
+		Thread: "new",
+		Input:  fields{"messages": "fail"},
+	})
 	third := live.until(`"event":"failed"`)
 	if err == nil || !strings.Contains(third[len(third)-1].data, "boom") {
 		t.Errorf("a run by gRPC gave %v and %v", err, third)
@@ -210,8 +245,10 @@ func TestTheThreadProtocol(t *testing.T) {
 	if again := a.stream(subscribe, everything+"}").until(`"event":"failed"`); !slices.Equal(again, all) {
 		t.Errorf("a late reader got %v, want %v", again, all)
 	}
-	for since, want := range map[string][]frame{resumed.Get("meta.applied_through_seq").Raw: second, second[3].id: second[4:]} {
-		if rest := a.stream(subscribe, everything+`,"since":`+since+"}").until("completed" + rootEnd); !slices.Equal(rest, want) {
+	replays := map[string][]frame{resumed.Get("meta.applied_through_seq").Raw: second, second[3].id: second[4:]}
+	for since, want := range replays {
+		rest := a.stream(subscribe, everything+`,"since":`+since+"}").until("completed" + rootEnd)
+		if !slices.Equal(rest, want) {
 			t.Errorf("since %s came %v, want %v", since, rest, want)
 		}
 	}
@@ -225,18 +262,21 @@ func TestTheThreadProtocol(t *testing.T) {
 func TestTheProtocolsToolsAndStoppedMessages(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
-	thread, wanted := a.thread(), `{"channels":["messages","tools","lifecycle"]}`
+	thread := a.thread()
+	wanted := `{"channels":["messages","tools","lifecycle"]}`
 	live := a.stream("POST "+thread+"/stream/events", wanted)
 	run := a.command(thread, "run.start", saying("wait forever")).Get("result.run_id").Str
 	live.until(`"wait "`)
 	a.expect(204, "POST "+thread+"/runs/"+run+"/cancel?wait=1", "")
 	a.has(dataOf(live.until("interrupted"), ""), "#.params.data.event", `["error","interrupted"]`)
-	a.has(dataOf(a.stream("POST "+thread+"/stream/events", wanted).until("interrupted"), ""), "#.method", `["lifecycle","lifecycle"]`)
+	a.has(dataOf(a.stream("POST "+thread+"/stream/events", wanted).until("interrupted"), ""),
+		"#.method", `["lifecycle","lifecycle"]`)
 
 	a.command(thread, "run.start", saying("call"))
 	frames := live.until("completed")
 	a.has(dataOf(frames, "tools"), "#.params.data.[event,tool_call_id]", `[["tool-started","c1"],["tool-error","c1"]]`)
-	a.has(dataOf(frames, "messages"), "2.params.data.content", `{"args":{"a":1},"id":"c1","name":"add","type":"tool_call"}`)
+	a.has(dataOf(frames, "messages"),
+		"2.params.data.content", `{"args":{"a":1},"id":"c1","name":"add","type":"tool_call"}`)
 
 	a.command(thread, "run.start", saying("ask"))
 	live.until("interrupted")

@@ -20,7 +20,17 @@ type subscription struct {
 	Since      uint64     `json:"since"`
 }
 
-var channels = []string{"values", "updates", "messages", "tools", "lifecycle", "input", "checkpoints", "tasks", "custom"}
+var channels = []string{
+	"values",
+	"updates",
+	"messages",
+	"tools",
+	"lifecycle",
+	"input",
+	"checkpoints",
+	"tasks",
+	"custom",
+}
 
 func (s *subscription) check() error {
 	if len(s.Channels) == 0 || len(s.Channels)+len(s.Namespaces) > maxLimit {
@@ -42,7 +52,10 @@ func (s *subscription) covers(channel string, namespace []string) bool {
 	}
 	return len(s.Namespaces) == 0 || slices.ContainsFunc(s.Namespaces, func(prefix []string) bool {
 		below := len(namespace) - len(prefix)
-		return below >= 0 && (s.Depth == nil || below <= int(*s.Depth)) && slices.EqualFunc(namespace[:len(prefix)], prefix, func(segment, wanted string) bool {
+		if below < 0 || (s.Depth != nil && below > int(*s.Depth)) {
+			return false
+		}
+		return slices.EqualFunc(namespace[:len(prefix)], prefix, func(segment, wanted string) bool {
 			return segment == wanted || strings.HasPrefix(segment, wanted+":")
 		})
 	})
@@ -65,7 +78,8 @@ func (c *call) streamThread(s *subscription) (events, error) {
 	}
 	out := c.openEvents()
 	defer out.close()
-	for replaying := true; err == nil; runs, err = cursor.unread() {
+	replaying := true
+	for err == nil {
 		for _, r := range runs {
 			// A page would show a stopped run's tokens as messages that the thread does not have.
 			muted := replaying && r.GetError() != nil && s.Since < seqBefore(r)
@@ -73,13 +87,15 @@ func (c *call) streamThread(s *subscription) (events, error) {
 				return events{}, err
 			}
 		}
-		if replaying = false; len(runs) == 0 {
+		replaying = false
+		if len(runs) == 0 {
 			select {
 			case <-started:
 			case <-time.After(pollEvery):
 			case <-c.ctx.Done():
 			}
 		}
+		runs, err = cursor.unread()
 	}
 	return events{}, err
 }
@@ -91,7 +107,8 @@ func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out *response) er
 	if err == nil {
 		defer w.close()
 		n := newNarrator(c.readerOf(w.run), s, muted)
-		if err = out.write(n.begin()); err == nil {
+		err = out.write(n.begin())
+		if err == nil {
 			err = w.relay(out, n)
 		}
 	}
@@ -114,13 +131,19 @@ type runCursor struct {
 // unread lists the runs from next on that are in the replay window, oldest first.
 func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 	t, err := c.findThread(c.threadID())
-	if fault.Is(err, fault.NotFound) || err == nil && t.GetUpdatedAt().AsTime().Equal(c.seen.GetUpdatedAt().AsTime()) {
+	if fault.Is(err, fault.NotFound) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
+	if t.GetUpdatedAt().AsTime().Equal(c.seen.GetUpdatedAt().AsTime()) {
+		return nil, nil
+	}
 	if c.seen != nil && !t.GetCreatedAt().AsTime().Equal(c.seen.GetCreatedAt().AsTime()) {
-		c.next, c.subscription.Since = 0, 0 // it was deleted and made again, so its events count from the start
+		// It was deleted and made again, so its events count from the start.
+		c.next = 0
+		c.subscription.Since = 0
 	}
 	for r, err := range c.runs(defaultLimit) {
 		if err != nil {
@@ -141,31 +164,36 @@ func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 			return nil, err
 		}
 	}
-	if c.seen = t; len(runs) > 0 {
+	c.seen = t
+	if len(runs) > 0 {
 		c.next = runs[0].GetNumber() + 1
 	}
 	slices.Reverse(runs)
 	return runs, nil
 }
 
+type threadKey struct{ namespace, threadID string }
+
 // startSignals wakes a thread's streams when this process starts a run on it.
 type startSignals struct {
 	mu        sync.Mutex
-	listeners map[[2]string][]chan struct{}
+	listeners map[threadKey][]chan struct{}
 }
 
 func (s *startSignals) listen(namespace, threadID string) (_ <-chan struct{}, stop func()) {
-	key, own := [2]string{namespace, threadID}, make(chan struct{}, 1)
+	key := threadKey{namespace: namespace, threadID: threadID}
+	own := make(chan struct{}, 1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listeners == nil {
-		s.listeners = map[[2]string][]chan struct{}{}
+		s.listeners = map[threadKey][]chan struct{}{}
 	}
 	s.listeners[key] = append(s.listeners[key], own)
 	return own, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.listeners[key] = slices.DeleteFunc(s.listeners[key], func(other chan struct{}) bool { return other == own }); len(s.listeners[key]) == 0 {
+		s.listeners[key] = slices.DeleteFunc(s.listeners[key], func(other chan struct{}) bool { return other == own })
+		if len(s.listeners[key]) == 0 {
 			delete(s.listeners, key)
 		}
 	}
@@ -174,7 +202,7 @@ func (s *startSignals) listen(namespace, threadID string) (_ <-chan struct{}, st
 func (s *startSignals) signal(namespace, threadID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, listener := range s.listeners[[2]string{namespace, threadID}] {
+	for _, listener := range s.listeners[threadKey{namespace: namespace, threadID: threadID}] {
 		select {
 		case listener <- struct{}{}:
 		default:

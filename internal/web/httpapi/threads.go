@@ -44,9 +44,14 @@ var threadStatuses = map[string]pb.ThreadStatus{
 // threadOf leaves out what is in the thread's state.
 func threadOf(t *pb.Thread) *thread {
 	shown := &thread{
-		ThreadID: t.GetId(), Metadata: t.GetMetadata(), Values: raw("{}"), Interrupts: map[string][]interrupt{},
-		CreatedAt: t.GetCreatedAt().AsTime(), UpdatedAt: t.GetUpdatedAt().AsTime(), StateUpdatedAt: t.GetUpdatedAt().AsTime(),
-		runID: t.GetRunId(),
+		ThreadID:       t.GetId(),
+		Metadata:       t.GetMetadata(),
+		Values:         raw("{}"),
+		Interrupts:     map[string][]interrupt{},
+		CreatedAt:      t.GetCreatedAt().AsTime(),
+		UpdatedAt:      t.GetUpdatedAt().AsTime(),
+		StateUpdatedAt: t.GetUpdatedAt().AsTime(),
+		runID:          t.GetRunId(),
 	}
 	for name, status := range threadStatuses {
 		if status == t.GetStatus() {
@@ -68,7 +73,8 @@ func (c *call) addState(t *thread) error {
 			t.Interrupts[task.GetId()] = interruptsOf(dialect, task.GetInterrupts())
 		}
 	}
-	return cmp.Or(err, c.addError(t))
+	unread := c.addError(t)
+	return cmp.Or(err, unread)
 }
 
 // addError says why a thread's latest run failed, unless that run has been deleted.
@@ -76,7 +82,11 @@ func (c *call) addError(t *thread) error {
 	if t.Status != "error" || t.runID == "" {
 		return nil
 	}
-	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{Namespace: c.namespace, ThreadId: t.ThreadID, RunId: t.runID})
+	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{
+		Namespace: c.namespace,
+		ThreadId:  t.ThreadID,
+		RunId:     t.runID,
+	})
 	if fault.Is(err, fault.NotFound) {
 		return nil
 	}
@@ -142,11 +152,17 @@ type threadCreation struct {
 }
 
 func (c *call) createThread(body *threadCreation) (*thread, error) {
-	if err := cmp.Or(oneOf("if_exists", body.IfExists, "raise", "do_nothing"), refuseIfSet(map[string]raw{"ttl": body.TTL, "supersteps": body.Supersteps})); err != nil {
+	badChoice := oneOf("if_exists", body.IfExists, "raise", "do_nothing")
+	badOption := refuseIfSet(map[string]raw{"ttl": body.TTL, "supersteps": body.Supersteps})
+	if err := cmp.Or(badChoice, badOption); err != nil {
 		return nil, err
 	}
 	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{
-		Namespace: c.namespace, ThreadId: body.ThreadID, Metadata: body.Metadata, Retention: c.retention(), CreateOnly: true,
+		Namespace:  c.namespace,
+		ThreadId:   body.ThreadID,
+		Metadata:   body.Metadata,
+		Retention:  c.retention(),
+		CreateOnly: true,
 	})
 	if !fault.Is(err, fault.AlreadyExists) || body.IfExists != "do_nothing" {
 		return threadOf(put.GetThread()), err
@@ -161,7 +177,8 @@ func (c *call) createThread(body *threadCreation) (*thread, error) {
 // existingThread finds the thread that a creation has run into. Returning it is a read.
 func (c *call) existingThread(id string) (*pb.Thread, error) {
 	if c.guarded {
-		if err := c.authorize(operation{resource: "threads", action: "read", value: fields{"thread_id": id}}); err != nil {
+		read := operation{resource: "threads", action: "read", value: fields{"thread_id": id}}
+		if err := c.authorize(read); err != nil {
 			return nil, err
 		}
 	}
@@ -172,7 +189,12 @@ func (c *call) patchThread(body *threadChange) (*thread, error) {
 	if err := refuseIfSet(map[string]raw{"ttl": body.TTL}); err != nil {
 		return nil, err
 	}
-	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{Namespace: c.namespace, ThreadId: c.threadID(), Metadata: body.Metadata, Filter: c.writeFilter()})
+	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{
+		Namespace: c.namespace,
+		ThreadId:  c.threadID(),
+		Metadata:  body.Metadata,
+		Filter:    c.writeFilter(),
+	})
 	return c.wholeThread(put.GetThread(), err)
 }
 
@@ -180,12 +202,16 @@ func (c *call) patchThread(body *threadChange) (*thread, error) {
 func (c *call) deleteThread(*none) (none, error) {
 	err := c.requireThread()
 	if !fault.Is(err, fault.NotFound) {
-		_, err = c.Coordinator.DeleteThread(c.ctx, &pb.DeleteThreadRequest{Namespace: c.namespace, ThreadId: c.threadID(), Filter: c.visibleThreads.Text()})
+		_, err = c.Coordinator.DeleteThread(c.ctx, &pb.DeleteThreadRequest{
+			Namespace: c.namespace,
+			ThreadId:  c.threadID(),
+			Filter:    c.visibleThreads.Text(),
+		})
 	}
 	return none{}, err
 }
 
-// threadCopy holds what the project's auth has settled for a copy. A client gives none of it.
+// threadCopy holds what the project's auth has chosen for a copy. A client gives none of it.
 type threadCopy struct {
 	id       string
 	metadata dict
@@ -195,7 +221,11 @@ func (*threadCopy) readURL(*call) {}
 
 func (c *call) copyThread(body *threadCopy) (*thread, error) {
 	copied, err := c.Coordinator.CopyThread(c.ctx, &pb.CopyThreadRequest{
-		Namespace: c.namespace, ThreadId: c.threadID(), NewThreadId: body.id, Metadata: body.metadata, Filter: c.visibleThreads.Text(),
+		Namespace:        c.namespace,
+		ThreadId:         c.threadID(),
+		NewThreadId:      body.id,
+		Metadata:         body.metadata,
+		Filter:           c.visibleThreads.Text(),
 		WithholdSettings: c.guarded, // they may be another user's
 	})
 	return c.wholeThread(copied.GetThread(), err)
@@ -210,11 +240,15 @@ type threadFilter struct {
 
 // matching lists threads newest first, unless the filter names them.
 func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] {
-	if err := oneOf("status", f.Status, slices.Sorted(maps.Keys(threadStatuses))...); err != nil || len(f.IDs) > maxLimit {
-		return listed[*thread](nil, cmp.Or(err, invalid("ids may name at most %d threads", maxLimit)))
+	if err := oneOf("status", f.Status, slices.Sorted(maps.Keys(threadStatuses))...); err != nil {
+		return listed[*thread](nil, err)
+	}
+	if len(f.IDs) > maxLimit {
+		return listed[*thread](nil, invalid("ids may name at most %d threads", maxLimit))
 	}
 	// The index finds equal values, and an object or a list need only be contained.
-	scalars := slices.DeleteFunc(jsontext.Members(f.Metadata.text), func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' })
+	isNested := func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' }
+	scalars := slices.DeleteFunc(jsontext.Members(f.Metadata.text), isNested)
 	// The coordinator walks the index of the last key, and a user's own threads are the shorter walk.
 	indexed := merged(jsontext.Object(scalars...), jsontext.Object(c.visibleThreads.Required()...))
 	found := paging.All(func(token string) ([]*pb.Thread, string, error) {
@@ -225,7 +259,8 @@ func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] 
 		return page.GetThreads(), page.GetNextPageToken(), err
 	})
 	if len(f.IDs) > 0 {
-		found = convert(listed(slices.Compact(slices.Sorted(slices.Values(f.IDs))), nil), func(id string) (*pb.Thread, bool, error) {
+		ids := slices.Compact(slices.Sorted(slices.Values(f.IDs)))
+		found = convert(listed(ids, nil), func(id string) (*pb.Thread, bool, error) {
 			t, err := c.findThread(id)
 			if fault.Is(err, fault.NotFound) {
 				return nil, false, nil
@@ -235,7 +270,8 @@ func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] 
 	}
 	return convert(found, func(t *pb.Thread) (*thread, bool, error) {
 		shown := threadOf(t)
-		keep := cmp.Or(f.Status, shown.Status) == shown.Status && f.Metadata.in(shown.Metadata) && c.visibleThreads.Matches(shown.Metadata)
+		hasStatus := f.Status == "" || f.Status == shown.Status
+		keep := hasStatus && f.Metadata.in(shown.Metadata) && c.visibleThreads.Matches(shown.Metadata)
 		if !keep || f.Values.empty() {
 			return shown, keep, nil
 		}
@@ -270,12 +306,14 @@ func (c *call) searchThreads(body *threadSearch) (found selection[*thread], err 
 		return found, err
 	}
 	all := c.matching(body.threadFilter, body.batch())
-	if len(body.IDs) > 0 || cmp.Or(body.SortBy, "created_at") != "created_at" || cmp.Or(body.SortOrder, "desc") != "desc" {
+	newestFirst := cmp.Or(body.SortBy, "created_at") == "created_at" && cmp.Or(body.SortOrder, "desc") == "desc"
+	if len(body.IDs) > 0 || !newestFirst {
 		all = sorted(body.sortRequest, threadOrders, all)
 	}
 	found.keys = body.Select
 	found.entries, err = take(c, body.pageRequest, all)
-	if err == nil && (len(body.Select) == 0 || slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts")) {
+	selectsState := slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts")
+	if err == nil && (len(body.Select) == 0 || selectsState) {
 		err = c.addStates(found.entries)
 	}
 	return found, err
@@ -292,7 +330,8 @@ func (c *call) addStates(threads []*thread) error {
 		for _, t := range some {
 			size += len(t.Values)
 		}
-		if err = cmp.Or(err, checkReplySize(size)); err != nil {
+		err = cmp.Or(err, checkReplySize(size))
+		if err != nil {
 			return err
 		}
 	}
@@ -301,7 +340,8 @@ func (c *call) addStates(threads []*thread) error {
 
 func checkReplySize(size int) error {
 	if size > maxReplyBytes {
-		return fault.New(fault.LimitExceeded, "the reply would be over the limit of %d bytes; ask for a lower limit", maxReplyBytes)
+		return fault.New(fault.LimitExceeded,
+			"the reply would be over the limit of %d bytes; ask for a lower limit", maxReplyBytes)
 	}
 	return nil
 }

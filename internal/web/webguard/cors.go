@@ -24,6 +24,8 @@ type Policy struct {
 	MaxAge uint32
 }
 
+const defaultMaxAge = 600
+
 var (
 	allMethods     = []string{"GET", "POST", "PUT", "PATCH", "DELETE"}
 	clientsHeaders = []string{"authorization", "content-type", "last-event-id", "prefer", "x-api-key"}
@@ -51,7 +53,8 @@ func (p *Policy) trusts(origin string) bool {
 	if p == nil {
 		return false
 	}
-	return slices.Contains(p.Origins, origin) || slices.Contains(p.Origins, Any) || p.Pattern != nil && p.Pattern.MatchString(origin)
+	return slices.Contains(p.Origins, origin) || slices.Contains(p.Origins, Any) || p.Pattern != nil &&
+		p.Pattern.MatchString(origin)
 }
 
 func (p *Policy) allow(header http.Header, origin string) {
@@ -66,7 +69,8 @@ func unlimited(list []string) bool { return len(list) == 0 || slices.Contains(li
 
 // answerPreflight lets a page send any header unless some are named, since clients can be given their own.
 func (p *Policy) answerPreflight(w http.ResponseWriter, r *http.Request) {
-	methods, headers := p.Methods, append([]string{"content-type"}, p.Headers...)
+	methods := p.Methods
+	headers := append([]string{"content-type"}, p.Headers...)
 	if unlimited(p.Methods) {
 		methods = allMethods
 	}
@@ -76,6 +80,6 @@ func (p *Policy) answerPreflight(w http.ResponseWriter, r *http.Request) {
 	w.Header().Add("Vary", "Access-Control-Request-Headers")
 	w.Header().Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))
 	w.Header().Set("Access-Control-Allow-Headers", strings.Join(headers, ", "))
-	w.Header().Set("Access-Control-Max-Age", strconv.FormatUint(uint64(cmp.Or(p.MaxAge, 600)), 10))
+	w.Header().Set("Access-Control-Max-Age", strconv.FormatUint(uint64(cmp.Or(p.MaxAge, defaultMaxAge)), 10))
 	w.WriteHeader(http.StatusNoContent)
 }

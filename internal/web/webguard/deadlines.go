@@ -27,16 +27,17 @@ func pace(w http.ResponseWriter, r *http.Request, patience time.Duration) paced 
 	return p
 }
 
-func (p paced) hurry() { _ = p.control.SetWriteDeadline(time.Now().Add(p.patience)) }
+func (p paced) setDeadline() { _ = p.control.SetWriteDeadline(time.Now().Add(p.patience)) }
 
-func (p paced) rest() { _ = p.control.SetWriteDeadline(time.Time{}) }
+func (p paced) clearDeadline() { _ = p.control.SetWriteDeadline(time.Time{}) }
 
 func (p paced) Write(text []byte) (written int, _ error) {
-	defer p.rest()
+	defer p.clearDeadline()
 	for piece := range slices.Chunk(text, pieceBytes) {
-		p.hurry()
+		p.setDeadline()
 		n, err := p.ResponseWriter.Write(piece)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}
@@ -45,7 +46,7 @@ func (p paced) Write(text []byte) (written int, _ error) {
 
 // FlushError is what an http.ResponseController calls.
 func (p paced) FlushError() error {
-	defer p.rest()
-	p.hurry()
+	defer p.clearDeadline()
+	p.setDeadline()
 	return p.control.Flush()
 }

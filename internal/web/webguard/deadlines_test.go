@@ -25,14 +25,24 @@ func TestAStalledClientIsDropped(t *testing.T) {
 		request string
 		handler http.HandlerFunc
 	}{
-		"a body that is read":    {unfinished, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body) }},
-		"a body that is refused": {unfinished, func(w http.ResponseWriter, _ *http.Request) { webguard.Refuse(w, 401, "no") }},
-		"a reply that is not read": {"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n", func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = w.Write(make([]byte, 64<<20))
-		}},
+		"a body that is read": {
+			unfinished,
+			func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body) },
+		},
+		"a body that is refused": {
+			unfinished,
+			func(w http.ResponseWriter, _ *http.Request) { webguard.Refuse(w, 401, "no") },
+		},
+		"a reply that is not read": {
+			"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n",
+			func(w http.ResponseWriter, _ *http.Request) {
+				_, _ = w.Write(make([]byte, 64<<20))
+			},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server, closed := guarded(t, 20*time.Millisecond, c.handler), make(chan struct{})
+			server := guarded(t, 20*time.Millisecond, c.handler)
+			closed := make(chan struct{})
 			server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 				if state == http.StateClosed {
 					close(closed)
@@ -79,7 +89,8 @@ func TestAnIdleStreamOutlastsThePatience(t *testing.T) {
 		}
 		defer func() { // after all have started, so that they wait together
 			text, err := io.ReadAll(response.Body)
-			if _ = response.Body.Close(); string(text) != "alive" || err != nil {
+			_ = response.Body.Close()
+			if string(text) != "alive" || err != nil {
 				t.Errorf("HTTP/%s: got %q and %v", name, text, err)
 			}
 		}()

@@ -29,7 +29,8 @@ type Config struct {
 	Tokens bool
 	// MaxBody is the largest request body, in bytes.
 	MaxBody int64
-	// Patience is how long a client may take to send its body, or to take a piece of a reply. The default is 2 minutes.
+	// Patience is how long a client may take to send its body, or to take a piece of a reply.
+	// The default is 2 minutes.
 	Patience time.Duration
 }
 
@@ -43,7 +44,10 @@ var hostName = regexp.MustCompile(`^[a-z0-9_.-]+$`)
 
 // New checks the settings. An error names the flag at fault.
 func New(c Config) (*Guard, error) {
-	g := &Guard{Config{Tokens: c.Tokens, MaxBody: c.MaxBody, Patience: cmp.Or(c.Patience, 2*time.Minute)}, http.NewCrossOriginProtection()}
+	g := &Guard{
+		config:      Config{Tokens: c.Tokens, MaxBody: c.MaxBody, Patience: cmp.Or(c.Patience, 2*time.Minute)},
+		crossOrigin: http.NewCrossOriginProtection(),
+	}
 	for _, given := range c.Origins {
 		origin, err := cleanOrigin(given)
 		if origin == Any && !c.Tokens {
@@ -79,12 +83,18 @@ func cleanOrigin(given string) (string, error) {
 
 func cleanHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
 
+// isCrossOrigin judges every request as a POST, since the standard check lets all reads pass.
+func (g *Guard) isCrossOrigin(r *http.Request) bool {
+	asPost := &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
+	return g.crossOrigin.Check(asPost) != nil
+}
+
 // Wrap puts the guard in front of a handler, and so in front of its tokens. policyFor, unless it is nil,
 // may let in pages from further origins.
 func (g *Guard) Wrap(next http.Handler, policyFor func(*http.Request) *Policy) http.Handler {
 	return http.HandlerFunc(func(bare http.ResponseWriter, r *http.Request) {
 		w := pace(bare, r, g.config.Patience)
-		defer w.hurry() // the server has yet to send what is buffered
+		defer w.setDeadline() // the server has yet to send what is buffered
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		origin := r.Header.Get("Origin")
 		policy := g.policy(r, policyFor)
@@ -95,12 +105,16 @@ func (g *Guard) Wrap(next http.Handler, policyFor func(*http.Request) *Policy) h
 		}
 		preflight := r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
 		var foreign error
-		if !trusted && (preflight || g.crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil) {
-			foreign = fmt.Errorf("pages from %.255s may not call this port; add the origin to --cors-origins, or to the project's CORS settings", cmp.Or(origin, "other sites"))
+		if !trusted && (preflight || g.isCrossOrigin(r)) {
+			foreign = fmt.Errorf("pages from %.255s may not call this port; "+
+				"add the origin to --cors-origins, or to the project's CORS settings", cmp.Or(origin, "other sites"))
 		}
-		switch host := cleanHost((&url.URL{Host: r.Host}).Hostname()); {
+		host := cleanHost((&url.URL{Host: r.Host}).Hostname())
+		switch {
 		case !g.answersTo(host):
-			Refuse(w, http.StatusForbidden, fmt.Sprintf("this port has no tokens, so it does not answer to the name %.255q; use an IP address, or add the name to --http-hosts", host))
+			message := fmt.Sprintf("this port has no tokens, so it does not answer to the name %.255q; "+
+				"use an IP address, or add the name to --http-hosts", host)
+			Refuse(w, http.StatusForbidden, message)
 		case foreign != nil && r.Method != http.MethodGet && r.Method != http.MethodHead:
 			Refuse(w, http.StatusForbidden, foreign.Error())
 		case preflight:
@@ -126,7 +140,8 @@ func CheckChange(r *http.Request) error {
 // answersTo accepts the hosts that no stranger's DNS can point here.
 func (g *Guard) answersTo(host string) bool {
 	_, notIP := netip.ParseAddr(host)
-	return g.config.Tokens || notIP == nil || host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost") ||
+	return g.config.Tokens || notIP == nil || host == "" || host == "localhost" ||
+		strings.HasSuffix(host, ".localhost") ||
 		slices.Contains(g.config.Hosts, host) || slices.Contains(g.config.Hosts, Any)
 }
 

@@ -26,10 +26,30 @@ func TestWhoGetsThrough(t *testing.T) {
 		{"a script", plain, "POST", "127.0.0.1:7422", "", "", "", 200, false},
 		{"a probe by IP", plain, "GET", "10.1.2.3:7422", "", "", "", 200, false},
 		{"a probe by IPv6", plain, "GET", "[::1]:7422", "", "", "", 200, false},
-		{"the port's own page", plain, "POST", "localhost:7422", "http://localhost:7422", "same-origin", "", 200, false},
+		{
+			"the port's own page",
+			plain,
+			"POST",
+			"localhost:7422",
+			"http://localhost:7422",
+			"same-origin",
+			"",
+			200,
+			false,
+		},
 		{"a link from elsewhere", plain, "GET", "localhost:7422", "", "cross-site", "", 200, false},
 		{"a form on another site", plain, "POST", "localhost:7422", other, "cross-site", "", 403, false},
-		{"a form on another port", plain, "POST", "localhost:7422", "http://localhost:3000", "same-site", "", 403, false},
+		{
+			"a form on another port",
+			plain,
+			"POST",
+			"localhost:7422",
+			"http://localhost:3000",
+			"same-site",
+			"",
+			403,
+			false,
+		},
 		{"a form in an old browser", plain, "POST", "localhost:7422", other, "", "", 403, false},
 		{"a sandboxed form", plain, "POST", "localhost:7422", "null", "", "", 403, false},
 		{"a rebound name", plain, "GET", "other.example:7422", "", "same-origin", "", 403, false},
@@ -48,10 +68,19 @@ func TestWhoGetsThrough(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			r, w, reached := httptest.NewRequestWithContext(t.Context(), c.method, "/", strings.NewReader(c.body)), httptest.NewRecorder(), false
-			r.Host, r.Header = c.host, http.Header{"Origin": {c.origin}, "Sec-Fetch-Site": {c.site}, "Access-Control-Request-Method": {"POST"}}
-			guard.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached = true }), nil).ServeHTTP(w, r)
-			if w.Code != c.status || reached != (c.status == 200) || w.Header().Get("X-Content-Type-Options") != "nosniff" {
+			r := httptest.NewRequestWithContext(t.Context(), c.method, "/", strings.NewReader(c.body))
+			w := httptest.NewRecorder()
+			reached := false
+			r.Host = c.host
+			r.Header = http.Header{
+				"Origin":                        {c.origin},
+				"Sec-Fetch-Site":                {c.site},
+				"Access-Control-Request-Method": {"POST"},
+			}
+			handler := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached = true })
+			guard.Wrap(handler, nil).ServeHTTP(w, r)
+			if w.Code != c.status || reached != (c.status == 200) ||
+				w.Header().Get("X-Content-Type-Options") != "nosniff" {
 				t.Errorf("got %d %s with %v, and reached is %t; want %d", w.Code, w.Body, w.Header(), reached, c.status)
 			}
 			if got := w.Header().Get("Access-Control-Allow-Origin"); (got != "") != c.allowsTheOriginToSee {
@@ -63,22 +92,34 @@ func TestWhoGetsThrough(t *testing.T) {
 
 func TestABodyOfUnknownLengthIsCutOff(t *testing.T) {
 	guard, _ := webguard.New(webguard.Config{MaxBody: 8})
-	r := httptest.NewRequestWithContext(t.Context(), "POST", "http://localhost/", io.MultiReader(strings.NewReader("123456789")))
+	r := httptest.NewRequestWithContext(t.Context(), "POST", "http://localhost/",
+		io.MultiReader(strings.NewReader("123456789")))
 	var err error
-	guard.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, err = io.ReadAll(r.Body) }), nil).ServeHTTP(httptest.NewRecorder(), r)
+	handler := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, err = io.ReadAll(r.Body) })
+	guard.Wrap(handler, nil).ServeHTTP(httptest.NewRecorder(), r)
 	if err == nil {
 		t.Error("the whole body was read")
 	}
 }
 
 func TestBadSettingsNameTheirFlag(t *testing.T) {
-	for _, origin := range []string{"*", "localhost:3000", "http://a.example/app", "https://*.example", "null", "http://u@a.example"} {
-		if _, err := webguard.New(webguard.Config{Origins: []string{origin}}); err == nil || !strings.Contains(err.Error(), "--cors-origins") {
+	badOrigins := []string{
+		"*",
+		"localhost:3000",
+		"http://a.example/app",
+		"https://*.example",
+		"null",
+		"http://u@a.example",
+	}
+	for _, origin := range badOrigins {
+		_, err := webguard.New(webguard.Config{Origins: []string{origin}})
+		if err == nil || !strings.Contains(err.Error(), "--cors-origins") {
 			t.Errorf("origin %q: got %v", origin, err)
 		}
 	}
 	for _, host := range []string{"mesh:7422", "http://mesh", "*.example"} {
-		if _, err := webguard.New(webguard.Config{Hosts: []string{host}}); err == nil || !strings.Contains(err.Error(), "--http-hosts") {
+		_, err := webguard.New(webguard.Config{Hosts: []string{host}})
+		if err == nil || !strings.Contains(err.Error(), "--http-hosts") {
 			t.Errorf("host %q: got %v", host, err)
 		}
 	}
