@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
-	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
@@ -72,7 +72,7 @@ func check(request any) error {
 			return nil
 		}
 	}
-	return owner.CheckThreadID(r.GetThreadId())
+	return validate.ThreadID(r.GetThreadId())
 }
 
 func (a *api) guardCall(

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
 	"github.com/stepmesh/stepmesh/internal/process/setting/tags"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
@@ -64,11 +64,8 @@ type Config struct {
 
 var configTags = tags.Struct[Config]{Owner: "the coordinator's"}
 
-// ownerOptions holds the settings that runs go by.
-func (c Config) ownerOptions() owner.Options {
-	return owner.Options{
-		Log:              c.Logger,
-		NATSURL:          cmp.Or(c.AdvertiseNATS, c.natsServer().PublicURL()),
+func (c Config) limits() limits.Limits {
+	return limits.Limits{
 		Grace:            c.Grace,
 		ReplayWindow:     c.ReplayWindow,
 		KeepCheckpoints:  c.KeepCheckpoints,

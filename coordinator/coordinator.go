@@ -17,6 +17,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
@@ -134,13 +135,16 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	running.Go(func() { a.forgetDepartedPeers(ctx, c.config.Lease/2) })
 	running.Go(func() { c.hooks.Run(ctx) })
 
-	options := c.config.ownerOptions()
-	options.DB = db
-	options.Graphs = a.graphs
-	options.Items = a.items
-	options.Tickets = publisher
-	options.RunEnded = c.hooks.RunEnded
-	options.StageEnded = c.hooks.StageEnded
+	options := owner.Options{
+		DB:      db,
+		Graphs:  a.graphs,
+		Items:   a.items,
+		Tickets: publisher,
+		NATSURL: cmp.Or(c.config.AdvertiseNATS, c.config.natsServer().PublicURL()),
+		Log:     c.config.Logger,
+		Hooks:   thread.Hooks{RunEnded: c.hooks.RunEnded, StageEnded: c.hooks.StageEnded},
+		Limits:  c.config.limits(),
+	}
 	address := cmp.Or(c.config.Advertise, reachable(listener.Addr()))
 	c.own(ctx, records.NewDB(leaseStore), address, options)
 

@@ -25,7 +25,7 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 	o := a.c.owner.Load()
 	response := &pb.DiagnoseResponse{Checks: []*pb.Check{inspectLease(o), nats}}
 	if o != nil {
-		response.Pools = o.Pools(namespace)
+		response.Pools = o.Fleet.Pools(namespace)
 		for _, peer := range o.Others() {
 			response.Checks = append(response.Checks, a.inspectPeer(ctx, namespace, peer))
 		}

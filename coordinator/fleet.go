@@ -24,7 +24,7 @@ func (a *api) ListWorkers(ctx context.Context, request *pb.ListWorkersRequest) (
 		return nil, fault.New(fault.Unavailable, "the coordinator cannot reach the store, or is shutting down")
 	}
 	namespace := namespaceOf(request)
-	total := &pb.ListWorkersResponse{Pools: o.Pools(namespace), Workers: o.ListWorkers(namespace)}
+	total := &pb.ListWorkersResponse{Pools: o.Fleet.Pools(namespace), Workers: o.Fleet.ListWorkers(namespace)}
 	if isForwarded(ctx) {
 		return total, nil
 	}

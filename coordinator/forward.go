@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -61,7 +62,7 @@ func (a *api) atOwner(ctx context.Context, here func(*owner.Owner) error, there 
 			return backoff.Permanent(err)
 		}
 		err = here(o)
-		moved, hasMoved := errors.AsType[*owner.Moved](err)
+		moved, hasMoved := errors.AsType[*thread.Moved](err)
 		if !hasMoved {
 			return backoff.Permanent(err)
 		}

@@ -40,7 +40,7 @@ func (a *api) countWorkers(ctx context.Context, namespace string, graph *pb.Grap
 			// A count is not worth a failure.
 			g, _ = a.graphs.Version(ctx, namespace, graph.GetName(), v.GetVersion())
 		}
-		v.Workers = o.Workers(namespace, graph.GetName(), v.GetVersion(), g)
+		v.Workers = o.Fleet.GraphWorkers(namespace, graph.GetName(), v.GetVersion(), g)
 	}
 }
 

@@ -32,7 +32,7 @@ func (a *api) UseStore(ctx context.Context, request *pb.UseStoreRequest) (*pb.Us
 	if err != nil {
 		return nil, err
 	}
-	reply := o.UseItems(ctx, namespaceOf(request), request.GetRequest())
+	reply := o.LookUp(ctx, namespaceOf(request), request.GetRequest())
 	return &pb.UseStoreResponse{Reply: reply}, ctx.Err()
 }
 

@@ -20,12 +20,6 @@ import (
 // cancelWithin bounds the cancelling of a run whose caller has gone.
 const cancelWithin = time.Minute
 
-// How long Owner.Start feeds its caller.
-const (
-	untilAccepted = false
-	untilEnded    = true
-)
-
 // outcome gathers a run's first and last events, for calls with one response.
 type outcome struct {
 	run    *pb.Run
@@ -52,7 +46,7 @@ func (a *api) StartRun(ctx context.Context, request *pb.StartRunRequest) (*pb.St
 	}
 	here := func(o *owner.Owner) (*pb.StartRunResponse, error) {
 		var started outcome
-		err := o.Start(ctx, namespaceOf(request), run, started.feed(""), untilAccepted)
+		err := o.Start(ctx, namespaceOf(request), run, started.feed(""))
 		return &pb.StartRunResponse{Run: started.run}, err
 	}
 	return unary(ctx, a, request, pb.CoordinatorServiceClient.StartRun, here)
@@ -69,7 +63,7 @@ func (a *api) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.Invoke
 	}
 	here := func(o *owner.Owner) (*pb.InvokeResponse, error) {
 		var ended outcome
-		err := o.Start(ctx, namespaceOf(request), request.GetRun(), ended.feed(""), untilEnded)
+		err := o.Stream(ctx, namespaceOf(request), request.GetRun(), ended.feed(""))
 		return &pb.InvokeResponse{Run: ended.run, Output: ended.output}, err
 	}
 	return unary(ctx, a, request, pb.CoordinatorServiceClient.Invoke, here)
@@ -129,7 +123,7 @@ func (a *api) Stream(request *pb.StreamRequest, stream grpc.ServerStreamingServe
 	}
 	here := func(o *owner.Owner) error {
 		joinOnceSeen()
-		return o.Start(ctx, namespaceOf(request), run, feed, untilEnded)
+		return o.Stream(ctx, namespaceOf(request), run, feed)
 	}
 	there := func(ctx context.Context, peer pb.CoordinatorServiceClient) error {
 		joinOnceSeen()

@@ -10,7 +10,11 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/grpc"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
+	"github.com/stepmesh/stepmesh/coordinator/internal/transfer"
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -49,7 +53,7 @@ func (a *api) GetThread(ctx context.Context, request *pb.GetThreadRequest) (*pb.
 }
 
 func (a *api) SearchThreads(ctx context.Context, request *pb.SearchThreadsRequest) (*pb.SearchThreadsResponse, error) {
-	if err := owner.CleanMetadata(&request.Metadata); err != nil {
+	if err := validate.Metadata(&request.Metadata); err != nil {
 		return nil, err
 	}
 	return a.db.SearchThreads(ctx, namespaceOf(request), request)
@@ -71,33 +75,33 @@ type newThread struct {
 }
 
 // install creates a thread from the parts that fill adds.
-func (a *api) install(
-	ctx context.Context, target newThread, fill func(*owner.Owner, *owner.Import) error,
-) (*pb.Thread, error) {
+func (a *api) install(ctx context.Context, target newThread, fill func(*transfer.Import) error) (*pb.Thread, error) {
 	o, err := a.c.current(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := owner.CheckThreadID(target.id); err != nil {
+	if err := validate.ThreadID(target.id); err != nil {
 		return nil, err
 	}
-	staged, err := o.NewImport(ctx, target.namespace, target.id)
+	staged, err := a.transfers().NewImport(ctx, target.namespace, target.id)
 	if err != nil {
 		return nil, err
 	}
-	defer staged.Close()
-	if err := fill(o, staged); err != nil {
+	defer staged.Close(a.stopping)
+	if err := fill(staged); err != nil {
 		return nil, err
 	}
-	thread, err := staged.Finish(ctx, target.copyKey, target.metadata)
-	if _, moved := errors.AsType[*owner.Moved](err); moved {
-		err = fault.New(fault.AlreadyExists, "thread %.300q exists already", target.id)
+	installed, err := staged.Finish(ctx, target.copyKey, target.metadata, o.Install)
+	if _, moved := errors.AsType[*thread.Moved](err); moved {
+		err = fault.ThreadExists(target.id)
 	}
-	return thread, err
+	return installed, err
 }
 
+func (a *api) transfers() transfer.Store { return transfer.Store{DB: a.db, Graphs: a.graphs} }
+
 func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*pb.CopyThreadResponse, error) {
-	if err := owner.CleanMetadata(&request.Metadata); err != nil {
+	if err := validate.Metadata(&request.Metadata); err != nil {
 		return nil, err
 	}
 	target := newThread{
@@ -106,17 +110,17 @@ func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*p
 		copyKey:   cmp.Or(request.GetIdempotencyKey(), rand.Text()),
 		metadata:  request.GetMetadata(),
 	}
-	thread, err := a.install(ctx, target, func(o *owner.Owner, staged *owner.Import) error {
+	thread, err := a.install(ctx, target, func(staged *transfer.Import) error {
 		add := func(part *pb.ThreadPart) error { return staged.Add(ctx, part) }
 		if request.GetWithholdSettings() {
 			add = withholding(add)
 		}
-		return o.Export(ctx, target.namespace, request.GetThreadId(), request.GetFilter(), add)
+		return a.transfers().Export(ctx, target.namespace, request.GetThreadId(), request.GetFilter(), add)
 	})
 	if fault.Is(err, fault.AlreadyExists) {
 		// If the request is a repeat, the thread is the copy that it made before.
 		existing, _ := a.db.Thread(records.AddressOf(target.namespace, target.id)).Info(ctx)
-		if owner.FindReceipt(existing, target.copyKey) != nil {
+		if draft.FindReceipt(existing, target.copyKey) != nil {
 			return &pb.CopyThreadResponse{Thread: existing.GetInfo()}, nil
 		}
 	}
@@ -126,12 +130,8 @@ func (a *api) CopyThread(ctx context.Context, request *pb.CopyThreadRequest) (*p
 func (a *api) ExportThread(
 	request *pb.ExportThreadRequest, stream grpc.ServerStreamingServer[pb.ExportThreadResponse],
 ) error {
-	o, err := a.c.current(stream.Context())
-	if err != nil {
-		return err
-	}
 	send := func(part *pb.ThreadPart) error { return stream.Send(&pb.ExportThreadResponse{Part: part}) }
-	return o.Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, withholding(send))
+	return a.transfers().Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, withholding(send))
 }
 
 // withholding takes the runs' secrets out of each part before it is passed on.
@@ -153,7 +153,7 @@ func (a *api) ImportThread(stream grpc.ClientStreamingServer[pb.ImportThreadRequ
 		return err
 	}
 	target := newThread{namespace: namespaceOf(request), id: request.GetPart().GetThreadId()}
-	thread, err := a.install(ctx, target, func(_ *owner.Owner, staged *owner.Import) (err error) {
+	thread, err := a.install(ctx, target, func(staged *transfer.Import) (err error) {
 		for err == nil {
 			err = staged.Add(ctx, request.GetPart())
 			if err == nil {

@@ -19,7 +19,7 @@ func (a *api) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.
 	tools, err := a.graphs.Tools(ctx, namespaceOf(request), request.GetQuery().GetNames()...)
 	response := &pb.ListToolsResponse{Tools: tools}
 	if o := a.c.owner.Load(); o != nil {
-		response.Workers = o.ToolWorkers(namespaceOf(request), tools)
+		response.Workers = o.Fleet.ToolWorkers(namespaceOf(request), tools)
 	}
 	return response, err
 }

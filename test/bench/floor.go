@@ -19,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/storage/kv/remotekv"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
+	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -27,7 +28,7 @@ import (
 // The floor is a step's hops with no graph logic: a ticket through NATS; a claim, a task and a
 // result on a stream; and one unguarded write through checkpointsvc. This process is its coordinator.
 
-var floorQueue = tickets.Queue{Namespace: "floor", Pool: "floor", Name: "step"}
+var floorQueue = queues.Queue{Namespace: "floor", Pool: "floor", Name: "step"}
 
 type floor struct {
 	pb.UnsafeWorkerServiceServer
@@ -56,7 +57,7 @@ func measureFloor(ctx context.Context, m *mesh, measure workload) (float64, erro
 		return 0, err
 	}
 	defer func() { _ = store.Close() }()
-	if _, err := publisher.Ensure(ctx, []tickets.Queue{floorQueue}); err != nil {
+	if _, err := publisher.Ensure(ctx, []queues.Queue{floorQueue}); err != nil {
 		return 0, err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
-	"github.com/stepmesh/stepmesh/internal/transport/tickets"
+	"github.com/stepmesh/stepmesh/internal/transport/queues"
 )
 
 func TestRunsGoOnThroughASentinelFailover(t *testing.T) {
@@ -50,7 +50,7 @@ func (m *mesh) leaderOf(cluster *testenv.NATSClusterServers) *testenv.NATSServer
 		defer conn.Close()
 		js, err := jetstream.New(conn)
 		m.must(err)
-		stream, err := js.Stream(m.ctx, tickets.Queue{Namespace: records.DefaultNamespace}.Wire().GetStream())
+		stream, err := js.Stream(m.ctx, queues.Queue{Namespace: records.DefaultNamespace}.Wire().GetStream())
 		m.must(err)
 		if stream.CachedInfo().Cluster.Leader == conn.ConnectedServerName() {
 			return node

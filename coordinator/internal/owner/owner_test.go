@@ -10,22 +10,24 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
+	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/kv"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/kvtest"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/testkit/bubble"
-	"github.com/stepmesh/stepmesh/internal/transport/tickets"
+	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 type noQueues struct{}
 
-func (noQueues) Publish(string, *pb.Ticket)                            {}
-func (noQueues) Ensure(context.Context, []tickets.Queue) (bool, error) { return false, nil }
-func (noQueues) Reconnected() <-chan struct{}                          { return nil }
+func (noQueues) Publish(string, *pb.Ticket)                           {}
+func (noQueues) Ensure(context.Context, []queues.Queue) (bool, error) { return false, nil }
+func (noQueues) Reconnected() <-chan struct{}                         { return nil }
 
 // overtaken calls a function before each read of a run's record.
 type overtaken struct {
@@ -47,8 +49,8 @@ func startOwner(t *testing.T, store kv.Store, address string) *owner.Owner {
 		t.Fatal(err)
 	}
 	o := owner.New(owner.Options{
-		DB: db, Graphs: registry.New(db), Tickets: noQueues{}, Log: slog.New(slog.DiscardHandler), Grace: time.Second,
-		MaxBytes: 1 << 20, MaxActiveBytes: 1 << 20, MaxActiveThreads: 10,
+		DB: db, Graphs: registry.New(db), Tickets: noQueues{}, Log: slog.New(slog.DiscardHandler),
+		Limits: limits.Limits{Grace: time.Second, MaxBytes: 1 << 20, MaxActiveBytes: 1 << 20, MaxActiveThreads: 10},
 	}, held)
 	done := make(chan error)
 	go func() { done <- o.Run(t.Context()) }()
@@ -64,11 +66,11 @@ func TestAStartThatAnotherCoordinatorOvertakesIsSentThere(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		start := func(o *owner.Owner, key string, input []byte) error {
 			request := &pb.RunRequest{Graph: "g", ThreadId: "t", Input: input, IdempotencyKey: key}
-			return o.Start(t.Context(), "default", request, &view.Feed{Send: func([]*pb.Event) error { return nil }}, false)
+			return o.Start(t.Context(), "default", request, &view.Feed{Send: func([]*pb.Event) error { return nil }})
 		}
 		store := kvtest.NewMemory()
 		first := startOwner(t, store, "first")
-		_, err := first.Graphs.Register(t.Context(), "default", &pb.GraphSpec{
+		_, err := registry.New(records.NewDB(store)).Register(t.Context(), "default", &pb.GraphSpec{
 			Name: "g", InterruptBefore: []string{"a"}, Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}},
 		}, false)
 		if err = errors.Join(err, start(first, "pause", []byte("{}"))); err != nil {
@@ -81,7 +83,7 @@ func TestAStartThatAnotherCoordinatorOvertakesIsSentThere(t *testing.T) {
 			}
 		})}, "second")
 		err = start(second, "go on", nil)
-		if moved, ok := errors.AsType[*owner.Moved](err); !ok || moved.Peer.GetAddress() != "first" {
+		if moved, ok := errors.AsType[*thread.Moved](err); !ok || moved.Peer.GetAddress() != "first" {
 			t.Errorf("got %v, want to be sent to the first coordinator", err)
 		}
 	})
@@ -89,21 +91,22 @@ func TestAStartThatAnotherCoordinatorOvertakesIsSentThere(t *testing.T) {
 
 func TestAQueueIsForgottenWithItsLastRun(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
-		o := startOwner(t, kvtest.NewMemory(), "only")
-		_, err := o.Graphs.Register(t.Context(), "default", &pb.GraphSpec{Name: "g", Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}}}, false)
+		store := kvtest.NewMemory()
+		o := startOwner(t, store, "only")
+		_, err := registry.New(records.NewDB(store)).Register(t.Context(), "default", &pb.GraphSpec{Name: "g", Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}}}, false)
 		runs := map[string]string{}
 		for _, thread := range []string{"one", "two"} {
 			feed := &view.Feed{Send: func([]*pb.Event) error { return nil }}
-			err = errors.Join(err, o.Start(t.Context(), "default", &pb.RunRequest{Graph: "g", ThreadId: thread, Input: []byte("{}"), IdempotencyKey: "k"}, feed, false))
+			err = errors.Join(err, o.Start(t.Context(), "default", &pb.RunRequest{Graph: "g", ThreadId: thread, Input: []byte("{}"), IdempotencyKey: "k"}, feed))
 			runs[thread] = feed.RunID
 		}
 		for thread, run := range runs {
-			if got := o.QueueCount(); got != 1 || err != nil {
+			if got := o.Fleet.QueueCount(); got != 1 || err != nil {
 				t.Fatalf("waiting runs have %d queues: %v", got, err)
 			}
 			_, err = o.Cancel(t.Context(), "default", &pb.CancelRunRequest{ThreadId: thread, RunId: run})
 		}
-		if got := o.QueueCount(); got != 0 || err != nil {
+		if got := o.Fleet.QueueCount(); got != 0 || err != nil {
 			t.Errorf("%d queues are left: %v", got, err)
 		}
 	})

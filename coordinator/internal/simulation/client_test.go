@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -57,7 +58,10 @@ func (c client) run(ctx context.Context, request *pb.RunRequest) (end *pb.Event,
 	}
 	_, runID := records.Identify(namespace, request)
 	live, err := c.follow(ctx, func(ctx context.Context, o *owner.Owner, feed *view.Feed) error {
-		return o.Start(ctx, namespace, proto.CloneOf(request), feed, !c.detached)
+		if c.detached {
+			return o.Start(ctx, namespace, proto.CloneOf(request), feed)
+		}
+		return o.Stream(ctx, namespace, proto.CloneOf(request), feed)
 	})
 	if err != nil {
 		return nil, err
@@ -95,7 +99,7 @@ func (c client) follow(ctx context.Context, call func(context.Context, *owner.Ow
 			err = attempt(ctx, at, call, &events)
 		}
 		address = ""
-		if moved, ok := errors.AsType[*owner.Moved](err); ok {
+		if moved, ok := errors.AsType[*thread.Moved](err); ok {
 			address = moved.Peer.GetAddress()
 		} else if !fault.Is(err, fault.Unavailable) {
 			return events, err

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
+	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
@@ -41,8 +42,10 @@ func (w *world) startCoordinator(address string) {
 	c.graphs = registry.New(db)
 	options := owner.Options{
 		DB: db, Graphs: c.graphs, Tickets: publisher{w, c}, NATSURL: "memory", Log: w.logger(address),
-		Grace: grace, ReplayWindow: time.Hour, MaxBytes: 1 << 20, MaxFanOut: 100,
-		MaxQueuedRuns: 10, MaxActiveThreads: 100, MaxActiveBytes: 1 << 30,
+		Limits: limits.Limits{
+			Grace: grace, ReplayWindow: time.Hour, MaxBytes: 1 << 20, MaxFanOut: 100,
+			MaxQueuedRuns: 10, MaxActiveThreads: 100, MaxActiveBytes: 1 << 30,
+		},
 	}
 	w.mu.Lock()
 	w.coordinators = append(w.coordinators, c)

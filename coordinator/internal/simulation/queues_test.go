@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -16,8 +17,8 @@ const (
 	queueRoom = 1024
 )
 
-// queues stands in for JetStream. As there, a ticket for a queue that does not exist is lost.
-type queues struct {
+// jetStream stands in for JetStream. As there, a ticket for a queue that does not exist is lost.
+type jetStream struct {
 	mu         sync.Mutex
 	byConsumer map[string]chan *pb.Ticket
 	bySubject  map[string]chan *pb.Ticket
@@ -25,14 +26,14 @@ type queues struct {
 	rebuilt chan struct{}
 }
 
-func (q *queues) announce() {
+func (q *jetStream) announce() {
 	if q.rebuilt != nil {
 		close(q.rebuilt)
 		q.rebuilt = nil
 	}
 }
 
-func (q *queues) ensure(names []tickets.Queue) (created bool) {
+func (q *jetStream) ensure(names []queues.Queue) (created bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.byConsumer == nil {
@@ -48,7 +49,7 @@ func (q *queues) ensure(names []tickets.Queue) (created bool) {
 	return created
 }
 
-func (q *queues) wipe() {
+func (q *jetStream) wipe() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.byConsumer, q.bySubject = nil, nil
@@ -56,7 +57,7 @@ func (q *queues) wipe() {
 }
 
 // find returns a nil queue if there is none.
-func (q *queues) find(consumer string) (queue chan *pb.Ticket, rebuilt <-chan struct{}) {
+func (q *jetStream) find(consumer string) (queue chan *pb.Ticket, rebuilt <-chan struct{}) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.rebuilt == nil {
@@ -65,7 +66,7 @@ func (q *queues) find(consumer string) (queue chan *pb.Ticket, rebuilt <-chan st
 	return q.byConsumer[consumer], q.rebuilt
 }
 
-func (q *queues) put(subject string, ticket *pb.Ticket) {
+func (q *jetStream) put(subject string, ticket *pb.Ticket) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	offer(q.bySubject[subject], ticket)
@@ -103,7 +104,7 @@ func (p publisher) Publish(subject string, ticket *pb.Ticket) {
 	w.after(wait, deliver)
 }
 
-func (p publisher) Ensure(_ context.Context, names []tickets.Queue) (bool, error) {
+func (p publisher) Ensure(_ context.Context, names []queues.Queue) (bool, error) {
 	return p.c.alive() && p.w.queues.ensure(names), nil
 }
 

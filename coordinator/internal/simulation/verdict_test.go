@@ -112,7 +112,7 @@ func (w *world) unrest() error {
 	w.mu.Unlock()
 	for _, c := range coordinators {
 		if o := c.owner.Load(); o != nil && c.alive() {
-			for _, pool := range o.Pools(namespace) {
+			for _, pool := range o.Fleet.Pools(namespace) {
 				if pool.GetWaitingTasks()+pool.GetRunningTasks() > 0 {
 					return fmt.Errorf("%s still counts tasks: %v", c.address, pool)
 				}

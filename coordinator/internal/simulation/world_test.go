@@ -39,7 +39,7 @@ type world struct {
 	db        *records.DB
 	graphs    *registry.Registry
 	storeDown outage
-	queues    queues
+	queues    jetStream
 	ledger    ledger
 	// aroundWrite, if set, is called on each side of every commit to a thread.
 	aroundWrite func(writer *coordinator, applied bool)

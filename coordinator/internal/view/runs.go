@@ -78,3 +78,8 @@ func End(record *recordpb.Run, info *pb.Run) Event {
 		BareState: record.GetBareOutput(),
 	}}
 }
+
+// Waiting is the event that says why a run waits. It has no id, and is not stored.
+func Waiting(run *pb.Run) Event {
+	return Event{Stored: &recordpb.Event{Event: &pb.Event{Kind: pb.EventKind_EVENT_KIND_WAITING, Run: run}}}
+}

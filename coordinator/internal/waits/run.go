@@ -2,6 +2,8 @@ package waits
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
@@ -18,21 +20,54 @@ func Store(trouble error) *pb.Wait {
 	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_STORE, Detail: detail}
 }
 
-// NoWorker says that no worker of a pool hosts the named tasks of a run.
-func NoWorker(run *pb.Run, pool string, names []string) *pb.Wait {
+// OfRun sums up a run's tasks: the pools that lack workers, then its stragglers, then its sleeps. Stragglers are the
+// nodes that are still running after others of their superstep have finished.
+func OfRun(run *pb.Run, tasks []Task, stragglers []string) []*pb.Wait {
+	var waits []*pb.Wait
+	for _, pool := range UnservedPools(tasks) {
+		waits = append(waits, noWorker(run, pool, tasks))
+	}
+	if len(stragglers) > 0 {
+		detail := fmt.Sprintf("waiting for %s to finish the superstep", spec.List(stragglers))
+		waits = append(waits, &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_TASKS, Detail: detail})
+	}
+	var wakeTimes []time.Time
+	for _, t := range tasks {
+		if t.Sleeps() {
+			wakeTimes = append(wakeTimes, t.Since)
+		}
+	}
+	if len(wakeTimes) > 0 {
+		waits = append(waits, asleep(slices.MinFunc(wakeTimes, time.Time.Compare)))
+	}
+	return waits
+}
+
+// UnservedPools lists, sorted, the pools in which no worker hosts one of the tasks.
+func UnservedPools(tasks []Task) []string {
+	pools := map[string]bool{}
+	for _, t := range tasks {
+		if t.LacksWorkers() {
+			pools[t.Pool] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(pools))
+}
+
+func noWorker(run *pb.Run, pool string, tasks []Task) *pb.Wait {
+	names := map[string]bool{}
+	for _, t := range tasks {
+		if t.LacksWorkers() && t.Pool == pool {
+			names[t.Name] = true
+		}
+	}
 	detail := fmt.Sprintf("waiting for a worker in pool %q to run %s (graph %q, version %s)",
-		pool, spec.List(names), run.GetGraph(), run.GetVersion())
+		pool, spec.List(slices.Sorted(maps.Keys(names))), run.GetGraph(), run.GetVersion())
 	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_POOL, Pool: pool, Detail: detail}
 }
 
-// SlowTasks names the tasks that are still running after others of their superstep have finished.
-func SlowTasks(names []string) *pb.Wait {
-	detail := fmt.Sprintf("waiting for %s to finish the superstep", spec.List(names))
-	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_TASKS, Detail: detail}
-}
-
-// Asleep says when the first of a run's sleeping tasks wakes.
-func Asleep(until time.Time) *pb.Wait {
+// asleep says when the first of a run's sleeping tasks wakes.
+func asleep(until time.Time) *pb.Wait {
 	detail := fmt.Sprintf("waiting until %s for a sleep or a retry", until.UTC().Format(time.RFC3339))
 	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_TIMER, Detail: detail}
 }

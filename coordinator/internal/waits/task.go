@@ -36,6 +36,14 @@ type Task struct {
 	MaxConcurrency int
 }
 
+// Sleeps reports whether the task waits for a time.
+func (t Task) Sleeps() bool {
+	return t.Kind == pb.WaitKind_WAIT_KIND_TIMER || t.Kind == pb.WaitKind_WAIT_KIND_RETRY
+}
+
+// LacksWorkers reports whether the task waits for a worker, and none hosts it.
+func (t Task) LacksWorkers() bool { return t.Kind == pb.WaitKind_WAIT_KIND_POOL }
+
 // OfTasks describes, for each kind of wait and each pool, the task that has waited longest.
 func OfTasks(now time.Time, tasks []Task) []*pb.Wait {
 	type group struct {

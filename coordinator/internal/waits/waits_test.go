@@ -49,7 +49,7 @@ func TestTheLongestWaitStandsForItsKindAndPool(t *testing.T) {
 }
 
 func TestAResponseSaysHowToShowEachWait(t *testing.T) {
-	timer := Asleep(time.Unix(0, 0))
+	timer := asleep(time.Unix(0, 0))
 	failure := Failure(nil)
 	Response(&pb.Thread{Id: "order-17"}, timer, failure)
 	if timer.GetHeading() != "Sleeping" || !timer.GetRoutine() || len(timer.GetCommand()) > 0 {

@@ -41,11 +41,11 @@ func ParseHex(text string) uint64 {
 // IDs gives ids that rise with time, so that none is used again even if the store forgets it.
 type IDs struct{ last atomic.Uint64 }
 
-// After returns a new id above floor.
-func (ids *IDs) After(floor uint64) uint64 {
+// After returns a new id that is above floor, and no earlier than now.
+func (ids *IDs) After(now time.Time, floor uint64) uint64 {
 	for {
 		last := ids.last.Load()
-		next := max(last+1, uint64(time.Now().UnixNano()))
+		next := max(last+1, uint64(max(now.UnixNano(), 0)))
 		swapped := ids.last.CompareAndSwap(last, next)
 		if swapped {
 			return max(next, floor+1)

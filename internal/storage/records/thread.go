@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -17,8 +18,10 @@ type Thread struct {
 	Address
 	db    *DB
 	table string
-	// Retry, if set, is asked after a failed read whether to try again. It does any waiting.
-	Retry func(error) bool
+	// Now is the time that new ids go by. Whoever writes to the thread keeps it up to date.
+	Now time.Time
+	// Repeat, if set, makes each read, and may repeat one that fails.
+	Repeat func(ctx context.Context, read func() error) error
 
 	mutations []*pb.Mutation
 	index     folderIndex
@@ -36,7 +39,7 @@ func (t *Thread) Table() string { return t.table }
 
 // NewID returns an id above every one that the thread has seen.
 func (t *Thread) NewID() uint64 {
-	t.lastID = t.db.IDs.After(t.lastID)
+	t.lastID = t.db.IDs.After(t.Now, t.lastID)
 	return t.lastID
 }
 
@@ -69,6 +72,9 @@ func (t *Thread) Delete(span Span) {
 // Gathered is about how many bytes of mutations there are. It is 0 only if there are none.
 func (t *Thread) Gathered() int { return t.size + len(t.mutations) }
 
+// Mutations lists the gathered mutations, in order. Do not change them.
+func (t *Thread) Mutations() []*pb.Mutation { return t.mutations }
+
 // Take returns the gathered mutations and forgets them.
 func (t *Thread) Take() []*pb.Mutation {
 	mutations := t.mutations
@@ -85,16 +91,14 @@ func (t *Thread) Query(span Span, limit int, reverse bool) Query {
 
 // Page runs a query against the store alone.
 func (t *Thread) Page(ctx context.Context, q Query) (entries []*pb.Entry, more bool, err error) {
-	for {
-		entries, more, err = t.db.Page(ctx, q)
-		if err == nil || t.Retry == nil {
-			return entries, more, err
-		}
-		again := t.Retry(err)
-		if !again {
-			return entries, more, err
-		}
+	if t.Repeat == nil {
+		return t.db.Page(ctx, q)
 	}
+	err = t.Repeat(ctx, func() (err error) {
+		entries, more, err = t.db.Page(ctx, q)
+		return err
+	})
+	return entries, more, err
 }
 
 // Get reads one key, giving one entry or none.

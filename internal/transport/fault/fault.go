@@ -187,3 +187,8 @@ func NoThread(threadID string) error {
 func NoRun(threadID, runID string) error {
 	return New(NotFound, "thread %.300q has no run %.60q", threadID, runID)
 }
+
+// ThreadExists reports that a thread which is to be created exists.
+func ThreadExists(threadID string) error {
+	return New(AlreadyExists, "thread %.300q exists already", threadID)
+}

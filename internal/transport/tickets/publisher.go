@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -86,12 +87,12 @@ func (p *Publisher) Connected() bool { return p.conn.IsConnected() }
 
 // Ensure creates whichever of the queues are missing. It reports whether tickets may have been
 // lost, because one was missing or its stream has a new leader. One goroutine calls it.
-func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (lost bool, err error) {
+func (p *Publisher) Ensure(ctx context.Context, wanted []queues.Queue) (lost bool, err error) {
 	if !p.Connected() {
 		return false, nats.ErrDisconnected
 	}
 	existing := map[string]map[string]bool{}
-	for _, q := range queues {
+	for _, q := range wanted {
 		if existing[q.Namespace] == nil {
 			leader := p.leaders[q.Namespace]
 			existing[q.Namespace], err = p.consumers(ctx, q.Namespace)
@@ -103,7 +104,7 @@ func (p *Publisher) Ensure(ctx context.Context, queues []Queue) (lost bool, err 
 		if existing[q.Namespace][q.Consumer()] {
 			continue
 		}
-		_, err := p.js.CreateOrUpdateConsumer(ctx, streamName(q.Namespace), jetstream.ConsumerConfig{
+		_, err := p.js.CreateOrUpdateConsumer(ctx, queues.StreamName(q.Namespace), jetstream.ConsumerConfig{
 			Durable: q.Consumer(), FilterSubject: q.Subject(), MemoryStorage: true,
 			// A ticket is acked when its claim is answered, so no task's length depends on AckWait.
 			AckPolicy: jetstream.AckExplicitPolicy, AckWait: 5 * time.Second,
@@ -122,12 +123,12 @@ func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string
 	if since, known := p.leaderless[namespace]; known && time.Since(since) > electionWithin {
 		// A stream in memory whose replicas have restarted has no log to elect a leader from.
 		p.leaderless[namespace] = time.Now()
-		err := p.js.DeleteStream(ctx, streamName(namespace))
+		err := p.js.DeleteStream(ctx, queues.StreamName(namespace))
 		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil, err
 		}
 	}
-	stream, err := p.js.Stream(ctx, streamName(namespace))
+	stream, err := p.js.Stream(ctx, queues.StreamName(namespace))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = p.createStream(ctx, namespace)
 	}
@@ -157,7 +158,7 @@ func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string
 // createStream gives the stream as many replicas as NATS can place, up to three.
 func (p *Publisher) createStream(ctx context.Context, namespace string) (jetstream.Stream, error) {
 	config := jetstream.StreamConfig{
-		Name: streamName(namespace), Subjects: []string{subjectPrefix(namespace) + "*"},
+		Name: queues.StreamName(namespace), Subjects: []string{queues.SubjectPrefix(namespace) + "*"},
 		Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage, NoAck: true,
 		// Old tickets are repeats of newer ones, or are out of date.
 		MaxAge: 2 * time.Minute, MaxMsgs: 1 << 20, Discard: jetstream.DiscardNew,

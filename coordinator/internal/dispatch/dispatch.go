@@ -1,0 +1,256 @@
+// Package dispatch gets tasks to workers and keeps track of them there: tickets and their windows, claims, sleeps,
+// timeouts and the grace. It knows nothing of graphs, or of what a task's result means. It is part of a state machine,
+// so it reads no clock and sends nothing.
+package dispatch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Order asks for one execution of a task.
+type Order struct {
+	machine.Execution
+	// Above lists the ids of the tasks that this one runs inside, nearest first.
+	Above    []string
+	Alone    bool
+	Timeouts *pb.Timeouts
+	// Calling says that the task has calls that have not ended. See SetCalling.
+	Calling bool
+}
+
+// phase is how far an order has got. docs/architecture.md draws the ways between them.
+type phase int
+
+const (
+	// removed entries are in none of the dispatcher's counts.
+	removed phase = iota
+	// sleeping tasks wait for a time.
+	sleeping
+	// ready tasks wait for room in their window, or under the run's max_concurrency.
+	ready
+	// ticketed tasks wait for a claim.
+	ticketed
+	// adrift tasks may be running on a worker, which has the grace to attach.
+	adrift
+	// claimed tasks are running on a worker that is attached.
+	claimed
+)
+
+// entry is what the dispatcher knows of one order.
+type entry struct {
+	Order
+	phase phase
+	// window is nil while the task sleeps.
+	window *window
+	// deadline ends the sleep or the grace. While the task is claimed, it is when to check its timeouts.
+	deadline deadline
+	// lastFailure is why a sleeping task is to be tried again. It is empty for a plain sleep.
+	lastFailure string
+
+	readyAt     time.Time
+	ticketedAt  time.Time
+	publishedAt time.Time
+	republishIn time.Duration
+
+	// worker stays set while the task is adrift. It is empty if the task was another owner's.
+	worker string
+	// attachment is empty unless the task is claimed.
+	attachment
+	// Timeouts do not run while the task is adrift, since its result may be ready.
+	startedAt  time.Time
+	progressAt time.Time
+	driftedAt  time.Time
+	// span is nil unless the run is traced.
+	span machine.Span
+}
+
+// attachment is what holds only as long as one handle.
+type attachment struct {
+	handle machine.Handle
+	// working says that the task is known not to be blocked on its calls.
+	working bool
+	// lookups counts those that have not been answered.
+	lookups int
+	// ack is the acknowledgement of events that waits for the next commit, if there is one.
+	ack *pb.EmitAck
+	// hasResult says that the worker has sent the task's result.
+	hasResult bool
+}
+
+// Dispatcher holds the orders of one machine, by task id.
+type Dispatcher struct {
+	env       *machine.Env
+	entries   map[string]*entry
+	byHandle  map[machine.Handle]*entry
+	windows   []*window
+	deadlines deadlines
+	review    review
+	// awake counts the tasks that need a worker or have one, and occupying those of them that count against
+	// max_concurrency.
+	awake, occupying int
+	// handingOver stops further tickets.
+	handingOver bool
+
+	// effects are those that have not been handed over.
+	effects machine.Effects
+	// acking holds the entries whose ack is among the effects.
+	acking []*entry
+	// uncommitted holds the entries whose wait for a worker is counted from the next commit.
+	uncommitted []*entry
+	demand      []machine.Demand
+}
+
+// New returns a dispatcher with no orders.
+func New(env *machine.Env) *Dispatcher {
+	return &Dispatcher{env: env, entries: map[string]*entry{}, byHandle: map[machine.Handle]*entry{}}
+}
+
+// Enqueue has the task wait for a worker. The task must have no order, or have had a [Silent] notice that names no
+// worker.
+func (d *Dispatcher) Enqueue(order Order) {
+	e := d.entries[order.TaskID]
+	if e == nil {
+		e = d.add(order)
+	}
+	e.window = d.windowFor(order.Queue)
+	e.readyAt = d.env.Now
+	d.enter(e, ready)
+	e.window.ready = append(e.window.ready, e)
+}
+
+// Await is Enqueue for a task that a worker may have got from an earlier owner. No ticket goes out. Unless a worker
+// attaches within the grace, there is a [Silent] notice.
+func (d *Dispatcher) Await(order Order) {
+	e := d.add(order)
+	e.window = d.windowFor(order.Queue)
+	d.drift(e)
+	d.uncommitted = append(d.uncommitted, e)
+}
+
+// Sleep gives a [Woke] notice at a time. Until then a worker may attach, if the order has a queue: an earlier owner
+// whose clock was ahead may have handed the task out.
+func (d *Dispatcher) Sleep(order Order, until time.Time, lastFailure string) {
+	e := d.add(order)
+	e.lastFailure = lastFailure
+	d.enter(e, sleeping)
+	d.deadlines.set(e, until)
+}
+
+// Remove forgets a task's order, if it has one, and fences off its worker. failure is nil unless the execution has
+// failed. Remove reports whether a worker may have started the execution, in which case its id must not be used again.
+func (d *Dispatcher) Remove(taskID string, failure *pb.Error) (started bool) {
+	e := d.entries[taskID]
+	if e == nil {
+		return false
+	}
+	started = e.phase >= adrift
+	if e.handle != nil {
+		reason := pb.ReleaseReason_RELEASE_REASON_CANCELLED
+		if e.hasResult {
+			reason = pb.ReleaseReason_RELEASE_REASON_ACCEPTED
+		}
+		d.sendAfterCommit(machine.Release(e.handle, reason, ""))
+		delete(d.byHandle, e.handle)
+	}
+	d.observeEnd(e, failure)
+	d.enter(e, removed)
+	delete(d.entries, taskID)
+	return started
+}
+
+// Reset forgets every order without a word to any worker, and lets go of the queues.
+func (d *Dispatcher) Reset() {
+	d.entries = map[string]*entry{}
+	d.byHandle = map[machine.Handle]*entry{}
+	d.windows = nil
+	d.deadlines = deadlines{}
+	d.review = review{}
+	d.awake = 0
+	d.occupying = 0
+	d.uncommitted = nil
+	d.effects.Tickets = nil
+}
+
+// SetCalling says whether a task has calls that have not ended. Such a task leaves its room under max_concurrency to
+// them, and does not time out for being idle.
+func (d *Dispatcher) SetCalling(taskID string, calling bool) {
+	e := d.entries[taskID]
+	if e == nil {
+		return
+	}
+	d.count(e, subtract)
+	e.Calling = calling
+	d.count(e, add)
+	e.progressAt = d.env.Now
+}
+
+// Started lists the tasks that workers may be running, sorted by id.
+func (d *Dispatcher) Started() []string {
+	var ids []string
+	for id, e := range d.entries {
+		if e.phase >= adrift {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// SleepsUntil is when the first task wakes, if all of them sleep. Otherwise it is zero.
+func (d *Dispatcher) SleepsUntil() time.Time {
+	if d.awake > 0 {
+		return time.Time{}
+	}
+	return d.deadlines.next()
+}
+
+func (d *Dispatcher) add(order Order) *entry {
+	e := &entry{Order: order}
+	d.entries[order.TaskID] = e
+	return e
+}
+
+// enter moves an entry to a phase, and clears its deadline.
+func (d *Dispatcher) enter(e *entry, next phase) {
+	d.deadlines.clear(e)
+	d.count(e, subtract)
+	e.phase = next
+	d.count(e, add)
+}
+
+// The directions in which count goes.
+const (
+	add      = 1
+	subtract = -1
+)
+
+// count adds an entry to the counts that it belongs in, or takes it out of them. Whatever changes which those are
+// must take it out first, and add it afterwards.
+func (d *Dispatcher) count(e *entry, direction int) {
+	if e.phase < ready {
+		return
+	}
+	d.awake += direction
+	if e.phase >= adrift {
+		e.window.running += direction
+	} else {
+		e.window.waiting += direction
+	}
+	if e.phase >= ticketed && !e.Queue.Quick && !e.blockedOnCalls() {
+		d.occupying += direction
+	}
+	if e.phase == ticketed && direction == add {
+		e.window.ticketed[e] = struct{}{}
+	} else if e.phase == ticketed {
+		delete(e.window.ticketed, e)
+	}
+}
+
+func (e *entry) blockedOnCalls() bool {
+	knownToWork := e.phase == claimed && e.working
+	return e.Calling && !knownToWork
+}

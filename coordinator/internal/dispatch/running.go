@@ -1,0 +1,92 @@
+package dispatch
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// What a worker sends on a handle that has ceased to be its task's is dropped, since a Release is on its way.
+
+func (d *Dispatcher) emit(m machine.Emit) Notice {
+	e := d.byHandle[m.Handle]
+	if e == nil {
+		return nil
+	}
+	e.progressAt = d.env.Now
+	if e.ack == nil {
+		// One acknowledgement covers all the events of a commit.
+		e.ack = &pb.EmitAck{}
+		d.acking = append(d.acking, e)
+		message := &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_EmitAck{EmitAck: e.ack}}
+		d.sendAfterCommit(machine.Send{To: e.handle, Message: message})
+	}
+	e.ack.Sequence = max(e.ack.GetSequence(), m.Emit.GetSequence())
+	return Emitted{about: about(e.TaskID), Emit: m.Emit}
+}
+
+func (d *Dispatcher) progress(m machine.Progress) {
+	e := d.byHandle[m.Handle]
+	if e == nil {
+		return
+	}
+	e.progressAt = d.env.Now
+	if m.Progress.Waiting != nil {
+		d.count(e, subtract)
+		e.working = !m.Progress.GetWaiting()
+		d.count(e, add)
+	}
+}
+
+func (d *Dispatcher) request(m machine.Request) Notice {
+	e := d.byHandle[m.Handle]
+	if e == nil {
+		return nil
+	}
+	e.progressAt = d.env.Now
+	if size := proto.Size(m.Request); size > d.env.MaxBytes {
+		d.Reply(e.TaskID, m.Request.GetId(), machine.ErrorReply(fault.TooLarge("a call", size, d.env.MaxBytes)))
+		return nil
+	}
+	switch m.Request.GetKind().(type) {
+	case *pb.Request_Call, *pb.Request_TakeAnswer, *pb.Request_OpenStages, *pb.Request_PutJournal,
+		*pb.Request_ListJournal:
+		return Asked{about: about(e.TaskID), Request: m.Request}
+	case nil:
+		unknown := fault.New(fault.InvalidArgument, "the coordinator does not know this kind of request")
+		d.Reply(e.TaskID, m.Request.GetId(), machine.ErrorReply(unknown))
+	default:
+		e.lookups++
+		d.effects.Lookups = append(d.effects.Lookups, machine.Lookup{From: m.Handle, Request: m.Request})
+	}
+	return nil
+}
+
+func (d *Dispatcher) lookupDone(m machine.LookupDone) {
+	if e := d.byHandle[m.Handle]; e != nil {
+		e.lookups--
+		e.progressAt = d.env.Now
+	}
+}
+
+// Reply answers a task's request once what it stored is committed. A worker that is not attached asks again.
+func (d *Dispatcher) Reply(taskID string, requestID uint64, reply *pb.Reply) {
+	e := d.entries[taskID]
+	if e == nil || e.handle == nil {
+		return
+	}
+	reply.Id = requestID
+	message := &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Reply{Reply: reply}}
+	d.sendAfterCommit(machine.Send{To: e.handle, Message: message})
+}
+
+func (d *Dispatcher) result(m machine.Result) Notice {
+	e := d.byHandle[m.Handle]
+	if e == nil {
+		return nil
+	}
+	e.hasResult = true
+	return Finished{about: about(e.TaskID), Result: m.Result}
+}

@@ -1,0 +1,91 @@
+package dispatch
+
+import "github.com/stepmesh/stepmesh/coordinator/internal/machine"
+
+// Step applies a message, and passes what comes of it to notify, which may give and remove orders.
+func (d *Dispatcher) Step(message machine.Message, notify func(Notice)) {
+	var notice Notice
+	switch m := message.(type) {
+	case machine.Claim:
+		notice = d.claim(m)
+	case machine.Attach:
+		notice = d.attach(m)
+	case machine.Detach:
+		d.detach(m)
+	case machine.Emit:
+		notice = d.emit(m)
+	case machine.Progress:
+		d.progress(m)
+	case machine.Request:
+		notice = d.request(m)
+	case machine.LookupDone:
+		d.lookupDone(m)
+	case machine.Result:
+		notice = d.result(m)
+	case machine.Tick:
+		d.tick(m.Through, notify)
+	case machine.Committed:
+		d.committed()
+	case machine.Republish:
+		d.republishAll()
+	case machine.HandOver:
+		d.handingOver = true
+	}
+	if notice != nil {
+		notify(notice)
+	}
+}
+
+// Effects gives out the tickets that fit, and hands over what is to be sent. maxConcurrency is 0 for no limit.
+func (d *Dispatcher) Effects(maxConcurrency uint32) machine.Effects {
+	if !d.handingOver {
+		d.issueTickets(maxConcurrency)
+	}
+	for _, e := range d.acking {
+		e.ack = nil
+	}
+	d.acking = nil
+
+	effects := d.effects
+	d.effects = machine.Effects{}
+	d.demand = d.demand[:0]
+	for _, w := range d.windows {
+		d.demand = append(d.demand, machine.Demand{Queue: w.queue, Waiting: w.waiting, Running: w.running})
+	}
+	effects.Demand = d.demand
+	effects.WakeAt = earliest(d.deadlines.next(), d.review.at)
+	return effects
+}
+
+// Abandon hands over what is to be sent, and tells each attached worker to look for the thread's next owner.
+func (d *Dispatcher) Abandon() machine.Effects {
+	effects := machine.Effects{AtOnce: d.effects.AtOnce, AfterCommit: d.effects.AfterCommit}
+	for _, id := range d.Started() {
+		if handle := d.entries[id].handle; handle != nil {
+			effects.AtOnce = append(effects.AtOnce, machine.Release(handle, moved, ""))
+		}
+	}
+	return effects
+}
+
+// committed restarts the waits that began before the commit, since no worker could be heard during it.
+func (d *Dispatcher) committed() {
+	for _, e := range d.uncommitted {
+		switch e.phase {
+		case ticketed:
+			e.ticketedAt = d.env.Now
+		case adrift:
+			d.deadlines.set(e, d.env.Now.Add(d.env.Grace))
+		}
+	}
+	clear(d.uncommitted)
+	d.uncommitted = d.uncommitted[:0]
+}
+
+func (d *Dispatcher) sendAtOnce(send machine.Send) {
+	d.effects.AtOnce = append(d.effects.AtOnce, send)
+}
+
+func (d *Dispatcher) sendAfterCommit(send machine.Send) {
+	d.effects.AfterCommit.Sends = append(d.effects.AfterCommit.Sends, send)
+}

@@ -1,0 +1,84 @@
+package draft
+
+import (
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+)
+
+func (t *Thread) checkpointsToKeep() uint32 {
+	own := t.record.GetInfo().GetRetention()
+	if own != nil && own.KeepCheckpoints != nil {
+		return own.GetKeepCheckpoints()
+	}
+	return t.config.Limits.KeepCheckpoints
+}
+
+// ExpiresAt is when the thread is deleted unless it changes, in Unix nanoseconds, or 0.
+func (t *Thread) ExpiresAt() int64 {
+	info := t.record.GetInfo()
+	ttl := t.config.Limits.ThreadTTL
+	if own := info.GetRetention().GetTtl(); own != nil {
+		ttl = own.AsDuration()
+	}
+	if info == nil || ttl <= 0 {
+		return 0
+	}
+	return records.Later(info.GetUpdatedAt().AsTime(), ttl)
+}
+
+// PlanPrune has the thread pruned once its latest events have expired. Pruning writes full values, so it is done at
+// most once in a replay window, however many runs there are.
+func (t *Thread) PlanPrune() {
+	if t.record == nil || t.record.GetTemporary() || t.record.GetPruneAt() != 0 || t.checkpointsToKeep() == 0 {
+		return
+	}
+	t.record.PruneAt = records.Later(t.table.Now, max(t.config.Limits.ReplayWindow, time.Second))
+	t.changed = true
+}
+
+// PruneIsDue reports whether it is time to call Prune.
+func (t *Thread) PruneIsDue() bool {
+	at := t.record.GetPruneAt()
+	return at != 0 && at <= t.table.Now.UnixNano()
+}
+
+// Prune does a bounded part of the pruning, and plans the rest. active is the run that is under way, or nil.
+func (t *Thread) Prune(active *recordpb.Run) error {
+	t.record.PruneAt = 0
+	t.changed = true
+	if t.checkpointsToKeep() == 0 {
+		return nil
+	}
+	wanted, err := t.table.OldestKept(t.ctx, int(t.checkpointsToKeep()))
+	if err != nil || wanted == 0 {
+		return err
+	}
+	cut, err := t.oldestInUse(wanted, active)
+	if err != nil {
+		return err
+	}
+	done, err := t.table.Prune(t.ctx, cut)
+	if err != nil {
+		return err
+	}
+	if !done {
+		t.record.PruneAt = t.table.Now.UnixNano()
+	} else if cut < wanted {
+		t.PlanPrune()
+	}
+	return nil
+}
+
+// oldestInUse lowers a cut to spare what a rollback or a reader of events may still need.
+func (t *Thread) oldestInUse(cut uint64, active *recordpb.Run) (uint64, error) {
+	if active != nil {
+		cut = min(cut, OldestNeeded(active))
+	}
+	marks, err := records.All[recordpb.Replay](t.table.Scan(t.ctx, records.Prefix(records.Replays)))
+	for _, mark := range marks {
+		cut = min(cut, mark.GetBaseCheckpoint())
+	}
+	return cut, err
+}

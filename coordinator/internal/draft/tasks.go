@@ -1,0 +1,55 @@
+package draft
+
+import (
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+)
+
+// Tasks reads, by id, the records of the tasks that follow a checkpoint.
+func (t *Thread) Tasks(checkpoint *recordpb.Checkpoint) (map[string]*recordpb.Task, error) {
+	pending, err := t.Pending(checkpoint, 0)
+	return pending.Tasks, err
+}
+
+// Pending is Tasks, with the calls that the run with a start id has made.
+func (t *Thread) Pending(checkpoint *recordpb.Checkpoint, startID uint64) (records.Pending, error) {
+	return t.table.Pending(t.ctx, checkpoint.GetId(), startID)
+}
+
+// Results reads the results of some tasks that follow a checkpoint. It gives nil for each that has none to merge.
+func (t *Thread) Results(checkpoint *recordpb.Checkpoint, tasks []superstep.Task) ([]*superstep.Result, error) {
+	stored, err := t.Tasks(checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]*superstep.Result, len(tasks))
+	for i, task := range tasks {
+		id := records.TaskID(checkpoint, task)
+		if !stored[id].GetToParent() {
+			results[i] = records.ResultOf(task.Node, id, stored[id])
+		}
+	}
+	return results, nil
+}
+
+// SaveTask writes a task's record under the start id of the run that writes it.
+func (t *Thread) SaveTask(checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Task) {
+	t.table.SaveTask(checkpoint.GetId(), startID, taskID, record)
+}
+
+// SaveCall writes the definition of a called task.
+func (t *Thread) SaveCall(checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Call) {
+	t.table.SaveCall(checkpoint.GetId(), startID, taskID, record)
+}
+
+// SavePreview writes what workers' reducers made of a stopped superstep's results.
+func (t *Thread) SavePreview(checkpoint *recordpb.Checkpoint, startID uint64, reduced superstep.Values) {
+	t.table.SavePreview(checkpoint.GetId(), startID, reduced)
+}
+
+// DropTasks deletes the records of the tasks that follow a checkpoint.
+func (t *Thread) DropTasks(checkpoint *recordpb.Checkpoint) { t.table.DropPending(checkpoint.GetId()) }
+
+// DropEarlierTasks deletes the records of all tasks that come before the newest checkpoint.
+func (t *Thread) DropEarlierTasks() { t.table.Delete(records.Below(records.Tasks, t.head.GetId())) }

@@ -1,0 +1,104 @@
+package machine
+
+import (
+	"time"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/queues"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Effects says what must be stored before what may be sent.
+type Effects struct {
+	// AtOnce and Lookups rest only on what is already stored, so they need not wait.
+	AtOnce  []Send
+	Lookups []Lookup
+
+	// Writes go into one guarded commit. The machine's reads see them meanwhile.
+	Writes []*pb.Mutation
+	// Tickets may leave during that commit, provided that no claim is applied until it is over.
+	Tickets []Ticket
+
+	// AfterCommit must wait until Writes are stored.
+	AfterCommit AfterCommit
+
+	// Demand, HeldBytes and WakeAt each replace the one that was given before.
+	// Demand is good until the next call of the machine.
+	Demand []Demand
+	// HeldBytes is the size of the states, arguments and results that the machine has in memory.
+	HeldBytes int64
+	// WakeAt is when the machine next needs a Tick, or zero if it needs none.
+	WakeAt time.Time
+}
+
+// AfterCommit is what may be sent only once the writes are stored. If they are not, the worker of each of the Sends
+// is told to look for the thread's owner, and the rest is dropped.
+type AfterCommit struct {
+	Sends []Send
+	// Events are for the run's readers, in order.
+	Events []view.Event
+	// Stages have ended, and their traces need a worker to finish them.
+	Stages []EndedStage
+	// End is set if the run has ended.
+	End *End
+}
+
+// Empty reports whether there is nothing to send.
+func (a *AfterCommit) Empty() bool {
+	return len(a.Sends) == 0 && len(a.Events) == 0 && len(a.Stages) == 0 && a.End == nil
+}
+
+// Send is a message for a worker.
+type Send struct {
+	To      Handle
+	Message *pb.CoordinatorMessage
+}
+
+// Lookup is a worker's request for something that is no part of the thread, such as the long-term store. The
+// coordinator answers the worker, and then tells the machine with LookupDone.
+type Lookup struct {
+	From    Handle
+	Request *pb.Request
+}
+
+// Ticket offers one execution of a task to the workers of a queue.
+type Ticket struct {
+	Queue       queues.Queue
+	TaskID      string
+	ExecutionID uint64
+	// Alone asks for a worker that runs nothing else meanwhile.
+	Alone bool
+}
+
+// Demand counts a machine's tasks for one queue.
+type Demand struct {
+	Queue            queues.Queue
+	Waiting, Running int
+}
+
+// EndedStage is for one worker of a graph.
+type EndedStage struct {
+	Graph string
+	Stage *pb.Stage
+}
+
+// End is how a run ended.
+type End struct {
+	Run *pb.Run
+	// Event is the last one for the run's readers.
+	Event view.Event
+	// Factories names those whose workers may hold a graph that they built for the run.
+	Factories []string
+}
+
+// Release makes the message that ends a handle. owner is the id of the coordinator to try instead, or empty.
+func Release(handle Handle, reason pb.ReleaseReason, owner string) Send {
+	release := &pb.CoordinatorMessage_Release{Release: &pb.Release{Reason: reason, Owner: owner}}
+	return Send{To: handle, Message: &pb.CoordinatorMessage{Kind: release}}
+}
+
+// ErrorReply answers a worker's request with an error.
+func ErrorReply(err error) *pb.Reply {
+	return &pb.Reply{Kind: &pb.Reply_Error{Error: fault.Of(err)}}
+}

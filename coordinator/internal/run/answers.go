@@ -1,0 +1,108 @@
+package run
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// answers are a command's, tied to the questions that are pending.
+type answers struct {
+	byID map[string][]byte
+	// spare is a bare answer that has no question yet. The run's first superstep may use it.
+	spare []byte
+}
+
+func bindAnswers(thread *draft.Thread, from *draft.Origin, command *pb.Command) (answers, error) {
+	if !resume.HasAnswers(command) {
+		return answers{}, nil
+	}
+	var pending []*pb.Interrupt
+	if from.Live {
+		top := from.Top()
+		tasks, err := thread.Tasks(top.Record)
+		if err != nil {
+			return answers{}, err
+		}
+		for _, planned := range superstep.Plan(top.Graph, top.State) {
+			pending = append(pending, tasks[records.TaskID(top.Record, planned)].GetInterrupts()...)
+		}
+	}
+	byID, spare, err := resume.Bind(command, pending)
+	return answers{byID: byID, spare: spare}, err
+}
+
+// giveAnswers gives each answer to the task that asked, which follows a checkpoint or is in a subgraph that does. It
+// takes the question off that task, and off those that it paused.
+func (r *Run) giveAnswers(ns string, checkpoint *recordpb.Checkpoint, byID map[string][]byte) error {
+	if len(byID) == 0 {
+		return nil
+	}
+	tasks, err := r.draft.Tasks(checkpoint)
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(tasks)) {
+		record := tasks[id]
+		var unanswered []*pb.Interrupt
+		for _, interrupt := range record.GetInterrupts() {
+			answer := byID[interrupt.GetId()]
+			if answer == nil {
+				unanswered = append(unanswered, interrupt)
+			} else if interrupt.GetTaskId() == id {
+				record.Answers = append(record.Answers, &pb.Answer{InterruptId: interrupt.GetId(), Value: answer})
+			}
+		}
+		if len(unanswered) == len(record.GetInterrupts()) {
+			continue
+		}
+		record.Interrupts = unanswered
+		r.draft.SaveTask(checkpoint, r.startID(), id, record)
+		if inner := record.GetChildNs(); inner != "" && inner != ns {
+			if err := r.giveAnswersIn(inner, byID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Run) giveAnswersIn(ns string, byID map[string][]byte) error {
+	checkpoint, err := r.draft.Newest(ns)
+	if checkpoint == nil {
+		return err
+	}
+	return r.giveAnswers(ns, checkpoint, byID)
+}
+
+// takeSpareAnswer hands the run's spare answer to the first task that asks for it.
+func (r *Run) takeSpareAnswer(t anyTask, interruptID string) []byte {
+	record := t.base().record
+	for _, answer := range record.GetAnswers() {
+		if answer.GetInterruptId() == interruptID {
+			return answer.GetValue() // the request is a repeat
+		}
+	}
+	spare := r.record.GetSpareAnswer()
+	if len(spare) > 0 {
+		record.Answers = append(record.Answers, &pb.Answer{InterruptId: interruptID, Value: spare})
+		r.touch(t)
+		r.record.SpareAnswer = nil
+		r.changed = true
+	}
+	return spare
+}
+
+// dropSpareAnswer forgets one that no task of the run's first superstep has taken.
+func (r *Run) dropSpareAnswer(f *frame) {
+	if f.step.isTop() && len(r.record.GetSpareAnswer()) > 0 {
+		r.record.SpareAnswer = nil
+		r.changed = true
+	}
+}

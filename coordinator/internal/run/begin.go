@@ -1,0 +1,226 @@
+package run
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Start makes a run its thread's active one, and applies its input or its command. If Start returns an error, it has
+// written nothing, but the thread's record must be put back. See draft.Thread.Try.
+func Start(now time.Time, env *machine.Env, thread *draft.Thread, record *recordpb.Run) (*Run, error) {
+	r := newRun(now, env, thread, record)
+	r.activate()
+	return r, r.begin()
+}
+
+// StartQueued is Start for a run that has waited its turn, and so fails instead of being refused. It fails with
+// trouble, unless that is nil.
+func StartQueued(now time.Time, env *machine.Env, thread *draft.Thread, record *recordpb.Run, trouble error) *Run {
+	r := newRun(now, env, thread, record)
+	r.activate()
+	if trouble == nil {
+		trouble = r.begin()
+	}
+	if trouble != nil {
+		r.fail(trouble)
+	}
+	return r
+}
+
+// Check refuses a run that is sure to fail, before another is cancelled for it or it is queued. It fills in the run's
+// graph, and changes nothing else.
+func Check(thread *draft.Thread, record *recordpb.Run) error {
+	request := record.GetRequest()
+	from, err := thread.Locate(originOf(request))
+	if err != nil {
+		return err
+	}
+	g := from.Top().Graph
+	record.Info.Graph = g.Name
+	request.Graph = g.Name
+	if from.NeedsBuild() {
+		return nil
+	}
+	if err := validate.Breakpoints(g, request); err != nil {
+		return err
+	}
+	if hasInput(request) {
+		_, err = validate.Input(g, request.GetInput())
+		return err
+	}
+	if _, err := bindAnswers(thread, from, request.GetCommand()); err != nil {
+		return err
+	}
+	_, err = validate.Writes(g, request.GetCommand().GetUpdate(), commandWriter, "")
+	return err
+}
+
+func hasInput(request *pb.RunRequest) bool { return len(request.GetInput()) > 0 }
+
+func originOf(request *pb.RunRequest) draft.Wanted {
+	return draft.Wanted{Graph: request.GetGraph(), Checkpoint: request.GetCheckpoint(), NewInput: hasInput(request)}
+}
+
+func (r *Run) activate() {
+	thread := r.draft.Touch()
+	r.record.PriorStatus = thread.GetInfo().GetStatus()
+	r.record.Info.Status = pb.RunStatus_RUN_STATUS_RUNNING
+	r.changed = true
+	thread.ActiveRun = r.ID()
+	thread.Info.RunId = r.ID()
+	thread.Info.Status = pb.ThreadStatus_THREAD_STATUS_BUSY
+}
+
+// begin finds where the run starts, and its graph. If it returns an error, it has written nothing.
+func (r *Run) begin() error {
+	request := r.request()
+	if !hasInput(request) && r.draft.Head() == nil && request.GetCheckpoint().GetId() == "" {
+		if resume.HasAnswers(request.GetCommand()) {
+			return fault.New(fault.InvalidResume,
+				"there is nothing to answer: the thread has not run, and a run without a thread id cannot be resumed")
+		}
+		return fault.New(fault.EmptyInput, "there is no input, and the thread has no checkpoint to continue from")
+	}
+	from, err := r.draft.Locate(originOf(request))
+	if err != nil {
+		return err
+	}
+	if err := r.inheritSettings(from); err != nil {
+		return err
+	}
+	if from.NeedsBuild() {
+		r.buildThenBegin(from)
+		return nil
+	}
+	return r.beginAt(from)
+}
+
+// buildThenBegin has a factory build the run's graph. Nothing of that is stored until the run takes effect, so a new
+// owner builds again.
+func (r *Run) buildThenBegin(from *draft.Origin) {
+	request := r.request()
+	factory := from.Top().Graph
+	r.showGraph(factory)
+	r.noteFactory(factory.Name)
+	r.record.BuiltFrom = nil
+	r.sideTasks.FindShape(&sidetask.ShapeSearch{
+		From:      from,
+		KeepShape: from.Live && !hasInput(request),
+		Own:       &pb.BuildSettings{Config: request.GetConfig(), Context: request.GetContext(), User: request.GetUser()},
+		Fail:      r.fail,
+		Found: func(shape *spec.Graph, builtFrom *pb.BuildSettings) error {
+			r.record.BuiltFrom = builtFrom
+			if builtFrom != nil {
+				r.warn("the run's settings give another shape than the one that the thread paused in, so the graph " +
+					"was built from the earlier ones")
+			}
+			wanted := originOf(request)
+			wanted.Shape = shape
+			located, err := r.draft.Locate(wanted)
+			if err != nil {
+				return err
+			}
+			return r.beginAt(located)
+		},
+	})
+}
+
+func (r *Run) showGraph(g *spec.Graph) {
+	r.record.Info.Graph = g.Name
+	r.record.Info.Version = g.Version
+	r.changed = true
+}
+
+func (r *Run) beginAt(from *draft.Origin) error {
+	request := r.request()
+	top := from.Top()
+	if err := validate.Breakpoints(top.Graph, request); err != nil {
+		return err
+	}
+	ownBreakpoints := len(request.GetInterruptBefore()) > 0 || len(request.GetInterruptAfter()) > 0
+	if r.record.GetInfo().GetTemporary() && (ownBreakpoints || hasBreakpoints(top.Graph.Spec)) {
+		return fault.New(fault.InvalidArgument, "a breakpoint needs persistence; run graph %q with a thread id, "+
+			"since a temporary thread cannot be resumed", top.Graph.Name)
+	}
+	r.showGraph(top.Graph)
+	top.State = superstep.Forget(top.Graph, top.State)
+	if hasInput(request) {
+		return r.beginWithInput(from)
+	}
+	return r.beginContinuing(from)
+}
+
+func hasBreakpoints(g *pb.GraphSpec) bool {
+	if len(g.GetInterruptBefore()) > 0 || len(g.GetInterruptAfter()) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(g.GetNodes(), func(node *pb.NodeSpec) bool { return hasBreakpoints(node.GetSubgraph()) })
+}
+
+func (r *Run) beginWithInput(from *draft.Origin) error {
+	top := from.Top()
+	writes, err := validate.Input(top.Graph, r.request().GetInput())
+	if err != nil {
+		return err
+	}
+	if from.Live {
+		if err := r.keepFinished(top); err != nil {
+			return err
+		}
+	}
+	r.takeEffect(top.Graph)
+	warnings := r.acceptInput(r.newTopFrame(top.Graph, top.Record, top.State), writes)
+	r.warn(warnings...)
+	return nil
+}
+
+// keepFinished merges the writes that must outlive the superstep which new input drops. If they cannot be merged, they
+// are dropped with it, so that the thread can go on.
+func (r *Run) keepFinished(top *draft.Level) error {
+	tasks := slices.DeleteFunc(superstep.Plan(top.Graph, top.State), func(task superstep.Task) bool {
+		node := top.Graph.Nodes[task.Node]
+		return node == nil || !node.Spec.GetKeepWrites()
+	})
+	if len(tasks) == 0 {
+		return nil
+	}
+	results, err := r.draft.Results(top.Record, tasks)
+	if err != nil {
+		return err
+	}
+	merged, conflict := superstep.Merge(top.Graph, top.State.Values, results, nil)
+	kept := *top.State
+	kept.Values = merged.Values
+	if conflict == nil && validate.Checkpoint(top.Graph, &kept, r.env.Limits) == nil {
+		top.State = &kept
+	}
+	return nil
+}
+
+// takeEffect marks the point from which the run changes its thread. It can no longer be refused.
+func (r *Run) takeEffect(g *spec.Graph) {
+	r.record.BaseCheckpoint = r.draft.Head().GetId()
+	r.record.StartId = r.draft.NewID()
+	r.record.Request.Input = nil
+	r.record.Request.Command = nil
+	r.changed = true
+	r.warn(g.Warnings...)
+	r.draft.KeepShape(g)
+	if !r.record.GetInfo().GetTemporary() {
+		r.draft.KeepSettings(r.startID(), r.settings())
+	}
+	thread := r.draft.Touch().GetInfo()
+	thread.Graph = g.Name
+	thread.Version = g.Version
+}

@@ -1,0 +1,109 @@
+package run
+
+import (
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// commandWriter stands for a command's update in errors about its writes.
+const commandWriter = "the command"
+
+// continuation is a run without input, which goes on from a checkpoint.
+type continuation struct {
+	from    *draft.Origin
+	command *pb.Command
+	answers answers
+}
+
+func (r *Run) beginContinuing(from *draft.Origin) error {
+	top := from.Top()
+	command := r.request().GetCommand()
+	from.Live = !replays(r.request(), from)
+	bound, err := bindAnswers(r.draft, from, command)
+	if err != nil {
+		return err
+	}
+	writes, err := validate.Writes(top.Graph, command.GetUpdate(), commandWriter, r.ID())
+	if err != nil {
+		return err
+	}
+	amendment := &superstep.Result{Writes: writes, Goto: command.GetGoto(), Sends: command.GetSends()}
+	return r.sideTasks.Change(sidetask.Change{
+		Graph: top.Graph,
+		From:  top.State,
+		Make: func(reduced superstep.Values) (superstep.Transition, error) {
+			return superstep.Amend(top.Graph, top.State, amendment, reduced)
+		},
+		Apply: func(amended superstep.Transition) {
+			if err := r.continueWith(continuation{from: from, command: command, answers: bound}, amended); err != nil {
+				r.fail(err)
+			}
+		},
+		Fail: r.fail,
+	})
+}
+
+// replays reports whether a continuation runs its checkpoint's tasks anew, on a new branch. Naming the newest
+// checkpoint does so too, unless an edit made it or there are answers for it.
+func replays(request *pb.RunRequest, from *draft.Origin) bool {
+	if !from.Live {
+		return true
+	}
+	source := from.Target().State.Source
+	edited := source == superstep.SourceUpdate || source == superstep.SourceFork
+	return request.GetCheckpoint().GetId() != "" && !edited && !resume.HasAnswers(request.GetCommand())
+}
+
+// continueWith starts the run from its origin's top checkpoint, as the command has amended it.
+func (r *Run) continueWith(c continuation, amended superstep.Transition) error {
+	top := c.from.Top()
+	r.takeEffect(top.Graph)
+	r.warn(amended.Warnings...)
+	r.record.SpareAnswer = c.answers.spare
+	if c.answers.spare != nil && len(superstep.Plan(top.Graph, amended.Checkpoint)) == 0 {
+		r.warn("the thread has no pending task, so the answer was not used")
+	}
+
+	stop := superstep.Stop(top.State, r.topLimit(top.Graph))
+	top.State = amended.Checkpoint
+	if !c.from.Live {
+		r.fork(c.from, stop)
+	} else if validate.Amends(c.command) {
+		top.Record = r.draft.Save(draft.Checkpoint{Graph: top.Graph, Record: r.amendmentOf(top.Record), State: top.State})
+	}
+	f := r.newTopFrame(top.Graph, top.Record, top.State)
+	if err := r.giveAnswers("", top.Record, c.answers.byID); err != nil {
+		return err
+	}
+	return r.continueFrame(f)
+}
+
+// fork moves each level of an origin to a copy on a new branch. stop is the last superstep of the run's own graph.
+func (r *Run) fork(from *draft.Origin, stop int64) {
+	target := from.Target()
+	copied := r.draft.Branch(from, r.rawID)
+	copied.State = superstep.Fork(target.State)
+	if copied.NS == "" {
+		copied.Record.Generation = r.startID()
+		copied.Record.Stop = stop
+	}
+	target.State = copied.State
+	target.Record = r.draft.Save(copied)
+}
+
+// amendmentOf is a record that takes the place of a checkpoint, and keeps its tasks' ids.
+func (r *Run) amendmentOf(old *recordpb.Checkpoint) *recordpb.Checkpoint {
+	return &recordpb.Checkpoint{
+		Id:        old.GetId(),
+		Salt:      old.GetSalt(),
+		Parent:    old.GetParent(),
+		RunId:     old.GetRunId(),
+		AmendedBy: r.startID(),
+		Unamended: old,
+	}
+}

@@ -1,0 +1,195 @@
+package run
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// quietTemporaryLife keeps a temporary thread with no events for a caller that must ask again.
+const quietTemporaryLife = time.Minute
+
+// verdict is how a run ended.
+type verdict struct {
+	status pb.RunStatus
+	err    *pb.Error
+	output []records.Named
+}
+
+// finish ends the run as its top frame did.
+func (r *Run) finish(result outcome) {
+	if result.err != nil {
+		r.endRun(verdict{status: pb.RunStatus_RUN_STATUS_FAILED, err: result.err})
+		return
+	}
+	g := r.top.step.Graph
+	selection := g.Spec.GetOutput()
+	end := verdict{status: pb.RunStatus_RUN_STATUS_SUCCEEDED, output: view.Select(g, selection, result.values)}
+	r.record.Output = r.draft.Refer(end.output, result.values)
+	r.record.BareOutput = selection.GetBare()
+	if result.paused {
+		end.status = pb.RunStatus_RUN_STATUS_PAUSED
+		r.record.Info.Interrupts = result.interrupts
+	}
+	r.endRunStage(result)
+	r.endRun(end)
+}
+
+func (r *Run) fail(err error) {
+	r.endRun(verdict{status: pb.RunStatus_RUN_STATUS_FAILED, err: fault.Of(err)})
+}
+
+func (r *Run) cancel(how machine.Cancel) {
+	if how.Rollback {
+		if err := r.rollBack(); err != nil {
+			r.fail(err)
+			return
+		}
+	}
+	r.endRun(cancelled(how))
+}
+
+// CancelQueued ends a run that has not had its turn. The thread is left as it is.
+func CancelQueued(
+	now time.Time, env *machine.Env, thread *draft.Thread, record *recordpb.Run, how machine.Cancel,
+) machine.Effects {
+	r := newRun(now, env, thread, record)
+	r.closeRecord(cancelled(how))
+	return r.Effects(now)
+}
+
+func cancelled(how machine.Cancel) verdict {
+	if how.Rollback {
+		rolledBack := fault.New(fault.Cancelled, "the run was rolled back")
+		return verdict{status: pb.RunStatus_RUN_STATUS_ROLLED_BACK, err: rolledBack.Detail}
+	}
+	stopped := fault.New(fault.Cancelled, "the run was cancelled")
+	return verdict{status: pb.RunStatus_RUN_STATUS_CANCELLED, err: stopped.Detail}
+}
+
+// rollBack deletes what the run has stored. Its events go too, since the state that they refer to is gone.
+func (r *Run) rollBack() error {
+	r.abortTasks()
+	r.Flush()
+	if r.startID() != 0 {
+		if err := r.draft.RollBack(r.record); err != nil {
+			return err
+		}
+	}
+	if r.events.last > 0 {
+		r.draft.DropEvents(r.ID())
+	}
+	return nil
+}
+
+// endRun stores the run's final status and frees its thread, in the same commit.
+func (r *Run) endRun(end verdict) {
+	r.abortTasks()
+	r.closeRecord(end)
+	r.freeThread()
+}
+
+func (r *Run) abortTasks() {
+	for _, id := range slices.Sorted(maps.Keys(r.active)) {
+		r.abortTask(id)
+	}
+	r.forgetTasks()
+}
+
+// forgetTasks lets go of all that the run has in memory about its frames and tasks.
+func (r *Run) forgetTasks() {
+	r.sideTasks.CancelAll()
+	r.dispatcher.Reset()
+	clear(r.active)
+	clear(r.frames)
+	r.due = nil
+	r.heldBytes = 0
+	r.rebuilding = false
+}
+
+// tookEffect reports whether a run that has ended has left anything in its thread.
+func (r *Run) tookEffect() bool {
+	return r.startID() != 0 && r.record.GetInfo().GetStatus() != pb.RunStatus_RUN_STATUS_ROLLED_BACK
+}
+
+func (r *Run) closeRecord(end verdict) {
+	info := r.record.GetInfo()
+	info.Status = end.status
+	info.Error = end.err
+	info.Waiting = nil
+	info.EndedAt = timestamppb.New(r.env.Now)
+	if end.err != nil {
+		r.endRunStage(outcome{err: end.err})
+	}
+	r.record.Request = nil
+	r.record.SpareAnswer = nil
+	r.record.BuiltFrom = nil
+	r.record.LastEvent = r.events.last
+	r.changed = true
+	if head := r.draft.Head(); r.tookEffect() && head != nil {
+		info.CheckpointId = records.Hex(head.GetId())
+		// The records of earlier supersteps have been kept in case of a rollback.
+		r.draft.DropEarlierTasks()
+	}
+	r.Flush()
+	if r.events.last > 0 && end.status != pb.RunStatus_RUN_STATUS_ROLLED_BACK {
+		r.draft.ExpireEvents(r.record, records.Later(r.env.Now, r.env.ReplayWindow))
+	}
+
+	if spec.IsShape(info.GetVersion()) {
+		r.noteFactory(info.GetGraph()) // an earlier owner may have asked for the build
+	}
+	public := Public(r.record, r.draft.ID())
+	r.end = &machine.End{Run: public, Event: view.End(r.record, public), Factories: r.factories}
+	r.end.Event.State = end.output
+}
+
+func (r *Run) freeThread() {
+	thread := r.draft.Touch()
+	thread.ActiveRun = ""
+	thread.Info.Status = r.threadStatus()
+	if thread.GetTemporary() {
+		life := r.env.ReplayWindow
+		if r.events.last == 0 {
+			life = min(life, quietTemporaryLife)
+		}
+		thread.Info.Retention = &pb.Retention{Ttl: durationpb.New(life)}
+	}
+}
+
+// threadStatus is that of the thread after a run that has ended.
+func (r *Run) threadStatus() pb.ThreadStatus {
+	status := r.record.GetInfo().GetStatus()
+	before := cmp.Or(r.record.GetPriorStatus(), pb.ThreadStatus_THREAD_STATUS_IDLE)
+	failed := status == pb.RunStatus_RUN_STATUS_FAILED
+	switch {
+	case !r.tookEffect() && failed && len(r.factories) > 0 && before == pb.ThreadStatus_THREAD_STATUS_IDLE:
+		// A factory's failure is too late to be a refusal, so the thread shows it, unless it has a question open.
+		return pb.ThreadStatus_THREAD_STATUS_FAILED
+	case !r.tookEffect():
+		return before
+	case failed:
+		return pb.ThreadStatus_THREAD_STATUS_FAILED
+	case status == pb.RunStatus_RUN_STATUS_PAUSED, status == pb.RunStatus_RUN_STATUS_CANCELLED && r.hasQuestions():
+		return pb.ThreadStatus_THREAD_STATUS_PAUSED
+	}
+	return pb.ThreadStatus_THREAD_STATUS_IDLE
+}
+
+func (r *Run) hasQuestions() bool {
+	asks := func(t *nodeTask) bool { return len(t.record.GetInterrupts()) > 0 }
+	return r.top != nil && slices.ContainsFunc(r.top.tasks, asks)
+}

@@ -1,0 +1,81 @@
+package run
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// eventLog numbers a run's events, so that they are stored with the writes that they describe.
+type eventLog struct {
+	// modes are those that the run records.
+	modes view.Modes
+	// last is the id of the latest event, and lastHandedOver that of the latest that has been in any Effects.
+	last, lastHandedOver uint64
+	// unsaved events are not in the draft yet. outgoing ones are, or are never stored.
+	unsaved, outgoing []view.Event
+}
+
+// add gives an event the next id.
+func (l *eventLog) add(now time.Time, event view.Event) {
+	l.last++
+	event.Stored.Event.Id = l.last
+	event.Stored.Event.Time = timestamppb.New(now)
+	l.unsaved = append(l.unsaved, event)
+}
+
+// announce sends an event that has no id and is not stored.
+func (l *eventLog) announce(event view.Event) { l.outgoing = append(l.outgoing, event) }
+
+func (l *eventLog) save(thread *draft.Thread, run *recordpb.Run) {
+	if len(l.unsaved) == 0 {
+		return
+	}
+	thread.SaveEvents(run, l.unsaved)
+	if l.outgoing == nil {
+		l.outgoing = l.unsaved
+	} else {
+		l.outgoing = append(l.outgoing, l.unsaved...)
+	}
+	l.unsaved = nil
+}
+
+// handOver returns the events that are to be sent. All must have been saved.
+func (l *eventLog) handOver() []view.Event {
+	events := l.outgoing
+	l.outgoing = nil
+	l.lastHandedOver = l.last
+	return events
+}
+
+// restore finds where the last owner's numbering had got to.
+func (l *eventLog) restore(thread *draft.Thread, runID string) (err error) {
+	if l.modes != 0 {
+		l.last, err = thread.LastEventID(runID)
+		l.lastHandedOver = l.last
+	}
+	return err
+}
+
+func (r *Run) log(event *pb.Event) {
+	r.events.add(r.env.Now, view.Event{Stored: &recordpb.Event{Event: event}})
+}
+
+// logWithState adds an event that refers to part of a state, instead of repeating it.
+func (r *Run) logWithState(event *pb.Event, g *spec.Graph, selection *pb.Selection, values superstep.Values) {
+	state := view.Select(g, selection, values)
+	stored := &recordpb.Event{
+		Event:     event,
+		State:     r.draft.Refer(state, values),
+		HasState:  true,
+		BareState: selection.GetBare(),
+	}
+	r.events.add(r.env.Now, view.Event{Stored: stored, State: state})
+}

@@ -1,0 +1,269 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
+	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/reduce"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// nestedWork is work that a frame does.
+type nestedWork interface {
+	work
+	// frameEnded turns the frame's outcome into the task's own. last is the superstep at which the frame ended.
+	frameEnded(r *Run, last *pendingStep, result outcome)
+}
+
+// subgraph is the work of a node that is a graph.
+type subgraph struct {
+	*nodeTask
+	frame *frame
+}
+
+func (w *subgraph) start(r *Run) {
+	r.emitOwnStart(w)
+	if err := w.open(r); err != nil {
+		r.failWithoutRetry(w, err)
+	}
+}
+
+func (w *subgraph) open(r *Run) error {
+	checkpoint, err := r.findInner(&w.task)
+	if err != nil {
+		return err
+	}
+	w.frame, err = r.newInnerFrame(&w.task, w.node.Subgraph, checkpoint)
+	if err != nil {
+		return err
+	}
+	if checkpoint != nil {
+		return r.continueFrame(w.frame)
+	}
+	input, err := w.inputFor(w.node.Subgraph, nil)
+	if err != nil {
+		return err
+	}
+	// It is given its parent's whole state, so keys that it does not take are no cause for a warning.
+	_ = r.acceptInput(w.frame, input)
+	return nil
+}
+
+func (w *subgraph) frameEnded(r *Run, last *pendingStep, result outcome) {
+	r.endFrameStages(w, last, result)
+	switch {
+	case result.err != nil:
+		r.failAttempt(w, attempt.Failure{Err: result.err, Policy: attempt.FirstPolicy})
+	case result.paused:
+		w.pause(r, result.interrupts)
+	case result.command != nil:
+		r.route(w.nodeTask, resultOf(w.nodeTask, result.command))
+	default:
+		r.route(w.nodeTask, &superstep.Result{Writes: w.writes(r, last.Graph, result.values)})
+	}
+}
+
+// writes turns the subgraph's output into writes to its parent.
+func (w *subgraph) writes(r *Run, inner *spec.Graph, values superstep.Values) []reduce.Write {
+	parent := w.step.Graph
+	selection := inner.Spec.GetOutput()
+	output := view.Select(inner, selection, values)
+	if !selection.GetBare() {
+		notInParent := func(v records.Named) bool { return parent.Channels[v.Name] == nil }
+		return writesOf(slices.DeleteFunc(output, notInParent))
+	}
+	text := view.Render(output, selection.GetBare())
+	switch text[0] {
+	case '{':
+		return validate.Split(withoutEmpties(parent, text), w.name, w.id)
+	case 'n':
+		return nil
+	}
+	r.warn(fmt.Sprintf("%q returned %s, which has no keys to write to the state; it was dropped",
+		w.name, jsontext.Kind(text[0])))
+	return nil
+}
+
+func (w *subgraph) stop(r *Run) {
+	if w.frame != nil {
+		r.abortFrame(w.frame)
+	}
+}
+
+// calledGraph is the work of a call of a graph.
+type calledGraph struct {
+	*callTask
+	// build is pending while the graph's factory is at work. After that there is a frame.
+	build sidetask.Pending
+	frame *frame
+}
+
+func (w *calledGraph) start(r *Run) {
+	r.emitOwnStart(w)
+	if err := w.open(r, nil); err != nil {
+		r.failWithoutRetry(w, err)
+	}
+}
+
+// open starts the graph's frame. shape is nil, unless the graph is a factory that has been asked to build one.
+func (w *calledGraph) open(r *Run, shape *spec.Graph) error {
+	checkpoint, err := r.findInner(&w.task)
+	if err != nil {
+		return err
+	}
+	g, err := w.graph(r, checkpoint, shape)
+	if err != nil {
+		return err
+	}
+	if g.Spec.GetFactory() {
+		w.buildThenOpen(r, g)
+		return nil
+	}
+	w.frame, err = r.newInnerFrame(&w.task, g, checkpoint)
+	if err != nil {
+		return err
+	}
+	if checkpoint != nil {
+		return r.continueFrame(w.frame)
+	}
+	input, err := w.inputFor(g, w.call.GetSharedChannels())
+	if err != nil {
+		return err
+	}
+	warnings := r.acceptInput(w.frame, input)
+	r.warn(warnings...)
+	return nil
+}
+
+// graph picks the version to run. checkpoint is nil unless the call has begun before.
+func (w *calledGraph) graph(r *Run, checkpoint *recordpb.Checkpoint, shape *spec.Graph) (*spec.Graph, error) {
+	switch {
+	case r.takeover != nil && spec.IsShape(checkpoint.GetVersion()):
+		// Its tasks may be running, and their workers must find them at once.
+		r.noteFactory(checkpoint.GetGraph())
+		return r.draft.Version(checkpoint.GetGraph(), checkpoint.GetVersion())
+	case checkpoint != nil:
+		return r.draft.GraphToContinue(w.record.GetChildNs(), checkpoint, shape)
+	case shape != nil:
+		return shape, nil
+	}
+	return r.draft.Resolve(w.call.GetGraph(), "")
+}
+
+func (w *calledGraph) buildThenOpen(r *Run, factory *spec.Graph) {
+	r.noteFactory(factory.Name)
+	w.build = r.sideTasks.Build(factory, func(shape *spec.Graph, err error) {
+		if err == nil {
+			r.draft.KeepShape(shape)
+			err = w.open(r, shape)
+		}
+		if err != nil {
+			r.failWithoutRetry(w, err)
+		}
+	})
+}
+
+func (w *calledGraph) frameEnded(r *Run, last *pendingStep, result outcome) {
+	r.endFrameStages(w, last, result)
+	switch {
+	case result.err != nil:
+		r.failAttempt(w, attempt.Failure{Err: result.err, Policy: attempt.FirstPolicy})
+	case result.paused:
+		w.pause(r, result.interrupts)
+	case result.command != nil:
+		noParent := fault.New(fault.InvalidUpdate,
+			"a node of called graph %q sent a command to its parent graph, but there is none", w.name)
+		r.failAttempt(w, attempt.Failure{Err: noParent.Detail, Policy: attempt.NoPolicy})
+	default:
+		selection := last.Graph.Spec.GetOutput()
+		output := view.Select(last.Graph, selection, result.values)
+		w.returnValue(r, view.Render(output, selection.GetBare()), computed)
+	}
+}
+
+func (w *calledGraph) stop(r *Run) {
+	w.callTask.stop(r)
+	r.sideTasks.Cancel(w.build)
+	if w.frame != nil {
+		r.abortFrame(w.frame)
+	}
+}
+
+// findInner gives a task's graph its namespace, and returns the newest checkpoint there, or nil.
+func (r *Run) findInner(t *task) (*recordpb.Checkpoint, error) {
+	// A first try, after a checkpoint that this owner has just made, has nothing stored.
+	mayHaveBegun := t.step.stored != nil || t.record.GetChildNs() != ""
+	t.record.ChildNs = records.ChildNS(t.step.NS, t.name, t.id)
+	if !mayHaveBegun {
+		return nil, nil
+	}
+	return r.draft.Newest(t.record.GetChildNs())
+}
+
+// newInnerFrame makes the frame of a task's graph, at a checkpoint that is nil if the graph has not begun.
+func (r *Run) newInnerFrame(t *task, g *spec.Graph, checkpoint *recordpb.Checkpoint) (*frame, error) {
+	state, err := r.draft.Load(checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	place := attempt.Place{
+		Graph:      g,
+		NS:         t.record.GetChildNs(),
+		Checkpoint: checkpoint,
+		State:      state,
+		Limit:      cmp.Or(r.request().GetRecursionLimit(), g.Spec.GetRecursionLimit(), t.step.Limit),
+		Above:      t.inside(),
+	}
+	return newFrame(place, attempt.InnerGeneration(t.record)), nil
+}
+
+// inputFor gives a graph the task's argument, with the named channels of the task's own state. With no argument, it
+// gives the whole of that state. Values from the state are not stored again.
+func (t *task) inputFor(g *spec.Graph, sharedChannels []string) ([]reduce.Write, error) {
+	bare := g.Spec.GetInput().GetBare()
+	if len(t.arg) == 0 {
+		state := view.Select(t.step.Graph, nil, t.step.State.Values)
+		if bare {
+			return validate.Input(g, view.Render(state, false))
+		}
+		return writesOf(state), nil
+	}
+	arg := t.arg
+	if !bare {
+		arg = withoutEmpties(g, arg)
+	}
+	writes, err := validate.Input(g, arg)
+	shared := view.Select(t.step.Graph, &pb.Selection{Channels: sharedChannels}, t.step.State.Values)
+	return append(writesOf(shared), writes...), err
+}
+
+// withoutEmpties drops an object's nulls for the channels whose built-in reducers would reject them. They are what a
+// Go struct's unset lists and maps come to.
+func withoutEmpties(g *spec.Graph, text []byte) []byte {
+	if text[0] != '{' {
+		return text
+	}
+	return jsontext.Object(slices.DeleteFunc(jsontext.Members(text), func(m jsontext.Member) bool {
+		reducer := g.Channels[m.Key].GetReducer()
+		return m.Value[0] == 'n' && reducer >= pb.Reducer_REDUCER_APPEND && reducer <= pb.Reducer_REDUCER_MESSAGES
+	})...)
+}
+
+func writesOf(values []records.Named) []reduce.Write {
+	writes := make([]reduce.Write, len(values))
+	for i, v := range values {
+		writes[i] = reduce.Write{Channel: v.Name, Value: v.Value}
+	}
+	return writes
+}

@@ -1,0 +1,72 @@
+// Package sweep does the work that no request brings: taking over the threads of coordinators that have gone, doing
+// the jobs that fall due, and retiring graph versions. Whatever fails is tried again by a later sweep.
+package sweep
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/fleet"
+	"github.com/stepmesh/stepmesh/coordinator/internal/items"
+	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
+	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/registry"
+)
+
+const (
+	// page is how many entries one sweep takes from a partition, and atOnce how many it works on together.
+	page   = 100
+	atOnce = 64
+	// timeout bounds one sweep.
+	timeout = 10 * time.Second
+)
+
+// Threads is the threads of this coordinator.
+type Threads interface {
+	// TakesWork reports whether the coordinator holds its lease, and is not leaving.
+	TakesWork() bool
+	// Trouble is why the store cannot be written to now, or nil.
+	Trouble() error
+	// InMemory reports whether a thread has a loop here.
+	InMemory(records.Address) bool
+	// Adopt takes over a thread that is listed under activeKey, unless this coordinator is too busy.
+	Adopt(ctx context.Context, address records.Address, activeKey string)
+	// DoWhatIsDue wakes a thread, and returns the time for which it has a job, in Unix nanoseconds, or 0.
+	DoWhatIsDue(ctx context.Context, address records.Address) (wakeAt int64, err error)
+}
+
+// Sweeper sweeps for one lease.
+type Sweeper struct {
+	DB      *records.DB
+	Graphs  *registry.Registry
+	Items   *items.Store
+	Lease   *lease.Lease
+	Fleet   *fleet.Fleet
+	Threads Threads
+	Limits  *limits.Limits
+}
+
+// Run sweeps until ctx ends.
+func (s *Sweeper) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { s.watchForOrphans(ctx) })
+	loops.Go(func() { s.watchForDueJobs(ctx) })
+	loops.Wait()
+}
+
+// each calls do for all, several at a time, and waits for them.
+func each[T any](all []T, do func(T)) {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, one := range all {
+		group.Go(func() error {
+			do(one)
+			return nil
+		})
+	}
+	_ = group.Wait()
+}

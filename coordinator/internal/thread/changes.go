@@ -1,0 +1,136 @@
+package thread
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/coordinator/internal/edit"
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/coordinator/internal/observe"
+	"github.com/stepmesh/stepmesh/coordinator/internal/transfer"
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Put creates the thread, or changes its metadata and retention. They must have been validated.
+func (s *State) Put(request *pb.PutThreadRequest) (*pb.Thread, error) {
+	if err := validate.Filter(request.GetFilter(), request.GetThreadId(), s.draft.Record()); err != nil {
+		return nil, err
+	}
+	if request.GetCreateOnly() && s.fence.exists() {
+		return nil, fault.ThreadExists(request.GetThreadId())
+	}
+	metadata, err := validate.MergeMetadata(s.draft.Record().GetInfo().GetMetadata(), request.GetMetadata())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.writable(); err != nil {
+		return nil, err
+	}
+	s.draft.Create(request.GetThreadId())
+	info := s.draft.Touch().GetInfo()
+	info.Metadata = metadata
+	if request.GetRetention() != nil {
+		info.Retention = request.GetRetention()
+		s.draft.PlanPrune()
+	}
+	return proto.CloneOf(info), nil
+}
+
+// Edit starts a state edit, which has been through validate.Edit. It is cancelled if the thread takes a turn after
+// caller has ended.
+func (s *State) Edit(caller context.Context, request *pb.UpdateStateRequest, reply func(*pb.CheckpointRef, error)) {
+	if err := validate.Filter(request.GetFilter(), request.GetThreadId(), s.draft.Record()); err != nil {
+		reply(nil, err)
+		return
+	}
+	if receipt := draft.FindReceipt(s.draft.Record(), request.GetIdempotencyKey()); receipt != nil {
+		reply(receipt.GetCheckpoint(), nil)
+		return
+	}
+	if s.isBusy() {
+		reply(nil, s.errBusy())
+		return
+	}
+	if err := s.writable(); err != nil {
+		reply(nil, err)
+		return
+	}
+	env := s.newEnv(observe.New(s.services.Log, s.address.Namespace, request.GetThreadId()))
+	s.edit = &activeEdit{Edit: edit.Start(time.Now(), env, s.draft, request), caller: caller, reply: reply}
+	if s.edit.Ended() {
+		s.collect()
+	}
+}
+
+// Delete cancels the thread's runs and deletes all that it stored, if it exists.
+func (s *State) Delete(request *pb.DeleteThreadRequest) error {
+	if err := validate.Filter(request.GetFilter(), request.GetThreadId(), s.draft.Record()); err != nil {
+		return err
+	}
+	return s.delete()
+}
+
+func (s *State) delete() error {
+	if !s.fence.exists() && s.draft.Record() == nil {
+		return nil
+	}
+	s.cancelAll(machine.Cancel{})
+	if s.draft.Saved() == nil && s.damage != nil {
+		if err := s.table.Unindex(s.services.Ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.draft.Delete(); err != nil {
+		return err
+	}
+	s.replaced = true
+	return nil
+}
+
+// DoWhatIsDue deletes the thread if it has expired. Loading it has done whatever else was due. It returns the time
+// for which the thread has an entry among the sweeper's jobs, in Unix nanoseconds, or 0.
+func (s *State) DoWhatIsDue() (wakeAt int64, err error) {
+	wakeAt = s.draft.Saved().GetWakeAt()
+	if at := s.draft.ExpiresAt(); s.run == nil && at != 0 && at <= time.Now().UnixNano() {
+		err = s.delete()
+	}
+	return wakeAt, err
+}
+
+// Adopt is for a thread that is listed as active, under activeKey, by no live coordinator. Loading it has taken it
+// over, so all that is left is an entry for which there is no fence.
+func (s *State) Adopt(activeKey string) {
+	if s.fence.record == nil {
+		s.table.Add(records.Delete(records.ActiveTable, records.Key(activeKey)))
+		s.replaced = !s.fence.exists()
+	}
+}
+
+// Install makes a staged table the thread's, unless the thread exists.
+func (s *State) Install(staged transfer.Staged) (*pb.Thread, error) {
+	if s.fence.exists() || s.draft.Record() != nil {
+		return nil, fault.ThreadExists(staged.Record.GetInfo().GetId())
+	}
+	s.draft.Replace(proto.CloneOf(staged.Record))
+	if staged.CopyKey != "" {
+		info := s.draft.Touch().GetInfo()
+		info.CreatedAt = timestamppb.Now()
+		s.draft.AddReceipt(staged.CopyKey, nil)
+	}
+	s.draft.PlanPrune()
+	s.table.Saw(staged.IDsBelow)
+	s.table.Add(&pb.Mutation{
+		Kind:        pb.MutationKind_MUTATION_KIND_REPLACE_TABLE,
+		Table:       s.table.Table(),
+		SourceTable: staged.Table,
+	})
+	s.replaced = true
+	return proto.CloneOf(s.draft.Record().GetInfo()), nil
+}

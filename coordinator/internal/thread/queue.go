@@ -1,0 +1,102 @@
+package thread
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/run"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// queuedRun is a run that waits for its thread. Its request stays in the store until then.
+type queuedRun struct{ key, id string }
+
+func (s *State) readQueue() error {
+	entries, err := s.table.Scan(s.services.Ctx, records.Prefix(records.RunQueue))
+	for _, entry := range entries {
+		link, _ := records.Decode[pb.Run](entry) // a damaged one finds no run, and is skipped
+		s.queue = append(s.queue, queuedRun{key: string(entry.GetKey()), id: link.GetId()})
+	}
+	return err
+}
+
+func (s *State) isBusy() bool { return s.run != nil || len(s.queue) > 0 }
+
+func (s *State) errBusy() error {
+	return fault.New(fault.ThreadBusy, "thread %.300q is busy with run %s; wait for it, or cancel it",
+		s.draft.ID(), s.draft.Record().GetInfo().GetRunId())
+}
+
+// checkWhileBusy refuses a new run whose strategy says so, or that is sure to fail.
+func (s *State) checkWhileBusy(record *recordpb.Run) error {
+	request := record.GetRequest()
+	hasInput := len(request.GetInput()) > 0
+	strategy := request.GetIfBusy()
+	// A bare answer or a bare "go on" was meant for what the caller saw, which has passed.
+	saysWhatItIsFor := hasInput || resume.IsByID(request.GetCommand())
+	switch {
+	case strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT,
+		strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED && !saysWhatItIsFor,
+		resume.IsBare(request.GetCommand()):
+		return s.errBusy()
+	case strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK && !hasInput:
+		// A rollback changes what the run would continue from, so that can be judged only afterwards.
+		return nil
+	}
+	if s.run != nil {
+		s.run.Flush()
+	}
+	return run.Check(s.draft, record)
+}
+
+func (s *State) enqueue(n NewRun, record *recordpb.Run, metadata []byte) error {
+	if len(s.queue) >= s.services.Limits.MaxQueuedRuns {
+		return fault.New(fault.Overloaded,
+			"thread %.300q has %d queued runs, which is the limit; wait for some, or cancel them",
+			s.draft.ID(), len(s.queue))
+	}
+	queued := queuedRun{key: records.RunQueueKey(record.GetOrder()), id: n.RunID}
+	s.queue = append(s.queue, queued)
+	s.table.Insert(queued.key, records.RunLink(n.RunID))
+	s.table.Insert(records.RunKey(n.RunID), record)
+	s.draft.ListRun(record)
+	s.admit(n, record, metadata)
+	return nil
+}
+
+// positionOf gives a run's place in the queue, or -1.
+func (s *State) positionOf(runID string) int {
+	return slices.IndexFunc(s.queue, func(q queuedRun) bool { return q.id == runID })
+}
+
+// dequeue takes a run off the queue. It gives nil if the run's record cannot be read.
+func (s *State) dequeue(position int) *recordpb.Run {
+	queued := s.queue[position]
+	s.queue = slices.Delete(s.queue, position, position+1)
+	s.table.Delete(records.Key(queued.key))
+	record, err := s.draft.Run(queued.id)
+	if record.GetInfo() == nil {
+		s.services.Log.Error("dropping a queued run that cannot be read",
+			"thread", s.draft.ID(), "run", queued.id, "error", err)
+		s.readers.CutOff(queued.id)
+		return nil
+	}
+	return record
+}
+
+// startQueued gives a thread that has no machine to the first queued run that does not fail at once.
+func (s *State) startQueued() {
+	for s.machine() == nil && len(s.queue) > 0 {
+		record := s.dequeue(0)
+		if record == nil {
+			continue
+		}
+		observer := s.observerOf(record)
+		// After a crash the run fails, since it may be what caused it.
+		s.setRun(run.StartQueued(time.Now(), s.newEnv(observer), s.draft, record, s.crash), observer)
+	}
+}

@@ -1,0 +1,123 @@
+package thread
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/coordinator/internal/readers"
+	"github.com/stepmesh/stepmesh/coordinator/internal/run"
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Cancel stops a run, and returns it as it then is.
+func (s *State) Cancel(request *pb.CancelRunRequest) (*pb.Run, error) {
+	threadID := request.GetThreadId()
+	runID := request.GetRunId()
+	if err := validate.Filter(request.GetFilter(), threadID, s.draft.Record()); err != nil {
+		return nil, err
+	}
+	how := machine.Cancel{Rollback: request.GetRollback()}
+	if s.run != nil && s.run.id == runID {
+		s.step(how)
+	} else if position := s.positionOf(runID); position >= 0 {
+		s.cancelQueued(position, how)
+	}
+	record, err := s.findRun(runID)
+	if record.GetInfo() == nil {
+		return nil, cmp.Or(err, fault.NoRun(threadID, runID))
+	}
+	if how.Rollback && record.GetInfo().GetStatus() != pb.RunStatus_RUN_STATUS_ROLLED_BACK {
+		return nil, fault.New(fault.InvalidArgument,
+			"run %s has ended, so it cannot be rolled back; fork the thread from an earlier checkpoint instead", runID)
+	}
+	return run.Public(record, threadID), nil
+}
+
+func (s *State) cancelQueued(position int, how machine.Cancel) {
+	record := s.dequeue(position)
+	if record == nil {
+		return
+	}
+	from := &runInfo{id: record.GetInfo().GetId(), observer: s.observerOf(record)}
+	s.gather(run.CancelQueued(time.Now(), s.newEnv(from.observer), s.draft, record, how), from)
+}
+
+func (s *State) cancelAll(how machine.Cancel) {
+	for len(s.queue) > 0 {
+		s.cancelQueued(0, how)
+	}
+	if s.run != nil {
+		s.step(how)
+	}
+}
+
+// DeleteRun forgets a run that has ended, and its events.
+func (s *State) DeleteRun(request *pb.DeleteRunRequest) error {
+	runID := request.GetRunId()
+	if err := validate.Filter(request.GetFilter(), request.GetThreadId(), s.draft.Record()); err != nil {
+		return err
+	}
+	record, err := s.findRun(runID)
+	if record.GetInfo() == nil {
+		return cmp.Or(err, fault.NoRun(request.GetThreadId(), runID))
+	}
+	if record.GetInfo().GetEndedAt() == nil {
+		return fault.New(fault.ThreadBusy, "run %s has not ended; cancel it first", runID)
+	}
+	if err := s.draft.DeleteRun(record); err != nil {
+		return err
+	}
+	s.draft.Create(request.GetThreadId()) // its record may be damaged
+	info := s.draft.Touch().GetInfo()
+	if info.GetRunId() == runID {
+		info.RunId = ""
+	}
+	return nil
+}
+
+// Position is where a run stood when a reader subscribed.
+type Position struct {
+	Run *pb.Run
+	// Through is the id of the last event that the reader must get from the store.
+	Through uint64
+	// Ended is the run's record if it has ended, in which case the reader gets nothing from the thread.
+	Ended *recordpb.Run
+}
+
+// Subscribe says where a run stands, and has reader get its later events. reader may be nil.
+func (s *State) Subscribe(threadID, runID string, reader *readers.Reader) (Position, error) {
+	record, err := s.findRun(runID)
+	if record.GetInfo() == nil {
+		return Position{}, cmp.Or(err, fault.NoRun(threadID, runID))
+	}
+	at := Position{Run: run.Public(record, threadID)}
+	switch {
+	case record.GetInfo().GetEndedAt() != nil:
+		at.Ended = record
+		if at.Run.GetStatus() != pb.RunStatus_RUN_STATUS_ROLLED_BACK {
+			at.Through = record.GetLastEvent()
+		}
+		return at, nil
+	case s.run != nil && s.run.id == runID:
+		at.Through = s.run.LastEventSent()
+	case s.positionOf(runID) < 0:
+		lost := fault.New(fault.CorruptRecord, "run %s has not ended, but is neither active nor queued", runID)
+		return Position{}, cmp.Or[error](s.damage, lost)
+	}
+	if reader != nil {
+		s.readers.Add(runID, reader)
+	}
+	return at, nil
+}
+
+// Explain says what the tasks of the thread's active run are waiting for at this moment.
+func (s *State) Explain() ([]*pb.Wait, error) {
+	if s.run == nil {
+		return nil, s.damage
+	}
+	return s.run.Explain(time.Now()), nil
+}

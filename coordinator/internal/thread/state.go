@@ -1,0 +1,144 @@
+package thread
+
+import (
+	"time"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/coordinator/internal/fleet"
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/coordinator/internal/readers"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+)
+
+// State is a thread in memory, including the writes that are not committed yet. It is for the thread's goroutine.
+type State struct {
+	services *Services
+	address  records.Address
+	table    *records.Thread
+	draft    *draft.Thread
+	fence    fence
+	// damage is why the thread cannot run.
+	damage error
+	// crash is why the runs that start in this turn must fail.
+	crash error
+
+	// At most one of run and edit is set. That is the thread's machine.
+	run  *activeRun
+	edit *activeEdit
+	// queue holds the runs that wait for the thread, oldest first.
+	queue   []queuedRun
+	readers readers.Set
+
+	// These are as the machine's latest effects had them.
+	demand    fleet.Demand
+	heldBytes int64
+	wakeAt    time.Time
+
+	outbox outbox
+	// replaced says that the thread was deleted or imported, so this state is of no use after the commit.
+	replaced bool
+	// undone says that a call was refused after it had made changes. The turn is thrown away, and the thread is loaded
+	// again as it was.
+	undone bool
+}
+
+// load reads the thread unless it is in memory, and takes its run over unless a live coordinator has it.
+func (t *Thread) load() error {
+	services := t.services
+	if services.Ctx.Err() != nil {
+		return fault.Leaving()
+	}
+	if t.state != nil {
+		return nil
+	}
+	if services.Status.Leaving.Load() {
+		return fault.Leaving()
+	}
+	s := &State{services: services, address: t.address, table: services.DB.Thread(t.address), crash: t.crash}
+	// The fence is read first, so that a commit is refused if anything that is read later has changed.
+	if err := s.readFence(); err != nil {
+		return err
+	}
+	if err := s.read(); err != nil {
+		return err
+	}
+	// Until now a failed read was the caller's to hear of, since nothing was under way.
+	s.table.Repeat = patiently
+	t.state = s
+	if s.draft.Record().GetActiveRun() != "" {
+		s.takeOver()
+	}
+	return nil
+}
+
+// read reads the thread's record, its newest checkpoint and its queue.
+func (s *State) read() error {
+	ctx := s.services.Ctx
+	var record *recordpb.Thread
+	var head *recordpb.Checkpoint
+	if s.fence.exists() {
+		const newestFirst, oldestFirst = true, false
+		pages, err := s.services.DB.Read(ctx,
+			s.table.Query(records.Key(records.ThreadKey), 1, oldestFirst),
+			s.table.Query(records.Prefix(records.Checkpoints), 1, newestFirst),
+			s.table.Query(records.Prefix(records.RunQueue), 1, oldestFirst))
+		if err != nil {
+			return err
+		}
+		record, s.damage = records.First[recordpb.Thread](pages[0].GetEntries(), nil)
+		if s.damage == nil {
+			head, s.damage = records.First[recordpb.Checkpoint](pages[1].GetEntries(), nil)
+			if len(pages[2].GetEntries()) > 0 {
+				err = s.readQueue()
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	s.draft = draft.New(ctx, &s.services.Drafts, s.table, record, head)
+	s.draft.SetTime(time.Now())
+	return nil
+}
+
+// worthKeeping reports whether the thread has work in hand that this state is good for.
+func (s *State) worthKeeping() bool {
+	editing := s.edit != nil && !s.services.Status.Leaving.Load()
+	return !s.replaced && (editing || s.fence.heldBy(s.services.Lease.ID))
+}
+
+// close lets go of all that the state holds, and tells whoever waits on it to look again.
+func (s *State) close(reason error) {
+	if m := s.machine(); m != nil {
+		effects := m.Abandon()
+		send(effects.AtOnce)
+		s.outbox.afterCommit = append(s.outbox.afterCommit, answers{AfterCommit: effects.AfterCommit})
+	}
+	if s.edit != nil {
+		s.edit.reply(nil, reason)
+	}
+	s.outbox.fail(reason)
+	s.readers.CutOffAll()
+	s.count(machine.Effects{})
+}
+
+// pruneIfDue does a bounded part of the pruning. It waits for a turn in which nothing has been written yet, and for a
+// run or an edit that is under way to have chosen its checkpoint.
+func (s *State) pruneIfDue() {
+	s.draft.SetTime(time.Now())
+	if !s.draft.PruneIsDue() || s.crash != nil || s.table.Gathered() > 0 || s.edit != nil {
+		return
+	}
+	var active *recordpb.Run
+	if s.run != nil {
+		active = s.run.Record()
+		if active.GetStartId() == 0 {
+			return
+		}
+	}
+	if err := s.draft.Prune(active); err != nil {
+		s.services.Log.Error("a thread cannot be pruned", "thread", s.draft.ID(), "error", err)
+	}
+}

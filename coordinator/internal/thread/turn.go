@@ -1,0 +1,107 @@
+package thread
+
+import (
+	"runtime/debug"
+	"time"
+
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+)
+
+// turn handles what was ready at takenAt. For a run that is under way, one turn is one superstep: the last result
+// comes in, the next checkpoint is committed, and the next tasks go out.
+func (t *Thread) turn(takenAt time.Time) (err error) {
+	defer t.recoverInto(&err)
+
+	// 1. Have the thread in memory. Loading it takes its run over, unless a live coordinator has that.
+	if err := t.load(); err != nil {
+		return err
+	}
+	s := t.state
+	s.pruneIfDue()
+
+	// 2. Step its machine with what has arrived: claims, events, results and callers' requests. Then with the time.
+	if err := t.runJobs(); err != nil {
+		return err
+	}
+	if len(t.backlog) == 0 {
+		s.tick(takenAt)
+	}
+
+	// 3. Take the machine's effects. If a superstep's last result has come, it has been merged, and the engine has
+	// planned the next tasks. Claims are answered now, since their tasks were committed with their tickets.
+	owner := s.advance()
+	if t.services.Ctx.Err() != nil {
+		return fault.Leaving() // a read may have been cut short
+	}
+
+	// 4. Commit the writes under the fence. The next tickets travel meanwhile, unless the commit may be slow. Their
+	// claims wait in the box, holding workers' slots, until the next turn.
+	if s.ticketsMayGoEarly(owner) {
+		s.publishTickets()
+	}
+	if err := t.commit(owner); err != nil {
+		return err
+	}
+	t.crash = nil
+
+	// 5. Only now accept the results, pass on the events, and answer the callers.
+	s.releaseAnswers()
+	s.publishTickets()
+	s.committed()
+	if s.edit == nil {
+		t.resumePostponed()
+	}
+	return nil
+}
+
+// runJobs runs the backlog, or as much of it as one commit should hold.
+func (t *Thread) runJobs() error {
+	s := t.state
+	for s.table.Gathered() < rpc.BatchBytes && !s.replaced {
+		if s.edit == nil {
+			t.resumePostponed()
+		}
+		if len(t.backlog) == 0 {
+			t.backlog = nil
+			break
+		}
+		j := t.backlog[0]
+		t.backlog[0] = job{}
+		t.backlog = t.backlog[1:]
+		t.running = j
+		t.runJob(j)
+		t.running = job{}
+		if s.undone {
+			return errAgain
+		}
+	}
+	return nil
+}
+
+func (t *Thread) runJob(j job) {
+	s := t.state
+	switch {
+	case j.message != nil:
+		s.receive(j.message)
+	case j.call != nil && s.edit != nil:
+		t.postponed = append(t.postponed, j)
+	case j.call != nil:
+		s.draft.SetTime(time.Now())
+		s.outbox.urgent = s.outbox.urgent || j.call.isUrgent()
+		j.call.run(s)
+	}
+}
+
+// recoverInto turns a panic into the turn's error, so that one thread cannot bring the others down.
+func (t *Thread) recoverInto(err *error) {
+	p := recover()
+	if p == nil {
+		return
+	}
+	t.services.Log.Error("a thread's loop panicked",
+		"thread", t.address.Key, "panic", p, "trace", string(debug.Stack()))
+	*err = fault.New(fault.Internal, "the coordinator failed on this thread: %v", p)
+	t.running.refuse(*err)
+	t.running = job{}
+}

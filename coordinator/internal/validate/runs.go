@@ -1,0 +1,85 @@
+package validate
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// Run checks a request for a run.
+func Run(request *pb.RunRequest, maxBytes int) error {
+	if request == nil {
+		return fault.New(fault.InvalidArgument, "the request describes no run")
+	}
+	var check Checker
+	check.Add(Metadata(&request.Metadata))
+	check.Add(Metadata(&request.ThreadMetadata))
+	if created := request.GetNewThread(); created != nil {
+		check.Add(Metadata(&created.Metadata))
+		check.Add(Retention(created.GetRetention()))
+	}
+	check.Size("the thread id", len(request.GetThreadId()), maxThreadID)
+	check.Size("the run's request", proto.Size(request), maxBytes)
+	check.Optional("the input", &request.Input)
+	check.Optional("the context", &request.Context)
+	check.Object("the config", &request.Config)
+	check.Size("the note", len(request.GetNote()), maxMetadata)
+	check.Optional("the note", &request.Note)
+	if command := request.GetCommand(); command != nil {
+		check.command(command)
+	}
+	if check.Err() != nil {
+		return check.Err()
+	}
+	if proto.Size(request.GetCommand()) == 0 {
+		request.Command = nil
+	}
+	if string(request.GetInput()) == "null" {
+		request.Input = nil
+	}
+	return consistent(request)
+}
+
+func (c *Checker) command(command *pb.Command) {
+	c.Optional("the answer", &command.Resume)
+	c.Object("the command's update", &command.Update)
+	c.sends(command.GetSends())
+	for _, answer := range command.GetAnswers() {
+		c.Required("an answer", &answer.Value)
+	}
+}
+
+func consistent(request *pb.RunRequest) error {
+	command := request.GetCommand()
+	hasInput := len(request.GetInput()) > 0
+	if command != nil && hasInput {
+		return fault.New(fault.InvalidArgument, "a run takes input or a command, not both")
+	}
+	if err := resume.Check(command); err != nil {
+		return err
+	}
+	if request.GetCheckpoint().GetNs() != "" && (hasInput || Amends(command)) {
+		return fault.New(fault.InvalidArgument,
+			"a run inside a subgraph takes no input, update or goto; update the subgraph's state, then continue")
+	}
+	return nil
+}
+
+// Amends reports whether a command changes the checkpoint that it continues.
+func Amends(command *pb.Command) bool {
+	return len(command.GetUpdate()) > 0 || len(command.GetGoto()) > 0 || len(command.GetSends()) > 0
+}
+
+// Edit checks a request for a state edit.
+func Edit(request *pb.UpdateStateRequest, maxBytes int) error {
+	var check Checker
+	check.Size("the update", proto.Size(request), maxBytes)
+	if source := request.GetBuiltFrom(); source != nil {
+		check.Object("the config", &source.Config)
+		check.Optional("the context", &source.Context)
+	}
+	check.Object("the update", &request.Values)
+	return check.Err()
+}
