@@ -52,7 +52,8 @@ func (p *Place) Order(taskID, name string, queue queues.Queue, record *recordpb.
 
 // Queue is where the workers that host the graph in a pool get its nodes and builds.
 func (p *Place) Queue(namespace, pool string) queues.Queue {
-	return queues.Queue{Namespace: namespace, Pool: pool, Graph: p.Graph.Name, Version: spec.Registered(p.Graph.Version)}
+	version := spec.Registered(p.Graph.Version)
+	return queues.Queue{Namespace: namespace, Pool: pool, Graph: p.Graph.Name, Version: version}
 }
 
 // QuickQueue is where they get its routers and reducers, which have slots of their own.

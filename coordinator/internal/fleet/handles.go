@@ -43,7 +43,12 @@ type Handle struct {
 }
 
 func newHandles(ctx context.Context, worker string) *handles {
-	return &handles{ctx: ctx, worker: worker, out: mailbox.New[*pb.CoordinatorMessage](), byNumber: map[uint64]*Handle{}}
+	return &handles{
+		ctx:      ctx,
+		worker:   worker,
+		out:      mailbox.New[*pb.CoordinatorMessage](),
+		byNumber: map[uint64]*Handle{},
+	}
 }
 
 func (hs *handles) make(number uint64) *Handle { return &Handle{stream: hs, number: number} }

@@ -52,5 +52,6 @@ func (o *Owner) DeleteThread(ctx context.Context, namespace string, request *pb.
 
 // Install makes an imported or copied thread appear.
 func (o *Owner) Install(ctx context.Context, staged transfer.Staged) (*pb.Thread, error) {
-	return get(ctx, o.threads, to(staged.Address), func(s *thread.State) (*pb.Thread, error) { return s.Install(staged) })
+	install := func(s *thread.State) (*pb.Thread, error) { return s.Install(staged) }
+	return get(ctx, o.threads, to(staged.Address), install)
 }

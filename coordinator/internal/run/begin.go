@@ -114,10 +114,11 @@ func (r *Run) buildThenBegin(from *draft.Origin) {
 	r.showGraph(factory)
 	r.noteFactory(factory.Name)
 	r.record.BuiltFrom = nil
+	own := &pb.BuildSettings{Config: request.GetConfig(), Context: request.GetContext(), User: request.GetUser()}
 	r.sideTasks.FindShape(&sidetask.ShapeSearch{
 		From:      from,
 		KeepShape: from.Live && !hasInput(request),
-		Own:       &pb.BuildSettings{Config: request.GetConfig(), Context: request.GetContext(), User: request.GetUser()},
+		Own:       own,
 		Fail:      r.fail,
 		Found: func(shape *spec.Graph, builtFrom *pb.BuildSettings) error {
 			r.record.BuiltFrom = builtFrom

@@ -48,7 +48,8 @@ func newCallTask(caller *task, id string, call *pb.Call) (*callTask, error) {
 		return nil, fault.New(fault.InvalidArgument, "a call needs a target, with a name and a pool of up to 256 bytes")
 	}
 	if len(t.above) >= spec.MaxDepth {
-		return nil, fault.New(fault.LimitExceeded, "calls and subgraphs nest deeper than the limit of %d", spec.MaxDepth)
+		return nil, fault.New(fault.LimitExceeded,
+			"calls and subgraphs nest deeper than the limit of %d", spec.MaxDepth)
 	}
 	return t, nil
 }

@@ -74,7 +74,8 @@ func (r *Run) continueWith(c continuation, amended superstep.Transition) error {
 	if !c.from.Live {
 		r.fork(c.from, stop)
 	} else if validate.Amends(c.command) {
-		top.Record = r.draft.Save(draft.Checkpoint{Graph: top.Graph, Record: r.amendmentOf(top.Record), State: top.State})
+		amendment := draft.Checkpoint{Graph: top.Graph, Record: r.amendmentOf(top.Record), State: top.State}
+		top.Record = r.draft.Save(amendment)
 	}
 	f := r.newTopFrame(top.Graph, top.Record, top.State)
 	if err := r.giveAnswers("", top.Record, c.answers.byID); err != nil {

@@ -19,7 +19,8 @@ func trackRunnable(record *recordpb.Task, event []byte) {
 	name := gjson.GetBytes(event, "event").Str
 	if strings.HasSuffix(name, "_end") || strings.HasSuffix(name, "_error") {
 		id := gjson.GetBytes(event, "run_id").Str
-		record.Runnables = slices.DeleteFunc(record.Runnables, func(r *recordpb.Runnable) bool { return r.GetId() == id })
+		ends := func(r *recordpb.Runnable) bool { return r.GetId() == id }
+		record.Runnables = slices.DeleteFunc(record.Runnables, ends)
 		return
 	}
 	kind, starts := strings.CutSuffix(name, "_start")

@@ -45,7 +45,12 @@ type job struct {
 
 // New returns a thread whose loop is not running.
 func New(services *Services, address records.Address) *Thread {
-	return &Thread{services: services, address: address, box: mailbox.New[job](), metrics: metrics.In(address.Namespace)}
+	return &Thread{
+		services: services,
+		address:  address,
+		box:      mailbox.New[job](),
+		metrics:  metrics.In(address.Namespace),
+	}
 }
 
 // Deliver gives the thread a message for its run or its state edit.
