@@ -60,7 +60,7 @@ func (a *api) serve(stream pb.CheckpointService_ExchangeServer, turn chan struct
 			return ctx.Err()
 		}
 		outcomes := a.store.Do(ctx, request.GetOperations()...)
-		shed(outcomes, maxResponseBytes)
+		failExcessReads(outcomes, maxResponseBytes)
 		err = stream.Send(&pb.ExchangeResponse{Outcomes: outcomes})
 		<-turn
 		if err != nil {
@@ -69,8 +69,8 @@ func (a *api) serve(stream pb.CheckpointService_ExchangeServer, turn chan struct
 	}
 }
 
-// shed fails the reads that come after the response has passed room bytes.
-func shed(outcomes []*pb.Outcome, room int) {
+// failExcessReads fails the reads that come after the response has passed room bytes.
+func failExcessReads(outcomes []*pb.Outcome, room int) {
 	for i, outcome := range outcomes {
 		if room < 0 && len(outcome.GetEntries()) > 0 {
 			outcomes[i] = kv.Unavailable("the response is too large; repeat this read")

@@ -17,7 +17,7 @@ const (
 // watchStore keeps the server's health in step with the store, and logs each change.
 func (s *Service) watchStore(ctx context.Context, server *rpc.Server) {
 	defer s.up.Store(false)
-	for first, wasUp := true, false; ; first = false {
+	for first := true; ; first = false {
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
 		err := s.store.Ping(probe)
 		cancel()
@@ -25,7 +25,7 @@ func (s *Service) watchStore(ctx context.Context, server *rpc.Server) {
 			return
 		}
 		up := err == nil
-		if first || up != wasUp {
+		if first || up != s.up.Load() {
 			if up {
 				s.log.Info("store is reachable")
 				s.logFindings(ctx)
@@ -35,7 +35,6 @@ func (s *Service) watchStore(ctx context.Context, server *rpc.Server) {
 			server.SetReady(up)
 			s.up.Store(up)
 		}
-		wasUp = up
 		interval := probeIntervalDown
 		if up {
 			interval = probeIntervalUp

@@ -96,7 +96,10 @@ func (c Config) open() (backend, error) {
 		url      = setting.Name{InGo: "Redis", Flag: "--redis"}
 		dataDir  = setting.Name{InGo: "DataDir", Flag: "--data"}
 		noSync   = setting.Name{InGo: "NoSync", Flag: "--no-sync"}
-		forRedis = setting.Name{InGo: "WaitReplicas, WaitFsync and the certificate files", Flag: "--wait-replicas, --wait-fsync and the --redis-*-file flags"}
+		forRedis = setting.Name{
+			InGo: "WaitReplicas, WaitFsync and the certificate files",
+			Flag: "--wait-replicas, --wait-fsync and the --redis-*-file flags",
+		}
 	)
 	redis := rediskv.Config{
 		URL: c.Redis, CAFile: c.RedisCAFile, CertFile: c.RedisCertFile, KeyFile: c.RedisKeyFile,
@@ -157,8 +160,8 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	cancel()
 	<-stopped
-	err = errors.Join(err, closeStore())
+	closeErr := closeStore()
 	api.streams.Wait()
 	background.Wait()
-	return err
+	return errors.Join(err, closeErr)
 }

@@ -134,7 +134,8 @@ func TestHealthFollowsRedis(t *testing.T) {
 	redis := testenv.Redis(t, "--requirepass", "sesame", "--maxmemory-policy", "allkeys-lru")
 	redis.Kill()
 	service := serve(t, Config{Redis: "redis://:sesame@" + redis.Address})
-	if got := receive(t, service.send(t, scope.Read("t", "", "", 1, false))); got.GetError().GetCode() != fault.Unavailable {
+	got := receive(t, service.send(t, scope.Read("t", "", "", 1, false)))
+	if got.GetError().GetCode() != fault.Unavailable {
 		t.Fatalf("got {%v}", got)
 	}
 	service.awaitHealth(t, healthpb.HealthCheckResponse_NOT_SERVING)
@@ -146,7 +147,8 @@ func TestHealthFollowsRedis(t *testing.T) {
 	service.awaitHealth(t, healthpb.HealthCheckResponse_NOT_SERVING)
 
 	log := service.stop()
-	if !strings.Contains(log, "waiting for the store") || !strings.Contains(log, "allkeys-lru") || strings.Contains(log, "sesame") {
+	if !strings.Contains(log, "waiting for the store") || !strings.Contains(log, "allkeys-lru") ||
+		strings.Contains(log, "sesame") {
 		t.Errorf("got log:\n%s", log)
 	}
 }
@@ -156,9 +158,11 @@ func TestRequestsAreAnsweredInOrderAndShutdownEndsStreams(t *testing.T) {
 	service := serve(t, config)
 	read := scope.Read("t", "", "", 9, false)
 	stream := service.send(t, scope.Commit(nil, kvtest.Put("t", "k", "v")), &pb.Operation{}, read)
-	if commit, bad, read := receive(t, stream), receive(t, stream), receive(t, stream); commit.GetError() != nil ||
-		bad.GetError().GetCode() != fault.InvalidArgument || len(read.GetEntries()) != 1 {
-		t.Fatalf("got {%v}, {%v}, {%v}", commit, bad, read)
+	commit := receive(t, stream)
+	bad := receive(t, stream)
+	got := receive(t, stream)
+	if commit.GetError() != nil || bad.GetError().GetCode() != fault.InvalidArgument || len(got.GetEntries()) != 1 {
+		t.Fatalf("got {%v}, {%v}, {%v}", commit, bad, got)
 	}
 
 	service.stop()
@@ -216,8 +220,9 @@ func TestOversizedResponseShedsLaterReadsOnly(t *testing.T) {
 	read := &pb.Outcome{Entries: []*pb.Entry{{Key: []byte("key"), Value: []byte("value")}}}
 	commit := &pb.Outcome{}
 	outcomes := []*pb.Outcome{read, read, commit, read}
-	shed(outcomes, 10)
-	if outcomes[0] != read || outcomes[1] != read || outcomes[2] != commit || outcomes[3].GetError().GetCode() != fault.Unavailable {
+	failExcessReads(outcomes, 10)
+	if outcomes[0] != read || outcomes[1] != read || outcomes[2] != commit ||
+		outcomes[3].GetError().GetCode() != fault.Unavailable {
 		t.Fatalf("got %v", outcomes)
 	}
 }
