@@ -31,7 +31,8 @@ func checkRules(rules *auth.Rules) error {
 		resource, action, hasAction := strings.Cut(name, ".")
 		known, isResource := actions[resource]
 		if name != "*" && (!isResource || hasAction && !slices.Contains(known, action)) {
-			return fmt.Errorf(`the worker's Auth.On has %q, which is no resource or action; use names such as "threads" and "store.put"`, name)
+			return fmt.Errorf(`the worker's Auth.On has %q, which is no resource or action; `+
+				`use names such as "threads" and "store.put"`, name)
 		}
 		if handler == nil {
 			return fmt.Errorf("the worker's Auth.On[%q] is nil", name)

@@ -22,7 +22,8 @@ func (c Config) catalog(graphs []*graph.Graph) (*worker.Catalog, error) {
 	if slices.Contains(graphs, nil) {
 		return nil, errors.New("a graph is nil; check the error of Compile")
 	}
-	if slices.Contains(c.Nodes, nil) || slices.ContainsFunc(c.Tasks, func(task graph.AnyTask) bool { return task == nil || reflect.ValueOf(task).IsZero() }) {
+	isNil := func(task graph.AnyTask) bool { return task == nil || reflect.ValueOf(task).IsZero() }
+	if slices.Contains(c.Nodes, nil) || slices.ContainsFunc(c.Tasks, isNil) {
 		return nil, errors.New("one of the worker's Nodes or Tasks is nil")
 	}
 	catalog := &worker.Catalog{Pools: c.Pools}
@@ -64,9 +65,21 @@ func withCalled(graphs []*graph.Graph) []*graph.Graph {
 }
 
 func hostTool(t *tool.Tool) program.Function {
-	bounded := &tool.Tool{Spec: t.Spec, Run: t.Run, Timeout: cmp.Or(t.Timeout, defaultToolTimeout), UnsafeToRepeat: t.UnsafeToRepeat}
+	bounded := &tool.Tool{
+		Spec:           t.Spec,
+		Run:            t.Run,
+		Timeout:        cmp.Or(t.Timeout, defaultToolTimeout),
+		UnsafeToRepeat: t.UnsafeToRepeat,
+	}
 	f := graph.NewTask(t.Name, bounded.Call, graph.Pool(cmp.Or(t.Pool, spec.ToolPool))).Program()
-	f.Kind, f.Slots = pb.TaskKind_TASK_KIND_TOOL, t.Concurrency
-	f.Tool = &pb.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: t.Schema, Pool: f.Pool, UnsafeToRepeat: t.UnsafeToRepeat}
+	f.Kind = pb.TaskKind_TASK_KIND_TOOL
+	f.Slots = t.Concurrency
+	f.Tool = &pb.ToolSpec{
+		Name:           t.Name,
+		Description:    t.Description,
+		InputSchema:    t.Schema,
+		Pool:           f.Pool,
+		UnsafeToRepeat: t.UnsafeToRepeat,
+	}
 	return f
 }

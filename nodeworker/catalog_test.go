@@ -11,7 +11,11 @@ import (
 
 func TestNilCodeIsRefused(t *testing.T) {
 	var undefined *graph.Task[int, int]
-	for _, config := range []Config{{Tasks: []graph.AnyTask{nil}}, {Tasks: []graph.AnyTask{undefined}}, {Nodes: []*graph.HostedNode{nil}}} {
+	for _, config := range []Config{
+		{Tasks: []graph.AnyTask{nil}},
+		{Tasks: []graph.AnyTask{undefined}},
+		{Nodes: []*graph.HostedNode{nil}},
+	} {
 		if _, err := New(config); err == nil || !strings.Contains(err.Error(), "is nil") {
 			t.Errorf("%+v gave %v", config, err)
 		}
@@ -30,7 +34,8 @@ func TestCalledGraphsAreServedOnce(t *testing.T) {
 		b.Calls(called...)
 		return b.MustCompile()
 	}
-	leaf, listed := build("leaf", nil), build("listed", nil)
+	leaf := build("leaf", nil)
+	listed := build("listed", nil)
 	outer := build("outer", build("inner", nil, build("middle", nil, leaf, listed)), leaf)
 	catalog, err := Config{}.catalog([]*graph.Graph{outer, listed})
 	if err != nil {

@@ -72,20 +72,19 @@ func (c Config) withDefaults() (Config, error) {
 		getenv = func(string) string { return "" }
 	}
 	host, _ := os.Hostname() // the id is unique without it
-	for _, setting := range []struct {
-		field              *string
-		variable, fallback string
-	}{
-		{&c.Address, "ADDRESS", rpc.DefaultAddress}, {&c.Namespace, "NAMESPACE", "default"},
-		{&c.Name, "WORKER_NAME", cmp.Or(host, "worker")}, {&c.Listen, "WORKER_LISTEN", ""}, {&c.NATS, "NATS", ""},
-		{&c.NATSCredsFile, "NATS_CREDS_FILE", ""}, {&c.NATSCAFile, "NATS_CA_FILE", ""},
-		{&c.NATSCertFile, "NATS_CERT_FILE", ""}, {&c.NATSKeyFile, "NATS_KEY_FILE", ""},
-	} {
-		*setting.field = cmp.Or(*setting.field, getenv("STEPMESH_"+setting.variable), setting.fallback)
-	}
+	c.Address = cmp.Or(c.Address, getenv("STEPMESH_ADDRESS"), rpc.DefaultAddress)
+	c.Namespace = cmp.Or(c.Namespace, getenv("STEPMESH_NAMESPACE"), "default")
+	c.Name = cmp.Or(c.Name, getenv("STEPMESH_WORKER_NAME"), host, "worker")
+	c.Listen = cmp.Or(c.Listen, getenv("STEPMESH_WORKER_LISTEN"))
+	c.NATS = cmp.Or(c.NATS, getenv("STEPMESH_NATS"))
+	c.NATSCredsFile = cmp.Or(c.NATSCredsFile, getenv("STEPMESH_NATS_CREDS_FILE"))
+	c.NATSCAFile = cmp.Or(c.NATSCAFile, getenv("STEPMESH_NATS_CA_FILE"))
+	c.NATSCertFile = cmp.Or(c.NATSCertFile, getenv("STEPMESH_NATS_CERT_FILE"))
+	c.NATSKeyFile = cmp.Or(c.NATSKeyFile, getenv("STEPMESH_NATS_KEY_FILE"))
 	if len(c.Pools) == 0 {
 		for pool := range strings.SplitSeq(getenv("STEPMESH_POOLS"), ",") {
-			if pool = strings.TrimSpace(pool); pool != "" {
+			pool = strings.TrimSpace(pool)
+			if pool != "" {
 				c.Pools = append(c.Pools, pool)
 			}
 		}

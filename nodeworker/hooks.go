@@ -42,7 +42,12 @@ func (c Config) project(graphs []worker.Graph) (*pb.Project, error) {
 
 func (w *Worker) newHookHost(id string, project *pb.Project, log *slog.Logger) *hookhost.Host {
 	return hookhost.New(hookhost.Options{
-		Offer: &pb.HookOffer{Namespace: w.config.Namespace, WorkerId: id, Project: project, StartedAt: timestamppb.New(startedAt)},
+		Offer: &pb.HookOffer{
+			Namespace: w.config.Namespace,
+			WorkerId:  id,
+			Project:   project,
+			StartedAt: timestamppb.New(startedAt),
+		},
 		Open: func(ctx context.Context, address string) (hookhost.Stream, error) {
 			return w.link.OpenHooks(ctx, address)
 		},
@@ -85,7 +90,9 @@ func failureOf(err error) *pb.HookResult {
 		return &pb.HookResult{Kind: &pb.HookResult_Error{Error: failure}}
 	}
 	return &pb.HookResult{Kind: &pb.HookResult_Denial{Denial: &pb.Denial{
-		Status: uint32(denial.Status), Message: fault.Text(denial.Message), Headers: hookhost.WireHeaders(denial.Header),
+		Status:  uint32(denial.Status),
+		Message: fault.Text(denial.Message),
+		Headers: hookhost.WireHeaders(denial.Header),
 	}}}
 }
 

@@ -61,7 +61,8 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 	}
 	id := config.newID()
 	w := &Worker{config: config}
-	if w.keys, err = access.UseOrLoad(config.Keys, config.Security, config.Logger); err != nil {
+	w.keys, err = access.UseOrLoad(config.Keys, config.Security, config.Logger)
+	if err != nil {
 		return nil, err
 	}
 	log := config.Logger.With("worker", id)
@@ -76,7 +77,12 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 			if err != nil {
 				return nil, fmt.Errorf("at %s: %w", config.Address, err)
 			}
-			return &pb.Hello{Namespace: config.Namespace, WorkerId: id, Hosted: hosted, Slots: uint32(config.Slots)}, nil
+			return &pb.Hello{
+				Namespace: config.Namespace,
+				WorkerId:  id,
+				Hosted:    hosted,
+				Slots:     uint32(config.Slots),
+			}, nil
 		},
 		Queues: func(url string) (worker.Puller, error) {
 			return tickets.NewPuller(tickets.Server{
@@ -100,7 +106,8 @@ func (w *Worker) Connected() bool { return w.core.Connected() }
 // Run serves until ctx ends, waiting for the mesh whenever it is away. Then it takes nothing new,
 // and finishes its tasks up to the drain timeout. Call it once.
 func (w *Worker) Run(ctx context.Context) (err error) {
-	if w.link, err = worker.Dial(w.keys, w.config.Address); err != nil {
+	w.link, err = worker.Dial(w.keys, w.config.Address)
+	if err != nil {
 		return fmt.Errorf("address %q: %w", w.config.Address, err)
 	}
 	defer func() { _ = w.link.Seed.Close() }()

@@ -51,7 +51,10 @@ func Start(t testing.TB, graphs ...*graph.Graph) *Mesh {
 // StartWith is Start with settings.
 func StartWith(t testing.TB, config Config, graphs ...*graph.Graph) *Mesh {
 	t.Helper()
-	log := cmp.Or(config.Coordinator.Logger, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
+	log := config.Coordinator.Logger
+	if log == nil {
+		log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	}
 	services, err := devmesh.Start(devmesh.Config{
 		DataDir: t.TempDir(), Logger: log, Coordinator: config.Coordinator,
 		Store: checkpointsvc.Config{Redis: config.Redis, NoSync: config.Redis == ""},
@@ -65,7 +68,8 @@ func StartWith(t testing.TB, config Config, graphs ...*graph.Graph) *Mesh {
 		}
 	})
 	m := &Mesh{Address: services.Address, Coordinator: services.Coordinator, log: log, keys: services.Keys}
-	if m.Client, err = client.New(client.Config{Address: m.Address, Namespace: "default", Keys: m.keys}); err != nil {
+	m.Client, err = client.New(client.Config{Address: m.Address, Namespace: "default", Keys: m.keys})
+	if err != nil {
 		t.Fatalf("connecting to the mesh: %v", err)
 	}
 	t.Cleanup(func() { _ = m.Close() })
@@ -79,8 +83,10 @@ func StartWith(t testing.TB, config Config, graphs ...*graph.Graph) *Mesh {
 // when stop is called. Unless config says otherwise, it cancels its tasks as soon as it stops.
 func (m *Mesh) Serve(t testing.TB, config nodeworker.Config, graphs ...*graph.Graph) (stop func()) {
 	t.Helper()
-	config.Address, config.Namespace = m.Address, cmp.Or(config.Namespace, "default")
-	config.Logger, config.DrainTimeout = cmp.Or(config.Logger, m.log), cmp.Or(config.DrainTimeout, time.Millisecond)
+	config.Address = m.Address
+	config.Namespace = cmp.Or(config.Namespace, "default")
+	config.Logger = cmp.Or(config.Logger, m.log)
+	config.DrainTimeout = cmp.Or(config.DrainTimeout, time.Millisecond)
 	config.IgnoreEnvironment = true
 	if config.Keys == nil && config.Security == (security.Config{}) {
 		config.Keys = m.keys
@@ -91,8 +97,14 @@ func (m *Mesh) Serve(t testing.TB, config nodeworker.Config, graphs ...*graph.Gr
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
-	go func() { defer close(done); err = worker.Run(ctx) }()
-	stop = sync.OnceFunc(func() { cancel(); <-done })
+	go func() {
+		defer close(done)
+		err = worker.Run(ctx)
+	}()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		<-done
+	})
 	t.Cleanup(stop)
 	select {
 	case <-worker.Ready():
