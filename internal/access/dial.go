@@ -17,7 +17,10 @@ import (
 
 // WithoutToken is for connections whose calls carry their callers' tokens. Nil Keys have no settings.
 func (k *Keys) WithoutToken() *Keys {
-	bare := *cmp.Or(k, &Keys{})
+	if k == nil {
+		return &Keys{}
+	}
+	bare := *k
 	bare.sendsToken = false
 	return &bare
 }
@@ -36,7 +39,8 @@ func (k *Keys) DialOptions() []grpc.DialOption { return k.dialOptions(k.config.T
 func (k *Keys) DialPeer(address, seed string) (*grpc.ClientConn, error) {
 	name := k.config.TLSServerName
 	if name == "" && k.usesTLS && net.ParseIP(hostOf(address)) != nil {
-		if name = hostOf(seed); seed == "" || rpc.InProcess(seed) {
+		name = hostOf(seed)
+		if seed == "" || rpc.InProcess(seed) {
 			name = k.ownName()
 		} else if net.ParseIP(name) != nil {
 			name = ""
@@ -58,7 +62,8 @@ func (k *Keys) ownName() string {
 		if slices.ContainsFunc(own.Leaf.IPAddresses, func(ip net.IP) bool { return !ip.IsLoopback() }) {
 			break
 		}
-		if plain := slices.IndexFunc(own.Leaf.DNSNames, func(name string) bool { return !strings.HasPrefix(name, "*") }); plain >= 0 {
+		plain := slices.IndexFunc(own.Leaf.DNSNames, func(name string) bool { return !strings.HasPrefix(name, "*") })
+		if plain >= 0 {
 			return own.Leaf.DNSNames[plain]
 		}
 	}
@@ -103,7 +108,9 @@ func (r rotating) over(conn net.Conn) credentials.TransportCredentials {
 	return credentials.NewTLS(r.keys.TLS())
 }
 
-func (r rotating) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (r rotating) ClientHandshake(
+	ctx context.Context, authority string, conn net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	return r.over(conn).ClientHandshake(ctx, cmp.Or(r.serverName, authority), conn)
 }
 

@@ -34,8 +34,10 @@ func (k *Keys) Admit(listener net.Listener) error {
 
 // AdmitHTTP is Admit for a port that a worker without a certificate may have too.
 func (k *Keys) AdmitHTTP(listener net.Listener) error {
-	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && !k.hasAuthFile() && !k.config.AllowUnauthenticated {
-		return setting.Errorf("%s can be reached from other hosts, and would accept every call; give %s, or else %s", tcp, setting.AuthFile, setting.AllowUnauthenticated)
+	tcp, ok := listener.Addr().(*net.TCPAddr)
+	if ok && !tcp.IP.IsLoopback() && !k.hasAuthFile() && !k.config.AllowUnauthenticated {
+		return setting.Errorf("%s can be reached from other hosts, and would accept every call; give %s, or else %s",
+			tcp, setting.AuthFile, setting.AllowUnauthenticated)
 	}
 	return nil
 }
@@ -47,7 +49,11 @@ func (k *Keys) NewServer(maxReceive int, extra ...grpc.ServerOption) *rpc.Server
 		options = append(options, grpc.Creds(k.transport("")))
 	}
 	if k.hasAuthFile() {
-		options = append(options, grpc.InTapHandle(k.greet), grpc.ChainUnaryInterceptor(guardCall), grpc.ChainStreamInterceptor(k.guardStream))
+		options = append(options,
+			grpc.InTapHandle(k.greet),
+			grpc.ChainUnaryInterceptor(guardCall),
+			grpc.ChainStreamInterceptor(k.guardStream),
+		)
 	}
 	return rpc.NewServer(maxReceive, append(options, extra...)...)
 }
@@ -65,9 +71,10 @@ type callerKey struct{}
 func (k *Keys) greet(ctx context.Context, info *tap.Info) (_ context.Context, err error) {
 	rule, known := rules[info.FullMethodName]
 	c := &caller{rule: rule}
-	if rule.scope != public {
+	if rule.reach != public {
 		c.token = bearerToken(strings.Join(info.Header.Get("authorization"), ","))
-		if c.grant, err = k.Identify(c.token); err == nil {
+		c.grant, err = k.Identify(c.token)
+		if err == nil {
 			err = c.grant.checkRole(rule)
 		}
 	}
@@ -86,14 +93,14 @@ func bearerToken(header string) string {
 
 // check is for a call's first message.
 func (c *caller) check(request any) error {
-	if c.rule.scope != oneNamespace {
+	if c.rule.reach != oneNamespace {
 		return nil
 	}
 	switch first := request.(type) {
 	case *pb.WorkRequest:
-		request = append(first.GetMessages(), nil)[0].GetHello()
+		request = firstOf(first.GetMessages()).GetHello()
 	case *pb.ServeRequest:
-		request = append(first.GetMessages(), nil)[0].GetOffer()
+		request = firstOf(first.GetMessages()).GetOffer()
 	case *pb.HostRequest:
 		request = first.GetOffer()
 	}
@@ -104,6 +111,14 @@ func (c *caller) check(request any) error {
 	return c.grant.Allows(c.rule, named.GetNamespace())
 }
 
+// firstOf returns nil for an empty list.
+func firstOf[T any](messages []*T) *T {
+	if len(messages) == 0 {
+		return nil
+	}
+	return messages[0]
+}
+
 func guardCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	if err := ctx.Value(callerKey{}).(*caller).check(request); err != nil {
 		return nil, err
@@ -111,16 +126,19 @@ func guardCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle
 	return handle(ctx, request)
 }
 
-func (k *Keys) guardStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (k *Keys) guardStream(
+	server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) error {
 	c := stream.Context().Value(callerKey{}).(*caller)
-	if c.rule.scope == public {
+	if c.rule.reach == public {
 		return handle(server, stream)
 	}
 	ctx, lapse := context.WithCancelCause(stream.Context())
 	defer lapse(nil)
 	go func() {
 		for rpc.Sleep(ctx, recheckEvery) {
-			if now, err := k.Identify(c.token); err != nil || now.Role != c.grant.Role || now.Namespace != c.grant.Namespace {
+			now, err := k.Identify(c.token)
+			if err != nil || now.Role != c.grant.Role || now.Namespace != c.grant.Namespace {
 				lapse(ErrLapsed)
 			}
 		}
@@ -155,5 +173,6 @@ func (s *guardedStream) RecvMsg(request any) error {
 
 // OnBehalf makes calls on a connection without a token of its own carry the token of the call in from.
 func OnBehalf(ctx, from context.Context) context.Context {
-	return metadata.NewOutgoingContext(ctx, metadata.MD{"authorization": metadata.ValueFromIncomingContext(from, "authorization")})
+	authorization := metadata.ValueFromIncomingContext(from, "authorization")
+	return metadata.NewOutgoingContext(ctx, metadata.MD{"authorization": authorization})
 }

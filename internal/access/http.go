@@ -22,7 +22,9 @@ func (k *Keys) SecureHTTP(listener net.Listener) net.Listener {
 	}
 	return tls.NewListener(listener, &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &k.files.TLS().Certificates[0], nil },
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return &k.files.TLS().Certificates[0], nil
+		},
 	})
 }
 
@@ -44,7 +46,8 @@ func (k *Keys) TokenOf(r *http.Request) string {
 	if token := r.Header.Get(OperatorHeader); token != "" {
 		return token
 	}
-	bearer, key := bearerToken(r.Header.Get("Authorization")), r.Header.Get("X-Api-Key")
+	bearer := bearerToken(r.Header.Get("Authorization"))
+	key := r.Header.Get("X-Api-Key")
 	if !k.knows(bearer) && k.knows(key) {
 		return key
 	}

@@ -30,17 +30,25 @@ func selfSigned(t *testing.T, template *x509.Certificate) security.Config {
 		t.Fatal(err)
 	}
 	write := func(kind string, content []byte) string {
-		path, text := filepath.Join(t.TempDir(), "file.pem"), string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}))
+		path := filepath.Join(t.TempDir(), "file.pem")
+		text := string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}))
 		if err := os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		return path
 	}
-	return security.Config{TLSCAFile: write("CERTIFICATE", certificate), TLSCertFile: write("CERTIFICATE", certificate), TLSKeyFile: write("PRIVATE KEY", key)}
+	return security.Config{
+		TLSCAFile:   write("CERTIFICATE", certificate),
+		TLSCertFile: write("CERTIFICATE", certificate),
+		TLSKeyFile:  write("PRIVATE KEY", key),
+	}
 }
 
 func TestAPeerIsReachedAtAnAddressThatItsCertificateLacks(t *testing.T) {
-	config := selfSigned(t, &x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: []string{"*.mesh", "coordinator"}})
+	config := selfSigned(t, &x509.Certificate{
+		NotAfter: time.Now().Add(time.Hour),
+		DNSNames: []string{"*.mesh", "coordinator"},
+	})
 	config.RequireClientCert = true
 	keys, loadErr := Load(config, slog.Default())
 	listener, listenErr := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
@@ -58,7 +66,8 @@ func TestAPeerIsReachedAtAnAddressThatItsCertificateLacks(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := healthpb.NewHealthClient(conn).Check(t.Context(), &healthpb.HealthCheckRequest{}); (err == nil) != trusted {
+		_, err = healthpb.NewHealthClient(conn).Check(t.Context(), &healthpb.HealthCheckRequest{})
+		if (err == nil) != trusted {
 			t.Errorf("for a mesh that was found as %q: %v", seed, err)
 		}
 		conn.Close()
@@ -67,7 +76,8 @@ func TestAPeerIsReachedAtAnAddressThatItsCertificateLacks(t *testing.T) {
 
 func TestAnExpiredCertificateIsABadSetting(t *testing.T) {
 	_, err := Load(selfSigned(t, &x509.Certificate{NotAfter: time.Now().Add(-time.Hour)}), slog.Default())
-	if err == nil || !strings.HasPrefix(err.Error(), "STEPMESH_TLS_CERT_FILE: ") || !strings.Contains(err.Error(), "expired at") {
+	if err == nil || !strings.HasPrefix(err.Error(), "STEPMESH_TLS_CERT_FILE: ") ||
+		!strings.Contains(err.Error(), "expired at") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -21,14 +21,15 @@ type Grant security.Grant
 // Rule says who may do something. An admin may do anything in its namespace.
 type Rule struct {
 	roles []string
-	scope scope
+	reach reach
 }
 
-type scope int
+// reach says which namespaces a token must hold in.
+type reach int
 
 const (
 	// oneNamespace needs a token for the namespace that the request names.
-	oneNamespace scope = iota
+	oneNamespace reach = iota
 	// wholeMesh needs a token for all namespaces.
 	wholeMesh
 	// noData needs a token for any namespace.
@@ -44,14 +45,14 @@ var (
 	// Count is for pools and their workers, which tell nothing of threads.
 	Count = Rule{roles: []string{authfile.Monitor, authfile.Reader, authfile.Client}}
 	// Measure is for what describes all namespaces, and Operate for what reaches into them.
-	Measure = Rule{roles: []string{authfile.Monitor, authfile.Reader}, scope: wholeMesh}
-	Operate = Rule{scope: wholeMesh}
+	Measure = Rule{roles: []string{authfile.Monitor, authfile.Reader}, reach: wholeMesh}
+	Operate = Rule{reach: wholeMesh}
 
 	work     = Rule{roles: []string{authfile.Worker}}
 	manage   = Rule{}
 	describe = Rule{roles: []string{authfile.Reader, authfile.Client, authfile.Worker}}
-	reflect  = Rule{roles: authfile.Roles, scope: noData}
-	probe    = Rule{scope: public}
+	reflect  = Rule{roles: authfile.Roles, reach: noData}
+	probe    = Rule{reach: public}
 )
 
 // rules covers every method. One that is missing is refused.
@@ -150,7 +151,8 @@ func (k *Keys) Identify(token string) (Grant, error) {
 	case !known && !k.hasAuthFile():
 		return Grant{}, refuse(fault.Unauthenticated, "%s", lockedOut)
 	case token == "":
-		return Grant{}, refuse(fault.Unauthenticated, "the mesh needs a token; set STEPMESH_TOKEN or STEPMESH_TOKEN_FILE")
+		return Grant{}, refuse(fault.Unauthenticated,
+			"the mesh needs a token; set STEPMESH_TOKEN or STEPMESH_TOKEN_FILE")
 	case !known:
 		return Grant{}, refuse(fault.Unauthenticated, "the token is not known")
 	case !grant.Expires.IsZero() && time.Now().After(grant.Expires):
@@ -161,9 +163,10 @@ func (k *Keys) Identify(token string) (Grant, error) {
 
 func (g Grant) checkRole(rule Rule) error {
 	if g.Role != authfile.Admin && !slices.Contains(rule.roles, g.Role) {
-		return refuse(fault.PermissionDenied, "the token's role is %s, and this needs one of %s", g.Role, append(slices.Clip(rule.roles), authfile.Admin))
+		return refuse(fault.PermissionDenied, "the token's role is %s, and this needs one of %s",
+			g.Role, append(slices.Clip(rule.roles), authfile.Admin))
 	}
-	if rule.scope == wholeMesh && g.Namespace != authfile.AllNamespaces {
+	if rule.reach == wholeMesh && g.Namespace != authfile.AllNamespaces {
 		return refuse(fault.PermissionDenied, "this needs a token for all namespaces")
 	}
 	return nil
@@ -179,8 +182,10 @@ func (g Grant) Allows(rule Rule, namespace string) error {
 	if err := g.checkRole(rule); err != nil {
 		return err
 	}
-	if namespace = cmp.Or(namespace, "default"); rule.scope == oneNamespace && g.Namespace != authfile.AllNamespaces && g.Namespace != namespace {
-		return refuse(fault.PermissionDenied, "the token is for namespace %q, not %.63q; set STEPMESH_NAMESPACE", g.Namespace, namespace)
+	namespace = cmp.Or(namespace, "default")
+	if rule.reach == oneNamespace && g.Namespace != authfile.AllNamespaces && g.Namespace != namespace {
+		return refuse(fault.PermissionDenied, "the token is for namespace %q, not %.63q; set STEPMESH_NAMESPACE",
+			g.Namespace, namespace)
 	}
 	return nil
 }

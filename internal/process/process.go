@@ -24,7 +24,8 @@ func Main(name string, run func(context.Context) error) {
 		err = run(ctx)
 		stopTracing()
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "stepmesh %s: %v\n", name, err)
 		os.Exit(1)
 	}

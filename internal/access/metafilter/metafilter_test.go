@@ -43,7 +43,12 @@ func TestWhatMatches(t *testing.T) {
 
 func TestAFilterThatIsNotUnderstoodIsRefused(t *testing.T) {
 	for text, cause := range map[string]string{
-		`[]`: "object", `{"a":{"$ne":1}}`: "$ne", `{"$not":[{}]}`: "$not", `{"$or":[]}`: "list", `{"a":{"$eq":1,"b":2}}`: `"b"`, `{`: "JSON",
+		`[]`:                    "object",
+		`{"a":{"$ne":1}}`:       "$ne",
+		`{"$not":[{}]}`:         "$not",
+		`{"$or":[]}`:            "list",
+		`{"a":{"$eq":1,"b":2}}`: `"b"`,
+		`{`:                     "JSON",
 		`{"a":"` + strings.Repeat("x", 1<<18) + `"}`: "limit",
 	} {
 		if _, err := metafilter.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) {

@@ -18,11 +18,13 @@ func TestFilter(t *testing.T) {
 			t.Errorf("%s gave %s", text, got)
 		}
 	}
-	const text, want = `{"n":123456789,"\\":["x\u00312345678","\"\u00e9"]}`, `{"n":123456789,"\\":["x[hidden]","\"\u00e9"]}`
+	const text = `{"n":123456789,"\\":["x\u00312345678","\"\u00e9"]}`
+	const want = `{"n":123456789,"\\":["x[hidden]","\"\u00e9"]}`
 	if got := f.JSON([]byte(text)); string(got) != want {
 		t.Errorf("got %s", got)
 	}
-	err := f.Error(fmt.Errorf("asking: %w", &url.Error{Op: "Get", URL: "http://host/?key=x", Err: errors.New("no 12345678")}))
+	failed := &url.Error{Op: "Get", URL: "http://host/?key=x", Err: errors.New("no 12345678")}
+	err := f.Error(fmt.Errorf("asking: %w", failed))
 	if err.Error() != "asking: no [hidden]" || errors.Unwrap(err) != nil {
 		t.Errorf("got %#v", err)
 	}

@@ -39,9 +39,10 @@ func (d *Dir) holders() []holder {
 		}
 		return append(hosts, "localhost", "127.0.0.1")
 	}
+	// Coordinators know each other by the first name.
+	services := named("coordinator", "checkpointsvc", "nodeworker")
 	return []holder{
-		// Coordinators know each other by the first name.
-		{"services", slices.Concat(named("coordinator", "checkpointsvc", "nodeworker"), []string{metricsName}, d.options.Hosts)},
+		{"services", slices.Concat(services, []string{metricsName}, d.options.Hosts)},
 		{"toolsvc", []string{metricsName}},
 		{"nats", named("nats", "*.nats-peers")},
 		{"redis", named("redis")},
@@ -71,14 +72,17 @@ func (d *Dir) completeCertificates() error {
 	}
 	for _, holder := range d.holders() {
 		template := &x509.Certificate{
-			NotAfter: time.Now().Add(year), KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+			NotAfter:    time.Now().Add(year),
+			KeyUsage:    x509.KeyUsageDigitalSignature,
+			ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		}
 		hosts := holder.hosts
 		// A pair that is missing or broken is simply made again.
 		if old, err := d.loadPair(holder.name); err == nil {
 			has := hostsOf(old.Leaf)
 			covers := !slices.ContainsFunc(hosts, func(host string) bool { return !slices.Contains(has, host) })
-			if covers && time.Until(old.Leaf.NotAfter) > renewWithin && old.Leaf.CheckSignatureFrom(authority.Leaf) == nil {
+			lasts := time.Until(old.Leaf.NotAfter) > renewWithin
+			if covers && lasts && old.Leaf.CheckSignatureFrom(authority.Leaf) == nil {
 				continue
 			}
 			hosts = slices.Concat(hosts, has)
@@ -128,7 +132,11 @@ func (d *Dir) completeAuthority() (tls.Certificate, error) {
 	authority, err := d.loadPair("ca")
 	if errors.Is(err, errNoPair) {
 		err := d.issue("ca", &x509.Certificate{
-			NotAfter: time.Now().Add(10 * year), IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
+			NotAfter:              time.Now().Add(10 * year),
+			IsCA:                  true,
+			BasicConstraintsValid: true,
+			MaxPathLenZero:        true,
+			KeyUsage:              x509.KeyUsageCertSign,
 		}, nil)
 		if err != nil {
 			return authority, err
@@ -141,7 +149,8 @@ func (d *Dir) completeAuthority() (tls.Certificate, error) {
 		err = errors.New("it has expired")
 	}
 	if err != nil {
-		return authority, fmt.Errorf("%s with ca.key: %w; restore both, or delete both to replace every certificate", d.file("ca.crt"), err)
+		return authority, fmt.Errorf("%s with ca.key: %w; restore both, or delete both to replace every certificate",
+			d.file("ca.crt"), err)
 	}
 	return authority, nil
 }
@@ -152,12 +161,14 @@ func (d *Dir) issue(name string, template *x509.Certificate, authority *tls.Cert
 	if err != nil {
 		return err
 	}
+	template.Subject = pkix.Name{CommonName: "stepmesh " + name}
 	// An hour back, for clocks that lag.
-	template.Subject, template.NotBefore = pkix.Name{CommonName: "stepmesh " + name}, time.Now().Add(-time.Hour)
+	template.NotBefore = time.Now().Add(-time.Hour)
 	if authority == nil {
 		authority = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(),
+		authority.PrivateKey)
 	if err != nil {
 		return err
 	}
@@ -165,8 +176,7 @@ func (d *Dir) issue(name string, template *x509.Certificate, authority *tls.Cert
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		d.save(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))),
-		d.save(name+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))),
-	)
+	keyErr := d.save(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	certErr := d.save(name+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
+	return errors.Join(keyErr, certErr)
 }

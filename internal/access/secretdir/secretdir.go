@@ -47,16 +47,26 @@ var (
 // Complete makes whatever a folder lacks, and renews the certificates that need it.
 func Complete(path string, options Options) (_ *Dir, err error) {
 	if !kubeName.MatchString(options.KubeNamespace) {
-		return nil, fmt.Errorf("%q is not a Kubernetes namespace: use lower-case letters, digits and hyphens", options.KubeNamespace)
+		return nil, fmt.Errorf("%q is not a Kubernetes namespace: use lower-case letters, digits and hyphens",
+			options.KubeNamespace)
 	}
-	if options.Hosts, err = normalHosts(options.Hosts); err != nil {
+	options.Hosts, err = normalHosts(options.Hosts)
+	if err != nil {
 		return nil, err
 	}
 	d := &Dir{options: options, contents: map[string]string{}}
-	if d.path, err = filepath.Abs(path); err != nil {
+	d.path, err = filepath.Abs(path)
+	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{d.prepare, d.completeTokens, d.completePasswords, d.completeCertificates, d.writeComposeFile} {
+	steps := []func() error{
+		d.prepare,
+		d.completeTokens,
+		d.completePasswords,
+		d.completeCertificates,
+		d.writeComposeFile,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -80,7 +90,13 @@ func (d *Dir) prepare() error {
 		return fmt.Errorf("%s holds other files; give a folder for the secrets alone", d.path)
 	}
 	// Compose mounts the auth file's folder for another user. The file holds only hashes.
-	return errors.Join(os.MkdirAll(auth, 0o755), os.Chmod(auth, 0o755), os.WriteFile(d.file(".gitignore"), []byte("*\n"), 0o600))
+	if err := os.MkdirAll(auth, 0o755); err != nil {
+		return err
+	}
+	if err := os.Chmod(auth, 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(d.file(".gitignore"), []byte("*\n"), 0o600)
 }
 
 // load reads a file as an editor may have saved it, and reports whether it exists.
@@ -94,12 +110,14 @@ func (d *Dir) load(name string) (found bool, err error) {
 }
 
 func (d *Dir) save(name, text string) error {
-	d.contents[name], d.Written = strings.TrimSpace(text), append(d.Written, name)
+	d.contents[name] = strings.TrimSpace(text)
+	d.Written = append(d.Written, name)
 	return maybe.WriteFile(d.file(name), []byte(d.contents[name]+"\n"), 0o600)
 }
 
 func (d *Dir) completePasswords() error {
-	for _, name := range []string{"redis.password", "nats-coordinator.password", "nats-worker.password", "nats-route.password"} {
+	names := []string{"redis.password", "nats-coordinator.password", "nats-worker.password", "nats-route.password"}
+	for _, name := range names {
 		found, err := d.load(name)
 		if err == nil && !found {
 			err = d.save(name, "p"+rand.Text())
@@ -108,7 +126,9 @@ func (d *Dir) completePasswords() error {
 			return err
 		}
 		if !plainPassword.MatchString(d.contents[name]) {
-			return fmt.Errorf("%s must start with a letter, and have 16 or more letters, digits, - and _; delete it to get a new one", d.file(name))
+			return fmt.Errorf(
+				"%s must start with a letter, and have 16 or more letters, digits, - and _; delete it to get a new one",
+				d.file(name))
 		}
 	}
 	return nil
@@ -138,9 +158,13 @@ func (d *Dir) Secrets() map[string]any {
 		for key, file := range files {
 			data[key] = []byte(d.contents[file])
 		}
-		items = append(items, map[string]any{"apiVersion": "v1", "kind": "Secret", "type": kind, "data": data, "metadata": map[string]any{
-			"name": "stepmesh-" + name, "namespace": d.options.KubeNamespace, "labels": map[string]string{"app.kubernetes.io/part-of": "stepmesh"},
-		}})
+		metadata := map[string]any{
+			"name":      "stepmesh-" + name,
+			"namespace": d.options.KubeNamespace,
+			"labels":    map[string]string{"app.kubernetes.io/part-of": "stepmesh"},
+		}
+		secret := map[string]any{"apiVersion": "v1", "kind": "Secret", "type": kind, "data": data, "metadata": metadata}
+		items = append(items, secret)
 	}
 	add("auth", "Opaque", map[string]string{"tokens.yaml": authFile})
 	for _, name := range []string{"coordinator", "worker", "monitor"} {
@@ -148,10 +172,16 @@ func (d *Dir) Secrets() map[string]any {
 	}
 	add("redis", "Opaque", map[string]string{"password": "redis.password"})
 	add("nats", "Opaque", map[string]string{
-		"coordinator-password": "nats-coordinator.password", "worker-password": "nats-worker.password", "route-password": "nats-route.password",
+		"coordinator-password": "nats-coordinator.password",
+		"worker-password":      "nats-worker.password",
+		"route-password":       "nats-route.password",
 	})
 	for _, holder := range d.holders() {
-		add(holder.name+"-tls", "kubernetes.io/tls", map[string]string{"ca.crt": "ca.crt", "tls.crt": holder.name + ".crt", "tls.key": holder.name + ".key"})
+		add(holder.name+"-tls", "kubernetes.io/tls", map[string]string{
+			"ca.crt":  "ca.crt",
+			"tls.crt": holder.name + ".crt",
+			"tls.key": holder.name + ".key",
+		})
 	}
 	return map[string]any{"apiVersion": "v1", "kind": "List", "items": items}
 }

@@ -56,7 +56,12 @@ func TestARepeatChangesNothing(t *testing.T) {
 func TestWhatIsPrivateStaysSo(t *testing.T) {
 	d := complete(t, filepath.Join(t.TempDir(), "new"))
 	secrets := encoded(t, d.Secrets())
-	for name, wanted := range map[string]bool{"worker.token": true, "ca.key": false, "admin.token": false, "client.token": false} {
+	for name, wanted := range map[string]bool{
+		"worker.token": true,
+		"ca.key":       false,
+		"admin.token":  false,
+		"client.token": false,
+	} {
 		if strings.Contains(secrets, encoded(t, []byte(d.contents[name]))) != wanted {
 			t.Errorf("%s is among the Secrets: want %t", name, wanted)
 		}
@@ -75,7 +80,11 @@ func TestADeletedTokenIsReplacedAndRevoked(t *testing.T) {
 	must(t, os.Remove(old.file("worker.token")))
 	d := complete(t, old.path)
 	wantWritten(t, d, authFile, "worker.token")
-	for token, wanted := range map[string]bool{old.contents["worker.token"]: false, d.contents["worker.token"]: true, old.contents["admin.token"]: true} {
+	for token, wanted := range map[string]bool{
+		old.contents["worker.token"]: false,
+		d.contents["worker.token"]:   true,
+		old.contents["admin.token"]:  true,
+	} {
 		if strings.Contains(d.contents[authFile], authfile.Hash(token)) != wanted {
 			t.Errorf("a token is accepted: want %t", wanted)
 		}
@@ -92,7 +101,9 @@ func TestCertificatesAreRenewed(t *testing.T) {
 	aging, err := d.loadPair("services")
 	must(t, err)
 	must(t, d.issue("services", &x509.Certificate{
-		DNSNames: aging.Leaf.DNSNames, IPAddresses: aging.Leaf.IPAddresses, NotAfter: time.Now().Add(renewWithin - time.Hour),
+		DNSNames:    aging.Leaf.DNSNames,
+		IPAddresses: aging.Leaf.IPAddresses,
+		NotAfter:    time.Now().Add(renewWithin - time.Hour),
 	}, &authority))
 	wantWritten(t, complete(t, d.path), "services.key", "services.crt")
 
@@ -105,8 +116,11 @@ func TestCertificatesAreRenewed(t *testing.T) {
 		holder, host string
 		valid        bool
 	}{
-		{"services", "mesh.example.com", true}, {"nats", "nats-2.nats-peers", true}, {"redis", "redis.stepmesh.svc", true},
-		{"toolsvc", "coordinator", false}, {"client", "", false},
+		{"services", "mesh.example.com", true},
+		{"nats", "nats-2.nats-peers", true},
+		{"redis", "redis.stepmesh.svc", true},
+		{"toolsvc", "coordinator", false},
+		{"client", "", false},
 	} {
 		pair, err := d.loadPair(c.holder)
 		must(t, err)

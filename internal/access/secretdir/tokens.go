@@ -34,13 +34,20 @@ func (d *Dir) completeTokens() error {
 	fresh := map[string]string{}
 	for _, grant := range grants {
 		name := grant.Name + ".token"
-		if found, err := d.load(name); err != nil {
+		found, err := d.load(name)
+		if err != nil {
 			return err
-		} else if !found {
+		}
+		if !found {
 			fresh[name], grant.SHA256 = authfile.NewToken()
-			accepted.Tokens = append(slices.DeleteFunc(accepted.Tokens, func(old authfile.Entry) bool { return old.Name == grant.Name }), grant)
-		} else if !slices.ContainsFunc(accepted.Tokens, func(held authfile.Entry) bool { return inForce(held, d.contents[name]) }) {
-			return fmt.Errorf("the token in %s has expired, or is not in %s; delete it to get a new one", d.file(name), d.file(authFile))
+			hasSameName := func(old authfile.Entry) bool { return old.Name == grant.Name }
+			accepted.Tokens = append(slices.DeleteFunc(accepted.Tokens, hasSameName), grant)
+			continue
+		}
+		accepts := func(held authfile.Entry) bool { return inForce(held, d.contents[name]) }
+		if !slices.ContainsFunc(accepted.Tokens, accepts) {
+			return fmt.Errorf("the token in %s has expired, or is not in %s; delete it to get a new one",
+				d.file(name), d.file(authFile))
 		}
 	}
 	if len(fresh) > 0 {

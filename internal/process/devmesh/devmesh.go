@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -58,7 +59,8 @@ func Start(config Config) (_ *Mesh, err error) {
 		}
 	}()
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	config.Store.Logger, config.Coordinator.Logger = config.Logger, config.Logger
+	config.Store.Logger = config.Logger
+	config.Coordinator.Logger = config.Logger
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return nil, setting.Errorf("%s: %w", setting.Name{InGo: "DataDir", Flag: "--data"}, err)
 	}
@@ -72,7 +74,8 @@ func Start(config Config) (_ *Mesh, err error) {
 	// Nobody else can reach it there, so it needs no token.
 	config.Coordinator.Checkpoints = m.serve(store, rpc.ListenInProcess())
 	if config.Coordinator.NATS == "" {
-		if config.Coordinator.NATS, err = m.startNATS(config.DataDir); err != nil {
+		config.Coordinator.NATS, err = m.startNATS(config.DataDir)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,29 +89,42 @@ func (m *Mesh) startCoordinator(listener net.Listener, config coordinator.Config
 		return err
 	}
 	if listener == nil {
-		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"); err != nil {
+		listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+		if err != nil {
 			return err
 		}
 	}
-	m.stops = append(m.stops, func() error { _ = listener.Close(); return nil }) // Serve may have closed it
+	m.stops = append(m.stops, func() error {
+		_ = listener.Close() // Serve may have closed it
+		return nil
+	})
 	if err := keys.Admit(listener); err != nil {
 		return err
 	}
 	m.Keys = keys.Loaded()
 	config.Keys = m.Keys
 	config.Security = security.Config{}
-	if m.Coordinator, err = coordinator.New(config); err != nil {
+	m.Coordinator, err = coordinator.New(config)
+	if err != nil {
 		return err
 	}
 	m.LocalAddress = m.Coordinator.LocalAddress()
-	front, err := gateway.New(gateway.Config{Address: m.LocalAddress, Keys: keys, Log: config.Logger, NATS: tickets.Server{
-		URL: config.NATS, CredsFile: config.NATSCredsFile, CAFile: config.NATSCAFile, CertFile: config.NATSCertFile, KeyFile: config.NATSKeyFile,
-	}})
+	nats := tickets.Server{
+		URL:       config.NATS,
+		CredsFile: config.NATSCredsFile,
+		CAFile:    config.NATSCAFile,
+		CertFile:  config.NATSCertFile,
+		KeyFile:   config.NATSKeyFile,
+	}
+	front, err := gateway.New(gateway.Config{Address: m.LocalAddress, Keys: keys, Log: config.Logger, NATS: nats})
 	if err != nil {
 		return err
 	}
 	front.Register(m.Coordinator)
-	m.stops = append(m.stops, func() error { front.Close(); return nil })
+	m.stops = append(m.stops, func() error {
+		front.Close()
+		return nil
+	})
 	m.Address = m.serve(m.Coordinator, listener)
 	return nil
 }
@@ -121,7 +137,10 @@ func (m *Mesh) serve(s service, listener net.Listener) (address string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- s.Serve(ctx, listener) }()
-	m.stops = append(m.stops, func() error { cancel(); return <-done })
+	m.stops = append(m.stops, func() error {
+		cancel()
+		return <-done
+	})
 	return listener.Addr().String()
 }
 
@@ -134,7 +153,11 @@ func (m *Mesh) startNATS(dataDir string) (string, error) {
 		return "", fmt.Errorf("the embedded NATS: %w", err)
 	}
 	nats.Start()
-	m.stops = append(m.stops, func() error { nats.Shutdown(); nats.WaitForShutdown(); return nil })
+	m.stops = append(m.stops, func() error {
+		nats.Shutdown()
+		nats.WaitForShutdown()
+		return nil
+	})
 	if !nats.ReadyForConnections(10 * time.Second) {
 		return "", errors.New("the embedded NATS did not start")
 	}
@@ -143,8 +166,9 @@ func (m *Mesh) startNATS(dataDir string) (string, error) {
 
 // Stop shuts the services down in order. Active runs go on when the mesh next starts.
 func (m *Mesh) Stop() (err error) {
-	for ; len(m.stops) > 0; m.stops = m.stops[:len(m.stops)-1] {
-		err = errors.Join(err, m.stops[len(m.stops)-1]())
+	for _, stop := range slices.Backward(m.stops) {
+		err = errors.Join(err, stop())
 	}
+	m.stops = nil
 	return err
 }

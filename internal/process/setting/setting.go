@@ -47,7 +47,8 @@ func WithFlags(err error) (text string, found bool) {
 	text = err.Error()
 	for _, cause := range causes {
 		if flagged, ok := WithFlags(cause); ok {
-			text, found = strings.Replace(text, cause.Error(), flagged, 1), true
+			text = strings.Replace(text, cause.Error(), flagged, 1)
+			found = true
 		}
 	}
 	return text, found

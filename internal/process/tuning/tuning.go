@@ -18,7 +18,12 @@ const headroom = 48 << 20
 // Buffers must come before any use of gRPC.
 func Buffers() {
 	// gRPC clears a whole buffer before each use, and has no size between 32 KiB and 1 MiB.
-	experimental.SetDefaultBufferPool(mem.NewTieredBufferPool(256, 1<<10, 2<<10, 4<<10, 8<<10, 16<<10, 32<<10, 64<<10, 128<<10, 256<<10, 512<<10, 1<<20))
+	const kiB = 1 << 10
+	sizes := []int{
+		256, kiB, 2 * kiB, 4 * kiB, 8 * kiB, 16 * kiB, 32 * kiB, 64 * kiB,
+		128 * kiB, 256 * kiB, 512 * kiB, 1024 * kiB,
+	}
+	experimental.SetDefaultBufferPool(mem.NewTieredBufferPool(sizes...))
 }
 
 // Collector makes collections rarer while the heap is small, unless GOGC is set.
