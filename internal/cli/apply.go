@@ -28,7 +28,8 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 	graphs := make([]*spec.Graph, len(c.Files))
 	for i, name := range c.Files {
 		var err error
-		if graphs[i], err = s.readGraph(name); err != nil {
+		graphs[i], err = s.readGraph(name)
+		if err != nil {
 			return usagef("%v", err)
 		}
 	}
@@ -43,7 +44,9 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 			}
 			verdict = "current"
 		}
-		s.confirm(map[string]any{"graph": g.Name, "version": g.Version, "warnings": append([]string{}, g.Advice...)}, "Version %s of graph %q is %s.", g.Version, g.Name, verdict)
+		// The warnings are never null in JSON.
+		result := map[string]any{"graph": g.Name, "version": g.Version, "warnings": append([]string{}, g.Advice...)}
+		s.confirm(result, "Version %s of graph %q is %s.", g.Version, g.Name, verdict)
 	}
 	return nil
 }
@@ -51,7 +54,8 @@ func (c *applyCommand) Run(ctx context.Context, s *session) error {
 func (s *session) readGraph(name string) (_ *spec.Graph, err error) {
 	var source io.Reader
 	if name == "-" {
-		if source, err = s.takeStdin("a graph"); err != nil {
+		source, err = s.takeStdin("a graph")
+		if err != nil {
 			return nil, err
 		}
 		return graphfile.Read("standard input", source)

@@ -54,8 +54,13 @@ func (c *chatCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	talk := &chat{session: s, view: newTranscript(s), base: client.Request{
-		Graph: c.Graph, Thread: cmp.Or(c.Thread, uuid.NewString()), Context: optional(runContext), RecursionLimit: c.RecursionLimit,
-		Modes: []client.Mode{client.Messages, client.Custom}, Subgraphs: c.Subgraphs, IfBusy: client.Reject,
+		Graph:          c.Graph,
+		Thread:         cmp.Or(c.Thread, uuid.NewString()),
+		Context:        optional(runContext),
+		RecursionLimit: c.RecursionLimit,
+		Modes:          []client.Mode{client.Messages, client.Custom},
+		Subgraphs:      c.Subgraphs,
+		IfBusy:         client.Reject,
 	}}
 	active, err := talk.open(ctx)
 	if err != nil {
@@ -66,13 +71,15 @@ func (c *chatCommand) Run(ctx context.Context, s *session) error {
 	defer stop()
 	talk.keys = newKeyboard(s, os.Stdin)
 	err = talk.converse(ctx, active)
-	if s.out.write(""); talk.started {
+	s.out.endLine()
+	if talk.started {
 		s.suggest("Continue this chat with:", s.command("chat", []string{c.Graph}, c.flagsToRepeat(talk.base)...))
 	}
 	if errors.Is(err, io.EOF) {
 		err = talk.outcome
 	}
-	if code := s.report(ctx, err); code != 0 {
+	code := s.report(ctx, err)
+	if code != 0 {
 		return exitCode(code)
 	}
 	return nil
@@ -84,14 +91,16 @@ func (c *chat) open(ctx context.Context) (active string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if !slices.ContainsFunc(spec.GetChannels(), func(channel *pb.ChannelSpec) bool { return channel.GetName() == "messages" }) {
+	isMessages := func(channel *pb.ChannelSpec) bool { return channel.GetName() == "messages" }
+	if !slices.ContainsFunc(spec.GetChannels(), isMessages) {
 		return "", usagef("graph %q has no channel `messages` to chat on; use `stepmesh run`", c.base.Graph)
 	}
 	thread, err := c.mesh.Thread(ctx, c.base.Thread)
-	switch c.started = err == nil; {
+	c.started = err == nil
+	switch {
 	case err != nil && client.Code(err) != fault.NotFound:
 		return "", err
-	case cmp.Or(thread.GetGraph(), c.base.Graph) != c.base.Graph:
+	case thread.GetGraph() != "" && thread.GetGraph() != c.base.Graph:
 		return "", usagef("thread %q belongs to graph %q", c.base.Thread, thread.GetGraph())
 	}
 	c.note("Chatting with %s on thread %s. Ctrl-C stops a reply; Ctrl-D or /quit leaves.", c.base.Graph, c.base.Thread)
@@ -108,7 +117,8 @@ func (c *chat) open(ctx context.Context) (active string, err error) {
 
 func (c *chat) refresh(ctx context.Context) (*pb.State, error) {
 	state, err := c.mesh.State(ctx, c.base.Thread, client.StateOptions{})
-	if c.pending = nil; len(state.GetNext())+len(state.GetInterrupts()) > 0 {
+	c.pending = nil
+	if len(state.GetNext())+len(state.GetInterrupts()) > 0 {
 		c.pending = state
 	}
 	return state, err
@@ -117,16 +127,20 @@ func (c *chat) refresh(ctx context.Context) (*pb.State, error) {
 func (c *chat) converse(ctx context.Context, active string) error {
 	if active != "" {
 		c.note("Joining the thread's active run.")
-		if err := c.follow(ctx, func(ctx context.Context) iter.Seq2[*pb.Event, error] {
-			return c.mesh.Watch(ctx, c.base.Thread, active, client.WatchOptions{Modes: c.base.Modes, Subgraphs: c.base.Subgraphs})
-		}); err != nil {
+		options := client.WatchOptions{Modes: c.base.Modes, Subgraphs: c.base.Subgraphs}
+		err := c.follow(ctx, func(ctx context.Context) iter.Seq2[*pb.Event, error] {
+			return c.mesh.Watch(ctx, c.base.Thread, active, options)
+		})
+		if err != nil {
 			return err
 		}
 	}
 	for c.out.err == nil {
 		request, err := c.nextRequest(ctx)
 		if err == nil {
-			err = c.follow(ctx, func(ctx context.Context) iter.Seq2[*pb.Event, error] { return c.mesh.Stream(ctx, request) })
+			err = c.follow(ctx, func(ctx context.Context) iter.Seq2[*pb.Event, error] {
+				return c.mesh.Stream(ctx, request)
+			})
 		}
 		if err != nil {
 			return err
@@ -139,16 +153,19 @@ func (c *chat) converse(ctx context.Context, active string) error {
 func (c *chat) nextRequest(ctx context.Context) (request client.Request, err error) {
 	request = c.base
 	if questions := c.pending.GetInterrupts(); len(questions) > 0 {
-		c.outcome, request.Answers = exitPaused, map[string]any{}
+		c.outcome = exitPaused
+		request.Answers = map[string]any{}
 		for _, question := range questions {
-			if request.Answers[question.GetId()], err = c.answer(ctx, question); err != nil {
+			request.Answers[question.GetId()], err = c.answer(ctx, question)
+			if err != nil {
 				return request, err
 			}
 		}
 		return request, nil
 	}
 	if c.pending != nil {
-		c.note("The thread stopped before %s. Type /continue to go on, or a new message.", countRepeats(c.pending.GetNext()))
+		c.note("The thread stopped before %s. Type /continue to go on, or a new message.",
+			countRepeats(c.pending.GetNext()))
 	}
 	for {
 		line, err := c.keys.ask(ctx, "you> ")
@@ -183,7 +200,8 @@ func (c *chat) follow(ctx context.Context, events func(context.Context) iter.Seq
 		if event == nil {
 			return c.refused(ctx, err)
 		}
-		if c.view.show(event); event.GetKind() == pb.EventKind_EVENT_KIND_RUN && len(accepted) == 0 {
+		c.view.show(event)
+		if event.GetKind() == pb.EventKind_EVENT_KIND_RUN && len(accepted) == 0 {
 			c.started = true
 			accepted <- event.GetRun().GetId()
 		}
@@ -197,7 +215,8 @@ func (c *chat) follow(ctx context.Context, events func(context.Context) iter.Seq
 func (c *chat) ended(ctx context.Context, run *pb.Run) error {
 	switch run.GetStatus() {
 	case pb.RunStatus_RUN_STATUS_SUCCEEDED:
-		c.outcome, c.pending = nil, nil
+		c.outcome = nil
+		c.pending = nil
 		return nil
 	case pb.RunStatus_RUN_STATUS_PAUSED:
 		c.outcome = exitPaused
@@ -217,10 +236,12 @@ func (c *chat) refused(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return exitInterrupted
 	}
-	if !slices.Contains([]pb.ErrorCode{fault.InvalidResume, fault.ThreadBusy, fault.LimitExceeded, fault.EmptyInput}, client.Code(err)) {
+	mendable := []pb.ErrorCode{fault.InvalidResume, fault.ThreadBusy, fault.LimitExceeded, fault.EmptyInput}
+	if !slices.Contains(mendable, client.Code(err)) {
 		return err
 	}
-	if c.outcome = exitCode(c.report(ctx, err)); !c.started {
+	c.outcome = exitCode(c.report(ctx, err))
+	if !c.started {
 		return nil
 	}
 	_, err = c.refresh(ctx)

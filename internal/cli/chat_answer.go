@@ -25,17 +25,34 @@ func (c *chat) answer(ctx context.Context, question *pb.Interrupt) (any, error) 
 	for i, action := range request.ActionRequests {
 		// The arguments are never cut short: they are what is being approved.
 		c.note("Approval needed (%d of %d): %s %s", i+1, len(decisions), action.Name, action.Args)
-		if action.Description != "" && !strings.HasPrefix(action.Description, "Tool execution requires approval\n") && !c.JSON {
+		isStockText := strings.HasPrefix(action.Description, "Tool execution requires approval\n")
+		if action.Description != "" && !isStockText && !c.JSON {
 			c.notes.paragraph("    " + action.Description)
 		}
-		if decisions[i], err = c.decide(ctx, action, request.ReviewConfigs[i].AllowedDecisions); err != nil {
+		decisions[i], err = c.decide(ctx, action, request.ReviewConfigs[i].AllowedDecisions)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return agent.Decide(decisions...), nil
 }
 
-var decisionWords = map[string]agent.DecisionType{"a": agent.Approve, "y": agent.Approve, "yes": agent.Approve, "e": agent.Edit, "r": agent.Reject, "n": agent.Reject, "no": agent.Reject}
+var decisionWords = map[string]agent.DecisionType{
+	"a":   agent.Approve,
+	"y":   agent.Approve,
+	"yes": agent.Approve,
+	"e":   agent.Edit,
+	"r":   agent.Reject,
+	"n":   agent.Reject,
+	"no":  agent.Reject,
+}
+
+// followUps has the prompt for each decision that takes some text.
+var followUps = map[agent.DecisionType]string{
+	agent.Edit:    "arguments as JSON> ",
+	agent.Reject:  "reason, if any> ",
+	agent.Respond: "result> ",
+}
 
 // decide reads a decision. What it needs may follow on the same line.
 func (c *chat) decide(ctx context.Context, action agent.Action, allowed []agent.DecisionType) (agent.Decision, error) {
@@ -55,13 +72,15 @@ func (c *chat) decide(ctx context.Context, action agent.Action, allowed []agent.
 			c.note("Type one of: %s.", choices)
 			continue
 		}
-		prompt := map[agent.DecisionType]string{agent.Edit: "arguments as JSON> ", agent.Reject: "reason, if any> ", agent.Respond: "result> "}[decision.Type]
+		prompt := followUps[decision.Type]
 		if rest == "" && prompt != "" {
-			if rest, err = c.keys.ask(ctx, prompt); err != nil {
+			rest, err = c.keys.ask(ctx, prompt)
+			if err != nil {
 				return decision, err
 			}
 		}
-		switch rest = strings.TrimSpace(rest); {
+		rest = strings.TrimSpace(rest)
+		switch {
 		case decision.Type == agent.Edit:
 			if args, err := jsontext.Clean([]byte(rest)); err == nil && args[0] == '{' {
 				decision.EditedAction = &agent.Action{Name: action.Name, Args: args}

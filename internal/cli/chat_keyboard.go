@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -27,12 +26,18 @@ type keyboard struct {
 
 func newKeyboard(s *session, input *os.File) *keyboard {
 	info, err := input.Stat()
-	k := &keyboard{session: s, lines: make(chan string), interrupts: make(chan os.Signal, 1), echoed: err == nil && info.Mode()&os.ModeCharDevice != 0}
+	k := &keyboard{
+		session:    s,
+		lines:      make(chan string),
+		interrupts: make(chan os.Signal, 1),
+		echoed:     err == nil && info.Mode()&os.ModeCharDevice != 0,
+	}
 	signal.Notify(k.interrupts, os.Interrupt)
 	go func() {
 		defer close(k.lines)
 		scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-		for scanner.Buffer(nil, maxInput); scanner.Scan(); {
+		scanner.Buffer(nil, maxInput)
+		for scanner.Scan() {
 			k.lines <- scanner.Text()
 		}
 		k.failure = scanner.Err()
@@ -43,7 +48,8 @@ func newKeyboard(s *session, input *os.File) *keyboard {
 // ask reads a line. It returns io.EOF if the user leaves, and exitInterrupted on Ctrl-C.
 func (k *keyboard) ask(ctx context.Context, prompt string) (string, error) {
 	for {
-		if k.out.write(""); !k.JSON {
+		k.out.endLine()
+		if !k.JSON {
 			k.notes.write(oneLine(prompt))
 		}
 		select {
@@ -52,10 +58,15 @@ func (k *keyboard) ask(ctx context.Context, prompt string) (string, error) {
 		case <-k.interrupts:
 			return "", exitInterrupted
 		case line, ok := <-k.lines:
-			k.notes.midLine = k.notes.midLine && (!ok || !k.echoed)
-			switch k.notes.write(""); {
+			if ok && k.echoed {
+				k.notes.midLine = false
+			}
+			k.notes.endLine()
+			switch {
+			case !ok && k.failure != nil:
+				return "", k.failure
 			case !ok || strings.TrimSpace(line) == "/quit":
-				return "", k.ending(ok)
+				return "", io.EOF
 			case utf8.ValidString(line):
 				return line, nil
 			}
@@ -64,21 +75,17 @@ func (k *keyboard) ask(ctx context.Context, prompt string) (string, error) {
 	}
 }
 
-func (k *keyboard) ending(open bool) error {
-	if open {
-		return io.EOF
-	}
-	return cmp.Or(k.failure, io.EOF)
-}
-
 // onInterrupt starts first on a Ctrl-C, and calls leave on a second, unless ctx has ended by then.
 func (k *keyboard) onInterrupt(ctx context.Context, leave context.CancelCauseFunc, first func()) {
-	for _, act := range []func(){func() { go first() }, func() { leave(exitInterrupted) }} {
-		select {
-		case <-k.interrupts:
-			act()
-		case <-ctx.Done():
-			return
-		}
+	select {
+	case <-k.interrupts:
+		go first()
+	case <-ctx.Done():
+		return
+	}
+	select {
+	case <-k.interrupts:
+		leave(exitInterrupted)
+	case <-ctx.Done():
 	}
 }

@@ -31,9 +31,10 @@ func (t *transcript) recall(messages []gjson.Result) {
 		t.note("(%d earlier messages)", earlier)
 	}
 	for i, message := range messages {
-		if t.authors[message.Get("id").Str] = "history"; i >= earlier && !t.JSON {
+		t.authors[message.Get("id").Str] = "history"
+		if i >= earlier && !t.JSON {
 			t.print(message, "")
-			t.out.write("")
+			t.out.endLine()
 		}
 	}
 }
@@ -46,7 +47,7 @@ func (t *transcript) show(event *pb.Event) {
 	switch kind := event.GetKind(); {
 	case kind == pb.EventKind_EVENT_KIND_RUN, kind == pb.EventKind_EVENT_KIND_WAITING:
 		if len(event.GetRun().GetWaiting()) > 0 {
-			t.out.write("")
+			t.out.endLine()
 		}
 		t.showWaiting(event.GetRun())
 	case kind == pb.EventKind_EVENT_KIND_SUPERSEDED && t.spoke[event.GetTaskId()]:
@@ -55,13 +56,13 @@ func (t *transcript) show(event *pb.Event) {
 	case kind == pb.EventKind_EVENT_KIND_PARTIAL && t.spoke[event.GetTaskId()]:
 		t.out.line("(that reply is incomplete, and is not kept)")
 	case kind == pb.EventKind_EVENT_KIND_DATA && event.GetMode() == client.Custom:
-		t.out.write("")
+		t.out.endLine()
 		t.notes.line("  … %s", brief(string(event.GetData())))
 	case kind == pb.EventKind_EVENT_KIND_DATA && event.GetMode() == client.Messages:
 		t.showMessage(event)
 	case kind == pb.EventKind_EVENT_KIND_END:
 		t.showLast(event)
-		t.out.write("")
+		t.out.endLine()
 		clear(t.spoke)
 		t.waiting = nil
 	}
@@ -71,10 +72,13 @@ func (t *transcript) showMessage(event *pb.Event) {
 	message := gjson.GetBytes(event.GetData(), "0")
 	id := message.Get("id").Str
 	// A subgraph's messages come again when its parent writes them.
-	if author := t.authors[id]; id != "" && author != "" && author != event.GetTaskId() || roleOf(message) == "you" {
+	author := t.authors[id]
+	isRepeat := id != "" && author != "" && author != event.GetTaskId()
+	if isRepeat || roleOf(message) == "you" {
 		return
 	}
-	t.authors[id], t.spoke[event.GetTaskId()] = event.GetTaskId(), true
+	t.authors[id] = event.GetTaskId()
+	t.spoke[event.GetTaskId()] = true
 	where := ""
 	for _, segment := range event.GetPath() {
 		where += segment[:max(0, strings.LastIndex(segment, ":"))] + " > "
@@ -91,7 +95,8 @@ func (t *transcript) showLast(end *pb.Event) {
 	last := messages[len(messages)-1]
 	id := last.Get("id").Str
 	// Messages without ids cannot be told apart, so any that was streamed may be this one.
-	if streamed := t.authors[id] != "" && id != "" || t.spoke[t.authors[""]]; !streamed && roleOf(last) != "you" {
+	streamed := t.authors[id] != "" && id != "" || t.spoke[t.authors[""]]
+	if !streamed && roleOf(last) != "you" {
 		t.authors[id] = "output"
 		t.print(last, "")
 	}
@@ -99,12 +104,19 @@ func (t *transcript) showLast(end *pb.Event) {
 
 func roleOf(message gjson.Result) string {
 	role := cmp.Or(message.Get("role").Str, message.Get("type").Str)
-	return cmp.Or(map[string]string{"user": "you", "human": "you", "ai": "assistant", "": "assistant"}[role], role)
+	switch role {
+	case "user", "human":
+		return "you"
+	case "ai", "":
+		return "assistant"
+	}
+	return role
 }
 
 // print shows a message, or the next chunk of one.
 func (t *transcript) print(message gjson.Result, where string) {
-	role, text := roleOf(message), readable(message.Get("content"))
+	role := roleOf(message)
+	text := readable(message.Get("content"))
 	if message.Type == gjson.String {
 		text = message.Str
 	}
@@ -116,7 +128,8 @@ func (t *transcript) print(message gjson.Result, where string) {
 		t.out.line("  %s%s %s: %s", where, cmp.Or(message.Get("name").Str, "the tool"), verb, brief(text))
 		return
 	}
-	if speaker := where + message.Get("id").Str; text != "" {
+	if text != "" {
+		speaker := where + message.Get("id").Str
 		if speaker != t.speaking || !t.out.midLine {
 			t.out.write(oneLine(where + role + "> "))
 		}

@@ -27,15 +27,22 @@ type storageFlags struct {
 
 func (f storageFlags) storage() checkpointsvc.Config {
 	return checkpointsvc.Config{
-		Redis: f.Redis, RedisCAFile: string(f.RedisCAFile), RedisCertFile: string(f.RedisCertFile), RedisKeyFile: string(f.RedisKeyFile),
-		WaitReplicas: int(f.WaitReplicas), WaitFsync: f.WaitFsync, NoSync: f.NoSync,
+		Redis:         f.Redis,
+		RedisCAFile:   string(f.RedisCAFile),
+		RedisCertFile: string(f.RedisCertFile),
+		RedisKeyFile:  string(f.RedisKeyFile),
+		WaitReplicas:  int(f.WaitReplicas),
+		WaitFsync:     f.WaitFsync,
+		NoSync:        f.NoSync,
 	}
 }
 
 func (c *checkpointsvcCommand) Run(ctx context.Context, s *session) error {
 	return c.run(ctx, s, "checkpointsvc", ports{c.Listen, c.HTTP}, tickets.Server{}, func(v *service) error {
 		config := c.storage()
-		config.DataDir, config.Keys, config.Logger = c.Data, v.keys.Loaded(), v.log
+		config.DataDir = c.Data
+		config.Keys = v.keys.Loaded()
+		config.Logger = v.log
 		store, err := checkpointsvc.New(config)
 		if err != nil {
 			return err

@@ -4,16 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/worker/workercheck"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type checkWorkerCommand struct {
 	Command []string      `arg:"" optional:"" passthrough:"" blank:"" help:"Starts the worker, which finds the gateway in STEPMESH_GATEWAY. Without it, start the worker yourself."`
 	Listen  string        `default:"127.0.0.1:0" placeholder:"ADDR" help:"Where the check's gateway listens. Default a free port."`
@@ -31,31 +35,51 @@ func (c *checkWorkerCommand) Run(ctx context.Context, s *session) error {
 	if len(c.Command) > 0 && c.Command[0] == "--" {
 		c.Command = c.Command[1:]
 	}
-	if address := listener.Addr().String(); len(c.Command) == 0 {
+	address := listener.Addr().String()
+	if len(c.Command) == 0 {
 		s.notes.line("Start a worker that hosts the node echo, with STEPMESH_GATEWAY=%s", address)
-	} else {
-		worker := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...)
-		// The check's gateway has no TLS, whatever the mesh that this shell is set up for.
-		worker.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "STEPMESH_TLS") })
-		worker.Env = append(worker.Env, "STEPMESH_GATEWAY="+address, "STEPMESH_ADDRESS="+address)
-		worker.Stdout, worker.Stderr, worker.WaitDelay = s.notes.w, s.notes.w, 2*time.Second
-		worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGTERM) }
-		if err := worker.Start(); err != nil {
-			return usagef("%v", err)
-		}
-		exited := make(chan struct{})
-		go func() {
-			defer close(exited)
-			_ = worker.Wait() // its state says more
-			stop(fmt.Errorf("the worker ended (%v) during the checks; when its stream ends, it must connect again", worker.ProcessState))
-		}()
-		defer func() { stop(nil); <-exited }()
+		return c.check(ctx, s, listener)
 	}
+	worker := c.workerCommand(ctx, address, s.notes.w)
+	if err := worker.Start(); err != nil {
+		return usagef("%v", err)
+	}
+	var running sync.WaitGroup
+	running.Go(func() {
+		_ = worker.Wait() // its state says more
+		stop(fmt.Errorf("the worker ended (%v) during the checks; when its stream ends, it must connect again",
+			worker.ProcessState))
+	})
+	err = c.check(ctx, s, listener)
+	stop(nil)
+	running.Wait()
+	return err
+}
+
+// workerCommand prepares the worker's process, which gets SIGTERM when ctx ends.
+func (c *checkWorkerCommand) workerCommand(ctx context.Context, gateway string, output io.Writer) *exec.Cmd {
+	worker := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...)
+	// The check's gateway has no TLS, whatever the mesh that this shell is set up for.
+	worker.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		return strings.HasPrefix(setting, "STEPMESH_TLS")
+	})
+	worker.Env = append(worker.Env, "STEPMESH_GATEWAY="+gateway, "STEPMESH_ADDRESS="+gateway)
+	worker.Stdout = output
+	worker.Stderr = output
+	worker.WaitDelay = 2 * time.Second
+	worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGTERM) }
+	return worker
+}
+
+// check runs the checks on the worker that connects to the listener, and prints each outcome.
+func (c *checkWorkerCommand) check(ctx context.Context, s *session, listener net.Listener) error {
 	counts := map[string]int{}
-	err = workercheck.Run(ctx, listener, c.Timeout, func(outcome workercheck.Outcome) {
-		verdict, detail := "passed", ""
+	err := workercheck.Run(ctx, listener, c.Timeout, func(outcome workercheck.Outcome) {
+		verdict := "passed"
+		detail := ""
 		if outcome.Err != nil {
-			verdict, detail = "failed", outcome.Err.Error()
+			verdict = "failed"
+			detail = outcome.Err.Error()
 		}
 		if errors.Is(outcome.Err, workercheck.ErrNotOffered) {
 			verdict = "unused"
@@ -70,7 +94,8 @@ func (c *checkWorkerCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if s.confirm(counts, "%d passed, %d failed", counts["passed"], counts["failed"]); counts["failed"] > 0 {
+	s.confirm(counts, "%d passed, %d failed", counts["passed"], counts["failed"])
+	if counts["failed"] > 0 {
 		return exitFailed
 	}
 	return nil

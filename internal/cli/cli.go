@@ -16,6 +16,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type commands struct {
 	clientFlags
 
@@ -65,7 +66,12 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	s := &session{program: os.Args[0], stdin: &interruptibleReader{ctx: ctx, source: os.Stdin}, out: &screen{w: os.Stdout}, notes: &screen{w: os.Stderr}}
+	s := &session{
+		program: os.Args[0],
+		stdin:   &interruptibleReader{ctx: ctx, source: os.Stdin},
+		out:     &screen{w: os.Stdout},
+		notes:   &screen{w: os.Stderr},
+	}
 	err := s.execute(ctx, os.Args[1:])
 	if err == nil {
 		err = s.out.err
@@ -89,11 +95,14 @@ func (s *session) execute(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.clientFlags = root.clientFlags; !isService(parsed.Selected()) {
-		if s.keys, err = access.Load(s.security(), slog.Default()); err != nil {
+	s.clientFlags = root.clientFlags
+	if !isService(parsed.Selected()) {
+		s.keys, err = access.Load(s.security(), slog.Default())
+		if err != nil {
 			return err
 		}
-		if s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace, Keys: s.keys.Loaded()}); err != nil {
+		s.mesh, err = client.New(client.Config{Address: s.Address, Namespace: s.Namespace, Keys: s.keys.Loaded()})
+		if err != nil {
 			return usagef("--address: %v", err)
 		}
 		defer s.mesh.Close()

@@ -19,7 +19,8 @@ complete -o default -F _stepmesh stepmesh
 	"zsh": `_stepmesh() { compadd -- ${(f)"$($words[1] complete -- "${(@)words[2,CURRENT]}")"} || _files }
 compdef _stepmesh stepmesh
 `,
-	"fish": `complete -c stepmesh -a '(stepmesh complete -- (commandline -opc)[2..] (commandline -ct | string collect --allow-empty))'
+	"fish": `complete -c stepmesh -a '(stepmesh complete -- (commandline -opc)[2..] ` +
+		`(commandline -ct | string collect --allow-empty))'
 `,
 }
 
@@ -34,7 +35,8 @@ type completeCommand struct {
 
 // Run lists the commands, flags or values that may be the last word.
 func (c *completeCommand) Run(s *session, parsed *kong.Context) error {
-	command, last := parsed.Model.Node, len(c.Words)-1
+	command := parsed.Model.Node
+	last := len(c.Words) - 1
 	flags := slices.Clone(command.Flags)
 	var awaiting *kong.Flag
 	for _, word := range c.Words[:last] {

@@ -6,6 +6,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type coordinatorCommand struct {
 	Listen      string `default:"${address}" placeholder:"ADDR" help:"Where to serve clients and workers. Default ${default}."`
 	HTTP        string `blank:"" placeholder:"ADDR" help:"Where to serve the HTTP API, the console, /healthz and /metrics."`
@@ -35,7 +36,9 @@ func (f coordinatorFlags) config(nats string) coordinator.Config {
 func (c *coordinatorCommand) Run(ctx context.Context, s *session) error {
 	return c.run(ctx, s, "coordinator", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
 		config := c.config(c.NATS)
-		config.Checkpoints, config.Keys, config.Logger = c.Checkpoints, v.keys.Loaded(), v.log
+		config.Checkpoints = c.Checkpoints
+		config.Keys = v.keys.Loaded()
+		config.Logger = v.log
 		mesh, err := coordinator.New(config)
 		if err != nil {
 			return err

@@ -18,6 +18,8 @@ import (
 const lockCheckWithin = 2 * time.Second
 
 // webFlags say which pages and host names may use a coordinator's HTTP port.
+//
+//nolint:lll // a struct tag cannot be broken
 type webFlags struct {
 	CORSOrigins []string `name:"cors-origins" placeholder:"ORIGIN" help:"Let pages from these origins call the HTTP port, such as http://localhost:5173. Default none."`
 	HTTPHosts   []string `name:"http-hosts" placeholder:"NAME" help:"Without --auth-file, the HTTP port answers to IP addresses, localhost and these names; * is any."`
@@ -30,7 +32,10 @@ type webFlags struct {
 // needs operatorToken, and without one is closed.
 func (f webFlags) mount(v *service, c *coordinator.Coordinator, operatorToken string) (disconnect func(), err error) {
 	guard, err := webguard.New(webguard.Config{
-		Origins: f.CORSOrigins, Hosts: f.HTTPHosts, Tokens: v.keys.Authenticates(), MaxBody: int64(c.Config().MaxBytes),
+		Origins: f.CORSOrigins,
+		Hosts:   f.HTTPHosts,
+		Tokens:  v.keys.Authenticates(),
+		MaxBody: int64(c.Config().MaxBytes),
 	})
 	if err != nil {
 		return nil, usagef("%v", err)
@@ -53,7 +58,13 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, operatorToken st
 	}, operatorToken)
 	v.port.routes.Handle("GET /pools/{namespace}/{pool}", keys.Guard(access.Count, poolCount(api, keys)))
 	console.Mount(v.port.routes, api, keys)
-	policyFor := httpapi.Mount(v.port.routes, httpapi.Config{Coordinator: api, Keys: keys, Hooks: c.Hooks(), Home: console.Path, ReplayWindow: c.Config().ReplayWindow})
+	policyFor := httpapi.Mount(v.port.routes, httpapi.Config{
+		Coordinator:  api,
+		Keys:         keys,
+		Hooks:        c.Hooks(),
+		Home:         console.Path,
+		ReplayWindow: c.Config().ReplayWindow,
+	})
 	v.port.server.Handler = guard.Wrap(v.port.routes, policyFor)
 	return func() { _ = conn.Close() }, nil
 }
@@ -61,7 +72,8 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, operatorToken st
 // poolCount is what an autoscaler reads. A pool that nothing knows of has no tasks.
 func poolCount(api pb.CoordinatorServiceClient, keys *access.Keys) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		fleet, err := api.ListWorkers(keys.ForRequest(r.Context(), r), &pb.ListWorkersRequest{Namespace: r.PathValue("namespace")})
+		request := &pb.ListWorkersRequest{Namespace: r.PathValue("namespace")}
+		fleet, err := api.ListWorkers(keys.ForRequest(r.Context(), r), request)
 		if err != nil {
 			status := http.StatusServiceUnavailable
 			if fault.Is(err, fault.InvalidArgument) {
@@ -77,8 +89,11 @@ func poolCount(api pb.CoordinatorServiceClient, keys *access.Keys) http.HandlerF
 			}
 		}
 		writeJSON(w, map[string]uint64{
-			"tasks": pool.GetWaitingTasks() + pool.GetRunningTasks(), "waiting": pool.GetWaitingTasks(), "running": pool.GetRunningTasks(),
-			"workers": uint64(pool.GetWorkers()), "slots": pool.GetSlots(),
+			"tasks":   pool.GetWaitingTasks() + pool.GetRunningTasks(),
+			"waiting": pool.GetWaitingTasks(),
+			"running": pool.GetRunningTasks(),
+			"workers": uint64(pool.GetWorkers()),
+			"slots":   pool.GetSlots(),
 		})
 	}
 }

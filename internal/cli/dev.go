@@ -19,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/web/console"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type devCommand struct {
 	Listen string `default:"${address}" placeholder:"ADDR" help:"Where to serve clients and workers. Default ${default}."`
 	HTTP   string `default:"127.0.0.1:7422" blank:"" placeholder:"ADDR" help:"Where to serve the HTTP API, the console, /healthz and /metrics; empty for nowhere. Default ${default}."`
@@ -33,12 +34,19 @@ type devCommand struct {
 
 func (c *devCommand) Run(ctx context.Context, s *session) error {
 	if c.Demo && c.AuthFile != "" && s.Token+s.TokenFile == "" {
-		return usagef("--demo with --auth-file needs an admin's token in --token-file, for its workers and its first runs")
+		return usagef(
+			"--demo with --auth-file needs an admin's token in --token-file, for its workers and its first runs")
 	}
 	return c.run(ctx, s, "dev", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
 		config := c.config(c.NATS)
 		config.Keys = v.keys.Loaded()
-		mesh, err := devmesh.Start(devmesh.Config{Listener: v.listener, DataDir: c.Data, Store: c.storage(), Coordinator: config, Logger: v.log})
+		mesh, err := devmesh.Start(devmesh.Config{
+			Listener:    v.listener,
+			DataDir:     c.Data,
+			Store:       c.storage(),
+			Coordinator: config,
+			Logger:      v.log,
+		})
 		if err != nil {
 			return err
 		}
@@ -52,9 +60,11 @@ func (c *devCommand) Run(ctx context.Context, s *session) error {
 		}
 		defer disconnect()
 		v.port.serve(v.log, func(context.Context) bool { return mesh.Coordinator.Ready() }, mesh.Coordinator.Metrics())
-		for !mesh.Coordinator.Ready() && rpc.Sleep(ctx, 10*time.Millisecond) {
+		for !mesh.Coordinator.Ready() && ctx.Err() == nil {
+			rpc.Sleep(ctx, 10*time.Millisecond)
 		}
-		return errors.Join(c.host(ctx, s, v, mesh, token), mesh.Stop())
+		err = c.host(ctx, s, v, mesh, token)
+		return errors.Join(err, mesh.Stop())
 	})
 }
 
@@ -79,7 +89,8 @@ func (c *devCommand) operatorToken() (string, error) {
 // host runs the demo, if it is wanted, until the command is stopped.
 func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *devmesh.Mesh, token string) error {
 	if c.Demo {
-		stop, err := demo.Start(ctx, client.Config{Address: mesh.LocalAddress, Namespace: s.Namespace, Keys: mesh.Keys}, v.log)
+		local := client.Config{Address: mesh.LocalAddress, Namespace: s.Namespace, Keys: mesh.Keys}
+		stop, err := demo.Start(ctx, local, v.log)
 		if err == nil {
 			defer stop()
 		} else if ctx.Err() == nil {
@@ -95,7 +106,8 @@ func (c *devCommand) host(ctx context.Context, s *session, v *service, mesh *dev
 
 func (c *devCommand) greet(s *session, address string, port *httpPort, token string) {
 	// The URLs may hold passwords.
-	store, nats := "embedded, in "+c.Data, "embedded"
+	store := "embedded, in " + c.Data
+	nats := "embedded"
 	if c.Redis != "" {
 		store = "Redis"
 	}
@@ -104,7 +116,8 @@ func (c *devCommand) greet(s *session, address string, port *httpPort, token str
 	}
 	rows := [][]string{{"  address", address}, {"  store", store}, {"  NATS", nats}}
 	if http := port.address(); http != "" {
-		site, page := port.keys.Scheme()+"://"+http, console.Path
+		site := port.keys.Scheme() + "://" + http
+		page := console.Path
 		if s.Namespace != defaultNamespace {
 			page += "?ns=" + url.QueryEscape(s.Namespace)
 		}
@@ -120,7 +133,8 @@ func (c *devCommand) greet(s *session, address string, port *httpPort, token str
 		s.out.line("  export STEPMESH_ADDRESS=%s", shellWord(address))
 	}
 	if c.Demo {
-		s.out.table([][]string{{"  " + shellLine([]string{s.program, "chat", "support"}), "# or open the console, whose inbox has a refund to approve"}})
+		chat := shellLine([]string{s.program, "chat", "support"})
+		s.out.table([][]string{{"  " + chat, "# or open the console, whose inbox has a refund to approve"}})
 		return
 	}
 	s.out.table([][]string{

@@ -14,6 +14,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type doctorCommand struct {
 	Timeout time.Duration `default:"15s" placeholder:"TIME" help:"How long to wait for each coordinator. Default ${default}."`
 }
@@ -26,12 +27,13 @@ func (c *doctorCommand) Run(ctx context.Context, s *session) error {
 	for i, address := range addresses {
 		asking.Go(func() { reports[i] = c.examine(ctx, s, strings.TrimSpace(address)) })
 	}
-	if asking.Wait(); ctx.Err() != nil {
+	asking.Wait()
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	var verdict error
 	for i, report := range reports {
-		if slices.ContainsFunc(report.GetChecks(), func(check *pb.Check) bool { return check.GetLevel() == pb.CheckLevel_CHECK_LEVEL_FAILED }) {
+		if slices.ContainsFunc(report.GetChecks(), hasFailed) {
 			verdict = exitFailed
 		}
 		if s.JSON {
@@ -46,19 +48,31 @@ func (c *doctorCommand) Run(ctx context.Context, s *session) error {
 	return verdict
 }
 
+func hasFailed(check *pb.Check) bool { return check.GetLevel() == pb.CheckLevel_CHECK_LEVEL_FAILED }
+
 func (c *doctorCommand) examine(ctx context.Context, s *session, address string) *pb.DiagnoseResponse {
 	silent := fmt.Errorf("no coordinator answers at %s within %v", address, c.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, silent)
 	defer cancel()
 	var report *pb.DiagnoseResponse
-	mesh, err := client.New(client.Config{Address: address, Namespace: s.Namespace, Keys: s.keys.Loaded(), Patience: c.Timeout})
+	mesh, err := client.New(client.Config{
+		Address:   address,
+		Namespace: s.Namespace,
+		Keys:      s.keys.Loaded(),
+		Patience:  c.Timeout,
+	})
 	if err == nil {
 		defer mesh.Close()
 		report, err = mesh.Diagnose(ctx)
 	}
-	reached := &pb.Check{Name: "address", Level: pb.CheckLevel_CHECK_LEVEL_OK, Detail: "a coordinator answers at " + address}
+	reached := &pb.Check{
+		Name:   "address",
+		Level:  pb.CheckLevel_CHECK_LEVEL_OK,
+		Detail: "a coordinator answers at " + address,
+	}
 	if err != nil {
-		reached.Level, reached.Detail = pb.CheckLevel_CHECK_LEVEL_FAILED, err.Error()
+		reached.Level = pb.CheckLevel_CHECK_LEVEL_FAILED
+		reached.Detail = err.Error()
 		if !errors.Is(err, silent) && client.Code(err) != fault.Unavailable {
 			reached.Detail = address + ": " + reached.GetDetail()
 		}

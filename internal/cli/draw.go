@@ -12,6 +12,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type drawCommand struct {
 	Graph   string `arg:"" help:"The graph's name."`
 	Format  string `placeholder:"FORMAT" help:"text, mermaid, svg or png. Default what the file's extension says, or else text."`
@@ -26,7 +27,12 @@ func textDrawer(text func(*pb.GraphSpec) string) drawer {
 }
 
 var (
-	drawers     = map[string]drawer{"text": textDrawer(draw.Text), "mermaid": textDrawer(draw.Mermaid), "svg": picture.SVG, "png": picture.PNG}
+	drawers = map[string]drawer{
+		"text":    textDrawer(draw.Text),
+		"mermaid": textDrawer(draw.Mermaid),
+		"svg":     picture.SVG,
+		"png":     picture.PNG,
+	}
 	byExtension = map[string]string{".mmd": "mermaid", ".svg": "svg", ".png": "png"}
 )
 
@@ -44,7 +50,8 @@ func (c *drawCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	if spec.GetFactory() {
-		s.note("Graph %q is built for each run, and no worker could build it without a run's settings, so the drawing is empty.", c.Graph)
+		s.note("Graph %q is built for each run, and no worker could build it without a run's settings, "+
+			"so the drawing is empty.", c.Graph)
 	}
 	drawing, err := drawers[format](ctx, spec)
 	if err != nil {
@@ -52,7 +59,8 @@ func (c *drawCommand) Run(ctx context.Context, s *session) error {
 	}
 	switch {
 	case toFile:
-		if err = os.WriteFile(c.Output, drawing, 0o666); err == nil {
+		err = os.WriteFile(c.Output, drawing, 0o666)
+		if err == nil {
 			s.confirm(map[string]any{"file": c.Output}, "Wrote %s.", c.Output)
 		}
 	case s.JSON:

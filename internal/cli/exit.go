@@ -50,11 +50,14 @@ func (s *session) report(ctx context.Context, err error) int {
 	}
 	detail := &pb.Error{Message: err.Error()}
 	if known, ok := errors.AsType[*client.Error](err); ok {
-		detail.Code, detail.Node, detail.Channel = known.Code, known.Node, known.Channel
+		detail.Code = known.Code
+		detail.Node = known.Node
+		detail.Channel = known.Channel
 	}
 	s.printError(detail)
 	switch detail.GetCode() {
-	case fault.InvalidArgument, fault.InvalidGraph, fault.InvalidUpdate, fault.InvalidResume, fault.ReducerFailed, fault.EmptyInput:
+	case fault.InvalidArgument, fault.InvalidGraph, fault.InvalidUpdate, fault.InvalidResume,
+		fault.ReducerFailed, fault.EmptyInput:
 		return int(exitBadInput)
 	case fault.Unauthenticated, fault.PermissionDenied:
 		return int(exitRefused)

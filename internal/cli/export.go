@@ -29,7 +29,11 @@ func (c *exportCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	// A thread that was found by searching may have expired since.
-	options := client.ExportOptions{SkipBusy: c.SkipBusy, SkipMissing: len(c.Threads) == 0, Progress: s.transferProgress("exported")}
+	options := client.ExportOptions{
+		SkipBusy:    c.SkipBusy,
+		SkipMissing: len(c.Threads) == 0,
+		Progress:    s.transferProgress("exported"),
+	}
 	var total client.Transfer
 	export := func(w io.Writer) (err error) {
 		total, err = s.mesh.Export(ctx, w, threads, options)
@@ -37,7 +41,8 @@ func (c *exportCommand) Run(ctx context.Context, s *session) error {
 	}
 	summary := s.out
 	if c.File == "-" {
-		summary, err = s.notes, export(s.out.w)
+		summary = s.notes
+		err = export(s.out.w)
 	} else {
 		err = replaceFile(c.File, export)
 	}
@@ -86,10 +91,12 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err = write(file); err == nil {
+	err = write(file)
+	if err == nil {
 		err = file.Sync()
 	}
-	if err := errors.Join(err, file.Close()); err != nil {
+	closeErr := file.Close()
+	if err := errors.Join(err, closeErr); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

@@ -11,13 +11,15 @@ type forkCommand struct {
 
 func (c *forkCommand) Run(ctx context.Context, s *session) error {
 	if c.given() && c.IdempotencyKey != "" {
-		return usagef("--idempotency-key cannot cover an edit; save it with `update --checkpoint`, and fork from what that prints")
+		return usagef("--idempotency-key cannot cover an edit; save it with `update --checkpoint`, " +
+			"and fork from what that prints")
 	}
 	request, err := c.request(s)
 	if err != nil {
 		return err
 	}
-	request.Thread, request.Checkpoint = c.Thread, c.at(c.Checkpoint)
+	request.Thread = c.Thread
+	request.Checkpoint = c.at(c.Checkpoint)
 	edit, err := c.edit(s, c.Checkpoint)
 	if err != nil {
 		return err
@@ -26,7 +28,8 @@ func (c *forkCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	if c.given() {
-		if request.Checkpoint, err = s.mesh.UpdateState(ctx, c.Thread, edit); err != nil {
+		request.Checkpoint, err = s.mesh.UpdateState(ctx, c.Thread, edit)
+		if err != nil {
 			return err
 		}
 		s.note("saved the edit as checkpoint %s", request.Checkpoint.GetId())

@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/worker/gateway"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type gatewayCommand struct {
 	Listen       string        `default:"127.0.0.1:7423" placeholder:"ADDR" help:"Where to serve workers. Default ${default}."`
 	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
@@ -29,7 +30,9 @@ func (c *gatewayCommand) Run(ctx context.Context, s *session) error {
 	case c.DrainTimeout < 0:
 		return usagef("--drain-timeout must not be negative")
 	}
-	return c.run(ctx, s, "gateway", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error { return c.serve(ctx, s, v) })
+	return c.run(ctx, s, "gateway", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
+		return c.serve(ctx, s, v)
+	})
 }
 
 func (c *gatewayCommand) serve(ctx context.Context, s *session, v *service) error {
@@ -45,13 +48,18 @@ func (c *gatewayCommand) serve(ctx context.Context, s *session, v *service) erro
 
 	ctx, stop := context.WithCancel(ctx)
 	var serving sync.WaitGroup
-	serving.Go(func() { err = server.Serve(v.listener); stop() })
-	for ok := true; ok; ok = rpc.Sleep(ctx, 500*time.Millisecond) {
+	serving.Go(func() {
+		err = server.Serve(v.listener)
+		stop()
+	})
+	server.SetReady(front.Ready(ctx))
+	for rpc.Sleep(ctx, 500*time.Millisecond) {
 		server.SetReady(front.Ready(ctx))
 	}
 	front.Leave()
 	server.Shutdown(c.DrainTimeout)
-	if serving.Wait(); errors.Is(err, grpc.ErrServerStopped) {
+	serving.Wait()
+	if errors.Is(err, grpc.ErrServerStopped) {
 		return nil
 	}
 	return err

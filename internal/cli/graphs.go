@@ -9,6 +9,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type graphsCommand struct {
 	List    graphsListCommand    `cmd:"" default:"withargs" help:"List graphs with their versions and workers. This is the default."`
 	Repoint graphsRepointCommand `cmd:"" help:"Pick the version that new input runs on."`
@@ -46,7 +47,14 @@ func (s *session) printGraphs(graphs ...*pb.Graph) {
 			} else if v.GetRetired() {
 				status = "retired"
 			}
-			rows = append(rows, []string{g.GetName(), v.GetVersion(), status, fmt.Sprint(v.GetWorkers()), when(v.GetRegisteredAt()), v.GetRevision()})
+			rows = append(rows, []string{
+				g.GetName(),
+				v.GetVersion(),
+				status,
+				fmt.Sprint(v.GetWorkers()),
+				when(v.GetRegisteredAt()),
+				v.GetRevision(),
+			})
 		}
 	}
 	s.out.table(rows)
@@ -87,13 +95,20 @@ func (c *graphsThreadsCommand) Run(ctx context.Context, s *session) error {
 	if _, err := s.mesh.Spec(ctx, c.Graph, c.Version); err != nil {
 		return err
 	}
-	return threadListing.print(s, func(yield func(*pb.Thread, error) bool) {
-		for _, status := range []pb.ThreadStatus{pb.ThreadStatus_THREAD_STATUS_BUSY, pb.ThreadStatus_THREAD_STATUS_PAUSED, pb.ThreadStatus_THREAD_STATUS_FAILED} {
-			for thread, err := range s.mesh.Threads(ctx, client.ThreadFilter{Status: status, Graph: c.Graph, Version: c.Version}) {
+	unfinished := []pb.ThreadStatus{
+		pb.ThreadStatus_THREAD_STATUS_BUSY,
+		pb.ThreadStatus_THREAD_STATUS_PAUSED,
+		pb.ThreadStatus_THREAD_STATUS_FAILED,
+	}
+	threads := func(yield func(*pb.Thread, error) bool) {
+		for _, status := range unfinished {
+			filter := client.ThreadFilter{Status: status, Graph: c.Graph, Version: c.Version}
+			for thread, err := range s.mesh.Threads(ctx, filter) {
 				if !yield(thread, err) {
 					return
 				}
 			}
 		}
-	}, c.Limit)
+	}
+	return threadListing.print(s, threads, c.Limit)
 }

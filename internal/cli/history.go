@@ -25,16 +25,28 @@ func (c *historyCommand) Run(ctx context.Context, s *session) error {
 	if c.Values {
 		header = append(header, "VALUES")
 	}
-	return listing[*pb.State]{"checkpoints", header, func(state *pb.State) []string {
-		next := []string{countRepeats(state.GetNext())}
-		for _, task := range state.GetTasks() {
-			if task.GetCheckpointNs() != "" {
-				next = append(next, "(subgraph "+task.GetCheckpointNs()+")")
-			}
+	list := listing[*pb.State]{noun: "checkpoints", header: header, row: c.row}
+	states := s.mesh.History(ctx, c.Thread, client.HistoryOptions{NS: c.Subgraph, Before: c.Before})
+	return list.print(s, states, c.Limit)
+}
+
+func (c *historyCommand) row(state *pb.State) []string {
+	next := []string{countRepeats(state.GetNext())}
+	for _, task := range state.GetTasks() {
+		if task.GetCheckpointNs() != "" {
+			next = append(next, "(subgraph "+task.GetCheckpointNs()+")")
 		}
-		return []string{
-			state.GetCheckpoint().GetId(), state.GetParent().GetId(), strconv.FormatInt(state.GetStep(), 10),
-			state.GetSource(), when(state.GetCreatedAt()), strings.Join(next, " "), string(state.GetValues()),
-		}[:len(header)]
-	}}.print(s, s.mesh.History(ctx, c.Thread, client.HistoryOptions{NS: c.Subgraph, Before: c.Before}), c.Limit)
+	}
+	row := []string{
+		state.GetCheckpoint().GetId(),
+		state.GetParent().GetId(),
+		strconv.FormatInt(state.GetStep(), 10),
+		state.GetSource(),
+		when(state.GetCreatedAt()),
+		strings.Join(next, " "),
+	}
+	if c.Values {
+		row = append(row, string(state.GetValues()))
+	}
+	return row
 }

@@ -30,12 +30,16 @@ func (c *importCommand) Run(ctx context.Context, s *session) error {
 		return usagef("%v", err)
 	}
 	defer release()
-	total, err := s.mesh.Import(ctx, archive, archive.Size(), client.ImportOptions{SkipExisting: c.SkipExisting, Progress: s.transferProgress("imported")})
+	total, err := s.mesh.Import(ctx, archive, archive.Size(), client.ImportOptions{
+		SkipExisting: c.SkipExisting,
+		Progress:     s.transferProgress("imported"),
+	})
 	switch {
 	case err == nil:
 		s.summarize(s.out, "Imported", total)
 	case total.Done > 0:
-		s.note("%d of %d threads are imported. Repeat the command with --skip-existing for the rest.", total.Done, total.Total)
+		s.note("%d of %d threads are imported. Repeat the command with --skip-existing for the rest.",
+			total.Done, total.Total)
 	case client.Code(err) == fault.AlreadyExists:
 		return fmt.Errorf("%w, so nothing was imported; --skip-existing imports the others", err)
 	}
@@ -60,7 +64,10 @@ func rereadable(source io.Reader) (_ *io.SectionReader, release func(), err erro
 	}
 	// Where an open file can be removed, nothing is left behind even if the process is killed.
 	_ = os.Remove(spool.Name())
-	release = func() { _, _ = spool.Close(), os.Remove(spool.Name()) }
+	release = func() {
+		_ = spool.Close()
+		_ = os.Remove(spool.Name())
+	}
 	size, err := io.Copy(spool, source)
 	if err != nil {
 		release()

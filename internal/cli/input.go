@@ -43,7 +43,8 @@ func (r *interruptibleReader) Read(p []byte) (int, error) {
 
 func (s *session) takeStdin(what string) (io.Reader, error) {
 	stdin := s.stdin
-	if s.stdin = nil; stdin == nil {
+	s.stdin = nil
+	if stdin == nil {
 		return nil, usagef("%s cannot come from standard input, which another argument has taken", what)
 	}
 	return stdin, nil
@@ -59,19 +60,24 @@ func (s *session) readJSON(what, arg string) (json.RawMessage, error) {
 	case arg == "":
 		return nil, nil
 	case arg == "-":
-		if source, err = s.takeStdin(what); err != nil {
+		source, err = s.takeStdin(what)
+		if err != nil {
 			return nil, err
 		}
-		what, advice = what+" on standard input", ""
+		what += " on standard input"
+		advice = ""
 	case isFile:
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, usagef("%s: %v", what, err)
 		}
 		defer file.Close()
-		source, what, advice = file, what+" in "+path, ""
+		source = file
+		what += " in " + path
+		advice = ""
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxInput+1))
+	decoded := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxInput+1))
 	switch {
 	case err != nil:
 		return nil, usagef("%s: %v", what, err)
@@ -82,11 +88,13 @@ func (s *session) readJSON(what, arg string) (json.RawMessage, error) {
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, usagef("%s is empty", what)
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+	err = json.Unmarshal(text, new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
 		return nil, usagef("%s is not JSON: %v on line %d%s", what, syntax, line, advice)
 	}
-	if text, err = jsontext.Clean(text); err != nil {
+	text, err = jsontext.Clean(text)
+	if err != nil {
 		return nil, usagef("%s: %v", what, err)
 	}
 	return text, nil

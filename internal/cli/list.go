@@ -11,6 +11,9 @@ type limitFlag struct {
 	Limit uint32 `default:"50" placeholder:"N" help:"The most to list, or 0 for all. Default ${default}."`
 }
 
+// noLimit makes a listing print every entry.
+const noLimit = 0
+
 // listing prints entries as a table, or as one JSON object a line.
 type listing[T any] struct {
 	// noun is plural.
@@ -27,7 +30,8 @@ func (l listing[T]) print(s *session, entries iter.Seq2[T, error], limit uint32)
 		if err != nil {
 			return err
 		}
-		if more = limit > 0 && count == limit; more || s.out.err != nil {
+		more = limit != noLimit && count == limit
+		if more || s.out.err != nil {
 			break
 		}
 		count++

@@ -6,6 +6,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type natsFlags struct {
 	NATSCredsFile readableFile `name:"nats-creds-file" placeholder:"FILE" help:"A NATS credentials file."`
 	NATSCAFile    readableFile `name:"nats-ca-file" placeholder:"FILE" help:"The authorities to trust for NATS."`
@@ -14,7 +15,13 @@ type natsFlags struct {
 }
 
 func (f natsFlags) server(url string) tickets.Server {
-	return tickets.Server{URL: url, CredsFile: string(f.NATSCredsFile), CAFile: string(f.NATSCAFile), CertFile: string(f.NATSCertFile), KeyFile: string(f.NATSKeyFile)}
+	return tickets.Server{
+		URL:       url,
+		CredsFile: string(f.NATSCredsFile),
+		CAFile:    string(f.NATSCAFile),
+		CertFile:  string(f.NATSCertFile),
+		KeyFile:   string(f.NATSKeyFile),
+	}
 }
 
 // checkNATS finds settings that can never work. A server that is away is no error.

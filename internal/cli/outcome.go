@@ -2,10 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
-	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -18,7 +14,7 @@ func (v *runView) conclude(ctx context.Context, output []byte) error {
 	if !v.JSON {
 		v.showWarnings()
 		if len(output) > 0 && run.GetError() == nil {
-			v.notes.write("")
+			v.notes.endLine()
 			v.out.value(output)
 		}
 	}
@@ -41,7 +37,12 @@ func (v *runView) conclude(ctx context.Context, output []byte) error {
 
 // resumable reports whether continuing the thread, as it is, may get past a failure.
 func resumable(code pb.ErrorCode) bool {
-	return slices.Contains([]pb.ErrorCode{fault.NodeFailed, fault.RecursionLimit, fault.Timeout, fault.WorkerLost}, code)
+	switch code {
+	case fault.NodeFailed, fault.RecursionLimit, fault.Timeout, fault.WorkerLost:
+		return true
+	default:
+		return false
+	}
 }
 
 func (v *runView) explainPause(ctx context.Context) {
@@ -69,60 +70,16 @@ func (s *session) suggestResume(thread string, interrupts []*pb.Interrupt) {
 	case 0:
 		s.suggest("Resume it with:", s.command("resume", []string{thread}))
 	case 1:
-		s.suggest("Resume it with your answer in place of this example:", s.command("resume", []string{thread, exampleAnswer(interrupts[0])}))
+		s.suggest("Resume it with your answer in place of this example:",
+			s.command("resume", []string{thread, exampleAnswer(interrupts[0])}))
 	default:
 		var answers []string
 		for _, interrupt := range interrupts {
 			answers = append(answers, "--answer="+interrupt.GetId()+"="+exampleAnswer(interrupt))
 		}
-		s.suggest("Resume it with your answers, in that order, in place of these examples:", s.command("resume", []string{thread}, answers...))
+		s.suggest("Resume it with your answers, in that order, in place of these examples:",
+			s.command("resume", []string{thread}, answers...))
 	}
-}
-
-func exampleAnswer(interrupt *pb.Interrupt) string {
-	return exampleOf(gjson.ParseBytes(interrupt.GetAnswerSchema()))
-}
-
-// exampleOf makes up JSON that has the shape of a schema.
-func exampleOf(schema gjson.Result) string {
-	if choice := schema.Get("enum.0"); choice.Exists() {
-		return choice.Raw
-	}
-	if only := schema.Get("const"); only.Exists() {
-		return only.Raw
-	}
-	kind := schema.Get("type")
-	if kind.IsArray() {
-		kind = kind.Get("0")
-	}
-	if !kind.Exists() && schema.Get("properties").Exists() {
-		kind.Str = "object"
-	}
-	switch kind.Str {
-	case "boolean":
-		return "true"
-	case "integer", "number":
-		return "0"
-	case "array":
-		var items []string
-		for _, item := range schema.Get("prefixItems").Array() {
-			items = append(items, exampleOf(item))
-		}
-		return "[" + strings.Join(items, ",") + "]"
-	case "object":
-		members := ""
-		for key, property := range schema.Get("properties").ForEach {
-			if members != "" {
-				members += ","
-			}
-			members += key.Raw + ":" + exampleOf(property)
-		}
-		return "{" + members + "}"
-	}
-	if schema.Get("format").Str == "date-time" {
-		return `"2030-01-31T12:00:00Z"`
-	}
-	return `"text"`
 }
 
 // leave says what becomes of a run that this command stops following before its end.

@@ -110,7 +110,8 @@ func checkGiven(parsed *kong.Context) error {
 		value := step.Positional
 		if step.Flag != nil {
 			value = step.Flag.Value
-			if command := parsed.Selected(); isService(command) && !takes(command, step.Flag) && slices.Contains(parsed.Model.Flags, step.Flag) {
+			command := parsed.Selected()
+			if isService(command) && !takes(command, step.Flag) && slices.Contains(parsed.Model.Flags, step.Flag) {
 				return usagef("--%s is for client commands; see `%s`", value.Name, helpFor(command))
 			}
 		}

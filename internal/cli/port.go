@@ -30,7 +30,12 @@ type httpPort struct {
 func openHTTP(ctx context.Context, address string, keys *access.Keys, log *slog.Logger) (*httpPort, error) {
 	p := &httpPort{keys: keys, routes: http.NewServeMux()}
 	// Failed handshakes are a stranger's business, so they are logged only for debugging.
-	p.server = &http.Server{Handler: p.routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug)}
+	p.server = &http.Server{
+		Handler:           p.routes,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
 	if address == "" {
 		return p, nil
 	}
@@ -69,24 +74,28 @@ func (p *httpPort) serve(log *slog.Logger, ready func(context.Context) bool, met
 	p.routes.Handle("GET /metrics", p.keys.Guard(access.Measure, promhttp.HandlerFor(all, promhttp.HandlerOpts{})))
 	p.addDebugRoutes()
 	go func() {
-		if err := p.server.Serve(p.listener); !errors.Is(err, http.ErrServerClosed) {
+		err := p.server.Serve(p.listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the HTTP port has stopped", "error", err)
 		}
 	}()
 }
 
 func processMetrics(ready func(context.Context) bool) prometheus.Gatherer {
+	readiness := prometheus.GaugeOpts{Name: "stepmesh_ready", Help: "1 while the service can reach all that it needs."}
+	refusals := prometheus.CounterOpts{Name: "stepmesh_refused_calls_total", Help: "Calls refused for their token."}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "stepmesh_ready", Help: "1 while the service can reach all that it needs."}, func() float64 {
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(readiness, func() float64 {
 			if ready(context.Background()) {
 				return 1
 			}
 			return 0
 		}),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "stepmesh_refused_calls_total", Help: "Calls refused for their token."}, func() float64 {
-			return float64(access.Refusals.Load())
-		}))
+		prometheus.NewCounterFunc(refusals, func() float64 { return float64(access.Refusals.Load()) }),
+	)
 	return registry
 }
 
@@ -113,6 +122,8 @@ func writeJSON(w http.ResponseWriter, v any) {
 
 func (p *httpPort) close() {
 	if p.listener != nil {
-		_, _ = p.server.Close(), p.listener.Close() // the process is about to end
+		// The process is about to end, so errors do not matter.
+		_ = p.server.Close()
+		_ = p.listener.Close()
 	}
 }

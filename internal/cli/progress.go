@@ -70,7 +70,8 @@ func (v *runView) show(event *pb.Event) {
 	case kind == pb.EventKind_EVENT_KIND_TASK_ENDED:
 		v.showEnd(event)
 	case kind == pb.EventKind_EVENT_KIND_CHECKPOINT:
-		v.notes.line("%s  checkpoint %s, next %s", origin(event), gjson.GetBytes(data, "id").Str, gjson.GetBytes(data, "next").Raw)
+		v.notes.line("%s  checkpoint %s, next %s",
+			origin(event), gjson.GetBytes(data, "id").Str, gjson.GetBytes(data, "next").Raw)
 	case kind == pb.EventKind_EVENT_KIND_SUPERSEDED:
 		v.notes.line("%s  will start again; what it emitted so far is void", origin(event))
 	case kind == pb.EventKind_EVENT_KIND_PARTIAL:
@@ -180,7 +181,8 @@ func brief(text string) string {
 	const room = 100
 	count := 0
 	for at := range text {
-		if count++; count > room {
+		count++
+		if count > room {
 			return text[:at] + "…"
 		}
 	}

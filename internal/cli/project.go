@@ -10,6 +10,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type projectCommand struct {
 	Show  projectShowCommand  `cmd:"" default:"withargs" help:"Show the settings that are in force. This is the default."`
 	Reset projectResetCommand `cmd:"" help:"Forget the settings that no connected worker declares."`
@@ -26,13 +27,19 @@ func (*projectShowCommand) Run(ctx context.Context, s *session) error {
 		s.out.json(found)
 		return nil
 	}
-	web, store := found.GetProject().GetWeb(), found.GetProject().GetStore()
+	web := found.GetProject().GetWeb()
+	store := found.GetProject().GetStore()
+	origins := strings.Join(web.GetCors().GetOrigins(), " ") + " " + web.GetCors().GetOriginPattern()
 	s.details([][]string{
-		{"auth", describeAuth(found)}, {"routes", strings.Join(web.GetPaths(), " ")}, {"prefix", web.GetMountPrefix()},
+		{"auth", describeAuth(found)},
+		{"routes", strings.Join(web.GetPaths(), " ")},
+		{"prefix", web.GetMountPrefix()},
 		{"turned off", strings.Join(web.GetDisabled(), " ")},
-		{"origins", strings.TrimSpace(strings.Join(web.GetCors().GetOrigins(), " ") + " " + web.GetCors().GetOriginPattern())},
-		{"headers", strings.Join(web.GetIncludedHeaders(), " ")}, {"embedder", store.GetIndex().GetEmbedder()},
-		{"item ttl", durationOrBlank(store.GetDefaultTtl())}, {"thread ttl", durationOrBlank(found.GetProject().GetThreadTtl())},
+		{"origins", strings.TrimSpace(origins)},
+		{"headers", strings.Join(web.GetIncludedHeaders(), " ")},
+		{"embedder", store.GetIndex().GetEmbedder()},
+		{"item ttl", durationOrBlank(store.GetDefaultTtl())},
+		{"thread ttl", durationOrBlank(found.GetProject().GetThreadTtl())},
 	})
 	return nil
 }
@@ -54,6 +61,7 @@ func durationOrBlank(d *durationpb.Duration) string {
 	return d.AsDuration().String()
 }
 
+//nolint:lll // a struct tag cannot be broken
 type projectResetCommand struct {
 	TurnOffAuth bool `help:"Also stop guarding the namespace. Every user's threads are then open to whoever may call the API."`
 }

@@ -36,14 +36,18 @@ func (c *resumeCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if request.Answers, err = c.answersByID(s); err != nil {
+	request.Answers, err = c.answersByID(s)
+	if err != nil {
 		return err
 	}
 	// A run would create a mistyped thread.
 	if _, err := s.mesh.Thread(ctx, c.Thread); err != nil {
 		return err
 	}
-	request.Thread, request.Resume, request.Update, request.Goto = c.Thread, optional(answer), optional(update), graph.To(c.Goto...)
+	request.Thread = c.Thread
+	request.Resume = optional(answer)
+	request.Update = optional(update)
+	request.Goto = graph.To(c.Goto...)
 	return c.launch(ctx, s, request)
 }
 
@@ -61,7 +65,8 @@ func (c *resumeCommand) answersByID(s *session) (map[string]any, error) {
 			return nil, usagef("--answer gives interrupt %q twice", id)
 		}
 		var err error
-		if answers[id], err = s.readJSON(fmt.Sprintf("the answer to %q", id), value); err != nil {
+		answers[id], err = s.readJSON(fmt.Sprintf("the answer to %q", id), value)
+		if err != nil {
 			return nil, err
 		}
 	}

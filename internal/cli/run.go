@@ -10,6 +10,7 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type runCommand struct {
 	Graph     string `arg:"" help:"The graph's name."`
 	Input     string `arg:"" optional:"" help:"JSON, @FILE, or - for standard input. Without it, a new thread starts from {} and --thread is continued."`
@@ -20,6 +21,8 @@ type runCommand struct {
 }
 
 // runFlags belong to every command that starts a run.
+//
+//nolint:lll // a struct tag cannot be broken
 type runFlags struct {
 	Detach          bool     `help:"Return as soon as the run is stored."`
 	Context         string   `placeholder:"JSON" help:"What nodes read with graph.RunContext."`
@@ -54,7 +57,9 @@ func (c *runCommand) Run(ctx context.Context, s *session) error {
 	if input == nil && c.Thread == "" {
 		input = json.RawMessage("{}")
 	}
-	request.Graph, request.Thread, request.Input = c.Graph, c.Thread, optional(input)
+	request.Graph = c.Graph
+	request.Thread = c.Thread
+	request.Input = optional(input)
 	if c.Thread == "" && !c.Temporary {
 		request.Thread = uuid.NewString()
 	}
@@ -63,8 +68,13 @@ func (c *runCommand) Run(ctx context.Context, s *session) error {
 
 func (f *runFlags) request(s *session) (client.Request, error) {
 	request := client.Request{
-		RecursionLimit: f.RecursionLimit, MaxConcurrency: f.MaxConcurrency, IdempotencyKey: f.IdempotencyKey,
-		InterruptBefore: f.InterruptBefore, InterruptAfter: f.InterruptAfter, Subgraphs: f.Subgraphs, OwnSettings: f.OwnSettings,
+		RecursionLimit:  f.RecursionLimit,
+		MaxConcurrency:  f.MaxConcurrency,
+		IdempotencyKey:  f.IdempotencyKey,
+		InterruptBefore: f.InterruptBefore,
+		InterruptAfter:  f.InterruptAfter,
+		Subgraphs:       f.Subgraphs,
+		OwnSettings:     f.OwnSettings,
 	}
 	// A detached run records every mode, unless told otherwise, for whoever watches it later.
 	if !f.Detach || len(f.Stream) > 0 {

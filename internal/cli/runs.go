@@ -15,6 +15,8 @@ type runsCommand struct {
 }
 
 // runArgs name a run.
+//
+//nolint:lll // a struct tag cannot be broken
 type runArgs struct {
 	Thread string `arg:"" help:"The thread's id."`
 	RunID  string `arg:"" name:"run" optional:"" help:"The run's id. Default the thread's active run, or else its latest."`
@@ -45,13 +47,16 @@ type runsListCommand struct {
 }
 
 func (c *runsListCommand) Run(ctx context.Context, s *session) error {
-	return listing[*pb.Run]{"runs", []string{"RUN", "STATUS", "GRAPH", "CREATED", "NOTE"}, func(run *pb.Run) []string {
-		note := run.GetError().GetMessage()
-		if waiting := run.GetWaiting(); len(waiting) > 0 {
-			note = describeWait(waiting[0])
-		}
-		return []string{run.GetId(), nameOf(run.GetStatus()), run.GetGraph(), when(run.GetCreatedAt()), brief(note)}
-	}}.print(s, s.mesh.Runs(ctx, c.Thread), c.Limit)
+	list := listing[*pb.Run]{noun: "runs", header: []string{"RUN", "STATUS", "GRAPH", "CREATED", "NOTE"}, row: runRow}
+	return list.print(s, s.mesh.Runs(ctx, c.Thread), c.Limit)
+}
+
+func runRow(run *pb.Run) []string {
+	note := run.GetError().GetMessage()
+	if waiting := run.GetWaiting(); len(waiting) > 0 {
+		note = describeWait(waiting[0])
+	}
+	return []string{run.GetId(), nameOf(run.GetStatus()), run.GetGraph(), when(run.GetCreatedAt()), brief(note)}
 }
 
 type runsGetCommand struct{ runArgs }

@@ -66,6 +66,9 @@ func (s *screen) write(text string) {
 	s.extend(text)
 }
 
+// endLine finishes the last line, if it is unfinished.
+func (s *screen) endLine() { s.write("") }
+
 func (s *screen) extend(text string) {
 	if text == "" || s.err != nil {
 		return
@@ -86,7 +89,8 @@ func (s *screen) flow(text string) { s.extend(indented(text)) }
 // table aligns rows. Empty cells at the end of a row take no room.
 func (s *screen) table(rows [][]string) {
 	var aligned strings.Builder
-	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	const minWidth, tabWidth, padding, noFlags = 0, 0, 2, 0
+	columns := tabwriter.NewWriter(&aligned, minWidth, tabWidth, padding, ' ', noFlags)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {

@@ -7,6 +7,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/access/secretdir"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type secretsCommand struct {
 	Dir           string   `arg:"" help:"The folder that keeps them. What it already holds is used again."`
 	KubeNamespace string   `default:"stepmesh" placeholder:"NAME" help:"The Kubernetes namespace. Default \"${default}\"."`
@@ -22,7 +23,8 @@ func (c *secretsCommand) Run(s *session) error {
 		s.note("Wrote in %s: %s", c.Dir, strings.Join(dir.Written, " "))
 	}
 	if out, err := os.Stdout.Stat(); err == nil && out.Mode()&os.ModeCharDevice != 0 && !s.JSON {
-		s.note("The secrets are not shown here. For Kubernetes, pipe this command to `kubectl apply --server-side -f -`.")
+		s.note("The secrets are not shown here. " +
+			"For Kubernetes, pipe this command to `kubectl apply --server-side -f -`.")
 	} else {
 		s.out.json(dir.Secrets())
 	}

@@ -58,13 +58,19 @@ type service struct {
 type ports struct{ listen, http string }
 
 // run sets a service up around serve. It checks the settings of NATS, if they have a URL.
-func (f serviceFlags) run(ctx context.Context, s *session, name string, at ports, nats tickets.Server, serve func(*service) error) (err error) {
+func (f serviceFlags) run(
+	ctx context.Context, s *session, name string, at ports, nats tickets.Server, serve func(*service) error,
+) (err error) {
 	if err := checkNATS(nats); err != nil {
 		return err
 	}
-	v, secured := &service{name: name, log: f.logger(s.notes.w)}, s.security()
-	secured.AuthFile, secured.AllowUnauthenticated, secured.RequireClientCert = f.AuthFile, f.AllowUnauthenticated, f.RequireClientCert
-	if v.keys, err = access.Load(secured, v.log); err != nil {
+	v := &service{name: name, log: f.logger(s.notes.w)}
+	secured := s.security()
+	secured.AuthFile = f.AuthFile
+	secured.AllowUnauthenticated = f.AllowUnauthenticated
+	secured.RequireClientCert = f.RequireClientCert
+	v.keys, err = access.Load(secured, v.log)
+	if err != nil {
 		return err
 	}
 	stopTracing, err := tracing.Start("stepmesh-"+name, v.log)
@@ -72,12 +78,14 @@ func (f serviceFlags) run(ctx context.Context, s *session, name string, at ports
 		return usagef("%v", err)
 	}
 	defer stopTracing()
-	if v.port, err = openHTTP(ctx, at.http, v.keys, v.log); err != nil {
+	v.port, err = openHTTP(ctx, at.http, v.keys, v.log)
+	if err != nil {
 		return err
 	}
 	defer v.port.close()
 	if at.listen != "" {
-		if v.listener, err = listen(ctx, "--listen", at.listen); err != nil {
+		v.listener, err = listen(ctx, "--listen", at.listen)
+		if err != nil {
 			return err
 		}
 		defer v.listener.Close()

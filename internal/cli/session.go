@@ -14,6 +14,7 @@ import (
 
 const defaultNamespace = "default"
 
+//nolint:lll // a struct tag cannot be broken
 type clientFlags struct {
 	Address   string `default:"${address}" placeholder:"ADDR" help:"A coordinator, or several separated by commas. Default ${default}."`
 	Namespace string `default:"${namespace}" placeholder:"NAME" help:"The namespace of graphs and threads. Default \"${default}\"."`

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -18,9 +17,12 @@ func (c *settingsCommand) Run(s *session, parsed *kong.Context) error {
 		printNames(s.out, parsed.Model.Node, "stepmesh")
 		return nil
 	}
-	s.out.write("# Settings\n\n`make generate` writes this page from the code. A flag overrides its variable, and an empty variable counts as unset.\n" +
-		"A service reads `STEPMESH_SERVICE_FLAG`, such as `STEPMESH_COORDINATOR_LISTEN`, before the variable that is shown.\n" +
-		"A Go worker reads the variables of the first table, and those of `toolsvc` from `--worker-listen` to `--nats-key-file`.\n" +
+	s.out.write("# Settings\n\n`make generate` writes this page from the code. " +
+		"A flag overrides its variable, and an empty variable counts as unset.\n" +
+		"A service reads `STEPMESH_SERVICE_FLAG`, such as `STEPMESH_COORDINATOR_LISTEN`, " +
+		"before the variable that is shown.\n" +
+		"A Go worker reads the variables of the first table, and those of `toolsvc` from `--worker-listen` to " +
+		"`--nats-key-file`.\n" +
 		"Tracing takes the [`OTEL_` variables](observability.md#traces).\n")
 	section := func(title string) {
 		s.out.write(fmt.Sprintf("\n## %s\n\n| Flag | Variable | Meaning |\n|---|---|---|\n", title))
@@ -28,15 +30,19 @@ func (c *settingsCommand) Run(s *session, parsed *kong.Context) error {
 	rows := func(flags []*kong.Flag) {
 		for _, flag := range flags {
 			if flag != parsed.Model.HelpFlag {
-				s.out.write(fmt.Sprintf("| `%s` | `%s` | %s |\n", strings.TrimSpace("--"+flag.Name+" "+flag.PlaceHolder), flag.Envs[len(flag.Envs)-1], flag.Help))
+				usage := strings.TrimSpace("--" + flag.Name + " " + flag.PlaceHolder)
+				variable := flag.Envs[len(flag.Envs)-1]
+				s.out.write(fmt.Sprintf("| `%s` | `%s` | %s |\n", usage, variable, flag.Help))
 			}
 		}
 	}
 	section("Clients and services")
 	rows(parsed.Model.Flags)
-	for _, command := range slices.DeleteFunc(slices.Clone(parsed.Model.Children), func(command *kong.Node) bool { return !isService(command) }) {
-		section("stepmesh " + command.Name)
-		rows(command.Flags)
+	for _, command := range parsed.Model.Children {
+		if isService(command) {
+			section("stepmesh " + command.Name)
+			rows(command.Flags)
+		}
 	}
 	return nil
 }

@@ -30,7 +30,8 @@ type stateCommand struct {
 }
 
 func (c *stateCommand) Run(ctx context.Context, s *session) error {
-	state, err := s.mesh.State(ctx, c.Thread, client.StateOptions{Checkpoint: c.at(c.Checkpoint), Subgraphs: c.Subgraphs})
+	options := client.StateOptions{Checkpoint: c.at(c.Checkpoint), Subgraphs: c.Subgraphs}
+	state, err := s.mesh.State(ctx, c.Thread, options)
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,10 @@ func describeTask(task *pb.TaskState) string {
 
 func interruptRows(interrupts []*pb.Interrupt) (rows [][]string) {
 	for _, interrupt := range interrupts {
-		rows = append(rows, []string{"interrupt", fmt.Sprintf("%s  %s asks %s", interrupt.GetId(), interrupt.GetNode(), interrupt.GetValue())})
+		rows = append(rows, []string{
+			"interrupt",
+			fmt.Sprintf("%s  %s asks %s", interrupt.GetId(), interrupt.GetNode(), interrupt.GetValue()),
+		})
 	}
 	return rows
 }
@@ -103,7 +107,8 @@ func countRepeats(nodes []string) string {
 	counts := map[string]int{}
 	var distinct []string
 	for _, node := range nodes {
-		if counts[node]++; counts[node] == 1 {
+		counts[node]++
+		if counts[node] == 1 {
 			distinct = append(distinct, node)
 		}
 	}

@@ -32,6 +32,7 @@ func labels(path string) []string { return kong.SplitEscaped(path, '/') }
 
 func (a itemArgs) key() *pb.ItemKey { return &pb.ItemKey{Path: labels(a.Path), Key: a.Key} }
 
+//nolint:lll // a struct tag cannot be broken
 type storePutCommand struct {
 	itemArgs
 	Value   string         `arg:"" help:"JSON, @FILE or -."`
@@ -74,7 +75,8 @@ type storeGetCommand struct {
 
 func (c *storeGetCommand) Run(ctx context.Context, s *session) error {
 	var value json.RawMessage
-	switch found, err := s.mesh.Store().WithRefresh(c.RefreshTTL).Get(ctx, labels(c.Path), c.Key, &value); {
+	found, err := s.mesh.Store().WithRefresh(c.RefreshTTL).Get(ctx, labels(c.Path), c.Key, &value)
+	switch {
 	case err != nil:
 		return err
 	case !found:
@@ -111,12 +113,17 @@ func (c *storeSearchCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	source := s.mesh.Store().WithRefresh(c.RefreshTTL)
-	columns := []string{"PATH", "KEY", "UPDATED", "EXPIRES", "VALUE"}
-	if c.Query == "" {
-		return listing[*pb.Item]{"such items", columns, itemRow}.print(s, c.inOrder(ctx, source, filter), c.Limit)
+	list := listing[*pb.Item]{
+		noun:   "such items",
+		header: []string{"PATH", "KEY", "UPDATED", "EXPIRES", "VALUE"},
+		row:    itemRow,
 	}
-	scored := listing[*pb.Item]{"such items", append([]string{"SCORE"}, columns...), scoredRow}
-	return scored.print(s, c.nearest(ctx, source, filter), c.Limit)
+	if c.Query == "" {
+		return list.print(s, c.inOrder(ctx, source, filter), c.Limit)
+	}
+	list.header = append([]string{"SCORE"}, list.header...)
+	list.row = scoredRow
+	return list.print(s, c.nearest(ctx, source, filter), c.Limit)
 }
 
 func (c *storeSearchCommand) inOrder(

@@ -12,6 +12,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type threadsCommand struct {
 	List   threadsListCommand   `cmd:"" default:"withargs" aliases:"search" help:"List the threads that match, newest first. This is the default."`
 	Get    threadsGetCommand    `cmd:"" help:"Show a thread."`
@@ -20,6 +21,7 @@ type threadsCommand struct {
 	Delete threadsDeleteCommand `cmd:"" help:"Cancel a thread's runs and delete all that it stored."`
 }
 
+//nolint:lll // a struct tag cannot be broken
 type threadFilterFlags struct {
 	Status   *string `enum:"idle,busy,paused,failed" placeholder:"STATUS" help:"Only threads that are idle, busy, paused or failed."`
 	Graph    string  `placeholder:"NAME" help:"Only threads whose latest run is of this graph."`
@@ -28,7 +30,8 @@ type threadFilterFlags struct {
 }
 
 func (f threadFilterFlags) filter(s *session) (filter client.ThreadFilter, err error) {
-	filter.Graph, filter.Version = f.Graph, f.Version
+	filter.Graph = f.Graph
+	filter.Version = f.Version
 	if f.Status != nil {
 		filter.Status = named[pb.ThreadStatus](*f.Status)
 	}
@@ -36,9 +39,21 @@ func (f threadFilterFlags) filter(s *session) (filter client.ThreadFilter, err e
 	return filter, err
 }
 
-var threadListing = listing[*pb.Thread]{"such threads", []string{"THREAD", "STATUS", "GRAPH", "UPDATED", "METADATA"}, func(t *pb.Thread) []string {
-	return []string{t.GetId(), nameOf(t.GetStatus()), t.GetGraph(), when(t.GetUpdatedAt()), brief(objectOrBlank(t.GetMetadata()))}
-}}
+var threadListing = listing[*pb.Thread]{
+	noun:   "such threads",
+	header: []string{"THREAD", "STATUS", "GRAPH", "UPDATED", "METADATA"},
+	row:    threadRow,
+}
+
+func threadRow(t *pb.Thread) []string {
+	return []string{
+		t.GetId(),
+		nameOf(t.GetStatus()),
+		t.GetGraph(),
+		when(t.GetUpdatedAt()),
+		brief(objectOrBlank(t.GetMetadata())),
+	}
+}
 
 type threadsListCommand struct {
 	threadFilterFlags
@@ -58,16 +73,18 @@ type threadsGetCommand struct {
 }
 
 func (c *threadsGetCommand) Run(ctx context.Context, s *session) error {
-	return s.printThread(s.mesh.Thread(ctx, c.Thread))
-}
-
-func (s *session) printThread(t *pb.Thread, err error) error {
+	thread, err := s.mesh.Thread(ctx, c.Thread)
 	if err != nil {
 		return err
 	}
+	s.printThread(thread)
+	return nil
+}
+
+func (s *session) printThread(t *pb.Thread) {
 	if s.JSON {
 		s.out.json(t)
-		return nil
+		return
 	}
 	var keep, ttl string
 	if r := t.GetRetention(); r != nil && r.KeepCheckpoints != nil {
@@ -87,9 +104,9 @@ func (s *session) printThread(t *pb.Thread, err error) error {
 		{"run", t.GetRunId()}, {"metadata", objectOrBlank(t.GetMetadata())}, {"keeps", keep}, {"expires", ttl},
 		{"created", when(t.GetCreatedAt())}, {"updated", when(t.GetUpdatedAt())},
 	})
-	return nil
 }
 
+//nolint:lll // a struct tag cannot be broken
 type threadsSetCommand struct {
 	Thread           string         `arg:"" help:"The thread's id."`
 	Metadata         string         `placeholder:"JSON" help:"Keys to set. A null deletes its key."`
@@ -107,7 +124,13 @@ func (c *threadsSetCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.printThread(s.mesh.PutThread(ctx, c.Thread, client.ThreadSettings{Metadata: metadata, Retention: retention}))
+	settings := client.ThreadSettings{Metadata: metadata, Retention: retention}
+	thread, err := s.mesh.PutThread(ctx, c.Thread, settings)
+	if err != nil {
+		return err
+	}
+	s.printThread(thread)
+	return nil
 }
 
 // retention lays the flags over the thread's own, which PutThread replaces as a whole.
@@ -143,7 +166,12 @@ type threadsCopyCommand struct {
 }
 
 func (c *threadsCopyCommand) Run(ctx context.Context, s *session) error {
-	return s.printThread(s.mesh.CopyThread(ctx, c.Thread, c.Copy))
+	thread, err := s.mesh.CopyThread(ctx, c.Thread, c.Copy)
+	if err != nil {
+		return err
+	}
+	s.printThread(thread)
+	return nil
 }
 
 type threadsDeleteCommand struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/access/authfile"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type tokensCommand struct {
 	List   tokensListCommand   `cmd:"" default:"withargs" help:"List an auth file's tokens. This is the default."`
 	Create tokensCreateCommand `cmd:"" help:"Add a token for --namespace to an auth file, and print it. The file keeps only its hash."`
@@ -50,7 +51,8 @@ func (c *tokensListCommand) Run(s *session) error {
 		if !grant.Expires.IsZero() {
 			expires = grant.Expires.Format(time.RFC3339)
 		}
-		if rows = append(rows, []string{grant.Name, grant.Role, grant.Namespace, expires}); s.JSON && err == nil {
+		rows = append(rows, []string{grant.Name, grant.Role, grant.Namespace, expires})
+		if s.JSON && err == nil {
 			s.out.json(grant)
 		}
 	}
@@ -60,6 +62,7 @@ func (c *tokensListCommand) Run(s *session) error {
 	return err
 }
 
+//nolint:lll // a struct tag cannot be broken
 type tokensCreateCommand struct {
 	authFileArg
 	Name    string        `arg:"" help:"A name for the token, to revoke it by."`
@@ -67,10 +70,13 @@ type tokensCreateCommand struct {
 	Expires time.Duration `placeholder:"TIME" help:"How long it lasts, such as 720h. Default for ever."`
 }
 
-func (c *tokensCreateCommand) Run(s *session) (err error) {
+func (c *tokensCreateCommand) Run(s *session) error {
 	var content authfile.File
-	if found, missing := os.Stat(c.File); !errors.Is(missing, fs.ErrNotExist) && (missing != nil || found.Size() > 0) {
-		if content, err = c.read(); err != nil {
+	info, err := os.Stat(c.File)
+	isNew := errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
+	if !isNew {
+		content, err = c.read()
+		if err != nil {
 			return err
 		}
 	}
@@ -85,7 +91,9 @@ func (c *tokensCreateCommand) Run(s *session) (err error) {
 		return usagef("%v", err)
 	}
 	if slices.ContainsFunc(content.Tokens, func(other authfile.Entry) bool { return other.Name == c.Name }) {
-		return usagef("%s has a token named %q; give the new one another name, and revoke the old one once it is out of use", c.File, c.Name)
+		return usagef(
+			"%s has a token named %q; give the new one another name, and revoke the old one once it is out of use",
+			c.File, c.Name)
 	}
 	content.Tokens = append(content.Tokens, grant)
 	if err := c.write(content); err != nil {

@@ -12,6 +12,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type toolsCommand struct {
 	List   toolsListCommand   `cmd:"" default:"withargs" help:"List tools with their pools and workers. This is the default."`
 	Get    toolsGetCommand    `cmd:"" help:"Show a tool, with the schema of its arguments."`
@@ -29,7 +30,8 @@ func (t hostedTool) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return jsontext.Object(append(jsontext.Members(text), jsontext.Member{Key: "workers", Value: fmt.Append(nil, t.workers)})...), nil
+	workers := jsontext.Member{Key: "workers", Value: fmt.Append(nil, t.workers)}
+	return jsontext.Object(append(jsontext.Members(text), workers)...), nil
 }
 
 type toolsListCommand struct{}
@@ -39,17 +41,20 @@ func (*toolsListCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	list := listing[hostedTool]{noun: "tools", header: []string{"TOOL", "POOL", "WORKERS", "DESCRIPTION"}, row: func(t hostedTool) []string {
-		summary, _, _ := strings.Cut(strings.TrimSpace(t.spec.GetDescription()), "\n")
-		return []string{t.spec.GetName(), t.spec.GetPool(), fmt.Sprint(t.workers), brief(strings.TrimSpace(summary))}
-	}}
-	return list.print(s, func(yield func(hostedTool, error) bool) {
+	tools := func(yield func(hostedTool, error) bool) {
 		for _, t := range found.GetTools() {
 			if !yield(hostedTool{t, found.GetWorkers()[t.GetName()]}, nil) {
 				return
 			}
 		}
-	}, 0)
+	}
+	list := listing[hostedTool]{noun: "tools", header: []string{"TOOL", "POOL", "WORKERS", "DESCRIPTION"}, row: toolRow}
+	return list.print(s, tools, noLimit)
+}
+
+func toolRow(t hostedTool) []string {
+	summary, _, _ := strings.Cut(strings.TrimSpace(t.spec.GetDescription()), "\n")
+	return []string{t.spec.GetName(), t.spec.GetPool(), fmt.Sprint(t.workers), brief(strings.TrimSpace(summary))}
 }
 
 type toolArg struct {
@@ -75,7 +80,12 @@ func (c *toolsGetCommand) Run(ctx context.Context, s *session) error {
 		s.out.json(t)
 		return nil
 	}
-	s.details([][]string{{"tool", t.spec.GetName()}, {"pool", t.spec.GetPool()}, {"workers", fmt.Sprint(t.workers)}, {"unsafe to repeat", fmt.Sprint(t.spec.GetUnsafeToRepeat())}})
+	s.details([][]string{
+		{"tool", t.spec.GetName()},
+		{"pool", t.spec.GetPool()},
+		{"workers", fmt.Sprint(t.workers)},
+		{"unsafe to repeat", fmt.Sprint(t.spec.GetUnsafeToRepeat())},
+	})
 	if t.spec.GetDescription() != "" {
 		s.out.paragraph(t.spec.GetDescription())
 	}

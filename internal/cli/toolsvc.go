@@ -8,6 +8,7 @@ import (
 	"github.com/stepmesh/stepmesh/toolsvc"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type toolsvcCommand struct {
 	Config       string        `required:"" placeholder:"FILE" help:"The MCP servers and HTTP tools to host, in YAML or JSON. It may be a plain mcpServers file."`
 	HTTP         string        `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
@@ -28,14 +29,27 @@ func (c *toolsvcCommand) Run(ctx context.Context, s *session) error {
 	case c.DrainTimeout < 0:
 		return usagef("--drain-timeout must not be negative")
 	}
-	return c.run(ctx, s, "toolsvc", ports{http: c.HTTP}, c.server(c.NATS), func(v *service) error { return c.serve(ctx, s, v) })
+	return c.run(ctx, s, "toolsvc", ports{http: c.HTTP}, c.server(c.NATS), func(v *service) error {
+		return c.serve(ctx, s, v)
+	})
 }
 
 func (c *toolsvcCommand) serve(ctx context.Context, s *session, v *service) error {
 	service, err := toolsvc.New(toolsvc.Config{File: c.Config, Worker: nodeworker.Config{
-		Address: s.Address, Namespace: s.Namespace, Pools: c.Pools, Slots: int(c.Slots), Name: c.WorkerName, Listen: c.WorkerListen, Logger: v.log, Keys: v.keys.Loaded(),
-		DrainTimeout: max(c.DrainTimeout, time.Nanosecond), // 0 would mean the default
-		NATS:         c.NATS, NATSCredsFile: string(c.NATSCredsFile), NATSCAFile: string(c.NATSCAFile), NATSCertFile: string(c.NATSCertFile), NATSKeyFile: string(c.NATSKeyFile),
+		Address:       s.Address,
+		Namespace:     s.Namespace,
+		Pools:         c.Pools,
+		Slots:         int(c.Slots),
+		Name:          c.WorkerName,
+		Listen:        c.WorkerListen,
+		Logger:        v.log,
+		Keys:          v.keys.Loaded(),
+		DrainTimeout:  max(c.DrainTimeout, time.Nanosecond), // 0 would mean the default
+		NATS:          c.NATS,
+		NATSCredsFile: string(c.NATSCredsFile),
+		NATSCAFile:    string(c.NATSCAFile),
+		NATSCertFile:  string(c.NATSCertFile),
+		NATSKeyFile:   string(c.NATSKeyFile),
 	}})
 	if err != nil {
 		return usagef("%v", err)

@@ -37,7 +37,8 @@ func (c *updateCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if edit.Graph = c.Graph; c.Graph == "" {
+	edit.Graph = c.Graph
+	if c.Graph == "" {
 		if _, err := s.mesh.Thread(ctx, c.Thread); client.Code(err) == fault.NotFound {
 			return notFoundf("%v; to create it, give --graph", err)
 		}
@@ -48,7 +49,8 @@ func (c *updateCommand) Run(ctx context.Context, s *session) error {
 	}
 	s.confirm(&pb.UpdateStateResponse{Checkpoint: saved}, "Saved checkpoint %s.", saved.GetId())
 	if c.Checkpoint != "" && c.Subgraph != "" {
-		s.suggest("Run from it with:", s.command("fork", []string{c.Thread, saved.GetId()}, "--subgraph="+saved.GetNs()))
+		s.suggest("Run from it with:",
+			s.command("fork", []string{c.Thread, saved.GetId()}, "--subgraph="+saved.GetNs()))
 	} else {
 		s.suggest("Continue the thread with:", s.command("resume", []string{c.Thread}))
 	}

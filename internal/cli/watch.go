@@ -6,6 +6,7 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type streamFlags struct {
 	Stream    []string `enum:"values,updates,messages,custom,tasks,checkpoints,debug" placeholder:"MODE" help:"The events to show: values, updates, messages, custom, tasks, checkpoints or debug. Default tasks,updates,messages,custom."`
 	Subgraphs bool     `help:"Show the events of subgraphs too."`
@@ -34,5 +35,6 @@ func (c *watchCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	view := &runView{session: s, thread: c.Thread, modes: c.modes()}
-	return view.follow(ctx, s.mesh.Watch(ctx, c.Thread, run, client.WatchOptions{After: c.After, Modes: view.modes, Subgraphs: c.Subgraphs}))
+	options := client.WatchOptions{After: c.After, Modes: view.modes, Subgraphs: c.Subgraphs}
+	return view.follow(ctx, s.mesh.Watch(ctx, c.Thread, run, options))
 }

@@ -20,7 +20,8 @@ func (c *whyCommand) Run(ctx context.Context, s *session) error {
 		s.out.json(answer)
 		return nil
 	}
-	thread, waits := answer.GetThread(), answer.GetWaits()
+	thread := answer.GetThread()
+	waits := answer.GetWaits()
 	if thread.GetStatus() != 0 {
 		s.out.line("Thread %s is %s.", thread.GetId(), nameOf(thread.GetStatus()))
 	}

@@ -32,9 +32,17 @@ func (*workersCommand) Run(ctx context.Context, s *session) error {
 			if what == "" {
 				what = hosted.GetGraph() + "@" + hosted.GetVersion()
 			}
-			pools, hosts = append(pools, hosted.GetPool()), append(hosts, what)
+			pools = append(pools, hosted.GetPool())
+			hosts = append(hosts, what)
 		}
-		rows = append(rows, []string{w.GetId(), fmt.Sprint(w.GetSlots()), fmt.Sprint(w.GetRunningTasks()), when(w.GetConnectedAt()), few(pools), few(hosts)})
+		rows = append(rows, []string{
+			w.GetId(),
+			fmt.Sprint(w.GetSlots()),
+			fmt.Sprint(w.GetRunningTasks()),
+			when(w.GetConnectedAt()),
+			few(pools),
+			few(hosts),
+		})
 	}
 	if len(rows) > 1 {
 		s.out.line("")
@@ -46,7 +54,8 @@ func (*workersCommand) Run(ctx context.Context, s *session) error {
 func few(names []string) string {
 	const most = 5
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) > most {
+	names = slices.Compact(names)
+	if len(names) > most {
 		names = append(names[:most:most], fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(names, ", ")
@@ -55,7 +64,13 @@ func few(names []string) string {
 func (s *session) printPools(pools []*pb.Pool) {
 	rows := [][]string{{"POOL", "WORKERS", "SLOTS", "WAITING", "RUNNING"}}
 	for _, pool := range pools {
-		rows = append(rows, []string{pool.GetName(), fmt.Sprint(pool.GetWorkers()), fmt.Sprint(pool.GetSlots()), fmt.Sprint(pool.GetWaitingTasks()), fmt.Sprint(pool.GetRunningTasks())})
+		rows = append(rows, []string{
+			pool.GetName(),
+			fmt.Sprint(pool.GetWorkers()),
+			fmt.Sprint(pool.GetSlots()),
+			fmt.Sprint(pool.GetWaitingTasks()),
+			fmt.Sprint(pool.GetRunningTasks()),
+		})
 	}
 	s.out.table(rows)
 }

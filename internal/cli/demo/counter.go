@@ -39,7 +39,11 @@ func counter() *graph.Graph {
 	b.Node("check", func(context.Context, *tally) (graph.Update, error) { return nil, nil })
 	graph.SendNode(b, "add", func(ctx context.Context, t turn) (graph.Update, error) {
 		fields := graph.Fields[tally]()
-		return graph.Update{graph.Set(&fields.Count, 1), graph.Append(&fields.Seen, t.Number)}, linger(ctx, time.Duration(t.Pause)*time.Millisecond)
+		err := linger(ctx, time.Duration(t.Pause)*time.Millisecond)
+		return graph.Update{
+			graph.Set(&fields.Count, 1),
+			graph.Append(&fields.Seen, t.Number),
+		}, err
 	})
 	b.Edge(graph.Start, "check")
 	b.Route("check", nextTurns, graph.Among("add", graph.End))

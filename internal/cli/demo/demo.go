@@ -22,7 +22,10 @@ import (
 func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func(), err error) {
 	serving, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	stop = func() { cancel(); running.Wait() }
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
 	graphs := []*graph.Graph{support(), research(), counter()}
 	for _, config := range []nodeworker.Config{
 		{Name: "main", Slots: 32, Pools: []string{"default", "tools"}, Tools: []*tool.Tool{lookUpOrder}},
@@ -33,8 +36,11 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 		config.Namespace = mesh.Namespace
 		config.Security = mesh.Security
 		config.Keys = mesh.Keys
-		config.Logger, config.Listen, config.DrainTimeout = log, "off", time.Second
-		if err = serve(serving, &running, config, graphs); err != nil {
+		config.Logger = log
+		config.Listen = "off"
+		config.DrainTimeout = time.Second
+		err = serve(serving, &running, config, graphs)
+		if err != nil {
 			break
 		}
 	}
@@ -73,9 +79,14 @@ func seed(ctx context.Context, mesh client.Config) error {
 		{Graph: "counter", Thread: "count-to-five", Input: map[string]int{"to": 5}},
 		{Graph: "research", Thread: "tidal-power", Input: map[string]string{"topic": "Tidal power"}},
 		{Graph: "support", Thread: "order-b2", Input: map[string]string{"messages": "Where is my order B2?"}},
-		{Graph: "support", Thread: "refund-a1", Input: map[string]string{"messages": "The lamp in order A1 arrived broken. Can I have a refund?"}},
+		{
+			Graph:  "support",
+			Thread: "refund-a1",
+			Input:  map[string]string{"messages": "The lamp in order A1 arrived broken. Can I have a refund?"},
+		},
 	} {
-		if _, err = c.Thread(ctx, request.Thread); client.Code(err) == fault.NotFound {
+		_, err = c.Thread(ctx, request.Thread)
+		if client.Code(err) == fault.NotFound {
 			_, err = c.Start(ctx, request)
 		}
 		if err != nil {

@@ -49,7 +49,9 @@ func plan(ctx context.Context, s *study) (graph.Update, error) {
 	for i := range sources {
 		searches = append(searches, graph.Send("search", query{s.Topic, i}))
 	}
-	return graph.Command(graph.Update{graph.Overwrite(&s.Findings, nil), graph.Set(&s.Draft, "")}, searches), linger(ctx, 200*time.Millisecond)
+	err := linger(ctx, 200*time.Millisecond)
+	reset := graph.Update{graph.Overwrite(&s.Findings, nil), graph.Set(&s.Draft, "")}
+	return graph.Command(reset, searches), err
 }
 
 // search fails once on the archive, to show a retry.
@@ -60,11 +62,13 @@ func search(ctx context.Context, q query) (graph.Update, error) {
 	if sources[q.Source] == "archive" && graph.Info(ctx).Attempt == 1 {
 		return nil, errors.New("the archive is busy; try again shortly")
 	}
-	return graph.Update{graph.Append(&graph.Fields[study]().Findings, fmt.Sprintf("%s: %d results for %s", sources[q.Source], 3+q.Source*7%11, q.Topic))}, nil
+	finding := fmt.Sprintf("%s: %d results for %s", sources[q.Source], 3+q.Source*7%11, q.Topic)
+	return graph.Update{graph.Append(&graph.Fields[study]().Findings, finding)}, nil
 }
 
 func approve(ctx context.Context, s *study) (graph.Update, error) {
-	answer, err := graph.InterruptWithSchema[signOff](ctx, map[string]string{"question": "Publish this article?", "article": s.Draft}, []byte(signOffSchema))
+	question := map[string]string{"question": "Publish this article?", "article": s.Draft}
+	answer, err := graph.InterruptWithSchema[signOff](ctx, question, []byte(signOffSchema))
 	outcome := "withheld"
 	if answer.Publish {
 		outcome = "published"
@@ -80,14 +84,16 @@ func writer() *graph.Graph {
 		if s.Remarks != "" {
 			draft += " The sources agree that cost is the main hurdle."
 		}
-		return graph.Update{graph.Set(&s.Draft, draft)}, linger(ctx, 350*time.Millisecond)
+		err := linger(ctx, 350*time.Millisecond)
+		return graph.Update{graph.Set(&s.Draft, draft)}, err
 	})
 	b.Node("review", func(ctx context.Context, s *article) (graph.Update, error) {
 		remarks := ""
 		if !strings.Contains(s.Draft, "sources") {
 			remarks = "Say what the sources think."
 		}
-		return graph.Update{graph.Set(&s.Remarks, remarks)}, linger(ctx, 200*time.Millisecond)
+		err := linger(ctx, 200*time.Millisecond)
+		return graph.Update{graph.Set(&s.Remarks, remarks)}, err
 	})
 	b.Edge(graph.Start, "draft", "review")
 	b.Route("review", func(_ context.Context, s *article) (graph.Next, error) {
@@ -104,7 +110,8 @@ func research() *graph.Graph {
 	b := graph.New[study]("research")
 	b.Input("topic")
 	b.Node("plan", plan, graph.Destinations("search"))
-	graph.SendNode(b, "search", search, graph.Pool(searchPool), graph.Retry(graph.RetryPolicy{InitialInterval: 300 * time.Millisecond}))
+	graph.SendNode(b, "search", search, graph.Pool(searchPool),
+		graph.Retry(graph.RetryPolicy{InitialInterval: 300 * time.Millisecond}))
 	b.Subgraph("write", writer())
 	b.Node("approve", approve)
 	b.Edge(graph.Start, "plan")

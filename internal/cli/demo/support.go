@@ -13,10 +13,15 @@ import (
 	"github.com/stepmesh/stepmesh/tool"
 )
 
-var orders = map[string]struct {
+type order struct {
 	item, status string
 	total        float64
-}{"A1": {"a desk lamp", "was delivered on Monday", 99}, "B2": {"a keyboard", "is being packed, and leaves tomorrow", 24.5}}
+}
+
+var orders = map[string]order{
+	"A1": {item: "a desk lamp", status: "was delivered on Monday", total: 99},
+	"B2": {item: "a keyboard", status: "is being packed, and leaves tomorrow", total: 24.5},
+}
 
 type orderID struct {
 	ID string `json:"order_id" jsonschema:"The order's id, such as A1."`
@@ -27,20 +32,24 @@ type refundRequest struct {
 	Amount float64 `json:"amount" jsonschema:"How much to pay back."`
 }
 
-var lookUpOrder = tool.New("lookup_order", "Look up an order's status and total.", func(ctx context.Context, in orderID) (tool.Result, error) {
-	order, known := orders[in.ID]
-	if !known {
-		return tool.Mistake("There is no order %s.", in.ID), nil
-	}
-	return tool.Text(fmt.Sprintf("Order %s, %s for $%.2f, %s.", in.ID, order.item, order.total, order.status)), linger(ctx, 200*time.Millisecond)
-})
+var lookUpOrder = tool.New("lookup_order", "Look up an order's status and total.",
+	func(ctx context.Context, in orderID) (tool.Result, error) {
+		order, known := orders[in.ID]
+		if !known {
+			return tool.Mistake("There is no order %s.", in.ID), nil
+		}
+		err := linger(ctx, 200*time.Millisecond)
+		return tool.Text(fmt.Sprintf("Order %s, %s for $%.2f, %s.", in.ID, order.item, order.total, order.status)), err
+	})
 
-var refund = tool.New("refund", "Pay money back on an order.", func(ctx context.Context, in refundRequest) (tool.Result, error) {
-	if in.Amount <= 0 || in.Amount > orders[in.ID].total {
-		return tool.Mistake("$%.2f cannot be refunded on order %s.", in.Amount, in.ID), nil
-	}
-	return tool.Text(fmt.Sprintf("Refunded $%.2f on order %s.", in.Amount, in.ID)), linger(ctx, 200*time.Millisecond)
-})
+var refund = tool.New("refund", "Pay money back on an order.",
+	func(ctx context.Context, in refundRequest) (tool.Result, error) {
+		if in.Amount <= 0 || in.Amount > orders[in.ID].total {
+			return tool.Mistake("$%.2f cannot be refunded on order %s.", in.Amount, in.ID), nil
+		}
+		err := linger(ctx, 200*time.Millisecond)
+		return tool.Text(fmt.Sprintf("Refunded $%.2f on order %s.", in.Amount, in.ID)), err
+	})
 
 var namedOrder = regexp.MustCompile(`\b[A-Z]\d+\b`)
 
@@ -49,8 +58,10 @@ func reply(_ context.Context, request agent.Request) (agent.Reply, error) {
 	var id string
 	var wantsRefund bool
 	for _, m := range request.Messages {
-		if text := strings.ToUpper(m.Text()); m.Role == agent.RoleUser {
-			if wantsRefund = strings.Contains(text, "REFUND"); namedOrder.MatchString(text) {
+		if m.Role == agent.RoleUser {
+			text := strings.ToUpper(m.Text())
+			wantsRefund = strings.Contains(text, "REFUND")
+			if namedOrder.MatchString(text) {
 				id = namedOrder.FindString(text)
 			}
 		}
@@ -65,8 +76,9 @@ func reply(_ context.Context, request agent.Request) (agent.Reply, error) {
 	case last.Status == agent.StatusError:
 		return agenttest.Say("I am sorry, I could not do that. " + last.Text()), nil
 	case last.Name == "lookup_order" && wantsRefund:
-		return agenttest.Together(agenttest.Say("I am sorry about that. I will ask a colleague to approve a full refund."),
-			agenttest.Call("refund", fmt.Sprintf(`{"order_id":%q,"amount":%v}`, id, orders[id].total))), nil
+		apology := agenttest.Say("I am sorry about that. I will ask a colleague to approve a full refund.")
+		call := agenttest.Call("refund", fmt.Sprintf(`{"order_id":%q,"amount":%v}`, id, orders[id].total))
+		return agenttest.Together(apology, call), nil
 	}
 	return agenttest.Say(last.Text() + " Is there anything else that I can help you with today?"), nil
 }
