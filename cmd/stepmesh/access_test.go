@@ -28,14 +28,16 @@ import (
 // allowed is who may call each RPC in its own namespace, besides admins. It is written apart from
 // the rules that it checks. "mesh" stands for an admin of all namespaces alone.
 var allowed = map[string]string{
-	"GetRun ListRuns JoinRun WatchRun GetState ListHistory GetThread SearchThreads ExportThread ExplainThread": "reader client",
-	"GetItem SearchItems ListPaths Diagnose GetProject":                                                        "reader client",
-	"ListWorkers":                   "monitor reader client",
-	"ListGraphs GetGraph ListTools": "reader client worker",
-	"Invoke Stream StartRun CancelRun UpdateState PutThread CopyThread DeleteThread CallTool PutItem DeleteItem": "client",
-	"RegisterGraph RegisterTools Work Serve Host UseStore CallApi":                                               "worker",
-	"SetCurrentVersion RetireVersion DeleteTool ImportThread ResetProject":                                       "",
-	"Exchange Inspect": "mesh",
+	"GetRun ListRuns JoinRun WatchRun GetState ListHistory": "reader client",
+	"GetThread SearchThreads ExportThread ExplainThread":    "reader client",
+	"GetItem SearchItems ListPaths Diagnose GetProject":     "reader client",
+	"ListWorkers":                                                          "monitor reader client",
+	"ListGraphs GetGraph ListTools":                                        "reader client worker",
+	"Invoke Stream StartRun CancelRun UpdateState":                         "client",
+	"PutThread CopyThread DeleteThread CallTool PutItem DeleteItem":        "client",
+	"RegisterGraph RegisterTools Work Serve Host UseStore CallApi":         "worker",
+	"SetCurrentVersion RetireVersion DeleteTool ImportThread ResetProject": "",
+	"Exchange Inspect":                                                     "mesh",
 
 	"GetAssistant ListAssistants":                               "reader client",
 	"CreateAssistant UpdateAssistant DeleteAssistant DeleteRun": "client",
@@ -63,18 +65,31 @@ func createToken(s shell, file, name string, flags ...string) string {
 
 func TestEveryCallAndRouteChecksItsToken(t *testing.T) {
 	t.Parallel()
-	s, file := shell{t: t}, filepath.Join(t.TempDir(), "auth.yaml")
-	holders := []holder{{name: "nobody"}, {name: "a stranger", token: "smt_wrong"}, {name: "expired", token: createToken(s, file, "old", "--role=admin", "--namespace=*", "--expires=1ns")}}
+	s := shell{t: t}
+	file := filepath.Join(t.TempDir(), "auth.yaml")
+	holders := []holder{
+		{name: "nobody"},
+		{name: "a stranger", token: "smt_wrong"},
+		{name: "expired", token: createToken(s, file, "old", "--role=admin", "--namespace=*", "--expires=1ns")},
+	}
 	for _, role := range []string{"monitor", "reader", "client", "worker", "admin"} {
 		for _, namespace := range []string{"ours", "theirs", "*"} {
 			name := role + " of " + namespace
-			holders = append(holders, holder{name, role, namespace, createToken(s, file, name, "--role", role, "--namespace", namespace)})
+			holders = append(holders, holder{
+				name,
+				role,
+				namespace,
+				createToken(s, file, name, "--role", role, "--namespace", namespace),
+			})
 		}
 	}
-	own, nats := holders[len(holders)-1].token, testenv.NATS(t)
-	listen, web := map[string]string{}, map[string]string{}
+	own := holders[len(holders)-1].token
+	nats := testenv.NATS(t)
+	listen := map[string]string{}
+	web := map[string]string{}
 	start := func(service string, args ...string) {
-		if web[service] = testenv.Address(t); service != "toolsvc" {
+		web[service] = testenv.Address(t)
+		if service != "toolsvc" {
 			listen[service] = testenv.Address(t)
 			args = append(args, "--listen", listen[service])
 		}
@@ -112,13 +127,23 @@ func TestEveryCallAndRouteChecksItsToken(t *testing.T) {
 	}
 
 	for service, address := range web {
-		routes := map[string]string{"/metrics": "monitor reader mesh", "/debug/vars": "mesh", "/debug/pprof/goroutine": "mesh", "/debug/pprof/heap": "mesh", "/debug/pprof/allocs": "mesh"}
+		routes := map[string]string{
+			"/metrics":               "monitor reader mesh",
+			"/debug/vars":            "mesh",
+			"/debug/pprof/goroutine": "mesh",
+			"/debug/pprof/heap":      "mesh",
+			"/debug/pprof/allocs":    "mesh",
+		}
 		if service == "coordinator" || service == "dev" {
 			routes["/pools/ours/default"] = "monitor reader client"
 		}
 		for path, roles := range routes {
 			for _, h := range holders {
-				want := map[codes.Code]int{codes.OK: 200, codes.Unauthenticated: 401, codes.PermissionDenied: 403}[h.want(roles)]
+				want := map[codes.Code]int{
+					codes.OK:               200,
+					codes.Unauthenticated:  401,
+					codes.PermissionDenied: 403,
+				}[h.want(roles)]
 				if got, _ := get(t, http.DefaultClient, "http://"+address+path, h.token); got != want {
 					t.Errorf("%s got %d from %s%s, want %d", h.name, got, service, path, want)
 				}
@@ -136,10 +161,13 @@ func tryService(t *testing.T, service protoreflect.ServiceDescriptor, address st
 	}
 	defer conn.Close()
 	for i := range service.Methods().Len() {
-		method, roles, listed := service.Methods().Get(i), "", false
+		method := service.Methods().Get(i)
+		roles := ""
+		listed := false
 		for names, who := range allowed {
 			if slices.Contains(strings.Fields(names), string(method.Name())) {
-				roles, listed = who, true
+				roles = who
+				listed = true
 			}
 		}
 		if !listed {
@@ -150,7 +178,8 @@ func tryService(t *testing.T, service protoreflect.ServiceDescriptor, address st
 			if got != codes.Unauthenticated && got != codes.PermissionDenied {
 				got = codes.OK // it was let in, and the empty request was looked at
 			}
-			if tried++; got != h.want(roles) {
+			tried++
+			if got != h.want(roles) {
 				t.Errorf("%s got %v from %s, want %v", h.name, got, method.FullName(), h.want(roles))
 			}
 		}
@@ -161,8 +190,11 @@ func tryService(t *testing.T, service protoreflect.ServiceDescriptor, address st
 // tryMethod sends a request that holds only the namespace "ours".
 func tryMethod(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDescriptor, token string) error {
 	text := map[protoreflect.Name]string{
-		"Work": `{"messages":[{"hello":{"namespace":"ours"}}]}`, "Serve": `{"messages":[{"offer":{"namespace":"ours"}}]}`, "Exchange": "{}", "Inspect": "{}",
-		"Host": `{"offer":{"namespace":"ours"}}`,
+		"Work":     `{"messages":[{"hello":{"namespace":"ours"}}]}`,
+		"Serve":    `{"messages":[{"offer":{"namespace":"ours"}}]}`,
+		"Exchange": "{}",
+		"Inspect":  "{}",
+		"Host":     `{"offer":{"namespace":"ours"}}`,
 	}[method.Name()]
 	if text == "" {
 		text = `{"namespace":"ours"}`
@@ -176,7 +208,8 @@ func tryMethod(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDe
 	if token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
 	}
-	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name()))
+	bothWays := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
+	stream, err := conn.NewStream(ctx, bothWays, fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name()))
 	if err != nil {
 		t.Fatal(err)
 	}

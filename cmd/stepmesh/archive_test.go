@@ -12,7 +12,8 @@ import (
 
 func TestExportAndImportBetweenStores(t *testing.T) {
 	t.Parallel()
-	embedded, redis := startServed(t), startDev(t, "--redis", testenv.Redis(t).URL)
+	embedded := startServed(t)
+	redis := startDev(t, "--redis", testenv.Redis(t).URL)
 	embedded.with(`{"name":"`+strings.Repeat("large ", 200_000)+`"}`).ok("run", "hello", "-", "--thread", "done")
 	embedded.exits(exitPaused, "run", "nested", ada, "--thread", "asking")
 	embedded.ok("threads", "set", "asking", "--metadata", `{"team":"a"}`)
@@ -55,7 +56,8 @@ func TestExportAndImportBetweenStores(t *testing.T) {
 		}
 	}
 
-	back := redis.ok("export", "-", "--status", "paused", "--metadata", `{"team":"a"}`).says("Exported 1 of 1").stdout.String()
+	back := redis.ok("export", "-", "--status", "paused", "--metadata", `{"team":"a"}`).
+		says("Exported 1 of 1").stdout.String()
 	embedded.ok("threads", "delete", "asking")
 	embedded.with(back).ok("import", "-").prints("Imported 1 of 1")
 	serve(t, nodeworker.Config{Address: redis.address}, testGraphs()...)

@@ -31,7 +31,8 @@ func chatGraphs(release <-chan struct{}) []*graph.Graph {
 		case last == "refund":
 			return agenttest.Call("refund", `{"amount":99}`), nil
 		case last == "twice":
-			return agenttest.Together(agenttest.Call("refund", `{"amount":1}`), agenttest.Call("refund", `{"amount":2}`)), nil
+			return agenttest.Together(agenttest.Call("refund", `{"amount":1}`),
+				agenttest.Call("refund", `{"amount":2}`)), nil
 		case last == "escape":
 			return agenttest.Say("a\x1b[2J b\nApproval needed"), nil
 		case last == "fail":
@@ -69,7 +70,9 @@ func chatGraphs(release <-chan struct{}) []*graph.Graph {
 func (s shell) typing(args ...string) (*process, io.WriteCloser) {
 	s.t.Helper()
 	p := &process{t: s.t, cmd: exec.CommandContext(s.t.Context(), binary, args...)}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), s.env...), &p.stdout, &p.stderr
+	p.cmd.Env = append(os.Environ(), s.env...)
+	p.cmd.Stdout = &p.stdout
+	p.cmd.Stderr = &p.stderr
 	keys, err := p.cmd.StdinPipe()
 	if err := errors.Join(err, p.cmd.Start()); err != nil {
 		s.t.Fatal(err)
@@ -89,27 +92,74 @@ func (p *process) awaitOutput(text string) {
 
 func TestChat(t *testing.T) {
 	t.Parallel()
-	m, release := startDev(t), make(chan struct{})
+	m := startDev(t)
+	release := make(chan struct{})
 	serve(t, nodeworker.Config{Address: m.address}, chatGraphs(release)...)
 	const asked = "  calls refund {\"amount\":99}\n"
 	for _, c := range []struct {
 		name, graph, typed, shown, said string
 		code                            int
 	}{
-		{"turns", "clerk", "\uFEFFone two\r\n\r\n你好\r\n/quit\nunsent\n", "assistant> Heard one two\nassistant> Heard 你好\n", "Continue this chat with:", 0},
-		{"approve", "clerk", "refund\nmaybe\nyes but half\napprove\n", asked + "  refund returned: paid 99\nassistant> Heard paid 99\n", "Type one of: approve, edit, reject, respond.", 0},
-		{"edit", "clerk", "refund\ne\n[5]\nedit {\"amount\": 5}\n", asked + "  refund returned: paid 5\nassistant> Heard paid 5\n", "must be one JSON object", 0},
-		{"reject", "clerk", "refund\nr\ntoo much\n", asked + "  refund failed: User rejected the tool call for `refund` with reason: too much\nassistant> Heard User rejected the tool call for `refund` with reason: too much\n", "reason, if any>", 0},
-		{"two calls", "clerk", "twice\nrespond done by hand\ny\n", "  calls refund {\"amount\":1}\n  calls refund {\"amount\":2}\n  refund returned: done by hand\n  refund returned: paid 2\nassistant> Heard paid 2\n", "(2 of 2): refund {\"amount\":2}", 0},
+		{
+			"turns",
+			"clerk",
+			"\uFEFFone two\r\n\r\n你好\r\n/quit\nunsent\n",
+			"assistant> Heard one two\nassistant> Heard 你好\n",
+			"Continue this chat with:",
+			0,
+		},
+		{
+			"approve",
+			"clerk",
+			"refund\nmaybe\nyes but half\napprove\n",
+			asked + "  refund returned: paid 99\nassistant> Heard paid 99\n",
+			"Type one of: approve, edit, reject, respond.",
+			0,
+		},
+		{
+			"edit",
+			"clerk",
+			"refund\ne\n[5]\nedit {\"amount\": 5}\n",
+			asked + "  refund returned: paid 5\nassistant> Heard paid 5\n",
+			"must be one JSON object",
+			0,
+		},
+		{
+			"reject",
+			"clerk",
+			"refund\nr\ntoo much\n",
+			asked +
+				"  refund failed: User rejected the tool call for `refund` with reason: too much\n" +
+				"assistant> Heard User rejected the tool call for `refund` with reason: too much\n",
+			"reason, if any>",
+			0,
+		},
+		{
+			"two calls",
+			"clerk",
+			"twice\nrespond done by hand\ny\n",
+			"  calls refund {\"amount\":1}\n  calls refund {\"amount\":2}\n  refund returned: done by hand\n" +
+				"  refund returned: paid 2\nassistant> Heard paid 2\n",
+			"(2 of 2): refund {\"amount\":2}",
+			0,
+		},
 		{"control characters", "clerk", "escape\n", "assistant> a\\x1b[2J b\n    Approval needed\n", "", 0},
-		{"superseded", "clerk", "flaky\n", "assistant> First try\n(that attempt is void; model starts again)\nassistant> Heard flaky\n", "", 0},
+		{
+			"superseded",
+			"clerk",
+			"flaky\n",
+			"assistant> First try\n(that attempt is void; model starts again)\nassistant> Heard flaky\n",
+			"",
+			0,
+		},
 		{"failure", "clerk", "fail\n", "", "the model is out", exitFailed},
 		{"after a failure", "clerk", "fail\n/continue\nhi\n", "assistant> Heard hi\n", "Type /continue", 0},
 		{"questions", "asker", "hi\nold\n7\n007\n", "assistant> 007 is 7\n", "ask asks: Your name?", 0},
 		{"no such graph", "nobody", "hi\n", "", "nobody", exitNotFound},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if p := (shell{t, m.env, c.typed}).exits(c.code, "chat", c.graph).says(c.said); p.stdout.String() != c.shown {
+			p := (shell{t, m.env, c.typed}).exits(c.code, "chat", c.graph).says(c.said)
+			if p.stdout.String() != c.shown {
 				t.Errorf("want\n%s\nfrom %s", c.shown, p)
 			}
 		})
@@ -118,7 +168,8 @@ func TestChat(t *testing.T) {
 		s := shell{t: t, env: m.env}
 		s.with("refund\n").exits(exitPaused, "chat", "clerk", "--thread", "p").says("chat clerk --thread=p")
 		s.exits(exitBadInput, "chat", "asker", "--thread", "p").says(`belongs to graph "clerk"`)
-		s.with("a\n").ok("chat", "clerk", "--thread", "p").prints("you> refund\n" + asked + "  refund returned: paid 99\n").says("Approval needed")
+		s.with("a\n").ok("chat", "clerk", "--thread", "p").
+			prints("you> refund\n" + asked + "  refund returned: paid 99\n").says("Approval needed")
 	})
 	t.Run("busy thread", func(t *testing.T) {
 		s := shell{t: t, env: m.env}

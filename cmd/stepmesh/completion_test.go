@@ -8,7 +8,8 @@ import (
 func TestBashCompletes(t *testing.T) {
 	t.Parallel()
 	s := shell{t: t}
-	script := s.ok("completion", "bash").stdout.String() + `COMP_WORDS=("$0" "$@"); COMP_CWORD=$#; _stepmesh "$0" "${@: -1}"; echo "${COMPREPLY[*]}"`
+	script := s.ok("completion", "bash").stdout.String() +
+		`COMP_WORDS=("$0" "$@"); COMP_CWORD=$#; _stepmesh "$0" "${@: -1}"; echo "${COMPREPLY[*]}"`
 	for want, words := range map[string][]string{
 		"history\n":              {"his"},
 		"list create revoke\n":   {"tokens", ""},
@@ -16,7 +17,8 @@ func TestBashCompletes(t *testing.T) {
 		"text json\n":            {"dev", "--log-format", ""},
 		"\n":                     {"dev", "--data", ""},
 	} {
-		if got := s.spawn("bash", append([]string{"-c", script, binary}, words...)...).ends(0).stdout.String(); got != want {
+		got := s.spawn("bash", append([]string{"-c", script, binary}, words...)...).ends(0).stdout.String()
+		if got != want {
 			t.Errorf("%q completes to %q, want %q", words, got, want)
 		}
 	}

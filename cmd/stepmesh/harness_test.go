@@ -48,7 +48,9 @@ func TestMain(m *testing.M) {
 	self, selfErr := os.Executable()
 	dir, dirErr := os.MkdirTemp("", "stepmesh-bin-")
 	binary = filepath.Join(dir, "stepmesh")
-	if err := errors.Join(selfErr, dirErr, os.Symlink(self, binary), os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")); err != nil {
+	err := errors.Join(selfErr, dirErr, os.Symlink(self, binary),
+		os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1"))
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
@@ -95,7 +97,10 @@ func (s shell) spawn(program string, args ...string) *process {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	s.t.Cleanup(cancel)
 	p := &process{t: s.t, cmd: exec.CommandContext(ctx, program, args...)}
-	p.cmd.Env, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), s.env...), strings.NewReader(s.stdin), &p.stdout, &p.stderr
+	p.cmd.Env = append(os.Environ(), s.env...)
+	p.cmd.Stdin = strings.NewReader(s.stdin)
+	p.cmd.Stdout = &p.stdout
+	p.cmd.Stderr = &p.stderr
 	p.cmd.WaitDelay = time.Second
 	if err := p.cmd.Start(); err != nil {
 		s.t.Fatal(err)
@@ -244,10 +249,13 @@ type mesh struct {
 
 func startDev(t *testing.T, flags ...string) *mesh {
 	t.Helper()
-	address, health := testenv.Address(t), testenv.Address(t)
+	address := testenv.Address(t)
+	health := testenv.Address(t)
 	dev := testenv.Run(t, testenv.Command{
-		Path: binary, Args: append([]string{"dev", "--listen", address, "--http", health, "--data", t.TempDir()}, flags...),
-		ReadyText: "Stepmesh is ready", Ready: healthIs(health, http.StatusOK),
+		Path:      binary,
+		Args:      append([]string{"dev", "--listen", address, "--http", health, "--data", t.TempDir()}, flags...),
+		ReadyText: "Stepmesh is ready",
+		Ready:     healthIs(health, http.StatusOK),
 	})
 	t.Cleanup(func() {
 		if err := dev.Stop(20 * time.Second); err != nil {
@@ -267,14 +275,18 @@ func startServed(t *testing.T, flags ...string) *mesh {
 
 func serve(t *testing.T, config nodeworker.Config, graphs ...*graph.Graph) {
 	t.Helper()
-	config.Name, config.DrainTimeout = "tester", time.Millisecond
+	config.Name = "tester"
+	config.DrainTimeout = time.Millisecond
 	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 	worker, err := nodeworker.New(config, graphs...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	done := make(chan struct{})
-	go func() { defer close(done); err = worker.Run(t.Context()) }()
+	go func() {
+		defer close(done)
+		err = worker.Run(t.Context())
+	}()
 	t.Cleanup(func() { <-done })
 	select {
 	case <-worker.Ready():

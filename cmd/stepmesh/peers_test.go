@@ -26,16 +26,22 @@ type apart struct {
 func startApart(t *testing.T, storeFlags ...string) apart {
 	t.Helper()
 	m := apart{t: t, store: testenv.Address(t), nats: testenv.NATS(t)}
-	testenv.Run(t, testenv.Command{Path: binary, Args: append([]string{"checkpointsvc", "--listen", m.store, "--data", t.TempDir(), "--no-sync"}, storeFlags...)})
+	testenv.Run(t, testenv.Command{
+		Path: binary,
+		Args: append([]string{"checkpointsvc", "--listen", m.store, "--data", t.TempDir(), "--no-sync"}, storeFlags...),
+	})
 	return m
 }
 
 func (m apart) coordinator(flags ...string) (address string, _ *testenv.Process) {
 	m.t.Helper()
-	address, web := testenv.Address(m.t), testenv.Address(m.t)
+	address = testenv.Address(m.t)
+	web := testenv.Address(m.t)
 	return address, testenv.Run(m.t, testenv.Command{
 		Path: binary, Env: m.env, Ready: healthIs(web, http.StatusOK),
-		Args: append([]string{"coordinator", "--listen", address, "--http", web, "--checkpoints", m.store, "--nats", m.nats.URL}, flags...),
+		Args: append([]string{
+			"coordinator", "--listen", address, "--http", web, "--checkpoints", m.store, "--nats", m.nats.URL,
+		}, flags...),
 	})
 }
 
@@ -46,22 +52,31 @@ func awaitLog(t *testing.T, p *testenv.Process, text string) {
 
 func TestACoordinatorThatCannotUseAnotherSaysWhy(t *testing.T) {
 	t.Parallel()
-	s, ownerFile, frontFile := shell{t: t}, filepath.Join(t.TempDir(), "auth.yaml"), filepath.Join(t.TempDir(), "auth.yaml")
-	known, unknown := createToken(s, ownerFile, "a", "--role=admin", "--namespace=*"), createToken(s, frontFile, "b", "--role=admin", "--namespace=*")
+	s := shell{t: t}
+	ownerFile := filepath.Join(t.TempDir(), "auth.yaml")
+	frontFile := filepath.Join(t.TempDir(), "auth.yaml")
+	known := createToken(s, ownerFile, "a", "--role=admin", "--namespace=*")
+	unknown := createToken(s, frontFile, "b", "--role=admin", "--namespace=*")
 	for name, c := range map[string]struct {
 		ownerFlags, frontFlags []string
 		says                   string
 	}{
-		"a refused token": {[]string{"--auth-file", ownerFile}, []string{"--token", unknown}, "refuses this coordinator's own token"},
+		"a refused token": {
+			[]string{"--auth-file", ownerFile},
+			[]string{"--token", unknown},
+			"refuses this coordinator's own token",
+		},
 		"a wrong address": {[]string{"--advertise", testenv.Address(t)}, nil, "check its --advertise"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m, begun := startApart(t), make(chan struct{}, 10)
+			m := startApart(t)
+			begun := make(chan struct{}, 10)
 			owner, _ := m.coordinator(c.ownerFlags...)
 			front, log := m.coordinator(c.frontFlags...)
 			s := shell{t: t, env: []string{"STEPMESH_TOKEN=" + known}}
-			serve(t, nodeworker.Config{Address: owner, Security: security.Config{Token: known}}, gatedGraph("g", begun, nil))
+			config := nodeworker.Config{Address: owner, Security: security.Config{Token: known}}
+			serve(t, config, gatedGraph("g", begun, nil))
 			s.ok("--address", owner, "run", "g", "{}", "--thread=t", "--detach")
 			<-begun
 
@@ -79,7 +94,8 @@ func TestACoordinatorThatCannotUseAnotherSaysWhy(t *testing.T) {
 
 func TestWhyNamesAServiceThatIsOutOfReach(t *testing.T) {
 	t.Parallel()
-	s, file := shell{t: t}, filepath.Join(t.TempDir(), "auth.yaml")
+	s := shell{t: t}
+	file := filepath.Join(t.TempDir(), "auth.yaml")
 	token := createToken(s, file, "a", "--role=admin", "--namespace=*")
 	m := startApart(t, "--auth-file", file)
 	address, log := m.coordinator("--token", token)

@@ -45,7 +45,8 @@ func (s site) answers(want int, request string, headers ...string) http.Header {
 
 func TestAuthLocksTheRestOfThePortAndOutlastsARestart(t *testing.T) {
 	t.Parallel()
-	data, port := t.TempDir(), site{t, testenv.Address(t)}
+	data := t.TempDir()
+	port := site{t, testenv.Address(t)}
 	start := func() (*testenv.Process, shell, string) {
 		address := testenv.Address(t)
 		dev := testenv.Run(t, testenv.Command{
@@ -60,7 +61,9 @@ func TestAuthLocksTheRestOfThePortAndOutlastsARestart(t *testing.T) {
 	if err != nil || !strings.Contains(dev.LogTail(), "/console/#token="+token) {
 		t.Fatalf("dev did not hand over its token: %v, in %s", err, dev.LogTail())
 	}
-	others := []string{"POST /console/api/SearchThreads", "GET /metrics", "GET /debug/vars", "GET /pools/default/default"}
+	others := []string{
+		"POST /console/api/SearchThreads", "GET /metrics", "GET /debug/vars", "GET /pools/default/default",
+	}
 	for _, request := range others {
 		port.answers(http.StatusOK, request)
 	}
@@ -74,11 +77,14 @@ func TestAuthLocksTheRestOfThePortAndOutlastsARestart(t *testing.T) {
 		port.answers(http.StatusOK, "POST /threads/search")
 
 		const page = "http://localhost:3000"
-		if allowed := port.answers(http.StatusOK, "POST /threads/search", "Origin", page).Get("Access-Control-Allow-Origin"); allowed != page {
+		allowed := port.answers(http.StatusOK, "POST /threads/search", "Origin", page).
+			Get("Access-Control-Allow-Origin")
+		if allowed != page {
 			t.Errorf("a local page may not read the API: %q", allowed)
 		}
 		port.answers(http.StatusForbidden, "POST /threads/search", "Origin", "https://other.example")
-		port.answers(http.StatusForbidden, "POST /console/api/SearchThreads", "Origin", page, "Authorization", "Bearer "+token)
+		port.answers(http.StatusForbidden, "POST /console/api/SearchThreads", "Origin", page, "Authorization",
+			"Bearer "+token)
 	})
 
 	if err := dev.Stop(20 * time.Second); err != nil {

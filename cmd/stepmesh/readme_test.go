@@ -24,7 +24,8 @@ func TestReadmeProgramRunsFromItsOwnModule(t *testing.T) {
 		return string(text)
 	}
 	program := regexp.MustCompile("(?s)```go\n(.*?)```").FindStringSubmatch(read("README.md"))
-	usage := regexp.MustCompile(`(?s)\$ stepmesh run (\S+) '(.*?)'\n.*?\n(\{\n.*?\n\}\n)`).FindStringSubmatch(read("README.md"))
+	usage := regexp.MustCompile(`(?s)\$ stepmesh run (\S+) '(.*?)'\n.*?\n(\{\n.*?\n\}\n)`).
+		FindStringSubmatch(read("README.md"))
 	if program == nil || usage == nil {
 		t.Fatal("the README lacks its program, or a run of it with the result")
 	}
@@ -36,7 +37,12 @@ func TestReadmeProgramRunsFromItsOwnModule(t *testing.T) {
 	}
 	for _, args := range [][]string{
 		{"mod", "init", "hello"},
-		{"mod", "edit", "-require=github.com/stepmesh/stepmesh@v0.0.0", "-replace=github.com/stepmesh/stepmesh=" + root},
+		{
+			"mod",
+			"edit",
+			"-require=github.com/stepmesh/stepmesh@v0.0.0",
+			"-replace=github.com/stepmesh/stepmesh=" + root,
+		},
 		{"build", "-mod=mod", "-o", "hello"},
 	} {
 		build := exec.CommandContext(t.Context(), "go", args...)

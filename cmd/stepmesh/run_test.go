@@ -20,20 +20,25 @@ func TestRunShowsProgressAndResult(t *testing.T) {
 	m.ok("run", "hello", ada).gives("log", `["hello Ada","bye Ada"]`).
 		says("step 1  first  started on tester-", "step 2  second  done on tester-", `{"log":["bye Ada"]}`)
 	m.ok("run", "hello").gives("log", `["hello ","bye "]`)
-	m.ok("run", "talk", "--input", ada).says("assistant: Good day, Ada\n", `emitted {"for":"Ada"}`, "warning: ", "misspelt")
-	m.ok("run", "hello", ada, "--stream", "values,checkpoints,debug,updates").says(`state {"name":"Ada"`, "checkpoint ", "debug {", "done on tester-")
+	m.ok("run", "talk", "--input", ada).
+		says("assistant: Good day, Ada\n", `emitted {"for":"Ada"}`, "warning: ", "misspelt")
+	m.ok("run", "hello", ada, "--stream", "values,checkpoints,debug,updates").
+		says(`state {"name":"Ada"`, "checkpoint ", "debug {", "done on tester-")
 
-	events := m.json("@this", "run", "hello", `{"name":"Ada","count":9007199254740993}`, "--thread", "t", "--metadata", `{"by":"cron"}`)
+	events := m.json("@this", "run", "hello", `{"name":"Ada","count":9007199254740993}`, "--thread", "t", "--metadata",
+		`{"by":"cron"}`)
 	expect(t, events.Get("0.kind"), `"run"`)
 	expect(t, events.Get(`#(mode=="updates")#.data.log.0`), `["hello Ada","bye Ada"]`)
-	expect(t, events.Get("@reverse.0.[kind,run.status,run.metadata,data.count]"), `["end","succeeded",{"by":"cron"},9007199254740993]`)
+	expect(t, events.Get("@reverse.0.[kind,run.status,run.metadata,data.count]"),
+		`["end","succeeded",{"by":"cron"},9007199254740993]`)
 
 	for range 2 {
 		m.ok("run", "hello", ada, "--thread", "once", "--idempotency-key", "k").gives("log.#", "2")
 	}
 	m.exits(exitFailed, "run", "hello", ada, "--recursion-limit", "1").says("limit")
 	m.exits(exitPaused, "run", "ask", ada, "--temporary").says("cannot be resumed")
-	serial := m.exits(exitPaused, "run", "ask-twice", ada, "--max-concurrency", "1", "--stream", "tasks", "--json").lines()
+	serial := m.exits(exitPaused, "run", "ask-twice", ada,
+		"--max-concurrency", "1", "--stream", "tasks", "--json").lines()
 	expect(t, serial.Get(`#(mode=="tasks")#.kind`), `["task_started","task_ended","task_started","task_ended"]`)
 }
 
@@ -53,8 +58,10 @@ func TestInputAsPeopleSaveIt(t *testing.T) {
 		m.ok("run", "hello", "@"+writeFile(t, "input.json", file)).gives("name", want)
 		m.with(file).ok("run", "hello", "-").gives("name", want)
 	}
-	m.exits(exitBadInput, "run", "hello", "@"+writeFile(t, "latin1.json", "{\"name\":\"Zo\xeb\"}")).says("latin1.json", "UTF-8")
-	m.exits(exitBadInput, "run", "hello", "@"+writeFile(t, "broken.json", "{\n\"name\": Ada\n}")).says("broken.json", "line 2")
+	m.exits(exitBadInput, "run", "hello", "@"+writeFile(t, "latin1.json", "{\"name\":\"Zo\xeb\"}")).
+		says("latin1.json", "UTF-8")
+	m.exits(exitBadInput, "run", "hello", "@"+writeFile(t, "broken.json", "{\n\"name\": Ada\n}")).
+		says("broken.json", "line 2")
 }
 
 func TestBadRunsGiveShortErrors(t *testing.T) {
@@ -88,7 +95,8 @@ func TestBadRunsGiveShortErrors(t *testing.T) {
 		{exitTryLater, []string{"hello", ada, "--address", nobody}, []string{"no coordinator answers at " + nobody}},
 	} {
 		p := m.exits(bad.code, append([]string{"run"}, bad.args...)...).says(bad.says...)
-		if _, message, found := strings.Cut(p.stderr.String(), "stepmesh: "); !found || len(message) > 400 || p.stdout.String() != "" {
+		_, message, found := strings.Cut(p.stderr.String(), "stepmesh: ")
+		if !found || len(message) > 400 || p.stdout.String() != "" {
 			t.Errorf("want one short error and no result from %s", p)
 		}
 	}
@@ -129,7 +137,8 @@ func TestCtrlCLeavesTheRunGoing(t *testing.T) {
 	expect(t, m.json("0.values.log", "state", "t"), `["hello Ada"]`)
 
 	run = m.start("run", "stuck", `{"name":"Cy"}`, "--thread", "t").await("second  started")
-	m.ok("run", "hello", `{"name":"Di"}`, "--thread", "t", "--if-busy", "interrupt").gives("log", `["hello Ada","hello Cy","hello Di","bye Di"]`)
+	m.ok("run", "hello", `{"name":"Di"}`, "--thread", "t", "--if-busy", "interrupt").
+		gives("log", `["hello Ada","hello Cy","hello Di","bye Di"]`)
 	run.ends(exitFailed)
 	expect(t, m.json("#.status", "runs", "list", "t"), `["succeeded","cancelled","rolled_back","cancelled"]`)
 	ended := m.json("0.id", "runs", "get", "t").Str
@@ -147,7 +156,8 @@ func TestDetachJoinAndWatch(t *testing.T) {
 
 	updates := m.json(`#(kind=="data")#`, "watch", "t", id, "--stream", "updates")
 	expect(t, updates.Get("#.node"), `["first","second"]`)
-	expect(t, m.json(`#(kind=="data")#.node`, "watch", "t", "--stream", "updates", "--after", updates.Get("0.id").Raw), `["second"]`)
+	expect(t, m.json(`#(kind=="data")#.node`, "watch", "t", "--stream", "updates", "--after", updates.Get("0.id").Raw),
+		`["second"]`)
 	m.exits(exitNotFound, "watch", "t", "no-such-run").says("no-such-run")
 	m.exits(exitNotFound, "runs", "join", "nobody").says("nobody")
 }
@@ -157,16 +167,26 @@ func TestUsersTextCannotReachTheTerminal(t *testing.T) {
 	m := startServed(t)
 	const thread, input = "a\x1b[2J\u009b\u202e\rb", `{"name":"\u001b[2J` + "\u009b\u202e\x7f" + `\r"}`
 	for _, args := range [][]string{
-		{"run", "talk", input, "--thread", thread}, {"run", "fail", input, "--thread", thread}, {"runs", thread},
-		{"runs", "get", thread}, {"run", "ask", input, "--thread", thread}, {"state", thread}, {"history", thread, "--values"},
-		{"threads"}, {"threads", "set", thread, "--metadata", input}, {"store", "put", thread, thread, input}, {"store", "search"},
-		{"--" + thread}, {"run", "hello", "@" + thread},
+		{"run", "talk", input, "--thread", thread},
+		{"run", "fail", input, "--thread", thread},
+		{"runs", thread},
+		{"runs", "get", thread},
+		{"run", "ask", input, "--thread", thread},
+		{"state", thread},
+		{"history", thread, "--values"},
+		{"threads"},
+		{"threads", "set", thread, "--metadata", input},
+		{"store", "put", thread, thread, input},
+		{"store", "search"},
+		{"--" + thread},
+		{"run", "hello", "@" + thread},
 	} {
 		for _, format := range []string{"--json=false", "--json"} {
 			p := m.start(append(args, format)...)
 			_ = p.cmd.Wait() // some of these fail on purpose
 			text := p.stdout.String() + p.stderr.String()
-			if !strings.Contains(text, "[2J") || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }) {
+			if !strings.Contains(text, "[2J") ||
+				strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }) {
 				t.Errorf("want the text in escaped form from %q", p)
 			}
 		}

@@ -56,16 +56,33 @@ func replaceFile(t *testing.T, path string, text []byte) {
 
 func TestANamespaceSeesNothingOfAnother(t *testing.T) {
 	t.Parallel()
-	s, file := shell{t: t}, filepath.Join(t.TempDir(), "auth.yaml")
-	ourToken, theirToken := createToken(s, file, "a", "--role=admin", "--namespace=ours"), createToken(s, file, "b", "--role=admin", "--namespace=theirs")
+	s := shell{t: t}
+	file := filepath.Join(t.TempDir(), "auth.yaml")
+	ourToken := createToken(s, file, "a", "--role=admin", "--namespace=ours")
+	theirToken := createToken(s, file, "b", "--role=admin", "--namespace=theirs")
 	m := startDev(t, "--auth-file", file, "--no-sync")
 	as := func(namespace, token string) shell {
-		return shell{t: t, env: []string{"STEPMESH_ADDRESS=" + m.address, "STEPMESH_NAMESPACE=" + namespace, "STEPMESH_TOKEN=" + token}}
+		return shell{
+			t: t,
+			env: []string{
+				"STEPMESH_ADDRESS=" + m.address,
+				"STEPMESH_NAMESPACE=" + namespace,
+				"STEPMESH_TOKEN=" + token,
+			},
+		}
 	}
-	ours, theirs, intruder := as("ours", ourToken), as("theirs", theirToken), as("ours", theirToken)
+	ours := as("ours", ourToken)
+	theirs := as("theirs", theirToken)
+	intruder := as("ours", theirToken)
 	begun := make(chan struct{}, 10)
 	noon := tool.New("clock", "", func(context.Context, struct{}) (string, error) { return "noon", nil })
-	serve(t, nodeworker.Config{Address: m.address, Namespace: "ours", Tools: []*tool.Tool{noon}, Security: security.Config{Token: ourToken}}, gatedGraph("g", begun, nil))
+	config := nodeworker.Config{
+		Address:   m.address,
+		Namespace: "ours",
+		Tools:     []*tool.Tool{noon},
+		Security:  security.Config{Token: ourToken},
+	}
+	serve(t, config, gatedGraph("g", begun, nil))
 	ours.ok("run", "g", "{}", "--thread=secret", "--detach")
 	ours.ok("store", "put", "users", "ada", `{"plan":"secret"}`)
 	<-begun
@@ -78,7 +95,9 @@ func TestANamespaceSeesNothingOfAnother(t *testing.T) {
 	expect(t, theirs.json("0", "workers"), `{"pools":[],"workers":[]}`)
 	theirs.exits(exitNotFound, "state", "secret")
 	theirs.exits(exitNotFound, "tools", "call", "clock")
-	if existing, missing := intruder.exits(exitRefused, "state", "secret"), intruder.exits(exitRefused, "state", "none"); existing.stderr.String() != missing.stderr.String() {
+	existing := intruder.exits(exitRefused, "state", "secret")
+	missing := intruder.exits(exitRefused, "state", "none")
+	if existing.stderr.String() != missing.stderr.String() {
 		t.Errorf("the refusals differ:\n%s\n%s", existing, missing)
 	}
 
@@ -86,7 +105,8 @@ func TestANamespaceSeesNothingOfAnother(t *testing.T) {
 	ours.ok("run", "g", "{}", "--thread=second", "--detach")
 	<-begun
 	theirsBegun := make(chan struct{}, 10)
-	serve(t, nodeworker.Config{Address: m.address, Namespace: "theirs", Security: security.Config{Token: theirToken}}, gatedGraph("g", theirsBegun, nil))
+	config = nodeworker.Config{Address: m.address, Namespace: "theirs", Security: security.Config{Token: theirToken}}
+	serve(t, config, gatedGraph("g", theirsBegun, nil))
 	theirs.ok("run", "g", "{}", "--thread=secret", "--detach")
 	<-theirsBegun
 	expect(t, ours.json("0.pools.0.running_tasks", "workers"), "2")
@@ -95,20 +115,24 @@ func TestANamespaceSeesNothingOfAnother(t *testing.T) {
 
 func TestTokensRotateUnderARunningTask(t *testing.T) {
 	t.Parallel()
-	s, file := shell{t: t}, filepath.Join(t.TempDir(), "auth.yaml")
+	s := shell{t: t}
+	file := filepath.Join(t.TempDir(), "auth.yaml")
 	old := createToken(s, file, "old", "--role=admin")
 	held := security.Config{TokenFile: writeFile(t, "token", "\ufeff"+old+"\r\n")}
 	m := startDev(t, "--auth-file", file, "--no-sync")
-	begun, release := make(chan struct{}, 10), make(chan struct{})
+	begun := make(chan struct{}, 10)
+	release := make(chan struct{})
 	serve(t, nodeworker.Config{Address: m.address, Security: held}, gatedGraph("g", begun, release))
-	rotating, stuck := connect(t, client.Config{Address: m.address, Security: held}), connect(t, client.Config{Address: m.address, Security: security.Config{Token: old}})
+	rotating := connect(t, client.Config{Address: m.address, Security: held})
+	stuck := connect(t, client.Config{Address: m.address, Security: security.Config{Token: old}})
 	run, err := rotating.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: gated{}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	<-begun
 	watch := func(c *client.Client) <-chan error {
-		ended, opened := make(chan error, 1), make(chan struct{}, 100)
+		ended := make(chan error, 1)
+		opened := make(chan struct{}, 100)
 		go func() {
 			var last error
 			for _, last = range c.Watch(t.Context(), "t", run.GetId(), client.WatchOptions{}) {
@@ -119,19 +143,25 @@ func TestTokensRotateUnderARunningTask(t *testing.T) {
 		<-opened
 		return ended
 	}
-	rotatingWatch, stuckWatch := watch(rotating), watch(stuck)
+	rotatingWatch := watch(rotating)
+	stuckWatch := watch(stuck)
 
 	fresh := createToken(s, file, "new", "--role=admin")
 	checker := connect(t, client.Config{Address: m.address, Security: security.Config{Token: fresh}})
-	testenv.Eventually(t, func(ctx context.Context) error { _, err := checker.Graphs(ctx); return err })
+	testenv.Eventually(t, func(ctx context.Context) error {
+		_, err := checker.Graphs(ctx)
+		return err
+	})
 	replaceFile(t, held.TokenFile, []byte(fresh))
-	before := m.with("").start("--json", "--token", fresh, "workers").ends(0).lines().Get("0.workers.0.connected_at").Time()
+	listed := m.with("").start("--json", "--token", fresh, "workers").ends(0).lines()
+	before := listed.Get("0.workers.0.connected_at").Time()
 	s.ok("tokens", "revoke", file, "old")
 	if err := <-stuckWatch; client.Code(err) != fault.Unauthenticated {
 		t.Errorf("a stream with the revoked token ended with %v", err)
 	}
 	testenv.Eventually(t, func(ctx context.Context) error {
-		if fleet, err := checker.Workers(ctx); len(fleet.GetWorkers()) == 0 || !fleet.GetWorkers()[0].GetConnectedAt().AsTime().After(before.Add(1e9)) {
+		fleet, err := checker.Workers(ctx)
+		if len(fleet.GetWorkers()) == 0 || !fleet.GetWorkers()[0].GetConnectedAt().AsTime().After(before.Add(1e9)) {
 			return errors.Join(err, errors.New("the worker has not connected with its new token"))
 		}
 		return nil
@@ -160,10 +190,16 @@ func logHas(p *testenv.Process, text string) error {
 
 func TestMutualTLSFollowsItsFiles(t *testing.T) {
 	t.Parallel()
-	first, second, address := testenv.TLS(t), testenv.TLS(t), testenv.Address(t)
+	first := testenv.TLS(t)
+	second := testenv.TLS(t)
+	address := testenv.Address(t)
 	served := *testenv.TLS(t)
 	install := func(from *testenv.Certificates) {
-		for target, source := range map[string]string{served.CAFile: from.CAFile, served.ServerCertFile: from.ServerCertFile, served.ServerKeyFile: from.ServerKeyFile} {
+		for target, source := range map[string]string{
+			served.CAFile:         from.CAFile,
+			served.ServerCertFile: from.ServerCertFile,
+			served.ServerKeyFile:  from.ServerKeyFile,
+		} {
 			text, err := os.ReadFile(source)
 			if err != nil {
 				t.Fatal(err)
@@ -173,11 +209,16 @@ func TestMutualTLSFollowsItsFiles(t *testing.T) {
 	}
 	install(first)
 	testenv.Run(t, testenv.Command{Path: binary, ReadyText: "Stepmesh is ready", Args: []string{
-		"dev", "--listen", address, "--http=", "--data", t.TempDir(), "--no-sync",
-		"--require-client-cert", "--tls-ca-file", served.CAFile, "--tls-cert-file", served.ServerCertFile, "--tls-key-file", served.ServerKeyFile,
+		"dev", "--listen", address, "--http=", "--data", t.TempDir(), "--no-sync", "--require-client-cert",
+		"--tls-ca-file", served.CAFile, "--tls-cert-file", served.ServerCertFile,
+		"--tls-key-file", served.ServerKeyFile,
 	}})
 	holding := func(certs *testenv.Certificates) security.Config {
-		return security.Config{TLSCAFile: certs.CAFile, TLSCertFile: certs.ClientCertFile, TLSKeyFile: certs.ClientKeyFile}
+		return security.Config{
+			TLSCAFile:   certs.CAFile,
+			TLSCertFile: certs.ClientCertFile,
+			TLSKeyFile:  certs.ClientKeyFile,
+		}
 	}
 	reach := func(ctx context.Context, config security.Config) error {
 		c, err := client.New(client.Config{Address: address, Security: config})
@@ -189,14 +230,21 @@ func TestMutualTLSFollowsItsFiles(t *testing.T) {
 	}
 	open := make(chan struct{})
 	close(open)
-	serve(t, nodeworker.Config{Address: address, Security: holding(first)}, gatedGraph("g", make(chan struct{}, 100), open))
+	serve(t, nodeworker.Config{Address: address, Security: holding(first)},
+		gatedGraph("g", make(chan struct{}, 100), open))
 	if err := reach(t.Context(), holding(first)); err != nil {
 		t.Fatal(err)
 	}
-	misnamed, unsigned := holding(first), holding(second)
-	misnamed.TLSServerName, unsigned.TLSCAFile = "other.invalid", first.CAFile
+	misnamed := holding(first)
+	unsigned := holding(second)
+	misnamed.TLSServerName = "other.invalid"
+	unsigned.TLSCAFile = first.CAFile
 	for name, config := range map[string]security.Config{
-		"no TLS": {}, "no certificate": {TLSCAFile: first.CAFile}, "another authority": holding(second), "another name": misnamed, "an unsigned certificate": unsigned,
+		"no TLS":                  {},
+		"no certificate":          {TLSCAFile: first.CAFile},
+		"another authority":       holding(second),
+		"another name":            misnamed,
+		"an unsigned certificate": unsigned,
 	} {
 		if err := reach(t.Context(), config); client.Code(err) != fault.Unavailable {
 			t.Errorf("with %s: %v", name, err)
@@ -211,15 +259,30 @@ func TestMutualTLSFollowsItsFiles(t *testing.T) {
 
 func TestABadSecuritySettingStopsAService(t *testing.T) {
 	t.Parallel()
-	s, data, certs := shell{t: t}, t.TempDir(), testenv.TLS(t)
-	for _, service := range [][]string{{"coordinator"}, {"nodeworker"}, {"checkpointsvc", "--data", data}, {"dev", "--data", data, "--http="}} {
+	s := shell{t: t}
+	data := t.TempDir()
+	certs := testenv.TLS(t)
+	for _, service := range [][]string{
+		{"coordinator"},
+		{"nodeworker"},
+		{"checkpointsvc", "--data", data},
+		{"dev", "--data", data, "--http="},
+	} {
 		s.exits(exitBadInput, append(service, "--listen=0.0.0.0:0")...).says("--auth-file", "--allow-unauthenticated")
 	}
 	for says, flags := range map[string][]string{
 		"--http: ":          {"--http=:0"},
 		"--auth-file: open": {"--auth-file", filepath.Join(data, "none")},
-		"auth.yaml:2:15: the role must be one of":   {"--auth-file", writeFile(t, "auth.yaml", "tokens:\r\n  - {name: a, role: root}")},
-		"--tls-cert-file and --tls-key-file":        {"--tls-cert-file", certs.ServerCertFile, "--tls-key-file", certs.ClientKeyFile},
+		"auth.yaml:2:15: the role must be one of": {
+			"--auth-file",
+			writeFile(t, "auth.yaml", "tokens:\r\n  - {name: a, role: root}"),
+		},
+		"--tls-cert-file and --tls-key-file": {
+			"--tls-cert-file",
+			certs.ServerCertFile,
+			"--tls-key-file",
+			certs.ClientKeyFile,
+		},
 		"needs --tls-cert-file":                     {"--tls"},
 		"holds no certificate":                      {"--tls-ca-file", certs.ServerKeyFile},
 		"--require-client-cert needs --tls-ca-file": {"--require-client-cert"},

@@ -16,9 +16,13 @@ import (
 
 func TestServicesApart(t *testing.T) {
 	t.Parallel()
-	redis, nats := testenv.Redis(t, "--appendonly", "no", "--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru"), testenv.NATS(t)
+	redis := testenv.Redis(t, "--appendonly", "no", "--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru")
+	nats := testenv.NATS(t)
 	redis.Kill()
-	store, storeHealth, address, health := testenv.Address(t), testenv.Address(t), testenv.Address(t), testenv.Address(t)
+	store := testenv.Address(t)
+	storeHealth := testenv.Address(t)
+	address := testenv.Address(t)
+	health := testenv.Address(t)
 	checkpointsvc := testenv.Run(t, testenv.Command{
 		Path: binary, Args: []string{"checkpointsvc", "--listen", store, "--http", storeHealth, "--redis", redis.URL},
 		Ready: healthIs(storeHealth, http.StatusServiceUnavailable),
@@ -48,7 +52,8 @@ func TestServicesApart(t *testing.T) {
 	user.ok("doctor").prints("warning  redis persistence", "appendonly")
 	expect(t, user.json(`0.pools.#(name=="default").workers`, "doctor"), "1")
 	nobody := testenv.Address(t)
-	user.exits(exitFailed, "doctor", "--address", address+","+nobody).prints("a coordinator answers at "+address, "no coordinator answers at "+nobody)
+	user.exits(exitFailed, "doctor", "--address", address+","+nobody).
+		prints("a coordinator answers at "+address, "no coordinator answers at "+nobody)
 
 	for _, service := range []*testenv.Process{coordinator, checkpointsvc} {
 		if err := service.Stop(20 * time.Second); err != nil {
@@ -64,7 +69,8 @@ func TestServicesApart(t *testing.T) {
 func TestDevKeepsAPausedThreadOverARestart(t *testing.T) {
 	t.Parallel()
 	m := startServed(t, "--lease", "500ms", "--grace", "500ms", "--namespace", "shop")
-	if log := m.dev.LogTail(); !strings.Contains(log, "export STEPMESH_ADDRESS="+m.address) || !strings.Contains(log, "/console/?ns=shop") {
+	log := m.dev.LogTail()
+	if !strings.Contains(log, "export STEPMESH_ADDRESS="+m.address) || !strings.Contains(log, "/console/?ns=shop") {
 		t.Errorf("dev does not say how to reach it:\n%s", log)
 	}
 	paused := m.exits(exitPaused, "run", "ask", ada)
@@ -81,8 +87,13 @@ func TestBadSettingsNameTheFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	taken, nobody, file := listener.Addr().String(), testenv.Address(t), writeFile(t, "file", "")
-	user := shell{t: t, env: []string{"STEPMESH_LISTEN=127.0.0.1:0", "STEPMESH_HTTP=127.0.0.1:0", "STEPMESH_DEV_DATA=" + t.TempDir()}}
+	taken := listener.Addr().String()
+	nobody := testenv.Address(t)
+	file := writeFile(t, "file", "")
+	user := shell{
+		t:   t,
+		env: []string{"STEPMESH_LISTEN=127.0.0.1:0", "STEPMESH_HTTP=127.0.0.1:0", "STEPMESH_DEV_DATA=" + t.TempDir()},
+	}
 	coordinator := []string{"coordinator", "--checkpoints", nobody, "--nats", "nats://" + nobody}
 	for _, bad := range []struct {
 		code int
@@ -97,7 +108,11 @@ func TestBadSettingsNameTheFlag(t *testing.T) {
 		{exitBadInput, slices.Concat(coordinator, []string{"--nats-ca-file", "missing.pem"}), "--nats-ca-file"},
 		{exitBadInput, slices.Concat(coordinator, []string{"--nats", "nats://user:secret@[bad"}), "--nats: "},
 		{exitBadInput, []string{"dev", "--nats", "nats://user:secret@[bad"}, "--nats"},
-		{exitBadInput, []string{"dev", "--max-active-bytes", "1MiB"}, "--max-active-bytes must be at least --max-bytes"},
+		{
+			exitBadInput,
+			[]string{"dev", "--max-active-bytes", "1MiB"},
+			"--max-active-bytes must be at least --max-bytes",
+		},
 		{exitBadInput, []string{"dev", "--max-bytes", "lots"}, "--max-bytes"},
 		{exitBadInput, []string{"dev", "--thread-ttl=-1s"}, "--thread-ttl"},
 		{exitBadInput, []string{"dev", "--log-level", "loud"}, "--log-level"},
@@ -105,7 +120,11 @@ func TestBadSettingsNameTheFlag(t *testing.T) {
 		{exitBadInput, []string{"dev", "--redis", "http://:secret@" + nobody}, "--redis: "},
 		{exitBadInput, []string{"dev", "--wait-fsync"}, "need --redis"},
 		{exitBadInput, []string{"dev", "--address", nobody}, "--address is for client commands"},
-		{exitBadInput, []string{"dev", "--auth-file", "STEPMESH_TOKENS.yaml"}, "--auth-file: open STEPMESH_TOKENS.yaml"},
+		{
+			exitBadInput,
+			[]string{"dev", "--auth-file", "STEPMESH_TOKENS.yaml"},
+			"--auth-file: open STEPMESH_TOKENS.yaml",
+		},
 		{exitBadInput, []string{"nodeworker", "--max-bytes", "0"}, "--max-bytes must be from"},
 		{exitBadInput, []string{"nodeworker", "--drain-timeout=-1s"}, "--drain-timeout must not be negative"},
 		{exitBadInput, []string{"checkpointsvc"}, "--redis and --data"},
@@ -120,7 +139,8 @@ func TestBadSettingsNameTheFlag(t *testing.T) {
 func TestVariablesStayWithTheirCommand(t *testing.T) {
 	t.Parallel()
 	m := startServed(t)
-	m.env = append(m.env, "STEPMESH_RUN_THREAD=chosen", "STEPMESH_RUN_METADATA={\"a\":1}", "STEPMESH_GRAPH=other", "STEPMESH_JSON=true", "STEPMESH_LEASE=nonsense")
+	m.env = append(m.env, "STEPMESH_RUN_THREAD=chosen", "STEPMESH_RUN_METADATA={\"a\":1}", "STEPMESH_GRAPH=other",
+		"STEPMESH_JSON=true", "STEPMESH_LEASE=nonsense")
 	m.ok("run", "hello", ada)
 	expect(t, m.ok("threads").lines().Get("#.id"), `["chosen"]`)
 	m.ok("run", "--help").prints("$STEPMESH_RUN_THREAD", "$STEPMESH_ADDRESS")

@@ -15,13 +15,16 @@ import (
 
 func TestWhatCannotConnectLogsTheCause(t *testing.T) {
 	t.Parallel()
-	s, file := shell{t: t}, filepath.Join(t.TempDir(), "auth.yaml")
+	s := shell{t: t}
+	file := filepath.Join(t.TempDir(), "auth.yaml")
 	token := createToken(s, file, "own", "--role=admin", "--namespace=*")
-	m, locked := startApart(t, "--auth-file", file), testenv.NATS(t, "--user", "mesh", "--pass", "right")
+	m := startApart(t, "--auth-file", file)
+	locked := testenv.NATS(t, "--user", "mesh", "--pass", "right")
 	address, coordinator := m.coordinator("--token", token)
 	m.coordinator("--token", token, "--advertise", testenv.Address(t))
 	worker := testenv.Run(t, testenv.Command{Path: binary, Args: []string{
-		"toolsvc", "--address", address, "--nats", "nats://mesh:mistyped@" + locked.Address, "--config", writeFile(t, "tools.yaml", httpToolFile),
+		"toolsvc", "--address", address, "--nats", "nats://mesh:mistyped@" + locked.Address,
+		"--config", writeFile(t, "tools.yaml", httpToolFile),
 	}})
 	awaitLog(t, worker, "Authorization Violation")
 	awaitLog(t, worker, "cannot be reached at the address it advertises")
@@ -37,9 +40,13 @@ func TestWhatCannotConnectLogsTheCause(t *testing.T) {
 func TestAnAddressThatNobodyCouldUseIsNotAdvertised(t *testing.T) {
 	t.Parallel()
 	m := startApart(t)
-	for _, flag := range []string{"--advertise=coordinator", "--advertise=0.0.0.0:7420", "--advertise=:7420", "--advertise=host:0", "--advertise-nats=nats://a b"} {
+	for _, flag := range []string{
+		"--advertise=coordinator", "--advertise=0.0.0.0:7420", "--advertise=:7420", "--advertise=host:0",
+		"--advertise-nats=nats://a b",
+	} {
 		name, _, _ := strings.Cut(flag, "=")
-		shell{t: t}.exits(exitBadInput, "coordinator", "--listen=127.0.0.1:0", "--checkpoints", m.store, "--nats", m.nats.URL, flag).says(name + " must be")
+		shell{t: t}.exits(exitBadInput, "coordinator", "--listen=127.0.0.1:0", "--checkpoints", m.store, "--nats",
+			m.nats.URL, flag).says(name + " must be")
 	}
 }
 
@@ -57,12 +64,17 @@ func TestACachedReplyCostsNoTokens(t *testing.T) {
 	b.Edge(graph.Start, "model")
 	web := testenv.Address(t)
 	address := testenv.Address(t)
-	testenv.Run(t, testenv.Command{Path: binary, Args: []string{"dev", "--listen", address, "--http", web, "--data", t.TempDir(), "--no-sync"}, Ready: healthIs(web, http.StatusOK)})
+	testenv.Run(t, testenv.Command{
+		Path:  binary,
+		Args:  []string{"dev", "--listen", address, "--http", web, "--data", t.TempDir(), "--no-sync"},
+		Ready: healthIs(web, http.StatusOK),
+	})
 	serve(t, nodeworker.Config{Address: address}, b.MustCompile())
 	for range 2 {
 		shell{t: t}.ok("--address", address, "run", "chat", "{}")
 	}
-	if _, metrics := get(t, http.DefaultClient, "http://"+web+"/metrics", ""); !strings.Contains(metrics, `direction="input",mesh_namespace="default"} 7`+"\n") {
+	_, metrics := get(t, http.DefaultClient, "http://"+web+"/metrics", "")
+	if !strings.Contains(metrics, `direction="input",mesh_namespace="default"} 7`+"\n") {
 		t.Error("the reply's 7 tokens were not counted exactly once")
 	}
 }

@@ -16,7 +16,10 @@ func TestSearchingTheStoreByMeaning(t *testing.T) {
 	m.exits(exitBadInput, "store", "search", "--query", "nut").says("no index")
 	countWords := func(_ context.Context, texts []string) (vectors [][]float32, _ error) {
 		for _, text := range texts {
-			vectors = append(vectors, []float32{float32(strings.Count(text, "nut")), float32(strings.Count(text, "jazz"))})
+			vectors = append(vectors, []float32{
+				float32(strings.Count(text, "nut")),
+				float32(strings.Count(text, "jazz")),
+			})
 		}
 		return vectors, nil
 	}

@@ -13,11 +13,14 @@ func TestPrintedResumeCommandRunsVerbatim(t *testing.T) {
 	serve(t, nodeworker.Config{Address: m.address, Namespace: "team-a"}, testGraphs()...)
 	m.env = append(m.env, "STEPMESH_NAMESPACE=team-a")
 	for _, thread := range []string{
-		"it's a \"thread\" $(exit 9) `x` ; * ~ #!", "--thread=x", "-", "@file", "a.b.>{c}:* 会話", "tab\t'\\n\x1b[31m%s!\nend\n\n",
+		"it's a \"thread\" $(exit 9) `x` ; * ~ #!", "--thread=x", "-", "@file", "a.b.>{c}:* 会話",
+		"tab\t'\\n\x1b[31m%s!\nend\n\n",
 	} {
-		m.exits(exitPaused, "run", "ask", ada, "--thread="+thread, "--context", `"'s"`).says(`second asks "What now, Ada?"`).
+		m.exits(exitPaused, "run", "ask", ada, "--thread="+thread, "--context", `"'s"`).
+			says(`second asks "What now, Ada?"`).
 			paste().ends(0).gives("log", `["hello Ada","text's"]`)
-		if got := m.json("0.[id,status]", "threads", "get", "--", thread); got.Get("0").Str != thread || got.Get("1").Str != "idle" {
+		got := m.json("0.[id,status]", "threads", "get", "--", thread)
+		if got.Get("0").Str != thread || got.Get("1").Str != "idle" {
 			t.Errorf("thread %q is %s", thread, got)
 		}
 	}
@@ -34,7 +37,8 @@ func TestResume(t *testing.T) {
 	if len(ids) != 2 {
 		t.Fatalf("the interrupts are %v, want two", ids)
 	}
-	left, right := ids[0].Str, ids[1].Str
+	left := ids[0].Str
+	right := ids[1].Str
 	before := m.ok("state", "t").prints(left, right, "What now, Ada?").stdout.String()
 
 	m.exits(exitBadInput, "resume", "t", `"yes"`).says(left, right)
@@ -43,10 +47,17 @@ func TestResume(t *testing.T) {
 	m.exits(exitBadInput, "resume", "t", "--answer", left).says("ID=JSON")
 	m.exits(exitBadInput, "resume", "t", "yes").says("not JSON", `'"text"'`)
 	m.exits(exitBadInput, "update", "t", `{"name":"Bob"}`, "--as-node", "middle").says("middle", "left", "right")
-	m.exits(exitBadInput, "update", "t", `{"messages":[{"role":"remove","id":"gone"}]}`, "--as-node", "left").says("messages", "gone")
+	m.exits(exitBadInput, "update", "t", `{"messages":[{"role":"remove","id":"gone"}]}`, "--as-node", "left").
+		says("messages", "gone")
 	m.exits(exitNotFound, "fork", "t", "no-such-checkpoint").says("no-such-checkpoint")
 	m.exits(exitNotFound, "state", "t", "--checkpoint", "no-such-checkpoint").says("no-such-checkpoint")
-	for _, args := range [][]string{{"resume", "typo"}, {"state", "typo"}, {"history", "typo"}, {"update", "typo", ada}, {"fork", "typo", "c"}} {
+	for _, args := range [][]string{
+		{"resume", "typo"},
+		{"state", "typo"},
+		{"history", "typo"},
+		{"update", "typo", ada},
+		{"fork", "typo", "c"},
+	} {
 		m.exits(exitNotFound, args...).says(`"typo"`)
 	}
 	if after := m.ok("state", "t").stdout.String(); after != before {
@@ -65,7 +76,8 @@ func TestUpdateHistoryAndFork(t *testing.T) {
 	t.Parallel()
 	m := startServed(t)
 	m.exits(exitPaused, "run", "hello", ada, "--thread", "t", "--interrupt-after", "first")
-	m.ok("update", "t", `{"name":"Bob"}`).prints("Saved checkpoint").paste().ends(0).gives("log", `["hello Ada","bye Bob"]`)
+	m.ok("update", "t", `{"name":"Bob"}`).prints("Saved checkpoint").paste().ends(0).
+		gives("log", `["hello Ada","bye Bob"]`)
 	expect(t, m.json("#.source", "history", "t"), `["loop","update","loop","loop","input"]`)
 
 	afterFirst := m.json("#(step==1).checkpoint.id", "history", "t").Str
@@ -100,7 +112,8 @@ func TestThreads(t *testing.T) {
 	m.exits(exitPaused, "run", "ask", ada, "--thread", "asking")
 	m.ok("threads", "set", "done", "--metadata", `{"team":"a","old":1}`, "--keep-checkpoints", "50")
 	m.ok("threads", "set", "done", "--metadata", `{"old":null}`, "--ttl", "720h").prints("50 checkpoints", "720h")
-	expect(t, m.json("0.[metadata,retention]", "threads", "get", "done"), `[{"team":"a"},{"keep_checkpoints":50,"ttl":"720h0m0s"}]`)
+	expect(t, m.json("0.[metadata,retention]", "threads", "get", "done"),
+		`[{"team":"a"},{"keep_checkpoints":50,"ttl":"720h0m0s"}]`)
 	expect(t, m.json("0.retention.ttl", "threads", "set", "done", "--default-retention"), "")
 
 	m.ok("threads").prints("asking", "paused", `{"team":"a"}`)

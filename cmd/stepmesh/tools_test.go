@@ -12,7 +12,8 @@ import (
 
 func TestTools(t *testing.T) {
 	t.Parallel()
-	arrived, release := make(chan struct{}), make(chan struct{})
+	arrived := make(chan struct{})
+	release := make(chan struct{})
 	shop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/slow" {
 			close(arrived)
@@ -24,9 +25,11 @@ func TestTools(t *testing.T) {
 		fmt.Fprintf(w, "order %s\nshipped\x1b\n", r.URL.Path[1:])
 	}))
 	t.Cleanup(shop.Close)
-	m, health := startDev(t), testenv.Address(t)
+	m := startDev(t)
+	health := testenv.Address(t)
 	m.ok("tools").says("There are no tools.")
-	config := writeFile(t, "tools.yaml", "\uFEFFhttp:\r\n  order:\r\n    description: Finds an order.\r\n    url: "+shop.URL+"/{id}\r\n    pool: shop\r\n"+
+	config := writeFile(t, "tools.yaml", "\uFEFFhttp:\r\n  order:\r\n    description: Finds an order.\r\n"+
+		"    url: "+shop.URL+"/{id}\r\n    pool: shop\r\n"+
 		"  other: {url: '"+shop.URL+"'}\r\n")
 	service := m.start("toolsvc", "--config", config, "--http", health, "--pools", "shop").await("toolsvc is ready")
 	testenv.Eventually(t, healthIs(health, http.StatusOK))
@@ -57,10 +60,12 @@ func TestTools(t *testing.T) {
 
 func TestToolsvcRefusesBadSettings(t *testing.T) {
 	t.Parallel()
-	s, good := shell{t: t}, writeFile(t, "good.yaml", "mcpServers: {a: {command: x}}")
+	s := shell{t: t}
+	good := writeFile(t, "good.yaml", "mcpServers: {a: {command: x}}")
 	s.exits(exitBadInput, "toolsvc").says("--config")
 	s.exits(exitBadInput, "toolsvc", "--config", "absent.yaml").says("absent.yaml")
 	s.exits(exitBadInput, "toolsvc", "--config", good, "--slots", "0").says("--slots")
-	s.env = []string{"STEPMESH_TOOLSVC_CONFIG=" + writeFile(t, "bad.json", "{\"mcpServers\": {\"a\": {\n  \"comand\": \"x\"}}}")}
+	misspelt := writeFile(t, "bad.json", "{\"mcpServers\": {\"a\": {\n  \"comand\": \"x\"}}}")
+	s.env = []string{"STEPMESH_TOOLSVC_CONFIG=" + misspelt}
 	s.exits(exitBadInput, "toolsvc").says(`bad.json:2:3: unknown key "comand"; did you mean "command"?`)
 }

@@ -20,14 +20,16 @@ import (
 
 func TestATraceHoldsThroughARetryASubgraphAToolAndAHandover(t *testing.T) {
 	t.Parallel()
-	m, collector := startApart(t), testenv.Address(t)
+	m := startApart(t)
+	collector := testenv.Address(t)
 	receiver := testenv.Run(t, testenv.Command{Path: "otlp", Args: []string{collector}, ReadyText: "listening"})
 	m.env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + collector}
 	first, leaving := m.coordinator()
 	second, staying := m.coordinator()
 
 	var attempts atomic.Int32
-	begun, release := make(chan struct{}, 10), make(chan struct{})
+	begun := make(chan struct{}, 10)
+	release := make(chan struct{})
 	clock := tool.New("clock", "", func(context.Context, struct{}) (string, error) {
 		begun <- struct{}{}
 		<-release
@@ -54,7 +56,8 @@ func TestATraceHoldsThroughARetryASubgraphAToolAndAHandover(t *testing.T) {
 	s.ok("--address", second, "watch", "t", run)
 	stopErr := staying.Stop(time.Minute) // it sends its last spans
 	log, err := os.ReadFile(receiver.LogFile())
-	if err = errors.Join(stopErr, err); err != nil {
+	err = errors.Join(stopErr, err)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if strings.Contains(string(log)+leaving.LogTail()+staying.LogTail(), "Confidential") {
@@ -71,12 +74,14 @@ func TestATraceHoldsThroughARetryASubgraphAToolAndAHandover(t *testing.T) {
 	}
 	var links []string
 	for _, span := range spans {
-		if links = append(links, names[span.Get("parentSpanId").Str]+" > "+span.Get("name").Str); span.Get("traceId").Str != strings.ReplaceAll(run, "-", "") {
+		links = append(links, names[span.Get("parentSpanId").Str]+" > "+span.Get("name").Str)
+		if span.Get("traceId").Str != strings.ReplaceAll(run, "-", "") {
 			t.Errorf("%s is not in the run's trace", span.Get("name"))
 		}
 	}
 	slices.Sort(links)
-	if want := []string{" > run outer", "run outer > task act", "run outer > task act", "task act > execute_tool clock"}; !slices.Equal(links, want) || len(names) != len(want) {
+	want := []string{" > run outer", "run outer > task act", "run outer > task act", "task act > execute_tool clock"}
+	if !slices.Equal(links, want) || len(names) != len(want) {
 		t.Errorf("the trace has %d ids in %q, want %q", len(names), links, want)
 	}
 }

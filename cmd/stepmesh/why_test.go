@@ -37,13 +37,18 @@ func TestWhySaysWhatAThreadWaitsFor(t *testing.T) {
 	t.Parallel()
 	redis := testenv.Redis(t)
 	m := startDev(t, "--redis", redis.URL)
-	begun, release := make(chan struct{}, 10), make(chan struct{})
+	begun := make(chan struct{}, 10)
+	release := make(chan struct{})
 	broken := func(context.Context) error { return errors.New("the bank is closed") }
 	serve(t, nodeworker.Config{Address: m.address, Pools: []string{"default"}},
-		oneNode("done", func(context.Context) error { return nil }), oneNode("gpu", broken, graph.Pool("gpu")), oneNode("failing", broken),
+		oneNode("done", func(context.Context) error { return nil }), oneNode("gpu", broken, graph.Pool("gpu")),
+		oneNode("failing", broken),
 		oneNode("retrying", broken, graph.Retry(graph.RetryPolicy{InitialInterval: time.Minute})),
 		oneNode("sleeping", func(ctx context.Context) error { return graph.Sleep(ctx, time.Hour) }),
-		oneNode("asking", func(ctx context.Context) error { _, err := graph.Interrupt[bool](ctx, "Send it?"); return err }))
+		oneNode("asking", func(ctx context.Context) error {
+			_, err := graph.Interrupt[bool](ctx, "Send it?")
+			return err
+		}))
 	serve(t, nodeworker.Config{Address: m.address, Slots: 1}, gatedGraph("slow", begun, release, graph.Pool("one")))
 	for _, name := range []string{"gpu", "failing", "retrying", "sleeping", "asking", "slow"} {
 		m.ok("run", name, "{}", "--thread", name, "--detach")
@@ -62,7 +67,8 @@ func TestWhySaysWhatAThreadWaitsFor(t *testing.T) {
 	m.ok("why", "done").prints("nothing left to do")
 	m.exits(exitNotFound, "why", "none")
 
-	expect(t, m.json(`0.pools.#(name=="one")`, "workers"), `{"name":"one","workers":1,"waiting_tasks":1,"running_tasks":1,"slots":1}`)
+	expect(t, m.json(`0.pools.#(name=="one")`, "workers"),
+		`{"name":"one","workers":1,"waiting_tasks":1,"running_tasks":1,"slots":1}`)
 	m.ok("workers").prints("gpu      0        0      1        0", "slow@")
 
 	// A full store holds up only the threads that have something to commit.
@@ -83,9 +89,17 @@ func TestCountsCoverAllCoordinators(t *testing.T) {
 	m := startApart(t)
 	var addresses, webs []string
 	for range 2 {
-		address, web := testenv.Address(t), testenv.Address(t)
-		addresses, webs = append(addresses, address), append(webs, "http://"+web)
-		testenv.Run(t, testenv.Command{Path: binary, Args: []string{"coordinator", "--listen", address, "--http", web, "--checkpoints", m.store, "--nats", m.nats.URL}, Ready: healthIs(web, http.StatusOK)})
+		address := testenv.Address(t)
+		web := testenv.Address(t)
+		addresses = append(addresses, address)
+		webs = append(webs, "http://"+web)
+		testenv.Run(t, testenv.Command{
+			Path: binary,
+			Args: []string{
+				"coordinator", "--listen", address, "--http", web, "--checkpoints", m.store, "--nats", m.nats.URL,
+			},
+			Ready: healthIs(web, http.StatusOK),
+		})
 	}
 	begun := make(chan struct{}, 10)
 	b := graph.New[struct {
@@ -96,7 +110,8 @@ func TestCountsCoverAllCoordinators(t *testing.T) {
 	},
 	) (graph.Update, error) {
 		var reply graph.Message
-		err := reply.UnmarshalJSON([]byte(`{"role":"assistant","content":"Hi","usage_metadata":{"input_tokens":7,"output_tokens":2}}`))
+		err := reply.UnmarshalJSON([]byte(
+			`{"role":"assistant","content":"Hi","usage_metadata":{"input_tokens":7,"output_tokens":2}}`))
 		return graph.Update{graph.Set(&s.Messages, append(s.Messages, reply))}, err
 	})
 	b.Edge(graph.Start, "model")
@@ -108,7 +123,8 @@ func TestCountsCoverAllCoordinators(t *testing.T) {
 	}
 	for _, web := range webs {
 		testenv.Eventually(t, func(context.Context) error {
-			if _, body := get(t, http.DefaultClient, web+"/pools/default/default", ""); !strings.Contains(body, `"tasks":2`) {
+			_, body := get(t, http.DefaultClient, web+"/pools/default/default", "")
+			if !strings.Contains(body, `"tasks":2`) {
 				return errors.New(body)
 			}
 			return nil
@@ -123,9 +139,13 @@ func TestCountsCoverAllCoordinators(t *testing.T) {
 	}
 	_, metrics := get(t, http.DefaultClient, webs[0]+"/metrics", "")
 	for _, line := range []string{
-		`stepmesh_model_tokens_total{direction="input",mesh_namespace="default"} 14`, `stepmesh_model_tokens_total{direction="output",mesh_namespace="default"} 4`,
-		`stepmesh_runs_total{mesh_namespace="default",status="succeeded"} 2`, `stepmesh_pool_tasks{mesh_namespace="default",pool="default",state="running"} 1`,
-		`stepmesh_queue_wait_seconds_count{mesh_namespace="default",pool="default"} 3`, `stepmesh_task_seconds_count{mesh_namespace="default",pool="default"} 2`, "stepmesh_ready 1",
+		`stepmesh_model_tokens_total{direction="input",mesh_namespace="default"} 14`,
+		`stepmesh_model_tokens_total{direction="output",mesh_namespace="default"} 4`,
+		`stepmesh_runs_total{mesh_namespace="default",status="succeeded"} 2`,
+		`stepmesh_pool_tasks{mesh_namespace="default",pool="default",state="running"} 1`,
+		`stepmesh_queue_wait_seconds_count{mesh_namespace="default",pool="default"} 3`,
+		`stepmesh_task_seconds_count{mesh_namespace="default",pool="default"} 2`,
+		"stepmesh_ready 1",
 	} {
 		if !strings.Contains(metrics, line+"\n") {
 			t.Errorf("the metrics lack %s", line)
