@@ -18,8 +18,13 @@ import (
 func TestAWorkflowKeepsFinishedCallsAcrossAPause(t *testing.T) {
 	t.Parallel()
 	var l ledger
-	square := graph.NewTask("square", func(_ context.Context, n int) (int, error) { l.note(fmt.Sprint(n)); return n * n, nil }, graph.Pool("math"))
-	approve := graph.NewTask("approve", func(ctx context.Context, sum int) (int, error) { return graph.Interrupt[int](ctx, sum) })
+	square := graph.NewTask("square", func(_ context.Context, n int) (int, error) {
+		l.note(fmt.Sprint(n))
+		return n * n, nil
+	}, graph.Pool("math"))
+	approve := graph.NewTask("approve", func(ctx context.Context, sum int) (int, error) {
+		return graph.Interrupt[int](ctx, sum)
+	})
 	flow := graph.Entrypoint("flow", func(ctx context.Context, numbers []int) (int, error) {
 		sum, _, err := graph.Previous[int](ctx)
 		if err != nil {
@@ -34,7 +39,8 @@ func TestAWorkflowKeepsFinishedCallsAcrossAPause(t *testing.T) {
 		}
 		for _, future := range squares {
 			n, err := future.Get(ctx)
-			if sum += n; err != nil {
+			sum += n
+			if err != nil {
 				return 0, err
 			}
 		}
@@ -45,10 +51,12 @@ func TestAWorkflowKeepsFinishedCallsAcrossAPause(t *testing.T) {
 	mesh.Serve(t, nodeworker.Config{Pools: []string{"default"}, Slots: 1}, flow)
 	mesh.Serve(t, nodeworker.Config{Pools: []string{"math"}}, flow)
 	for round, want := range []int{117, 234} {
-		paused := ok(client.Invoke[*int](t.Context(), mesh.Client, client.Request{Graph: "flow", Thread: "t", Input: []int{2, 3, 2}, MaxConcurrency: 1}))
+		request := client.Request{Graph: "flow", Thread: "t", Input: []int{2, 3, 2}, MaxConcurrency: 1}
+		paused := ok(client.Invoke[*int](t.Context(), mesh.Client, request))
 		equal(t, "output while paused", paused.Output, nil)
 		equal(t, "question", string(paused.Run.GetInterrupts()[0].GetValue()), fmt.Sprint(17+117*round))
-		equal(t, "output", ok(client.Invoke[int](t.Context(), mesh.Client, client.Request{Thread: "t", Resume: 100})).Output, want)
+		request = client.Request{Thread: "t", Resume: 100}
+		equal(t, "output", ok(client.Invoke[int](t.Context(), mesh.Client, request)).Output, want)
 		equal(t, "starts", l.take(), map[string]int{"flow": 2, "2": 2, "3": 1})
 	}
 }
@@ -76,8 +84,10 @@ func TestOnlyAFailedCallRunsAgain(t *testing.T) {
 		}
 		return update, nil
 	})
-	mesh := stepmeshtest.Start(t, parent.MustCompile(), chain("child", "first", l.logs, "flaky", flaky, "ask", l.asks()).MustCompile())
-	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}}), fault.NodeFailed, "first try", `"flaky"`)
+	mesh := stepmeshtest.Start(t, parent.MustCompile(),
+		chain("child", "first", l.logs, "flaky", flaky, "ask", l.asks()).MustCompile())
+	request := client.Request{Graph: "g", Thread: "t", Input: state{}}
+	refused(t, invokeErr(t, mesh, request), fault.NodeFailed, "first try", `"flaky"`)
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t"}).Output.Log, []string{"first", "bad", "first", "good"})
 	equal(t, "starts", l.take(), map[string]int{"first": 2, "bad": 2, "good": 1, "ask": 2})
 }
@@ -85,12 +95,15 @@ func TestOnlyAFailedCallRunsAgain(t *testing.T) {
 func TestAQuestionInACalledGraphIsAnswered(t *testing.T) {
 	t.Parallel()
 	var l ledger
-	mesh := stepmeshtest.Start(t, chain("child", "first", l.logs, "ask", l.asks("1", "2")).MustCompile(), chain("g", "a", func(ctx context.Context, _ *state) (graph.Update, error) {
-		out, _ := graph.CallGraph[state](ctx, "child", state{}).Get(ctx) // a pause holds even if its error is dropped
-		return logged(out.Log...), nil
-	}).MustCompile())
+	mesh := stepmeshtest.Start(t, chain("child", "first", l.logs, "ask", l.asks("1", "2")).MustCompile(),
+		chain("g", "a", func(ctx context.Context, _ *state) (graph.Update, error) {
+			// A pause holds even if its error is dropped.
+			out, _ := graph.CallGraph[state](ctx, "child", state{}).Get(ctx)
+			return logged(out.Log...), nil
+		}).MustCompile())
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}})
-	equal(t, "the question's node", invoke(t, mesh, client.Request{Thread: "t", Resume: "x"}).Run.GetInterrupts()[0].GetNode(), "ask")
+	request := client.Request{Thread: "t", Resume: "x"}
+	equal(t, "the question's node", invoke(t, mesh, request).Run.GetInterrupts()[0].GetNode(), "ask")
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "y"}).Output.Log, []string{"first", "x", "y"})
 	equal(t, "starts", l.take(), map[string]int{"first": 1, "ask": 3})
 }
@@ -100,7 +113,9 @@ func TestASleepHoldsNoWorker(t *testing.T) {
 	var l ledger
 	const nap = 6500 * time.Millisecond // long enough for the run to leave memory
 	before := graph.NewTask("before", func(context.Context, int) (int, error) { return l.note("before"), nil })
-	sleeper := graph.NewTask("sleeper", func(ctx context.Context, n int) (int, error) { return n, graph.Sleep(ctx, nap) })
+	sleeper := graph.NewTask("sleeper", func(ctx context.Context, n int) (int, error) {
+		return n, graph.Sleep(ctx, nap)
+	})
 	flow := graph.Entrypoint("flow", func(ctx context.Context, _ int) (int, error) {
 		n, err := before.Call(ctx, 0).Get(ctx)
 		if err != nil {
@@ -116,7 +131,10 @@ func TestASleepHoldsNoWorker(t *testing.T) {
 	stop()
 	mesh.Serve(t, nodeworker.Config{}, flow)
 	// Reading a run does not wake it, as joining would.
-	eventually(t, "the run to end", func() bool { run = ok(mesh.Run(t.Context(), "t", run.GetId())); return run.GetEndedAt() != nil })
+	eventually(t, "the run to end", func() bool {
+		run = ok(mesh.Run(t.Context(), "t", run.GetId()))
+		return run.GetEndedAt() != nil
+	})
 	if took := run.GetEndedAt().AsTime().Sub(run.GetCreatedAt().AsTime()); took < nap {
 		t.Errorf("the run took only %s", took)
 	}
@@ -132,14 +150,18 @@ func TestTasksHostedByName(t *testing.T) {
 		}
 		return text + "!", nil
 	}, graph.Pool("tools"))
-	remote := graph.RemoteTask[string, string]("shout", graph.Pool("tools"), graph.Retry(graph.RetryPolicy{InitialInterval: time.Millisecond}))
+	policy := graph.RetryPolicy{InitialInterval: time.Millisecond}
+	remote := graph.RemoteTask[string, string]("shout", graph.Pool("tools"), graph.Retry(policy))
 	mesh := stepmeshtest.Start(t, chain("g", "a", func(ctx context.Context, s *state) (graph.Update, error) {
-		text, err := map[string]*graph.Task[string, string]{"remote": remote, "undeclared": hosted}[s.Note].Call(ctx, "hi").Get(ctx)
+		text, err := map[string]*graph.Task[string, string]{"remote": remote, "undeclared": hosted}[s.Note].Call(ctx,
+			"hi").Get(ctx)
 		return logged(text), err
 	}).MustCompile())
 	mesh.Serve(t, nodeworker.Config{Tasks: []graph.AnyTask{hosted}})
-	equal(t, "log", invoke(t, mesh, client.Request{Graph: "g", Input: state{Note: "remote"}}).Output.Log, []string{"hi!"})
-	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Input: state{Note: "undeclared"}}), fault.NodeFailed, `"shout"`, "Tasks")
+	request := client.Request{Graph: "g", Input: state{Note: "remote"}}
+	equal(t, "log", invoke(t, mesh, request).Output.Log, []string{"hi!"})
+	request = client.Request{Graph: "g", Input: state{Note: "undeclared"}}
+	refused(t, invokeErr(t, mesh, request), fault.NodeFailed, `"shout"`, "Tasks")
 }
 
 func TestEndlessCallsAreStopped(t *testing.T) {

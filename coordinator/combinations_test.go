@@ -59,7 +59,8 @@ func TestAnErrorHandlerHasQuestionsAndCallsOfItsOwn(t *testing.T) {
 	})
 	mesh := stepmeshtest.Start(t, g.MustCompile())
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}})
-	equal(t, "question", string(invoke(t, mesh, client.Request{Thread: "t", Resume: "yes"}).Run.GetInterrupts()[0].GetValue()), `"abort?"`)
+	request := client.Request{Thread: "t", Resume: "yes"}
+	equal(t, "question", string(invoke(t, mesh, request).Run.GetInterrupts()[0].GetValue()), `"abort?"`)
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "abort"}).Output.Log, []string{"abort"})
 	equal(t, "starts", l.take(), map[string]int{"pay?": 2, "abort?": 2})
 }
@@ -73,13 +74,16 @@ func TestARefusedRunDoesNotCancelTheActiveOne(t *testing.T) {
 	first := ok(mesh.Start(t.Context(), client.Request{Thread: "t", Resume: "no"}))
 	<-hold.entered
 	for _, strategy := range []client.Strategy{client.Enqueue, client.Interrupt, client.Rollback} {
-		refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Input: state{}, IfBusy: strategy, InterruptBefore: []string{"typo"}}), fault.InvalidArgument, "typo")
-		refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Answers: map[string]any{"typo": "x"}, IfBusy: strategy}), fault.InvalidResume, "typo")
+		request := client.Request{Thread: "t", Input: state{}, IfBusy: strategy, InterruptBefore: []string{"typo"}}
+		refused(t, invokeErr(t, mesh, request), fault.InvalidArgument, "typo")
+		request = client.Request{Thread: "t", Answers: map[string]any{"typo": "x"}, IfBusy: strategy}
+		refused(t, invokeErr(t, mesh, request), fault.InvalidResume, "typo")
 	}
 	equal(t, "status", ok(mesh.Run(t.Context(), "t", first.GetId())).GetStatus(), pb.RunStatus_RUN_STATUS_RUNNING)
 	equal(t, "cancelled and restarted nodes", len(hold.cancelled)+len(hold.entered), 0)
 
-	corrected := ok(mesh.Start(t.Context(), client.Request{Thread: "t", Answers: map[string]any{id: "yes"}, IfBusy: client.Rollback}))
+	request := client.Request{Thread: "t", Answers: map[string]any{id: "yes"}, IfBusy: client.Rollback}
+	corrected := ok(mesh.Start(t.Context(), request))
 	<-hold.cancelled
 	close(hold.open)
 	equal(t, "log", ok(join(t, mesh, corrected)).Output.Log, []string{"yes", "hold"})
@@ -97,7 +101,11 @@ func TestEditingASubgraphAndCancellingKeepOtherQuestionsOpen(t *testing.T) {
 	mesh := stepmeshtest.Start(t, chain("g", "mid", middle.MustCompile()).MustCompile())
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}})
 	s, _ := stateOf(t, mesh, "t")
-	ok(mesh.UpdateState(t.Context(), "t", client.Edit{AsNode: "ask", Checkpoint: &pb.CheckpointRef{Ns: s.GetTasks()[0].GetState().GetTasks()[0].GetCheckpointNs()}}))
+	edit := client.Edit{
+		AsNode:     "ask",
+		Checkpoint: &pb.CheckpointRef{Ns: s.GetTasks()[0].GetState().GetTasks()[0].GetCheckpointNs()},
+	}
+	ok(mesh.UpdateState(t.Context(), "t", edit))
 	run := ok(mesh.Start(t.Context(), client.Request{Thread: "t"}))
 	<-hold.entered
 	ok(mesh.Cancel(t.Context(), "t", run.GetId()))
@@ -106,7 +114,8 @@ func TestEditingASubgraphAndCancellingKeepOtherQuestionsOpen(t *testing.T) {
 	s, _ = stateOf(t, mesh, "t")
 	equal(t, "questions", len(s.GetInterrupts()), 1)
 	close(hold.open)
-	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Answers: map[string]any{questions(s.GetInterrupts())["sibling"]: "yes"}}).Output.Log, []string{"hold", "yes"})
+	request := client.Request{Thread: "t", Answers: map[string]any{questions(s.GetInterrupts())["sibling"]: "yes"}}
+	equal(t, "log", invoke(t, mesh, request).Output.Log, []string{"hold", "yes"})
 }
 
 func TestANodeThatWorksBesideItsCallCountsAgainstMaxConcurrency(t *testing.T) {
@@ -131,7 +140,8 @@ func TestANodeThatWorksBesideItsCallCountsAgainstMaxConcurrency(t *testing.T) {
 		}
 		return next, nil
 	}, nil)
-	equal(t, "tasks", len(invoke(t, stepmeshtest.Start(t, g.MustCompile()), client.Request{Graph: "g", Input: state{}, MaxConcurrency: 2}).Output.Log), 8)
+	request := client.Request{Graph: "g", Input: state{}, MaxConcurrency: 2}
+	equal(t, "tasks", len(invoke(t, stepmeshtest.Start(t, g.MustCompile()), request).Output.Log), 8)
 	equal(t, "starts over the limit", over.Load(), 0)
 }
 
@@ -141,7 +151,8 @@ func TestMessagesOfSubgraphsAndCallsAreStreamedOnce(t *testing.T) {
 		Messages []graph.Message `json:"messages" reducer:"messages"`
 	}
 	model := graph.NewTask("model", func(ctx context.Context, _ int) (graph.Message, error) {
-		return graph.Message{ID: "m", Role: "assistant", Content: "whole"}, graph.EmitToken(ctx, graph.Message{ID: "m", Content: "token"})
+		err := graph.EmitToken(ctx, graph.Message{ID: "m", Content: "token"})
+		return graph.Message{ID: "m", Role: "assistant", Content: "whole"}, err
 	})
 	inner := graph.New[chat]("inner")
 	inner.Node("say", func(_ context.Context, s *chat) (graph.Update, error) {
@@ -154,11 +165,13 @@ func TestMessagesOfSubgraphsAndCallsAreStreamedOnce(t *testing.T) {
 	g.Node("a", func(ctx context.Context, s *chat) (graph.Update, error) {
 		message, err := model.Call(ctx, 0).Get(ctx)
 		// The nil list in this argument is no write.
-		return graph.Command(graph.Update{graph.Append(&s.Messages, message)}, graph.Next{graph.Send("sub", chat{})}), err
+		update := graph.Update{graph.Append(&s.Messages, message)}
+		return graph.Command(update, graph.Next{graph.Send("sub", chat{})}), err
 	}, graph.Destinations("sub"))
 	g.Edge(graph.Start, "a")
 	var contents []string
-	for _, e := range collect(stepmeshtest.Start(t, g.MustCompile()).Stream(t.Context(), client.Request{Graph: "g", Input: chat{}, Modes: []client.Mode{client.Messages}})) {
+	request := client.Request{Graph: "g", Input: chat{}, Modes: []client.Mode{client.Messages}}
+	for _, e := range collect(stepmeshtest.Start(t, g.MustCompile()).Stream(t.Context(), request)) {
 		if e.GetMode() == client.Messages {
 			contents = append(contents, e.GetNode()+" "+ok(client.Decode[[1]graph.Message](e.GetData()))[0].Content)
 		}
@@ -176,7 +189,8 @@ func TestAWorkflowKeepsItsInputAndStreamsItsOwnValue(t *testing.T) {
 	_, err := mesh.UpdateState(t.Context(), "t", client.Edit{})
 	refused(t, err, fault.InvalidUpdate, "no input")
 	var data []string
-	for _, e := range collect(mesh.Stream(t.Context(), client.Request{Thread: "t", Resume: 1, Modes: []client.Mode{client.Values, client.Updates}}))[1:] {
+	request := client.Request{Thread: "t", Resume: 1, Modes: []client.Mode{client.Values, client.Updates}}
+	for _, e := range collect(mesh.Stream(t.Context(), request))[1:] {
 		data = append(data, string(e.GetData()))
 	}
 	equal(t, "the update, the value and the output", data, []string{"8", "8", "8"})
@@ -188,11 +202,16 @@ func TestRepeatedCallsTakeEffectOnce(t *testing.T) {
 	mesh := stepmeshtest.Start(t, chain("g", "a", l.logs).MustCompile())
 	conn := ok(rpc.Dial(mesh.Address))
 	defer func() { _ = conn.Close() }()
-	api, ctx := pb.NewCoordinatorServiceClient(conn), t.Context()
+	api := pb.NewCoordinatorServiceClient(conn)
+	ctx := t.Context()
 	run := &pb.RunRequest{Graph: "g", ThreadId: "t", Input: []byte("{}"), IdempotencyKey: "k"}
 	ok(api.Invoke(ctx, &pb.InvokeRequest{Run: run}))
 	for _, key := range []string{"1", "2", "1"} {
-		ok(api.UpdateState(ctx, &pb.UpdateStateRequest{ThreadId: "t", Values: []byte(`{"log":["` + key + `"]}`), IdempotencyKey: key}))
+		ok(api.UpdateState(ctx, &pb.UpdateStateRequest{
+			ThreadId:       "t",
+			Values:         []byte(`{"log":["` + key + `"]}`),
+			IdempotencyKey: key,
+		}))
 	}
 	for range 2 {
 		ok(api.CopyThread(ctx, &pb.CopyThreadRequest{ThreadId: "t", NewThreadId: "copy", IdempotencyKey: "k"}))

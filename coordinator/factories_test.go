@@ -37,7 +37,11 @@ func asking(name, last string) *graph.Graph {
 // factory speaks the protocol of factories, which the Go API does not offer. It builds a graph from the
 // run's context, which is a string.
 func factory(name string, build func(setting string) *graph.Graph) program.Graph {
-	placeholder := &pb.GraphSpec{Name: name, Factory: true, Nodes: []*pb.NodeSpec{{Name: spec.Start, Edges: []string{spec.End}}}}
+	placeholder := &pb.GraphSpec{
+		Name:    name,
+		Factory: true,
+		Nodes:   []*pb.NodeSpec{{Name: spec.Start, Edges: []string{spec.End}}},
+	}
 	run := func(ctx context.Context, task *program.Task) *pb.TaskResult {
 		setting := task.GetContext()
 		if task.GetBuiltFrom() != nil {
@@ -109,18 +113,23 @@ func TestAPausedRunKeepsItsShapeAndAForkMayChangeIt(t *testing.T) {
 	t.Parallel()
 	mesh := startFactory(t, byContext("g"))
 	paused := invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "a"}).Run
-	resumed := invoke(t, mesh, client.Request{Thread: "t", Resume: "yes", Context: "b", InterruptBefore: []string{"last a"}}).Run
-	equal(t, "the version and the warnings", []any{resumed.GetVersion(), len(resumed.GetWarnings())}, []any{paused.GetVersion(), 1})
+	request := client.Request{Thread: "t", Resume: "yes", Context: "b", InterruptBefore: []string{"last a"}}
+	resumed := invoke(t, mesh, request).Run
+	equal(t, "the version and the warnings", []any{resumed.GetVersion(), len(resumed.GetWarnings())},
+		[]any{paused.GetVersion(), 1})
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t"}).Output.Log, []string{"yes", "last a"})
 
 	atQuestion := &pb.CheckpointRef{Id: paused.GetCheckpointId()}
 	invoke(t, mesh, client.Request{Thread: "t", Checkpoint: atQuestion, Context: "c"})
-	equal(t, "the fork's log", invoke(t, mesh, client.Request{Thread: "t", Resume: "no"}).Output.Log, []string{"no", "last c"})
+	request = client.Request{Thread: "t", Resume: "no"}
+	equal(t, "the fork's log", invoke(t, mesh, request).Output.Log, []string{"no", "last c"})
 	atLast := &pb.CheckpointRef{Id: resumed.GetCheckpointId()}
-	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Checkpoint: atLast, Context: "c", OwnSettings: true}), fault.VersionRetired, `"last a"`)
+	request = client.Request{Thread: "t", Checkpoint: atLast, Context: "c", OwnSettings: true}
+	refused(t, invokeErr(t, mesh, request), fault.VersionRetired, `"last a"`)
 
 	registered := ok(mesh.Graphs(t.Context()))[0]
-	found := collect(mesh.Threads(t.Context(), client.ThreadFilter{Graph: "g", Version: registered.GetCurrentVersion()}))
+	filter := client.ThreadFilter{Graph: "g", Version: registered.GetCurrentVersion()}
+	found := collect(mesh.Threads(t.Context(), filter))
 	equal(t, "versions and their threads", []int{len(registered.GetVersions()), len(found)}, []int{1, 1})
 }
 
@@ -140,7 +149,8 @@ func TestAFactoryThatBuildsSomethingElseFailsItsOwnRun(t *testing.T) {
 	t.Parallel()
 	mesh := startFactory(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "g"})
-	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Resume: "yes", Context: "other"}), fault.InvalidGraph, "factory", `"other"`)
+	request := client.Request{Thread: "t", Resume: "yes", Context: "other"}
+	refused(t, invokeErr(t, mesh, request), fault.InvalidGraph, "factory", `"other"`)
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "yes"}).Output.Log, []string{"yes", "last"})
 }
 
@@ -156,7 +166,8 @@ func TestThreadsMoveWhenTheirGraphBecomesAFactory(t *testing.T) {
 	waitingFor(t, mesh, run, pb.WaitKind_WAIT_KIND_POOL)
 	serveFactory(t, mesh, byContext("g"))
 	equal(t, "the waiting run", ok(join(t, mesh, run)).Output.Log, []string{"yes", "last a"})
-	equal(t, "the paused one", invoke(t, mesh, client.Request{Thread: "paused", Resume: "yes"}).Output.Log, []string{"yes", "last a"})
+	request := client.Request{Thread: "paused", Resume: "yes"}
+	equal(t, "the paused one", invoke(t, mesh, request).Output.Log, []string{"yes", "last a"})
 }
 
 func TestShapesGoWithTheirThreadAndItsCheckpoints(t *testing.T) {
@@ -178,7 +189,8 @@ func TestShapesGoWithTheirThreadAndItsCheckpoints(t *testing.T) {
 	imported, _ := stateOf(t, to, "t")
 	equal(t, "next, with no worker", imported.GetNext(), []string{"ask"})
 	serveFactory(t, to, byContext("g"))
-	equal(t, "log", invoke(t, to, client.Request{Thread: "t", Resume: "yes", Context: "kept"}).Output.Log, []string{"yes", "last kept"})
+	request := client.Request{Thread: "t", Resume: "yes", Context: "kept"}
+	equal(t, "log", invoke(t, to, request).Output.Log, []string{"yes", "last kept"})
 }
 
 func TestAResumeFindsTheReleaseThatBuildsItsShape(t *testing.T) {
@@ -209,7 +221,10 @@ func TestAGraphIsNeverBuiltForOneUserFromAnothersSettings(t *testing.T) {
 	defer conn.Close()
 	api := pb.NewCoordinatorServiceClient(conn)
 	as := func(user, setting string, run *pb.RunRequest) []byte {
-		run.Graph, run.User, run.Context, run.OwnSettings = "g", &pb.User{Identity: user}, []byte(`"`+setting+`"`), true
+		run.Graph = "g"
+		run.User = &pb.User{Identity: user}
+		run.Context = []byte(`"` + setting + `"`)
+		run.OwnSettings = true
 		return ok(api.Invoke(t.Context(), &pb.InvokeRequest{Run: run})).GetOutput()
 	}
 	resume := func(thread string) *pb.RunRequest {
@@ -219,13 +234,23 @@ func TestAGraphIsNeverBuiltForOneUserFromAnothersSettings(t *testing.T) {
 		as("ada", "hers", &pb.RunRequest{ThreadId: thread, Input: []byte("{}")})
 	}
 	equal(t, "her resume", string(as("ada", "other", resume("own"))), `{"log":["yes","last hers"]}`)
-	ok(api.CopyThread(t.Context(), &pb.CopyThreadRequest{ThreadId: "shared", NewThreadId: "copy", WithholdSettings: true}))
+	ok(api.CopyThread(t.Context(), &pb.CopyThreadRequest{
+		ThreadId:         "shared",
+		NewThreadId:      "copy",
+		WithholdSettings: true,
+	}))
 
 	built.Clear()
 	equal(t, "his resume", string(as("bob", "his", resume("shared"))), `{"log":["yes","last his"]}`)
 	his := &pb.BuildSettings{User: &pb.User{Identity: "bob"}, Context: []byte(`"his"`)}
-	ok(api.UpdateState(t.Context(), &pb.UpdateStateRequest{ThreadId: "edited", AsNode: "ask", Values: []byte(`{"note":"x"}`), BuiltFrom: his}))
-	refused(t, invokeErr(t, mesh, client.Request{Thread: "copy", Resume: "yes"}), fault.InvalidResume, "context and user")
+	ok(api.UpdateState(t.Context(), &pb.UpdateStateRequest{
+		ThreadId:  "edited",
+		AsNode:    "ask",
+		Values:    []byte(`{"note":"x"}`),
+		BuiltFrom: his,
+	}))
+	request := client.Request{Thread: "copy", Resume: "yes"}
+	refused(t, invokeErr(t, mesh, request), fault.InvalidResume, "context and user")
 	if _, leaked := built.Load("hers"); leaked {
 		t.Error("a graph was built from her settings for him")
 	}
@@ -234,7 +259,8 @@ func TestAGraphIsNeverBuiltForOneUserFromAnothersSettings(t *testing.T) {
 func TestAThreadShowsThatItsFactoryFailed(t *testing.T) {
 	t.Parallel()
 	mesh := startFactory(t, factory("g", func(name string) *graph.Graph { return asking(name, "last") }))
-	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "other"}), fault.InvalidGraph)
+	request := client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "other"}
+	refused(t, invokeErr(t, mesh, request), fault.InvalidGraph)
 	equal(t, "status", ok(mesh.Thread(t.Context(), "t")).GetStatus(), pb.ThreadStatus_THREAD_STATUS_FAILED)
 	if why := ok(mesh.Explain(t.Context(), "t")).String(); !strings.Contains(why, "factory") {
 		t.Errorf("the explanation is %s", why)

@@ -34,10 +34,14 @@ func meter(t *testing.T, target string) (address string, carried *atomic.Int64) 
 	listener := ok(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	carried = new(atomic.Int64)
 	var pipes sync.WaitGroup
-	t.Cleanup(func() { _ = listener.Close(); pipes.Wait() })
+	t.Cleanup(func() {
+		_ = listener.Close()
+		pipes.Wait()
+	})
 	pipe := func(to, from net.Conn) {
 		_, _ = io.Copy(counter{to, carried}, from)
-		_, _ = to.Close(), from.Close()
+		_ = to.Close()
+		_ = from.Close()
 	}
 	pipes.Go(func() {
 		for {
@@ -77,7 +81,10 @@ func TestT8BytesGrowWithWhatWasAdded(t *testing.T) {
 	const history, turns, perTurn = 800 << 10, 100, 5 << 10
 	say := func(_ context.Context, _ struct{}) (graph.Update, error) {
 		f := graph.Fields[chat]()
-		return graph.Update{graph.Set(&f.Messages, []graph.Message{{Role: "assistant", Content: randomText(perTurn / 2)}}), graph.Set(&f.Turns, 1)}, nil
+		return graph.Update{
+			graph.Set(&f.Messages, []graph.Message{{Role: "assistant", Content: randomText(perTurn / 2)}}),
+			graph.Set(&f.Turns, 1),
+		}, nil
 	}
 	g := graph.New[chat]("g")
 	g.Node("model", func(ctx context.Context, s *chat) (graph.Update, error) {
@@ -102,10 +109,16 @@ func TestT8BytesGrowWithWhatWasAdded(t *testing.T) {
 	var toWorker *atomic.Int64
 	metered.Address, toWorker = meter(t, mesh.Address)
 	metered.Serve(t, nodeworker.Config{}, g.MustCompile())
-	ok(mesh.UpdateState(t.Context(), "t", client.Edit{Graph: "g", Values: chat{Messages: []graph.Message{{Role: "user", Content: randomText(history)}}}}))
+	edit := client.Edit{
+		Graph:  "g",
+		Values: chat{Messages: []graph.Message{{Role: "user", Content: randomText(history)}}},
+	}
+	ok(mesh.UpdateState(t.Context(), "t", edit))
 
-	memory, toRedis := redisStat(t, redis, "used_memory"), redisStat(t, redis, "total_net_input_bytes")
-	equal(t, "steps", ok(client.Invoke[chat](t.Context(), mesh.Client, client.Request{Thread: "t"})).Output.Turns, 2*turns)
+	memory := redisStat(t, redis, "used_memory")
+	toRedis := redisStat(t, redis, "total_net_input_bytes")
+	request := client.Request{Thread: "t"}
+	equal(t, "steps", ok(client.Invoke[chat](t.Context(), mesh.Client, request)).Output.Turns, 2*turns)
 	// Sending the history at each step would come to over 200 MB.
 	for what, bytes := range map[string]int{
 		"stored":             redisStat(t, redis, "used_memory") - memory,
@@ -127,10 +140,12 @@ func TestPruningKeepsWhatIsLeftReadable(t *testing.T) {
 	g := chain("g", "sub", chain("inner", "note", func(_ context.Context, s *state) (graph.Update, error) {
 		return graph.Update{graph.Set(&s.Note, s.Note+randomText(100))}, nil
 	}).MustCompile(), "trim", trim, "ask", l.asks("?"))
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{KeepCheckpoints: 7, ReplayWindow: time.Millisecond}}, g.MustCompile())
+	config := stepmeshtest.Config{Coordinator: coordinator.Config{KeepCheckpoints: 7, ReplayWindow: time.Millisecond}}
+	mesh := stepmeshtest.StartWith(t, config, g.MustCompile())
 	for round := range 2 {
 		for range 15 {
-			ok(join(t, mesh, ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{Log: []string{randomText(300)}}}))))
+			request := client.Request{Graph: "g", Thread: "t", Input: state{Log: []string{randomText(300)}}}
+			ok(join(t, mesh, ok(mesh.Start(t.Context(), request))))
 		}
 		want := shape(t, mesh, "t", "")
 		// A copy has none of the original's values in memory.

@@ -101,7 +101,8 @@ func (g *gate) node(ctx context.Context, _ *state) (graph.Update, error) {
 
 // chain compiles nodes that run in turn. They come as name, function, name, function.
 func chain(name string, nodes ...any) *graph.Builder[state] {
-	g, last := graph.New[state](name), graph.Start
+	g := graph.New[state](name)
+	last := graph.Start
 	for i := 0; i < len(nodes); i += 2 {
 		next := nodes[i].(string)
 		if inner, ok := nodes[i+1].(*graph.Graph); ok {
@@ -211,7 +212,9 @@ func shape(t *testing.T, mesh *stepmeshtest.Mesh, thread, ns string) []string {
 	t.Helper()
 	var rows []string
 	for _, s := range collect(mesh.History(t.Context(), thread, client.HistoryOptions{NS: ns})) {
-		rows = append([]string{fmt.Sprintf("%s %s %v %s", s.GetCheckpoint().GetId(), s.GetSource(), s.GetNext(), s.GetValues())}, rows...)
+		rows = append([]string{
+			fmt.Sprintf("%s %s %v %s", s.GetCheckpoint().GetId(), s.GetSource(), s.GetNext(), s.GetValues()),
+		}, rows...)
 	}
 	return rows
 }

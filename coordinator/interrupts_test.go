@@ -38,15 +38,19 @@ func TestT1ParallelQuestionsInASubgraph(t *testing.T) {
 		return result
 	}
 
-	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Resume: "x"}), fault.InvalidResume, asked["l1"], asked["r1"])
+	request := client.Request{Thread: "t", Resume: "x"}
+	refused(t, invokeErr(t, mesh, request), fault.InvalidResume, asked["l1"], asked["r1"])
 	answer(map[string]any{asked["l1"]: "L1"}, "l2", "r1")
 
-	before, runs := shape(t, mesh, "t", ""), len(collect(mesh.Runs(t.Context(), "t")))
+	before := shape(t, mesh, "t", "")
+	runs := len(collect(mesh.Runs(t.Context(), "t")))
 	l.take()
 	for _, id := range []string{"unknown", asked["l1"]} {
-		refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Answers: map[string]any{id: "x", asked["r1"]: "x"}}), fault.InvalidResume, id, asked["l2"])
+		request := client.Request{Thread: "t", Answers: map[string]any{id: "x", asked["r1"]: "x"}}
+		refused(t, invokeErr(t, mesh, request), fault.InvalidResume, id, asked["l2"])
 	}
-	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Answers: map[string]any{asked["r1"]: 7}}), fault.InvalidResume, "right", "string")
+	request = client.Request{Thread: "t", Answers: map[string]any{asked["r1"]: 7}}
+	refused(t, invokeErr(t, mesh, request), fault.InvalidResume, "right", "string")
 	equal(t, "history after refusals", shape(t, mesh, "t", ""), before)
 	equal(t, "runs after refusals", len(collect(mesh.Runs(t.Context(), "t"))), runs)
 	equal(t, "starts after refusals", l.take(), nil)
@@ -64,8 +68,10 @@ func TestTheSameAnswerManyTimesAtOnceIsUsedOnce(t *testing.T) {
 			t.Parallel()
 			var l ledger
 			hold := newGate()
-			mesh := stepmeshtest.Start(t, chain("g", "ask", l.asks("first"), "next", l.logs, "hold", hold.node, "again", l.asks("second")).MustCompile())
-			id := questions(invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}}).Run.GetInterrupts())["first"]
+			mesh := stepmeshtest.Start(t, chain("g", "ask", l.asks("first"), "next", l.logs, "hold", hold.node,
+				"again", l.asks("second")).MustCompile())
+			first := client.Request{Graph: "g", Thread: "t", Input: state{}}
+			id := questions(invoke(t, mesh, first).Run.GetInterrupts())["first"]
 			request := map[string]client.Request{
 				"bare":       {Thread: "t", Resume: "yes", IfBusy: client.Enqueue},
 				"by id":      {Thread: "t", Answers: map[string]any{id: "yes"}},
@@ -77,7 +83,8 @@ func TestTheSameAnswerManyTimesAtOnceIsUsedOnce(t *testing.T) {
 				racers.Go(func() {
 					if run, err := mesh.Start(t.Context(), request); err == nil {
 						accepted.Store(run.GetId(), run)
-					} else if code := client.Code(err); way == "with a key" || code != fault.ThreadBusy && code != fault.InvalidResume {
+					} else if code := client.Code(err); way == "with a key" ||
+						code != fault.ThreadBusy && code != fault.InvalidResume {
 						t.Errorf("a racing answer got %v", err)
 					}
 				})
@@ -104,7 +111,8 @@ func TestBreakpointsPerRunReplaceTheGraphsOwn(t *testing.T) {
 	paused := invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, InterruptBefore: []string{"c"}})
 	equal(t, "log", paused.Output.Log, []string{"a", "b"})
 	equal(t, "paused", paused.Paused(), true)
-	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", InterruptAfter: []string{"d"}}), fault.InvalidArgument, `"d"`, `"a", "b", "c"`)
+	request := client.Request{Thread: "t", InterruptAfter: []string{"d"}}
+	refused(t, invokeErr(t, mesh, request), fault.InvalidArgument, `"d"`, `"a", "b", "c"`)
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t"}).Output.Log, []string{"a", "b", "c"})
 	l.take()
 	equal(t, "warnings", len(invoke(t, mesh, client.Request{Thread: "t", Resume: "late"}).Run.GetWarnings()), 1)
@@ -115,24 +123,30 @@ func TestT2ForkInsideASubgraph(t *testing.T) {
 	t.Parallel()
 	var l ledger
 	inner := chain("inner", "a", l.logs, "b", l.logs, "c", l.logs, "review", l.asks("ok?")).MustCompile()
-	mesh := stepmeshtest.Start(t, chain("g", "outer", chain("middle", "sub", inner).MustCompile(), "after", l.logs).MustCompile())
+	mesh := stepmeshtest.Start(t,
+		chain("g", "outer", chain("middle", "sub", inner).MustCompile(), "after", l.logs).MustCompile())
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}})
 	paused, _ := stateOf(t, mesh, "t")
 	ns := paused.GetTasks()[0].GetState().GetTasks()[0].GetCheckpointNs()
 	invoke(t, mesh, client.Request{Thread: "t", Resume: "first"})
-	original, originalTop := shape(t, mesh, "t", ns), shape(t, mesh, "t", "")
+	original := shape(t, mesh, "t", ns)
+	originalTop := shape(t, mesh, "t", "")
 	history := collect(mesh.History(t.Context(), "t", client.HistoryOptions{NS: ns}))
-	beforeC := history[slices.IndexFunc(history, func(s *pb.State) bool { return slices.Equal(s.GetNext(), []string{"c"}) })].GetCheckpoint()
+	isBeforeC := func(s *pb.State) bool { return slices.Equal(s.GetNext(), []string{"c"}) }
+	beforeC := history[slices.IndexFunc(history, isBeforeC)].GetCheckpoint()
 
 	l.take()
 	again := invoke(t, mesh, client.Request{Thread: "t", Checkpoint: beforeC})
 	equal(t, "starts", l.take(), map[string]int{"c": 1, "review": 1})
 	equal(t, "questions", len(again.Run.GetInterrupts()), 1)
-	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "second"}).Output.Log, []string{"a", "b", "c", "second", "after"})
+	request := client.Request{Thread: "t", Resume: "second"}
+	equal(t, "log", invoke(t, mesh, request).Output.Log, []string{"a", "b", "c", "second", "after"})
 
-	edited := ok(mesh.UpdateState(t.Context(), "t", client.Edit{Checkpoint: beforeC, Values: state{Log: []string{"edit"}}, AsNode: "c"}))
+	change := client.Edit{Checkpoint: beforeC, Values: state{Log: []string{"edit"}}, AsNode: "c"}
+	edited := ok(mesh.UpdateState(t.Context(), "t", change))
 	invoke(t, mesh, client.Request{Thread: "t", Checkpoint: edited})
-	equal(t, "log", invoke(t, mesh, client.Request{Thread: "t", Resume: "third"}).Output.Log, []string{"a", "b", "edit", "third", "after"})
+	request = client.Request{Thread: "t", Resume: "third"}
+	equal(t, "log", invoke(t, mesh, request).Output.Log, []string{"a", "b", "edit", "third", "after"})
 	equal(t, "the original branch", shape(t, mesh, "t", ns), original)
 	equal(t, "the original top-level branch", shape(t, mesh, "t", "")[:len(originalTop)], originalTop)
 }
@@ -146,7 +160,12 @@ func TestAPausedSubgraphCanBeEditedInPlace(t *testing.T) {
 	mesh := stepmeshtest.Start(t, g.MustCompile())
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}})
 	paused, _ := stateOf(t, mesh, "t")
-	ok(mesh.UpdateState(t.Context(), "t", client.Edit{Checkpoint: &pb.CheckpointRef{Ns: paused.GetTasks()[1].GetCheckpointNs()}, AsNode: "ask", Values: state{Log: []string{"edit"}}}))
+	change := client.Edit{
+		Checkpoint: &pb.CheckpointRef{Ns: paused.GetTasks()[1].GetCheckpointNs()},
+		AsNode:     "ask",
+		Values:     state{Log: []string{"edit"}},
+	}
+	ok(mesh.UpdateState(t.Context(), "t", change))
 	edited, _ := stateOf(t, mesh, "t")
 	equal(t, "interrupts", len(edited.GetInterrupts()), 0)
 	l.take()
@@ -171,10 +190,15 @@ func TestRefusedEditsLeaveTheThreadUntouched(t *testing.T) {
 	g.Edge(graph.Start, "a")
 	g.InterruptBefore("a")
 	mesh := stepmeshtest.Start(t, g.MustCompile())
-	ok(client.Invoke[guarded](t.Context(), mesh.Client, client.Request{Graph: "g", Thread: "t", Input: guarded{Even: 2}}))
+	request := client.Request{Graph: "g", Thread: "t", Input: guarded{Even: 2}}
+	ok(client.Invoke[guarded](t.Context(), mesh.Client, request))
 	before := shape(t, mesh, "t", "")
-	edit := func(e client.Edit) error { _, err := mesh.UpdateState(t.Context(), "t", e); return err }
-	removal, odd := guarded{Messages: []graph.Message{graph.RemoveMessage("ghost")}}, json.RawMessage(`{"even":3}`)
+	edit := func(e client.Edit) error {
+		_, err := mesh.UpdateState(t.Context(), "t", e)
+		return err
+	}
+	removal := guarded{Messages: []graph.Message{graph.RemoveMessage("ghost")}}
+	odd := json.RawMessage(`{"even":3}`)
 
 	refused(t, edit(client.Edit{AsNode: "b"}), fault.InvalidUpdate, `"b"`, `"a"`)
 	refused(t, edit(client.Edit{Checkpoint: &pb.CheckpointRef{Id: "nope"}}), fault.NotFound, "nope", before[1][:16])
@@ -184,7 +208,8 @@ func TestRefusedEditsLeaveTheThreadUntouched(t *testing.T) {
 	refused(t, edit(client.Edit{Values: json.RawMessage(`{"even":"two"}`)}), fault.InvalidArgument, "even")
 	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Update: removal}), fault.ReducerFailed, "ghost")
 	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Update: odd}), fault.ReducerFailed, "odd")
-	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Checkpoint: &pb.CheckpointRef{Id: "0000000000000001"}}), fault.NotFound)
+	request = client.Request{Thread: "t", Checkpoint: &pb.CheckpointRef{Id: "0000000000000001"}}
+	refused(t, invokeErr(t, mesh, request), fault.NotFound)
 	equal(t, "history", shape(t, mesh, "t", ""), before)
 	equal(t, "status", ok(mesh.Thread(t.Context(), "t")).GetStatus(), pb.ThreadStatus_THREAD_STATUS_PAUSED)
 
@@ -197,7 +222,8 @@ func TestRefusedEditsLeaveTheThreadUntouched(t *testing.T) {
 		})
 	}
 	editors.Wait()
-	equal(t, "sum", ok(client.Invoke[guarded](t.Context(), mesh.Client, client.Request{Thread: "t", Update: guarded{Even: 100}})).Output.Even, 122)
+	request = client.Request{Thread: "t", Update: guarded{Even: 100}}
+	equal(t, "sum", ok(client.Invoke[guarded](t.Context(), mesh.Client, request)).Output.Even, 122)
 }
 
 var errOdd = errors.New("odd numbers are refused")

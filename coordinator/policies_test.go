@@ -26,8 +26,16 @@ func TestRetriesBackOffAndKeepTheTaskID(t *testing.T) {
 	errCovered := errors.New("covered")
 	mesh := stepmeshtest.Start(t, single(func(ctx context.Context, s *state) (graph.Update, error) {
 		l.note(graph.Info(ctx).TaskID)
-		return nil, map[string]error{"covered": errCovered, "other": errors.New("other"), "permanent": graph.Permanent(errCovered)}[s.Note]
-	}, graph.Retry(graph.RetryPolicy{MaxAttempts: 4, InitialInterval: 20 * time.Millisecond, On: func(err error) bool { return errors.Is(err, errCovered) }})).MustCompile())
+		return nil, map[string]error{
+			"covered":   errCovered,
+			"other":     errors.New("other"),
+			"permanent": graph.Permanent(errCovered),
+		}[s.Note]
+	}, graph.Retry(graph.RetryPolicy{
+		MaxAttempts:     4,
+		InitialInterval: 20 * time.Millisecond,
+		On:              func(err error) bool { return errors.Is(err, errCovered) },
+	})).MustCompile())
 	for note, attempts := range map[string]int{"covered": 4, "other": 1, "permanent": 1} {
 		began := time.Now()
 		refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Input: state{Note: note}}), fault.NodeFailed)
@@ -44,10 +52,15 @@ func TestRetriesBackOffAndKeepTheTaskID(t *testing.T) {
 
 func TestATimeoutCancelsTheAttemptAndIsRetried(t *testing.T) {
 	t.Parallel()
-	for text, option := range map[string]graph.Option{"its timeout of 2s": graph.Timeout(2 * time.Second), "its idle timeout of 2s": graph.IdleTimeout(2 * time.Second)} {
+	for text, option := range map[string]graph.Option{
+		"its timeout of 2s":      graph.Timeout(2 * time.Second),
+		"its idle timeout of 2s": graph.IdleTimeout(2 * time.Second),
+	} {
 		hold := newGate()
-		mesh := stepmeshtest.Start(t, single(hold.node, option, graph.Retry(graph.RetryPolicy{MaxAttempts: 2, InitialInterval: time.Millisecond})).MustCompile())
-		refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Input: state{}}), fault.Timeout, `"a"`, text, "2 attempts")
+		policy := graph.RetryPolicy{MaxAttempts: 2, InitialInterval: time.Millisecond}
+		mesh := stepmeshtest.Start(t, single(hold.node, option, graph.Retry(policy)).MustCompile())
+		request := client.Request{Graph: "g", Input: state{}}
+		refused(t, invokeErr(t, mesh, request), fault.Timeout, `"a"`, text, "2 attempts")
 		<-hold.cancelled
 		<-hold.cancelled
 	}
@@ -80,7 +93,8 @@ func TestAnErrorHandlerStandsInForTheNode(t *testing.T) {
 			return graph.Command(logged(failure.Message[len(failure.Message)-6:]), graph.To("cleanup")), nil
 		}, graph.Destinations("cleanup"))
 		mesh := stepmeshtest.Start(t, g.MustCompile())
-		equal(t, name, invoke(t, mesh, client.Request{Graph: "g", Input: state{}}).Output.Log, []string{"broken", "cleanup"})
+		request := client.Request{Graph: "g", Input: state{}}
+		equal(t, name, invoke(t, mesh, request).Output.Log, []string{"broken", "cleanup"})
 	}
 }
 
@@ -95,7 +109,8 @@ func TestARetriedSubgraphGoesOnInside(t *testing.T) {
 		return logged("b"), nil
 	}).MustCompile(), graph.Retry(graph.RetryPolicy{InitialInterval: time.Millisecond}))
 	g.Edge(graph.Start, "sub")
-	equal(t, "log", invoke(t, stepmeshtest.Start(t, g.MustCompile()), client.Request{Graph: "g", Input: state{}}).Output.Log, []string{"a", "b"})
+	request := client.Request{Graph: "g", Input: state{}}
+	equal(t, "log", invoke(t, stepmeshtest.Start(t, g.MustCompile()), request).Output.Log, []string{"a", "b"})
 	equal(t, "starts", l.take(), map[string]int{"a": 1, "b": 3})
 }
 
@@ -110,16 +125,28 @@ func TestTheResultCacheIsSharedAndExpires(t *testing.T) {
 		return log[len(log)-1]
 	}
 	lasting := stepmeshtest.Start(t, single(count, graph.Cache(time.Hour, "note")).MustCompile())
-	equal(t, "results", []string{last(lasting, state{Note: "x"}), last(lasting, state{Note: "x", Log: []string{"more"}}), last(lasting, state{Note: "y"})}, []string{"x1", "x1", "y1"})
+	equal(t, "results", []string{
+		last(lasting, state{Note: "x"}),
+		last(lasting, state{Note: "x", Log: []string{"more"}}),
+		last(lasting, state{Note: "y"}),
+	}, []string{"x1", "x1", "y1"})
 	brief := stepmeshtest.Start(t, single(count, graph.Cache(100*time.Millisecond)).MustCompile())
 	eventually(t, "the result to expire", func() bool { return last(brief, state{Note: "z"}) == "z2" })
 }
 
 func TestRunContextReachesNodes(t *testing.T) {
 	t.Parallel()
-	mesh := stepmeshtest.Start(t, chain("g", "sub", chain("inner", "a", func(ctx context.Context, _ *state) (graph.Update, error) {
-		settings, err := graph.RunContext[map[string]string](ctx)
-		return logged(settings["user"], graph.Info(ctx).ThreadID, fmt.Sprint(graph.Info(ctx).RemainingSteps)), err
-	}).MustCompile()).MustCompile())
-	equal(t, "log", invoke(t, mesh, client.Request{Graph: "g", Thread: "{线程} :*", Input: state{}, Context: map[string]string{"user": "u"}, RecursionLimit: 5}).Output.Log, []string{"u", "{线程} :*", "4"})
+	mesh := stepmeshtest.Start(t,
+		chain("g", "sub", chain("inner", "a", func(ctx context.Context, _ *state) (graph.Update, error) {
+			settings, err := graph.RunContext[map[string]string](ctx)
+			return logged(settings["user"], graph.Info(ctx).ThreadID, fmt.Sprint(graph.Info(ctx).RemainingSteps)), err
+		}).MustCompile()).MustCompile())
+	request := client.Request{
+		Graph:          "g",
+		Thread:         "{线程} :*",
+		Input:          state{},
+		Context:        map[string]string{"user": "u"},
+		RecursionLimit: 5,
+	}
+	equal(t, "log", invoke(t, mesh, request).Output.Log, []string{"u", "{线程} :*", "4"})
 }

@@ -44,18 +44,35 @@ func (w *bareWorker) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
 func startBareWorker(t *testing.T, mesh *stepmeshtest.Mesh, spec *pb.GraphSpec) *bareWorker {
 	conn := ok(rpc.Dial(mesh.Address))
 	t.Cleanup(func() { _ = conn.Close() })
-	version := ok(pb.NewCoordinatorServiceClient(conn).RegisterGraph(t.Context(), &pb.RegisterGraphRequest{Spec: spec})).GetVersion()
+	api := pb.NewCoordinatorServiceClient(conn)
+	version := ok(api.RegisterGraph(t.Context(), &pb.RegisterGraphRequest{Spec: spec})).GetVersion()
 	w := &bareWorker{tickets: make(chan *pb.Ticket, 100)}
 	w.connect = func() *pb.Welcome {
 		var ctx context.Context
 		ctx, w.hangUp = context.WithCancel(t.Context())
-		w.stream, w.inbox = ok(pb.NewWorkerServiceClient(conn).Work(ctx)), nil
-		return w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Hello{Hello: &pb.Hello{WorkerId: "bare", Hosted: []*pb.Hosted{{Pool: "default", Graph: spec.GetName(), Version: version}}}}}).GetWelcome()
+		w.stream = ok(pb.NewWorkerServiceClient(conn).Work(ctx))
+		w.inbox = nil
+		message := &pb.WorkerMessage{
+			Kind: &pb.WorkerMessage_Hello{
+				Hello: &pb.Hello{
+					WorkerId: "bare",
+					Hosted:   []*pb.Hosted{{Pool: "default", Graph: spec.GetName(), Version: version}},
+				},
+			},
+		}
+		return w.ask(message).GetWelcome()
 	}
 	welcome := w.connect()
-	puller, done := ok(tickets.NewPuller(tickets.Server{URL: welcome.GetNatsUrl()}, slog.New(slog.DiscardHandler))), make(chan struct{})
-	go func() { defer close(done); puller.Pull(t.Context(), welcome.GetQueues()[0], w, func() {}) }()
-	t.Cleanup(func() { <-done; puller.Close() })
+	puller := ok(tickets.NewPuller(tickets.Server{URL: welcome.GetNatsUrl()}, slog.New(slog.DiscardHandler)))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		puller.Pull(t.Context(), welcome.GetQueues()[0], w, func() {})
+	}()
+	t.Cleanup(func() {
+		<-done
+		puller.Close()
+	})
 	return w
 }
 
@@ -74,7 +91,8 @@ func (w *bareWorker) claim() (*pb.TaskRef, *pb.Task) {
 	for {
 		w.handle++
 		ref := (<-w.tickets).GetTask()
-		if task := w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ref}}}).GetTask(); task != nil {
+		task := w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ref}}}).GetTask()
+		if task != nil {
 			return ref, task
 		}
 	}
@@ -89,7 +107,9 @@ func (w *bareWorker) finish(result *pb.TaskResult) pb.ReleaseReason {
 }
 
 func writing(channel, text string) *pb.TaskResult {
-	return &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: &pb.Update{Writes: []*pb.Write{{Channel: channel, Value: []byte(text)}}}}}
+	return &pb.TaskResult{
+		Kind: &pb.TaskResult_Update{Update: &pb.Update{Writes: []*pb.Write{{Channel: channel, Value: []byte(text)}}}},
+	}
 }
 
 func TestAWorkerWrittenFromTheProtocol(t *testing.T) {
@@ -107,18 +127,30 @@ func TestAWorkerWrittenFromTheProtocol(t *testing.T) {
 	ref, task := w.claim()
 	equal(t, "state", string(task.GetState()[0].GetValue()), `"in"`)
 	w.handle += 100
-	equal(t, "a second claim", w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ref}}}).GetRelease().GetReason(), pb.ReleaseReason_RELEASE_REASON_STALE)
+	message := &pb.WorkerMessage{Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ref}}}
+	equal(t, "a second claim", w.ask(message).GetRelease().GetReason(), pb.ReleaseReason_RELEASE_REASON_STALE)
 	w.handle -= 100
-	entries := []*pb.JournalEntry{{Key: "a/1", Value: []byte("1")}, {Key: "a/2", Value: []byte("2")}, {Key: "a/3", Value: []byte("3")}, {Key: "b", Value: []byte("4")}}
-	equal(t, "the journal's error", w.request(&pb.Request{Kind: &pb.Request_PutJournal{PutJournal: &pb.Journal{Entries: entries}}}).GetError().GetMessage(), "")
+	entries := []*pb.JournalEntry{
+		{Key: "a/1", Value: []byte("1")},
+		{Key: "a/2", Value: []byte("2")},
+		{Key: "a/3", Value: []byte("3")},
+		{Key: "b", Value: []byte("4")},
+	}
+	equal(t, "the journal's error", w.request(&pb.Request{
+		Kind: &pb.Request_PutJournal{PutJournal: &pb.Journal{Entries: entries}},
+	}).GetError().GetMessage(), "")
 	equal(t, "release", w.finish(writing("note", ` "out" `)), pb.ReleaseReason_RELEASE_REASON_ACCEPTED)
 	equal(t, "output", ok(join(t, mesh, run)).Output.Note, "out")
 
 	run = start()
 	w.claim()
-	w.request(&pb.Request{Kind: &pb.Request_PutJournal{PutJournal: &pb.Journal{Entries: []*pb.JournalEntry{{Key: "a/2"}}}}})
+	w.request(&pb.Request{
+		Kind: &pb.Request_PutJournal{PutJournal: &pb.Journal{Entries: []*pb.JournalEntry{{Key: "a/2"}}}},
+	})
 	var keys []string
-	for _, entry := range w.request(&pb.Request{Kind: &pb.Request_ListJournal{ListJournal: &pb.JournalQuery{Prefix: "a/"}}}).GetJournal().GetEntries() {
+	for _, entry := range w.request(&pb.Request{
+		Kind: &pb.Request_ListJournal{ListJournal: &pb.JournalQuery{Prefix: "a/"}},
+	}).GetJournal().GetEntries() {
 		keys = append(keys, entry.GetKey())
 	}
 	equal(t, "the journal in a later run", keys, []string{"a/3", "a/1"})
@@ -139,20 +171,25 @@ func TestAttaching(t *testing.T) {
 	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{Grace: time.Hour}})
 	w := startBareWorker(t, mesh, &pb.GraphSpec{
 		Name: "g", Channels: []*pb.ChannelSpec{{Name: "note"}},
-		Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a", Timeouts: &pb.Timeouts{Run: durationpb.New(timeout)}}},
+		Nodes: []*pb.NodeSpec{
+			{Name: "__start__", Edges: []string{"a"}},
+			{Name: "a", Timeouts: &pb.Timeouts{Run: durationpb.New(timeout)}},
+		},
 	})
 	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Input: state{}}))
 	ref, _ := w.claim()
 	attach := func() {
 		w.connect()
-		equal(t, "attached", w.ask(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Attach{Attach: &pb.Attach{Task: ref}}}).GetAttached() != nil, true)
+		message := &pb.WorkerMessage{Kind: &pb.WorkerMessage_Attach{Attach: &pb.Attach{Task: ref}}}
+		equal(t, "attached", w.ask(message).GetAttached() != nil, true)
 	}
 	w.hangUp()
 	time.Sleep(timeout + timeout/4) // the timeout stands still while the worker is away
 	attach()
 	earlier := w.stream
 	attach()
-	equal(t, "what the earlier stream is told", ok(earlier.Recv()).GetMessages()[0].GetRelease().GetReason(), pb.ReleaseReason_RELEASE_REASON_MOVED)
+	equal(t, "what the earlier stream is told", ok(earlier.Recv()).GetMessages()[0].GetRelease().GetReason(),
+		pb.ReleaseReason_RELEASE_REASON_MOVED)
 	equal(t, "release", w.finish(writing("note", `"out"`)), pb.ReleaseReason_RELEASE_REASON_ACCEPTED)
 	equal(t, "output", ok(join(t, mesh, run)).Output.Note, "out")
 }

@@ -27,7 +27,8 @@ func TestT6ASlowNodeHoldsItsSuperstepButNotASubgraph(t *testing.T) {
 	t.Parallel()
 	var l ledger
 	slow := newGate()
-	flat, nested := chain("flat", "fast", l.logs, "next", l.logs), chain("nested", "pair", chain("pair", "fast", l.logs, "next", l.logs).MustCompile())
+	flat := chain("flat", "fast", l.logs, "next", l.logs)
+	nested := chain("nested", "pair", chain("pair", "fast", l.logs, "next", l.logs).MustCompile())
 	for _, g := range []*graph.Builder[state]{flat, nested} {
 		g.Node("slow", slow.node)
 		g.Edge(graph.Start, "slow")
@@ -37,13 +38,15 @@ func TestT6ASlowNodeHoldsItsSuperstepButNotASubgraph(t *testing.T) {
 	for name, want := range map[string]map[string]int{"flat": {"fast": 1}, "nested": {"fast": 1, "next": 1}} {
 		runs = append(runs, ok(mesh.Start(t.Context(), client.Request{Graph: name, Input: state{}})))
 		eventually(t, "slow to be all that is left", func() bool {
-			return waitingFor(t, mesh, runs[len(runs)-1], pb.WaitKind_WAIT_KIND_TASKS).GetDetail() == `waiting for "slow" to finish the superstep`
+			wait := waitingFor(t, mesh, runs[len(runs)-1], pb.WaitKind_WAIT_KIND_TASKS)
+			return wait.GetDetail() == `waiting for "slow" to finish the superstep`
 		})
 		equal(t, "starts in "+name, l.take(), want)
 	}
 	close(slow.open)
 	for _, run := range runs {
-		equal(t, "log", slices.Sorted(slices.Values(ok(join(t, mesh, run)).Output.Log)), []string{"fast", "next", "slow"})
+		equal(t, "log", slices.Sorted(slices.Values(ok(join(t, mesh, run)).Output.Log)),
+			[]string{"fast", "next", "slow"})
 	}
 }
 
@@ -63,10 +66,17 @@ func TestT7BusyStrategies(t *testing.T) {
 			var l ledger
 			hold := newGate()
 			mesh := stepmeshtest.Start(t, chain("g", "a", l.logs, "b", hold.node).MustCompile())
-			first := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{Log: []string{"1"}}}))
+			request := client.Request{Graph: "g", Thread: "t", Input: state{Log: []string{"1"}}}
+			first := ok(mesh.Start(t.Context(), request))
 			<-hold.entered
-			refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Input: json.RawMessage(`{"note":1}`), IfBusy: max(strategy, client.Enqueue)}), fault.InvalidArgument, "note")
-			second, err := mesh.Start(t.Context(), client.Request{Thread: "t", Input: state{Log: []string{"2"}}, IfBusy: strategy})
+			request = client.Request{
+				Thread: "t",
+				Input:  json.RawMessage(`{"note":1}`),
+				IfBusy: max(strategy, client.Enqueue),
+			}
+			refused(t, invokeErr(t, mesh, request), fault.InvalidArgument, "note")
+			request = client.Request{Thread: "t", Input: state{Log: []string{"2"}}, IfBusy: strategy}
+			second, err := mesh.Start(t.Context(), request)
 			switch strategy {
 			case client.Reject:
 				refused(t, err, fault.ThreadBusy, first.GetId())
@@ -91,15 +101,18 @@ func TestT7BusyStrategies(t *testing.T) {
 func TestQueuedRunsAreBoundedOrderedAndCancellable(t *testing.T) {
 	t.Parallel()
 	hold := newGate()
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{MaxQueuedRuns: 3}}, chain("g", "x", hold.node).MustCompile())
+	config := stepmeshtest.Config{Coordinator: coordinator.Config{MaxQueuedRuns: 3}}
+	mesh := stepmeshtest.StartWith(t, config, chain("g", "x", hold.node).MustCompile())
 	var runs []*pb.Run
 	for _, name := range []string{"1", "2", "3", "4"} {
-		runs = append(runs, ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{Log: []string{name}}})))
+		request := client.Request{Graph: "g", Thread: "t", Input: state{Log: []string{name}}}
+		runs = append(runs, ok(mesh.Start(t.Context(), request)))
 	}
 	refused(t, invokeErr(t, mesh, client.Request{Thread: "t", Input: state{}}), fault.Overloaded, "3 queued")
 	_, err := mesh.UpdateState(t.Context(), "t", client.Edit{})
 	refused(t, err, fault.ThreadBusy)
-	equal(t, "status", ok(mesh.Cancel(t.Context(), "t", runs[2].GetId())).GetStatus(), pb.RunStatus_RUN_STATUS_CANCELLED)
+	equal(t, "status", ok(mesh.Cancel(t.Context(), "t", runs[2].GetId())).GetStatus(),
+		pb.RunStatus_RUN_STATUS_CANCELLED)
 	close(hold.open)
 	equal(t, "log", ok(join(t, mesh, runs[3])).Output.Log, []string{"1", "x", "2", "x", "4", "x"})
 	for i, run := range collect(mesh.Runs(t.Context(), "t")) {
@@ -118,16 +131,19 @@ func TestRollingBackAResumeRestoresItsQuestionsAndFinishedSiblings(t *testing.T)
 	long := strings.Repeat("a stored value ", 100)
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{Note: long}})
 	before, _ := stateOf(t, mesh, "t")
-	run := ok(mesh.Start(t.Context(), client.Request{Thread: "t", Resume: "no", Update: state{Note: long + "!", Log: []string{"edit"}}}))
+	request := client.Request{Thread: "t", Resume: "no", Update: state{Note: long + "!", Log: []string{"edit"}}}
+	run := ok(mesh.Start(t.Context(), request))
 	<-hold.entered
-	equal(t, "status", ok(mesh.RollBack(t.Context(), "t", run.GetId())).GetStatus(), pb.RunStatus_RUN_STATUS_ROLLED_BACK)
+	equal(t, "status", ok(mesh.RollBack(t.Context(), "t", run.GetId())).GetStatus(),
+		pb.RunStatus_RUN_STATUS_ROLLED_BACK)
 	after, _ := stateOf(t, mesh, "t")
 	equal(t, "state", after.String(), before.String())
 	equal(t, "status", ok(mesh.Thread(t.Context(), "t")).GetStatus(), pb.ThreadStatus_THREAD_STATUS_PAUSED)
 	<-hold.cancelled
 	close(hold.open)
 	l.take()
-	equal(t, "output", invoke(t, mesh, client.Request{Thread: "t", Resume: "yes"}).Output, state{Note: long, Log: []string{"side", "yes", "then", "hold"}})
+	request = client.Request{Thread: "t", Resume: "yes"}
+	equal(t, "output", invoke(t, mesh, request).Output, state{Note: long, Log: []string{"side", "yes", "then", "hold"}})
 	equal(t, "starts", l.take(), map[string]int{"ask": 1, "then": 1})
 }
 
@@ -137,7 +153,8 @@ func TestIdempotencyKeys(t *testing.T) {
 	mesh := stepmeshtest.Start(t, chain("g", "a", l.logs).MustCompile())
 	for _, thread := range []string{"t", ""} {
 		request := client.Request{Graph: "g", Thread: thread, Input: state{}, IdempotencyKey: "k"}
-		first, again := invoke(t, mesh, request), invoke(t, mesh, request)
+		first := invoke(t, mesh, request)
+		again := invoke(t, mesh, request)
 		equal(t, "run", again.Run.GetId(), first.Run.GetId())
 		equal(t, "output", again.Output.Log, []string{"a"})
 		equal(t, "starts", l.take(), map[string]int{"a": 1})
@@ -182,7 +199,8 @@ func TestMaxConcurrencyHoldsAcrossWorkers(t *testing.T) {
 	mesh := stepmeshtest.Start(t)
 	mesh.Serve(t, nodeworker.Config{Slots: 2}, g)
 	mesh.Serve(t, nodeworker.Config{Slots: 2}, g)
-	equal(t, "tasks", len(invoke(t, mesh, client.Request{Graph: "g", Input: wide(60), MaxConcurrency: 3}).Output.Log), 60)
+	request := client.Request{Graph: "g", Input: wide(60), MaxConcurrency: 3}
+	equal(t, "tasks", len(invoke(t, mesh, request).Output.Log), 60)
 	equal(t, "starts over the limit", over.Load(), 0)
 }
 
@@ -210,7 +228,8 @@ func TestARunSaysWhichPoolItWaitsFor(t *testing.T) {
 	b := chain("g", "a", l.logs)
 	b.Node("b", l.logs, graph.Pool("gpu > *.\n"))
 	b.Edge("a", "b")
-	g, mesh := b.MustCompile(), stepmeshtest.Start(t)
+	g := b.MustCompile()
+	mesh := stepmeshtest.Start(t)
 	mesh.Serve(t, nodeworker.Config{Pools: []string{"default"}}, g)
 	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Input: state{}}))
 	equal(t, "pool", waitingFor(t, mesh, run, pb.WaitKind_WAIT_KIND_POOL).GetPool(), "gpu > *.\n")
@@ -246,7 +265,8 @@ func TestBadInputIsNamedAndLeavesEverythingUsable(t *testing.T) {
 		}
 		return nil, nil
 	})
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{MaxBytes: 64 << 10, MaxFanOut: 10}}, g.MustCompile())
+	config := stepmeshtest.Config{Coordinator: coordinator.Config{MaxBytes: 64 << 10, MaxFanOut: 10}}
+	mesh := stepmeshtest.StartWith(t, config, g.MustCompile())
 	try := func(input any) error {
 		return invokeErr(t, mesh, client.Request{Graph: "g", Thread: "t", Input: input})
 	}
@@ -267,7 +287,8 @@ func TestBadInputIsNamedAndLeavesEverythingUsable(t *testing.T) {
 	refused(t, try(state{Note: "sends"}), fault.LimitExceeded, "11 Sends", "10")
 	ok(0, try(state{Note: "grow"}))
 	refused(t, try(state{Note: "grow"}), fault.LimitExceeded, `"log"`, "65536")
-	warnings := strings.Join(invoke(t, mesh, client.Request{Thread: "t", Input: map[string]string{"note": "swallowed", "typo": ""}}).Run.GetWarnings(), "\n")
+	request := client.Request{Thread: "t", Input: map[string]string{"note": "swallowed", "typo": ""}}
+	warnings := strings.Join(invoke(t, mesh, request).Run.GetWarnings(), "\n")
 	for _, name := range []string{`"typo"`, `"nots"`, `"ghost"`} {
 		if !strings.Contains(warnings, name) {
 			t.Errorf("no warning names %s: %s", name, warnings)
@@ -283,15 +304,19 @@ func TestBadInputIsNamedAndLeavesEverythingUsable(t *testing.T) {
 
 func TestASuperstepsResultsAreBounded(t *testing.T) {
 	t.Parallel()
-	g := fanOut("g", func(context.Context, int) (graph.Update, error) { return logged(strings.Repeat("x", 60_000)), nil })
+	g := fanOut("g", func(context.Context, int) (graph.Update, error) {
+		return logged(strings.Repeat("x", 60_000)), nil
+	})
 	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{MaxBytes: 64 << 10}}, g)
-	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Input: wide(20)}), fault.LimitExceeded, "superstep's results", "524288")
+	request := client.Request{Graph: "g", Input: wide(20)}
+	refused(t, invokeErr(t, mesh, request), fault.LimitExceeded, "superstep's results", "524288")
 }
 
 func TestOverloadRefusesNewRunsOnly(t *testing.T) {
 	t.Parallel()
 	hold := newGate()
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{MaxActiveThreads: 3}}, chain("g", "a", hold.node).MustCompile())
+	config := stepmeshtest.Config{Coordinator: coordinator.Config{MaxActiveThreads: 3}}
+	mesh := stepmeshtest.StartWith(t, config, chain("g", "a", hold.node).MustCompile())
 	request := func(i int) client.Request {
 		return client.Request{Graph: "g", Input: state{}, IdempotencyKey: fmt.Sprint(i)}
 	}
@@ -311,10 +336,15 @@ func TestNamespacesAreApart(t *testing.T) {
 	mesh := stepmeshtest.Start(t, chain("g", "a", l.logs).MustCompile())
 	mesh.Serve(t, nodeworker.Config{Namespace: "other"}, chain("g", "b", l.logs).MustCompile())
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}})
-	other, bad := ok(client.New(client.Config{Address: mesh.Address, Namespace: "other"})), ok(client.New(client.Config{Address: mesh.Address, Namespace: "a.*"}))
-	defer func() { _, _ = other.Close(), bad.Close() }()
+	other := ok(client.New(client.Config{Address: mesh.Address, Namespace: "other"}))
+	bad := ok(client.New(client.Config{Address: mesh.Address, Namespace: "a.*"}))
+	defer func() {
+		_ = other.Close()
+		_ = bad.Close()
+	}()
 	equal(t, "threads", len(collect(other.Threads(t.Context(), client.ThreadFilter{}))), 0)
-	equal(t, "log", ok(client.Invoke[state](t.Context(), other, client.Request{Graph: "g", Thread: "t", Input: state{}})).Output.Log, []string{"b"})
+	request := client.Request{Graph: "g", Thread: "t", Input: state{}}
+	equal(t, "log", ok(client.Invoke[state](t.Context(), other, request)).Output.Log, []string{"b"})
 	_, err := bad.Graphs(t.Context())
 	refused(t, err, fault.InvalidArgument, "a.*")
 }

@@ -50,9 +50,14 @@ func beforeCharge(t *testing.T, mesh *stepmeshtest.Mesh, thread string) (oldestF
 func TestAContinuationKeepsItsRunsContext(t *testing.T) {
 	t.Parallel()
 	mesh := stepmeshtest.Start(t, payment())
-	for want, request := range map[string]client.Request{"in EUR": {}, "in GBP": {Context: "GBP"}, "in ": {OwnSettings: true}} {
+	for want, request := range map[string]client.Request{
+		"in EUR": {},
+		"in GBP": {Context: "GBP"},
+		"in ":    {OwnSettings: true},
+	} {
 		pause(t, mesh, want, "EUR")
-		request.Thread, request.Resume = want, "yes"
+		request.Thread = want
+		request.Resume = "yes"
 		equal(t, "the charge", charged(t, mesh, request), want)
 	}
 	log := invoke(t, mesh, client.Request{Thread: "in EUR", Input: state{}}).Output.Log
@@ -86,7 +91,8 @@ func TestAForkHasTheSettingsOfItsCheckpoint(t *testing.T) {
 	points := beforeCharge(t, mesh, "t")
 	equal(t, "a replay of the first", charged(t, mesh, client.Request{Thread: "t", Checkpoint: points[0]}), "in EUR")
 	equal(t, "a replay of the second", charged(t, mesh, client.Request{Thread: "t", Checkpoint: points[1]}), "in GBP")
-	ok(mesh.UpdateState(t.Context(), "t", client.Edit{Checkpoint: points[0], AsNode: "approve", Values: state{Note: "edited"}}))
+	edit := client.Edit{Checkpoint: points[0], AsNode: "approve", Values: state{Note: "edited"}}
+	ok(mesh.UpdateState(t.Context(), "t", edit))
 	equal(t, "an edit of the first", charged(t, mesh, client.Request{Thread: "t"}), "in EUR")
 }
 
@@ -94,11 +100,15 @@ func TestSettingsOutlastWhatHappensToTheirRun(t *testing.T) {
 	t.Parallel()
 	g := newGate()
 	stalls := chain("stalls", "wait", g.node).MustCompile()
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{KeepCheckpoints: 1, ReplayWindow: 50 * time.Millisecond}},
+	config := stepmeshtest.Config{
+		Coordinator: coordinator.Config{KeepCheckpoints: 1, ReplayWindow: 50 * time.Millisecond},
+	}
+	mesh := stepmeshtest.StartWith(t, config,
 		payment(), stalls)
 
 	pause(t, mesh, "rolled back", "EUR")
-	run := ok(mesh.Start(t.Context(), client.Request{Graph: "stalls", Thread: "rolled back", Input: state{}, Context: "GBP"}))
+	request := client.Request{Graph: "stalls", Thread: "rolled back", Input: state{}, Context: "GBP"}
+	run := ok(mesh.Start(t.Context(), request))
 	<-g.entered
 	ok(mesh.RollBack(t.Context(), "rolled back", run.GetId()))
 	equal(t, "after a rollback", charged(t, mesh, client.Request{Thread: "rolled back", Resume: "yes"}), "in EUR")
@@ -118,7 +128,8 @@ func TestSettingsStayOutOfExportsAndAreThenAskedFor(t *testing.T) {
 	t.Parallel()
 	var l ledger
 	quiet := chain("pay", "approve", l.asks("?"), "charge", currency, "receipt", l.logs).MustCompile()
-	from, to := stepmeshtest.Start(t, quiet), stepmeshtest.Start(t, quiet)
+	from := stepmeshtest.Start(t, quiet)
+	to := stepmeshtest.Start(t, quiet)
 	threads := []string{"given", "dropped"}
 	for _, thread := range threads {
 		pause(t, from, thread, "sk-secret")
@@ -127,12 +138,15 @@ func TestSettingsStayOutOfExportsAndAreThenAskedFor(t *testing.T) {
 	ok(from.Export(t.Context(), &archive, threads, client.ExportOptions{}))
 	paused, _ := stateOf(t, from, "given")
 	runs := collect(from.Runs(t.Context(), "given"))
-	if shown := paused.String() + runs[0].String() + archive.String(); strings.Contains(shown, "sk-secret") || !strings.Contains(archive.String(), "approve") {
+	shown := paused.String() + runs[0].String() + archive.String()
+	if strings.Contains(shown, "sk-secret") || !strings.Contains(archive.String(), "approve") {
 		t.Fatalf("a read shows the context, or the archive is no longer plain text: %q", shown)
 	}
 
 	ok(to.Import(t.Context(), bytes.NewReader(archive.Bytes()), int64(archive.Len()), client.ImportOptions{}))
-	refused(t, invokeErr(t, to, client.Request{Thread: "given", Resume: "yes"}), fault.InvalidResume, "context", "--own-settings")
+	request := client.Request{Thread: "given", Resume: "yes"}
+	refused(t, invokeErr(t, to, request), fault.InvalidResume, "context", "--own-settings")
 	equal(t, "with a context", charged(t, to, client.Request{Thread: "given", Resume: "yes", Context: "EUR"}), "in EUR")
-	equal(t, "with its own settings", charged(t, to, client.Request{Thread: "dropped", Resume: "yes", OwnSettings: true}), "in ")
+	request = client.Request{Thread: "dropped", Resume: "yes", OwnSettings: true}
+	equal(t, "with its own settings", charged(t, to, request), "in ")
 }

@@ -23,7 +23,9 @@ func brief(events []*pb.Event) []string {
 	var lines []string
 	for _, e := range events {
 		if e.GetId() != 0 {
-			lines = append(lines, fmt.Sprintf("%d %v %s/%d %d %s", e.GetId(), e.GetKind(), e.GetNode(), e.GetExecution(), len(e.GetPath()), e.GetData()))
+			lines = append(lines,
+				fmt.Sprintf("%d %v %s/%d %d %s",
+					e.GetId(), e.GetKind(), e.GetNode(), e.GetExecution(), len(e.GetPath()), e.GetData()))
 		}
 	}
 	return lines
@@ -33,18 +35,20 @@ func TestT3CancelInTheMiddleOfAStream(t *testing.T) {
 	t.Parallel()
 	var l ledger
 	hold := newGate()
-	mesh := stepmeshtest.Start(t, chain("g", "a", l.logs, "talk", func(ctx context.Context, s *state) (graph.Update, error) {
-		for i := 1; i <= 100; i++ {
-			if err := graph.EmitToken(ctx, graph.Message{ID: "m", Content: strconv.Itoa(i)}); err != nil {
-				return nil, err
+	mesh := stepmeshtest.Start(t,
+		chain("g", "a", l.logs, "talk", func(ctx context.Context, s *state) (graph.Update, error) {
+			for i := 1; i <= 100; i++ {
+				if err := graph.EmitToken(ctx, graph.Message{ID: "m", Content: strconv.Itoa(i)}); err != nil {
+					return nil, err
+				}
+				if i == 40 {
+					return hold.node(ctx, s)
+				}
 			}
-			if i == 40 {
-				return hold.node(ctx, s)
-			}
-		}
-		return nil, nil
-	}).MustCompile())
-	run, tokens := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{}})), client.WatchOptions{Modes: []client.Mode{client.Messages}}
+			return nil, nil
+		}).MustCompile())
+	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{}}))
+	tokens := client.WatchOptions{Modes: []client.Mode{client.Messages}}
 	for event, err := range mesh.Watch(t.Context(), "t", run.GetId(), tokens) {
 		if strings.Contains(string(ok(event, err).GetData()), `"40"`) {
 			break
@@ -55,14 +59,21 @@ func TestT3CancelInTheMiddleOfAStream(t *testing.T) {
 
 	var events []*pb.Event
 	for event, err := range mesh.Watch(t.Context(), "t", run.GetId(), tokens) {
-		if events = append(events, event); event.GetKind() == pb.EventKind_EVENT_KIND_END {
+		events = append(events, event)
+		if event.GetKind() == pb.EventKind_EVENT_KIND_END {
 			refused(t, err, fault.Cancelled)
 		}
 	}
 	equal(t, "events", len(events), 43)
-	chunk, mark := events[40], events[41]
-	equal(t, "the last chunk", string(chunk.GetData()), `[{"role":"assistant","content":"40","id":"m"},{"langgraph_node":"talk","langgraph_step":2}]`)
-	equal(t, "the mark", []any{mark.GetKind(), mark.GetTaskId(), mark.GetExecution()}, []any{pb.EventKind_EVENT_KIND_PARTIAL, chunk.GetTaskId(), chunk.GetExecution()})
+	chunk := events[40]
+	mark := events[41]
+	equal(t, "the last chunk", string(chunk.GetData()),
+		`[{"role":"assistant","content":"40","id":"m"},{"langgraph_node":"talk","langgraph_step":2}]`)
+	equal(t, "the mark", []any{mark.GetKind(), mark.GetTaskId(), mark.GetExecution()}, []any{
+		pb.EventKind_EVENT_KIND_PARTIAL,
+		chunk.GetTaskId(),
+		chunk.GetExecution(),
+	})
 	s, values := stateOf(t, mesh, "t")
 	equal(t, "state", append(values.Log, s.GetNext()...), []string{"a", "talk"})
 }
@@ -71,7 +82,11 @@ func TestT4ARunOutlivesItsStream(t *testing.T) {
 	t.Parallel()
 	var l ledger
 	mesh := stepmeshtest.Start(t, chain("g", "a", l.logs, "b", l.logs).MustCompile())
-	request := client.Request{Graph: "g", Input: state{}, Modes: []client.Mode{client.Values, client.Updates, client.Tasks}}
+	request := client.Request{
+		Graph: "g",
+		Input: state{},
+		Modes: []client.Mode{client.Values, client.Updates, client.Tasks},
+	}
 	for leaveAt := range len(collect(mesh.Stream(t.Context(), request))) {
 		var run *pb.Run
 		seen := 0
@@ -79,7 +94,8 @@ func TestT4ARunOutlivesItsStream(t *testing.T) {
 			if seen == 0 {
 				run = ok(event, err).GetRun()
 			}
-			if seen++; seen > leaveAt {
+			seen++
+			if seen > leaveAt {
 				break
 			}
 		}
@@ -92,7 +108,8 @@ func TestCancelOnDisconnect(t *testing.T) {
 	hold := newGate()
 	mesh := stepmeshtest.Start(t, chain("g", "a", hold.node).MustCompile())
 	var run *pb.Run
-	for event, err := range mesh.Stream(t.Context(), client.Request{Graph: "g", Input: state{}, CancelOnDisconnect: true}) {
+	request := client.Request{Graph: "g", Input: state{}, CancelOnDisconnect: true}
+	for event, err := range mesh.Stream(t.Context(), request) {
 		run = ok(event, err).GetRun()
 		<-hold.entered
 		break
@@ -121,10 +138,12 @@ func TestT5ReconnectingGivesTheSameSequence(t *testing.T) {
 	g := chain("g", "sub", chain("inner", "first", count(0, 500, false)).MustCompile(), "hold", hold.node)
 	g.Node("second", count(500, 1000, true), graph.Retry(graph.RetryPolicy{InitialInterval: time.Millisecond}))
 	g.Edge("hold", "second")
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{ReplayWindow: 10 * time.Second}}, g.MustCompile())
+	config := stepmeshtest.Config{Coordinator: coordinator.Config{ReplayWindow: 10 * time.Second}}
+	mesh := stepmeshtest.StartWith(t, config, g.MustCompile())
 	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{}}))
 	watch := func(after uint64, most int) (events []*pb.Event) {
-		for event, err := range mesh.Watch(t.Context(), "t", run.GetId(), client.WatchOptions{After: after, Subgraphs: true}) {
+		options := client.WatchOptions{After: after, Subgraphs: true}
+		for event, err := range mesh.Watch(t.Context(), "t", run.GetId(), options) {
 			if ok(event, err).GetId() != 0 {
 				events = append(events, event)
 			}
@@ -183,7 +202,8 @@ func TestAStalledReaderDoesNotHoldTheRunBack(t *testing.T) {
 		return nil, err
 	}).MustCompile())
 	next := 0
-	for event, err := range mesh.Stream(t.Context(), client.Request{Graph: "g", Input: state{}, Modes: []client.Mode{client.Custom}}) {
+	request := client.Request{Graph: "g", Input: state{}, Modes: []client.Mode{client.Custom}}
+	for event, err := range mesh.Stream(t.Context(), request) {
 		if ok(event, err).GetKind() == pb.EventKind_EVENT_KIND_RUN {
 			ok(join(t, mesh, event.GetRun()))
 		} else if event.GetMode() == client.Custom {
@@ -199,7 +219,12 @@ func TestTaskCheckpointAndDebugEvents(t *testing.T) {
 	var l ledger
 	mesh := stepmeshtest.Start(t, chain("g", "a", l.logs).MustCompile())
 	seen := map[client.Mode][]string{}
-	for _, e := range collect(mesh.Stream(t.Context(), client.Request{Graph: "g", Input: state{Note: "n"}, Modes: []client.Mode{client.Tasks, client.Checkpoints, client.Debug}})) {
+	request := client.Request{
+		Graph: "g",
+		Input: state{Note: "n"},
+		Modes: []client.Mode{client.Tasks, client.Checkpoints, client.Debug},
+	}
+	for _, e := range collect(mesh.Stream(t.Context(), request)) {
 		if e.GetMode() == 0 {
 			continue
 		}
@@ -213,13 +238,22 @@ func TestTaskCheckpointAndDebugEvents(t *testing.T) {
 		seen[e.GetMode()] = append(seen[e.GetMode()], fmt.Sprint(data))
 	}
 	equal(t, "events", seen, map[client.Mode][]string{
-		client.Tasks: {"map[input:map[log:[] note:n] name:a]", "map[error:<nil> interrupts:[] name:a result:map[log:[a]]]"},
+		client.Tasks: {
+			"map[input:map[log:[] note:n] name:a]",
+			"map[error:<nil> interrupts:[] name:a result:map[log:[a]]]",
+		},
 		client.Checkpoints: {
 			"map[next:[__start__] source:input step:-1 values:map[log:[]]]",
 			"map[next:[a] source:loop step:0 values:map[log:[] note:n]]",
 			"map[next:[] source:loop step:1 values:map[log:[a] note:n]]",
 		},
-		client.Debug: {"map[step:-1 type:checkpoint]", "map[step:0 type:checkpoint]", "map[step:1 type:task]", "map[step:1 type:task_result]", "map[step:1 type:checkpoint]"},
+		client.Debug: {
+			"map[step:-1 type:checkpoint]",
+			"map[step:0 type:checkpoint]",
+			"map[step:1 type:task]",
+			"map[step:1 type:task_result]",
+			"map[step:1 type:checkpoint]",
+		},
 	})
 }
 
@@ -230,13 +264,22 @@ func TestMessagesStreamCarriesEachNewMessageOnce(t *testing.T) {
 	}
 	g := graph.New[chat]("g")
 	g.Node("a", func(ctx context.Context, s *chat) (graph.Update, error) {
-		err := errors.Join(graph.EmitToken(ctx, graph.Message{ID: "m", Content: "he"}), graph.EmitToken(ctx, graph.Message{ID: "m", Content: "llo"}))
-		return graph.Update{graph.Set(&s.Messages, append(s.Messages, graph.Message{ID: "m", Role: "assistant", Content: "hello"}, graph.Message{Role: "tool", Content: "whole"}))}, err
+		token := graph.Message{ID: "m", Content: "llo"}
+		err := errors.Join(graph.EmitToken(ctx, graph.Message{ID: "m", Content: "he"}), graph.EmitToken(ctx, token))
+		token = graph.Message{ID: "m", Role: "assistant", Content: "hello"}
+		return graph.Update{
+			graph.Set(&s.Messages, append(s.Messages, token, graph.Message{Role: "tool", Content: "whole"})),
+		}, err
 	})
 	g.Edge(graph.Start, "a")
 	mesh := stepmeshtest.Start(t, g.MustCompile())
 	var contents []string
-	for _, e := range collect(mesh.Stream(t.Context(), client.Request{Graph: "g", Input: map[string]any{"messages": "hi"}, Modes: []client.Mode{client.Messages}})) {
+	request := client.Request{
+		Graph: "g",
+		Input: map[string]any{"messages": "hi"},
+		Modes: []client.Mode{client.Messages},
+	}
+	for _, e := range collect(mesh.Stream(t.Context(), request)) {
 		if e.GetMode() == client.Messages {
 			contents = append(contents, ok(client.Decode[[1]graph.Message](e.GetData()))[0].Content)
 		}

@@ -24,10 +24,13 @@ func TestT9PausedThreadsStayOnTheirVersion(t *testing.T) {
 	}
 	mesh.Serve(t, nodeworker.Config{}, two)
 	mesh.Serve(t, nodeworker.Config{}, one) // an old worker does not move the pointer back
-	equal(t, "log", invoke(t, mesh, client.Request{Thread: "early", Resume: "yes"}).Output.Log, []string{"draft", "yes", "send"})
-	equal(t, "version", invoke(t, mesh, client.Request{Graph: "g", Thread: "new", Input: state{}}).Run.GetVersion(), two.Version())
+	request := client.Request{Thread: "early", Resume: "yes"}
+	equal(t, "log", invoke(t, mesh, request).Output.Log, []string{"draft", "yes", "send"})
+	request = client.Request{Graph: "g", Thread: "new", Input: state{}}
+	equal(t, "version", invoke(t, mesh, request).Run.GetVersion(), two.Version())
 
-	needy := collect(mesh.Threads(t.Context(), client.ThreadFilter{Graph: "g", Version: one.Version(), Status: pb.ThreadStatus_THREAD_STATUS_PAUSED}))
+	filter := client.ThreadFilter{Graph: "g", Version: one.Version(), Status: pb.ThreadStatus_THREAD_STATUS_PAUSED}
+	needy := collect(mesh.Threads(t.Context(), filter))
 	equal(t, "threads that need version 1", []any{len(needy), needy[0].GetId()}, []any{1, "late"})
 	_, err := mesh.RetireVersion(t.Context(), "g", two.Version())
 	refused(t, err, fault.InvalidArgument, "current")
@@ -40,7 +43,8 @@ func TestT9PausedThreadsStayOnTheirVersion(t *testing.T) {
 	equal(t, "state", after.String(), before.String())
 
 	ok(mesh.SetCurrentVersion(t.Context(), "g", one.Version()))
-	equal(t, "log", invoke(t, mesh, client.Request{Thread: "late", Resume: "yes"}).Output.Log, []string{"draft", "yes", "send"})
+	request = client.Request{Thread: "late", Resume: "yes"}
+	equal(t, "log", invoke(t, mesh, request).Output.Log, []string{"draft", "yes", "send"})
 }
 
 func TestAnAbsentVersionRetiresAndItsThreadsMove(t *testing.T) {
@@ -49,7 +53,10 @@ func TestAnAbsentVersionRetiresAndItsThreadsMove(t *testing.T) {
 	build := func(ask, last string) *graph.Graph {
 		return chain("g", "sub", chain("inner", ask, l.asks("?")).MustCompile(), last, l.logs).MustCompile()
 	}
-	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{RetireAfter: 100 * time.Millisecond, Grace: time.Second}})
+	config := stepmeshtest.Config{
+		Coordinator: coordinator.Config{RetireAfter: 100 * time.Millisecond, Grace: time.Second},
+	}
+	mesh := stepmeshtest.StartWith(t, config)
 	stop := mesh.Serve(t, nodeworker.Config{}, build("ask", "old"))
 	for _, thread := range []string{"waiting", "paused", "stranded"} {
 		invoke(t, mesh, client.Request{Graph: "g", Thread: thread, Input: state{}})
