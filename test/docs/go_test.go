@@ -17,8 +17,8 @@ import (
 )
 
 var packages = []string{
-	"context", "fmt", "log", "net/http", "testing", "time", "./agent", "./agent/agenttest", "./agent/deep", "./agent/middleware", "./agent/openai", "./agent/provider",
-	"./auth", "./client", "./graph", "./nodeworker", "./stepmeshtest", "./store", "./tool", "./toolsvc",
+	"context", "errors", "fmt", "log", "net/http", "testing", "time", "./agent", "./agent/agenttest", "./agent/deep", "./agent/middleware", "./agent/openai", "./agent/provider",
+	"./auth", "./client", "./graph", "./nodeworker", "./security", "./stepmeshtest", "./store", "./tool", "./toolsvc",
 }
 
 // excerpt matches the complaints that only say that a fragment is not a whole program.
