@@ -114,6 +114,7 @@ release:
 # twice as fast if it collects garbage only at 5 GiB.
 lint-go:
 	@hack/install-linter.sh
+	go run ./hack/longhand .
 	GOGC=off GOMEMLIMIT=5GiB GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache $(TOOLS)/golangci-lint run
 
 lint-python: $(VENV)/requirements.txt

@@ -1,4 +1,4 @@
-// Command longhand reports Go statements that do more than one thing. Its arguments are Go files.
+// Command longhand reports Go statements that do more than one thing. Its arguments are Go files, or folders of them.
 package main
 
 import (
@@ -6,26 +6,46 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"io/fs"
 	"log"
 	"os"
+	"path/filepath"
+	"strings"
 )
 
 func main() {
 	log.SetFlags(0)
-	clean := true
-	for _, path := range os.Args[1:] {
-		problems, err := check(path, nil)
+	var problems []string
+	for _, root := range os.Args[1:] {
+		found, err := checkTree(root)
 		if err != nil {
 			log.Fatal(err)
 		}
-		for _, problem := range problems {
-			fmt.Println(problem)
-			clean = false
+		problems = append(problems, found...)
+	}
+	if len(problems) > 0 {
+		log.Fatal(strings.Join(problems, "\n"))
+	}
+}
+
+// checkTree leaves out hidden folders and Node's packages, which hold other people's code.
+func checkTree(root string) (problems []string, err error) {
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
 		}
-	}
-	if !clean {
-		os.Exit(1)
-	}
+		foreign := strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"
+		if entry.IsDir() && foreign && path != root {
+			return fs.SkipDir
+		}
+		if entry.IsDir() || filepath.Ext(path) != ".go" {
+			return nil
+		}
+		found, err := check(path, nil)
+		problems = append(problems, found...)
+		return err
+	})
+	return problems, err
 }
 
 // check returns the problems of one file. With a nil source, it reads the file at path.
