@@ -34,7 +34,7 @@ func (f *Fleet) replaceShares(d *Demand, kept int, added []machine.Demand) {
 	defer f.mu.Unlock()
 	for _, s := range d.shares[kept:] {
 		s.set(machine.Demand{})
-		f.release(s.queue)
+		f.letGo(s.queue)
 	}
 	d.shares = d.shares[:kept]
 	for _, counts := range added {

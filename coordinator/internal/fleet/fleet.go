@@ -33,7 +33,7 @@ func New() *Fleet {
 	return &Fleet{queues: map[queues.Queue]*queue{}, newlyServed: make(chan struct{}, 1)}
 }
 
-// hold returns a queue, which is kept until it has been passed to release as often. The caller has the lock.
+// hold returns a queue, which is kept until it has been passed to letGo as often. The caller has the lock.
 func (f *Fleet) hold(name queues.Queue) *queue {
 	q := f.queues[name]
 	if q == nil {
@@ -44,8 +44,8 @@ func (f *Fleet) hold(name queues.Queue) *queue {
 	return q
 }
 
-// release undoes hold. The caller has the lock.
-func (f *Fleet) release(q *queue) {
+// letGo undoes hold. The caller has the lock.
+func (f *Fleet) letGo(q *queue) {
 	q.holders--
 	if q.holders == 0 {
 		delete(f.queues, q.name)
@@ -76,7 +76,7 @@ func (f *Fleet) leave(s *session) {
 	for _, name := range s.queues {
 		q := f.queues[name]
 		delete(q.sessions, s)
-		f.release(q)
+		f.letGo(q)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
-// target is the thread that a call is for.
+// target is the thread that a request is for.
 type target struct {
 	address records.Address
-	// urgent is thread.Call.Urgent.
+	// urgent is thread.Request.Urgent.
 	urgent bool
 }
 
@@ -20,39 +20,39 @@ func to(address records.Address) target { return target{address: address} }
 
 func urgentlyTo(address records.Address) target { return target{address: address, urgent: true} }
 
-// ask has a thread do work in one of its turns, and returns the work's reply once that turn is committed. The error
+// ask has a thread do work in one of its cycles, and returns the work's reply once that cycle is committed. The error
 // is a *thread.Moved if another coordinator owns the thread.
 func ask[T any](ctx context.Context, threads *table, to target, work thread.Work[T]) (T, error) {
 	for {
-		answer := askOnce(ctx, threads, to, work)
-		if !answer.Again() {
-			return answer.Value, answer.Err
+		reply := askOnce(ctx, threads, to, work)
+		if !reply.Again() {
+			return reply.Value, reply.Err
 		}
 	}
 }
 
-func askOnce[T any](ctx context.Context, threads *table, to target, work thread.Work[T]) thread.Answer[T] {
-	call := thread.NewCall(work)
-	call.Urgent = to.urgent
-	defer call.Withdraw()
+func askOnce[T any](ctx context.Context, threads *table, to target, work thread.Work[T]) thread.Reply[T] {
+	request := thread.NewRequest(work)
+	request.Urgent = to.urgent
+	defer request.Withdraw()
 
 	threads.mu.Lock()
 	found := threads.findOrStart(to.address)
 	if found != nil {
-		call.SendTo(found)
+		request.SendTo(found)
 	}
 	threads.mu.Unlock()
 	if found == nil {
-		return thread.Answer[T]{Err: fault.Leaving()}
+		return thread.Reply[T]{Err: fault.Leaving()}
 	}
 
 	select {
 	case <-ctx.Done():
-		return thread.Answer[T]{Err: context.Cause(ctx)}
+		return thread.Reply[T]{Err: context.Cause(ctx)}
 	case <-*threads.sendOff.Load():
-		return thread.Answer[T]{Err: fleet.ErrIsolated}
-	case answer := <-call.Answer():
-		return answer
+		return thread.Reply[T]{Err: fleet.ErrIsolated}
+	case reply := <-request.Reply():
+		return reply
 	}
 }
 

@@ -18,7 +18,7 @@ type following struct {
 	feed     *view.Feed
 	// toEnd asks for the run's events, and not only the run.
 	toEnd bool
-	// first, unless it is nil, runs in the turn in which the caller subscribes, so that no event is missed.
+	// first, unless it is nil, runs in the cycle in which the caller subscribes, so that no event is missed.
 	first func(*thread.State) error
 }
 

@@ -19,7 +19,7 @@ type table struct {
 	// sendOff is closed, and replaced, to send off the callers that are waiting.
 	sendOff atomic.Pointer[chan struct{}]
 
-	// mu also keeps a thread from being closed while it is given a job.
+	// mu also keeps a thread from being closed while it is given something to do.
 	mu      sync.Mutex
 	threads map[records.Address]*thread.Thread
 }
@@ -35,7 +35,7 @@ func newTable(services *thread.Services) *table {
 }
 
 // findOrStart returns a thread, starting its loop if need be. It gives nil if the owner is leaving. The caller has the
-// lock, and gives the thread a job before it lets go.
+// lock, and gives the thread something to do before it lets go.
 func (t *table) findOrStart(address records.Address) *thread.Thread {
 	if known := t.threads[address]; known != nil {
 		return known
@@ -80,7 +80,7 @@ func (t *table) Open(address records.Address, first machine.Message) fleet.Inbox
 	return found
 }
 
-// wake has a thread take a turn, if it has a loop.
+// wake has a thread go through a cycle, if it has a loop.
 func (t *table) wake(address records.Address) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

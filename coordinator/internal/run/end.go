@@ -22,8 +22,8 @@ import (
 // quietTemporaryLife keeps a temporary thread with no events for a caller that must ask again.
 const quietTemporaryLife = time.Minute
 
-// verdict is how a run ended.
-type verdict struct {
+// runEnd is how a run ended.
+type runEnd struct {
 	status pb.RunStatus
 	err    *pb.Error
 	output []records.Named
@@ -32,12 +32,12 @@ type verdict struct {
 // finish ends the run as its top frame did.
 func (r *Run) finish(result outcome) {
 	if result.err != nil {
-		r.endRun(verdict{status: pb.RunStatus_RUN_STATUS_FAILED, err: result.err})
+		r.endRun(runEnd{status: pb.RunStatus_RUN_STATUS_FAILED, err: result.err})
 		return
 	}
 	g := r.top.step.Graph
 	selection := g.Spec.GetOutput()
-	end := verdict{status: pb.RunStatus_RUN_STATUS_SUCCEEDED, output: view.Select(g, selection, result.values)}
+	end := runEnd{status: pb.RunStatus_RUN_STATUS_SUCCEEDED, output: view.Select(g, selection, result.values)}
 	r.record.Output = r.draft.Refer(end.output, result.values)
 	r.record.BareOutput = selection.GetBare()
 	if result.paused {
@@ -49,7 +49,7 @@ func (r *Run) finish(result outcome) {
 }
 
 func (r *Run) fail(err error) {
-	r.endRun(verdict{status: pb.RunStatus_RUN_STATUS_FAILED, err: fault.Of(err)})
+	r.endRun(runEnd{status: pb.RunStatus_RUN_STATUS_FAILED, err: fault.Of(err)})
 }
 
 func (r *Run) cancel(how machine.Cancel) {
@@ -71,13 +71,13 @@ func CancelQueued(
 	return r.Effects(now)
 }
 
-func cancelled(how machine.Cancel) verdict {
+func cancelled(how machine.Cancel) runEnd {
 	if how.Rollback {
 		rolledBack := fault.New(fault.Cancelled, "the run was rolled back")
-		return verdict{status: pb.RunStatus_RUN_STATUS_ROLLED_BACK, err: rolledBack.Detail}
+		return runEnd{status: pb.RunStatus_RUN_STATUS_ROLLED_BACK, err: rolledBack.Detail}
 	}
 	stopped := fault.New(fault.Cancelled, "the run was cancelled")
-	return verdict{status: pb.RunStatus_RUN_STATUS_CANCELLED, err: stopped.Detail}
+	return runEnd{status: pb.RunStatus_RUN_STATUS_CANCELLED, err: stopped.Detail}
 }
 
 // rollBack deletes what the run has stored. Its events go too, since the state that they refer to is gone.
@@ -96,7 +96,7 @@ func (r *Run) rollBack() error {
 }
 
 // endRun stores the run's final status and frees its thread, in the same commit.
-func (r *Run) endRun(end verdict) {
+func (r *Run) endRun(end runEnd) {
 	r.abortTasks()
 	r.closeRecord(end)
 	r.freeThread()
@@ -125,7 +125,7 @@ func (r *Run) tookEffect() bool {
 	return r.startID() != 0 && r.record.GetInfo().GetStatus() != pb.RunStatus_RUN_STATUS_ROLLED_BACK
 }
 
-func (r *Run) closeRecord(end verdict) {
+func (r *Run) closeRecord(end runEnd) {
 	info := r.record.GetInfo()
 	info.Status = end.status
 	info.Error = end.err

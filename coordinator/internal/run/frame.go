@@ -146,7 +146,7 @@ func (r *Run) saveCheckpoint(f *frame, state *superstep.Checkpoint) {
 
 // moveFrame puts a frame at a checkpoint, and plans the superstep that follows it.
 func (r *Run) moveFrame(f *frame, checkpoint *recordpb.Checkpoint, state *superstep.Checkpoint) {
-	r.release(f.step)
+	r.dropHeld(f.step)
 	place := f.step.Place
 	place.Checkpoint = checkpoint
 	place.State = state
@@ -163,7 +163,7 @@ func (r *Run) hold(step *pendingStep, bytes int) {
 	r.heldBytes += int64(bytes)
 }
 
-func (r *Run) release(step *pendingStep) {
+func (r *Run) dropHeld(step *pendingStep) {
 	r.heldBytes -= step.heldBytes
 	step.heldBytes = 0
 }
@@ -189,7 +189,7 @@ func (r *Run) endFrame(f *frame, result outcome) {
 func (r *Run) closeFrame(f *frame) {
 	f.closed = true
 	delete(r.frames, f.step.NS)
-	r.release(f.step)
+	r.dropHeld(f.step)
 }
 
 // abortFrame stops a frame whose outcome nobody wants.

@@ -52,7 +52,7 @@ func (t *nodeTask) firstWork() work {
 	case t.node.Subgraph != nil:
 		return &subgraph{nodeTask: t}
 	case t.name == spec.Start:
-		return entry{t}
+		return entryNode{t}
 	}
 	return nodeCode{t}
 }
@@ -181,10 +181,10 @@ func (r *Run) complete(t *nodeTask, result *superstep.Result, from source) {
 	r.endTask(t, taskDone)
 }
 
-// entry is the work of a graph's entry node, which writes the input.
-type entry struct{ *nodeTask }
+// entryNode is the work of a graph's entry node, which writes the input.
+type entryNode struct{ *nodeTask }
 
-func (w entry) start(r *Run) { r.route(w.nodeTask, &superstep.Result{Writes: w.step.State.Input}) }
+func (w entryNode) start(r *Run) { r.route(w.nodeTask, &superstep.Result{Writes: w.step.State.Input}) }
 
 // nodeCode is the work of running a node, or its error handler, with its routers.
 type nodeCode struct{ *nodeTask }

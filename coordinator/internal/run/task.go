@@ -73,7 +73,7 @@ type anyTask interface {
 //
 //	nodeCode, routers, callCode, toolCode   a worker does them
 //	subgraph, calledGraph                   a frame does them
-//	entry, toolStep                         the run does them itself
+//	entryNode, toolStep                     the run does them itself
 type work interface {
 	anyTask
 	start(r *Run)

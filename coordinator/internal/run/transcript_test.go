@@ -60,7 +60,7 @@ func (s *story) play(t *testing.T, d *datadriven.TestData) string {
 		s.receive(s.fromWorker(t, d))
 	}
 	if d.HasArg("more") {
-		return "(more in this turn)"
+		return "(more in this cycle)"
 	}
 	s.takeEffects()
 	if !d.HasArg("uncommitted") {

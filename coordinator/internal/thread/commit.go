@@ -20,7 +20,7 @@ import (
 // triesBeforeNotice is how often a commit fails before the thread's readers are told.
 const triesBeforeNotice = 4
 
-// commit stores the turn's writes under the fence, and makes owner the thread's.
+// commit stores the cycle's writes under the fence, and makes owner the thread's.
 func (t *Thread) commit(owner string) error {
 	s := t.state
 	if s.table.Gathered() == 0 && s.fence.heldBy(owner) {
@@ -87,15 +87,15 @@ func (t *Thread) persist(commit *pb.Commit, first error) error {
 		t.services.Status.stalled.Add(-1)
 	}
 	if stalled.ticketsSpent {
-		t.backlog = append(t.backlog, job{message: machine.Republish{}})
+		t.backlog = append(t.backlog, arrival{message: machine.Republish{}})
 	}
 	return err
 }
 
 // judge takes the outcome of one try of a commit. It gives an error that is not permanent if there is to be another.
 func (t *Thread) judge(stalled *stall, err error) error {
-	t.takeJobs()
-	if fault.Is(err, fault.StoreFull) && !stalled.commit.GetUrgent() && t.hasUrgentCall() {
+	t.takeArrivals()
+	if fault.Is(err, fault.StoreFull) && !stalled.commit.GetUrgent() && t.hasUrgentRequest() {
 		// The store may still be reading the first commit, so this is another.
 		urgent := &pb.Commit{Guard: stalled.commit.GetGuard(), Mutations: stalled.commit.GetMutations(), Urgent: true}
 		stalled.commit = urgent
@@ -125,21 +125,21 @@ func (t *Thread) judge(stalled *stall, err error) error {
 	return err
 }
 
-// hasUrgentCall reports whether the turn has run one, or one waits behind it.
-func (t *Thread) hasUrgentCall() bool {
-	isUrgent := func(j job) bool { return j.call != nil && j.call.isUrgent() }
+// hasUrgentRequest reports whether the cycle has run one, or one waits behind it.
+func (t *Thread) hasUrgentRequest() bool {
+	isUrgent := func(a arrival) bool { return a.request != nil && a.request.isUrgent() }
 	return t.state.outbox.urgent || slices.ContainsFunc(t.backlog, isUrgent)
 }
 
 // refuseClaims frees the workers' slots that wait behind a stalled commit, and counts them.
 func (t *Thread) refuseClaims(cause error) (refused int) {
-	var rest []job
-	for _, j := range t.backlog {
-		if _, claims := j.message.(machine.Claim); claims {
-			j.refuse(cause)
+	var rest []arrival
+	for _, a := range t.backlog {
+		if _, claims := a.message.(machine.Claim); claims {
+			a.refuse(cause)
 			refused++
 		} else {
-			rest = append(rest, j)
+			rest = append(rest, a)
 		}
 	}
 	t.backlog = rest

@@ -127,8 +127,8 @@ func (s *State) nextFence(owner string) fence {
 // deleted reports whether the commit is to leave nothing of the thread, not even its fence.
 func (s *State) deleted() bool { return s.replaced && s.draft.Record() == nil }
 
-// confirm does for a turn with no writes what the guard does for a commit: unless the thread is surely this
-// coordinator's, another may have changed it between the turn's reads.
+// confirm does for a cycle with no writes what the guard does for a commit: unless the thread is surely this
+// coordinator's, another may have changed it between the cycle's reads.
 func (s *State) confirm() error {
 	held := s.services.Lease
 	if !s.outbox.hasNews() || s.fence.heldBy(held.ID) && held.Valid() {

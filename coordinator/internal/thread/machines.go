@@ -64,7 +64,7 @@ func (s *State) receive(message machine.Message) {
 	s.step(message)
 }
 
-// step applies a message to the thread's machine. One that ends is gone before the next job.
+// step applies a message to the thread's machine. One that ends is gone before the next arrival.
 func (s *State) step(message machine.Message) {
 	m := s.machine()
 	m.Step(time.Now(), message)
@@ -73,7 +73,7 @@ func (s *State) step(message machine.Message) {
 	}
 }
 
-// tick has the machine do what was due at takenAt. Every job that had arrived by then must have run, since one of them
+// tick has the machine do what was due at takenAt. All that had arrived by then must have been applied, since it
 // may be the sign of life that a deadline is waiting for.
 func (s *State) tick(takenAt time.Time) {
 	if s.machine() != nil && !s.wakeAt.IsZero() && !s.wakeAt.After(takenAt) {
@@ -81,7 +81,7 @@ func (s *State) tick(takenAt time.Time) {
 	}
 }
 
-// advance moves the thread on as far as it goes without another message, and gathers all that has come of the turn.
+// advance moves the thread on as far as it goes without another message, and gathers all that has come of the cycle.
 // It says who is to own the thread after the commit.
 func (s *State) advance() (owner string) {
 	leaving := s.services.Status.Leaving.Load()

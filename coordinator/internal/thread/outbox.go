@@ -12,13 +12,13 @@ import (
 // Tickets travel during a commit of up to smallCommit bytes.
 const smallCommit = 64 << 10
 
-// outbox is what a turn has gathered: the writes, and all that waits for them.
+// outbox is what a cycle has gathered: the writes, and all that waits for them.
 type outbox struct {
 	writes []*pb.Mutation
 	// urgent lets the writes through a full store.
 	urgent      bool
 	tickets     []ticket
-	afterCommit []answers
+	afterCommit []heldBack
 	// replies answer callers: with nil after the commit, or with the reason why there will be none.
 	replies []func(failed error)
 }
@@ -28,8 +28,8 @@ type ticket struct {
 	body    *pb.Ticket
 }
 
-// answers is what one machine has to say after the commit.
-type answers struct {
+// heldBack is what one machine has to say after the commit.
+type heldBack struct {
 	machine.AfterCommit
 	// run is nil unless they are a run's.
 	run *runInfo
@@ -48,7 +48,7 @@ func (s *State) gather(effects machine.Effects, from *runInfo) {
 		s.outbox.tickets = append(s.outbox.tickets, ticket{subject: s.demand.Subject(t.Queue), body: body})
 	}
 	if !effects.AfterCommit.Empty() {
-		s.outbox.afterCommit = append(s.outbox.afterCommit, answers{AfterCommit: effects.AfterCommit, run: from})
+		s.outbox.afterCommit = append(s.outbox.afterCommit, heldBack{AfterCommit: effects.AfterCommit, run: from})
 	}
 }
 
@@ -60,7 +60,7 @@ func (o *outbox) addWrites(writes []*pb.Mutation) {
 	}
 }
 
-// hasNews reports whether anyone is to hear of the turn.
+// hasNews reports whether anyone is to hear of the cycle.
 func (o *outbox) hasNews() bool {
 	return len(o.tickets) > 0 || len(o.afterCommit) > 0 || len(o.replies) > 0
 }

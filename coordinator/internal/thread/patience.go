@@ -15,7 +15,7 @@ import (
 )
 
 // A thread's reads wait for a store that is away, so that no outage is ever recorded as a run's failure. One that
-// gives up, because the coordinator is stopping, ends the turn.
+// gives up, because the coordinator is stopping, ends the cycle.
 
 const readAgainIn = 100 * time.Millisecond
 

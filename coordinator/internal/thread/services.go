@@ -92,5 +92,5 @@ func (m *Moved) Error() string {
 	return "the thread is owned by the coordinator at " + m.Peer.GetAddress()
 }
 
-// errAgain means that the thread's memory was out of date, and a call should be made again.
+// errAgain means that the thread's memory was out of date, and a request should be made again.
 var errAgain = errors.New("the thread has changed")

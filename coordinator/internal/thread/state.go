@@ -21,7 +21,7 @@ type State struct {
 	fence    fence
 	// damage is why the thread cannot run.
 	damage error
-	// crash is why the runs that start in this turn must fail.
+	// crash is why the runs that start in this cycle must fail.
 	crash error
 
 	// At most one of run and edit is set. That is the thread's machine.
@@ -39,7 +39,7 @@ type State struct {
 	outbox outbox
 	// replaced says that the thread was deleted or imported, so this state is of no use after the commit.
 	replaced bool
-	// undone says that a call was refused after it had made changes. The turn is thrown away, and the thread is loaded
+	// undone says that a request was refused after it had made changes. The cycle is thrown away, and the thread is loaded
 	// again as it was.
 	undone bool
 }
@@ -114,7 +114,7 @@ func (s *State) close(reason error) {
 	if m := s.machine(); m != nil {
 		effects := m.Abandon()
 		send(effects.AtOnce)
-		s.outbox.afterCommit = append(s.outbox.afterCommit, answers{AfterCommit: effects.AfterCommit})
+		s.outbox.afterCommit = append(s.outbox.afterCommit, heldBack{AfterCommit: effects.AfterCommit})
 	}
 	if s.edit != nil {
 		s.edit.reply(nil, reason)
@@ -124,7 +124,7 @@ func (s *State) close(reason error) {
 	s.count(machine.Effects{})
 }
 
-// pruneIfDue does a bounded part of the pruning. It waits for a turn in which nothing has been written yet, and for a
+// pruneIfDue does a bounded part of the pruning. It waits for a cycle in which nothing has been written yet, and for a
 // run or an edit that is under way to have chosen its checkpoint.
 func (s *State) pruneIfDue() {
 	s.draft.SetTime(time.Now())

@@ -1,7 +1,7 @@
 // Package thread is the loop of one thread, and its only writer in this process.
 //
-// The loop works in turns. A turn takes all the messages and calls that are ready, steps the thread's run or state
-// edit with them, commits their writes as one guarded batch, and only then answers anyone. turn.go is the place to
+// The loop works in cycles. A cycle takes all the messages and requests that are ready, steps the thread's run or state
+// edit with them, commits their writes as one guarded batch, and only then answers anyone. cycle.go is the place to
 // start reading. A thread that needs no work has no loop.
 package thread
 
@@ -18,29 +18,29 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
-// Thread is the loop of one thread. Deliver, Wake and Ask are safe for concurrent use.
+// Thread is the loop of one thread. Deliver, Wake and Close are safe for concurrent use.
 type Thread struct {
 	services *Services
 	address  records.Address
-	box      *mailbox.Box[job]
+	box      *mailbox.Box[arrival]
 	metrics  *metrics.Namespace
 
-	// backlog holds the jobs that were taken from the box and have not run. postponed holds the calls that wait for a
+	// backlog holds the arrivals that were taken from the box and have not been applied. postponed holds the requests that wait for a
 	// state edit to end.
-	backlog, postponed []job
-	// running is the job that is being run.
-	running job
-	// state is nil between turns, unless the thread has work in hand.
+	backlog, postponed []arrival
+	// running is the arrival that is being applied.
+	running arrival
+	// state is nil between cycles, unless the thread has work in hand.
 	state *State
 	// crash is a fault of our own, for which the active run is failed instead of being tried again.
 	crash error
 	alarm alarm
 }
 
-// job is a message for the thread's machine, or a call. One with neither only causes a turn.
-type job struct {
+// arrival is a message for the thread's machine, or a caller's request. One with neither only causes a cycle.
+type arrival struct {
 	message machine.Message
-	call    call
+	request anyRequest
 }
 
 // New returns a thread whose loop is not running.
@@ -48,28 +48,28 @@ func New(services *Services, address records.Address) *Thread {
 	return &Thread{
 		services: services,
 		address:  address,
-		box:      mailbox.New[job](),
+		box:      mailbox.New[arrival](),
 		metrics:  metrics.In(address.Namespace),
 	}
 }
 
 // Deliver gives the thread a message for its run or its state edit.
-func (t *Thread) Deliver(message machine.Message) { t.box.Put(job{message: message}) }
+func (t *Thread) Deliver(message machine.Message) { t.box.Put(arrival{message: message}) }
 
-// Wake has the thread take a turn.
-func (t *Thread) Wake() { t.box.Put(job{}) }
+// Wake has the thread go through a cycle.
+func (t *Thread) Wake() { t.box.Put(arrival{}) }
 
-// Close refuses further jobs, unless there are some that Run has not seen. It reports whether it did.
+// Close refuses further arrivals, unless there are some that Run has not seen. It reports whether it did.
 func (t *Thread) Close() bool { return t.box.CloseIfEmpty() }
 
-// Run takes turns until the thread has nothing left in memory. Call it again unless Close succeeds.
+// Run goes through cycles until the thread has nothing left in memory. Call it again unless Close succeeds.
 func (t *Thread) Run() {
 	defer t.alarm.stop()
 	for {
 		takenAt := time.Now()
-		t.takeJobs()
+		t.takeArrivals()
 		reload := false
-		if err := t.turn(takenAt); err != nil {
+		if err := t.cycle(takenAt); err != nil {
 			reload = t.abandon(err)
 		} else if !t.state.worthKeeping() {
 			t.unload(errAgain)
@@ -85,7 +85,7 @@ func (t *Thread) Run() {
 	}
 }
 
-func (t *Thread) takeJobs() {
+func (t *Thread) takeArrivals() {
 	if len(t.backlog) == 0 {
 		t.backlog = t.box.Take()
 	} else {
@@ -93,7 +93,7 @@ func (t *Thread) takeJobs() {
 	}
 }
 
-// abandon gives up on a turn that has failed, and reports whether to load the thread again.
+// abandon gives up on a cycle that has failed, and reports whether to load the thread again.
 func (t *Thread) abandon(err error) (reload bool) {
 	held := t.state != nil && t.state.fence.heldBy(t.services.Lease.ID)
 	refused := errors.Is(err, records.ErrRefused)
@@ -112,8 +112,8 @@ func (t *Thread) abandon(err error) (reload bool) {
 		reload = true
 	}
 	t.unload(err)
-	for _, j := range t.backlog {
-		j.refuse(err)
+	for _, a := range t.backlog {
+		a.refuse(err)
 	}
 	t.backlog = nil
 	return reload
@@ -136,12 +136,12 @@ func (t *Thread) resumePostponed() {
 	}
 }
 
-// refuse tells whoever waits for a job that it cannot be done here.
-func (j job) refuse(cause error) {
-	if j.call != nil {
-		j.call.refuse(cause)
+// refuse tells whoever waits for an arrival that it cannot be done here.
+func (a arrival) refuse(cause error) {
+	if a.request != nil {
+		a.request.refuse(cause)
 	}
-	switch m := j.message.(type) {
+	switch m := a.message.(type) {
 	case machine.Claim:
 		redirect(m.Handle, cause)
 	case machine.Attach:
@@ -157,7 +157,7 @@ type alarm struct {
 	rang atomic.Bool
 }
 
-// set does nothing for a time that the alarm is already waiting for, since most turns leave that as it was.
+// set does nothing for a time that the alarm is already waiting for, since most cycles leave that as it was.
 func (a *alarm) set(at time.Time, wake func()) {
 	if at.Equal(a.at) && !a.rang.Load() {
 		return

@@ -64,7 +64,7 @@ func Retention(retention *pb.Retention) error {
 }
 
 // Filter reports a thread as not found unless an auth filter is empty, or the thread exists and matches it. In a
-// thread's turn, the commit's guard makes this one step with the change.
+// thread's cycle, the commit's guard makes this one step with the change.
 func Filter(filter []byte, threadID string, record *recordpb.Thread) error {
 	parsed, err := metafilter.Parse(filter)
 	if parsed == nil {

@@ -8,9 +8,9 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 )
 
-// turn handles what was ready at takenAt. For a run that is under way, one turn is one superstep: the last result
+// cycle handles what was ready at takenAt. For a run that is under way, one cycle is one superstep: the last result
 // comes in, the next checkpoint is committed, and the next tasks go out.
-func (t *Thread) turn(takenAt time.Time) (err error) {
+func (t *Thread) cycle(takenAt time.Time) (err error) {
 	defer t.recoverInto(&err)
 
 	// 1. Have the thread in memory. Loading it takes its run over, unless a live coordinator has that.
@@ -21,7 +21,7 @@ func (t *Thread) turn(takenAt time.Time) (err error) {
 	s.pruneIfDue()
 
 	// 2. Step its machine with what has arrived: claims, events, results and callers' requests. Then with the time.
-	if err := t.runJobs(); err != nil {
+	if err := t.applyBacklog(); err != nil {
 		return err
 	}
 	if len(t.backlog) == 0 {
@@ -36,7 +36,7 @@ func (t *Thread) turn(takenAt time.Time) (err error) {
 	}
 
 	// 4. Commit the writes under the fence. The next tickets travel meanwhile, unless the commit may be slow. Their
-	// claims wait in the box, holding workers' slots, until the next turn.
+	// claims wait in the box, holding workers' slots, until the next cycle.
 	if s.ticketsMayGoEarly(owner) {
 		s.publishTickets()
 	}
@@ -55,8 +55,8 @@ func (t *Thread) turn(takenAt time.Time) (err error) {
 	return nil
 }
 
-// runJobs runs the backlog, or as much of it as one commit should hold.
-func (t *Thread) runJobs() error {
+// applyBacklog applies the backlog, or as much of it as one commit should hold.
+func (t *Thread) applyBacklog() error {
 	s := t.state
 	for s.table.Gathered() < rpc.BatchBytes && !s.replaced {
 		if s.edit == nil {
@@ -66,12 +66,12 @@ func (t *Thread) runJobs() error {
 			t.backlog = nil
 			break
 		}
-		j := t.backlog[0]
-		t.backlog[0] = job{}
+		a := t.backlog[0]
+		t.backlog[0] = arrival{}
 		t.backlog = t.backlog[1:]
-		t.running = j
-		t.runJob(j)
-		t.running = job{}
+		t.running = a
+		t.apply(a)
+		t.running = arrival{}
 		if s.undone {
 			return errAgain
 		}
@@ -79,21 +79,21 @@ func (t *Thread) runJobs() error {
 	return nil
 }
 
-func (t *Thread) runJob(j job) {
+func (t *Thread) apply(a arrival) {
 	s := t.state
 	switch {
-	case j.message != nil:
-		s.receive(j.message)
-	case j.call != nil && s.edit != nil:
-		t.postponed = append(t.postponed, j)
-	case j.call != nil:
+	case a.message != nil:
+		s.receive(a.message)
+	case a.request != nil && s.edit != nil:
+		t.postponed = append(t.postponed, a)
+	case a.request != nil:
 		s.draft.SetTime(time.Now())
-		s.outbox.urgent = s.outbox.urgent || j.call.isUrgent()
-		j.call.run(s)
+		s.outbox.urgent = s.outbox.urgent || a.request.isUrgent()
+		a.request.run(s)
 	}
 }
 
-// recoverInto turns a panic into the turn's error, so that one thread cannot bring the others down.
+// recoverInto turns a panic into the cycle's error, so that one thread cannot bring the others down.
 func (t *Thread) recoverInto(err *error) {
 	p := recover()
 	if p == nil {
@@ -103,5 +103,5 @@ func (t *Thread) recoverInto(err *error) {
 		"thread", t.address.Key, "panic", p, "trace", string(debug.Stack()))
 	*err = fault.New(fault.Internal, "the coordinator failed on this thread: %v", p)
 	t.running.refuse(*err)
-	t.running = job{}
+	t.running = arrival{}
 }
