@@ -75,7 +75,8 @@ func (p *printer) describeWrite(m *pb.Mutation) string {
 		return ""
 	case key == records.ThreadKey:
 		thread := must(records.Decode[recordpb.Thread](entry))
-		return "thread " + word(thread.GetInfo().GetStatus()) + details(when(thread.GetHandover() != nil, "handed over"))
+		handedOver := when(thread.GetHandover() != nil, "handed over")
+		return "thread " + word(thread.GetInfo().GetStatus()) + details(handedOver)
 	case under(records.Runs):
 		return "run " + word(must(records.Decode[recordpb.Run](entry)).GetInfo().GetStatus())
 	case under(records.Checkpoints) || under(records.Nested):

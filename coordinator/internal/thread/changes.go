@@ -43,8 +43,8 @@ func (s *State) Put(request *pb.PutThreadRequest) (*pb.Thread, error) {
 	return proto.CloneOf(info), nil
 }
 
-// Edit starts a state edit, which has been through validate.Edit. It is cancelled if the thread goes through a cycle after
-// caller has ended.
+// Edit starts a state edit, which has been through validate.Edit. It is cancelled if the thread goes through a
+// cycle after caller has ended.
 func (s *State) Edit(caller context.Context, request *pb.UpdateStateRequest, reply func(*pb.CheckpointRef, error)) {
 	if err := validate.Filter(request.GetFilter(), request.GetThreadId(), s.draft.Record()); err != nil {
 		reply(nil, err)

@@ -39,8 +39,8 @@ type State struct {
 	outbox outbox
 	// replaced says that the thread was deleted or imported, so this state is of no use after the commit.
 	replaced bool
-	// undone says that a request was refused after it had made changes. The cycle is thrown away, and the thread is loaded
-	// again as it was.
+	// undone says that a request was refused after it had made changes. The cycle is thrown away, and the thread is
+	// loaded again as it was.
 	undone bool
 }
 

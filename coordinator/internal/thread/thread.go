@@ -25,8 +25,8 @@ type Thread struct {
 	box      *mailbox.Box[arrival]
 	metrics  *metrics.Namespace
 
-	// backlog holds the arrivals that were taken from the box and have not been applied. postponed holds the requests that wait for a
-	// state edit to end.
+	// backlog holds the arrivals that were taken from the box and have not been applied. postponed holds the
+	// requests that wait for a state edit to end.
 	backlog, postponed []arrival
 	// running is the arrival that is being applied.
 	running arrival
