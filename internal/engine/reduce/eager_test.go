@@ -17,14 +17,30 @@ func TestEagerRemoval(t *testing.T) {
 		reducer          pb.Reducer
 		old, write, want string
 	}{
-		"an unknown id is ignored":         {messages, both, remove("c"), both},
-		"a rewritten message moves":        {messages, both, "[" + remove("a") + "," + again + "]", "[" + b + "," + again + "]"},
-		"ids merge after removing all":     {messages, both, "[" + remove(reduce.RemoveAll) + "," + a + "," + again + "]", "[" + again + "]"},
-		"null removes its key":             {merge, `{"a":1,"b":2}`, `{"a":null,"c":{"d":null}}`, `{"b":2,"c":{"d":null}}`},
+		"an unknown id is ignored": {messages, both, remove("c"), both},
+		"a rewritten message moves": {
+			messages,
+			both,
+			"[" + remove("a") + "," + again + "]",
+			"[" + b + "," + again + "]",
+		},
+		"ids merge after removing all": {
+			messages,
+			both,
+			"[" + remove(reduce.RemoveAll) + "," + a + "," + again + "]",
+			"[" + again + "]",
+		},
+		"null removes its key": {
+			merge,
+			`{"a":1,"b":2}`,
+			`{"a":null,"c":{"d":null}}`,
+			`{"b":2,"c":{"d":null}}`,
+		},
 		"null on an empty channel is gone": {merge, "", `{"a":null}`, `{}`},
 	} {
 		writes := reduce.Writes("n", "task", []*pb.Write{{Channel: "c", Value: []byte(c.write)}})
-		got, err := reduce.Apply(&pb.ChannelSpec{Name: "c", Reducer: c.reducer, EagerRemoval: true}, held(c.old), writes)
+		got, err := reduce.Apply(&pb.ChannelSpec{Name: "c", Reducer: c.reducer, EagerRemoval: true}, held(c.old),
+			writes)
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if string(got.Bytes()) != c.want {
@@ -35,7 +51,8 @@ func TestEagerRemoval(t *testing.T) {
 
 func TestAnOverwriteWithIDsIsShownAsWritten(t *testing.T) {
 	text := `{"$t":"overwrite","type":"__overwrite__","value":[` + said("a", "1") + `]}`
-	if got := reduce.Identified(&pb.ChannelSpec{Reducer: messages}, reduce.Write{Value: held(text)}); string(got.Bytes()) != text {
+	got := reduce.Identified(&pb.ChannelSpec{Reducer: messages}, reduce.Write{Value: held(text)})
+	if string(got.Bytes()) != text {
 		t.Errorf("got %s", got.Bytes())
 	}
 }

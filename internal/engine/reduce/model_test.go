@@ -15,7 +15,13 @@ import (
 )
 
 // compare merges random writes, on branching histories, with a reducer and with its naive version.
-func compare[T any](t *testing.T, reducer pb.Reducer, empty T, random func(*rand.Rand) T, naive func(old, write T) (T, bool)) {
+func compare[T any](
+	t *testing.T,
+	reducer pb.Reducer,
+	empty T,
+	random func(*rand.Rand) T,
+	naive func(old, write T) (T, bool),
+) {
 	encode := func(v T) string {
 		text, err := json.Marshal(v)
 		if err != nil {
@@ -44,7 +50,8 @@ func compare[T any](t *testing.T, reducer pb.Reducer, empty T, random func(*rand
 			}
 			next, err := apply(reducer, values[from], texts...)
 			if accepted != (err == nil) {
-				t.Fatalf("seed %d: %s into %s: the model accepts is %t, but got %v", seed, texts, values[from].Bytes(), accepted, err)
+				t.Fatalf("seed %d: %s into %s: the model accepts is %t, but got %v", seed, texts,
+					values[from].Bytes(), accepted, err)
 			}
 			if accepted {
 				values = append(values, next)
@@ -112,7 +119,8 @@ func TestMessagesAgainstModel(t *testing.T) {
 func naiveMessages(old, write []note) ([]note, bool) {
 	for i, n := range slices.Backward(write) {
 		if n.ID == reduce.RemoveAll {
-			return slices.DeleteFunc(slices.Clone(write[i+1:]), func(n note) bool { return n.Role == reduce.RoleRemove }), true
+			return slices.DeleteFunc(slices.Clone(write[i+1:]),
+				func(n note) bool { return n.Role == reduce.RoleRemove }), true
 		}
 	}
 	next := slices.Clone(old)

@@ -39,7 +39,8 @@ func apply(reducer pb.Reducer, old *value.Value, texts ...string) (*value.Value,
 	var writes []reduce.Write
 	for i, text := range texts {
 		node := fmt.Sprint("n", i)
-		writes = append(writes, reduce.Writes(node, "task of "+node, []*pb.Write{{Channel: "c", Value: []byte(text)}})...)
+		writes = append(writes,
+			reduce.Writes(node, "task of "+node, []*pb.Write{{Channel: "c", Value: []byte(text)}})...)
 	}
 	return reduce.Apply(&pb.ChannelSpec{Name: "c", Reducer: reducer}, old, writes)
 }
@@ -64,7 +65,10 @@ func TestApply(t *testing.T) {
 		want    string
 	}{
 		{"null is a value", last, `1`, []string{`null`}, `null`},
-		{"an overwrite mark is data without a reducer", last, `1`, []string{`{"__overwrite__":2}`}, `{"__overwrite__":2}`},
+		{
+			"an overwrite mark is data without a reducer", last, `1`, []string{`{"__overwrite__":2}`},
+			`{"__overwrite__":2}`,
+		},
 		{"the last write wins", overwrite, `1`, []string{`2`, `3`}, `3`},
 
 		{"append to nothing", appends, ``, []string{`[1.50]`}, `[1.50]`},
@@ -76,30 +80,61 @@ func TestApply(t *testing.T) {
 		{"floats round as floats", sum, `0.1`, []string{`0.2`}, `0.30000000000000004`},
 		{"max starts at 0", maximum, ``, []string{`-3`}, `0`},
 		{"max keeps the first of equals", maximum, `1.0`, []string{`1`}, `1.0`},
-		{"max tells large integers apart", maximum, `9007199254740992`, []string{`9007199254740993`}, `9007199254740993`},
-		{"max compares an integer with a float exactly", maximum, `9007199254740992.0`, []string{`9007199254740993`}, `9007199254740993`},
-		{"max compares a float with an integer exactly", maximum, `9007199254740995`, []string{`9007199254740996.0`}, `9007199254740996.0`},
+		{
+			"max tells large integers apart", maximum, `9007199254740992`, []string{`9007199254740993`},
+			`9007199254740993`,
+		},
+		{
+			"max compares an integer with a float exactly", maximum, `9007199254740992.0`,
+			[]string{`9007199254740993`}, `9007199254740993`,
+		},
+		{
+			"max compares a float with an integer exactly", maximum, `9007199254740995`,
+			[]string{`9007199254740996.0`}, `9007199254740996.0`,
+		},
 
-		{"merge adds keys at the end", merge, `{"z":1}`, []string{`{"b":2}`, `{}`, `{"a":null,"b":3}`}, `{"z":1,"b":3,"a":null}`},
-		{"merge replaces a key in place, whole", merge, `{"a":{"x":1},"b":2}`, []string{`{"\u0061":{"y":1}}`}, `{"a":{"y":1},"b":2}`},
+		{
+			"merge adds keys at the end", merge, `{"z":1}`, []string{`{"b":2}`, `{}`, `{"a":null,"b":3}`},
+			`{"z":1,"b":3,"a":null}`,
+		},
+		{
+			"merge replaces a key in place, whole", merge, `{"a":{"x":1},"b":2}`, []string{`{"\u0061":{"y":1}}`},
+			`{"a":{"y":1},"b":2}`,
+		},
 
 		{"an overwrite discards its siblings", appends, `[0]`, []string{`[1]`, `{"__overwrite__":[9]}`, `[2]`}, `[9]`},
 		{"the second form of overwrite", sum, `5`, []string{`{"type":"__overwrite__","value":1}`}, `1`},
 		{"an overwrite with an escaped mark", sum, `5`, []string{`{"\u005f_overwrite__":1}`}, `1`},
 		{"an overwrite with null", merge, `{}`, []string{`{"__overwrite__":null}`}, `null`},
-		{"a mark beside other keys is data", merge, `{}`, []string{`{"__overwrite__":1,"a":2}`}, `{"__overwrite__":1,"a":2}`},
+		{
+			"a mark beside other keys is data", merge, `{}`, []string{`{"__overwrite__":1,"a":2}`},
+			`{"__overwrite__":1,"a":2}`,
+		},
 		{"an overwrite needs no worker", worker, `1`, []string{`2`, `{"__overwrite__":3}`}, `3`},
 		{"nor does a lone first write", worker, ``, []string{`2`}, `2`},
 
 		{"messages take every form", messages, `[]`, []string{`["a",["ai","b"],{"type":"human","id":null,"x":1.0}]`},
-			`[{"role":"user","content":"a","id":"*"},{"role":"assistant","content":"b","id":"*"},{"role":"user","x":1.0,"id":"*"}]`},
-		{"a framework's message stays as it is", messages, list(a), []string{`{"$t":"X","type":"odd","id":"2"}`}, list(a, `{"$t":"X","type":"odd","id":"2"}`)},
+			`[{"role":"user","content":"a","id":"*"},{"role":"assistant","content":"b","id":"*"},` +
+				`{"role":"user","x":1.0,"id":"*"}]`},
+		{
+			"a framework's message stays as it is", messages, list(a), []string{`{"$t":"X","type":"odd","id":"2"}`},
+			list(a, `{"$t":"X","type":"odd","id":"2"}`),
+		},
 		{"a known id keeps its place", messages, list(a, b), []string{again}, list(again, b)},
-		{"a removal waits for the end of its write", messages, list(a, b), []string{list(removal("1"), again)}, list(again, b)},
+		{
+			"a removal waits for the end of its write", messages, list(a, b), []string{list(removal("1"), again)},
+			list(again, b),
+		},
 		{"but not for the next write", messages, list(a, b), []string{removal("1"), again}, list(b, again)},
-		{"remove-all keeps what follows", messages, list(a), []string{list(again, removal(reduce.RemoveAll), b)}, list(b)},
+		{
+			"remove-all keeps what follows", messages, list(a), []string{list(again, removal(reduce.RemoveAll), b)},
+			list(b),
+		},
 		{"a removal takes every copy of an id", messages, list(a, b, again), []string{removal("1")}, list(b)},
-		{"an overwrite's messages get ids", messages, list(a), []string{`{"__overwrite__":["b"]}`}, list(said("*", "b"))},
+		{
+			"an overwrite's messages get ids", messages, list(a), []string{`{"__overwrite__":["b"]}`},
+			list(said("*", "b")),
+		},
 		{"held messages get ids", messages, `["a"]`, []string{b}, list(said("*", "a"), b)},
 		{"held messages get roles", messages, `[{"type":"human","content":"a","id":"1"}]`, []string{b}, list(a, b)},
 	} {
@@ -124,7 +159,10 @@ func TestApplyNamesTheWriteThatItRejects(t *testing.T) {
 		node, says string
 	}{
 		{last, ``, []string{`1`, `1`}, fault.InvalidUpdate, "n1", `"n0" and "n1" both wrote`},
-		{sum, ``, []string{`{"__overwrite__":1}`, `1`, `{"__overwrite__":1}`}, fault.InvalidUpdate, "n2", `"n0" and "n2" both overwrote`},
+		{
+			sum, ``, []string{`{"__overwrite__":1}`, `1`, `{"__overwrite__":1}`}, fault.InvalidUpdate, "n2",
+			`"n0" and "n2" both overwrote`,
+		},
 		{appends, `[]`, []string{`[]`, `null`}, fault.ReducerFailed, "n1", "append takes a list, not null"},
 		{appends, `7`, []string{`[]`}, fault.ReducerFailed, "n0", "holds a number, not a list"},
 		{merge, `{}`, []string{`[]`}, fault.ReducerFailed, "n0", "merge takes an object, not a list"},
@@ -136,12 +174,18 @@ func TestApplyNamesTheWriteThatItRejects(t *testing.T) {
 		{messages, `[]`, []string{`{"role":"robot"}`}, fault.ReducerFailed, "n0", `not "robot"`},
 		{messages, `[]`, []string{`{"role":"user","id":1}`}, fault.ReducerFailed, "n0", "id must be a string"},
 		{messages, `[]`, []string{`{"role":"remove"}`}, fault.ReducerFailed, "n0", "needs the id"},
-		{messages, list(said("1", "a")), []string{removal("1"), removal("1")}, fault.ReducerFailed, "n1", `no message with id "1"`},
+		{
+			messages, list(said("1", "a")), []string{removal("1"), removal("1")}, fault.ReducerFailed, "n1",
+			`no message with id "1"`,
+		},
 		{messages, `[{"role":"robot","id":"1"}]`, []string{`"a"`}, fault.ReducerFailed, "n0", "holds a bad message"},
 	} {
 		_, err := apply(tc.reducer, held(tc.old), tc.writes...)
-		if got := fault.Of(err); got.GetCode() != tc.code || got.GetNode() != tc.node || got.GetChannel() != "c" || !strings.Contains(got.GetMessage(), tc.says) {
-			t.Errorf("%v of %.60s into %s: got %v; want %v from %s, saying %q", tc.reducer, tc.writes, tc.old, got, tc.code, tc.node, tc.says)
+		got := fault.Of(err)
+		blamed := got.GetCode() == tc.code && got.GetNode() == tc.node && got.GetChannel() == "c"
+		if !blamed || !strings.Contains(got.GetMessage(), tc.says) {
+			t.Errorf("%v of %.60s into %s: got %v; want %v from %s, saying %q", tc.reducer, tc.writes, tc.old, got,
+				tc.code, tc.node, tc.says)
 		}
 	}
 }
@@ -274,10 +318,12 @@ func FuzzApply(f *testing.F) {
 		for _, writes := range [][]string{{string(first)}, {string(first), string(second)}} {
 			got, err := apply(reducer, before, writes...)
 			if err == nil {
-				if clean, err := jsontext.Clean(got.Bytes()); !errors.Is(err, jsontext.ErrTooDeep) && !bytes.Equal(clean, got.Bytes()) {
+				clean, err := jsontext.Clean(got.Bytes())
+				if !errors.Is(err, jsontext.ErrTooDeep) && !bytes.Equal(clean, got.Bytes()) {
 					t.Fatalf("%v of %s into %s gave %s", reducer, writes, old, got.Bytes())
 				}
-			} else if !fault.Is(err, fault.ReducerFailed) && !fault.Is(err, fault.InvalidUpdate) && !errors.Is(err, reduce.ErrNeedsWorker) {
+			} else if !fault.Is(err, fault.ReducerFailed) && !fault.Is(err, fault.InvalidUpdate) &&
+				!errors.Is(err, reduce.ErrNeedsWorker) {
 				t.Fatalf("%v of %s into %s: %v", reducer, writes, old, err)
 			}
 			if before != nil && !bytes.Equal(before.Bytes(), old) {

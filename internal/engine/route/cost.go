@@ -72,7 +72,8 @@ func weight(v ref.Val, most int) int {
 		object, isObject := v.(traits.Mapper)
 		for each := v.Iterator(); sum <= most && each.HasNext() == types.True; {
 			part := each.Next()
-			if sum += weight(part, most-sum); isObject {
+			sum += weight(part, most-sum)
+			if isObject {
 				sum += weight(object.Get(part), most-sum)
 			}
 		}

@@ -19,7 +19,12 @@ func evaluate(t *testing.T, expression string) (ref.Val, error) {
 		long[i] = int64(i)
 	}
 	v, _, err := p.Eval(map[string]any{"state": map[string]any{
-		"long": long, "short": long[:3], "some": long[:20_000], "text": strings.Repeat("x", 1<<20), "word": "banana", "object": map[string]any{"a": nil},
+		"long":   long,
+		"short":  long[:3],
+		"some":   long[:20_000],
+		"text":   strings.Repeat("x", 1<<20),
+		"word":   "banana",
+		"object": map[string]any{"a": nil},
 	}})
 	return v, err
 }
@@ -51,10 +56,12 @@ func TestPricedCallsKeepTheirMeaning(t *testing.T) {
 		`state.short == [0, 1, 2.0] && state.short != [0] && state.object.a == null && !(state.word != 'banana')`,
 		`2 in state.short && !(3 in state.short) && 'a' in state.object && 299999 in state.long`,
 		`(state.short + state.short).distinct() == state.short && [state.short, [3]].flatten() == [0, 1, 2, 3]`,
-		`state.short.hasAll([1]) && state.short.hasAny([1, 7]) && !state.short.hasOnly([1]) && state.short.hasExactly([2, 1, 0])`,
+		`state.short.hasAll([1]) && state.short.hasAny([1, 7]) && ` +
+			`!state.short.hasOnly([1]) && state.short.hasExactly([2, 1, 0])`,
 		`state.short.reverse().sort() == state.short && state.short.sortBy(x, -x) == [2, 1, 0]`,
 		`state.word.replace('a', 'o') == 'bonono' && state.word.replace('a', 'o', 1) == 'bonana'`,
-		`state.word.split('a').join('-') == 'b-n-n-' && ['a', 'b'].join() == 'ab' && '%s!'.format([state.word]) == 'banana!'`,
+		`state.word.split('a').join('-') == 'b-n-n-' && ['a', 'b'].join() == 'ab' && ` +
+			`'%s!'.format([state.word]) == 'banana!'`,
 		`state.word.indexOf('a') == 1 && state.word.indexOf('a', 2) == 3 && state.word.lastIndexOf('a') == 5`,
 		`state.word.matches('^b.*a$') && matches(state.word, 'nan') && state.text.contains('xx')`,
 		`state.missing == 1 || state.?word == optional.of('banana')`,
@@ -65,7 +72,9 @@ func TestPricedCallsKeepTheirMeaning(t *testing.T) {
 			t.Errorf("%s gave %v, %v", expression, v, err)
 		}
 	}
-	for _, expression := range []string{`state.short.matches('a')`, `state.word.distinct()`, `state.word.sort()`, `1 in state.word`} {
+	for _, expression := range []string{
+		`state.short.matches('a')`, `state.word.distinct()`, `state.word.sort()`, `1 in state.word`,
+	} {
 		if _, err := evaluate(t, expression); err == nil || !strings.Contains(err.Error(), "no such overload") {
 			t.Errorf("%s gave %v", expression, err)
 		}

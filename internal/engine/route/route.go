@@ -40,6 +40,9 @@ type program struct {
 
 var programs = lru.New[string, *program](1 << 20)
 
+// targetKinds are the types of expression that may name a target.
+var targetKinds = []types.Kind{types.StringKind, types.BoolKind, types.ListKind, types.MapKind, types.DynKind}
+
 func compile(expression string) (*program, error) {
 	if p := programs.Get(expression); p != nil {
 		return p, nil
@@ -51,13 +54,15 @@ func compile(expression string) (*program, error) {
 	checked, issues := env.Compile(expression)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, fmt.Errorf("at %d:%d of the expression, %s", first.Location.Line(), first.Location.Column()+1, first.Message)
+		return nil, fmt.Errorf("at %d:%d of the expression, %s",
+			first.Location.Line(), first.Location.Column()+1, first.Message)
 	}
-	if !slices.Contains([]types.Kind{types.StringKind, types.BoolKind, types.ListKind, types.MapKind, types.DynKind}, checked.OutputType().Kind()) {
+	if !slices.Contains(targetKinds, checked.OutputType().Kind()) {
 		return nil, fmt.Errorf("the expression gives %s, not a name, a Send or a list of them", checked.OutputType())
 	}
 	p := &program{}
-	if p.Program, err = env.Program(checked, cel.CostLimit(costLimit), cel.CostTracking(meter{}), checkPricesFirst(env)); err != nil {
+	p.Program, err = env.Program(checked, cel.CostLimit(costLimit), cel.CostTracking(meter{}), checkPricesFirst(env))
+	if err != nil {
 		return nil, err
 	}
 	for _, use := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
@@ -74,6 +79,8 @@ func compile(expression string) (*program, error) {
 	return p, nil
 }
 
+var selectors = []string{operators.Index, operators.OptIndex, operators.OptSelect}
+
 // selected returns the channel in state.x, state.?x or state["x"].
 func selected(state ast.NavigableExpr) (string, bool) {
 	parent, _ := state.Parent()
@@ -81,7 +88,7 @@ func selected(state ast.NavigableExpr) (string, bool) {
 	case parent == nil:
 	case parent.Kind() == ast.SelectKind:
 		return parent.AsSelect().FieldName(), true
-	case parent.Kind() == ast.CallKind && slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect}, parent.AsCall().FunctionName()):
+	case parent.Kind() == ast.CallKind && slices.Contains(selectors, parent.AsCall().FunctionName()):
 		name, ok := parent.AsCall().Args()[1].AsLiteral().(types.String)
 		return string(name), ok
 	}
@@ -153,7 +160,8 @@ func Follow(g *spec.Graph, node *spec.Node, values superstep.Values, result *sup
 			err = (&targets{paths: r.GetPaths(), result: result, room: maxBytes}).add(chosen)
 		}
 		if err != nil {
-			return fault.New(fault.InvalidRoute, "its route `%.200s`: %v", strings.TrimSpace(r.GetExpression()), err).InNode(node.Spec.GetName())
+			return fault.New(fault.InvalidRoute,
+				"its route `%.200s`: %v", strings.TrimSpace(r.GetExpression()), err).InNode(node.Spec.GetName())
 		}
 	}
 	return nil
@@ -165,7 +173,8 @@ var errNoTarget = errors.New(`it gave something other than a name, a {"node": â€
 func lookUp(paths []*pb.Destination, name string) (string, error) {
 	var known []string
 	for _, path := range paths {
-		if known = append(known, cmp.Or(path.GetLabel(), path.GetNode())); known[len(known)-1] == name {
+		known = append(known, cmp.Or(path.GetLabel(), path.GetNode()))
+		if known[len(known)-1] == name {
 			return path.GetNode(), nil
 		}
 	}

@@ -71,7 +71,8 @@ func (t *targets) addOne(target ref.Val) error {
 	case types.String, types.Bool:
 		node, err := lookUp(t.paths, fmt.Sprint(target.Value()))
 		t.result.Goto = append(t.result.Goto, node)
-		if t.room -= len(node) + 1; t.room < 0 {
+		t.room -= len(node) + 1
+		if t.room < 0 {
 			return errTooLarge
 		}
 		return err
@@ -89,7 +90,8 @@ func (t *targets) addOne(target ref.Val) error {
 }
 
 func (t *targets) encode(v ref.Val, depth int) (text []byte, err error) {
-	if t.room--; t.room < 0 || depth > jsontext.MaxDepth {
+	t.room--
+	if t.room < 0 || depth > jsontext.MaxDepth {
 		return nil, errTooLarge
 	}
 	switch v := v.(type) {
@@ -101,8 +103,9 @@ func (t *targets) encode(v ref.Val, depth int) (text []byte, err error) {
 		return text, err
 	case traits.Lister:
 		var items [][]byte
-		for each := v.Iterator(); err == nil && each.HasNext() == types.True; items = append(items, text) {
+		for each := v.Iterator(); err == nil && each.HasNext() == types.True; {
 			text, err = t.encode(each.Next(), depth+1)
+			items = append(items, text)
 		}
 		return jsontext.List(items), err
 	case traits.Mapper:

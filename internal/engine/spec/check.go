@@ -39,8 +39,11 @@ func (c *checker) name(owner, name string) {
 }
 
 func (c *checker) graph(s *pb.GraphSpec, g *Graph) *Graph {
-	g.Spec, g.Pool = s, cmp.Or(s.GetPool(), g.Pool)
-	g.Channels, g.Nodes, g.Joins = map[string]*pb.ChannelSpec{}, map[string]*Node{}, map[string]*Join{}
+	g.Spec = s
+	g.Pool = cmp.Or(s.GetPool(), g.Pool)
+	g.Channels = map[string]*pb.ChannelSpec{}
+	g.Nodes = map[string]*Node{}
+	g.Joins = map[string]*Join{}
 	g.schemas = map[string]*jsonschema.Schema{}
 	for _, channel := range s.GetChannels() {
 		c.channel(g, channel)
@@ -61,7 +64,7 @@ func (c *checker) graph(s *pb.GraphSpec, g *Graph) *Graph {
 			c.problem("a breakpoint names unknown node %q", name)
 		}
 	}
-	if start := g.Nodes[Start]; start == nil || len(start.Spec.GetEdges())+len(start.Feeds)+len(start.Spec.GetRoutes()) == 0 && !start.Spec.GetRouted() {
+	if start := g.Nodes[Start]; start == nil || !start.leadsOn() {
 		c.problem("it has no entry; add an edge or a router from %s", Start)
 	} else {
 		c.reachability(g)
@@ -90,7 +93,8 @@ func (c *checker) channel(g *Graph, channel *pb.ChannelSpec) {
 	}
 	if len(channel.GetSchema()) > 0 {
 		var err error
-		if g.schemas[name], err = CompileSchema(channel.GetSchema()); err != nil {
+		g.schemas[name], err = CompileSchema(channel.GetSchema())
+		if err != nil {
 			c.problem("the schema of channel %q is not valid: %v", name, err)
 		}
 	}
@@ -137,7 +141,8 @@ func (c *checker) node(g *Graph, s *pb.NodeSpec) {
 		}
 		outer := c.where
 		c.where += fmt.Sprintf("in subgraph %q, ", name)
-		node.Subgraph = c.graph(s.GetSubgraph(), &Graph{Name: g.Name, Version: g.Version, Path: append(slices.Clip(g.Path), name), Pool: node.Pool})
+		inner := &Graph{Name: g.Name, Version: g.Version, Path: append(slices.Clip(g.Path), name), Pool: node.Pool}
+		node.Subgraph = c.graph(s.GetSubgraph(), inner)
 		c.where = outer
 	}
 }
@@ -209,15 +214,23 @@ func (c *checker) join(g *Graph, s *pb.JoinSpec) {
 		}
 	}
 	if fresh {
-		g.Joins[join.Key], target.Awaits = join, append(target.Awaits, join)
+		g.Joins[join.Key] = join
+		target.Awaits = append(target.Awaits, join)
 	}
+}
+
+// leadsOn reports whether the node has an edge, a route or a router, or is the source of a join.
+func (n *Node) leadsOn() bool {
+	return n.Spec.GetRouted() || len(n.Spec.GetEdges())+len(n.Spec.GetRoutes())+len(n.Feeds) > 0
 }
 
 func (c *checker) deadEnds(g *Graph) {
 	for _, s := range g.Spec.GetNodes() {
 		node := g.Runnable(s.GetName())
-		if node != nil && !s.GetRouted() && !s.GetOpenEnded() && len(s.GetEdges())+len(s.GetRoutes())+len(s.GetDestinations())+len(node.Feeds) == 0 {
-			c.advice = append(c.advice, fmt.Sprintf("%snode %q leads nowhere, so its branch ends there; if that is meant, add an edge to %s", c.where, s.GetName(), End))
+		if node != nil && !node.leadsOn() && !s.GetOpenEnded() && len(s.GetDestinations()) == 0 {
+			c.advice = append(c.advice, fmt.Sprintf(
+				"%snode %q leads nowhere, so its branch ends there; if that is meant, add an edge to %s",
+				c.where, s.GetName(), End))
 		}
 	}
 }
@@ -239,7 +252,8 @@ func (c *checker) reachability(g *Graph) {
 	}
 	for _, s := range g.Spec.GetNodes() {
 		if node := g.Runnable(s.GetName()); node != nil && !reached[s.GetName()] && len(node.Awaits) == 0 {
-			c.warnings = append(c.warnings, fmt.Sprintf("%snothing leads to node %q; if a command does, declare it as a destination", c.where, s.GetName()))
+			c.warnings = append(c.warnings, fmt.Sprintf(
+				"%snothing leads to node %q; if a command does, declare it as a destination", c.where, s.GetName()))
 		}
 	}
 }

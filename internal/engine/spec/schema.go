@@ -123,7 +123,8 @@ func (g *Graph) CheckWrite(channel string, text []byte) error {
 		}
 	}
 	if err := Fit(schema, text); err != nil {
-		return fault.New(fault.InvalidArgument, "key %q does not fit the state of graph %q: %v", channel, g.Name, err).InChannel(channel)
+		return fault.New(fault.InvalidArgument,
+			"key %q does not fit the state of graph %q: %v", channel, g.Name, err).InChannel(channel)
 	}
 	return nil
 }

@@ -15,7 +15,8 @@ func TestCheckWrite(t *testing.T) {
 		channels {name: "count" schema: '{"type":"integer","maximum":9223372036854775807}'}
 		channels {name: "ratio" schema: '{"minimum":0}'}
 		channels {name: "when" schema: '{"format":"date-time"}'}
-		channels {name: "log" reducer: REDUCER_APPEND schema: '{"type":"array","items":{"properties":{"n":{"type":"string"}}}}'}
+		channels {name: "log" reducer: REDUCER_APPEND
+			schema: '{"type":"array","items":{"properties":{"n":{"type":"string"}}}}'}
 		channels {name: "own" reducer: REDUCER_WORKER schema: '{"type":"string"}'}`)
 	for _, tc := range []struct{ channel, write, says string }{
 		{"any", `{"x":1e99999999}`, ""},
@@ -37,7 +38,8 @@ func TestCheckWrite(t *testing.T) {
 	} {
 		err := g.CheckWrite(tc.channel, []byte(tc.write))
 		refusal := fault.Of(err)
-		refused := refusal.GetCode() == fault.InvalidArgument && refusal.GetChannel() == tc.channel && strings.Contains(refusal.GetMessage(), tc.says)
+		refused := refusal.GetCode() == fault.InvalidArgument && refusal.GetChannel() == tc.channel &&
+			strings.Contains(refusal.GetMessage(), tc.says)
 		if tc.says == "" && err != nil || tc.says != "" && !refused {
 			t.Errorf("%.40s to %s: got %v, want %q", tc.write, tc.channel, err, tc.says)
 		}
@@ -56,7 +58,9 @@ func FuzzFit(f *testing.F) {
 		if schemaErr != nil || err != nil {
 			return
 		}
-		if first, second := spec.Fit(schema, clean), spec.Fit(schema, jsontext.Canonical(clean)); (first == nil) != (second == nil) {
+		first := spec.Fit(schema, clean)
+		second := spec.Fit(schema, jsontext.Canonical(clean))
+		if (first == nil) != (second == nil) {
 			t.Fatalf("%s gives %v, but its canonical text %v", clean, first, second)
 		}
 	})

@@ -70,7 +70,8 @@ func Compile(s *pb.GraphSpec, earlierProblems ...string) (*Graph, error) {
 // CompileShape is Compile for what a factory has built. factoryVersion is that of the factory's own spec.
 func CompileShape(s *pb.GraphSpec, factoryVersion string) (*Graph, error) {
 	if s.GetFactory() {
-		return nil, fault.New(fault.InvalidGraph, "graph %q: a factory must build a graph, not another factory", s.GetName())
+		return nil, fault.New(fault.InvalidGraph,
+			"graph %q: a factory must build a graph, not another factory", s.GetName())
 	}
 	return compile(s, factoryVersion+shapeMark, nil)
 }
@@ -95,15 +96,18 @@ func compile(s *pb.GraphSpec, versionPrefix string, earlierProblems []string) (*
 	hash := sha256.Sum256(encoded)
 	c := &checker{problems: slices.Clip(earlierProblems)}
 	c.name("the graph", s.GetName())
-	g := c.graph(s, &Graph{Name: s.GetName(), Version: versionPrefix + hex.EncodeToString(hash[:6]), Pool: DefaultPool})
+	version := versionPrefix + hex.EncodeToString(hash[:6])
+	g := c.graph(s, &Graph{Name: s.GetName(), Version: version, Pool: DefaultPool})
 	switch len(c.problems) {
 	case 0:
-		g.Warnings, g.Advice = c.warnings, slices.Concat(c.warnings, c.advice)
+		g.Warnings = c.warnings
+		g.Advice = slices.Concat(c.warnings, c.advice)
 		return g, nil
 	case 1:
 		return nil, fault.New(fault.InvalidGraph, "graph %q: %s", s.GetName(), c.problems[0])
 	}
-	return nil, fault.New(fault.InvalidGraph, "graph %q has %d problems:\n  - %s", s.GetName(), len(c.problems), strings.Join(c.problems, "\n  - "))
+	return nil, fault.New(fault.InvalidGraph,
+		"graph %q has %d problems:\n  - %s", s.GetName(), len(c.problems), strings.Join(c.problems, "\n  - "))
 }
 
 // At returns the subgraph at the end of path, or nil.

@@ -68,12 +68,24 @@ func TestIndex(t *testing.T) {
 	for _, tc := range []struct{ what, got, want string }{
 		{"pools", fmt.Sprint(g.Pools()), "[cpu gpu io]"},
 		{"the default pool", compile(t, minimal).Nodes["a"].Pool, spec.DefaultPool},
-		{"the subgraph", fmt.Sprintf("%s %s %s %s", inner.Name, inner.Version, inner.Path, inner.Nodes["a"].Pool), "review " + g.Version + " [check] io"},
+		{
+			"the subgraph",
+			fmt.Sprintf("%s %s %s %s", inner.Name, inner.Version, inner.Path, inner.Nodes["a"].Pool),
+			"review " + g.Version + " [check] io",
+		},
 		{"paths to no subgraph", fmt.Sprint(g.At([]string{"write"}), g.At([]string{"check", "x"})), "<nil> <nil>"},
 		{"runnable nodes", g.NodeNames(), `"write", "check", "publish"`},
 		{"the join", fmt.Sprint(*g.Nodes["publish"].Awaits[0]), "{check|write:publish [check write] publish}"},
-		{"a repeated join", fmt.Sprint(len(g.Joins), len(g.Nodes["check"].Feeds), len(g.Nodes["publish"].Awaits)), "1 1 1"},
-		{"selections", fmt.Sprint(spec.Selects(g.Spec.GetInput(), "log"), spec.Selects(g.Spec.GetOutput(), "log")), "false true"},
+		{
+			"a repeated join",
+			fmt.Sprint(len(g.Joins), len(g.Nodes["check"].Feeds), len(g.Nodes["publish"].Awaits)),
+			"1 1 1",
+		},
+		{
+			"selections",
+			fmt.Sprint(spec.Selects(g.Spec.GetInput(), "log"), spec.Selects(g.Spec.GetOutput(), "log")),
+			"false true",
+		},
 		{"no names", spec.List(nil), "none"},
 		{"many names", spec.List(slices.Repeat([]string{"a"}, 23)), strings.Repeat(`"a", `, 20) + "and 3 more"},
 	} {
@@ -102,7 +114,6 @@ var broken = map[string]string{
 	minimal + `nodes {name: "` + strings.Repeat("n", 257) + `"}`:              "a name of 257 bytes",
 	minimal + `nodes {name: "b" edges: "__start__"}`:                          `unknown node "__start__"`,
 	minimal + `nodes {name: "b" callable: true} nodes {name: "c" edges: "b"}`: `unknown node "b"`,
-	minimal + `nodes {name: "b" destinations {node: "x"}}`:                    `a path from "b" leads to unknown node "x"`,
 	minimal + `nodes {name: "b" error_handler: "a"}`:                          "is not a callable node",
 	minimal + `nodes {name: "b" timeouts {idle {seconds: -1}}}`:               "negative timeout",
 	minimal + `nodes {name: "b" retry {initial_interval {seconds: -1}}}`:      "negative interval",
@@ -124,13 +135,16 @@ var broken = map[string]string{
 	minimal + `channels {name: "c" schema: '{"$ref":"other.json"}'}`:          `the schema of channel "c" is not valid`,
 	minimal + `channels {name: "c" schema: '{"multipleOf":1e99999999}'}`:      "too long or too large",
 	minimal + `input {channels: "x"}`:                                         `the input names "x"`,
-	minimal + `output {bare: true}`:                                           "a bare output needs exactly one channel",
+
+	minimal + `nodes {name: "b" destinations {node: "x"}}`: `a path from "b" leads to unknown node "x"`,
+	minimal + `output {bare: true}`:                        "a bare output needs exactly one channel",
 }
 
 func TestCompileRefuses(t *testing.T) {
 	for text, says := range broken {
 		_, err := spec.Compile(parse(t, text))
-		if !fault.Is(err, fault.InvalidGraph) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "problems") {
+		if !fault.Is(err, fault.InvalidGraph) || !strings.Contains(err.Error(), says) ||
+			strings.Contains(err.Error(), "problems") {
 			t.Errorf("%.200s\ngave %v, want only %q", text, err, says)
 		}
 	}
@@ -165,8 +179,11 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestADeadEndIsAdviceOnly(t *testing.T) {
-	g := compile(t, `name: "g" nodes {name: "__start__" edges: "s"} nodes {name: "s" edges: "__end__" subgraph {nodes {name: "__start__" edges: "b"} nodes {name: "b"}}}`)
-	if want := `in subgraph "s", node "b" leads nowhere, so its branch ends there; if that is meant, add an edge to __end__`; len(g.Warnings) > 0 || !slices.Equal(g.Advice, []string{want}) {
+	g := compile(t, `name: "g" nodes {name: "__start__" edges: "s"}
+		nodes {name: "s" edges: "__end__" subgraph {nodes {name: "__start__" edges: "b"} nodes {name: "b"}}}`)
+	want := `in subgraph "s", node "b" leads nowhere, so its branch ends there; ` +
+		"if that is meant, add an edge to __end__"
+	if len(g.Warnings) > 0 || !slices.Equal(g.Advice, []string{want}) {
 		t.Errorf("the warnings are %q, and the advice %q", g.Warnings, g.Advice)
 	}
 }
@@ -199,7 +216,9 @@ func FuzzCompile(f *testing.F) {
 		if len(g.Pools()) == 0 || len(g.Nodes) != len(s.GetNodes()) {
 			t.Fatalf("%d nodes are indexed as %d, in the pools %q", len(s.GetNodes()), len(g.Nodes), g.Pools())
 		}
-		if text, chart := draw.Text(s), draw.Mermaid(s); !strings.Contains(text, spec.Start) || !strings.HasPrefix(chart, "flowchart TD\n") {
+		text := draw.Text(s)
+		chart := draw.Mermaid(s)
+		if !strings.Contains(text, spec.Start) || !strings.HasPrefix(chart, "flowchart TD\n") {
 			t.Fatalf("the drawings are\n%s\n%s", text, chart)
 		}
 	})

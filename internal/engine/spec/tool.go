@@ -26,7 +26,8 @@ var toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 // CheckToolName refuses a name that no tool can have.
 func CheckToolName(name string) error {
 	if !toolName.MatchString(name) {
-		return fault.New(fault.InvalidArgument, "%.100q cannot name a tool; use 1 to 64 letters, digits, underscores and hyphens", name)
+		return fault.New(fault.InvalidArgument,
+			"%.100q cannot name a tool; use 1 to 64 letters, digits, underscores and hyphens", name)
 	}
 	return nil
 }
@@ -40,7 +41,8 @@ func CompileTool(s *pb.ToolSpec) (*jsonschema.Schema, error) {
 		return nil, fault.TooLarge("the spec of tool "+s.GetName(), size, maxToolBytes)
 	}
 	var c checker
-	if c.name("the pool of tool "+s.GetName(), s.GetPool()); s.GetPool() != "" && len(c.problems) > 0 {
+	c.name("the pool of tool "+s.GetName(), s.GetPool())
+	if s.GetPool() != "" && len(c.problems) > 0 {
 		return nil, fault.New(fault.InvalidArgument, "%s", c.problems[0])
 	}
 	if len(s.GetInputSchema()) == 0 {

@@ -54,12 +54,16 @@ type Arrivals struct {
 }
 
 // Empty is the state of a thread that has not run.
+// Its first checkpoint, which holds the input, is step -1, as in LangGraph.
 func Empty() *Checkpoint { return &Checkpoint{Step: -2} }
 
-// Task is one execution of a node in a superstep.
+// ByName is the Send of a task that an edge, a route or a join started.
+const ByName = -1
+
+// Task is one node's part in a superstep.
 type Task struct {
 	Node string
-	// Send is the task's position among the Sends, or -1 if it was started by name.
+	// Send is the task's position among the Sends, or ByName.
 	Send int
 	Arg  []byte
 }
@@ -93,7 +97,7 @@ func Plan(g *spec.Graph, c *Checkpoint) []Task {
 	tasks := make([]Task, 0, len(names)+len(c.Sends))
 	for _, name := range slices.Compact(names) {
 		if g.Nodes[name] != nil {
-			tasks = append(tasks, Task{Node: name, Send: -1})
+			tasks = append(tasks, Task{Node: name, Send: ByName})
 		}
 	}
 	for i, send := range c.Sends {
@@ -128,7 +132,8 @@ func Missing(g *spec.Graph, c *Checkpoint) (nodes, joins, channels []string) {
 	slices.Sort(pending)
 	nodes = slices.DeleteFunc(slices.Compact(pending), func(name string) bool { return g.Runnable(name) != nil })
 	joins = slices.DeleteFunc(slices.Sorted(maps.Keys(c.Joins)), func(key string) bool { return g.Joins[key] != nil })
-	channels = slices.DeleteFunc(slices.Sorted(maps.Keys(c.Values)), func(name string) bool { return g.Channels[name] != nil })
+	channels = slices.Sorted(maps.Keys(c.Values))
+	channels = slices.DeleteFunc(channels, func(name string) bool { return g.Channels[name] != nil })
 	return nodes, joins, channels
 }
 
@@ -142,7 +147,8 @@ func Forget(g *spec.Graph, c *Checkpoint) *Checkpoint {
 // without drops the channels of a lifetime, except those in keep.
 func without(g *spec.Graph, values Values, lifetime pb.Lifetime, keep []string) Values {
 	for _, channel := range g.Spec.GetChannels() {
-		if name := channel.GetName(); channel.GetLifetime() == lifetime && values[name] != nil && !slices.Contains(keep, name) {
+		name := channel.GetName()
+		if channel.GetLifetime() == lifetime && values[name] != nil && !slices.Contains(keep, name) {
 			values = maps.Clone(values)
 			delete(values, name)
 		}

@@ -40,7 +40,8 @@ func Merge(g *spec.Graph, values Values, results []*Result, reduced Values) (Mer
 		}
 		for _, w := range result.Writes {
 			if g.Channels[w.Channel] == nil {
-				m.Warnings = append(m.Warnings, fmt.Sprintf("%q wrote %q, which is no channel of the state; the write was dropped", w.Node, w.Channel))
+				m.Warnings = append(m.Warnings, fmt.Sprintf(
+					"%q wrote %q, which is no channel of the state; the write was dropped", w.Node, w.Channel))
 				continue
 			}
 			if writes[w.Channel] == nil {

@@ -49,10 +49,12 @@ func (m *model) tasks() []string {
 
 // drop forgets the pending tasks, and the joins that started them.
 func (m *model) drop() {
-	m.ready, m.sends = map[string]bool{}, nil
+	m.ready = map[string]bool{}
+	m.sends = nil
 	for _, join := range m.joins {
 		if join.ready {
-			join.seen, join.ready = map[string]bool{}, false
+			join.seen = map[string]bool{}
+			join.ready = false
 		}
 	}
 }
@@ -66,19 +68,23 @@ func (m *model) supersede() {
 func (m *model) apply(deeds []deed) {
 	started := false
 	for _, d := range deeds {
-		m.log, m.sends = append(m.log, d.entry), append(m.sends, d.sends...)
+		m.log = append(m.log, d.entry)
+		m.sends = append(m.sends, d.sends...)
 		for _, name := range slices.Concat(m.edges[d.node], d.gotos) {
 			if m.deferred[name] {
 				m.waiting[name] = true
 				delete(m.ready, name)
 			} else {
-				m.ready[name], started = true, true
+				m.ready[name] = true
+				started = true
 			}
 		}
 		for _, join := range m.joins {
 			if slices.Contains(join.sources, d.node) && !join.seen[d.node] {
-				if join.seen[d.node] = true; len(join.seen) == len(join.sources) && !m.deferred[join.target] {
-					join.ready, started = true, true
+				join.seen[d.node] = true
+				if len(join.seen) == len(join.sources) && !m.deferred[join.target] {
+					join.ready = true
+					started = true
 				}
 			}
 		}
@@ -109,8 +115,10 @@ func randomModel(r *rand.Rand) (*model, string) {
 	m.edges[spec.Start] = m.pick(r, 1+r.IntN(2))
 	text := fmt.Sprintf("channel log append =[]\nedge %s -> %s\n", spec.Start, strings.Join(m.edges[spec.Start], " "))
 	for _, name := range m.nodes {
-		m.edges[name], m.deferred[name] = m.pick(r, r.IntN(5)/2), r.IntN(4) == 0
-		if text += fmt.Sprintf("edge %s -> %s\n", name, strings.Join(m.edges[name], " ")); m.deferred[name] {
+		m.edges[name] = m.pick(r, r.IntN(5)/2)
+		m.deferred[name] = r.IntN(4) == 0
+		text += fmt.Sprintf("edge %s -> %s\n", name, strings.Join(m.edges[name], " "))
+		if m.deferred[name] {
 			text += "defer " + name + "\n"
 		}
 	}
@@ -138,7 +146,8 @@ func TestRandomGraphsAgainstModel(t *testing.T) {
 	for seed := range uint64(500) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		m, text := randomModel(r)
-		g, c := parseGraph(t, text), superstep.Empty()
+		g := parseGraph(t, text)
+		c := superstep.Empty()
 		for move := range 30 {
 			transition, err := makeMove(t, r, m, g, c)
 			if err != nil {
@@ -158,8 +167,15 @@ func TestRandomGraphsAgainstModel(t *testing.T) {
 }
 
 // makeMove gives both sides new input, a state update, or a superstep that may be closed early.
-func makeMove(t *testing.T, r *rand.Rand, m *model, g *spec.Graph, c *superstep.Checkpoint) (superstep.Transition, error) {
-	roll, pending := r.IntN(10), m.tasks()
+func makeMove(
+	t *testing.T,
+	r *rand.Rand,
+	m *model,
+	g *spec.Graph,
+	c *superstep.Checkpoint,
+) (superstep.Transition, error) {
+	roll := r.IntN(10)
+	pending := m.tasks()
 	switch {
 	case roll == 0 || len(pending) == 0:
 		d, result := m.act(t, r, spec.Start)
@@ -175,7 +191,8 @@ func makeMove(t *testing.T, r *rand.Rand, m *model, g *spec.Graph, c *superstep.
 		return superstep.Update(g, c, result, nil)
 	}
 	var deeds []deed
-	results, end := make([]*superstep.Result, len(pending)), superstep.Step
+	results := make([]*superstep.Result, len(pending))
+	end := superstep.Step
 	for i, node := range pending {
 		if roll == 2 && r.IntN(2) == 0 {
 			end = superstep.Close

@@ -35,7 +35,8 @@ func parseGraph(t *testing.T, text string) *spec.Graph {
 	}
 	for line := range strings.Lines(text) {
 		words := strings.Fields(line)
-		verb, names := words[0], slices.DeleteFunc(words[1:], func(word string) bool { return word == "->" })
+		verb := words[0]
+		names := slices.DeleteFunc(words[1:], func(word string) bool { return word == "->" })
 		switch verb {
 		case "channel":
 			s.Channels = append(s.Channels, parseChannel(t, names))
@@ -53,7 +54,8 @@ func parseGraph(t *testing.T, text string) *spec.Graph {
 		}
 		for _, name := range names {
 			n := node(name)
-			n.Defer, n.Hidden = n.Defer || verb == "defer", n.Hidden || verb == "hidden"
+			n.Defer = n.Defer || verb == "defer"
+			n.Hidden = n.Hidden || verb == "hidden"
 		}
 	}
 	g, err := spec.Compile(s)
@@ -89,14 +91,19 @@ func parseChannel(t *testing.T, words []string) *pb.ChannelSpec {
 //	worker reduces CHANNEL JSON
 func parseResults(t *testing.T, text string) (byTask map[string]*superstep.Result, reduced superstep.Values) {
 	t.Helper()
-	byTask, reduced = map[string]*superstep.Result{}, superstep.Values{}
+	byTask = map[string]*superstep.Result{}
+	reduced = superstep.Values{}
 	for line := range strings.Lines(text) {
 		words := strings.Fields(line)
 		result := cmp.Or(byTask[words[0]], &superstep.Result{})
 		byTask[words[0]] = result
 		switch words[1] {
 		case "writes":
-			result.Writes = append(result.Writes, reduce.Write{Channel: words[2], Value: value.New([]byte(words[3])), Node: words[0]})
+			result.Writes = append(result.Writes, reduce.Write{
+				Channel: words[2],
+				Value:   value.New([]byte(words[3])),
+				Node:    words[0],
+			})
 		case "goto":
 			result.Goto = append(result.Goto, words[2:]...)
 		case "sends":

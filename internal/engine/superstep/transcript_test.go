@@ -34,7 +34,8 @@ func TestTranscripts(t *testing.T) {
 				return "ok"
 			}
 			s.out.Reset()
-			old, before := s.c, s.describe(s.c)
+			old := s.c
+			before := s.describe(s.c)
 			s.do(t, d)
 			if after := s.describe(old); after != before {
 				d.Fatalf(t, "the earlier checkpoint changed from\n%s\nto\n%s", before, after)
@@ -112,14 +113,23 @@ func (s *story) step(results map[string]*superstep.Result, reduced superstep.Val
 		return
 	}
 	if verdict := superstep.Judge(s.g, s.c, tasks, superstep.Plan(s.g, s.c), s.bounds); verdict != superstep.Continue {
-		s.list("verdict", map[superstep.Verdict]string{superstep.Done: "done", superstep.Breakpoint: "breakpoint", superstep.OutOfSteps: "out of steps"}[verdict])
+		s.list("verdict", map[superstep.Verdict]string{
+			superstep.Done:       "done",
+			superstep.Breakpoint: "breakpoint",
+			superstep.OutOfSteps: "out of steps",
+		}[verdict])
 	}
 }
 
-func (s *story) inOrder(tasks []superstep.Task, byLabel map[string]*superstep.Result, finishAll bool) []*superstep.Result {
+func (s *story) inOrder(
+	tasks []superstep.Task,
+	byLabel map[string]*superstep.Result,
+	finishAll bool,
+) []*superstep.Result {
 	results := make([]*superstep.Result, len(tasks))
 	for i, task := range tasks {
-		if results[i] = byLabel[label(task)]; results[i] == nil && finishAll {
+		results[i] = byLabel[label(task)]
+		if results[i] == nil && finishAll {
 			results[i] = &superstep.Result{}
 		}
 		if results[i] != nil {
@@ -167,7 +177,8 @@ func (s *story) describe(c *superstep.Checkpoint) string {
 		}
 	}
 	for _, task := range superstep.Plan(s.g, c) {
-		if next = append(next, label(task)); task.Send >= 0 {
+		next = append(next, label(task))
+		if task.Send >= 0 {
 			next[len(next)-1] += "(" + string(task.Arg) + ")"
 		}
 	}
@@ -180,7 +191,11 @@ func (s *story) describe(c *superstep.Checkpoint) string {
 		}
 	}
 	text := fmt.Sprintf("%s checkpoint at step %d\n", c.Source, c.Step)
-	for _, line := range [][2]string{{"state", strings.Join(state, " ")}, {"waiting", strings.Join(waiting, ", ")}, {"next", strings.Join(next, " ")}} {
+	for _, line := range [][2]string{
+		{"state", strings.Join(state, " ")},
+		{"waiting", strings.Join(waiting, ", ")},
+		{"next", strings.Join(next, " ")},
+	} {
 		if line[1] != "" {
 			text += line[0] + ": " + line[1] + "\n"
 		}

@@ -20,7 +20,7 @@ type Transition struct {
 // Accept makes the checkpoint that holds new input, dropping the tasks that were pending in c.
 // It also returns warnings about keys that the graph does not take.
 func Accept(g *spec.Graph, c *Checkpoint, input []reduce.Write) (*Checkpoint, []string) {
-	b := succeed(g, c, SourceInput)
+	b := newBuilder(g, c, SourceInput)
 	if pending := Plan(g, c); len(pending) > 0 {
 		b.consume(pending)
 		b.next.Values = without(g, b.next.Values, pb.Lifetime_LIFETIME_STEP, nil)
@@ -42,35 +42,42 @@ func Accept(g *spec.Graph, c *Checkpoint, input []reduce.Write) (*Checkpoint, []
 
 // Step merges the results of the tasks that Plan gave for c.
 func Step(g *spec.Graph, c *Checkpoint, tasks []Task, results []*Result, reduced Values) (Transition, error) {
-	b := succeed(g, c, SourceLoop)
+	b := newBuilder(g, c, SourceLoop)
 	b.consume(tasks)
-	return b.finish(results, reduced, true)
+	return b.finish(results, reduced, endsStep)
 }
 
 // Close ends the pending superstep early: results holds nil for each task that is dropped.
 func Close(g *spec.Graph, c *Checkpoint, tasks []Task, results []*Result, reduced Values) (Transition, error) {
-	b := succeed(g, c, SourceUpdate)
+	b := newBuilder(g, c, SourceUpdate)
 	b.consume(tasks)
-	return b.finish(results, reduced, len(tasks) > 0)
+	if len(tasks) == 0 {
+		return b.finish(results, reduced, withinStep)
+	}
+	return b.finish(results, reduced, endsStep)
 }
 
 // Update acts as if the result's node had run alone after c.
 func Update(g *spec.Graph, c *Checkpoint, result *Result, reduced Values) (Transition, error) {
-	return succeed(g, c, SourceUpdate).finish([]*Result{result}, reduced, true)
+	return newBuilder(g, c, SourceUpdate).finish([]*Result{result}, reduced, endsStep)
 }
 
 // Amend applies a caller's command to c itself. The pending tasks keep their places.
 func Amend(g *spec.Graph, c *Checkpoint, command *Result, reduced Values) (Transition, error) {
-	b := succeed(g, c, c.Source)
-	b.next.Step, b.next.HasInput, b.next.Input = c.Step, c.HasInput, c.Input
-	b.next.Next, b.next.Sends = slices.Clone(c.Next), slices.Clip(c.Sends)
-	return b.finish([]*Result{command}, reduced, false)
+	b := newBuilder(g, c, c.Source)
+	b.next.Step = c.Step
+	b.next.HasInput = c.HasInput
+	b.next.Input = c.Input
+	b.next.Next = slices.Clone(c.Next)
+	b.next.Sends = slices.Clip(c.Sends)
+	return b.finish([]*Result{command}, reduced, withinStep)
 }
 
 // Fork copies c to the start of a new branch.
 func Fork(c *Checkpoint) *Checkpoint {
 	fork := *c
-	fork.Step, fork.Source = c.Step+1, SourceFork
+	fork.Step = c.Step + 1
+	fork.Source = SourceFork
 	return &fork
 }
 
@@ -83,11 +90,13 @@ func Updater(g *spec.Graph, c *Checkpoint, named string) (*spec.Node, error) {
 		case 1:
 			named = c.LastNodes[0]
 		default:
-			return nil, fault.New(fault.InvalidUpdate, "%s ran last, in parallel; say which node the update acts as", spec.List(c.LastNodes))
+			return nil, fault.New(fault.InvalidUpdate,
+				"%s ran last, in parallel; say which node the update acts as", spec.List(c.LastNodes))
 		}
 	}
 	if named != spec.Start && g.Runnable(named) == nil {
-		return nil, fault.New(fault.InvalidUpdate, "graph %q has no node %q to update as; it has %s", g.Name, named, g.NodeNames()).InNode(named)
+		return nil, fault.New(fault.InvalidUpdate,
+			"graph %q has no node %q to update as; it has %s", g.Name, named, g.NodeNames()).InNode(named)
 	}
 	return g.Nodes[named], nil
 }
@@ -101,7 +110,7 @@ type builder struct {
 	started bool
 }
 
-func succeed(g *spec.Graph, c *Checkpoint, source string) *builder {
+func newBuilder(g *spec.Graph, c *Checkpoint, source string) *builder {
 	next := &Checkpoint{
 		Step: c.Step + 1, Source: source, Values: c.Values, LastNodes: c.LastNodes,
 		Joins: maps.Clone(c.Joins), Deferred: maps.Clone(c.Deferred),
@@ -120,7 +129,7 @@ func (b *builder) warn(format string, args ...any) {
 func (b *builder) consume(tasks []Task) {
 	var named []string
 	for _, task := range tasks {
-		if task.Send >= 0 {
+		if task.Send != ByName {
 			break
 		}
 		named = append(named, task.Node)
@@ -138,8 +147,17 @@ func (b *builder) consume(tasks []Task) {
 	}
 }
 
-// finish applies results. If they end a superstep, values expire and deferred nodes may start.
-func (b *builder) finish(results []*Result, reduced Values, endsStep bool) (Transition, error) {
+// timing says where results fall in a superstep.
+type timing int
+
+const (
+	withinStep timing = iota
+	// When results end a superstep, values expire and deferred nodes may start.
+	endsStep
+)
+
+// finish applies results.
+func (b *builder) finish(results []*Result, reduced Values, when timing) (Transition, error) {
 	merged, err := Merge(b.g, b.next.Values, results, reduced)
 	if err != nil || len(merged.Needs) > 0 {
 		return Transition{Merged: merged}, err
@@ -152,13 +170,14 @@ func (b *builder) finish(results []*Result, reduced Values, endsStep bool) (Tran
 	}
 	slices.Sort(b.next.Next)
 	b.next.Next = slices.Compact(b.next.Next)
-	if endsStep {
+	if when == endsStep {
 		b.next.Values = without(b.g, b.next.Values, pb.Lifetime_LIFETIME_STEP, merged.Wrote)
 		if !b.started {
 			b.release()
 		}
 	}
-	merged.Values, merged.Warnings = b.next.Values, append(merged.Warnings, b.warnings...)
+	merged.Values = b.next.Values
+	merged.Warnings = append(merged.Warnings, b.warnings...)
 	return Transition{merged, b.next}, nil
 }
 
@@ -196,7 +215,8 @@ func (b *builder) name(from, target string) {
 		}
 		b.next.Deferred[target] = false
 	default:
-		b.next.Next, b.started = append(b.next.Next, target), true
+		b.next.Next = append(b.next.Next, target)
+		b.started = true
 	}
 }
 
@@ -220,7 +240,7 @@ func (b *builder) release() {
 	}
 	for key, arrivals := range b.next.Joins {
 		if join := b.g.Joins[key]; join != nil && len(arrivals.Seen) == len(join.Sources) {
-			b.next.Joins[key] = Arrivals{arrivals.Seen, true}
+			b.next.Joins[key] = Arrivals{Seen: arrivals.Seen, Released: true}
 		}
 	}
 }

@@ -26,20 +26,20 @@ var ErrBadDelta = errors.New("the delta does not fit its base")
 // Diff finds a delta from old to next, in linear time. It shares no memory with either.
 func Diff(old, next []byte) *pb.Delta {
 	prefix := commonPrefix(old, next)
-	suffix := 0
-	for limit := min(len(old), len(next)) - prefix; suffix < limit && old[len(old)-1-suffix] == next[len(next)-1-suffix]; {
-		suffix++
-	}
+	suffix := commonSuffix(old[prefix:], next[prefix:])
 	// An append is best said as "all but the closing bracket", which Patch does in place.
 	if prefix >= len(old)-1 && len(next) >= len(old) {
-		prefix, suffix = len(old)-1, 0
+		prefix = len(old) - 1
+		suffix = 0
 	}
 	edit := &pb.Edit{Length: uint64(prefix)}
 	delta := &pb.Delta{Edits: []*pb.Edit{edit}}
 	index := indexBlocks(old, prefix, len(old)-suffix)
-	copied, end := prefix, len(next)-suffix
-	for at, misses := prefix, 0; index != nil && at+block <= end; {
-		from := int(index[slot(next[at:], len(index))]) - 1
+	copied := prefix
+	end := len(next) - suffix
+	misses := 0
+	for at := prefix; index != nil && at+block <= end; {
+		from := int(index[bucket(next[at:], len(index))]) - 1
 		if from < 0 || !bytes.Equal(old[from:from+block], next[at:at+block]) {
 			// Hurry through new text. An odd stride still meets every alignment of a block.
 			misses++
@@ -47,8 +47,11 @@ func Diff(old, next []byte) *pb.Delta {
 			continue
 		}
 		start := max(at, copied)
-		for from += start - at; start > copied && from > 0 && old[from-1] == next[start-1]; {
-			start, from = start-1, from-1
+		from += start - at
+		// The match may begin before its block.
+		for start > copied && from > 0 && old[from-1] == next[start-1] {
+			start--
+			from--
 		}
 		length := commonPrefix(old[from:], next[start:end])
 		if length < block {
@@ -60,7 +63,8 @@ func Diff(old, next []byte) *pb.Delta {
 		delta.Edits = append(delta.Edits, edit)
 		// Among items that look alike, a match may be with the wrong one. The block that spans
 		// the first difference tells them apart, so the search goes on from before the match's end.
-		copied, misses = start+length, 0
+		copied = start + length
+		misses = 0
 		at = copied - block + 1
 	}
 	edit.Insert = bytes.Clone(next[copied:end])
@@ -71,11 +75,21 @@ func Diff(old, next []byte) *pb.Delta {
 }
 
 func commonPrefix(a, b []byte) int {
-	n, limit := 0, min(len(a), len(b))
+	n := 0
+	limit := min(len(a), len(b))
 	for n+256 <= limit && bytes.Equal(a[n:n+256], b[n:n+256]) {
 		n += 256
 	}
 	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func commonSuffix(a, b []byte) int {
+	n := 0
+	limit := min(len(a), len(b))
+	for n < limit && a[len(a)-1-n] == b[len(b)-1-n] {
 		n++
 	}
 	return n
@@ -88,30 +102,32 @@ func indexBlocks(text []byte, from, to int) []uint32 {
 	}
 	index := make([]uint32, 2<<bits.Len(uint((to-from)/block)))
 	for at := from; at+block <= to; at += block {
-		if entry := &index[slot(text[at:], len(index))]; *entry == 0 {
+		if entry := &index[bucket(text[at:], len(index))]; *entry == 0 {
 			*entry = uint32(at) + 1
 		}
 	}
 	return index
 }
 
-func slot(text []byte, slots int) int {
+// bucket hashes the block that text starts with. buckets is a power of two.
+func bucket(text []byte, buckets int) int {
 	var hash uint64
 	for at := 0; at < block; at += 8 {
 		hash = (bits.RotateLeft64(hash, 23) ^ binary.LittleEndian.Uint64(text[at:])) * 0x9E3779B97F4A7C15
 	}
-	return int(hash>>32) & (slots - 1)
+	return int(hash>>32) & (buckets - 1)
 }
 
 // Patch applies a delta, which may come from outside.
 func (v *Value) Patch(delta *pb.Delta) (*Value, error) {
 	edits := delta.GetEdits()
-	if len(edits) == 1 && edits[0].GetOffset() == 0 && edits[0].GetLength() == uint64(len(v.head)) && len(edits[0].GetInsert()) > 1 {
+	if len(edits) == 1 && v.isAppend(edits[0]) {
 		v.lineage.mu.Lock()
 		defer v.lineage.mu.Unlock()
 		return v.grow(edits[0].GetInsert(), nil), nil
 	}
-	old, size := v.Bytes(), uint64(0)
+	old := v.Bytes()
+	size := uint64(0)
 	for _, edit := range edits {
 		if edit.GetOffset() > uint64(len(old)) || edit.GetLength() > uint64(len(old))-edit.GetOffset() {
 			return nil, ErrBadDelta
@@ -126,8 +142,14 @@ func (v *Value) Patch(delta *pb.Delta) (*Value, error) {
 		text = append(append(text, old[edit.GetOffset():][:edit.GetLength()]...), edit.GetInsert()...)
 	}
 	next := New(text)
-	next.base, next.delta = v, delta
+	next.base = v
+	next.delta = delta
 	return next, nil
+}
+
+// isAppend reports whether an edit keeps all but the last byte, and makes the text longer.
+func (v *Value) isAppend(edit *pb.Edit) bool {
+	return edit.GetOffset() == 0 && edit.GetLength() == uint64(len(v.head)) && len(edit.GetInsert()) > 1
 }
 
 func deltaSize(delta *pb.Delta) int {

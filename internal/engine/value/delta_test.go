@@ -50,7 +50,8 @@ func TestDiffRoundTripsRandomEdits(t *testing.T) {
 			old := letters(r, alphabet, 1+r.IntN(2000))
 			next := slices.Clone(old)
 			for range r.IntN(6) {
-				from, source := r.IntN(len(next)), r.IntN(len(old))
+				from := r.IntN(len(next))
+				source := r.IntN(len(old))
 				insert := letters(r, alphabet, 1+r.IntN(80))
 				if r.IntN(2) == 0 {
 					insert = old[source : source+1+r.IntN(len(old)-source)]
@@ -72,14 +73,19 @@ func TestDeltaSizeFollowsTheChange(t *testing.T) {
 		"one letter": func(_ *rand.Rand, i int) string {
 			return fmt.Sprintf(`{"content":"%s","id":"m%d"}`, strings.Repeat("x", 200), i)
 		},
-		"short notes": func(_ *rand.Rand, i int) string { return fmt.Sprintf(`{"role":"user","content":"hello","id":"%d"}`, i) },
+		"short notes": func(_ *rand.Rand, i int) string {
+			return fmt.Sprintf(`{"role":"user","content":"hello","id":"%d"}`, i)
+		},
 		"boilerplate": func(_ *rand.Rand, i int) string {
-			return fmt.Sprintf(`{"id":"m%05d","role":"assistant","content":"I called the tool, and here is what it said about the matter."}`, i)
+			const content = "I called the tool, and here is what it said about the matter."
+			return fmt.Sprintf(`{"id":"m%05d","role":"assistant","content":%q}`, i, content)
 		},
 	}
 	wrap := func(items []string) []byte { return fmt.Appendf(nil, `{"log":%s,"n":%d}`, list(items), len(items)) }
 	changes := map[string]func(items []string, fresh string) (old, next []byte){
-		"append": func(items []string, fresh string) (old, next []byte) { return list(items), list(append(items, fresh)) },
+		"append": func(items []string, fresh string) (old, next []byte) {
+			return list(items), list(append(items, fresh))
+		},
 		"prepend": func(items []string, fresh string) (old, next []byte) {
 			return list(items), list(append([]string{fresh}, items...))
 		},
@@ -94,22 +100,28 @@ func TestDeltaSizeFollowsTheChange(t *testing.T) {
 		},
 		"replace near both ends": func(items []string, fresh string) (old, next []byte) {
 			changed := slices.Clone(items)
-			changed[2], changed[len(items)-3] = fresh, fresh
+			changed[2] = fresh
+			changed[len(items)-3] = fresh
 			return list(items), list(changed)
 		},
-		"nested append": func(items []string, fresh string) (old, next []byte) { return wrap(items), wrap(append(items, fresh)) },
+		"nested append": func(items []string, fresh string) (old, next []byte) {
+			return wrap(items), wrap(append(items, fresh))
+		},
 	}
 	for kind, item := range kinds {
 		for change, apply := range changes {
 			t.Run(kind+"/"+change, func(t *testing.T) {
 				for _, n := range []int{100, 1001, 5003} {
-					r, items := seeded(uint64(n)), make([]string, n)
+					r := seeded(uint64(n))
+					items := make([]string, n)
 					for i := range items {
 						items[i] = item(r, i)
 					}
 					fresh := item(r, n)
 					old, next := apply(items, fresh)
-					if size, most := roundTrip(t, old, next), 2*len(fresh)+256; size > most {
+					size := roundTrip(t, old, next)
+					most := 2*len(fresh) + 256
+					if size > most {
 						t.Errorf("with %d items the delta has %d bytes, want at most %d", n, size, most)
 					}
 				}
@@ -120,7 +132,8 @@ func TestDeltaSizeFollowsTheChange(t *testing.T) {
 
 func TestDiffFindsOldTextBehindMuchNewText(t *testing.T) {
 	r := seeded(1)
-	old, fresh := letters(r, 26, 50_000), letters(r, 26, 100_000)
+	old := letters(r, 26, 50_000)
+	fresh := letters(r, 26, 100_000)
 	if size := roundTrip(t, old, slices.Concat(fresh, old, []byte("!"))); size > len(fresh)+256 {
 		t.Errorf("the delta has %d bytes for %d new ones", size, len(fresh))
 	}
@@ -181,7 +194,8 @@ func FuzzPatch(f *testing.F) {
 		}
 		var want []byte
 		for _, edit := range delta.GetEdits() {
-			from, to := edit.GetOffset(), edit.GetOffset()+edit.GetLength()
+			from := edit.GetOffset()
+			to := edit.GetOffset() + edit.GetLength()
 			if to < from || to > uint64(len(old)) {
 				want = nil
 				break

@@ -36,28 +36,34 @@ func (v *Value) Save(version uint64) (base uint64, delta *pb.Delta) {
 	size := deltaSize(v.delta)
 	if v.base == nil || v.base.place.Version == 0 || size > v.Len()*3/4 ||
 		v.base.readCost+size+recordOverhead > maxReadFactor*v.Len() {
-		v.base, v.delta = nil, nil
+		v.base = nil
+		v.delta = nil
 		v.Restore(Place{version, version})
 		return 0, nil
 	}
-	base, delta = v.base.place.Version, v.delta
+	base = v.base.place.Version
+	delta = v.delta
 	v.Restore(Place{v.base.place.Chain, version})
 	return base, delta
 }
 
 // Restore records that a value just made by New or Patch is the one stored at place.
 func (v *Value) Restore(place Place) {
-	v.place, v.readCost = place, v.Len()
+	v.place = place
+	v.readCost = v.Len()
 	if v.base != nil {
 		v.history = &step{v.base.place.Version, v.delta, v.base.history}
 		v.readCost = v.base.readCost + deltaSize(v.delta) + recordOverhead + patchCost(v.delta, v.Len())
 	}
-	v.base, v.delta = nil, nil
+	v.base = nil
+	v.delta = nil
 }
 
 // Label gives a value just made by New or Patch its version, and lets go of its past.
 func (v *Value) Label(version uint64) {
-	v.place, v.base, v.delta = Place{Version: version}, nil, nil
+	v.place = Place{Version: version}
+	v.base = nil
+	v.delta = nil
 }
 
 // Footprint is about how much memory the value keeps alive.
@@ -74,7 +80,8 @@ func (v *Value) Since(versions []uint64) (base uint64, deltas []*pb.Delta, ok bo
 	}
 	size := 0
 	for s := v.history; s != nil; s = s.before {
-		if size += deltaSize(s.delta) + patchCost(s.delta, v.Len()); size >= v.Len() {
+		size += deltaSize(s.delta) + patchCost(s.delta, v.Len())
+		if size >= v.Len() {
 			break
 		}
 		deltas = append(deltas, s.delta)

@@ -27,7 +27,8 @@ func (r record) size() int { return len(r.full) + proto.Size(r.delta) }
 
 func (s *shelf) save(v *value.Value) *value.Value {
 	var r record
-	if r.base, r.delta = v.Save(uint64(len(*s) + 1)); r.delta == nil {
+	r.base, r.delta = v.Save(uint64(len(*s) + 1))
+	if r.delta == nil {
 		r.full = v.Bytes()
 	}
 	r.place = v.Place()
@@ -44,7 +45,8 @@ func (s shelf) load(t *testing.T, version uint64) (v *value.Value, read int) {
 		var base *value.Value
 		var err error
 		base, read = s.load(t, r.base)
-		if v, err = base.Patch(r.delta); err != nil || base.Place().Chain != r.place.Chain {
+		v, err = base.Patch(r.delta)
+		if err != nil || base.Place().Chain != r.place.Chain {
 			t.Fatalf("version %d at %v, after %v: %v", version, r.place, base.Place(), err)
 		}
 	}
@@ -82,7 +84,8 @@ func TestStoredBytesStayLinear(t *testing.T) {
 			const steps, mostPerStep = 1500, 300
 			var s shelf
 			var items []string
-			r, stored := seeded(1), 0
+			r := seeded(1)
+			stored := 0
 			v := s.save(value.New([]byte("[]")))
 			for i := 1; i <= steps; i++ {
 				v, items = step(r, v, items)
@@ -93,7 +96,8 @@ func TestStoredBytesStayLinear(t *testing.T) {
 				}
 				// Going on from what was loaded is what a coordinator does after a takeover.
 				var read int
-				if v, read = s.load(t, v.Place().Version); !bytes.Equal(v.Bytes(), list(items)) {
+				v, read = s.load(t, v.Place().Version)
+				if !bytes.Equal(v.Bytes(), list(items)) {
 					t.Fatalf("step %d reads back wrong", i)
 				}
 				if stored > i*mostPerStep || read > 4*v.Len() {
@@ -125,7 +129,8 @@ func TestSince(t *testing.T) {
 	for i := range 3 {
 		values = append(values, s.save(values[i].Extend([]byte(sentence(r)))))
 	}
-	newest, sibling := values[3], s.save(values[1].Extend([]byte("1")))
+	newest := values[3]
+	sibling := s.save(values[1].Extend([]byte("1")))
 	for _, tc := range []struct {
 		cached []uint64
 		want   string
@@ -146,11 +151,13 @@ func TestSince(t *testing.T) {
 		v := value.New(values[base-1].Bytes())
 		for _, delta := range deltas {
 			var err error
-			if v, err = v.Patch(delta); err != nil {
+			v, err = v.Patch(delta)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
-		if v.Label(4); !bytes.Equal(v.Bytes(), newest.Bytes()) || v.Place().Version != 4 {
+		v.Label(4)
+		if !bytes.Equal(v.Bytes(), newest.Bytes()) || v.Place().Version != 4 {
 			t.Errorf("the deltas since %v give %s at %v", tc.cached, v.Bytes(), v.Place())
 		}
 	}

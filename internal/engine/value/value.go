@@ -101,8 +101,10 @@ func (v *Value) ExtendNamed(members []byte, names []string, list func(text []byt
 			known[name] = struct{}{}
 		}
 	}
-	if slices.ContainsFunc(names, func(name string) bool { _, found := known[name]; return found }) {
-		return nil
+	for _, name := range names {
+		if _, taken := known[name]; taken {
+			return nil
+		}
 	}
 	for _, name := range names {
 		known[name] = struct{}{}
@@ -120,13 +122,16 @@ func (v *Value) separated(members []byte) []byte {
 
 // grow replaces the last byte with ending. The caller holds the lineage's lock.
 func (v *Value) grow(ending []byte, names map[string]struct{}) *Value {
-	head, line := v.head, v.lineage
+	head := v.head
+	line := v.lineage
 	if line.longest != len(head) {
-		head, line = slices.Clip(head), &lineage{}
+		head = slices.Clip(head)
+		line = &lineage{}
 	}
 	n := len(ending) - 1
 	head = append(head, ending[:n]...)
-	line.longest, line.names = len(head), names
+	line.longest = len(head)
+	line.names = names
 	return &Value{
 		head: head, last: ending[n], lineage: line,
 		base: v, delta: &pb.Delta{Edits: []*pb.Edit{{Length: uint64(len(v.head)), Insert: ending}}},
@@ -146,6 +151,7 @@ func (v *Value) After(old *Value) *Value {
 		return v
 	}
 	next := New(v.Bytes())
-	next.base, next.delta = old, Diff(old.Bytes(), next.whole)
+	next.base = old
+	next.delta = Diff(old.Bytes(), next.whole)
 	return next
 }

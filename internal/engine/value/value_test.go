@@ -20,7 +20,8 @@ func TestAccessors(t *testing.T) {
 		`[1]`:           value.New([]byte(`[]`)).Extend([]byte(`1`)),
 		`{"a":1,"b":2}`: value.New([]byte(`{"a":1}`)).Extend([]byte(`"b":2`)),
 	} {
-		if string(v.Bytes()) != want || v.Len() != len(want) || v.First() != want[0] || string(v.AppendTo([]byte("x"))) != "x"+want {
+		if string(v.Bytes()) != want || v.Len() != len(want) || v.First() != want[0] ||
+			string(v.AppendTo([]byte("x"))) != "x"+want {
 			t.Errorf("got %s of length %d starting with %c, want %s", v.Bytes(), v.Len(), v.First(), want)
 		}
 	}
@@ -29,7 +30,8 @@ func TestAccessors(t *testing.T) {
 func TestBranchingAppendsNeverDisturbOlderValues(t *testing.T) {
 	for seed := range uint64(50) {
 		r := seeded(seed)
-		values, models := []*value.Value{value.New([]byte("[]"))}, [][]string{nil}
+		values := []*value.Value{value.New([]byte("[]"))}
+		models := [][]string{nil}
 		for range 200 {
 			from := len(values) - 1
 			if r.IntN(3) == 0 {
@@ -43,7 +45,8 @@ func TestBranchingAppendsNeverDisturbOlderValues(t *testing.T) {
 				next = values[from].Extend([]byte(item))
 			case 1:
 				var err error
-				if next, err = values[from].Patch(value.Diff(list(models[from]), list(model))); err != nil {
+				next, err = values[from].Patch(value.Diff(list(models[from]), list(model)))
+				if err != nil {
 					t.Fatalf("seed %d: %v", seed, err)
 				}
 			default:
@@ -53,11 +56,14 @@ func TestBranchingAppendsNeverDisturbOlderValues(t *testing.T) {
 				}
 			}
 			if next != nil {
-				values, models = append(values, next), append(models, model)
+				values = append(values, next)
+				models = append(models, model)
 			}
 		}
 		for i, v := range values {
-			if got, want := string(v.Bytes()), string(list(models[i])); got != want {
+			got := string(v.Bytes())
+			want := string(list(models[i]))
+			if got != want {
 				t.Fatalf("seed %d: value %d is %s, want %s", seed, i, got, want)
 			}
 		}
@@ -69,10 +75,12 @@ func TestGoroutinesMayExtendOneValue(t *testing.T) {
 	var group sync.WaitGroup
 	for g := range 8 {
 		group.Go(func() {
-			v, model := shared, []string{"0"}
+			v := shared
+			model := []string{"0"}
 			for i := range 100 {
 				item := fmt.Sprint(1000*(g+1) + i)
-				v, model = v.ExtendNamed([]byte(item), []string{item}, splitNames), append(model, item)
+				v = v.ExtendNamed([]byte(item), []string{item}, splitNames)
+				model = append(model, item)
 			}
 			if string(v.Bytes()) != string(list(model)) || string(shared.Bytes()) != "[0]" {
 				t.Errorf("goroutine %d got %s from %s", g, v.Bytes(), shared.Bytes())
@@ -83,10 +91,14 @@ func TestGoroutinesMayExtendOneValue(t *testing.T) {
 }
 
 func TestExtendNamedListsALineageOnce(t *testing.T) {
-	v, listings := value.New([]byte("[]")), 0
+	v := value.New([]byte("[]"))
+	listings := 0
 	for i := range 100 {
 		item := fmt.Sprint(i)
-		v = v.ExtendNamed([]byte(item), []string{item}, func(text []byte) ([]string, bool) { listings++; return splitNames(text) })
+		v = v.ExtendNamed([]byte(item), []string{item}, func(text []byte) ([]string, bool) {
+			listings++
+			return splitNames(text)
+		})
 	}
 	if listings != 1 {
 		t.Errorf("the names were listed %d times", listings)
@@ -94,7 +106,9 @@ func TestExtendNamedListsALineageOnce(t *testing.T) {
 }
 
 func TestExtendNamedGivesUpOnATextThatCannotBeListed(t *testing.T) {
-	if got := value.New([]byte("[1]")).ExtendNamed([]byte("2"), []string{"2"}, func([]byte) ([]string, bool) { return nil, false }); got != nil {
+	givesUp := func([]byte) ([]string, bool) { return nil, false }
+	got := value.New([]byte("[1]")).ExtendNamed([]byte("2"), []string{"2"}, givesUp)
+	if got != nil {
 		t.Errorf("got %s", got.Bytes())
 	}
 }
@@ -103,7 +117,9 @@ func TestAfterReusesWhatItCan(t *testing.T) {
 	long := func(ending string) *value.Value {
 		return value.New([]byte(`"` + strings.Repeat("x", 500) + ending + `"`))
 	}
-	old, stored, fresh := long("a"), long("b"), long("c")
+	old := long("a")
+	stored := long("b")
+	fresh := long("c")
 	stored.Save(1)
 	if long("a").After(old) != old {
 		t.Error("an equal value is not the old one")
