@@ -46,7 +46,9 @@ func (s *sequence) add(part *pb.ThreadPart) error {
 		if s.seen == nil {
 			s.seen = map[string]bool{}
 		}
-		s.open, s.records, s.seen[id] = id, 0, true
+		s.open = id
+		s.records = 0
+		s.seen[id] = true
 	case id != "" && id != s.open:
 		return s.finish()
 	}

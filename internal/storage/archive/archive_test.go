@@ -88,7 +88,9 @@ func TestVersionOneStaysReadable(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []*pb.ThreadPart{{ThreadId: "t", Records: []*pb.Entry{{Key: []byte("k"), Value: []byte("v")}}, TotalRecords: 1}}
+	want := []*pb.ThreadPart{
+		{ThreadId: "t", Records: []*pb.Entry{{Key: []byte("k"), Value: []byte("v")}}, TotalRecords: 1},
+	}
 	if _, parts, err := read(t, reseal(file)); err != nil || !sameParts(parts, want) {
 		t.Errorf("got %v and %v", parts, err)
 	}
@@ -127,7 +129,8 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, _, err := read(t, file)
 		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), want) || used > 1<<20 {
+		used := after.TotalAlloc - before.TotalAlloc
+		if err == nil || !strings.Contains(err.Error(), want) || used > 1<<20 {
 			t.Errorf("got %v after allocating %d bytes, want %q", err, used, want)
 		}
 	}
@@ -146,7 +149,8 @@ func TestWriterRefusesBrokenThreads(t *testing.T) {
 		for _, part := range parts {
 			err = cmp.Or(err, w.Add(part))
 		}
-		if err = cmp.Or(err, w.Close()); err == nil || !strings.Contains(err.Error(), want) {
+		err = cmp.Or(err, w.Close())
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

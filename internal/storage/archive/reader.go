@@ -32,7 +32,8 @@ func Open(file io.ReaderAt, size int64) ([]Thread, error) {
 	}
 	var threads []Thread
 	var sequence sequence
-	for at, end := int64(headerSize), size-trailerSize; at < end; {
+	end := size - trailerSize
+	for at := int64(headerSize); at < end; {
 		part, next, err := readPart(file, at, end)
 		if err != nil {
 			return nil, err
@@ -43,7 +44,8 @@ func Open(file io.ReaderAt, size int64) ([]Thread, error) {
 		if err := sequence.add(part); err != nil {
 			return nil, damaged(err)
 		}
-		threads[len(threads)-1].end, at = next, next
+		threads[len(threads)-1].end = next
+		at = next
 	}
 	if err := sequence.finish(); err != nil {
 		return nil, damaged(err)
@@ -97,7 +99,8 @@ func readPart(file io.ReaderAt, at, end int64) (part *pb.ThreadPart, next int64,
 		return nil, 0, err
 	}
 	length := int64(binary.BigEndian.Uint32(prefix))
-	if next = at + lengthSize + length; next > end || length > maxPart {
+	next = at + lengthSize + length
+	if next > end || length > maxPart {
 		return nil, 0, damaged(fmt.Errorf("the part at byte %d claims to have %d bytes", at, length))
 	}
 	encoded, err := readAt(file, at+lengthSize, length)

@@ -103,7 +103,8 @@ func validateTable(name string) error {
 		valid = lowerDigitOrDash(c) || 'A' <= c && c <= 'Z' || c == '_' || c == '.'
 	}
 	if !valid {
-		return fmt.Errorf("table name %.80q must be 1 to %d letters, digits, dashes, underscores or dots", name, MaxTableName)
+		return fmt.Errorf("table name %.80q must be 1 to %d letters, digits, dashes, underscores or dots",
+			name, MaxTableName)
 	}
 	return nil
 }

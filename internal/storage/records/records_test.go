@@ -83,7 +83,9 @@ func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {
 				id := thread.NewID()
 				ids = append(ids, id)
 				texts[id] = string(v.Bytes())
-				thread.SaveCheckpoint("", &recordpb.Checkpoint{Id: id}, &superstep.Checkpoint{Values: superstep.Values{"x": v}})
+				thread.SaveCheckpoint("", &recordpb.Checkpoint{Id: id}, &superstep.Checkpoint{
+					Values: superstep.Values{"x": v},
+				})
 			}
 			keys := func() (keys []string) {
 				entries, _ := thread.Scan(t.Context(), records.Prefix(""))
@@ -142,21 +144,41 @@ func seal(body []byte) []byte {
 func FuzzStoredRecords(f *testing.F) {
 	encode := func(m proto.Message) []byte { return records.Encode(m)[5:] }
 	f.Add(
-		encode(&recordpb.Checkpoint{Id: 1, Values: []*recordpb.Value{{Name: "x", Chain: 2, Version: 3}, {Name: "y", Inline: []byte("1")}}}),
+		encode(&recordpb.Checkpoint{
+			Id:     1,
+			Values: []*recordpb.Value{{Name: "x", Chain: 2, Version: 3}, {Name: "y", Inline: []byte("1")}},
+		}),
 		encode(&recordpb.Blob{Full: []byte("[1]")}),
 		encode(&recordpb.Blob{Base: 2, Delta: &pb.Delta{Edits: []*pb.Edit{{Length: 2, Insert: []byte(",2]")}}}}),
-		encode(&recordpb.Task{Status: recordpb.TaskStatus_TASK_STATUS_DONE, Update: &pb.Update{Writes: []*pb.Write{{Channel: "x", Value: []byte("[3]")}}}}))
+		encode(&recordpb.Task{
+			Status: recordpb.TaskStatus_TASK_STATUS_DONE,
+			Update: &pb.Update{Writes: []*pb.Write{{Channel: "x", Value: []byte("[3]")}}},
+		}),
+	)
 	f.Add(
-		encode(&recordpb.Checkpoint{Id: 1, Values: []*recordpb.Value{{Name: "x", Chain: 2, Version: 3}, {Name: "empty"}}}),
-		encode(&recordpb.Blob{Base: 3}), encode(&recordpb.Blob{Base: 2}),
-		encode(&recordpb.Task{Status: recordpb.TaskStatus_TASK_STATUS_DONE, Update: &pb.Update{Writes: []*pb.Write{{Channel: "x"}}}}))
+		encode(&recordpb.Checkpoint{
+			Id:     1,
+			Values: []*recordpb.Value{{Name: "x", Chain: 2, Version: 3}, {Name: "empty"}},
+		}),
+		encode(&recordpb.Blob{Base: 3}),
+		encode(&recordpb.Blob{Base: 2}),
+		encode(&recordpb.Task{
+			Status: recordpb.TaskStatus_TASK_STATUS_DONE,
+			Update: &pb.Update{Writes: []*pb.Write{{Channel: "x"}}},
+		}),
+	)
 	f.Fuzz(func(t *testing.T, checkpoint, full, delta, task []byte) {
 		db := records.NewDB(kvtest.NewMemory())
 		thread := db.Thread(address)
 		one := records.Hex(1)
 		two := records.Hex(2)
 		three := records.Hex(3)
-		for key, body := range map[string][]byte{"c/" + one: checkpoint, "v/" + two + "/" + two: full, "v/" + two + "/" + three: delta, "p/" + one + "/" + one + "/task": task} {
+		for key, body := range map[string][]byte{
+			"c/" + one:                       checkpoint,
+			"v/" + two + "/" + two:           full,
+			"v/" + two + "/" + three:         delta,
+			"p/" + one + "/" + one + "/task": task,
+		} {
 			_, _ = records.Verify(&pb.Entry{Key: []byte(key), Value: seal(body)})
 			thread.Add(records.Put(address.Table(), key, seal(body)))
 		}

@@ -97,7 +97,7 @@ func (s *Store) write(commits []job) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if *commits[0].outcome != nil {
-		return
+		return // an earlier writer has applied them with its own
 	}
 	s.queueMu.Lock()
 	group := s.queue
@@ -107,10 +107,13 @@ func (s *Store) write(commits []job) {
 }
 
 // transact runs the jobs in one transaction. If it fails, they all do.
-func transact(begin func(func(*bolt.Tx) error) error, jobs []job, run func(*bolt.Tx, *pb.Operation) (*pb.Outcome, error)) {
+func transact(
+	begin func(func(*bolt.Tx) error) error, jobs []job, run func(*bolt.Tx, *pb.Operation) (*pb.Outcome, error),
+) {
 	err := begin(func(tx *bolt.Tx) (err error) {
 		for _, j := range jobs {
-			if *j.outcome, err = run(tx, j.op); err != nil {
+			*j.outcome, err = run(tx, j.op)
+			if err != nil {
 				return err
 			}
 		}
@@ -135,11 +138,14 @@ func (s *Store) Ping(context.Context) error {
 
 // Inspect reports on the file.
 func (s *Store) Inspect(ctx context.Context) []*pb.Check {
-	level, detail := pb.CheckLevel_CHECK_LEVEL_OK, s.path
+	level := pb.CheckLevel_CHECK_LEVEL_OK
+	detail := s.path
 	if err := s.Ping(ctx); err != nil {
-		level, detail = pb.CheckLevel_CHECK_LEVEL_FAILED, s.path+": "+err.Error()
+		level = pb.CheckLevel_CHECK_LEVEL_FAILED
+		detail = s.path + ": " + err.Error()
 	} else if s.db.NoSync {
-		level, detail = pb.CheckLevel_CHECK_LEVEL_WARNING, s.path+" is not synced to disk, so a power cut may corrupt it"
+		level = pb.CheckLevel_CHECK_LEVEL_WARNING
+		detail = s.path + " is not synced to disk, so a power cut may corrupt it"
 	}
 	return []*pb.Check{{Name: "embedded store", Level: level, Detail: fault.Text(detail)}}
 }

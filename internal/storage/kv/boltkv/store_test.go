@@ -30,7 +30,7 @@ func TestContract(t *testing.T) { kvtest.Run(t, open(t, tempFile(t), Options{NoS
 
 func TestCommitsSurviveReopening(t *testing.T) {
 	path := tempFile(t)
-	s := kvtest.NewScope(t, open(t, path, Options{}))
+	s := kvtest.NewSandbox(t, open(t, path, Options{}))
 	s.Apply(kvtest.Guard("t", "f", "", "1"), kvtest.Insert("t", "a", "x"))
 	if err := s.Store.Close(); err != nil {
 		t.Fatal(err)
@@ -50,11 +50,14 @@ func TestLockedFileIsReported(t *testing.T) {
 
 func TestOneCallIsOneTransactionAndLeavesNoEmptyBucket(t *testing.T) {
 	store := open(t, tempFile(t), Options{NoSync: true})
-	s := kvtest.NewScope(t, store)
+	s := kvtest.NewSandbox(t, store)
 	state := func() (transactions, buckets int) {
 		if err := store.db.View(func(tx *bolt.Tx) error {
 			transactions = tx.ID()
-			return tx.ForEach(func([]byte, *bolt.Bucket) error { buckets++; return nil })
+			return tx.ForEach(func([]byte, *bolt.Bucket) error {
+				buckets++
+				return nil
+			})
 		}); err != nil {
 			t.Fatal(err)
 		}
@@ -62,7 +65,8 @@ func TestOneCallIsOneTransactionAndLeavesNoEmptyBucket(t *testing.T) {
 	}
 	s.Apply(nil, kvtest.Put("t", "k", ""), kvtest.Put("u", "k", ""), kvtest.Put("v", "k", "1"))
 	before, _ := state()
-	store.Do(t.Context(), s.Commit(nil, kvtest.Delete("t", "k")), s.Commit(nil, kvtest.DeleteRange("u", "", "")), s.Commit(kvtest.Guard("v", "k", "1", "")))
+	store.Do(t.Context(), s.Commit(nil, kvtest.Delete("t", "k")), s.Commit(nil, kvtest.DeleteRange("u", "", "")),
+		s.Commit(kvtest.Guard("v", "k", "1", "")))
 	if after, buckets := state(); after != before+1 || buckets != 0 {
 		t.Fatalf("%d transactions left %d buckets", after-before, buckets)
 	}
@@ -71,7 +75,7 @@ func TestOneCallIsOneTransactionAndLeavesNoEmptyBucket(t *testing.T) {
 func TestLargeValueIsNotRewrittenWithItsNeighbours(t *testing.T) {
 	const size = 1 << 20
 	store := open(t, tempFile(t), Options{NoSync: true})
-	s := kvtest.NewScope(t, store)
+	s := kvtest.NewSandbox(t, store)
 	s.Apply(kvtest.Guard("t", "f", "", "1"), kvtest.Insert("t", "e", strings.Repeat("v", size)))
 	before := store.db.Stats()
 	s.Apply(kvtest.Guard("t", "f", "1", "2"))

@@ -49,7 +49,8 @@ func (t *table) holds(key, want []byte) bool {
 
 func (t *table) put(key, value []byte) (err error) {
 	if t.bucket == nil {
-		if t.bucket, err = t.tx.CreateBucket(t.name); err != nil {
+		t.bucket, err = t.tx.CreateBucket(t.name)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,7 +83,7 @@ func (t *table) remove(key []byte) error {
 func (t *table) removeRange(start, end []byte) error {
 	// A change invalidates cursors, so the keys are collected first.
 	var keys [][]byte
-	t.scan(start, end, false, func(key, _ []byte) bool {
+	t.scan(start, end, forward, func(key, _ []byte) bool {
 		keys = append(keys, key)
 		return true
 	})
@@ -113,7 +114,7 @@ func (t *table) dropIfEmpty() error {
 
 func (t *table) replaceWith(source *table) error {
 	err := t.drop()
-	source.scan(nil, nil, false, func(key, value []byte) bool {
+	source.scan(nil, nil, forward, func(key, value []byte) bool {
 		if err == nil {
 			err = t.put(key, value)
 		}
@@ -124,6 +125,9 @@ func (t *table) replaceWith(source *table) error {
 	}
 	return source.drop()
 }
+
+// forward is scan's argument for the order of the keys.
+const forward = false
 
 // scan visits the entries of a range until visit returns false.
 func (t *table) scan(start, end []byte, reverse bool, visit func(key, value []byte) bool) {
@@ -143,7 +147,11 @@ func (t *table) scan(start, end []byte, reverse bool, visit func(key, value []by
 	} else {
 		key, inline = cursor.Seek(start)
 	}
-	for key != nil && kv.InRange(key, start, end) && visit(key, t.value(key, inline)) {
+	for key != nil && kv.InRange(key, start, end) {
+		more := visit(key, t.value(key, inline))
+		if !more {
+			return
+		}
 		key, inline = step()
 	}
 }

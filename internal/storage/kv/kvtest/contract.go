@@ -19,13 +19,13 @@ func Run(t *testing.T, store kv.Store) {
 	t.Helper()
 	for _, c := range []struct {
 		name string
-		run  func(Scope)
+		run  func(Sandbox)
 	}{
 		{"mutations apply in order", mutationsApplyInOrder},
 		{"keys of any bytes sort as bytes", keysSortAsBytes},
 		{"ranges and limits", rangesAndLimits},
 		{"drop and replace", dropAndReplace},
-		{"namespaces and partitions are separate", scopesAreSeparate},
+		{"namespaces and partitions are separate", sandboxesAreSeparate},
 		{"a guard is refused unless it holds", guardsRefuse},
 		{"a repeat changes nothing", repeatsChangeNothing},
 		{"the guard is set after the mutations", guardIsSetLast},
@@ -40,16 +40,18 @@ func Run(t *testing.T, store kv.Store) {
 		{"random operations match the model", matchesModel},
 		{"inspect finds no failure", inspectPasses},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(NewScope(t, store)) })
+		t.Run(c.name, func(t *testing.T) { c.run(NewSandbox(t, store)) })
 	}
 }
 
-func mutationsApplyInOrder(s Scope) {
+func mutationsApplyInOrder(s Sandbox) {
 	s.Apply(nil)
 	s.WantTable("t")
-	s.Apply(nil, Put("t", "a", "1"), Insert("t", "b", "2"), Put("t", "a", "3"), Insert("t", "b", "2"), Put("t", "c", ""))
+	s.Apply(nil, Put("t", "a", "1"), Insert("t", "b", "2"), Put("t", "a", "3"), Insert("t", "b", "2"),
+		Put("t", "c", ""))
 	s.WantTable("t", "a=3", "b=2", "c=")
-	s.Apply(nil, Delete("t", "b"), Insert("t", "b", "4"), Insert("t", "d", "5"), Delete("t", "d"), Delete("t", "absent"))
+	s.Apply(nil, Delete("t", "b"), Insert("t", "b", "4"), Insert("t", "d", "5"), Delete("t", "d"),
+		Delete("t", "absent"))
 	s.WantTable("t", "a=3", "b=4", "c=")
 	s.Apply(nil, Insert("t", "bb", "6"), DeleteRange("t", "b", "c"), Insert("t", "ba", "7"), DeleteRange("t", "z", "a"))
 	s.WantTable("t", "a=3", "ba=7", "c=")
@@ -57,16 +59,18 @@ func mutationsApplyInOrder(s Scope) {
 	s.WantTable("t", "ba=7")
 }
 
-func keysSortAsBytes(s Scope) {
+func keysSortAsBytes(s Sandbox) {
 	keys := []string{
-		"\x00", "\x00\x00", "\x00\x01", "\x01", "\x01\x00", "\x01\x01", "\x01\x02", "\x02", "(", "+", "-", "10", "9", "[",
-		"a", "a\x00", "a\x00\x00", "a\x00b", "a\x01", "ab", strings.Repeat("k", kv.MaxKeyBytes), "\xff", "\xff\xff",
+		"\x00", "\x00\x00", "\x00\x01", "\x01", "\x01\x00", "\x01\x01", "\x01\x02", "\x02", "(", "+", "-", "10", "9",
+		"[", "a", "a\x00", "a\x00\x00", "a\x00b", "a\x01", "ab", strings.Repeat("k", kv.MaxKeyBytes), "\xff",
+		"\xff\xff",
 	}
 	const value = "\xff\x00\x01"
 	var mutations []*pb.Mutation
 	var entries []string
 	for _, key := range keys {
-		mutations, entries = append(mutations, Put("t", key, value)), append(entries, key+"="+value)
+		mutations = append(mutations, Put("t", key, value))
+		entries = append(entries, key+"="+value)
 	}
 	slices.Reverse(mutations)
 	s.Apply(nil, mutations...)
@@ -79,7 +83,7 @@ func keysSortAsBytes(s Scope) {
 	s.WantTable("t")
 }
 
-func rangesAndLimits(s Scope) {
+func rangesAndLimits(s Sandbox) {
 	s.Apply(nil, Put("t", "b", "1"), Put("t", "d", "2"), Put("t", "f", "3"))
 	s.wantRead(s.Read("t", "b", "f", 9, false), false, "b=1", "d=2")
 	s.wantRead(s.Read("t", "b", "f", 9, true), false, "d=2", "b=1")
@@ -94,7 +98,7 @@ func rangesAndLimits(s Scope) {
 	}
 }
 
-func dropAndReplace(s Scope) {
+func dropAndReplace(s Sandbox) {
 	s.Apply(nil, Put("t", "old", "1"), Put("u", "a", "2"))
 	s.Apply(nil, Put("u", "b", "3"), Put("t", "lost", ""), Replace("t", "u"), Put("u", "c", "4"), Put("t", "d", "5"))
 	s.WantTable("t", "a=2", "b=3", "d=5")
@@ -104,8 +108,9 @@ func dropAndReplace(s Scope) {
 	s.WantTable("u", "e=6")
 }
 
-func scopesAreSeparate(s Scope) {
-	neighbour, shared := NewScope(s.TB, s.Store), "_"+s.Namespace
+func sandboxesAreSeparate(s Sandbox) {
+	neighbour := NewSandbox(s.TB, s.Store)
+	shared := "_" + s.Namespace
 	var commits, reads []*pb.Operation
 	for p := range uint32(kv.Partitions) {
 		commits = append(commits, s.In(p).Commit(Guard("t", "k", "", fmt.Sprint(p)), Put(shared, "k", fmt.Sprint(p))))
@@ -125,7 +130,7 @@ func scopesAreSeparate(s Scope) {
 	s.WantTable("T")
 }
 
-func guardsRefuse(s Scope) {
+func guardsRefuse(s Sandbox) {
 	damage := []*pb.Mutation{Put("t", "x", ""), Put("u", "x", "")}
 	s.WantRefused(Guard("t", "f", "1", "2"), damage...)
 	s.Apply(Guard("t", "f", "", "10"), Put("t", "empty", ""))
@@ -144,7 +149,7 @@ func guardsRefuse(s Scope) {
 	s.WantTable("u", "a=", "b=")
 }
 
-func repeatsChangeNothing(s Scope) {
+func repeatsChangeNothing(s Sandbox) {
 	for _, guard := range []*pb.Guard{Guard("t", "f", "", "1"), Guard("t", "f", "1", "2"), Guard("t", "f", "2", "")} {
 		s.Apply(guard, Put("u", "k", "first"))
 		s.WantTable("u", "k=first")
@@ -159,7 +164,7 @@ func repeatsChangeNothing(s Scope) {
 	s.WantRefused(Guard("t", "f", "1", "2"))
 }
 
-func guardIsSetLast(s Scope) {
+func guardIsSetLast(s Sandbox) {
 	s.Apply(Guard("t", "f", "", "1"), Put("t", "f", "other"))
 	s.WantTable("t", "f=1")
 	s.Apply(Guard("t", "f", "1", "2"), Put("t", "a", ""), Drop("t"))
@@ -173,13 +178,15 @@ func guardIsSetLast(s Scope) {
 	s.WantTable("t", "g=")
 }
 
-func racingCommits(s Scope) {
+func racingCommits(s Sandbox) {
 	const racers = 32
 	errs := make([]error, racers)
 	var group sync.WaitGroup
 	for i := range racers {
 		name := strconv.Itoa(i)
-		group.Go(func() { errs[i] = s.Try(s.TB.Context(), s.Commit(Guard("t", "f", "", name), Put("t", "by-"+name, ""))) })
+		group.Go(func() {
+			errs[i] = s.Try(s.TB.Context(), s.Commit(Guard("t", "f", "", name), Put("t", "by-"+name, "")))
+		})
 	}
 	group.Wait()
 	winner := slices.Index(errs, nil)
@@ -189,7 +196,7 @@ func racingCommits(s Scope) {
 	s.WantTable("t", fmt.Sprintf("by-%d=", winner), fmt.Sprintf("f=%d", winner))
 }
 
-func readsAreSnapshots(s Scope) {
+func readsAreSnapshots(s Sandbox) {
 	const keys, rounds = 100, 20
 	written := make(chan error, 1)
 	go func() {
@@ -217,9 +224,9 @@ func readsAreSnapshots(s Scope) {
 	}
 }
 
-func badOperationsFailAlone(s Scope) {
+func badOperationsFailAlone(s Sandbox) {
 	named := func(namespace string) *pb.Operation {
-		return Scope{Namespace: namespace}.Commit(nil, Put("t", "k", ""))
+		return Sandbox{Namespace: namespace}.Commit(nil, Put("t", "k", ""))
 	}
 	partly := func(m *pb.Mutation) *pb.Operation { return s.Commit(nil, Put("t", "partial", ""), m) }
 	bad := []*pb.Operation{
@@ -234,9 +241,11 @@ func badOperationsFailAlone(s Scope) {
 		partly(Replace("t", "")), partly(Replace("t", "t")),
 		s.Read("", "", "", 1, false), s.Read("t", "", "", 0, false), s.Read("t", "", "", kv.MaxReadLimit+1, false),
 	}
-	outcomes := s.Store.Do(s.TB.Context(), append(bad, s.Commit(nil, Put("t", "good", "")), s.Read("u", "", "", 1, false))...)
+	outcomes := s.Store.Do(s.TB.Context(),
+		append(bad, s.Commit(nil, Put("t", "good", "")), s.Read("u", "", "", 1, false))...)
 	for i, outcome := range outcomes {
-		if got := outcome.GetError().GetCode(); i < len(bad) && got != fault.InvalidArgument || i >= len(bad) && outcome.GetError() != nil {
+		got := outcome.GetError().GetCode()
+		if i < len(bad) && got != fault.InvalidArgument || i >= len(bad) && outcome.GetError() != nil {
 			s.TB.Errorf("operation %d gave {%v}", i, outcome)
 		}
 	}
@@ -246,7 +255,7 @@ func badOperationsFailAlone(s Scope) {
 	}
 }
 
-func endedContext(s Scope) {
+func endedContext(s Sandbox) {
 	ctx, cancel := context.WithCancel(s.TB.Context())
 	cancel()
 	for _, op := range []*pb.Operation{s.Commit(nil, Put("t", "k", "")), s.Read("t", "", "", 1, false)} {
@@ -257,7 +266,7 @@ func endedContext(s Scope) {
 	s.WantTable("t")
 }
 
-func outcomesAreCopies(s Scope) {
+func outcomesAreCopies(s Sandbox) {
 	s.Apply(nil, Put("t", "key", "value"))
 	e := s.Must(s.Read("t", "", "", 1, false)).GetEntries()[0]
 	e.Key = append(e.Key, "overflow"...)
@@ -269,7 +278,7 @@ func outcomesAreCopies(s Scope) {
 	s.WantTable("t", "key=value")
 }
 
-func longCommit(s Scope) {
+func longCommit(s Sandbox) {
 	const count, tables = 25000, 20
 	key := func(i int) string { return fmt.Sprintf("k%05d", i) }
 	var mutations []*pb.Mutation
@@ -279,7 +288,8 @@ func longCommit(s Scope) {
 		if i >= count-2000 {
 			write = Put
 		}
-		mutations, entries = append(mutations, write("t", key(i), "v")), append(entries, key(i)+"=v")
+		mutations = append(mutations, write("t", key(i), "v"))
+		entries = append(entries, key(i)+"=v")
 	}
 	for i := range 2 * tables {
 		mutations = append(mutations, Put(key(i%tables), "k", strconv.Itoa(i)))
@@ -296,7 +306,7 @@ func longCommit(s Scope) {
 	s.WantTable("t", "f=2", entries[0], entries[count-1])
 }
 
-func largeValue(s Scope) {
+func largeValue(s Sandbox) {
 	value := strings.Repeat("0123456\x00", 32<<20/8)
 	s.Apply(Guard("t", "f", "", "1"), Insert("t", "big", value))
 	s.wantRead(s.Read("t", "", "", 100, false), true, "big="+value)
@@ -304,7 +314,7 @@ func largeValue(s Scope) {
 	s.WantTable("t", "big=small", "f=2")
 }
 
-func readStopsAtSize(s Scope) {
+func readStopsAtSize(s Sandbox) {
 	value := strings.Repeat("v", kv.MaxReadBytes/5*2)
 	s.Apply(nil, Put("t", "a", value), Put("t", "b", value), Put("t", "c", value), Put("t", "d", value))
 	s.wantRead(s.Read("t", "", "", 4, false), true, "a="+value, "b="+value, "c="+value)
@@ -312,7 +322,7 @@ func readStopsAtSize(s Scope) {
 	s.Apply(nil, Drop("t"))
 }
 
-func inspectPasses(s Scope) {
+func inspectPasses(s Sandbox) {
 	checks := s.Store.Inspect(s.TB.Context())
 	if len(checks) == 0 {
 		s.TB.Error("no checks")

@@ -54,7 +54,9 @@ func (m *Memory) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 
 // Inspect implements kv.Store.
 func (m *Memory) Inspect(context.Context) []*pb.Check {
-	return []*pb.Check{{Name: "memory store", Level: pb.CheckLevel_CHECK_LEVEL_OK, Detail: "nothing outlives the process"}}
+	return []*pb.Check{
+		{Name: "memory store", Level: pb.CheckLevel_CHECK_LEVEL_OK, Detail: "nothing outlives the process"},
+	}
 }
 
 // Close makes later operations UNAVAILABLE.
@@ -93,7 +95,12 @@ func (m *Memory) commit(op *pb.Operation) *pb.Outcome {
 		m.mutate(op, mutation)
 	}
 	if guard != nil {
-		advance := &pb.Mutation{Kind: pb.MutationKind_MUTATION_KIND_PUT, Table: guard.GetTable(), Key: guard.GetKey(), Value: guard.GetNext()}
+		advance := &pb.Mutation{
+			Kind:  pb.MutationKind_MUTATION_KIND_PUT,
+			Table: guard.GetTable(),
+			Key:   guard.GetKey(),
+			Value: guard.GetNext(),
+		}
 		if len(guard.GetNext()) == 0 {
 			advance.Kind = pb.MutationKind_MUTATION_KIND_DELETE
 		}
@@ -111,7 +118,8 @@ func (m *Memory) mutate(op *pb.Operation, mutation *pb.Mutation) {
 		if !found {
 			t = slices.Insert(t, at, entry{key: bytes.Clone(mutation.GetKey())})
 		} else if kind == pb.MutationKind_MUTATION_KIND_INSERT && !bytes.Equal(t[at].value, mutation.GetValue()) {
-			panic("kvtest: INSERT changes the value of a key in " + id + ", which Redis would then hold twice: " + mutation.String())
+			panic("kvtest: INSERT changes the value of a key in " + id +
+				", which Redis would then hold twice: " + mutation.String())
 		}
 		t[at].value = bytes.Clone(mutation.GetValue())
 	case pb.MutationKind_MUTATION_KIND_DELETE:

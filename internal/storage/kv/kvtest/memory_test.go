@@ -9,7 +9,7 @@ import (
 func TestMemoryKeepsTheContract(t *testing.T) { kvtest.Run(t, kvtest.NewMemory()) }
 
 func TestMemoryCatchesAnInsertThatChangesAValue(t *testing.T) {
-	s := kvtest.NewScope(t, kvtest.NewMemory())
+	s := kvtest.NewSandbox(t, kvtest.NewMemory())
 	s.Apply(nil, kvtest.Insert("t", "k", "1"))
 	defer func() {
 		if recover() == nil {

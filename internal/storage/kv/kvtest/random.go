@@ -17,16 +17,18 @@ const (
 
 // matchesModel sends the same batches to the store and to a Memory. The operations of a batch are
 // in different partitions, so their order cannot matter.
-func matchesModel(s Scope) {
+func matchesModel(s Sandbox) {
 	for seed := range uint64(randomSeeds) {
-		model := NewScope(s.TB, NewMemory())
+		model := NewSandbox(s.TB, NewMemory())
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), tables: []string{"t", "u", "_" + model.Namespace}}
 		partitions := []uint32{0, 1, 2, kv.Partitions - 1}
 		compare := func(round int, ops []*pb.Operation) {
-			want, got := model.Store.Do(s.TB.Context(), ops...), s.Store.Do(s.TB.Context(), ops...)
+			want := model.Store.Do(s.TB.Context(), ops...)
+			got := s.Store.Do(s.TB.Context(), ops...)
 			for i, op := range ops {
 				if !proto.Equal(got[i], want[i]) {
-					s.TB.Fatalf("seed %d, round %d: {%.2000v}\n got {%.2000v}\nwant {%.2000v}", seed, round, op, got[i], want[i])
+					s.TB.Fatalf("seed %d, round %d: {%.2000v}\n got {%.2000v}\nwant {%.2000v}", seed, round, op,
+						got[i], want[i])
 				}
 			}
 		}
@@ -34,7 +36,8 @@ func matchesModel(s Scope) {
 			var commits, reads []*pb.Operation
 			for _, p := range partitions {
 				commits = append(commits, g.commit(model.In(p)))
-				reads = append(reads, model.In(p).Read(g.table(), g.bound(), g.bound(), 1+g.Uint32N(12), g.IntN(2) == 0))
+				reads = append(reads,
+					model.In(p).Read(g.table(), g.bound(), g.bound(), 1+g.Uint32N(12), g.IntN(2) == 0))
 				for _, table := range g.tables {
 					reads = append(reads, model.In(p).Read(table, "", "", kv.MaxReadLimit, false))
 				}
@@ -76,10 +79,11 @@ func (g *generator) value() string {
 	return g.text(0)
 }
 
-func (g *generator) commit(model Scope) *pb.Operation {
+func (g *generator) commit(model Sandbox) *pb.Operation {
 	var guard *pb.Guard
 	if g.IntN(4) > 0 {
-		table, key := g.table(), g.key()
+		table := g.table()
+		key := g.key()
 		guard = Guard(table, key, g.value(), g.value())
 		if g.IntN(4) > 0 {
 			guard.Expect = nil

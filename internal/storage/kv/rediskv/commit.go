@@ -33,13 +33,13 @@ type table struct {
 type entry struct{ key, member []byte }
 
 // commitWords returns the script call for a commit that has a guard or a mutation.
-func (s *Store) commitWords(op *pb.Operation, withSource bool) []any {
+func (s *Store) commitWords(op *pb.Operation, by naming) []any {
 	commit := op.GetCommit()
 	guard := commit.GetGuard()
 	p := program{op: op, words: make([]any, 0, 16+2*len(commit.GetMutations()))}
 
 	if guard == nil {
-		p.words = append(p.words, "", "", "")
+		p.words = append(p.words, "", "", "") // the guard's key, and its expected and next members
 		p.mutate(commit.GetMutations())
 	} else {
 		p.mutateGuarded(guard, commit.GetMutations())
@@ -57,23 +57,24 @@ func (s *Store) commitWords(op *pb.Operation, withSource bool) []any {
 	if commit.GetUrgent() {
 		lua = urgentScript
 	}
-	command, name := lua.invoke(withSource)
+	command, name := lua.invoke(by)
 	words := append(make([]any, 0, 4+len(p.tables)+len(p.words)), command, name, nil)
 	for _, t := range p.tables {
 		words = append(words, t.key)
 	}
 	if s.cluster != nil {
-		// While a slot migrates, Redis aborts a script at the first command on a missing key, even
+		// While a hash slot migrates, Redis aborts a script at the first command on a missing key, even
 		// one that the script has just emptied. Declaring one makes it refuse the script whole.
 		words = append(words, absentKey(op))
 	}
-	words[2] = len(words) - 3
+	words[2] = len(words) - 3 // the count of keys, which follow it
 	return append(words, p.words...)
 }
 
 // mutateGuarded relies on the script to have removed the guard's old entry.
 func (p *program) mutateGuarded(guard *pb.Guard, mutations []*pb.Mutation) {
-	t, key := p.table(guard.GetTable()), guard.GetKey()
+	t := p.table(guard.GetTable())
+	key := guard.GetKey()
 	var expected, next []byte
 	if len(guard.GetExpect()) > 0 {
 		expected = encodeMember(key, guard.GetExpect())
@@ -106,7 +107,8 @@ func writesOrMoves(m *pb.Mutation, guard *pb.Guard) bool {
 
 func (p *program) mutate(mutations []*pb.Mutation) {
 	for _, m := range mutations {
-		t, key := p.table(m.GetTable()), m.GetKey()
+		t := p.table(m.GetTable())
+		key := m.GetKey()
 		switch m.GetKind() {
 		case pb.MutationKind_MUTATION_KIND_PUT:
 			p.deleteRange(t, key, successor(key))
@@ -152,7 +154,8 @@ func (p *program) add(t *table, key, member []byte) {
 	if t.waiting == nil {
 		t.waiting = make([]entry, 0, 4)
 	}
-	if t.waiting = append(t.waiting, entry{key, member}); len(t.waiting) == maxEntriesPerAdd {
+	t.waiting = append(t.waiting, entry{key, member})
+	if len(t.waiting) == maxEntriesPerAdd {
 		p.flush(t)
 	}
 }
@@ -199,8 +202,13 @@ func repeatProbe(op *pb.Operation) *pb.Operation {
 	if bytes.Equal(guard.GetExpect(), guard.GetNext()) {
 		return nil
 	}
-	return &pb.Operation{Namespace: op.GetNamespace(), Partition: op.GetPartition(), Kind: &pb.Operation_Commit{Commit: &pb.Commit{
+	probe := &pb.Commit{
 		Guard:  &pb.Guard{Table: guard.GetTable(), Key: guard.GetKey(), Expect: guard.GetNext(), Next: guard.GetNext()},
 		Urgent: true,
-	}}}
+	}
+	return &pb.Operation{
+		Namespace: op.GetNamespace(),
+		Partition: op.GetPartition(),
+		Kind:      &pb.Operation_Commit{Commit: probe},
+	}
 }

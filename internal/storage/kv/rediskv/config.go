@@ -34,11 +34,11 @@ type Config struct {
 // Settings that all topologies share. The client never retries, since only the caller knows
 // whether a commit can be repeated. RESP2 spares it from polling for push messages.
 const (
-	protocol     = 2
-	noRetries    = -1
-	dialAttempts = 1
-	dialTimeout  = 2 * time.Second
-	bufferBytes  = 128 << 10
+	protocol    = 2
+	noRetries   = -1
+	dialTries   = 1
+	dialTimeout = 2 * time.Second
+	bufferBytes = 128 << 10
 	// Everything is a pipeline, so a second pool for pipelines would add nothing.
 	noPipelinePool = -1
 	// A pipeline holds its connection while it waits for replicas, so the CPU count is no guide.
@@ -75,7 +75,8 @@ func (s *Store) configure(config Config) error {
 		config.URL = strings.TrimSuffix(scheme, "+cluster") + "://" + rest
 		return s.configureCluster(config)
 	default:
-		return errors.New("the URL must start with redis://, redis+sentinel:// or redis+cluster:// (rediss for TLS), or unix://")
+		return errors.New(
+			"the URL must start with redis://, redis+sentinel:// or redis+cluster:// (rediss for TLS), or unix://")
 	}
 }
 
@@ -87,11 +88,18 @@ func (s *Store) configureStandalone(config Config) error {
 	if err := config.applyTLS(o.TLSConfig); err != nil {
 		return err
 	}
-	o.Protocol, o.MaxRetries, o.DialerRetries, o.PipelinePoolSize = protocol, noRetries, dialAttempts, noPipelinePool
-	o.ContextTimeoutEnabled, o.DisableIdentity = true, true
-	o.DialTimeout, o.PoolSize = cmp.Or(o.DialTimeout, dialTimeout), cmp.Or(o.PoolSize, poolSize)
-	o.ReadBufferSize, o.WriteBufferSize = cmp.Or(o.ReadBufferSize, bufferBytes), cmp.Or(o.WriteBufferSize, bufferBytes)
-	s.single, s.passwords = redis.NewClient(o), []string{o.Password}
+	o.Protocol = protocol
+	o.MaxRetries = noRetries
+	o.DialerRetries = dialTries
+	o.PipelinePoolSize = noPipelinePool
+	o.ContextTimeoutEnabled = true
+	o.DisableIdentity = true
+	o.DialTimeout = cmp.Or(o.DialTimeout, dialTimeout)
+	o.PoolSize = cmp.Or(o.PoolSize, poolSize)
+	o.ReadBufferSize = cmp.Or(o.ReadBufferSize, bufferBytes)
+	o.WriteBufferSize = cmp.Or(o.WriteBufferSize, bufferBytes)
+	s.single = redis.NewClient(o)
+	s.passwords = []string{o.Password}
 	return nil
 }
 
@@ -108,11 +116,18 @@ func (s *Store) configureSentinel(config Config) error {
 	if err := config.applyTLS(o.TLSConfig); err != nil {
 		return err
 	}
-	o.Protocol, o.MaxRetries, o.DialerRetries, o.PipelinePoolSize = protocol, noRetries, dialAttempts, noPipelinePool
-	o.ContextTimeoutEnabled, o.DisableIdentity = true, true
-	o.DialTimeout, o.PoolSize = cmp.Or(o.DialTimeout, dialTimeout), cmp.Or(o.PoolSize, poolSize)
-	o.ReadBufferSize, o.WriteBufferSize = cmp.Or(o.ReadBufferSize, bufferBytes), cmp.Or(o.WriteBufferSize, bufferBytes)
-	s.single, s.passwords = redis.NewFailoverClient(o), []string{o.Password, o.SentinelPassword}
+	o.Protocol = protocol
+	o.MaxRetries = noRetries
+	o.DialerRetries = dialTries
+	o.PipelinePoolSize = noPipelinePool
+	o.ContextTimeoutEnabled = true
+	o.DisableIdentity = true
+	o.DialTimeout = cmp.Or(o.DialTimeout, dialTimeout)
+	o.PoolSize = cmp.Or(o.PoolSize, poolSize)
+	o.ReadBufferSize = cmp.Or(o.ReadBufferSize, bufferBytes)
+	o.WriteBufferSize = cmp.Or(o.WriteBufferSize, bufferBytes)
+	s.single = redis.NewFailoverClient(o)
+	s.passwords = []string{o.Password, o.SentinelPassword}
 	return nil
 }
 
@@ -127,18 +142,26 @@ func (s *Store) configureCluster(config Config) error {
 	if err := config.applyTLS(o.TLSConfig); err != nil {
 		return err
 	}
-	o.Protocol, o.MaxRetries, o.DialerRetries, o.PipelinePoolSize = protocol, noRetries, dialAttempts, noPipelinePool
-	o.ContextTimeoutEnabled, o.DisableIdentity = true, true
-	o.DialTimeout, o.PoolSize = cmp.Or(o.DialTimeout, dialTimeout), cmp.Or(o.PoolSize, poolSize)
-	o.ReadBufferSize, o.WriteBufferSize = cmp.Or(o.ReadBufferSize, bufferBytes), cmp.Or(o.WriteBufferSize, bufferBytes)
-	s.cluster, s.passwords = redis.NewClusterClient(o), []string{o.Password}
+	o.Protocol = protocol
+	o.MaxRetries = noRetries
+	o.DialerRetries = dialTries
+	o.PipelinePoolSize = noPipelinePool
+	o.ContextTimeoutEnabled = true
+	o.DisableIdentity = true
+	o.DialTimeout = cmp.Or(o.DialTimeout, dialTimeout)
+	o.PoolSize = cmp.Or(o.PoolSize, poolSize)
+	o.ReadBufferSize = cmp.Or(o.ReadBufferSize, bufferBytes)
+	o.WriteBufferSize = cmp.Or(o.WriteBufferSize, bufferBytes)
+	s.cluster = redis.NewClusterClient(o)
+	s.passwords = []string{o.Password}
 	return nil
 }
 
 // urlError withholds a parser's error if the text that it quotes could be part of a password.
 func (c Config) urlError(err error) error {
 	if strings.Contains(c.URL, "@") || strings.Contains(c.URL, "password") {
-		return errors.New("the URL has a bad database number or option; percent-encode special characters in a password")
+		return errors.New(
+			"the URL has a bad database number or option; percent-encode special characters in a password")
 	}
 	return err
 }
@@ -157,7 +180,8 @@ func (c Config) applyTLS(settings *tls.Config) error {
 			return fmt.Errorf("CA file: %w", err)
 		}
 		settings.RootCAs = x509.NewCertPool()
-		if !settings.RootCAs.AppendCertsFromPEM(authorities) {
+		found := settings.RootCAs.AppendCertsFromPEM(authorities)
+		if !found {
 			return fmt.Errorf("CA file %s holds no PEM certificate", c.CAFile)
 		}
 	}

@@ -36,7 +36,8 @@ func TestBadSettingsAreRefusedWithoutShowingThePassword(t *testing.T) {
 		{Config{URL: secure, CertFile: certs.ClientCertFile}, "both"},
 		{Config{URL: secure, CertFile: certs.ClientCertFile, KeyFile: certs.ServerKeyFile}, "client certificate"},
 	} {
-		if _, err := Open(c.config); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "sesame") {
+		_, err := Open(c.config)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%+v: got %v, want %q", c.config, err, c.want)
 		}
 	}

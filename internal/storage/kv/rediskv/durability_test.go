@@ -26,7 +26,8 @@ func TestCommitsAndTheirRepeatsWaitForAReplica(t *testing.T) {
 			replica := testenv.RedisReplica(t, primary, "--appendfsync", "always")
 			config := Config{URL: primary.URL, WaitReplicas: 1, WaitFsync: c.fsync}
 			s := open(t, config)
-			applyEventually(s, s.Commit(kvtest.Guard("t", "f", "", "1"), kvtest.Put("u", "k", ""), kvtest.Put("v", "f", "1")))
+			applyEventually(s,
+				s.Commit(kvtest.Guard("t", "f", "", "1"), kvtest.Put("u", "k", ""), kvtest.Put("v", "f", "1")))
 			onReplica := s
 			onReplica.Store = open(t, Config{URL: replica.URL}).Store
 			onReplica.WantTable("t", "f=1")
@@ -38,16 +39,18 @@ func TestCommitsAndTheirRepeatsWaitForAReplica(t *testing.T) {
 				s.Commit(nil, kvtest.Delete("u", "k")),
 			}
 			// Each repeat gets a connection that has written nothing, so that WAIT alone would pass.
-			var fresh []kvtest.Scope
+			var fresh []kvtest.Sandbox
 			for range commits {
 				other := open(t, config)
 				other.WantTable("t")
 				fresh = append(fresh, other)
 			}
 			signal(t, replica, syscall.SIGSTOP)
-			outcomes := s.Store.Do(t.Context(), append(commits, s.Read("u", "", "", 1, false), s.Commit(kvtest.Guard("t", "f", "0", "9")))...)
+			outcomes := s.Store.Do(t.Context(),
+				append(commits, s.Read("u", "", "", 1, false), s.Commit(kvtest.Guard("t", "f", "0", "9")))...)
 			for i, outcome := range outcomes {
-				if short := strings.Contains(outcome.GetError().GetMessage(), "0 of 1 replicas"); short != (i < len(commits)) {
+				short := strings.Contains(outcome.GetError().GetMessage(), "0 of 1 replicas")
+				if short != (i < len(commits)) {
 					t.Errorf("operation %d gave {%v}", i, outcome)
 				}
 			}
@@ -106,7 +109,8 @@ func TestEveryShardWaitsForItsOwnReplicas(t *testing.T) {
 		if !strings.Contains(outcome.GetError().GetMessage(), "0 of 1 replicas") {
 			t.Errorf("shard %d gave {%v}", i, outcome)
 		}
-		if stats := admin(t, cluster.Nodes[i], "INFO", "commandstats"); !strings.Contains(stats, "cmdstat_wait:calls=1,") {
+		stats := admin(t, cluster.Nodes[i], "INFO", "commandstats")
+		if !strings.Contains(stats, "cmdstat_wait:calls=1,") {
 			t.Errorf("shard %d did not get one WAIT:\n%s", i, stats)
 		}
 	}

@@ -20,7 +20,7 @@ const (
 // redisKey is where a table lives. The partition is its hash tag.
 func redisKey(op *pb.Operation, table string) string { return keyPrefix + kv.TableID(op, table) }
 
-// absentKey is a key in the operation's slot that never exists, since no table has an empty name.
+// absentKey is a key in the operation's hash slot that never exists, since no table has an empty name.
 func absentKey(op *pb.Operation) string { return redisKey(op, "") }
 
 func appendEscaped(dst, key []byte) []byte {
@@ -49,7 +49,8 @@ func decodeMember(member []byte) (key, value []byte, ok bool) {
 	for i := 0; i < len(escaped); i++ {
 		c := escaped[i]
 		if c == escape {
-			if i++; i == len(escaped) || escaped[i] > escape+1 {
+			i++
+			if i == len(escaped) || escaped[i] > escape+1 {
 				return nil, nil, false
 			}
 			c = escaped[i] - 1

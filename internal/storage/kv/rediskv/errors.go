@@ -25,7 +25,8 @@ func (s *Store) failure(err error) *pb.Outcome {
 	code := fault.Unavailable
 	switch replyCode(err) {
 	case "OOM":
-		return kv.Failure(fault.New(fault.StoreFull, "Redis has reached maxmemory; raise it, or delete or prune threads"))
+		return kv.Failure(fault.New(fault.StoreFull,
+			"Redis has reached maxmemory; raise it, or delete or prune threads"))
 	case "WRONGTYPE":
 		code = fault.CorruptRecord
 	case "ERR":

@@ -82,7 +82,8 @@ func (s *Store) inspect(ctx context.Context, server *redis.Client) []*pb.Check {
 	text, err := server.Info(ctx).Result()
 	if err != nil {
 		return []*pb.Check{check("redis", levelWarning,
-			"reachable, but INFO failed (%s); make sure of version 7 or later, maxmemory-policy noeviction and appendonly yes", s.describe(err))}
+			"reachable, but INFO failed (%s); "+
+				"make sure of version 7 or later, maxmemory-policy noeviction and appendonly yes", s.describe(err))}
 	}
 	info := map[string]string{}
 	for line := range strings.Lines(text) {
@@ -90,7 +91,9 @@ func (s *Store) inspect(ctx context.Context, server *redis.Client) []*pb.Check {
 			info[name] = value
 		}
 	}
-	checks := []*pb.Check{s.checkRole(info), s.checkVersion(info), checkEviction(info), s.checkPersistence(ctx, server, info)}
+	checks := []*pb.Check{
+		s.checkRole(info), s.checkVersion(info), checkEviction(info), s.checkPersistence(ctx, server, info),
+	}
 	if s.durability.replicas > 0 {
 		checks = append(checks, s.checkReplicas(info))
 	}
@@ -139,7 +142,8 @@ func checkEviction(info map[string]string) *pb.Check {
 	case policy == "noeviction" || strings.HasPrefix(policy, "volatile-"):
 		return check(name, levelOK, "maxmemory-policy is %s", policy)
 	default:
-		return check(name, levelFailed, "maxmemory-policy %s deletes threads when memory is full; set it to noeviction", policy)
+		return check(name, levelFailed,
+			"maxmemory-policy %s deletes threads when memory is full; set it to noeviction", policy)
 	}
 }
 
@@ -147,20 +151,24 @@ func (s *Store) checkPersistence(ctx context.Context, server *redis.Client, info
 	const name = "redis persistence"
 	if info["aof_enabled"] != "1" {
 		if s.durability.fsync {
-			return check(name, levelFailed, "commits cannot wait for fsync without an append-only file; set appendonly yes")
+			return check(name, levelFailed,
+				"commits cannot wait for fsync without an append-only file; set appendonly yes")
 		}
 		return check(name, levelWarning, "a restart loses everything since the last snapshot; set appendonly yes")
 	}
 	settings, err := server.ConfigGet(ctx, "appendfsync").Result()
 	switch fsync := settings["appendfsync"]; {
 	case err != nil:
-		return check(name, levelWarning, "appendonly is on, but CONFIG failed (%s); make sure that appendfsync is everysec or always", s.describe(err))
+		return check(name, levelWarning,
+			"appendonly is on, but CONFIG failed (%s); make sure that appendfsync is everysec or always",
+			s.describe(err))
 	case fsync == "always" || fsync == "everysec":
 		return check(name, levelOK, "appendonly is on and appendfsync is %s", fsync)
 	case fsync == "no" && s.durability.fsync:
 		return check(name, levelFailed, "commits cannot wait for fsync while appendfsync is no; set it to always")
 	default:
-		return check(name, levelWarning, "appendfsync is %q, so a power cut may lose many seconds; set it to everysec or always", fsync)
+		return check(name, levelWarning,
+			"appendfsync is %q, so a power cut may lose many seconds; set it to everysec or always", fsync)
 	}
 }
 

@@ -14,7 +14,10 @@ import (
 
 func TestFullServer(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(testing.TB, ...string) *testenv.RedisServer{"Redis": testenv.Redis, "Valkey": testenv.Valkey} {
+	for name, start := range map[string]func(testing.TB, ...string) *testenv.RedisServer{
+		"Redis":  testenv.Redis,
+		"Valkey": testenv.Valkey,
+	} {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			s := open(t, Config{URL: server.URL})
@@ -69,7 +72,8 @@ func TestScriptFlushRunsEachCommitOnce(t *testing.T) {
 	s.Apply(nil, kvtest.Put("v", "k", ""))
 	urgent := s.Commit(nil, kvtest.Put("w", "k", ""))
 	urgent.GetCommit().Urgent = true
-	outcomes := s.Store.Do(t.Context(), s.Commit(nil, kvtest.Replace("t", "u")), urgent, s.Read("v", "", "", 100, false))
+	outcomes := s.Store.Do(t.Context(), s.Commit(nil, kvtest.Replace("t", "u")), urgent,
+		s.Read("v", "", "", 100, false))
 	if outcomes[0].GetError() != nil || outcomes[1].GetError() != nil || len(outcomes[2].GetEntries()) != 1 {
 		t.Fatalf("got %v", outcomes)
 	}
@@ -98,7 +102,8 @@ func TestFrozenServerIsUnavailableAndTheRepeatSucceeds(t *testing.T) {
 func TestReplicaIsUnavailableForCommits(t *testing.T) {
 	t.Parallel()
 	s := open(t, Config{URL: testenv.RedisReplica(t, testenv.Redis(t)).URL})
-	if message := s.WantCode(fault.Unavailable, s.Commit(nil, kvtest.Put("t", "k", ""))); !strings.Contains(message, "READONLY") {
+	message := s.WantCode(fault.Unavailable, s.Commit(nil, kvtest.Put("t", "k", "")))
+	if !strings.Contains(message, "READONLY") {
 		t.Errorf("got %q", message)
 	}
 	wantCheck(s, "redis", levelFailed, "replica")

@@ -11,7 +11,7 @@ import (
 // A read of up to this many entries is a plain ZRANGE. A longer one needs read.lua to bound its size.
 const maxPlainRead = 4
 
-func readWords(op *pb.Operation, withSource bool) []any {
+func readWords(op *pb.Operation, by naming) []any {
 	read := op.GetRead()
 	key := redisKey(op, read.GetTable())
 	from, to := lexRange(read.GetStart(), read.GetEnd())
@@ -22,7 +22,7 @@ func readWords(op *pb.Operation, withSource bool) []any {
 	if read.GetLimit() <= maxPlainRead || bytes.Equal(read.GetEnd(), successor(read.GetStart())) {
 		words = append(words, "ZRANGE", key, from, to, "BYLEX", "LIMIT", "0", read.GetLimit())
 	} else {
-		command, name := readScript.invoke(withSource)
+		command, name := readScript.invoke(by)
 		words = append(words, command, name, 1, key, from, to, read.GetLimit(), kv.MaxReadBytes)
 	}
 	if read.GetReverse() {
@@ -32,14 +32,17 @@ func readWords(op *pb.Operation, withSource bool) []any {
 }
 
 func readOutcome(op *pb.Operation, members []string) *pb.Outcome {
-	page, size := kv.NewPage(op.GetRead()), 0
+	page := kv.NewPage(op.GetRead())
+	size := 0
 	for _, member := range members {
 		key, value, ok := decodeMember([]byte(member))
 		if !ok {
-			return kv.Failure(fault.New(fault.CorruptRecord, "Redis key %s has a member that Stepmesh did not write", redisKey(op, op.GetRead().GetTable())))
+			return kv.Failure(fault.New(fault.CorruptRecord,
+				"Redis key %s has a member that Stepmesh did not write", redisKey(op, op.GetRead().GetTable())))
 		}
 		size += len(member)
-		if !page.Add(key, value) {
+		hasRoom := page.Add(key, value)
+		if !hasRoom {
 			break
 		}
 	}

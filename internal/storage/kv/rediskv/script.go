@@ -26,9 +26,18 @@ func newScript(source string) *script {
 	return &script{source: source, hash: redis.NewScript(source).Hash()}
 }
 
-// invoke returns the first two words of a call. Sending the source also caches it on the server.
-func (s *script) invoke(withSource bool) (command, name any) {
-	if withSource {
+// naming is how a call names its script.
+type naming int
+
+const (
+	byHash naming = iota
+	// bySource also caches the script on the server.
+	bySource
+)
+
+// invoke returns the first two words of a call.
+func (s *script) invoke(by naming) (command, name any) {
+	if by == bySource {
 		return "EVAL", s.source
 	}
 	return "EVALSHA", s.hash

@@ -37,7 +37,9 @@ func (s *Store) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 	for i, op := range ops {
 		if err := kv.Validate(op); err != nil {
 			outcomes[i] = kv.Failure(err)
-		} else if commit := op.GetCommit(); commit != nil && commit.GetGuard() == nil && len(commit.GetMutations()) == 0 {
+			continue
+		}
+		if commit := op.GetCommit(); commit != nil && commit.GetGuard() == nil && len(commit.GetMutations()) == 0 {
 			outcomes[i] = &pb.Outcome{}
 		} else {
 			jobs = append(jobs, job{op, &outcomes[i]})
@@ -60,7 +62,8 @@ func (s *Store) runOnCluster(ctx context.Context, jobs []job) {
 		primary := &primaries[j.op.GetPartition()]
 		if *primary == nil {
 			var err error
-			if *primary, err = s.cluster.MasterForKey(ctx, absentKey(j.op)); err != nil {
+			*primary, err = s.cluster.MasterForKey(ctx, absentKey(j.op))
+			if err != nil {
 				for _, failed := range jobs {
 					*failed.outcome = s.failure(err)
 				}
@@ -73,7 +76,8 @@ func (s *Store) runOnCluster(ctx context.Context, jobs []job) {
 	var others sync.WaitGroup
 	left := len(shares)
 	for primary, share := range shares {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			s.run(ctx, primary, share)
 		} else {
 			others.Go(func() { s.run(ctx, primary, share) })
@@ -97,7 +101,8 @@ func (s *Store) run(ctx context.Context, server *redis.Client, jobs []job) {
 	for _, j := range jobs {
 		if (*j.outcome).GetError().GetCode() == fault.StoreFull {
 			if probe := repeatProbe(j.op); probe != nil {
-				probes, full = append(probes, job{probe, new(*pb.Outcome)}), append(full, j)
+				probes = append(probes, job{probe, new(*pb.Outcome)})
+				full = append(full, j)
 			}
 		}
 	}
@@ -110,13 +115,13 @@ func (s *Store) run(ctx context.Context, server *redis.Client, jobs []job) {
 }
 
 func (s *Store) send(ctx context.Context, server *redis.Client, jobs []job) {
-	uncached := s.pipeline(ctx, server, jobs, false)
-	s.pipeline(ctx, server, uncached, true)
+	uncached := s.pipeline(ctx, server, jobs, byHash)
+	s.pipeline(ctx, server, uncached, bySource)
 }
 
 // pipeline makes one round trip on one connection. It returns the jobs that did not run because
 // the server lacks their script.
-func (s *Store) pipeline(ctx context.Context, server *redis.Client, jobs []job, withSource bool) (uncached []job) {
+func (s *Store) pipeline(ctx context.Context, server *redis.Client, jobs []job, by naming) (uncached []job) {
 	if len(jobs) == 0 {
 		return nil
 	}
@@ -124,9 +129,10 @@ func (s *Store) pipeline(ctx context.Context, server *redis.Client, jobs []job, 
 	commits := false
 	for i, j := range jobs {
 		if j.op.GetRead() != nil {
-			commands[i] = redis.NewStringSliceCmd(ctx, readWords(j.op, withSource)...)
+			commands[i] = redis.NewStringSliceCmd(ctx, readWords(j.op, by)...)
 		} else {
-			commands[i], commits = redis.NewIntCmd(ctx, s.commitWords(j.op, withSource)...), true
+			commands[i] = redis.NewIntCmd(ctx, s.commitWords(j.op, by)...)
+			commits = true
 		}
 	}
 	var wait *redis.Cmd

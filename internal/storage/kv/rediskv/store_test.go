@@ -21,14 +21,14 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"))
 }
 
-func open(t *testing.T, config Config) kvtest.Scope {
+func open(t *testing.T, config Config) kvtest.Sandbox {
 	t.Helper()
 	store, err := Open(config)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = store.Close() })
-	return kvtest.NewScope(t, store)
+	return kvtest.NewSandbox(t, store)
 }
 
 // admin runs a command that must succeed.
@@ -42,7 +42,7 @@ func admin(t *testing.T, server *testenv.RedisServer, words ...any) string {
 }
 
 // applyEventually repeats a commit for as long as it is UNAVAILABLE.
-func applyEventually(s kvtest.Scope, op *pb.Operation) {
+func applyEventually(s kvtest.Sandbox, op *pb.Operation) {
 	s.TB.Helper()
 	testenv.Eventually(s.TB, func(ctx context.Context) error {
 		err := s.Try(ctx, op)
@@ -53,7 +53,7 @@ func applyEventually(s kvtest.Scope, op *pb.Operation) {
 	})
 }
 
-func wantCheck(s kvtest.Scope, name string, level pb.CheckLevel, detail string) {
+func wantCheck(s kvtest.Sandbox, name string, level pb.CheckLevel, detail string) {
 	s.TB.Helper()
 	checks := s.Store.Inspect(s.TB.Context())
 	if !slices.ContainsFunc(checks, func(c *pb.Check) bool {
@@ -105,8 +105,10 @@ func TestLongReadTransfersLittleMoreThanItReturns(t *testing.T) {
 	outcome := s.Must(s.Read("t", "", "", 1000, false))
 	var sent int
 	_, counter, _ := strings.Cut(admin(t, server, "INFO", "stats"), "total_net_output_bytes:")
-	if _, err := fmt.Sscan(counter, &sent); err != nil || sent > 9<<20 || len(outcome.GetEntries()) != 8 || !outcome.GetMore() {
-		t.Fatalf("Redis sent %d bytes (%v) for %d entries, more %v", sent, err, len(outcome.GetEntries()), outcome.GetMore())
+	_, err := fmt.Sscan(counter, &sent)
+	if err != nil || sent > 9<<20 || len(outcome.GetEntries()) != 8 || !outcome.GetMore() {
+		t.Fatalf("Redis sent %d bytes (%v) for %d entries, more %v", sent, err, len(outcome.GetEntries()),
+			outcome.GetMore())
 	}
 }
 
@@ -115,7 +117,8 @@ func TestForeignDataIsCorruptAndNothingIsHalfWritten(t *testing.T) {
 	s := open(t, Config{URL: server.URL})
 	s.Apply(kvtest.Guard("t", "f", "", "1"))
 	admin(t, server, "SET", redisKey(s.Commit(nil), "text"), "x")
-	s.WantCode(fault.CorruptRecord, s.Commit(kvtest.Guard("t", "f", "1", "2"), kvtest.Put("t", "a", ""), kvtest.Put("text", "k", "")))
+	s.WantCode(fault.CorruptRecord,
+		s.Commit(kvtest.Guard("t", "f", "1", "2"), kvtest.Put("t", "a", ""), kvtest.Put("text", "k", "")))
 	s.WantCode(fault.CorruptRecord, s.Commit(nil, kvtest.Drop("t"), kvtest.Put("text", "k", "")))
 	s.WantCode(fault.CorruptRecord, s.Read("text", "", "", 1, false))
 	s.WantCode(fault.CorruptRecord, s.Read("text", "", "", 100, false))

@@ -40,10 +40,11 @@ func TestCluster(t *testing.T) {
 	t.Run("a plain URL is reported", func(t *testing.T) {
 		wantCheck(open(t, Config{URL: cluster.Nodes[0].URL}), "redis", levelFailed, "redis+cluster://")
 	})
-	t.Run("a commit waits for its slot to migrate", func(t *testing.T) { testSlotMigration(t, cluster) })
+	t.Run("a commit waits for its hash slot to migrate", func(t *testing.T) { testHashSlotMigration(t, cluster) })
 	t.Run("a lost shard spares the others", func(t *testing.T) {
 		s := open(t, Config{URL: cluster.URL})
-		lost, spared := partitionOn(t, s, cluster.Nodes[2]), partitionOn(t, s, cluster.Nodes[0])
+		lost := partitionOn(t, s, cluster.Nodes[2])
+		spared := partitionOn(t, s, cluster.Nodes[0])
 		lost.Apply(kvtest.Guard("t", "f", "", "1"))
 		cluster.Nodes[2].Kill()
 		advance := lost.Commit(kvtest.Guard("t", "f", "1", "2"))
@@ -62,8 +63,8 @@ func TestCluster(t *testing.T) {
 	})
 }
 
-// partitionOn returns the scope in a partition that the node serves.
-func partitionOn(t *testing.T, s kvtest.Scope, node *testenv.RedisServer) kvtest.Scope {
+// partitionOn returns the sandbox in a partition that the node serves.
+func partitionOn(t *testing.T, s kvtest.Sandbox, node *testenv.RedisServer) kvtest.Sandbox {
 	t.Helper()
 	for s = s.In(0); node.Do(t.Context(), "EXISTS", absentKey(s.Commit(nil))).Err() != nil; s.Partition++ {
 		if s.Partition > 63 {
@@ -73,14 +74,16 @@ func partitionOn(t *testing.T, s kvtest.Scope, node *testenv.RedisServer) kvtest
 	return s
 }
 
-func testSlotMigration(t *testing.T, cluster *testenv.RedisClusterServers) {
-	from, to := cluster.Nodes[0], cluster.Nodes[1]
+func testHashSlotMigration(t *testing.T, cluster *testenv.RedisClusterServers) {
+	from := cluster.Nodes[0]
+	to := cluster.Nodes[1]
 	s := partitionOn(t, open(t, Config{URL: cluster.URL}), from)
 	// The guard is the table's only entry, so advancing it empties the table for a moment.
 	s.Apply(kvtest.Guard("t", "f", "", "1"))
 	advance := s.Commit(kvtest.Guard("t", "f", "1", "2"), kvtest.Insert("t", "k", "v"))
 
-	slot, toID := admin(t, from, "CLUSTER", "KEYSLOT", absentKey(advance)), admin(t, to, "CLUSTER", "MYID")
+	slot := admin(t, from, "CLUSTER", "KEYSLOT", absentKey(advance))
+	toID := admin(t, to, "CLUSTER", "MYID")
 	admin(t, to, "CLUSTER", "SETSLOT", slot, "IMPORTING", admin(t, from, "CLUSTER", "MYID"))
 	admin(t, from, "CLUSTER", "SETSLOT", slot, "MIGRATING", toID)
 	s.WantCode(fault.Unavailable, advance)
@@ -133,17 +136,21 @@ func TestPasswordAndTLS(t *testing.T) {
 	kvtest.Run(t, open(t, good).Store)
 
 	for name, spoil := range map[string]func(*Config){
-		"wrong password":        func(c *Config) { c.URL = "rediss://:shut-sesame@" + server.Address },
-		"no password":           func(c *Config) { c.URL = server.URL },
-		"another authority":     func(c *Config) { c.CAFile = testenv.TLS(t).CAFile },
-		"no client certificate": func(c *Config) { c.CertFile, c.KeyFile = "", "" },
+		"wrong password":    func(c *Config) { c.URL = "rediss://:shut-sesame@" + server.Address },
+		"no password":       func(c *Config) { c.URL = server.URL },
+		"another authority": func(c *Config) { c.CAFile = testenv.TLS(t).CAFile },
+		"no client certificate": func(c *Config) {
+			c.CertFile = ""
+			c.KeyFile = ""
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := good
 			spoil(&config)
 			s := open(t, config)
 			wantCheck(s, "redis", levelFailed, "cannot reach")
-			said := fmt.Sprint(s.WantCode(fault.Unavailable, s.Read("t", "", "", 1, false)), s.Store.Inspect(t.Context()))
+			said := fmt.Sprint(s.WantCode(fault.Unavailable, s.Read("t", "", "", 1, false)),
+				s.Store.Inspect(t.Context()))
 			if strings.Contains(said, "sesame") {
 				t.Errorf("the password appears in %q", said)
 			}
@@ -152,7 +159,8 @@ func TestPasswordAndTLS(t *testing.T) {
 }
 
 // documentedCommands are those that docs/redis.md says a user needs.
-const documentedCommands = "+ping +eval +evalsha +zadd +zrem +zrange +zscore +zcard +zlexcount +zremrangebylex +unlink +rename"
+const documentedCommands = "+ping +eval +evalsha +zadd +zrem +zrange +zscore " +
+	"+zcard +zlexcount +zremrangebylex +unlink +rename"
 
 func addUser(t *testing.T, server *testenv.RedisServer, name, rules string) {
 	t.Helper()
@@ -166,7 +174,7 @@ func addUser(t *testing.T, server *testenv.RedisServer, name, rules string) {
 func TestRestrictedUsers(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)
-	user := func(t *testing.T, name, rules string) kvtest.Scope {
+	user := func(t *testing.T, name, rules string) kvtest.Sandbox {
 		addUser(t, server, name, rules)
 		return open(t, Config{URL: testenv.Patient("redis://" + name + ":secret@" + server.Address)})
 	}
@@ -184,7 +192,8 @@ func TestRestrictedUsers(t *testing.T) {
 	t.Run("a denied command leaves nothing half written", func(t *testing.T) {
 		s := user(t, "short", "+@all -unlink")
 		s.Apply(kvtest.Guard("t", "f", "", "1"))
-		message := s.WantCode(fault.Unavailable, s.Commit(kvtest.Guard("t", "f", "1", "2"), kvtest.Put("t", "a", ""), kvtest.Drop("u")))
+		message := s.WantCode(fault.Unavailable,
+			s.Commit(kvtest.Guard("t", "f", "1", "2"), kvtest.Put("t", "a", ""), kvtest.Drop("u")))
 		if !strings.Contains(message, "UNLINK") {
 			t.Errorf("%q does not name the command", message)
 		}

@@ -33,8 +33,8 @@ type Store struct {
 	conn    *grpc.ClientConn
 	client  pb.CheckpointServiceClient
 	cancel  context.CancelFunc
-	commits *lane
-	reads   *lane
+	commits *batcher
+	reads   *batcher
 }
 
 var _ kv.Store = (*Store)(nil)
@@ -49,8 +49,10 @@ func Dial(addresses string, opts ...grpc.DialOption) (*Store, error) {
 	client := pb.NewCheckpointServiceClient(conn)
 	return &Store{
 		conn: conn, client: client, cancel: cancel,
-		commits: newLane(ctx, client, commitStreams, minCommitsPerRequest, maxCommitsPerRequest),
-		reads:   newLane(ctx, client, readStreams, 1, maxReadsPerRequest),
+		commits: newBatcher(ctx, client, limits{
+			streams: commitStreams, minJobs: minCommitsPerRequest, maxJobs: maxCommitsPerRequest,
+		}),
+		reads: newBatcher(ctx, client, limits{streams: readStreams, minJobs: 1, maxJobs: maxReadsPerRequest}),
 	}, nil
 }
 
@@ -73,7 +75,8 @@ type job struct {
 
 func (j job) answer(outcome *pb.Outcome) {
 	j.call.outcomes[j.index] = outcome
-	if j.call.unanswered.Add(-1) == 0 {
+	left := j.call.unanswered.Add(-1)
+	if left == 0 {
 		close(j.call.done)
 	}
 }
@@ -86,7 +89,10 @@ func (s *Store) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 		// Validating here keeps an operation that cannot be encoded from failing a whole request.
 		if err := kv.Validate(op); err != nil {
 			c.outcomes[i] = kv.Failure(err)
-		} else if j := (job{c, i, op, op.SizeVT()}); op.GetRead() != nil {
+			continue
+		}
+		j := job{call: c, index: i, op: op, bytes: op.SizeVT()}
+		if op.GetRead() != nil {
 			reads = append(reads, j)
 		} else {
 			commits = append(commits, j)
@@ -98,14 +104,14 @@ func (s *Store) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 	if ctx.Err() == nil {
 		c.unanswered.Store(int64(len(commits) + len(reads)))
 		s.commits.submit(commits, len(reads) == 0)
-		s.reads.submit(reads, true)
+		s.reads.submit(reads, callerMayBlock)
 		select {
 		case <-c.done:
 			return c.outcomes
 		case <-ctx.Done():
 		}
 	}
-	// A lane may still write to the call's outcomes.
+	// A batcher may still write to the call's outcomes.
 	abandoned := make([]*pb.Outcome, len(ops))
 	for i := range abandoned {
 		abandoned[i] = kv.Failure(ctx.Err())

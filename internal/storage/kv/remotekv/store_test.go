@@ -44,14 +44,14 @@ func serve(tb testing.TB, address string, config checkpointsvc.Config) (stop fun
 	return stop
 }
 
-func dial(tb testing.TB, addresses string) kvtest.Scope {
+func dial(tb testing.TB, addresses string) kvtest.Sandbox {
 	tb.Helper()
 	store, err := remotekv.Dial(addresses)
 	if err != nil {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { _ = store.Close() })
-	return kvtest.NewScope(tb, store)
+	return kvtest.NewSandbox(tb, store)
 }
 
 func TestContractOverRedis(t *testing.T) {
@@ -67,11 +67,13 @@ func TestContractOverEmbeddedStore(t *testing.T) {
 }
 
 func TestServiceMayStartLateAndRestart(t *testing.T) {
-	address, config := testenv.Address(t), checkpointsvc.Config{DataDir: t.TempDir()}
+	address := testenv.Address(t)
+	config := checkpointsvc.Config{DataDir: t.TempDir()}
 	s := dial(t, address)
 	for _, guard := range []*pb.Guard{kvtest.Guard("t", "f", "", "1"), kvtest.Guard("t", "f", "1", "2")} {
 		s.WantCode(fault.Unavailable, s.Commit(guard))
-		if checks := s.Store.Inspect(t.Context()); len(checks) != 1 || checks[0].GetLevel() != pb.CheckLevel_CHECK_LEVEL_FAILED {
+		checks := s.Store.Inspect(t.Context())
+		if len(checks) != 1 || checks[0].GetLevel() != pb.CheckLevel_CHECK_LEVEL_FAILED {
 			t.Fatalf("got checks %v", checks)
 		}
 		stop := serve(t, address, config)

@@ -71,25 +71,31 @@ func (s *stream) exchange(caller context.Context, jobs []job) {
 	}
 }
 
-func (s *stream) roundTrip(caller context.Context, request *pb.ExchangeRequest, patience time.Duration) ([]*pb.Outcome, error) {
+func (s *stream) roundTrip(
+	caller context.Context, request *pb.ExchangeRequest, patience time.Duration,
+) ([]*pb.Outcome, error) {
 	// The last request's watchdog or caller may have cancelled the stream just after the reply.
 	if s.ctx == nil || s.ctx.Err() != nil {
 		s.reset()
 		ctx, cancel := context.WithCancelCause(s.lifetime)
-		s.ctx, s.cancel, s.watchdog = ctx, cancel, time.AfterFunc(patience, func() { cancel(errHung) })
+		s.ctx = ctx
+		s.cancel = cancel
+		s.watchdog = time.AfterFunc(patience, func() { cancel(errHung) })
 	} else {
 		s.watchdog.Reset(patience)
 	}
 	cancel := s.cancel
 	defer func() {
-		if !s.watchdog.Stop() {
+		inTime := s.watchdog.Stop()
+		if !inTime {
 			cancel(errHung)
 		}
 	}()
 	if caller.Done() != nil {
 		stop := context.AfterFunc(caller, func() { cancel(caller.Err()) })
 		defer func() {
-			if !stop() {
+			inTime := stop()
+			if !inTime {
 				cancel(caller.Err())
 			}
 		}()
@@ -126,7 +132,8 @@ func (s *stream) sendAndReceive(request *pb.ExchangeRequest) (*pb.ExchangeRespon
 
 // open prefers any replica to the suspect.
 func (s *stream) open() error {
-	s.wire, s.replica = nil, ""
+	s.wire = nil
+	s.replica = ""
 	for pick := 1; ; pick++ {
 		ctx, discard := context.WithCancel(s.ctx)
 		wire, err := s.client.Exchange(ctx)
@@ -139,7 +146,9 @@ func (s *stream) open() error {
 			replica = p.Addr.String()
 		}
 		if replica != s.suspect || pick == maxPicks {
-			s.wire, s.replica, s.hangUp = wire, replica, discard
+			s.wire = wire
+			s.replica = replica
+			s.hangUp = discard
 			return nil
 		}
 		discard()
@@ -150,11 +159,14 @@ func (s *stream) reset() {
 	if s.ctx != nil {
 		s.cancel(context.Canceled)
 	}
-	s.ctx, s.wire, s.replica = nil, nil, ""
+	s.ctx = nil
+	s.wire = nil
+	s.replica = ""
 }
 
 func patience(jobs []job) time.Duration {
-	total, size := basePatience, 0
+	total := basePatience
+	size := 0
 	for _, j := range jobs {
 		size += j.bytes
 		if read := j.op.GetRead(); read != nil {

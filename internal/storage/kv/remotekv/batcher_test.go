@@ -73,30 +73,35 @@ type namedConn struct {
 
 func (c namedConn) RemoteAddr() net.Addr { return &net.UnixAddr{Name: c.name} }
 
-func scripted(t *testing.T) (kvtest.Scope, <-chan request) {
+func scripted(t *testing.T) (kvtest.Sandbox, <-chan request) {
 	t.Helper()
 	requests := make(chan request, 100)
 	listeners := map[string]*bufconn.Listener{}
 	for _, name := range []string{"a", "b"} {
-		listener, server := bufconn.Listen(1<<20), rpc.NewServer(rpc.MaxMessage)
+		listener := bufconn.Listen(1 << 20)
+		server := rpc.NewServer(rpc.MaxMessage)
 		listeners[name] = listener
 		pb.RegisterCheckpointServiceServer(server, &replica{name: name, requests: requests})
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(server.Stop)
 	}
-	store, err := remotekv.Dial("a,b", grpc.WithNoProxy(), grpc.WithContextDialer(func(ctx context.Context, name string) (net.Conn, error) {
-		conn, err := listeners[name].DialContext(ctx)
-		return namedConn{conn, name}, err
-	}))
+	store, err := remotekv.Dial(
+		"a,b",
+		grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, name string) (net.Conn, error) {
+			conn, err := listeners[name].DialContext(ctx)
+			return namedConn{conn, name}, err
+		}),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = store.Close() })
-	return kvtest.NewScope(t, store), requests
+	return kvtest.NewSandbox(t, store), requests
 }
 
 // start runs a call until it blocks.
-func start(ctx context.Context, s kvtest.Scope, ops ...*pb.Operation) <-chan []*pb.Outcome {
+func start(ctx context.Context, s kvtest.Sandbox, ops ...*pb.Operation) <-chan []*pb.Outcome {
 	result := make(chan []*pb.Outcome, 1)
 	go func() { result <- s.Store.Do(ctx, ops...) }()
 	synctest.Wait()
@@ -104,7 +109,7 @@ func start(ctx context.Context, s kvtest.Scope, ops ...*pb.Operation) <-chan []*
 }
 
 // occupy starts commits until one has to queue, and returns the requests that were sent.
-func occupy(s kvtest.Scope, requests <-chan request) (held []request) {
+func occupy(s kvtest.Sandbox, requests <-chan request) (held []request) {
 	for {
 		start(s.TB.Context(), s, s.Commit(nil, kvtest.Drop("filler")))
 		if len(requests) == 0 {
@@ -168,7 +173,8 @@ func TestRequestsAreBoundedInSize(t *testing.T) {
 		for _, want := range []int{3, 1, 1, 1} {
 			r := <-requests
 			if len(r.GetOperations()) != want {
-				t.Fatalf("a request of %d bytes has %d operations, want %d", proto.Size(r), len(r.GetOperations()), want)
+				t.Fatalf("a request of %d bytes has %d operations, want %d", proto.Size(r), len(r.GetOperations()),
+					want)
 			}
 			r.answer(&pb.Outcome{})
 		}
@@ -242,7 +248,8 @@ func TestCancelledCallReturnsAtOnceAndHarmsNoOther(t *testing.T) {
 		alone := cancellable("alone")
 		<-requests
 		occupy(s, requests)
-		queued, batched := cancellable("queued"), cancellable("batched")
+		queued := cancellable("queued")
+		batched := cancellable("batched")
 		bystander := start(t.Context(), s, s.Commit(nil))
 
 		queued()
@@ -289,7 +296,8 @@ func TestACommitDoesNotWaitLongBehindAHungRequest(t *testing.T) {
 		occupy(s, requests)
 		for range 3 {
 			result := start(t.Context(), s, s.Commit(nil, kvtest.Drop("next")))
-			if time.Sleep(50 * time.Millisecond); len(requests) == 0 {
+			time.Sleep(50 * time.Millisecond)
+			if len(requests) == 0 {
 				t.Fatal("it has not been sent")
 			}
 			(<-requests).answer(&pb.Outcome{})

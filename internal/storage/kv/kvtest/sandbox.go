@@ -13,41 +13,41 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Scope builds and checks operations in one namespace and partition of a store.
-type Scope struct {
+// Sandbox builds and checks operations in one namespace and partition of a store.
+type Sandbox struct {
 	TB        testing.TB
 	Store     kv.Store
 	Namespace string
 	Partition uint32
 }
 
-// NewScope picks a namespace that nothing else uses.
-func NewScope(tb testing.TB, store kv.Store) Scope {
-	return Scope{TB: tb, Store: store, Namespace: strings.ToLower(rand.Text()), Partition: 7}
+// NewSandbox picks a namespace that nothing else uses.
+func NewSandbox(tb testing.TB, store kv.Store) Sandbox {
+	return Sandbox{TB: tb, Store: store, Namespace: strings.ToLower(rand.Text()), Partition: 7}
 }
 
-// In returns the same scope in another partition.
-func (s Scope) In(partition uint32) Scope {
+// In returns the same sandbox in another partition.
+func (s Sandbox) In(partition uint32) Sandbox {
 	s.Partition = partition
 	return s
 }
 
 // Commit builds a commit. The guard may be nil.
-func (s Scope) Commit(guard *pb.Guard, mutations ...*pb.Mutation) *pb.Operation {
+func (s Sandbox) Commit(guard *pb.Guard, mutations ...*pb.Mutation) *pb.Operation {
 	return &pb.Operation{Namespace: s.Namespace, Partition: s.Partition, Kind: &pb.Operation_Commit{
 		Commit: &pb.Commit{Guard: guard, Mutations: mutations},
 	}}
 }
 
 // Read builds a read.
-func (s Scope) Read(table, start, end string, limit uint32, reverse bool) *pb.Operation {
+func (s Sandbox) Read(table, start, end string, limit uint32, reverse bool) *pb.Operation {
 	return &pb.Operation{Namespace: s.Namespace, Partition: s.Partition, Kind: &pb.Operation_Read{
 		Read: &pb.Read{Table: table, Start: []byte(start), End: []byte(end), Limit: limit, Reverse: reverse},
 	}}
 }
 
 // Try runs one operation and returns its failure as an error, with a refusal counting as one.
-func (s Scope) Try(ctx context.Context, op *pb.Operation) error {
+func (s Sandbox) Try(ctx context.Context, op *pb.Operation) error {
 	outcome := s.Store.Do(ctx, op)[0]
 	if outcome.GetRefused() {
 		return fmt.Errorf("the guard %v was refused", op.GetCommit().GetGuard())
@@ -56,7 +56,7 @@ func (s Scope) Try(ctx context.Context, op *pb.Operation) error {
 }
 
 // Must runs one operation, and ends the test if it fails.
-func (s Scope) Must(op *pb.Operation) *pb.Outcome {
+func (s Sandbox) Must(op *pb.Operation) *pb.Outcome {
 	s.TB.Helper()
 	outcome := s.Store.Do(s.TB.Context(), op)[0]
 	if outcome.GetError() != nil {
@@ -66,7 +66,7 @@ func (s Scope) Must(op *pb.Operation) *pb.Outcome {
 }
 
 // Apply runs a commit that must succeed.
-func (s Scope) Apply(guard *pb.Guard, mutations ...*pb.Mutation) {
+func (s Sandbox) Apply(guard *pb.Guard, mutations ...*pb.Mutation) {
 	s.TB.Helper()
 	if err := s.Try(s.TB.Context(), s.Commit(guard, mutations...)); err != nil {
 		s.TB.Fatal(err)
@@ -74,7 +74,7 @@ func (s Scope) Apply(guard *pb.Guard, mutations ...*pb.Mutation) {
 }
 
 // WantRefused runs a commit whose guard must not hold.
-func (s Scope) WantRefused(guard *pb.Guard, mutations ...*pb.Mutation) {
+func (s Sandbox) WantRefused(guard *pb.Guard, mutations ...*pb.Mutation) {
 	s.TB.Helper()
 	if !s.Must(s.Commit(guard, mutations...)).GetRefused() {
 		s.TB.Fatalf("the guard %v was not refused", guard)
@@ -82,7 +82,7 @@ func (s Scope) WantRefused(guard *pb.Guard, mutations ...*pb.Mutation) {
 }
 
 // WantCode runs an operation that must fail with the code, and returns the message.
-func (s Scope) WantCode(code pb.ErrorCode, op *pb.Operation) string {
+func (s Sandbox) WantCode(code pb.ErrorCode, op *pb.Operation) string {
 	s.TB.Helper()
 	outcome := s.Store.Do(s.TB.Context(), op)[0]
 	if outcome.GetError().GetCode() != code {
@@ -92,12 +92,12 @@ func (s Scope) WantCode(code pb.ErrorCode, op *pb.Operation) string {
 }
 
 // WantTable compares a whole table with entries written as "key=value".
-func (s Scope) WantTable(table string, want ...string) {
+func (s Sandbox) WantTable(table string, want ...string) {
 	s.TB.Helper()
 	s.wantRead(s.Read(table, "", "", kv.MaxReadLimit, false), false, want...)
 }
 
-func (s Scope) wantRead(op *pb.Operation, more bool, want ...string) {
+func (s Sandbox) wantRead(op *pb.Operation, more bool, want ...string) {
 	s.TB.Helper()
 	outcome := s.Must(op)
 	var got []string
@@ -105,7 +105,8 @@ func (s Scope) wantRead(op *pb.Operation, more bool, want ...string) {
 		got = append(got, string(e.GetKey())+"="+string(e.GetValue()))
 	}
 	if !slices.Equal(got, want) || outcome.GetMore() != more {
-		s.TB.Fatalf("read {%v}\n got %.80q, more %v\nwant %.80q, more %v", op.GetRead(), got, outcome.GetMore(), want, more)
+		s.TB.Fatalf("read {%v}\n got %.80q, more %v\nwant %.80q, more %v", op.GetRead(), got, outcome.GetMore(),
+			want, more)
 	}
 }
 
@@ -121,7 +122,12 @@ func Put(table, key, value string) *pb.Mutation {
 
 // Insert builds an INSERT.
 func Insert(table, key, value string) *pb.Mutation {
-	return &pb.Mutation{Kind: pb.MutationKind_MUTATION_KIND_INSERT, Table: table, Key: []byte(key), Value: []byte(value)}
+	return &pb.Mutation{
+		Kind:  pb.MutationKind_MUTATION_KIND_INSERT,
+		Table: table,
+		Key:   []byte(key),
+		Value: []byte(value),
+	}
 }
 
 // Delete builds a DELETE.
@@ -131,7 +137,12 @@ func Delete(table, key string) *pb.Mutation {
 
 // DeleteRange builds a DELETE_RANGE.
 func DeleteRange(table, start, end string) *pb.Mutation {
-	return &pb.Mutation{Kind: pb.MutationKind_MUTATION_KIND_DELETE_RANGE, Table: table, Key: []byte(start), End: []byte(end)}
+	return &pb.Mutation{
+		Kind:  pb.MutationKind_MUTATION_KIND_DELETE_RANGE,
+		Table: table,
+		Key:   []byte(start),
+		End:   []byte(end),
+	}
 }
 
 // Drop builds a DROP_TABLE.
