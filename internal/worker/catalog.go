@@ -49,31 +49,46 @@ type Registrar interface {
 	RegisterTools(context.Context, *pb.RegisterToolsRequest, ...grpc.CallOption) (*pb.RegisterToolsResponse, error)
 }
 
+// listing is what may be in a catalog only once: a name in a pool, or a tool in any.
+type listing struct{ name, pool, tool string }
+
+// callee is all that a task says about which function it is for.
+type callee struct {
+	kind pb.TaskKind
+	name string
+}
+
 // Check finds mistakes that would leave the worker idle, or unsure which code to run.
 func (c *Catalog) Check() error {
 	var pools, graphs []string
-	functions, served := map[[3]string]bool{}, map[[2]string]string{}
+	listed := map[listing]bool{}
+	served := map[callee]string{}
 	for _, g := range c.Graphs {
 		if slices.Contains(graphs, g.Spec.Name) {
 			return fmt.Errorf("two graphs are named %q", g.Spec.Name)
 		}
-		graphs, pools = append(graphs, g.Spec.Name), append(pools, g.Spec.Pools()...)
+		graphs = append(graphs, g.Spec.Name)
+		pools = append(pools, g.Spec.Pools()...)
 	}
 	for _, f := range c.Functions {
-		key := [3]string{f.Name, f.Pool}
+		key := listing{name: f.Name, pool: f.Pool}
 		if f.Tool != nil {
-			key = [3]string{2: f.Name}
+			key = listing{tool: f.Name}
 		}
 		if f.Run == nil {
 			return fmt.Errorf("task %q is a RemoteTask, or has no function", f.Name)
-		} else if functions[key] {
+		}
+		if listed[key] {
 			return fmt.Errorf("%q is listed twice", f.Name)
 		}
-		functions[key], pools = true, append(pools, f.Pool)
+		listed[key] = true
+		pools = append(pools, f.Pool)
 		// A task does not say which pool it came from. A gateway's functions have no kind, and all run alike.
-		if name := [2]string{f.Kind.String(), f.Name}; f.Kind != 0 && c.serves(f.Pool) {
+		if f.Kind != pb.TaskKind_TASK_KIND_UNSPECIFIED && c.serves(f.Pool) {
+			name := callee{f.Kind, f.Name}
 			if other, taken := served[name]; taken {
-				return fmt.Errorf("%q is in the pools %q and %q; a worker can serve only one of them", f.Name, other, f.Pool)
+				return fmt.Errorf("%q is in the pools %q and %q; a worker can serve only one of them",
+					f.Name, other, f.Pool)
 			}
 			served[name] = f.Pool
 		}
@@ -84,14 +99,20 @@ func (c *Catalog) Check() error {
 	slices.Sort(pools)
 	for _, pool := range c.Pools {
 		if !slices.Contains(pools, pool) {
-			return fmt.Errorf("nothing that the worker serves is in pool %q; the pools are %s", pool, spec.List(slices.Compact(pools)))
+			return fmt.Errorf("nothing that the worker serves is in pool %q; the pools are %s",
+				pool, spec.List(slices.Compact(pools)))
 		}
 	}
 	return nil
 }
 
+// toolsPerCall is how many tools one request registers.
+const toolsPerCall = 100
+
 // Register stores the specs of graphs and tools, and lists what the worker hosts.
-func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar, log *slog.Logger) ([]*pb.Hosted, error) {
+func (c *Catalog) Register(
+	ctx context.Context, namespace string, api Registrar, log *slog.Logger,
+) ([]*pb.Hosted, error) {
 	ctx, cancel := context.WithTimeout(ctx, welcomeWithin)
 	defer cancel()
 	versions := map[string]string{}
@@ -114,7 +135,7 @@ func (c *Catalog) Register(ctx context.Context, namespace string, api Registrar,
 			tools = append(tools, f.Tool)
 		}
 	}
-	for batch := range slices.Chunk(tools, 100) {
+	for batch := range slices.Chunk(tools, toolsPerCall) {
 		if _, err := api.RegisterTools(ctx, &pb.RegisterToolsRequest{Namespace: namespace, Tools: batch}); err != nil {
 			return nil, refusal(err)
 		}
@@ -127,7 +148,8 @@ func (c *Catalog) Hosted(versions map[string]string) []*pb.Hosted {
 	var hosted []*pb.Hosted
 	for _, g := range c.Graphs {
 		for _, pool := range g.Spec.Pools() {
-			hosted = append(hosted, &pb.Hosted{Pool: pool, Graph: g.Spec.Name, Version: cmp.Or(versions[g.Spec.Name], g.Spec.Version)})
+			version := cmp.Or(versions[g.Spec.Name], g.Spec.Version)
+			hosted = append(hosted, &pb.Hosted{Pool: pool, Graph: g.Spec.Name, Version: version})
 		}
 	}
 	for _, f := range c.Functions {

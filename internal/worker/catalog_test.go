@@ -12,9 +12,14 @@ import (
 
 func TestOneNameInTwoPools(t *testing.T) {
 	draft := func(pool string) program.Function {
-		return program.Function{Name: "draft", Pool: pool, Kind: pb.TaskKind_TASK_KIND_NODE, Run: func(context.Context, *program.Task) *pb.TaskResult {
-			return &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: []byte(pool)}}
-		}}
+		return program.Function{
+			Name: "draft",
+			Pool: pool,
+			Kind: pb.TaskKind_TASK_KIND_NODE,
+			Run: func(context.Context, *program.Task) *pb.TaskResult {
+				return &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: []byte(pool)}}
+			},
+		}
 	}
 	catalog := &worker.Catalog{Functions: []program.Function{draft("essays"), draft("poems")}}
 	if err := catalog.Check(); err == nil || !strings.Contains(err.Error(), `"essays" and "poems"`) {

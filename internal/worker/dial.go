@@ -44,7 +44,7 @@ func (l *Link) OpenHooks(ctx context.Context, address string) (hookhost.Stream, 
 
 // reach returns a connection to one coordinator that lasts until ctx ends, or for no address the seed.
 func (l *Link) reach(ctx context.Context, address string) (*grpc.ClientConn, error) {
-	if address == "" {
+	if address == anyCoordinator {
 		return l.Seed, nil
 	}
 	conn, err := l.keys.DialPeer(address, l.address)

@@ -26,7 +26,8 @@ func (w *Worker) reach(ctx context.Context, address string) (Stream, *pb.Welcome
 		welcome *pb.Welcome
 		err     error
 	}
-	outcomes, decided := make(chan outcome), make(chan struct{})
+	outcomes := make(chan outcome)
+	decided := make(chan struct{})
 	defer close(decided)
 	try := func() {
 		ctx, hangUp := context.WithCancel(ctx)
@@ -50,7 +51,8 @@ func (w *Worker) reach(ctx context.Context, address string) (Stream, *pb.Welcome
 	for open := 1; ; {
 		select {
 		case o := <-outcomes:
-			if open--; o.err == nil || open == 0 || errors.Is(refusal(o.err), ErrRefused) {
+			open--
+			if o.err == nil || open == 0 || errors.Is(refusal(o.err), ErrRefused) {
 				return o.stream, o.welcome, o.err
 			}
 		// The jitter keeps workers that move together from taking turns in step with the addresses.
@@ -66,8 +68,9 @@ func (w *Worker) handshake(ctx context.Context, address string) (Stream, *pb.Wel
 	if err != nil {
 		return nil, nil, err
 	}
+	hello := &pb.WorkerMessage{Kind: &pb.WorkerMessage_Hello{Hello: w.hello.Load()}}
 	// If this fails, Recv says why.
-	_ = stream.Send(&pb.WorkRequest{Messages: []*pb.WorkerMessage{{Kind: &pb.WorkerMessage_Hello{Hello: w.hello.Load()}}}})
+	_ = stream.Send(&pb.WorkRequest{Messages: []*pb.WorkerMessage{hello}})
 	response, err := stream.Recv()
 	if err != nil {
 		return nil, nil, err

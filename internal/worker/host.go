@@ -49,7 +49,9 @@ func (t *task) Forward(ctx context.Context, emit *pb.Emit) error {
 		}
 		if t.unackedEvents < maxUnackedEvents && t.unackedBytes < maxUnackedBytes {
 			t.emitted = cmp.Or(emit.GetSequence(), t.emitted+1)
-			emit.Sequence, t.unackedEvents, t.unackedBytes = t.emitted, t.unackedEvents+1, t.unackedBytes+len(emit.GetData())
+			emit.Sequence = t.emitted
+			t.unackedEvents++
+			t.unackedBytes += len(emit.GetData())
 			t.sendLocked(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Emit{Emit: emit}})
 			t.mu.Unlock()
 			return nil
@@ -68,10 +70,11 @@ func (t *task) Forward(ctx context.Context, emit *pb.Emit) error {
 }
 
 func (t *task) acknowledge(sequence uint64) {
-	t.settle(func(m *pb.WorkerMessage) bool {
+	t.stopResending(func(m *pb.WorkerMessage) bool {
 		stored := m.GetEmit() != nil && m.GetEmit().GetSequence() <= sequence
 		if stored {
-			t.unackedEvents, t.unackedBytes = t.unackedEvents-1, t.unackedBytes-len(m.GetEmit().GetData())
+			t.unackedEvents--
+			t.unackedBytes -= len(m.GetEmit().GetData())
 		}
 		return stored
 	})
@@ -90,7 +93,7 @@ func (t *task) Progress() {
 	defer t.mu.Unlock()
 	if t.attached && time.Since(t.lastProgress) >= progressEvery {
 		t.lastProgress = time.Now()
-		t.session.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Progress{Progress: &pb.Progress{}}})
+		t.sendProgress(&pb.Progress{})
 	}
 }
 
@@ -105,7 +108,8 @@ func (t *task) Ask(request *pb.Request, done func(*pb.Reply)) {
 		t.waiting = map[uint64]func(*pb.Reply){}
 	}
 	t.lastRequest++
-	request.Id, t.waiting[t.lastRequest] = t.lastRequest, done
+	request.Id = t.lastRequest
+	t.waiting[t.lastRequest] = done
 	t.sendLocked(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Request{Request: request}})
 }
 
@@ -116,8 +120,8 @@ func (t *task) reply(reply *pb.Reply) {
 	}
 	delete(t.waiting, reply.GetId())
 	// Sweeping on every reply would take quadratic time for a task with many calls.
-	if len(t.unsettled) > 2*(len(t.waiting)+t.unackedEvents) {
-		t.settle(t.answered)
+	if len(t.toResend) > 2*(len(t.waiting)+t.unackedEvents) {
+		t.stopResending(t.answered)
 	}
 	done(reply)
 }
@@ -147,8 +151,27 @@ func (t *task) countWaiters(by int) {
 
 func (t *task) reportWaiting() {
 	if t.attached && t.w.Relay == nil {
-		t.session.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Progress{Progress: &pb.Progress{Waiting: new(t.waiters > 0)}}})
+		t.sendProgress(&pb.Progress{Waiting: new(t.waiters > 0)})
 	}
+}
+
+// sendProgress is for a task that is attached. Progress is never sent again.
+func (t *task) sendProgress(progress *pb.Progress) {
+	t.session.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Progress{Progress: progress}})
+}
+
+func validNames(update *pb.Update) bool {
+	for _, write := range update.GetWrites() {
+		if !utf8.ValidString(write.GetChannel()) {
+			return false
+		}
+	}
+	for _, send := range update.GetSends() {
+		if !utf8.ValidString(send.GetNode()) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(update.GetGoto(), func(name string) bool { return !utf8.ValidString(name) })
 }
 
 // validText reports whether the message's strings are UTF-8, without which it cannot be sent.
@@ -158,9 +181,7 @@ func validText(message proto.Message) bool {
 		return true
 	case *pb.TaskResult:
 		if update := m.GetUpdate(); update != nil {
-			return !slices.ContainsFunc(update.GetWrites(), func(w *pb.Write) bool { return !utf8.ValidString(w.GetChannel()) }) &&
-				!slices.ContainsFunc(update.GetSends(), func(s *pb.Send) bool { return !utf8.ValidString(s.GetNode()) }) &&
-				!slices.ContainsFunc(update.GetGoto(), func(name string) bool { return !utf8.ValidString(name) })
+			return validNames(update)
 		}
 	}
 	_, err := proto.Marshal(message)

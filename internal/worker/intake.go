@@ -26,7 +26,8 @@ func (i *intake) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
 	// Queues share the slots, so together they may deliver more than fits.
 	slot := i.shared.take(ticket.GetAlone())
 	if slot != nil && i.own != nil {
-		if slot.own = i.own.take(false); slot.own == nil {
+		slot.own = i.own.take(withOthers)
+		if slot.own == nil {
 			slot.free()
 			slot = nil
 		}

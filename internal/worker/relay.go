@@ -36,14 +36,21 @@ func (t *task) pass(message *pb.CoordinatorMessage) {
 // Adopt takes up a task that was claimed elsewhere and is still running, and sends the result
 // that await gives. Call it before Run. It returns nil if the handle or the task is taken.
 func (w *Worker) Adopt(handle uint64, ref *pb.TaskRef, await func() *pb.TaskResult) Claim {
+	// It starts as given up, so that retake counts it, whatever the limit.
 	slot := &slot{all: w.slots, idlers: 1}
 	t := w.newTask(ref, slot)
-	if t.handle, t.granted = handle, true; handle == 0 || !w.admit(t) {
+	t.handle = handle
+	t.granted = true
+	if handle == 0 {
+		return nil
+	}
+	added := w.addTask(t)
+	if !added {
 		return nil
 	}
 	slot.retake()
-	w.links.Go(func() { t.reattach("", false) })
-	w.working.Go(func() { t.conclude(await) })
+	w.links.Go(func() { t.reattach(anyCoordinator) })
+	w.working.Go(func() { t.finish(await) })
 	return t
 }
 

@@ -18,8 +18,13 @@ func TestATaskIsCancelledBeforeItsReleaseIsPassedOn(t *testing.T) {
 	w := New(Options{Slots: 1, Relay: passFunc(func(*pb.CoordinatorMessage) { cause = granted.ctx.Err() })})
 	defer w.Abandon()
 	granted = w.newTask(&pb.TaskRef{}, nil)
-	granted.session, granted.granted = &session{}, true
-	granted.receive(granted.session, &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Release{Release: &pb.Release{Reason: pb.ReleaseReason_RELEASE_REASON_CANCELLED}}})
+	granted.session = &session{}
+	granted.granted = true
+	granted.receive(granted.session, &pb.CoordinatorMessage{
+		Kind: &pb.CoordinatorMessage_Release{
+			Release: &pb.Release{Reason: pb.ReleaseReason_RELEASE_REASON_CANCELLED},
+		},
+	})
 	if cause == nil {
 		t.Error("the relay did not see a cancelled task")
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -15,16 +13,8 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-const (
-	// welcomeWithin bounds the wait for a coordinator that accepts a stream and says nothing.
-	welcomeWithin = 3 * time.Second
-	// findWithin bounds the search for a ticket's owner, and is how long a failed one is remembered.
-	findWithin   = time.Second
-	retryAttach  = 50 * time.Millisecond
-	retryConnect = 20 * time.Millisecond
-	// warnAtDial lets pass a coordinator that is only leaving.
-	warnAtDial = 5
-)
+// welcomeWithin bounds the wait for a coordinator that accepts a stream and says nothing.
+const welcomeWithin = 3 * time.Second
 
 // session is one stream to one coordinator.
 type session struct {
@@ -39,16 +29,17 @@ func heartbeat(beat *pb.Heartbeat) *pb.WorkerMessage {
 	return &pb.WorkerMessage{Kind: &pb.WorkerMessage_Heartbeat{Heartbeat: beat}}
 }
 
-// converse holds a stream until it breaks.
-func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
+// serveStream holds a stream until it breaks.
+func (w *Worker) serveStream(address string, welcomed func(*pb.Welcome)) error {
 	ctx, hangUp := context.WithCancelCause(w.linked)
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
+	var senders sync.WaitGroup
+	defer senders.Wait()
 	defer hangUp(nil)
 
-	impatience := time.AfterFunc(cmp.Or(2*time.Duration(w.beatEvery.Load()), welcomeWithin), func() { hangUp(errSilent) })
+	patience := cmp.Or(2*time.Duration(w.beatEvery.Load()), welcomeWithin)
+	timeout := time.AfterFunc(patience, func() { hangUp(errSilent) })
 	stream, welcome, err := w.reach(ctx, address)
-	impatience.Stop()
+	timeout.Stop()
 	if err != nil {
 		return err
 	}
@@ -58,10 +49,10 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 	w.mu.Lock()
 	w.sessions = append(w.sessions, s)
 	w.mu.Unlock()
-	defer w.forget(s)
-	w.meet(welcome.GetPeers())
-	helpers.Go(func() { hangUp(s.write(ctx, stream)) })
-	helpers.Go(func() { hangUp(s.beat(ctx, welcome.GetHeartbeatInterval().AsDuration())) })
+	defer w.endSession(s)
+	w.connectPeers(welcome.GetPeers())
+	senders.Go(func() { hangUp(s.write(ctx, stream)) })
+	senders.Go(func() { hangUp(s.beat(ctx, welcome.GetHeartbeatInterval().AsDuration())) })
 	welcomed(welcome)
 	for {
 		response, err := stream.Recv()
@@ -76,7 +67,9 @@ func (w *Worker) converse(address string, welcomed func(*pb.Welcome)) error {
 }
 
 func (s *session) write(ctx context.Context, stream Stream) error {
-	return rpc.Pump(ctx, s.out, heartbeat, func(batch []*pb.WorkerMessage) error { return stream.Send(&pb.WorkRequest{Messages: batch}) })
+	return rpc.Pump(ctx, s.out, heartbeat, func(batch []*pb.WorkerMessage) error {
+		return stream.Send(&pb.WorkRequest{Messages: batch})
+	})
 }
 
 func (s *session) beat(ctx context.Context, interval time.Duration) error {
@@ -91,8 +84,9 @@ func (s *session) beat(ctx context.Context, interval time.Duration) error {
 
 func (w *Worker) receive(s *session, message *pb.CoordinatorMessage) {
 	if beat := message.GetHeartbeat(); beat != nil {
-		if s.pulse.Expect(beat); len(beat.GetPeers()) > 0 {
-			w.meet(beat.GetPeers())
+		s.pulse.Expect(beat)
+		if len(beat.GetPeers()) > 0 {
+			w.connectPeers(beat.GetPeers())
 		}
 		return
 	}
@@ -104,8 +98,8 @@ func (w *Worker) receive(s *session, message *pb.CoordinatorMessage) {
 	}
 }
 
-// forget ends a session, and sends its tasks looking for their owners.
-func (w *Worker) forget(s *session) {
+// endSession ends a session, and sends its tasks looking for their owners.
+func (w *Worker) endSession(s *session) {
 	s.out.Close()
 	w.mu.Lock()
 	w.sessions = slices.DeleteFunc(w.sessions, func(other *session) bool { return other == s })
@@ -114,89 +108,6 @@ func (w *Worker) forget(s *session) {
 }
 
 func moved(owner string) *pb.CoordinatorMessage {
-	return &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Release{Release: &pb.Release{Reason: pb.ReleaseReason_RELEASE_REASON_MOVED, Owner: owner}}}
-}
-
-// meet connects to the coordinators that the worker has no stream to.
-func (w *Worker) meet(peers []*pb.Peer) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.peers = map[string]string{}
-	for _, peer := range peers {
-		w.peers[peer.GetId()] = peer.GetAddress()
-		w.connect(peer.GetId())
-	}
-	maps.DeleteFunc(w.failedDials, func(id string, _ int) bool { return w.peers[id] == "" })
-	for id, until := range w.awayUntil {
-		if time.Now().After(until) {
-			delete(w.awayUntil, id)
-		}
-	}
-}
-
-// connect returns the session with a coordinator, or else starts dialling it. The caller holds the lock.
-func (w *Worker) connect(id string) *session {
-	for _, s := range w.sessions {
-		if s.coordinator == id {
-			return s
-		}
-	}
-	if address := w.peers[id]; address != "" && !w.dialling[address] && w.linked.Err() == nil {
-		w.dialling[address] = true
-		w.links.Go(func() {
-			welcomed := false
-			err := w.converse(address, func(*pb.Welcome) { welcomed = true })
-			w.Log.Debug("a stream ended", "coordinator", address, "error", err)
-			rpc.Sleep(w.linked, 5*retryConnect)
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			delete(w.dialling, address)
-			if w.failedDials[id]++; welcomed {
-				delete(w.failedDials, id)
-			} else if w.failedDials[id] == warnAtDial {
-				w.Log.Warn("a coordinator cannot be reached at the address it advertises, so its tasks cannot be taken", "coordinator", address, "error", err)
-			}
-		})
-	}
-	return nil
-}
-
-// owner returns the session with a ticket's owner, or nil if it cannot be reached soon.
-func (w *Worker) owner(id string) *session {
-	for deadline := time.Now().Add(findWithin); ; {
-		w.mu.Lock()
-		s := w.connect(id)
-		if s != nil {
-			w.mu.Unlock()
-			return s
-		}
-		now := time.Now()
-		if now.After(deadline) {
-			w.awayUntil[id] = now.Add(findWithin)
-		}
-		away := now.Before(w.awayUntil[id])
-		if w.peers[id] == "" && len(w.sessions) > 0 {
-			w.sessions[0].out.Put(heartbeat(&pb.Heartbeat{})) // the answer lists coordinators that have just joined
-		}
-		w.mu.Unlock()
-		if away || !rpc.Sleep(w.running, retryConnect) {
-			return nil
-		}
-	}
-}
-
-// anyone returns the session with the preferred coordinator, or else with any, or nil.
-func (w *Worker) anyone(preferred string) *session {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if s := w.connect(preferred); s != nil {
-		return s
-	}
-	for id := range w.peers {
-		w.connect(id)
-	}
-	if len(w.sessions) == 0 {
-		return nil
-	}
-	return w.sessions[rand.IntN(len(w.sessions))]
+	release := &pb.Release{Reason: pb.ReleaseReason_RELEASE_REASON_MOVED, Owner: owner}
+	return &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Release{Release: release}}
 }

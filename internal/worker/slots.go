@@ -17,13 +17,13 @@ type slots struct {
 
 func newSlots(limit int) *slots { return &slots{limit: limit} }
 
-// await returns the first result of check, which runs under the lock, that is above 0.
-func (s *slots) await(ctx context.Context, check func() int) int {
+// await waits until holds, which runs under the lock, is true, or ctx ends.
+func (s *slots) await(ctx context.Context, holds func() bool) {
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		if n := check(); n > 0 {
+		if holds() {
 			s.mu.Unlock()
-			return n
+			return
 		}
 		if s.freed == nil {
 			s.freed = make(chan struct{})
@@ -35,7 +35,6 @@ func (s *slots) await(ctx context.Context, check func() int) int {
 		case <-ctx.Done():
 		}
 	}
-	return 0
 }
 
 func (s *slots) free() int {
@@ -45,7 +44,18 @@ func (s *slots) free() int {
 	return s.limit - s.used
 }
 
-func (s *slots) room(ctx context.Context) int { return s.await(ctx, s.free) }
+// room waits for a free slot, and returns how many there are, or 0 once ctx has ended.
+func (s *slots) room(ctx context.Context) int {
+	free := 0
+	s.await(ctx, func() bool {
+		free = max(s.free(), 0)
+		return free > 0
+	})
+	return free
+}
+
+// withOthers is take's argument for a task that need not run alone.
+const withOthers = false
 
 // take returns nil if there is no room.
 func (s *slots) take(alone bool) *slot {
@@ -54,7 +64,8 @@ func (s *slots) take(alone bool) *slot {
 	if s.free() <= 0 {
 		return nil
 	}
-	s.used, s.exclusive = s.used+1, alone
+	s.used++
+	s.exclusive = alone
 	return &slot{all: s, alone: alone}
 }
 
@@ -70,32 +81,30 @@ type slot struct {
 
 // free gives the slot up for good.
 func (s *slot) free() {
-	if s.release(); s.own != nil {
+	s.release()
+	if s.own != nil {
 		s.own.release()
 	}
 }
 
-// awaitSolitude waits, if the task must run alone, until the others have finished.
-func (s *slot) awaitSolitude(ctx context.Context) {
-	s.all.await(ctx, func() int {
-		if s.alone {
-			return 2 - s.all.used
-		}
-		return 1
-	})
+// awaitTurn waits, if the task must run alone, until the others have finished.
+func (s *slot) awaitTurn(ctx context.Context) {
+	s.all.await(ctx, func() bool { return !s.alone || s.all.used <= 1 })
 }
 
 // release gives the slot up.
 func (s *slot) release() {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
-	if s.idlers++; s.idlers > 1 {
+	s.idlers++
+	if s.idlers > 1 {
 		return
 	}
 	s.all.used--
 	if s.alone {
 		// Even if it only waits: its children may need this worker.
-		s.alone, s.all.exclusive = false, false
+		s.alone = false
+		s.all.exclusive = false
 	}
 	if s.all.freed != nil {
 		close(s.all.freed)
@@ -107,7 +116,8 @@ func (s *slot) release() {
 func (s *slot) retake() {
 	s.all.mu.Lock()
 	defer s.all.mu.Unlock()
-	if s.idlers--; s.idlers == 0 {
+	s.idlers--
+	if s.idlers == 0 {
 		s.all.used++
 	}
 }

@@ -34,10 +34,10 @@ type task struct {
 	// session is where the claim or the latest Attach went. It is nil between tries.
 	session           *session
 	granted, attached bool
-	// The task is dismissed once its code has concluded and it has been released.
-	concluded, released bool
-	// unsettled holds what must be sent again after an Attach, in order.
-	unsettled []*pb.WorkerMessage
+	// The task is removed once its code has finished and it has been released.
+	finished, released bool
+	// toResend holds what must be sent again after an Attach, in order.
+	toResend []*pb.WorkerMessage
 	requests
 }
 
@@ -56,8 +56,10 @@ func (w *Worker) newTask(ref *pb.TaskRef, slot *slot) *task {
 
 func (w *Worker) take(ticket *pb.Ticket, delivery tickets.Delivery, slot *slot) {
 	t := w.newTask(ticket.GetTask(), slot)
-	t.delivery, t.cached = delivery, w.cache.Get(t.ref.GetThreadKey())
-	if !w.admit(t) {
+	t.delivery = delivery
+	t.cached = w.cache.Get(t.ref.GetThreadKey())
+	added := w.addTask(t)
+	if !added {
 		delivery.Ack()
 		slot.free()
 		return
@@ -68,7 +70,7 @@ func (w *Worker) take(ticket *pb.Ticket, delivery tickets.Delivery, slot *slot) 
 	if s != nil {
 		t.claim(s)
 	} else {
-		go func() { t.claim(w.owner(ticket.GetOwner())) }()
+		go func() { t.claim(w.ownerSession(ticket.GetOwner())) }()
 	}
 }
 
@@ -76,31 +78,37 @@ func (w *Worker) take(ticket *pb.Ticket, delivery tickets.Delivery, slot *slot) 
 func (t *task) claim(s *session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	claim := &pb.Claim{Task: t.ref, CachedVersions: t.cached.versions(), ReportsWaiting: t.w.Relay == nil}
-	if s != nil && s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: claim}}) {
-		t.session = s
-	} else {
+	if s == nil {
 		t.refused()
+		return
 	}
+	claim := &pb.Claim{Task: t.ref, CachedVersions: t.cached.versions(), ReportsWaiting: t.w.Relay == nil}
+	sent := s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: claim}})
+	if !sent {
+		t.refused()
+		return
+	}
+	t.session = s
 }
 
 func (t *task) refused() {
 	t.delivery.Ack()
 	t.slot.free()
-	t.w.dismiss(t)
+	t.w.removeTask(t)
 }
 
 func (t *task) begin(grant *pb.Task) {
-	t.granted, t.attached = true, true
+	t.granted = true
+	t.attached = true
 	t.w.working.Go(func() {
-		t.slot.awaitSolitude(t.ctx)
-		t.conclude(func() *pb.TaskResult { return t.run(grant) })
+		t.slot.awaitTurn(t.ctx)
+		t.finish(func() *pb.TaskResult { return t.run(grant) })
 	})
 	t.delivery.Ack()
 }
 
-// conclude sends the result of run.
-func (t *task) conclude(run func() *pb.TaskResult) {
+// finish calls run, and sends its result.
+func (t *task) finish(run func() *pb.TaskResult) {
 	// A result is sent even if the author's code ends its goroutine.
 	result := vanished
 	defer func() {
@@ -108,8 +116,9 @@ func (t *task) conclude(run func() *pb.TaskResult) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.sendLocked(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Result{Result: result}})
-		if t.concluded = true; t.released {
-			t.w.dismiss(t)
+		t.finished = true
+		if t.released {
+			t.w.removeTask(t)
 		} else if t.w.linked.Err() != nil {
 			t.release()
 		}
@@ -127,16 +136,17 @@ func (t *task) release() {
 	}
 	t.released = true
 	t.cancel(errReleased)
-	if t.wakeEmitters(); t.concluded {
-		t.w.dismiss(t)
+	t.wakeEmitters()
+	if t.finished {
+		t.w.removeTask(t)
 	}
 }
 
-// abandon releases a task that waits for a word which will not come.
+// abandon releases a task that waits for a Release which will not come.
 func (t *task) abandon() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.concluded {
+	if t.finished {
 		t.release()
 	}
 }
@@ -144,16 +154,16 @@ func (t *task) abandon() {
 // execution tells one start of a task from all others.
 type execution struct {
 	thread, task string
-	lease        uint64
+	id           uint64
 }
 
 func (t *task) execution() execution {
 	return execution{t.ref.GetThreadKey(), t.ref.GetTaskId(), t.ref.GetLease()}
 }
 
-// admit gives a task its handle if it has none, unless the worker has it already: a new owner that has not heard
+// addTask gives a task its handle if it has none, unless the worker has it already: a new owner that has not heard
 // from this worker yet may offer it again.
-func (w *Worker) admit(t *task) bool {
+func (w *Worker) addTask(t *task) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if t.handle == 0 {
@@ -163,14 +173,16 @@ func (w *Worker) admit(t *task) bool {
 	if w.executions[t.execution()] || w.tasks[t.handle] != nil {
 		return false
 	}
-	w.tasks[t.handle], w.executions[t.execution()] = t, true
-	if w.held.Add(1); w.running.Err() != nil {
+	w.tasks[t.handle] = t
+	w.executions[t.execution()] = true
+	w.held.Add(1)
+	if w.running.Err() != nil {
 		t.cancel(context.Cause(w.running))
 	}
 	return true
 }
 
-func (w *Worker) dismiss(t *task) {
+func (w *Worker) removeTask(t *task) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.tasks, t.handle)
@@ -194,24 +206,34 @@ func (t *task) run(grant *pb.Task) *pb.TaskResult {
 	}
 	result := neverBegan
 	if t.ctx.Err() == nil {
-		result = t.w.handle(t.ctx, &program.Task{Task: grant, ID: t.ref.GetTaskId(), Worker: t.w.ID, Values: values, Host: t})
+		result = t.w.handle(t.ctx, &program.Task{
+			Task:   grant,
+			ID:     t.ref.GetTaskId(),
+			Worker: t.w.ID,
+			Values: values,
+			Host:   t,
+		})
 	}
 	switch failed := result.GetFailure().GetError(); {
 	case failed != nil && errors.Is(context.Cause(t.ctx), errDrained):
 		return &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: &timestamppb.Timestamp{}}}
 	case failed.GetTrace() != "" && t.w.Relay == nil:
-		t.w.Log.Error("a node panicked", "thread", grant.GetThreadId(), "run", grant.GetRunId(), "task", t.ref.GetTaskId(), "node", grant.GetNode(), "trace", failed.GetTrace())
+		t.w.Log.Error("a node panicked", "thread", grant.GetThreadId(), "run", grant.GetRunId(),
+			"task", t.ref.GetTaskId(), "node", grant.GetNode(), "trace", failed.GetTrace())
 	}
 	return result
 }
 
-// sendable checks a message that holds an author's data, which must not break the stream.
-func (w *Worker) sendable(what string, message interface {
+type sizedMessage interface {
 	proto.Message
 	rpc.Generated
-},
-) *fault.Error {
-	if size, limit := message.SizeVT(), int(w.maxBytes.Load()); size > limit {
+}
+
+// sendable checks a message that holds an author's data, which must not break the stream.
+func (w *Worker) sendable(what string, message sizedMessage) *fault.Error {
+	size := message.SizeVT()
+	limit := int(w.maxBytes.Load())
+	if size > limit {
 		return fault.TooLarge(what, size, limit)
 	}
 	if !validText(message) {
@@ -224,17 +246,17 @@ func failure(err *fault.Error) *pb.TaskResult {
 	return &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: err.Detail}}}
 }
 
-// sendLocked delivers a message now if the task is attached, and again after each Attach until it is settled.
+// sendLocked delivers a message now if the task is attached, and again after each Attach until it is answered.
 func (t *task) sendLocked(message *pb.WorkerMessage) {
 	message.Handle = t.handle
-	t.unsettled = append(t.unsettled, message)
+	t.toResend = append(t.toResend, message)
 	if t.attached && t.w.linked.Err() == nil {
 		t.session.out.Put(message)
 	}
 }
 
-func (t *task) settle(done func(*pb.WorkerMessage) bool) {
-	t.unsettled = slices.DeleteFunc(t.unsettled, done)
+func (t *task) stopResending(done func(*pb.WorkerMessage) bool) {
+	t.toResend = slices.DeleteFunc(t.toResend, done)
 }
 
 func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
@@ -250,9 +272,9 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 		}
 	case *pb.CoordinatorMessage_Attached:
 		t.attached = true
-		t.settle(t.answered)
+		t.stopResending(t.answered)
 		t.reportWaiting()
-		for _, again := range t.unsettled {
+		for _, again := range t.toResend {
 			s.out.Put(again)
 		}
 	case *pb.CoordinatorMessage_EmitAck:
@@ -261,33 +283,21 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 	case *pb.CoordinatorMessage_Reply:
 		t.reply(kind.Reply)
 	case *pb.CoordinatorMessage_Release:
+		hasMoved := kind.Release.GetReason() == pb.ReleaseReason_RELEASE_REASON_MOVED
 		wasAttached := t.attached
-		t.session, t.attached = nil, false
+		t.session = nil
+		t.attached = false
 		switch {
 		case !t.granted:
 			t.refused()
-		case kind.Release.GetReason() == pb.ReleaseReason_RELEASE_REASON_MOVED:
-			t.w.links.Go(func() { t.reattach(kind.Release.GetOwner(), !wasAttached) })
+		case hasMoved && wasAttached:
+			t.w.links.Go(func() { t.reattach(kind.Release.GetOwner()) })
+		case hasMoved:
+			t.w.links.Go(func() { t.reattachLater(kind.Release.GetOwner()) })
 		default:
 			t.cancel(errReleased) // first, so that a gateway sends no Task after the Release
 			t.pass(message)
 			t.release()
-		}
-	}
-}
-
-// reattach sends one Attach. If that does not work, a Release brings the task back here.
-func (t *task) reattach(preferred string, pause bool) {
-	for ; !pause || rpc.Sleep(t.w.linked, retryAttach); pause = true {
-		s := t.w.anyone(preferred)
-		t.mu.Lock()
-		sent := s != nil && s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Attach{Attach: &pb.Attach{Task: t.ref}}})
-		if sent {
-			t.session = s
-		}
-		t.mu.Unlock()
-		if sent {
-			return
 		}
 	}
 }

@@ -64,11 +64,13 @@ func rebuild(sent *pb.ChannelValue, cached cachedValues) (v *value.Value, err er
 	if len(sent.GetValue()) > 0 {
 		return value.New(sent.GetValue()), nil
 	}
-	if v = cached.find(sent.GetBaseVersion()); v == nil {
+	v = cached.find(sent.GetBaseVersion())
+	if v == nil {
 		return nil, value.ErrBadDelta
 	}
 	for _, delta := range sent.GetDeltas() {
-		if v, err = v.Patch(delta); err != nil {
+		v, err = v.Patch(delta)
+		if err != nil {
 			return nil, err
 		}
 	}

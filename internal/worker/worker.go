@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/base/goroutines"
 	"github.com/stepmesh/stepmesh/internal/base/lru"
@@ -23,8 +25,10 @@ import (
 const (
 	quickSlots        = 64
 	defaultCacheBytes = 256 << 20
-	// lastCall is how long cancelled tasks get to return and be handed back.
-	lastCall = 2 * time.Second
+	// anyCoordinator stands in for an address or an id, when it does not matter which coordinator answers.
+	anyCoordinator = ""
+	// handBackWithin is how long cancelled tasks get to return and be handed back.
+	handBackWithin = 2 * time.Second
 )
 
 // Stream is a Work stream.
@@ -103,9 +107,17 @@ type Worker struct {
 // New returns a worker that has not started.
 func New(options Options) *Worker {
 	w := &Worker{
-		Options: options, slots: newSlots(options.Slots), quick: newSlots(quickSlots), cache: lru.New[string, cachedValues](cmp.Or(options.CacheBytes, defaultCacheBytes)),
-		welcomes: make(chan *pb.Welcome), ready: make(chan struct{}),
-		dialling: map[string]bool{}, failedDials: map[string]int{}, awayUntil: map[string]time.Time{}, tasks: map[uint64]*task{}, executions: map[execution]bool{},
+		Options:     options,
+		slots:       newSlots(options.Slots),
+		quick:       newSlots(quickSlots),
+		cache:       lru.New[string, cachedValues](cmp.Or(options.CacheBytes, defaultCacheBytes)),
+		welcomes:    make(chan *pb.Welcome),
+		ready:       make(chan struct{}),
+		dialling:    map[string]bool{},
+		failedDials: map[string]int{},
+		awayUntil:   map[string]time.Time{},
+		tasks:       map[uint64]*task{},
+		executions:  map[execution]bool{},
 		// A worker behind a gateway takes its handles along to the next one, where they must not clash.
 		lastHandle: rand.Uint64N(1 << 52),
 	}
@@ -135,7 +147,7 @@ var errDrained = errors.New("the worker is shutting down")
 func (w *Worker) Run(ctx context.Context) error {
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
-	w.links.Go(func() { refuse(w.stayInTouch(ctx.Done())) })
+	w.links.Go(func() { refuse(w.keepFirstStream(ctx.Done())) })
 	err := w.pull(ctx)
 	if cause := context.Cause(ctx); errors.Is(cause, ErrRefused) {
 		err = cause
@@ -143,7 +155,10 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 
 	done := make(chan struct{})
-	go func() { w.held.Wait(); close(done) }()
+	go func() {
+		w.held.Wait()
+		close(done)
+	}()
 	select {
 	case <-done:
 	case <-time.After(w.DrainTimeout):
@@ -151,7 +166,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		w.stopTasks(errDrained)
 		select {
 		case <-done:
-		case <-time.After(lastCall):
+		case <-time.After(handBackWithin):
 		}
 	}
 	w.stopTasks(errDrained)
@@ -161,54 +176,67 @@ func (w *Worker) Run(ctx context.Context) error {
 	return err
 }
 
-// Abandon ends Run without a word about the tasks, whose grace period then starts.
+// Abandon ends Run without reporting on the tasks, whose grace period then starts.
 func (w *Worker) Abandon() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.unlink() // under the lock, so that no dial starts once Run waits for the last one
 }
 
-// stayInTouch keeps a stream to the configured address, through which the others are found.
-func (w *Worker) stayInTouch(draining <-chan struct{}) error {
+// keepFirstStream keeps a stream to the configured address, through which the other coordinators are
+// found. It returns an error only if the mesh refuses the worker.
+func (w *Worker) keepFirstStream(draining <-chan struct{}) error {
+	waits := rpc.ReconnectWaits()
 	complained := false
-	for pause := time.Duration(0); rpc.Sleep(w.linked, pause); pause = min(2*pause+10*time.Millisecond, 250*time.Millisecond) {
-		var err error
-		again := w.hello.Load() != nil
-		if !again {
-			var hello *pb.Hello
-			if hello, err = w.Greet(w.linked); errors.Is(err, ErrRefused) {
-				return err
-			}
-			if err == nil {
-				w.hello.Store(hello)
-			}
+	err := rpc.Retry(w.linked, waits, func() error {
+		err := w.serveFirstStream(draining, func() {
+			waits.Reset()
+			complained = false
+		})
+		if errors.Is(err, ErrRefused) {
+			return backoff.Permanent(err)
 		}
-		if err == nil {
-			err = w.converse("", func(welcome *pb.Welcome) {
-				pause, complained = 0, false
-				if w.Relay != nil {
-					w.Relay.Welcomed(welcome)
-				}
-				if again {
-					// The mesh may have a new store. Tasks that must reattach do not wait for this.
-					w.links.Go(w.registerAgain)
-				}
-				select {
-				case w.welcomes <- welcome:
-				case <-draining:
-				case <-w.linked.Done():
-				}
-			})
-		}
-		if refused := refusal(err); w.beatEvery.Load() == 0 && errors.Is(refused, ErrRefused) {
-			return refused
+		neverWelcomed := w.beatEvery.Load() == 0
+		if refused := refusal(err); neverWelcomed && errors.Is(refused, ErrRefused) {
+			return backoff.Permanent(refused)
 		}
 		if !complained && w.linked.Err() == nil {
 			w.Log.Warn("waiting for a coordinator", "error", err)
 			complained = true
 		}
+		return err
+	})
+	if errors.Is(err, ErrRefused) {
+		return err
 	}
 	return nil
+}
+
+// serveFirstStream registers the graphs, and then holds a stream until it breaks. It always returns an error.
+func (w *Worker) serveFirstStream(draining <-chan struct{}, welcomed func()) error {
+	registeredBefore := w.hello.Load() != nil
+	if !registeredBefore {
+		hello, err := w.Greet(w.linked)
+		if err != nil {
+			return err
+		}
+		w.hello.Store(hello)
+	}
+	return w.serveStream(anyCoordinator, func(welcome *pb.Welcome) {
+		welcomed()
+		if w.Relay != nil {
+			w.Relay.Welcomed(welcome)
+		}
+		if registeredBefore {
+			// The mesh may have a new store. Tasks that must reattach do not wait for this.
+			w.links.Go(w.registerAgain)
+		}
+		select {
+		case w.welcomes <- welcome:
+		case <-draining:
+		case <-w.linked.Done():
+		}
+	})
 }
 
 func (w *Worker) registerAgain() {
@@ -220,8 +248,13 @@ func (w *Worker) registerAgain() {
 // pull takes tickets until ctx ends, following the coordinators if they name another NATS.
 func (w *Worker) pull(ctx context.Context) error {
 	var pulling sync.WaitGroup
-	stop, url, limits := func() {}, "", map[string]*slots{}
-	defer func() { stop(); pulling.Wait() }()
+	stop := func() {}
+	url := ""
+	limits := map[string]*slots{}
+	defer func() {
+		stop()
+		pulling.Wait()
+	}()
 	announce := sync.OnceFunc(func() {
 		w.Log.Info("worker is ready", "slots", w.Slots)
 		close(w.ready)
@@ -253,12 +286,15 @@ func (w *Worker) pull(ctx context.Context) error {
 			if queue.GetQuick() {
 				intake.shared = w.quick
 			} else if limit := int(queue.GetSlots()); limit > 0 {
-				limits[queue.GetConsumer()] = cmp.Or(limits[queue.GetConsumer()], newSlots(limit))
+				if limits[queue.GetConsumer()] == nil {
+					limits[queue.GetConsumer()] = newSlots(limit)
+				}
 				intake.own = limits[queue.GetConsumer()]
 			}
 			pulling.Go(func() {
 				puller.Pull(current, queue, intake, sync.OnceFunc(func() {
-					if missing.Add(-1) == 0 {
+					left := missing.Add(-1)
+					if left == 0 {
 						announce()
 					}
 				}))

@@ -32,7 +32,11 @@ func frozen(t *testing.T) string {
 
 // through returns the mesh as it is seen through a new gateway, which has the given coordinators.
 func (m *mesh) through(coordinators ...string) *mesh {
-	front, err := gateway.New(gateway.Config{Address: strings.Join(coordinators, ","), Keys: &access.Keys{}, Log: slog.New(slog.DiscardHandler)})
+	front, err := gateway.New(gateway.Config{
+		Address: strings.Join(coordinators, ","),
+		Keys:    &access.Keys{},
+		Log:     slog.New(slog.DiscardHandler),
+	})
 	must(m.t, err)
 	m.t.Cleanup(front.Close)
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
@@ -47,14 +51,17 @@ func TestATaskMovesToAGatewayThatHasFrozenCoordinators(t *testing.T) {
 	m := start(t)
 	other := m.through(frozen(t), m.conn.Target(), frozen(t))
 	offer := hosting("a")
-	offer.Reattaches, offer.Tools = true, []*pb.ToolSpec{{Name: "clock"}}
+	offer.Reattaches = true
+	offer.Tools = []*pb.ToolSpec{{Name: "clock"}}
 	l := m.connect(offer)
 	// Each move starts at another of the addresses.
 	for _, thread := range []string{"first", "second", "third"} {
 		ended := m.run(thread, `{}`)
 		task, handle := l.task()
 		l.hangUp()
-		l = other.connect(offer, &pb.ToGateway{Handle: handle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: task.GetRef()}}}, logged(handle, "once"))
+		l = other.connect(offer,
+			&pb.ToGateway{Handle: handle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: task.GetRef()}}},
+			logged(handle, "once"))
 		release, _ := await(l, (*pb.FromGateway).GetRelease)
 		expect(t, "the reason", release.GetReason(), pb.ReleaseReason_RELEASE_REASON_ACCEPTED)
 		expect(t, "the output", string(ended().GetOutput()), `{"log":["once"]}`)

@@ -61,7 +61,8 @@ func (g *Gateway) Register(server grpc.ServiceRegistrar) { pb.RegisterGatewaySer
 func (g *Gateway) Ready(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	health, _ := healthpb.NewHealthClient(g.link.Seed).Check(ctx, &healthpb.HealthCheckRequest{}) // an error is not SERVING either
+	// An error is not SERVING either.
+	health, _ := healthpb.NewHealthClient(g.link.Seed).Check(ctx, &healthpb.HealthCheckRequest{})
 	return g.leaving.Err() == nil && health.GetStatus() == healthpb.HealthCheckResponse_SERVING
 }
 
@@ -102,7 +103,8 @@ func (g *Gateway) puller(advertised string) (worker.Puller, error) {
 func (p *sharedPuller) Close() {
 	p.g.mu.Lock()
 	defer p.g.mu.Unlock()
-	if p.users--; p.users == 0 {
+	p.users--
+	if p.users == 0 {
 		delete(p.g.pullers, p.url)
 		p.Puller.Close()
 	}

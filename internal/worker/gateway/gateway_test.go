@@ -64,7 +64,8 @@ func TestATaskSurvivesItsStream(t *testing.T) {
 	await(l, (*pb.FromGateway).GetEmitAck)
 	l.hangUp()
 
-	l = m.connect(offer, &pb.ToGateway{Handle: handle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: task.GetRef()}}},
+	l = m.connect(offer,
+		&pb.ToGateway{Handle: handle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: task.GetRef()}}},
 		emit(handle, 1, "1"), emit(handle, 2, "2"), logged(handle, "once"))
 	release, released := await(l, (*pb.FromGateway).GetRelease)
 	expect(t, "the handle", released, handle)
@@ -72,7 +73,11 @@ func TestATaskSurvivesItsStream(t *testing.T) {
 	run := ended()
 	expect(t, "the output", string(run.GetOutput()), `{"log":["once"]}`)
 
-	events, err := m.api.WatchRun(m.ctx, &pb.WatchRunRequest{ThreadId: "t", RunId: run.GetRun().GetId(), StreamModes: []pb.StreamMode{pb.StreamMode_STREAM_MODE_CUSTOM}})
+	events, err := m.api.WatchRun(m.ctx, &pb.WatchRunRequest{
+		ThreadId:    "t",
+		RunId:       run.GetRun().GetId(),
+		StreamModes: []pb.StreamMode{pb.StreamMode_STREAM_MODE_CUSTOM},
+	})
 	must(t, err)
 	emitted := ""
 	for response, err := events.Recv(); err == nil; response, err = events.Recv() {
@@ -106,7 +111,9 @@ func TestALostWorkersTaskGoesToAnother(t *testing.T) {
 			again, handle := l.task()
 			expect(t, "the task id", again.GetRef().GetTaskId(), first.GetRef().GetTaskId())
 
-			late := m.connect(hosting("a"), &pb.ToGateway{Handle: lostHandle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: first.GetRef()}}}, logged(lostHandle, "late"))
+			late := m.connect(hosting("a"),
+				&pb.ToGateway{Handle: lostHandle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: first.GetRef()}}},
+				logged(lostHandle, "late"))
 			release, _ := await(late, (*pb.FromGateway).GetRelease)
 			expect(t, "the reason", release.GetReason(), pb.ReleaseReason_RELEASE_REASON_STALE)
 			l.send(logged(handle, "other"))
@@ -136,7 +143,15 @@ func TestACallerGivesUpItsOnlySlot(t *testing.T) {
 	l := m.connect(offer)
 	ended := m.run("t", `{}`)
 	_, caller := l.task()
-	l.send(&pb.ToGateway{Handle: caller, Kind: &pb.ToGateway_Request{Request: &pb.Request{Id: 77, Kind: &pb.Request_Call{Call: &pb.Call{Target: &pb.Call_Tool{Tool: "clock"}, Arg: []byte("{}")}}}}})
+	l.send(&pb.ToGateway{
+		Handle: caller,
+		Kind: &pb.ToGateway_Request{
+			Request: &pb.Request{
+				Id:   77,
+				Kind: &pb.Request_Call{Call: &pb.Call{Target: &pb.Call_Tool{Tool: "clock"}, Arg: []byte("{}")}},
+			},
+		},
+	})
 	task, handle := l.task()
 	expect(t, "the kind", task.GetKind(), pb.TaskKind_TASK_KIND_TOOL)
 	l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: []byte(`{"content":"noon"}`)}}))
@@ -155,10 +170,22 @@ func TestABadMessageFailsOnlyItsTask(t *testing.T) {
 		messages func(handle uint64) []*pb.ToGateway
 		says     string
 	}{
-		"an empty result":    {func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{result(h, &pb.TaskResult{})} }, "wrong kind"},
-		"a large result":     {func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{logged(h, huge)} }, "over the limit"},
-		"a large event":      {func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{emit(h, 0, huge), logged(h, "a")} }, "over the limit"},
-		"an event, not JSON": {func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{emit(h, 0, "{"), logged(h, "a")} }, "not JSON"},
+		"an empty result": {
+			func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{result(h, &pb.TaskResult{})} },
+			"wrong kind",
+		},
+		"a large result": {
+			func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{logged(h, huge)} },
+			"over the limit",
+		},
+		"a large event": {
+			func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{emit(h, 0, huge), logged(h, "a")} },
+			"over the limit",
+		},
+		"an event, not JSON": {
+			func(h uint64) []*pb.ToGateway { return []*pb.ToGateway{emit(h, 0, "{"), logged(h, "a")} },
+			"not JSON",
+		},
 	} {
 		ended := m.run(name, `{}`)
 		_, handle := l.task()
@@ -178,10 +205,13 @@ func TestAWorkerThatAsksAndNeverReadsLosesItsTask(t *testing.T) {
 	ended := m.run("t", `{}`)
 	_, handle := deaf.task()
 	ask := func(times int, request *pb.Request) {
-		deaf.send(slices.Repeat([]*pb.ToGateway{{Handle: handle, Kind: &pb.ToGateway_Request{Request: request}}}, times)...)
+		deaf.send(
+			slices.Repeat([]*pb.ToGateway{{Handle: handle, Kind: &pb.ToGateway_Request{Request: request}}}, times)...)
 	}
 	value := `{"text":"` + strings.Repeat("x", maxBytes-1000) + `"}`
-	ask(1, &pb.Request{Kind: &pb.Request_PutItem{PutItem: &pb.ItemWrite{Path: []string{"p"}, Key: "k", Value: []byte(value)}}})
+	ask(1, &pb.Request{
+		Kind: &pb.Request_PutItem{PutItem: &pb.ItemWrite{Path: []string{"p"}, Key: "k", Value: []byte(value)}},
+	})
 	reply, _ := await(deaf, (*pb.FromGateway).GetReply)
 	expect(t, "the error", reply.GetError().GetMessage(), "")
 	// More than gRPC's buffers hold.
@@ -209,7 +239,8 @@ func TestABadOfferIsRefused(t *testing.T) {
 		"cannot name a tool":           {Tools: []*pb.ToolSpec{{Name: "two words"}}},
 		"schema of tool":               {Tools: []*pb.ToolSpec{{Name: "t", InputSchema: []byte(`{"type":7}`)}}},
 	} {
-		if err := m.dial(offer).end(); status.Code(err) != codes.InvalidArgument || !strings.Contains(fault.Of(err).GetMessage(), says) {
+		err := m.dial(offer).end()
+		if status.Code(err) != codes.InvalidArgument || !strings.Contains(fault.Of(err).GetMessage(), says) {
 			t.Errorf("got %v, want a refusal with %q", err, says)
 		}
 	}

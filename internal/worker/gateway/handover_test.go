@@ -18,7 +18,10 @@ import (
 // startOn starts a mesh that goes on from what is in dir.
 func startOn(t *testing.T, dir string, grace time.Duration) (_ *mesh, stop func()) {
 	running, err := devmesh.Start(devmesh.Config{
-		DataDir: dir, Logger: slog.New(slog.DiscardHandler), Store: checkpointsvc.Config{NoSync: true}, Coordinator: coordinator.Config{Grace: grace},
+		DataDir:     dir,
+		Logger:      slog.New(slog.DiscardHandler),
+		Store:       checkpointsvc.Config{NoSync: true},
+		Coordinator: coordinator.Config{Grace: grace},
 	})
 	must(t, err)
 	conn, err := rpc.Dial(running.Address)
@@ -35,19 +38,32 @@ func TestAnUnsafeToolNodeOutlivesItsCoordinator(t *testing.T) {
 	for _, reattach := range []bool{true, false} {
 		t.Run(fmt.Sprint("reattach=", reattach), func(t *testing.T) {
 			t.Parallel()
-			graph, dir := chain("pay"), t.TempDir()
-			graph.Nodes[1].Tool, graph.Nodes[1].Retry = &pb.ToolStep{Tool: "pay", Result: "log"}, []*pb.RetryPolicy{{MaxAttempts: 3}}
-			offer := &pb.Offer{WorkerId: "w", Reattaches: true, Graphs: []*pb.GraphSpec{graph}, Tools: []*pb.ToolSpec{{Name: "pay", UnsafeToRepeat: true}}}
+			graph := chain("pay")
+			dir := t.TempDir()
+			graph.Nodes[1].Tool = &pb.ToolStep{Tool: "pay", Result: "log"}
+			graph.Nodes[1].Retry = []*pb.RetryPolicy{{MaxAttempts: 3}}
+			offer := &pb.Offer{
+				WorkerId:   "w",
+				Reattaches: true,
+				Graphs:     []*pb.GraphSpec{graph},
+				Tools:      []*pb.ToolSpec{{Name: "pay", UnsafeToRepeat: true}},
+			}
 			m, stop := startOn(t, dir, 10*time.Second)
 			l := m.connect(offer)
 			m.run("t", `{}`)
 			task, handle := l.task()
 			stop()
 
-			grace, kept, code := 1500*time.Millisecond, []*pb.ToGateway(nil), fault.OutcomeUnknown
+			grace := 1500 * time.Millisecond
+			kept := []*pb.ToGateway(nil)
+			code := fault.OutcomeUnknown
 			if reattach {
-				kept = []*pb.ToGateway{{Handle: handle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: task.GetRef()}}}, result(handle, paid)}
-				grace, code = time.Minute, 0
+				kept = []*pb.ToGateway{
+					{Handle: handle, Kind: &pb.ToGateway_Attach{Attach: &pb.Attach{Task: task.GetRef()}}},
+					result(handle, paid),
+				}
+				grace = time.Minute
+				code = 0
 			}
 			m, stop = startOn(t, dir, grace)
 			defer stop()

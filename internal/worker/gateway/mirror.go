@@ -33,17 +33,21 @@ func (m *mirror) fit(task *pb.Task, values superstep.Values) (forget []string) {
 	thread := task.GetRef().GetThreadKey()
 	held, _ := m.threads.Get(thread)
 	for i, sent := range task.GetState() {
-		key, v := strings.Join(task.GetPath(), "|")+":"+sent.GetChannel(), values[sent.GetChannel()]
+		key := strings.Join(task.GetPath(), "|") + ":" + sent.GetChannel()
+		v := values[sent.GetChannel()]
 		next := &pb.ChannelValue{Channel: sent.GetChannel(), Version: sent.GetVersion()}
 		task.State[i] = next
-		switch has := held[key].version; {
+		has := held[key].version
+		switch {
 		case m.limit == 0 || sent.GetVersion() == 0:
-			next.Version, next.Value = 0, v.Bytes()
+			next.Version = 0
+			next.Value = v.Bytes()
 			continue
 		case has == sent.GetVersion():
 			next.BaseVersion = has
 		case has == sent.GetBaseVersion() && len(sent.GetValue()) == 0:
-			next.BaseVersion, next.Deltas = has, sent.GetDeltas()
+			next.BaseVersion = has
+			next.Deltas = sent.GetDeltas()
 		default:
 			next.Value = v.Bytes()
 		}
@@ -52,7 +56,8 @@ func (m *mirror) fit(task *pb.Task, values superstep.Values) (forget []string) {
 			m.threads.Add(thread, held)
 		}
 		size := uint64(v.Len() + entryOverhead)
-		m.used, held[key] = m.used+size-held[key].size, mirrored{sent.GetVersion(), size}
+		m.used += size - held[key].size
+		held[key] = mirrored{sent.GetVersion(), size}
 	}
 	for m.used > m.limit {
 		oldest, values, _ := m.threads.RemoveOldest()

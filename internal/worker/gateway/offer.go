@@ -32,10 +32,12 @@ func readOffer(offer *pb.Offer, run program.Handler) (_ *worker.Catalog, err err
 	case len(offer.GetHosted())+len(offer.GetGraphs())+len(offer.GetTools()) > maxOffered:
 		return nil, fault.New(fault.InvalidArgument, "a worker may host up to %d things", maxOffered)
 	}
-	if offer.Namespace, err = records.Namespace(offer.GetNamespace()); err != nil {
+	offer.Namespace, err = records.Namespace(offer.GetNamespace())
+	if err != nil {
 		return nil, err
 	}
-	offer.WorkerId, offer.Slots = cmp.Or(offer.GetWorkerId(), "worker-"+strings.ToLower(rand.Text()[:10])), max(offer.GetSlots(), 1)
+	offer.WorkerId = cmp.Or(offer.GetWorkerId(), "worker-"+strings.ToLower(rand.Text()[:10]))
+	offer.Slots = max(offer.GetSlots(), 1)
 	catalog := &worker.Catalog{Pools: offer.GetPools()}
 	for _, s := range offer.GetGraphs() {
 		if err := catalog.AddGraph(program.Graph{Spec: s, Run: run}); err != nil {
@@ -43,7 +45,12 @@ func readOffer(offer *pb.Offer, run program.Handler) (_ *worker.Catalog, err err
 		}
 	}
 	for _, tool := range offer.GetTools() {
-		catalog.Functions = append(catalog.Functions, program.Function{Name: tool.GetName(), Pool: cmp.Or(tool.GetPool(), spec.ToolPool), Tool: tool, Run: run})
+		catalog.Functions = append(catalog.Functions, program.Function{
+			Name: tool.GetName(),
+			Pool: cmp.Or(tool.GetPool(), spec.ToolPool),
+			Tool: tool,
+			Run:  run,
+		})
 	}
 	for _, hosted := range offer.GetHosted() {
 		tool := slices.IndexFunc(offer.GetTools(), func(t *pb.ToolSpec) bool { return t.GetName() == hosted.GetTool() })
@@ -51,9 +58,12 @@ func readOffer(offer *pb.Offer, run program.Handler) (_ *worker.Catalog, err err
 		case hosted.GetTool() != "" && tool >= 0:
 			catalog.Functions[tool].Slots = int(min(hosted.GetSlots(), maxSlots))
 		case name == "" || len(name) > maxName || len(hosted.GetPool()) > maxName:
-			return nil, fault.New(fault.InvalidArgument, "each of Offer.hosted needs a name and a pool of up to %d bytes, or the name of one of Offer.tools", maxName)
+			return nil, fault.New(fault.InvalidArgument,
+				"each of Offer.hosted needs a name and a pool of up to %d bytes, or the name of one of Offer.tools",
+				maxName)
 		default:
-			catalog.Functions = append(catalog.Functions, program.Function{Name: name, Pool: cmp.Or(hosted.GetPool(), spec.DefaultPool), Run: run})
+			pool := cmp.Or(hosted.GetPool(), spec.DefaultPool)
+			catalog.Functions = append(catalog.Functions, program.Function{Name: name, Pool: pool, Run: run})
 		}
 	}
 	if err := catalog.Check(); err != nil {

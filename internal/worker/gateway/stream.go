@@ -80,9 +80,11 @@ func (g *Gateway) Serve(wire wire) error {
 	messages := first.GetMessages()
 	s := &stream{out: mailbox.New[*pb.FromGateway](), accepted: make(chan struct{}), tasks: map[uint64]*task{}}
 	if len(messages) > 0 {
-		s.offer, messages = messages[0].GetOffer(), messages[1:]
+		s.offer = messages[0].GetOffer()
+		messages = messages[1:]
 	}
-	if s.catalog, err = readOffer(s.offer, s.run); err != nil {
+	s.catalog, err = readOffer(s.offer, s.run)
+	if err != nil {
 		return err
 	}
 	if g.leaving.Err() != nil {
@@ -91,18 +93,25 @@ func (g *Gateway) Serve(wire wire) error {
 	s.ctx, s.end = context.WithCancelCause(wire.Context())
 	defer s.end(nil)
 	taking, drain := context.WithCancel(s.ctx)
-	s.drain, s.mirror, s.core = drain, newMirror(s.offer.GetCacheBytes()), g.standIn(s, messages)
+	s.drain = drain
+	s.mirror = newMirror(s.offer.GetCacheBytes())
+	s.core = g.standIn(s, messages)
 	defer context.AfterFunc(s.ctx, s.core.Abandon)()
-	defer context.AfterFunc(g.leaving, s.dismiss)()
+	defer context.AfterFunc(g.leaving, s.sendAway)()
 	messages = s.open(messages)
 
 	// Neither can be interrupted, so they are left to end with the stream.
 	written := make(chan struct{})
 	go func() { s.end(s.read(wire, messages)) }()
-	go func() { defer close(written); s.end(s.write(wire)) }()
+	go func() {
+		defer close(written)
+		s.end(s.write(wire))
+	}()
 	go func() { s.end(s.beat()) }()
-	err = fault.From(fault.Of(s.core.Run(taking)))
-	if err = cmp.Or(context.Cause(s.ctx), err); err == nil && !s.askedToDrain.Load() {
+	err = s.core.Run(taking)
+	// What ended the stream says more than what the runtime made of that.
+	err = cmp.Or(context.Cause(s.ctx), fault.From(fault.Of(err)))
+	if err == nil && !s.askedToDrain.Load() {
 		err = errLeaving
 	}
 	s.end(err)
@@ -115,9 +124,15 @@ func (g *Gateway) Serve(wire wire) error {
 
 // standIn makes the runtime that acts for a stream's worker, with that worker's own token.
 func (g *Gateway) standIn(s *stream, opening []*pb.ToGateway) *worker.Worker {
-	offer, log := s.offer, g.config.Log.With("worker", s.offer.GetWorkerId())
+	offer := s.offer
+	log := g.config.Log.With("worker", s.offer.GetWorkerId())
 	hello := func(hosted []*pb.Hosted) *pb.Hello {
-		return &pb.Hello{Namespace: offer.GetNamespace(), WorkerId: offer.GetWorkerId(), Hosted: hosted, Slots: offer.GetSlots()}
+		return &pb.Hello{
+			Namespace: offer.GetNamespace(),
+			WorkerId:  offer.GetWorkerId(),
+			Hosted:    hosted,
+			Slots:     offer.GetSlots(),
+		}
 	}
 	// A worker that brings tasks has registered before, and they cannot wait for it to do so again.
 	var known *pb.Hello
@@ -128,7 +143,8 @@ func (g *Gateway) standIn(s *stream, opening []*pb.ToGateway) *worker.Worker {
 		ID: offer.GetWorkerId(), Slots: int(offer.GetSlots()), DrainTimeout: math.MaxInt64, CacheBytes: cacheBytes,
 		Log: log, Handle: s.run, Relay: s, Queues: g.puller, Hello: known,
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
-			hosted, err := s.catalog.Register(access.OnBehalf(ctx, s.ctx), offer.GetNamespace(), pb.NewCoordinatorServiceClient(g.link.Seed), log)
+			api := pb.NewCoordinatorServiceClient(g.link.Seed)
+			hosted, err := s.catalog.Register(access.OnBehalf(ctx, s.ctx), offer.GetNamespace(), api, log)
 			return hello(hosted), err
 		},
 		Open: func(ctx context.Context, address string) (worker.Stream, error) {
@@ -152,24 +168,33 @@ func (s *stream) open(messages []*pb.ToGateway) (rest []*pb.ToGateway) {
 	return rest
 }
 
-// dismiss sends the worker away as soon as that loses nothing.
-func (s *stream) dismiss() {
-	if s.drain(); s.offer.GetReattaches() && rpc.Sleep(s.ctx, linger) {
+// sendAway sends the worker away as soon as that loses nothing.
+func (s *stream) sendAway() {
+	s.drain()
+	if !s.offer.GetReattaches() {
+		return
+	}
+	if rpc.Sleep(s.ctx, linger) {
 		s.end(errLeaving)
 	}
 }
 
 // Welcomed implements worker.Relay.
 func (s *stream) Welcomed(welcome *pb.Welcome) {
-	if s.interval.Swap(int64(welcome.GetHeartbeatInterval().AsDuration())) != 0 {
+	earlier := s.interval.Swap(int64(welcome.GetHeartbeatInterval().AsDuration()))
+	if earlier != 0 {
 		return
 	}
 	s.maxUnread.Store(maxUnreadReplies * int64(welcome.GetMaxBytes()))
 	accepted := &pb.Accepted{
-		WorkerId: s.offer.GetWorkerId(), HeartbeatInterval: welcome.GetHeartbeatInterval(), MaxBytes: welcome.GetMaxBytes(), Versions: map[string]string{},
+		WorkerId:          s.offer.GetWorkerId(),
+		HeartbeatInterval: welcome.GetHeartbeatInterval(),
+		MaxBytes:          welcome.GetMaxBytes(),
+		Versions:          map[string]string{},
 	}
 	for _, g := range s.catalog.Graphs {
-		accepted.Versions[g.Spec.Name], accepted.Warnings = g.Spec.Version, append(accepted.Warnings, g.Spec.Advice...)
+		accepted.Versions[g.Spec.Name] = g.Spec.Version
+		accepted.Warnings = append(accepted.Warnings, g.Spec.Advice...)
 	}
 	s.out.Put(&pb.FromGateway{Kind: &pb.FromGateway_Accepted{Accepted: accepted}})
 	close(s.accepted)
@@ -179,8 +204,12 @@ func heartbeat(beat *pb.Heartbeat) *pb.FromGateway {
 	return &pb.FromGateway{Kind: &pb.FromGateway_Heartbeat{Heartbeat: beat}}
 }
 
+// beat sends heartbeats until the stream ends, or returns why it must.
 func (s *stream) beat() error {
-	for accepted, cutOff, unread := s.accepted, 0, 0; ; {
+	accepted := s.accepted
+	// These count the beats in a row without a coordinator, and with the worker behind in its reading.
+	var cutOff, unread int
+	for {
 		interval := cmp.Or(time.Duration(s.interval.Load()), firstInterval)
 		select {
 		case <-s.ctx.Done():
@@ -189,7 +218,8 @@ func (s *stream) beat() error {
 			accepted = nil
 		case <-time.After(interval):
 		}
-		if cutOff++; s.core.Linked() {
+		cutOff++
+		if s.core.Linked() {
 			cutOff = 0
 		}
 		if !s.beating.Load() || s.stalled.Load() {
@@ -198,11 +228,13 @@ func (s *stream) beat() error {
 		if _, silent := s.pulse.Beat(interval); silent {
 			return errSilent
 		}
-		if unread++; !s.behind() {
+		unread++
+		if !s.behind() {
 			unread = 0
 		}
 		if unread >= unreadBeats {
-			return fault.New(fault.LimitExceeded, "the worker has stopped reading, and over %d bytes of replies wait for it", s.maxUnread.Load())
+			return fault.New(fault.LimitExceeded,
+				"the worker has stopped reading, and over %d bytes of replies wait for it", s.maxUnread.Load())
 		}
 		if cutOff >= cutOffBeats && s.offer.GetReattaches() {
 			return errCutOff
@@ -221,7 +253,8 @@ func (s *stream) write(wire wire) error {
 	inTransit := 0
 	return rpc.Pump(s.ctx, s.out, heartbeat, func(batch []*pb.FromGateway) error {
 		// A Send waits for the batch before it, which has a second for each MiB.
-		s.readBy.Store(new(time.Now().Add(time.Duration(1+inTransit>>20) * time.Second)))
+		allowed := time.Duration(1+inTransit>>20) * time.Second
+		s.readBy.Store(new(time.Now().Add(allowed)))
 		defer s.readBy.Store(nil)
 		for _, message := range batch {
 			s.unread.Add(-int64(message.GetReply().SizeVT()))

@@ -30,7 +30,9 @@ type mesh struct {
 func start(t *testing.T) *mesh {
 	t.Helper()
 	t.Parallel()
-	running := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{Grace: 1500 * time.Millisecond, MaxBytes: maxBytes}})
+	running := stepmeshtest.StartWith(t, stepmeshtest.Config{
+		Coordinator: coordinator.Config{Grace: 1500 * time.Millisecond, MaxBytes: maxBytes},
+	})
 	conn, err := rpc.Dial(running.Address)
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
@@ -48,9 +50,14 @@ func must(t *testing.T, err error) {
 
 // chain is a graph of nodes in a row, which append to "log".
 func chain(nodes ...string) *pb.GraphSpec {
-	s := &pb.GraphSpec{Name: "chain", Channels: []*pb.ChannelSpec{{Name: "log", Reducer: pb.Reducer_REDUCER_APPEND}}, Nodes: []*pb.NodeSpec{{Name: "__start__", Hidden: true}}}
+	s := &pb.GraphSpec{
+		Name:     "chain",
+		Channels: []*pb.ChannelSpec{{Name: "log", Reducer: pb.Reducer_REDUCER_APPEND}},
+		Nodes:    []*pb.NodeSpec{{Name: "__start__", Hidden: true}},
+	}
 	for i, name := range nodes {
-		s.Nodes[i].Edges, s.Nodes = []string{name}, append(s.Nodes, &pb.NodeSpec{Name: name})
+		s.Nodes[i].Edges = []string{name}
+		s.Nodes = append(s.Nodes, &pb.NodeSpec{Name: name})
 	}
 	return s
 }
@@ -58,7 +65,9 @@ func chain(nodes ...string) *pb.GraphSpec {
 // run starts the chain, and returns a function that waits for its end.
 func (m *mesh) run(thread, input string) func() *pb.JoinRunResponse {
 	m.t.Helper()
-	started, err := m.api.StartRun(m.ctx, &pb.StartRunRequest{Run: &pb.RunRequest{Graph: "chain", ThreadId: thread, Input: []byte(input)}})
+	started, err := m.api.StartRun(m.ctx, &pb.StartRunRequest{
+		Run: &pb.RunRequest{Graph: "chain", ThreadId: thread, Input: []byte(input)},
+	})
 	must(m.t, err)
 	return func() *pb.JoinRunResponse {
 		m.t.Helper()
@@ -103,7 +112,8 @@ func await[M any](l *link, kind func(*pb.FromGateway) *M) (*M, uint64) {
 	for {
 		for len(l.pending) > 0 {
 			message := l.pending[0]
-			if l.pending = l.pending[1:]; kind(message) != nil {
+			l.pending = l.pending[1:]
+			if kind(message) != nil {
 				return kind(message), message.GetHandle()
 			}
 		}
@@ -127,7 +137,11 @@ func (l *link) end() error {
 }
 
 func logged(handle uint64, entry string) *pb.ToGateway {
-	return result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: &pb.Update{Writes: []*pb.Write{{Channel: "log", Value: fmt.Appendf(nil, "[%q]", entry)}}}}})
+	return result(handle, &pb.TaskResult{
+		Kind: &pb.TaskResult_Update{
+			Update: &pb.Update{Writes: []*pb.Write{{Channel: "log", Value: fmt.Appendf(nil, "[%q]", entry)}}},
+		},
+	})
 }
 
 func result(handle uint64, r *pb.TaskResult) *pb.ToGateway {
@@ -135,7 +149,12 @@ func result(handle uint64, r *pb.TaskResult) *pb.ToGateway {
 }
 
 func emit(handle, sequence uint64, data string) *pb.ToGateway {
-	return &pb.ToGateway{Handle: handle, Kind: &pb.ToGateway_Emit{Emit: &pb.Emit{Sequence: sequence, Mode: pb.StreamMode_STREAM_MODE_CUSTOM, Data: []byte(data)}}}
+	return &pb.ToGateway{
+		Handle: handle,
+		Kind: &pb.ToGateway_Emit{
+			Emit: &pb.Emit{Sequence: sequence, Mode: pb.StreamMode_STREAM_MODE_CUSTOM, Data: []byte(data)},
+		},
+	}
 }
 
 func expect[T comparable](t *testing.T, what string, got, want T) {

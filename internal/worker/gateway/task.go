@@ -56,10 +56,12 @@ func (s *stream) adopt(handle uint64, ref *pb.TaskRef) {
 	t := &task{s: s, result: make(chan *pb.TaskResult, 1)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t.claim = s.core.Adopt(handle, ref, t.await); t.claim != nil {
+	t.claim = s.core.Adopt(handle, ref, t.await)
+	if t.claim != nil {
 		s.tasks[handle] = t
 	} else if s.tasks[handle] == nil {
-		s.out.Put(&pb.FromGateway{Handle: handle, Kind: &pb.FromGateway_Release{Release: &pb.Release{Reason: pb.ReleaseReason_RELEASE_REASON_STALE}}})
+		stale := &pb.Release{Reason: pb.ReleaseReason_RELEASE_REASON_STALE}
+		s.out.Put(&pb.FromGateway{Handle: handle, Kind: &pb.FromGateway_Release{Release: stale}})
 	}
 }
 
@@ -107,33 +109,44 @@ func (t *task) receive(message *pb.ToGateway) {
 		// A worker that runs ahead of its acknowledgements is held up here.
 		t.s.stalled.Store(true)
 		err := t.claim.Forward(t.s.ctx, kind.Emit)
-		if t.s.stalled.Store(false); fault.Is(err, fault.LimitExceeded) {
+		t.s.stalled.Store(false)
+		if fault.Is(err, fault.LimitExceeded) {
 			t.finish(&pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: fault.Of(err)}}})
 		}
 	}
 }
 
 func (t *task) ask(request *pb.Request) {
-	id, isCall := request.GetId(), request.GetCall() != nil
+	id := request.GetId()
+	isCall := request.GetCall() != nil
 	if isCall {
-		t.countCalls(1)
+		t.callOpened()
 	}
 	t.claim.Ask(request, func(reply *pb.Reply) {
 		reply.Id = id
 		if isCall {
-			t.countCalls(-1)
+			t.callClosed()
 		}
 		t.s.unread.Add(int64(reply.SizeVT()))
 		t.s.out.Put(&pb.FromGateway{Handle: t.claim.Handle(), Kind: &pb.FromGateway_Reply{Reply: reply}})
 	})
 }
 
-func (t *task) countCalls(by int) {
+// callOpened gives up the task's slot, which it does not need while it has an open call.
+func (t *task) callOpened() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.calls += by; t.calls == 0 {
-		t.resume()
-	} else if t.calls == 1 && by > 0 {
+	t.calls++
+	if t.calls == 1 {
 		t.resume = t.claim.Idle()
+	}
+}
+
+func (t *task) callClosed() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.calls--
+	if t.calls == 0 {
+		t.resume()
 	}
 }

@@ -48,7 +48,11 @@ func TestAToolsFailureDoesNotPassForAnOutage(t *testing.T) {
 		done <- err
 	}()
 	_, handle := l.task()
-	l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: &pb.Error{Code: fault.Unavailable, Message: "the bank is shut"}}}}))
+	l.send(result(handle, &pb.TaskResult{
+		Kind: &pb.TaskResult_Failure{
+			Failure: &pb.Failure{Error: &pb.Error{Code: fault.Unavailable, Message: "the bank is shut"}},
+		},
+	}))
 	expect(t, "the code", fault.Of(<-done).GetCode(), fault.NodeFailed)
 }
 
@@ -59,13 +63,15 @@ func TestAnUnsafeToolNeverStartsTwice(t *testing.T) {
 	}{
 		"its worker dies": {func(_ *mesh, l *link, _ *pb.Task, _ uint64) { l.hangUp() }, fault.OutcomeUnknown},
 		"its worker gives it back": {func(_ *mesh, l *link, _ *pb.Task, handle uint64) {
-			l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_SuspendedUntil{SuspendedUntil: timestamppb.Now()}}))
+			suspended := &pb.TaskResult_SuspendedUntil{SuspendedUntil: timestamppb.Now()}
+			l.send(result(handle, &pb.TaskResult{Kind: suspended}))
 		}, fault.OutcomeUnknown},
 		"its result is not a tool's": {func(_ *mesh, l *link, _ *pb.Task, handle uint64) {
 			l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: []byte(`"paid"`)}}))
 		}, fault.NodeFailed},
 		"its result is too large": {func(_ *mesh, l *link, _ *pb.Task, handle uint64) {
-			l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: fmt.Appendf(nil, `{"content":"%*s"}`, maxBytes, "")}}))
+			large := fmt.Appendf(nil, `{"content":"%*s"}`, maxBytes, "")
+			l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Value{Value: large}}))
 		}, fault.LimitExceeded},
 		"its run is cancelled": {func(m *mesh, _ *link, task *pb.Task, _ uint64) {
 			_, err := m.api.CancelRun(m.ctx, &pb.CancelRunRequest{ThreadId: "t", RunId: task.GetRunId()})
@@ -75,8 +81,12 @@ func TestAnUnsafeToolNeverStartsTwice(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := start(t)
 			graph := chain("pay")
-			graph.Nodes[1].Tool, graph.Nodes[1].Retry = &pb.ToolStep{Tool: "pay", Result: "log"}, []*pb.RetryPolicy{{MaxAttempts: 3}}
-			offer := &pb.Offer{Graphs: []*pb.GraphSpec{graph}, Tools: []*pb.ToolSpec{{Name: "pay", UnsafeToRepeat: true}}}
+			graph.Nodes[1].Tool = &pb.ToolStep{Tool: "pay", Result: "log"}
+			graph.Nodes[1].Retry = []*pb.RetryPolicy{{MaxAttempts: 3}}
+			offer := &pb.Offer{
+				Graphs: []*pb.GraphSpec{graph},
+				Tools:  []*pb.ToolSpec{{Name: "pay", UnsafeToRepeat: true}},
+			}
 			l := m.connect(offer)
 			ended := m.run("t", `{}`)
 			task, handle := l.task()
@@ -91,11 +101,17 @@ func TestAnUnsafeToolNeverStartsTwice(t *testing.T) {
 func TestAToolThatFailedIsRetried(t *testing.T) {
 	m := start(t)
 	graph := chain("pay")
-	graph.Nodes[1].Tool, graph.Nodes[1].Retry = &pb.ToolStep{Tool: "pay", Result: "log"}, []*pb.RetryPolicy{{MaxAttempts: 2}}
-	l := m.connect(&pb.Offer{Graphs: []*pb.GraphSpec{graph}, Tools: []*pb.ToolSpec{{Name: "pay", UnsafeToRepeat: true}}})
+	graph.Nodes[1].Tool = &pb.ToolStep{Tool: "pay", Result: "log"}
+	graph.Nodes[1].Retry = []*pb.RetryPolicy{{MaxAttempts: 2}}
+	l := m.connect(&pb.Offer{
+		Graphs: []*pb.GraphSpec{graph},
+		Tools:  []*pb.ToolSpec{{Name: "pay", UnsafeToRepeat: true}},
+	})
 	ended := m.run("t", `{}`)
 	_, handle := l.task()
-	l.send(result(handle, &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: &pb.Error{Message: "declined"}}}}))
+	l.send(result(handle, &pb.TaskResult{
+		Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: &pb.Error{Message: "declined"}}},
+	}))
 	_, handle = l.task()
 	l.send(result(handle, paid))
 	expect(t, "the output", string(ended().GetOutput()), `{"log":[{"content":"paid"}]}`)

@@ -8,12 +8,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-const reconnectIn = 100 * time.Millisecond
+const (
+	reconnectIn = 100 * time.Millisecond
+	// anyCoordinator is the address for Options.Open that leaves the choice open.
+	anyCoordinator = ""
+)
 
 // Stream is the worker's end of a Host stream.
 type Stream interface {
@@ -50,7 +56,12 @@ type Host struct {
 
 // New returns a host that has not started.
 func New(options Options) *Host {
-	h := &Host{Options: options, accepted: make(chan struct{}), sessions: map[*session]struct{}{}, reached: map[string]int{}}
+	h := &Host{
+		Options:  options,
+		accepted: make(chan struct{}),
+		sessions: map[*session]struct{}{},
+		reached:  map[string]int{},
+	}
 	h.accept = sync.OnceFunc(func() { close(h.accepted) })
 	return h
 }
@@ -90,15 +101,16 @@ func (h *Host) Run(ctx context.Context) error {
 	defer h.running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	for {
-		err := h.converse(ctx, "")
+	var refused error
+	_ = rpc.Retry(ctx, backoff.NewConstantBackOff(reconnectIn), func() error {
+		err := h.serveStream(ctx, anyCoordinator)
 		if !h.isAccepted() && isRefusal(err) {
-			return fault.From(fault.Of(err))
+			refused = fault.From(fault.Of(err))
+			return backoff.Permanent(err)
 		}
-		if !rpc.Sleep(ctx, reconnectIn) {
-			return nil
-		}
-	}
+		return err
+	})
+	return refused
 }
 
 func isRefusal(err error) bool {
@@ -110,8 +122,9 @@ func isRefusal(err error) bool {
 	}
 }
 
-// converse serves one stream. Streams to the coordinators that it hears of last until ctx ends.
-func (h *Host) converse(ctx context.Context, address string) error {
+// serveStream serves one stream, and returns the error that ended it. Streams to the coordinators that
+// it hears of last until ctx ends.
+func (h *Host) serveStream(ctx context.Context, address string) error {
 	own, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	stream, err := h.Open(own, address)
@@ -124,14 +137,15 @@ func (h *Host) converse(ctx context.Context, address string) error {
 		return err
 	}
 	s := newSession(own, stream, h.Handle)
-	defer h.enlist(s, first.GetAccepted().GetCoordinatorId())()
+	leave := h.addSession(s, first.GetAccepted().GetCoordinatorId())
+	defer leave()
 	h.accept()
-	h.follow(ctx, first.GetAccepted().GetPeers())
-	return s.serve(func(peers []*pb.Peer) { h.follow(ctx, peers) })
+	h.connectPeers(ctx, first.GetAccepted().GetPeers())
+	return s.serve(func(peers []*pb.Peer) { h.connectPeers(ctx, peers) })
 }
 
-// enlist counts a session until the returned function is called.
-func (h *Host) enlist(s *session, coordinator string) (leave func()) {
+// addSession counts a session until the returned function is called.
+func (h *Host) addSession(s *session, coordinator string) (leave func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.sessions[s] = struct{}{}
@@ -143,20 +157,20 @@ func (h *Host) enlist(s *session, coordinator string) (leave func()) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		delete(h.sessions, s)
-		h.lose(coordinator)
+		h.uncount(coordinator)
 	}
 }
 
-// lose takes one stream off a coordinator's count. The caller holds the lock.
-func (h *Host) lose(coordinator string) {
+// uncount takes one stream off a coordinator's count. The caller holds the lock.
+func (h *Host) uncount(coordinator string) {
 	h.reached[coordinator]--
 	if h.reached[coordinator] == 0 {
 		delete(h.reached, coordinator)
 	}
 }
 
-// follow makes one attempt at each coordinator that has no stream. The next heartbeat makes another.
-func (h *Host) follow(ctx context.Context, peers []*pb.Peer) {
+// connectPeers dials each coordinator that has no stream, once. The next heartbeat does so again.
+func (h *Host) connectPeers(ctx context.Context, peers []*pb.Peer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, peer := range peers {
@@ -165,11 +179,11 @@ func (h *Host) follow(ctx context.Context, peers []*pb.Peer) {
 		}
 		h.reached[peer.GetId()]++
 		h.running.Go(func() {
-			err := h.converse(ctx, peer.GetAddress())
+			err := h.serveStream(ctx, peer.GetAddress())
 			h.Log.Debug("a stream of hooks ended", "coordinator", peer.GetAddress(), "error", err)
 			h.mu.Lock()
 			defer h.mu.Unlock()
-			h.lose(peer.GetId())
+			h.uncount(peer.GetId())
 		})
 	}
 }

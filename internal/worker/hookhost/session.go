@@ -8,8 +8,8 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// window is how many results of one call may be without a HookAck, as hook.proto has it.
-const window = 16
+// maxUnacked is how many results of one call may be without a HookAck, as hook.proto has it.
+const maxUnacked = 16
 
 // session is one stream to a coordinator. Its calls end with ctx.
 type session struct {
@@ -29,7 +29,13 @@ type call struct {
 }
 
 func newSession(ctx context.Context, stream Stream, handle Handler) *session {
-	return &session{ctx: ctx, stream: stream, handle: handle, out: mailbox.New[*pb.HostRequest](), calls: map[uint64]*call{}}
+	return &session{
+		ctx:    ctx,
+		stream: stream,
+		handle: handle,
+		out:    mailbox.New[*pb.HostRequest](),
+		calls:  map[uint64]*call{},
+	}
 }
 
 func (s *session) drain() {
@@ -75,7 +81,7 @@ func (s *session) write() {
 
 func (s *session) start(id uint64, message *pb.HookCall) {
 	ctx, cancel := context.WithCancel(s.ctx)
-	c := &call{cancel: cancel, unacked: make(chan struct{}, window)}
+	c := &call{cancel: cancel, unacked: make(chan struct{}, maxUnacked)}
 	s.mu.Lock()
 	s.calls[id] = c
 	s.mu.Unlock()

@@ -26,7 +26,8 @@ var checks = []struct {
 	{"offers the node echo", (*checker).offers},
 	{"returns an update", func(c *checker, ctx context.Context) error { return c.echoes(ctx, `"hello"`) }},
 	{"keeps values as they are", func(c *checker, ctx context.Context) error {
-		return c.echoes(ctx, `null`, `0`, `""`, `[]`, `-1.5`, `9007199254740991`, `"你好 😀 \"\\\n\u0000"`, `{"b":[true,null],"a":{}}`)
+		return c.echoes(ctx,
+			`null`, `0`, `""`, `[]`, `-1.5`, `9007199254740991`, `"你好 😀 \"\\\n\u0000"`, `{"b":[true,null],"a":{}}`)
 	}},
 	{"takes the argument of a Send", (*checker).takesSends},
 	{"reports a failure and goes on", (*checker).fails},
@@ -48,22 +49,35 @@ func (c *checker) offers(ctx context.Context) (err error) {
 	if hosted < 0 {
 		return errors.New(`its Offer has no Hosted with the name "echo"`)
 	}
-	if c.mesh, err = client.New(client.Config{Address: c.services.Address, Keys: c.services.Keys, Namespace: cmp.Or(offer.GetNamespace(), "default")}); err != nil {
+	c.mesh, err = client.New(client.Config{
+		Address:   c.services.Address,
+		Keys:      c.services.Keys,
+		Namespace: cmp.Or(offer.GetNamespace(), "default"),
+	})
+	if err != nil {
 		return err
 	}
 	graph := func(name string, output pb.Reducer, input pb.Reducer, start *pb.NodeSpec) *pb.GraphSpec {
-		start.Name, start.Hidden = spec.Start, true
+		start.Name = spec.Start
+		start.Hidden = true
 		return &pb.GraphSpec{
-			Name: name, Pool: offer.GetHosted()[hosted].GetPool(), Output: &pb.Selection{Channels: []string{"output"}, Bare: true},
-			Channels: []*pb.ChannelSpec{{Name: "other", Initial: []byte(`"not this one"`)}, {Name: "input", Reducer: input}, {Name: "output", Reducer: output}},
-			Nodes:    []*pb.NodeSpec{start, {Name: "echo", HostedByName: true}},
+			Name:   name,
+			Pool:   offer.GetHosted()[hosted].GetPool(),
+			Output: &pb.Selection{Channels: []string{"output"}, Bare: true},
+			Channels: []*pb.ChannelSpec{
+				{Name: "other", Initial: []byte(`"not this one"`)},
+				{Name: "input", Reducer: input},
+				{Name: "output", Reducer: output},
+			},
+			Nodes: []*pb.NodeSpec{start, {Name: "echo", HostedByName: true}},
 		}
 	}
+	const sendEach = "state.input.map(n, {'node': 'echo', 'arg': [n]})"
 	const replace, add = pb.Reducer_REDUCER_UNSPECIFIED, pb.Reducer_REDUCER_APPEND
 	for _, s := range []*pb.GraphSpec{
 		graph("once", replace, replace, &pb.NodeSpec{Edges: []string{"echo"}}),
 		graph("growing", replace, add, &pb.NodeSpec{Edges: []string{"echo"}}),
-		graph("spread", add, replace, &pb.NodeSpec{Routes: []*pb.Route{{Expression: "state.input.map(n, {'node': 'echo', 'arg': [n]})"}}}),
+		graph("spread", add, replace, &pb.NodeSpec{Routes: []*pb.Route{{Expression: sendEach}}}),
 	} {
 		if _, err := c.mesh.Apply(ctx, s); err != nil {
 			return err
@@ -73,7 +87,12 @@ func (c *checker) offers(ctx context.Context) (err error) {
 }
 
 func request(graph, thread, input string) client.Request {
-	return client.Request{Graph: graph, Thread: thread, Input: json.RawMessage(`{"input":` + input + `}`), CancelOnDisconnect: true}
+	return client.Request{
+		Graph:              graph,
+		Thread:             thread,
+		Input:              json.RawMessage(`{"input":` + input + `}`),
+		CancelOnDisconnect: true,
+	}
 }
 
 func (c *checker) expect(ctx context.Context, request client.Request, want string) error {
@@ -133,7 +152,9 @@ func (c *checker) answersCancelled(ctx context.Context) error {
 	if err == nil {
 		err = c.echoes(ctx, `"after"`)
 	}
-	return cmp.Or(err, c.until(ctx, func(seen traffic) bool { return seen.awaiting == 0 }))
+	// Even after a failure, the next check must not start among open tasks.
+	unanswered := c.until(ctx, func(seen traffic) bool { return seen.awaiting == 0 })
+	return cmp.Or(err, unanswered)
 }
 
 func (c *checker) caches(ctx context.Context) error {
@@ -144,7 +165,8 @@ func (c *checker) caches(ctx context.Context) error {
 	for turn := range 5 {
 		// Offsets count bytes, which these characters set apart from any other unit.
 		items = append(items, `"`+strings.Repeat("é😀", 100+turn)+`"`)
-		if err := c.expect(ctx, request("growing", "cached", "["+items[turn]+"]"), "["+strings.Join(items, ",")+"]"); err != nil {
+		want := "[" + strings.Join(items, ",") + "]"
+		if err := c.expect(ctx, request("growing", "cached", "["+items[turn]+"]"), want); err != nil {
 			return err
 		}
 	}
@@ -157,7 +179,10 @@ func (c *checker) caches(ctx context.Context) error {
 func (c *checker) reconnects(ctx context.Context) error {
 	before := c.tap.seen().accepted
 	c.tap.change(func() { c.tap.hangUp() })
-	return cmp.Or(c.until(ctx, func(seen traffic) bool { return seen.accepted > before }), c.echoes(ctx, `"back"`))
+	if err := c.until(ctx, func(seen traffic) bool { return seen.accepted > before }); err != nil {
+		return err
+	}
+	return c.echoes(ctx, `"back"`)
 }
 
 func (c *checker) reattaches(ctx context.Context) error {
@@ -170,7 +195,8 @@ func (c *checker) reattaches(ctx context.Context) error {
 		return err
 	}
 	if starts := c.tap.seen().tasks - before.tasks; starts != 1 {
-		return fmt.Errorf("the task started %d times; send Attach and the result again, under the same worker id", starts)
+		return fmt.Errorf(
+			"the task started %d times; send Attach and the result again, under the same worker id", starts)
 	}
 	return nil
 }

@@ -53,7 +53,10 @@ func (t *tap) change(change func()) {
 func (t *tap) Serve(stream wire) error {
 	ctx, hangUp := context.WithCancel(stream.Context())
 	defer hangUp()
-	t.change(func() { t.hangUp, t.unanswered = hangUp, map[uint64]bool{} })
+	t.change(func() {
+		t.hangUp = hangUp
+		t.unanswered = map[uint64]bool{}
+	})
 	err := t.gateway.Serve(&tapped{stream, ctx, t})
 	if ctx.Err() != nil && stream.Context().Err() == nil {
 		return fault.New(fault.Unavailable, "the check has broken the stream")
@@ -77,7 +80,8 @@ func (t *tapped) Send(response *pb.ServeResponse) error {
 				t.accepted++
 			}
 			if message.GetTask() != nil {
-				t.tasks, t.unanswered[message.GetHandle()] = t.tasks+1, true
+				t.tasks++
+				t.unanswered[message.GetHandle()] = true
 			}
 			for _, value := range message.GetTask().GetState() {
 				t.deltas += len(value.GetDeltas())

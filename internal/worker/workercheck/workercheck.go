@@ -80,7 +80,8 @@ func Run(ctx context.Context, listener net.Listener, patience time.Duration, rep
 		} else if err != nil && !errors.Is(err, ErrNotOffered) && seen.ended != nil {
 			err = fmt.Errorf("%w; its last stream ended with: %w", err, seen.ended)
 		}
-		if report(Outcome{check.name, err}); err != nil && i < fundamental {
+		report(Outcome{check.name, err})
+		if err != nil && i < fundamental {
 			break
 		}
 	}

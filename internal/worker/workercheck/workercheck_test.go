@@ -28,7 +28,12 @@ func echo(ctx context.Context, api pb.GatewayServiceClient, flaw string) {
 		return
 	}
 	send := func(message *pb.ToGateway) { _ = stream.Send(&pb.ServeRequest{Messages: []*pb.ToGateway{message}}) }
-	offer := &pb.Offer{WorkerId: "w", Slots: 8, Hosted: []*pb.Hosted{{Name: "echo"}}, Reattaches: flaw == "does not attach"}
+	offer := &pb.Offer{
+		WorkerId:   "w",
+		Slots:      8,
+		Hosted:     []*pb.Hosted{{Name: "echo"}},
+		Reattaches: flaw == "does not attach",
+	}
 	if flaw == "has no cache" {
 		offer.CacheBytes = 1 << 20
 	}
@@ -50,7 +55,9 @@ func answer(task *pb.Task, flaw string) *pb.TaskResult {
 	if string(value) == `"fail"` && flaw != "never fails" {
 		return &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: &pb.Error{Message: "asked to"}}}}
 	}
-	return &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: &pb.Update{Writes: []*pb.Write{{Channel: "output", Value: value}}}}}
+	return &pb.TaskResult{
+		Kind: &pb.TaskResult_Update{Update: &pb.Update{Writes: []*pb.Write{{Channel: "output", Value: value}}}},
+	}
 }
 
 func TestEachFlawFailsItsCheck(t *testing.T) {
