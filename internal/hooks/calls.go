@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/stepmesh/stepmesh/internal/hooks/project"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
@@ -30,11 +32,11 @@ type hook struct {
 }
 
 var (
-	authenticating = &hook{"authenticate users", 10 * time.Second, true}
-	authorizing    = &hook{"authenticate and authorise requests", 10 * time.Second, true}
-	describing     = &hook{"describe the graph", 30 * time.Second, true}
-	embedding      = &hook{"embed text for the store", time.Minute, true}
-	serving        = &hook{"serve the project's routes", 10 * time.Minute, false}
+	authenticating = &hook{purpose: "authenticate users", deadline: 10 * time.Second, repeatable: true}
+	authorizing    = &hook{purpose: "authenticate and authorise requests", deadline: 10 * time.Second, repeatable: true}
+	describing     = &hook{purpose: "describe the graph", deadline: 30 * time.Second, repeatable: true}
+	embedding      = &hook{purpose: "embed text for the store", deadline: time.Minute, repeatable: true}
+	serving        = &hook{purpose: "serve the project's routes", deadline: 10 * time.Minute}
 )
 
 // Denied is a hook's word that an end user may not do something.
@@ -49,31 +51,44 @@ func (h *Hub) start(
 	late := fault.New(fault.Unavailable, "no worker answered within %s, when asked to %s", kind.deadline, kind.purpose)
 	ctx, cancel := context.WithTimeoutCause(ctx, kind.deadline, late)
 	defer cancel()
-	for {
+	var call *Call
+	var result *pb.HookResult
+	err := rpc.Retry(ctx, backoff.NewConstantBackOff(repeatIn), func() error {
 		worker, err := h.awaitSlot(ctx, namespace, kind, suits)
 		if err != nil {
-			return nil, nil, err
+			return backoff.Permanent(err)
 		}
-		call := worker.Start(message, func() { h.update(func() { worker.open[kind]-- }) })
-		result, err := call.Next(ctx)
-		// A gateway reports in a result that its worker has gone.
-		lost := errors.Is(err, errGone) || result.GetError().GetCode() == fault.Unavailable
-		untouched := lost && result.GetError().GetType() == "starting"
-		if (untouched || lost && kind.repeatable) && rpc.Sleep(ctx, repeatIn) {
-			continue
-		}
+		call = worker.Start(message, func() { h.update(func() { worker.open[kind]-- }) })
+		result, err = call.Next(ctx)
 		if err == nil {
 			err = h.failureIn(result, namespace, kind, worker)
 		}
-		if err != nil {
-			call.Close()
-			return nil, nil, err
+		if err == nil {
+			return nil
 		}
-		return call, result, nil
+		call.Close()
+		if kind.mayRepeat(result, err) {
+			return err
+		}
+		return backoff.Permanent(err)
+	})
+	if err != nil {
+		return nil, nil, err
 	}
+	return call, result, nil
 }
 
-func (h *Hub) awaitSlot(ctx context.Context, namespace string, kind *hook, suits func(*pb.HookOffer) bool) (*host, error) {
+// mayRepeat reports whether a call that has failed can go to another worker. result may be nil.
+func (k *hook) mayRepeat(result *pb.HookResult, err error) bool {
+	// A gateway reports in a result that its worker has gone.
+	lost := errors.Is(err, errGone) || result.GetError().GetCode() == fault.Unavailable
+	neverBegan := result.GetError().GetType() == "starting"
+	return lost && (k.repeatable || neverBegan)
+}
+
+func (h *Hub) awaitSlot(
+	ctx context.Context, namespace string, kind *hook, suits func(*pb.HookOffer) bool,
+) (*host, error) {
 	giveUpAt := time.Now().Add(arrivalWithin)
 	for {
 		found := h.takeSlot(namespace, kind, suits)
@@ -179,8 +194,11 @@ func (h *Hub) Describe(ctx context.Context, namespace string, request *pb.Descri
 }
 
 // Embed gives one vector for each text, by the index in the settings.
-func (h *Hub) Embed(ctx context.Context, namespace string, settings *project.Settings, request *pb.Embed) ([][]byte, error) {
-	result, err := h.ask(ctx, namespace, embedding, settings.Embeds, &pb.HookCall{Kind: &pb.HookCall_Embed{Embed: request}})
+func (h *Hub) Embed(
+	ctx context.Context, namespace string, settings *project.Settings, request *pb.Embed,
+) ([][]byte, error) {
+	call := &pb.HookCall{Kind: &pb.HookCall_Embed{Embed: request}}
+	result, err := h.ask(ctx, namespace, embedding, settings.Embeds, call)
 	vectors := result.GetVectors().GetVectors()
 	if err == nil && len(vectors) != len(request.GetTexts()) {
 		return nil, wrongResult(embedding)

@@ -17,8 +17,12 @@ const partBytes = 256 << 10
 
 // RequestOf describes an HTTP request without its body, and with the given headers.
 func RequestOf(r *http.Request, header http.Header) *pb.HttpRequest {
-	request := &pb.HttpRequest{Method: r.Method, Target: r.URL.RequestURI(), Scheme: "http", RemoteAddress: r.RemoteAddr}
-	request.Target = fault.Text(request.GetTarget())
+	request := &pb.HttpRequest{
+		Method:        r.Method,
+		Target:        fault.Text(r.URL.RequestURI()),
+		Scheme:        "http",
+		RemoteAddress: r.RemoteAddr,
+	}
 	if r.TLS != nil {
 		request.Scheme = "https"
 	}
@@ -28,7 +32,8 @@ func RequestOf(r *http.Request, header http.Header) *pb.HttpRequest {
 
 // Serve passes a request to the project's own routes, and each part of the response to write.
 func (h *Hub) Serve(
-	ctx context.Context, namespace string, settings *project.Settings, request *pb.HttpRequest, write func(*pb.HttpPart) error,
+	ctx context.Context, namespace string, settings *project.Settings,
+	request *pb.HttpRequest, write func(*pb.HttpPart) error,
 ) error {
 	message := &pb.HookCall{Kind: &pb.HookCall_Http{Http: request}}
 	call, result, err := h.start(ctx, namespace, serving, settings.ServesRoutes, message)
@@ -60,7 +65,9 @@ type API func(w http.ResponseWriter, r *http.Request, namespace string, caller *
 func (h *Hub) SetAPI(api API) { h.update(func() { h.api = api }) }
 
 // CallAPI serves a worker's request to the HTTP API, and passes each part of the response to send.
-func (h *Hub) CallAPI(ctx context.Context, namespace string, request *pb.HttpRequest, send func(*pb.HttpPart) error) (err error) {
+func (h *Hub) CallAPI(
+	ctx context.Context, namespace string, request *pb.HttpRequest, send func(*pb.HttpPart) error,
+) (err error) {
 	h.mu.Lock()
 	api := h.api
 	h.mu.Unlock()

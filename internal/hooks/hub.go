@@ -78,9 +78,14 @@ func (h *Hub) Host(ctx context.Context, stream Stream, members Members) error {
 	}
 	ownID, all := members()
 	if len(all) > 1 {
+		// The worker is accepted only once the other coordinators have read what it declared.
 		rpc.Sleep(ctx, project.FreshFor)
 	}
-	worker := &host{Remote: NewRemote(&pb.HookAccepted{CoordinatorId: ownID, Peers: all}), offer: offer, open: map[*hook]int{}}
+	worker := &host{
+		Remote: NewRemote(&pb.HookAccepted{CoordinatorId: ownID, Peers: all}),
+		offer:  offer,
+		open:   map[*hook]int{},
+	}
 	h.update(func() { h.hosts[namespace] = append(h.hosts[namespace], worker) })
 	defer h.update(func() { h.remove(namespace, worker) })
 	peers := func() []*pb.Peer {
@@ -162,7 +167,10 @@ func (h *Hub) takeSlot(namespace string, kind *hook, suits func(*pb.HookOffer) b
 }
 
 func (w *host) lessBusyThan(other *host, kind *hook) bool {
-	return cmp.Or(cmp.Compare(w.open[kind], other.open[kind]), cmp.Compare(w.lastPick, other.lastPick)) < 0
+	if w.open[kind] != other.open[kind] {
+		return w.open[kind] < other.open[kind]
+	}
+	return w.lastPick < other.lastPick
 }
 
 func (w *host) isGone() bool {

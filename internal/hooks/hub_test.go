@@ -72,12 +72,20 @@ func (m *mesh) join(p *pb.Project, slots uint32, handle hookhost.Handler) (kill 
 	time.Sleep(time.Millisecond) // so that it has started after the one before
 	ctx, kill := context.WithCancel(m.Context())
 	host := hookhost.New(hookhost.Options{
-		Offer: &pb.HookOffer{Project: p, Slots: slots, StartedAt: timestamppb.Now()}, Handle: handle, Log: slog.Default(),
+		Offer: &pb.HookOffer{
+			Project:   p,
+			Slots:     slots,
+			StartedAt: timestamppb.Now(),
+		},
+		Handle: handle,
+		Log:    slog.Default(),
 		Open: func(ctx context.Context, _ string) (hookhost.Stream, error) {
 			ctx, end := context.WithCancelCause(ctx)
-			up, down := make(chan *pb.HostRequest), make(chan *pb.HostResponse)
+			up := make(chan *pb.HostRequest)
+			down := make(chan *pb.HostResponse)
 			go func() {
-				end(m.Host(ctx, pipeEnd[*pb.HostResponse, *pb.HostRequest]{ctx, down, up}, func() (string, []*pb.Peer) { return "c", nil }))
+				end(m.Host(ctx, pipeEnd[*pb.HostResponse, *pb.HostRequest]{ctx, down, up},
+					func() (string, []*pb.Peer) { return "c", nil }))
 			}()
 			return pipeEnd[*pb.HostRequest, *pb.HostResponse]{ctx, up, down}, nil
 		},
@@ -136,8 +144,9 @@ func TestAnythingButAUserFailsClosed(t *testing.T) {
 		handle hookhost.Handler
 		code   pb.ErrorCode
 	}{
-		"no answer in time": {hanging, fault.Unavailable}, "an empty result": {answering(&pb.HookResult{}), fault.Internal},
-		"no identity": {answering(user("")), fault.Internal}, "a failure": {answering(failure), fault.Internal},
+		"no answer in time": {hanging, fault.Unavailable},
+		"an empty result":   {answering(&pb.HookResult{}), fault.Internal},
+		"no identity":       {answering(user("")), fault.Internal}, "a failure": {answering(failure), fault.Internal},
 	} {
 		bubble.Test(t, func(t *testing.T) {
 			m := newMesh(t)
@@ -157,14 +166,20 @@ func TestAnotherWorkerAnswersForOneThatDies(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		m := newMesh(t)
 		kill := m.mustJoin(guarding(), 0, hanging)
-		authenticated, served := make(chan string, 1), make(chan error, 1)
-		go func() { identity, _ := m.who(); authenticated <- identity }()
+		authenticated := make(chan string, 1)
+		served := make(chan error, 1)
+		go func() {
+			identity, _ := m.who()
+			authenticated <- identity
+		}()
 		go func() { served <- m.get(func(*pb.HttpPart) error { return nil }) }()
 		synctest.Wait()
 		m.mustJoin(guarding(), 0, answering(user("ada")))
 		kill()
 		// A request to the project's own routes may have had effects, so it is not sent again.
-		if identity, err := <-authenticated, <-served; identity != "ada" || !fault.Is(err, fault.Unavailable) {
+		identity := <-authenticated
+		err := <-served
+		if identity != "ada" || !fault.Is(err, fault.Unavailable) {
 			t.Errorf("got %q and %v", identity, err)
 		}
 	})
@@ -174,13 +189,17 @@ func TestEachHookHasSlotsOfItsOwn(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		m := newMesh(t)
 		var routes atomic.Int32
-		m.mustJoin(guarding(), 2, func(ctx context.Context, call *pb.HookCall, _ func(*pb.HookResult) error) *pb.HookResult {
-			if call.GetHttp() != nil {
-				routes.Add(1)
-				<-ctx.Done()
-			}
-			return user("ada")
-		})
+		m.mustJoin(
+			guarding(),
+			2,
+			func(ctx context.Context, call *pb.HookCall, _ func(*pb.HookResult) error) *pb.HookResult {
+				if call.GetHttp() != nil {
+					routes.Add(1)
+					<-ctx.Done()
+				}
+				return user("ada")
+			},
+		)
 		for range 5 {
 			go func() { _ = m.get(func(*pb.HttpPart) error { return nil }) }()
 		}
@@ -196,13 +215,20 @@ func TestAResponseWaitsForItsReaderAndEndsWithIt(t *testing.T) {
 		m := newMesh(t)
 		var sent atomic.Int32
 		stopped := make(chan struct{})
-		m.mustJoin(guarding(), 0, func(_ context.Context, _ *pb.HookCall, send func(*pb.HookResult) error) *pb.HookResult {
-			defer close(stopped)
-			for send(&pb.HookResult{More: true, Kind: &pb.HookResult_Http{Http: &pb.HttpPart{Status: 200}}}) == nil {
-				sent.Add(1)
-			}
-			return &pb.HookResult{}
-		})
+		m.mustJoin(
+			guarding(),
+			0,
+			func(_ context.Context, _ *pb.HookCall, send func(*pb.HookResult) error) *pb.HookResult {
+				defer close(stopped)
+				for send(&pb.HookResult{
+					More: true,
+					Kind: &pb.HookResult_Http{Http: &pb.HttpPart{Status: 200}},
+				}) == nil {
+					sent.Add(1)
+				}
+				return &pb.HookResult{}
+			},
+		)
 		gone := errors.New("the client has gone")
 		err := m.get(func(*pb.HttpPart) error {
 			time.Sleep(time.Minute)
@@ -210,7 +236,7 @@ func TestAResponseWaitsForItsReaderAndEndsWithIt(t *testing.T) {
 		})
 		<-stopped
 		if !errors.Is(err, gone) || sent.Load() != 17 {
-			t.Errorf("got %v after %d parts, want the one that was read and a window of 16", err, sent.Load())
+			t.Errorf("got %v after %d parts, want the one that was read and a maxUnacked of 16", err, sent.Load())
 		}
 	})
 }
@@ -238,7 +264,8 @@ func TestAWorkerWithoutTheAuthHasNoSay(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		m := newMesh(t)
 		kill := m.mustJoin(guarding(), 0, answering(user("ada")))
-		if _, err := m.join(&pb.Project{Graphs: []string{"other"}, Auth: true}, 0, answering(user("eve"))); !fault.Is(err, fault.InvalidArgument) {
+		_, err := m.join(&pb.Project{Graphs: []string{"other"}, Auth: true}, 0, answering(user("eve")))
+		if !fault.Is(err, fault.InvalidArgument) {
 			t.Errorf("a second project's auth got %v", err)
 		}
 		open := guarding()

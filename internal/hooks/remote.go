@@ -15,8 +15,8 @@ import (
 
 const (
 	beatEvery = time.Second
-	// window is how many results of one call may be without a HookAck.
-	window = 16
+	// maxUnacked is how many results of one call may be without a HookAck.
+	maxUnacked = 16
 )
 
 var errGone = fault.New(fault.Unavailable, "the worker went away before it had answered")
@@ -110,7 +110,8 @@ func (r *Remote) deliver(id uint64, result *pb.HookResult) error {
 	case call.results <- result:
 		return nil
 	default:
-		return fault.New(fault.LimitExceeded, "the worker sent more than %d results of one call without a HookAck", window)
+		return fault.New(fault.LimitExceeded,
+			"the worker sent more than %d results of one call without a HookAck", maxUnacked)
 	}
 }
 
@@ -126,7 +127,7 @@ type Call struct {
 
 // Start sends a call. It does not block.
 func (r *Remote) Start(call *pb.HookCall, answered func()) *Call {
-	c := &Call{remote: r, results: make(chan *pb.HookResult, window+1), answered: sync.OnceFunc(answered)}
+	c := &Call{remote: r, results: make(chan *pb.HookResult, maxUnacked+1), answered: sync.OnceFunc(answered)}
 	r.mu.Lock()
 	r.lastID++
 	c.id = r.lastID

@@ -8,7 +8,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-var endingTrace = &hook{"end a run's trace", 30 * time.Second, true}
+var endingTrace = &hook{purpose: "end a run's trace", deadline: 30 * time.Second, repeatable: true}
 
 // isProject tells a worker that declares settings from one that only ends stages.
 func isProject(offer *pb.HookOffer) bool {

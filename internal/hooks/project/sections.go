@@ -69,8 +69,11 @@ func declare(record *recordpb.Project, offer *pb.HookOffer, connected []*pb.Hook
 
 // replaces reports whether an offer takes the place of what is stored for one section. A section
 // that is taken away stays as an empty declaration, so that an older worker cannot bring it back.
-func replaces(name string, stored *recordpb.Declaration, offer *pb.HookOffer, connected []*pb.HookOffer) (bool, error) {
-	offered, held := sections[name](offer.GetProject()), sections[name](stored.GetProject())
+func replaces(
+	name string, stored *recordpb.Declaration, offer *pb.HookOffer, connected []*pb.HookOffer,
+) (bool, error) {
+	offered := sections[name](offer.GetProject())
+	held := sections[name](stored.GetProject())
 	isHolder := func(other *pb.HookOffer) bool { return sameProject(stored.GetProject(), other.GetProject()) }
 	switch {
 	case stored != nil && isHolder(offer):
@@ -83,7 +86,8 @@ func replaces(name string, stored *recordpb.Declaration, offer *pb.HookOffer, co
 		return false, nil
 	}
 	return false, fault.New(fault.InvalidArgument,
-		"the namespace has its %q settings from another project, which serves %s; give each a STEPMESH_NAMESPACE of its own",
+		"the namespace has its %q settings from another project, which serves %s; "+
+			"give each a STEPMESH_NAMESPACE of its own",
 		name, spec.List(stored.GetProject().GetGraphs()))
 }
 

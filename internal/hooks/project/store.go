@@ -148,7 +148,8 @@ func (s *Store) Reset(ctx context.Context, namespace string, turnOffAuth bool, c
 	for _, offer := range connected {
 		if turnOffAuth && offer.GetProject().GetAuth() {
 			return fault.New(fault.InvalidArgument,
-				"worker %s has auth, and would turn it on again; stop the workers that have it first", offer.GetWorkerId())
+				"worker %s has auth, and would turn it on again; stop the workers that have it first",
+				offer.GetWorkerId())
 		}
 	}
 	return s.edit(ctx, namespace, func(record *recordpb.Project) error {
