@@ -44,7 +44,8 @@ func (g *Group) Go(f func()) {
 		return
 	}
 	next := g.idle[last]
-	g.idle, g.unused = g.idle[:last], min(g.unused, last)
+	g.idle = g.idle[:last]
+	g.unused = min(g.unused, last)
 	g.mu.Unlock()
 	next <- f
 }
@@ -71,8 +72,10 @@ func (g *Group) rest(next chan func()) {
 		close(next)
 		return
 	}
-	if g.idle = append(g.idle, next); g.trimmer == nil {
-		g.unused, g.trimmer = len(g.idle), time.AfterFunc(linger, g.trim)
+	g.idle = append(g.idle, next)
+	if g.trimmer == nil {
+		g.unused = len(g.idle)
+		g.trimmer = time.AfterFunc(linger, g.trim)
 	}
 }
 
@@ -86,7 +89,8 @@ func (g *Group) trim() {
 		close(next)
 	}
 	g.idle = slices.Delete(g.idle, 0, g.unused)
-	if g.unused = len(g.idle); g.unused > 0 {
+	g.unused = len(g.idle)
+	if g.unused > 0 {
 		g.trimmer.Reset(linger)
 	} else {
 		g.trimmer = nil

@@ -17,9 +17,13 @@ func burst(t *testing.T, g *Group, count int) {
 	var started atomic.Int32
 	release := make(chan struct{})
 	for range count {
-		g.Go(func() { started.Add(1); <-release })
+		g.Go(func() {
+			started.Add(1)
+			<-release
+		})
 	}
-	if synctest.Wait(); int(started.Load()) != count {
+	synctest.Wait()
+	if int(started.Load()) != count {
 		t.Fatalf("%d of %d functions started", started.Load(), count)
 	}
 	close(release)

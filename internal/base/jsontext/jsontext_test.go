@@ -75,7 +75,8 @@ func TestCanonical(t *testing.T) {
 
 func TestKind(t *testing.T) {
 	for text, want := range map[string]string{
-		"{}": "an object", "[]": "a list", `""`: "a string", "true": "a boolean", "false": "a boolean", "null": "null", "-1": "a number",
+		"{}": "an object", "[]": "a list", `""`: "a string",
+		"true": "a boolean", "false": "a boolean", "null": "null", "-1": "a number",
 	} {
 		if got := jsontext.Kind(text[0]); got != want {
 			t.Errorf("Kind(%s) = %q, want %q", text, got, want)
@@ -86,7 +87,8 @@ func TestKind(t *testing.T) {
 // FuzzText holds every function to what encoding/json makes of the same text.
 func FuzzText(f *testing.F) {
 	for _, seed := range []string{
-		`{"a":1,"a":2,"b":{"c":[]}}`, `[1,-0,1e9,"]",[[]],{},null,true,false]`, ` "\ud83d\ude00\n\u0000" `, `{"\\":"\\"}`,
+		`{"a":1,"a":2,"b":{"c":[]}}`, `[1,-0,1e9,"]",[[]],{},null,true,false]`,
+		` "\ud83d\ude00\n\u0000" `, `{"\\":"\\"}`,
 		`"\ud800\u0041"`, `{"\udc00\ud83d\ude00":1}`, `[1,`, "\"\u2028\x7f\"", `null`,
 	} {
 		f.Add([]byte(seed))

@@ -23,7 +23,8 @@ type sized[V any] struct {
 // New returns a cache that holds up to limit bytes.
 func New[K comparable, V any](limit int) *Cache[K, V] {
 	c := &Cache[K, V]{limit: limit}
-	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ K, e sized[V]) { c.used -= e.size }) // fails only on a size below 1
+	evicted := func(_ K, e sized[V]) { c.used -= e.size }
+	c.entries, _ = simplelru.NewLRU(math.MaxInt, evicted) // fails only on a size below 1
 	return c
 }
 
@@ -44,7 +45,8 @@ func (c *Cache[K, V]) Put(key K, value V, size int) {
 		return
 	}
 	c.entries.Add(key, sized[V]{value, size})
-	for c.used += size; c.used > c.limit; {
+	c.used += size
+	for c.used > c.limit {
 		c.entries.RemoveOldest()
 	}
 }

@@ -18,7 +18,8 @@ func All[T any](fetch func(token string) (page []T, next string, err error)) ite
 					return
 				}
 			}
-			if token = next; token == "" {
+			token = next
+			if token == "" {
 				return
 			}
 		}

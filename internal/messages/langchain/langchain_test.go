@@ -19,25 +19,37 @@ func same(t *testing.T, got []byte, want string) {
 }
 
 func TestPlain(t *testing.T) {
-	for tagged, want := range map[string]string{
-		`{"$t":"object","$c":"shop:Item","$unset":["n"],"n":{"$t":"decimal","v":"1.50"}}`: `{"n":1.50}`,
-		`[{"$t":"set","v":[{"$t":"tuple","v":[1]}]},{"$t":"float","v":"inf"}]`:            `[[[1]],null]`,
-		`{"$t":"map","v":[[1,"a"],["$t","set"],["v",[]]]}`:                                `{"1":"a","$t":"set","v":[]}`,
-		`{"$t":"timedelta","v":[1,2,500000]}`:                                             `86402.5`,
-		`{"$t":"message","type":"human","id":"1"}`:                                        `{"type":"human","id":"1","content":"",` + blanks + `}`,
-		`[{"$t":"mine","v":1},{"$t":"set"},{"$t":"map","v":3},"$t"]`:                      `[{"$t":"mine","v":1},{"$t":"set"},{"$t":"map","v":3},"$t"]`,
+	for _, c := range []struct{ tagged, want string }{
+		{`{"$t":"object","$c":"shop:Item","$unset":["n"],"n":{"$t":"decimal","v":"1.50"}}`, `{"n":1.50}`},
+		{`[{"$t":"set","v":[{"$t":"tuple","v":[1]}]},{"$t":"float","v":"inf"}]`, `[[[1]],null]`},
+		{`{"$t":"map","v":[[1,"a"],["$t","set"],["v",[]]]}`, `{"1":"a","$t":"set","v":[]}`},
+		{`{"$t":"timedelta","v":[1,2,500000]}`, `86402.5`},
+		{`{"$t":"message","type":"human","id":"1"}`, `{"type":"human","id":"1","content":"",` + blanks + `}`},
+		{
+			`[{"$t":"mine","v":1},{"$t":"set"},{"$t":"map","v":3},"$t"]`,
+			`[{"$t":"mine","v":1},{"$t":"set"},{"$t":"map","v":3},"$t"]`,
+		},
 	} {
-		same(t, Plain([]byte(tagged)), want)
+		same(t, Plain([]byte(c.tagged)), c.want)
 	}
 }
 
 func TestPlainShowsAnObjectAsItsMarksSay(t *testing.T) {
 	for _, c := range []struct{ tagged, want string }{
-		{`{"$t":"object","$c":"a:B","a":1,"b":2,"c":3,"$hide":["a"],"$show":{"b":{"$t":"set","v":[]},"d":4}}`, `{"b":[],"c":3,"d":4}`},
+		{
+			`{"$t":"object","$c":"a:B","a":1,"b":2,"c":3,"$hide":["a"],"$show":{"b":{"$t":"set","v":[]},"d":4}}`,
+			`{"b":[],"c":3,"d":4}`,
+		},
 		{`{"$t":"object","$c":"a:B","a":1,"$as":null}`, `null`},
 		{`{"$t":"object","$c":"a:B","$fields":{"$as":1,"$x":2},"$hide":["$x"]}`, `{"$as":1}`},
-		{`{"$t":"message","$c":"a:B","type":"human","key":"k","$hide":["key"]}`, `{"type":"human","content":"",` + blanks + `}`},
-		{`[{"$t":"secret","$c":"a:B","v":"k"},{"$t":"decimal","v":"NaN"},{"$t":"decimal","v":"-1E+3"}]`, `[null,null,-1E+3]`},
+		{
+			`{"$t":"message","$c":"a:B","type":"human","key":"k","$hide":["key"]}`,
+			`{"type":"human","content":"",` + blanks + `}`,
+		},
+		{
+			`[{"$t":"secret","$c":"a:B","v":"k"},{"$t":"decimal","v":"NaN"},{"$t":"decimal","v":"-1E+3"}]`,
+			`[null,null,-1E+3]`,
+		},
 		{`[{"$t":"tuple","$c":"a:B","names":["x"],"v":[1]},{"$t":"tuple","$c":"a:B","v":[1]}]`, `[{"x":1},[1]]`},
 		{`{"$hide":["a"],"a":{"$t":"uuid","v":"u"},"$as":1}`, `{"$hide":["a"],"a":"u","$as":1}`},
 	} {
@@ -56,8 +68,14 @@ func TestNoHalfOfASurrogatePairPassesEitherWay(t *testing.T) {
 }
 
 func FuzzPlainUndoesEscape(f *testing.F) {
-	for _, seed := range []string{`{"$t":"set","v":[{"$t":"map","v":[]}]}`, `{"\u0024t":"empty"}`, `[{"a":{"$\u0074":"message"}},"$t",1e400]`, `{"$t":"message","tool_calls":[1]}`,
-		`["\ud83d",{"$t":"object","$hide":1,"$show":[],"$fields":2}]`, `[{"$t":"send"},{"$t":"decimal"},{"$t":"tuple","names":[1,2],"v":[3]}]`} {
+	for _, seed := range []string{
+		`{"$t":"set","v":[{"$t":"map","v":[]}]}`,
+		`{"\u0024t":"empty"}`,
+		`[{"a":{"$\u0074":"message"}},"$t",1e400]`,
+		`{"$t":"message","tool_calls":[1]}`,
+		`["\ud83d",{"$t":"object","$hide":1,"$show":[],"$fields":2}]`,
+		`[{"$t":"send"},{"$t":"decimal"},{"$t":"tuple","names":[1,2],"v":[3]}]`,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -82,7 +100,8 @@ func TestOnlyMessageChannelsAndTaggedGraphsAreTranslated(t *testing.T) {
 	state := []byte(`{"talk":[{"role":"assistant","tool_calls":` + calls + `}],` + others)
 	same(t, DialectOf(g).Input(state), string(state))
 	same(t, DialectOf(g).State(state), `{"talk":[{"type":"ai","content":"",`+blanks+
-		`,"usage_metadata":null,"invalid_tool_calls":[],"tool_calls":[{"id":"c","name":"f","args":{"a":1},"type":"tool_call"}]}],`+others)
+		`,"usage_metadata":null,"invalid_tool_calls":[],`+
+		`"tool_calls":[{"id":"c","name":"f","args":{"a":1},"type":"tool_call"}]}],`+others)
 	g.TaggedValues = true
 	same(t, DialectOf(g).Input([]byte(`{"$t":1,"own":{"$t":2}}`)), `{"$t":1,"own":{"$t":"map","v":[["$t",2]]}}`)
 }
@@ -91,15 +110,18 @@ func TestADraftAddsUpBlocksAndToolCalls(t *testing.T) {
 	var draft Draft
 	for _, chunk := range []string{
 		`"content":[{"type":"text","index":0,"text":"Let "}]`,
-		`"content":[{"type":"text_delta","index":0,"text":"me"}],"tool_call_chunks":[{"index":1,"id":"c","name":"f","args":"{\"a\""}],"tool_calls":[{"name":"f"}]`,
+		`"content":[{"type":"text_delta","index":0,"text":"me"}],` +
+			`"tool_call_chunks":[{"index":1,"id":"c","name":"f","args":"{\"a\""}],"tool_calls":[{"name":"f"}]`,
 		`"content":"","tool_call_chunks":[{"index":1,"id":null,"name":null,"args":":1}"}],"chunk_position":"last"`,
 	} {
 		draft.Add([]byte(`{"type":"AIMessageChunk","id":"m",` + chunk + `}`))
 	}
 	same(t, draft.Message(), `{"type":"ai","id":"m","content":[{"type":"text","index":0,"text":"Let me"}],`+blanks+
-		`,"usage_metadata":null,"invalid_tool_calls":[],"tool_calls":[{"id":"c","name":"f","args":{"a":1},"type":"tool_call"}]}`)
+		`,"usage_metadata":null,"invalid_tool_calls":[],`+
+		`"tool_calls":[{"id":"c","name":"f","args":{"a":1},"type":"tool_call"}]}`)
 
-	const call = `{"type":"ai","content":"",` + blanks + `,"usage_metadata":null,"invalid_tool_calls":[],"tool_calls":[{"args":{"rows":[{"index":0},{"index":0}]},"type":"tool_call"}]}`
+	const call = `{"type":"ai","content":"",` + blanks + `,"usage_metadata":null,"invalid_tool_calls":[],` +
+		`"tool_calls":[{"args":{"rows":[{"index":0},{"index":0}]},"type":"tool_call"}]}`
 	var whole Draft
 	whole.Add([]byte(call))
 	same(t, whole.Message(), call)

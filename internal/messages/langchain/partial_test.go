@@ -7,8 +7,17 @@ import (
 
 func TestArgumentsAreShownAsTheyGrow(t *testing.T) {
 	for text, want := range map[string]string{
-		``: `{}`, `{"que`: `{}`, `{"query":`: `{}`, `{"query": "tid`: `{"query":"tid"}`, `{"a":"x\`: `{"a":"x"}`, `{"a":"x\u00`: `{"a":"x"}`,
-		`{"a":"\"}", "b": [1, {"c": tr`: `{"a":"\"}","b":[1,{}]}`, `{"a":[1,2],`: `{"a":[1,2]}`, `{"a":12`: `{"a":12}`, `[1`: `{}`, `}{`: `{}`,
+		``:                              `{}`,
+		`{"que`:                         `{}`,
+		`{"query":`:                     `{}`,
+		`{"query": "tid`:                `{"query":"tid"}`,
+		`{"a":"x\`:                      `{"a":"x"}`,
+		`{"a":"x\u00`:                   `{"a":"x"}`,
+		`{"a":"\"}", "b": [1, {"c": tr`: `{"a":"\"}","b":[1,{}]}`,
+		`{"a":[1,2],`:                   `{"a":[1,2]}`,
+		`{"a":12`:                       `{"a":12}`,
+		`[1`:                            `{}`,
+		`}{`:                            `{}`,
 	} {
 		if got := string(argumentsSoFar(text)); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)

@@ -35,7 +35,8 @@ func TestTimersThatAreDueFireFromManyGoroutines(t *testing.T) {
 						}
 					})
 				}
-				if all.Wait(); fired.Load() != goroutines*timersEach {
+				all.Wait()
+				if fired.Load() != goroutines*timersEach {
 					t.Errorf("%d timers fired, want %d", fired.Load(), goroutines*timersEach)
 				}
 			})

@@ -27,7 +27,11 @@ func WriteCertificates(dir string) (*Certificates, error) {
 	if err != nil {
 		return nil, err
 	}
-	authority, err := issue(home, "ca", nil, &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
+	authority, err := issue(home, "ca", nil, &x509.Certificate{
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +72,14 @@ func issue(dir, name string, signer *identity, template *x509.Certificate) (*ide
 		return nil, err
 	}
 	template.Subject = pkix.Name{CommonName: "stepmesh test " + name}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
-	id := &identity{cert: template, key: key, certFile: filepath.Join(dir, name+".crt"), keyFile: filepath.Join(dir, name+".key")}
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(24 * time.Hour)
+	id := &identity{
+		cert:     template,
+		key:      key,
+		certFile: filepath.Join(dir, name+".crt"),
+		keyFile:  filepath.Join(dir, name+".key"),
+	}
 	if signer == nil {
 		signer = id
 	}
@@ -77,7 +87,8 @@ func issue(dir, name string, signer *identity, template *x509.Certificate) (*ide
 	if err != nil {
 		return nil, err
 	}
-	if id.cert, err = x509.ParseCertificate(certDER); err != nil {
+	id.cert, err = x509.ParseCertificate(certDER)
+	if err != nil {
 		return nil, err
 	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)

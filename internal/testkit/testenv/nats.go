@@ -32,7 +32,8 @@ func StartNATS(dir string, args ...string) (*NATSServer, error) {
 	process, err := Start(Command{
 		Path: "nats-server",
 		Args: append([]string{
-			"--addr", loopback, "--port", portOf(address), "--name", filepath.Base(home), "--jetstream", "--store_dir", store,
+			"--addr", loopback, "--port", portOf(address), "--name", filepath.Base(home),
+			"--jetstream", "--store_dir", store,
 		}, args...),
 		LogFile: filepath.Join(home, "log"), ReadyText: "Server is ready",
 	})
@@ -75,11 +76,13 @@ func (c *NATSClusterServers) start(dir string) error {
 		routes = append(routes, "nats://"+address)
 	}
 	for _, route := range routes {
-		node, err := StartNATS(dir, "--cluster_name", "stepmesh", "--cluster", route, "--routes", strings.Join(routes, ","))
+		node, err := StartNATS(dir,
+			"--cluster_name", "stepmesh", "--cluster", route, "--routes", strings.Join(routes, ","))
 		if err != nil {
 			return err
 		}
-		c.Nodes, urls = append(c.Nodes, node), append(urls, node.URL)
+		c.Nodes = append(c.Nodes, node)
+		urls = append(urls, node.URL)
 	}
 	c.URL = strings.Join(urls, ",")
 
@@ -97,7 +100,8 @@ func (c *NATSClusterServers) start(dir string) error {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		const probe = "testenv-probe"
-		if _, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: probe, Replicas: natsClusterSize, Storage: jetstream.MemoryStorage}); err != nil {
+		config := jetstream.StreamConfig{Name: probe, Replicas: natsClusterSize, Storage: jetstream.MemoryStorage}
+		if _, err := js.CreateStream(ctx, config); err != nil {
 			return err
 		}
 		if err := js.DeleteStream(ctx, probe); !errors.Is(err, jetstream.ErrStreamNotFound) {

@@ -11,10 +11,10 @@ import (
 // Ports come from below the range that kernels give to outgoing connections, so that none of
 // those takes a server's port while it restarts.
 const (
-	firstPort    = 12000
-	lastPort     = 32000
-	portAttempts = 200
-	loopback     = "127.0.0.1"
+	firstPort = 12000
+	lastPort  = 32000
+	portTries = 200
+	loopback  = "127.0.0.1"
 )
 
 var handedOut sync.Map
@@ -22,17 +22,18 @@ var handedOut sync.Map
 // FreeAddress returns a loopback address that nothing listens on, and never the same one twice.
 func FreeAddress() (string, error) {
 	var err error
-	for range portAttempts {
+	for range portTries {
 		address := net.JoinHostPort(loopback, strconv.Itoa(firstPort+rand.IntN(lastPort-firstPort)))
 		if _, taken := handedOut.LoadOrStore(address, true); taken {
 			continue
 		}
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", address); err == nil {
+		listener, err = net.Listen("tcp", address)
+		if err == nil {
 			return address, listener.Close()
 		}
 	}
-	return "", fmt.Errorf("no free loopback port in %d attempts: %w", portAttempts, err)
+	return "", fmt.Errorf("no free loopback port in %d tries: %w", portTries, err)
 }
 
 // portOf takes an address from FreeAddress.

@@ -74,7 +74,8 @@ func Start(command Command) (*Process, error) {
 func (p *Process) Restart() error {
 	started, logOffset, err := p.respawn()
 	if err == nil {
-		if err = p.awaitReady(started, logOffset); err != nil {
+		err = p.awaitReady(started, logOffset)
+		if err != nil {
 			started.kill()
 		}
 	}
@@ -101,7 +102,9 @@ func (p *Process) respawn() (started *incarnation, logOffset int64, err error) {
 	}
 	cmd := exec.Command(p.command.Path, p.command.Args...)
 	cmd.Env = append(os.Environ(), p.command.Env...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = dieWithParent()
 
 	started = &incarnation{exited: make(chan struct{})}
 	spawned := make(chan error)
@@ -119,7 +122,8 @@ func (p *Process) respawn() (started *incarnation, logOffset int64, err error) {
 	if err := <-spawned; err != nil {
 		return nil, 0, err
 	}
-	started.process, p.current = cmd.Process, started
+	started.process = cmd.Process
+	p.current = started
 	return started, info.Size(), nil
 }
 

@@ -31,7 +31,10 @@ func TestChildDiesWithItsParent(t *testing.T) {
 		t.Fatal(err)
 	}
 	parent := testenv.Run(t, testenv.Command{
-		Path: self, Args: []string{"-test.run=^" + t.Name() + "$"}, Env: []string{dirVariable + "=" + t.TempDir()}, ReadyText: marker,
+		Path:      self,
+		Args:      []string{"-test.run=^" + t.Name() + "$"},
+		Env:       []string{dirVariable + "=" + t.TempDir()},
+		ReadyText: marker,
 	})
 	_, address, _ := strings.Cut(parent.LogTail(), marker)
 	listening := func() bool {

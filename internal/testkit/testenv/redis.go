@@ -50,7 +50,8 @@ func startRedis(program, dir string, certs *Certificates, extra []string) (*Redi
 	} else {
 		scheme = "rediss://"
 		args = append(args, "--port", "0", "--tls-port", portOf(address),
-			"--tls-ca-cert-file", certs.CAFile, "--tls-cert-file", certs.ServerCertFile, "--tls-key-file", certs.ServerKeyFile)
+			"--tls-ca-cert-file", certs.CAFile,
+			"--tls-cert-file", certs.ServerCertFile, "--tls-key-file", certs.ServerKeyFile)
 	}
 	process, err := Start(Command{
 		Path: program, Args: append(args, extra...),
@@ -73,10 +74,12 @@ func Patient(url string) string {
 
 // allot gives a server an address and a directory of its own under dir.
 func allot(dir, name string) (address, home string, err error) {
-	if address, err = FreeAddress(); err != nil {
+	address, err = FreeAddress()
+	if err != nil {
 		return "", "", err
 	}
-	if home, err = filepath.Abs(filepath.Join(dir, name+"-"+portOf(address))); err != nil {
+	home, err = filepath.Abs(filepath.Join(dir, name+"-"+portOf(address)))
+	if err != nil {
 		return "", "", err
 	}
 	return address, home, os.MkdirAll(home, 0o700)
@@ -85,7 +88,12 @@ func allot(dir, name string) (address, home string, err error) {
 // Do runs one command on a new connection, without TLS or a password.
 func (r *RedisServer) Do(ctx context.Context, words ...any) *redis.Cmd {
 	client := redis.NewClient(&redis.Options{
-		Addr: r.Address, Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true,
+		Addr:                  r.Address,
+		Protocol:              2,
+		DisableIdentity:       true,
+		MaxRetries:            -1, // none
+		DialerRetries:         1,
+		ContextTimeoutEnabled: true,
 	})
 	defer client.Close()
 	return client.Do(ctx, words...)
@@ -104,11 +112,13 @@ func (r *RedisServer) AwaitReply(want string, words ...any) error {
 
 // StartReplica runs a replica of the server, and waits until it acknowledges writes.
 func (r *RedisServer) StartReplica(dir string, args ...string) (*RedisServer, error) {
-	replica, err := startRedis(r.program, dir, nil, append([]string{"--replicaof", loopback, portOf(r.Address)}, args...))
+	args = append([]string{"--replicaof", loopback, portOf(r.Address)}, args...)
+	replica, err := startRedis(r.program, dir, nil, args)
 	if err != nil {
 		return nil, err
 	}
-	if err = replica.AwaitReply("master_link_status:up", "INFO", "replication"); err == nil {
+	err = replica.AwaitReply("master_link_status:up", "INFO", "replication")
+	if err == nil {
 		err = r.AwaitReply("port="+portOf(replica.Address)+",state=online", "INFO", "replication")
 	}
 	if err != nil {

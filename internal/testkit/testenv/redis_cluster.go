@@ -7,18 +7,18 @@ import (
 
 const (
 	clusterShards = 3
-	clusterSlots  = 16384
+	hashSlots     = 16384
 )
 
 // RedisClusterServers are the three primaries of a Redis Cluster. Each starts with a third of the
-// slots, in order.
+// hash slots, in order.
 type RedisClusterServers struct {
 	Nodes []*RedisServer
 	// URL is a redis+cluster URL that lists all nodes.
 	URL string
 }
 
-// StartRedisCluster returns once every node serves its slots. Each node gets args.
+// StartRedisCluster returns once every node serves its hash slots. Each node gets args.
 func StartRedisCluster(dir string, args ...string) (*RedisClusterServers, error) {
 	c := &RedisClusterServers{}
 	if err := c.start(dir, args); err != nil {
@@ -37,16 +37,19 @@ func (c *RedisClusterServers) start(dir string, args []string) error {
 		if err != nil {
 			return err
 		}
-		node, err := StartRedis(dir, append([]string{"--cluster-enabled", "yes", "--cluster-port", portOf(bus)}, args...)...)
+		clustered := []string{"--cluster-enabled", "yes", "--cluster-port", portOf(bus)}
+		node, err := StartRedis(dir, append(clustered, args...)...)
 		if err != nil {
 			return err
 		}
 		earlier := c.Nodes
-		c.Nodes, addresses = append(c.Nodes, node), append(addresses, node.Address)
+		c.Nodes = append(c.Nodes, node)
+		addresses = append(addresses, node.Address)
 		if err := node.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", shard+1).Err(); err != nil {
 			return err
 		}
-		first, last := shard*clusterSlots/clusterShards, (shard+1)*clusterSlots/clusterShards-1
+		first := shard * hashSlots / clusterShards
+		last := (shard+1)*hashSlots/clusterShards - 1
 		if err := node.Do(ctx, "CLUSTER", "ADDSLOTSRANGE", first, last).Err(); err != nil {
 			return err
 		}

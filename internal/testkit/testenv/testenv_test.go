@@ -18,7 +18,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestMissingProgramSaysHowToGetIt(t *testing.T) {
-	if _, err := testenv.Start(testenv.Command{Path: "stepmesh-absent-server"}); err == nil || !strings.Contains(err.Error(), "make test-tools") {
+	_, err := testenv.Start(testenv.Command{Path: "stepmesh-absent-server"})
+	if err == nil || !strings.Contains(err.Error(), "make test-tools") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -34,7 +35,11 @@ func TestEarlyExitShowsTheLog(t *testing.T) {
 }
 
 func TestStopKillsAProcessThatIgnoresIt(t *testing.T) {
-	process := testenv.Run(t, testenv.Command{Path: "sh", Args: []string{"-c", "trap '' TERM; echo ready; exec sleep 60"}, ReadyText: "ready"})
+	process := testenv.Run(t, testenv.Command{
+		Path:      "sh",
+		Args:      []string{"-c", "trap '' TERM; echo ready; exec sleep 60"},
+		ReadyText: "ready",
+	})
 	if err := process.Stop(50 * time.Millisecond); err == nil || !strings.Contains(err.Error(), "still running") {
 		t.Fatalf("got %v", err)
 	}

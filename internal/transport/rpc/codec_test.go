@@ -30,9 +30,16 @@ func fill(random *rand.Rand, m protoreflect.Message, depth int) protoreflect.Val
 			return protoreflect.ValueOfEnum(protoreflect.EnumNumber(number % 9))
 		}
 		return protoreflect.ValueOf(map[protoreflect.Kind]any{
-			protoreflect.BoolKind: number%2 == 0, protoreflect.StringKind: text, protoreflect.BytesKind: []byte(text), protoreflect.DoubleKind: float64(number),
-			protoreflect.Int32Kind: int32(number), protoreflect.Uint32Kind: uint32(number), protoreflect.Int64Kind: int64(number), protoreflect.Sint64Kind: int64(number),
-			protoreflect.Uint64Kind: number, protoreflect.Fixed64Kind: number,
+			protoreflect.BoolKind:    number%2 == 0,
+			protoreflect.StringKind:  text,
+			protoreflect.BytesKind:   []byte(text),
+			protoreflect.DoubleKind:  float64(number),
+			protoreflect.Int32Kind:   int32(number),
+			protoreflect.Uint32Kind:  uint32(number),
+			protoreflect.Int64Kind:   int64(number),
+			protoreflect.Sint64Kind:  int64(number),
+			protoreflect.Uint64Kind:  number,
+			protoreflect.Fixed64Kind: number,
 		}[field.Kind()])
 	}
 	for i := range m.Descriptor().Fields().Len() {
@@ -55,7 +62,10 @@ func fill(random *rand.Rand, m protoreflect.Message, depth int) protoreflect.Val
 func TestTheCodecAgreesWithTheStandardOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	fast := newCodec()
-	for _, kind := range []proto.Message{&pb.WorkRequest{}, &pb.WorkResponse{}, &pb.ServeResponse{}, &pb.ExchangeRequest{}, &pb.ExchangeResponse{}, &pb.Ticket{}} {
+	for _, kind := range []proto.Message{
+		&pb.WorkRequest{}, &pb.WorkResponse{}, &pb.ServeResponse{}, &pb.ExchangeRequest{}, &pb.ExchangeResponse{},
+		&pb.Ticket{},
+	} {
 		for range 300 {
 			sent := fill(random, kind.ProtoReflect().New(), fillDepth).Message().Interface()
 			data, err := fast.Marshal(sent)
@@ -78,7 +88,9 @@ func TestTheCodecAgreesWithTheStandardOne(t *testing.T) {
 }
 
 func TestAWorkersTextMustBeUTF8(t *testing.T) {
-	data, err := newCodec().Marshal(&pb.WorkRequest{Messages: []*pb.WorkerMessage{{Kind: &pb.WorkerMessage_Hello{Hello: &pb.Hello{WorkerId: "\xff"}}}}})
+	data, err := newCodec().Marshal(&pb.WorkRequest{
+		Messages: []*pb.WorkerMessage{{Kind: &pb.WorkerMessage_Hello{Hello: &pb.Hello{WorkerId: "\xff"}}}},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +100,9 @@ func TestAWorkersTextMustBeUTF8(t *testing.T) {
 }
 
 func TestAOneofMayHoldNil(t *testing.T) {
-	data, err := newCodec().Marshal(&pb.WorkResponse{Messages: []*pb.CoordinatorMessage{{Handle: 7, Kind: &pb.CoordinatorMessage_Attached{}}}})
+	data, err := newCodec().Marshal(&pb.WorkResponse{
+		Messages: []*pb.CoordinatorMessage{{Handle: 7, Kind: &pb.CoordinatorMessage_Attached{}}},
+	})
 	var got pb.WorkResponse
 	err = errors.Join(err, proto.Unmarshal(data.Materialize(), &got))
 	if err != nil || got.GetMessages()[0].GetAttached() == nil {

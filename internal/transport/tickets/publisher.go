@@ -187,7 +187,8 @@ func (p *Publisher) Inspect(ctx context.Context) *pb.Check {
 		check.Detail = fmt.Sprintf("JetStream does not answer (%v); start nats-server with --jetstream", err)
 	} else {
 		check.Level = pb.CheckLevel_CHECK_LEVEL_OK
-		check.Detail = fmt.Sprintf("NATS %s with JetStream at %s", p.conn.ConnectedServerVersion(), p.server.PublicURL())
+		check.Detail = fmt.Sprintf("NATS %s with JetStream at %s",
+			p.conn.ConnectedServerVersion(), p.server.PublicURL())
 	}
 	return check
 }
