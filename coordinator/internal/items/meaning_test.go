@@ -52,7 +52,11 @@ func TestSearchesReadPastOneBatch(t *testing.T) {
 		r.put(part...)
 	}
 	for _, prefix := range [][]string{folder, nil} {
-		page, err := r.another().Search(t.Context(), namespace, &pb.ItemQuery{PathPrefix: prefix, Query: "nut", Limit: 3})
+		page, err := r.another().Search(t.Context(), namespace, &pb.ItemQuery{
+			PathPrefix: prefix,
+			Query:      "nut",
+			Limit:      3,
+		})
 		r.must(err)
 		found := page.GetItems()
 		r.equal("best", found[0].GetKey()+" "+found[1].GetKey()+" "+found[2].GetKey(), "2499 1200 0000")
@@ -84,7 +88,9 @@ func TestStoredItemsAreEmbeddedOnceForEachIndex(t *testing.T) {
 	r.equal("for another embedder", r.embedded(), `[["rain" "jazz" "nut"]]`)
 	stop()
 
-	r.serve(&pb.StoreSettings{Index: &pb.StoreIndex{Dimensions: 3, Embedder: "better words", Fields: []string{"title"}}})
+	r.serve(&pb.StoreSettings{
+		Index: &pb.StoreIndex{Dimensions: 3, Embedder: "better words", Fields: []string{"title"}},
+	})
 	r.equal("for other fields", r.search(r.Store, about("jazz")), "own=1.00 a z")
 	r.equal("embedded for other fields", r.embedded(), "[]")
 	r.equal("vectors that are left", len(r.table(records.VectorTable)), 1)

@@ -38,6 +38,12 @@ func Select(g *spec.Graph, selection *pb.Selection, values superstep.Values) []r
 	return shown
 }
 
+// Render's argument, where no selection decides it.
+const (
+	AsObject = false
+	AsBare   = true
+)
+
 // Render joins values into an object, or for a bare selection gives the one value.
 func Render(values []records.Named, bare bool) []byte {
 	switch {
@@ -69,15 +75,15 @@ func Writes(g *spec.Graph, selection *pb.Selection, writes []reduce.Write) []byt
 		}
 	}
 	if len(shown) == 0 || selection.GetBare() {
-		return Render(shown, true)
+		return Render(shown, AsBare)
 	}
 	slices.Sort(names)
 	if len(slices.Compact(names)) == len(shown) {
-		return Render(shown, false)
+		return Render(shown, AsObject)
 	}
 	items := make([][]byte, len(shown))
 	for i := range shown {
-		items[i] = Render(shown[i:i+1], false)
+		items[i] = Render(shown[i:i+1], AsObject)
 	}
 	return jsontext.List(items)
 }

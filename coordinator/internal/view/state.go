@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"context"
-
 	"math"
 
 	"github.com/google/uuid"
@@ -18,8 +17,23 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// pageBytes ends a page of history early.
-const pageBytes = 8 << 20
+const (
+	// pageBytes ends a page of history early.
+	pageBytes = 8 << 20
+	// suggestedCheckpoints is how many ids an error offers in place of one that was not found.
+	suggestedCheckpoints = 5
+	// noRun is the start id for a read of pending tasks that wants no run's calls.
+	noRun = 0
+)
+
+// resultsMode says how a state shows the tasks that have finished since its checkpoint.
+type resultsMode int
+
+const (
+	// unmerged leaves them among the next tasks, and their writes out of the values.
+	unmerged resultsMode = iota
+	merged
+)
 
 // Reader reads one thread for one call.
 type Reader struct {
@@ -44,18 +58,20 @@ func Find(ctx context.Context, thread *records.Thread, ref *pb.CheckpointRef) (*
 			return record, err
 		}
 	}
-	recent, _, err := thread.History(ctx, ref.GetNs(), math.MaxUint64, 5)
+	recent, _, err := thread.History(ctx, ref.GetNs(), math.MaxUint64, suggestedCheckpoints)
 	if err != nil {
 		return nil, err
 	}
 	if len(recent) == 0 && ref.GetNs() != "" {
-		return nil, fault.New(fault.NotFound, "the thread has no checkpoint in %.300q; a subgraph's task gives its checkpoint_ns", ref.GetNs())
+		return nil, fault.New(fault.NotFound,
+			"the thread has no checkpoint in %.300q; a subgraph's task gives its checkpoint_ns", ref.GetNs())
 	}
 	var ids []string
 	for _, record := range recent {
 		ids = append(ids, records.Hex(record.GetId()))
 	}
-	return nil, fault.New(fault.NotFound, "the thread has no checkpoint %.40q; the newest in its history are %s", ref.GetId(), spec.List(ids))
+	return nil, fault.New(fault.NotFound,
+		"the thread has no checkpoint %.40q; the newest in its history are %s", ref.GetId(), spec.List(ids))
 }
 
 // graphOf returns the graph that saved a checkpoint.
@@ -66,7 +82,8 @@ func (r *Reader) graphOf(ctx context.Context, record *recordpb.Checkpoint) (*spe
 	}
 	g = g.At(record.GetPath())
 	if g == nil {
-		return nil, fault.New(fault.CorruptRecord, "checkpoint %s belongs to a subgraph that its graph does not have", records.Hex(record.GetId()))
+		return nil, fault.New(fault.CorruptRecord,
+			"checkpoint %s belongs to a subgraph that its graph does not have", records.Hex(record.GetId()))
 	}
 	return g, nil
 }
@@ -78,25 +95,34 @@ func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs boo
 	if record == nil {
 		return &pb.State{Values: []byte("{}")}, err
 	}
-	pending, err := r.thread.Pending(ctx, record.GetId(), 0)
+	pending, err := r.thread.Pending(ctx, record.GetId(), noRun)
 	if err != nil {
 		return nil, err
 	}
-	state, err := r.state(ctx, ref.GetNs(), record, pending, ref.GetId() == "")
+	results := unmerged
+	if ref.GetId() == "" {
+		results = merged
+	}
+	state, err := r.state(ctx, ref.GetNs(), record, pending, results)
+	if err != nil || !subgraphs {
+		return state, err
+	}
 	for _, task := range state.GetTasks() {
-		if subgraphs && task.GetCheckpointNs() != "" {
-			// A subgraph that has not started has no state.
-			task.State, err = r.State(ctx, &pb.CheckpointRef{Ns: task.GetCheckpointNs()}, true)
-			if err != nil && !fault.Is(err, fault.NotFound) {
-				return nil, err
-			}
-			err = nil
+		if task.GetCheckpointNs() == "" {
+			continue
+		}
+		task.State, err = r.State(ctx, &pb.CheckpointRef{Ns: task.GetCheckpointNs()}, subgraphs)
+		// A subgraph that has not started has no state.
+		if err != nil && !fault.Is(err, fault.NotFound) {
+			return nil, err
 		}
 	}
-	return state, err
+	return state, nil
 }
 
-func (r *Reader) state(ctx context.Context, ns string, record *recordpb.Checkpoint, pending records.Pending, live bool) (*pb.State, error) {
+func (r *Reader) state(
+	ctx context.Context, ns string, record *recordpb.Checkpoint, pending records.Pending, results resultsMode,
+) (*pb.State, error) {
 	g, err := r.graphOf(ctx, record)
 	if err != nil {
 		return nil, err
@@ -126,28 +152,33 @@ func (r *Reader) state(ctx context.Context, ns string, record *recordpb.Checkpoi
 		result := records.ResultOf(planned.Node, id, stored)
 		if result == nil {
 			task.Error = stored.GetError()
-		} else if task.Result = Writes(g, nil, result.Writes); !stored.GetToParent() {
+		} else {
+			task.Result = Writes(g, nil, result.Writes)
+		}
+		if result != nil && !stored.GetToParent() {
 			finished = append(finished, result)
 		}
-		if result == nil || !live {
+		if result == nil || results == unmerged {
 			state.Next = append(state.Next, planned.Node)
 		}
 		state.Tasks = append(state.Tasks, task)
 		state.Interrupts = append(state.Interrupts, task.GetInterrupts()...)
 	}
 	values := c.Values
-	if live && len(finished) > 0 {
+	if results == merged && len(finished) > 0 {
 		values, err = r.preview(ctx, g, values, finished, pending.Preview)
 		if err != nil {
 			return nil, err
 		}
 	}
-	state.Values = Render(Select(g, nil, values), false)
+	state.Values = Render(Select(g, nil, values), AsObject)
 	return state, nil
 }
 
 // preview merges finished tasks without a worker. What cannot be merged shows as it was.
-func (r *Reader) preview(ctx context.Context, g *spec.Graph, values superstep.Values, finished []*superstep.Result, stored *recordpb.Preview) (superstep.Values, error) {
+func (r *Reader) preview(
+	ctx context.Context, g *spec.Graph, values superstep.Values, finished []*superstep.Result, stored *recordpb.Preview,
+) (superstep.Values, error) {
 	loaded, err := r.loader.Values(ctx, stored.GetValues())
 	if err != nil {
 		return nil, err
@@ -156,8 +187,8 @@ func (r *Reader) preview(ctx context.Context, g *spec.Graph, values superstep.Va
 	for _, v := range loaded {
 		reduced[v.Name] = v.Value
 	}
-	if merged, conflict := superstep.Merge(g, values, finished, reduced); conflict == nil {
-		return merged.Values, nil
+	if preview, conflict := superstep.Merge(g, values, finished, reduced); conflict == nil {
+		return preview.Values, nil
 	}
 	return values, nil
 }
@@ -178,7 +209,7 @@ func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*
 	for i, record := range page {
 		var pending records.Pending
 		if i == 0 && request.GetPageToken() == "" {
-			pending, err = r.thread.Pending(ctx, record.GetId(), 0)
+			pending, err = r.thread.Pending(ctx, record.GetId(), noRun)
 			if err != nil {
 				return nil, err
 			}
@@ -186,7 +217,7 @@ func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*
 		if request.GetWithoutValues() {
 			record.Values = nil
 		}
-		state, err := r.state(ctx, ns, record, pending, false)
+		state, err := r.state(ctx, ns, record, pending, unmerged)
 		if err != nil {
 			return nil, err
 		}

@@ -9,7 +9,8 @@ import (
 
 // The Python SDK's tests compare random values and paths with LangGraph itself.
 func TestTexts(t *testing.T) {
-	const book = `{"title":"Nuts","by":{"name":"Ada","born":1815},"parts":[{"text":"one"},{"text":"two"},{}],"none":null}`
+	const book = `{"title":"Nuts","by":{"name":"Ada","born":1815},` +
+		`"parts":[{"text":"one"},{"text":"two"},{}],"none":null}`
 	for _, c := range []struct {
 		value, path string
 		want        []string
