@@ -44,7 +44,7 @@ func (c *Coordinator) collect(out chan<- prometheus.Metric) {
 	for namespace, pools := range load.Pools {
 		for _, p := range pools {
 			labels := metrics.Of(namespace, p.GetName()).Labels
-			key := series{namespace: labels[0], pool: labels[1]}
+			key := series{namespace: labels.Namespace, pool: labels.Pool}
 			sum := sums[key]
 			sum.waiting += int(p.GetWaitingTasks())
 			sum.running += int(p.GetRunningTasks())

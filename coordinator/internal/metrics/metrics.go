@@ -18,7 +18,8 @@ var (
 )
 
 func histogram(name, help string, labels ...string) *prometheus.HistogramVec {
-	return define.NewHistogramVec(prometheus.HistogramOpts{Namespace: "stepmesh", Name: name, Help: help, Buckets: buckets}, labels)
+	options := prometheus.HistogramOpts{Namespace: "stepmesh", Name: name, Help: help, Buckets: buckets}
+	return define.NewHistogramVec(options, labels)
 }
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {
@@ -30,7 +31,8 @@ var (
 	stepSeconds = histogram("step_seconds", "From the start of a superstep to its merge.", "mesh_namespace")
 	storedBytes = counter("stored_bytes_total", "Bytes that threads' commits have written.", "mesh_namespace")
 	runs        = counter("runs_total", "Runs that have ended or paused.", "mesh_namespace", "status")
-	modelTokens = counter("model_tokens_total", "Tokens in the usage of the messages that nodes have written.", "mesh_namespace", "direction")
+	modelTokens = counter("model_tokens_total",
+		"Tokens in the usage of the messages that nodes have written.", "mesh_namespace", "direction")
 
 	queueWait   = histogram("queue_wait_seconds", "From a task's being ready to its claim.", "mesh_namespace", "pool")
 	taskSeconds = histogram("task_seconds", "From a task's claim to its end.", "mesh_namespace", "pool")
@@ -39,7 +41,8 @@ var (
 
 	// CommitSeconds and Takeovers have no labels.
 	CommitSeconds = histogram("commit_seconds", "How long a thread's commit takes, with its retries.").WithLabelValues()
-	Takeovers     = counter("takeovers_total", "Active runs taken from a coordinator that did not hand them over.").WithLabelValues()
+	Takeovers     = counter("takeovers_total",
+		"Active runs taken from a coordinator that did not hand them over.").WithLabelValues()
 )
 
 // Namespace holds one namespace's series.
@@ -52,11 +55,13 @@ type Namespace struct {
 
 // Pool holds one pool's series.
 type Pool struct {
-	// Labels are its namespace's and its own.
-	Labels                 [2]string
+	Labels                 PoolLabels
 	QueueWait, TaskSeconds prometheus.Observer
 	Retries, LostTasks     prometheus.Counter
 }
+
+// PoolLabels are the labels of a pool's series.
+type PoolLabels struct{ Namespace, Pool string }
 
 // Users name namespaces and pools, so past these counts the new ones share the label Other.
 const (
@@ -69,9 +74,10 @@ const (
 var (
 	mu         sync.RWMutex
 	namespaces = map[string]*Namespace{}
-	pools      = map[[2]string]*Pool{}
+	pools      = map[PoolLabels]*Pool{}
 )
 
+// bounded returns the series for a key, making them if need be. Past the limit a new key gets those of other.
 func bounded[K comparable, V any](known map[K]*V, key, other K, limit int, create func(K) *V) *V {
 	mu.RLock()
 	found := known[key]
@@ -94,8 +100,11 @@ func bounded[K comparable, V any](known map[K]*V, key, other K, limit int, creat
 func In(namespace string) *Namespace {
 	return bounded(namespaces, namespace, Other, maxNamespaces, func(name string) *Namespace {
 		n := &Namespace{
-			StepSeconds: stepSeconds.WithLabelValues(name), StoredBytes: storedBytes.WithLabelValues(name), Runs: map[string]prometheus.Counter{},
-			InputTokens: modelTokens.WithLabelValues(name, "input"), OutputTokens: modelTokens.WithLabelValues(name, "output"),
+			StepSeconds:  stepSeconds.WithLabelValues(name),
+			StoredBytes:  storedBytes.WithLabelValues(name),
+			InputTokens:  modelTokens.WithLabelValues(name, "input"),
+			OutputTokens: modelTokens.WithLabelValues(name, "output"),
+			Runs:         map[string]prometheus.Counter{},
 		}
 		for _, status := range []string{"succeeded", "paused", "failed", "cancelled", "rolled_back"} {
 			n.Runs[status] = runs.WithLabelValues(name, status)
@@ -106,10 +115,14 @@ func In(namespace string) *Namespace {
 
 // Of returns a pool's series.
 func Of(namespace, pool string) *Pool {
-	return bounded(pools, [2]string{namespace, pool}, [2]string{Other, Other}, maxPools, func(labels [2]string) *Pool {
+	key := PoolLabels{namespace, pool}
+	return bounded(pools, key, PoolLabels{Other, Other}, maxPools, func(labels PoolLabels) *Pool {
 		return &Pool{
-			Labels: labels, QueueWait: queueWait.WithLabelValues(labels[:]...), TaskSeconds: taskSeconds.WithLabelValues(labels[:]...),
-			Retries: retries.WithLabelValues(labels[:]...), LostTasks: lostTasks.WithLabelValues(labels[:]...),
+			Labels:      labels,
+			QueueWait:   queueWait.WithLabelValues(labels.Namespace, labels.Pool),
+			TaskSeconds: taskSeconds.WithLabelValues(labels.Namespace, labels.Pool),
+			Retries:     retries.WithLabelValues(labels.Namespace, labels.Pool),
+			LostTasks:   lostTasks.WithLabelValues(labels.Namespace, labels.Pool),
 		}
 	})
 }
