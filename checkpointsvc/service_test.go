@@ -26,7 +26,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var scope = kvtest.Scope{Namespace: "test"}
+var sandbox = kvtest.Sandbox{Namespace: "test"}
 
 type running struct {
 	conn *grpc.ClientConn
@@ -134,7 +134,7 @@ func TestHealthFollowsRedis(t *testing.T) {
 	redis := testenv.Redis(t, "--requirepass", "sesame", "--maxmemory-policy", "allkeys-lru")
 	redis.Kill()
 	service := serve(t, Config{Redis: "redis://:sesame@" + redis.Address})
-	got := receive(t, service.send(t, scope.Read("t", "", "", 1, false)))
+	got := receive(t, service.send(t, sandbox.Read("t", "", "", 1)))
 	if got.GetError().GetCode() != fault.Unavailable {
 		t.Fatalf("got {%v}", got)
 	}
@@ -156,8 +156,8 @@ func TestHealthFollowsRedis(t *testing.T) {
 func TestRequestsAreAnsweredInOrderAndShutdownEndsStreams(t *testing.T) {
 	config := Config{DataDir: filepath.Join(t.TempDir(), "new", "dir")}
 	service := serve(t, config)
-	read := scope.Read("t", "", "", 9, false)
-	stream := service.send(t, scope.Commit(nil, kvtest.Put("t", "k", "v")), &pb.Operation{}, read)
+	read := sandbox.Read("t", "", "", 9)
+	stream := service.send(t, sandbox.Commit(nil, kvtest.Put("t", "k", "v")), &pb.Operation{}, read)
 	commit := receive(t, stream)
 	bad := receive(t, stream)
 	got := receive(t, stream)
@@ -183,7 +183,7 @@ func TestFrozenRedisDoesNotHoldUpShutdown(t *testing.T) {
 		t.Fatal(err)
 	}
 	service.awaitHealth(t, healthpb.HealthCheckResponse_NOT_SERVING)
-	stream := service.send(t, scope.Commit(nil, kvtest.Drop("t")))
+	stream := service.send(t, sandbox.Commit(nil, kvtest.Drop("t")))
 	// This takes a probe's timeout, by when the commit is stuck too.
 	checks, err := pb.NewCheckpointServiceClient(service.conn).Inspect(t.Context(), &pb.InspectRequest{})
 	if err != nil || checks.GetChecks()[0].GetLevel() != pb.CheckLevel_CHECK_LEVEL_FAILED {

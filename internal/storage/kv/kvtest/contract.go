@@ -75,8 +75,8 @@ func keysSortAsBytes(s Sandbox) {
 	slices.Reverse(mutations)
 	s.Apply(nil, mutations...)
 	for i, key := range keys {
-		s.wantRead(s.Read("t", key, key+"\x00", 100, false), false, entries[i])
-		s.wantRead(s.Read("t", "", key, 100, false), false)
+		s.wantRead(s.Read("t", key, key+"\x00", 100), lastPage, entries[i])
+		s.wantRead(s.Read("t", "", key, 100), lastPage)
 		s.WantTable("t", entries[i:]...)
 		s.Apply(Guard("t", key, value, ""))
 	}
@@ -85,16 +85,15 @@ func keysSortAsBytes(s Sandbox) {
 
 func rangesAndLimits(s Sandbox) {
 	s.Apply(nil, Put("t", "b", "1"), Put("t", "d", "2"), Put("t", "f", "3"))
-	s.wantRead(s.Read("t", "b", "f", 9, false), false, "b=1", "d=2")
-	s.wantRead(s.Read("t", "b", "f", 9, true), false, "d=2", "b=1")
-	s.wantRead(s.Read("t", "c", "z", 3, true), false, "f=3", "d=2")
-	s.wantRead(s.Read("t", "", "", 2, false), true, "b=1", "d=2")
-	s.wantRead(s.Read("t", "", "", 1, true), true, "f=3")
-	s.wantRead(s.Read("t", "", "", 3, false), true, "b=1", "d=2", "f=3")
-	for _, reverse := range []bool{false, true} {
-		for _, empty := range [][2]string{{"d", "d"}, {"f", "b"}, {"", "b"}, {"g", ""}, {"c", "c\x00"}} {
-			s.wantRead(s.Read("t", empty[0], empty[1], 9, reverse), false)
-		}
+	s.wantRead(s.Read("t", "b", "f", 9), lastPage, "b=1", "d=2")
+	s.wantRead(s.ReadBackward("t", "b", "f", 9), lastPage, "d=2", "b=1")
+	s.wantRead(s.ReadBackward("t", "c", "z", 3), lastPage, "f=3", "d=2")
+	s.wantRead(s.Read("t", "", "", 2), morePages, "b=1", "d=2")
+	s.wantRead(s.ReadBackward("t", "", "", 1), morePages, "f=3")
+	s.wantRead(s.Read("t", "", "", 3), morePages, "b=1", "d=2", "f=3")
+	for _, empty := range []struct{ start, end string }{{"d", "d"}, {"f", "b"}, {"", "b"}, {"g", ""}, {"c", "c\x00"}} {
+		s.wantRead(s.Read("t", empty.start, empty.end, 9), lastPage)
+		s.wantRead(s.ReadBackward("t", empty.start, empty.end, 9), lastPage)
 	}
 }
 
@@ -114,7 +113,7 @@ func sandboxesAreSeparate(s Sandbox) {
 	var commits, reads []*pb.Operation
 	for p := range uint32(kv.Partitions) {
 		commits = append(commits, s.In(p).Commit(Guard("t", "k", "", fmt.Sprint(p)), Put(shared, "k", fmt.Sprint(p))))
-		reads = append(reads, s.In(p).Read("t", "", "", 9, false), neighbour.In(p).Read(shared, "", "", 9, false))
+		reads = append(reads, s.In(p).Read("t", "", "", 9), neighbour.In(p).Read(shared, "", "", 9))
 	}
 	for p, outcome := range s.Store.Do(s.TB.Context(), commits...) {
 		if outcome.GetError() != nil || outcome.GetRefused() {
@@ -212,7 +211,7 @@ func readsAreSnapshots(s Sandbox) {
 	}()
 	for last := false; !last; {
 		last = len(written) > 0
-		entries := s.Must(s.Read("t", "", "", kv.MaxReadLimit, false)).GetEntries()
+		entries := s.Must(s.Read("t", "", "", kv.MaxReadLimit)).GetEntries()
 		for _, e := range entries {
 			if len(entries) != keys || !slices.Equal(e.GetValue(), entries[0].GetValue()) {
 				s.TB.Fatalf("a read mixes commits: %v", entries)
@@ -239,10 +238,10 @@ func badOperationsFailAlone(s Sandbox) {
 		partly(Put("t", "", "")), partly(Delete("t", "")), partly(Put("t", strings.Repeat("k", kv.MaxKeyBytes+1), "")),
 		partly(Drop("a:b")), partly(Drop("\xff")), partly(Drop(strings.Repeat("t", kv.MaxTableName+1))),
 		partly(Replace("t", "")), partly(Replace("t", "t")),
-		s.Read("", "", "", 1, false), s.Read("t", "", "", 0, false), s.Read("t", "", "", kv.MaxReadLimit+1, false),
+		s.Read("", "", "", 1), s.Read("t", "", "", 0), s.Read("t", "", "", kv.MaxReadLimit+1),
 	}
 	outcomes := s.Store.Do(s.TB.Context(),
-		append(bad, s.Commit(nil, Put("t", "good", "")), s.Read("u", "", "", 1, false))...)
+		append(bad, s.Commit(nil, Put("t", "good", "")), s.Read("u", "", "", 1))...)
 	for i, outcome := range outcomes {
 		got := outcome.GetError().GetCode()
 		if i < len(bad) && got != fault.InvalidArgument || i >= len(bad) && outcome.GetError() != nil {
@@ -258,7 +257,7 @@ func badOperationsFailAlone(s Sandbox) {
 func endedContext(s Sandbox) {
 	ctx, cancel := context.WithCancel(s.TB.Context())
 	cancel()
-	for _, op := range []*pb.Operation{s.Commit(nil, Put("t", "k", "")), s.Read("t", "", "", 1, false)} {
+	for _, op := range []*pb.Operation{s.Commit(nil, Put("t", "k", "")), s.Read("t", "", "", 1)} {
 		if err := s.Try(ctx, op); !fault.Is(err, fault.Unavailable) {
 			s.TB.Errorf("got %v, want UNAVAILABLE", err)
 		}
@@ -268,7 +267,7 @@ func endedContext(s Sandbox) {
 
 func outcomesAreCopies(s Sandbox) {
 	s.Apply(nil, Put("t", "key", "value"))
-	e := s.Must(s.Read("t", "", "", 1, false)).GetEntries()[0]
+	e := s.Must(s.Read("t", "", "", 1)).GetEntries()[0]
 	e.Key = append(e.Key, "overflow"...)
 	if string(e.GetValue()) != "value" {
 		s.TB.Errorf("appending to a key made its value %q", e.GetValue())
@@ -297,7 +296,7 @@ func longCommit(s Sandbox) {
 	s.Apply(Guard("t", "f", "", "1"), mutations...)
 	for from := 0; from < count; from += kv.MaxReadLimit {
 		to := min(from+kv.MaxReadLimit, count)
-		s.wantRead(s.Read("t", key(from), "", kv.MaxReadLimit, false), to < count, entries[from:to]...)
+		s.wantRead(s.Read("t", key(from), "", kv.MaxReadLimit), to < count, entries[from:to]...)
 	}
 	for i := range tables {
 		s.WantTable(key(i), "k="+strconv.Itoa(tables+i))
@@ -309,7 +308,7 @@ func longCommit(s Sandbox) {
 func largeValue(s Sandbox) {
 	value := strings.Repeat("0123456\x00", 32<<20/8)
 	s.Apply(Guard("t", "f", "", "1"), Insert("t", "big", value))
-	s.wantRead(s.Read("t", "", "", 100, false), true, "big="+value)
+	s.wantRead(s.Read("t", "", "", 100), morePages, "big="+value)
 	s.Apply(Guard("t", "f", "1", "2"), Put("t", "big", "small"))
 	s.WantTable("t", "big=small", "f=2")
 }
@@ -317,8 +316,8 @@ func largeValue(s Sandbox) {
 func readStopsAtSize(s Sandbox) {
 	value := strings.Repeat("v", kv.MaxReadBytes/5*2)
 	s.Apply(nil, Put("t", "a", value), Put("t", "b", value), Put("t", "c", value), Put("t", "d", value))
-	s.wantRead(s.Read("t", "", "", 4, false), true, "a="+value, "b="+value, "c="+value)
-	s.wantRead(s.Read("t", "", "", kv.MaxReadLimit, true), true, "d="+value, "c="+value, "b="+value)
+	s.wantRead(s.Read("t", "", "", 4), morePages, "a="+value, "b="+value, "c="+value)
+	s.wantRead(s.ReadBackward("t", "", "", kv.MaxReadLimit), morePages, "d="+value, "c="+value, "b="+value)
 	s.Apply(nil, Drop("t"))
 }
 

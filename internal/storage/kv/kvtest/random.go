@@ -36,10 +36,11 @@ func matchesModel(s Sandbox) {
 			var commits, reads []*pb.Operation
 			for _, p := range partitions {
 				commits = append(commits, g.commit(model.In(p)))
-				reads = append(reads,
-					model.In(p).Read(g.table(), g.bound(), g.bound(), 1+g.Uint32N(12), g.IntN(2) == 0))
+				read := model.In(p).Read(g.table(), g.bound(), g.bound(), 1+g.Uint32N(12))
+				read.GetRead().Reverse = g.IntN(2) == 0
+				reads = append(reads, read)
 				for _, table := range g.tables {
-					reads = append(reads, model.In(p).Read(table, "", "", kv.MaxReadLimit, false))
+					reads = append(reads, model.In(p).Read(table, "", "", kv.MaxReadLimit))
 				}
 			}
 			compare(round, commits)
@@ -87,7 +88,7 @@ func (g *generator) commit(model Sandbox) *pb.Operation {
 		guard = Guard(table, key, g.value(), g.value())
 		if g.IntN(4) > 0 {
 			guard.Expect = nil
-			for _, e := range model.Must(model.Read(table, key, key+"\x00", 1, false)).GetEntries() {
+			for _, e := range model.Must(model.Read(table, key, key+"\x00", 1)).GetEntries() {
 				guard.Expect = e.GetValue()
 			}
 		}

@@ -40,11 +40,24 @@ func (s Sandbox) Commit(guard *pb.Guard, mutations ...*pb.Mutation) *pb.Operatio
 }
 
 // Read builds a read.
-func (s Sandbox) Read(table, start, end string, limit uint32, reverse bool) *pb.Operation {
+func (s Sandbox) Read(table, start, end string, limit uint32) *pb.Operation {
 	return &pb.Operation{Namespace: s.Namespace, Partition: s.Partition, Kind: &pb.Operation_Read{
-		Read: &pb.Read{Table: table, Start: []byte(start), End: []byte(end), Limit: limit, Reverse: reverse},
+		Read: &pb.Read{Table: table, Start: []byte(start), End: []byte(end), Limit: limit},
 	}}
 }
+
+// ReadBackward builds a read that starts from the last key.
+func (s Sandbox) ReadBackward(table, start, end string, limit uint32) *pb.Operation {
+	op := s.Read(table, start, end, limit)
+	op.GetRead().Reverse = true
+	return op
+}
+
+// What wantRead expects of an outcome's `more`.
+const (
+	lastPage  = false
+	morePages = true
+)
 
 // Try runs one operation and returns its failure as an error, with a refusal counting as one.
 func (s Sandbox) Try(ctx context.Context, op *pb.Operation) error {
@@ -94,7 +107,7 @@ func (s Sandbox) WantCode(code pb.ErrorCode, op *pb.Operation) string {
 // WantTable compares a whole table with entries written as "key=value".
 func (s Sandbox) WantTable(table string, want ...string) {
 	s.TB.Helper()
-	s.wantRead(s.Read(table, "", "", kv.MaxReadLimit, false), false, want...)
+	s.wantRead(s.Read(table, "", "", kv.MaxReadLimit), lastPage, want...)
 }
 
 func (s Sandbox) wantRead(op *pb.Operation, more bool, want ...string) {

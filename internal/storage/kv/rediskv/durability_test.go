@@ -47,7 +47,7 @@ func TestCommitsAndTheirRepeatsWaitForAReplica(t *testing.T) {
 			}
 			signal(t, replica, syscall.SIGSTOP)
 			outcomes := s.Store.Do(t.Context(),
-				append(commits, s.Read("u", "", "", 1, false), s.Commit(kvtest.Guard("t", "f", "0", "9")))...)
+				append(commits, s.Read("u", "", "", 1), s.Commit(kvtest.Guard("t", "f", "0", "9")))...)
 			for i, outcome := range outcomes {
 				short := strings.Contains(outcome.GetError().GetMessage(), "0 of 1 replicas")
 				if short != (i < len(commits)) {

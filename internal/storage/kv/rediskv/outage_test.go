@@ -52,7 +52,7 @@ func TestRestart(t *testing.T) {
 	server.Kill()
 	advance := s.Commit(kvtest.Guard("t", "f", "1", "2"))
 	s.WantCode(fault.Unavailable, advance)
-	s.WantCode(fault.Unavailable, s.Read("t", "", "", 1, false))
+	s.WantCode(fault.Unavailable, s.Read("t", "", "", 1))
 	wantCheck(s, "redis", levelFailed, "cannot reach")
 
 	if err := server.Restart(); err != nil {
@@ -73,7 +73,7 @@ func TestScriptFlushRunsEachCommitOnce(t *testing.T) {
 	urgent := s.Commit(nil, kvtest.Put("w", "k", ""))
 	urgent.GetCommit().Urgent = true
 	outcomes := s.Store.Do(t.Context(), s.Commit(nil, kvtest.Replace("t", "u")), urgent,
-		s.Read("v", "", "", 100, false))
+		s.Read("v", "", "", 100))
 	if outcomes[0].GetError() != nil || outcomes[1].GetError() != nil || len(outcomes[2].GetEntries()) != 1 {
 		t.Fatalf("got %v", outcomes)
 	}

@@ -102,7 +102,7 @@ func TestLongReadTransfersLittleMoreThanItReturns(t *testing.T) {
 		s.Apply(nil, kvtest.Insert("t", fmt.Sprint(i), strings.Repeat("v", 1<<20)))
 	}
 	admin(t, server, "CONFIG", "RESETSTAT")
-	outcome := s.Must(s.Read("t", "", "", 1000, false))
+	outcome := s.Must(s.Read("t", "", "", 1000))
 	var sent int
 	_, counter, _ := strings.Cut(admin(t, server, "INFO", "stats"), "total_net_output_bytes:")
 	_, err := fmt.Sscan(counter, &sent)
@@ -120,12 +120,12 @@ func TestForeignDataIsCorruptAndNothingIsHalfWritten(t *testing.T) {
 	s.WantCode(fault.CorruptRecord,
 		s.Commit(kvtest.Guard("t", "f", "1", "2"), kvtest.Put("t", "a", ""), kvtest.Put("text", "k", "")))
 	s.WantCode(fault.CorruptRecord, s.Commit(nil, kvtest.Drop("t"), kvtest.Put("text", "k", "")))
-	s.WantCode(fault.CorruptRecord, s.Read("text", "", "", 1, false))
-	s.WantCode(fault.CorruptRecord, s.Read("text", "", "", 100, false))
+	s.WantCode(fault.CorruptRecord, s.Read("text", "", "", 1))
+	s.WantCode(fault.CorruptRecord, s.Read("text", "", "", 100))
 	s.WantTable("t", "f=1")
 	for i, member := range []string{"no terminator", "\x00no key", "cut\x01\x00", "bad\x01\x03\x00"} {
 		table := fmt.Sprint("set", i)
 		admin(t, server, "ZADD", redisKey(s.Commit(nil), table), 0, member)
-		s.WantCode(fault.CorruptRecord, s.Read(table, "", "", 1, false))
+		s.WantCode(fault.CorruptRecord, s.Read(table, "", "", 1))
 	}
 }

@@ -94,7 +94,7 @@ func testHashSlotMigration(t *testing.T, cluster *testenv.RedisClusterServers) {
 		admin(t, from, "MIGRATE", host, port, key, 0, 5000)
 	}
 	s.WantCode(fault.Unavailable, advance)
-	s.WantCode(fault.Unavailable, s.Read("t", "", "", 1, false))
+	s.WantCode(fault.Unavailable, s.Read("t", "", "", 1))
 	for _, node := range []*testenv.RedisServer{to, from, cluster.Nodes[2]} {
 		admin(t, node, "CLUSTER", "SETSLOT", slot, "NODE", toID)
 	}
@@ -149,7 +149,7 @@ func TestPasswordAndTLS(t *testing.T) {
 			spoil(&config)
 			s := open(t, config)
 			wantCheck(s, "redis", levelFailed, "cannot reach")
-			said := fmt.Sprint(s.WantCode(fault.Unavailable, s.Read("t", "", "", 1, false)),
+			said := fmt.Sprint(s.WantCode(fault.Unavailable, s.Read("t", "", "", 1)),
 				s.Store.Inspect(t.Context()))
 			if strings.Contains(said, "sesame") {
 				t.Errorf("the password appears in %q", said)

@@ -186,7 +186,7 @@ func TestReadsDoNotHoldUpCommits(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		s, requests := scripted(t)
 		for range 20 {
-			start(t.Context(), s, s.Read("t", "", "", 1, false))
+			start(t.Context(), s, s.Read("t", "", "", 1))
 		}
 		for len(requests) > 0 {
 			<-requests
@@ -270,7 +270,7 @@ func TestCloseFailsEveryCall(t *testing.T) {
 		var failed atomic.Int64
 		for range 10 {
 			go func() {
-				for _, outcome := range s.Store.Do(t.Context(), s.Commit(nil), s.Read("t", "", "", 1, false)) {
+				for _, outcome := range s.Store.Do(t.Context(), s.Commit(nil), s.Read("t", "", "", 1)) {
 					if outcome.GetError().GetCode() == fault.Unavailable {
 						failed.Add(1)
 					}
