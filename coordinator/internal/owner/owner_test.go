@@ -71,9 +71,12 @@ func TestAStartThatAnotherCoordinatorOvertakesIsSentThere(t *testing.T) {
 		store := kvtest.NewMemory()
 		first := startOwner(t, store, "first")
 		_, err := registry.New(records.NewDB(store)).Register(t.Context(), "default", &pb.GraphSpec{
-			Name: "g", InterruptBefore: []string{"a"}, Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}},
-		}, false)
-		if err = errors.Join(err, start(first, "pause", []byte("{}"))); err != nil {
+			Name:            "g",
+			InterruptBefore: []string{"a"},
+			Nodes:           []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}},
+		}, registry.Deployed)
+		err = errors.Join(err, start(first, "pause", []byte("{}")))
+		if err != nil {
 			t.Fatal(err)
 		}
 		// The second has read the thread as idle by the time the first starts the same run.
@@ -93,11 +96,15 @@ func TestAQueueIsForgottenWithItsLastRun(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		store := kvtest.NewMemory()
 		o := startOwner(t, store, "only")
-		_, err := registry.New(records.NewDB(store)).Register(t.Context(), "default", &pb.GraphSpec{Name: "g", Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}}}, false)
+		_, err := registry.New(records.NewDB(store)).Register(t.Context(), "default", &pb.GraphSpec{
+			Name:  "g",
+			Nodes: []*pb.NodeSpec{{Name: "__start__", Edges: []string{"a"}}, {Name: "a"}},
+		}, registry.Deployed)
 		runs := map[string]string{}
 		for _, thread := range []string{"one", "two"} {
 			feed := &view.Feed{Send: func([]*pb.Event) error { return nil }}
-			err = errors.Join(err, o.Start(t.Context(), "default", &pb.RunRequest{Graph: "g", ThreadId: thread, Input: []byte("{}"), IdempotencyKey: "k"}, feed))
+			request := &pb.RunRequest{Graph: "g", ThreadId: thread, Input: []byte("{}"), IdempotencyKey: "k"}
+			err = errors.Join(err, o.Start(t.Context(), "default", request, feed))
 			runs[thread] = feed.RunID
 		}
 		for thread, run := range runs {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
@@ -36,7 +37,10 @@ func (c client) play() (output string) {
 		requests = append(requests, &pb.RunRequest{Command: &pb.Command{Resume: []byte(answer)}})
 	}
 	for i, request := range requests {
-		request.Graph, request.ThreadId, request.StreamModes, request.StreamSubgraphs = c.load.graph.Name(), c.thread, view.Standard, true
+		request.Graph = c.load.graph.Name()
+		request.ThreadId = c.thread
+		request.StreamModes = view.Standard
+		request.StreamSubgraphs = true
 		want := pb.RunStatus_RUN_STATUS_PAUSED
 		if i == len(requests)-1 {
 			want = pb.RunStatus_RUN_STATUS_SUCCEEDED
@@ -53,7 +57,7 @@ func (c client) play() (output string) {
 }
 
 func (c client) run(ctx context.Context, request *pb.RunRequest) (end *pb.Event, err error) {
-	if err := owner.CleanRun(request, 1<<20); err != nil {
+	if err := owner.CleanRun(request, maxBytes); err != nil {
 		return nil, err
 	}
 	_, runID := records.Identify(namespace, request)
@@ -91,47 +95,62 @@ func (c client) run(ctx context.Context, request *pb.RunRequest) (end *pb.Event,
 	return replayed[len(replayed)-1], checkEmissions(replayed)
 }
 
+// ownerCall is a call that sends a run's events to a feed.
+type ownerCall func(context.Context, *owner.Owner, *view.Feed) error
+
 // follow repeats a call, at the thread's owner, until it succeeds. It returns the numbered events.
-func (c client) follow(ctx context.Context, call func(context.Context, *owner.Owner, *view.Feed) error) (events []*pb.Event, err error) {
-	for address := ""; ; {
-		err = errBroken
-		if at := c.w.coordinatorAt(address); at != nil {
-			err = attempt(ctx, at, call, &events)
+func (c client) follow(ctx context.Context, call ownerCall) ([]*pb.Event, error) {
+	var events []*pb.Event
+	address := anyAddress
+	err := retry(ctx, func() error {
+		at := c.w.coordinatorAt(address)
+		address = anyAddress
+		if at == nil {
+			return errBroken
 		}
-		address = ""
+		err := callAt(ctx, at, call, &events)
 		if moved, ok := errors.AsType[*thread.Moved](err); ok {
 			address = moved.Peer.GetAddress()
-		} else if !fault.Is(err, fault.Unavailable) {
-			return events, err
+			return err
 		}
-		if !rpc.Sleep(ctx, retryIn) {
-			return nil, fmt.Errorf("stuck: %w", err)
+		if fault.Is(err, fault.Unavailable) {
+			return err
 		}
-	}
+		return backoff.Permanent(err)
+	})
+	return events, err
 }
 
-func attempt(ctx context.Context, at *coordinator, call func(context.Context, *owner.Owner, *view.Feed) error, events *[]*pb.Event) error {
+// callAt makes a call once. It asks for what follows events, and appends that to them.
+func callAt(ctx context.Context, at *coordinator, call ownerCall, events *[]*pb.Event) error {
 	o := at.owner.Load()
 	if o == nil {
 		return errBroken
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(at.ctx, func() { cancel(errBroken) })()
-	err := call(ctx, o, &view.Feed{After: uint64(len(*events)), Modes: view.ModesOf(view.Standard...), Subgraphs: true, Send: func(batch []*pb.Event) error {
-		if !at.alive() {
-			return errBroken
-		}
-		for _, event := range batch {
-			if event.GetId() == 0 {
-				continue
+	unwatch := context.AfterFunc(at.ctx, func() { cancel(errBroken) })
+	defer unwatch()
+	err := call(ctx, o, &view.Feed{
+		After:     uint64(len(*events)),
+		Modes:     view.ModesOf(view.Standard...),
+		Subgraphs: true,
+		Send: func(batch []*pb.Event) error {
+			if !at.alive() {
+				return errBroken
 			}
-			if *events = append(*events, proto.CloneOf(event)); event.GetId() != uint64(len(*events)) {
-				return fmt.Errorf("event %d came where %d was due", event.GetId(), len(*events))
+			for _, event := range batch {
+				if event.GetId() == 0 {
+					continue
+				}
+				*events = append(*events, proto.CloneOf(event))
+				if event.GetId() != uint64(len(*events)) {
+					return fmt.Errorf("event %d came where %d was due", event.GetId(), len(*events))
+				}
 			}
-		}
-		return nil
-	}})
+			return nil
+		},
+	})
 	if !at.alive() && fault.Is(err, fault.Cancelled) {
 		return errBroken
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
@@ -14,11 +15,14 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
-	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-const retryIn = 50 * time.Millisecond
+const (
+	maxBytes = 1 << 20
+	// anyAddress stands for whichever coordinator is listening.
+	anyAddress = ""
+)
 
 // coordinator is one process. Its ctx ends when it crashes or exits.
 type coordinator struct {
@@ -43,7 +47,7 @@ func (w *world) startCoordinator(address string) {
 	options := owner.Options{
 		DB: db, Graphs: c.graphs, Tickets: publisher{w, c}, NATSURL: "memory", Log: w.logger(address),
 		Limits: limits.Limits{
-			Grace: grace, ReplayWindow: time.Hour, MaxBytes: 1 << 20, MaxFanOut: 100,
+			Grace: grace, ReplayWindow: time.Hour, MaxBytes: maxBytes, MaxFanOut: 100,
 			MaxQueuedRuns: 10, MaxActiveThreads: 100, MaxActiveBytes: 1 << 30,
 		},
 	}
@@ -54,26 +58,34 @@ func (w *world) startCoordinator(address string) {
 		defer c.crash()
 		for running.Err() == nil {
 			held := lease.New(db, "host", address, leaseTime)
-			err := held.Renew(running)
-			for err != nil && !errors.Is(err, lease.ErrLost) && rpc.Sleep(running, retryIn) {
-				err = held.Renew(running)
-			}
-			if err != nil {
+			if err := acquire(running, held); err != nil {
 				continue
 			}
 			o := owner.New(options, held)
 			context.AfterFunc(c.ctx, o.Abort)
 			c.owner.Store(o)
 			w.notef("%s holds lease %s", address, held.ID)
-			w.notef("%s has ended lease %s: %v", address, held.ID, o.Run(running))
+			err := o.Run(running)
+			w.notef("%s has ended lease %s: %v", address, held.ID, err)
 			c.owner.Store(nil)
 		}
 	})
 }
 
-// coordinatorAt returns the one that listens on an address, or nil. An empty address means any.
+// acquire renews a new lease until that succeeds, the lease is lost, or ctx ends.
+func acquire(ctx context.Context, held *lease.Lease) error {
+	return retry(ctx, func() error {
+		err := held.Renew(ctx)
+		if errors.Is(err, lease.ErrLost) {
+			return backoff.Permanent(err)
+		}
+		return err
+	})
+}
+
+// coordinatorAt returns the one that listens on an address, or nil. For anyAddress it picks one at random.
 func (w *world) coordinatorAt(address string) *coordinator {
-	if address == "" {
+	if address == anyAddress {
 		return pick(w, &w.coordinators)
 	}
 	w.mu.Lock()
@@ -92,14 +104,18 @@ func (w *world) addressInTurn(turn int) string {
 	defer w.mu.Unlock()
 	listening := slices.DeleteFunc(slices.Clone(w.coordinators), func(c *coordinator) bool { return !c.alive() })
 	if len(listening) == 0 {
-		return ""
+		return anyAddress
 	}
 	return listening[turn%len(listening)].address
 }
 
 // RegisterGraph implements worker.Registrar.
-func (c *coordinator) RegisterGraph(ctx context.Context, request *pb.RegisterGraphRequest, _ ...grpc.CallOption) (*pb.RegisterGraphResponse, error) {
-	g, err := c.graphs.Register(ctx, namespace, request.GetSpec(), false)
+func (c *coordinator) RegisterGraph(
+	ctx context.Context,
+	request *pb.RegisterGraphRequest,
+	_ ...grpc.CallOption,
+) (*pb.RegisterGraphResponse, error) {
+	g, err := c.graphs.Register(ctx, namespace, request.GetSpec(), registry.Deployed)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +123,10 @@ func (c *coordinator) RegisterGraph(ctx context.Context, request *pb.RegisterGra
 }
 
 // RegisterTools implements worker.Registrar.
-func (c *coordinator) RegisterTools(ctx context.Context, request *pb.RegisterToolsRequest, _ ...grpc.CallOption) (*pb.RegisterToolsResponse, error) {
+func (c *coordinator) RegisterTools(
+	ctx context.Context,
+	request *pb.RegisterToolsRequest,
+	_ ...grpc.CallOption,
+) (*pb.RegisterToolsResponse, error) {
 	return &pb.RegisterToolsResponse{}, c.graphs.RegisterTools(ctx, namespace, request.GetTools())
 }

@@ -26,7 +26,8 @@ func TestCrashAroundEveryWrite(t *testing.T) {
 					{write: writes + 1, applied: true},
 					{write: writes + 1, applied: true, withWorkers: true},
 				} {
-					reached = crashAt(t, load, quiet, point) || reached
+					crashed := crashAt(t, load, quiet, point)
+					reached = reached || crashed
 				}
 			}
 			if tasks := len(quiet.Starts); int(writes) <= tasks && !t.Failed() {
@@ -43,7 +44,11 @@ func crashAt(t *testing.T, load *workload, quiet outcome, point crashPoint) bool
 		w.notef("the crash is at %+v; rerun with: go test ./coordinator/internal/simulation -run '%s'", point, t.Name())
 		hosted := []*workload{load}
 		w.aroundWrite = func(writer *coordinator, applied bool) {
-			if applied != point.applied || writes.Add(1) != point.write {
+			if applied != point.applied {
+				return
+			}
+			count := writes.Add(1)
+			if count != point.write {
 				return
 			}
 			w.notef("FAULT: %s crashes", writer.address)
@@ -57,7 +62,7 @@ func crashAt(t *testing.T, load *workload, quiet outcome, point crashPoint) bool
 		}
 		w.startMesh(2, 2, hosted)
 		client{w: w, thread: "thread", load: load, detached: point.withWorkers}.finishLike(quiet)
-		w.requireRest()
+		w.requireIdle()
 	})
 	return writes.Load() >= point.write
 }

@@ -5,12 +5,19 @@ import (
 	"time"
 )
 
-// blow is a fault that strikes a process, a stream or a service for about d.
-type blow func(w *world, hosted []*workload, d time.Duration)
+// injection gives a process, a stream or a service a fault that lasts about d.
+type injection func(w *world, hosted []*workload, d time.Duration)
 
-var blows = []blow{
-	onCoordinator("crashes", func(w *world, c *coordinator, d time.Duration) { c.crash(); w.replace(c, d) }),
-	onCoordinator("is told to stop", func(w *world, c *coordinator, d time.Duration) { c.stop(); w.replace(c, d) }),
+// A seed picks injections by position, so a change to this list changes what every seed plays.
+var injections = []injection{
+	onCoordinator("crashes", func(w *world, c *coordinator, d time.Duration) {
+		c.crash()
+		w.replace(c, d)
+	}),
+	onCoordinator("is told to stop", func(w *world, c *coordinator, d time.Duration) {
+		c.stop()
+		w.replace(c, d)
+	}),
 	onCoordinator("freezes", func(_ *world, c *coordinator, d time.Duration) { c.frozen.extend(d) }),
 	onCoordinator("loses the store", func(_ *world, c *coordinator, d time.Duration) { c.storeless.extend(d) }),
 	onWorker("crashes", func(w *world, n *nodeWorker, hosted []*workload, d time.Duration) {
@@ -45,29 +52,29 @@ var blows = []blow{
 	},
 }
 
-func onCoordinator(what string, strike func(*world, *coordinator, time.Duration)) blow {
+func onCoordinator(what string, inject func(*world, *coordinator, time.Duration)) injection {
 	return func(w *world, _ []*workload, d time.Duration) {
 		if c := pick(w, &w.coordinators); c != nil {
 			w.notef("FAULT: %s %s (%v)", c.address, what, d)
-			strike(w, c, d)
+			inject(w, c, d)
 		}
 	}
 }
 
-func onWorker(what string, strike func(*world, *nodeWorker, []*workload, time.Duration)) blow {
+func onWorker(what string, inject func(*world, *nodeWorker, []*workload, time.Duration)) injection {
 	return func(w *world, hosted []*workload, d time.Duration) {
 		if n := pick(w, &w.workers); n != nil {
 			w.notef("FAULT: %s %s (%v)", n.id, what, d)
-			strike(w, n, hosted, d)
+			inject(w, n, hosted, d)
 		}
 	}
 }
 
-func onStream(what string, strike func(*world, *stream, time.Duration)) blow {
+func onStream(what string, inject func(*world, *stream, time.Duration)) injection {
 	return func(w *world, _ []*workload, d time.Duration) {
 		if s := pick(w, &w.streams); s != nil {
 			w.notef("FAULT: a stream from %s to %s %s (%v)", s.worker.id, s.coordinator.address, what, d)
-			strike(w, s, d)
+			inject(w, s, d)
 		}
 	}
 }

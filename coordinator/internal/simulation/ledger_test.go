@@ -50,9 +50,12 @@ func (l *ledger) begin(worker *nodeWorker, task *program.Task) (end func(result 
 		return func(*pb.TaskResult, bool) {}
 	}
 	this := &start{thread: task.GetThreadId(), task: task.ID, node: task.GetNode(), worker: worker, at: time.Now()}
-	l.w.notef("%s starts %s of %s (task %s, execution %d)", worker.id, this.node, this.thread, this.task, task.GetExecution())
+	l.w.notef("%s starts %s of %s (task %s, execution %d)", worker.id, this.node, this.thread, this.task,
+		task.GetExecution())
 	thread := l.w.db.Thread(records.AddressOf(namespace, this.thread))
-	if base, err := thread.Checkpoint(context.Background(), task.GetCheckpointNs(), records.ParseHex(task.GetCheckpointId())); base == nil {
+	baseID := records.ParseHex(task.GetCheckpointId())
+	base, err := thread.Checkpoint(context.Background(), task.GetCheckpointNs(), baseID)
+	if base == nil {
 		l.w.t.Errorf("%s of %s started before its checkpoint was stored: %v", this.node, this.thread, err)
 	}
 	l.mu.Lock()
@@ -62,7 +65,8 @@ func (l *ledger) begin(worker *nodeWorker, task *program.Task) (end func(result 
 	}
 	for _, earlier := range l.starts {
 		if earlier.task == this.task && !earlier.yielded && !l.wasAway(earlier) {
-			l.w.t.Errorf("%s of %s started again on %s, though %s had it and could be heard", this.node, this.thread, worker.id, earlier.worker.id)
+			l.w.t.Errorf("%s of %s started again on %s, though %s had it and could be heard", this.node, this.thread,
+				worker.id, earlier.worker.id)
 		}
 	}
 	l.starts = append(l.starts, this)
@@ -110,7 +114,8 @@ func (l *ledger) stored(commit *pb.Commit) {
 			l.w.t.Errorf("stored events cannot be read: %v", err)
 		}
 		for _, stored := range batch.GetEvents() {
-			if e := stored.GetEvent(); e.GetKind() == pb.EventKind_EVENT_KIND_DATA && e.GetMode() == pb.StreamMode_STREAM_MODE_UPDATES {
+			e := stored.GetEvent()
+			if e.GetKind() == pb.EventKind_EVENT_KIND_DATA && e.GetMode() == pb.StreamMode_STREAM_MODE_UPDATES {
 				l.accept(e.GetTaskId())
 			}
 		}
@@ -121,7 +126,8 @@ func (l *ledger) stored(commit *pb.Commit) {
 func (l *ledger) tally(thread string) (starts map[string]int, exact bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	starts, exact = map[string]int{}, true
+	starts = map[string]int{}
+	exact = true
 	for _, s := range l.starts {
 		if s.thread != thread {
 			continue

@@ -79,8 +79,8 @@ func (o *outage) left() time.Duration {
 	return max(0, time.Until(o.until))
 }
 
-// sitOut waits until none of the outages is on, and reports false if ctx ended first.
-func sitOut(ctx context.Context, outages ...*outage) bool {
+// awaitEndOf waits until none of the outages is on, and reports false if ctx ended first.
+func awaitEndOf(ctx context.Context, outages ...*outage) bool {
 	for ctx.Err() == nil {
 		var longest time.Duration
 		for _, o := range outages {

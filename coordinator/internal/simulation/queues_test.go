@@ -37,12 +37,15 @@ func (q *jetStream) ensure(names []queues.Queue) (created bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.byConsumer == nil {
-		q.byConsumer, q.bySubject = map[string]chan *pb.Ticket{}, map[string]chan *pb.Ticket{}
+		q.byConsumer = map[string]chan *pb.Ticket{}
+		q.bySubject = map[string]chan *pb.Ticket{}
 	}
 	for _, name := range names {
 		if consumer := name.Consumer(); q.byConsumer[consumer] == nil {
 			queue := make(chan *pb.Ticket, queueRoom)
-			q.byConsumer[consumer], q.bySubject[name.Subject()], created = queue, queue, true
+			q.byConsumer[consumer] = queue
+			q.bySubject[name.Subject()] = queue
+			created = true
 			q.announce()
 		}
 	}
@@ -52,7 +55,8 @@ func (q *jetStream) ensure(names []queues.Queue) (created bool) {
 func (q *jetStream) wipe() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.byConsumer, q.bySubject = nil, nil
+	q.byConsumer = nil
+	q.bySubject = nil
 	q.announce()
 }
 
@@ -89,7 +93,8 @@ func (p publisher) Publish(subject string, ticket *pb.Ticket) {
 	if !p.c.alive() {
 		return
 	}
-	w, sent := p.w, proto.CloneOf(ticket)
+	w := p.w
+	sent := proto.CloneOf(ticket)
 	deliver := func() { w.queues.put(subject, sent) }
 	wait := p.c.frozen.left() + w.hop()
 	switch w.roll(&w.noise.tickets, delayed) {
@@ -105,7 +110,11 @@ func (p publisher) Publish(subject string, ticket *pb.Ticket) {
 }
 
 func (p publisher) Ensure(_ context.Context, names []queues.Queue) (bool, error) {
-	return p.c.alive() && p.w.queues.ensure(names), nil
+	if !p.c.alive() {
+		return false, nil
+	}
+	created := p.w.queues.ensure(names)
+	return created, nil
 }
 
 func (publisher) Reconnected() <-chan struct{} { return nil }
@@ -123,7 +132,8 @@ func (p puller) Pull(ctx context.Context, name *pb.Queue, taker tickets.Taker, f
 		case <-ctx.Done():
 		case <-rebuilt:
 		case ticket := <-queue:
-			taker.Take(proto.CloneOf(ticket), delivery{time.AfterFunc(ackWait, func() { offer(queue, ticket) })})
+			redelivery := time.AfterFunc(ackWait, func() { offer(queue, ticket) })
+			taker.Take(proto.CloneOf(ticket), delivery{redelivery})
 		}
 	}
 }

@@ -15,10 +15,9 @@ var (
 )
 
 const (
-	// Faults begin within stormFor, and each lasts up to longestFault.
-	stormFor     = 15 * time.Second
-	longestFault = 3 * grace
-	mostBlows    = 8
+	faultsBeginWithin = 15 * time.Second
+	longestFault      = 3 * grace
+	mostFaults        = 8
 )
 
 func TestRandomFaults(t *testing.T) {
@@ -26,45 +25,57 @@ func TestRandomFaults(t *testing.T) {
 	for _, load := range workloads {
 		quiet[load] = quietOutcome(t, load)
 	}
-	first, last := uint64(1), *seeds
+	first := uint64(1)
+	last := *seeds
 	if *oneSeed != 0 {
-		first, last = *oneSeed, *oneSeed
+		first = *oneSeed
+		last = *oneSeed
 	}
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
 			t.Cleanup(func() {
 				if t.Failed() {
-					t.Logf("rerun with: go test ./coordinator/internal/simulation -run RandomFaults -seed %d -count 20", seed)
+					const command = "go test ./coordinator/internal/simulation -run RandomFaults"
+					t.Logf("rerun with: %s -seed %d -count 20", command, seed)
 				}
 			})
-			simulate(t, seed, func(w *world) { storm(w, seed, quiet) })
+			simulate(t, seed, func(w *world) { playRandomFaults(w, seed, quiet) })
 		})
 	}
 }
 
-func storm(w *world, seed uint64, quiet map[*workload]outcome) {
+func playRandomFaults(w *world, seed uint64, quiet map[*workload]outcome) {
 	// The plan has a source of its own, so that it does not depend on how goroutines interleave.
+	// A change to the order of its draws changes what every seed plays.
 	plan := rand.New(rand.NewPCG(seed, 0))
 	within := func(d time.Duration) time.Duration { return time.Duration(plan.Int64N(int64(d))) }
 	var hosted []*workload
 	for _, i := range plan.Perm(len(workloads))[:3] {
 		hosted = append(hosted, workloads[i])
 	}
-	w.startMesh(1+plan.IntN(3), 1+plan.IntN(3), hosted)
+	coordinators := 1 + plan.IntN(3)
+	workers := 1 + plan.IntN(3)
+	w.startMesh(coordinators, workers, hosted)
 
-	n := noise{tickets: 0.1 * float64(plan.IntN(3)), commits: 0.02 * float64(plan.IntN(3)), jitter: within(20 * time.Millisecond)}
+	n := noise{
+		tickets: 0.1 * float64(plan.IntN(3)),
+		commits: 0.02 * float64(plan.IntN(3)),
+		jitter:  within(20 * time.Millisecond),
+	}
 	w.notef("noise: %+v", n)
 	w.setNoise(n)
-	w.after(stormFor+longestFault, func() { w.setNoise(noise{}) })
-	for range 1 + plan.IntN(mostBlows) {
-		strike, d := blows[plan.IntN(len(blows))], within(longestFault)
-		w.after(within(stormFor), func() { strike(w, hosted, d) })
+	w.after(faultsBeginWithin+longestFault, func() { w.setNoise(noise{}) })
+	for range 1 + plan.IntN(mostFaults) {
+		inject := injections[plan.IntN(len(injections))]
+		d := within(longestFault)
+		w.after(within(faultsBeginWithin), func() { inject(w, hosted, d) })
 	}
 
 	var clients sync.WaitGroup
 	for i := range 2 * len(hosted) {
-		load, wait := hosted[i%len(hosted)], within(stormFor)
+		load := hosted[i%len(hosted)]
+		wait := within(faultsBeginWithin)
 		c := client{w: w, thread: fmt.Sprint(load.graph.Name(), "-", i), load: load, detached: plan.IntN(2) == 0}
 		clients.Go(func() {
 			time.Sleep(wait)
@@ -72,5 +83,5 @@ func storm(w *world, seed uint64, quiet map[*workload]outcome) {
 		})
 	}
 	clients.Wait()
-	w.requireRest()
+	w.requireIdle()
 }

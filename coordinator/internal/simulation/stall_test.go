@@ -22,7 +22,8 @@ func TestThreadsThatCannotCommitHoldNoSlots(t *testing.T) {
 	b.Edge(graph.Start, "a")
 	load := &workload{graph: b.MustCompile()}
 	simulate(t, 1, func(w *world) {
-		back, healthy := time.Now().Add(outage), records.AddressOf(namespace, "healthy").Table()
+		back := time.Now().Add(outage)
+		healthy := records.AddressOf(namespace, "healthy").Table()
 		w.unreachable = func(op *pb.Operation) bool {
 			return writesThread(op) && op.GetCommit().GetGuard().GetTable() != healthy && time.Now().Before(back)
 		}
@@ -32,10 +33,12 @@ func TestThreadsThatCannotCommitHoldNoSlots(t *testing.T) {
 			stalled.Go(func() { client{w: w, thread: fmt.Sprint("stalled-", i), load: load}.play() })
 		}
 		time.Sleep(time.Second)
-		if (client{w: w, thread: "healthy", load: load}).play(); time.Now().After(back) {
+		client{w: w, thread: "healthy", load: load}.play()
+		if time.Now().After(back) {
 			t.Error("a thread that could commit waited for those that could not")
 		}
-		if stalled.Wait(); time.Since(back) > time.Second {
+		stalled.Wait()
+		if time.Since(back) > time.Second {
 			t.Errorf("the others ended %v after the store was back", time.Since(back))
 		}
 	})
@@ -59,7 +62,8 @@ func TestAFanOutKeepsItsPaceOnASlowStore(t *testing.T) {
 			}
 		}
 		w.startMesh(1, sends/slots, []*workload{load})
-		if (client{w: w, thread: "thread", load: load}).play(); commits.Load() > sends/4 {
+		client{w: w, thread: "thread", load: load}.play()
+		if commits.Load() > sends/4 {
 			t.Errorf("%d Sends took %d commits", sends, commits.Load())
 		}
 	})

@@ -22,7 +22,8 @@ type storeLink struct {
 
 func (l storeLink) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 	outcomes := make([]*pb.Outcome, len(ops))
-	reached := rpc.Sleep(ctx, l.w.hop()) && sitOut(ctx, &l.c.frozen) && l.c.storeless.left()+l.w.storeDown.left() == 0
+	arrived := l.travel(ctx)
+	reached := arrived && l.c.storeless.left() == 0 && l.w.storeDown.left() == 0
 	for i, op := range ops {
 		switch {
 		case !reached || !l.c.alive() || l.w.unreachable != nil && l.w.unreachable(op):
@@ -34,7 +35,8 @@ func (l storeLink) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 		}
 	}
 	// What was read may be out of date by the time it arrives.
-	if !rpc.Sleep(ctx, l.w.hop()) || !sitOut(ctx, &l.c.frozen) {
+	answered := l.travel(ctx)
+	if !answered {
 		for i := range outcomes {
 			outcomes[i] = kv.Unavailable("the store's reply did not come in time")
 		}
@@ -42,13 +44,23 @@ func (l storeLink) Do(ctx context.Context, ops ...*pb.Operation) []*pb.Outcome {
 	return outcomes
 }
 
+// travel takes the time of one hop, and longer while the coordinator is frozen. It reports false if ctx ended first.
+func (l storeLink) travel(ctx context.Context) bool {
+	if !rpc.Sleep(ctx, l.w.hop()) {
+		return false
+	}
+	return awaitEndOf(ctx, &l.c.frozen)
+}
+
 func (l storeLink) commit(ctx context.Context, op *pb.Operation) *pb.Outcome {
-	w, broken := l.w, kv.Unavailable("the connection to the store broke")
+	w := l.w
+	broken := kv.Unavailable("the connection to the store broke")
 	if w.aroundWrite != nil && writesThread(op) {
-		if w.aroundWrite(l.c, false); !l.c.alive() {
+		w.aroundWrite(l.c, beforeWrite)
+		if !l.c.alive() {
 			return broken
 		}
-		defer w.aroundWrite(l.c, true)
+		defer w.aroundWrite(l.c, afterWrite)
 	}
 	switch w.roll(&w.noise.commits, overtaken) {
 	case lost:

@@ -51,7 +51,7 @@ func (w *world) connect(ctx context.Context, from *nodeWorker, to *coordinator) 
 		if o := to.owner.Load(); o != nil {
 			_ = o.Work(coordinatorEnd{s}) // the worker sees only that the stream broke
 		}
-		sitOut(s.ctx, &s.stalled, &to.frozen, &from.cutOff)
+		awaitEndOf(s.ctx, &s.stalled, &to.frozen, &from.cutOff)
 		s.cut()
 		unwatch()
 	})
@@ -60,10 +60,10 @@ func (w *world) connect(ctx context.Context, from *nodeWorker, to *coordinator) 
 
 func (s *stream) alive() bool { return s.ctx.Err() == nil && s.worker.alive() }
 
-func send[M proto.Message](s *stream, lane chan<- parcel[M], message M) error {
+func send[M proto.Message](s *stream, direction chan<- parcel[M], message M) error {
 	if s.alive() {
 		select {
-		case lane <- parcel[M]{proto.CloneOf(message), time.Now().Add(s.w.hop())}:
+		case direction <- parcel[M]{proto.CloneOf(message), time.Now().Add(s.w.hop())}:
 			return nil
 		case <-s.ctx.Done():
 		}
@@ -71,10 +71,13 @@ func send[M proto.Message](s *stream, lane chan<- parcel[M], message M) error {
 	return errBroken
 }
 
-func receive[M proto.Message](s *stream, lane <-chan parcel[M]) (none M, err error) {
+func receive[M proto.Message](s *stream, direction <-chan parcel[M]) (none M, err error) {
 	select {
-	case p := <-lane:
-		if rpc.Sleep(s.ctx, time.Until(p.due)) && sitOut(s.ctx, &s.stalled, &s.coordinator.frozen, &s.worker.cutOff) {
+	case p := <-direction:
+		if !rpc.Sleep(s.ctx, time.Until(p.due)) {
+			return none, errBroken
+		}
+		if awaitEndOf(s.ctx, &s.stalled, &s.coordinator.frozen, &s.worker.cutOff) {
 			return p.message, nil
 		}
 	case <-s.ctx.Done():

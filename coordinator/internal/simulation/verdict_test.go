@@ -47,7 +47,8 @@ func (c client) finish() (got outcome, exactStarts bool) {
 	if err != nil {
 		w.t.Error(err)
 	}
-	got.Runs, got.History = len(runs.GetRuns()), c.history(reader, "")
+	got.Runs = len(runs.GetRuns())
+	got.History = c.history(reader, "")
 	got.Starts, exactStarts = w.ledger.tally(c.thread)
 	return got, exactStarts
 }
@@ -63,7 +64,8 @@ func (c client) history(reader *view.Reader, ns string) (lines []string) {
 		if i+1 < len(states) && state.GetParent().GetId() != states[i+1].GetCheckpoint().GetId() {
 			c.w.t.Errorf("the history of %s branches at step %d", c.thread, state.GetStep())
 		}
-		lines = append(lines, fmt.Sprintf("%d %s %v %s", state.GetStep(), state.GetSource(), state.GetNext(), state.GetValues()))
+		lines = append(lines,
+			fmt.Sprintf("%d %s %v %s", state.GetStep(), state.GetSource(), state.GetNext(), state.GetValues()))
 		for _, task := range state.GetTasks() {
 			if inner := task.GetCheckpointNs(); inner != "" {
 				lines = append(lines, c.history(reader, inner)...)
@@ -86,22 +88,29 @@ func (c client) finishLike(quiet outcome) {
 	}
 }
 
-// requireRest waits until no thread has an owner, and no coordinator has a task on its books.
-func (w *world) requireRest() {
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Second) {
-		unrest := w.unrest()
-		if unrest == nil {
+// requireIdle waits until no thread has an owner, and no coordinator counts a task.
+func (w *world) requireIdle() {
+	deadline := time.Now().Add(patience)
+	for {
+		unfinished := w.unfinished()
+		if unfinished == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			w.t.Errorf("every run has ended, but %v", unrest)
+			w.t.Errorf("every run has ended, but %v", unfinished)
 			return
 		}
+		time.Sleep(time.Second)
 	}
 }
 
-func (w *world) unrest() error {
-	partitions, err := w.db.Everywhere(w.ctx, records.Query{Shard: records.Shard{Namespace: namespace}, Table: records.ActiveTable, Span: records.Prefix(""), Limit: 1})
+func (w *world) unfinished() error {
+	partitions, err := w.db.Everywhere(w.ctx, records.Query{
+		Shard: records.Shard{Namespace: namespace},
+		Table: records.ActiveTable,
+		Span:  records.Prefix(""),
+		Limit: 1,
+	})
 	for _, partition := range partitions {
 		if active := partition.GetEntries(); len(active) > 0 {
 			return fmt.Errorf("%s is listed as active", active[0].GetKey())

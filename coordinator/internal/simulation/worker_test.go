@@ -35,7 +35,8 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 	var running context.Context
 	running, n.stop = context.WithCancel(n.ctx)
 	w.mu.Lock()
-	n.id, w.workers = fmt.Sprint("worker-", len(w.workers)+1), append(w.workers, n)
+	n.id = fmt.Sprint("worker-", len(w.workers)+1)
+	w.workers = append(w.workers, n)
 	w.mu.Unlock()
 
 	var catalog worker.Catalog
@@ -49,8 +50,9 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 	log := w.logger(n.id)
 	var calls atomic.Uint32
 	dial := func(address string) (*coordinator, error) {
-		if address == "" {
-			address = w.addressInTurn(int(calls.Add(1)))
+		if address == anyAddress {
+			turn := calls.Add(1)
+			address = w.addressInTurn(int(turn))
 		}
 		if c := w.coordinatorAt(address); c != nil && n.alive() && n.cutOff.left() == 0 {
 			return c, nil
@@ -61,7 +63,7 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 		ID: n.id, Slots: slots, DrainTimeout: drainTimeout, Log: log,
 		Queues: func(string) (worker.Puller, error) { return puller{w}, nil },
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
-			c, err := dial("")
+			c, err := dial(anyAddress)
 			if err != nil {
 				return nil, err
 			}
@@ -104,8 +106,9 @@ func (w *world) startMesh(coordinators, workers int, hosted []*workload) {
 		w.startCoordinator(fmt.Sprint("coordinator-", i+1))
 	}
 	for range workers {
+		n := w.startWorker(hosted)
 		select {
-		case <-w.startWorker(hosted).ready:
+		case <-n.ready:
 		case <-time.After(patience):
 			w.t.Fatal("a worker never became ready")
 		}

@@ -47,7 +47,11 @@ func step(d time.Duration) func(context.Context, *trail) (graph.Update, error) {
 	return func(ctx context.Context, s *trail) (graph.Update, error) {
 		node := graph.Info(ctx).Node
 		entry := fmt.Sprintf("%s@%d/%d", node, len(s.Log), len(s.Notes))
-		return graph.Update{graph.Set(&s.Log, []string{entry}), graph.Set(&s.Notes, []string{strings.Repeat(node, 300)})}, work(ctx, d)
+		update := graph.Update{
+			graph.Set(&s.Log, []string{entry}),
+			graph.Set(&s.Notes, []string{strings.Repeat(node, 300)}),
+		}
+		return update, work(ctx, d)
 	}
 }
 
@@ -71,14 +75,18 @@ func fanOut() *workload {
 	b.Node("left", step(brief))
 	b.Node("right", step(5*brief))
 	graph.SendNode(b, "item", func(ctx context.Context, n int) (graph.Update, error) {
-		return graph.Update{graph.Set(&graph.Fields[trail]().Log, []string{fmt.Sprint("item", n)})}, work(ctx, time.Duration(n)*brief)
+		update := graph.Update{graph.Set(&graph.Fields[trail]().Log, []string{fmt.Sprint("item", n)})}
+		return update, work(ctx, time.Duration(n)*brief)
 	})
 	b.Node("join", step(0))
 	b.Route(graph.Start, func(context.Context, *trail) (graph.Next, error) {
 		return append(graph.To("left", "right"), graph.Send("item", 3), graph.Send("item", 2)), nil
 	}, nil)
 	b.Join([]string{"left", "right", "item"}, "join")
-	return &workload{graph: b.MustCompile(), final: `{"log":["input","left@1/0","right@1/0","item3","item2","join@5/2"]}`}
+	return &workload{
+		graph: b.MustCompile(),
+		final: `{"log":["input","left@1/0","right@1/0","item3","item2","join@5/2"]}`,
+	}
 }
 
 func subgraph() *workload {
@@ -92,15 +100,21 @@ func subgraph() *workload {
 	b.Node("after", step(0))
 	b.Edge(graph.Start, "inner", "after")
 	b.Edge(graph.Start, "beside")
-	return &workload{graph: b.MustCompile(), final: `{"log":["input","beside@1/0","input","x@1/0","y@2/1","after@5/1"]}`}
+	return &workload{
+		graph: b.MustCompile(),
+		final: `{"log":["input","beside@1/0","input","x@1/0","y@2/1","after@5/1"]}`,
+	}
 }
 
 func calls() *workload {
-	square := graph.NewTask("square", func(ctx context.Context, n int) (int, error) { return n * n, work(ctx, time.Duration(n)*brief) })
+	square := graph.NewTask("square", func(ctx context.Context, n int) (int, error) {
+		return n * n, work(ctx, time.Duration(n)*brief)
+	})
 	b := newTrail("calls")
 	b.Tasks(square)
 	b.Node("caller", func(ctx context.Context, s *trail) (graph.Update, error) {
-		first, second := square.Call(ctx, 1), square.Call(ctx, 2)
+		first := square.Call(ctx, 1)
+		second := square.Call(ctx, 2)
 		one, errOne := first.Get(ctx)
 		four, errFour := second.Get(ctx)
 		if err := errors.Join(errOne, errFour); err != nil {
@@ -127,7 +141,11 @@ func questions() *workload {
 	b.Node("after", step(0))
 	b.Edge(graph.Start, "ask", "after")
 	b.Edge(graph.Start, "beside")
-	return &workload{graph: b.MustCompile(), answers: []string{`"yes"`, `"no"`}, final: `{"log":["input","yes","no","beside@1/0","after@4/1"]}`}
+	return &workload{
+		graph:   b.MustCompile(),
+		answers: []string{`"yes"`, `"no"`},
+		final:   `{"log":["input","yes","no","beside@1/0","after@4/1"]}`,
+	}
 }
 
 func ownReducer() *workload {
@@ -138,7 +156,8 @@ func ownReducer() *workload {
 	graph.Reducer(b, "prepend", func(old, write []string) ([]string, error) { return append(write, old...), nil })
 	for i, name := range []string{"p", "q", "r"} {
 		b.Node(name, func(ctx context.Context, s *state) (graph.Update, error) {
-			return graph.Update{graph.Set(&s.Log, []string{fmt.Sprint(name, len(s.Log))})}, work(ctx, time.Duration(i)*brief)
+			update := graph.Update{graph.Set(&s.Log, []string{fmt.Sprint(name, len(s.Log))})}
+			return update, work(ctx, time.Duration(i)*brief)
 		})
 	}
 	b.Edge(graph.Start, "p", "r")

@@ -27,6 +27,12 @@ const (
 	patience = 3 * time.Minute
 )
 
+// The two sides of a commit, as world.aroundWrite is told of them.
+const (
+	beforeWrite = false
+	afterWrite  = true
+)
+
 // world is one mesh, and all that it is checked against.
 type world struct {
 	t          *testing.T
@@ -62,14 +68,23 @@ func simulate(t *testing.T, seed uint64, play func(*world)) {
 		// synctest panics when goroutines outlive the world, which would hide the seed.
 		if p := recover(); p != nil {
 			stacks := make([]byte, 1<<20)
-			t.Errorf("%v\n%s", p, stacks[:runtime.Stack(stacks, true)])
+			const allGoroutines = true
+			size := runtime.Stack(stacks, allGoroutines)
+			t.Errorf("%v\n%s", p, stacks[:size])
 		}
 	}()
 	bubble.Test(t, func(t *testing.T) {
 		ctx, end := context.WithCancel(context.Background())
-		w := &world{t: t, ctx: ctx, began: time.Now(), memory: kvtest.NewMemory(), random: rand.New(rand.NewPCG(seed, 1))}
+		w := &world{
+			t:      t,
+			ctx:    ctx,
+			began:  time.Now(),
+			memory: kvtest.NewMemory(),
+			random: rand.New(rand.NewPCG(seed, 1)),
+		}
 		w.db = records.NewDB(w.memory)
-		w.graphs, w.ledger.w = registry.New(w.db), w
+		w.graphs = registry.New(w.db)
+		w.ledger.w = w
 		defer func() {
 			w.mu.Lock()
 			trace := w.trace.String()
@@ -93,12 +108,13 @@ func (w *world) notef(format string, args ...any) {
 
 // logger puts a process's log in the trace. The product logs an error only for a fault of its own.
 func (w *world) logger(name string) *slog.Logger {
-	return slog.New(slog.NewTextHandler(logWriter{w, name}, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	dropTime := func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
 			return slog.Attr{}
 		}
 		return a
-	}}))
+	}
+	return slog.New(slog.NewTextHandler(logWriter{w, name}, &slog.HandlerOptions{ReplaceAttr: dropTime}))
 }
 
 type logWriter struct {
