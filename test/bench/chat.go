@@ -18,7 +18,10 @@ func longChat(ctx context.Context, m *mesh) error {
 	for _, kind := range []struct {
 		name, what string
 		turn       func(context.Context, string, int) error
-	}{{"chat-streamed", "streaming the reply", m.streamTurn}, {"chat-new", "taking all messages", m.chatTurn}} {
+	}{
+		{"chat-streamed", "streaming the reply", m.streamTurn},
+		{"chat-new", "taking all messages", m.chatTurn},
+	} {
 		var samples []float64
 		stored, err := m.storedOverText(ctx, turns, func(turn int) error {
 			once, err := timed(1, func() error { return kind.turn(ctx, kind.name, turn) })
@@ -30,19 +33,22 @@ func longChat(ctx context.Context, m *mesh) error {
 		}
 		early, earlyText := spread(samples[80:120], "%.2f")
 		late, lateText := spread(samples[turns-40:], "%.2f")
-		report("ms near turn 100, "+kind.what, earlyText, "", false)
-		report("ms near turn 1,000", lateText, "", false)
+		report("ms near turn 100, "+kind.what, earlyText)
+		report("ms near turn 1,000", lateText)
 		if kind.name == "chat-streamed" {
 			ratio("chat_growth", late/early, atMost, 2)
 			ratio("storage_vs_text", stored, atMost, 3)
 		}
 	}
-	for _, kind := range [][2]string{{"chat-whole", "the node returns the whole list"}, {"chat-plain", "the same, with no reducer"}} {
-		stored, err := m.storedOverText(ctx, 300, func(turn int) error { return m.chatTurn(ctx, kind[0], turn) })
+	for _, kind := range []struct{ name, what string }{
+		{"chat-whole", "the node returns the whole list"},
+		{"chat-plain", "the same, with no reducer"},
+	} {
+		stored, err := m.storedOverText(ctx, 300, func(turn int) error { return m.chatTurn(ctx, kind.name, turn) })
 		if err != nil {
 			return err
 		}
-		report("bytes stored over text: "+kind[1], fmt.Sprintf("%.2f", stored), "at most 3", stored <= 3)
+		reportTarget("bytes stored over text: "+kind.what, fmt.Sprintf("%.2f", stored), "at most 3", stored <= 3)
 	}
 	return nil
 }
@@ -59,7 +65,8 @@ func (m *mesh) storedOverText(ctx context.Context, turns int, play func(turn int
 	var after int
 	err = testenv.Await(func(ctx context.Context) (err error) {
 		var events bool
-		if after, events, err = m.storedBytes(ctx); events {
+		after, events, err = m.storedBytes(ctx)
+		if events {
 			return errors.New("events are still stored")
 		}
 		return err
@@ -69,7 +76,12 @@ func (m *mesh) storedOverText(ctx context.Context, turns int, play func(turn int
 
 func (m *mesh) streamTurn(ctx context.Context, name string, turn int) error {
 	var reply, output chat
-	request := client.Request{Graph: name, Thread: name, Input: chat{Messages: []graph.Message{randomMessage("user")}}, Modes: []client.Mode{client.Updates}}
+	request := client.Request{
+		Graph:  name,
+		Thread: name,
+		Input:  chat{Messages: []graph.Message{randomMessage("user")}},
+		Modes:  []client.Mode{client.Updates},
+	}
 	for event, err := range m.client.Stream(ctx, request) {
 		if event.GetKind() == pb.EventKind_EVENT_KIND_DATA {
 			reply, err = client.Decode[chat](event.GetData())
@@ -80,7 +92,8 @@ func (m *mesh) streamTurn(ctx context.Context, name string, turn int) error {
 			return err
 		}
 	}
-	if len(reply.Messages) != 1 || len(reply.Messages[0].Content) != messageSize || output.Read != (2*turn-1)*messageSize {
+	if len(reply.Messages) != 1 || len(reply.Messages[0].Content) != messageSize ||
+		output.Read != (2*turn-1)*messageSize {
 		return fmt.Errorf("turn %d gave %d messages, after reading %d bytes", turn, len(reply.Messages), output.Read)
 	}
 	return nil

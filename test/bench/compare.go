@@ -12,9 +12,14 @@ import (
 // measurement starts its own servers, takes one figure, and stops them.
 type measurement func(context.Context) (float64, error)
 
+// meshMeasurement takes one figure on a new mesh.
+type meshMeasurement func(context.Context, *mesh) (float64, error)
+
+// contender is a system to measure. It sets either onMesh or alone.
 type contender struct {
 	name    string
-	measure measurement
+	onMesh  meshMeasurement
+	alone   measurement
 	samples []float64
 	// missing is why it cannot run here.
 	missing error
@@ -28,31 +33,37 @@ func (c *contender) median() float64 {
 	return median
 }
 
-func onMesh(measure func(context.Context, *mesh) (float64, error)) measurement {
-	return func(ctx context.Context) (figure float64, err error) {
-		err = withMesh(func(ctx context.Context, m *mesh) error { figure, err = measure(ctx, m); return err })(ctx)
-		return figure, err
+func (c *contender) measure(ctx context.Context) (float64, error) {
+	if c.alone != nil {
+		return c.alone(ctx)
 	}
+	var sample float64
+	take := withMesh(func(ctx context.Context, m *mesh) (err error) {
+		sample, err = c.onMesh(ctx, m)
+		return err
+	})
+	err := take(ctx)
+	return sample, err
 }
 
-// compare measures each system in turn, round after round, so that all meet the same weather.
+// compare measures each system in turn, round after round, so that other load on the machine affects all alike.
 func compare(ctx context.Context) error {
-	var (
-		ours      = &contender{name: "Stepmesh, Go nodes", measure: onChain(throughput)}
-		adapter   = &contender{name: "Stepmesh, LangGraph's graph", measure: onMesh(adapterThroughput)}
-		postgres  = &contender{name: "LangGraph on Postgres", measure: langGraphOnPostgres("throughput")}
-		redis     = &contender{name: "LangGraph on Redis", measure: langGraphOnRedis("throughput")}
-		dbos      = &contender{name: "DBOS for Go on Postgres", measure: dbosThroughput}
-		bare      = &contender{name: "The floor", measure: onFloor(throughput)}
-		alone     = &contender{name: ours.name, measure: onChain(latency)}
-		postgres1 = &contender{name: postgres.name, measure: langGraphOnPostgres("latency")}
-		redis1    = &contender{name: redis.name, measure: langGraphOnRedis("latency")}
-		bare1     = &contender{name: bare.name, measure: onFloor(latency)}
+	ours := &contender{name: "Stepmesh, Go nodes", onMesh: onChain(throughput)}
+	adapter := &contender{name: "Stepmesh, LangGraph's graph", onMesh: adapterThroughput}
+	postgres := &contender{name: "LangGraph on Postgres", alone: langGraphOnPostgres("throughput")}
+	redis := &contender{name: "LangGraph on Redis", onMesh: langGraphOnRedis("throughput")}
+	dbos := &contender{name: "DBOS for Go on Postgres", alone: dbosThroughput}
+	bare := &contender{name: "The floor", onMesh: onFloor(throughput)}
+	many := []*contender{ours, adapter, postgres, redis, dbos, bare}
 
-		many, one = []*contender{ours, adapter, postgres, redis, dbos, bare}, []*contender{alone, postgres1, redis1, bare1}
-	)
+	oursLatency := &contender{name: ours.name, onMesh: onChain(latency)}
+	postgresLatency := &contender{name: postgres.name, alone: langGraphOnPostgres("latency")}
+	redisLatency := &contender{name: redis.name, onMesh: langGraphOnRedis("latency")}
+	bareLatency := &contender{name: bare.name, onMesh: onFloor(latency)}
+	one := []*contender{oursLatency, postgresLatency, redisLatency, bareLatency}
+
 	if !*withPeers {
-		for _, c := range []*contender{adapter, postgres, redis, dbos, postgres1, redis1} {
+		for _, c := range []*contender{adapter, postgres, redis, dbos, postgresLatency, redisLatency} {
 			c.missing = errors.New("left out")
 		}
 	}
@@ -64,7 +75,7 @@ func compare(ctx context.Context) error {
 			}
 			sample, err := c.measure(ctx)
 			if err == nil && sample == 0 {
-				err = errors.New("no chain ended in the window; the machine must be idle")
+				err = errors.New("no chain ended while it was measured; the machine must be idle")
 			}
 			if errors.Is(err, errMissing) {
 				c.missing = err
@@ -81,7 +92,7 @@ func compare(ctx context.Context) error {
 	ratio("throughput_vs_langgraph", ours.median()/native, atLeast, 6)
 	ratio("throughput_vs_dbos", ours.median()/dbos.median(), atLeast, 1.25)
 	ratio("throughput_vs_floor", ours.median()/bare.median(), atLeast, 0.5)
-	ratio("latency_vs_langgraph", alone.median()/better(math.Min, postgres1, redis1), atMost, 0.5)
+	ratio("latency_vs_langgraph", oursLatency.median()/better(math.Min, postgresLatency, redisLatency), atMost, 0.5)
 	ratio("python_vs_langgraph", adapter.median()/native, atLeast, 1)
 	return nil
 }
@@ -112,7 +123,8 @@ func chart(title, format string, contenders []*contender) {
 			continue
 		}
 		median, text := spread(c.samples, format)
-		fmt.Printf("    %-28s %-*s %s\n", c.name, width, strings.Repeat("█", int(math.Round(width*median/longest))), text)
+		bar := strings.Repeat("█", int(math.Round(width*median/longest)))
+		fmt.Printf("    %-28s %-*s %s\n", c.name, width, bar, text)
 	}
 }
 
@@ -124,9 +136,13 @@ var ratios = map[string]*float64{}
 func ratio(key string, value float64, bound string, target float64) {
 	if math.IsNaN(value) {
 		ratios[key] = nil
-		report(key, "a peer is missing", "", false)
+		report(key, "a peer is missing")
 		return
 	}
 	ratios[key] = new(math.Round(value*1000) / 1000)
-	report(key, fmt.Sprintf("%.2f", value), fmt.Sprint(bound, " ", target), bound == atLeast && value >= target || bound == atMost && value <= target)
+	met := value >= target
+	if bound == atMost {
+		met = value <= target
+	}
+	reportTarget(key, fmt.Sprintf("%.2f", value), fmt.Sprint(bound, " ", target), met)
 }

@@ -39,8 +39,8 @@ type floor struct {
 	results sync.Map
 }
 
-func onFloor(measure workload) measurement {
-	return onMesh(func(ctx context.Context, m *mesh) (float64, error) { return measureFloor(ctx, m, measure) })
+func onFloor(measure workload) meshMeasurement {
+	return func(ctx context.Context, m *mesh) (float64, error) { return measureFloor(ctx, m, measure) }
 }
 
 // measureFloor uses the mesh's NATS, checkpointsvc and Redis.
@@ -64,7 +64,8 @@ func measureFloor(ctx context.Context, m *mesh, measure workload) (float64, erro
 	if err != nil {
 		return 0, err
 	}
-	f, server := &floor{publisher: publisher, db: records.NewDB(store)}, rpc.NewServer(rpc.MaxMessage)
+	f := &floor{publisher: publisher, db: records.NewDB(store)}
+	server := rpc.NewServer(rpc.MaxMessage)
 	pb.RegisterWorkerServiceServer(server, f)
 	go func() { _ = server.Serve(listener) }() // if it fails, no step ends
 	defer server.Stop()
@@ -72,7 +73,11 @@ func measureFloor(ctx context.Context, m *mesh, measure workload) (float64, erro
 	if err != nil {
 		return 0, err
 	}
-	worker, err := testenv.Start(testenv.Command{Path: self, Args: []string{"-floor-worker", listener.Addr().String(), m.nats.URL}, LogFile: filepath.Join(m.dir, "floor.log")})
+	worker, err := testenv.Start(testenv.Command{
+		Path:    self,
+		Args:    []string{"-floor-worker", listener.Addr().String(), m.nats.URL},
+		LogFile: filepath.Join(m.dir, "floor.log"),
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -81,7 +86,9 @@ func measureFloor(ctx context.Context, m *mesh, measure workload) (float64, erro
 }
 
 func (f *floor) chain(ctx context.Context) error {
-	table, result, subject := rand.Text(), make(chan []byte, 1), floorQueue.Subject()
+	table := rand.Text()
+	result := make(chan []byte, 1)
+	subject := floorQueue.Subject()
 	shard := records.Shard{Namespace: floorQueue.Namespace, Partition: uint32(f.last.Load() % kv.Partitions)}
 	for step := range chainSteps {
 		handle := f.last.Add(1)
@@ -92,7 +99,8 @@ func (f *floor) chain(ctx context.Context) error {
 			if string(value) != "1" {
 				return fmt.Errorf("a step gave %q", value)
 			}
-			if err := f.db.Commit(ctx, shard, &pb.Commit{Mutations: []*pb.Mutation{records.Insert(table, records.Hex(uint64(step)), value)}}); err != nil {
+			commit := &pb.Commit{Mutations: []*pb.Mutation{records.Insert(table, records.Hex(uint64(step)), value)}}
+			if err := f.db.Commit(ctx, shard, commit); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -111,8 +119,14 @@ func (f *floor) Work(stream grpc.BidiStreamingServer[pb.WorkRequest, pb.WorkResp
 		response := &pb.WorkResponse{}
 		for _, message := range request.GetMessages() {
 			if message.GetClaim() != nil {
-				response.Messages = append(response.Messages, &pb.CoordinatorMessage{Handle: message.GetHandle(), Kind: &pb.CoordinatorMessage_Task{Task: &pb.Task{Arg: []byte("1")}}})
-			} else if result, open := f.results.LoadAndDelete(message.GetHandle()); open {
+				response.Messages = append(response.Messages, &pb.CoordinatorMessage{
+					Handle: message.GetHandle(),
+					Kind:   &pb.CoordinatorMessage_Task{Task: &pb.Task{Arg: []byte("1")}},
+				})
+				continue
+			}
+			result, open := f.results.LoadAndDelete(message.GetHandle())
+			if open {
 				result.(chan []byte) <- message.GetResult().GetValue()
 			}
 		}
@@ -130,7 +144,10 @@ type floorWorker struct {
 func (floorWorker) Room(context.Context) int { return 2 * callers }
 
 func (w floorWorker) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
-	w.out.Put(&pb.WorkerMessage{Handle: ticket.GetTask().GetLease(), Kind: &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ticket.GetTask()}}})
+	w.out.Put(&pb.WorkerMessage{
+		Handle: ticket.GetTask().GetLease(),
+		Kind:   &pb.WorkerMessage_Claim{Claim: &pb.Claim{Task: ticket.GetTask()}},
+	})
 	delivery.Ack()
 }
 
@@ -147,8 +164,8 @@ func runFloorWorker(ctx context.Context, address, nats string) error {
 	w := floorWorker{mailbox.New[*pb.WorkerMessage]()}
 	go puller.Pull(ctx, floorQueue.Wire(), w, func() {})
 	go func() {
-		// If it fails, so does Recv.
-		_ = w.out.Drain(ctx.Done(), func(batch []*pb.WorkerMessage) error { return stream.Send(&pb.WorkRequest{Messages: batch}) })
+		send := func(batch []*pb.WorkerMessage) error { return stream.Send(&pb.WorkRequest{Messages: batch}) }
+		_ = w.out.Drain(ctx.Done(), send) // if it fails, so does Recv
 	}()
 	for {
 		response, err := stream.Recv()

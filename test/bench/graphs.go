@@ -43,7 +43,11 @@ func count(_ context.Context, s *counter) (graph.Update, error) {
 	return graph.Update{graph.Set(&s.Count, 1)}, nil
 }
 
-func single[S any](name string, node func(context.Context, *S) (graph.Update, error), options ...graph.Option) *graph.Graph {
+func single[S any](
+	name string,
+	node func(context.Context, *S) (graph.Update, error),
+	options ...graph.Option,
+) *graph.Graph {
 	g := graph.New[S](name)
 	g.Node("node", node, options...)
 	g.Edge(graph.Start, "node")
@@ -51,7 +55,8 @@ func single[S any](name string, node func(context.Context, *S) (graph.Update, er
 }
 
 func graphs() []*graph.Graph {
-	chain, last := graph.New[counter]("chain"), graph.Start
+	chain := graph.New[counter]("chain")
+	last := graph.Start
 	for i := range chainSteps {
 		name := fmt.Sprint("n", i)
 		chain.Node(name, count)
@@ -88,7 +93,11 @@ func graphs() []*graph.Graph {
 	streamed.Output("read")
 
 	return []*graph.Graph{
-		chain.MustCompile(), fan.MustCompile(), ticker.MustCompile(), streamed.MustCompile(), single("stuck", count, graph.Pool("nobody")),
+		chain.MustCompile(),
+		fan.MustCompile(),
+		ticker.MustCompile(),
+		streamed.MustCompile(),
+		single("stuck", count, graph.Pool("nobody")),
 		single("tokens", func(ctx context.Context, _ *counter) (_ graph.Update, err error) {
 			for i := 0; i < tokenCount && err == nil; i++ {
 				time.Sleep(10 * time.Millisecond)
@@ -107,7 +116,8 @@ func graphs() []*graph.Graph {
 			return graph.Update{graph.Set(&s.Messages, append(s.Messages, randomMessage("assistant")))}, nil
 		}),
 		single("chat-plain", func(_ context.Context, s *transcript) (graph.Update, error) {
-			return graph.Update{graph.Set(&s.Messages, append(s.Messages, graph.Message{Role: "user", Content: s.Said}, randomMessage("assistant")))}, nil
+			said := graph.Message{Role: "user", Content: s.Said}
+			return graph.Update{graph.Set(&s.Messages, append(s.Messages, said, randomMessage("assistant")))}, nil
 		}),
 	}
 }

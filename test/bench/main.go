@@ -1,5 +1,6 @@
 // Command bench measures a mesh of separate processes on real NATS and on Redis with its
-// append-only file synced every second, and the systems that it competes with. It checks every result that it times.
+// append-only file synced every second, and the systems that it competes with.
+// It checks every result that it times.
 package main
 
 import (
@@ -61,15 +62,17 @@ func withMesh(run func(context.Context, *mesh) error, flags ...string) func(cont
 }
 
 var (
-	only          = flag.String("only", "", "the benchmarks to run, separated by commas: "+strings.Join(names(), ", "))
-	withPeers     = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
-	rounds        = flag.Int("rounds", 5, "how many times to measure each system that is compared")
-	threads       = flag.Int("threads", max(1, runtime.NumCPU()/2), "GOMAXPROCS of each service, since they share the machine; 0 leaves it alone")
+	only      = flag.String("only", "", "the benchmarks to run, separated by commas: "+strings.Join(names(), ", "))
+	withPeers = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
+	rounds    = flag.Int("rounds", 5, "how many times to measure each system that is compared")
+	threads   = flag.Int("threads", max(1, runtime.NumCPU()/2),
+		"GOMAXPROCS of each service, since they share the machine; 0 leaves it alone")
 	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
 	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
 	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under the cost benchmark")
 	asWorker      = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
-	asFloorWorker = flag.Bool("floor-worker", false, "be the floor's worker, for the coordinator and the NATS that follow")
+	asFloorWorker = flag.Bool("floor-worker", false,
+		"be the floor's worker, for the coordinator and the NATS that follow")
 )
 
 const timeLimit = 30 * time.Minute
@@ -77,7 +80,11 @@ const timeLimit = 30 * time.Minute
 func main() {
 	flag.Parse()
 	if *asWorker != "" {
-		profiles := &http.Server{Addr: *asWorker, Handler: http.HandlerFunc(pprof.Profile), ReadHeaderTimeout: time.Second}
+		profiles := &http.Server{
+			Addr:              *asWorker,
+			Handler:           http.HandlerFunc(pprof.Profile),
+			ReadHeaderTimeout: time.Second,
+		}
 		go func() { _ = profiles.ListenAndServe() }() // asking for a profile would report it
 		nodeworker.Main(append(graphs(), backlogGraph())...)
 		return
@@ -114,20 +121,25 @@ func run() error {
 		return nil
 	}
 	text, err := json.MarshalIndent(ratios, "", "  ")
-	return errors.Join(err, os.WriteFile(*jsonFile, append(text, '\n'), 0o600))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(*jsonFile, append(text, '\n'), 0o600)
 }
 
-// report prints a figure, and how it stands against its target if it has one.
-func report(what, figure, target string, met bool) {
-	verdict := ""
-	switch {
-	case target != "" && met:
-		verdict = "target " + target + ": met"
-	case target != "":
-		verdict = "target " + target + ": MISSED"
+// report prints a figure that has no target.
+func report(what, figure string) { printRow(what, figure, "") }
+
+// reportTarget prints a figure, and how it stands against its target.
+func reportTarget(what, figure, target string, met bool) {
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
 	}
-	fmt.Printf("  %-52s %-32s %s\n", what, figure, verdict)
+	printRow(what, figure, "target "+target+": "+verdict)
 }
+
+func printRow(what, figure, verdict string) { fmt.Printf("  %-52s %-32s %s\n", what, figure, verdict) }
 
 // spread sorts samples and gives their median, with the least and the greatest.
 func spread(samples []float64, format string) (median float64, text string) {

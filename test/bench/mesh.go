@@ -41,21 +41,26 @@ func startMesh(flags []string) (m *mesh, err error) {
 	if *threads > 0 {
 		_ = os.Setenv("GOMAXPROCS", strconv.Itoa(*threads)) // the name is valid
 	}
-	if m.dir, err = os.MkdirTemp("", "stepmesh-bench-"); err != nil {
+	m.dir, err = os.MkdirTemp("", "stepmesh-bench-")
+	if err != nil {
 		return m, err
 	}
-	if m.redis, err = testenv.StartRedis(filepath.Join(m.dir, "redis")); err != nil {
+	m.redis, err = testenv.StartRedis(filepath.Join(m.dir, "redis"))
+	if err != nil {
 		return m, err
 	}
 	m.processes = append(m.processes, &service{Process: m.redis.Process, name: "redis"})
-	if m.nats, err = testenv.StartNATS(filepath.Join(m.dir, "nats")); err != nil {
+	m.nats, err = testenv.StartNATS(filepath.Join(m.dir, "nats"))
+	if err != nil {
 		return m, err
 	}
 	m.processes = append(m.processes, &service{Process: m.nats.Process, name: "nats"})
-	if m.store, err = m.startService("checkpointsvc", "--redis", m.redis.URL); err != nil {
+	m.store, err = m.startService("checkpointsvc", "--redis", m.redis.URL)
+	if err != nil {
 		return m, err
 	}
-	if m.coordinator, err = m.addCoordinator(); err != nil {
+	m.coordinator, err = m.addCoordinator()
+	if err != nil {
 		return m, err
 	}
 	self, err := os.Executable()
@@ -63,12 +68,20 @@ func startMesh(flags []string) (m *mesh, err error) {
 		return m, err
 	}
 	m.worker = &service{name: "worker"}
-	if m.worker.http, err = testenv.FreeAddress(); err != nil {
+	m.worker.http, err = testenv.FreeAddress()
+	if err != nil {
 		return m, err
 	}
 	m.worker.Process, err = testenv.Start(testenv.Command{
-		Path: self, Args: []string{"-worker", m.worker.http}, Env: []string{"STEPMESH_ADDRESS=" + m.coordinator.address, "STEPMESH_SLOTS=512", "STEPMESH_POOLS=default"},
-		LogFile: filepath.Join(m.dir, "worker.log"), ReadyText: "worker is ready",
+		Path: self,
+		Args: []string{"-worker", m.worker.http},
+		Env: []string{
+			"STEPMESH_ADDRESS=" + m.coordinator.address,
+			"STEPMESH_SLOTS=512",
+			"STEPMESH_POOLS=default",
+		},
+		LogFile:   filepath.Join(m.dir, "worker.log"),
+		ReadyText: "worker is ready",
 	})
 	if err != nil {
 		return m, err
@@ -79,13 +92,15 @@ func startMesh(flags []string) (m *mesh, err error) {
 }
 
 func (m *mesh) addCoordinator() (*service, error) {
-	return m.startService("coordinator", append([]string{"--checkpoints", m.store.address, "--nats", m.nats.URL}, m.flags...)...)
+	args := append([]string{"--checkpoints", m.store.address, "--nats", m.nats.URL}, m.flags...)
+	return m.startService("coordinator", args...)
 }
 
 func (m *mesh) startService(name string, args ...string) (s *service, err error) {
 	s = &service{name: name}
 	for _, address := range []*string{&s.address, &s.http} {
-		if *address, err = testenv.FreeAddress(); err != nil {
+		*address, err = testenv.FreeAddress()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +111,10 @@ func (m *mesh) startService(name string, args ...string) (s *service, err error)
 	s.Process, err = testenv.Start(testenv.Command{
 		Path: path, Args: append([]string{name, "--listen", s.address, "--http", s.http}, args...),
 		LogFile: filepath.Join(m.dir, fmt.Sprint(name, len(m.processes), ".log")),
-		Ready:   func(ctx context.Context) error { _, err := s.get(ctx, "/healthz"); return err },
+		Ready: func(ctx context.Context) error {
+			_, err := s.get(ctx, "/healthz")
+			return err
+		},
 	})
 	if err == nil {
 		m.processes = append(m.processes, s)
@@ -111,7 +129,8 @@ func (m *mesh) stop() {
 	for _, s := range slices.Backward(m.processes) {
 		s.Kill()
 	}
-	_, _ = os.RemoveAll(m.dir), os.Setenv("GOMAXPROCS", m.inheritedThreads)
+	_ = os.RemoveAll(m.dir)
+	_ = os.Setenv("GOMAXPROCS", m.inheritedThreads)
 }
 
 func (s *service) get(ctx context.Context, path string) ([]byte, error) {
@@ -141,11 +160,13 @@ type footprint struct {
 func (s *service) footprint(ctx context.Context) (f footprint, err error) {
 	var body []byte
 	for _, path := range []string{"/debug/pprof/heap?gc=1", "/debug/pprof/heap?gc=1", "/debug/vars"} {
-		if body, err = s.get(ctx, path); err != nil {
+		body, err = s.get(ctx, path)
+		if err != nil {
 			return f, err
 		}
 	}
-	return f, json.Unmarshal(body, &f)
+	err = json.Unmarshal(body, &f)
+	return f, err
 }
 
 // cpuSeconds is the processor time that a process has used. It is 0 where there is no /proc.
@@ -174,7 +195,8 @@ func (m *mesh) storedBytes(ctx context.Context) (total int, eventTables bool, er
 	keys, err := m.redis.Do(ctx, "KEYS", "*").StringSlice()
 	for _, key := range keys {
 		size, _ := m.redis.Do(ctx, "MEMORY", "USAGE", key, "SAMPLES", 0).Int() // it may have just gone
-		total, eventTables = total+size, eventTables || strings.Contains(key, "}:e.")
+		total += size
+		eventTables = eventTables || strings.Contains(key, "}:e.")
 	}
 	return total, eventTables, err
 }

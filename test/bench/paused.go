@@ -42,13 +42,19 @@ func pausedThreads(ctx context.Context, m *mesh) error {
 			return err
 		}
 		page, text := spread(samples, "%.2f")
-		flat, quick := "within 4 MiB and 10", "within 1.5 times"
+		sizeLabel := fmt.Sprintf("%d paused: coordinator heap, goroutines", total)
+		sizeText := fmt.Sprintf("%.1f MiB, %d", float64(size.Memory.HeapAlloc)/(1<<20), size.Goroutines)
+		pageLabel := fmt.Sprintf("%d paused: ms to list 40", total)
 		if total == 1000 {
-			first, firstPage, flat, quick = size, page, "", ""
+			first = size
+			firstPage = page
+			report(sizeLabel, sizeText)
+			report(pageLabel, text)
+			continue
 		}
-		report(fmt.Sprintf("%d paused: coordinator heap, goroutines", total), fmt.Sprintf("%.1f MiB, %d", float64(size.Memory.HeapAlloc)/(1<<20), size.Goroutines),
-			flat, size.Memory.HeapAlloc <= first.Memory.HeapAlloc+4<<20 && size.Goroutines <= first.Goroutines+10)
-		report(fmt.Sprintf("%d paused: ms to list 40", total), text, quick, page <= 1.5*firstPage)
+		flat := size.Memory.HeapAlloc <= first.Memory.HeapAlloc+4<<20 && size.Goroutines <= first.Goroutines+10
+		reportTarget(sizeLabel, sizeText, "within 4 MiB and 10", flat)
+		reportTarget(pageLabel, text, "within 1.5 times", page <= 1.5*firstPage)
 	}
 	return nil
 }
@@ -56,7 +62,8 @@ func pausedThreads(ctx context.Context, m *mesh) error {
 func (m *mesh) listPage(ctx context.Context) error {
 	listed := 0
 	for _, err := range m.client.Threads(ctx, client.ThreadFilter{Status: pb.ThreadStatus_THREAD_STATUS_PAUSED}) {
-		if listed++; err != nil || listed == 40 {
+		listed++
+		if err != nil || listed == 40 {
 			return err
 		}
 	}

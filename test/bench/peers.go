@@ -50,7 +50,10 @@ func langGraph(ctx context.Context, url, work string) (total float64, err error)
 	}
 	var group errgroup.Group
 	for i := range figures {
-		group.Go(func() (err error) { figures[i], err = figure(ctx, peerPython, peerChain, url, work); return err })
+		group.Go(func() (err error) {
+			figures[i], err = figure(ctx, peerPython, peerChain, url, work)
+			return err
+		})
 	}
 	err = group.Wait()
 	for _, one := range figures {
@@ -65,11 +68,11 @@ func langGraphOnPostgres(work string) measurement {
 	}
 }
 
-func langGraphOnRedis(work string) measurement {
-	return onMesh(func(ctx context.Context, m *mesh) (float64, error) {
+func langGraphOnRedis(work string) meshMeasurement {
+	return func(ctx context.Context, m *mesh) (float64, error) {
 		m.coordinator.Kill()
 		return langGraph(ctx, m.redis.URL, work)
-	})
+	}
 }
 
 func dbosThroughput(ctx context.Context) (float64, error) {
@@ -94,13 +97,18 @@ func adapterThroughput(ctx context.Context, m *mesh) (float64, error) {
 	}
 	for i := range runtime.NumCPU() {
 		worker, err := testenv.Start(testenv.Command{
-			Path: python, Args: []string{"-m", "stepmesh", "serve", peerChain + ":graph"}, Env: []string{"STEPMESH_GATEWAY=" + gateway.address},
-			LogFile: filepath.Join(m.dir, fmt.Sprint("python", i, ".log")), ReadyText: " serves ",
+			Path:      python,
+			Args:      []string{"-m", "stepmesh", "serve", peerChain + ":graph"},
+			Env:       []string{"STEPMESH_GATEWAY=" + gateway.address},
+			LogFile:   filepath.Join(m.dir, fmt.Sprint("python", i, ".log")),
+			ReadyText: " serves ",
 		})
 		if err != nil {
 			return 0, err
 		}
 		m.processes = append(m.processes, &service{Process: worker, name: "python"})
 	}
-	return stepRate(ctx, 64, func(ctx context.Context) error { return m.counted(ctx, "graph", counter{}, chainSteps) }, nil)
+	const adapterCallers = 64
+	chain := func(ctx context.Context) error { return m.counted(ctx, "graph", counter{}, chainSteps) }
+	return stepRate(ctx, adapterCallers, chain, sleepWhileMeasured)
 }

@@ -52,7 +52,9 @@ func onPostgres(ctx context.Context, measure func(url string) (float64, error)) 
 		}
 	}
 	data := filepath.Join(dir, "data")
-	if _, err := output(ctx, asPostgresUser(filepath.Join(bin, "initdb"), "--no-sync", "--auth=trust", "--username=bench", "--encoding=UTF8", "--locale=C", data)...); err != nil {
+	initdb := asPostgresUser(filepath.Join(bin, "initdb"),
+		"--no-sync", "--auth=trust", "--username=bench", "--encoding=UTF8", "--locale=C", data)
+	if _, err := output(ctx, initdb...); err != nil {
 		return 0, err
 	}
 	address, err := testenv.FreeAddress()
@@ -62,11 +64,19 @@ func onPostgres(ctx context.Context, measure func(url string) (float64, error)) 
 	host, port, _ := net.SplitHostPort(address) // it is well formed
 	words := asPostgresUser(filepath.Join(bin, "postgres"), "-D", data, "-h", host, "-p", port, "-k", dir,
 		"--synchronous_commit=off", "--wal_writer_delay=330ms", "--shared_buffers=1GB", "--max_wal_size=4GB")
-	server, err := testenv.Start(testenv.Command{Path: words[0], Args: words[1:], LogFile: filepath.Join(dir, "log"), ReadyText: "ready to accept connections"})
+	server, err := testenv.Start(testenv.Command{
+		Path:      words[0],
+		Args:      words[1:],
+		LogFile:   filepath.Join(dir, "log"),
+		ReadyText: "ready to accept connections",
+	})
 	if err != nil {
 		return 0, err
 	}
-	defer func() { _ = server.Signal(syscall.SIGQUIT); <-server.Exited() }()
+	defer func() {
+		_ = server.Signal(syscall.SIGQUIT)
+		<-server.Exited()
+	}()
 	return measure("postgres://bench@" + address + "/postgres?sslmode=disable")
 }
 

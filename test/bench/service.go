@@ -32,7 +32,8 @@ func halfLoad(ctx context.Context, m *mesh) error {
 	var mu sync.Mutex
 	var samples []float64
 	var group errgroup.Group
-	for began, due := time.Now(), time.Duration(0); due < span; due += gap {
+	began := time.Now()
+	for due := time.Duration(0); due < span; due += gap {
 		dueAt := began.Add(due)
 		time.Sleep(time.Until(dueAt))
 		group.Go(func() error {
@@ -46,14 +47,15 @@ func halfLoad(ctx context.Context, m *mesh) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	report(fmt.Sprintf("ms a step at %.0f steps a second: median, 99th", full/2), percentiles(samples, "%.2f"), "", false)
+	report(fmt.Sprintf("ms a step at %.0f steps a second: median, 99th", full/2), percentiles(samples, "%.2f"))
 	return nil
 }
 
 // tokenDelay is the time from a node's emitting to its client's reading.
 func tokenDelay(ctx context.Context, m *mesh) error {
 	var samples []float64
-	for event, err := range m.client.Stream(ctx, client.Request{Graph: "tokens", Input: counter{}, Modes: []client.Mode{client.Custom}}) {
+	request := client.Request{Graph: "tokens", Input: counter{}, Modes: []client.Mode{client.Custom}}
+	for event, err := range m.client.Stream(ctx, request) {
 		var sent time.Time
 		if event.GetKind() == pb.EventKind_EVENT_KIND_DATA {
 			sent, err = client.Decode[time.Time](event.GetData())
@@ -66,7 +68,7 @@ func tokenDelay(ctx context.Context, m *mesh) error {
 	if len(samples) != tokenCount {
 		return fmt.Errorf("%d tokens arrived", len(samples))
 	}
-	report("ms added to a streamed token: median, 99th", percentiles(samples, "%.2f"), "", false)
+	report("ms added to a streamed token: median, 99th", percentiles(samples, "%.2f"))
 	return nil
 }
 
@@ -89,7 +91,7 @@ func activeMemory(ctx context.Context, m *mesh) error {
 	time.Sleep(time.Second)
 	after, err := m.coordinator.footprint(ctx)
 	grown := after.Memory.HeapAlloc + after.Memory.StackInuse - before.Memory.HeapAlloc - before.Memory.StackInuse
-	report("KiB of a coordinator's heap and stacks for an active run", fmt.Sprintf("%.1f", float64(grown)/runs/1024), "", false)
+	report("KiB of a coordinator's heap and stacks for an active run", fmt.Sprintf("%.1f", float64(grown)/runs/1024))
 	return errors.Join(started, err)
 }
 
@@ -110,7 +112,7 @@ func startUp(ctx context.Context, m *mesh) error {
 			return err
 		}
 		_, text := spread(samples, "%.0f")
-		report("ms until `stepmesh "+kind+"` is ready", text, "", false)
+		report("ms until `stepmesh "+kind+"` is ready", text)
 	}
 	return ctx.Err()
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +16,9 @@ import (
 )
 
 const (
-	callers        = 256
-	warmUp, window = 2 * time.Second, 3 * time.Second
+	callers    = 256
+	warmUp     = 2 * time.Second
+	measureFor = 3 * time.Second
 )
 
 // counted runs a graph on a new thread, and checks its count.
@@ -37,8 +37,8 @@ func (m *mesh) chain(ctx context.Context) error {
 // workload measures something that runs one chain to its end.
 type workload func(ctx context.Context, chain func(context.Context) error) (float64, error)
 
-func onChain(measure workload) measurement {
-	return onMesh(func(ctx context.Context, m *mesh) (float64, error) { return measure(ctx, m.chain) })
+func onChain(measure workload) meshMeasurement {
+	return func(ctx context.Context, m *mesh) (float64, error) { return measure(ctx, m.chain) }
 }
 
 // latency is the median milliseconds a step, a run's start and end included.
@@ -52,11 +52,13 @@ func latency(ctx context.Context, chain func(context.Context) error) (float64, e
 }
 
 func throughput(ctx context.Context, chain func(context.Context) error) (float64, error) {
-	return stepRate(ctx, callers, chain, nil)
+	return stepRate(ctx, callers, chain, sleepWhileMeasured)
 }
 
-// stepRate runs chains from several callers, and gives the steps a second after a warm-up. during,
-// if set, is the window that is measured.
+func sleepWhileMeasured() { time.Sleep(measureFor) }
+
+// stepRate runs chains from several callers, and gives the steps a second after a warm-up. It measures
+// for as long as during runs.
 func stepRate(ctx context.Context, callers int, chain func(context.Context) error, during func()) (float64, error) {
 	var finished atomic.Int64
 	var done atomic.Bool
@@ -73,12 +75,9 @@ func stepRate(ctx context.Context, callers int, chain func(context.Context) erro
 		})
 	}
 	time.Sleep(warmUp)
-	before, began := finished.Load(), time.Now()
-	if during != nil {
-		during()
-	} else {
-		time.Sleep(window)
-	}
+	before := finished.Load()
+	began := time.Now()
+	during()
 	rate := float64((finished.Load()-before)*chainSteps) / time.Since(began).Seconds()
 	done.Store(true)
 	return rate, group.Wait()
@@ -87,12 +86,17 @@ func stepRate(ctx context.Context, callers int, chain func(context.Context) erro
 // stepCost says what a step takes at full load, in processor time and Redis commands.
 func stepCost(ctx context.Context, m *mesh) error {
 	const span = 10 * time.Second
-	names, pids := []string{"client"}, []int{os.Getpid()}
+	names := []string{"client"}
+	pids := []int{os.Getpid()}
 	for _, s := range m.processes {
-		names, pids = append(names, s.name), append(pids, s.PID())
+		names = append(names, s.name)
+		pids = append(pids, s.PID())
 	}
-	used, commands := make([]float64, len(pids)), 0.0
+	used := make([]float64, len(pids))
+	commands := 0.0
 	var profiles errgroup.Group
+	// What was used in the span is the counters at its end, less those at its start.
+	const atStart, atEnd = -1, 1
 	count := func(sign float64) {
 		for i, pid := range pids {
 			used[i] += sign * cpuSeconds(pid)
@@ -105,9 +109,9 @@ func stepCost(ctx context.Context, m *mesh) error {
 				profiles.Go(func() error { return s.profile(ctx, span) })
 			}
 		}
-		count(-1)
+		count(atStart)
 		time.Sleep(span)
-		count(1)
+		count(atEnd)
 	})
 	if err != nil {
 		return err
@@ -116,8 +120,8 @@ func stepCost(ctx context.Context, m *mesh) error {
 	for i := range names {
 		names[i] += fmt.Sprintf(" %.1f", used[i]*1e6/steps)
 	}
-	report("steps a second", fmt.Sprintf("%.0f", rate), "", false)
-	report("Redis commands a step, those in scripts included", fmt.Sprintf("%.1f", commands/steps), "", false)
+	report("steps a second", fmt.Sprintf("%.0f", rate))
+	report("Redis commands a step, those in scripts included", fmt.Sprintf("%.1f", commands/steps))
 	fmt.Printf("  CPU µs a step: %s\n", strings.Join(names, ", "))
 	return profiles.Wait()
 }
@@ -127,11 +131,16 @@ func (s *service) profile(ctx context.Context, d time.Duration) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.MkdirAll(*profileDir, 0o700), os.WriteFile(filepath.Join(*profileDir, s.name+".prof"), profile, 0o600))
+	if err := os.MkdirAll(*profileDir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(*profileDir, s.name+".prof"), profile, 0o600)
 }
 
 func fanOut(ctx context.Context, m *mesh) error {
-	widths, samples, medians := []int{1000, 10000}, make([][]float64, 2), make([]float64, 2)
+	widths := []int{1000, 10000}
+	samples := make([][]float64, 2)
+	medians := make([]float64, 2)
 	for range 8 {
 		for i, width := range widths {
 			once, err := timed(1, func() error { return m.counted(ctx, "fanout", counter{Width: width}, width) })
@@ -144,7 +153,7 @@ func fanOut(ctx context.Context, m *mesh) error {
 	for i, width := range widths {
 		var text string
 		medians[i], text = spread(samples[i][1:], "%.0f")
-		report(fmt.Sprintf("ms for %d Sends", width), text, "", false)
+		report(fmt.Sprintf("ms for %d Sends", width), text)
 	}
 	ratio("fanout_growth", medians[1]/medians[0], atMost, 12)
 	return nil

@@ -24,7 +24,8 @@ func takeover(ctx context.Context, m *mesh) error {
 		if err != nil {
 			return err
 		}
-		report(fmt.Sprintf("seconds until all of 20 runs move after a %s", trial.name), fmt.Sprintf("%.2f", longest.Seconds()), trial.target.String(), longest <= trial.target)
+		reportTarget(fmt.Sprintf("seconds until all of 20 runs move after a %s", trial.name),
+			fmt.Sprintf("%.2f", longest.Seconds()), trial.target.String(), longest <= trial.target)
 	}
 	return nil
 }
@@ -38,8 +39,14 @@ func (m *mesh) replaceCoordinator(ctx context.Context, signal syscall.Signal) (l
 	rpc.Sleep(ctx, 2*time.Second) // for the worker to hear of it
 	started := make([]*pb.Run, runs)
 	for i := range started {
-		request := client.Request{Graph: "ticker", Thread: fmt.Sprint(signal, i), Input: counter{}, Modes: []client.Mode{client.Custom}}
-		if started[i], err = m.client.Start(ctx, request); err != nil {
+		request := client.Request{
+			Graph:  "ticker",
+			Thread: fmt.Sprint(signal, i),
+			Input:  counter{},
+			Modes:  []client.Mode{client.Custom},
+		}
+		started[i], err = m.client.Start(ctx, request)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -51,17 +58,19 @@ func (m *mesh) replaceCoordinator(ctx context.Context, signal syscall.Signal) (l
 	<-m.coordinator.Exited()
 	gone := time.Now()
 	m.coordinator = next
-	if m.client, err = client.New(client.Config{Address: next.address}); err != nil {
+	m.client, err = client.New(client.Config{Address: next.address})
+	if err != nil {
 		return 0, err
 	}
 	// Reading state makes no coordinator take a thread up, as cancelling would.
 	for _, run := range started {
-		for moved := false; !moved; rpc.Sleep(ctx, 5*time.Millisecond) {
+		for moved := false; !moved; {
 			state, err := m.client.State(ctx, run.GetThreadId(), client.StateOptions{})
 			if err != nil {
 				return 0, err
 			}
 			moved = state.GetCreatedAt().AsTime().After(gone)
+			rpc.Sleep(ctx, 5*time.Millisecond)
 		}
 	}
 	for _, run := range started {

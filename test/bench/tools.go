@@ -60,7 +60,8 @@ func toolScaling(ctx context.Context, m *mesh) error {
 	}))
 	defer endpoint.Close()
 	config := filepath.Join(m.dir, "tools.yaml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, "http:\n  slow: {url: '%s/{n}', concurrency: %d}\n", endpoint.URL, callsAtOnce), 0o600); err != nil {
+	tools := fmt.Appendf(nil, "http:\n  slow: {url: '%s/{n}', concurrency: %d}\n", endpoint.URL, callsAtOnce)
+	if err := os.WriteFile(config, tools, 0o600); err != nil {
 		return err
 	}
 	var medians []float64
@@ -73,12 +74,16 @@ func toolScaling(ctx context.Context, m *mesh) error {
 		}
 		samples, err := timed(3, func() error {
 			served.Store(0)
-			result, err := client.Invoke[backlogState](ctx, m.client, client.Request{Graph: "backlog", Input: backlogState{}})
+			result, err := client.Invoke[backlogState](ctx, m.client, client.Request{
+				Graph: "backlog",
+				Input: backlogState{},
+			})
 			if err != nil {
 				return err
 			}
 			if len(result.Output.Answers) != backlog || served.Load() != backlog {
-				return fmt.Errorf("%d calls gave %d requests and %d answers", backlog, served.Load(), len(result.Output.Answers))
+				return fmt.Errorf("%d calls gave %d requests and %d answers", backlog, served.Load(),
+					len(result.Output.Answers))
 			}
 			for n, answer := range result.Output.Answers {
 				if answer != strconv.Itoa(n) {
@@ -92,10 +97,10 @@ func toolScaling(ctx context.Context, m *mesh) error {
 		}
 		median, text := spread(samples, "%.0f")
 		medians = append(medians, median)
-		report(fmt.Sprintf("ms for %d calls of %s on %d toolsvc", backlog, slowCall, processes), text, "", false)
+		report(fmt.Sprintf("ms for %d calls of %s on %d toolsvc", backlog, slowCall, processes), text)
 	}
 	gain := medians[0] / medians[1]
-	report("times as fast on four as on one", fmt.Sprintf("%.2f", gain), "3.5", gain >= 3.5)
+	reportTarget("times as fast on four as on one", fmt.Sprintf("%.2f", gain), "3.5", gain >= 3.5)
 	return nil
 }
 

@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	steps, callers = 20, 16
-	warmUp, window = 2 * time.Second, 3 * time.Second
+	steps      = 20
+	callers    = 16
+	warmUp     = 2 * time.Second
+	measureFor = 3 * time.Second
 )
 
 func chain(ctx dbos.Context, count int) (_ int, err error) {
@@ -34,7 +36,11 @@ func must[T any](v T, err error) T {
 }
 
 func main() {
-	ctx := must(dbos.NewContext(context.Background(), dbos.Config{DatabaseURL: os.Args[1], AppName: "bench", Logger: slog.New(slog.DiscardHandler)}))
+	ctx := must(dbos.NewContext(context.Background(), dbos.Config{
+		DatabaseURL: os.Args[1],
+		AppName:     "bench",
+		Logger:      slog.New(slog.DiscardHandler),
+	}))
 	dbos.RegisterWorkflow(ctx, chain)
 	must(0, dbos.Launch(ctx))
 	var finished atomic.Int64
@@ -51,7 +57,8 @@ func main() {
 		}()
 	}
 	time.Sleep(warmUp)
-	before, began := finished.Load(), time.Now()
-	time.Sleep(window)
+	before := finished.Load()
+	began := time.Now()
+	time.Sleep(measureFor)
 	fmt.Println(float64((finished.Load()-before)*steps) / time.Since(began).Seconds())
 }
