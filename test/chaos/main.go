@@ -24,7 +24,8 @@ func main() {
 	mesh.ServeIfWorker()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:], os.Stdout)
-	if stop(); err != nil && !errors.Is(err, flag.ErrHelp) {
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
 		os.Exit(1)
 	}
@@ -75,7 +76,8 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if o.Dir, err = os.MkdirTemp("", "stepmesh-chaos-"); err != nil {
+	o.Dir, err = os.MkdirTemp("", "stepmesh-chaos-")
+	if err != nil {
 		return err
 	}
 	if o.soak > 0 {

@@ -25,7 +25,8 @@ func TestShortCampaign(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A plan of 25 faults has one of each kind.
-	if err := run(t.Context(), []string{"-stepmesh", binary, "-runs", "500", "-faults", "25", "-pace", "600ms", "-seed", "1"}, t.Output()); err != nil {
+	args := []string{"-stepmesh", binary, "-runs", "500", "-faults", "25", "-pace", "600ms", "-seed", "1"}
+	if err := run(t.Context(), args, t.Output()); err != nil {
 		t.Fatal(err)
 	}
 }

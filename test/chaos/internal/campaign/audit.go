@@ -16,7 +16,9 @@ func readBack(ctx context.Context, c *client.Client, thread *check.Thread) error
 	if err != nil {
 		return err
 	}
-	stored.Status, stored.Runs, stored.Replays = info.GetStatus(), map[string]pb.RunStatus{}, map[string][]*pb.Event{}
+	stored.Status = info.GetStatus()
+	stored.Runs = map[string]pb.RunStatus{}
+	stored.Replays = map[string][]*pb.Event{}
 	state, err := c.State(ctx, thread.ID, client.StateOptions{})
 	if err != nil {
 		return err
@@ -26,7 +28,8 @@ func readBack(ctx context.Context, c *client.Client, thread *check.Thread) error
 		if err != nil {
 			return err
 		}
-		stored.History = append(stored.History, fmt.Sprintf("%d %s %v %s", past.GetStep(), past.GetSource(), past.GetNext(), past.GetValues()))
+		stored.History = append(stored.History,
+			fmt.Sprintf("%d %s %v %s", past.GetStep(), past.GetSource(), past.GetNext(), past.GetValues()))
 	}
 	for run, err := range c.Runs(ctx, thread.ID) {
 		if err != nil {

@@ -71,10 +71,13 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if c.evidence.Ledger, err = ledger.Read(config.Dir); err != nil {
+	c.evidence.Ledger, err = ledger.Read(config.Dir)
+	if err != nil {
 		return err
 	}
-	return errors.Join(trouble, m.Crashes(), c.judge(took))
+	crashes := m.Crashes()
+	verdict := c.judge(took)
+	return errors.Join(trouble, crashes, verdict)
 }
 
 func scripts() (all []workload.Script) {
@@ -97,7 +100,10 @@ func (c *campaign) play(ctx context.Context, thread *check.Thread, style workloa
 func (c *campaign) playQuietly(ctx context.Context) error {
 	var threads []check.Thread
 	for _, script := range scripts() {
-		threads = append(threads, check.Thread{ID: fmt.Sprintf("quiet-%s-%d", script.Graph, script.Seed), Script: script})
+		threads = append(threads, check.Thread{
+			ID:     fmt.Sprintf("quiet-%s-%d", script.Graph, script.Seed),
+			Script: script,
+		})
 	}
 	var playing sync.WaitGroup
 	for i := range threads {
@@ -121,7 +127,8 @@ func (c *campaign) playQuietly(ctx context.Context) error {
 
 // deal picks scripts until they come to enough runs.
 func (c *campaign) deal() (threads []check.Thread) {
-	random, all := rand.New(rand.NewPCG(c.Seed, 1)), scripts()
+	random := rand.New(rand.NewPCG(c.Seed, 1))
+	all := scripts()
 	for runs := 0; runs < c.Runs; {
 		script := all[random.IntN(len(all))]
 		threads = append(threads, check.Thread{ID: fmt.Sprintf("%s-%d", script.Graph, len(threads)), Script: script})
@@ -137,26 +144,33 @@ func (c *campaign) playUnderFaults(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	injector, plan := faults.NewInjector(c.mesh, log), faults.Plan(c.Seed, c.Faults, c.Lease, c.Grace)
+	injector := faults.NewInjector(c.mesh, log)
+	plan := faults.Plan(c.Seed, c.Faults, c.Lease, c.Grace)
 	threads := c.deal()
 	gap := c.Pace * time.Duration(len(plan)) / time.Duration(len(threads))
 	room := make(chan struct{}, c.Concurrency)
 	var playing sync.WaitGroup
 	var failures atomic.Int64
-	started, inflicted := 0, 0
+	started := 0
+	inflicted := 0
 	// Once as many threads have failed as run at once, more would only add to the wait.
-	for ; started < len(threads) && failures.Load() < int64(c.Concurrency) && rpc.Sleep(ctx, gap); started++ {
+	for ; started < len(threads) && failures.Load() < int64(c.Concurrency); started++ {
+		if !rpc.Sleep(ctx, gap) {
+			break
+		}
 		room <- struct{}{}
-		thread, style := &threads[started], workload.Style(started)%workload.Styles
+		thread := &threads[started]
+		style := workload.Style(started) % workload.Styles
 		playing.Go(func() {
 			defer func() { <-room }()
-			if c.play(ctx, thread, style) != nil {
+			if err := c.play(ctx, thread, style); err != nil {
 				failures.Add(1)
 			}
 		})
 		for inflicted < len(plan) && (inflicted+1)*len(threads) <= (started+1)*(len(plan)+1) {
 			injector.Begin(ctx, plan[inflicted])
-			if inflicted++; inflicted%20 == 0 {
+			inflicted++
+			if inflicted%20 == 0 {
 				fmt.Fprintf(c.out, "%d of %d faults begun, %d threads failed\n", inflicted, len(plan), failures.Load())
 			}
 		}
@@ -187,23 +201,27 @@ func (c *campaign) readAllBack(ctx context.Context, threads []check.Thread) {
 func (c *campaign) judge(took time.Duration) error {
 	const examples = 5
 	report := check.Check(c.evidence)
-	runs, events := 0, 0
+	runs := 0
+	events := 0
 	for _, thread := range c.evidence.Threads {
 		runs += len(thread.Told)
 		for _, run := range thread.Told {
 			events += len(run.Events)
 		}
 	}
-	fmt.Fprintf(c.out, "%d runs under %d faults in %v, with seed %d\n", runs, len(c.evidence.Faults), took.Round(time.Second), c.Seed)
+	fmt.Fprintf(c.out, "%d runs under %d faults in %v, with seed %d\n", runs, len(c.evidence.Faults),
+		took.Round(time.Second), c.Seed)
 	inPython := 0
 	for _, start := range c.evidence.Ledger.Executions {
 		if start.Python {
 			inPython++
 		}
 	}
-	fmt.Fprintf(c.out, "%d events streamed; %d task starts (%d in Python), of which %d were repeats after a fault of their worker\n",
+	fmt.Fprintf(c.out,
+		"%d events streamed; %d task starts (%d in Python), of which %d were repeats after a fault of their worker\n",
 		events, len(c.evidence.Ledger.Executions), inPython, report.Excused)
-	if report.Print(c.out, examples); report.Clean() {
+	report.Print(c.out, examples)
+	if report.Clean() {
 		return nil
 	}
 	all, err := os.Create(filepath.Join(c.Dir, "findings.log"))

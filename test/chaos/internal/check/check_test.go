@@ -27,8 +27,11 @@ func at(seconds float64) time.Time { return time.Unix(1000, 0).Add(time.Duration
 
 func tick(execution uint32, n int) *pb.Event {
 	return &pb.Event{
-		Kind: pb.EventKind_EVENT_KIND_DATA, Mode: pb.StreamMode_STREAM_MODE_CUSTOM, TaskId: "task", Execution: execution,
-		Data: fmt.Appendf(nil, `{"N":%d,"Of":2}`, n),
+		Kind:      pb.EventKind_EVENT_KIND_DATA,
+		Mode:      pb.StreamMode_STREAM_MODE_CUSTOM,
+		TaskId:    "task",
+		Execution: execution,
+		Data:      fmt.Appendf(nil, `{"N":%d,"Of":2}`, n),
 	}
 }
 
@@ -47,7 +50,8 @@ func streamed(events ...*pb.Event) Thread {
 	var replay []*pb.Event
 	for i, event := range append(events, &pb.Event{Kind: pb.EventKind_EVENT_KIND_END}) {
 		event.Id = uint64(i + 1)
-		run.Events, replay = append(run.Events, workload.Event{Event: event, Received: at(updateAt)}), append(replay, proto.CloneOf(event))
+		run.Events = append(run.Events, workload.Event{Event: event, Received: at(updateAt)})
+		replay = append(replay, proto.CloneOf(event))
 	}
 	return Thread{ID: "thread", Told: []workload.Run{run}, Stored: Stored{
 		Status: pb.ThreadStatus_THREAD_STATUS_IDLE, Values: `{"n":1}`, History: []string{"1", "0"},
@@ -73,7 +77,8 @@ func expect(t *testing.T, evidence Evidence, anomaly Anomaly, text string) {
 	}
 	var printed strings.Builder
 	report.Print(&printed, 1)
-	if report.Clean() || len(report.Findings) != 1 || !strings.Contains(printed.String(), "     1  "+string(anomaly)) || !strings.Contains(printed.String(), text) {
+	if report.Clean() || len(report.Findings) != 1 || !strings.Contains(printed.String(), "     1  "+string(anomaly)) ||
+		!strings.Contains(printed.String(), text) {
 		t.Fatalf("want one of %s with %q, got\n%s", anomaly, text, &printed)
 	}
 }
@@ -88,31 +93,45 @@ func TestThreads(t *testing.T) {
 		"sound":                {func(*Thread) {}, "", ""},
 		"superseded execution": {stream(tick(1, 1), superseded(1), tick(2, 1), tick(2, 2), update()), "", ""},
 
-		"other output":     {func(th *Thread) { th.Told[0].Output = []byte(`{"n":2}`) }, WrongState, "run 1 gave"},
-		"other state":      {func(th *Thread) { th.Stored.Values = `{"n":2}` }, WrongState, "its state is"},
-		"extra checkpoint": {func(th *Thread) { th.Stored.History = []string{"1", "1", "0"} }, WrongState, "its history"},
+		"other output": {func(th *Thread) { th.Told[0].Output = []byte(`{"n":2}`) }, WrongState, "run 1 gave"},
+		"other state":  {func(th *Thread) { th.Stored.Values = `{"n":2}` }, WrongState, "its state is"},
+		"extra checkpoint": {
+			func(th *Thread) { th.Stored.History = []string{"1", "1", "0"} }, WrongState, "its history",
+		},
 		"run stored twice": {func(th *Thread) { th.Stored.Runs["again"] = succeeded }, WrongState, "stored 2"},
-		"left paused":      {func(th *Thread) { th.Stored.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED }, WrongState, "PAUSED"},
+		"left paused": {
+			func(th *Thread) { th.Stored.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED }, WrongState, "PAUSED",
+		},
 
 		"client error":  {func(th *Thread) { th.Told[0] = workload.Run{Err: errors.New("gone")} }, LostRun, "gone"},
 		"unreadable":    {func(th *Thread) { th.Stored = Stored{Err: errors.New("corrupt")} }, LostRun, "corrupt"},
 		"run forgotten": {func(th *Thread) { th.Stored.Runs = nil }, LostRun, "not in the store"},
-		"end forgotten": {func(th *Thread) { th.Stored.Runs["run"] = pb.RunStatus_RUN_STATUS_RUNNING }, LostRun, "stored as"},
+		"end forgotten": {
+			func(th *Thread) { th.Stored.Runs["run"] = pb.RunStatus_RUN_STATUS_RUNNING }, LostRun, "stored as",
+		},
 
 		"busy": {func(th *Thread) { th.Stored.Status = pb.ThreadStatus_THREAD_STATUS_BUSY }, StuckThread, "busy"},
 
-		"id skipped": {func(th *Thread) { th.Told[0].Events = slices.Delete(th.Told[0].Events, 2, 3) }, BrokenStream, "event 3 follows event 1"},
+		"id skipped": {func(th *Thread) {
+			th.Told[0].Events = slices.Delete(th.Told[0].Events, 2, 3)
+		}, BrokenStream, "event 3 follows event 1"},
 		"id repeated": {func(th *Thread) {
 			th.Told[0].Events = slices.Insert(th.Told[0].Events, 2, th.Told[0].Events[1])
 		}, BrokenStream, "event 1 follows event 1"},
-		"tick skipped":       {stream(tick(1, 2), update()), BrokenStream, "tick 2 after tick 0"},
-		"tick repeated":      {stream(tick(1, 1), tick(1, 1), tick(1, 2), update()), BrokenStream, "tick 1 after tick 1"},
-		"marker missing":     {stream(tick(1, 1), tick(2, 1), tick(2, 2), update()), BrokenStream, "no marker"},
-		"tick after marker":  {stream(tick(1, 1), superseded(1), tick(1, 2), update()), BrokenStream, "after its marker"},
-		"two executions":     {stream(tick(1, 1), tick(1, 2), tick(2, 1), tick(2, 2), update()), BrokenStream, "4 times, not 2"},
-		"update missing":     {stream(tick(1, 1), tick(1, 2)), BrokenStream, "0 times, not 1"},
-		"replay is short":    {func(th *Thread) { th.Stored.Replays = nil }, BrokenStream, "0 in the replay"},
-		"replay is not live": {func(th *Thread) { th.Stored.Replays["run"][0].Worker = "other" }, BrokenStream, "in the replay"},
+		"tick skipped":   {stream(tick(1, 2), update()), BrokenStream, "tick 2 after tick 0"},
+		"tick repeated":  {stream(tick(1, 1), tick(1, 1), tick(1, 2), update()), BrokenStream, "tick 1 after tick 1"},
+		"marker missing": {stream(tick(1, 1), tick(2, 1), tick(2, 2), update()), BrokenStream, "no marker"},
+		"tick after marker": {
+			stream(tick(1, 1), superseded(1), tick(1, 2), update()), BrokenStream, "after its marker",
+		},
+		"two executions": {
+			stream(tick(1, 1), tick(1, 2), tick(2, 1), tick(2, 2), update()), BrokenStream, "4 times, not 2",
+		},
+		"update missing":  {stream(tick(1, 1), tick(1, 2)), BrokenStream, "0 times, not 1"},
+		"replay is short": {func(th *Thread) { th.Stored.Replays = nil }, BrokenStream, "0 in the replay"},
+		"replay is not live": {
+			func(th *Thread) { th.Stored.Replays["run"][0].Worker = "other" }, BrokenStream, "in the replay",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			thread := sound()
@@ -125,7 +144,15 @@ func TestThreads(t *testing.T) {
 func TestStarts(t *testing.T) {
 	type change = func(*ledger.Execution)
 	start := func(pid int, seconds float64, changes ...change) ledger.Execution {
-		e := ledger.Execution{Thread: "thread", Run: "run", Task: "task", Step: 1, Attempt: 1, PID: pid, Started: at(seconds)}
+		e := ledger.Execution{
+			Thread:  "thread",
+			Run:     "run",
+			Task:    "task",
+			Step:    1,
+			Attempt: 1,
+			PID:     pid,
+			Started: at(seconds),
+		}
 		for _, apply := range changes {
 			apply(&e)
 		}
@@ -134,10 +161,15 @@ func TestStarts(t *testing.T) {
 	ended := func(outcome ledger.Outcome) change { return func(e *ledger.Execution) { e.Outcome = outcome } }
 	resumed := func(e *ledger.Execution) { e.Run = "resume" }
 	retried := func(e *ledger.Execution) { e.Attempt = 2 }
-	successor := func(e *ledger.Execution) { e.Task, e.Step = "next", 2 }
+	successor := func(e *ledger.Execution) {
+		e.Task = "next"
+		e.Step = 2
+	}
 	inSubgraph := func(e *ledger.Execution) { e.NS = "inner:1" }
 	fault := func(role faults.Role, action faults.Action, pid int, from, to float64) []faults.Inflicted {
-		return []faults.Inflicted{{Fault: faults.Fault{Role: role, Action: action}, PID: pid, From: at(from), To: at(to)}}
+		return []faults.Inflicted{
+			{Fault: faults.Fault{Role: role, Action: action}, PID: pid, From: at(from), To: at(to)},
+		}
 	}
 	type starts = []ledger.Execution
 	twice := starts{start(first, 10), start(second, 15)}
@@ -147,7 +179,7 @@ func TestStarts(t *testing.T) {
 	for name, c := range map[string]struct {
 		starts   starts
 		faults   []faults.Inflicted
-		receipts []ledger.Receipt
+		handouts []ledger.Handout
 		anomaly  Anomaly
 		text     string
 	}{
@@ -161,37 +193,62 @@ func TestStarts(t *testing.T) {
 		},
 		"a subgraph's steps are its own": {starts: starts{start(first, 9, successor, inSubgraph), start(first, 10)}},
 
-		"no fault":             {starts: twice, anomaly: SecondStart},
-		"coordinator killed":   {starts: twice, faults: fault(faults.Coordinator, faults.Kill, first, 11, 12), anomaly: SecondStart},
-		"gateway killed":       {starts: twice, faults: fault(faults.Gateway, faults.Kill, first, 11, 12), anomaly: SecondStart},
+		"no fault": {starts: twice, anomaly: SecondStart},
+		"coordinator killed": {
+			starts: twice, faults: fault(faults.Coordinator, faults.Kill, first, 11, 12), anomaly: SecondStart,
+		},
+		"gateway killed": {
+			starts: twice, faults: fault(faults.Gateway, faults.Kill, first, 11, 12), anomaly: SecondStart,
+		},
 		"Python worker killed": {starts: twice, faults: fault(faults.PythonWorker, faults.Kill, first, 11, 12)},
-		"other worker killed":  {starts: twice, faults: fault(faults.Worker, faults.Kill, second, 11, 12), anomaly: SecondStart},
-		"worker drained":       {starts: twice, faults: fault(faults.Worker, faults.Terminate, first, 11, 12), anomaly: SecondStart},
-		"fault long before":    {starts: twice, faults: fault(faults.Worker, faults.Freeze, first, 5, 8), anomaly: SecondStart},
-		"fault afterwards":     {starts: twice, faults: fault(faults.Worker, faults.Kill, first, 16, 17), anomaly: SecondStart},
+		"other worker killed": {
+			starts: twice, faults: fault(faults.Worker, faults.Kill, second, 11, 12), anomaly: SecondStart,
+		},
+		"worker drained": {
+			starts: twice, faults: fault(faults.Worker, faults.Terminate, first, 11, 12), anomaly: SecondStart,
+		},
+		"fault long before": {
+			starts: twice, faults: fault(faults.Worker, faults.Freeze, first, 5, 8), anomaly: SecondStart,
+		},
+		"fault afterwards": {
+			starts: twice, faults: fault(faults.Worker, faults.Kill, first, 16, 17), anomaly: SecondStart,
+		},
 		"asked twice in a run": {
 			starts: starts{start(first, 10, ended(ledger.Asked)), start(first, 11)}, anomaly: SecondStart,
 		},
-		"attempt repeated": {starts: starts{start(first, 10, ended(ledger.Failed)), start(first, 11)}, anomaly: SecondStart},
-
-		"after its update": {starts: starts{start(first, 10), start(second, updateAt+1)}, faults: killed, anomaly: Rerun, text: "handed out"},
-		"after its caller had the result": {
-			starts: twice, faults: killed, receipts: []ledger.Receipt{{Thread: "thread", Task: "task", At: at(10.5)}}, anomaly: Rerun, text: "handed out",
+		"attempt repeated": {
+			starts: starts{start(first, 10, ended(ledger.Failed)), start(first, 11)}, anomaly: SecondStart,
 		},
-		"after its successor": {starts: append(starts{start(second, 10.5, successor)}, twice...), faults: killed, anomaly: Rerun, text: "later superstep"},
+
+		"after its update": {
+			starts: starts{start(first, 10), start(second, updateAt+1)}, faults: killed,
+			anomaly: Rerun, text: "handed out",
+		},
+		"after its caller had the result": {
+			starts: twice, faults: killed, handouts: []ledger.Handout{{Thread: "thread", Task: "task", At: at(10.5)}},
+			anomaly: Rerun, text: "handed out",
+		},
+		"after its successor": {
+			starts: append(starts{start(second, 10.5, successor)}, twice...), faults: killed,
+			anomaly: Rerun, text: "later superstep",
+		},
 		"finished sibling": {
-			starts: starts{start(first, 10, ended(ledger.Done)), start(first, 11, resumed)}, anomaly: Rerun, text: "earlier run",
+			starts:  starts{start(first, 10, ended(ledger.Done)), start(first, 11, resumed)},
+			anomaly: Rerun, text: "earlier run",
 		},
 		"accepted before the freeze": {
-			starts: starts{start(second, 8), start(second, 9, successor), start(first, 16.1)}, faults: frozen, anomaly: Rerun,
+			starts: starts{start(second, 8), start(second, 9, successor), start(first, 16.1)}, faults: frozen,
+			anomaly: Rerun,
 		},
 		"long after the thaw": {
-			starts: starts{start(second, 14), start(second, 15, successor), start(first, 18)}, faults: frozen, anomaly: Rerun,
+			starts: starts{start(second, 14), start(second, 15, successor), start(first, 18)}, faults: frozen,
+			anomaly: Rerun,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			evidence := evidenceOf(sound())
-			evidence.Ledger, evidence.Faults = ledger.Contents{Executions: c.starts, Receipts: c.receipts}, c.faults
+			evidence.Ledger = ledger.Contents{Executions: c.starts, Handouts: c.handouts}
+			evidence.Faults = c.faults
 			expect(t, evidence, c.anomaly, c.text)
 		})
 	}

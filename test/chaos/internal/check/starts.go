@@ -20,7 +20,7 @@ type frameKey struct{ thread, ns string }
 
 // history is what was known before some start.
 type history struct {
-	receipts map[taskKey]time.Time
+	handouts map[taskKey]time.Time
 	starts   map[taskKey][]ledger.Execution
 	// furthest is the highest superstep that has begun.
 	furthest map[frameKey]int
@@ -30,7 +30,7 @@ type history struct {
 
 func (r *Report) checkStarts(evidence Evidence) {
 	h := history{
-		receipts: firstReceipts(evidence), starts: map[taskKey][]ledger.Execution{},
+		handouts: firstHandouts(evidence), starts: map[taskKey][]ledger.Execution{},
 		furthest: map[frameKey]int{}, silences: map[int][]faults.Inflicted{},
 	}
 	for _, fault := range evidence.Faults {
@@ -42,8 +42,10 @@ func (r *Report) checkStarts(evidence Evidence) {
 	byTime := func(a, b ledger.Execution) int { return a.Started.Compare(b.Started) }
 	for _, start := range slices.SortedStableFunc(slices.Values(evidence.Ledger.Executions), byTime) {
 		r.checkStart(&h, start)
-		task, frame := taskKey{start.Thread, start.Task}, frameKey{start.Thread, start.NS}
-		h.starts[task], h.furthest[frame] = append(h.starts[task], start), max(h.furthest[frame], start.Step)
+		task := taskKey{start.Thread, start.Task}
+		frame := frameKey{start.Thread, start.NS}
+		h.starts[task] = append(h.starts[task], start)
+		h.furthest[frame] = max(h.furthest[frame], start.Step)
 	}
 }
 
@@ -59,7 +61,8 @@ func (r *Report) checkStart(h *history, start ledger.Execution) {
 	case h.silenced(previous, start.Started):
 		r.Excused++
 	default:
-		r.add(SecondStart, start.Thread, "task %s of %q started %s, and again %s", start.Task, start.Node, describe(previous), describe(start))
+		r.add(SecondStart, start.Thread, "task %s of %q started %s, and again %s", start.Task, start.Node,
+			describe(previous), describe(start))
 	}
 }
 
@@ -67,21 +70,22 @@ func describe(start ledger.Execution) string {
 	return fmt.Sprintf("at %s on pid %d", start.Started.Format("15:04:05.000"), start.PID)
 }
 
-// firstReceipts finds when a caller or a stream was first given each task's result.
-func firstReceipts(evidence Evidence) map[taskKey]time.Time {
+// firstHandouts finds when a caller or a stream was first given each task's result.
+func firstHandouts(evidence Evidence) map[taskKey]time.Time {
 	first := map[taskKey]time.Time{}
 	note := func(task taskKey, at time.Time) {
 		if known, ok := first[task]; !ok || at.Before(known) {
 			first[task] = at
 		}
 	}
-	for _, receipt := range evidence.Ledger.Receipts {
-		note(taskKey{receipt.Thread, receipt.Task}, receipt.At)
+	for _, handout := range evidence.Ledger.Handouts {
+		note(taskKey{handout.Thread, handout.Task}, handout.At)
 	}
 	for _, thread := range evidence.Threads {
 		for _, run := range thread.Told {
 			for _, event := range run.Events {
-				if event.GetKind() == pb.EventKind_EVENT_KIND_DATA && event.GetMode() == pb.StreamMode_STREAM_MODE_UPDATES {
+				if event.GetKind() == pb.EventKind_EVENT_KIND_DATA &&
+					event.GetMode() == pb.StreamMode_STREAM_MODE_UPDATES {
 					note(taskKey{thread.ID, event.GetTaskId()}, event.Received)
 				}
 			}
@@ -93,13 +97,14 @@ func firstReceipts(evidence Evidence) map[taskKey]time.Time {
 // proofOfAcceptance says how the mesh had shown, before this start, that it held the task's result.
 func (h *history) proofOfAcceptance(start ledger.Execution) string {
 	task := taskKey{start.Thread, start.Task}
-	if at, ok := h.receipts[task]; ok && at.Before(start.Started) {
+	if at, ok := h.handouts[task]; ok && at.Before(start.Started) {
 		return "its result was handed out"
 	}
 	if h.furthest[frameKey{start.Thread, start.NS}] > start.Step {
 		return "a later superstep began"
 	}
-	if slices.ContainsFunc(h.starts[task], func(e ledger.Execution) bool { return e.Run != start.Run && e.Outcome == ledger.Done }) {
+	doneEarlier := func(e ledger.Execution) bool { return e.Run != start.Run && e.Outcome == ledger.Done }
+	if slices.ContainsFunc(h.starts[task], doneEarlier) {
 		return "it finished in an earlier run"
 	}
 	return ""
@@ -127,9 +132,11 @@ func (h *history) silenced(start ledger.Execution, until time.Time) bool {
 // between the grant and the node's first line, and the task went to another in the meantime.
 func (h *history) grantedBeforeFreeze(start ledger.Execution) bool {
 	return slices.ContainsFunc(h.silences[start.PID], func(fault faults.Inflicted) bool {
-		thawing := fault.Action == faults.Freeze && start.Started.After(fault.From) && start.Started.Before(fault.To.Add(aftermath))
-		return thawing && slices.ContainsFunc(h.starts[taskKey{start.Thread, start.Task}], func(other ledger.Execution) bool {
+		thawing := fault.Action == faults.Freeze && start.Started.After(fault.From) &&
+			start.Started.Before(fault.To.Add(aftermath))
+		startedElsewhere := func(other ledger.Execution) bool {
 			return other.PID != start.PID && other.Started.After(fault.From)
-		})
+		}
+		return thawing && slices.ContainsFunc(h.starts[taskKey{start.Thread, start.Task}], startedElsewhere)
 	})
 }

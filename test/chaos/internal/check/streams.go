@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -16,10 +15,16 @@ import (
 // streamProblem describes the first flaw in a streamed run's events.
 func streamProblem(run, quiet workload.Run, stored Stored) string {
 	events := numbered(received(run))
-	return cmp.Or(
-		idProblem(events), tickProblem(events),
-		tallyProblem(events, numbered(received(quiet))), replayProblem(events, numbered(stored.Replays[run.Run.GetId()])),
-	)
+	if problem := idProblem(events); problem != "" {
+		return problem
+	}
+	if problem := tickProblem(events); problem != "" {
+		return problem
+	}
+	if problem := tallyProblem(events, numbered(received(quiet))); problem != "" {
+		return problem
+	}
+	return replayProblem(events, numbered(stored.Replays[run.Run.GetId()]))
 }
 
 func received(run workload.Run) []*pb.Event {
@@ -61,7 +66,8 @@ func isMarker(e *pb.Event) bool {
 
 // tickProblem wants each execution's ticks in order, and complete unless a marker ends them.
 func tickProblem(events []*pb.Event) string {
-	latest, marked := map[execution]workload.Tick{}, map[execution]bool{}
+	latest := map[execution]workload.Tick{}
+	marked := map[execution]bool{}
 	for _, event := range events {
 		from := executionOf(event)
 		if isMarker(event) {
@@ -100,14 +106,17 @@ func tally(events []*pb.Event) map[string]int {
 	counts := map[string]int{}
 	for _, e := range events {
 		if !isMarker(e) && (!isTick(e) || !void[executionOf(e)]) {
-			counts[fmt.Sprintf("%v %v of node %q at depth %d, step %d", e.GetKind(), e.GetMode(), e.GetNode(), len(e.GetPath()), e.GetStep())]++
+			what := fmt.Sprintf("%v %v of node %q at depth %d, step %d",
+				e.GetKind(), e.GetMode(), e.GetNode(), len(e.GetPath()), e.GetStep())
+			counts[what]++
 		}
 	}
 	return counts
 }
 
 func tallyProblem(events, quiet []*pb.Event) string {
-	got, want := tally(events), tally(quiet)
+	got := tally(events)
+	want := tally(quiet)
 	for _, what := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
 		if got[what] != want[what] {
 			return fmt.Sprintf("%s came %d times, not %d", what, got[what], want[what])

@@ -51,10 +51,13 @@ func difference(thread, quiet Thread) string {
 	for i, run := range thread.Told[:min(len(thread.Told), len(quiet.Told))] {
 		want := quiet.Told[i]
 		if run.Run.GetStatus() != want.Run.GetStatus() || !bytes.Equal(run.Output, want.Output) {
-			return fmt.Sprintf("run %d gave %v %s, not %v %s", i+1, run.Run.GetStatus(), run.Output, want.Run.GetStatus(), want.Output)
+			return fmt.Sprintf("run %d gave %v %s, not %v %s", i+1, run.Run.GetStatus(), run.Output,
+				want.Run.GetStatus(), want.Output)
 		}
 	}
-	switch got, want := thread.Stored, quiet.Stored; {
+	got := thread.Stored
+	want := quiet.Stored
+	switch {
 	case len(thread.Told) != len(quiet.Told) || len(got.Runs) != len(want.Runs):
 		return fmt.Sprintf("it took %d runs and stored %d, not %d", len(thread.Told), len(got.Runs), len(want.Runs))
 	case got.Values != want.Values:

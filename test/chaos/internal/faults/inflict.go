@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/mesh"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/proxy"
 )
 
 const (
@@ -64,10 +65,11 @@ func (in *Injector) Begin(ctx context.Context, fault Fault) {
 	in.running.Go(func() {
 		defer turn.Unlock()
 		done := Inflicted{Fault: fault, PID: victim.PID(), From: time.Now()}
-		err := errors.Join(victim.Crash(), in.inflict(fault, victim, func() { rpc.Sleep(ctx, fault.Hold) }))
+		crashedBefore := victim.Crash()
+		err := in.inflict(fault, victim, func() { rpc.Sleep(ctx, fault.Hold) })
 		done.To = time.Now()
 		<-in.room
-		in.record(done, victim.Name, err)
+		in.record(done, victim.Name, errors.Join(crashedBefore, err))
 		rpc.Sleep(ctx, rest)
 	})
 }
@@ -84,7 +86,8 @@ func (in *Injector) record(done Inflicted, name string, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.inflicted = append(in.inflicted, done)
-	fmt.Fprintf(in.log, "%s to %s  %s (pid %d): %s\n", done.From.Format(clock), done.To.Format(clock), name, done.PID, done.Action)
+	fmt.Fprintf(in.log, "%s to %s  %s (pid %d): %s\n", done.From.Format(clock), done.To.Format(clock), name,
+		done.PID, done.Action)
 	if err != nil {
 		in.err = errors.Join(in.err, fmt.Errorf("%s, %s at %s: %w", name, done.Action, done.From.Format(clock), err))
 	}
@@ -142,13 +145,13 @@ func (in *Injector) disconnect(fault Fault, victim mesh.Member) (mends []func())
 	}
 	c := in.mesh.Coordinators[fault.Index]
 	if fault.Action == Cut {
-		return []func(){c.Front.Cut("")}
+		return []func(){c.Front.Cut(proxy.EveryCaller)}
 	}
 	for _, way := range c.ToStores {
 		if fault.Action == StallStore {
 			mends = append(mends, way.Stall())
 		} else {
-			mends = append(mends, way.Cut(""))
+			mends = append(mends, way.Cut(proxy.EveryCaller))
 		}
 	}
 	return mends

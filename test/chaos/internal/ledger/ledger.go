@@ -36,8 +36,8 @@ type Execution struct {
 	Outcome Outcome `json:",omitempty"`
 }
 
-// Receipt says that the mesh had handed out a task's result by some time, and so had stored it.
-type Receipt struct {
+// Handout says that the mesh had handed out a task's result by some time, and so had stored it.
+type Handout struct {
 	Thread, Task string
 	At           time.Time
 }
@@ -47,7 +47,7 @@ type entry struct {
 	Serial  uint64     `json:",omitempty"`
 	Start   *Execution `json:",omitempty"`
 	Outcome Outcome    `json:",omitempty"`
-	Receipt *Receipt   `json:",omitempty"`
+	Handout *Handout   `json:",omitempty"`
 }
 
 // Writer is one process's ledger. A nil Writer records nothing.
@@ -74,9 +74,11 @@ func (w *Writer) Start(execution Execution) (end func(Outcome) error, err error)
 		return func(Outcome) error { return nil }, nil
 	}
 	serial := w.serial.Add(1)
-	execution.PID, execution.Started = os.Getpid(), time.Now()
+	execution.PID = os.Getpid()
+	execution.Started = time.Now()
 	end = func(outcome Outcome) error { return w.write(entry{Serial: serial, Outcome: outcome}) }
-	return end, w.write(entry{Serial: serial, Start: &execution})
+	err = w.write(entry{Serial: serial, Start: &execution})
+	return end, err
 }
 
 // Received records that a caller has been given a task's result.
@@ -84,7 +86,7 @@ func (w *Writer) Received(thread, task string) error {
 	if w == nil {
 		return nil
 	}
-	return w.write(entry{Receipt: &Receipt{Thread: thread, Task: task, At: time.Now()}})
+	return w.write(entry{Handout: &Handout{Thread: thread, Task: task, At: time.Now()}})
 }
 
 func (w *Writer) write(e entry) error {
@@ -98,7 +100,7 @@ func (w *Writer) write(e entry) error {
 // Contents is what all processes have recorded.
 type Contents struct {
 	Executions []Execution
-	Receipts   []Receipt
+	Handouts   []Handout
 }
 
 // Read reads every ledger in dir.
@@ -129,10 +131,11 @@ func (c *Contents) read(path string) error {
 			return err
 		}
 		switch at, started := positions[e.Serial]; {
-		case e.Receipt != nil:
-			c.Receipts = append(c.Receipts, *e.Receipt)
+		case e.Handout != nil:
+			c.Handouts = append(c.Handouts, *e.Handout)
 		case e.Start != nil:
-			positions[e.Serial], c.Executions = len(c.Executions), append(c.Executions, *e.Start)
+			positions[e.Serial] = len(c.Executions)
+			c.Executions = append(c.Executions, *e.Start)
 		case started:
 			c.Executions[at].Outcome = e.Outcome
 		default:

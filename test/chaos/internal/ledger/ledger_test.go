@@ -19,7 +19,9 @@ func TestReadPairsOutcomesAndDropsATornLine(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := Read(dir)
-	if err != nil || len(got.Executions) != 2 || got.Executions[0].Outcome != Asked || got.Executions[1].Outcome != "" || len(got.Receipts) != 1 {
+	if err != nil || len(got.Executions) != 2 || got.Executions[0].Outcome != Asked ||
+		got.Executions[1].Outcome != "" ||
+		len(got.Handouts) != 1 {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 }

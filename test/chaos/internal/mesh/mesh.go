@@ -116,23 +116,28 @@ func (m *Mesh) Crashes() error {
 func (m *Mesh) start() (err error) {
 	// This way Redis hands each write to the kernel before it answers, so SIGKILL loses nothing.
 	// With "everysec" it holds writes back while a sync is slow.
-	if m.Redis, err = testenv.StartRedis(m.config.Dir, "--appendfsync", "no"); err != nil {
+	m.Redis, err = testenv.StartRedis(m.config.Dir, "--appendfsync", "no")
+	if err != nil {
 		return err
 	}
 	m.Members = append(m.Members, Member{m.Redis.Process, "redis"})
-	if m.NATS, err = testenv.StartNATS(m.config.Dir); err != nil {
+	m.NATS, err = testenv.StartNATS(m.config.Dir)
+	if err != nil {
 		return err
 	}
 	m.Members = append(m.Members, Member{m.NATS.Process, "nats"})
 
-	stores, fronts := make([]string, Stores), make([]string, Coordinators)
+	stores := make([]string, Stores)
+	fronts := make([]string, Coordinators)
 	for i := range stores {
-		if stores[i], err = m.startStore(fmt.Sprint("checkpointsvc-", i)); err != nil {
+		stores[i], err = m.startStore(fmt.Sprint("checkpointsvc-", i))
+		if err != nil {
 			return err
 		}
 	}
 	for i := range fronts {
-		if fronts[i], err = m.startCoordinator(fmt.Sprint("coordinator-", i), stores); err != nil {
+		fronts[i], err = m.startCoordinator(fmt.Sprint("coordinator-", i), stores)
+		if err != nil {
 			return err
 		}
 	}
@@ -142,7 +147,8 @@ func (m *Mesh) start() (err error) {
 			return err
 		}
 	}
-	if m.Client, err = client.New(client.Config{Address: address, Namespace: "default", Patience: 2 * time.Minute}); err != nil {
+	m.Client, err = client.New(client.Config{Address: address, Namespace: "default", Patience: 2 * time.Minute})
+	if err != nil {
 		return err
 	}
 	if err := m.startPython(address); err != nil {
@@ -176,11 +182,14 @@ func (m *Mesh) proxyTo(target string) (*proxy.Proxy, error) {
 }
 
 func (m *Mesh) startStore(name string) (address string, err error) {
-	if address, err = testenv.FreeAddress(); err != nil {
+	address, err = testenv.FreeAddress()
+	if err != nil {
 		return "", err
 	}
 	store, err := m.launch(name, testenv.Command{
-		Path: m.config.Binary, Args: []string{"checkpointsvc", "--listen", address, "--redis", m.Redis.URL}, ReadyText: "is listening",
+		Path:      m.config.Binary,
+		Args:      []string{"checkpointsvc", "--listen", address, "--redis", m.Redis.URL},
+		ReadyText: "is listening",
 	})
 	m.Stores = append(m.Stores, store)
 	return address, err
@@ -192,10 +201,12 @@ func (m *Mesh) startCoordinator(name string, stores []string) (front string, err
 	if err != nil {
 		return "", err
 	}
-	if c.HTTP, err = testenv.FreeAddress(); err != nil {
+	c.HTTP, err = testenv.FreeAddress()
+	if err != nil {
 		return "", err
 	}
-	if c.Front, err = m.proxyTo(address); err != nil {
+	c.Front, err = m.proxyTo(address)
+	if err != nil {
 		return "", err
 	}
 	var ways []string
@@ -204,12 +215,18 @@ func (m *Mesh) startCoordinator(name string, stores []string) (front string, err
 		if err != nil {
 			return "", err
 		}
-		c.ToStores, ways = append(c.ToStores, way), append(ways, way.Address())
+		c.ToStores = append(c.ToStores, way)
+		ways = append(ways, way.Address())
 	}
-	c.Member, err = m.launch(name, testenv.Command{Path: m.config.Binary, ReadyText: "is listening", Args: append([]string{
+	args := []string{
 		"coordinator", "--listen", address, "--advertise", c.Front.Address(), "--http", c.HTTP,
 		"--checkpoints", strings.Join(ways, ","), "--nats", m.NATS.URL,
-	}, m.config.CoordinatorFlags...)})
+	}
+	c.Member, err = m.launch(name, testenv.Command{
+		Path:      m.config.Binary,
+		Args:      append(args, m.config.CoordinatorFlags...),
+		ReadyText: "is listening",
+	})
 	m.Coordinators = append(m.Coordinators, c)
 	return c.Front.Address(), err
 }
@@ -220,7 +237,9 @@ func (m *Mesh) startWorker(name, coordinators string) error {
 		return err
 	}
 	worker, err := m.launch(name, testenv.Command{
-		Path: self, ReadyText: workerStarted, Env: append(m.workerEnv(name), "STEPMESH_ADDRESS="+coordinators, "STEPMESH_NATS="+m.NATS.URL),
+		Path:      self,
+		ReadyText: workerStarted,
+		Env:       append(m.workerEnv(name), "STEPMESH_ADDRESS="+coordinators, "STEPMESH_NATS="+m.NATS.URL),
 	})
 	m.Workers = append(m.Workers, worker)
 	return err

@@ -18,21 +18,25 @@ func (m *Mesh) startPython(coordinators string) error {
 		return err
 	}
 	for _, spec := range workload.PythonGraphs() {
-		if err := testenv.Await(func(ctx context.Context) error {
+		err := testenv.Await(func(ctx context.Context) error {
 			_, err := m.Client.Apply(ctx, spec)
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
 	gateways := make([]string, Gateways)
 	for i := range gateways {
-		if gateways[i], err = testenv.FreeAddress(); err != nil {
+		gateways[i], err = testenv.FreeAddress()
+		if err != nil {
 			return err
 		}
-		gateway, err := m.launch(fmt.Sprint("gateway-", i), testenv.Command{Path: m.config.Binary, ReadyText: "is listening", Args: []string{
-			"nodeworker", "--listen", gateways[i], "--address", coordinators, "--nats", m.NATS.URL,
-		}})
+		gateway, err := m.launch(fmt.Sprint("gateway-", i), testenv.Command{
+			Path:      m.config.Binary,
+			Args:      []string{"nodeworker", "--listen", gateways[i], "--address", coordinators, "--nats", m.NATS.URL},
+			ReadyText: "is listening",
+		})
 		if err != nil {
 			return err
 		}

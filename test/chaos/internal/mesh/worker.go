@@ -35,7 +35,8 @@ func ServeIfWorker() {
 func serve(ledgerDir string) (err error) {
 	var book *ledger.Writer
 	if ledgerDir != "" {
-		if book, err = ledger.Create(ledgerDir); err != nil {
+		book, err = ledger.Create(ledgerDir)
+		if err != nil {
 			return err
 		}
 		defer book.Close()

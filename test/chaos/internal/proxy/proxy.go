@@ -32,7 +32,10 @@ type link struct {
 	opening        []byte
 }
 
-func (l *link) close() { _, _ = l.caller.Close(), l.callee.Close() }
+func (l *link) close() {
+	_ = l.caller.Close()
+	_ = l.callee.Close()
+}
 
 // Start listens on a free loopback port.
 func Start(target string) (*Proxy, error) {
@@ -61,8 +64,11 @@ func Start(target string) (*Proxy, error) {
 // Address is where the proxy listens.
 func (p *Proxy) Address() string { return p.listener.Addr().String() }
 
+// EveryCaller is the name that makes Cut break all connections.
+const EveryCaller = ""
+
 // Cut breaks each connection whose caller has sent name among its first bytes, now and until mend
-// is called. An empty name cuts every caller.
+// is called.
 func (p *Proxy) Cut(name string) (mend func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -107,7 +113,8 @@ func (p *Proxy) Close() {
 }
 
 func (p *Proxy) isCut(l *link) bool {
-	return p.closed || slices.ContainsFunc(p.cuts, func(name string) bool { return bytes.Contains(l.opening, []byte(name)) })
+	return p.closed ||
+		slices.ContainsFunc(p.cuts, func(name string) bool { return bytes.Contains(l.opening, []byte(name)) })
 }
 
 func (p *Proxy) relay(caller net.Conn) {
@@ -118,7 +125,8 @@ func (p *Proxy) relay(caller net.Conn) {
 	}
 	l := &link{caller: caller, callee: callee}
 	p.mu.Lock()
-	if p.links[l] = true; p.isCut(l) {
+	p.links[l] = true
+	if p.isCut(l) {
 		l.close()
 	}
 	p.mu.Unlock()
@@ -134,7 +142,8 @@ func (p *Proxy) pump(l *link, from, to net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
-		if !p.admit(l, from, buffer[:n]) || err != nil {
+		admitted := p.admit(l, from, buffer[:n])
+		if !admitted || err != nil {
 			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

@@ -22,7 +22,10 @@ func toEcho(t *testing.T) *Proxy {
 			if err != nil {
 				return
 			}
-			go func() { _, _ = io.Copy(conn, conn); _ = conn.Close() }()
+			go func() {
+				_, _ = io.Copy(conn, conn)
+				_ = conn.Close()
+			}()
 		}
 	}()
 	p, err := Start(listener.Addr().String())
@@ -60,7 +63,8 @@ func echo(conn net.Conn, text string) error {
 
 func TestCutPartsOnlyTheNamedCaller(t *testing.T) {
 	p := toEcho(t)
-	ann, bob := dial(t, p), dial(t, p)
+	ann := dial(t, p)
+	bob := dial(t, p)
 	if err := errors.Join(echo(ann, "I am ann"), echo(bob, "I am bob")); err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +83,8 @@ func TestCutPartsOnlyTheNamedCaller(t *testing.T) {
 
 func TestStallDeliversLate(t *testing.T) {
 	p := toEcho(t)
-	conn, mend := dial(t, p), p.Stall()
+	conn := dial(t, p)
+	mend := p.Stall()
 	if _, err := io.WriteString(conn, "late"); err != nil {
 		t.Fatal(err)
 	}

@@ -37,14 +37,16 @@ func sample(ctx context.Context, m *mesh.Mesh) ([]reading, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", member.Name, err)
 		}
-		readings = append(readings, reading{member.Name + " anon RSS, MiB", kibibytes / 1024, 1})
+		readings = append(readings, reading{name: member.Name + " anon RSS, MiB", value: kibibytes / 1024, noise: 1})
 	}
 	for _, c := range m.Coordinators {
 		vars, err := readVars(ctx, c.HTTP)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.Name, err)
 		}
-		readings = append(readings, reading{c.Name + " goroutines", vars.Goroutines, 5}, reading{c.Name + " heap, MiB", vars.Memstats.HeapAlloc / mebibyte, 0.5})
+		readings = append(readings,
+			reading{name: c.Name + " goroutines", value: vars.Goroutines, noise: 5},
+			reading{name: c.Name + " heap, MiB", value: vars.Memstats.HeapAlloc / mebibyte, noise: 0.5})
 	}
 	info, err := m.Redis.Do(ctx, "INFO", "memory").Text()
 	if err != nil {
@@ -55,7 +57,10 @@ func sample(ctx context.Context, m *mesh.Mesh) ([]reading, error) {
 		return nil, err
 	}
 	keys, err := m.Redis.Do(ctx, "DBSIZE").Int64()
-	return append(readings, reading{"redis used_memory, MiB", used / mebibyte, 0.1}, reading{"redis keys", float64(keys), 10}), err
+	readings = append(readings,
+		reading{name: "redis used_memory, MiB", value: used / mebibyte, noise: 0.1},
+		reading{name: "redis keys", value: float64(keys), noise: 10})
+	return readings, err
 }
 
 // field returns the number that follows a label.
@@ -82,7 +87,8 @@ func readVars(ctx context.Context, address string) (vars debugVars, err error) {
 		return vars, err
 	}
 	defer response.Body.Close()
-	if json.NewDecoder(response.Body).Decode(&vars) != nil || vars.Goroutines == 0 || vars.Memstats.HeapAlloc == 0 {
+	err = json.NewDecoder(response.Body).Decode(&vars)
+	if err != nil || vars.Goroutines == 0 || vars.Memstats.HeapAlloc == 0 {
 		return vars, fmt.Errorf("/debug/vars answered %s, without goroutines and memstats", response.Status)
 	}
 	return vars, nil

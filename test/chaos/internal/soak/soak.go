@@ -36,7 +36,9 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 	// Retention must have caught up with the load well before the middle third.
 	ttl := config.Duration / 15
 	m, err := mesh.Start(mesh.Config{Binary: config.Binary, Dir: config.Dir, CoordinatorFlags: []string{
-		"--keep-checkpoints", "5", "--thread-ttl", max(ttl, 10*time.Second).String(), "--replay-window", max(ttl/3, 5*time.Second).String(),
+		"--keep-checkpoints", "5",
+		"--thread-ttl", max(ttl, 10*time.Second).String(),
+		"--replay-window", max(ttl/3, 5*time.Second).String(),
 	}})
 	if err != nil {
 		return err
@@ -78,7 +80,8 @@ type load struct {
 func (l *load) start(ctx context.Context) {
 	once := func(graph string, thread func(turn int) string) func(int, workload.Style) []workload.Run {
 		return func(turn int, style workload.Style) []workload.Run {
-			return []workload.Run{workload.Do(ctx, l.client, workload.Script{Graph: graph, Seed: turn % 4}.Request(thread(turn), turn), style)}
+			request := workload.Script{Graph: graph, Seed: turn % 4}.Request(thread(turn), turn)
+			return []workload.Run{workload.Do(ctx, l.client, request, style)}
 		}
 	}
 	for chat := range chats {
@@ -94,12 +97,21 @@ func (l *load) start(ctx context.Context) {
 }
 
 // repeat starts a client that acts once in each interval, or as often as it can.
-func (l *load) repeat(ctx context.Context, interval time.Duration, act func(turn int, style workload.Style) []workload.Run) {
+func (l *load) repeat(
+	ctx context.Context,
+	interval time.Duration,
+	act func(turn int, style workload.Style) []workload.Run,
+) {
 	l.clients.Go(func() {
-		for turn, due := 0, time.Now(); rpc.Sleep(ctx, time.Until(due)); turn++ {
+		due := time.Now()
+		for turn := 0; ; turn++ {
+			if !rpc.Sleep(ctx, time.Until(due)) {
+				return
+			}
 			due = time.Now().Add(interval)
 			for _, run := range act(turn, workload.Style(turn)%workload.Styles) {
-				if l.runs.Add(1); run.Err != nil {
+				l.runs.Add(1)
+				if run.Err != nil {
 					l.fail(fmt.Errorf("a run failed: %w", run.Err))
 				}
 			}

@@ -28,12 +28,16 @@ func (t table) judge(out io.Writer) error {
 	fmt.Fprintf(out, "%-30s %9s %9s %9s %8s\n", "", "first", "middle", "last", "change")
 	for _, row := range t {
 		third := len(row) / 3
-		first, middle, last := mean(row[:third]), mean(row[third:2*third]), mean(row[2*third:])
+		first := mean(row[:third])
+		middle := mean(row[third : 2*third])
+		last := mean(row[2*third:])
 		verdict := "flat"
 		if last-middle > max(middle*tolerance, row[0].noise) {
-			verdict, grown = "GROWS", append(grown, row[0].name)
+			verdict = "GROWS"
+			grown = append(grown, row[0].name)
 		}
-		fmt.Fprintf(out, "%-30s %9.1f %9.1f %9.1f %+7.1f%%  %s\n", row[0].name, first, middle, last, 100*(last-middle)/middle, verdict)
+		fmt.Fprintf(out, "%-30s %9.1f %9.1f %9.1f %+7.1f%%  %s\n", row[0].name, first, middle, last,
+			100*(last-middle)/middle, verdict)
 	}
 	if len(grown) > 0 {
 		return fmt.Errorf("not flat: %s", strings.Join(grown, "; "))

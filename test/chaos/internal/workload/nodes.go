@@ -35,16 +35,26 @@ var (
 )
 
 // recorded wraps an author's function so that it is in the ledger, emits ticks and takes time.
-func recorded[In, Out any](book *ledger.Writer, run func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+func recorded[In, Out any](
+	book *ledger.Writer,
+	run func(context.Context, In) (Out, error),
+) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, in In) (out Out, err error) {
 		info := graph.Info(ctx)
 		end, err := book.Start(ledger.Execution{
-			Thread: info.ThreadID, Run: info.RunID, Task: info.TaskID, Node: info.Node, NS: info.CheckpointNS, Step: info.Step, Attempt: info.Attempt,
+			Thread:  info.ThreadID,
+			Run:     info.RunID,
+			Task:    info.TaskID,
+			Node:    info.Node,
+			NS:      info.CheckpointNS,
+			Step:    info.Step,
+			Attempt: info.Attempt,
 		})
 		if err != nil {
 			return out, graph.Permanent(err)
 		}
-		if err = toil(ctx, info); err == nil {
+		err = takeTime(ctx, info)
+		if err == nil {
 			out, err = run(ctx, in)
 		}
 		if unrecorded := end(outcomeOf(err)); unrecorded != nil {
@@ -66,8 +76,8 @@ func outcomeOf(err error) ledger.Outcome {
 	return ledger.Failed
 }
 
-// toil lasts long enough for faults to find tasks half done. A few tasks outlast a lease.
-func toil(ctx context.Context, info graph.TaskInfo) error {
+// takeTime lasts long enough for faults to find tasks half done. A few tasks outlast a lease.
+func takeTime(ctx context.Context, info graph.TaskInfo) error {
 	const ticks = 2
 	luck := hash(info.TaskID)
 	duration := time.Duration(luck%80) * time.Millisecond
@@ -139,14 +149,18 @@ func asking(questions ...string) nodeFunc {
 func replying(ctx context.Context, s *state) (graph.Update, error) {
 	const kept = 4
 	last := s.Messages[len(s.Messages)-1]
-	writes := []graph.Message{{ID: "re-" + last.ID, Role: "assistant", Content: fmt.Sprint(hash(last.Content, len(s.Messages)), last.Content)}}
+	writes := []graph.Message{{
+		ID:      "re-" + last.ID,
+		Role:    "assistant",
+		Content: fmt.Sprint(hash(last.Content, len(s.Messages)), last.Content),
+	}}
 	for _, old := range s.Messages[:max(0, len(s.Messages)+1-kept)] {
 		writes = append(writes, graph.RemoveMessage(old.ID))
 	}
 	return graph.Update{graph.Set(&s.Messages, writes), graph.Set(&s.Rounds, 1)}, context.Cause(ctx)
 }
 
-// product is a called task's result. It names the task, so that the caller can sign for it.
+// product is a called task's result. It names the task, so that the caller can record whose it got.
 type product struct {
 	Task  string
 	Value uint32

@@ -38,7 +38,7 @@ def digest(*parts: object) -> int:
     return zlib.crc32(json.dumps(parts, sort_keys=True).encode())
 
 
-def toil(task: str) -> None:
+def take_time(task: str) -> None:
     """Lasts long enough for faults to find tasks half done. A few tasks outlast a lease."""
     luck = digest(task)
     seconds = 1.5 if luck % 41 == 0 else luck % 160 / 1000
@@ -59,7 +59,7 @@ def recorded(paused: str = "asked") -> Callable[[Function], Function]:
             start = {"Step": info.step, "Attempt": info.attempt, "PID": os.getpid(), "Python": True, "Started": now()}
             write(Serial=serial, Start=task | start)
             try:
-                toil(info.task_id)
+                take_time(info.task_id)
                 result = function(arg)
                 outcome = "done"
                 return result
@@ -124,7 +124,7 @@ def call(state: State) -> State:
     values = []
     for started in [stepmesh.call_task("compute", state["seed"] + i, pool=POOL, retry=retry) for i in range(2)]:
         made = started.result()
-        write(Receipt={"Thread": stepmesh.info().thread, "Task": made["task"], "At": now()})
+        write(Handout={"Thread": stepmesh.info().thread, "Task": made["task"], "At": now()})
         values.append(made["value"])
     stepmesh.sleep(0.1)
     return note(state, values)

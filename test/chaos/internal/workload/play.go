@@ -99,13 +99,16 @@ func Do(ctx context.Context, c *client.Client, request client.Request, style Sty
 		return Run{Run: result.Run, Output: result.Output, Err: err}
 	}
 	var run Run
-	request.Modes, request.Subgraphs = []client.Mode{client.Values, client.Updates, client.Custom}, true
+	request.Modes = []client.Mode{client.Values, client.Updates, client.Custom}
+	request.Subgraphs = true
 	for event, err := range c.Stream(ctx, request) {
-		if run.Err = err; event != nil {
+		run.Err = err
+		if event != nil {
 			run.Events = append(run.Events, Event{event, time.Now()})
 		}
 		if event.GetKind() == pb.EventKind_EVENT_KIND_END {
-			run.Run, run.Output = event.GetRun(), event.GetData()
+			run.Run = event.GetRun()
+			run.Output = event.GetData()
 		}
 	}
 	return run

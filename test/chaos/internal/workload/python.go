@@ -22,7 +22,11 @@ func PythonGraphs() []*pb.GraphSpec {
 			&pb.NodeSpec{Name: graph.Start, Edges: []string{"scatter", "flaky"}},
 			&pb.NodeSpec{Name: "scatter", Destinations: []*pb.Destination{{Node: "item"}}},
 			&pb.NodeSpec{Name: "item"},
-			&pb.NodeSpec{Name: "flaky", Edges: []string{"gather"}, Retry: []*pb.RetryPolicy{{MaxAttempts: 3, InitialInterval: durationpb.New(20 * time.Millisecond)}}},
+			&pb.NodeSpec{
+				Name:  "flaky",
+				Edges: []string{"gather"},
+				Retry: []*pb.RetryPolicy{{MaxAttempts: 3, InitialInterval: durationpb.New(20 * time.Millisecond)}},
+			},
 			&pb.NodeSpec{Name: "gather", Defer: true},
 		),
 		hostedGraph(PythonCalls,
