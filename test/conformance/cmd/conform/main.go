@@ -21,8 +21,9 @@ import (
 )
 
 type command struct {
-	Files    []string      `arg:"" name:"file" help:"A .json file with one case, or a .jsonl file with one case a line."`
-	Redis    string        `placeholder:"URL" help:"Use this Redis, under new namespaces, in place of the embedded store."`
+	Files []string `arg:"" name:"file" help:"A .json file with one case, or a .jsonl file with one case a line."`
+	Redis string   `placeholder:"URL" help:"Use this Redis, under new namespaces, in place of the embedded store."`
+
 	Parallel int           `default:"4" help:"How many cases run at once."`
 	Timeout  time.Duration `default:"1m" help:"How long one case may take."`
 	Verbose  bool          `help:"Print the mesh's warnings as well as its errors."`

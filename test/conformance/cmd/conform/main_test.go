@@ -17,8 +17,15 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
 	writeOp = `{"write":{"n":9007199254740993}}`
-	good    = `{"name":"good","graph":{"channels":{"n":"sum"},"nodes":[{"name":"a","ops":[` + writeOp + `]}],"edges":[["__start__","a"]]},` +
-		`"script":[{"call":"invoke","input":{"n":0},"expect":{"values":{"n":9007199254740993},"interrupts":[],"next":[],"steps":{"1":["a"]},"runs":{"a":1}}}]}`
+	good    = `{"name":"good","graph":{"channels":{"n":"sum"},"nodes":[{"name":"a","ops":[` + writeOp + `]}],` +
+		`"edges":[["__start__","a"]]},` +
+		`"script":[{"call":"invoke","input":{"n":0},"expect":{"values":{"n":9007199254740993},` +
+		`"interrupts":[],"next":[],"steps":{"1":["a"]},"runs":{"a":1}}}]}`
+)
+
+const (
+	exitPassed = 0
+	exitFailed = 1
 )
 
 // variant is the good case with pairs of old and new text replaced.
@@ -31,7 +38,8 @@ func conform(ctx context.Context, t *testing.T, c command, cases []string, statu
 	if err := os.WriteFile(path, []byte(strings.Join(cases, "\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	c.Files, c.Parallel = append(c.Files, path), 2
+	c.Files = append(c.Files, path)
+	c.Parallel = 2
 	var out strings.Builder
 	if got := c.run(ctx, &out, t.Output()); got != status || !strings.HasSuffix("\n"+out.String(), "\n"+summary+"\n") {
 		t.Errorf("the status is %d; want %d, and the last line %q", got, status, summary)
@@ -47,13 +55,13 @@ func conform(ctx context.Context, t *testing.T, c command, cases []string, statu
 }
 
 func TestCasesWithOneNamePassSideBySide(t *testing.T) {
-	conform(t.Context(), t, command{}, []string{good, good}, 0, "2 passed, 0 failed")
+	conform(t.Context(), t, command{}, []string{good, good}, exitPassed, "2 passed, 0 failed")
 }
 
 func TestARedisCanBeUsedAgain(t *testing.T) {
 	redis := testenv.Redis(t)
 	for range 2 {
-		conform(t.Context(), t, command{Redis: redis.URL}, []string{good}, 0, "1 passed, 0 failed")
+		conform(t.Context(), t, command{Redis: redis.URL}, []string{good}, exitPassed, "1 passed, 0 failed")
 	}
 	if keys, err := redis.Do(t.Context(), "DBSIZE").Int(); err != nil || keys == 0 {
 		t.Errorf("Redis holds %d keys: %v", keys, err)
@@ -61,38 +69,44 @@ func TestARedisCanBeUsedAgain(t *testing.T) {
 }
 
 func TestAFalsifiedExpectationFails(t *testing.T) {
-	conform(t.Context(), t, command{}, []string{
+	cases := []string{
 		good,
 		variant(`"values":{"n":9007199254740993}`, `"values":{"n":9007199254740992}`),
 		variant(`"runs":{"a":1}`, `"runs":{"a":2}`),
 		variant(`"next":[],`, ``),
 		variant(`"next":[]`, `"next":[],"error":"node_error"`),
-	}, 1, "1 passed, 4 failed",
+	}
+	conform(t.Context(), t, command{}, cases, exitFailed, "1 passed, 4 failed",
 		"my cases.jsonl:2)\n"+`    call 0 (invoke) values: expected {"n":9007199254740992}, got {"n":9007199254740993}`,
-		`runs: expected {"a":2}, got {"a":1}`, `next: expected nothing, got []`, `error: expected "node_error", got nothing`)
+		`runs: expected {"a":2}, got {"a":1}`,
+		`next: expected nothing, got []`,
+		`error: expected "node_error", got nothing`,
+	)
 }
 
 func TestABadExpressionCannotPassForAFailOp(t *testing.T) {
 	failing := func(op string) string {
-		return variant(writeOp, op, `"values":{"n":9007199254740993},"interrupts":[],"next":[]`, `"error":"node_error","next":["a"]`)
+		return variant(writeOp, op, `"values":{"n":9007199254740993},"interrupts":[],"next":[]`,
+			`"error":"node_error","next":["a"]`)
 	}
 	conform(t.Context(), t, command{}, []string{failing(`{"fail":1}`), failing(`{"emit":{"$add":["x"]}}`)},
-		1, "1 passed, 1 failed", `op 0 of node "a": $add: needs a number, not "x"`)
+		exitFailed, "1 passed, 1 failed", `op 0 of node "a": $add: needs a number, not "x"`)
 }
 
 func TestAHungCaseFailsByTimeout(t *testing.T) {
 	conform(t.Context(), t, command{Timeout: 500 * time.Millisecond}, []string{variant(writeOp, `{"sleep":3600000}`)},
-		1, "0 passed, 1 failed", "the case did not finish in 500ms")
+		exitFailed, "0 passed, 1 failed", "the case did not finish in 500ms")
 }
 
 func TestWhatCannotBeReadFailsBesideTheRest(t *testing.T) {
-	conform(t.Context(), t, command{Files: []string{filepath.Join(t.TempDir(), "absent.json")}}, []string{good, `{"name":]`},
-		1, "1 passed, 2 failed", "absent.json: no such file", "my cases.jsonl:2:9: invalid character ']'")
+	conform(t.Context(), t, command{Files: []string{filepath.Join(t.TempDir(), "absent.json")}},
+		[]string{good, `{"name":]`}, exitFailed, "1 passed, 2 failed", "absent.json: no such file",
+		"my cases.jsonl:2:9: invalid character ']'")
 }
 
 func TestCasesThatWereNotPlayedFail(t *testing.T) {
-	conform(t.Context(), t, command{Redis: "not a URL"}, []string{good}, 1, "0 passed, 1 failed")
+	conform(t.Context(), t, command{Redis: "not a URL"}, []string{good}, exitFailed, "0 passed, 1 failed")
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
-	conform(interrupted, t, command{}, []string{good}, 1, "0 passed, 1 failed")
+	conform(interrupted, t, command{}, []string{good}, exitFailed, "0 passed, 1 failed")
 }

@@ -28,15 +28,19 @@ type expectation struct {
 func (c *Case) Compare(observations []canon.Object) []string {
 	var differences []string
 	for i, observation := range observations {
-		want, got := c.expectations[i].fields, canon.Mask(observation).(canon.Object)
+		want := c.expectations[i].fields
+		got := canon.Mask(observation).(canon.Object)
 		for _, key := range c.expectations[i].omit {
 			delete(got, key)
 		}
 		keys := slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got)))
 		slices.Sort(keys)
 		for _, key := range slices.Compact(keys) {
-			if expected, seen := field(want, key), field(got, key); expected != seen {
-				differences = append(differences, fmt.Sprintf("call %d (%s) %s: expected %s, got %s", i, c.Script.Calls[i].Kind, key, expected, seen))
+			expected := field(want, key)
+			seen := field(got, key)
+			if expected != seen {
+				differences = append(differences,
+					fmt.Sprintf("call %d (%s) %s: expected %s, got %s", i, c.Script.Calls[i].Kind, key, expected, seen))
 			}
 		}
 	}

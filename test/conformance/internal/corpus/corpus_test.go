@@ -15,7 +15,8 @@ import (
 const (
 	op   = `{"emit":null}`
 	call = `{"call":"invoke","input":null,"omit":["next"],"expect":{"values":{"secret":{"role":"user","id":"*"}}}}`
-	good = `{"name":"c","graph":{"channels":{"n":"sum"},"nodes":[{"name":"a","ops":[` + op + `]}],"edges":[["__start__","a"]]},"script":[` + call + `]}`
+	good = `{"name":"c","graph":{"channels":{"n":"sum"},"nodes":[{"name":"a","ops":[` + op + `]}],` +
+		`"edges":[["__start__","a"]]},"script":[` + call + `]}`
 )
 
 func load(t *testing.T, name, text string) ([]*corpus.Case, []error) {
@@ -28,10 +29,11 @@ func load(t *testing.T, name, text string) ([]*corpus.Case, []error) {
 }
 
 func TestLoadTakesWindowsFiles(t *testing.T) {
-	if cases, problems := load(t, "c.JSON", "\uFEFF"+strings.ReplaceAll(good, ",", ",\r\n")+"\r\n"); len(cases) != 1 || problems != nil {
+	cases, problems := load(t, "c.JSON", "\uFEFF"+strings.ReplaceAll(good, ",", ",\r\n")+"\r\n")
+	if len(cases) != 1 || problems != nil {
 		t.Errorf("got %d cases and %v", len(cases), problems)
 	}
-	cases, problems := load(t, "c.jsonl", "\uFEFF"+good+"\r\n\r\n"+good)
+	cases, problems = load(t, "c.jsonl", "\uFEFF"+good+"\r\n\r\n"+good)
 	if len(cases) != 2 || problems != nil || !strings.HasSuffix(cases[1].Place, "c.jsonl:3") {
 		t.Errorf("got %d cases and %v", len(cases), problems)
 	}
@@ -68,7 +70,8 @@ func TestLoadSaysWhereAFileIsBad(t *testing.T) {
 		{"c.json", with(`["next"]`, `"next"`), `"omit" is a list`},
 		{"c.json", with(call, `{"call":"compile"}`), `it has no "expect" object`},
 	} {
-		if cases, problems := load(t, tc.name, tc.text); cases != nil || len(problems) != 1 || !strings.Contains(problems[0].Error(), tc.says) {
+		cases, problems := load(t, tc.name, tc.text)
+		if cases != nil || len(problems) != 1 || !strings.Contains(problems[0].Error(), tc.says) {
 			t.Errorf("got %d cases and %v, want %q", len(cases), problems, tc.says)
 		}
 	}
@@ -96,8 +99,12 @@ func TestCompare(t *testing.T) {
 	const expected = `call 0 (invoke) values: expected {"secret":{"id":"*","role":"user"}}, got `
 	for seen, want := range map[string][]string{
 		`{"values":{"secret":{"id":"f00","role":"user"}},"next":["omitted"]}`: nil,
-		`{"values":{"secret":{"id":"m1","role":"user"}}}`:                     {expected + `{"secret":{"id":"m1","role":"user"}}`},
-		`{"values":{"secret":{"id":"","role":"user"}}}`:                       {expected + `{"secret":{"id":"","role":"user"}}`},
+		`{"values":{"secret":{"id":"m1","role":"user"}}}`: {
+			expected + `{"secret":{"id":"m1","role":"user"}}`,
+		},
+		`{"values":{"secret":{"id":"","role":"user"}}}`: {
+			expected + `{"secret":{"id":"","role":"user"}}`,
+		},
 		`{"error":null}`: {`call 0 (invoke) error: expected nothing, got null`, expected + "nothing"},
 	} {
 		observation, err := canon.Decode([]byte(seen))

@@ -58,12 +58,12 @@ func read(path string) ([]source, error) {
 		return nil, errors.New("the file holds no case")
 	}
 	if extension == ".json" {
-		return []source{{path, 0, text}}, nil
+		return []source{{path: path, text: text}}, nil
 	}
 	var sources []source
 	for i, line := range bytes.Split(text, []byte("\n")) {
 		if len(bytes.TrimSpace(line)) > 0 {
-			sources = append(sources, source{path, i + 1, line})
+			sources = append(sources, source{path: path, line: i + 1, text: line})
 		}
 	}
 	return sources, nil
@@ -97,7 +97,8 @@ func (s source) parse() (*Case, error) {
 		return nil, fmt.Errorf("%s: %w", s.at(int(syntax.Offset)-1), err)
 	}
 	if err != nil || parts.Name == "" || len(parts.Graph) == 0 || parts.Graph[0] != '{' || len(parts.Script) == 0 {
-		return nil, fmt.Errorf(`%s: a case is an object with a "name", a "graph" and a "script" of at least one call`, s.place())
+		return nil, fmt.Errorf(
+			`%s: a case is an object with a "name", a "graph" and a "script" of at least one call`, s.place())
 	}
 	c := &Case{Name: parts.Name, Place: s.place()}
 	if err := json.Unmarshal(parts.Graph, &c.Script.Graph); err != nil {
@@ -108,14 +109,16 @@ func (s source) parse() (*Case, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: case %q: call %d: %w", c.Place, c.Name, i, err)
 		}
-		c.Script.Calls, c.expectations = append(c.Script.Calls, call), append(c.expectations, expected)
+		c.Script.Calls = append(c.Script.Calls, call)
+		c.expectations = append(c.expectations, expected)
 	}
 	return c, nil
 }
 
 // split parts a script entry into what the player gets and what it must not see.
 func split(entry []byte) (call script.Call, expected expectation, err error) {
-	if entry, err = jsontext.Clean(entry); err != nil {
+	entry, err = jsontext.Clean(entry)
+	if err != nil {
 		return call, expected, err
 	}
 	if entry[0] != '{' {
@@ -128,14 +131,15 @@ func split(entry []byte) (call script.Call, expected expectation, err error) {
 			fields, _ := canon.Decode(member.Value) // anything but an object is reported below
 			expected.fields, _ = fields.(canon.Object)
 		case "omit":
-			if json.Unmarshal(member.Value, &expected.omit) != nil {
+			if err := json.Unmarshal(member.Value, &expected.omit); err != nil {
 				return call, expected, errors.New(`"omit" is a list of field names`)
 			}
 		default:
 			arguments = append(arguments, member)
 		}
 	}
-	if err = json.Unmarshal(jsontext.Object(arguments...), &call); err == nil && expected.fields == nil {
+	err = json.Unmarshal(jsontext.Object(arguments...), &call)
+	if err == nil && expected.fields == nil {
 		err = errors.New(`it has no "expect" object; record one with python -m oracle`)
 	}
 	return call, expected, err

@@ -39,7 +39,8 @@ func (e *Expr) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	*e = Expr{given: true}
-	if e.tree, err = canon.Decode(clean); err != nil {
+	e.tree, err = canon.Decode(clean)
+	if err != nil {
 		return err
 	}
 	if clean[0] == '{' {
@@ -119,7 +120,8 @@ func eval(tree any, env Env) (_ any, err error) {
 		}
 		object := make(canon.Object, len(tree))
 		for key, member := range tree {
-			if object[key], err = eval(member, env); err != nil {
+			object[key], err = eval(member, env)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -131,7 +133,8 @@ func eval(tree any, env Env) (_ any, err error) {
 func evalEach(trees []any, env Env) (values []any, err error) {
 	values = make([]any, len(trees))
 	for i, tree := range trees {
-		if values[i], err = eval(tree, env); err != nil {
+		values[i], err = eval(tree, env)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -177,11 +180,13 @@ func mapItems(list, body any, env Env) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	inner, results := Env{}, make([]any, len(items))
+	inner := Env{}
+	results := make([]any, len(items))
 	maps.Copy(inner, env)
 	for i, item := range items {
 		inner["item"] = item
-		if results[i], err = eval(body, inner); err != nil {
+		results[i], err = eval(body, inner)
+		if err != nil {
 			return nil, err
 		}
 	}

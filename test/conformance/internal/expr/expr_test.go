@@ -27,11 +27,12 @@ func TestEval(t *testing.T) {
 		`[{"$eq":[{"a":1,"b":2.50},{"b":2.5,"a":1}]},{"$eq":[1,1.0]}]`:           `[true,false]`,
 		`{"$contains":[{"$text":["a",{"z":"<\u2028\n\u0001"},1e-7]},"a{\"z\""]}`: `true`,
 		`{"$text":[["<é\n\u0001"],1e-7,1e16]}`:                                   `"[\"<é\\n\\u0001\"]1e-071e+16"`,
-		`{"$mod":[1,0]}`:                                                         `$mod: needs integers, the second above 0`,
-		`{"$len":[1]}`:                                                           `$len: needs a list, not 1`,
-		`{"$send":[1,2]}`:                                                        `$send: needs a node's name, not 1`,
-		`{"$if":[true]}`:                                                         `$if takes 3 arguments, not 1`,
-		`{"$get":"list"}`:                                                        `$get takes a list of arguments, not "list"`,
+
+		`{"$mod":[1,0]}`:  `$mod: needs integers, the second above 0`,
+		`{"$len":[1]}`:    `$len: needs a list, not 1`,
+		`{"$send":[1,2]}`: `$send: needs a node's name, not 1`,
+		`{"$if":[true]}`:  `$if takes 3 arguments, not 1`,
+		`{"$get":"list"}`: `$get takes a list of arguments, not "list"`,
 	} {
 		var e expr.Expr
 		var v any

@@ -58,7 +58,8 @@ func asNumbers(args []any) (numbers []*big.Rat, integers bool, err error) {
 		if !ok {
 			return nil, false, mismatch("a number", arg)
 		}
-		numbers, integers = append(numbers, number), integers && !strings.ContainsAny(string(text), ".eE")
+		numbers = append(numbers, number)
+		integers = integers && !strings.ContainsAny(string(text), ".eE")
 	}
 	return numbers, integers, nil
 }
@@ -79,10 +80,12 @@ func add(args []any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	exact, rounded := new(big.Rat), 0.0
+	exact := new(big.Rat)
+	rounded := 0.0
 	for _, term := range terms {
 		f, _ := term.Float64()
-		exact, rounded = exact.Add(exact, term), rounded+f
+		exact.Add(exact, term)
+		rounded += f
 	}
 	if integers {
 		return json.Number(exact.RatString()), nil

@@ -40,7 +40,8 @@ func build(name, prefix string, shape *script.Graph, t *trace) (*graph.Graph, er
 	}
 	for _, n := range shape.Nodes {
 		if n.Graph == nil {
-			graph.SendNode(b, n.Name, (&node{prefix + n.Name, n.Ops, shape, t}).run, options(n)...)
+			code := &node{path: prefix + n.Name, ops: n.Ops, shape: shape, trace: t}
+			graph.SendNode(b, n.Name, code.run, options(n)...)
 			continue
 		}
 		inner, err := build(name, prefix+n.Name+"/", n.Graph, t)
@@ -129,7 +130,9 @@ func (n *integer) UnmarshalJSON(text []byte) error {
 
 func fold(old, write integer) (integer, error) {
 	n := big.NewInt(int64(old))
-	n.Mul(n, big.NewInt(31)).Add(n, big.NewInt(int64(write))).Mod(n, big.NewInt(1_000_003))
+	n.Mul(n, big.NewInt(31))
+	n.Add(n, big.NewInt(int64(write)))
+	n.Mod(n, big.NewInt(1_000_003))
 	return integer(n.Int64()), nil
 }
 

@@ -27,7 +27,8 @@ func translate(shape *script.Graph, event *pb.Event) ([]any, error) {
 		if i < 0 {
 			return nil, fmt.Errorf("an event comes from %q, which is no subgraph", event.GetPath())
 		}
-		path, shape = append(path, name), shape.Nodes[i].Graph
+		path = append(path, name)
+		shape = shape.Nodes[i].Graph
 	}
 	data, err := eventData(shape, event)
 	if err != nil {
@@ -64,9 +65,9 @@ func eventData(shape *script.Graph, event *pb.Event) (data any, err error) {
 	return data, err
 }
 
-// settle sorts each stretch of events that lies between two snapshots of the state.
-func settle(events []any) []any {
-	var settled, stretch []any
+// sortBetweenSnapshots sorts each stretch of events that lies between two snapshots of the state.
+func sortBetweenSnapshots(events []any) []any {
+	var sorted, stretch []any
 	for _, event := range events {
 		parts := event.([]any)
 		data, _ := parts[1].(canon.Object)
@@ -74,7 +75,9 @@ func settle(events []any) []any {
 			stretch = append(stretch, event)
 			continue
 		}
-		settled, stretch = append(append(settled, canon.Unordered(stretch)...), event), nil
+		sorted = append(sorted, canon.Unordered(stretch)...)
+		sorted = append(sorted, event)
+		stretch = nil
 	}
-	return append(settled, canon.Unordered(stretch)...)
+	return append(sorted, canon.Unordered(stretch)...)
 }

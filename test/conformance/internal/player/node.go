@@ -39,7 +39,8 @@ func (n *node) run(ctx context.Context, text json.RawMessage) (graph.Update, err
 	if err != nil {
 		return nil, n.trace.spoil(fmt.Errorf("the input of node %q: %w", n.path, err))
 	}
-	x := &execution{attempt: n.trace.begin(n.path, graph.Info(ctx).Step, input), writes: canon.Object{}}
+	attempt := n.trace.begin(n.path, graph.Info(ctx).Step, input)
+	x := &execution{attempt: attempt, writes: canon.Object{}}
 	x.env = expr.Env{"input": input, "attempt": canon.Int(x.attempt)}
 	for i, op := range n.ops {
 		switch err := x.do(ctx, op); {

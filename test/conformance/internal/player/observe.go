@@ -41,7 +41,8 @@ func sortedNames(names []string) []any {
 func interruptValues(interrupts []*pb.Interrupt) (values []any, err error) {
 	values = make([]any, len(interrupts))
 	for i, interrupt := range interrupts {
-		if values[i], err = canon.Decode(interrupt.GetValue()); err != nil {
+		values[i], err = canon.Decode(interrupt.GetValue())
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -3,7 +3,6 @@
 package player
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -38,7 +37,10 @@ func (p *Player) Play(ctx context.Context) ([]canon.Object, error) {
 	var observations []canon.Object
 	for i, call := range p.script.Calls {
 		seen, err := p.play(ctx, call)
-		if err = cmp.Or(p.trace.spoiled(), err); err != nil {
+		if unexpected := p.trace.spoiled(); unexpected != nil {
+			err = unexpected
+		}
+		if err != nil {
 			return observations, fmt.Errorf("call %d (%s): %w", i, call.Kind, err)
 		}
 		observations = append(observations, seen)
@@ -64,7 +66,8 @@ func (p *Player) play(ctx context.Context, call script.Call) (seen canon.Object,
 		err = p.getHistory(ctx, call, seen)
 	}
 	if err != nil {
-		if seen["error"] = errorKind(err); seen["error"] == "" {
+		seen["error"] = errorKind(err)
+		if seen["error"] == "" {
 			return nil, err
 		}
 	}

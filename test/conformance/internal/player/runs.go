@@ -18,7 +18,8 @@ func (p *Player) invoke(ctx context.Context, call script.Call, seen canon.Object
 	if err != nil {
 		return err
 	}
-	if seen["values"], err = decodeState(&p.script.Graph, result.Output); err != nil {
+	seen["values"], err = decodeState(&p.script.Graph, result.Output)
+	if err != nil {
 		return err
 	}
 	interrupts, err := interruptValues(result.Run.GetInterrupts())
@@ -46,7 +47,7 @@ func (p *Player) stream(ctx context.Context, call script.Call, seen canon.Object
 		}
 	}
 	if !call.Ordered {
-		events = settle(events)
+		events = sortBetweenSnapshots(events)
 	}
 	seen["events"] = events
 	return outcome
@@ -58,12 +59,15 @@ func (p *Player) request(ctx context.Context, call script.Call) (request client.
 		RecursionLimit: call.RecursionLimit, CancelOnDisconnect: true,
 		OwnSettings: true, // the cases record LangGraph's rule, by which each call has only its own
 	}
-	if request.Checkpoint, err = p.checkpoint(ctx, call, call.Checkpoint); err != nil || call.Command == nil {
+	request.Checkpoint, err = p.checkpoint(ctx, call, call.Checkpoint)
+	if err != nil || call.Command == nil {
 		return request, err
 	}
-	request.Resume, request.Update = given(call.Command.Resume), given(call.Command.Update)
+	request.Resume = given(call.Command.Resume)
+	request.Update = given(call.Command.Update)
 	if call.Command.Goto.Given() {
-		if request.Goto, err = targets(call.Command.Goto, nil); err != nil {
+		request.Goto, err = targets(call.Command.Goto, nil)
+		if err != nil {
 			return request, err
 		}
 	}

@@ -20,10 +20,12 @@ func (p *Player) getState(ctx context.Context, call script.Call, seen canon.Obje
 	if err != nil {
 		return err
 	}
-	if seen["values"], err = decodeState(&p.script.Graph, state.GetValues()); err != nil {
+	seen["values"], err = decodeState(&p.script.Graph, state.GetValues())
+	if err != nil {
 		return err
 	}
-	seen["next"], seen["step"] = sortedNames(state.GetNext()), nil
+	seen["next"] = sortedNames(state.GetNext())
+	seen["step"] = nil
 	if state.GetCheckpoint() != nil {
 		seen["step"] = canon.Int(state.GetStep())
 	}
@@ -68,8 +70,11 @@ func (p *Player) getHistory(ctx context.Context, call script.Call, seen canon.Ob
 			return err
 		}
 		rows = append(rows, canon.Object{
-			"step": canon.Int(state.GetStep()), "source": state.GetSource(), "parent": indexes[state.GetParent().GetId()],
-			"next": sortedNames(state.GetNext()), "values": values,
+			"step":   canon.Int(state.GetStep()),
+			"source": state.GetSource(),
+			"parent": indexes[state.GetParent().GetId()],
+			"next":   sortedNames(state.GetNext()),
+			"values": values,
 		})
 	}
 	seen["history"] = rows
@@ -77,7 +82,12 @@ func (p *Player) getHistory(ctx context.Context, call script.Call, seen canon.Ob
 }
 
 // history lists the newest checkpoints of the call's thread, oldest first. Its bounds may be nil.
-func (p *Player) history(ctx context.Context, call script.Call, before *pb.CheckpointRef, limit *uint) ([]*pb.State, error) {
+func (p *Player) history(
+	ctx context.Context,
+	call script.Call,
+	before *pb.CheckpointRef,
+	limit *uint,
+) ([]*pb.State, error) {
 	var states []*pb.State
 	for state, err := range p.client.History(ctx, p.thread(call), client.HistoryOptions{Before: before.GetId()}) {
 		if err != nil {

@@ -1,7 +1,6 @@
 package player
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"sync"
@@ -10,23 +9,25 @@ import (
 	"github.com/stepmesh/stepmesh/test/conformance/internal/canon"
 )
 
+// work is a node with one input. The corpus counts its executions as attempts.
+type work struct{ path, input string }
+
 // trace is one case's node executions, as seen from inside the nodes.
 type trace struct {
-	mu sync.Mutex
-	// attempts is keyed by path and input.
-	attempts map[[2]string]int
+	mu       sync.Mutex
+	attempts map[work]int
 	steps    map[int][]string
 	runs     map[string]int
 	fault    error
 }
 
 func newTrace() *trace {
-	return &trace{attempts: map[[2]string]int{}, steps: map[int][]string{}, runs: map[string]int{}}
+	return &trace{attempts: map[work]int{}, steps: map[int][]string{}, runs: map[string]int{}}
 }
 
 // begin notes an execution, and returns its attempt number.
 func (t *trace) begin(path string, step int, input any) int {
-	key := [2]string{path, canon.Text(canon.Mask(input))}
+	key := work{path: path, input: canon.Text(canon.Mask(input))}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !strings.Contains(path, "/") {
@@ -41,7 +42,8 @@ func (t *trace) begin(path string, step int, input any) int {
 func (t *trace) drain() (steps, runs canon.Object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	steps, runs = canon.Object{}, canon.Object{}
+	steps = canon.Object{}
+	runs = canon.Object{}
 	for step, names := range t.steps {
 		steps[strconv.Itoa(step)] = sortedNames(names)
 	}
@@ -58,7 +60,9 @@ func (t *trace) drain() (steps, runs canon.Object) {
 func (t *trace) spoil(err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.fault = cmp.Or(t.fault, err)
+	if t.fault == nil {
+		t.fault = err
+	}
 	return graph.Permanent(err)
 }
 

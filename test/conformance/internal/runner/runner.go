@@ -62,11 +62,13 @@ func Start(ctx context.Context, config Config) (*Runner, error) {
 }
 
 func (r *Runner) start(ctx context.Context) (err error) {
-	if r.dataDir, err = os.MkdirTemp("", "stepmesh-conformance-"); err != nil {
+	r.dataDir, err = os.MkdirTemp("", "stepmesh-conformance-")
+	if err != nil {
 		return err
 	}
 	store := checkpointsvc.Config{Redis: r.config.Redis, NoSync: r.config.Redis == ""}
-	if r.mesh, err = devmesh.Start(devmesh.Config{DataDir: r.dataDir, Store: store, Logger: r.config.Logger}); err != nil {
+	r.mesh, err = devmesh.Start(devmesh.Config{DataDir: r.dataDir, Store: store, Logger: r.config.Logger})
+	if err != nil {
 		return err
 	}
 	probe, err := client.New(client.Config{Address: r.mesh.Address, Namespace: r.prefix, Keys: r.mesh.Keys})
@@ -74,7 +76,8 @@ func (r *Runner) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer probe.Close()
-	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("its store did not answer in %s", startPatience))
+	ctx, cancel := context.WithTimeoutCause(ctx, startPatience,
+		fmt.Errorf("its store did not answer in %s", startPatience))
 	defer cancel()
 	_, err = probe.Graphs(ctx)
 	return err
@@ -90,7 +93,8 @@ func (r *Runner) Stop() (err error) {
 
 // Check plays a case with a client and a worker of its own, and lists what went wrong.
 func (r *Runner) Check(ctx context.Context, c *corpus.Case) []string {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.config.Timeout, fmt.Errorf("the case did not finish in %s", r.config.Timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, r.config.Timeout,
+		fmt.Errorf("the case did not finish in %s", r.config.Timeout))
 	defer cancel()
 	number := r.started.Add(1)
 	namespace := fmt.Sprintf("%s-%d", r.prefix, number/casesPerNamespace)
@@ -102,7 +106,8 @@ func (r *Runner) Check(ctx context.Context, c *corpus.Case) []string {
 	p := player.New(fmt.Sprintf("case-%d", number), c.Script, caller)
 	stop := func() error { return nil }
 	if g := p.Graph(); g != nil {
-		if stop, err = r.serve(ctx, namespace, g); err != nil {
+		stop, err = r.serve(ctx, namespace, g)
+		if err != nil {
 			return []string{"starting a worker: " + err.Error()}
 		}
 	}
@@ -133,9 +138,18 @@ func (r *Runner) serve(ctx context.Context, namespace string, g *graph.Graph) (s
 	go func() { done <- worker.Run(ctx) }()
 	select {
 	case <-worker.Ready():
-		return func() error { cancel(); return <-done }, nil
+		return func() error {
+			cancel()
+			return <-done
+		}, nil
 	case err := <-done:
 		defer cancel()
-		return nil, cmp.Or(context.Cause(ctx), err, errors.New("it stopped"))
+		if cause := context.Cause(ctx); cause != nil {
+			return nil, cause
+		}
+		if err != nil {
+			return nil, err
+		}
+		return nil, errors.New("it stopped")
 	}
 }

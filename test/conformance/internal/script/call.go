@@ -81,6 +81,7 @@ func dropNulls(fields ...*json.RawMessage) {
 }
 
 func (c *Call) check() error {
+	notAPair := func(pair []json.RawMessage) bool { return len(pair) != 2 }
 	switch {
 	case !slices.Contains([]string{Compile, Invoke, Stream, GetState, UpdateState, GetHistory}, c.Kind):
 		return fmt.Errorf("unknown call %q", c.Kind)
@@ -90,7 +91,7 @@ func (c *Call) check() error {
 		return errors.New(`it needs "values", which may be null`)
 	case c.Kind == Stream && len(c.Modes) == 0:
 		return errors.New(`it needs "modes"`)
-	case c.Command != nil && slices.ContainsFunc(c.Command.ResumeMap, func(pair []json.RawMessage) bool { return len(pair) != 2 }):
+	case c.Command != nil && slices.ContainsFunc(c.Command.ResumeMap, notAPair):
 		return errors.New(`"resume_map" is a list of [interrupt value, answer] pairs`)
 	}
 	for _, mode := range c.Modes {

@@ -107,7 +107,8 @@ func (g *Graph) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Channels)) {
-		if kind := g.Channels[name]; !slices.Contains([]string{LastValue, Append, Sum, Max, Merge, Messages, Fold, Nest}, kind) {
+		kind := g.Channels[name]
+		if !slices.Contains([]string{LastValue, Append, Sum, Max, Merge, Messages, Fold, Nest}, kind) {
 			return fmt.Errorf("channel %q has unknown kind %q", name, kind)
 		}
 	}
@@ -146,8 +147,17 @@ func (o *Op) UnmarshalJSON(text []byte) error {
 	if err := decode(text, (*fields)(o)); err != nil {
 		return err
 	}
-	actions := []bool{o.Write.Given(), o.Goto.Given(), o.Parent, o.Interrupt.Given(), o.Fail != nil, o.Emit.Given(), o.Sleep.Given()}
-	if len(slices.DeleteFunc(actions, func(given bool) bool { return !given })) != 1 {
+	actions := []bool{
+		o.Write.Given(), o.Goto.Given(), o.Parent, o.Interrupt.Given(), o.Fail != nil, o.Emit.Given(),
+		o.Sleep.Given(),
+	}
+	count := 0
+	for _, given := range actions {
+		if given {
+			count++
+		}
+	}
+	if count != 1 {
 		return errors.New("an op needs exactly one of write, goto, parent, interrupt, fail, emit and sleep")
 	}
 	return nil
@@ -157,7 +167,9 @@ func (o *Op) UnmarshalJSON(text []byte) error {
 func (b *Breakpoints) UnmarshalJSON(text []byte) error {
 	if string(text) == `"*"` {
 		*b = Breakpoints{"*"}
-	} else if json.Unmarshal(text, (*[]string)(b)) != nil {
+		return nil
+	}
+	if err := json.Unmarshal(text, (*[]string)(b)); err != nil {
 		return errors.New(`breakpoints are a list of names, or "*"`)
 	}
 	return nil
