@@ -33,9 +33,11 @@ func newCluster(t *testing.T, objects manifests) *cluster {
 			p.template = workload.Get("spec.template")
 			for _, port := range p.container("ports").Array() {
 				address := testenv.Address(t)
-				p.ports[port.Get("name").Str], p.ports[port.Get("containerPort").Raw] = address, address
+				p.ports[port.Get("name").Str] = address
+				p.ports[port.Get("containerPort").Raw] = address
 				if service := workload.Get("spec.serviceName").Str; objects.of("Service").isHeadless(service) {
-					c.routes[p.name+"."+service+":"+port.Get("containerPort").Raw] = []endpoint{{p, port.Get("name").Str}}
+					route := p.name + "." + service + ":" + port.Get("containerPort").Raw
+					c.routes[route] = []endpoint{{p, port.Get("name").Str}}
 				}
 			}
 		}
@@ -43,7 +45,8 @@ func newCluster(t *testing.T, objects manifests) *cluster {
 	for _, service := range objects.of("Service") {
 		for _, p := range c.selected(gjson.Parse(`{"matchLabels":` + service.Get("spec.selector").Raw + `}`)) {
 			for _, port := range service.Get("spec.ports").Array() {
-				for _, name := range []string{nameOf(service), nameOf(service) + "." + service.Get("metadata.namespace").Str + ".svc"} {
+				qualified := nameOf(service) + "." + service.Get("metadata.namespace").Str + ".svc"
+				for _, name := range []string{nameOf(service), qualified} {
 					address := name + ":" + port.Get("port").Raw
 					c.routes[address] = append(c.routes[address], endpoint{p, port.Get("targetPort").String()})
 				}
@@ -63,7 +66,8 @@ func (m manifests) isHeadless(name string) bool {
 func (p *pod) container(path string) gjson.Result { return p.template.Get("spec.containers.0." + path) }
 
 func (c *cluster) selected(selector gjson.Result) []*pod {
-	return slices.DeleteFunc(c.named(), func(p *pod) bool { return !selects(selector, p.template.Get("metadata.labels").Map()) })
+	return slices.DeleteFunc(c.named(),
+		func(p *pod) bool { return !selects(selector, p.template.Get("metadata.labels").Map()) })
 }
 
 // applySecrets runs the guide's command, and updates the files of pods that are running.
@@ -81,7 +85,8 @@ func (c *cluster) data(kind, name string) map[string]string {
 	c.t.Helper()
 	data := map[string]string{}
 	for key, value := range c.objects.of(kind).find(c.t, name).Get("data").Map() {
-		if data[key] = value.Str; kind == "Secret" {
+		data[key] = value.Str
+		if kind == "Secret" {
 			data[key] = string(must(base64.StdEncoding.DecodeString(value.Str)))
 		}
 	}
@@ -125,18 +130,24 @@ func (c *cluster) configure(p *pod) {
 		}
 		env[variable.Get("name").Str] = value
 	}
-	p.env, p.command = nil, nil
+	p.env = nil
+	p.command = nil
 	for name, value := range env {
 		p.env = append(p.env, name+"="+value)
 	}
 	for _, word := range slices.Concat(texts(p.container("command")), texts(p.container("args"))) {
 		// This stands for the user's own code.
-		p.command = append(p.command, strings.Replace(expand(word), "worker.py", root+"/examples/polyglot/worker.py", 1))
+		p.command = append(p.command,
+			strings.Replace(expand(word), "worker.py", root+"/examples/polyglot/worker.py", 1))
 	}
 	for _, mount := range p.container("volumeMounts").Array() {
-		dir, volume := mount.Get("mountPath").Str+"/", p.template.Get(`spec.volumes.#(name==`+mount.Get("name").Raw+`)`)
+		dir := mount.Get("mountPath").Str + "/"
+		volume := p.template.Get(`spec.volumes.#(name==` + mount.Get("name").Raw + `)`)
 		p.files[dir] = ""
-		for kind, name := range map[string]string{"Secret": volume.Get("secret.secretName").Str, "ConfigMap": volume.Get("configMap.name").Str} {
+		for kind, name := range map[string]string{
+			"Secret":    volume.Get("secret.secretName").Str,
+			"ConfigMap": volume.Get("configMap.name").Str,
+		} {
 			if name == "" {
 				continue
 			}
@@ -153,8 +164,12 @@ func (c *cluster) probe(p *pod, kind string) error {
 	address := p.ports[probe.Get("@values.#.port|0").String()]
 	switch {
 	case probe.Get("httpGet").Exists():
-		scheme := map[bool]string{false: "http://", true: "https://"}[probe.Get("httpGet.scheme").Str == "HTTPS"]
-		_, err := get(scheme+address+probe.Get("httpGet.path").Str, "", &tls.Config{InsecureSkipVerify: true}) // as a kubelet does
+		scheme := "http://"
+		if probe.Get("httpGet.scheme").Str == "HTTPS" {
+			scheme = "https://"
+		}
+		trust := &tls.Config{InsecureSkipVerify: true} // as a kubelet does
+		_, err := get(scheme+address+probe.Get("httpGet.path").Str, "", trust)
 		return err
 	case probe.Get("grpc").Exists():
 		conn := must(rpc.Dial(address))
@@ -192,7 +207,10 @@ func get(url, token string, trust *tls.Config) (gjson.Result, error) {
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	client := http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
+	client := http.Client{
+		Timeout:   patience,
+		Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true},
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return gjson.Result{}, err

@@ -56,14 +56,21 @@ func newHost(t *testing.T) *host {
 }
 
 func (h *host) add(name, workload string) *pod {
-	p := &pod{name: name, workload: workload, files: map[string]string{}, ports: map[string]string{}, dir: h.t.TempDir()}
+	p := &pod{
+		name:     name,
+		workload: workload,
+		files:    map[string]string{},
+		ports:    map[string]string{},
+		dir:      h.t.TempDir(),
+	}
 	h.pods = append(h.pods, p)
 	return p
 }
 
 // named returns the pods of some workloads, or of all.
 func (h *host) named(workloads ...string) []*pod {
-	return slices.DeleteFunc(slices.Clone(h.pods), func(p *pod) bool { return len(workloads) > 0 && !slices.Contains(workloads, p.workload) })
+	return slices.DeleteFunc(slices.Clone(h.pods),
+		func(p *pod) bool { return len(workloads) > 0 && !slices.Contains(workloads, p.workload) })
 }
 
 var (
@@ -113,7 +120,8 @@ func (h *host) resolve(address string) string {
 	for _, e := range h.routes[address] {
 		if certificate := e.files["/etc/stepmesh/tls/tls.crt"]; certificate != "" {
 			name, _, _ := strings.Cut(address, ":")
-			if err := must(tls.X509KeyPair([]byte(certificate), []byte(e.files["/etc/stepmesh/tls/tls.key"]))).Leaf.VerifyHostname(name); err != nil {
+			pair := must(tls.X509KeyPair([]byte(certificate), []byte(e.files["/etc/stepmesh/tls/tls.key"])))
+			if err := pair.Leaf.VerifyHostname(name); err != nil {
 				h.t.Fatalf("%s: %v", e.name, err)
 			}
 		}
@@ -139,7 +147,10 @@ func balance(listener net.Listener, backends []string) {
 			first := int(turn.Add(1))
 			for i := range backends {
 				if server, err := net.Dial("tcp", backends[(first+i)%len(backends)]); err == nil {
-					go func() { _, _ = io.Copy(server, caller); server.Close() }()
+					go func() {
+						_, _ = io.Copy(server, caller)
+						server.Close()
+					}()
 					_, _ = io.Copy(caller, server)
 					return
 				}
@@ -181,7 +192,10 @@ func (h *host) start(pods ...*pod) {
 	for _, p := range pods {
 		h.mount(p)
 		p.process = testenv.Run(h.t, testenv.Command{
-			Path: program(h.t, p.command[0]), Args: h.localizeAll(p, p.command[1:]), Env: h.localizeAll(p, p.env), LogFile: filepath.Join(p.dir, "log"),
+			Path:    program(h.t, p.command[0]),
+			Args:    h.localizeAll(p, p.command[1:]),
+			Env:     h.localizeAll(p, p.env),
+			LogFile: filepath.Join(p.dir, "log"),
 		})
 	}
 }
@@ -218,12 +232,20 @@ type operator struct {
 	env []string
 }
 
-func (h *host) operator(secured bool) operator {
-	env := []string{"STEPMESH_ADDRESS=" + h.resolve("coordinator:7420"), "STEPMESH_TOKEN_FILE=" + h.secrets + "/admin.token"}
-	if secured {
-		env = append(env, "STEPMESH_TLS_CA_FILE="+h.secrets+"/ca.crt", "STEPMESH_TLS_CERT_FILE="+h.secrets+"/client.crt", "STEPMESH_TLS_KEY_FILE="+h.secrets+"/client.key")
+func (h *host) operator() operator {
+	env := []string{
+		"STEPMESH_ADDRESS=" + h.resolve("coordinator:7420"),
+		"STEPMESH_TOKEN_FILE=" + h.secrets + "/admin.token",
 	}
 	return operator{h, env}
+}
+
+func (o operator) overTLS() operator {
+	return o.with(
+		"STEPMESH_TLS_CA_FILE="+o.secrets+"/ca.crt",
+		"STEPMESH_TLS_CERT_FILE="+o.secrets+"/client.crt",
+		"STEPMESH_TLS_KEY_FILE="+o.secrets+"/client.key",
+	)
 }
 
 func (o operator) with(env ...string) operator { return operator{o.host, slices.Concat(o.env, env)} }

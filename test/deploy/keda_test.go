@@ -24,7 +24,8 @@ func (c *cluster) scaler(name string) func() (float64, error) {
 		c.t.Fatalf("a single task would not wake %s: %s", name, trigger.Raw)
 	}
 	parameters := map[string]string{}
-	for _, reference := range c.objects.of("TriggerAuthentication").find(c.t, trigger.Get("authenticationRef.name").Str).Get("spec.secretTargetRef").Array() {
+	authentication := c.objects.of("TriggerAuthentication").find(c.t, trigger.Get("authenticationRef.name").Str)
+	for _, reference := range authentication.Get("spec.secretTargetRef").Array() {
 		parameters[reference.Get("parameter").Str] = c.secret(reference)
 	}
 	var token string
@@ -35,7 +36,9 @@ func (c *cluster) scaler(name string) func() (float64, error) {
 	}
 	if slices.Contains(modes, "tls") {
 		trust = trusting(parameters["ca"])
-		trust.Certificates = []tls.Certificate{must(tls.X509KeyPair([]byte(parameters["cert"]), []byte(parameters["key"])))}
+		trust.Certificates = []tls.Certificate{
+			must(tls.X509KeyPair([]byte(parameters["cert"]), []byte(parameters["key"]))),
+		}
 	}
 	url := addressForm.ReplaceAllStringFunc(trigger.Get("metadata.url").Str, c.resolve)
 	return func() (float64, error) {
@@ -52,7 +55,10 @@ func (c *cluster) scaler(name string) func() (float64, error) {
 // a backlog and no workers.
 func followTheCount(c *cluster, o operator, whileStarved func()) {
 	t := c.t
-	counts := map[string]func() (float64, error){"example-worker": c.scaler("example-worker"), "toolsvc": c.scaler("toolsvc")}
+	counts := map[string]func() (float64, error){
+		"example-worker": c.scaler("example-worker"),
+		"toolsvc":        c.scaler("toolsvc"),
+	}
 	// Each coordinator in turn must give the whole mesh's count.
 	have := func(example, tools float64) (err error) {
 		for name, want := range map[string]float64{"example-worker": example, "toolsvc": tools} {

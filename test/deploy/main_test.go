@@ -38,7 +38,8 @@ func TestMain(m *testing.M) {
 		os.Exit(cli.Main())
 	}
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "STEPMESH_") || strings.HasPrefix(name, "OTEL_") {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "STEPMESH_") || strings.HasPrefix(name, "OTEL_") {
 			os.Unsetenv(name)
 		}
 	}
@@ -73,7 +74,8 @@ var buildExample = sync.OnceValues(func() (string, error) {
 	// Built as this test was, it finds its packages in the cache.
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	_, err := output(exec.Command("go", "build", fmt.Sprint("-race=", race), "-ldflags=-s", "-o", path, root+"/k8s/example"))
+	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-ldflags=-s", "-o", path, root+"/k8s/example")
+	_, err := output(build)
 	return path, err
 })
 
@@ -150,7 +152,8 @@ func render(t *testing.T, overlays ...string) (objects manifests) {
 		if err != nil || warnings.Len() > 0 {
 			t.Fatalf("kustomize build %s: %v\n%s", overlay, err, &warnings)
 		}
-		for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		documents := yaml.NewDecoder(bytes.NewReader(text))
+		for {
 			var object any
 			err := documents.Decode(&object)
 			if errors.Is(err, io.EOF) {
@@ -163,7 +166,8 @@ func render(t *testing.T, overlays ...string) (objects manifests) {
 }
 
 func (m manifests) of(kinds ...string) manifests {
-	return slices.DeleteFunc(slices.Clone(m), func(object gjson.Result) bool { return !slices.Contains(kinds, object.Get("kind").Str) })
+	return slices.DeleteFunc(slices.Clone(m),
+		func(object gjson.Result) bool { return !slices.Contains(kinds, object.Get("kind").Str) })
 }
 
 func (m manifests) workloads() manifests { return m.of("Deployment", "StatefulSet") }
@@ -194,7 +198,8 @@ func selects(selector gjson.Result, labels map[string]gjson.Result) bool {
 		}
 	}
 	return !slices.ContainsFunc(selector.Get("matchExpressions").Array(), func(rule gjson.Result) bool {
-		return rule.Get("operator").Str != "In" || !slices.Contains(texts(rule.Get("values")), labels[rule.Get("key").Str].Str)
+		return rule.Get("operator").Str != "In" ||
+			!slices.Contains(texts(rule.Get("values")), labels[rule.Get("key").Str].Str)
 	})
 }
 

@@ -26,7 +26,10 @@ func TestEveryPodIsFitToRun(t *testing.T) {
 	}
 	for _, workload := range objects.workloads() {
 		pod := workload.Get("spec.template.spec")
-		for _, path := range []string{"readinessProbe", "livenessProbe", "resources.requests.cpu", "resources.requests.memory", "resources.limits.memory"} {
+		for _, path := range []string{
+			"readinessProbe", "livenessProbe",
+			"resources.requests.cpu", "resources.requests.memory", "resources.limits.memory",
+		} {
 			if !pod.Get("containers.0." + path).Exists() {
 				t.Errorf("%s has no %s", nameOf(workload), path)
 			}
@@ -35,20 +38,25 @@ func TestEveryPodIsFitToRun(t *testing.T) {
 			t.Errorf("%s gets Services' variables, or a service account's token", nameOf(workload))
 		}
 		drain := must(time.ParseDuration(cmp.Or(setting(workload, "STEPMESH_DRAIN_TIMEOUT"), "0s")))
-		if left := pod.Get("terminationGracePeriodSeconds").Num - pod.Get("containers.0.lifecycle.preStop.sleep.seconds").Num - drain.Seconds(); left < 5 {
+		preStop := pod.Get("containers.0.lifecycle.preStop.sleep.seconds").Num
+		left := pod.Get("terminationGracePeriodSeconds").Num - preStop - drain.Seconds()
+		if left < 5 {
 			t.Errorf("%s has %v s to stop after its drain", nameOf(workload), left)
 		}
 	}
 }
 
 func TestScalersOwnTheirPoolsAndReplicas(t *testing.T) {
-	objects, urls := render(t, "k8s/production", "k8s/workers/go", "k8s/workers/python"), map[string]bool{}
+	objects := render(t, "k8s/production", "k8s/workers/go", "k8s/workers/python")
+	urls := map[string]bool{}
 	for _, scaler := range objects.of("ScaledObject") {
-		workload, trigger := objects.of("Deployment").find(t, scaler.Get("spec.scaleTargetRef.name").Str), scaler.Get("spec.triggers.0.metadata")
+		workload := objects.of("Deployment").find(t, scaler.Get("spec.scaleTargetRef.name").Str)
+		trigger := scaler.Get("spec.triggers.0.metadata")
 		if workload.Get("spec.replicas").Exists() {
 			t.Errorf("each apply would undo the scaling of %s", nameOf(workload))
 		}
-		if target := trigger.Get("targetValue").Int(); target < 1 || target > gjson.Parse(setting(workload, "STEPMESH_SLOTS")).Int() {
+		target := trigger.Get("targetValue").Int()
+		if target < 1 || target > gjson.Parse(setting(workload, "STEPMESH_SLOTS")).Int() {
 			t.Errorf("%s is to take %d tasks a pod, which its slots do not fit", nameOf(workload), target)
 		}
 		urls[trigger.Get("url").Str] = true
@@ -66,7 +74,9 @@ func admits(t *testing.T, objects manifests, from, to, port string) bool {
 	namespace, elsewhere := strings.CutSuffix(from, "/")
 	matches := func(peer gjson.Result) bool {
 		if selector := peer.Get("namespaceSelector"); selector.Exists() {
-			return elsewhere && selects(selector, gjson.Parse(fmt.Sprintf(`{"kubernetes.io/metadata.name":%q,"stepmesh-access":"%t"}`, namespace, namespace == "labelled")).Map())
+			labels := fmt.Sprintf(`{"kubernetes.io/metadata.name":%q,"stepmesh-access":"%t"}`,
+				namespace, namespace == "labelled")
+			return elsewhere && selects(selector, gjson.Parse(labels).Map())
 		}
 		return !elsewhere && selects(peer.Get("podSelector"), labelsOf(from))
 	}
@@ -77,8 +87,10 @@ func admits(t *testing.T, objects manifests, from, to, port string) bool {
 		}
 		isolated = true
 		for _, rule := range policy.Get("spec.ingress").Array() {
-			ports, peers := texts(rule.Get("ports.#.port")), rule.Get("from").Array()
-			if (len(ports) == 0 || slices.Contains(ports, port)) && (len(peers) == 0 || slices.ContainsFunc(peers, matches)) {
+			ports := texts(rule.Get("ports.#.port"))
+			peers := rule.Get("from").Array()
+			if (len(ports) == 0 || slices.Contains(ports, port)) &&
+				(len(peers) == 0 || slices.ContainsFunc(peers, matches)) {
 				return true
 			}
 		}
@@ -103,7 +115,8 @@ func TestNetworkPoliciesAdmitOnlyWhatIsNeeded(t *testing.T) {
 		"example-worker:7424": "",
 	} {
 		to, port, _ := strings.Cut(target, ":")
-		admitted := slices.DeleteFunc(strings.Fields(mesh+" labelled/ keda/ monitoring/ other/"), func(from string) bool { return !admits(t, objects, from, to, port) })
+		admitted := slices.DeleteFunc(strings.Fields(mesh+" labelled/ keda/ monitoring/ other/"),
+			func(from string) bool { return !admits(t, objects, from, to, port) })
 		if got := strings.Join(admitted, " "); got != want {
 			t.Errorf("%s admits %q, want %q", target, got, want)
 		}
@@ -116,7 +129,8 @@ func TestDockerSeesEveryPackageOfTheImage(t *testing.T) {
 	list.Dir = root
 	for path := range strings.FieldsSeq(succeed(t, list)) {
 		dir, ours := strings.CutPrefix(path, "github.com/stepmesh/stepmesh/")
-		if top, _, _ := strings.Cut(dir, "/"); ours && !slices.Contains(included, "!"+top) && !slices.Contains(included, "!"+dir) {
+		top, _, _ := strings.Cut(dir, "/")
+		if ours && !slices.Contains(included, "!"+top) && !slices.Contains(included, "!"+dir) {
 			t.Errorf(".dockerignore leaves out %s", dir)
 		}
 	}

@@ -30,7 +30,8 @@ func (o operator) pause(thread string) {
 
 func (o operator) resume(thread string) {
 	o.t.Helper()
-	if state := gjson.Parse(o.do("resume", thread, "true")); !state.Get("worked").Bool() || !state.Get("approved").Bool() {
+	state := gjson.Parse(o.do("resume", thread, "true"))
+	if !state.Get("worked").Bool() || !state.Get("approved").Bool() {
 		o.t.Fatalf("the run ended with %s", state.Raw)
 	}
 }
@@ -44,7 +45,8 @@ func (o operator) exercise() {
 	if result := client.do("tools", "call", "queue_health", "{}"); !strings.Contains(result, "ok") {
 		o.t.Errorf("the tool gave %s", result)
 	}
-	if err := o.with("STEPMESH_TOKEN_FILE="+o.secrets+"/monitor.token").refused("role is monitor", "state", "first"); err != nil {
+	err := o.with("STEPMESH_TOKEN_FILE="+o.secrets+"/monitor.token").refused("role is monitor", "state", "first")
+	if err != nil {
 		o.t.Error(err)
 	}
 	if err := o.with("STEPMESH_TOKEN_FILE=").refused("token", "state", "first"); err != nil {
@@ -55,7 +57,7 @@ func (o operator) exercise() {
 func TestTheDefault(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, render(t, "k8s"))
-	o := c.operator(false)
+	o := c.operator()
 
 	// While Redis and NATS are away, pods must get no traffic and must not be restarted.
 	ours := c.named("coordinator", "checkpointsvc", "nodeworker", "toolsvc", "example-worker")
@@ -77,17 +79,23 @@ func TestTheDefault(t *testing.T) {
 	rotateWorkerToken(c, o)
 	o.resume("kept")
 	replaceLeakedWorkerToken(c, o)
-	c.stop(slices.Concat(c.named("example-worker", "toolsvc", "nodeworker"), c.named("coordinator"), c.named("checkpointsvc"))...)
+	c.stop(c.named("example-worker", "toolsvc", "nodeworker")...)
+	c.stop(c.named("coordinator")...)
+	c.stop(c.named("checkpointsvc")...)
 }
 
 func wantPasswords(c *cluster) {
-	t, queues := c.t, c.resolve("nats:4222")
+	t := c.t
+	queues := c.resolve("nats:4222")
 	if _, err := nats.Connect(queues); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("NATS without a password: %v", err)
 	}
-	worker := must(nats.Connect(queues, nats.UserInfo("worker", c.data("Secret", "stepmesh-nats")["worker-password"]), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
+	worker := must(nats.Connect(queues,
+		nats.UserInfo("worker", c.data("Secret", "stepmesh-nats")["worker-password"]),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
 	defer worker.Close()
-	if err := errors.Join(worker.Publish("stepmesh.default.ticket", nil), worker.Flush(), worker.LastError()); !errors.Is(err, nats.ErrPermissionViolation) {
+	err := errors.Join(worker.Publish("stepmesh.default.ticket", nil), worker.Flush(), worker.LastError())
+	if !errors.Is(err, nats.ErrPermissionViolation) {
 		t.Errorf("a worker that publishes a ticket: %v", err)
 	}
 
@@ -96,20 +104,28 @@ func wantPasswords(c *cluster) {
 	if err := stranger.Ping(t.Context()).Err(); !redis.HasErrorPrefix(err, "NOAUTH") {
 		t.Errorf("Redis without a password: %v", err)
 	}
-	store := redis.NewClient(&redis.Options{Addr: c.resolve("redis:6379"), Password: c.data("Secret", "stepmesh-redis")["password"]})
+	store := redis.NewClient(&redis.Options{
+		Addr:     c.resolve("redis:6379"),
+		Password: c.data("Secret", "stepmesh-redis")["password"],
+	})
 	defer store.Close()
-	if config, err := store.ConfigGet(t.Context(), "*").Result(); config["appendonly"] != "yes" || config["maxmemory-policy"] != "noeviction" || config["maxmemory"] == "0" {
+	config, err := store.ConfigGet(t.Context(), "*").Result()
+	if config["appendonly"] != "yes" || config["maxmemory-policy"] != "noeviction" || config["maxmemory"] == "0" {
 		t.Errorf("Redis has %v: %v", config, err)
 	}
 }
 
 // rotateWorkerToken follows the guide, with nothing restarted.
 func rotateWorkerToken(c *cluster, o operator) {
-	auth, current := c.secrets+"/auth/tokens.yaml", c.secrets+"/worker.token"
+	auth := c.secrets + "/auth/tokens.yaml"
+	current := c.secrets + "/worker.token"
 	old := o.with("STEPMESH_TOKEN_FILE=" + write(c.t.TempDir()+"/old", string(must(os.ReadFile(current)))))
 	next := write(c.secrets+"/next", o.do("tokens", "create", auth, "worker-2", "--role", "worker"))
 	c.applySecrets()
-	await(c.t, "the new token", func() error { _, err := o.with("STEPMESH_TOKEN_FILE=" + next).try("tools"); return err })
+	await(c.t, "the new token", func() error {
+		_, err := o.with("STEPMESH_TOKEN_FILE=" + next).try("tools")
+		return err
+	})
 	check(os.Rename(next, current))
 	c.applySecrets()
 	old.do("tools")
@@ -134,7 +150,7 @@ func TestProduction(t *testing.T) {
 	c := newCluster(t, render(t, "k8s/production", "k8s/workers/go", "k8s/workers/python"))
 	prometheus := startPrometheus(c)
 	c.up(c.pods...)
-	o := c.operator(true)
+	o := c.operator().overTLS()
 	await(t, "the NATS cluster", func() error {
 		state, err := get("http://"+c.resolve("nats:8222")+"/jsz", "", nil)
 		if state.Get("meta_cluster.cluster_size").Int() != 3 || state.Get("meta_cluster.leader").Str == "" {
@@ -144,11 +160,16 @@ func TestProduction(t *testing.T) {
 	})
 	o.exercise()
 	wantCopiesOfTheQueues(c)
-	await(t, "the doctor's approval", func() error { _, err := o.try("doctor"); return err })
+	await(t, "the doctor's approval", func() error {
+		_, err := o.try("doctor")
+		return err
+	})
 	if got := o.do("workers"); !strings.Contains(got, "python") {
 		t.Errorf("the Python worker has not come through the gateway:\n%s", got)
 	}
-	if _, err := get("https://"+c.resolve("coordinator:7420"), "", trusting(c.data("Secret", "stepmesh-client-tls")["ca.crt"])); err == nil || !strings.Contains(err.Error(), "certificate required") {
+	trust := trusting(c.data("Secret", "stepmesh-client-tls")["ca.crt"])
+	_, err := get("https://"+c.resolve("coordinator:7420"), "", trust)
+	if err == nil || !strings.Contains(err.Error(), "certificate required") {
 		t.Errorf("a caller without a certificate: %v", err)
 	}
 
@@ -173,11 +194,13 @@ func wantCopiesOfTheQueues(c *cluster) {
 func TestAManagedRedis(t *testing.T) {
 	t.Parallel()
 	objects := render(t, "k8s/managed-redis")
-	if slices.ContainsFunc(objects, func(object gjson.Result) bool { return strings.HasPrefix(nameOf(object), "redis") }) {
+	isRedis := func(object gjson.Result) bool { return strings.HasPrefix(nameOf(object), "redis") }
+	if slices.ContainsFunc(objects, isRedis) {
 		t.Error("it has a Redis of its own")
 	}
 	url := must(json.Marshal([]byte(testenv.Redis(t).URL)))
-	c := newCluster(t, append(objects, gjson.Parse(fmt.Sprintf(`{"kind":"Secret","metadata":{"name":"managed-redis"},"data":{"url":%s}}`, url))))
+	secret := gjson.Parse(fmt.Sprintf(`{"kind":"Secret","metadata":{"name":"managed-redis"},"data":{"url":%s}}`, url))
+	c := newCluster(t, append(objects, secret))
 	c.up(c.named("checkpointsvc")[0])
 }
 
@@ -187,11 +210,14 @@ func TestCompose(t *testing.T) {
 	h.secrets += "/my $ecrets"
 	makeSecrets(t, h.secrets)
 	must(os.Stat(root + "/compose.yaml")) // for Go's test cache
-	services := gjson.Get(succeed(t, command(t, nil, "docker-compose",
-		"--file", root+"/compose.yaml", "--env-file", h.secrets+"/compose.env", "config", "--format=json")), "services").Map()
+	render := command(t, nil, "docker-compose", "--file", root+"/compose.yaml",
+		"--env-file", h.secrets+"/compose.env", "config", "--format=json")
+	services := gjson.Get(succeed(t, render), "services").Map()
 	for _, name := range slices.Sorted(maps.Keys(services)) {
-		service, p := services[name], h.add(name, name)
-		if p.command = texts(service.Get("entrypoint")); p.command == nil {
+		service := services[name]
+		p := h.add(name, name)
+		p.command = texts(service.Get("entrypoint"))
+		if p.command == nil {
 			p.command = []string{"stepmesh"}
 		}
 		p.command = append(p.command, texts(service.Get("command"))...)
@@ -199,14 +225,16 @@ func TestCompose(t *testing.T) {
 			p.env = append(p.env, key+"="+value.Str)
 		}
 		for _, port := range slices.Concat(texts(service.Get("expose")), texts(service.Get("ports.#.target"))) {
-			p.ports[port], h.routes[name+":"+port] = testenv.Address(t), []endpoint{{p, port}}
+			p.ports[port] = testenv.Address(t)
+			h.routes[name+":"+port] = []endpoint{{p, port}}
 		}
 		if open := service.Get(`ports.#(host_ip!="127.0.0.1")`); open.Exists() {
 			t.Errorf("%s publishes %s beyond loopback, without TLS", name, open.Raw)
 		}
 		for _, volume := range service.Get("volumes").Array() {
 			// Compose prints a dollar sign twice.
-			source, target := strings.ReplaceAll(volume.Get("source").Str, "$$", "$"), volume.Get("target").Str
+			source := strings.ReplaceAll(volume.Get("source").Str, "$$", "$")
+			target := volume.Get("target").Str
 			if volume.Get("type").Str != "bind" {
 				p.files[target+"/"] = ""
 			} else if must(os.Stat(source)).IsDir() {
@@ -223,9 +251,12 @@ func TestCompose(t *testing.T) {
 		}
 		return err
 	})
-	o := h.operator(false)
+	o := h.operator()
 	for _, args := range [][]string{{"draw", "example"}, {"tools", "get", "queue_health"}} {
-		await(t, "the workers", func() error { _, err := o.try(args...); return err })
+		await(t, "the workers", func() error {
+			_, err := o.try(args...)
+			return err
+		})
 	}
 	o.exercise()
 }

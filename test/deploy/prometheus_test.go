@@ -24,7 +24,8 @@ type prometheus struct {
 // startPrometheus configures it from the PodMonitor and the PrometheusRule, as the operator would.
 func startPrometheus(c *cluster) prometheus {
 	type object = map[string]any
-	dir, address := c.t.TempDir(), testenv.Address(c.t)
+	dir := c.t.TempDir()
+	address := testenv.Address(c.t)
 	monitor := c.objects.of("PodMonitor").find(c.t, "stepmesh")
 	endpoint := monitor.Get("spec.podMetricsEndpoints.0")
 	var targets []object
@@ -36,18 +37,28 @@ func startPrometheus(c *cluster) prometheus {
 		targets = append(targets, object{"targets": []string{p.ports[endpoint.Get("port").Str]}, "labels": labels})
 	}
 	rules := c.objects.of("PrometheusRule").find(c.t, "stepmesh").Get("spec")
+	toPrometheus := strings.NewReplacer("targetLabel", "target_label", "sourceLabels", "source_labels")
 	config := object{
 		"global":     object{"scrape_interval": "1s", "evaluation_interval": "1s"},
 		"rule_files": []string{write(dir+"/rules.yaml", rules.Raw)},
-		"scrape_configs": []object{{
-			"job_name": "podMonitor", "scheme": endpoint.Get("scheme").Str, "static_configs": targets,
-			"authorization":   object{"credentials": c.secret(endpoint.Get("authorization.credentials"))},
-			"tls_config":      object{"server_name": endpoint.Get("tlsConfig.serverName").Str, "ca_file": write(dir+"/ca.crt", c.secret(endpoint.Get("tlsConfig.ca.secret")))},
-			"relabel_configs": json.RawMessage(strings.NewReplacer("targetLabel", "target_label", "sourceLabels", "source_labels").Replace(endpoint.Get("relabelings").Raw)),
-		}},
+		"scrape_configs": []object{
+			{
+				"job_name":       "podMonitor",
+				"scheme":         endpoint.Get("scheme").Str,
+				"static_configs": targets,
+				"authorization":  object{"credentials": c.secret(endpoint.Get("authorization.credentials"))},
+				"tls_config": object{
+					"server_name": endpoint.Get("tlsConfig.serverName").Str,
+					"ca_file":     write(dir+"/ca.crt", c.secret(endpoint.Get("tlsConfig.ca.secret"))),
+				},
+				"relabel_configs": json.RawMessage(toPrometheus.Replace(endpoint.Get("relabelings").Raw)),
+			},
+		},
 	}
+	configFile := dir + "/prometheus.yaml"
+	write(configFile, string(must(json.Marshal(config))))
 	testenv.Run(c.t, testenv.Command{Path: "prometheus", ReadyText: "Server is ready", Args: []string{
-		"--config.file", write(dir+"/prometheus.yaml", string(must(json.Marshal(config)))), "--storage.tsdb.path", dir + "/data", "--web.listen-address", address,
+		"--config.file", configFile, "--storage.tsdb.path", dir + "/data", "--web.listen-address", address,
 	}})
 	return prometheus{c, "http://" + address + "/api/v1/", len(targets), rules}
 }
@@ -114,7 +125,8 @@ func (p prometheus) runEveryQuery() {
 	await(t, "every alert to be evaluated, and quiet on a healthy mesh", func() error {
 		rules, err := get(p.api+"rules", "", nil)
 		states := rules.Get(`data.groups.0.rules.#(health=="ok")#.{name,state}`)
-		if len(states.Array()) != len(alerts) || states.Get(`#(state=="firing")`).Exists() || states.Get(`#(name=="StepmeshDown").state`).Str != "inactive" {
+		if len(states.Array()) != len(alerts) || states.Get(`#(state=="firing")`).Exists() ||
+			states.Get(`#(name=="StepmeshDown").state`).Str != "inactive" {
 			return errors.Join(errors.New(states.Raw), err)
 		}
 		return nil

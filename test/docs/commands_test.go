@@ -20,10 +20,13 @@ func askForGrammar(t *testing.T) grammar {
 	t.Helper()
 	output := must(os.Create(filepath.Join(t.TempDir(), "names")))
 	defer output.Close()
-	args, stdout := os.Args, os.Stdout
-	os.Args, os.Stdout = []string{"stepmesh", "settings", "--names"}, output
+	args := os.Args
+	stdout := os.Stdout
+	os.Args = []string{"stepmesh", "settings", "--names"}
+	os.Stdout = output
 	code := cli.Main()
-	os.Args, os.Stdout = args, stdout
+	os.Args = args
+	os.Stdout = stdout
 	if code != 0 {
 		t.Fatalf("stepmesh settings exited with %d", code)
 	}
@@ -45,14 +48,17 @@ func (g grammar) isGroup(command string) bool {
 
 // check takes what follows "stepmesh". A word in capitals stands for an argument.
 func (g grammar) check(line string) error {
-	command, words := "stepmesh", word.FindAllString(line, -1)
+	command := "stepmesh"
+	words := word.FindAllString(line, -1)
 	path := []string{command}
 	for g.isGroup(command) {
 		if len(words) == 0 || !name.MatchString(words[0]) {
 			path = append(path, command+" list") // the default in a group
 			break
 		}
-		if command, words = command+" "+words[0], words[1:]; !slices.Contains(g, command) {
+		command += " " + words[0]
+		words = words[1:]
+		if !slices.Contains(g, command) {
 			return fmt.Errorf("there is no command %q", command)
 		}
 		path = append(path, command)
@@ -61,7 +67,8 @@ func (g grammar) check(line string) error {
 		if slices.Contains([]string{"--", "#", "|", "&"}, arg) {
 			break
 		}
-		if flag := flagName.FindString(arg); flag != "" && !slices.ContainsFunc(path, func(at string) bool { return slices.Contains(g, at+" "+flag) }) {
+		flag := flagName.FindString(arg)
+		if flag != "" && !slices.ContainsFunc(path, func(at string) bool { return slices.Contains(g, at+" "+flag) }) {
 			return fmt.Errorf("%q has no flag %s", command, flag)
 		}
 		if text := strings.Trim(arg, "'"); strings.HasPrefix(arg, "'{") && !json.Valid([]byte(text)) {
@@ -86,8 +93,9 @@ func commandLines(t *testing.T) (found []block) {
 			found = append(found, block{page, span[1]})
 		}
 	}
+	commandComment := regexp.MustCompile(`(?m)^(?://\t|# +)((?:stepmesh|go|make) .*)`)
 	for page, text := range read("examples/*/main.go", "examples/*/*.yaml") {
-		for _, comment := range regexp.MustCompile(`(?m)^(?://\t|# +)((?:stepmesh|go|make) .*)`).FindAllStringSubmatch(text, -1) {
+		for _, comment := range commandComment.FindAllStringSubmatch(text, -1) {
 			found = append(found, block{page, comment[1]})
 		}
 	}
@@ -119,11 +127,12 @@ func TestCommandsAndFlagsExist(t *testing.T) {
 }
 
 func TestTheCommandPageListsRealCommands(t *testing.T) {
-	g, page := askForGrammar(t), string(must(os.ReadFile(filepath.Join(root, "docs/cli.md"))))
+	g := askForGrammar(t)
+	page := string(must(os.ReadFile(filepath.Join(root, "docs/cli.md"))))
 	tables, _, _ := strings.Cut(page, "\n### ")
 	// A row's first cell names its commands, as in `runs get\|join THREAD`.
-	rows := regexp.MustCompile("(?m)^\\| `([a-z-]+)((?: [a-z]+(?:\\\\\\|[a-z]+)*)?)(.*?)`").FindAllStringSubmatch(tables, -1)
-	for _, row := range rows {
+	firstCell := regexp.MustCompile("(?m)^\\| `([a-z-]+)((?: [a-z]+(?:\\\\\\|[a-z]+)*)?)(.*?)`")
+	for _, row := range firstCell.FindAllStringSubmatch(tables, -1) {
 		for verb := range strings.SplitSeq(strings.TrimSpace(row[2]), `\|`) {
 			if err := g.check(row[1] + " " + verb + row[3]); err != nil {
 				t.Errorf("%s: %v", row[0], err)
@@ -131,7 +140,8 @@ func TestTheCommandPageListsRealCommands(t *testing.T) {
 		}
 	}
 	for _, entry := range g {
-		if words := strings.Fields(entry); len(words) == 2 && name.MatchString(words[1]) && !strings.Contains(page, "`"+words[1]) {
+		words := strings.Fields(entry)
+		if len(words) == 2 && name.MatchString(words[1]) && !strings.Contains(page, "`"+words[1]) {
 			t.Errorf("docs/cli.md leaves out %s", entry)
 		}
 	}
@@ -139,7 +149,8 @@ func TestTheCommandPageListsRealCommands(t *testing.T) {
 
 func TestMakeTargetsAndPackagesExist(t *testing.T) {
 	makefile := string(must(os.ReadFile(filepath.Join(root, "Makefile"))))
-	targets, folder := regexp.MustCompile(`^make((?: [a-z-]+\b)+)`), regexp.MustCompile(`^go (?:run|install|test) .*?(\./[a-z/]+)(?:\s|\.\.\.|$)`)
+	targets := regexp.MustCompile(`^make((?: [a-z-]+\b)+)`)
+	folder := regexp.MustCompile(`^go (?:run|install|test) .*?(\./[a-z/]+)(?:\s|\.\.\.|$)`)
 	for _, line := range commandLines(t) {
 		if found := targets.FindStringSubmatch(line.code); found != nil {
 			for target := range strings.FieldsSeq(found[1]) {

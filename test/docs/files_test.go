@@ -43,14 +43,19 @@ func TestGraphAndToolFilesLoad(t *testing.T) {
 
 func TestRequestsByGrpcurlFitTheirMessages(t *testing.T) {
 	methods := pb.File_stepmesh_v1_coordinator_proto.Services().ByName("CoordinatorService").Methods()
-	call, variable := regexp.MustCompile(`(?m)^rpc (\w+) '(\{.*?\})'`), regexp.MustCompile(`'"\$\w+"'`)
+	call := regexp.MustCompile(`(?m)^rpc (\w+) '(\{.*?\})'`)
+	variable := regexp.MustCompile(`'"\$\w+"'`)
 	count := 0
 	for _, b := range blocks(t, "sh") {
 		for _, found := range call.FindAllStringSubmatch(b.code, -1) {
 			count++
-			if method := methods.ByName(protoreflect.Name(found[1])); method == nil {
+			method := methods.ByName(protoreflect.Name(found[1]))
+			if method == nil {
 				t.Errorf("%s: there is no RPC %s", b.page, found[1])
-			} else if err := protojson.Unmarshal([]byte(variable.ReplaceAllString(found[2], "")), dynamicpb.NewMessage(method.Input())); err != nil {
+				continue
+			}
+			request := variable.ReplaceAllString(found[2], "")
+			if err := protojson.Unmarshal([]byte(request), dynamicpb.NewMessage(method.Input())); err != nil {
 				t.Errorf("%s: %s: %v", b.page, found[0], err)
 			}
 		}

@@ -17,7 +17,8 @@ import (
 )
 
 var packages = []string{
-	"context", "errors", "fmt", "log", "net/http", "testing", "time", "./agent", "./agent/agenttest", "./agent/deep", "./agent/middleware", "./agent/openai", "./agent/provider",
+	"context", "errors", "fmt", "log", "net/http", "testing", "time",
+	"./agent", "./agent/agenttest", "./agent/deep", "./agent/middleware", "./agent/openai", "./agent/provider",
 	"./auth", "./client", "./graph", "./nodeworker", "./security", "./stepmeshtest", "./store", "./tool", "./toolsvc",
 }
 
@@ -25,25 +26,33 @@ var packages = []string{
 var excerpt = regexp.MustCompile(`not used$|^missing return$|^no new variables|^(too many|not enough) return values`)
 
 func TestGoFragmentsCompile(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, packages...)...)
+	args := append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, packages...)
+	list := exec.CommandContext(t.Context(), "go", args...)
 	list.Dir = root
-	header, exports := "package page\n", map[string]string{}
+	header := "package page\n"
+	exports := map[string]string{}
 	var names []string
 	for line := range strings.Lines(string(must(list.Output()))) {
 		path, export, _ := strings.Cut(strings.TrimSpace(line), " ")
-		header, exports[path] = header+`import "`+path+"\"\n", export
+		header += `import "` + path + "\"\n"
+		exports[path] = export
 		names = append(names, filepath.Base(path))
 	}
 	files := token.NewFileSet()
-	imports := importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	imports := importer.ForCompiler(files, "gc",
+		func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	prelude := header + string(must(os.ReadFile("testdata/prelude.txt")))
 	check := func(name, code string) (problems []string) {
 		var fragment *ast.File
 		var err error
 		for _, whole := range []string{
-			code, header + code, header + "func _() (graph.Update, error) {\n" + code + "}", header + "var _ = agent.Config{\n" + code + "}",
+			code,
+			header + code,
+			header + "func _() (graph.Update, error) {\n" + code + "}",
+			header + "var _ = agent.Config{\n" + code + "}",
 		} {
-			if fragment, err = parser.ParseFile(files, name, whole, parser.SkipObjectResolution); err == nil {
+			fragment, err = parser.ParseFile(files, name, whole, parser.SkipObjectResolution)
+			if err == nil {
 				break
 			}
 		}
@@ -52,11 +61,14 @@ func TestGoFragmentsCompile(t *testing.T) {
 		}
 		fragment.Name.Name = "page"
 		config := types.Config{Importer: imports, Error: func(err error) {
-			if problem, _ := errors.AsType[types.Error](err); files.File(problem.Pos).Name() == name && !excerpt.MatchString(problem.Msg) && !strings.Contains(problem.Msg, "declar") {
+			problem, _ := errors.AsType[types.Error](err)
+			harmless := excerpt.MatchString(problem.Msg) || strings.Contains(problem.Msg, "declar")
+			if files.File(problem.Pos).Name() == name && !harmless {
 				problems = append(problems, problem.Msg)
 			}
 		}}
-		_, _ = config.Check("page", files, []*ast.File{fragment, must(parser.ParseFile(files, "prelude", prelude, parser.SkipObjectResolution))}, nil)
+		declarations := must(parser.ParseFile(files, "prelude", prelude, parser.SkipObjectResolution))
+		_, _ = config.Check("page", files, []*ast.File{fragment, declarations}, nil)
 		return problems
 	}
 	if len(check("wrong", "graph.Set(&s.Reply, 1)\n")) == 0 || len(check("wrong", "b.Nod()\n")) == 0 {

@@ -57,21 +57,26 @@ func blocks(t *testing.T, languages ...string) (found []block) {
 
 func anchors(text string) (found []string) {
 	punctuation := regexp.MustCompile(`[^\w -]`)
-	for _, title := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(fenced.ReplaceAllString(text, ""), -1) {
+	heading := regexp.MustCompile(`(?m)^#+ (.*)$`)
+	for _, title := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(text, ""), -1) {
 		found = append(found, strings.ReplaceAll(strings.ToLower(punctuation.ReplaceAllString(title[1], "")), " ", "-"))
 	}
 	return found
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	link, texts := regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)]+))?\)`), pages()
+	link := regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)]+))?\)`)
+	texts := pages()
 	for page, text := range texts {
-		for _, found := range link.FindAllStringSubmatch(inline.ReplaceAllString(fenced.ReplaceAllString(text, ""), ""), -1) {
-			target, anchor := page, found[2]
+		prose := inline.ReplaceAllString(fenced.ReplaceAllString(text, ""), "")
+		for _, found := range link.FindAllStringSubmatch(prose, -1) {
+			target := page
+			anchor := found[2]
 			if found[1] != "" {
 				target = filepath.Join(filepath.Dir(page), found[1])
 			}
-			if _, err := os.Stat(target); err != nil || anchor != "" && !slices.Contains(anchors(texts[target]), anchor) {
+			_, err := os.Stat(target)
+			if err != nil || anchor != "" && !slices.Contains(anchors(texts[target]), anchor) {
 				t.Errorf("%s: %s leads nowhere", page, found[0])
 			}
 		}

@@ -45,12 +45,22 @@ type mesh struct {
 
 func startMesh(t *testing.T, data, redis string, g *graph.Graph) mesh {
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
-	services := must(devmesh.Start(devmesh.Config{DataDir: data, Logger: log, Store: checkpointsvc.Config{Redis: redis}, Coordinator: coordinator.Config{Grace: 2 * time.Second}}))
+	services := must(devmesh.Start(devmesh.Config{
+		DataDir:     data,
+		Logger:      log,
+		Store:       checkpointsvc.Config{Redis: redis},
+		Coordinator: coordinator.Config{Grace: 2 * time.Second},
+	}))
 	m := mesh{must(client.New(client.Config{Address: services.Address})), services}
-	worker := must(nodeworker.New(nodeworker.Config{Address: services.Address, Name: "fixture", DrainTimeout: time.Millisecond, Logger: log}, g))
+	config := nodeworker.Config{Address: services.Address, Name: "fixture", DrainTimeout: time.Millisecond, Logger: log}
+	worker := must(nodeworker.New(config, g))
 	var working sync.WaitGroup
 	working.Go(func() { _ = worker.Run(t.Context()) }) // if it fails, nothing runs
-	t.Cleanup(func() { working.Wait(); _ = m.Close(); ok(t, services.Stop()) })
+	t.Cleanup(func() {
+		working.Wait()
+		_ = m.Close()
+		ok(t, services.Stop())
+	})
 	<-worker.Ready()
 	return m
 }
@@ -65,7 +75,8 @@ func TestEveryFormatOpensAndRunsOn(t *testing.T) {
 	}
 	for _, folder := range folders {
 		unpack := func(name string) []byte {
-			return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(filepath.Join(folder, name))))))))
+			packed := must(os.ReadFile(filepath.Join(folder, name)))
+			return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))
 		}
 		t.Run(folder+"/embedded", func(t *testing.T) {
 			t.Parallel()
@@ -85,7 +96,8 @@ func TestEveryFormatOpensAndRunsOn(t *testing.T) {
 		})
 		t.Run(folder+"/export", func(t *testing.T) {
 			t.Parallel()
-			m, archive := startMesh(t, t.TempDir(), "", fixtureGraph("new", nil)), unpack("export.gz")
+			m := startMesh(t, t.TempDir(), "", fixtureGraph("new", nil))
+			archive := unpack("export.gz")
 			must(m.Import(t.Context(), bytes.NewReader(archive), int64(len(archive)), client.ImportOptions{}))
 			checkThreads(t, m.Client)
 		})
@@ -120,20 +132,23 @@ func checkThreads(t *testing.T, c *client.Client) {
 	for thread, checkpoints := range map[string]int{"finished": 10, "paused": 3, "forked": 6, "cancelled": 2} {
 		expect(t, "the length of the history of "+thread, len(history(t, c, thread)), checkpoints)
 	}
-	expect(t, "the old branch", summary(must(client.Decode[state](history(t, c, "forked")[1].GetValues()))), ": "+allOld+"; Hel old")
+	expect(t, "the old branch", summary(must(client.Decode[state](history(t, c, "forked")[1].GetValues()))),
+		": "+allOld+"; Hel old")
 	var found []string
 	for thread, err := range c.Threads(ctx, client.ThreadFilter{Metadata: map[string]any{"owner": "艾达"}}) {
 		ok(t, err)
 		found = append(found, thread.GetId())
 	}
 	expect(t, "the search", fmt.Sprint(found), "[finished]")
+	threeTurns := ": " + allOld + ", " + allOld + ", quick new, call new, slow new; Hel old Hel old new"
 	for want, request := range map[string]client.Request{
-		": " + allOld + ", " + allOld + ", quick new, call new, slow new; Hel old Hel old new": {Thread: "finished", Input: state{}},
+		threeTurns:                         {Thread: "finished", Input: state{}},
 		"ask yes: " + allOld + "; Hel new": {Thread: "paused", Resume: " yes"},
 		"edited: " + allOld + "; Hel new":  {Thread: "forked"},
 		halfRun:                            {Thread: "cancelled"},
 	} {
-		expect(t, request.Thread, summary(must(client.Invoke[state](ctx, c, request)).Output), want)
+		result := must(client.Invoke[state](ctx, c, request))
+		expect(t, request.Thread, summary(result.Output), want)
 	}
 }
 
@@ -141,7 +156,9 @@ func checkStore(t *testing.T, c *client.Client) {
 	checkThreads(t, c)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	expect(t, "running", summary(must(client.Join[state](ctx, c, "running", must(c.Thread(ctx, "running")).GetRunId())).Output), halfRun)
+	runID := must(c.Thread(ctx, "running")).GetRunId()
+	result := must(client.Join[state](ctx, c, "running", runID))
+	expect(t, "running", summary(result.Output), halfRun)
 	var item json.RawMessage
 	must(c.Store().Get(ctx, []string{"users"}, "ada", &item))
 	expect(t, "the item", string(item), `{"id":9007199254740993}`)

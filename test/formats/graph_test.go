@@ -22,7 +22,8 @@ type question struct {
 // fixtureGraph must keep its shape, since stored runs wait for its version. era marks all that it
 // writes, so that a test can tell what was stored from what ran again. Only the writer stalls.
 func fixtureGraph(era string, stalled chan<- struct{}) *graph.Graph {
-	stamp := graph.NewTask("stamp", func(context.Context, int) (string, error) { return "call " + era, nil })
+	// The task's name is stored in the fixtures.
+	mark := graph.NewTask("stamp", func(context.Context, int) (string, error) { return "call " + era, nil })
 
 	inner := graph.New[question]("inner")
 	inner.Node("ask", func(ctx context.Context, s *question) (_ graph.Update, err error) {
@@ -34,22 +35,24 @@ func fixtureGraph(era string, stalled chan<- struct{}) *graph.Graph {
 	inner.Edge(graph.Start, "ask")
 
 	b := graph.New[state]("fixture")
-	b.Tasks(stamp)
+	b.Tasks(mark)
 	b.Node("quick", func(_ context.Context, s *state) (graph.Update, error) {
 		return graph.Update{graph.Append(&s.Trail, "quick "+era)}, nil
 	})
 	b.Node("slow", func(ctx context.Context, s *state) (graph.Update, error) {
-		stamped, err := stamp.Call(ctx, 1).Get(ctx)
+		marked, err := mark.Call(ctx, 1).Get(ctx)
 		if s.Mode == "stall" && stalled != nil {
 			stalled <- struct{}{}
 			<-ctx.Done()
 			err = ctx.Err()
 		}
-		return graph.Update{graph.Append(&s.Trail, stamped, "slow "+era)}, err
+		return graph.Update{graph.Append(&s.Trail, marked, "slow "+era)}, err
 	})
 	b.Subgraph("inner", inner.MustCompile())
 	b.Node("reply", func(_ context.Context, s *state) (graph.Update, error) {
-		return graph.Update{graph.Append(&s.Messages, graph.Message{Role: "assistant", Content: strings.Repeat(era, 100)})}, nil
+		return graph.Update{
+			graph.Append(&s.Messages, graph.Message{Role: "assistant", Content: strings.Repeat(era, 100)}),
+		}, nil
 	})
 	b.Edge(graph.Start, "quick")
 	b.Edge(graph.Start, "slow", "inner")

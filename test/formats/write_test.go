@@ -26,7 +26,8 @@ func writeFixtures(t *testing.T, dir string) {
 		var packed bytes.Buffer
 		packer := gzip.NewWriter(&packed)
 		must(packer.Write(content))
-		ok(t, errors.Join(packer.Close(), os.WriteFile(filepath.Join(dir, name), packed.Bytes(), 0o600)))
+		ok(t, packer.Close())
+		ok(t, os.WriteFile(filepath.Join(dir, name), packed.Bytes(), 0o600))
 	}
 	data := t.TempDir()
 	m := startMesh(t, data, "", fixtureGraph("old", stalled))
@@ -53,13 +54,23 @@ var stalled = make(chan struct{}, 1)
 func fill(t *testing.T, c *client.Client) {
 	ctx := t.Context()
 	turn := func(thread, mode string) client.Request {
-		return client.Request{Graph: "fixture", Thread: thread, Input: state{Mode: mode, Messages: []graph.Message{{Role: "user", Content: "Hello"}}}}
+		return client.Request{
+			Graph:  "fixture",
+			Thread: thread,
+			Input:  state{Mode: mode, Messages: []graph.Message{{Role: "user", Content: "Hello"}}},
+		}
 	}
-	for _, request := range []client.Request{turn("finished", ""), turn("finished", ""), turn("paused", "ask"), turn("forked", "")} {
+	for _, request := range []client.Request{
+		turn("finished", ""), turn("finished", ""), turn("paused", "ask"), turn("forked", ""),
+	} {
 		must(client.Invoke[state](ctx, c, request))
 	}
 	must(c.PutThread(ctx, "finished", client.ThreadSettings{Metadata: map[string]any{"owner": "艾达"}}))
-	must(c.UpdateState(ctx, "forked", client.Edit{Checkpoint: history(t, c, "forked")[1].GetCheckpoint(), AsNode: "inner", Values: state{Mode: "edited"}}))
+	must(c.UpdateState(ctx, "forked", client.Edit{
+		Checkpoint: history(t, c, "forked")[1].GetCheckpoint(),
+		AsNode:     "inner",
+		Values:     state{Mode: "edited"},
+	}))
 	ok(t, c.Store().Put(ctx, []string{"users"}, "ada", json.RawMessage(`{"id":9007199254740993}`), 0))
 	for _, thread := range []string{"cancelled", "running"} {
 		run := must(c.Start(ctx, turn(thread, "stall")))

@@ -11,11 +11,14 @@ func TestAnyCoordinatorAnswersForAThreadThatAnotherOwns(t *testing.T) {
 	t.Parallel()
 	m := startMesh(t, layout{coordinators: 2})
 	m.client = m.clientOf(m.coordinators[0])
-	watched, joined, cancelled := m.start("ticker", "watched", ticker{}), m.startHeld("joined"), m.startHeld("cancelled")
+	watched := m.start("ticker", "watched", ticker{})
+	joined := m.startHeld("joined")
+	cancelled := m.startHeld("cancelled")
 	m.client = m.clientOf(m.coordinators[1])
 
 	m.must(checkTickStream(func(yield func(*pb.Event, error) bool) {
-		for event, err := range m.client.Watch(m.ctx, "watched", watched.GetId(), client.WatchOptions{Modes: []client.Mode{client.Updates}}) {
+		options := client.WatchOptions{Modes: []client.Mode{client.Updates}}
+		for event, err := range m.client.Watch(m.ctx, "watched", watched.GetId(), options) {
 			if string(event.GetData()) == `{"ticks":[20]}` {
 				m.openGate("watched")
 			}

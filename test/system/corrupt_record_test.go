@@ -14,12 +14,17 @@ import (
 func TestCorruptRecordFailsItsOwnThreadAlone(t *testing.T) {
 	t.Parallel()
 	m := startMesh(t, layout{})
-	prefixes := map[string]string{"bad thread record": records.ThreadKey, "bad checkpoint": records.Checkpoints, "bad task record": records.Tasks}
+	prefixes := map[string]string{
+		"bad thread record": records.ThreadKey,
+		"bad checkpoint":    records.Checkpoints,
+		"bad task record":   records.Tasks,
+	}
 	m.pause("paused neighbour")
 	for thread := range prefixes {
 		m.pause(thread)
 	}
-	running, neighbour := m.startHeld("bad active run"), m.startHeld("running neighbour")
+	running := m.startHeld("bad active run")
+	neighbour := m.startHeld("running neighbour")
 	// A coordinator reads an active thread's records only when it takes the thread over.
 	m.coordinators[0].Kill()
 	m.corrupt("bad active run", records.Checkpoints)

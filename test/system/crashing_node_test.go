@@ -34,7 +34,11 @@ func TestNodeThatKillsItsWorkersFailsAlone(t *testing.T) {
 	if text := err.Error(); !strings.Contains(text, `node "b"`) || !strings.Contains(text, "5 workers died") {
 		t.Errorf("the error does not give the cause: %s", text)
 	}
-	result, err := client.Invoke[trail](m.ctx, m.client, client.Request{Thread: "killer", Input: map[string]bool{"crash": false}, IfBusy: client.Reject})
+	result, err := client.Invoke[trail](m.ctx, m.client, client.Request{
+		Thread: "killer",
+		Input:  map[string]bool{"crash": false},
+		IfBusy: client.Reject,
+	})
 	m.requireLog(result, err, "a", "a", "b", "c")
 	if got := len(m.starts("killer", "b")); got != lostWorkers+1 {
 		t.Errorf("b started %d times, want %d that crashed and one that did not", got, lostWorkers)

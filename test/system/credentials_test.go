@@ -11,11 +11,15 @@ import (
 
 func TestUserWhoIsDeniedConfigAndModule(t *testing.T) {
 	t.Parallel()
-	for name, startServer := range map[string]func(testing.TB, ...string) *testenv.RedisServer{"Redis": testenv.Redis, "Valkey": testenv.Valkey} {
+	for name, startServer := range map[string]func(testing.TB, ...string) *testenv.RedisServer{
+		"Redis":  testenv.Redis,
+		"Valkey": testenv.Valkey,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := startServer(t)
-			if err := server.Do(t.Context(), "ACL", "SETUSER", "limited", "on", ">secret", "~*", "+@all", "-config", "-module").Err(); err != nil {
+			addUser := []any{"ACL", "SETUSER", "limited", "on", ">secret", "~*", "+@all", "-config", "-module"}
+			if err := server.Do(t.Context(), addUser...).Err(); err != nil {
 				t.Fatal(err)
 			}
 			m := startMesh(t, layout{redisURL: "redis://limited:secret@" + server.Address})
@@ -25,12 +29,16 @@ func TestUserWhoIsDeniedConfigAndModule(t *testing.T) {
 			m.must(err)
 			warned := false
 			for _, check := range diagnosis.GetChecks() {
-				warned = warned || check.GetLevel() == pb.CheckLevel_CHECK_LEVEL_WARNING && strings.Contains(check.GetDetail(), "CONFIG")
+				isWarning := check.GetLevel() == pb.CheckLevel_CHECK_LEVEL_WARNING
+				if isWarning && strings.Contains(check.GetDetail(), "CONFIG") {
+					warned = true
+				}
 			}
 			if !warned {
 				t.Errorf("no check warns that CONFIG is denied: %v", diagnosis.GetChecks())
 			}
-			if output, err := exec.CommandContext(m.ctx, stepmeshBinary, "doctor", "--address", m.coordinators[0].address).CombinedOutput(); err != nil {
+			doctor := exec.CommandContext(m.ctx, stepmeshBinary, "doctor", "--address", m.coordinators[0].address)
+			if output, err := doctor.CombinedOutput(); err != nil {
 				t.Errorf("stepmesh doctor: %v\n%s", err, output)
 			}
 		})
@@ -46,9 +54,18 @@ func TestPasswordsAndTLS(t *testing.T) {
 		"--tlsverify", "--tlscacert", certs.CAFile, "--tlscert", certs.ServerCertFile, "--tlskey", certs.ServerKeyFile)
 	natsURL := "tls://mesh:" + password + "@" + nats.Address
 	m := startMesh(t, layout{
-		redisURL: "rediss://:" + password + "@" + redis.Address, natsURL: natsURL,
-		storeFlags:       []string{"--redis-ca-file", certs.CAFile, "--redis-cert-file", certs.ClientCertFile, "--redis-key-file", certs.ClientKeyFile},
-		coordinatorFlags: []string{"--nats-ca-file", certs.CAFile, "--nats-cert-file", certs.ClientCertFile, "--nats-key-file", certs.ClientKeyFile},
+		redisURL: "rediss://:" + password + "@" + redis.Address,
+		natsURL:  natsURL,
+		storeFlags: []string{
+			"--redis-ca-file", certs.CAFile,
+			"--redis-cert-file", certs.ClientCertFile,
+			"--redis-key-file", certs.ClientKeyFile,
+		},
+		coordinatorFlags: []string{
+			"--nats-ca-file", certs.CAFile,
+			"--nats-cert-file", certs.ClientCertFile,
+			"--nats-key-file", certs.ClientKeyFile,
+		},
 		workerEnv: []string{
 			"STEPMESH_NATS=" + natsURL, "STEPMESH_NATS_CA_FILE=" + certs.CAFile,
 			"STEPMESH_NATS_CERT_FILE=" + certs.ClientCertFile, "STEPMESH_NATS_KEY_FILE=" + certs.ClientKeyFile,

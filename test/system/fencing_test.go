@@ -14,8 +14,10 @@ func TestFrozenOwnerCannotWriteAfterATakeover(t *testing.T) {
 	redis := testenv.Redis(t)
 	m := newMesh(t, layout{redisURL: redis.URL, natsURL: testenv.NATS(t).URL})
 	m.redis = redis
-	oldStore, newStore := m.addStore(), m.addStore()
-	oldOwner, newOwner := m.addCoordinator(oldStore), m.addCoordinator(newStore)
+	oldStore := m.addStore()
+	newStore := m.addStore()
+	oldOwner := m.addCoordinator(oldStore)
+	newOwner := m.addCoordinator(newStore)
 	m.addWorker()
 	m.awaitReady(m.services()...)
 	m.client = m.clientOf(oldOwner)

@@ -130,7 +130,8 @@ type blob struct {
 
 func blobGraph(l ledger) *graph.Graph {
 	report := func(s *blob) graph.Change {
-		return graph.Set(&s.Got, []string{fmt.Sprintf("%d x, %d y", strings.Count(s.Text, "x"), strings.Count(s.Text, "y"))})
+		counts := fmt.Sprintf("%d x, %d y", strings.Count(s.Text, "x"), strings.Count(s.Text, "y"))
+		return graph.Set(&s.Got, []string{counts})
 	}
 	b := graph.New[blob]("blob")
 	b.Node("replace", func(ctx context.Context, s *blob) (graph.Update, error) {

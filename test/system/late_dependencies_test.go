@@ -11,12 +11,15 @@ import (
 func TestServicesWaitForRedisAndNATS(t *testing.T) {
 	t.Parallel()
 	const notReady = healthpb.HealthCheckResponse_NOT_SERVING
-	redis, nats := testenv.Redis(t), testenv.NATS(t)
+	redis := testenv.Redis(t)
+	nats := testenv.NATS(t)
 	redis.Kill()
 	nats.Kill()
 	m := newMesh(t, layout{redisURL: redis.URL, natsURL: nats.URL})
 	m.launch()
-	store, coordinator, worker := m.stores[0], m.coordinators[0], m.workers[0]
+	store := m.stores[0]
+	coordinator := m.coordinators[0]
+	worker := m.workers[0]
 	// Every service starts as not ready, so that says something only once it has tried.
 	m.awaitLog(coordinator, "waiting for the store")
 	m.awaitLog(worker, "waiting for a coordinator")

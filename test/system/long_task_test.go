@@ -22,7 +22,8 @@ func TestLongNodeStartsOnceWhileItsWorkerDrains(t *testing.T) {
 	run := m.start("chain", "thread", trail{Hold: "b", Linger: longerThanEveryTimer})
 	pid := m.awaitStarts("thread", "b", 1)[0].PID
 	m.openGate("thread")
-	m.must(m.workers[slices.IndexFunc(m.workers, func(w *service) bool { return w.PID() == pid })].Stop(time.Minute))
+	busy := slices.IndexFunc(m.workers, func(w *service) bool { return w.PID() == pid })
+	m.must(m.workers[busy].Stop(time.Minute))
 
 	m.finish(run, "a", "b", "c")
 	m.requireNoTaskStartedTwice()
@@ -34,7 +35,8 @@ func TestLongNodeStartsOnceWhileItsWorkerDrains(t *testing.T) {
 func TestLongNodeOutlivesCoordinatorsAndNATS(t *testing.T) {
 	t.Parallel()
 	m := startMesh(t, layout{coordinators: 2, workers: 2, coordinatorFlags: shortTimes})
-	endsMeanwhile, stillRunning := m.startHeld("ends meanwhile"), m.startHeld("still running")
+	endsMeanwhile := m.startHeld("ends meanwhile")
+	stillRunning := m.startHeld("still running")
 	for _, c := range m.coordinators {
 		c.Kill()
 	}

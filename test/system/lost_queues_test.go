@@ -17,7 +17,8 @@ func TestRunsGoOnWhenANATSClusterLosesItsQueues(t *testing.T) {
 
 	leader := m.leaderOf(cluster)
 	leader.Kill()
-	m.must(cluster.Nodes[(slices.Index(cluster.Nodes, leader)+1)%len(cluster.Nodes)].Restart())
+	follower := cluster.Nodes[(slices.Index(cluster.Nodes, leader)+1)%len(cluster.Nodes)]
+	m.must(follower.Restart())
 	m.awaitTicks("thread")
 	m.finishTicker(run)
 	m.requireNoTaskStartedTwice()

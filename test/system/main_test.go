@@ -44,7 +44,8 @@ func buildAndRun(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if workerBinary, err = os.Executable(); err != nil {
+	workerBinary, err = os.Executable()
+	if err != nil {
 		return err
 	}
 	stepmeshBinary = filepath.Join(dir, "stepmesh")

@@ -99,7 +99,8 @@ func (m *mesh) addStore() *service {
 }
 
 func (m *mesh) addCoordinator(stores ...*service) *service {
-	s := m.serve("coordinator", slices.Concat([]string{"--checkpoints", addressesOf(stores), "--nats", m.layout.natsURL}, m.layout.coordinatorFlags))
+	s := m.serve("coordinator", slices.Concat(
+		[]string{"--checkpoints", addressesOf(stores), "--nats", m.layout.natsURL}, m.layout.coordinatorFlags))
 	m.coordinators = append(m.coordinators, s)
 	return s
 }
@@ -107,7 +108,9 @@ func (m *mesh) addCoordinator(stores ...*service) *service {
 func (m *mesh) addWorker() *service {
 	address := testenv.Address(m.t)
 	s := m.spawn("worker", address, testenv.Command{Path: workerBinary, Env: append([]string{
-		ledgerVariable + "=" + string(m.ledger), "STEPMESH_ADDRESS=" + addressesOf(m.coordinators), "STEPMESH_WORKER_LISTEN=" + address,
+		ledgerVariable + "=" + string(m.ledger),
+		"STEPMESH_ADDRESS=" + addressesOf(m.coordinators),
+		"STEPMESH_WORKER_LISTEN=" + address,
 	}, m.layout.workerEnv...)})
 	m.workers = append(m.workers, s)
 	return s
@@ -115,12 +118,18 @@ func (m *mesh) addWorker() *service {
 
 func (m *mesh) serve(command string, flags []string) *service {
 	address := testenv.Address(m.t)
-	return m.spawn(command, address, testenv.Command{Path: stepmeshBinary, Args: append([]string{command, "--listen", address}, flags...)})
+	return m.spawn(command, address, testenv.Command{
+		Path: stepmeshBinary,
+		Args: append([]string{command, "--listen", address}, flags...),
+	})
 }
 
 func (m *mesh) spawn(kind, address string, command testenv.Command) *service {
 	if m.layout.emptyEnvironment {
-		command = testenv.Command{Path: "env", Args: slices.Concat([]string{"-i"}, command.Env, []string{command.Path}, command.Args)}
+		command = testenv.Command{
+			Path: "env",
+			Args: slices.Concat([]string{"-i"}, command.Env, []string{command.Path}, command.Args),
+		}
 	}
 	s := &service{testenv.Run(m.t, command), kind + " at " + address, address}
 	m.t.Cleanup(func() {

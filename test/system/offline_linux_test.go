@@ -48,7 +48,8 @@ func TestMeshNeedsNoKeysAndStaysOnLoopback(t *testing.T) {
 	for found := range sockets {
 		seen[found.holder] = true
 		// UDP on loopback would be a name lookup through a local resolver.
-		if strings.HasPrefix(found.table, "udp") || !found.local.IsLoopback() || !found.remote.IsLoopback() && !found.remote.IsUnspecified() {
+		if strings.HasPrefix(found.table, "udp") || !found.local.IsLoopback() ||
+			!found.remote.IsLoopback() && !found.remote.IsUnspecified() {
 			t.Errorf("the %s has a %s socket from %v to %v", found.holder.name, found.table, found.local, found.remote)
 		}
 	}

@@ -32,7 +32,8 @@ func TestOddThreadIDsStayWholeOnACluster(t *testing.T) {
 
 	shardsOf := map[string]int{}
 	for _, node := range cluster.Nodes {
-		held, all := 0, m.contentsOf(node)
+		held := 0
+		all := m.contentsOf(node)
 		for _, thread := range threads {
 			if len(all.tracesOf(thread)) > 0 {
 				held++

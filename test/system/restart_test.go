@@ -23,7 +23,8 @@ func TestDevFinishesARunAfterSIGKILL(t *testing.T) {
 			t.Parallel()
 			m := newMesh(t, layout{})
 			dev := m.serve("dev", append([]string{"--data", t.TempDir(), "--http", testenv.Address(t)}, shortTimes...))
-			m.coordinators, m.client = []*service{dev}, m.clientOf(dev)
+			m.coordinators = []*service{dev}
+			m.client = m.clientOf(dev)
 			worker := m.addWorker()
 			m.awaitReady(dev, worker)
 			run := m.start("spread", "thread", trail{Hold: "part"})
@@ -73,7 +74,10 @@ func TestPausedThreadResumesAfterEveryProcessRestarts(t *testing.T) {
 	m.must(m.nats.Restart())
 	m.restart(m.services()...)
 
-	result, err := client.Invoke[trail](m.ctx, m.clientOf(m.coordinators...), client.Request{Thread: "thread", Answers: map[string]any{question.GetId(): "yes"}})
+	result, err := client.Invoke[trail](m.ctx, m.clientOf(m.coordinators...), client.Request{
+		Thread:  "thread",
+		Answers: map[string]any{question.GetId(): "yes"},
+	})
 	m.requireLog(result, err, "draft", "yes", "send")
 	m.requireNoTaskStartedTwice()
 }

@@ -20,7 +20,9 @@ const keptCheckpoints = 10
 
 func TestTrimmedChatLevelsOff(t *testing.T) {
 	t.Parallel()
-	m := startMesh(t, layout{coordinatorFlags: []string{"--keep-checkpoints", fmt.Sprint(keptCheckpoints), "--replay-window", "1s"}})
+	m := startMesh(t, layout{
+		coordinatorFlags: []string{"--keep-checkpoints", fmt.Sprint(keptCheckpoints), "--replay-window", "1s"},
+	})
 	m.chat("chat", 0, 100)
 	early := m.sizeOncePruned("chat")
 	m.chat("chat", 100, 1000)
@@ -53,7 +55,9 @@ func TestExpiredAndDeletedThreadsLeaveNoKey(t *testing.T) {
 			t.Fatalf("%q should have a table, events and index entries, and has %q", thread, traces)
 		}
 	}
-	_, err := m.client.PutThread(m.ctx, "thread that expires", client.ThreadSettings{Retention: &pb.Retention{Ttl: durationpb.New(time.Second)}})
+	_, err := m.client.PutThread(m.ctx, "thread that expires", client.ThreadSettings{
+		Retention: &pb.Retention{Ttl: durationpb.New(time.Second)},
+	})
 	m.must(err)
 	m.must(m.client.DeleteThread(m.ctx, "thread that is deleted"))
 
@@ -68,7 +72,10 @@ func (m *mesh) chat(thread string, from, to int) {
 	m.t.Helper()
 	for turn := from; turn < to; turn++ {
 		_, err := client.Invoke[chat](m.ctx, m.client, client.Request{
-			Graph: "chat", Thread: thread, Input: chat{[]graph.Message{{Role: "user", Content: said(turn)}}}, Modes: []client.Mode{client.Values},
+			Graph:  "chat",
+			Thread: thread,
+			Input:  chat{[]graph.Message{{Role: "user", Content: said(turn)}}},
+			Modes:  []client.Mode{client.Values},
 		})
 		m.must(err)
 	}

@@ -19,11 +19,19 @@ func TestRollingRestartFailsNoRunAndRepeatsNoTask(t *testing.T) {
 	ctx, cancel := context.WithCancel(m.ctx)
 	loading, stopLoad := context.WithCancel(ctx)
 	var callers errgroup.Group
-	defer func() { stopLoad(); cancel(); _ = callers.Wait() }()
+	defer func() {
+		stopLoad()
+		cancel()
+		_ = callers.Wait()
+	}()
 	for caller := range 4 {
 		callers.Go(func() error {
 			for n := 0; loading.Err() == nil; n++ {
-				request := client.Request{Graph: "ticker", Thread: fmt.Sprint("load-", caller, "-", n), Input: ticker{Limit: 3}}
+				request := client.Request{
+					Graph:  "ticker",
+					Thread: fmt.Sprint("load-", caller, "-", n),
+					Input:  ticker{Limit: 3},
+				}
 				if err := checkTicks(client.Invoke[ticker](ctx, m.client, request)); err != nil {
 					return fmt.Errorf("%s: %w", request.Thread, err)
 				}
@@ -32,10 +40,16 @@ func TestRollingRestartFailsNoRunAndRepeatsNoTask(t *testing.T) {
 		})
 	}
 	callers.Go(func() error {
-		return checkTicks(client.Invoke[ticker](ctx, m.client, client.Request{Graph: "ticker", Thread: "waiting", Input: ticker{}}))
+		request := client.Request{Graph: "ticker", Thread: "waiting", Input: ticker{}}
+		return checkTicks(client.Invoke[ticker](ctx, m.client, request))
 	})
 	callers.Go(func() error {
-		return checkTickStream(m.client.Stream(ctx, client.Request{Graph: "ticker", Thread: "streamed", Input: ticker{}, Modes: []client.Mode{client.Updates}}))
+		return checkTickStream(m.client.Stream(ctx, client.Request{
+			Graph:  "ticker",
+			Thread: "streamed",
+			Input:  ticker{},
+			Modes:  []client.Mode{client.Updates},
+		}))
 	})
 
 	for _, s := range m.services() {

@@ -98,7 +98,8 @@ func checkTicks(result client.Result[ticker], err error) error {
 	if err != nil {
 		return err
 	}
-	ticks, limit := result.Output.Ticks, result.Output.Limit
+	ticks := result.Output.Ticks
+	limit := result.Output.Limit
 	whole := len(ticks) > 0 && (limit == 0 || len(ticks) == limit)
 	for i, tick := range ticks {
 		whole = whole && tick == i
@@ -117,7 +118,11 @@ func (m *mesh) runChain(thread string) {
 // pause takes a thread of "approval" to its question.
 func (m *mesh) pause(thread string) *pb.Interrupt {
 	m.t.Helper()
-	result, err := client.Invoke[trail](m.ctx, m.client, client.Request{Graph: "approval", Thread: thread, Input: trail{}})
+	result, err := client.Invoke[trail](m.ctx, m.client, client.Request{
+		Graph:  "approval",
+		Thread: thread,
+		Input:  trail{},
+	})
 	m.must(err)
 	if len(result.Run.GetInterrupts()) != 1 {
 		m.t.Fatalf("got %v, want a run with one question", result.Run)
@@ -166,7 +171,8 @@ func (m *mesh) exercise() {
 		m.must(err)
 		threads = append(threads, thread.GetId())
 	}
-	if slices.Sort(threads); !slices.Equal(threads, []string{"chain", "copy", "spread"}) {
+	slices.Sort(threads)
+	if !slices.Equal(threads, []string{"chain", "copy", "spread"}) {
 		m.t.Errorf("the threads are %q", threads)
 	}
 	if got := len(m.history("chain")); got != chainCheckpoints {

@@ -49,7 +49,9 @@ func (m *mesh) reflect(s *service) (names []string) {
 	defer conn.Close()
 	stream, err := reflectionpb.NewServerReflectionClient(conn).ServerReflectionInfo(m.ctx)
 	m.must(err)
-	m.must(stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}))
+	m.must(stream.Send(&reflectionpb.ServerReflectionRequest{
+		MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{},
+	}))
 	response, err := stream.Recv()
 	m.must(err)
 	for _, listed := range response.GetListServicesResponse().GetService() {

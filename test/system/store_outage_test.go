@@ -40,7 +40,8 @@ func TestUnreachableRedisStallsARun(t *testing.T) {
 	impatient, err := client.New(client.Config{Address: m.coordinators[0].address, Patience: 2 * time.Second})
 	m.must(err)
 	defer impatient.Close()
-	run, stillRunning := m.startHeld("thread"), m.startHeld("still running")
+	run := m.startHeld("thread")
+	stillRunning := m.startHeld("still running")
 	m.requireStall(run, "", redis.Kill)
 	m.awaitHealth(healthpb.HealthCheckResponse_NOT_SERVING, slices.Concat(m.stores, m.coordinators)...)
 	briefly, cancel := context.WithTimeout(m.ctx, 20*time.Second)
@@ -70,7 +71,8 @@ func storeWait(run *pb.Run) *pb.Wait {
 func (m *mesh) requireStall(run *pb.Run, cause string, breakStore func()) {
 	m.t.Helper()
 	thread := run.GetThreadId()
-	for event, err := range m.client.Watch(m.ctx, thread, run.GetId(), client.WatchOptions{Modes: []client.Mode{client.Tasks}}) {
+	options := client.WatchOptions{Modes: []client.Mode{client.Tasks}}
+	for event, err := range m.client.Watch(m.ctx, thread, run.GetId(), options) {
 		m.must(err)
 		if event.GetKind() == pb.EventKind_EVENT_KIND_TASK_STARTED && event.GetNode() == "b" {
 			breakStore()

@@ -19,7 +19,8 @@ type state struct {
 }
 
 func reply(ctx context.Context, s *state) (graph.Update, error) {
-	said, info := s.Messages[len(s.Messages)-1].Content, graph.Info(ctx)
+	said := s.Messages[len(s.Messages)-1].Content
+	info := graph.Info(ctx)
 	if said == "ask me" {
 		answer, err := graph.Interrupt[string](ctx, "Which colour?")
 		if err != nil {
