@@ -28,10 +28,12 @@ func main() {
 	for line := range strings.Lines(string(listed)) {
 		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
 		// buf compares the generated package's source.
-		if len(fields) < 3 || fields[0] == "main" || strings.Contains(fields[1], "/internal/") || strings.HasPrefix(fields[1], module+"proto/") {
+		if len(fields) < 3 || fields[0] == "main" || strings.Contains(fields[1], "/internal/") ||
+			strings.HasPrefix(fields[1], module+"proto/") {
 			continue
 		}
-		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", func(string) (io.ReadCloser, error) { return os.Open(fields[2]) }).Import(fields[1])
+		openExport := func(string) (io.ReadCloser, error) { return os.Open(fields[2]) }
+		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", openExport).Import(fields[1])
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -50,7 +52,10 @@ func main() {
 func features(pkg *types.Package) (found []string) {
 	show := printer{pkg}.show
 	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
-	for _, name := range slices.DeleteFunc(pkg.Scope().Names(), func(name string) bool { return !token.IsExported(name) }) {
+	for _, name := range pkg.Scope().Names() {
+		if !token.IsExported(name) {
+			continue
+		}
 		switch object := pkg.Scope().Lookup(name).(type) {
 		case *types.Const:
 			add("const %s %s = %s", name, show(object.Type()), object.Val().ExactString())
@@ -118,11 +123,13 @@ func (p printer) signature(s *types.Signature) string {
 		}
 		return shown
 	}
-	text, params := "func", list(s.Params())
+	text := "func"
+	params := list(s.Params())
 	for param := range s.TypeParams().TypeParams() {
 		text += "[" + p.plain(param) + " " + p.plain(param.Constraint()) + "]"
 	}
-	if last := len(params) - 1; s.Variadic() {
+	if s.Variadic() {
+		last := len(params) - 1
 		params[last] = "..." + strings.TrimPrefix(params[last], "[]")
 	}
 	results := strings.Join(list(s.Results()), ", ")

@@ -89,7 +89,8 @@ func (j job) assemble() (v1.Image, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.Architecture, err = architecture(program); err != nil {
+		config.Architecture, err = architecture(program)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		files.add("usr/local/bin/"+filepath.Base(path), 0o755, program)
@@ -156,5 +157,6 @@ func (l layer) pack() (v1.Layer, error) {
 	if err := w.Close(); err != nil {
 		return nil, err
 	}
-	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }, tarball.WithCompressedCaching)
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
+	return tarball.LayerFromOpener(open, tarball.WithCompressedCaching)
 }

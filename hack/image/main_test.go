@@ -32,7 +32,8 @@ func must[T any](v T, err error) T {
 
 func newJob(t *testing.T, buildFlags ...string) job {
 	dir := t.TempDir()
-	source, program := filepath.Join(dir, "main.go"), filepath.Join(dir, "stepmesh")
+	source := filepath.Join(dir, "main.go")
+	program := filepath.Join(dir, "stepmesh")
 	if err := os.WriteFile(source, []byte("package main\nfunc main() {}\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +42,12 @@ func newJob(t *testing.T, buildFlags ...string) job {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	return job{tag: "stepmesh:dev", output: filepath.Join(dir, "image.tar"), licence: "../../LICENSE", programs: []string{program}}
+	return job{
+		tag:      "stepmesh:dev",
+		output:   filepath.Join(dir, "image.tar"),
+		licence:  "../../LICENSE",
+		programs: []string{program},
+	}
 }
 
 func TestWhatTheImageHolds(t *testing.T) {
@@ -51,8 +57,10 @@ func TestWhatTheImageHolds(t *testing.T) {
 	if err := validate.Image(image); err != nil {
 		t.Fatal(err)
 	}
-	modes, contents := map[string]string{}, map[string][]byte{}
-	for files := tar.NewReader(mutate.Extract(image)); ; {
+	modes := map[string]string{}
+	contents := map[string][]byte{}
+	files := tar.NewReader(mutate.Extract(image))
+	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -61,18 +69,27 @@ func TestWhatTheImageHolds(t *testing.T) {
 			t.Errorf("%s is not root's", header.Name)
 		}
 		if mode := header.FileInfo().Mode().String(); mode != "drwxr-xr-x" {
-			modes[header.Name], contents[header.Name] = mode, must(io.ReadAll(files))
+			modes[header.Name] = mode
+			contents[header.Name] = must(io.ReadAll(files))
 		}
 	}
 	const program, roots = "usr/local/bin/stepmesh", "etc/ssl/certs/ca-certificates.crt"
-	if want := map[string]string{program: "-rwxr-xr-x", roots: "-rw-r--r--", "LICENSE": "-rw-r--r--", "tmp": "dtrwxrwxrwx"}; !maps.Equal(modes, want) {
+	want := map[string]string{program: "-rwxr-xr-x", roots: "-rw-r--r--", "LICENSE": "-rw-r--r--", "tmp": "dtrwxrwxrwx"}
+	if !maps.Equal(modes, want) {
 		t.Errorf("holds %v, want %v", modes, want)
 	}
-	if !bytes.Equal(contents[program], must(os.ReadFile(j.programs[0]))) || bytes.Count(contents[roots], []byte("BEGIN CERTIFICATE")) < 50 {
+	if !bytes.Equal(contents[program], must(os.ReadFile(j.programs[0]))) ||
+		bytes.Count(contents[roots], []byte("BEGIN CERTIFICATE")) < 50 {
 		t.Error("the program or the authorities are not whole")
 	}
-	config, dockerfile := must(image.ConfigFile()).Config, string(must(os.ReadFile("../../Dockerfile")))
-	for _, line := range []string{"USER " + config.User, "ENV " + config.Env[0], `ENTRYPOINT ["` + config.Entrypoint[0] + `"]`, "USER 65532:65532"} {
+	config := must(image.ConfigFile()).Config
+	dockerfile := string(must(os.ReadFile("../../Dockerfile")))
+	for _, line := range []string{
+		"USER " + config.User,
+		"ENV " + config.Env[0],
+		`ENTRYPOINT ["` + config.Entrypoint[0] + `"]`,
+		"USER 65532:65532",
+	} {
 		if !strings.Contains(dockerfile, "\n"+line+"\n") {
 			t.Errorf("the Dockerfile lacks %s", line)
 		}
@@ -86,7 +103,8 @@ func TestPushesTheSameImageEachTime(t *testing.T) {
 	first := must(j.run())
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	j.tag, j.push = server.Listener.Addr().String()+"/stepmesh:1", true
+	j.tag = server.Listener.Addr().String() + "/stepmesh:1"
+	j.push = true
 	must(j.run())
 	if pushed := must(remote.Head(must(name.NewTag(j.tag)))).Digest; pushed != first {
 		t.Errorf("the registry has %v, want %v", pushed, first)
@@ -95,7 +113,10 @@ func TestPushesTheSameImageEachTime(t *testing.T) {
 
 func TestRefusesWhatCouldNotStart(t *testing.T) {
 	j := newJob(t, "-buildmode=pie")
-	for want, program := range map[string]string{"needs shared libraries": j.programs[0], "not a Linux program": j.licence} {
+	for want, program := range map[string]string{
+		"needs shared libraries": j.programs[0],
+		"not a Linux program":    j.licence,
+	} {
 		j.programs = []string{program}
 		if _, err := j.run(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -21,7 +21,8 @@ func main() { log.Fatal(serve(context.Background(), os.Args[1])) }
 func serve(ctx context.Context, address string) error {
 	factory := otlpreceiver.NewFactory()
 	config := factory.CreateDefaultConfig()
-	if err := confmap.NewFromStringMap(map[string]any{"protocols::http::endpoint": address}).Unmarshal(config); err != nil {
+	err := confmap.NewFromStringMap(map[string]any{"protocols::http::endpoint": address}).Unmarshal(config)
+	if err != nil {
 		return err
 	}
 	printer, err := consumer.NewTraces(func(_ context.Context, batch ptrace.Traces) error {
