@@ -42,3 +42,6 @@ func Blame(subject, node string, record *recordpb.Task, cause *pb.Error) *pb.Err
 func BlameNode(g *spec.Graph, node string, record *recordpb.Task, cause *pb.Error) *pb.Error {
 	return Blame(fmt.Sprintf("node %q of graph %q", node, g.Spec.GetName()), node, record, cause)
 }
+
+// ErrUnknownRequest is the reply to a request of a kind that only a later release has.
+var ErrUnknownRequest = fault.New(fault.InvalidArgument, "the coordinator does not know this kind of request")

@@ -15,7 +15,7 @@ const (
 const BeatsPerGrace = 5
 
 // Refuse answers a claim or an attach that no task is waiting for. It gives nothing for another message.
-func Refuse(message machine.Message) machine.Effects {
+func Refuse(message machine.Message) (machine.AtOnce, machine.Effects) {
 	var d Dispatcher
 	switch m := message.(type) {
 	case machine.Claim:
@@ -23,7 +23,7 @@ func Refuse(message machine.Message) machine.Effects {
 	case machine.Attach:
 		d.attach(m)
 	}
-	return d.effects
+	return d.atOnce, d.effects
 }
 
 // find returns the entry of the execution that ref names, or nil.

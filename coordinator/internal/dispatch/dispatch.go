@@ -22,7 +22,8 @@ type Order struct {
 	Calling bool
 }
 
-// phase is how far an order has got. docs/architecture.md draws the ways between them.
+// phase is how far an order has got. docs/architecture.md draws the ways between them. Their order matters: from
+// ready on a task needs a worker, and from adrift on it may have one.
 type phase int
 
 const (
@@ -95,7 +96,8 @@ type Dispatcher struct {
 	// handingOver stops further tickets.
 	handingOver bool
 
-	// effects are those that have not been handed over.
+	// atOnce and effects are those that have not been handed over.
+	atOnce  machine.AtOnce
 	effects machine.Effects
 	// acking holds the entries whose ack is among the effects.
 	acking []*entry

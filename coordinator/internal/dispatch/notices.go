@@ -18,8 +18,8 @@ type TaskNotice interface {
 // Review comes now and then while there are orders, less often the longer nothing changes. It is the time to look at
 // what the tasks are waiting for.
 type Review struct {
-	// Stale says that nothing has changed for so long that reviews are as rare as they get.
-	Stale bool
+	// Rarest says that nothing has changed for so long that reviews are as rare as they get.
+	Rarest bool
 }
 
 func (Review) isNotice() {}

@@ -50,18 +50,23 @@ func (d *Dispatcher) request(m machine.Request) Notice {
 		d.Reply(e.TaskID, m.Request.GetId(), machine.ErrorReply(fault.TooLarge("a call", size, d.env.MaxBytes)))
 		return nil
 	}
-	switch m.Request.GetKind().(type) {
-	case *pb.Request_Call, *pb.Request_TakeAnswer, *pb.Request_OpenStages, *pb.Request_PutJournal,
-		*pb.Request_ListJournal:
+	if !isLookup(m.Request) {
 		return Asked{about: about(e.TaskID), Request: m.Request}
-	case nil:
-		unknown := fault.New(fault.InvalidArgument, "the coordinator does not know this kind of request")
-		d.Reply(e.TaskID, m.Request.GetId(), machine.ErrorReply(unknown))
-	default:
-		e.lookups++
-		d.effects.Lookups = append(d.effects.Lookups, machine.Lookup{From: m.Handle, Request: m.Request})
 	}
+	e.lookups++
+	d.atOnce.Lookups = append(d.atOnce.Lookups, machine.Lookup{From: m.Handle, Request: m.Request})
 	return nil
+}
+
+// isLookup reports whether a request is for something that is no part of the thread.
+func isLookup(request *pb.Request) bool {
+	switch request.GetKind().(type) {
+	case *pb.Request_GetItem, *pb.Request_PutItem, *pb.Request_PutItems, *pb.Request_DeleteItem,
+		*pb.Request_SearchItems, *pb.Request_ListPaths, *pb.Request_GetCache, *pb.Request_PutCache,
+		*pb.Request_ListTools:
+		return true
+	}
+	return false
 }
 
 func (d *Dispatcher) lookupDone(m machine.LookupDone) {

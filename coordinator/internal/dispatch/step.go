@@ -1,9 +1,13 @@
 package dispatch
 
-import "github.com/stepmesh/stepmesh/coordinator/internal/machine"
+import (
+	"fmt"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+)
 
 // Step applies a message, and passes what comes of it to notify, which may give and remove orders.
-func (d *Dispatcher) Step(message machine.Message, notify func(Notice)) {
+func (d *Dispatcher) Step(message machine.Message, notify func(Notice)) machine.AtOnce {
 	var notice Notice
 	switch m := message.(type) {
 	case machine.Claim:
@@ -30,10 +34,15 @@ func (d *Dispatcher) Step(message machine.Message, notify func(Notice)) {
 		d.republishAll()
 	case machine.HandOver:
 		d.handingOver = true
+	default:
+		panic(fmt.Sprintf("no part of the machine takes a %T", message))
 	}
 	if notice != nil {
 		notify(notice)
 	}
+	atOnce := d.atOnce
+	d.atOnce = machine.AtOnce{}
+	return atOnce
 }
 
 // Effects gives out the tickets that fit, and hands over what is to be sent. maxConcurrency is 0 for no limit.
@@ -57,15 +66,18 @@ func (d *Dispatcher) Effects(maxConcurrency uint32) machine.Effects {
 	return effects
 }
 
-// Abandon hands over what is to be sent, and tells each attached worker to look for the thread's next owner.
-func (d *Dispatcher) Abandon() machine.Effects {
-	effects := machine.Effects{AtOnce: d.effects.AtOnce, AfterCommit: d.effects.AfterCommit}
+// Abandon lists the handles that are attached, or have something waiting for a commit.
+func (d *Dispatcher) Abandon() []machine.Handle {
+	var handles []machine.Handle
 	for _, id := range d.Started() {
 		if handle := d.entries[id].handle; handle != nil {
-			effects.AtOnce = append(effects.AtOnce, machine.Release(handle, moved, ""))
+			handles = append(handles, handle)
 		}
 	}
-	return effects
+	for _, unsent := range d.effects.AfterCommit.Sends {
+		handles = append(handles, unsent.To)
+	}
+	return handles
 }
 
 // committed restarts the waits that began before the commit, since no worker could be heard during it.
@@ -83,7 +95,7 @@ func (d *Dispatcher) committed() {
 }
 
 func (d *Dispatcher) sendAtOnce(send machine.Send) {
-	d.effects.AtOnce = append(d.effects.AtOnce, send)
+	d.atOnce.Sends = append(d.atOnce.Sends, send)
 }
 
 func (d *Dispatcher) sendAfterCommit(send machine.Send) {

@@ -20,7 +20,7 @@ func (d *Dispatcher) tick(through time.Time, notify func(Notice)) {
 	if d.review.due(through) {
 		d.review.at = time.Time{}
 		d.republishOverdue()
-		notify(Review{Stale: d.review.interval == longestReview})
+		notify(Review{Rarest: d.review.interval == longestReview})
 	}
 }
 
@@ -32,9 +32,10 @@ func (d *Dispatcher) expire(e *entry) Notice {
 		return Woke{about(e.TaskID)}
 	case adrift:
 		return d.endGrace(e)
-	default:
+	case claimed:
 		return d.checkTimeouts(e)
 	}
+	panic(fmt.Sprintf("a task in phase %d has a deadline", e.phase))
 }
 
 func (d *Dispatcher) endGrace(e *entry) Notice {

@@ -1,20 +1,19 @@
 package dispatch
 
 import (
-	"slices"
-	"strings"
+	"fmt"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Waits says what each task is waiting for, sorted by id. It leaves out those that only wait for their calls.
+// Waits says what each task is waiting for, in no order. It leaves out those that only wait for their calls.
 func (d *Dispatcher) Waits(maxConcurrency uint32) []waits.Task {
 	served := map[*window]bool{}
 	for _, w := range d.windows {
 		served[w] = d.env.Mesh.Workers(w.queue) > 0
 	}
-	var all []waits.Task
+	all := make([]waits.Task, 0, len(d.entries))
 	for _, e := range d.entries {
 		if e.phase == claimed && e.blockedOnCalls() {
 			continue
@@ -25,7 +24,6 @@ func (d *Dispatcher) Waits(maxConcurrency uint32) []waits.Task {
 		}
 		all = append(all, wait)
 	}
-	slices.SortFunc(all, func(a, b waits.Task) int { return strings.Compare(a.ID, b.ID) })
 	return all
 }
 
@@ -52,14 +50,16 @@ func (d *Dispatcher) waitOf(e *entry, served bool) waits.Task {
 		wait.Kind = pb.WaitKind_WAIT_KIND_TASKS
 		wait.Since = e.startedAt
 		wait.ProgressAt = e.progressAt
-	case served:
+	case e.phase == ready || e.phase == ticketed:
 		wait.Kind = pb.WaitKind_WAIT_KIND_BACKLOG
 		wait.Since = e.readyAt
+		if !served {
+			wait.Kind = pb.WaitKind_WAIT_KIND_POOL
+			wait.Graph = e.Queue.Graph
+			wait.Version = e.Queue.Version
+		}
 	default:
-		wait.Kind = pb.WaitKind_WAIT_KIND_POOL
-		wait.Since = e.readyAt
-		wait.Graph = e.Queue.Graph
-		wait.Version = e.Queue.Version
+		panic(fmt.Sprintf("phase %d has no kind of wait", e.phase))
 	}
 	return wait
 }

@@ -9,12 +9,15 @@ import (
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 )
 
+// newestID asks for whichever checkpoint is the newest.
+const newestID = 0
+
 // Newest returns the newest checkpoint of a namespace, or nil.
 func (t *Thread) Newest(ns string) (*recordpb.Checkpoint, error) {
 	if ns == "" {
 		return t.head, nil
 	}
-	return t.table.Checkpoint(t.ctx, ns, 0)
+	return t.table.Checkpoint(t.ctx, ns, newestID)
 }
 
 // Load reads a checkpoint's values. A nil record gives the state of an unused thread.
@@ -68,7 +71,7 @@ func (t *Thread) RollBack(run *recordpb.Run) error {
 	if err := t.table.RollBack(t.ctx, run.GetStartId(), run.GetBaseCheckpoint()); err != nil {
 		return err
 	}
-	head, err := t.table.Checkpoint(t.ctx, "", 0)
+	head, err := t.table.Checkpoint(t.ctx, "", newestID)
 	if err != nil {
 		return err
 	}

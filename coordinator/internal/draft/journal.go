@@ -30,7 +30,8 @@ func (t *Thread) PutJournal(journal *pb.Journal) error {
 // ListJournal answers with a page of entries, last first. The page ends before the entry that takes it past maxBytes.
 func (t *Thread) ListJournal(query *pb.JournalQuery, maxBytes int) *pb.Reply {
 	span := records.JournalSpan(query)
-	entries, err := records.All[pb.JournalEntry](t.table.Range(t.ctx, span, records.PageSize(query.GetLimit()), true))
+	limit := records.PageSize(query.GetLimit())
+	entries, err := records.All[pb.JournalEntry](t.table.Range(t.ctx, span, limit, records.Descending))
 	if err != nil {
 		return machine.ErrorReply(err)
 	}

@@ -8,7 +8,8 @@ import (
 
 // Tasks reads, by id, the records of the tasks that follow a checkpoint.
 func (t *Thread) Tasks(checkpoint *recordpb.Checkpoint) (map[string]*recordpb.Task, error) {
-	pending, err := t.Pending(checkpoint, 0)
+	const noRun = 0
+	pending, err := t.Pending(checkpoint, noRun)
 	return pending.Tasks, err
 }
 

@@ -43,7 +43,7 @@ type Edit struct {
 // Start begins an edit, on a thread that has no run. The request must have been through validate.Edit.
 func Start(now time.Time, env *machine.Env, thread *draft.Thread, request *pb.UpdateStateRequest) *Edit {
 	e := &Edit{env: env, draft: thread, dispatcher: dispatch.New(env), request: request}
-	e.sideTasks = sidetask.NewRunner(env, thread, e.dispatcher, e.addSettings)
+	e.sideTasks = sidetask.NewRunner(env, thread, e.dispatcher)
 	e.setTime(now)
 	if err := e.begin(); err != nil {
 		e.fail(err)
@@ -52,23 +52,23 @@ func Start(now time.Time, env *machine.Env, thread *draft.Thread, request *pb.Up
 }
 
 // Step applies one message.
-func (e *Edit) Step(now time.Time, message machine.Message) {
+func (e *Edit) Step(now time.Time, message machine.Message) machine.AtOnce {
 	e.setTime(now)
 	if _, cancelled := message.(machine.Cancel); cancelled {
 		e.fail(fault.New(fault.Cancelled, "the update was cancelled"))
-		return
+		return machine.AtOnce{}
 	}
-	e.dispatcher.Step(message, e.handle)
+	return e.dispatcher.Step(message, e.handle)
 }
 
 func (e *Edit) handle(notice dispatch.Notice) {
 	switch n := notice.(type) {
 	case dispatch.TaskNotice:
-		e.sideTasks.Handle(n)
+		e.sideTasks.Handle(n, e.addSettings)
 	case dispatch.Review:
 		// An edit has no run that could be seen waiting, or be cancelled, so it gives up by itself.
 		pools := waits.UnservedPools(e.dispatcher.Waits(noConcurrencyLimit))
-		if n.Stale && len(pools) > 0 {
+		if n.Rarest && len(pools) > 0 {
 			e.fail(fault.New(fault.Unavailable,
 				"the update needs a router or a reducer, and pool %q has no worker for it", pools[0]))
 		}
@@ -86,7 +86,7 @@ func (e *Edit) Effects(now time.Time) machine.Effects {
 }
 
 // Abandon gives up the edit.
-func (e *Edit) Abandon() machine.Effects { return e.dispatcher.Abandon() }
+func (e *Edit) Abandon() []machine.Handle { return e.dispatcher.Abandon() }
 
 // Ended reports whether the edit has its Outcome.
 func (e *Edit) Ended() bool { return e.ended }

@@ -148,12 +148,14 @@ func (e *Edit) save(next superstep.Transition) {
 	e.draft.Create(e.request.GetThreadId())
 	e.draft.KeepShape(e.from.Top().Graph)
 	e.kept.BuiltFrom = e.builtFrom
-	e.draft.KeepSettings(e.draft.NewID(), e.kept)
+	// These records sort after those of every earlier run, as if a run with this start id had written them.
+	startID := e.draft.NewID()
+	e.draft.KeepSettings(startID, e.kept)
 
 	var checkpoint draft.Checkpoint
 	if e.from.Live {
 		for i, level := range e.from.Above() {
-			e.draft.SaveTask(level.Record, e.draft.NewID(), records.TaskID(level.Record, level.Into), e.holders[i])
+			e.draft.SaveTask(level.Record, startID, records.TaskID(level.Record, level.Into), e.holders[i])
 		}
 		record := &recordpb.Checkpoint{Parent: target.Record.GetId()}
 		checkpoint = draft.Checkpoint{NS: target.NS, Graph: target.Graph, Record: record}

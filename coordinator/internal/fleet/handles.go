@@ -128,9 +128,9 @@ func (h *Handle) Redirect(owner string) {
 	h.Send(machine.Release(h, pb.ReleaseReason_RELEASE_REASON_MOVED, owner).Message)
 }
 
-// Answer has look answer a request, on a goroutine of its own, and then tells the thread. look gives nil if the stream
-// has ended.
-func (h *Handle) Answer(request *pb.Request, look func(context.Context, *pb.Request) *pb.Reply) {
+// LookUp has look reply to a request, on a goroutine of its own, and then tells the thread. look gives nil if the
+// stream has ended.
+func (h *Handle) LookUp(request *pb.Request, look func(context.Context, *pb.Request) *pb.Reply) {
 	go func() {
 		reply := look(h.stream.ctx, request)
 		h.inbox.Deliver(machine.LookupDone{Handle: h})

@@ -9,12 +9,15 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+// AtOnce rests only on what is already stored. Send it before the next Step, which may wait for a read while the
+// timeouts of the tasks run.
+type AtOnce struct {
+	Sends   []Send
+	Lookups []Lookup
+}
+
 // Effects says what must be stored before what may be sent.
 type Effects struct {
-	// AtOnce and Lookups rest only on what is already stored, so they need not wait.
-	AtOnce  []Send
-	Lookups []Lookup
-
 	// Writes go into one guarded commit. The machine's reads see them meanwhile.
 	Writes []*pb.Mutation
 	// Tickets may leave during that commit, provided that no claim is applied until it is over.

@@ -2,7 +2,8 @@
 // state edit.
 //
 // Messages and the time go into a machine, and [Effects] come out. A machine starts no goroutine, reads no clock
-// and sends nothing, so the same messages at the same times always give the same effects.
+// and sends nothing, so the same messages at the same times, on the same stored thread, give the same effects. It
+// reads that thread through a draft, and waits while the draft does.
 package machine
 
 import (
@@ -14,15 +15,16 @@ import (
 
 // Machine is a run or a state edit. One goroutine drives it.
 type Machine interface {
-	// Step applies one message. It must not be called once the machine has ended.
-	Step(now time.Time, message Message)
+	// Step applies one message, and returns what need not wait for the commit. It must not be called once the machine
+	// has ended.
+	Step(now time.Time, message Message) AtOnce
 	// Effects goes on as far as it can without another message, and hands over what has come of all the messages
 	// since it was last called.
 	Effects(now time.Time) Effects
 	// Ended reports whether the next Effects are the last.
 	Ended() bool
-	// Abandon gives up the machine with nothing stored. The effects tell its workers to look for the next owner.
-	Abandon() Effects
+	// Abandon gives up the machine with nothing stored. It lists the handles that must look for the next owner.
+	Abandon() []Handle
 }
 
 // Env is what one machine is given. It is shared by the machine's parts.

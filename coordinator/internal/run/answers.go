@@ -9,6 +9,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -82,11 +83,14 @@ func (r *Run) giveAnswersIn(ns string, byID map[string][]byte) error {
 }
 
 // takeSpareAnswer hands the run's spare answer to the first task that asks for it.
-func (r *Run) takeSpareAnswer(t anyTask, interruptID string) []byte {
+func (r *Run) takeSpareAnswer(t anyTask, interruptID string) ([]byte, error) {
+	if interruptID == "" {
+		return nil, fault.New(fault.InvalidArgument, "a request for the spare answer needs its interrupt's id")
+	}
 	record := t.base().record
 	for _, answer := range record.GetAnswers() {
 		if answer.GetInterruptId() == interruptID {
-			return answer.GetValue() // the request is a repeat
+			return answer.GetValue(), nil // the request is a repeat
 		}
 	}
 	spare := r.record.GetSpareAnswer()
@@ -96,7 +100,7 @@ func (r *Run) takeSpareAnswer(t anyTask, interruptID string) []byte {
 		r.record.SpareAnswer = nil
 		r.changed = true
 	}
-	return spare
+	return spare, nil
 }
 
 // dropSpareAnswer forgets one that no task of the run's first superstep has taken.

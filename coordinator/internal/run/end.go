@@ -54,7 +54,8 @@ func (r *Run) fail(err error) {
 
 func (r *Run) cancel(how machine.Cancel) {
 	if how.Rollback {
-		if err := r.rollBack(); err != nil {
+		err := r.rollBack()
+		if err != nil {
 			r.fail(err)
 			return
 		}

@@ -99,7 +99,9 @@ func (r *Run) takeRequest(w workerWork, request *pb.Request) {
 			return
 		}
 	case *pb.Request_TakeAnswer:
-		reply.Kind = &pb.Reply_Value{Value: r.takeSpareAnswer(w, kind.TakeAnswer)}
+		var spare []byte
+		spare, err = r.takeSpareAnswer(w, kind.TakeAnswer)
+		reply.Kind = &pb.Reply_Value{Value: spare}
 	case *pb.Request_OpenStages:
 		var stages *pb.Stages
 		stages, err = r.openStages(w.base(), kind.OpenStages.GetStages())
@@ -108,6 +110,8 @@ func (r *Run) takeRequest(w workerWork, request *pb.Request) {
 		err = r.draft.PutJournal(kind.PutJournal)
 	case *pb.Request_ListJournal:
 		reply = r.draft.ListJournal(kind.ListJournal, r.env.MaxBytes)
+	default:
+		err = attempt.ErrUnknownRequest
 	}
 	if err != nil {
 		reply = machine.ErrorReply(err)

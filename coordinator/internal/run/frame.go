@@ -107,7 +107,8 @@ func (r *Run) continueFrame(f *frame) error {
 	state := f.step.State
 	f.step.Stop = checkpoint.GetStop()
 	if checkpoint.GetGeneration() != f.generation {
-		// Another run or attempt saved it. This one has a recursion limit of its own, and none of its passing values.
+		// Another run or attempt saved it. This one gets a new recursion limit, and forgets the channels that last
+		// for only one run.
 		f.step.Stop = superstep.Stop(state, f.step.Limit)
 		state = superstep.Forget(f.step.Graph, state)
 	}

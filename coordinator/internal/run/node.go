@@ -37,7 +37,7 @@ func newNodeTask(step *pendingStep, planned superstep.Task) *nodeTask {
 	}
 	t.above = step.Above
 	t.arg = planned.Arg
-	if planned.Send >= 0 {
+	if planned.Send != superstep.ByName {
 		t.send = new(uint32(planned.Send))
 	}
 	return t

@@ -16,7 +16,7 @@ func (r *Run) failAttempt(t anyTask, failure attempt.Failure) {
 		return
 	}
 	r.endExecution(t, ending{events: eventsAreSuperseded, failure: failure.Err})
-	r.emitAttemptEnd(t, failure.Err, nil)
+	r.emitEnd(t, failure.Err, nil)
 	attempt.ScheduleRetry(r.env, record, policy, failure.Err)
 	r.env.Observer.Retried(t.queue(r.env.Namespace).Pool)
 	r.touch(t)

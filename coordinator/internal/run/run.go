@@ -76,7 +76,7 @@ func newRun(now time.Time, env *machine.Env, thread *draft.Thread, record *recor
 		frames:     map[string]*frame{},
 		active:     map[string]work{},
 	}
-	r.sideTasks = sidetask.NewRunner(env, thread, r.dispatcher, r.addRun)
+	r.sideTasks = sidetask.NewRunner(env, thread, r.dispatcher)
 	if id, err := uuid.Parse(r.ID()); err == nil {
 		r.rawID = id[:]
 	}
@@ -85,7 +85,7 @@ func newRun(now time.Time, env *machine.Env, thread *draft.Thread, record *recor
 }
 
 // Step applies one message.
-func (r *Run) Step(now time.Time, message machine.Message) {
+func (r *Run) Step(now time.Time, message machine.Message) machine.AtOnce {
 	r.setTime(now)
 	switch m := message.(type) {
 	case machine.Cancel:
@@ -93,8 +93,9 @@ func (r *Run) Step(now time.Time, message machine.Message) {
 	case machine.Park:
 		r.reportWaits()
 	default:
-		r.dispatcher.Step(message, r.handle)
+		return r.dispatcher.Step(message, r.handle)
 	}
+	return machine.AtOnce{}
 }
 
 // handle takes what the dispatcher has made of a message.
@@ -104,7 +105,7 @@ func (r *Run) handle(notice dispatch.Notice) {
 		r.review()
 	case dispatch.TaskNotice:
 		if r.sideTasks.Has(n.TaskID()) {
-			r.sideTasks.Handle(n)
+			r.sideTasks.Handle(n, r.addRun)
 		} else {
 			r.handleTask(n)
 		}
@@ -147,7 +148,7 @@ func (r *Run) Flush() {
 }
 
 // Abandon gives up the run to its next owner.
-func (r *Run) Abandon() machine.Effects { return r.dispatcher.Abandon() }
+func (r *Run) Abandon() []machine.Handle { return r.dispatcher.Abandon() }
 
 // Ended reports whether the run has its final status.
 func (r *Run) Ended() bool { return r.end != nil }

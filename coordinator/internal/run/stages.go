@@ -73,7 +73,8 @@ func (r *Run) turns(t *nodeTask) []*pb.Turn {
 	return turns
 }
 
-// openStages opens those of the stages that a task proposes which no other task has, and returns all that hold.
+// openStages takes a proposal for each stage around a task. It opens those that are not open yet, and returns all of
+// them as they then are.
 func (r *Run) openStages(t *task, proposed []*pb.Stage) (*pb.Stages, error) {
 	places := r.placesAround(t.step)
 	if len(proposed) != len(places) {
@@ -89,18 +90,18 @@ func (r *Run) openStages(t *task, proposed []*pb.Stage) (*pb.Stages, error) {
 			return nil, fault.New(fault.InvalidArgument, "a stage needs an id, and an object as its head")
 		}
 	}
-	var holding []*pb.Stage
+	var open []*pb.Stage
 	for i, place := range places {
 		stage := *place.kept
 		if stage == nil {
-			stage = r.openStage(place, proposed[i], holding)
+			stage = r.openStage(place, proposed[i], open)
 		}
-		holding = append(holding, stage)
+		open = append(open, stage)
 	}
 	if own := t.record.GetNodeStage(); own != nil {
-		holding = append(holding, own)
+		open = append(open, own)
 	}
-	return &pb.Stages{Stages: holding}, nil
+	return &pb.Stages{Stages: open}, nil
 }
 
 // openStage returns the stage with its input, which is not kept.

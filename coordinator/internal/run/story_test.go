@@ -119,7 +119,9 @@ func (s *story) handOver() {
 	s.handover = &recordpb.Handover{Claimed: s.run.Started()}
 	s.takeEffects()
 	s.commit()
-	s.printSends("at once", s.run.Abandon().AtOnce)
+	for _, h := range s.run.Abandon() {
+		s.printSends("on leaving", []machine.Send{machine.Release(h, pb.ReleaseReason_RELEASE_REASON_MOVED, "")})
+	}
 	s.line("the next owner:")
 	s.takeOver()
 	s.takeEffects()
@@ -137,11 +139,12 @@ func (s *story) wait(d time.Duration) {
 // receive answers for a run that has ended, as the thread's loop does.
 func (s *story) receive(message machine.Message) {
 	if !s.run.Ended() {
-		s.run.Step(s.now, message)
+		atOnce := s.run.Step(s.now, message)
+		s.printSends("at once", atOnce.Sends)
 		return
 	}
-	refusal := dispatch.Refuse(message)
-	s.printSends("at once", refusal.AtOnce)
+	atOnce, refusal := dispatch.Refuse(message)
+	s.printSends("at once", atOnce.Sends)
 	s.pending.AfterCommit.Sends = append(s.pending.AfterCommit.Sends, refusal.AfterCommit.Sends...)
 }
 
@@ -161,7 +164,6 @@ func (s *story) takeEffects() {
 	s.pending = effects
 	s.wakeAt = effects.WakeAt
 
-	s.printSends("at once", effects.AtOnce)
 	s.printWrites(effects.Writes)
 	for _, ticket := range effects.Tickets {
 		s.line("ticket: %s%s", s.nameExecution(ticket), describeTicket(ticket))

@@ -40,7 +40,7 @@ func (w *subgraph) start(r *Run) {
 }
 
 func (w *subgraph) open(r *Run) error {
-	checkpoint, err := r.findInner(&w.task)
+	checkpoint, err := r.enterInner(&w.task)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (w *calledGraph) start(r *Run) {
 
 // open starts the graph's frame. shape is nil, unless the graph is a factory that has been asked to build one.
 func (w *calledGraph) open(r *Run, shape *spec.Graph) error {
-	checkpoint, err := r.findInner(&w.task)
+	checkpoint, err := r.enterInner(&w.task)
 	if err != nil {
 		return err
 	}
@@ -200,8 +200,8 @@ func (w *calledGraph) stop(r *Run) {
 	}
 }
 
-// findInner gives a task's graph its namespace, and returns the newest checkpoint there, or nil.
-func (r *Run) findInner(t *task) (*recordpb.Checkpoint, error) {
+// enterInner notes in a task's record the namespace of its graph, and returns the newest checkpoint there, or nil.
+func (r *Run) enterInner(t *task) (*recordpb.Checkpoint, error) {
 	// A first try, after a checkpoint that this owner has just made, has nothing stored.
 	mayHaveBegun := t.step.stored != nil || t.record.GetChildNs() != ""
 	t.record.ChildNs = records.ChildNS(t.step.NS, t.name, t.id)
@@ -235,7 +235,7 @@ func (t *task) inputFor(g *spec.Graph, sharedChannels []string) ([]reduce.Write,
 	if len(t.arg) == 0 {
 		state := view.Select(t.step.Graph, nil, t.step.State.Values)
 		if bare {
-			return validate.Input(g, view.Render(state, false))
+			return validate.Input(g, view.Render(state, view.AsObject))
 		}
 		return writesOf(state), nil
 	}

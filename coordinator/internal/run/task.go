@@ -130,7 +130,7 @@ func (r *Run) startTask(t anyTask, generation uint64) {
 }
 
 // renewed is a task's record for a new generation. It keeps only the questions and answers, and an error handler that
-// has not finished.
+// has not finished. A field that must outlast a pause or a retry of a task above has to be copied here.
 func renewed(old *recordpb.Task, generation uint64) *recordpb.Task {
 	record := &recordpb.Task{
 		Generation: generation,
@@ -191,9 +191,9 @@ func (r *Run) endTask(t anyTask, status recordpb.TaskStatus) {
 	r.abortCalls(b)
 	delete(r.active, b.id)
 	if status == taskFailed {
-		r.emitAttemptEnd(t, b.record.GetError(), nil)
+		r.emitEnd(t, b.record.GetError(), nil)
 	} else {
-		r.emitAttemptEnd(t, nil, b.record.GetInterrupts())
+		r.emitEnd(t, nil, b.record.GetInterrupts())
 	}
 	t.reportEnd(r)
 }

@@ -91,8 +91,8 @@ func (r *Run) emitUpdate(t anyTask, from source) {
 	}
 }
 
-// emitAttemptEnd records how an attempt ended: with an error, with questions, or with neither.
-func (r *Run) emitAttemptEnd(t anyTask, err *pb.Error, interrupts []*pb.Interrupt) {
+// emitEnd records that a task has ended, or is to be retried: with an error, with questions, or with neither.
+func (r *Run) emitEnd(t anyTask, err *pb.Error, interrupts []*pb.Interrupt) {
 	r.endStages(t, stageEnd{err: err, interrupts: interrupts})
 	if !r.logsTask(t, modeTasks) {
 		return

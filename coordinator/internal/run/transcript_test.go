@@ -60,7 +60,7 @@ func (s *story) play(t *testing.T, d *datadriven.TestData) string {
 		s.receive(s.fromWorker(t, d))
 	}
 	if d.HasArg("more") {
-		return "(more in this cycle)"
+		return s.out.String() + "(more in this cycle)"
 	}
 	s.takeEffects()
 	if !d.HasArg("uncommitted") {

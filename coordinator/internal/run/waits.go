@@ -60,7 +60,9 @@ func (r *Run) stragglers(tasks []waits.Task) []string {
 	}
 	explained := map[string]bool{}
 	for _, t := range tasks {
-		explained[t.ID] = t.Sleeps() || t.LacksWorkers()
+		if t.Sleeps() || t.LacksWorkers() {
+			explained[t.ID] = true
+		}
 	}
 	names := map[string]bool{}
 	for _, f := range r.frames {

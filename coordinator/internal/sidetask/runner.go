@@ -26,16 +26,12 @@ type Runner struct {
 	env        *machine.Env
 	draft      *draft.Thread
 	dispatcher *dispatch.Dispatcher
-	// addRun fills in which run or edit a task is for, and its settings.
-	addRun func(*pb.Task)
-	tasks  map[string]*task
+	tasks      map[string]*task
 }
 
 // NewRunner returns a runner that gives its orders to dispatcher. Pass it the notices of the tasks that it has.
-func NewRunner(
-	env *machine.Env, thread *draft.Thread, dispatcher *dispatch.Dispatcher, addRun func(*pb.Task),
-) *Runner {
-	return &Runner{env: env, draft: thread, dispatcher: dispatcher, addRun: addRun}
+func NewRunner(env *machine.Env, thread *draft.Thread, dispatcher *dispatch.Dispatcher) *Runner {
+	return &Runner{env: env, draft: thread, dispatcher: dispatcher}
 }
 
 // task is what all side tasks have.
@@ -114,17 +110,17 @@ func (r *Runner) schedule(t *task) {
 	}
 }
 
-// Handle takes a notice of one of the runner's tasks.
-func (r *Runner) Handle(notice dispatch.TaskNotice) {
+// Handle takes a notice of one of the runner's tasks. addRun fills in, for a worker, which run or edit a task is for.
+func (r *Runner) Handle(notice dispatch.TaskNotice, addRun func(*pb.Task)) {
 	t := r.tasks[notice.TaskID()]
 	switch n := notice.(type) {
 	case dispatch.Claimed:
 		attempt.Begin(r.env, t.record)
 		described := t.work.describe(t, n.Cached)
-		r.addRun(described)
+		addRun(described)
 		r.dispatcher.Grant(t.id, described)
 	case dispatch.Asked:
-		r.dispatcher.Reply(t.id, n.Request.GetId(), r.answer(n.Request))
+		r.dispatcher.Reply(t.id, n.Request.GetId(), r.replyTo(n.Request))
 	case dispatch.Finished:
 		r.takeResult(t, n.Result)
 	case dispatch.TimedOut:
@@ -136,7 +132,7 @@ func (r *Runner) Handle(notice dispatch.TaskNotice) {
 	}
 }
 
-func (r *Runner) answer(request *pb.Request) *pb.Reply {
+func (r *Runner) replyTo(request *pb.Request) *pb.Reply {
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_ListJournal:
 		return r.draft.ListJournal(kind.ListJournal, r.env.MaxBytes)
@@ -144,9 +140,11 @@ func (r *Runner) answer(request *pb.Request) *pb.Reply {
 		return &pb.Reply{Kind: &pb.Reply_Stages{Stages: &pb.Stages{}}}
 	case *pb.Request_TakeAnswer:
 		return &pb.Reply{Kind: &pb.Reply_Value{}}
+	case *pb.Request_Call, *pb.Request_PutJournal:
+		return machine.ErrorReply(
+			fault.New(fault.InvalidArgument, "a reducer, or a router during a state update, cannot make calls"))
 	}
-	return machine.ErrorReply(
-		fault.New(fault.InvalidArgument, "a reducer, or a router during a state update, cannot make calls"))
+	return machine.ErrorReply(attempt.ErrUnknownRequest)
 }
 
 func (r *Runner) takeResult(t *task, result *pb.TaskResult) {

@@ -32,7 +32,7 @@ type ShapeSearch struct {
 }
 
 // roundsPerWorker bounds a search. The queue picks the worker, so this many rounds miss one that builds the shape less
-// than once in 10,000 searches. A worker that is asked again has its graph already.
+// than once in 10,000 searches. A round costs little, since a worker keeps what it has built for a run.
 const roundsPerWorker = 10
 
 // FindShape starts a search.

@@ -12,10 +12,10 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Due jobs are looked for every dueEvery, or every backlogEvery while there are more than a page.
+// Due jobs are looked for every dueEvery, or every behindEvery while there are more than a page.
 const (
 	dueEvery     = 500 * time.Millisecond
-	backlogEvery = 10 * time.Millisecond
+	behindEvery = 10 * time.Millisecond
 )
 
 func (s *Sweeper) watchForDueJobs(ctx context.Context) {
@@ -27,7 +27,7 @@ func (s *Sweeper) watchForDueJobs(ctx context.Context) {
 		s.retireVersions(ctx)
 		wait = dueEvery
 		if more && s.Threads.Trouble() == nil {
-			wait = backlogEvery
+			wait = behindEvery
 		}
 	}
 }

@@ -26,8 +26,11 @@ func (t *Thread) commit(owner string) error {
 	if s.table.Gathered() == 0 && s.fence.heldBy(owner) {
 		return s.confirm()
 	}
-	next := s.nextFence(owner)
-	s.outbox.addWrites(s.draft.TakeWrites())
+	s.listUnder(owner)
+	ownWrites := s.draft.TakeWrites()
+	s.outbox.addWrites(ownWrites)
+	write := s.draft.NewID()
+	next := s.nextFence(owner, write)
 	commit := &pb.Commit{
 		Guard: &pb.Guard{
 			Table:  s.table.Table(),

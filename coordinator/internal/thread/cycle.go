@@ -21,6 +21,7 @@ func (t *Thread) cycle(takenAt time.Time) (err error) {
 	s.pruneIfDue()
 
 	// 2. Step its machine with what has arrived: claims, events, results and callers' requests. Then with the time.
+	// A claim is granted at once, since its task was committed with its ticket.
 	if err := t.applyBacklog(); err != nil {
 		return err
 	}
@@ -29,7 +30,7 @@ func (t *Thread) cycle(takenAt time.Time) (err error) {
 	}
 
 	// 3. Take the machine's effects. If a superstep's last result has come, it has been merged, and the engine has
-	// planned the next tasks. Claims are answered now, since their tasks were committed with their tickets.
+	// planned the next tasks.
 	owner := s.advance()
 	if t.services.Ctx.Err() != nil {
 		return fault.Leaving() // a read may have been cut short

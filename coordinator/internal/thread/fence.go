@@ -75,23 +75,33 @@ type ownership struct {
 	handover *recordpb.Handover
 }
 
-// nextOwner keeps the thread here only while it has a run with something to do.
+// nextOwner keeps the thread here only while it has a run.
 func (s *State) nextOwner(leaving bool) ownership {
-	pruneAt := s.draft.Record().GetPruneAt()
 	if s.run == nil {
-		return ownership{owner: nobody, wakeAt: earliest(s.draft.ExpiresAt(), pruneAt)}
+		return ownership{owner: nobody, wakeAt: earliest(s.draft.ExpiresAt(), s.draft.Record().GetPruneAt())}
 	}
 	if leaving {
 		return ownership{owner: anybody, handover: &recordpb.Handover{Claimed: s.run.Started()}}
 	}
-	until := s.run.SleepsUntil()
-	if until.IsZero() || time.Until(until) <= parkAfter || s.readers.Any() {
-		return ownership{owner: s.services.Lease.ID}
+	return ownership{owner: s.services.Lease.ID}
+}
+
+// canPark reports whether the thread's run can leave memory: it only sleeps, for long, and nobody follows it.
+func (s *State) canPark() bool {
+	if s.run == nil {
+		return false
 	}
+	until := s.run.SleepsUntil()
+	return !until.IsZero() && time.Until(until) > parkAfter && !s.readers.Any()
+}
+
+// park stores why the run waits, and has the sweeper load the thread again just before it wakes.
+func (s *State) park() (owner string) {
+	wakeAt := s.run.SleepsUntil().Add(-wakeEarly).UnixNano()
 	s.step(machine.Park{})
 	s.collect()
-	wakeAt := earliest(until.Add(-wakeEarly).UnixNano(), pruneAt)
-	return ownership{owner: nobody, wakeAt: wakeAt, handover: &recordpb.Handover{}}
+	s.draft.SaveRecord(earliest(wakeAt, s.draft.Record().GetPruneAt()), &recordpb.Handover{})
+	return nobody
 }
 
 // earliest returns the earlier of two times, where 0 means never.
@@ -105,18 +115,25 @@ func earliest(a, b int64) int64 {
 	return min(a, b)
 }
 
-// nextFence makes the fence for a commit, and moves the thread's entry in the list of active ones to match.
-func (s *State) nextFence(owner string) fence {
+// listUnder moves the thread's entry in the list of active ones to its next owner.
+func (s *State) listUnder(owner string) {
 	was := s.fence.owner()
-	next := &recordpb.Fence{Owner: owner, Epoch: s.fence.record.GetEpoch(), Write: s.table.NewID()}
-	if owner != was {
+	if owner == was {
+		return
+	}
+	if was != nobody {
+		s.table.Add(records.Delete(records.ActiveTable, records.Key(s.address.ActiveKey(was))))
+	}
+	if owner != nobody {
+		s.table.Add(records.Insert(records.ActiveTable, s.address.ActiveKey(owner), nil))
+	}
+}
+
+// nextFence makes the fence for a commit, whose own id is write.
+func (s *State) nextFence(owner string, write uint64) fence {
+	next := &recordpb.Fence{Owner: owner, Epoch: s.fence.record.GetEpoch(), Write: write}
+	if owner != s.fence.owner() {
 		next.Epoch++
-		if was != nobody {
-			s.table.Add(records.Delete(records.ActiveTable, records.Key(s.address.ActiveKey(was))))
-		}
-		if owner != nobody {
-			s.table.Add(records.Insert(records.ActiveTable, s.address.ActiveKey(owner), nil))
-		}
 	}
 	if s.deleted() {
 		return fence{record: next}

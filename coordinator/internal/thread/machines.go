@@ -58,7 +58,9 @@ func (s *State) newEnv(observer *observe.Observer) *machine.Env {
 func (s *State) receive(message machine.Message) {
 	_, claims := message.(machine.Claim)
 	if s.machine() == nil || claims && !s.services.TakesWork() {
-		s.gather(dispatch.Refuse(message), nil)
+		atOnce, effects := dispatch.Refuse(message)
+		s.sendAtOnce(atOnce)
+		s.gather(effects, nil)
 		return
 	}
 	s.step(message)
@@ -67,7 +69,8 @@ func (s *State) receive(message machine.Message) {
 // step applies a message to the thread's machine. One that ends is gone before the next arrival.
 func (s *State) step(message machine.Message) {
 	m := s.machine()
-	m.Step(time.Now(), message)
+	atOnce := m.Step(time.Now(), message)
+	s.sendAtOnce(atOnce)
 	if m.Ended() {
 		s.collect()
 	}
@@ -100,6 +103,9 @@ func (s *State) advance() (owner string) {
 		if s.machine() != nil {
 			break
 		}
+	}
+	if !leaving && s.canPark() {
+		return s.park()
 	}
 	next := s.nextOwner(leaving)
 	s.draft.SaveRecord(next.wakeAt, next.handover)

@@ -35,12 +35,15 @@ type heldBack struct {
 	run *runInfo
 }
 
-// gather sends what need not wait, and keeps the rest for the commit. from is nil unless the effects are a run's.
-func (s *State) gather(effects machine.Effects, from *runInfo) {
-	send(effects.AtOnce)
-	for _, lookup := range effects.Lookups {
-		handleOf(lookup.From).Answer(lookup.Request, s.lookUp)
+func (s *State) sendAtOnce(atOnce machine.AtOnce) {
+	send(atOnce.Sends)
+	for _, lookup := range atOnce.Lookups {
+		handleOf(lookup.From).LookUp(lookup.Request, s.lookUp)
 	}
+}
+
+// gather keeps a machine's effects for the commit. from is nil unless they are a run's.
+func (s *State) gather(effects machine.Effects, from *runInfo) {
 	s.outbox.addWrites(effects.Writes)
 	for _, t := range effects.Tickets {
 		task := &pb.TaskRef{ThreadKey: s.address.Key, TaskId: t.TaskID, Lease: t.ExecutionID}

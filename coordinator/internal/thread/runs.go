@@ -43,11 +43,12 @@ func (s *State) cancelQueued(position int, how machine.Cancel) {
 		return
 	}
 	from := &runInfo{id: record.GetInfo().GetId(), observer: s.observerOf(record)}
-	s.gather(run.CancelQueued(time.Now(), s.newEnv(from.observer), s.draft, record, how), from)
+	effects := run.CancelQueued(time.Now(), s.newEnv(from.observer), s.draft, record, how)
+	s.gather(effects, from)
 }
 
 func (s *State) cancelAll(how machine.Cancel) {
-	for len(s.queue) > 0 {
+	for len(s.queued) > 0 {
 		s.cancelQueued(0, how)
 	}
 	if s.run != nil {

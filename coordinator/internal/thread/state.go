@@ -27,8 +27,8 @@ type State struct {
 	// At most one of run and edit is set. That is the thread's machine.
 	run  *activeRun
 	edit *activeEdit
-	// queue holds the runs that wait for the thread, oldest first.
-	queue   []queuedRun
+	// queued holds the runs that wait for the thread, oldest first.
+	queued  []queuedRun
 	readers readers.Set
 
 	// These are as the machine's latest effects had them.
@@ -79,11 +79,10 @@ func (s *State) read() error {
 	var record *recordpb.Thread
 	var head *recordpb.Checkpoint
 	if s.fence.exists() {
-		const newestFirst, oldestFirst = true, false
 		pages, err := s.services.DB.Read(ctx,
-			s.table.Query(records.Key(records.ThreadKey), 1, oldestFirst),
-			s.table.Query(records.Prefix(records.Checkpoints), 1, newestFirst),
-			s.table.Query(records.Prefix(records.RunQueue), 1, oldestFirst))
+			s.table.Query(records.Key(records.ThreadKey), 1, records.Ascending),
+			s.table.Query(records.Prefix(records.Checkpoints), 1, records.Descending),
+			s.table.Query(records.Prefix(records.RunQueue), 1, records.Ascending))
 		if err != nil {
 			return err
 		}
@@ -112,9 +111,9 @@ func (s *State) worthKeeping() bool {
 // close lets go of all that the state holds, and tells whoever waits on it to look again.
 func (s *State) close(reason error) {
 	if m := s.machine(); m != nil {
-		effects := m.Abandon()
-		send(effects.AtOnce)
-		s.outbox.afterCommit = append(s.outbox.afterCommit, heldBack{AfterCommit: effects.AfterCommit})
+		for _, handle := range m.Abandon() {
+			redirect(handle, reason)
+		}
 	}
 	if s.edit != nil {
 		s.edit.reply(nil, reason)

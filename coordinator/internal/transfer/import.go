@@ -8,6 +8,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -104,7 +105,7 @@ func (i *Import) Finish(
 		return nil, fault.New(fault.LimitExceeded, "the import took longer than the limit of %s", stagingLife)
 	}
 	for _, s := range i.specs {
-		if _, err := i.store.Graphs.Register(ctx, i.address.Namespace, s, true); err != nil {
+		if _, err := i.store.Graphs.Register(ctx, i.address.Namespace, s, registry.Imported); err != nil {
 			return nil, err
 		}
 	}

@@ -24,8 +24,9 @@ func Store(trouble error) *pb.Wait {
 // nodes that are still running after others of their superstep have finished.
 func OfRun(run *pb.Run, tasks []Task, stragglers []string) []*pb.Wait {
 	var waits []*pb.Wait
-	for _, pool := range UnservedPools(tasks) {
-		waits = append(waits, noWorker(run, pool, tasks))
+	names := unserved(tasks)
+	for _, pool := range slices.Sorted(maps.Keys(names)) {
+		waits = append(waits, noWorker(run, pool, names[pool]))
 	}
 	if len(stragglers) > 0 {
 		detail := fmt.Sprintf("waiting for %s to finish the superstep", spec.List(stragglers))
@@ -44,23 +45,24 @@ func OfRun(run *pb.Run, tasks []Task, stragglers []string) []*pb.Wait {
 }
 
 // UnservedPools lists, sorted, the pools in which no worker hosts one of the tasks.
-func UnservedPools(tasks []Task) []string {
-	pools := map[string]bool{}
+func UnservedPools(tasks []Task) []string { return slices.Sorted(maps.Keys(unserved(tasks))) }
+
+// unserved gives, by pool, the names of the tasks that no worker hosts.
+func unserved(tasks []Task) map[string]map[string]bool {
+	names := map[string]map[string]bool{}
 	for _, t := range tasks {
-		if t.LacksWorkers() {
-			pools[t.Pool] = true
+		if !t.LacksWorkers() {
+			continue
 		}
+		if names[t.Pool] == nil {
+			names[t.Pool] = map[string]bool{}
+		}
+		names[t.Pool][t.Name] = true
 	}
-	return slices.Sorted(maps.Keys(pools))
+	return names
 }
 
-func noWorker(run *pb.Run, pool string, tasks []Task) *pb.Wait {
-	names := map[string]bool{}
-	for _, t := range tasks {
-		if t.LacksWorkers() && t.Pool == pool {
-			names[t.Name] = true
-		}
-	}
+func noWorker(run *pb.Run, pool string, names map[string]bool) *pb.Wait {
 	detail := fmt.Sprintf("waiting for a worker in pool %q to run %s (graph %q, version %s)",
 		pool, spec.List(slices.Sorted(maps.Keys(names))), run.GetGraph(), run.GetVersion())
 	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_POOL, Pool: pool, Detail: detail}

@@ -44,6 +44,11 @@ func (t Task) Sleeps() bool {
 // LacksWorkers reports whether the task waits for a worker, and none hosts it.
 func (t Task) LacksWorkers() bool { return t.Kind == pb.WaitKind_WAIT_KIND_POOL }
 
+// isOlderThan breaks a tie by id, so that the order of the tasks does not matter.
+func (t Task) isOlderThan(other Task) bool {
+	return cmp.Or(t.Since.Compare(other.Since), strings.Compare(t.ID, other.ID)) < 0
+}
+
 // OfTasks describes, for each kind of wait and each pool, the task that has waited longest.
 func OfTasks(now time.Time, tasks []Task) []*pb.Wait {
 	type group struct {
@@ -54,7 +59,7 @@ func OfTasks(now time.Time, tasks []Task) []*pb.Wait {
 	counts := map[group]int{}
 	for _, t := range tasks {
 		g := group{t.Kind, t.Pool}
-		if counts[g] == 0 || t.Since.Before(oldest[g].Since) {
+		if counts[g] == 0 || t.isOlderThan(oldest[g]) {
 			oldest[g] = t
 		}
 		counts[g]++

@@ -19,12 +19,12 @@ func (s *State) readQueue() error {
 	entries, err := s.table.Scan(s.services.Ctx, records.Prefix(records.RunQueue))
 	for _, entry := range entries {
 		link, _ := records.Decode[pb.Run](entry) // a damaged one finds no run, and is skipped
-		s.queue = append(s.queue, queuedRun{key: string(entry.GetKey()), id: link.GetId()})
+		s.queued = append(s.queued, queuedRun{key: string(entry.GetKey()), id: link.GetId()})
 	}
 	return err
 }
 
-func (s *State) isBusy() bool { return s.run != nil || len(s.queue) > 0 }
+func (s *State) isBusy() bool { return s.run != nil || len(s.queued) > 0 }
 
 func (s *State) errBusy() error {
 	return fault.New(fault.ThreadBusy, "thread %.300q is busy with run %s; wait for it, or cancel it",
@@ -54,13 +54,13 @@ func (s *State) checkWhileBusy(record *recordpb.Run) error {
 }
 
 func (s *State) enqueue(n NewRun, record *recordpb.Run, metadata []byte) error {
-	if len(s.queue) >= s.services.Limits.MaxQueuedRuns {
+	if len(s.queued) >= s.services.Limits.MaxQueuedRuns {
 		return fault.New(fault.Overloaded,
 			"thread %.300q has %d queued runs, which is the limit; wait for some, or cancel them",
-			s.draft.ID(), len(s.queue))
+			s.draft.ID(), len(s.queued))
 	}
 	queued := queuedRun{key: records.RunQueueKey(record.GetOrder()), id: n.RunID}
-	s.queue = append(s.queue, queued)
+	s.queued = append(s.queued, queued)
 	s.table.Insert(queued.key, records.RunLink(n.RunID))
 	s.table.Insert(records.RunKey(n.RunID), record)
 	s.draft.ListRun(record)
@@ -70,13 +70,13 @@ func (s *State) enqueue(n NewRun, record *recordpb.Run, metadata []byte) error {
 
 // positionOf gives a run's place in the queue, or -1.
 func (s *State) positionOf(runID string) int {
-	return slices.IndexFunc(s.queue, func(q queuedRun) bool { return q.id == runID })
+	return slices.IndexFunc(s.queued, func(q queuedRun) bool { return q.id == runID })
 }
 
 // dequeue takes a run off the queue. It gives nil if the run's record cannot be read.
 func (s *State) dequeue(position int) *recordpb.Run {
-	queued := s.queue[position]
-	s.queue = slices.Delete(s.queue, position, position+1)
+	queued := s.queued[position]
+	s.queued = slices.Delete(s.queued, position, position+1)
 	s.table.Delete(records.Key(queued.key))
 	record, err := s.draft.Run(queued.id)
 	if record.GetInfo() == nil {
@@ -90,13 +90,15 @@ func (s *State) dequeue(position int) *recordpb.Run {
 
 // startQueued gives a thread that has no machine to the first queued run that does not fail at once.
 func (s *State) startQueued() {
-	for s.machine() == nil && len(s.queue) > 0 {
+	for s.machine() == nil && len(s.queued) > 0 {
 		record := s.dequeue(0)
 		if record == nil {
 			continue
 		}
+		s.draft.Create("") // only a damaged thread has a queue and no record
 		observer := s.observerOf(record)
 		// After a crash the run fails, since it may be what caused it.
-		s.setRun(run.StartQueued(time.Now(), s.newEnv(observer), s.draft, record, s.crash), observer)
+		started := run.StartQueued(time.Now(), s.newEnv(observer), s.draft, record, s.crash)
+		s.setRun(started, observer)
 	}
 }
