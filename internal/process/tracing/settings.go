@@ -44,7 +44,8 @@ func samplerFromEnvironment() (sampler sdk.Sampler, err error) {
 		}
 		sampler = evenRatio{sdk.TraceIDRatioBased(share)}
 	default:
-		return nil, errors.New("OTEL_TRACES_SAMPLER must be always_on, always_off or traceidratio, with or without parentbased_ before it")
+		return nil, errors.New("OTEL_TRACES_SAMPLER must be always_on, always_off or traceidratio, " +
+			"with or without parentbased_ before it")
 	}
 	if followsParent {
 		sampler = sdk.ParentBased(sampler)

@@ -26,31 +26,28 @@ const flushWithin = 3 * time.Second
 
 // Start installs the global provider, if an endpoint is set. stop sends the spans that are left.
 func Start(service string, log *slog.Logger) (stop func(), err error) {
-	if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
+	if !wanted() {
 		return func() {}, nil
 	}
 	sampler, err := samplerFromEnvironment()
-	if err = cmp.Or(err, checkEndpoints()); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := checkEndpoints(); err != nil {
 		return nil, err
 	}
 	ctx := context.Background()
-	var exporter sdk.SpanExporter
-	switch protocol := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL"), "http/protobuf"); protocol {
-	case "http/protobuf":
-		exporter, err = otlptracehttp.New(ctx)
-	case "grpc":
-		exporter, err = otlptracegrpc.New(ctx)
-	default:
-		err = fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not %q", protocol)
-	}
+	exporter, err := newExporter(ctx)
 	if err != nil {
 		return nil, err
 	}
-	about, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", service)), resource.WithHost(), resource.WithFromEnv())
+	named := resource.WithAttributes(attribute.String("service.name", service))
+	about, err := resource.New(ctx, named, resource.WithHost(), resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
-	provider := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(about), sdk.WithIDGenerator(generator{}), sdk.WithSampler(sampler))
+	provider := sdk.NewTracerProvider(
+		sdk.WithBatcher(exporter), sdk.WithResource(about), sdk.WithIDGenerator(generator{}), sdk.WithSampler(sampler))
 	otel.SetTracerProvider(provider)
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing failed", "error", err) }))
 	return func() {
@@ -58,6 +55,22 @@ func Start(service string, log *slog.Logger) (stop func(), err error) {
 		defer cancel()
 		_ = provider.Shutdown(ctx) // spans are not worth holding up an exit for
 	}, nil
+}
+
+func wanted() bool {
+	endpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	return endpoint != "" && !strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true")
+}
+
+func newExporter(ctx context.Context) (sdk.SpanExporter, error) {
+	protocol := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL"))
+	switch protocol {
+	case "", "http/protobuf":
+		return otlptracehttp.New(ctx)
+	case "grpc":
+		return otlptracegrpc.New(ctx)
+	}
+	return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not %q", protocol)
 }
 
 // Tracer returns nil unless Start has installed a provider, whose spans can be given their ids.

@@ -41,7 +41,8 @@ func TestARatioKeepsThatShareOfRuns(t *testing.T) {
 				kept++
 			}
 		}
-		if stop(); math.Abs(kept/runs-share) > 0.03 {
+		stop()
+		if math.Abs(kept/runs-share) > 0.03 {
 			t.Errorf("a ratio of %v keeps %v of %d runs", share, kept, runs)
 		}
 	}
@@ -49,8 +50,9 @@ func TestARatioKeepsThatShareOfRuns(t *testing.T) {
 
 func TestABadSettingIsNamed(t *testing.T) {
 	for _, setting := range []string{
-		"OTEL_EXPORTER_OTLP_ENDPOINT=127.0.0.1:4318", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=localhost:4318", "OTEL_EXPORTER_OTLP_PROTOCOL=smoke",
-		"OTEL_TRACES_SAMPLER=often", "OTEL_TRACES_SAMPLER_ARG=10%", "OTEL_TRACES_SAMPLER_ARG=10", "OTEL_TRACES_SAMPLER_ARG=NaN",
+		"OTEL_EXPORTER_OTLP_ENDPOINT=127.0.0.1:4318", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=localhost:4318",
+		"OTEL_EXPORTER_OTLP_PROTOCOL=smoke", "OTEL_TRACES_SAMPLER=often",
+		"OTEL_TRACES_SAMPLER_ARG=10%", "OTEL_TRACES_SAMPLER_ARG=10", "OTEL_TRACES_SAMPLER_ARG=NaN",
 	} {
 		t.Run(setting, func(t *testing.T) {
 			useCollector(t)
