@@ -14,7 +14,7 @@ import (
 
 // Due jobs are looked for every dueEvery, or every behindEvery while there are more than a page.
 const (
-	dueEvery     = 500 * time.Millisecond
+	dueEvery    = 500 * time.Millisecond
 	behindEvery = 10 * time.Millisecond
 )
 
