@@ -1,6 +1,7 @@
 CASES ?= test/conformance/cases/*.json test/conformance/*.jsonl
 ARGS ?=
 PYTHON ?= python3
+AGENT_PYTHON ?= 3.12
 IMAGE ?= stepmesh:dev
 
 MODULE := github.com/stepmesh/stepmesh
@@ -16,7 +17,7 @@ PRETTIER_FILES := '{console,examples,hack/typescript,$(TYPESCRIPT),test}/**/*.{j
 RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 
 .DELETE_ON_ERROR:
-.PHONY: build image demo test conformance bench chaos generate format lint lint-proto lint-go lint-python test-tools proto-tools
+.PHONY: build image demo test conformance bench bench-agent-tools chaos generate format lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
 .PHONY: compile downloads servers test-image console generate-console lint-console test-console bench-console lint-compat test-compat
@@ -72,11 +73,21 @@ conformance:
 	go run ./test/conformance/cmd/conform $(CASES)
 
 # A peer that cannot be installed is reported as missing.
-bench: test-tools build $(UV)
+bench: test-tools build $(UV) bench-agent-tools
 	-cd test/bench/peers/dbos && GOBIN=$(CURDIR)/$(TOOLS) go install .
 	-$(UV) venv --quiet --clear --python $(PYTHON) .tools/peers && \
 		$(UV) pip install --quiet --python .tools/peers --requirement test/bench/peers/requirements.txt --editable 'sdk/python[langgraph]'
 	go run ./test/bench $(if $(JSON),-json $(JSON)) $(ARGS)
+
+# Stepmesh, Aegra and the floor share one environment. Without Python 3.12 it has no Aegra.
+AGENT_PINS := test/bench/peers/agent/requirements.txt
+AGENT_INSTALL := $(UV) pip install --quiet --python .tools/agent --requirement $(AGENT_PINS)
+bench-agent-tools: $(UV)
+	$(UV) venv --quiet --clear --python $(AGENT_PYTHON) .tools/agent || \
+		$(UV) venv --quiet --clear --python $(PYTHON) .tools/agent
+	$(AGENT_INSTALL) --editable 'sdk/python[langgraph]'
+	-$(AGENT_INSTALL) --requirement test/bench/peers/agent/aegra.txt
+	-$(AGENT_INSTALL) py-spy==0.4.4
 
 chaos: test-tools build $(VENV)/requirements.txt
 	go run ./test/chaos $(ARGS)

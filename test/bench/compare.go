@@ -67,8 +67,9 @@ func compare(ctx context.Context) error {
 			c.missing = errors.New("left out")
 		}
 	}
-	for round := range *rounds {
-		fmt.Printf("  round %d of %d\n", round+1, *rounds)
+	total := roundsOr(5)
+	for round := range total {
+		fmt.Printf("  round %d of %d\n", round+1, total)
 		for _, c := range slices.Concat(many, one) {
 			if c.missing != nil {
 				continue
@@ -130,10 +131,12 @@ func chart(title, format string, contenders []*contender) {
 
 const atLeast, atMost = "at least", "at most"
 
-// ratios are what -json writes. One that needs a missing peer is null.
+// ratios are what -json writes. One that needs a missing peer, or whose run failed, is null.
+// KEY_target is the target of KEY.
 var ratios = map[string]*float64{}
 
 func ratio(key string, value float64, bound string, target float64) {
+	ratios[key+"_target"] = &target
 	if math.IsNaN(value) {
 		ratios[key] = nil
 		report(key, "a peer is missing")

@@ -34,9 +34,14 @@ type transcript struct {
 }
 
 func randomMessage(role string) graph.Message {
-	raw := make([]byte, messageSize*3/4)
+	return graph.Message{Role: role, Content: randomText(messageSize)}
+}
+
+// randomText is base64. size must be a multiple of 4.
+func randomText(size int) string {
+	raw := make([]byte, size*3/4)
 	_, _ = rand.Read(raw) // it never fails
-	return graph.Message{Role: role, Content: base64.StdEncoding.EncodeToString(raw)}
+	return base64.StdEncoding.EncodeToString(raw)
 }
 
 func count(_ context.Context, s *counter) (graph.Update, error) {

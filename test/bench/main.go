@@ -29,6 +29,8 @@ type benchmark struct {
 }
 
 var benchmarks = []benchmark{
+	{"agent", compareAgents},
+	{"bytes", agentBytes},
 	{"compare", compare},
 	{"cost", withMesh(stepCost)},
 	{"fanout", withMesh(fanOut)},
@@ -46,7 +48,30 @@ func names() (list []string) {
 	for _, b := range benchmarks {
 		list = append(list, b.name)
 	}
+	for _, part := range agentParts {
+		list = append(list, part.name)
+	}
+	for _, part := range byteParts {
+		list = append(list, part.name)
+	}
 	return list
+}
+
+func onlyNames() []string { return strings.FieldsFunc(*only, func(r rune) bool { return r == ',' }) }
+
+// chosen says whether -only asks for a benchmark, or for a part of one, which is named BENCHMARK-PART.
+func chosen(name string) bool {
+	return len(onlyNames()) == 0 || slices.ContainsFunc(onlyNames(), func(asked string) bool {
+		return asked == name || strings.HasPrefix(name, asked+"-") || strings.HasPrefix(asked, name+"-")
+	})
+}
+
+// roundsOr is -rounds, or a benchmark's own number where that is not given.
+func roundsOr(usual int) int {
+	if *rounds == 0 {
+		return usual
+	}
+	return *rounds
 }
 
 // withMesh gives a benchmark a new mesh. flags are the coordinators'; all else is at its default.
@@ -62,22 +87,24 @@ func withMesh(run func(context.Context, *mesh) error, flags ...string) func(cont
 }
 
 var (
-	only      = flag.String("only", "", "the benchmarks to run, separated by commas: "+strings.Join(names(), ", "))
+	only      = new(string) // main declares its flag, whose help needs the benchmarks, which read it
 	withPeers = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
-	rounds    = flag.Int("rounds", 5, "how many times to measure each system that is compared")
+	rounds    = flag.Int("rounds", 0, "how many times to measure each system; 0 is 3 for agent and 5 for compare")
 	threads   = flag.Int("threads", max(1, runtime.NumCPU()/2),
 		"GOMAXPROCS of each service, since they share the machine; 0 leaves it alone")
 	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
 	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
-	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under the cost benchmark")
+	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under cost and agent")
 	asWorker      = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
+	withAgents    = flag.Bool("agents", false, "with -worker, serve the Go agents instead")
 	asFloorWorker = flag.Bool("floor-worker", false,
 		"be the floor's worker, for the coordinator and the NATS that follow")
 )
 
-const timeLimit = 30 * time.Minute
+const timeLimit = 45 * time.Minute
 
 func main() {
+	flag.StringVar(only, "only", "", "the benchmarks to run, separated by commas: "+strings.Join(names(), ", "))
 	flag.Parse()
 	if *asWorker != "" {
 		profiles := &http.Server{
@@ -86,6 +113,10 @@ func main() {
 			ReadHeaderTimeout: time.Second,
 		}
 		go func() { _ = profiles.ListenAndServe() }() // asking for a profile would report it
+		if *withAgents {
+			nodeworker.Main(goAgents()...)
+			return
+		}
 		nodeworker.Main(append(graphs(), backlogGraph())...)
 		return
 	}
@@ -104,12 +135,12 @@ func run() error {
 	if *asFloorWorker {
 		return runFloorWorker(ctx, flag.Arg(0), flag.Arg(1))
 	}
-	chosen := strings.FieldsFunc(*only, func(r rune) bool { return r == ',' })
-	if *rounds < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names(), name) }) {
-		return errors.New("-only names an unknown benchmark, or -rounds is below 1; see -help")
+	unknown := func(name string) bool { return !slices.Contains(names(), name) }
+	if *rounds < 0 || slices.ContainsFunc(onlyNames(), unknown) {
+		return errors.New("-only names an unknown benchmark, or -rounds is negative; see -help")
 	}
 	for _, b := range benchmarks {
-		if len(chosen) > 0 && !slices.Contains(chosen, b.name) {
+		if !chosen(b.name) {
 			continue
 		}
 		fmt.Println(b.name)

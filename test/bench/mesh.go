@@ -36,7 +36,20 @@ type mesh struct {
 }
 
 // startMesh returns a mesh to stop even if it fails.
-func startMesh(flags []string) (m *mesh, err error) {
+func startMesh(flags []string) (*mesh, error) {
+	m, err := startServices(flags)
+	if err != nil {
+		return m, err
+	}
+	if err := m.startWorker(); err != nil {
+		return m, err
+	}
+	m.client, err = client.New(client.Config{Address: m.coordinator.address})
+	return m, err
+}
+
+// startServices returns a mesh with no worker and no client, to stop even if it fails.
+func startServices(flags []string) (m *mesh, err error) {
 	m = &mesh{flags: flags, inheritedThreads: os.Getenv("GOMAXPROCS")}
 	if *threads > 0 {
 		_ = os.Setenv("GOMAXPROCS", strconv.Itoa(*threads)) // the name is valid
@@ -60,21 +73,23 @@ func startMesh(flags []string) (m *mesh, err error) {
 		return m, err
 	}
 	m.coordinator, err = m.addCoordinator()
-	if err != nil {
-		return m, err
-	}
+	return m, err
+}
+
+// startWorker runs this program as the Go worker, with any further flags.
+func (m *mesh) startWorker(flags ...string) error {
 	self, err := os.Executable()
 	if err != nil {
-		return m, err
+		return err
 	}
 	m.worker = &service{name: "worker"}
 	m.worker.http, err = testenv.FreeAddress()
 	if err != nil {
-		return m, err
+		return err
 	}
 	m.worker.Process, err = testenv.Start(testenv.Command{
 		Path: self,
-		Args: []string{"-worker", m.worker.http},
+		Args: append([]string{"-worker", m.worker.http}, flags...),
 		Env: []string{
 			"STEPMESH_ADDRESS=" + m.coordinator.address,
 			"STEPMESH_SLOTS=512",
@@ -84,11 +99,10 @@ func startMesh(flags []string) (m *mesh, err error) {
 		ReadyText: "worker is ready",
 	})
 	if err != nil {
-		return m, err
+		return err
 	}
 	m.processes = append(m.processes, m.worker)
-	m.client, err = client.New(client.Config{Address: m.coordinator.address})
-	return m, err
+	return nil
 }
 
 func (m *mesh) addCoordinator() (*service, error) {
@@ -183,8 +197,12 @@ func cpuSeconds(pid int) float64 {
 }
 
 func (m *mesh) redisCommands(ctx context.Context) float64 {
+	return m.redisCounter(ctx, "total_commands_processed")
+}
+
+func (m *mesh) redisCounter(ctx context.Context, name string) float64 {
 	info, _ := m.redis.Do(ctx, "INFO", "stats").Text() // if Redis is away, the runs fail
-	_, rest, _ := strings.Cut(info, "total_commands_processed:")
+	_, rest, _ := strings.Cut(info, name+":")
 	count, _, _ := strings.Cut(rest, "\r")
 	total, _ := strconv.ParseFloat(count, 64)
 	return total

@@ -37,29 +37,39 @@ func postgresBin() (string, error) {
 
 // onPostgres measures something on a new server that, like Redis here, may lose its last second.
 func onPostgres(ctx context.Context, measure func(url string) (float64, error)) (float64, error) {
+	var sample float64
+	err := withPostgres(ctx, func(url string, _ *testenv.Process) (err error) {
+		sample, err = measure(url)
+		return err
+	})
+	return sample, err
+}
+
+// withPostgres keeps such a server up while use runs.
+func withPostgres(ctx context.Context, use func(url string, server *testenv.Process) error) error {
 	bin, err := postgresBin()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	dir, err := os.MkdirTemp("", "stepmesh-bench-")
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	if os.Geteuid() == 0 {
 		if err := os.Chown(dir, 65534, 65534); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	data := filepath.Join(dir, "data")
 	initdb := asPostgresUser(filepath.Join(bin, "initdb"),
 		"--no-sync", "--auth=trust", "--username=bench", "--encoding=UTF8", "--locale=C", data)
 	if _, err := output(ctx, initdb...); err != nil {
-		return 0, err
+		return err
 	}
 	address, err := testenv.FreeAddress()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	host, port, _ := net.SplitHostPort(address) // it is well formed
 	words := asPostgresUser(filepath.Join(bin, "postgres"), "-D", data, "-h", host, "-p", port, "-k", dir,
@@ -71,13 +81,13 @@ func onPostgres(ctx context.Context, measure func(url string) (float64, error)) 
 		ReadyText: "ready to accept connections",
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer func() {
 		_ = server.Signal(syscall.SIGQUIT)
 		<-server.Exited()
 	}()
-	return measure("postgres://bench@" + address + "/postgres?sslmode=disable")
+	return use("postgres://bench@"+address+"/postgres?sslmode=disable", server)
 }
 
 // output runs a program to its end. Its error has the last line that the program complained with.

@@ -106,7 +106,7 @@ func stepCost(ctx context.Context, m *mesh) error {
 	rate, err := stepRate(ctx, callers, m.chain, func() {
 		for _, s := range []*service{m.coordinator, m.store, m.worker} {
 			if *profileDir != "" {
-				profiles.Go(func() error { return s.profile(ctx, span) })
+				profiles.Go(func() error { return s.profile(ctx, span, *profileDir) })
 			}
 		}
 		count(atStart)
@@ -126,15 +126,15 @@ func stepCost(ctx context.Context, m *mesh) error {
 	return profiles.Wait()
 }
 
-func (s *service) profile(ctx context.Context, d time.Duration) error {
+func (s *service) profile(ctx context.Context, d time.Duration, dir string) error {
 	profile, err := s.get(ctx, fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", d.Seconds()))
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(*profileDir, 0o700); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(*profileDir, s.name+".prof"), profile, 0o600)
+	return os.WriteFile(filepath.Join(dir, s.name+".prof"), profile, 0o600)
 }
 
 func fanOut(ctx context.Context, m *mesh) error {
