@@ -245,10 +245,8 @@ func (d *Dispatcher) count(e *entry, direction int) {
 	if e.phase >= ticketed && !e.Queue.Quick && !e.blockedOnCalls() {
 		d.occupying += direction
 	}
-	if e.phase == ticketed && direction == add {
-		e.window.ticketed[e] = struct{}{}
-	} else if e.phase == ticketed {
-		delete(e.window.ticketed, e)
+	if e.phase == ticketed {
+		e.window.ticketed += direction
 	}
 }
 

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,9 +26,8 @@ const (
 // window is a machine's unclaimed tickets in one queue. They are all that can stand ahead of another run's ticket.
 type window struct {
 	queue queues.Queue
-	// size is how many there may be.
-	size     int
-	ticketed map[*entry]struct{}
+	// ticketed is how many there are, and size how many there may be.
+	ticketed, size int
 	// ready holds the tasks that wait for room, oldest first. Some may have left that phase since.
 	ready []*entry
 	// waiting counts the tasks that are ready or ticketed, and running those that are adrift or claimed.
@@ -42,7 +40,7 @@ func (d *Dispatcher) windowFor(queue queues.Queue) *window {
 			return w
 		}
 	}
-	w := &window{queue: queue, size: firstWindow, ticketed: map[*entry]struct{}{}}
+	w := &window{queue: queue, size: firstWindow}
 	d.windows = append(d.windows, w)
 	return w
 }
@@ -59,7 +57,7 @@ func (w *window) adapt(waited time.Duration) {
 func (d *Dispatcher) issueTickets(maxConcurrency uint32) {
 	issued := false
 	for _, w := range d.windows {
-		for len(w.ready) > 0 && len(w.ticketed) < w.size && (w.queue.Quick || !d.atLimit(maxConcurrency)) {
+		for len(w.ready) > 0 && w.ticketed < w.size && (w.queue.Quick || !d.atLimit(maxConcurrency)) {
 			e := w.ready[0]
 			w.ready[0] = nil
 			w.ready = w.ready[1:]
@@ -109,8 +107,10 @@ func (d *Dispatcher) republishAll() {
 // unclaimed lists the ticketed tasks, sorted by id.
 func (d *Dispatcher) unclaimed() []*entry {
 	var all []*entry
-	for _, w := range d.windows {
-		all = slices.AppendSeq(all, maps.Keys(w.ticketed))
+	for _, e := range d.entries {
+		if e.phase == ticketed {
+			all = append(all, e)
+		}
 	}
 	slices.SortFunc(all, func(a, b *entry) int { return strings.Compare(a.TaskID, b.TaskID) })
 	return all

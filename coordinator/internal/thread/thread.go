@@ -65,6 +65,7 @@ func (t *Thread) Close() bool { return t.box.CloseIfEmpty() }
 // Run goes through cycles until the thread has nothing left in memory. Call it again unless Close succeeds.
 func (t *Thread) Run() {
 	defer t.alarm.stop()
+	wake := t.Wake // made once, since it allocates
 	for {
 		takenAt := time.Now()
 		t.takeArrivals()
@@ -80,7 +81,7 @@ func (t *Thread) Run() {
 		if t.state == nil {
 			return
 		}
-		t.alarm.set(t.state.wakeAt, t.Wake)
+		t.alarm.set(t.state.wakeAt, wake)
 		<-t.box.Ready() // a coordinator that stops wakes every thread
 	}
 }
@@ -157,9 +158,9 @@ type alarm struct {
 	rang atomic.Bool
 }
 
-// set does nothing for a time that the alarm is already waiting for, since most cycles leave that as it was.
+// set leaves an alarm that will ring sooner, since most cycles keep the time or put it off. Its cycle sets it again.
 func (a *alarm) set(at time.Time, wake func()) {
-	if at.Equal(a.at) && !a.rang.Load() {
+	if !a.at.IsZero() && !at.Before(a.at) && !a.rang.Load() {
 		return
 	}
 	a.stop()
