@@ -10,7 +10,7 @@ import (
 )
 
 // eventsPerRecord keeps a record, and so a reader's page, small.
-const eventsPerRecord = 64
+const eventsPerRecord = 256
 
 // firstEventID is where a run's numbering starts.
 const firstEventID = 1
@@ -28,7 +28,7 @@ func (t *Thread) SaveEvents(run *recordpb.Run, events []view.Event) {
 			batch.Events[i] = event.Stored
 		}
 		lastID := chunk[len(chunk)-1].Stored.GetEvent().GetId()
-		t.table.Add(records.Insert(t.table.EventTable(runID), records.EventKey(lastID), records.Encode(batch)))
+		t.table.Add(records.Insert(t.table.EventTable(runID), records.EventKey(lastID), records.EncodePacked(batch)))
 	}
 }
 

@@ -4,31 +4,79 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
+	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+// A record is its format, a checksum of its body, and the body.
 const (
-	// format is the version of the stored records.
-	format     = 1
+	// plainFormat has a message as its body, and packedFormat one that is compressed with Zstandard.
+	plainFormat  = 1
+	packedFormat = 2
+	// format is the newest that this release reads.
+	format     = packedFormat
 	headerSize = 5
+)
+
+// Only messages between these sizes are packed. Smaller ones gain too little, and the upper limit keeps a page of
+// records small once it is unpacked.
+const (
+	smallestPacked = 512
+	largestPacked  = 512 << 10
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+// These fail only for invalid options.
+var (
+	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(largestPacked))
+	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(largestPacked))
+)
+
 // Encode turns a message into a record.
-func Encode(message proto.Message) []byte {
+func Encode(message proto.Message) []byte { return seal(plainFormat, marshal(message)) }
+
+// EncodePacked is Encode for a message that repeats itself much.
+func EncodePacked(message proto.Message) []byte {
+	plain := marshal(message)
+	body := plain[headerSize:]
+	if len(body) < smallestPacked || len(body) > largestPacked {
+		return seal(plainFormat, plain)
+	}
+	return seal(packedFormat, packer.EncodeAll(body, make([]byte, headerSize)))
+}
+
+// marshal leaves room for the header before the message.
+func marshal(message proto.Message) []byte {
 	record := make([]byte, headerSize, headerSize+proto.Size(message))
 	record, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(record, message)
 	if err != nil {
 		// Only text that is not UTF-8 fails, and all text has come through protobuf or fault.Text.
 		panic(err)
 	}
+	return record
+}
+
+// seal fills in a record's header.
+func seal(format byte, record []byte) []byte {
 	record[0] = format
 	binary.BigEndian.PutUint32(record[1:], crc32.Checksum(record[headerSize:], castagnoli))
 	return record
+}
+
+// unmarshal reads an intact record.
+func unmarshal(record []byte, into proto.Message) (err error) {
+	body := record[headerSize:]
+	if record[0] == packedFormat {
+		body, err = unpacker.DecodeAll(body, nil)
+		if err != nil {
+			return err
+		}
+	}
+	return proto.Unmarshal(body, into)
 }
 
 // Message is a pointer to a generated message.
@@ -54,7 +102,7 @@ func Decode[M any, P Message[M]](entry *pb.Entry) (P, error) {
 	if !intact {
 		return nil, damaged(string(entry.GetKey()), "is damaged")
 	}
-	if err := proto.Unmarshal(record[headerSize:], message); err != nil {
+	if err := unmarshal(record, message); err != nil {
 		return nil, damaged(string(entry.GetKey()), "is damaged")
 	}
 	return message, nil

@@ -47,6 +47,21 @@ func TestTheRecordFormat(t *testing.T) {
 	}
 }
 
+func TestPackedRecordsOfEverySizeComeBack(t *testing.T) {
+	// Around the largest that is packed, the message's own framing decides.
+	for _, size := range []int{0, 500, 600, 100_000, 512<<10 - 5, 512<<10 - 4, 512<<10 - 3, 2 << 20} {
+		event := &pb.Event{Data: bytes.Repeat([]byte("a"), size)}
+		record := records.EncodePacked(event)
+		got, err := records.Decode[pb.Event](&pb.Entry{Value: record})
+		if err != nil || !proto.Equal(got, event) {
+			t.Errorf("a message of %d bytes came back with %d, and %v", size, len(got.GetData()), err)
+		}
+		if size == 100_000 && len(record) > 100 {
+			t.Errorf("one letter, %d times, takes %d bytes", size, len(record))
+		}
+	}
+}
+
 // Random branching histories are saved, rolled back and pruned. Whatever is left must load
 // exactly, in a process with nothing cached, and no value may be left that nothing needs.
 func TestHistoriesSurviveRollbackAndPruning(t *testing.T) {

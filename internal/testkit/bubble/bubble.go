@@ -6,9 +6,15 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 var oneThread sync.Mutex
+
+// startCompressor has it make its channel. One that was made in a bubble could not be used in the next.
+var startCompressor = sync.OnceFunc(func() { records.EncodePacked(&pb.Event{Data: make([]byte, 10_000)}) })
 
 // Test is synctest.Test, but on one thread under the race detector. Calls must not nest.
 //
@@ -17,6 +23,7 @@ var oneThread sync.Mutex
 // go.dev/issue/78156). The detector goes by synchronisation, so it finds races on one thread too.
 func Test(t *testing.T, test func(*testing.T)) {
 	t.Helper()
+	startCompressor()
 	if raceDetector {
 		oneThread.Lock()
 		defer oneThread.Unlock()
