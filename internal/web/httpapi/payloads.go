@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,12 +18,14 @@ import (
 type reader struct {
 	run *pb.Run
 	// dialect is nil until learnGraph has asked findDialect for it.
-	dialect     *langchain.Dialect
-	findDialect func() (*langchain.Dialect, error)
+	dialect      *langchain.Dialect
+	findDialect  func() (*langchain.Dialect, error)
+	lastMetadata *lastMetadata
 }
 
 func (c *call) readerOf(r *pb.Run) reader {
-	return reader{run: r, findDialect: func() (*langchain.Dialect, error) { return c.dialectOfRun(r) }}
+	findDialect := func() (*langchain.Dialect, error) { return c.dialectOfRun(r) }
+	return reader{run: r, findDialect: findDialect, lastMetadata: &lastMetadata{}}
 }
 
 // dialectOfRun is called once for a stream, when the run has recorded an event or has ended.
@@ -136,21 +137,6 @@ func (r reader) data(event *pb.Event) []byte {
 	default:
 		return r.dialect.Out(data)
 	}
-}
-
-// message splits an event of the messages mode, which a worker may have given any shape.
-func (r reader) message(event *pb.Event) (message []byte, metadata dict) {
-	message = r.dialect.Out(event.GetData())
-	parts := jsontext.Items(message)
-	if message[0] == '[' && len(parts) == 2 && parts[1][0] == '{' {
-		message = parts[0]
-		metadata = parts[1]
-	}
-	namespace := strings.Join(append(slices.Clone(event.GetPath()), event.GetNode()+":"+event.GetTaskId()), "|")
-	return langchain.Message(message), merged(encode(fields{
-		"langgraph_node": event.GetNode(), "langgraph_step": event.GetStep(), "langgraph_checkpoint_ns": namespace,
-		"graph_id": r.run.GetGraph(), "thread_id": r.run.GetThreadId(), "run_id": r.run.GetId(),
-	}), metadata)
 }
 
 // checkpointEvent is the data of EVENT_KIND_CHECKPOINT.

@@ -12,6 +12,8 @@ from stepmesh.v1 import gateway_pb2 as pb
 from stepmesh.v1 import worker_pb2
 
 _BATCH_BYTES = 1 << 20
+# Sending costs far more than a token does, so events alone leave at most this often, in seconds.
+_EVENT_PACE = 0.012
 _MISSED_BEATS = 3
 # Until the gateway gives its own pace, with time to connect and to register graphs.
 _FIRST_INTERVAL = 5.0
@@ -33,6 +35,8 @@ class Stream:
         self.interval = max(interval, _SHORTEST_FIRST_INTERVAL) if interval else _FIRST_INTERVAL
         self.accepted = False
         self._outbox: queue.SimpleQueue[pb.ToGateway | None] = queue.SimpleQueue()
+        # Set when the outbox holds something that must not wait for the pace.
+        self._urgent = threading.Event()
         self._cache: dict[str, dict[tuple[str, ...], bytes]] = {}
         self._missed = 0.0
         self._closed = threading.Event()
@@ -45,12 +49,20 @@ class Stream:
         threading.Thread(target=self._watch, name="stepmesh-watch", daemon=True).start()
 
     def send(self, message: pb.ToGateway) -> None:
-        if not self._closed.is_set():
-            self._outbox.put(message)
+        if self._closed.is_set():
+            return
+        self._outbox.put(message)
+        # Only an event that follows another of its task can wait.
+        if message.emit.sequence <= 1:
+            self._urgent.set()
 
     def _batches(self, opening: list[pb.ToGateway]) -> Iterator[pb.ServeRequest]:
         yield pb.ServeRequest(messages=opening)
+        sent_at = 0.0
         while message := self._outbox.get():
+            self._urgent.wait(sent_at + _EVENT_PACE - time.monotonic())
+            self._urgent.clear()
+            sent_at = time.monotonic()
             batch = [message]
             size = 0
             while not self._outbox.empty():

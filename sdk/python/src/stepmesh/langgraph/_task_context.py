@@ -118,6 +118,7 @@ class TaskContext:
         # A continuation may have an earlier run's config, and modes of its own.
         if self.modes and self.modes == carriers_of(asked):
             self.modes = set(asked)
+        self._last_metadata: tuple[Mapping[str, Any] | None, bytes] = (None, b"")
         self._spares: list[str] = []
         self.answers = {answer.interrupt_id: answer.value for answer in task.answers}
 
@@ -156,15 +157,25 @@ class TaskContext:
         ns, mode, data = chunk
         if mode not in self.modes or self.job.cancelled:
             return
+        what = f"an event of the {mode} stream"
         if mode == "messages":
-            data = [data[0], {key: value for key, value in data[1].items() if self.codec.accepts(value)}]
+            text = b"[%b,%b]" % (self.codec.encode(data[0], what), self._encode_metadata(data[1], what))
         elif mode != "custom":
-            data = {CHUNK: mode, "data": _without_live_values(data, self.codec.accepts)}
+            text = self.codec.encode({CHUNK: mode, "data": _without_live_values(data, self.codec.accepts)}, what)
         elif isinstance(data, dict) and CHUNK in data:
-            data = {CHUNK: mode, "data": data}
+            text = self.codec.encode({CHUNK: mode, "data": data}, what)
+        else:
+            text = self.codec.encode(data, what)
         path = ns[len(self.graph_ns) :] if self.task.stream_subgraphs else ()
-        wire_mode = _WIRE_MODES[mode]
-        self.job.emit(wire_mode, self.codec.encode(data, f"an event of the {mode} stream"), path)
+        self.job.emit(_WIRE_MODES[mode], text, path)
+
+    def _encode_metadata(self, metadata: Mapping[str, Any], what: str) -> bytes:
+        """LangGraph gives the same object with each token of a message, so it is encoded once."""
+        last, text = self._last_metadata
+        if metadata is not last:
+            text = self.codec.encode({key: value for key, value in metadata.items() if self.codec.accepts(value)}, what)
+            self._last_metadata = (metadata, text)
+        return text
 
     def _write_custom(self, value: Any) -> None:
         if "custom" in self.modes:
