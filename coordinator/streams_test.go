@@ -78,6 +78,39 @@ func TestT3CancelInTheMiddleOfAStream(t *testing.T) {
 	equal(t, "state", append(values.Log, s.GetNext()...), []string{"a", "talk"})
 }
 
+func TestAReaderThatJoinsInTheMiddleOfAMessageGetsAllOfIt(t *testing.T) {
+	t.Parallel()
+	// The node goes on talking, so its latest tokens are never in the store.
+	talk := func(ctx context.Context, _ *state) (graph.Update, error) {
+		for i := 1; ; i++ {
+			if err := graph.EmitToken(ctx, graph.Message{ID: "m", Content: strconv.Itoa(i)}); err != nil {
+				return nil, err
+			}
+			time.Sleep(5 * time.Millisecond)
+		}
+	}
+	mesh := stepmeshtest.Start(t, chain("g", "talk", talk).MustCompile())
+	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: state{}}))
+	tokens := client.WatchOptions{Modes: []client.Mode{client.Messages}}
+	for _, wanted := range []int{10, 30, 300} {
+		seen := 0
+		for event, err := range mesh.Watch(t.Context(), "t", run.GetId(), tokens) {
+			if ok(event, err).GetKind() != pb.EventKind_EVENT_KIND_DATA {
+				continue
+			}
+			seen++
+			if !strings.Contains(string(event.GetData()), fmt.Sprintf(`"content":"%d"`, seen)) {
+				t.Fatalf("token %d is %s", seen, event.GetData())
+			}
+			if seen == wanted {
+				break
+			}
+		}
+		equal(t, "tokens", seen, wanted)
+	}
+	ok(mesh.Cancel(t.Context(), "t", run.GetId()))
+}
+
 func TestT4ARunOutlivesItsStream(t *testing.T) {
 	t.Parallel()
 	var l ledger

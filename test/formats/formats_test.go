@@ -78,11 +78,15 @@ func TestEveryFormatOpensAndRunsOn(t *testing.T) {
 			packed := must(os.ReadFile(filepath.Join(folder, name)))
 			return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))
 		}
+		oldTokens := tokensEach
+		if filepath.Base(folder) == "1" {
+			oldTokens = 0
+		}
 		t.Run(folder+"/embedded", func(t *testing.T) {
 			t.Parallel()
 			data := t.TempDir()
 			ok(t, os.WriteFile(filepath.Join(data, "stepmesh.db"), unpack("stepmesh.db.gz"), 0o600))
-			checkStore(t, startMesh(t, data, "", fixtureGraph("new", nil)).Client)
+			checkStore(t, startMesh(t, data, "", fixtureGraph("new", nil)).Client, oldTokens)
 		})
 		t.Run(folder+"/redis", func(t *testing.T) {
 			t.Parallel()
@@ -92,7 +96,7 @@ func TestEveryFormatOpensAndRunsOn(t *testing.T) {
 					ok(t, redis.Do(t.Context(), "ZADD", key, 0, member).Err())
 				}
 			}
-			checkStore(t, startMesh(t, t.TempDir(), redis.URL, fixtureGraph("new", nil)).Client)
+			checkStore(t, startMesh(t, t.TempDir(), redis.URL, fixtureGraph("new", nil)).Client, oldTokens)
 		})
 		t.Run(folder+"/export", func(t *testing.T) {
 			t.Parallel()
@@ -152,13 +156,21 @@ func checkThreads(t *testing.T, c *client.Client) {
 	}
 }
 
-func checkStore(t *testing.T, c *client.Client) {
+func checkStore(t *testing.T, c *client.Client, oldTokens int) {
 	checkThreads(t, c)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	runID := must(c.Thread(ctx, "running")).GetRunId()
 	result := must(client.Join[state](ctx, c, "running", runID))
 	expect(t, "running", summary(result.Output), halfRun)
+	tokens := map[string]int{}
+	for event, err := range c.Watch(ctx, "running", runID, client.WatchOptions{Modes: []client.Mode{client.Custom}}) {
+		ok(t, err)
+		era, _, _ := strings.Cut(string(event.GetData()), " token ")
+		tokens[era]++
+	}
+	expect(t, "the count of stored tokens", tokens[`"old`], oldTokens)
+	expect(t, "the count of new tokens", tokens[`"new`], tokensEach)
 	var item json.RawMessage
 	must(c.Store().Get(ctx, []string{"users"}, "ada", &item))
 	expect(t, "the item", string(item), `{"id":9007199254740993}`)

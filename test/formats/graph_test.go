@@ -2,6 +2,7 @@ package formats
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/graph"
@@ -18,6 +19,9 @@ type question struct {
 	Mode   string `json:"mode"`
 	Answer string `json:"answer,omitzero"`
 }
+
+// tokensEach is how many events an execution of the node `slow` emits. In format 1 it emitted none.
+const tokensEach = 100
 
 // fixtureGraph must keep its shape, since stored runs wait for its version. era marks all that it
 // writes, so that a test can tell what was stored from what ran again. Only the writer stalls.
@@ -40,6 +44,11 @@ func fixtureGraph(era string, stalled chan<- struct{}) *graph.Graph {
 		return graph.Update{graph.Append(&s.Trail, "quick "+era)}, nil
 	})
 	b.Node("slow", func(ctx context.Context, s *state) (graph.Update, error) {
+		for i := range tokensEach {
+			if err := graph.Emit(ctx, fmt.Sprint(era, " token ", i)); err != nil {
+				return nil, err
+			}
+		}
 		marked, err := mark.Call(ctx, 1).Get(ctx)
 		if s.Mode == "stall" && stalled != nil {
 			stalled <- struct{}{}

@@ -76,8 +76,8 @@ type attachment struct {
 	working bool
 	// lookups counts those that have not been answered.
 	lookups int
-	// ack is the acknowledgement of events that waits for the next commit, if there is one.
-	ack *pb.EmitAck
+	// unacked is the sequence of the latest event, until it is acknowledged.
+	unacked uint64
 	// hasResult says that the worker has sent the task's result.
 	hasResult bool
 }
@@ -99,8 +99,8 @@ type Dispatcher struct {
 	// atOnce and effects are those that have not been handed over.
 	atOnce  machine.AtOnce
 	effects machine.Effects
-	// acking holds the entries whose ack is among the effects.
-	acking []*entry
+	// emitters holds the entries that have events to acknowledge.
+	emitters []*entry
 	// uncommitted holds the entries whose wait for a worker is counted from the next commit.
 	uncommitted []*entry
 	demand      []machine.Demand
@@ -173,6 +173,7 @@ func (d *Dispatcher) Reset() {
 	d.review = review{}
 	d.awake = 0
 	d.occupying = 0
+	d.emitters = nil
 	d.uncommitted = nil
 	d.effects.Tickets = nil
 }
@@ -201,6 +202,14 @@ func (d *Dispatcher) Started() []string {
 	slices.Sort(ids)
 	return ids
 }
+
+// HasOnly reports whether one task's order is all that there is.
+func (d *Dispatcher) HasOnly(taskID string) bool {
+	return len(d.entries) == 1 && d.entries[taskID] != nil
+}
+
+// Steady reports whether every task has a worker attached, and the coordinator is not leaving.
+func (d *Dispatcher) Steady() bool { return len(d.byHandle) == len(d.entries) && !d.handingOver }
 
 // SleepsUntil is when the first task wakes, if all of them sleep. Otherwise it is zero.
 func (d *Dispatcher) SleepsUntil() time.Time {

@@ -47,7 +47,7 @@ type (
 		about
 		Worker string
 	}
-	// Emitted brings an event, which the worker may be sending again. It is acknowledged after the next commit.
+	// Emitted brings an event, which the worker may be sending again. Answer with AcknowledgeEvents.
 	Emitted struct {
 		about
 		Emit *pb.Emit

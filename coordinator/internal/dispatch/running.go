@@ -16,15 +16,23 @@ func (d *Dispatcher) emit(m machine.Emit) Notice {
 		return nil
 	}
 	e.progressAt = d.env.Now
-	if e.ack == nil {
-		// One acknowledgement covers all the events of a commit.
-		e.ack = &pb.EmitAck{}
-		d.acking = append(d.acking, e)
-		message := &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_EmitAck{EmitAck: e.ack}}
-		d.sendAfterCommit(machine.Send{To: e.handle, Message: message})
+	if e.unacked == 0 {
+		d.emitters = append(d.emitters, e)
 	}
-	e.ack.Sequence = max(e.ack.GetSequence(), m.Emit.GetSequence())
+	e.unacked = max(e.unacked, m.Emit.GetSequence())
 	return Emitted{about: about(e.TaskID), Emit: m.Emit}
+}
+
+// AcknowledgeEvents tells workers, after the next commit, that all their events so far are stored.
+func (d *Dispatcher) AcknowledgeEvents() {
+	for _, e := range d.emitters {
+		if e.phase == claimed && e.unacked > 0 {
+			ack := &pb.CoordinatorMessage_EmitAck{EmitAck: &pb.EmitAck{Sequence: e.unacked}}
+			d.sendAfterCommit(machine.Send{To: e.handle, Message: &pb.CoordinatorMessage{Kind: ack}})
+		}
+		e.unacked = 0
+	}
+	d.emitters = nil
 }
 
 func (d *Dispatcher) progress(m machine.Progress) {

@@ -50,11 +50,6 @@ func (d *Dispatcher) Effects(maxConcurrency uint32) machine.Effects {
 	if !d.handingOver {
 		d.issueTickets(maxConcurrency)
 	}
-	for _, e := range d.acking {
-		e.ack = nil
-	}
-	d.acking = nil
-
 	effects := d.effects
 	d.effects = machine.Effects{}
 	d.demand = d.demand[:0]
@@ -62,7 +57,7 @@ func (d *Dispatcher) Effects(maxConcurrency uint32) machine.Effects {
 		d.demand = append(d.demand, machine.Demand{Queue: w.queue, Waiting: w.waiting, Running: w.running})
 	}
 	effects.Demand = d.demand
-	effects.WakeAt = earliest(d.deadlines.next(), d.review.at)
+	effects.WakeAt = machine.Earliest(d.deadlines.next(), d.review.at)
 	return effects
 }
 

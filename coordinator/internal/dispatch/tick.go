@@ -3,6 +3,8 @@ package dispatch
 import (
 	"fmt"
 	"time"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 )
 
 // tick does what was due at a time up to through.
@@ -68,7 +70,7 @@ func (d *Dispatcher) armTimeouts(e *entry) {
 	var next time.Time
 	for _, t := range e.timeouts() {
 		if t.limit > 0 {
-			next = earliest(next, t.since.Add(t.limit))
+			next = machine.Earliest(next, t.since.Add(t.limit))
 		}
 	}
 	if !next.IsZero() {
@@ -121,15 +123,4 @@ func (r *review) eventually(now time.Time) {
 
 func (r *review) due(through time.Time) bool {
 	return !r.at.IsZero() && !r.at.After(through)
-}
-
-// earliest returns the earlier of two times, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() {
-		return b
-	}
-	if b.IsZero() || a.Before(b) {
-		return a
-	}
-	return b
 }

@@ -65,6 +65,9 @@ func (t *Thread) TakeWrites() []*pb.Mutation {
 	return slices.Clip(writes)
 }
 
+// HasWrites reports whether TakeWrites has any to hand out.
+func (t *Thread) HasWrites() bool { return len(t.table.Mutations()) > t.taken }
+
 // Committed says that the store has all the writes.
 func (t *Thread) Committed() {
 	t.table.Take()

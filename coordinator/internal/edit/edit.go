@@ -80,6 +80,7 @@ const noConcurrencyLimit = 0
 // Effects hands over what has come of the messages so far.
 func (e *Edit) Effects(now time.Time) machine.Effects {
 	e.setTime(now)
+	e.dispatcher.AcknowledgeEvents()
 	effects := e.dispatcher.Effects(noConcurrencyLimit)
 	effects.Writes = e.draft.TakeWrites()
 	return effects

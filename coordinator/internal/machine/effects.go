@@ -39,7 +39,7 @@ type Effects struct {
 // is told to look for the thread's owner, and the rest is dropped.
 type AfterCommit struct {
 	Sends []Send
-	// Events are for the run's readers, in order.
+	// Events are for the run's readers, in order. They may be a preview, which no commit holds yet.
 	Events []view.Event
 	// Stages have ended, and their traces need a worker to finish them.
 	Stages []EndedStage
@@ -104,4 +104,15 @@ func Release(handle Handle, reason pb.ReleaseReason, owner string) Send {
 // ErrorReply answers a worker's request with an error.
 func ErrorReply(err error) *pb.Reply {
 	return &pb.Reply{Kind: &pb.Reply_Error{Error: fault.Of(err)}}
+}
+
+// Earliest returns the earlier of two times, where zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() {
+		return b
+	}
+	if b.IsZero() || a.Before(b) {
+		return a
+	}
+	return b
 }

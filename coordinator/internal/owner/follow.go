@@ -71,10 +71,13 @@ func (o *Owner) read(ctx context.Context, f *following, reader *readers.Reader) 
 		return readers.Outcome{}, err
 	}
 	if feed.OnlyNew {
-		feed.After = cmp.Or(feed.After, at.Through)
+		feed.After = cmp.Or(feed.After, at.Through+uint64(len(at.Preview)))
 		feed.OnlyNew = false
 	}
 	if err := feed.Replay(ctx, at.Through); err != nil {
+		return readers.Outcome{}, err
+	}
+	if err := feed.Deliver(ctx, at.Preview); err != nil {
 		return readers.Outcome{}, err
 	}
 	if at.Ended != nil {

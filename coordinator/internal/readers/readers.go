@@ -16,7 +16,7 @@ const maxUnread = 4 << 20
 // eventOverhead is about the size of an event without its data.
 const eventOverhead = 200
 
-// Reader gets a run's events as they are committed. The thread's goroutine fills it, and the caller's empties it.
+// Reader gets a run's events as they happen. The thread's goroutine fills it, and the caller's empties it.
 type Reader struct {
 	box *mailbox.Box[delivery]
 	// endOnly is set for a reader that only waits for the result.

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -17,10 +18,16 @@ import (
 type eventLog struct {
 	// modes are those that the run records.
 	modes view.Modes
-	// last is the id of the latest event, and lastHandedOver that of the latest that has been in any Effects.
-	last, lastHandedOver uint64
-	// unsaved events are not in the draft yet. outgoing ones are, or are never stored.
+	// last is the id of the latest event.
+	last uint64
+	// maybeSeen is the highest id that readers may have had in the last owner's preview, or 0.
+	maybeSeen uint64
+	// unsaved events are not in the draft yet, and outgoing ones have not been in any Effects.
 	unsaved, outgoing []view.Event
+
+	// As of the last Effects, the events through lastStored were written, and previewed ones were only sent.
+	lastStored uint64
+	previewed  []view.Event
 }
 
 // add gives an event the next id.
@@ -29,7 +36,11 @@ func (l *eventLog) add(now time.Time, event view.Event) {
 	event.Stored.Event.Id = l.last
 	event.Stored.Event.Time = timestamppb.New(now)
 	l.unsaved = append(l.unsaved, event)
+	l.outgoing = append(l.outgoing, event)
 }
+
+// skipMaybeSeen makes sure that no reader has had the next id.
+func (l *eventLog) skipMaybeSeen() { l.last = max(l.last, l.maybeSeen) }
 
 // announce sends an event that has no id and is not stored.
 func (l *eventLog) announce(event view.Event) { l.outgoing = append(l.outgoing, event) }
@@ -39,19 +50,15 @@ func (l *eventLog) save(thread *draft.Thread, run *recordpb.Run) {
 		return
 	}
 	thread.SaveEvents(run, l.unsaved)
-	if l.outgoing == nil {
-		l.outgoing = l.unsaved
-	} else {
-		l.outgoing = append(l.outgoing, l.unsaved...)
-	}
 	l.unsaved = nil
 }
 
-// handOver returns the events that are to be sent. All must have been saved.
+// handOver returns the events that are to be sent. Those that have not been saved are a preview.
 func (l *eventLog) handOver() []view.Event {
 	events := l.outgoing
 	l.outgoing = nil
-	l.lastHandedOver = l.last
+	l.lastStored = l.last - uint64(len(l.unsaved))
+	l.previewed = slices.Clip(l.unsaved)
 	return events
 }
 
@@ -59,7 +66,7 @@ func (l *eventLog) handOver() []view.Event {
 func (l *eventLog) restore(thread *draft.Thread, runID string) (err error) {
 	if l.modes != 0 {
 		l.last, err = thread.LastEventID(runID)
-		l.lastHandedOver = l.last
+		l.lastStored = l.last
 	}
 	return err
 }

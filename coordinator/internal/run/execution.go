@@ -181,10 +181,13 @@ func (r *Run) endExecution(t anyTask, how ending) {
 	if !started {
 		return
 	}
+	r.endPreview()
 	if how.events != eventsStand && b.record.GetEmitted() > 0 {
+		r.events.skipMaybeSeen()
 		r.cutRunnables(t)
 		r.log(taskEvent(t, how.events, pb.StreamMode_STREAM_MODE_UNSPECIFIED))
 	}
+	r.events.maybeSeen = 0
 	b.record.Executions++
 	b.record.Emitted = 0
 	b.record.Runnables = nil

@@ -34,8 +34,9 @@ type Run struct {
 	// changed says that the record differs from the one in the draft.
 	changed bool
 	// rawID is the run's id as checkpoints store it.
-	rawID  []byte
-	events eventLog
+	rawID   []byte
+	events  eventLog
+	preview preview
 	// given is what the run was started with, for its stage.
 	given given
 
@@ -120,9 +121,12 @@ func (r *Run) Effects(now time.Time) machine.Effects {
 		r.due = r.due[1:]
 		r.endSuperstep(f)
 	}
-	r.Flush()
+	if !r.canPreview() {
+		r.Flush()
+	}
 
 	effects := r.dispatcher.Effects(r.request().GetMaxConcurrency())
+	effects.WakeAt = machine.Earliest(effects.WakeAt, r.preview.storeAt)
 	effects.Writes = r.draft.TakeWrites()
 	effects.HeldBytes = r.heldBytes
 	effects.AfterCommit.Events = r.events.handOver()
@@ -135,6 +139,8 @@ func (r *Run) Effects(now time.Time) machine.Effects {
 // Flush writes the run's changes to the draft, where others can read them. A result whose superstep has been merged
 // since needs no record.
 func (r *Run) Flush() {
+	r.endPreview()
+	r.dispatcher.AcknowledgeEvents()
 	for _, t := range r.unsaved {
 		r.saveTask(t)
 	}
@@ -158,9 +164,6 @@ func (r *Run) ID() string { return r.record.GetInfo().GetId() }
 
 // Record is the run's record as it is now. Do not change it.
 func (r *Run) Record() *recordpb.Run { return r.record }
-
-// LastEventSent is the id of the last event that has been in any Effects, or that an earlier owner stored.
-func (r *Run) LastEventSent() uint64 { return r.events.lastHandedOver }
 
 // Started lists the tasks that workers may be running.
 func (r *Run) Started() []string { return r.dispatcher.Started() }

@@ -62,5 +62,8 @@ func (r *Run) restore(handover *recordpb.Handover) error {
 	}
 	err = r.continueFrame(r.newTopFrame(g, r.draft.Head(), state))
 	r.takeover = nil
+	if handover == nil {
+		r.allowForLostPreview()
+	}
 	return err
 }

@@ -32,6 +32,8 @@ type task struct {
 	// worker has the current execution, and lastWorker had the one that ended last.
 	worker, lastWorker string
 	calls              calls
+	// lastMessage is the id of the message that the task's latest token was part of.
+	lastMessage string
 	// streamed holds the ids of the messages that the tasks inside this one have streamed.
 	streamed map[string]bool
 	// stageOutput is the output of the task's subgraph, while the stage of its node is open.

@@ -167,13 +167,22 @@ func (r *Run) takeEvent(w workerWork, emit *pb.Emit) {
 		r.failWithoutRetry(w, check.Err())
 		return
 	}
+	if t.record.GetEmitted() == 0 {
+		// An execution's first event is never a preview.
+		r.touch(w)
+	}
 	t.record.Emitted = emit.GetSequence()
-	r.touch(w)
 
 	if emit.GetMode() == modeMessages {
 		id := gjson.GetBytes(emit.GetData(), "0.id").Str
+		if id != t.lastMessage {
+			// Nor is a message's first token, so that a replay knows of every message that a reader has begun.
+			t.lastMessage = id
+			r.touch(w)
+		}
 		r.noteStreamed(t, id)
 		if t.streamed[id] {
+			r.touch(w)
 			return // a task inside this one has streamed the message
 		}
 	}
@@ -185,6 +194,7 @@ func (r *Run) takeEvent(w workerWork, emit *pb.Emit) {
 		trackRunnable(t.record, emit.GetData())
 	}
 	r.log(event)
+	r.noteEmitted(w, len(event.GetData()))
 }
 
 // noteStreamed tells the tasks above one that it has streamed a message, so that they do not repeat it.

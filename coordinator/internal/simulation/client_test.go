@@ -2,9 +2,9 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/testkit/eventcheck"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -89,10 +90,11 @@ func (c client) run(ctx context.Context, request *pb.RunRequest) (end *pb.Event,
 	if err != nil {
 		return nil, err
 	}
-	if !c.detached && !slices.EqualFunc(live, replayed, func(a, b *pb.Event) bool { return proto.Equal(a, b) }) {
-		return nil, fmt.Errorf("the live events differ from the stored ones:\n%v\n%v", live, replayed)
+	if c.detached {
+		live = replayed
 	}
-	return replayed[len(replayed)-1], checkEmissions(replayed)
+	err = errors.Join(eventcheck.IDs(live), eventcheck.Replay(live, replayed), checkEmissions(live))
+	return replayed[len(replayed)-1], err
 }
 
 // ownerCall is a call that sends a run's events to a feed.
@@ -131,8 +133,12 @@ func callAt(ctx context.Context, at *coordinator, call ownerCall, events *[]*pb.
 	defer cancel(nil)
 	unwatch := context.AfterFunc(at.ctx, func() { cancel(errBroken) })
 	defer unwatch()
+	var after uint64
+	if len(*events) > 0 {
+		after = (*events)[len(*events)-1].GetId()
+	}
 	err := call(ctx, o, &view.Feed{
-		After:     uint64(len(*events)),
+		After:     after,
 		Modes:     view.ModesOf(view.Standard...),
 		Subgraphs: true,
 		Send: func(batch []*pb.Event) error {
@@ -140,12 +146,8 @@ func callAt(ctx context.Context, at *coordinator, call ownerCall, events *[]*pb.
 				return errBroken
 			}
 			for _, event := range batch {
-				if event.GetId() == 0 {
-					continue
-				}
-				*events = append(*events, proto.CloneOf(event))
-				if event.GetId() != uint64(len(*events)) {
-					return fmt.Errorf("event %d came where %d was due", event.GetId(), len(*events))
+				if event.GetId() != 0 {
+					*events = append(*events, proto.CloneOf(event))
 				}
 			}
 			return nil
@@ -159,17 +161,23 @@ func callAt(ctx context.Context, at *coordinator, call ownerCall, events *[]*pb.
 
 // checkEmissions requires that what a task emitted, less what was superseded, is one whole execution's.
 func checkEmissions(events []*pb.Event) error {
-	emitted := map[string]string{}
+	emitted := map[string][]token{}
 	for _, event := range events {
 		if event.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED {
 			delete(emitted, event.GetTaskId())
 		} else if event.GetMode() == pb.StreamMode_STREAM_MODE_CUSTOM {
-			emitted[event.GetTaskId()] += string(event.GetData())
+			var one token
+			if err := json.Unmarshal(event.GetData(), &one); err != nil {
+				return err
+			}
+			emitted[event.GetTaskId()] = append(emitted[event.GetTaskId()], one)
 		}
 	}
 	for task, all := range emitted {
-		if all != `"began""ended"` {
-			return fmt.Errorf("task %s emitted %s", task, all)
+		for i, one := range all {
+			if one != (token{N: i + 1, Of: len(all)}) {
+				return fmt.Errorf("task %s emitted %v", task, all)
+			}
 		}
 	}
 	return nil

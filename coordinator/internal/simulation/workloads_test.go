@@ -31,15 +31,24 @@ type trail struct {
 	Notes []string `json:"notes" reducer:"append"`
 }
 
-// work takes a while, and emits an event on each side of that.
+// token is the Nth of the events that an execution emits.
+type token struct{ N, Of int }
+
+// tokenPace is quick enough for readers to get tokens before they are stored.
+const tokenPace = 200 * time.Millisecond
+
+// work takes a while, and emits tokens from its start to its end.
 func work(ctx context.Context, d time.Duration) error {
-	if err := graph.Emit(ctx, "began"); err != nil {
-		return err
+	pauses := int(d/tokenPace) + 1
+	for n := 1; n <= pauses; n++ {
+		if err := graph.Emit(ctx, token{N: n, Of: pauses + 1}); err != nil {
+			return err
+		}
+		if !rpc.Sleep(ctx, d/time.Duration(pauses)) {
+			return context.Cause(ctx)
+		}
 	}
-	if !rpc.Sleep(ctx, d) {
-		return context.Cause(ctx)
-	}
-	return graph.Emit(ctx, "ended")
+	return graph.Emit(ctx, token{N: pauses + 1, Of: pauses + 1})
 }
 
 // step logs its name with the sizes that it saw, so that a stale input changes the final state.

@@ -8,6 +8,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/readers"
 	"github.com/stepmesh/stepmesh/coordinator/internal/run"
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -85,6 +86,8 @@ type Position struct {
 	Run *pb.Run
 	// Through is the id of the last event that the reader must get from the store.
 	Through uint64
+	// Preview holds the events after those, which earlier readers have had and the store has not.
+	Preview []view.Event
 	// Ended is the run's record if it has ended, in which case the reader gets nothing from the thread.
 	Ended *recordpb.Run
 }
@@ -104,7 +107,7 @@ func (s *State) Subscribe(threadID, runID string, reader *readers.Reader) (Posit
 		}
 		return at, nil
 	case s.run != nil && s.run.id == runID:
-		at.Through = s.run.LastEventSent()
+		at.Through, at.Preview = s.run.Sent()
 	case s.positionOf(runID) < 0:
 		lost := fault.New(fault.CorruptRecord, "run %s has not ended, but is neither active nor queued", runID)
 		return Position{}, cmp.Or[error](s.damage, lost)

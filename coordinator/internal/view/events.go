@@ -17,7 +17,7 @@ import (
 
 const (
 	// replayPage is how many stored batches of events are read at a time.
-	replayPage = 200
+	replayPage = 50
 	// sendBytes is about how much is sent to a reader at a time, counting eventOverhead for each event.
 	sendBytes     = 1 << 20
 	eventOverhead = 100
@@ -137,14 +137,16 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 	return nil
 }
 
-// holdsNext reports whether consecutive events include the one that follows an id.
+// holdsNext reports whether consecutive events include the one that follows an id. Only a marker skips ids.
 func holdsNext(events []Event, id uint64) bool {
 	if len(events) == 0 {
 		return false
 	}
-	first := events[0].Stored.GetEvent().GetId()
-	last := events[len(events)-1].Stored.GetEvent().GetId()
-	return first <= id+1 && last > id
+	first := events[0].Stored.GetEvent()
+	last := events[len(events)-1].Stored.GetEvent()
+	isMarker := first.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED ||
+		first.GetKind() == pb.EventKind_EVENT_KIND_PARTIAL
+	return (first.GetId() <= id+1 || isMarker) && last.GetId() > id
 }
 
 // Deliver sends those of the events that the reader wants and has not had.

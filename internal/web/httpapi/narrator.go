@@ -113,11 +113,22 @@ func (n *narrator) render(text []byte, event *pb.Event) []byte {
 		n.leave(event.GetTaskId(), ending(event.GetError(), len(event.GetInterrupts()) > 0))
 		n.sendLazily("tasks", from, n.payloadOf(event))
 	case pb.EventKind_EVENT_KIND_SUPERSEDED, pb.EventKind_EVENT_KIND_PARTIAL:
+		n.skipTo(event.GetId())
 		n.abandonMessages(event.GetTaskId())
+		n.skipTo(event.GetId() + 1)
 	case pb.EventKind_EVENT_KIND_END:
 		n.end(event.GetRun())
 	}
 	return n.text
+}
+
+// seqsPerEvent is far more than a run's events make on average.
+const seqsPerEvent = 64
+
+// skipTo makes the numbering depend on an event's id, and no longer on the events before it. After a crash, some
+// readers have had more of a voided execution's tokens than others.
+func (n *narrator) skipTo(eventID uint64) {
+	n.seq = max(n.seq, seqBefore(n.run)+eventID*seqsPerEvent)
 }
 
 func (n *narrator) payloadOf(event *pb.Event) func() any {

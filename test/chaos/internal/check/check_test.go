@@ -125,10 +125,18 @@ func TestThreads(t *testing.T) {
 			stream(tick(1, 1), superseded(1), tick(1, 2), update()), BrokenStream, "after its marker",
 		},
 		"two executions": {
-			stream(tick(1, 1), tick(1, 2), tick(2, 1), tick(2, 2), update()), BrokenStream, "4 times, not 2",
+			stream(tick(1, 1), tick(1, 2), tick(2, 1), tick(2, 2), update()), BrokenStream, "2 times, not 1",
 		},
 		"update missing":  {stream(tick(1, 1), tick(1, 2)), BrokenStream, "0 times, not 1"},
 		"replay is short": {func(th *Thread) { th.Stored.Replays = nil }, BrokenStream, "0 in the replay"},
+		"void tick never stored": {func(th *Thread) {
+			*th = streamed(tick(1, 1), tick(1, 2), superseded(1), tick(2, 1), tick(2, 2), update())
+			th.Stored.Replays["run"] = slices.Delete(th.Stored.Replays["run"], 1, 2)
+		}, "", ""},
+		"standing tick never stored": {
+			func(th *Thread) { th.Stored.Replays["run"] = slices.Delete(th.Stored.Replays["run"], 1, 2) },
+			BrokenStream, "in the replay, event 3 follows event 1",
+		},
 		"replay is not live": {
 			func(th *Thread) { th.Stored.Replays["run"][0].Worker = "other" }, BrokenStream, "in the replay",
 		},

@@ -6,8 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/stepmesh/stepmesh/internal/testkit/eventcheck"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/workload"
 )
@@ -15,8 +14,8 @@ import (
 // streamProblem describes the first flaw in a streamed run's events.
 func streamProblem(run, quiet workload.Run, stored Stored) string {
 	events := numbered(received(run))
-	if problem := idProblem(events); problem != "" {
-		return problem
+	if err := eventcheck.IDs(events); err != nil {
+		return err.Error()
 	}
 	if problem := tickProblem(events); problem != "" {
 		return problem
@@ -24,7 +23,10 @@ func streamProblem(run, quiet workload.Run, stored Stored) string {
 	if problem := tallyProblem(events, numbered(received(quiet))); problem != "" {
 		return problem
 	}
-	return replayProblem(events, numbered(stored.Replays[run.Run.GetId()]))
+	if err := eventcheck.Replay(events, numbered(stored.Replays[run.Run.GetId()])); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 func received(run workload.Run) []*pb.Event {
@@ -42,35 +44,17 @@ func numbered(events []*pb.Event) []*pb.Event {
 	})
 }
 
-func idProblem(events []*pb.Event) string {
-	for i, event := range events {
-		if event.GetId() != uint64(i+1) {
-			return fmt.Sprintf("event %d follows event %d", event.GetId(), i)
-		}
-	}
-	return ""
-}
-
-type execution struct {
-	task   string
-	number uint32
-}
-
-func executionOf(e *pb.Event) execution { return execution{e.GetTaskId(), e.GetExecution()} }
-
-func isTick(e *pb.Event) bool { return e.GetMode() == pb.StreamMode_STREAM_MODE_CUSTOM && !isMarker(e) }
-
-func isMarker(e *pb.Event) bool {
-	return e.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED || e.GetKind() == pb.EventKind_EVENT_KIND_PARTIAL
+func isTick(e *pb.Event) bool {
+	return e.GetMode() == pb.StreamMode_STREAM_MODE_CUSTOM && !eventcheck.IsMarker(e)
 }
 
 // tickProblem wants each execution's ticks in order, and complete unless a marker ends them.
 func tickProblem(events []*pb.Event) string {
-	latest := map[execution]workload.Tick{}
-	marked := map[execution]bool{}
+	latest := map[eventcheck.Execution]workload.Tick{}
+	marked := map[eventcheck.Execution]bool{}
 	for _, event := range events {
-		from := executionOf(event)
-		if isMarker(event) {
+		from := eventcheck.ExecutionOf(event)
+		if eventcheck.IsMarker(event) {
 			marked[from] = true
 		}
 		if !isTick(event) {
@@ -95,21 +79,21 @@ func tickProblem(events []*pb.Event) string {
 	return ""
 }
 
-// tally counts the events that stand, by what does not depend on timing or on ids.
+// tally counts the events that stand, by what does not depend on timing or on ids. The number of an execution's ticks
+// does, so they count as one.
 func tally(events []*pb.Event) map[string]int {
-	void := map[execution]bool{}
-	for _, event := range events {
-		if isMarker(event) {
-			void[executionOf(event)] = true
-		}
-	}
+	uncounted := eventcheck.Marked(events)
 	counts := map[string]int{}
 	for _, e := range events {
-		if !isMarker(e) && (!isTick(e) || !void[executionOf(e)]) {
-			what := fmt.Sprintf("%v %v of node %q at depth %d, step %d",
-				e.GetKind(), e.GetMode(), e.GetNode(), len(e.GetPath()), e.GetStep())
-			counts[what]++
+		if eventcheck.IsMarker(e) || isTick(e) && uncounted[eventcheck.ExecutionOf(e)] {
+			continue
 		}
+		if isTick(e) {
+			uncounted[eventcheck.ExecutionOf(e)] = true
+		}
+		what := fmt.Sprintf("%v %v of node %q at depth %d, step %d",
+			e.GetKind(), e.GetMode(), e.GetNode(), len(e.GetPath()), e.GetStep())
+		counts[what]++
 	}
 	return counts
 }
@@ -120,19 +104,6 @@ func tallyProblem(events, quiet []*pb.Event) string {
 	for _, what := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
 		if got[what] != want[what] {
 			return fmt.Sprintf("%s came %d times, not %d", what, got[what], want[what])
-		}
-	}
-	return ""
-}
-
-// replayProblem wants a later reader to see the same events under the same ids.
-func replayProblem(live, replayed []*pb.Event) string {
-	if len(live) != len(replayed) {
-		return fmt.Sprintf("%d events came live, and %d in the replay", len(live), len(replayed))
-	}
-	for i, event := range live {
-		if !proto.Equal(event, replayed[i]) {
-			return fmt.Sprintf("{%v} came live, and {%v} in the replay", event, replayed[i])
 		}
 	}
 	return ""

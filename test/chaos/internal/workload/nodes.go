@@ -76,19 +76,21 @@ func outcomeOf(err error) ledger.Outcome {
 	return ledger.Failed
 }
 
-// takeTime lasts long enough for faults to find tasks half done. A few tasks outlast a lease.
+// takeTime lasts long enough for faults to find tasks half done. A few tasks outlast a lease, and stream their ticks at
+// the pace of a model's tokens.
 func takeTime(ctx context.Context, info graph.TaskInfo) error {
-	const ticks = 2
+	ticks := 2
 	luck := hash(info.TaskID)
 	duration := time.Duration(luck%80) * time.Millisecond
 	if luck%101 == 0 {
+		ticks = 60
 		duration = 1500 * time.Millisecond
 	}
 	for n := 1; n <= ticks; n++ {
 		if err := graph.Emit(ctx, Tick{n, ticks}); err != nil {
 			return err
 		}
-		if !rpc.Sleep(ctx, duration/ticks) {
+		if !rpc.Sleep(ctx, duration/time.Duration(ticks)) {
 			return context.Cause(ctx)
 		}
 	}

@@ -13,7 +13,6 @@ from typing import Any
 import stepmesh
 
 POOL = "python"
-TICKS = 2
 
 State = dict[str, Any]
 Function = Callable[[Any], Any]
@@ -39,12 +38,14 @@ def digest(*parts: object) -> int:
 
 
 def take_time(task: str) -> None:
-    """Lasts long enough for faults to find tasks half done. A few tasks outlast a lease."""
+    """Lasts long enough for faults to find tasks half done. A few tasks outlast a lease, and stream many ticks."""
     luck = digest(task)
-    seconds = 1.5 if luck % 41 == 0 else luck % 160 / 1000
-    for n in range(1, TICKS + 1):
-        stepmesh.emit({"N": n, "Of": TICKS})
-        time.sleep(seconds / TICKS)
+    is_long = luck % 41 == 0
+    seconds = 1.5 if is_long else luck % 160 / 1000
+    ticks = 60 if is_long else 2
+    for n in range(1, ticks + 1):
+        stepmesh.emit({"N": n, "Of": ticks})
+        time.sleep(seconds / ticks)
 
 
 def recorded(paused: str = "asked") -> Callable[[Function], Function]:
