@@ -6,8 +6,8 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 )
 
-// A model's tokens come one at a time, and a commit for each would cost more than all the rest of a turn. So readers
-// get a preview of them, and they are stored together later. Their worker gets no ack until then, and keeps them.
+// A model's tokens come one at a time, and a commit for each would wake the store's processes for every token. So
+// readers get a preview of them, and they are stored together later. Their worker keeps them until it gets that ack.
 //
 // If the coordinator dies meanwhile, readers hold ids that the store has never seen. Two rules keep those ids true:
 //
@@ -55,7 +55,8 @@ func (r *Run) canPreview() bool {
 // mayHavePreview holds the conditions that the next owner can check too. An execution's first event is stored at once,
 // so that the next owner knows of the execution.
 func (r *Run) mayHavePreview(t *task) bool {
-	// Events of that mode change their task's record, and so does what the tasks inside one have streamed.
+	// In the mode `events`, an event changes its task's record. And a next owner would not know which messages the
+	// tasks inside this one have streamed, so it would number repeats that this owner leaves out.
 	plain := !r.events.modes.Has(modeEvents) && len(t.streamed) == 0
 	return plain && t.record.GetEmitted() > 0 && r.dispatcher.HasOnly(t.id)
 }

@@ -16,9 +16,9 @@ const (
 	// plainFormat has a message as its body, and packedFormat one that is compressed with Zstandard.
 	plainFormat  = 1
 	packedFormat = 2
-	// format is the newest that this release reads.
-	format     = packedFormat
-	headerSize = 5
+	// newestFormat is the last that this release reads.
+	newestFormat = packedFormat
+	headerSize   = 5
 )
 
 // Only messages between these sizes are packed. Smaller ones gain too little, and the upper limit keeps a page of
@@ -94,10 +94,10 @@ func Decode[M any, P Message[M]](entry *pb.Entry) (P, error) {
 	message := P(new(M))
 	intact := len(record) >= headerSize &&
 		binary.BigEndian.Uint32(record[1:]) == crc32.Checksum(record[headerSize:], castagnoli)
-	if intact && record[0] > format {
+	if intact && record[0] > newestFormat {
 		return nil, fault.New(fault.CorruptRecord,
 			"record %q has format %d, and this release reads up to %d; upgrade Stepmesh",
-			entry.GetKey(), record[0], format)
+			entry.GetKey(), record[0], newestFormat)
 	}
 	if !intact {
 		return nil, damaged(string(entry.GetKey()), "is damaged")
