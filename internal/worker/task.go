@@ -221,6 +221,7 @@ func (t *task) run(grant *pb.Task) *pb.TaskResult {
 		t.w.Log.Error("a node panicked", "thread", grant.GetThreadId(), "run", grant.GetRunId(),
 			"task", t.ref.GetTaskId(), "node", grant.GetNode(), "trace", failed.GetTrace())
 	}
+	shorten(result, values)
 	return result
 }
 

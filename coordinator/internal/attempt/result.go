@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -30,20 +31,24 @@ const (
 	Shape
 )
 
-// Check checks that a worker's result is of an allowed kind and holds JSON, which it compacts. held is the size of the
-// superstep's other results. Check returns the size to add to that.
-func Check(result *pb.TaskResult, allowed Results, held, maxBytes int) (size int, err error) {
+// Check checks that a worker's result is of an allowed kind and holds JSON, which it compacts. It spells out what the
+// result quotes from the state. held is the size of the superstep's other results. Check returns the size to add to
+// that.
+func (p *Place) Check(result *pb.TaskResult, allowed Results, held, maxBytes int) (size int, err error) {
 	if result.GetFailure() != nil {
 		return 0, nil
+	}
+	var check validate.Checker
+	check.Size("its result", result.SizeVT(), maxBytes)
+	reader := &quote.Reader{State: p.text}
+	if quoted := result.GetPieces(); quoted != nil {
+		text, err := reader.Text(quoted.GetPieces())
+		result.Kind = &pb.TaskResult_Value{Value: check.Spelled("its result", text, err, maxBytes)}
 	}
 	if !suits(result, allowed) {
 		return 0, fault.New(fault.NodeFailed,
 			"its worker sent a result of the wrong kind; only a running node can interrupt, with an id")
 	}
-	size = result.SizeVT()
-	var check validate.Checker
-	check.Size("its result", size, maxBytes)
-	check.Size("the total of the superstep's results", held+size, resultsPerStep*maxBytes)
 	switch kind := result.GetKind().(type) {
 	case *pb.TaskResult_Value:
 		check.Required("its result", &kind.Value)
@@ -55,14 +60,24 @@ func Check(result *pb.TaskResult, allowed Results, held, maxBytes int) (size int
 			check.Required("an interrupt's value", &interrupt.Value)
 		}
 	case *pb.TaskResult_Update:
-		check.Update(kind.Update)
+		check.Update(kind.Update, reader, maxBytes)
 	case *pb.TaskResult_Parent:
-		check.Update(kind.Parent)
+		check.Update(kind.Parent, reader, maxBytes)
 	}
+	size = result.SizeVT()
+	check.Size("the total of the superstep's results", held+size, resultsPerStep*maxBytes)
 	if check.Err() != nil {
 		return 0, check.Err()
 	}
 	return size, nil
+}
+
+// text gives a channel's value as a task here has it, or nil.
+func (p *Place) text(channel string) []byte {
+	if v := superstep.Read(p.Graph.Channels[channel], p.State.Values); v != nil {
+		return v.Bytes()
+	}
+	return nil
 }
 
 func checkToolResult(text []byte) error {
@@ -112,7 +127,7 @@ func Routed(given *superstep.Result, node, taskID string, update *pb.Update) *su
 	result := &superstep.Result{
 		Writes: reduce.Writes(node, taskID, update.GetWrites()),
 		Goto:   slices.Concat(given.Goto, update.GetGoto()),
-		Sends:  slices.Concat(given.Sends, update.GetSends()),
+		Sends:  slices.Concat(given.Sends, superstep.SendsOf(update.GetSends())),
 	}
 	if len(result.Writes) == 0 {
 		result.Writes = given.Writes

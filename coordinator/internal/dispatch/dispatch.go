@@ -65,6 +65,8 @@ type entry struct {
 	startedAt  time.Time
 	progressAt time.Time
 	driftedAt  time.Time
+	// timedFrom is when the execution's timeout began to run, if that is after startedAt.
+	timedFrom time.Time
 	// span is nil unless the run is traced.
 	span machine.Span
 }
@@ -189,6 +191,13 @@ func (d *Dispatcher) SetCalling(taskID string, calling bool) {
 	e.Calling = calling
 	d.count(e, add)
 	e.progressAt = d.env.Now
+}
+
+// RestartTimeout gives a task's execution its whole timeout again, from a time.
+func (d *Dispatcher) RestartTimeout(taskID string, from time.Time) {
+	if e := d.entries[taskID]; e != nil && from.After(e.timedFrom) {
+		e.timedFrom = from
+	}
 }
 
 // Started lists the tasks that workers may be running, sorted by id.

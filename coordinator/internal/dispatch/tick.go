@@ -86,8 +86,12 @@ type timeout struct {
 }
 
 func (e *entry) timeouts() []timeout {
+	began := e.startedAt
+	if e.timedFrom.After(began) {
+		began = e.timedFrom
+	}
 	return []timeout{
-		{name: "timeout", since: e.startedAt, limit: e.Timeouts.GetRun().AsDuration()},
+		{name: "timeout", since: began, limit: e.Timeouts.GetRun().AsDuration()},
 		{name: "idle timeout", since: e.progressAt, limit: e.Timeouts.GetIdle().AsDuration()},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -15,8 +16,9 @@ const eventsPerRecord = 256
 // firstEventID is where a run's numbering starts.
 const firstEventID = 1
 
-// SaveEvents writes some of a run's events, which follow those that are written.
-func (t *Thread) SaveEvents(run *recordpb.Run, events []view.Event) {
+// SaveEvents writes some of a run's events, which follow those that are written. They may quote sources, which are
+// values of the run's checkpoints.
+func (t *Thread) SaveEvents(run *recordpb.Run, events []view.Event, sources []*value.Value) {
 	runID := run.GetInfo().GetId()
 	if events[0].Stored.GetEvent().GetId() == firstEventID {
 		// The mark keeps the checkpoints that the events refer to from being pruned.
@@ -28,7 +30,8 @@ func (t *Thread) SaveEvents(run *recordpb.Run, events []view.Event) {
 			batch.Events[i] = event.Stored
 		}
 		lastID := chunk[len(chunk)-1].Stored.GetEvent().GetId()
-		t.table.Add(records.Insert(t.table.EventTable(runID), records.EventKey(lastID), records.EncodePacked(batch)))
+		record := records.EncodePacked(batch, sources)
+		t.table.Add(records.Insert(t.table.EventTable(runID), records.EventKey(lastID), record))
 	}
 }
 

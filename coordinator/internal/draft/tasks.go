@@ -34,9 +34,12 @@ func (t *Thread) Results(checkpoint *recordpb.Checkpoint, tasks []superstep.Task
 	return results, nil
 }
 
-// SaveTask writes a task's record under the start id of the run that writes it.
-func (t *Thread) SaveTask(checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Task) {
-	t.table.SaveTask(checkpoint.GetId(), startID, taskID, record)
+// SaveTask writes a task's record under the start id of the run that writes it. The record may quote state, which is
+// the checkpoint's, or nil.
+func (t *Thread) SaveTask(
+	checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Task, state *superstep.Checkpoint,
+) {
+	t.table.SaveTask(checkpoint.GetId(), startID, taskID, record, state)
 }
 
 // SaveCall writes the definition of a called task.

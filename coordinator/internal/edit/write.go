@@ -155,7 +155,7 @@ func (e *Edit) save(next superstep.Transition) {
 	var checkpoint draft.Checkpoint
 	if e.from.Live {
 		for i, level := range e.from.Above() {
-			e.draft.SaveTask(level.Record, startID, records.TaskID(level.Record, level.Into), e.holders[i])
+			e.draft.SaveTask(level.Record, startID, records.TaskID(level.Record, level.Into), e.holders[i], nil)
 		}
 		record := &recordpb.Checkpoint{Parent: target.Record.GetId()}
 		checkpoint = draft.Checkpoint{NS: target.NS, Graph: target.Graph, Record: record}

@@ -64,7 +64,7 @@ func (r *Run) giveAnswers(ns string, checkpoint *recordpb.Checkpoint, byID map[s
 			continue
 		}
 		record.Interrupts = unanswered
-		r.draft.SaveTask(checkpoint, r.startID(), id, record)
+		r.draft.SaveTask(checkpoint, r.startID(), id, record, nil)
 		if inner := record.GetChildNs(); inner != "" && inner != ns {
 			if err := r.giveAnswersIn(inner, byID); err != nil {
 				return err

@@ -11,6 +11,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
 	"github.com/stepmesh/stepmesh/coordinator/internal/dispatch"
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -34,7 +35,7 @@ func newCallTask(caller *task, id string, call *pb.Call) (*callTask, error) {
 	name := cmp.Or(call.GetNode(), call.GetName(), call.GetGraph(), call.GetTool())
 	t := &callTask{task: newTask(caller.step, id, name), call: call}
 	t.above = caller.inside()
-	t.arg = call.GetArg()
+	t.arg = quote.Whole(call.GetArg())
 	if call.GetNode() != "" {
 		g := caller.step.Graph
 		t.node = g.Nodes[name]
@@ -130,11 +131,15 @@ func (t *callTask) reportEnd(r *Run) {
 	caller := r.active[t.above[0]]
 	from := caller.base()
 	t.step.remember(&t.task)
+	r.hold(t.step, -t.arg.Len())
 	r.closeCall(from, t.id)
 	requests := from.calls.requests[t.id]
 	delete(from.calls.requests, t.id)
 	for _, requestID := range requests {
 		caller.takeReply(r, requestID, t.reply(r.env.Now))
+	}
+	if t.record.GetStatus() == taskPaused {
+		r.endSleepsInPlace(from)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -20,6 +21,8 @@ type calls struct {
 	requests map[string][]uint64
 	// made counts them all.
 	made int
+	// asked counts the requests of the current execution, which the next would have to repeat.
+	asked int
 }
 
 func (c *calls) await(callID string, requestID uint64) {
@@ -30,7 +33,10 @@ func (c *calls) await(callID string, requestID uint64) {
 }
 
 // forgetRequests is for when the worker is gone, or will make its requests again. The calls go on.
-func (c *calls) forgetRequests() { c.requests = nil }
+func (c *calls) forgetRequests() {
+	c.requests = nil
+	c.asked = 0
+}
 
 // call makes a call for a task. The caller gets its reply at once if the call has a stored result, and otherwise when
 // the call ends. A repeat joins the call that is under way.
@@ -38,16 +44,18 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	from := caller.base()
 	// An error handler has its node's task id, but calls of its own.
 	id := records.DerivedID(from.step.Checkpoint.GetId(), from.id+"/"+caller.runner(), call.GetKey())
-	if from.calls.open[id] {
-		from.calls.await(id, requestID)
-		return nil
-	}
+	from.calls.asked++
 	if call.GetSleep() == nil {
 		var check validate.Checker
 		check.Required("a call's argument", &call.Arg)
 		if check.Err() != nil {
 			return check.Err()
 		}
+	}
+	if from.calls.open[id] {
+		from.calls.await(id, requestID)
+		r.giveArg(r.active[id], call.GetArg())
+		return nil
 	}
 	t, err := newCallTask(from, id, call)
 	if err != nil {
@@ -64,6 +72,10 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	if t.needsNoWorker() {
 		r.answerCallHere(t)
 	}
+	if r.sleepsInPlace(from, t) {
+		r.startSleepInPlace(from, requestID, t)
+		return nil
+	}
 	if t.needsNoWorker() || r.hasEnded(&t.task, generation) {
 		caller.takeReply(r, requestID, t.reply(r.env.Now))
 		return nil
@@ -76,10 +88,11 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 		call.Pool = tool.GetPool()
 		t.unsafeToRepeat = tool.GetUnsafeToRepeat()
 	}
+	call.Arg = nil // see restoreCalls
 	definition := &recordpb.Call{Parent: from.id, Call: call, UnsafeToRepeat: t.unsafeToRepeat}
 	r.draft.SaveCall(from.step.Checkpoint, r.startID(), id, definition)
 	r.touch(t)
-	r.hold(from.step, len(t.arg))
+	r.hold(from.step, t.arg.Len())
 	r.openCall(from, id)
 	from.calls.await(id, requestID)
 	r.startTask(t, generation)
@@ -92,7 +105,7 @@ func (r *Run) answerCallHere(t *callTask) {
 		return
 	}
 	t.record.Status = taskDone
-	t.record.Value = t.arg
+	t.record.Value = t.arg.Bytes()
 	if sleep := t.call.GetSleep(); sleep != nil {
 		t.record.Value = []byte("null")
 		t.record.WakeAt = records.Later(r.env.Now, sleep.AsDuration())
@@ -124,7 +137,8 @@ func (r *Run) abortCalls(caller *task) {
 	}
 }
 
-// restoreCalls takes up the calls that were running under the last owner, callers first.
+// restoreCalls takes up the calls that were running under the last owner, callers first. Their arguments are not stored,
+// since a caller makes its open calls again when it attaches or is run anew. A call that a worker has needs none.
 func (r *Run) restoreCalls(f *frame, definitions map[string]*recordpb.Call) {
 	byCaller := map[string][]string{}
 	for _, id := range slices.Sorted(maps.Keys(definitions)) {
@@ -148,9 +162,31 @@ func (r *Run) restoreCalls(f *frame, definitions map[string]*recordpb.Call) {
 				continue // it is refused when it is made again
 			}
 			t.unsafeToRepeat = definitions[id].GetUnsafeToRepeat()
+			t.lacksArg = t.arg == nil
 			r.openCall(caller, id)
 			r.startTask(t, t.record.GetGeneration())
 			callers = append(callers, &t.task)
 		}
+	}
+}
+
+// awaitCaller leaves a call with no order until giveArg.
+func (r *Run) awaitCaller(t *task) {
+	r.dispatcher.Remove(t.id, nil)
+	t.awaitsCaller = true
+}
+
+// giveArg takes the argument of an open call that has been made again.
+func (r *Run) giveArg(w work, arg []byte) {
+	t := w.base()
+	if !t.lacksArg {
+		return
+	}
+	t.arg = quote.Whole(arg)
+	t.lacksArg = false
+	r.hold(t.step, len(arg))
+	if t.awaitsCaller {
+		t.awaitsCaller = false
+		w.start(r)
 	}
 }

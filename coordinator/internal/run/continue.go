@@ -32,7 +32,7 @@ func (r *Run) beginContinuing(from *draft.Origin) error {
 	if err != nil {
 		return err
 	}
-	amendment := &superstep.Result{Writes: writes, Goto: command.GetGoto(), Sends: command.GetSends()}
+	amendment := &superstep.Result{Writes: writes, Goto: command.GetGoto(), Sends: superstep.SendsOf(command.GetSends())}
 	return r.sideTasks.Change(sidetask.Change{
 		Graph: top.Graph,
 		From:  top.State,

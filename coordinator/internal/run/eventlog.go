@@ -8,8 +8,11 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -24,6 +27,8 @@ type eventLog struct {
 	maybeSeen uint64
 	// unsaved events are not in the draft yet, and outgoing ones have not been in any Effects.
 	unsaved, outgoing []view.Event
+	// quotable lists the supersteps whose state the unsaved events may repeat.
+	quotable []*pendingStep
 
 	// As of the last Effects, the events through lastStored were written, and previewed ones were only sent.
 	lastStored uint64
@@ -49,8 +54,13 @@ func (l *eventLog) save(thread *draft.Thread, run *recordpb.Run) {
 	if len(l.unsaved) == 0 {
 		return
 	}
-	thread.SaveEvents(run, l.unsaved)
+	var sources []*value.Value
+	for _, step := range l.quotable {
+		sources = append(sources, records.Sources(step.State)...)
+	}
+	thread.SaveEvents(run, l.unsaved, sources)
 	l.unsaved = nil
+	l.quotable = nil
 }
 
 // handOver returns the events that are to be sent. Those that have not been saved are a preview.
@@ -73,6 +83,14 @@ func (l *eventLog) restore(thread *draft.Thread, runID string) (err error) {
 
 func (r *Run) log(event *pb.Event) {
 	r.events.add(r.env.Now, view.Event{Stored: &recordpb.Event{Event: event}})
+}
+
+// logIn adds an event whose data may repeat the state that a superstep began with.
+func (r *Run) logIn(step *pendingStep, event *pb.Event) {
+	if len(event.GetData()) >= quote.Smallest && !slices.Contains(r.events.quotable, step) {
+		r.events.quotable = append(r.events.quotable, step)
+	}
+	r.log(event)
 }
 
 // logWithState adds an event that refers to part of a state, instead of repeating it.

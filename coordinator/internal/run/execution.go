@@ -72,6 +72,8 @@ func (r *Run) enqueue(w workerWork) {
 		r.dispatcher.Await(r.orderFor(w))
 	case t.record.GetInDoubt():
 		r.failInDoubt(w, "it was started and brought no result")
+	case t.lacksArg:
+		r.awaitCaller(t)
 	default:
 		r.dispatcher.Enqueue(r.orderFor(w))
 	}
@@ -81,7 +83,7 @@ func (r *Run) enqueue(w workerWork) {
 func (r *Run) describe(t anyTask, kind pb.TaskKind) *pb.Task {
 	b := t.base()
 	described := b.step.Task(kind, t.runner(), b.record)
-	described.Arg = b.arg
+	described.Arg = b.arg.Bytes()
 	described.SpareAnswer = len(r.record.GetSpareAnswer()) > 0
 	described.StreamModes = r.modesToSend(b.step)
 	r.addRun(described)
@@ -126,7 +128,7 @@ func (r *Run) takeResult(w workerWork, result *pb.TaskResult) {
 		r.failInDoubt(w, "its worker gave it back unfinished")
 		return
 	}
-	size, err := attempt.Check(result, w.allowed(), t.step.resultBytes, r.env.MaxBytes)
+	size, err := t.step.Check(result, w.allowed(), t.step.resultBytes, r.env.MaxBytes)
 	if err != nil {
 		// A task that is in doubt stays so. Its result was refused, but it has had its effects all the same.
 		r.failAttempt(w, attempt.Failure{Err: w.blame(attempt.Refused(err)), Policy: attempt.NoPolicy})

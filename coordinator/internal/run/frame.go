@@ -37,6 +37,8 @@ type pendingStep struct {
 	open int
 	// stored holds the records that were read from the store, and those of the calls that have ended.
 	stored map[string]*recordpb.Task
+	// lastInput holds, by channel, the large values that the latest graph inside the superstep was given.
+	lastInput superstep.Values
 	// hasRecords says that some records of its tasks are in the store.
 	hasRecords bool
 	// merged says that the next checkpoint has been saved, so no record is needed any more.

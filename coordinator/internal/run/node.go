@@ -101,7 +101,7 @@ func (t *nodeTask) recordToSave() *recordpb.Task {
 		t.record.Update = &pb.Update{
 			Writes: attempt.WireWrites(t.result.Writes),
 			Goto:   t.result.Goto,
-			Sends:  t.result.Sends,
+			Sends:  superstep.WireSends(t.result.Sends),
 		}
 	}
 	return t.record
@@ -225,7 +225,7 @@ func resultOf(t *nodeTask, update *pb.Update) *superstep.Result {
 	return &superstep.Result{
 		Writes: reduce.Writes(t.name, t.id, update.GetWrites()),
 		Goto:   update.GetGoto(),
-		Sends:  update.GetSends(),
+		Sends:  superstep.SendsOf(update.GetSends()),
 	}
 }
 

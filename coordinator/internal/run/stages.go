@@ -9,6 +9,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -145,7 +146,7 @@ func (r *Run) stageInput(place stagePlace, stage *pb.Stage) []byte {
 	}
 	t := place.task.base()
 	if len(t.arg) > 0 {
-		return t.arg
+		return t.arg.Bytes()
 	}
 	selection := &pb.Selection{Channels: stage.GetInputChannels()}
 	return view.Render(view.Select(t.step.Graph, selection, t.step.State.Values), selection.GetBare())
@@ -179,10 +180,10 @@ func (g given) text() []byte {
 	for _, node := range g.command.GetGoto() {
 		targets = append(targets, jsontext.Quote(node))
 	}
-	for _, send := range g.command.GetSends() {
+	for _, send := range superstep.SendsOf(g.command.GetSends()) {
 		targets = append(targets, jsontext.Object(
-			jsontext.Member{Key: "node", Value: jsontext.Quote(send.GetNode())},
-			jsontext.Member{Key: "args", Value: orNull(send.GetArg())},
+			jsontext.Member{Key: "node", Value: jsontext.Quote(send.Node)},
+			jsontext.Member{Key: "args", Value: orNull(send.Arg.Bytes())},
 		))
 	}
 	return jsontext.Object(

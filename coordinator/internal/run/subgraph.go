@@ -10,6 +10,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
@@ -107,10 +108,15 @@ type calledGraph struct {
 	// build is pending while the graph's factory is at work. After that there is a frame.
 	build sidetask.Pending
 	frame *frame
+	// started is set once start has been called, which happens again if the work has had to wait for its caller.
+	started bool
 }
 
 func (w *calledGraph) start(r *Run) {
-	r.emitOwnStart(w)
+	if !w.started {
+		w.started = true
+		r.emitOwnStart(w)
+	}
 	if err := w.open(r, nil); err != nil {
 		r.failWithoutRetry(w, err)
 	}
@@ -128,6 +134,10 @@ func (w *calledGraph) open(r *Run, shape *spec.Graph) error {
 	}
 	if g.Spec.GetFactory() {
 		w.buildThenOpen(r, g)
+		return nil
+	}
+	if checkpoint == nil && w.lacksArg {
+		r.awaitCaller(&w.task)
 		return nil
 	}
 	w.frame, err = r.newInnerFrame(&w.task, g, checkpoint)
@@ -235,17 +245,34 @@ func (t *task) inputFor(g *spec.Graph, sharedChannels []string) ([]reduce.Write,
 	if len(t.arg) == 0 {
 		state := view.Select(t.step.Graph, nil, t.step.State.Values)
 		if bare {
-			return validate.Input(g, view.Render(state, view.AsObject))
+			return t.step.inputFrom(g, view.Render(state, view.AsObject))
 		}
 		return writesOf(state), nil
 	}
-	arg := t.arg
+	arg := t.arg.Bytes()
 	if !bare {
 		arg = withoutEmpties(g, arg)
 	}
-	writes, err := validate.Input(g, arg)
+	writes, err := t.step.inputFrom(g, arg)
 	shared := view.Select(t.step.Graph, &pb.Selection{Channels: sharedChannels}, t.step.State.Values)
 	return append(writesOf(shared), writes...), err
+}
+
+// inputFrom splits the input of a graph that runs inside the superstep. Its large values build on the state, or on what
+// the graph before it was given, so that what many graphs are given is stored once.
+func (s *pendingStep) inputFrom(g *spec.Graph, input []byte) ([]reduce.Write, error) {
+	writes, err := validate.Input(g, input)
+	for i, w := range writes {
+		if w.Value.Len() < quote.Smallest {
+			continue
+		}
+		if s.lastInput == nil {
+			s.lastInput = superstep.Values{}
+		}
+		writes[i].Value = w.Value.Nearest(slices.Insert(records.Sources(s.State), 0, s.lastInput[w.Channel])...)
+		s.lastInput[w.Channel] = writes[i].Value
+	}
+	return writes, err
 }
 
 // withoutEmpties drops an object's nulls for the channels whose built-in reducers would reject them. They are what a

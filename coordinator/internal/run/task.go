@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -24,7 +25,10 @@ type task struct {
 	// above lists the ids of the tasks that this one runs inside, nearest first.
 	above []string
 	// arg is the argument of the Send or the call that made the task.
-	arg []byte
+	arg quote.Text
+	// lacksArg is set for a call that was taken over, until its caller makes it again. awaitsCaller says that it cannot
+	// go on until then.
+	lacksArg, awaitsCaller bool
 
 	record  *recordpb.Task
 	unsaved bool
@@ -75,7 +79,7 @@ type anyTask interface {
 //
 //	nodeCode, routers, callCode, toolCode   a worker does them
 //	subgraph, calledGraph                   a frame does them
-//	entryNode, toolStep                     the run does them itself
+//	entryNode, toolStep, sleepInPlace       the run does them itself
 type work interface {
 	anyTask
 	start(r *Run)
@@ -228,5 +232,5 @@ func (r *Run) saveTask(t anyTask) {
 		return
 	}
 	b.step.hasRecords = true
-	r.draft.SaveTask(b.step.Checkpoint, r.startID(), b.id, t.recordToSave())
+	r.draft.SaveTask(b.step.Checkpoint, r.startID(), b.id, t.recordToSave(), b.step.State)
 }

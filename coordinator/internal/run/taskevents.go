@@ -69,8 +69,8 @@ func (r *Run) emitStart(t anyTask, queuedAt time.Time) {
 		event.QueuedAt = timestamppb.New(queuedAt)
 	}
 	if len(b.arg) > 0 {
-		event.Data = taskData(t, jsontext.Member{Key: "input", Value: b.arg})
-		r.log(event)
+		event.Data = taskData(t, jsontext.Member{Key: "input", Value: b.arg.Bytes()})
+		r.logIn(b.step, event)
 	} else {
 		event.Data = taskData(t)
 		r.logWithState(event, b.step.Graph, nil, b.step.State.Values)
@@ -87,7 +87,7 @@ func (r *Run) emitUpdate(t anyTask, from source) {
 		event := taskEvent(t, pb.EventKind_EVENT_KIND_DATA, modeUpdates)
 		event.Data = t.output()
 		event.Cached = from == cached
-		r.log(event)
+		r.logIn(t.base().step, event)
 	}
 }
 
@@ -116,7 +116,7 @@ func (r *Run) emitEnd(t anyTask, err *pb.Error, interrupts []*pb.Interrupt) {
 		jsontext.Member{Key: "error", Value: orNull(message)},
 		jsontext.Member{Key: "interrupts", Value: jsontext.List(asked)},
 	)
-	r.log(event)
+	r.logIn(t.base().step, event)
 }
 
 func (r *Run) emitInterrupts(t *nodeTask) {
@@ -193,7 +193,7 @@ func (r *Run) takeEvent(w workerWork, emit *pb.Emit) {
 		event.Path = nil // every reader of the mode gets every depth
 		trackRunnable(t.record, emit.GetData())
 	}
-	r.log(event)
+	r.logIn(t.step, event)
 	r.noteEmitted(w, len(event.GetData()))
 }
 

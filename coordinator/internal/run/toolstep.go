@@ -30,7 +30,7 @@ func (w toolStep) start(r *Run) {
 // arguments come from the task's Send, or else from the channel that the node names.
 func (w toolStep) arguments() []byte {
 	if len(w.arg) > 0 {
-		return w.arg
+		return w.arg.Bytes()
 	}
 	if channel := w.step.Graph.Channels[w.node.Spec.GetTool().GetArguments()]; channel != nil {
 		if v := superstep.Read(channel, w.step.State.Values); v != nil {

@@ -149,7 +149,7 @@ func (r *Runner) replyTo(request *pb.Request) *pb.Reply {
 
 func (r *Runner) takeResult(t *task, result *pb.TaskResult) {
 	const noOtherResults = 0
-	if _, err := attempt.Check(result, t.work.allowed(), noOtherResults, r.env.MaxBytes); err != nil {
+	if _, err := t.place.Check(result, t.work.allowed(), noOtherResults, r.env.MaxBytes); err != nil {
 		r.refuse(t, err)
 		return
 	}

@@ -3,6 +3,7 @@ package validate
 
 import (
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -62,13 +63,37 @@ func (c *Checker) Object(what string, text *[]byte) {
 	}
 }
 
-// Update checks the Sends and the writes of a task's result.
-func (c *Checker) Update(update *pb.Update) {
-	c.sends(update.GetSends())
+// maxSendsFactor is how many times the size limit a list of Sends may come to with all that they share spelled out.
+// It bounds the time that checking them takes.
+const maxSendsFactor = 32
+
+// Spelled gives the text that pieces stand for. It is nil after a failure.
+func (c *Checker) Spelled(what string, text quote.Text, err error, maxBytes int) []byte {
+	if err != nil {
+		c.Add(fault.New(fault.InvalidArgument, "%s: %v", what, err))
+	}
+	c.Size(what, text.Len(), maxBytes)
+	if c.err != nil {
+		return nil
+	}
+	return text.Bytes()
+}
+
+// Update checks the writes and the Sends of a task's result, which may quote the task's state. Afterwards its writes
+// are whole, and its Sends quote only each other.
+func (c *Checker) Update(update *pb.Update, reader *quote.Reader, maxBytes int) {
+	room := maxBytes
 	for _, w := range update.GetWrites() {
+		if len(w.GetPieces()) > 0 {
+			text, err := reader.Text(w.GetPieces())
+			c.Size("its result", maxBytes-room+text.Len(), maxBytes)
+			w.Value = c.Spelled("its result", text, err, maxBytes)
+			w.Pieces = nil
+		}
 		if c.err != nil {
 			return
 		}
+		room -= len(w.GetValue())
 		// The channel is named only on failure, since this runs for every write.
 		c.Required("", &w.Value)
 		if c.err != nil {
@@ -76,10 +101,26 @@ func (c *Checker) Update(update *pb.Update) {
 			c.err = named.InChannel(w.GetChannel())
 		}
 	}
+	c.sends(update.GetSends(), reader, maxBytes)
 }
 
-func (c *Checker) sends(sends []*pb.Send) {
-	for _, send := range sends {
-		c.Required("the argument of a Send", &send.Arg)
+// sends rewrites a list so that what its Sends share is in it once, whether or not their sender saw to that.
+func (c *Checker) sends(sends []*pb.Send, reader *quote.Reader, maxBytes int) {
+	const what = "the argument of a Send"
+	var writer quote.Writer
+	spelled := 0
+	shared := 0
+	for i, send := range sends {
+		text, err := reader.Arg(send)
+		spelled += text.Len()
+		c.Size("the total of its Sends, with all that they share spelled out,", spelled, maxSendsFactor*maxBytes)
+		arg := c.Spelled(what, text, err, maxBytes)
+		c.Required(what, &arg)
+		if c.err != nil {
+			return
+		}
+		sends[i] = writer.Send(send.GetNode(), arg)
+		shared += sends[i].SizeVT()
+		c.Size("the total of its Sends", shared, maxBytes)
 	}
 }

@@ -82,6 +82,10 @@ func Checkpoint(g *spec.Graph, c *superstep.Checkpoint, allowed *limits.Limits) 
 	}
 	state, sends := SizeOf(c)
 	if sends > allowed.MaxBytes {
+		// The Sends of different tasks may share much that none of them knew of.
+		sends = (&pb.Update{Sends: superstep.WireSends(c.Sends)}).SizeVT()
+	}
+	if sends > allowed.MaxBytes {
 		what := fmt.Sprintf("the total of a superstep's Sends in graph %q", g.Name)
 		return fault.TooLarge(what, sends, allowed.MaxBytes)
 	}
@@ -99,13 +103,13 @@ func largestChannel(values superstep.Values) string {
 	})
 }
 
-// SizeOf gives the bytes of a checkpoint's values, and of its Sends' arguments.
+// SizeOf gives the bytes of a checkpoint's values, and of what its Sends' arguments add to memory.
 func SizeOf(c *superstep.Checkpoint) (state, sends int) {
 	for _, v := range c.Values {
 		state += v.Len()
 	}
 	for _, send := range c.Sends {
-		sends += len(send.GetArg())
+		sends += send.Added
 	}
 	return state, sends
 }

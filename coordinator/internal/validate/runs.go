@@ -3,6 +3,7 @@ package validate
 import (
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -28,7 +29,7 @@ func Run(request *pb.RunRequest, maxBytes int) error {
 	check.Size("the note", len(request.GetNote()), maxMetadata)
 	check.Optional("the note", &request.Note)
 	if command := request.GetCommand(); command != nil {
-		check.command(command)
+		check.command(command, maxBytes)
 	}
 	if check.Err() != nil {
 		return check.Err()
@@ -42,10 +43,10 @@ func Run(request *pb.RunRequest, maxBytes int) error {
 	return consistent(request)
 }
 
-func (c *Checker) command(command *pb.Command) {
+func (c *Checker) command(command *pb.Command, maxBytes int) {
 	c.Optional("the answer", &command.Resume)
 	c.Object("the command's update", &command.Update)
-	c.sends(command.GetSends())
+	c.sends(command.GetSends(), &quote.Reader{}, maxBytes)
 	for _, answer := range command.GetAnswers() {
 		c.Required("an answer", &answer.Value)
 	}

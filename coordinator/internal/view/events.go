@@ -115,15 +115,12 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 			Span:  records.EventsAfter(f.After),
 			Limit: replayPage,
 		})
-		batches, err := records.All[recordpb.Events](entries, err)
 		if err != nil {
 			return err
 		}
-		var events []Event
-		for _, batch := range batches {
-			for _, stored := range batch.GetEvents() {
-				events = append(events, Event{Stored: stored})
-			}
+		events, err := f.unpack(ctx, entries)
+		if err != nil {
+			return err
 		}
 		if !holdsNext(events, f.After) {
 			return fault.New(fault.EventsExpired,
@@ -135,6 +132,26 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 		}
 	}
 	return nil
+}
+
+func (f *Feed) unpack(ctx context.Context, entries []*pb.Entry) ([]Event, error) {
+	var events []Event
+	loader := f.Thread.Loader()
+	size := 0
+	for _, entry := range entries {
+		batch, err := records.Unpack[recordpb.Events](ctx, loader, entry)
+		if err != nil {
+			return nil, err
+		}
+		for _, stored := range batch.GetEvents() {
+			events = append(events, Event{Stored: stored})
+			size += len(stored.GetEvent().GetData())
+		}
+		if size > pageBytes {
+			break // small records may quote large values
+		}
+	}
+	return events, nil
 }
 
 // holdsNext reports whether consecutive events include the one that follows an id. Only a marker skips ids.

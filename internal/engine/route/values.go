@@ -82,7 +82,7 @@ func (t *targets) addOne(target ref.Val) error {
 		if name, isName := node.(types.String); isName && hasArg {
 			t.room -= len(name)
 			text, err := t.encode(arg, 0)
-			t.result.Sends = append(t.result.Sends, &pb.Send{Node: string(name), Arg: text})
+			t.result.Sends = append(t.result.Sends, superstep.NewSend(string(name), text))
 			return err
 		}
 	}

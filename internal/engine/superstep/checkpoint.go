@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/value"
@@ -36,7 +37,9 @@ type Checkpoint struct {
 	Input    []reduce.Write
 	// Next lists, sorted, the nodes that were named and are not deferred.
 	Next  []string
-	Sends []*pb.Send
+	Sends []Send
+	// SendText is the stored value that holds the Sends' large arguments, or nil.
+	SendText *value.Value
 	// Joins holds, by key, the joins that have an arrival.
 	Joins map[string]Arrivals
 	// Deferred holds the deferred nodes that were named, and whether each has been released.
@@ -65,7 +68,7 @@ type Task struct {
 	Node string
 	// Send is the task's position among the Sends, or ByName.
 	Send int
-	Arg  []byte
+	Arg  quote.Text
 }
 
 // Result is what a finished task asks for.
@@ -74,7 +77,7 @@ type Result struct {
 	Node   string
 	Writes []reduce.Write
 	Goto   []string
-	Sends  []*pb.Send
+	Sends  []Send
 }
 
 // Plan lists the tasks of the superstep that follows c, in merge order.
@@ -101,8 +104,8 @@ func Plan(g *spec.Graph, c *Checkpoint) []Task {
 		}
 	}
 	for i, send := range c.Sends {
-		if g.Nodes[send.GetNode()] != nil {
-			tasks = append(tasks, Task{Node: send.GetNode(), Send: i, Arg: send.GetArg()})
+		if g.Nodes[send.Node] != nil {
+			tasks = append(tasks, Task{Node: send.Node, Send: i, Arg: send.Arg})
 		}
 	}
 	return tasks
@@ -127,7 +130,7 @@ func Read(channel *pb.ChannelSpec, values Values) *value.Value {
 func Missing(g *spec.Graph, c *Checkpoint) (nodes, joins, channels []string) {
 	pending := slices.Concat(c.Next, slices.Collect(maps.Keys(c.Deferred)))
 	for _, send := range c.Sends {
-		pending = append(pending, send.GetNode())
+		pending = append(pending, send.Node)
 	}
 	slices.Sort(pending)
 	nodes = slices.DeleteFunc(slices.Compact(pending), func(name string) bool { return g.Runnable(name) != nil })

@@ -57,7 +57,7 @@ func Merge(g *spec.Graph, values Values, results []*Result, reduced Values) (Mer
 	maps.Copy(m.Values, values)
 	for _, name := range m.Wrote {
 		if done := reduced[name]; done != nil {
-			m.Values[name] = done
+			m.Values[name] = nearestToInput(done, writes[name])
 			continue
 		}
 		old := Read(g.Channels[name], values)
@@ -68,8 +68,13 @@ func Merge(g *spec.Graph, values Values, results []*Result, reduced Values) (Mer
 		case err != nil:
 			return Merged{}, err
 		default:
-			m.Values[name] = next
+			m.Values[name] = nearestToInput(next, writes[name])
 		}
 	}
 	return m, nil
+}
+
+// nearestToInput lets a value build on a write that is stored already, as a graph's input is.
+func nearestToInput(v *value.Value, writes []reduce.Write) *value.Value {
+	return v.Nearest(writes[len(writes)-1].Value)
 }

@@ -107,7 +107,7 @@ func parseResults(t *testing.T, text string) (byTask map[string]*superstep.Resul
 		case "goto":
 			result.Goto = append(result.Goto, words[2:]...)
 		case "sends":
-			result.Sends = append(result.Sends, &pb.Send{Node: words[2], Arg: []byte(words[3])})
+			result.Sends = append(result.Sends, superstep.NewSend(words[2], []byte(words[3])))
 		case "reduces":
 			reduced[words[2]] = value.New([]byte(words[3]))
 		case "finishes":

@@ -179,7 +179,7 @@ func (s *story) describe(c *superstep.Checkpoint) string {
 	for _, task := range superstep.Plan(s.g, c) {
 		next = append(next, label(task))
 		if task.Send >= 0 {
-			next[len(next)-1] += "(" + string(task.Arg) + ")"
+			next[len(next)-1] += "(" + string(task.Arg.Bytes()) + ")"
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Joins)) {

@@ -70,6 +70,7 @@ func Amend(g *spec.Graph, c *Checkpoint, command *Result, reduced Values) (Trans
 	b.next.Input = c.Input
 	b.next.Next = slices.Clone(c.Next)
 	b.next.Sends = slices.Clip(c.Sends)
+	b.next.SendText = c.SendText
 	return b.finish([]*Result{command}, reduced, withinStep)
 }
 
@@ -196,8 +197,8 @@ func (b *builder) route(result *Result) {
 		b.name(from, target)
 	}
 	for _, send := range result.Sends {
-		if b.g.Runnable(send.GetNode()) == nil {
-			b.warn("a Send from %q to unknown node %q was dropped", from, send.GetNode())
+		if b.g.Runnable(send.Node) == nil {
+			b.warn("a Send from %q to unknown node %q was dropped", from, send.Node)
 			continue
 		}
 		b.next.Sends = append(b.next.Sends, send)

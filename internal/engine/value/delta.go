@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/bits"
 
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -25,8 +26,8 @@ var ErrBadDelta = errors.New("the delta does not fit its base")
 
 // Diff finds a delta from old to next, in linear time. It shares no memory with either.
 func Diff(old, next []byte) *pb.Delta {
-	prefix := commonPrefix(old, next)
-	suffix := commonSuffix(old[prefix:], next[prefix:])
+	prefix := quote.CommonPrefix(old, next)
+	suffix := quote.CommonSuffix(old[prefix:], next[prefix:])
 	// An append is best said as "all but the closing bracket", which Patch does in place.
 	if prefix >= len(old)-1 && len(next) >= len(old) {
 		prefix = len(old) - 1
@@ -53,7 +54,7 @@ func Diff(old, next []byte) *pb.Delta {
 			start--
 			from--
 		}
-		length := commonPrefix(old[from:], next[start:end])
+		length := quote.CommonPrefix(old[from:], next[start:end])
 		if length < block {
 			at++
 			continue
@@ -72,27 +73,6 @@ func Diff(old, next []byte) *pb.Delta {
 		delta.Edits = append(delta.Edits, &pb.Edit{Offset: uint64(len(old) - suffix), Length: uint64(suffix)})
 	}
 	return delta
-}
-
-func commonPrefix(a, b []byte) int {
-	n := 0
-	limit := min(len(a), len(b))
-	for n+256 <= limit && bytes.Equal(a[n:n+256], b[n:n+256]) {
-		n += 256
-	}
-	for n < limit && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
-func commonSuffix(a, b []byte) int {
-	n := 0
-	limit := min(len(a), len(b))
-	for n < limit && a[len(a)-1-n] == b[len(b)-1-n] {
-		n++
-	}
-	return n
 }
 
 // indexBlocks makes a hash table of the blocks in text[from:to]. An entry is an offset plus one.

@@ -138,6 +138,36 @@ func (v *Value) grow(ending []byte, names map[string]struct{}) *Value {
 	}
 }
 
+// Nearest returns v as the successor of whichever it differs from least: the value that it follows already, or one of
+// some others, which may hold nil. If it equals one of those that is stored, it is that one.
+func (v *Value) Nearest(others ...*Value) *Value {
+	best := v
+	for _, other := range others {
+		if other == nil || other.place.Version == 0 || best.place.Version != 0 {
+			continue
+		}
+		// What the other lacks would have to be in the delta.
+		if least := v.Len() - other.Len(); least >= best.costToStore() {
+			continue
+		}
+		if next := v.After(other); next.costToStore() < best.costToStore() {
+			best = next
+		}
+	}
+	return best
+}
+
+// costToStore is about how many bytes [Value.Save] would add.
+func (v *Value) costToStore() int {
+	switch {
+	case v.place.Version != 0:
+		return 0
+	case v.base == nil || v.base.place.Version == 0:
+		return v.Len()
+	}
+	return deltaSize(v.delta)
+}
+
 // After returns v as the successor of old, which may be nil. If they are equal, that is old.
 func (v *Value) After(old *Value) *Value {
 	if old == nil || old == v {

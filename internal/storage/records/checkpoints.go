@@ -9,7 +9,6 @@ import (
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
-	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // SaveCheckpoint completes a record that has its identity with the contents of c, and stores it
@@ -30,9 +29,7 @@ func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *super
 	for _, w := range c.Input {
 		record.Input = append(record.Input, t.SaveValue(w.Channel, w.Value))
 	}
-	for _, send := range c.Sends {
-		record.Sends = append(record.Sends, &recordpb.Value{Name: send.GetNode(), Inline: send.GetArg()})
-	}
+	t.saveSends(record, c)
 	for key, arrivals := range c.Joins {
 		record.Joins = append(record.Joins, &recordpb.Join{Key: key, Seen: arrivals.Seen, Released: arrivals.Released})
 	}
@@ -42,13 +39,21 @@ func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *super
 	key := checkpointKey(ns, record.GetId())
 	// An amended checkpoint replaces the one that is stored.
 	if record.GetUnamended() != nil {
-		t.Put(key, record)
+		t.Add(Put(t.table, key, encodeCheckpoint(record)))
 	} else {
-		t.Insert(key, record)
+		t.Add(Insert(t.table, key, encodeCheckpoint(record)))
 	}
 }
 
-// ScheduleOf is the part of a checkpoint that says which tasks follow it. It needs no values.
+func encodeCheckpoint(record *recordpb.Checkpoint) []byte {
+	if len(record.GetSendSources()) > 0 {
+		return encodeGuarded(record)
+	}
+	return Encode(record)
+}
+
+// ScheduleOf is the part of a checkpoint that says which tasks follow it. It needs no values, and
+// lacks the large arguments of Sends.
 func ScheduleOf(record *recordpb.Checkpoint) *superstep.Checkpoint {
 	c := &superstep.Checkpoint{
 		Step:      record.GetStep(),
@@ -61,7 +66,7 @@ func ScheduleOf(record *recordpb.Checkpoint) *superstep.Checkpoint {
 		Values:    superstep.Values{},
 	}
 	for _, send := range record.GetSends() {
-		c.Sends = append(c.Sends, &pb.Send{Node: send.GetName(), Arg: send.GetInline()})
+		c.Sends = append(c.Sends, superstep.NewSend(send.GetNode(), send.GetArg()))
 	}
 	for _, join := range record.GetJoins() {
 		c.Joins[join.GetKey()] = superstep.Arrivals{Seen: join.GetSeen(), Released: join.GetReleased()}
@@ -78,6 +83,9 @@ func (l *Loader) Checkpoint(ctx context.Context, record *recordpb.Checkpoint) (*
 		return superstep.Empty(), nil
 	}
 	c := ScheduleOf(record)
+	if err := l.loadSends(ctx, record, c); err != nil {
+		return nil, err
+	}
 	values, err := l.Values(ctx, slices.Concat(record.GetValues(), record.GetInput()))
 	for i, v := range values {
 		if i < len(record.GetValues()) {
@@ -110,7 +118,7 @@ func (t *Thread) History(
 func references(record *recordpb.Checkpoint) []*recordpb.Value {
 	var refs []*recordpb.Value
 	for ; record != nil; record = record.GetUnamended() {
-		refs = slices.Concat(refs, record.GetValues(), record.GetInput())
+		refs = slices.Concat(refs, record.GetValues(), record.GetInput(), record.GetSendSources())
 	}
 	return slices.DeleteFunc(refs, func(ref *recordpb.Value) bool { return ref.GetVersion() == 0 })
 }

@@ -7,13 +7,15 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/engine/value"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // A record is its format, a checksum of its body, and the body.
 const (
-	// plainFormat has a message as its body, and packedFormat one that is compressed with Zstandard.
+	// plainFormat has the record's message as its body, and packedFormat has it in a recordpb.Packed.
 	plainFormat  = 1
 	packedFormat = 2
 	// newestFormat is the last that this release reads.
@@ -21,32 +23,42 @@ const (
 	headerSize   = 5
 )
 
-// Only messages between these sizes are packed. Smaller ones gain too little, and the upper limit keeps a page of
+// Only bodies between these sizes are compressed. Smaller ones gain too little, and the upper limit keeps a page of
 // records small once it is unpacked.
 const (
-	smallestPacked = 512
-	largestPacked  = 512 << 10
+	smallestCompressed = 512
+	largestCompressed  = 512 << 10
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // These fail only for invalid options.
 var (
-	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(largestPacked))
-	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(largestPacked))
+	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(largestCompressed))
+	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(largestCompressed))
 )
 
 // Encode turns a message into a record.
 func Encode(message proto.Message) []byte { return seal(plainFormat, marshal(message)) }
 
-// EncodePacked is Encode for a message that repeats itself much.
-func EncodePacked(message proto.Message) []byte {
+// encodeGuarded is Encode for a message that a release which reads only format 1 would misread. It refuses this.
+func encodeGuarded(message proto.Message) []byte {
+	return seal(packedFormat, marshal(&recordpb.Packed{Body: marshal(message)[headerSize:]}))
+}
+
+// EncodePacked is Encode for a message that may repeat itself, or some stored values. Those must last as long as the
+// record does. Read it with [Unpack].
+func EncodePacked(message proto.Message, sources []*value.Value) []byte {
 	plain := marshal(message)
-	body := plain[headerSize:]
-	if len(body) < smallestPacked || len(body) > largestPacked {
+	packed := quoting(plain[headerSize:], sources)
+	if size := len(packed.GetBody()); size >= smallestCompressed && size <= largestCompressed {
+		packed.Body = packer.EncodeAll(packed.GetBody(), nil)
+		packed.Compressed = true
+	}
+	if !packed.GetCompressed() && len(packed.GetSources()) == 0 {
 		return seal(plainFormat, plain)
 	}
-	return seal(packedFormat, packer.EncodeAll(body, make([]byte, headerSize)))
+	return seal(packedFormat, marshal(packed))
 }
 
 // marshal leaves room for the header before the message.
@@ -67,42 +79,56 @@ func seal(format byte, record []byte) []byte {
 	return record
 }
 
-// unmarshal reads an intact record.
-func unmarshal(record []byte, into proto.Message) (err error) {
-	body := record[headerSize:]
-	if record[0] == packedFormat {
-		body, err = unpacker.DecodeAll(body, nil)
-		if err != nil {
-			return err
-		}
-	}
-	return proto.Unmarshal(body, into)
-}
-
 // Message is a pointer to a generated message.
 type Message[M any] interface {
 	*M
 	proto.Message
 }
 
-// Decode reads a record. A nil entry gives nil.
+// open checks a record, and gives its body uncompressed.
+func open(entry *pb.Entry) (*recordpb.Packed, error) {
+	record := entry.GetValue()
+	intact := len(record) >= headerSize &&
+		binary.BigEndian.Uint32(record[1:]) == crc32.Checksum(record[headerSize:], castagnoli)
+	switch {
+	case !intact:
+		return nil, damaged(string(entry.GetKey()), "is damaged")
+	case record[0] > newestFormat:
+		return nil, fault.New(fault.CorruptRecord,
+			"record %q has format %d, and this release reads up to %d; upgrade Stepmesh",
+			entry.GetKey(), record[0], newestFormat)
+	case record[0] != packedFormat:
+		return &recordpb.Packed{Body: record[headerSize:]}, nil
+	}
+	packed := &recordpb.Packed{}
+	err := proto.Unmarshal(record[headerSize:], packed)
+	if err == nil && packed.GetCompressed() {
+		packed.Body, err = unpacker.DecodeAll(packed.GetBody(), nil)
+	}
+	if err != nil {
+		return nil, damaged(string(entry.GetKey()), "is damaged")
+	}
+	return packed, nil
+}
+
+// Decode reads a record that quotes no values. A nil entry gives nil.
 func Decode[M any, P Message[M]](entry *pb.Entry) (P, error) {
 	if entry == nil {
 		return nil, nil
 	}
-	record := entry.GetValue()
-	message := P(new(M))
-	intact := len(record) >= headerSize &&
-		binary.BigEndian.Uint32(record[1:]) == crc32.Checksum(record[headerSize:], castagnoli)
-	if intact && record[0] > newestFormat {
-		return nil, fault.New(fault.CorruptRecord,
-			"record %q has format %d, and this release reads up to %d; upgrade Stepmesh",
-			entry.GetKey(), record[0], newestFormat)
+	packed, err := open(entry)
+	if err != nil {
+		return nil, err
 	}
-	if !intact {
+	if len(packed.GetSources()) > 0 {
 		return nil, damaged(string(entry.GetKey()), "is damaged")
 	}
-	if err := unmarshal(record, message); err != nil {
+	return parse[M, P](entry, packed.GetBody())
+}
+
+func parse[M any, P Message[M]](entry *pb.Entry, body []byte) (P, error) {
+	message := P(new(M))
+	if err := proto.Unmarshal(body, message); err != nil {
 		return nil, damaged(string(entry.GetKey()), "is damaged")
 	}
 	return message, nil

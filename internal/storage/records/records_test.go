@@ -51,7 +51,7 @@ func TestPackedRecordsOfEverySizeComeBack(t *testing.T) {
 	// Around the largest that is packed, the message's own framing decides.
 	for _, size := range []int{0, 500, 600, 100_000, 512<<10 - 5, 512<<10 - 4, 512<<10 - 3, 2 << 20} {
 		event := &pb.Event{Data: bytes.Repeat([]byte("a"), size)}
-		record := records.EncodePacked(event)
+		record := records.EncodePacked(event, nil)
 		got, err := records.Decode[pb.Event](&pb.Entry{Value: record})
 		if err != nil || !proto.Equal(got, event) {
 			t.Errorf("a message of %d bytes came back with %d, and %v", size, len(got.GetData()), err)

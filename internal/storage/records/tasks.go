@@ -5,8 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -26,6 +30,7 @@ func (t *Thread) Pending(ctx context.Context, checkpoint, startID uint64) (Pendi
 	entries, err := t.Scan(ctx, Prefix(prefix))
 	// A writer is the start id of a run, in hex. Entries come in order of it, so a later run's win.
 	previewWriter := ""
+	loader := t.Loader()
 	for _, entry := range entries {
 		writer, name, _ := strings.Cut(string(entry.GetKey()[len(prefix):]), "/")
 		switch id, isCall := strings.CutSuffix(name, callSuffix); {
@@ -35,7 +40,7 @@ func (t *Thread) Pending(ctx context.Context, checkpoint, startID uint64) (Pendi
 		case isCall && writer == Hex(startID):
 			p.Calls[id], err = Decode[recordpb.Call](entry)
 		case !isCall:
-			p.Tasks[id], err = decodeTask(entry)
+			p.Tasks[id], err = loader.task(ctx, entry)
 			if writer > previewWriter && p.Tasks[id].GetStatus() == recordpb.TaskStatus_TASK_STATUS_DONE {
 				p.Preview = nil // it lacks this result
 			}
@@ -47,8 +52,8 @@ func (t *Thread) Pending(ctx context.Context, checkpoint, startID uint64) (Pendi
 	return p, err
 }
 
-func decodeTask(entry *pb.Entry) (*recordpb.Task, error) {
-	record, err := Decode[recordpb.Task](entry)
+func (l *Loader) task(ctx context.Context, entry *pb.Entry) (*recordpb.Task, error) {
+	record, err := Unpack[recordpb.Task](ctx, l, entry)
 	isEmpty := func(w *pb.Write) bool { return len(w.GetValue()) == 0 }
 	if slices.ContainsFunc(record.GetUpdate().GetWrites(), isEmpty) {
 		return nil, damaged(string(entry.GetKey()), "has a write with no value")
@@ -56,9 +61,19 @@ func decodeTask(entry *pb.Entry) (*recordpb.Task, error) {
 	return record, err
 }
 
-// SaveTask stores a task's record under the start id of the run that writes it.
-func (t *Thread) SaveTask(checkpoint, startID uint64, id string, record *recordpb.Task) {
-	t.Put(taskKey(checkpoint, startID, id), record)
+// SaveTask stores a task's record under the start id of the run that writes it. It may quote c, which is the
+// checkpoint that the task follows, or nil.
+func (t *Thread) SaveTask(checkpoint, startID uint64, id string, record *recordpb.Task, c *superstep.Checkpoint) {
+	key := taskKey(checkpoint, startID, id)
+	if proto.Size(record) < quote.Smallest {
+		t.Put(key, record)
+		return
+	}
+	var sources []*value.Value
+	if c != nil {
+		sources = Sources(c)
+	}
+	t.Add(Put(t.table, key, EncodePacked(record, sources)))
 }
 
 // SaveCall stores the definition of a called task.
@@ -88,7 +103,7 @@ func ResultOf(node, id string, record *recordpb.Task) *superstep.Result {
 		Node:   node,
 		Writes: reduce.Writes(node, id, update.GetWrites()),
 		Goto:   update.GetGoto(),
-		Sends:  update.GetSends(),
+		Sends:  superstep.SendsOf(update.GetSends()),
 	}
 	if record.GetHandled() {
 		result.Node = ""

@@ -33,7 +33,7 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 	case prefix == Tasks && strings.HasSuffix(key, previewSuffix):
 		_, err = Decode[recordpb.Preview](entry)
 	case prefix == Tasks:
-		_, err = decodeTask(entry)
+		_, err = open(entry) // it may quote values, so it cannot be read alone
 	case prefix == Runs:
 		_, err = Decode[recordpb.Run](entry)
 	case prefix == RunOrder:

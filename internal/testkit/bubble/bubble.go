@@ -14,7 +14,7 @@ import (
 var oneThread sync.Mutex
 
 // startCompressor has it make its channel. One that was made in a bubble could not be used in the next.
-var startCompressor = sync.OnceFunc(func() { records.EncodePacked(&pb.Event{Data: make([]byte, 10_000)}) })
+var startCompressor = sync.OnceFunc(func() { records.EncodePacked(&pb.Event{Data: make([]byte, 10_000)}, nil) })
 
 // Test is synctest.Test, but on one thread under the race detector. Calls must not nest.
 //

@@ -1113,9 +1113,11 @@ func (x *Timeouts) GetIdle() *durationpb.Duration {
 
 // Write is one value for one channel.
 type Write struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Channel       string                 `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Channel string                 `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
+	Value   []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// In a task's result, these may stand in for `value`.
+	Pieces        []*Piece `protobuf:"bytes,3,rep,name=pieces,proto3" json:"pieces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1164,11 +1166,20 @@ func (x *Write) GetValue() []byte {
 	return nil
 }
 
+func (x *Write) GetPieces() []*Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
 // Send starts a task in the next superstep whose input is `arg` instead of the state.
 type Send struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	Arg           []byte                 `protobuf:"bytes,2,opt,name=arg,proto3" json:"arg,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Arg   []byte                 `protobuf:"bytes,2,opt,name=arg,proto3" json:"arg,omitempty"`
+	// These may stand in for `arg`.
+	Pieces        []*Piece `protobuf:"bytes,3,rep,name=pieces,proto3" json:"pieces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1217,6 +1228,95 @@ func (x *Send) GetArg() []byte {
 	return nil
 }
 
+func (x *Send) GetPieces() []*Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
+// Piece is a part of a text that quotes others, so that what they share is sent once. It gives
+// `length` bytes of its source from `offset`, followed by `insert`.
+type Piece struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source is this channel's value in Task.state.
+	Channel string `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
+	// Without a channel, the source is a text that an earlier Send in the same list has spelled
+	// out. They count from 0: one for each Send with an `arg`, and one for each piece of the others,
+	// which is its `insert`.
+	Source        uint32 `protobuf:"varint,2,opt,name=source,proto3" json:"source,omitempty"`
+	Offset        uint64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length        uint64 `protobuf:"varint,4,opt,name=length,proto3" json:"length,omitempty"`
+	Insert        []byte `protobuf:"bytes,5,opt,name=insert,proto3" json:"insert,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Piece) GetChannel() string {
+	if x != nil {
+		return x.Channel
+	}
+	return ""
+}
+
+func (x *Piece) GetSource() uint32 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *Piece) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Piece) GetLength() uint64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *Piece) GetInsert() []byte {
+	if x != nil {
+		return x.Insert
+	}
+	return nil
+}
+
 // Update is what a finished task asks for. The node's edges fire as well.
 type Update struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1231,7 +1331,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1343,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1356,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Update) GetWrites() []*Write {
@@ -1298,7 +1398,7 @@ type Interrupt struct {
 
 func (x *Interrupt) Reset() {
 	*x = Interrupt{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1410,7 @@ func (x *Interrupt) String() string {
 func (*Interrupt) ProtoMessage() {}
 
 func (x *Interrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1423,7 @@ func (x *Interrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupt.ProtoReflect.Descriptor instead.
 func (*Interrupt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Interrupt) GetId() string {
@@ -1372,7 +1472,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1484,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1497,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Answer) GetInterruptId() string {
@@ -1491,13 +1591,21 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x06jitter\x18\x05 \x01(\bR\x06jitter\"f\n" +
 	"\bTimeouts\x12+\n" +
 	"\x03run\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x03run\x12-\n" +
-	"\x04idle\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04idle\"7\n" +
+	"\x04idle\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04idle\"c\n" +
 	"\x05Write\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\",\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x12*\n" +
+	"\x06pieces\x18\x03 \x03(\v2\x12.stepmesh.v1.PieceR\x06pieces\"X\n" +
 	"\x04Send\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x10\n" +
-	"\x03arg\x18\x02 \x01(\fR\x03arg\"q\n" +
+	"\x03arg\x18\x02 \x01(\fR\x03arg\x12*\n" +
+	"\x06pieces\x18\x03 \x03(\v2\x12.stepmesh.v1.PieceR\x06pieces\"\x81\x01\n" +
+	"\x05Piece\x12\x18\n" +
+	"\achannel\x18\x01 \x01(\tR\achannel\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\rR\x06source\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x04R\x06offset\x12\x16\n" +
+	"\x06length\x18\x04 \x01(\x04R\x06length\x12\x16\n" +
+	"\x06insert\x18\x05 \x01(\fR\x06insert\"q\n" +
 	"\x06Update\x12*\n" +
 	"\x06writes\x18\x01 \x03(\v2\x12.stepmesh.v1.WriteR\x06writes\x12\x12\n" +
 	"\x04goto\x18\x02 \x03(\tR\x04goto\x12'\n" +
@@ -1549,7 +1657,7 @@ func file_stepmesh_v1_graph_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_graph_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(Reducer)(0),                // 0: stepmesh.v1.Reducer
 	(Lifetime)(0),               // 1: stepmesh.v1.Lifetime
@@ -1566,10 +1674,11 @@ var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(*Timeouts)(nil),            // 12: stepmesh.v1.Timeouts
 	(*Write)(nil),               // 13: stepmesh.v1.Write
 	(*Send)(nil),                // 14: stepmesh.v1.Send
-	(*Update)(nil),              // 15: stepmesh.v1.Update
-	(*Interrupt)(nil),           // 16: stepmesh.v1.Interrupt
-	(*Answer)(nil),              // 17: stepmesh.v1.Answer
-	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
+	(*Piece)(nil),               // 15: stepmesh.v1.Piece
+	(*Update)(nil),              // 16: stepmesh.v1.Update
+	(*Interrupt)(nil),           // 17: stepmesh.v1.Interrupt
+	(*Answer)(nil),              // 18: stepmesh.v1.Answer
+	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
 }
 var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	5,  // 0: stepmesh.v1.GraphSpec.channels:type_name -> stepmesh.v1.ChannelSpec
@@ -1586,17 +1695,19 @@ var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	7,  // 11: stepmesh.v1.NodeSpec.routes:type_name -> stepmesh.v1.Route
 	8,  // 12: stepmesh.v1.NodeSpec.tool:type_name -> stepmesh.v1.ToolStep
 	9,  // 13: stepmesh.v1.Route.paths:type_name -> stepmesh.v1.Destination
-	18, // 14: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
-	18, // 15: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
-	18, // 16: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
-	18, // 17: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
-	13, // 18: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
-	14, // 19: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	19, // 14: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
+	19, // 15: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
+	19, // 16: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
+	19, // 17: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
+	15, // 18: stepmesh.v1.Write.pieces:type_name -> stepmesh.v1.Piece
+	15, // 19: stepmesh.v1.Send.pieces:type_name -> stepmesh.v1.Piece
+	13, // 20: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
+	14, // 21: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_graph_proto_init() }
@@ -1610,7 +1721,7 @@ func file_stepmesh_v1_graph_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_graph_proto_rawDesc), len(file_stepmesh_v1_graph_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3097,6 +3097,7 @@ type TaskResult struct {
 	//	*TaskResult_Failure
 	//	*TaskResult_SuspendedUntil
 	//	*TaskResult_Shape
+	//	*TaskResult_Pieces
 	Kind isTaskResult_Kind `protobuf_oneof:"kind"`
 	// The update came from the result cache.
 	Cached        bool `protobuf:"varint,7,opt,name=cached,proto3" json:"cached,omitempty"`
@@ -3204,6 +3205,15 @@ func (x *TaskResult) GetShape() *GraphSpec {
 	return nil
 }
 
+func (x *TaskResult) GetPieces() *Pieces {
+	if x != nil {
+		if x, ok := x.Kind.(*TaskResult_Pieces); ok {
+			return x.Pieces
+		}
+	}
+	return nil
+}
+
 func (x *TaskResult) GetCached() bool {
 	if x != nil {
 		return x.Cached
@@ -3247,6 +3257,11 @@ type TaskResult_Shape struct {
 	Shape *GraphSpec `protobuf:"bytes,8,opt,name=shape,proto3,oneof"`
 }
 
+type TaskResult_Pieces struct {
+	// A `value` that quotes the task's state.
+	Pieces *Pieces `protobuf:"bytes,9,opt,name=pieces,proto3,oneof"`
+}
+
 func (*TaskResult_Update) isTaskResult_Kind() {}
 
 func (*TaskResult_Parent) isTaskResult_Kind() {}
@@ -3261,6 +3276,52 @@ func (*TaskResult_SuspendedUntil) isTaskResult_Kind() {}
 
 func (*TaskResult_Shape) isTaskResult_Kind() {}
 
+func (*TaskResult_Pieces) isTaskResult_Kind() {}
+
+type Pieces struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pieces        []*Piece               `protobuf:"bytes,1,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pieces) Reset() {
+	*x = Pieces{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pieces) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pieces) ProtoMessage() {}
+
+func (x *Pieces) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pieces.ProtoReflect.Descriptor instead.
+func (*Pieces) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Pieces) GetPieces() []*Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
 // Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
 type Interrupted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3271,7 +3332,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3283,7 +3344,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3296,7 +3357,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -3319,7 +3380,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3331,7 +3392,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3344,7 +3405,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Failure) GetError() *Error {
@@ -3574,7 +3635,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x05tools\x18\n" +
 	" \x01(\v2\x12.stepmesh.v1.ToolsH\x00R\x05tools\x12-\n" +
 	"\x06stages\x18\x14 \x01(\v2\x13.stepmesh.v1.StagesH\x00R\x06stagesB\x06\n" +
-	"\x04kind\"\x89\x03\n" +
+	"\x04kind\"\xb8\x03\n" +
 	"\n" +
 	"TaskResult\x12-\n" +
 	"\x06update\x18\x01 \x01(\v2\x13.stepmesh.v1.UpdateH\x00R\x06update\x12-\n" +
@@ -3583,9 +3644,12 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\vinterrupted\x18\x04 \x01(\v2\x18.stepmesh.v1.InterruptedH\x00R\vinterrupted\x120\n" +
 	"\afailure\x18\x05 \x01(\v2\x14.stepmesh.v1.FailureH\x00R\afailure\x12E\n" +
 	"\x0fsuspended_until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x0esuspendedUntil\x12.\n" +
-	"\x05shape\x18\b \x01(\v2\x16.stepmesh.v1.GraphSpecH\x00R\x05shape\x12\x16\n" +
+	"\x05shape\x18\b \x01(\v2\x16.stepmesh.v1.GraphSpecH\x00R\x05shape\x12-\n" +
+	"\x06pieces\x18\t \x01(\v2\x13.stepmesh.v1.PiecesH\x00R\x06pieces\x12\x16\n" +
 	"\x06cached\x18\a \x01(\bR\x06cachedB\x06\n" +
-	"\x04kind\"E\n" +
+	"\x04kind\"4\n" +
+	"\x06Pieces\x12*\n" +
+	"\x06pieces\x18\x01 \x03(\v2\x12.stepmesh.v1.PieceR\x06pieces\"E\n" +
 	"\vInterrupted\x126\n" +
 	"\n" +
 	"interrupts\x18\x01 \x03(\v2\x16.stepmesh.v1.InterruptR\n" +
@@ -3624,7 +3688,7 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(ReleaseReason)(0),            // 0: stepmesh.v1.ReleaseReason
 	(TaskKind)(0),                 // 1: stepmesh.v1.TaskKind
@@ -3661,30 +3725,32 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*JournalQuery)(nil),          // 32: stepmesh.v1.JournalQuery
 	(*Reply)(nil),                 // 33: stepmesh.v1.Reply
 	(*TaskResult)(nil),            // 34: stepmesh.v1.TaskResult
-	(*Interrupted)(nil),           // 35: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 36: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
-	(*Write)(nil),                 // 39: stepmesh.v1.Write
-	(*Answer)(nil),                // 40: stepmesh.v1.Answer
-	(StreamMode)(0),               // 41: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 42: stepmesh.v1.Error
-	(*User)(nil),                  // 43: stepmesh.v1.User
-	(*ItemKey)(nil),               // 44: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 45: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 46: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 47: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 48: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 49: stepmesh.v1.ItemWrites
-	(*Stages)(nil),                // 50: stepmesh.v1.Stages
-	(*RetryPolicy)(nil),           // 51: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 52: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 53: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 54: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 55: stepmesh.v1.Tools
-	(*Update)(nil),                // 56: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 57: stepmesh.v1.GraphSpec
-	(*Interrupt)(nil),             // 58: stepmesh.v1.Interrupt
+	(*Pieces)(nil),                // 35: stepmesh.v1.Pieces
+	(*Interrupted)(nil),           // 36: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 37: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
+	(*Write)(nil),                 // 40: stepmesh.v1.Write
+	(*Answer)(nil),                // 41: stepmesh.v1.Answer
+	(StreamMode)(0),               // 42: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 43: stepmesh.v1.Error
+	(*User)(nil),                  // 44: stepmesh.v1.User
+	(*ItemKey)(nil),               // 45: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 46: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 47: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 48: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 49: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 50: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 51: stepmesh.v1.Stages
+	(*RetryPolicy)(nil),           // 52: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 53: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 54: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 55: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 56: stepmesh.v1.Tools
+	(*Update)(nil),                // 57: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 58: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 59: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 60: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
@@ -3706,8 +3772,8 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	17, // 16: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
 	7,  // 17: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
 	9,  // 18: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	37, // 19: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	37, // 20: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	38, // 19: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	38, // 20: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
 	10, // 21: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
 	9,  // 22: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
 	13, // 23: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
@@ -3715,60 +3781,62 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	13, // 25: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
 	0,  // 26: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
 	1,  // 27: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	38, // 28: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	39, // 28: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
 	21, // 29: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	39, // 30: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	40, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	41, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	42, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	40, // 30: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	41, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	42, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	43, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
 	13, // 34: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	43, // 35: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	44, // 35: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
 	20, // 36: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
 	19, // 37: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
-	43, // 38: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	44, // 38: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
 	22, // 39: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
 	23, // 40: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	41, // 41: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	42, // 41: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
 	28, // 42: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	44, // 43: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	45, // 44: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	44, // 45: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	46, // 46: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	47, // 47: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	45, // 43: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	46, // 44: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	45, // 45: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	47, // 46: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	48, // 47: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
 	29, // 48: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
 	30, // 49: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
 	32, // 50: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	48, // 51: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	49, // 52: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	50, // 53: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
-	37, // 54: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	51, // 55: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	52, // 56: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	37, // 57: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	49, // 51: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	50, // 52: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	51, // 53: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	38, // 54: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	52, // 55: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	53, // 56: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	38, // 57: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
 	31, // 58: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	42, // 59: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	35, // 60: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	38, // 61: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	53, // 62: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	54, // 63: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	43, // 59: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	36, // 60: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	39, // 61: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	54, // 62: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	55, // 63: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
 	30, // 64: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	55, // 65: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	50, // 66: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	56, // 67: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	56, // 68: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	35, // 69: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	36, // 70: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	38, // 71: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	57, // 72: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	58, // 73: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	42, // 74: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 75: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 76: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	76, // [76:77] is the sub-list for method output_type
-	75, // [75:76] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	56, // 65: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	51, // 66: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	57, // 67: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	57, // 68: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	36, // 69: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	37, // 70: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	39, // 71: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	58, // 72: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	35, // 73: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	59, // 74: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	60, // 75: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	43, // 76: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 77: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 78: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	78, // [78:79] is the sub-list for method output_type
+	77, // [77:78] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -3847,15 +3915,16 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*TaskResult_Failure)(nil),
 		(*TaskResult_SuspendedUntil)(nil),
 		(*TaskResult_Shape)(nil),
+		(*TaskResult_Pieces)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[34].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[35].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

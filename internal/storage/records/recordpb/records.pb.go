@@ -81,6 +81,70 @@ func (TaskStatus) EnumDescriptor() ([]byte, []int) {
 	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{0}
 }
 
+// Packed is the body of a record in format 2.
+type Packed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The record's message or, if there are sources, stepmesh.v1.Pieces that make it up.
+	Body []byte `protobuf:"bytes,1,opt,name=body,proto3" json:"body,omitempty"`
+	// The body is compressed with Zstandard.
+	Compressed bool `protobuf:"varint,2,opt,name=compressed,proto3" json:"compressed,omitempty"`
+	// The stored values that the pieces quote.
+	Sources       []*Value `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Packed) Reset() {
+	*x = Packed{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Packed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Packed) ProtoMessage() {}
+
+func (x *Packed) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Packed.ProtoReflect.Descriptor instead.
+func (*Packed) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Packed) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *Packed) GetCompressed() bool {
+	if x != nil {
+		return x.Compressed
+	}
+	return false
+}
+
+func (x *Packed) GetSources() []*Value {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
 // Fence guards every write to a thread, and changes with each.
 type Fence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -94,7 +158,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[0]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -106,7 +170,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[0]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -119,7 +183,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{0}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Fence) GetOwner() string {
@@ -168,7 +232,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[1]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -180,7 +244,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[1]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -193,7 +257,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{1}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Thread) GetInfo() *v1.Thread {
@@ -271,7 +335,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -283,7 +347,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[2]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -296,7 +360,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{2}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Receipt) GetKey() uint64 {
@@ -323,7 +387,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +399,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +412,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Handover) GetClaimed() []string {
@@ -388,7 +452,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -400,7 +464,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -413,7 +477,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Run) GetInfo() *v1.Run {
@@ -528,7 +592,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +604,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +617,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Settings) GetConfig() []byte {
@@ -622,7 +686,7 @@ func (x *Settings) GetBuiltFrom() *v1.BuildSettings {
 // Value is a small value itself, or the place of a larger one.
 type Value struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The channel, or the node of a Send.
+	// The channel.
 	Name   string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Inline []byte `protobuf:"bytes,2,opt,name=inline,proto3" json:"inline,omitempty"`
 	// The version of the full value that this one's deltas start from.
@@ -634,7 +698,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +710,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +723,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Value) GetName() string {
@@ -702,7 +766,7 @@ type Blob struct {
 
 func (x *Blob) Reset() {
 	*x = Blob{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +778,7 @@ func (x *Blob) String() string {
 func (*Blob) ProtoMessage() {}
 
 func (x *Blob) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +791,7 @@ func (x *Blob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blob.ProtoReflect.Descriptor instead.
 func (*Blob) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Blob) GetFull() []byte {
@@ -766,26 +830,29 @@ type Checkpoint struct {
 	Path    []string `protobuf:"bytes,9,rep,name=path,proto3" json:"path,omitempty"`
 	RunId   []byte   `protobuf:"bytes,10,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// `stop` holds for the generation that saved the checkpoint. Any other starts a new budget.
-	Generation uint64      `protobuf:"fixed64,11,opt,name=generation,proto3" json:"generation,omitempty"`
-	Stop       int64       `protobuf:"zigzag64,12,opt,name=stop,proto3" json:"stop,omitempty"`
-	Values     []*Value    `protobuf:"bytes,13,rep,name=values,proto3" json:"values,omitempty"`
-	HasInput   bool        `protobuf:"varint,14,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
-	Input      []*Value    `protobuf:"bytes,15,rep,name=input,proto3" json:"input,omitempty"`
-	Next       []string    `protobuf:"bytes,16,rep,name=next,proto3" json:"next,omitempty"`
-	Sends      []*Value    `protobuf:"bytes,17,rep,name=sends,proto3" json:"sends,omitempty"`
-	Joins      []*Join     `protobuf:"bytes,18,rep,name=joins,proto3" json:"joins,omitempty"`
-	Deferred   []*Deferred `protobuf:"bytes,19,rep,name=deferred,proto3" json:"deferred,omitempty"`
-	LastNodes  []string    `protobuf:"bytes,20,rep,name=last_nodes,json=lastNodes,proto3" json:"last_nodes,omitempty"`
+	Generation uint64   `protobuf:"fixed64,11,opt,name=generation,proto3" json:"generation,omitempty"`
+	Stop       int64    `protobuf:"zigzag64,12,opt,name=stop,proto3" json:"stop,omitempty"`
+	Values     []*Value `protobuf:"bytes,13,rep,name=values,proto3" json:"values,omitempty"`
+	HasInput   bool     `protobuf:"varint,14,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
+	Input      []*Value `protobuf:"bytes,15,rep,name=input,proto3" json:"input,omitempty"`
+	Next       []string `protobuf:"bytes,16,rep,name=next,proto3" json:"next,omitempty"`
+	// Their pieces quote `send_sources`, by position.
+	Sends     []*v1.Send  `protobuf:"bytes,17,rep,name=sends,proto3" json:"sends,omitempty"`
+	Joins     []*Join     `protobuf:"bytes,18,rep,name=joins,proto3" json:"joins,omitempty"`
+	Deferred  []*Deferred `protobuf:"bytes,19,rep,name=deferred,proto3" json:"deferred,omitempty"`
+	LastNodes []string    `protobuf:"bytes,20,rep,name=last_nodes,json=lastNodes,proto3" json:"last_nodes,omitempty"`
 	// A command changes a checkpoint in place. These are the run that did it and what was there.
-	AmendedBy     uint64      `protobuf:"fixed64,21,opt,name=amended_by,json=amendedBy,proto3" json:"amended_by,omitempty"`
-	Unamended     *Checkpoint `protobuf:"bytes,22,opt,name=unamended,proto3" json:"unamended,omitempty"`
+	AmendedBy uint64      `protobuf:"fixed64,21,opt,name=amended_by,json=amendedBy,proto3" json:"amended_by,omitempty"`
+	Unamended *Checkpoint `protobuf:"bytes,22,opt,name=unamended,proto3" json:"unamended,omitempty"`
+	// Values of the state, and one named "rest" that joins what the Sends do not quote from those.
+	SendSources   []*Value `protobuf:"bytes,23,rep,name=send_sources,json=sendSources,proto3" json:"send_sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +864,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +877,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Checkpoint) GetId() uint64 {
@@ -925,7 +992,7 @@ func (x *Checkpoint) GetNext() []string {
 	return nil
 }
 
-func (x *Checkpoint) GetSends() []*Value {
+func (x *Checkpoint) GetSends() []*v1.Send {
 	if x != nil {
 		return x.Sends
 	}
@@ -967,6 +1034,13 @@ func (x *Checkpoint) GetUnamended() *Checkpoint {
 	return nil
 }
 
+func (x *Checkpoint) GetSendSources() []*Value {
+	if x != nil {
+		return x.SendSources
+	}
+	return nil
+}
+
 type Join struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -978,7 +1052,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1064,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1077,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Join) GetKey() string {
@@ -1037,7 +1111,7 @@ type Deferred struct {
 
 func (x *Deferred) Reset() {
 	*x = Deferred{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1123,7 @@ func (x *Deferred) String() string {
 func (*Deferred) ProtoMessage() {}
 
 func (x *Deferred) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1136,7 @@ func (x *Deferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deferred.ProtoReflect.Descriptor instead.
 func (*Deferred) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Deferred) GetNode() string {
@@ -1121,7 +1195,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1207,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1220,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Task) GetStatus() TaskStatus {
@@ -1315,7 +1389,7 @@ type Runnable struct {
 
 func (x *Runnable) Reset() {
 	*x = Runnable{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1401,7 @@ func (x *Runnable) String() string {
 func (*Runnable) ProtoMessage() {}
 
 func (x *Runnable) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1414,7 @@ func (x *Runnable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Runnable.ProtoReflect.Descriptor instead.
 func (*Runnable) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Runnable) GetId() string {
@@ -1369,7 +1443,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1455,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1468,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Call) GetParent() string {
@@ -1428,7 +1502,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1514,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1527,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Preview) GetValues() []*Value {
@@ -1473,7 +1547,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1559,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +1572,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Events) GetEvents() []*Event {
@@ -1521,7 +1595,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1607,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1620,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Event) GetEvent() *v1.Event {
@@ -1590,7 +1664,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1676,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1689,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -1643,7 +1717,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1729,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1742,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -1698,7 +1772,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1784,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1797,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Project) GetSections() map[string]*Declaration {
@@ -1752,7 +1826,7 @@ type Declaration struct {
 
 func (x *Declaration) Reset() {
 	*x = Declaration{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1838,7 @@ func (x *Declaration) String() string {
 func (*Declaration) ProtoMessage() {}
 
 func (x *Declaration) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1851,7 @@ func (x *Declaration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
 func (*Declaration) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Declaration) GetProject() *v1.Project {
@@ -1807,7 +1881,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +1893,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +1906,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Lease) GetAddress() string {
@@ -1880,7 +1954,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +1966,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +1979,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Due) GetNamespace() string {
@@ -1998,7 +2072,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2084,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2097,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -2050,7 +2124,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2136,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2149,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DueItem) GetTable() string {
@@ -2096,7 +2170,13 @@ var File_stepmesh_records_v1_records_proto protoreflect.FileDescriptor
 
 const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"I\n" +
+	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"r\n" +
+	"\x06Packed\x12\x12\n" +
+	"\x04body\x18\x01 \x01(\fR\x04body\x12\x1e\n" +
+	"\n" +
+	"compressed\x18\x02 \x01(\bR\n" +
+	"compressed\x124\n" +
+	"\asources\x18\x03 \x03(\v2\x1a.stepmesh.records.v1.ValueR\asources\"I\n" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
@@ -2157,7 +2237,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xd2\x05\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\x88\x06\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -2178,15 +2258,16 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x06values\x18\r \x03(\v2\x1a.stepmesh.records.v1.ValueR\x06values\x12\x1b\n" +
 	"\thas_input\x18\x0e \x01(\bR\bhasInput\x120\n" +
 	"\x05input\x18\x0f \x03(\v2\x1a.stepmesh.records.v1.ValueR\x05input\x12\x12\n" +
-	"\x04next\x18\x10 \x03(\tR\x04next\x120\n" +
-	"\x05sends\x18\x11 \x03(\v2\x1a.stepmesh.records.v1.ValueR\x05sends\x12/\n" +
+	"\x04next\x18\x10 \x03(\tR\x04next\x12'\n" +
+	"\x05sends\x18\x11 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\x12/\n" +
 	"\x05joins\x18\x12 \x03(\v2\x19.stepmesh.records.v1.JoinR\x05joins\x129\n" +
 	"\bdeferred\x18\x13 \x03(\v2\x1d.stepmesh.records.v1.DeferredR\bdeferred\x12\x1d\n" +
 	"\n" +
 	"last_nodes\x18\x14 \x03(\tR\tlastNodes\x12\x1d\n" +
 	"\n" +
 	"amended_by\x18\x15 \x01(\x06R\tamendedBy\x12=\n" +
-	"\tunamended\x18\x16 \x01(\v2\x1f.stepmesh.records.v1.CheckpointR\tunamended\"H\n" +
+	"\tunamended\x18\x16 \x01(\v2\x1f.stepmesh.records.v1.CheckpointR\tunamended\x12=\n" +
+	"\fsend_sources\x18\x17 \x03(\v2\x1a.stepmesh.records.v1.ValueR\vsendSources\"H\n" +
 	"\x04Join\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04seen\x18\x02 \x03(\tR\x04seen\x12\x1a\n" +
@@ -2305,103 +2386,107 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
-	(*Fence)(nil),            // 1: stepmesh.records.v1.Fence
-	(*Thread)(nil),           // 2: stepmesh.records.v1.Thread
-	(*Receipt)(nil),          // 3: stepmesh.records.v1.Receipt
-	(*Handover)(nil),         // 4: stepmesh.records.v1.Handover
-	(*Run)(nil),              // 5: stepmesh.records.v1.Run
-	(*Settings)(nil),         // 6: stepmesh.records.v1.Settings
-	(*Value)(nil),            // 7: stepmesh.records.v1.Value
-	(*Blob)(nil),             // 8: stepmesh.records.v1.Blob
-	(*Checkpoint)(nil),       // 9: stepmesh.records.v1.Checkpoint
-	(*Join)(nil),             // 10: stepmesh.records.v1.Join
-	(*Deferred)(nil),         // 11: stepmesh.records.v1.Deferred
-	(*Task)(nil),             // 12: stepmesh.records.v1.Task
-	(*Runnable)(nil),         // 13: stepmesh.records.v1.Runnable
-	(*Call)(nil),             // 14: stepmesh.records.v1.Call
-	(*Preview)(nil),          // 15: stepmesh.records.v1.Preview
-	(*Events)(nil),           // 16: stepmesh.records.v1.Events
-	(*Event)(nil),            // 17: stepmesh.records.v1.Event
-	(*Replay)(nil),           // 18: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 19: stepmesh.records.v1.Graph
-	(*Project)(nil),          // 20: stepmesh.records.v1.Project
-	(*Declaration)(nil),      // 21: stepmesh.records.v1.Declaration
-	(*Lease)(nil),            // 22: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 23: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 24: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 25: stepmesh.records.v1.DueItem
-	nil,                      // 26: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                      // 27: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 28: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),        // 29: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 30: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 31: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 32: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 33: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil), // 34: stepmesh.v1.BuildSettings
-	(*v1.Stage)(nil),         // 35: stepmesh.v1.Stage
-	(*v1.User)(nil),          // 36: stepmesh.v1.User
-	(*v1.Delta)(nil),         // 37: stepmesh.v1.Delta
-	(*v1.Interrupt)(nil),     // 38: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 39: stepmesh.v1.Answer
-	(*v1.Error)(nil),         // 40: stepmesh.v1.Error
-	(*v1.Update)(nil),        // 41: stepmesh.v1.Update
-	(*v1.Call)(nil),          // 42: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 43: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 44: stepmesh.v1.Graph
-	(*v1.Project)(nil),       // 45: stepmesh.v1.Project
-	(*v1.GraphLabel)(nil),    // 46: stepmesh.v1.GraphLabel
+	(*Packed)(nil),           // 1: stepmesh.records.v1.Packed
+	(*Fence)(nil),            // 2: stepmesh.records.v1.Fence
+	(*Thread)(nil),           // 3: stepmesh.records.v1.Thread
+	(*Receipt)(nil),          // 4: stepmesh.records.v1.Receipt
+	(*Handover)(nil),         // 5: stepmesh.records.v1.Handover
+	(*Run)(nil),              // 6: stepmesh.records.v1.Run
+	(*Settings)(nil),         // 7: stepmesh.records.v1.Settings
+	(*Value)(nil),            // 8: stepmesh.records.v1.Value
+	(*Blob)(nil),             // 9: stepmesh.records.v1.Blob
+	(*Checkpoint)(nil),       // 10: stepmesh.records.v1.Checkpoint
+	(*Join)(nil),             // 11: stepmesh.records.v1.Join
+	(*Deferred)(nil),         // 12: stepmesh.records.v1.Deferred
+	(*Task)(nil),             // 13: stepmesh.records.v1.Task
+	(*Runnable)(nil),         // 14: stepmesh.records.v1.Runnable
+	(*Call)(nil),             // 15: stepmesh.records.v1.Call
+	(*Preview)(nil),          // 16: stepmesh.records.v1.Preview
+	(*Events)(nil),           // 17: stepmesh.records.v1.Events
+	(*Event)(nil),            // 18: stepmesh.records.v1.Event
+	(*Replay)(nil),           // 19: stepmesh.records.v1.Replay
+	(*Graph)(nil),            // 20: stepmesh.records.v1.Graph
+	(*Project)(nil),          // 21: stepmesh.records.v1.Project
+	(*Declaration)(nil),      // 22: stepmesh.records.v1.Declaration
+	(*Lease)(nil),            // 23: stepmesh.records.v1.Lease
+	(*Due)(nil),              // 24: stepmesh.records.v1.Due
+	(*DueEvents)(nil),        // 25: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),          // 26: stepmesh.records.v1.DueItem
+	nil,                      // 27: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                      // 28: stepmesh.records.v1.Project.SectionsEntry
+	nil,                      // 29: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),        // 30: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 31: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 32: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 33: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 34: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil), // 35: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),         // 36: stepmesh.v1.Stage
+	(*v1.User)(nil),          // 37: stepmesh.v1.User
+	(*v1.Delta)(nil),         // 38: stepmesh.v1.Delta
+	(*v1.Send)(nil),          // 39: stepmesh.v1.Send
+	(*v1.Interrupt)(nil),     // 40: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 41: stepmesh.v1.Answer
+	(*v1.Error)(nil),         // 42: stepmesh.v1.Error
+	(*v1.Update)(nil),        // 43: stepmesh.v1.Update
+	(*v1.Call)(nil),          // 44: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 45: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 46: stepmesh.v1.Graph
+	(*v1.Project)(nil),       // 47: stepmesh.v1.Project
+	(*v1.GraphLabel)(nil),    // 48: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
-	29, // 0: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
-	4,  // 1: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
-	3,  // 2: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	30, // 3: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	31, // 4: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	32, // 5: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
-	7,  // 6: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	33, // 7: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	34, // 8: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
-	35, // 9: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
-	36, // 10: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
-	34, // 11: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	37, // 12: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	7,  // 13: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	7,  // 14: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	7,  // 15: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
-	10, // 16: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	11, // 17: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	9,  // 18: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	0,  // 19: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	38, // 20: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	39, // 21: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	40, // 22: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	41, // 23: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	35, // 24: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	35, // 25: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	13, // 26: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	42, // 27: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	7,  // 28: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	17, // 29: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	43, // 30: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	7,  // 31: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	44, // 32: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	26, // 33: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	27, // 34: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	28, // 35: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	45, // 36: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	24, // 37: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	25, // 38: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	21, // 39: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	46, // 40: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	8,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
+	30, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	5,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
+	4,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
+	31, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	32, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	33, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	8,  // 7: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
+	34, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	35, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	36, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
+	37, // 11: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	35, // 12: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	38, // 13: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	8,  // 14: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	8,  // 15: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	39, // 16: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.v1.Send
+	11, // 17: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	12, // 18: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	10, // 19: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	8,  // 20: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
+	0,  // 21: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	40, // 22: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	41, // 23: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	42, // 24: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	43, // 25: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	36, // 26: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	36, // 27: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	14, // 28: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	44, // 29: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	8,  // 30: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	18, // 31: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	45, // 32: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	8,  // 33: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	46, // 34: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	27, // 35: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	28, // 36: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	29, // 37: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	47, // 38: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	25, // 39: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	26, // 40: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	22, // 41: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	48, // 42: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -2409,7 +2494,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[22].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[23].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -2421,7 +2506,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

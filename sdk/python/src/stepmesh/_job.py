@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
-from stepmesh import _threads
+from stepmesh import _quoting, _threads
 from stepmesh._connection import Connection
 from stepmesh._plans import Plan, ResultOf
 from stepmesh.errors import Cancelled, PermanentError, StepmeshError, from_wire, wire_code
@@ -179,6 +179,7 @@ class Job:
 
     def finish(self, result: pb.TaskResult) -> None:
         """Only the first result counts."""
+        _quoting.shorten(result, self.values)
         try:
             self._check_size("its result", result)
         except StepmeshError as error:

@@ -10,6 +10,7 @@ import { validatorOf } from "../schema.js";
 import { ToolResult } from "../tool-result.js";
 import { inSpan } from "../tracing.js";
 import type { Host, TaskResult } from "./host.js";
+import { shorten } from "./quoting.js";
 import { Running } from "./running.js";
 
 const defaultToolTimeout = 5 * 60_000;
@@ -49,7 +50,7 @@ export async function execute(
         host.signal.throwIfAborted();
         if (definition.kind === "tool") return valueResult(await callTool(definition, task, running, host));
         const output = await definition.run(await inputOf(definition, task), running);
-        return definition.kind === "node" ? updateResult(output) : valueResult(output);
+        return definition.kind === "node" ? updateResult(output, task) : valueResult(output);
       } finally {
         await host.waitForRequests();
       }
@@ -82,7 +83,7 @@ function valueResult(value: unknown): TaskResult {
   return { kind: { case: "value", value: encode("its result", value ?? null) } };
 }
 
-function updateResult(output: unknown): TaskResult {
+function updateResult(output: unknown, task: Task): TaskResult {
   const command = output instanceof Command ? (output as Command<unknown>) : new Command({ update: output });
   const update = command.update ?? {};
   if (!isPlain(update)) {
@@ -91,14 +92,14 @@ function updateResult(output: unknown): TaskResult {
     );
   }
   const { goto, sends } = splitTargets(command.goto);
-  const value = {
+  const texts = {
     writes: definedEntries(update).map(([channel, write]) => ({
       channel,
       value: encode(`the write to "${channel}"`, write),
     })),
-    goto,
     sends: sends.map(({ node, arg }) => ({ node, arg: encode(`the argument of a Send to "${node}"`, arg) })),
   };
+  const value = { ...shorten(texts, task.state), goto };
   return { kind: { case: command.parent ? "parent" : "update", value } };
 }
 

@@ -992,6 +992,13 @@ export declare type Send = Message<"stepmesh.v1.Send"> & {
    * @generated from field: bytes arg = 2;
    */
   arg: Uint8Array;
+
+  /**
+   * These may stand in for `arg`.
+   *
+   * @generated from field: repeated stepmesh.v1.Piece pieces = 3;
+   */
+  pieces: Piece[];
 };
 
 /**
@@ -1009,6 +1016,13 @@ export declare type SendJson = {
    * @generated from field: bytes arg = 2;
    */
   arg?: string;
+
+  /**
+   * These may stand in for `arg`.
+   *
+   * @generated from field: repeated stepmesh.v1.Piece pieces = 3;
+   */
+  pieces?: PieceJson[];
 };
 
 /**
@@ -1016,6 +1030,90 @@ export declare type SendJson = {
  * Use `create(SendSchema)` to create a new message.
  */
 export declare const SendSchema: GenMessage<Send, {jsonType: SendJson}>;
+
+/**
+ * Piece is a part of a text that quotes others, so that what they share is sent once. It gives
+ * `length` bytes of its source from `offset`, followed by `insert`.
+ *
+ * @generated from message stepmesh.v1.Piece
+ */
+export declare type Piece = Message<"stepmesh.v1.Piece"> & {
+  /**
+   * The source is this channel's value in Task.state.
+   *
+   * @generated from field: string channel = 1;
+   */
+  channel: string;
+
+  /**
+   * Without a channel, the source is a text that an earlier Send in the same list has spelled
+   * out. They count from 0: one for each Send with an `arg`, and one for each piece of the others,
+   * which is its `insert`.
+   *
+   * @generated from field: uint32 source = 2;
+   */
+  source: number;
+
+  /**
+   * @generated from field: uint64 offset = 3;
+   */
+  offset: bigint;
+
+  /**
+   * @generated from field: uint64 length = 4;
+   */
+  length: bigint;
+
+  /**
+   * @generated from field: bytes insert = 5;
+   */
+  insert: Uint8Array;
+};
+
+/**
+ * Piece is a part of a text that quotes others, so that what they share is sent once. It gives
+ * `length` bytes of its source from `offset`, followed by `insert`.
+ *
+ * @generated from message stepmesh.v1.Piece
+ */
+export declare type PieceJson = {
+  /**
+   * The source is this channel's value in Task.state.
+   *
+   * @generated from field: string channel = 1;
+   */
+  channel?: string;
+
+  /**
+   * Without a channel, the source is a text that an earlier Send in the same list has spelled
+   * out. They count from 0: one for each Send with an `arg`, and one for each piece of the others,
+   * which is its `insert`.
+   *
+   * @generated from field: uint32 source = 2;
+   */
+  source?: number;
+
+  /**
+   * @generated from field: uint64 offset = 3;
+   */
+  offset?: string;
+
+  /**
+   * @generated from field: uint64 length = 4;
+   */
+  length?: string;
+
+  /**
+   * @generated from field: bytes insert = 5;
+   */
+  insert?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.Piece.
+ * Use `create(PieceSchema)` to create a new message.
+ */
+export declare const PieceSchema: GenMessage<Piece, {jsonType: PieceJson}>;
 
 /**
  * Interrupt is a question that a task asks before it can go on.

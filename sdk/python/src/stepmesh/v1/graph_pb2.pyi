@@ -211,20 +211,38 @@ class Timeouts(_message.Message):
     def __init__(self, run: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., idle: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Write(_message.Message):
-    __slots__ = ("channel", "value")
+    __slots__ = ("channel", "value", "pieces")
     CHANNEL_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    PIECES_FIELD_NUMBER: _ClassVar[int]
     channel: str
     value: bytes
-    def __init__(self, channel: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    pieces: _containers.RepeatedCompositeFieldContainer[Piece]
+    def __init__(self, channel: _Optional[str] = ..., value: _Optional[bytes] = ..., pieces: _Optional[_Iterable[_Union[Piece, _Mapping]]] = ...) -> None: ...
 
 class Send(_message.Message):
-    __slots__ = ("node", "arg")
+    __slots__ = ("node", "arg", "pieces")
     NODE_FIELD_NUMBER: _ClassVar[int]
     ARG_FIELD_NUMBER: _ClassVar[int]
+    PIECES_FIELD_NUMBER: _ClassVar[int]
     node: str
     arg: bytes
-    def __init__(self, node: _Optional[str] = ..., arg: _Optional[bytes] = ...) -> None: ...
+    pieces: _containers.RepeatedCompositeFieldContainer[Piece]
+    def __init__(self, node: _Optional[str] = ..., arg: _Optional[bytes] = ..., pieces: _Optional[_Iterable[_Union[Piece, _Mapping]]] = ...) -> None: ...
+
+class Piece(_message.Message):
+    __slots__ = ("channel", "source", "offset", "length", "insert")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    INSERT_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    source: int
+    offset: int
+    length: int
+    insert: bytes
+    def __init__(self, channel: _Optional[str] = ..., source: _Optional[int] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., insert: _Optional[bytes] = ...) -> None: ...
 
 class Update(_message.Message):
     __slots__ = ("writes", "goto", "sends")

@@ -483,7 +483,7 @@ class Reply(_message.Message):
     def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., items: _Optional[_Union[_item_pb2.ItemPage, _Mapping]] = ..., paths: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ..., cached: _Optional[bytes] = ..., journal: _Optional[_Union[Journal, _Mapping]] = ..., tools: _Optional[_Union[_tool_pb2.Tools, _Mapping]] = ..., stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ...) -> None: ...
 
 class TaskResult(_message.Message):
-    __slots__ = ("update", "parent", "value", "interrupted", "failure", "suspended_until", "shape", "cached")
+    __slots__ = ("update", "parent", "value", "interrupted", "failure", "suspended_until", "shape", "pieces", "cached")
     UPDATE_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -491,6 +491,7 @@ class TaskResult(_message.Message):
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     SUSPENDED_UNTIL_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
+    PIECES_FIELD_NUMBER: _ClassVar[int]
     CACHED_FIELD_NUMBER: _ClassVar[int]
     update: _graph_pb2.Update
     parent: _graph_pb2.Update
@@ -499,8 +500,15 @@ class TaskResult(_message.Message):
     failure: Failure
     suspended_until: _timestamp_pb2.Timestamp
     shape: _graph_pb2.GraphSpec
+    pieces: Pieces
     cached: bool
-    def __init__(self, update: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., parent: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., shape: _Optional[_Union[_graph_pb2.GraphSpec, _Mapping]] = ..., cached: bool = ...) -> None: ...
+    def __init__(self, update: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., parent: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., shape: _Optional[_Union[_graph_pb2.GraphSpec, _Mapping]] = ..., pieces: _Optional[_Union[Pieces, _Mapping]] = ..., cached: bool = ...) -> None: ...
+
+class Pieces(_message.Message):
+    __slots__ = ("pieces",)
+    PIECES_FIELD_NUMBER: _ClassVar[int]
+    pieces: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Piece]
+    def __init__(self, pieces: _Optional[_Iterable[_Union[_graph_pb2.Piece, _Mapping]]] = ...) -> None: ...
 
 class Interrupted(_message.Message):
     __slots__ = ("interrupts",)

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/graph.proto.
  */
 export const file_stepmesh_v1_graph: GenFile = /*@__PURE__*/
-  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEijAMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgiKwoJU2VsZWN0aW9uEhAKCGNoYW5uZWxzGAEgAygJEgwKBGJhcmUYAiABKAgiswEKC0NoYW5uZWxTcGVjEgwKBG5hbWUYASABKAkSJQoHcmVkdWNlchgCIAEoDjIULnN0ZXBtZXNoLnYxLlJlZHVjZXISDwoHaW5pdGlhbBgDIAEoDBInCghsaWZldGltZRgEIAEoDjIVLnN0ZXBtZXNoLnYxLkxpZmV0aW1lEg4KBnNjaGVtYRgFIAEoDBIOCgZoaWRkZW4YBiABKAgSFQoNZWFnZXJfcmVtb3ZhbBgHIAEoCCLVAwoITm9kZVNwZWMSDAoEbmFtZRgBIAEoCRINCgVlZGdlcxgCIAMoCRIOCgZyb3V0ZWQYAyABKAgSLgoMZGVzdGluYXRpb25zGAQgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24SDQoFZGVmZXIYBSABKAgSDAoEcG9vbBgGIAEoCRInCgVyZXRyeRgHIAMoCzIYLnN0ZXBtZXNoLnYxLlJldHJ5UG9saWN5EicKCHRpbWVvdXRzGAggASgLMhUuc3RlcG1lc2gudjEuVGltZW91dHMSFQoNZXJyb3JfaGFuZGxlchgJIAEoCRIoCghzdWJncmFwaBgKIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlYxIQCghjYWxsYWJsZRgLIAEoCBIWCg5ob3N0ZWRfYnlfbmFtZRgMIAEoCBIOCgZoaWRkZW4YDSABKAgSEAoIbWV0YWRhdGEYDiABKAwSEgoKb3Blbl9lbmRlZBgPIAEoCBIiCgZyb3V0ZXMYECADKAsyEi5zdGVwbWVzaC52MS5Sb3V0ZRIjCgR0b29sGBEgASgLMhUuc3RlcG1lc2gudjEuVG9vbFN0ZXASEwoLa2VlcF93cml0ZXMYEiABKAgiRAoFUm91dGUSEgoKZXhwcmVzc2lvbhgBIAEoCRInCgVwYXRocxgCIAMoCzIYLnN0ZXBtZXNoLnYxLkRlc3RpbmF0aW9uIjsKCFRvb2xTdGVwEgwKBHRvb2wYASABKAkSEQoJYXJndW1lbnRzGAIgASgJEg4KBnJlc3VsdBgDIAEoCSIqCgtEZXN0aW5hdGlvbhIMCgRub2RlGAEgASgJEg0KBWxhYmVsGAIgASgJIisKCEpvaW5TcGVjEg8KB3NvdXJjZXMYASADKAkSDgoGdGFyZ2V0GAIgASgJIrEBCgtSZXRyeVBvbGljeRIUCgxtYXhfYXR0ZW1wdHMYASABKA0SMwoQaW5pdGlhbF9pbnRlcnZhbBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIWCg5iYWNrb2ZmX2ZhY3RvchgDIAEoARIvCgxtYXhfaW50ZXJ2YWwYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGaml0dGVyGAUgASgIIlsKCFRpbWVvdXRzEiYKA3J1bhgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhInCgRpZGxlGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIicKBVdyaXRlEg8KB2NoYW5uZWwYASABKAkSDQoFdmFsdWUYAiABKAwiIQoEU2VuZBIMCgRub2RlGAEgASgJEgsKA2FyZxgCIAEoDCJcCgZVcGRhdGUSIgoGd3JpdGVzGAEgAygLMhIuc3RlcG1lc2gudjEuV3JpdGUSDAoEZ290bxgCIAMoCRIgCgVzZW5kcxgDIAMoCzIRLnN0ZXBtZXNoLnYxLlNlbmQiXAoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMIi0KBkFuc3dlchIUCgxpbnRlcnJ1cHRfaWQYASABKAkSDQoFdmFsdWUYAiABKAwqrAEKB1JlZHVjZXISFwoTUkVEVUNFUl9VTlNQRUNJRklFRBAAEhUKEVJFRFVDRVJfT1ZFUldSSVRFEAESEgoOUkVEVUNFUl9BUFBFTkQQAhIPCgtSRURVQ0VSX1NVTRADEg8KC1JFRFVDRVJfTUFYEAQSEQoNUkVEVUNFUl9NRVJHRRAFEhQKEFJFRFVDRVJfTUVTU0FHRVMQBhISCg5SRURVQ0VSX1dPUktFUhAHKkkKCExpZmV0aW1lEhgKFExJRkVUSU1FX1VOU1BFQ0lGSUVEEAASEQoNTElGRVRJTUVfU1RFUBABEhAKDExJRkVUSU1FX1JVThACKu8BCgpTdHJlYW1Nb2RlEhsKF1NUUkVBTV9NT0RFX1VOU1BFQ0lGSUVEEAASFgoSU1RSRUFNX01PREVfVkFMVUVTEAESFwoTU1RSRUFNX01PREVfVVBEQVRFUxACEhgKFFNUUkVBTV9NT0RFX01FU1NBR0VTEAMSFgoSU1RSRUFNX01PREVfQ1VTVE9NEAQSFQoRU1RSRUFNX01PREVfVEFTS1MQBRIbChdTVFJFQU1fTU9ERV9DSEVDS1BPSU5UUxAGEhUKEVNUUkVBTV9NT0RFX0RFQlVHEAcSFgoSU1RSRUFNX01PREVfRVZFTlRTEAhCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration]);
+  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEijAMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgiKwoJU2VsZWN0aW9uEhAKCGNoYW5uZWxzGAEgAygJEgwKBGJhcmUYAiABKAgiswEKC0NoYW5uZWxTcGVjEgwKBG5hbWUYASABKAkSJQoHcmVkdWNlchgCIAEoDjIULnN0ZXBtZXNoLnYxLlJlZHVjZXISDwoHaW5pdGlhbBgDIAEoDBInCghsaWZldGltZRgEIAEoDjIVLnN0ZXBtZXNoLnYxLkxpZmV0aW1lEg4KBnNjaGVtYRgFIAEoDBIOCgZoaWRkZW4YBiABKAgSFQoNZWFnZXJfcmVtb3ZhbBgHIAEoCCLVAwoITm9kZVNwZWMSDAoEbmFtZRgBIAEoCRINCgVlZGdlcxgCIAMoCRIOCgZyb3V0ZWQYAyABKAgSLgoMZGVzdGluYXRpb25zGAQgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24SDQoFZGVmZXIYBSABKAgSDAoEcG9vbBgGIAEoCRInCgVyZXRyeRgHIAMoCzIYLnN0ZXBtZXNoLnYxLlJldHJ5UG9saWN5EicKCHRpbWVvdXRzGAggASgLMhUuc3RlcG1lc2gudjEuVGltZW91dHMSFQoNZXJyb3JfaGFuZGxlchgJIAEoCRIoCghzdWJncmFwaBgKIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlYxIQCghjYWxsYWJsZRgLIAEoCBIWCg5ob3N0ZWRfYnlfbmFtZRgMIAEoCBIOCgZoaWRkZW4YDSABKAgSEAoIbWV0YWRhdGEYDiABKAwSEgoKb3Blbl9lbmRlZBgPIAEoCBIiCgZyb3V0ZXMYECADKAsyEi5zdGVwbWVzaC52MS5Sb3V0ZRIjCgR0b29sGBEgASgLMhUuc3RlcG1lc2gudjEuVG9vbFN0ZXASEwoLa2VlcF93cml0ZXMYEiABKAgiRAoFUm91dGUSEgoKZXhwcmVzc2lvbhgBIAEoCRInCgVwYXRocxgCIAMoCzIYLnN0ZXBtZXNoLnYxLkRlc3RpbmF0aW9uIjsKCFRvb2xTdGVwEgwKBHRvb2wYASABKAkSEQoJYXJndW1lbnRzGAIgASgJEg4KBnJlc3VsdBgDIAEoCSIqCgtEZXN0aW5hdGlvbhIMCgRub2RlGAEgASgJEg0KBWxhYmVsGAIgASgJIisKCEpvaW5TcGVjEg8KB3NvdXJjZXMYASADKAkSDgoGdGFyZ2V0GAIgASgJIrEBCgtSZXRyeVBvbGljeRIUCgxtYXhfYXR0ZW1wdHMYASABKA0SMwoQaW5pdGlhbF9pbnRlcnZhbBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIWCg5iYWNrb2ZmX2ZhY3RvchgDIAEoARIvCgxtYXhfaW50ZXJ2YWwYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGaml0dGVyGAUgASgIIlsKCFRpbWVvdXRzEiYKA3J1bhgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhInCgRpZGxlGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIksKBVdyaXRlEg8KB2NoYW5uZWwYASABKAkSDQoFdmFsdWUYAiABKAwSIgoGcGllY2VzGAMgAygLMhIuc3RlcG1lc2gudjEuUGllY2UiRQoEU2VuZBIMCgRub2RlGAEgASgJEgsKA2FyZxgCIAEoDBIiCgZwaWVjZXMYAyADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSJYCgVQaWVjZRIPCgdjaGFubmVsGAEgASgJEg4KBnNvdXJjZRgCIAEoDRIOCgZvZmZzZXQYAyABKAQSDgoGbGVuZ3RoGAQgASgEEg4KBmluc2VydBgFIAEoDCJcCgZVcGRhdGUSIgoGd3JpdGVzGAEgAygLMhIuc3RlcG1lc2gudjEuV3JpdGUSDAoEZ290bxgCIAMoCRIgCgVzZW5kcxgDIAMoCzIRLnN0ZXBtZXNoLnYxLlNlbmQiXAoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMIi0KBkFuc3dlchIUCgxpbnRlcnJ1cHRfaWQYASABKAkSDQoFdmFsdWUYAiABKAwqrAEKB1JlZHVjZXISFwoTUkVEVUNFUl9VTlNQRUNJRklFRBAAEhUKEVJFRFVDRVJfT1ZFUldSSVRFEAESEgoOUkVEVUNFUl9BUFBFTkQQAhIPCgtSRURVQ0VSX1NVTRADEg8KC1JFRFVDRVJfTUFYEAQSEQoNUkVEVUNFUl9NRVJHRRAFEhQKEFJFRFVDRVJfTUVTU0FHRVMQBhISCg5SRURVQ0VSX1dPUktFUhAHKkkKCExpZmV0aW1lEhgKFExJRkVUSU1FX1VOU1BFQ0lGSUVEEAASEQoNTElGRVRJTUVfU1RFUBABEhAKDExJRkVUSU1FX1JVThACKu8BCgpTdHJlYW1Nb2RlEhsKF1NUUkVBTV9NT0RFX1VOU1BFQ0lGSUVEEAASFgoSU1RSRUFNX01PREVfVkFMVUVTEAESFwoTU1RSRUFNX01PREVfVVBEQVRFUxACEhgKFFNUUkVBTV9NT0RFX01FU1NBR0VTEAMSFgoSU1RSRUFNX01PREVfQ1VTVE9NEAQSFQoRU1RSRUFNX01PREVfVEFTS1MQBRIbChdTVFJFQU1fTU9ERV9DSEVDS1BPSU5UUxAGEhUKEVNUUkVBTV9NT0RFX0RFQlVHEAcSFgoSU1RSRUFNX01PREVfRVZFTlRTEAhCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration]);
 
 /**
  * GraphSpec is a graph's shape without its code. Its version is a hash of all its fields.
@@ -552,6 +552,13 @@ export type Write = Message<"stepmesh.v1.Write"> & {
    * @generated from field: bytes value = 2;
    */
   value: Uint8Array;
+
+  /**
+   * In a task's result, these may stand in for `value`.
+   *
+   * @generated from field: repeated stepmesh.v1.Piece pieces = 3;
+   */
+  pieces: Piece[];
 };
 
 /**
@@ -576,6 +583,13 @@ export type Send = Message<"stepmesh.v1.Send"> & {
    * @generated from field: bytes arg = 2;
    */
   arg: Uint8Array;
+
+  /**
+   * These may stand in for `arg`.
+   *
+   * @generated from field: repeated stepmesh.v1.Piece pieces = 3;
+   */
+  pieces: Piece[];
 };
 
 /**
@@ -584,6 +598,52 @@ export type Send = Message<"stepmesh.v1.Send"> & {
  */
 export const SendSchema: GenMessage<Send> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_graph, 11);
+
+/**
+ * Piece is a part of a text that quotes others, so that what they share is sent once. It gives
+ * `length` bytes of its source from `offset`, followed by `insert`.
+ *
+ * @generated from message stepmesh.v1.Piece
+ */
+export type Piece = Message<"stepmesh.v1.Piece"> & {
+  /**
+   * The source is this channel's value in Task.state.
+   *
+   * @generated from field: string channel = 1;
+   */
+  channel: string;
+
+  /**
+   * Without a channel, the source is a text that an earlier Send in the same list has spelled
+   * out. They count from 0: one for each Send with an `arg`, and one for each piece of the others,
+   * which is its `insert`.
+   *
+   * @generated from field: uint32 source = 2;
+   */
+  source: number;
+
+  /**
+   * @generated from field: uint64 offset = 3;
+   */
+  offset: bigint;
+
+  /**
+   * @generated from field: uint64 length = 4;
+   */
+  length: bigint;
+
+  /**
+   * @generated from field: bytes insert = 5;
+   */
+  insert: Uint8Array;
+};
+
+/**
+ * Describes the message stepmesh.v1.Piece.
+ * Use `create(PieceSchema)` to create a new message.
+ */
+export const PieceSchema: GenMessage<Piece> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_graph, 12);
 
 /**
  * Update is what a finished task asks for. The node's edges fire as well.
@@ -616,7 +676,7 @@ export type Update = Message<"stepmesh.v1.Update"> & {
  * Use `create(UpdateSchema)` to create a new message.
  */
 export const UpdateSchema: GenMessage<Update> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 12);
+  messageDesc(file_stepmesh_v1_graph, 13);
 
 /**
  * Interrupt is a question that a task asks before it can go on.
@@ -662,7 +722,7 @@ export type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
  * Use `create(InterruptSchema)` to create a new message.
  */
 export const InterruptSchema: GenMessage<Interrupt> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 13);
+  messageDesc(file_stepmesh_v1_graph, 14);
 
 /**
  * Answer replies to an Interrupt.
@@ -686,7 +746,7 @@ export type Answer = Message<"stepmesh.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 14);
+  messageDesc(file_stepmesh_v1_graph, 15);
 
 /**
  * Reducer says how a write changes a channel. Except on the first two, a write of
