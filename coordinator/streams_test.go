@@ -265,7 +265,7 @@ func TestTaskCheckpointAndDebugEvents(t *testing.T) {
 		if e.GetMode() == client.Tasks && e.GetWorker() == "" {
 			t.Errorf("event %v names no worker", e)
 		}
-		for _, varying := range []string{"id", "parent_id", "timestamp", "payload"} {
+		for _, varying := range []string{"id", "parent_id", "timestamp", "payload", "tasks"} {
 			delete(data, varying)
 		}
 		seen[e.GetMode()] = append(seen[e.GetMode()], fmt.Sprint(data))

@@ -281,6 +281,8 @@ func (t *task) receive(s *session, message *pb.CoordinatorMessage) {
 	case *pb.CoordinatorMessage_EmitAck:
 		t.acknowledge(kind.EmitAck.GetSequence())
 		t.pass(message)
+	case *pb.CoordinatorMessage_WrapUp:
+		t.pass(message)
 	case *pb.CoordinatorMessage_Reply:
 		t.reply(kind.Reply)
 	case *pb.CoordinatorMessage_Release:

@@ -80,6 +80,8 @@ func (p *Place) Task(kind pb.TaskKind, name string, record *recordpb.Task) *pb.T
 		Execution:      record.GetExecutions() + 1,
 		FirstAttemptAt: timestamppb.New(time.Unix(0, record.GetFirstAttemptAt())),
 		Answers:        record.GetAnswers(),
+		Retries:        record.GetRetries(),
+		Invoked:        p.Graph.Spec.GetInvoked(),
 	}
 }
 

@@ -40,7 +40,7 @@ func (p *Place) Check(result *pb.TaskResult, allowed Results, held, maxBytes int
 	}
 	var check validate.Checker
 	check.Size("its result", result.SizeVT(), maxBytes)
-	reader := &quote.Reader{State: p.text}
+	reader := p.Reader()
 	if quoted := result.GetPieces(); quoted != nil {
 		text, err := reader.Text(quoted.GetPieces())
 		result.Kind = &pb.TaskResult_Value{Value: check.Spelled("its result", text, err, maxBytes)}
@@ -71,6 +71,9 @@ func (p *Place) Check(result *pb.TaskResult, allowed Results, held, maxBytes int
 	}
 	return size, nil
 }
+
+// Reader reads texts that quote the state here.
+func (p *Place) Reader() *quote.Reader { return &quote.Reader{State: p.text} }
 
 // text gives a channel's value as a task here has it, or nil.
 func (p *Place) text(channel string) []byte {

@@ -54,6 +54,7 @@ func RetryPolicy(record *recordpb.Task, policies []*pb.RetryPolicy, failure Fail
 // new owner too.
 func ScheduleRetry(env *machine.Env, record *recordpb.Task, policy *pb.RetryPolicy, err *pb.Error) {
 	record.Failures++
+	record.Retries++
 	record.LastFailure = fmt.Sprintf("%.500s", err.GetMessage())
 	record.WakeAt = records.Later(env.Now, backoff(policy, record.GetFailures(), env.Random))
 }

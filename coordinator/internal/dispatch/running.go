@@ -71,7 +71,7 @@ func isLookup(request *pb.Request) bool {
 	switch request.GetKind().(type) {
 	case *pb.Request_GetItem, *pb.Request_PutItem, *pb.Request_PutItems, *pb.Request_DeleteItem,
 		*pb.Request_SearchItems, *pb.Request_ListPaths, *pb.Request_GetCache, *pb.Request_PutCache,
-		*pb.Request_ListTools:
+		*pb.Request_ClearCache, *pb.Request_ListTools:
 		return true
 	}
 	return false
@@ -102,4 +102,12 @@ func (d *Dispatcher) result(m machine.Result) Notice {
 	}
 	e.hasResult = true
 	return Finished{about: about(e.TaskID), Result: m.Result}
+}
+
+// WrapUp asks a task's worker to stop it if it can. It does nothing unless a worker is attached.
+func (d *Dispatcher) WrapUp(taskID string) {
+	if e := d.entries[taskID]; e != nil && e.handle != nil {
+		message := &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_WrapUp{WrapUp: &pb.WrapUp{}}}
+		d.sendAfterCommit(machine.Send{To: e.handle, Message: message})
+	}
 }

@@ -20,6 +20,14 @@ func (t *Thread) Newest(ns string) (*recordpb.Checkpoint, error) {
 	return t.table.Checkpoint(t.ctx, ns, newestID)
 }
 
+// Checkpoint returns a namespace's checkpoint, or nil.
+func (t *Thread) Checkpoint(ns string, id uint64) (*recordpb.Checkpoint, error) {
+	if id == newestID {
+		return nil, nil
+	}
+	return t.table.Checkpoint(t.ctx, ns, id)
+}
+
 // Load reads a checkpoint's values. A nil record gives the state of an unused thread.
 func (t *Thread) Load(record *recordpb.Checkpoint) (*superstep.Checkpoint, error) {
 	return t.table.Loader().Checkpoint(t.ctx, record)
@@ -32,6 +40,8 @@ type Checkpoint struct {
 	// Record holds what only the caller knows, such as its parent and its run. Save completes it.
 	Record *recordpb.Checkpoint
 	State  *superstep.Checkpoint
+	// HasShape says that the thread is known to hold the graph, if that is an invoked one.
+	HasShape bool
 }
 
 // Save writes a checkpoint, and returns its record. One with no id is new, and gets the next.
@@ -44,6 +54,10 @@ func (t *Thread) Save(c Checkpoint) *recordpb.Checkpoint {
 	record.Graph = c.Graph.Name
 	record.Version = c.Graph.Version
 	record.Path = c.Graph.Path
+	record.Invoked = c.Graph.Spec.GetInvoked()
+	if record.GetInvoked() && !c.HasShape {
+		t.table.SaveShape(c.Graph.Version, c.Graph.Spec)
+	}
 	t.table.SaveCheckpoint(c.NS, record, c.State)
 	if c.NS == "" {
 		t.head = record

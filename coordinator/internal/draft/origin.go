@@ -1,7 +1,7 @@
 package draft
 
 import (
-	"strings"
+	"slices"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
@@ -12,12 +12,15 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Origin is the checkpoint that a run or a state edit starts from, with those above it if it is in a subgraph.
+// Origin is the checkpoint that a run or a state edit starts from, with those above it if it is in a nested graph.
 type Origin struct {
 	// Levels has the top-level checkpoint first.
 	Levels []*Level
 	// Live says that each level is the newest in its namespace.
 	Live bool
+	// Past says that the target is the end of a nested graph whose task is over. The only other level is then the
+	// thread's newest checkpoint, which has no way to it. See Wanted.MayBePast.
+	Past bool
 }
 
 // Level is one checkpoint of an origin.
@@ -27,8 +30,8 @@ type Level struct {
 	// Record is nil on a thread that has no checkpoint.
 	Record *recordpb.Checkpoint
 	State  *superstep.Checkpoint
-	// Into is the task that the next level belongs to.
-	Into superstep.Task
+	// Way leads to the next level.
+	Way Way
 }
 
 // Top is the level of the thread's own graph.
@@ -54,48 +57,99 @@ type Wanted struct {
 	NewInput bool
 	// Shape is what the graph's factory has built, or nil.
 	Shape *spec.Graph
+	// MayBePast says that no branch is wanted from the end of a nested graph whose task is over.
+	MayBePast bool
 }
 
 // Locate finds an origin, and the version of the graph to run there. It changes nothing.
 func (t *Thread) Locate(wanted Wanted) (*Origin, error) {
-	segments := records.Segments(wanted.Checkpoint.GetNs())
-	if len(segments) > spec.MaxDepth {
-		return nil, fault.New(fault.LimitExceeded,
-			"the checkpoint's namespace nests deeper than the limit of %d", spec.MaxDepth)
+	origin, err := t.climb(wanted)
+	if err != nil {
+		return nil, err
 	}
-	origin := &Origin{Live: true}
-	for depth := range len(segments) + 1 {
-		level := &Level{NS: strings.Join(segments[:depth], "|")}
-		id := wanted.Checkpoint.GetId()
-		if depth < len(segments) {
-			_, _, checkpoint := records.ParseSegment(segments[depth])
-			id = records.Hex(checkpoint)
-		}
-		record, isNewest, err := t.find(level.NS, id)
-		if err != nil {
-			return nil, err
-		}
-		level.Record = record
-		origin.Live = origin.Live && isNewest
-
-		if depth == 0 {
-			level.Graph, err = t.graphFor(wanted, record)
-		} else {
-			level.Graph, err = origin.Target().enter(segments[depth-1])
+	top := origin.Top()
+	top.Graph, err = t.graphFor(wanted, top.Record)
+	if err != nil {
+		return nil, err
+	}
+	if origin.NeedsBuild() {
+		origin.Levels = origin.Levels[:1]
+		return origin, nil
+	}
+	for depth, level := range origin.Levels {
+		switch {
+		case depth > 0 && origin.Past:
+			level.Graph, err = t.graphOf(level.Record, top.Graph)
+		case depth > 0:
+			level.Graph, err = t.enter(origin.Levels[depth-1], level)
 		}
 		if err != nil {
 			return nil, err
 		}
-		origin.Levels = append(origin.Levels, level)
-		if origin.NeedsBuild() {
-			break
-		}
-		level.State, err = t.Load(record)
+		level.State, err = t.Load(level.Record)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return origin, nil
+}
+
+// climb finds the records of an origin's levels, from the target up.
+func (t *Thread) climb(wanted Wanted) (*Origin, error) {
+	origin := &Origin{Live: true}
+	ns := wanted.Checkpoint.GetNs()
+	id := wanted.Checkpoint.GetId()
+	for {
+		record, isNewest, err := t.find(ns, id)
+		if err != nil {
+			return nil, err
+		}
+		origin.Levels = slices.Insert(origin.Levels, 0, &Level{NS: ns, Record: record})
+		origin.Live = origin.Live && isNewest
+		if ns == "" {
+			return origin, nil
+		}
+		caller, hasCaller := records.CallerOf(records.InvocationOf(ns, record))
+		if !hasCaller || len(origin.Levels) > spec.MaxDepth {
+			return nil, fault.New(fault.NotFound, "the thread has no checkpoint of a graph in %.300q", ns)
+		}
+		if wanted.MayBePast && origin.Live && len(origin.Levels) == 1 {
+			origin.Past, err = t.isPast(record, caller)
+			if origin.Past || err != nil {
+				origin.Levels = slices.Insert(origin.Levels, 0, &Level{Record: t.head})
+				return origin, err
+			}
+		}
+		ns = caller.NS
+		id = records.Hex(caller.Checkpoint)
+	}
+}
+
+// isPast reports whether a nested graph's newest checkpoint is its end, and the graph around it has gone on.
+func (t *Thread) isPast(record *recordpb.Checkpoint, caller records.Caller) (bool, error) {
+	g, err := t.graphOf(record, nil)
+	if err != nil || len(superstep.Plan(g, records.ScheduleOf(record))) > 0 {
+		return false, err
+	}
+	around, err := t.Newest(caller.NS)
+	return around.GetId() != caller.Checkpoint, err
+}
+
+// graphOf returns the graph that saved a nested checkpoint. An invoked one goes to the workers of around, if that is
+// not nil, since the thread may have moved to another version.
+func (t *Thread) graphOf(record *recordpb.Checkpoint, around *spec.Graph) (*spec.Graph, error) {
+	g, err := t.Version(record.GetGraph(), record.GetVersion())
+	if err != nil {
+		return nil, err
+	}
+	if record.GetInvoked() && around != nil && around.Name == g.Name {
+		return t.CompileInvoked(around, g.Spec)
+	}
+	if inner := g.At(record.GetPath()); inner != nil {
+		return inner, nil
+	}
+	return nil, fault.New(fault.CorruptRecord,
+		"checkpoint %s belongs to a subgraph that its graph does not have", records.Hex(record.GetId()))
 }
 
 // find returns a namespace's checkpoint, or its newest if id is empty. That is nil only on a thread that has none.
@@ -110,36 +164,4 @@ func (t *Thread) find(ns, id string) (record *recordpb.Checkpoint, isNewest bool
 	}
 	record, err = view.Find(t.ctx, t.table, &pb.CheckpointRef{Ns: ns, Id: id})
 	return record, false, err
-}
-
-// enter finds the subgraph task that a segment of a namespace names, and makes it the way to the next level.
-func (l *Level) enter(segment string) (*spec.Graph, error) {
-	node, id, _ := records.ParseSegment(segment)
-	for _, task := range superstep.Plan(l.Graph, l.State) {
-		inner := l.Graph.Nodes[task.Node].Subgraph
-		if inner != nil && task.Node == node && records.TaskID(l.Record, task) == id {
-			l.Into = task
-			return inner, nil
-		}
-	}
-	return nil, fault.New(fault.InvalidArgument, "%.300q is not a subgraph node's task; a graph that a task called "+
-		"can be read, but not edited or replayed on its own", segment)
-}
-
-// Branch starts a new branch from the levels above the origin's target. It returns the checkpoint that is to follow
-// the target there, to which the caller adds a state. runID is nil for a state edit.
-func (t *Thread) Branch(origin *Origin, runID []byte) Checkpoint {
-	ns := ""
-	successor := func(l *Level) Checkpoint {
-		record := &recordpb.Checkpoint{Parent: l.Record.GetId(), ParentNs: l.NS, RunId: runID}
-		return Checkpoint{NS: ns, Graph: l.Graph, Record: record}
-	}
-	for _, l := range origin.Above() {
-		fork := successor(l)
-		fork.State = superstep.Fork(l.State)
-		l.State = fork.State
-		l.Record = t.Save(fork)
-		ns = records.ChildNS(ns, l.Into.Node, records.TaskID(l.Record, l.Into))
-	}
-	return successor(origin.Target())
 }

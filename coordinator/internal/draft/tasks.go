@@ -53,7 +53,4 @@ func (t *Thread) SavePreview(checkpoint *recordpb.Checkpoint, startID uint64, re
 }
 
 // DropTasks deletes the records of the tasks that follow a checkpoint.
-func (t *Thread) DropTasks(checkpoint *recordpb.Checkpoint) { t.table.DropPending(checkpoint.GetId()) }
-
-// DropEarlierTasks deletes the records of all tasks that come before the newest checkpoint.
-func (t *Thread) DropEarlierTasks() { t.table.Delete(records.Below(records.Tasks, t.head.GetId())) }
+func (t *Thread) DropTasks(checkpoint uint64) { t.table.DropPending(checkpoint) }

@@ -40,6 +40,14 @@ func (t *Thread) CompileShape(factory *spec.Graph, shape *pb.GraphSpec) (*spec.G
 	return t.config.Graphs.Shape(t.table.Namespace, shape, factory.Version)
 }
 
+// CompileInvoked checks a graph that a task of another has invoked.
+func (t *Thread) CompileInvoked(around *spec.Graph, invoked *pb.GraphSpec) (*spec.Graph, error) {
+	if invoked.GetName() != around.Name || !invoked.GetInvoked() {
+		return nil, fault.New(fault.InvalidGraph, "an invoked graph must say so, and be named %q", around.Name)
+	}
+	return t.config.Graphs.Shape(t.table.Namespace, invoked, spec.Registered(around.Version))
+}
+
 // KeepShape stores a graph with the thread, if a factory has built it.
 func (t *Thread) KeepShape(g *spec.Graph) {
 	if spec.IsShape(g.Version) && g.Version != t.head.GetVersion() {
@@ -98,10 +106,10 @@ func (t *Thread) CheckMove(g *spec.Graph, ns string, record *recordpb.Checkpoint
 		if err != nil {
 			return err
 		}
-		if child == nil {
+		inner := g.Nodes[task.Node].Subgraph
+		if child == nil || child.GetInvoked() && inner == nil {
 			continue
 		}
-		inner := g.Nodes[task.Node].Subgraph
 		if inner == nil {
 			nodes = append(nodes, task.Node)
 			continue

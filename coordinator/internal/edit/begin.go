@@ -12,7 +12,7 @@ import (
 
 // begin finds the checkpoint to edit, and its graph.
 func (e *Edit) begin() (err error) {
-	wanted := draft.Wanted{Graph: e.request.GetGraph(), Checkpoint: e.request.GetCheckpoint()}
+	wanted := draft.Wanted{Graph: e.request.GetGraph(), Checkpoint: e.request.GetCheckpoint(), MayBePast: true}
 	e.from, err = e.draft.Locate(wanted)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
 	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -32,8 +33,8 @@ type Edit struct {
 	kept     *recordpb.Settings
 	// builtFrom is what the factory built the graph from, if that is not settings.
 	builtFrom *pb.BuildSettings
-	// holders are the new records of the tasks that lead to the subgraph being edited, outermost first.
-	holders []*recordpb.Task
+	// done lists the tasks that the edit stands in for, as its checkpoint's history shows them.
+	done []records.Finished
 
 	ended bool
 	saved *pb.CheckpointRef

@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
@@ -16,89 +17,135 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// write makes the edit's writes, has the node's routers run on them, and saves the checkpoint that follows.
+// The names that an edit may act as, besides a node's and spec.End.
+const (
+	asInput = "__input__"
+	asCopy  = "__copy__"
+)
+
+// write works out the checkpoint that the edit makes, with workers' help if need be, and saves it.
 func (e *Edit) write() error {
-	if err := e.reopenHolders(); err != nil {
-		return err
-	}
 	target := e.from.Target()
-	if e.request.GetAsNode() == spec.End && len(e.request.GetValues()) == 0 {
+	if len(target.Record.GetNotes()) > 0 {
+		return fault.New(fault.InvalidUpdate, "the graph in %.300q is of a kind that takes no edits", target.NS)
+	}
+	request := e.request
+	name := request.GetAsNode()
+	hasValues := len(request.GetValues()) > 0
+	isSpecial := name == asInput || name == asCopy || name == spec.End && !hasValues
+	switch {
+	case isSpecial && len(request.GetBeside())+len(request.GetGoto())+len(request.GetSends()) > 0:
+		return fault.New(fault.InvalidUpdate, "an update as %q takes no goto, and no other updates beside it", name)
+	case name == asCopy:
+		return e.copy(target)
+	case name == spec.End && !hasValues:
 		return e.closeSuperstep(target)
 	}
 	if err := e.dropAmendments(target); err != nil {
 		return err
 	}
-	node, err := superstep.Updater(target.Graph, target.State, e.request.GetAsNode())
-	if err != nil {
-		return err
+	if name == asInput {
+		return e.addInput(target)
 	}
-	taskID := records.DerivedID(0, records.Hex(e.env.Random()), records.Hex(e.env.Random()))
-	writes, err := e.writes(target.Graph, node, taskID)
-	if err != nil {
-		return err
-	}
-	result := &superstep.Result{Node: node.Spec.GetName(), Writes: writes}
-
-	if !node.Spec.GetRouted() {
-		if err := route.Follow(target.Graph, node, target.State.Values, result, e.env.MaxBytes); err != nil {
-			return err
-		}
-		return e.merge(target, result)
-	}
-	place := e.sideTasks.Outside(target.Graph, target.State)
-	e.sideTasks.Route(place, taskID, node, result, func(routed *superstep.Result, err error) {
-		if err == nil {
-			err = e.merge(target, routed)
-		}
-		if err != nil {
-			e.fail(err)
-		}
-	})
-	return nil
-}
-
-// reopenHolders voids the results of the tasks above the subgraph, and the questions that came from it. Those that
-// they carry for other branches stay open.
-func (e *Edit) reopenHolders() error {
-	above := e.from.Above()
-	e.holders = make([]*recordpb.Task, len(above))
-	void := map[string]bool{}
-	for i, level := range slices.Backward(above) {
-		tasks, err := e.draft.Tasks(level.Record)
-		if err != nil {
-			return err
-		}
-		old := tasks[records.TaskID(level.Record, level.Into)]
-		holder := &recordpb.Task{ChildNs: old.GetChildNs()}
-		innermost := i == len(above)-1
-		for _, interrupt := range old.GetInterrupts() {
-			if innermost {
-				void[interrupt.GetId()] = true
-			}
-			if !void[interrupt.GetId()] {
-				holder.Interrupts = append(holder.Interrupts, interrupt)
-			}
-		}
-		e.holders[i] = holder
-	}
-	return nil
+	first := &pb.NodeUpdate{AsNode: name, Values: request.GetValues(), Goto: request.GetGoto(), Sends: request.GetSends()}
+	return e.actAsNodes(target, slices.Insert(slices.Clone(request.GetBeside()), 0, first))
 }
 
 // dropAmendments has the edit start from the checkpoint as it was saved, without what commands have added to it.
 func (e *Edit) dropAmendments(target *draft.Level) (err error) {
-	original := target.Record
-	for original.GetUnamended() != nil {
-		original = original.GetUnamended()
-	}
-	if original != target.Record {
+	if original := records.Original(target.Record); original != target.Record {
 		target.State, err = e.draft.Load(original)
 	}
 	return err
 }
 
-// writes gives the edit's writes. The entry node takes only what input may write.
-func (e *Edit) writes(g *spec.Graph, node *spec.Node, seed string) ([]reduce.Write, error) {
-	writes, err := validate.Writes(g, e.request.GetValues(), node.Spec.GetName(), seed)
+func (e *Edit) copy(target *draft.Level) error {
+	if target.Record == nil || len(e.request.GetValues()) > 0 {
+		return fault.New(fault.InvalidUpdate, "an update as %q takes no values, and needs a checkpoint to copy", asCopy)
+	}
+	if err := e.dropAmendments(target); err != nil {
+		return err
+	}
+	e.save(superstep.Transition{Checkpoint: superstep.Fork(target.State)})
+	return nil
+}
+
+func (e *Edit) addInput(target *draft.Level) error {
+	input, err := validate.Writes(target.Graph, e.request.GetValues(), spec.Start, "")
+	if err != nil {
+		return err
+	}
+	if len(e.request.GetValues()) == 0 {
+		return fault.New(fault.InvalidUpdate, "an update as %q needs values", asInput)
+	}
+	return e.change(target, func(superstep.Values) (superstep.Transition, error) {
+		next, _ := superstep.AcceptBeside(target.Graph, target.State, input)
+		return superstep.Transition{Checkpoint: next}, nil
+	})
+}
+
+// actAsNodes has each update's routers run on its writes, and then merges them all.
+func (e *Edit) actAsNodes(target *draft.Level, updates []*pb.NodeUpdate) error {
+	results := make([]*superstep.Result, len(updates))
+	taskIDs := make([]string, len(updates))
+	for i, update := range updates {
+		if len(updates) > 1 && update.GetAsNode() == "" {
+			return fault.New(fault.InvalidUpdate, "each of several updates must say which node it acts as")
+		}
+		taskIDs[i] = records.DerivedID(0, records.Hex(e.env.Random()), records.Hex(e.env.Random()))
+		var err error
+		results[i], err = e.resultOf(target, update, taskIDs[i])
+		if err != nil {
+			return err
+		}
+	}
+	left := 0
+	for i, result := range results {
+		node := target.Graph.Nodes[result.Node]
+		if !node.Spec.GetRouted() {
+			continue
+		}
+		left++
+		place := e.sideTasks.Outside(target.Graph, target.State)
+		e.sideTasks.Route(place, taskIDs[i], node, result, func(routed *superstep.Result, err error) {
+			results[i] = routed
+			left--
+			if err == nil && left == 0 {
+				err = e.merge(target, results)
+			}
+			if err != nil {
+				e.fail(err)
+			}
+		})
+	}
+	if left > 0 {
+		return nil
+	}
+	return e.merge(target, results)
+}
+
+// resultOf gives what an update asks for. It has been through the node's routes, unless the node has routers too.
+func (e *Edit) resultOf(target *draft.Level, update *pb.NodeUpdate, seed string) (*superstep.Result, error) {
+	node, err := superstep.Updater(target.Graph, target.State, update.GetAsNode())
+	if err != nil {
+		return nil, err
+	}
+	writes, err := writesOf(target.Graph, node, update.GetValues(), seed)
+	if err != nil {
+		return nil, err
+	}
+	result := &superstep.Result{
+		Node: node.Spec.GetName(), Writes: writes, Goto: update.GetGoto(), Sends: superstep.SendsOf(update.GetSends()),
+	}
+	if node.Spec.GetRouted() {
+		return result, nil
+	}
+	return result, route.Follow(target.Graph, node, target.State.Values, result, e.env.MaxBytes)
+}
+
+// writesOf gives an update's writes. The entry node takes only what input may write.
+func writesOf(g *spec.Graph, node *spec.Node, values []byte, seed string) ([]reduce.Write, error) {
+	writes, err := validate.Writes(g, values, node.Spec.GetName(), seed)
 	if err != nil || node.Spec.GetName() != spec.Start {
 		return writes, err
 	}
@@ -114,10 +161,48 @@ func (e *Edit) writes(g *spec.Graph, node *spec.Node, seed string) ([]reduce.Wri
 	return writes, nil
 }
 
-func (e *Edit) merge(target *draft.Level, result *superstep.Result) error {
+func (e *Edit) merge(target *draft.Level, results []*superstep.Result) error {
+	if err := e.standIn(target, results); err != nil {
+		return err
+	}
 	return e.change(target, func(reduced superstep.Values) (superstep.Transition, error) {
-		return superstep.Update(target.Graph, target.State, result, reduced)
+		return superstep.Update(target.Graph, target.State, results, reduced)
 	})
+}
+
+// standIn makes each result that of a pending task of its node, if there is one, for history to show.
+func (e *Edit) standIn(target *draft.Level, results []*superstep.Result) error {
+	if target.Record == nil || !e.from.Live {
+		return nil
+	}
+	stored, err := e.draft.Tasks(target.Record)
+	if err != nil {
+		return err
+	}
+	pending := map[string][]string{}
+	for _, task := range superstep.Plan(target.Graph, target.State) {
+		pending[task.Node] = append(pending[task.Node], records.TaskID(target.Record, task))
+	}
+	for _, result := range results {
+		ids := pending[result.Node]
+		if len(ids) == 0 {
+			continue
+		}
+		pending[result.Node] = ids[1:]
+		record := cmp.Or(stored[ids[0]], &recordpb.Task{})
+		record.Status = recordpb.TaskStatus_TASK_STATUS_DONE
+		e.done = append(e.done, records.Finished{ID: ids[0], Record: record, Writes: identified(target.Graph, result.Writes)})
+	}
+	return nil
+}
+
+// identified gives new messages the ids that the edit has, since history would derive others from the task's.
+func identified(g *spec.Graph, writes []reduce.Write) []reduce.Write {
+	writes = slices.Clone(writes)
+	for i, w := range writes {
+		writes[i].Value = reduce.Identified(g.Channels[w.Channel], w)
+	}
+	return writes
 }
 
 // closeSuperstep merges the tasks that have finished, and drops the rest.
@@ -140,40 +225,4 @@ func (e *Edit) change(target *draft.Level, next func(superstep.Values) (superste
 		Apply: e.save,
 		Fail:  e.fail,
 	})
-}
-
-// save writes all that the edit changes.
-func (e *Edit) save(next superstep.Transition) {
-	target := e.from.Target()
-	e.draft.Create(e.request.GetThreadId())
-	e.draft.KeepShape(e.from.Top().Graph)
-	e.kept.BuiltFrom = e.builtFrom
-	// These records sort after those of every earlier run, as if a run with this start id had written them.
-	startID := e.draft.NewID()
-	e.draft.KeepSettings(startID, e.kept)
-
-	var checkpoint draft.Checkpoint
-	if e.from.Live {
-		for i, level := range e.from.Above() {
-			e.draft.SaveTask(level.Record, startID, records.TaskID(level.Record, level.Into), e.holders[i], nil)
-		}
-		record := &recordpb.Checkpoint{Parent: target.Record.GetId()}
-		checkpoint = draft.Checkpoint{NS: target.NS, Graph: target.Graph, Record: record}
-	} else {
-		checkpoint = e.draft.Branch(e.from, nil)
-	}
-	checkpoint.State = next.Checkpoint
-	saved := e.draft.Save(checkpoint)
-	e.draft.DropEarlierTasks()
-
-	info := e.draft.Touch().GetInfo()
-	info.Graph = target.Graph.Name
-	info.Version = target.Graph.Version
-	info.Status = pb.ThreadStatus_THREAD_STATUS_IDLE
-	if checkpoint.NS != "" || len(superstep.Plan(target.Graph, next.Checkpoint)) > 0 {
-		info.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED
-	}
-	e.saved = &pb.CheckpointRef{Ns: checkpoint.NS, Id: records.Hex(saved.GetId())}
-	e.draft.AddReceipt(e.request.GetIdempotencyKey(), e.saved)
-	e.end()
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/items/fields"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/storage/kv"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -167,6 +169,21 @@ func (s *Store) putCached(ctx context.Context, namespace string, w *pb.CacheWrit
 		return err
 	}
 	return s.write(ctx, cachePlace(namespace, w.GetKey()), item, nil)
+}
+
+func (s *Store) clearCache(ctx context.Context, namespace, groups string) error {
+	span := records.CacheGroup(groups)
+	if span == (records.Span{}) {
+		return fault.New(fault.InvalidArgument, "%.80q names no group of the cache", groups)
+	}
+	var group errgroup.Group
+	for partition := range uint32(kv.Partitions) {
+		commit := &pb.Commit{Urgent: true, Mutations: []*pb.Mutation{records.Delete(records.CacheTable, span)}}
+		group.Go(func() error {
+			return s.DB.Commit(ctx, records.Shard{Namespace: namespace, Partition: partition}, commit)
+		})
+	}
+	return group.Wait()
 }
 
 // each changes several items at a time, and returns the first error once all have been tried.

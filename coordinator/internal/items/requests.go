@@ -35,6 +35,8 @@ func (s *Store) Serve(ctx context.Context, namespace string, request *pb.Request
 		return &pb.Reply{Kind: &pb.Reply_Cached{Cached: cached.GetValue()}}, err
 	case *pb.Request_PutCache:
 		return &pb.Reply{}, s.putCached(ctx, namespace, kind.PutCache)
+	case *pb.Request_ClearCache:
+		return &pb.Reply{}, s.clearCache(ctx, namespace, kind.ClearCache)
 	}
 	return nil, fault.New(fault.InvalidArgument, "the request is not one for the store")
 }

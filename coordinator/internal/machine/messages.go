@@ -64,6 +64,8 @@ type (
 	Republish struct{}
 	// Cancel ends the machine. With Rollback, a run also deletes what it has stored.
 	Cancel struct{ Rollback bool }
+	// Drain has a run pause before its next superstep.
+	Drain struct{ Reason string }
 	// Park says that a sleeping run is about to leave memory.
 	Park struct{}
 	// HandOver says that the coordinator is leaving, so no more tickets may go out.
@@ -82,5 +84,6 @@ func (Committed) isMessage()  {}
 func (LookupDone) isMessage() {}
 func (Republish) isMessage()  {}
 func (Cancel) isMessage()     {}
+func (Drain) isMessage()      {}
 func (Park) isMessage()       {}
 func (HandOver) isMessage()   {}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
 	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
@@ -35,6 +36,9 @@ func bindAnswers(thread *draft.Thread, from *draft.Origin, command *pb.Command) 
 			pending = append(pending, tasks[records.TaskID(top.Record, planned)].GetInterrupts()...)
 		}
 	}
+	if from.Top().Graph.LangGraph {
+		command = resume.WithoutStale(command, pending)
+	}
 	byID, spare, err := resume.Bind(command, pending)
 	return answers{byID: byID, spare: spare}, err
 }
@@ -51,19 +55,10 @@ func (r *Run) giveAnswers(ns string, checkpoint *recordpb.Checkpoint, byID map[s
 	}
 	for _, id := range slices.Sorted(maps.Keys(tasks)) {
 		record := tasks[id]
-		var unanswered []*pb.Interrupt
-		for _, interrupt := range record.GetInterrupts() {
-			answer := byID[interrupt.GetId()]
-			if answer == nil {
-				unanswered = append(unanswered, interrupt)
-			} else if interrupt.GetTaskId() == id {
-				record.Answers = append(record.Answers, &pb.Answer{InterruptId: interrupt.GetId(), Value: answer})
-			}
-		}
-		if len(unanswered) == len(record.GetInterrupts()) {
+		answered := attempt.Answer(record, id, byID)
+		if !answered {
 			continue
 		}
-		record.Interrupts = unanswered
 		r.draft.SaveTask(checkpoint, r.startID(), id, record, nil)
 		if inner := record.GetChildNs(); inner != "" && inner != ns {
 			if err := r.giveAnswersIn(inner, byID); err != nil {
@@ -103,10 +98,23 @@ func (r *Run) takeSpareAnswer(t anyTask, interruptID string) ([]byte, error) {
 	return spare, nil
 }
 
-// dropSpareAnswer forgets one that no task of the run's first superstep has taken.
-func (r *Run) dropSpareAnswer(f *frame) {
-	if f.step.isTop() && len(r.record.GetSpareAnswer()) > 0 {
-		r.record.SpareAnswer = nil
-		r.changed = true
+// withStillOpen adds to a worker's questions those that it did not get as far as asking again, if it has refused an
+// answer.
+func withStillOpen(record *recordpb.Task, asked []*pb.Interrupt) []*pb.Interrupt {
+	refused := false
+	isAsked := map[string]bool{}
+	for _, interrupt := range asked {
+		isAsked[interrupt.GetId()] = true
+		if interrupt.GetRefusal() != nil {
+			interrupt.Refusal = attempt.Bounded(interrupt.GetRefusal())
+			refused = true
+		}
 	}
+	for _, open := range record.GetInterrupts() {
+		if refused && !isAsked[open.GetId()] {
+			open.Refusal = nil
+			asked = append(asked, open)
+		}
+	}
+	return asked
 }

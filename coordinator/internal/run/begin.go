@@ -86,11 +86,9 @@ func (r *Run) activate() {
 func (r *Run) begin() error {
 	request := r.request()
 	if !hasInput(request) && r.draft.Head() == nil && request.GetCheckpoint().GetId() == "" {
-		if resume.HasAnswers(request.GetCommand()) {
-			return fault.New(fault.InvalidResume,
-				"there is nothing to answer: the thread has not run, and a run without a thread id cannot be resumed")
+		if err := r.takeFirstCommand(); err != nil {
+			return err
 		}
-		return fault.New(fault.EmptyInput, "there is no input, and the thread has no checkpoint to continue from")
 	}
 	from, err := r.draft.Locate(originOf(request))
 	if err != nil {
@@ -104,6 +102,26 @@ func (r *Run) begin() error {
 		return nil
 	}
 	return r.beginAt(from)
+}
+
+// takeFirstCommand makes input of a command that is the first thing a thread gets.
+func (r *Run) takeFirstCommand() error {
+	request := r.request()
+	command := request.GetCommand()
+	switch {
+	case resume.HasAnswers(command):
+		return fault.New(fault.InvalidResume,
+			"there is nothing to answer: the thread has not run, and a run without a thread id cannot be resumed")
+	case !validate.Amends(command):
+		return fault.New(fault.EmptyInput, "there is no input, and the thread has no checkpoint to continue from")
+	}
+	r.record.FirstCommand = &pb.Command{Goto: command.GetGoto(), Sends: command.GetSends()}
+	request.Command = nil
+	request.Input = command.GetUpdate()
+	if !hasInput(request) {
+		request.Input = []byte("{}")
+	}
+	return nil
 }
 
 // buildThenBegin has a factory build the run's graph. Nothing of that is stored until the run takes effect, so a new
@@ -176,36 +194,20 @@ func (r *Run) beginWithInput(from *draft.Origin) error {
 		return err
 	}
 	if from.Live {
-		if err := r.keepFinished(top); err != nil {
+		top.State, err = r.keepFinished(top)
+		if err != nil {
 			return err
 		}
 	}
 	r.takeEffect(top.Graph)
+	if !from.Live {
+		if err := r.draft.Rewind(top); err != nil {
+			r.fail(err)
+			return nil
+		}
+	}
 	warnings := r.acceptInput(r.newTopFrame(top.Graph, top.Record, top.State), writes)
 	r.warn(warnings...)
-	return nil
-}
-
-// keepFinished merges the writes that must outlive the superstep which new input drops. If they cannot be merged, they
-// are dropped with it, so that the thread can go on.
-func (r *Run) keepFinished(top *draft.Level) error {
-	tasks := slices.DeleteFunc(superstep.Plan(top.Graph, top.State), func(task superstep.Task) bool {
-		node := top.Graph.Nodes[task.Node]
-		return node == nil || !node.Spec.GetKeepWrites()
-	})
-	if len(tasks) == 0 {
-		return nil
-	}
-	results, err := r.draft.Results(top.Record, tasks)
-	if err != nil {
-		return err
-	}
-	merged, conflict := superstep.Merge(top.Graph, top.State.Values, results, nil)
-	kept := *top.State
-	kept.Values = merged.Values
-	if conflict == nil && validate.Checkpoint(top.Graph, &kept, r.env.Limits) == nil {
-		top.State = &kept
-	}
 	return nil
 }
 

@@ -35,6 +35,11 @@ func newCallTask(caller *task, id string, call *pb.Call) (*callTask, error) {
 	name := cmp.Or(call.GetNode(), call.GetName(), call.GetGraph(), call.GetTool())
 	t := &callTask{task: newTask(caller.step, id, name), call: call}
 	t.above = caller.inside()
+	if name != "" {
+		t.record.Caller = caller.id
+		t.record.Name = name
+		t.record.Key = call.GetKey()
+	}
 	t.arg = quote.Whole(call.GetArg())
 	if call.GetNode() != "" {
 		g := caller.step.Graph
@@ -130,7 +135,7 @@ func (t *callTask) sleep(r *Run, w work) {
 func (t *callTask) reportEnd(r *Run) {
 	caller := r.active[t.above[0]]
 	from := caller.base()
-	t.step.remember(&t.task)
+	t.step.remember(t.id, t.record)
 	r.hold(t.step, -t.arg.Len())
 	r.closeCall(from, t.id)
 	requests := from.calls.requests[t.id]
@@ -166,7 +171,7 @@ func (t *callTask) stop(r *Run) {
 	t.record.Error = fault.New(fault.Cancelled, "the call was cancelled").Detail
 	t.record.Generation++
 	r.touch(t)
-	t.step.remember(&t.task)
+	t.step.remember(t.id, t.record)
 }
 
 // returnValue ends the call as done.

@@ -42,8 +42,7 @@ func (c *calls) forgetRequests() {
 // the call ends. A repeat joins the call that is under way.
 func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	from := caller.base()
-	// An error handler has its node's task id, but calls of its own.
-	id := records.DerivedID(from.step.Checkpoint.GetId(), from.id+"/"+caller.runner(), call.GetKey())
+	id := records.CallID(from.step.Checkpoint.GetId(), from.id, caller.runner(), call.GetKey())
 	from.calls.asked++
 	if call.GetSleep() == nil {
 		var check validate.Checker
@@ -111,7 +110,7 @@ func (r *Run) answerCallHere(t *callTask) {
 		t.record.WakeAt = records.Later(r.env.Now, sleep.AsDuration())
 	}
 	r.touch(t)
-	t.step.remember(&t.task)
+	t.step.remember(t.id, t.record)
 }
 
 func (r *Run) openCall(caller *task, callID string) {

@@ -72,7 +72,9 @@ func (r *Run) continueWith(c continuation, amended superstep.Transition) error {
 	stop := superstep.Stop(top.State, r.topLimit(top.Graph))
 	top.State = amended.Checkpoint
 	if !c.from.Live {
-		r.fork(c.from, stop)
+		if err := r.fork(c.from, stop); err != nil {
+			return err
+		}
 	} else if validate.Amends(c.command) {
 		amendment := draft.Checkpoint{Graph: top.Graph, Record: r.amendmentOf(top.Record), State: top.State}
 		top.Record = r.draft.Save(amendment)
@@ -85,9 +87,12 @@ func (r *Run) continueWith(c continuation, amended superstep.Transition) error {
 }
 
 // fork moves each level of an origin to a copy on a new branch. stop is the last superstep of the run's own graph.
-func (r *Run) fork(from *draft.Origin, stop int64) {
+func (r *Run) fork(from *draft.Origin, stop int64) error {
 	target := from.Target()
-	copied := r.draft.Branch(from, r.rawID)
+	copied, err := r.draft.Branch(from, r.startID(), r.rawID)
+	if err != nil {
+		return err
+	}
 	copied.State = superstep.Fork(target.State)
 	if copied.NS == "" {
 		copied.Record.Generation = r.startID()
@@ -95,6 +100,7 @@ func (r *Run) fork(from *draft.Origin, stop int64) {
 	}
 	target.State = copied.State
 	target.Record = r.draft.Save(copied)
+	return nil
 }
 
 // amendmentOf is a record that takes the place of a checkpoint, and keeps its tasks' ids.
@@ -104,6 +110,7 @@ func (r *Run) amendmentOf(old *recordpb.Checkpoint) *recordpb.Checkpoint {
 		Salt:      old.GetSalt(),
 		Parent:    old.GetParent(),
 		RunId:     old.GetRunId(),
+		Brief:     old.GetBrief(),
 		AmendedBy: r.startID(),
 		Unamended: old,
 	}

@@ -133,18 +133,22 @@ func (r *Run) closeRecord(end runEnd) {
 	info.Waiting = nil
 	info.EndedAt = timestamppb.New(r.env.Now)
 	if end.err != nil {
+		info.Drained = ""
 		r.endRunStage(outcome{err: end.err})
 	}
 	r.record.Request = nil
 	r.record.SpareAnswer = nil
+	r.record.FirstCommand = nil
 	r.record.BuiltFrom = nil
 	r.record.LastEvent = r.events.last
 	r.changed = true
 	if head := r.draft.Head(); r.tookEffect() && head != nil {
 		info.CheckpointId = records.Hex(head.GetId())
-		// The records of earlier supersteps have been kept in case of a rollback.
-		r.draft.DropEarlierTasks()
+		for _, checkpoint := range r.record.GetMergedAfter() {
+			r.draft.DropTasks(checkpoint)
+		}
 	}
+	r.record.MergedAfter = nil
 	r.Flush()
 	if r.events.last > 0 && end.status != pb.RunStatus_RUN_STATUS_ROLLED_BACK {
 		r.draft.ExpireEvents(r.record, records.Later(r.env.Now, r.env.ReplayWindow))

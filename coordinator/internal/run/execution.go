@@ -1,6 +1,8 @@
 package run
 
 import (
+	"cmp"
+
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
 	"github.com/stepmesh/stepmesh/coordinator/internal/dispatch"
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
@@ -31,12 +33,19 @@ func (r *Run) handleTask(notice dispatch.TaskNotice) {
 	switch n := notice.(type) {
 	case dispatch.Claimed:
 		t.worker = n.Worker
+		t.startedAt = r.env.Now
 		attempt.Begin(r.env, t.record)
 		w.grant(r, n)
+		r.wrapUpIfFailed(t)
 	case dispatch.Attached:
+		if t.worker == "" {
+			t.startedAt = r.env.Now
+		}
 		t.worker = n.Worker
+		t.mayRepeat = true
 		attempt.Begin(r.env, t.record)
 		t.calls.forgetRequests()
+		r.wrapUpIfFailed(t)
 	case dispatch.Emitted:
 		r.takeEvent(w, n.Emit)
 	case dispatch.Asked:
@@ -85,6 +94,7 @@ func (r *Run) describe(t anyTask, kind pb.TaskKind) *pb.Task {
 	described := b.step.Task(kind, t.runner(), b.record)
 	described.Arg = b.arg.Bytes()
 	described.SpareAnswer = len(r.record.GetSpareAnswer()) > 0
+	described.NewStep = !b.step.restored
 	described.StreamModes = r.modesToSend(b.step)
 	r.addRun(described)
 	return described
@@ -112,6 +122,14 @@ func (r *Run) takeRequest(w workerWork, request *pb.Request) {
 		err = r.draft.PutJournal(kind.PutJournal)
 	case *pb.Request_ListJournal:
 		reply = r.draft.ListJournal(kind.ListJournal, r.env.MaxBytes)
+	case *pb.Request_GetCheckpoint:
+		reply, err = r.getInvoked(w.base(), kind.GetCheckpoint)
+	case *pb.Request_PutCheckpoint:
+		reply, err = r.putInvoked(w.base(), kind.PutCheckpoint)
+	case *pb.Request_PutTask:
+		err = r.putInvokedTask(w.base(), kind.PutTask)
+	case *pb.Request_ListTasks:
+		reply, err = r.listInvokedTasks(w.base(), kind.ListTasks)
 	default:
 		err = attempt.ErrUnknownRequest
 	}
@@ -134,6 +152,7 @@ func (r *Run) takeResult(w workerWork, result *pb.TaskResult) {
 		r.failAttempt(w, attempt.Failure{Err: w.blame(attempt.Refused(err)), Policy: attempt.NoPolicy})
 		return
 	}
+	r.drain(result.GetDrain())
 	t.step.resultBytes += size
 	r.hold(t.step, size)
 	if !leavesDoubt(result.GetFailure()) {
@@ -144,11 +163,15 @@ func (r *Run) takeResult(w workerWork, result *pb.TaskResult) {
 	case *pb.TaskResult_Failure:
 		r.failAttempt(w, attempt.Failure{Err: w.blame(kind.Failure.GetError()), Policy: attempt.PolicyOf(kind.Failure)})
 	case *pb.TaskResult_SuspendedUntil:
-		r.endExecution(w, ending{events: eventsAreSuperseded})
+		r.endExecution(w, ending{events: eventsAreSuperseded, suspended: true})
 		r.suspendTask(w, kind.SuspendedUntil.AsTime())
 	case *pb.TaskResult_Interrupted:
 		r.endExecution(w, ending{events: eventsStand})
-		w.pause(r, kind.Interrupted.GetInterrupts())
+		interrupts := kind.Interrupted.GetInterrupts()
+		if len(interrupts) == 0 && result.GetDrain() != "" {
+			r.record.Info.Drained = r.request().GetDrain() // a graph that the task has invoked has drained
+		}
+		w.pause(r, withStillOpen(t.record, interrupts))
 	default:
 		r.endExecution(w, ending{events: eventsStand})
 		w.takeResult(r, result)
@@ -167,6 +190,9 @@ type ending struct {
 	events pb.EventKind
 	// failure is nil unless the execution has failed.
 	failure *pb.Error
+	// cut says why an execution that has not failed brought no result. suspended says that it ended in a sleep.
+	cut       *pb.Error
+	suspended bool
 }
 
 // Readers are told of events that do not stand by one more, of this kind.
@@ -184,6 +210,11 @@ func (r *Run) endExecution(t anyTask, how ending) {
 		return
 	}
 	r.endPreview()
+	if b.worker != "" {
+		b.step.Note(b.record, attempt.Ended{
+			Worker: b.worker, From: b.startedAt, To: r.env.Now, Err: cmp.Or(how.failure, how.cut), Suspended: how.suspended,
+		})
+	}
 	if how.events != eventsStand && b.record.GetEmitted() > 0 {
 		r.events.skipMaybeSeen()
 		r.cutRunnables(t)
@@ -195,5 +226,6 @@ func (r *Run) endExecution(t anyTask, how ending) {
 	b.record.Runnables = nil
 	b.lastWorker = b.worker
 	b.worker = ""
+	b.mayRepeat = false
 	b.calls.forgetRequests()
 }

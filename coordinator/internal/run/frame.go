@@ -11,6 +11,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -21,6 +22,8 @@ type frame struct {
 	// generation stands for the run, and for the attempts of the tasks above the frame.
 	generation uint64
 	closed     bool
+	// drained says that the frame is to pause instead of starting its superstep.
+	drained bool
 
 	// The rest is about the current superstep.
 	step       *pendingStep
@@ -37,6 +40,16 @@ type pendingStep struct {
 	open int
 	// stored holds the records that were read from the store, and those of the calls that have ended.
 	stored map[string]*recordpb.Task
+	// failed says that a task of a LangGraph program has failed for good.
+	failed bool
+	// restored says that the superstep may have begun under another run or another owner.
+	restored bool
+	// invoked holds, by checkpoint, the supersteps that are under way in the graphs which its tasks have invoked.
+	// lastOutput is the state in which the latest of those graphs ended.
+	invoked    map[uint64]*pendingStep
+	lastOutput superstep.Values
+	// begunAt is set for one of those supersteps.
+	begunAt time.Time
 	// lastInput holds, by channel, the large values that the latest graph inside the superstep was given.
 	lastInput superstep.Values
 	// hasRecords says that some records of its tasks are in the store.
@@ -69,11 +82,11 @@ type outcome struct {
 func (s *pendingStep) isTop() bool { return s.NS == "" }
 
 // remember keeps the record of a call that has ended, for when it is made again.
-func (s *pendingStep) remember(t *task) {
+func (s *pendingStep) remember(id string, record *recordpb.Task) {
 	if s.stored == nil {
 		s.stored = map[string]*recordpb.Task{}
 	}
-	s.stored[t.id] = t.record
+	s.stored[id] = record
 }
 
 // newFrame makes a frame that stands at a checkpoint. Start it with acceptInput or continueFrame.
@@ -94,8 +107,8 @@ func (r *Run) topLimit(g *spec.Graph) uint32 {
 func (r *Run) acceptInput(f *frame, input []reduce.Write) (warnings []string) {
 	f.step.Stop = superstep.Stop(f.step.State, f.step.Limit)
 	next, warnings := superstep.Accept(f.step.Graph, f.step.State, input)
-	r.saveCheckpoint(f, next)
-	r.startSuperstep(f)
+	r.saveCheckpoint(f, next, nil)
+	r.startUnlessDrained(f)
 	return warnings
 }
 
@@ -116,6 +129,7 @@ func (r *Run) continueFrame(f *frame) error {
 	}
 	r.moveFrame(f, checkpoint, state)
 	f.step.stored = pending.Tasks
+	f.step.restored = true
 	f.step.hasRecords = len(pending.Tasks) > 0
 
 	if r.takeover != nil {
@@ -124,27 +138,57 @@ func (r *Run) continueFrame(f *frame) error {
 		return nil
 	}
 	r.emitValues(f.step)
-	r.startSuperstep(f)
+	r.startUnlessDrained(f)
 	return nil
 }
 
-// saveCheckpoint saves the checkpoint that follows the frame's, and moves the frame to it.
-func (r *Run) saveCheckpoint(f *frame, state *superstep.Checkpoint) {
+// saveCheckpoint saves the checkpoint that follows the frame's, and moves the frame to it. merged is nil for new input.
+func (r *Run) saveCheckpoint(f *frame, state *superstep.Checkpoint, merged []records.Finished) {
 	step := f.step
-	step.merged = true
-	// The records after an earlier run's checkpoint are kept until this run ends, for a rollback.
-	if step.hasRecords && step.Checkpoint.GetId() > r.startID() {
-		r.draft.DropTasks(step.Checkpoint)
-	}
-	record := &recordpb.Checkpoint{
-		Parent:     step.Checkpoint.GetId(),
-		RunId:      r.rawID,
-		Generation: f.generation,
-		Stop:       step.Stop,
-	}
-	saved := r.draft.Save(draft.Checkpoint{NS: step.NS, Graph: step.Graph, Record: record, State: state})
+	record := &recordpb.Checkpoint{Generation: f.generation, Stop: step.Stop}
+	saved := r.saveAfter(step, draft.Checkpoint{NS: step.NS, Graph: step.Graph, Record: record, State: state}, merged)
 	r.moveFrame(f, saved, state)
-	r.emitCheckpoint(f)
+	r.emitCheckpoint(f.step, f.plan)
+}
+
+// saveAfter saves a checkpoint that follows a superstep's own. Unless it holds new input, it takes over from the
+// records of the tasks, which have been merged into it.
+func (r *Run) saveAfter(step *pendingStep, next draft.Checkpoint, merged []records.Finished) *recordpb.Checkpoint {
+	record := next.Record
+	record.Parent = step.Checkpoint.GetId()
+	record.RunId = r.rawID
+	if r.request().GetBriefHistory() {
+		record.Brief = &recordpb.Brief{Parent: record.GetParent()}
+		if earlier := step.Checkpoint.GetBrief(); earlier != nil && record.GetParent() > r.startID() {
+			record.Brief = earlier
+		}
+	}
+	if next.State.Source != superstep.SourceLoop {
+		return r.draft.Save(next)
+	}
+	step.merged = true
+	record.Merged = records.Summarise(merged, step.stored, step.State.Values, next.State.Values)
+	switch {
+	case !step.hasRecords:
+	case record.GetParent() > r.startID():
+		r.draft.DropTasks(record.GetParent())
+	default:
+		r.record.MergedAfter = append(r.record.MergedAfter, record.GetParent())
+		r.changed = true
+	}
+	return r.draft.Save(next)
+}
+
+// finished lists the frame's tasks, which all have results.
+func (f *frame) finished() []records.Finished {
+	tasks := make([]records.Finished, len(f.tasks))
+	for i, t := range f.tasks {
+		tasks[i] = records.Finished{ID: t.id, Record: t.record}
+		if t.name != spec.Start {
+			tasks[i].Writes = t.result.Writes
+		}
+	}
+	return tasks
 }
 
 // moveFrame puts a frame at a checkpoint, and plans the superstep that follows it.
@@ -183,7 +227,10 @@ func (r *Run) endFrame(f *frame, result outcome) {
 		result.err = fault.New(fault.InvalidUpdate,
 			"a node of graph %q sent a command to its parent graph, but there is none", step.Graph.Name).Detail
 	}
-	if result.paused && result.err == nil && len(result.interrupts) == 0 {
+	asksNothing := result.paused && result.err == nil && len(result.interrupts) == 0
+	if !asksNothing {
+		r.record.Info.Drained = ""
+	} else if r.record.GetInfo().GetDrained() == "" {
 		r.emitBreakpoint(step)
 	}
 	r.finish(result)

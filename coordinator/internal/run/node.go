@@ -115,7 +115,12 @@ func (t *nodeTask) pause(r *Run, interrupts []*pb.Interrupt) {
 
 func (t *nodeTask) sleep(r *Run, w work) { r.schedule(w) }
 
-func (t *nodeTask) reportEnd(r *Run) { r.taskEnded(t.step) }
+func (t *nodeTask) reportEnd(r *Run) {
+	if t.record.GetStatus() == taskFailed {
+		r.wrapUpBeside(t.step)
+	}
+	r.taskEnded(t.step)
+}
 
 func (t *nodeTask) stop(*Run) {}
 
@@ -144,14 +149,25 @@ func (r *Run) takeStoredResult(t *nodeTask) {
 	r.taskEnded(t.step)
 }
 
+// origin is how the run has come by a result for a node.
+type origin int
+
+const (
+	ownOutput origin = iota
+	// sentToParent is a subgraph's command, whose messages LangGraph does not stream.
+	sentToParent
+)
+
 // route takes a result that the run has made for a node, and has a worker run the node's routers if it has any.
-func (r *Run) route(t *nodeTask, result *superstep.Result) {
+func (r *Run) route(t *nodeTask, result *superstep.Result, from origin) {
 	result.Writes = slices.Clone(result.Writes)
 	for i := range result.Writes {
 		result.Writes[i].Node = t.name
 		result.Writes[i].Seed = reduce.Seed(t.id, i)
 	}
-	r.emitMessages(t, result.Writes)
+	if from != sentToParent || !t.step.Graph.LangGraph {
+		r.emitMessages(t, result.Writes)
+	}
 	if t.node.Spec.GetRouted() {
 		r.schedule(&routers{nodeTask: t, given: result})
 	} else {
@@ -184,7 +200,14 @@ func (r *Run) complete(t *nodeTask, result *superstep.Result, from source) {
 // entryNode is the work of a graph's entry node, which writes the input.
 type entryNode struct{ *nodeTask }
 
-func (w entryNode) start(r *Run) { r.route(w.nodeTask, &superstep.Result{Writes: w.step.State.Input}) }
+func (w entryNode) start(r *Run) {
+	result := &superstep.Result{Writes: w.step.State.Input}
+	if command := r.record.GetFirstCommand(); w.step.isTop() {
+		result.Goto = command.GetGoto()
+		result.Sends = superstep.SendsOf(command.GetSends())
+	}
+	r.route(w.nodeTask, result, ownOutput)
+}
 
 // nodeCode is the work of running a node, or its error handler, with its routers.
 type nodeCode struct{ *nodeTask }
@@ -215,6 +238,10 @@ func (w nodeCode) takeResult(r *Run, sent *pb.TaskResult) {
 	w.record.Update = update
 	w.record.ToParent = sent.GetParent() != nil
 	result := resultOf(w.nodeTask, update)
+	for i, write := range result.Writes {
+		// A node that has invoked a graph often returns what that has stored.
+		result.Writes[i].Value = write.Value.Nearest(w.step.lastOutput[write.Channel])
+	}
 	if sourceOf(sent) == computed {
 		r.countTokens(w.step, result.Writes)
 	}
@@ -232,7 +259,7 @@ func resultOf(t *nodeTask, update *pb.Update) *superstep.Result {
 // countTokens adds up the usage in the new messages that a node has written, in any language.
 func (r *Run) countTokens(step *pendingStep, writes []reduce.Write) {
 	for _, w := range writes {
-		if !step.holdsMessages(w.Channel) || !bytes.Contains(w.Value.Bytes(), []byte(`"usage_metadata"`)) {
+		if !holdsMessages(step.Graph, w.Channel) || !bytes.Contains(w.Value.Bytes(), []byte(`"usage_metadata"`)) {
 			continue
 		}
 		for _, message := range reduce.NewMessages(step.State.Values[w.Channel], w) {

@@ -30,6 +30,9 @@ func (r *Run) failWithoutRetry(t anyTask, cause error) {
 
 // failForGood gives the task to its node's error handler, if that has not had it yet.
 func (t *nodeTask) failForGood(r *Run, err *pb.Error) {
+	if t.record.GetHandled() {
+		t.record.HandledError = t.record.GetError()
+	}
 	t.record.Error = err
 	if t.node.Spec.GetErrorHandler() == "" || t.record.GetHandled() || !attempt.Recoverable(err) {
 		r.endTask(t, taskFailed)
@@ -64,6 +67,8 @@ func (r *Run) timeOut(w workerWork, cause string) {
 	r.failAttempt(w, attempt.Failure{Err: w.blame(timeout.Detail), Policy: attempt.FirstPolicy})
 }
 
+var errWorkerLost = fault.New(fault.WorkerLost, "its worker died or went silent").Detail
+
 // loseWorker follows a grace in which no worker attached. The task goes to another, which costs it no attempt.
 func (r *Run) loseWorker(w workerWork) {
 	t := w.base()
@@ -82,7 +87,7 @@ func (r *Run) loseWorker(w workerWork) {
 		r.failWithoutRetry(w, fault.From(tooMany))
 		return
 	}
-	r.endExecution(w, ending{events: eventsAreSuperseded})
+	r.endExecution(w, ending{events: eventsAreSuperseded, cut: errWorkerLost})
 	r.touch(w)
 	r.enqueue(w)
 }

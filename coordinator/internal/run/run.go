@@ -55,6 +55,8 @@ type Run struct {
 	takeover *takeover
 	// factories names those that have been asked to build a graph for the run.
 	factories []string
+	// shapes holds the versions of the invoked graphs that the run has stored.
+	shapes map[string]bool
 	// rebuilding is set while the run waits for a shape to move to.
 	rebuilding bool
 	// progressed says that a superstep has been merged since the last review.
@@ -76,6 +78,7 @@ func newRun(now time.Time, env *machine.Env, thread *draft.Thread, record *recor
 		given:      given{input: request.GetInput(), command: request.GetCommand()},
 		frames:     map[string]*frame{},
 		active:     map[string]work{},
+		shapes:     map[string]bool{},
 	}
 	r.sideTasks = sidetask.NewRunner(env, thread, r.dispatcher)
 	if id, err := uuid.Parse(r.ID()); err == nil {
@@ -91,6 +94,8 @@ func (r *Run) Step(now time.Time, message machine.Message) machine.AtOnce {
 	switch m := message.(type) {
 	case machine.Cancel:
 		r.cancel(m)
+	case machine.Drain:
+		r.drain(m.Reason)
 	case machine.Park:
 		r.reportWaits()
 	default:

@@ -52,10 +52,6 @@ func (s *pendingStep) selectsAny(selection *pb.Selection, channels []string) boo
 	return slices.ContainsFunc(channels, func(name string) bool { return view.Shows(s.Graph, selection, name) })
 }
 
-func (s *pendingStep) holdsMessages(channel string) bool {
-	return s.Graph.Channels[channel].GetReducer() == pb.Reducer_REDUCER_MESSAGES
-}
-
 // event is about the checkpoint that the superstep follows.
 func (s *pendingStep) event(kind pb.EventKind, mode pb.StreamMode) *pb.Event {
 	return &pb.Event{
@@ -102,10 +98,24 @@ type checkpointData struct {
 	Step     int64    `json:"step"`
 	Source   string   `json:"source"`
 	Next     []string `json:"next"`
+	// Tasks is in the order of Next.
+	Tasks []taskInCheckpoint `json:"tasks"`
+	// Around is as in pb.State.
+	Around []checkpointAround `json:"around,omitempty"`
 }
 
-func (r *Run) emitCheckpoint(f *frame) {
-	step := f.step
+type checkpointAround struct {
+	NS string `json:"ns"`
+	ID string `json:"id"`
+}
+
+type taskInCheckpoint struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Send *int   `json:"send,omitempty"`
+}
+
+func (r *Run) emitCheckpoint(step *pendingStep, plan []superstep.Task) {
 	if !r.logs(step, modeCheckpoints) {
 		return
 	}
@@ -113,13 +123,21 @@ func (r *Run) emitCheckpoint(f *frame) {
 		ID:     records.Hex(step.Checkpoint.GetId()),
 		Step:   step.State.Step,
 		Source: step.State.Source,
-		Next:   make([]string, len(f.plan)),
+		Next:   make([]string, len(plan)),
+		Tasks:  make([]taskInCheckpoint, len(plan)),
 	}
 	if parent := step.Checkpoint.GetParent(); parent != 0 {
 		data.ParentID = new(records.Hex(parent))
 	}
-	for i, planned := range f.plan {
+	for _, around := range view.Around(step.NS, step.Checkpoint) {
+		data.Around = append(data.Around, checkpointAround{around.GetNs(), around.GetId()})
+	}
+	for i, planned := range plan {
 		data.Next[i] = planned.Node
+		data.Tasks[i] = taskInCheckpoint{ID: records.TaskID(step.Checkpoint, planned), Name: planned.Node}
+		if planned.Send != superstep.ByName {
+			data.Tasks[i].Send = &planned.Send
+		}
 	}
 	event := step.event(pb.EventKind_EVENT_KIND_CHECKPOINT, modeCheckpoints)
 	event.Data, _ = jsontext.Marshal(data) // it holds only text and numbers

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
 	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
@@ -63,15 +64,16 @@ func (w *subgraph) open(r *Run) error {
 
 func (w *subgraph) frameEnded(r *Run, last *pendingStep, result outcome) {
 	r.endFrameStages(w, last, result)
+	r.noteNested(w, result.err)
 	switch {
 	case result.err != nil:
 		r.failAttempt(w, attempt.Failure{Err: result.err, Policy: attempt.FirstPolicy})
 	case result.paused:
 		w.pause(r, result.interrupts)
 	case result.command != nil:
-		r.route(w.nodeTask, resultOf(w.nodeTask, result.command))
+		r.route(w.nodeTask, resultOf(w.nodeTask, result.command), sentToParent)
 	default:
-		r.route(w.nodeTask, &superstep.Result{Writes: w.writes(r, last.Graph, result.values)})
+		r.route(w.nodeTask, &superstep.Result{Writes: w.writes(r, last.Graph, result.values)}, ownOutput)
 	}
 }
 
@@ -186,6 +188,7 @@ func (w *calledGraph) buildThenOpen(r *Run, factory *spec.Graph) {
 
 func (w *calledGraph) frameEnded(r *Run, last *pendingStep, result outcome) {
 	r.endFrameStages(w, last, result)
+	r.noteNested(w, result.err)
 	switch {
 	case result.err != nil:
 		r.failAttempt(w, attempt.Failure{Err: result.err, Policy: attempt.FirstPolicy})
@@ -210,11 +213,21 @@ func (w *calledGraph) stop(r *Run) {
 	}
 }
 
+// noteNested adds the attempt of a task whose graph has ended, with an error or with nil. It does nothing for other work.
+func (r *Run) noteNested(w work, err *pb.Error) {
+	if _, isNested := w.(nestedWork); isNested && !w.base().startedAt.IsZero() {
+		t := w.base()
+		t.step.Note(t.record, attempt.Ended{From: t.startedAt, To: r.env.Now, Err: err})
+		t.startedAt = time.Time{}
+	}
+}
+
 // enterInner notes in a task's record the namespace of its graph, and returns the newest checkpoint there, or nil.
 func (r *Run) enterInner(t *task) (*recordpb.Checkpoint, error) {
 	// A first try, after a checkpoint that this owner has just made, has nothing stored.
 	mayHaveBegun := t.step.stored != nil || t.record.GetChildNs() != ""
 	t.record.ChildNs = records.ChildNS(t.step.NS, t.name, t.id)
+	t.startedAt = r.env.Now
 	if !mayHaveBegun {
 		return nil, nil
 	}

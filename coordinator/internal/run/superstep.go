@@ -52,6 +52,9 @@ func (r *Run) endSuperstep(f *frame) {
 	// A graph with nothing to do is done. A failure, a question or a command to the parent graph stops it short.
 	results, stop := f.gather()
 	switch {
+	case f.drained:
+		r.endFrame(f, outcome{paused: true, values: f.step.State.Values})
+		return
 	case len(f.tasks) == 0:
 		r.endFrame(f, outcome{values: f.step.State.Values})
 		return
@@ -76,18 +79,18 @@ func (r *Run) endSuperstep(f *frame) {
 		return
 	}
 	r.warn(next.Warnings...)
-	r.dropSpareAnswer(f)
+	r.leaveFirstSuperstep(f)
 	r.env.Observer.Merged(r.env.Now.Sub(f.startedAt))
 
 	// Save the checkpoint, from which the engine plans the next tasks.
 	ran := f.plan
-	r.saveCheckpoint(f, next.Checkpoint)
+	r.saveCheckpoint(f, next.Checkpoint, f.finished())
 	r.emitWritten(f.step, next.Values, next.Wrote)
 
 	// Go on, unless the graph has ended, has reached a breakpoint, or has run out of steps.
 	switch superstep.Judge(g, f.step.State, ran, f.plan, r.bounds(f)) {
 	case superstep.Continue:
-		r.startSuperstep(f)
+		r.startUnlessDrained(f)
 		r.noteProgress()
 	case superstep.Done:
 		r.endFrame(f, outcome{values: f.step.State.Values})
@@ -110,7 +113,10 @@ func (f *frame) gather() (results []*superstep.Result, stop outcome) {
 		case t.result != nil:
 			results[i] = t.result
 		case t.record.GetStatus() == taskFailed:
-			stop.err = cmp.Or(stop.err, t.record.GetError())
+			// A task that was stopped for another's failure is not the cause.
+			if stop.err == nil || stop.err.GetCode() == fault.Cancelled {
+				stop.err = t.record.GetError()
+			}
 		default:
 			stop.paused = true
 			stop.interrupts = append(stop.interrupts, t.record.GetInterrupts()...)
@@ -183,4 +189,13 @@ func (r *Run) bounds(f *frame) superstep.Bounds {
 		bounds.After = own
 	}
 	return bounds
+}
+
+// leaveFirstSuperstep forgets what only the run's first superstep may use.
+func (r *Run) leaveFirstSuperstep(f *frame) {
+	if f.step.isTop() && (len(r.record.GetSpareAnswer()) > 0 || r.record.GetFirstCommand() != nil) {
+		r.record.SpareAnswer = nil
+		r.record.FirstCommand = nil
+		r.changed = true
+	}
 }

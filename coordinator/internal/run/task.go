@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
@@ -35,7 +36,11 @@ type task struct {
 
 	// worker has the current execution, and lastWorker had the one that ended last.
 	worker, lastWorker string
-	calls              calls
+	// startedAt is when the current execution, or the task's graph, began or was taken over.
+	startedAt time.Time
+	// mayRepeat says that the worker has attached, and so may send a request for the second time.
+	mayRepeat bool
+	calls     calls
 	// lastMessage is the id of the message that the task's latest token was part of.
 	lastMessage string
 	// streamed holds the ids of the messages that the tasks inside this one have streamed.
@@ -126,7 +131,7 @@ func (r *Run) hasEnded(t *task, generation uint64) bool {
 func (r *Run) startTask(t anyTask, generation uint64) {
 	b := t.base()
 	if old := b.record; old.GetGeneration() != generation {
-		b.record = renewed(old, generation)
+		b.record = renewed(old, generation, b.step.Graph.LangGraph)
 		if old.GetGeneration() != 0 {
 			r.touch(t)
 		}
@@ -135,9 +140,10 @@ func (r *Run) startTask(t anyTask, generation uint64) {
 	r.schedule(t.firstWork())
 }
 
-// renewed is a task's record for a new generation. It keeps only the questions and answers, and an error handler that
-// has not finished. A field that must outlast a pause or a retry of a task above has to be copied here.
-func renewed(old *recordpb.Task, generation uint64) *recordpb.Task {
+// renewed is a task's record for a new generation. It keeps only its identity, its history, and an error handler that
+// has not finished. With keepsHandler, one that has failed runs again too, in place of its node. A field that must
+// outlast a pause or a retry of a task above has to be copied here.
+func renewed(old *recordpb.Task, generation uint64, keepsHandler bool) *recordpb.Task {
 	record := &recordpb.Task{
 		Generation: generation,
 		Executions: old.GetExecutions(),
@@ -145,10 +151,16 @@ func renewed(old *recordpb.Task, generation uint64) *recordpb.Task {
 		Answers:    old.GetAnswers(),
 		ChildNs:    old.GetChildNs(),
 		InDoubt:    old.GetInDoubt(),
+		Attempts:   old.GetAttempts(),
+		Questions:  old.GetQuestions(),
+		Retries:    old.GetRetries(),
+		Caller:     old.GetCaller(),
+		Name:       old.GetName(),
+		Key:        old.GetKey(),
 	}
-	if old.GetHandled() && old.GetStatus() != taskFailed {
+	if old.GetHandled() && (old.GetStatus() != taskFailed || keepsHandler) {
 		record.Handled = true
-		record.Error = old.GetError()
+		record.Error = cmp.Or(old.GetHandledError(), old.GetError())
 	}
 	if old.GetEmitted() > 0 {
 		record.Executions++ // one was cut short
@@ -175,7 +187,7 @@ func (r *Run) noteQuestions(t anyTask, interrupts []*pb.Interrupt) {
 			interrupt.Node = t.runner()
 		}
 	}
-	b.record.Interrupts = interrupts
+	attempt.Ask(b.record, interrupts)
 	b.record.PausedIn = r.startID()
 }
 
@@ -210,7 +222,11 @@ func (r *Run) abortTask(id string) {
 	if w == nil {
 		return
 	}
-	r.endExecution(w, ending{events: eventsArePartial})
+	r.endExecution(w, ending{events: eventsArePartial, cut: errTaskCancelled})
+	r.noteNested(w, errTaskCancelled)
+	if len(w.base().record.GetAttempts()) > 0 {
+		r.touch(w)
+	}
 	r.abortCalls(w.base())
 	delete(r.active, id)
 	w.stop(r)

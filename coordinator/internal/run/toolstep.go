@@ -49,7 +49,7 @@ func (w toolStep) takeReply(r *Run, _ uint64, reply *pb.Reply) {
 	case *pb.Reply_SuspendedUntil:
 		r.suspendTask(w, kind.SuspendedUntil.AsTime())
 	default:
-		r.route(w.nodeTask, &superstep.Result{Writes: w.writes(reply.GetValue())})
+		r.route(w.nodeTask, &superstep.Result{Writes: w.writes(reply.GetValue())}, ownOutput)
 	}
 }
 

@@ -140,7 +140,7 @@ func (r *Runner) replyTo(request *pb.Request) *pb.Reply {
 		return &pb.Reply{Kind: &pb.Reply_Stages{Stages: &pb.Stages{}}}
 	case *pb.Request_TakeAnswer:
 		return &pb.Reply{Kind: &pb.Reply_Value{}}
-	case *pb.Request_Call, *pb.Request_PutJournal:
+	case *pb.Request_Call, *pb.Request_PutJournal, *pb.Request_PutTask, *pb.Request_ListTasks:
 		return machine.ErrorReply(
 			fault.New(fault.InvalidArgument, "a reducer, or a router during a state update, cannot make calls"))
 	}

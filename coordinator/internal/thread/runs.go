@@ -22,9 +22,13 @@ func (s *State) Cancel(request *pb.CancelRunRequest) (*pb.Run, error) {
 		return nil, err
 	}
 	how := machine.Cancel{Rollback: request.GetRollback()}
-	if s.run != nil && s.run.id == runID {
+	isActive := s.run != nil && s.run.id == runID
+	switch position := s.positionOf(runID); {
+	case isActive && request.GetDrain() != "":
+		s.step(machine.Drain{Reason: request.GetDrain()})
+	case isActive:
 		s.step(how)
-	} else if position := s.positionOf(runID); position >= 0 {
+	case position >= 0:
 		s.cancelQueued(position, how)
 	}
 	record, err := s.findRun(runID)

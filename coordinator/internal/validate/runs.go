@@ -82,5 +82,10 @@ func Edit(request *pb.UpdateStateRequest, maxBytes int) error {
 		check.Optional("the context", &source.Context)
 	}
 	check.Object("the update", &request.Values)
+	check.sends(request.GetSends(), &quote.Reader{}, maxBytes)
+	for _, update := range request.GetBeside() {
+		check.Object("the update", &update.Values)
+		check.sends(update.GetSends(), &quote.Reader{}, maxBytes)
+	}
 	return check.Err()
 }

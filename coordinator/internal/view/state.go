@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,8 +19,6 @@ import (
 )
 
 const (
-	// pageBytes ends a page of history early.
-	pageBytes = 8 << 20
 	// suggestedCheckpoints is how many ids an error offers in place of one that was not found.
 	suggestedCheckpoints = 5
 	// noRun is the start id for a read of pending tasks that wants no run's calls.
@@ -33,6 +32,8 @@ const (
 	// unmerged leaves them among the next tasks, and their writes out of the values.
 	unmerged resultsMode = iota
 	merged
+	// omitted is unmerged with no values, and with none of the results that would take values to read.
+	omitted
 )
 
 // Reader reads one thread for one call.
@@ -92,18 +93,22 @@ func (r *Reader) graphOf(ctx context.Context, record *recordpb.Checkpoint) (*spe
 // writes of finished tasks.
 func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs bool) (*pb.State, error) {
 	record, err := Find(ctx, r.thread, ref)
-	if record == nil {
+	if record == nil || records.IsBlank(record) {
 		return &pb.State{Values: []byte("{}")}, err
 	}
-	pending, err := r.thread.Pending(ctx, record.GetId(), noRun)
+	at := moment{ns: ref.GetNs(), record: record, results: merged}
+	at.pending, err = r.thread.Pending(ctx, record.GetId(), noRun)
 	if err != nil {
 		return nil, err
 	}
-	results := unmerged
-	if ref.GetId() == "" {
-		results = merged
+	if ref.GetId() != "" {
+		at.results = unmerged
+		at.successor, err = r.successor(ctx, at.ns, record)
+		if err != nil {
+			return nil, err
+		}
 	}
-	state, err := r.state(ctx, ref.GetNs(), record, pending, results)
+	state, err := r.state(ctx, at)
 	if err != nil || !subgraphs {
 		return state, err
 	}
@@ -120,59 +125,98 @@ func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs boo
 	return state, nil
 }
 
-func (r *Reader) state(
-	ctx context.Context, ns string, record *recordpb.Checkpoint, pending records.Pending, results resultsMode,
-) (*pb.State, error) {
+// successor reads the checkpoint after another, with the results that were merged into it. It may give nil.
+func (r *Reader) successor(ctx context.Context, ns string, record *recordpb.Checkpoint) (*recordpb.Checkpoint, error) {
+	successor, err := r.thread.Successor(ctx, ns, record.GetId())
+	if err != nil || successor.GetParent() != record.GetId() {
+		return nil, err
+	}
+	return successor, r.loader.SpellWrites(ctx, successor)
+}
+
+// moment is a checkpoint with what is stored about the tasks that follow it.
+type moment struct {
+	ns     string
+	record *recordpb.Checkpoint
+	// successor may be nil. Its tasks' writes have been spelled out, unless results is omitted.
+	successor *recordpb.Checkpoint
+	pending   records.Pending
+	results   resultsMode
+}
+
+func (r *Reader) state(ctx context.Context, at moment) (*pb.State, error) {
+	record := at.record
 	g, err := r.graphOf(ctx, record)
 	if err != nil {
 		return nil, err
 	}
-	c, err := r.loader.Checkpoint(ctx, record)
-	if err != nil {
-		return nil, err
+	c := records.ScheduleOf(record)
+	if at.results != omitted {
+		c, err = r.loader.Checkpoint(ctx, record)
+		if err != nil {
+			return nil, err
+		}
 	}
-	state := &pb.State{
-		Checkpoint: &pb.CheckpointRef{Ns: ns, Id: records.Hex(record.GetId())}, Step: c.Step, Source: c.Source,
-		CreatedAt: timestamppb.New(records.TimeOf(record.GetId())), Graph: g.Name, Version: g.Version,
-	}
-	if record.GetParent() != 0 {
-		state.Parent = &pb.CheckpointRef{Ns: cmp.Or(record.GetParentNs(), ns), Id: records.Hex(record.GetParent())}
-	}
-	if run, err := uuid.FromBytes(record.GetRunId()); err == nil {
-		state.RunId = run.String()
-	}
+	state := identity(at.ns, record)
+	state.Graph = g.Name
+	state.Version = g.Version
+	tasks := newTaskViewer(g, at, c)
 	var finished []*superstep.Result
 	for _, planned := range superstep.Plan(g, c) {
-		id := records.TaskID(record, planned)
-		stored := pending.Tasks[id]
-		task := &pb.TaskState{Id: id, Node: planned.Node, Interrupts: stored.GetInterrupts()}
-		if g.Nodes[planned.Node].Subgraph != nil {
-			task.CheckpointNs = records.ChildNS(ns, planned.Node, id)
-		}
-		result := records.ResultOf(planned.Node, id, stored)
-		if result == nil {
-			task.Error = stored.GetError()
-		} else {
-			task.Result = Writes(g, nil, result.Writes)
-		}
-		if result != nil && !stored.GetToParent() {
+		task, result := tasks.planned(planned)
+		if result != nil {
 			finished = append(finished, result)
 		}
-		if result == nil || results == unmerged {
+		if !tasks.isDone(task.GetId()) || at.results != merged {
 			state.Next = append(state.Next, planned.Node)
 		}
 		state.Tasks = append(state.Tasks, task)
 		state.Interrupts = append(state.Interrupts, task.GetInterrupts()...)
 	}
 	values := c.Values
-	if results == merged && len(finished) > 0 {
-		values, err = r.preview(ctx, g, values, finished, pending.Preview)
+	if at.results == merged && len(finished) > 0 {
+		values, err = r.preview(ctx, g, values, finished, at.pending.Preview)
 		if err != nil {
 			return nil, err
 		}
 	}
-	state.Values = Render(Select(g, nil, values), AsObject)
+	if at.results != omitted {
+		state.Values = Render(Select(g, nil, values), AsObject)
+	}
 	return state, nil
+}
+
+// identity is the part of a state that says which checkpoint it is.
+func identity(ns string, record *recordpb.Checkpoint) *pb.State {
+	state := &pb.State{
+		Checkpoint: &pb.CheckpointRef{Ns: ns, Id: records.Hex(record.GetId())},
+		Step:       record.GetStep(),
+		Source:     record.GetSource(),
+		CreatedAt:  timestamppb.New(records.TimeOf(record.GetId())),
+	}
+	parent := record.GetParent()
+	if brief := record.GetBrief(); brief != nil {
+		parent = brief.GetParent()
+	}
+	if parent != 0 {
+		state.Parent = &pb.CheckpointRef{Ns: cmp.Or(record.GetParentNs(), ns), Id: records.Hex(parent)}
+	}
+	if run, err := uuid.FromBytes(record.GetRunId()); err == nil {
+		state.RunId = run.String()
+	}
+	state.Around = Around(ns, record)
+	return state
+}
+
+// Around lists the checkpoints of the graphs that a nested one has run inside, outermost first.
+func Around(ns string, record *recordpb.Checkpoint) []*pb.CheckpointRef {
+	var around []*pb.CheckpointRef
+	caller, hasCaller := records.CallerOf(records.InvocationOf(ns, record))
+	for hasCaller {
+		around = slices.Insert(around, 0, &pb.CheckpointRef{Ns: caller.NS, Id: records.Hex(caller.Checkpoint)})
+		caller, hasCaller = records.CallerOf(caller.NS)
+	}
+	return around
 }
 
 // preview merges finished tasks without a worker. What cannot be merged shows as it was.
@@ -191,58 +235,4 @@ func (r *Reader) preview(
 		return preview.Values, nil
 	}
 	return values, nil
-}
-
-// History returns a page of checkpoints, newest first.
-func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*pb.ListHistoryResponse, error) {
-	before, err := pageStart(request.GetPageToken())
-	if err != nil {
-		return nil, err
-	}
-	ns := request.GetCheckpointNs()
-	page, more, err := r.thread.History(ctx, ns, before, records.PageSize(request.GetLimit()))
-	if err != nil {
-		return nil, err
-	}
-	response := &pb.ListHistoryResponse{}
-	size := 0
-	for i, record := range page {
-		var pending records.Pending
-		if i == 0 && request.GetPageToken() == "" {
-			pending, err = r.thread.Pending(ctx, record.GetId(), noRun)
-			if err != nil {
-				return nil, err
-			}
-		}
-		if request.GetWithoutValues() {
-			record.Values = nil
-		}
-		state, err := r.state(ctx, ns, record, pending, unmerged)
-		if err != nil {
-			return nil, err
-		}
-		if request.GetWithoutValues() {
-			state.Values = nil // it holds the channels' initial values
-		}
-		response.States = append(response.States, state)
-		response.NextPageToken = state.GetCheckpoint().GetId()
-		size += len(state.GetValues())
-		if size > pageBytes {
-			return response, nil
-		}
-	}
-	if !more {
-		response.NextPageToken = ""
-	}
-	return response, nil
-}
-
-func pageStart(token string) (uint64, error) {
-	if token == "" {
-		return math.MaxUint64, nil
-	}
-	if id := records.ParseHex(token); id != 0 {
-		return id, nil
-	}
-	return 0, fault.New(fault.InvalidArgument, "%.40q is neither a checkpoint id nor a page token", token)
 }

@@ -6,6 +6,7 @@ package resume
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
@@ -64,6 +65,17 @@ func Value(command *pb.Command) []byte {
 		members = append(members, jsontext.Member{Key: answer.GetInterruptId(), Value: value})
 	}
 	return jsontext.Object(members...)
+}
+
+// WithoutStale gives a command's answers but for those to interrupts that are not pending. LangGraph ignores these, so
+// that an answer which is sent twice does no harm.
+func WithoutStale(command *pb.Command, pending []*pb.Interrupt) *pb.Command {
+	isPending := map[string]bool{}
+	for _, interrupt := range pending {
+		isPending[interrupt.GetId()] = true
+	}
+	isStale := func(answer *pb.Answer) bool { return !isPending[answer.GetInterruptId()] }
+	return &pb.Command{Resume: command.GetResume(), Answers: slices.DeleteFunc(slices.Clone(command.GetAnswers()), isStale)}
 }
 
 // Bind ties a command's answers to the pending interrupts, by id. A bare answer is for the only

@@ -141,7 +141,9 @@ func (c *checker) node(g *Graph, s *pb.NodeSpec) {
 		}
 		outer := c.where
 		c.where += fmt.Sprintf("in subgraph %q, ", name)
-		inner := &Graph{Name: g.Name, Version: g.Version, Path: append(slices.Clip(g.Path), name), Pool: node.Pool}
+		inner := &Graph{
+			Name: g.Name, Version: g.Version, LangGraph: g.LangGraph, Path: append(slices.Clip(g.Path), name), Pool: node.Pool,
+		}
 		node.Subgraph = c.graph(s.GetSubgraph(), inner)
 		c.where = outer
 	}
@@ -197,7 +199,7 @@ func (c *checker) links(g *Graph, s *pb.NodeSpec) {
 
 func (c *checker) join(g *Graph, s *pb.JoinSpec) {
 	sources := slices.Compact(slices.Sorted(slices.Values(s.GetSources())))
-	join := &Join{Key: strings.Join(sources, "|") + ":" + s.GetTarget(), Sources: sources, Target: s.GetTarget()}
+	join := &Join{Key: JoinKey(s), Sources: sources, Target: s.GetTarget()}
 	target := g.Runnable(join.Target)
 	if target == nil && join.Target != End {
 		c.problem("a join leads to unknown node %q", join.Target)

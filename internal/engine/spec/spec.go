@@ -32,6 +32,9 @@ type Graph struct {
 	Spec *pb.GraphSpec
 	// Name and Version are those of the top-level graph.
 	Name, Version string
+	// LangGraph says that the top-level graph is a LangGraph program. Where the two differ, it then behaves as
+	// LangGraph does, and not as a Go graph.
+	LangGraph bool
 	// Path lists the subgraph nodes that lead here.
 	Path     []string
 	Pool     string
@@ -88,16 +91,28 @@ func Registered(version string) string {
 // IsShape reports whether a version is that of something that a factory has built.
 func IsShape(version string) bool { return strings.Contains(version, shapeMark) }
 
-func compile(s *pb.GraphSpec, versionPrefix string, earlierProblems []string) (*Graph, error) {
+// ShapeVersion is the version that CompileShape would give a graph.
+func ShapeVersion(s *pb.GraphSpec, factoryVersion string) (string, error) {
+	return versionOf(s, factoryVersion+shapeMark)
+}
+
+func versionOf(s *pb.GraphSpec, prefix string) (string, error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(s)
 	if err != nil {
-		return nil, fault.New(fault.InvalidGraph, "graph %q: %v", s.GetName(), err)
+		return "", fault.New(fault.InvalidGraph, "graph %q: %v", s.GetName(), err)
 	}
 	hash := sha256.Sum256(encoded)
+	return prefix + hex.EncodeToString(hash[:6]), nil
+}
+
+func compile(s *pb.GraphSpec, versionPrefix string, earlierProblems []string) (*Graph, error) {
+	version, err := versionOf(s, versionPrefix)
+	if err != nil {
+		return nil, err
+	}
 	c := &checker{problems: slices.Clip(earlierProblems)}
 	c.name("the graph", s.GetName())
-	version := versionPrefix + hex.EncodeToString(hash[:6])
-	g := c.graph(s, &Graph{Name: s.GetName(), Version: version, Pool: DefaultPool})
+	g := c.graph(s, &Graph{Name: s.GetName(), Version: version, Pool: DefaultPool, LangGraph: s.GetTaggedValues()})
 	switch len(c.problems) {
 	case 0:
 		g.Warnings = c.warnings
@@ -108,6 +123,19 @@ func compile(s *pb.GraphSpec, versionPrefix string, earlierProblems []string) (*
 	}
 	return nil, fault.New(fault.InvalidGraph,
 		"graph %q has %d problems:\n  - %s", s.GetName(), len(c.problems), strings.Join(c.problems, "\n  - "))
+}
+
+// IsEntrypoint reports whether the graph is a LangGraph `@entrypoint`, whose input takes no superstep of its own.
+func (g *Graph) IsEntrypoint() bool {
+	input := g.Spec.GetInput()
+	return g.LangGraph && input.GetBare() && input.GetChannels()[0] == entrypointInput
+}
+
+const entrypointInput = "__input__"
+
+// JoinKey is the key of a join in Graph.Joins.
+func JoinKey(s *pb.JoinSpec) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(s.GetSources()))), "|") + ":" + s.GetTarget()
 }
 
 // At returns the subgraph at the end of path, or nil.

@@ -188,7 +188,7 @@ func makeMove(
 		d, result := m.act(t, r, m.pick(r, 1)[0])
 		m.supersede()
 		m.apply([]deed{d})
-		return superstep.Update(g, c, result, nil)
+		return superstep.Update(g, c, []*superstep.Result{result}, nil)
 	}
 	var deeds []deed
 	results := make([]*superstep.Result, len(pending))

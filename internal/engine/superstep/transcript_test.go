@@ -83,7 +83,7 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 		}
 		caller.Node = node.Spec.GetName()
 		s.list("as", caller.Node)
-		s.adopt(superstep.Update(s.g, s.c, caller, reduced))
+		s.adopt(superstep.Update(s.g, s.c, []*superstep.Result{caller}, reduced))
 	case "amend":
 		s.adopt(superstep.Amend(s.g, s.c, caller, reduced))
 	case "fork":

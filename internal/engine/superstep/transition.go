@@ -21,10 +21,26 @@ type Transition struct {
 // It also returns warnings about keys that the graph does not take.
 func Accept(g *spec.Graph, c *Checkpoint, input []reduce.Write) (*Checkpoint, []string) {
 	b := newBuilder(g, c, SourceInput)
-	if pending := Plan(g, c); len(pending) > 0 {
+	if pending := Plan(g, c); len(pending) > 0 && !g.IsEntrypoint() {
 		b.consume(pending)
 		b.next.Values = without(g, b.next.Values, pb.Lifetime_LIFETIME_STEP, nil)
 	}
+	b.accept(input)
+	return b.next, b.warnings
+}
+
+// AcceptBeside is Accept that leaves the tasks of c pending.
+func AcceptBeside(g *spec.Graph, c *Checkpoint, input []reduce.Write) (*Checkpoint, []string) {
+	b := newBuilder(g, c, SourceInput)
+	b.next.Next = slices.Clone(c.Next)
+	b.next.Sends = slices.Clip(c.Sends)
+	b.next.SendText = c.SendText
+	b.accept(input)
+	return b.next, b.warnings
+}
+
+func (b *builder) accept(input []reduce.Write) {
+	g := b.g
 	b.next.HasInput = true
 	for _, w := range input {
 		switch {
@@ -33,11 +49,26 @@ func Accept(g *spec.Graph, c *Checkpoint, input []reduce.Write) (*Checkpoint, []
 		case !spec.Selects(g.Spec.GetInput(), w.Channel):
 			b.warn("the input key %q is not in the graph's input schema, and was dropped", w.Channel)
 		default:
-			w.Value = w.Value.After(c.Values[w.Channel])
+			w.Value = w.Value.After(b.next.Values[w.Channel])
 			b.next.Input = append(b.next.Input, w)
 		}
 	}
-	return b.next, b.warnings
+	if g.IsEntrypoint() {
+		b.skipEntryNode()
+	}
+}
+
+// skipEntryNode writes the input at once, to channels that take any value.
+func (b *builder) skipEntryNode() {
+	values := Values{}
+	maps.Copy(values, b.next.Values)
+	for _, w := range b.next.Input {
+		values[w.Channel] = w.Value
+	}
+	b.next.Values = values
+	b.next.HasInput = false
+	b.next.Input = nil
+	b.next.Next = b.g.Nodes[spec.Start].Spec.GetEdges()
 }
 
 // Step merges the results of the tasks that Plan gave for c.
@@ -57,9 +88,9 @@ func Close(g *spec.Graph, c *Checkpoint, tasks []Task, results []*Result, reduce
 	return b.finish(results, reduced, endsStep)
 }
 
-// Update acts as if the result's node had run alone after c.
-func Update(g *spec.Graph, c *Checkpoint, result *Result, reduced Values) (Transition, error) {
-	return newBuilder(g, c, SourceUpdate).finish([]*Result{result}, reduced, endsStep)
+// Update acts as if the results' nodes had run after c, and no others.
+func Update(g *spec.Graph, c *Checkpoint, results []*Result, reduced Values) (Transition, error) {
+	return newBuilder(g, c, SourceUpdate).finish(results, reduced, endsStep)
 }
 
 // Amend applies a caller's command to c itself. The pending tasks keep their places.
@@ -126,18 +157,26 @@ func (b *builder) warn(format string, args ...any) {
 	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
 }
 
-// consume clears what started the tasks.
-func (b *builder) consume(tasks []Task) {
+// Named lists the nodes of those tasks in a plan that no Send has made.
+func Named(tasks []Task) []string {
 	var named []string
 	for _, task := range tasks {
 		if task.Send != ByName {
 			break
 		}
 		named = append(named, task.Node)
-		if b.next.Deferred[task.Node] {
-			delete(b.next.Deferred, task.Node)
+	}
+	return named
+}
+
+// consume clears what started the tasks.
+func (b *builder) consume(tasks []Task) {
+	named := Named(tasks)
+	for _, node := range named {
+		if b.next.Deferred[node] {
+			delete(b.next.Deferred, node)
 		}
-		for _, join := range b.g.Nodes[task.Node].Awaits {
+		for _, join := range b.g.Nodes[node].Awaits {
 			if due(b.g, join, b.next.Joins[join.Key]) {
 				delete(b.next.Joins, join.Key)
 			}

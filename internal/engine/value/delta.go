@@ -29,7 +29,7 @@ func Diff(old, next []byte) *pb.Delta {
 	prefix := quote.CommonPrefix(old, next)
 	suffix := quote.CommonSuffix(old[prefix:], next[prefix:])
 	// An append is best said as "all but the closing bracket", which Patch does in place.
-	if prefix >= len(old)-1 && len(next) >= len(old) {
+	if len(old) > 0 && prefix >= len(old)-1 && len(next) >= len(old) {
 		prefix = len(old) - 1
 		suffix = 0
 	}

@@ -143,7 +143,7 @@ func (v *Value) grow(ending []byte, names map[string]struct{}) *Value {
 func (v *Value) Nearest(others ...*Value) *Value {
 	best := v
 	for _, other := range others {
-		if other == nil || other.place.Version == 0 || best.place.Version != 0 {
+		if other == nil || other.place.Version == 0 || best.costToStore() < smallestDiff {
 			continue
 		}
 		// What the other lacks would have to be in the delta.

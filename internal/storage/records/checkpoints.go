@@ -46,8 +46,13 @@ func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *super
 }
 
 func encodeCheckpoint(record *recordpb.Checkpoint) []byte {
-	if len(record.GetSendSources()) > 0 {
+	// A summary of many tasks repeats itself.
+	const manyTasks = 8
+	switch {
+	case len(record.GetSendSources()) > 0:
 		return encodeGuarded(record)
+	case len(record.GetMerged()) >= manyTasks:
+		return EncodePacked(record, nil)
 	}
 	return Encode(record)
 }

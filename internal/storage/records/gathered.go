@@ -19,9 +19,10 @@ type folderIndex struct {
 // folderSizes are the lengths of the prefixes that hold one superstep's tasks, one subgraph's
 // checkpoints, and one chain of values.
 var folderSizes = map[byte]int{
-	Tasks[0]:  len(Tasks) + hexDigits + len("/"),
-	Nested[0]: len(Nested) + hexDigits + len("/") + 2*nsHashBytes + len("/"),
-	Blobs[0]:  len(Blobs) + hexDigits + len("/"),
+	Tasks[0]:   len(Tasks) + hexDigits + len("/"),
+	Nested[0]:  len(Nested) + hexDigits + len("/") + 2*nsHashBytes + len("/"),
+	Lasting[0]: len(Lasting) + 2*nsHashBytes + len("/"),
+	Blobs[0]:   len(Blobs) + hexDigits + len("/"),
 }
 
 // folderOf returns the folder that holds all of a span, or "".

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -109,4 +110,48 @@ func ParseSegment(segment string) (node, taskID string, checkpoint uint64) {
 	node, taskID, _ = strings.Cut(segment, ":")
 	id, _ := uuid.Parse(taskID) // a bad one finds no checkpoint
 	return node, taskID, binary.BigEndian.Uint64(id[:])
+}
+
+// Caller is the task that a nested graph runs for.
+type Caller struct {
+	// NS and Checkpoint say which checkpoint the task follows.
+	NS         string
+	Checkpoint uint64
+	// Name is that of the code that the task ran.
+	Name, TaskID string
+	// Suffix tells one invoked graph from the task's others. It is empty, or starts with the separator.
+	Suffix string
+}
+
+// CallerOf takes a namespace apart. It reports false if that names no task.
+func CallerOf(ns string) (Caller, bool) {
+	segments := Segments(ns)
+	for i, segment := range slices.Backward(segments) {
+		name, taskID, checkpoint := ParseSegment(segment)
+		if taskID == "" {
+			continue
+		}
+		own := strings.Join(segments[:i+1], "|")
+		caller := Caller{
+			NS: strings.Join(segments[:i], "|"), Checkpoint: checkpoint, Name: name, TaskID: taskID, Suffix: ns[len(own):],
+		}
+		return caller, checkpoint != 0
+	}
+	return Caller{}, false
+}
+
+// InvocationOf gives the namespace that says which task a checkpoint in ns was made for.
+func InvocationOf(ns string, record *recordpb.Checkpoint) string {
+	return cmp.Or(record.GetInvocation(), ns)
+}
+
+// CallID is the id of a call. runner is the name of the code that its caller runs, since an error handler has its
+// node's task id, but calls of its own.
+func CallID(checkpoint uint64, callerID, runner, key string) string {
+	return DerivedID(checkpoint, callerID+"/"+runner, key)
+}
+
+// InvocationID is the id of the record that stands for an invocation, beside those of its caller's superstep.
+func InvocationID(caller Caller) string {
+	return CallID(caller.Checkpoint, caller.TaskID, caller.Name, "invocation "+caller.Suffix)
 }

@@ -41,7 +41,31 @@ func ItemsUnder(path []string) Span { return Prefix(pathPrefix(path)) }
 func ItemShard(namespace string, path []string) Shard { return Shard{namespace, partitionOf(path[0])} }
 
 // CacheKey is the key of the cached result with this name.
-func CacheKey(name string) string { return hashOf(name) }
+func CacheKey(name string) string {
+	groups := strings.LastIndex(name, cacheGroupEnd) + 1
+	return cacheGroupPrefix(name[:groups]) + hashOf(name)
+}
+
+// cacheGroupEnd ends the name of each group that a cached result's name starts with.
+const cacheGroupEnd = "\x1e"
+
+// CacheGroup holds the cached results whose names start with some groups. It is empty unless groups is only those.
+func CacheGroup(groups string) Span {
+	if !strings.HasSuffix(groups, cacheGroupEnd) {
+		return Span{}
+	}
+	return Prefix(cacheGroupPrefix(groups))
+}
+
+func cacheGroupPrefix(groups string) string {
+	var prefix strings.Builder
+	for group := range strings.SplitAfterSeq(groups, cacheGroupEnd) {
+		if group != "" {
+			prefix.WriteString(hashOf(group) + "/")
+		}
+	}
+	return prefix.String()
+}
 
 // CacheShard is where the cached result with this name is.
 func CacheShard(namespace, name string) Shard { return Shard{namespace, partitionOf(name)} }

@@ -7,14 +7,15 @@
 //	f                                  its fence
 //	t                                  the thread
 //	c/<id>                             a top-level checkpoint
-//	n/<top-level id>/<ns hash>/<id>    a subgraph's checkpoint, under the one that started it
+//	n/<top-level id>/<ns hash>/<id>    a nested graph's checkpoint, under the one that started it
+//	l/<ns hash>/<id>                   a checkpoint of a graph that remembers its earlier invocations
 //	v/<chain>/<version>                a value, in full or as a delta
-//	p/<checkpoint>/<start id>/<task>   a task of an unmerged superstep; a later start id wins
+//	p/<checkpoint>/<start id>/<task>   a task of a superstep that was not merged; a later start id wins
 //	r/<run>, o/<order>, q/<order>      a run; the list of runs; the queue of runs
 //	x/<run>                            marks a run whose events table exists
 //	j/<key>                            a journal entry
 //	k/<id>                             the settings of the runs from that id on
-//	s/<version>                        a shape that a factory has built
+//	s/<version>                        a shape that a factory has built, or of an invoked graph
 //
 // Ids, versions and start ids are times in nanoseconds, written as 16 hex digits, so that everything
 // a run stored sorts after its start id.
@@ -40,6 +41,7 @@ const (
 const (
 	Checkpoints  = "c/"
 	Nested       = "n/"
+	Lasting      = "l/"
 	Blobs        = "v/"
 	Tasks        = "p/"
 	Runs         = "r/"
@@ -98,10 +100,14 @@ func checkpointPrefix(ns string) string {
 	if ns == "" {
 		return Checkpoints
 	}
-	first, _, _ := strings.Cut(ns, "|")
-	_, _, root := ParseSegment(first)
 	hash := sha256.Sum256([]byte(ns))
-	return Nested + Hex(root) + "/" + hex.EncodeToString(hash[:nsHashBytes]) + "/"
+	folder := hex.EncodeToString(hash[:nsHashBytes]) + "/"
+	for _, segment := range Segments(ns) {
+		if _, taskID, root := ParseSegment(segment); taskID != "" {
+			return Nested + Hex(root) + "/" + folder
+		}
+	}
+	return Lasting + folder
 }
 
 func checkpointKey(ns string, id uint64) string { return checkpointPrefix(ns) + Hex(id) }

@@ -30,7 +30,7 @@ func (t *Thread) OldestKept(ctx context.Context, keep int) (uint64, error) {
 // Commit, and call it again, until it reports that it is done. What is left always loads.
 func (t *Thread) Prune(ctx context.Context, cut uint64) (done bool, err error) {
 	parts := []func(context.Context, uint64) (bool, error){
-		t.pruneRuns, t.pruneCheckpoints, t.pruneValues, t.pruneSettings, t.pruneShapes,
+		t.pruneRuns, t.pruneCheckpoints, t.pruneLasting, t.pruneValues, t.pruneSettings, t.pruneShapes,
 	}
 	for _, part := range parts {
 		done, err = part(ctx, cut)
@@ -79,17 +79,27 @@ func (t *Thread) pruneCheckpoints(ctx context.Context, cut uint64) (bool, error)
 	if done, err := t.trim(ctx, Below(Checkpoints, cut)); !done {
 		return false, err
 	}
-	return t.trim(ctx, Below(Nested, cut))
+	if done, err := t.trim(ctx, Below(Nested, cut)); !done {
+		return false, err
+	}
+	return t.trim(ctx, Below(Tasks, cut))
 }
 
-// survivors lists the checkpoints, subgraphs' included, that a cut leaves.
+// survivors lists the checkpoints, nested graphs' included, that a cut leaves.
 func (t *Thread) survivors(ctx context.Context, cut uint64) ([]*recordpb.Checkpoint, error) {
-	top, err := All[recordpb.Checkpoint](t.Scan(ctx, From(Checkpoints, cut)))
+	spans, err := t.keptLasting(ctx, cut)
 	if err != nil {
 		return nil, err
 	}
-	nested, err := All[recordpb.Checkpoint](t.Scan(ctx, From(Nested, cut)))
-	return append(top, nested...), err
+	var all []*recordpb.Checkpoint
+	for _, span := range append(spans, From(Checkpoints, cut), From(Nested, cut)) {
+		some, err := All[recordpb.Checkpoint](t.Scan(ctx, span))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, some...)
+	}
+	return all, nil
 }
 
 func (t *Thread) pruneValues(ctx context.Context, cut uint64) (bool, error) {

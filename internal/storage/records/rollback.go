@@ -23,11 +23,22 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 			own = append(own, entry)
 		}
 	}
+	lasting, err := t.lastingFolders(ctx)
+	if err != nil {
+		return err
+	}
+	for _, folder := range lasting {
+		entries, err := t.Scan(ctx, From(folder, startID))
+		if err != nil {
+			return err
+		}
+		own = append(own, entries...)
+	}
 	doomed, err := All[recordpb.Checkpoint](own, nil)
 	if err != nil {
 		return err
 	}
-	tasks, err := t.Scan(ctx, Below(Tasks, startID))
+	tasks, err := t.Scan(ctx, Span{From(Tasks, base).Start, Below(Tasks, startID).End})
 	if err != nil {
 		return err
 	}
@@ -41,6 +52,9 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 	}
 	t.Delete(From(Checkpoints, startID))
 	t.Delete(From(Nested, startID))
+	for _, folder := range lasting {
+		t.Delete(From(folder, startID))
+	}
 	t.Delete(From(Tasks, startID))
 	t.Delete(From(Blobs, startID))
 	t.Delete(From(keptSettings, startID))

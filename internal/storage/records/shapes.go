@@ -6,8 +6,10 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// SaveShape stores what a factory has built, so that it lasts as long as the thread needs it.
-func (t *Thread) SaveShape(version string, shape *pb.GraphSpec) { t.Put(shapeKey(version), shape) }
+// SaveShape stores a graph that is not registered, so that it lasts as long as the thread needs it.
+func (t *Thread) SaveShape(version string, shape *pb.GraphSpec) {
+	t.Add(Put(t.table, shapeKey(version), EncodePacked(shape, nil)))
+}
 
 // Shape returns a stored shape, or nil.
 func (t *Thread) Shape(ctx context.Context, version string) (*pb.GraphSpec, error) {

@@ -15,7 +15,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Pending is what is stored about the unmerged superstep after a checkpoint.
+// Pending is what is stored about the superstep after a checkpoint, unless that has been merged.
 type Pending struct {
 	Tasks map[string]*recordpb.Task
 	// Calls holds the definitions of the tasks that the run with the given start id has called.
@@ -92,6 +92,21 @@ func (t *Thread) SavePreview(checkpoint, startID uint64, reduced superstep.Value
 
 // DropPending deletes the records of a superstep that has been merged.
 func (t *Thread) DropPending(checkpoint uint64) { t.Delete(Prefix(taskPrefix(checkpoint))) }
+
+// WithPending reports which of the checkpoints from one id through another have records of tasks.
+func (t *Thread) WithPending(ctx context.Context, from, through uint64) (map[uint64]bool, error) {
+	found := map[uint64]bool{}
+	for from <= through {
+		first, err := t.Range(ctx, Span{taskPrefix(from), taskPrefix(through + 1)}, 1, Ascending)
+		if len(first) == 0 {
+			return found, err
+		}
+		hex, _, _ := strings.Cut(string(first[0].GetKey()[len(Tasks):]), "/")
+		found[ParseHex(hex)] = true
+		from = max(from, ParseHex(hex)) + 1
+	}
+	return found, nil
+}
 
 // ResultOf returns the result in a task's record, or nil if it has none to merge.
 func ResultOf(node, id string, record *recordpb.Task) *superstep.Result {

@@ -21,7 +21,7 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 	switch prefix := key[:min(len(Checkpoints), len(key))]; {
 	case key == ThreadKey:
 		_, err = Decode[recordpb.Thread](entry)
-	case prefix == Checkpoints || prefix == Nested:
+	case prefix == Checkpoints || prefix == Nested || prefix == Lasting:
 		checkpoint, err = Decode[recordpb.Checkpoint](entry)
 		if err == nil && (checkpoint.GetId() == 0 || checkpoint.GetId() != LastID(entry)) {
 			err = damaged(key, "holds another checkpoint")

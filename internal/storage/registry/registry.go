@@ -195,8 +195,15 @@ func (r *Registry) InThread(ctx context.Context, thread *records.Thread, name, v
 	return r.Shape(thread.Namespace, s, spec.Registered(version))
 }
 
-// Shape checks what a factory has built. It stores nothing.
+// Shape checks what a factory has built, or a task has invoked. It stores nothing.
 func (r *Registry) Shape(namespace string, s *pb.GraphSpec, factoryVersion string) (*spec.Graph, error) {
+	version, err := spec.ShapeVersion(s, factoryVersion)
+	if err != nil {
+		return nil, err
+	}
+	if g := r.specs.Get(graphVersion{namespace, s.GetName(), version}); g != nil {
+		return g, nil
+	}
 	g, err := spec.CompileShape(s, factoryVersion)
 	if err == nil {
 		err = route.CheckGraph(s)

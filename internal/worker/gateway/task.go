@@ -94,6 +94,12 @@ func (s *stream) Pass(message *pb.CoordinatorMessage) {
 	// The lock keeps a Release from overtaking its Task.
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if message.GetWrapUp() != nil {
+		passed.Kind = &pb.FromGateway_WrapUp{WrapUp: message.GetWrapUp()}
+		if s.tasks[message.GetHandle()] == nil {
+			return // its Task has not been sent, so the task runs to its end
+		}
+	}
 	s.out.Put(passed)
 }
 

@@ -837,8 +837,11 @@ type CancelRunRequest struct {
 	ThreadId  string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
 	RunId     string                 `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// Undo what the run stored, instead of keeping its finished supersteps.
-	Rollback      bool   `protobuf:"varint,4,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	Filter        []byte `protobuf:"bytes,5,opt,name=filter,proto3" json:"filter,omitempty"`
+	Rollback bool   `protobuf:"varint,4,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	Filter   []byte `protobuf:"bytes,5,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Cancel nothing, but have an active run pause before its next superstep, for this reason. The
+	// call does not wait for that. A queued run is cancelled.
+	Drain         string `protobuf:"bytes,6,opt,name=drain,proto3" json:"drain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -906,6 +909,13 @@ func (x *CancelRunRequest) GetFilter() []byte {
 		return x.Filter
 	}
 	return nil
+}
+
+func (x *CancelRunRequest) GetDrain() string {
+	if x != nil {
+		return x.Drain
+	}
+	return ""
 }
 
 type CancelRunResponse struct {
@@ -1178,7 +1188,9 @@ type UpdateStateRequest struct {
 	Graph string `protobuf:"bytes,3,opt,name=graph,proto3" json:"graph,omitempty"`
 	// A JSON object keyed by channel. May be absent.
 	Values []byte `protobuf:"bytes,4,opt,name=values,proto3" json:"values,omitempty"`
-	// Empty means the node that ran last. `__end__`, with no values, closes the pending superstep.
+	// Empty means the node that ran last. Three names are no node's. `__end__`, with no values, closes
+	// the pending superstep. `__input__` saves the values as input that is yet to be written.
+	// `__copy__`, with no values, forks the checkpoint as it is.
 	AsNode string `protobuf:"bytes,5,opt,name=as_node,json=asNode,proto3" json:"as_node,omitempty"`
 	// Fork from this checkpoint.
 	Checkpoint *CheckpointRef `protobuf:"bytes,6,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
@@ -1186,7 +1198,12 @@ type UpdateStateRequest struct {
 	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Filter         []byte `protobuf:"bytes,8,opt,name=filter,proto3" json:"filter,omitempty"`
 	// What a factory builds from, on a thread that has not run.
-	BuiltFrom     *BuildSettings `protobuf:"bytes,9,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	BuiltFrom *BuildSettings `protobuf:"bytes,9,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	// Tasks to start, besides those that the node's edges and routers do.
+	Goto  []string `protobuf:"bytes,10,rep,name=goto,proto3" json:"goto,omitempty"`
+	Sends []*Send  `protobuf:"bytes,11,rep,name=sends,proto3" json:"sends,omitempty"`
+	// Further updates, as if their nodes had run in the same superstep. With any, each must name its node.
+	Beside        []*NodeUpdate `protobuf:"bytes,12,rep,name=beside,proto3" json:"beside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1284,6 +1301,96 @@ func (x *UpdateStateRequest) GetBuiltFrom() *BuildSettings {
 	return nil
 }
 
+func (x *UpdateStateRequest) GetGoto() []string {
+	if x != nil {
+		return x.Goto
+	}
+	return nil
+}
+
+func (x *UpdateStateRequest) GetSends() []*Send {
+	if x != nil {
+		return x.Sends
+	}
+	return nil
+}
+
+func (x *UpdateStateRequest) GetBeside() []*NodeUpdate {
+	if x != nil {
+		return x.Beside
+	}
+	return nil
+}
+
+// NodeUpdate is as in UpdateStateRequest.
+type NodeUpdate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AsNode        string                 `protobuf:"bytes,1,opt,name=as_node,json=asNode,proto3" json:"as_node,omitempty"`
+	Values        []byte                 `protobuf:"bytes,2,opt,name=values,proto3" json:"values,omitempty"`
+	Goto          []string               `protobuf:"bytes,3,rep,name=goto,proto3" json:"goto,omitempty"`
+	Sends         []*Send                `protobuf:"bytes,4,rep,name=sends,proto3" json:"sends,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeUpdate) Reset() {
+	*x = NodeUpdate{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeUpdate) ProtoMessage() {}
+
+func (x *NodeUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeUpdate.ProtoReflect.Descriptor instead.
+func (*NodeUpdate) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *NodeUpdate) GetAsNode() string {
+	if x != nil {
+		return x.AsNode
+	}
+	return ""
+}
+
+func (x *NodeUpdate) GetValues() []byte {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *NodeUpdate) GetGoto() []string {
+	if x != nil {
+		return x.Goto
+	}
+	return nil
+}
+
+func (x *NodeUpdate) GetSends() []*Send {
+	if x != nil {
+		return x.Sends
+	}
+	return nil
+}
+
 type UpdateStateResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Checkpoint    *CheckpointRef         `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
@@ -1293,7 +1400,7 @@ type UpdateStateResponse struct {
 
 func (x *UpdateStateResponse) Reset() {
 	*x = UpdateStateResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1412,7 @@ func (x *UpdateStateResponse) String() string {
 func (*UpdateStateResponse) ProtoMessage() {}
 
 func (x *UpdateStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1425,7 @@ func (x *UpdateStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStateResponse.ProtoReflect.Descriptor instead.
 func (*UpdateStateResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *UpdateStateResponse) GetCheckpoint() *CheckpointRef {
@@ -1337,7 +1444,7 @@ type ListHistoryRequest struct {
 	Limit        uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// A checkpoint id: list only older ones.
 	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// Leave out each state's `values`, which are then not read.
+	// Leave out each state's `values`, and the results of merged tasks, which are then not read.
 	WithoutValues bool `protobuf:"varint,6,opt,name=without_values,json=withoutValues,proto3" json:"without_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1345,7 +1452,7 @@ type ListHistoryRequest struct {
 
 func (x *ListHistoryRequest) Reset() {
 	*x = ListHistoryRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1464,7 @@ func (x *ListHistoryRequest) String() string {
 func (*ListHistoryRequest) ProtoMessage() {}
 
 func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1477,7 @@ func (x *ListHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ListHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListHistoryRequest) GetNamespace() string {
@@ -1425,7 +1532,7 @@ type ListHistoryResponse struct {
 
 func (x *ListHistoryResponse) Reset() {
 	*x = ListHistoryResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1544,7 @@ func (x *ListHistoryResponse) String() string {
 func (*ListHistoryResponse) ProtoMessage() {}
 
 func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1557,7 @@ func (x *ListHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ListHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListHistoryResponse) GetStates() []*State {
@@ -1485,7 +1592,7 @@ type PutThreadRequest struct {
 
 func (x *PutThreadRequest) Reset() {
 	*x = PutThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1604,7 @@ func (x *PutThreadRequest) String() string {
 func (*PutThreadRequest) ProtoMessage() {}
 
 func (x *PutThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1617,7 @@ func (x *PutThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutThreadRequest.ProtoReflect.Descriptor instead.
 func (*PutThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PutThreadRequest) GetNamespace() string {
@@ -1564,7 +1671,7 @@ type PutThreadResponse struct {
 
 func (x *PutThreadResponse) Reset() {
 	*x = PutThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1683,7 @@ func (x *PutThreadResponse) String() string {
 func (*PutThreadResponse) ProtoMessage() {}
 
 func (x *PutThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1696,7 @@ func (x *PutThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutThreadResponse.ProtoReflect.Descriptor instead.
 func (*PutThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PutThreadResponse) GetThread() *Thread {
@@ -1609,7 +1716,7 @@ type GetThreadRequest struct {
 
 func (x *GetThreadRequest) Reset() {
 	*x = GetThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1728,7 @@ func (x *GetThreadRequest) String() string {
 func (*GetThreadRequest) ProtoMessage() {}
 
 func (x *GetThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1741,7 @@ func (x *GetThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetThreadRequest.ProtoReflect.Descriptor instead.
 func (*GetThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetThreadRequest) GetNamespace() string {
@@ -1660,7 +1767,7 @@ type GetThreadResponse struct {
 
 func (x *GetThreadResponse) Reset() {
 	*x = GetThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +1779,7 @@ func (x *GetThreadResponse) String() string {
 func (*GetThreadResponse) ProtoMessage() {}
 
 func (x *GetThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +1792,7 @@ func (x *GetThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetThreadResponse.ProtoReflect.Descriptor instead.
 func (*GetThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetThreadResponse) GetThread() *Thread {
@@ -1713,7 +1820,7 @@ type SearchThreadsRequest struct {
 
 func (x *SearchThreadsRequest) Reset() {
 	*x = SearchThreadsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +1832,7 @@ func (x *SearchThreadsRequest) String() string {
 func (*SearchThreadsRequest) ProtoMessage() {}
 
 func (x *SearchThreadsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +1845,7 @@ func (x *SearchThreadsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchThreadsRequest.ProtoReflect.Descriptor instead.
 func (*SearchThreadsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SearchThreadsRequest) GetNamespace() string {
@@ -1807,7 +1914,7 @@ type SearchThreadsResponse struct {
 
 func (x *SearchThreadsResponse) Reset() {
 	*x = SearchThreadsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +1926,7 @@ func (x *SearchThreadsResponse) String() string {
 func (*SearchThreadsResponse) ProtoMessage() {}
 
 func (x *SearchThreadsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +1939,7 @@ func (x *SearchThreadsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchThreadsResponse.ProtoReflect.Descriptor instead.
 func (*SearchThreadsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SearchThreadsResponse) GetThreads() []*Thread {
@@ -1868,7 +1975,7 @@ type CopyThreadRequest struct {
 
 func (x *CopyThreadRequest) Reset() {
 	*x = CopyThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1987,7 @@ func (x *CopyThreadRequest) String() string {
 func (*CopyThreadRequest) ProtoMessage() {}
 
 func (x *CopyThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +2000,7 @@ func (x *CopyThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyThreadRequest.ProtoReflect.Descriptor instead.
 func (*CopyThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CopyThreadRequest) GetNamespace() string {
@@ -1954,7 +2061,7 @@ type CopyThreadResponse struct {
 
 func (x *CopyThreadResponse) Reset() {
 	*x = CopyThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2073,7 @@ func (x *CopyThreadResponse) String() string {
 func (*CopyThreadResponse) ProtoMessage() {}
 
 func (x *CopyThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2086,7 @@ func (x *CopyThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyThreadResponse.ProtoReflect.Descriptor instead.
 func (*CopyThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CopyThreadResponse) GetThread() *Thread {
@@ -2000,7 +2107,7 @@ type DeleteThreadRequest struct {
 
 func (x *DeleteThreadRequest) Reset() {
 	*x = DeleteThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2119,7 @@ func (x *DeleteThreadRequest) String() string {
 func (*DeleteThreadRequest) ProtoMessage() {}
 
 func (x *DeleteThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2132,7 @@ func (x *DeleteThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteThreadRequest.ProtoReflect.Descriptor instead.
 func (*DeleteThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *DeleteThreadRequest) GetNamespace() string {
@@ -2057,7 +2164,7 @@ type DeleteThreadResponse struct {
 
 func (x *DeleteThreadResponse) Reset() {
 	*x = DeleteThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2176,7 @@ func (x *DeleteThreadResponse) String() string {
 func (*DeleteThreadResponse) ProtoMessage() {}
 
 func (x *DeleteThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2189,7 @@ func (x *DeleteThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteThreadResponse.ProtoReflect.Descriptor instead.
 func (*DeleteThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{34}
 }
 
 type ExportThreadRequest struct {
@@ -2095,7 +2202,7 @@ type ExportThreadRequest struct {
 
 func (x *ExportThreadRequest) Reset() {
 	*x = ExportThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2214,7 @@ func (x *ExportThreadRequest) String() string {
 func (*ExportThreadRequest) ProtoMessage() {}
 
 func (x *ExportThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2227,7 @@ func (x *ExportThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExportThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ExportThreadRequest) GetNamespace() string {
@@ -2146,7 +2253,7 @@ type ExportThreadResponse struct {
 
 func (x *ExportThreadResponse) Reset() {
 	*x = ExportThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2265,7 @@ func (x *ExportThreadResponse) String() string {
 func (*ExportThreadResponse) ProtoMessage() {}
 
 func (x *ExportThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2278,7 @@ func (x *ExportThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExportThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ExportThreadResponse) GetPart() *ThreadPart {
@@ -2192,7 +2299,7 @@ type ImportThreadRequest struct {
 
 func (x *ImportThreadRequest) Reset() {
 	*x = ImportThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2311,7 @@ func (x *ImportThreadRequest) String() string {
 func (*ImportThreadRequest) ProtoMessage() {}
 
 func (x *ImportThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2324,7 @@ func (x *ImportThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportThreadRequest.ProtoReflect.Descriptor instead.
 func (*ImportThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{36}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ImportThreadRequest) GetNamespace() string {
@@ -2243,7 +2350,7 @@ type ImportThreadResponse struct {
 
 func (x *ImportThreadResponse) Reset() {
 	*x = ImportThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2255,7 +2362,7 @@ func (x *ImportThreadResponse) String() string {
 func (*ImportThreadResponse) ProtoMessage() {}
 
 func (x *ImportThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2268,7 +2375,7 @@ func (x *ImportThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportThreadResponse.ProtoReflect.Descriptor instead.
 func (*ImportThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{37}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ImportThreadResponse) GetThread() *Thread {
@@ -2295,7 +2402,7 @@ type ThreadPart struct {
 
 func (x *ThreadPart) Reset() {
 	*x = ThreadPart{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2307,7 +2414,7 @@ func (x *ThreadPart) String() string {
 func (*ThreadPart) ProtoMessage() {}
 
 func (x *ThreadPart) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2320,7 +2427,7 @@ func (x *ThreadPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThreadPart.ProtoReflect.Descriptor instead.
 func (*ThreadPart) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{38}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ThreadPart) GetThreadId() string {
@@ -2363,7 +2470,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2375,7 +2482,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2388,7 +2495,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{39}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Graph) GetName() string {
@@ -2426,7 +2533,7 @@ type GraphVersion struct {
 
 func (x *GraphVersion) Reset() {
 	*x = GraphVersion{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2545,7 @@ func (x *GraphVersion) String() string {
 func (*GraphVersion) ProtoMessage() {}
 
 func (x *GraphVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2451,7 +2558,7 @@ func (x *GraphVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphVersion.ProtoReflect.Descriptor instead.
 func (*GraphVersion) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{40}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GraphVersion) GetVersion() string {
@@ -2499,7 +2606,7 @@ type RegisterGraphRequest struct {
 
 func (x *RegisterGraphRequest) Reset() {
 	*x = RegisterGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2511,7 +2618,7 @@ func (x *RegisterGraphRequest) String() string {
 func (*RegisterGraphRequest) ProtoMessage() {}
 
 func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2524,7 +2631,7 @@ func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphRequest.ProtoReflect.Descriptor instead.
 func (*RegisterGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{41}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *RegisterGraphRequest) GetNamespace() string {
@@ -2551,7 +2658,7 @@ type RegisterGraphResponse struct {
 
 func (x *RegisterGraphResponse) Reset() {
 	*x = RegisterGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2563,7 +2670,7 @@ func (x *RegisterGraphResponse) String() string {
 func (*RegisterGraphResponse) ProtoMessage() {}
 
 func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2576,7 +2683,7 @@ func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphResponse.ProtoReflect.Descriptor instead.
 func (*RegisterGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RegisterGraphResponse) GetVersion() string {
@@ -2602,7 +2709,7 @@ type ListGraphsRequest struct {
 
 func (x *ListGraphsRequest) Reset() {
 	*x = ListGraphsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2614,7 +2721,7 @@ func (x *ListGraphsRequest) String() string {
 func (*ListGraphsRequest) ProtoMessage() {}
 
 func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2627,7 +2734,7 @@ func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsRequest.ProtoReflect.Descriptor instead.
 func (*ListGraphsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListGraphsRequest) GetNamespace() string {
@@ -2646,7 +2753,7 @@ type ListGraphsResponse struct {
 
 func (x *ListGraphsResponse) Reset() {
 	*x = ListGraphsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2658,7 +2765,7 @@ func (x *ListGraphsResponse) String() string {
 func (*ListGraphsResponse) ProtoMessage() {}
 
 func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2671,7 +2778,7 @@ func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsResponse.ProtoReflect.Descriptor instead.
 func (*ListGraphsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListGraphsResponse) GetGraphs() []*Graph {
@@ -2697,7 +2804,7 @@ type GetGraphRequest struct {
 
 func (x *GetGraphRequest) Reset() {
 	*x = GetGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2709,7 +2816,7 @@ func (x *GetGraphRequest) String() string {
 func (*GetGraphRequest) ProtoMessage() {}
 
 func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2722,7 +2829,7 @@ func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphRequest.ProtoReflect.Descriptor instead.
 func (*GetGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *GetGraphRequest) GetNamespace() string {
@@ -2770,7 +2877,7 @@ type GetGraphResponse struct {
 
 func (x *GetGraphResponse) Reset() {
 	*x = GetGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2782,7 +2889,7 @@ func (x *GetGraphResponse) String() string {
 func (*GetGraphResponse) ProtoMessage() {}
 
 func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2795,7 +2902,7 @@ func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphResponse.ProtoReflect.Descriptor instead.
 func (*GetGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *GetGraphResponse) GetGraph() *Graph {
@@ -2823,7 +2930,7 @@ type SetCurrentVersionRequest struct {
 
 func (x *SetCurrentVersionRequest) Reset() {
 	*x = SetCurrentVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2835,7 +2942,7 @@ func (x *SetCurrentVersionRequest) String() string {
 func (*SetCurrentVersionRequest) ProtoMessage() {}
 
 func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2848,7 +2955,7 @@ func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionRequest.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SetCurrentVersionRequest) GetNamespace() string {
@@ -2881,7 +2988,7 @@ type SetCurrentVersionResponse struct {
 
 func (x *SetCurrentVersionResponse) Reset() {
 	*x = SetCurrentVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2893,7 +3000,7 @@ func (x *SetCurrentVersionResponse) String() string {
 func (*SetCurrentVersionResponse) ProtoMessage() {}
 
 func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2906,7 +3013,7 @@ func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionResponse.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *SetCurrentVersionResponse) GetGraph() *Graph {
@@ -2927,7 +3034,7 @@ type RetireVersionRequest struct {
 
 func (x *RetireVersionRequest) Reset() {
 	*x = RetireVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2939,7 +3046,7 @@ func (x *RetireVersionRequest) String() string {
 func (*RetireVersionRequest) ProtoMessage() {}
 
 func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2952,7 +3059,7 @@ func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionRequest.ProtoReflect.Descriptor instead.
 func (*RetireVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RetireVersionRequest) GetNamespace() string {
@@ -2985,7 +3092,7 @@ type RetireVersionResponse struct {
 
 func (x *RetireVersionResponse) Reset() {
 	*x = RetireVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2997,7 +3104,7 @@ func (x *RetireVersionResponse) String() string {
 func (*RetireVersionResponse) ProtoMessage() {}
 
 func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3010,7 +3117,7 @@ func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionResponse.ProtoReflect.Descriptor instead.
 func (*RetireVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RetireVersionResponse) GetGraph() *Graph {
@@ -3030,7 +3137,7 @@ type RegisterToolsRequest struct {
 
 func (x *RegisterToolsRequest) Reset() {
 	*x = RegisterToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3042,7 +3149,7 @@ func (x *RegisterToolsRequest) String() string {
 func (*RegisterToolsRequest) ProtoMessage() {}
 
 func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3055,7 +3162,7 @@ func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsRequest.ProtoReflect.Descriptor instead.
 func (*RegisterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RegisterToolsRequest) GetNamespace() string {
@@ -3080,7 +3187,7 @@ type RegisterToolsResponse struct {
 
 func (x *RegisterToolsResponse) Reset() {
 	*x = RegisterToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3092,7 +3199,7 @@ func (x *RegisterToolsResponse) String() string {
 func (*RegisterToolsResponse) ProtoMessage() {}
 
 func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3105,7 +3212,7 @@ func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsResponse.ProtoReflect.Descriptor instead.
 func (*RegisterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
 }
 
 type ListToolsRequest struct {
@@ -3118,7 +3225,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3130,7 +3237,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3143,7 +3250,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ListToolsRequest) GetNamespace() string {
@@ -3171,7 +3278,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3183,7 +3290,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3196,7 +3303,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolSpec {
@@ -3223,7 +3330,7 @@ type DeleteToolRequest struct {
 
 func (x *DeleteToolRequest) Reset() {
 	*x = DeleteToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3235,7 +3342,7 @@ func (x *DeleteToolRequest) String() string {
 func (*DeleteToolRequest) ProtoMessage() {}
 
 func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3248,7 +3355,7 @@ func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolRequest.ProtoReflect.Descriptor instead.
 func (*DeleteToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *DeleteToolRequest) GetNamespace() string {
@@ -3273,7 +3380,7 @@ type DeleteToolResponse struct {
 
 func (x *DeleteToolResponse) Reset() {
 	*x = DeleteToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3285,7 +3392,7 @@ func (x *DeleteToolResponse) String() string {
 func (*DeleteToolResponse) ProtoMessage() {}
 
 func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3298,7 +3405,7 @@ func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolResponse.ProtoReflect.Descriptor instead.
 func (*DeleteToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
 }
 
 type CallToolRequest struct {
@@ -3316,7 +3423,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3328,7 +3435,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3341,7 +3448,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CallToolRequest) GetNamespace() string {
@@ -3382,7 +3489,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3394,7 +3501,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3407,7 +3514,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *CallToolResponse) GetResult() []byte {
@@ -3427,7 +3534,7 @@ type PutItemRequest struct {
 
 func (x *PutItemRequest) Reset() {
 	*x = PutItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3439,7 +3546,7 @@ func (x *PutItemRequest) String() string {
 func (*PutItemRequest) ProtoMessage() {}
 
 func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3452,7 +3559,7 @@ func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemRequest.ProtoReflect.Descriptor instead.
 func (*PutItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *PutItemRequest) GetNamespace() string {
@@ -3477,7 +3584,7 @@ type PutItemResponse struct {
 
 func (x *PutItemResponse) Reset() {
 	*x = PutItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3489,7 +3596,7 @@ func (x *PutItemResponse) String() string {
 func (*PutItemResponse) ProtoMessage() {}
 
 func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3502,7 +3609,7 @@ func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemResponse.ProtoReflect.Descriptor instead.
 func (*PutItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
 }
 
 type GetItemRequest struct {
@@ -3515,7 +3622,7 @@ type GetItemRequest struct {
 
 func (x *GetItemRequest) Reset() {
 	*x = GetItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3527,7 +3634,7 @@ func (x *GetItemRequest) String() string {
 func (*GetItemRequest) ProtoMessage() {}
 
 func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3540,7 +3647,7 @@ func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemRequest.ProtoReflect.Descriptor instead.
 func (*GetItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *GetItemRequest) GetNamespace() string {
@@ -3567,7 +3674,7 @@ type GetItemResponse struct {
 
 func (x *GetItemResponse) Reset() {
 	*x = GetItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3579,7 +3686,7 @@ func (x *GetItemResponse) String() string {
 func (*GetItemResponse) ProtoMessage() {}
 
 func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3592,7 +3699,7 @@ func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemResponse.ProtoReflect.Descriptor instead.
 func (*GetItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *GetItemResponse) GetItem() *Item {
@@ -3612,7 +3719,7 @@ type DeleteItemRequest struct {
 
 func (x *DeleteItemRequest) Reset() {
 	*x = DeleteItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3624,7 +3731,7 @@ func (x *DeleteItemRequest) String() string {
 func (*DeleteItemRequest) ProtoMessage() {}
 
 func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3637,7 +3744,7 @@ func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemRequest.ProtoReflect.Descriptor instead.
 func (*DeleteItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *DeleteItemRequest) GetNamespace() string {
@@ -3662,7 +3769,7 @@ type DeleteItemResponse struct {
 
 func (x *DeleteItemResponse) Reset() {
 	*x = DeleteItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3674,7 +3781,7 @@ func (x *DeleteItemResponse) String() string {
 func (*DeleteItemResponse) ProtoMessage() {}
 
 func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3687,7 +3794,7 @@ func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemResponse.ProtoReflect.Descriptor instead.
 func (*DeleteItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
 }
 
 type SearchItemsRequest struct {
@@ -3700,7 +3807,7 @@ type SearchItemsRequest struct {
 
 func (x *SearchItemsRequest) Reset() {
 	*x = SearchItemsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3712,7 +3819,7 @@ func (x *SearchItemsRequest) String() string {
 func (*SearchItemsRequest) ProtoMessage() {}
 
 func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3725,7 +3832,7 @@ func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsRequest.ProtoReflect.Descriptor instead.
 func (*SearchItemsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *SearchItemsRequest) GetNamespace() string {
@@ -3751,7 +3858,7 @@ type SearchItemsResponse struct {
 
 func (x *SearchItemsResponse) Reset() {
 	*x = SearchItemsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3763,7 +3870,7 @@ func (x *SearchItemsResponse) String() string {
 func (*SearchItemsResponse) ProtoMessage() {}
 
 func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3776,7 +3883,7 @@ func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsResponse.ProtoReflect.Descriptor instead.
 func (*SearchItemsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *SearchItemsResponse) GetPage() *ItemPage {
@@ -3796,7 +3903,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3808,7 +3915,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3821,7 +3928,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *ListPathsRequest) GetNamespace() string {
@@ -3847,7 +3954,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3859,7 +3966,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3872,7 +3979,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *ListPathsResponse) GetPage() *PathPage {
@@ -3892,7 +3999,7 @@ type CreateAssistantRequest struct {
 
 func (x *CreateAssistantRequest) Reset() {
 	*x = CreateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3904,7 +4011,7 @@ func (x *CreateAssistantRequest) String() string {
 func (*CreateAssistantRequest) ProtoMessage() {}
 
 func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3917,7 +4024,7 @@ func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*CreateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *CreateAssistantRequest) GetNamespace() string {
@@ -3943,7 +4050,7 @@ type CreateAssistantResponse struct {
 
 func (x *CreateAssistantResponse) Reset() {
 	*x = CreateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3955,7 +4062,7 @@ func (x *CreateAssistantResponse) String() string {
 func (*CreateAssistantResponse) ProtoMessage() {}
 
 func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3968,7 +4075,7 @@ func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*CreateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *CreateAssistantResponse) GetAssistant() *Assistant {
@@ -3991,7 +4098,7 @@ type UpdateAssistantRequest struct {
 
 func (x *UpdateAssistantRequest) Reset() {
 	*x = UpdateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4003,7 +4110,7 @@ func (x *UpdateAssistantRequest) String() string {
 func (*UpdateAssistantRequest) ProtoMessage() {}
 
 func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4016,7 +4123,7 @@ func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *UpdateAssistantRequest) GetNamespace() string {
@@ -4049,7 +4156,7 @@ type UpdateAssistantResponse struct {
 
 func (x *UpdateAssistantResponse) Reset() {
 	*x = UpdateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4061,7 +4168,7 @@ func (x *UpdateAssistantResponse) String() string {
 func (*UpdateAssistantResponse) ProtoMessage() {}
 
 func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4074,7 +4181,7 @@ func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *UpdateAssistantResponse) GetAssistant() *Assistant {
@@ -4094,7 +4201,7 @@ type GetAssistantRequest struct {
 
 func (x *GetAssistantRequest) Reset() {
 	*x = GetAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4106,7 +4213,7 @@ func (x *GetAssistantRequest) String() string {
 func (*GetAssistantRequest) ProtoMessage() {}
 
 func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4119,7 +4226,7 @@ func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantRequest.ProtoReflect.Descriptor instead.
 func (*GetAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *GetAssistantRequest) GetNamespace() string {
@@ -4145,7 +4252,7 @@ type GetAssistantResponse struct {
 
 func (x *GetAssistantResponse) Reset() {
 	*x = GetAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4157,7 +4264,7 @@ func (x *GetAssistantResponse) String() string {
 func (*GetAssistantResponse) ProtoMessage() {}
 
 func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4170,7 +4277,7 @@ func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantResponse.ProtoReflect.Descriptor instead.
 func (*GetAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *GetAssistantResponse) GetAssistant() *Assistant {
@@ -4193,7 +4300,7 @@ type ListAssistantsRequest struct {
 
 func (x *ListAssistantsRequest) Reset() {
 	*x = ListAssistantsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4205,7 +4312,7 @@ func (x *ListAssistantsRequest) String() string {
 func (*ListAssistantsRequest) ProtoMessage() {}
 
 func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4218,7 +4325,7 @@ func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsRequest.ProtoReflect.Descriptor instead.
 func (*ListAssistantsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *ListAssistantsRequest) GetNamespace() string {
@@ -4259,7 +4366,7 @@ type ListAssistantsResponse struct {
 
 func (x *ListAssistantsResponse) Reset() {
 	*x = ListAssistantsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4271,7 +4378,7 @@ func (x *ListAssistantsResponse) String() string {
 func (*ListAssistantsResponse) ProtoMessage() {}
 
 func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4284,7 +4391,7 @@ func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsResponse.ProtoReflect.Descriptor instead.
 func (*ListAssistantsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *ListAssistantsResponse) GetAssistants() []*Assistant {
@@ -4312,7 +4419,7 @@ type DeleteAssistantRequest struct {
 
 func (x *DeleteAssistantRequest) Reset() {
 	*x = DeleteAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4324,7 +4431,7 @@ func (x *DeleteAssistantRequest) String() string {
 func (*DeleteAssistantRequest) ProtoMessage() {}
 
 func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4337,7 +4444,7 @@ func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *DeleteAssistantRequest) GetNamespace() string {
@@ -4369,7 +4476,7 @@ type DeleteAssistantResponse struct {
 
 func (x *DeleteAssistantResponse) Reset() {
 	*x = DeleteAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4381,7 +4488,7 @@ func (x *DeleteAssistantResponse) String() string {
 func (*DeleteAssistantResponse) ProtoMessage() {}
 
 func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4394,7 +4501,7 @@ func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
 }
 
 type GetProjectRequest struct {
@@ -4406,7 +4513,7 @@ type GetProjectRequest struct {
 
 func (x *GetProjectRequest) Reset() {
 	*x = GetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4418,7 +4525,7 @@ func (x *GetProjectRequest) String() string {
 func (*GetProjectRequest) ProtoMessage() {}
 
 func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4431,7 +4538,7 @@ func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
 func (*GetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *GetProjectRequest) GetNamespace() string {
@@ -4452,7 +4559,7 @@ type GetProjectResponse struct {
 
 func (x *GetProjectResponse) Reset() {
 	*x = GetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4464,7 +4571,7 @@ func (x *GetProjectResponse) String() string {
 func (*GetProjectResponse) ProtoMessage() {}
 
 func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4477,7 +4584,7 @@ func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
 func (*GetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *GetProjectResponse) GetProject() *Project {
@@ -4505,7 +4612,7 @@ type ResetProjectRequest struct {
 
 func (x *ResetProjectRequest) Reset() {
 	*x = ResetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4517,7 +4624,7 @@ func (x *ResetProjectRequest) String() string {
 func (*ResetProjectRequest) ProtoMessage() {}
 
 func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4530,7 +4637,7 @@ func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectRequest.ProtoReflect.Descriptor instead.
 func (*ResetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *ResetProjectRequest) GetNamespace() string {
@@ -4555,7 +4662,7 @@ type ResetProjectResponse struct {
 
 func (x *ResetProjectResponse) Reset() {
 	*x = ResetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4567,7 +4674,7 @@ func (x *ResetProjectResponse) String() string {
 func (*ResetProjectResponse) ProtoMessage() {}
 
 func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4580,7 +4687,7 @@ func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectResponse.ProtoReflect.Descriptor instead.
 func (*ResetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
 }
 
 type DiagnoseRequest struct {
@@ -4592,7 +4699,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4604,7 +4711,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4617,7 +4724,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -4638,7 +4745,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4650,7 +4757,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4663,7 +4770,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -4694,7 +4801,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4706,7 +4813,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4719,7 +4826,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *Pool) GetName() string {
@@ -4770,7 +4877,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4782,7 +4889,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4795,7 +4902,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *Worker) GetId() string {
@@ -4842,7 +4949,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4854,7 +4961,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4867,7 +4974,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ListWorkersRequest) GetNamespace() string {
@@ -4888,7 +4995,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4900,7 +5007,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4913,7 +5020,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *ListWorkersResponse) GetPools() []*Pool {
@@ -4940,7 +5047,7 @@ type ExplainThreadRequest struct {
 
 func (x *ExplainThreadRequest) Reset() {
 	*x = ExplainThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4952,7 +5059,7 @@ func (x *ExplainThreadRequest) String() string {
 func (*ExplainThreadRequest) ProtoMessage() {}
 
 func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4965,7 +5072,7 @@ func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *ExplainThreadRequest) GetNamespace() string {
@@ -4994,7 +5101,7 @@ type ExplainThreadResponse struct {
 
 func (x *ExplainThreadResponse) Reset() {
 	*x = ExplainThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5006,7 +5113,7 @@ func (x *ExplainThreadResponse) String() string {
 func (*ExplainThreadResponse) ProtoMessage() {}
 
 func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5019,7 +5126,7 @@ func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *ExplainThreadResponse) GetThread() *Thread {
@@ -5092,13 +5199,14 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\rwithout_state\x18\a \x01(\bR\fwithoutState\x12\x19\n" +
 	"\bonly_new\x18\b \x01(\bR\aonlyNew\">\n" +
 	"\x10WatchRunResponse\x12*\n" +
-	"\x06events\x18\x01 \x03(\v2\x12.stepmesh.v1.EventR\x06events\"\x98\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x12.stepmesh.v1.EventR\x06events\"\xae\x01\n" +
 	"\x10CancelRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x1a\n" +
 	"\brollback\x18\x04 \x01(\bR\brollback\x12\x16\n" +
-	"\x06filter\x18\x05 \x01(\fR\x06filter\"7\n" +
+	"\x06filter\x18\x05 \x01(\fR\x06filter\x12\x14\n" +
+	"\x05drain\x18\x06 \x01(\tR\x05drain\"7\n" +
 	"\x11CancelRunResponse\x12\"\n" +
 	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"|\n" +
 	"\x10DeleteRunRequest\x12\x1c\n" +
@@ -5115,7 +5223,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"checkpoint\x12\x1c\n" +
 	"\tsubgraphs\x18\x04 \x01(\bR\tsubgraphs\"<\n" +
 	"\x10GetStateResponse\x12(\n" +
-	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xce\x02\n" +
+	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xbc\x03\n" +
 	"\x12UpdateStateRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -5128,7 +5236,17 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\x12\x16\n" +
 	"\x06filter\x18\b \x01(\fR\x06filter\x129\n" +
 	"\n" +
-	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"Q\n" +
+	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\x12\x12\n" +
+	"\x04goto\x18\n" +
+	" \x03(\tR\x04goto\x12'\n" +
+	"\x05sends\x18\v \x03(\v2\x11.stepmesh.v1.SendR\x05sends\x12/\n" +
+	"\x06beside\x18\f \x03(\v2\x17.stepmesh.v1.NodeUpdateR\x06beside\"z\n" +
+	"\n" +
+	"NodeUpdate\x12\x17\n" +
+	"\aas_node\x18\x01 \x01(\tR\x06asNode\x12\x16\n" +
+	"\x06values\x18\x02 \x01(\fR\x06values\x12\x12\n" +
+	"\x04goto\x18\x03 \x03(\tR\x04goto\x12'\n" +
+	"\x05sends\x18\x04 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"Q\n" +
 	"\x13UpdateStateResponse\x12:\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
@@ -5424,7 +5542,7 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_coordinator_proto_rawDescData
 }
 
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 92)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 93)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*InvokeRequest)(nil),             // 0: stepmesh.v1.InvokeRequest
 	(*InvokeResponse)(nil),            // 1: stepmesh.v1.InvokeResponse
@@ -5447,261 +5565,266 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*GetStateRequest)(nil),           // 18: stepmesh.v1.GetStateRequest
 	(*GetStateResponse)(nil),          // 19: stepmesh.v1.GetStateResponse
 	(*UpdateStateRequest)(nil),        // 20: stepmesh.v1.UpdateStateRequest
-	(*UpdateStateResponse)(nil),       // 21: stepmesh.v1.UpdateStateResponse
-	(*ListHistoryRequest)(nil),        // 22: stepmesh.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),       // 23: stepmesh.v1.ListHistoryResponse
-	(*PutThreadRequest)(nil),          // 24: stepmesh.v1.PutThreadRequest
-	(*PutThreadResponse)(nil),         // 25: stepmesh.v1.PutThreadResponse
-	(*GetThreadRequest)(nil),          // 26: stepmesh.v1.GetThreadRequest
-	(*GetThreadResponse)(nil),         // 27: stepmesh.v1.GetThreadResponse
-	(*SearchThreadsRequest)(nil),      // 28: stepmesh.v1.SearchThreadsRequest
-	(*SearchThreadsResponse)(nil),     // 29: stepmesh.v1.SearchThreadsResponse
-	(*CopyThreadRequest)(nil),         // 30: stepmesh.v1.CopyThreadRequest
-	(*CopyThreadResponse)(nil),        // 31: stepmesh.v1.CopyThreadResponse
-	(*DeleteThreadRequest)(nil),       // 32: stepmesh.v1.DeleteThreadRequest
-	(*DeleteThreadResponse)(nil),      // 33: stepmesh.v1.DeleteThreadResponse
-	(*ExportThreadRequest)(nil),       // 34: stepmesh.v1.ExportThreadRequest
-	(*ExportThreadResponse)(nil),      // 35: stepmesh.v1.ExportThreadResponse
-	(*ImportThreadRequest)(nil),       // 36: stepmesh.v1.ImportThreadRequest
-	(*ImportThreadResponse)(nil),      // 37: stepmesh.v1.ImportThreadResponse
-	(*ThreadPart)(nil),                // 38: stepmesh.v1.ThreadPart
-	(*Graph)(nil),                     // 39: stepmesh.v1.Graph
-	(*GraphVersion)(nil),              // 40: stepmesh.v1.GraphVersion
-	(*RegisterGraphRequest)(nil),      // 41: stepmesh.v1.RegisterGraphRequest
-	(*RegisterGraphResponse)(nil),     // 42: stepmesh.v1.RegisterGraphResponse
-	(*ListGraphsRequest)(nil),         // 43: stepmesh.v1.ListGraphsRequest
-	(*ListGraphsResponse)(nil),        // 44: stepmesh.v1.ListGraphsResponse
-	(*GetGraphRequest)(nil),           // 45: stepmesh.v1.GetGraphRequest
-	(*GetGraphResponse)(nil),          // 46: stepmesh.v1.GetGraphResponse
-	(*SetCurrentVersionRequest)(nil),  // 47: stepmesh.v1.SetCurrentVersionRequest
-	(*SetCurrentVersionResponse)(nil), // 48: stepmesh.v1.SetCurrentVersionResponse
-	(*RetireVersionRequest)(nil),      // 49: stepmesh.v1.RetireVersionRequest
-	(*RetireVersionResponse)(nil),     // 50: stepmesh.v1.RetireVersionResponse
-	(*RegisterToolsRequest)(nil),      // 51: stepmesh.v1.RegisterToolsRequest
-	(*RegisterToolsResponse)(nil),     // 52: stepmesh.v1.RegisterToolsResponse
-	(*ListToolsRequest)(nil),          // 53: stepmesh.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 54: stepmesh.v1.ListToolsResponse
-	(*DeleteToolRequest)(nil),         // 55: stepmesh.v1.DeleteToolRequest
-	(*DeleteToolResponse)(nil),        // 56: stepmesh.v1.DeleteToolResponse
-	(*CallToolRequest)(nil),           // 57: stepmesh.v1.CallToolRequest
-	(*CallToolResponse)(nil),          // 58: stepmesh.v1.CallToolResponse
-	(*PutItemRequest)(nil),            // 59: stepmesh.v1.PutItemRequest
-	(*PutItemResponse)(nil),           // 60: stepmesh.v1.PutItemResponse
-	(*GetItemRequest)(nil),            // 61: stepmesh.v1.GetItemRequest
-	(*GetItemResponse)(nil),           // 62: stepmesh.v1.GetItemResponse
-	(*DeleteItemRequest)(nil),         // 63: stepmesh.v1.DeleteItemRequest
-	(*DeleteItemResponse)(nil),        // 64: stepmesh.v1.DeleteItemResponse
-	(*SearchItemsRequest)(nil),        // 65: stepmesh.v1.SearchItemsRequest
-	(*SearchItemsResponse)(nil),       // 66: stepmesh.v1.SearchItemsResponse
-	(*ListPathsRequest)(nil),          // 67: stepmesh.v1.ListPathsRequest
-	(*ListPathsResponse)(nil),         // 68: stepmesh.v1.ListPathsResponse
-	(*CreateAssistantRequest)(nil),    // 69: stepmesh.v1.CreateAssistantRequest
-	(*CreateAssistantResponse)(nil),   // 70: stepmesh.v1.CreateAssistantResponse
-	(*UpdateAssistantRequest)(nil),    // 71: stepmesh.v1.UpdateAssistantRequest
-	(*UpdateAssistantResponse)(nil),   // 72: stepmesh.v1.UpdateAssistantResponse
-	(*GetAssistantRequest)(nil),       // 73: stepmesh.v1.GetAssistantRequest
-	(*GetAssistantResponse)(nil),      // 74: stepmesh.v1.GetAssistantResponse
-	(*ListAssistantsRequest)(nil),     // 75: stepmesh.v1.ListAssistantsRequest
-	(*ListAssistantsResponse)(nil),    // 76: stepmesh.v1.ListAssistantsResponse
-	(*DeleteAssistantRequest)(nil),    // 77: stepmesh.v1.DeleteAssistantRequest
-	(*DeleteAssistantResponse)(nil),   // 78: stepmesh.v1.DeleteAssistantResponse
-	(*GetProjectRequest)(nil),         // 79: stepmesh.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),        // 80: stepmesh.v1.GetProjectResponse
-	(*ResetProjectRequest)(nil),       // 81: stepmesh.v1.ResetProjectRequest
-	(*ResetProjectResponse)(nil),      // 82: stepmesh.v1.ResetProjectResponse
-	(*DiagnoseRequest)(nil),           // 83: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 84: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 85: stepmesh.v1.Pool
-	(*Worker)(nil),                    // 86: stepmesh.v1.Worker
-	(*ListWorkersRequest)(nil),        // 87: stepmesh.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 88: stepmesh.v1.ListWorkersResponse
-	(*ExplainThreadRequest)(nil),      // 89: stepmesh.v1.ExplainThreadRequest
-	(*ExplainThreadResponse)(nil),     // 90: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 91: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 92: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 93: stepmesh.v1.Run
-	(*Event)(nil),                     // 94: stepmesh.v1.Event
-	(StreamMode)(0),                   // 95: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 96: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 97: stepmesh.v1.State
-	(*BuildSettings)(nil),             // 98: stepmesh.v1.BuildSettings
-	(*Retention)(nil),                 // 99: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 100: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 101: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 102: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 103: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 104: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 105: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 106: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 107: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 108: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 109: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 110: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 111: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 112: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 113: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 114: stepmesh.v1.Assistant
-	(*Project)(nil),                   // 115: stepmesh.v1.Project
-	(*Check)(nil),                     // 116: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 117: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 118: stepmesh.v1.Wait
+	(*NodeUpdate)(nil),                // 21: stepmesh.v1.NodeUpdate
+	(*UpdateStateResponse)(nil),       // 22: stepmesh.v1.UpdateStateResponse
+	(*ListHistoryRequest)(nil),        // 23: stepmesh.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),       // 24: stepmesh.v1.ListHistoryResponse
+	(*PutThreadRequest)(nil),          // 25: stepmesh.v1.PutThreadRequest
+	(*PutThreadResponse)(nil),         // 26: stepmesh.v1.PutThreadResponse
+	(*GetThreadRequest)(nil),          // 27: stepmesh.v1.GetThreadRequest
+	(*GetThreadResponse)(nil),         // 28: stepmesh.v1.GetThreadResponse
+	(*SearchThreadsRequest)(nil),      // 29: stepmesh.v1.SearchThreadsRequest
+	(*SearchThreadsResponse)(nil),     // 30: stepmesh.v1.SearchThreadsResponse
+	(*CopyThreadRequest)(nil),         // 31: stepmesh.v1.CopyThreadRequest
+	(*CopyThreadResponse)(nil),        // 32: stepmesh.v1.CopyThreadResponse
+	(*DeleteThreadRequest)(nil),       // 33: stepmesh.v1.DeleteThreadRequest
+	(*DeleteThreadResponse)(nil),      // 34: stepmesh.v1.DeleteThreadResponse
+	(*ExportThreadRequest)(nil),       // 35: stepmesh.v1.ExportThreadRequest
+	(*ExportThreadResponse)(nil),      // 36: stepmesh.v1.ExportThreadResponse
+	(*ImportThreadRequest)(nil),       // 37: stepmesh.v1.ImportThreadRequest
+	(*ImportThreadResponse)(nil),      // 38: stepmesh.v1.ImportThreadResponse
+	(*ThreadPart)(nil),                // 39: stepmesh.v1.ThreadPart
+	(*Graph)(nil),                     // 40: stepmesh.v1.Graph
+	(*GraphVersion)(nil),              // 41: stepmesh.v1.GraphVersion
+	(*RegisterGraphRequest)(nil),      // 42: stepmesh.v1.RegisterGraphRequest
+	(*RegisterGraphResponse)(nil),     // 43: stepmesh.v1.RegisterGraphResponse
+	(*ListGraphsRequest)(nil),         // 44: stepmesh.v1.ListGraphsRequest
+	(*ListGraphsResponse)(nil),        // 45: stepmesh.v1.ListGraphsResponse
+	(*GetGraphRequest)(nil),           // 46: stepmesh.v1.GetGraphRequest
+	(*GetGraphResponse)(nil),          // 47: stepmesh.v1.GetGraphResponse
+	(*SetCurrentVersionRequest)(nil),  // 48: stepmesh.v1.SetCurrentVersionRequest
+	(*SetCurrentVersionResponse)(nil), // 49: stepmesh.v1.SetCurrentVersionResponse
+	(*RetireVersionRequest)(nil),      // 50: stepmesh.v1.RetireVersionRequest
+	(*RetireVersionResponse)(nil),     // 51: stepmesh.v1.RetireVersionResponse
+	(*RegisterToolsRequest)(nil),      // 52: stepmesh.v1.RegisterToolsRequest
+	(*RegisterToolsResponse)(nil),     // 53: stepmesh.v1.RegisterToolsResponse
+	(*ListToolsRequest)(nil),          // 54: stepmesh.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 55: stepmesh.v1.ListToolsResponse
+	(*DeleteToolRequest)(nil),         // 56: stepmesh.v1.DeleteToolRequest
+	(*DeleteToolResponse)(nil),        // 57: stepmesh.v1.DeleteToolResponse
+	(*CallToolRequest)(nil),           // 58: stepmesh.v1.CallToolRequest
+	(*CallToolResponse)(nil),          // 59: stepmesh.v1.CallToolResponse
+	(*PutItemRequest)(nil),            // 60: stepmesh.v1.PutItemRequest
+	(*PutItemResponse)(nil),           // 61: stepmesh.v1.PutItemResponse
+	(*GetItemRequest)(nil),            // 62: stepmesh.v1.GetItemRequest
+	(*GetItemResponse)(nil),           // 63: stepmesh.v1.GetItemResponse
+	(*DeleteItemRequest)(nil),         // 64: stepmesh.v1.DeleteItemRequest
+	(*DeleteItemResponse)(nil),        // 65: stepmesh.v1.DeleteItemResponse
+	(*SearchItemsRequest)(nil),        // 66: stepmesh.v1.SearchItemsRequest
+	(*SearchItemsResponse)(nil),       // 67: stepmesh.v1.SearchItemsResponse
+	(*ListPathsRequest)(nil),          // 68: stepmesh.v1.ListPathsRequest
+	(*ListPathsResponse)(nil),         // 69: stepmesh.v1.ListPathsResponse
+	(*CreateAssistantRequest)(nil),    // 70: stepmesh.v1.CreateAssistantRequest
+	(*CreateAssistantResponse)(nil),   // 71: stepmesh.v1.CreateAssistantResponse
+	(*UpdateAssistantRequest)(nil),    // 72: stepmesh.v1.UpdateAssistantRequest
+	(*UpdateAssistantResponse)(nil),   // 73: stepmesh.v1.UpdateAssistantResponse
+	(*GetAssistantRequest)(nil),       // 74: stepmesh.v1.GetAssistantRequest
+	(*GetAssistantResponse)(nil),      // 75: stepmesh.v1.GetAssistantResponse
+	(*ListAssistantsRequest)(nil),     // 76: stepmesh.v1.ListAssistantsRequest
+	(*ListAssistantsResponse)(nil),    // 77: stepmesh.v1.ListAssistantsResponse
+	(*DeleteAssistantRequest)(nil),    // 78: stepmesh.v1.DeleteAssistantRequest
+	(*DeleteAssistantResponse)(nil),   // 79: stepmesh.v1.DeleteAssistantResponse
+	(*GetProjectRequest)(nil),         // 80: stepmesh.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),        // 81: stepmesh.v1.GetProjectResponse
+	(*ResetProjectRequest)(nil),       // 82: stepmesh.v1.ResetProjectRequest
+	(*ResetProjectResponse)(nil),      // 83: stepmesh.v1.ResetProjectResponse
+	(*DiagnoseRequest)(nil),           // 84: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),          // 85: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                      // 86: stepmesh.v1.Pool
+	(*Worker)(nil),                    // 87: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),        // 88: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 89: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),      // 90: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),     // 91: stepmesh.v1.ExplainThreadResponse
+	nil,                               // 92: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 93: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 94: stepmesh.v1.Run
+	(*Event)(nil),                     // 95: stepmesh.v1.Event
+	(StreamMode)(0),                   // 96: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 97: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 98: stepmesh.v1.State
+	(*BuildSettings)(nil),             // 99: stepmesh.v1.BuildSettings
+	(*Send)(nil),                      // 100: stepmesh.v1.Send
+	(*Retention)(nil),                 // 101: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 102: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 103: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 104: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 105: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 106: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 107: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 108: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 109: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 110: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 111: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 112: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 113: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 114: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 115: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 116: stepmesh.v1.Assistant
+	(*Project)(nil),                   // 117: stepmesh.v1.Project
+	(*Check)(nil),                     // 118: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 119: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 120: stepmesh.v1.Wait
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	92,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	93,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	92,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	94,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	92,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	93,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	93,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	93,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	93,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	95,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	94,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	93,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	96,  // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	97,  // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	96,  // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	98,  // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
-	96,  // 16: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	97,  // 17: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	99,  // 18: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	100, // 19: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	100, // 20: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	101, // 21: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	100, // 22: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	100, // 23: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	38,  // 24: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	38,  // 25: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	100, // 26: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	102, // 27: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	103, // 28: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
-	40,  // 29: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	104, // 30: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	103, // 31: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	39,  // 32: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	39,  // 33: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	103, // 34: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	39,  // 35: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	39,  // 36: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	105, // 37: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	106, // 38: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	105, // 39: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	91,  // 40: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	107, // 41: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	108, // 42: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	109, // 43: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	108, // 44: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	110, // 45: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	111, // 46: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	112, // 47: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	113, // 48: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	114, // 49: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	114, // 50: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	114, // 51: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	114, // 52: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	114, // 53: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	114, // 54: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	115, // 55: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
-	116, // 56: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	85,  // 57: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	117, // 58: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	104, // 59: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	85,  // 60: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	86,  // 61: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	100, // 62: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	118, // 63: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	0,   // 64: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	2,   // 65: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	4,   // 66: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	6,   // 67: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	8,   // 68: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	10,  // 69: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	12,  // 70: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	14,  // 71: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	16,  // 72: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	18,  // 73: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	20,  // 74: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	22,  // 75: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	24,  // 76: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	26,  // 77: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	28,  // 78: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	30,  // 79: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	32,  // 80: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	34,  // 81: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	36,  // 82: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	41,  // 83: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	43,  // 84: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	45,  // 85: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	47,  // 86: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	49,  // 87: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	51,  // 88: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	53,  // 89: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	55,  // 90: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	57,  // 91: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	59,  // 92: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	61,  // 93: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	63,  // 94: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	65,  // 95: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	67,  // 96: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	69,  // 97: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	71,  // 98: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	73,  // 99: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	75,  // 100: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	77,  // 101: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	79,  // 102: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
-	81,  // 103: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
-	87,  // 104: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	89,  // 105: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	83,  // 106: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	1,   // 107: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	3,   // 108: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	5,   // 109: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	7,   // 110: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	9,   // 111: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	11,  // 112: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	13,  // 113: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	15,  // 114: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	17,  // 115: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	19,  // 116: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	21,  // 117: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	23,  // 118: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	25,  // 119: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	27,  // 120: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	29,  // 121: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	31,  // 122: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	33,  // 123: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	35,  // 124: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	37,  // 125: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	42,  // 126: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	44,  // 127: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	46,  // 128: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	48,  // 129: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	50,  // 130: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	52,  // 131: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	54,  // 132: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	56,  // 133: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	58,  // 134: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	60,  // 135: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	62,  // 136: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	64,  // 137: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	66,  // 138: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	68,  // 139: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	70,  // 140: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	72,  // 141: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	74,  // 142: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	76,  // 143: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	78,  // 144: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	80,  // 145: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
-	82,  // 146: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
-	88,  // 147: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	90,  // 148: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	84,  // 149: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	107, // [107:150] is the sub-list for method output_type
-	64,  // [64:107] is the sub-list for method input_type
-	64,  // [64:64] is the sub-list for extension type_name
-	64,  // [64:64] is the sub-list for extension extendee
-	0,   // [0:64] is the sub-list for field type_name
+	93,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	94,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	93,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	95,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	93,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	94,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	94,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	94,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	94,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	96,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	95,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	94,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	97,  // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	98,  // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	97,  // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	99,  // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
+	100, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
+	21,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
+	100, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
+	97,  // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	98,  // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	101, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	102, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	102, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	103, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	102, // 25: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	102, // 26: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	39,  // 27: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	39,  // 28: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
+	102, // 29: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	104, // 30: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	105, // 31: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	41,  // 32: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	106, // 33: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	105, // 34: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	40,  // 35: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	40,  // 36: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	105, // 37: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	40,  // 38: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	40,  // 39: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	107, // 40: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	108, // 41: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	107, // 42: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	92,  // 43: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	109, // 44: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	110, // 45: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	111, // 46: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	110, // 47: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	112, // 48: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	113, // 49: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	114, // 50: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	115, // 51: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	116, // 52: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	116, // 53: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	116, // 54: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	116, // 55: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	116, // 56: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	116, // 57: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	117, // 58: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	118, // 59: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	86,  // 60: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	119, // 61: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	106, // 62: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	86,  // 63: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	87,  // 64: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	102, // 65: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	120, // 66: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	0,   // 67: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	2,   // 68: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	4,   // 69: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	6,   // 70: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	8,   // 71: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	10,  // 72: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	12,  // 73: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	14,  // 74: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	16,  // 75: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	18,  // 76: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	20,  // 77: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	23,  // 78: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	25,  // 79: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	27,  // 80: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	29,  // 81: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	31,  // 82: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	33,  // 83: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	35,  // 84: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	37,  // 85: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	42,  // 86: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	44,  // 87: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	46,  // 88: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	48,  // 89: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	50,  // 90: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	52,  // 91: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	54,  // 92: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	56,  // 93: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	58,  // 94: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	60,  // 95: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	62,  // 96: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	64,  // 97: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	66,  // 98: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	68,  // 99: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	70,  // 100: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	72,  // 101: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	74,  // 102: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	76,  // 103: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	78,  // 104: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	80,  // 105: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	82,  // 106: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	88,  // 107: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	90,  // 108: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	84,  // 109: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	1,   // 110: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	3,   // 111: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	5,   // 112: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	7,   // 113: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	9,   // 114: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	11,  // 115: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	13,  // 116: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	15,  // 117: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	17,  // 118: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	19,  // 119: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	22,  // 120: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	24,  // 121: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	26,  // 122: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	28,  // 123: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	30,  // 124: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	32,  // 125: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	34,  // 126: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	36,  // 127: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	38,  // 128: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	43,  // 129: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	45,  // 130: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	47,  // 131: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	49,  // 132: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	51,  // 133: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	53,  // 134: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	55,  // 135: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	57,  // 136: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	59,  // 137: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	61,  // 138: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	63,  // 139: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	65,  // 140: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	67,  // 141: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	69,  // 142: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	71,  // 143: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	73,  // 144: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	75,  // 145: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	77,  // 146: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	79,  // 147: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	81,  // 148: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	83,  // 149: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	89,  // 150: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	91,  // 151: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	85,  // 152: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	110, // [110:153] is the sub-list for method output_type
+	67,  // [67:110] is the sub-list for method input_type
+	67,  // [67:67] is the sub-list for extension type_name
+	67,  // [67:67] is the sub-list for extension extendee
+	0,   // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -5723,7 +5846,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   92,
+			NumMessages:   93,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -319,6 +319,7 @@ type FromGateway struct {
 	//	*FromGateway_Reply
 	//	*FromGateway_Heartbeat
 	//	*FromGateway_Forget
+	//	*FromGateway_WrapUp
 	Kind          isFromGateway_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -431,6 +432,15 @@ func (x *FromGateway) GetForget() *Forget {
 	return nil
 }
 
+func (x *FromGateway) GetWrapUp() *WrapUp {
+	if x != nil {
+		if x, ok := x.Kind.(*FromGateway_WrapUp); ok {
+			return x.WrapUp
+		}
+	}
+	return nil
+}
+
 type isFromGateway_Kind interface {
 	isFromGateway_Kind()
 }
@@ -465,6 +475,10 @@ type FromGateway_Forget struct {
 	Forget *Forget `protobuf:"bytes,8,opt,name=forget,proto3,oneof"`
 }
 
+type FromGateway_WrapUp struct {
+	WrapUp *WrapUp `protobuf:"bytes,9,opt,name=wrap_up,json=wrapUp,proto3,oneof"`
+}
+
 func (*FromGateway_Accepted) isFromGateway_Kind() {}
 
 func (*FromGateway_Task) isFromGateway_Kind() {}
@@ -478,6 +492,8 @@ func (*FromGateway_Reply) isFromGateway_Kind() {}
 func (*FromGateway_Heartbeat) isFromGateway_Kind() {}
 
 func (*FromGateway_Forget) isFromGateway_Kind() {}
+
+func (*FromGateway_WrapUp) isFromGateway_Kind() {}
 
 // Offer is the first message of a stream. It says what the worker hosts. The gateway refuses a
 // bad one with INVALID_ARGUMENT, which trying again cannot mend.
@@ -788,7 +804,7 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\theartbeat\x18\a \x01(\v2\x16.stepmesh.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
 	"\x06attach\x18\b \x01(\v2\x13.stepmesh.v1.AttachH\x00R\x06attach\x12*\n" +
 	"\x05drain\x18\t \x01(\v2\x12.stepmesh.v1.DrainH\x00R\x05drainB\x06\n" +
-	"\x04kind\"\x83\x03\n" +
+	"\x04kind\"\xb3\x03\n" +
 	"\vFromGateway\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x123\n" +
 	"\baccepted\x18\x02 \x01(\v2\x15.stepmesh.v1.AcceptedH\x00R\baccepted\x12'\n" +
@@ -797,7 +813,8 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\bemit_ack\x18\x05 \x01(\v2\x14.stepmesh.v1.EmitAckH\x00R\aemitAck\x12*\n" +
 	"\x05reply\x18\x06 \x01(\v2\x12.stepmesh.v1.ReplyH\x00R\x05reply\x126\n" +
 	"\theartbeat\x18\a \x01(\v2\x16.stepmesh.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
-	"\x06forget\x18\b \x01(\v2\x13.stepmesh.v1.ForgetH\x00R\x06forgetB\x06\n" +
+	"\x06forget\x18\b \x01(\v2\x13.stepmesh.v1.ForgetH\x00R\x06forget\x12.\n" +
+	"\awrap_up\x18\t \x01(\v2\x13.stepmesh.v1.WrapUpH\x00R\x06wrapUpB\x06\n" +
 	"\x04kind\"\xb9\x02\n" +
 	"\x05Offer\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
@@ -862,12 +879,13 @@ var file_stepmesh_v1_gateway_proto_goTypes = []any{
 	(*Release)(nil),             // 16: stepmesh.v1.Release
 	(*EmitAck)(nil),             // 17: stepmesh.v1.EmitAck
 	(*Reply)(nil),               // 18: stepmesh.v1.Reply
-	(*Hosted)(nil),              // 19: stepmesh.v1.Hosted
-	(*GraphSpec)(nil),           // 20: stepmesh.v1.GraphSpec
-	(*ToolSpec)(nil),            // 21: stepmesh.v1.ToolSpec
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
-	(*HostRequest)(nil),         // 23: stepmesh.v1.HostRequest
-	(*HostResponse)(nil),        // 24: stepmesh.v1.HostResponse
+	(*WrapUp)(nil),              // 19: stepmesh.v1.WrapUp
+	(*Hosted)(nil),              // 20: stepmesh.v1.Hosted
+	(*GraphSpec)(nil),           // 21: stepmesh.v1.GraphSpec
+	(*ToolSpec)(nil),            // 22: stepmesh.v1.ToolSpec
+	(*durationpb.Duration)(nil), // 23: google.protobuf.Duration
+	(*HostRequest)(nil),         // 24: stepmesh.v1.HostRequest
+	(*HostResponse)(nil),        // 25: stepmesh.v1.HostResponse
 }
 var file_stepmesh_v1_gateway_proto_depIdxs = []int32{
 	2,  // 0: stepmesh.v1.ServeRequest.messages:type_name -> stepmesh.v1.ToGateway
@@ -887,20 +905,21 @@ var file_stepmesh_v1_gateway_proto_depIdxs = []int32{
 	18, // 14: stepmesh.v1.FromGateway.reply:type_name -> stepmesh.v1.Reply
 	13, // 15: stepmesh.v1.FromGateway.heartbeat:type_name -> stepmesh.v1.Heartbeat
 	7,  // 16: stepmesh.v1.FromGateway.forget:type_name -> stepmesh.v1.Forget
-	19, // 17: stepmesh.v1.Offer.hosted:type_name -> stepmesh.v1.Hosted
-	20, // 18: stepmesh.v1.Offer.graphs:type_name -> stepmesh.v1.GraphSpec
-	21, // 19: stepmesh.v1.Offer.tools:type_name -> stepmesh.v1.ToolSpec
-	22, // 20: stepmesh.v1.Accepted.heartbeat_interval:type_name -> google.protobuf.Duration
-	8,  // 21: stepmesh.v1.Accepted.versions:type_name -> stepmesh.v1.Accepted.VersionsEntry
-	0,  // 22: stepmesh.v1.GatewayService.Serve:input_type -> stepmesh.v1.ServeRequest
-	23, // 23: stepmesh.v1.GatewayService.Host:input_type -> stepmesh.v1.HostRequest
-	1,  // 24: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
-	24, // 25: stepmesh.v1.GatewayService.Host:output_type -> stepmesh.v1.HostResponse
-	24, // [24:26] is the sub-list for method output_type
-	22, // [22:24] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	19, // 17: stepmesh.v1.FromGateway.wrap_up:type_name -> stepmesh.v1.WrapUp
+	20, // 18: stepmesh.v1.Offer.hosted:type_name -> stepmesh.v1.Hosted
+	21, // 19: stepmesh.v1.Offer.graphs:type_name -> stepmesh.v1.GraphSpec
+	22, // 20: stepmesh.v1.Offer.tools:type_name -> stepmesh.v1.ToolSpec
+	23, // 21: stepmesh.v1.Accepted.heartbeat_interval:type_name -> google.protobuf.Duration
+	8,  // 22: stepmesh.v1.Accepted.versions:type_name -> stepmesh.v1.Accepted.VersionsEntry
+	0,  // 23: stepmesh.v1.GatewayService.Serve:input_type -> stepmesh.v1.ServeRequest
+	24, // 24: stepmesh.v1.GatewayService.Host:input_type -> stepmesh.v1.HostRequest
+	1,  // 25: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
+	25, // 26: stepmesh.v1.GatewayService.Host:output_type -> stepmesh.v1.HostResponse
+	25, // [25:27] is the sub-list for method output_type
+	23, // [23:25] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_gateway_proto_init() }
@@ -930,6 +949,7 @@ func file_stepmesh_v1_gateway_proto_init() {
 		(*FromGateway_Reply)(nil),
 		(*FromGateway_Heartbeat)(nil),
 		(*FromGateway_Forget)(nil),
+		(*FromGateway_WrapUp)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -261,7 +261,11 @@ type GraphSpec struct {
 	// The graph is built anew for each run, by a TASK_KIND_BUILD task, and this spec only stands for
 	// it. What is built is the run's shape, which is stored with its thread. The run's version is then
 	// this spec's, a full stop, and the shape's.
-	Factory       bool `protobuf:"varint,14,opt,name=factory,proto3" json:"factory,omitempty"`
+	Factory bool `protobuf:"varint,14,opt,name=factory,proto3" json:"factory,omitempty"`
+	// The graph is one that a task's code runs in its own worker. It is never registered: it comes
+	// with an InvokedCheckpoint, has the name of the graph that the task belongs to, and is stored as
+	// a shape is.
+	Invoked       bool `protobuf:"varint,15,opt,name=invoked,proto3" json:"invoked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +394,13 @@ func (x *GraphSpec) GetTaggedValues() bool {
 func (x *GraphSpec) GetFactory() bool {
 	if x != nil {
 		return x.Factory
+	}
+	return false
+}
+
+func (x *GraphSpec) GetInvoked() bool {
+	if x != nil {
+		return x.Invoked
 	}
 	return false
 }
@@ -1391,7 +1402,10 @@ type Interrupt struct {
 	TaskId string `protobuf:"bytes,3,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	Node   string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	// A JSON Schema that the answer must fit, if the worker gave one.
-	AnswerSchema  []byte `protobuf:"bytes,5,opt,name=answer_schema,json=answerSchema,proto3" json:"answer_schema,omitempty"`
+	AnswerSchema []byte `protobuf:"bytes,5,opt,name=answer_schema,json=answerSchema,proto3" json:"answer_schema,omitempty"`
+	// Set when the worker asks again because the answer that it was given does not fit. That answer
+	// is dropped, and the task's other open questions stay open.
+	Refusal       *Error `protobuf:"bytes,6,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1461,6 +1475,76 @@ func (x *Interrupt) GetAnswerSchema() []byte {
 	return nil
 }
 
+func (x *Interrupt) GetRefusal() *Error {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
+// Question is an interrupt that a task has raised, whether or not it is still open.
+type Question struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Interrupt *Interrupt             `protobuf:"bytes,1,opt,name=interrupt,proto3" json:"interrupt,omitempty"`
+	// Absent if it has had none.
+	Answer []byte `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
+	// It is among those that the task raised last.
+	Latest        bool `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Question) GetInterrupt() *Interrupt {
+	if x != nil {
+		return x.Interrupt
+	}
+	return nil
+}
+
+func (x *Question) GetAnswer() []byte {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *Question) GetLatest() bool {
+	if x != nil {
+		return x.Latest
+	}
+	return false
+}
+
 // Answer replies to an Interrupt.
 type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1472,7 +1556,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1568,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1581,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Answer) GetInterruptId() string {
@@ -1518,7 +1602,7 @@ var File_stepmesh_v1_graph_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa0\x04\n" +
+	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/error.proto\"\xba\x04\n" +
 	"\tGraphSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x124\n" +
@@ -1534,7 +1618,8 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x04pool\x18\v \x01(\tR\x04pool\x12%\n" +
 	"\x0econtext_schema\x18\f \x01(\fR\rcontextSchema\x12#\n" +
 	"\rtagged_values\x18\r \x01(\bR\ftaggedValues\x12\x18\n" +
-	"\afactory\x18\x0e \x01(\bR\afactory\";\n" +
+	"\afactory\x18\x0e \x01(\bR\afactory\x12\x18\n" +
+	"\ainvoked\x18\x0f \x01(\bR\ainvoked\";\n" +
 	"\tSelection\x12\x1a\n" +
 	"\bchannels\x18\x01 \x03(\tR\bchannels\x12\x12\n" +
 	"\x04bare\x18\x02 \x01(\bR\x04bare\"\xf3\x01\n" +
@@ -1609,13 +1694,18 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x06Update\x12*\n" +
 	"\x06writes\x18\x01 \x03(\v2\x12.stepmesh.v1.WriteR\x06writes\x12\x12\n" +
 	"\x04goto\x18\x02 \x03(\tR\x04goto\x12'\n" +
-	"\x05sends\x18\x03 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"\x83\x01\n" +
+	"\x05sends\x18\x03 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"\xb1\x01\n" +
 	"\tInterrupt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x17\n" +
 	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12#\n" +
-	"\ranswer_schema\x18\x05 \x01(\fR\fanswerSchema\"A\n" +
+	"\ranswer_schema\x18\x05 \x01(\fR\fanswerSchema\x12,\n" +
+	"\arefusal\x18\x06 \x01(\v2\x12.stepmesh.v1.ErrorR\arefusal\"p\n" +
+	"\bQuestion\x124\n" +
+	"\tinterrupt\x18\x01 \x01(\v2\x16.stepmesh.v1.InterruptR\tinterrupt\x12\x16\n" +
+	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x16\n" +
+	"\x06latest\x18\x03 \x01(\bR\x06latest\"A\n" +
 	"\x06Answer\x12!\n" +
 	"\finterrupt_id\x18\x01 \x01(\tR\vinterruptId\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value*\xac\x01\n" +
@@ -1657,7 +1747,7 @@ func file_stepmesh_v1_graph_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_graph_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(Reducer)(0),                // 0: stepmesh.v1.Reducer
 	(Lifetime)(0),               // 1: stepmesh.v1.Lifetime
@@ -1677,8 +1767,10 @@ var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(*Piece)(nil),               // 15: stepmesh.v1.Piece
 	(*Update)(nil),              // 16: stepmesh.v1.Update
 	(*Interrupt)(nil),           // 17: stepmesh.v1.Interrupt
-	(*Answer)(nil),              // 18: stepmesh.v1.Answer
-	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
+	(*Question)(nil),            // 18: stepmesh.v1.Question
+	(*Answer)(nil),              // 19: stepmesh.v1.Answer
+	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
+	(*Error)(nil),               // 21: stepmesh.v1.Error
 }
 var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	5,  // 0: stepmesh.v1.GraphSpec.channels:type_name -> stepmesh.v1.ChannelSpec
@@ -1695,19 +1787,21 @@ var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	7,  // 11: stepmesh.v1.NodeSpec.routes:type_name -> stepmesh.v1.Route
 	8,  // 12: stepmesh.v1.NodeSpec.tool:type_name -> stepmesh.v1.ToolStep
 	9,  // 13: stepmesh.v1.Route.paths:type_name -> stepmesh.v1.Destination
-	19, // 14: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
-	19, // 15: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
-	19, // 16: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
-	19, // 17: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
+	20, // 14: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
+	20, // 15: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
+	20, // 16: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
+	20, // 17: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
 	15, // 18: stepmesh.v1.Write.pieces:type_name -> stepmesh.v1.Piece
 	15, // 19: stepmesh.v1.Send.pieces:type_name -> stepmesh.v1.Piece
 	13, // 20: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
 	14, // 21: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	21, // 22: stepmesh.v1.Interrupt.refusal:type_name -> stepmesh.v1.Error
+	17, // 23: stepmesh.v1.Question.interrupt:type_name -> stepmesh.v1.Interrupt
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_graph_proto_init() }
@@ -1715,13 +1809,14 @@ func file_stepmesh_v1_graph_proto_init() {
 	if File_stepmesh_v1_graph_proto != nil {
 		return
 	}
+	file_stepmesh_v1_error_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_graph_proto_rawDesc), len(file_stepmesh_v1_graph_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

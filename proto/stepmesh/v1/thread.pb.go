@@ -241,7 +241,8 @@ const (
 	EventKind_EVENT_KIND_TASK_STARTED EventKind = 4
 	// `data` is `{id, name, result, error, interrupts}`.
 	EventKind_EVENT_KIND_TASK_ENDED EventKind = 5
-	// `data` is `{id, parent_id, step, source, next, values}`.
+	// `data` is `{id, parent_id, step, source, next, tasks, values}`. Each of the tasks is `{id, name}`,
+	// with `send` if a Send made it. In a nested graph there is also `around`, as in State.
 	EventKind_EVENT_KIND_CHECKPOINT EventKind = 6
 	// What this execution of the task emitted is void, since the task will start again.
 	EventKind_EVENT_KIND_SUPERSEDED EventKind = 7
@@ -423,7 +424,11 @@ type RunRequest struct {
 	// A filter, as in hook.proto's Decision. A thread whose metadata does not match counts as not found.
 	ThreadFilter []byte `protobuf:"bytes,23,opt,name=thread_filter,json=threadFilter,proto3" json:"thread_filter,omitempty"`
 	// What the thread starts with, if this run creates it.
-	NewThread     *NewThread `protobuf:"bytes,24,opt,name=new_thread,json=newThread,proto3" json:"new_thread,omitempty"`
+	NewThread *NewThread `protobuf:"bytes,24,opt,name=new_thread,json=newThread,proto3" json:"new_thread,omitempty"`
+	// History shows only the last of the run's checkpoints in each namespace. All are stored.
+	BriefHistory bool `protobuf:"varint,25,opt,name=brief_history,json=briefHistory,proto3" json:"brief_history,omitempty"`
+	// The run starts as if it had been asked to drain, for this reason. See CancelRunRequest.drain.
+	Drain         string `protobuf:"bytes,26,opt,name=drain,proto3" json:"drain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -624,6 +629,20 @@ func (x *RunRequest) GetNewThread() *NewThread {
 		return x.NewThread
 	}
 	return nil
+}
+
+func (x *RunRequest) GetBriefHistory() bool {
+	if x != nil {
+		return x.BriefHistory
+	}
+	return false
+}
+
+func (x *RunRequest) GetDrain() string {
+	if x != nil {
+		return x.Drain
+	}
+	return ""
 }
 
 type NewThread struct {
@@ -839,7 +858,9 @@ type Run struct {
 	// Its place among the thread's runs, from 1.
 	Number uint64 `protobuf:"varint,15,opt,name=number,proto3" json:"number,omitempty"`
 	// The request's `note`.
-	Note          []byte `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`
+	Note []byte `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`
+	// Set if the run has paused because it was asked to drain: the reason that was given.
+	Drained       string `protobuf:"bytes,17,opt,name=drained,proto3" json:"drained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -984,6 +1005,13 @@ func (x *Run) GetNote() []byte {
 		return x.Note
 	}
 	return nil
+}
+
+func (x *Run) GetDrained() string {
+	if x != nil {
+		return x.Drained
+	}
+	return ""
 }
 
 // Wait is one reason why a run is not moving.
@@ -1478,7 +1506,9 @@ type State struct {
 	Graph     string                 `protobuf:"bytes,10,opt,name=graph,proto3" json:"graph,omitempty"`
 	Version   string                 `protobuf:"bytes,11,opt,name=version,proto3" json:"version,omitempty"`
 	// The run that saved the checkpoint. Empty for a state update.
-	RunId         string `protobuf:"bytes,12,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	RunId string `protobuf:"bytes,12,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// For a nested graph: the checkpoints of the graphs around it, outermost first.
+	Around        []*CheckpointRef `protobuf:"bytes,13,rep,name=around,proto3" json:"around,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1597,18 +1627,36 @@ func (x *State) GetRunId() string {
 	return ""
 }
 
-// TaskState is one task of the superstep that follows a checkpoint.
+func (x *State) GetAround() []*CheckpointRef {
+	if x != nil {
+		return x.Around
+	}
+	return nil
+}
+
+// TaskState is one task of the superstep that follows a checkpoint, or a call that such a task has made.
 type TaskState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Node  string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	// A finished task's writes, keyed by channel, or null. Absent while it is unfinished.
-	Result     []byte       `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	Error      *Error       `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// For a call, the name of what was called.
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// A finished task's writes, keyed by channel, or null. Absent while it is unfinished, and for a call.
+	Result []byte `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Error  *Error `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// Those of its questions that have no answer.
 	Interrupts []*Interrupt `protobuf:"bytes,5,rep,name=interrupts,proto3" json:"interrupts,omitempty"`
-	// For a subgraph: where its checkpoints are, and its state if that was asked for.
-	CheckpointNs  string `protobuf:"bytes,6,opt,name=checkpoint_ns,json=checkpointNs,proto3" json:"checkpoint_ns,omitempty"`
-	State         *State `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	// If the task is a graph, or has run one: where its checkpoints are, and its state if that was asked
+	// for. Of several graphs, it is one that is unfinished, or else the first. `calls` has them all.
+	CheckpointNs string `protobuf:"bytes,6,opt,name=checkpoint_ns,json=checkpointNs,proto3" json:"checkpoint_ns,omitempty"`
+	State        *State `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	// The task's position among the superstep's Sends, if one of them made it.
+	Send *uint32 `protobuf:"varint,8,opt,name=send,proto3,oneof" json:"send,omitempty"`
+	// All that it has asked, oldest first.
+	Questions []*Question `protobuf:"bytes,9,rep,name=questions,proto3" json:"questions,omitempty"`
+	// Those that have ended, oldest first. Of more than 32, the first 8 and the last 24 are kept.
+	Attempts []*Attempt `protobuf:"bytes,10,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// The tasks, tools and graphs that it has called, in the order in which they began.
+	Calls         []*TaskState `protobuf:"bytes,11,rep,name=calls,proto3" json:"calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1692,11 +1740,118 @@ func (x *TaskState) GetState() *State {
 	return nil
 }
 
+func (x *TaskState) GetSend() uint32 {
+	if x != nil && x.Send != nil {
+		return *x.Send
+	}
+	return 0
+}
+
+func (x *TaskState) GetQuestions() []*Question {
+	if x != nil {
+		return x.Questions
+	}
+	return nil
+}
+
+func (x *TaskState) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *TaskState) GetCalls() []*TaskState {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+// Attempt is one stretch of work on a task, up to a result, a question, a failure or the loss of its worker.
+type Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counts from 1 in each run, and rises with each retry.
+	Number uint32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// Empty for a graph that the coordinator walks.
+	Worker        string                 `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
+	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	Error         *Error                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Attempt) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Attempt) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *Attempt) GetStartedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartedAt
+	}
+	return nil
+}
+
+func (x *Attempt) GetEndedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndedAt
+	}
+	return nil
+}
+
+func (x *Attempt) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
 var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xa0\a\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xdb\a\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -1726,7 +1881,9 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\fown_settings\x18\x16 \x01(\bR\vownSettings\x12#\n" +
 	"\rthread_filter\x18\x17 \x01(\fR\fthreadFilter\x125\n" +
 	"\n" +
-	"new_thread\x18\x18 \x01(\v2\x16.stepmesh.v1.NewThreadR\tnewThread\"]\n" +
+	"new_thread\x18\x18 \x01(\v2\x16.stepmesh.v1.NewThreadR\tnewThread\x12#\n" +
+	"\rbrief_history\x18\x19 \x01(\bR\fbriefHistory\x12\x14\n" +
+	"\x05drain\x18\x1a \x01(\tR\x05drain\"]\n" +
 	"\tNewThread\x12\x1a\n" +
 	"\bmetadata\x18\x01 \x01(\fR\bmetadata\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xa5\x01\n" +
@@ -1738,7 +1895,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05sends\x18\x05 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"/\n" +
 	"\rCheckpointRef\x12\x0e\n" +
 	"\x02ns\x18\x01 \x01(\tR\x02ns\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xba\x04\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xd4\x04\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -1759,7 +1916,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\rcheckpoint_id\x18\r \x01(\tR\fcheckpointId\x12\x1c\n" +
 	"\ttemporary\x18\x0e \x01(\bR\ttemporary\x12\x16\n" +
 	"\x06number\x18\x0f \x01(\x04R\x06number\x12\x12\n" +
-	"\x04note\x18\x10 \x01(\fR\x04note\"\xdd\x01\n" +
+	"\x04note\x18\x10 \x01(\fR\x04note\x12\x18\n" +
+	"\adrained\x18\x11 \x01(\tR\adrained\"\xdd\x01\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
@@ -1807,7 +1965,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\tRetention\x12.\n" +
 	"\x10keep_checkpoints\x18\x01 \x01(\rH\x00R\x0fkeepCheckpoints\x88\x01\x01\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttlB\x13\n" +
-	"\x11_keep_checkpoints\"\xb7\x03\n" +
+	"\x11_keep_checkpoints\"\xeb\x03\n" +
 	"\x05State\x12\x16\n" +
 	"\x06values\x18\x01 \x01(\fR\x06values\x12\x12\n" +
 	"\x04next\x18\x02 \x03(\tR\x04next\x12,\n" +
@@ -1826,7 +1984,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05graph\x18\n" +
 	" \x01(\tR\x05graph\x12\x18\n" +
 	"\aversion\x18\v \x01(\tR\aversion\x12\x15\n" +
-	"\x06run_id\x18\f \x01(\tR\x05runId\"\xf8\x01\n" +
+	"\x06run_id\x18\f \x01(\tR\x05runId\x122\n" +
+	"\x06around\x18\r \x03(\v2\x1a.stepmesh.v1.CheckpointRefR\x06around\"\xaf\x03\n" +
 	"\tTaskState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -1836,7 +1995,20 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"interrupts\x18\x05 \x03(\v2\x16.stepmesh.v1.InterruptR\n" +
 	"interrupts\x12#\n" +
 	"\rcheckpoint_ns\x18\x06 \x01(\tR\fcheckpointNs\x12(\n" +
-	"\x05state\x18\a \x01(\v2\x12.stepmesh.v1.StateR\x05state*\x9b\x01\n" +
+	"\x05state\x18\a \x01(\v2\x12.stepmesh.v1.StateR\x05state\x12\x17\n" +
+	"\x04send\x18\b \x01(\rH\x00R\x04send\x88\x01\x01\x123\n" +
+	"\tquestions\x18\t \x03(\v2\x15.stepmesh.v1.QuestionR\tquestions\x120\n" +
+	"\battempts\x18\n" +
+	" \x03(\v2\x14.stepmesh.v1.AttemptR\battempts\x12,\n" +
+	"\x05calls\x18\v \x03(\v2\x16.stepmesh.v1.TaskStateR\x05callsB\a\n" +
+	"\x05_send\"\xd5\x01\n" +
+	"\aAttempt\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\tR\x06worker\x129\n" +
+	"\n" +
+	"started_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
+	"\bended_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12(\n" +
+	"\x05error\x18\x05 \x01(\v2\x12.stepmesh.v1.ErrorR\x05error*\x9b\x01\n" +
 	"\fBusyStrategy\x12\x1d\n" +
 	"\x19BUSY_STRATEGY_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14BUSY_STRATEGY_REJECT\x10\x01\x12\x19\n" +
@@ -1897,7 +2069,7 @@ func file_stepmesh_v1_thread_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_thread_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_stepmesh_v1_thread_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_stepmesh_v1_thread_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(BusyStrategy)(0),             // 0: stepmesh.v1.BusyStrategy
 	(RunStatus)(0),                // 1: stepmesh.v1.RunStatus
@@ -1915,59 +2087,68 @@ var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(*Retention)(nil),             // 13: stepmesh.v1.Retention
 	(*State)(nil),                 // 14: stepmesh.v1.State
 	(*TaskState)(nil),             // 15: stepmesh.v1.TaskState
-	(StreamMode)(0),               // 16: stepmesh.v1.StreamMode
-	(*User)(nil),                  // 17: stepmesh.v1.User
-	(*Answer)(nil),                // 18: stepmesh.v1.Answer
-	(*Send)(nil),                  // 19: stepmesh.v1.Send
-	(*Error)(nil),                 // 20: stepmesh.v1.Error
-	(*Interrupt)(nil),             // 21: stepmesh.v1.Interrupt
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*Stage)(nil),                 // 23: stepmesh.v1.Stage
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*Attempt)(nil),               // 16: stepmesh.v1.Attempt
+	(StreamMode)(0),               // 17: stepmesh.v1.StreamMode
+	(*User)(nil),                  // 18: stepmesh.v1.User
+	(*Answer)(nil),                // 19: stepmesh.v1.Answer
+	(*Send)(nil),                  // 20: stepmesh.v1.Send
+	(*Error)(nil),                 // 21: stepmesh.v1.Error
+	(*Interrupt)(nil),             // 22: stepmesh.v1.Interrupt
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*Stage)(nil),                 // 24: stepmesh.v1.Stage
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
+	(*Question)(nil),              // 26: stepmesh.v1.Question
 }
 var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	7,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
 	8,  // 1: stepmesh.v1.RunRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
 	0,  // 2: stepmesh.v1.RunRequest.if_busy:type_name -> stepmesh.v1.BusyStrategy
-	16, // 3: stepmesh.v1.RunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	17, // 4: stepmesh.v1.RunRequest.user:type_name -> stepmesh.v1.User
+	17, // 3: stepmesh.v1.RunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	18, // 4: stepmesh.v1.RunRequest.user:type_name -> stepmesh.v1.User
 	6,  // 5: stepmesh.v1.RunRequest.new_thread:type_name -> stepmesh.v1.NewThread
 	13, // 6: stepmesh.v1.NewThread.retention:type_name -> stepmesh.v1.Retention
-	18, // 7: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
-	19, // 8: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
+	19, // 7: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
+	20, // 8: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
 	1,  // 9: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
-	20, // 10: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
-	21, // 11: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
+	21, // 10: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
+	22, // 11: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
 	10, // 12: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
-	22, // 13: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	22, // 14: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	23, // 13: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	23, // 14: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
 	2,  // 15: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
 	3,  // 16: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
-	16, // 17: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
-	21, // 18: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
-	20, // 19: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
+	17, // 17: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
+	22, // 18: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
+	21, // 19: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
 	9,  // 20: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
-	22, // 21: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
-	22, // 22: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
-	23, // 23: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
+	23, // 21: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
+	23, // 22: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
+	24, // 23: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
 	4,  // 24: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	22, // 25: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	22, // 26: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	23, // 25: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	23, // 26: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
 	13, // 27: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	24, // 28: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	25, // 28: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
 	15, // 29: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	21, // 30: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	22, // 30: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
 	8,  // 31: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
 	8,  // 32: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	22, // 33: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	20, // 34: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	21, // 35: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	14, // 36: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	23, // 33: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 34: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
+	21, // 35: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	22, // 36: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	14, // 37: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	26, // 38: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
+	16, // 39: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
+	15, // 40: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
+	23, // 41: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	23, // 42: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	21, // 43: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }
@@ -1980,13 +2161,14 @@ func file_stepmesh_v1_thread_proto_init() {
 	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_thread_proto_msgTypes[8].OneofWrappers = []any{}
+	file_stepmesh_v1_thread_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_thread_proto_rawDesc), len(file_stepmesh_v1_thread_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -442,6 +442,7 @@ type CoordinatorMessage struct {
 	//	*CoordinatorMessage_EmitAck
 	//	*CoordinatorMessage_Reply
 	//	*CoordinatorMessage_Release
+	//	*CoordinatorMessage_WrapUp
 	Kind          isCoordinatorMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -554,6 +555,15 @@ func (x *CoordinatorMessage) GetRelease() *Release {
 	return nil
 }
 
+func (x *CoordinatorMessage) GetWrapUp() *WrapUp {
+	if x != nil {
+		if x, ok := x.Kind.(*CoordinatorMessage_WrapUp); ok {
+			return x.WrapUp
+		}
+	}
+	return nil
+}
+
 type isCoordinatorMessage_Kind interface {
 	isCoordinatorMessage_Kind()
 }
@@ -586,6 +596,10 @@ type CoordinatorMessage_Release struct {
 	Release *Release `protobuf:"bytes,8,opt,name=release,proto3,oneof"`
 }
 
+type CoordinatorMessage_WrapUp struct {
+	WrapUp *WrapUp `protobuf:"bytes,9,opt,name=wrap_up,json=wrapUp,proto3,oneof"`
+}
+
 func (*CoordinatorMessage_Welcome) isCoordinatorMessage_Kind() {}
 
 func (*CoordinatorMessage_Heartbeat) isCoordinatorMessage_Kind() {}
@@ -599,6 +613,46 @@ func (*CoordinatorMessage_EmitAck) isCoordinatorMessage_Kind() {}
 func (*CoordinatorMessage_Reply) isCoordinatorMessage_Kind() {}
 
 func (*CoordinatorMessage_Release) isCoordinatorMessage_Kind() {}
+
+func (*CoordinatorMessage_WrapUp) isCoordinatorMessage_Kind() {}
+
+// WrapUp says that another task has failed the superstep of a LangGraph program. A task that can be
+// stopped should stop, and send a Failure with ERROR_CODE_CANCELLED. Any other result still counts.
+type WrapUp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrapUp) Reset() {
+	*x = WrapUp{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrapUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrapUp) ProtoMessage() {}
+
+func (x *WrapUp) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrapUp.ProtoReflect.Descriptor instead.
+func (*WrapUp) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
+}
 
 // Hello is the first message of a stream.
 type Hello struct {
@@ -616,7 +670,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +682,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +695,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Hello) GetNamespace() string {
@@ -690,7 +744,7 @@ type Hosted struct {
 
 func (x *Hosted) Reset() {
 	*x = Hosted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +756,7 @@ func (x *Hosted) String() string {
 func (*Hosted) ProtoMessage() {}
 
 func (x *Hosted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +769,7 @@ func (x *Hosted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hosted.ProtoReflect.Descriptor instead.
 func (*Hosted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Hosted) GetPool() string {
@@ -779,7 +833,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +845,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +858,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Welcome) GetCoordinatorId() string {
@@ -867,7 +921,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +933,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +946,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Peer) GetId() string {
@@ -924,7 +978,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +990,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1003,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Queue) GetStream() string {
@@ -996,7 +1050,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1062,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1075,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Heartbeat) GetPeers() []*Peer {
@@ -1053,7 +1107,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1119,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1132,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Ticket) GetOwner() string {
@@ -1117,7 +1171,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1183,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1196,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TaskRef) GetThreadKey() string {
@@ -1181,7 +1235,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1247,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1260,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Claim) GetTask() *TaskRef {
@@ -1240,7 +1294,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1306,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1319,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Attach) GetTask() *TaskRef {
@@ -1284,7 +1338,7 @@ type Attached struct {
 
 func (x *Attached) Reset() {
 	*x = Attached{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1350,7 @@ func (x *Attached) String() string {
 func (*Attached) ProtoMessage() {}
 
 func (x *Attached) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1363,7 @@ func (x *Attached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attached.ProtoReflect.Descriptor instead.
 func (*Attached) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 // Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -1324,7 +1378,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1390,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1403,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Release) GetReason() ReleaseReason {
@@ -1421,14 +1475,21 @@ type Task struct {
 	BuiltFrom *BuildSettings `protobuf:"bytes,31,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
 	// Where the task of each node in `path` stands, and then this task. It is empty for a task at
 	// the top of its graph that no Send made.
-	Turns         []*Turn `protobuf:"bytes,32,rep,name=turns,proto3" json:"turns,omitempty"`
+	Turns []*Turn `protobuf:"bytes,32,rep,name=turns,proto3" json:"turns,omitempty"`
+	// Counts the task's retries in all runs. What it keeps for its next execution should go by this, so
+	// that a retry starts afresh and a resume does not.
+	Retries uint32 `protobuf:"varint,33,opt,name=retries,proto3" json:"retries,omitempty"`
+	// The task, which is a reducer or routers, belongs to a graph whose spec is `invoked`.
+	Invoked bool `protobuf:"varint,34,opt,name=invoked,proto3" json:"invoked,omitempty"`
+	// The task's superstep has begun in this run, under this coordinator.
+	NewStep       bool `protobuf:"varint,35,opt,name=new_step,json=newStep,proto3" json:"new_step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1501,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1514,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Task) GetKind() TaskKind {
@@ -1680,6 +1741,27 @@ func (x *Task) GetTurns() []*Turn {
 	return nil
 }
 
+func (x *Task) GetRetries() uint32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *Task) GetInvoked() bool {
+	if x != nil {
+		return x.Invoked
+	}
+	return false
+}
+
+func (x *Task) GetNewStep() bool {
+	if x != nil {
+		return x.NewStep
+	}
+	return false
+}
+
 // Turn is a task's place in its graph's run.
 type Turn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1692,7 +1774,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1786,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1799,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Turn) GetStep() int64 {
@@ -1746,7 +1828,7 @@ type BuildSettings struct {
 
 func (x *BuildSettings) Reset() {
 	*x = BuildSettings{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1840,7 @@ func (x *BuildSettings) String() string {
 func (*BuildSettings) ProtoMessage() {}
 
 func (x *BuildSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1853,7 @@ func (x *BuildSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildSettings.ProtoReflect.Descriptor instead.
 func (*BuildSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BuildSettings) GetConfig() []byte {
@@ -1812,7 +1894,7 @@ type ChannelValue struct {
 
 func (x *ChannelValue) Reset() {
 	*x = ChannelValue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +1906,7 @@ func (x *ChannelValue) String() string {
 func (*ChannelValue) ProtoMessage() {}
 
 func (x *ChannelValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,7 +1919,7 @@ func (x *ChannelValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelValue.ProtoReflect.Descriptor instead.
 func (*ChannelValue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ChannelValue) GetChannel() string {
@@ -1885,7 +1967,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +1979,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +1992,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Delta) GetEdits() []*Edit {
@@ -1932,7 +2014,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1944,7 +2026,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1957,7 +2039,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Edit) GetOffset() uint64 {
@@ -1998,7 +2080,7 @@ type Emit struct {
 
 func (x *Emit) Reset() {
 	*x = Emit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2092,7 @@ func (x *Emit) String() string {
 func (*Emit) ProtoMessage() {}
 
 func (x *Emit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2105,7 @@ func (x *Emit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Emit.ProtoReflect.Descriptor instead.
 func (*Emit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Emit) GetSequence() uint64 {
@@ -2065,7 +2147,7 @@ type EmitAck struct {
 
 func (x *EmitAck) Reset() {
 	*x = EmitAck{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2159,7 @@ func (x *EmitAck) String() string {
 func (*EmitAck) ProtoMessage() {}
 
 func (x *EmitAck) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2172,7 @@ func (x *EmitAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmitAck.ProtoReflect.Descriptor instead.
 func (*EmitAck) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *EmitAck) GetSequence() uint64 {
@@ -2111,7 +2193,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2123,7 +2205,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2136,7 +2218,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Progress) GetWaiting() bool {
@@ -2167,6 +2249,11 @@ type Request struct {
 	//	*Request_ListTools
 	//	*Request_PutItems
 	//	*Request_OpenStages
+	//	*Request_GetCheckpoint
+	//	*Request_PutCheckpoint
+	//	*Request_PutTask
+	//	*Request_ListTasks
+	//	*Request_ClearCache
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2174,7 +2261,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2186,7 +2273,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2199,7 +2286,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2342,6 +2429,51 @@ func (x *Request) GetOpenStages() *Stages {
 	return nil
 }
 
+func (x *Request) GetGetCheckpoint() *Invocation {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_GetCheckpoint); ok {
+			return x.GetCheckpoint
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetPutCheckpoint() *InvokedCheckpoint {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_PutCheckpoint); ok {
+			return x.PutCheckpoint
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetPutTask() *InvokedTask {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_PutTask); ok {
+			return x.PutTask
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetListTasks() *InvokedTaskQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_ListTasks); ok {
+			return x.ListTasks
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetClearCache() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_ClearCache); ok {
+			return x.ClearCache
+		}
+	}
+	return ""
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2409,6 +2541,30 @@ type Request_OpenStages struct {
 	OpenStages *Stages `protobuf:"bytes,20,opt,name=open_stages,json=openStages,proto3,oneof"`
 }
 
+type Request_GetCheckpoint struct {
+	// Replies with the graph's newest `checkpoint`, or with nothing.
+	GetCheckpoint *Invocation `protobuf:"bytes,21,opt,name=get_checkpoint,json=getCheckpoint,proto3,oneof"`
+}
+
+type Request_PutCheckpoint struct {
+	// Replies with a `checkpoint` that has only its `id` and `plan`.
+	PutCheckpoint *InvokedCheckpoint `protobuf:"bytes,22,opt,name=put_checkpoint,json=putCheckpoint,proto3,oneof"`
+}
+
+type Request_PutTask struct {
+	PutTask *InvokedTask `protobuf:"bytes,23,opt,name=put_task,json=putTask,proto3,oneof"`
+}
+
+type Request_ListTasks struct {
+	// Replies with `tasks`.
+	ListTasks *InvokedTaskQuery `protobuf:"bytes,24,opt,name=list_tasks,json=listTasks,proto3,oneof"`
+}
+
+type Request_ClearCache struct {
+	// Deletes from the result cache all keys that start with these groups. See CacheWrite.
+	ClearCache string `protobuf:"bytes,25,opt,name=clear_cache,json=clearCache,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_TakeAnswer) isRequest_Kind() {}
@@ -2436,6 +2592,16 @@ func (*Request_ListTools) isRequest_Kind() {}
 func (*Request_PutItems) isRequest_Kind() {}
 
 func (*Request_OpenStages) isRequest_Kind() {}
+
+func (*Request_GetCheckpoint) isRequest_Kind() {}
+
+func (*Request_PutCheckpoint) isRequest_Kind() {}
+
+func (*Request_PutTask) isRequest_Kind() {}
+
+func (*Request_ListTasks) isRequest_Kind() {}
+
+func (*Request_ClearCache) isRequest_Kind() {}
 
 // Call starts a child task, or joins it, or returns its stored result.
 type Call struct {
@@ -2465,7 +2631,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2477,7 +2643,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2490,7 +2656,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Call) GetKey() string {
@@ -2644,17 +2810,18 @@ func (*Call_Tool) isCall_Target() {}
 
 // CacheWrite stores opaque bytes under a key that all threads of the namespace share.
 type CacheWrite struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	Ttl           *durationpb.Duration   `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It may start with the names of groups, outermost first, each of which ends in the character U+001E.
+	Key           string               `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         []byte               `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Ttl           *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CacheWrite) Reset() {
 	*x = CacheWrite{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +2833,7 @@ func (x *CacheWrite) String() string {
 func (*CacheWrite) ProtoMessage() {}
 
 func (x *CacheWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +2846,7 @@ func (x *CacheWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheWrite.ProtoReflect.Descriptor instead.
 func (*CacheWrite) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CacheWrite) GetKey() string {
@@ -2714,7 +2881,7 @@ type Journal struct {
 
 func (x *Journal) Reset() {
 	*x = Journal{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2726,7 +2893,7 @@ func (x *Journal) String() string {
 func (*Journal) ProtoMessage() {}
 
 func (x *Journal) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2739,7 +2906,7 @@ func (x *Journal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Journal.ProtoReflect.Descriptor instead.
 func (*Journal) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Journal) GetEntries() []*JournalEntry {
@@ -2759,7 +2926,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2771,7 +2938,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2784,7 +2951,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *JournalEntry) GetKey() string {
@@ -2815,7 +2982,7 @@ type JournalQuery struct {
 
 func (x *JournalQuery) Reset() {
 	*x = JournalQuery{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2827,7 +2994,7 @@ func (x *JournalQuery) String() string {
 func (*JournalQuery) ProtoMessage() {}
 
 func (x *JournalQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2840,7 +3007,7 @@ func (x *JournalQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalQuery.ProtoReflect.Descriptor instead.
 func (*JournalQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *JournalQuery) GetPrefix() string {
@@ -2880,6 +3047,8 @@ type Reply struct {
 	//	*Reply_Journal
 	//	*Reply_Tools
 	//	*Reply_Stages
+	//	*Reply_Checkpoint
+	//	*Reply_Tasks
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2887,7 +3056,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2899,7 +3068,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2912,7 +3081,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -3019,6 +3188,24 @@ func (x *Reply) GetStages() *Stages {
 	return nil
 }
 
+func (x *Reply) GetCheckpoint() *InvokedCheckpoint {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Checkpoint); ok {
+			return x.Checkpoint
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetTasks() *InvokedTasks {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Tasks); ok {
+			return x.Tasks
+		}
+	}
+	return nil
+}
+
 type isReply_Kind interface {
 	isReply_Kind()
 }
@@ -3065,6 +3252,14 @@ type Reply_Stages struct {
 	Stages *Stages `protobuf:"bytes,20,opt,name=stages,proto3,oneof"`
 }
 
+type Reply_Checkpoint struct {
+	Checkpoint *InvokedCheckpoint `protobuf:"bytes,21,opt,name=checkpoint,proto3,oneof"`
+}
+
+type Reply_Tasks struct {
+	Tasks *InvokedTasks `protobuf:"bytes,22,opt,name=tasks,proto3,oneof"`
+}
+
 func (*Reply_Error) isReply_Kind() {}
 
 func (*Reply_Value) isReply_Kind() {}
@@ -3085,6 +3280,10 @@ func (*Reply_Tools) isReply_Kind() {}
 
 func (*Reply_Stages) isReply_Kind() {}
 
+func (*Reply_Checkpoint) isReply_Kind() {}
+
+func (*Reply_Tasks) isReply_Kind() {}
+
 // TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
 type TaskResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3100,14 +3299,16 @@ type TaskResult struct {
 	//	*TaskResult_Pieces
 	Kind isTaskResult_Kind `protobuf_oneof:"kind"`
 	// The update came from the result cache.
-	Cached        bool `protobuf:"varint,7,opt,name=cached,proto3" json:"cached,omitempty"`
+	Cached bool `protobuf:"varint,7,opt,name=cached,proto3" json:"cached,omitempty"`
+	// Has the run pause before its next superstep, for this reason.
+	Drain         string `protobuf:"bytes,10,opt,name=drain,proto3" json:"drain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3119,7 +3320,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3132,7 +3333,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TaskResult) GetKind() isTaskResult_Kind {
@@ -3221,6 +3422,13 @@ func (x *TaskResult) GetCached() bool {
 	return false
 }
 
+func (x *TaskResult) GetDrain() string {
+	if x != nil {
+		return x.Drain
+	}
+	return ""
+}
+
 type isTaskResult_Kind interface {
 	isTaskResult_Kind()
 }
@@ -3287,7 +3495,7 @@ type Pieces struct {
 
 func (x *Pieces) Reset() {
 	*x = Pieces{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3299,7 +3507,7 @@ func (x *Pieces) String() string {
 func (*Pieces) ProtoMessage() {}
 
 func (x *Pieces) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3312,7 +3520,7 @@ func (x *Pieces) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pieces.ProtoReflect.Descriptor instead.
 func (*Pieces) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Pieces) GetPieces() []*Piece {
@@ -3332,7 +3540,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3344,7 +3552,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3357,7 +3565,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -3380,7 +3588,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3392,7 +3600,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3405,7 +3613,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Failure) GetError() *Error {
@@ -3426,7 +3634,7 @@ var File_stepmesh_v1_worker_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
+	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/invoked.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
 	"\vWorkRequest\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.stepmesh.v1.WorkerMessageR\bmessages\"K\n" +
 	"\fWorkResponse\x12;\n" +
@@ -3441,7 +3649,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bprogress\x18\a \x01(\v2\x15.stepmesh.v1.ProgressH\x00R\bprogress\x120\n" +
 	"\arequest\x18\b \x01(\v2\x14.stepmesh.v1.RequestH\x00R\arequest\x121\n" +
 	"\x06result\x18\t \x01(\v2\x17.stepmesh.v1.TaskResultH\x00R\x06resultB\x06\n" +
-	"\x04kind\"\x8d\x03\n" +
+	"\x04kind\"\xbd\x03\n" +
 	"\x12CoordinatorMessage\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x120\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.stepmesh.v1.WelcomeH\x00R\awelcome\x126\n" +
@@ -3450,8 +3658,10 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\battached\x18\x05 \x01(\v2\x15.stepmesh.v1.AttachedH\x00R\battached\x121\n" +
 	"\bemit_ack\x18\x06 \x01(\v2\x14.stepmesh.v1.EmitAckH\x00R\aemitAck\x12*\n" +
 	"\x05reply\x18\a \x01(\v2\x12.stepmesh.v1.ReplyH\x00R\x05reply\x120\n" +
-	"\arelease\x18\b \x01(\v2\x14.stepmesh.v1.ReleaseH\x00R\areleaseB\x06\n" +
-	"\x04kind\"\x85\x01\n" +
+	"\arelease\x18\b \x01(\v2\x14.stepmesh.v1.ReleaseH\x00R\arelease\x12.\n" +
+	"\awrap_up\x18\t \x01(\v2\x13.stepmesh.v1.WrapUpH\x00R\x06wrapUpB\x06\n" +
+	"\x04kind\"\b\n" +
+	"\x06WrapUp\"\x85\x01\n" +
 	"\x05Hello\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tworker_id\x18\x02 \x01(\tR\bworkerId\x12+\n" +
@@ -3502,7 +3712,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xf7\b\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xc6\t\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3537,7 +3747,10 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x04user\x18\x1e \x01(\v2\x11.stepmesh.v1.UserR\x04user\x129\n" +
 	"\n" +
 	"built_from\x18\x1f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\x12'\n" +
-	"\x05turns\x18  \x03(\v2\x11.stepmesh.v1.TurnR\x05turns\"<\n" +
+	"\x05turns\x18  \x03(\v2\x11.stepmesh.v1.TurnR\x05turns\x12\x18\n" +
+	"\aretries\x18! \x01(\rR\aretries\x12\x18\n" +
+	"\ainvoked\x18\" \x01(\bR\ainvoked\x12\x19\n" +
+	"\bnew_step\x18# \x01(\bR\anewStep\"<\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\x12\x17\n" +
 	"\x04send\x18\x02 \x01(\rH\x00R\x04send\x88\x01\x01B\a\n" +
@@ -3568,7 +3781,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bProgress\x12\x1d\n" +
 	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\b_waiting\"\xfd\x05\n" +
+	"\b_waiting\"\xa2\b\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -3591,7 +3804,14 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"list_tools\x18\r \x01(\v2\x16.stepmesh.v1.ToolQueryH\x00R\tlistTools\x126\n" +
 	"\tput_items\x18\x0e \x01(\v2\x17.stepmesh.v1.ItemWritesH\x00R\bputItems\x126\n" +
 	"\vopen_stages\x18\x14 \x01(\v2\x13.stepmesh.v1.StagesH\x00R\n" +
-	"openStagesB\x06\n" +
+	"openStages\x12@\n" +
+	"\x0eget_checkpoint\x18\x15 \x01(\v2\x17.stepmesh.v1.InvocationH\x00R\rgetCheckpoint\x12G\n" +
+	"\x0eput_checkpoint\x18\x16 \x01(\v2\x1e.stepmesh.v1.InvokedCheckpointH\x00R\rputCheckpoint\x125\n" +
+	"\bput_task\x18\x17 \x01(\v2\x18.stepmesh.v1.InvokedTaskH\x00R\aputTask\x12>\n" +
+	"\n" +
+	"list_tasks\x18\x18 \x01(\v2\x1d.stepmesh.v1.InvokedTaskQueryH\x00R\tlistTasks\x12!\n" +
+	"\vclear_cache\x18\x19 \x01(\tH\x00R\n" +
+	"clearCacheB\x06\n" +
 	"\x04kind\"\xfb\x02\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3621,7 +3841,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\fJournalQuery\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x16\n" +
-	"\x06before\x18\x03 \x01(\tR\x06before\"\xed\x03\n" +
+	"\x06before\x18\x03 \x01(\tR\x06before\"\xe2\x04\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x05error\x18\x02 \x01(\v2\x12.stepmesh.v1.ErrorH\x00R\x05error\x12\x16\n" +
@@ -3634,8 +3854,12 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\ajournal\x18\t \x01(\v2\x14.stepmesh.v1.JournalH\x00R\ajournal\x12*\n" +
 	"\x05tools\x18\n" +
 	" \x01(\v2\x12.stepmesh.v1.ToolsH\x00R\x05tools\x12-\n" +
-	"\x06stages\x18\x14 \x01(\v2\x13.stepmesh.v1.StagesH\x00R\x06stagesB\x06\n" +
-	"\x04kind\"\xb8\x03\n" +
+	"\x06stages\x18\x14 \x01(\v2\x13.stepmesh.v1.StagesH\x00R\x06stages\x12@\n" +
+	"\n" +
+	"checkpoint\x18\x15 \x01(\v2\x1e.stepmesh.v1.InvokedCheckpointH\x00R\n" +
+	"checkpoint\x121\n" +
+	"\x05tasks\x18\x16 \x01(\v2\x19.stepmesh.v1.InvokedTasksH\x00R\x05tasksB\x06\n" +
+	"\x04kind\"\xce\x03\n" +
 	"\n" +
 	"TaskResult\x12-\n" +
 	"\x06update\x18\x01 \x01(\v2\x13.stepmesh.v1.UpdateH\x00R\x06update\x12-\n" +
@@ -3646,7 +3870,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x0fsuspended_until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x0esuspendedUntil\x12.\n" +
 	"\x05shape\x18\b \x01(\v2\x16.stepmesh.v1.GraphSpecH\x00R\x05shape\x12-\n" +
 	"\x06pieces\x18\t \x01(\v2\x13.stepmesh.v1.PiecesH\x00R\x06pieces\x12\x16\n" +
-	"\x06cached\x18\a \x01(\bR\x06cachedB\x06\n" +
+	"\x06cached\x18\a \x01(\bR\x06cached\x12\x14\n" +
+	"\x05drain\x18\n" +
+	" \x01(\tR\x05drainB\x06\n" +
 	"\x04kind\"4\n" +
 	"\x06Pieces\x12*\n" +
 	"\x06pieces\x18\x01 \x03(\v2\x12.stepmesh.v1.PieceR\x06pieces\"E\n" +
@@ -3688,7 +3914,7 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(ReleaseReason)(0),            // 0: stepmesh.v1.ReleaseReason
 	(TaskKind)(0),                 // 1: stepmesh.v1.TaskKind
@@ -3696,147 +3922,160 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*WorkResponse)(nil),          // 3: stepmesh.v1.WorkResponse
 	(*WorkerMessage)(nil),         // 4: stepmesh.v1.WorkerMessage
 	(*CoordinatorMessage)(nil),    // 5: stepmesh.v1.CoordinatorMessage
-	(*Hello)(nil),                 // 6: stepmesh.v1.Hello
-	(*Hosted)(nil),                // 7: stepmesh.v1.Hosted
-	(*Welcome)(nil),               // 8: stepmesh.v1.Welcome
-	(*Peer)(nil),                  // 9: stepmesh.v1.Peer
-	(*Queue)(nil),                 // 10: stepmesh.v1.Queue
-	(*Heartbeat)(nil),             // 11: stepmesh.v1.Heartbeat
-	(*Ticket)(nil),                // 12: stepmesh.v1.Ticket
-	(*TaskRef)(nil),               // 13: stepmesh.v1.TaskRef
-	(*Claim)(nil),                 // 14: stepmesh.v1.Claim
-	(*Attach)(nil),                // 15: stepmesh.v1.Attach
-	(*Attached)(nil),              // 16: stepmesh.v1.Attached
-	(*Release)(nil),               // 17: stepmesh.v1.Release
-	(*Task)(nil),                  // 18: stepmesh.v1.Task
-	(*Turn)(nil),                  // 19: stepmesh.v1.Turn
-	(*BuildSettings)(nil),         // 20: stepmesh.v1.BuildSettings
-	(*ChannelValue)(nil),          // 21: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 22: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 23: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 24: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 25: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 26: stepmesh.v1.Progress
-	(*Request)(nil),               // 27: stepmesh.v1.Request
-	(*Call)(nil),                  // 28: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 29: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 30: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 31: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 32: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 33: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 34: stepmesh.v1.TaskResult
-	(*Pieces)(nil),                // 35: stepmesh.v1.Pieces
-	(*Interrupted)(nil),           // 36: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 37: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
-	(*Write)(nil),                 // 40: stepmesh.v1.Write
-	(*Answer)(nil),                // 41: stepmesh.v1.Answer
-	(StreamMode)(0),               // 42: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 43: stepmesh.v1.Error
-	(*User)(nil),                  // 44: stepmesh.v1.User
-	(*ItemKey)(nil),               // 45: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 46: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 47: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 48: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 49: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 50: stepmesh.v1.ItemWrites
-	(*Stages)(nil),                // 51: stepmesh.v1.Stages
-	(*RetryPolicy)(nil),           // 52: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 53: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 54: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 55: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 56: stepmesh.v1.Tools
-	(*Update)(nil),                // 57: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 58: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 59: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 60: stepmesh.v1.Interrupt
+	(*WrapUp)(nil),                // 6: stepmesh.v1.WrapUp
+	(*Hello)(nil),                 // 7: stepmesh.v1.Hello
+	(*Hosted)(nil),                // 8: stepmesh.v1.Hosted
+	(*Welcome)(nil),               // 9: stepmesh.v1.Welcome
+	(*Peer)(nil),                  // 10: stepmesh.v1.Peer
+	(*Queue)(nil),                 // 11: stepmesh.v1.Queue
+	(*Heartbeat)(nil),             // 12: stepmesh.v1.Heartbeat
+	(*Ticket)(nil),                // 13: stepmesh.v1.Ticket
+	(*TaskRef)(nil),               // 14: stepmesh.v1.TaskRef
+	(*Claim)(nil),                 // 15: stepmesh.v1.Claim
+	(*Attach)(nil),                // 16: stepmesh.v1.Attach
+	(*Attached)(nil),              // 17: stepmesh.v1.Attached
+	(*Release)(nil),               // 18: stepmesh.v1.Release
+	(*Task)(nil),                  // 19: stepmesh.v1.Task
+	(*Turn)(nil),                  // 20: stepmesh.v1.Turn
+	(*BuildSettings)(nil),         // 21: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 22: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 23: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 24: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 25: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 26: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 27: stepmesh.v1.Progress
+	(*Request)(nil),               // 28: stepmesh.v1.Request
+	(*Call)(nil),                  // 29: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 30: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 31: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 32: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 33: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 34: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 35: stepmesh.v1.TaskResult
+	(*Pieces)(nil),                // 36: stepmesh.v1.Pieces
+	(*Interrupted)(nil),           // 37: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 38: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 39: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*Write)(nil),                 // 41: stepmesh.v1.Write
+	(*Answer)(nil),                // 42: stepmesh.v1.Answer
+	(StreamMode)(0),               // 43: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 44: stepmesh.v1.Error
+	(*User)(nil),                  // 45: stepmesh.v1.User
+	(*ItemKey)(nil),               // 46: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 47: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 48: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 49: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 50: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 51: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 52: stepmesh.v1.Stages
+	(*Invocation)(nil),            // 53: stepmesh.v1.Invocation
+	(*InvokedCheckpoint)(nil),     // 54: stepmesh.v1.InvokedCheckpoint
+	(*InvokedTask)(nil),           // 55: stepmesh.v1.InvokedTask
+	(*InvokedTaskQuery)(nil),      // 56: stepmesh.v1.InvokedTaskQuery
+	(*RetryPolicy)(nil),           // 57: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 58: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 59: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 60: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 61: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 62: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 63: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 64: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 65: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 66: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
 	5,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
-	6,  // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
-	11, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	14, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
-	15, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	24, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	26, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	27, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	34, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
-	8,  // 10: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
-	11, // 11: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	18, // 12: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
-	16, // 13: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	25, // 14: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	33, // 15: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
-	17, // 16: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
-	7,  // 17: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
-	9,  // 18: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	38, // 19: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	38, // 20: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
-	10, // 21: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
-	9,  // 22: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
-	13, // 23: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
-	13, // 24: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
-	13, // 25: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
-	0,  // 26: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
-	1,  // 27: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	39, // 28: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	21, // 29: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	40, // 30: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	41, // 31: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	42, // 32: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	43, // 33: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
-	13, // 34: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	44, // 35: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
-	20, // 36: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
-	19, // 37: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
-	44, // 38: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
-	22, // 39: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	23, // 40: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	42, // 41: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	28, // 42: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	45, // 43: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	46, // 44: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	45, // 45: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	47, // 46: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	48, // 47: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	29, // 48: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	30, // 49: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	32, // 50: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	49, // 51: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	50, // 52: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	51, // 53: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
-	38, // 54: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	52, // 55: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	53, // 56: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	38, // 57: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	31, // 58: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	43, // 59: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	36, // 60: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	39, // 61: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	54, // 62: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	55, // 63: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	30, // 64: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	56, // 65: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	51, // 66: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	57, // 67: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	57, // 68: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	36, // 69: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	37, // 70: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	39, // 71: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	58, // 72: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	35, // 73: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	59, // 74: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	60, // 75: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	43, // 76: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 77: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 78: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	78, // [78:79] is the sub-list for method output_type
-	77, // [77:78] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	7,  // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
+	12, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	15, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
+	16, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
+	25, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	27, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	28, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	35, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	9,  // 10: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
+	12, // 11: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	19, // 12: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
+	17, // 13: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
+	26, // 14: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	34, // 15: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	18, // 16: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
+	6,  // 17: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
+	8,  // 18: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
+	10, // 19: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
+	39, // 20: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	39, // 21: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	11, // 22: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
+	10, // 23: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
+	14, // 24: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
+	14, // 25: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
+	14, // 26: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
+	0,  // 27: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
+	1,  // 28: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
+	40, // 29: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	22, // 30: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	41, // 31: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	42, // 32: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	43, // 33: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	44, // 34: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	14, // 35: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
+	45, // 36: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	21, // 37: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	20, // 38: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
+	45, // 39: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	23, // 40: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	24, // 41: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	43, // 42: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	29, // 43: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	46, // 44: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	47, // 45: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	46, // 46: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	48, // 47: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	49, // 48: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	30, // 49: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	31, // 50: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	33, // 51: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	50, // 52: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	51, // 53: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	52, // 54: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	53, // 55: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
+	54, // 56: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	55, // 57: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
+	56, // 58: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
+	39, // 59: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	57, // 60: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	58, // 61: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	39, // 62: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	32, // 63: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	44, // 64: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	37, // 65: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	40, // 66: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	59, // 67: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	60, // 68: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	31, // 69: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	61, // 70: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	52, // 71: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	54, // 72: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	62, // 73: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	63, // 74: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	63, // 75: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	37, // 76: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	38, // 77: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	40, // 78: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	64, // 79: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	36, // 80: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	65, // 81: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	66, // 82: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	44, // 83: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 84: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 85: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	85, // [85:86] is the sub-list for method output_type
+	84, // [84:85] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -3846,6 +4085,7 @@ func file_stepmesh_v1_worker_proto_init() {
 	}
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
+	file_stepmesh_v1_invoked_proto_init()
 	file_stepmesh_v1_item_proto_init()
 	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_tool_proto_init()
@@ -3868,10 +4108,11 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*CoordinatorMessage_EmitAck)(nil),
 		(*CoordinatorMessage_Reply)(nil),
 		(*CoordinatorMessage_Release)(nil),
+		(*CoordinatorMessage_WrapUp)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[17].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[24].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[25].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[18].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[25].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[26].OneofWrappers = []any{
 		(*Request_Call)(nil),
 		(*Request_TakeAnswer)(nil),
 		(*Request_GetItem)(nil),
@@ -3886,8 +4127,13 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ListTools)(nil),
 		(*Request_PutItems)(nil),
 		(*Request_OpenStages)(nil),
+		(*Request_GetCheckpoint)(nil),
+		(*Request_PutCheckpoint)(nil),
+		(*Request_PutTask)(nil),
+		(*Request_ListTasks)(nil),
+		(*Request_ClearCache)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[26].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[27].OneofWrappers = []any{
 		(*Call_Node)(nil),
 		(*Call_Name)(nil),
 		(*Call_Graph)(nil),
@@ -3895,7 +4141,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Record)(nil),
 		(*Call_Tool)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[31].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[32].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Value)(nil),
 		(*Reply_Interrupted)(nil),
@@ -3906,8 +4152,10 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Journal)(nil),
 		(*Reply_Tools)(nil),
 		(*Reply_Stages)(nil),
+		(*Reply_Checkpoint)(nil),
+		(*Reply_Tasks)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[32].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[33].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),
 		(*TaskResult_Parent)(nil),
 		(*TaskResult_Value)(nil),
@@ -3917,14 +4165,14 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*TaskResult_Shape)(nil),
 		(*TaskResult_Pieces)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[35].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[36].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -445,7 +445,12 @@ type Run struct {
 	// Set while the run is active, if its factory builds from an earlier run's settings.
 	BuiltFrom *v1.BuildSettings `protobuf:"bytes,12,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
 	// Set while the run's stage is open.
-	Stage         *v1.Stage `protobuf:"bytes,20,opt,name=stage,proto3" json:"stage,omitempty"`
+	Stage *v1.Stage `protobuf:"bytes,20,opt,name=stage,proto3" json:"stage,omitempty"`
+	// The checkpoints of earlier runs whose supersteps it has merged. Their tasks' records are kept
+	// until it ends, for a rollback.
+	MergedAfter []uint64 `protobuf:"fixed64,21,rep,packed,name=merged_after,json=mergedAfter,proto3" json:"merged_after,omitempty"`
+	// A command that is the thread's first input, without its update, until the entry node has followed it.
+	FirstCommand  *v1.Command `protobuf:"bytes,22,opt,name=first_command,json=firstCommand,proto3" json:"first_command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +572,20 @@ func (x *Run) GetBuiltFrom() *v1.BuildSettings {
 func (x *Run) GetStage() *v1.Stage {
 	if x != nil {
 		return x.Stage
+	}
+	return nil
+}
+
+func (x *Run) GetMergedAfter() []uint64 {
+	if x != nil {
+		return x.MergedAfter
+	}
+	return nil
+}
+
+func (x *Run) GetFirstCommand() *v1.Command {
+	if x != nil {
+		return x.FirstCommand
 	}
 	return nil
 }
@@ -845,7 +864,17 @@ type Checkpoint struct {
 	AmendedBy uint64      `protobuf:"fixed64,21,opt,name=amended_by,json=amendedBy,proto3" json:"amended_by,omitempty"`
 	Unamended *Checkpoint `protobuf:"bytes,22,opt,name=unamended,proto3" json:"unamended,omitempty"`
 	// Values of the state, and one named "rest" that joins what the Sends do not quote from those.
-	SendSources   []*Value `protobuf:"bytes,23,rep,name=send_sources,json=sendSources,proto3" json:"send_sources,omitempty"`
+	SendSources []*Value `protobuf:"bytes,23,rep,name=send_sources,json=sendSources,proto3" json:"send_sources,omitempty"`
+	// The tasks whose results were merged into it, with their calls. They followed its parent.
+	Merged []*MergedTask `protobuf:"bytes,24,rep,name=merged,proto3" json:"merged,omitempty"`
+	// The rest is for an invoked graph, as in stepmesh.v1.InvokedCheckpoint.
+	Invoked bool   `protobuf:"varint,25,opt,name=invoked,proto3" json:"invoked,omitempty"`
+	Alias   string `protobuf:"bytes,26,opt,name=alias,proto3" json:"alias,omitempty"`
+	Notes   []byte `protobuf:"bytes,27,opt,name=notes,proto3" json:"notes,omitempty"`
+	// In a lasting namespace: the Invocation.ns that it belongs to.
+	Invocation string `protobuf:"bytes,28,opt,name=invocation,proto3" json:"invocation,omitempty"`
+	// Set by a run with a brief history, which shows it only if the run has saved none after it.
+	Brief         *Brief `protobuf:"bytes,29,opt,name=brief,proto3" json:"brief,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1041,6 +1070,235 @@ func (x *Checkpoint) GetSendSources() []*Value {
 	return nil
 }
 
+func (x *Checkpoint) GetMerged() []*MergedTask {
+	if x != nil {
+		return x.Merged
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetInvoked() bool {
+	if x != nil {
+		return x.Invoked
+	}
+	return false
+}
+
+func (x *Checkpoint) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
+}
+
+func (x *Checkpoint) GetNotes() []byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetInvocation() string {
+	if x != nil {
+		return x.Invocation
+	}
+	return ""
+}
+
+func (x *Checkpoint) GetBrief() *Brief {
+	if x != nil {
+		return x.Brief
+	}
+	return nil
+}
+
+type Brief struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nearest checkpoint before it that history shows, or 0.
+	Parent        uint64 `protobuf:"fixed64,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Brief) Reset() {
+	*x = Brief{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Brief) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Brief) ProtoMessage() {}
+
+func (x *Brief) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Brief.ProtoReflect.Descriptor instead.
+func (*Brief) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Brief) GetParent() uint64 {
+	if x != nil {
+		return x.Parent
+	}
+	return 0
+}
+
+// MergedTask is what history keeps of a task. The pieces of each of its writes quote that channel's
+// value in the checkpoint that holds it.
+type MergedTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The second half of its id.
+	Id            uint64 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Task          *Task  `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergedTask) Reset() {
+	*x = MergedTask{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergedTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergedTask) ProtoMessage() {}
+
+func (x *MergedTask) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergedTask.ProtoReflect.Descriptor instead.
+func (*MergedTask) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *MergedTask) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *MergedTask) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+// Attempt is as in stepmesh.v1.Attempt.
+type Attempt struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	FailuresBefore uint32                 `protobuf:"varint,1,opt,name=failures_before,json=failuresBefore,proto3" json:"failures_before,omitempty"`
+	Worker         string                 `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
+	// In microseconds after the checkpoint that the task follows was made.
+	Started      int64     `protobuf:"zigzag64,3,opt,name=started,proto3" json:"started,omitempty"`
+	Microseconds uint64    `protobuf:"varint,4,opt,name=microseconds,proto3" json:"microseconds,omitempty"`
+	Error        *v1.Error `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// It ended in a sleep, so the next execution is part of it.
+	Suspended     bool `protobuf:"varint,6,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Attempt) GetFailuresBefore() uint32 {
+	if x != nil {
+		return x.FailuresBefore
+	}
+	return 0
+}
+
+func (x *Attempt) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *Attempt) GetStarted() int64 {
+	if x != nil {
+		return x.Started
+	}
+	return 0
+}
+
+func (x *Attempt) GetMicroseconds() uint64 {
+	if x != nil {
+		return x.Microseconds
+	}
+	return 0
+}
+
+func (x *Attempt) GetError() *v1.Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *Attempt) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
 type Join struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -1052,7 +1310,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1322,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1335,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Join) GetKey() string {
@@ -1111,7 +1369,7 @@ type Deferred struct {
 
 func (x *Deferred) Reset() {
 	*x = Deferred{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1381,7 @@ func (x *Deferred) String() string {
 func (*Deferred) ProtoMessage() {}
 
 func (x *Deferred) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1394,7 @@ func (x *Deferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deferred.ProtoReflect.Descriptor instead.
 func (*Deferred) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Deferred) GetNode() string {
@@ -1153,7 +1411,7 @@ func (x *Deferred) GetReleased() bool {
 	return false
 }
 
-// Task is what is known of a task whose superstep has not been merged.
+// Task is what is known of a task.
 type Task struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status TaskStatus             `protobuf:"varint,1,opt,name=status,proto3,enum=stepmesh.records.v1.TaskStatus" json:"status,omitempty"`
@@ -1188,14 +1446,29 @@ type Task struct {
 	NodeStage  *v1.Stage `protobuf:"bytes,20,opt,name=node_stage,json=nodeStage,proto3" json:"node_stage,omitempty"`
 	GraphStage *v1.Stage `protobuf:"bytes,21,opt,name=graph_stage,json=graphStage,proto3" json:"graph_stage,omitempty"`
 	// Those of the current execution that have not ended, oldest first.
-	Runnables     []*Runnable `protobuf:"bytes,22,rep,name=runnables,proto3" json:"runnables,omitempty"`
+	Runnables []*Runnable    `protobuf:"bytes,22,rep,name=runnables,proto3" json:"runnables,omitempty"`
+	Attempts  []*Attempt     `protobuf:"bytes,23,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Questions []*v1.Question `protobuf:"bytes,24,rep,name=questions,proto3" json:"questions,omitempty"`
+	// Counts its retries in all runs.
+	Retries uint32 `protobuf:"varint,25,opt,name=retries,proto3" json:"retries,omitempty"`
+	// For a call or an invocation: the id of the task that made it, what it runs, and its key.
+	Caller string `protobuf:"bytes,26,opt,name=caller,proto3" json:"caller,omitempty"`
+	Name   string `protobuf:"bytes,27,opt,name=name,proto3" json:"name,omitempty"`
+	Key    string `protobuf:"bytes,28,opt,name=key,proto3" json:"key,omitempty"`
+	// It stands for an invocation, whose checkpoints are in `child_ns`.
+	Invocation bool `protobuf:"varint,29,opt,name=invocation,proto3" json:"invocation,omitempty"`
+	// For a task that a worker has run itself, as in stepmesh.v1.InvokedTask.
+	Alias string `protobuf:"bytes,30,opt,name=alias,proto3" json:"alias,omitempty"`
+	Notes []byte `protobuf:"bytes,31,opt,name=notes,proto3" json:"notes,omitempty"`
+	// The error of the node, once `error` is that of its error handler.
+	HandledError  *v1.Error `protobuf:"bytes,32,opt,name=handled_error,json=handledError,proto3" json:"handled_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1480,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1493,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Task) GetStatus() TaskStatus {
@@ -1377,6 +1650,76 @@ func (x *Task) GetRunnables() []*Runnable {
 	return nil
 }
 
+func (x *Task) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *Task) GetQuestions() []*v1.Question {
+	if x != nil {
+		return x.Questions
+	}
+	return nil
+}
+
+func (x *Task) GetRetries() uint32 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *Task) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *Task) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Task) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Task) GetInvocation() bool {
+	if x != nil {
+		return x.Invocation
+	}
+	return false
+}
+
+func (x *Task) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
+}
+
+func (x *Task) GetNotes() []byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Task) GetHandledError() *v1.Error {
+	if x != nil {
+		return x.HandledError
+	}
+	return nil
+}
+
 // Runnable is a chain, a model or a tool whose start a task has sent in the mode `events`.
 type Runnable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1389,7 +1732,7 @@ type Runnable struct {
 
 func (x *Runnable) Reset() {
 	*x = Runnable{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1744,7 @@ func (x *Runnable) String() string {
 func (*Runnable) ProtoMessage() {}
 
 func (x *Runnable) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1414,7 +1757,7 @@ func (x *Runnable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Runnable.ProtoReflect.Descriptor instead.
 func (*Runnable) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Runnable) GetId() string {
@@ -1443,7 +1786,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1798,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1811,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Call) GetParent() string {
@@ -1502,7 +1845,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +1857,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +1870,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Preview) GetValues() []*Value {
@@ -1547,7 +1890,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1902,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1915,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Events) GetEvents() []*Event {
@@ -1595,7 +1938,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1950,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1963,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Event) GetEvent() *v1.Event {
@@ -1664,7 +2007,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +2019,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +2032,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -1717,7 +2060,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +2072,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +2085,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -1772,7 +2115,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +2127,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +2140,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Project) GetSections() map[string]*Declaration {
@@ -1826,7 +2169,7 @@ type Declaration struct {
 
 func (x *Declaration) Reset() {
 	*x = Declaration{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1838,7 +2181,7 @@ func (x *Declaration) String() string {
 func (*Declaration) ProtoMessage() {}
 
 func (x *Declaration) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1851,7 +2194,7 @@ func (x *Declaration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
 func (*Declaration) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Declaration) GetProject() *v1.Project {
@@ -1881,7 +2224,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1893,7 +2236,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1906,7 +2249,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Lease) GetAddress() string {
@@ -1954,7 +2297,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2309,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2322,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Due) GetNamespace() string {
@@ -2072,7 +2415,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +2427,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2440,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -2124,7 +2467,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2136,7 +2479,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2149,7 +2492,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DueItem) GetTable() string {
@@ -2199,7 +2542,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"checkpoint\x18\x02 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
 	"checkpoint\"$\n" +
 	"\bHandover\x12\x18\n" +
-	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\x95\x04\n" +
+	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\xf3\x04\n" +
 	"\x03Run\x12$\n" +
 	"\x04info\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x04info\x121\n" +
 	"\arequest\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\arequest\x12!\n" +
@@ -2217,7 +2560,9 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x0fbase_checkpoint\x18\v \x01(\x06R\x0ebaseCheckpoint\x129\n" +
 	"\n" +
 	"built_from\x18\f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\x12(\n" +
-	"\x05stage\x18\x14 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\"\xe0\x02\n" +
+	"\x05stage\x18\x14 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\x12!\n" +
+	"\fmerged_after\x18\x15 \x03(\x06R\vmergedAfter\x129\n" +
+	"\rfirst_command\x18\x16 \x01(\v2\x14.stepmesh.v1.CommandR\ffirstCommand\"\xe0\x02\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
 	"\acontext\x18\x02 \x01(\fR\acontext\x12%\n" +
@@ -2237,7 +2582,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\x88\x06\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xd9\a\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -2267,14 +2612,35 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"amended_by\x18\x15 \x01(\x06R\tamendedBy\x12=\n" +
 	"\tunamended\x18\x16 \x01(\v2\x1f.stepmesh.records.v1.CheckpointR\tunamended\x12=\n" +
-	"\fsend_sources\x18\x17 \x03(\v2\x1a.stepmesh.records.v1.ValueR\vsendSources\"H\n" +
+	"\fsend_sources\x18\x17 \x03(\v2\x1a.stepmesh.records.v1.ValueR\vsendSources\x127\n" +
+	"\x06merged\x18\x18 \x03(\v2\x1f.stepmesh.records.v1.MergedTaskR\x06merged\x12\x18\n" +
+	"\ainvoked\x18\x19 \x01(\bR\ainvoked\x12\x14\n" +
+	"\x05alias\x18\x1a \x01(\tR\x05alias\x12\x14\n" +
+	"\x05notes\x18\x1b \x01(\fR\x05notes\x12\x1e\n" +
+	"\n" +
+	"invocation\x18\x1c \x01(\tR\n" +
+	"invocation\x120\n" +
+	"\x05brief\x18\x1d \x01(\v2\x1a.stepmesh.records.v1.BriefR\x05brief\"\x1f\n" +
+	"\x05Brief\x12\x16\n" +
+	"\x06parent\x18\x01 \x01(\x06R\x06parent\"K\n" +
+	"\n" +
+	"MergedTask\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12-\n" +
+	"\x04task\x18\x02 \x01(\v2\x19.stepmesh.records.v1.TaskR\x04task\"\xd0\x01\n" +
+	"\aAttempt\x12'\n" +
+	"\x0ffailures_before\x18\x01 \x01(\rR\x0efailuresBefore\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x18\n" +
+	"\astarted\x18\x03 \x01(\x12R\astarted\x12\"\n" +
+	"\fmicroseconds\x18\x04 \x01(\x04R\fmicroseconds\x12(\n" +
+	"\x05error\x18\x05 \x01(\v2\x12.stepmesh.v1.ErrorR\x05error\x12\x1c\n" +
+	"\tsuspended\x18\x06 \x01(\bR\tsuspended\"H\n" +
 	"\x04Join\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04seen\x18\x02 \x03(\tR\x04seen\x12\x1a\n" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xc1\x06\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\x8d\t\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x1e\n" +
 	"\n" +
@@ -2306,7 +2672,19 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"node_stage\x18\x14 \x01(\v2\x12.stepmesh.v1.StageR\tnodeStage\x123\n" +
 	"\vgraph_stage\x18\x15 \x01(\v2\x12.stepmesh.v1.StageR\n" +
 	"graphStage\x12;\n" +
-	"\trunnables\x18\x16 \x03(\v2\x1d.stepmesh.records.v1.RunnableR\trunnables\"7\n" +
+	"\trunnables\x18\x16 \x03(\v2\x1d.stepmesh.records.v1.RunnableR\trunnables\x128\n" +
+	"\battempts\x18\x17 \x03(\v2\x1c.stepmesh.records.v1.AttemptR\battempts\x123\n" +
+	"\tquestions\x18\x18 \x03(\v2\x15.stepmesh.v1.QuestionR\tquestions\x12\x18\n" +
+	"\aretries\x18\x19 \x01(\rR\aretries\x12\x16\n" +
+	"\x06caller\x18\x1a \x01(\tR\x06caller\x12\x12\n" +
+	"\x04name\x18\x1b \x01(\tR\x04name\x12\x10\n" +
+	"\x03key\x18\x1c \x01(\tR\x03key\x12\x1e\n" +
+	"\n" +
+	"invocation\x18\x1d \x01(\bR\n" +
+	"invocation\x12\x14\n" +
+	"\x05alias\x18\x1e \x01(\tR\x05alias\x12\x14\n" +
+	"\x05notes\x18\x1f \x01(\fR\x05notes\x127\n" +
+	"\rhandled_error\x18  \x01(\v2\x12.stepmesh.v1.ErrorR\fhandledError\"7\n" +
 	"\bRunnable\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tcut_event\x18\x02 \x01(\fR\bcutEvent\"o\n" +
@@ -2386,7 +2764,7 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
 	(*Packed)(nil),           // 1: stepmesh.records.v1.Packed
@@ -2399,94 +2777,107 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*Value)(nil),            // 8: stepmesh.records.v1.Value
 	(*Blob)(nil),             // 9: stepmesh.records.v1.Blob
 	(*Checkpoint)(nil),       // 10: stepmesh.records.v1.Checkpoint
-	(*Join)(nil),             // 11: stepmesh.records.v1.Join
-	(*Deferred)(nil),         // 12: stepmesh.records.v1.Deferred
-	(*Task)(nil),             // 13: stepmesh.records.v1.Task
-	(*Runnable)(nil),         // 14: stepmesh.records.v1.Runnable
-	(*Call)(nil),             // 15: stepmesh.records.v1.Call
-	(*Preview)(nil),          // 16: stepmesh.records.v1.Preview
-	(*Events)(nil),           // 17: stepmesh.records.v1.Events
-	(*Event)(nil),            // 18: stepmesh.records.v1.Event
-	(*Replay)(nil),           // 19: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 20: stepmesh.records.v1.Graph
-	(*Project)(nil),          // 21: stepmesh.records.v1.Project
-	(*Declaration)(nil),      // 22: stepmesh.records.v1.Declaration
-	(*Lease)(nil),            // 23: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 24: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 25: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 26: stepmesh.records.v1.DueItem
-	nil,                      // 27: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                      // 28: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 29: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),        // 30: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 31: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 32: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 33: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 34: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil), // 35: stepmesh.v1.BuildSettings
-	(*v1.Stage)(nil),         // 36: stepmesh.v1.Stage
-	(*v1.User)(nil),          // 37: stepmesh.v1.User
-	(*v1.Delta)(nil),         // 38: stepmesh.v1.Delta
-	(*v1.Send)(nil),          // 39: stepmesh.v1.Send
-	(*v1.Interrupt)(nil),     // 40: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 41: stepmesh.v1.Answer
-	(*v1.Error)(nil),         // 42: stepmesh.v1.Error
-	(*v1.Update)(nil),        // 43: stepmesh.v1.Update
-	(*v1.Call)(nil),          // 44: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 45: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 46: stepmesh.v1.Graph
-	(*v1.Project)(nil),       // 47: stepmesh.v1.Project
-	(*v1.GraphLabel)(nil),    // 48: stepmesh.v1.GraphLabel
+	(*Brief)(nil),            // 11: stepmesh.records.v1.Brief
+	(*MergedTask)(nil),       // 12: stepmesh.records.v1.MergedTask
+	(*Attempt)(nil),          // 13: stepmesh.records.v1.Attempt
+	(*Join)(nil),             // 14: stepmesh.records.v1.Join
+	(*Deferred)(nil),         // 15: stepmesh.records.v1.Deferred
+	(*Task)(nil),             // 16: stepmesh.records.v1.Task
+	(*Runnable)(nil),         // 17: stepmesh.records.v1.Runnable
+	(*Call)(nil),             // 18: stepmesh.records.v1.Call
+	(*Preview)(nil),          // 19: stepmesh.records.v1.Preview
+	(*Events)(nil),           // 20: stepmesh.records.v1.Events
+	(*Event)(nil),            // 21: stepmesh.records.v1.Event
+	(*Replay)(nil),           // 22: stepmesh.records.v1.Replay
+	(*Graph)(nil),            // 23: stepmesh.records.v1.Graph
+	(*Project)(nil),          // 24: stepmesh.records.v1.Project
+	(*Declaration)(nil),      // 25: stepmesh.records.v1.Declaration
+	(*Lease)(nil),            // 26: stepmesh.records.v1.Lease
+	(*Due)(nil),              // 27: stepmesh.records.v1.Due
+	(*DueEvents)(nil),        // 28: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),          // 29: stepmesh.records.v1.DueItem
+	nil,                      // 30: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                      // 31: stepmesh.records.v1.Project.SectionsEntry
+	nil,                      // 32: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),        // 33: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 34: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 35: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 36: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 37: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil), // 38: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),         // 39: stepmesh.v1.Stage
+	(*v1.Command)(nil),       // 40: stepmesh.v1.Command
+	(*v1.User)(nil),          // 41: stepmesh.v1.User
+	(*v1.Delta)(nil),         // 42: stepmesh.v1.Delta
+	(*v1.Send)(nil),          // 43: stepmesh.v1.Send
+	(*v1.Error)(nil),         // 44: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),     // 45: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 46: stepmesh.v1.Answer
+	(*v1.Update)(nil),        // 47: stepmesh.v1.Update
+	(*v1.Question)(nil),      // 48: stepmesh.v1.Question
+	(*v1.Call)(nil),          // 49: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 50: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 51: stepmesh.v1.Graph
+	(*v1.Project)(nil),       // 52: stepmesh.v1.Project
+	(*v1.GraphLabel)(nil),    // 53: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	8,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
-	30, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	33, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
 	5,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
 	4,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	31, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	32, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	33, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	34, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	35, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	36, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
 	8,  // 7: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	34, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	35, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
-	36, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
-	37, // 11: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
-	35, // 12: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	38, // 13: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	8,  // 14: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	8,  // 15: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	39, // 16: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.v1.Send
-	11, // 17: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	12, // 18: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	10, // 19: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	8,  // 20: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
-	0,  // 21: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	40, // 22: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	41, // 23: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	42, // 24: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	43, // 25: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	36, // 26: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	36, // 27: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	14, // 28: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	44, // 29: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	8,  // 30: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	18, // 31: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	45, // 32: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	8,  // 33: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	46, // 34: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	27, // 35: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	28, // 36: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	29, // 37: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	47, // 38: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	25, // 39: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	26, // 40: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	22, // 41: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	48, // 42: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	37, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	38, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	39, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
+	40, // 11: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
+	41, // 12: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	38, // 13: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	42, // 14: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	8,  // 15: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	8,  // 16: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	43, // 17: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.v1.Send
+	14, // 18: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	15, // 19: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	10, // 20: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	8,  // 21: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
+	12, // 22: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
+	11, // 23: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
+	16, // 24: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	44, // 25: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 26: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	45, // 27: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	46, // 28: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	44, // 29: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	47, // 30: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	39, // 31: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	39, // 32: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	17, // 33: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	13, // 34: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	48, // 35: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	44, // 36: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	49, // 37: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	8,  // 38: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	21, // 39: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	50, // 40: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	8,  // 41: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	51, // 42: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	30, // 43: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	31, // 44: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	32, // 45: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	52, // 46: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	28, // 47: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	29, // 48: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	25, // 49: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	53, // 50: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -2494,7 +2885,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[23].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[26].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -2506,7 +2897,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -101,6 +101,8 @@ class Job:
         self._send = send
         self._changed = threading.Condition(threading.Lock())
         self._on_cancel: list[Callable[[], Any]] = []
+        # Done once another task has failed the superstep, so that this one should stop if it can.
+        self.wrap_up: Future[None] = Future()
         self._emitted = 0
         self._asked = 0
         self._unacked_bytes = 0
@@ -179,7 +181,7 @@ class Job:
 
     def finish(self, result: pb.TaskResult) -> None:
         """Only the first result counts."""
-        _quoting.shorten(result, self.values)
+        _quoting.shorten_result(result, self.values)
         try:
             self._check_size("its result", result)
         except StepmeshError as error:

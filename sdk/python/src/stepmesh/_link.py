@@ -181,6 +181,8 @@ class Link:
                 job.acknowledge(message.emit_ack.sequence)
             case "reply" if job:
                 job.reply(message.reply)
+            case "wrap_up" if job and not job.wrap_up.done():
+                job.wrap_up.set_result(None)
             case "forget":
                 stream.forget(message.forget)
             case "accepted":

@@ -1,6 +1,6 @@
 """Shortens a result by what it repeats: of its task's state, and among its Sends."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
@@ -96,22 +96,20 @@ class _Sources:
         return piece, at - before
 
 
-def shorten(result: pb.TaskResult, state: Mapping[str, bytes]) -> None:
-    size = result.ByteSize()
-    if size < _SMALLEST:
-        return
+def _sources_for(size: int, state: Mapping[str, bytes]) -> _Sources:
     sources = _Sources()
     for channel, text in state.items():
         if len(text) <= _MAX_SOURCE_FACTOR * size:
             sources.add(channel, text)
-    if pieces := sources.quote(result.value):
-        result.pieces.pieces.extend(pieces)
-    update = result.parent if result.HasField("parent") else result.update
-    for write in update.writes:
+    return sources
+
+
+def _shorten(sources: _Sources, writes: Iterable[graph_pb2.Write], sends: Iterable[graph_pb2.Send]) -> None:
+    for write in writes:
         if pieces := sources.quote(write.value):
             write.value = b""
             write.pieces.extend(pieces)
-    for send in update.sends:
+    for send in sends:
         arg = send.arg
         pieces = sources.quote(arg)
         for spelled in [piece.insert for piece in pieces] or [arg]:
@@ -119,3 +117,29 @@ def shorten(result: pb.TaskResult, state: Mapping[str, bytes]) -> None:
         if pieces:
             send.arg = b""
             send.pieces.extend(pieces)
+
+
+def shorten(writes: Sequence[graph_pb2.Write], sends: Sequence[graph_pb2.Send], state: Mapping[str, bytes]) -> None:
+    size = sum(part.ByteSize() for part in (*writes, *sends))
+    if size >= _SMALLEST:
+        _shorten(_sources_for(size, state), writes, sends)
+
+
+def shorten_result(result: pb.TaskResult, state: Mapping[str, bytes]) -> None:
+    update = result.parent if result.HasField("parent") else result.update
+    shorten(update.writes, update.sends, state)
+    value = result.value
+    if len(value) >= _SMALLEST and (pieces := _sources_for(len(value), state).quote(value)):
+        result.pieces.pieces.extend(pieces)
+
+
+def arguments(sends: Iterable[graph_pb2.Send]) -> Iterator[bytes]:
+    """Spells out the arguments of Sends that quote only each other."""
+    spelled: list[bytes] = []
+    for send in sends:
+        parts: list[bytes] = []
+        for piece in send.pieces:
+            source = spelled[piece.source] if piece.length else b""
+            parts += (source[piece.offset : piece.offset + piece.length], piece.insert)
+        spelled += [piece.insert for piece in send.pieces] or [send.arg]
+        yield b"".join(parts) or send.arg

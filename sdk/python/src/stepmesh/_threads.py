@@ -182,3 +182,20 @@ def on_loop(awaitable: Awaitable[T], when_cancelled: Callable[[Callable[[], Any]
     if error is not None:
         raise error
     return value
+
+
+async def until(signal: Future[Any], awaitable: Awaitable[T], *, after: float = 0) -> T:
+    """Awaits, and cancels that some seconds after a signal is done."""
+    running = asyncio.get_running_loop()
+    task = asyncio.current_task()
+    is_over = False
+
+    def cancel() -> None:
+        if task and not is_over:
+            task.cancel()
+
+    signal.add_done_callback(lambda _: running.call_soon_threadsafe(running.call_later, after, cancel))
+    try:
+        return await awaitable
+    finally:
+        is_over = True

@@ -5,7 +5,7 @@
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 import type { CheckpointRef, CheckpointRefJson, Event, EventJson, Run, RunJson, RunRequest, RunRequestJson, State, StateJson, Thread, ThreadJson, ThreadStatus, ThreadStatusJson, Wait, WaitJson } from "./thread_pb";
-import type { GraphSpec, GraphSpecJson, StreamMode, StreamModeJson } from "./graph_pb";
+import type { GraphSpec, GraphSpecJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
 import type { BuildSettings, BuildSettingsJson, Hosted, HostedJson } from "./worker_pb";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { ToolQuery, ToolQueryJson, ToolSpec, ToolSpecJson } from "./tool_pb";
@@ -339,6 +339,14 @@ export declare type CancelRunRequest = Message<"stepmesh.v1.CancelRunRequest"> &
    * @generated from field: bytes filter = 5;
    */
   filter: Uint8Array;
+
+  /**
+   * Cancel nothing, but have an active run pause before its next superstep, for this reason. The
+   * call does not wait for that. A queued run is cancelled.
+   *
+   * @generated from field: string drain = 6;
+   */
+  drain: string;
 };
 
 /**
@@ -371,6 +379,14 @@ export declare type CancelRunRequestJson = {
    * @generated from field: bytes filter = 5;
    */
   filter?: string;
+
+  /**
+   * Cancel nothing, but have an active run pause before its next superstep, for this reason. The
+   * call does not wait for that. A queued run is cancelled.
+   *
+   * @generated from field: string drain = 6;
+   */
+  drain?: string;
 };
 
 /**
@@ -524,7 +540,9 @@ export declare type UpdateStateRequest = Message<"stepmesh.v1.UpdateStateRequest
   values: Uint8Array;
 
   /**
-   * Empty means the node that ran last. `__end__`, with no values, closes the pending superstep.
+   * Empty means the node that ran last. Three names are no node's. `__end__`, with no values, closes
+   * the pending superstep. `__input__` saves the values as input that is yet to be written.
+   * `__copy__`, with no values, forks the checkpoint as it is.
    *
    * @generated from field: string as_node = 5;
    */
@@ -555,6 +573,25 @@ export declare type UpdateStateRequest = Message<"stepmesh.v1.UpdateStateRequest
    * @generated from field: stepmesh.v1.BuildSettings built_from = 9;
    */
   builtFrom?: BuildSettings | undefined;
+
+  /**
+   * Tasks to start, besides those that the node's edges and routers do.
+   *
+   * @generated from field: repeated string goto = 10;
+   */
+  goto: string[];
+
+  /**
+   * @generated from field: repeated stepmesh.v1.Send sends = 11;
+   */
+  sends: Send[];
+
+  /**
+   * Further updates, as if their nodes had run in the same superstep. With any, each must name its node.
+   *
+   * @generated from field: repeated stepmesh.v1.NodeUpdate beside = 12;
+   */
+  beside: NodeUpdate[];
 };
 
 /**
@@ -586,7 +623,9 @@ export declare type UpdateStateRequestJson = {
   values?: string;
 
   /**
-   * Empty means the node that ran last. `__end__`, with no values, closes the pending superstep.
+   * Empty means the node that ran last. Three names are no node's. `__end__`, with no values, closes
+   * the pending superstep. `__input__` saves the values as input that is yet to be written.
+   * `__copy__`, with no values, forks the checkpoint as it is.
    *
    * @generated from field: string as_node = 5;
    */
@@ -617,6 +656,25 @@ export declare type UpdateStateRequestJson = {
    * @generated from field: stepmesh.v1.BuildSettings built_from = 9;
    */
   builtFrom?: BuildSettingsJson;
+
+  /**
+   * Tasks to start, besides those that the node's edges and routers do.
+   *
+   * @generated from field: repeated string goto = 10;
+   */
+  goto?: string[];
+
+  /**
+   * @generated from field: repeated stepmesh.v1.Send sends = 11;
+   */
+  sends?: SendJson[];
+
+  /**
+   * Further updates, as if their nodes had run in the same superstep. With any, each must name its node.
+   *
+   * @generated from field: repeated stepmesh.v1.NodeUpdate beside = 12;
+   */
+  beside?: NodeUpdateJson[];
 };
 
 /**
@@ -624,6 +682,66 @@ export declare type UpdateStateRequestJson = {
  * Use `create(UpdateStateRequestSchema)` to create a new message.
  */
 export declare const UpdateStateRequestSchema: GenMessage<UpdateStateRequest, {jsonType: UpdateStateRequestJson}>;
+
+/**
+ * NodeUpdate is as in UpdateStateRequest.
+ *
+ * @generated from message stepmesh.v1.NodeUpdate
+ */
+export declare type NodeUpdate = Message<"stepmesh.v1.NodeUpdate"> & {
+  /**
+   * @generated from field: string as_node = 1;
+   */
+  asNode: string;
+
+  /**
+   * @generated from field: bytes values = 2;
+   */
+  values: Uint8Array;
+
+  /**
+   * @generated from field: repeated string goto = 3;
+   */
+  goto: string[];
+
+  /**
+   * @generated from field: repeated stepmesh.v1.Send sends = 4;
+   */
+  sends: Send[];
+};
+
+/**
+ * NodeUpdate is as in UpdateStateRequest.
+ *
+ * @generated from message stepmesh.v1.NodeUpdate
+ */
+export declare type NodeUpdateJson = {
+  /**
+   * @generated from field: string as_node = 1;
+   */
+  asNode?: string;
+
+  /**
+   * @generated from field: bytes values = 2;
+   */
+  values?: string;
+
+  /**
+   * @generated from field: repeated string goto = 3;
+   */
+  goto?: string[];
+
+  /**
+   * @generated from field: repeated stepmesh.v1.Send sends = 4;
+   */
+  sends?: SendJson[];
+};
+
+/**
+ * Describes the message stepmesh.v1.NodeUpdate.
+ * Use `create(NodeUpdateSchema)` to create a new message.
+ */
+export declare const NodeUpdateSchema: GenMessage<NodeUpdate, {jsonType: NodeUpdateJson}>;
 
 /**
  * @generated from message stepmesh.v1.UpdateStateResponse
@@ -685,7 +803,7 @@ export declare type ListHistoryRequest = Message<"stepmesh.v1.ListHistoryRequest
   pageToken: string;
 
   /**
-   * Leave out each state's `values`, which are then not read.
+   * Leave out each state's `values`, and the results of merged tasks, which are then not read.
    *
    * @generated from field: bool without_values = 6;
    */
@@ -726,7 +844,7 @@ export declare type ListHistoryRequestJson = {
   pageToken?: string;
 
   /**
-   * Leave out each state's `values`, which are then not read.
+   * Leave out each state's `values`, and the results of merged tasks, which are then not read.
    *
    * @generated from field: bool without_values = 6;
    */

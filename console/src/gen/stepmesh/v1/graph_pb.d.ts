@@ -5,6 +5,7 @@
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 import type { Duration, DurationJson } from "@bufbuild/protobuf/wkt";
+import type { Error, ErrorJson } from "./error_pb";
 
 /**
  * Describes the file stepmesh/v1/graph.proto.
@@ -114,6 +115,15 @@ export declare type GraphSpec = Message<"stepmesh.v1.GraphSpec"> & {
    * @generated from field: bool factory = 14;
    */
   factory: boolean;
+
+  /**
+   * The graph is one that a task's code runs in its own worker. It is never registered: it comes
+   * with an InvokedCheckpoint, has the name of the graph that the task belongs to, and is stored as
+   * a shape is.
+   *
+   * @generated from field: bool invoked = 15;
+   */
+  invoked: boolean;
 };
 
 /**
@@ -219,6 +229,15 @@ export declare type GraphSpecJson = {
    * @generated from field: bool factory = 14;
    */
   factory?: boolean;
+
+  /**
+   * The graph is one that a task's code runs in its own worker. It is never registered: it comes
+   * with an InvokedCheckpoint, has the name of the graph that the task belongs to, and is stored as
+   * a shape is.
+   *
+   * @generated from field: bool invoked = 15;
+   */
+  invoked?: boolean;
 };
 
 /**
@@ -1152,6 +1171,14 @@ export declare type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
    * @generated from field: bytes answer_schema = 5;
    */
   answerSchema: Uint8Array;
+
+  /**
+   * Set when the worker asks again because the answer that it was given does not fit. That answer
+   * is dropped, and the task's other open questions stay open.
+   *
+   * @generated from field: stepmesh.v1.Error refusal = 6;
+   */
+  refusal?: Error | undefined;
 };
 
 /**
@@ -1191,6 +1218,14 @@ export declare type InterruptJson = {
    * @generated from field: bytes answer_schema = 5;
    */
   answerSchema?: string;
+
+  /**
+   * Set when the worker asks again because the answer that it was given does not fit. That answer
+   * is dropped, and the task's other open questions stay open.
+   *
+   * @generated from field: stepmesh.v1.Error refusal = 6;
+   */
+  refusal?: ErrorJson;
 };
 
 /**
@@ -1198,6 +1233,64 @@ export declare type InterruptJson = {
  * Use `create(InterruptSchema)` to create a new message.
  */
 export declare const InterruptSchema: GenMessage<Interrupt, {jsonType: InterruptJson}>;
+
+/**
+ * Question is an interrupt that a task has raised, whether or not it is still open.
+ *
+ * @generated from message stepmesh.v1.Question
+ */
+export declare type Question = Message<"stepmesh.v1.Question"> & {
+  /**
+   * @generated from field: stepmesh.v1.Interrupt interrupt = 1;
+   */
+  interrupt?: Interrupt | undefined;
+
+  /**
+   * Absent if it has had none.
+   *
+   * @generated from field: bytes answer = 2;
+   */
+  answer: Uint8Array;
+
+  /**
+   * It is among those that the task raised last.
+   *
+   * @generated from field: bool latest = 3;
+   */
+  latest: boolean;
+};
+
+/**
+ * Question is an interrupt that a task has raised, whether or not it is still open.
+ *
+ * @generated from message stepmesh.v1.Question
+ */
+export declare type QuestionJson = {
+  /**
+   * @generated from field: stepmesh.v1.Interrupt interrupt = 1;
+   */
+  interrupt?: InterruptJson;
+
+  /**
+   * Absent if it has had none.
+   *
+   * @generated from field: bytes answer = 2;
+   */
+  answer?: string;
+
+  /**
+   * It is among those that the task raised last.
+   *
+   * @generated from field: bool latest = 3;
+   */
+  latest?: boolean;
+};
+
+/**
+ * Describes the message stepmesh.v1.Question.
+ * Use `create(QuestionSchema)` to create a new message.
+ */
+export declare const QuestionSchema: GenMessage<Question, {jsonType: QuestionJson}>;
 
 /**
  * Answer replies to an Interrupt.

@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
-import type { Answer, AnswerJson, Interrupt, InterruptJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
+import type { Answer, AnswerJson, Interrupt, InterruptJson, Question, QuestionJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
 import type { User, UserJson } from "./user_pb";
 import type { Error, ErrorJson } from "./error_pb";
 import type { Duration, DurationJson, Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
@@ -189,6 +189,20 @@ export declare type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
    * @generated from field: stepmesh.v1.NewThread new_thread = 24;
    */
   newThread?: NewThread | undefined;
+
+  /**
+   * History shows only the last of the run's checkpoints in each namespace. All are stored.
+   *
+   * @generated from field: bool brief_history = 25;
+   */
+  briefHistory: boolean;
+
+  /**
+   * The run starts as if it had been asked to drain, for this reason. See CancelRunRequest.drain.
+   *
+   * @generated from field: string drain = 26;
+   */
+  drain: string;
 };
 
 /**
@@ -365,6 +379,20 @@ export declare type RunRequestJson = {
    * @generated from field: stepmesh.v1.NewThread new_thread = 24;
    */
   newThread?: NewThreadJson;
+
+  /**
+   * History shows only the last of the run's checkpoints in each namespace. All are stored.
+   *
+   * @generated from field: bool brief_history = 25;
+   */
+  briefHistory?: boolean;
+
+  /**
+   * The run starts as if it had been asked to drain, for this reason. See CancelRunRequest.drain.
+   *
+   * @generated from field: string drain = 26;
+   */
+  drain?: string;
 };
 
 /**
@@ -642,6 +670,13 @@ export declare type Run = Message<"stepmesh.v1.Run"> & {
    * @generated from field: bytes note = 16;
    */
   note: Uint8Array;
+
+  /**
+   * Set if the run has paused because it was asked to drain: the reason that was given.
+   *
+   * @generated from field: string drained = 17;
+   */
+  drained: string;
 };
 
 /**
@@ -743,6 +778,13 @@ export declare type RunJson = {
    * @generated from field: bytes note = 16;
    */
   note?: string;
+
+  /**
+   * Set if the run has paused because it was asked to drain: the reason that was given.
+   *
+   * @generated from field: string drained = 17;
+   */
+  drained?: string;
 };
 
 /**
@@ -1366,6 +1408,13 @@ export declare type State = Message<"stepmesh.v1.State"> & {
    * @generated from field: string run_id = 12;
    */
   runId: string;
+
+  /**
+   * For a nested graph: the checkpoints of the graphs around it, outermost first.
+   *
+   * @generated from field: repeated stepmesh.v1.CheckpointRef around = 13;
+   */
+  around: CheckpointRef[];
 };
 
 /**
@@ -1443,6 +1492,13 @@ export declare type StateJson = {
    * @generated from field: string run_id = 12;
    */
   runId?: string;
+
+  /**
+   * For a nested graph: the checkpoints of the graphs around it, outermost first.
+   *
+   * @generated from field: repeated stepmesh.v1.CheckpointRef around = 13;
+   */
+  around?: CheckpointRefJson[];
 };
 
 /**
@@ -1452,7 +1508,7 @@ export declare type StateJson = {
 export declare const StateSchema: GenMessage<State, {jsonType: StateJson}>;
 
 /**
- * TaskState is one task of the superstep that follows a checkpoint.
+ * TaskState is one task of the superstep that follows a checkpoint, or a call that such a task has made.
  *
  * @generated from message stepmesh.v1.TaskState
  */
@@ -1463,12 +1519,14 @@ export declare type TaskState = Message<"stepmesh.v1.TaskState"> & {
   id: string;
 
   /**
+   * For a call, the name of what was called.
+   *
    * @generated from field: string node = 2;
    */
   node: string;
 
   /**
-   * A finished task's writes, keyed by channel, or null. Absent while it is unfinished.
+   * A finished task's writes, keyed by channel, or null. Absent while it is unfinished, and for a call.
    *
    * @generated from field: bytes result = 3;
    */
@@ -1480,12 +1538,15 @@ export declare type TaskState = Message<"stepmesh.v1.TaskState"> & {
   error?: Error | undefined;
 
   /**
+   * Those of its questions that have no answer.
+   *
    * @generated from field: repeated stepmesh.v1.Interrupt interrupts = 5;
    */
   interrupts: Interrupt[];
 
   /**
-   * For a subgraph: where its checkpoints are, and its state if that was asked for.
+   * If the task is a graph, or has run one: where its checkpoints are, and its state if that was asked
+   * for. Of several graphs, it is one that is unfinished, or else the first. `calls` has them all.
    *
    * @generated from field: string checkpoint_ns = 6;
    */
@@ -1495,10 +1556,38 @@ export declare type TaskState = Message<"stepmesh.v1.TaskState"> & {
    * @generated from field: stepmesh.v1.State state = 7;
    */
   state?: State | undefined;
+
+  /**
+   * The task's position among the superstep's Sends, if one of them made it.
+   *
+   * @generated from field: optional uint32 send = 8;
+   */
+  send?: number | undefined;
+
+  /**
+   * All that it has asked, oldest first.
+   *
+   * @generated from field: repeated stepmesh.v1.Question questions = 9;
+   */
+  questions: Question[];
+
+  /**
+   * Those that have ended, oldest first. Of more than 32, the first 8 and the last 24 are kept.
+   *
+   * @generated from field: repeated stepmesh.v1.Attempt attempts = 10;
+   */
+  attempts: Attempt[];
+
+  /**
+   * The tasks, tools and graphs that it has called, in the order in which they began.
+   *
+   * @generated from field: repeated stepmesh.v1.TaskState calls = 11;
+   */
+  calls: TaskState[];
 };
 
 /**
- * TaskState is one task of the superstep that follows a checkpoint.
+ * TaskState is one task of the superstep that follows a checkpoint, or a call that such a task has made.
  *
  * @generated from message stepmesh.v1.TaskState
  */
@@ -1509,12 +1598,14 @@ export declare type TaskStateJson = {
   id?: string;
 
   /**
+   * For a call, the name of what was called.
+   *
    * @generated from field: string node = 2;
    */
   node?: string;
 
   /**
-   * A finished task's writes, keyed by channel, or null. Absent while it is unfinished.
+   * A finished task's writes, keyed by channel, or null. Absent while it is unfinished, and for a call.
    *
    * @generated from field: bytes result = 3;
    */
@@ -1526,12 +1617,15 @@ export declare type TaskStateJson = {
   error?: ErrorJson;
 
   /**
+   * Those of its questions that have no answer.
+   *
    * @generated from field: repeated stepmesh.v1.Interrupt interrupts = 5;
    */
   interrupts?: InterruptJson[];
 
   /**
-   * For a subgraph: where its checkpoints are, and its state if that was asked for.
+   * If the task is a graph, or has run one: where its checkpoints are, and its state if that was asked
+   * for. Of several graphs, it is one that is unfinished, or else the first. `calls` has them all.
    *
    * @generated from field: string checkpoint_ns = 6;
    */
@@ -1541,6 +1635,34 @@ export declare type TaskStateJson = {
    * @generated from field: stepmesh.v1.State state = 7;
    */
   state?: StateJson;
+
+  /**
+   * The task's position among the superstep's Sends, if one of them made it.
+   *
+   * @generated from field: optional uint32 send = 8;
+   */
+  send?: number;
+
+  /**
+   * All that it has asked, oldest first.
+   *
+   * @generated from field: repeated stepmesh.v1.Question questions = 9;
+   */
+  questions?: QuestionJson[];
+
+  /**
+   * Those that have ended, oldest first. Of more than 32, the first 8 and the last 24 are kept.
+   *
+   * @generated from field: repeated stepmesh.v1.Attempt attempts = 10;
+   */
+  attempts?: AttemptJson[];
+
+  /**
+   * The tasks, tools and graphs that it has called, in the order in which they began.
+   *
+   * @generated from field: repeated stepmesh.v1.TaskState calls = 11;
+   */
+  calls?: TaskStateJson[];
 };
 
 /**
@@ -1548,6 +1670,84 @@ export declare type TaskStateJson = {
  * Use `create(TaskStateSchema)` to create a new message.
  */
 export declare const TaskStateSchema: GenMessage<TaskState, {jsonType: TaskStateJson}>;
+
+/**
+ * Attempt is one stretch of work on a task, up to a result, a question, a failure or the loss of its worker.
+ *
+ * @generated from message stepmesh.v1.Attempt
+ */
+export declare type Attempt = Message<"stepmesh.v1.Attempt"> & {
+  /**
+   * Counts from 1 in each run, and rises with each retry.
+   *
+   * @generated from field: uint32 number = 1;
+   */
+  number: number;
+
+  /**
+   * Empty for a graph that the coordinator walks.
+   *
+   * @generated from field: string worker = 2;
+   */
+  worker: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp started_at = 3;
+   */
+  startedAt?: Timestamp | undefined;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp ended_at = 4;
+   */
+  endedAt?: Timestamp | undefined;
+
+  /**
+   * @generated from field: stepmesh.v1.Error error = 5;
+   */
+  error?: Error | undefined;
+};
+
+/**
+ * Attempt is one stretch of work on a task, up to a result, a question, a failure or the loss of its worker.
+ *
+ * @generated from message stepmesh.v1.Attempt
+ */
+export declare type AttemptJson = {
+  /**
+   * Counts from 1 in each run, and rises with each retry.
+   *
+   * @generated from field: uint32 number = 1;
+   */
+  number?: number;
+
+  /**
+   * Empty for a graph that the coordinator walks.
+   *
+   * @generated from field: string worker = 2;
+   */
+  worker?: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp started_at = 3;
+   */
+  startedAt?: TimestampJson;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp ended_at = 4;
+   */
+  endedAt?: TimestampJson;
+
+  /**
+   * @generated from field: stepmesh.v1.Error error = 5;
+   */
+  error?: ErrorJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.Attempt.
+ * Use `create(AttemptSchema)` to create a new message.
+ */
+export declare const AttemptSchema: GenMessage<Attempt, {jsonType: AttemptJson}>;
 
 /**
  * BusyStrategy says what a new run does when its thread has an active one.
@@ -1785,7 +1985,8 @@ export enum EventKind {
   TASK_ENDED = 5,
 
   /**
-   * `data` is `{id, parent_id, step, source, next, values}`.
+   * `data` is `{id, parent_id, step, source, next, tasks, values}`. Each of the tasks is `{id, name}`,
+   * with `send` if a Send made it. In a nested graph there is also `around`, as in State.
    *
    * @generated from enum value: EVENT_KIND_CHECKPOINT = 6;
    */

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import hashlib
 import time
 from collections.abc import Callable
 
@@ -82,8 +81,7 @@ class Builds:
         shape = built.shape
         if task.kind == pb.TASK_KIND_BUILD:
             return pb.TaskResult(shape=shape.spec)
-        digest = hashlib.sha256(shape.spec.SerializeToString(deterministic=True)).hexdigest()
-        if not digest.startswith(task.version.partition(".")[2]):
+        if not task.invoked and not shape.has_version(task.version):
             return _pass_on(task)
         for variable, value in built.variables.items():
             variable.set(value)

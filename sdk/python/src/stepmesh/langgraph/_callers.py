@@ -1,12 +1,16 @@
 """What a caller in this process lends to its run's tasks: callbacks, and values that cannot be encoded."""
 
+import contextlib
 import threading
 import uuid
+from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler, CallbackManager, CallbackManagerForChainRun
 from langchain_core.tracers import LangChainTracer
+from langgraph.runtime import RunControl
 
 from stepmesh.langgraph._private import EventsHandler
 from stepmesh.v1 import stage_pb2
@@ -17,9 +21,22 @@ class Caller:
     manager: CallbackManagerForChainRun | None = None
     context: Any = None
     configurable: dict[str, Any] = field(default_factory=dict)
+    control: RunControl | None = None
+    # One for each async node that is running here. It is done once the node's code has ended.
+    nodes: set[Future[None]] = field(default_factory=set)
     # The subgraphs' stages that the caller's other handlers have been told of, by id.
     _stages: dict[str, CallbackManagerForChainRun] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @contextlib.contextmanager
+    def running_node(self) -> Iterator[None]:
+        ended: Future[None] = Future()
+        self.nodes.add(ended)
+        try:
+            yield
+        finally:
+            self.nodes.discard(ended)
+            ended.set_result(None)
 
     def _other_handlers(self) -> list[BaseCallbackHandler]:
         """LangSmith and `astream_events` learn of stages by their own ways."""

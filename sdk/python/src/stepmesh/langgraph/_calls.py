@@ -1,8 +1,9 @@
-"""@task: it runs on a thread of its caller's worker, and its result is journaled."""
+"""@task: it runs on a thread of its caller's worker, and its result is stored."""
 
 import asyncio
 import functools
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable
@@ -12,11 +13,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.cache.base import FullKey
 from langgraph.errors import GraphInterrupt
 from langgraph.types import CachePolicy, Interrupt, PregelExecutableTask
 
 from stepmesh import _plans, _threads, _wire
-from stepmesh._job import Job
+from stepmesh.langgraph import _journal
+from stepmesh.langgraph._cache import MeshCache
 from stepmesh.langgraph._journal import digest
 from stepmesh.langgraph._private import (
     arun_with_retry,
@@ -27,40 +30,49 @@ from stepmesh.langgraph._private import (
     run_with_retry,
 )
 from stepmesh.langgraph._task_context import TaskContext
+from stepmesh.langgraph._walk import listed, segment
 from stepmesh.v1 import worker_pb2 as pb
+from stepmesh.v1.invoked_pb2 import InvokedTask
 
 
 @dataclass(frozen=True)
 class Cached:
     """A place in the mesh's result cache."""
 
-    job: Job
-    key: str
+    cache: MeshCache
+    key: FullKey
     ttl: int | None
 
     @staticmethod
     def of(
-        task_context: TaskContext, policy: CachePolicy[Any] | None, name: str, /, *args: Any, **kwargs: Any
+        task_context: TaskContext,
+        policy: CachePolicy[Any] | None,
+        group: tuple[str, ...],
+        name: str,
+        /,
+        *args: Any,
+        **kwargs: Any,
     ) -> "Cached | None":
-        """`args` and `kwargs` are those of the user's function, so a keyword may have any name."""
-        root = task_context.shape.root
+        """`group` is what `clear_cache` goes by. `args` and `kwargs` are the user's, so a keyword may have any name."""
         policy = policy or task_context.shape.graph.cache_policy
-        if not policy or root.graph.cache is None:
+        if not policy or task_context.cache is None:
             return None
-        return Cached(task_context.job, digest(f"{root.name} {name} {policy.key_func(*args, **kwargs)!r}"), policy.ttl)
+        key = digest(f"{name} {policy.key_func(*args, **kwargs)!r}")
+        return Cached(task_context.cache, ((keys.CACHE_NS_WRITES, *group), key), policy.ttl)
 
     def get(self) -> bytes:
-        return _plans.run(self.job.ask(pb.Request(get_cache=self.key))).cached
+        return self.cache.read(self.key)
 
     def put(self, value: bytes) -> None:
-        write = pb.CacheWrite(key=self.key, value=value, ttl=_wire.duration(self.ttl))
-        self.job.request(pb.Request(put_cache=write)).result()  # a full cache is no reason to fail
+        self.cache.write(self.key, value, self.ttl)
 
 
 class Calls:
     def __init__(self, task_context: TaskContext) -> None:
         self._task_context = task_context
         self._started: list[Future[Any]] = []
+        self._lock = threading.Lock()
+        self._stored: dict[str, bytes] | None = None
         limit = task_context.settings.get("max_concurrency")
         self._room: AbstractContextManager[Any] = threading.Semaphore(limit) if limit else nullcontext()
 
@@ -85,14 +97,20 @@ class Calls:
         # A call's own calls take no room, or they could wait for their caller's.
         first_level = caller[keys.CONF][keys.CONFIG_KEY_CHECKPOINT_NS] == self._task_context.ns
         room = self._room if first_level else nullcontext()
-        result = functools.partial(self._result_of, task, function, options.get("cache_policy"), room)
+        # Done once the caller has cancelled the call. Only async code can be stopped.
+        unwanted: Future[None] = Future()
+        result = functools.partial(self._result_of, task, function, options.get("cache_policy"), room, unwanted)
         try:
             loop = asyncio.get_running_loop()
         except RuntimeError:
             loop = None
         future = _threads.submit(functools.partial(_threads.for_asyncio, result) if loop else result)
         self._started.append(future)
-        return asyncio.wrap_future(future, loop=loop) if loop else future
+        if not loop:
+            return future
+        awaited = asyncio.wrap_future(future, loop=loop)
+        awaited.add_done_callback(lambda _: unwanted.set_result(None) if awaited.cancelled() else None)
+        return awaited
 
     def _prepare(
         self, caller: RunnableConfig, function: Callable[..., Any], input: Any, options: dict[str, Any]
@@ -105,6 +123,8 @@ class Calls:
         id = str(uuid.UUID(digest(f"{place} {index}")))
         ns = f"{place}:{id}"
         path = (keys.PUSH, caller["metadata"]["langgraph_path"], index, True)
+        calls = self._task_context.saver.calls
+        calls[id] = "-".join(filter(None, (calls.get(conf[keys.CONFIG_KEY_TASK_ID]), segment(name), str(index))))
         writes: deque[tuple[str, Any]] = deque()
         config = self.equip(caller, ns, id)
         config[keys.CONF][keys.CONFIG_KEY_SEND] = writes.extend
@@ -139,38 +159,59 @@ class Calls:
         function: Callable[..., Any],
         policy: CachePolicy[Any] | None,
         room: AbstractContextManager[Any],
+        unwanted: Future[None],
     ) -> Any:
         task_context = self._task_context
-        results = task_context.journal.folder(f"calls {task_context.ns}")
         self._announce({"id": task.id, "name": task.name, "input": task.input, "triggers": task.triggers})
-        if stored := results.entries.get(task.id):
+        if stored := self._results().get(self._alias(task.id)):
             return task_context.codec.decode(stored)
-        cached = Cached.of(task_context, policy, identifier(function) or task.name, *task.input[0], **task.input[1])
+        began = time.monotonic()
+        group = (identifier(function) or "__dynamic__",)
+        cached = Cached.of(task_context, policy, group, task.name, *task.input[0], **task.input[1])
         text = cached.get() if cached else b""
         if text:
             value = task_context.codec.decode(text)
             marks = {"__metadata__": {"cached": True}}
         else:
             with room:
-                value = self._run(task, function)
+                value = self._run(task, function, unwanted)
                 marks = {}
             text = task_context.codec.encode(value, f"the result of task {task.name!r}")
             if cached:
                 cached.put(text)
-        results.put({task.id: text})
+        took = _wire.duration(time.monotonic() - began)
+        done = InvokedTask(alias=self._alias(task.id), node=task.name, update={}, notes=text, took=took)
+        _plans.run(task_context.job.ask(pb.Request(put_task=done)))
         task_context.emit((task_context.graph_ns, "updates", {task.name: value} | marks))
         self._announce(
             {"id": task.id, "name": task.name, "error": None, "result": {keys.RETURN: value}, "interrupts": []}
         )
         return value
 
-    def _run(self, task: PregelExecutableTask, function: Callable[..., Any]) -> Any:
+    def _alias(self, call_id: str) -> str:
+        """A retry runs the calls again, since their stored results may be what the node rejected."""
+        return f"{call_id} {self._task_context.task.retries}"
+
+    def _results(self) -> dict[str, bytes]:
+        """Those of earlier executions, by alias."""
+        job = self._task_context.job
+        with self._lock:
+            if self._stored is None and job.task.new_step and job.task.execution == 1:
+                self._stored = {}
+            elif self._stored is None:
+                journaled = _journal.folder(job, f"calls {self._task_context.ns}")
+                self._stored = {self._alias(id): text for id, text in journaled.items()}
+                self._stored |= {call.alias: call.notes for call in listed(job)}
+            return self._stored
+
+    def _run(self, task: PregelExecutableTask, function: Callable[..., Any], unwanted: Future[None]) -> Any:
+        job = self._task_context.job
         if self._task_context.tree.streams_nodes:
             # In some releases, a task that is streamed only writes its result.
-            self._task_context.job.wait_for(arun_with_retry(task, retry_policy=None, stream=True))
+            job.wait_for(_threads.until(unwanted, arun_with_retry(task, retry_policy=None, stream=True)))
             return dict(task.writes).get(keys.RETURN)
         if is_async_callable(function):
-            return self._task_context.job.wait_for(arun_with_retry(task, retry_policy=None))
+            return job.wait_for(_threads.until(unwanted, arun_with_retry(task, retry_policy=None)))
         return run_with_retry(task, retry_policy=None)
 
     def _announce(self, payload: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from stepmesh import _plans
 from stepmesh._connection import Connection
 from stepmesh._link import Link
 from stepmesh.errors import StepmeshError
-from stepmesh.langgraph import _langsmith
+from stepmesh.langgraph import _langsmith, _owned
 from stepmesh.langgraph._channels import UnsupportedGraph
 from stepmesh.langgraph._classes import main_name
 from stepmesh.langgraph._deployed import DeployedGraph
@@ -39,6 +39,12 @@ def shape_of(graph: Any, name: str) -> Shape:
         raise UnsupportedGraph(f"graph {name!r} cannot be served: {error}") from None
 
 
+def _deployed_shape(graph: Any, name: str) -> Shape:
+    shape = shape_of(graph, name)
+    shape.own_store = graph.store if _owned.keeps_own_store(graph) else None
+    return shape
+
+
 def _own_name(graph: Any) -> str:
     name = getattr(graph, "name", UNNAMED)
     if name != UNNAMED and isinstance(name, str):
@@ -64,9 +70,9 @@ def deploy(
     settings = settings or Settings()
     connection = Connection(settings)
     if not serve:
-        return DeployedGraph(shape_of(compiled, name or _own_name(compiled)), connection, lambda: None)
+        return DeployedGraph(_deployed_shape(compiled, name or _own_name(compiled)), connection, lambda: None)
     with _lock:
-        shape = shape_of(compiled, name or _free_name(_own_name(compiled), settings))
+        shape = _deployed_shape(compiled, name or _free_name(_own_name(compiled), settings))
         # This fails at once if there is no mesh, where a worker would wait for one.
         version = _plans.run(connection.call("RegisterGraph", api.RegisterGraphRequest(spec=shape.spec))).version
         _plans.run(

@@ -1,5 +1,7 @@
 """A compiled graph's methods, carried out by a mesh."""
 
+import asyncio
+import contextlib
 import copy
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any, Self
@@ -12,18 +14,35 @@ from langgraph.types import StateSnapshot, StateUpdate
 
 from stepmesh import _plans
 from stepmesh._connection import Connection
+from stepmesh.langgraph import _owned
 from stepmesh.langgraph._private import CONF, CONFIG_KEY_TASK_ID, ensure_config, merge_configs
 from stepmesh.langgraph._running import Running
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
+from stepmesh.langgraph._thread_ids import ThreadIds
 from stepmesh.langgraph._thread_view import ThreadView
 from stepmesh.store import through
 
-# What the compiled graph knows without a run.
-_DESCRIPTIVE = frozenset(
-    "builder nodes channels context_schema stream_mode input_channels output_channels stream_channels"
-    " get_subgraphs aget_subgraphs get_context_jsonschema".split()
-)
+# How long a cancelled call waits for its nodes in this process to clean up.
+_CLEAN_UP_SECONDS = 10
+# A compiled graph's methods that would run it in this process alone, and keep nothing.
+_UNSUPPORTED = frozenset(["stream_events", "copy"])
+
+
+@contextlib.asynccontextmanager
+async def _stopping(running: Running) -> AsyncIterator[None]:
+    """A call that is cancelled or left ends only once its async nodes in this process have."""
+    try:
+        yield
+    finally:
+        if nodes := running.nodes_here():
+            await asyncio.wait([asyncio.wrap_future(node) for node in nodes], timeout=_CLEAN_UP_SECONDS)
+
+
+async def _streamed(running: Running) -> AsyncIterator[Any]:
+    async with _stopping(running), contextlib.aclosing(_plans.aiterate(running.stream())) as chunks:
+        async for chunk in chunks:
+            yield chunk
 
 
 class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
@@ -39,10 +58,14 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
         self._connection = connection
         self._stop = stop
         self._bound: RunnableConfig = {}
+        self._thread_ids = ThreadIds(connection, shape.name, self._graph.checkpointer)
+        self._give_back = _owned.adopt(shape, connection, self._thread_ids)
 
     def close(self) -> None:
         """Drains this process's worker, and disconnects."""
         self._stop()
+        while self._give_back:
+            self._give_back.pop()()
         self._connection.close()
 
     def __enter__(self) -> Self:
@@ -52,15 +75,20 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
         self.close()
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _DESCRIPTIVE:
+        if name.startswith("_") or name in _UNSUPPORTED:
             raise AttributeError(f"a deployed graph has no attribute {name!r}")
         return getattr(self._graph, name)
 
     @property
     def store(self) -> BaseStore:
         """The store that the graph's nodes see."""
-        own = self._shape.own_store
+        own: BaseStore | None = self._graph.store
         return MeshStore(through(self._connection), self._shape.codec) if own is None else own
+
+    @property
+    def config(self) -> RunnableConfig | None:
+        own: RunnableConfig | None = self._graph.config
+        return merge_configs(own, self._bound) if self._bound else own
 
     def with_config(self, config: RunnableConfig | None = None, **kwargs: Any) -> Self:
         bound = copy.copy(self)
@@ -73,7 +101,7 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
     def _running(self, mode: str, input: Any, config: RunnableConfig | None, options: dict[str, Any]) -> Running | None:
         full = self._full(config)
         nested = CONFIG_KEY_TASK_ID in full[CONF]
-        return None if nested else Running(self._shape, self._connection, mode, input, full, options)
+        return None if nested else Running(self._shape, self._connection, self._thread_ids, mode, input, full, options)
 
     def _nested(self) -> Any:
         return self._graph.with_config(self._bound) if self._bound else self._graph
@@ -85,7 +113,8 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         if running := self._running("async", input, config, kwargs):
-            return await _plans.arun(running.invoke())
+            async with _stopping(running):
+                return await _plans.arun(running.invoke())
         return await self._nested().ainvoke(input, config, **kwargs)
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
@@ -94,10 +123,10 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
         running = self._running("async", input, config, kwargs)
-        return _plans.aiterate(running.stream()) if running else self._nested().astream(input, config, **kwargs)
+        return _streamed(running) if running else self._nested().astream(input, config, **kwargs)
 
     def _view(self, config: RunnableConfig) -> ThreadView:
-        return ThreadView(self._shape, self._connection, self._full(config))
+        return ThreadView(self._shape, self._connection, self._thread_ids, self._full(config))
 
     def get_state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
         return _plans.run(self._view(config).state(subgraphs=subgraphs))
@@ -125,19 +154,23 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
     ) -> AsyncIterator[StateSnapshot]:
         return _plans.aiterate(self._view(config).history(filter, before, limit))
 
-    def bulk_update_state(self, config: RunnableConfig, updates: Sequence[Sequence[StateUpdate]]) -> RunnableConfig:
-        return _plans.run(self._view(config).update(updates))
+    def bulk_update_state(self, config: RunnableConfig, supersteps: Sequence[Sequence[StateUpdate]]) -> RunnableConfig:
+        return _plans.run(self._view(config).update(supersteps))
 
     async def abulk_update_state(
-        self, config: RunnableConfig, updates: Sequence[Sequence[StateUpdate]]
+        self, config: RunnableConfig, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> RunnableConfig:
-        return await _plans.arun(self._view(config).update(updates))
+        return await _plans.arun(self._view(config).update(supersteps))
 
-    def update_state(self, config: RunnableConfig, values: Any, as_node: str | None = None) -> RunnableConfig:
-        return self.bulk_update_state(config, [[StateUpdate(values, as_node)]])
+    def update_state(
+        self, config: RunnableConfig, values: Any, as_node: str | None = None, task_id: str | None = None
+    ) -> RunnableConfig:
+        return self.bulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
-    async def aupdate_state(self, config: RunnableConfig, values: Any, as_node: str | None = None) -> RunnableConfig:
-        return await self.abulk_update_state(config, [[StateUpdate(values, as_node)]])
+    async def aupdate_state(
+        self, config: RunnableConfig, values: Any, as_node: str | None = None, task_id: str | None = None
+    ) -> RunnableConfig:
+        return await self.abulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
     def get_graph(self, config: RunnableConfig | None = None, *, xray: int | bool = False) -> Graph:
         drawing: Graph = self._graph.get_graph(config, xray=xray)

@@ -9,8 +9,9 @@ from typing import Any
 from langgraph.errors import EmptyInputError, GraphRecursionError, InvalidUpdateError
 
 from stepmesh._job import failure
-from stepmesh.errors import StepmeshError
+from stepmesh.errors import StepmeshError, from_wire
 from stepmesh.langgraph import _classes, _shown
+from stepmesh.v1 import error_pb2
 from stepmesh.v1 import worker_pb2 as pb
 
 _KEPT = 64
@@ -94,3 +95,10 @@ def native(error: StepmeshError) -> Exception:
         return error
     found.__cause__ = error
     return found
+
+
+def as_text(error: error_pb2.Error) -> str:
+    """A task's error as LangGraph's checkpointers give it back."""
+    if error.type == "asyncio.exceptions.CancelledError":
+        return "CancelledError()"
+    return repr(native(from_wire(error)))

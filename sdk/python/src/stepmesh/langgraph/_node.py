@@ -4,22 +4,19 @@ import asyncio
 import contextlib
 import functools
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from langchain_core.callbacks import CallbackManagerForChainRun
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.constants import START
-from langgraph.errors import (
-    GraphInterrupt,
-    NodeError,
-    ParentCommand,
-)
+from langgraph.errors import GraphInterrupt, NodeError, ParentCommand
 from langgraph.types import Command, Interrupt, PregelExecutableTask
+from pydantic import ValidationError
 
-from stepmesh import _execution
+from stepmesh import _execution, _threads
 from stepmesh.errors import Paused, from_wire
-from stepmesh.langgraph import _errors
+from stepmesh.langgraph import _errors, _questions
 from stepmesh.langgraph._calls import Cached, Calls
 from stepmesh.langgraph._private import (
     CONFIG_KEY_READ_STATE,
@@ -31,20 +28,22 @@ from stepmesh.langgraph._private import (
     RunnableSeq,
     arun_with_timeout,
     get_callback_manager_for_config,
+    identifier,
     keys,
     local_read,
     proc_input,
     recast_checkpoint_ns,
+    refused_question,
     resolve_timeout,
-    response_schema_of,
 )
 from stepmesh.langgraph._shape import CURRENT_STATE, TIMED
 from stepmesh.langgraph._task_context import TaskContext
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
 
-# Holds an interrupt's response_schema inside a JSON Schema that any answer fits. LangGraph checks the answer.
-RESPONSE_SCHEMA = "x-response-schema"
+# How long an async node may go on once a task beside it has failed. In LangGraph all have begun by then, and one that
+# never waits has finished.
+_WRAP_UP_SECONDS = 0.1
 
 
 def _parts(runnable: Any) -> Iterator[Any]:
@@ -116,12 +115,17 @@ class NodeRun:
 
     def _invoke(self, runnable: Runnable[Any, Any], input: Any, *, stream: bool = False) -> None:
         if self._timeout or any(map(_has_coroutine if self._prefers_async else _is_async_only, _parts(runnable))):
-            self._job.wait_for(self._ainvoke(runnable, input, stream=stream))
+            self._job.wait_for(self._until_stopped(self._ainvoke(runnable, input, stream=stream)))
         elif stream:
             for _ in runnable.stream(input, self._config):
                 pass
         else:
             runnable.invoke(input, self._config)
+
+    async def _until_stopped(self, code: Awaitable[None]) -> None:
+        caller = self._task_context.local_caller
+        with caller.running_node() if caller else contextlib.nullcontext():
+            await _threads.until(self._job.wrap_up, code, after=_WRAP_UP_SECONDS)
 
     async def _ainvoke(self, runnable: Runnable[Any, Any], input: Any, *, stream: bool) -> None:
         name = self._task.node
@@ -151,7 +155,8 @@ class NodeRun:
     def route(self) -> pb.TaskResult:
         """Runs the routers, as if the node had made the task's writes."""
         given = [(write.channel, self._task_context.codec.decode(write.value)) for write in self._task.writes]
-        self._writes.extend(given)
+        # An update may have keys that are no channels, which only the routers see.
+        self._writes.extend(write for write in given if write[0] in self._shape.channels)
         self._timeout = None
         config = self._config
         # A node's own code is the first step of its run, and the entry has none.
@@ -211,7 +216,8 @@ class NodeRun:
     def run(self) -> pb.TaskResult:
         input = self._input()
         name = "|".join((*self._task.path, self._task.version, self._task.node))
-        cached = Cached.of(self._task_context, self._node.cache_policy, name, input)
+        group = (identifier(self._node) or "__dynamic__", self._task.node)
+        cached = Cached.of(self._task_context, self._node.cache_policy, group, name, input)
         if cached and (stored := cached.get()):
             return pb.TaskResult(update=pb.TaskResult.FromString(stored).update, cached=True)
         result = self._execute(input)
@@ -229,13 +235,19 @@ class NodeRun:
             asked = list(pause.args[0])
         except Paused:
             asked = []
+        except ValidationError as error:
+            refused = refused_question(error)
+            if refused is None:
+                raise
+            return self._asked_again(refused, error)
         finally:
             questions = self._calls.conclude()
             paused = self._execution.conclude()
         stopped_without_a_cause = asked is not None and not paused
         if questions or asked or stopped_without_a_cause:
             result = paused if paused and paused.HasField("interrupted") else pb.TaskResult(interrupted={})
-            result.interrupted.interrupts.extend(map(self._encoded, {i.id: i for i in asked or questions}.values()))
+            for question in {i.id: i for i in asked or questions}.values():
+                result.interrupted.interrupts.append(_questions.encoded(self._task_context.codec, question))
             return result
         return paused or to_parent or pb.TaskResult(update=self._shape.update(self._writes))
 
@@ -258,11 +270,8 @@ class NodeRun:
                 raise
         return None
 
-    def _encoded(self, question: Interrupt) -> graph_pb2.Interrupt:
-        codec = self._task_context.codec
-        schema = response_schema_of(question)
-        return graph_pb2.Interrupt(
-            id=question.id,
-            value=codec.encode(question.value, "an interrupt's value"),
-            answer_schema=codec.encode({RESPONSE_SCHEMA: schema}, "a response_schema") if schema else None,
-        )
+    def _asked_again(self, question: Interrupt, error: ValidationError) -> pb.TaskResult:
+        """A bad answer is stored, so failing would fail for ever. The caller raises the error instead."""
+        again = _questions.encoded(self._task_context.codec, question)
+        again.refusal.CopyFrom(_errors.report(error, self._task).failure.error)
+        return pb.TaskResult(interrupted=pb.Interrupted(interrupts=[again]))

@@ -3,6 +3,7 @@
 It ends with stand-ins for what the older of the supported releases lack.
 """
 
+import copy
 import functools
 import inspect
 import os
@@ -21,11 +22,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler as EventsHandler
 from langgraph._internal import _config
 from langgraph._internal import _constants as keys
-from langgraph._internal._config import (
-    get_callback_manager_for_config,
-    merge_configs,
-    recast_checkpoint_ns,
-)
+from langgraph._internal._config import get_callback_manager_for_config, merge_configs, recast_checkpoint_ns
 from langgraph._internal._constants import (
     CONF,
     CONFIG_KEY_RESUMING,
@@ -41,6 +38,7 @@ from langgraph._internal._constants import (
 from langgraph._internal._runnable import RunnableCallable, RunnableSeq, is_async_callable
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph._internal._typing import MISSING
+from langgraph.channels import BinaryOperatorAggregate
 from langgraph.channels.binop import _get_overwrite as get_overwrite
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
@@ -48,9 +46,10 @@ from langgraph.config import get_config
 from langgraph.graph._branch import BranchSpec
 from langgraph.graph.message import add_messages
 from langgraph.pregel import Pregel, _messages
-from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, local_read
+from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, local_read, prepare_next_tasks
 from langgraph.pregel._algo import _proc_input as proc_input
 from langgraph.pregel._call import get_runnable_for_task, identifier
+from langgraph.pregel._checkpoint import LATEST_VERSION, channels_from_checkpoint
 from langgraph.pregel._io import map_command
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
@@ -74,32 +73,35 @@ from xxhash import xxh3_128_hexdigest
 from stepmesh import _execution
 
 __all__ = [
-    "BranchSpec",
     "CONF",
     "CONFIG_KEY_RESUMING",
     "CONFIG_KEY_TASK_ID",
-    "ChannelWrite",
-    "DeltaSnapshot",
     "ERROR",
-    "EventsHandler",
     "INPUT",
     "INTERRUPT",
-    "LazyAtomicCounter",
+    "LATEST_VERSION",
     "MISSING",
     "PREVIOUS",
     "PULL",
+    "RESUME",
+    "TASKS",
+    "BranchSpec",
+    "ChannelWrite",
+    "DeltaSnapshot",
+    "EventsHandler",
+    "LazyAtomicCounter",
+    "PregelLoop",
     "PregelNode",
     "PregelScratchpad",
     "PregelTaskWrites",
-    "RESUME",
     "RunnableCallable",
     "RunnableSeq",
     "StreamMessagesHandler",
     "StreamToolCallHandler",
-    "TASKS",
     "arun_with_retry",
     "arun_with_timeout",
     "build_server_info",
+    "channels_from_checkpoint",
     "coerce_context",
     "does_match",
     "format_chunk",
@@ -113,6 +115,7 @@ __all__ = [
     "local_read",
     "map_command",
     "merge_configs",
+    "prepare_next_tasks",
     "proc_input",
     "recast_checkpoint_ns",
     "resolve_timeout",
@@ -225,6 +228,58 @@ class _NothingToStore:
 PregelLoop._put_checkpoint_fut = _NothingToStore()  # type: ignore[assignment]
 
 
+def caller_of_checkpointer() -> tuple[Pregel[Any, Any, Any, Any], PregelLoop] | None:
+    """Returns the graph whose loop is reading its first checkpoint on this stack, and that loop.
+
+    A checkpointer is told of neither, and the mesh needs the graph's shape to show and to edit its checkpoints.
+    """
+    loop = None
+    frame = inspect.currentframe()
+    while frame:
+        owner = frame.f_locals.get("self") if frame.f_code.co_name in _ENTRY_POINTS else None
+        if isinstance(owner, PregelLoop):
+            loop = owner
+        elif isinstance(owner, Pregel):
+            return (owner, loop) if loop else None
+        frame = frame.f_back
+    return None
+
+
+_ENTRY_POINTS = ("__enter__", "__aenter__", "stream", "astream", "get_state", "aget_state")
+
+
+class _WholeChannel(DeltaChannel[Any]):
+    """A DeltaChannel whose checkpoint is its value. The mesh stores any value by what has changed."""
+
+    __slots__ = ()
+
+    def checkpoint(self) -> Any:
+        return copy.copy(self.value) if self.is_available() else MISSING
+
+
+def checkpoint_whole_values(loop: PregelLoop) -> None:
+    """Has a loop that has not begun give its checkpointer every checkpoint, each with all its values."""
+    specs = dict(loop.specs)
+    for name, spec in specs.items():
+        if isinstance(spec, DeltaChannel):
+            specs[name] = _WholeChannel(spec.reducer, spec.typ, snapshot_frequency=sys.maxsize)
+        elif is_transcript(spec):
+            specs[name] = BinaryOperatorAggregate(list, add_messages)
+    loop.specs = specs
+    loop.durability = "sync"
+
+
+def refused_question(error: BaseException) -> Interrupt | None:
+    """Returns the question whose answer `interrupt` has refused with an error, if that is what the error is."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    asking = next((frame for frame in frames if frame.f_code is langgraph.types.interrupt.__code__), None)
+    if asking is None or not isinstance(error, ValidationError):
+        return None
+    known = asking.f_locals
+    id = interrupt_id_at(known["conf"][keys.CONFIG_KEY_CHECKPOINT_NS], known["idx"])
+    return Interrupt(known["value"], id, response_schema=known["adapter"].json_schema())
+
+
 def is_add_messages(operator: Any) -> bool:
     """Whether a reducer is `add_messages`, bare or with options."""
     if isinstance(operator, functools.partial):
@@ -258,16 +313,6 @@ class _NodeCancelledError(Exception):
 
 
 NodeCancelledError: type[Exception] = getattr(langgraph.errors, "NodeCancelledError", _NodeCancelledError)
-
-
-def _is_invalid_resume(error: BaseException) -> bool:
-    """Whether `interrupt` raised the error itself, on checking an answer against its response_schema."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    in_interrupt = any(frame.f_code is langgraph.types.interrupt.__code__ for frame in frames)
-    return in_interrupt and isinstance(error, ValidationError)
-
-
-is_invalid_resume: Callable[[BaseException], bool] = getattr(langgraph.errors, "is_invalid_resume", _is_invalid_resume)
 
 
 def _ensure_message_ids(channels: Mapping[str, Any], writes: Sequence[tuple[str, Any]]) -> None:

@@ -12,10 +12,9 @@ from langgraph.pregel.protocol import StreamChunk
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from stepmesh.errors import from_wire
-from stepmesh.langgraph import _errors
+from stepmesh.langgraph import _errors, _invoked, _nesting, _questions
 from stepmesh.langgraph._memo import MessageMemo
-from stepmesh.langgraph._node import RESPONSE_SCHEMA
-from stepmesh.langgraph._private import CONF, INTERRUPT, PULL, ROOT
+from stepmesh.langgraph._private import CONF, INTERRUPT, PULL, ROOT, keys
 from stepmesh.langgraph._shape import GOTO, Shape
 from stepmesh.langgraph._task_context import CHUNK, MODES
 from stepmesh.v1 import graph_pb2
@@ -45,6 +44,7 @@ class Reader:
         self._root = root
         self._thread = thread
         self._codec = root.codec
+        self._invoked: dict[str, Shape | None] = {}
 
     def state(self, shape: Shape, text: bytes) -> Any:
         """Decodes an object of channels. A graph with a single value gives that value."""
@@ -60,46 +60,75 @@ class Reader:
         return shape.state(b'{"%s":%s}' % (name.encode(), text or b"null"), _memo, self._thread).get(name)
 
     def interrupts(self, asked: Iterable[graph_pb2.Interrupt]) -> tuple[Interrupt, ...]:
-        found = []
-        for one in asked:
-            schema = self._codec.decode(one.answer_schema)
-            schema = schema.get(RESPONSE_SCHEMA, schema) if isinstance(schema, dict) else None
-            found.append(Interrupt(self._codec.decode(one.value), one.id, response_schema=schema))
-        return tuple(found)
+        return tuple(_questions.decoded(self._codec, question) for question in asked)
 
-    def config(self, ns: str, id: str = "") -> RunnableConfig:
-        return {CONF: {"thread_id": self._thread, "checkpoint_ns": ns} | ({"checkpoint_id": id} if id else {})}
+    def config(self, ns: str, id: str = "", parents: dict[str, str] | None = None) -> RunnableConfig:
+        conf: dict[str, Any] = {"thread_id": self._thread, "checkpoint_ns": ns}
+        if id:
+            conf["checkpoint_id"] = id
+        if parents:
+            conf["checkpoint_map"] = parents | {ns: id}
+        return {CONF: conf}
 
-    def _result(self, shape: Shape, writes: Any) -> Any:
+    def shape_of(self, state: pb.State) -> Shape | None:
+        """Gives None if this process lacks the graph that has saved a checkpoint."""
+        if "." not in state.version:
+            return self._root.at(state.checkpoint.ns.split("|"))
+        if state.version not in self._invoked:
+            self._invoked[state.version] = _invoked.find(self._root, state.version)
+        return self._invoked[state.version]
+
+    def _result(self, writes: Any) -> Any:
         """Gives a task's writes as one dict, as LangGraph does outside `updates`."""
         updates = writes if isinstance(writes, list) else [writes or {}]
         return map_task_result_writes([write for update in updates for write in update.items()])
 
-    def snapshot(self, state: pb.State, metadata: dict[str, Any]) -> StateSnapshot:
+    def snapshot(self, state: pb.State, metadata: dict[str, Any], *, live: bool) -> StateSnapshot:
+        """A snapshot that is not `live` is a record of its superstep, with the questions that have been answered."""
         ns = state.checkpoint.ns
-        shape = self._root.at(ns.split("|"))
-        tasks = tuple(self._task(shape, task, metadata) for task in state.tasks)
+        shape = self.shape_of(state) if ns else self._root
+        ordered = sorted(state.tasks, key=lambda task: not task.HasField("send"))
+        tasks = tuple(self._task(shape, ns, task, metadata, live=live) for task in ordered)
+        parents = {ref.ns: ref.id for ref in state.around}
         return StateSnapshot(
-            values=self.state(shape, state.values),
-            next=tuple(state.next),
-            config=self.config(ns, state.checkpoint.id),
-            metadata=metadata | {"source": state.source, "step": state.step, "parents": {}},  # type: ignore[arg-type]
+            values=self.state(shape, state.values) if shape else self._codec.decode(state.values),
+            next=tuple(task.node for task in ordered if not (live and task.result)),
+            config=self.config(ns, state.checkpoint.id, parents),
+            metadata=metadata | {"source": state.source, "step": state.step, "parents": parents},  # type: ignore[arg-type]
             created_at=state.created_at.ToDatetime(UTC).isoformat(),
-            parent_config=self.config(state.parent.ns, state.parent.id) if state.HasField("parent") else None,
+            parent_config=self.config(state.parent.ns, state.parent.id, parents) if state.HasField("parent") else None,
             tasks=tasks,
             interrupts=tuple(interrupt for task in tasks for interrupt in task.interrupts),
         )
 
-    def _task(self, shape: Shape, task: pb.TaskState, metadata: dict[str, Any]) -> PregelTask:
-        inner: Any = self.config(task.checkpoint_ns) if task.checkpoint_ns else None
+    def _inner_config(self, graph: Any, ns: str, node: str, task_id: str, stored_ns: str = "") -> RunnableConfig | None:
+        """Where the graph of a task is, if it has run one or its node is seen to hold one."""
+        if _nesting.held_by(graph, node) is not None and (not stored_ns or ":" not in stored_ns):
+            return self.config("|".join(filter(None, (ns, f"{node}:{task_id}"))))
+        return self.config(stored_ns) if stored_ns else None
+
+    def _task(
+        self, shape: Shape | None, ns: str, task: pb.TaskState, metadata: dict[str, Any], *, live: bool
+    ) -> PregelTask:
+        inner: Any = self._inner_config(shape and shape.graph, ns, task.node, task.id, task.checkpoint_ns)
         if task.HasField("state"):
-            inner = self.snapshot(task.state, metadata)
-        writes = _as_written(shape, task.node, self._codec.decode(task.result))
-        result = self._result(shape, writes) if task.result else None
-        if result is not None and shape.spec.output.bare:
+            inner = self.snapshot(task.state, metadata, live=True)
+        result = None
+        if task.result:
+            writes = self._codec.decode(task.result)
+            result = self._result(_as_written(shape, task.node, writes) if shape else writes)
+        if result is not None and shape and shape.spec.output.bare:
             result = result.get(shape.spec.output.channels[0])
-        error = _errors.native(from_wire(task.error)) if task.HasField("error") else None
-        return PregelTask(task.id, task.node, (PULL, task.node), error, self.interrupts(task.interrupts), inner, result)
+        asked = [question.interrupt for question in task.questions if question.latest] or task.interrupts
+        return PregelTask(
+            id=task.id,
+            name=task.node,
+            path=(keys.PUSH, task.send, False) if task.HasField("send") else (PULL, task.node),
+            error=_errors.as_text(task.error) if task.HasField("error") else None,  # type: ignore[arg-type]
+            interrupts=() if live and task.result else self.interrupts(asked),
+            state=inner,
+            result=result,
+        )
 
     def chunks(self, event: pb.Event, modes: set[str], keys: Keys) -> Iterator[StreamChunk]:
         """`keys` narrows what the top graph shows."""
@@ -107,6 +136,10 @@ class Reader:
         mode = MODES.get(event.mode, "")
         shape = self._root.at(ns)
         keys = None if ns else keys
+        if event.kind == pb.EVENT_KIND_CHECKPOINT and not self._root.graph.checkpointer:
+            return
+        if any(question.HasField("refusal") for question in event.interrupts):
+            return  # the caller gets an error instead
         if event.kind in _DEBUG_TYPES:
             payload = self._debug_payload(shape, event)
             if mode in modes:
@@ -160,21 +193,38 @@ class Reader:
             return data | {"input": _with_messages(shape, data["input"]), "triggers": (GOTO + event.node,)}
         if event.kind == pb.EVENT_KIND_TASK_ENDED:
             writes = _as_written(shape, event.node, data["result"])
-            result = {END: writes} if shape.spec.output.bare else self._result(shape, writes)
+            result = {END: writes} if shape.spec.output.bare else self._result(writes)
             error = _errors.native(from_wire(event.error)) if event.HasField("error") else None
             asked = [
                 {"value": i.value, "id": i.id, "response_schema": i.response_schema}
                 for i in self.interrupts(event.interrupts)
             ]
             return data | {"error": error, "result": {} if error or asked else result, "interrupts": asked}
+        return self._checkpoint_payload(shape, event, data)
+
+    def _checkpoint_payload(self, shape: Shape, event: pb.Event, data: dict[str, Any]) -> dict[str, Any]:
         ns = "|".join(event.path)
+        graph = _nesting.graph_at(self._root.graph, ns)
+        parents = {ref["ns"]: ref["id"] for ref in data.get("around", ())}
+        tasks = sorted(data["tasks"], key=lambda task: "send" not in task)
+        values = _with_messages(shape, data["values"])
+        if graph is not None and isinstance(graph.stream_channels_asis, str):
+            values = next(iter(values.values()), None)
         return {
-            "config": self.config(ns, data["id"]),
-            "parent_config": self.config(ns, data["parent_id"]) if data["parent_id"] else None,
-            "values": _with_messages(shape, data["values"]),
-            "metadata": {"source": data["source"], "step": data["step"], "parents": {}},
-            "next": data["next"],
-            "tasks": [{"id": "", "name": name, "interrupts": (), "state": None} for name in data["next"]],
+            "config": self.config(ns, data["id"], parents),
+            "parent_config": self.config(ns, data["parent_id"], parents) if data["parent_id"] else None,
+            "values": values,
+            "metadata": {"source": data["source"], "step": data["step"], "parents": parents},
+            "next": [task["name"] for task in tasks],
+            "tasks": [
+                {
+                    "id": task["id"],
+                    "name": task["name"],
+                    "interrupts": (),
+                    "state": self._inner_config(graph, ns, task["name"], task["id"]),
+                }
+                for task in tasks
+            ],
         }
 
 

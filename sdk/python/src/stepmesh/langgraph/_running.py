@@ -1,21 +1,24 @@
 """One call of a deployed graph: its request, its events and its outcome."""
 
 import contextlib
+import functools
+import threading
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import START
-from langgraph.errors import EmptyInputError
+from langgraph.errors import EmptyInputError, GraphDrained
 from langgraph.pregel.protocol import StreamChunk
 from langgraph.types import Command, GraphOutput
 
-from stepmesh import _plans, _wire
+from stepmesh import _plans, _threads, _wire
 from stepmesh._connection import Connection
 from stepmesh._plans import Feed, Output, Plan
 from stepmesh.errors import EncodingError, StepmeshError, from_wire
-from stepmesh.langgraph import _errors
+from stepmesh.langgraph import _errors, _nesting
 from stepmesh.langgraph._callers import Caller, callers
 from stepmesh.langgraph._private import (
     CONF,
@@ -24,6 +27,7 @@ from stepmesh.langgraph._private import (
     get_callback_manager_for_config,
     is_internal_key,
     is_xxh3_128_hexdigest,
+    keys,
     map_command,
     output_mapper,
     state_mapper,
@@ -32,12 +36,14 @@ from stepmesh.langgraph._reading import Reader
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._stages import INTEGRATION
 from stepmesh.langgraph._task_context import carriers_of
+from stepmesh.langgraph._thread_ids import ThreadIds
 from stepmesh.langgraph._watching import Watcher
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.v1 import thread_pb2 as pb
 from stepmesh.v1.graph_pb2 import STREAM_MODE_DEBUG, STREAM_MODE_EVENTS
 
 _COORDINATES = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
+_DRAIN_POLL_SECONDS = 0.02
 _LARGEST = 2**32 - 1
 
 
@@ -48,8 +54,9 @@ def thread_of(config: RunnableConfig) -> str:
     return str(thread)
 
 
-def reference(config: RunnableConfig) -> pb.CheckpointRef:
-    return pb.CheckpointRef(ns=config[CONF].get("checkpoint_ns"), id=config[CONF].get("checkpoint_id"))
+def reference(graph: Any, config: RunnableConfig) -> pb.CheckpointRef:
+    ns = _nesting.stored_ns(graph, config[CONF].get("checkpoint_ns") or "")
+    return pb.CheckpointRef(ns=ns, id=config[CONF].get("checkpoint_id"))
 
 
 def _listed(modes: Any) -> list[str]:
@@ -63,6 +70,7 @@ class Running:
         self,
         shape: Shape,
         connection: Connection,
+        thread_ids: ThreadIds,
         mode: str,
         input: Any,
         config: RunnableConfig,
@@ -70,20 +78,19 @@ class Running:
     ) -> None:
         self._shape = shape
         self._connection = connection
+        self._thread_ids = thread_ids
         self._graph = shape.graph
         self._codec = shape.codec
         self._input = input
         self._config = config
         self._options = options
-        if options.get("control"):
-            raise NotImplementedError("a run on a mesh takes no `control`; workers drain by themselves on SIGTERM")
         if config["recursion_limit"] < 1:
             raise ValueError("recursion_limit must be at least 1")
         self._printed: Any = (
             ["updates", "values"] if options.get("debug") or self._graph.debug else _listed(options.get("print_mode"))
         )
         self._version = options.get("version", "v1")
-        self._caller = Caller()
+        self._caller = Caller(control=options.get("control"))
         self._run = pb.Run()
         self._reader = Reader(shape, config[CONF].get("thread_id"))
         self._request = self._new_request()
@@ -101,19 +108,23 @@ class Running:
             metadata=self._codec.encode(scalars, "the metadata") if scalars else None,
             recursion_limit=min(limit, _LARGEST),
             max_concurrency=config.get("max_concurrency"),
-            interrupt_before=_listed(self._options.get("interrupt_before")),
-            interrupt_after=_listed(self._options.get("interrupt_after")),
+            interrupt_before=self._shape.breakpoints(_listed(self._options.get("interrupt_before"))),
+            interrupt_after=self._shape.breakpoints(_listed(self._options.get("interrupt_after"))),
             idempotency_key=uuid.uuid4().hex,
             own_settings=True,
             stream_subgraphs=bool(self._options.get("subgraphs")),
+            brief_history=self._durability() == "exit",
         )
         if request.thread_id and config[CONF].get("checkpoint_id"):
-            request.checkpoint.CopyFrom(reference(config))
+            request.checkpoint.CopyFrom(reference(self._graph, config))
         if isinstance(self._input, Command):
             self._add_command(request, self._input)
         elif self._input is not None:
             request.input = self._encoded_input()
         return request
+
+    def _durability(self) -> Any:
+        return self._options.get("durability") or self._config[CONF].get(keys.CONFIG_KEY_DURABILITY)
 
     def _encoded_input(self) -> bytes:
         shape = self._shape
@@ -209,14 +220,40 @@ class Running:
     def _check(self, run: pb.Run) -> None:
         if run.HasField("error"):
             raise from_wire(run.error)
+        if run.drained:
+            raise GraphDrained(run.drained)
+        for question in run.interrupts:
+            if question.HasField("refusal"):
+                raise from_wire(question.refusal)
+
+    def nodes_here(self) -> list[Future[None]]:
+        """The run's async nodes that this process is running. Each is done when its code has ended."""
+        return list(self._caller.nodes)
+
+    def _prepare(self) -> Plan[None]:
+        if self._request.thread_id:
+            self._request.thread_id = yield from self._thread_ids.on_mesh(self._request.thread_id)
+        control = self._caller.control
+        if control and control.drain_requested:
+            self._request.drain = control.drain_reason or "shutdown"
+
+    def _pass_on_drain(self, ended: threading.Event) -> None:
+        """A RunControl tells nobody, so it is watched for the sake of tasks in other processes."""
+        control = self._caller.control
+        while control and not ended.wait(_DRAIN_POLL_SECONDS):
+            if control.drain_requested and self._run.id:
+                reason = control.drain_reason or "shutdown"
+                request = api.CancelRunRequest(thread_id=self._run.thread_id, run_id=self._run.id, drain=reason)
+                self._connection.call_once("CancelRun", request)
+                return
 
     def invoke(self) -> Plan[Any]:
         stream_mode = self._options.get("stream_mode", "values")
-        keys = self._options.get("output_keys")
-        if stream_mode != "values" or self._printed or keys is not None:
+        if stream_mode != "values" or self._printed or self._options.get("output_keys") is not None:
             return (yield from self._invoke_by_stream(stream_mode))
         with self._calling():
-            if self._watcher:
+            yield from self._prepare()
+            if self._watcher or self._caller.control:
                 yield from self._follow(lambda event: iter(()))  # type: ignore[misc]
             else:
                 request = api.InvokeRequest(run=self._request, cancel_on_disconnect=True)
@@ -270,6 +307,7 @@ class Running:
                     yield from self._formatted(chunk, asked)
 
         with self._calling():
+            yield from self._prepare()
             yield from self._follow(outputs)
             if self._watcher and self._watcher.whole_state is not None:
                 self._outcome = self._watcher.whole_state
@@ -283,7 +321,7 @@ class Running:
             elif event.kind == pb.EVENT_KIND_END:
                 self._run = event.run
                 self._check(event.run)
-                if self._caller.manager:
+                if self._caller.manager or self._caller.control:
                     self._outcome = self._reader.output(self._shape, event.data)
             elif event.mode == STREAM_MODE_EVENTS and self._watcher:
                 self._watcher.take(event)
@@ -291,9 +329,13 @@ class Running:
                 yield from map(Output, outputs(event))
 
         request = api.StreamRequest(run=self._request, cancel_on_disconnect=True)
+        ended = threading.Event()
+        if self._caller.control:
+            _threads.spawn(functools.partial(self._pass_on_drain, ended))
         try:
             yield from _plans.each(self._connection.follow("Stream", request), relay)
         finally:
+            ended.set()
             self._abandon()
             if self._watcher:
                 self._watcher.close()

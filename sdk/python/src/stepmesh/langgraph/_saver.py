@@ -1,10 +1,9 @@
 """The checkpointer of graphs that run inside a task."""
 
-import asyncio
 import functools
-import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -13,98 +12,105 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
-    DeltaChannelHistory,
 )
 
-from stepmesh import _json, _threads
-from stepmesh.langgraph._codec import Codec
-from stepmesh.langgraph._journal import Folder, Journal, digest
-from stepmesh.langgraph._private import (
-    CONF,
-    CONFIG_KEY_RESUMING,
-    CONFIG_KEY_TASK_ID,
-    ERROR,
-    RESUME,
-    DeltaSnapshot,
-)
+from stepmesh import _threads
+from stepmesh._job import Job
+from stepmesh.errors import Cancelled
+from stepmesh.langgraph._journal import JournaledGraph
+from stepmesh.langgraph._private import CONF, caller_of_checkpointer, checkpoint_whole_values, keys
+from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._walk import Step, Walk, segment
 
-T = TypeVar("T")
-
-# A folder holds the newest checkpoint, each channel's latest stored value, and tasks' writes.
-_HEAD = "head"
-_VALUE = "value/"
-_WRITES = "writes/"
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-async def _off_loop(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-    return await asyncio.wrap_future(_threads.submit(functools.partial(function, *args, **kwargs)))
+def _key(config: RunnableConfig) -> tuple[str, str]:
+    """Two tasks may invoke a graph with `checkpointer=True` at once, in one namespace."""
+    conf = config[CONF]
+    return conf.get(keys.CONFIG_KEY_CHECKPOINT_NS, ""), conf.get(keys.CONFIG_KEY_TASK_ID, "")
 
 
-def _about(entry: bytes) -> Any:
-    """An entry is a line of plain JSON about it, and then its encoded content."""
-    return json.loads(entry[: entry.index(b"\n")])
+class MeshSaver(BaseCheckpointSaver[int]):
+    """Serves one execution of a task. It is for LangGraph's loops: others read a graph's state through the mesh."""
 
-
-class JournalSaver(BaseCheckpointSaver[int]):
-    """Keeps only what continuing needs, so a nested graph has no history."""
-
-    def __init__(self, journal: Journal, codec: Codec, task_id: str) -> None:
+    def __init__(self, job: Job, root: Shape) -> None:
         # The base class would only prepare a serializer, which is slow and not used here.
-        self._journal = journal
-        self._codec = codec
-        self._task_id = task_id
+        self._job = job
+        self._root = root
+        self._walks: dict[tuple[str, str], Walk] = {}
+        self._by_namespace: dict[str, list[Walk]] = {}
+        # The mesh's ids of tasks, by LangGraph's.
+        self._task_ids: dict[str, str] = {}
+        # What tells each @task that the job's own task has called from the others.
+        self.calls: dict[str, str] = {}
 
-    def _folder(self, config: RunnableConfig) -> Folder:
-        ns = config[CONF].get("checkpoint_ns", "")
-        # A graph that was compiled with checkpointer=True has no task ids in its namespace.
-        return self._journal.folder(f"graph {ns}", lasting=self._task_id not in ns)
+    def with_mesh_ids(self, text: str) -> str:
+        """Puts the mesh's ids of tasks in the place of LangGraph's, which no other call would know."""
+        return _UUID.sub(lambda id: self._task_ids.get(id[0], id[0]), text) if self._task_ids else text
 
-    def _entry(self, about: Any, content: Any, what: str) -> bytes:
-        return _json.encode(about, what) + b"\n" + self._codec.encode(content, what)
+    def _found(self, step: Step) -> None:
+        self._task_ids |= {id: task.id for id, task in step.plan.items()}
 
-    def _content(self, entry: bytes) -> Any:
-        return self._codec.decode(entry.partition(b"\n")[2])
+    def _namespace_of_caller(self, conf: dict[str, Any]) -> str:
+        """The mesh's namespace of the task that invokes a graph, with a suffix if a @task inside it does."""
+        task = self._job.task
+        caller = conf.get(keys.CONFIG_KEY_TASK_ID, "")
+        own = "|".join(filter(None, (task.checkpoint_ns, f"{segment(task.node)}:{task.ref.task_id}")))
+        if task.retries:
+            own += f"|retry-{task.retries}"  # the stored results may be what the node rejected
+        if caller == task.ref.task_id:
+            return own
+        if caller in self.calls:
+            return f"{own}|{self.calls[caller]}"
+        for ns, alias in list(conf.get(keys.CONFIG_KEY_CHECKPOINT_MAP, {}).items())[-1:]:
+            for walk in list(self._by_namespace.get(ns, ())):
+                if caller not in getattr(walk.loop(), "tasks", ()):
+                    continue
+                step = walk.step(alias)
+                if planned := step.plan.get(caller):
+                    return f"{walk.ns}|{segment(planned.node)}:{planned.id}"
+                _, under, turn = walk.place_of(step, caller)
+                return f"{walk.ns}|{segment(under.node)}:{under.id}|{turn}" if under else f"{walk.invocation.ns}|{turn}"
+        return f"{own}|{caller}"
 
-    def _writes(self, folder: Folder, wanted: Callable[[Any], bool]) -> list[tuple[str, str, Any]]:
-        entries = [(_about(entry), entry) for key, entry in folder.entries.items() if key.startswith(_WRITES)]
-        entries.sort(key=lambda pair: (pair[0]["checkpoint"], pair[0]["path"], pair[0]["task"]))
-        return [(about["task"], *write) for about, entry in entries if wanted(about) for write in self._content(entry)]
+    def _opener(self, config: RunnableConfig) -> Callable[[], CheckpointTuple | None]:
+        """Call it on the stack of LangGraph's loop. It returns the part that blocks."""
+        caller = caller_of_checkpointer()
+        if caller is None:
+            raise NotImplementedError("inside a task, read or edit a nested graph's state through the deployed graph")
+        graph, loop = caller
+        original_specs = loop.specs
+        checkpoint_whole_values(loop)
+        walk = Walk(self._job, self._root, graph, loop, self._found)
+        self._walks[_key(config)] = walk
+        self._by_namespace.setdefault(_key(config)[0], []).append(walk)
+        self._job.on_cancel(lambda: walk.fail(Cancelled()))
+        return functools.partial(self._open, walk, config, original_specs)
+
+    def _open(self, walk: Walk, config: RunnableConfig, specs: Any) -> CheckpointTuple | None:
+        conf = config[CONF]
+        ns, caller = _key(config)
+        *_, last = ns.split("|")
+        # LangGraph numbers a task's later invocations.
+        walk.invocation.ns = self._namespace_of_caller(conf) + (f"|{last}" if last.isdigit() else "")
+        if ":" not in ns:  # it was compiled with checkpointer=True
+            walk.invocation.lasting_ns = ns
+        saved, resumed = walk.newest() or (None, False)
+        if saved is None and (journaled := JournaledGraph(self._job, self._root.codec, ns).newest(config, specs)):
+            saved, earlier_caller = journaled
+            resumed = earlier_caller == caller
+            if resumed:
+                walk.adopt(saved)
+        # The loop reads this next. Only here is it known whether this very call has begun before.
+        conf[keys.CONFIG_KEY_RESUMING] = resumed
+        return saved
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        folder = self._folder(config)
-        conf = config[CONF]
-        with folder.lock:
-            head = folder.entries.get(_HEAD)
-            about = _about(head) if head else {}
-            if not conf.get("checkpoint_id"):
-                # The loop reads this next. Only here is it known whether this very call has begun before.
-                conf[CONFIG_KEY_RESUMING] = bool(head) and about["caller"] == conf.get(CONFIG_KEY_TASK_ID)
-            if not head or conf.get("checkpoint_id") not in (None, about["id"]):
-                return None
-            checkpoint, metadata = self._content(head)
-            values = {name: self._content(folder.entries[_VALUE + name]) for name in about["channels"]}
-            pending = self._writes(folder, lambda writes: writes["checkpoint"] == about["id"])
-        parent = _located(config, about["parent"]) if about["parent"] else None
-        checkpoint["channel_values"] = values
-        return CheckpointTuple(_located(config, about["id"]), checkpoint, metadata, parent, pending)
+        return self._opener(config)()
 
-    def get_delta_channel_history(
-        self, *, config: RunnableConfig, channels: Sequence[str]
-    ) -> Mapping[str, DeltaChannelHistory]:
-        folder = self._folder(config)
-        with folder.lock:
-            return {name: self._delta_history(folder, name) for name in channels}
-
-    def _delta_history(self, folder: Folder, channel: str) -> DeltaChannelHistory:
-        head = folder.entries.get(_HEAD)
-        seed = folder.entries.get(_VALUE + channel)
-        since = _about(seed) if seed else ""
-        newest = _about(head)["id"] if head else ""
-        writes = self._writes(folder, lambda about: since <= about["checkpoint"] < newest)
-        history: DeltaChannelHistory = {"writes": [write for write in writes if write[1] == channel]}
-        if seed:
-            history["seed"] = self._content(seed)
-        return history
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await _threads.off_loop(self._opener(config))
 
     def put(
         self,
@@ -113,74 +119,28 @@ class JournalSaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        folder = self._folder(config)
-        id = checkpoint["id"]
-        values = checkpoint["channel_values"]
-        about = {
-            "id": id,
-            "parent": config[CONF].get("checkpoint_id"),
-            "caller": config[CONF].get(CONFIG_KEY_TASK_ID),
-            "channels": list(values),
-        }
-        changes = {_HEAD: self._entry(about, [checkpoint | {"channel_values": {}}, metadata], "a nested checkpoint")}
-        with folder.lock:
-            for name, value in values.items():
-                if name in new_versions or isinstance(value, DeltaSnapshot) or _VALUE + name not in folder.entries:
-                    changes[_VALUE + name] = self._entry(id, value, f"channel {name!r} of a nested graph")
-            deltas = set(metadata.get("counters_since_delta_snapshot") or ())
-            folder.put(changes | dict.fromkeys(_spent(folder, id, deltas), b""))
-        return _located(config, id)
+        self._walks[_key(config)].put(config[CONF].get("checkpoint_id"), checkpoint, metadata, new_versions)
+        return {CONF: config[CONF] | {"checkpoint_id": checkpoint["id"]}}
+
+    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        return await _threads.off_loop(functools.partial(self.put, *args, **kwargs))
+
+    def _writer(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
+    ) -> Callable[[], None]:
+        if not task_path:
+            return lambda: None  # they are the call's own input, which its next execution gives again
+        walk = self._walks[_key(config)]
+        alias = config[CONF]["checkpoint_id"]
+        walk.expect_writes(alias)
+        return functools.partial(walk.put_writes, alias, task_id, list(writes))
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        # Answers are left out: they come with the task, so a repeated execution cannot use one twice.
-        kept = [[name, repr(value) if name == ERROR else value] for name, value in writes if name != RESUME]
-        if not kept:
-            return
-        id = config[CONF]["checkpoint_id"]
-        folder = self._folder(config)
-        about = {"checkpoint": id, "path": task_path, "task": task_id, "channels": [name for name, _ in kept]}
-        for name, value in kept:
-            if not self._codec.accepts(value):
-                self._codec.encode(value, f"the write to {name!r} of a nested graph")
-        entry = self._entry(about, kept, "a write of a nested graph")
-        with folder.lock:
-            folder.put({_WRITES + digest(id + task_id): entry})
-
-    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await _off_loop(self.get_tuple, config)
-
-    async def aget_delta_channel_history(self, **query: Any) -> Mapping[str, DeltaChannelHistory]:
-        return await _off_loop(self.get_delta_channel_history, **query)
-
-    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return await _off_loop(self.put, *args, **kwargs)
+        self._writer(config, writes, task_id, task_path)()
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        await _off_loop(self.put_writes, config, writes, task_id, task_path)
-
-
-def _located(config: RunnableConfig, id: str) -> RunnableConfig:
-    conf = config[CONF]
-    return {CONF: {"thread_id": conf.get("thread_id"), "checkpoint_ns": conf.get("checkpoint_ns"), "checkpoint_id": id}}
-
-
-def _spent(folder: Folder, newest: str, deltas: set[str]) -> list[str]:
-    """The keys of earlier writes, except those that a delta channel has to replay."""
-    since = {}
-    for name in deltas:
-        seed = folder.entries.get(_VALUE + name)
-        since[name] = _about(seed) if seed else ""
-    spent = []
-    for key, entry in folder.entries.items():
-        if not key.startswith(_WRITES):
-            continue
-        about = _about(entry)
-        if about["checkpoint"] >= newest:
-            continue
-        if not any(about["checkpoint"] >= since[name] for name in deltas.intersection(about["channels"])):
-            spent.append(key)
-    return spent
+        await _threads.off_loop(self._writer(config, writes, task_id, task_path))

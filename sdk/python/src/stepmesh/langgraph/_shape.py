@@ -1,5 +1,7 @@
 """A compiled graph's spec, and its values on the wire."""
 
+import functools
+import hashlib
 import json
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, cast
@@ -16,25 +18,20 @@ from stepmesh.errors import EncodingError
 from stepmesh.langgraph._channels import Channel, UnsupportedGraph
 from stepmesh.langgraph._codec import Codec
 from stepmesh.langgraph._memo import MessageMemo
-from stepmesh.langgraph._private import (
-    MISSING,
-    PREVIOUS,
-    ROOT,
-    TASKS,
-    PregelNode,
-    ensure_message_ids,
-    writes_by,
-)
+from stepmesh.langgraph._private import MISSING, PREVIOUS, ROOT, TASKS, PregelNode, ensure_message_ids, writes_by
+from stepmesh.v1 import coordinator_pb2, thread_pb2
 from stepmesh.v1 import graph_pb2 as pb
-from stepmesh.v1 import thread_pb2
 
 Writes = Sequence[tuple[str, Any]]
+Targets = pb.Update | thread_pb2.Command | coordinator_pb2.NodeUpdate
 
 GOTO = "branch:to:"
 # In a Send's argument, this key holds the whole Send, if that has a timeout or its argument has one of these two keys.
 TIMED = "$timed"
 # This key stands for the state that a tool call would carry, which its task reads for itself.
 CURRENT_STATE = "$state"
+
+_TOOL_CALL = "tool_call_with_context"
 
 # The names that a workflow's channels have in every language.
 _WORKFLOW_CHANNELS = {START: "__input__", END: "output", PREVIOUS: PREVIOUS}
@@ -58,7 +55,10 @@ class Shape:
 
     graph: Any
 
-    def __init__(self, graph: Any, name: str, codec: Codec | None = None, parent: "Shape | None" = None) -> None:
+    def __init__(
+        self, graph: Any, name: str, codec: Codec | None = None, parent: "Shape | None" = None, *, invoked: bool = False
+    ) -> None:
+        """An `invoked` graph is one that a task of the graph `name` walks itself, with all its subgraphs."""
         if not isinstance(graph, Pregel):
             hint = "; compile it first" if hasattr(graph, "compile") else ""
             raise UnsupportedGraph(f"it is a {type(graph).__name__}, not a compiled graph{hint}")
@@ -79,20 +79,21 @@ class Shape:
         self.children: dict[str, Shape] = {}
         # The paths of the nodes whose middleware has turned out to have no async hooks.
         self.sync_only: set[tuple[str, ...]] = set()
-        self.spec = pb.GraphSpec(name=name)
+        self.spec = pb.GraphSpec(name=name, invoked=invoked)
         if self.is_workflow:
             self._describe_workflow()
         else:
             self._describe_graph()
         self.spec.channels.extend(channel.spec for channel in self.channels.values())
-        self.spec.interrupt_before.extend(graph.interrupt_before_nodes)
-        self.spec.interrupt_after.extend(graph.interrupt_after_nodes)
-        if not parent:
+        self.spec.interrupt_before.extend(self.breakpoints(graph.interrupt_before_nodes))
+        self.spec.interrupt_after.extend(self.breakpoints(graph.interrupt_after_nodes))
+        if invoked:
+            self.spec.tagged_values = True
+            self.spec.revision = _json.mended(graph.get_name())
+        elif not parent:
             self._describe_root()
 
     def _describe_root(self) -> None:
-        if self.graph.step_timeout:
-            raise UnsupportedGraph("it has a step_timeout; give its nodes a timeout instead")
         self.spec.tagged_values = True
         self.spec.recursion_limit = min((self.graph.config or {}).get("recursion_limit", 0), 2**32 - 1)
         try:
@@ -153,7 +154,9 @@ class Shape:
     def _delegated(self, name: str, node: PregelNode) -> "Shape | None":
         """Returns a subgraph's shape, unless it would not act the same outside its node's task."""
         inner: Any = node.bound
-        if not isinstance(inner, CompiledStateGraph) or isinstance(inner.checkpointer, bool) or inner.step_timeout:
+        if not isinstance(inner, CompiledStateGraph) or isinstance(inner.checkpointer, bool) or self.spec.invoked:
+            return None
+        if inner.step_timeout or self.graph.step_timeout:
             return None
         if node.timeout or node.cache_policy or node.is_error_handler or len(self.retry_policies(name)) > 1:
             return None
@@ -173,6 +176,18 @@ class Shape:
             if ours.opaque or theirs.opaque or (key in child.spec.input.channels and (hidden or defaulted)):
                 return None
         return child
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """The mesh ends the version of a graph that is not registered with the start of this."""
+        return hashlib.sha256(self.spec.SerializeToString(deterministic=True)).hexdigest()
+
+    def has_version(self, version: str) -> bool:
+        return self.digest.startswith(version.partition(".")[2])
+
+    def breakpoints(self, names: Iterable[str]) -> list[str]:
+        """LangGraph takes the name of an error handler, and never stops at it."""
+        return [name for name in names if not getattr(self.graph.nodes.get(name), "is_error_handler", False)]
 
     def retry_policies(self, node: str) -> Sequence[RetryPolicy]:
         policies: Sequence[RetryPolicy] = self.graph.nodes[node].retry_policy or self.graph.retry_policy
@@ -205,7 +220,7 @@ class Shape:
         self.add_targets(update, writes)
         return update
 
-    def add_targets(self, to: pb.Update | thread_pb2.Command, writes: Writes) -> None:
+    def add_targets(self, to: Targets, writes: Writes) -> None:
         for key, value in writes:
             if key.startswith(GOTO):
                 to.goto.append(key.removeprefix(GOTO))
@@ -215,8 +230,8 @@ class Shape:
     def _argument(self, send: Send) -> bytes:
         arg = send.arg
         wrapped = send.timeout or (isinstance(arg, dict) and (TIMED in arg or CURRENT_STATE in arg))
-        if not wrapped and isinstance(arg, dict) and arg.get("__type") == "tool_call_with_context":
-            # Each call would store the whole conversation again.
+        if not wrapped and isinstance(arg, dict) and arg.get("__type") == _TOOL_CALL and not self.spec.invoked:
+            # Each call would carry the whole conversation.
             arg = {key: value for key, value in arg.items() if key != "state"} | {CURRENT_STATE: True}
         if child := self.children.get(send.node):
             if send.timeout:

@@ -15,8 +15,8 @@ from stepmesh import _plans, _tracing
 from stepmesh._job import Job
 from stepmesh.errors import PermanentError
 from stepmesh.langgraph import _stages, _user
+from stepmesh.langgraph._cache import MeshCache
 from stepmesh.langgraph._callers import Caller, callers
-from stepmesh.langgraph._journal import Journal
 from stepmesh.langgraph._memo import MessageMemo
 from stepmesh.langgraph._private import (
     MISSING,
@@ -31,7 +31,7 @@ from stepmesh.langgraph._private import (
     interrupt_id_at,
     keys,
 )
-from stepmesh.langgraph._saver import JournalSaver
+from stepmesh.langgraph._saver import MeshSaver
 from stepmesh.langgraph._settings import RunSettings
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
@@ -44,6 +44,8 @@ CHUNK = "$chunk"
 MODES = {number: name.removeprefix("STREAM_MODE_").lower() for name, number in graph_pb2.StreamMode.items()}
 _WIRE_MODES: dict[str, Any] = {name: number for number, name in MODES.items()} | {"tools": graph_pb2.STREAM_MODE_CUSTOM}
 _CARRIERS = {"tools": ["custom"], "debug": ["debug", "tasks", "checkpoints"]}
+
+_NAMESPACE_KEYS = ("langgraph_checkpoint_ns", "checkpoint_ns")
 
 _memo = MessageMemo()
 
@@ -83,15 +85,20 @@ class Channels(Mapping[str, BaseChannel[Any, Any, Any]]):
 
 
 class _Control(RunControl):
-    """Stops nested graphs at a superstep's end when the worker drains or the task is cancelled."""
+    """Stops nested graphs at a superstep's end when the run or the worker drains, or the task is cancelled."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, run: RunControl) -> None:
         super().__init__()
         self._job = job
+        self._run = run
+
+    def request_drain(self, reason: str = "shutdown") -> None:
+        self._run.request_drain(reason)
 
     @property
     def drain_reason(self) -> str | None:
-        return "shutdown" if self._job.draining.is_set() or self._job.cancelled else super().drain_reason
+        is_leaving = self._job.draining.is_set() or self._job.cancelled
+        return self._run.drain_reason or ("shutdown" if is_leaving else None)
 
     @property
     def drain_requested(self) -> bool:
@@ -99,10 +106,13 @@ class _Control(RunControl):
 
 
 class TaskContext:
-    def __init__(self, shape: Shape, job: Job, journal: Journal) -> None:
+    def __init__(self, shape: Shape, job: Job, root: Shape) -> None:
+        """`shape` is `root` or one of its subgraphs, or a graph that a task of those has invoked."""
         self.shape = shape
         self.job = job
-        self.journal = journal
+        self.saver = MeshSaver(job, root)
+        self.cache = None if root.graph.cache is None else MeshCache(job.ask, shape.codec, root.name)
+        self._own_store = root.own_store
         self.codec = shape.codec
         task = job.task
         self.task = task
@@ -119,16 +129,10 @@ class TaskContext:
         if self.modes and self.modes == carriers_of(asked):
             self.modes = set(asked)
         self._last_metadata: tuple[Mapping[str, Any] | None, bytes] = (None, b"")
-        self._spares: list[str] = []
         self.answers = {answer.interrupt_id: answer.value for answer in task.answers}
-
-    def withdraw_answer(self) -> bool:
-        """Forgets the newest answer, if there is one left."""
-        ids = (answer.interrupt_id for answer in reversed(self.task.answers))
-        newest = next((id for id in (*self._spares, *ids) if self.answers[id]), None)
-        if newest:
-            self.answers[newest] = b""
-        return bool(newest)
+        self.local_caller = callers.get(self.settings.get("caller", ""))
+        # Whether the run is to pause after this superstep.
+        self.control = (self.local_caller and self.local_caller.control) or RunControl()
 
     def scratchpad(self, ns: str) -> PregelScratchpad:
         resume: list[Any] = []
@@ -150,30 +154,40 @@ class TaskContext:
         id = interrupt_id_at(conf[keys.CONFIG_KEY_CHECKPOINT_NS], len(conf[keys.CONFIG_KEY_SCRATCHPAD].resume))
         if id not in self.answers and self.task.spare_answer:
             self.answers[id] = _plans.run(self.job.ask(pb.Request(take_answer=id))).value
-            self._spares.append(id)
         return self.codec.decode(self.answers.get(id, b""))
 
     def emit(self, chunk: StreamChunk) -> None:
         ns, mode, data = chunk
-        if mode not in self.modes or self.job.cancelled:
+        # The coordinator tells of each checkpoint itself, once it has stored it.
+        is_checkpoint = mode == "checkpoints" or (mode == "debug" and data["type"] == "checkpoint")
+        if mode not in self.modes or self.job.cancelled or is_checkpoint:
             return
         what = f"an event of the {mode} stream"
         if mode == "messages":
             text = b"[%b,%b]" % (self.codec.encode(data[0], what), self._encode_metadata(data[1], what))
         elif mode != "custom":
-            text = self.codec.encode({CHUNK: mode, "data": _without_live_values(data, self.codec.accepts)}, what)
+            shown = _without_live_values(self._with_mesh_id(mode, data), self.codec.accepts)
+            text = self.codec.encode({CHUNK: mode, "data": shown}, what)
         elif isinstance(data, dict) and CHUNK in data:
             text = self.codec.encode({CHUNK: mode, "data": data}, what)
         else:
             text = self.codec.encode(data, what)
         path = ns[len(self.graph_ns) :] if self.task.stream_subgraphs else ()
-        self.job.emit(_WIRE_MODES[mode], text, path)
+        self.job.emit(_WIRE_MODES[mode], text, tuple(map(self.saver.with_mesh_ids, path)))
+
+    def _with_mesh_id(self, mode: str, data: Any) -> Any:
+        if mode == "debug":
+            return data | {"payload": self._with_mesh_id("tasks", data["payload"])}
+        return data | {"id": self.saver.with_mesh_ids(data["id"])} if mode == "tasks" else data
 
     def _encode_metadata(self, metadata: Mapping[str, Any], what: str) -> bytes:
         """LangGraph gives the same object with each token of a message, so it is encoded once."""
         last, text = self._last_metadata
         if metadata is not last:
-            text = self.codec.encode({key: value for key, value in metadata.items() if self.codec.accepts(value)}, what)
+            kept = {key: value for key, value in metadata.items() if self.codec.accepts(value)}
+            for key in kept.keys() & _NAMESPACE_KEYS:
+                kept[key] = self.saver.with_mesh_ids(kept[key])
+            text = self.codec.encode(kept, what)
             self._last_metadata = (metadata, text)
         return text
 
@@ -183,7 +197,7 @@ class TaskContext:
             self.emit((tuple(ns.split("|")[:-1]), "custom", value))
 
     def _caller(self) -> Caller:
-        caller = callers.get(self.settings.get("caller", ""))
+        caller = self.local_caller
         if not caller and (lent := self.settings.get("lent")):
             raise PermanentError(f"{lent[0]}, so only the calling process can run this graph's tasks")
         return caller or Caller()
@@ -249,10 +263,9 @@ class TaskContext:
         else:
             context = coerce_context(schema, caller.context)
         previous = self.channels[keys.PREVIOUS] if self.shape.is_workflow else None
-        own_store = self.shape.root.own_store
         conf[keys.CONFIG_KEY_RUNTIME] = Runtime(
             context=context,
-            store=MeshStore(self.job.ask, self.codec) if own_store is None else own_store,
+            store=MeshStore(self.job.ask, self.codec) if self._own_store is None else self._own_store,
             stream_writer=self._write_custom,
             previous=previous.get() if previous and previous.is_available() else None,
             execution_info=ExecutionInfo(
@@ -264,12 +277,14 @@ class TaskContext:
                 node_attempt=task.attempt,
                 node_first_attempt_time=task.first_attempt_at.ToNanoseconds() / 1e9,
             ),
-            server_info=build_server_info(config, DEFAULT_RUNTIME),
-            control=_Control(self.job),
+            server_info=build_server_info(config | {keys.CONF: conf}, DEFAULT_RUNTIME),
+            control=_Control(self.job, self.control),
         )
         if task.kind == pb.TASK_KIND_NODE:
-            conf[keys.CONFIG_KEY_CHECKPOINTER] = JournalSaver(self.journal, self.codec, task.ref.task_id)
+            conf[keys.CONFIG_KEY_CHECKPOINTER] = self.saver
             conf[keys.CONFIG_KEY_DURABILITY] = "sync"
+        if self.cache is not None:
+            conf[keys.CONFIG_KEY_CACHE] = self.cache
         if task.stream_subgraphs and self.modes:
             conf[keys.CONFIG_KEY_STREAM] = StreamProtocol(self.emit, self.modes)
         conf[keys.CONFIG_KEY_CHECKPOINT_MAP] = {task.checkpoint_ns: task.checkpoint_id}

@@ -145,18 +145,20 @@ class WatchRunResponse(_message.Message):
     def __init__(self, events: _Optional[_Iterable[_Union[_thread_pb2.Event, _Mapping]]] = ...) -> None: ...
 
 class CancelRunRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "run_id", "rollback", "filter")
+    __slots__ = ("namespace", "thread_id", "run_id", "rollback", "filter", "drain")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     ROLLBACK_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
+    DRAIN_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     run_id: str
     rollback: bool
     filter: bytes
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., rollback: bool = ..., filter: _Optional[bytes] = ...) -> None: ...
+    drain: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., rollback: bool = ..., filter: _Optional[bytes] = ..., drain: _Optional[str] = ...) -> None: ...
 
 class CancelRunResponse(_message.Message):
     __slots__ = ("run",)
@@ -199,7 +201,7 @@ class GetStateResponse(_message.Message):
     def __init__(self, state: _Optional[_Union[_thread_pb2.State, _Mapping]] = ...) -> None: ...
 
 class UpdateStateRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key", "filter", "built_from")
+    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key", "filter", "built_from", "goto", "sends", "beside")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -209,6 +211,9 @@ class UpdateStateRequest(_message.Message):
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     BUILT_FROM_FIELD_NUMBER: _ClassVar[int]
+    GOTO_FIELD_NUMBER: _ClassVar[int]
+    SENDS_FIELD_NUMBER: _ClassVar[int]
+    BESIDE_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     graph: str
@@ -218,7 +223,22 @@ class UpdateStateRequest(_message.Message):
     idempotency_key: str
     filter: bytes
     built_from: _worker_pb2.BuildSettings
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., built_from: _Optional[_Union[_worker_pb2.BuildSettings, _Mapping]] = ...) -> None: ...
+    goto: _containers.RepeatedScalarFieldContainer[str]
+    sends: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Send]
+    beside: _containers.RepeatedCompositeFieldContainer[NodeUpdate]
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., built_from: _Optional[_Union[_worker_pb2.BuildSettings, _Mapping]] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[_graph_pb2.Send, _Mapping]]] = ..., beside: _Optional[_Iterable[_Union[NodeUpdate, _Mapping]]] = ...) -> None: ...
+
+class NodeUpdate(_message.Message):
+    __slots__ = ("as_node", "values", "goto", "sends")
+    AS_NODE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    GOTO_FIELD_NUMBER: _ClassVar[int]
+    SENDS_FIELD_NUMBER: _ClassVar[int]
+    as_node: str
+    values: bytes
+    goto: _containers.RepeatedScalarFieldContainer[str]
+    sends: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Send]
+    def __init__(self, as_node: _Optional[str] = ..., values: _Optional[bytes] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[_graph_pb2.Send, _Mapping]]] = ...) -> None: ...
 
 class UpdateStateResponse(_message.Message):
     __slots__ = ("checkpoint",)

@@ -45,7 +45,7 @@ class ToGateway(_message.Message):
     def __init__(self, handle: _Optional[int] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., result: _Optional[_Union[_worker_pb2.TaskResult, _Mapping]] = ..., emit: _Optional[_Union[_worker_pb2.Emit, _Mapping]] = ..., progress: _Optional[_Union[_worker_pb2.Progress, _Mapping]] = ..., request: _Optional[_Union[_worker_pb2.Request, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ..., attach: _Optional[_Union[_worker_pb2.Attach, _Mapping]] = ..., drain: _Optional[_Union[Drain, _Mapping]] = ...) -> None: ...
 
 class FromGateway(_message.Message):
-    __slots__ = ("handle", "accepted", "task", "release", "emit_ack", "reply", "heartbeat", "forget")
+    __slots__ = ("handle", "accepted", "task", "release", "emit_ack", "reply", "heartbeat", "forget", "wrap_up")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     ACCEPTED_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -54,6 +54,7 @@ class FromGateway(_message.Message):
     REPLY_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     FORGET_FIELD_NUMBER: _ClassVar[int]
+    WRAP_UP_FIELD_NUMBER: _ClassVar[int]
     handle: int
     accepted: Accepted
     task: _worker_pb2.Task
@@ -62,7 +63,8 @@ class FromGateway(_message.Message):
     reply: _worker_pb2.Reply
     heartbeat: _worker_pb2.Heartbeat
     forget: Forget
-    def __init__(self, handle: _Optional[int] = ..., accepted: _Optional[_Union[Accepted, _Mapping]] = ..., task: _Optional[_Union[_worker_pb2.Task, _Mapping]] = ..., release: _Optional[_Union[_worker_pb2.Release, _Mapping]] = ..., emit_ack: _Optional[_Union[_worker_pb2.EmitAck, _Mapping]] = ..., reply: _Optional[_Union[_worker_pb2.Reply, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ..., forget: _Optional[_Union[Forget, _Mapping]] = ...) -> None: ...
+    wrap_up: _worker_pb2.WrapUp
+    def __init__(self, handle: _Optional[int] = ..., accepted: _Optional[_Union[Accepted, _Mapping]] = ..., task: _Optional[_Union[_worker_pb2.Task, _Mapping]] = ..., release: _Optional[_Union[_worker_pb2.Release, _Mapping]] = ..., emit_ack: _Optional[_Union[_worker_pb2.EmitAck, _Mapping]] = ..., reply: _Optional[_Union[_worker_pb2.Reply, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ..., forget: _Optional[_Union[Forget, _Mapping]] = ..., wrap_up: _Optional[_Union[_worker_pb2.WrapUp, _Mapping]] = ...) -> None: ...
 
 class Offer(_message.Message):
     __slots__ = ("namespace", "worker_id", "hosted", "graphs", "tools", "pools", "slots", "reattaches", "cache_bytes")

@@ -1,4 +1,5 @@
 from google.protobuf import duration_pb2 as _duration_pb2
+from stepmesh.v1 import error_pb2 as _error_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -57,7 +58,7 @@ STREAM_MODE_DEBUG: StreamMode
 STREAM_MODE_EVENTS: StreamMode
 
 class GraphSpec(_message.Message):
-    __slots__ = ("name", "revision", "channels", "nodes", "joins", "input", "output", "interrupt_before", "interrupt_after", "recursion_limit", "pool", "context_schema", "tagged_values", "factory")
+    __slots__ = ("name", "revision", "channels", "nodes", "joins", "input", "output", "interrupt_before", "interrupt_after", "recursion_limit", "pool", "context_schema", "tagged_values", "factory", "invoked")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
@@ -72,6 +73,7 @@ class GraphSpec(_message.Message):
     CONTEXT_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     TAGGED_VALUES_FIELD_NUMBER: _ClassVar[int]
     FACTORY_FIELD_NUMBER: _ClassVar[int]
+    INVOKED_FIELD_NUMBER: _ClassVar[int]
     name: str
     revision: str
     channels: _containers.RepeatedCompositeFieldContainer[ChannelSpec]
@@ -86,7 +88,8 @@ class GraphSpec(_message.Message):
     context_schema: bytes
     tagged_values: bool
     factory: bool
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., channels: _Optional[_Iterable[_Union[ChannelSpec, _Mapping]]] = ..., nodes: _Optional[_Iterable[_Union[NodeSpec, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[JoinSpec, _Mapping]]] = ..., input: _Optional[_Union[Selection, _Mapping]] = ..., output: _Optional[_Union[Selection, _Mapping]] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., recursion_limit: _Optional[int] = ..., pool: _Optional[str] = ..., context_schema: _Optional[bytes] = ..., tagged_values: bool = ..., factory: bool = ...) -> None: ...
+    invoked: bool
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., channels: _Optional[_Iterable[_Union[ChannelSpec, _Mapping]]] = ..., nodes: _Optional[_Iterable[_Union[NodeSpec, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[JoinSpec, _Mapping]]] = ..., input: _Optional[_Union[Selection, _Mapping]] = ..., output: _Optional[_Union[Selection, _Mapping]] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., recursion_limit: _Optional[int] = ..., pool: _Optional[str] = ..., context_schema: _Optional[bytes] = ..., tagged_values: bool = ..., factory: bool = ..., invoked: bool = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("channels", "bare")
@@ -255,18 +258,30 @@ class Update(_message.Message):
     def __init__(self, writes: _Optional[_Iterable[_Union[Write, _Mapping]]] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[Send, _Mapping]]] = ...) -> None: ...
 
 class Interrupt(_message.Message):
-    __slots__ = ("id", "value", "task_id", "node", "answer_schema")
+    __slots__ = ("id", "value", "task_id", "node", "answer_schema", "refusal")
     ID_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     ANSWER_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
     id: str
     value: bytes
     task_id: str
     node: str
     answer_schema: bytes
-    def __init__(self, id: _Optional[str] = ..., value: _Optional[bytes] = ..., task_id: _Optional[str] = ..., node: _Optional[str] = ..., answer_schema: _Optional[bytes] = ...) -> None: ...
+    refusal: _error_pb2.Error
+    def __init__(self, id: _Optional[str] = ..., value: _Optional[bytes] = ..., task_id: _Optional[str] = ..., node: _Optional[str] = ..., answer_schema: _Optional[bytes] = ..., refusal: _Optional[_Union[_error_pb2.Error, _Mapping]] = ...) -> None: ...
+
+class Question(_message.Message):
+    __slots__ = ("interrupt", "answer", "latest")
+    INTERRUPT_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
+    LATEST_FIELD_NUMBER: _ClassVar[int]
+    interrupt: Interrupt
+    answer: bytes
+    latest: bool
+    def __init__(self, interrupt: _Optional[_Union[Interrupt, _Mapping]] = ..., answer: _Optional[bytes] = ..., latest: bool = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("interrupt_id", "value")

@@ -108,7 +108,7 @@ THREAD_STATUS_PAUSED: ThreadStatus
 THREAD_STATUS_FAILED: ThreadStatus
 
 class RunRequest(_message.Message):
-    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread")
+    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain")
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
@@ -133,6 +133,8 @@ class RunRequest(_message.Message):
     OWN_SETTINGS_FIELD_NUMBER: _ClassVar[int]
     THREAD_FILTER_FIELD_NUMBER: _ClassVar[int]
     NEW_THREAD_FIELD_NUMBER: _ClassVar[int]
+    BRIEF_HISTORY_FIELD_NUMBER: _ClassVar[int]
+    DRAIN_FIELD_NUMBER: _ClassVar[int]
     graph: str
     thread_id: str
     input: bytes
@@ -157,7 +159,9 @@ class RunRequest(_message.Message):
     own_settings: bool
     thread_filter: bytes
     new_thread: NewThread
-    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ...) -> None: ...
+    brief_history: bool
+    drain: str
+    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ...) -> None: ...
 
 class NewThread(_message.Message):
     __slots__ = ("metadata", "retention")
@@ -190,7 +194,7 @@ class CheckpointRef(_message.Message):
     def __init__(self, ns: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note")
+    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained")
     ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -207,6 +211,7 @@ class Run(_message.Message):
     TEMPORARY_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
+    DRAINED_FIELD_NUMBER: _ClassVar[int]
     id: str
     thread_id: str
     graph: str
@@ -223,7 +228,8 @@ class Run(_message.Message):
     temporary: bool
     number: int
     note: bytes
-    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ...) -> None: ...
+    drained: str
+    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ...) -> None: ...
 
 class Wait(_message.Message):
     __slots__ = ("kind", "pool", "detail", "advice", "heading", "urgency", "routine", "command")
@@ -318,7 +324,7 @@ class Retention(_message.Message):
     def __init__(self, keep_checkpoints: _Optional[int] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class State(_message.Message):
-    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id")
+    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around")
     VALUES_FIELD_NUMBER: _ClassVar[int]
     NEXT_FIELD_NUMBER: _ClassVar[int]
     TASKS_FIELD_NUMBER: _ClassVar[int]
@@ -331,6 +337,7 @@ class State(_message.Message):
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    AROUND_FIELD_NUMBER: _ClassVar[int]
     values: bytes
     next: _containers.RepeatedScalarFieldContainer[str]
     tasks: _containers.RepeatedCompositeFieldContainer[TaskState]
@@ -343,10 +350,11 @@ class State(_message.Message):
     graph: str
     version: str
     run_id: str
-    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+    around: _containers.RepeatedCompositeFieldContainer[CheckpointRef]
+    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ..., around: _Optional[_Iterable[_Union[CheckpointRef, _Mapping]]] = ...) -> None: ...
 
 class TaskState(_message.Message):
-    __slots__ = ("id", "node", "result", "error", "interrupts", "checkpoint_ns", "state")
+    __slots__ = ("id", "node", "result", "error", "interrupts", "checkpoint_ns", "state", "send", "questions", "attempts", "calls")
     ID_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
@@ -354,6 +362,10 @@ class TaskState(_message.Message):
     INTERRUPTS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_NS_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    SEND_FIELD_NUMBER: _ClassVar[int]
+    QUESTIONS_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    CALLS_FIELD_NUMBER: _ClassVar[int]
     id: str
     node: str
     result: bytes
@@ -361,4 +373,22 @@ class TaskState(_message.Message):
     interrupts: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Interrupt]
     checkpoint_ns: str
     state: State
-    def __init__(self, id: _Optional[str] = ..., node: _Optional[str] = ..., result: _Optional[bytes] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint_ns: _Optional[str] = ..., state: _Optional[_Union[State, _Mapping]] = ...) -> None: ...
+    send: int
+    questions: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Question]
+    attempts: _containers.RepeatedCompositeFieldContainer[Attempt]
+    calls: _containers.RepeatedCompositeFieldContainer[TaskState]
+    def __init__(self, id: _Optional[str] = ..., node: _Optional[str] = ..., result: _Optional[bytes] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint_ns: _Optional[str] = ..., state: _Optional[_Union[State, _Mapping]] = ..., send: _Optional[int] = ..., questions: _Optional[_Iterable[_Union[_graph_pb2.Question, _Mapping]]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., calls: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ...) -> None: ...
+
+class Attempt(_message.Message):
+    __slots__ = ("number", "worker", "started_at", "ended_at", "error")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
+    STARTED_AT_FIELD_NUMBER: _ClassVar[int]
+    ENDED_AT_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    worker: str
+    started_at: _timestamp_pb2.Timestamp
+    ended_at: _timestamp_pb2.Timestamp
+    error: _error_pb2.Error
+    def __init__(self, number: _Optional[int] = ..., worker: _Optional[str] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ...) -> None: ...

@@ -2,6 +2,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
+from stepmesh.v1 import invoked_pb2 as _invoked_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
 from stepmesh.v1 import stage_pb2 as _stage_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
@@ -79,7 +80,7 @@ class WorkerMessage(_message.Message):
     def __init__(self, handle: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., claim: _Optional[_Union[Claim, _Mapping]] = ..., attach: _Optional[_Union[Attach, _Mapping]] = ..., emit: _Optional[_Union[Emit, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., request: _Optional[_Union[Request, _Mapping]] = ..., result: _Optional[_Union[TaskResult, _Mapping]] = ...) -> None: ...
 
 class CoordinatorMessage(_message.Message):
-    __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release")
+    __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release", "wrap_up")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +89,7 @@ class CoordinatorMessage(_message.Message):
     EMIT_ACK_FIELD_NUMBER: _ClassVar[int]
     REPLY_FIELD_NUMBER: _ClassVar[int]
     RELEASE_FIELD_NUMBER: _ClassVar[int]
+    WRAP_UP_FIELD_NUMBER: _ClassVar[int]
     handle: int
     welcome: Welcome
     heartbeat: Heartbeat
@@ -96,7 +98,12 @@ class CoordinatorMessage(_message.Message):
     emit_ack: EmitAck
     reply: Reply
     release: Release
-    def __init__(self, handle: _Optional[int] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., attached: _Optional[_Union[Attached, _Mapping]] = ..., emit_ack: _Optional[_Union[EmitAck, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ...) -> None: ...
+    wrap_up: WrapUp
+    def __init__(self, handle: _Optional[int] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., attached: _Optional[_Union[Attached, _Mapping]] = ..., emit_ack: _Optional[_Union[EmitAck, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., wrap_up: _Optional[_Union[WrapUp, _Mapping]] = ...) -> None: ...
+
+class WrapUp(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("namespace", "worker_id", "hosted", "slots")
@@ -221,7 +228,7 @@ class Release(_message.Message):
     def __init__(self, reason: _Optional[_Union[ReleaseReason, str]] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns")
+    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns", "retries", "invoked", "new_step")
     KIND_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -254,6 +261,9 @@ class Task(_message.Message):
     USER_FIELD_NUMBER: _ClassVar[int]
     BUILT_FROM_FIELD_NUMBER: _ClassVar[int]
     TURNS_FIELD_NUMBER: _ClassVar[int]
+    RETRIES_FIELD_NUMBER: _ClassVar[int]
+    INVOKED_FIELD_NUMBER: _ClassVar[int]
+    NEW_STEP_FIELD_NUMBER: _ClassVar[int]
     kind: TaskKind
     graph: str
     version: str
@@ -286,7 +296,10 @@ class Task(_message.Message):
     user: _user_pb2.User
     built_from: BuildSettings
     turns: _containers.RepeatedCompositeFieldContainer[Turn]
-    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ...) -> None: ...
+    retries: int
+    invoked: bool
+    new_step: bool
+    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., retries: _Optional[int] = ..., invoked: bool = ..., new_step: bool = ...) -> None: ...
 
 class Turn(_message.Message):
     __slots__ = ("step", "send")
@@ -361,7 +374,7 @@ class Progress(_message.Message):
     def __init__(self, waiting: bool = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages")
+    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages", "get_checkpoint", "put_checkpoint", "put_task", "list_tasks", "clear_cache")
     ID_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
     TAKE_ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -377,6 +390,11 @@ class Request(_message.Message):
     LIST_TOOLS_FIELD_NUMBER: _ClassVar[int]
     PUT_ITEMS_FIELD_NUMBER: _ClassVar[int]
     OPEN_STAGES_FIELD_NUMBER: _ClassVar[int]
+    GET_CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    PUT_CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    PUT_TASK_FIELD_NUMBER: _ClassVar[int]
+    LIST_TASKS_FIELD_NUMBER: _ClassVar[int]
+    CLEAR_CACHE_FIELD_NUMBER: _ClassVar[int]
     id: int
     call: Call
     take_answer: str
@@ -392,7 +410,12 @@ class Request(_message.Message):
     list_tools: _tool_pb2.ToolQuery
     put_items: _item_pb2.ItemWrites
     open_stages: _stage_pb2.Stages
-    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ...) -> None: ...
+    get_checkpoint: _invoked_pb2.Invocation
+    put_checkpoint: _invoked_pb2.InvokedCheckpoint
+    put_task: _invoked_pb2.InvokedTask
+    list_tasks: _invoked_pb2.InvokedTaskQuery
+    clear_cache: str
+    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "arg", "pool", "retry", "timeouts", "shared_channels")
@@ -457,7 +480,7 @@ class JournalQuery(_message.Message):
     def __init__(self, prefix: _Optional[str] = ..., limit: _Optional[int] = ..., before: _Optional[str] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("id", "error", "value", "interrupted", "suspended_until", "items", "paths", "cached", "journal", "tools", "stages")
+    __slots__ = ("id", "error", "value", "interrupted", "suspended_until", "items", "paths", "cached", "journal", "tools", "stages", "checkpoint", "tasks")
     ID_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -469,6 +492,8 @@ class Reply(_message.Message):
     JOURNAL_FIELD_NUMBER: _ClassVar[int]
     TOOLS_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    TASKS_FIELD_NUMBER: _ClassVar[int]
     id: int
     error: _error_pb2.Error
     value: bytes
@@ -480,10 +505,12 @@ class Reply(_message.Message):
     journal: Journal
     tools: _tool_pb2.Tools
     stages: _stage_pb2.Stages
-    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., items: _Optional[_Union[_item_pb2.ItemPage, _Mapping]] = ..., paths: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ..., cached: _Optional[bytes] = ..., journal: _Optional[_Union[Journal, _Mapping]] = ..., tools: _Optional[_Union[_tool_pb2.Tools, _Mapping]] = ..., stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ...) -> None: ...
+    checkpoint: _invoked_pb2.InvokedCheckpoint
+    tasks: _invoked_pb2.InvokedTasks
+    def __init__(self, id: _Optional[int] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., items: _Optional[_Union[_item_pb2.ItemPage, _Mapping]] = ..., paths: _Optional[_Union[_item_pb2.PathPage, _Mapping]] = ..., cached: _Optional[bytes] = ..., journal: _Optional[_Union[Journal, _Mapping]] = ..., tools: _Optional[_Union[_tool_pb2.Tools, _Mapping]] = ..., stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., tasks: _Optional[_Union[_invoked_pb2.InvokedTasks, _Mapping]] = ...) -> None: ...
 
 class TaskResult(_message.Message):
-    __slots__ = ("update", "parent", "value", "interrupted", "failure", "suspended_until", "shape", "pieces", "cached")
+    __slots__ = ("update", "parent", "value", "interrupted", "failure", "suspended_until", "shape", "pieces", "cached", "drain")
     UPDATE_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -493,6 +520,7 @@ class TaskResult(_message.Message):
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     PIECES_FIELD_NUMBER: _ClassVar[int]
     CACHED_FIELD_NUMBER: _ClassVar[int]
+    DRAIN_FIELD_NUMBER: _ClassVar[int]
     update: _graph_pb2.Update
     parent: _graph_pb2.Update
     value: bytes
@@ -502,7 +530,8 @@ class TaskResult(_message.Message):
     shape: _graph_pb2.GraphSpec
     pieces: Pieces
     cached: bool
-    def __init__(self, update: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., parent: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., shape: _Optional[_Union[_graph_pb2.GraphSpec, _Mapping]] = ..., pieces: _Optional[_Union[Pieces, _Mapping]] = ..., cached: bool = ...) -> None: ...
+    drain: str
+    def __init__(self, update: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., parent: _Optional[_Union[_graph_pb2.Update, _Mapping]] = ..., value: _Optional[bytes] = ..., interrupted: _Optional[_Union[Interrupted, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., suspended_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., shape: _Optional[_Union[_graph_pb2.GraphSpec, _Mapping]] = ..., pieces: _Optional[_Union[Pieces, _Mapping]] = ..., cached: bool = ..., drain: _Optional[str] = ...) -> None: ...
 
 class Pieces(_message.Message):
     __slots__ = ("pieces",)

@@ -6,13 +6,15 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { Error } from "./error_pb.js";
+import { file_stepmesh_v1_error } from "./error_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file stepmesh/v1/graph.proto.
  */
 export const file_stepmesh_v1_graph: GenFile = /*@__PURE__*/
-  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEijAMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgiKwoJU2VsZWN0aW9uEhAKCGNoYW5uZWxzGAEgAygJEgwKBGJhcmUYAiABKAgiswEKC0NoYW5uZWxTcGVjEgwKBG5hbWUYASABKAkSJQoHcmVkdWNlchgCIAEoDjIULnN0ZXBtZXNoLnYxLlJlZHVjZXISDwoHaW5pdGlhbBgDIAEoDBInCghsaWZldGltZRgEIAEoDjIVLnN0ZXBtZXNoLnYxLkxpZmV0aW1lEg4KBnNjaGVtYRgFIAEoDBIOCgZoaWRkZW4YBiABKAgSFQoNZWFnZXJfcmVtb3ZhbBgHIAEoCCLVAwoITm9kZVNwZWMSDAoEbmFtZRgBIAEoCRINCgVlZGdlcxgCIAMoCRIOCgZyb3V0ZWQYAyABKAgSLgoMZGVzdGluYXRpb25zGAQgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24SDQoFZGVmZXIYBSABKAgSDAoEcG9vbBgGIAEoCRInCgVyZXRyeRgHIAMoCzIYLnN0ZXBtZXNoLnYxLlJldHJ5UG9saWN5EicKCHRpbWVvdXRzGAggASgLMhUuc3RlcG1lc2gudjEuVGltZW91dHMSFQoNZXJyb3JfaGFuZGxlchgJIAEoCRIoCghzdWJncmFwaBgKIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlYxIQCghjYWxsYWJsZRgLIAEoCBIWCg5ob3N0ZWRfYnlfbmFtZRgMIAEoCBIOCgZoaWRkZW4YDSABKAgSEAoIbWV0YWRhdGEYDiABKAwSEgoKb3Blbl9lbmRlZBgPIAEoCBIiCgZyb3V0ZXMYECADKAsyEi5zdGVwbWVzaC52MS5Sb3V0ZRIjCgR0b29sGBEgASgLMhUuc3RlcG1lc2gudjEuVG9vbFN0ZXASEwoLa2VlcF93cml0ZXMYEiABKAgiRAoFUm91dGUSEgoKZXhwcmVzc2lvbhgBIAEoCRInCgVwYXRocxgCIAMoCzIYLnN0ZXBtZXNoLnYxLkRlc3RpbmF0aW9uIjsKCFRvb2xTdGVwEgwKBHRvb2wYASABKAkSEQoJYXJndW1lbnRzGAIgASgJEg4KBnJlc3VsdBgDIAEoCSIqCgtEZXN0aW5hdGlvbhIMCgRub2RlGAEgASgJEg0KBWxhYmVsGAIgASgJIisKCEpvaW5TcGVjEg8KB3NvdXJjZXMYASADKAkSDgoGdGFyZ2V0GAIgASgJIrEBCgtSZXRyeVBvbGljeRIUCgxtYXhfYXR0ZW1wdHMYASABKA0SMwoQaW5pdGlhbF9pbnRlcnZhbBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIWCg5iYWNrb2ZmX2ZhY3RvchgDIAEoARIvCgxtYXhfaW50ZXJ2YWwYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGaml0dGVyGAUgASgIIlsKCFRpbWVvdXRzEiYKA3J1bhgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhInCgRpZGxlGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIksKBVdyaXRlEg8KB2NoYW5uZWwYASABKAkSDQoFdmFsdWUYAiABKAwSIgoGcGllY2VzGAMgAygLMhIuc3RlcG1lc2gudjEuUGllY2UiRQoEU2VuZBIMCgRub2RlGAEgASgJEgsKA2FyZxgCIAEoDBIiCgZwaWVjZXMYAyADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSJYCgVQaWVjZRIPCgdjaGFubmVsGAEgASgJEg4KBnNvdXJjZRgCIAEoDRIOCgZvZmZzZXQYAyABKAQSDgoGbGVuZ3RoGAQgASgEEg4KBmluc2VydBgFIAEoDCJcCgZVcGRhdGUSIgoGd3JpdGVzGAEgAygLMhIuc3RlcG1lc2gudjEuV3JpdGUSDAoEZ290bxgCIAMoCRIgCgVzZW5kcxgDIAMoCzIRLnN0ZXBtZXNoLnYxLlNlbmQiXAoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMIi0KBkFuc3dlchIUCgxpbnRlcnJ1cHRfaWQYASABKAkSDQoFdmFsdWUYAiABKAwqrAEKB1JlZHVjZXISFwoTUkVEVUNFUl9VTlNQRUNJRklFRBAAEhUKEVJFRFVDRVJfT1ZFUldSSVRFEAESEgoOUkVEVUNFUl9BUFBFTkQQAhIPCgtSRURVQ0VSX1NVTRADEg8KC1JFRFVDRVJfTUFYEAQSEQoNUkVEVUNFUl9NRVJHRRAFEhQKEFJFRFVDRVJfTUVTU0FHRVMQBhISCg5SRURVQ0VSX1dPUktFUhAHKkkKCExpZmV0aW1lEhgKFExJRkVUSU1FX1VOU1BFQ0lGSUVEEAASEQoNTElGRVRJTUVfU1RFUBABEhAKDExJRkVUSU1FX1JVThACKu8BCgpTdHJlYW1Nb2RlEhsKF1NUUkVBTV9NT0RFX1VOU1BFQ0lGSUVEEAASFgoSU1RSRUFNX01PREVfVkFMVUVTEAESFwoTU1RSRUFNX01PREVfVVBEQVRFUxACEhgKFFNUUkVBTV9NT0RFX01FU1NBR0VTEAMSFgoSU1RSRUFNX01PREVfQ1VTVE9NEAQSFQoRU1RSRUFNX01PREVfVEFTS1MQBRIbChdTVFJFQU1fTU9ERV9DSEVDS1BPSU5UUxAGEhUKEVNUUkVBTV9NT0RFX0RFQlVHEAcSFgoSU1RSRUFNX01PREVfRVZFTlRTEAhCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration]);
+  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEinQMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgSDwoHaW52b2tlZBgPIAEoCCIrCglTZWxlY3Rpb24SEAoIY2hhbm5lbHMYASADKAkSDAoEYmFyZRgCIAEoCCKzAQoLQ2hhbm5lbFNwZWMSDAoEbmFtZRgBIAEoCRIlCgdyZWR1Y2VyGAIgASgOMhQuc3RlcG1lc2gudjEuUmVkdWNlchIPCgdpbml0aWFsGAMgASgMEicKCGxpZmV0aW1lGAQgASgOMhUuc3RlcG1lc2gudjEuTGlmZXRpbWUSDgoGc2NoZW1hGAUgASgMEg4KBmhpZGRlbhgGIAEoCBIVCg1lYWdlcl9yZW1vdmFsGAcgASgIItUDCghOb2RlU3BlYxIMCgRuYW1lGAEgASgJEg0KBWVkZ2VzGAIgAygJEg4KBnJvdXRlZBgDIAEoCBIuCgxkZXN0aW5hdGlvbnMYBCADKAsyGC5zdGVwbWVzaC52MS5EZXN0aW5hdGlvbhINCgVkZWZlchgFIAEoCBIMCgRwb29sGAYgASgJEicKBXJldHJ5GAcgAygLMhguc3RlcG1lc2gudjEuUmV0cnlQb2xpY3kSJwoIdGltZW91dHMYCCABKAsyFS5zdGVwbWVzaC52MS5UaW1lb3V0cxIVCg1lcnJvcl9oYW5kbGVyGAkgASgJEigKCHN1YmdyYXBoGAogASgLMhYuc3RlcG1lc2gudjEuR3JhcGhTcGVjEhAKCGNhbGxhYmxlGAsgASgIEhYKDmhvc3RlZF9ieV9uYW1lGAwgASgIEg4KBmhpZGRlbhgNIAEoCBIQCghtZXRhZGF0YRgOIAEoDBISCgpvcGVuX2VuZGVkGA8gASgIEiIKBnJvdXRlcxgQIAMoCzISLnN0ZXBtZXNoLnYxLlJvdXRlEiMKBHRvb2wYESABKAsyFS5zdGVwbWVzaC52MS5Ub29sU3RlcBITCgtrZWVwX3dyaXRlcxgSIAEoCCJECgVSb3V0ZRISCgpleHByZXNzaW9uGAEgASgJEicKBXBhdGhzGAIgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24iOwoIVG9vbFN0ZXASDAoEdG9vbBgBIAEoCRIRCglhcmd1bWVudHMYAiABKAkSDgoGcmVzdWx0GAMgASgJIioKC0Rlc3RpbmF0aW9uEgwKBG5vZGUYASABKAkSDQoFbGFiZWwYAiABKAkiKwoISm9pblNwZWMSDwoHc291cmNlcxgBIAMoCRIOCgZ0YXJnZXQYAiABKAkisQEKC1JldHJ5UG9saWN5EhQKDG1heF9hdHRlbXB0cxgBIAEoDRIzChBpbml0aWFsX2ludGVydmFsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhYKDmJhY2tvZmZfZmFjdG9yGAMgASgBEi8KDG1heF9pbnRlcnZhbBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIOCgZqaXR0ZXIYBSABKAgiWwoIVGltZW91dHMSJgoDcnVuGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBGlkbGUYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iSwoFV3JpdGUSDwoHY2hhbm5lbBgBIAEoCRINCgV2YWx1ZRgCIAEoDBIiCgZwaWVjZXMYAyADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSJFCgRTZW5kEgwKBG5vZGUYASABKAkSCwoDYXJnGAIgASgMEiIKBnBpZWNlcxgDIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIlgKBVBpZWNlEg8KB2NoYW5uZWwYASABKAkSDgoGc291cmNlGAIgASgNEg4KBm9mZnNldBgDIAEoBBIOCgZsZW5ndGgYBCABKAQSDgoGaW5zZXJ0GAUgASgMIlwKBlVwZGF0ZRIiCgZ3cml0ZXMYASADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRnb3RvGAIgAygJEiAKBXNlbmRzGAMgAygLMhEuc3RlcG1lc2gudjEuU2VuZCKBAQoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMEiMKB3JlZnVzYWwYBiABKAsyEi5zdGVwbWVzaC52MS5FcnJvciJVCghRdWVzdGlvbhIpCglpbnRlcnJ1cHQYASABKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSDgoGYW5zd2VyGAIgASgMEg4KBmxhdGVzdBgDIAEoCCItCgZBbnN3ZXISFAoMaW50ZXJydXB0X2lkGAEgASgJEg0KBXZhbHVlGAIgASgMKqwBCgdSZWR1Y2VyEhcKE1JFRFVDRVJfVU5TUEVDSUZJRUQQABIVChFSRURVQ0VSX09WRVJXUklURRABEhIKDlJFRFVDRVJfQVBQRU5EEAISDwoLUkVEVUNFUl9TVU0QAxIPCgtSRURVQ0VSX01BWBAEEhEKDVJFRFVDRVJfTUVSR0UQBRIUChBSRURVQ0VSX01FU1NBR0VTEAYSEgoOUkVEVUNFUl9XT1JLRVIQBypJCghMaWZldGltZRIYChRMSUZFVElNRV9VTlNQRUNJRklFRBAAEhEKDUxJRkVUSU1FX1NURVAQARIQCgxMSUZFVElNRV9SVU4QAirvAQoKU3RyZWFtTW9kZRIbChdTVFJFQU1fTU9ERV9VTlNQRUNJRklFRBAAEhYKElNUUkVBTV9NT0RFX1ZBTFVFUxABEhcKE1NUUkVBTV9NT0RFX1VQREFURVMQAhIYChRTVFJFQU1fTU9ERV9NRVNTQUdFUxADEhYKElNUUkVBTV9NT0RFX0NVU1RPTRAEEhUKEVNUUkVBTV9NT0RFX1RBU0tTEAUSGwoXU1RSRUFNX01PREVfQ0hFQ0tQT0lOVFMQBhIVChFTVFJFQU1fTU9ERV9ERUJVRxAHEhYKElNUUkVBTV9NT0RFX0VWRU5UUxAIQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_stepmesh_v1_error]);
 
 /**
  * GraphSpec is a graph's shape without its code. Its version is a hash of all its fields.
@@ -117,6 +119,15 @@ export type GraphSpec = Message<"stepmesh.v1.GraphSpec"> & {
    * @generated from field: bool factory = 14;
    */
   factory: boolean;
+
+  /**
+   * The graph is one that a task's code runs in its own worker. It is never registered: it comes
+   * with an InvokedCheckpoint, has the name of the graph that the task belongs to, and is stored as
+   * a shape is.
+   *
+   * @generated from field: bool invoked = 15;
+   */
+  invoked: boolean;
 };
 
 /**
@@ -715,6 +726,14 @@ export type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
    * @generated from field: bytes answer_schema = 5;
    */
   answerSchema: Uint8Array;
+
+  /**
+   * Set when the worker asks again because the answer that it was given does not fit. That answer
+   * is dropped, and the task's other open questions stay open.
+   *
+   * @generated from field: stepmesh.v1.Error refusal = 6;
+   */
+  refusal?: Error | undefined;
 };
 
 /**
@@ -723,6 +742,39 @@ export type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
  */
 export const InterruptSchema: GenMessage<Interrupt> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_graph, 14);
+
+/**
+ * Question is an interrupt that a task has raised, whether or not it is still open.
+ *
+ * @generated from message stepmesh.v1.Question
+ */
+export type Question = Message<"stepmesh.v1.Question"> & {
+  /**
+   * @generated from field: stepmesh.v1.Interrupt interrupt = 1;
+   */
+  interrupt?: Interrupt | undefined;
+
+  /**
+   * Absent if it has had none.
+   *
+   * @generated from field: bytes answer = 2;
+   */
+  answer: Uint8Array;
+
+  /**
+   * It is among those that the task raised last.
+   *
+   * @generated from field: bool latest = 3;
+   */
+  latest: boolean;
+};
+
+/**
+ * Describes the message stepmesh.v1.Question.
+ * Use `create(QuestionSchema)` to create a new message.
+ */
+export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_graph, 15);
 
 /**
  * Answer replies to an Interrupt.
@@ -746,7 +798,7 @@ export type Answer = Message<"stepmesh.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 15);
+  messageDesc(file_stepmesh_v1_graph, 16);
 
 /**
  * Reducer says how a write changes a channel. Except on the first two, a write of

@@ -8,7 +8,7 @@ import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Error } from "./error_pb.js";
 import { file_stepmesh_v1_error } from "./error_pb.js";
-import type { Answer, Interrupt, Send, StreamMode } from "./graph_pb.js";
+import type { Answer, Interrupt, Question, Send, StreamMode } from "./graph_pb.js";
 import { file_stepmesh_v1_graph } from "./graph_pb.js";
 import type { Stage } from "./stage_pb.js";
 import { file_stepmesh_v1_stage } from "./stage_pb.js";
@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/thread.proto.
  */
 export const file_stepmesh_v1_thread: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS90aHJlYWQucHJvdG8SC3N0ZXBtZXNoLnYxIoYFCgpSdW5SZXF1ZXN0Eg0KBWdyYXBoGAEgASgJEhEKCXRocmVhZF9pZBgCIAEoCRINCgVpbnB1dBgDIAEoDBIlCgdjb21tYW5kGAQgASgLMhQuc3RlcG1lc2gudjEuQ29tbWFuZBIuCgpjaGVja3BvaW50GAUgASgLMhouc3RlcG1lc2gudjEuQ2hlY2twb2ludFJlZhIPCgdjb250ZXh0GAYgASgMEg4KBmNvbmZpZxgHIAEoDBIQCghtZXRhZGF0YRgIIAEoDBIXCg9yZWN1cnNpb25fbGltaXQYCSABKA0SFwoPbWF4X2NvbmN1cnJlbmN5GAogASgNEhgKEGludGVycnVwdF9iZWZvcmUYCyADKAkSFwoPaW50ZXJydXB0X2FmdGVyGAwgAygJEioKB2lmX2J1c3kYDSABKA4yGS5zdGVwbWVzaC52MS5CdXN5U3RyYXRlZ3kSFwoPaWRlbXBvdGVuY3lfa2V5GA4gASgJEi0KDHN0cmVhbV9tb2RlcxgPIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgQIAEoCBIRCglqb2luX29ubHkYESABKAgSFgoOcmVxdWlyZV90aHJlYWQYEiABKAgSFwoPdGhyZWFkX21ldGFkYXRhGBMgASgMEgwKBG5vdGUYFCABKAwSHwoEdXNlchgVIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISFAoMb3duX3NldHRpbmdzGBYgASgIEhUKDXRocmVhZF9maWx0ZXIYFyABKAwSKgoKbmV3X3RocmVhZBgYIAEoCzIWLnN0ZXBtZXNoLnYxLk5ld1RocmVhZCJICglOZXdUaHJlYWQSEAoIbWV0YWRhdGEYASABKAwSKQoJcmV0ZW50aW9uGAIgASgLMhYuc3RlcG1lc2gudjEuUmV0ZW50aW9uIn8KB0NvbW1hbmQSDgoGcmVzdW1lGAEgASgMEiQKB2Fuc3dlcnMYAiADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISDgoGdXBkYXRlGAMgASgMEgwKBGdvdG8YBCADKAkSIAoFc2VuZHMYBSADKAsyES5zdGVwbWVzaC52MS5TZW5kIicKDUNoZWNrcG9pbnRSZWYSCgoCbnMYASABKAkSCgoCaWQYAiABKAkiqQMKA1J1bhIKCgJpZBgBIAEoCRIRCgl0aHJlYWRfaWQYAiABKAkSDQoFZ3JhcGgYAyABKAkSDwoHdmVyc2lvbhgEIAEoCRImCgZzdGF0dXMYBSABKA4yFi5zdGVwbWVzaC52MS5SdW5TdGF0dXMSIQoFZXJyb3IYBiABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIqCgppbnRlcnJ1cHRzGAcgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0EhAKCHdhcm5pbmdzGAggAygJEiIKB3dhaXRpbmcYCSADKAsyES5zdGVwbWVzaC52MS5XYWl0EhAKCG1ldGFkYXRhGAogASgMEi4KCmNyZWF0ZWRfYXQYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZGVkX2F0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIVCg1jaGVja3BvaW50X2lkGA0gASgJEhEKCXRlbXBvcmFyeRgOIAEoCBIOCgZudW1iZXIYDyABKAQSDAoEbm90ZRgQIAEoDCKdAQoEV2FpdBIjCgRraW5kGAEgASgOMhUuc3RlcG1lc2gudjEuV2FpdEtpbmQSDAoEcG9vbBgCIAEoCRIOCgZkZXRhaWwYAyABKAkSDgoGYWR2aWNlGAQgASgJEg8KB2hlYWRpbmcYBSABKAkSDwoHdXJnZW5jeRgGIAEoDRIPCgdyb3V0aW5lGAcgASgIEg8KB2NvbW1hbmQYCCADKAki9wMKBUV2ZW50EgoKAmlkGAEgASgEEiQKBGtpbmQYAiABKA4yFi5zdGVwbWVzaC52MS5FdmVudEtpbmQSJQoEbW9kZRgDIAEoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSDAoEcGF0aBgEIAMoCRIMCgRzdGVwGAUgASgDEgwKBG5vZGUYBiABKAkSDwoHdGFza19pZBgHIAEoCRIRCglleGVjdXRpb24YCCABKA0SDgoGd29ya2VyGAkgASgJEgwKBGRhdGEYCiABKAwSKgoKaW50ZXJydXB0cxgLIAMoCzIWLnN0ZXBtZXNoLnYxLkludGVycnVwdBIOCgZjYWNoZWQYDCABKAgSIQoFZXJyb3IYDSABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIdCgNydW4YDiABKAsyEC5zdGVwbWVzaC52MS5SdW4SFQoNY2hlY2twb2ludF9pZBgPIAEoCRIoCgR0aW1lGBAgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCglxdWV1ZWRfYXQYESABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhgKEG91dHB1dF91bmNoYW5nZWQYEiABKAgSIQoFc3RhZ2UYEyABKAsyEi5zdGVwbWVzaC52MS5TdGFnZSKMAgoGVGhyZWFkEgoKAmlkGAEgASgJEikKBnN0YXR1cxgCIAEoDjIZLnN0ZXBtZXNoLnYxLlRocmVhZFN0YXR1cxINCgVncmFwaBgDIAEoCRIPCgd2ZXJzaW9uGAQgASgJEhAKCG1ldGFkYXRhGAUgASgMEi4KCmNyZWF0ZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnVwZGF0ZWRfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKCXJldGVudGlvbhgIIAEoCzIWLnN0ZXBtZXNoLnYxLlJldGVudGlvbhIOCgZydW5faWQYCSABKAkiZwoJUmV0ZW50aW9uEh0KEGtlZXBfY2hlY2twb2ludHMYASABKA1IAIgBARImCgN0dGwYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CEwoRX2tlZXBfY2hlY2twb2ludHMi0gIKBVN0YXRlEg4KBnZhbHVlcxgBIAEoDBIMCgRuZXh0GAIgAygJEiUKBXRhc2tzGAMgAygLMhYuc3RlcG1lc2gudjEuVGFza1N0YXRlEioKCmludGVycnVwdHMYBCADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSLgoKY2hlY2twb2ludBgFIAEoCzIaLnN0ZXBtZXNoLnYxLkNoZWNrcG9pbnRSZWYSKgoGcGFyZW50GAYgASgLMhouc3RlcG1lc2gudjEuQ2hlY2twb2ludFJlZhIMCgRzdGVwGAcgASgDEg4KBnNvdXJjZRgIIAEoCRIuCgpjcmVhdGVkX2F0GAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVncmFwaBgKIAEoCRIPCgd2ZXJzaW9uGAsgASgJEg4KBnJ1bl9pZBgMIAEoCSK+AQoJVGFza1N0YXRlEgoKAmlkGAEgASgJEgwKBG5vZGUYAiABKAkSDgoGcmVzdWx0GAMgASgMEiEKBWVycm9yGAQgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISKgoKaW50ZXJydXB0cxgFIAMoCzIWLnN0ZXBtZXNoLnYxLkludGVycnVwdBIVCg1jaGVja3BvaW50X25zGAYgASgJEiEKBXN0YXRlGAcgASgLMhIuc3RlcG1lc2gudjEuU3RhdGUqmwEKDEJ1c3lTdHJhdGVneRIdChlCVVNZX1NUUkFURUdZX1VOU1BFQ0lGSUVEEAASGAoUQlVTWV9TVFJBVEVHWV9SRUpFQ1QQARIZChVCVVNZX1NUUkFURUdZX0VOUVVFVUUQAhIbChdCVVNZX1NUUkFURUdZX0lOVEVSUlVQVBADEhoKFkJVU1lfU1RSQVRFR1lfUk9MTEJBQ0sQBCrUAQoJUnVuU3RhdHVzEhoKFlJVTl9TVEFUVVNfVU5TUEVDSUZJRUQQABIVChFSVU5fU1RBVFVTX1FVRVVFRBABEhYKElJVTl9TVEFUVVNfUlVOTklORxACEhgKFFJVTl9TVEFUVVNfU1VDQ0VFREVEEAMSFQoRUlVOX1NUQVRVU19QQVVTRUQQBBIVChFSVU5fU1RBVFVTX0ZBSUxFRBAFEhgKFFJVTl9TVEFUVVNfQ0FOQ0VMTEVEEAYSGgoWUlVOX1NUQVRVU19ST0xMRURfQkFDSxAHKu4BCghXYWl0S2luZBIZChVXQUlUX0tJTkRfVU5TUEVDSUZJRUQQABISCg5XQUlUX0tJTkRfUE9PTBABEhMKD1dBSVRfS0lORF9TVE9SRRACEhMKD1dBSVRfS0lORF9UQVNLUxADEhMKD1dBSVRfS0lORF9USU1FUhAEEhMKD1dBSVRfS0lORF9SRVRSWRAFEhUKEVdBSVRfS0lORF9CQUNLTE9HEAYSGwoXV0FJVF9LSU5EX1NJTEVOVF9XT1JLRVIQBxIUChBXQUlUX0tJTkRfUEVSU09OEAgSFQoRV0FJVF9LSU5EX0ZBSUxVUkUQCSqyAgoJRXZlbnRLaW5kEhoKFkVWRU5UX0tJTkRfVU5TUEVDSUZJRUQQABISCg5FVkVOVF9LSU5EX1JVThABEhMKD0VWRU5UX0tJTkRfREFUQRACEhgKFEVWRU5UX0tJTkRfSU5URVJSVVBUEAMSGwoXRVZFTlRfS0lORF9UQVNLX1NUQVJURUQQBBIZChVFVkVOVF9LSU5EX1RBU0tfRU5ERUQQBRIZChVFVkVOVF9LSU5EX0NIRUNLUE9JTlQQBhIZChVFVkVOVF9LSU5EX1NVUEVSU0VERUQQBxIWChJFVkVOVF9LSU5EX1BBUlRJQUwQCBIWChJFVkVOVF9LSU5EX1dBSVRJTkcQCRISCg5FVkVOVF9LSU5EX0VORBAKEhQKEEVWRU5UX0tJTkRfU1RBR0UQCyqRAQoMVGhyZWFkU3RhdHVzEh0KGVRIUkVBRF9TVEFUVVNfVU5TUEVDSUZJRUQQABIWChJUSFJFQURfU1RBVFVTX0lETEUQARIWChJUSFJFQURfU1RBVFVTX0JVU1kQAhIYChRUSFJFQURfU1RBVFVTX1BBVVNFRBADEhgKFFRIUkVBRF9TVEFUVVNfRkFJTEVEEARCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_stage, file_stepmesh_v1_user]);
+  fileDesc("ChhzdGVwbWVzaC92MS90aHJlYWQucHJvdG8SC3N0ZXBtZXNoLnYxIqwFCgpSdW5SZXF1ZXN0Eg0KBWdyYXBoGAEgASgJEhEKCXRocmVhZF9pZBgCIAEoCRINCgVpbnB1dBgDIAEoDBIlCgdjb21tYW5kGAQgASgLMhQuc3RlcG1lc2gudjEuQ29tbWFuZBIuCgpjaGVja3BvaW50GAUgASgLMhouc3RlcG1lc2gudjEuQ2hlY2twb2ludFJlZhIPCgdjb250ZXh0GAYgASgMEg4KBmNvbmZpZxgHIAEoDBIQCghtZXRhZGF0YRgIIAEoDBIXCg9yZWN1cnNpb25fbGltaXQYCSABKA0SFwoPbWF4X2NvbmN1cnJlbmN5GAogASgNEhgKEGludGVycnVwdF9iZWZvcmUYCyADKAkSFwoPaW50ZXJydXB0X2FmdGVyGAwgAygJEioKB2lmX2J1c3kYDSABKA4yGS5zdGVwbWVzaC52MS5CdXN5U3RyYXRlZ3kSFwoPaWRlbXBvdGVuY3lfa2V5GA4gASgJEi0KDHN0cmVhbV9tb2RlcxgPIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgQIAEoCBIRCglqb2luX29ubHkYESABKAgSFgoOcmVxdWlyZV90aHJlYWQYEiABKAgSFwoPdGhyZWFkX21ldGFkYXRhGBMgASgMEgwKBG5vdGUYFCABKAwSHwoEdXNlchgVIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISFAoMb3duX3NldHRpbmdzGBYgASgIEhUKDXRocmVhZF9maWx0ZXIYFyABKAwSKgoKbmV3X3RocmVhZBgYIAEoCzIWLnN0ZXBtZXNoLnYxLk5ld1RocmVhZBIVCg1icmllZl9oaXN0b3J5GBkgASgIEg0KBWRyYWluGBogASgJIkgKCU5ld1RocmVhZBIQCghtZXRhZGF0YRgBIAEoDBIpCglyZXRlbnRpb24YAiABKAsyFi5zdGVwbWVzaC52MS5SZXRlbnRpb24ifwoHQ29tbWFuZBIOCgZyZXN1bWUYASABKAwSJAoHYW5zd2VycxgCIAMoCzITLnN0ZXBtZXNoLnYxLkFuc3dlchIOCgZ1cGRhdGUYAyABKAwSDAoEZ290bxgEIAMoCRIgCgVzZW5kcxgFIAMoCzIRLnN0ZXBtZXNoLnYxLlNlbmQiJwoNQ2hlY2twb2ludFJlZhIKCgJucxgBIAEoCRIKCgJpZBgCIAEoCSK6AwoDUnVuEgoKAmlkGAEgASgJEhEKCXRocmVhZF9pZBgCIAEoCRINCgVncmFwaBgDIAEoCRIPCgd2ZXJzaW9uGAQgASgJEiYKBnN0YXR1cxgFIAEoDjIWLnN0ZXBtZXNoLnYxLlJ1blN0YXR1cxIhCgVlcnJvchgGIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEioKCmludGVycnVwdHMYByADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSEAoId2FybmluZ3MYCCADKAkSIgoHd2FpdGluZxgJIAMoCzIRLnN0ZXBtZXNoLnYxLldhaXQSEAoIbWV0YWRhdGEYCiABKAwSLgoKY3JlYXRlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kZWRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhUKDWNoZWNrcG9pbnRfaWQYDSABKAkSEQoJdGVtcG9yYXJ5GA4gASgIEg4KBm51bWJlchgPIAEoBBIMCgRub3RlGBAgASgMEg8KB2RyYWluZWQYESABKAkinQEKBFdhaXQSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLldhaXRLaW5kEgwKBHBvb2wYAiABKAkSDgoGZGV0YWlsGAMgASgJEg4KBmFkdmljZRgEIAEoCRIPCgdoZWFkaW5nGAUgASgJEg8KB3VyZ2VuY3kYBiABKA0SDwoHcm91dGluZRgHIAEoCBIPCgdjb21tYW5kGAggAygJIvcDCgVFdmVudBIKCgJpZBgBIAEoBBIkCgRraW5kGAIgASgOMhYuc3RlcG1lc2gudjEuRXZlbnRLaW5kEiUKBG1vZGUYAyABKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEgwKBHBhdGgYBCADKAkSDAoEc3RlcBgFIAEoAxIMCgRub2RlGAYgASgJEg8KB3Rhc2tfaWQYByABKAkSEQoJZXhlY3V0aW9uGAggASgNEg4KBndvcmtlchgJIAEoCRIMCgRkYXRhGAogASgMEioKCmludGVycnVwdHMYCyADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSDgoGY2FjaGVkGAwgASgIEiEKBWVycm9yGA0gASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISHQoDcnVuGA4gASgLMhAuc3RlcG1lc2gudjEuUnVuEhUKDWNoZWNrcG9pbnRfaWQYDyABKAkSKAoEdGltZRgQIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJcXVldWVkX2F0GBEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIYChBvdXRwdXRfdW5jaGFuZ2VkGBIgASgIEiEKBXN0YWdlGBMgASgLMhIuc3RlcG1lc2gudjEuU3RhZ2UijAIKBlRocmVhZBIKCgJpZBgBIAEoCRIpCgZzdGF0dXMYAiABKA4yGS5zdGVwbWVzaC52MS5UaHJlYWRTdGF0dXMSDQoFZ3JhcGgYAyABKAkSDwoHdmVyc2lvbhgEIAEoCRIQCghtZXRhZGF0YRgFIAEoDBIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgp1cGRhdGVkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIpCglyZXRlbnRpb24YCCABKAsyFi5zdGVwbWVzaC52MS5SZXRlbnRpb24SDgoGcnVuX2lkGAkgASgJImcKCVJldGVudGlvbhIdChBrZWVwX2NoZWNrcG9pbnRzGAEgASgNSACIAQESJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQhMKEV9rZWVwX2NoZWNrcG9pbnRzIv4CCgVTdGF0ZRIOCgZ2YWx1ZXMYASABKAwSDAoEbmV4dBgCIAMoCRIlCgV0YXNrcxgDIAMoCzIWLnN0ZXBtZXNoLnYxLlRhc2tTdGF0ZRIqCgppbnRlcnJ1cHRzGAQgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0Ei4KCmNoZWNrcG9pbnQYBSABKAsyGi5zdGVwbWVzaC52MS5DaGVja3BvaW50UmVmEioKBnBhcmVudBgGIAEoCzIaLnN0ZXBtZXNoLnYxLkNoZWNrcG9pbnRSZWYSDAoEc3RlcBgHIAEoAxIOCgZzb3VyY2UYCCABKAkSLgoKY3JlYXRlZF9hdBgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFZ3JhcGgYCiABKAkSDwoHdmVyc2lvbhgLIAEoCRIOCgZydW5faWQYDCABKAkSKgoGYXJvdW5kGA0gAygLMhouc3RlcG1lc2gudjEuQ2hlY2twb2ludFJlZiLTAgoJVGFza1N0YXRlEgoKAmlkGAEgASgJEgwKBG5vZGUYAiABKAkSDgoGcmVzdWx0GAMgASgMEiEKBWVycm9yGAQgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISKgoKaW50ZXJydXB0cxgFIAMoCzIWLnN0ZXBtZXNoLnYxLkludGVycnVwdBIVCg1jaGVja3BvaW50X25zGAYgASgJEiEKBXN0YXRlGAcgASgLMhIuc3RlcG1lc2gudjEuU3RhdGUSEQoEc2VuZBgIIAEoDUgAiAEBEigKCXF1ZXN0aW9ucxgJIAMoCzIVLnN0ZXBtZXNoLnYxLlF1ZXN0aW9uEiYKCGF0dGVtcHRzGAogAygLMhQuc3RlcG1lc2gudjEuQXR0ZW1wdBIlCgVjYWxscxgLIAMoCzIWLnN0ZXBtZXNoLnYxLlRhc2tTdGF0ZUIHCgVfc2VuZCKqAQoHQXR0ZW1wdBIOCgZudW1iZXIYASABKA0SDgoGd29ya2VyGAIgASgJEi4KCnN0YXJ0ZWRfYXQYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZGVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIhCgVlcnJvchgFIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yKpsBCgxCdXN5U3RyYXRlZ3kSHQoZQlVTWV9TVFJBVEVHWV9VTlNQRUNJRklFRBAAEhgKFEJVU1lfU1RSQVRFR1lfUkVKRUNUEAESGQoVQlVTWV9TVFJBVEVHWV9FTlFVRVVFEAISGwoXQlVTWV9TVFJBVEVHWV9JTlRFUlJVUFQQAxIaChZCVVNZX1NUUkFURUdZX1JPTExCQUNLEAQq1AEKCVJ1blN0YXR1cxIaChZSVU5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASFQoRUlVOX1NUQVRVU19RVUVVRUQQARIWChJSVU5fU1RBVFVTX1JVTk5JTkcQAhIYChRSVU5fU1RBVFVTX1NVQ0NFRURFRBADEhUKEVJVTl9TVEFUVVNfUEFVU0VEEAQSFQoRUlVOX1NUQVRVU19GQUlMRUQQBRIYChRSVU5fU1RBVFVTX0NBTkNFTExFRBAGEhoKFlJVTl9TVEFUVVNfUk9MTEVEX0JBQ0sQByruAQoIV2FpdEtpbmQSGQoVV0FJVF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoOV0FJVF9LSU5EX1BPT0wQARITCg9XQUlUX0tJTkRfU1RPUkUQAhITCg9XQUlUX0tJTkRfVEFTS1MQAxITCg9XQUlUX0tJTkRfVElNRVIQBBITCg9XQUlUX0tJTkRfUkVUUlkQBRIVChFXQUlUX0tJTkRfQkFDS0xPRxAGEhsKF1dBSVRfS0lORF9TSUxFTlRfV09SS0VSEAcSFAoQV0FJVF9LSU5EX1BFUlNPThAIEhUKEVdBSVRfS0lORF9GQUlMVVJFEAkqsgIKCUV2ZW50S2luZBIaChZFVkVOVF9LSU5EX1VOU1BFQ0lGSUVEEAASEgoORVZFTlRfS0lORF9SVU4QARITCg9FVkVOVF9LSU5EX0RBVEEQAhIYChRFVkVOVF9LSU5EX0lOVEVSUlVQVBADEhsKF0VWRU5UX0tJTkRfVEFTS19TVEFSVEVEEAQSGQoVRVZFTlRfS0lORF9UQVNLX0VOREVEEAUSGQoVRVZFTlRfS0lORF9DSEVDS1BPSU5UEAYSGQoVRVZFTlRfS0lORF9TVVBFUlNFREVEEAcSFgoSRVZFTlRfS0lORF9QQVJUSUFMEAgSFgoSRVZFTlRfS0lORF9XQUlUSU5HEAkSEgoORVZFTlRfS0lORF9FTkQQChIUChBFVkVOVF9LSU5EX1NUQUdFEAsqkQEKDFRocmVhZFN0YXR1cxIdChlUSFJFQURfU1RBVFVTX1VOU1BFQ0lGSUVEEAASFgoSVEhSRUFEX1NUQVRVU19JRExFEAESFgoSVEhSRUFEX1NUQVRVU19CVVNZEAISGAoUVEhSRUFEX1NUQVRVU19QQVVTRUQQAxIYChRUSFJFQURfU1RBVFVTX0ZBSUxFRBAEQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_stage, file_stepmesh_v1_user]);
 
 /**
  * RunRequest describes a run. With neither `input` nor `command`, it continues the thread.
@@ -196,6 +196,20 @@ export type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
    * @generated from field: stepmesh.v1.NewThread new_thread = 24;
    */
   newThread?: NewThread | undefined;
+
+  /**
+   * History shows only the last of the run's checkpoints in each namespace. All are stored.
+   *
+   * @generated from field: bool brief_history = 25;
+   */
+  briefHistory: boolean;
+
+  /**
+   * The run starts as if it had been asked to drain, for this reason. See CancelRunRequest.drain.
+   *
+   * @generated from field: string drain = 26;
+   */
+  drain: string;
 };
 
 /**
@@ -401,6 +415,13 @@ export type Run = Message<"stepmesh.v1.Run"> & {
    * @generated from field: bytes note = 16;
    */
   note: Uint8Array;
+
+  /**
+   * Set if the run has paused because it was asked to drain: the reason that was given.
+   *
+   * @generated from field: string drained = 17;
+   */
+  drained: string;
 };
 
 /**
@@ -771,6 +792,13 @@ export type State = Message<"stepmesh.v1.State"> & {
    * @generated from field: string run_id = 12;
    */
   runId: string;
+
+  /**
+   * For a nested graph: the checkpoints of the graphs around it, outermost first.
+   *
+   * @generated from field: repeated stepmesh.v1.CheckpointRef around = 13;
+   */
+  around: CheckpointRef[];
 };
 
 /**
@@ -781,7 +809,7 @@ export const StateSchema: GenMessage<State> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_thread, 9);
 
 /**
- * TaskState is one task of the superstep that follows a checkpoint.
+ * TaskState is one task of the superstep that follows a checkpoint, or a call that such a task has made.
  *
  * @generated from message stepmesh.v1.TaskState
  */
@@ -792,12 +820,14 @@ export type TaskState = Message<"stepmesh.v1.TaskState"> & {
   id: string;
 
   /**
+   * For a call, the name of what was called.
+   *
    * @generated from field: string node = 2;
    */
   node: string;
 
   /**
-   * A finished task's writes, keyed by channel, or null. Absent while it is unfinished.
+   * A finished task's writes, keyed by channel, or null. Absent while it is unfinished, and for a call.
    *
    * @generated from field: bytes result = 3;
    */
@@ -809,12 +839,15 @@ export type TaskState = Message<"stepmesh.v1.TaskState"> & {
   error?: Error | undefined;
 
   /**
+   * Those of its questions that have no answer.
+   *
    * @generated from field: repeated stepmesh.v1.Interrupt interrupts = 5;
    */
   interrupts: Interrupt[];
 
   /**
-   * For a subgraph: where its checkpoints are, and its state if that was asked for.
+   * If the task is a graph, or has run one: where its checkpoints are, and its state if that was asked
+   * for. Of several graphs, it is one that is unfinished, or else the first. `calls` has them all.
    *
    * @generated from field: string checkpoint_ns = 6;
    */
@@ -824,6 +857,34 @@ export type TaskState = Message<"stepmesh.v1.TaskState"> & {
    * @generated from field: stepmesh.v1.State state = 7;
    */
   state?: State | undefined;
+
+  /**
+   * The task's position among the superstep's Sends, if one of them made it.
+   *
+   * @generated from field: optional uint32 send = 8;
+   */
+  send?: number | undefined;
+
+  /**
+   * All that it has asked, oldest first.
+   *
+   * @generated from field: repeated stepmesh.v1.Question questions = 9;
+   */
+  questions: Question[];
+
+  /**
+   * Those that have ended, oldest first. Of more than 32, the first 8 and the last 24 are kept.
+   *
+   * @generated from field: repeated stepmesh.v1.Attempt attempts = 10;
+   */
+  attempts: Attempt[];
+
+  /**
+   * The tasks, tools and graphs that it has called, in the order in which they began.
+   *
+   * @generated from field: repeated stepmesh.v1.TaskState calls = 11;
+   */
+  calls: TaskState[];
 };
 
 /**
@@ -832,6 +893,49 @@ export type TaskState = Message<"stepmesh.v1.TaskState"> & {
  */
 export const TaskStateSchema: GenMessage<TaskState> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_thread, 10);
+
+/**
+ * Attempt is one stretch of work on a task, up to a result, a question, a failure or the loss of its worker.
+ *
+ * @generated from message stepmesh.v1.Attempt
+ */
+export type Attempt = Message<"stepmesh.v1.Attempt"> & {
+  /**
+   * Counts from 1 in each run, and rises with each retry.
+   *
+   * @generated from field: uint32 number = 1;
+   */
+  number: number;
+
+  /**
+   * Empty for a graph that the coordinator walks.
+   *
+   * @generated from field: string worker = 2;
+   */
+  worker: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp started_at = 3;
+   */
+  startedAt?: Timestamp | undefined;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp ended_at = 4;
+   */
+  endedAt?: Timestamp | undefined;
+
+  /**
+   * @generated from field: stepmesh.v1.Error error = 5;
+   */
+  error?: Error | undefined;
+};
+
+/**
+ * Describes the message stepmesh.v1.Attempt.
+ * Use `create(AttemptSchema)` to create a new message.
+ */
+export const AttemptSchema: GenMessage<Attempt> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_thread, 11);
 
 /**
  * BusyStrategy says what a new run does when its thread has an active one.
@@ -1055,7 +1159,8 @@ export enum EventKind {
   TASK_ENDED = 5,
 
   /**
-   * `data` is `{id, parent_id, step, source, next, values}`.
+   * `data` is `{id, parent_id, step, source, next, tasks, values}`. Each of the tasks is `{id, name}`,
+   * with `send` if a Send made it. In a nested graph there is also `around`, as in State.
    *
    * @generated from enum value: EVENT_KIND_CHECKPOINT = 6;
    */

@@ -10,6 +10,8 @@ import type { Error } from "./error_pb.js";
 import { file_stepmesh_v1_error } from "./error_pb.js";
 import type { Answer, GraphSpec, Interrupt, Piece, RetryPolicy, StreamMode, Timeouts, Update, Write } from "./graph_pb.js";
 import { file_stepmesh_v1_graph } from "./graph_pb.js";
+import type { Invocation, InvokedCheckpoint, InvokedTask, InvokedTaskQuery, InvokedTasks } from "./invoked_pb.js";
+import { file_stepmesh_v1_invoked } from "./invoked_pb.js";
 import type { ItemKey, ItemPage, ItemQuery, ItemWrite, ItemWrites, PathPage, PathQuery } from "./item_pb.js";
 import { file_stepmesh_v1_item } from "./item_pb.js";
 import type { Stages } from "./stage_pb.js";
@@ -24,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/worker.proto.
  */
 export const file_stepmesh_v1_worker: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2Ui5wIKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SABCBgoEa2luZCLIAgoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAQgYKBGtpbmQiYQoFSGVsbG8SEQoJbmFtZXNwYWNlGAEgASgJEhEKCXdvcmtlcl9pZBgCIAEoCRIjCgZob3N0ZWQYAyADKAsyEy5zdGVwbWVzaC52MS5Ib3N0ZWQSDQoFc2xvdHMYBCABKA0iYQoGSG9zdGVkEgwKBHBvb2wYASABKAkSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRuYW1lGAQgASgJEgwKBHRvb2wYBSABKAkSDQoFc2xvdHMYBiABKA0i7QEKB1dlbGNvbWUSFgoOY29vcmRpbmF0b3JfaWQYASABKAkSIAoFcGVlcnMYAiADKAsyES5zdGVwbWVzaC52MS5QZWVyEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVncmFjZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYBSABKAQSEAoIbmF0c191cmwYBiABKAkSIgoGcXVldWVzGAcgAygLMhIuc3RlcG1lc2gudjEuUXVldWUiIwoEUGVlchIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJIkcKBVF1ZXVlEg4KBnN0cmVhbRgBIAEoCRIQCghjb25zdW1lchgCIAEoCRINCgVxdWljaxgDIAEoCBINCgVzbG90cxgEIAEoDSJFCglIZWFydGJlYXQSIAoFcGVlcnMYASADKAsyES5zdGVwbWVzaC52MS5QZWVyEhYKDnVwY29taW5nX2J5dGVzGAIgASgEIkoKBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCCI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJdCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAkiwwYKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgSHwoEdXNlchgeIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISLgoKYnVpbHRfZnJvbRgfIAEoCzIaLnN0ZXBtZXNoLnYxLkJ1aWxkU2V0dGluZ3MSIAoFdHVybnMYICADKAsyES5zdGVwbWVzaC52MS5UdXJuIjAKBFR1cm4SDAoEc3RlcBgBIAEoAxIRCgRzZW5kGAIgASgNSACIAQFCBwoFX3NlbmQiUQoNQnVpbGRTZXR0aW5ncxIOCgZjb25maWcYASABKAwSDwoHY29udGV4dBgCIAEoDBIfCgR1c2VyGAMgASgLMhEuc3RlcG1lc2gudjEuVXNlciJ5CgxDaGFubmVsVmFsdWUSDwoHY2hhbm5lbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgGEg0KBXZhbHVlGAMgASgMEhQKDGJhc2VfdmVyc2lvbhgEIAEoBhIiCgZkZWx0YXMYBSADKAsyEi5zdGVwbWVzaC52MS5EZWx0YSIpCgVEZWx0YRIgCgVlZGl0cxgBIAMoCzIRLnN0ZXBtZXNoLnYxLkVkaXQiNgoERWRpdBIOCgZvZmZzZXQYASABKAQSDgoGbGVuZ3RoGAIgASgEEg4KBmluc2VydBgDIAEoDCJbCgRFbWl0EhAKCHNlcXVlbmNlGAEgASgEEiUKBG1vZGUYAiABKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEgwKBGRhdGEYAyABKAwSDAoEcGF0aBgEIAMoCSIbCgdFbWl0QWNrEhAKCHNlcXVlbmNlGAEgASgEIiwKCFByb2dyZXNzEhQKB3dhaXRpbmcYASABKAhIAIgBAUIKCghfd2FpdGluZyLjBAoHUmVxdWVzdBIKCgJpZBgBIAEoBBIhCgRjYWxsGAIgASgLMhEuc3RlcG1lc2gudjEuQ2FsbEgAEhUKC3Rha2VfYW5zd2VyGAMgASgJSAASKAoIZ2V0X2l0ZW0YBCABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASKgoIcHV0X2l0ZW0YBSABKAsyFi5zdGVwbWVzaC52MS5JdGVtV3JpdGVIABIrCgtkZWxldGVfaXRlbRgGIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIuCgxzZWFyY2hfaXRlbXMYByABKAsyFi5zdGVwbWVzaC52MS5JdGVtUXVlcnlIABIsCgpsaXN0X3BhdGhzGAggASgLMhYuc3RlcG1lc2gudjEuUGF0aFF1ZXJ5SAASEwoJZ2V0X2NhY2hlGAkgASgJSAASLAoJcHV0X2NhY2hlGAogASgLMhcuc3RlcG1lc2gudjEuQ2FjaGVXcml0ZUgAEisKC3B1dF9qb3VybmFsGAsgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEjEKDGxpc3Rfam91cm5hbBgMIAEoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxRdWVyeUgAEiwKCmxpc3RfdG9vbHMYDSABKAsyFi5zdGVwbWVzaC52MS5Ub29sUXVlcnlIABIsCglwdXRfaXRlbXMYDiABKAsyFy5zdGVwbWVzaC52MS5JdGVtV3JpdGVzSAASKgoLb3Blbl9zdGFnZXMYFCABKAsyEy5zdGVwbWVzaC52MS5TdGFnZXNIAEIGCgRraW5kIqICCgRDYWxsEgsKA2tleRgBIAEoCRIOCgRub2RlGAIgASgJSAASDgoEbmFtZRgDIAEoCUgAEg8KBWdyYXBoGAQgASgJSAASKgoFc2xlZXAYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25IABIQCgZyZWNvcmQYBiABKAhIABIOCgR0b29sGAsgASgJSAASCwoDYXJnGAcgASgMEgwKBHBvb2wYCCABKAkSJwoFcmV0cnkYCSADKAsyGC5zdGVwbWVzaC52MS5SZXRyeVBvbGljeRInCgh0aW1lb3V0cxgKIAEoCzIVLnN0ZXBtZXNoLnYxLlRpbWVvdXRzEhcKD3NoYXJlZF9jaGFubmVscxgMIAMoCUIICgZ0YXJnZXQiUAoKQ2FjaGVXcml0ZRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwSJgoDdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIjUKB0pvdXJuYWwSKgoHZW50cmllcxgBIAMoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxFbnRyeSIqCgxKb3VybmFsRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMIj0KDEpvdXJuYWxRdWVyeRIOCgZwcmVmaXgYASABKAkSDQoFbGltaXQYAiABKA0SDgoGYmVmb3JlGAMgASgJIpADCgVSZXBseRIKCgJpZBgBIAEoBBIjCgVlcnJvchgCIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9ySAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASNQoPc3VzcGVuZGVkX3VudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEiYKBWl0ZW1zGAYgASgLMhUuc3RlcG1lc2gudjEuSXRlbVBhZ2VIABImCgVwYXRocxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlBhdGhQYWdlSAASEAoGY2FjaGVkGAggASgMSAASJwoHam91cm5hbBgJIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIjCgV0b29scxgKIAEoCzISLnN0ZXBtZXNoLnYxLlRvb2xzSAASJQoGc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSABCBgoEa2luZCLkAgoKVGFza1Jlc3VsdBIlCgZ1cGRhdGUYASABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIlCgZwYXJlbnQYAiABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIPCgV2YWx1ZRgDIAEoDEgAEi8KC2ludGVycnVwdGVkGAQgASgLMhguc3RlcG1lc2gudjEuSW50ZXJydXB0ZWRIABInCgdmYWlsdXJlGAUgASgLMhQuc3RlcG1lc2gudjEuRmFpbHVyZUgAEjUKD3N1c3BlbmRlZF91bnRpbBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABInCgVzaGFwZRgIIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlY0gAEiUKBnBpZWNlcxgJIAEoCzITLnN0ZXBtZXNoLnYxLlBpZWNlc0gAEg4KBmNhY2hlZBgHIAEoCEIGCgRraW5kIiwKBlBpZWNlcxIiCgZwaWVjZXMYASADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSI5CgtJbnRlcnJ1cHRlZBIqCgppbnRlcnJ1cHRzGAEgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0IlgKB0ZhaWx1cmUSIQoFZXJyb3IYASABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIZCgxyZXRyeV9wb2xpY3kYAiABKA1IAIgBAUIPCg1fcmV0cnlfcG9saWN5Kp4BCg1SZWxlYXNlUmVhc29uEh4KGlJFTEVBU0VfUkVBU09OX1VOU1BFQ0lGSUVEEAASGwoXUkVMRUFTRV9SRUFTT05fQUNDRVBURUQQARIYChRSRUxFQVNFX1JFQVNPTl9TVEFMRRACEhwKGFJFTEVBU0VfUkVBU09OX0NBTkNFTExFRBADEhgKFFJFTEVBU0VfUkVBU09OX01PVkVEEAQqoQEKCFRhc2tLaW5kEhkKFVRBU0tfS0lORF9VTlNQRUNJRklFRBAAEhIKDlRBU0tfS0lORF9OT0RFEAESEwoPVEFTS19LSU5EX1JPVVRFEAISFAoQVEFTS19LSU5EX1JFRFVDRRADEhIKDlRBU0tfS0lORF9DQUxMEAQSEgoOVEFTS19LSU5EX1RPT0wQBRITCg9UQVNLX0tJTkRfQlVJTEQQBjJQCg1Xb3JrZXJTZXJ2aWNlEj8KBFdvcmsSGC5zdGVwbWVzaC52MS5Xb3JrUmVxdWVzdBoZLnN0ZXBtZXNoLnYxLldvcmtSZXNwb25zZSgBMAFCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
+  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2Ui5wIKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SABCBgoEa2luZCLwAgoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAEiYKB3dyYXBfdXAYCSABKAsyEy5zdGVwbWVzaC52MS5XcmFwVXBIAEIGCgRraW5kIggKBldyYXBVcCJhCgVIZWxsbxIRCgluYW1lc3BhY2UYASABKAkSEQoJd29ya2VyX2lkGAIgASgJEiMKBmhvc3RlZBgDIAMoCzITLnN0ZXBtZXNoLnYxLkhvc3RlZBINCgVzbG90cxgEIAEoDSJhCgZIb3N0ZWQSDAoEcG9vbBgBIAEoCRINCgVncmFwaBgCIAEoCRIPCgd2ZXJzaW9uGAMgASgJEgwKBG5hbWUYBCABKAkSDAoEdG9vbBgFIAEoCRINCgVzbG90cxgGIAEoDSLtAQoHV2VsY29tZRIWCg5jb29yZGluYXRvcl9pZBgBIAEoCRIgCgVwZWVycxgCIAMoCzIRLnN0ZXBtZXNoLnYxLlBlZXISNQoSaGVhcnRiZWF0X2ludGVydmFsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEigKBWdyYWNlGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhEKCW1heF9ieXRlcxgFIAEoBBIQCghuYXRzX3VybBgGIAEoCRIiCgZxdWV1ZXMYByADKAsyEi5zdGVwbWVzaC52MS5RdWV1ZSIjCgRQZWVyEgoKAmlkGAEgASgJEg8KB2FkZHJlc3MYAiABKAkiRwoFUXVldWUSDgoGc3RyZWFtGAEgASgJEhAKCGNvbnN1bWVyGAIgASgJEg0KBXF1aWNrGAMgASgIEg0KBXNsb3RzGAQgASgNIkUKCUhlYXJ0YmVhdBIgCgVwZWVycxgBIAMoCzIRLnN0ZXBtZXNoLnYxLlBlZXISFgoOdXBjb21pbmdfYnl0ZXMYAiABKAQiSgoGVGlja2V0Eg0KBW93bmVyGAEgASgJEiIKBHRhc2sYAiABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEg0KBWFsb25lGAMgASgIIj0KB1Rhc2tSZWYSEgoKdGhyZWFkX2tleRgBIAEoCRIPCgd0YXNrX2lkGAIgASgJEg0KBWxlYXNlGAMgASgGIl0KBUNsYWltEiIKBHRhc2sYASABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEhcKD2NhY2hlZF92ZXJzaW9ucxgCIAMoBhIXCg9yZXBvcnRzX3dhaXRpbmcYAyABKAgiLAoGQXR0YWNoEiIKBHRhc2sYASABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmIgoKCEF0dGFjaGVkIkQKB1JlbGVhc2USKgoGcmVhc29uGAEgASgOMhouc3RlcG1lc2gudjEuUmVsZWFzZVJlYXNvbhINCgVvd25lchgCIAEoCSL3BgoEVGFzaxIjCgRraW5kGAEgASgOMhUuc3RlcG1lc2gudjEuVGFza0tpbmQSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRwYXRoGAQgAygJEgwKBG5vZGUYBSABKAkSEQoJdGhyZWFkX2lkGAYgASgJEg4KBnJ1bl9pZBgHIAEoCRIVCg1jaGVja3BvaW50X2lkGAggASgJEhUKDWNoZWNrcG9pbnRfbnMYCSABKAkSDwoHYXR0ZW1wdBgKIAEoDRIRCglleGVjdXRpb24YCyABKA0SNAoQZmlyc3RfYXR0ZW1wdF9hdBgMIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKAoFc3RhdGUYDSADKAsyGS5zdGVwbWVzaC52MS5DaGFubmVsVmFsdWUSCwoDYXJnGA4gASgMEiIKBndyaXRlcxgPIAMoCzISLnN0ZXBtZXNoLnYxLldyaXRlEgwKBHN0ZXAYECABKAMSDAoEc3RvcBgRIAEoAxIXCg9yZWN1cnNpb25fbGltaXQYEiABKA0SJAoHYW5zd2VycxgTIAMoCzITLnN0ZXBtZXNoLnYxLkFuc3dlchIUCgxzcGFyZV9hbnN3ZXIYFCABKAgSDgoGY29uZmlnGBUgASgMEg8KB2NvbnRleHQYFiABKAwSLQoMc3RyZWFtX21vZGVzGBcgAygOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIYChBzdHJlYW1fc3ViZ3JhcGhzGBggASgIEiMKB2ZhaWx1cmUYGSABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIWCg5ob3N0ZWRfYnlfbmFtZRgaIAEoCBIhCgNyZWYYGyABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEhMKC3RyYWNlcGFyZW50GBwgASgJEhEKCXRlbXBvcmFyeRgdIAEoCBIfCgR1c2VyGB4gASgLMhEuc3RlcG1lc2gudjEuVXNlchIuCgpidWlsdF9mcm9tGB8gASgLMhouc3RlcG1lc2gudjEuQnVpbGRTZXR0aW5ncxIgCgV0dXJucxggIAMoCzIRLnN0ZXBtZXNoLnYxLlR1cm4SDwoHcmV0cmllcxghIAEoDRIPCgdpbnZva2VkGCIgASgIEhAKCG5ld19zdGVwGCMgASgIIjAKBFR1cm4SDAoEc3RlcBgBIAEoAxIRCgRzZW5kGAIgASgNSACIAQFCBwoFX3NlbmQiUQoNQnVpbGRTZXR0aW5ncxIOCgZjb25maWcYASABKAwSDwoHY29udGV4dBgCIAEoDBIfCgR1c2VyGAMgASgLMhEuc3RlcG1lc2gudjEuVXNlciJ5CgxDaGFubmVsVmFsdWUSDwoHY2hhbm5lbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgGEg0KBXZhbHVlGAMgASgMEhQKDGJhc2VfdmVyc2lvbhgEIAEoBhIiCgZkZWx0YXMYBSADKAsyEi5zdGVwbWVzaC52MS5EZWx0YSIpCgVEZWx0YRIgCgVlZGl0cxgBIAMoCzIRLnN0ZXBtZXNoLnYxLkVkaXQiNgoERWRpdBIOCgZvZmZzZXQYASABKAQSDgoGbGVuZ3RoGAIgASgEEg4KBmluc2VydBgDIAEoDCJbCgRFbWl0EhAKCHNlcXVlbmNlGAEgASgEEiUKBG1vZGUYAiABKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEgwKBGRhdGEYAyABKAwSDAoEcGF0aBgEIAMoCSIbCgdFbWl0QWNrEhAKCHNlcXVlbmNlGAEgASgEIiwKCFByb2dyZXNzEhQKB3dhaXRpbmcYASABKAhIAIgBAUIKCghfd2FpdGluZyLKBgoHUmVxdWVzdBIKCgJpZBgBIAEoBBIhCgRjYWxsGAIgASgLMhEuc3RlcG1lc2gudjEuQ2FsbEgAEhUKC3Rha2VfYW5zd2VyGAMgASgJSAASKAoIZ2V0X2l0ZW0YBCABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASKgoIcHV0X2l0ZW0YBSABKAsyFi5zdGVwbWVzaC52MS5JdGVtV3JpdGVIABIrCgtkZWxldGVfaXRlbRgGIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIuCgxzZWFyY2hfaXRlbXMYByABKAsyFi5zdGVwbWVzaC52MS5JdGVtUXVlcnlIABIsCgpsaXN0X3BhdGhzGAggASgLMhYuc3RlcG1lc2gudjEuUGF0aFF1ZXJ5SAASEwoJZ2V0X2NhY2hlGAkgASgJSAASLAoJcHV0X2NhY2hlGAogASgLMhcuc3RlcG1lc2gudjEuQ2FjaGVXcml0ZUgAEisKC3B1dF9qb3VybmFsGAsgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEjEKDGxpc3Rfam91cm5hbBgMIAEoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxRdWVyeUgAEiwKCmxpc3RfdG9vbHMYDSABKAsyFi5zdGVwbWVzaC52MS5Ub29sUXVlcnlIABIsCglwdXRfaXRlbXMYDiABKAsyFy5zdGVwbWVzaC52MS5JdGVtV3JpdGVzSAASKgoLb3Blbl9zdGFnZXMYFCABKAsyEy5zdGVwbWVzaC52MS5TdGFnZXNIABIxCg5nZXRfY2hlY2twb2ludBgVIAEoCzIXLnN0ZXBtZXNoLnYxLkludm9jYXRpb25IABI4Cg5wdXRfY2hlY2twb2ludBgWIAEoCzIeLnN0ZXBtZXNoLnYxLkludm9rZWRDaGVja3BvaW50SAASLAoIcHV0X3Rhc2sYFyABKAsyGC5zdGVwbWVzaC52MS5JbnZva2VkVGFza0gAEjMKCmxpc3RfdGFza3MYGCABKAsyHS5zdGVwbWVzaC52MS5JbnZva2VkVGFza1F1ZXJ5SAASFQoLY2xlYXJfY2FjaGUYGSABKAlIAEIGCgRraW5kIqICCgRDYWxsEgsKA2tleRgBIAEoCRIOCgRub2RlGAIgASgJSAASDgoEbmFtZRgDIAEoCUgAEg8KBWdyYXBoGAQgASgJSAASKgoFc2xlZXAYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25IABIQCgZyZWNvcmQYBiABKAhIABIOCgR0b29sGAsgASgJSAASCwoDYXJnGAcgASgMEgwKBHBvb2wYCCABKAkSJwoFcmV0cnkYCSADKAsyGC5zdGVwbWVzaC52MS5SZXRyeVBvbGljeRInCgh0aW1lb3V0cxgKIAEoCzIVLnN0ZXBtZXNoLnYxLlRpbWVvdXRzEhcKD3NoYXJlZF9jaGFubmVscxgMIAMoCUIICgZ0YXJnZXQiUAoKQ2FjaGVXcml0ZRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwSJgoDdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIjUKB0pvdXJuYWwSKgoHZW50cmllcxgBIAMoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxFbnRyeSIqCgxKb3VybmFsRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMIj0KDEpvdXJuYWxRdWVyeRIOCgZwcmVmaXgYASABKAkSDQoFbGltaXQYAiABKA0SDgoGYmVmb3JlGAMgASgJIvIDCgVSZXBseRIKCgJpZBgBIAEoBBIjCgVlcnJvchgCIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9ySAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASNQoPc3VzcGVuZGVkX3VudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEiYKBWl0ZW1zGAYgASgLMhUuc3RlcG1lc2gudjEuSXRlbVBhZ2VIABImCgVwYXRocxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlBhdGhQYWdlSAASEAoGY2FjaGVkGAggASgMSAASJwoHam91cm5hbBgJIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIjCgV0b29scxgKIAEoCzISLnN0ZXBtZXNoLnYxLlRvb2xzSAASJQoGc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSAASNAoKY2hlY2twb2ludBgVIAEoCzIeLnN0ZXBtZXNoLnYxLkludm9rZWRDaGVja3BvaW50SAASKgoFdGFza3MYFiABKAsyGS5zdGVwbWVzaC52MS5JbnZva2VkVGFza3NIAEIGCgRraW5kIvMCCgpUYXNrUmVzdWx0EiUKBnVwZGF0ZRgBIAEoCzITLnN0ZXBtZXNoLnYxLlVwZGF0ZUgAEiUKBnBhcmVudBgCIAEoCzITLnN0ZXBtZXNoLnYxLlVwZGF0ZUgAEg8KBXZhbHVlGAMgASgMSAASLwoLaW50ZXJydXB0ZWQYBCABKAsyGC5zdGVwbWVzaC52MS5JbnRlcnJ1cHRlZEgAEicKB2ZhaWx1cmUYBSABKAsyFC5zdGVwbWVzaC52MS5GYWlsdXJlSAASNQoPc3VzcGVuZGVkX3VudGlsGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEicKBXNoYXBlGAggASgLMhYuc3RlcG1lc2gudjEuR3JhcGhTcGVjSAASJQoGcGllY2VzGAkgASgLMhMuc3RlcG1lc2gudjEuUGllY2VzSAASDgoGY2FjaGVkGAcgASgIEg0KBWRyYWluGAogASgJQgYKBGtpbmQiLAoGUGllY2VzEiIKBnBpZWNlcxgBIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIjkKC0ludGVycnVwdGVkEioKCmludGVycnVwdHMYASADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQiWAoHRmFpbHVyZRIhCgVlcnJvchgBIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEhkKDHJldHJ5X3BvbGljeRgCIAEoDUgAiAEBQg8KDV9yZXRyeV9wb2xpY3kqngEKDVJlbGVhc2VSZWFzb24SHgoaUkVMRUFTRV9SRUFTT05fVU5TUEVDSUZJRUQQABIbChdSRUxFQVNFX1JFQVNPTl9BQ0NFUFRFRBABEhgKFFJFTEVBU0VfUkVBU09OX1NUQUxFEAISHAoYUkVMRUFTRV9SRUFTT05fQ0FOQ0VMTEVEEAMSGAoUUkVMRUFTRV9SRUFTT05fTU9WRUQQBCqhAQoIVGFza0tpbmQSGQoVVEFTS19LSU5EX1VOU1BFQ0lGSUVEEAASEgoOVEFTS19LSU5EX05PREUQARITCg9UQVNLX0tJTkRfUk9VVEUQAhIUChBUQVNLX0tJTkRfUkVEVUNFEAMSEgoOVEFTS19LSU5EX0NBTEwQBBISCg5UQVNLX0tJTkRfVE9PTBAFEhMKD1RBU0tfS0lORF9CVUlMRBAGMlAKDVdvcmtlclNlcnZpY2USPwoEV29yaxIYLnN0ZXBtZXNoLnYxLldvcmtSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuV29ya1Jlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_invoked, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
 
 /**
  * WorkRequest holds whatever messages were ready to be sent.
@@ -191,6 +193,12 @@ export type CoordinatorMessage = Message<"stepmesh.v1.CoordinatorMessage"> & {
      */
     value: Release;
     case: "release";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.WrapUp wrap_up = 9;
+     */
+    value: WrapUp;
+    case: "wrapUp";
   } | { case: undefined; value?: undefined };
 };
 
@@ -200,6 +208,22 @@ export type CoordinatorMessage = Message<"stepmesh.v1.CoordinatorMessage"> & {
  */
 export const CoordinatorMessageSchema: GenMessage<CoordinatorMessage> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_worker, 3);
+
+/**
+ * WrapUp says that another task has failed the superstep of a LangGraph program. A task that can be
+ * stopped should stop, and send a Failure with ERROR_CODE_CANCELLED. Any other result still counts.
+ *
+ * @generated from message stepmesh.v1.WrapUp
+ */
+export type WrapUp = Message<"stepmesh.v1.WrapUp"> & {
+};
+
+/**
+ * Describes the message stepmesh.v1.WrapUp.
+ * Use `create(WrapUpSchema)` to create a new message.
+ */
+export const WrapUpSchema: GenMessage<WrapUp> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_worker, 4);
 
 /**
  * Hello is the first message of a stream.
@@ -239,7 +263,7 @@ export type Hello = Message<"stepmesh.v1.Hello"> & {
  * Use `create(HelloSchema)` to create a new message.
  */
 export const HelloSchema: GenMessage<Hello> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 4);
+  messageDesc(file_stepmesh_v1_worker, 5);
 
 /**
  * Hosted is something a worker can run: one pool's part of a graph version, a name or a tool.
@@ -289,7 +313,7 @@ export type Hosted = Message<"stepmesh.v1.Hosted"> & {
  * Use `create(HostedSchema)` to create a new message.
  */
 export const HostedSchema: GenMessage<Hosted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 5);
+  messageDesc(file_stepmesh_v1_worker, 6);
 
 /**
  * Welcome answers Hello.
@@ -344,7 +368,7 @@ export type Welcome = Message<"stepmesh.v1.Welcome"> & {
  * Use `create(WelcomeSchema)` to create a new message.
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 6);
+  messageDesc(file_stepmesh_v1_worker, 7);
 
 /**
  * Peer is a coordinator. Its id is new each time it takes a lease.
@@ -368,7 +392,7 @@ export type Peer = Message<"stepmesh.v1.Peer"> & {
  * Use `create(PeerSchema)` to create a new message.
  */
 export const PeerSchema: GenMessage<Peer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 7);
+  messageDesc(file_stepmesh_v1_worker, 8);
 
 /**
  * Queue is a durable JetStream pull consumer, which coordinators create and keep in being.
@@ -406,7 +430,7 @@ export type Queue = Message<"stepmesh.v1.Queue"> & {
  * Use `create(QueueSchema)` to create a new message.
  */
 export const QueueSchema: GenMessage<Queue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 8);
+  messageDesc(file_stepmesh_v1_worker, 9);
 
 /**
  * Heartbeat shows that its sender is alive. A coordinator answers each with its own, and sends
@@ -437,7 +461,7 @@ export type Heartbeat = Message<"stepmesh.v1.Heartbeat"> & {
  * Use `create(HeartbeatSchema)` to create a new message.
  */
 export const HeartbeatSchema: GenMessage<Heartbeat> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 9);
+  messageDesc(file_stepmesh_v1_worker, 10);
 
 /**
  * Ticket is the body of a NATS message. It may be lost, repeated or out of date.
@@ -471,7 +495,7 @@ export type Ticket = Message<"stepmesh.v1.Ticket"> & {
  * Use `create(TicketSchema)` to create a new message.
  */
 export const TicketSchema: GenMessage<Ticket> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 10);
+  messageDesc(file_stepmesh_v1_worker, 11);
 
 /**
  * TaskRef names one execution of a task. Workers pass it back unchanged.
@@ -505,7 +529,7 @@ export type TaskRef = Message<"stepmesh.v1.TaskRef"> & {
  * Use `create(TaskRefSchema)` to create a new message.
  */
 export const TaskRefSchema: GenMessage<TaskRef> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 11);
+  messageDesc(file_stepmesh_v1_worker, 12);
 
 /**
  * Claim asks for a ticket's task.
@@ -539,7 +563,7 @@ export type Claim = Message<"stepmesh.v1.Claim"> & {
  * Use `create(ClaimSchema)` to create a new message.
  */
 export const ClaimSchema: GenMessage<Claim> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 12);
+  messageDesc(file_stepmesh_v1_worker, 13);
 
 /**
  * Attach asks to keep a claimed task on this stream.
@@ -558,7 +582,7 @@ export type Attach = Message<"stepmesh.v1.Attach"> & {
  * Use `create(AttachSchema)` to create a new message.
  */
 export const AttachSchema: GenMessage<Attach> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 13);
+  messageDesc(file_stepmesh_v1_worker, 14);
 
 /**
  * Attached says that the task is still the worker's.
@@ -573,7 +597,7 @@ export type Attached = Message<"stepmesh.v1.Attached"> & {
  * Use `create(AttachedSchema)` to create a new message.
  */
 export const AttachedSchema: GenMessage<Attached> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 14);
+  messageDesc(file_stepmesh_v1_worker, 15);
 
 /**
  * Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -599,7 +623,7 @@ export type Release = Message<"stepmesh.v1.Release"> & {
  * Use `create(ReleaseSchema)` to create a new message.
  */
 export const ReleaseSchema: GenMessage<Release> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 15);
+  messageDesc(file_stepmesh_v1_worker, 16);
 
 /**
  * Task grants a claim.
@@ -805,6 +829,28 @@ export type Task = Message<"stepmesh.v1.Task"> & {
    * @generated from field: repeated stepmesh.v1.Turn turns = 32;
    */
   turns: Turn[];
+
+  /**
+   * Counts the task's retries in all runs. What it keeps for its next execution should go by this, so
+   * that a retry starts afresh and a resume does not.
+   *
+   * @generated from field: uint32 retries = 33;
+   */
+  retries: number;
+
+  /**
+   * The task, which is a reducer or routers, belongs to a graph whose spec is `invoked`.
+   *
+   * @generated from field: bool invoked = 34;
+   */
+  invoked: boolean;
+
+  /**
+   * The task's superstep has begun in this run, under this coordinator.
+   *
+   * @generated from field: bool new_step = 35;
+   */
+  newStep: boolean;
 };
 
 /**
@@ -812,7 +858,7 @@ export type Task = Message<"stepmesh.v1.Task"> & {
  * Use `create(TaskSchema)` to create a new message.
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 16);
+  messageDesc(file_stepmesh_v1_worker, 17);
 
 /**
  * Turn is a task's place in its graph's run.
@@ -838,7 +884,7 @@ export type Turn = Message<"stepmesh.v1.Turn"> & {
  * Use `create(TurnSchema)` to create a new message.
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 17);
+  messageDesc(file_stepmesh_v1_worker, 18);
 
 /**
  * BuildSettings are those of an earlier run, whose shape the task's run goes on with.
@@ -867,7 +913,7 @@ export type BuildSettings = Message<"stepmesh.v1.BuildSettings"> & {
  * Use `create(BuildSettingsSchema)` to create a new message.
  */
 export const BuildSettingsSchema: GenMessage<BuildSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 18);
+  messageDesc(file_stepmesh_v1_worker, 19);
 
 /**
  * ChannelValue gives a value in full, or by reference to one that the worker holds: see
@@ -911,7 +957,7 @@ export type ChannelValue = Message<"stepmesh.v1.ChannelValue"> & {
  * Use `create(ChannelValueSchema)` to create a new message.
  */
 export const ChannelValueSchema: GenMessage<ChannelValue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 19);
+  messageDesc(file_stepmesh_v1_worker, 20);
 
 /**
  * Delta builds a text from the one before it, by joining what its edits give.
@@ -930,7 +976,7 @@ export type Delta = Message<"stepmesh.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 20);
+  messageDesc(file_stepmesh_v1_worker, 21);
 
 /**
  * Edit gives `length` bytes of the earlier text from `offset`, followed by `insert`.
@@ -959,7 +1005,7 @@ export type Edit = Message<"stepmesh.v1.Edit"> & {
  * Use `create(EditSchema)` to create a new message.
  */
 export const EditSchema: GenMessage<Edit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 21);
+  messageDesc(file_stepmesh_v1_worker, 22);
 
 /**
  * Emit adds an event to the run's stream.
@@ -1000,7 +1046,7 @@ export type Emit = Message<"stepmesh.v1.Emit"> & {
  * Use `create(EmitSchema)` to create a new message.
  */
 export const EmitSchema: GenMessage<Emit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 22);
+  messageDesc(file_stepmesh_v1_worker, 23);
 
 /**
  * EmitAck says that events up to `sequence` are stored. Keep at most 1024 events, or about
@@ -1020,7 +1066,7 @@ export type EmitAck = Message<"stepmesh.v1.EmitAck"> & {
  * Use `create(EmitAckSchema)` to create a new message.
  */
 export const EmitAckSchema: GenMessage<EmitAck> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 23);
+  messageDesc(file_stepmesh_v1_worker, 24);
 
 /**
  * Progress restarts the task's idle timeout.
@@ -1041,7 +1087,7 @@ export type Progress = Message<"stepmesh.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 24);
+  messageDesc(file_stepmesh_v1_worker, 25);
 
 /**
  * Request is a call from inside a task. Several may be open at once, and each is safe to repeat.
@@ -1154,6 +1200,44 @@ export type Request = Message<"stepmesh.v1.Request"> & {
      */
     value: Stages;
     case: "openStages";
+  } | {
+    /**
+     * Replies with the graph's newest `checkpoint`, or with nothing.
+     *
+     * @generated from field: stepmesh.v1.Invocation get_checkpoint = 21;
+     */
+    value: Invocation;
+    case: "getCheckpoint";
+  } | {
+    /**
+     * Replies with a `checkpoint` that has only its `id` and `plan`.
+     *
+     * @generated from field: stepmesh.v1.InvokedCheckpoint put_checkpoint = 22;
+     */
+    value: InvokedCheckpoint;
+    case: "putCheckpoint";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.InvokedTask put_task = 23;
+     */
+    value: InvokedTask;
+    case: "putTask";
+  } | {
+    /**
+     * Replies with `tasks`.
+     *
+     * @generated from field: stepmesh.v1.InvokedTaskQuery list_tasks = 24;
+     */
+    value: InvokedTaskQuery;
+    case: "listTasks";
+  } | {
+    /**
+     * Deletes from the result cache all keys that start with these groups. See CacheWrite.
+     *
+     * @generated from field: string clear_cache = 25;
+     */
+    value: string;
+    case: "clearCache";
   } | { case: undefined; value?: undefined };
 };
 
@@ -1162,7 +1246,7 @@ export type Request = Message<"stepmesh.v1.Request"> & {
  * Use `create(RequestSchema)` to create a new message.
  */
 export const RequestSchema: GenMessage<Request> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 25);
+  messageDesc(file_stepmesh_v1_worker, 26);
 
 /**
  * Call starts a child task, or joins it, or returns its stored result.
@@ -1266,7 +1350,7 @@ export type Call = Message<"stepmesh.v1.Call"> & {
  * Use `create(CallSchema)` to create a new message.
  */
 export const CallSchema: GenMessage<Call> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 26);
+  messageDesc(file_stepmesh_v1_worker, 27);
 
 /**
  * CacheWrite stores opaque bytes under a key that all threads of the namespace share.
@@ -1275,6 +1359,8 @@ export const CallSchema: GenMessage<Call> = /*@__PURE__*/
  */
 export type CacheWrite = Message<"stepmesh.v1.CacheWrite"> & {
   /**
+   * It may start with the names of groups, outermost first, each of which ends in the character U+001E.
+   *
    * @generated from field: string key = 1;
    */
   key: string;
@@ -1295,7 +1381,7 @@ export type CacheWrite = Message<"stepmesh.v1.CacheWrite"> & {
  * Use `create(CacheWriteSchema)` to create a new message.
  */
 export const CacheWriteSchema: GenMessage<CacheWrite> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 27);
+  messageDesc(file_stepmesh_v1_worker, 28);
 
 /**
  * Journal holds opaque entries that last as long as the thread. A put is atomic, and is stored
@@ -1315,7 +1401,7 @@ export type Journal = Message<"stepmesh.v1.Journal"> & {
  * Use `create(JournalSchema)` to create a new message.
  */
 export const JournalSchema: GenMessage<Journal> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 28);
+  messageDesc(file_stepmesh_v1_worker, 29);
 
 /**
  * @generated from message stepmesh.v1.JournalEntry
@@ -1337,7 +1423,7 @@ export type JournalEntry = Message<"stepmesh.v1.JournalEntry"> & {
  * Use `create(JournalEntrySchema)` to create a new message.
  */
 export const JournalEntrySchema: GenMessage<JournalEntry> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 29);
+  messageDesc(file_stepmesh_v1_worker, 30);
 
 /**
  * JournalQuery lists entries in descending order of key.
@@ -1370,7 +1456,7 @@ export type JournalQuery = Message<"stepmesh.v1.JournalQuery"> & {
  * Use `create(JournalQuerySchema)` to create a new message.
  */
 export const JournalQuerySchema: GenMessage<JournalQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 30);
+  messageDesc(file_stepmesh_v1_worker, 31);
 
 /**
  * Reply answers a Request. One with no `kind` is plain success.
@@ -1450,6 +1536,18 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
      */
     value: Stages;
     case: "stages";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.InvokedCheckpoint checkpoint = 21;
+     */
+    value: InvokedCheckpoint;
+    case: "checkpoint";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.InvokedTasks tasks = 22;
+     */
+    value: InvokedTasks;
+    case: "tasks";
   } | { case: undefined; value?: undefined };
 };
 
@@ -1458,7 +1556,7 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
  * Use `create(ReplySchema)` to create a new message.
  */
 export const ReplySchema: GenMessage<Reply> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 31);
+  messageDesc(file_stepmesh_v1_worker, 32);
 
 /**
  * TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
@@ -1534,6 +1632,13 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
    * @generated from field: bool cached = 7;
    */
   cached: boolean;
+
+  /**
+   * Has the run pause before its next superstep, for this reason.
+   *
+   * @generated from field: string drain = 10;
+   */
+  drain: string;
 };
 
 /**
@@ -1541,7 +1646,7 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
  * Use `create(TaskResultSchema)` to create a new message.
  */
 export const TaskResultSchema: GenMessage<TaskResult> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 32);
+  messageDesc(file_stepmesh_v1_worker, 33);
 
 /**
  * @generated from message stepmesh.v1.Pieces
@@ -1558,7 +1663,7 @@ export type Pieces = Message<"stepmesh.v1.Pieces"> & {
  * Use `create(PiecesSchema)` to create a new message.
  */
 export const PiecesSchema: GenMessage<Pieces> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 33);
+  messageDesc(file_stepmesh_v1_worker, 34);
 
 /**
  * Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
@@ -1577,7 +1682,7 @@ export type Interrupted = Message<"stepmesh.v1.Interrupted"> & {
  * Use `create(InterruptedSchema)` to create a new message.
  */
 export const InterruptedSchema: GenMessage<Interrupted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 34);
+  messageDesc(file_stepmesh_v1_worker, 35);
 
 /**
  * Failure is a failed attempt.
@@ -1605,7 +1710,7 @@ export type Failure = Message<"stepmesh.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 35);
+  messageDesc(file_stepmesh_v1_worker, 36);
 
 /**
  * @generated from enum stepmesh.v1.ReleaseReason

@@ -1,0 +1,124 @@
+"""Makes the store, the cache and the checkpointer that a program has made stand for the mesh's."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from langgraph.store.base import BaseStore, Op, PutOp, Result
+from langgraph.store.memory import InMemoryStore
+
+from stepmesh import _plans, _threads
+from stepmesh._connection import Connection
+from stepmesh._job import ask_store
+from stepmesh.langgraph._cache import MeshCache
+from stepmesh.langgraph._shape import Shape
+from stepmesh.langgraph._store import MeshStore
+from stepmesh.langgraph._thread_ids import ThreadIds
+from stepmesh.store import through
+
+_ALL = 2**31
+_MEMBERS = "_stepmesh_members"
+_lock = threading.Lock()
+
+
+def _join(owned: Any, member: Any, methods: Callable[[Any, list[Any]], dict[str, Any]]) -> Callable[[], None]:
+    """Gives an object other methods for as long as some deployed graph has it, and returns the function that leaves.
+
+    `methods` is given the object, and the list of what those graphs have joined with. They go into a subclass, since
+    the object may have no room for attributes.
+    """
+    with _lock:
+        if not hasattr(owned, _MEMBERS):
+            cls = type(owned)
+            joined: list[Any] = []
+            replaced = {name: staticmethod(method) for name, method in methods(owned, joined).items()}
+            owned.__class__ = type(cls)(cls.__name__, (cls,), replaced | {"__slots__": (), _MEMBERS: joined})
+        members = getattr(owned, _MEMBERS)
+        members.append(member)
+
+    def leave() -> None:
+        with _lock:
+            members.remove(member)
+            if not members:
+                owned.__class__ = type(owned).__base__
+
+    return leave
+
+
+def _store_methods(store: BaseStore, meshes: list[MeshStore]) -> dict[str, Any]:
+    """Writes also go to the store itself, which so keeps them once the graph is closed."""
+    own_batch = store.batch
+
+    def batch(ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        results = meshes[-1].batch(ops)
+        own_batch(op for op in ops if isinstance(op, PutOp))
+        return results
+
+    async def abatch(ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        results = await meshes[-1].abatch(ops)
+        own_batch(op for op in ops if isinstance(op, PutOp))
+        return results
+
+    return {"batch": batch, "abatch": abatch}
+
+
+def _also(owned: Any, name: str, on_mesh: Callable[..., None]) -> dict[str, Any]:
+    """Has a method and its async form do something on the mesh first."""
+    own = getattr(owned, name)
+    own_async = getattr(owned, "a" + name)
+
+    def method(*args: Any, **kwargs: Any) -> None:
+        on_mesh(*args, **kwargs)
+        own(*args, **kwargs)
+
+    async def async_method(*args: Any, **kwargs: Any) -> None:
+        await _threads.off_loop(functools.partial(on_mesh, *args, **kwargs))
+        await own_async(*args, **kwargs)
+
+    return {name: method, "a" + name: async_method}
+
+
+def _cache_methods(cache: Any, meshes: list[MeshCache]) -> dict[str, Any]:
+    def clear(namespaces: Sequence[Any] | None = None) -> None:
+        for mesh in list(meshes):
+            mesh.clear(namespaces)
+
+    return _also(cache, "clear", clear)
+
+
+def _checkpointer_methods(checkpointer: Any, meshes: list[ThreadIds]) -> dict[str, Any]:
+    def delete_thread(thread_id: Any) -> None:
+        for mesh in list(meshes):
+            _plans.run(mesh.delete(str(thread_id)))
+
+    return _also(checkpointer, "delete_thread", delete_thread)
+
+
+def keeps_own_store(graph: Any) -> bool:
+    """Whether the nodes of a deployed graph use the very store that it was compiled with.
+
+    One that lives in this process alone is carried to the mesh instead, so that every worker sees it. One that
+    searches by meaning cannot be, since its embedder is here.
+    """
+    store = graph.store
+    return store is not None and (not isinstance(store, InMemoryStore) or bool(store.index_config))
+
+
+def adopt(shape: Shape, connection: Connection, thread_ids: ThreadIds) -> list[Callable[[], None]]:
+    """Returns the functions that give the objects back."""
+    graph = shape.graph
+    leaving = []
+    if graph.store is not None and not keeps_own_store(graph):
+        mesh = MeshStore(through(connection), shape.codec)
+        if not hasattr(graph.store, _MEMBERS):
+            mesh.batch(PutOp(item.namespace, item.key, item.value) for item in graph.store.search((), limit=_ALL))
+        leaving.append(_join(graph.store, mesh, _store_methods))
+    if graph.cache is not None:
+        cache = MeshCache(functools.partial(ask_store, connection), shape.codec, shape.name)
+        leaving.append(_join(graph.cache, cache, _cache_methods))
+    if not isinstance(graph.checkpointer, bool | None):
+        leaving.append(_join(graph.checkpointer, thread_ids, _checkpointer_methods))
+    return leaving

@@ -1,0 +1,25 @@
+"""LangGraph's interrupts on the wire."""
+
+from langgraph.types import Interrupt
+
+from stepmesh.langgraph._codec import Codec
+from stepmesh.langgraph._private import response_schema_of
+from stepmesh.v1 import graph_pb2 as pb
+
+# Holds an interrupt's response_schema inside a JSON Schema that any answer fits. LangGraph checks the answer.
+_RESPONSE_SCHEMA = "x-response-schema"
+
+
+def encoded(codec: Codec, question: Interrupt) -> pb.Interrupt:
+    schema = response_schema_of(question)
+    return pb.Interrupt(
+        id=question.id,
+        value=codec.encode(question.value, "an interrupt's value"),
+        answer_schema=codec.encode({_RESPONSE_SCHEMA: schema}, "a response_schema") if schema else None,
+    )
+
+
+def decoded(codec: Codec, question: pb.Interrupt) -> Interrupt:
+    schema = codec.decode(question.answer_schema)
+    schema = schema.get(_RESPONSE_SCHEMA, schema) if isinstance(schema, dict) else None
+    return Interrupt(codec.decode(question.value), question.id, response_schema=schema)
