@@ -80,7 +80,7 @@ func (t *Thread) Branch(origin *Origin, startID uint64, runID []byte) (Checkpoin
 	// The namespace of the next level, and the one that it would have if it were not lasting.
 	var ns, invocation string
 	for depth, l := range origin.Levels {
-		if err := t.Rewind(l); err != nil {
+		if err := t.Rewind(origin, l); err != nil {
 			return Checkpoint{}, err
 		}
 		fork := l.Successor()
@@ -111,10 +111,14 @@ func (l *Level) Successor() Checkpoint {
 	return Checkpoint{NS: l.NS, Graph: l.Graph, Record: record}
 }
 
-// Rewind makes the graphs that remember their invocations forget those that came after a level, which is not the
-// newest of its branch.
-func (t *Thread) Rewind(l *Level) error {
-	return t.table.RewindLasting(t.ctx, l.Record.GetId(), l.NS, t.config.Random)
+// Rewind makes the graphs that remember their invocations forget those that came after a level, from which a branch
+// starts. The origin's own levels are left to Branch.
+func (t *Thread) Rewind(origin *Origin, l *Level) error {
+	var own []string
+	for _, level := range origin.Levels {
+		own = append(own, level.NS)
+	}
+	return t.table.RewindLasting(t.ctx, l.Record.GetId(), own, t.config.Random)
 }
 
 // retrace follows a level's way from its new checkpoint, which is in ns. It stores the holders that lead on, and gives

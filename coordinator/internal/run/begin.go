@@ -201,7 +201,7 @@ func (r *Run) beginWithInput(from *draft.Origin) error {
 	}
 	r.takeEffect(top.Graph)
 	if !from.Live {
-		if err := r.draft.Rewind(top); err != nil {
+		if err := r.draft.Rewind(from, top); err != nil {
 			r.fail(err)
 			return nil
 		}

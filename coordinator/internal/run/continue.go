@@ -23,7 +23,11 @@ type continuation struct {
 func (r *Run) beginContinuing(from *draft.Origin) error {
 	top := from.Top()
 	command := r.request().GetCommand()
-	from.Live = !replays(r.request(), from)
+	isReplay, err := r.replays(from)
+	if err != nil {
+		return err
+	}
+	from.Live = !isReplay
 	bound, err := bindAnswers(r.draft, from, command)
 	if err != nil {
 		return err
@@ -49,14 +53,20 @@ func (r *Run) beginContinuing(from *draft.Origin) error {
 }
 
 // replays reports whether a continuation runs its checkpoint's tasks anew, on a new branch. Naming the newest
-// checkpoint does so too, unless an edit made it or there are answers for it.
-func replays(request *pb.RunRequest, from *draft.Origin) bool {
-	if !from.Live {
-		return true
+// checkpoint does so too, unless there are answers for it, or an edit made it. In LangGraph, the latter holds only
+// until its tasks have run.
+func (r *Run) replays(from *draft.Origin) (bool, error) {
+	request := r.request()
+	if !from.Live || request.GetCheckpoint().GetId() == "" || resume.HasAnswers(request.GetCommand()) {
+		return !from.Live, nil
 	}
-	source := from.Target().State.Source
-	edited := source == superstep.SourceUpdate || source == superstep.SourceFork
-	return request.GetCheckpoint().GetId() != "" && !edited && !resume.HasAnswers(request.GetCommand())
+	target := from.Target()
+	edited := target.State.Source == superstep.SourceUpdate || target.State.Source == superstep.SourceFork
+	if !edited || !target.Graph.LangGraph {
+		return !edited, nil
+	}
+	begun, err := r.draft.Tasks(target.Record)
+	return len(begun) > 0, err
 }
 
 // continueWith starts the run from its origin's top checkpoint, as the command has amended it.

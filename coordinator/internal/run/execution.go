@@ -170,6 +170,8 @@ func (r *Run) takeResult(w workerWork, result *pb.TaskResult) {
 		interrupts := kind.Interrupted.GetInterrupts()
 		if len(interrupts) == 0 && result.GetDrain() != "" {
 			r.record.Info.Drained = r.request().GetDrain() // a graph that the task has invoked has drained
+		} else if len(interrupts) == 0 {
+			r.atBreakpoint = true
 		}
 		w.pause(r, withStillOpen(t.record, interrupts))
 	default:

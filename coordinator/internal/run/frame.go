@@ -138,6 +138,9 @@ func (r *Run) continueFrame(f *frame) error {
 		return nil
 	}
 	r.emitValues(f.step)
+	if f.step.Graph.LangGraph {
+		r.emitCheckpoint(f.step, f.plan)
+	}
 	r.startUnlessDrained(f)
 	return nil
 }
@@ -228,9 +231,10 @@ func (r *Run) endFrame(f *frame, result outcome) {
 			"a node of graph %q sent a command to its parent graph, but there is none", step.Graph.Name).Detail
 	}
 	asksNothing := result.paused && result.err == nil && len(result.interrupts) == 0
-	if !asksNothing {
+	if !asksNothing || r.atBreakpoint {
 		r.record.Info.Drained = ""
-	} else if r.record.GetInfo().GetDrained() == "" {
+	}
+	if asksNothing && r.record.GetInfo().GetDrained() == "" {
 		r.emitBreakpoint(step)
 	}
 	r.finish(result)

@@ -126,6 +126,9 @@ func (r *Run) getInvoked(t *task, named *pb.Invocation) (*pb.Reply, error) {
 	step.begunAt = r.env.Now
 	described := step.Invoked()
 	described.Resumed = records.InvocationOf(found.ns(), record) == found.GetNs()
+	if described.GetResumed() {
+		r.emitCheckpoint(step, superstep.Plan(step.Graph, step.State))
+	}
 	if described.GetResumed() && len(described.GetPlan()) == 0 {
 		r.forgetInvoked(t, step)
 	}

@@ -59,6 +59,8 @@ type Run struct {
 	shapes map[string]bool
 	// rebuilding is set while the run waits for a shape to move to.
 	rebuilding bool
+	// atBreakpoint says that some graph has paused at one, which counts for more than a drain.
+	atBreakpoint bool
 	// progressed says that a superstep has been merged since the last review.
 	progressed bool
 

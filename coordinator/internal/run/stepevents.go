@@ -1,6 +1,7 @@
 package run
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
@@ -48,6 +49,14 @@ func (s *pendingStep) shown() *pb.Selection {
 	return nil
 }
 
+// input is the part of the state that events show as a task's input: all, but for an entry point's hidden channel.
+func (s *pendingStep) input() *pb.Selection {
+	if s.Graph.IsEntrypoint() {
+		return &pb.Selection{Channels: s.Graph.Spec.GetInput().GetChannels()}
+	}
+	return nil
+}
+
 func (s *pendingStep) selectsAny(selection *pb.Selection, channels []string) bool {
 	return slices.ContainsFunc(channels, func(name string) bool { return view.Shows(s.Graph, selection, name) })
 }
@@ -80,7 +89,9 @@ func (r *Run) emitWritten(step *pendingStep, values superstep.Values, wrote []st
 }
 
 func (r *Run) logValues(step *pendingStep, event *pb.Event, values superstep.Values) {
-	if shown := step.shown(); !shown.GetBare() || values[shown.GetChannels()[0]] != nil {
+	shown := step.shown()
+	// An entry point that has not returned yet shows as null.
+	if !shown.GetBare() || values[shown.GetChannels()[0]] != nil || step.Graph.IsEntrypoint() {
 		r.logWithState(event, step.Graph, shown, values)
 	}
 }
@@ -113,6 +124,14 @@ type taskInCheckpoint struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	Send *int   `json:"send,omitempty"`
+	// Interrupts are those that it asked last, in an earlier run.
+	Interrupts []interruptData `json:"interrupts,omitempty"`
+}
+
+type interruptData struct {
+	ID     string          `json:"id"`
+	Value  json.RawMessage `json:"value"`
+	Schema json.RawMessage `json:"answer_schema,omitempty"`
 }
 
 func (r *Run) emitCheckpoint(step *pendingStep, plan []superstep.Task) {
@@ -126,7 +145,7 @@ func (r *Run) emitCheckpoint(step *pendingStep, plan []superstep.Task) {
 		Next:   make([]string, len(plan)),
 		Tasks:  make([]taskInCheckpoint, len(plan)),
 	}
-	if parent := step.Checkpoint.GetParent(); parent != 0 {
+	if parent := view.ShownParent(step.Checkpoint); parent != 0 {
 		data.ParentID = new(records.Hex(parent))
 	}
 	for _, around := range view.Around(step.NS, step.Checkpoint) {
@@ -138,8 +157,14 @@ func (r *Run) emitCheckpoint(step *pendingStep, plan []superstep.Task) {
 		if planned.Send != superstep.ByName {
 			data.Tasks[i].Send = &planned.Send
 		}
+		for _, question := range step.stored[data.Tasks[i].ID].GetQuestions() {
+			if asked := question.GetInterrupt(); question.GetLatest() {
+				shown := interruptData{asked.GetId(), asked.GetValue(), asked.GetAnswerSchema()}
+				data.Tasks[i].Interrupts = append(data.Tasks[i].Interrupts, shown)
+			}
+		}
 	}
 	event := step.event(pb.EventKind_EVENT_KIND_CHECKPOINT, modeCheckpoints)
-	event.Data, _ = jsontext.Marshal(data) // it holds only text and numbers
+	event.Data, _ = jsontext.Marshal(data) // what it holds has been checked
 	r.logWithState(event, step.Graph, nil, step.State.Values)
 }

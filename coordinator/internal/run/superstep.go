@@ -95,6 +95,7 @@ func (r *Run) endSuperstep(f *frame) {
 	case superstep.Done:
 		r.endFrame(f, outcome{values: f.step.State.Values})
 	case superstep.Breakpoint:
+		r.atBreakpoint = true
 		r.endFrame(f, outcome{paused: true, values: f.step.State.Values})
 	case superstep.OutOfSteps:
 		tooLong := fault.New(fault.RecursionLimit, "graph %q reached its recursion limit of %d supersteps; raise the "+

@@ -70,10 +70,11 @@ func (r *Run) emitStart(t anyTask, queuedAt time.Time) {
 	}
 	if len(b.arg) > 0 {
 		event.Data = taskData(t, jsontext.Member{Key: "input", Value: b.arg.Bytes()})
+		event.HasArg = true
 		r.logIn(b.step, event)
 	} else {
 		event.Data = taskData(t)
-		r.logWithState(event, b.step.Graph, nil, b.step.State.Values)
+		r.logWithState(event, b.step.Graph, b.step.input(), b.step.State.Values)
 	}
 }
 

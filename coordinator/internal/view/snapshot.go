@@ -74,7 +74,7 @@ func Writes(g *spec.Graph, selection *pb.Selection, writes []reduce.Write) []byt
 			names = append(names, w.Channel)
 		}
 	}
-	if len(shown) == 0 || selection.GetBare() {
+	if len(shown) == 0 || selection.GetBare() && len(shown) == 1 {
 		return Render(shown, AsBare)
 	}
 	slices.Sort(names)
@@ -83,7 +83,7 @@ func Writes(g *spec.Graph, selection *pb.Selection, writes []reduce.Write) []byt
 	}
 	items := make([][]byte, len(shown))
 	for i := range shown {
-		items[i] = Render(shown[i:i+1], AsObject)
+		items[i] = Render(shown[i:i+1], selection.GetBare())
 	}
 	return jsontext.List(items)
 }

@@ -160,6 +160,9 @@ func (r *Reader) state(ctx context.Context, at moment) (*pb.State, error) {
 	state := identity(at.ns, record)
 	state.Graph = g.Name
 	state.Version = g.Version
+	if g.Spec.GetInvoked() {
+		state.Invoked = new(g.Spec.GetRevision())
+	}
 	tasks := newTaskViewer(g, at, c)
 	var finished []*superstep.Result
 	for _, planned := range superstep.Plan(g, c) {
@@ -194,11 +197,7 @@ func identity(ns string, record *recordpb.Checkpoint) *pb.State {
 		Source:     record.GetSource(),
 		CreatedAt:  timestamppb.New(records.TimeOf(record.GetId())),
 	}
-	parent := record.GetParent()
-	if brief := record.GetBrief(); brief != nil {
-		parent = brief.GetParent()
-	}
-	if parent != 0 {
+	if parent := ShownParent(record); parent != 0 {
 		state.Parent = &pb.CheckpointRef{Ns: cmp.Or(record.GetParentNs(), ns), Id: records.Hex(parent)}
 	}
 	if run, err := uuid.FromBytes(record.GetRunId()); err == nil {
@@ -206,6 +205,14 @@ func identity(ns string, record *recordpb.Checkpoint) *pb.State {
 	}
 	state.Around = Around(ns, record)
 	return state
+}
+
+// ShownParent is the id of the checkpoint that history shows before another, or 0.
+func ShownParent(record *recordpb.Checkpoint) uint64 {
+	if brief := record.GetBrief(); brief != nil {
+		return brief.GetParent()
+	}
+	return record.GetParent()
 }
 
 // Around lists the checkpoints of the graphs that a nested one has run inside, outermost first.

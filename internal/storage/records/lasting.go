@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 )
@@ -26,9 +27,9 @@ func (t *Thread) lastingFolders(ctx context.Context) ([]string, error) {
 	}
 }
 
-// RewindLasting makes each lasting graph remember what it did at a checkpoint, for a branch that starts there. The one
-// in the namespace except is left alone.
-func (t *Thread) RewindLasting(ctx context.Context, checkpoint uint64, except string, random func() uint64) error {
+// RewindLasting makes each lasting graph remember what it did at a checkpoint, for a branch that starts there. Those
+// in the namespaces except are left alone.
+func (t *Thread) RewindLasting(ctx context.Context, checkpoint uint64, except []string, random func() uint64) error {
 	folders, err := t.lastingFolders(ctx)
 	if err != nil {
 		return err
@@ -38,7 +39,8 @@ func (t *Thread) RewindLasting(ctx context.Context, checkpoint uint64, except st
 		if err != nil {
 			return err
 		}
-		if newest.GetId() < checkpoint || folder == checkpointPrefix(except) {
+		isExcepted := slices.ContainsFunc(except, func(ns string) bool { return checkpointPrefix(ns) == folder })
+		if newest.GetId() < checkpoint || isExcepted {
 			continue
 		}
 		then, err := First[recordpb.Checkpoint](t.last(ctx, Below(folder, checkpoint)))

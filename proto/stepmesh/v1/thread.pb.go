@@ -1152,7 +1152,9 @@ type Event struct {
 	// In the mode `values`: the superstep wrote to none of the graph's output channels.
 	OutputUnchanged bool `protobuf:"varint,18,opt,name=output_unchanged,json=outputUnchanged,proto3" json:"output_unchanged,omitempty"`
 	// On EVENT_KIND_STAGE.
-	Stage         *Stage `protobuf:"bytes,19,opt,name=stage,proto3" json:"stage,omitempty"`
+	Stage *Stage `protobuf:"bytes,19,opt,name=stage,proto3" json:"stage,omitempty"`
+	// On EVENT_KIND_TASK_STARTED: the input is the argument of a Send or a call, and not the state.
+	HasArg        bool `protobuf:"varint,20,opt,name=has_arg,json=hasArg,proto3" json:"has_arg,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1318,6 +1320,13 @@ func (x *Event) GetStage() *Stage {
 		return x.Stage
 	}
 	return nil
+}
+
+func (x *Event) GetHasArg() bool {
+	if x != nil {
+		return x.HasArg
+	}
+	return false
 }
 
 type Thread struct {
@@ -1508,7 +1517,9 @@ type State struct {
 	// The run that saved the checkpoint. Empty for a state update.
 	RunId string `protobuf:"bytes,12,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// For a nested graph: the checkpoints of the graphs around it, outermost first.
-	Around        []*CheckpointRef `protobuf:"bytes,13,rep,name=around,proto3" json:"around,omitempty"`
+	Around []*CheckpointRef `protobuf:"bytes,13,rep,name=around,proto3" json:"around,omitempty"`
+	// Set if a task has walked the graph in its own worker: the graph's own name.
+	Invoked       *string `protobuf:"bytes,14,opt,name=invoked,proto3,oneof" json:"invoked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1632,6 +1643,13 @@ func (x *State) GetAround() []*CheckpointRef {
 		return x.Around
 	}
 	return nil
+}
+
+func (x *State) GetInvoked() string {
+	if x != nil && x.Invoked != nil {
+		return *x.Invoked
+	}
+	return ""
 }
 
 // TaskState is one task of the superstep that follows a checkpoint, or a call that such a task has made.
@@ -1926,7 +1944,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\aheading\x18\x05 \x01(\tR\aheading\x12\x18\n" +
 	"\aurgency\x18\x06 \x01(\rR\aurgency\x12\x18\n" +
 	"\aroutine\x18\a \x01(\bR\aroutine\x12\x18\n" +
-	"\acommand\x18\b \x03(\tR\acommand\"\x90\x05\n" +
+	"\acommand\x18\b \x03(\tR\acommand\"\xa9\x05\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.stepmesh.v1.EventKindR\x04kind\x12+\n" +
@@ -1949,7 +1967,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x04time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x127\n" +
 	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x12)\n" +
 	"\x10output_unchanged\x18\x12 \x01(\bR\x0foutputUnchanged\x12(\n" +
-	"\x05stage\x18\x13 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\"\xda\x02\n" +
+	"\x05stage\x18\x13 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\x12\x17\n" +
+	"\ahas_arg\x18\x14 \x01(\bR\x06hasArg\"\xda\x02\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -1965,7 +1984,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\tRetention\x12.\n" +
 	"\x10keep_checkpoints\x18\x01 \x01(\rH\x00R\x0fkeepCheckpoints\x88\x01\x01\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttlB\x13\n" +
-	"\x11_keep_checkpoints\"\xeb\x03\n" +
+	"\x11_keep_checkpoints\"\x96\x04\n" +
 	"\x05State\x12\x16\n" +
 	"\x06values\x18\x01 \x01(\fR\x06values\x12\x12\n" +
 	"\x04next\x18\x02 \x03(\tR\x04next\x12,\n" +
@@ -1985,7 +2004,10 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	" \x01(\tR\x05graph\x12\x18\n" +
 	"\aversion\x18\v \x01(\tR\aversion\x12\x15\n" +
 	"\x06run_id\x18\f \x01(\tR\x05runId\x122\n" +
-	"\x06around\x18\r \x03(\v2\x1a.stepmesh.v1.CheckpointRefR\x06around\"\xaf\x03\n" +
+	"\x06around\x18\r \x03(\v2\x1a.stepmesh.v1.CheckpointRefR\x06around\x12\x1d\n" +
+	"\ainvoked\x18\x0e \x01(\tH\x00R\ainvoked\x88\x01\x01B\n" +
+	"\n" +
+	"\b_invoked\"\xaf\x03\n" +
 	"\tTaskState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -2161,6 +2183,7 @@ func file_stepmesh_v1_thread_proto_init() {
 	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_thread_proto_msgTypes[8].OneofWrappers = []any{}
+	file_stepmesh_v1_thread_proto_msgTypes[9].OneofWrappers = []any{}
 	file_stepmesh_v1_thread_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -12,14 +12,14 @@ from pydantic import BaseModel
 MODES = ["values", "updates", "custom", "messages"]
 GENERATED = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}(-0)?|20[2-9][1-9]-\d\d-\d\dT[\d:.+]+")
 UNTRACKED = ("counter", "run_model_call_count")
-SHOWN_METADATA = ("langgraph_node", "tags", "lc_agent_name")
+SHOWN_METADATA = ("langgraph_node", "tags", "lc_agent_name", "langgraph_step")
 
 
 def comparable(value):
     """Keeps types, and drops generated ids and times, and Pydantic's record of which fields were set."""
     if isinstance(value, StateSnapshot):
         tasks = [
-            [task.name, task.interrupts, task.result, bool(task.error), isinstance(task.state, tuple) and task.state]
+            [task.name, task.interrupts, task.result, task.error, isinstance(task.state, tuple) and task.state]
             for task in value.tasks
         ]
         about = [value.metadata.get(key) for key in ("step", "source", "m")] if value.metadata else None
@@ -34,6 +34,16 @@ def comparable(value):
     if type(value) in (list, tuple):
         return type(value)(map(comparable, value))
     return GENERATED.sub("*", value if type(value) is str else f"<{value!r}>")
+
+
+def as_langgraph_shows(state, graph):
+    """LangGraph shows a task's graph only if it can find that in the node's code. The mesh shows all."""
+    tasks = []
+    for task in state.tasks:
+        held = graph.nodes[task.name].subgraphs
+        is_shown = held and isinstance(task.state, StateSnapshot)
+        tasks.append(task._replace(state=as_langgraph_shows(task.state, held[0]) if is_shown else None))
+    return state._replace(tasks=tuple(tasks))
 
 
 def tracked(values):
@@ -57,8 +67,6 @@ class Session:
         self.token = uuid.uuid4().hex
         self.config = {"configurable": {"thread_id": self.token, "ledger": str(ledger.path)}}
         self.seen = []
-        # On the mesh an @entrypoint takes a step for its input, and has no value until it returns.
-        self.is_workflow = not hasattr(app, "builder")
 
     def play(self, script):
         for step in script:
@@ -84,15 +92,10 @@ class Session:
                 asyncio.run(self.collect(events, input, config, options))
         except Exception as error:
             self.note("error", type(error).__name__)
-        if self.is_workflow:
-            events = [event for event in events if event[:2] != ((), "values")]
         self.seen.append(("events", in_stable_order([comparable(self.trimmed(*event)) for event in events])))
         self.note("effects", dict(self.ledger.counts()))
         if read_state:
-            state = self.state()
-            if self.is_workflow:
-                state = state._replace(metadata=None, values=None if state.next else state.values)
-            self.note("state", state)
+            self.note_state()
 
     async def collect(self, events, input, config, options):
         async for event in self.app.astream(input, config, stream_mode=MODES, subgraphs=True, **options):
@@ -106,8 +109,7 @@ class Session:
 
     def trimmed(self, ns, mode, data):
         if mode == "messages":
-            shown = SHOWN_METADATA if self.is_workflow else (*SHOWN_METADATA, "langgraph_step")
-            return ns, mode, (data[0], {key: data[1].get(key) for key in shown})
+            return ns, mode, (data[0], {key: data[1].get(key) for key in SHOWN_METADATA})
         if mode == "updates":
             return ns, mode, {node: tracked(update) for node, update in data.items()}
         return ns, mode, tracked(data)
@@ -115,12 +117,15 @@ class Session:
     def state(self):
         return self.app.get_state(self.config, subgraphs=True)
 
+    def note_state(self):
+        self.note("state", as_langgraph_shows(self.state(), self.app))
+
     def history(self, **options):
         history = list(self.app.get_state_history(self.config, **options))
-        self.note("history", [(state.values, state.next, state.metadata["source"]) for state in history])
+        self.note("history", history)
         return history
 
     def update(self, values, config=None):
         updated = self.app.update_state(config or self.config, values)
-        self.note("state", self.state())
+        self.note_state()
         return updated

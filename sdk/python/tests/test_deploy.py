@@ -88,7 +88,6 @@ class Barred(TypedDict):
     [
         (line(Log, a=logs("a")), "compile it first"),
         (line(Barred, a=logs("a")).compile(), "channel 'gate' is a NamedBarrierValue"),
-        (line(Log, a=logs("a")).compile().copy({"step_timeout": 1}), "step_timeout"),
         (
             Pregel(
                 nodes={"n": NodeBuilder().subscribe_only("a").do(echo).write_to("b")},
@@ -213,10 +212,12 @@ def test_leaving_a_stream_stops_its_run(on_mesh, config):
     assert app.invoke(Command(update={"n": 1}), config) == {"log": ["a"], "n": 1}
 
 
-def test_an_answer_that_does_not_fit_is_asked_for_again(on_mesh, config):
+def test_an_answer_that_does_not_fit_raises_and_leaves_its_question_open(on_mesh, config):
     app = on_mesh(control.typed_answer())
     app.invoke({}, config)
-    assert app.invoke(Command(resume={"approved": "perhaps"}), config)["__interrupt__"][0].value == "ok?"
+    with pytest.raises(ValidationError, match="approved"):
+        app.invoke(Command(resume={"approved": "perhaps"}), config)
+    assert [question.value for question in app.get_state(config).interrupts] == ["ok?"]
     assert app.invoke(Command(resume={"approved": True}), config)["n"] == control.Verdict(approved=True)
 
 
@@ -323,7 +324,7 @@ def test_an_agents_storage_grows_with_its_conversation_and_no_faster(on_mesh, cl
     assert sizes[2] - sizes[1] < 1.5 * sizes[0]
 
 
-def test_the_journal_of_finished_steps_is_deleted(on_mesh, client, config):
+def test_the_results_of_tasks_go_with_their_superstep(on_mesh, client, config):
     @task
     def bulky(seed):
         return random.Random(seed).randbytes(50_000)

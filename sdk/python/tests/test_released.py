@@ -1,5 +1,6 @@
 """Threads that were paused under the released mesh and SDK open and go on. See released/README.md."""
 
+import contextlib
 import gzip
 from types import SimpleNamespace
 
@@ -22,18 +23,23 @@ THREADS = [
 pytestmark = pytest.mark.xdist_group("released")
 
 
-@pytest.fixture(scope="module")
-def upgraded(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    (folder / "stepmesh.db").write_bytes(gzip.decompress((FIXTURE / "stepmesh.db.gz").read_bytes()))
+@contextlib.contextmanager
+def opened(fixture, folder):
+    (folder / "stepmesh.db").write_bytes(gzip.decompress((fixture / "stepmesh.db.gz").read_bytes()))
     processes = Processes(folder)
     try:
         mesh = processes.web_dev("--data", folder)
-        processes.worker("langgraph.json", mesh, cwd=FIXTURE)
+        processes.worker("langgraph.json", mesh, cwd=fixture)
         with Client(mesh.address) as client, Connect([mesh.http]) as connect:
             yield SimpleNamespace(client=client, api=connect())
     finally:
         processes.close()
+
+
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    with opened(FIXTURE, tmp_path_factory.mktemp("released")) as mesh:
+        yield mesh
 
 
 @pytest.mark.parametrize(("graph", "_", "paused_at"), THREADS)
@@ -72,3 +78,23 @@ def test_over_http(upgraded, graph, thread, paused_at):
 def test_the_plain_graph_keeps_its_version(upgraded):
     (graph,) = [graph for graph in upgraded.client.graphs() if graph.name == "plain"]
     assert len(graph.versions) == 1
+
+
+@pytest.fixture(scope="module")
+def nested(tmp_path_factory):
+    with opened(FIXTURE / "nested", tmp_path_factory.mktemp("nested")) as mesh:
+        yield mesh.client
+
+
+def test_an_invoked_graph_goes_on_from_the_journal(nested):
+    resumed = nested.invoke(thread="invoking", resume="yes")
+    assert resumed.output["log"] == ["first old", "answered yes", "beside old", "last new"]
+
+
+def test_a_graph_with_its_own_memory_still_has_it(nested):
+    assert nested.invoke("remembering", {"log": []}, thread="remembering").output["log"] == ["old", "new"]
+    assert nested.invoke("remembering", {"log": []}, thread="remembering").output["log"] == ["old", "new", "new"]
+
+
+def test_a_finished_task_does_not_run_again(nested):
+    assert nested.invoke(thread="workflow", resume="yes").output == ["first old", "yes", "last new"]

@@ -47,7 +47,7 @@ class Lossless:
 
     def dumps_typed(self, value):
         key = uuid.uuid4().bytes
-        self.values[key] = copy.deepcopy(value)
+        self.values[key] = repr(value) if isinstance(value, BaseException) else copy.deepcopy(value)
         return "copy", key
 
     def loads_typed(self, stored):
@@ -69,7 +69,8 @@ def play_both(name, style, served, folder):
 def test_same_as_native(name, style, served, tmp_path):
     native, meshed = play_both(name, style, served, tmp_path)
     assert [error for what, error in native.seen if what == "error"] == ERRORS.get(name, [])
-    assert meshed.seen == native.seen
+    for on_mesh, natively in zip(meshed.seen, native.seen, strict=True):
+        assert on_mesh == natively
 
 
 def test_the_deep_agent_uses_all_that_it_is_meant_to(served, tmp_path):

@@ -1,5 +1,6 @@
 """A task that this process holds, from its arrival to its release."""
 
+import asyncio
 import threading
 import time
 import traceback
@@ -103,6 +104,8 @@ class Job:
         self._on_cancel: list[Callable[[], Any]] = []
         # Done once another task has failed the superstep, so that this one should stop if it can.
         self.wrap_up: Future[None] = Future()
+        # Where its async code runs, if not on the worker's own loop.
+        self.loop: asyncio.AbstractEventLoop | None = None
         self._emitted = 0
         self._asked = 0
         self._unacked_bytes = 0
@@ -177,7 +180,7 @@ class Job:
 
     def wait_for(self, awaitable: Awaitable[T]) -> T:
         """Blocks while the event loop awaits. It is cancelled with the task."""
-        return _threads.on_loop(awaitable, self.on_cancel)
+        return _threads.on_loop(awaitable, self.on_cancel, self.loop)
 
     def finish(self, result: pb.TaskResult) -> None:
         """Only the first result counts."""

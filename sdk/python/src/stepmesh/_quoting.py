@@ -66,7 +66,9 @@ class _Sources:
         if len(text) < _SMALLEST or not self._blocks:
             return []
         pieces = [graph_pb2.Piece()]
-        done = at = misses = 0
+        done = 0
+        at = 0
+        misses = 0
         while at + _BLOCK <= len(text):
             found = self._match(text, done, at) if text[at : at + _BLOCK] in self._blocks else None
             if not found:
@@ -77,7 +79,8 @@ class _Sources:
             piece, start = found
             pieces[-1].insert = text[done:start]
             pieces.append(piece)
-            done = at = start + piece.length
+            done = start + piece.length
+            at = done
             misses = 0
         pieces[-1].insert = text[done:]
         return pieces if len(pieces) > 1 else []

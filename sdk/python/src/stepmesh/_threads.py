@@ -172,9 +172,13 @@ async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None
         return None, error
 
 
-def on_loop(awaitable: Awaitable[T], when_cancelled: Callable[[Callable[[], Any]], None] | None = None) -> T:
-    """Blocks while the shared loop awaits. `when_cancelled` is given the function that stops it."""
-    future = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop())
+def on_loop(
+    awaitable: Awaitable[T],
+    when_cancelled: Callable[[Callable[[], Any]], None] | None = None,
+    where: asyncio.AbstractEventLoop | None = None,
+) -> T:
+    """Blocks while a loop awaits, by default the shared one. `when_cancelled` is given the function that stops it."""
+    future = asyncio.run_coroutine_threadsafe(_outcome(awaitable), where or loop())
     if when_cancelled:
         when_cancelled(future.cancel)
     value: T
@@ -194,7 +198,11 @@ async def until(signal: Future[Any], awaitable: Awaitable[T], *, after: float = 
         if task and not is_over:
             task.cancel()
 
-    signal.add_done_callback(lambda _: running.call_soon_threadsafe(running.call_later, after, cancel))
+    def schedule(_: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            running.call_soon_threadsafe(running.call_later, after, cancel)
+
+    signal.add_done_callback(schedule)
     try:
         return await awaitable
     finally:

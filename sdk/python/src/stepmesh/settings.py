@@ -5,7 +5,7 @@ import re
 import socket
 import ssl
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
@@ -16,8 +16,14 @@ def _text(name: str, default: str = "") -> str:
     return os.environ.get(f"STEPMESH_{name}") or default
 
 
+class _DefaultSlots(int):
+    """A number of slots that nobody has chosen."""
+
+
 def _slots() -> int:
-    text = _text("SLOTS", "64")
+    text = _text("SLOTS")
+    if not text:
+        return _DefaultSlots(64)
     return int(text) if text.isdecimal() else 0
 
 
@@ -99,3 +105,8 @@ class Settings:
 
     def current_token(self) -> str:
         return (Path(self.token_file).read_text(encoding="utf-8-sig") if self.token_file else self.token).strip()
+
+
+def with_default_slots(settings: Settings, slots: int) -> Settings:
+    """Changes the number of slots, unless it has been chosen."""
+    return replace(settings, slots=slots) if isinstance(settings.slots, _DefaultSlots) else settings

@@ -1039,6 +1039,13 @@ export declare type Event = Message<"stepmesh.v1.Event"> & {
    * @generated from field: stepmesh.v1.Stage stage = 19;
    */
   stage?: Stage | undefined;
+
+  /**
+   * On EVENT_KIND_TASK_STARTED: the input is the argument of a Send or a call, and not the state.
+   *
+   * @generated from field: bool has_arg = 20;
+   */
+  hasArg: boolean;
 };
 
 /**
@@ -1157,6 +1164,13 @@ export declare type EventJson = {
    * @generated from field: stepmesh.v1.Stage stage = 19;
    */
   stage?: StageJson;
+
+  /**
+   * On EVENT_KIND_TASK_STARTED: the input is the argument of a Send or a call, and not the state.
+   *
+   * @generated from field: bool has_arg = 20;
+   */
+  hasArg?: boolean;
 };
 
 /**
@@ -1415,6 +1429,13 @@ export declare type State = Message<"stepmesh.v1.State"> & {
    * @generated from field: repeated stepmesh.v1.CheckpointRef around = 13;
    */
   around: CheckpointRef[];
+
+  /**
+   * Set if a task has walked the graph in its own worker: the graph's own name.
+   *
+   * @generated from field: optional string invoked = 14;
+   */
+  invoked?: string | undefined;
 };
 
 /**
@@ -1499,6 +1520,13 @@ export declare type StateJson = {
    * @generated from field: repeated stepmesh.v1.CheckpointRef around = 13;
    */
   around?: CheckpointRefJson[];
+
+  /**
+   * Set if a task has walked the graph in its own worker: the graph's own name.
+   *
+   * @generated from field: optional string invoked = 14;
+   */
+  invoked?: string;
 };
 
 /**

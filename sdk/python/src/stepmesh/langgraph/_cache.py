@@ -11,10 +11,16 @@ from stepmesh import _plans, _threads, _wire
 from stepmesh._json import mended
 from stepmesh.errors import StepmeshError
 from stepmesh.langgraph._codec import Codec
+from stepmesh.langgraph._private import identifier
 from stepmesh.store import Ask
 from stepmesh.v1 import worker_pb2 as pb
 
 _GROUP_END = "\x1e"
+
+
+def node_group(name: str, node: Any) -> tuple[str, ...]:
+    """The end of the namespace that LangGraph caches a node's results in."""
+    return identifier(node) or "__dynamic__", name
 
 
 class MeshCache(BaseCache[Any]):

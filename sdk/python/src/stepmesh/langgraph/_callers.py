@@ -1,5 +1,6 @@
 """What a caller in this process lends to its run's tasks: callbacks, and values that cannot be encoded."""
 
+import asyncio
 import contextlib
 import threading
 import uuid
@@ -21,6 +22,8 @@ class Caller:
     manager: CallbackManagerForChainRun | None = None
     context: Any = None
     configurable: dict[str, Any] = field(default_factory=dict)
+    # That of an async call. Its nodes run there, so that they can use its locks, queues and connections.
+    loop: asyncio.AbstractEventLoop | None = None
     control: RunControl | None = None
     # One for each async node that is running here. It is done once the node's code has ended.
     nodes: set[Future[None]] = field(default_factory=set)

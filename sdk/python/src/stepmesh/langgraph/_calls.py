@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -162,7 +163,7 @@ class Calls:
         unwanted: Future[None],
     ) -> Any:
         task_context = self._task_context
-        self._announce({"id": task.id, "name": task.name, "input": task.input, "triggers": task.triggers})
+        self._announce("task", {"id": task.id, "name": task.name, "input": task.input, "triggers": task.triggers})
         if stored := self._results().get(self._alias(task.id)):
             return task_context.codec.decode(stored)
         began = time.monotonic()
@@ -184,7 +185,8 @@ class Calls:
         _plans.run(task_context.job.ask(pb.Request(put_task=done)))
         task_context.emit((task_context.graph_ns, "updates", {task.name: value} | marks))
         self._announce(
-            {"id": task.id, "name": task.name, "error": None, "result": {keys.RETURN: value}, "interrupts": []}
+            "task_result",
+            {"id": task.id, "name": task.name, "error": None, "result": {keys.RETURN: value}, "interrupts": []},
         )
         return value
 
@@ -214,5 +216,9 @@ class Calls:
             return job.wait_for(_threads.until(unwanted, arun_with_retry(task, retry_policy=None)))
         return run_with_retry(task, retry_policy=None)
 
-    def _announce(self, payload: dict[str, Any]) -> None:
-        self._task_context.emit((self._task_context.graph_ns, "tasks", payload))
+    def _announce(self, kind: str, payload: dict[str, Any]) -> None:
+        context = self._task_context
+        context.emit((context.graph_ns, "tasks", payload))
+        now = datetime.now(UTC).isoformat()
+        wrapped = {"step": context.task.step, "timestamp": now, "type": kind, "payload": payload}
+        context.emit((context.graph_ns, "debug", wrapped))

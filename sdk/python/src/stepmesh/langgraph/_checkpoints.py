@@ -127,13 +127,13 @@ class Described:
 
     def _writes(self, writes: Writes) -> list[graph_pb2.Write]:
         """Unlike a task's own writes, these belong to a graph that is still running, so nothing in them is changed."""
-        return [
-            graph_pb2.Write(
-                channel=channel.name, value=self._codec.encode(value, f"the write to {key!r} of a nested graph")
-            )
-            for key, value in writes
-            if (channel := self._shape.channels.get(key)) and channel.spec.lifetime != graph_pb2.LIFETIME_RUN
-        ]
+        encoded = []
+        for key, value in writes:
+            channel = self._shape.channels.get(key)
+            if channel and channel.spec.lifetime != graph_pb2.LIFETIME_RUN:
+                text = self._codec.encode(value, f"the write to {key!r} of a nested graph")
+                encoded.append(graph_pb2.Write(channel=channel.name, value=text))
+        return encoded
 
     def decode(self, stored: pb.InvokedCheckpoint) -> Checkpoint:
         values = {}

@@ -161,7 +161,7 @@ class Codec:
             return {TAG: _tags.SECRET, CLASS: self._name(cls), "v": self._plain(value.get_secret_value())}
         if _arrays.is_numpy(value):
             return self._members(_arrays.write(value).items(), {TAG: _tags.NUMPY})
-        if isinstance(value, v1.BaseModel):
+        if issubclass(type(value), v1.BaseModel):
             unset = [name for name in cls.__fields__ if name not in value.__fields_set__]
             return self._object(value, vars(value), unset)
         if _instances.describes_itself(cls):

@@ -13,12 +13,16 @@ from stepmesh.langgraph import _langsmith, _owned
 from stepmesh.langgraph._channels import UnsupportedGraph
 from stepmesh.langgraph._classes import main_name
 from stepmesh.langgraph._deployed import DeployedGraph
+from stepmesh.langgraph._node import has_async_node
 from stepmesh.langgraph._program import host
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._stages import UNNAMED
-from stepmesh.settings import Settings
+from stepmesh.settings import Settings, with_default_slots
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.worker import Worker
+
+# LangGraph runs all the async tasks of a superstep at once.
+_ASYNC_SLOTS = 1024
 
 
 class _Served(NamedTuple):
@@ -84,7 +88,7 @@ def deploy(
         if replaced:
             replaced.stop(settings.drain_timeout)
         host(worker, shape)
-        link = worker._connect(settings)
+        link = worker._connect(with_default_slots(settings, _ASYNC_SLOTS) if has_async_node(shape) else settings)
         _links[key] = link
         tracing = _langsmith.listen(settings, link.id, shape.name)
 

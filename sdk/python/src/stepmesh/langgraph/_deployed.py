@@ -12,10 +12,11 @@ from langgraph.pregel.protocol import PregelProtocol
 from langgraph.store.base import BaseStore
 from langgraph.types import StateSnapshot, StateUpdate
 
-from stepmesh import _plans
+from stepmesh import _plans, _threads
 from stepmesh._connection import Connection
 from stepmesh.langgraph import _owned
-from stepmesh.langgraph._private import CONF, CONFIG_KEY_TASK_ID, ensure_config, merge_configs
+from stepmesh.langgraph._cache import node_group
+from stepmesh.langgraph._private import CONF, CONFIG_KEY_TASK_ID, ensure_config, keys, merge_configs
 from stepmesh.langgraph._running import Running
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
@@ -171,6 +172,16 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
         self, config: RunnableConfig, values: Any, as_node: str | None = None, task_id: str | None = None
     ) -> RunnableConfig:
         return await self.abulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
+
+    def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        graph = self._graph
+        if not graph.cache:
+            raise ValueError("No cache is set for this graph. Cannot clear cache.")
+        known = [name for name in nodes or graph.nodes if name in graph.nodes]
+        graph.cache.clear([(keys.CACHE_NS_WRITES, *node_group(name, graph.nodes[name])) for name in known])
+
+    async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        await _threads.off_loop(lambda: self.clear_cache(nodes))
 
     def get_graph(self, config: RunnableConfig | None = None, *, xray: int | bool = False) -> Graph:
         drawing: Graph = self._graph.get_graph(config, xray=xray)

@@ -47,7 +47,11 @@ def shape_of(root: Shape, graph: Any) -> Shape | None:
 def _graphs(root: Shape) -> Iterator[Any]:
     """Those that the program shows come first. A graph in a tool's closure is only to be found in the heap."""
     yield from (graph for _, graph in root.graph.get_subgraphs(recurse=True))
-    yield from (thing for thing in reversed(gc.get_objects()) if issubclass(type(thing), Pregel))
+    classes: list[type] = [Pregel]
+    for cls in classes:
+        classes += cls.__subclasses__()
+    # Listing all objects would break a tuple that any thread is building.
+    yield from (thing for thing in reversed(gc.get_referrers(*classes)) if issubclass(type(thing), Pregel))
 
 
 def find(root: Shape, version: str) -> Shape | None:

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from stepmesh import _execution, _threads
 from stepmesh.errors import Paused, from_wire
 from stepmesh.langgraph import _errors, _questions
+from stepmesh.langgraph._cache import node_group
 from stepmesh.langgraph._calls import Cached, Calls
 from stepmesh.langgraph._private import (
     CONFIG_KEY_READ_STATE,
@@ -28,7 +29,6 @@ from stepmesh.langgraph._private import (
     RunnableSeq,
     arun_with_timeout,
     get_callback_manager_for_config,
-    identifier,
     keys,
     local_read,
     proc_input,
@@ -36,7 +36,7 @@ from stepmesh.langgraph._private import (
     refused_question,
     resolve_timeout,
 )
-from stepmesh.langgraph._shape import CURRENT_STATE, TIMED
+from stepmesh.langgraph._shape import CURRENT_STATE, TIMED, Shape
 from stepmesh.langgraph._task_context import TaskContext
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
@@ -66,6 +66,11 @@ def _has_coroutine(part: Any) -> bool:
 
 def _is_async_only(part: Any) -> bool:
     return isinstance(part, RunnableCallable | RunnableLambda) and getattr(part, "func", None) is None
+
+
+def has_async_node(shape: Shape) -> bool:
+    own = (part for node in shape.graph.nodes.values() for part in _parts(node.bound))
+    return any(map(_is_async_only, own)) or any(map(has_async_node, shape.children.values()))
 
 
 class NodeRun:
@@ -110,8 +115,15 @@ class NodeRun:
         conf[CONFIG_KEY_READ_STATE] = self._read_state if task.arg else None
         if task.HasField("failure"):
             error = _errors.native(from_wire(task.failure))
-            conf[keys.CONFIG_KEY_NODE_ERROR] = NodeError(node=task.failure.node, error=error)
+            conf[keys.CONFIG_KEY_NODE_ERROR] = NodeError(node=self._failed_node(), error=error)
         return config
+
+    def _failed_node(self) -> str:
+        """For an error handler. A subgraph's error names the node inside it."""
+        nodes = self._shape.graph.nodes
+        handled = [name for name, node in nodes.items() if node.error_handler_node == self._task.node]
+        named = self._task.failure.node
+        return named if named in handled else next((name for name in handled if name in self._shape.children), named)
 
     def _invoke(self, runnable: Runnable[Any, Any], input: Any, *, stream: bool = False) -> None:
         if self._timeout or any(map(_has_coroutine if self._prefers_async else _is_async_only, _parts(runnable))):
@@ -216,7 +228,7 @@ class NodeRun:
     def run(self) -> pb.TaskResult:
         input = self._input()
         name = "|".join((*self._task.path, self._task.version, self._task.node))
-        group = (identifier(self._node) or "__dynamic__", self._task.node)
+        group = node_group(self._task.node, self._node)
         cached = Cached.of(self._task_context, self._node.cache_policy, group, name, input)
         if cached and (stored := cached.get()):
             return pb.TaskResult(update=pb.TaskResult.FromString(stored).update, cached=True)

@@ -33,7 +33,7 @@ def _join(owned: Any, member: Any, methods: Callable[[Any, list[Any]], dict[str,
             cls = type(owned)
             joined: list[Any] = []
             replaced = {name: staticmethod(method) for name, method in methods(owned, joined).items()}
-            owned.__class__ = type(cls)(cls.__name__, (cls,), replaced | {"__slots__": (), _MEMBERS: joined})
+            owned.__class__ = type(cls.__name__, (cls,), replaced | {"__slots__": (), _MEMBERS: joined})
         members = getattr(owned, _MEMBERS)
         members.append(member)
 

@@ -64,8 +64,9 @@ class Program:
         except GraphDrained:
             if not control.drain_requested:
                 raise
-            result = pb.TaskResult(interrupted={})
-        if control.drain_requested:
+            return pb.TaskResult(interrupted={}, drain=control.drain_reason or "shutdown")
+        # A pause with no question and a drain would say that the drain was its cause.
+        if control.drain_requested and not result.HasField("interrupted"):
             result.drain = control.drain_reason or "shutdown"
         return result
 

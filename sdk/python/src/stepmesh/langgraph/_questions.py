@@ -1,5 +1,7 @@
 """LangGraph's interrupts on the wire."""
 
+from typing import Any
+
 from langgraph.types import Interrupt
 
 from stepmesh.langgraph._codec import Codec
@@ -19,7 +21,10 @@ def encoded(codec: Codec, question: Interrupt) -> pb.Interrupt:
     )
 
 
+def schema_in(answer_schema: Any) -> Any:
+    return answer_schema.get(_RESPONSE_SCHEMA, answer_schema) if isinstance(answer_schema, dict) else None
+
+
 def decoded(codec: Codec, question: pb.Interrupt) -> Interrupt:
-    schema = codec.decode(question.answer_schema)
-    schema = schema.get(_RESPONSE_SCHEMA, schema) if isinstance(schema, dict) else None
+    schema = schema_in(codec.decode(question.answer_schema))
     return Interrupt(codec.decode(question.value), question.id, response_schema=schema)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
+from types import SimpleNamespace
 from typing import Any
 
 from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import RunnableConfig
-from langgraph.constants import END
-from langgraph.pregel.debug import map_task_result_writes
+from langgraph.constants import END, START
+from langgraph.pregel.debug import map_debug_tasks, map_task_result_writes
 from langgraph.pregel.protocol import StreamChunk
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
@@ -15,7 +16,7 @@ from stepmesh.errors import from_wire
 from stepmesh.langgraph import _errors, _invoked, _nesting, _questions
 from stepmesh.langgraph._memo import MessageMemo
 from stepmesh.langgraph._private import CONF, INTERRUPT, PULL, ROOT, keys
-from stepmesh.langgraph._shape import GOTO, Shape
+from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._task_context import CHUNK, MODES
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import thread_pb2 as pb
@@ -38,9 +39,10 @@ def selected(values: dict[str, Any], keys: Keys) -> Any:
 
 
 class Reader:
-    """Reads one thread. `thread` is its id as the caller gave it."""
+    """Reads one thread. `thread` is its id as the caller gave it, and `call` is the config of a run."""
 
-    def __init__(self, root: Shape, thread: Any) -> None:
+    def __init__(self, root: Shape, thread: Any, call: RunnableConfig | None = None) -> None:
+        self._call = call or {}
         self._root = root
         self._thread = thread
         self._codec = root.codec
@@ -72,7 +74,7 @@ class Reader:
 
     def shape_of(self, state: pb.State) -> Shape | None:
         """Gives None if this process lacks the graph that has saved a checkpoint."""
-        if "." not in state.version:
+        if not state.HasField("invoked"):
             return self._root.at(state.checkpoint.ns.split("|"))
         if state.version not in self._invoked:
             self._invoked[state.version] = _invoked.find(self._root, state.version)
@@ -190,7 +192,7 @@ class Reader:
     def _debug_payload(self, shape: Shape, event: pb.Event) -> dict[str, Any]:
         data: dict[str, Any] = self._codec.decode(event.data)
         if event.kind == pb.EVENT_KIND_TASK_STARTED:
-            return data | {"input": _with_messages(shape, data["input"]), "triggers": (GOTO + event.node,)}
+            return self._start_payload(shape, event, data)
         if event.kind == pb.EVENT_KIND_TASK_ENDED:
             writes = _as_written(shape, event.node, data["result"])
             result = {END: writes} if shape.spec.output.bare else self._result(writes)
@@ -201,6 +203,23 @@ class Reader:
             ]
             return data | {"error": error, "result": {} if error or asked else result, "interrupts": asked}
         return self._checkpoint_payload(shape, event, data)
+
+    def _start_payload(self, shape: Shape, event: pb.Event, data: dict[str, Any]) -> dict[str, Any]:
+        node = shape.graph.nodes.get(event.node)
+        input = _with_messages(shape, data["input"])
+        if shape.is_workflow and not event.has_arg:
+            input = input.get(shape.channels[START].name)
+        task: Any = SimpleNamespace(
+            id=data["id"],
+            name=data["name"],
+            input=input,
+            triggers=(keys.PUSH,) if event.has_arg or not node else tuple(sorted(node.triggers)),
+            config={
+                "metadata": {**self._call.get("metadata", {}), **(getattr(node, "metadata", None) or {})},
+                "tags": [*self._call.get("tags", ()), *(getattr(node, "tags", None) or ())],
+            },
+        )
+        return dict(next(map_debug_tasks([task]), data))
 
     def _checkpoint_payload(self, shape: Shape, event: pb.Event, data: dict[str, Any]) -> dict[str, Any]:
         ns = "|".join(event.path)
@@ -220,12 +239,20 @@ class Reader:
                 {
                     "id": task["id"],
                     "name": task["name"],
-                    "interrupts": (),
+                    "interrupts": tuple(map(_shown_question, task.get("interrupts", ()))),
                     "state": self._inner_config(graph, ns, task["name"], task["id"]),
                 }
                 for task in tasks
             ],
         }
+
+
+def _shown_question(asked: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "id": asked["id"],
+        "value": asked["value"],
+        "response_schema": _questions.schema_in(asked.get("answer_schema")),
+    }
 
 
 def _as_written(shape: Shape, node: str, writes: Any) -> Any:

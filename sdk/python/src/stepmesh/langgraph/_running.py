@@ -1,5 +1,6 @@
 """One call of a deployed graph: its request, its events and its outcome."""
 
+import asyncio
 import contextlib
 import functools
 import threading
@@ -92,7 +93,7 @@ class Running:
         self._version = options.get("version", "v1")
         self._caller = Caller(control=options.get("control"))
         self._run = pb.Run()
-        self._reader = Reader(shape, config[CONF].get("thread_id"))
+        self._reader = Reader(shape, config[CONF].get("thread_id"), config)
         self._request = self._new_request()
         self._settings = self._new_settings(mode)
         self._outcome: Any = None
@@ -192,6 +193,7 @@ class Running:
             callbacks.add_metadata(INTEGRATION)
         manager = callbacks.on_chain_start(None, self._input, name=name, run_id=self._config.get("run_id"))
         self._caller.manager = manager if callbacks.handlers else None
+        self._caller.loop = asyncio.get_running_loop() if self._settings["mode"] == "async" else None
         callers[self._request.idempotency_key] = self._caller
         try:
             try:

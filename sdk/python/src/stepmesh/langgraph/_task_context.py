@@ -131,6 +131,7 @@ class TaskContext:
         self._last_metadata: tuple[Mapping[str, Any] | None, bytes] = (None, b"")
         self.answers = {answer.interrupt_id: answer.value for answer in task.answers}
         self.local_caller = callers.get(self.settings.get("caller", ""))
+        job.loop = self.local_caller.loop if self.local_caller else None
         # Whether the run is to pause after this superstep.
         self.control = (self.local_caller and self.local_caller.control) or RunControl()
 

@@ -252,7 +252,7 @@ class Wait(_message.Message):
     def __init__(self, kind: _Optional[_Union[WaitKind, str]] = ..., pool: _Optional[str] = ..., detail: _Optional[str] = ..., advice: _Optional[str] = ..., heading: _Optional[str] = ..., urgency: _Optional[int] = ..., routine: bool = ..., command: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("id", "kind", "mode", "path", "step", "node", "task_id", "execution", "worker", "data", "interrupts", "cached", "error", "run", "checkpoint_id", "time", "queued_at", "output_unchanged", "stage")
+    __slots__ = ("id", "kind", "mode", "path", "step", "node", "task_id", "execution", "worker", "data", "interrupts", "cached", "error", "run", "checkpoint_id", "time", "queued_at", "output_unchanged", "stage", "has_arg")
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
@@ -272,6 +272,7 @@ class Event(_message.Message):
     QUEUED_AT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_UNCHANGED_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
+    HAS_ARG_FIELD_NUMBER: _ClassVar[int]
     id: int
     kind: EventKind
     mode: _graph_pb2.StreamMode
@@ -291,7 +292,8 @@ class Event(_message.Message):
     queued_at: _timestamp_pb2.Timestamp
     output_unchanged: bool
     stage: _stage_pb2.Stage
-    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., queued_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., output_unchanged: bool = ..., stage: _Optional[_Union[_stage_pb2.Stage, _Mapping]] = ...) -> None: ...
+    has_arg: bool
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., queued_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., output_unchanged: bool = ..., stage: _Optional[_Union[_stage_pb2.Stage, _Mapping]] = ..., has_arg: bool = ...) -> None: ...
 
 class Thread(_message.Message):
     __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id")
@@ -324,7 +326,7 @@ class Retention(_message.Message):
     def __init__(self, keep_checkpoints: _Optional[int] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class State(_message.Message):
-    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around")
+    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around", "invoked")
     VALUES_FIELD_NUMBER: _ClassVar[int]
     NEXT_FIELD_NUMBER: _ClassVar[int]
     TASKS_FIELD_NUMBER: _ClassVar[int]
@@ -338,6 +340,7 @@ class State(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     AROUND_FIELD_NUMBER: _ClassVar[int]
+    INVOKED_FIELD_NUMBER: _ClassVar[int]
     values: bytes
     next: _containers.RepeatedScalarFieldContainer[str]
     tasks: _containers.RepeatedCompositeFieldContainer[TaskState]
@@ -351,7 +354,8 @@ class State(_message.Message):
     version: str
     run_id: str
     around: _containers.RepeatedCompositeFieldContainer[CheckpointRef]
-    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ..., around: _Optional[_Iterable[_Union[CheckpointRef, _Mapping]]] = ...) -> None: ...
+    invoked: str
+    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ..., around: _Optional[_Iterable[_Union[CheckpointRef, _Mapping]]] = ..., invoked: _Optional[str] = ...) -> None: ...
 
 class TaskState(_message.Message):
     __slots__ = ("id", "node", "result", "error", "interrupts", "checkpoint_ns", "state", "send", "questions", "attempts", "calls")
