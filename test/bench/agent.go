@@ -17,7 +17,6 @@ type agentPart struct {
 	load        load
 	// timesFirstToken makes its figure the wait for the first token, instead of the CPU of a turn.
 	timesFirstToken bool
-	profiled        bool
 	// vsAegra and vsFloor are its ratios. One with no key is not reported.
 	vsAegra, vsFloor goal
 }
@@ -30,19 +29,17 @@ type goal struct {
 
 var agentParts = []agentPart{
 	{
-		name:     "agent-burst",
-		title:    "ms of CPU a turn, 16 chats at once, a model that answers at once",
-		load:     load{graph: instantAgent, chats: 16, turns: 2},
-		profiled: true,
-		vsAegra:  goal{"agent_cpu_vs_aegra", 0.33},
-		vsFloor:  goal{"agent_cpu_vs_floor", 1.6},
+		name:    "agent-burst",
+		title:   "ms of CPU a turn, 16 chats at once, a model that answers at once",
+		load:    load{graph: instantAgent, chats: 16, turns: 2},
+		vsAegra: goal{"agent_cpu_vs_aegra", 0.33},
+		vsFloor: goal{"agent_cpu_vs_floor", 1.6},
 	},
 	{
-		name:     "agent-paced",
-		title:    "ms of CPU a turn, 20 chats at once, each at 50 tokens a second",
-		load:     load{graph: pacedAgent, chats: 20, turns: 1},
-		profiled: true,
-		vsAegra:  goal{"paced_cpu_vs_aegra", 0.6},
+		name:    "agent-paced",
+		title:   "ms of CPU a turn, 20 chats at once, each at 50 tokens a second",
+		load:    load{graph: pacedAgent, chats: 20, turns: 1},
+		vsAegra: goal{"paced_cpu_vs_aegra", 0.6},
 	},
 	{
 		name:    "agent-long",

@@ -23,9 +23,6 @@ func (s *agentSystem) profile(ctx context.Context, parts []agentPart) error {
 			return err
 		}
 		for _, part := range parts {
-			if !part.profiled {
-				continue
-			}
 			dir := filepath.Join(*profileDir, part.name, s.profileFolder)
 			if err := server.profile(ctx, part.load, dir); err != nil {
 				return err

@@ -18,45 +18,23 @@ const MaxDepth = 200
 // ErrTooDeep is returned for a value nested past MaxDepth.
 var ErrTooDeep = fmt.Errorf("it nests deeper than the limit of %d", MaxDepth)
 
-// Clean checks text from outside and strips its white space. The package's other functions
-// take clean text only.
+// Clean checks text from outside and strips its white space. It may return text itself. The package's other
+// functions take clean text only.
 func Clean(text []byte) ([]byte, error) {
-	if tooDeep(text) {
+	depth, hasSpace := survey(text)
+	switch {
+	case depth > MaxDepth:
 		return nil, ErrTooDeep
-	}
-	if !utf8.Valid(text) {
+	case !utf8.Valid(text):
 		return nil, errors.New("it is not UTF-8")
+	case !hasSpace && gjson.ValidBytes(text):
+		return slices.Clip(text), nil // as nearly all that workers send is
 	}
 	clean := bytes.NewBuffer(make([]byte, 0, len(text)))
 	if err := json.Compact(clean, text); err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}
 	return clean.Bytes(), nil
-}
-
-func tooDeep(text []byte) bool {
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= MaxDepth {
-		return false
-	}
-	depth := 0
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-			if depth > MaxDepth {
-				return true
-			}
-		case c == ']' || c == '}':
-			depth--
-		}
-	}
-	return false
 }
 
 // Member is one key of an object, with its value's text.
@@ -69,18 +47,55 @@ type Member struct {
 // share the object's memory.
 func Members(object []byte) []Member {
 	var members []Member
-	places := map[string]int{}
-	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
-		text := slices.Clip(object[value.Index : value.Index+len(value.Raw)])
-		if place, seen := places[key.Str]; seen {
-			members[place].Value = text
-		} else {
-			places[key.Str] = len(members)
-			members = append(members, Member{key.Str, text})
+	var places map[string]int
+	for part := range parts(object, '{') {
+		member := memberOf(part)
+		if len(members) == fewMembers && places == nil {
+			places = placesOf(members)
 		}
-		return true
-	})
+		place, isRepeat := places[member.Key]
+		if places == nil {
+			place = slices.IndexFunc(members, func(m Member) bool { return m.Key == member.Key })
+			isRepeat = place >= 0
+		}
+		if isRepeat {
+			members[place] = member
+			continue
+		}
+		if places != nil {
+			places[member.Key] = len(members)
+		}
+		if members == nil {
+			members = make([]Member, 0, fewMembers)
+		}
+		members = append(members, member)
+	}
 	return members
+}
+
+// fewMembers is how many are searched more quickly than they are indexed.
+const fewMembers = 12
+
+func placesOf(members []Member) map[string]int {
+	places := map[string]int{}
+	for i, m := range members {
+		places[m.Key] = i
+	}
+	return places
+}
+
+func memberOf(part []byte) Member {
+	keyEnd := stringEnd(part, 0)
+	_, value, _ := bytes.Cut(part[keyEnd:], []byte(":"))
+	return Member{keyOf(part[:keyEnd]), bytes.TrimSpace(value)}
+}
+
+func keyOf(quoted []byte) string {
+	if len(quoted) >= 2 && bytes.IndexByte(quoted, '\\') < 0 {
+		return string(quoted[1 : len(quoted)-1])
+	}
+	key, _ := Unquote(quoted)
+	return key
 }
 
 // Find returns the value of the member with a key, or nil.
@@ -94,14 +109,7 @@ func Find(members []Member, key string) []byte {
 }
 
 // Items splits a list. The items share the list's memory.
-func Items(list []byte) [][]byte {
-	var items [][]byte
-	gjson.ParseBytes(list).ForEach(func(_, item gjson.Result) bool {
-		items = append(items, slices.Clip(list[item.Index:item.Index+len(item.Raw)]))
-		return true
-	})
-	return items
-}
+func Items(list []byte) [][]byte { return slices.Collect(parts(list, '[')) }
 
 // Object joins members.
 func Object(members ...Member) []byte {
@@ -121,23 +129,36 @@ func AppendKey(text []byte, key string) []byte {
 	if text[len(text)-1] != '{' {
 		text = append(text, ',')
 	}
-	return append(append(text, Quote(key)...), ':')
+	return append(appendQuoted(text, key), ':')
 }
 
 // List joins items.
 func List(items [][]byte) []byte {
-	return bytes.Join([][]byte{[]byte("["), bytes.Join(items, []byte(",")), []byte("]")}, nil)
+	size := 2
+	for _, item := range items {
+		size += len(item) + 1
+	}
+	text := append(make([]byte, 0, size), '[')
+	for i, item := range items {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, item...)
+	}
+	return append(text, ']')
 }
 
 // Quote encodes a string.
-func Quote(s string) []byte {
+func Quote(s string) []byte { return appendQuoted(make([]byte, 0, len(s)+2), s) }
+
+func appendQuoted(text []byte, s string) []byte {
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			text, _ := Marshal(s) // a string always encodes
-			return text
+			escaped, _ := Marshal(s) // a string always encodes
+			return append(text, escaped...)
 		}
 	}
-	return append(append(append(make([]byte, 0, len(s)+2), '"'), s...), '"')
+	return append(append(append(text, '"'), s...), '"')
 }
 
 // Unquote decodes a string, and reports whether text is one.
