@@ -114,6 +114,18 @@ func (e *encoder) writes(what string, v any) []byte {
 	return jsontext.Object(members...)
 }
 
+// targets splits the nodes that are named from the Sends.
+func (e *encoder) targets(next graph.Next) (named []string, sends []*pb.Send) {
+	for _, target := range next {
+		if target.Arg == nil {
+			named = append(named, target.Node)
+		} else {
+			sends = append(sends, &pb.Send{Node: target.Node, Arg: e.value("the argument of a Send", target.Arg)})
+		}
+	}
+	return named, sends
+}
+
 func (e *encoder) metadata(metadata map[string]any) []byte {
 	if metadata == nil {
 		return nil
@@ -151,16 +163,7 @@ func (r Request) encode() (*pb.RunRequest, error) {
 			Value:       e.value("an answer", new(r.Answers[id])),
 		})
 	}
-	for _, target := range r.Goto {
-		if target.Arg == nil {
-			command.Goto = append(command.Goto, target.Node)
-		} else {
-			command.Sends = append(command.Sends, &pb.Send{
-				Node: target.Node,
-				Arg:  e.value("the argument of a Send", target.Arg),
-			})
-		}
-	}
+	command.Goto, command.Sends = e.targets(r.Goto)
 	request.Command = command
 	return request, e.err
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,7 +23,7 @@ type Result[Out any] struct {
 	Run *pb.Run
 }
 
-// Paused reports whether the run stopped at an interrupt or a breakpoint.
+// Paused reports whether the run stopped at an interrupt or a breakpoint, or was drained.
 func (r Result[Out]) Paused() bool { return r.Run.GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED }
 
 // Invoke runs a graph and waits until the run ends or pauses. A run that failed or was cancelled
@@ -163,6 +164,19 @@ func (c *Client) Cancel(ctx context.Context, thread, run string) (*pb.Run, error
 		Namespace: c.config.Namespace,
 		ThreadId:  thread,
 		RunId:     run,
+	})
+	return response.GetRun(), err
+}
+
+// Drain has a run pause before its next superstep, and does not wait for that. Running nodes finish,
+// and the run's Drained field then has the reason, by default "requested". A queued run is cancelled.
+func (c *Client) Drain(ctx context.Context, thread, run, reason string) (*pb.Run, error) {
+	response, err := call(ctx, c, c.api.CancelRun, &pb.CancelRunRequest{
+		Namespace: c.config.Namespace,
+		ThreadId:  thread,
+		RunId:     run,
+		// An empty reason would cancel the run.
+		Drain: cmp.Or(reason, "requested"),
 	})
 	return response.GetRun(), err
 }

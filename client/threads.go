@@ -17,7 +17,7 @@ import (
 // StateOptions say which state to read. The zero value reads the thread's newest.
 type StateOptions struct {
 	Checkpoint *pb.CheckpointRef
-	// Subgraphs fills in the state of subgraph tasks.
+	// Subgraphs fills in the state of each task that is a graph, or has called one.
 	Subgraphs bool
 }
 
@@ -41,42 +41,16 @@ func Decode[T any](text []byte) (T, error) {
 	return out, nil
 }
 
-// Edit is a change to a thread's state.
-type Edit struct {
-	// Values takes the same forms as Request.Input, and goes through the reducers.
-	Values any
-	// AsNode is the node whose edges and routers then fire. The default is the one that ran
-	// last. graph.End, with no Values, closes the pending superstep.
-	AsNode string
-	// Checkpoint forks from an earlier checkpoint, or names a subgraph.
-	Checkpoint *pb.CheckpointRef
-	// Graph is needed only on a thread that has not run.
-	Graph string
-}
-
-// UpdateState saves an edit as a new checkpoint. No node runs until the thread is continued.
-func (c *Client) UpdateState(ctx context.Context, thread string, edit Edit) (*pb.CheckpointRef, error) {
-	var e encoder
-	request := &pb.UpdateStateRequest{
-		Namespace: c.config.Namespace, ThreadId: thread, Graph: edit.Graph, Values: e.writes("the update", edit.Values),
-		AsNode: edit.AsNode, Checkpoint: edit.Checkpoint, IdempotencyKey: rand.Text(),
-	}
-	if e.err != nil {
-		return nil, e.err
-	}
-	response, err := call(ctx, c, c.api.UpdateState, request)
-	return response.GetCheckpoint(), err
-}
-
 // HistoryOptions narrow what History yields.
 type HistoryOptions struct {
-	// NS is a subgraph task's checkpoint_ns.
+	// NS names a nested graph. It is the checkpoint_ns of a task or a call.
 	NS string
 	// Before is a checkpoint id: only older ones follow.
 	Before string
 }
 
-// History yields a thread's checkpoints on all branches, newest first.
+// History yields a thread's checkpoints on all branches, newest first. Each has the tasks that
+// followed it, with their results, questions, attempts and calls.
 func (c *Client) History(ctx context.Context, thread string, options HistoryOptions) iter.Seq2[*pb.State, error] {
 	return paging.All(func(token string) ([]*pb.State, string, error) {
 		response, err := call(ctx, c, c.api.ListHistory, &pb.ListHistoryRequest{

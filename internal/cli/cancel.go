@@ -3,13 +3,15 @@ package cli
 import (
 	"context"
 
+	"github.com/stepmesh/stepmesh/client"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 type cancelCommand struct {
 	Thread   string `arg:"" help:"The thread's id."`
 	RunID    string `arg:"" name:"run" optional:"" help:"The run's id. Default the thread's active run."`
-	Rollback bool   `help:"Undo what the run stored, instead of keeping its finished supersteps."`
+	Rollback bool   `xor:"how" help:"Undo what the run stored, instead of keeping its finished supersteps."`
+	Drain    bool   `xor:"how" help:"Let running nodes finish, and pause before the next superstep."`
 }
 
 func (c *cancelCommand) Run(ctx context.Context, s *session) error {
@@ -24,15 +26,13 @@ func (c *cancelCommand) Run(ctx context.Context, s *session) error {
 		}
 		id = thread.GetRunId()
 	}
-	stop := s.mesh.Cancel
-	if c.Rollback {
-		stop = s.mesh.RollBack
-	}
-	run, err := stop(ctx, c.Thread, id)
+	run, err := c.stop(ctx, s.mesh, id)
 	if err != nil {
 		return err
 	}
 	switch status := run.GetStatus(); status {
+	case pb.RunStatus_RUN_STATUS_RUNNING:
+		s.confirm(run, "Run %s will pause before its next superstep.", id)
 	case pb.RunStatus_RUN_STATUS_ROLLED_BACK:
 		s.confirm(run, "Run %s is rolled back.", id)
 	case pb.RunStatus_RUN_STATUS_CANCELLED:
@@ -42,4 +42,14 @@ func (c *cancelCommand) Run(ctx context.Context, s *session) error {
 		return exitFailed
 	}
 	return nil
+}
+
+func (c *cancelCommand) stop(ctx context.Context, mesh *client.Client, run string) (*pb.Run, error) {
+	switch {
+	case c.Drain:
+		return mesh.Drain(ctx, c.Thread, run, "")
+	case c.Rollback:
+		return mesh.RollBack(ctx, c.Thread, run)
+	}
+	return mesh.Cancel(ctx, c.Thread, run)
 }

@@ -13,6 +13,7 @@ type historyCommand struct {
 	Thread string `arg:"" help:"The thread's id."`
 	Before string `placeholder:"ID" help:"List only checkpoints older than this one."`
 	Values bool   `help:"Show each checkpoint's values."`
+	tasksFlag
 	subgraphFlag
 	limitFlag
 }
@@ -26,6 +27,9 @@ func (c *historyCommand) Run(ctx context.Context, s *session) error {
 		header = append(header, "VALUES")
 	}
 	list := listing[*pb.State]{noun: "checkpoints", header: header, row: c.row}
+	if c.Tasks {
+		list.below = s.printTasks
+	}
 	states := s.mesh.History(ctx, c.Thread, client.HistoryOptions{NS: c.Subgraph, Before: c.Before})
 	return list.print(s, states, c.Limit)
 }

@@ -20,6 +20,8 @@ type listing[T any] struct {
 	noun   string
 	header []string
 	row    func(T) []string
+	// below, if set, prints more about an entry. Each entry then has a table of its own.
+	below func(T)
 }
 
 func (l listing[T]) print(s *session, entries iter.Seq2[T, error], limit uint32) error {
@@ -35,15 +37,20 @@ func (l listing[T]) print(s *session, entries iter.Seq2[T, error], limit uint32)
 			break
 		}
 		count++
-		if s.JSON {
+		switch {
+		case s.JSON:
 			s.out.json(entry)
-		} else {
+		case l.below != nil:
+			s.out.table([][]string{l.header, l.row(entry)})
+			l.below(entry)
+			s.out.line("")
+		default:
 			rows = append(rows, l.row(entry))
 		}
 	}
 	if count == 0 {
 		s.note("There are no %s.", l.noun)
-	} else if !s.JSON {
+	} else if !s.JSON && l.below == nil {
 		s.out.table(rows)
 	}
 	if more {

@@ -56,7 +56,11 @@ func (v *runView) explainPause(ctx context.Context) {
 		if state, err := v.mesh.State(ctx, v.run.GetThreadId(), at); err == nil && len(state.GetNext()) > 0 {
 			where = "; next is " + countRepeats(state.GetNext())
 		}
-		v.note("paused at a breakpoint%s", where)
+		why := "at a breakpoint"
+		if reason := v.run.GetDrained(); reason != "" {
+			why = "by a drain (" + reason + ")"
+		}
+		v.note("paused %s%s", why, where)
 	}
 	if v.run.GetTemporary() {
 		v.note("A temporary thread cannot be resumed.")

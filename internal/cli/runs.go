@@ -78,7 +78,7 @@ func (s *session) printRun(run *pb.Run) {
 		{"run", run.GetId()}, {"thread", run.GetThreadId()}, {"status", nameOf(run.GetStatus())},
 		{"graph", run.GetGraph()}, {"version", run.GetVersion()}, {"metadata", objectOrBlank(run.GetMetadata())},
 		{"created", when(run.GetCreatedAt())}, {"ended", when(run.GetEndedAt())}, {"checkpoint", run.GetCheckpointId()},
-		{"error", run.GetError().GetMessage()},
+		{"error", run.GetError().GetMessage()}, {"drained", run.GetDrained()},
 	}
 	for _, wait := range run.GetWaiting() {
 		rows = append(rows, []string{"waiting", describeWait(wait)})

@@ -11,7 +11,7 @@ import (
 )
 
 type subgraphFlag struct {
-	Subgraph string `placeholder:"NS" help:"Work inside this subgraph, as named by state or history."`
+	Subgraph string `placeholder:"NS" help:"Work inside this subgraph or called graph, as named by state or history."`
 }
 
 // at refers to a checkpoint, or to the newest if id is empty.
@@ -27,6 +27,7 @@ type stateCommand struct {
 	Checkpoint string `placeholder:"ID" help:"Show this checkpoint. Default the newest."`
 	subgraphFlag
 	Subgraphs bool `help:"Include the state of pending subgraphs."`
+	tasksFlag
 }
 
 func (c *stateCommand) Run(ctx context.Context, s *session) error {
@@ -49,14 +50,14 @@ func (c *stateCommand) Run(ctx context.Context, s *session) error {
 		s.note("The thread has no checkpoint yet.")
 		return nil
 	}
-	s.printState(state)
+	c.print(s, state)
 	if c.at(c.Checkpoint) == nil && len(state.GetInterrupts()) > 0 {
 		s.suggestResume(c.Thread, state.GetInterrupts())
 	}
 	return nil
 }
 
-func (s *session) printState(state *pb.State) {
+func (c *stateCommand) print(s *session, state *pb.State) {
 	rows := [][]string{
 		{"subgraph", state.GetCheckpoint().GetNs()}, {"graph", state.GetGraph()}, {"version", state.GetVersion()},
 		{"checkpoint", state.GetCheckpoint().GetId()}, {"step", strconv.FormatInt(state.GetStep(), 10)},
@@ -67,29 +68,15 @@ func (s *session) printState(state *pb.State) {
 	}
 	s.details(append(rows, interruptRows(state.GetInterrupts())...))
 	s.out.value(state.GetValues())
+	if c.Tasks {
+		s.printTasks(state)
+	}
 	for _, task := range state.GetTasks() {
 		if inner := task.GetState(); inner.GetCheckpoint() != nil {
 			s.out.line("")
-			s.printState(inner)
+			c.print(s, inner)
 		}
 	}
-}
-
-// describeTask is empty for a task of which there is only to say that it is pending.
-func describeTask(task *pb.TaskState) string {
-	var facts []string
-	if task.GetCheckpointNs() != "" {
-		facts = append(facts, "is subgraph "+task.GetCheckpointNs())
-	}
-	if task.GetError() != nil {
-		facts = append(facts, "failed: "+task.GetError().GetMessage())
-	} else if len(task.GetResult()) > 0 {
-		facts = append(facts, "wrote "+brief(string(task.GetResult())))
-	}
-	if len(facts) == 0 {
-		return ""
-	}
-	return task.GetNode() + " " + strings.Join(facts, " and ")
 }
 
 func interruptRows(interrupts []*pb.Interrupt) (rows [][]string) {

@@ -8,20 +8,6 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// editArgs follow the arguments that say where the edit applies.
-type editArgs struct {
-	Values string `arg:"" optional:"" help:"An object of writes, which go through the reducers: JSON, @FILE or -."`
-	AsNode string `placeholder:"NODE" help:"The node whose edges then fire. Default the one that ran last."`
-	subgraphFlag
-}
-
-func (a editArgs) given() bool { return a.Values != "" || a.AsNode != "" }
-
-func (a editArgs) edit(s *session, checkpoint string) (client.Edit, error) {
-	values, err := s.readJSON("the update", a.Values)
-	return client.Edit{Values: optional(values), AsNode: a.AsNode, Checkpoint: a.at(checkpoint)}, err
-}
-
 type updateCommand struct {
 	Thread string `arg:"" help:"The thread's id."`
 	editArgs
@@ -31,7 +17,7 @@ type updateCommand struct {
 
 func (c *updateCommand) Run(ctx context.Context, s *session) error {
 	if !c.given() {
-		return usagef("give the values to write, or --as-node, or both")
+		return usagef("give the values to write, --as-node, --goto or --send")
 	}
 	edit, err := c.edit(s, c.Checkpoint)
 	if err != nil {
