@@ -12,6 +12,7 @@ import (
 func TestTheKeyLayout(t *testing.T) {
 	// The start of the SHA-256 of "abc".
 	const hash = "ba7816bf8f01cfea414140de5dae2223"
+	const nested = "child:00000000-0000-0007-8000-000000000000"
 	address := AddressOf("shop", "abc")
 	journal := JournalSpan(&pb.JournalQuery{Prefix: "a", Before: "ab"})
 	for _, c := range []struct{ got, want string }{
@@ -23,7 +24,8 @@ func TestTheKeyLayout(t *testing.T) {
 		{ParseReplayKey("x/id"), "id"},
 		{journal.Start + " " + journal.End, "j/a j/ab"},
 		{checkpointKey("", 1), "c/0000000000000001"},
-		{checkpointKey("abc", 1), "n/0000000000000000/" + hash[:24] + "/0000000000000001"},
+		{checkpointKey(nested, 1), "n/0000000000000007/" + hashOf(nested)[:24] + "/0000000000000001"},
+		{checkpointKey("abc", 1), "l/" + hash[:24] + "/0000000000000001"},
 		{blobKey(1, 2), "v/0000000000000001/0000000000000002"},
 		{taskKey(1, 2, "id"), "p/0000000000000001/0000000000000002/id"},
 		{settingsKey(1), "k/0000000000000001"},

@@ -170,6 +170,7 @@ func trials() map[string][]trial {
 		"GET " + thread + "/state/{checkpoint_id}": bare,
 		"POST " + thread + "/state/checkpoint":     bare,
 		"POST " + thread + "/state":                with(`{"values":{"seen":1}}`),
+		"GET " + thread + "/history":               bare,
 		"POST " + thread + "/history":              bare,
 
 		"POST " + thread + "/runs":        onThread,

@@ -161,11 +161,11 @@ func (f *framer) end(r *pb.Run) {
 	const failed = placeAfterQuestions
 	const last = failed + 1
 	f.ask(r.GetInterrupts(), f.event.GetData())
-	if r.GetStatus() == pb.RunStatus_RUN_STATUS_FAILED {
-		f.add(failed, "error", encode(failureOf(r.GetError())))
+	if statusName(r) == "error" {
+		f.add(failed, "error", encode(failureOf(errorOf(r))))
 	}
 	// It is sent even to a reader that has had it, so that its stream does not seem cut off.
-	data := encode(fields{"run_id": r.GetId(), "status": runStatuses[r.GetStatus()]})
+	data := encode(fields{"run_id": r.GetId(), "status": statusName(r)})
 	f.text = appendFrame(f.text, "end", data, f.at(last).String())
 }
 

@@ -88,12 +88,7 @@ func (n *narrator) render(text []byte, event *pb.Event) []byte {
 	kind := event.GetKind()
 	if kind == pb.EventKind_EVENT_KIND_CHECKPOINT {
 		n.enter(event.GetPath())
-		n.sendLazily("checkpoints", from, func() any {
-			saved := checkpointIn(event)
-			saved.Next = nil
-			saved.Values = nil
-			return saved
-		})
+		n.sendLazily("checkpoints", from, func() any { return checkpointIn(event).checkpointPlace })
 	}
 	if held := n.values; held != nil {
 		n.values = nil
@@ -224,7 +219,7 @@ func (n *narrator) end(r *pb.Run) {
 		n.finishMessages(taskID)
 	}
 	stopped := r.GetStatus() != pb.RunStatus_RUN_STATUS_SUCCEEDED && r.GetStatus() != pb.RunStatus_RUN_STATUS_FAILED
-	how := ending(r.GetError(), stopped)
+	how := ending(errorOf(r), stopped && refusalIn(r) == nil)
 	// A task's id rises with its depth, so inner subgraphs end first.
 	for _, taskID := range slices.Backward(slices.Sorted(maps.Keys(n.subgraphs))) {
 		n.leave(taskID, how)

@@ -85,11 +85,15 @@ func (r reader) payload(event *pb.Event) (mode string, data []byte) {
 	case pb.EventKind_EVENT_KIND_INTERRUPT:
 		return mode, withInterrupts(r.dialect.State(data), interruptsOf(r.dialect, event.GetInterrupts()))
 	case pb.EventKind_EVENT_KIND_TASK_STARTED:
+		trigger := "branch:to:" + event.GetNode()
+		if event.GetHasArg() {
+			trigger = bySend
+		}
 		return mode, encode(fields{
 			"id":       event.GetTaskId(),
 			"name":     event.GetNode(),
 			"input":    raw(r.dialect.State(dict(data).get("input"))),
-			"triggers": []string{"branch:to:" + event.GetNode()},
+			"triggers": []string{trigger},
 		})
 	case pb.EventKind_EVENT_KIND_TASK_ENDED:
 		result := r.dialect.State(dict(data).get("result"))
@@ -139,14 +143,28 @@ func (r reader) data(event *pb.Event) []byte {
 	}
 }
 
+// checkpointPlace is what the thread protocol shows of a checkpoint.
+type checkpointPlace struct {
+	ID       string `json:"id"`
+	ParentID string `json:"parent_id,omitempty"`
+	Step     int64  `json:"step"`
+	Source   string `json:"source"`
+}
+
 // checkpointEvent is the data of EVENT_KIND_CHECKPOINT.
 type checkpointEvent struct {
-	ID       string   `json:"id"`
-	ParentID string   `json:"parent_id,omitempty"`
-	Step     int64    `json:"step"`
-	Source   string   `json:"source"`
-	Next     []string `json:"next,omitempty"`
-	Values   raw      `json:"values,omitempty"`
+	checkpointPlace
+	Next []string `json:"next"`
+	// Tasks is in the order of Next. An event of format 1 has none.
+	Tasks  []plannedTask       `json:"tasks"`
+	Around []*pb.CheckpointRef `json:"around"`
+	Values raw                 `json:"values"`
+}
+
+type plannedTask struct {
+	ID   string  `json:"id"`
+	Name string  `json:"name"`
+	Send *uint32 `json:"send"`
 }
 
 func checkpointIn(event *pb.Event) (saved checkpointEvent) {
@@ -162,16 +180,21 @@ func (r reader) checkpoint(event *pb.Event) []byte {
 		}
 		return fields{"configurable": checkpoint{r.run.GetThreadId(), strings.Join(event.GetPath(), "|"), &id}}
 	}
-	tasks := make([]fields, len(saved.Next))
-	for i, node := range saved.Next {
-		tasks[i] = fields{"id": "", "name": node, "interrupts": []interrupt{}, "state": nil}
+	for _, node := range saved.Next[min(len(saved.Tasks), len(saved.Next)):] {
+		saved.Tasks = append(saved.Tasks, plannedTask{Name: node})
+	}
+	next := []string{}
+	tasks := []fields{}
+	for _, t := range sendsFirst(saved.Tasks, func(t plannedTask) bool { return t.Send != nil }) {
+		next = append(next, t.Name)
+		tasks = append(tasks, fields{"id": t.ID, "name": t.Name, "interrupts": []interrupt{}, "state": nil})
 	}
 	return encode(fields{
 		"config":        config(saved.ID),
 		"parent_config": config(saved.ParentID),
 		"values":        raw(r.dialect.State(saved.Values)),
-		"metadata":      fields{"source": saved.Source, "step": saved.Step, "parents": fields{}},
-		"next":          append([]string{}, saved.Next...),
+		"metadata":      fields{"source": saved.Source, "step": saved.Step, "parents": parentsOf(saved.Around)},
+		"next":          next,
 		"tasks":         tasks,
 	})
 }

@@ -84,6 +84,10 @@ func routes() []route {
 		},
 		{"POST " + thread + "/state", write, handle(editsState, (*call).updateState), "Edit the state", ""},
 		{
+			"GET " + thread + "/history", read, handle(readsThread, (*call).getHistory),
+			"List checkpoints, newest first", "limit before",
+		},
+		{
 			"POST " + thread + "/history", read, handle(readsThread, (*call).history),
 			"List checkpoints, newest first", "",
 		},

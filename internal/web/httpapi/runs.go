@@ -36,13 +36,32 @@ var runStatuses = map[pb.RunStatus]string{
 	rolledBack:                        "interrupted",
 }
 
+// refusalIn says why an answer did not fit, if that is why a run has paused again. To clients the run has failed.
+func refusalIn(r *pb.Run) *pb.Error {
+	for _, asked := range r.GetInterrupts() {
+		if asked.GetRefusal() != nil {
+			return asked.GetRefusal()
+		}
+	}
+	return nil
+}
+
+func errorOf(r *pb.Run) *pb.Error { return cmp.Or(r.GetError(), refusalIn(r)) }
+
+func statusName(r *pb.Run) string {
+	if refusalIn(r) != nil {
+		return "error"
+	}
+	return runStatuses[r.GetStatus()]
+}
+
 func runOf(r *pb.Run) run {
 	kept := noteOf(r)
 	return run{
 		RunID:             r.GetId(),
 		ThreadID:          r.GetThreadId(),
 		AssistantID:       cmp.Or(kept.Assistant, defaultID(r.GetGraph())),
-		Status:            runStatuses[r.GetStatus()],
+		Status:            statusName(r),
 		Metadata:          r.GetMetadata(),
 		MultitaskStrategy: cmp.Or(kept.Strategy, "enqueue"),
 		CreatedAt:         r.GetCreatedAt().AsTime(),
@@ -124,7 +143,7 @@ func (c *call) listRuns(*none) (found selection[run], _ error) {
 		return found, err
 	}
 	entries, err := take(c, page, convert(c.runs(page.batch()), func(r *pb.Run) (run, bool, error) {
-		return runOf(r), status == "" || status == runStatuses[r.GetStatus()], nil
+		return runOf(r), status == "" || status == statusName(r), nil
 	}))
 	return selection[run]{entries, keys}, err
 }
@@ -227,8 +246,8 @@ func (c *call) finalValues(r *pb.Run, output []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if r.GetError() != nil && len(output) == 0 {
-		return encode(fields{"__error__": failureOf(r.GetError())}), nil
+	if r.GetError() != nil && len(output) == 0 || refusalIn(r) != nil {
+		return encode(fields{"__error__": failureOf(errorOf(r))}), nil
 	}
 	dialect, err := c.dialect(r.GetThreadId(), r.GetGraph(), r.GetVersion())
 	if len(r.GetInterrupts()) == 0 {

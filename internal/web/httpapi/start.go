@@ -39,6 +39,8 @@ type runCreation struct {
 	IfNotExists       string      `json:"if_not_exists" jsonschema:"enum=reject,enum=create"`
 	OnDisconnect      string      `json:"on_disconnect" jsonschema:"enum=continue,enum=cancel"`
 	OnCompletion      string      `json:"on_completion" jsonschema:"enum=delete,enum=keep"`
+	Durability        string      `json:"durability" jsonschema:"enum=async,enum=sync,enum=exit"`
+	CheckpointDuring  *bool       `json:"checkpoint_during"`
 	Webhook           raw         `json:"webhook" jsonschema:"-"`
 	AfterSeconds      raw         `json:"after_seconds" jsonschema:"-"`
 }
@@ -88,6 +90,7 @@ func (b *runCreation) check() error {
 		oneOf("if_not_exists", b.IfNotExists, "reject", "create"),
 		oneOf("on_disconnect", b.OnDisconnect, "continue", "cancel"),
 		oneOf("on_completion", b.OnCompletion, "delete", "keep"),
+		oneOf("durability", b.Durability, "async", "sync", "exit"),
 		checkModes(b.StreamMode),
 		refuseIfSet(map[string]raw{"webhook": b.Webhook, "after_seconds": b.AfterSeconds}),
 	)
@@ -96,6 +99,14 @@ func (b *runCreation) check() error {
 // checkpointRef is nil unless the request names a checkpoint to start from.
 func (b *runCreation) checkpointRef() *pb.CheckpointRef {
 	return b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.text("checkpoint_id")))
+}
+
+// briefHistory reads `durability`, or else the option that older clients send.
+func (b *runCreation) briefHistory() bool {
+	if b.Durability == "" && b.CheckpointDuring != nil {
+		return !*b.CheckpointDuring
+	}
+	return b.Durability == "exit"
 }
 
 // runPlan is a run that may start. Its request has only its ids.
@@ -195,6 +206,7 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	request.NewThread = &pb.NewThread{Metadata: b.Metadata, Retention: c.retention()}
 	request.User = c.user
 	request.OwnSettings = true
+	request.BriefHistory = b.briefHistory()
 	return c.addSettings(request, b, a, g)
 }
 

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -41,22 +42,40 @@ func (p *checkpoint) ref(id string) *pb.CheckpointRef {
 }
 
 type interrupt struct {
-	ID    string `json:"id"`
-	Value raw    `json:"value"`
+	ID             string `json:"id"`
+	Value          raw    `json:"value"`
+	ResponseSchema raw    `json:"response_schema,omitempty"`
+}
+
+// schemaKey holds a LangGraph program's schema inside one that any answer fits, since LangGraph checks the answer.
+const schemaKey = "x-response-schema"
+
+func responseSchema(dialect *langchain.Dialect, asked *pb.Interrupt) raw {
+	if len(asked.GetAnswerSchema()) == 0 {
+		return nil
+	}
+	schema := dialect.Out(asked.GetAnswerSchema())
+	if inner := dict(schema).get(schemaKey); inner != nil {
+		return inner
+	}
+	return schema
 }
 
 func interruptsOf(dialect *langchain.Dialect, asked []*pb.Interrupt) []interrupt {
 	shown := make([]interrupt, len(asked))
 	for i, one := range asked {
-		shown[i] = interrupt{one.GetId(), dialect.Out(one.GetValue())}
+		shown[i] = interrupt{one.GetId(), dialect.Out(one.GetValue()), responseSchema(dialect, one)}
 	}
 	return shown
 }
 
+// bySend starts the path of a task that a Send made, and is its trigger.
+const bySend = "__pregel_push"
+
 type task struct {
 	ID         string      `json:"id"`
 	Name       string      `json:"name"`
-	Path       []string    `json:"path"`
+	Path       []any       `json:"path"`
 	Error      *string     `json:"error" jsonschema:"nullable"`
 	Interrupts []interrupt `json:"interrupts"`
 	Checkpoint *checkpoint `json:"checkpoint" jsonschema:"nullable"`
@@ -94,7 +113,7 @@ func (r stateReader) metadata(s *pb.State) (dict, error) {
 	own := fields{
 		"step":      s.GetStep(),
 		"source":    s.GetSource(),
-		"parents":   fields{},
+		"parents":   parentsOf(s.GetAround()),
 		"thread_id": r.threadID(),
 		"graph_id":  s.GetGraph(),
 	}
@@ -114,16 +133,33 @@ func (r stateReader) metadata(s *pb.State) (dict, error) {
 	return merged(r.runs[id], encode(own)), nil
 }
 
-func (r stateReader) show(s *pb.State) (*state, error) {
+// parentsOf gives the ids of the checkpoints around a nested graph's, by their namespaces.
+func parentsOf(around []*pb.CheckpointRef) fields {
+	parents := fields{}
+	for _, ref := range around {
+		parents[ref.GetNs()] = ref.GetId()
+	}
+	return parents
+}
+
+// sendsFirst puts tasks in LangGraph's order.
+func sendsFirst[Task any](tasks []Task, isSend func(Task) bool) []Task {
+	sends := slices.DeleteFunc(slices.Clone(tasks), func(t Task) bool { return !isSend(t) })
+	return append(sends, slices.DeleteFunc(slices.Clone(tasks), isSend)...)
+}
+
+// show gives a state that is not live as a record of its superstep. That lists the finished tasks among the
+// next ones, and keeps the questions that they asked.
+func (r stateReader) show(s *pb.State, live bool) (*state, error) {
 	dialect, err := r.dialect(r.threadID(), s.GetGraph(), s.GetVersion())
 	if s == nil || err != nil {
 		return nil, err
 	}
 	shown := &state{
 		Values:             dialect.State(s.GetValues()),
-		Next:               append([]string{}, s.GetNext()...),
-		Tasks:              make([]task, len(s.GetTasks())),
-		Interrupts:         interruptsOf(dialect, s.GetInterrupts()),
+		Next:               []string{},
+		Tasks:              []task{},
+		Interrupts:         []interrupt{},
 		Checkpoint:         r.checkpointOf(s.GetCheckpoint()),
 		ParentCheckpoint:   r.checkpointOf(s.GetParent()),
 		CheckpointID:       orNull(s.GetCheckpoint().GetId()),
@@ -132,24 +168,49 @@ func (r stateReader) show(s *pb.State) (*state, error) {
 	if s.GetCreatedAt() != nil {
 		shown.CreatedAt = new(s.GetCreatedAt().AsTime())
 	}
-	for i, t := range s.GetTasks() {
-		shown.Tasks[i] = task{
-			ID:         t.GetId(),
-			Name:       t.GetNode(),
-			Path:       []string{"__pregel_pull", t.GetNode()},
-			Error:      orNull(publicText(t.GetError())),
-			Interrupts: interruptsOf(dialect, t.GetInterrupts()),
-			Result:     dialect.State(t.GetResult()),
-		}
-		if t.GetCheckpointNs() != "" {
-			shown.Tasks[i].Checkpoint = r.checkpointOf(&pb.CheckpointRef{Ns: t.GetCheckpointNs()})
-		}
-		shown.Tasks[i].State, err = r.show(t.GetState())
+	for _, t := range sendsFirst(s.GetTasks(), func(t *pb.TaskState) bool { return t.Send != nil }) {
+		one, err := r.task(t, dialect)
 		if err != nil {
 			return nil, err
 		}
+		if !live && len(t.GetInterrupts()) == 0 {
+			one.Interrupts = interruptsOf(dialect, latestQuestions(t))
+		}
+		if !live || len(t.GetResult()) == 0 {
+			shown.Next = append(shown.Next, t.GetNode())
+		}
+		shown.Tasks = append(shown.Tasks, one)
+		shown.Interrupts = append(shown.Interrupts, one.Interrupts...)
 	}
 	shown.Metadata, err = r.metadata(s)
+	return shown, err
+}
+
+func latestQuestions(t *pb.TaskState) (asked []*pb.Interrupt) {
+	for _, question := range t.GetQuestions() {
+		if question.GetLatest() {
+			asked = append(asked, question.GetInterrupt())
+		}
+	}
+	return asked
+}
+
+func (r stateReader) task(t *pb.TaskState, dialect *langchain.Dialect) (shown task, err error) {
+	shown = task{
+		ID:         t.GetId(),
+		Name:       t.GetNode(),
+		Path:       []any{"__pregel_pull", t.GetNode()},
+		Error:      orNull(publicText(t.GetError())),
+		Interrupts: interruptsOf(dialect, t.GetInterrupts()),
+		Result:     dialect.State(t.GetResult()),
+	}
+	if t.Send != nil {
+		shown.Path = []any{bySend, t.GetSend(), false}
+	}
+	if t.GetCheckpointNs() != "" {
+		shown.Checkpoint = r.checkpointOf(&pb.CheckpointRef{Ns: t.GetCheckpointNs()})
+	}
+	shown.State, err = r.show(t.GetState(), true)
 	return shown, err
 }
 
@@ -166,7 +227,7 @@ func (c *call) readState(ref *pb.CheckpointRef, subgraphs bool) (*state, error) 
 	if err != nil {
 		return nil, err
 	}
-	return c.stateReader().show(read.GetState())
+	return c.stateReader().show(read.GetState(), ref.GetId() == "")
 }
 
 func (c *call) getState(*none) (*state, error) {
@@ -184,103 +245,6 @@ type stateQuery struct {
 
 func (c *call) stateAt(body *stateQuery) (*state, error) {
 	return c.readState(body.Checkpoint.ref(""), body.Subgraphs)
-}
-
-type stateUpdate struct {
-	Values       raw         `json:"values"`
-	AsNode       string      `json:"as_node"`
-	Checkpoint   *checkpoint `json:"checkpoint"`
-	CheckpointID string      `json:"checkpoint_id"`
-}
-
-// saved names a new checkpoint, in the forms of both the Python client and the JavaScript one.
-type saved struct {
-	Checkpoint   *checkpoint `json:"checkpoint"`
-	Configurable *checkpoint `json:"configurable"`
-	CheckpointID string      `json:"checkpoint_id"`
-}
-
-// graphOf names the graph of a thread that has run, or that was created for one.
-func graphOf(t *pb.Thread) string {
-	return cmp.Or(t.GetGraph(), dict(t.GetMetadata()).text("graph_id"))
-}
-
-func (c *call) updateState(body *stateUpdate) (saved, error) {
-	t, err := c.findThread(c.threadID())
-	if err != nil {
-		return saved{}, err
-	}
-	if graphOf(t) == "" {
-		return saved{}, invalid("the thread has no graph yet; run one on it, or set graph_id in its metadata")
-	}
-	dialect, err := c.dialect(t.GetId(), graphOf(t), t.GetVersion())
-	values, badValues := writesOf("values", body.Values)
-	err = cmp.Or(err, badValues)
-	if err != nil {
-		return saved{}, err
-	}
-	source, err := c.sourceFor(t, dialect)
-	if err != nil {
-		return saved{}, err
-	}
-	updated, err := c.Coordinator.UpdateState(c.ctx, &pb.UpdateStateRequest{
-		Filter:     c.writeFilter(),
-		BuiltFrom:  source,
-		Namespace:  c.namespace,
-		ThreadId:   t.GetId(),
-		Graph:      graphOf(t),
-		Values:     dialect.Writes(values),
-		AsNode:     body.AsNode,
-		Checkpoint: body.Checkpoint.ref(body.CheckpointID),
-	})
-	made := c.checkpointOf(updated.GetCheckpoint())
-	return saved{made, made, updated.GetCheckpoint().GetId()}, err
-}
-
-// sourceFor gives what a factory builds from, should the thread have kept no settings: the user, and
-// the settings of the graph's own assistant.
-func (c *call) sourceFor(t *pb.Thread, dialect *langchain.Dialect) (*pb.BuildSettings, error) {
-	source := &pb.BuildSettings{User: c.user}
-	if !dialect.Unbuilt {
-		return source, nil
-	}
-	found, err := c.findAssistant(graphOf(t))
-	if err != nil {
-		return nil, err
-	}
-	g, err := c.graphSpec("", found.GetGraph(), "")
-	if err != nil {
-		return nil, err
-	}
-	settings := &pb.RunRequest{}
-	err = c.addSettings(settings, &runCreation{}, found, g)
-	source.Config = settings.GetConfig()
-	source.Context = settings.GetContext()
-	return source, err
-}
-
-// writesOf reads an object keyed by channel, which may come as a list of [channel, value] pairs.
-func writesOf(name string, given raw) ([]byte, error) {
-	if !present(given) {
-		return nil, nil
-	}
-	if given[0] != '[' {
-		return given, nil
-	}
-	var members []jsontext.Member
-	for _, pair := range jsontext.Items(given) {
-		parts := jsontext.Items(pair)
-		if pair[0] != '[' || len(parts) != 2 || parts[0][0] != '"' {
-			return nil, invalid("%s must be an object keyed by channel, or a list of [channel, value] pairs", name)
-		}
-		channel, _ := jsontext.Unquote(parts[0])
-		members = append(members, jsontext.Member{Key: channel, Value: parts[1]})
-	}
-	writes := jsontext.Object(members...)
-	if len(jsontext.Members(writes)) < len(members) {
-		return nil, invalid("%s may write each channel once", name)
-	}
-	return writes, nil
 }
 
 type historyQuery struct {
@@ -302,6 +266,14 @@ func beforeID(before raw) (id string, _ error) {
 	}
 	err := decode("before", before, &given)
 	return given.Configurable.ref(given.ID).GetId(), err
+}
+
+func (c *call) getHistory(*none) ([]*state, error) {
+	limit, err := c.queryNumber("limit")
+	if err != nil {
+		return nil, err
+	}
+	return c.history(&historyQuery{Limit: limit, Before: jsontext.Quote(c.query("before"))})
 }
 
 func (c *call) history(body *historyQuery) ([]*state, error) {
@@ -327,7 +299,7 @@ func (c *call) history(body *historyQuery) ([]*state, error) {
 		if err != nil {
 			return nil, err
 		}
-		one, err := reader.show(s)
+		one, err := reader.show(s, false)
 		if err == nil && body.Metadata.in(one.Metadata) {
 			shown = append(shown, one)
 			size += proto.Size(s) + len(one.Metadata)

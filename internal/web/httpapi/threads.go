@@ -146,16 +146,19 @@ type threadChange struct {
 
 type threadCreation struct {
 	threadChange
-	ThreadID   string `json:"thread_id"`
-	IfExists   string `json:"if_exists" jsonschema:"enum=raise,enum=do_nothing"`
-	Supersteps raw    `json:"supersteps" jsonschema:"-"`
+	ThreadID   string      `json:"thread_id"`
+	IfExists   string      `json:"if_exists" jsonschema:"enum=raise,enum=do_nothing"`
+	Supersteps []superstep `json:"supersteps"`
 }
 
 func (c *call) createThread(body *threadCreation) (*thread, error) {
 	badChoice := oneOf("if_exists", body.IfExists, "raise", "do_nothing")
-	badOption := refuseIfSet(map[string]raw{"ttl": body.TTL, "supersteps": body.Supersteps})
+	badOption := refuseIfSet(map[string]raw{"ttl": body.TTL})
 	if err := cmp.Or(badChoice, badOption); err != nil {
 		return nil, err
+	}
+	if len(body.Supersteps) > maxLimit {
+		return nil, invalid("a thread may start from at most %d supersteps", maxLimit)
 	}
 	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{
 		Namespace:  c.namespace,
@@ -164,6 +167,9 @@ func (c *call) createThread(body *threadCreation) (*thread, error) {
 		Retention:  c.retention(),
 		CreateOnly: true,
 	})
+	if err == nil && len(body.Supersteps) > 0 {
+		return c.seed(put.GetThread(), body.Supersteps)
+	}
 	if !fault.Is(err, fault.AlreadyExists) || body.IfExists != "do_nothing" {
 		return threadOf(put.GetThread()), err
 	}
