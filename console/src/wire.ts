@@ -9,10 +9,12 @@ import type { Outline } from "./picture/layout";
 
 /** Protobuf lets any field that holds a message be absent. These are the ones that the mesh always sets. */
 interface AlwaysSet {
+  "stepmesh.v1.Attempt": "startedAt" | "endedAt";
   "stepmesh.v1.Event": "time";
   "stepmesh.v1.GetGraphResponse": "graph" | "spec";
   "stepmesh.v1.GetStateResponse": "state";
   "stepmesh.v1.GetThreadResponse": "thread";
+  "stepmesh.v1.Question": "interrupt";
   "stepmesh.v1.Run": "createdAt";
   "stepmesh.v1.Thread": "createdAt" | "updatedAt";
   "stepmesh.v1.UpdateStateResponse": "checkpoint";
@@ -70,6 +72,7 @@ export type Pool = Filled<api.PoolJson, api.Pool>;
 export type Run = Filled<threads.RunJson, threads.Run>;
 export type RunEvent = Filled<threads.EventJson, threads.Event>;
 export type State = Filled<threads.StateJson, threads.State>;
+export type TaskState = State["tasks"][number];
 export type Thread = Filled<threads.ThreadJson, threads.Thread>;
 export type Worker = Filled<api.WorkerJson, api.Worker>;
 /** A state that has been saved, as all in a history have. */

@@ -194,6 +194,30 @@ test("a fork by keyboard keeps large integers and the old branch", async () => {
   assert.equal(await mesh.state("fork"), '{"to":4,"count":4,"seen":[-9007199254740995,1,2,9007199254740993,3,4]}');
 });
 
+test("history shows what came of each task, and opens a nested graph", async () => {
+  await mesh.run("research", "past", { topic: "tides" });
+  await mesh.run("research", "past", "", { command: { resume: base64({ publish: true }) } });
+  const { states } = await mesh.call("ListHistory", { threadId: "past" });
+  const open = async (wanted) => {
+    const { checkpoint, tasks } = states.find((state) => state.tasks.some(wanted));
+    await page.goto(`thread/history?id=past&checkpoint=${checkpoint.id}&panel=tasks`);
+    const task = tasks.find(wanted);
+    return [task, page.getByRole("article").filter({ hasText: task.id })];
+  };
+
+  const [{ attempts }, retried] = await open((task) => task.attempts.some(({ error }) => error));
+  await retried.getByText(`Failed: ${attempts[0].error.message}`).waitFor();
+  for (const text of ["Attempt 2", attempts[1].worker, "Result"]) assert.ok((await retried.innerText()).includes(text));
+  await assertAccessible();
+
+  const [, asked] = await open((task) => task.questions.length > 0);
+  assert.match(await asked.innerText(), /Asked[^]+Answer\s+publish\s*true/);
+
+  const [{ node }, nested] = await open((task) => task.checkpointNs);
+  await role("link", "Open its graph", nested).click();
+  await page.locator(".within", { hasText: node }).waitFor();
+});
+
 test("a busy thread lights its node, says why it waits, and can be cancelled", async () => {
   await page.goto("graph?name=counter&thread=slow");
   await role("textbox", "to").fill("40");

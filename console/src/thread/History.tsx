@@ -12,6 +12,7 @@ import { Changes, valuesAt } from "./Changes";
 import { type Entry, useHistory } from "./checkpoints";
 import { Fork } from "./Fork";
 import { NoSteps } from "./Steps";
+import { Tasks } from "./Tasks";
 
 const COLUMN_WIDTH = 16;
 const WIDEST_TREE = 160;
@@ -43,7 +44,7 @@ function Values({ threadId, state }: { threadId: string; state: Checkpoint }): V
   );
 }
 
-const PANELS = { Changes, State: Values, "Edit and fork": Fork };
+const PANELS = { Changes, State: Values, Tasks, "Edit and fork": Fork };
 const PANEL_NAMES = Object.keys(PANELS) as (keyof typeof PANELS)[];
 const slug = (name: string): string => name.split(" ").at(-1)!.toLowerCase();
 

@@ -251,7 +251,11 @@ func TestLeanReads(t *testing.T) {
 
 	history := s.ok("ListHistory", `"threadId":"count-to-five"`)
 	outline := s.ok("ListHistory", `"threadId":"count-to-five","withoutValues":true`)
-	const shape = "states.#.[checkpoint,parent,next,step,tasks]"
+	const shape = "states.#.[checkpoint,parent,next,step,tasks.#.[id,node,attempts]]"
+	const results = `states.#.tasks.#(result!="")#.node|@flatten|#`
+	if history.Get(results).Int() != 12 || outline.Get(results).Int() != 0 {
+		t.Errorf("%s tasks have results, and without values %s", history.Get(results), outline.Get(results))
+	}
 	if outline.Get(shape).Raw != history.Get(shape).Raw || outline.Get(`states.#(values!="")#|#`).Int() != 0 ||
 		history.Get(`states.#(values!="")#|#`).Int() != 13 {
 		t.Errorf("the history is %s, and without values %s", history, outline)
