@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { create, fromBinary, toBinary, type DescMessage, type DescMethod, type Message } from "@bufbuild/protobuf";
 
 import { Caller } from "./caller.js";
+import { editFields, type Edit } from "./edit.js";
 import { invalid, StepmeshError } from "./errors.js";
 import { CoordinatorService, ThreadPartSchema } from "./gen/stepmesh/v1/coordinator_pb.js";
 import { EventSchema } from "./gen/stepmesh/v1/thread_pb.js";
@@ -147,6 +148,12 @@ export class Client {
     return this.#field("run", api.cancelRun, { ...options, threadId, runId });
   }
 
+  /** Has a run pause before its next superstep, and does not wait for that. A queued run is cancelled. */
+  drain(threadId: string, runId: string, { reason, signal }: CallOptions & { reason?: string } = {}): Promise<Run> {
+    // An empty reason would cancel the run.
+    return this.#field("run", api.cancelRun, { signal, threadId, runId, drain: reason || "requested" });
+  }
+
   /** Gives a thread's state, with its pending tasks and interrupts. */
   getState<V = Values>(
     threadId: string,
@@ -156,11 +163,8 @@ export class Client {
   }
 
   /** Saves a checkpoint as if `asNode`, by default the node that ran last, had written `values`. */
-  updateState(
-    threadId: string,
-    edit: CallOptions & { values?: Values; asNode?: string; checkpoint?: CheckpointRef; graph?: string },
-  ): Promise<Required<CheckpointRef>> {
-    return this.#field("checkpoint", api.updateState, { ...edit, threadId, idempotencyKey: randomUUID() });
+  async updateState(threadId: string, edit: Edit): Promise<Required<CheckpointRef>> {
+    return this.#field("checkpoint", api.updateState, { ...editFields(edit), threadId, idempotencyKey: randomUUID() });
   }
 
   /** Yields a thread's checkpoints on all branches, newest first, from the one before the id `before`. */

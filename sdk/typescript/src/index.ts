@@ -3,6 +3,7 @@ export { Command, overwrite, Send, type Goto, type Overwrite } from "./command.j
 export type { Context, Keyed, TaskInfo, User } from "./context.js";
 export { node, task, tool } from "./definitions.js";
 export type { Definition, Node, NodeOptions, Task, TaskPolicy, Tool, ToolOptions, Update } from "./definitions.js";
+export type { Edit, NodeUpdate } from "./edit.js";
 export { CallError, Paused, PermanentError, StepmeshError, type ErrorCode } from "./errors.js";
 export type { CallOptions, RunOptions } from "./request.js";
 export type { Schema } from "./schema.js";

@@ -23,6 +23,8 @@ export interface Run {
   endedAt?: Date;
   checkpointId: string;
   temporary: boolean;
+  /** If the run has paused because it was asked to drain: the reason that was given. */
+  drained: string;
 }
 
 export interface Wait {
@@ -39,6 +41,13 @@ export interface Interrupt {
   taskId: string;
   node: string;
   answerSchema?: Values;
+}
+
+/** An interrupt that a task has raised, whether or not it is still open. */
+export interface Question {
+  interrupt: Interrupt;
+  /** Absent if it has had none. */
+  answer?: unknown;
 }
 
 export interface RunEvent {
@@ -73,7 +82,7 @@ export interface RunEvent {
 }
 
 export interface CheckpointRef {
-  /** Empty at the top. A subgraph's is its task's `checkpointNs`. */
+  /** Empty at the top. A nested graph's is its task's `checkpointNs`. */
   ns?: string;
   /** Empty means the newest. */
   id?: string;
@@ -82,15 +91,7 @@ export interface CheckpointRef {
 export interface State<V = Values> {
   values: V;
   next: string[];
-  tasks: {
-    id: string;
-    node: string;
-    result?: unknown;
-    error?: StepmeshError;
-    interrupts: Interrupt[];
-    checkpointNs: string;
-    state?: State;
-  }[];
+  tasks: TaskState[];
   interrupts: Interrupt[];
   checkpoint?: Required<CheckpointRef>;
   parent?: Required<CheckpointRef>;
@@ -100,6 +101,38 @@ export interface State<V = Values> {
   graph: string;
   version: string;
   runId: string;
+  /** In a nested graph: the checkpoints of the graphs around it, outermost first. */
+  around: Required<CheckpointRef>[];
+}
+
+/** A task of the superstep that follows a checkpoint, or a call that such a task has made. */
+export interface TaskState {
+  id: string;
+  /** For a call, the name of what was called. */
+  node: string;
+  /** Its position among the superstep's Sends, if one of them made it. */
+  send?: number;
+  /** A finished task's writes. */
+  result?: unknown;
+  error?: StepmeshError;
+  /** Those of its questions that have no answer. */
+  interrupts: Interrupt[];
+  questions: Question[];
+  attempts: Attempt[];
+  calls: TaskState[];
+  /** If it is a graph, or has called one: where that graph's checkpoints are. */
+  checkpointNs: string;
+  state?: State;
+}
+
+/** One stretch of work on a task, up to a result, a question, a failure or the loss of its worker. */
+export interface Attempt {
+  /** Counts from 1 in each run, and rises with each retry. */
+  number: number;
+  worker: string;
+  startedAt: Date;
+  endedAt: Date;
+  error?: StepmeshError;
 }
 
 export interface Thread {

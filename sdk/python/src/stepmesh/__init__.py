@@ -22,11 +22,14 @@ from stepmesh.errors import Cancelled, EncodingError, Paused, PermanentError, St
 from stepmesh.settings import Settings
 from stepmesh.store import AsyncStore, Store
 from stepmesh.types import (
+    Attempt,
     Checkpoint,
     Command,
     Event,
     Interrupt,
     Item,
+    NodeUpdate,
+    Question,
     Result,
     Retry,
     Run,
@@ -45,6 +48,7 @@ from stepmesh.worker import Worker
 __all__ = [
     "AsyncClient",
     "AsyncStore",
+    "Attempt",
     "Call",
     "Cancelled",
     "Checkpoint",
@@ -54,8 +58,10 @@ __all__ = [
     "Event",
     "Interrupt",
     "Item",
+    "NodeUpdate",
     "Paused",
     "PermanentError",
+    "Question",
     "Result",
     "Retry",
     "Run",

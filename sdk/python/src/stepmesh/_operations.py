@@ -137,6 +137,12 @@ class Operations:
         request = api.CancelRunRequest(thread_id=thread, run_id=run, rollback=rollback)
         return _wire.run((yield from self._call("CancelRun", request)).run)
 
+    def _drain(self, thread: str, run: str, reason: str = "") -> Plan[types.Run]:
+        """Has a run pause before its next superstep, and does not wait for that. A queued run is cancelled."""
+        # An empty reason would cancel the run.
+        request = api.CancelRunRequest(thread_id=thread, run_id=run, drain=reason or "requested")
+        return _wire.run((yield from self._call("CancelRun", request)).run)
+
     def _state(
         self, thread: str, *, checkpoint: types.Checkpoint | str | None = None, subgraphs: bool = False
     ) -> Plan[types.State]:
@@ -146,13 +152,19 @@ class Operations:
     def _update_state(
         self,
         thread: str,
-        values: Mapping[str, Any] | None,
+        values: Mapping[str, Any] | None = None,
         *,
         as_node: str = "",
+        goto: types.Goto = (),
+        beside: Sequence[types.NodeUpdate] = (),
         checkpoint: types.Checkpoint | str | None = None,
         graph: str = "",
     ) -> Plan[types.Checkpoint]:
-        """Saves a checkpoint as if a node had written the values. A thread that has not run needs `graph`."""
+        """Saves a checkpoint as if a node had written the values. A thread that has not run needs `graph`.
+
+        `as_node` may also be "__input__", "__copy__" or "__end__". `beside` has the updates of further nodes in
+        the same superstep.
+        """
         request = api.UpdateStateRequest(
             thread_id=thread,
             graph=graph,
@@ -161,11 +173,15 @@ class Operations:
             checkpoint=_wire.reference(checkpoint),
             idempotency_key=uuid.uuid4().hex,
         )
+        _wire.add_targets(request, goto)
+        for update in beside:
+            added = request.beside.add(as_node=update.as_node, values=encode_optional(update.values, "the update"))
+            _wire.add_targets(added, update.goto)
         saved = (yield from self._call("UpdateState", request)).checkpoint
         return types.Checkpoint(saved.id, saved.ns)
 
     def _history(self, thread: str, *, ns: str = "", before: str = "") -> Feed[types.State]:
-        """Yields the checkpoints of all branches, newest first."""
+        """Yields the checkpoints of all branches, newest first, each with what came of its tasks."""
         request = api.ListHistoryRequest(thread_id=thread, checkpoint_ns=ns, page_token=before)
         return convert(self._connection.pages("ListHistory", request, "states"), _wire.state)
 

@@ -9,7 +9,7 @@ from google.protobuf.duration_pb2 import Duration
 from stepmesh import types
 from stepmesh._json import decode, encode
 from stepmesh.errors import StepmeshError, from_wire
-from stepmesh.v1 import graph_pb2, item_pb2, thread_pb2, tool_pb2
+from stepmesh.v1 import coordinator_pb2, graph_pb2, item_pb2, thread_pb2, tool_pb2
 
 
 def duration(seconds: float | None) -> Duration | None:
@@ -55,7 +55,10 @@ def retry_policy(policy: Any) -> graph_pb2.RetryPolicy:
     )
 
 
-def add_targets(to: graph_pb2.Update | thread_pb2.Command, goto: types.Goto) -> None:
+def add_targets(
+    to: graph_pb2.Update | thread_pb2.Command | coordinator_pb2.UpdateStateRequest | coordinator_pb2.NodeUpdate,
+    goto: types.Goto,
+) -> None:
     for target in [goto] if isinstance(goto, str | types.Send) else goto:
         if isinstance(target, types.Send):
             to.sends.add(node=target.node, arg=encode(target.arg, f"the argument of a Send to {target.node!r}"))
@@ -78,8 +81,12 @@ def error(message: Any, field: str = "error") -> StepmeshError | None:
     return from_wire(getattr(message, field)) if message.HasField(field) else None
 
 
+def _interrupt(m: graph_pb2.Interrupt) -> types.Interrupt:
+    return types.Interrupt(m.id, decode(m.value), m.node, m.task_id)
+
+
 def _interrupts(message: Any) -> list[types.Interrupt]:
-    return [types.Interrupt(i.id, decode(i.value), i.node, i.task_id) for i in message.interrupts]
+    return [_interrupt(interrupt) for interrupt in message.interrupts]
 
 
 def run(m: thread_pb2.Run) -> types.Run:
@@ -97,6 +104,7 @@ def run(m: thread_pb2.Run) -> types.Run:
         created_at=moment(m, "created_at"),
         ended_at=moment(m, "ended_at"),
         checkpoint_id=m.checkpoint_id,
+        drained=m.drained,
     )
 
 
@@ -121,9 +129,28 @@ def event(m: thread_pb2.Event) -> types.Event:
     )
 
 
+def _question(m: graph_pb2.Question) -> types.Question:
+    return types.Question(_interrupt(m.interrupt), bool(m.answer), decode(m.answer))
+
+
+def _attempt(m: thread_pb2.Attempt) -> types.Attempt:
+    return types.Attempt(m.number, m.worker, moment(m, "started_at"), moment(m, "ended_at"), error(m))
+
+
 def _task(m: thread_pb2.TaskState) -> types.TaskState:
-    inner = state(m.state) if m.HasField("state") else None
-    return types.TaskState(m.id, m.node, decode(m.result), error(m), _interrupts(m), m.checkpoint_ns, inner)
+    return types.TaskState(
+        id=m.id,
+        node=m.node,
+        result=decode(m.result),
+        error=error(m),
+        interrupts=_interrupts(m),
+        checkpoint_ns=m.checkpoint_ns,
+        state=state(m.state) if m.HasField("state") else None,
+        send=m.send if m.HasField("send") else None,
+        questions=[_question(question) for question in m.questions],
+        attempts=[_attempt(attempt) for attempt in m.attempts],
+        calls=[_task(call) for call in m.calls],
+    )
 
 
 def state(m: thread_pb2.State) -> types.State:
@@ -140,6 +167,7 @@ def state(m: thread_pb2.State) -> types.State:
         graph=m.graph,
         version=m.version,
         run_id=m.run_id,
+        around=[types.Checkpoint(ref.id, ref.ns) for ref in m.around],
     )
 
 

@@ -30,6 +30,15 @@ class Command:
     parent: bool = False
 
 
+@dataclass(frozen=True)
+class NodeUpdate:
+    """One node's part in a state edit, as if it had returned `values` and `goto`."""
+
+    as_node: str
+    values: Mapping[str, Any] | None = None
+    goto: Goto = ()
+
+
 def overwrite(value: Any) -> dict[str, Any]:
     """Returns the write that sets a channel to a value, past its reducer."""
     return {"__overwrite__": value}
@@ -95,6 +104,7 @@ class Run:
     created_at: datetime | None
     ended_at: datetime | None
     checkpoint_id: str
+    drained: str = ""
 
 
 @dataclass(frozen=True)
@@ -132,7 +142,29 @@ class Event:
 
 
 @dataclass(frozen=True)
+class Question:
+    """An interrupt that a task has raised. `answered` tells an answer of None from no answer."""
+
+    interrupt: Interrupt
+    answered: bool
+    answer: Any
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One stretch of work on a task. `number` rises with each retry, and `error.trace` has any traceback."""
+
+    number: int
+    worker: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    error: StepmeshError | None
+
+
+@dataclass(frozen=True)
 class TaskState:
+    """A task that follows a checkpoint, or a call that it has made. `send` is its position among the Sends."""
+
     id: str
     node: str
     result: Any
@@ -140,10 +172,16 @@ class TaskState:
     interrupts: list[Interrupt]
     checkpoint_ns: str
     state: "State | None"
+    send: int | None = None
+    questions: list[Question] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    calls: "list[TaskState]" = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class State:
+    """In a nested graph, `around` has the checkpoints of the graphs around it, outermost first."""
+
     values: dict[str, Any]
     next: list[str]
     tasks: list[TaskState]
@@ -156,6 +194,7 @@ class State:
     graph: str
     version: str
     run_id: str
+    around: list[Checkpoint] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
