@@ -13,6 +13,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -151,7 +152,8 @@ func (r *Run) closeRecord(end runEnd) {
 	r.record.MergedAfter = nil
 	r.Flush()
 	if r.events.last > 0 && end.status != pb.RunStatus_RUN_STATUS_ROLLED_BACK {
-		r.draft.ExpireEvents(r.record, records.Later(r.env.Now, r.env.ReplayWindow))
+		gathered := r.events.saved.Gathered(r.lastValues())
+		r.draft.ExpireEvents(r.record, records.Later(r.env.Now, r.env.ReplayWindow), gathered)
 	}
 
 	if spec.IsShape(info.GetVersion()) {
@@ -160,6 +162,14 @@ func (r *Run) closeRecord(end runEnd) {
 	public := Public(r.record, r.draft.ID())
 	r.end = &machine.End{Run: public, Event: view.End(r.record, public), Factories: r.factories}
 	r.end.Event.State = end.output
+}
+
+// lastValues lists the stored values of the checkpoint that the run has got to.
+func (r *Run) lastValues() []*value.Value {
+	if r.top == nil || r.top.step == nil {
+		return nil
+	}
+	return records.Sources(r.top.step.State)
 }
 
 func (r *Run) freeThread() {

@@ -29,17 +29,23 @@ type eventLog struct {
 	unsaved, outgoing []view.Event
 	// quotable lists the supersteps whose state the unsaved events may repeat.
 	quotable []*pendingStep
+	saved    draft.SavedEvents
 
 	// As of the last Effects, the events through lastStored were written, and previewed ones were only sent.
 	lastStored uint64
 	previewed  []view.Event
 }
 
+// eventTime drops the nanoseconds, which do not compress.
+func eventTime(at time.Time) *timestamppb.Timestamp {
+	return timestamppb.New(at.Truncate(time.Microsecond))
+}
+
 // add gives an event the next id.
 func (l *eventLog) add(now time.Time, event view.Event) {
 	l.last++
 	event.Stored.Event.Id = l.last
-	event.Stored.Event.Time = timestamppb.New(now)
+	event.Stored.Event.Time = eventTime(now)
 	l.unsaved = append(l.unsaved, event)
 	l.outgoing = append(l.outgoing, event)
 }
@@ -58,7 +64,7 @@ func (l *eventLog) save(thread *draft.Thread, run *recordpb.Run) {
 	for _, step := range l.quotable {
 		sources = append(sources, records.Sources(step.State)...)
 	}
-	thread.SaveEvents(run, l.unsaved, sources)
+	thread.SaveEvents(run, &l.saved, l.unsaved, sources)
 	l.unsaved = nil
 	l.quotable = nil
 }

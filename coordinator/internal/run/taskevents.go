@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
@@ -66,7 +65,7 @@ func (r *Run) emitStart(t anyTask, queuedAt time.Time) {
 	b := t.base()
 	event := taskEvent(t, pb.EventKind_EVENT_KIND_TASK_STARTED, modeTasks)
 	if !queuedAt.IsZero() {
-		event.QueuedAt = timestamppb.New(queuedAt)
+		event.QueuedAt = eventTime(queuedAt)
 	}
 	if len(b.arg) > 0 {
 		event.Data = taskData(t, jsontext.Member{Key: "input", Value: b.arg.Bytes()})

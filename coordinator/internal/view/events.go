@@ -109,12 +109,7 @@ func (f *Feed) Greet(run *pb.Run) error {
 // Replay sends the stored events up to an id.
 func (f *Feed) Replay(ctx context.Context, through uint64) error {
 	for f.Modes != 0 && f.After < through {
-		entries, _, err := f.Thread.Page(ctx, records.Query{
-			Shard: f.Thread.Shard(),
-			Table: f.Thread.EventTable(f.RunID),
-			Span:  records.EventsAfter(f.After),
-			Limit: replayPage,
-		})
+		entries, err := f.nextRecords(ctx)
 		if err != nil {
 			return err
 		}
@@ -134,16 +129,35 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 	return nil
 }
 
+// nextRecords reads the run's table of events, or else its mark, to which a short run's end moves them.
+func (f *Feed) nextRecords(ctx context.Context) ([]*pb.Entry, error) {
+	entries, _, err := f.Thread.Page(ctx, records.Query{
+		Shard: f.Thread.Shard(),
+		Table: f.Thread.EventTable(f.RunID),
+		Span:  records.EventsAfter(f.After),
+		Limit: replayPage,
+	})
+	if err != nil || len(entries) > 0 {
+		return entries, err
+	}
+	key := records.ReplayKey(f.RunID)
+	mark, err := records.First[recordpb.Replay](f.Thread.Get(ctx, key))
+	if len(mark.GetEvents()) == 0 {
+		return nil, err
+	}
+	return []*pb.Entry{{Key: []byte(key), Value: mark.GetEvents()}}, nil
+}
+
 func (f *Feed) unpack(ctx context.Context, entries []*pb.Entry) ([]Event, error) {
 	var events []Event
 	loader := f.Thread.Loader()
 	size := 0
 	for _, entry := range entries {
-		batch, err := records.Unpack[recordpb.Events](ctx, loader, entry)
+		batch, err := records.UnpackEvents(ctx, loader, entry)
 		if err != nil {
 			return nil, err
 		}
-		for _, stored := range batch.GetEvents() {
+		for _, stored := range batch {
 			events = append(events, Event{Stored: stored})
 			size += len(stored.GetEvent().GetData())
 		}

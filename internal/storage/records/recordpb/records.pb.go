@@ -1880,7 +1880,7 @@ func (x *Preview) GetValues() []*Value {
 	return nil
 }
 
-// Events are those of one commit.
+// Events are those of one commit, or all those of a short run that has ended.
 type Events struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Events        []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
@@ -1929,9 +1929,11 @@ type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Event *v1.Event              `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	// The state that completes `event.data`.
-	State         []*Value `protobuf:"bytes,2,rep,name=state,proto3" json:"state,omitempty"`
-	HasState      bool     `protobuf:"varint,3,opt,name=has_state,json=hasState,proto3" json:"has_state,omitempty"`
-	BareState     bool     `protobuf:"varint,4,opt,name=bare_state,json=bareState,proto3" json:"bare_state,omitempty"`
+	State     []*Value `protobuf:"bytes,2,rep,name=state,proto3" json:"state,omitempty"`
+	HasState  bool     `protobuf:"varint,3,opt,name=has_state,json=hasState,proto3" json:"has_state,omitempty"`
+	BareState bool     `protobuf:"varint,4,opt,name=bare_state,json=bareState,proto3" json:"bare_state,omitempty"`
+	// Only in format 2.
+	Repeats       *Repeats `protobuf:"bytes,5,opt,name=repeats,proto3" json:"repeats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1994,6 +1996,94 @@ func (x *Event) GetBareState() bool {
 	return false
 }
 
+func (x *Event) GetRepeats() *Repeats {
+	if x != nil {
+		return x.Repeats
+	}
+	return nil
+}
+
+// Repeats stands for the events that follow one, and differ from it only in their ids, which count
+// up, their times, and the middle of their data. The tokens of a message do.
+type Repeats struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many bytes at each end of the data they share with it.
+	Head uint32 `protobuf:"varint,1,opt,name=head,proto3" json:"head,omitempty"`
+	Tail uint32 `protobuf:"varint,2,opt,name=tail,proto3" json:"tail,omitempty"`
+	// Their middles, one after another, and the length of each.
+	Middles []byte   `protobuf:"bytes,3,opt,name=middles,proto3" json:"middles,omitempty"`
+	Lengths []uint32 `protobuf:"varint,4,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	// The nanoseconds from the event before.
+	Delays        []int64 `protobuf:"zigzag64,5,rep,packed,name=delays,proto3" json:"delays,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Repeats) Reset() {
+	*x = Repeats{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Repeats) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Repeats) ProtoMessage() {}
+
+func (x *Repeats) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Repeats.ProtoReflect.Descriptor instead.
+func (*Repeats) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Repeats) GetHead() uint32 {
+	if x != nil {
+		return x.Head
+	}
+	return 0
+}
+
+func (x *Repeats) GetTail() uint32 {
+	if x != nil {
+		return x.Tail
+	}
+	return 0
+}
+
+func (x *Repeats) GetMiddles() []byte {
+	if x != nil {
+		return x.Middles
+	}
+	return nil
+}
+
+func (x *Repeats) GetLengths() []uint32 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+func (x *Repeats) GetDelays() []int64 {
+	if x != nil {
+		return x.Delays
+	}
+	return nil
+}
+
 // Replay marks a run whose events are stored.
 type Replay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2001,13 +2091,15 @@ type Replay struct {
 	ExpiresAt int64 `protobuf:"varint,1,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// The oldest checkpoint whose values the events may refer to.
 	BaseCheckpoint uint64 `protobuf:"fixed64,2,opt,name=base_checkpoint,json=baseCheckpoint,proto3" json:"base_checkpoint,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A record of all the Events of a short run that has ended. Its table of events is then empty.
+	Events        []byte `protobuf:"bytes,3,opt,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2111,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2124,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -2049,6 +2141,13 @@ func (x *Replay) GetBaseCheckpoint() uint64 {
 	return 0
 }
 
+func (x *Replay) GetEvents() []byte {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
 type Graph struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Info  *v1.Graph              `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
@@ -2060,7 +2159,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2072,7 +2171,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2085,7 +2184,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -2115,7 +2214,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2127,7 +2226,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2140,7 +2239,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Project) GetSections() map[string]*Declaration {
@@ -2169,7 +2268,7 @@ type Declaration struct {
 
 func (x *Declaration) Reset() {
 	*x = Declaration{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2181,7 +2280,7 @@ func (x *Declaration) String() string {
 func (*Declaration) ProtoMessage() {}
 
 func (x *Declaration) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2194,7 +2293,7 @@ func (x *Declaration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
 func (*Declaration) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Declaration) GetProject() *v1.Project {
@@ -2224,7 +2323,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +2335,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +2348,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Lease) GetAddress() string {
@@ -2297,7 +2396,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2309,7 +2408,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2322,7 +2421,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Due) GetNamespace() string {
@@ -2415,7 +2514,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2427,7 +2526,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2440,7 +2539,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -2467,7 +2566,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2479,7 +2578,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2492,7 +2591,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DueItem) GetTable() string {
@@ -2695,17 +2794,25 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\aPreview\x122\n" +
 	"\x06values\x18\x01 \x03(\v2\x1a.stepmesh.records.v1.ValueR\x06values\"<\n" +
 	"\x06Events\x122\n" +
-	"\x06events\x18\x01 \x03(\v2\x1a.stepmesh.records.v1.EventR\x06events\"\x9f\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x1a.stepmesh.records.v1.EventR\x06events\"\xd7\x01\n" +
 	"\x05Event\x12(\n" +
 	"\x05event\x18\x01 \x01(\v2\x12.stepmesh.v1.EventR\x05event\x120\n" +
 	"\x05state\x18\x02 \x03(\v2\x1a.stepmesh.records.v1.ValueR\x05state\x12\x1b\n" +
 	"\thas_state\x18\x03 \x01(\bR\bhasState\x12\x1d\n" +
 	"\n" +
-	"bare_state\x18\x04 \x01(\bR\tbareState\"P\n" +
+	"bare_state\x18\x04 \x01(\bR\tbareState\x126\n" +
+	"\arepeats\x18\x05 \x01(\v2\x1c.stepmesh.records.v1.RepeatsR\arepeats\"}\n" +
+	"\aRepeats\x12\x12\n" +
+	"\x04head\x18\x01 \x01(\rR\x04head\x12\x12\n" +
+	"\x04tail\x18\x02 \x01(\rR\x04tail\x12\x18\n" +
+	"\amiddles\x18\x03 \x01(\fR\amiddles\x12\x18\n" +
+	"\alengths\x18\x04 \x03(\rR\alengths\x12\x16\n" +
+	"\x06delays\x18\x05 \x03(\x12R\x06delays\"h\n" +
 	"\x06Replay\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x01 \x01(\x03R\texpiresAt\x12'\n" +
-	"\x0fbase_checkpoint\x18\x02 \x01(\x06R\x0ebaseCheckpoint\"\xbf\x01\n" +
+	"\x0fbase_checkpoint\x18\x02 \x01(\x06R\x0ebaseCheckpoint\x12\x16\n" +
+	"\x06events\x18\x03 \x01(\fR\x06events\"\xbf\x01\n" +
 	"\x05Graph\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.stepmesh.v1.GraphR\x04info\x12N\n" +
 	"\fabsent_since\x18\x02 \x03(\v2+.stepmesh.records.v1.Graph.AbsentSinceEntryR\vabsentSince\x1a>\n" +
@@ -2764,7 +2871,7 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
 	(*Packed)(nil),           // 1: stepmesh.records.v1.Packed
@@ -2788,58 +2895,59 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*Preview)(nil),          // 19: stepmesh.records.v1.Preview
 	(*Events)(nil),           // 20: stepmesh.records.v1.Events
 	(*Event)(nil),            // 21: stepmesh.records.v1.Event
-	(*Replay)(nil),           // 22: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 23: stepmesh.records.v1.Graph
-	(*Project)(nil),          // 24: stepmesh.records.v1.Project
-	(*Declaration)(nil),      // 25: stepmesh.records.v1.Declaration
-	(*Lease)(nil),            // 26: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 27: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 28: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 29: stepmesh.records.v1.DueItem
-	nil,                      // 30: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                      // 31: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 32: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),        // 33: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 34: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 35: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 36: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 37: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil), // 38: stepmesh.v1.BuildSettings
-	(*v1.Stage)(nil),         // 39: stepmesh.v1.Stage
-	(*v1.Command)(nil),       // 40: stepmesh.v1.Command
-	(*v1.User)(nil),          // 41: stepmesh.v1.User
-	(*v1.Delta)(nil),         // 42: stepmesh.v1.Delta
-	(*v1.Send)(nil),          // 43: stepmesh.v1.Send
-	(*v1.Error)(nil),         // 44: stepmesh.v1.Error
-	(*v1.Interrupt)(nil),     // 45: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 46: stepmesh.v1.Answer
-	(*v1.Update)(nil),        // 47: stepmesh.v1.Update
-	(*v1.Question)(nil),      // 48: stepmesh.v1.Question
-	(*v1.Call)(nil),          // 49: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 50: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 51: stepmesh.v1.Graph
-	(*v1.Project)(nil),       // 52: stepmesh.v1.Project
-	(*v1.GraphLabel)(nil),    // 53: stepmesh.v1.GraphLabel
+	(*Repeats)(nil),          // 22: stepmesh.records.v1.Repeats
+	(*Replay)(nil),           // 23: stepmesh.records.v1.Replay
+	(*Graph)(nil),            // 24: stepmesh.records.v1.Graph
+	(*Project)(nil),          // 25: stepmesh.records.v1.Project
+	(*Declaration)(nil),      // 26: stepmesh.records.v1.Declaration
+	(*Lease)(nil),            // 27: stepmesh.records.v1.Lease
+	(*Due)(nil),              // 28: stepmesh.records.v1.Due
+	(*DueEvents)(nil),        // 29: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),          // 30: stepmesh.records.v1.DueItem
+	nil,                      // 31: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                      // 32: stepmesh.records.v1.Project.SectionsEntry
+	nil,                      // 33: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),        // 34: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 35: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 36: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 37: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 38: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil), // 39: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),         // 40: stepmesh.v1.Stage
+	(*v1.Command)(nil),       // 41: stepmesh.v1.Command
+	(*v1.User)(nil),          // 42: stepmesh.v1.User
+	(*v1.Delta)(nil),         // 43: stepmesh.v1.Delta
+	(*v1.Send)(nil),          // 44: stepmesh.v1.Send
+	(*v1.Error)(nil),         // 45: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),     // 46: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 47: stepmesh.v1.Answer
+	(*v1.Update)(nil),        // 48: stepmesh.v1.Update
+	(*v1.Question)(nil),      // 49: stepmesh.v1.Question
+	(*v1.Call)(nil),          // 50: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 51: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 52: stepmesh.v1.Graph
+	(*v1.Project)(nil),       // 53: stepmesh.v1.Project
+	(*v1.GraphLabel)(nil),    // 54: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	8,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
-	33, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	34, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
 	5,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
 	4,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	34, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	35, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	36, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	35, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	36, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	37, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
 	8,  // 7: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	37, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	38, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
-	39, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
-	40, // 11: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
-	41, // 12: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
-	38, // 13: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	42, // 14: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	38, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	39, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	40, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
+	41, // 11: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
+	42, // 12: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	39, // 13: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	43, // 14: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
 	8,  // 15: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
 	8,  // 16: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	43, // 17: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.v1.Send
+	44, // 17: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.v1.Send
 	14, // 18: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
 	15, // 19: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
 	10, // 20: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
@@ -2847,37 +2955,38 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	12, // 22: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
 	11, // 23: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
 	16, // 24: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	44, // 25: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	45, // 25: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
 	0,  // 26: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	45, // 27: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	46, // 28: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	44, // 29: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	47, // 30: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	39, // 31: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	39, // 32: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	46, // 27: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	47, // 28: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	45, // 29: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	48, // 30: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	40, // 31: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	40, // 32: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
 	17, // 33: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
 	13, // 34: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	48, // 35: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	44, // 36: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	49, // 37: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	49, // 35: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	45, // 36: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	50, // 37: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
 	8,  // 38: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
 	21, // 39: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	50, // 40: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	51, // 40: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
 	8,  // 41: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	51, // 42: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	30, // 43: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	31, // 44: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	32, // 45: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	52, // 46: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	28, // 47: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	29, // 48: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	25, // 49: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	53, // 50: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	22, // 42: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	52, // 43: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	31, // 44: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	32, // 45: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	33, // 46: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	53, // 47: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	29, // 48: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	30, // 49: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	26, // 50: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	54, // 51: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -2885,7 +2994,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[26].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[27].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -2897,7 +3006,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
