@@ -141,11 +141,18 @@ func (t *callTask) reportEnd(r *Run) {
 	requests := from.calls.requests[t.id]
 	delete(from.calls.requests, t.id)
 	for _, requestID := range requests {
-		caller.takeReply(r, requestID, t.reply(r.env.Now))
+		t.replyTo(r, caller, requestID)
 	}
 	if t.record.GetStatus() == taskPaused {
 		r.endSleepsInPlace(from)
 	}
+}
+
+func (t *callTask) replyTo(r *Run, caller work, requestID uint64) {
+	if t.record.GetStatus() == taskPaused {
+		caller.base().calls.paused = true
+	}
+	caller.takeReply(r, requestID, t.reply(r.env.Now))
 }
 
 // reply is what the caller gets from a call that has ended.

@@ -23,6 +23,8 @@ type calls struct {
 	made int
 	// asked counts the requests of the current execution, which the next would have to repeat.
 	asked int
+	// paused says that the task has been told that one of them has paused.
+	paused bool
 }
 
 func (c *calls) await(callID string, requestID uint64) {
@@ -76,7 +78,7 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 		return nil
 	}
 	if t.needsNoWorker() || r.hasEnded(&t.task, generation) {
-		caller.takeReply(r, requestID, t.reply(r.env.Now))
+		t.replyTo(r, caller, requestID)
 		return nil
 	}
 	if call.GetTool() != "" {

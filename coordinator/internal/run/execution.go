@@ -170,8 +170,8 @@ func (r *Run) takeResult(w workerWork, result *pb.TaskResult) {
 		interrupts := kind.Interrupted.GetInterrupts()
 		if len(interrupts) == 0 && result.GetDrain() != "" {
 			r.record.Info.Drained = r.request().GetDrain() // a graph that the task has invoked has drained
-		} else if len(interrupts) == 0 {
-			r.atBreakpoint = true
+		} else if len(interrupts) == 0 && !t.calls.paused {
+			r.atBreakpoint = true // a called graph's own frame says whether it was a breakpoint or a drain
 		}
 		w.pause(r, withStillOpen(t.record, interrupts))
 	default:
