@@ -85,7 +85,11 @@ func (p *printer) describeWrite(m *pb.Mutation) string {
 	case under(records.Tasks) && strings.HasSuffix(key, "/call"):
 		return "call of " + p.names[path.Base(path.Dir(key))]
 	case under(records.Tasks) && !strings.HasSuffix(key, "/preview"):
-		return "task " + p.names[path.Base(key)] + describeRecord(must(records.Decode[recordpb.Task](entry)))
+		record := must(records.Decode[recordpb.Task](entry))
+		if record.GetStatus() == taskDone && record.GetWakeAt() != 0 && len(record.GetAttempts()) == 0 {
+			return fmt.Sprintf("a sleep until %s", attempt.WakeAt(record).Sub(storyBegins))
+		}
+		return "task " + p.names[path.Base(key)] + describeRecord(record)
 	}
 	return ""
 }
@@ -138,10 +142,15 @@ func describeMessage(message *pb.CoordinatorMessage) string {
 		return "release: " + word(kind.Release.GetReason())
 	case *pb.CoordinatorMessage_Attached:
 		return "attached"
+	case *pb.CoordinatorMessage_WrapUp:
+		return "wrap up"
 	case *pb.CoordinatorMessage_EmitAck:
 		return fmt.Sprintf("ack of events through %d", kind.EmitAck.GetSequence())
 	}
 	reply := message.GetReply()
+	if until := reply.GetSuspendedUntil(); until != nil {
+		return fmt.Sprintf("reply %d: leave the worker until %s", reply.GetId(), until.AsTime().Sub(storyBegins))
+	}
 	return fmt.Sprintf("reply %d: %s%s", reply.GetId(), reply.GetValue(), reply.GetError().GetMessage())
 }
 
@@ -175,7 +184,8 @@ func (p *printer) printAfterCommit(news machine.AfterCommit) {
 		for _, question := range end.Run.GetInterrupts() {
 			text += fmt.Sprintf(", %s asks %s", question.GetNode(), question.GetValue())
 		}
-		p.line("after commit: %s%s", text, details(end.Run.GetError().GetMessage()))
+		drained := when(end.Run.GetDrained() != "", "drained for %s", end.Run.GetDrained())
+		p.line("after commit: %s%s", text, details(end.Run.GetError().GetMessage(), drained))
 	}
 }
 

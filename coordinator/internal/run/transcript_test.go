@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
@@ -56,6 +57,10 @@ func (s *story) play(t *testing.T, d *datadriven.TestData) string {
 		s.wait(must(time.ParseDuration(d.CmdArgs[0].Key)))
 	case "cancel":
 		s.run.Step(s.now, machine.Cancel{Rollback: d.HasArg("rollback")})
+	case "drain":
+		s.run.Step(s.now, machine.Drain{Reason: d.CmdArgs[0].Key})
+	case "repeat-sleep":
+		s.repeatSleep(t, d)
 	default:
 		s.receive(s.fromWorker(t, d))
 	}
@@ -67,6 +72,18 @@ func (s *story) play(t *testing.T, d *datadriven.TestData) string {
 		s.commit()
 	}
 	return cmp.Or(s.out.String(), "nothing")
+}
+
+// repeatSleep has an execution make one sleep of no length many times. It adds to the count of its calls, and
+// stores only one.
+func (s *story) repeatSleep(t *testing.T, d *datadriven.TestData) {
+	var times uint64
+	d.ScanArgs(t, "times", &times)
+	h := s.handles[workerTask{worker: d.CmdArgs[0].Key, execution: d.CmdArgs[1].Key}]
+	for id := range times {
+		call := &pb.Call{Key: "filler", Target: &pb.Call_Sleep{Sleep: durationpb.New(0)}}
+		s.receive(machine.Request{Handle: h, Request: &pb.Request{Id: id + 1, Kind: &pb.Request_Call{Call: call}}})
+	}
 }
 
 // fromWorker reads a command of the form "VERB WORKER EXECUTION".
