@@ -106,7 +106,7 @@ func (a *agent) checkApproval() error {
 
 func (a *agent) runApproval(ctx context.Context, state *values) (graph.Update, error) {
 	ctx, _ = withTaskState(ctx, *state)
-	messages, err := Messages.from(*state)
+	messages, err := state.latestReply()
 	if err != nil {
 		return nil, err
 	}

@@ -125,7 +125,7 @@ func (a *agent) runHook(ctx context.Context, h *hookNode, state values) (graph.U
 	if jump, _ := jumpKey.from(state); jump != "" {
 		s.write(JumpTo(""))
 	}
-	messages, err := Messages.from(state)
+	messages, err := state.messages()
 	if err != nil {
 		return nil, err
 	}

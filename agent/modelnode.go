@@ -63,7 +63,7 @@ func (t *turn) messageID() string { return derivedID(t.taskID, t.calls) }
 
 func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, error) {
 	ctx, s := withTaskState(ctx, *state)
-	messages, err := Messages.from(*state)
+	messages, err := state.messages()
 	if err != nil {
 		return nil, err
 	}

@@ -40,10 +40,10 @@ func route(b *graph.Builder[values], from string, choose func(values, []graph.Me
 	}, graph.Among(targets...))
 }
 
-// routable reads the messages, and refuses open calls that decisions and results could not tell
+// routable reads the latest reply, and refuses open calls that decisions and results could not tell
 // apart. Only a hook or a client can write such calls.
 func routable(state values) ([]graph.Message, error) {
-	messages, err := Messages.from(state)
+	messages, err := state.latestReply()
 	taken := map[string]bool{}
 	for _, call := range conversation.Pending(messages) {
 		if taken[call.ID] {

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
 
 // State is an agent's input and output, for a client. Embed it to read further keys.
@@ -91,6 +93,30 @@ func Write(ctx context.Context, changes ...graph.Change) error {
 
 // values is the state, whose keys are known only once the middleware is.
 type values map[string]json.RawMessage
+
+// messages decodes the conversation.
+func (v values) messages() ([]graph.Message, error) {
+	return v.messagesBackTo(func(graph.Message) bool { return false })
+}
+
+// latestReply decodes the model's last message and those after it, which is quick however long the conversation is.
+func (v values) latestReply() ([]graph.Message, error) {
+	return v.messagesBackTo(func(m graph.Message) bool { return m.Role == RoleAssistant })
+}
+
+func (v values) messagesBackTo(isFirst func(graph.Message) bool) ([]graph.Message, error) {
+	texts := jsontext.Items(v[Messages.Name])
+	messages := make([]graph.Message, len(texts))
+	for i, text := range slices.Backward(texts) {
+		if err := messages[i].UnmarshalJSON(text); err != nil {
+			return nil, graph.Permanent(fmt.Errorf("key %q does not fit: %w", Messages.Name, err))
+		}
+		if isFirst(messages[i]) {
+			return messages[i:], nil
+		}
+	}
+	return messages, nil
+}
 
 // taskState is what code inside one of the agent's tasks reads and writes.
 type taskState struct {

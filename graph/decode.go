@@ -19,6 +19,10 @@ const spareItems = 4
 // decodeValue fills target, a pointer. Of a long list that has grown it decodes only the new items,
 // provided that it can give the node a copy of the others that shares nothing with them.
 func decodeValue(v *value.Value, target reflect.Value) error {
+	if text, isText := target.Interface().(*json.RawMessage); isText {
+		*text = bytes.Clone(v.Bytes())
+		return nil
+	}
 	list := target.Type().Elem()
 	_, custom := target.Interface().(json.Unmarshaler)
 	longList := v.Len() >= smallestRemembered && v.First() == '['

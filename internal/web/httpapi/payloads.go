@@ -21,11 +21,12 @@ type reader struct {
 	dialect      *langchain.Dialect
 	findDialect  func() (*langchain.Dialect, error)
 	lastMetadata *lastMetadata
+	states       *langchain.Series
 }
 
 func (c *call) readerOf(r *pb.Run) reader {
 	findDialect := func() (*langchain.Dialect, error) { return c.dialectOfRun(r) }
-	return reader{run: r, findDialect: findDialect, lastMetadata: &lastMetadata{}}
+	return reader{run: r, findDialect: findDialect, lastMetadata: &lastMetadata{}, states: &langchain.Series{}}
 }
 
 // dialectOfRun is called once for a stream, when the run has recorded an event or has ended.
@@ -56,6 +57,8 @@ func (r *reader) learnGraph() (err error) {
 	}
 	return err
 }
+
+func (r reader) state(text []byte) []byte { return r.states.State(r.dialect, text) }
 
 var modeNames = map[pb.StreamMode]string{
 	modeValues:      "values",
@@ -120,7 +123,7 @@ func (r reader) outputPayload(event *pb.Event) (mode string, data []byte) {
 	case event.GetOutputUnchanged():
 		return "", nil
 	case event.GetMode() == modeValues && event.GetKind() == pb.EventKind_EVENT_KIND_DATA:
-		return "values", r.dialect.State(r.dialect.OutputValues(event.GetData()))
+		return "values", r.state(r.dialect.OutputValues(event.GetData()))
 	case event.GetMode() == modeUpdates && event.GetKind() == pb.EventKind_EVENT_KIND_DATA:
 		writes := r.dialect.State(r.dialect.OutputWrites(event.GetData()))
 		return "updates", jsontext.Object(jsontext.Member{Key: event.GetNode(), Value: writes})
@@ -132,7 +135,7 @@ func (r reader) data(event *pb.Event) []byte {
 	data := event.GetData()
 	switch event.GetMode() {
 	case modeValues:
-		return r.dialect.State(data)
+		return r.state(data)
 	case modeUpdates:
 		return jsontext.Object(jsontext.Member{Key: event.GetNode(), Value: r.dialect.State(data)})
 	case modeMessages:
@@ -192,7 +195,7 @@ func (r reader) checkpoint(event *pb.Event) []byte {
 	return encode(fields{
 		"config":        config(saved.ID),
 		"parent_config": config(saved.ParentID),
-		"values":        raw(r.dialect.State(saved.Values)),
+		"values":        raw(r.state(saved.Values)),
 		"metadata":      fields{"source": saved.Source, "step": saved.Step, "parents": parentsOf(saved.Around)},
 		"next":          next,
 		"tasks":         tasks,
