@@ -80,7 +80,7 @@ class Sources {
     const pieces = [last];
     let done = 0;
     let misses = 0;
-    for (let at = 0; at + block <= text.length; ) {
+    for (let at = 0; at + block <= text.length;) {
       const found = this.#match(text, done, at);
       if (!found) {
         // Hurry through new text. An odd step still meets every alignment of a block.
