@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -18,7 +19,6 @@ import (
 	"github.com/stepmesh/stepmesh/checkpointsvc"
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
-	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/process/devmesh"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
@@ -43,7 +43,7 @@ type mesh struct {
 	services *devmesh.Mesh
 }
 
-func startMesh(t *testing.T, data, redis string, g *graph.Graph) mesh {
+func startMesh(t *testing.T, data, redis, era string) mesh {
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 	services := must(devmesh.Start(devmesh.Config{
 		DataDir:     data,
@@ -53,7 +53,7 @@ func startMesh(t *testing.T, data, redis string, g *graph.Graph) mesh {
 	}))
 	m := mesh{must(client.New(client.Config{Address: services.Address})), services}
 	config := nodeworker.Config{Address: services.Address, Name: "fixture", DrainTimeout: time.Millisecond, Logger: log}
-	worker := must(nodeworker.New(config, g))
+	worker := must(nodeworker.New(config, fixtureGraph(era), fanGraph(era)))
 	var working sync.WaitGroup
 	working.Go(func() { _ = worker.Run(t.Context()) }) // if it fails, nothing runs
 	t.Cleanup(func() {
@@ -78,15 +78,12 @@ func TestEveryFormatOpensAndRunsOn(t *testing.T) {
 			packed := must(os.ReadFile(filepath.Join(folder, name)))
 			return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))
 		}
-		oldTokens := tokensEach
-		if filepath.Base(folder) == "1" {
-			oldTokens = 0
-		}
+		format := must(strconv.Atoi(filepath.Base(folder)))
 		t.Run(folder+"/embedded", func(t *testing.T) {
 			t.Parallel()
 			data := t.TempDir()
 			ok(t, os.WriteFile(filepath.Join(data, "stepmesh.db"), unpack("stepmesh.db.gz"), 0o600))
-			checkStore(t, startMesh(t, data, "", fixtureGraph("new", nil)).Client, oldTokens)
+			checkStore(t, startMesh(t, data, "", "new").Client, format)
 		})
 		t.Run(folder+"/redis", func(t *testing.T) {
 			t.Parallel()
@@ -96,14 +93,14 @@ func TestEveryFormatOpensAndRunsOn(t *testing.T) {
 					ok(t, redis.Do(t.Context(), "ZADD", key, 0, member).Err())
 				}
 			}
-			checkStore(t, startMesh(t, t.TempDir(), redis.URL, fixtureGraph("new", nil)).Client, oldTokens)
+			checkStore(t, startMesh(t, t.TempDir(), redis.URL, "new").Client, format)
 		})
 		t.Run(folder+"/export", func(t *testing.T) {
 			t.Parallel()
-			m := startMesh(t, t.TempDir(), "", fixtureGraph("new", nil))
+			m := startMesh(t, t.TempDir(), "", "new")
 			archive := unpack("export.gz")
 			must(m.Import(t.Context(), bytes.NewReader(archive), int64(len(archive)), client.ImportOptions{}))
-			checkThreads(t, m.Client)
+			checkThreads(t, m.Client, format)
 		})
 	}
 }
@@ -130,7 +127,7 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func checkThreads(t *testing.T, c *client.Client) {
+func checkThreads(t *testing.T, c *client.Client, format int) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for thread, checkpoints := range map[string]int{"finished": 10, "paused": 3, "forked": 6, "cancelled": 2} {
@@ -154,10 +151,21 @@ func checkThreads(t *testing.T, c *client.Client) {
 		result := must(client.Invoke[state](ctx, c, request))
 		expect(t, request.Thread, summary(result.Output), want)
 	}
+	// The oldest checkpoint but one is followed by the first turn's `quick` and `slow`.
+	finished := history(t, c, "finished")
+	quick := finished[len(finished)-2].GetTasks()[0]
+	if format == 1 {
+		expect(t, "the count of a task's attempts", len(quick.GetAttempts()), 0)
+		return
+	}
+	expect(t, "a past task's result", string(quick.GetResult()), `{"trail":["quick old"]}`)
+	expect(t, "a past task's worker", strings.HasPrefix(quick.GetAttempts()[0].GetWorker(), "fixture"), true)
+	fanned := must(client.Invoke[reading](ctx, c, client.Request{Thread: "fanned", Resume: "yes"}))
+	expect(t, "fanned", fmt.Sprint(fanned.Output.Read), "[quick old 3000 asker new 3000]")
 }
 
-func checkStore(t *testing.T, c *client.Client, oldTokens int) {
-	checkThreads(t, c)
+func checkStore(t *testing.T, c *client.Client, format int) {
+	checkThreads(t, c, format)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	runID := must(c.Thread(ctx, "running")).GetRunId()
@@ -168,6 +176,10 @@ func checkStore(t *testing.T, c *client.Client, oldTokens int) {
 		ok(t, err)
 		era, _, _ := strings.Cut(string(event.GetData()), " token ")
 		tokens[era]++
+	}
+	oldTokens := tokensEach
+	if format == 1 {
+		oldTokens = 0
 	}
 	expect(t, "the count of stored tokens", tokens[`"old`], oldTokens)
 	expect(t, "the count of new tokens", tokens[`"new`], tokensEach)

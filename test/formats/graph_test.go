@@ -25,7 +25,7 @@ const tokensEach = 100
 
 // fixtureGraph must keep its shape, since stored runs wait for its version. era marks all that it
 // writes, so that a test can tell what was stored from what ran again. Only the writer stalls.
-func fixtureGraph(era string, stalled chan<- struct{}) *graph.Graph {
+func fixtureGraph(era string) *graph.Graph {
 	// The task's name is stored in the fixtures.
 	mark := graph.NewTask("stamp", func(context.Context, int) (string, error) { return "call " + era, nil })
 
@@ -50,7 +50,7 @@ func fixtureGraph(era string, stalled chan<- struct{}) *graph.Graph {
 			}
 		}
 		marked, err := mark.Call(ctx, 1).Get(ctx)
-		if s.Mode == "stall" && stalled != nil {
+		if s.Mode == "stall" && era == "old" {
 			stalled <- struct{}{}
 			<-ctx.Done()
 			err = ctx.Err()
@@ -66,5 +66,32 @@ func fixtureGraph(era string, stalled chan<- struct{}) *graph.Graph {
 	b.Edge(graph.Start, "quick")
 	b.Edge(graph.Start, "slow", "inner")
 	b.Join([]string{"quick", "inner"}, "reply")
+	return b.MustCompile()
+}
+
+type reading struct {
+	Document string   `json:"document"`
+	Read     []string `json:"read,omitzero" reducer:"append"`
+}
+
+// fanGraph is in the fixtures from format 2 on. Its Sends quote the state, and it pauses before their results merge.
+func fanGraph(era string) *graph.Graph {
+	b := graph.New[reading]("fan")
+	graph.SendNode(b, "read", func(ctx context.Context, arg reading) (graph.Update, error) {
+		reader := arg.Read[0]
+		if reader == "asker" {
+			if _, err := graph.Interrupt[string](ctx, "go on?"); err != nil {
+				return nil, err
+			}
+		}
+		note := fmt.Sprint(reader, " ", era, " ", len(arg.Document))
+		return graph.Update{graph.Append(&graph.Fields[reading]().Read, note)}, nil
+	})
+	b.Route(graph.Start, func(_ context.Context, s *reading) (graph.Next, error) {
+		return graph.Next{
+			graph.Send("read", reading{s.Document, []string{"quick"}}),
+			graph.Send("read", reading{s.Document, []string{"asker"}}),
+		}, nil
+	}, graph.Among("read"))
 	return b.MustCompile()
 }

@@ -9,6 +9,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stepmesh/stepmesh/client"
@@ -30,16 +31,17 @@ func writeFixtures(t *testing.T, dir string) {
 		ok(t, os.WriteFile(filepath.Join(dir, name), packed.Bytes(), 0o600))
 	}
 	data := t.TempDir()
-	m := startMesh(t, data, "", fixtureGraph("old", stalled))
+	m := startMesh(t, data, "", "old")
 	fill(t, m.Client)
 	var archive bytes.Buffer
-	must(m.Export(t.Context(), &archive, []string{"finished", "paused", "forked", "cancelled"}, client.ExportOptions{}))
+	threads := []string{"finished", "paused", "forked", "cancelled", "fanned"}
+	must(m.Export(t.Context(), &archive, threads, client.ExportOptions{}))
 	save("export.gz", archive.Bytes())
 	ok(t, m.services.Stop())
 	save("stepmesh.db.gz", must(os.ReadFile(filepath.Join(data, "stepmesh.db"))))
 
 	redis := testenv.Redis(t)
-	fill(t, startMesh(t, t.TempDir(), redis.URL, fixtureGraph("old", stalled)).Client)
+	fill(t, startMesh(t, t.TempDir(), redis.URL, "old").Client)
 	sets := map[string][][]byte{}
 	for _, key := range must(redis.Do(t.Context(), "KEYS", "*").StringSlice()) {
 		for _, member := range must(redis.Do(t.Context(), "ZRANGE", key, 0, -1).StringSlice()) {
@@ -65,6 +67,8 @@ func fill(t *testing.T, c *client.Client) {
 	} {
 		must(client.Invoke[state](ctx, c, request))
 	}
+	document := reading{Document: strings.Repeat("0123456789", 300)}
+	must(client.Invoke[reading](ctx, c, client.Request{Graph: "fan", Thread: "fanned", Input: document}))
 	must(c.PutThread(ctx, "finished", client.ThreadSettings{Metadata: map[string]any{"owner": "艾达"}}))
 	must(c.UpdateState(ctx, "forked", client.Edit{
 		Checkpoint: history(t, c, "forked")[1].GetCheckpoint(),

@@ -1,0 +1,91 @@
+"""What the benchmark's agents send to Redis, and keep there, follows what they change."""
+
+import base64
+import os
+import re
+import subprocess
+
+import pytest
+
+from meshes import ROOT, Processes, tool
+from web import Connect
+
+pytestmark = pytest.mark.xdist_group("bytes")
+
+PROJECT = ROOT / "test" / "bench" / "peers" / "agent"
+TOKENS = 200
+
+
+class Redis:
+    def __init__(self, url):
+        self._url = url
+
+    def ask(self, *command):
+        return subprocess.check_output([tool("redis-cli"), "-u", self._url, *command], text=True)
+
+    def received(self):
+        return int(re.search(r"total_net_input_bytes:(\d+)", self.ask("INFO", "stats"))[1])
+
+    def held(self):
+        sizes = [self.ask("MEMORY", "USAGE", key, "SAMPLES", "0") for key in self.ask("KEYS", "*").split()]
+        return sum(int(size.strip() or 0) for size in sizes)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    processes = Processes(tmp_path_factory.mktemp("bytes"))
+    try:
+        url, _ = processes.redis_and_nats()
+        mesh = processes.web_dev("--redis", url)
+        processes.worker("shapes.json", mesh, cwd=PROJECT)
+        with Connect([mesh.http]) as connect:
+            yield connect(), Redis(url)
+    finally:
+        processes.close()
+
+
+def random_text(size):
+    return base64.b64encode(os.urandom(size)).decode()[:size]
+
+
+def turn(client, thread, graph, number, *earlier):
+    """Returns the text of the tokens that were streamed."""
+    parts = client.runs.stream(
+        thread,
+        graph,
+        input={"messages": [*earlier, {"role": "user", "content": str(number)}]},
+        stream_mode=["messages-tuple", "values"],
+        stream_subgraphs=True,
+    )
+    messages = [part.data[0] for part in parts if part.event.startswith("messages")]
+    tokens = [message["content"] for message in messages if message["type"] == "AIMessageChunk" and message["content"]]
+    assert len(tokens) == TOKENS
+    return "".join(tokens)
+
+
+def test_streamed_turns_take_at_most_eight_times_their_text(served):
+    client, redis = served
+    before = redis.held()
+    thread = client.threads.create()["thread_id"]
+    text = "".join(turn(client, thread, "agent", number) for number in range(20))
+    assert len(text) < redis.held() - before <= 8 * len(text)
+
+
+@pytest.mark.parametrize("graph", ["agent", "as_node", "in_node", "own_reducer"])
+def test_a_turn_does_not_store_an_earlier_image_again(served, graph):
+    client, redis = served
+    thread = client.threads.create()["thread_id"]
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + random_text(5_000_000)}}
+    turn(client, thread, graph, 1, {"role": "user", "content": [image]})
+    before = redis.received()
+    text = turn(client, thread, graph, 2)
+    assert len(text) < redis.received() - before <= 150_000
+
+
+def test_sends_store_their_shared_document_once(served):
+    client, redis = served
+    document = random_text(200_000)
+    before = redis.received()
+    result = client.runs.wait(None, "shared_sends", input={"document": document, "readers": 300})
+    assert result["read"] == 300 * len(document)
+    assert len(document) < redis.received() - before <= 3_000_000
