@@ -138,8 +138,9 @@ func (r *Run) abortCalls(caller *task) {
 	}
 }
 
-// restoreCalls takes up the calls that were running under the last owner, callers first. Their arguments are not stored,
-// since a caller makes its open calls again when it attaches or is run anew. A call that a worker has needs none.
+// restoreCalls takes up the calls that were running under the last owner, callers first. Their arguments are not
+// stored, since a caller makes its open calls again when it attaches or is run anew. A call that a worker has needs
+// none.
 func (r *Run) restoreCalls(f *frame, definitions map[string]*recordpb.Call) {
 	byCaller := map[string][]string{}
 	for _, id := range slices.Sorted(maps.Keys(definitions)) {

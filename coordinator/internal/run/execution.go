@@ -214,7 +214,8 @@ func (r *Run) endExecution(t anyTask, how ending) {
 	r.endPreview()
 	if b.worker != "" {
 		b.step.Note(b.record, attempt.Ended{
-			Worker: b.worker, From: b.startedAt, To: r.env.Now, Err: cmp.Or(how.failure, how.cut), Suspended: how.suspended,
+			Worker: b.worker, From: b.startedAt, To: r.env.Now, Err: cmp.Or(how.failure, how.cut),
+			Suspended: how.suspended,
 		})
 	}
 	if how.events != eventsStand && b.record.GetEmitted() > 0 {

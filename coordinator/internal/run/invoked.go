@@ -65,7 +65,8 @@ func (r *Run) invokedStep(t *task, ns string, checkpoint uint64) (*pendingStep, 
 		return nil, err
 	}
 	if !record.GetInvoked() {
-		return nil, fault.New(fault.NotFound, "no invoked graph has checkpoint %s in %.300q", records.Hex(checkpoint), ns)
+		return nil, fault.New(fault.NotFound,
+			"no invoked graph has checkpoint %s in %.300q", records.Hex(checkpoint), ns)
 	}
 	step := &pendingStep{Place: attempt.Place{NS: ns, Checkpoint: record}, restored: true}
 	step.Graph, err = r.draft.Version(record.GetGraph(), record.GetVersion())
@@ -244,7 +245,8 @@ func (r *Run) noteInvocation(t *task, found invocation, step *pendingStep, statu
 	record.Status = status
 	record.Interrupts = open
 	// It has one attempt, from its first checkpoint to its last.
-	found.around.Note(record, attempt.Ended{Worker: t.worker, From: r.env.Now, To: r.env.Now, Suspended: status != taskDone})
+	ended := attempt.Ended{Worker: t.worker, From: r.env.Now, To: r.env.Now, Suspended: status != taskDone}
+	found.around.Note(record, ended)
 	r.saveBeside(found.around, found.id, record)
 }
 

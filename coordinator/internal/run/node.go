@@ -202,7 +202,8 @@ type entryNode struct{ *nodeTask }
 
 func (w entryNode) start(r *Run) {
 	result := &superstep.Result{Writes: w.step.State.Input}
-	if command := r.record.GetFirstCommand(); w.step.isTop() {
+	if w.step.isTop() {
+		command := r.record.GetFirstCommand()
 		result.Goto = command.GetGoto()
 		result.Sends = superstep.SendsOf(command.GetSends())
 	}

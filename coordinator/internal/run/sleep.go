@@ -9,8 +9,8 @@ import (
 )
 
 // A task that sleeps leaves its worker, and later runs from the top and repeats its calls. In a loop that would cost
-// the square of their number. So a task that has made many calls sleeps in place: it keeps its execution, which takes no
-// slot, and its call is answered when the time has come. Its sleep is stored all the same.
+// the square of their number. So a task that has made many calls sleeps in place: it keeps its execution, which takes
+// no slot, and its call is answered when the time has come. Its sleep is stored all the same.
 const (
 	// callsWorthRepeating is how many calls a task repeats after a sleep however short that is.
 	callsWorthRepeating = 16

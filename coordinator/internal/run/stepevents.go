@@ -158,7 +158,8 @@ func (r *Run) emitCheckpoint(step *pendingStep, plan []superstep.Task) {
 			data.Tasks[i].Send = &planned.Send
 		}
 		for _, question := range step.stored[data.Tasks[i].ID].GetQuestions() {
-			if asked := question.GetInterrupt(); question.GetLatest() {
+			if question.GetLatest() {
+				asked := question.GetInterrupt()
 				shown := interruptData{asked.GetId(), asked.GetValue(), asked.GetAnswerSchema()}
 				data.Tasks[i].Interrupts = append(data.Tasks[i].Interrupts, shown)
 			}

@@ -34,8 +34,8 @@ func (r *Run) startUnlessDrained(f *frame) {
 	r.due = append(r.due, f)
 }
 
-// wrapUpBeside asks the tasks of a superstep that has failed to stop if they can, as LangGraph's async ones do. It waits
-// for them all the same, so that what they finish is kept.
+// wrapUpBeside asks the tasks of a superstep that has failed to stop if they can, as LangGraph's async ones do. It
+// waits for them all the same, so that what they finish is kept.
 func (r *Run) wrapUpBeside(step *pendingStep) {
 	if !step.Graph.LangGraph || step.failed {
 		return

@@ -213,7 +213,8 @@ func (w *calledGraph) stop(r *Run) {
 	}
 }
 
-// noteNested adds the attempt of a task whose graph has ended, with an error or with nil. It does nothing for other work.
+// noteNested adds the attempt of a task whose graph has ended, with an error or with nil. It does nothing for other
+// work.
 func (r *Run) noteNested(w work, err *pb.Error) {
 	if _, isNested := w.(nestedWork); isNested && !w.base().startedAt.IsZero() {
 		t := w.base()
