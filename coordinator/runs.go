@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -186,6 +187,9 @@ func relay[Response any, Events interface {
 }
 
 func (a *api) CancelRun(ctx context.Context, request *pb.CancelRunRequest) (*pb.CancelRunResponse, error) {
+	if request.GetRollback() && request.GetDrain() != "" {
+		return nil, fault.New(fault.InvalidArgument, "a run cannot be both drained and rolled back")
+	}
 	here := func(o *owner.Owner) (*pb.CancelRunResponse, error) {
 		run, err := o.Cancel(ctx, namespaceOf(request), request)
 		return &pb.CancelRunResponse{Run: run}, err

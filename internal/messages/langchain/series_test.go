@@ -31,7 +31,8 @@ func TestASeriesShowsWhatEachStateAloneDoes(t *testing.T) {
 				messages = append(messages, samples[random.IntN(len(samples))])
 			}
 			state := fmt.Appendf(nil, `{"messages":[%s],"tags":{"$t":"set","v":[1]}}`, strings.Join(messages, ","))
-			if got, want := series.State(dialect, state), dialect.State(state); !bytes.Equal(got, want) {
+			want := dialect.State(state)
+			if got := series.State(dialect, state); !bytes.Equal(got, want) {
 				t.Fatalf("%s is shown as %s, want %s", state, got, want)
 			}
 		}

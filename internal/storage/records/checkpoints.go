@@ -71,7 +71,7 @@ func ScheduleOf(record *recordpb.Checkpoint) *superstep.Checkpoint {
 		Values:    superstep.Values{},
 	}
 	for _, send := range record.GetSends() {
-		c.Sends = append(c.Sends, superstep.NewSend(send.GetNode(), send.GetArg()))
+		c.Sends = append(c.Sends, superstep.NewSend(send.GetName(), send.GetInline()))
 	}
 	for _, join := range record.GetJoins() {
 		c.Joins[join.GetKey()] = superstep.Arrivals{Seen: join.GetSeen(), Released: join.GetReleased()}

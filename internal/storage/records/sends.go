@@ -27,9 +27,9 @@ func (t *Thread) saveSends(record *recordpb.Checkpoint, c *superstep.Checkpoint)
 	}
 	var all []*pb.Piece
 	for _, send := range c.Sends {
-		stored := &pb.Send{Node: send.Node}
+		stored := &recordpb.Value{Name: send.Node}
 		if arg := send.Arg.Bytes(); len(arg) < quote.Smallest {
-			stored.Arg = arg
+			stored.Inline = arg
 		} else {
 			stored.Pieces = text.add(arg)
 			all = append(all, stored.GetPieces()...)

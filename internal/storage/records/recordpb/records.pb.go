@@ -709,8 +709,10 @@ type Value struct {
 	Name   string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Inline []byte `protobuf:"bytes,2,opt,name=inline,proto3" json:"inline,omitempty"`
 	// The version of the full value that this one's deltas start from.
-	Chain         uint64 `protobuf:"fixed64,3,opt,name=chain,proto3" json:"chain,omitempty"`
-	Version       uint64 `protobuf:"fixed64,4,opt,name=version,proto3" json:"version,omitempty"`
+	Chain   uint64 `protobuf:"fixed64,3,opt,name=chain,proto3" json:"chain,omitempty"`
+	Version uint64 `protobuf:"fixed64,4,opt,name=version,proto3" json:"version,omitempty"`
+	// For a Send: its argument, as pieces of the checkpoint's `send_sources`.
+	Pieces        []*v1.Piece `protobuf:"bytes,5,rep,name=pieces,proto3" json:"pieces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -771,6 +773,13 @@ func (x *Value) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Value) GetPieces() []*v1.Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
 }
 
 // Blob is a value in full, or as a change to an earlier version in its chain.
@@ -855,8 +864,8 @@ type Checkpoint struct {
 	HasInput   bool     `protobuf:"varint,14,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
 	Input      []*Value `protobuf:"bytes,15,rep,name=input,proto3" json:"input,omitempty"`
 	Next       []string `protobuf:"bytes,16,rep,name=next,proto3" json:"next,omitempty"`
-	// Their pieces quote `send_sources`, by position.
-	Sends     []*v1.Send  `protobuf:"bytes,17,rep,name=sends,proto3" json:"sends,omitempty"`
+	// Each is named after its node.
+	Sends     []*Value    `protobuf:"bytes,17,rep,name=sends,proto3" json:"sends,omitempty"`
 	Joins     []*Join     `protobuf:"bytes,18,rep,name=joins,proto3" json:"joins,omitempty"`
 	Deferred  []*Deferred `protobuf:"bytes,19,rep,name=deferred,proto3" json:"deferred,omitempty"`
 	LastNodes []string    `protobuf:"bytes,20,rep,name=last_nodes,json=lastNodes,proto3" json:"last_nodes,omitempty"`
@@ -1021,7 +1030,7 @@ func (x *Checkpoint) GetNext() []string {
 	return nil
 }
 
-func (x *Checkpoint) GetSends() []*v1.Send {
+func (x *Checkpoint) GetSends() []*Value {
 	if x != nil {
 		return x.Sends
 	}
@@ -2672,16 +2681,17 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x0finterrupt_after\x18\a \x03(\tR\x0einterruptAfter\x12\x1a\n" +
 	"\bwithheld\x18\b \x03(\tR\bwithheld\x129\n" +
 	"\n" +
-	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"c\n" +
+	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"\x8f\x01\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06inline\x18\x02 \x01(\fR\x06inline\x12\x14\n" +
 	"\x05chain\x18\x03 \x01(\x06R\x05chain\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x06R\aversion\"X\n" +
+	"\aversion\x18\x04 \x01(\x06R\aversion\x12*\n" +
+	"\x06pieces\x18\x05 \x03(\v2\x12.stepmesh.v1.PieceR\x06pieces\"X\n" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xd9\a\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xe2\a\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -2702,8 +2712,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x06values\x18\r \x03(\v2\x1a.stepmesh.records.v1.ValueR\x06values\x12\x1b\n" +
 	"\thas_input\x18\x0e \x01(\bR\bhasInput\x120\n" +
 	"\x05input\x18\x0f \x03(\v2\x1a.stepmesh.records.v1.ValueR\x05input\x12\x12\n" +
-	"\x04next\x18\x10 \x03(\tR\x04next\x12'\n" +
-	"\x05sends\x18\x11 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\x12/\n" +
+	"\x04next\x18\x10 \x03(\tR\x04next\x120\n" +
+	"\x05sends\x18\x11 \x03(\v2\x1a.stepmesh.records.v1.ValueR\x05sends\x12/\n" +
 	"\x05joins\x18\x12 \x03(\v2\x19.stepmesh.records.v1.JoinR\x05joins\x129\n" +
 	"\bdeferred\x18\x13 \x03(\v2\x1d.stepmesh.records.v1.DeferredR\bdeferred\x12\x1d\n" +
 	"\n" +
@@ -2916,8 +2926,8 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*v1.Stage)(nil),         // 40: stepmesh.v1.Stage
 	(*v1.Command)(nil),       // 41: stepmesh.v1.Command
 	(*v1.User)(nil),          // 42: stepmesh.v1.User
-	(*v1.Delta)(nil),         // 43: stepmesh.v1.Delta
-	(*v1.Send)(nil),          // 44: stepmesh.v1.Send
+	(*v1.Piece)(nil),         // 43: stepmesh.v1.Piece
+	(*v1.Delta)(nil),         // 44: stepmesh.v1.Delta
 	(*v1.Error)(nil),         // 45: stepmesh.v1.Error
 	(*v1.Interrupt)(nil),     // 46: stepmesh.v1.Interrupt
 	(*v1.Answer)(nil),        // 47: stepmesh.v1.Answer
@@ -2944,49 +2954,50 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	41, // 11: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
 	42, // 12: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
 	39, // 13: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	43, // 14: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	8,  // 15: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	8,  // 16: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	44, // 17: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.v1.Send
-	14, // 18: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	15, // 19: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	10, // 20: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	8,  // 21: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
-	12, // 22: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
-	11, // 23: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
-	16, // 24: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	45, // 25: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	0,  // 26: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	46, // 27: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	47, // 28: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	45, // 29: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	48, // 30: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	40, // 31: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	40, // 32: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	17, // 33: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	13, // 34: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	49, // 35: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	45, // 36: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	50, // 37: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	8,  // 38: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	21, // 39: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	51, // 40: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	8,  // 41: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	22, // 42: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
-	52, // 43: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	31, // 44: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	32, // 45: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	33, // 46: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	53, // 47: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	29, // 48: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	30, // 49: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	26, // 50: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	54, // 51: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	43, // 14: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
+	44, // 15: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	8,  // 16: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	8,  // 17: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	8,  // 18: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
+	14, // 19: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	15, // 20: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	10, // 21: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	8,  // 22: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
+	12, // 23: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
+	11, // 24: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
+	16, // 25: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	45, // 26: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 27: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	46, // 28: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	47, // 29: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	45, // 30: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	48, // 31: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	40, // 32: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	40, // 33: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	17, // 34: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	13, // 35: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	49, // 36: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	45, // 37: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	50, // 38: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	8,  // 39: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	21, // 40: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	51, // 41: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	8,  // 42: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	22, // 43: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	52, // 44: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	31, // 45: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	32, // 46: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	33, // 47: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	53, // 48: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	29, // 49: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	30, // 50: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	26, // 51: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	54, // 52: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
