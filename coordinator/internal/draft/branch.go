@@ -46,7 +46,8 @@ func (t *Thread) enter(outer, inner *Level) (*spec.Graph, error) {
 	way.Holders = slices.Insert(way.Holders, 0, Holder{id, tasks[id]})
 
 	plan := superstep.Plan(outer.Graph, outer.State)
-	position := slices.IndexFunc(plan, func(task superstep.Task) bool { return records.TaskID(outer.Record, task) == id })
+	isHolder := func(task superstep.Task) bool { return records.TaskID(outer.Record, task) == id }
+	position := slices.IndexFunc(plan, isHolder)
 	if position < 0 {
 		return nil, fault.New(fault.InvalidArgument, "the thread does not say which task ran the graph in %.300q, as "+
 			"when an earlier release stored it; it can be read, but not edited or replayed on its own", inner.NS)
@@ -71,6 +72,26 @@ func (t *Thread) everyTask(level *Level) (map[string]*recordpb.Task, error) {
 	successor, err := t.table.Successor(t.ctx, level.NS, level.Record.GetId())
 	records.AddMerged(tasks, level.Record.GetId(), successor)
 	return tasks, err
+}
+
+// MergedAfter gives the state that the tasks after a level have led to, if a run has finished them all or an edit has
+// stood in for them all. Otherwise it gives nil.
+func (t *Thread) MergedAfter(level *Level) (*superstep.Checkpoint, error) {
+	if level.Record == nil {
+		return nil, nil
+	}
+	successor, err := t.table.Successor(t.ctx, level.NS, level.Record.GetId())
+	if successor.GetParent() != level.Record.GetId() {
+		return nil, err
+	}
+	successor = records.Original(successor)
+	planned := len(superstep.Plan(level.Graph, level.State))
+	isEdit := successor.GetSource() == superstep.SourceUpdate
+	isStoodInFor := isEdit && planned > 0 && len(successor.GetMerged()) == planned
+	if successor.GetSource() != superstep.SourceLoop && !isStoodInFor {
+		return nil, nil
+	}
+	return t.Load(successor)
 }
 
 // Branch starts a new branch from the levels above the origin's target. It returns the checkpoint that is to follow

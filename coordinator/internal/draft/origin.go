@@ -18,6 +18,8 @@ type Origin struct {
 	Levels []*Level
 	// Live says that each level is the newest in its namespace.
 	Live bool
+	// LiveAbove says that the target is in a nested graph, and each other level is the newest in its namespace.
+	LiveAbove bool
 	// Past says that the target is the end of a nested graph whose task is over. The only other level is then the
 	// thread's newest checkpoint, which has no way to it. See Wanted.MayBePast.
 	Past bool
@@ -42,6 +44,16 @@ func (o *Origin) Target() *Level { return o.Levels[len(o.Levels)-1] }
 
 // Above is every level but the target.
 func (o *Origin) Above() []*Level { return o.Levels[:len(o.Levels)-1] }
+
+// HasReturned reports whether the target is in a nested graph, and a task that it ran inside has finished.
+func (o *Origin) HasReturned() bool {
+	hasFinished := func(h Holder) bool {
+		return h.Record.GetStatus() == recordpb.TaskStatus_TASK_STATUS_DONE && !h.Record.GetInvocation()
+	}
+	return slices.ContainsFunc(o.Above(), func(l *Level) bool {
+		return slices.ContainsFunc(l.Way.Holders, hasFinished)
+	})
+}
 
 // NeedsBuild reports whether the graph is a factory. Then the origin has only its top level, with no state, and must
 // be located again with the shape that the factory builds.
@@ -106,6 +118,9 @@ func (t *Thread) climb(wanted Wanted) (*Origin, error) {
 		}
 		origin.Levels = slices.Insert(origin.Levels, 0, &Level{NS: ns, Record: record})
 		origin.Live = origin.Live && isNewest
+		if len(origin.Levels) > 1 {
+			origin.LiveAbove = isNewest && (origin.LiveAbove || len(origin.Levels) == 2)
+		}
 		if ns == "" {
 			return origin, nil
 		}

@@ -30,7 +30,7 @@ func (e *Edit) save(next superstep.Transition) {
 	}
 
 	info := e.draft.Touch().GetInfo()
-	if !e.from.Past {
+	if !e.leavesThread() {
 		e.draft.KeepShape(top.Graph)
 		e.kept.BuiltFrom = e.builtFrom
 		e.draft.KeepSettings(startID, e.kept)
@@ -47,11 +47,22 @@ func (e *Edit) save(next superstep.Transition) {
 	e.end()
 }
 
+// leavesThread reports whether the edit only adds to the history of a nested graph that nothing waits for. A run has
+// to name the edit's checkpoint to go on from it.
+func (e *Edit) leavesThread() bool {
+	from := e.from
+	if from.LiveAbove {
+		return from.HasReturned()
+	}
+	// In other graphs than LangGraph's, the edit takes the whole thread back to where the nested graph ran.
+	return from.Past || len(from.Above()) > 0 && from.Top().Graph.LangGraph
+}
+
 // place prepares the levels above the edit's checkpoint, and says where that goes.
 func (e *Edit) place(startID uint64) (draft.Checkpoint, error) {
 	switch {
-	case e.from.Past:
-	case e.from.Live:
+	case e.leavesThread():
+	case e.from.Live || e.from.LiveAbove:
 		e.reopenHolders(startID)
 	default:
 		return e.draft.Branch(e.from, startID, nil)
@@ -59,7 +70,7 @@ func (e *Edit) place(startID uint64) (draft.Checkpoint, error) {
 	return e.from.Target().Successor(), nil
 }
 
-// reopenHolders voids the results of the tasks above a nested graph, and the questions that came from it. Those that
+// reopenHolders has the tasks above a nested graph run again, and voids the questions that came from it. Those that
 // they carry for other branches stay open.
 func (e *Edit) reopenHolders(startID uint64) {
 	var void map[string]bool

@@ -47,7 +47,9 @@ func (e *Edit) write() error {
 	if name == asInput {
 		return e.addInput(target)
 	}
-	first := &pb.NodeUpdate{AsNode: name, Values: request.GetValues(), Goto: request.GetGoto(), Sends: request.GetSends()}
+	first := &pb.NodeUpdate{
+		AsNode: name, Values: request.GetValues(), Goto: request.GetGoto(), Sends: request.GetSends(),
+	}
 	return e.actAsNodes(target, slices.Insert(slices.Clone(request.GetBeside()), 0, first))
 }
 
@@ -191,7 +193,8 @@ func (e *Edit) standIn(target *draft.Level, results []*superstep.Result) error {
 		pending[result.Node] = ids[1:]
 		record := cmp.Or(stored[ids[0]], &recordpb.Task{})
 		record.Status = recordpb.TaskStatus_TASK_STATUS_DONE
-		e.done = append(e.done, records.Finished{ID: ids[0], Record: record, Writes: identified(target.Graph, result.Writes)})
+		writes := identified(target.Graph, result.Writes)
+		e.done = append(e.done, records.Finished{ID: ids[0], Record: record, Writes: writes})
 	}
 	return nil
 }
@@ -207,6 +210,14 @@ func identified(g *spec.Graph, writes []reduce.Write) []reduce.Write {
 
 // closeSuperstep merges the tasks that have finished, and drops the rest.
 func (e *Edit) closeSuperstep(target *draft.Level) error {
+	merged, err := e.draft.MergedAfter(target)
+	if err != nil {
+		return err
+	}
+	if merged != nil {
+		e.save(superstep.Transition{Checkpoint: superstep.Reclose(merged)})
+		return nil
+	}
 	plan := superstep.Plan(target.Graph, target.State)
 	results, err := e.draft.Results(target.Record, plan)
 	if err != nil {

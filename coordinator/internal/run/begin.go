@@ -168,7 +168,9 @@ func (r *Run) beginAt(from *draft.Origin) error {
 		return err
 	}
 	ownBreakpoints := len(request.GetInterruptBefore()) > 0 || len(request.GetInterruptAfter()) > 0
-	if r.record.GetInfo().GetTemporary() && (ownBreakpoints || hasBreakpoints(top.Graph.Spec)) {
+	// LangGraph stops at a breakpoint even so, which programs use to run a part of a graph.
+	isRefusable := r.record.GetInfo().GetTemporary() && !top.Graph.LangGraph
+	if isRefusable && (ownBreakpoints || hasBreakpoints(top.Graph.Spec)) {
 		return fault.New(fault.InvalidArgument, "a breakpoint needs persistence; run graph %q with a thread id, "+
 			"since a temporary thread cannot be resumed", top.Graph.Name)
 	}

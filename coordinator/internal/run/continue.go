@@ -36,7 +36,9 @@ func (r *Run) beginContinuing(from *draft.Origin) error {
 	if err != nil {
 		return err
 	}
-	amendment := &superstep.Result{Writes: writes, Goto: command.GetGoto(), Sends: superstep.SendsOf(command.GetSends())}
+	amendment := &superstep.Result{
+		Writes: writes, Goto: command.GetGoto(), Sends: superstep.SendsOf(command.GetSends()),
+	}
 	return r.sideTasks.Change(sidetask.Change{
 		Graph: top.Graph,
 		From:  top.State,
@@ -54,11 +56,14 @@ func (r *Run) beginContinuing(from *draft.Origin) error {
 
 // replays reports whether a continuation runs its checkpoint's tasks anew, on a new branch. Naming the newest
 // checkpoint does so too, unless there are answers for it, or an edit made it. In LangGraph, the latter holds only
-// until its tasks have run.
+// until its tasks have run. A nested graph whose task has finished always needs a branch.
 func (r *Run) replays(from *draft.Origin) (bool, error) {
 	request := r.request()
 	if !from.Live || request.GetCheckpoint().GetId() == "" || resume.HasAnswers(request.GetCommand()) {
 		return !from.Live, nil
+	}
+	if from.HasReturned() {
+		return true, nil
 	}
 	target := from.Target()
 	edited := target.State.Source == superstep.SourceUpdate || target.State.Source == superstep.SourceFork

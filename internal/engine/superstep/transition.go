@@ -88,6 +88,13 @@ func Close(g *spec.Graph, c *Checkpoint, tasks []Task, results []*Result, reduce
 	return b.finish(results, reduced, endsStep)
 }
 
+// Reclose is Close for a superstep whose tasks have all finished, and have been merged into c.
+func Reclose(c *Checkpoint) *Checkpoint {
+	closed := *c
+	closed.Source = SourceUpdate
+	return &closed
+}
+
 // Update acts as if the results' nodes had run after c, and no others.
 func Update(g *spec.Graph, c *Checkpoint, results []*Result, reduced Values) (Transition, error) {
 	return newBuilder(g, c, SourceUpdate).finish(results, reduced, endsStep)
