@@ -2,19 +2,24 @@
 
 import functools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
 
 from stepmesh import _plans, _threads
 from stepmesh._connection import Connection
 from stepmesh._job import ask_store
+from stepmesh._plans import Feed
 from stepmesh.langgraph._cache import MeshCache
+from stepmesh.langgraph._private import is_called_by_a_graph
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._store import MeshStore
 from stepmesh.langgraph._thread_ids import ThreadIds
+from stepmesh.langgraph._tuples import MeshCheckpoints, listed
 from stepmesh.store import through
 
 _ALL = 2**31
@@ -89,12 +94,51 @@ def _cache_methods(cache: Any, meshes: list[MeshCache]) -> dict[str, Any]:
     return _also(cache, "clear", clear)
 
 
-def _checkpointer_methods(checkpointer: Any, meshes: list[ThreadIds]) -> dict[str, Any]:
+def _reading_methods(checkpointer: Any, meshes: list[MeshCheckpoints]) -> dict[str, Any]:
+    """The program reads the mesh's threads, or else the checkpointer's own.
+
+    A graph that is not deployed may have the same checkpointer. It reads only what it has stored there itself.
+    """
+    own_get = checkpointer.get_tuple
+    own_aget = checkpointer.aget_tuple
+    own_list = checkpointer.list
+    own_alist = checkpointer.alist
+
+    def on_mesh(config: RunnableConfig | None, **options: Any) -> Feed[CheckpointTuple]:
+        return listed([] if is_called_by_a_graph() else list(meshes), config, **options)
+
+    def get_tuple(config: RunnableConfig) -> CheckpointTuple | None:
+        found = [*_plans.iterate(on_mesh(config, limit=1))]
+        return found[0] if found else own_get(config)
+
+    async def aget_tuple(config: RunnableConfig) -> CheckpointTuple | None:
+        found = [saved async for saved in _plans.aiterate(on_mesh(config, limit=1))]
+        return found[0] if found else await own_aget(config)
+
+    def list_(config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        saved = None
+        for saved in _plans.iterate(on_mesh(config, **options)):
+            yield saved
+        if saved is None:
+            yield from own_list(config, **options)
+
+    async def alist(config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
+        saved = None
+        async for saved in _plans.aiterate(on_mesh(config, **options)):
+            yield saved
+        if saved is None:
+            async for saved in own_alist(config, **options):
+                yield saved
+
+    return {"get_tuple": get_tuple, "aget_tuple": aget_tuple, "list": list_, "alist": alist}
+
+
+def _checkpointer_methods(checkpointer: Any, meshes: list[MeshCheckpoints]) -> dict[str, Any]:
     def delete_thread(thread_id: Any) -> None:
         for mesh in list(meshes):
-            _plans.run(mesh.delete(str(thread_id)))
+            _plans.run(mesh.thread_ids.delete(str(thread_id)))
 
-    return _also(checkpointer, "delete_thread", delete_thread)
+    return _also(checkpointer, "delete_thread", delete_thread) | _reading_methods(checkpointer, meshes)
 
 
 def keeps_own_store(graph: Any) -> bool:
@@ -120,5 +164,6 @@ def adopt(shape: Shape, connection: Connection, thread_ids: ThreadIds) -> list[C
         cache = MeshCache(functools.partial(ask_store, connection), shape.codec, shape.name)
         leaving.append(_join(graph.cache, cache, _cache_methods))
     if not isinstance(graph.checkpointer, bool | None):
-        leaving.append(_join(graph.checkpointer, thread_ids, _checkpointer_methods))
+        checkpoints = MeshCheckpoints(shape, connection, thread_ids)
+        leaving.append(_join(graph.checkpointer, checkpoints, _checkpointer_methods))
     return leaving

@@ -245,6 +245,12 @@ def caller_of_checkpointer() -> tuple[Pregel[Any, Any, Any, Any], PregelLoop] | 
     return None
 
 
+def is_called_by_a_graph() -> bool:
+    """Whether this stack is that of a graph which LangGraph itself is running, reading or editing."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return any(frame.f_globals.get("__name__", "").startswith("langgraph.pregel.") for frame in frames)
+
+
 _ENTRY_POINTS = ("__enter__", "__aenter__", "stream", "astream", "get_state", "aget_state")
 
 
@@ -267,6 +273,11 @@ def checkpoint_whole_values(loop: PregelLoop) -> None:
             specs[name] = BinaryOperatorAggregate(list, add_messages)
     loop.specs = specs
     loop.durability = "sync"
+
+
+def keep_finished_tasks(loop: PregelLoop) -> None:
+    """Early releases of 1.2 take each resume of a nested graph for a replay, and run its finished tasks again."""
+    loop.is_replaying = False
 
 
 def refused_question(error: BaseException) -> Interrupt | None:

@@ -15,7 +15,7 @@ from langgraph.types import Interrupt, PregelTask, StateSnapshot
 from stepmesh.errors import from_wire
 from stepmesh.langgraph import _errors, _invoked, _nesting, _questions
 from stepmesh.langgraph._memo import MessageMemo
-from stepmesh.langgraph._private import CONF, INTERRUPT, PULL, ROOT, keys
+from stepmesh.langgraph._private import CONF, INTERRUPT, MISSING, PULL, ROOT, keys
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._task_context import CHUNK, MODES
 from stepmesh.v1 import graph_pb2
@@ -50,7 +50,9 @@ class Reader:
 
     def state(self, shape: Shape, text: bytes) -> Any:
         """Decodes an object of channels. A graph with a single value gives that value."""
-        values = shape.state(text, _memo, self._thread)
+        return self._shown(shape, shape.state(text, _memo, self._thread))
+
+    def _shown(self, shape: Shape, values: dict[str, Any]) -> Any:
         if shape.is_workflow:
             return values.get(shape.channels[END].name)
         return values.get(ROOT) if ROOT in shape.channels and len(shape.channels) == 1 else values
@@ -80,6 +82,35 @@ class Reader:
             self._invoked[state.version] = _invoked.find(self._root, state.version)
         return self._invoked[state.version]
 
+    def _values_of(self, shape: Shape | None, state: pb.State, *, live: bool) -> Any:
+        if shape is None:
+            return self._codec.decode(state.values)
+        values = shape.state(state.values, _memo, self._thread)
+        if live and state.HasField("invoked"):
+            values |= self._reduced_here(shape, state)
+        return self._shown(shape, values)
+
+    def _reduced_here(self, shape: Shape, state: pb.State) -> dict[str, Any]:
+        """Gives the values that an invoked graph's own reducers make of its finished tasks' writes.
+
+        The mesh has merged the other writes. No worker runs these reducers for it until the whole superstep has ended.
+        """
+        writes: dict[str, list[Any]] = {}
+        for task in state.tasks:
+            result = self._codec.decode(task.result) or []
+            for update in result if isinstance(result, list) else [result]:
+                for name, value in update.items():
+                    if name in shape.wired and shape.wired[name].spec.reducer == graph_pb2.REDUCER_WORKER:
+                        writes.setdefault(name, []).append(value)
+        stored = self._codec.decode(state.values) if writes else {}
+        reduced = {}
+        for name, written in writes.items():
+            channel = shape.wired[name].load(stored.get(name, MISSING))
+            channel.update(written)
+            if channel.is_available():
+                reduced[name] = channel.get()
+        return reduced
+
     def _result(self, writes: Any) -> Any:
         """Gives a task's writes as one dict, as LangGraph does outside `updates`."""
         updates = writes if isinstance(writes, list) else [writes or {}]
@@ -93,7 +124,7 @@ class Reader:
         tasks = tuple(self._task(shape, ns, task, metadata, live=live) for task in ordered)
         parents = {ref.ns: ref.id for ref in state.around}
         return StateSnapshot(
-            values=self.state(shape, state.values) if shape else self._codec.decode(state.values),
+            values=self._values_of(shape, state, live=live),
             next=tuple(task.node for task in ordered if not (live and task.result)),
             config=self.config(ns, state.checkpoint.id, parents),
             metadata=metadata | {"source": state.source, "step": state.step, "parents": parents},  # type: ignore[arg-type]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import math
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -64,6 +65,10 @@ def _listed(modes: Any) -> list[str]:
     return [modes] if isinstance(modes, str) else list(modes or ())
 
 
+def _is_scalar(value: Any) -> bool:
+    return type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
+
+
 class Running:
     """`options` are the keyword arguments of `stream`. `mode` is "sync" or "async", as the caller is."""
 
@@ -102,7 +107,7 @@ class Running:
     def _new_request(self) -> pb.RunRequest:
         config = self._config
         limit = self._config["recursion_limit"]
-        scalars = {k: v for k, v in config["metadata"].items() if type(v) in (str, int, bool) and k != "thread_id"}
+        scalars = {k: v for k, v in config["metadata"].items() if _is_scalar(v) and k != "thread_id"}
         request = pb.RunRequest(
             graph=self._shape.name,
             thread_id=thread_of(config) if self._graph.checkpointer else "",

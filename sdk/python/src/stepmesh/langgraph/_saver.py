@@ -18,7 +18,7 @@ from stepmesh import _threads
 from stepmesh._job import Job
 from stepmesh.errors import Cancelled
 from stepmesh.langgraph._journal import JournaledGraph
-from stepmesh.langgraph._private import CONF, caller_of_checkpointer, checkpoint_whole_values, keys
+from stepmesh.langgraph._private import CONF, caller_of_checkpointer, checkpoint_whole_values, keep_finished_tasks, keys
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._walk import Step, Walk, segment
 
@@ -82,6 +82,7 @@ class MeshSaver(BaseCheckpointSaver[int]):
         graph, loop = caller
         original_specs = loop.specs
         checkpoint_whole_values(loop)
+        keep_finished_tasks(loop)
         walk = Walk(self._job, self._root, graph, loop, self._found)
         self._walks[_key(config)] = walk
         self._by_namespace.setdefault(_key(config)[0], []).append(walk)

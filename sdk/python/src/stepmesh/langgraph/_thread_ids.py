@@ -53,11 +53,14 @@ class ThreadIds:
             return None
         return str(got.thread.graph)
 
+    def _sharing(self) -> list[str]:
+        return [name for name, checkpointer in list(self._deployed.items()) if checkpointer is self._checkpointer]
+
     def _find(self, thread: str) -> Plan[str]:
         owner = yield from self._graph_of(thread)
         if owner is not None and self._is_ours(owner):
             return thread
-        sharing = [name for name, checkpointer in list(self._deployed.items()) if checkpointer is self._checkpointer]
+        sharing = self._sharing()
         for name in sharing:
             if (yield from self._graph_of(f"{name}/{thread}")) is not None:
                 return f"{name}/{thread}"
@@ -74,6 +77,20 @@ class ThreadIds:
             if len(self._found) > _REMEMBERED:
                 self._found.popitem(last=False)
         return found
+
+    def listed(self) -> Plan[list[str]]:
+        """The ids that the program has for the graph's threads."""
+        prefixes = tuple(f"{name}/" for name in self._sharing())
+        request = api.SearchThreadsRequest(graph=self._graph)
+        threads: list[str] = []
+        while True:
+            page = yield from self._connection.call("SearchThreads", request)
+            for thread in page.threads:
+                prefix = next((prefix for prefix in prefixes if thread.id.startswith(prefix)), "")
+                threads.append(thread.id.removeprefix(prefix))
+            if not page.next_page_token:
+                return threads
+            request.page_token = page.next_page_token
 
     def delete(self, thread: str) -> Plan[None]:
         found = yield from self.on_mesh(thread)
