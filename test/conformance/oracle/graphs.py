@@ -112,6 +112,13 @@ def make_node(ops: list[Obj], path: str, trace: Trace) -> Callable[..., Any]:
     return node
 
 
+def make_invoker(subgraph: Any) -> Callable[[Any], Any]:
+    def invoker(state: Any) -> Any:
+        return subgraph.invoke(state)
+
+    return invoker
+
+
 def make_router(expr: Any, name: str) -> Callable[[Any], Any]:
     def router(state: Any) -> Any:
         return evaluate(expr, {"input": plain(state)})
@@ -137,6 +144,8 @@ def assemble(graph: Obj, prefix: str, trace: Trace) -> StateGraph:
         if "graph" in node:
             inner = node["graph"]
             action = assemble(inner, path + "/", trace).compile(**breakpoints(inner))
+            if node.get("invoked"):
+                action = make_invoker(action)
         else:
             action = make_node(node["ops"], path, trace)
         retry = None

@@ -57,6 +57,7 @@ class Player:
         self.namespace = uuid.uuid4().hex  # keeps runs apart on a shared store
         self.durable = case["graph"].get("checkpointer", True)
         saver = InMemorySaver() if self.durable else None
+        self.edited: Obj | None = None  # where the latest update_state has saved its checkpoint
         self.app: Any
         try:
             builder = build_graph(case, self.trace)
@@ -82,12 +83,23 @@ class Player:
     def thread(self, call: Obj) -> Obj:
         return {"configurable": {"thread_id": f"{self.namespace}-{call.get('thread', 'main')}"}}
 
+    def locate(self, call: Obj) -> Obj | None:
+        """The config of the graph that a call is about, or None if the way to it names a node that has had no task."""
+        config: Obj | None = self.thread(call)
+        for name in call.get("inside", []):
+            history = self.app.get_state_history(config) if config else ()
+            config = next((task.state for past in history for task in past.tasks if task.name == name), None)
+        return config
+
     def checkpoints(self, call: Obj) -> list[Any]:
-        """The thread's snapshots, oldest first."""
-        return list(self.app.get_state_history(self.thread(call)))[::-1]
+        """The snapshots of the graph that a call is about, oldest first."""
+        return list(self.app.get_state_history(self.locate(call)))[::-1]
 
     def _config(self, call: Obj) -> Obj:
-        config = self.thread(call)
+        config = self.edited if call.get("from_edit") else self.locate(call)
+        if config is None:
+            raise NotImplementedError("the call names a subgraph or an edit that does not exist")
+        config = dict(config)
         if "checkpoint" in call:
             config = dict(self.checkpoints(call)[call["checkpoint"]].config)
         if "recursion_limit" in call:
@@ -130,7 +142,10 @@ class Player:
         return outcome | {"events": events if call.get("ordered") else in_stable_order(events)}
 
     def _get_state(self, call: Obj) -> Obj:
-        state = self.app.get_state(self._config(call))
+        return self._state_at(self._config(call))
+
+    def _state_at(self, config: Obj) -> Obj:
+        state = self.app.get_state(config)
         return {
             "values": state.values,
             "next": sorted(state.next),
@@ -139,8 +154,10 @@ class Player:
         }
 
     def _update_state(self, call: Obj) -> Obj:
-        self.app.update_state(self._config(call), call["values"], as_node=call.get("as_node"))
-        return self._get_state({k: v for k, v in call.items() if k != "checkpoint"})
+        self.edited = None
+        self.edited = self.app.update_state(self._config(call), call["values"], as_node=call.get("as_node"))
+        saved = self.edited["configurable"]
+        return self._state_at({"configurable": {key: saved[key] for key in ("thread_id", "checkpoint_ns")}})
 
     def _get_history(self, call: Obj) -> Obj:
         def ident(config: Obj | None) -> str | None:
@@ -149,7 +166,7 @@ class Player:
         everything = self.checkpoints(call)
         index = {ident(s.config): k for k, s in enumerate(everything)}
         before = everything[call["before"]].config if "before" in call else None
-        page = self.app.get_state_history(self.thread(call), before=before, limit=call.get("limit"))
+        page = self.app.get_state_history(self.locate(call), before=before, limit=call.get("limit"))
         rows = [
             {
                 "step": s.metadata["step"],

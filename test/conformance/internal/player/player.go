@@ -8,6 +8,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/test/conformance/internal/canon"
 	"github.com/stepmesh/stepmesh/test/conformance/internal/script"
 )
@@ -19,6 +20,8 @@ type Player struct {
 	client *client.Client
 	trace  *trace
 	graph  *graph.Graph
+	// edited is the checkpoint that the latest edit has saved.
+	edited *pb.CheckpointRef
 }
 
 // New builds the script's graph. name, which nothing else in the client's namespace may use,

@@ -16,6 +16,10 @@ func (p *Player) getState(ctx context.Context, call script.Call, seen canon.Obje
 	if err != nil {
 		return err
 	}
+	return p.stateAt(ctx, call, checkpoint, seen)
+}
+
+func (p *Player) stateAt(ctx context.Context, call script.Call, checkpoint *pb.CheckpointRef, seen canon.Object) error {
 	state, err := p.client.State(ctx, p.thread(call), client.StateOptions{Checkpoint: checkpoint})
 	if err != nil {
 		return err
@@ -29,9 +33,25 @@ func (p *Player) getState(ctx context.Context, call script.Call, seen canon.Obje
 	if state.GetCheckpoint() != nil {
 		seen["step"] = canon.Int(state.GetStep())
 	}
-	interrupts, err := interruptValues(state.GetInterrupts())
+	asked := state.GetInterrupts()
+	if call.Kind == script.GetState && call.Checkpoint != nil {
+		asked = lastAsked(state)
+	}
+	interrupts, err := interruptValues(asked)
 	seen["interrupts"] = canon.Unordered(interrupts)
 	return err
+}
+
+// lastAsked gives what each task asked when it last paused, whether or not that has been answered since.
+func lastAsked(state *pb.State) (asked []*pb.Interrupt) {
+	for _, task := range state.GetTasks() {
+		for _, question := range task.GetQuestions() {
+			if question.GetLatest() {
+				asked = append(asked, question.GetInterrupt())
+			}
+		}
+	}
+	return asked
 }
 
 func (p *Player) updateState(ctx context.Context, call script.Call, seen canon.Object) error {
@@ -40,10 +60,11 @@ func (p *Player) updateState(ctx context.Context, call script.Call, seen canon.O
 		return err
 	}
 	edit := client.Edit{Graph: p.name, Values: given(call.Values), AsNode: call.AsNode, Checkpoint: checkpoint}
-	if _, err := p.client.UpdateState(ctx, p.thread(call), edit); err != nil {
+	p.edited, err = p.client.UpdateState(ctx, p.thread(call), edit)
+	if err != nil {
 		return err
 	}
-	return p.getState(ctx, script.Call{Thread: call.Thread}, seen)
+	return p.stateAt(ctx, call, &pb.CheckpointRef{Ns: p.edited.GetNs()}, seen)
 }
 
 func (p *Player) getHistory(ctx context.Context, call script.Call, seen canon.Object) error {
@@ -81,15 +102,20 @@ func (p *Player) getHistory(ctx context.Context, call script.Call, seen canon.Ob
 	return nil
 }
 
-// history lists the newest checkpoints of the call's thread, oldest first. Its bounds may be nil.
+// history lists the newest checkpoints of the call's graph, oldest first. Its bounds may be nil.
 func (p *Player) history(
 	ctx context.Context,
 	call script.Call,
 	before *pb.CheckpointRef,
 	limit *uint,
 ) ([]*pb.State, error) {
+	ns, err := p.namespace(ctx, call)
+	if err != nil {
+		return nil, err
+	}
 	var states []*pb.State
-	for state, err := range p.client.History(ctx, p.thread(call), client.HistoryOptions{Before: before.GetId()}) {
+	options := client.HistoryOptions{NS: ns, Before: before.GetId()}
+	for state, err := range p.client.History(ctx, p.thread(call), options) {
 		if err != nil {
 			return nil, err
 		}
@@ -102,10 +128,43 @@ func (p *Player) history(
 	return states, nil
 }
 
-// checkpoint resolves a checkpoint index. A nil index gives nil.
+// namespace is that of the graph which a call is about.
+func (p *Player) namespace(ctx context.Context, call script.Call) (ns string, err error) {
+	for _, node := range call.Inside {
+		ns, err = p.newestTaskNS(ctx, call, ns, node)
+		if err != nil {
+			return "", err
+		}
+	}
+	return ns, nil
+}
+
+// newestTaskNS is the namespace of the newest task that a node has had in the graph at ns.
+func (p *Player) newestTaskNS(ctx context.Context, call script.Call, ns, node string) (string, error) {
+	for state, err := range p.client.History(ctx, p.thread(call), client.HistoryOptions{NS: ns}) {
+		if err != nil {
+			return "", err
+		}
+		for _, task := range state.GetTasks() {
+			if task.GetNode() == node {
+				return task.GetCheckpointNs(), nil
+			}
+		}
+	}
+	return "", fmt.Errorf("node %q has had no task", node)
+}
+
+// checkpoint resolves a checkpoint index. A nil index stands for the newest, which for the top graph is nil.
 func (p *Player) checkpoint(ctx context.Context, call script.Call, index *uint) (*pb.CheckpointRef, error) {
-	if index == nil {
+	if call.FromEdit {
+		return p.edited, nil
+	}
+	if index == nil && len(call.Inside) == 0 {
 		return nil, nil
+	}
+	if index == nil {
+		ns, err := p.namespace(ctx, call)
+		return &pb.CheckpointRef{Ns: ns}, err
 	}
 	all, err := p.history(ctx, call, nil, nil)
 	if err != nil {

@@ -29,11 +29,14 @@ const (
 type Call struct {
 	Kind   string `json:"call"`
 	Thread string `json:"thread"`
+	// Inside names the nodes that lead to the subgraph which the call is about.
+	Inside []string `json:"inside"`
 
 	Input          json.RawMessage `json:"input"`
 	Command        *Command        `json:"command"`
 	RecursionLimit uint32          `json:"recursion_limit"`
 	Checkpoint     *uint           `json:"checkpoint"`
+	FromEdit       bool            `json:"from_edit"`
 
 	Modes     []string `json:"modes"`
 	Subgraphs bool     `json:"subgraphs"`

@@ -48,6 +48,8 @@ type Node struct {
 	Graph *Graph `json:"graph"`
 	Defer bool   `json:"defer"`
 	Retry *Retry `json:"retry"`
+	// Invoked is for LangGraph, where a subgraph can also be invoked by an ordinary node. Callers see no difference.
+	Invoked bool `json:"invoked"`
 }
 
 // Retry is a node's retry policy.
