@@ -13,6 +13,7 @@ _RUN_AGAIN = "natively, a finished node of a subgraph runs again on a resume"
 # The start of a test's name, the oldest release on which it is known to pass, and what is wrong before that.
 _NEEDS = [
     ("test_an_answer_that_does_not_fit", "1.2.14", _NO_SCHEMA),
+    ("test_bad_answer_raises", "1.2.14", _NO_SCHEMA),
     ("test_same_as_native[typed_answer-", "1.2.14", _NO_SCHEMA),
     ("test_same_as_native[context_and_config-", "1.2.4", "natively, a call's `configurable` replaces the graph's"),
     ("test_same_as_native[repeated_interrupts-", "1.2.14", _NO_NEXT),
