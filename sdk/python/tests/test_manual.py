@@ -8,11 +8,13 @@ import subprocess
 import httpx
 import pytest
 from langchain.agents import create_agent
+from langgraph.checkpoint.memory import InMemorySaver
 
 from meshes import ROOT, binary, free_address
-from scenarios.kit import Scripted, calls, echo
+from scenarios.kit import Log, Scripted, calls, echo, line
 from specs import chain
 from stepmesh import Client, Settings, Worker, interrupt
+from stepmesh.langgraph import deploy
 
 
 def blocks(page, language="python"):
@@ -23,7 +25,7 @@ def type_commands(page, folder):
     """Saves the page's graph file, runs its stepmesh commands, and gives what the last one prints."""
     (graph,) = blocks(page, "yaml")
     lines = re.findall(r"^stepmesh (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
-    applying, running = (shlex.split(line, comments=True) for line in lines)
+    applying, running = (shlex.split(typed, comments=True) for typed in lines)
     (folder / applying[-1]).write_text(graph)
     subprocess.run([binary(), *applying], cwd=folder, check=True)
     return subprocess.check_output([binary(), *running], text=True, timeout=120)
@@ -64,7 +66,7 @@ def test_the_python_page(client, capsys, tmp_path):
 
 
 def test_the_langgraph_page(ledger):
-    deploying, using_tools = blocks("docs/langgraph.md")
+    deploying, _, _, using_tools = blocks("docs/langgraph.md")
     graph = runpy.run_path(str(ROOT / "examples/langgraph/report.py"))["graph"]
     with run(deploying, graph=graph)["app"] as app:
         assert app.get_state({"configurable": {"thread_id": "t2"}}).next == ("publish",)
@@ -77,6 +79,18 @@ def test_the_langgraph_page(ledger):
     with worker.serving():
         agent = run(using_tools, create_agent=create_agent, model=model)["agent"]
         assert agent.invoke({"messages": "hi"}, config)["messages"][-1].content == "found | refunded"
+
+
+def test_the_langgraph_page_on_nested_graphs_and_history():
+    _, correcting, searching, _ = blocks("docs/langgraph.md")
+    config = {"configurable": {"thread_id": "t"}}
+    inner = line(Log, draft=lambda state: {"n": 0}, divide=lambda state: {"n": 6 / state["n"]}).compile()
+    with deploy(line(Log, work=lambda state: inner.invoke(state)).compile(InMemorySaver())) as app:
+        with pytest.raises(ZeroDivisionError):
+            app.invoke({"log": []}, config)
+        failed = run(searching)["failures"](app, config)
+        assert [error for _, error in failed] == ["ZeroDivisionError('division by zero')"]
+        assert run(correcting)["correct"](app, config, {"n": 2})["n"] == 3
 
 
 def test_the_http_page(processes, capsys):
