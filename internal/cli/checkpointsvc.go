@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/stepmesh/stepmesh/checkpointsvc"
+	"github.com/stepmesh/stepmesh/internal/process/tuning"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 )
 
@@ -39,6 +40,7 @@ func (f storageFlags) storage() checkpointsvc.Config {
 
 func (c *checkpointsvcCommand) Run(ctx context.Context, s *session) error {
 	return c.run(ctx, s, "checkpointsvc", ports{c.Listen, c.HTTP}, tickets.Server{}, func(v *service) error {
+		go tuning.Threads(ctx)
 		config := c.storage()
 		config.DataDir = c.Data
 		config.Keys = v.keys.Loaded()

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/internal/process/tuning"
 )
 
 //nolint:lll // a struct tag cannot be broken
@@ -35,6 +36,7 @@ func (f coordinatorFlags) config(nats string) coordinator.Config {
 
 func (c *coordinatorCommand) Run(ctx context.Context, s *session) error {
 	return c.run(ctx, s, "coordinator", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
+		go tuning.Threads(ctx)
 		config := c.config(c.NATS)
 		config.Checkpoints = c.Checkpoints
 		config.Keys = v.keys.Loaded()

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/stepmesh/stepmesh/internal/process/tuning"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/worker/gateway"
 )
@@ -31,6 +32,7 @@ func (c *gatewayCommand) Run(ctx context.Context, s *session) error {
 		return usagef("--drain-timeout must not be negative")
 	}
 	return c.run(ctx, s, "gateway", ports{c.Listen, c.HTTP}, c.server(c.NATS), func(v *service) error {
+		go tuning.Threads(ctx)
 		return c.serve(ctx, s, v)
 	})
 }

@@ -13,7 +13,6 @@ import (
 	"net/http/pprof"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -87,11 +86,10 @@ func withMesh(run func(context.Context, *mesh) error, flags ...string) func(cont
 }
 
 var (
-	only      = new(string) // main declares its flag, whose help needs the benchmarks, which read it
-	withPeers = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
-	rounds    = flag.Int("rounds", 0, "how many times to measure each system; 0 is 3 for agent and 5 for compare")
-	threads   = flag.Int("threads", max(1, runtime.NumCPU()/2),
-		"GOMAXPROCS of each service, since they share the machine; 0 leaves it alone")
+	only          = new(string) // main declares its flag, whose help needs the benchmarks, which read it
+	withPeers     = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
+	rounds        = flag.Int("rounds", 0, "how many times to measure each system; 0 is 3 for agent and 5 for compare")
+	threads       = flag.Int("threads", 0, "GOMAXPROCS of NATS, each service and each Go worker; 0 leaves it alone")
 	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
 	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
 	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under cost and agent")
