@@ -10,6 +10,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/stepmesh/stepmesh/graph"
@@ -47,6 +48,8 @@ type Config struct {
 	// Pool, Revision and RecursionLimit are as on a graph.Builder.
 	Pool, Revision string
 	RecursionLimit uint32
+	// Migrations are as on a graph.Builder.
+	Migrations []*graph.Migration
 	// ModelOptions and ToolOptions are the policies of the nodes `model` and `tools`, such as
 	// graph.Retry, graph.Timeout and graph.Pool.
 	ModelOptions, ToolOptions []graph.Option
@@ -83,6 +86,8 @@ func New(config Config) (*graph.Graph, error) {
 	b.Pool(a.Pool)
 	b.Revision(a.Revision)
 	b.RecursionLimit(a.RecursionLimit)
+	b.Migrations(a.Migrations...)
+	b.MadeWith(slices.Sorted(maps.Keys(a.local)), a.remote)
 	for _, m := range a.Middleware {
 		b.Calls(m.Calls...)
 	}

@@ -32,6 +32,8 @@ type Edit struct {
 	Checkpoint *pb.CheckpointRef
 	// Graph is needed only on a thread that has not run.
 	Graph string
+	// Version moves the thread to that version of its graph, if it fits.
+	Version string
 }
 
 // NodeUpdate is one node's part in an edit. Its fields are as in [Edit].
@@ -46,7 +48,7 @@ func (c *Client) UpdateState(ctx context.Context, thread string, edit Edit) (*pb
 	var e encoder
 	request := &pb.UpdateStateRequest{
 		Namespace: c.config.Namespace, ThreadId: thread, Graph: edit.Graph, Values: e.writes("the update", edit.Values),
-		AsNode: edit.AsNode, Checkpoint: edit.Checkpoint, IdempotencyKey: rand.Text(),
+		AsNode: edit.AsNode, Checkpoint: edit.Checkpoint, IdempotencyKey: rand.Text(), Version: edit.Version,
 	}
 	request.Goto, request.Sends = e.targets(edit.Goto)
 	for _, update := range edit.Beside {

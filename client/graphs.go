@@ -22,7 +22,7 @@ func (c *Client) Spec(ctx context.Context, graph, version string) (*pb.GraphSpec
 	return response.GetSpec(), err
 }
 
-// SetCurrentVersion picks the version that new input runs on.
+// SetCurrentVersion picks the version that new input runs on. An empty one undoes that, and all retirements.
 func (c *Client) SetCurrentVersion(ctx context.Context, graph, version string) (*pb.Graph, error) {
 	response, err := call(ctx, c, c.api.SetCurrentVersion, &pb.SetCurrentVersionRequest{
 		Namespace: c.config.Namespace,

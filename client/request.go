@@ -18,6 +18,8 @@ import (
 type Request struct {
 	// Graph may be left out when the thread has run before.
 	Graph string
+	// Version picks one of the graph's versions, in place of the current one or the thread's own.
+	Version string
 	// Thread is any text. Without one the run gets a temporary thread, which cannot be resumed.
 	Thread string
 
@@ -148,6 +150,7 @@ func (r Request) encode() (*pb.RunRequest, error) {
 		InterruptAfter:  r.InterruptAfter,
 		IfBusy:          r.IfBusy,
 		OwnSettings:     r.OwnSettings,
+		Version:         r.Version,
 		// With a key, the request can be repeated when its answer is lost.
 		IdempotencyKey:  cmp.Or(r.IdempotencyKey, rand.Text()),
 		StreamModes:     r.Modes,

@@ -26,6 +26,7 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 	response := &pb.DiagnoseResponse{Checks: []*pb.Check{inspectLease(o), nats}}
 	if o != nil {
 		response.Pools = o.Fleet.Pools(namespace)
+		response.Checks = append(response.Checks, o.Versions.Inspect(ctx, namespace)...)
 		for _, peer := range o.Others() {
 			response.Checks = append(response.Checks, a.inspectPeer(ctx, namespace, peer))
 		}

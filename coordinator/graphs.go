@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/fleet"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
@@ -28,12 +29,13 @@ func (a *api) RegisterGraph(ctx context.Context, request *pb.RegisterGraphReques
 	return &pb.RegisterGraphResponse{Version: g.Version, Warnings: g.Advice}, nil
 }
 
-// countWorkers sets the count of each version's workers. Every worker connects to every coordinator.
-func (a *api) countWorkers(ctx context.Context, namespace string, graph *pb.Graph) {
+// addWorkers brings a graph up to date with its workers, and counts those of each version.
+func (a *api) addWorkers(ctx context.Context, namespace string, graph *pb.Graph) {
 	o := a.c.owner.Load()
-	if o == nil {
+	if o == nil || graph == nil {
 		return
 	}
+	_ = o.Versions.Show(ctx, namespace, graph) // the stored record will do
 	for _, v := range graph.GetVersions() {
 		var g *spec.Graph
 		if !v.GetRetired() {
@@ -47,7 +49,7 @@ func (a *api) countWorkers(ctx context.Context, namespace string, graph *pb.Grap
 func (a *api) ListGraphs(ctx context.Context, request *pb.ListGraphsRequest) (*pb.ListGraphsResponse, error) {
 	graphs, err := a.graphs.List(ctx, namespaceOf(request))
 	for _, graph := range graphs {
-		a.countWorkers(ctx, namespaceOf(request), graph)
+		a.addWorkers(ctx, namespaceOf(request), graph)
 	}
 	return &pb.ListGraphsResponse{Graphs: graphs}, err
 }
@@ -57,12 +59,12 @@ func (a *api) GetGraph(ctx context.Context, request *pb.GetGraphRequest) (*pb.Ge
 	if err != nil {
 		return nil, err
 	}
+	a.addWorkers(ctx, namespaceOf(request), graph)
 	thread := a.db.Thread(records.AddressOf(namespaceOf(request), request.GetThreadId()))
 	g, err := a.graphs.InThread(ctx, thread, graph.GetName(), cmp.Or(request.GetVersion(), graph.GetCurrentVersion()))
 	if err != nil {
 		return nil, err
 	}
-	a.countWorkers(ctx, namespaceOf(request), graph)
 	response := &pb.GetGraphResponse{Graph: graph, Spec: g.Spec}
 	if g.Spec.GetFactory() && !request.GetUnbuilt() {
 		response.Spec = cmp.Or(a.defaultShape(ctx, namespaceOf(request), g.Name), g.Spec)
@@ -99,13 +101,28 @@ func (a *api) defaultShape(ctx context.Context, namespace, graph string) *pb.Gra
 func (a *api) SetCurrentVersion(
 	ctx context.Context, request *pb.SetCurrentVersionRequest,
 ) (*pb.SetCurrentVersionResponse, error) {
-	graph, err := a.graphs.SetCurrent(ctx, namespaceOf(request), request.GetGraph(), request.GetVersion())
-	a.countWorkers(ctx, namespaceOf(request), graph)
+	o, err := a.c.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	name := fleet.GraphName{Namespace: namespaceOf(request), Graph: request.GetGraph()}
+	var graph *pb.Graph
+	if request.GetVersion() == "" {
+		graph, err = o.Versions.Unpin(ctx, name)
+	} else {
+		graph, err = o.Versions.Pin(ctx, name, request.GetVersion())
+	}
+	a.addWorkers(ctx, name.Namespace, graph)
 	return &pb.SetCurrentVersionResponse{Graph: graph}, err
 }
 
 func (a *api) RetireVersion(ctx context.Context, request *pb.RetireVersionRequest) (*pb.RetireVersionResponse, error) {
-	graph, err := a.graphs.Retire(ctx, namespaceOf(request), request.GetGraph(), request.GetVersion())
-	a.countWorkers(ctx, namespaceOf(request), graph)
+	o, err := a.c.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	name := fleet.GraphName{Namespace: namespaceOf(request), Graph: request.GetGraph()}
+	graph, err := o.Versions.Retire(ctx, name, request.GetVersion())
+	a.addWorkers(ctx, name.Namespace, graph)
 	return &pb.RetireVersionResponse{Graph: graph}, err
 }

@@ -38,14 +38,15 @@ type Builder[S any] struct{ draft }
 
 // draft is the part of a Builder that does not depend on the state's type.
 type draft struct {
-	spec     *pb.GraphSpec
-	state    *stateType
-	nodes    []*node
-	edges    []edge
-	routers  []*router
-	reducers map[string]*reducer
-	called   []*Graph
-	problems []string
+	spec       *pb.GraphSpec
+	state      *stateType
+	nodes      []*node
+	edges      []edge
+	routers    []*router
+	reducers   map[string]*reducer
+	called     []*Graph
+	migrations []*Migration
+	problems   []string
 	// adjustChannel, if set, has the last word on each channel's spec.
 	adjustChannel func(*pb.ChannelSpec)
 }
@@ -271,5 +272,5 @@ func (b *Builder[S]) RecursionLimit(steps uint32) { b.spec.RecursionLimit = step
 // Pool sets the pool of the graph's reducers, and of nodes that name none.
 func (b *Builder[S]) Pool(name string) { b.spec.Pool = name }
 
-// Revision labels the graph's code. A new label makes a new version of the same shape.
+// Revision labels the graph's version, for lists. A new label makes a new version.
 func (b *Builder[S]) Revision(label string) { b.spec.Revision = label }

@@ -18,8 +18,9 @@ type Graph struct {
 	state *stateType
 	nodes map[string]*node
 	// reducers holds the author's own, by channel.
-	reducers map[string]*reducer
-	called   []*Graph
+	reducers   map[string]*reducer
+	called     []*Graph
+	migrations []*Migration
 }
 
 // Compile checks the graph. Its error lists every problem.
@@ -50,7 +51,12 @@ func (d draft) compile() (*Graph, error) {
 		d.checkCache(&n)
 	}
 	d.link(g)
+	g.migrations = slices.Clone(d.migrations)
 	var err error
+	d.spec.Build, err = build()
+	if err != nil {
+		return nil, err
+	}
 	g.spec, err = spec.Compile(d.spec, d.problems...)
 	if err != nil {
 		return nil, err

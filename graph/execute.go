@@ -69,6 +69,8 @@ func (x *execution) run(ctx context.Context) (result *pb.TaskResult) {
 	switch x.task.GetKind() {
 	case pb.TaskKind_TASK_KIND_REDUCE:
 		result, err = x.reduce()
+	case pb.TaskKind_TASK_KIND_MIGRATE:
+		result, err = x.migrate()
 	case pb.TaskKind_TASK_KIND_ROUTE:
 		routes := &pb.Update{}
 		result = &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: routes}}

@@ -106,6 +106,7 @@ func (d *draft) compileChannels(g *Graph) {
 			g.reducers[c.name] = own
 			s.Reducer = pb.Reducer_REDUCER_WORKER
 			s.Schema = schemaOf(own.typ)
+			s.ValueSchema = s.GetSchema()
 			if empty, _ := encodeNilAsEmpty(reflect.Zero(own.typ).Interface()); string(empty) != "null" {
 				s.Initial = empty
 			}

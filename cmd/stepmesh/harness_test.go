@@ -40,6 +40,10 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "stepmesh" {
 		main()
 	}
+	if filepath.Base(os.Args[0]) == newBuildName {
+		serveNewBuild()
+		return
+	}
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "STEPMESH_") {
 			os.Unsetenv(name)

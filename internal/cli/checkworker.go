@@ -4,14 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
-	"os/exec"
-	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/worker/workercheck"
@@ -32,15 +26,13 @@ func (c *checkWorkerCommand) Run(ctx context.Context, s *session) error {
 	defer listener.Close()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if len(c.Command) > 0 && c.Command[0] == "--" {
-		c.Command = c.Command[1:]
-	}
+	c.Command = afterDashes(c.Command)
 	address := listener.Addr().String()
 	if len(c.Command) == 0 {
 		s.notes.line("Start a worker that hosts the node echo, with STEPMESH_GATEWAY=%s", address)
 		return c.check(ctx, s, listener)
 	}
-	worker := c.workerCommand(ctx, address, s.notes.w)
+	worker := workerCommand(ctx, c.Command, address, s.notes.w)
 	if err := worker.Start(); err != nil {
 		return usagef("%v", err)
 	}
@@ -54,21 +46,6 @@ func (c *checkWorkerCommand) Run(ctx context.Context, s *session) error {
 	stop(nil)
 	running.Wait()
 	return err
-}
-
-// workerCommand prepares the worker's process, which gets SIGTERM when ctx ends.
-func (c *checkWorkerCommand) workerCommand(ctx context.Context, gateway string, output io.Writer) *exec.Cmd {
-	worker := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...)
-	// The check's gateway has no TLS, whatever the mesh that this shell is set up for.
-	worker.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return strings.HasPrefix(setting, "STEPMESH_TLS")
-	})
-	worker.Env = append(worker.Env, "STEPMESH_GATEWAY="+gateway, "STEPMESH_ADDRESS="+gateway)
-	worker.Stdout = output
-	worker.Stderr = output
-	worker.WaitDelay = 2 * time.Second
-	worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGTERM) }
-	return worker
 }
 
 // check runs the checks on the worker that connects to the listener, and prints each outcome.

@@ -48,6 +48,7 @@ type commands struct {
 	Tools       toolsCommand       `cmd:"" group:"Mesh" help:"List, show, call and delete tools."`
 	Draw        drawCommand        `cmd:"" group:"Mesh" help:"Draw a graph."`
 	Store       storeCommand       `cmd:"" group:"Mesh" help:"Read and write the long-term store."`
+	CheckBuild  checkBuildCommand  `cmd:"" group:"Mesh" help:"List the stored threads that a new build would break, without deploying it."`
 	CheckWorker checkWorkerCommand `cmd:"" group:"Mesh" help:"Test a new worker against the protocol."`
 	Workers     workersCommand     `cmd:"" group:"Mesh" help:"Show pools, workers, their versions and slots, and the backlog."`
 	Tokens      tokensCommand      `cmd:"" group:"Mesh" help:"Create, list and revoke the tokens in an auth file."`

@@ -13,8 +13,9 @@ import (
 type graphsCommand struct {
 	List    graphsListCommand    `cmd:"" default:"withargs" help:"List graphs with their versions and workers. This is the default."`
 	Repoint graphsRepointCommand `cmd:"" help:"Pick the version that new input runs on."`
+	Follow  graphsFollowCommand  `cmd:"" help:"Undo repoint and retire, so that new input runs on the newest version that has workers."`
 	Retire  graphsRetireCommand  `cmd:"" help:"Make a version's threads move to the current one when they next run."`
-	Threads graphsThreadsCommand `cmd:"" help:"List the busy, paused and failed threads that still need a version."`
+	Threads graphsThreadsCommand `cmd:"" help:"List the threads that are on a version."`
 }
 
 type graphsListCommand struct{}
@@ -44,6 +45,9 @@ func (s *session) printGraphs(graphs ...*pb.Graph) {
 			status := "old"
 			if v.GetVersion() == g.GetCurrentVersion() {
 				status = "current"
+				if g.GetPinned() {
+					status = "current (chosen)"
+				}
 			} else if v.GetRetired() {
 				status = "retired"
 			}
@@ -75,6 +79,19 @@ func (c *graphsRepointCommand) Run(ctx context.Context, s *session) error {
 	return err
 }
 
+type graphsFollowCommand struct {
+	Graph string `arg:"" help:"The graph's name."`
+}
+
+func (c *graphsFollowCommand) Run(ctx context.Context, s *session) error {
+	const noChoice = ""
+	g, err := s.mesh.SetCurrentVersion(ctx, c.Graph, noChoice)
+	if err == nil {
+		s.printGraphs(g)
+	}
+	return err
+}
+
 type graphsRetireCommand struct{ versionArgs }
 
 func (c *graphsRetireCommand) Run(ctx context.Context, s *session) error {
@@ -95,20 +112,6 @@ func (c *graphsThreadsCommand) Run(ctx context.Context, s *session) error {
 	if _, err := s.mesh.Spec(ctx, c.Graph, c.Version); err != nil {
 		return err
 	}
-	unfinished := []pb.ThreadStatus{
-		pb.ThreadStatus_THREAD_STATUS_BUSY,
-		pb.ThreadStatus_THREAD_STATUS_PAUSED,
-		pb.ThreadStatus_THREAD_STATUS_FAILED,
-	}
-	threads := func(yield func(*pb.Thread, error) bool) {
-		for _, status := range unfinished {
-			filter := client.ThreadFilter{Status: status, Graph: c.Graph, Version: c.Version}
-			for thread, err := range s.mesh.Threads(ctx, filter) {
-				if !yield(thread, err) {
-					return
-				}
-			}
-		}
-	}
+	threads := s.mesh.Threads(ctx, client.ThreadFilter{Graph: c.Graph, Version: c.Version})
 	return threadListing.print(s, threads, c.Limit)
 }

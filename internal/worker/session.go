@@ -29,6 +29,20 @@ func heartbeat(beat *pb.Heartbeat) *pb.WorkerMessage {
 	return &pb.WorkerMessage{Kind: &pb.WorkerMessage_Heartbeat{Heartbeat: beat}}
 }
 
+func leaving() *pb.WorkerMessage {
+	return &pb.WorkerMessage{Kind: &pb.WorkerMessage_Leaving{Leaving: &pb.Leaving{}}}
+}
+
+// announceLeaving lets runs go to another version at once, if this is the last worker of its own.
+func (w *Worker) announceLeaving() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.leaving = true
+	for _, s := range w.sessions {
+		s.out.Put(leaving())
+	}
+}
+
 // serveStream holds a stream until it breaks.
 func (w *Worker) serveStream(address string, welcomed func(*pb.Welcome)) error {
 	ctx, hangUp := context.WithCancelCause(w.linked)
@@ -48,6 +62,9 @@ func (w *Worker) serveStream(address string, welcomed func(*pb.Welcome)) error {
 	w.beatEvery.Store(int64(welcome.GetHeartbeatInterval().AsDuration()))
 	w.mu.Lock()
 	w.sessions = append(w.sessions, s)
+	if w.leaving {
+		s.out.Put(leaving())
+	}
 	w.mu.Unlock()
 	defer w.endSession(s)
 	w.connectPeers(welcome.GetPeers())

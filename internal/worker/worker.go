@@ -99,6 +99,8 @@ type Worker struct {
 	executions map[execution]bool
 	lastHandle uint64
 	puller     Puller
+	// leaving is set once the worker takes no more tickets.
+	leaving bool
 
 	// failedDials counts, by coordinator, the dials in a row that got no Welcome.
 	failedDials map[string]int
@@ -153,6 +155,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		err = cause
 		w.Abandon()
 	}
+	w.announceLeaving()
 
 	done := make(chan struct{})
 	go func() {

@@ -60,7 +60,7 @@ func (t *Thread) enter(outer, inner *Level) (*spec.Graph, error) {
 	if inner.Record.GetInvoked() || spec.IsShape(inner.Record.GetVersion()) {
 		return t.graphOf(inner.Record, outer.Graph)
 	}
-	return t.GraphToContinue(inner.NS, inner.Record, nil)
+	return t.CalledGraph(Wish{}, inner.NS, inner.Record, nil)
 }
 
 // everyTask reads the records of the tasks that follow a level, whether or not they have been merged.
@@ -70,7 +70,7 @@ func (t *Thread) everyTask(level *Level) (map[string]*recordpb.Task, error) {
 		return nil, err
 	}
 	successor, err := t.table.Successor(t.ctx, level.NS, level.Record.GetId())
-	records.AddMerged(tasks, level.Record.GetId(), successor)
+	records.AddMerged(tasks, level.Record, successor)
 	return tasks, err
 }
 

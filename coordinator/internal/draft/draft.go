@@ -20,10 +20,10 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Graphs is the part of the registry that a thread needs. See registry.Registry.
+// Graphs is the part of the registry that a thread needs. See versions.Chooser.
 type Graphs interface {
 	InThread(ctx context.Context, table *records.Thread, name, version string) (*spec.Graph, error)
-	Resolve(ctx context.Context, namespace, name, version string) (*spec.Graph, error)
+	Resolve(ctx context.Context, namespace string, wish Wish) (*spec.Graph, error)
 	Shape(namespace string, shape *pb.GraphSpec, factoryVersion string) (*spec.Graph, error)
 	Tools(ctx context.Context, namespace string, names ...string) ([]*pb.ToolSpec, error)
 }

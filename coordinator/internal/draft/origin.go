@@ -23,6 +23,9 @@ type Origin struct {
 	// Past says that the target is the end of a nested graph whose task is over. The only other level is then the
 	// thread's newest checkpoint, which has no way to it. See Wanted.MayBePast.
 	Past bool
+	// Migrations lists those that the thread needs first. If there are any, the origin has only its top level, and
+	// must be located again with what they give.
+	Migrations []*pb.Migration
 }
 
 // Level is one checkpoint of an origin.
@@ -67,8 +70,12 @@ type Wanted struct {
 	Checkpoint *pb.CheckpointRef
 	// NewInput asks for the graph's current version, and not the checkpoint's.
 	NewInput bool
-	// Shape is what the graph's factory has built, or nil.
-	Shape *spec.Graph
+	// Version is the one that the caller has asked for, or empty.
+	Version string
+	// Chosen is the graph that an earlier origin had, or what its factory has built, or nil.
+	Chosen *spec.Graph
+	// Migrated is what that origin's migrations have given, or nil.
+	Migrated *Migrated
 	// MayBePast says that no branch is wanted from the end of a nested graph whose task is over.
 	MayBePast bool
 }
@@ -99,8 +106,15 @@ func (t *Thread) Locate(wanted Wanted) (*Origin, error) {
 			return nil, err
 		}
 		level.State, err = t.Load(level.Record)
+		if err == nil && depth == 0 {
+			err = t.moveTop(origin, wanted)
+		}
 		if err != nil {
 			return nil, err
+		}
+		if len(origin.Migrations) > 0 {
+			origin.Levels = origin.Levels[:1]
+			break
 		}
 	}
 	return origin, nil
@@ -147,10 +161,10 @@ func (t *Thread) isPast(record *recordpb.Checkpoint, caller records.Caller) (boo
 		return false, err
 	}
 	around, err := t.Newest(caller.NS)
-	return around.GetId() != caller.Checkpoint, err
+	return records.StepID(around) != caller.Checkpoint, err
 }
 
-// graphOf returns the graph that saved a nested checkpoint. An invoked one goes to the workers of around, if that is
+// graphOf returns the graph that saved a checkpoint. An invoked one goes to the workers of around, if that is
 // not nil, since the thread may have moved to another version.
 func (t *Thread) graphOf(record *recordpb.Checkpoint, around *spec.Graph) (*spec.Graph, error) {
 	g, err := t.Version(record.GetGraph(), record.GetVersion())
@@ -178,5 +192,9 @@ func (t *Thread) find(ns, id string) (record *recordpb.Checkpoint, isNewest bool
 		return newest, true, nil
 	}
 	record, err = view.Find(t.ctx, t.table, &pb.CheckpointRef{Ns: ns, Id: id})
-	return record, false, err
+	if err != nil || ns != "" {
+		return record, false, err
+	}
+	record, err = t.afterMigrations(record)
+	return record, record.GetId() == newest.GetId(), err
 }

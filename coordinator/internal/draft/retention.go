@@ -55,6 +55,10 @@ func (t *Thread) Prune(active *recordpb.Run) error {
 	if err != nil || wanted == 0 {
 		return err
 	}
+	wanted, err = t.table.SafeCut(t.ctx, wanted)
+	if err != nil {
+		return err
+	}
 	cut, err := t.oldestInUse(wanted, active)
 	if err != nil {
 		return err
@@ -77,8 +81,11 @@ func (t *Thread) oldestInUse(cut uint64, active *recordpb.Run) (uint64, error) {
 		cut = min(cut, OldestNeeded(active))
 	}
 	marks, err := records.All[recordpb.Replay](t.table.Scan(t.ctx, records.Prefix(records.Replays)))
+	if err != nil {
+		return 0, err
+	}
 	for _, mark := range marks {
 		cut = min(cut, mark.GetBaseCheckpoint())
 	}
-	return cut, err
+	return t.table.SafeCut(t.ctx, cut)
 }

@@ -15,7 +15,7 @@ func (t *Thread) Tasks(checkpoint *recordpb.Checkpoint) (map[string]*recordpb.Ta
 
 // Pending is Tasks, with the calls that the run with a start id has made.
 func (t *Thread) Pending(checkpoint *recordpb.Checkpoint, startID uint64) (records.Pending, error) {
-	return t.table.Pending(t.ctx, checkpoint.GetId(), startID)
+	return t.table.Pending(t.ctx, records.StepID(checkpoint), startID)
 }
 
 // Results reads the results of some tasks that follow a checkpoint. It gives nil for each that has none to merge.
@@ -39,17 +39,17 @@ func (t *Thread) Results(checkpoint *recordpb.Checkpoint, tasks []superstep.Task
 func (t *Thread) SaveTask(
 	checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Task, state *superstep.Checkpoint,
 ) {
-	t.table.SaveTask(checkpoint.GetId(), startID, taskID, record, state)
+	t.table.SaveTask(records.StepID(checkpoint), startID, taskID, record, state)
 }
 
 // SaveCall writes the definition of a called task.
 func (t *Thread) SaveCall(checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Call) {
-	t.table.SaveCall(checkpoint.GetId(), startID, taskID, record)
+	t.table.SaveCall(records.StepID(checkpoint), startID, taskID, record)
 }
 
 // SavePreview writes what workers' reducers made of a stopped superstep's results.
 func (t *Thread) SavePreview(checkpoint *recordpb.Checkpoint, startID uint64, reduced superstep.Values) {
-	t.table.SavePreview(checkpoint.GetId(), startID, reduced)
+	t.table.SavePreview(records.StepID(checkpoint), startID, reduced)
 }
 
 // DropTasks deletes the records of the tasks that follow a checkpoint.

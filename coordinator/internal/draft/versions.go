@@ -2,12 +2,8 @@ package draft
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
-	"github.com/stepmesh/stepmesh/internal/engine/superstep"
-	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -18,9 +14,29 @@ func (t *Thread) Version(graph, version string) (*spec.Graph, error) {
 	return t.config.Graphs.InThread(t.ctx, t.table, graph, version)
 }
 
-// Resolve returns the registered version that a thread on the given one runs on. An empty one gives the current.
-func (t *Thread) Resolve(graph, version string) (*spec.Graph, error) {
-	return t.config.Graphs.Resolve(t.ctx, t.table.Namespace, graph, version)
+// Wish says what is known of the version of a graph that is wanted. With only Graph, that is the current one.
+type Wish struct {
+	Graph string
+	// From is the version that the thread is on. It stays there while that has workers.
+	From string
+	// UnderWay says that the thread has a run on From.
+	UnderWay bool
+	// Build is that of the graph which calls this one. A version that the same program serves comes first.
+	Build string
+}
+
+// Resolve returns a registered version.
+func (t *Thread) Resolve(wish Wish) (*spec.Graph, error) {
+	return t.config.Graphs.Resolve(t.ctx, t.table.Namespace, wish)
+}
+
+// BuildOf gives the build of the program that serves a graph, or "" if that is not known.
+func (t *Thread) BuildOf(g *spec.Graph) (string, error) {
+	registered, err := t.Version(g.Name, spec.Registered(g.Version))
+	if err != nil {
+		return "", err
+	}
+	return registered.Spec.GetBuild(), nil
 }
 
 // Tool returns a tool's spec.
@@ -57,30 +73,33 @@ func (t *Thread) KeepShape(g *spec.Graph) {
 
 // graphFor picks the version for work that starts at a top-level checkpoint, which may be nil.
 func (t *Thread) graphFor(wanted Wanted, record *recordpb.Checkpoint) (*spec.Graph, error) {
+	wish := Wish{Graph: cmp.Or(wanted.Graph, record.GetGraph(), t.record.GetInfo().GetGraph())}
 	if record != nil && !wanted.NewInput {
-		if wanted.Graph != "" && wanted.Graph != record.GetGraph() {
-			return nil, fault.New(fault.InvalidArgument,
-				"the thread's checkpoint belongs to graph %q; only new input can run graph %.300q on it",
-				record.GetGraph(), wanted.Graph)
-		}
-		return t.GraphToContinue("", record, wanted.Shape)
+		wish.From = record.GetVersion()
 	}
-	if wanted.Shape != nil {
-		return wanted.Shape, nil
-	}
-	name := cmp.Or(wanted.Graph, record.GetGraph(), t.record.GetInfo().GetGraph())
-	if name == "" {
+	switch {
+	case wish.From != "" && wish.Graph != record.GetGraph():
+		return nil, fault.New(fault.InvalidArgument,
+			"the thread's checkpoint belongs to graph %q; only new input can run graph %.300q on it",
+			record.GetGraph(), wish.Graph)
+	case wanted.Chosen != nil:
+		return wanted.Chosen, nil
+	case wish.Graph == "":
 		return nil, fault.New(fault.InvalidArgument, "the thread has not run yet, so a graph must be named")
+	case wanted.Version != "":
+		return t.Version(wish.Graph, spec.Registered(wanted.Version))
 	}
-	return t.Resolve(name, "")
+	return t.Resolve(wish)
 }
 
-// GraphToContinue returns the graph that goes on from a checkpoint, or the factory that must build it. shape is what
-// that factory has built, or nil.
-func (t *Thread) GraphToContinue(ns string, record *recordpb.Checkpoint, shape *spec.Graph) (*spec.Graph, error) {
+// CalledGraph returns the version of a called graph that goes on from a checkpoint, or the factory that must build it.
+// shape is what that factory has built, or nil.
+func (t *Thread) CalledGraph(wish Wish, ns string, record *recordpb.Checkpoint, shape *spec.Graph) (*spec.Graph, error) {
 	g := shape
 	if g == nil {
-		resolved, err := t.Resolve(record.GetGraph(), record.GetVersion())
+		wish.Graph = record.GetGraph()
+		wish.From = record.GetVersion()
+		resolved, err := t.Resolve(wish)
 		if err != nil {
 			return nil, err
 		}
@@ -89,55 +108,5 @@ func (t *Thread) GraphToContinue(ns string, record *recordpb.Checkpoint, shape *
 	if g.Spec.GetFactory() || g.Version == record.GetVersion() {
 		return g, nil
 	}
-	return g, t.CheckMove(g, ns, record)
-}
-
-// CheckMove refuses to move a checkpoint, or a subgraph that is pending in it, to a version that lacks something it
-// needs.
-func (t *Thread) CheckMove(g *spec.Graph, ns string, record *recordpb.Checkpoint) error {
-	c := records.ScheduleOf(record)
-	for _, ref := range record.GetValues() {
-		c.Values[ref.GetName()] = nil
-	}
-	nodes, joins, channels := superstep.Missing(g, c)
-	for _, task := range superstep.Plan(g, c) {
-		childNS := records.ChildNS(ns, task.Node, records.TaskID(record, task))
-		child, err := t.Newest(childNS)
-		if err != nil {
-			return err
-		}
-		inner := g.Nodes[task.Node].Subgraph
-		if child == nil || child.GetInvoked() && inner == nil {
-			continue
-		}
-		if inner == nil {
-			nodes = append(nodes, task.Node)
-			continue
-		}
-		if err := t.CheckMove(inner, childNS, child); err != nil {
-			return err
-		}
-	}
-
-	missing := slices.Concat(listed("node", nodes), listed("join", joins), listed("channel", channels))
-	if len(missing) == 0 {
-		return nil
-	}
-	lacks := strings.Join(missing, " and ")
-	if spec.IsShape(g.Version) {
-		return fault.New(fault.VersionRetired, "the factory of graph %q no longer builds the shape that the thread "+
-			"is on, and the one that it builds lacks %s; give the settings and the code that built the old one, or "+
-			"send new input", g.Name, lacks)
-	}
-	return fault.New(fault.VersionRetired, "the thread is on retired version %s of graph %q, and the current version "+
-		"%s lacks %s; make the old version current to finish the thread, or send new input",
-		record.GetVersion(), g.Name, g.Version, lacks)
-}
-
-// listed words some names of one kind as one phrase, or gives none if there are no names.
-func listed(kind string, names []string) []string {
-	if len(names) == 0 {
-		return nil
-	}
-	return []string{kind + " " + spec.List(slices.Compact(names))}
+	return g, move{thread: t, to: g, continues: true}.checkNested(g, ns, record)
 }

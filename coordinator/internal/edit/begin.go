@@ -12,7 +12,12 @@ import (
 
 // begin finds the checkpoint to edit, and its graph.
 func (e *Edit) begin() (err error) {
-	wanted := draft.Wanted{Graph: e.request.GetGraph(), Checkpoint: e.request.GetCheckpoint(), MayBePast: true}
+	wanted := draft.Wanted{
+		Graph:      e.request.GetGraph(),
+		Version:    e.request.GetVersion(),
+		Checkpoint: e.request.GetCheckpoint(),
+		MayBePast:  true,
+	}
 	e.from, err = e.draft.Locate(wanted)
 	if err != nil {
 		return err
@@ -21,7 +26,7 @@ func (e *Edit) begin() (err error) {
 		return err
 	}
 	if !e.from.NeedsBuild() {
-		return e.write()
+		return e.migrateThenWrite(wanted)
 	}
 	e.sideTasks.FindShape(&sidetask.ShapeSearch{
 		From:      e.from,
@@ -30,15 +35,31 @@ func (e *Edit) begin() (err error) {
 		Fail:      e.fail,
 		Found: func(shape *spec.Graph, builtFrom *pb.BuildSettings) (err error) {
 			e.builtFrom = builtFrom
-			wanted.Shape = shape
+			wanted.Chosen = shape
 			e.from, err = e.draft.Locate(wanted)
 			if err != nil {
 				return err
 			}
-			return e.write()
+			return e.migrateThenWrite(wanted)
 		},
 	})
 	return nil
+}
+
+func (e *Edit) migrateThenWrite(wanted draft.Wanted) error {
+	if len(e.from.Migrations) == 0 {
+		return e.write()
+	}
+	return e.sideTasks.Migrate(sidetask.Migration{
+		From:   e.from,
+		Wanted: wanted,
+		Fail:   e.fail,
+		Done: func(from *draft.Origin) error {
+			e.from = from
+			e.draft.SaveMigrated(from)
+			return e.write()
+		},
+	})
 }
 
 // inheritSettings gives the edit the settings of the run before it, which its routers and its factory need, and which

@@ -13,6 +13,8 @@ import (
 type Fleet struct {
 	mu     sync.Mutex
 	queues map[queues.Queue]*queue
+	// graphs is by version.
+	graphs map[GraphName]map[string]*presence
 	// newlyServed yields when a queue has gained its first worker.
 	newlyServed chan struct{}
 }
@@ -30,7 +32,11 @@ type queue struct {
 
 // New returns a fleet with no workers.
 func New() *Fleet {
-	return &Fleet{queues: map[queues.Queue]*queue{}, newlyServed: make(chan struct{}, 1)}
+	return &Fleet{
+		queues:      map[queues.Queue]*queue{},
+		graphs:      map[GraphName]map[string]*presence{},
+		newlyServed: make(chan struct{}, 1),
+	}
 }
 
 // hold returns a queue, which is kept until it has been passed to letGo as often. The caller has the lock.
@@ -62,6 +68,7 @@ func (f *Fleet) join(s *session) {
 		first = first || len(q.sessions) == 0
 		q.sessions[s] = struct{}{}
 	}
+	f.countVersions(s, 1)
 	if first {
 		select {
 		case f.newlyServed <- struct{}{}:
@@ -70,14 +77,26 @@ func (f *Fleet) join(s *session) {
 	}
 }
 
+// countVersions needs the lock.
+func (f *Fleet) countVersions(s *session, added int) {
+	for _, q := range s.queues {
+		if q.Graph != "" && !q.Quick {
+			f.count(GraphName{q.Namespace, q.Graph}, q.Version, q.Pool, added)
+		}
+	}
+}
+
+// leave undoes join, when the worker says that it is leaving or its stream ends, whichever is first.
 func (f *Fleet) leave(s *session) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.countVersions(s, -1)
 	for _, name := range s.queues {
 		q := f.queues[name]
 		delete(q.sessions, s)
 		f.letGo(q)
 	}
+	s.queues = nil
 }
 
 // Workers counts the streams of the workers that serve a queue.

@@ -50,10 +50,12 @@ var ErrIsolated = fault.New(fault.Unavailable, "the coordinator cannot reach the
 type session struct {
 	namespace string
 	hello     *pb.Hello
-	queues    []queues.Queue
-	since     time.Time
-	pulse     rpc.Pulse
-	handles   *handles
+	fleet     *Fleet
+	// queues is guarded by the fleet's lock, once the session has joined it.
+	queues  []queues.Queue
+	since   time.Time
+	pulse   rpc.Pulse
+	handles *handles
 }
 
 // Serve serves a worker's stream until it breaks, the worker goes silent, or the coordinator stops.
@@ -74,6 +76,7 @@ func (f *Fleet) Serve(stream Stream, host *Host) error {
 	stopWatching := context.AfterFunc(host.Stopped, func() { end(fault.Leaving()) })
 	defer stopWatching()
 
+	s.fleet = f
 	s.handles = newHandles(ctx, s.hello.GetWorkerId())
 	defer s.handles.close()
 	s.welcome(host)
@@ -179,6 +182,8 @@ func (s *session) receive(host *Host, message *pb.WorkerMessage) {
 	case *pb.WorkerMessage_Heartbeat:
 		s.pulse.Expect(kind.Heartbeat)
 		s.beat(host)
+	case *pb.WorkerMessage_Leaving:
+		s.fleet.leave(s)
 	case *pb.WorkerMessage_Claim:
 		h := s.handles.make(message.GetHandle())
 		s.handles.open(h, host.Threads, s.address(kind.Claim.GetTask()), machine.Claim{Handle: h, Claim: kind.Claim})

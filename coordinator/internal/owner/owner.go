@@ -16,6 +16,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/sweep"
 	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
+	"github.com/stepmesh/stepmesh/coordinator/internal/versions"
 	"github.com/stepmesh/stepmesh/internal/process/tracing"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
@@ -45,7 +46,8 @@ type Options struct {
 // Owner is safe for concurrent use.
 type Owner struct {
 	// Fleet is the workers that are connected.
-	Fleet *fleet.Fleet
+	Fleet    *fleet.Fleet
+	Versions *versions.Chooser
 
 	options  Options
 	lease    *lease.Lease
@@ -66,6 +68,12 @@ func New(options Options, held *lease.Lease) *Owner {
 		lookups: lookups{items: options.Items, graphs: options.Graphs},
 		stop:    stop,
 	}
+	o.Versions = &versions.Chooser{
+		Registry:     options.Graphs,
+		Fleet:        o.Fleet,
+		ReachableFor: held.ValidFor,
+		Grace:        options.Limits.Grace,
+	}
 	o.services = &thread.Services{
 		Ctx:     ctx,
 		DB:      options.DB,
@@ -77,7 +85,7 @@ func New(options Options, held *lease.Lease) *Owner {
 		Log:     options.Log,
 		Tracer:  tracing.Tracer(),
 		Limits:  &o.options.Limits,
-		Drafts:  draft.Config{Graphs: thread.Patient(options.Graphs), Limits: &o.options.Limits, Random: rand.Uint64},
+		Drafts:  draft.Config{Graphs: thread.Patient(o.Versions), Limits: &o.options.Limits, Random: rand.Uint64},
 	}
 	o.threads = newTable(o.services)
 	return o
@@ -115,13 +123,13 @@ func (o *Owner) Run(ctx context.Context) error {
 func (o *Owner) startBackground() (stop func()) {
 	options := o.options
 	sweeper := &sweep.Sweeper{
-		DB:      options.DB,
-		Graphs:  options.Graphs,
-		Items:   options.Items,
-		Lease:   o.lease,
-		Fleet:   o.Fleet,
-		Threads: o.threads,
-		Limits:  o.services.Limits,
+		DB:       options.DB,
+		Versions: o.Versions,
+		Items:    options.Items,
+		Lease:    o.lease,
+		Fleet:    o.Fleet,
+		Threads:  o.threads,
+		Limits:   o.services.Limits,
 	}
 	ctx, cancel := context.WithCancel(o.services.Ctx)
 	var running sync.WaitGroup

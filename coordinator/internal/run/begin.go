@@ -49,7 +49,7 @@ func Check(thread *draft.Thread, record *recordpb.Run) error {
 	g := from.Top().Graph
 	record.Info.Graph = g.Name
 	request.Graph = g.Name
-	if from.NeedsBuild() {
+	if from.NeedsBuild() || len(from.Migrations) > 0 {
 		return nil
 	}
 	if err := validate.Breakpoints(g, request); err != nil {
@@ -69,7 +69,12 @@ func Check(thread *draft.Thread, record *recordpb.Run) error {
 func hasInput(request *pb.RunRequest) bool { return len(request.GetInput()) > 0 }
 
 func originOf(request *pb.RunRequest) draft.Wanted {
-	return draft.Wanted{Graph: request.GetGraph(), Checkpoint: request.GetCheckpoint(), NewInput: hasInput(request)}
+	return draft.Wanted{
+		Graph:      request.GetGraph(),
+		Version:    request.GetVersion(),
+		Checkpoint: request.GetCheckpoint(),
+		NewInput:   hasInput(request),
+	}
 }
 
 func (r *Run) activate() {
@@ -90,6 +95,9 @@ func (r *Run) begin() error {
 			return err
 		}
 	}
+	if err := r.spareOtherGraphsPause(); err != nil {
+		return err
+	}
 	from, err := r.draft.Locate(originOf(request))
 	if err != nil {
 		return err
@@ -101,7 +109,36 @@ func (r *Run) begin() error {
 		r.buildThenBegin(from)
 		return nil
 	}
-	return r.beginAt(from)
+	return r.migrateThenBegin(from, originOf(request))
+}
+
+// spareOtherGraphsPause refuses input that would drop what another graph has paused for. A request that names the
+// checkpoint means to.
+func (r *Run) spareOtherGraphsPause() error {
+	request := r.request()
+	paused := r.draft.Head().GetGraph()
+	isOther := hasInput(request) && request.GetGraph() != "" && request.GetGraph() != paused
+	if !isOther || r.record.GetPriorStatus() != pb.ThreadStatus_THREAD_STATUS_PAUSED || request.GetCheckpoint() != nil {
+		return nil
+	}
+	return fault.New(fault.ThreadBusy, "the thread is paused in graph %q, which a run of graph %.300q would drop; "+
+		"resume it, use another thread, or name its checkpoint to start from", paused, request.GetGraph())
+}
+
+func (r *Run) migrateThenBegin(from *draft.Origin, wanted draft.Wanted) error {
+	if len(from.Migrations) == 0 {
+		return r.beginAt(from)
+	}
+	r.showGraph(from.Top().Graph)
+	return r.sideTasks.Migrate(sidetask.Migration{
+		From:   from,
+		Wanted: wanted,
+		Fail:   r.fail,
+		Done: func(migrated *draft.Origin) error {
+			r.draft.SaveMigrated(migrated)
+			return r.beginAt(migrated)
+		},
+	})
 }
 
 // takeFirstCommand makes input of a command that is the first thing a thread gets.
@@ -145,12 +182,12 @@ func (r *Run) buildThenBegin(from *draft.Origin) {
 					"was built from the earlier ones")
 			}
 			wanted := originOf(request)
-			wanted.Shape = shape
+			wanted.Chosen = shape
 			located, err := r.draft.Locate(wanted)
 			if err != nil {
 				return err
 			}
-			return r.beginAt(located)
+			return r.migrateThenBegin(located, wanted)
 		},
 	})
 }

@@ -44,7 +44,7 @@ func (c *calls) forgetRequests() {
 // the call ends. A repeat joins the call that is under way.
 func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	from := caller.base()
-	id := records.CallID(from.step.Checkpoint.GetId(), from.id, caller.runner(), call.GetKey())
+	id := records.CallID(records.StepID(from.step.Checkpoint), from.id, caller.runner(), call.GetKey())
 	from.calls.asked++
 	if call.GetSleep() == nil {
 		var check validate.Checker

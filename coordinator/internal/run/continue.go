@@ -121,12 +121,14 @@ func (r *Run) fork(from *draft.Origin, stop int64) error {
 // amendmentOf is a record that takes the place of a checkpoint, and keeps its tasks' ids.
 func (r *Run) amendmentOf(old *recordpb.Checkpoint) *recordpb.Checkpoint {
 	return &recordpb.Checkpoint{
-		Id:        old.GetId(),
-		Salt:      old.GetSalt(),
-		Parent:    old.GetParent(),
-		RunId:     old.GetRunId(),
-		Brief:     old.GetBrief(),
-		AmendedBy: r.startID(),
-		Unamended: old,
+		Id:          old.GetId(),
+		Salt:        old.GetSalt(),
+		Parent:      old.GetParent(),
+		RunId:       old.GetRunId(),
+		Brief:       old.GetBrief(),
+		TasksOf:     old.GetTasksOf(),
+		FormerNames: old.GetFormerNames(),
+		AmendedBy:   r.startID(),
+		Unamended:   old,
 	}
 }

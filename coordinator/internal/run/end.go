@@ -119,7 +119,6 @@ func (r *Run) forgetTasks() {
 	clear(r.frames)
 	r.due = nil
 	r.heldBytes = 0
-	r.rebuilding = false
 }
 
 // tookEffect reports whether a run that has ended has left anything in its thread.

@@ -171,12 +171,12 @@ func (r *Run) saveAfter(step *pendingStep, next draft.Checkpoint, merged []recor
 	}
 	step.merged = true
 	record.Merged = records.Summarise(merged, step.stored, step.State.Values, next.State.Values)
-	switch {
+	switch stepID := records.StepID(step.Checkpoint); {
 	case !step.hasRecords:
-	case record.GetParent() > r.startID():
-		r.draft.DropTasks(record.GetParent())
+	case stepID > r.startID():
+		r.draft.DropTasks(stepID)
 	default:
-		r.record.MergedAfter = append(r.record.MergedAfter, record.GetParent())
+		r.record.MergedAfter = append(r.record.MergedAfter, stepID)
 		r.changed = true
 	}
 	return r.draft.Save(next)

@@ -88,7 +88,7 @@ func (r *Run) putInvokedTask(t *task, sent *pb.InvokedTask) error {
 
 // identify gives the id of a task that the worker of t has run, and that of its caller if it is a function.
 func identify(t *task, step *pendingStep, sent *pb.InvokedTask) (id, caller string, err error) {
-	checkpoint := step.Checkpoint.GetId()
+	checkpoint := records.StepID(step.Checkpoint)
 	isLong := len(sent.GetAlias())+len(sent.GetNode())+len(sent.GetCaller()) > maxInvokedText
 	switch {
 	case sent.GetAlias() == "" || isLong:

@@ -57,8 +57,6 @@ type Run struct {
 	factories []string
 	// shapes holds the versions of the invoked graphs that the run has stored.
 	shapes map[string]bool
-	// rebuilding is set while the run waits for a shape to move to.
-	rebuilding bool
 	// atBreakpoint says that some graph has paused at one, which counts for more than a drain.
 	atBreakpoint bool
 	// progressed says that a superstep has been merged since the last review.

@@ -217,7 +217,7 @@ func (s *story) InThread(context.Context, *records.Thread, string, string) (*spe
 	return s.graph, nil
 }
 
-func (s *story) Resolve(context.Context, string, string, string) (*spec.Graph, error) {
+func (s *story) Resolve(context.Context, string, draft.Wish) (*spec.Graph, error) {
 	return s.graph, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
 	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
@@ -160,17 +161,23 @@ func (w *calledGraph) open(r *Run, shape *spec.Graph) error {
 
 // graph picks the version to run. checkpoint is nil unless the call has begun before.
 func (w *calledGraph) graph(r *Run, checkpoint *recordpb.Checkpoint, shape *spec.Graph) (*spec.Graph, error) {
-	switch {
-	case r.takeover != nil && spec.IsShape(checkpoint.GetVersion()):
+	if r.takeover != nil && spec.IsShape(checkpoint.GetVersion()) {
 		// Its tasks may be running, and their workers must find them at once.
 		r.noteFactory(checkpoint.GetGraph())
 		return r.draft.Version(checkpoint.GetGraph(), checkpoint.GetVersion())
-	case checkpoint != nil:
-		return r.draft.GraphToContinue(w.record.GetChildNs(), checkpoint, shape)
-	case shape != nil:
+	}
+	if checkpoint == nil && shape != nil {
 		return shape, nil
 	}
-	return r.draft.Resolve(w.call.GetGraph(), "")
+	build, err := r.draft.BuildOf(w.step.Graph)
+	if err != nil {
+		return nil, err
+	}
+	wish := draft.Wish{Graph: w.call.GetGraph(), Build: build, UnderWay: r.takeover != nil}
+	if checkpoint == nil {
+		return r.draft.Resolve(wish)
+	}
+	return r.draft.CalledGraph(wish, w.record.GetChildNs(), checkpoint, shape)
 }
 
 func (w *calledGraph) buildThenOpen(r *Run, factory *spec.Graph) {

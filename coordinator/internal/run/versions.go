@@ -1,50 +1,134 @@
 package run
 
 import (
+	"maps"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
+	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 )
 
-// leaveRetiredVersion is for a run whose tasks have no workers. If its version has been retired, they will not come
-// back, so the run moves to the current version, or fails.
-func (r *Run) leaveRetiredVersion() {
-	info := r.record.GetInfo()
-	g, err := r.draft.Resolve(info.GetGraph(), info.GetVersion())
+// followWorkers is for a run with tasks that have no workers. If another version of their graph has been deployed in
+// their own's place, the run moves to that, or fails.
+func (r *Run) followWorkers() {
+	g, err := r.successor()
+	switch {
+	case err != nil:
+	case g == nil:
+	case g.Name != r.record.GetInfo().GetGraph():
+		r.reopenCallsOf(g.Name)
+	case len(r.dispatcher.Started()) > 0:
+	case r.startID() == 0:
+		r.forgetTasks()
+		r.request().Version = ""
+		err = r.begin()
+	default:
+		err = r.moveTo(g)
+	}
 	if err != nil {
 		r.fail(err)
-		return
 	}
-	if r.rebuilding || g.Version == spec.Registered(info.GetVersion()) {
-		return
+}
+
+// successor gives a version that has replaced one whose workers a task waits for, or nil. The run's own graph is first.
+func (r *Run) successor() (*spec.Graph, error) {
+	// The caller's own worker may not have reached this coordinator yet.
+	info := r.record.GetInfo()
+	if r.request().GetVersion() != "" && r.env.Now.Sub(info.GetCreatedAt().AsTime()) < r.env.Grace {
+		return nil, nil
 	}
+	missing := map[string]string{}
+	for _, t := range r.taskWaits() {
+		if t.LacksWorkers() && t.Graph != "" {
+			missing[t.Graph] = t.Version
+		}
+	}
+	graphs := slices.Sorted(maps.Keys(missing))
+	for _, name := range slices.Insert(graphs, 0, info.GetGraph()) {
+		if missing[name] == "" {
+			continue
+		}
+		g, err := r.draft.Resolve(draft.Wish{Graph: name, From: missing[name], UnderWay: true})
+		if err != nil || g.Version != missing[name] {
+			return g, err
+		}
+	}
+	return nil, nil
+}
+
+// reopenCallsOf has each call of a graph choose its version again, unless a worker has a task inside it.
+func (r *Run) reopenCallsOf(graph string) {
+	busy := map[string]bool{}
+	for _, id := range r.dispatcher.Started() {
+		if w := r.active[id]; w != nil {
+			for _, above := range w.base().step.Above {
+				busy[above] = true
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.active)) {
+		called, isGraph := r.active[id].(*calledGraph)
+		if isGraph && called.call.GetGraph() == graph && !busy[id] && (called.frame != nil || called.build != nil) {
+			called.reopen(r)
+		}
+	}
+}
+
+func (w *calledGraph) reopen(r *Run) {
+	r.sideTasks.Cancel(w.build)
+	if w.frame != nil {
+		r.abortFrame(w.frame)
+		w.frame = nil
+	}
+	r.Flush()
+	w.start(r)
+}
+
+// moveTo stores the run as it stands, and rebuilds it on another version. No worker may have any of its tasks.
+func (r *Run) moveTo(g *spec.Graph) error {
+	r.Flush()
+	r.forgetTasks()
+	r.top = nil
 	if !g.Spec.GetFactory() {
-		r.moveToVersion(g)
-		return
+		return r.migrateThenRestore(g)
 	}
-	r.rebuilding = true
 	r.noteFactory(g.Name)
 	r.sideTasks.Build(g, func(shape *spec.Graph, err error) {
-		r.rebuilding = false
+		if err == nil {
+			err = r.migrateThenRestore(shape)
+		}
 		if err != nil {
 			r.fail(err)
-		} else if len(r.dispatcher.Started()) == 0 {
-			r.moveToVersion(shape)
 		}
+	})
+	return nil
+}
+
+func (r *Run) migrateThenRestore(g *spec.Graph) error {
+	wanted := draft.Wanted{Chosen: g}
+	from, err := r.draft.Locate(wanted)
+	if err != nil {
+		return err
+	}
+	if len(from.Migrations) == 0 {
+		return r.restoreOn(g)
+	}
+	return r.sideTasks.Migrate(sidetask.Migration{
+		From:   from,
+		Wanted: wanted,
+		Fail:   r.fail,
+		Done: func(migrated *draft.Origin) error {
+			r.draft.SaveMigrated(migrated)
+			return r.restoreOn(g)
+		},
 	})
 }
 
-// moveToVersion stores the run as it stands, and rebuilds it on another version. No worker may have any of its tasks.
-func (r *Run) moveToVersion(g *spec.Graph) {
-	r.Flush()
-	if err := r.draft.CheckMove(g, "", r.draft.Head()); err != nil {
-		r.fail(err)
-		return
-	}
+func (r *Run) restoreOn(g *spec.Graph) error {
 	r.draft.KeepShape(g)
 	r.draft.Touch().Info.Version = g.Version
 	r.showGraph(g)
-	r.forgetTasks()
-	if err := r.restore(&recordpb.Handover{}); err != nil {
-		r.fail(err)
-	}
+	return r.restore(&recordpb.Handover{})
 }

@@ -25,9 +25,8 @@ func (r *Run) review() {
 	r.reportWaits()
 	r.progressed = false
 	current := r.record.GetInfo().GetWaiting()
-	lacksWorkers := len(current) > 0 && current[0].GetKind() == pb.WaitKind_WAIT_KIND_POOL
-	if lacksWorkers && r.startID() != 0 && len(r.dispatcher.Started()) == 0 {
-		r.leaveRetiredVersion()
+	if len(current) > 0 && current[0].GetKind() == pb.WaitKind_WAIT_KIND_POOL {
+		r.followWorkers()
 	}
 }
 

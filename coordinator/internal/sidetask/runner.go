@@ -1,5 +1,5 @@
-// Package sidetask runs the tasks that are no part of a superstep: authors' reducers, factories' builds, and the
-// routers of a state edit. They store nothing and stream nothing, so a new owner simply starts them again.
+// Package sidetask runs the tasks that are no part of a superstep: authors' reducers, factories' builds,
+// migrations, and the routers of a state edit. They store nothing and stream nothing, so a new owner starts them again.
 //
 // Each is started with a function for what comes of it. That is called later, while a notice is being handled.
 package sidetask
@@ -37,7 +37,7 @@ func NewRunner(env *machine.Env, thread *draft.Thread, dispatcher *dispatch.Disp
 // task is what all side tasks have.
 type task struct {
 	id string
-	// name is that of the channel, the factory or the node.
+	// name is that of the channel, the factory, the migration or the node.
 	name  string
 	place *attempt.Place
 	queue queues.Queue
@@ -49,7 +49,7 @@ type task struct {
 	work   work
 }
 
-// work is what differs between a reduction, a build and routers.
+// work is what differs between a reduction, a build, a migration and routers.
 type work interface {
 	// describe is what the worker is told.
 	describe(t *task, cached []uint64) *pb.Task

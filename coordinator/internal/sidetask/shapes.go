@@ -14,8 +14,8 @@ import (
 // ShapeSearch looks for the shape in which a run or a state edit goes on.
 //
 // It first builds from the machine's own settings. If the thread paused in another shape, it builds from the settings
-// that the thread paused with, and only the nodes get the new ones. If that fails too, it asks other workers, since
-// two releases may be running. The last resort is the shape of the machine's own settings.
+// that the thread paused with, and only the nodes get the new ones. The last resort is the shape of the machine's
+// own settings.
 type ShapeSearch struct {
 	// From is an origin that needs a build.
 	From *draft.Origin
@@ -27,13 +27,7 @@ type ShapeSearch struct {
 	// goes to Fail.
 	Found func(shape *spec.Graph, builtFrom *pb.BuildSettings) error
 	Fail  func(error)
-
-	rounds int
 }
-
-// roundsPerWorker bounds a search. The queue picks the worker, so this many rounds miss one that builds the shape less
-// than once in 10,000 searches. A round costs little, since a worker keeps what it has built for a run.
-const roundsPerWorker = 10
 
 // FindShape starts a search.
 func (r *Runner) FindShape(search *ShapeSearch) {
@@ -57,33 +51,23 @@ func (r *Runner) buildFromEarlierSettings(search *ShapeSearch, own *spec.Graph) 
 	}
 	source := search.earlierSource(kept)
 	if source == nil {
-		r.searchAgainOrTake(search, own)
+		search.finish(own, nil)
 		return
 	}
 	r.buildFrom(search.factory(), source, func(earlier *spec.Graph, err error) {
 		if err == nil && search.accepts(earlier) {
 			search.finish(earlier, source)
 		} else {
-			r.searchAgainOrTake(search, own)
+			search.finish(own, nil)
 		}
 	})
-}
-
-func (r *Runner) searchAgainOrTake(search *ShapeSearch, own *spec.Graph) {
-	search.rounds++
-	workers := r.env.Mesh.Workers(r.buildQueue(search.factory()))
-	if workers > 1 && search.rounds < roundsPerWorker*workers {
-		r.FindShape(search)
-	} else {
-		search.finish(own, nil)
-	}
 }
 
 func (s *ShapeSearch) factory() *spec.Graph { return s.From.Top().Graph }
 
 func (s *ShapeSearch) accepts(shape *spec.Graph) bool {
 	paused := s.From.Top().Record.GetVersion()
-	return !s.KeepShape || !spec.IsShape(paused) || shape.Version == paused
+	return !s.KeepShape || !spec.IsShape(paused) || spec.SameShape(shape.Version, paused)
 }
 
 func (s *ShapeSearch) finish(shape *spec.Graph, builtFrom *pb.BuildSettings) {

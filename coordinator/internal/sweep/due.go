@@ -24,7 +24,6 @@ func (s *Sweeper) watchForDueJobs(ctx context.Context) {
 		if s.Threads.TakesWork() {
 			more = s.doDueJobs(ctx)
 		}
-		s.retireVersions(ctx)
 		wait = dueEvery
 		if more && s.Threads.Trouble() == nil {
 			wait = behindEvery

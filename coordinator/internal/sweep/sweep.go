@@ -1,5 +1,5 @@
 // Package sweep does the work that no request brings: taking over the threads of coordinators that have gone, doing
-// the jobs that fall due, and retiring graph versions. Whatever fails is tried again by a later sweep.
+// the jobs that fall due, and keeping up with graphs' versions. Whatever fails is tried again later.
 package sweep
 
 import (
@@ -13,8 +13,8 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
+	"github.com/stepmesh/stepmesh/coordinator/internal/versions"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
-	"github.com/stepmesh/stepmesh/internal/storage/registry"
 )
 
 const (
@@ -41,13 +41,13 @@ type Threads interface {
 
 // Sweeper sweeps for one lease.
 type Sweeper struct {
-	DB      *records.DB
-	Graphs  *registry.Registry
-	Items   *items.Store
-	Lease   *lease.Lease
-	Fleet   *fleet.Fleet
-	Threads Threads
-	Limits  *limits.Limits
+	DB       *records.DB
+	Versions *versions.Chooser
+	Items    *items.Store
+	Lease    *lease.Lease
+	Fleet    *fleet.Fleet
+	Threads  Threads
+	Limits   *limits.Limits
 }
 
 // Run sweeps until ctx ends.
@@ -55,6 +55,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.watchForOrphans(ctx) })
 	loops.Go(func() { s.watchForDueJobs(ctx) })
+	loops.Go(func() { s.watchVersions(ctx) })
 	loops.Wait()
 }
 

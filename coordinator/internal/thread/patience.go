@@ -48,9 +48,9 @@ func (p patientGraphs) InThread(
 	return g, err
 }
 
-func (p patientGraphs) Resolve(ctx context.Context, namespace, name, version string) (g *spec.Graph, err error) {
+func (p patientGraphs) Resolve(ctx context.Context, namespace string, wish draft.Wish) (g *spec.Graph, err error) {
 	err = patiently(ctx, func() (err error) {
-		g, err = p.Graphs.Resolve(ctx, namespace, name, version)
+		g, err = p.Graphs.Resolve(ctx, namespace, wish)
 		return err
 	})
 	return g, err

@@ -54,7 +54,7 @@ func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*
 // pastState completes a moment from moments, and shows it.
 func (r *Reader) pastState(ctx context.Context, at listed) (state *pb.State, err error) {
 	if at.hasPending {
-		at.pending, err = r.thread.Pending(ctx, at.record.GetId(), noRun)
+		at.pending, err = r.thread.Pending(ctx, records.StepID(at.record), noRun)
 		if err != nil {
 			return nil, err
 		}
@@ -93,9 +93,9 @@ func (r *Reader) moments(ctx context.Context, ns string, before uint64, limit in
 	if err != nil || len(all) == 0 {
 		return nil, false, err
 	}
-	withPending, err := r.thread.WithPending(ctx, all[len(all)-1].record.GetId(), all[0].record.GetId())
+	withPending, err := r.thread.WithPending(ctx, records.StepID(all[len(all)-1].record), all[0].record.GetId())
 	for i := range all {
-		all[i].hasPending = withPending[all[i].record.GetId()]
+		all[i].hasPending = withPending[records.StepID(all[i].record)]
 	}
 	return all, more, err
 }

@@ -97,7 +97,7 @@ func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs boo
 		return &pb.State{Values: []byte("{}")}, err
 	}
 	at := moment{ns: ref.GetNs(), record: record, results: merged}
-	at.pending, err = r.thread.Pending(ctx, record.GetId(), noRun)
+	at.pending, err = r.thread.Pending(ctx, records.StepID(record), noRun)
 	if err != nil {
 		return nil, err
 	}

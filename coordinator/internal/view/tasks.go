@@ -30,7 +30,7 @@ type taskViewer struct {
 func newTaskViewer(g *spec.Graph, at moment, c *superstep.Checkpoint) *taskViewer {
 	v := &taskViewer{g: g, at: at, input: c.Input, stored: map[string]*recordpb.Task{}, callsOf: map[string][]string{}}
 	maps.Copy(v.stored, at.pending.Tasks)
-	records.AddMerged(v.stored, at.record.GetId(), at.successor)
+	records.AddMerged(v.stored, at.record, at.successor)
 	for id, record := range v.stored {
 		if caller := record.GetCaller(); caller != "" {
 			v.callsOf[caller] = append(v.callsOf[caller], id)

@@ -131,7 +131,7 @@ func describePool(t Task, now time.Time) (detail, advice string) {
 		return detail, "Start a worker that hosts it in that pool."
 	}
 	advice = fmt.Sprintf("Start a worker for version %s of graph %q in that pool. "+
-		"If that version is gone for good, retire it.", t.Version, t.Graph)
+		"If another version is deployed instead, the run moves to that by itself.", t.Version, t.Graph)
 	return detail, advice
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -45,6 +46,8 @@ func (c *checker) graph(s *pb.GraphSpec, g *Graph) *Graph {
 	g.Nodes = map[string]*Node{}
 	g.Joins = map[string]*Join{}
 	g.schemas = map[string]*jsonschema.Schema{}
+	g.valueSchemas = map[string]*jsonschema.Schema{}
+	c.migrations(s.GetMigrations())
 	for _, channel := range s.GetChannels() {
 		c.channel(g, channel)
 	}
@@ -91,11 +94,37 @@ func (c *checker) channel(g *Graph, channel *pb.ChannelSpec) {
 			c.problem("the initial value of channel %q is not compact JSON", name)
 		}
 	}
-	if len(channel.GetSchema()) > 0 {
-		var err error
-		g.schemas[name], err = CompileSchema(channel.GetSchema())
-		if err != nil {
-			c.problem("the schema of channel %q is not valid: %v", name, err)
+	g.schemas[name] = c.schema(name, channel.GetSchema())
+	g.valueSchemas[name] = c.schema(name, channel.GetValueSchema())
+	if g.valueSchemas[name] == nil && channel.GetReducer() != pb.Reducer_REDUCER_WORKER {
+		g.valueSchemas[name] = g.schemas[name]
+	}
+}
+
+// schema gives nil for a channel that has none.
+func (c *checker) schema(channel string, text []byte) *jsonschema.Schema {
+	if len(text) == 0 {
+		return nil
+	}
+	compiled, err := CompileSchema(text)
+	if err != nil {
+		c.problem("the schema of channel %q is not valid: %v", channel, err)
+	}
+	return compiled
+}
+
+func (c *checker) migrations(all []*pb.Migration) {
+	seen := map[string]bool{}
+	for _, m := range all {
+		c.name("a migration", m.GetName())
+		if seen[m.GetName()] {
+			c.problem("migration %q is defined twice", m.GetName())
+		}
+		seen[m.GetName()] = true
+		for _, old := range slices.Sorted(maps.Keys(m.GetRenamedNodes())) {
+			if renamed := m.GetRenamedNodes()[old]; renamed == "" || old == Start || renamed == Start {
+				c.problem("migration %q cannot rename node %q to %q", m.GetName(), old, renamed)
+			}
 		}
 	}
 }

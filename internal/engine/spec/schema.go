@@ -14,6 +14,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
+	"github.com/stepmesh/stepmesh/internal/engine/tagged"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -125,6 +126,28 @@ func (g *Graph) CheckWrite(channel string, text []byte) error {
 	if err := Fit(schema, text); err != nil {
 		return fault.New(fault.InvalidArgument,
 			"key %q does not fit the state of graph %q: %v", channel, g.Name, err).InChannel(channel)
+	}
+	return nil
+}
+
+// valueKinds has the reducers that need one kind of value, as jsontext.Kind names it.
+var valueKinds = map[pb.Reducer]string{
+	pb.Reducer_REDUCER_APPEND:   "a list",
+	pb.Reducer_REDUCER_MESSAGES: "a list",
+	pb.Reducer_REDUCER_MERGE:    "an object",
+	pb.Reducer_REDUCER_SUM:      "a number",
+}
+
+// CheckValue says why a value that another version has stored does not suit a channel, if it does not.
+func (g *Graph) CheckValue(channel string, text []byte) error {
+	kind := jsontext.Kind(text[0])
+	wanted := valueKinds[g.Channels[channel].GetReducer()]
+	isTagged := g.LangGraph && jsontext.IsObject(text) && tagged.Is(jsontext.Members(text))
+	if wanted != "" && kind != wanted && kind != "null" && !isTagged {
+		return fmt.Errorf("its reducer needs %s, and the thread has %s", wanted, kind)
+	}
+	if schema := g.valueSchemas[channel]; schema != nil {
+		return Fit(schema, text)
 	}
 	return nil
 }

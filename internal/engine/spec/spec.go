@@ -46,7 +46,8 @@ type Graph struct {
 	// Advice is for the graph's author: the Warnings, and what is too common to repeat on each run.
 	Advice []string
 
-	schemas map[string]*jsonschema.Schema
+	// schemas are for channels' writes, and valueSchemas for their values.
+	schemas, valueSchemas map[string]*jsonschema.Schema
 }
 
 // Node is a NodeSpec with what the graph says about it.
@@ -86,6 +87,11 @@ const shapeMark = "."
 func Registered(version string) string {
 	registered, _, _ := strings.Cut(version, shapeMark)
 	return registered
+}
+
+// SameShape reports whether two versions are of the same shape, whichever version of their factory built them.
+func SameShape(a, b string) bool {
+	return strings.TrimPrefix(a, Registered(a)) == strings.TrimPrefix(b, Registered(b))
 }
 
 // IsShape reports whether a version is that of something that a factory has built.
@@ -136,6 +142,32 @@ const entrypointInput = "__input__"
 // JoinKey is the key of a join in Graph.Joins.
 func JoinKey(s *pb.JoinSpec) string {
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(s.GetSources()))), "|") + ":" + s.GetTarget()
+}
+
+// RenamedJoin is the key that a join has once its nodes are renamed.
+func RenamedJoin(key string, rename func(node string) string) string {
+	sources, target, _ := strings.Cut(key, ":")
+	join := &pb.JoinSpec{Target: rename(target)}
+	for source := range strings.SplitSeq(sources, "|") {
+		join.Sources = append(join.Sources, rename(source))
+	}
+	return JoinKey(join)
+}
+
+// NeedsOwnWorkers reports whether only workers of this very version can run some of the graph. That is not so of a
+// graph file, whose nodes are hosted by name.
+func (g *Graph) NeedsOwnWorkers() bool {
+	hasOwnReducer := func(c *pb.ChannelSpec) bool { return c.GetReducer() == pb.Reducer_REDUCER_WORKER }
+	if g.Spec.GetFactory() || slices.ContainsFunc(g.Spec.GetChannels(), hasOwnReducer) {
+		return true
+	}
+	for name, node := range g.Nodes {
+		hasOwnCode := name != Start && node.Subgraph == nil && node.Spec.GetTool() == nil && !node.Spec.GetHostedByName()
+		if hasOwnCode || node.Spec.GetRouted() || node.Subgraph != nil && node.Subgraph.NeedsOwnWorkers() {
+			return true
+		}
+	}
+	return false
 }
 
 // At returns the subgraph at the end of path, or nil.

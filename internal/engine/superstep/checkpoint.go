@@ -16,10 +16,11 @@ import (
 
 // The sources of a checkpoint.
 const (
-	SourceInput  = "input"
-	SourceLoop   = "loop"
-	SourceUpdate = "update"
-	SourceFork   = "fork"
+	SourceInput     = "input"
+	SourceLoop      = "loop"
+	SourceUpdate    = "update"
+	SourceFork      = "fork"
+	SourceMigration = "migration"
 )
 
 // Values maps channels to their values. An absent channel has no entry.

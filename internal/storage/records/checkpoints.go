@@ -49,7 +49,7 @@ func encodeCheckpoint(record *recordpb.Checkpoint) []byte {
 	// A summary of many tasks repeats itself.
 	const manyTasks = 8
 	switch {
-	case len(record.GetSendSources()) > 0:
+	case len(record.GetSendSources()) > 0, record.GetTasksOf() != 0:
 		return encodeGuarded(record)
 	case len(record.GetMerged()) >= manyTasks:
 		return EncodePacked(record, nil)

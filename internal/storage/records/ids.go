@@ -71,9 +71,14 @@ func Identify(namespace string, request *pb.RunRequest) (threadID, runID string)
 	return cmp.Or(request.GetThreadId(), derive("thread")), derive("run")
 }
 
-// TaskID is a UUID whose first half is the id of the checkpoint that the task follows.
+// StepID is the id under which the tasks that follow a checkpoint are kept. It is the checkpoint's own, unless that
+// is a migration's. So a migration leaves tasks their ids, their questions and their nested graphs.
+func StepID(c *recordpb.Checkpoint) uint64 { return cmp.Or(c.GetTasksOf(), c.GetId()) }
+
+// TaskID is a UUID whose first half is the [StepID] of the checkpoint that the task follows.
 func TaskID(c *recordpb.Checkpoint, task superstep.Task) string {
-	return DerivedID(c.GetId(), Hex(c.GetSalt()), task.Node+":"+strconv.Itoa(task.Send))
+	node := cmp.Or(c.GetFormerNames()[task.Node], task.Node)
+	return DerivedID(StepID(c), Hex(c.GetSalt()), node+":"+strconv.Itoa(task.Send))
 }
 
 // DerivedID is the id of a task that follows a checkpoint. parent is its caller's id or the

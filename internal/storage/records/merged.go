@@ -142,13 +142,13 @@ func Original(record *recordpb.Checkpoint) *recordpb.Checkpoint {
 
 // AddMerged adds to tasks those that followed a checkpoint and were merged into successor, which may be nil or
 // unrelated. Their writes are not loaded until [Loader.SpellWrites].
-func AddMerged(tasks map[string]*recordpb.Task, checkpoint uint64, successor *recordpb.Checkpoint) {
-	if successor.GetParent() != checkpoint {
+func AddMerged(tasks map[string]*recordpb.Task, checkpoint, successor *recordpb.Checkpoint) {
+	if successor.GetParent() != checkpoint.GetId() {
 		return
 	}
 	for _, merged := range Original(successor).GetMerged() {
 		var id uuid.UUID
-		binary.BigEndian.PutUint64(id[:], checkpoint)
+		binary.BigEndian.PutUint64(id[:], StepID(checkpoint))
 		binary.BigEndian.PutUint64(id[8:], merged.GetId())
 		// An invoked graph's result may arrive after the checkpoint that it has made.
 		cameLater := tasks[id.String()].GetStatus() == recordpb.TaskStatus_TASK_STATUS_DONE &&

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -24,6 +25,12 @@ func (t *Thread) OldestKept(ctx context.Context, keep int) (uint64, error) {
 		return 0, err
 	}
 	return LastID(newest[keep-1]), nil
+}
+
+// SafeCut lowers a cut that would part a migration's checkpoint from its tasks.
+func (t *Thread) SafeCut(ctx context.Context, cut uint64) (uint64, error) {
+	first, err := First[recordpb.Checkpoint](t.Range(ctx, From(Checkpoints, cut), 1, Ascending))
+	return min(cut, cmp.Or(first.GetTasksOf(), cut)), err
 }
 
 // Prune does a bounded part of deleting the checkpoints before cut, with their runs and values.

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,7 +15,12 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 	if err != nil {
 		return err
 	}
-	nested, err := t.Scan(ctx, From(Nested, base))
+	head, err := First[recordpb.Checkpoint](t.Get(ctx, checkpointKey("", base)))
+	if err != nil {
+		return err
+	}
+	step := cmp.Or(head.GetTasksOf(), base)
+	nested, err := t.Scan(ctx, From(Nested, step))
 	if err != nil {
 		return err
 	}
@@ -38,11 +44,7 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 	if err != nil {
 		return err
 	}
-	tasks, err := t.Scan(ctx, Span{From(Tasks, base).Start, Below(Tasks, startID).End})
-	if err != nil {
-		return err
-	}
-	head, err := First[recordpb.Checkpoint](t.Get(ctx, checkpointKey("", base)))
+	tasks, err := t.Scan(ctx, Span{From(Tasks, step).Start, Below(Tasks, startID).End})
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,10 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,6 +21,8 @@ import (
 
 const (
 	cacheBytes = 16 << 20
+	// versionsListed keeps a graph's record small, since every run reads it. The specs of older versions stay.
+	versionsListed = 50
 )
 
 type graphVersion struct{ namespace, graph, version string }
@@ -80,14 +80,17 @@ func (r *Registry) Register(
 		}
 		info := record.GetInfo()
 		if Find(info, g.Version) == nil {
-			info.Versions = append(info.Versions, &pb.GraphVersion{
-				Version:      g.Version,
-				Revision:     s.GetRevision(),
-				RegisteredAt: timestamppb.Now(),
-			})
+			added := &pb.GraphVersion{Version: g.Version, Revision: s.GetRevision(), RegisteredAt: timestamppb.Now()}
+			info.Versions = append(info.Versions, added)
 			if origin == Deployed || info.GetCurrentVersion() == "" {
 				info.CurrentVersion = g.Version
+				info.Pinned = false
 			}
+		}
+		if len(info.GetVersions()) > versionsListed {
+			isSpare := func(v *pb.GraphVersion) bool { return v.GetVersion() != info.GetCurrentVersion() }
+			oldest := slices.IndexFunc(info.GetVersions(), isSpare)
+			info.Versions = slices.Delete(info.GetVersions(), oldest, oldest+1)
 		}
 		return nil
 	}, records.Put(records.GraphTable, records.SpecKey(g.Name, g.Version), records.Encode(s)))
@@ -145,15 +148,19 @@ func (r *Registry) Graph(ctx context.Context, namespace, name string) (*pb.Graph
 	if record != nil || err != nil {
 		return record.GetInfo(), err
 	}
+	return nil, r.noGraph(ctx, namespace, name)
+}
+
+func (r *Registry) noGraph(ctx context.Context, namespace, name string) error {
 	graphs, err := r.List(ctx, namespace)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var names []string
 	for _, graph := range graphs {
 		names = append(names, graph.GetName())
 	}
-	return nil, fault.New(fault.NotFound,
+	return fault.New(fault.NotFound,
 		"there is no graph %.300q; start a worker that serves it. Known graphs: %s", name, spec.List(names))
 }
 
@@ -215,92 +222,14 @@ func (r *Registry) Shape(namespace string, s *pb.GraphSpec, factoryVersion strin
 	return g, nil
 }
 
-// Resolve returns the registered version that a thread on the given one runs on: the same unless it
-// is retired, or the graph has become a factory since. An empty version gives the current one.
-func (r *Registry) Resolve(ctx context.Context, namespace, name, version string) (*spec.Graph, error) {
-	graph, err := r.Graph(ctx, namespace, name)
-	if err != nil {
-		return nil, err
-	}
-	current, err := r.Version(ctx, namespace, name, graph.GetCurrentVersion())
-	if err != nil {
-		return nil, err
-	}
-	registered := spec.Registered(version)
-	becameFactory := current.Spec.GetFactory() && !spec.IsShape(version)
-	if registered == "" || Find(graph, registered).GetRetired() || becameFactory {
-		return current, nil
-	}
-	return r.Version(ctx, namespace, name, registered)
-}
-
-func (r *Registry) editVersion(
-	ctx context.Context, namespace, name, version string, change func(*pb.Graph, *pb.GraphVersion) error,
+// Change applies a change to a graph's list of versions. It may be called again, if another writer came first.
+func (r *Registry) Change(
+	ctx context.Context, namespace, name string, change func(*recordpb.Graph) error,
 ) (*pb.Graph, error) {
-	if _, err := r.Graph(ctx, namespace, name); err != nil {
-		return nil, err
-	}
 	return r.edit(ctx, namespace, name, func(record *recordpb.Graph) error {
-		if found := Find(record.GetInfo(), version); found != nil {
-			delete(record.GetAbsentSince(), version)
-			return change(record.GetInfo(), found)
+		if record.GetInfo() == nil {
+			return r.noGraph(ctx, namespace, name)
 		}
-		var known []string
-		for _, v := range slices.Backward(record.GetInfo().GetVersions()) {
-			known = append(known, v.GetVersion())
-		}
-		return fault.New(fault.NotFound, "graph %q has no version %.40q; it has %s", name, version, spec.List(known))
+		return change(record)
 	})
-}
-
-// SetCurrent points new input at a version.
-func (r *Registry) SetCurrent(ctx context.Context, namespace, name, version string) (*pb.Graph, error) {
-	return r.editVersion(ctx, namespace, name, version, func(graph *pb.Graph, v *pb.GraphVersion) error {
-		graph.CurrentVersion = version
-		v.Retired = false
-		return nil
-	})
-}
-
-// Retire makes a version's threads move to the current one.
-func (r *Registry) Retire(ctx context.Context, namespace, name, version string) (*pb.Graph, error) {
-	return r.editVersion(ctx, namespace, name, version, func(graph *pb.Graph, v *pb.GraphVersion) error {
-		if graph.GetCurrentVersion() == version {
-			return fault.New(fault.InvalidArgument,
-				"%s is the current version of graph %q; make another one current first", version, name)
-		}
-		v.Retired = true
-		return nil
-	})
-}
-
-// RetireAbsent retires the versions older than the current one that have had no worker for the
-// given time while the current one had.
-func (r *Registry) RetireAbsent(
-	ctx context.Context, namespace, name string, after time.Duration, served func(version string) bool,
-) error {
-	_, err := r.edit(ctx, namespace, name, func(record *recordpb.Graph) error {
-		info := record.GetInfo()
-		absent := map[string]int64{}
-		now := time.Now().UnixNano()
-		if info == nil {
-			return fault.New(fault.NotFound, "there is no graph %q", name)
-		}
-		for _, v := range info.GetVersions() {
-			if v.GetVersion() == info.GetCurrentVersion() || !served(info.GetCurrentVersion()) {
-				break
-			}
-			if v.GetRetired() || served(v.GetVersion()) {
-				continue
-			}
-			since := cmp.Or(record.GetAbsentSince()[v.GetVersion()], now)
-			v.Retired = now-since >= int64(after)
-			if !v.GetRetired() {
-				absent[v.GetVersion()] = since
-			}
-		}
-		record.AbsentSince = absent
-		return nil
-	})
-	return err
 }

@@ -1203,7 +1203,9 @@ type UpdateStateRequest struct {
 	Goto  []string `protobuf:"bytes,10,rep,name=goto,proto3" json:"goto,omitempty"`
 	Sends []*Send  `protobuf:"bytes,11,rep,name=sends,proto3" json:"sends,omitempty"`
 	// Further updates, as if their nodes had run in the same superstep. With any, each must name its node.
-	Beside        []*NodeUpdate `protobuf:"bytes,12,rep,name=beside,proto3" json:"beside,omitempty"`
+	Beside []*NodeUpdate `protobuf:"bytes,12,rep,name=beside,proto3" json:"beside,omitempty"`
+	// As in RunRequest.
+	Version       string `protobuf:"bytes,13,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1320,6 +1322,13 @@ func (x *UpdateStateRequest) GetBeside() []*NodeUpdate {
 		return x.Beside
 	}
 	return nil
+}
+
+func (x *UpdateStateRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 // NodeUpdate is as in UpdateStateRequest.
@@ -2459,11 +2468,15 @@ func (x *ThreadPart) GetTotalRecords() uint64 {
 }
 
 type Graph struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	CurrentVersion string                 `protobuf:"bytes,2,opt,name=current_version,json=currentVersion,proto3" json:"current_version,omitempty"`
-	// Oldest first.
-	Versions      []*GraphVersion `protobuf:"bytes,3,rep,name=versions,proto3" json:"versions,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The one that new input runs on. It follows the workers, unless it is pinned.
+	CurrentVersion string `protobuf:"bytes,2,opt,name=current_version,json=currentVersion,proto3" json:"current_version,omitempty"`
+	// The latest ones, oldest first.
+	Versions []*GraphVersion `protobuf:"bytes,3,rep,name=versions,proto3" json:"versions,omitempty"`
+	// An operator has chosen the current version. That holds until a new version is registered, or
+	// this one has lost its workers and another has been deployed.
+	Pinned        bool `protobuf:"varint,4,opt,name=pinned,proto3" json:"pinned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2519,6 +2532,13 @@ func (x *Graph) GetVersions() []*GraphVersion {
 	return nil
 }
 
+func (x *Graph) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
 type GraphVersion struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Version      string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -2526,7 +2546,10 @@ type GraphVersion struct {
 	RegisteredAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=registered_at,json=registeredAt,proto3" json:"registered_at,omitempty"`
 	Retired      bool                   `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
 	// The workers that host it now or, unless it is retired, one of its nodes by name.
-	Workers       uint32 `protobuf:"varint,5,opt,name=workers,proto3" json:"workers,omitempty"`
+	Workers uint32 `protobuf:"varint,5,opt,name=workers,proto3" json:"workers,omitempty"`
+	// It had workers when an operator retired it or chose another, and has had them since. So it is not
+	// made current.
+	PassedOver    bool `protobuf:"varint,6,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2594,6 +2617,13 @@ func (x *GraphVersion) GetWorkers() uint32 {
 		return x.Workers
 	}
 	return 0
+}
+
+func (x *GraphVersion) GetPassedOver() bool {
+	if x != nil {
+		return x.PassedOver
+	}
+	return false
 }
 
 type RegisterGraphRequest struct {
@@ -2920,10 +2950,11 @@ func (x *GetGraphResponse) GetSpec() *GraphSpec {
 }
 
 type SetCurrentVersionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Graph         string                 `protobuf:"bytes,2,opt,name=graph,proto3" json:"graph,omitempty"`
-	Version       string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Graph     string                 `protobuf:"bytes,2,opt,name=graph,proto3" json:"graph,omitempty"`
+	// Empty undoes all choices and retirements, so that the current version follows the workers.
+	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5223,7 +5254,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"checkpoint\x12\x1c\n" +
 	"\tsubgraphs\x18\x04 \x01(\bR\tsubgraphs\"<\n" +
 	"\x10GetStateResponse\x12(\n" +
-	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xbc\x03\n" +
+	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xd6\x03\n" +
 	"\x12UpdateStateRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -5240,7 +5271,8 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x04goto\x18\n" +
 	" \x03(\tR\x04goto\x12'\n" +
 	"\x05sends\x18\v \x03(\v2\x11.stepmesh.v1.SendR\x05sends\x12/\n" +
-	"\x06beside\x18\f \x03(\v2\x17.stepmesh.v1.NodeUpdateR\x06beside\"z\n" +
+	"\x06beside\x18\f \x03(\v2\x17.stepmesh.v1.NodeUpdateR\x06beside\x12\x18\n" +
+	"\aversion\x18\r \x01(\tR\aversion\"z\n" +
 	"\n" +
 	"NodeUpdate\x12\x17\n" +
 	"\aas_node\x18\x01 \x01(\tR\x06asNode\x12\x16\n" +
@@ -5321,17 +5353,20 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tthread_id\x18\x01 \x01(\tR\bthreadId\x12,\n" +
 	"\arecords\x18\x02 \x03(\v2\x12.stepmesh.v1.EntryR\arecords\x12,\n" +
 	"\x05specs\x18\x03 \x03(\v2\x16.stepmesh.v1.GraphSpecR\x05specs\x12#\n" +
-	"\rtotal_records\x18\x04 \x01(\x04R\ftotalRecords\"{\n" +
+	"\rtotal_records\x18\x04 \x01(\x04R\ftotalRecords\"\x93\x01\n" +
 	"\x05Graph\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x0fcurrent_version\x18\x02 \x01(\tR\x0ecurrentVersion\x125\n" +
-	"\bversions\x18\x03 \x03(\v2\x19.stepmesh.v1.GraphVersionR\bversions\"\xb9\x01\n" +
+	"\bversions\x18\x03 \x03(\v2\x19.stepmesh.v1.GraphVersionR\bversions\x12\x16\n" +
+	"\x06pinned\x18\x04 \x01(\bR\x06pinned\"\xda\x01\n" +
 	"\fGraphVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12?\n" +
 	"\rregistered_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\fregisteredAt\x12\x18\n" +
 	"\aretired\x18\x04 \x01(\bR\aretired\x12\x18\n" +
-	"\aworkers\x18\x05 \x01(\rR\aworkers\"`\n" +
+	"\aworkers\x18\x05 \x01(\rR\aworkers\x12\x1f\n" +
+	"\vpassed_over\x18\x06 \x01(\bR\n" +
+	"passedOver\"`\n" +
 	"\x14RegisterGraphRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12*\n" +
 	"\x04spec\x18\x02 \x01(\v2\x16.stepmesh.v1.GraphSpecR\x04spec\"M\n" +

@@ -235,7 +235,7 @@ func (StreamMode) EnumDescriptor() ([]byte, []int) {
 type GraphSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A label that makes a new version when only code has changed.
+	// The author's label for the version.
 	Revision string         `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	Channels []*ChannelSpec `protobuf:"bytes,3,rep,name=channels,proto3" json:"channels,omitempty"`
 	// Must include the entry node, `__start__`, whose writes are the run's input.
@@ -265,7 +265,14 @@ type GraphSpec struct {
 	// The graph is one that a task's code runs in its own worker. It is never registered: it comes
 	// with an InvokedCheckpoint, has the name of the graph that the task belongs to, and is stored as
 	// a shape is.
-	Invoked       bool `protobuf:"varint,15,opt,name=invoked,proto3" json:"invoked,omitempty"`
+	Invoked bool `protobuf:"varint,15,opt,name=invoked,proto3" json:"invoked,omitempty"`
+	// Stands for the code of the program that serves the graph, so that a change of code makes a new
+	// version. All replicas and pools of one build give the same. It counts only at the top level.
+	Build string `protobuf:"bytes,16,opt,name=build,proto3" json:"build,omitempty"`
+	// A digest of what the graph was made with and its shape does not show, such as an agent's tools.
+	MadeWith string `protobuf:"bytes,17,opt,name=made_with,json=madeWith,proto3" json:"made_with,omitempty"`
+	// Oldest first. A thread has had those of the version that it is on.
+	Migrations    []*Migration `protobuf:"bytes,18,rep,name=migrations,proto3" json:"migrations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -405,6 +412,82 @@ func (x *GraphSpec) GetInvoked() bool {
 	return false
 }
 
+func (x *GraphSpec) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *GraphSpec) GetMadeWith() string {
+	if x != nil {
+		return x.MadeWith
+	}
+	return ""
+}
+
+func (x *GraphSpec) GetMigrations() []*Migration {
+	if x != nil {
+		return x.Migrations
+	}
+	return nil
+}
+
+// Migration turns the state of a thread that has not had it into the form that the graph now needs.
+// Its code runs as a TASK_KIND_MIGRATE task.
+type Migration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The new names of nodes, by their old ones.
+	RenamedNodes  map[string]string `protobuf:"bytes,2,rep,name=renamed_nodes,json=renamedNodes,proto3" json:"renamed_nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Migration) Reset() {
+	*x = Migration{}
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Migration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Migration) ProtoMessage() {}
+
+func (x *Migration) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Migration.ProtoReflect.Descriptor instead.
+func (*Migration) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Migration) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Migration) GetRenamedNodes() map[string]string {
+	if x != nil {
+		return x.RenamedNodes
+	}
+	return nil
+}
+
 // Selection picks channels of the state.
 type Selection struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -417,7 +500,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +512,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +525,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{1}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Selection) GetChannels() []string {
@@ -474,14 +557,17 @@ type ChannelSpec struct {
 	// Removals take effect in the order written, and removing what is absent is no error. On
 	// REDUCER_MESSAGES, a message that is removed and written again thus moves to the end. On
 	// REDUCER_MERGE, a null is the removal of its key.
-	EagerRemoval  bool `protobuf:"varint,7,opt,name=eager_removal,json=eagerRemoval,proto3" json:"eager_removal,omitempty"`
+	EagerRemoval bool `protobuf:"varint,7,opt,name=eager_removal,json=eagerRemoval,proto3" json:"eager_removal,omitempty"`
+	// A JSON Schema that a thread's value must fit for the thread to move to this version. Unset means
+	// `schema`, unless the reducer is REDUCER_WORKER, whose writes may differ from its value.
+	ValueSchema   []byte `protobuf:"bytes,8,opt,name=value_schema,json=valueSchema,proto3" json:"value_schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ChannelSpec) Reset() {
 	*x = ChannelSpec{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +579,7 @@ func (x *ChannelSpec) String() string {
 func (*ChannelSpec) ProtoMessage() {}
 
 func (x *ChannelSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +592,7 @@ func (x *ChannelSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelSpec.ProtoReflect.Descriptor instead.
 func (*ChannelSpec) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{2}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ChannelSpec) GetName() string {
@@ -558,6 +644,13 @@ func (x *ChannelSpec) GetEagerRemoval() bool {
 	return false
 }
 
+func (x *ChannelSpec) GetValueSchema() []byte {
+	if x != nil {
+		return x.ValueSchema
+	}
+	return nil
+}
+
 // NodeSpec is a node, or a function that other nodes call.
 type NodeSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -604,7 +697,7 @@ type NodeSpec struct {
 
 func (x *NodeSpec) Reset() {
 	*x = NodeSpec{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +709,7 @@ func (x *NodeSpec) String() string {
 func (*NodeSpec) ProtoMessage() {}
 
 func (x *NodeSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +722,7 @@ func (x *NodeSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSpec.ProtoReflect.Descriptor instead.
 func (*NodeSpec) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeSpec) GetName() string {
@@ -772,7 +865,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +877,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +890,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Route) GetExpression() string {
@@ -828,7 +921,7 @@ type ToolStep struct {
 
 func (x *ToolStep) Reset() {
 	*x = ToolStep{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +933,7 @@ func (x *ToolStep) String() string {
 func (*ToolStep) ProtoMessage() {}
 
 func (x *ToolStep) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +946,7 @@ func (x *ToolStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolStep.ProtoReflect.Descriptor instead.
 func (*ToolStep) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ToolStep) GetTool() string {
@@ -889,7 +982,7 @@ type Destination struct {
 
 func (x *Destination) Reset() {
 	*x = Destination{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +994,7 @@ func (x *Destination) String() string {
 func (*Destination) ProtoMessage() {}
 
 func (x *Destination) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1007,7 @@ func (x *Destination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destination.ProtoReflect.Descriptor instead.
 func (*Destination) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Destination) GetNode() string {
@@ -942,7 +1035,7 @@ type JoinSpec struct {
 
 func (x *JoinSpec) Reset() {
 	*x = JoinSpec{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1047,7 @@ func (x *JoinSpec) String() string {
 func (*JoinSpec) ProtoMessage() {}
 
 func (x *JoinSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1060,7 @@ func (x *JoinSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinSpec.ProtoReflect.Descriptor instead.
 func (*JoinSpec) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JoinSpec) GetSources() []string {
@@ -1002,7 +1095,7 @@ type RetryPolicy struct {
 
 func (x *RetryPolicy) Reset() {
 	*x = RetryPolicy{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1107,7 @@ func (x *RetryPolicy) String() string {
 func (*RetryPolicy) ProtoMessage() {}
 
 func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1120,7 @@ func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryPolicy.ProtoReflect.Descriptor instead.
 func (*RetryPolicy) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RetryPolicy) GetMaxAttempts() uint32 {
@@ -1080,7 +1173,7 @@ type Timeouts struct {
 
 func (x *Timeouts) Reset() {
 	*x = Timeouts{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1185,7 @@ func (x *Timeouts) String() string {
 func (*Timeouts) ProtoMessage() {}
 
 func (x *Timeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1198,7 @@ func (x *Timeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeouts.ProtoReflect.Descriptor instead.
 func (*Timeouts) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Timeouts) GetRun() *durationpb.Duration {
@@ -1135,7 +1228,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1240,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1253,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Write) GetChannel() string {
@@ -1197,7 +1290,7 @@ type Send struct {
 
 func (x *Send) Reset() {
 	*x = Send{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1302,7 @@ func (x *Send) String() string {
 func (*Send) ProtoMessage() {}
 
 func (x *Send) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1315,7 @@ func (x *Send) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Send.ProtoReflect.Descriptor instead.
 func (*Send) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Send) GetNode() string {
@@ -1265,7 +1358,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1277,7 +1370,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1290,7 +1383,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Piece) GetChannel() string {
@@ -1342,7 +1435,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1354,7 +1447,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1367,7 +1460,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Update) GetWrites() []*Write {
@@ -1412,7 +1505,7 @@ type Interrupt struct {
 
 func (x *Interrupt) Reset() {
 	*x = Interrupt{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1517,7 @@ func (x *Interrupt) String() string {
 func (*Interrupt) ProtoMessage() {}
 
 func (x *Interrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1530,7 @@ func (x *Interrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupt.ProtoReflect.Descriptor instead.
 func (*Interrupt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Interrupt) GetId() string {
@@ -1496,7 +1589,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1601,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1614,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Question) GetInterrupt() *Interrupt {
@@ -1556,7 +1649,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1661,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1674,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Answer) GetInterruptId() string {
@@ -1602,7 +1695,7 @@ var File_stepmesh_v1_graph_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/error.proto\"\xba\x04\n" +
+	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/error.proto\"\xa5\x05\n" +
 	"\tGraphSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x124\n" +
@@ -1619,10 +1712,21 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x0econtext_schema\x18\f \x01(\fR\rcontextSchema\x12#\n" +
 	"\rtagged_values\x18\r \x01(\bR\ftaggedValues\x12\x18\n" +
 	"\afactory\x18\x0e \x01(\bR\afactory\x12\x18\n" +
-	"\ainvoked\x18\x0f \x01(\bR\ainvoked\";\n" +
+	"\ainvoked\x18\x0f \x01(\bR\ainvoked\x12\x14\n" +
+	"\x05build\x18\x10 \x01(\tR\x05build\x12\x1b\n" +
+	"\tmade_with\x18\x11 \x01(\tR\bmadeWith\x126\n" +
+	"\n" +
+	"migrations\x18\x12 \x03(\v2\x16.stepmesh.v1.MigrationR\n" +
+	"migrations\"\xaf\x01\n" +
+	"\tMigration\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12M\n" +
+	"\rrenamed_nodes\x18\x02 \x03(\v2(.stepmesh.v1.Migration.RenamedNodesEntryR\frenamedNodes\x1a?\n" +
+	"\x11RenamedNodesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
 	"\tSelection\x12\x1a\n" +
 	"\bchannels\x18\x01 \x03(\tR\bchannels\x12\x12\n" +
-	"\x04bare\x18\x02 \x01(\bR\x04bare\"\xf3\x01\n" +
+	"\x04bare\x18\x02 \x01(\bR\x04bare\"\x96\x02\n" +
 	"\vChannelSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\areducer\x18\x02 \x01(\x0e2\x14.stepmesh.v1.ReducerR\areducer\x12\x18\n" +
@@ -1630,7 +1734,8 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\blifetime\x18\x04 \x01(\x0e2\x15.stepmesh.v1.LifetimeR\blifetime\x12\x16\n" +
 	"\x06schema\x18\x05 \x01(\fR\x06schema\x12\x16\n" +
 	"\x06hidden\x18\x06 \x01(\bR\x06hidden\x12#\n" +
-	"\reager_removal\x18\a \x01(\bR\feagerRemoval\"\xfd\x04\n" +
+	"\reager_removal\x18\a \x01(\bR\feagerRemoval\x12!\n" +
+	"\fvalue_schema\x18\b \x01(\fR\vvalueSchema\"\xfd\x04\n" +
 	"\bNodeSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05edges\x18\x02 \x03(\tR\x05edges\x12\x16\n" +
@@ -1747,61 +1852,65 @@ func file_stepmesh_v1_graph_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_graph_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(Reducer)(0),                // 0: stepmesh.v1.Reducer
 	(Lifetime)(0),               // 1: stepmesh.v1.Lifetime
 	(StreamMode)(0),             // 2: stepmesh.v1.StreamMode
 	(*GraphSpec)(nil),           // 3: stepmesh.v1.GraphSpec
-	(*Selection)(nil),           // 4: stepmesh.v1.Selection
-	(*ChannelSpec)(nil),         // 5: stepmesh.v1.ChannelSpec
-	(*NodeSpec)(nil),            // 6: stepmesh.v1.NodeSpec
-	(*Route)(nil),               // 7: stepmesh.v1.Route
-	(*ToolStep)(nil),            // 8: stepmesh.v1.ToolStep
-	(*Destination)(nil),         // 9: stepmesh.v1.Destination
-	(*JoinSpec)(nil),            // 10: stepmesh.v1.JoinSpec
-	(*RetryPolicy)(nil),         // 11: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),            // 12: stepmesh.v1.Timeouts
-	(*Write)(nil),               // 13: stepmesh.v1.Write
-	(*Send)(nil),                // 14: stepmesh.v1.Send
-	(*Piece)(nil),               // 15: stepmesh.v1.Piece
-	(*Update)(nil),              // 16: stepmesh.v1.Update
-	(*Interrupt)(nil),           // 17: stepmesh.v1.Interrupt
-	(*Question)(nil),            // 18: stepmesh.v1.Question
-	(*Answer)(nil),              // 19: stepmesh.v1.Answer
-	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
-	(*Error)(nil),               // 21: stepmesh.v1.Error
+	(*Migration)(nil),           // 4: stepmesh.v1.Migration
+	(*Selection)(nil),           // 5: stepmesh.v1.Selection
+	(*ChannelSpec)(nil),         // 6: stepmesh.v1.ChannelSpec
+	(*NodeSpec)(nil),            // 7: stepmesh.v1.NodeSpec
+	(*Route)(nil),               // 8: stepmesh.v1.Route
+	(*ToolStep)(nil),            // 9: stepmesh.v1.ToolStep
+	(*Destination)(nil),         // 10: stepmesh.v1.Destination
+	(*JoinSpec)(nil),            // 11: stepmesh.v1.JoinSpec
+	(*RetryPolicy)(nil),         // 12: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),            // 13: stepmesh.v1.Timeouts
+	(*Write)(nil),               // 14: stepmesh.v1.Write
+	(*Send)(nil),                // 15: stepmesh.v1.Send
+	(*Piece)(nil),               // 16: stepmesh.v1.Piece
+	(*Update)(nil),              // 17: stepmesh.v1.Update
+	(*Interrupt)(nil),           // 18: stepmesh.v1.Interrupt
+	(*Question)(nil),            // 19: stepmesh.v1.Question
+	(*Answer)(nil),              // 20: stepmesh.v1.Answer
+	nil,                         // 21: stepmesh.v1.Migration.RenamedNodesEntry
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
+	(*Error)(nil),               // 23: stepmesh.v1.Error
 }
 var file_stepmesh_v1_graph_proto_depIdxs = []int32{
-	5,  // 0: stepmesh.v1.GraphSpec.channels:type_name -> stepmesh.v1.ChannelSpec
-	6,  // 1: stepmesh.v1.GraphSpec.nodes:type_name -> stepmesh.v1.NodeSpec
-	10, // 2: stepmesh.v1.GraphSpec.joins:type_name -> stepmesh.v1.JoinSpec
-	4,  // 3: stepmesh.v1.GraphSpec.input:type_name -> stepmesh.v1.Selection
-	4,  // 4: stepmesh.v1.GraphSpec.output:type_name -> stepmesh.v1.Selection
-	0,  // 5: stepmesh.v1.ChannelSpec.reducer:type_name -> stepmesh.v1.Reducer
-	1,  // 6: stepmesh.v1.ChannelSpec.lifetime:type_name -> stepmesh.v1.Lifetime
-	9,  // 7: stepmesh.v1.NodeSpec.destinations:type_name -> stepmesh.v1.Destination
-	11, // 8: stepmesh.v1.NodeSpec.retry:type_name -> stepmesh.v1.RetryPolicy
-	12, // 9: stepmesh.v1.NodeSpec.timeouts:type_name -> stepmesh.v1.Timeouts
-	3,  // 10: stepmesh.v1.NodeSpec.subgraph:type_name -> stepmesh.v1.GraphSpec
-	7,  // 11: stepmesh.v1.NodeSpec.routes:type_name -> stepmesh.v1.Route
-	8,  // 12: stepmesh.v1.NodeSpec.tool:type_name -> stepmesh.v1.ToolStep
-	9,  // 13: stepmesh.v1.Route.paths:type_name -> stepmesh.v1.Destination
-	20, // 14: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
-	20, // 15: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
-	20, // 16: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
-	20, // 17: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
-	15, // 18: stepmesh.v1.Write.pieces:type_name -> stepmesh.v1.Piece
-	15, // 19: stepmesh.v1.Send.pieces:type_name -> stepmesh.v1.Piece
-	13, // 20: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
-	14, // 21: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
-	21, // 22: stepmesh.v1.Interrupt.refusal:type_name -> stepmesh.v1.Error
-	17, // 23: stepmesh.v1.Question.interrupt:type_name -> stepmesh.v1.Interrupt
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	6,  // 0: stepmesh.v1.GraphSpec.channels:type_name -> stepmesh.v1.ChannelSpec
+	7,  // 1: stepmesh.v1.GraphSpec.nodes:type_name -> stepmesh.v1.NodeSpec
+	11, // 2: stepmesh.v1.GraphSpec.joins:type_name -> stepmesh.v1.JoinSpec
+	5,  // 3: stepmesh.v1.GraphSpec.input:type_name -> stepmesh.v1.Selection
+	5,  // 4: stepmesh.v1.GraphSpec.output:type_name -> stepmesh.v1.Selection
+	4,  // 5: stepmesh.v1.GraphSpec.migrations:type_name -> stepmesh.v1.Migration
+	21, // 6: stepmesh.v1.Migration.renamed_nodes:type_name -> stepmesh.v1.Migration.RenamedNodesEntry
+	0,  // 7: stepmesh.v1.ChannelSpec.reducer:type_name -> stepmesh.v1.Reducer
+	1,  // 8: stepmesh.v1.ChannelSpec.lifetime:type_name -> stepmesh.v1.Lifetime
+	10, // 9: stepmesh.v1.NodeSpec.destinations:type_name -> stepmesh.v1.Destination
+	12, // 10: stepmesh.v1.NodeSpec.retry:type_name -> stepmesh.v1.RetryPolicy
+	13, // 11: stepmesh.v1.NodeSpec.timeouts:type_name -> stepmesh.v1.Timeouts
+	3,  // 12: stepmesh.v1.NodeSpec.subgraph:type_name -> stepmesh.v1.GraphSpec
+	8,  // 13: stepmesh.v1.NodeSpec.routes:type_name -> stepmesh.v1.Route
+	9,  // 14: stepmesh.v1.NodeSpec.tool:type_name -> stepmesh.v1.ToolStep
+	10, // 15: stepmesh.v1.Route.paths:type_name -> stepmesh.v1.Destination
+	22, // 16: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
+	22, // 17: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
+	22, // 18: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
+	22, // 19: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
+	16, // 20: stepmesh.v1.Write.pieces:type_name -> stepmesh.v1.Piece
+	16, // 21: stepmesh.v1.Send.pieces:type_name -> stepmesh.v1.Piece
+	14, // 22: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
+	15, // 23: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
+	23, // 24: stepmesh.v1.Interrupt.refusal:type_name -> stepmesh.v1.Error
+	18, // 25: stepmesh.v1.Question.interrupt:type_name -> stepmesh.v1.Interrupt
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_graph_proto_init() }
@@ -1816,7 +1925,7 @@ func file_stepmesh_v1_graph_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_graph_proto_rawDesc), len(file_stepmesh_v1_graph_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

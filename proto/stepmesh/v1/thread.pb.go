@@ -428,7 +428,10 @@ type RunRequest struct {
 	// History shows only the last of the run's checkpoints in each namespace. All are stored.
 	BriefHistory bool `protobuf:"varint,25,opt,name=brief_history,json=briefHistory,proto3" json:"brief_history,omitempty"`
 	// The run starts as if it had been asked to drain, for this reason. See CancelRunRequest.drain.
-	Drain         string `protobuf:"bytes,26,opt,name=drain,proto3" json:"drain,omitempty"`
+	Drain string `protobuf:"bytes,26,opt,name=drain,proto3" json:"drain,omitempty"`
+	// The version of `graph` to run on, for a caller that serves it itself. The run moves to another
+	// only if that one's workers have gone.
+	Version       string `protobuf:"bytes,27,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -641,6 +644,13 @@ func (x *RunRequest) GetBriefHistory() bool {
 func (x *RunRequest) GetDrain() string {
 	if x != nil {
 		return x.Drain
+	}
+	return ""
+}
+
+func (x *RunRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
 	}
 	return ""
 }
@@ -1869,7 +1879,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xdb\a\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xf5\a\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -1901,7 +1911,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
 	"new_thread\x18\x18 \x01(\v2\x16.stepmesh.v1.NewThreadR\tnewThread\x12#\n" +
 	"\rbrief_history\x18\x19 \x01(\bR\fbriefHistory\x12\x14\n" +
-	"\x05drain\x18\x1a \x01(\tR\x05drain\"]\n" +
+	"\x05drain\x18\x1a \x01(\tR\x05drain\x12\x18\n" +
+	"\aversion\x18\x1b \x01(\tR\aversion\"]\n" +
 	"\tNewThread\x12\x1a\n" +
 	"\bmetadata\x18\x01 \x01(\fR\bmetadata\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xa5\x01\n" +

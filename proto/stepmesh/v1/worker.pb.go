@@ -101,6 +101,9 @@ const (
 	TaskKind_TASK_KIND_TOOL TaskKind = 5
 	// Build the factory `graph` from the task's settings. Answer with `shape`.
 	TaskKind_TASK_KIND_BUILD TaskKind = 6
+	// Run the migration `node` on `arg`, which is the old state as an object keyed by channel. Answer
+	// with a `value` that is such an object. A channel that it leaves out keeps its value.
+	TaskKind_TASK_KIND_MIGRATE TaskKind = 7
 )
 
 // Enum value maps for TaskKind.
@@ -113,6 +116,7 @@ var (
 		4: "TASK_KIND_CALL",
 		5: "TASK_KIND_TOOL",
 		6: "TASK_KIND_BUILD",
+		7: "TASK_KIND_MIGRATE",
 	}
 	TaskKind_value = map[string]int32{
 		"TASK_KIND_UNSPECIFIED": 0,
@@ -122,6 +126,7 @@ var (
 		"TASK_KIND_CALL":        4,
 		"TASK_KIND_TOOL":        5,
 		"TASK_KIND_BUILD":       6,
+		"TASK_KIND_MIGRATE":     7,
 	}
 )
 
@@ -244,8 +249,8 @@ func (x *WorkResponse) GetMessages() []*CoordinatorMessage {
 
 type WorkerMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Names the task in all messages but Hello and Heartbeat. The worker picks a new number for
-	// each Claim, and uses it again in Attach.
+	// Names the task in all messages but Hello, Heartbeat and Leaving. The worker picks a new number
+	// for each Claim, and uses it again in Attach.
 	Handle uint64 `protobuf:"varint,1,opt,name=handle,proto3" json:"handle,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
@@ -257,6 +262,7 @@ type WorkerMessage struct {
 	//	*WorkerMessage_Progress
 	//	*WorkerMessage_Request
 	//	*WorkerMessage_Result
+	//	*WorkerMessage_Leaving
 	Kind          isWorkerMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -378,6 +384,15 @@ func (x *WorkerMessage) GetResult() *TaskResult {
 	return nil
 }
 
+func (x *WorkerMessage) GetLeaving() *Leaving {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkerMessage_Leaving); ok {
+			return x.Leaving
+		}
+	}
+	return nil
+}
+
 type isWorkerMessage_Kind interface {
 	isWorkerMessage_Kind()
 }
@@ -414,6 +429,10 @@ type WorkerMessage_Result struct {
 	Result *TaskResult `protobuf:"bytes,9,opt,name=result,proto3,oneof"`
 }
 
+type WorkerMessage_Leaving struct {
+	Leaving *Leaving `protobuf:"bytes,10,opt,name=leaving,proto3,oneof"`
+}
+
 func (*WorkerMessage_Hello) isWorkerMessage_Kind() {}
 
 func (*WorkerMessage_Heartbeat) isWorkerMessage_Kind() {}
@@ -429,6 +448,45 @@ func (*WorkerMessage_Progress) isWorkerMessage_Kind() {}
 func (*WorkerMessage_Request) isWorkerMessage_Kind() {}
 
 func (*WorkerMessage_Result) isWorkerMessage_Kind() {}
+
+func (*WorkerMessage_Leaving) isWorkerMessage_Kind() {}
+
+// Leaving says that the worker takes no more tickets, and only finishes the tasks that it has.
+type Leaving struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leaving) Reset() {
+	*x = Leaving{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leaving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leaving) ProtoMessage() {}
+
+func (x *Leaving) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leaving.ProtoReflect.Descriptor instead.
+func (*Leaving) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{3}
+}
 
 type CoordinatorMessage struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -450,7 +508,7 @@ type CoordinatorMessage struct {
 
 func (x *CoordinatorMessage) Reset() {
 	*x = CoordinatorMessage{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +520,7 @@ func (x *CoordinatorMessage) String() string {
 func (*CoordinatorMessage) ProtoMessage() {}
 
 func (x *CoordinatorMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +533,7 @@ func (x *CoordinatorMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoordinatorMessage.ProtoReflect.Descriptor instead.
 func (*CoordinatorMessage) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CoordinatorMessage) GetHandle() uint64 {
@@ -626,7 +684,7 @@ type WrapUp struct {
 
 func (x *WrapUp) Reset() {
 	*x = WrapUp{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +696,7 @@ func (x *WrapUp) String() string {
 func (*WrapUp) ProtoMessage() {}
 
 func (x *WrapUp) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +709,7 @@ func (x *WrapUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrapUp.ProtoReflect.Descriptor instead.
 func (*WrapUp) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{5}
 }
 
 // Hello is the first message of a stream.
@@ -670,7 +728,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +740,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +753,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Hello) GetNamespace() string {
@@ -744,7 +802,7 @@ type Hosted struct {
 
 func (x *Hosted) Reset() {
 	*x = Hosted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +814,7 @@ func (x *Hosted) String() string {
 func (*Hosted) ProtoMessage() {}
 
 func (x *Hosted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +827,7 @@ func (x *Hosted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hosted.ProtoReflect.Descriptor instead.
 func (*Hosted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hosted) GetPool() string {
@@ -833,7 +891,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +903,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +916,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Welcome) GetCoordinatorId() string {
@@ -921,7 +979,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +991,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1004,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Peer) GetId() string {
@@ -978,7 +1036,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1048,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1061,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Queue) GetStream() string {
@@ -1050,7 +1108,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1120,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1133,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Heartbeat) GetPeers() []*Peer {
@@ -1107,7 +1165,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1177,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1190,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Ticket) GetOwner() string {
@@ -1171,7 +1229,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1241,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1254,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TaskRef) GetThreadKey() string {
@@ -1235,7 +1293,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1305,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1318,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Claim) GetTask() *TaskRef {
@@ -1294,7 +1352,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1364,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1377,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Attach) GetTask() *TaskRef {
@@ -1338,7 +1396,7 @@ type Attached struct {
 
 func (x *Attached) Reset() {
 	*x = Attached{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1408,7 @@ func (x *Attached) String() string {
 func (*Attached) ProtoMessage() {}
 
 func (x *Attached) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1421,7 @@ func (x *Attached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attached.ProtoReflect.Descriptor instead.
 func (*Attached) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 // Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -1378,7 +1436,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1448,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +1461,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Release) GetReason() ReleaseReason {
@@ -1489,7 +1547,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1559,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1572,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Task) GetKind() TaskKind {
@@ -1774,7 +1832,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +1844,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +1857,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Turn) GetStep() int64 {
@@ -1828,7 +1886,7 @@ type BuildSettings struct {
 
 func (x *BuildSettings) Reset() {
 	*x = BuildSettings{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +1898,7 @@ func (x *BuildSettings) String() string {
 func (*BuildSettings) ProtoMessage() {}
 
 func (x *BuildSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +1911,7 @@ func (x *BuildSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildSettings.ProtoReflect.Descriptor instead.
 func (*BuildSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BuildSettings) GetConfig() []byte {
@@ -1894,7 +1952,7 @@ type ChannelValue struct {
 
 func (x *ChannelValue) Reset() {
 	*x = ChannelValue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +1964,7 @@ func (x *ChannelValue) String() string {
 func (*ChannelValue) ProtoMessage() {}
 
 func (x *ChannelValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +1977,7 @@ func (x *ChannelValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelValue.ProtoReflect.Descriptor instead.
 func (*ChannelValue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ChannelValue) GetChannel() string {
@@ -1967,7 +2025,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2037,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2050,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Delta) GetEdits() []*Edit {
@@ -2014,7 +2072,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2084,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2097,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Edit) GetOffset() uint64 {
@@ -2080,7 +2138,7 @@ type Emit struct {
 
 func (x *Emit) Reset() {
 	*x = Emit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2092,7 +2150,7 @@ func (x *Emit) String() string {
 func (*Emit) ProtoMessage() {}
 
 func (x *Emit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2105,7 +2163,7 @@ func (x *Emit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Emit.ProtoReflect.Descriptor instead.
 func (*Emit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Emit) GetSequence() uint64 {
@@ -2147,7 +2205,7 @@ type EmitAck struct {
 
 func (x *EmitAck) Reset() {
 	*x = EmitAck{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2217,7 @@ func (x *EmitAck) String() string {
 func (*EmitAck) ProtoMessage() {}
 
 func (x *EmitAck) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2230,7 @@ func (x *EmitAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmitAck.ProtoReflect.Descriptor instead.
 func (*EmitAck) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *EmitAck) GetSequence() uint64 {
@@ -2193,7 +2251,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2205,7 +2263,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2218,7 +2276,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Progress) GetWaiting() bool {
@@ -2261,7 +2319,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2331,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2344,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2631,7 +2689,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2643,7 +2701,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2656,7 +2714,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Call) GetKey() string {
@@ -2821,7 +2879,7 @@ type CacheWrite struct {
 
 func (x *CacheWrite) Reset() {
 	*x = CacheWrite{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2833,7 +2891,7 @@ func (x *CacheWrite) String() string {
 func (*CacheWrite) ProtoMessage() {}
 
 func (x *CacheWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2846,7 +2904,7 @@ func (x *CacheWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheWrite.ProtoReflect.Descriptor instead.
 func (*CacheWrite) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CacheWrite) GetKey() string {
@@ -2881,7 +2939,7 @@ type Journal struct {
 
 func (x *Journal) Reset() {
 	*x = Journal{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2893,7 +2951,7 @@ func (x *Journal) String() string {
 func (*Journal) ProtoMessage() {}
 
 func (x *Journal) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2906,7 +2964,7 @@ func (x *Journal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Journal.ProtoReflect.Descriptor instead.
 func (*Journal) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Journal) GetEntries() []*JournalEntry {
@@ -2926,7 +2984,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2938,7 +2996,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2951,7 +3009,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *JournalEntry) GetKey() string {
@@ -2982,7 +3040,7 @@ type JournalQuery struct {
 
 func (x *JournalQuery) Reset() {
 	*x = JournalQuery{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3052,7 @@ func (x *JournalQuery) String() string {
 func (*JournalQuery) ProtoMessage() {}
 
 func (x *JournalQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3065,7 @@ func (x *JournalQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalQuery.ProtoReflect.Descriptor instead.
 func (*JournalQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *JournalQuery) GetPrefix() string {
@@ -3056,7 +3114,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3068,7 +3126,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3081,7 +3139,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -3308,7 +3366,7 @@ type TaskResult struct {
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3320,7 +3378,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3333,7 +3391,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TaskResult) GetKind() isTaskResult_Kind {
@@ -3495,7 +3553,7 @@ type Pieces struct {
 
 func (x *Pieces) Reset() {
 	*x = Pieces{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3507,7 +3565,7 @@ func (x *Pieces) String() string {
 func (*Pieces) ProtoMessage() {}
 
 func (x *Pieces) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3520,7 +3578,7 @@ func (x *Pieces) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pieces.ProtoReflect.Descriptor instead.
 func (*Pieces) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Pieces) GetPieces() []*Piece {
@@ -3540,7 +3598,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3552,7 +3610,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3565,7 +3623,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -3588,7 +3646,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3600,7 +3658,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3613,7 +3671,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Failure) GetError() *Error {
@@ -3638,7 +3696,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\vWorkRequest\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.stepmesh.v1.WorkerMessageR\bmessages\"K\n" +
 	"\fWorkResponse\x12;\n" +
-	"\bmessages\x18\x01 \x03(\v2\x1f.stepmesh.v1.CoordinatorMessageR\bmessages\"\xb1\x03\n" +
+	"\bmessages\x18\x01 \x03(\v2\x1f.stepmesh.v1.CoordinatorMessageR\bmessages\"\xe3\x03\n" +
 	"\rWorkerMessage\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x12*\n" +
 	"\x05hello\x18\x02 \x01(\v2\x12.stepmesh.v1.HelloH\x00R\x05hello\x126\n" +
@@ -3648,8 +3706,11 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x04emit\x18\x06 \x01(\v2\x11.stepmesh.v1.EmitH\x00R\x04emit\x123\n" +
 	"\bprogress\x18\a \x01(\v2\x15.stepmesh.v1.ProgressH\x00R\bprogress\x120\n" +
 	"\arequest\x18\b \x01(\v2\x14.stepmesh.v1.RequestH\x00R\arequest\x121\n" +
-	"\x06result\x18\t \x01(\v2\x17.stepmesh.v1.TaskResultH\x00R\x06resultB\x06\n" +
-	"\x04kind\"\xbd\x03\n" +
+	"\x06result\x18\t \x01(\v2\x17.stepmesh.v1.TaskResultH\x00R\x06result\x120\n" +
+	"\aleaving\x18\n" +
+	" \x01(\v2\x14.stepmesh.v1.LeavingH\x00R\aleavingB\x06\n" +
+	"\x04kind\"\t\n" +
+	"\aLeaving\"\xbd\x03\n" +
 	"\x12CoordinatorMessage\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x120\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.stepmesh.v1.WelcomeH\x00R\awelcome\x126\n" +
@@ -3889,7 +3950,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x17RELEASE_REASON_ACCEPTED\x10\x01\x12\x18\n" +
 	"\x14RELEASE_REASON_STALE\x10\x02\x12\x1c\n" +
 	"\x18RELEASE_REASON_CANCELLED\x10\x03\x12\x18\n" +
-	"\x14RELEASE_REASON_MOVED\x10\x04*\xa1\x01\n" +
+	"\x14RELEASE_REASON_MOVED\x10\x04*\xb8\x01\n" +
 	"\bTaskKind\x12\x19\n" +
 	"\x15TASK_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eTASK_KIND_NODE\x10\x01\x12\x13\n" +
@@ -3897,7 +3958,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x10TASK_KIND_REDUCE\x10\x03\x12\x12\n" +
 	"\x0eTASK_KIND_CALL\x10\x04\x12\x12\n" +
 	"\x0eTASK_KIND_TOOL\x10\x05\x12\x13\n" +
-	"\x0fTASK_KIND_BUILD\x10\x062P\n" +
+	"\x0fTASK_KIND_BUILD\x10\x06\x12\x15\n" +
+	"\x11TASK_KIND_MIGRATE\x10\a2P\n" +
 	"\rWorkerService\x12?\n" +
 	"\x04Work\x12\x18.stepmesh.v1.WorkRequest\x1a\x19.stepmesh.v1.WorkResponse(\x010\x01B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
@@ -3914,168 +3976,170 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(ReleaseReason)(0),            // 0: stepmesh.v1.ReleaseReason
 	(TaskKind)(0),                 // 1: stepmesh.v1.TaskKind
 	(*WorkRequest)(nil),           // 2: stepmesh.v1.WorkRequest
 	(*WorkResponse)(nil),          // 3: stepmesh.v1.WorkResponse
 	(*WorkerMessage)(nil),         // 4: stepmesh.v1.WorkerMessage
-	(*CoordinatorMessage)(nil),    // 5: stepmesh.v1.CoordinatorMessage
-	(*WrapUp)(nil),                // 6: stepmesh.v1.WrapUp
-	(*Hello)(nil),                 // 7: stepmesh.v1.Hello
-	(*Hosted)(nil),                // 8: stepmesh.v1.Hosted
-	(*Welcome)(nil),               // 9: stepmesh.v1.Welcome
-	(*Peer)(nil),                  // 10: stepmesh.v1.Peer
-	(*Queue)(nil),                 // 11: stepmesh.v1.Queue
-	(*Heartbeat)(nil),             // 12: stepmesh.v1.Heartbeat
-	(*Ticket)(nil),                // 13: stepmesh.v1.Ticket
-	(*TaskRef)(nil),               // 14: stepmesh.v1.TaskRef
-	(*Claim)(nil),                 // 15: stepmesh.v1.Claim
-	(*Attach)(nil),                // 16: stepmesh.v1.Attach
-	(*Attached)(nil),              // 17: stepmesh.v1.Attached
-	(*Release)(nil),               // 18: stepmesh.v1.Release
-	(*Task)(nil),                  // 19: stepmesh.v1.Task
-	(*Turn)(nil),                  // 20: stepmesh.v1.Turn
-	(*BuildSettings)(nil),         // 21: stepmesh.v1.BuildSettings
-	(*ChannelValue)(nil),          // 22: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 23: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 24: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 25: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 26: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 27: stepmesh.v1.Progress
-	(*Request)(nil),               // 28: stepmesh.v1.Request
-	(*Call)(nil),                  // 29: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 30: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 31: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 32: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 33: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 34: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 35: stepmesh.v1.TaskResult
-	(*Pieces)(nil),                // 36: stepmesh.v1.Pieces
-	(*Interrupted)(nil),           // 37: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 38: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 39: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
-	(*Write)(nil),                 // 41: stepmesh.v1.Write
-	(*Answer)(nil),                // 42: stepmesh.v1.Answer
-	(StreamMode)(0),               // 43: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 44: stepmesh.v1.Error
-	(*User)(nil),                  // 45: stepmesh.v1.User
-	(*ItemKey)(nil),               // 46: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 47: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 48: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 49: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 50: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 51: stepmesh.v1.ItemWrites
-	(*Stages)(nil),                // 52: stepmesh.v1.Stages
-	(*Invocation)(nil),            // 53: stepmesh.v1.Invocation
-	(*InvokedCheckpoint)(nil),     // 54: stepmesh.v1.InvokedCheckpoint
-	(*InvokedTask)(nil),           // 55: stepmesh.v1.InvokedTask
-	(*InvokedTaskQuery)(nil),      // 56: stepmesh.v1.InvokedTaskQuery
-	(*RetryPolicy)(nil),           // 57: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 58: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 59: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 60: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 61: stepmesh.v1.Tools
-	(*InvokedTasks)(nil),          // 62: stepmesh.v1.InvokedTasks
-	(*Update)(nil),                // 63: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 64: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 65: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 66: stepmesh.v1.Interrupt
+	(*Leaving)(nil),               // 5: stepmesh.v1.Leaving
+	(*CoordinatorMessage)(nil),    // 6: stepmesh.v1.CoordinatorMessage
+	(*WrapUp)(nil),                // 7: stepmesh.v1.WrapUp
+	(*Hello)(nil),                 // 8: stepmesh.v1.Hello
+	(*Hosted)(nil),                // 9: stepmesh.v1.Hosted
+	(*Welcome)(nil),               // 10: stepmesh.v1.Welcome
+	(*Peer)(nil),                  // 11: stepmesh.v1.Peer
+	(*Queue)(nil),                 // 12: stepmesh.v1.Queue
+	(*Heartbeat)(nil),             // 13: stepmesh.v1.Heartbeat
+	(*Ticket)(nil),                // 14: stepmesh.v1.Ticket
+	(*TaskRef)(nil),               // 15: stepmesh.v1.TaskRef
+	(*Claim)(nil),                 // 16: stepmesh.v1.Claim
+	(*Attach)(nil),                // 17: stepmesh.v1.Attach
+	(*Attached)(nil),              // 18: stepmesh.v1.Attached
+	(*Release)(nil),               // 19: stepmesh.v1.Release
+	(*Task)(nil),                  // 20: stepmesh.v1.Task
+	(*Turn)(nil),                  // 21: stepmesh.v1.Turn
+	(*BuildSettings)(nil),         // 22: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 23: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 24: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 25: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 26: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 27: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 28: stepmesh.v1.Progress
+	(*Request)(nil),               // 29: stepmesh.v1.Request
+	(*Call)(nil),                  // 30: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 31: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 32: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 33: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 34: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 35: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 36: stepmesh.v1.TaskResult
+	(*Pieces)(nil),                // 37: stepmesh.v1.Pieces
+	(*Interrupted)(nil),           // 38: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 39: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
+	(*Write)(nil),                 // 42: stepmesh.v1.Write
+	(*Answer)(nil),                // 43: stepmesh.v1.Answer
+	(StreamMode)(0),               // 44: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 45: stepmesh.v1.Error
+	(*User)(nil),                  // 46: stepmesh.v1.User
+	(*ItemKey)(nil),               // 47: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 48: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 49: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 50: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 51: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 52: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 53: stepmesh.v1.Stages
+	(*Invocation)(nil),            // 54: stepmesh.v1.Invocation
+	(*InvokedCheckpoint)(nil),     // 55: stepmesh.v1.InvokedCheckpoint
+	(*InvokedTask)(nil),           // 56: stepmesh.v1.InvokedTask
+	(*InvokedTaskQuery)(nil),      // 57: stepmesh.v1.InvokedTaskQuery
+	(*RetryPolicy)(nil),           // 58: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 59: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 60: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 61: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 62: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 63: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 64: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 65: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 66: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 67: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
-	5,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
-	7,  // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
-	12, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	15, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
-	16, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	25, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	27, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	28, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	35, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
-	9,  // 10: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
-	12, // 11: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	19, // 12: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
-	17, // 13: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	26, // 14: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	34, // 15: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
-	18, // 16: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
-	6,  // 17: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
-	8,  // 18: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
-	10, // 19: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	39, // 20: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	39, // 21: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
-	11, // 22: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
-	10, // 23: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
-	14, // 24: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
-	14, // 25: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
-	14, // 26: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
-	0,  // 27: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
-	1,  // 28: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	40, // 29: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	22, // 30: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	41, // 31: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	42, // 32: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	43, // 33: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	44, // 34: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
-	14, // 35: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	45, // 36: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
-	21, // 37: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
-	20, // 38: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
-	45, // 39: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
-	23, // 40: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	24, // 41: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	43, // 42: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	29, // 43: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	46, // 44: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	47, // 45: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	46, // 46: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	48, // 47: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	49, // 48: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	30, // 49: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	31, // 50: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	33, // 51: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	50, // 52: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	51, // 53: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	52, // 54: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
-	53, // 55: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
-	54, // 56: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	55, // 57: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
-	56, // 58: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
-	39, // 59: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	57, // 60: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	58, // 61: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	39, // 62: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	32, // 63: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	44, // 64: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	37, // 65: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	40, // 66: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	59, // 67: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	60, // 68: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	31, // 69: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	61, // 70: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	52, // 71: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	54, // 72: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	62, // 73: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
-	63, // 74: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	63, // 75: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	37, // 76: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	38, // 77: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	40, // 78: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	64, // 79: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	36, // 80: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	65, // 81: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	66, // 82: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	44, // 83: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 84: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 85: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	85, // [85:86] is the sub-list for method output_type
-	84, // [84:85] is the sub-list for method input_type
-	84, // [84:84] is the sub-list for extension type_name
-	84, // [84:84] is the sub-list for extension extendee
-	0,  // [0:84] is the sub-list for field type_name
+	6,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
+	8,  // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
+	13, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	16, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
+	17, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
+	26, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	28, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	29, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	36, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	5,  // 10: stepmesh.v1.WorkerMessage.leaving:type_name -> stepmesh.v1.Leaving
+	10, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
+	13, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	20, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
+	18, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
+	27, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	35, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	19, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
+	7,  // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
+	9,  // 19: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
+	11, // 20: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
+	40, // 21: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	40, // 22: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	12, // 23: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
+	11, // 24: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
+	15, // 25: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
+	15, // 26: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
+	15, // 27: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
+	0,  // 28: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
+	1,  // 29: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
+	41, // 30: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	23, // 31: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	42, // 32: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	43, // 33: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	44, // 34: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	45, // 35: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	15, // 36: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
+	46, // 37: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	22, // 38: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	21, // 39: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
+	46, // 40: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	24, // 41: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	25, // 42: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	44, // 43: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	30, // 44: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	47, // 45: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	48, // 46: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	47, // 47: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	49, // 48: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	50, // 49: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	31, // 50: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	32, // 51: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	34, // 52: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	51, // 53: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	52, // 54: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	53, // 55: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	54, // 56: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
+	55, // 57: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	56, // 58: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
+	57, // 59: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
+	40, // 60: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	58, // 61: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	59, // 62: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	40, // 63: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	33, // 64: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	45, // 65: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	38, // 66: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	41, // 67: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	60, // 68: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	61, // 69: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	32, // 70: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	62, // 71: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	53, // 72: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	55, // 73: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	63, // 74: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	64, // 75: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	64, // 76: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	38, // 77: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	39, // 78: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	41, // 79: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	65, // 80: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	37, // 81: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	66, // 82: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	67, // 83: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	45, // 84: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 85: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 86: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	86, // [86:87] is the sub-list for method output_type
+	85, // [85:86] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -4099,8 +4163,9 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*WorkerMessage_Progress)(nil),
 		(*WorkerMessage_Request)(nil),
 		(*WorkerMessage_Result)(nil),
+		(*WorkerMessage_Leaving)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[3].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[4].OneofWrappers = []any{
 		(*CoordinatorMessage_Welcome)(nil),
 		(*CoordinatorMessage_Heartbeat)(nil),
 		(*CoordinatorMessage_Task)(nil),
@@ -4110,9 +4175,9 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*CoordinatorMessage_Release)(nil),
 		(*CoordinatorMessage_WrapUp)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[18].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[25].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[26].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[19].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[26].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[27].OneofWrappers = []any{
 		(*Request_Call)(nil),
 		(*Request_TakeAnswer)(nil),
 		(*Request_GetItem)(nil),
@@ -4133,7 +4198,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ListTasks)(nil),
 		(*Request_ClearCache)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[27].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[28].OneofWrappers = []any{
 		(*Call_Node)(nil),
 		(*Call_Name)(nil),
 		(*Call_Graph)(nil),
@@ -4141,7 +4206,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Record)(nil),
 		(*Call_Tool)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[32].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[33].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Value)(nil),
 		(*Reply_Interrupted)(nil),
@@ -4155,7 +4220,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Checkpoint)(nil),
 		(*Reply_Tasks)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[33].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[34].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),
 		(*TaskResult_Parent)(nil),
 		(*TaskResult_Value)(nil),
@@ -4165,14 +4230,14 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*TaskResult_Shape)(nil),
 		(*TaskResult_Pieces)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[36].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[37].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   37,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

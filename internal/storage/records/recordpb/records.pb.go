@@ -883,7 +883,11 @@ type Checkpoint struct {
 	// In a lasting namespace: the Invocation.ns that it belongs to.
 	Invocation string `protobuf:"bytes,28,opt,name=invocation,proto3" json:"invocation,omitempty"`
 	// Set by a run with a brief history, which shows it only if the run has saved none after it.
-	Brief         *Brief `protobuf:"bytes,29,opt,name=brief,proto3" json:"brief,omitempty"`
+	Brief *Brief `protobuf:"bytes,29,opt,name=brief,proto3" json:"brief,omitempty"`
+	// Set by a migration, which takes over the tasks that followed an earlier checkpoint: that one's id.
+	TasksOf uint64 `protobuf:"fixed64,30,opt,name=tasks_of,json=tasksOf,proto3" json:"tasks_of,omitempty"`
+	// The names that those tasks' ids were made from, for the nodes that have been renamed since.
+	FormerNames   map[string]string `protobuf:"bytes,31,rep,name=former_names,json=formerNames,proto3" json:"former_names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1117,6 +1121,20 @@ func (x *Checkpoint) GetInvocation() string {
 func (x *Checkpoint) GetBrief() *Brief {
 	if x != nil {
 		return x.Brief
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetTasksOf() uint64 {
+	if x != nil {
+		return x.TasksOf
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetFormerNames() map[string]string {
+	if x != nil {
+		return x.FormerNames
 	}
 	return nil
 }
@@ -2691,7 +2709,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xe2\a\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\x92\t\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -2729,7 +2747,12 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
 	"invocation\x18\x1c \x01(\tR\n" +
 	"invocation\x120\n" +
-	"\x05brief\x18\x1d \x01(\v2\x1a.stepmesh.records.v1.BriefR\x05brief\"\x1f\n" +
+	"\x05brief\x18\x1d \x01(\v2\x1a.stepmesh.records.v1.BriefR\x05brief\x12\x19\n" +
+	"\btasks_of\x18\x1e \x01(\x06R\atasksOf\x12S\n" +
+	"\fformer_names\x18\x1f \x03(\v20.stepmesh.records.v1.Checkpoint.FormerNamesEntryR\vformerNames\x1a>\n" +
+	"\x10FormerNamesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
 	"\x05Brief\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\x06R\x06parent\"K\n" +
 	"\n" +
@@ -2881,7 +2904,7 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
 	(*Packed)(nil),           // 1: stepmesh.records.v1.Packed
@@ -2914,48 +2937,49 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*Due)(nil),              // 28: stepmesh.records.v1.Due
 	(*DueEvents)(nil),        // 29: stepmesh.records.v1.DueEvents
 	(*DueItem)(nil),          // 30: stepmesh.records.v1.DueItem
-	nil,                      // 31: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                      // 32: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 33: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),        // 34: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 35: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 36: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 37: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 38: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil), // 39: stepmesh.v1.BuildSettings
-	(*v1.Stage)(nil),         // 40: stepmesh.v1.Stage
-	(*v1.Command)(nil),       // 41: stepmesh.v1.Command
-	(*v1.User)(nil),          // 42: stepmesh.v1.User
-	(*v1.Piece)(nil),         // 43: stepmesh.v1.Piece
-	(*v1.Delta)(nil),         // 44: stepmesh.v1.Delta
-	(*v1.Error)(nil),         // 45: stepmesh.v1.Error
-	(*v1.Interrupt)(nil),     // 46: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 47: stepmesh.v1.Answer
-	(*v1.Update)(nil),        // 48: stepmesh.v1.Update
-	(*v1.Question)(nil),      // 49: stepmesh.v1.Question
-	(*v1.Call)(nil),          // 50: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 51: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 52: stepmesh.v1.Graph
-	(*v1.Project)(nil),       // 53: stepmesh.v1.Project
-	(*v1.GraphLabel)(nil),    // 54: stepmesh.v1.GraphLabel
+	nil,                      // 31: stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	nil,                      // 32: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                      // 33: stepmesh.records.v1.Project.SectionsEntry
+	nil,                      // 34: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),        // 35: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 36: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 37: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 38: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 39: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil), // 40: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),         // 41: stepmesh.v1.Stage
+	(*v1.Command)(nil),       // 42: stepmesh.v1.Command
+	(*v1.User)(nil),          // 43: stepmesh.v1.User
+	(*v1.Piece)(nil),         // 44: stepmesh.v1.Piece
+	(*v1.Delta)(nil),         // 45: stepmesh.v1.Delta
+	(*v1.Error)(nil),         // 46: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),     // 47: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 48: stepmesh.v1.Answer
+	(*v1.Update)(nil),        // 49: stepmesh.v1.Update
+	(*v1.Question)(nil),      // 50: stepmesh.v1.Question
+	(*v1.Call)(nil),          // 51: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 52: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 53: stepmesh.v1.Graph
+	(*v1.Project)(nil),       // 54: stepmesh.v1.Project
+	(*v1.GraphLabel)(nil),    // 55: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	8,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
-	34, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	35, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
 	5,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
 	4,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	35, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	36, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	37, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	36, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	37, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	38, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
 	8,  // 7: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	38, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	39, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
-	40, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
-	41, // 11: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
-	42, // 12: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
-	39, // 13: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	43, // 14: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
-	44, // 15: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	39, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	40, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	41, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
+	42, // 11: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
+	43, // 12: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	40, // 13: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	44, // 14: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
+	45, // 15: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
 	8,  // 16: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
 	8,  // 17: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
 	8,  // 18: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
@@ -2965,39 +2989,40 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	8,  // 22: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
 	12, // 23: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
 	11, // 24: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
-	16, // 25: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	45, // 26: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	0,  // 27: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	46, // 28: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	47, // 29: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	45, // 30: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	48, // 31: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	40, // 32: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	40, // 33: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	17, // 34: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	13, // 35: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	49, // 36: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	45, // 37: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	50, // 38: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	8,  // 39: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	21, // 40: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	51, // 41: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	8,  // 42: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	22, // 43: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
-	52, // 44: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	31, // 45: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	32, // 46: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	33, // 47: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	53, // 48: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	29, // 49: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	30, // 50: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	26, // 51: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	54, // 52: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	31, // 25: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	16, // 26: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	46, // 27: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 28: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	47, // 29: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	48, // 30: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	46, // 31: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	49, // 32: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	41, // 33: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	41, // 34: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	17, // 35: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	13, // 36: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	50, // 37: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	46, // 38: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	51, // 39: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	8,  // 40: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	21, // 41: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	52, // 42: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	8,  // 43: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	22, // 44: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	53, // 45: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	32, // 46: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	33, // 47: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	34, // 48: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	54, // 49: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	29, // 50: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	30, // 51: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	26, // 52: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	55, // 53: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -3017,7 +3042,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
