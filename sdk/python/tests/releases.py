@@ -20,6 +20,9 @@ _NEEDS = [
     ("test_same_as_native[entrypoint_with_resume_and_previous-", "1.2.14", _NO_NEXT),
     ("test_same_as_native[subgraph_node-", "1.2.18", _RUN_AGAIN),
     ("test_same_as_native[subgraphs_by_send-", "1.2.18", _RUN_AGAIN),
+    ("test_same_as_native[two_deep_inside_a_node-", "1.2.18", _RUN_AGAIN),
+    ("test_same_as_native[two_graphs_in_parallel_tools-", "1.2.18", _RUN_AGAIN),
+    ("test_same_as_native[tasks_and_graphs_inside_each_other-", "1.2.18", _RUN_AGAIN),
     *(
         (f"test_same_as_native[{scenario}-{style}]", "1.2.25", reason)
         for scenario, reason in [

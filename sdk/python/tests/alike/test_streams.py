@@ -52,3 +52,9 @@ def test_checkpoint_events_name_their_tasks(serve, config):
     app = serve(line(Log, a=says("a")).compile(InMemorySaver()))
     streamed = [t["id"] for event in app.stream({"log": []}, config, stream_mode="checkpoints") for t in event["tasks"]]
     assert streamed[::-1] == [t.id for past in app.get_state_history(config) for t in past.tasks]
+
+
+def test_checkpoint_events_have_the_threads_id_as_text(serve):
+    app = serve(line(Log, a=says("a")).compile(InMemorySaver()))
+    events = app.stream({"log": []}, {"configurable": {"thread_id": 7}}, stream_mode="checkpoints")
+    assert {event["config"]["configurable"]["thread_id"] for event in events} == {"7"}

@@ -273,6 +273,20 @@ def checkpoint_whole_values(loop: PregelLoop) -> None:
             specs[name] = BinaryOperatorAggregate(list, add_messages)
     loop.specs = specs
     loop.durability = "sync"
+    put: Any = loop._checkpointer_put_after_previous
+    if "delta_write_futs" not in put.__code__.co_varnames:
+        cls: Any = type(loop)
+        loop.__class__ = _without_late_waits(cls)
+
+
+@functools.cache
+def _without_late_waits(cls: Any) -> Any:
+    """Early releases of 1.2 may hold a checkpoint back for the writes to DeltaChannels that come after it.
+
+    Those wait for the mesh to have that checkpoint, so neither would end. A whole value needs no such wait.
+    """
+    always_empty = property(lambda loop: [], lambda loop, futures: None)
+    return type(cls.__name__, (cls,), {"_delta_write_futs": always_empty})
 
 
 def keep_finished_tasks(loop: PregelLoop) -> None:

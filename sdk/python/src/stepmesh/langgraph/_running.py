@@ -98,7 +98,7 @@ class Running:
         self._version = options.get("version", "v1")
         self._caller = Caller(control=options.get("control"))
         self._run = pb.Run()
-        self._reader = Reader(shape, config[CONF].get("thread_id"), config)
+        self._reader = Reader(shape, thread_of(config) if self._graph.checkpointer else None, config)
         self._request = self._new_request()
         self._settings = self._new_settings(mode)
         self._outcome: Any = None
