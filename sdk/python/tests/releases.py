@@ -12,6 +12,11 @@ _RUN_AGAIN = "natively, a finished node of a subgraph runs again on a resume"
 
 # The start of a test's name, the oldest release on which it is known to pass, and what is wrong before that.
 _NEEDS = [
+    *(
+        (f"test_as_on_the_server[{layout}-history-{scenario}", "1.2.14", _NO_SCHEMA)
+        for layout in ("one_process", "two_of_each")
+        for scenario in ("an_answer_that_does_not_fit", "a_question_shows_its_schema")
+    ),
     ("test_an_answer_that_does_not_fit", "1.2.14", _NO_SCHEMA),
     ("test_bad_answer_raises", "1.2.14", _NO_SCHEMA),
     ("test_same_as_native[typed_answer-", "1.2.14", _NO_SCHEMA),
