@@ -193,11 +193,13 @@ func TestShapesGoWithTheirThreadAndItsCheckpoints(t *testing.T) {
 	equal(t, "log", invoke(t, to, request).Output.Log, []string{"yes", "last kept"})
 }
 
-func TestAResumeFindsTheReleaseThatBuildsItsShape(t *testing.T) {
+func TestAResumeStaysWithTheBuildOfItsFactory(t *testing.T) {
 	t.Parallel()
 	release := func(question string) program.Graph {
 		var l ledger
-		return factory("g", func(string) *graph.Graph { return chain("g", question, l.asks("?")).MustCompile() })
+		g := factory("g", func(string) *graph.Graph { return chain("g", question, l.asks("?")).MustCompile() })
+		g.Spec.Build = question
+		return g
 	}
 	mesh := startFactory(t, release("old"))
 	threads := strings.Fields("a b c d e f g h")

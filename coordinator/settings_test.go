@@ -108,6 +108,7 @@ func TestSettingsOutlastWhatHappensToTheirRun(t *testing.T) {
 
 	pause(t, mesh, "rolled back", "EUR")
 	request := client.Request{Graph: "stalls", Thread: "rolled back", Input: state{}, Context: "GBP"}
+	request.Checkpoint = ok(mesh.State(t.Context(), "rolled back", client.StateOptions{})).GetCheckpoint()
 	run := ok(mesh.Start(t.Context(), request))
 	<-g.entered
 	ok(mesh.RollBack(t.Context(), "rolled back", run.GetId()))

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -43,8 +44,9 @@ func interrupt[Answer any](ctx context.Context, question any, schema []byte, fit
 	if err != nil {
 		return none, err
 	}
+	node := cmp.Or(x.task.GetFormerNode(), x.task.GetNode())
 	x.mu.Lock()
-	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", x.task.ID, x.task.GetNode(), x.questions))
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", x.task.ID, node, x.questions))
 	x.questions++
 	x.mu.Unlock()
 	id := hex.EncodeToString(hash[:16])

@@ -71,6 +71,7 @@ func (p *Place) Task(kind pb.TaskKind, name string, record *recordpb.Task) *pb.T
 		Version:        p.Graph.Version,
 		Path:           p.Graph.Path,
 		Node:           name,
+		FormerNode:     p.Checkpoint.GetFormerNames()[name],
 		CheckpointId:   records.Hex(p.Checkpoint.GetId()),
 		CheckpointNs:   p.NS,
 		Step:           p.State.Step + 1,

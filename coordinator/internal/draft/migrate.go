@@ -18,17 +18,10 @@ import (
 // Migrated is a top-level checkpoint after the migrations that it needed.
 type Migrated struct {
 	State *superstep.Checkpoint
-	// formerNames is as in a checkpoint's record.
-	formerNames map[string]string
+	// oldNames gives the names that renamed nodes had before these migrations, by their new ones.
+	oldNames map[string]string
 	// changed names the channels that have other values now, or none.
 	changed []string
-}
-
-// StartMigration gives a level as it is before any migration.
-func StartMigration(level *Level) *Migrated {
-	m := &Migrated{State: level.State, formerNames: map[string]string{}}
-	maps.Copy(m.formerNames, level.Record.GetFormerNames())
-	return m
 }
 
 // Apply adds what one migration has returned.
@@ -40,13 +33,28 @@ func (m *Migrated) Apply(migration *pb.Migration, changes []byte) {
 			m.changed = append(m.changed, name)
 		}
 	}
-	former := maps.Clone(m.formerNames)
-	for old := range migration.GetRenamedNodes() {
-		delete(m.formerNames, old)
+	m.oldNames = traceBack(m.oldNames, inverse(migration.GetRenamedNodes()))
+}
+
+func inverse(renamed map[string]string) map[string]string {
+	oldNames := map[string]string{}
+	for old, name := range renamed {
+		oldNames[name] = old
 	}
-	for old, renamed := range migration.GetRenamedNodes() {
-		m.formerNames[renamed] = cmp.Or(former[old], old)
+	return oldNames
+}
+
+// traceBack joins two renamings, each of which gives old names by new ones.
+func traceBack(earlier, later map[string]string) map[string]string {
+	both := map[string]string{}
+	maps.Copy(both, earlier)
+	for _, between := range later {
+		delete(both, between)
 	}
+	for name, between := range later {
+		both[name] = cmp.Or(earlier[between], between)
+	}
+	return both
 }
 
 func migrationNames(g *spec.Graph) []string {
@@ -99,7 +107,8 @@ func (t *Thread) moveTop(origin *Origin, wanted Wanted) (err error) {
 	}
 	top.State = superstep.OnlyChannelsOf(top.Graph, wanted.Migrated.State)
 	top.Record = proto.CloneOf(top.Record)
-	top.Record.FormerNames = wanted.Migrated.formerNames
+	top.Record.FormerNames = traceBack(top.Record.GetFormerNames(), wanted.Migrated.oldNames)
+	m.oldNames = wanted.Migrated.oldNames
 	m.migrated = wanted.Migrated.changed
 	return m.check(top)
 }

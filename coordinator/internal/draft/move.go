@@ -26,6 +26,8 @@ type move struct {
 	continues bool
 	// migrated names the channels that a migration has changed. What else holds them has their old form.
 	migrated []string
+	// oldNames is as in Migrated.
+	oldNames map[string]string
 }
 
 // misfit words why the thread cannot move.
@@ -137,7 +139,7 @@ func (m move) checkResult(old, g *spec.Graph, node string, result *superstep.Res
 // checkInside checks what an unfinished task has begun.
 func (m move) checkInside(level *Level, task superstep.Task, stored map[string]*recordpb.Task) error {
 	id := records.TaskID(level.Record, task)
-	name := cmp.Or(level.Record.GetFormerNames()[task.Node], task.Node)
+	name := cmp.Or(m.oldNames[task.Node], task.Node)
 	childNS := records.ChildNS(level.NS, name, id)
 	child, err := m.thread.Newest(childNS)
 	if err != nil {
@@ -174,5 +176,6 @@ func (m move) checkNested(g *spec.Graph, ns string, record *recordpb.Checkpoint)
 			return m.misfit("it has stopped inside graph %q, which holds key %q in its old form", g.Spec.GetName(), name)
 		}
 	}
+	m.oldNames = nil
 	return m.check(&Level{NS: ns, Graph: g, Record: record, State: state})
 }

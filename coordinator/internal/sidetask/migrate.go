@@ -36,7 +36,7 @@ func (r *Runner) Migrate(m Migration) error {
 		return err
 	}
 	m.Wanted.Chosen = g
-	m.Wanted.Migrated = draft.StartMigration(m.From.Top())
+	m.Wanted.Migrated = &draft.Migrated{State: m.From.Top().State}
 	r.migrateNext(&migration{runner: r, Migration: m, left: m.From.Migrations, registered: registered})
 	return nil
 }

@@ -1540,7 +1540,10 @@ type Task struct {
 	// The task, which is a reducer or routers, belongs to a graph whose spec is `invoked`.
 	Invoked bool `protobuf:"varint,34,opt,name=invoked,proto3" json:"invoked,omitempty"`
 	// The task's superstep has begun in this run, under this coordinator.
-	NewStep       bool `protobuf:"varint,35,opt,name=new_step,json=newStep,proto3" json:"new_step,omitempty"`
+	NewStep bool `protobuf:"varint,35,opt,name=new_step,json=newStep,proto3" json:"new_step,omitempty"`
+	// Set if a migration has renamed `node` since the task was planned: the name that it had. Ids that
+	// are made from the node's name, such as those of interrupts, must go on being made from this.
+	FormerNode    string `protobuf:"bytes,36,opt,name=former_node,json=formerNode,proto3" json:"former_node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1818,6 +1821,13 @@ func (x *Task) GetNewStep() bool {
 		return x.NewStep
 	}
 	return false
+}
+
+func (x *Task) GetFormerNode() string {
+	if x != nil {
+		return x.FormerNode
+	}
+	return ""
 }
 
 // Turn is a task's place in its graph's run.
@@ -3773,7 +3783,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xc6\t\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xe7\t\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3811,7 +3821,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x05turns\x18  \x03(\v2\x11.stepmesh.v1.TurnR\x05turns\x12\x18\n" +
 	"\aretries\x18! \x01(\rR\aretries\x12\x18\n" +
 	"\ainvoked\x18\" \x01(\bR\ainvoked\x12\x19\n" +
-	"\bnew_step\x18# \x01(\bR\anewStep\"<\n" +
+	"\bnew_step\x18# \x01(\bR\anewStep\x12\x1f\n" +
+	"\vformer_node\x18$ \x01(\tR\n" +
+	"formerNode\"<\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\x12\x17\n" +
 	"\x04send\x18\x02 \x01(\rH\x00R\x04send\x88\x01\x01B\a\n" +
