@@ -592,6 +592,13 @@ export declare type UpdateStateRequest = Message<"stepmesh.v1.UpdateStateRequest
    * @generated from field: repeated stepmesh.v1.NodeUpdate beside = 12;
    */
   beside: NodeUpdate[];
+
+  /**
+   * As in RunRequest.
+   *
+   * @generated from field: string version = 13;
+   */
+  version: string;
 };
 
 /**
@@ -675,6 +682,13 @@ export declare type UpdateStateRequestJson = {
    * @generated from field: repeated stepmesh.v1.NodeUpdate beside = 12;
    */
   beside?: NodeUpdateJson[];
+
+  /**
+   * As in RunRequest.
+   *
+   * @generated from field: string version = 13;
+   */
+  version?: string;
 };
 
 /**
@@ -1105,16 +1119,26 @@ export declare type Graph = Message<"stepmesh.v1.Graph"> & {
   name: string;
 
   /**
+   * The one that new input runs on. It follows the workers, unless it is pinned.
+   *
    * @generated from field: string current_version = 2;
    */
   currentVersion: string;
 
   /**
-   * Oldest first.
+   * The latest ones, oldest first.
    *
    * @generated from field: repeated stepmesh.v1.GraphVersion versions = 3;
    */
   versions: GraphVersion[];
+
+  /**
+   * An operator has chosen the current version. That holds until a new version is registered, or
+   * this one has lost its workers and another has been deployed.
+   *
+   * @generated from field: bool pinned = 4;
+   */
+  pinned: boolean;
 };
 
 /**
@@ -1127,16 +1151,26 @@ export declare type GraphJson = {
   name?: string;
 
   /**
+   * The one that new input runs on. It follows the workers, unless it is pinned.
+   *
    * @generated from field: string current_version = 2;
    */
   currentVersion?: string;
 
   /**
-   * Oldest first.
+   * The latest ones, oldest first.
    *
    * @generated from field: repeated stepmesh.v1.GraphVersion versions = 3;
    */
   versions?: GraphVersionJson[];
+
+  /**
+   * An operator has chosen the current version. That holds until a new version is registered, or
+   * this one has lost its workers and another has been deployed.
+   *
+   * @generated from field: bool pinned = 4;
+   */
+  pinned?: boolean;
 };
 
 /**
@@ -1175,6 +1209,14 @@ export declare type GraphVersion = Message<"stepmesh.v1.GraphVersion"> & {
    * @generated from field: uint32 workers = 5;
    */
   workers: number;
+
+  /**
+   * It had workers when an operator retired it or chose another, and has had them since. So it is not
+   * made current.
+   *
+   * @generated from field: bool passed_over = 6;
+   */
+  passedOver: boolean;
 };
 
 /**
@@ -1207,6 +1249,14 @@ export declare type GraphVersionJson = {
    * @generated from field: uint32 workers = 5;
    */
   workers?: number;
+
+  /**
+   * It had workers when an operator retired it or chose another, and has had them since. So it is not
+   * made current.
+   *
+   * @generated from field: bool passed_over = 6;
+   */
+  passedOver?: boolean;
 };
 
 /**

@@ -28,7 +28,7 @@ export declare type GraphSpec = Message<"stepmesh.v1.GraphSpec"> & {
   name: string;
 
   /**
-   * A label that makes a new version when only code has changed.
+   * The author's label for the version.
    *
    * @generated from field: string revision = 2;
    */
@@ -124,6 +124,28 @@ export declare type GraphSpec = Message<"stepmesh.v1.GraphSpec"> & {
    * @generated from field: bool invoked = 15;
    */
   invoked: boolean;
+
+  /**
+   * Stands for the code of the program that serves the graph, so that a change of code makes a new
+   * version. All replicas and pools of one build give the same. It counts only at the top level.
+   *
+   * @generated from field: string build = 16;
+   */
+  build: string;
+
+  /**
+   * A digest of what the graph was made with and its shape does not show, such as an agent's tools.
+   *
+   * @generated from field: string made_with = 17;
+   */
+  madeWith: string;
+
+  /**
+   * Oldest first. A thread has had those of the version that it is on.
+   *
+   * @generated from field: repeated stepmesh.v1.Migration migrations = 18;
+   */
+  migrations: Migration[];
 };
 
 /**
@@ -142,7 +164,7 @@ export declare type GraphSpecJson = {
   name?: string;
 
   /**
-   * A label that makes a new version when only code has changed.
+   * The author's label for the version.
    *
    * @generated from field: string revision = 2;
    */
@@ -238,6 +260,28 @@ export declare type GraphSpecJson = {
    * @generated from field: bool invoked = 15;
    */
   invoked?: boolean;
+
+  /**
+   * Stands for the code of the program that serves the graph, so that a change of code makes a new
+   * version. All replicas and pools of one build give the same. It counts only at the top level.
+   *
+   * @generated from field: string build = 16;
+   */
+  build?: string;
+
+  /**
+   * A digest of what the graph was made with and its shape does not show, such as an agent's tools.
+   *
+   * @generated from field: string made_with = 17;
+   */
+  madeWith?: string;
+
+  /**
+   * Oldest first. A thread has had those of the version that it is on.
+   *
+   * @generated from field: repeated stepmesh.v1.Migration migrations = 18;
+   */
+  migrations?: MigrationJson[];
 };
 
 /**
@@ -245,6 +289,52 @@ export declare type GraphSpecJson = {
  * Use `create(GraphSpecSchema)` to create a new message.
  */
 export declare const GraphSpecSchema: GenMessage<GraphSpec, {jsonType: GraphSpecJson}>;
+
+/**
+ * Migration turns the state of a thread that has not had it into the form that the graph now needs.
+ * Its code runs as a TASK_KIND_MIGRATE task.
+ *
+ * @generated from message stepmesh.v1.Migration
+ */
+export declare type Migration = Message<"stepmesh.v1.Migration"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The new names of nodes, by their old ones.
+   *
+   * @generated from field: map<string, string> renamed_nodes = 2;
+   */
+  renamedNodes: { [key: string]: string };
+};
+
+/**
+ * Migration turns the state of a thread that has not had it into the form that the graph now needs.
+ * Its code runs as a TASK_KIND_MIGRATE task.
+ *
+ * @generated from message stepmesh.v1.Migration
+ */
+export declare type MigrationJson = {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name?: string;
+
+  /**
+   * The new names of nodes, by their old ones.
+   *
+   * @generated from field: map<string, string> renamed_nodes = 2;
+   */
+  renamedNodes?: { [key: string]: string };
+};
+
+/**
+ * Describes the message stepmesh.v1.Migration.
+ * Use `create(MigrationSchema)` to create a new message.
+ */
+export declare const MigrationSchema: GenMessage<Migration, {jsonType: MigrationJson}>;
 
 /**
  * Selection picks channels of the state.
@@ -340,6 +430,14 @@ export declare type ChannelSpec = Message<"stepmesh.v1.ChannelSpec"> & {
    * @generated from field: bool eager_removal = 7;
    */
   eagerRemoval: boolean;
+
+  /**
+   * A JSON Schema that a thread's value must fit for the thread to move to this version. Unset means
+   * `schema`, unless the reducer is REDUCER_WORKER, whose writes may differ from its value.
+   *
+   * @generated from field: bytes value_schema = 8;
+   */
+  valueSchema: Uint8Array;
 };
 
 /**
@@ -392,6 +490,14 @@ export declare type ChannelSpecJson = {
    * @generated from field: bool eager_removal = 7;
    */
   eagerRemoval?: boolean;
+
+  /**
+   * A JSON Schema that a thread's value must fit for the thread to move to this version. Unset means
+   * `schema`, unless the reducer is REDUCER_WORKER, whose writes may differ from its value.
+   *
+   * @generated from field: bytes value_schema = 8;
+   */
+  valueSchema?: string;
 };
 
 /**

@@ -203,6 +203,14 @@ export declare type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
    * @generated from field: string drain = 26;
    */
   drain: string;
+
+  /**
+   * The version of `graph` to run on, for a caller that serves it itself. The run moves to another
+   * only if that one's workers have gone.
+   *
+   * @generated from field: string version = 27;
+   */
+  version: string;
 };
 
 /**
@@ -393,6 +401,14 @@ export declare type RunRequestJson = {
    * @generated from field: string drain = 26;
    */
   drain?: string;
+
+  /**
+   * The version of `graph` to run on, for a caller that serves it itself. The run moves to another
+   * only if that one's workers have gone.
+   *
+   * @generated from field: string version = 27;
+   */
+  version?: string;
 };
 
 /**

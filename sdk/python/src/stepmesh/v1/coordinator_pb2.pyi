@@ -201,7 +201,7 @@ class GetStateResponse(_message.Message):
     def __init__(self, state: _Optional[_Union[_thread_pb2.State, _Mapping]] = ...) -> None: ...
 
 class UpdateStateRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key", "filter", "built_from", "goto", "sends", "beside")
+    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key", "filter", "built_from", "goto", "sends", "beside", "version")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -214,6 +214,7 @@ class UpdateStateRequest(_message.Message):
     GOTO_FIELD_NUMBER: _ClassVar[int]
     SENDS_FIELD_NUMBER: _ClassVar[int]
     BESIDE_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     graph: str
@@ -226,7 +227,8 @@ class UpdateStateRequest(_message.Message):
     goto: _containers.RepeatedScalarFieldContainer[str]
     sends: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Send]
     beside: _containers.RepeatedCompositeFieldContainer[NodeUpdate]
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., built_from: _Optional[_Union[_worker_pb2.BuildSettings, _Mapping]] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[_graph_pb2.Send, _Mapping]]] = ..., beside: _Optional[_Iterable[_Union[NodeUpdate, _Mapping]]] = ...) -> None: ...
+    version: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., built_from: _Optional[_Union[_worker_pb2.BuildSettings, _Mapping]] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[_graph_pb2.Send, _Mapping]]] = ..., beside: _Optional[_Iterable[_Union[NodeUpdate, _Mapping]]] = ..., version: _Optional[str] = ...) -> None: ...
 
 class NodeUpdate(_message.Message):
     __slots__ = ("as_node", "values", "goto", "sends")
@@ -413,28 +415,32 @@ class ThreadPart(_message.Message):
     def __init__(self, thread_id: _Optional[str] = ..., records: _Optional[_Iterable[_Union[_checkpoint_pb2.Entry, _Mapping]]] = ..., specs: _Optional[_Iterable[_Union[_graph_pb2.GraphSpec, _Mapping]]] = ..., total_records: _Optional[int] = ...) -> None: ...
 
 class Graph(_message.Message):
-    __slots__ = ("name", "current_version", "versions")
+    __slots__ = ("name", "current_version", "versions", "pinned")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CURRENT_VERSION_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    PINNED_FIELD_NUMBER: _ClassVar[int]
     name: str
     current_version: str
     versions: _containers.RepeatedCompositeFieldContainer[GraphVersion]
-    def __init__(self, name: _Optional[str] = ..., current_version: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[GraphVersion, _Mapping]]] = ...) -> None: ...
+    pinned: bool
+    def __init__(self, name: _Optional[str] = ..., current_version: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[GraphVersion, _Mapping]]] = ..., pinned: bool = ...) -> None: ...
 
 class GraphVersion(_message.Message):
-    __slots__ = ("version", "revision", "registered_at", "retired", "workers")
+    __slots__ = ("version", "revision", "registered_at", "retired", "workers", "passed_over")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     REGISTERED_AT_FIELD_NUMBER: _ClassVar[int]
     RETIRED_FIELD_NUMBER: _ClassVar[int]
     WORKERS_FIELD_NUMBER: _ClassVar[int]
+    PASSED_OVER_FIELD_NUMBER: _ClassVar[int]
     version: str
     revision: str
     registered_at: _timestamp_pb2.Timestamp
     retired: bool
     workers: int
-    def __init__(self, version: _Optional[str] = ..., revision: _Optional[str] = ..., registered_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retired: bool = ..., workers: _Optional[int] = ...) -> None: ...
+    passed_over: bool
+    def __init__(self, version: _Optional[str] = ..., revision: _Optional[str] = ..., registered_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retired: bool = ..., workers: _Optional[int] = ..., passed_over: bool = ...) -> None: ...
 
 class RegisterGraphRequest(_message.Message):
     __slots__ = ("namespace", "spec")

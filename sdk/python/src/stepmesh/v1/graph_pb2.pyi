@@ -58,7 +58,7 @@ STREAM_MODE_DEBUG: StreamMode
 STREAM_MODE_EVENTS: StreamMode
 
 class GraphSpec(_message.Message):
-    __slots__ = ("name", "revision", "channels", "nodes", "joins", "input", "output", "interrupt_before", "interrupt_after", "recursion_limit", "pool", "context_schema", "tagged_values", "factory", "invoked")
+    __slots__ = ("name", "revision", "channels", "nodes", "joins", "input", "output", "interrupt_before", "interrupt_after", "recursion_limit", "pool", "context_schema", "tagged_values", "factory", "invoked", "build", "made_with", "migrations")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
@@ -74,6 +74,9 @@ class GraphSpec(_message.Message):
     TAGGED_VALUES_FIELD_NUMBER: _ClassVar[int]
     FACTORY_FIELD_NUMBER: _ClassVar[int]
     INVOKED_FIELD_NUMBER: _ClassVar[int]
+    BUILD_FIELD_NUMBER: _ClassVar[int]
+    MADE_WITH_FIELD_NUMBER: _ClassVar[int]
+    MIGRATIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     revision: str
     channels: _containers.RepeatedCompositeFieldContainer[ChannelSpec]
@@ -89,7 +92,25 @@ class GraphSpec(_message.Message):
     tagged_values: bool
     factory: bool
     invoked: bool
-    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., channels: _Optional[_Iterable[_Union[ChannelSpec, _Mapping]]] = ..., nodes: _Optional[_Iterable[_Union[NodeSpec, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[JoinSpec, _Mapping]]] = ..., input: _Optional[_Union[Selection, _Mapping]] = ..., output: _Optional[_Union[Selection, _Mapping]] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., recursion_limit: _Optional[int] = ..., pool: _Optional[str] = ..., context_schema: _Optional[bytes] = ..., tagged_values: bool = ..., factory: bool = ..., invoked: bool = ...) -> None: ...
+    build: str
+    made_with: str
+    migrations: _containers.RepeatedCompositeFieldContainer[Migration]
+    def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., channels: _Optional[_Iterable[_Union[ChannelSpec, _Mapping]]] = ..., nodes: _Optional[_Iterable[_Union[NodeSpec, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[JoinSpec, _Mapping]]] = ..., input: _Optional[_Union[Selection, _Mapping]] = ..., output: _Optional[_Union[Selection, _Mapping]] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., recursion_limit: _Optional[int] = ..., pool: _Optional[str] = ..., context_schema: _Optional[bytes] = ..., tagged_values: bool = ..., factory: bool = ..., invoked: bool = ..., build: _Optional[str] = ..., made_with: _Optional[str] = ..., migrations: _Optional[_Iterable[_Union[Migration, _Mapping]]] = ...) -> None: ...
+
+class Migration(_message.Message):
+    __slots__ = ("name", "renamed_nodes")
+    class RenamedNodesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RENAMED_NODES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    renamed_nodes: _containers.ScalarMap[str, str]
+    def __init__(self, name: _Optional[str] = ..., renamed_nodes: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("channels", "bare")
@@ -100,7 +121,7 @@ class Selection(_message.Message):
     def __init__(self, channels: _Optional[_Iterable[str]] = ..., bare: bool = ...) -> None: ...
 
 class ChannelSpec(_message.Message):
-    __slots__ = ("name", "reducer", "initial", "lifetime", "schema", "hidden", "eager_removal")
+    __slots__ = ("name", "reducer", "initial", "lifetime", "schema", "hidden", "eager_removal", "value_schema")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REDUCER_FIELD_NUMBER: _ClassVar[int]
     INITIAL_FIELD_NUMBER: _ClassVar[int]
@@ -108,6 +129,7 @@ class ChannelSpec(_message.Message):
     SCHEMA_FIELD_NUMBER: _ClassVar[int]
     HIDDEN_FIELD_NUMBER: _ClassVar[int]
     EAGER_REMOVAL_FIELD_NUMBER: _ClassVar[int]
+    VALUE_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     name: str
     reducer: Reducer
     initial: bytes
@@ -115,7 +137,8 @@ class ChannelSpec(_message.Message):
     schema: bytes
     hidden: bool
     eager_removal: bool
-    def __init__(self, name: _Optional[str] = ..., reducer: _Optional[_Union[Reducer, str]] = ..., initial: _Optional[bytes] = ..., lifetime: _Optional[_Union[Lifetime, str]] = ..., schema: _Optional[bytes] = ..., hidden: bool = ..., eager_removal: bool = ...) -> None: ...
+    value_schema: bytes
+    def __init__(self, name: _Optional[str] = ..., reducer: _Optional[_Union[Reducer, str]] = ..., initial: _Optional[bytes] = ..., lifetime: _Optional[_Union[Lifetime, str]] = ..., schema: _Optional[bytes] = ..., hidden: bool = ..., eager_removal: bool = ..., value_schema: _Optional[bytes] = ...) -> None: ...
 
 class NodeSpec(_message.Message):
     __slots__ = ("name", "edges", "routed", "destinations", "defer", "pool", "retry", "timeouts", "error_handler", "subgraph", "callable", "hosted_by_name", "hidden", "metadata", "open_ended", "routes", "tool", "keep_writes")

@@ -108,7 +108,7 @@ THREAD_STATUS_PAUSED: ThreadStatus
 THREAD_STATUS_FAILED: ThreadStatus
 
 class RunRequest(_message.Message):
-    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain")
+    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain", "version")
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
@@ -135,6 +135,7 @@ class RunRequest(_message.Message):
     NEW_THREAD_FIELD_NUMBER: _ClassVar[int]
     BRIEF_HISTORY_FIELD_NUMBER: _ClassVar[int]
     DRAIN_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     graph: str
     thread_id: str
     input: bytes
@@ -161,7 +162,8 @@ class RunRequest(_message.Message):
     new_thread: NewThread
     brief_history: bool
     drain: str
-    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ...) -> None: ...
+    version: str
+    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class NewThread(_message.Message):
     __slots__ = ("metadata", "retention")

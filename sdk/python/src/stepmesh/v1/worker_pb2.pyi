@@ -32,6 +32,7 @@ class TaskKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TASK_KIND_CALL: _ClassVar[TaskKind]
     TASK_KIND_TOOL: _ClassVar[TaskKind]
     TASK_KIND_BUILD: _ClassVar[TaskKind]
+    TASK_KIND_MIGRATE: _ClassVar[TaskKind]
 RELEASE_REASON_UNSPECIFIED: ReleaseReason
 RELEASE_REASON_ACCEPTED: ReleaseReason
 RELEASE_REASON_STALE: ReleaseReason
@@ -44,6 +45,7 @@ TASK_KIND_REDUCE: TaskKind
 TASK_KIND_CALL: TaskKind
 TASK_KIND_TOOL: TaskKind
 TASK_KIND_BUILD: TaskKind
+TASK_KIND_MIGRATE: TaskKind
 
 class WorkRequest(_message.Message):
     __slots__ = ("messages",)
@@ -58,7 +60,7 @@ class WorkResponse(_message.Message):
     def __init__(self, messages: _Optional[_Iterable[_Union[CoordinatorMessage, _Mapping]]] = ...) -> None: ...
 
 class WorkerMessage(_message.Message):
-    __slots__ = ("handle", "hello", "heartbeat", "claim", "attach", "emit", "progress", "request", "result")
+    __slots__ = ("handle", "hello", "heartbeat", "claim", "attach", "emit", "progress", "request", "result", "leaving")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
@@ -68,6 +70,7 @@ class WorkerMessage(_message.Message):
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     REQUEST_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
+    LEAVING_FIELD_NUMBER: _ClassVar[int]
     handle: int
     hello: Hello
     heartbeat: Heartbeat
@@ -77,7 +80,12 @@ class WorkerMessage(_message.Message):
     progress: Progress
     request: Request
     result: TaskResult
-    def __init__(self, handle: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., claim: _Optional[_Union[Claim, _Mapping]] = ..., attach: _Optional[_Union[Attach, _Mapping]] = ..., emit: _Optional[_Union[Emit, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., request: _Optional[_Union[Request, _Mapping]] = ..., result: _Optional[_Union[TaskResult, _Mapping]] = ...) -> None: ...
+    leaving: Leaving
+    def __init__(self, handle: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., claim: _Optional[_Union[Claim, _Mapping]] = ..., attach: _Optional[_Union[Attach, _Mapping]] = ..., emit: _Optional[_Union[Emit, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., request: _Optional[_Union[Request, _Mapping]] = ..., result: _Optional[_Union[TaskResult, _Mapping]] = ..., leaving: _Optional[_Union[Leaving, _Mapping]] = ...) -> None: ...
+
+class Leaving(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class CoordinatorMessage(_message.Message):
     __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release", "wrap_up")
@@ -228,7 +236,7 @@ class Release(_message.Message):
     def __init__(self, reason: _Optional[_Union[ReleaseReason, str]] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns", "retries", "invoked", "new_step")
+    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns", "retries", "invoked", "new_step", "former_node")
     KIND_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -264,6 +272,7 @@ class Task(_message.Message):
     RETRIES_FIELD_NUMBER: _ClassVar[int]
     INVOKED_FIELD_NUMBER: _ClassVar[int]
     NEW_STEP_FIELD_NUMBER: _ClassVar[int]
+    FORMER_NODE_FIELD_NUMBER: _ClassVar[int]
     kind: TaskKind
     graph: str
     version: str
@@ -299,7 +308,8 @@ class Task(_message.Message):
     retries: int
     invoked: bool
     new_step: bool
-    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., retries: _Optional[int] = ..., invoked: bool = ..., new_step: bool = ...) -> None: ...
+    former_node: str
+    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., retries: _Optional[int] = ..., invoked: bool = ..., new_step: bool = ..., former_node: _Optional[str] = ...) -> None: ...
 
 class Turn(_message.Message):
     __slots__ = ("step", "send")

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/graph.proto.
  */
 export const file_stepmesh_v1_graph: GenFile = /*@__PURE__*/
-  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEinQMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgSDwoHaW52b2tlZBgPIAEoCCIrCglTZWxlY3Rpb24SEAoIY2hhbm5lbHMYASADKAkSDAoEYmFyZRgCIAEoCCKzAQoLQ2hhbm5lbFNwZWMSDAoEbmFtZRgBIAEoCRIlCgdyZWR1Y2VyGAIgASgOMhQuc3RlcG1lc2gudjEuUmVkdWNlchIPCgdpbml0aWFsGAMgASgMEicKCGxpZmV0aW1lGAQgASgOMhUuc3RlcG1lc2gudjEuTGlmZXRpbWUSDgoGc2NoZW1hGAUgASgMEg4KBmhpZGRlbhgGIAEoCBIVCg1lYWdlcl9yZW1vdmFsGAcgASgIItUDCghOb2RlU3BlYxIMCgRuYW1lGAEgASgJEg0KBWVkZ2VzGAIgAygJEg4KBnJvdXRlZBgDIAEoCBIuCgxkZXN0aW5hdGlvbnMYBCADKAsyGC5zdGVwbWVzaC52MS5EZXN0aW5hdGlvbhINCgVkZWZlchgFIAEoCBIMCgRwb29sGAYgASgJEicKBXJldHJ5GAcgAygLMhguc3RlcG1lc2gudjEuUmV0cnlQb2xpY3kSJwoIdGltZW91dHMYCCABKAsyFS5zdGVwbWVzaC52MS5UaW1lb3V0cxIVCg1lcnJvcl9oYW5kbGVyGAkgASgJEigKCHN1YmdyYXBoGAogASgLMhYuc3RlcG1lc2gudjEuR3JhcGhTcGVjEhAKCGNhbGxhYmxlGAsgASgIEhYKDmhvc3RlZF9ieV9uYW1lGAwgASgIEg4KBmhpZGRlbhgNIAEoCBIQCghtZXRhZGF0YRgOIAEoDBISCgpvcGVuX2VuZGVkGA8gASgIEiIKBnJvdXRlcxgQIAMoCzISLnN0ZXBtZXNoLnYxLlJvdXRlEiMKBHRvb2wYESABKAsyFS5zdGVwbWVzaC52MS5Ub29sU3RlcBITCgtrZWVwX3dyaXRlcxgSIAEoCCJECgVSb3V0ZRISCgpleHByZXNzaW9uGAEgASgJEicKBXBhdGhzGAIgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24iOwoIVG9vbFN0ZXASDAoEdG9vbBgBIAEoCRIRCglhcmd1bWVudHMYAiABKAkSDgoGcmVzdWx0GAMgASgJIioKC0Rlc3RpbmF0aW9uEgwKBG5vZGUYASABKAkSDQoFbGFiZWwYAiABKAkiKwoISm9pblNwZWMSDwoHc291cmNlcxgBIAMoCRIOCgZ0YXJnZXQYAiABKAkisQEKC1JldHJ5UG9saWN5EhQKDG1heF9hdHRlbXB0cxgBIAEoDRIzChBpbml0aWFsX2ludGVydmFsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhYKDmJhY2tvZmZfZmFjdG9yGAMgASgBEi8KDG1heF9pbnRlcnZhbBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIOCgZqaXR0ZXIYBSABKAgiWwoIVGltZW91dHMSJgoDcnVuGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBGlkbGUYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iSwoFV3JpdGUSDwoHY2hhbm5lbBgBIAEoCRINCgV2YWx1ZRgCIAEoDBIiCgZwaWVjZXMYAyADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSJFCgRTZW5kEgwKBG5vZGUYASABKAkSCwoDYXJnGAIgASgMEiIKBnBpZWNlcxgDIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIlgKBVBpZWNlEg8KB2NoYW5uZWwYASABKAkSDgoGc291cmNlGAIgASgNEg4KBm9mZnNldBgDIAEoBBIOCgZsZW5ndGgYBCABKAQSDgoGaW5zZXJ0GAUgASgMIlwKBlVwZGF0ZRIiCgZ3cml0ZXMYASADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRnb3RvGAIgAygJEiAKBXNlbmRzGAMgAygLMhEuc3RlcG1lc2gudjEuU2VuZCKBAQoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMEiMKB3JlZnVzYWwYBiABKAsyEi5zdGVwbWVzaC52MS5FcnJvciJVCghRdWVzdGlvbhIpCglpbnRlcnJ1cHQYASABKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSDgoGYW5zd2VyGAIgASgMEg4KBmxhdGVzdBgDIAEoCCItCgZBbnN3ZXISFAoMaW50ZXJydXB0X2lkGAEgASgJEg0KBXZhbHVlGAIgASgMKqwBCgdSZWR1Y2VyEhcKE1JFRFVDRVJfVU5TUEVDSUZJRUQQABIVChFSRURVQ0VSX09WRVJXUklURRABEhIKDlJFRFVDRVJfQVBQRU5EEAISDwoLUkVEVUNFUl9TVU0QAxIPCgtSRURVQ0VSX01BWBAEEhEKDVJFRFVDRVJfTUVSR0UQBRIUChBSRURVQ0VSX01FU1NBR0VTEAYSEgoOUkVEVUNFUl9XT1JLRVIQBypJCghMaWZldGltZRIYChRMSUZFVElNRV9VTlNQRUNJRklFRBAAEhEKDUxJRkVUSU1FX1NURVAQARIQCgxMSUZFVElNRV9SVU4QAirvAQoKU3RyZWFtTW9kZRIbChdTVFJFQU1fTU9ERV9VTlNQRUNJRklFRBAAEhYKElNUUkVBTV9NT0RFX1ZBTFVFUxABEhcKE1NUUkVBTV9NT0RFX1VQREFURVMQAhIYChRTVFJFQU1fTU9ERV9NRVNTQUdFUxADEhYKElNUUkVBTV9NT0RFX0NVU1RPTRAEEhUKEVNUUkVBTV9NT0RFX1RBU0tTEAUSGwoXU1RSRUFNX01PREVfQ0hFQ0tQT0lOVFMQBhIVChFTVFJFQU1fTU9ERV9ERUJVRxAHEhYKElNUUkVBTV9NT0RFX0VWRU5UUxAIQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_stepmesh_v1_error]);
+  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEi6wMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgSDwoHaW52b2tlZBgPIAEoCBINCgVidWlsZBgQIAEoCRIRCgltYWRlX3dpdGgYESABKAkSKgoKbWlncmF0aW9ucxgSIAMoCzIWLnN0ZXBtZXNoLnYxLk1pZ3JhdGlvbiKPAQoJTWlncmF0aW9uEgwKBG5hbWUYASABKAkSPwoNcmVuYW1lZF9ub2RlcxgCIAMoCzIoLnN0ZXBtZXNoLnYxLk1pZ3JhdGlvbi5SZW5hbWVkTm9kZXNFbnRyeRozChFSZW5hbWVkTm9kZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIisKCVNlbGVjdGlvbhIQCghjaGFubmVscxgBIAMoCRIMCgRiYXJlGAIgASgIIskBCgtDaGFubmVsU3BlYxIMCgRuYW1lGAEgASgJEiUKB3JlZHVjZXIYAiABKA4yFC5zdGVwbWVzaC52MS5SZWR1Y2VyEg8KB2luaXRpYWwYAyABKAwSJwoIbGlmZXRpbWUYBCABKA4yFS5zdGVwbWVzaC52MS5MaWZldGltZRIOCgZzY2hlbWEYBSABKAwSDgoGaGlkZGVuGAYgASgIEhUKDWVhZ2VyX3JlbW92YWwYByABKAgSFAoMdmFsdWVfc2NoZW1hGAggASgMItUDCghOb2RlU3BlYxIMCgRuYW1lGAEgASgJEg0KBWVkZ2VzGAIgAygJEg4KBnJvdXRlZBgDIAEoCBIuCgxkZXN0aW5hdGlvbnMYBCADKAsyGC5zdGVwbWVzaC52MS5EZXN0aW5hdGlvbhINCgVkZWZlchgFIAEoCBIMCgRwb29sGAYgASgJEicKBXJldHJ5GAcgAygLMhguc3RlcG1lc2gudjEuUmV0cnlQb2xpY3kSJwoIdGltZW91dHMYCCABKAsyFS5zdGVwbWVzaC52MS5UaW1lb3V0cxIVCg1lcnJvcl9oYW5kbGVyGAkgASgJEigKCHN1YmdyYXBoGAogASgLMhYuc3RlcG1lc2gudjEuR3JhcGhTcGVjEhAKCGNhbGxhYmxlGAsgASgIEhYKDmhvc3RlZF9ieV9uYW1lGAwgASgIEg4KBmhpZGRlbhgNIAEoCBIQCghtZXRhZGF0YRgOIAEoDBISCgpvcGVuX2VuZGVkGA8gASgIEiIKBnJvdXRlcxgQIAMoCzISLnN0ZXBtZXNoLnYxLlJvdXRlEiMKBHRvb2wYESABKAsyFS5zdGVwbWVzaC52MS5Ub29sU3RlcBITCgtrZWVwX3dyaXRlcxgSIAEoCCJECgVSb3V0ZRISCgpleHByZXNzaW9uGAEgASgJEicKBXBhdGhzGAIgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24iOwoIVG9vbFN0ZXASDAoEdG9vbBgBIAEoCRIRCglhcmd1bWVudHMYAiABKAkSDgoGcmVzdWx0GAMgASgJIioKC0Rlc3RpbmF0aW9uEgwKBG5vZGUYASABKAkSDQoFbGFiZWwYAiABKAkiKwoISm9pblNwZWMSDwoHc291cmNlcxgBIAMoCRIOCgZ0YXJnZXQYAiABKAkisQEKC1JldHJ5UG9saWN5EhQKDG1heF9hdHRlbXB0cxgBIAEoDRIzChBpbml0aWFsX2ludGVydmFsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhYKDmJhY2tvZmZfZmFjdG9yGAMgASgBEi8KDG1heF9pbnRlcnZhbBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIOCgZqaXR0ZXIYBSABKAgiWwoIVGltZW91dHMSJgoDcnVuGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBGlkbGUYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iSwoFV3JpdGUSDwoHY2hhbm5lbBgBIAEoCRINCgV2YWx1ZRgCIAEoDBIiCgZwaWVjZXMYAyADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSJFCgRTZW5kEgwKBG5vZGUYASABKAkSCwoDYXJnGAIgASgMEiIKBnBpZWNlcxgDIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIlgKBVBpZWNlEg8KB2NoYW5uZWwYASABKAkSDgoGc291cmNlGAIgASgNEg4KBm9mZnNldBgDIAEoBBIOCgZsZW5ndGgYBCABKAQSDgoGaW5zZXJ0GAUgASgMIlwKBlVwZGF0ZRIiCgZ3cml0ZXMYASADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRnb3RvGAIgAygJEiAKBXNlbmRzGAMgAygLMhEuc3RlcG1lc2gudjEuU2VuZCKBAQoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMEiMKB3JlZnVzYWwYBiABKAsyEi5zdGVwbWVzaC52MS5FcnJvciJVCghRdWVzdGlvbhIpCglpbnRlcnJ1cHQYASABKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSDgoGYW5zd2VyGAIgASgMEg4KBmxhdGVzdBgDIAEoCCItCgZBbnN3ZXISFAoMaW50ZXJydXB0X2lkGAEgASgJEg0KBXZhbHVlGAIgASgMKqwBCgdSZWR1Y2VyEhcKE1JFRFVDRVJfVU5TUEVDSUZJRUQQABIVChFSRURVQ0VSX09WRVJXUklURRABEhIKDlJFRFVDRVJfQVBQRU5EEAISDwoLUkVEVUNFUl9TVU0QAxIPCgtSRURVQ0VSX01BWBAEEhEKDVJFRFVDRVJfTUVSR0UQBRIUChBSRURVQ0VSX01FU1NBR0VTEAYSEgoOUkVEVUNFUl9XT1JLRVIQBypJCghMaWZldGltZRIYChRMSUZFVElNRV9VTlNQRUNJRklFRBAAEhEKDUxJRkVUSU1FX1NURVAQARIQCgxMSUZFVElNRV9SVU4QAirvAQoKU3RyZWFtTW9kZRIbChdTVFJFQU1fTU9ERV9VTlNQRUNJRklFRBAAEhYKElNUUkVBTV9NT0RFX1ZBTFVFUxABEhcKE1NUUkVBTV9NT0RFX1VQREFURVMQAhIYChRTVFJFQU1fTU9ERV9NRVNTQUdFUxADEhYKElNUUkVBTV9NT0RFX0NVU1RPTRAEEhUKEVNUUkVBTV9NT0RFX1RBU0tTEAUSGwoXU1RSRUFNX01PREVfQ0hFQ0tQT0lOVFMQBhIVChFTVFJFQU1fTU9ERV9ERUJVRxAHEhYKElNUUkVBTV9NT0RFX0VWRU5UUxAIQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_stepmesh_v1_error]);
 
 /**
  * GraphSpec is a graph's shape without its code. Its version is a hash of all its fields.
@@ -32,7 +32,7 @@ export type GraphSpec = Message<"stepmesh.v1.GraphSpec"> & {
   name: string;
 
   /**
-   * A label that makes a new version when only code has changed.
+   * The author's label for the version.
    *
    * @generated from field: string revision = 2;
    */
@@ -128,6 +128,28 @@ export type GraphSpec = Message<"stepmesh.v1.GraphSpec"> & {
    * @generated from field: bool invoked = 15;
    */
   invoked: boolean;
+
+  /**
+   * Stands for the code of the program that serves the graph, so that a change of code makes a new
+   * version. All replicas and pools of one build give the same. It counts only at the top level.
+   *
+   * @generated from field: string build = 16;
+   */
+  build: string;
+
+  /**
+   * A digest of what the graph was made with and its shape does not show, such as an agent's tools.
+   *
+   * @generated from field: string made_with = 17;
+   */
+  madeWith: string;
+
+  /**
+   * Oldest first. A thread has had those of the version that it is on.
+   *
+   * @generated from field: repeated stepmesh.v1.Migration migrations = 18;
+   */
+  migrations: Migration[];
 };
 
 /**
@@ -136,6 +158,33 @@ export type GraphSpec = Message<"stepmesh.v1.GraphSpec"> & {
  */
 export const GraphSpecSchema: GenMessage<GraphSpec> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_graph, 0);
+
+/**
+ * Migration turns the state of a thread that has not had it into the form that the graph now needs.
+ * Its code runs as a TASK_KIND_MIGRATE task.
+ *
+ * @generated from message stepmesh.v1.Migration
+ */
+export type Migration = Message<"stepmesh.v1.Migration"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The new names of nodes, by their old ones.
+   *
+   * @generated from field: map<string, string> renamed_nodes = 2;
+   */
+  renamedNodes: { [key: string]: string };
+};
+
+/**
+ * Describes the message stepmesh.v1.Migration.
+ * Use `create(MigrationSchema)` to create a new message.
+ */
+export const MigrationSchema: GenMessage<Migration> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_graph, 1);
 
 /**
  * Selection picks channels of the state.
@@ -161,7 +210,7 @@ export type Selection = Message<"stepmesh.v1.Selection"> & {
  * Use `create(SelectionSchema)` to create a new message.
  */
 export const SelectionSchema: GenMessage<Selection> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 1);
+  messageDesc(file_stepmesh_v1_graph, 2);
 
 /**
  * ChannelSpec is one key of the state.
@@ -213,6 +262,14 @@ export type ChannelSpec = Message<"stepmesh.v1.ChannelSpec"> & {
    * @generated from field: bool eager_removal = 7;
    */
   eagerRemoval: boolean;
+
+  /**
+   * A JSON Schema that a thread's value must fit for the thread to move to this version. Unset means
+   * `schema`, unless the reducer is REDUCER_WORKER, whose writes may differ from its value.
+   *
+   * @generated from field: bytes value_schema = 8;
+   */
+  valueSchema: Uint8Array;
 };
 
 /**
@@ -220,7 +277,7 @@ export type ChannelSpec = Message<"stepmesh.v1.ChannelSpec"> & {
  * Use `create(ChannelSpecSchema)` to create a new message.
  */
 export const ChannelSpecSchema: GenMessage<ChannelSpec> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 2);
+  messageDesc(file_stepmesh_v1_graph, 3);
 
 /**
  * NodeSpec is a node, or a function that other nodes call.
@@ -358,7 +415,7 @@ export type NodeSpec = Message<"stepmesh.v1.NodeSpec"> & {
  * Use `create(NodeSpecSchema)` to create a new message.
  */
 export const NodeSpecSchema: GenMessage<NodeSpec> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 3);
+  messageDesc(file_stepmesh_v1_graph, 4);
 
 /**
  * Route is a router written in CEL, over the variable `state`. Its result is a name, a Send
@@ -386,7 +443,7 @@ export type Route = Message<"stepmesh.v1.Route"> & {
  * Use `create(RouteSchema)` to create a new message.
  */
 export const RouteSchema: GenMessage<Route> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 4);
+  messageDesc(file_stepmesh_v1_graph, 5);
 
 /**
  * ToolStep is a node that calls a tool.
@@ -419,7 +476,7 @@ export type ToolStep = Message<"stepmesh.v1.ToolStep"> & {
  * Use `create(ToolStepSchema)` to create a new message.
  */
 export const ToolStepSchema: GenMessage<ToolStep> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 5);
+  messageDesc(file_stepmesh_v1_graph, 6);
 
 /**
  * Destination is a conditional edge.
@@ -445,7 +502,7 @@ export type Destination = Message<"stepmesh.v1.Destination"> & {
  * Use `create(DestinationSchema)` to create a new message.
  */
 export const DestinationSchema: GenMessage<Destination> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 6);
+  messageDesc(file_stepmesh_v1_graph, 7);
 
 /**
  * JoinSpec starts `target` once every source has finished.
@@ -469,7 +526,7 @@ export type JoinSpec = Message<"stepmesh.v1.JoinSpec"> & {
  * Use `create(JoinSpecSchema)` to create a new message.
  */
 export const JoinSpecSchema: GenMessage<JoinSpec> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 7);
+  messageDesc(file_stepmesh_v1_graph, 8);
 
 /**
  * RetryPolicy waits `initial_interval * backoff_factor^(attempt-1)`, at most `max_interval`.
@@ -516,7 +573,7 @@ export type RetryPolicy = Message<"stepmesh.v1.RetryPolicy"> & {
  * Use `create(RetryPolicySchema)` to create a new message.
  */
 export const RetryPolicySchema: GenMessage<RetryPolicy> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 8);
+  messageDesc(file_stepmesh_v1_graph, 9);
 
 /**
  * Timeouts bound one attempt. An attempt that passes one is cancelled, and counts as a failure
@@ -546,7 +603,7 @@ export type Timeouts = Message<"stepmesh.v1.Timeouts"> & {
  * Use `create(TimeoutsSchema)` to create a new message.
  */
 export const TimeoutsSchema: GenMessage<Timeouts> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 9);
+  messageDesc(file_stepmesh_v1_graph, 10);
 
 /**
  * Write is one value for one channel.
@@ -577,7 +634,7 @@ export type Write = Message<"stepmesh.v1.Write"> & {
  * Use `create(WriteSchema)` to create a new message.
  */
 export const WriteSchema: GenMessage<Write> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 10);
+  messageDesc(file_stepmesh_v1_graph, 11);
 
 /**
  * Send starts a task in the next superstep whose input is `arg` instead of the state.
@@ -608,7 +665,7 @@ export type Send = Message<"stepmesh.v1.Send"> & {
  * Use `create(SendSchema)` to create a new message.
  */
 export const SendSchema: GenMessage<Send> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 11);
+  messageDesc(file_stepmesh_v1_graph, 12);
 
 /**
  * Piece is a part of a text that quotes others, so that what they share is sent once. It gives
@@ -654,7 +711,7 @@ export type Piece = Message<"stepmesh.v1.Piece"> & {
  * Use `create(PieceSchema)` to create a new message.
  */
 export const PieceSchema: GenMessage<Piece> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 12);
+  messageDesc(file_stepmesh_v1_graph, 13);
 
 /**
  * Update is what a finished task asks for. The node's edges fire as well.
@@ -687,7 +744,7 @@ export type Update = Message<"stepmesh.v1.Update"> & {
  * Use `create(UpdateSchema)` to create a new message.
  */
 export const UpdateSchema: GenMessage<Update> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 13);
+  messageDesc(file_stepmesh_v1_graph, 14);
 
 /**
  * Interrupt is a question that a task asks before it can go on.
@@ -741,7 +798,7 @@ export type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
  * Use `create(InterruptSchema)` to create a new message.
  */
 export const InterruptSchema: GenMessage<Interrupt> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 14);
+  messageDesc(file_stepmesh_v1_graph, 15);
 
 /**
  * Question is an interrupt that a task has raised, whether or not it is still open.
@@ -774,7 +831,7 @@ export type Question = Message<"stepmesh.v1.Question"> & {
  * Use `create(QuestionSchema)` to create a new message.
  */
 export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 15);
+  messageDesc(file_stepmesh_v1_graph, 16);
 
 /**
  * Answer replies to an Interrupt.
@@ -798,7 +855,7 @@ export type Answer = Message<"stepmesh.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 16);
+  messageDesc(file_stepmesh_v1_graph, 17);
 
 /**
  * Reducer says how a write changes a channel. Except on the first two, a write of

@@ -26,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/worker.proto.
  */
 export const file_stepmesh_v1_worker: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2Ui5wIKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SABCBgoEa2luZCLwAgoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAEiYKB3dyYXBfdXAYCSABKAsyEy5zdGVwbWVzaC52MS5XcmFwVXBIAEIGCgRraW5kIggKBldyYXBVcCJhCgVIZWxsbxIRCgluYW1lc3BhY2UYASABKAkSEQoJd29ya2VyX2lkGAIgASgJEiMKBmhvc3RlZBgDIAMoCzITLnN0ZXBtZXNoLnYxLkhvc3RlZBINCgVzbG90cxgEIAEoDSJhCgZIb3N0ZWQSDAoEcG9vbBgBIAEoCRINCgVncmFwaBgCIAEoCRIPCgd2ZXJzaW9uGAMgASgJEgwKBG5hbWUYBCABKAkSDAoEdG9vbBgFIAEoCRINCgVzbG90cxgGIAEoDSLtAQoHV2VsY29tZRIWCg5jb29yZGluYXRvcl9pZBgBIAEoCRIgCgVwZWVycxgCIAMoCzIRLnN0ZXBtZXNoLnYxLlBlZXISNQoSaGVhcnRiZWF0X2ludGVydmFsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEigKBWdyYWNlGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhEKCW1heF9ieXRlcxgFIAEoBBIQCghuYXRzX3VybBgGIAEoCRIiCgZxdWV1ZXMYByADKAsyEi5zdGVwbWVzaC52MS5RdWV1ZSIjCgRQZWVyEgoKAmlkGAEgASgJEg8KB2FkZHJlc3MYAiABKAkiRwoFUXVldWUSDgoGc3RyZWFtGAEgASgJEhAKCGNvbnN1bWVyGAIgASgJEg0KBXF1aWNrGAMgASgIEg0KBXNsb3RzGAQgASgNIkUKCUhlYXJ0YmVhdBIgCgVwZWVycxgBIAMoCzIRLnN0ZXBtZXNoLnYxLlBlZXISFgoOdXBjb21pbmdfYnl0ZXMYAiABKAQiSgoGVGlja2V0Eg0KBW93bmVyGAEgASgJEiIKBHRhc2sYAiABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEg0KBWFsb25lGAMgASgIIj0KB1Rhc2tSZWYSEgoKdGhyZWFkX2tleRgBIAEoCRIPCgd0YXNrX2lkGAIgASgJEg0KBWxlYXNlGAMgASgGIl0KBUNsYWltEiIKBHRhc2sYASABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEhcKD2NhY2hlZF92ZXJzaW9ucxgCIAMoBhIXCg9yZXBvcnRzX3dhaXRpbmcYAyABKAgiLAoGQXR0YWNoEiIKBHRhc2sYASABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmIgoKCEF0dGFjaGVkIkQKB1JlbGVhc2USKgoGcmVhc29uGAEgASgOMhouc3RlcG1lc2gudjEuUmVsZWFzZVJlYXNvbhINCgVvd25lchgCIAEoCSL3BgoEVGFzaxIjCgRraW5kGAEgASgOMhUuc3RlcG1lc2gudjEuVGFza0tpbmQSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRwYXRoGAQgAygJEgwKBG5vZGUYBSABKAkSEQoJdGhyZWFkX2lkGAYgASgJEg4KBnJ1bl9pZBgHIAEoCRIVCg1jaGVja3BvaW50X2lkGAggASgJEhUKDWNoZWNrcG9pbnRfbnMYCSABKAkSDwoHYXR0ZW1wdBgKIAEoDRIRCglleGVjdXRpb24YCyABKA0SNAoQZmlyc3RfYXR0ZW1wdF9hdBgMIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKAoFc3RhdGUYDSADKAsyGS5zdGVwbWVzaC52MS5DaGFubmVsVmFsdWUSCwoDYXJnGA4gASgMEiIKBndyaXRlcxgPIAMoCzISLnN0ZXBtZXNoLnYxLldyaXRlEgwKBHN0ZXAYECABKAMSDAoEc3RvcBgRIAEoAxIXCg9yZWN1cnNpb25fbGltaXQYEiABKA0SJAoHYW5zd2VycxgTIAMoCzITLnN0ZXBtZXNoLnYxLkFuc3dlchIUCgxzcGFyZV9hbnN3ZXIYFCABKAgSDgoGY29uZmlnGBUgASgMEg8KB2NvbnRleHQYFiABKAwSLQoMc3RyZWFtX21vZGVzGBcgAygOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIYChBzdHJlYW1fc3ViZ3JhcGhzGBggASgIEiMKB2ZhaWx1cmUYGSABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIWCg5ob3N0ZWRfYnlfbmFtZRgaIAEoCBIhCgNyZWYYGyABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEhMKC3RyYWNlcGFyZW50GBwgASgJEhEKCXRlbXBvcmFyeRgdIAEoCBIfCgR1c2VyGB4gASgLMhEuc3RlcG1lc2gudjEuVXNlchIuCgpidWlsdF9mcm9tGB8gASgLMhouc3RlcG1lc2gudjEuQnVpbGRTZXR0aW5ncxIgCgV0dXJucxggIAMoCzIRLnN0ZXBtZXNoLnYxLlR1cm4SDwoHcmV0cmllcxghIAEoDRIPCgdpbnZva2VkGCIgASgIEhAKCG5ld19zdGVwGCMgASgIIjAKBFR1cm4SDAoEc3RlcBgBIAEoAxIRCgRzZW5kGAIgASgNSACIAQFCBwoFX3NlbmQiUQoNQnVpbGRTZXR0aW5ncxIOCgZjb25maWcYASABKAwSDwoHY29udGV4dBgCIAEoDBIfCgR1c2VyGAMgASgLMhEuc3RlcG1lc2gudjEuVXNlciJ5CgxDaGFubmVsVmFsdWUSDwoHY2hhbm5lbBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgGEg0KBXZhbHVlGAMgASgMEhQKDGJhc2VfdmVyc2lvbhgEIAEoBhIiCgZkZWx0YXMYBSADKAsyEi5zdGVwbWVzaC52MS5EZWx0YSIpCgVEZWx0YRIgCgVlZGl0cxgBIAMoCzIRLnN0ZXBtZXNoLnYxLkVkaXQiNgoERWRpdBIOCgZvZmZzZXQYASABKAQSDgoGbGVuZ3RoGAIgASgEEg4KBmluc2VydBgDIAEoDCJbCgRFbWl0EhAKCHNlcXVlbmNlGAEgASgEEiUKBG1vZGUYAiABKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEgwKBGRhdGEYAyABKAwSDAoEcGF0aBgEIAMoCSIbCgdFbWl0QWNrEhAKCHNlcXVlbmNlGAEgASgEIiwKCFByb2dyZXNzEhQKB3dhaXRpbmcYASABKAhIAIgBAUIKCghfd2FpdGluZyLKBgoHUmVxdWVzdBIKCgJpZBgBIAEoBBIhCgRjYWxsGAIgASgLMhEuc3RlcG1lc2gudjEuQ2FsbEgAEhUKC3Rha2VfYW5zd2VyGAMgASgJSAASKAoIZ2V0X2l0ZW0YBCABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASKgoIcHV0X2l0ZW0YBSABKAsyFi5zdGVwbWVzaC52MS5JdGVtV3JpdGVIABIrCgtkZWxldGVfaXRlbRgGIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIuCgxzZWFyY2hfaXRlbXMYByABKAsyFi5zdGVwbWVzaC52MS5JdGVtUXVlcnlIABIsCgpsaXN0X3BhdGhzGAggASgLMhYuc3RlcG1lc2gudjEuUGF0aFF1ZXJ5SAASEwoJZ2V0X2NhY2hlGAkgASgJSAASLAoJcHV0X2NhY2hlGAogASgLMhcuc3RlcG1lc2gudjEuQ2FjaGVXcml0ZUgAEisKC3B1dF9qb3VybmFsGAsgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEjEKDGxpc3Rfam91cm5hbBgMIAEoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxRdWVyeUgAEiwKCmxpc3RfdG9vbHMYDSABKAsyFi5zdGVwbWVzaC52MS5Ub29sUXVlcnlIABIsCglwdXRfaXRlbXMYDiABKAsyFy5zdGVwbWVzaC52MS5JdGVtV3JpdGVzSAASKgoLb3Blbl9zdGFnZXMYFCABKAsyEy5zdGVwbWVzaC52MS5TdGFnZXNIABIxCg5nZXRfY2hlY2twb2ludBgVIAEoCzIXLnN0ZXBtZXNoLnYxLkludm9jYXRpb25IABI4Cg5wdXRfY2hlY2twb2ludBgWIAEoCzIeLnN0ZXBtZXNoLnYxLkludm9rZWRDaGVja3BvaW50SAASLAoIcHV0X3Rhc2sYFyABKAsyGC5zdGVwbWVzaC52MS5JbnZva2VkVGFza0gAEjMKCmxpc3RfdGFza3MYGCABKAsyHS5zdGVwbWVzaC52MS5JbnZva2VkVGFza1F1ZXJ5SAASFQoLY2xlYXJfY2FjaGUYGSABKAlIAEIGCgRraW5kIqICCgRDYWxsEgsKA2tleRgBIAEoCRIOCgRub2RlGAIgASgJSAASDgoEbmFtZRgDIAEoCUgAEg8KBWdyYXBoGAQgASgJSAASKgoFc2xlZXAYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25IABIQCgZyZWNvcmQYBiABKAhIABIOCgR0b29sGAsgASgJSAASCwoDYXJnGAcgASgMEgwKBHBvb2wYCCABKAkSJwoFcmV0cnkYCSADKAsyGC5zdGVwbWVzaC52MS5SZXRyeVBvbGljeRInCgh0aW1lb3V0cxgKIAEoCzIVLnN0ZXBtZXNoLnYxLlRpbWVvdXRzEhcKD3NoYXJlZF9jaGFubmVscxgMIAMoCUIICgZ0YXJnZXQiUAoKQ2FjaGVXcml0ZRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwSJgoDdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIjUKB0pvdXJuYWwSKgoHZW50cmllcxgBIAMoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxFbnRyeSIqCgxKb3VybmFsRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMIj0KDEpvdXJuYWxRdWVyeRIOCgZwcmVmaXgYASABKAkSDQoFbGltaXQYAiABKA0SDgoGYmVmb3JlGAMgASgJIvIDCgVSZXBseRIKCgJpZBgBIAEoBBIjCgVlcnJvchgCIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9ySAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASNQoPc3VzcGVuZGVkX3VudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEiYKBWl0ZW1zGAYgASgLMhUuc3RlcG1lc2gudjEuSXRlbVBhZ2VIABImCgVwYXRocxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlBhdGhQYWdlSAASEAoGY2FjaGVkGAggASgMSAASJwoHam91cm5hbBgJIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIjCgV0b29scxgKIAEoCzISLnN0ZXBtZXNoLnYxLlRvb2xzSAASJQoGc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSAASNAoKY2hlY2twb2ludBgVIAEoCzIeLnN0ZXBtZXNoLnYxLkludm9rZWRDaGVja3BvaW50SAASKgoFdGFza3MYFiABKAsyGS5zdGVwbWVzaC52MS5JbnZva2VkVGFza3NIAEIGCgRraW5kIvMCCgpUYXNrUmVzdWx0EiUKBnVwZGF0ZRgBIAEoCzITLnN0ZXBtZXNoLnYxLlVwZGF0ZUgAEiUKBnBhcmVudBgCIAEoCzITLnN0ZXBtZXNoLnYxLlVwZGF0ZUgAEg8KBXZhbHVlGAMgASgMSAASLwoLaW50ZXJydXB0ZWQYBCABKAsyGC5zdGVwbWVzaC52MS5JbnRlcnJ1cHRlZEgAEicKB2ZhaWx1cmUYBSABKAsyFC5zdGVwbWVzaC52MS5GYWlsdXJlSAASNQoPc3VzcGVuZGVkX3VudGlsGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEicKBXNoYXBlGAggASgLMhYuc3RlcG1lc2gudjEuR3JhcGhTcGVjSAASJQoGcGllY2VzGAkgASgLMhMuc3RlcG1lc2gudjEuUGllY2VzSAASDgoGY2FjaGVkGAcgASgIEg0KBWRyYWluGAogASgJQgYKBGtpbmQiLAoGUGllY2VzEiIKBnBpZWNlcxgBIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIjkKC0ludGVycnVwdGVkEioKCmludGVycnVwdHMYASADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQiWAoHRmFpbHVyZRIhCgVlcnJvchgBIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEhkKDHJldHJ5X3BvbGljeRgCIAEoDUgAiAEBQg8KDV9yZXRyeV9wb2xpY3kqngEKDVJlbGVhc2VSZWFzb24SHgoaUkVMRUFTRV9SRUFTT05fVU5TUEVDSUZJRUQQABIbChdSRUxFQVNFX1JFQVNPTl9BQ0NFUFRFRBABEhgKFFJFTEVBU0VfUkVBU09OX1NUQUxFEAISHAoYUkVMRUFTRV9SRUFTT05fQ0FOQ0VMTEVEEAMSGAoUUkVMRUFTRV9SRUFTT05fTU9WRUQQBCqhAQoIVGFza0tpbmQSGQoVVEFTS19LSU5EX1VOU1BFQ0lGSUVEEAASEgoOVEFTS19LSU5EX05PREUQARITCg9UQVNLX0tJTkRfUk9VVEUQAhIUChBUQVNLX0tJTkRfUkVEVUNFEAMSEgoOVEFTS19LSU5EX0NBTEwQBBISCg5UQVNLX0tJTkRfVE9PTBAFEhMKD1RBU0tfS0lORF9CVUlMRBAGMlAKDVdvcmtlclNlcnZpY2USPwoEV29yaxIYLnN0ZXBtZXNoLnYxLldvcmtSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuV29ya1Jlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_invoked, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
+  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2UikAMKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SAASJwoHbGVhdmluZxgKIAEoCzIULnN0ZXBtZXNoLnYxLkxlYXZpbmdIAEIGCgRraW5kIgkKB0xlYXZpbmci8AIKEkNvb3JkaW5hdG9yTWVzc2FnZRIOCgZoYW5kbGUYASABKAQSJwoHd2VsY29tZRgCIAEoCzIULnN0ZXBtZXNoLnYxLldlbGNvbWVIABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIhCgR0YXNrGAQgASgLMhEuc3RlcG1lc2gudjEuVGFza0gAEikKCGF0dGFjaGVkGAUgASgLMhUuc3RlcG1lc2gudjEuQXR0YWNoZWRIABIoCghlbWl0X2FjaxgGIAEoCzIULnN0ZXBtZXNoLnYxLkVtaXRBY2tIABIjCgVyZXBseRgHIAEoCzISLnN0ZXBtZXNoLnYxLlJlcGx5SAASJwoHcmVsZWFzZRgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlbGVhc2VIABImCgd3cmFwX3VwGAkgASgLMhMuc3RlcG1lc2gudjEuV3JhcFVwSABCBgoEa2luZCIICgZXcmFwVXAiYQoFSGVsbG8SEQoJbmFtZXNwYWNlGAEgASgJEhEKCXdvcmtlcl9pZBgCIAEoCRIjCgZob3N0ZWQYAyADKAsyEy5zdGVwbWVzaC52MS5Ib3N0ZWQSDQoFc2xvdHMYBCABKA0iYQoGSG9zdGVkEgwKBHBvb2wYASABKAkSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRuYW1lGAQgASgJEgwKBHRvb2wYBSABKAkSDQoFc2xvdHMYBiABKA0i7QEKB1dlbGNvbWUSFgoOY29vcmRpbmF0b3JfaWQYASABKAkSIAoFcGVlcnMYAiADKAsyES5zdGVwbWVzaC52MS5QZWVyEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVncmFjZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYBSABKAQSEAoIbmF0c191cmwYBiABKAkSIgoGcXVldWVzGAcgAygLMhIuc3RlcG1lc2gudjEuUXVldWUiIwoEUGVlchIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJIkcKBVF1ZXVlEg4KBnN0cmVhbRgBIAEoCRIQCghjb25zdW1lchgCIAEoCRINCgVxdWljaxgDIAEoCBINCgVzbG90cxgEIAEoDSJFCglIZWFydGJlYXQSIAoFcGVlcnMYASADKAsyES5zdGVwbWVzaC52MS5QZWVyEhYKDnVwY29taW5nX2J5dGVzGAIgASgEIkoKBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCCI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJdCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAkijAcKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgSHwoEdXNlchgeIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISLgoKYnVpbHRfZnJvbRgfIAEoCzIaLnN0ZXBtZXNoLnYxLkJ1aWxkU2V0dGluZ3MSIAoFdHVybnMYICADKAsyES5zdGVwbWVzaC52MS5UdXJuEg8KB3JldHJpZXMYISABKA0SDwoHaW52b2tlZBgiIAEoCBIQCghuZXdfc3RlcBgjIAEoCBITCgtmb3JtZXJfbm9kZRgkIAEoCSIwCgRUdXJuEgwKBHN0ZXAYASABKAMSEQoEc2VuZBgCIAEoDUgAiAEBQgcKBV9zZW5kIlEKDUJ1aWxkU2V0dGluZ3MSDgoGY29uZmlnGAEgASgMEg8KB2NvbnRleHQYAiABKAwSHwoEdXNlchgDIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXIieQoMQ2hhbm5lbFZhbHVlEg8KB2NoYW5uZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBhINCgV2YWx1ZRgDIAEoDBIUCgxiYXNlX3ZlcnNpb24YBCABKAYSIgoGZGVsdGFzGAUgAygLMhIuc3RlcG1lc2gudjEuRGVsdGEiKQoFRGVsdGESIAoFZWRpdHMYASADKAsyES5zdGVwbWVzaC52MS5FZGl0IjYKBEVkaXQSDgoGb2Zmc2V0GAEgASgEEg4KBmxlbmd0aBgCIAEoBBIOCgZpbnNlcnQYAyABKAwiWwoERW1pdBIQCghzZXF1ZW5jZRgBIAEoBBIlCgRtb2RlGAIgASgOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIMCgRkYXRhGAMgASgMEgwKBHBhdGgYBCADKAkiGwoHRW1pdEFjaxIQCghzZXF1ZW5jZRgBIAEoBCIsCghQcm9ncmVzcxIUCgd3YWl0aW5nGAEgASgISACIAQFCCgoIX3dhaXRpbmciygYKB1JlcXVlc3QSCgoCaWQYASABKAQSIQoEY2FsbBgCIAEoCzIRLnN0ZXBtZXNoLnYxLkNhbGxIABIVCgt0YWtlX2Fuc3dlchgDIAEoCUgAEigKCGdldF9pdGVtGAQgASgLMhQuc3RlcG1lc2gudjEuSXRlbUtleUgAEioKCHB1dF9pdGVtGAUgASgLMhYuc3RlcG1lc2gudjEuSXRlbVdyaXRlSAASKwoLZGVsZXRlX2l0ZW0YBiABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASLgoMc2VhcmNoX2l0ZW1zGAcgASgLMhYuc3RlcG1lc2gudjEuSXRlbVF1ZXJ5SAASLAoKbGlzdF9wYXRocxgIIAEoCzIWLnN0ZXBtZXNoLnYxLlBhdGhRdWVyeUgAEhMKCWdldF9jYWNoZRgJIAEoCUgAEiwKCXB1dF9jYWNoZRgKIAEoCzIXLnN0ZXBtZXNoLnYxLkNhY2hlV3JpdGVIABIrCgtwdXRfam91cm5hbBgLIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIxCgxsaXN0X2pvdXJuYWwYDCABKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsUXVlcnlIABIsCgpsaXN0X3Rvb2xzGA0gASgLMhYuc3RlcG1lc2gudjEuVG9vbFF1ZXJ5SAASLAoJcHV0X2l0ZW1zGA4gASgLMhcuc3RlcG1lc2gudjEuSXRlbVdyaXRlc0gAEioKC29wZW5fc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSAASMQoOZ2V0X2NoZWNrcG9pbnQYFSABKAsyFy5zdGVwbWVzaC52MS5JbnZvY2F0aW9uSAASOAoOcHV0X2NoZWNrcG9pbnQYFiABKAsyHi5zdGVwbWVzaC52MS5JbnZva2VkQ2hlY2twb2ludEgAEiwKCHB1dF90YXNrGBcgASgLMhguc3RlcG1lc2gudjEuSW52b2tlZFRhc2tIABIzCgpsaXN0X3Rhc2tzGBggASgLMh0uc3RlcG1lc2gudjEuSW52b2tlZFRhc2tRdWVyeUgAEhUKC2NsZWFyX2NhY2hlGBkgASgJSABCBgoEa2luZCKiAgoEQ2FsbBILCgNrZXkYASABKAkSDgoEbm9kZRgCIAEoCUgAEg4KBG5hbWUYAyABKAlIABIPCgVncmFwaBgEIAEoCUgAEioKBXNsZWVwGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uSAASEAoGcmVjb3JkGAYgASgISAASDgoEdG9vbBgLIAEoCUgAEgsKA2FyZxgHIAEoDBIMCgRwb29sGAggASgJEicKBXJldHJ5GAkgAygLMhguc3RlcG1lc2gudjEuUmV0cnlQb2xpY3kSJwoIdGltZW91dHMYCiABKAsyFS5zdGVwbWVzaC52MS5UaW1lb3V0cxIXCg9zaGFyZWRfY2hhbm5lbHMYDCADKAlCCAoGdGFyZ2V0IlAKCkNhY2hlV3JpdGUSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI1CgdKb3VybmFsEioKB2VudHJpZXMYASADKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsRW50cnkiKgoMSm91cm5hbEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDCI9CgxKb3VybmFsUXVlcnkSDgoGcHJlZml4GAEgASgJEg0KBWxpbWl0GAIgASgNEg4KBmJlZm9yZRgDIAEoCSLyAwoFUmVwbHkSCgoCaWQYASABKAQSIwoFZXJyb3IYAiABKAsyEi5zdGVwbWVzaC52MS5FcnJvckgAEg8KBXZhbHVlGAMgASgMSAASLwoLaW50ZXJydXB0ZWQYBCABKAsyGC5zdGVwbWVzaC52MS5JbnRlcnJ1cHRlZEgAEjUKD3N1c3BlbmRlZF91bnRpbBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABImCgVpdGVtcxgGIAEoCzIVLnN0ZXBtZXNoLnYxLkl0ZW1QYWdlSAASJgoFcGF0aHMYByABKAsyFS5zdGVwbWVzaC52MS5QYXRoUGFnZUgAEhAKBmNhY2hlZBgIIAEoDEgAEicKB2pvdXJuYWwYCSABKAsyFC5zdGVwbWVzaC52MS5Kb3VybmFsSAASIwoFdG9vbHMYCiABKAsyEi5zdGVwbWVzaC52MS5Ub29sc0gAEiUKBnN0YWdlcxgUIAEoCzITLnN0ZXBtZXNoLnYxLlN0YWdlc0gAEjQKCmNoZWNrcG9pbnQYFSABKAsyHi5zdGVwbWVzaC52MS5JbnZva2VkQ2hlY2twb2ludEgAEioKBXRhc2tzGBYgASgLMhkuc3RlcG1lc2gudjEuSW52b2tlZFRhc2tzSABCBgoEa2luZCLzAgoKVGFza1Jlc3VsdBIlCgZ1cGRhdGUYASABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIlCgZwYXJlbnQYAiABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIPCgV2YWx1ZRgDIAEoDEgAEi8KC2ludGVycnVwdGVkGAQgASgLMhguc3RlcG1lc2gudjEuSW50ZXJydXB0ZWRIABInCgdmYWlsdXJlGAUgASgLMhQuc3RlcG1lc2gudjEuRmFpbHVyZUgAEjUKD3N1c3BlbmRlZF91bnRpbBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABInCgVzaGFwZRgIIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlY0gAEiUKBnBpZWNlcxgJIAEoCzITLnN0ZXBtZXNoLnYxLlBpZWNlc0gAEg4KBmNhY2hlZBgHIAEoCBINCgVkcmFpbhgKIAEoCUIGCgRraW5kIiwKBlBpZWNlcxIiCgZwaWVjZXMYASADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSI5CgtJbnRlcnJ1cHRlZBIqCgppbnRlcnJ1cHRzGAEgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0IlgKB0ZhaWx1cmUSIQoFZXJyb3IYASABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIZCgxyZXRyeV9wb2xpY3kYAiABKA1IAIgBAUIPCg1fcmV0cnlfcG9saWN5Kp4BCg1SZWxlYXNlUmVhc29uEh4KGlJFTEVBU0VfUkVBU09OX1VOU1BFQ0lGSUVEEAASGwoXUkVMRUFTRV9SRUFTT05fQUNDRVBURUQQARIYChRSRUxFQVNFX1JFQVNPTl9TVEFMRRACEhwKGFJFTEVBU0VfUkVBU09OX0NBTkNFTExFRBADEhgKFFJFTEVBU0VfUkVBU09OX01PVkVEEAQquAEKCFRhc2tLaW5kEhkKFVRBU0tfS0lORF9VTlNQRUNJRklFRBAAEhIKDlRBU0tfS0lORF9OT0RFEAESEwoPVEFTS19LSU5EX1JPVVRFEAISFAoQVEFTS19LSU5EX1JFRFVDRRADEhIKDlRBU0tfS0lORF9DQUxMEAQSEgoOVEFTS19LSU5EX1RPT0wQBRITCg9UQVNLX0tJTkRfQlVJTEQQBhIVChFUQVNLX0tJTkRfTUlHUkFURRAHMlAKDVdvcmtlclNlcnZpY2USPwoEV29yaxIYLnN0ZXBtZXNoLnYxLldvcmtSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuV29ya1Jlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_invoked, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
 
 /**
  * WorkRequest holds whatever messages were ready to be sent.
@@ -71,8 +71,8 @@ export const WorkResponseSchema: GenMessage<WorkResponse> = /*@__PURE__*/
  */
 export type WorkerMessage = Message<"stepmesh.v1.WorkerMessage"> & {
   /**
-   * Names the task in all messages but Hello and Heartbeat. The worker picks a new number for
-   * each Claim, and uses it again in Attach.
+   * Names the task in all messages but Hello, Heartbeat and Leaving. The worker picks a new number
+   * for each Claim, and uses it again in Attach.
    *
    * @generated from field: uint64 handle = 1;
    */
@@ -129,6 +129,12 @@ export type WorkerMessage = Message<"stepmesh.v1.WorkerMessage"> & {
      */
     value: TaskResult;
     case: "result";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.Leaving leaving = 10;
+     */
+    value: Leaving;
+    case: "leaving";
   } | { case: undefined; value?: undefined };
 };
 
@@ -138,6 +144,21 @@ export type WorkerMessage = Message<"stepmesh.v1.WorkerMessage"> & {
  */
 export const WorkerMessageSchema: GenMessage<WorkerMessage> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_worker, 2);
+
+/**
+ * Leaving says that the worker takes no more tickets, and only finishes the tasks that it has.
+ *
+ * @generated from message stepmesh.v1.Leaving
+ */
+export type Leaving = Message<"stepmesh.v1.Leaving"> & {
+};
+
+/**
+ * Describes the message stepmesh.v1.Leaving.
+ * Use `create(LeavingSchema)` to create a new message.
+ */
+export const LeavingSchema: GenMessage<Leaving> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_worker, 3);
 
 /**
  * @generated from message stepmesh.v1.CoordinatorMessage
@@ -207,7 +228,7 @@ export type CoordinatorMessage = Message<"stepmesh.v1.CoordinatorMessage"> & {
  * Use `create(CoordinatorMessageSchema)` to create a new message.
  */
 export const CoordinatorMessageSchema: GenMessage<CoordinatorMessage> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 3);
+  messageDesc(file_stepmesh_v1_worker, 4);
 
 /**
  * WrapUp says that another task has failed the superstep of a LangGraph program. A task that can be
@@ -223,7 +244,7 @@ export type WrapUp = Message<"stepmesh.v1.WrapUp"> & {
  * Use `create(WrapUpSchema)` to create a new message.
  */
 export const WrapUpSchema: GenMessage<WrapUp> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 4);
+  messageDesc(file_stepmesh_v1_worker, 5);
 
 /**
  * Hello is the first message of a stream.
@@ -263,7 +284,7 @@ export type Hello = Message<"stepmesh.v1.Hello"> & {
  * Use `create(HelloSchema)` to create a new message.
  */
 export const HelloSchema: GenMessage<Hello> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 5);
+  messageDesc(file_stepmesh_v1_worker, 6);
 
 /**
  * Hosted is something a worker can run: one pool's part of a graph version, a name or a tool.
@@ -313,7 +334,7 @@ export type Hosted = Message<"stepmesh.v1.Hosted"> & {
  * Use `create(HostedSchema)` to create a new message.
  */
 export const HostedSchema: GenMessage<Hosted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 6);
+  messageDesc(file_stepmesh_v1_worker, 7);
 
 /**
  * Welcome answers Hello.
@@ -368,7 +389,7 @@ export type Welcome = Message<"stepmesh.v1.Welcome"> & {
  * Use `create(WelcomeSchema)` to create a new message.
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 7);
+  messageDesc(file_stepmesh_v1_worker, 8);
 
 /**
  * Peer is a coordinator. Its id is new each time it takes a lease.
@@ -392,7 +413,7 @@ export type Peer = Message<"stepmesh.v1.Peer"> & {
  * Use `create(PeerSchema)` to create a new message.
  */
 export const PeerSchema: GenMessage<Peer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 8);
+  messageDesc(file_stepmesh_v1_worker, 9);
 
 /**
  * Queue is a durable JetStream pull consumer, which coordinators create and keep in being.
@@ -430,7 +451,7 @@ export type Queue = Message<"stepmesh.v1.Queue"> & {
  * Use `create(QueueSchema)` to create a new message.
  */
 export const QueueSchema: GenMessage<Queue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 9);
+  messageDesc(file_stepmesh_v1_worker, 10);
 
 /**
  * Heartbeat shows that its sender is alive. A coordinator answers each with its own, and sends
@@ -461,7 +482,7 @@ export type Heartbeat = Message<"stepmesh.v1.Heartbeat"> & {
  * Use `create(HeartbeatSchema)` to create a new message.
  */
 export const HeartbeatSchema: GenMessage<Heartbeat> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 10);
+  messageDesc(file_stepmesh_v1_worker, 11);
 
 /**
  * Ticket is the body of a NATS message. It may be lost, repeated or out of date.
@@ -495,7 +516,7 @@ export type Ticket = Message<"stepmesh.v1.Ticket"> & {
  * Use `create(TicketSchema)` to create a new message.
  */
 export const TicketSchema: GenMessage<Ticket> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 11);
+  messageDesc(file_stepmesh_v1_worker, 12);
 
 /**
  * TaskRef names one execution of a task. Workers pass it back unchanged.
@@ -529,7 +550,7 @@ export type TaskRef = Message<"stepmesh.v1.TaskRef"> & {
  * Use `create(TaskRefSchema)` to create a new message.
  */
 export const TaskRefSchema: GenMessage<TaskRef> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 12);
+  messageDesc(file_stepmesh_v1_worker, 13);
 
 /**
  * Claim asks for a ticket's task.
@@ -563,7 +584,7 @@ export type Claim = Message<"stepmesh.v1.Claim"> & {
  * Use `create(ClaimSchema)` to create a new message.
  */
 export const ClaimSchema: GenMessage<Claim> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 13);
+  messageDesc(file_stepmesh_v1_worker, 14);
 
 /**
  * Attach asks to keep a claimed task on this stream.
@@ -582,7 +603,7 @@ export type Attach = Message<"stepmesh.v1.Attach"> & {
  * Use `create(AttachSchema)` to create a new message.
  */
 export const AttachSchema: GenMessage<Attach> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 14);
+  messageDesc(file_stepmesh_v1_worker, 15);
 
 /**
  * Attached says that the task is still the worker's.
@@ -597,7 +618,7 @@ export type Attached = Message<"stepmesh.v1.Attached"> & {
  * Use `create(AttachedSchema)` to create a new message.
  */
 export const AttachedSchema: GenMessage<Attached> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 15);
+  messageDesc(file_stepmesh_v1_worker, 16);
 
 /**
  * Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -623,7 +644,7 @@ export type Release = Message<"stepmesh.v1.Release"> & {
  * Use `create(ReleaseSchema)` to create a new message.
  */
 export const ReleaseSchema: GenMessage<Release> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 16);
+  messageDesc(file_stepmesh_v1_worker, 17);
 
 /**
  * Task grants a claim.
@@ -851,6 +872,14 @@ export type Task = Message<"stepmesh.v1.Task"> & {
    * @generated from field: bool new_step = 35;
    */
   newStep: boolean;
+
+  /**
+   * Set if a migration has renamed `node` since the task was planned: the name that it had. Ids that
+   * are made from the node's name, such as those of interrupts, must go on being made from this.
+   *
+   * @generated from field: string former_node = 36;
+   */
+  formerNode: string;
 };
 
 /**
@@ -858,7 +887,7 @@ export type Task = Message<"stepmesh.v1.Task"> & {
  * Use `create(TaskSchema)` to create a new message.
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 17);
+  messageDesc(file_stepmesh_v1_worker, 18);
 
 /**
  * Turn is a task's place in its graph's run.
@@ -884,7 +913,7 @@ export type Turn = Message<"stepmesh.v1.Turn"> & {
  * Use `create(TurnSchema)` to create a new message.
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 18);
+  messageDesc(file_stepmesh_v1_worker, 19);
 
 /**
  * BuildSettings are those of an earlier run, whose shape the task's run goes on with.
@@ -913,7 +942,7 @@ export type BuildSettings = Message<"stepmesh.v1.BuildSettings"> & {
  * Use `create(BuildSettingsSchema)` to create a new message.
  */
 export const BuildSettingsSchema: GenMessage<BuildSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 19);
+  messageDesc(file_stepmesh_v1_worker, 20);
 
 /**
  * ChannelValue gives a value in full, or by reference to one that the worker holds: see
@@ -957,7 +986,7 @@ export type ChannelValue = Message<"stepmesh.v1.ChannelValue"> & {
  * Use `create(ChannelValueSchema)` to create a new message.
  */
 export const ChannelValueSchema: GenMessage<ChannelValue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 20);
+  messageDesc(file_stepmesh_v1_worker, 21);
 
 /**
  * Delta builds a text from the one before it, by joining what its edits give.
@@ -976,7 +1005,7 @@ export type Delta = Message<"stepmesh.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 21);
+  messageDesc(file_stepmesh_v1_worker, 22);
 
 /**
  * Edit gives `length` bytes of the earlier text from `offset`, followed by `insert`.
@@ -1005,7 +1034,7 @@ export type Edit = Message<"stepmesh.v1.Edit"> & {
  * Use `create(EditSchema)` to create a new message.
  */
 export const EditSchema: GenMessage<Edit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 22);
+  messageDesc(file_stepmesh_v1_worker, 23);
 
 /**
  * Emit adds an event to the run's stream.
@@ -1046,7 +1075,7 @@ export type Emit = Message<"stepmesh.v1.Emit"> & {
  * Use `create(EmitSchema)` to create a new message.
  */
 export const EmitSchema: GenMessage<Emit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 23);
+  messageDesc(file_stepmesh_v1_worker, 24);
 
 /**
  * EmitAck says that events up to `sequence` are stored. Keep at most 1024 events, or about
@@ -1066,7 +1095,7 @@ export type EmitAck = Message<"stepmesh.v1.EmitAck"> & {
  * Use `create(EmitAckSchema)` to create a new message.
  */
 export const EmitAckSchema: GenMessage<EmitAck> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 24);
+  messageDesc(file_stepmesh_v1_worker, 25);
 
 /**
  * Progress restarts the task's idle timeout.
@@ -1087,7 +1116,7 @@ export type Progress = Message<"stepmesh.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 25);
+  messageDesc(file_stepmesh_v1_worker, 26);
 
 /**
  * Request is a call from inside a task. Several may be open at once, and each is safe to repeat.
@@ -1246,7 +1275,7 @@ export type Request = Message<"stepmesh.v1.Request"> & {
  * Use `create(RequestSchema)` to create a new message.
  */
 export const RequestSchema: GenMessage<Request> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 26);
+  messageDesc(file_stepmesh_v1_worker, 27);
 
 /**
  * Call starts a child task, or joins it, or returns its stored result.
@@ -1350,7 +1379,7 @@ export type Call = Message<"stepmesh.v1.Call"> & {
  * Use `create(CallSchema)` to create a new message.
  */
 export const CallSchema: GenMessage<Call> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 27);
+  messageDesc(file_stepmesh_v1_worker, 28);
 
 /**
  * CacheWrite stores opaque bytes under a key that all threads of the namespace share.
@@ -1381,7 +1410,7 @@ export type CacheWrite = Message<"stepmesh.v1.CacheWrite"> & {
  * Use `create(CacheWriteSchema)` to create a new message.
  */
 export const CacheWriteSchema: GenMessage<CacheWrite> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 28);
+  messageDesc(file_stepmesh_v1_worker, 29);
 
 /**
  * Journal holds opaque entries that last as long as the thread. A put is atomic, and is stored
@@ -1401,7 +1430,7 @@ export type Journal = Message<"stepmesh.v1.Journal"> & {
  * Use `create(JournalSchema)` to create a new message.
  */
 export const JournalSchema: GenMessage<Journal> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 29);
+  messageDesc(file_stepmesh_v1_worker, 30);
 
 /**
  * @generated from message stepmesh.v1.JournalEntry
@@ -1423,7 +1452,7 @@ export type JournalEntry = Message<"stepmesh.v1.JournalEntry"> & {
  * Use `create(JournalEntrySchema)` to create a new message.
  */
 export const JournalEntrySchema: GenMessage<JournalEntry> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 30);
+  messageDesc(file_stepmesh_v1_worker, 31);
 
 /**
  * JournalQuery lists entries in descending order of key.
@@ -1456,7 +1485,7 @@ export type JournalQuery = Message<"stepmesh.v1.JournalQuery"> & {
  * Use `create(JournalQuerySchema)` to create a new message.
  */
 export const JournalQuerySchema: GenMessage<JournalQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 31);
+  messageDesc(file_stepmesh_v1_worker, 32);
 
 /**
  * Reply answers a Request. One with no `kind` is plain success.
@@ -1556,7 +1585,7 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
  * Use `create(ReplySchema)` to create a new message.
  */
 export const ReplySchema: GenMessage<Reply> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 32);
+  messageDesc(file_stepmesh_v1_worker, 33);
 
 /**
  * TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
@@ -1646,7 +1675,7 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
  * Use `create(TaskResultSchema)` to create a new message.
  */
 export const TaskResultSchema: GenMessage<TaskResult> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 33);
+  messageDesc(file_stepmesh_v1_worker, 34);
 
 /**
  * @generated from message stepmesh.v1.Pieces
@@ -1663,7 +1692,7 @@ export type Pieces = Message<"stepmesh.v1.Pieces"> & {
  * Use `create(PiecesSchema)` to create a new message.
  */
 export const PiecesSchema: GenMessage<Pieces> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 34);
+  messageDesc(file_stepmesh_v1_worker, 35);
 
 /**
  * Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
@@ -1682,7 +1711,7 @@ export type Interrupted = Message<"stepmesh.v1.Interrupted"> & {
  * Use `create(InterruptedSchema)` to create a new message.
  */
 export const InterruptedSchema: GenMessage<Interrupted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 35);
+  messageDesc(file_stepmesh_v1_worker, 36);
 
 /**
  * Failure is a failed attempt.
@@ -1710,7 +1739,7 @@ export type Failure = Message<"stepmesh.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 36);
+  messageDesc(file_stepmesh_v1_worker, 37);
 
 /**
  * @generated from enum stepmesh.v1.ReleaseReason
@@ -1809,6 +1838,14 @@ export enum TaskKind {
    * @generated from enum value: TASK_KIND_BUILD = 6;
    */
   BUILD = 6,
+
+  /**
+   * Run the migration `node` on `arg`, which is the old state as an object keyed by channel. Answer
+   * with a `value` that is such an object. A channel that it leaves out keeps its value.
+   *
+   * @generated from enum value: TASK_KIND_MIGRATE = 7;
+   */
+  MIGRATE = 7,
 }
 
 /**
