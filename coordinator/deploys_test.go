@@ -83,6 +83,14 @@ func saying(name, pool string) *graph.Graph {
 	return g.MustCompile()
 }
 
+// built is a version of a build, which calls a graph of its own. Both log the build's name after the first node.
+func built(t *testing.T, build string, first nodeFunc) *graph.Graph {
+	t.Setenv("STEPMESH_BUILD", build)
+	g := chain("g", "first", first, "second", says(build), "call", calling("helper"))
+	g.Calls(chain("helper", "say", says(build)).MustCompile())
+	return g.MustCompile()
+}
+
 func TestNewRunsFollowARolloutAndItsUndoing(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
@@ -134,20 +142,24 @@ func TestARunStaysOnItsVersionWhileThatHasWorkers(t *testing.T) {
 	equal(t, "log", c.logOf(run), "first v1")
 }
 
-func TestADrainingWorkerAttractsNoRuns(t *testing.T) {
-	t.Parallel()
+func TestAVersionsLastWorkerFinishesItsRunsAndAttractsNoMore(t *testing.T) {
 	c := newCluster(t)
-	c.deploy(saying("v1", "default"))
 	slow := newGate()
-	two := chain("g", "first", slow.node, "second", says("v2")).MustCompile()
-	stop := c.Serve(t, nodeworker.Config{DrainTimeout: time.Minute}, two)
+	c.deploy(built(t, "v1", says("v1")))
+	two := built(t, "v2", slow.node)
+	stop := c.Serve(t, nodeworker.Config{DrainTimeout: time.Hour}, two)
 	run := c.start()
 	<-slow.entered
-	go stop()
-	eventually(t, "the drain", func() bool { return c.listed(two).GetWorkers() == 0 })
-	c.expectNewRuns("v1 v1")
+	stopped := make(chan struct{})
+	go func() {
+		stop()
+		close(stopped)
+	}()
+	eventually(t, "the drain", func() bool { return ok(c.Graphs(t.Context()))[0].GetCurrentVersion() != two.Version() })
+	c.expectNewRuns("v1 v1 v1")
 	close(slow.open)
-	equal(t, "log", c.logOf(run), "first v1")
+	equal(t, "log", c.logOf(run), "first v2 v2")
+	<-stopped
 }
 
 func TestPoolsAreRolledOutOneByOneAndScaledToZero(t *testing.T) {
@@ -218,19 +230,13 @@ func TestARequestThatNamesAVersionRunsOnIt(t *testing.T) {
 func TestACalledGraphIsThatOfItsCallersBuild(t *testing.T) {
 	c := newCluster(t)
 	slow := newGate()
-	built := func(build string, first nodeFunc) *graph.Graph {
-		t.Setenv("STEPMESH_BUILD", build)
-		g := chain("g", "first", first, "call", calling("helper"))
-		g.Calls(chain("helper", "say", says(build)).MustCompile())
-		return g.MustCompile()
-	}
-	c.deploy(built("old", slow.node))
+	c.deploy(built(t, "old", slow.node))
 	run := c.start()
 	<-slow.entered
-	c.deploy(built("new", says("new")))
+	c.deploy(built(t, "new", says("new")))
 	close(slow.open)
-	equal(t, "log", c.logOf(run), "first old")
-	c.expectNewRuns("new new")
+	equal(t, "log", c.logOf(run), "first old old")
+	c.expectNewRuns("new new new")
 }
 
 func TestACalledGraphThatIsDeployedOnItsOwnMovesAlone(t *testing.T) {

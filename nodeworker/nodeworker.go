@@ -91,6 +91,8 @@ func New(config Config, graphs ...*graph.Graph) (*Worker, error) {
 			}, log)
 		},
 	})
+	// The rest of the time is for the tasks that come last.
+	w.core.FinishRunsWithin(config.DrainTimeout / 3 * 2)
 	return w, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/base/mailbox"
@@ -21,26 +22,13 @@ type session struct {
 	coordinator string
 	out         *mailbox.Box[*pb.WorkerMessage]
 	pulse       rpc.Pulse
+	dismissed   atomic.Bool
 }
 
 var errSilent = errors.New("the coordinator has gone silent")
 
 func heartbeat(beat *pb.Heartbeat) *pb.WorkerMessage {
 	return &pb.WorkerMessage{Kind: &pb.WorkerMessage_Heartbeat{Heartbeat: beat}}
-}
-
-func leaving() *pb.WorkerMessage {
-	return &pb.WorkerMessage{Kind: &pb.WorkerMessage_Leaving{Leaving: &pb.Leaving{}}}
-}
-
-// announceLeaving lets runs go to another version at once, if this is the last worker of its own.
-func (w *Worker) announceLeaving() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.leaving = true
-	for _, s := range w.sessions {
-		s.out.Put(leaving())
-	}
 }
 
 // serveStream holds a stream until it breaks.
@@ -62,8 +50,8 @@ func (w *Worker) serveStream(address string, welcomed func(*pb.Welcome)) error {
 	w.beatEvery.Store(int64(welcome.GetHeartbeatInterval().AsDuration()))
 	w.mu.Lock()
 	w.sessions = append(w.sessions, s)
-	if w.leaving {
-		s.out.Put(leaving())
+	if w.leaving != nil {
+		s.sayLeaving(w.leaving)
 	}
 	w.mu.Unlock()
 	defer w.endSession(s)
@@ -107,6 +95,11 @@ func (w *Worker) receive(s *session, message *pb.CoordinatorMessage) {
 		}
 		return
 	}
+	if message.GetDismissal() != nil {
+		s.dismissed.Store(true)
+		w.noteSessionsChanged()
+		return
+	}
 	w.mu.Lock()
 	t := w.tasks[message.GetHandle()]
 	w.mu.Unlock()
@@ -121,6 +114,7 @@ func (w *Worker) endSession(s *session) {
 	w.mu.Lock()
 	w.sessions = slices.DeleteFunc(w.sessions, func(other *session) bool { return other == s })
 	w.mu.Unlock()
+	w.noteSessionsChanged()
 	w.eachTask(func(t *task) { t.receive(s, moved(s.coordinator)) })
 }
 

@@ -87,6 +87,12 @@ type Worker struct {
 	stopTasks       context.CancelCauseFunc
 	links           sync.WaitGroup
 	working         *goroutines.Group
+	// taking lasts while the worker takes tickets.
+	taking           context.Context
+	stopTaking       context.CancelFunc
+	finishRunsWithin atomic.Int64
+	// sessionsChanged yields when a session has ended, or has been dismissed.
+	sessionsChanged chan struct{}
 	// held counts the tasks.
 	held sync.WaitGroup
 
@@ -99,8 +105,8 @@ type Worker struct {
 	executions map[execution]bool
 	lastHandle uint64
 	puller     Puller
-	// leaving is set once the worker takes no more tickets.
-	leaving bool
+	// leaving is what the worker has last announced, or nil.
+	leaving *pb.Leaving
 
 	// failedDials counts, by coordinator, the dials in a row that got no Welcome.
 	failedDials map[string]int
@@ -125,6 +131,8 @@ func New(options Options) *Worker {
 	}
 	w.linked, w.unlink = context.WithCancel(context.Background())
 	w.running, w.stopTasks = context.WithCancelCause(w.linked)
+	w.taking, w.stopTaking = context.WithCancel(w.linked)
+	w.sessionsChanged = make(chan struct{}, 1)
 	w.working = goroutines.New(w.linked)
 	context.AfterFunc(w.running, func() { w.eachTask(func(t *task) { t.cancel(context.Cause(w.running)) }) })
 	context.AfterFunc(w.linked, func() { w.eachTask((*task).abandon) })
@@ -144,18 +152,22 @@ func (w *Worker) Connected() bool {
 
 var errDrained = errors.New("the worker is shutting down")
 
-// Run works until ctx ends. Then it takes nothing new, and finishes its tasks up to the drain
-// timeout. Those that are left are cancelled and handed back.
+// Run works until ctx ends. Then it finishes the runs that need it, and its tasks, up to the drain
+// timeout. The tasks that are left are cancelled and handed back.
 func (w *Worker) Run(ctx context.Context) error {
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
-	w.links.Go(func() { refuse(w.keepFirstStream(ctx.Done())) })
-	err := w.pull(ctx)
+	toldAt := make(chan time.Time, 1)
+	context.AfterFunc(ctx, func() { toldAt <- time.Now() })
+	w.links.Go(func() { refuse(w.keepFirstStream(w.taking.Done())) })
+	w.links.Go(func() { w.leave(ctx) })
+	err := w.pull(w.taking)
+	w.stopTaking()
+	refuse(nil)
 	if cause := context.Cause(ctx); errors.Is(cause, ErrRefused) {
 		err = cause
 		w.Abandon()
 	}
-	w.announceLeaving()
 
 	done := make(chan struct{})
 	go func() {
@@ -164,7 +176,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}()
 	select {
 	case <-done:
-	case <-time.After(w.DrainTimeout):
+	case <-time.After(w.DrainTimeout - time.Since(<-toldAt)):
 		w.Log.Warn("cancelling the tasks that outlasted the drain timeout")
 		w.stopTasks(errDrained)
 		select {

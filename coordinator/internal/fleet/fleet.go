@@ -68,35 +68,15 @@ func (f *Fleet) join(s *session) {
 		first = first || len(q.sessions) == 0
 		q.sessions[s] = struct{}{}
 	}
-	f.countVersions(s, 1)
+	for _, q := range s.versionQueues() {
+		f.count(graphOf(q), q.Version, q.Pool, 1)
+	}
 	if first {
 		select {
 		case f.newlyServed <- struct{}{}:
 		default:
 		}
 	}
-}
-
-// countVersions needs the lock.
-func (f *Fleet) countVersions(s *session, added int) {
-	for _, q := range s.queues {
-		if q.Graph != "" && !q.Quick {
-			f.count(GraphName{q.Namespace, q.Graph}, q.Version, q.Pool, added)
-		}
-	}
-}
-
-// leave undoes join, when the worker says that it is leaving or its stream ends, whichever is first.
-func (f *Fleet) leave(s *session) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.countVersions(s, -1)
-	for _, name := range s.queues {
-		q := f.queues[name]
-		delete(q.sessions, s)
-		f.letGo(q)
-	}
-	s.queues = nil
 }
 
 // Workers counts the streams of the workers that serve a queue.

@@ -21,6 +21,8 @@ type GraphName struct{ Namespace, Graph string }
 type Presence struct {
 	// Pools lists those in which it has workers that take tasks.
 	Pools []string
+	// Leaving says that some of its workers are shutting down, and still finish its runs. They count in nothing else.
+	Leaving bool
 	// Since is when it gained its first worker, or lost its last.
 	Since time.Time
 	// Flapping says that it keeps losing its workers, as one that crashes soon after it starts does.
@@ -31,6 +33,7 @@ type Presence struct {
 type presence struct {
 	// workers counts streams by pool.
 	workers map[string]int
+	leaving int
 	since   time.Time
 	losses  []time.Time
 }
@@ -66,6 +69,7 @@ func (f *Fleet) Presence(graph GraphName) map[string]Presence {
 		losesOften := len(p.losses) == flapLosses && time.Since(p.losses[0]) < rememberFor
 		all[version] = Presence{
 			Pools:    slices.Collect(maps.Keys(p.workers)),
+			Leaving:  p.leaving > 0,
 			Since:    p.since,
 			Flapping: losesOften && time.Since(p.since) < steadyAfter,
 		}
@@ -81,7 +85,7 @@ func (f *Fleet) Unsettled() []GraphName {
 	var unsettled []GraphName
 	for graph, versions := range f.graphs {
 		maps.DeleteFunc(versions, func(_ string, p *presence) bool {
-			return len(p.workers) == 0 && time.Since(p.since) > rememberFor
+			return len(p.workers) == 0 && p.leaving == 0 && time.Since(p.since) > rememberFor
 		})
 		isNew := func(p *presence) bool { return time.Since(p.since) < steadyAfter }
 		switch {

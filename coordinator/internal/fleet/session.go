@@ -51,11 +51,13 @@ type session struct {
 	namespace string
 	hello     *pb.Hello
 	fleet     *Fleet
-	// queues is guarded by the fleet's lock, once the session has joined it.
-	queues  []queues.Queue
-	since   time.Time
-	pulse   rpc.Pulse
-	handles *handles
+	since     time.Time
+	pulse     rpc.Pulse
+	handles   *handles
+
+	// These are guarded by the fleet's lock, once the session has joined it.
+	queues                 []queues.Queue
+	isLeaving, isDismissed bool
 }
 
 // Serve serves a worker's stream until it breaks, the worker goes silent, or the coordinator stops.
@@ -131,6 +133,7 @@ func (s *session) welcome(host *Host) {
 func (s *session) watch(ctx context.Context, host *Host) error {
 	interval := host.Limits.Grace / dispatch.BeatsPerGrace
 	for rpc.Sleep(ctx, interval) {
+		s.fleet.dismissIfSpare(s)
 		quiet, silent := s.pulse.Beat(interval)
 		switch {
 		case !host.Lease.Valid():
@@ -183,7 +186,12 @@ func (s *session) receive(host *Host, message *pb.WorkerMessage) {
 		s.pulse.Expect(kind.Heartbeat)
 		s.beat(host)
 	case *pb.WorkerMessage_Leaving:
-		s.fleet.leave(s)
+		if !kind.Leaving.GetFinishingRuns() {
+			s.fleet.leave(s)
+			return
+		}
+		s.fleet.beginLeaving(s)
+		s.fleet.dismissIfSpare(s)
 	case *pb.WorkerMessage_Claim:
 		h := s.handles.make(message.GetHandle())
 		s.handles.open(h, host.Threads, s.address(kind.Claim.GetTask()), machine.Claim{Handle: h, Claim: kind.Claim})

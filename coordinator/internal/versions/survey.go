@@ -2,6 +2,7 @@ package versions
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -100,13 +101,21 @@ func (s *survey) current() string {
 	return cmp.Or(s.best(func(string) bool { return true }), stored)
 }
 
-// currentOfBuild prefers the versions that one program serves, unless build is empty.
+// currentOfBuild prefers the versions that one program serves, even as it shuts down, unless build is empty.
 func (s *survey) currentOfBuild(build string) string {
 	current := s.current()
-	if build == "" || s.specs[current].Spec.GetBuild() == build {
+	isOfBuild := func(version string) bool { return s.specs[version].Spec.GetBuild() == build }
+	if build == "" || isOfBuild(current) {
 		return current
 	}
-	return cmp.Or(s.best(func(version string) bool { return s.specs[version].Spec.GetBuild() == build }), current)
+	leaving := slices.DeleteFunc(s.leaving(), func(version string) bool { return !isOfBuild(version) })
+	return cmp.Or(s.best(isOfBuild), cmp.Or(leaving...), current)
+}
+
+// leaving lists the versions that have workers which are shutting down.
+func (s *survey) leaving() []string {
+	versions := slices.Sorted(maps.Keys(s.present))
+	return slices.DeleteFunc(versions, func(version string) bool { return !s.present[version].Leaving })
 }
 
 // shouldLeave reports whether a thread on one version moves to the current one. A run that is under way gives its own
@@ -118,7 +127,7 @@ func (s *survey) shouldLeave(own, current *spec.Graph, underWay bool) bool {
 		return false
 	case registry.Find(s.graph, own.Version).GetRetired():
 		return true
-	case !own.NeedsOwnWorkers() || s.mayYetConnect(own.Version):
+	case !own.NeedsOwnWorkers() || s.mayYetConnect(own.Version), underWay && s.present[own.Version].Leaving:
 		return false
 	case s.hasWorkers(own.Version):
 		return len(s.takenPools(own, current.Version)) > 0

@@ -4,6 +4,7 @@ package versions
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
@@ -36,7 +37,7 @@ func (c *Chooser) survey(ctx context.Context, namespace string, graph *pb.Graph)
 		reachableFor: c.ReachableFor(),
 		grace:        c.Grace,
 	}
-	for _, version := range append(s.served(), graph.GetCurrentVersion()) {
+	for _, version := range slices.Concat(s.served(), s.leaving(), []string{graph.GetCurrentVersion()}) {
 		g, err := c.Version(ctx, namespace, graph.GetName(), version)
 		if err != nil && version == graph.GetCurrentVersion() || fault.Is(err, fault.Unavailable) {
 			return nil, err

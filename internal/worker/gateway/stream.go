@@ -170,7 +170,7 @@ func (s *stream) open(messages []*pb.ToGateway) (rest []*pb.ToGateway) {
 
 // sendAway sends the worker away as soon as that loses nothing.
 func (s *stream) sendAway() {
-	s.drain()
+	s.core.StopTaking()
 	if !s.offer.GetReattaches() {
 		return
 	}
@@ -295,6 +295,7 @@ func (s *stream) read(wire wire, messages []*pb.ToGateway) error {
 func (s *stream) finishSending() {
 	s.beating.Store(false)
 	s.receive(&pb.ToGateway{Kind: &pb.ToGateway_Drain{}})
+	s.core.StopTaking()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.tasks {
@@ -310,6 +311,7 @@ func (s *stream) receive(message *pb.ToGateway) {
 		s.pulse.Expect(kind.Heartbeat)
 	case *pb.ToGateway_Drain:
 		s.askedToDrain.Store(true)
+		s.core.FinishRunsWithin(kind.Drain.GetFinishRunsWithin().AsDuration())
 		s.drain()
 	case *pb.ToGateway_Offer, *pb.ToGateway_Attach:
 		s.end(fault.New(fault.InvalidArgument, "an Offer or an Attach may come only in a stream's first ServeRequest"))

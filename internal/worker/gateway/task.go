@@ -106,6 +106,10 @@ func (s *stream) Pass(message *pb.CoordinatorMessage) {
 func (t *task) receive(message *pb.ToGateway) {
 	switch kind := message.GetKind().(type) {
 	case *pb.ToGateway_Result:
+		until := kind.Result.GetSuspendedUntil()
+		if until != nil && until.GetSeconds() == 0 && t.s.askedToDrain.Load() {
+			t.s.core.StopTaking() // or the worker would get the task that it has given back again
+		}
 		t.finish(kind.Result)
 	case *pb.ToGateway_Progress:
 		t.claim.Progress()

@@ -705,9 +705,12 @@ func (x *Accepted) GetWarnings() []string {
 // OK once all have been released. To give a task back unfinished, send a result whose
 // `suspended_until` has passed.
 type Drain struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For this long, the worker still takes tasks if it is the last of its version and runs are under
+	// way on that. They then need not move to another version. Giving a task back ends it.
+	FinishRunsWithin *durationpb.Duration `protobuf:"bytes,1,opt,name=finish_runs_within,json=finishRunsWithin,proto3" json:"finish_runs_within,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Drain) Reset() {
@@ -738,6 +741,13 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
 	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Drain) GetFinishRunsWithin() *durationpb.Duration {
+	if x != nil {
+		return x.FinishRunsWithin
+	}
+	return nil
 }
 
 // Forget removes threads' values from the worker's cache.
@@ -837,8 +847,9 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x1a;\n" +
 	"\rVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\a\n" +
-	"\x05Drain\")\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"P\n" +
+	"\x05Drain\x12G\n" +
+	"\x12finish_runs_within\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x10finishRunsWithin\")\n" +
 	"\x06Forget\x12\x1f\n" +
 	"\vthread_keys\x18\x01 \x03(\tR\n" +
 	"threadKeys2\x95\x01\n" +
@@ -911,15 +922,16 @@ var file_stepmesh_v1_gateway_proto_depIdxs = []int32{
 	22, // 20: stepmesh.v1.Offer.tools:type_name -> stepmesh.v1.ToolSpec
 	23, // 21: stepmesh.v1.Accepted.heartbeat_interval:type_name -> google.protobuf.Duration
 	8,  // 22: stepmesh.v1.Accepted.versions:type_name -> stepmesh.v1.Accepted.VersionsEntry
-	0,  // 23: stepmesh.v1.GatewayService.Serve:input_type -> stepmesh.v1.ServeRequest
-	24, // 24: stepmesh.v1.GatewayService.Host:input_type -> stepmesh.v1.HostRequest
-	1,  // 25: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
-	25, // 26: stepmesh.v1.GatewayService.Host:output_type -> stepmesh.v1.HostResponse
-	25, // [25:27] is the sub-list for method output_type
-	23, // [23:25] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	23, // 23: stepmesh.v1.Drain.finish_runs_within:type_name -> google.protobuf.Duration
+	0,  // 24: stepmesh.v1.GatewayService.Serve:input_type -> stepmesh.v1.ServeRequest
+	24, // 25: stepmesh.v1.GatewayService.Host:input_type -> stepmesh.v1.HostRequest
+	1,  // 26: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
+	25, // 27: stepmesh.v1.GatewayService.Host:output_type -> stepmesh.v1.HostResponse
+	26, // [26:28] is the sub-list for method output_type
+	24, // [24:26] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_gateway_proto_init() }

@@ -451,9 +451,12 @@ func (*WorkerMessage_Result) isWorkerMessage_Kind() {}
 
 func (*WorkerMessage_Leaving) isWorkerMessage_Kind() {}
 
-// Leaving says that the worker takes no more tickets, and only finishes the tasks that it has.
+// Leaving says that the worker is shutting down, so that no new run counts on it.
 type Leaving struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It still takes tickets, until each coordinator has sent Dismissal or its own time is up. It then
+	// sends Leaving again, without this.
+	FinishingRuns bool `protobuf:"varint,1,opt,name=finishing_runs,json=finishingRuns,proto3" json:"finishing_runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -488,6 +491,51 @@ func (*Leaving) Descriptor() ([]byte, []int) {
 	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{3}
 }
 
+func (x *Leaving) GetFinishingRuns() bool {
+	if x != nil {
+		return x.FinishingRuns
+	}
+	return false
+}
+
+// Dismissal says that no run needs a leaving worker. One does if the worker is the last of the run's
+// version, and the run would otherwise have to move to another.
+type Dismissal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dismissal) Reset() {
+	*x = Dismissal{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dismissal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dismissal) ProtoMessage() {}
+
+func (x *Dismissal) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dismissal.ProtoReflect.Descriptor instead.
+func (*Dismissal) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
+}
+
 type CoordinatorMessage struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Handle uint64                 `protobuf:"varint,1,opt,name=handle,proto3" json:"handle,omitempty"`
@@ -501,6 +549,7 @@ type CoordinatorMessage struct {
 	//	*CoordinatorMessage_Reply
 	//	*CoordinatorMessage_Release
 	//	*CoordinatorMessage_WrapUp
+	//	*CoordinatorMessage_Dismissal
 	Kind          isCoordinatorMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -508,7 +557,7 @@ type CoordinatorMessage struct {
 
 func (x *CoordinatorMessage) Reset() {
 	*x = CoordinatorMessage{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +569,7 @@ func (x *CoordinatorMessage) String() string {
 func (*CoordinatorMessage) ProtoMessage() {}
 
 func (x *CoordinatorMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +582,7 @@ func (x *CoordinatorMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoordinatorMessage.ProtoReflect.Descriptor instead.
 func (*CoordinatorMessage) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CoordinatorMessage) GetHandle() uint64 {
@@ -622,6 +671,15 @@ func (x *CoordinatorMessage) GetWrapUp() *WrapUp {
 	return nil
 }
 
+func (x *CoordinatorMessage) GetDismissal() *Dismissal {
+	if x != nil {
+		if x, ok := x.Kind.(*CoordinatorMessage_Dismissal); ok {
+			return x.Dismissal
+		}
+	}
+	return nil
+}
+
 type isCoordinatorMessage_Kind interface {
 	isCoordinatorMessage_Kind()
 }
@@ -658,6 +716,10 @@ type CoordinatorMessage_WrapUp struct {
 	WrapUp *WrapUp `protobuf:"bytes,9,opt,name=wrap_up,json=wrapUp,proto3,oneof"`
 }
 
+type CoordinatorMessage_Dismissal struct {
+	Dismissal *Dismissal `protobuf:"bytes,10,opt,name=dismissal,proto3,oneof"`
+}
+
 func (*CoordinatorMessage_Welcome) isCoordinatorMessage_Kind() {}
 
 func (*CoordinatorMessage_Heartbeat) isCoordinatorMessage_Kind() {}
@@ -674,6 +736,8 @@ func (*CoordinatorMessage_Release) isCoordinatorMessage_Kind() {}
 
 func (*CoordinatorMessage_WrapUp) isCoordinatorMessage_Kind() {}
 
+func (*CoordinatorMessage_Dismissal) isCoordinatorMessage_Kind() {}
+
 // WrapUp says that another task has failed the superstep of a LangGraph program. A task that can be
 // stopped should stop, and send a Failure with ERROR_CODE_CANCELLED. Any other result still counts.
 type WrapUp struct {
@@ -684,7 +748,7 @@ type WrapUp struct {
 
 func (x *WrapUp) Reset() {
 	*x = WrapUp{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +760,7 @@ func (x *WrapUp) String() string {
 func (*WrapUp) ProtoMessage() {}
 
 func (x *WrapUp) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +773,7 @@ func (x *WrapUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrapUp.ProtoReflect.Descriptor instead.
 func (*WrapUp) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
 }
 
 // Hello is the first message of a stream.
@@ -728,7 +792,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +804,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +817,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hello) GetNamespace() string {
@@ -802,7 +866,7 @@ type Hosted struct {
 
 func (x *Hosted) Reset() {
 	*x = Hosted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +878,7 @@ func (x *Hosted) String() string {
 func (*Hosted) ProtoMessage() {}
 
 func (x *Hosted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +891,7 @@ func (x *Hosted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hosted.ProtoReflect.Descriptor instead.
 func (*Hosted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Hosted) GetPool() string {
@@ -891,7 +955,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +967,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +980,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Welcome) GetCoordinatorId() string {
@@ -979,7 +1043,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1055,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1068,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Peer) GetId() string {
@@ -1036,7 +1100,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1112,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1125,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Queue) GetStream() string {
@@ -1108,7 +1172,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1184,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1197,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Heartbeat) GetPeers() []*Peer {
@@ -1165,7 +1229,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1241,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1254,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Ticket) GetOwner() string {
@@ -1229,7 +1293,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1305,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1318,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TaskRef) GetThreadKey() string {
@@ -1293,7 +1357,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1369,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1382,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Claim) GetTask() *TaskRef {
@@ -1352,7 +1416,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1428,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1441,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Attach) GetTask() *TaskRef {
@@ -1396,7 +1460,7 @@ type Attached struct {
 
 func (x *Attached) Reset() {
 	*x = Attached{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1472,7 @@ func (x *Attached) String() string {
 func (*Attached) ProtoMessage() {}
 
 func (x *Attached) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1485,7 @@ func (x *Attached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attached.ProtoReflect.Descriptor instead.
 func (*Attached) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 // Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -1436,7 +1500,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1512,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1525,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Release) GetReason() ReleaseReason {
@@ -1550,7 +1614,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1626,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1639,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Task) GetKind() TaskKind {
@@ -1842,7 +1906,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1854,7 +1918,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1867,7 +1931,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Turn) GetStep() int64 {
@@ -1896,7 +1960,7 @@ type BuildSettings struct {
 
 func (x *BuildSettings) Reset() {
 	*x = BuildSettings{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1908,7 +1972,7 @@ func (x *BuildSettings) String() string {
 func (*BuildSettings) ProtoMessage() {}
 
 func (x *BuildSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1921,7 +1985,7 @@ func (x *BuildSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildSettings.ProtoReflect.Descriptor instead.
 func (*BuildSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BuildSettings) GetConfig() []byte {
@@ -1962,7 +2026,7 @@ type ChannelValue struct {
 
 func (x *ChannelValue) Reset() {
 	*x = ChannelValue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2038,7 @@ func (x *ChannelValue) String() string {
 func (*ChannelValue) ProtoMessage() {}
 
 func (x *ChannelValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2051,7 @@ func (x *ChannelValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelValue.ProtoReflect.Descriptor instead.
 func (*ChannelValue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ChannelValue) GetChannel() string {
@@ -2035,7 +2099,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2111,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2124,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Delta) GetEdits() []*Edit {
@@ -2082,7 +2146,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2158,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2171,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Edit) GetOffset() uint64 {
@@ -2148,7 +2212,7 @@ type Emit struct {
 
 func (x *Emit) Reset() {
 	*x = Emit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2224,7 @@ func (x *Emit) String() string {
 func (*Emit) ProtoMessage() {}
 
 func (x *Emit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2237,7 @@ func (x *Emit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Emit.ProtoReflect.Descriptor instead.
 func (*Emit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Emit) GetSequence() uint64 {
@@ -2215,7 +2279,7 @@ type EmitAck struct {
 
 func (x *EmitAck) Reset() {
 	*x = EmitAck{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2227,7 +2291,7 @@ func (x *EmitAck) String() string {
 func (*EmitAck) ProtoMessage() {}
 
 func (x *EmitAck) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2240,7 +2304,7 @@ func (x *EmitAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmitAck.ProtoReflect.Descriptor instead.
 func (*EmitAck) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *EmitAck) GetSequence() uint64 {
@@ -2261,7 +2325,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2337,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2350,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Progress) GetWaiting() bool {
@@ -2329,7 +2393,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2341,7 +2405,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2354,7 +2418,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2699,7 +2763,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2711,7 +2775,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2724,7 +2788,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Call) GetKey() string {
@@ -2889,7 +2953,7 @@ type CacheWrite struct {
 
 func (x *CacheWrite) Reset() {
 	*x = CacheWrite{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2901,7 +2965,7 @@ func (x *CacheWrite) String() string {
 func (*CacheWrite) ProtoMessage() {}
 
 func (x *CacheWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2914,7 +2978,7 @@ func (x *CacheWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheWrite.ProtoReflect.Descriptor instead.
 func (*CacheWrite) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CacheWrite) GetKey() string {
@@ -2949,7 +3013,7 @@ type Journal struct {
 
 func (x *Journal) Reset() {
 	*x = Journal{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2961,7 +3025,7 @@ func (x *Journal) String() string {
 func (*Journal) ProtoMessage() {}
 
 func (x *Journal) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2974,7 +3038,7 @@ func (x *Journal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Journal.ProtoReflect.Descriptor instead.
 func (*Journal) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Journal) GetEntries() []*JournalEntry {
@@ -2994,7 +3058,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3006,7 +3070,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3019,7 +3083,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *JournalEntry) GetKey() string {
@@ -3050,7 +3114,7 @@ type JournalQuery struct {
 
 func (x *JournalQuery) Reset() {
 	*x = JournalQuery{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3062,7 +3126,7 @@ func (x *JournalQuery) String() string {
 func (*JournalQuery) ProtoMessage() {}
 
 func (x *JournalQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3075,7 +3139,7 @@ func (x *JournalQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalQuery.ProtoReflect.Descriptor instead.
 func (*JournalQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *JournalQuery) GetPrefix() string {
@@ -3124,7 +3188,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3136,7 +3200,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3149,7 +3213,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -3376,7 +3440,7 @@ type TaskResult struct {
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3388,7 +3452,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3401,7 +3465,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TaskResult) GetKind() isTaskResult_Kind {
@@ -3563,7 +3627,7 @@ type Pieces struct {
 
 func (x *Pieces) Reset() {
 	*x = Pieces{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3575,7 +3639,7 @@ func (x *Pieces) String() string {
 func (*Pieces) ProtoMessage() {}
 
 func (x *Pieces) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3588,7 +3652,7 @@ func (x *Pieces) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pieces.ProtoReflect.Descriptor instead.
 func (*Pieces) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Pieces) GetPieces() []*Piece {
@@ -3608,7 +3672,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3620,7 +3684,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3633,7 +3697,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -3656,7 +3720,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3668,7 +3732,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3681,7 +3745,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{37}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Failure) GetError() *Error {
@@ -3719,8 +3783,10 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x06result\x18\t \x01(\v2\x17.stepmesh.v1.TaskResultH\x00R\x06result\x120\n" +
 	"\aleaving\x18\n" +
 	" \x01(\v2\x14.stepmesh.v1.LeavingH\x00R\aleavingB\x06\n" +
-	"\x04kind\"\t\n" +
-	"\aLeaving\"\xbd\x03\n" +
+	"\x04kind\"0\n" +
+	"\aLeaving\x12%\n" +
+	"\x0efinishing_runs\x18\x01 \x01(\bR\rfinishingRuns\"\v\n" +
+	"\tDismissal\"\xf5\x03\n" +
 	"\x12CoordinatorMessage\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x120\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.stepmesh.v1.WelcomeH\x00R\awelcome\x126\n" +
@@ -3730,7 +3796,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bemit_ack\x18\x06 \x01(\v2\x14.stepmesh.v1.EmitAckH\x00R\aemitAck\x12*\n" +
 	"\x05reply\x18\a \x01(\v2\x12.stepmesh.v1.ReplyH\x00R\x05reply\x120\n" +
 	"\arelease\x18\b \x01(\v2\x14.stepmesh.v1.ReleaseH\x00R\arelease\x12.\n" +
-	"\awrap_up\x18\t \x01(\v2\x13.stepmesh.v1.WrapUpH\x00R\x06wrapUpB\x06\n" +
+	"\awrap_up\x18\t \x01(\v2\x13.stepmesh.v1.WrapUpH\x00R\x06wrapUp\x126\n" +
+	"\tdismissal\x18\n" +
+	" \x01(\v2\x16.stepmesh.v1.DismissalH\x00R\tdismissalB\x06\n" +
 	"\x04kind\"\b\n" +
 	"\x06WrapUp\"\x85\x01\n" +
 	"\x05Hello\x12\x1c\n" +
@@ -3988,7 +4056,7 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(ReleaseReason)(0),            // 0: stepmesh.v1.ReleaseReason
 	(TaskKind)(0),                 // 1: stepmesh.v1.TaskKind
@@ -3996,162 +4064,164 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*WorkResponse)(nil),          // 3: stepmesh.v1.WorkResponse
 	(*WorkerMessage)(nil),         // 4: stepmesh.v1.WorkerMessage
 	(*Leaving)(nil),               // 5: stepmesh.v1.Leaving
-	(*CoordinatorMessage)(nil),    // 6: stepmesh.v1.CoordinatorMessage
-	(*WrapUp)(nil),                // 7: stepmesh.v1.WrapUp
-	(*Hello)(nil),                 // 8: stepmesh.v1.Hello
-	(*Hosted)(nil),                // 9: stepmesh.v1.Hosted
-	(*Welcome)(nil),               // 10: stepmesh.v1.Welcome
-	(*Peer)(nil),                  // 11: stepmesh.v1.Peer
-	(*Queue)(nil),                 // 12: stepmesh.v1.Queue
-	(*Heartbeat)(nil),             // 13: stepmesh.v1.Heartbeat
-	(*Ticket)(nil),                // 14: stepmesh.v1.Ticket
-	(*TaskRef)(nil),               // 15: stepmesh.v1.TaskRef
-	(*Claim)(nil),                 // 16: stepmesh.v1.Claim
-	(*Attach)(nil),                // 17: stepmesh.v1.Attach
-	(*Attached)(nil),              // 18: stepmesh.v1.Attached
-	(*Release)(nil),               // 19: stepmesh.v1.Release
-	(*Task)(nil),                  // 20: stepmesh.v1.Task
-	(*Turn)(nil),                  // 21: stepmesh.v1.Turn
-	(*BuildSettings)(nil),         // 22: stepmesh.v1.BuildSettings
-	(*ChannelValue)(nil),          // 23: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 24: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 25: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 26: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 27: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 28: stepmesh.v1.Progress
-	(*Request)(nil),               // 29: stepmesh.v1.Request
-	(*Call)(nil),                  // 30: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 31: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 32: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 33: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 34: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 35: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 36: stepmesh.v1.TaskResult
-	(*Pieces)(nil),                // 37: stepmesh.v1.Pieces
-	(*Interrupted)(nil),           // 38: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 39: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
-	(*Write)(nil),                 // 42: stepmesh.v1.Write
-	(*Answer)(nil),                // 43: stepmesh.v1.Answer
-	(StreamMode)(0),               // 44: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 45: stepmesh.v1.Error
-	(*User)(nil),                  // 46: stepmesh.v1.User
-	(*ItemKey)(nil),               // 47: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 48: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 49: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 50: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 51: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 52: stepmesh.v1.ItemWrites
-	(*Stages)(nil),                // 53: stepmesh.v1.Stages
-	(*Invocation)(nil),            // 54: stepmesh.v1.Invocation
-	(*InvokedCheckpoint)(nil),     // 55: stepmesh.v1.InvokedCheckpoint
-	(*InvokedTask)(nil),           // 56: stepmesh.v1.InvokedTask
-	(*InvokedTaskQuery)(nil),      // 57: stepmesh.v1.InvokedTaskQuery
-	(*RetryPolicy)(nil),           // 58: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 59: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 60: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 61: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 62: stepmesh.v1.Tools
-	(*InvokedTasks)(nil),          // 63: stepmesh.v1.InvokedTasks
-	(*Update)(nil),                // 64: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 65: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 66: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 67: stepmesh.v1.Interrupt
+	(*Dismissal)(nil),             // 6: stepmesh.v1.Dismissal
+	(*CoordinatorMessage)(nil),    // 7: stepmesh.v1.CoordinatorMessage
+	(*WrapUp)(nil),                // 8: stepmesh.v1.WrapUp
+	(*Hello)(nil),                 // 9: stepmesh.v1.Hello
+	(*Hosted)(nil),                // 10: stepmesh.v1.Hosted
+	(*Welcome)(nil),               // 11: stepmesh.v1.Welcome
+	(*Peer)(nil),                  // 12: stepmesh.v1.Peer
+	(*Queue)(nil),                 // 13: stepmesh.v1.Queue
+	(*Heartbeat)(nil),             // 14: stepmesh.v1.Heartbeat
+	(*Ticket)(nil),                // 15: stepmesh.v1.Ticket
+	(*TaskRef)(nil),               // 16: stepmesh.v1.TaskRef
+	(*Claim)(nil),                 // 17: stepmesh.v1.Claim
+	(*Attach)(nil),                // 18: stepmesh.v1.Attach
+	(*Attached)(nil),              // 19: stepmesh.v1.Attached
+	(*Release)(nil),               // 20: stepmesh.v1.Release
+	(*Task)(nil),                  // 21: stepmesh.v1.Task
+	(*Turn)(nil),                  // 22: stepmesh.v1.Turn
+	(*BuildSettings)(nil),         // 23: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 24: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 25: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 26: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 27: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 28: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 29: stepmesh.v1.Progress
+	(*Request)(nil),               // 30: stepmesh.v1.Request
+	(*Call)(nil),                  // 31: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 32: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 33: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 34: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 35: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 36: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 37: stepmesh.v1.TaskResult
+	(*Pieces)(nil),                // 38: stepmesh.v1.Pieces
+	(*Interrupted)(nil),           // 39: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 40: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*Write)(nil),                 // 43: stepmesh.v1.Write
+	(*Answer)(nil),                // 44: stepmesh.v1.Answer
+	(StreamMode)(0),               // 45: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 46: stepmesh.v1.Error
+	(*User)(nil),                  // 47: stepmesh.v1.User
+	(*ItemKey)(nil),               // 48: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 49: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 50: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 51: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 52: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 53: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 54: stepmesh.v1.Stages
+	(*Invocation)(nil),            // 55: stepmesh.v1.Invocation
+	(*InvokedCheckpoint)(nil),     // 56: stepmesh.v1.InvokedCheckpoint
+	(*InvokedTask)(nil),           // 57: stepmesh.v1.InvokedTask
+	(*InvokedTaskQuery)(nil),      // 58: stepmesh.v1.InvokedTaskQuery
+	(*RetryPolicy)(nil),           // 59: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 60: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 61: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 62: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 63: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 64: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 65: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 66: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 67: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 68: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
-	6,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
-	8,  // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
-	13, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	16, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
-	17, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	26, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	28, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	29, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	36, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	7,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
+	9,  // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
+	14, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	17, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
+	18, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
+	27, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	29, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	30, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	37, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
 	5,  // 10: stepmesh.v1.WorkerMessage.leaving:type_name -> stepmesh.v1.Leaving
-	10, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
-	13, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	20, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
-	18, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	27, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	35, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
-	19, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
-	7,  // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
-	9,  // 19: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
-	11, // 20: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	40, // 21: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	40, // 22: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
-	12, // 23: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
-	11, // 24: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
-	15, // 25: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
-	15, // 26: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
-	15, // 27: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
-	0,  // 28: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
-	1,  // 29: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	41, // 30: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	23, // 31: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	42, // 32: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	43, // 33: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	44, // 34: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	45, // 35: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
-	15, // 36: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	46, // 37: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
-	22, // 38: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
-	21, // 39: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
-	46, // 40: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
-	24, // 41: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	25, // 42: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	44, // 43: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	30, // 44: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	47, // 45: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	48, // 46: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	47, // 47: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	49, // 48: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	50, // 49: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	31, // 50: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	32, // 51: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	34, // 52: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	51, // 53: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	52, // 54: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	53, // 55: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
-	54, // 56: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
-	55, // 57: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	56, // 58: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
-	57, // 59: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
-	40, // 60: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	58, // 61: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	59, // 62: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	40, // 63: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	33, // 64: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	45, // 65: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	38, // 66: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	41, // 67: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	60, // 68: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	61, // 69: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	32, // 70: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	62, // 71: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	53, // 72: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	55, // 73: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	63, // 74: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
-	64, // 75: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	64, // 76: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	38, // 77: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	39, // 78: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	41, // 79: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	65, // 80: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	37, // 81: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	66, // 82: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	67, // 83: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	45, // 84: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 85: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 86: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	86, // [86:87] is the sub-list for method output_type
-	85, // [85:86] is the sub-list for method input_type
-	85, // [85:85] is the sub-list for extension type_name
-	85, // [85:85] is the sub-list for extension extendee
-	0,  // [0:85] is the sub-list for field type_name
+	11, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
+	14, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	21, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
+	19, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
+	28, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	36, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	20, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
+	8,  // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
+	6,  // 19: stepmesh.v1.CoordinatorMessage.dismissal:type_name -> stepmesh.v1.Dismissal
+	10, // 20: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
+	12, // 21: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
+	41, // 22: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	41, // 23: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	13, // 24: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
+	12, // 25: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
+	16, // 26: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
+	16, // 27: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
+	16, // 28: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
+	0,  // 29: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
+	1,  // 30: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
+	42, // 31: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	24, // 32: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	43, // 33: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	44, // 34: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	45, // 35: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	46, // 36: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	16, // 37: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
+	47, // 38: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	23, // 39: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	22, // 40: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
+	47, // 41: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	25, // 42: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	26, // 43: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	45, // 44: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	31, // 45: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	48, // 46: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	49, // 47: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	48, // 48: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	50, // 49: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	51, // 50: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	32, // 51: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	33, // 52: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	35, // 53: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	52, // 54: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	53, // 55: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	54, // 56: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	55, // 57: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
+	56, // 58: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	57, // 59: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
+	58, // 60: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
+	41, // 61: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	59, // 62: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	60, // 63: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	41, // 64: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	34, // 65: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	46, // 66: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	39, // 67: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	42, // 68: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	61, // 69: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	62, // 70: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	33, // 71: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	63, // 72: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	54, // 73: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	56, // 74: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	64, // 75: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	65, // 76: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	65, // 77: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	39, // 78: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	40, // 79: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	42, // 80: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	66, // 81: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	38, // 82: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	67, // 83: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	68, // 84: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	46, // 85: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	2,  // 86: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	3,  // 87: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	87, // [87:88] is the sub-list for method output_type
+	86, // [86:87] is the sub-list for method input_type
+	86, // [86:86] is the sub-list for extension type_name
+	86, // [86:86] is the sub-list for extension extendee
+	0,  // [0:86] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -4177,7 +4247,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*WorkerMessage_Result)(nil),
 		(*WorkerMessage_Leaving)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[4].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[5].OneofWrappers = []any{
 		(*CoordinatorMessage_Welcome)(nil),
 		(*CoordinatorMessage_Heartbeat)(nil),
 		(*CoordinatorMessage_Task)(nil),
@@ -4186,10 +4256,11 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*CoordinatorMessage_Reply)(nil),
 		(*CoordinatorMessage_Release)(nil),
 		(*CoordinatorMessage_WrapUp)(nil),
+		(*CoordinatorMessage_Dismissal)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[19].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[26].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[27].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[20].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[27].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[28].OneofWrappers = []any{
 		(*Request_Call)(nil),
 		(*Request_TakeAnswer)(nil),
 		(*Request_GetItem)(nil),
@@ -4210,7 +4281,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ListTasks)(nil),
 		(*Request_ClearCache)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[28].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[29].OneofWrappers = []any{
 		(*Call_Node)(nil),
 		(*Call_Name)(nil),
 		(*Call_Graph)(nil),
@@ -4218,7 +4289,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Record)(nil),
 		(*Call_Tool)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[33].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[34].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Value)(nil),
 		(*Reply_Interrupted)(nil),
@@ -4232,7 +4303,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Checkpoint)(nil),
 		(*Reply_Tasks)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[34].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[35].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),
 		(*TaskResult_Parent)(nil),
 		(*TaskResult_Value)(nil),
@@ -4242,14 +4313,14 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*TaskResult_Shape)(nil),
 		(*TaskResult_Pieces)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[37].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[38].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -7,6 +7,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from datetime import timedelta
 
 import grpc
 
@@ -70,14 +71,19 @@ class Link:
         stream = self._stream
         return stream is not None and stream.accepted and not self._draining.is_set()
 
+    def _drain_message(self) -> pb.ToGateway:
+        """Leaves a third of the time for the tasks that come last."""
+        within = timedelta(seconds=self._settings.drain_timeout * 2 / 3)
+        return pb.ToGateway(drain=pb.Drain(finish_runs_within=within))
+
     def drain(self) -> None:
-        """Asks for no more tasks. `ended` is set once those in hand are released."""
+        """Asks for no more tasks than its version's runs need. `ended` is set once those in hand are released."""
         with self._lock:
             if self._draining.is_set():
                 return
             self._draining.set()
             if self._stream and (self._stream.accepted or self._jobs):
-                self._stream.send(pb.ToGateway(drain=pb.Drain()))
+                self._stream.send(self._drain_message())
             elif not self._jobs:
                 self._halt()
 
@@ -158,7 +164,7 @@ class Link:
             for job in self._jobs.values():
                 opening.append(pb.ToGateway(handle=job.handle, attach=worker_pb2.Attach(task=job.task.ref)))
             if self._draining.is_set():
-                opening.append(pb.ToGateway(drain=pb.Drain()))
+                opening.append(self._drain_message())
             stream = Stream(address, self._settings, opening, self._interval if self._jobs else None)
             self._stream = stream
             for job in self._jobs.values():

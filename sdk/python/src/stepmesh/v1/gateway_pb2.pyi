@@ -110,8 +110,10 @@ class Accepted(_message.Message):
     def __init__(self, worker_id: _Optional[str] = ..., heartbeat_interval: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_bytes: _Optional[int] = ..., versions: _Optional[_Mapping[str, str]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Drain(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("finish_runs_within",)
+    FINISH_RUNS_WITHIN_FIELD_NUMBER: _ClassVar[int]
+    finish_runs_within: _duration_pb2.Duration
+    def __init__(self, finish_runs_within: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Forget(_message.Message):
     __slots__ = ("thread_keys",)

@@ -84,11 +84,17 @@ class WorkerMessage(_message.Message):
     def __init__(self, handle: _Optional[int] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., claim: _Optional[_Union[Claim, _Mapping]] = ..., attach: _Optional[_Union[Attach, _Mapping]] = ..., emit: _Optional[_Union[Emit, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., request: _Optional[_Union[Request, _Mapping]] = ..., result: _Optional[_Union[TaskResult, _Mapping]] = ..., leaving: _Optional[_Union[Leaving, _Mapping]] = ...) -> None: ...
 
 class Leaving(_message.Message):
+    __slots__ = ("finishing_runs",)
+    FINISHING_RUNS_FIELD_NUMBER: _ClassVar[int]
+    finishing_runs: bool
+    def __init__(self, finishing_runs: bool = ...) -> None: ...
+
+class Dismissal(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class CoordinatorMessage(_message.Message):
-    __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release", "wrap_up")
+    __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release", "wrap_up", "dismissal")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
@@ -98,6 +104,7 @@ class CoordinatorMessage(_message.Message):
     REPLY_FIELD_NUMBER: _ClassVar[int]
     RELEASE_FIELD_NUMBER: _ClassVar[int]
     WRAP_UP_FIELD_NUMBER: _ClassVar[int]
+    DISMISSAL_FIELD_NUMBER: _ClassVar[int]
     handle: int
     welcome: Welcome
     heartbeat: Heartbeat
@@ -107,7 +114,8 @@ class CoordinatorMessage(_message.Message):
     reply: Reply
     release: Release
     wrap_up: WrapUp
-    def __init__(self, handle: _Optional[int] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., attached: _Optional[_Union[Attached, _Mapping]] = ..., emit_ack: _Optional[_Union[EmitAck, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., wrap_up: _Optional[_Union[WrapUp, _Mapping]] = ...) -> None: ...
+    dismissal: Dismissal
+    def __init__(self, handle: _Optional[int] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., attached: _Optional[_Union[Attached, _Mapping]] = ..., emit_ack: _Optional[_Union[EmitAck, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., wrap_up: _Optional[_Union[WrapUp, _Mapping]] = ..., dismissal: _Optional[_Union[Dismissal, _Mapping]] = ...) -> None: ...
 
 class WrapUp(_message.Message):
     __slots__ = ()

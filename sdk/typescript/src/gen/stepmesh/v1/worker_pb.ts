@@ -26,7 +26,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/worker.proto.
  */
 export const file_stepmesh_v1_worker: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2UikAMKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SAASJwoHbGVhdmluZxgKIAEoCzIULnN0ZXBtZXNoLnYxLkxlYXZpbmdIAEIGCgRraW5kIgkKB0xlYXZpbmci8AIKEkNvb3JkaW5hdG9yTWVzc2FnZRIOCgZoYW5kbGUYASABKAQSJwoHd2VsY29tZRgCIAEoCzIULnN0ZXBtZXNoLnYxLldlbGNvbWVIABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIhCgR0YXNrGAQgASgLMhEuc3RlcG1lc2gudjEuVGFza0gAEikKCGF0dGFjaGVkGAUgASgLMhUuc3RlcG1lc2gudjEuQXR0YWNoZWRIABIoCghlbWl0X2FjaxgGIAEoCzIULnN0ZXBtZXNoLnYxLkVtaXRBY2tIABIjCgVyZXBseRgHIAEoCzISLnN0ZXBtZXNoLnYxLlJlcGx5SAASJwoHcmVsZWFzZRgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlbGVhc2VIABImCgd3cmFwX3VwGAkgASgLMhMuc3RlcG1lc2gudjEuV3JhcFVwSABCBgoEa2luZCIICgZXcmFwVXAiYQoFSGVsbG8SEQoJbmFtZXNwYWNlGAEgASgJEhEKCXdvcmtlcl9pZBgCIAEoCRIjCgZob3N0ZWQYAyADKAsyEy5zdGVwbWVzaC52MS5Ib3N0ZWQSDQoFc2xvdHMYBCABKA0iYQoGSG9zdGVkEgwKBHBvb2wYASABKAkSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRuYW1lGAQgASgJEgwKBHRvb2wYBSABKAkSDQoFc2xvdHMYBiABKA0i7QEKB1dlbGNvbWUSFgoOY29vcmRpbmF0b3JfaWQYASABKAkSIAoFcGVlcnMYAiADKAsyES5zdGVwbWVzaC52MS5QZWVyEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVncmFjZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYBSABKAQSEAoIbmF0c191cmwYBiABKAkSIgoGcXVldWVzGAcgAygLMhIuc3RlcG1lc2gudjEuUXVldWUiIwoEUGVlchIKCgJpZBgBIAEoCRIPCgdhZGRyZXNzGAIgASgJIkcKBVF1ZXVlEg4KBnN0cmVhbRgBIAEoCRIQCghjb25zdW1lchgCIAEoCRINCgVxdWljaxgDIAEoCBINCgVzbG90cxgEIAEoDSJFCglIZWFydGJlYXQSIAoFcGVlcnMYASADKAsyES5zdGVwbWVzaC52MS5QZWVyEhYKDnVwY29taW5nX2J5dGVzGAIgASgEIkoKBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCCI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJdCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAkijAcKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgSHwoEdXNlchgeIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISLgoKYnVpbHRfZnJvbRgfIAEoCzIaLnN0ZXBtZXNoLnYxLkJ1aWxkU2V0dGluZ3MSIAoFdHVybnMYICADKAsyES5zdGVwbWVzaC52MS5UdXJuEg8KB3JldHJpZXMYISABKA0SDwoHaW52b2tlZBgiIAEoCBIQCghuZXdfc3RlcBgjIAEoCBITCgtmb3JtZXJfbm9kZRgkIAEoCSIwCgRUdXJuEgwKBHN0ZXAYASABKAMSEQoEc2VuZBgCIAEoDUgAiAEBQgcKBV9zZW5kIlEKDUJ1aWxkU2V0dGluZ3MSDgoGY29uZmlnGAEgASgMEg8KB2NvbnRleHQYAiABKAwSHwoEdXNlchgDIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXIieQoMQ2hhbm5lbFZhbHVlEg8KB2NoYW5uZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBhINCgV2YWx1ZRgDIAEoDBIUCgxiYXNlX3ZlcnNpb24YBCABKAYSIgoGZGVsdGFzGAUgAygLMhIuc3RlcG1lc2gudjEuRGVsdGEiKQoFRGVsdGESIAoFZWRpdHMYASADKAsyES5zdGVwbWVzaC52MS5FZGl0IjYKBEVkaXQSDgoGb2Zmc2V0GAEgASgEEg4KBmxlbmd0aBgCIAEoBBIOCgZpbnNlcnQYAyABKAwiWwoERW1pdBIQCghzZXF1ZW5jZRgBIAEoBBIlCgRtb2RlGAIgASgOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIMCgRkYXRhGAMgASgMEgwKBHBhdGgYBCADKAkiGwoHRW1pdEFjaxIQCghzZXF1ZW5jZRgBIAEoBCIsCghQcm9ncmVzcxIUCgd3YWl0aW5nGAEgASgISACIAQFCCgoIX3dhaXRpbmciygYKB1JlcXVlc3QSCgoCaWQYASABKAQSIQoEY2FsbBgCIAEoCzIRLnN0ZXBtZXNoLnYxLkNhbGxIABIVCgt0YWtlX2Fuc3dlchgDIAEoCUgAEigKCGdldF9pdGVtGAQgASgLMhQuc3RlcG1lc2gudjEuSXRlbUtleUgAEioKCHB1dF9pdGVtGAUgASgLMhYuc3RlcG1lc2gudjEuSXRlbVdyaXRlSAASKwoLZGVsZXRlX2l0ZW0YBiABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASLgoMc2VhcmNoX2l0ZW1zGAcgASgLMhYuc3RlcG1lc2gudjEuSXRlbVF1ZXJ5SAASLAoKbGlzdF9wYXRocxgIIAEoCzIWLnN0ZXBtZXNoLnYxLlBhdGhRdWVyeUgAEhMKCWdldF9jYWNoZRgJIAEoCUgAEiwKCXB1dF9jYWNoZRgKIAEoCzIXLnN0ZXBtZXNoLnYxLkNhY2hlV3JpdGVIABIrCgtwdXRfam91cm5hbBgLIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIxCgxsaXN0X2pvdXJuYWwYDCABKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsUXVlcnlIABIsCgpsaXN0X3Rvb2xzGA0gASgLMhYuc3RlcG1lc2gudjEuVG9vbFF1ZXJ5SAASLAoJcHV0X2l0ZW1zGA4gASgLMhcuc3RlcG1lc2gudjEuSXRlbVdyaXRlc0gAEioKC29wZW5fc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSAASMQoOZ2V0X2NoZWNrcG9pbnQYFSABKAsyFy5zdGVwbWVzaC52MS5JbnZvY2F0aW9uSAASOAoOcHV0X2NoZWNrcG9pbnQYFiABKAsyHi5zdGVwbWVzaC52MS5JbnZva2VkQ2hlY2twb2ludEgAEiwKCHB1dF90YXNrGBcgASgLMhguc3RlcG1lc2gudjEuSW52b2tlZFRhc2tIABIzCgpsaXN0X3Rhc2tzGBggASgLMh0uc3RlcG1lc2gudjEuSW52b2tlZFRhc2tRdWVyeUgAEhUKC2NsZWFyX2NhY2hlGBkgASgJSABCBgoEa2luZCKiAgoEQ2FsbBILCgNrZXkYASABKAkSDgoEbm9kZRgCIAEoCUgAEg4KBG5hbWUYAyABKAlIABIPCgVncmFwaBgEIAEoCUgAEioKBXNsZWVwGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uSAASEAoGcmVjb3JkGAYgASgISAASDgoEdG9vbBgLIAEoCUgAEgsKA2FyZxgHIAEoDBIMCgRwb29sGAggASgJEicKBXJldHJ5GAkgAygLMhguc3RlcG1lc2gudjEuUmV0cnlQb2xpY3kSJwoIdGltZW91dHMYCiABKAsyFS5zdGVwbWVzaC52MS5UaW1lb3V0cxIXCg9zaGFyZWRfY2hhbm5lbHMYDCADKAlCCAoGdGFyZ2V0IlAKCkNhY2hlV3JpdGUSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI1CgdKb3VybmFsEioKB2VudHJpZXMYASADKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsRW50cnkiKgoMSm91cm5hbEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDCI9CgxKb3VybmFsUXVlcnkSDgoGcHJlZml4GAEgASgJEg0KBWxpbWl0GAIgASgNEg4KBmJlZm9yZRgDIAEoCSLyAwoFUmVwbHkSCgoCaWQYASABKAQSIwoFZXJyb3IYAiABKAsyEi5zdGVwbWVzaC52MS5FcnJvckgAEg8KBXZhbHVlGAMgASgMSAASLwoLaW50ZXJydXB0ZWQYBCABKAsyGC5zdGVwbWVzaC52MS5JbnRlcnJ1cHRlZEgAEjUKD3N1c3BlbmRlZF91bnRpbBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABImCgVpdGVtcxgGIAEoCzIVLnN0ZXBtZXNoLnYxLkl0ZW1QYWdlSAASJgoFcGF0aHMYByABKAsyFS5zdGVwbWVzaC52MS5QYXRoUGFnZUgAEhAKBmNhY2hlZBgIIAEoDEgAEicKB2pvdXJuYWwYCSABKAsyFC5zdGVwbWVzaC52MS5Kb3VybmFsSAASIwoFdG9vbHMYCiABKAsyEi5zdGVwbWVzaC52MS5Ub29sc0gAEiUKBnN0YWdlcxgUIAEoCzITLnN0ZXBtZXNoLnYxLlN0YWdlc0gAEjQKCmNoZWNrcG9pbnQYFSABKAsyHi5zdGVwbWVzaC52MS5JbnZva2VkQ2hlY2twb2ludEgAEioKBXRhc2tzGBYgASgLMhkuc3RlcG1lc2gudjEuSW52b2tlZFRhc2tzSABCBgoEa2luZCLzAgoKVGFza1Jlc3VsdBIlCgZ1cGRhdGUYASABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIlCgZwYXJlbnQYAiABKAsyEy5zdGVwbWVzaC52MS5VcGRhdGVIABIPCgV2YWx1ZRgDIAEoDEgAEi8KC2ludGVycnVwdGVkGAQgASgLMhguc3RlcG1lc2gudjEuSW50ZXJydXB0ZWRIABInCgdmYWlsdXJlGAUgASgLMhQuc3RlcG1lc2gudjEuRmFpbHVyZUgAEjUKD3N1c3BlbmRlZF91bnRpbBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBIABInCgVzaGFwZRgIIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlY0gAEiUKBnBpZWNlcxgJIAEoCzITLnN0ZXBtZXNoLnYxLlBpZWNlc0gAEg4KBmNhY2hlZBgHIAEoCBINCgVkcmFpbhgKIAEoCUIGCgRraW5kIiwKBlBpZWNlcxIiCgZwaWVjZXMYASADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSI5CgtJbnRlcnJ1cHRlZBIqCgppbnRlcnJ1cHRzGAEgAygLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0IlgKB0ZhaWx1cmUSIQoFZXJyb3IYASABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIZCgxyZXRyeV9wb2xpY3kYAiABKA1IAIgBAUIPCg1fcmV0cnlfcG9saWN5Kp4BCg1SZWxlYXNlUmVhc29uEh4KGlJFTEVBU0VfUkVBU09OX1VOU1BFQ0lGSUVEEAASGwoXUkVMRUFTRV9SRUFTT05fQUNDRVBURUQQARIYChRSRUxFQVNFX1JFQVNPTl9TVEFMRRACEhwKGFJFTEVBU0VfUkVBU09OX0NBTkNFTExFRBADEhgKFFJFTEVBU0VfUkVBU09OX01PVkVEEAQquAEKCFRhc2tLaW5kEhkKFVRBU0tfS0lORF9VTlNQRUNJRklFRBAAEhIKDlRBU0tfS0lORF9OT0RFEAESEwoPVEFTS19LSU5EX1JPVVRFEAISFAoQVEFTS19LSU5EX1JFRFVDRRADEhIKDlRBU0tfS0lORF9DQUxMEAQSEgoOVEFTS19LSU5EX1RPT0wQBRITCg9UQVNLX0tJTkRfQlVJTEQQBhIVChFUQVNLX0tJTkRfTUlHUkFURRAHMlAKDVdvcmtlclNlcnZpY2USPwoEV29yaxIYLnN0ZXBtZXNoLnYxLldvcmtSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuV29ya1Jlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_invoked, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
+  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2UikAMKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SAASJwoHbGVhdmluZxgKIAEoCzIULnN0ZXBtZXNoLnYxLkxlYXZpbmdIAEIGCgRraW5kIiEKB0xlYXZpbmcSFgoOZmluaXNoaW5nX3J1bnMYASABKAgiCwoJRGlzbWlzc2FsIp0DChJDb29yZGluYXRvck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEicKB3dlbGNvbWUYAiABKAsyFC5zdGVwbWVzaC52MS5XZWxjb21lSAASKwoJaGVhcnRiZWF0GAMgASgLMhYuc3RlcG1lc2gudjEuSGVhcnRiZWF0SAASIQoEdGFzaxgEIAEoCzIRLnN0ZXBtZXNoLnYxLlRhc2tIABIpCghhdHRhY2hlZBgFIAEoCzIVLnN0ZXBtZXNoLnYxLkF0dGFjaGVkSAASKAoIZW1pdF9hY2sYBiABKAsyFC5zdGVwbWVzaC52MS5FbWl0QWNrSAASIwoFcmVwbHkYByABKAsyEi5zdGVwbWVzaC52MS5SZXBseUgAEicKB3JlbGVhc2UYCCABKAsyFC5zdGVwbWVzaC52MS5SZWxlYXNlSAASJgoHd3JhcF91cBgJIAEoCzITLnN0ZXBtZXNoLnYxLldyYXBVcEgAEisKCWRpc21pc3NhbBgKIAEoCzIWLnN0ZXBtZXNoLnYxLkRpc21pc3NhbEgAQgYKBGtpbmQiCAoGV3JhcFVwImEKBUhlbGxvEhEKCW5hbWVzcGFjZRgBIAEoCRIRCgl3b3JrZXJfaWQYAiABKAkSIwoGaG9zdGVkGAMgAygLMhMuc3RlcG1lc2gudjEuSG9zdGVkEg0KBXNsb3RzGAQgASgNImEKBkhvc3RlZBIMCgRwb29sGAEgASgJEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEbmFtZRgEIAEoCRIMCgR0b29sGAUgASgJEg0KBXNsb3RzGAYgASgNIu0BCgdXZWxjb21lEhYKDmNvb3JkaW5hdG9yX2lkGAEgASgJEiAKBXBlZXJzGAIgAygLMhEuc3RlcG1lc2gudjEuUGVlchI1ChJoZWFydGJlYXRfaW50ZXJ2YWwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SKAoFZ3JhY2UYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEQoJbWF4X2J5dGVzGAUgASgEEhAKCG5hdHNfdXJsGAYgASgJEiIKBnF1ZXVlcxgHIAMoCzISLnN0ZXBtZXNoLnYxLlF1ZXVlIiMKBFBlZXISCgoCaWQYASABKAkSDwoHYWRkcmVzcxgCIAEoCSJHCgVRdWV1ZRIOCgZzdHJlYW0YASABKAkSEAoIY29uc3VtZXIYAiABKAkSDQoFcXVpY2sYAyABKAgSDQoFc2xvdHMYBCABKA0iRQoJSGVhcnRiZWF0EiAKBXBlZXJzGAEgAygLMhEuc3RlcG1lc2gudjEuUGVlchIWCg51cGNvbWluZ19ieXRlcxgCIAEoBCJKCgZUaWNrZXQSDQoFb3duZXIYASABKAkSIgoEdGFzaxgCIAEoCzIULnN0ZXBtZXNoLnYxLlRhc2tSZWYSDQoFYWxvbmUYAyABKAgiPQoHVGFza1JlZhISCgp0aHJlYWRfa2V5GAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDQoFbGVhc2UYAyABKAYiXQoFQ2xhaW0SIgoEdGFzaxgBIAEoCzIULnN0ZXBtZXNoLnYxLlRhc2tSZWYSFwoPY2FjaGVkX3ZlcnNpb25zGAIgAygGEhcKD3JlcG9ydHNfd2FpdGluZxgDIAEoCCIsCgZBdHRhY2gSIgoEdGFzaxgBIAEoCzIULnN0ZXBtZXNoLnYxLlRhc2tSZWYiCgoIQXR0YWNoZWQiRAoHUmVsZWFzZRIqCgZyZWFzb24YASABKA4yGi5zdGVwbWVzaC52MS5SZWxlYXNlUmVhc29uEg0KBW93bmVyGAIgASgJIowHCgRUYXNrEiMKBGtpbmQYASABKA4yFS5zdGVwbWVzaC52MS5UYXNrS2luZBINCgVncmFwaBgCIAEoCRIPCgd2ZXJzaW9uGAMgASgJEgwKBHBhdGgYBCADKAkSDAoEbm9kZRgFIAEoCRIRCgl0aHJlYWRfaWQYBiABKAkSDgoGcnVuX2lkGAcgASgJEhUKDWNoZWNrcG9pbnRfaWQYCCABKAkSFQoNY2hlY2twb2ludF9ucxgJIAEoCRIPCgdhdHRlbXB0GAogASgNEhEKCWV4ZWN1dGlvbhgLIAEoDRI0ChBmaXJzdF9hdHRlbXB0X2F0GAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIoCgVzdGF0ZRgNIAMoCzIZLnN0ZXBtZXNoLnYxLkNoYW5uZWxWYWx1ZRILCgNhcmcYDiABKAwSIgoGd3JpdGVzGA8gAygLMhIuc3RlcG1lc2gudjEuV3JpdGUSDAoEc3RlcBgQIAEoAxIMCgRzdG9wGBEgASgDEhcKD3JlY3Vyc2lvbl9saW1pdBgSIAEoDRIkCgdhbnN3ZXJzGBMgAygLMhMuc3RlcG1lc2gudjEuQW5zd2VyEhQKDHNwYXJlX2Fuc3dlchgUIAEoCBIOCgZjb25maWcYFSABKAwSDwoHY29udGV4dBgWIAEoDBItCgxzdHJlYW1fbW9kZXMYFyADKA4yFy5zdGVwbWVzaC52MS5TdHJlYW1Nb2RlEhgKEHN0cmVhbV9zdWJncmFwaHMYGCABKAgSIwoHZmFpbHVyZRgZIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEhYKDmhvc3RlZF9ieV9uYW1lGBogASgIEiEKA3JlZhgbIAEoCzIULnN0ZXBtZXNoLnYxLlRhc2tSZWYSEwoLdHJhY2VwYXJlbnQYHCABKAkSEQoJdGVtcG9yYXJ5GB0gASgIEh8KBHVzZXIYHiABKAsyES5zdGVwbWVzaC52MS5Vc2VyEi4KCmJ1aWx0X2Zyb20YHyABKAsyGi5zdGVwbWVzaC52MS5CdWlsZFNldHRpbmdzEiAKBXR1cm5zGCAgAygLMhEuc3RlcG1lc2gudjEuVHVybhIPCgdyZXRyaWVzGCEgASgNEg8KB2ludm9rZWQYIiABKAgSEAoIbmV3X3N0ZXAYIyABKAgSEwoLZm9ybWVyX25vZGUYJCABKAkiMAoEVHVybhIMCgRzdGVwGAEgASgDEhEKBHNlbmQYAiABKA1IAIgBAUIHCgVfc2VuZCJRCg1CdWlsZFNldHRpbmdzEg4KBmNvbmZpZxgBIAEoDBIPCgdjb250ZXh0GAIgASgMEh8KBHVzZXIYAyABKAsyES5zdGVwbWVzaC52MS5Vc2VyInkKDENoYW5uZWxWYWx1ZRIPCgdjaGFubmVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAYSDQoFdmFsdWUYAyABKAwSFAoMYmFzZV92ZXJzaW9uGAQgASgGEiIKBmRlbHRhcxgFIAMoCzISLnN0ZXBtZXNoLnYxLkRlbHRhIikKBURlbHRhEiAKBWVkaXRzGAEgAygLMhEuc3RlcG1lc2gudjEuRWRpdCI2CgRFZGl0Eg4KBm9mZnNldBgBIAEoBBIOCgZsZW5ndGgYAiABKAQSDgoGaW5zZXJ0GAMgASgMIlsKBEVtaXQSEAoIc2VxdWVuY2UYASABKAQSJQoEbW9kZRgCIAEoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSDAoEZGF0YRgDIAEoDBIMCgRwYXRoGAQgAygJIhsKB0VtaXRBY2sSEAoIc2VxdWVuY2UYASABKAQiLAoIUHJvZ3Jlc3MSFAoHd2FpdGluZxgBIAEoCEgAiAEBQgoKCF93YWl0aW5nIsoGCgdSZXF1ZXN0EgoKAmlkGAEgASgEEiEKBGNhbGwYAiABKAsyES5zdGVwbWVzaC52MS5DYWxsSAASFQoLdGFrZV9hbnN3ZXIYAyABKAlIABIoCghnZXRfaXRlbRgEIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIqCghwdXRfaXRlbRgFIAEoCzIWLnN0ZXBtZXNoLnYxLkl0ZW1Xcml0ZUgAEisKC2RlbGV0ZV9pdGVtGAYgASgLMhQuc3RlcG1lc2gudjEuSXRlbUtleUgAEi4KDHNlYXJjaF9pdGVtcxgHIAEoCzIWLnN0ZXBtZXNoLnYxLkl0ZW1RdWVyeUgAEiwKCmxpc3RfcGF0aHMYCCABKAsyFi5zdGVwbWVzaC52MS5QYXRoUXVlcnlIABITCglnZXRfY2FjaGUYCSABKAlIABIsCglwdXRfY2FjaGUYCiABKAsyFy5zdGVwbWVzaC52MS5DYWNoZVdyaXRlSAASKwoLcHV0X2pvdXJuYWwYCyABKAsyFC5zdGVwbWVzaC52MS5Kb3VybmFsSAASMQoMbGlzdF9qb3VybmFsGAwgASgLMhkuc3RlcG1lc2gudjEuSm91cm5hbFF1ZXJ5SAASLAoKbGlzdF90b29scxgNIAEoCzIWLnN0ZXBtZXNoLnYxLlRvb2xRdWVyeUgAEiwKCXB1dF9pdGVtcxgOIAEoCzIXLnN0ZXBtZXNoLnYxLkl0ZW1Xcml0ZXNIABIqCgtvcGVuX3N0YWdlcxgUIAEoCzITLnN0ZXBtZXNoLnYxLlN0YWdlc0gAEjEKDmdldF9jaGVja3BvaW50GBUgASgLMhcuc3RlcG1lc2gudjEuSW52b2NhdGlvbkgAEjgKDnB1dF9jaGVja3BvaW50GBYgASgLMh4uc3RlcG1lc2gudjEuSW52b2tlZENoZWNrcG9pbnRIABIsCghwdXRfdGFzaxgXIAEoCzIYLnN0ZXBtZXNoLnYxLkludm9rZWRUYXNrSAASMwoKbGlzdF90YXNrcxgYIAEoCzIdLnN0ZXBtZXNoLnYxLkludm9rZWRUYXNrUXVlcnlIABIVCgtjbGVhcl9jYWNoZRgZIAEoCUgAQgYKBGtpbmQiogIKBENhbGwSCwoDa2V5GAEgASgJEg4KBG5vZGUYAiABKAlIABIOCgRuYW1lGAMgASgJSAASDwoFZ3JhcGgYBCABKAlIABIqCgVzbGVlcBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkgAEhAKBnJlY29yZBgGIAEoCEgAEg4KBHRvb2wYCyABKAlIABILCgNhcmcYByABKAwSDAoEcG9vbBgIIAEoCRInCgVyZXRyeRgJIAMoCzIYLnN0ZXBtZXNoLnYxLlJldHJ5UG9saWN5EicKCHRpbWVvdXRzGAogASgLMhUuc3RlcG1lc2gudjEuVGltZW91dHMSFwoPc2hhcmVkX2NoYW5uZWxzGAwgAygJQggKBnRhcmdldCJQCgpDYWNoZVdyaXRlEgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDBImCgN0dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iNQoHSm91cm5hbBIqCgdlbnRyaWVzGAEgAygLMhkuc3RlcG1lc2gudjEuSm91cm5hbEVudHJ5IioKDEpvdXJuYWxFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwiPQoMSm91cm5hbFF1ZXJ5Eg4KBnByZWZpeBgBIAEoCRINCgVsaW1pdBgCIAEoDRIOCgZiZWZvcmUYAyABKAki8gMKBVJlcGx5EgoKAmlkGAEgASgEEiMKBWVycm9yGAIgASgLMhIuc3RlcG1lc2gudjEuRXJyb3JIABIPCgV2YWx1ZRgDIAEoDEgAEi8KC2ludGVycnVwdGVkGAQgASgLMhguc3RlcG1lc2gudjEuSW50ZXJydXB0ZWRIABI1Cg9zdXNwZW5kZWRfdW50aWwYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASJgoFaXRlbXMYBiABKAsyFS5zdGVwbWVzaC52MS5JdGVtUGFnZUgAEiYKBXBhdGhzGAcgASgLMhUuc3RlcG1lc2gudjEuUGF0aFBhZ2VIABIQCgZjYWNoZWQYCCABKAxIABInCgdqb3VybmFsGAkgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEiMKBXRvb2xzGAogASgLMhIuc3RlcG1lc2gudjEuVG9vbHNIABIlCgZzdGFnZXMYFCABKAsyEy5zdGVwbWVzaC52MS5TdGFnZXNIABI0CgpjaGVja3BvaW50GBUgASgLMh4uc3RlcG1lc2gudjEuSW52b2tlZENoZWNrcG9pbnRIABIqCgV0YXNrcxgWIAEoCzIZLnN0ZXBtZXNoLnYxLkludm9rZWRUYXNrc0gAQgYKBGtpbmQi8wIKClRhc2tSZXN1bHQSJQoGdXBkYXRlGAEgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASJQoGcGFyZW50GAIgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASJwoHZmFpbHVyZRgFIAEoCzIULnN0ZXBtZXNoLnYxLkZhaWx1cmVIABI1Cg9zdXNwZW5kZWRfdW50aWwYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASJwoFc2hhcGUYCCABKAsyFi5zdGVwbWVzaC52MS5HcmFwaFNwZWNIABIlCgZwaWVjZXMYCSABKAsyEy5zdGVwbWVzaC52MS5QaWVjZXNIABIOCgZjYWNoZWQYByABKAgSDQoFZHJhaW4YCiABKAlCBgoEa2luZCIsCgZQaWVjZXMSIgoGcGllY2VzGAEgAygLMhIuc3RlcG1lc2gudjEuUGllY2UiOQoLSW50ZXJydXB0ZWQSKgoKaW50ZXJydXB0cxgBIAMoCzIWLnN0ZXBtZXNoLnYxLkludGVycnVwdCJYCgdGYWlsdXJlEiEKBWVycm9yGAEgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISGQoMcmV0cnlfcG9saWN5GAIgASgNSACIAQFCDwoNX3JldHJ5X3BvbGljeSqeAQoNUmVsZWFzZVJlYXNvbhIeChpSRUxFQVNFX1JFQVNPTl9VTlNQRUNJRklFRBAAEhsKF1JFTEVBU0VfUkVBU09OX0FDQ0VQVEVEEAESGAoUUkVMRUFTRV9SRUFTT05fU1RBTEUQAhIcChhSRUxFQVNFX1JFQVNPTl9DQU5DRUxMRUQQAxIYChRSRUxFQVNFX1JFQVNPTl9NT1ZFRBAEKrgBCghUYXNrS2luZBIZChVUQVNLX0tJTkRfVU5TUEVDSUZJRUQQABISCg5UQVNLX0tJTkRfTk9ERRABEhMKD1RBU0tfS0lORF9ST1VURRACEhQKEFRBU0tfS0lORF9SRURVQ0UQAxISCg5UQVNLX0tJTkRfQ0FMTBAEEhIKDlRBU0tfS0lORF9UT09MEAUSEwoPVEFTS19LSU5EX0JVSUxEEAYSFQoRVEFTS19LSU5EX01JR1JBVEUQBzJQCg1Xb3JrZXJTZXJ2aWNlEj8KBFdvcmsSGC5zdGVwbWVzaC52MS5Xb3JrUmVxdWVzdBoZLnN0ZXBtZXNoLnYxLldvcmtSZXNwb25zZSgBMAFCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_invoked, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_user]);
 
 /**
  * WorkRequest holds whatever messages were ready to be sent.
@@ -146,11 +146,18 @@ export const WorkerMessageSchema: GenMessage<WorkerMessage> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_worker, 2);
 
 /**
- * Leaving says that the worker takes no more tickets, and only finishes the tasks that it has.
+ * Leaving says that the worker is shutting down, so that no new run counts on it.
  *
  * @generated from message stepmesh.v1.Leaving
  */
 export type Leaving = Message<"stepmesh.v1.Leaving"> & {
+  /**
+   * It still takes tickets, until each coordinator has sent Dismissal or its own time is up. It then
+   * sends Leaving again, without this.
+   *
+   * @generated from field: bool finishing_runs = 1;
+   */
+  finishingRuns: boolean;
 };
 
 /**
@@ -159,6 +166,22 @@ export type Leaving = Message<"stepmesh.v1.Leaving"> & {
  */
 export const LeavingSchema: GenMessage<Leaving> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_worker, 3);
+
+/**
+ * Dismissal says that no run needs a leaving worker. One does if the worker is the last of the run's
+ * version, and the run would otherwise have to move to another.
+ *
+ * @generated from message stepmesh.v1.Dismissal
+ */
+export type Dismissal = Message<"stepmesh.v1.Dismissal"> & {
+};
+
+/**
+ * Describes the message stepmesh.v1.Dismissal.
+ * Use `create(DismissalSchema)` to create a new message.
+ */
+export const DismissalSchema: GenMessage<Dismissal> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_worker, 4);
 
 /**
  * @generated from message stepmesh.v1.CoordinatorMessage
@@ -220,6 +243,12 @@ export type CoordinatorMessage = Message<"stepmesh.v1.CoordinatorMessage"> & {
      */
     value: WrapUp;
     case: "wrapUp";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.Dismissal dismissal = 10;
+     */
+    value: Dismissal;
+    case: "dismissal";
   } | { case: undefined; value?: undefined };
 };
 
@@ -228,7 +257,7 @@ export type CoordinatorMessage = Message<"stepmesh.v1.CoordinatorMessage"> & {
  * Use `create(CoordinatorMessageSchema)` to create a new message.
  */
 export const CoordinatorMessageSchema: GenMessage<CoordinatorMessage> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 4);
+  messageDesc(file_stepmesh_v1_worker, 5);
 
 /**
  * WrapUp says that another task has failed the superstep of a LangGraph program. A task that can be
@@ -244,7 +273,7 @@ export type WrapUp = Message<"stepmesh.v1.WrapUp"> & {
  * Use `create(WrapUpSchema)` to create a new message.
  */
 export const WrapUpSchema: GenMessage<WrapUp> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 5);
+  messageDesc(file_stepmesh_v1_worker, 6);
 
 /**
  * Hello is the first message of a stream.
@@ -284,7 +313,7 @@ export type Hello = Message<"stepmesh.v1.Hello"> & {
  * Use `create(HelloSchema)` to create a new message.
  */
 export const HelloSchema: GenMessage<Hello> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 6);
+  messageDesc(file_stepmesh_v1_worker, 7);
 
 /**
  * Hosted is something a worker can run: one pool's part of a graph version, a name or a tool.
@@ -334,7 +363,7 @@ export type Hosted = Message<"stepmesh.v1.Hosted"> & {
  * Use `create(HostedSchema)` to create a new message.
  */
 export const HostedSchema: GenMessage<Hosted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 7);
+  messageDesc(file_stepmesh_v1_worker, 8);
 
 /**
  * Welcome answers Hello.
@@ -389,7 +418,7 @@ export type Welcome = Message<"stepmesh.v1.Welcome"> & {
  * Use `create(WelcomeSchema)` to create a new message.
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 8);
+  messageDesc(file_stepmesh_v1_worker, 9);
 
 /**
  * Peer is a coordinator. Its id is new each time it takes a lease.
@@ -413,7 +442,7 @@ export type Peer = Message<"stepmesh.v1.Peer"> & {
  * Use `create(PeerSchema)` to create a new message.
  */
 export const PeerSchema: GenMessage<Peer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 9);
+  messageDesc(file_stepmesh_v1_worker, 10);
 
 /**
  * Queue is a durable JetStream pull consumer, which coordinators create and keep in being.
@@ -451,7 +480,7 @@ export type Queue = Message<"stepmesh.v1.Queue"> & {
  * Use `create(QueueSchema)` to create a new message.
  */
 export const QueueSchema: GenMessage<Queue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 10);
+  messageDesc(file_stepmesh_v1_worker, 11);
 
 /**
  * Heartbeat shows that its sender is alive. A coordinator answers each with its own, and sends
@@ -482,7 +511,7 @@ export type Heartbeat = Message<"stepmesh.v1.Heartbeat"> & {
  * Use `create(HeartbeatSchema)` to create a new message.
  */
 export const HeartbeatSchema: GenMessage<Heartbeat> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 11);
+  messageDesc(file_stepmesh_v1_worker, 12);
 
 /**
  * Ticket is the body of a NATS message. It may be lost, repeated or out of date.
@@ -516,7 +545,7 @@ export type Ticket = Message<"stepmesh.v1.Ticket"> & {
  * Use `create(TicketSchema)` to create a new message.
  */
 export const TicketSchema: GenMessage<Ticket> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 12);
+  messageDesc(file_stepmesh_v1_worker, 13);
 
 /**
  * TaskRef names one execution of a task. Workers pass it back unchanged.
@@ -550,7 +579,7 @@ export type TaskRef = Message<"stepmesh.v1.TaskRef"> & {
  * Use `create(TaskRefSchema)` to create a new message.
  */
 export const TaskRefSchema: GenMessage<TaskRef> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 13);
+  messageDesc(file_stepmesh_v1_worker, 14);
 
 /**
  * Claim asks for a ticket's task.
@@ -584,7 +613,7 @@ export type Claim = Message<"stepmesh.v1.Claim"> & {
  * Use `create(ClaimSchema)` to create a new message.
  */
 export const ClaimSchema: GenMessage<Claim> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 14);
+  messageDesc(file_stepmesh_v1_worker, 15);
 
 /**
  * Attach asks to keep a claimed task on this stream.
@@ -603,7 +632,7 @@ export type Attach = Message<"stepmesh.v1.Attach"> & {
  * Use `create(AttachSchema)` to create a new message.
  */
 export const AttachSchema: GenMessage<Attach> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 15);
+  messageDesc(file_stepmesh_v1_worker, 16);
 
 /**
  * Attached says that the task is still the worker's.
@@ -618,7 +647,7 @@ export type Attached = Message<"stepmesh.v1.Attached"> & {
  * Use `create(AttachedSchema)` to create a new message.
  */
 export const AttachedSchema: GenMessage<Attached> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 16);
+  messageDesc(file_stepmesh_v1_worker, 17);
 
 /**
  * Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -644,7 +673,7 @@ export type Release = Message<"stepmesh.v1.Release"> & {
  * Use `create(ReleaseSchema)` to create a new message.
  */
 export const ReleaseSchema: GenMessage<Release> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 17);
+  messageDesc(file_stepmesh_v1_worker, 18);
 
 /**
  * Task grants a claim.
@@ -887,7 +916,7 @@ export type Task = Message<"stepmesh.v1.Task"> & {
  * Use `create(TaskSchema)` to create a new message.
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 18);
+  messageDesc(file_stepmesh_v1_worker, 19);
 
 /**
  * Turn is a task's place in its graph's run.
@@ -913,7 +942,7 @@ export type Turn = Message<"stepmesh.v1.Turn"> & {
  * Use `create(TurnSchema)` to create a new message.
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 19);
+  messageDesc(file_stepmesh_v1_worker, 20);
 
 /**
  * BuildSettings are those of an earlier run, whose shape the task's run goes on with.
@@ -942,7 +971,7 @@ export type BuildSettings = Message<"stepmesh.v1.BuildSettings"> & {
  * Use `create(BuildSettingsSchema)` to create a new message.
  */
 export const BuildSettingsSchema: GenMessage<BuildSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 20);
+  messageDesc(file_stepmesh_v1_worker, 21);
 
 /**
  * ChannelValue gives a value in full, or by reference to one that the worker holds: see
@@ -986,7 +1015,7 @@ export type ChannelValue = Message<"stepmesh.v1.ChannelValue"> & {
  * Use `create(ChannelValueSchema)` to create a new message.
  */
 export const ChannelValueSchema: GenMessage<ChannelValue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 21);
+  messageDesc(file_stepmesh_v1_worker, 22);
 
 /**
  * Delta builds a text from the one before it, by joining what its edits give.
@@ -1005,7 +1034,7 @@ export type Delta = Message<"stepmesh.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 22);
+  messageDesc(file_stepmesh_v1_worker, 23);
 
 /**
  * Edit gives `length` bytes of the earlier text from `offset`, followed by `insert`.
@@ -1034,7 +1063,7 @@ export type Edit = Message<"stepmesh.v1.Edit"> & {
  * Use `create(EditSchema)` to create a new message.
  */
 export const EditSchema: GenMessage<Edit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 23);
+  messageDesc(file_stepmesh_v1_worker, 24);
 
 /**
  * Emit adds an event to the run's stream.
@@ -1075,7 +1104,7 @@ export type Emit = Message<"stepmesh.v1.Emit"> & {
  * Use `create(EmitSchema)` to create a new message.
  */
 export const EmitSchema: GenMessage<Emit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 24);
+  messageDesc(file_stepmesh_v1_worker, 25);
 
 /**
  * EmitAck says that events up to `sequence` are stored. Keep at most 1024 events, or about
@@ -1095,7 +1124,7 @@ export type EmitAck = Message<"stepmesh.v1.EmitAck"> & {
  * Use `create(EmitAckSchema)` to create a new message.
  */
 export const EmitAckSchema: GenMessage<EmitAck> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 25);
+  messageDesc(file_stepmesh_v1_worker, 26);
 
 /**
  * Progress restarts the task's idle timeout.
@@ -1116,7 +1145,7 @@ export type Progress = Message<"stepmesh.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 26);
+  messageDesc(file_stepmesh_v1_worker, 27);
 
 /**
  * Request is a call from inside a task. Several may be open at once, and each is safe to repeat.
@@ -1275,7 +1304,7 @@ export type Request = Message<"stepmesh.v1.Request"> & {
  * Use `create(RequestSchema)` to create a new message.
  */
 export const RequestSchema: GenMessage<Request> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 27);
+  messageDesc(file_stepmesh_v1_worker, 28);
 
 /**
  * Call starts a child task, or joins it, or returns its stored result.
@@ -1379,7 +1408,7 @@ export type Call = Message<"stepmesh.v1.Call"> & {
  * Use `create(CallSchema)` to create a new message.
  */
 export const CallSchema: GenMessage<Call> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 28);
+  messageDesc(file_stepmesh_v1_worker, 29);
 
 /**
  * CacheWrite stores opaque bytes under a key that all threads of the namespace share.
@@ -1410,7 +1439,7 @@ export type CacheWrite = Message<"stepmesh.v1.CacheWrite"> & {
  * Use `create(CacheWriteSchema)` to create a new message.
  */
 export const CacheWriteSchema: GenMessage<CacheWrite> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 29);
+  messageDesc(file_stepmesh_v1_worker, 30);
 
 /**
  * Journal holds opaque entries that last as long as the thread. A put is atomic, and is stored
@@ -1430,7 +1459,7 @@ export type Journal = Message<"stepmesh.v1.Journal"> & {
  * Use `create(JournalSchema)` to create a new message.
  */
 export const JournalSchema: GenMessage<Journal> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 30);
+  messageDesc(file_stepmesh_v1_worker, 31);
 
 /**
  * @generated from message stepmesh.v1.JournalEntry
@@ -1452,7 +1481,7 @@ export type JournalEntry = Message<"stepmesh.v1.JournalEntry"> & {
  * Use `create(JournalEntrySchema)` to create a new message.
  */
 export const JournalEntrySchema: GenMessage<JournalEntry> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 31);
+  messageDesc(file_stepmesh_v1_worker, 32);
 
 /**
  * JournalQuery lists entries in descending order of key.
@@ -1485,7 +1514,7 @@ export type JournalQuery = Message<"stepmesh.v1.JournalQuery"> & {
  * Use `create(JournalQuerySchema)` to create a new message.
  */
 export const JournalQuerySchema: GenMessage<JournalQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 32);
+  messageDesc(file_stepmesh_v1_worker, 33);
 
 /**
  * Reply answers a Request. One with no `kind` is plain success.
@@ -1585,7 +1614,7 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
  * Use `create(ReplySchema)` to create a new message.
  */
 export const ReplySchema: GenMessage<Reply> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 33);
+  messageDesc(file_stepmesh_v1_worker, 34);
 
 /**
  * TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
@@ -1675,7 +1704,7 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
  * Use `create(TaskResultSchema)` to create a new message.
  */
 export const TaskResultSchema: GenMessage<TaskResult> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 34);
+  messageDesc(file_stepmesh_v1_worker, 35);
 
 /**
  * @generated from message stepmesh.v1.Pieces
@@ -1692,7 +1721,7 @@ export type Pieces = Message<"stepmesh.v1.Pieces"> & {
  * Use `create(PiecesSchema)` to create a new message.
  */
 export const PiecesSchema: GenMessage<Pieces> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 35);
+  messageDesc(file_stepmesh_v1_worker, 36);
 
 /**
  * Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
@@ -1711,7 +1740,7 @@ export type Interrupted = Message<"stepmesh.v1.Interrupted"> & {
  * Use `create(InterruptedSchema)` to create a new message.
  */
 export const InterruptedSchema: GenMessage<Interrupted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 36);
+  messageDesc(file_stepmesh_v1_worker, 37);
 
 /**
  * Failure is a failed attempt.
@@ -1739,7 +1768,7 @@ export type Failure = Message<"stepmesh.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 37);
+  messageDesc(file_stepmesh_v1_worker, 38);
 
 /**
  * @generated from enum stepmesh.v1.ReleaseReason
