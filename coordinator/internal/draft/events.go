@@ -64,6 +64,9 @@ func (t *Thread) SaveEvents(run *recordpb.Run, saved *SavedEvents, events []view
 		lastID := chunk[len(chunk)-1].Stored.GetEvent().GetId()
 		folded := records.FoldEvents(batch)
 		record := records.EncodeEvents(folded, sources)
+		if !t.table.MayPack() {
+			record = records.Encode(&recordpb.Events{Events: batch})
+		}
 		t.table.Add(records.Insert(t.table.EventTable(runID), records.EventKey(lastID), record))
 		saved.add(folded, record)
 	}
@@ -100,6 +103,9 @@ func (t *Thread) LastEventID(runID string) (uint64, error) {
 // replaces the others.
 func (t *Thread) ExpireEvents(run *recordpb.Run, at int64, gathered []byte) {
 	runID := run.GetInfo().GetId()
+	if !t.table.MayPack() {
+		gathered = nil
+	}
 	if gathered != nil {
 		t.table.Add(records.Drop(t.table.EventTable(runID)))
 	}

@@ -1,6 +1,9 @@
 package draft
 
 import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
@@ -42,8 +45,15 @@ func (t *Thread) SaveTask(
 	t.table.SaveTask(records.StepID(checkpoint), startID, taskID, record, state)
 }
 
-// SaveCall writes the definition of a called task.
-func (t *Thread) SaveCall(checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Call) {
+// SaveCall writes the definition of a called task. Its caller gives the argument again after a takeover, so that is
+// stored only for a coordinator of format 1, which does not know to wait for it.
+func (t *Thread) SaveCall(
+	checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Call, arg quote.Text,
+) {
+	if !t.table.MayPack() {
+		record = proto.CloneOf(record)
+		record.Call.Arg = arg.Bytes()
+	}
 	t.table.SaveCall(records.StepID(checkpoint), startID, taskID, record)
 }
 

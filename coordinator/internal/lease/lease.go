@@ -53,7 +53,7 @@ func New(db *records.DB, host, address string, duration time.Duration) *Lease {
 	l := &Lease{
 		ID:     strings.ToLower(rand.Text()[:16]),
 		db:     db,
-		record: &recordpb.Lease{Address: address, Host: host, Duration: int64(duration)},
+		record: &recordpb.Lease{Address: address, Host: host, Duration: int64(duration), Format: records.NewestFormat},
 	}
 	l.status.Store(&status{})
 	return l
@@ -154,6 +154,7 @@ func (l *Lease) watch(ctx context.Context) ([]*pb.Peer, error) {
 	}
 	var peers []*pb.Peer
 	watched := map[string]sighting{}
+	hasOlder := false
 	for _, entry := range entries {
 		id := string(entry.GetKey())
 		seen := l.watched[id]
@@ -171,9 +172,11 @@ func (l *Lease) watch(ctx context.Context) ([]*pb.Peer, error) {
 			}
 		}
 		watched[id] = seen
+		hasOlder = hasOlder || record.GetFormat() < records.NewestFormat
 		peers = append(peers, &pb.Peer{Id: id, Address: record.GetAddress()})
 	}
 	l.watched = watched
+	l.db.HasOlderReaders.Store(hasOlder)
 	return slices.Clip(peers), nil
 }
 

@@ -91,7 +91,7 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	}
 	call.Arg = nil // see restoreCalls
 	definition := &recordpb.Call{Parent: from.id, Call: call, UnsafeToRepeat: t.unsafeToRepeat}
-	r.draft.SaveCall(from.step.Checkpoint, r.startID(), id, definition)
+	r.draft.SaveCall(from.step.Checkpoint, r.startID(), id, definition, t.arg)
 	r.touch(t)
 	r.hold(from.step, t.arg.Len())
 	r.openCall(from, id)

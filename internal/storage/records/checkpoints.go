@@ -39,20 +39,20 @@ func (t *Thread) SaveCheckpoint(ns string, record *recordpb.Checkpoint, c *super
 	key := checkpointKey(ns, record.GetId())
 	// An amended checkpoint replaces the one that is stored.
 	if record.GetUnamended() != nil {
-		t.Add(Put(t.table, key, encodeCheckpoint(record)))
+		t.Add(Put(t.table, key, t.encodeCheckpoint(record)))
 	} else {
-		t.Add(Insert(t.table, key, encodeCheckpoint(record)))
+		t.Add(Insert(t.table, key, t.encodeCheckpoint(record)))
 	}
 }
 
-func encodeCheckpoint(record *recordpb.Checkpoint) []byte {
+func (t *Thread) encodeCheckpoint(record *recordpb.Checkpoint) []byte {
 	// A summary of many tasks repeats itself.
 	const manyTasks = 8
 	switch {
 	case len(record.GetSendSources()) > 0, record.GetTasksOf() != 0:
 		return encodeGuarded(record)
 	case len(record.GetMerged()) >= manyTasks:
-		return EncodePacked(record, nil)
+		return t.pack(record, nil)
 	}
 	return Encode(record)
 }

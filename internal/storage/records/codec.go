@@ -18,8 +18,8 @@ const (
 	// plainFormat has the record's message as its body, and packedFormat has it in a recordpb.Packed.
 	plainFormat  = 1
 	packedFormat = 2
-	// newestFormat is the last that this release reads.
-	newestFormat = packedFormat
+	// NewestFormat is the last that this release reads.
+	NewestFormat = packedFormat
 	headerSize   = 5
 )
 
@@ -93,10 +93,10 @@ func open(entry *pb.Entry) (*recordpb.Packed, error) {
 	switch {
 	case !intact:
 		return nil, damaged(string(entry.GetKey()), "is damaged")
-	case record[0] > newestFormat:
+	case record[0] > NewestFormat:
 		return nil, fault.New(fault.CorruptRecord,
 			"record %q has format %d, and this release reads up to %d; upgrade Stepmesh",
-			entry.GetKey(), record[0], newestFormat)
+			entry.GetKey(), record[0], NewestFormat)
 	case record[0] != packedFormat:
 		return &recordpb.Packed{Body: record[headerSize:]}, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/engine/value"
@@ -23,6 +24,9 @@ type DB struct {
 	IDs   IDs
 	// values holds the latest value of large chains, so that a thread's next run need not read them.
 	values *lru.Cache[chainKey, *value.Value]
+	// HasOlderReaders is set while a live coordinator reads only an earlier format, as in a rolling upgrade. Threads
+	// are then stored in that format, which takes more room.
+	HasOlderReaders atomic.Bool
 }
 
 // NewDB wraps a store.

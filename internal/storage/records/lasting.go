@@ -56,7 +56,7 @@ func (t *Thread) RewindLasting(ctx context.Context, checkpoint uint64, except []
 		then.Source = "fork"
 		then.Alias = ""
 		then.Merged = nil
-		t.Add(Insert(t.table, folder+Hex(then.GetId()), encodeCheckpoint(then)))
+		t.Add(Insert(t.table, folder+Hex(then.GetId()), t.encodeCheckpoint(then)))
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (t *Thread) RollBack(ctx context.Context, startID, base uint64) error {
 	}
 
 	if head.GetAmendedBy() == startID {
-		t.Add(Put(t.table, checkpointKey("", base), encodeCheckpoint(head.GetUnamended())))
+		t.Add(Put(t.table, checkpointKey("", base), t.encodeCheckpoint(head.GetUnamended())))
 	}
 	t.Delete(From(Checkpoints, startID))
 	t.Delete(From(Nested, startID))

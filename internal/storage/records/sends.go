@@ -15,7 +15,7 @@ import (
 func (t *Thread) saveSends(record *recordpb.Checkpoint, c *superstep.Checkpoint) {
 	total := 0
 	for _, send := range c.Sends {
-		if size := send.Arg.Len(); size >= quote.Smallest {
+		if size := send.Arg.Len(); size >= quote.Smallest && t.MayPack() {
 			total += size
 		}
 	}
@@ -28,7 +28,7 @@ func (t *Thread) saveSends(record *recordpb.Checkpoint, c *superstep.Checkpoint)
 	var all []*pb.Piece
 	for _, send := range c.Sends {
 		stored := &recordpb.Value{Name: send.Node}
-		if arg := send.Arg.Bytes(); len(arg) < quote.Smallest {
+		if arg := send.Arg.Bytes(); len(arg) < quote.Smallest || total == 0 {
 			stored.Inline = arg
 		} else {
 			stored.Pieces = text.add(arg)

@@ -8,7 +8,7 @@ import (
 
 // SaveShape stores a graph that is not registered, so that it lasts as long as the thread needs it.
 func (t *Thread) SaveShape(version string, shape *pb.GraphSpec) {
-	t.Add(Put(t.table, shapeKey(version), EncodePacked(shape, nil)))
+	t.Add(Put(t.table, shapeKey(version), t.pack(shape, nil)))
 }
 
 // Shape returns a stored shape, or nil.

@@ -73,7 +73,7 @@ func (t *Thread) SaveTask(checkpoint, startID uint64, id string, record *recordp
 	if c != nil {
 		sources = Sources(c)
 	}
-	t.Add(Put(t.table, key, EncodePacked(record, sources)))
+	t.Add(Put(t.table, key, t.pack(record, sources)))
 }
 
 // SaveCall stores the definition of a called task.

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -36,6 +37,17 @@ func (db *DB) Thread(address Address) *Thread {
 
 // Table is the name of the thread's own table.
 func (t *Thread) Table() string { return t.table }
+
+// MayPack reports whether every coordinator can read what is stored in the newest format.
+func (t *Thread) MayPack() bool { return !t.db.HasOlderReaders.Load() }
+
+// pack is [EncodePacked] if that may be used.
+func (t *Thread) pack(message proto.Message, sources []*value.Value) []byte {
+	if !t.MayPack() {
+		return Encode(message)
+	}
+	return EncodePacked(message, sources)
+}
 
 // NewID returns an id above every one that the thread has seen.
 func (t *Thread) NewID() uint64 {

@@ -2343,7 +2343,9 @@ type Lease struct {
 	Host    string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Beat    uint64                 `protobuf:"varint,3,opt,name=beat,proto3" json:"beat,omitempty"`
 	// How long others must see the same beat before they revoke the lease, in nanoseconds.
-	Duration      int64 `protobuf:"varint,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration int64 `protobuf:"varint,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The newest format of record that the coordinator reads. 0 means 1.
+	Format        uint32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2402,6 +2404,13 @@ func (x *Lease) GetBeat() uint64 {
 func (x *Lease) GetDuration() int64 {
 	if x != nil {
 		return x.Duration
+	}
+	return 0
+}
+
+func (x *Lease) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -2864,12 +2873,13 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\vDeclaration\x12.\n" +
 	"\aproject\x18\x01 \x01(\v2\x14.stepmesh.v1.ProjectR\aproject\x12\x1d\n" +
 	"\n" +
-	"started_at\x18\x02 \x01(\x03R\tstartedAt\"e\n" +
+	"started_at\x18\x02 \x01(\x03R\tstartedAt\"}\n" +
 	"\x05Lease\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04beat\x18\x03 \x01(\x04R\x04beat\x12\x1a\n" +
-	"\bduration\x18\x04 \x01(\x03R\bduration\"\xcb\x01\n" +
+	"\bduration\x18\x04 \x01(\x03R\bduration\x12\x16\n" +
+	"\x06format\x18\x05 \x01(\rR\x06format\"\xcb\x01\n" +
 	"\x03Due\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x18\n" +
 	"\x06thread\x18\x02 \x01(\tH\x00R\x06thread\x128\n" +
