@@ -2,21 +2,18 @@ package tickets
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 const (
-	// electionWithin is longer than a stream that can elect a leader takes to.
-	electionWithin = 20 * time.Second
 	// unlimited lifts a limit of NATS.
 	unlimited = -1
 	// noRest makes an outbox write each batch as soon as it can.
@@ -30,19 +27,24 @@ type Publisher struct {
 	js        jetstream.JetStream
 	out       *outbox[outgoing]
 	reconnect chan struct{}
-	// leaders holds, by namespace, the server that led its stream at the last Ensure.
-	leaders map[string]string
-	// leaderless holds since when a stream has had none.
-	leaderless map[string]time.Time
+	log       *slog.Logger
+	// electionWithin is longer than a stream that can elect a leader takes to.
+	electionWithin time.Duration
+	trial          storageTrial
+
+	mu sync.Mutex
+	// streams is by namespace.
+	streams map[string]*stream
 }
 
 // NewPublisher connects in the background.
 func NewPublisher(server Server, log *slog.Logger) (*Publisher, error) {
 	p := &Publisher{
-		server:     server,
-		reconnect:  make(chan struct{}, 1),
-		leaders:    map[string]string{},
-		leaderless: map[string]time.Time{},
+		server:         server,
+		reconnect:      make(chan struct{}, 1),
+		log:            log,
+		electionWithin: 20 * time.Second,
+		streams:        map[string]*stream{},
 	}
 	signal := func(*nats.Conn) {
 		select {
@@ -84,98 +86,6 @@ func (p *Publisher) Reconnected() <-chan struct{} { return p.reconnect }
 
 // Connected reports whether NATS can be reached now.
 func (p *Publisher) Connected() bool { return p.conn.IsConnected() }
-
-// Ensure creates whichever of the queues are missing. It reports whether tickets may have been
-// lost, because one was missing or its stream has a new leader. One goroutine calls it.
-func (p *Publisher) Ensure(ctx context.Context, wanted []queues.Queue) (lost bool, err error) {
-	if !p.Connected() {
-		return false, nats.ErrDisconnected
-	}
-	existing := map[string]map[string]bool{}
-	for _, q := range wanted {
-		if existing[q.Namespace] == nil {
-			leader := p.leaders[q.Namespace]
-			existing[q.Namespace], err = p.consumers(ctx, q.Namespace)
-			if err != nil {
-				return lost, err
-			}
-			lost = lost || leader != p.leaders[q.Namespace]
-		}
-		if existing[q.Namespace][q.Consumer()] {
-			continue
-		}
-		_, err := p.js.CreateOrUpdateConsumer(ctx, queues.StreamName(q.Namespace), jetstream.ConsumerConfig{
-			Durable: q.Consumer(), FilterSubject: q.Subject(), MemoryStorage: true,
-			// A ticket is acked when its claim is answered, so no task's length depends on AckWait.
-			AckPolicy: jetstream.AckExplicitPolicy, AckWait: 5 * time.Second,
-			MaxAckPending: unlimited, MaxWaiting: 1 << 16, InactiveThreshold: 10 * time.Minute,
-		})
-		if err != nil {
-			return lost, err
-		}
-		lost = true
-	}
-	return lost, nil
-}
-
-// consumers lists a namespace's queues, creating its stream if need be.
-func (p *Publisher) consumers(ctx context.Context, namespace string) (map[string]bool, error) {
-	if since, known := p.leaderless[namespace]; known && time.Since(since) > electionWithin {
-		// A stream in memory whose replicas have restarted has no log to elect a leader from.
-		p.leaderless[namespace] = time.Now()
-		err := p.js.DeleteStream(ctx, queues.StreamName(namespace))
-		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil, err
-		}
-	}
-	stream, err := p.js.Stream(ctx, queues.StreamName(namespace))
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = p.createStream(ctx, namespace)
-	}
-	if err == nil {
-		if cluster := stream.CachedInfo().Cluster; cluster != nil && cluster.Name != "" {
-			p.leaders[namespace] = cluster.Leader
-			if cluster.Leader == "" {
-				err = errors.New("the stream has no leader")
-			}
-		}
-	}
-	if err != nil {
-		if p.leaderless[namespace].IsZero() && p.conn.ConnectedClusterName() != "" {
-			p.leaderless[namespace] = time.Now()
-		}
-		return nil, err
-	}
-	delete(p.leaderless, namespace)
-	names := map[string]bool{}
-	lister := stream.ConsumerNames(ctx)
-	for name := range lister.Name() {
-		names[name] = true
-	}
-	return names, lister.Err()
-}
-
-// createStream gives the stream as many replicas as NATS can place, up to three.
-func (p *Publisher) createStream(ctx context.Context, namespace string) (jetstream.Stream, error) {
-	config := jetstream.StreamConfig{
-		Name: queues.StreamName(namespace), Subjects: []string{queues.SubjectPrefix(namespace) + "*"},
-		Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage, NoAck: true,
-		// Old tickets are repeats of newer ones, or are out of date.
-		MaxAge: 2 * time.Minute, MaxMsgs: 1 << 20, Discard: jetstream.DiscardNew,
-	}
-	if p.conn.ConnectedClusterName() != "" {
-		// Behind one address, a cluster does not say how many servers it has.
-		config.Replicas = 3
-	}
-	for {
-		stream, err := p.js.CreateStream(ctx, config)
-		fewerMayDo := config.Replicas > 1 && ctx.Err() == nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse)
-		if err == nil || !fewerMayDo {
-			return stream, err
-		}
-		config.Replicas--
-	}
-}
 
 // Inspect checks that JetStream answers.
 func (p *Publisher) Inspect(ctx context.Context) *pb.Check {
