@@ -35,6 +35,9 @@ const retryIn = 50 * time.Millisecond
 // shutdownPatience is how long calls get to end after the handover. Clients repeat those that do not.
 const shutdownPatience = 200 * time.Millisecond
 
+// connectionAge is how long a client stays with one coordinator, behind an address that stands for several.
+const connectionAge = time.Minute
+
 // Coordinator is one coordinator.
 type Coordinator struct {
 	config Config
@@ -158,7 +161,11 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 
 func (c *Coordinator) newServer(a *api) *rpc.Server {
 	maxReceive := 2*c.config.MaxBytes + rpc.BatchBytes
-	server := c.keys.NewServer(maxReceive,
+	connections := rpc.RenewConnections(connectionAge)
+	if len(c.guests) > 0 {
+		connections = rpc.WatchPeers() // a gateway needs it, and is a guest only in a mesh of one process
+	}
+	server := c.keys.NewServer(maxReceive, connections,
 		grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
 	pb.RegisterCoordinatorServiceServer(server, a)
 	pb.RegisterWorkerServiceServer(server, a)

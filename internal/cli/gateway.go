@@ -43,7 +43,7 @@ func (c *gatewayCommand) serve(ctx context.Context, s *session, v *service) erro
 		return usagef("--address: %v", err)
 	}
 	defer front.Close()
-	server := v.keys.NewServer(2*c.MaxBytes + rpc.BatchBytes)
+	server := v.keys.NewServer(2*c.MaxBytes+rpc.BatchBytes, rpc.WatchPeers())
 	front.Register(server)
 	front.RegisterHooks(server)
 	v.announce(front.Ready)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"net"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -25,12 +26,18 @@ const (
 	// streamBuffer is HTTP/2's flow-control limit for one stream. A fixed one turns off gRPC's bandwidth
 	// probing, which costs a ping for most messages.
 	streamBuffer = 4 << 20
+
+	// A server pings a connection that has been quiet for pingAfter, and closes it if no answer comes.
+	pingAfter        = 5 * time.Second
+	answerPingWithin = 15 * time.Second
 )
 
 // Server is a gRPC server with health checks and reflection. It starts as not serving.
 type Server struct {
 	*grpc.Server
 	health *health.Server
+	// watchesPeers is set by the option WatchPeers.
+	watchesPeers bool
 }
 
 // NewServer returns a server that accepts messages of up to maxReceive bytes.
@@ -41,17 +48,27 @@ func NewServer(maxReceive int, extra ...grpc.ServerOption) *Server {
 		grpc.InitialWindowSize(streamBuffer),
 		grpc.InitialConnWindowSize(4 * streamBuffer),
 		grpc.WaitForHandlers(true),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 5 * time.Second, Timeout: 15 * time.Second}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: answerPingWithin}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{
 			MinTime:             5 * time.Second,
 			PermitWithoutStream: true,
 		}),
 	}
 	s := &Server{Server: grpc.NewServer(append(options, extra...)...), health: health.NewServer()}
+	s.watchesPeers = slices.ContainsFunc(extra, isWatchPeers)
 	healthpb.RegisterHealthServer(s, s.health)
 	reflection.Register(s)
 	s.SetReady(false)
 	return s
+}
+
+// RenewConnections asks each client to connect again once its connection has about this age, and so to find the
+// servers that have been added since. Calls and streams under way go on for as long as they like. gRPC sends no more
+// pings on the old connection, so the option cannot be combined with [WatchPeers].
+func RenewConnections(age time.Duration) grpc.ServerOption {
+	return grpc.KeepaliveParams(keepalive.ServerParameters{
+		Time: pingAfter, Timeout: answerPingWithin, MaxConnectionAge: age,
+	})
 }
 
 // SetReady sets what health checks answer.
