@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -106,18 +107,22 @@ func (c *Catalog) Check() error {
 	return nil
 }
 
-// toolsPerCall is how many tools one request registers.
-const toolsPerCall = 100
+const (
+	// toolsPerCall is how many tools one request registers.
+	toolsPerCall = 100
+	// registerWithin bounds each request, so that a frozen coordinator is given up and any number of graphs fit.
+	registerWithin = 3 * time.Second
+)
 
 // Register stores the specs of graphs and tools, and lists what the worker hosts.
 func (c *Catalog) Register(
 	ctx context.Context, namespace string, api Registrar, log *slog.Logger,
 ) ([]*pb.Hosted, error) {
-	ctx, cancel := context.WithTimeout(ctx, welcomeWithin)
-	defer cancel()
 	versions := map[string]string{}
 	for _, g := range c.Graphs {
-		response, err := api.RegisterGraph(ctx, &pb.RegisterGraphRequest{Namespace: namespace, Spec: g.Spec.Spec})
+		call, cancel := context.WithTimeout(ctx, registerWithin)
+		response, err := api.RegisterGraph(call, &pb.RegisterGraphRequest{Namespace: namespace, Spec: g.Spec.Spec})
+		cancel()
 		if err != nil {
 			return nil, refusal(err)
 		}
@@ -136,7 +141,10 @@ func (c *Catalog) Register(
 		}
 	}
 	for batch := range slices.Chunk(tools, toolsPerCall) {
-		if _, err := api.RegisterTools(ctx, &pb.RegisterToolsRequest{Namespace: namespace, Tools: batch}); err != nil {
+		call, cancel := context.WithTimeout(ctx, registerWithin)
+		_, err := api.RegisterTools(call, &pb.RegisterToolsRequest{Namespace: namespace, Tools: batch})
+		cancel()
+		if err != nil {
 			return nil, refusal(err)
 		}
 	}

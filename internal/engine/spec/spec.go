@@ -182,11 +182,14 @@ func (g *Graph) At(path []string) *Graph {
 	return g
 }
 
-// Pools lists the pools that run the graph's code.
+// Pools lists the pools that run the graph's code. A node that is hosted by name is another program's code, so its
+// pool counts only if the node has routers, which run there.
 func (g *Graph) Pools() []string {
 	pools := []string{g.Pool}
 	for _, node := range g.Nodes {
-		pools = append(pools, node.Pool)
+		if !node.Spec.GetHostedByName() || node.Spec.GetRouted() {
+			pools = append(pools, node.Pool)
+		}
 		if node.Subgraph != nil {
 			pools = append(pools, node.Subgraph.Pools()...)
 		}
