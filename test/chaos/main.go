@@ -48,6 +48,7 @@ func parse(args []string, out io.Writer) (o options, err error) {
 	flags.DurationVar(&o.Grace, "grace", 3*time.Second, "the coordinators' --grace")
 	flags.DurationVar(&o.Patience, "patience", 90*time.Second, "how long one thread may take")
 	flags.StringVar(&o.Binary, "stepmesh", "bin/stepmesh", "the path of the stepmesh program")
+	flags.StringVar(&o.Released, "released", "", "start on this built checkout of the released commit, and upgrade")
 	flags.DurationVar(&o.soak, "soak", 0, "soak for this long, without faults, instead")
 	switch err := flags.Parse(args); {
 	case err != nil:

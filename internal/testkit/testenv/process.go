@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -83,6 +85,16 @@ func (p *Process) Restart() error {
 		return fmt.Errorf("start %s: %w\n%s", filepath.Base(p.command.Path), err, p.LogTail())
 	}
 	return nil
+}
+
+// Replace is Restart with another program, unless path is empty, and with further variables. No other call may be
+// starting the process.
+func (p *Process) Replace(path string, env ...string) error {
+	p.mu.Lock()
+	p.command.Path = cmp.Or(path, p.command.Path)
+	p.command.Env = slices.Concat(p.command.Env, env)
+	p.mu.Unlock()
+	return p.Restart()
 }
 
 func (p *Process) respawn() (started *incarnation, logOffset int64, err error) {

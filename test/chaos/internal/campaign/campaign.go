@@ -31,7 +31,9 @@ const (
 // Config describes a campaign.
 type Config struct {
 	// Binary is the stepmesh program, and Dir receives logs, data and ledgers.
-	Binary, Dir  string
+	Binary, Dir string
+	// Released is as in mesh.Config.
+	Released     string
 	Runs, Faults int
 	Seed         uint64
 	// Concurrency is the most threads that are under way at once.
@@ -53,9 +55,13 @@ type campaign struct {
 // Run carries a campaign out and prints its counts. An error means an anomaly, a process that
 // crashed, or a campaign that could not be finished.
 func Run(ctx context.Context, config Config, out io.Writer) error {
-	m, err := mesh.Start(mesh.Config{Binary: config.Binary, Dir: config.Dir, Ledger: true, CoordinatorFlags: []string{
-		"--lease", config.Lease.String(), "--grace", config.Grace.String(), "--replay-window", "24h",
-	}})
+	m, err := mesh.Start(mesh.Config{
+		Binary:           config.Binary,
+		Released:         config.Released,
+		Dir:              config.Dir,
+		Ledger:           true,
+		CoordinatorFlags: []string{"--lease", config.Lease.String(), "--grace", config.Grace.String(), "--replay-window", "24h"},
+	})
 	if err != nil {
 		return err
 	}
@@ -65,7 +71,10 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 		return err
 	}
 	began := time.Now()
-	trouble := c.playUnderFaults(ctx)
+	trouble := c.playUnderUpgrade(ctx)
+	if trouble == nil {
+		trouble = c.playUnderFaults(ctx)
+	}
 	took := time.Since(began)
 	c.readAllBack(ctx, c.evidence.Threads)
 	if ctx.Err() != nil {
@@ -176,7 +185,7 @@ func (c *campaign) playUnderFaults(ctx context.Context) error {
 		}
 	}
 	playing.Wait()
-	c.evidence.Threads = threads[:started]
+	c.evidence.Threads = append(c.evidence.Threads, threads[:started]...)
 	c.evidence.Faults, err = injector.Wait()
 	return err
 }
@@ -209,7 +218,7 @@ func (c *campaign) judge(took time.Duration) error {
 			events += len(run.Events)
 		}
 	}
-	fmt.Fprintf(c.out, "%d runs under %d faults in %v, with seed %d\n", runs, len(c.evidence.Faults),
+	fmt.Fprintf(c.out, "%d runs under %d faults in %v, with seed %d\n", runs, c.Faults,
 		took.Round(time.Second), c.Seed)
 	inPython := 0
 	for _, start := range c.evidence.Ledger.Executions {
@@ -220,6 +229,7 @@ func (c *campaign) judge(took time.Duration) error {
 	fmt.Fprintf(c.out,
 		"%d events streamed; %d task starts (%d in Python), of which %d were repeats after a fault of their worker\n",
 		events, len(c.evidence.Ledger.Executions), inPython, report.Excused)
+	fmt.Fprintf(c.out, "%d runs moved to another build when theirs had no sound worker\n", report.Moved)
 	report.Print(c.out, examples)
 	if report.Clean() {
 		return nil

@@ -22,9 +22,10 @@ const (
 	BrokenStream Anomaly = "gaps or repeats in streams"
 	Rerun        Anomaly = "reruns of accepted tasks"
 	SecondStart  Anomaly = "second starts without a worker's fault"
+	MixedRun     Anomaly = "runs that left a build which had a worker"
 )
 
-var anomalies = []Anomaly{WrongState, LostRun, StuckThread, BrokenStream, Rerun, SecondStart}
+var anomalies = []Anomaly{WrongState, LostRun, StuckThread, BrokenStream, Rerun, SecondStart, MixedRun}
 
 // Thread is what a client was told about a thread, and what the mesh held at the end.
 type Thread struct {
@@ -62,6 +63,8 @@ type Report struct {
 	Findings map[Anomaly][]string
 	// Excused counts the repeated starts that a fault of their own worker explains.
 	Excused int
+	// Moved counts the runs that changed their build once it had no sound worker.
+	Moved int
 }
 
 // Check examines the evidence.
@@ -71,6 +74,7 @@ func Check(evidence Evidence) *Report {
 		r.checkThread(thread, evidence.Quiet[thread.Script])
 	}
 	r.checkStarts(evidence)
+	r.checkBuilds(evidence)
 	return r
 }
 

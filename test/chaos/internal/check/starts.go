@@ -8,6 +8,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/faults"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/ledger"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/mesh"
 )
 
 // aftermath is how long a worker may take to notice that its fault is over.
@@ -33,9 +34,16 @@ func (r *Report) checkStarts(evidence Evidence) {
 		handouts: firstHandouts(evidence), starts: map[taskKey][]ledger.Execution{},
 		furthest: map[frameKey]int{}, silences: map[int][]faults.Inflicted{},
 	}
+	isReleased := map[int]bool{}
+	for _, start := range evidence.Ledger.Executions {
+		isReleased[start.PID] = start.IsOfRelease()
+	}
 	for _, fault := range evidence.Faults {
-		// A draining worker finishes what it has, so SIGTERM excuses nothing.
-		if (fault.Role == faults.Worker || fault.Role == faults.PythonWorker) && fault.Action != faults.Terminate {
+		// A draining worker finishes what it has, so SIGTERM excuses nothing. The last one of the released commit cannot,
+		// since it takes none of the calls that its tasks wait for.
+		isLastOfRelease := isReleased[fault.PID] && fault.Index == mesh.Workers-1 && fault.Action.IsDeploy()
+		if (fault.Role == faults.Worker || fault.Role == faults.PythonWorker) && !fault.Action.IsClean() ||
+			isLastOfRelease {
 			h.silences[fault.PID] = append(h.silences[fault.PID], fault)
 		}
 	}

@@ -18,8 +18,6 @@ const (
 	mostAtOnce = 3
 	// rest keeps two short faults of one process from adding up to a long one.
 	rest = time.Second
-	// drainPatience is longer than a worker's drain timeout.
-	drainPatience = 40 * time.Second
 )
 
 // Inflicted is a fault that has happened.
@@ -37,6 +35,7 @@ type Injector struct {
 	room    chan struct{}
 	turns   map[string]*sync.Mutex
 	running sync.WaitGroup
+	deploys deploys
 
 	mu        sync.Mutex
 	inflicted []Inflicted
@@ -58,6 +57,10 @@ func NewInjector(m *mesh.Mesh, log io.Writer) *Injector {
 
 // Begin waits until the fault may start, and leaves it running. It mends itself, early if ctx ends.
 func (in *Injector) Begin(ctx context.Context, fault Fault) {
+	if fault.Action.IsDeploy() {
+		in.beginDeploy(ctx, fault)
+		return
+	}
 	victim := in.victim(fault)
 	turn := in.turns[victim.Name]
 	turn.Lock()
@@ -116,7 +119,7 @@ func (in *Injector) inflict(fault Fault, victim mesh.Member, hold func()) (err e
 	case Kill:
 		victim.Kill()
 	case Terminate:
-		err = victim.Stop(drainPatience)
+		err = victim.Stop(mesh.DrainPatience)
 	case Wipe:
 		err = in.mesh.NATS.Wipe()
 	case Freeze:

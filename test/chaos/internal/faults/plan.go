@@ -36,6 +36,9 @@ const (
 	// CutStore and StallStore part a coordinator from the store. A stall delivers its writes late.
 	CutStore   Action = "cut from store"
 	StallStore Action = "stall to store"
+	// Rollout replaces each Go worker in turn with one of a new build, and Undo with one of the build before.
+	Rollout Action = "rollout"
+	Undo    Action = "undo"
 )
 
 // Fault is one step of a plan.
@@ -43,7 +46,7 @@ type Fault struct {
 	Role   Role
 	Index  int
 	Action Action
-	// Hold is how long the process stays down, frozen or cut off.
+	// Hold is how long the process stays down, frozen or cut off, or a deploy rests after each worker.
 	Hold time.Duration
 }
 
@@ -71,6 +74,8 @@ func Plan(seed uint64, count int, lease, grace time.Duration) []Fault {
 		{Worker, mesh.Workers, Terminate, lease},
 		{Worker, mesh.Workers, Freeze, long},
 		{Worker, mesh.Workers, Cut, long},
+		{Worker, 1, Rollout, grace},
+		{Worker, 1, Undo, grace},
 		{PythonWorker, mesh.PythonWorkers, Kill, lease},
 		{PythonWorker, mesh.PythonWorkers, Terminate, lease},
 		{PythonWorker, mesh.PythonWorkers, Freeze, long},

@@ -32,9 +32,14 @@ type Execution struct {
 	Attempt int
 	PID     int
 	Python  bool `json:",omitempty"`
+	// Build is that of a Go worker. One of the released commit has none.
+	Build   string `json:",omitempty"`
 	Started time.Time
 	Outcome Outcome `json:",omitempty"`
 }
+
+// IsOfRelease reports whether a Go worker of the released commit ran it.
+func (e Execution) IsOfRelease() bool { return !e.Python && e.Build == "" }
 
 // Handout says that the mesh had handed out a task's result by some time, and so had stored it.
 type Handout struct {
@@ -47,7 +52,8 @@ type entry struct {
 	Serial  uint64     `json:",omitempty"`
 	Start   *Execution `json:",omitempty"`
 	Outcome Outcome    `json:",omitempty"`
-	Handout *Handout   `json:",omitempty"`
+	// Handout has the key that the released commit's workers write.
+	Handout *Handout `json:"Receipt,omitempty"`
 }
 
 // Writer is one process's ledger. A nil Writer records nothing.
@@ -75,6 +81,7 @@ func (w *Writer) Start(execution Execution) (end func(Outcome) error, err error)
 	}
 	serial := w.serial.Add(1)
 	execution.PID = os.Getpid()
+	execution.Build = os.Getenv("STEPMESH_BUILD")
 	execution.Started = time.Now()
 	end = func(outcome Outcome) error { return w.write(entry{Serial: serial, Outcome: outcome}) }
 	err = w.write(entry{Serial: serial, Start: &execution})

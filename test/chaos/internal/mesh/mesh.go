@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,6 +29,8 @@ const (
 type Config struct {
 	// Binary is the path of the stepmesh program.
 	Binary string
+	// Released, if set, is a built checkout of the released commit. The mesh starts on that. See [Mesh.Upgrade].
+	Released string
 	// Dir receives logs and data.
 	Dir string
 	// CoordinatorFlags are added to each coordinator's command line.
@@ -78,6 +79,7 @@ type Mesh struct {
 	Client  *client.Client
 
 	config  Config
+	first   programs
 	proxies []*proxy.Proxy
 }
 
@@ -114,6 +116,10 @@ func (m *Mesh) Crashes() error {
 }
 
 func (m *Mesh) start() (err error) {
+	m.first, err = m.config.firstPrograms()
+	if err != nil {
+		return err
+	}
 	// This way Redis hands each write to the kernel before it answers, so SIGKILL loses nothing.
 	// With "everysec" it holds writes back while a sync is slow.
 	m.Redis, err = testenv.StartRedis(m.config.Dir, "--appendfsync", "no")
@@ -187,7 +193,7 @@ func (m *Mesh) startStore(name string) (address string, err error) {
 		return "", err
 	}
 	store, err := m.launch(name, testenv.Command{
-		Path:      m.config.Binary,
+		Path:      m.first.stepmesh,
 		Args:      []string{"checkpointsvc", "--listen", address, "--redis", m.Redis.URL},
 		ReadyText: "is listening",
 	})
@@ -223,7 +229,7 @@ func (m *Mesh) startCoordinator(name string, stores []string) (front string, err
 		"--checkpoints", strings.Join(ways, ","), "--nats", m.NATS.URL,
 	}
 	c.Member, err = m.launch(name, testenv.Command{
-		Path:      m.config.Binary,
+		Path:      m.first.stepmesh,
 		Args:      append(args, m.config.CoordinatorFlags...),
 		ReadyText: "is listening",
 	})
@@ -232,12 +238,8 @@ func (m *Mesh) startCoordinator(name string, stores []string) (front string, err
 }
 
 func (m *Mesh) startWorker(name, coordinators string) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	worker, err := m.launch(name, testenv.Command{
-		Path:      self,
+		Path:      m.first.goWorker,
 		ReadyText: workerStarted,
 		Env:       append(m.workerEnv(name), "STEPMESH_ADDRESS="+coordinators, "STEPMESH_NATS="+m.NATS.URL),
 	})
@@ -250,5 +252,10 @@ func (m *Mesh) workerEnv(name string) []string {
 	if m.config.Ledger {
 		ledgerDir = m.config.Dir
 	}
-	return []string{workerVariable + "=" + ledgerDir, "STEPMESH_WORKER_NAME=" + name, "STEPMESH_NAMESPACE=default"}
+	return []string{
+		workerVariable + "=" + ledgerDir,
+		"STEPMESH_WORKER_NAME=" + name,
+		"STEPMESH_NAMESPACE=default",
+		"STEPMESH_BUILD=first",
+	}
 }

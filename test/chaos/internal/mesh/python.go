@@ -33,7 +33,7 @@ func (m *Mesh) startPython(coordinators string) error {
 			return err
 		}
 		gateway, err := m.launch(fmt.Sprint("gateway-", i), testenv.Command{
-			Path:      m.config.Binary,
+			Path:      m.first.stepmesh,
 			Args:      []string{"nodeworker", "--listen", gateways[i], "--address", coordinators, "--nats", m.NATS.URL},
 			ReadyText: "is listening",
 		})
@@ -50,7 +50,7 @@ func (m *Mesh) startPython(coordinators string) error {
 		name := fmt.Sprint("python-", i)
 		worker, err := m.launch(name, testenv.Command{
 			Path: python, Args: []string{"-m", "stepmesh", "serve", source + ":worker"}, ReadyText: " serves ",
-			Env: append(m.workerEnv(name), "STEPMESH_GATEWAY="+strings.Join(gateways, ",")),
+			Env: append(m.workerEnv(name), "STEPMESH_GATEWAY="+strings.Join(gateways, ","), "PYTHONPATH="+m.first.pythonPath),
 		})
 		if err != nil {
 			return err

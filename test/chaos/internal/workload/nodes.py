@@ -125,7 +125,7 @@ def call(state: State) -> State:
     values = []
     for started in [stepmesh.call_task("compute", state["seed"] + i, pool=POOL, retry=retry) for i in range(2)]:
         made = started.result()
-        write(Handout={"Thread": stepmesh.info().thread, "Task": made["task"], "At": now()})
+        write(Receipt={"Thread": stepmesh.info().thread, "Task": made["task"], "At": now()})
         values.append(made["value"])
     stepmesh.sleep(0.1)
     return note(state, values)
