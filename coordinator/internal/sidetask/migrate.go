@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -28,7 +29,7 @@ type Migration struct {
 	Fail func(error)
 }
 
-// Migrate has workers run the migrations, one after another.
+// Migrate has workers run the migrations, one after another. If none has code, it calls Done before it returns.
 func (r *Runner) Migrate(m Migration) error {
 	g := m.From.Top().Graph
 	registered, err := r.draft.Version(g.Name, spec.Registered(g.Version))
@@ -37,19 +38,26 @@ func (r *Runner) Migrate(m Migration) error {
 	}
 	m.Wanted.Chosen = g
 	m.Wanted.Migrated = &draft.Migrated{State: m.From.Top().State}
-	r.migrateNext(&migration{runner: r, Migration: m, left: m.From.Migrations, registered: registered})
-	return nil
+	return r.migrateNext(&migration{runner: r, Migration: m, left: m.From.Migrations, registered: registered})
 }
 
-func (r *Runner) migrateNext(w *migration) {
+// migrateNext starts the next migration that has code, or else calls Done.
+func (r *Runner) migrateNext(w *migration) error {
+	for len(w.left) > 0 && w.left[0].GetOnlyRenames() {
+		w.Wanted.Migrated.Apply(w.left[0], []byte("{}"))
+		w.left = w.left[1:]
+	}
+	if len(w.left) == 0 {
+		return w.locateAgain()
+	}
+	name := w.left[0].GetName()
 	place := r.Outside(w.registered, superstep.Empty())
-	r.start(&task{
-		id:    idAt(place, "migrate"),
-		name:  w.left[0].GetName(),
-		place: place,
-		queue: place.QuickQueue(r.env.Namespace, w.registered.Pool),
-		work:  w,
-	})
+	queue := place.QuickQueue(r.env.Namespace, w.registered.Pool)
+	if w.left[0].GetHostedByName() {
+		queue = queues.Queue{Namespace: r.env.Namespace, Pool: w.registered.Pool, Name: name}
+	}
+	r.start(&task{id: idAt(place, "migrate"), name: name, place: place, queue: queue, work: w})
+	return nil
 }
 
 type migration struct {
@@ -66,7 +74,11 @@ func (w *migration) describe(t *task, _ []uint64) *pb.Task {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		state = append(state, records.Named{Name: name, Value: values[name]})
 	}
-	described := t.place.Task(pb.TaskKind_TASK_KIND_MIGRATE, t.name, t.record)
+	kind := pb.TaskKind_TASK_KIND_MIGRATE
+	if w.left[0].GetHostedByName() {
+		kind = pb.TaskKind_TASK_KIND_CALL
+	}
+	described := t.place.Task(kind, t.name, t.record)
 	described.Arg = view.Render(state, view.AsObject)
 	return described
 }
@@ -90,12 +102,8 @@ func (w *migration) blame(t *task, cause *pb.Error) *pb.Error {
 
 func (w *migration) finish(err error) {
 	w.left = w.left[1:]
-	if err == nil && len(w.left) > 0 {
-		w.runner.migrateNext(w)
-		return
-	}
 	if err == nil {
-		err = w.locateAgain()
+		err = w.runner.migrateNext(w)
 	}
 	if err != nil {
 		w.Fail(err)

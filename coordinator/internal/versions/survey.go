@@ -127,7 +127,10 @@ func (s *survey) shouldLeave(own, current *spec.Graph, underWay bool) bool {
 		return false
 	case registry.Find(s.graph, own.Version).GetRetired():
 		return true
-	case !own.NeedsOwnWorkers() || s.mayYetConnect(own.Version), underWay && s.present[own.Version].Leaving:
+	case !own.NeedsOwnWorkers():
+		// Its nodes are found by name, so only a migration shows that their code now needs another form of the state.
+		return !underWay && len(current.Spec.GetMigrations()) > len(own.Spec.GetMigrations())
+	case s.mayYetConnect(own.Version), underWay && s.present[own.Version].Leaving:
 		return false
 	case s.hasWorkers(own.Version):
 		return len(s.takenPools(own, current.Version)) > 0

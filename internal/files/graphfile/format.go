@@ -31,6 +31,14 @@ type document struct {
 	InterruptBefore []string            `json:"interrupt_before,omitempty" jsonschema:"Pause before these nodes. * means all."`
 	InterruptAfter  []string            `json:"interrupt_after,omitempty" jsonschema:"Pause after these nodes. * means all."`
 	RecursionLimit  *uint32             `json:"recursion_limit,omitempty" jsonschema:"The most supersteps in a run. The default is 10007."`
+	Migrations      []migration         `json:"migrations,omitempty" jsonschema:"What a thread from an earlier version needs, oldest first."`
+}
+
+//nolint:lll // A tag cannot be broken.
+type migration struct {
+	Name         string            `json:"name" jsonschema:"It must never change. A task of this name in the graph's pool turns the old state into the new."`
+	RenamedNodes map[string]string `json:"renamed_nodes,omitempty" jsonschema:"The new names of nodes, by their old ones."`
+	OnlyRenames  bool              `json:"only_renames,omitempty" jsonschema:"It changes no value, so it has no task."`
 }
 
 //nolint:lll // A tag cannot be broken.

@@ -58,6 +58,7 @@ func Read(name string, source io.Reader) (*spec.Graph, error) {
 	r.readNodes()
 	r.readEdges()
 	r.readRoutes()
+	r.readMigrations()
 	r.spec.InterruptBefore = r.breakpoints("interrupt_before", r.InterruptBefore)
 	r.spec.InterruptAfter = r.breakpoints("interrupt_after", r.InterruptAfter)
 	if len(r.problems) > 0 {
@@ -302,6 +303,24 @@ func (r *reader) readRoutes() {
 		from.Routes = append(from.Routes, &pb.Route{Expression: written.Expression, Paths: written.Paths})
 		from.Destinations = append(from.Destinations, written.Paths...)
 		from.OpenEnded = from.GetOpenEnded() || len(written.Paths) == 0
+	}
+}
+
+func (r *reader) readMigrations() {
+	seen := map[string]bool{}
+	for i, m := range r.Migrations {
+		at := path{"migrations", i}
+		r.checkName(at, "a migration", m.Name)
+		if seen[m.Name] {
+			r.problem(at.To("name"), "migration %q is defined twice", m.Name)
+		}
+		seen[m.Name] = true
+		if m.OnlyRenames && len(m.RenamedNodes) == 0 {
+			r.problem(at.To("only_renames"), "migration %q has no renamed_nodes, so it would do nothing", m.Name)
+		}
+		r.spec.Migrations = append(r.spec.Migrations, &pb.Migration{
+			Name: m.Name, RenamedNodes: m.RenamedNodes, OnlyRenames: m.OnlyRenames, HostedByName: !m.OnlyRenames,
+		})
 	}
 }
 

@@ -439,7 +439,12 @@ type Migration struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The new names of nodes, by their old ones.
-	RenamedNodes  map[string]string `protobuf:"bytes,2,rep,name=renamed_nodes,json=renamedNodes,proto3" json:"renamed_nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	RenamedNodes map[string]string `protobuf:"bytes,2,rep,name=renamed_nodes,json=renamedNodes,proto3" json:"renamed_nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// It changes no value, so it has no code and needs no worker.
+	OnlyRenames bool `protobuf:"varint,3,opt,name=only_renames,json=onlyRenames,proto3" json:"only_renames,omitempty"`
+	// Its code is the task that workers of the graph's pool host under its name. That is called, as a
+	// TASK_KIND_CALL, with the same argument and for the same result.
+	HostedByName  bool `protobuf:"varint,4,opt,name=hosted_by_name,json=hostedByName,proto3" json:"hosted_by_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -486,6 +491,20 @@ func (x *Migration) GetRenamedNodes() map[string]string {
 		return x.RenamedNodes
 	}
 	return nil
+}
+
+func (x *Migration) GetOnlyRenames() bool {
+	if x != nil {
+		return x.OnlyRenames
+	}
+	return false
+}
+
+func (x *Migration) GetHostedByName() bool {
+	if x != nil {
+		return x.HostedByName
+	}
+	return false
 }
 
 // Selection picks channels of the state.
@@ -1717,10 +1736,12 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\tmade_with\x18\x11 \x01(\tR\bmadeWith\x126\n" +
 	"\n" +
 	"migrations\x18\x12 \x03(\v2\x16.stepmesh.v1.MigrationR\n" +
-	"migrations\"\xaf\x01\n" +
+	"migrations\"\xf8\x01\n" +
 	"\tMigration\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12M\n" +
-	"\rrenamed_nodes\x18\x02 \x03(\v2(.stepmesh.v1.Migration.RenamedNodesEntryR\frenamedNodes\x1a?\n" +
+	"\rrenamed_nodes\x18\x02 \x03(\v2(.stepmesh.v1.Migration.RenamedNodesEntryR\frenamedNodes\x12!\n" +
+	"\fonly_renames\x18\x03 \x01(\bR\vonlyRenames\x12$\n" +
+	"\x0ehosted_by_name\x18\x04 \x01(\bR\fhostedByName\x1a?\n" +
 	"\x11RenamedNodesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +

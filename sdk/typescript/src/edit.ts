@@ -23,6 +23,8 @@ export interface Edit extends Partial<NodeUpdate>, CallOptions {
   checkpoint?: CheckpointRef;
   /** Needed only on a thread that has not run. */
   graph?: string;
+  /** The version of the graph to save the edit on. By default the mesh chooses. */
+  version?: string;
 }
 
 /** Gives an edit as the fields of an UpdateStateRequest. */

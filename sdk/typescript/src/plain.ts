@@ -61,6 +61,10 @@ function write(field: DescField, value: unknown): unknown {
       throw invalid(`"${field.localName}" must be ${kind}, not ${typeof value === "number" ? value : typeName(value)}`);
     }
   };
+  if (field.fieldKind === "map") {
+    expect(isPlain(value) && Object.values(value).every((item) => typeof item === "string"), "an object of strings");
+    return value;
+  }
   if (field.enum) {
     const names = field.enum.values.slice(1).map(({ localName, number }) => [localName.toLowerCase(), number] as const);
     const known = names.find(([name]) => name === value);

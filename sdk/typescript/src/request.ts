@@ -14,6 +14,8 @@ export interface CallOptions {
 export interface RunOptions extends CallOptions {
   /** May be left out when the thread has run before. */
   graph?: string;
+  /** The version of the graph to run on. By default the mesh chooses. */
+  version?: string;
   /** Any text. Without one the run gets a temporary thread, which cannot be resumed. */
   thread?: string;
   /** An object keyed by channel. */

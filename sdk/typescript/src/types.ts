@@ -156,7 +156,16 @@ export interface Retention {
 export interface Graph {
   name: string;
   currentVersion: string;
-  versions: { version: string; revision: string; registeredAt: Date; retired: boolean; workers: number }[];
+  /** An operator has chosen the current version, which otherwise follows the workers. */
+  pinned: boolean;
+  versions: {
+    version: string;
+    revision: string;
+    registeredAt: Date;
+    retired: boolean;
+    workers: number;
+    passedOver: boolean;
+  }[];
 }
 
 export interface GraphSpec {
@@ -174,6 +183,20 @@ export interface GraphSpec {
   pool?: string;
   contextSchema?: Values;
   taggedValues?: boolean;
+  /** Oldest first. */
+  migrations?: Migration[];
+}
+
+/** Is applied once to each thread from a version that lacked it. Set `hostedByName` or `onlyRenames`. */
+export interface Migration {
+  /** It must never change. */
+  name: string;
+  /** The `task` of this name, in the graph's pool, takes the old state and returns the channels that change. */
+  hostedByName?: boolean;
+  /** The new names of nodes, by their old ones. */
+  renamedNodes?: Record<string, string>;
+  /** It changes no value, so it has no task. */
+  onlyRenames?: boolean;
 }
 
 export interface ChannelSpec {
@@ -182,6 +205,8 @@ export interface ChannelSpec {
   initial?: unknown;
   lifetime?: "step" | "run";
   schema?: Values;
+  /** What a thread's value must fit for the thread to move to this version. The default is `schema`. */
+  valueSchema?: Values;
   hidden?: boolean;
   eagerRemoval?: boolean;
 }

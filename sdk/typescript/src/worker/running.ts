@@ -137,7 +137,9 @@ export class Running implements Context {
   async #interrupt(question: unknown, validator?: Validator): Promise<unknown> {
     const position = this.#questions;
     this.#questions += 1;
-    const id = sha256(`${this.info.taskId}/${this.info.node}/${position}`).slice(0, 32);
+    // A question keeps its id when a migration renames its node.
+    const node = this.#task.formerNode || this.info.node;
+    const id = sha256(`${this.info.taskId}/${node}/${position}`).slice(0, 32);
     let answer = this.#task.answers.findLast((given) => given.interruptId === id)?.value;
     if (!answer && this.#task.spareAnswer) {
       const { kind } = await this.#ask({ takeAnswer: id });

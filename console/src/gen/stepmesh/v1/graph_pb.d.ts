@@ -308,6 +308,21 @@ export declare type Migration = Message<"stepmesh.v1.Migration"> & {
    * @generated from field: map<string, string> renamed_nodes = 2;
    */
   renamedNodes: { [key: string]: string };
+
+  /**
+   * It changes no value, so it has no code and needs no worker.
+   *
+   * @generated from field: bool only_renames = 3;
+   */
+  onlyRenames: boolean;
+
+  /**
+   * Its code is the task that workers of the graph's pool host under its name. That is called, as a
+   * TASK_KIND_CALL, with the same argument and for the same result.
+   *
+   * @generated from field: bool hosted_by_name = 4;
+   */
+  hostedByName: boolean;
 };
 
 /**
@@ -328,6 +343,21 @@ export declare type MigrationJson = {
    * @generated from field: map<string, string> renamed_nodes = 2;
    */
   renamedNodes?: { [key: string]: string };
+
+  /**
+   * It changes no value, so it has no code and needs no worker.
+   *
+   * @generated from field: bool only_renames = 3;
+   */
+  onlyRenames?: boolean;
+
+  /**
+   * Its code is the task that workers of the graph's pool host under its name. That is called, as a
+   * TASK_KIND_CALL, with the same argument and for the same result.
+   *
+   * @generated from field: bool hosted_by_name = 4;
+   */
+  hostedByName?: boolean;
 };
 
 /**

@@ -98,7 +98,7 @@ class GraphSpec(_message.Message):
     def __init__(self, name: _Optional[str] = ..., revision: _Optional[str] = ..., channels: _Optional[_Iterable[_Union[ChannelSpec, _Mapping]]] = ..., nodes: _Optional[_Iterable[_Union[NodeSpec, _Mapping]]] = ..., joins: _Optional[_Iterable[_Union[JoinSpec, _Mapping]]] = ..., input: _Optional[_Union[Selection, _Mapping]] = ..., output: _Optional[_Union[Selection, _Mapping]] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., recursion_limit: _Optional[int] = ..., pool: _Optional[str] = ..., context_schema: _Optional[bytes] = ..., tagged_values: bool = ..., factory: bool = ..., invoked: bool = ..., build: _Optional[str] = ..., made_with: _Optional[str] = ..., migrations: _Optional[_Iterable[_Union[Migration, _Mapping]]] = ...) -> None: ...
 
 class Migration(_message.Message):
-    __slots__ = ("name", "renamed_nodes")
+    __slots__ = ("name", "renamed_nodes", "only_renames", "hosted_by_name")
     class RenamedNodesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -108,9 +108,13 @@ class Migration(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     RENAMED_NODES_FIELD_NUMBER: _ClassVar[int]
+    ONLY_RENAMES_FIELD_NUMBER: _ClassVar[int]
+    HOSTED_BY_NAME_FIELD_NUMBER: _ClassVar[int]
     name: str
     renamed_nodes: _containers.ScalarMap[str, str]
-    def __init__(self, name: _Optional[str] = ..., renamed_nodes: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    only_renames: bool
+    hosted_by_name: bool
+    def __init__(self, name: _Optional[str] = ..., renamed_nodes: _Optional[_Mapping[str, str]] = ..., only_renames: bool = ..., hosted_by_name: bool = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("channels", "bare")
