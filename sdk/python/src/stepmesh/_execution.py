@@ -33,7 +33,8 @@ class Execution:
         with self._lock:
             position = self._questions
             self._questions += 1
-        id = hashlib.sha256(f"{task.ref.task_id}/{task.node}/{position}".encode()).hexdigest()[:32]
+        node = task.former_node or task.node
+        id = hashlib.sha256(f"{task.ref.task_id}/{node}/{position}".encode()).hexdigest()[:32]
         for answer in reversed(task.answers):
             if answer.interrupt_id == id:
                 return answer.value

@@ -34,7 +34,7 @@ def cause_of(error: BaseException) -> str:
     return f"{own[-1] if own else ''}{type(error).__name__}: {' '.join(text.split())[:1000]}"
 
 
-def _package_root(path: Path) -> Path:
+def package_root(path: Path) -> Path:
     """The folder that holds a file's outermost package, or the file itself."""
     root = path.parent
     while (root / "__init__.py").is_file():
@@ -75,7 +75,7 @@ class Importer:
         self._base = base
         sources = {target.rpartition(":")[0] for target in targets}
         files = [(base / source).resolve() for source in sources if source.endswith(".py")]
-        sys.meta_path.append(_Neighbours({_package_root(path) for path in files}))
+        sys.meta_path.append(_Neighbours({package_root(path) for path in files}))
         natural = {path: self._natural_name(path) for path in files}
         self._names = {
             path: ".".join(parts).removesuffix(".__init__")
@@ -86,7 +86,7 @@ class Importer:
     @staticmethod
     def _natural_name(path: Path) -> tuple[Path, tuple[str, ...]]:
         """The folder that a file would be imported from, and the parts of its name below that."""
-        root = _package_root(path)
+        root = package_root(path)
         searched = [Path(entry).resolve() for entry in sys.path]
         known = [folder for folder in searched if root.is_relative_to(folder)]
         nearest = max(known, key=lambda folder: len(folder.parts), default=root)

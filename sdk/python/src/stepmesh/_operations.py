@@ -18,6 +18,7 @@ class RunOptions(TypedDict, total=False):
     """With no input, `resume`, `answers`, `update` or `goto`, a run continues its thread."""
 
     thread: str
+    version: str
     resume: Any
     answers: Mapping[str, Any]
     update: Mapping[str, Any]
@@ -44,6 +45,7 @@ def _request(graph: str, input: Any, options: RunOptions) -> thread_pb2.RunReque
     request = thread_pb2.RunRequest(
         graph=graph,
         thread_id=options.get("thread"),
+        version=options.get("version"),
         input=encode_optional(input, "the input"),
         checkpoint=_wire.reference(options.get("checkpoint")),
         context=encode_optional(options.get("context"), "the context"),
@@ -159,6 +161,7 @@ class Operations:
         beside: Sequence[types.NodeUpdate] = (),
         checkpoint: types.Checkpoint | str | None = None,
         graph: str = "",
+        version: str = "",
     ) -> Plan[types.Checkpoint]:
         """Saves a checkpoint as if a node had written the values. A thread that has not run needs `graph`.
 
@@ -168,6 +171,7 @@ class Operations:
         request = api.UpdateStateRequest(
             thread_id=thread,
             graph=graph,
+            version=version,
             values=encode_optional(values, "the update"),
             as_node=as_node,
             checkpoint=_wire.reference(checkpoint),

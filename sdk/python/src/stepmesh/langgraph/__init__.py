@@ -12,6 +12,7 @@ except importlib.metadata.PackageNotFoundError as missing:
 from stepmesh.langgraph._channels import UnsupportedGraph
 from stepmesh.langgraph._deploy import deploy
 from stepmesh.langgraph._deployed import DeployedGraph
+from stepmesh.langgraph._migrations import Migration
 from stepmesh.langgraph._tools import hosted_tools
 
-__all__ = ["DeployedGraph", "UnsupportedGraph", "deploy", "hosted_tools"]
+__all__ = ["DeployedGraph", "Migration", "UnsupportedGraph", "deploy", "hosted_tools"]

@@ -12,6 +12,7 @@ from stepmesh._job import Job
 from stepmesh._link import log
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._factory import Built, Factory
+from stepmesh.langgraph._migrations import Migrations
 from stepmesh.langgraph._program import Program
 from stepmesh.langgraph._settings import RunSettings
 from stepmesh.v1 import graph_pb2
@@ -58,10 +59,13 @@ class _Build:
 class Builds:
     """Call it with a job, on the job's thread. `spec` stands for the factory."""
 
-    def __init__(self, factory: Factory) -> None:
+    def __init__(self, factory: Factory, build: str, migrations: Migrations) -> None:
         self.factory = factory
+        self._migrations = migrations
         entry = graph_pb2.NodeSpec(name=START, edges=[END])
-        self.spec = graph_pb2.GraphSpec(name=factory.name, factory=True, tagged_values=True, nodes=[entry])
+        self.spec = graph_pb2.GraphSpec(
+            name=factory.name, factory=True, tagged_values=True, nodes=[entry], build=build, migrations=migrations.specs
+        )
         # By run, and then by what the graph is built from. The rest is used only on the event loop.
         self._builds: dict[str, dict[bytes, _Build]] = {}
         self._holders: set[asyncio.Task[None]] = set()
@@ -85,7 +89,7 @@ class Builds:
             return _pass_on(task)
         for variable, value in built.variables.items():
             variable.set(value)
-        return Program(shape)(job)
+        return Program(shape, self._migrations)(job)
 
     async def _take(self, task: pb.Task) -> tuple[_Build, Callable[[], None]]:
         """Returns the task's graph, which may not be ready, and the function to call when the task is done with it."""
@@ -143,7 +147,7 @@ async def _outcome(build: _Build) -> Built:
 
 
 def _pass_on(task: pb.Task) -> pb.TaskResult:
-    """While two releases overlap, another worker may build the shape that the run began with."""
+    """Workers of one build may differ in their environment, so another may build the shape that the run began with."""
     if task.execution > _PASSES:
         raise RuntimeError(
             "its factory built another shape than the one that the run began with, from the same settings; "

@@ -16,7 +16,7 @@ from pydantic import BaseModel, v1
 from stepmesh import _json
 from stepmesh.errors import EncodingError
 from stepmesh.langgraph import _arrays, _classes, _instances, _shown, _standard, _tags
-from stepmesh.langgraph._decoder import BLANKS, Classless, Decoder, DecodingError, Fields
+from stepmesh.langgraph._decoder import BLANKS, Classless, Decoder, DecodingError, Fields, KeepingDecoder
 from stepmesh.langgraph._tags import CLASS, TAG, UNSET
 
 __all__ = ["Codec", "DecodingError"]
@@ -52,6 +52,10 @@ class Codec:
     def decode(self, text: bytes) -> Any:
         """Gives None for "absent"."""
         return self.decoder.decode(text.decode()) if text else None
+
+    def decode_keeping_fields(self, text: bytes) -> Any:
+        """Gives an object whose class has changed or gone as a dict of all that was stored."""
+        return KeepingDecoder(self._classes).decode(text.decode())
 
     def accepts(self, value: Any) -> bool:
         try:

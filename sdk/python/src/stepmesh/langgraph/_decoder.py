@@ -55,6 +55,21 @@ class Classless(dict[str, Any]):
         return self.keys() == self._shown.keys() and all(value is self._shown[key] for key, value in self.items())
 
 
+class _Outdated(Classless):
+    """All the stored fields of an object whose class has changed or gone. They can be read as attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"the stored object has no field {name!r}")
+        return self[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_shown" in vars(self):
+            self[name] = value
+        else:
+            super().__setattr__(name, value)
+
+
 class Decoder(json.JSONDecoder):
     """`known` has the classes that this process has met, by name. It tells apart those that share a name."""
 
@@ -109,6 +124,23 @@ class Decoder(json.JSONDecoder):
             self._reported.add(name)
             log.warning("a stored %r is read as plain data, since no class that is imported can hold it", name)
         return _without_class(stored)
+
+
+class KeepingDecoder(Decoder):
+    """Decodes for a migration, which must see the fields that a class no longer has."""
+
+    def _instance(self, stored: Fields) -> Any:
+        has_fields = stored[TAG] == _tags.OBJECT or (stored[TAG] == _tags.TUPLE and "names" in stored)
+        if has_fields and not _keeps_all(self._class(stored), stored):
+            return _Outdated(_fields(stored), stored)
+        return super()._instance(stored)
+
+
+def _keeps_all(cls: type | None, stored: Fields) -> bool:
+    if cls is None:
+        return False
+    takes_any_field = issubclass(cls, BaseModel) and cls.model_config.get("extra") == "allow"
+    return takes_any_field or _instances.declared_fields(cls) is None or _fits(cls, stored)
 
 
 def _fields(stored: Fields) -> Fields:

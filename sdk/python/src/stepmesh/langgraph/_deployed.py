@@ -14,6 +14,7 @@ from langgraph.types import StateSnapshot, StateUpdate
 
 from stepmesh import _plans, _threads
 from stepmesh._connection import Connection
+from stepmesh._plans import Plan
 from stepmesh.langgraph import _owned
 from stepmesh.langgraph._cache import node_group
 from stepmesh.langgraph._private import CONF, CONFIG_KEY_TASK_ID, ensure_config, keys, merge_configs
@@ -52,11 +53,15 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
     Inside another graph's node it is an ordinary nested graph.
     """
 
-    def __init__(self, shape: Shape, connection: Connection, stop: Callable[[], None]) -> None:
+    def __init__(
+        self, shape: Shape, connection: Connection, version: Callable[[], Plan[str]], stop: Callable[[], None]
+    ) -> None:
+        """`version` gives the version for a run or an edit, or "" to leave the choice to the mesh."""
         self.name = shape.name
         self._shape = shape
         self._graph = shape.graph
         self._connection = connection
+        self._version = version
         self._stop = stop
         self._bound: RunnableConfig = {}
         self._thread_ids = ThreadIds(connection, shape.name, self._graph.checkpointer)
@@ -101,8 +106,9 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
 
     def _running(self, mode: str, input: Any, config: RunnableConfig | None, options: dict[str, Any]) -> Running | None:
         full = self._full(config)
-        nested = CONFIG_KEY_TASK_ID in full[CONF]
-        return None if nested else Running(self._shape, self._connection, self._thread_ids, mode, input, full, options)
+        if CONFIG_KEY_TASK_ID in full[CONF]:
+            return None
+        return Running(self._shape, self._connection, self._thread_ids, self._version, mode, input, full, options)
 
     def _nested(self) -> Any:
         return self._graph.with_config(self._bound) if self._bound else self._graph
@@ -156,12 +162,12 @@ class DeployedGraph(PregelProtocol[Any, Any, Any, Any]):
         return _plans.aiterate(self._view(config).history(filter, before, limit))
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Sequence[Sequence[StateUpdate]]) -> RunnableConfig:
-        return _plans.run(self._view(config).update(supersteps))
+        return _plans.run(self._view(config).update(supersteps, self._version))
 
     async def abulk_update_state(
         self, config: RunnableConfig, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> RunnableConfig:
-        return await _plans.arun(self._view(config).update(supersteps))
+        return await _plans.arun(self._view(config).update(supersteps, self._version))
 
     def update_state(
         self, config: RunnableConfig, values: Any, as_node: str | None = None, task_id: str | None = None

@@ -12,7 +12,8 @@ from langgraph.types import RetryPolicy
 from stepmesh._job import Job, failure, given_back
 from stepmesh._link import log
 from stepmesh.errors import PermanentError
-from stepmesh.langgraph import _errors, _invoked
+from stepmesh.langgraph import _contents, _errors, _invoked
+from stepmesh.langgraph._migrations import Migrations
 from stepmesh.langgraph._node import NodeRun
 from stepmesh.langgraph._private import NodeCancelledError, should_retry_on
 from stepmesh.langgraph._shape import Shape
@@ -27,15 +28,23 @@ _NO_SUCH_GRAPH = (
 )
 
 
-def host(worker: Worker, shape: Shape) -> None:
+def stamp(shape: Shape, build: str, migrations: Migrations) -> None:
+    """Adds what a registered graph's version covers besides its shape."""
+    shape.spec.build = build
+    shape.spec.made_with = _contents.made_with(shape.graph)
+    shape.spec.migrations.extend(migrations.specs)
+
+
+def host(worker: Worker, shape: Shape, migrations: Migrations) -> None:
     if getattr(shape.own_store, "index_config", None):
         log.warning("graph %r keeps its own store, since that store has an index", shape.name)
-    worker._add_graph(shape.spec, Program(shape))
+    worker._add_graph(shape.spec, Program(shape, migrations))
 
 
 class Program:
-    def __init__(self, root: Shape) -> None:
+    def __init__(self, root: Shape, migrations: Migrations) -> None:
         self._root = root
+        self._migrations = migrations
 
     def __call__(self, job: Job) -> pb.TaskResult:
         task = job.task
@@ -45,6 +54,8 @@ class Program:
         try:
             if task.kind == pb.TASK_KIND_REDUCE:
                 return _reduce(shape, job)
+            if task.kind == pb.TASK_KIND_MIGRATE:
+                return self._migrations.run(shape, job)
             with _step_timeout(shape, job):
                 return self._run(TaskContext(shape, job, self._root))
         except BaseException as error:

@@ -10,12 +10,14 @@ from stepmesh._link import log
 from stepmesh._loading import Importer, Refused, cause_of
 from stepmesh.langgraph import _index, _loopback, _project_file, _web
 from stepmesh.langgraph._auth import Guard
+from stepmesh.langgraph._build_name import build_name
 from stepmesh.langgraph._builds import Builds
 from stepmesh.langgraph._channels import UnsupportedGraph
 from stepmesh.langgraph._deploy import shape_of
 from stepmesh.langgraph._factory import Factory, compiled
+from stepmesh.langgraph._migrations import Migrations
 from stepmesh.langgraph._private import route_loopback_clients
-from stepmesh.langgraph._program import host
+from stepmesh.langgraph._program import host, stamp
 from stepmesh.langgraph._routes import Routes
 from stepmesh.langgraph._server import Server
 from stepmesh.langgraph._shape import indexed_store
@@ -48,26 +50,31 @@ def from_file(path: Path) -> Worker:
         importer = Importer(base, _targets(project, graphs))
         server = Server()
         found = {}
-        for name, (target, description) in graphs.items():
+        migrations = {}
+        for name, entry in graphs.items():
             with _about(f"graph {name!r}"):
-                found[name] = importer.find(target)
+                found[name] = importer.find(entry.target)
                 _refuse_own_index(found[name])
-            server.project.labels[name].description = description
+                migrations[name] = Migrations(importer.find(entry.migrations) if entry.migrations else ())
+            server.project.labels[name].description = entry.description
         _add_auth(server, project, importer)
         _add_http(server, project.get("http", {}), importer)
         _add_store(server, project.get("store", {}), importer)
         _add_thread_ttl(server, project.get("checkpointer", {}).get("ttl", {}))
-        return _worker(server, found)
+        build = build_name(list(found.values()), project=base / path.name)
+        return _worker(server, found, build, migrations)
 
 
 def from_graphs(graphs: Mapping[str, Any]) -> Worker:
-    return _worker(Server(), graphs)
+    migrations = {name: Migrations() for name in graphs}
+    return _worker(Server(), graphs, build_name(list(graphs.values())), migrations)
 
 
-def _targets(project: dict[str, Any], graphs: dict[str, tuple[str, str]]) -> list[str]:
+def _targets(project: dict[str, Any], graphs: dict[str, _project_file.GraphEntry]) -> list[str]:
     embed = project.get("store", {}).get("index", {}).get("embed")
     others = [project.get("auth", {}).get("path"), project.get("http", {}).get("app"), embed]
-    return [target for target, _ in graphs.values()] + [target for target in others if isinstance(target, str)]
+    others += [entry.migrations for entry in graphs.values() if entry.migrations]
+    return [entry.target for entry in graphs.values()] + [target for target in others if isinstance(target, str)]
 
 
 def _add_auth(server: Server, project: dict[str, Any], importer: Importer) -> None:
@@ -118,11 +125,11 @@ def _add_thread_ttl(server: Server, ttl: dict[str, Any]) -> None:
         server.project.thread_ttl.CopyFrom(lifetime)
 
 
-def _worker(server: Server, graphs: Mapping[str, Any]) -> Worker:
+def _worker(server: Server, graphs: Mapping[str, Any], build: str, migrations: Mapping[str, Migrations]) -> Worker:
     worker = Worker()
     for name, found in graphs.items():
         try:
-            _add_graph(worker, server, name, found)
+            _add_graph(worker, server, name, found, build, migrations[name])
         except UnsupportedGraph as error:
             raise Refused(str(error)) from None
     server.project.graphs.extend(graphs)
@@ -130,10 +137,10 @@ def _worker(server: Server, graphs: Mapping[str, Any]) -> Worker:
     return worker
 
 
-def _add_graph(worker: Worker, server: Server, name: str, found: Any) -> None:
+def _add_graph(worker: Worker, server: Server, name: str, found: Any, build: str, migrations: Migrations) -> None:
     if callable(found):
         with _about(f"graph {name!r}"):
-            builds = Builds(Factory(name, found))
+            builds = Builds(Factory(name, found), build, migrations)
         server.graphs[name] = builds
         worker._add_graph(builds.spec, builds)
         return
@@ -141,7 +148,8 @@ def _add_graph(worker: Worker, server: Server, name: str, found: Any) -> None:
         graph = _compile(found)
     shape = shape_of(graph, name)
     server.graphs[name] = shape
-    host(worker, shape)
+    stamp(shape, build, migrations)
+    host(worker, shape, migrations)
     if shape.graph.name != UNNAMED:
         server.project.labels[name].name = shape.graph.name
 

@@ -1,15 +1,17 @@
 """Reads a langgraph.json, and accounts for each of its keys."""
 
+import contextlib
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dotenv
 
 from stepmesh._link import log
 from stepmesh._loading import Refused
+from stepmesh.langgraph import _sources
 
 _NUMBER = (int, float)
 _ENV = (str, dict, list)
@@ -118,18 +120,39 @@ def _require(name: str, value: Any, kind: Any) -> None:
         raise Refused(f'"{name}" must be {_KIND_NAMES[kind]}')
 
 
-def graphs_of(project: dict[str, Any]) -> dict[str, tuple[str, str]]:
-    """Gives each graph's target and description, by its name."""
+class GraphEntry(NamedTuple):
+    target: str
+    description: str
+    # The target of its list of migrations, or "".
+    migrations: str
+
+
+def graphs_of(project: dict[str, Any]) -> dict[str, GraphEntry]:
     graphs = {}
     for name, entry in project["graphs"].items():
         fields = entry if isinstance(entry, dict) else {"path": entry}
         target = fields.get("path")
         if not isinstance(target, str):
             raise Refused(f'graph {name!r} needs a path, such as "./agent.py:graph"')
-        if unapplied := sorted(fields.keys() - {"path", "description"}):
+        migrations = fields.get("migrations") or ""
+        if not isinstance(migrations, str):
+            raise Refused(f'the "migrations" of graph {name!r} must be a path, such as "./migrations.py:orders"')
+        if unapplied := sorted(fields.keys() - {"path", "description", "migrations"}):
             log.warning("graph %r: these keys are not applied: %s", name, ", ".join(unapplied))
-        graphs[name] = target, str(fields.get("description") or "")
+        graphs[name] = GraphEntry(target, str(fields.get("description") or ""), migrations)
     return graphs
+
+
+def source_files(path: Path) -> set[Path]:
+    """Gives the files that a langgraph.json names for graphs and migrations, or none if it is missing or faulty."""
+    files: set[Path] = set()
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        for entry in json.loads(path.read_bytes())["graphs"].values():
+            targets = [entry["path"], entry.get("migrations")] if isinstance(entry, dict) else [entry]
+            for source in (target.rpartition(":")[0] for target in targets if target):
+                is_file = source.endswith(".py")
+                files.update([(path.parent / source).resolve()] if is_file else _sources.files_of_module(source))
+    return files
 
 
 def load_environment(env: str | dict[str, Any] | list[Any], base: Path) -> None:

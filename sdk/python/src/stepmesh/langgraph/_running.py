@@ -77,6 +77,7 @@ class Running:
         shape: Shape,
         connection: Connection,
         thread_ids: ThreadIds,
+        graph_version: Callable[[], Plan[str]],
         mode: str,
         input: Any,
         config: RunnableConfig,
@@ -85,6 +86,7 @@ class Running:
         self._shape = shape
         self._connection = connection
         self._thread_ids = thread_ids
+        self._graph_version = graph_version
         self._graph = shape.graph
         self._codec = shape.codec
         self._input = input
@@ -238,6 +240,7 @@ class Running:
         return list(self._caller.nodes)
 
     def _prepare(self) -> Plan[None]:
+        self._request.version = yield from self._graph_version()
         if self._request.thread_id:
             self._request.thread_id = yield from self._thread_ids.on_mesh(self._request.thread_id)
         control = self._caller.control

@@ -15,6 +15,7 @@ from langgraph.types import RetryPolicy, Send
 
 from stepmesh import _json, _wire
 from stepmesh.errors import EncodingError
+from stepmesh.langgraph import _value_schemas
 from stepmesh.langgraph._channels import Channel, UnsupportedGraph
 from stepmesh.langgraph._codec import Codec
 from stepmesh.langgraph._memo import MessageMemo
@@ -120,6 +121,14 @@ class Shape:
             self.spec.nodes.append(self._describe_node(name, node))
         for sources, target in sorted(builder.waiting_edges):
             self.spec.joins.add(sources=sources, target=target)
+        if not self.spec.invoked:
+            self._describe_values()
+
+    def _describe_values(self) -> None:
+        for key, channel in self.channels.items():
+            if not channel.opaque and not channel.holds_messages:
+                is_reduced = channel.spec.reducer not in (pb.REDUCER_UNSPECIFIED, pb.REDUCER_OVERWRITE)
+                channel.spec.value_schema = _value_schemas.of_key(self.graph.builder, key, is_reduced=is_reduced)
 
     def _describe_node(self, name: str, node: PregelNode) -> pb.NodeSpec:
         builder = self.graph.builder

@@ -120,7 +120,8 @@ class TaskContext:
         self.settings = self._given.options
         _user.current.set(self._given.user)
         self.graph_ns = tuple(task.checkpoint_ns.split("|")) if task.checkpoint_ns else ()
-        self.ns = "|".join((*self.graph_ns, f"{task.node}:{task.ref.task_id}"))
+        # The ids of questions are made from this, and must outlast a migration that renames the node.
+        self.ns = "|".join((*self.graph_ns, f"{task.former_node or task.node}:{task.ref.task_id}"))
         self.channels = Channels(shape, job)
         self.tree = Tree(job, self.codec, self.settings)
         self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes} - {"events"}

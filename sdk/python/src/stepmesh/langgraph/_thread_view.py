@@ -2,7 +2,7 @@
 
 import functools
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -94,7 +94,9 @@ class ThreadView:
                 return
             request.page_token = page.next_page_token
 
-    def update(self, supersteps: Sequence[Sequence[StateUpdate]]) -> Plan[RunnableConfig]:
+    def update(
+        self, supersteps: Sequence[Sequence[StateUpdate]], graph_version: Callable[[], Plan[str]]
+    ) -> Plan[RunnableConfig]:
         if not supersteps:
             raise ValueError("No supersteps provided")
         if not all(supersteps):
@@ -102,9 +104,11 @@ class ThreadView:
         ref = self._ref
         try:
             shape = yield from self._shape_to_edit()
+            version = yield from graph_version()
             for updates in supersteps:
                 for request in _edits.requests(shape, updates):
                     request.graph = self._shape.name
+                    request.version = version
                     request.checkpoint.CopyFrom(ref)
                     request.idempotency_key = uuid.uuid4().hex
                     ref = (yield from self._call("UpdateState", request)).checkpoint
