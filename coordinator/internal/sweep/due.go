@@ -19,10 +19,11 @@ const (
 )
 
 func (s *Sweeper) watchForDueJobs(ctx context.Context) {
+	done := progress{}
 	for wait := dueEvery; rpc.Sleep(ctx, wait); {
 		more := false
 		if s.Threads.TakesWork() {
-			more = s.doDueJobs(ctx)
+			more = s.doDueJobs(ctx, done)
 		}
 		wait = dueEvery
 		if more && s.Threads.Trouble() == nil {
@@ -37,9 +38,13 @@ type dueJob struct {
 	entry *pb.Entry
 }
 
+// progress holds, by partition, the key from which the next page starts. Jobs that stay in the table, because they
+// have failed or are a later release's, thus hide none behind them. It is emptied once no partition has more.
+type progress map[uint32]string
+
 // doDueJobs does a page of the jobs in this coordinator's share of the partitions, and reports whether more are
 // waiting. Two coordinators that do the same job do no harm.
-func (s *Sweeper) doDueJobs(ctx context.Context) (more bool) {
+func (s *Sweeper) doDueJobs(ctx context.Context, done progress) (more bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	peers := s.Lease.Peers()
@@ -49,7 +54,9 @@ func (s *Sweeper) doDueJobs(ctx context.Context) (more bool) {
 		if len(peers) > 0 && peers[int(partition)%len(peers)].GetId() == s.Lease.ID {
 			shard := records.MeshShard()
 			shard.Partition = partition
-			queries = append(queries, records.Query{Shard: shard, Table: records.DueTable, Span: due, Limit: page})
+			query := records.Query{Shard: shard, Table: records.DueTable, Span: due, Limit: page}
+			query.Start = max(query.Start, done[partition])
+			queries = append(queries, query)
 		}
 	}
 	pages, _ := s.DB.Read(ctx, queries...)
@@ -59,15 +66,25 @@ func (s *Sweeper) doDueJobs(ctx context.Context) (more bool) {
 		for _, entry := range found.GetEntries() {
 			jobs = append(jobs, dueJob{shard: queries[i].Shard, entry: entry})
 		}
+		if len(found.GetEntries()) > 0 {
+			done[queries[i].Partition] = queries[i].Past(found.GetEntries()).Start
+		}
+	}
+	if !more {
+		clear(done)
 	}
 	each(jobs, func(job dueJob) { s.do(ctx, job) })
 	return more
 }
 
-// do does a job, and deletes its entry.
+// do does a job, and deletes its entry. It leaves a job that it does not understand for a later release's coordinator.
 func (s *Sweeper) do(ctx context.Context, due dueJob) {
 	key := string(due.entry.GetKey())
 	job, _ := records.Decode[recordpb.Due](due.entry) // a damaged one is dropped
+	hasUnknownKind := job != nil && job.GetKind() == nil && len(job.ProtoReflect().GetUnknown()) > 0
+	if hasUnknownKind || job == nil && records.HasLaterFormat(due.entry) {
+		return
+	}
 	shard := due.shard
 	shard.Namespace = cmp.Or(job.GetNamespace(), shard.Namespace)
 	done := []*pb.Mutation{records.Delete(records.DueTable, records.Key(key))}
