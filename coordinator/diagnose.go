@@ -26,6 +26,9 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 	response := &pb.DiagnoseResponse{Checks: []*pb.Check{inspectLease(o), nats}}
 	if o != nil {
 		response.Pools = o.Fleet.Pools(namespace)
+		if failure := o.Fleet.QueueFailure(namespace); failure != nil && a.c.tickets.Load().Connected() {
+			response.Checks = append(response.Checks, missingQueues(failure))
+		}
 		response.Checks = append(response.Checks, o.Versions.Inspect(ctx, namespace)...)
 		for _, peer := range o.Others() {
 			response.Checks = append(response.Checks, a.inspectPeer(ctx, namespace, peer))
@@ -34,6 +37,14 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 	response.Checks = append(response.Checks, a.inspectAuth(ctx, namespace)...)
 	response.Checks = append(response.Checks, a.db.Store.Inspect(ctx)...)
 	return response, nil
+}
+
+func missingQueues(failure error) *pb.Check {
+	return &pb.Check{
+		Name:   "queues",
+		Level:  pb.CheckLevel_CHECK_LEVEL_FAILED,
+		Detail: fmt.Sprintf("tasks cannot reach workers (%v); mend JetStream's limits, storage or permissions", failure),
+	}
 }
 
 // inspectLease takes nil for a coordinator that has no lease.

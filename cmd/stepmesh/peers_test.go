@@ -104,7 +104,7 @@ func TestWhyNamesAServiceThatIsOutOfReach(t *testing.T) {
 	m.nats.Kill()
 	awaitLog(t, log, "lost NATS")
 	s.ok("run", "g", "{}", "--thread=t", "--detach")
-	s.awaitReason("t", "backlog", "not connected to NATS")
+	s.awaitReason("t", "queue", "not connected to NATS")
 
 	// This one never gets a lease.
 	refused := testenv.Address(t)

@@ -98,7 +98,7 @@ func (w *Worker) lookFor(id string, deadline time.Time) (s *session, away bool) 
 		w.awayUntil[id] = now.Add(findWithin)
 	}
 	if w.peers[id] == "" && len(w.sessions) > 0 {
-		w.sessions[0].out.Put(heartbeat(&pb.Heartbeat{})) // the answer lists coordinators that have just joined
+		w.sessions[0].out.Put(w.ownHeartbeat()) // the answer lists coordinators that have just joined
 	}
 	return nil, now.Before(w.awayUntil[id])
 }

@@ -57,7 +57,7 @@ func (w *Worker) serveStream(address string, welcomed func(*pb.Welcome)) error {
 	defer w.endSession(s)
 	w.connectPeers(welcome.GetPeers())
 	senders.Go(func() { hangUp(s.write(ctx, stream)) })
-	senders.Go(func() { hangUp(s.beat(ctx, welcome.GetHeartbeatInterval().AsDuration())) })
+	senders.Go(func() { hangUp(s.beat(ctx, welcome.GetHeartbeatInterval().AsDuration(), w.ownHeartbeat)) })
 	welcomed(welcome)
 	for {
 		response, err := stream.Recv()
@@ -77,12 +77,12 @@ func (s *session) write(ctx context.Context, stream Stream) error {
 	})
 }
 
-func (s *session) beat(ctx context.Context, interval time.Duration) error {
+func (s *session) beat(ctx context.Context, interval time.Duration, next func() *pb.WorkerMessage) error {
 	for rpc.Sleep(ctx, interval) {
 		if _, silent := s.pulse.Beat(interval); silent {
 			return errSilent
 		}
-		s.out.Put(heartbeat(&pb.Heartbeat{}))
+		s.out.Put(next())
 	}
 	return nil
 }

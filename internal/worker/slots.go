@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"sync"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // slots counts the tasks that are running.
@@ -11,11 +13,12 @@ type slots struct {
 	limit, used int
 	// exclusive is set while a task that must run alone waits or runs.
 	exclusive bool
+	suspects  suspects
 	// freed is closed when a slot is given up. It is nil while nobody waits.
 	freed chan struct{}
 }
 
-func newSlots(limit int) *slots { return &slots{limit: limit} }
+func newSlots(limit int) *slots { return &slots{limit: limit, suspects: suspects{}} }
 
 // await waits until holds, which runs under the lock, is true, or ctx ends.
 func (s *slots) await(ctx context.Context, holds func() bool) {
@@ -54,25 +57,33 @@ func (s *slots) room(ctx context.Context) int {
 	return free
 }
 
-// withOthers is take's argument for a task that need not run alone.
-const withOthers = false
-
-// take returns nil if there is no room.
-func (s *slots) take(alone bool) *slot {
+// take returns nil if there is no room for a ticket's task. A nil ticket stands for a task that is no suspect.
+func (s *slots) take(ticket *pb.Ticket) *slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.free() <= 0 {
+	taken := &slot{all: s, alone: ticket.GetAlone(), suspectLimit: suspectLimit(ticket, s.limit)}
+	if s.free() <= 0 || !s.suspects.admits(taken.suspectLimit) {
 		return nil
 	}
 	s.used++
-	s.exclusive = alone
-	return &slot{all: s, alone: alone}
+	s.suspects.add(taken.suspectLimit, 1)
+	s.exclusive = taken.alone
+	return taken
+}
+
+// isReserved reports whether a task that must run alone waits or runs.
+func (s *slots) isReserved() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.exclusive
 }
 
 // slot is one task's. Its fields are guarded by the lock of all.
 type slot struct {
 	all   *slots
 	alone bool
+	// suspectLimit is the task's key in all.suspects.
+	suspectLimit int
 	// idlers counts the reasons why the task does not need the slot now.
 	idlers int
 	// own is its place within its queue's own limit, if there is one. It is kept while the task idles.
@@ -87,7 +98,7 @@ func (s *slot) free() {
 	}
 }
 
-// awaitTurn waits, if the task must run alone, until the others have finished.
+// awaitTurn waits, for a task that must run alone, until the others have finished.
 func (s *slot) awaitTurn(ctx context.Context) {
 	s.all.await(ctx, func() bool { return !s.alone || s.all.used <= 1 })
 }
@@ -101,6 +112,7 @@ func (s *slot) release() {
 		return
 	}
 	s.all.used--
+	s.all.suspects.add(s.suspectLimit, -1)
 	if s.alone {
 		// Even if it only waits: its children may need this worker.
 		s.alone = false
@@ -119,5 +131,6 @@ func (s *slot) retake() {
 	s.idlers--
 	if s.idlers == 0 {
 		s.all.used++
+		s.all.suspects.add(s.suspectLimit, 1)
 	}
 }

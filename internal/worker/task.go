@@ -29,6 +29,8 @@ type task struct {
 	// delivery and cached are for the claim's answer.
 	delivery tickets.Delivery
 	cached   cachedValues
+	// waitsTurn says that the task must run alone.
+	waitsTurn bool
 
 	mu sync.Mutex
 	// session is where the claim or the latest Attach went. It is nil between tries.
@@ -57,6 +59,7 @@ func (w *Worker) newTask(ref *pb.TaskRef, slot *slot) *task {
 func (w *Worker) take(ticket *pb.Ticket, delivery tickets.Delivery, slot *slot) {
 	t := w.newTask(ticket.GetTask(), slot)
 	t.delivery = delivery
+	t.waitsTurn = ticket.GetAlone()
 	t.cached = w.cache.Get(t.ref.GetThreadKey())
 	added := w.addTask(t)
 	if !added {
@@ -82,7 +85,9 @@ func (t *task) claim(s *session) {
 		t.refused()
 		return
 	}
-	claim := &pb.Claim{Task: t.ref, CachedVersions: t.cached.versions(), ReportsWaiting: t.w.Relay == nil}
+	claim := &pb.Claim{
+		Task: t.ref, CachedVersions: t.cached.versions(), ReportsWaiting: t.w.Relay == nil, WaitsTurn: t.waitsTurn,
+	}
 	sent := s.out.Put(&pb.WorkerMessage{Handle: t.handle, Kind: &pb.WorkerMessage_Claim{Claim: claim}})
 	if !sent {
 		t.refused()
@@ -101,10 +106,25 @@ func (t *task) begin(grant *pb.Task) {
 	t.granted = true
 	t.attached = true
 	t.w.working.Go(func() {
-		t.slot.awaitTurn(t.ctx)
+		if t.waitsTurn {
+			t.awaitTurn()
+		}
 		t.finish(func() *pb.TaskResult { return t.run(grant) })
 	})
 	t.delivery.Ack()
+}
+
+// awaitTurn waits until the other tasks have finished, and the owner knows that this one begins. A crash before then
+// is not its doing, and one at any time after is held against it.
+func (t *task) awaitTurn() {
+	t.slot.awaitTurn(t.ctx)
+	known := make(chan struct{})
+	// An owner of an earlier release replies with an error, and holds the task to have begun already.
+	t.Ask(&pb.Request{Kind: &pb.Request_Begin{Begin: true}}, func(*pb.Reply) { close(known) })
+	select {
+	case <-known:
+	case <-t.ctx.Done():
+	}
 }
 
 // finish calls run, and sends its result.

@@ -62,6 +62,8 @@ type Options struct {
 	CacheBytes int
 	// Relay is set by a gateway.
 	Relay Relay
+	// Attention is set by a gateway whose worker answers probes.
+	Attention *Attention
 	// Hello, if the graphs have been registered before, lets the worker connect without waiting for Greet.
 	Hello *pb.Hello
 }
@@ -93,8 +95,8 @@ type Worker struct {
 	finishRunsWithin atomic.Int64
 	// sessionsChanged yields when a session has ended, or has been dismissed.
 	sessionsChanged chan struct{}
-	// held counts the tasks.
-	held sync.WaitGroup
+	// held counts the tasks, and probing the tickets that wait for the answer to a probe.
+	held, probing sync.WaitGroup
 
 	mu         sync.Mutex
 	sessions   []*session
@@ -163,6 +165,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.links.Go(func() { w.leave(ctx) })
 	err := w.pull(w.taking)
 	w.stopTaking()
+	w.probing.Wait()
 	refuse(nil)
 	if cause := context.Cause(ctx); errors.Is(cause, ErrRefused) {
 		err = cause

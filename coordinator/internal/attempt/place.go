@@ -45,8 +45,10 @@ func (p *Place) Order(taskID, name string, queue queues.Queue, record *recordpb.
 			Step:    p.State.Step + 1,
 			Attempt: Number(record),
 		},
-		Above: p.Above,
-		Alone: record.GetLostWorkers() >= aloneAfter,
+		Above:       p.Above,
+		LostWorkers: record.GetLostWorkers(),
+		Suspicion:   suspicion(record),
+		Alone:       record.GetLostWorkers() >= aloneAfter,
 	}
 }
 

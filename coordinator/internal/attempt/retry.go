@@ -87,19 +87,3 @@ func Suspend(env *machine.Env, record *recordpb.Task, until time.Time) {
 
 // WakeAt is the time before which the task must not start.
 func WakeAt(record *recordpb.Task) time.Time { return time.Unix(0, record.GetWakeAt()) }
-
-// A task that has lost aloneAfter workers runs alone, and one that has lost giveUpAfter fails.
-const (
-	aloneAfter  = 2
-	giveUpAfter = 5
-)
-
-// LoseWorker counts a lost worker. It returns an error if the task must not go to another.
-func LoseWorker(record *recordpb.Task) *pb.Error {
-	record.LostWorkers++
-	if record.GetLostWorkers() < giveUpAfter {
-		return nil
-	}
-	return fault.New(fault.WorkerLost, "%d workers died or went silent while running it, the last ones with no "+
-		"other task; it may be crashing them", giveUpAfter).Detail
-}

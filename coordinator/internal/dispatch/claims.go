@@ -42,6 +42,7 @@ func (d *Dispatcher) claim(m machine.Claim) Notice {
 		return nil
 	}
 	e.window.adapt(d.env.Now.Sub(e.ticketedAt))
+	e.awaitsTurn = e.Alone && m.Claim.GetWaitsTurn()
 	d.giveTo(e, attachment{handle: m.Handle, working: m.Claim.GetReportsWaiting()})
 	return Claimed{about: about(e.TaskID), Worker: e.worker, Cached: m.Claim.GetCachedVersions(), ReadyAt: e.readyAt}
 }
@@ -121,6 +122,7 @@ func (d *Dispatcher) setAttachment(e *entry, next attachment) {
 
 func (d *Dispatcher) detach(m machine.Detach) {
 	if e := d.byHandle[m.Handle]; e != nil {
+		e.driftedOnCalls = e.blockedOnCalls()
 		d.setAttachment(e, attachment{})
 		d.drift(e)
 	}

@@ -15,9 +15,11 @@ import (
 type Order struct {
 	machine.Execution
 	// Above lists the ids of the tasks that this one runs inside, nearest first.
-	Above    []string
-	Alone    bool
-	Timeouts *pb.Timeouts
+	Above []string
+	// LostWorkers is how many the task has lost. Suspicion and Alone follow from it, and go in its ticket.
+	LostWorkers, Suspicion uint32
+	Alone                  bool
+	Timeouts               *pb.Timeouts
 	// Calling says that the task has calls that have not ended. See SetCalling.
 	Calling bool
 }
@@ -67,6 +69,10 @@ type entry struct {
 	driftedAt  time.Time
 	// timedFrom is when the execution's timeout began to run, if that is after startedAt.
 	timedFrom time.Time
+	// awaitsTurn says that the worker has the task, and holds it back until it can run alone.
+	awaitsTurn bool
+	// driftedOnCalls says that the task was blocked on its calls when it went adrift.
+	driftedOnCalls bool
 	// span is nil unless the run is traced.
 	span machine.Span
 }

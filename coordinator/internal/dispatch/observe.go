@@ -39,13 +39,14 @@ func (d *Dispatcher) startSpan(e *entry, since time.Time) {
 	e.span = d.env.Observer.StartSpan(parent, e.Execution, since)
 }
 
-// LoseWorker reports that the worker of a [Silent] task is given up for lost.
-func (d *Dispatcher) LoseWorker(taskID string) {
+// LoseWorker reports that the worker of a [Silent] task is given up for lost. It returns what the task was doing.
+func (d *Dispatcher) LoseWorker(taskID string) Activity {
 	e := d.entries[taskID]
 	d.env.Observer.LostWorker(e.Execution, e.worker)
 	if e.span != nil {
 		e.span.Failed(&pb.Error{Code: fault.WorkerLost})
 	}
+	return e.activity()
 }
 
 func (d *Dispatcher) observeEnd(e *entry, failure *pb.Error) {

@@ -58,6 +58,10 @@ func (d *Dispatcher) request(m machine.Request) Notice {
 		d.Reply(e.TaskID, m.Request.GetId(), machine.ErrorReply(fault.TooLarge("a call", size, d.env.MaxBytes)))
 		return nil
 	}
+	if m.Request.GetBegin() {
+		d.begin(e, m.Request.GetId())
+		return nil
+	}
 	if !isLookup(m.Request) {
 		return Asked{about: about(e.TaskID), Request: m.Request}
 	}

@@ -64,7 +64,7 @@ func (d *Dispatcher) checkTimeouts(e *entry) Notice {
 }
 
 func (d *Dispatcher) armTimeouts(e *entry) {
-	if e.Timeouts == nil {
+	if e.Timeouts == nil || e.awaitsTurn {
 		return
 	}
 	var next time.Time

@@ -26,6 +26,8 @@ type queue struct {
 	// sessions and holders are guarded by the fleet's lock.
 	sessions map[*session]struct{}
 	holders  int
+	// failure is why the last try at making it in NATS failed, or nil. It is guarded by that lock too.
+	failure error
 	// waiting and running count tasks.
 	waiting, running atomic.Int64
 }
@@ -72,10 +74,7 @@ func (f *Fleet) join(s *session) {
 		f.count(graphOf(q), q.Version, q.Pool, 1)
 	}
 	if first {
-		select {
-		case f.newlyServed <- struct{}{}:
-		default:
-		}
+		signal(f.newlyServed)
 	}
 }
 

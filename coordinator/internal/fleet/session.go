@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -54,6 +55,8 @@ type session struct {
 	since     time.Time
 	pulse     rpc.Pulse
 	handles   *handles
+	// holdup is the pb.Holdup of the latest heartbeat.
+	holdup atomic.Int32
 
 	// These are guarded by the fleet's lock, once the session has joined it.
 	queues                 []queues.Queue
@@ -184,6 +187,7 @@ func (s *session) receive(host *Host, message *pb.WorkerMessage) {
 	switch kind := message.GetKind().(type) {
 	case *pb.WorkerMessage_Heartbeat:
 		s.pulse.Expect(kind.Heartbeat)
+		s.noteHoldup(kind.Heartbeat)
 		s.beat(host)
 	case *pb.WorkerMessage_Leaving:
 		if !kind.Leaving.GetFinishingRuns() {

@@ -70,6 +70,8 @@ type Ticket struct {
 	Queue       queues.Queue
 	TaskID      string
 	ExecutionID uint64
+	// Suspicion limits how many other tasks that have lost workers may run beside it. See pb.Ticket.
+	Suspicion uint32
 	// Alone asks for a worker that runs nothing else meanwhile.
 	Alone bool
 }

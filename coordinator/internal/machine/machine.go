@@ -45,6 +45,15 @@ type Env struct {
 type Mesh interface {
 	// Workers counts the connected workers that serve a queue.
 	Workers(queues.Queue) int
+	Holdups(queues.Queue) Holdups
 	// ReachableFor is how long workers have been able to reach this coordinator without a break.
 	ReachableFor() time.Duration
+}
+
+// Holdups is what keeps a queue's tickets from its workers, other than a lack of slots.
+type Holdups struct {
+	// QueueFailure is why the queue may not exist in NATS, or nil.
+	QueueFailure error
+	// Blocked counts the workers whose program is blocked, and Reserved those that hold a task which must run alone.
+	Blocked, Reserved int
 }

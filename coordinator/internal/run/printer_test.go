@@ -124,7 +124,11 @@ func describeRecord(record *recordpb.Task) string {
 }
 
 func describeTicket(ticket machine.Ticket) string {
-	return details(when(ticket.Queue.Quick, "quick"), when(ticket.Alone, "alone"))
+	return details(
+		when(ticket.Queue.Quick, "quick"),
+		when(ticket.Suspicion > 0, "suspicion %d", ticket.Suspicion),
+		when(ticket.Alone, "alone"),
+	)
 }
 
 func (p *printer) printSends(timing string, sends []machine.Send) {

@@ -77,12 +77,12 @@ func (r *Run) loseWorker(w workerWork) {
 		r.enqueue(w)
 		return
 	}
-	r.dispatcher.LoseWorker(t.id)
+	was := r.dispatcher.LoseWorker(t.id)
 	if t.record.GetInDoubt() {
 		r.failInDoubt(w, "its worker was lost")
 		return
 	}
-	tooMany := attempt.LoseWorker(t.record)
+	tooMany := attempt.LoseWorker(t.record, was)
 	if tooMany != nil {
 		r.failWithoutRetry(w, fault.From(tooMany))
 		return

@@ -208,7 +208,9 @@ func (s *story) nameExecution(ticket machine.Ticket) string {
 
 // A story is its run's machine.Mesh: every queue has a worker, and the coordinator has always been within reach.
 
-func (s *story) Workers(queues.Queue) int    { return 1 }
+func (s *story) Workers(queues.Queue) int             { return 1 }
+func (s *story) Holdups(queues.Queue) machine.Holdups { return machine.Holdups{} }
+
 func (s *story) ReachableFor() time.Duration { return time.Hour }
 
 // It is also its draft.Graphs, with one graph and one tool.

@@ -171,8 +171,9 @@ func (r *Runner) takeResult(t *task, result *pb.TaskResult) {
 }
 
 func (r *Runner) loseWorker(t *task) {
-	r.dispatcher.LoseWorker(t.id)
-	if cause := attempt.LoseWorker(t.record); cause != nil {
+	was := r.dispatcher.LoseWorker(t.id)
+	cause := attempt.LoseWorker(t.record, was)
+	if cause != nil {
 		r.fail(t, cause, attempt.NoPolicy)
 		return
 	}

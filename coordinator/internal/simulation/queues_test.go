@@ -143,5 +143,6 @@ func (puller) Close()          {}
 
 type delivery struct{ redelivery *time.Timer }
 
-func (d delivery) Ack()    { d.redelivery.Stop() }
-func (d delivery) Return() { d.redelivery.Reset(usualHop) }
+func (d delivery) Ack()      { d.redelivery.Stop() }
+func (d delivery) Postpone() { d.redelivery.Reset(tickets.PostponeFor) }
+func (d delivery) Return()   { d.redelivery.Reset(usualHop) }

@@ -27,6 +27,9 @@ type nodeWorker struct {
 	cutOff outage
 }
 
+// ownWorker is the key under which a task's context has its nodeWorker.
+type ownWorker struct{}
+
 func (n *nodeWorker) alive() bool { return n.ctx.Err() == nil }
 
 func (w *world) startWorker(hosted []*workload) *nodeWorker {
@@ -39,7 +42,7 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 	w.workers = append(w.workers, n)
 	w.mu.Unlock()
 
-	var catalog worker.Catalog
+	catalog := worker.Catalog{Pools: w.pools}
 	for _, load := range hosted {
 		for _, g := range append([]*graph.Graph{load.graph}, load.graph.Called()...) {
 			if err := catalog.AddGraph(g.Program()); err != nil {
@@ -60,7 +63,7 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 		return nil, errBroken
 	}
 	core := worker.New(worker.Options{
-		ID: n.id, Slots: slots, DrainTimeout: drainTimeout, Log: log,
+		ID: n.id, Slots: w.slots, DrainTimeout: drainTimeout, Log: log,
 		Queues: func(string) (worker.Puller, error) { return puller{w}, nil },
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
 			c, err := dial(anyAddress)
@@ -71,7 +74,7 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 			if err != nil {
 				return nil, err
 			}
-			return &pb.Hello{WorkerId: n.id, Hosted: hosted, Slots: slots}, nil
+			return &pb.Hello{WorkerId: n.id, Hosted: hosted, Slots: uint32(w.slots)}, nil
 		},
 		Open: func(ctx context.Context, address string) (worker.Stream, error) {
 			c, err := dial(address)
@@ -85,7 +88,7 @@ func (w *world) startWorker(hosted []*workload) *nodeWorker {
 				return &pb.TaskResult{}
 			}
 			end := w.ledger.begin(n, task)
-			result := catalog.Run(ctx, task)
+			result := catalog.Run(context.WithValue(ctx, ownWorker{}, n), task)
 			end(result, ctx.Err() != nil)
 			return result
 		},

@@ -47,6 +47,9 @@ type world struct {
 	storeDown outage
 	queues    jetStream
 	ledger    ledger
+	// slots and pools are the settings of the workers that start from now on.
+	slots int
+	pools []string
 	// aroundWrite, if set, is called on each side of every commit to a thread.
 	aroundWrite func(writer *coordinator, applied bool)
 	// unreachable, if set, picks operations that fail.
@@ -79,6 +82,7 @@ func simulate(t *testing.T, seed uint64, play func(*world)) {
 			t:      t,
 			ctx:    ctx,
 			began:  time.Now(),
+			slots:  slots,
 			memory: kvtest.NewMemory(),
 			random: rand.New(rand.NewPCG(seed, 1)),
 		}

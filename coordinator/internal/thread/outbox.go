@@ -47,7 +47,7 @@ func (s *State) gather(effects machine.Effects, from *runInfo) {
 	s.outbox.addWrites(effects.Writes)
 	for _, t := range effects.Tickets {
 		task := &pb.TaskRef{ThreadKey: s.address.Key, TaskId: t.TaskID, Lease: t.ExecutionID}
-		body := &pb.Ticket{Owner: s.services.Lease.ID, Task: task, Alone: t.Alone}
+		body := &pb.Ticket{Owner: s.services.Lease.ID, Task: task, Suspicion: t.Suspicion, Alone: t.Alone}
 		s.outbox.tickets = append(s.outbox.tickets, ticket{subject: s.demand.Subject(t.Queue), body: body})
 	}
 	if !effects.AfterCommit.Empty() {

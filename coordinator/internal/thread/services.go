@@ -13,6 +13,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/fleet"
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
+	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/queues"
@@ -82,6 +83,8 @@ func (s *Services) TakesWork() bool { return s.Lease.Valid() && !s.Status.Leavin
 type mesh struct{ services *Services }
 
 func (m mesh) Workers(queue queues.Queue) int { return m.services.Fleet.Workers(queue) }
+
+func (m mesh) Holdups(queue queues.Queue) machine.Holdups { return m.services.Fleet.Holdups(queue) }
 
 func (m mesh) ReachableFor() time.Duration { return m.services.Lease.ValidFor() }
 

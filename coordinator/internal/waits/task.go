@@ -25,7 +25,8 @@ type Task struct {
 	// Grace is how long a silent worker keeps the task.
 	Grace time.Duration
 
-	// Failures counts the attempts that have failed, and LastFailure is the latest one's message.
+	// Failures counts the attempts that have failed, and LastFailure is the latest one's message. For a queue
+	// that is missing, it is what NATS said.
 	Failures    int
 	LastFailure string
 
@@ -34,6 +35,12 @@ type Task struct {
 	Graph, Version string
 	// MaxConcurrency is the run's, if that is what holds the task back. Otherwise it is 0.
 	MaxConcurrency int
+
+	// LostWorkers is how many the task has lost, if that is what holds it back. Otherwise it is 0.
+	LostWorkers int
+	// Workers counts those that host the task. Of them, Blocked run code that blocks their program, and Reserved
+	// hold a task that must run alone.
+	Workers, Blocked, Reserved int
 }
 
 // Sleeps reports whether the task waits for a time.
@@ -82,9 +89,10 @@ func OfTasks(now time.Time, tasks []Task) []*pb.Wait {
 // BlameNATS corrects what looks like a lack of slots, for when no ticket can reach a worker.
 func BlameNATS(waits []*pb.Wait) {
 	for _, wait := range waits {
-		if wait.GetKind() != pb.WaitKind_WAIT_KIND_BACKLOG {
+		if wait.GetKind() != pb.WaitKind_WAIT_KIND_BACKLOG && wait.GetKind() != pb.WaitKind_WAIT_KIND_QUEUE {
 			continue
 		}
+		wait.Kind = pb.WaitKind_WAIT_KIND_QUEUE
 		wait.Detail = fmt.Sprintf(
 			"no task can reach the workers of pool %q, since the coordinator is not connected to NATS", wait.GetPool())
 		wait.Advice = "Check NATS; `stepmesh doctor` says more. Runs go on by themselves once it is back."
@@ -142,5 +150,34 @@ func describeBacklog(t Task, now time.Time) (detail, advice string) {
 		return detail, "It starts when another of the run's tasks ends."
 	}
 	detail = fmt.Sprintf("%s for a free slot in pool %q", waited, t.Pool)
+	if t.Reserved > 0 {
+		detail += fmt.Sprintf("; %d of its %d workers are kept for a task that must run alone", t.Reserved, t.Workers)
+	}
+	if t.Blocked > 0 {
+		detail += fmt.Sprintf("; %d of its %d workers are blocked, and take no tasks", t.Blocked, t.Workers)
+		return detail, "Look for code that holds Python's GIL or blocks Node's event loop. For such work, add workers."
+	}
 	return detail, "Add workers to the pool, or give them more slots. If they are idle, check that they can reach NATS."
+}
+
+func describeQueue(t Task, now time.Time) (detail, advice string) {
+	detail = fmt.Sprintf("%s has waited %s, and its queue for pool %q cannot be made in NATS: %s",
+		t.quotedName(), between(t.Since, now), t.Pool, t.LastFailure)
+	return detail, "Mend JetStream's limits, storage or permissions. Runs go on by themselves once the queue is made."
+}
+
+func describeSuspect(t Task, now time.Time) (detail, advice string) {
+	waited := fmt.Sprintf("%s has waited %s", t.quotedName(), between(t.Since, now))
+	switch {
+	case t.LostWorkers == 0:
+		detail = fmt.Sprintf("%s, since each worker of pool %q is kept for a task that has lost several workers "+
+			"and must run alone", waited, t.Pool)
+	case t.Worker != "":
+		detail = fmt.Sprintf("%s for the other tasks of worker %s to end, since it has lost %d workers "+
+			"and must run alone", waited, t.Worker, t.LostWorkers)
+	default:
+		detail = fmt.Sprintf("%s for its turn in pool %q, since it has lost %d workers, and a worker runs "+
+			"only a few such tasks at once", waited, t.Pool, t.LostWorkers)
+	}
+	return detail, "This finds a task that crashes its workers, and ends by itself. Their logs may say why they died."
 }

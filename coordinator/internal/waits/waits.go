@@ -30,12 +30,19 @@ type kind struct {
 var kinds = []kind{
 	{id: pb.WaitKind_WAIT_KIND_STORE, heading: "Waiting for the store", command: "doctor"},
 	{id: pb.WaitKind_WAIT_KIND_FAILURE, heading: "The last run failed", command: "resume", onThread: true},
+	{id: pb.WaitKind_WAIT_KIND_QUEUE, heading: "Waiting for NATS", command: "doctor", describe: describeQueue},
 	{id: pb.WaitKind_WAIT_KIND_POOL, heading: "No worker can take it", command: "workers", describe: describePool},
 	{
 		id:       pb.WaitKind_WAIT_KIND_SILENT_WORKER,
 		heading:  "A worker has gone quiet",
 		command:  "workers",
 		describe: describeSilentWorker,
+	},
+	{
+		id:       pb.WaitKind_WAIT_KIND_SUSPECT,
+		heading:  "A task may be crashing workers",
+		command:  "workers",
+		describe: describeSuspect,
 	},
 	{id: pb.WaitKind_WAIT_KIND_RETRY, heading: "Waiting to retry", routine: true, describe: describeRetry},
 	{

@@ -3,6 +3,7 @@ package tickets
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,6 +19,10 @@ const (
 	pullFor = 2 * time.Second
 	// Nothing waits for an ack, so they go together instead of each waking NATS.
 	ackEvery = 10 * time.Millisecond
+	// lookupsAtOnce is how many queues of one stream a puller looks for at a time.
+	lookupsAtOnce = 4
+	// PostponeFor is how long a postponed ticket is offered to nobody.
+	PostponeFor = 200 * time.Millisecond
 )
 
 // Delivery answers NATS for one ticket. If the answer is lost, the ticket comes again.
@@ -26,6 +31,8 @@ type Delivery interface {
 	Ack()
 	// Return hands the ticket back for another worker.
 	Return()
+	// Postpone is Return for a ticket that this worker would refuse again, though it has room for others.
+	Postpone()
 }
 
 type delivery struct {
@@ -33,8 +40,9 @@ type delivery struct {
 	message jetstream.Msg
 }
 
-func (d delivery) Ack()    { d.acks.Put(d.message) }
-func (d delivery) Return() { _ = d.message.Nak() }
+func (d delivery) Ack()      { d.acks.Put(d.message) }
+func (d delivery) Postpone() { _ = d.message.NakWithDelay(PostponeFor) }
+func (d delivery) Return()   { _ = d.message.Nak() }
 
 // Taker is a worker's slots for one queue.
 type Taker interface {
@@ -49,6 +57,8 @@ type Puller struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 	acks *outbox[jetstream.Msg]
+	// lookups holds, by stream, a channel with an item for each lookup under way.
+	lookups sync.Map
 }
 
 // NewPuller connects in the background.
@@ -62,16 +72,15 @@ func NewPuller(server Server, log *slog.Logger) (*Puller, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Puller{conn, js, newOutbox(ackEvery, func(message jetstream.Msg) { _ = message.Ack() })}, nil
+	acks := newOutbox(ackEvery, func(message jetstream.Msg) { _ = message.Ack() })
+	return &Puller{conn: conn, js: js, acks: acks}, nil
 }
 
 // Pull hands a queue's tickets to taker until ctx ends. It calls found whenever it finds the queue.
 func (p *Puller) Pull(ctx context.Context, queue *pb.Queue, taker Taker, found func()) {
 	// No error is permanent, since coordinators create a queue again if NATS has lost it.
 	_ = rpc.Retry(ctx, rpc.ReconnectWaits(), func() error {
-		lookup, cancel := context.WithTimeout(ctx, pullFor)
-		consumer, err := p.js.Consumer(lookup, queue.GetStream(), queue.GetConsumer())
-		cancel()
+		consumer, err := p.find(ctx, queue)
 		if err != nil {
 			return err
 		}
@@ -82,6 +91,22 @@ func (p *Puller) Pull(ctx context.Context, queue *pb.Queue, taker Taker, found f
 			}
 		}
 	})
+}
+
+// find takes turns with the other lookups in its stream. Thousands of them, each repeated until its queue exists, would
+// leave NATS little time to make the queues.
+func (p *Puller) find(ctx context.Context, queue *pb.Queue) (jetstream.Consumer, error) {
+	stored, _ := p.lookups.LoadOrStore(queue.GetStream(), make(chan struct{}, lookupsAtOnce))
+	turns := stored.(chan struct{})
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, pullFor)
+	defer cancel()
+	return p.js.Consumer(ctx, queue.GetStream(), queue.GetConsumer())
 }
 
 func (p *Puller) fetch(ctx context.Context, consumer jetstream.Consumer, taker Taker) error {

@@ -42,6 +42,9 @@ type stream struct {
 	offer   *pb.Offer
 	catalog *worker.Catalog
 	core    *worker.Worker
+	// attention is nil unless the worker answers probes, and pings unless it answers those.
+	attention *worker.Attention
+	pings     *pingWatch
 	// ctx ends with the stream, and drain ends the taking of tasks.
 	ctx   context.Context
 	end   context.CancelCauseFunc
@@ -69,6 +72,7 @@ var (
 	errLeaving = fault.New(fault.Unavailable, "the gateway is shutting down")
 	errCutOff  = fault.New(fault.Unavailable, "the gateway cannot reach a coordinator")
 	errSilent  = fault.New(fault.Unavailable, "the worker has missed its heartbeats")
+	errFrozen  = fault.New(fault.Unavailable, "the worker has stopped answering pings")
 )
 
 // Serve implements pb.GatewayServiceServer.
@@ -95,6 +99,12 @@ func (g *Gateway) Serve(wire wire) error {
 	taking, drain := context.WithCancel(s.ctx)
 	s.drain = drain
 	s.mirror = newMirror(s.offer.GetCacheBytes())
+	if s.offer.GetAnswersProbes() {
+		s.attention = worker.NewAttention(s.probe)
+	}
+	if s.offer.GetAnswersPings() {
+		s.pings = watchPings(wire.Context())
+	}
 	s.core = g.standIn(s, messages)
 	defer context.AfterFunc(s.ctx, s.core.Abandon)()
 	defer context.AfterFunc(g.leaving, s.sendAway)()
@@ -141,7 +151,7 @@ func (g *Gateway) standIn(s *stream, opening []*pb.ToGateway) *worker.Worker {
 	}
 	return worker.New(worker.Options{
 		ID: offer.GetWorkerId(), Slots: int(offer.GetSlots()), DrainTimeout: math.MaxInt64, CacheBytes: cacheBytes,
-		Log: log, Handle: s.run, Relay: s, Queues: g.puller, Hello: known,
+		Log: log, Handle: s.run, Relay: s, Attention: s.attention, Queues: g.puller, Hello: known,
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
 			api := pb.NewCoordinatorServiceClient(g.link.Seed)
 			hosted, err := s.catalog.Register(access.OnBehalf(ctx, s.ctx), offer.GetNamespace(), api, log)
@@ -204,6 +214,8 @@ func heartbeat(beat *pb.Heartbeat) *pb.FromGateway {
 	return &pb.FromGateway{Kind: &pb.FromGateway_Heartbeat{Heartbeat: beat}}
 }
 
+func (s *stream) probe() { s.out.Put(&pb.FromGateway{Kind: &pb.FromGateway_Probe{Probe: &pb.Probe{}}}) }
+
 // beat sends heartbeats until the stream ends, or returns why it must.
 func (s *stream) beat() error {
 	accepted := s.accepted
@@ -227,6 +239,9 @@ func (s *stream) beat() error {
 		}
 		if _, silent := s.pulse.Beat(interval); silent {
 			return errSilent
+		}
+		if s.pings.beat(interval) {
+			return errFrozen
 		}
 		unread++
 		if !s.behind() {
@@ -261,6 +276,7 @@ func (s *stream) write(wire wire) error {
 		}
 		response := &pb.ServeResponse{Messages: batch}
 		inTransit = response.SizeVT()
+		s.pings.wrote(inTransit)
 		return wire.Send(response)
 	})
 }
@@ -305,6 +321,9 @@ func (s *stream) finishSending() {
 }
 
 func (s *stream) receive(message *pb.ToGateway) {
+	if message.GetAwake() != nil || message.GetResult() != nil {
+		s.attention.Heard()
+	}
 	switch kind := message.GetKind().(type) {
 	case *pb.ToGateway_Heartbeat:
 		s.beating.Store(true)

@@ -114,7 +114,7 @@ func (x *ServeResponse) GetMessages() []*FromGateway {
 
 type ToGateway struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Names the task, in all messages but Offer, Heartbeat and Drain.
+	// Names the task, in all messages but Offer, Heartbeat, Drain and Awake.
 	Handle uint64 `protobuf:"varint,1,opt,name=handle,proto3" json:"handle,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
@@ -126,6 +126,7 @@ type ToGateway struct {
 	//	*ToGateway_Heartbeat
 	//	*ToGateway_Attach
 	//	*ToGateway_Drain
+	//	*ToGateway_Awake
 	Kind          isToGateway_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -247,6 +248,15 @@ func (x *ToGateway) GetDrain() *Drain {
 	return nil
 }
 
+func (x *ToGateway) GetAwake() *Awake {
+	if x != nil {
+		if x, ok := x.Kind.(*ToGateway_Awake); ok {
+			return x.Awake
+		}
+	}
+	return nil
+}
+
 type isToGateway_Kind interface {
 	isToGateway_Kind()
 }
@@ -290,6 +300,10 @@ type ToGateway_Drain struct {
 	Drain *Drain `protobuf:"bytes,9,opt,name=drain,proto3,oneof"`
 }
 
+type ToGateway_Awake struct {
+	Awake *Awake `protobuf:"bytes,10,opt,name=awake,proto3,oneof"`
+}
+
 func (*ToGateway_Offer) isToGateway_Kind() {}
 
 func (*ToGateway_Result) isToGateway_Kind() {}
@@ -306,6 +320,8 @@ func (*ToGateway_Attach) isToGateway_Kind() {}
 
 func (*ToGateway_Drain) isToGateway_Kind() {}
 
+func (*ToGateway_Awake) isToGateway_Kind() {}
+
 type FromGateway struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names the task. It is below 2^53.
@@ -320,6 +336,7 @@ type FromGateway struct {
 	//	*FromGateway_Heartbeat
 	//	*FromGateway_Forget
 	//	*FromGateway_WrapUp
+	//	*FromGateway_Probe
 	Kind          isFromGateway_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -441,6 +458,15 @@ func (x *FromGateway) GetWrapUp() *WrapUp {
 	return nil
 }
 
+func (x *FromGateway) GetProbe() *Probe {
+	if x != nil {
+		if x, ok := x.Kind.(*FromGateway_Probe); ok {
+			return x.Probe
+		}
+	}
+	return nil
+}
+
 type isFromGateway_Kind interface {
 	isFromGateway_Kind()
 }
@@ -479,6 +505,10 @@ type FromGateway_WrapUp struct {
 	WrapUp *WrapUp `protobuf:"bytes,9,opt,name=wrap_up,json=wrapUp,proto3,oneof"`
 }
 
+type FromGateway_Probe struct {
+	Probe *Probe `protobuf:"bytes,10,opt,name=probe,proto3,oneof"`
+}
+
 func (*FromGateway_Accepted) isFromGateway_Kind() {}
 
 func (*FromGateway_Task) isFromGateway_Kind() {}
@@ -494,6 +524,8 @@ func (*FromGateway_Heartbeat) isFromGateway_Kind() {}
 func (*FromGateway_Forget) isFromGateway_Kind() {}
 
 func (*FromGateway_WrapUp) isFromGateway_Kind() {}
+
+func (*FromGateway_Probe) isFromGateway_Kind() {}
 
 // Offer is the first message of a stream. It says what the worker hosts. The gateway refuses a
 // bad one with INVALID_ARGUMENT, which trying again cannot mend.
@@ -524,7 +556,12 @@ type Offer struct {
 	// (Task.ref.thread_key, Task.path, channel). One with an empty `value` is the stored value with
 	// its `deltas` applied. The cache starts empty on each stream, and Forget keeps it within
 	// about this many bytes.
-	CacheBytes    uint64 `protobuf:"varint,9,opt,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	CacheBytes uint64 `protobuf:"varint,9,opt,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	// The worker answers each Probe with Awake.
+	AnswersProbes bool `protobuf:"varint,10,opt,name=answers_probes,json=answersProbes,proto3" json:"answers_probes,omitempty"`
+	// The worker's gRPC library answers HTTP/2 pings at once, whatever its tasks do. The stream then
+	// ends after three intervals without a byte on its connection, and after no less than 3 seconds.
+	AnswersPings  bool `protobuf:"varint,11,opt,name=answers_pings,json=answersPings,proto3" json:"answers_pings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -622,6 +659,94 @@ func (x *Offer) GetCacheBytes() uint64 {
 	return 0
 }
 
+func (x *Offer) GetAnswersProbes() bool {
+	if x != nil {
+		return x.AnswersProbes
+	}
+	return false
+}
+
+func (x *Offer) GetAnswersPings() bool {
+	if x != nil {
+		return x.AnswersPings
+	}
+	return false
+}
+
+// Probe asks whether the worker could start a task now. It gets none until it has answered.
+type Probe struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Probe) Reset() {
+	*x = Probe{}
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Probe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Probe) ProtoMessage() {}
+
+func (x *Probe) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Probe.ProtoReflect.Descriptor instead.
+func (*Probe) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{5}
+}
+
+// Awake answers a Probe. Send it from where tasks are started, so that it is held up when they are.
+type Awake struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Awake) Reset() {
+	*x = Awake{}
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Awake) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Awake) ProtoMessage() {}
+
+func (x *Awake) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Awake.ProtoReflect.Descriptor instead.
+func (*Awake) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{6}
+}
+
 // Accepted answers an Offer, once its graphs and tools are registered.
 type Accepted struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -638,7 +763,7 @@ type Accepted struct {
 
 func (x *Accepted) Reset() {
 	*x = Accepted{}
-	mi := &file_stepmesh_v1_gateway_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +775,7 @@ func (x *Accepted) String() string {
 func (*Accepted) ProtoMessage() {}
 
 func (x *Accepted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_gateway_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +788,7 @@ func (x *Accepted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Accepted.ProtoReflect.Descriptor instead.
 func (*Accepted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Accepted) GetWorkerId() string {
@@ -715,7 +840,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_stepmesh_v1_gateway_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +852,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_gateway_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +865,7 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Drain) GetFinishRunsWithin() *durationpb.Duration {
@@ -760,7 +885,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_stepmesh_v1_gateway_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +897,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_gateway_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_gateway_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +910,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_gateway_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Forget) GetThreadKeys() []string {
@@ -803,7 +928,7 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\fServeRequest\x122\n" +
 	"\bmessages\x18\x01 \x03(\v2\x16.stepmesh.v1.ToGatewayR\bmessages\"E\n" +
 	"\rServeResponse\x124\n" +
-	"\bmessages\x18\x01 \x03(\v2\x18.stepmesh.v1.FromGatewayR\bmessages\"\xad\x03\n" +
+	"\bmessages\x18\x01 \x03(\v2\x18.stepmesh.v1.FromGatewayR\bmessages\"\xd9\x03\n" +
 	"\tToGateway\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x12*\n" +
 	"\x05offer\x18\x02 \x01(\v2\x12.stepmesh.v1.OfferH\x00R\x05offer\x121\n" +
@@ -813,8 +938,10 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\arequest\x18\x06 \x01(\v2\x14.stepmesh.v1.RequestH\x00R\arequest\x126\n" +
 	"\theartbeat\x18\a \x01(\v2\x16.stepmesh.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
 	"\x06attach\x18\b \x01(\v2\x13.stepmesh.v1.AttachH\x00R\x06attach\x12*\n" +
-	"\x05drain\x18\t \x01(\v2\x12.stepmesh.v1.DrainH\x00R\x05drainB\x06\n" +
-	"\x04kind\"\xb3\x03\n" +
+	"\x05drain\x18\t \x01(\v2\x12.stepmesh.v1.DrainH\x00R\x05drain\x12*\n" +
+	"\x05awake\x18\n" +
+	" \x01(\v2\x12.stepmesh.v1.AwakeH\x00R\x05awakeB\x06\n" +
+	"\x04kind\"\xdf\x03\n" +
 	"\vFromGateway\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x123\n" +
 	"\baccepted\x18\x02 \x01(\v2\x15.stepmesh.v1.AcceptedH\x00R\baccepted\x12'\n" +
@@ -824,8 +951,10 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"\x05reply\x18\x06 \x01(\v2\x12.stepmesh.v1.ReplyH\x00R\x05reply\x126\n" +
 	"\theartbeat\x18\a \x01(\v2\x16.stepmesh.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
 	"\x06forget\x18\b \x01(\v2\x13.stepmesh.v1.ForgetH\x00R\x06forget\x12.\n" +
-	"\awrap_up\x18\t \x01(\v2\x13.stepmesh.v1.WrapUpH\x00R\x06wrapUpB\x06\n" +
-	"\x04kind\"\xb9\x02\n" +
+	"\awrap_up\x18\t \x01(\v2\x13.stepmesh.v1.WrapUpH\x00R\x06wrapUp\x12*\n" +
+	"\x05probe\x18\n" +
+	" \x01(\v2\x12.stepmesh.v1.ProbeH\x00R\x05probeB\x06\n" +
+	"\x04kind\"\x85\x03\n" +
 	"\x05Offer\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tworker_id\x18\x02 \x01(\tR\bworkerId\x12+\n" +
@@ -838,7 +967,12 @@ const file_stepmesh_v1_gateway_proto_rawDesc = "" +
 	"reattaches\x18\b \x01(\bR\n" +
 	"reattaches\x12\x1f\n" +
 	"\vcache_bytes\x18\t \x01(\x04R\n" +
-	"cacheBytes\"\xa8\x02\n" +
+	"cacheBytes\x12%\n" +
+	"\x0eanswers_probes\x18\n" +
+	" \x01(\bR\ranswersProbes\x12#\n" +
+	"\ranswers_pings\x18\v \x01(\bR\fanswersPings\"\a\n" +
+	"\x05Probe\"\a\n" +
+	"\x05Awake\"\xa8\x02\n" +
 	"\bAccepted\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\tR\bworkerId\x12H\n" +
 	"\x12heartbeat_interval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12\x1b\n" +
@@ -869,69 +1003,73 @@ func file_stepmesh_v1_gateway_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_gateway_proto_rawDescData
 }
 
-var file_stepmesh_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_stepmesh_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_stepmesh_v1_gateway_proto_goTypes = []any{
 	(*ServeRequest)(nil),        // 0: stepmesh.v1.ServeRequest
 	(*ServeResponse)(nil),       // 1: stepmesh.v1.ServeResponse
 	(*ToGateway)(nil),           // 2: stepmesh.v1.ToGateway
 	(*FromGateway)(nil),         // 3: stepmesh.v1.FromGateway
 	(*Offer)(nil),               // 4: stepmesh.v1.Offer
-	(*Accepted)(nil),            // 5: stepmesh.v1.Accepted
-	(*Drain)(nil),               // 6: stepmesh.v1.Drain
-	(*Forget)(nil),              // 7: stepmesh.v1.Forget
-	nil,                         // 8: stepmesh.v1.Accepted.VersionsEntry
-	(*TaskResult)(nil),          // 9: stepmesh.v1.TaskResult
-	(*Emit)(nil),                // 10: stepmesh.v1.Emit
-	(*Progress)(nil),            // 11: stepmesh.v1.Progress
-	(*Request)(nil),             // 12: stepmesh.v1.Request
-	(*Heartbeat)(nil),           // 13: stepmesh.v1.Heartbeat
-	(*Attach)(nil),              // 14: stepmesh.v1.Attach
-	(*Task)(nil),                // 15: stepmesh.v1.Task
-	(*Release)(nil),             // 16: stepmesh.v1.Release
-	(*EmitAck)(nil),             // 17: stepmesh.v1.EmitAck
-	(*Reply)(nil),               // 18: stepmesh.v1.Reply
-	(*WrapUp)(nil),              // 19: stepmesh.v1.WrapUp
-	(*Hosted)(nil),              // 20: stepmesh.v1.Hosted
-	(*GraphSpec)(nil),           // 21: stepmesh.v1.GraphSpec
-	(*ToolSpec)(nil),            // 22: stepmesh.v1.ToolSpec
-	(*durationpb.Duration)(nil), // 23: google.protobuf.Duration
-	(*HostRequest)(nil),         // 24: stepmesh.v1.HostRequest
-	(*HostResponse)(nil),        // 25: stepmesh.v1.HostResponse
+	(*Probe)(nil),               // 5: stepmesh.v1.Probe
+	(*Awake)(nil),               // 6: stepmesh.v1.Awake
+	(*Accepted)(nil),            // 7: stepmesh.v1.Accepted
+	(*Drain)(nil),               // 8: stepmesh.v1.Drain
+	(*Forget)(nil),              // 9: stepmesh.v1.Forget
+	nil,                         // 10: stepmesh.v1.Accepted.VersionsEntry
+	(*TaskResult)(nil),          // 11: stepmesh.v1.TaskResult
+	(*Emit)(nil),                // 12: stepmesh.v1.Emit
+	(*Progress)(nil),            // 13: stepmesh.v1.Progress
+	(*Request)(nil),             // 14: stepmesh.v1.Request
+	(*Heartbeat)(nil),           // 15: stepmesh.v1.Heartbeat
+	(*Attach)(nil),              // 16: stepmesh.v1.Attach
+	(*Task)(nil),                // 17: stepmesh.v1.Task
+	(*Release)(nil),             // 18: stepmesh.v1.Release
+	(*EmitAck)(nil),             // 19: stepmesh.v1.EmitAck
+	(*Reply)(nil),               // 20: stepmesh.v1.Reply
+	(*WrapUp)(nil),              // 21: stepmesh.v1.WrapUp
+	(*Hosted)(nil),              // 22: stepmesh.v1.Hosted
+	(*GraphSpec)(nil),           // 23: stepmesh.v1.GraphSpec
+	(*ToolSpec)(nil),            // 24: stepmesh.v1.ToolSpec
+	(*durationpb.Duration)(nil), // 25: google.protobuf.Duration
+	(*HostRequest)(nil),         // 26: stepmesh.v1.HostRequest
+	(*HostResponse)(nil),        // 27: stepmesh.v1.HostResponse
 }
 var file_stepmesh_v1_gateway_proto_depIdxs = []int32{
 	2,  // 0: stepmesh.v1.ServeRequest.messages:type_name -> stepmesh.v1.ToGateway
 	3,  // 1: stepmesh.v1.ServeResponse.messages:type_name -> stepmesh.v1.FromGateway
 	4,  // 2: stepmesh.v1.ToGateway.offer:type_name -> stepmesh.v1.Offer
-	9,  // 3: stepmesh.v1.ToGateway.result:type_name -> stepmesh.v1.TaskResult
-	10, // 4: stepmesh.v1.ToGateway.emit:type_name -> stepmesh.v1.Emit
-	11, // 5: stepmesh.v1.ToGateway.progress:type_name -> stepmesh.v1.Progress
-	12, // 6: stepmesh.v1.ToGateway.request:type_name -> stepmesh.v1.Request
-	13, // 7: stepmesh.v1.ToGateway.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	14, // 8: stepmesh.v1.ToGateway.attach:type_name -> stepmesh.v1.Attach
-	6,  // 9: stepmesh.v1.ToGateway.drain:type_name -> stepmesh.v1.Drain
-	5,  // 10: stepmesh.v1.FromGateway.accepted:type_name -> stepmesh.v1.Accepted
-	15, // 11: stepmesh.v1.FromGateway.task:type_name -> stepmesh.v1.Task
-	16, // 12: stepmesh.v1.FromGateway.release:type_name -> stepmesh.v1.Release
-	17, // 13: stepmesh.v1.FromGateway.emit_ack:type_name -> stepmesh.v1.EmitAck
-	18, // 14: stepmesh.v1.FromGateway.reply:type_name -> stepmesh.v1.Reply
-	13, // 15: stepmesh.v1.FromGateway.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	7,  // 16: stepmesh.v1.FromGateway.forget:type_name -> stepmesh.v1.Forget
-	19, // 17: stepmesh.v1.FromGateway.wrap_up:type_name -> stepmesh.v1.WrapUp
-	20, // 18: stepmesh.v1.Offer.hosted:type_name -> stepmesh.v1.Hosted
-	21, // 19: stepmesh.v1.Offer.graphs:type_name -> stepmesh.v1.GraphSpec
-	22, // 20: stepmesh.v1.Offer.tools:type_name -> stepmesh.v1.ToolSpec
-	23, // 21: stepmesh.v1.Accepted.heartbeat_interval:type_name -> google.protobuf.Duration
-	8,  // 22: stepmesh.v1.Accepted.versions:type_name -> stepmesh.v1.Accepted.VersionsEntry
-	23, // 23: stepmesh.v1.Drain.finish_runs_within:type_name -> google.protobuf.Duration
-	0,  // 24: stepmesh.v1.GatewayService.Serve:input_type -> stepmesh.v1.ServeRequest
-	24, // 25: stepmesh.v1.GatewayService.Host:input_type -> stepmesh.v1.HostRequest
-	1,  // 26: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
-	25, // 27: stepmesh.v1.GatewayService.Host:output_type -> stepmesh.v1.HostResponse
-	26, // [26:28] is the sub-list for method output_type
-	24, // [24:26] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	11, // 3: stepmesh.v1.ToGateway.result:type_name -> stepmesh.v1.TaskResult
+	12, // 4: stepmesh.v1.ToGateway.emit:type_name -> stepmesh.v1.Emit
+	13, // 5: stepmesh.v1.ToGateway.progress:type_name -> stepmesh.v1.Progress
+	14, // 6: stepmesh.v1.ToGateway.request:type_name -> stepmesh.v1.Request
+	15, // 7: stepmesh.v1.ToGateway.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	16, // 8: stepmesh.v1.ToGateway.attach:type_name -> stepmesh.v1.Attach
+	8,  // 9: stepmesh.v1.ToGateway.drain:type_name -> stepmesh.v1.Drain
+	6,  // 10: stepmesh.v1.ToGateway.awake:type_name -> stepmesh.v1.Awake
+	7,  // 11: stepmesh.v1.FromGateway.accepted:type_name -> stepmesh.v1.Accepted
+	17, // 12: stepmesh.v1.FromGateway.task:type_name -> stepmesh.v1.Task
+	18, // 13: stepmesh.v1.FromGateway.release:type_name -> stepmesh.v1.Release
+	19, // 14: stepmesh.v1.FromGateway.emit_ack:type_name -> stepmesh.v1.EmitAck
+	20, // 15: stepmesh.v1.FromGateway.reply:type_name -> stepmesh.v1.Reply
+	15, // 16: stepmesh.v1.FromGateway.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	9,  // 17: stepmesh.v1.FromGateway.forget:type_name -> stepmesh.v1.Forget
+	21, // 18: stepmesh.v1.FromGateway.wrap_up:type_name -> stepmesh.v1.WrapUp
+	5,  // 19: stepmesh.v1.FromGateway.probe:type_name -> stepmesh.v1.Probe
+	22, // 20: stepmesh.v1.Offer.hosted:type_name -> stepmesh.v1.Hosted
+	23, // 21: stepmesh.v1.Offer.graphs:type_name -> stepmesh.v1.GraphSpec
+	24, // 22: stepmesh.v1.Offer.tools:type_name -> stepmesh.v1.ToolSpec
+	25, // 23: stepmesh.v1.Accepted.heartbeat_interval:type_name -> google.protobuf.Duration
+	10, // 24: stepmesh.v1.Accepted.versions:type_name -> stepmesh.v1.Accepted.VersionsEntry
+	25, // 25: stepmesh.v1.Drain.finish_runs_within:type_name -> google.protobuf.Duration
+	0,  // 26: stepmesh.v1.GatewayService.Serve:input_type -> stepmesh.v1.ServeRequest
+	26, // 27: stepmesh.v1.GatewayService.Host:input_type -> stepmesh.v1.HostRequest
+	1,  // 28: stepmesh.v1.GatewayService.Serve:output_type -> stepmesh.v1.ServeResponse
+	27, // 29: stepmesh.v1.GatewayService.Host:output_type -> stepmesh.v1.HostResponse
+	28, // [28:30] is the sub-list for method output_type
+	26, // [26:28] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_gateway_proto_init() }
@@ -952,6 +1090,7 @@ func file_stepmesh_v1_gateway_proto_init() {
 		(*ToGateway_Heartbeat)(nil),
 		(*ToGateway_Attach)(nil),
 		(*ToGateway_Drain)(nil),
+		(*ToGateway_Awake)(nil),
 	}
 	file_stepmesh_v1_gateway_proto_msgTypes[3].OneofWrappers = []any{
 		(*FromGateway_Accepted)(nil),
@@ -962,6 +1101,7 @@ func file_stepmesh_v1_gateway_proto_init() {
 		(*FromGateway_Heartbeat)(nil),
 		(*FromGateway_Forget)(nil),
 		(*FromGateway_WrapUp)(nil),
+		(*FromGateway_Probe)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -969,7 +1109,7 @@ func file_stepmesh_v1_gateway_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_gateway_proto_rawDesc), len(file_stepmesh_v1_gateway_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -169,21 +169,27 @@ const (
 	WaitKind_WAIT_KIND_PERSON WaitKind = 8
 	// The last run failed.
 	WaitKind_WAIT_KIND_FAILURE WaitKind = 9
+	// The task's queue cannot be made or reached in NATS.
+	WaitKind_WAIT_KIND_QUEUE WaitKind = 10
+	// A task that may be killing workers is kept apart from others. It is this task, or another.
+	WaitKind_WAIT_KIND_SUSPECT WaitKind = 11
 )
 
 // Enum value maps for WaitKind.
 var (
 	WaitKind_name = map[int32]string{
-		0: "WAIT_KIND_UNSPECIFIED",
-		1: "WAIT_KIND_POOL",
-		2: "WAIT_KIND_STORE",
-		3: "WAIT_KIND_TASKS",
-		4: "WAIT_KIND_TIMER",
-		5: "WAIT_KIND_RETRY",
-		6: "WAIT_KIND_BACKLOG",
-		7: "WAIT_KIND_SILENT_WORKER",
-		8: "WAIT_KIND_PERSON",
-		9: "WAIT_KIND_FAILURE",
+		0:  "WAIT_KIND_UNSPECIFIED",
+		1:  "WAIT_KIND_POOL",
+		2:  "WAIT_KIND_STORE",
+		3:  "WAIT_KIND_TASKS",
+		4:  "WAIT_KIND_TIMER",
+		5:  "WAIT_KIND_RETRY",
+		6:  "WAIT_KIND_BACKLOG",
+		7:  "WAIT_KIND_SILENT_WORKER",
+		8:  "WAIT_KIND_PERSON",
+		9:  "WAIT_KIND_FAILURE",
+		10: "WAIT_KIND_QUEUE",
+		11: "WAIT_KIND_SUSPECT",
 	}
 	WaitKind_value = map[string]int32{
 		"WAIT_KIND_UNSPECIFIED":   0,
@@ -196,6 +202,8 @@ var (
 		"WAIT_KIND_SILENT_WORKER": 7,
 		"WAIT_KIND_PERSON":        8,
 		"WAIT_KIND_FAILURE":       9,
+		"WAIT_KIND_QUEUE":         10,
+		"WAIT_KIND_SUSPECT":       11,
 	}
 )
 
@@ -2056,7 +2064,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11RUN_STATUS_PAUSED\x10\x04\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x05\x12\x18\n" +
 	"\x14RUN_STATUS_CANCELLED\x10\x06\x12\x1a\n" +
-	"\x16RUN_STATUS_ROLLED_BACK\x10\a*\xee\x01\n" +
+	"\x16RUN_STATUS_ROLLED_BACK\x10\a*\x9a\x02\n" +
 	"\bWaitKind\x12\x19\n" +
 	"\x15WAIT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eWAIT_KIND_POOL\x10\x01\x12\x13\n" +
@@ -2067,7 +2075,10 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11WAIT_KIND_BACKLOG\x10\x06\x12\x1b\n" +
 	"\x17WAIT_KIND_SILENT_WORKER\x10\a\x12\x14\n" +
 	"\x10WAIT_KIND_PERSON\x10\b\x12\x15\n" +
-	"\x11WAIT_KIND_FAILURE\x10\t*\xb2\x02\n" +
+	"\x11WAIT_KIND_FAILURE\x10\t\x12\x13\n" +
+	"\x0fWAIT_KIND_QUEUE\x10\n" +
+	"\x12\x15\n" +
+	"\x11WAIT_KIND_SUSPECT\x10\v*\xb2\x02\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eEVENT_KIND_RUN\x10\x01\x12\x13\n" +

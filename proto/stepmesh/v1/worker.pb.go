@@ -23,6 +23,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Holdup int32
+
+const (
+	Holdup_HOLDUP_UNSPECIFIED Holdup = 0
+	// Its program is blocked, and does not answer its gateway's Probe.
+	Holdup_HOLDUP_BLOCKED Holdup = 1
+	// It holds a task that must run alone.
+	Holdup_HOLDUP_RESERVED Holdup = 2
+)
+
+// Enum value maps for Holdup.
+var (
+	Holdup_name = map[int32]string{
+		0: "HOLDUP_UNSPECIFIED",
+		1: "HOLDUP_BLOCKED",
+		2: "HOLDUP_RESERVED",
+	}
+	Holdup_value = map[string]int32{
+		"HOLDUP_UNSPECIFIED": 0,
+		"HOLDUP_BLOCKED":     1,
+		"HOLDUP_RESERVED":    2,
+	}
+)
+
+func (x Holdup) Enum() *Holdup {
+	p := new(Holdup)
+	*p = x
+	return p
+}
+
+func (x Holdup) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Holdup) Descriptor() protoreflect.EnumDescriptor {
+	return file_stepmesh_v1_worker_proto_enumTypes[0].Descriptor()
+}
+
+func (Holdup) Type() protoreflect.EnumType {
+	return &file_stepmesh_v1_worker_proto_enumTypes[0]
+}
+
+func (x Holdup) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Holdup.Descriptor instead.
+func (Holdup) EnumDescriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{0}
+}
+
 type ReleaseReason int32
 
 const (
@@ -66,11 +117,11 @@ func (x ReleaseReason) String() string {
 }
 
 func (ReleaseReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_stepmesh_v1_worker_proto_enumTypes[0].Descriptor()
+	return file_stepmesh_v1_worker_proto_enumTypes[1].Descriptor()
 }
 
 func (ReleaseReason) Type() protoreflect.EnumType {
-	return &file_stepmesh_v1_worker_proto_enumTypes[0]
+	return &file_stepmesh_v1_worker_proto_enumTypes[1]
 }
 
 func (x ReleaseReason) Number() protoreflect.EnumNumber {
@@ -79,7 +130,7 @@ func (x ReleaseReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReleaseReason.Descriptor instead.
 func (ReleaseReason) EnumDescriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{0}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{1}
 }
 
 type TaskKind int32
@@ -141,11 +192,11 @@ func (x TaskKind) String() string {
 }
 
 func (TaskKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_stepmesh_v1_worker_proto_enumTypes[1].Descriptor()
+	return file_stepmesh_v1_worker_proto_enumTypes[2].Descriptor()
 }
 
 func (TaskKind) Type() protoreflect.EnumType {
-	return &file_stepmesh_v1_worker_proto_enumTypes[1]
+	return &file_stepmesh_v1_worker_proto_enumTypes[2]
 }
 
 func (x TaskKind) Number() protoreflect.EnumNumber {
@@ -154,7 +205,7 @@ func (x TaskKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TaskKind.Descriptor instead.
 func (TaskKind) EnumDescriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{1}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{2}
 }
 
 // WorkRequest holds whatever messages were ready to be sent.
@@ -1166,6 +1217,8 @@ type Heartbeat struct {
 	// allows it a second for each MiB before it counts the stream as silent. A gateway's worker
 	// that sends no other heartbeats must not send this one.
 	UpcomingBytes uint64 `protobuf:"varint,2,opt,name=upcoming_bytes,json=upcomingBytes,proto3" json:"upcoming_bytes,omitempty"`
+	// From a worker to a coordinator: why it takes no tasks, though it may have free slots.
+	Holdup        Holdup `protobuf:"varint,3,opt,name=holdup,proto3,enum=stepmesh.v1.Holdup" json:"holdup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1214,6 +1267,13 @@ func (x *Heartbeat) GetUpcomingBytes() uint64 {
 	return 0
 }
 
+func (x *Heartbeat) GetHoldup() Holdup {
+	if x != nil {
+		return x.Holdup
+	}
+	return Holdup_HOLDUP_UNSPECIFIED
+}
+
 // Ticket is the body of a NATS message. It may be lost, repeated or out of date.
 type Ticket struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1222,7 +1282,11 @@ type Ticket struct {
 	Task  *TaskRef `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
 	// The task has lost several workers. Hold one such task at a time, and start it only when
 	// nothing else is running.
-	Alone         bool `protobuf:"varint,3,opt,name=alone,proto3" json:"alone,omitempty"`
+	Alone bool `protobuf:"varint,3,opt,name=alone,proto3" json:"alone,omitempty"`
+	// Above 0, the task is a suspect: it has lost workers, and may be what kills them. It limits how
+	// many suspects the worker runs at once: at 1 to half of the slots, at 2 to an eighth, and from 3
+	// on to itself. Other tasks are not limited. Hand back a ticket that does not fit.
+	Suspicion     uint32 `protobuf:"varint,4,opt,name=suspicion,proto3" json:"suspicion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1276,6 +1340,13 @@ func (x *Ticket) GetAlone() bool {
 		return x.Alone
 	}
 	return false
+}
+
+func (x *Ticket) GetSuspicion() uint32 {
+	if x != nil {
+		return x.Suspicion
+	}
+	return 0
 }
 
 // TaskRef names one execution of a task. Workers pass it back unchanged.
@@ -1351,8 +1422,11 @@ type Claim struct {
 	// The worker will say with Progress.waiting when the task waits for its calls. Otherwise a task
 	// counts as waiting, and so not against max_concurrency, whenever it has an open call.
 	ReportsWaiting bool `protobuf:"varint,3,opt,name=reports_waiting,json=reportsWaiting,proto3" json:"reports_waiting,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The task must run alone, and starts only after the Reply to Request.begin. Until then its
+	// timeouts do not run, and the loss of the worker is not held against it.
+	WaitsTurn     bool `protobuf:"varint,4,opt,name=waits_turn,json=waitsTurn,proto3" json:"waits_turn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
@@ -1402,6 +1476,13 @@ func (x *Claim) GetCachedVersions() []uint64 {
 func (x *Claim) GetReportsWaiting() bool {
 	if x != nil {
 		return x.ReportsWaiting
+	}
+	return false
+}
+
+func (x *Claim) GetWaitsTurn() bool {
+	if x != nil {
+		return x.WaitsTurn
 	}
 	return false
 }
@@ -2386,6 +2467,7 @@ type Request struct {
 	//	*Request_PutTask
 	//	*Request_ListTasks
 	//	*Request_ClearCache
+	//	*Request_Begin
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2606,6 +2688,15 @@ func (x *Request) GetClearCache() string {
 	return ""
 }
 
+func (x *Request) GetBegin() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Begin); ok {
+			return x.Begin
+		}
+	}
+	return false
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2697,6 +2788,11 @@ type Request_ClearCache struct {
 	ClearCache string `protobuf:"bytes,25,opt,name=clear_cache,json=clearCache,proto3,oneof"`
 }
 
+type Request_Begin struct {
+	// See Claim.waits_turn. A gateway's workers never send it.
+	Begin bool `protobuf:"varint,26,opt,name=begin,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_TakeAnswer) isRequest_Kind() {}
@@ -2734,6 +2830,8 @@ func (*Request_PutTask) isRequest_Kind() {}
 func (*Request_ListTasks) isRequest_Kind() {}
 
 func (*Request_ClearCache) isRequest_Kind() {}
+
+func (*Request_Begin) isRequest_Kind() {}
 
 // Call starts a child task, or joins it, or returns its stored result.
 type Call struct {
@@ -3828,23 +3926,27 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x1a\n" +
 	"\bconsumer\x18\x02 \x01(\tR\bconsumer\x12\x14\n" +
 	"\x05quick\x18\x03 \x01(\bR\x05quick\x12\x14\n" +
-	"\x05slots\x18\x04 \x01(\rR\x05slots\"[\n" +
+	"\x05slots\x18\x04 \x01(\rR\x05slots\"\x88\x01\n" +
 	"\tHeartbeat\x12'\n" +
 	"\x05peers\x18\x01 \x03(\v2\x11.stepmesh.v1.PeerR\x05peers\x12%\n" +
-	"\x0eupcoming_bytes\x18\x02 \x01(\x04R\rupcomingBytes\"^\n" +
+	"\x0eupcoming_bytes\x18\x02 \x01(\x04R\rupcomingBytes\x12+\n" +
+	"\x06holdup\x18\x03 \x01(\x0e2\x13.stepmesh.v1.HoldupR\x06holdup\"|\n" +
 	"\x06Ticket\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12(\n" +
 	"\x04task\x18\x02 \x01(\v2\x14.stepmesh.v1.TaskRefR\x04task\x12\x14\n" +
-	"\x05alone\x18\x03 \x01(\bR\x05alone\"W\n" +
+	"\x05alone\x18\x03 \x01(\bR\x05alone\x12\x1c\n" +
+	"\tsuspicion\x18\x04 \x01(\rR\tsuspicion\"W\n" +
 	"\aTaskRef\x12\x1d\n" +
 	"\n" +
 	"thread_key\x18\x01 \x01(\tR\tthreadKey\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x14\n" +
-	"\x05lease\x18\x03 \x01(\x06R\x05lease\"\x83\x01\n" +
+	"\x05lease\x18\x03 \x01(\x06R\x05lease\"\xa2\x01\n" +
 	"\x05Claim\x12(\n" +
 	"\x04task\x18\x01 \x01(\v2\x14.stepmesh.v1.TaskRefR\x04task\x12'\n" +
 	"\x0fcached_versions\x18\x02 \x03(\x06R\x0ecachedVersions\x12'\n" +
-	"\x0freports_waiting\x18\x03 \x01(\bR\x0ereportsWaiting\"2\n" +
+	"\x0freports_waiting\x18\x03 \x01(\bR\x0ereportsWaiting\x12\x1d\n" +
+	"\n" +
+	"waits_turn\x18\x04 \x01(\bR\twaitsTurn\"2\n" +
 	"\x06Attach\x12(\n" +
 	"\x04task\x18\x01 \x01(\v2\x14.stepmesh.v1.TaskRefR\x04task\"\n" +
 	"\n" +
@@ -3922,7 +4024,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bProgress\x12\x1d\n" +
 	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\b_waiting\"\xa2\b\n" +
+	"\b_waiting\"\xba\b\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -3952,7 +4054,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"list_tasks\x18\x18 \x01(\v2\x1d.stepmesh.v1.InvokedTaskQueryH\x00R\tlistTasks\x12!\n" +
 	"\vclear_cache\x18\x19 \x01(\tH\x00R\n" +
-	"clearCacheB\x06\n" +
+	"clearCache\x12\x16\n" +
+	"\x05begin\x18\x1a \x01(\bH\x00R\x05beginB\x06\n" +
 	"\x04kind\"\xfb\x02\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -4024,7 +4127,11 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\aFailure\x12(\n" +
 	"\x05error\x18\x01 \x01(\v2\x12.stepmesh.v1.ErrorR\x05error\x12&\n" +
 	"\fretry_policy\x18\x02 \x01(\rH\x00R\vretryPolicy\x88\x01\x01B\x0f\n" +
-	"\r_retry_policy*\x9e\x01\n" +
+	"\r_retry_policy*I\n" +
+	"\x06Holdup\x12\x16\n" +
+	"\x12HOLDUP_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eHOLDUP_BLOCKED\x10\x01\x12\x13\n" +
+	"\x0fHOLDUP_RESERVED\x10\x02*\x9e\x01\n" +
 	"\rReleaseReason\x12\x1e\n" +
 	"\x1aRELEASE_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17RELEASE_REASON_ACCEPTED\x10\x01\x12\x18\n" +
@@ -4055,173 +4162,175 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_worker_proto_rawDescData
 }
 
-var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
-	(ReleaseReason)(0),            // 0: stepmesh.v1.ReleaseReason
-	(TaskKind)(0),                 // 1: stepmesh.v1.TaskKind
-	(*WorkRequest)(nil),           // 2: stepmesh.v1.WorkRequest
-	(*WorkResponse)(nil),          // 3: stepmesh.v1.WorkResponse
-	(*WorkerMessage)(nil),         // 4: stepmesh.v1.WorkerMessage
-	(*Leaving)(nil),               // 5: stepmesh.v1.Leaving
-	(*Dismissal)(nil),             // 6: stepmesh.v1.Dismissal
-	(*CoordinatorMessage)(nil),    // 7: stepmesh.v1.CoordinatorMessage
-	(*WrapUp)(nil),                // 8: stepmesh.v1.WrapUp
-	(*Hello)(nil),                 // 9: stepmesh.v1.Hello
-	(*Hosted)(nil),                // 10: stepmesh.v1.Hosted
-	(*Welcome)(nil),               // 11: stepmesh.v1.Welcome
-	(*Peer)(nil),                  // 12: stepmesh.v1.Peer
-	(*Queue)(nil),                 // 13: stepmesh.v1.Queue
-	(*Heartbeat)(nil),             // 14: stepmesh.v1.Heartbeat
-	(*Ticket)(nil),                // 15: stepmesh.v1.Ticket
-	(*TaskRef)(nil),               // 16: stepmesh.v1.TaskRef
-	(*Claim)(nil),                 // 17: stepmesh.v1.Claim
-	(*Attach)(nil),                // 18: stepmesh.v1.Attach
-	(*Attached)(nil),              // 19: stepmesh.v1.Attached
-	(*Release)(nil),               // 20: stepmesh.v1.Release
-	(*Task)(nil),                  // 21: stepmesh.v1.Task
-	(*Turn)(nil),                  // 22: stepmesh.v1.Turn
-	(*BuildSettings)(nil),         // 23: stepmesh.v1.BuildSettings
-	(*ChannelValue)(nil),          // 24: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 25: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 26: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 27: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 28: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 29: stepmesh.v1.Progress
-	(*Request)(nil),               // 30: stepmesh.v1.Request
-	(*Call)(nil),                  // 31: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 32: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 33: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 34: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 35: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 36: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 37: stepmesh.v1.TaskResult
-	(*Pieces)(nil),                // 38: stepmesh.v1.Pieces
-	(*Interrupted)(nil),           // 39: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 40: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
-	(*Write)(nil),                 // 43: stepmesh.v1.Write
-	(*Answer)(nil),                // 44: stepmesh.v1.Answer
-	(StreamMode)(0),               // 45: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 46: stepmesh.v1.Error
-	(*User)(nil),                  // 47: stepmesh.v1.User
-	(*ItemKey)(nil),               // 48: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 49: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 50: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 51: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 52: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 53: stepmesh.v1.ItemWrites
-	(*Stages)(nil),                // 54: stepmesh.v1.Stages
-	(*Invocation)(nil),            // 55: stepmesh.v1.Invocation
-	(*InvokedCheckpoint)(nil),     // 56: stepmesh.v1.InvokedCheckpoint
-	(*InvokedTask)(nil),           // 57: stepmesh.v1.InvokedTask
-	(*InvokedTaskQuery)(nil),      // 58: stepmesh.v1.InvokedTaskQuery
-	(*RetryPolicy)(nil),           // 59: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 60: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 61: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 62: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 63: stepmesh.v1.Tools
-	(*InvokedTasks)(nil),          // 64: stepmesh.v1.InvokedTasks
-	(*Update)(nil),                // 65: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 66: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 67: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 68: stepmesh.v1.Interrupt
+	(Holdup)(0),                   // 0: stepmesh.v1.Holdup
+	(ReleaseReason)(0),            // 1: stepmesh.v1.ReleaseReason
+	(TaskKind)(0),                 // 2: stepmesh.v1.TaskKind
+	(*WorkRequest)(nil),           // 3: stepmesh.v1.WorkRequest
+	(*WorkResponse)(nil),          // 4: stepmesh.v1.WorkResponse
+	(*WorkerMessage)(nil),         // 5: stepmesh.v1.WorkerMessage
+	(*Leaving)(nil),               // 6: stepmesh.v1.Leaving
+	(*Dismissal)(nil),             // 7: stepmesh.v1.Dismissal
+	(*CoordinatorMessage)(nil),    // 8: stepmesh.v1.CoordinatorMessage
+	(*WrapUp)(nil),                // 9: stepmesh.v1.WrapUp
+	(*Hello)(nil),                 // 10: stepmesh.v1.Hello
+	(*Hosted)(nil),                // 11: stepmesh.v1.Hosted
+	(*Welcome)(nil),               // 12: stepmesh.v1.Welcome
+	(*Peer)(nil),                  // 13: stepmesh.v1.Peer
+	(*Queue)(nil),                 // 14: stepmesh.v1.Queue
+	(*Heartbeat)(nil),             // 15: stepmesh.v1.Heartbeat
+	(*Ticket)(nil),                // 16: stepmesh.v1.Ticket
+	(*TaskRef)(nil),               // 17: stepmesh.v1.TaskRef
+	(*Claim)(nil),                 // 18: stepmesh.v1.Claim
+	(*Attach)(nil),                // 19: stepmesh.v1.Attach
+	(*Attached)(nil),              // 20: stepmesh.v1.Attached
+	(*Release)(nil),               // 21: stepmesh.v1.Release
+	(*Task)(nil),                  // 22: stepmesh.v1.Task
+	(*Turn)(nil),                  // 23: stepmesh.v1.Turn
+	(*BuildSettings)(nil),         // 24: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 25: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 26: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 27: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 28: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 29: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 30: stepmesh.v1.Progress
+	(*Request)(nil),               // 31: stepmesh.v1.Request
+	(*Call)(nil),                  // 32: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 33: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 34: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 35: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 36: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 37: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 38: stepmesh.v1.TaskResult
+	(*Pieces)(nil),                // 39: stepmesh.v1.Pieces
+	(*Interrupted)(nil),           // 40: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 41: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
+	(*Write)(nil),                 // 44: stepmesh.v1.Write
+	(*Answer)(nil),                // 45: stepmesh.v1.Answer
+	(StreamMode)(0),               // 46: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 47: stepmesh.v1.Error
+	(*User)(nil),                  // 48: stepmesh.v1.User
+	(*ItemKey)(nil),               // 49: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 50: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 51: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 52: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 53: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 54: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 55: stepmesh.v1.Stages
+	(*Invocation)(nil),            // 56: stepmesh.v1.Invocation
+	(*InvokedCheckpoint)(nil),     // 57: stepmesh.v1.InvokedCheckpoint
+	(*InvokedTask)(nil),           // 58: stepmesh.v1.InvokedTask
+	(*InvokedTaskQuery)(nil),      // 59: stepmesh.v1.InvokedTaskQuery
+	(*RetryPolicy)(nil),           // 60: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 61: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 62: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 63: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 64: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 65: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 66: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 67: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 68: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 69: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
-	4,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
-	7,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
-	9,  // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
-	14, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	17, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
-	18, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	27, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	29, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	30, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	37, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
-	5,  // 10: stepmesh.v1.WorkerMessage.leaving:type_name -> stepmesh.v1.Leaving
-	11, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
-	14, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	21, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
-	19, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	28, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	36, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
-	20, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
-	8,  // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
-	6,  // 19: stepmesh.v1.CoordinatorMessage.dismissal:type_name -> stepmesh.v1.Dismissal
-	10, // 20: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
-	12, // 21: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	41, // 22: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	41, // 23: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
-	13, // 24: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
-	12, // 25: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
-	16, // 26: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
-	16, // 27: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
-	16, // 28: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
-	0,  // 29: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
-	1,  // 30: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	42, // 31: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	24, // 32: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	43, // 33: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	44, // 34: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	45, // 35: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	46, // 36: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
-	16, // 37: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	47, // 38: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
-	23, // 39: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
-	22, // 40: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
-	47, // 41: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
-	25, // 42: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	26, // 43: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	45, // 44: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	31, // 45: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	48, // 46: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	49, // 47: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	48, // 48: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	50, // 49: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	51, // 50: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	32, // 51: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	33, // 52: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	35, // 53: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	52, // 54: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	53, // 55: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	54, // 56: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
-	55, // 57: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
-	56, // 58: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	57, // 59: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
-	58, // 60: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
-	41, // 61: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	59, // 62: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	60, // 63: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	41, // 64: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	34, // 65: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	46, // 66: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	39, // 67: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	42, // 68: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	61, // 69: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	62, // 70: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	33, // 71: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	63, // 72: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	54, // 73: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	56, // 74: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	64, // 75: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
-	65, // 76: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	65, // 77: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	39, // 78: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	40, // 79: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	42, // 80: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	66, // 81: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	38, // 82: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	67, // 83: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	68, // 84: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	46, // 85: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	2,  // 86: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	3,  // 87: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	87, // [87:88] is the sub-list for method output_type
-	86, // [86:87] is the sub-list for method input_type
-	86, // [86:86] is the sub-list for extension type_name
-	86, // [86:86] is the sub-list for extension extendee
-	0,  // [0:86] is the sub-list for field type_name
+	5,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
+	8,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
+	10, // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
+	15, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	18, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
+	19, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
+	28, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	30, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	31, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	38, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	6,  // 10: stepmesh.v1.WorkerMessage.leaving:type_name -> stepmesh.v1.Leaving
+	12, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
+	15, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	22, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
+	20, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
+	29, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	37, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	21, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
+	9,  // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
+	7,  // 19: stepmesh.v1.CoordinatorMessage.dismissal:type_name -> stepmesh.v1.Dismissal
+	11, // 20: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
+	13, // 21: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
+	42, // 22: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	42, // 23: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	14, // 24: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
+	13, // 25: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
+	0,  // 26: stepmesh.v1.Heartbeat.holdup:type_name -> stepmesh.v1.Holdup
+	17, // 27: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
+	17, // 28: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
+	17, // 29: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
+	1,  // 30: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
+	2,  // 31: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
+	43, // 32: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	25, // 33: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	44, // 34: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	45, // 35: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	46, // 36: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	47, // 37: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	17, // 38: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
+	48, // 39: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	24, // 40: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	23, // 41: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
+	48, // 42: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	26, // 43: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	27, // 44: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	46, // 45: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	32, // 46: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	49, // 47: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	50, // 48: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	49, // 49: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	51, // 50: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	52, // 51: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	33, // 52: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	34, // 53: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	36, // 54: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	53, // 55: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	54, // 56: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	55, // 57: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	56, // 58: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
+	57, // 59: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	58, // 60: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
+	59, // 61: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
+	42, // 62: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	60, // 63: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	61, // 64: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	42, // 65: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	35, // 66: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	47, // 67: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	40, // 68: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	43, // 69: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	62, // 70: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	63, // 71: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	34, // 72: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	64, // 73: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	55, // 74: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	57, // 75: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	65, // 76: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	66, // 77: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	66, // 78: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	40, // 79: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	41, // 80: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	43, // 81: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	67, // 82: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	39, // 83: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	68, // 84: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	69, // 85: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	47, // 86: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	3,  // 87: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	4,  // 88: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	88, // [88:89] is the sub-list for method output_type
+	87, // [87:88] is the sub-list for method input_type
+	87, // [87:87] is the sub-list for extension type_name
+	87, // [87:87] is the sub-list for extension extendee
+	0,  // [0:87] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -4280,6 +4389,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_PutTask)(nil),
 		(*Request_ListTasks)(nil),
 		(*Request_ClearCache)(nil),
+		(*Request_Begin)(nil),
 	}
 	file_stepmesh_v1_worker_proto_msgTypes[29].OneofWrappers = []any{
 		(*Call_Node)(nil),
@@ -4319,7 +4429,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      3,
 			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -1102,6 +1102,11 @@ func (m *Heartbeat) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Holdup != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Holdup))
+		i--
+		dAtA[i] = 0x18
+	}
 	if m.UpcomingBytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.UpcomingBytes))
 		i--
@@ -1151,6 +1156,11 @@ func (m *Ticket) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Suspicion != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Suspicion))
+		i--
+		dAtA[i] = 0x20
 	}
 	if m.Alone {
 		i--
@@ -1264,6 +1274,16 @@ func (m *Claim) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.WaitsTurn {
+		i--
+		if m.WaitsTurn {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x20
 	}
 	if m.ReportsWaiting {
 		i--
@@ -2683,6 +2703,25 @@ func (m *Request_ClearCache) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	dAtA[i] = 0x1
 	i--
 	dAtA[i] = 0xca
+	return len(dAtA) - i, nil
+}
+func (m *Request_Begin) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Request_Begin) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i--
+	if m.Begin {
+		dAtA[i] = 1
+	} else {
+		dAtA[i] = 0
+	}
+	i--
+	dAtA[i] = 0x1
+	i--
+	dAtA[i] = 0xd0
 	return len(dAtA) - i, nil
 }
 func (m *Call) MarshalVT() (dAtA []byte, err error) {
@@ -4272,6 +4311,9 @@ func (m *Heartbeat) SizeVT() (n int) {
 	if m.UpcomingBytes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.UpcomingBytes))
 	}
+	if m.Holdup != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Holdup))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4292,6 +4334,9 @@ func (m *Ticket) SizeVT() (n int) {
 	}
 	if m.Alone {
 		n += 2
+	}
+	if m.Suspicion != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Suspicion))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4332,6 +4377,9 @@ func (m *Claim) SizeVT() (n int) {
 		n += 1 + protohelpers.SizeOfVarint(uint64(len(m.CachedVersions)*8)) + len(m.CachedVersions)*8
 	}
 	if m.ReportsWaiting {
+		n += 2
+	}
+	if m.WaitsTurn {
 		n += 2
 	}
 	n += len(m.unknownFields)
@@ -4957,6 +5005,15 @@ func (m *Request_ClearCache) SizeVT() (n int) {
 	_ = l
 	l = len(m.ClearCache)
 	n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	return n
+}
+func (m *Request_Begin) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	n += 3
 	return n
 }
 func (m *Call) SizeVT() (n int) {
@@ -7737,6 +7794,25 @@ func (m *Heartbeat) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Holdup", wireType)
+			}
+			m.Holdup = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Holdup |= Holdup(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7876,6 +7952,25 @@ func (m *Ticket) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Alone = bool(v != 0)
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Suspicion", wireType)
+			}
+			m.Suspicion = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Suspicion |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8160,6 +8255,26 @@ func (m *Claim) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ReportsWaiting = bool(v != 0)
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field WaitsTurn", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.WaitsTurn = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -11254,6 +11369,27 @@ func (m *Request) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Kind = &Request_ClearCache{ClearCache: string(dAtA[iNdEx:postIndex])}
 			iNdEx = postIndex
+		case 26:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Begin", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			b := bool(v != 0)
+			m.Kind = &Request_Begin{Begin: b}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -35,7 +35,8 @@ REFUSALS = ("invalid_argument", "invalid_graph", "limit_exceeded", "unauthentica
 class Link:
     """Serves an offer from its creation until `stop`. `run` gives a job's result, on a thread of its own.
 
-    It sends no Heartbeat: gRPC's core answers the gateway's pings whatever Python is doing.
+    It sends no Heartbeat: gRPC's core answers the gateway's pings whatever Python is doing. The answer to a
+    Probe needs the GIL, so a worker whose interpreter is blocked keeps its tasks and gets no more.
     """
 
     def __init__(
@@ -54,6 +55,8 @@ class Link:
             pools=settings.pools,
             slots=settings.slots,
             reattaches=True,
+            answers_probes=True,
+            answers_pings=True,
             cache_bytes=_CACHE_BYTES,
         )
         self._offer.MergeFrom(offer)
@@ -189,6 +192,8 @@ class Link:
                 job.reply(message.reply)
             case "wrap_up" if job and not job.wrap_up.done():
                 job.wrap_up.set_result(None)
+            case "probe":
+                stream.send(pb.ToGateway(awake=pb.Awake()))
             case "forget":
                 stream.forget(message.forget)
             case "accepted":

@@ -11,6 +11,7 @@ import type { FromLink, LinkData, ToLink } from "./messages.js";
 import { encodeMessage, Session } from "./session.js";
 
 const drain = encodeMessage({ kind: { case: "drain", value: {} } });
+const awake = encodeMessage({ kind: { case: "awake", value: {} } });
 const backoff: Backoff = { first: 0, next: (wait) => Math.min(2 * wait + 10, 250) };
 
 /** Keeps a stream to a gateway, and keeps the worker's tasks when it has to open another. */
@@ -52,6 +53,7 @@ export class Link {
   }
 
   take(message: ToLink): void {
+    if (message.kind === "awake") return this.#session?.send(awake);
     if (message.kind === "drain") {
       this.#draining = true;
       this.#session?.send(drain);
@@ -113,6 +115,10 @@ export class Link {
         news.push({ kind: "accepted", maxBytes: Number(maxBytes), warnings });
         return;
       }
+      case "probe":
+        // The thread that runs users' code answers, so that a blocked event loop gets no new tasks.
+        news.push({ kind: "probe" });
+        return;
       case "forget":
         return cache.forget(kind.value.threadKeys);
       case "task": {

@@ -18,13 +18,14 @@ export interface Outgoing {
   number: number;
 }
 
-export type ToLink = ({ id: number } & Outgoing) | { kind: "drain" };
+export type ToLink = ({ id: number } & Outgoing) | { kind: "drain" } | { kind: "awake" };
 
 export type FromLink =
   | { kind: "accepted"; maxBytes: number; warnings: string[] }
   | { kind: "lost"; reason: string }
   | { kind: "refused"; code: ErrorCode; reason: string }
   | { kind: "drained" }
+  | { kind: "probe" }
   | { kind: "task"; id: number; handle: bigint; task: Task }
   | { kind: "ack"; id: number; sequence: number }
   | { kind: "reply"; id: number; reply: Reply }

@@ -105,6 +105,7 @@ export function plan(definitions: readonly Definition[], options: WorkerOptions)
     })),
     slots,
     reattaches: true,
+    answersProbes: true,
     cacheBytes: options.cacheBytes ?? 64 << 20,
   });
   return { settings, offer, drainTimeout, listen, catalog };

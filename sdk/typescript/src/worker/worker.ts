@@ -136,6 +136,8 @@ export class Worker {
         return this.#ended.reject(new StepmeshError(message.code, `the mesh refused the worker: ${message.reason}`));
       case "drained":
         return this.#ended.resolve();
+      case "probe":
+        return this.#post({ kind: "awake" });
       case "task":
         return void this.#work(message.id, message.handle, message.task);
       case "ack":

@@ -1971,12 +1971,26 @@ export enum WaitKind {
    * @generated from enum value: WAIT_KIND_FAILURE = 9;
    */
   FAILURE = 9,
+
+  /**
+   * The task's queue cannot be made or reached in NATS.
+   *
+   * @generated from enum value: WAIT_KIND_QUEUE = 10;
+   */
+  QUEUE = 10,
+
+  /**
+   * A task that may be killing workers is kept apart from others. It is this task, or another.
+   *
+   * @generated from enum value: WAIT_KIND_SUSPECT = 11;
+   */
+  SUSPECT = 11,
 }
 
 /**
  * @generated from enum stepmesh.v1.WaitKind
  */
-export declare type WaitKindJson = "WAIT_KIND_UNSPECIFIED" | "WAIT_KIND_POOL" | "WAIT_KIND_STORE" | "WAIT_KIND_TASKS" | "WAIT_KIND_TIMER" | "WAIT_KIND_RETRY" | "WAIT_KIND_BACKLOG" | "WAIT_KIND_SILENT_WORKER" | "WAIT_KIND_PERSON" | "WAIT_KIND_FAILURE";
+export declare type WaitKindJson = "WAIT_KIND_UNSPECIFIED" | "WAIT_KIND_POOL" | "WAIT_KIND_STORE" | "WAIT_KIND_TASKS" | "WAIT_KIND_TIMER" | "WAIT_KIND_RETRY" | "WAIT_KIND_BACKLOG" | "WAIT_KIND_SILENT_WORKER" | "WAIT_KIND_PERSON" | "WAIT_KIND_FAILURE" | "WAIT_KIND_QUEUE" | "WAIT_KIND_SUSPECT";
 
 /**
  * Describes the enum stepmesh.v1.WaitKind.

@@ -29,7 +29,7 @@ from stepmesh.v1 import tool_pb2 as stepmesh_dot_v1_dot_tool__pb2
 from stepmesh.v1 import worker_pb2 as stepmesh_dot_v1_dot_worker__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19stepmesh/v1/gateway.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/hook.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"8\n\x0cServeRequest\x12(\n\x08messages\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.ToGateway\";\n\rServeResponse\x12*\n\x08messages\x18\x01 \x03(\x0b\x32\x18.stepmesh.v1.FromGateway\"\xe3\x02\n\tToGateway\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12#\n\x05offer\x18\x02 \x01(\x0b\x32\x12.stepmesh.v1.OfferH\x00\x12)\n\x06result\x18\x03 \x01(\x0b\x32\x17.stepmesh.v1.TaskResultH\x00\x12!\n\x04\x65mit\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.EmitH\x00\x12)\n\x08progress\x18\x05 \x01(\x0b\x32\x15.stepmesh.v1.ProgressH\x00\x12\'\n\x07request\x18\x06 \x01(\x0b\x32\x14.stepmesh.v1.RequestH\x00\x12+\n\theartbeat\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12%\n\x06\x61ttach\x18\x08 \x01(\x0b\x32\x13.stepmesh.v1.AttachH\x00\x12#\n\x05\x64rain\x18\t \x01(\x0b\x32\x12.stepmesh.v1.DrainH\x00\x42\x06\n\x04kind\"\xe7\x02\n\x0b\x46romGateway\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12)\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\x0b\x32\x15.stepmesh.v1.AcceptedH\x00\x12!\n\x04task\x18\x03 \x01(\x0b\x32\x11.stepmesh.v1.TaskH\x00\x12\'\n\x07release\x18\x04 \x01(\x0b\x32\x14.stepmesh.v1.ReleaseH\x00\x12(\n\x08\x65mit_ack\x18\x05 \x01(\x0b\x32\x14.stepmesh.v1.EmitAckH\x00\x12#\n\x05reply\x18\x06 \x01(\x0b\x32\x12.stepmesh.v1.ReplyH\x00\x12+\n\theartbeat\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12%\n\x06\x66orget\x18\x08 \x01(\x0b\x32\x13.stepmesh.v1.ForgetH\x00\x12&\n\x07wrap_up\x18\t \x01(\x0b\x32\x13.stepmesh.v1.WrapUpH\x00\x42\x06\n\x04kind\"\xe7\x01\n\x05Offer\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tworker_id\x18\x02 \x01(\t\x12#\n\x06hosted\x18\x03 \x03(\x0b\x32\x13.stepmesh.v1.Hosted\x12&\n\x06graphs\x18\x04 \x03(\x0b\x32\x16.stepmesh.v1.GraphSpec\x12$\n\x05tools\x18\x05 \x03(\x0b\x32\x15.stepmesh.v1.ToolSpec\x12\r\n\x05pools\x18\x06 \x03(\t\x12\r\n\x05slots\x18\x07 \x01(\r\x12\x12\n\nreattaches\x18\x08 \x01(\x08\x12\x13\n\x0b\x63\x61\x63he_bytes\x18\t \x01(\x04\"\xe1\x01\n\x08\x41\x63\x63\x65pted\x12\x11\n\tworker_id\x18\x01 \x01(\t\x12\x35\n\x12heartbeat_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tmax_bytes\x18\x03 \x01(\x04\x12\x35\n\x08versions\x18\x04 \x03(\x0b\x32#.stepmesh.v1.Accepted.VersionsEntry\x12\x10\n\x08warnings\x18\x05 \x03(\t\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\">\n\x05\x44rain\x12\x35\n\x12\x66inish_runs_within\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x1d\n\x06\x46orget\x12\x13\n\x0bthread_keys\x18\x01 \x03(\t2\x95\x01\n\x0eGatewayService\x12\x42\n\x05Serve\x12\x19.stepmesh.v1.ServeRequest\x1a\x1a.stepmesh.v1.ServeResponse(\x01\x30\x01\x12?\n\x04Host\x12\x18.stepmesh.v1.HostRequest\x1a\x19.stepmesh.v1.HostResponse(\x01\x30\x01\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19stepmesh/v1/gateway.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/hook.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"8\n\x0cServeRequest\x12(\n\x08messages\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.ToGateway\";\n\rServeResponse\x12*\n\x08messages\x18\x01 \x03(\x0b\x32\x18.stepmesh.v1.FromGateway\"\x88\x03\n\tToGateway\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12#\n\x05offer\x18\x02 \x01(\x0b\x32\x12.stepmesh.v1.OfferH\x00\x12)\n\x06result\x18\x03 \x01(\x0b\x32\x17.stepmesh.v1.TaskResultH\x00\x12!\n\x04\x65mit\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.EmitH\x00\x12)\n\x08progress\x18\x05 \x01(\x0b\x32\x15.stepmesh.v1.ProgressH\x00\x12\'\n\x07request\x18\x06 \x01(\x0b\x32\x14.stepmesh.v1.RequestH\x00\x12+\n\theartbeat\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12%\n\x06\x61ttach\x18\x08 \x01(\x0b\x32\x13.stepmesh.v1.AttachH\x00\x12#\n\x05\x64rain\x18\t \x01(\x0b\x32\x12.stepmesh.v1.DrainH\x00\x12#\n\x05\x61wake\x18\n \x01(\x0b\x32\x12.stepmesh.v1.AwakeH\x00\x42\x06\n\x04kind\"\x8c\x03\n\x0b\x46romGateway\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12)\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\x0b\x32\x15.stepmesh.v1.AcceptedH\x00\x12!\n\x04task\x18\x03 \x01(\x0b\x32\x11.stepmesh.v1.TaskH\x00\x12\'\n\x07release\x18\x04 \x01(\x0b\x32\x14.stepmesh.v1.ReleaseH\x00\x12(\n\x08\x65mit_ack\x18\x05 \x01(\x0b\x32\x14.stepmesh.v1.EmitAckH\x00\x12#\n\x05reply\x18\x06 \x01(\x0b\x32\x12.stepmesh.v1.ReplyH\x00\x12+\n\theartbeat\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12%\n\x06\x66orget\x18\x08 \x01(\x0b\x32\x13.stepmesh.v1.ForgetH\x00\x12&\n\x07wrap_up\x18\t \x01(\x0b\x32\x13.stepmesh.v1.WrapUpH\x00\x12#\n\x05probe\x18\n \x01(\x0b\x32\x12.stepmesh.v1.ProbeH\x00\x42\x06\n\x04kind\"\x96\x02\n\x05Offer\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tworker_id\x18\x02 \x01(\t\x12#\n\x06hosted\x18\x03 \x03(\x0b\x32\x13.stepmesh.v1.Hosted\x12&\n\x06graphs\x18\x04 \x03(\x0b\x32\x16.stepmesh.v1.GraphSpec\x12$\n\x05tools\x18\x05 \x03(\x0b\x32\x15.stepmesh.v1.ToolSpec\x12\r\n\x05pools\x18\x06 \x03(\t\x12\r\n\x05slots\x18\x07 \x01(\r\x12\x12\n\nreattaches\x18\x08 \x01(\x08\x12\x13\n\x0b\x63\x61\x63he_bytes\x18\t \x01(\x04\x12\x16\n\x0e\x61nswers_probes\x18\n \x01(\x08\x12\x15\n\ranswers_pings\x18\x0b \x01(\x08\"\x07\n\x05Probe\"\x07\n\x05\x41wake\"\xe1\x01\n\x08\x41\x63\x63\x65pted\x12\x11\n\tworker_id\x18\x01 \x01(\t\x12\x35\n\x12heartbeat_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tmax_bytes\x18\x03 \x01(\x04\x12\x35\n\x08versions\x18\x04 \x03(\x0b\x32#.stepmesh.v1.Accepted.VersionsEntry\x12\x10\n\x08warnings\x18\x05 \x03(\t\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\">\n\x05\x44rain\x12\x35\n\x12\x66inish_runs_within\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x1d\n\x06\x46orget\x12\x13\n\x0bthread_keys\x18\x01 \x03(\t2\x95\x01\n\x0eGatewayService\x12\x42\n\x05Serve\x12\x19.stepmesh.v1.ServeRequest\x1a\x1a.stepmesh.v1.ServeResponse(\x01\x30\x01\x12?\n\x04Host\x12\x18.stepmesh.v1.HostRequest\x1a\x19.stepmesh.v1.HostResponse(\x01\x30\x01\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,19 +44,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SERVERESPONSE']._serialized_start=231
   _globals['_SERVERESPONSE']._serialized_end=290
   _globals['_TOGATEWAY']._serialized_start=293
-  _globals['_TOGATEWAY']._serialized_end=648
-  _globals['_FROMGATEWAY']._serialized_start=651
-  _globals['_FROMGATEWAY']._serialized_end=1010
-  _globals['_OFFER']._serialized_start=1013
-  _globals['_OFFER']._serialized_end=1244
-  _globals['_ACCEPTED']._serialized_start=1247
-  _globals['_ACCEPTED']._serialized_end=1472
-  _globals['_ACCEPTED_VERSIONSENTRY']._serialized_start=1425
-  _globals['_ACCEPTED_VERSIONSENTRY']._serialized_end=1472
-  _globals['_DRAIN']._serialized_start=1474
-  _globals['_DRAIN']._serialized_end=1536
-  _globals['_FORGET']._serialized_start=1538
-  _globals['_FORGET']._serialized_end=1567
-  _globals['_GATEWAYSERVICE']._serialized_start=1570
-  _globals['_GATEWAYSERVICE']._serialized_end=1719
+  _globals['_TOGATEWAY']._serialized_end=685
+  _globals['_FROMGATEWAY']._serialized_start=688
+  _globals['_FROMGATEWAY']._serialized_end=1084
+  _globals['_OFFER']._serialized_start=1087
+  _globals['_OFFER']._serialized_end=1365
+  _globals['_PROBE']._serialized_start=1367
+  _globals['_PROBE']._serialized_end=1374
+  _globals['_AWAKE']._serialized_start=1376
+  _globals['_AWAKE']._serialized_end=1383
+  _globals['_ACCEPTED']._serialized_start=1386
+  _globals['_ACCEPTED']._serialized_end=1611
+  _globals['_ACCEPTED_VERSIONSENTRY']._serialized_start=1564
+  _globals['_ACCEPTED_VERSIONSENTRY']._serialized_end=1611
+  _globals['_DRAIN']._serialized_start=1613
+  _globals['_DRAIN']._serialized_end=1675
+  _globals['_FORGET']._serialized_start=1677
+  _globals['_FORGET']._serialized_end=1706
+  _globals['_GATEWAYSERVICE']._serialized_start=1709
+  _globals['_GATEWAYSERVICE']._serialized_end=1858
 # @@protoc_insertion_point(module_scope)

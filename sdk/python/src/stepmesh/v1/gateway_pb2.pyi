@@ -23,7 +23,7 @@ class ServeResponse(_message.Message):
     def __init__(self, messages: _Optional[_Iterable[_Union[FromGateway, _Mapping]]] = ...) -> None: ...
 
 class ToGateway(_message.Message):
-    __slots__ = ("handle", "offer", "result", "emit", "progress", "request", "heartbeat", "attach", "drain")
+    __slots__ = ("handle", "offer", "result", "emit", "progress", "request", "heartbeat", "attach", "drain", "awake")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     OFFER_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
@@ -33,6 +33,7 @@ class ToGateway(_message.Message):
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     ATTACH_FIELD_NUMBER: _ClassVar[int]
     DRAIN_FIELD_NUMBER: _ClassVar[int]
+    AWAKE_FIELD_NUMBER: _ClassVar[int]
     handle: int
     offer: Offer
     result: _worker_pb2.TaskResult
@@ -42,10 +43,11 @@ class ToGateway(_message.Message):
     heartbeat: _worker_pb2.Heartbeat
     attach: _worker_pb2.Attach
     drain: Drain
-    def __init__(self, handle: _Optional[int] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., result: _Optional[_Union[_worker_pb2.TaskResult, _Mapping]] = ..., emit: _Optional[_Union[_worker_pb2.Emit, _Mapping]] = ..., progress: _Optional[_Union[_worker_pb2.Progress, _Mapping]] = ..., request: _Optional[_Union[_worker_pb2.Request, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ..., attach: _Optional[_Union[_worker_pb2.Attach, _Mapping]] = ..., drain: _Optional[_Union[Drain, _Mapping]] = ...) -> None: ...
+    awake: Awake
+    def __init__(self, handle: _Optional[int] = ..., offer: _Optional[_Union[Offer, _Mapping]] = ..., result: _Optional[_Union[_worker_pb2.TaskResult, _Mapping]] = ..., emit: _Optional[_Union[_worker_pb2.Emit, _Mapping]] = ..., progress: _Optional[_Union[_worker_pb2.Progress, _Mapping]] = ..., request: _Optional[_Union[_worker_pb2.Request, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ..., attach: _Optional[_Union[_worker_pb2.Attach, _Mapping]] = ..., drain: _Optional[_Union[Drain, _Mapping]] = ..., awake: _Optional[_Union[Awake, _Mapping]] = ...) -> None: ...
 
 class FromGateway(_message.Message):
-    __slots__ = ("handle", "accepted", "task", "release", "emit_ack", "reply", "heartbeat", "forget", "wrap_up")
+    __slots__ = ("handle", "accepted", "task", "release", "emit_ack", "reply", "heartbeat", "forget", "wrap_up", "probe")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     ACCEPTED_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -55,6 +57,7 @@ class FromGateway(_message.Message):
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     FORGET_FIELD_NUMBER: _ClassVar[int]
     WRAP_UP_FIELD_NUMBER: _ClassVar[int]
+    PROBE_FIELD_NUMBER: _ClassVar[int]
     handle: int
     accepted: Accepted
     task: _worker_pb2.Task
@@ -64,10 +67,11 @@ class FromGateway(_message.Message):
     heartbeat: _worker_pb2.Heartbeat
     forget: Forget
     wrap_up: _worker_pb2.WrapUp
-    def __init__(self, handle: _Optional[int] = ..., accepted: _Optional[_Union[Accepted, _Mapping]] = ..., task: _Optional[_Union[_worker_pb2.Task, _Mapping]] = ..., release: _Optional[_Union[_worker_pb2.Release, _Mapping]] = ..., emit_ack: _Optional[_Union[_worker_pb2.EmitAck, _Mapping]] = ..., reply: _Optional[_Union[_worker_pb2.Reply, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ..., forget: _Optional[_Union[Forget, _Mapping]] = ..., wrap_up: _Optional[_Union[_worker_pb2.WrapUp, _Mapping]] = ...) -> None: ...
+    probe: Probe
+    def __init__(self, handle: _Optional[int] = ..., accepted: _Optional[_Union[Accepted, _Mapping]] = ..., task: _Optional[_Union[_worker_pb2.Task, _Mapping]] = ..., release: _Optional[_Union[_worker_pb2.Release, _Mapping]] = ..., emit_ack: _Optional[_Union[_worker_pb2.EmitAck, _Mapping]] = ..., reply: _Optional[_Union[_worker_pb2.Reply, _Mapping]] = ..., heartbeat: _Optional[_Union[_worker_pb2.Heartbeat, _Mapping]] = ..., forget: _Optional[_Union[Forget, _Mapping]] = ..., wrap_up: _Optional[_Union[_worker_pb2.WrapUp, _Mapping]] = ..., probe: _Optional[_Union[Probe, _Mapping]] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("namespace", "worker_id", "hosted", "graphs", "tools", "pools", "slots", "reattaches", "cache_bytes")
+    __slots__ = ("namespace", "worker_id", "hosted", "graphs", "tools", "pools", "slots", "reattaches", "cache_bytes", "answers_probes", "answers_pings")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     WORKER_ID_FIELD_NUMBER: _ClassVar[int]
     HOSTED_FIELD_NUMBER: _ClassVar[int]
@@ -77,6 +81,8 @@ class Offer(_message.Message):
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     REATTACHES_FIELD_NUMBER: _ClassVar[int]
     CACHE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_PROBES_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_PINGS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     worker_id: str
     hosted: _containers.RepeatedCompositeFieldContainer[_worker_pb2.Hosted]
@@ -86,7 +92,17 @@ class Offer(_message.Message):
     slots: int
     reattaches: bool
     cache_bytes: int
-    def __init__(self, namespace: _Optional[str] = ..., worker_id: _Optional[str] = ..., hosted: _Optional[_Iterable[_Union[_worker_pb2.Hosted, _Mapping]]] = ..., graphs: _Optional[_Iterable[_Union[_graph_pb2.GraphSpec, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_tool_pb2.ToolSpec, _Mapping]]] = ..., pools: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., reattaches: bool = ..., cache_bytes: _Optional[int] = ...) -> None: ...
+    answers_probes: bool
+    answers_pings: bool
+    def __init__(self, namespace: _Optional[str] = ..., worker_id: _Optional[str] = ..., hosted: _Optional[_Iterable[_Union[_worker_pb2.Hosted, _Mapping]]] = ..., graphs: _Optional[_Iterable[_Union[_graph_pb2.GraphSpec, _Mapping]]] = ..., tools: _Optional[_Iterable[_Union[_tool_pb2.ToolSpec, _Mapping]]] = ..., pools: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., reattaches: bool = ..., cache_bytes: _Optional[int] = ..., answers_probes: bool = ..., answers_pings: bool = ...) -> None: ...
+
+class Probe(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Awake(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class Accepted(_message.Message):
     __slots__ = ("worker_id", "heartbeat_interval", "max_bytes", "versions", "warnings")

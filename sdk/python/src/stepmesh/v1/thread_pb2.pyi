@@ -43,6 +43,8 @@ class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WAIT_KIND_SILENT_WORKER: _ClassVar[WaitKind]
     WAIT_KIND_PERSON: _ClassVar[WaitKind]
     WAIT_KIND_FAILURE: _ClassVar[WaitKind]
+    WAIT_KIND_QUEUE: _ClassVar[WaitKind]
+    WAIT_KIND_SUSPECT: _ClassVar[WaitKind]
 
 class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -89,6 +91,8 @@ WAIT_KIND_BACKLOG: WaitKind
 WAIT_KIND_SILENT_WORKER: WaitKind
 WAIT_KIND_PERSON: WaitKind
 WAIT_KIND_FAILURE: WaitKind
+WAIT_KIND_QUEUE: WaitKind
+WAIT_KIND_SUSPECT: WaitKind
 EVENT_KIND_UNSPECIFIED: EventKind
 EVENT_KIND_RUN: EventKind
 EVENT_KIND_DATA: EventKind

@@ -15,6 +15,12 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Holdup(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    HOLDUP_UNSPECIFIED: _ClassVar[Holdup]
+    HOLDUP_BLOCKED: _ClassVar[Holdup]
+    HOLDUP_RESERVED: _ClassVar[Holdup]
+
 class ReleaseReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     RELEASE_REASON_UNSPECIFIED: _ClassVar[ReleaseReason]
@@ -33,6 +39,9 @@ class TaskKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TASK_KIND_TOOL: _ClassVar[TaskKind]
     TASK_KIND_BUILD: _ClassVar[TaskKind]
     TASK_KIND_MIGRATE: _ClassVar[TaskKind]
+HOLDUP_UNSPECIFIED: Holdup
+HOLDUP_BLOCKED: Holdup
+HOLDUP_RESERVED: Holdup
 RELEASE_REASON_UNSPECIFIED: ReleaseReason
 RELEASE_REASON_ACCEPTED: ReleaseReason
 RELEASE_REASON_STALE: ReleaseReason
@@ -188,22 +197,26 @@ class Queue(_message.Message):
     def __init__(self, stream: _Optional[str] = ..., consumer: _Optional[str] = ..., quick: bool = ..., slots: _Optional[int] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
-    __slots__ = ("peers", "upcoming_bytes")
+    __slots__ = ("peers", "upcoming_bytes", "holdup")
     PEERS_FIELD_NUMBER: _ClassVar[int]
     UPCOMING_BYTES_FIELD_NUMBER: _ClassVar[int]
+    HOLDUP_FIELD_NUMBER: _ClassVar[int]
     peers: _containers.RepeatedCompositeFieldContainer[Peer]
     upcoming_bytes: int
-    def __init__(self, peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ..., upcoming_bytes: _Optional[int] = ...) -> None: ...
+    holdup: Holdup
+    def __init__(self, peers: _Optional[_Iterable[_Union[Peer, _Mapping]]] = ..., upcoming_bytes: _Optional[int] = ..., holdup: _Optional[_Union[Holdup, str]] = ...) -> None: ...
 
 class Ticket(_message.Message):
-    __slots__ = ("owner", "task", "alone")
+    __slots__ = ("owner", "task", "alone", "suspicion")
     OWNER_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     ALONE_FIELD_NUMBER: _ClassVar[int]
+    SUSPICION_FIELD_NUMBER: _ClassVar[int]
     owner: str
     task: TaskRef
     alone: bool
-    def __init__(self, owner: _Optional[str] = ..., task: _Optional[_Union[TaskRef, _Mapping]] = ..., alone: bool = ...) -> None: ...
+    suspicion: int
+    def __init__(self, owner: _Optional[str] = ..., task: _Optional[_Union[TaskRef, _Mapping]] = ..., alone: bool = ..., suspicion: _Optional[int] = ...) -> None: ...
 
 class TaskRef(_message.Message):
     __slots__ = ("thread_key", "task_id", "lease")
@@ -216,14 +229,16 @@ class TaskRef(_message.Message):
     def __init__(self, thread_key: _Optional[str] = ..., task_id: _Optional[str] = ..., lease: _Optional[int] = ...) -> None: ...
 
 class Claim(_message.Message):
-    __slots__ = ("task", "cached_versions", "reports_waiting")
+    __slots__ = ("task", "cached_versions", "reports_waiting", "waits_turn")
     TASK_FIELD_NUMBER: _ClassVar[int]
     CACHED_VERSIONS_FIELD_NUMBER: _ClassVar[int]
     REPORTS_WAITING_FIELD_NUMBER: _ClassVar[int]
+    WAITS_TURN_FIELD_NUMBER: _ClassVar[int]
     task: TaskRef
     cached_versions: _containers.RepeatedScalarFieldContainer[int]
     reports_waiting: bool
-    def __init__(self, task: _Optional[_Union[TaskRef, _Mapping]] = ..., cached_versions: _Optional[_Iterable[int]] = ..., reports_waiting: bool = ...) -> None: ...
+    waits_turn: bool
+    def __init__(self, task: _Optional[_Union[TaskRef, _Mapping]] = ..., cached_versions: _Optional[_Iterable[int]] = ..., reports_waiting: bool = ..., waits_turn: bool = ...) -> None: ...
 
 class Attach(_message.Message):
     __slots__ = ("task",)
@@ -392,7 +407,7 @@ class Progress(_message.Message):
     def __init__(self, waiting: bool = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages", "get_checkpoint", "put_checkpoint", "put_task", "list_tasks", "clear_cache")
+    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages", "get_checkpoint", "put_checkpoint", "put_task", "list_tasks", "clear_cache", "begin")
     ID_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
     TAKE_ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -413,6 +428,7 @@ class Request(_message.Message):
     PUT_TASK_FIELD_NUMBER: _ClassVar[int]
     LIST_TASKS_FIELD_NUMBER: _ClassVar[int]
     CLEAR_CACHE_FIELD_NUMBER: _ClassVar[int]
+    BEGIN_FIELD_NUMBER: _ClassVar[int]
     id: int
     call: Call
     take_answer: str
@@ -433,7 +449,8 @@ class Request(_message.Message):
     put_task: _invoked_pb2.InvokedTask
     list_tasks: _invoked_pb2.InvokedTaskQuery
     clear_cache: str
-    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ...) -> None: ...
+    begin: bool
+    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ..., begin: bool = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "arg", "pool", "retry", "timeouts", "shared_channels")

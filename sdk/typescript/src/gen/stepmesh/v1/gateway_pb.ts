@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/gateway.proto.
  */
 export const file_stepmesh_v1_gateway: GenFile = /*@__PURE__*/
-  fileDesc("ChlzdGVwbWVzaC92MS9nYXRld2F5LnByb3RvEgtzdGVwbWVzaC52MSI4CgxTZXJ2ZVJlcXVlc3QSKAoIbWVzc2FnZXMYASADKAsyFi5zdGVwbWVzaC52MS5Ub0dhdGV3YXkiOwoNU2VydmVSZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnN0ZXBtZXNoLnYxLkZyb21HYXRld2F5IuMCCglUb0dhdGV3YXkSDgoGaGFuZGxlGAEgASgEEiMKBW9mZmVyGAIgASgLMhIuc3RlcG1lc2gudjEuT2ZmZXJIABIpCgZyZXN1bHQYAyABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SAASIQoEZW1pdBgEIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgFIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgGIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIrCgloZWFydGJlYXQYByABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIlCgZhdHRhY2gYCCABKAsyEy5zdGVwbWVzaC52MS5BdHRhY2hIABIjCgVkcmFpbhgJIAEoCzISLnN0ZXBtZXNoLnYxLkRyYWluSABCBgoEa2luZCLnAgoLRnJvbUdhdGV3YXkSDgoGaGFuZGxlGAEgASgEEikKCGFjY2VwdGVkGAIgASgLMhUuc3RlcG1lc2gudjEuQWNjZXB0ZWRIABIhCgR0YXNrGAMgASgLMhEuc3RlcG1lc2gudjEuVGFza0gAEicKB3JlbGVhc2UYBCABKAsyFC5zdGVwbWVzaC52MS5SZWxlYXNlSAASKAoIZW1pdF9hY2sYBSABKAsyFC5zdGVwbWVzaC52MS5FbWl0QWNrSAASIwoFcmVwbHkYBiABKAsyEi5zdGVwbWVzaC52MS5SZXBseUgAEisKCWhlYXJ0YmVhdBgHIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiUKBmZvcmdldBgIIAEoCzITLnN0ZXBtZXNoLnYxLkZvcmdldEgAEiYKB3dyYXBfdXAYCSABKAsyEy5zdGVwbWVzaC52MS5XcmFwVXBIAEIGCgRraW5kIucBCgVPZmZlchIRCgluYW1lc3BhY2UYASABKAkSEQoJd29ya2VyX2lkGAIgASgJEiMKBmhvc3RlZBgDIAMoCzITLnN0ZXBtZXNoLnYxLkhvc3RlZBImCgZncmFwaHMYBCADKAsyFi5zdGVwbWVzaC52MS5HcmFwaFNwZWMSJAoFdG9vbHMYBSADKAsyFS5zdGVwbWVzaC52MS5Ub29sU3BlYxINCgVwb29scxgGIAMoCRINCgVzbG90cxgHIAEoDRISCgpyZWF0dGFjaGVzGAggASgIEhMKC2NhY2hlX2J5dGVzGAkgASgEIuEBCghBY2NlcHRlZBIRCgl3b3JrZXJfaWQYASABKAkSNQoSaGVhcnRiZWF0X2ludGVydmFsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhEKCW1heF9ieXRlcxgDIAEoBBI1Cgh2ZXJzaW9ucxgEIAMoCzIjLnN0ZXBtZXNoLnYxLkFjY2VwdGVkLlZlcnNpb25zRW50cnkSEAoId2FybmluZ3MYBSADKAkaLwoNVmVyc2lvbnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIj4KBURyYWluEjUKEmZpbmlzaF9ydW5zX3dpdGhpbhgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiIdCgZGb3JnZXQSEwoLdGhyZWFkX2tleXMYASADKAkylQEKDkdhdGV3YXlTZXJ2aWNlEkIKBVNlcnZlEhkuc3RlcG1lc2gudjEuU2VydmVSZXF1ZXN0Ghouc3RlcG1lc2gudjEuU2VydmVSZXNwb25zZSgBMAESPwoESG9zdBIYLnN0ZXBtZXNoLnYxLkhvc3RSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuSG9zdFJlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_stepmesh_v1_graph, file_stepmesh_v1_hook, file_stepmesh_v1_tool, file_stepmesh_v1_worker]);
+  fileDesc("ChlzdGVwbWVzaC92MS9nYXRld2F5LnByb3RvEgtzdGVwbWVzaC52MSI4CgxTZXJ2ZVJlcXVlc3QSKAoIbWVzc2FnZXMYASADKAsyFi5zdGVwbWVzaC52MS5Ub0dhdGV3YXkiOwoNU2VydmVSZXNwb25zZRIqCghtZXNzYWdlcxgBIAMoCzIYLnN0ZXBtZXNoLnYxLkZyb21HYXRld2F5IogDCglUb0dhdGV3YXkSDgoGaGFuZGxlGAEgASgEEiMKBW9mZmVyGAIgASgLMhIuc3RlcG1lc2gudjEuT2ZmZXJIABIpCgZyZXN1bHQYAyABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SAASIQoEZW1pdBgEIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgFIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgGIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIrCgloZWFydGJlYXQYByABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIlCgZhdHRhY2gYCCABKAsyEy5zdGVwbWVzaC52MS5BdHRhY2hIABIjCgVkcmFpbhgJIAEoCzISLnN0ZXBtZXNoLnYxLkRyYWluSAASIwoFYXdha2UYCiABKAsyEi5zdGVwbWVzaC52MS5Bd2FrZUgAQgYKBGtpbmQijAMKC0Zyb21HYXRld2F5Eg4KBmhhbmRsZRgBIAEoBBIpCghhY2NlcHRlZBgCIAEoCzIVLnN0ZXBtZXNoLnYxLkFjY2VwdGVkSAASIQoEdGFzaxgDIAEoCzIRLnN0ZXBtZXNoLnYxLlRhc2tIABInCgdyZWxlYXNlGAQgASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAEigKCGVtaXRfYWNrGAUgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAYgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABIrCgloZWFydGJlYXQYByABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIlCgZmb3JnZXQYCCABKAsyEy5zdGVwbWVzaC52MS5Gb3JnZXRIABImCgd3cmFwX3VwGAkgASgLMhMuc3RlcG1lc2gudjEuV3JhcFVwSAASIwoFcHJvYmUYCiABKAsyEi5zdGVwbWVzaC52MS5Qcm9iZUgAQgYKBGtpbmQilgIKBU9mZmVyEhEKCW5hbWVzcGFjZRgBIAEoCRIRCgl3b3JrZXJfaWQYAiABKAkSIwoGaG9zdGVkGAMgAygLMhMuc3RlcG1lc2gudjEuSG9zdGVkEiYKBmdyYXBocxgEIAMoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlYxIkCgV0b29scxgFIAMoCzIVLnN0ZXBtZXNoLnYxLlRvb2xTcGVjEg0KBXBvb2xzGAYgAygJEg0KBXNsb3RzGAcgASgNEhIKCnJlYXR0YWNoZXMYCCABKAgSEwoLY2FjaGVfYnl0ZXMYCSABKAQSFgoOYW5zd2Vyc19wcm9iZXMYCiABKAgSFQoNYW5zd2Vyc19waW5ncxgLIAEoCCIHCgVQcm9iZSIHCgVBd2FrZSLhAQoIQWNjZXB0ZWQSEQoJd29ya2VyX2lkGAEgASgJEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCgltYXhfYnl0ZXMYAyABKAQSNQoIdmVyc2lvbnMYBCADKAsyIy5zdGVwbWVzaC52MS5BY2NlcHRlZC5WZXJzaW9uc0VudHJ5EhAKCHdhcm5pbmdzGAUgAygJGi8KDVZlcnNpb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI+CgVEcmFpbhI1ChJmaW5pc2hfcnVuc193aXRoaW4YASABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iHQoGRm9yZ2V0EhMKC3RocmVhZF9rZXlzGAEgAygJMpUBCg5HYXRld2F5U2VydmljZRJCCgVTZXJ2ZRIZLnN0ZXBtZXNoLnYxLlNlcnZlUmVxdWVzdBoaLnN0ZXBtZXNoLnYxLlNlcnZlUmVzcG9uc2UoATABEj8KBEhvc3QSGC5zdGVwbWVzaC52MS5Ib3N0UmVxdWVzdBoZLnN0ZXBtZXNoLnYxLkhvc3RSZXNwb25zZSgBMAFCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_stepmesh_v1_graph, file_stepmesh_v1_hook, file_stepmesh_v1_tool, file_stepmesh_v1_worker]);
 
 /**
  * ServeRequest holds one or more messages.
@@ -65,7 +65,7 @@ export const ServeResponseSchema: GenMessage<ServeResponse> = /*@__PURE__*/
  */
 export type ToGateway = Message<"stepmesh.v1.ToGateway"> & {
   /**
-   * Names the task, in all messages but Offer, Heartbeat and Drain.
+   * Names the task, in all messages but Offer, Heartbeat, Drain and Awake.
    *
    * @generated from field: uint64 handle = 1;
    */
@@ -133,6 +133,12 @@ export type ToGateway = Message<"stepmesh.v1.ToGateway"> & {
      */
     value: Drain;
     case: "drain";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.Awake awake = 10;
+     */
+    value: Awake;
+    case: "awake";
   } | { case: undefined; value?: undefined };
 };
 
@@ -209,6 +215,12 @@ export type FromGateway = Message<"stepmesh.v1.FromGateway"> & {
      */
     value: WrapUp;
     case: "wrapUp";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.Probe probe = 10;
+     */
+    value: Probe;
+    case: "probe";
   } | { case: undefined; value?: undefined };
 };
 
@@ -296,6 +308,21 @@ export type Offer = Message<"stepmesh.v1.Offer"> & {
    * @generated from field: uint64 cache_bytes = 9;
    */
   cacheBytes: bigint;
+
+  /**
+   * The worker answers each Probe with Awake.
+   *
+   * @generated from field: bool answers_probes = 10;
+   */
+  answersProbes: boolean;
+
+  /**
+   * The worker's gRPC library answers HTTP/2 pings at once, whatever its tasks do. The stream then
+   * ends after three intervals without a byte on its connection, and after no less than 3 seconds.
+   *
+   * @generated from field: bool answers_pings = 11;
+   */
+  answersPings: boolean;
 };
 
 /**
@@ -304,6 +331,36 @@ export type Offer = Message<"stepmesh.v1.Offer"> & {
  */
 export const OfferSchema: GenMessage<Offer> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_gateway, 4);
+
+/**
+ * Probe asks whether the worker could start a task now. It gets none until it has answered.
+ *
+ * @generated from message stepmesh.v1.Probe
+ */
+export type Probe = Message<"stepmesh.v1.Probe"> & {
+};
+
+/**
+ * Describes the message stepmesh.v1.Probe.
+ * Use `create(ProbeSchema)` to create a new message.
+ */
+export const ProbeSchema: GenMessage<Probe> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_gateway, 5);
+
+/**
+ * Awake answers a Probe. Send it from where tasks are started, so that it is held up when they are.
+ *
+ * @generated from message stepmesh.v1.Awake
+ */
+export type Awake = Message<"stepmesh.v1.Awake"> & {
+};
+
+/**
+ * Describes the message stepmesh.v1.Awake.
+ * Use `create(AwakeSchema)` to create a new message.
+ */
+export const AwakeSchema: GenMessage<Awake> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_gateway, 6);
 
 /**
  * Accepted answers an Offer, once its graphs and tools are registered.
@@ -346,7 +403,7 @@ export type Accepted = Message<"stepmesh.v1.Accepted"> & {
  * Use `create(AcceptedSchema)` to create a new message.
  */
 export const AcceptedSchema: GenMessage<Accepted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_gateway, 5);
+  messageDesc(file_stepmesh_v1_gateway, 7);
 
 /**
  * Drain asks for no more tasks. A few may still be on their way. The gateway ends the stream with
@@ -370,7 +427,7 @@ export type Drain = Message<"stepmesh.v1.Drain"> & {
  * Use `create(DrainSchema)` to create a new message.
  */
 export const DrainSchema: GenMessage<Drain> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_gateway, 6);
+  messageDesc(file_stepmesh_v1_gateway, 8);
 
 /**
  * Forget removes threads' values from the worker's cache.
@@ -389,7 +446,7 @@ export type Forget = Message<"stepmesh.v1.Forget"> & {
  * Use `create(ForgetSchema)` to create a new message.
  */
 export const ForgetSchema: GenMessage<Forget> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_gateway, 7);
+  messageDesc(file_stepmesh_v1_gateway, 9);
 
 /**
  * GatewayService gives tasks to workers that speak only gRPC.
