@@ -21,6 +21,7 @@ RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
 .PHONY: compile downloads servers test-image console generate-console lint-console test-console bench-console lint-compat test-compat
+.PHONY: test-cluster
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -54,6 +55,12 @@ test-go: test-tools polyglot
 
 test-image:
 	go test -C hack/image .
+
+# Needs Debian 12 on amd64, and is no part of test. ARGS='-only rollout' picks checks by name.
+test-cluster:
+	@hack/install-deploy-tools.sh
+	@hack/install-cluster-tools.sh
+	@go run ./test/cluster $(ARGS)
 
 test-go-raced: test-tools
 	go test -vet=off -race $(addprefix ./,$(RACED))
@@ -90,7 +97,8 @@ bench-agent-tools: $(UV)
 	-$(AGENT_INSTALL) py-spy==0.4.4
 
 chaos: test-tools build $(VENV)/requirements.txt
-	go run ./test/chaos $(ARGS)
+	hack/build-released.sh
+	go run ./test/chaos -released $(CURDIR)/.tools/released $(ARGS)
 
 generate: proto-tools
 	$(TOOLS)/buf format --write

@@ -1,0 +1,10 @@
+"""The program in the Python template's image."""
+
+import stepmesh
+
+worker = stepmesh.Worker()
+
+
+@worker.node(pool="python")
+def shout(state):
+    return {"text": state["text"].upper()}
