@@ -5,9 +5,12 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"log"
 	"slices"
+	"time"
 
 	"github.com/stepmesh/stepmesh/client"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/security"
 )
 
@@ -50,10 +53,19 @@ type stamps struct {
 	Releases []string `json:"releases"`
 }
 
+// startWithin is how long the client tries to start a run. After that it leaves the decision to its
+// caller. A slow node can take longer to replace a service's only pod.
+const startWithin = 50 * time.Second
+
 func (m *mesh) invoke(request client.Request) client.Result[stamps] {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
+	began := time.Now()
 	result, err := client.Invoke[stamps](ctx, m.client, request)
+	if client.Code(err) == pb.ErrorCode_ERROR_CODE_NOT_FOUND && time.Since(began) > startWithin {
+		log.Printf("      a request is sent again, since the mesh was away for over %s: %v", startWithin, err)
+		result, err = client.Invoke[stamps](ctx, m.client, request)
+	}
 	expect(err == nil, "the run on thread %s: %w", request.Thread, err)
 	return result
 }
