@@ -93,3 +93,23 @@ func TestAnAgentInASubgraphKeepsACallThatFinishedBesideAQuestion(t *testing.T) {
 	Mentions(t, results[1], "did not finish")
 	Equal(t, ledger.Lines(), []string{"A1 99"})
 }
+
+func TestAnEditAroundAnAgentKeepsItsFinishedCalls(t *testing.T) {
+	t.Parallel()
+	for name, edit := range map[string]client.Edit{
+		"a note":  {AsNode: graph.Start, Values: agent.Ask("By the way")},
+		"the end": {AsNode: graph.End},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var ledger Log
+			e := inSubgraph(t, &ledger, func(ctx context.Context) (string, error) {
+				return graph.Interrupt[string](ctx, "?")
+			})
+			Equal(t, e.Ask("t", "Refund A1").Paused(), true)
+			_, err := e.UpdateState(t.Context(), "t", edit)
+			Must(t, err)
+			Equal(t, Results(e.Ask("t", "Is it paid?")), []string{"refunded"})
+		})
+	}
+}

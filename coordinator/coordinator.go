@@ -149,7 +149,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 		Limits:  c.config.limits(),
 	}
 	address := cmp.Or(c.config.Advertise, reachable(listener.Addr()))
-	c.own(ctx, records.NewDB(leaseStore), address, options)
+	c.own(ctx, db.Through(leaseStore), address, options)
 
 	server.Shutdown(shutdownPatience)
 	running.Wait()

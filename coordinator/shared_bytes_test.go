@@ -18,7 +18,7 @@ type reading struct {
 	Read     int    `json:"read,omitzero"     reducer:"sum"`
 }
 
-// traffic runs a graph, and counts the bytes that Redis has received and sent.
+// traffic runs a graph, resumes it if it pauses, and counts the bytes that Redis has received and sent.
 func traffic(t *testing.T, g *graph.Graph, input reading) (read, bytes int) {
 	redis := testenv.Redis(t)
 	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Redis: redis.URL}, g)
@@ -27,7 +27,11 @@ func traffic(t *testing.T, g *graph.Graph, input reading) (read, bytes int) {
 	}
 	before := total()
 	request := client.Request{Graph: "g", Thread: "t", Input: input}
-	return ok(client.Invoke[reading](t.Context(), mesh.Client, request)).Output.Read, total() - before
+	result := ok(client.Invoke[reading](t.Context(), mesh.Client, request))
+	if result.Paused() {
+		result = ok(client.Invoke[reading](t.Context(), mesh.Client, client.Request{Thread: "t", Resume: "yes"}))
+	}
+	return result.Output.Read, total() - before
 }
 
 func readDocument(_ context.Context, s *reading) (graph.Update, error) {
@@ -102,5 +106,35 @@ func TestALoopCostsInProportionToItsRounds(t *testing.T) {
 				t.Errorf("%d bytes a round went to and from Redis", bytes/rounds)
 			}
 		})
+	}
+}
+
+func TestResultsThatRepeatEachOtherAreStoredAsChanges(t *testing.T) {
+	t.Parallel()
+	const rounds, added = 200, 2000
+	var l ledger
+	grow := graph.NewTask("grow", func(_ context.Context, text string) (string, error) {
+		l.note("grow")
+		return text + randomText(added), nil
+	})
+	g := graph.New[reading]("g")
+	g.Tasks(grow)
+	g.Node("loop", func(ctx context.Context, s *reading) (_ graph.Update, err error) {
+		text := ""
+		for i := 0; i < rounds && err == nil; i++ {
+			text, err = grow.Call(ctx, text).Get(ctx)
+		}
+		// The resume reads every result back. A wrong one would give the next call another argument, so it would run.
+		if err == nil {
+			_, err = graph.Interrupt[string](ctx, "go on?")
+		}
+		return graph.Update{graph.Set(&s.Read, len(text))}, err
+	})
+	g.Edge(graph.Start, "loop")
+	read, bytes := traffic(t, g.MustCompile(), reading{Count: rounds})
+	equal(t, "length, and calls", []int{read, l.take()["grow"]}, []int{rounds * added, rounds})
+	// Storing each result whole would take 40 MB.
+	if bytes > 10*rounds*added {
+		t.Errorf("%d bytes went to and from Redis", bytes)
 	}
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 func exampleAnswer(interrupt *pb.Interrupt) string {
-	return exampleOf(gjson.ParseBytes(interrupt.GetAnswerSchema()))
+	return exampleOf(gjson.ParseBytes(resume.SchemaToShow(interrupt.GetAnswerSchema())))
 }
 
 // exampleOf makes up JSON that has the shape of a schema.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -22,7 +23,14 @@ func (v *runView) conclude(ctx context.Context, output []byte) error {
 	case pb.RunStatus_RUN_STATUS_SUCCEEDED:
 		return nil
 	case pb.RunStatus_RUN_STATUS_PAUSED:
+		refusal := resume.Refusal(run.GetInterrupts())
+		if refusal != nil {
+			v.printError(refusal)
+		}
 		v.explainPause(ctx)
+		if refusal != nil {
+			return exitBadInput
+		}
 		return exitPaused
 	}
 	v.printError(run.GetError())

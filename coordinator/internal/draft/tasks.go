@@ -5,6 +5,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 )
@@ -37,12 +38,20 @@ func (t *Thread) Results(checkpoint *recordpb.Checkpoint, tasks []superstep.Task
 	return results, nil
 }
 
-// SaveTask writes a task's record under the start id of the run that writes it. The record may quote state, which is
-// the checkpoint's, or nil.
+// SaveTask writes a task's record under the start id of the run that writes it. The record may quote sources, which
+// are values of the checkpoint, or have been saved since.
 func (t *Thread) SaveTask(
-	checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Task, state *superstep.Checkpoint,
+	checkpoint *recordpb.Checkpoint, startID uint64, taskID string, record *recordpb.Task, sources []*value.Value,
 ) {
-	t.table.SaveTask(records.StepID(checkpoint), startID, taskID, record, state)
+	t.table.SaveTask(records.StepID(checkpoint), startID, taskID, record, sources)
+}
+
+// SaveValue writes a value for tasks' records to quote, unless it is stored already, or they cannot quote it now.
+func (t *Thread) SaveValue(v *value.Value) {
+	const noChannel = ""
+	if t.table.MayPack() {
+		t.table.SaveValue(noChannel, v)
+	}
 }
 
 // SaveCall writes the definition of a called task. Its caller gives the argument again after a takeover, so that is

@@ -82,7 +82,7 @@ func (e *Edit) reopenHolders(startID uint64) {
 					void[interrupt.GetId()] = true
 				}
 			}
-			e.draft.SaveTask(level.Record, startID, holder.ID, reopened(holder.Record, void), level.State)
+			e.draft.SaveTask(level.Record, startID, holder.ID, reopened(holder.Record, void), records.Sources(level.State))
 		}
 	}
 }

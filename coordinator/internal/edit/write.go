@@ -44,6 +44,9 @@ func (e *Edit) write() error {
 	if err := e.dropAmendments(target); err != nil {
 		return err
 	}
+	if err := e.keepToolResults(target); err != nil {
+		return err
+	}
 	if name == asInput {
 		return e.addInput(target)
 	}
@@ -57,6 +60,13 @@ func (e *Edit) write() error {
 func (e *Edit) dropAmendments(target *draft.Level) (err error) {
 	if original := records.Original(target.Record); original != target.Record {
 		target.State, err = e.draft.Load(original)
+	}
+	return err
+}
+
+func (e *Edit) keepToolResults(target *draft.Level) (err error) {
+	if e.from.Live {
+		target.State, err = e.draft.KeepNestedToolResults(target)
 	}
 	return err
 }
@@ -217,6 +227,9 @@ func (e *Edit) closeSuperstep(target *draft.Level) error {
 	if merged != nil {
 		e.save(superstep.Transition{Checkpoint: superstep.Reclose(merged)})
 		return nil
+	}
+	if err := e.keepToolResults(target); err != nil {
+		return err
 	}
 	plan := superstep.Plan(target.Graph, target.State)
 	results, err := e.draft.Results(target.Record, plan)

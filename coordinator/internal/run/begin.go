@@ -233,7 +233,7 @@ func (r *Run) beginWithInput(from *draft.Origin) error {
 		return err
 	}
 	if from.Live {
-		top.State, err = r.keepFinished(top)
+		top.State, err = r.draft.KeepFinished(top)
 		if err != nil {
 			return err
 		}

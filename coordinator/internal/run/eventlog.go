@@ -88,15 +88,25 @@ func (l *eventLog) restore(thread *draft.Thread, runID string) (err error) {
 }
 
 func (r *Run) log(event *pb.Event) {
+	// A stage holds the input and the output of a graph, and so may repeat the run's state.
+	if event.GetStage() != nil && r.top != nil {
+		r.events.mayQuote(r.top.step)
+	}
 	r.events.add(r.env.Now, view.Event{Stored: &recordpb.Event{Event: event}})
 }
 
 // logIn adds an event whose data may repeat the state that a superstep began with.
 func (r *Run) logIn(step *pendingStep, event *pb.Event) {
-	if len(event.GetData()) >= quote.Smallest && !slices.Contains(r.events.quotable, step) {
-		r.events.quotable = append(r.events.quotable, step)
+	if len(event.GetData()) >= quote.Smallest {
+		r.events.mayQuote(step)
 	}
 	r.log(event)
+}
+
+func (l *eventLog) mayQuote(step *pendingStep) {
+	if !slices.Contains(l.quotable, step) {
+		l.quotable = append(l.quotable, step)
+	}
 }
 
 // logWithState adds an event that refers to part of a state, instead of repeating it.

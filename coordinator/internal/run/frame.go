@@ -11,6 +11,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -52,6 +53,8 @@ type pendingStep struct {
 	begunAt time.Time
 	// lastInput holds, by channel, the large values that the latest graph inside the superstep was given.
 	lastInput superstep.Values
+	// lastResult is the latest large result of a call, or nil.
+	lastResult *value.Value
 	// hasRecords says that some records of its tasks are in the store.
 	hasRecords bool
 	// merged says that the next checkpoint has been saved, so no record is needed any more.

@@ -253,6 +253,5 @@ func (r *Run) noteInvocation(t *task, found invocation, step *pendingStep, statu
 // saveBeside stores the record of something that a worker has run itself.
 func (r *Run) saveBeside(step *pendingStep, id string, record *recordpb.Task) {
 	step.remember(id, record)
-	step.hasRecords = true
-	r.draft.SaveTask(step.Checkpoint, r.startID(), id, record, step.State)
+	r.saveRecord(step, id, record)
 }

@@ -260,7 +260,7 @@ func resultOf(t *nodeTask, update *pb.Update) *superstep.Result {
 // countTokens adds up the usage in the new messages that a node has written, in any language.
 func (r *Run) countTokens(step *pendingStep, writes []reduce.Write) {
 	for _, w := range writes {
-		if !holdsMessages(step.Graph, w.Channel) || !bytes.Contains(w.Value.Bytes(), []byte(`"usage_metadata"`)) {
+		if !step.Graph.HoldsMessages(w.Channel) || !bytes.Contains(w.Value.Bytes(), []byte(`"usage_metadata"`)) {
 			continue
 		}
 		for _, message := range reduce.NewMessages(step.State.Values[w.Channel], w) {

@@ -247,6 +247,5 @@ func (r *Run) saveTask(t anyTask) {
 	if b.step.merged {
 		return
 	}
-	b.step.hasRecords = true
-	r.draft.SaveTask(b.step.Checkpoint, r.startID(), b.id, t.recordToSave(), b.step.State)
+	r.saveRecord(b.step, b.id, t.recordToSave())
 }

@@ -143,7 +143,7 @@ func (r *Run) emitMessages(t *nodeTask, writes []reduce.Write) {
 	}
 	about := fmt.Appendf(nil, `{"langgraph_node":%s,"langgraph_step":%d}`, jsontext.Quote(t.name), t.step.State.Step+1)
 	for _, w := range writes {
-		if !holdsMessages(t.step.Graph, w.Channel) {
+		if !t.step.Graph.HoldsMessages(w.Channel) {
 			continue
 		}
 		for _, message := range reduce.NewMessages(t.step.State.Values[w.Channel], w) {

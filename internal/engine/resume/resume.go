@@ -129,3 +129,24 @@ func checkFit(question *pb.Interrupt, answer []byte) error {
 	}
 	return nil
 }
+
+// Refusal says why an answer did not fit, if that is why one of some questions has been asked again. It may give nil.
+func Refusal(questions []*pb.Interrupt) *pb.Error {
+	for _, asked := range questions {
+		if asked.GetRefusal() != nil {
+			return asked.GetRefusal()
+		}
+	}
+	return nil
+}
+
+// schemaKey holds a LangGraph program's schema inside one that any answer fits, since LangGraph checks the answer.
+const schemaKey = "x-response-schema"
+
+// SchemaToShow gives what a question's answer schema asks of a person.
+func SchemaToShow(answerSchema []byte) []byte {
+	if inner := jsontext.Find(jsontext.Members(answerSchema), schemaKey); inner != nil {
+		return inner
+	}
+	return answerSchema
+}

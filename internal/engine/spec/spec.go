@@ -170,6 +170,11 @@ func (g *Graph) NeedsOwnWorkers() bool {
 	return false
 }
 
+// HoldsMessages reports whether a channel has the reducer for messages.
+func (g *Graph) HoldsMessages(channel string) bool {
+	return g.Channels[channel].GetReducer() == pb.Reducer_REDUCER_MESSAGES
+}
+
 // At returns the subgraph at the end of path, or nil.
 func (g *Graph) At(path []string) *Graph {
 	for _, name := range path {

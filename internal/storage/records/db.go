@@ -26,12 +26,17 @@ type DB struct {
 	values *lru.Cache[chainKey, *value.Value]
 	// HasOlderReaders is set while a live coordinator reads only an earlier format, as in a rolling upgrade. Threads
 	// are then stored in that format, which takes more room.
-	HasOlderReaders atomic.Bool
+	HasOlderReaders *atomic.Bool
 }
 
 // NewDB wraps a store.
 func NewDB(store kv.Store) *DB {
-	return &DB{Store: store, values: lru.New[chainKey, *value.Value](valueCacheBytes)}
+	return &DB{Store: store, values: lru.New[chainKey, *value.Value](valueCacheBytes), HasOlderReaders: new(atomic.Bool)}
+}
+
+// Through gives the same data by another connection.
+func (db *DB) Through(store kv.Store) *DB {
+	return &DB{Store: store, values: db.values, HasOlderReaders: db.HasOlderReaders}
 }
 
 // The values of Query.Reverse, for the functions that take it as an argument.

@@ -61,17 +61,13 @@ func (l *Loader) task(ctx context.Context, entry *pb.Entry) (*recordpb.Task, err
 	return record, err
 }
 
-// SaveTask stores a task's record under the start id of the run that writes it. It may quote c, which is the
-// checkpoint that the task follows, or nil.
-func (t *Thread) SaveTask(checkpoint, startID uint64, id string, record *recordpb.Task, c *superstep.Checkpoint) {
+// SaveTask stores a task's record under the start id of the run that writes it. It may quote sources, which
+// must last as long as the checkpoint that the task follows.
+func (t *Thread) SaveTask(checkpoint, startID uint64, id string, record *recordpb.Task, sources []*value.Value) {
 	key := taskKey(checkpoint, startID, id)
 	if proto.Size(record) < quote.Smallest {
 		t.Put(key, record)
 		return
-	}
-	var sources []*value.Value
-	if c != nil {
-		sources = Sources(c)
 	}
 	t.Add(Put(t.table, key, t.pack(record, sources)))
 }

@@ -33,6 +33,8 @@ type framer struct {
 	hasEvents bool
 	// drafts holds unfinished messages by id, for the mode "messages".
 	drafts map[string]*partial
+	// streamed holds the ids of each task's messages, for the mode "messages-tuple".
+	streamed map[string][]string
 
 	// started is set once frames need not wait for that at rootStart. Until then, they are in held.
 	started bool
@@ -114,9 +116,10 @@ func (f *framer) frames(text []byte, event *pb.Event) []byte {
 	case event.GetKind() == pb.EventKind_EVENT_KIND_INTERRUPT && asksAtRoot:
 		// Clients look for all of a run's questions in its last events, so end sends them.
 	case event.GetKind() == pb.EventKind_EVENT_KIND_SUPERSEDED:
-		maps.DeleteFunc(f.drafts, func(_ string, p *partial) bool { return p.task == event.GetTaskId() })
+		f.void()
 	case mode == "messages":
 		if f.wants("messages-tuple") {
+			f.noteStreamed(data)
 			f.add(placeOwn, mode, data)
 		}
 		if f.wants("messages") {
@@ -133,6 +136,25 @@ func (f *framer) frames(text []byte, event *pb.Event) []byte {
 		f.tools(update)
 	}
 	return f.text
+}
+
+func (f *framer) noteStreamed(tuple []byte) {
+	task := f.event.GetTaskId()
+	id := gjson.GetBytes(tuple, "0.id").Str
+	if id != "" && !slices.Contains(f.streamed[task], id) {
+		f.streamed[task] = append(f.streamed[task], strings.Clone(id))
+	}
+}
+
+// void takes back the messages of an execution that will start again, as LangChain's clients understand it.
+func (f *framer) void() {
+	task := f.event.GetTaskId()
+	maps.DeleteFunc(f.drafts, func(_ string, p *partial) bool { return p.task == task })
+	for i, id := range f.streamed[task] {
+		removal := langchain.Message(encode(fields{"type": "remove", "id": id}))
+		f.add(placeOwn+i, "messages", jsontext.List([][]byte{removal, f.metadata(f.event, nil)}))
+	}
+	delete(f.streamed, task)
 }
 
 // The frames that ask sends come first among those of their event.

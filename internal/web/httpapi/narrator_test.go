@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
@@ -27,5 +28,19 @@ func TestNumbersAfterAMarkerDoNotDependOnTheVoidedTokens(t *testing.T) {
 	replayed := afterMarker(1)
 	if live == "" || live != replayed {
 		t.Errorf("a live reader gets\n%s\nand a later one\n%s", live, replayed)
+	}
+}
+
+func TestAVoidedMessageIsRemovedFromAStreamOfTuples(t *testing.T) {
+	r := reader{run: &pb.Run{}, dialect: langchain.DialectOf(nil), lastMetadata: &lastMetadata{}}
+	// The reader has had the token, and has reconnected since.
+	f := &framer{reader: r, modes: []string{"messages-tuple"}, after: position{event: 1}, streamed: map[string][]string{}}
+	token := []byte(`[{"role":"assistant","content":"Hel","id":"m1"},{}]`)
+	text := f.render(nil, &pb.Event{Id: 1, Kind: pb.EventKind_EVENT_KIND_DATA, Mode: modeMessages, TaskId: "a", Data: token})
+	text = f.render(text, &pb.Event{Id: 2, Kind: pb.EventKind_EVENT_KIND_SUPERSEDED, TaskId: "other"})
+	text = f.render(text, &pb.Event{Id: 3, Kind: pb.EventKind_EVENT_KIND_SUPERSEDED, TaskId: "a"})
+	got := string(text)
+	if strings.Count(got, "event: messages\n") != 1 || !strings.Contains(got, `[{"type":"remove","id":"m1"`) {
+		t.Errorf("the frames are %s", got)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/base/paging"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -36,15 +37,8 @@ var runStatuses = map[pb.RunStatus]string{
 	rolledBack:                        "interrupted",
 }
 
-// refusalIn says why an answer did not fit, if that is why a run has paused again. To clients the run has failed.
-func refusalIn(r *pb.Run) *pb.Error {
-	for _, asked := range r.GetInterrupts() {
-		if asked.GetRefusal() != nil {
-			return asked.GetRefusal()
-		}
-	}
-	return nil
-}
+// refusalIn gives nil unless a run has paused again because an answer did not fit. To clients it has then failed.
+func refusalIn(r *pb.Run) *pb.Error { return resume.Refusal(r.GetInterrupts()) }
 
 func errorOf(r *pb.Run) *pb.Error { return cmp.Or(r.GetError(), refusalIn(r)) }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/base/paging"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -47,18 +48,11 @@ type interrupt struct {
 	ResponseSchema raw    `json:"response_schema,omitempty"`
 }
 
-// schemaKey holds a LangGraph program's schema inside one that any answer fits, since LangGraph checks the answer.
-const schemaKey = "x-response-schema"
-
 func responseSchema(dialect *langchain.Dialect, asked *pb.Interrupt) raw {
 	if len(asked.GetAnswerSchema()) == 0 {
 		return nil
 	}
-	schema := dialect.Out(asked.GetAnswerSchema())
-	if inner := dict(schema).get(schemaKey); inner != nil {
-		return inner
-	}
-	return schema
+	return resume.SchemaToShow(dialect.Out(asked.GetAnswerSchema()))
 }
 
 func interruptsOf(dialect *langchain.Dialect, asked []*pb.Interrupt) []interrupt {
@@ -176,6 +170,9 @@ func (r stateReader) show(s *pb.State, live bool) (*state, error) {
 		if !live && len(t.GetInterrupts()) == 0 {
 			one.Interrupts = interruptsOf(dialect, latestQuestions(t))
 		}
+		if !live && one.Error == nil {
+			one.Error = orNull(publicText(pastFailure(t)))
+		}
 		if !live || len(t.GetResult()) == 0 {
 			shown.Next = append(shown.Next, t.GetNode())
 		}
@@ -184,6 +181,19 @@ func (r stateReader) show(s *pb.State, live bool) (*state, error) {
 	}
 	shown.Metadata, err = r.metadata(s)
 	return shown, err
+}
+
+// pastFailure gives the latest error that failed a run, after which another run took the task up again. It may give nil.
+func pastFailure(t *pb.TaskState) (failure *pb.Error) {
+	attempts := t.GetAttempts()
+	for i := 1; i < len(attempts); i++ {
+		err := attempts[i-1].GetError()
+		wasCutShort := err.GetCode() == fault.WorkerLost || err.GetCode() == fault.Cancelled
+		if err != nil && !wasCutShort && attempts[i].GetNumber() == 1 {
+			failure = err
+		}
+	}
+	return failure
 }
 
 func latestQuestions(t *pb.TaskState) (asked []*pb.Interrupt) {

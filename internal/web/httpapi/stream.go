@@ -170,8 +170,8 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 		StreamSubgraphs: kept.Subgraphs,
 		OnlyNew:         after == nil,
 	}
-	// A message so far is made from all its chunks, also those that the reader has had.
-	if after != nil && !slices.Contains(modes, "messages") {
+	// A message so far is made from all its chunks, also those that the reader has had. Those may be voided, too.
+	if after != nil && !slices.Contains(modes, "messages") && !slices.Contains(modes, "messages-tuple") {
 		request.AfterId = uint64(max(after.event-1, 0))
 	}
 	w, err := c.watch(r, request)
@@ -187,6 +187,7 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	out := c.openEvents()
 	defer out.close()
 	f := &framer{reader: c.readerOf(w.run), modes: modes, late: after == nil, drafts: map[string]*partial{}}
+	f.streamed = map[string][]string{}
 	if after != nil {
 		f.after = *after
 	}

@@ -48,6 +48,11 @@ def random_text(size):
     return base64.b64encode(os.urandom(size)).decode()[:size]
 
 
+def image(size):
+    block = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + random_text(size)}}
+    return {"role": "user", "content": [block]}
+
+
 def turn(client, thread, graph, number, *earlier):
     """Returns the text of the tokens that were streamed."""
     parts = client.runs.stream(
@@ -75,11 +80,23 @@ def test_streamed_turns_take_at_most_eight_times_their_text(served):
 def test_a_turn_does_not_store_an_earlier_image_again(served, graph):
     client, redis = served
     thread = client.threads.create()["thread_id"]
-    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + random_text(5_000_000)}}
-    turn(client, thread, graph, 1, {"role": "user", "content": [image]})
+    turn(client, thread, graph, 1, image(5_000_000))
     before = redis.received()
     text = turn(client, thread, graph, 2)
     assert len(text) < redis.received() - before <= 150_000
+
+
+@pytest.mark.parametrize("graph", ["agent", "as_node", "in_node"])
+def test_events_do_not_store_an_earlier_image_again(served, graph):
+    client, redis = served
+    thread = client.threads.create()["thread_id"]
+    turn(client, thread, graph, 1, image(1_000_000))
+    for number in range(2, 5):
+        before = redis.received()
+        input = {"messages": [{"role": "user", "content": str(number)}]}
+        kinds = [part.event for part in client.runs.stream(thread, graph, input=input, stream_mode="events")]
+        assert kinds.count("events") > TOKENS
+        assert redis.received() - before <= 500_000
 
 
 def test_sends_store_their_shared_document_once(served):

@@ -235,3 +235,13 @@ def test_history_is_filtered_by_the_scalars_in_a_calls_metadata(serve, config):
     app.invoke({"log": []}, config | {"metadata": {"temperature": 0.7, "user": "ada"}})
     found = app.get_state_history(config, filter={"temperature": 0.5, "user": "ada"})
     assert [past.metadata["step"] for past in found] == [1, 0, -1]
+
+
+def test_history_keeps_a_failure_that_was_got_over(serve, config):
+    divisors = [1, 0]
+    app = serve(line(Log, divide=lambda state: {"log": [1 // divisors.pop()]}).compile(InMemorySaver()))
+    with pytest.raises(ZeroDivisionError):
+        app.invoke({"log": []}, config)
+    assert app.invoke(None, config) == {"log": [1]}
+    errors = [task.error for snapshot in app.get_state_history(config) for task in snapshot.tasks if task.error]
+    assert ["ZeroDivisionError" in str(error) for error in errors] == [True]

@@ -1,6 +1,7 @@
 """The store, the cache and the checkpointer that a program has made."""
 
 import asyncio
+import uuid
 
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
@@ -69,6 +70,23 @@ def test_cache_can_be_cleared(serve):
     app.invoke("tea")
     price.clear_cache(cache)
     assert app.invoke("tea") == 2
+
+
+def test_a_subgraph_caches_only_in_a_cache_of_its_own(serve):
+    def runs_in(inner_cache):
+        calls = []
+        inner = StateGraph(Text).add_node("a", lambda state: calls.append(1), cache_policy=CachePolicy())
+        inner = inner.add_edge(START, "a").compile(cache=inner_cache)
+        app = serve(line(Text, inner=inner).compile(cache=InMemoryCache()))
+        given = {"text": uuid.uuid4().hex}
+        app.invoke(given)
+        app.invoke(given)
+        before_clearing = len(calls)
+        (inner_cache or app.cache).clear()
+        app.invoke(given)
+        return [before_clearing, len(calls)]
+
+    assert [runs_in(None), runs_in(InMemoryCache())] == [[2, 3], [1, 2]]
 
 
 def test_separate_checkpointers_do_not_share_a_thread(serve, config):

@@ -86,6 +86,14 @@ def _also(owned: Any, name: str, on_mesh: Callable[..., None]) -> dict[str, Any]
     return {name: method, "a" + name: async_method}
 
 
+def _caches_in(shape: Shape) -> dict[int, Any]:
+    """Gives the caches of a graph and of its subgraphs, each once."""
+    caches = {} if shape.graph.cache is None else {id(shape.graph.cache): shape.graph.cache}
+    for child in shape.children.values():
+        caches |= _caches_in(child)
+    return caches
+
+
 def _cache_methods(cache: Any, meshes: list[MeshCache]) -> dict[str, Any]:
     def clear(namespaces: Sequence[Any] | None = None) -> None:
         for mesh in list(meshes):
@@ -160,9 +168,9 @@ def adopt(shape: Shape, connection: Connection, thread_ids: ThreadIds) -> list[C
         if not hasattr(graph.store, _MEMBERS):
             mesh.batch(PutOp(item.namespace, item.key, item.value) for item in graph.store.search((), limit=_ALL))
         leaving.append(_join(graph.store, mesh, _store_methods))
-    if graph.cache is not None:
+    for own_cache in _caches_in(shape).values():
         cache = MeshCache(functools.partial(ask_store, connection), shape.codec, shape.name)
-        leaving.append(_join(graph.cache, cache, _cache_methods))
+        leaving.append(_join(own_cache, cache, _cache_methods))
     if not isinstance(graph.checkpointer, bool | None):
         checkpoints = MeshCheckpoints(shape, connection, thread_ids)
         leaving.append(_join(graph.checkpointer, checkpoints, _checkpointer_methods))

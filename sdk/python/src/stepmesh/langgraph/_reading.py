@@ -1,5 +1,6 @@
 """The mesh's states and events in LangGraph's own forms."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
 from types import SimpleNamespace
@@ -18,7 +19,7 @@ from stepmesh.langgraph._memo import MessageMemo
 from stepmesh.langgraph._private import CONF, INTERRUPT, MISSING, PULL, ROOT, keys
 from stepmesh.langgraph._shape import Shape
 from stepmesh.langgraph._task_context import CHUNK, MODES
-from stepmesh.v1 import graph_pb2
+from stepmesh.v1 import error_pb2, graph_pb2
 from stepmesh.v1 import thread_pb2 as pb
 
 Keys = str | Sequence[str] | None
@@ -152,12 +153,15 @@ class Reader:
             result = self._result(_as_written(shape, task.node, writes) if shape else writes)
         if result is not None and shape and shape.spec.output.bare:
             result = result.get(shape.spec.output.channels[0])
+        error = None if live else _past_failure(task)
+        if task.HasField("error"):
+            error = task.error
         asked = [question.interrupt for question in task.questions if question.latest] or task.interrupts
         return PregelTask(
             id=task.id,
             name=task.node,
             path=(keys.PUSH, task.send, False) if task.HasField("send") else (PULL, task.node),
-            error=_errors.as_text(task.error) if task.HasField("error") else None,  # type: ignore[arg-type]
+            error=None if error is None else _errors.as_text(error),  # type: ignore[arg-type]
             interrupts=() if live and task.result else self.interrupts(asked),
             state=inner,
             result=result,
@@ -276,6 +280,17 @@ class Reader:
                 for task in tasks
             ],
         }
+
+
+def _past_failure(task: pb.TaskState) -> error_pb2.Error | None:
+    """Gives the latest error that failed a run, after which another run took the task up again."""
+    cut_short = (error_pb2.ERROR_CODE_WORKER_LOST, error_pb2.ERROR_CODE_CANCELLED)
+    failures = [
+        attempt.error
+        for attempt, following in itertools.pairwise(task.attempts)
+        if attempt.HasField("error") and attempt.error.code not in cut_short and following.number == 1
+    ]
+    return failures[-1] if failures else None
 
 
 def _shown_question(asked: dict[str, Any]) -> dict[str, Any]:

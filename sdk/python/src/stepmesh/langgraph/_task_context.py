@@ -111,7 +111,7 @@ class TaskContext:
         self.shape = shape
         self.job = job
         self.saver = MeshSaver(job, root)
-        self.cache = None if root.graph.cache is None else MeshCache(job.ask, shape.codec, root.name)
+        self.cache = None if shape.graph.cache is None else MeshCache(job.ask, shape.codec, root.name)
         self._own_store = root.own_store
         self.codec = shape.codec
         task = job.task
@@ -285,8 +285,6 @@ class TaskContext:
         if task.kind == pb.TASK_KIND_NODE:
             conf[keys.CONFIG_KEY_CHECKPOINTER] = self.saver
             conf[keys.CONFIG_KEY_DURABILITY] = "sync"
-        if self.cache is not None:
-            conf[keys.CONFIG_KEY_CACHE] = self.cache
         if task.stream_subgraphs and self.modes:
             conf[keys.CONFIG_KEY_STREAM] = StreamProtocol(self.emit, self.modes)
         conf[keys.CONFIG_KEY_CHECKPOINT_MAP] = {task.checkpoint_ns: task.checkpoint_id}

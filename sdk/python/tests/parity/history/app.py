@@ -1,6 +1,8 @@
 """Small graphs whose history, nested state and edits are looked at."""
 
 import operator
+import tempfile
+from pathlib import Path
 from typing import Annotated, TypedDict
 
 from langgraph.graph import START, MessagesState, StateGraph
@@ -51,6 +53,17 @@ def fail(state):
     return {"log": ["done"]}
 
 
+def fail_once(state):
+    """Leaves a mark in a file, since the next try may be in another process."""
+    mark = Path(tempfile.gettempdir(), f"stepmesh-tried-{state['log'][0]}")
+    if not mark.exists():
+        mark.touch()
+        raise ValueError("not yet")
+    mark.unlink()
+    return {"log": ["done"]}
+
+
+second_try = chain(fail_once)
 asker = chain(letter("a"), ask)
 strict = chain(count)
 flaky = chain(letter("a"), fail)

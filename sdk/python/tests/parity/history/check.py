@@ -1,5 +1,7 @@
 """History, nested graphs and edits. Each function returns what a client sees."""
 
+import uuid
+
 from web import status
 
 EMPTY = {"log": []}
@@ -203,3 +205,11 @@ def check_a_question_shows_its_schema(connect):
     c = connect()
     questions = [c.threads.get_state(after(c, graph))["interrupts"][0] for graph in ("strict", "asker")]
     return [question | {"id": None} for question in questions]
+
+
+def check_history_keeps_a_failure_that_was_got_over(connect):
+    c = connect()
+    t = after(c, "second_try", {"log": [uuid.uuid4().hex]})
+    c.runs.wait(t, "second_try")
+    errors = [[task["error"] for task in state["tasks"]] for state in c.threads.get_history(t)]
+    return [["not yet" in (error or "") for error in some] for some in errors]
