@@ -7,13 +7,14 @@ import pytest
 
 from meshes import until
 from specs import chain
-from stepmesh import Client
+from stepmesh import Client, _rpc
 
 WORKER = "hosted_nodes:worker"
 # The manual's nine seconds, with room for a busy machine. A closed connection alone would take over twenty.
 MOVES_WITHIN = 15
 
 
+@pytest.mark.skipif(not _rpc.answers_pings_promptly(), reason="this gRPC is slow to answer pings")
 @pytest.mark.parametrize("separate_gateway", [False, True])
 def test_a_frozen_worker_loses_its_task(processes, ledger, separate_gateway):
     mesh = processes.dev()

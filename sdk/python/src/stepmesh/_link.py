@@ -56,7 +56,7 @@ class Link:
             slots=settings.slots,
             reattaches=True,
             answers_probes=True,
-            answers_pings=True,
+            answers_pings=_rpc.answers_pings_promptly(),
             cache_bytes=_CACHE_BYTES,
         )
         self._offer.MergeFrom(offer)
@@ -76,8 +76,9 @@ class Link:
 
     def _drain_message(self) -> pb.ToGateway:
         """Leaves a third of the time for the tasks that come last."""
-        within = timedelta(seconds=self._settings.drain_timeout * 2 / 3)
-        return pb.ToGateway(drain=pb.Drain(finish_runs_within=within))
+        drain = pb.Drain()
+        drain.finish_runs_within.FromTimedelta(timedelta(seconds=self._settings.drain_timeout * 2 / 3))
+        return pb.ToGateway(drain=drain)
 
     def drain(self) -> None:
         """Asks for no more tasks than its version's runs need. `ended` is set once those in hand are released."""

@@ -1,5 +1,7 @@
 """gRPC channels, credentials and errors."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Any, cast
 
@@ -50,6 +52,15 @@ def dial(address: str, settings: Settings) -> grpc.Channel:
         options.append(("grpc.ssl_target_name_override", settings.tls_server_name))
     credentials = grpc.ssl_channel_credentials(*(Path(file).read_bytes() if file else None for file in files))
     return grpc.secure_channel(address, credentials, options)
+
+
+def answers_pings_promptly() -> bool:
+    """Whether gRPC's core is known to read its connections on threads of its own.
+
+    Otherwise it may read only every few seconds while the GIL is held, and a live worker would be taken for frozen.
+    """
+    release = tuple(int(part) for part in grpc.__version__.split(".")[:2])
+    return release >= (1, 80) and sys.platform == "linux" and not os.environ.get("GRPC_EXPERIMENTS")
 
 
 def metadata(settings: Settings) -> tuple[tuple[str, str], ...]:
