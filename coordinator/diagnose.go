@@ -43,7 +43,7 @@ func missingQueues(failure error) *pb.Check {
 	return &pb.Check{
 		Name:   "queues",
 		Level:  pb.CheckLevel_CHECK_LEVEL_FAILED,
-		Detail: fmt.Sprintf("tasks cannot reach workers (%v); mend JetStream's limits, storage or permissions", failure),
+		Detail: fmt.Sprintf("tasks cannot reach workers (%v); check JetStream's limits and permissions", failure),
 	}
 }
 

@@ -6,13 +6,13 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/graph/program"
+	"github.com/stepmesh/stepmesh/internal/testkit/bubble"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/worker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -94,7 +94,7 @@ func TestEachRegistrationHasADeadlineOfItsOwn(t *testing.T) {
 		catalog.Functions = append(catalog.Functions, program.Function{Name: name, Tool: &pb.ToolSpec{Name: name}})
 	}
 	log := slog.New(slog.DiscardHandler)
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		hosted, err := catalog.Register(t.Context(), "default", slowRegistrar(time.Second), log)
 		if err != nil || len(hosted) != 2*count {
 			t.Errorf("a slow coordinator gave %d things to host, and %v", len(hosted), err)

@@ -44,7 +44,8 @@ func (p *Place) Note(record *recordpb.Task, ended Ended) {
 	if len(earlier) >= firstAttemptsKept+latestAttemptsKept {
 		earlier = slices.Delete(earlier, firstAttemptsKept, firstAttemptsKept+1)
 	}
-	record.Attempts = append(earlier, kept)
+	earlier = append(earlier, kept)
+	record.Attempts = earlier
 }
 
 // Ask makes interrupts a task's open questions, and adds them to all that it has asked.

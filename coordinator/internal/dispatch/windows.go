@@ -84,7 +84,9 @@ func (d *Dispatcher) atLimit(maxConcurrency uint32) bool {
 func (d *Dispatcher) publish(e *entry, republishIn time.Duration) {
 	e.publishedAt = d.env.Now
 	e.republishIn = republishIn
-	ticket := machine.Ticket{Queue: e.Queue, TaskID: e.TaskID, ExecutionID: e.ID, Suspicion: e.Suspicion, Alone: e.Alone}
+	ticket := machine.Ticket{
+		Queue: e.Queue, TaskID: e.TaskID, ExecutionID: e.ID, Suspicion: e.Suspicion, Alone: e.Alone,
+	}
 	d.effects.Tickets = append(d.effects.Tickets, ticket)
 }
 
