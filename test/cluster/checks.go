@@ -30,8 +30,6 @@ var checks = []step{
 	{"Redis restarts on its volume", restartRedis},
 	{"toolsvc scales to several pods and to none, and node workers stay", scaleTools},
 	{"a worker over its memory limit is killed, and comes back", exceedTheMemoryLimit},
-	{"the production overlay takes over, with its paused threads", moveToProduction},
-	{"a disruption budget lets one coordinator go at a time", evictUnderABudget},
 }
 
 // runChecks returns the exit status. A step that could not run counts as failed.

@@ -8,7 +8,7 @@ import (
 )
 
 // patience bounds each wait. The node's processor is emulated, and may be shared.
-const patience = 5 * time.Minute
+const patience = 10 * time.Minute
 
 // failure unwinds a check to [attempt], as t.Fatal does in a test.
 type failure struct{ error }

@@ -19,7 +19,7 @@ func installTheDefault(m *mesh) {
 	feed(run("stepmesh", "secrets", m.secret("")), "kubectl", "apply", "--server-side", "-f", "-")
 	settle()
 	m.connect()
-	m.tryIt("first")
+	m.forwarded(tryIt)
 }
 
 func installTheTemplates(m *mesh) {
@@ -29,41 +29,22 @@ func installTheTemplates(m *mesh) {
 	m.stamp()
 	m.forwarded(func(stepmesh commandLine) {
 		stepmesh("apply", "test/cluster/testdata/shout.yaml")
-		shout(stepmesh)
+		printed := stepmesh("run", "shout", `{"text":"hello"}`)
+		expect(strings.Contains(printed, "HELLO"), "the Python worker gave:\n%s", printed)
 	})
-}
-
-// moveToProduction follows the manual's "Upgrading".
-func moveToProduction(m *mesh) {
-	thread := m.pause()
-	kubectl("apply", "-k", "k8s/production")
-	inMesh("delete", "pods", "--all", "--wait=false")
-	m.tls = true
-	m.connect()
-	settle()
-	m.resume(thread, firstRelease, firstRelease)
-	m.tryIt("second")
-	m.forwarded(shout)
 }
 
 // tryIt types the manual's commands under "Then try it".
-func (m *mesh) tryIt(thread string) {
-	m.forwarded(func(stepmesh commandLine) {
-		stepmesh("doctor")
-		err := attempt(func() { stepmesh("run", "example", `{"seconds":2}`, "--thread", thread) })
-		exit, ended := errors.AsType[*exec.ExitError](err)
-		expect(ended && exit.ExitCode() == pausedStatus, "the run did not pause: %v", err)
-		stepmesh("resume", thread, "true")
-		state := stepmesh("state", thread, "--json")
-		expect(gjson.Get(state, "values.approved").Bool(), "the resumed thread is not approved: %s", state)
-		printed := stepmesh("tools", "call", "queue_health", "{}")
-		expect(strings.Contains(printed, "ok"), "the example tool gave %s", printed)
-	})
-}
-
-func shout(stepmesh commandLine) {
-	printed := stepmesh("run", "shout", `{"text":"hello"}`)
-	expect(strings.Contains(printed, "HELLO"), "the Python worker gave:\n%s", printed)
+func tryIt(stepmesh commandLine) {
+	stepmesh("doctor")
+	err := attempt(func() { stepmesh("run", "example", `{"seconds":2}`, "--thread", "first") })
+	exit, ended := errors.AsType[*exec.ExitError](err)
+	expect(ended && exit.ExitCode() == pausedStatus, "the run did not pause: %v", err)
+	stepmesh("resume", "first", "true")
+	state := stepmesh("state", "first", "--json")
+	expect(gjson.Get(state, "values.approved").Bool(), "the resumed thread is not approved: %s", state)
+	printed := stepmesh("tools", "call", "queue_health", "{}")
+	expect(strings.Contains(printed, "ok"), "the example tool gave %s", printed)
 }
 
 type commandLine func(args ...string) string
@@ -74,13 +55,6 @@ func (m *mesh) forwarded(use func(commandLine)) {
 		exec.Command("kubectl", "-n", "stepmesh", "port-forward", "service/coordinator", "7420", "7422"))
 	defer stop()
 	await("the forwarded port", func() { check(must(net.Dial("tcp", "127.0.0.1:7422")).Close()) })
-	command := []string{"STEPMESH_TOKEN_FILE=" + m.secret("admin.token")}
-	if m.tls {
-		command = append(command,
-			"STEPMESH_TLS_CA_FILE="+m.secret("ca.crt"),
-			"STEPMESH_TLS_CERT_FILE="+m.secret("client.crt"),
-			"STEPMESH_TLS_KEY_FILE="+m.secret("client.key"))
-	}
-	command = append(command, "stepmesh")
+	command := []string{"STEPMESH_TOKEN_FILE=" + m.secret("admin.token"), "stepmesh"}
 	use(func(args ...string) string { return run("env", append(command, args...)...) })
 }

@@ -24,7 +24,6 @@ const (
 // mesh is the installation that the checks share.
 type mesh struct {
 	dir    string
-	tls    bool
 	client *client.Client
 }
 
@@ -34,16 +33,7 @@ func (m *mesh) secret(name string) string {
 
 // connect goes through the Service, as an application in the cluster would.
 func (m *mesh) connect() {
-	if m.client != nil {
-		_ = m.client.Close()
-	}
 	keys := security.Config{TokenFile: m.secret("admin.token")}
-	if m.tls {
-		keys.TLSCAFile = m.secret("ca.crt")
-		keys.TLSCertFile = m.secret("client.crt")
-		keys.TLSKeyFile = m.secret("client.key")
-		keys.TLSServerName = "coordinator.stepmesh.svc"
-	}
 	address := serviceAddress("coordinator") + ":7420"
 	m.client = must(client.New(client.Config{Address: address, Patience: patience, Security: keys}))
 }

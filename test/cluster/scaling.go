@@ -62,7 +62,7 @@ func scaleTools(m *mesh) {
 	expect(slices.Equal(containersOf(bystanders...), before), "a node worker was replaced or restarted")
 }
 
-// hostTool gives toolsvc a file with the one tool "held". Applying an overlay takes it away again.
+// hostTool gives toolsvc a file with the one tool "held".
 func hostTool(address string) {
 	file := toJSON(object{"http": object{"held": object{"description": "Waits for the test.", "url": address}}})
 	inMesh("create", "configmap", "held-tool", "--from-literal=tools.yaml="+file)
