@@ -11,7 +11,7 @@ import (
 
 func TestNodeThatKillsItsWorkersFailsAlone(t *testing.T) {
 	t.Parallel()
-	const lostWorkers = 5
+	const lostWorkers = 6
 	m := startMesh(t, layout{coordinatorFlags: []string{"--grace", "1s"}})
 	worker := m.workers[0]
 	// The neighbour takes the longer, so it would die with every worker that the two shared.
@@ -31,7 +31,7 @@ func TestNodeThatKillsItsWorkersFailsAlone(t *testing.T) {
 
 	_, err := client.Join[trail](m.ctx, m.client, "killer", killer.GetId())
 	m.requireCode(err, pb.ErrorCode_ERROR_CODE_WORKER_LOST)
-	if text := err.Error(); !strings.Contains(text, `node "b"`) || !strings.Contains(text, "5 workers died") {
+	if text := err.Error(); !strings.Contains(text, `node "b"`) || !strings.Contains(text, "6 workers died") {
 		t.Errorf("the error does not give the cause: %s", text)
 	}
 	result, err := client.Invoke[trail](m.ctx, m.client, client.Request{

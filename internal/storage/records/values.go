@@ -48,6 +48,8 @@ type Loader struct {
 	blobs  map[uint64]*recordpb.Blob
 	// latest holds, by chain, the value that was last built.
 	latest map[uint64]*value.Value
+	// readThrough holds, by chain, the version up to which blobs has all of it.
+	readThrough map[uint64]uint64
 }
 
 // Loader returns a loader that holds on to what it has read.
@@ -96,10 +98,20 @@ func (l *Loader) Value(ctx context.Context, ref *recordpb.Value) (*value.Value, 
 }
 
 func (l *Loader) read(ctx context.Context, chain, from, through uint64) error {
+	had := l.readThrough[chain]
+	if through <= had {
+		return nil
+	}
+	leavesNoGap := from == chain || from <= had+1
+	from = max(from, had+1)
 	entries, err := l.thread.Scan(ctx, Span{blobKey(chain, from), blobKey(chain, through+1)})
 	blobs, err := All[recordpb.Blob](entries, err)
 	if l.blobs == nil {
 		l.blobs = map[uint64]*recordpb.Blob{}
+		l.readThrough = map[uint64]uint64{}
+	}
+	if err == nil && leavesNoGap {
+		l.readThrough[chain] = through
 	}
 	for i, blob := range blobs {
 		l.blobs[LastID(entries[i])] = blob
