@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import subprocess
+from typing import TypedDict
 
 import httpx
 import pytest
@@ -91,6 +92,17 @@ def test_the_langgraph_page_on_nested_graphs_and_history():
         failed = run(searching)["failures"](app, config)
         assert [error for _, error in failed] == ["ZeroDivisionError('division by zero')"]
         assert run(correcting)["correct"](app, config, {"n": 2})["n"] == 3
+
+
+def test_the_shipping_page():
+    (block,) = blocks("docs/shipping.md")
+    config = {"configurable": {"thread_id": "t"}}
+    before = line(TypedDict("Order", {"total": int}), ask=lambda state: {})
+    after = line(TypedDict("Order", {"total": dict}), approve=lambda state: {})
+    with deploy(before.compile(InMemorySaver(), interrupt_before=["ask"]), "orders") as app:
+        app.invoke({"total": 3}, config)
+    with deploy(after.compile(InMemorySaver()), "orders", migrations=run(block)["orders"]) as app:
+        assert app.invoke(None, config) == {"total": {"cents": 300, "currency": "EUR"}}
 
 
 def test_the_http_page(processes, capsys):

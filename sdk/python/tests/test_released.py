@@ -75,9 +75,10 @@ def test_over_http(upgraded, graph, thread, paused_at):
     assert resumed["log"][-7:] == ["answered yes", *BOOKED]
 
 
-def test_the_plain_graph_keeps_its_version(upgraded):
+def test_new_runs_follow_the_upgraded_worker(upgraded):
     (graph,) = [graph for graph in upgraded.client.graphs() if graph.name == "plain"]
-    assert len(graph.versions) == 1
+    assert [version.workers for version in graph.versions] == [0, 1]
+    assert graph.current_version == graph.versions[1].version
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,8 @@ import ts from "typescript";
 const pathOf = (name) => fileURLToPath(new URL(name, import.meta.url));
 
 test("the manual's TypeScript passes the type checker", () => {
-  const blocks = [...readFileSync(pathOf("../../../docs/typescript.md"), "utf8").matchAll(/^```ts\n(.*?)^```/gms)];
+  const pages = ["typescript", "shipping"].map((page) => readFileSync(pathOf(`../../../docs/${page}.md`), "utf8"));
+  const blocks = [...pages.join("\n").matchAll(/^```ts\n(.*?)^```/gms)];
   assert.ok(blocks.length > 0);
   // They are checked as if they were files of this folder, from where the package finds itself by name.
   const files = new Map(blocks.map(([, code], i) => [pathOf(`block${i + 1}.ts`), code]));

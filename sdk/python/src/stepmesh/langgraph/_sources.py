@@ -44,6 +44,8 @@ def file_at(name: object) -> Path | None:
 def files_of_module(name: str) -> Iterator[Path]:
     """Yields the files that importing a module would run, even if it is a library's."""
     top, *below = name.split(".")
+    if top == "__main__":  # it is another file in each process
+        return
     try:
         spec = importlib.util.find_spec(top)
     except (ImportError, ValueError):
