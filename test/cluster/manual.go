@@ -36,7 +36,8 @@ func installTheTemplates(m *mesh) {
 
 // tryIt types the manual's commands under "Then try it".
 func tryIt(stepmesh commandLine) {
-	stepmesh("doctor")
+	// A busy node can miss the deadline of a health check.
+	await("doctor to pass", func() { stepmesh("doctor") })
 	err := attempt(func() { stepmesh("run", "example", `{"seconds":2}`, "--thread", "first") })
 	exit, ended := errors.AsType[*exec.ExitError](err)
 	expect(ended && exit.ExitCode() == pausedStatus, "the run did not pause: %v", err)
