@@ -24,7 +24,8 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) cluster {
-	return cluster{stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{Grace: shortGrace}}), t}
+	config := stepmeshtest.Config{Coordinator: coordinator.Config{Grace: shortGrace}}
+	return cluster{stepmeshtest.StartWith(t, config), t}
 }
 
 func (c cluster) listed(g *graph.Graph) *pb.GraphVersion {
@@ -224,7 +225,12 @@ func TestARequestThatNamesAVersionRunsOnIt(t *testing.T) {
 	c.deploy(saying("v2", "default"))
 	named := ok(c.Start(t.Context(), client.Request{Graph: "g", Version: one.Version(), Input: state{}}))
 	equal(t, "log", c.logOf(named), "v1 v1")
-	refused(t, invokeErr(t, c.Mesh, client.Request{Graph: "g", Version: "nope", Input: state{}}), fault.NotFound, "nope")
+	refused(
+		t,
+		invokeErr(t, c.Mesh, client.Request{Graph: "g", Version: "nope", Input: state{}}),
+		fault.NotFound,
+		"nope",
+	)
 }
 
 func TestACalledGraphIsThatOfItsCallersBuild(t *testing.T) {
@@ -257,7 +263,11 @@ func TestACalledGraphThatIsDeployedOnItsOwnMovesAlone(t *testing.T) {
 func TestAnotherGraphDoesNotTakeOverAPausedThread(t *testing.T) {
 	t.Parallel()
 	var l ledger
-	mesh := stepmeshtest.Start(t, chain("g", "ask", l.asks("?")).MustCompile(), chain("other", "log", l.logs).MustCompile())
+	mesh := stepmeshtest.Start(
+		t,
+		chain("g", "ask", l.asks("?")).MustCompile(),
+		chain("other", "log", l.logs).MustCompile(),
+	)
 	for _, thread := range []string{"kept", "given up"} {
 		invoke(t, mesh, client.Request{Graph: "g", Thread: thread, Input: state{}})
 	}

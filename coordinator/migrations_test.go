@@ -104,7 +104,12 @@ func TestAThreadThatDoesNotFitIsRefusedAndLeftAlone(t *testing.T) {
 	stop()
 	stop = c.deploy(refunds[int](&l, "approve", nil))
 	c.expectUntouched(client.Request{Thread: "paused", Resume: "yes"}, fault.VersionRetired, `node "ask"`)
-	equal(t, "an idle thread needs no node", invoke(t, c.Mesh, client.Request{Thread: "idle", Input: state{}}).Paused(), true)
+	equal(
+		t,
+		"an idle thread needs no node",
+		invoke(t, c.Mesh, client.Request{Thread: "idle", Input: state{}}).Paused(),
+		true,
+	)
 	stop()
 	c.deploy(refunds[float64](&l, "ask", nil))
 	equal(t, "log", c.resume("paused"), []string{"yes", "paid 5"})
@@ -117,7 +122,15 @@ func TestAMigrationRunsOnceAndKeepsTheQuestion(t *testing.T) {
 	c.pauseOld(refunds[int](&l, "ask", nil), []string{"t"}, nil)
 	paused, _ := stateOf(t, c.Mesh, "t")
 	l.take()
-	c.deploy(refunds[money](&l, "approve", nil, toMoney(&l), graph.RenameNodes("names", map[string]string{"ask": "approve"})))
+	c.deploy(
+		refunds[money](
+			&l,
+			"approve",
+			nil,
+			toMoney(&l),
+			graph.RenameNodes("names", map[string]string{"ask": "approve"}),
+		),
+	)
 	answer := client.Request{
 		Thread:     "t",
 		Checkpoint: paused.GetCheckpoint(),

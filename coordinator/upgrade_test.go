@@ -39,7 +39,9 @@ func TestOnlyFormatOneIsStoredBesideACoordinatorThatReadsNoOther(t *testing.T) {
 		store := ok(rediskv.Open(rediskv.Config{URL: redis.URL}))
 		defer store.Close()
 		db := records.NewDB(store)
-		lease := records.Encode(&recordpb.Lease{Address: testenv.Address(t), Duration: int64(time.Hour), Format: format})
+		lease := records.Encode(
+			&recordpb.Lease{Address: testenv.Address(t), Duration: int64(time.Hour), Format: format},
+		)
 		put := &pb.Commit{Mutations: []*pb.Mutation{records.Put(records.LeaseTable, "zzz", lease)}}
 		equal(t, "error", db.Commit(t.Context(), records.MeshShard(), put), nil)
 		mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Redis: redis.URL}, g.MustCompile())

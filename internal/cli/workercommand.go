@@ -26,7 +26,8 @@ var otherMeshVariables = []string{"STEPMESH_TLS", "STEPMESH_TOKEN", "STEPMESH_NA
 func workerCommand(ctx context.Context, words []string, address string, output io.Writer) *exec.Cmd {
 	worker := exec.CommandContext(ctx, words[0], words[1:]...)
 	worker.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return slices.ContainsFunc(otherMeshVariables, func(start string) bool { return strings.HasPrefix(setting, start) })
+		starts := func(start string) bool { return strings.HasPrefix(setting, start) }
+		return slices.ContainsFunc(otherMeshVariables, starts)
 	})
 	worker.Env = append(worker.Env, "STEPMESH_GATEWAY="+address, "STEPMESH_ADDRESS="+address)
 	worker.Stdout = output

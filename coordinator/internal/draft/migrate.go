@@ -82,8 +82,9 @@ func (t *Thread) migrationsTo(g *spec.Graph, record *recordpb.Checkpoint) ([]*pb
 	had := migrationNames(old)
 	for _, name := range had {
 		if !slices.Contains(migrationNames(registered), name) {
-			return nil, fault.New(fault.VersionRetired, "the thread has had migration %q, which version %s of graph %q "+
-				"lacks, so that would misread its state; deploy a version that has it", name, registered.Version, g.Name)
+			return nil, fault.New(fault.VersionRetired,
+				"the thread has had migration %q, which version %s of graph %q lacks, so that would misread its "+
+					"state; deploy a version that has it", name, registered.Version, g.Name)
 		}
 	}
 	hasHad := func(m *pb.Migration) bool { return slices.Contains(had, m.GetName()) }

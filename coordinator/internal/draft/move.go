@@ -173,7 +173,11 @@ func (m move) checkNested(g *spec.Graph, ns string, record *recordpb.Checkpoint)
 	}
 	for _, name := range m.migrated {
 		if state.Values[name] != nil {
-			return m.misfit("it has stopped inside graph %q, which holds key %q in its old form", g.Spec.GetName(), name)
+			return m.misfit(
+				"it has stopped inside graph %q, which holds key %q in its old form",
+				g.Spec.GetName(),
+				name,
+			)
 		}
 	}
 	m.oldNames = nil

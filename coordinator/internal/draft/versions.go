@@ -94,7 +94,12 @@ func (t *Thread) graphFor(wanted Wanted, record *recordpb.Checkpoint) (*spec.Gra
 
 // CalledGraph returns the version of a called graph that goes on from a checkpoint, or the factory that must build it.
 // shape is what that factory has built, or nil.
-func (t *Thread) CalledGraph(wish Wish, ns string, record *recordpb.Checkpoint, shape *spec.Graph) (*spec.Graph, error) {
+func (t *Thread) CalledGraph(
+	wish Wish,
+	ns string,
+	record *recordpb.Checkpoint,
+	shape *spec.Graph,
+) (*spec.Graph, error) {
 	g := shape
 	if g == nil {
 		wish.Graph = record.GetGraph()

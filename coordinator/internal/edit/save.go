@@ -82,7 +82,8 @@ func (e *Edit) reopenHolders(startID uint64) {
 					void[interrupt.GetId()] = true
 				}
 			}
-			e.draft.SaveTask(level.Record, startID, holder.ID, reopened(holder.Record, void), records.Sources(level.State))
+			record := reopened(holder.Record, void)
+			e.draft.SaveTask(level.Record, startID, holder.ID, record, records.Sources(level.State))
 		}
 	}
 }

@@ -41,7 +41,13 @@ func noVersion(graph *pb.Graph, version string) error {
 	for _, v := range slices.Backward(graph.GetVersions()) {
 		known = append(known, v.GetVersion())
 	}
-	return fault.New(fault.NotFound, "graph %q has no version %.40q; it has %s", graph.GetName(), version, spec.List(known))
+	return fault.New(
+		fault.NotFound,
+		"graph %q has no version %.40q; it has %s",
+		graph.GetName(),
+		version,
+		spec.List(known),
+	)
 }
 
 // Pin points new input at a version.

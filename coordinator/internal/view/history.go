@@ -74,7 +74,12 @@ type listed struct {
 }
 
 // moments lists up to limit of the checkpoints that history shows, from before an id.
-func (r *Reader) moments(ctx context.Context, ns string, before uint64, limit int) (all []listed, more bool, err error) {
+func (r *Reader) moments(
+	ctx context.Context,
+	ns string,
+	before uint64,
+	limit int,
+) (all []listed, more bool, err error) {
 	var successor *recordpb.Checkpoint
 	if before != math.MaxUint64 {
 		successor, err = r.thread.Successor(ctx, ns, before-1)

@@ -102,7 +102,9 @@ func (v *taskViewer) task(id, name string, depth int) *pb.TaskState {
 // addCalls also gives the task the namespace of one of their graphs, unless it has one of its own.
 func (v *taskViewer) addCalls(task *pb.TaskState, depth int) {
 	ids := v.callsOf[task.GetId()]
-	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(cmp.Compare(v.began(a), v.began(b)), cmp.Compare(a, b)) })
+	slices.SortFunc(ids, func(a, b string) int {
+		return cmp.Or(cmp.Compare(v.began(a), v.began(b)), cmp.Compare(a, b))
+	})
 	var best *pb.TaskState
 	for _, id := range ids {
 		call := v.task(id, v.stored[id].GetName(), depth)

@@ -75,7 +75,10 @@ func WithoutStale(command *pb.Command, pending []*pb.Interrupt) *pb.Command {
 		isPending[interrupt.GetId()] = true
 	}
 	isStale := func(answer *pb.Answer) bool { return !isPending[answer.GetInterruptId()] }
-	return &pb.Command{Resume: command.GetResume(), Answers: slices.DeleteFunc(slices.Clone(command.GetAnswers()), isStale)}
+	return &pb.Command{
+		Resume:  command.GetResume(),
+		Answers: slices.DeleteFunc(slices.Clone(command.GetAnswers()), isStale),
+	}
 }
 
 // Bind ties a command's answers to the pending interrupts, by id. A bare answer is for the only

@@ -171,7 +171,11 @@ func (c *checker) node(g *Graph, s *pb.NodeSpec) {
 		outer := c.where
 		c.where += fmt.Sprintf("in subgraph %q, ", name)
 		inner := &Graph{
-			Name: g.Name, Version: g.Version, LangGraph: g.LangGraph, Path: append(slices.Clip(g.Path), name), Pool: node.Pool,
+			Name:      g.Name,
+			Version:   g.Version,
+			LangGraph: g.LangGraph,
+			Path:      append(slices.Clip(g.Path), name),
+			Pool:      node.Pool,
 		}
 		node.Subgraph = c.graph(s.GetSubgraph(), inner)
 		c.where = outer

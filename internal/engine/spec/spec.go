@@ -162,7 +162,8 @@ func (g *Graph) NeedsOwnWorkers() bool {
 		return true
 	}
 	for name, node := range g.Nodes {
-		hasOwnCode := name != Start && node.Subgraph == nil && node.Spec.GetTool() == nil && !node.Spec.GetHostedByName()
+		isFunction := name != Start && node.Subgraph == nil && node.Spec.GetTool() == nil
+		hasOwnCode := isFunction && !node.Spec.GetHostedByName()
 		if hasOwnCode || node.Spec.GetRouted() || node.Subgraph != nil && node.Subgraph.NeedsOwnWorkers() {
 			return true
 		}

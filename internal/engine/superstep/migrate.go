@@ -44,7 +44,10 @@ func Migrate(c *Checkpoint, changes []byte, renamed map[string]string) *Checkpoi
 	}
 	next.Joins = map[string]Arrivals{}
 	for key, arrivals := range c.Joins {
-		next.Joins[spec.RenamedJoin(key, rename)] = Arrivals{Seen: renameAll(arrivals.Seen), Released: arrivals.Released}
+		next.Joins[spec.RenamedJoin(key, rename)] = Arrivals{
+			Seen:     renameAll(arrivals.Seen),
+			Released: arrivals.Released,
+		}
 	}
 	return &next
 }

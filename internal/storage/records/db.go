@@ -31,7 +31,11 @@ type DB struct {
 
 // NewDB wraps a store.
 func NewDB(store kv.Store) *DB {
-	return &DB{Store: store, values: lru.New[chainKey, *value.Value](valueCacheBytes), HasOlderReaders: new(atomic.Bool)}
+	return &DB{
+		Store:           store,
+		values:          lru.New[chainKey, *value.Value](valueCacheBytes),
+		HasOlderReaders: new(atomic.Bool),
+	}
 }
 
 // Through gives the same data by another connection.

@@ -138,7 +138,14 @@ func CallerOf(ns string) (Caller, bool) {
 		}
 		own := strings.Join(segments[:i+1], "|")
 		caller := Caller{
-			NS: strings.Join(segments[:i], "|"), Checkpoint: checkpoint, Name: name, TaskID: taskID, Suffix: ns[len(own):],
+			NS: strings.Join(
+				segments[:i],
+				"|",
+			),
+			Checkpoint: checkpoint,
+			Name:       name,
+			TaskID:     taskID,
+			Suffix:     ns[len(own):],
 		}
 		return caller, checkpoint != 0
 	}

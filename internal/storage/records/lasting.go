@@ -48,7 +48,12 @@ func (t *Thread) RewindLasting(ctx context.Context, checkpoint uint64, except []
 			return err
 		}
 		if then == nil {
-			then = &recordpb.Checkpoint{Step: blankStep, Invoked: true, Graph: newest.GetGraph(), Version: newest.GetVersion()}
+			then = &recordpb.Checkpoint{
+				Step:    blankStep,
+				Invoked: true,
+				Graph:   newest.GetGraph(),
+				Version: newest.GetVersion(),
+			}
 		}
 		then.Parent = then.GetId()
 		then.Id = t.NewID()

@@ -34,9 +34,17 @@ func TestNumbersAfterAMarkerDoNotDependOnTheVoidedTokens(t *testing.T) {
 func TestAVoidedMessageIsRemovedFromAStreamOfTuples(t *testing.T) {
 	r := reader{run: &pb.Run{}, dialect: langchain.DialectOf(nil), lastMetadata: &lastMetadata{}}
 	// The reader has had the token, and has reconnected since.
-	f := &framer{reader: r, modes: []string{"messages-tuple"}, after: position{event: 1}, streamed: map[string][]string{}}
+	f := &framer{
+		reader:   r,
+		modes:    []string{"messages-tuple"},
+		after:    position{event: 1},
+		streamed: map[string][]string{},
+	}
 	token := []byte(`[{"role":"assistant","content":"Hel","id":"m1"},{}]`)
-	text := f.render(nil, &pb.Event{Id: 1, Kind: pb.EventKind_EVENT_KIND_DATA, Mode: modeMessages, TaskId: "a", Data: token})
+	text := f.render(
+		nil,
+		&pb.Event{Id: 1, Kind: pb.EventKind_EVENT_KIND_DATA, Mode: modeMessages, TaskId: "a", Data: token},
+	)
 	text = f.render(text, &pb.Event{Id: 2, Kind: pb.EventKind_EVENT_KIND_SUPERSEDED, TaskId: "other"})
 	text = f.render(text, &pb.Event{Id: 3, Kind: pb.EventKind_EVENT_KIND_SUPERSEDED, TaskId: "a"})
 	got := string(text)

@@ -183,7 +183,7 @@ func (r stateReader) show(s *pb.State, live bool) (*state, error) {
 	return shown, err
 }
 
-// pastFailure gives the latest error that failed a run, after which another run took the task up again. It may give nil.
+// pastFailure gives the latest error that failed a run, after which another took the task up again, or nil.
 func pastFailure(t *pb.TaskState) (failure *pb.Error) {
 	attempts := t.GetAttempts()
 	for i := 1; i < len(attempts); i++ {

@@ -56,11 +56,18 @@ type campaign struct {
 // crashed, or a campaign that could not be finished.
 func Run(ctx context.Context, config Config, out io.Writer) error {
 	m, err := mesh.Start(mesh.Config{
-		Binary:           config.Binary,
-		Released:         config.Released,
-		Dir:              config.Dir,
-		Ledger:           true,
-		CoordinatorFlags: []string{"--lease", config.Lease.String(), "--grace", config.Grace.String(), "--replay-window", "24h"},
+		Binary:   config.Binary,
+		Released: config.Released,
+		Dir:      config.Dir,
+		Ledger:   true,
+		CoordinatorFlags: []string{
+			"--lease",
+			config.Lease.String(),
+			"--grace",
+			config.Grace.String(),
+			"--replay-window",
+			"24h",
+		},
 	})
 	if err != nil {
 		return err

@@ -29,7 +29,9 @@ func TestARunMayLeaveOnlyABuildWithNoSoundWorker(t *testing.T) {
 		"killed only after it": {suffered(1, faults.Kill, 21, 22), 1},
 	} {
 		report := &Report{Findings: map[Anomaly][]string{}}
-		report.checkBuilds(Evidence{Ledger: ledger.Contents{Executions: starts}, Faults: []faults.Inflicted{replaced, c.other}})
+		report.checkBuilds(
+			Evidence{Ledger: ledger.Contents{Executions: starts}, Faults: []faults.Inflicted{replaced, c.other}},
+		)
 		if mixed := len(report.Findings[MixedRun]); mixed != c.mixed || report.Moved != 1-c.mixed {
 			t.Errorf("with the other worker %s, %d runs are mixed and %d have moved", name, mixed, report.Moved)
 		}

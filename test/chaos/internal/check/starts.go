@@ -39,8 +39,8 @@ func (r *Report) checkStarts(evidence Evidence) {
 		isReleased[start.PID] = start.IsOfRelease()
 	}
 	for _, fault := range evidence.Faults {
-		// A draining worker finishes what it has, so SIGTERM excuses nothing. The last one of the released commit cannot,
-		// since it takes none of the calls that its tasks wait for.
+		// A draining worker finishes what it has, so SIGTERM excuses nothing. The last one of the released commit
+		// cannot, since it takes none of the calls that its tasks wait for.
 		isLastOfRelease := isReleased[fault.PID] && fault.Index == mesh.Workers-1 && fault.Action.IsDeploy()
 		if (fault.Role == faults.Worker || fault.Role == faults.PythonWorker) && !fault.Action.IsClean() ||
 			isLastOfRelease {

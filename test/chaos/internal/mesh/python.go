@@ -49,8 +49,14 @@ func (m *Mesh) startPython(coordinators string) error {
 	for i := range PythonWorkers {
 		name := fmt.Sprint("python-", i)
 		worker, err := m.launch(name, testenv.Command{
-			Path: python, Args: []string{"-m", "stepmesh", "serve", source + ":worker"}, ReadyText: " serves ",
-			Env: append(m.workerEnv(name), "STEPMESH_GATEWAY="+strings.Join(gateways, ","), "PYTHONPATH="+m.first.pythonPath),
+			Path:      python,
+			Args:      []string{"-m", "stepmesh", "serve", source + ":worker"},
+			ReadyText: " serves ",
+			Env: append(
+				m.workerEnv(name),
+				"STEPMESH_GATEWAY="+strings.Join(gateways, ","),
+				"PYTHONPATH="+m.first.pythonPath,
+			),
 		})
 		if err != nil {
 			return err
