@@ -2,8 +2,9 @@
 
 import base64
 import os
-import re
 import subprocess
+from contextlib import contextmanager
+from itertools import takewhile
 
 import pytest
 
@@ -23,8 +24,24 @@ class Redis:
     def ask(self, *command):
         return subprocess.check_output([tool("redis-cli"), "-u", self._url, *command], text=True)
 
-    def received(self):
-        return int(re.search(r"total_net_input_bytes:(\d+)", self.ask("INFO", "stats"))[1])
+    @contextmanager
+    def commands(self):
+        """Yields a list that afterwards holds the commands sent about the default namespace.
+
+        The mesh's own beats and sweeps are left out, since their number depends on how long the block takes.
+        """
+        sent = []
+        with subprocess.Popen([tool("redis-cli"), "-u", self._url, "MONITOR"], stdout=subprocess.PIPE) as monitor:
+            try:
+                assert monitor.stdout.readline() == b"OK\n"
+                yield sent
+                self.ask("ECHO", "the end")
+                for line in takewhile(lambda line: not line.endswith(b'"the end"\n'), monitor.stdout):
+                    origin, command = line.split(b"] ", 1)
+                    if not origin.endswith(b" lua") and b'"stepmesh:default:' in command:
+                        sent.append(command.decode("unicode_escape"))
+            finally:
+                monitor.terminate()
 
     def held(self):
         sizes = [self.ask("MEMORY", "USAGE", key, "SAMPLES", "0") for key in self.ask("KEYS", "*").split()]
@@ -81,9 +98,9 @@ def test_a_turn_does_not_store_an_earlier_image_again(served, graph):
     client, redis = served
     thread = client.threads.create()["thread_id"]
     turn(client, thread, graph, 1, image(5_000_000))
-    before = redis.received()
-    text = turn(client, thread, graph, 2)
-    assert len(text) < redis.received() - before <= 150_000
+    with redis.commands() as sent:
+        text = turn(client, thread, graph, 2)
+    assert len(text) < sum(map(len, sent)) <= 150_000
 
 
 @pytest.mark.parametrize("graph", ["agent", "as_node", "in_node"])
@@ -92,17 +109,17 @@ def test_events_do_not_store_an_earlier_image_again(served, graph):
     thread = client.threads.create()["thread_id"]
     turn(client, thread, graph, 1, image(1_000_000))
     for number in range(2, 5):
-        before = redis.received()
         input = {"messages": [{"role": "user", "content": str(number)}]}
-        kinds = [part.event for part in client.runs.stream(thread, graph, input=input, stream_mode="events")]
+        with redis.commands() as sent:
+            kinds = [part.event for part in client.runs.stream(thread, graph, input=input, stream_mode="events")]
         assert kinds.count("events") > TOKENS
-        assert redis.received() - before <= 500_000
+        assert 0 < sum(map(len, sent)) <= 500_000
 
 
 def test_sends_store_their_shared_document_once(served):
     client, redis = served
     document = random_text(200_000)
-    before = redis.received()
-    result = client.runs.wait(None, "shared_sends", input={"document": document, "readers": 300})
+    with redis.commands() as sent:
+        result = client.runs.wait(None, "shared_sends", input={"document": document, "readers": 300})
     assert result["read"] == 300 * len(document)
-    assert len(document) < redis.received() - before <= 3_000_000
+    assert len(document) < sum(map(len, sent)) <= 3_000_000
