@@ -179,8 +179,14 @@ func TestAMistakeHasItsLine(t *testing.T) {
 		{"max_attempts: 2", "backoff_factor: 0.5", `g.yaml:13:13: backoff_factor must be at least 1`},
 		{"max_attempts: 2", "max_interval: 0s", `g.yaml:13:13: max_interval must be above 0`},
 		{"name: essay", "name: essay\nrecursion_limit: 0", `g.yaml:2:1: recursion_limit must be at least 1`},
-		{"name: essay", "name: essay\nmigrations: [{name: m}, {name: m}]", `g.yaml:2:26: migration "m" is defined twice`},
-		{"name: essay", "name: essay\nmigrations: [{name: m, only_renames: true}]", `g.yaml:2:24: migration "m" has no`},
+		{
+			"name: essay", "name: essay\nmigrations: [{name: m}, {name: m}]",
+			`g.yaml:2:26: migration "m" is defined twice`,
+		},
+		{
+			"name: essay", "name: essay\nmigrations: [{name: m, only_renames: true}]",
+			`g.yaml:2:24: migration "m" has no`,
+		},
 		{"    timeout: 30s", "   timeout: 30s", `g.yaml:14: did not find expected key`},
 		{"timeout: 30s", "timeout: *slow", `g.yaml:14: unknown anchor 'slow'`},
 		{"[research, draft]", "[research, draft", `g.yaml:20: did not find expected ',' or ']'`},
