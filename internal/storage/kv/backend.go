@@ -32,6 +32,9 @@ func Unavailable(format string, args ...any) *pb.Outcome {
 	return Failure(fault.New(fault.Unavailable, format, args...))
 }
 
+// Counted is the outcome of a read that asks for a count.
+func Counted(entries int) *pb.Outcome { return &pb.Outcome{Count: new(uint64(entries))} }
+
 // Page collects the entries of a read, up to its limit and MaxReadBytes.
 type Page struct {
 	Outcome *pb.Outcome

@@ -566,7 +566,9 @@ type Read struct {
 	// From 1 to 10000.
 	Limit uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Start at the range's last entry.
-	Reverse       bool `protobuf:"varint,5,opt,name=reverse,proto3" json:"reverse,omitempty"`
+	Reverse bool `protobuf:"varint,5,opt,name=reverse,proto3" json:"reverse,omitempty"`
+	// Ask for `Outcome.count` in place of the entries. A backend that cannot count ignores this.
+	Count         bool `protobuf:"varint,6,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -636,6 +638,13 @@ func (x *Read) GetReverse() bool {
 	return false
 }
 
+func (x *Read) GetCount() bool {
+	if x != nil {
+		return x.Count
+	}
+	return false
+}
+
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// ERROR_CODE_UNAVAILABLE leaves it unknown whether a commit was applied: repeat it.
@@ -644,7 +653,9 @@ type Outcome struct {
 	Refused bool     `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
 	Entries []*Entry `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
 	// The read stopped at its limit or at 8 MiB, so the range may hold more.
-	More          bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
+	More bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
+	// For `Read.count`: how many entries the whole range holds, whatever the limit.
+	Count         *uint64 `protobuf:"varint,5,opt,name=count,proto3,oneof" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +716,13 @@ func (x *Outcome) GetMore() bool {
 		return x.More
 	}
 	return false
+}
+
+func (x *Outcome) GetCount() uint64 {
+	if x != nil && x.Count != nil {
+		return *x.Count
+	}
+	return 0
 }
 
 type Entry struct {
@@ -845,7 +863,9 @@ type Check struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Level CheckLevel             `protobuf:"varint,2,opt,name=level,proto3,enum=stepmesh.v1.CheckLevel" json:"level,omitempty"`
 	// What was found and, unless all is well, what to do.
-	Detail        string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Set on a check of how full the store, or one of its shards, is.
+	Space         *Space `protobuf:"bytes,4,opt,name=space,proto3" json:"space,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -901,6 +921,66 @@ func (x *Check) GetDetail() string {
 	return ""
 }
 
+func (x *Check) GetSpace() *Space {
+	if x != nil {
+		return x.Space
+	}
+	return nil
+}
+
+type Space struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	UsedBytes uint64                 `protobuf:"varint,1,opt,name=used_bytes,json=usedBytes,proto3" json:"used_bytes,omitempty"`
+	// Past this the store refuses commits that are not urgent. 0 if there is no known limit.
+	LimitBytes    uint64 `protobuf:"varint,2,opt,name=limit_bytes,json=limitBytes,proto3" json:"limit_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Space) Reset() {
+	*x = Space{}
+	mi := &file_stepmesh_v1_checkpoint_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Space) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Space) ProtoMessage() {}
+
+func (x *Space) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_checkpoint_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Space.ProtoReflect.Descriptor instead.
+func (*Space) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_checkpoint_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Space) GetUsedBytes() uint64 {
+	if x != nil {
+		return x.UsedBytes
+	}
+	return 0
+}
+
+func (x *Space) GetLimitBytes() uint64 {
+	if x != nil {
+		return x.LimitBytes
+	}
+	return 0
+}
+
 var File_stepmesh_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_checkpoint_proto_rawDesc = "" +
@@ -933,28 +1013,37 @@ const file_stepmesh_v1_checkpoint_proto_rawDesc = "" +
 	"\x03key\x18\x03 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x04 \x01(\fR\x05value\x12\x10\n" +
 	"\x03end\x18\x05 \x01(\fR\x03end\x12!\n" +
-	"\fsource_table\x18\x06 \x01(\tR\vsourceTable\"t\n" +
+	"\fsource_table\x18\x06 \x01(\tR\vsourceTable\"\x8a\x01\n" +
 	"\x04Read\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\fR\x03end\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\rR\x05limit\x12\x18\n" +
-	"\areverse\x18\x05 \x01(\bR\areverse\"\x8f\x01\n" +
+	"\areverse\x18\x05 \x01(\bR\areverse\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\bR\x05count\"\xb4\x01\n" +
 	"\aOutcome\x12(\n" +
 	"\x05error\x18\x01 \x01(\v2\x12.stepmesh.v1.ErrorR\x05error\x12\x18\n" +
 	"\arefused\x18\x02 \x01(\bR\arefused\x12,\n" +
 	"\aentries\x18\x03 \x03(\v2\x12.stepmesh.v1.EntryR\aentries\x12\x12\n" +
-	"\x04more\x18\x04 \x01(\bR\x04more\"/\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\x12\x19\n" +
+	"\x05count\x18\x05 \x01(\x04H\x00R\x05count\x88\x01\x01B\b\n" +
+	"\x06_count\"/\n" +
 	"\x05Entry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\x10\n" +
 	"\x0eInspectRequest\"=\n" +
 	"\x0fInspectResponse\x12*\n" +
-	"\x06checks\x18\x01 \x03(\v2\x12.stepmesh.v1.CheckR\x06checks\"b\n" +
+	"\x06checks\x18\x01 \x03(\v2\x12.stepmesh.v1.CheckR\x06checks\"\x8c\x01\n" +
 	"\x05Check\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x17.stepmesh.v1.CheckLevelR\x05level\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail*\xd7\x01\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x12(\n" +
+	"\x05space\x18\x04 \x01(\v2\x12.stepmesh.v1.SpaceR\x05space\"G\n" +
+	"\x05Space\x12\x1d\n" +
+	"\n" +
+	"used_bytes\x18\x01 \x01(\x04R\tusedBytes\x12\x1f\n" +
+	"\vlimit_bytes\x18\x02 \x01(\x04R\n" +
+	"limitBytes*\xd7\x01\n" +
 	"\fMutationKind\x12\x1d\n" +
 	"\x19MUTATION_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11MUTATION_KIND_PUT\x10\x01\x12\x18\n" +
@@ -986,7 +1075,7 @@ func file_stepmesh_v1_checkpoint_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_checkpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_stepmesh_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_stepmesh_v1_checkpoint_proto_goTypes = []any{
 	(MutationKind)(0),        // 0: stepmesh.v1.MutationKind
 	(CheckLevel)(0),          // 1: stepmesh.v1.CheckLevel
@@ -1002,7 +1091,8 @@ var file_stepmesh_v1_checkpoint_proto_goTypes = []any{
 	(*InspectRequest)(nil),   // 11: stepmesh.v1.InspectRequest
 	(*InspectResponse)(nil),  // 12: stepmesh.v1.InspectResponse
 	(*Check)(nil),            // 13: stepmesh.v1.Check
-	(*Error)(nil),            // 14: stepmesh.v1.Error
+	(*Space)(nil),            // 14: stepmesh.v1.Space
+	(*Error)(nil),            // 15: stepmesh.v1.Error
 }
 var file_stepmesh_v1_checkpoint_proto_depIdxs = []int32{
 	4,  // 0: stepmesh.v1.ExchangeRequest.operations:type_name -> stepmesh.v1.Operation
@@ -1012,19 +1102,20 @@ var file_stepmesh_v1_checkpoint_proto_depIdxs = []int32{
 	6,  // 4: stepmesh.v1.Commit.guard:type_name -> stepmesh.v1.Guard
 	7,  // 5: stepmesh.v1.Commit.mutations:type_name -> stepmesh.v1.Mutation
 	0,  // 6: stepmesh.v1.Mutation.kind:type_name -> stepmesh.v1.MutationKind
-	14, // 7: stepmesh.v1.Outcome.error:type_name -> stepmesh.v1.Error
+	15, // 7: stepmesh.v1.Outcome.error:type_name -> stepmesh.v1.Error
 	10, // 8: stepmesh.v1.Outcome.entries:type_name -> stepmesh.v1.Entry
 	13, // 9: stepmesh.v1.InspectResponse.checks:type_name -> stepmesh.v1.Check
 	1,  // 10: stepmesh.v1.Check.level:type_name -> stepmesh.v1.CheckLevel
-	2,  // 11: stepmesh.v1.CheckpointService.Exchange:input_type -> stepmesh.v1.ExchangeRequest
-	11, // 12: stepmesh.v1.CheckpointService.Inspect:input_type -> stepmesh.v1.InspectRequest
-	3,  // 13: stepmesh.v1.CheckpointService.Exchange:output_type -> stepmesh.v1.ExchangeResponse
-	12, // 14: stepmesh.v1.CheckpointService.Inspect:output_type -> stepmesh.v1.InspectResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	14, // 11: stepmesh.v1.Check.space:type_name -> stepmesh.v1.Space
+	2,  // 12: stepmesh.v1.CheckpointService.Exchange:input_type -> stepmesh.v1.ExchangeRequest
+	11, // 13: stepmesh.v1.CheckpointService.Inspect:input_type -> stepmesh.v1.InspectRequest
+	3,  // 14: stepmesh.v1.CheckpointService.Exchange:output_type -> stepmesh.v1.ExchangeResponse
+	12, // 15: stepmesh.v1.CheckpointService.Inspect:output_type -> stepmesh.v1.InspectResponse
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_checkpoint_proto_init() }
@@ -1037,13 +1128,14 @@ func file_stepmesh_v1_checkpoint_proto_init() {
 		(*Operation_Commit)(nil),
 		(*Operation_Read)(nil),
 	}
+	file_stepmesh_v1_checkpoint_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_checkpoint_proto_rawDesc), len(file_stepmesh_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

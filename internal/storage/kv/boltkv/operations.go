@@ -11,6 +11,14 @@ import (
 
 func read(tx *bolt.Tx, op *pb.Operation) (*pb.Outcome, error) {
 	r := op.GetRead()
+	if r.GetCount() {
+		count := 0
+		openTable(tx, op, r.GetTable()).scan(r.GetStart(), r.GetEnd(), r.GetReverse(), func(_, _ []byte) bool {
+			count++
+			return true
+		})
+		return kv.Counted(count), nil
+	}
 	page := kv.NewPage(r)
 	openTable(tx, op, r.GetTable()).scan(r.GetStart(), r.GetEnd(), r.GetReverse(), func(key, value []byte) bool {
 		return page.Add(bytes.Clone(key), bytes.Clone(value))

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/stepmesh/stepmesh/internal/storage/kv"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -24,6 +26,7 @@ func Run(t *testing.T, store kv.Store) {
 		{"mutations apply in order", mutationsApplyInOrder},
 		{"keys of any bytes sort as bytes", keysSortAsBytes},
 		{"ranges and limits", rangesAndLimits},
+		{"a count covers its whole range", countsCoverTheirRange},
 		{"drop and replace", dropAndReplace},
 		{"namespaces and partitions are separate", sandboxesAreSeparate},
 		{"a guard is refused unless it holds", guardsRefuse},
@@ -94,6 +97,29 @@ func rangesAndLimits(s Sandbox) {
 	for _, empty := range []struct{ start, end string }{{"d", "d"}, {"f", "b"}, {"", "b"}, {"g", ""}, {"c", "c\x00"}} {
 		s.wantRead(s.Read("t", empty.start, empty.end, 9), lastPage)
 		s.wantRead(s.ReadBackward("t", empty.start, empty.end, 9), lastPage)
+	}
+}
+
+func countsCoverTheirRange(s Sandbox) {
+	s.Apply(nil, Put("t", "a", "1"), Put("t", "b", ""), Put("t", "b\x00", "3"), Put("t", "c", "4"))
+	for _, c := range []struct {
+		op   *pb.Operation
+		want uint64
+	}{
+		{s.Read("t", "", "", 1), 4},
+		{s.Read("t", "b", "c", 1), 2},
+		{s.ReadBackward("t", "b\x00", "", 1), 2},
+		{s.Read("t", "c", "a", 1), 0},
+		{s.Read("absent", "", "", 1), 0},
+	} {
+		plain := s.Must(c.op)
+		counting := proto.CloneOf(c.op)
+		counting.GetRead().Count = true
+		got := s.Must(counting)
+		// A backend that cannot count answers as it does any read.
+		if !proto.Equal(got, kv.Counted(int(c.want))) && !proto.Equal(got, plain) {
+			s.TB.Errorf("%v gave %v, want a count of %d", counting, got, c.want)
+		}
 	}
 }
 

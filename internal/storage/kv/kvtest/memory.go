@@ -71,6 +71,9 @@ func (m *Memory) read(op *pb.Operation) *pb.Outcome {
 	read := op.GetRead()
 	t := m.tables[kv.TableID(op, read.GetTable())]
 	from, to := t.span(read.GetStart(), read.GetEnd())
+	if read.GetCount() {
+		return kv.Counted(to - from)
+	}
 	order := slices.All[table]
 	if read.GetReverse() {
 		order = slices.Backward[table]

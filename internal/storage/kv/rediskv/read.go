@@ -15,6 +15,9 @@ func readWords(op *pb.Operation, by naming) []any {
 	read := op.GetRead()
 	key := redisKey(op, read.GetTable())
 	from, to := lexRange(read.GetStart(), read.GetEnd())
+	if read.GetCount() {
+		return []any{"ZLEXCOUNT", key, from, to}
+	}
 	if read.GetReverse() {
 		from, to = to, from
 	}

@@ -128,9 +128,12 @@ func (s *Store) pipeline(ctx context.Context, server *redis.Client, jobs []job, 
 	commands := make([]redis.Cmder, len(jobs), len(jobs)+1)
 	commits := false
 	for i, j := range jobs {
-		if j.op.GetRead() != nil {
+		switch read := j.op.GetRead(); {
+		case read.GetCount():
+			commands[i] = redis.NewIntCmd(ctx, readWords(j.op, by)...)
+		case read != nil:
 			commands[i] = redis.NewStringSliceCmd(ctx, readWords(j.op, by)...)
-		} else {
+		default:
 			commands[i] = redis.NewIntCmd(ctx, s.commitWords(j.op, by)...)
 			commits = true
 		}
@@ -162,7 +165,9 @@ func (s *Store) pipeline(ctx context.Context, server *redis.Client, jobs []job, 
 		case *redis.StringSliceCmd:
 			*j.outcome = readOutcome(j.op, reply.Val())
 		case *redis.IntCmd:
-			if refused := reply.Val() == 0; refused || notDurable == nil {
+			if j.op.GetRead() != nil {
+				*j.outcome = kv.Counted(int(reply.Val()))
+			} else if refused := reply.Val() == 0; refused || notDurable == nil {
 				*j.outcome = &pb.Outcome{Refused: refused}
 			} else {
 				*j.outcome = kv.Unavailable("Redis: %s", s.describe(notDurable))

@@ -712,7 +712,9 @@ type Value struct {
 	Chain   uint64 `protobuf:"fixed64,3,opt,name=chain,proto3" json:"chain,omitempty"`
 	Version uint64 `protobuf:"fixed64,4,opt,name=version,proto3" json:"version,omitempty"`
 	// For a Send: its argument, as pieces of the checkpoint's `send_sources`.
-	Pieces        []*v1.Piece `protobuf:"bytes,5,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	Pieces []*v1.Piece `protobuf:"bytes,5,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	// The length of a large value, so that a reader can make room for it first. It may be absent.
+	Size          uint32 `protobuf:"varint,6,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -780,6 +782,13 @@ func (x *Value) GetPieces() []*v1.Piece {
 		return x.Pieces
 	}
 	return nil
+}
+
+func (x *Value) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
 }
 
 // Blob is a value in full, or as a change to an earlier version in its chain.
@@ -2345,7 +2354,11 @@ type Lease struct {
 	// How long others must see the same beat before they revoke the lease, in nanoseconds.
 	Duration int64 `protobuf:"varint,4,opt,name=duration,proto3" json:"duration,omitempty"`
 	// The newest format of record that the coordinator reads. 0 means 1.
-	Format        uint32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
+	// The coordinator keeps up the index of threads by their last change.
+	IndexesChanges bool `protobuf:"varint,6,opt,name=indexes_changes,json=indexesChanges,proto3" json:"indexes_changes,omitempty"`
+	// Its defaults for threads that have no retention of their own.
+	Retention     *v1.Retention `protobuf:"bytes,7,opt,name=retention,proto3" json:"retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2413,6 +2426,20 @@ func (x *Lease) GetFormat() uint32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *Lease) GetIndexesChanges() bool {
+	if x != nil {
+		return x.IndexesChanges
+	}
+	return false
+}
+
+func (x *Lease) GetRetention() *v1.Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
 }
 
 // Due is a job for the sweeper.
@@ -2708,13 +2735,14 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x0finterrupt_after\x18\a \x03(\tR\x0einterruptAfter\x12\x1a\n" +
 	"\bwithheld\x18\b \x03(\tR\bwithheld\x129\n" +
 	"\n" +
-	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"\x8f\x01\n" +
+	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"\xa3\x01\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06inline\x18\x02 \x01(\fR\x06inline\x12\x14\n" +
 	"\x05chain\x18\x03 \x01(\x06R\x05chain\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\x06R\aversion\x12*\n" +
-	"\x06pieces\x18\x05 \x03(\v2\x12.stepmesh.v1.PieceR\x06pieces\"X\n" +
+	"\x06pieces\x18\x05 \x03(\v2\x12.stepmesh.v1.PieceR\x06pieces\x12\x12\n" +
+	"\x04size\x18\x06 \x01(\rR\x04size\"X\n" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
@@ -2873,13 +2901,15 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\vDeclaration\x12.\n" +
 	"\aproject\x18\x01 \x01(\v2\x14.stepmesh.v1.ProjectR\aproject\x12\x1d\n" +
 	"\n" +
-	"started_at\x18\x02 \x01(\x03R\tstartedAt\"}\n" +
+	"started_at\x18\x02 \x01(\x03R\tstartedAt\"\xdc\x01\n" +
 	"\x05Lease\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04beat\x18\x03 \x01(\x04R\x04beat\x12\x1a\n" +
 	"\bduration\x18\x04 \x01(\x03R\bduration\x12\x16\n" +
-	"\x06format\x18\x05 \x01(\rR\x06format\"\xcb\x01\n" +
+	"\x06format\x18\x05 \x01(\rR\x06format\x12'\n" +
+	"\x0findexes_changes\x18\x06 \x01(\bR\x0eindexesChanges\x124\n" +
+	"\tretention\x18\a \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xcb\x01\n" +
 	"\x03Due\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x18\n" +
 	"\x06thread\x18\x02 \x01(\tH\x00R\x06thread\x128\n" +
@@ -2971,7 +3001,8 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*v1.Event)(nil),         // 52: stepmesh.v1.Event
 	(*v1.Graph)(nil),         // 53: stepmesh.v1.Graph
 	(*v1.Project)(nil),       // 54: stepmesh.v1.Project
-	(*v1.GraphLabel)(nil),    // 55: stepmesh.v1.GraphLabel
+	(*v1.Retention)(nil),     // 55: stepmesh.v1.Retention
+	(*v1.GraphLabel)(nil),    // 56: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	8,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
@@ -3024,15 +3055,16 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	33, // 47: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
 	34, // 48: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
 	54, // 49: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	29, // 50: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	30, // 51: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	26, // 52: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	55, // 53: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	55, // 50: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
+	29, // 51: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	30, // 52: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	26, // 53: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	56, // 54: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
