@@ -155,6 +155,7 @@ linters:
             - { pkg: github.com/stepmesh/stepmesh/internal/web, desc: the web is its client }
             - { pkg: github.com/stepmesh/stepmesh/internal/storage/kv/boltkv, desc: checkpointsvc has the store }
             - { pkg: github.com/stepmesh/stepmesh/internal/storage/kv/rediskv, desc: checkpointsvc has the store }
+            - { pkg: github.com/stepmesh/stepmesh/internal/storage/kv/postgreskv, desc: checkpointsvc has the store }
         worker:
           list-mode: lax
           files:

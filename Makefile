@@ -180,6 +180,8 @@ test-tools: servers $(TOOLS)/mcp-server-everything
 servers:
 	@hack/install-server.sh redis
 	@hack/install-server.sh valkey
+	@hack/install-server.sh postgres
+	@hack/install-server.sh pgbouncer
 	@hack/install-deploy-tools.sh
 
 $(TOOLS)/mcp-server-everything: hack/mcp/package.json hack/mcp/package-lock.json

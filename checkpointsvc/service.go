@@ -1,5 +1,5 @@
-// Package checkpointsvc serves a mesh's storage to its coordinators, from Redis or from a local
-// file. With Redis it holds no state, so any number of replicas may run.
+// Package checkpointsvc serves a mesh's storage to its coordinators, from Redis, PostgreSQL or a local
+// file. With a server it holds no state, so any number of replicas may run.
 package checkpointsvc
 
 import (
@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/process/setting"
 	"github.com/stepmesh/stepmesh/internal/storage/kv"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/boltkv"
+	"github.com/stepmesh/stepmesh/internal/storage/kv/postgreskv"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/rediskv"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -32,7 +34,7 @@ const (
 	shutdownPatience = time.Second
 )
 
-// Config needs exactly one of Redis and DataDir.
+// Config needs exactly one of Redis, Postgres and DataDir.
 type Config struct {
 	// Redis is a URL with the scheme redis, redis+sentinel or redis+cluster, or with rediss for
 	// TLS. docs/redis.md has the forms.
@@ -45,6 +47,9 @@ type Config struct {
 	WaitReplicas int
 	// WaitFsync makes a commit wait for the disk of the Redis primary and of those replicas.
 	WaitFsync bool
+
+	// Postgres is a URL with the scheme postgres or postgresql. docs/postgres.md has the options.
+	Postgres string
 
 	// DataDir holds the embedded store. It is created if it is missing.
 	DataDir string
@@ -74,7 +79,7 @@ type Service struct {
 	up    atomic.Bool
 }
 
-// New opens the store, which Serve closes. Redis need not be up yet.
+// New opens the store, which Serve closes. Its server need not be up yet.
 func New(config Config) (*Service, error) {
 	log := cmp.Or(config.Logger, slog.Default())
 	keys, err := access.UseOrLoad(config.Keys, config.Security, log)
@@ -94,6 +99,7 @@ func (s *Service) Ready() bool { return s.up.Load() }
 func (c Config) open() (backend, error) {
 	var (
 		url      = setting.Name{InGo: "Redis", Flag: "--redis"}
+		postgres = setting.Name{InGo: "Postgres", Flag: "--postgres"}
 		dataDir  = setting.Name{InGo: "DataDir", Flag: "--data"}
 		noSync   = setting.Name{InGo: "NoSync", Flag: "--no-sync"}
 		forRedis = setting.Name{
@@ -105,11 +111,16 @@ func (c Config) open() (backend, error) {
 		URL: c.Redis, CAFile: c.RedisCAFile, CertFile: c.RedisCertFile, KeyFile: c.RedisKeyFile,
 		WaitReplicas: c.WaitReplicas, WaitFsync: c.WaitFsync,
 	}
+	stores := slices.DeleteFunc([]string{c.Redis, c.Postgres, c.DataDir}, func(s string) bool { return s == "" })
 	switch {
-	case (c.Redis == "") == (c.DataDir == ""):
-		return nil, setting.Errorf("give exactly one of %s and %s", url, dataDir)
+	case c.Redis != "" && c.Postgres != "":
+		return nil, setting.Errorf("give %s or %s, not both", url, postgres)
+	case len(stores) != 1:
+		return nil, setting.Errorf("give exactly one of %s, %s and %s", postgres, url, dataDir)
 	case c.Redis != "" && c.NoSync:
 		return nil, setting.Errorf("%s is for the embedded store, not for %s", noSync, url)
+	case c.Postgres != "" && c.NoSync:
+		return nil, setting.Errorf("%s is for the embedded store, not for %s", noSync, postgres)
 	case c.Redis != "":
 		store, err := rediskv.Open(redis)
 		if err != nil {
@@ -118,6 +129,12 @@ func (c Config) open() (backend, error) {
 		return store, nil
 	case redis != rediskv.Config{}:
 		return nil, setting.Errorf("%s need %s", forRedis, url)
+	case c.Postgres != "":
+		store, err := postgreskv.Open(c.Postgres)
+		if err != nil {
+			return nil, setting.Errorf("%s: %w", postgres, err)
+		}
+		return store, nil
 	}
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
 		return nil, setting.Errorf("%s: %w", dataDir, err)
@@ -148,7 +165,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	go func() {
 		defer close(stopped)
 		<-ctx.Done()
-		// Only closing the store interrupts a request to a Redis that hangs.
+		// Only closing the store interrupts a request to a server that hangs.
 		interrupt := time.AfterFunc(shutdownPatience, func() { _ = closeStore() })
 		defer interrupt.Stop()
 		server.Shutdown(shutdownPatience)

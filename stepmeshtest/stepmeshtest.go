@@ -38,6 +38,8 @@ type Mesh struct {
 type Config struct {
 	// Redis is the URL of a Redis to use in place of the embedded store.
 	Redis string
+	// Postgres is likewise the URL of a PostgreSQL.
+	Postgres string
 	// Coordinator sets limits, times and retention.
 	Coordinator coordinator.Config
 }
@@ -57,7 +59,9 @@ func StartWith(t testing.TB, config Config, graphs ...*graph.Graph) *Mesh {
 	}
 	services, err := devmesh.Start(devmesh.Config{
 		DataDir: t.TempDir(), Logger: log, Coordinator: config.Coordinator,
-		Store: checkpointsvc.Config{Redis: config.Redis, NoSync: config.Redis == ""},
+		Store: checkpointsvc.Config{
+			Redis: config.Redis, Postgres: config.Postgres, NoSync: config.Redis == "" && config.Postgres == "",
+		},
 	})
 	if err != nil {
 		t.Fatalf("starting the mesh: %v", err)

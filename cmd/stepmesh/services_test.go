@@ -118,6 +118,10 @@ func TestBadSettingsNameTheFlag(t *testing.T) {
 		{exitBadInput, []string{"dev", "--log-level", "loud"}, "--log-level"},
 		{exitBadInput, []string{"dev", "--data", file}, "--data: "},
 		{exitBadInput, []string{"dev", "--redis", "http://:secret@" + nobody}, "--redis: "},
+		{exitBadInput, []string{"dev", "--postgres", "postgres://me:1/secret@" + nobody}, "--postgres: "},
+		{exitBadInput, []string{"dev", "--postgres", "postgres://" + nobody, "--redis", nobody}, "not both"},
+		{exitBadInput, []string{"dev", "--postgres", "postgres://" + nobody, "--no-sync"}, "not for --postgres"},
+		{exitBadInput, []string{"dev", "--postgres", "postgres://" + nobody, "--wait-fsync"}, "need --redis"},
 		{exitBadInput, []string{"dev", "--wait-fsync"}, "need --redis"},
 		{exitBadInput, []string{"dev", "--address", nobody}, "--address is for client commands"},
 		{

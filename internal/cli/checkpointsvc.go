@@ -11,7 +11,7 @@ import (
 type checkpointsvcCommand struct {
 	Listen string `default:"127.0.0.1:7421" placeholder:"ADDR" help:"Where to serve coordinators. Default ${default}."`
 	HTTP   string `blank:"" placeholder:"ADDR" help:"Where to serve /healthz and /metrics."`
-	Data   string `placeholder:"DIR" help:"Use the embedded store in this folder, in place of --redis."`
+	Data   string `placeholder:"DIR" help:"Use the embedded store in this folder, in place of --redis or --postgres."`
 	storageFlags
 	serviceFlags
 }
@@ -23,6 +23,7 @@ type storageFlags struct {
 	RedisKeyFile  readableFile `placeholder:"FILE" and:"redis-certificate" help:"That certificate's key."`
 	WaitReplicas  uint16       `placeholder:"N" help:"How many Redis replicas must have each commit."`
 	WaitFsync     bool         `help:"Make each commit wait for Redis's disk."`
+	Postgres      string       `placeholder:"URL" help:"Store threads in this PostgreSQL, such as postgres://host/db."`
 	NoSync        bool         `help:"Skip fsync in the embedded store. A power cut may then corrupt it."`
 }
 
@@ -34,6 +35,7 @@ func (f storageFlags) storage() checkpointsvc.Config {
 		RedisKeyFile:  string(f.RedisKeyFile),
 		WaitReplicas:  int(f.WaitReplicas),
 		WaitFsync:     f.WaitFsync,
+		Postgres:      f.Postgres,
 		NoSync:        f.NoSync,
 	}
 }

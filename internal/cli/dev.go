@@ -111,6 +111,9 @@ func (c *devCommand) greet(s *session, address string, port *httpPort, token str
 	if c.Redis != "" {
 		store = "Redis"
 	}
+	if c.Postgres != "" {
+		store = "PostgreSQL"
+	}
 	if c.NATS != "" {
 		nats = "external"
 	}

@@ -18,8 +18,8 @@ var (
 		"github.com/prometheus", "github.com/modelcontextprotocol", "internal/web",
 	}
 	storage = []string{
-		"github.com/redis", "go.etcd.io/bbolt", "checkpointsvc",
-		"internal/storage/kv/rediskv", "internal/storage/kv/boltkv",
+		"github.com/redis", "github.com/jackc", "go.etcd.io/bbolt", "checkpointsvc",
+		"internal/storage/kv/rediskv", "internal/storage/kv/postgreskv", "internal/storage/kv/boltkv",
 	}
 	services = slices.Concat(storage, []string{
 		"coordinator", "nodeworker", "toolsvc", "internal/process/devmesh", "internal/storage/kv", "github.com/nats-io",

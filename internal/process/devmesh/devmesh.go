@@ -32,7 +32,7 @@ type Config struct {
 	Listener net.Listener
 	// DataDir holds the embedded store and NATS's files. It is required.
 	DataDir string
-	// Store uses the embedded store unless it names a Redis.
+	// Store uses the embedded store unless it names a Redis or a PostgreSQL.
 	Store checkpointsvc.Config
 	// Coordinator uses an embedded NATS unless it names one.
 	Coordinator coordinator.Config
@@ -50,7 +50,7 @@ type Mesh struct {
 	stops []func() error
 }
 
-// Start returns once the services listen. They may still be waiting for an outside Redis or NATS.
+// Start returns once the services listen. They may still be waiting for an outside store or NATS.
 func Start(config Config) (_ *Mesh, err error) {
 	m := &Mesh{}
 	defer func() {
@@ -64,7 +64,7 @@ func Start(config Config) (_ *Mesh, err error) {
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return nil, setting.Errorf("%s: %w", setting.Name{InGo: "DataDir", Flag: "--data"}, err)
 	}
-	if config.Store.Redis == "" {
+	if config.Store.Redis == "" && config.Store.Postgres == "" {
 		config.Store.DataDir = config.DataDir
 	}
 	store, err := checkpointsvc.New(config.Store)

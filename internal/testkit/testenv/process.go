@@ -38,6 +38,11 @@ type Command struct {
 	ReadyText string
 	// Ready, if set, is polled after that until it returns nil.
 	Ready func(ctx context.Context) error
+
+	// account is for servers that refuse to run as root.
+	account account
+	// forks makes a signal that freezes, thaws or kills the process reach its children too.
+	forks bool
 }
 
 // Process is a child process that can be restarted. It is safe for concurrent use. On Linux it is
@@ -51,6 +56,7 @@ type Process struct {
 
 type incarnation struct {
 	process *os.Process
+	forks   bool
 	// err is set before exited closes.
 	err    error
 	exited chan struct{}
@@ -116,9 +122,9 @@ func (p *Process) respawn() (started *incarnation, logOffset int64, err error) {
 	cmd.Env = append(os.Environ(), p.command.Env...)
 	cmd.Stdout = log
 	cmd.Stderr = log
-	cmd.SysProcAttr = dieWithParent()
+	cmd.SysProcAttr = childAttributes(p.command.account)
 
-	started = &incarnation{exited: make(chan struct{})}
+	started = &incarnation{forks: p.command.forks, exited: make(chan struct{})}
 	spawned := make(chan error)
 	go func() {
 		// The kernel ties the child to the thread that started it, so that thread must stay.
@@ -183,7 +189,7 @@ func (p *Process) latest() *incarnation {
 func (p *Process) PID() int { return p.latest().process.Pid }
 
 // Signal sends a signal, such as SIGSTOP to freeze the process and SIGCONT to thaw it.
-func (p *Process) Signal(signal os.Signal) error { return p.latest().process.Signal(signal) }
+func (p *Process) Signal(signal os.Signal) error { return p.latest().signal(signal) }
 
 // Exited closes when the latest start has ended.
 func (p *Process) Exited() <-chan struct{} { return p.latest().exited }
@@ -191,8 +197,15 @@ func (p *Process) Exited() <-chan struct{} { return p.latest().exited }
 // Kill sends SIGKILL and waits for the process to end. It does nothing if it has ended.
 func (p *Process) Kill() { p.latest().kill() }
 
+func (i *incarnation) signal(signal os.Signal) error {
+	if i.forks {
+		signalChildren(i.process, signal)
+	}
+	return i.process.Signal(signal)
+}
+
 func (i *incarnation) kill() {
-	_ = i.process.Kill() // It fails only if the process has ended.
+	_ = i.signal(os.Kill) // It fails only if the process has ended.
 	<-i.exited
 }
 

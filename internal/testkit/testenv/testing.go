@@ -53,6 +53,28 @@ func RedisSentinel(tb testing.TB, args ...string) *RedisSentinelServers {
 	return manage(tb, func(dir string) (*RedisSentinelServers, error) { return StartRedisSentinel(dir, args...) })
 }
 
+// Postgres is StartPostgres for a test.
+func Postgres(tb testing.TB, settings ...string) *PostgresServer {
+	tb.Helper()
+	server, err := StartPostgres(settings...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			tb.Logf("the end of PostgreSQL's log:\n%s", server.LogTail())
+		}
+		server.Close()
+	})
+	return server
+}
+
+// PgBouncer is StartPgBouncer for a test.
+func PgBouncer(tb testing.TB, server *PostgresServer) *PgBouncerServer {
+	tb.Helper()
+	return manage(tb, func(string) (*PgBouncerServer, error) { return server.StartPgBouncer() })
+}
+
 // NATS is StartNATS for a test.
 func NATS(tb testing.TB, args ...string) *NATSServer {
 	tb.Helper()
