@@ -105,18 +105,49 @@ type ThreadFilter struct {
 
 // Threads yields the threads that match, newest first.
 func (c *Client) Threads(ctx context.Context, filter ThreadFilter) iter.Seq2[*pb.Thread, error] {
+	return c.SortedThreads(ctx, filter, ThreadOrder{})
+}
+
+// ThreadOrder is the order of a list of threads. The zero value starts with the one that was created last.
+type ThreadOrder struct {
+	// ByUpdate goes by the time of the last change. A thread that changes meanwhile may be missed, or come twice.
+	ByUpdate    bool
+	OldestFirst bool
+}
+
+// SortedThreads is [Client.Threads] in any order.
+func (c *Client) SortedThreads(
+	ctx context.Context, filter ThreadFilter, order ThreadOrder,
+) iter.Seq2[*pb.Thread, error] {
 	return paging.All(func(token string) ([]*pb.Thread, string, error) {
 		var e encoder
 		request := &pb.SearchThreadsRequest{
 			Namespace: c.config.Namespace, Status: filter.Status, Graph: filter.Graph, Version: filter.Version,
-			Metadata: e.metadata(filter.Metadata), Limit: 50, PageToken: token,
+			Metadata: e.metadata(filter.Metadata), Limit: 50, PageToken: token, OldestFirst: order.OldestFirst,
 		}
 		if e.err != nil {
 			return nil, "", e.err
 		}
+		if order.ByUpdate {
+			request.Order = pb.ThreadOrder_THREAD_ORDER_UPDATED
+		}
 		response, err := call(ctx, c, c.api.SearchThreads, request)
 		return response.GetThreads(), response.GetNextPageToken(), err
 	})
+}
+
+// CountThreads counts the threads that match.
+func (c *Client) CountThreads(ctx context.Context, filter ThreadFilter) (int, error) {
+	var e encoder
+	request := &pb.CountThreadsRequest{
+		Namespace: c.config.Namespace, Status: filter.Status, Graph: filter.Graph, Version: filter.Version,
+		Metadata: e.metadata(filter.Metadata),
+	}
+	if e.err != nil {
+		return 0, e.err
+	}
+	response, err := call(ctx, c, c.api.CountThreads, request)
+	return int(response.GetCount()), err
 }
 
 // CopyThread makes a new thread with the whole history of another. An empty copyID makes a new one.

@@ -59,6 +59,14 @@ func (a *api) SearchThreads(ctx context.Context, request *pb.SearchThreadsReques
 	return a.db.SearchThreads(ctx, namespaceOf(request), request)
 }
 
+func (a *api) CountThreads(ctx context.Context, request *pb.CountThreadsRequest) (*pb.CountThreadsResponse, error) {
+	if err := validate.Metadata(&request.Metadata); err != nil {
+		return nil, err
+	}
+	count, err := a.db.CountThreads(ctx, namespaceOf(request), request)
+	return &pb.CountThreadsResponse{Count: count}, err
+}
+
 func (a *api) DeleteThread(ctx context.Context, request *pb.DeleteThreadRequest) (*pb.DeleteThreadResponse, error) {
 	here := func(o *owner.Owner) (*pb.DeleteThreadResponse, error) {
 		return &pb.DeleteThreadResponse{}, o.DeleteThread(ctx, namespaceOf(request), request)

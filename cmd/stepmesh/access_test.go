@@ -30,7 +30,8 @@ import (
 var allowed = map[string]string{
 	"GetRun ListRuns JoinRun WatchRun GetState ListHistory": "reader client",
 	"GetThread SearchThreads ExportThread ExplainThread":    "reader client",
-	"GetItem SearchItems ListPaths Diagnose GetProject":     "reader client",
+	"CountThreads": "reader client",
+	"GetItem SearchItems ListPaths Diagnose GetProject": "reader client",
 	"ListWorkers":                                                          "monitor reader client",
 	"ListGraphs GetGraph ListTools":                                        "reader client worker",
 	"Invoke Stream StartRun CancelRun UpdateState":                         "client",

@@ -178,3 +178,17 @@ func TestStore(t *testing.T) {
 	m.ok("store", "delete", "users/1", "profile")
 	m.exits(exitNotFound, "store", "get", "users/1", "profile").says("profile")
 }
+
+func TestThreadsAreSortedAndCounted(t *testing.T) {
+	t.Parallel()
+	m := startDev(t)
+	for _, id := range []string{"a", "b", "c"} {
+		m.ok("threads", "set", id)
+	}
+	m.ok("threads", "set", "b", "--metadata", `{"team":"x"}`)
+	expect(t, m.json("#.id", "threads", "--oldest-first"), `["a","b","c"]`)
+	expect(t, m.json("#.id", "threads", "--sort", "updated"), `["b","c","a"]`)
+	expect(t, m.json("#.id", "threads", "--sort", "updated", "--oldest-first"), `["a","c","b"]`)
+	m.ok("threads", "count").prints("3\n")
+	expect(t, m.json("0.count", "threads", "count", "--metadata", `{"team":"x"}`), `1`)
+}

@@ -65,6 +65,7 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_ListHistory_FullMethodName:   Read,
 	pb.CoordinatorService_GetThread_FullMethodName:     Read,
 	pb.CoordinatorService_SearchThreads_FullMethodName: Read,
+	pb.CoordinatorService_CountThreads_FullMethodName:  Read,
 	pb.CoordinatorService_ExportThread_FullMethodName:  Read,
 	pb.CoordinatorService_ExplainThread_FullMethodName: Read,
 	pb.CoordinatorService_GetItem_FullMethodName:       Read,

@@ -15,6 +15,7 @@ import (
 //nolint:lll // a struct tag cannot be broken
 type threadsCommand struct {
 	List   threadsListCommand   `cmd:"" default:"withargs" aliases:"search" help:"List the threads that match, newest first. This is the default."`
+	Count  threadsCountCommand  `cmd:"" help:"Count the threads that match."`
 	Get    threadsGetCommand    `cmd:"" help:"Show a thread."`
 	Set    threadsSetCommand    `cmd:"" help:"Set a thread's metadata and retention, creating it if need be."`
 	Copy   threadsCopyCommand   `cmd:"" help:"Copy a thread with its whole history."`
@@ -55,8 +56,11 @@ func threadRow(t *pb.Thread) []string {
 	}
 }
 
+//nolint:lll // a struct tag cannot be broken
 type threadsListCommand struct {
 	threadFilterFlags
+	Sort        string `enum:"created,updated" default:"created" placeholder:"TIME" help:"List them by when they were created or updated. Default ${default}."`
+	OldestFirst bool   `help:"Start with the oldest."`
 	limitFlag
 }
 
@@ -65,7 +69,29 @@ func (c *threadsListCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return threadListing.print(s, s.mesh.Threads(ctx, filter), c.Limit)
+	order := client.ThreadOrder{ByUpdate: c.Sort == "updated", OldestFirst: c.OldestFirst}
+	return threadListing.print(s, s.mesh.SortedThreads(ctx, filter, order), c.Limit)
+}
+
+type threadsCountCommand struct {
+	threadFilterFlags
+}
+
+func (c *threadsCountCommand) Run(ctx context.Context, s *session) error {
+	filter, err := c.filter(s)
+	if err != nil {
+		return err
+	}
+	count, err := s.mesh.CountThreads(ctx, filter)
+	if err != nil {
+		return err
+	}
+	if s.JSON {
+		s.out.json(map[string]int{"count": count})
+	} else {
+		s.out.line("%d", count)
+	}
+	return nil
 }
 
 type threadsGetCommand struct {

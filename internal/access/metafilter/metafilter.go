@@ -78,9 +78,16 @@ func (f *Filter) And(other *Filter) *Filter {
 }
 
 // Required lists strings that every match has under their keys, by which an index can find them.
-func (f *Filter) Required() []jsontext.Member {
+func (f *Filter) Required() []jsontext.Member { return requiredBy(f.Text()) }
+
+func requiredBy(filter []byte) []jsontext.Member {
 	var required []jsontext.Member
-	for _, m := range jsontext.Members(f.Text()) {
+	for _, m := range jsontext.Members(filter) {
+		if m.Key == "$and" {
+			for _, part := range jsontext.Items(m.Value) {
+				required = append(required, requiredBy(part)...)
+			}
+		}
 		if m.Value[0] == '{' {
 			operators := jsontext.Members(m.Value)
 			if len(operators) == 1 && operators[0].Key == "$eq" {

@@ -59,10 +59,11 @@ func TestAFilterThatIsNotUnderstoodIsRefused(t *testing.T) {
 
 func TestOnlyWhatEveryMatchHasIsRequired(t *testing.T) {
 	var keys []string
-	for _, m := range parse(t, `{"a":"x","b":{"$eq":"y"},"c":{"$contains":"z"},"d":1,"$or":[{"e":"w"}]}`).Required() {
+	filter := `{"a":"x","b":{"$eq":"y"},"c":{"$contains":"z"},"d":1,"$or":[{"e":"w"}],"$and":[{"f":"v"},{"g":2}]}`
+	for _, m := range parse(t, filter).Required() {
 		keys = append(keys, m.Key+"="+string(m.Value))
 	}
-	if got := strings.Join(keys, " "); got != `a="x" b="y"` {
+	if got := strings.Join(keys, " "); got != `a="x" b="y" f="v"` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -42,12 +42,35 @@ func threadTerms(record *recordpb.Thread) []string {
 	return terms(info.GetStatus(), info.GetGraph(), info.GetVersion(), info.GetMetadata())
 }
 
-func (t *Thread) indexKeys(record *recordpb.Thread) []string {
-	keys := threadTerms(record)
-	for i, term := range keys {
-		keys[i] = t.indexKey(term, record.GetInfo().GetCreatedAt().AsTime())
+// isIndexedByChange reports whether a term lists its threads by their last change too. Each that does costs a run two
+// moves of an entry.
+func isIndexedByChange(term string) bool { return !strings.HasPrefix(term, versionTerm) }
+
+// indexKeys lists a record's entries by its creation, and those by its last change.
+func (a Address) indexKeys(record *recordpb.Thread) (created, changed []string) {
+	info := record.GetInfo()
+	for _, term := range threadTerms(record) {
+		created = append(created, a.indexKey(term, info.GetCreatedAt().AsTime()))
+		if isIndexedByChange(term) {
+			changed = append(changed, a.indexKey(byChange+term, info.GetUpdatedAt().AsTime()))
+		}
 	}
-	return keys
+	return created, changed
+}
+
+// reindexing gives the mutations that turn some index entries into others.
+func reindexing(before, after []string) (mutations []*pb.Mutation) {
+	for _, key := range before {
+		if !slices.Contains(after, key) {
+			mutations = append(mutations, Delete(indexTable, Key(key)))
+		}
+	}
+	for _, key := range after {
+		if !slices.Contains(before, key) {
+			mutations = append(mutations, Insert(indexTable, key, nil))
+		}
+	}
+	return mutations
 }
 
 // SaveInfo stores the thread's record, and brings its index and due entries up to date. Either
@@ -55,19 +78,11 @@ func (t *Thread) indexKeys(record *recordpb.Thread) []string {
 func (t *Thread) SaveInfo(stored, next *recordpb.Thread) {
 	if next != nil {
 		t.Put(ThreadKey, next)
+		t.db.NoteNamespace(t.Namespace)
 	}
-	before := t.indexKeys(stored)
-	after := t.indexKeys(next)
-	for _, key := range before {
-		if !slices.Contains(after, key) {
-			t.Add(Delete(indexTable, Key(key)))
-		}
-	}
-	for _, key := range after {
-		if !slices.Contains(before, key) {
-			t.Add(Insert(indexTable, key, nil))
-		}
-	}
+	before := slices.Concat(t.indexKeys(stored))
+	after := slices.Concat(t.indexKeys(next))
+	t.Add(reindexing(before, after)...)
 	was := stored.GetWakeAt()
 	is := next.GetWakeAt()
 	if was != is {
@@ -109,62 +124,4 @@ func hasTerms(record *recordpb.Thread, wanted []string) bool {
 		}
 	}
 	return true
-}
-
-// searchRounds bounds the work of one call. The caller reads on from its page token.
-const searchRounds = 10
-
-// unindexedPage is how many threads a round reads for a filter that has no index.
-const unindexedPage = 1000
-
-// SearchThreads walks the index of the most selective filter, and checks the rest on each thread.
-// The request's metadata must be clean JSON.
-func (db *DB) SearchThreads(
-	ctx context.Context, namespace string, request *pb.SearchThreadsRequest,
-) (*pb.SearchThreadsResponse, error) {
-	wanted := terms(request.GetStatus(), request.GetGraph(), request.GetVersion(), request.GetMetadata())
-	prefix := termPrefix(wanted[len(wanted)-1])
-	limit := PageSize(request.GetLimit())
-	q := Query{Shard: Shard{Namespace: namespace}, Table: indexTable, Span: Prefix(prefix), Limit: limit}
-	part := strings.ToLower(request.GetIdContains())
-	if part != "" {
-		q.Limit = max(limit, unindexedPage)
-	}
-	if token := request.GetPageToken(); token != "" {
-		q.Start = Key(prefix + token).End
-	}
-	response := &pb.SearchThreadsResponse{}
-	for range searchRounds {
-		entries, more, err := db.Merged(ctx, q)
-		if err != nil {
-			return nil, err
-		}
-		reads := make([]Query, len(entries))
-		for i, entry := range entries {
-			address := Address{namespace, indexedThread(string(entry.GetKey()))}
-			reads[i] = db.Thread(address).Query(Key(ThreadKey), 1, Ascending)
-		}
-		outcomes, err := db.Read(ctx, reads...)
-		if err != nil {
-			return nil, err
-		}
-		for i, outcome := range outcomes {
-			// A damaged thread must not hide the others.
-			record, _ := First[recordpb.Thread](outcome.GetEntries(), nil)
-			named := strings.Contains(strings.ToLower(record.GetInfo().GetId()), part)
-			if named && hasTerms(record, wanted) {
-				response.Threads = append(response.Threads, record.GetInfo())
-			}
-			response.NextPageToken = string(entries[i].GetKey()[len(prefix):])
-			if len(response.GetThreads()) == limit && (more || i < len(entries)-1) {
-				return response, nil
-			}
-		}
-		if !more {
-			response.NextPageToken = ""
-			break
-		}
-		q = q.Past(entries)
-	}
-	return response, nil
 }

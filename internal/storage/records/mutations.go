@@ -59,3 +59,8 @@ func (a Address) EventsJob(runID string) *recordpb.Due {
 	events := &recordpb.DueEvents{Thread: a.Key, RunId: runID}
 	return &recordpb.Due{Namespace: a.Namespace, Kind: &recordpb.Due_Events{Events: events}}
 }
+
+// DropEvents deletes a run's events and their mark. It needs no guard once the run has ended.
+func (a Address) DropEvents(runID string) []*pb.Mutation {
+	return []*pb.Mutation{Drop(a.EventTable(runID)), Delete(a.Table(), Key(ReplayKey(runID)))}
+}

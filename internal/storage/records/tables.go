@@ -38,12 +38,16 @@ func term(kind, text string) string { return kind + hashOf(text)[:hexDigits] }
 
 func termPrefix(term string) string { return term + "/" }
 
-// indexKey inverts the time, so that the newest thread sorts first under a term.
-func (a Address) indexKey(term string, createdAt time.Time) string {
-	return term + "/" + Hex(^uint64(createdAt.UnixNano())) + "/" + a.Key
-}
+// byChange starts the entries that list threads by their last change. The others list them by their creation. No term
+// starts with it.
+const byChange = "u"
 
-// indexedThread gives the Address.Key in an indexKey.
+// position is a thread's place under a term. It inverts the time, so that the newest thread sorts first.
+func (a Address) position(at time.Time) string { return Hex(^uint64(at.UnixNano())) + "/" + a.Key }
+
+func (a Address) indexKey(term string, at time.Time) string { return termPrefix(term) + a.position(at) }
+
+// indexedThread gives the Address.Key in an indexKey or a position.
 func indexedThread(key string) string { return key[strings.LastIndex(key, "/")+1:] }
 
 // ActiveTable lists, in each partition, the threads that have an owner or need one.
@@ -84,6 +88,16 @@ func DueBefore(t time.Time) Span { return Below("", uint64(t.UnixNano())) }
 
 // LeaseTable is in MeshShard. Its keys are the leases' ids.
 const LeaseTable = "_leases"
+
+// namespaceTable is in MeshShard. It lists the namespaces that are in use, and what has been done to all their threads.
+const namespaceTable = "_namespaces"
+
+// The prefixes of namespaceTable's keys, which a namespace follows.
+const (
+	knownNamespaces    = "n/"
+	indexedNamespaces  = "i/"
+	retainedNamespaces = "r/"
+)
 
 // ProjectTable is in MeshShard. It has each namespace's settings, and lists the guarded ones.
 const ProjectTable = "_projects"

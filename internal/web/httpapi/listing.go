@@ -34,11 +34,16 @@ func (p pageRequest) batch() uint32 { return uint32(min(p.limit()+int(p.Offset)+
 
 // take reads no further than the page's end, and says in a header where the next page starts.
 func take[T any](c *call, p pageRequest, all iter.Seq2[T, error]) ([]T, error) {
+	return takeAfter(c, p, 0, all)
+}
+
+// takeAfter is take for a list whose first entries have been skipped already.
+func takeAfter[T any](c *call, p pageRequest, skipped int, all iter.Seq2[T, error]) ([]T, error) {
 	if p.limit() > maxLimit {
 		return nil, invalid("limit must be at most %d; read on with offset", maxLimit)
 	}
 	page := []T{}
-	position := 0
+	position := skipped
 	for entry, err := range all {
 		if err != nil {
 			return nil, err

@@ -2,15 +2,11 @@ package httpapi
 
 import (
 	"cmp"
-	"iter"
-	"maps"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stepmesh/stepmesh/internal/base/jsontext"
-	"github.com/stepmesh/stepmesh/internal/base/paging"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -230,99 +226,12 @@ func (c *call) copyThread(body *threadCopy) (*thread, error) {
 		Namespace:        c.namespace,
 		ThreadId:         c.threadID(),
 		NewThreadId:      body.id,
+		IdempotencyKey:   c.keyFor("copy"),
 		Metadata:         body.metadata,
 		Filter:           c.visibleThreads.Text(),
 		WithholdSettings: c.guarded, // they may be another user's
 	})
 	return c.wholeThread(copied.GetThread(), err)
-}
-
-type threadFilter struct {
-	Metadata pattern  `json:"metadata"`
-	Values   pattern  `json:"values"`
-	Status   string   `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
-	IDs      []string `json:"ids"`
-}
-
-// matching lists threads newest first, unless the filter names them.
-func (c *call) matching(f threadFilter, batch uint32) iter.Seq2[*thread, error] {
-	if err := oneOf("status", f.Status, slices.Sorted(maps.Keys(threadStatuses))...); err != nil {
-		return listed[*thread](nil, err)
-	}
-	if len(f.IDs) > maxLimit {
-		return listed[*thread](nil, invalid("ids may name at most %d threads", maxLimit))
-	}
-	// The index finds equal values, and an object or a list need only be contained.
-	isNested := func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' }
-	scalars := slices.DeleteFunc(jsontext.Members(f.Metadata.text), isNested)
-	// The coordinator walks the index of the last key, and a user's own threads are the shorter walk.
-	indexed := merged(jsontext.Object(scalars...), jsontext.Object(c.visibleThreads.Required()...))
-	found := paging.All(func(token string) ([]*pb.Thread, string, error) {
-		page, err := c.Coordinator.SearchThreads(c.ctx, &pb.SearchThreadsRequest{
-			Namespace: c.namespace, Status: threadStatuses[f.Status], Metadata: indexed, Limit: batch, PageToken: token,
-		})
-		batch = min(4*batch, maxLimit)
-		return page.GetThreads(), page.GetNextPageToken(), err
-	})
-	if len(f.IDs) > 0 {
-		ids := slices.Compact(slices.Sorted(slices.Values(f.IDs)))
-		found = convert(listed(ids, nil), func(id string) (*pb.Thread, bool, error) {
-			t, err := c.findThread(id)
-			if fault.Is(err, fault.NotFound) {
-				return nil, false, nil
-			}
-			return t, true, err
-		})
-	}
-	return convert(found, func(t *pb.Thread) (*thread, bool, error) {
-		shown := threadOf(t)
-		hasStatus := f.Status == "" || f.Status == shown.Status
-		keep := hasStatus && f.Metadata.in(shown.Metadata) && c.visibleThreads.Matches(shown.Metadata)
-		if !keep || f.Values.empty() {
-			return shown, keep, nil
-		}
-		withState, err := c.wholeThread(t, nil)
-		return shown, err == nil && f.Values.in(withState.Values), err
-	})
-}
-
-func (c *call) countThreads(body *threadFilter) (int, error) {
-	return count(c.matching(*body, maxLimit))
-}
-
-type threadSearch struct {
-	threadFilter
-	pageRequest
-	sortRequest
-	Select  []string `json:"select"`
-	Extract raw      `json:"extract" jsonschema:"-"`
-}
-
-func byUpdate(a, b *thread) int { return a.UpdatedAt.Compare(b.UpdatedAt) }
-
-var threadOrders = map[string]func(a, b *thread) int{
-	"thread_id":  func(a, b *thread) int { return cmp.Compare(a.ThreadID, b.ThreadID) },
-	"status":     func(a, b *thread) int { return cmp.Compare(a.Status, b.Status) },
-	"created_at": func(a, b *thread) int { return a.CreatedAt.Compare(b.CreatedAt) },
-	"updated_at": byUpdate, "state_updated_at": byUpdate,
-}
-
-func (c *call) searchThreads(body *threadSearch) (found selection[*thread], err error) {
-	if err := refuseIfSet(map[string]raw{"extract": body.Extract}); err != nil {
-		return found, err
-	}
-	all := c.matching(body.threadFilter, body.batch())
-	newestFirst := cmp.Or(body.SortBy, "created_at") == "created_at" && cmp.Or(body.SortOrder, "desc") == "desc"
-	if len(body.IDs) > 0 || !newestFirst {
-		all = sorted(body.sortRequest, threadOrders, all)
-	}
-	found.keys = body.Select
-	found.entries, err = take(c, body.pageRequest, all)
-	selectsState := slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts")
-	if err == nil && (len(body.Select) == 0 || selectsState) {
-		err = c.addStates(found.entries)
-	}
-	return found, err
 }
 
 func (c *call) addStates(threads []*thread) error {

@@ -22,6 +22,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ThreadOrder is the time by which threads are listed.
+type ThreadOrder int32
+
+const (
+	// The same as THREAD_ORDER_CREATED.
+	ThreadOrder_THREAD_ORDER_UNSPECIFIED ThreadOrder = 0
+	ThreadOrder_THREAD_ORDER_CREATED     ThreadOrder = 1
+	// A thread that changes between two pages moves, and so may be missed or listed twice.
+	ThreadOrder_THREAD_ORDER_UPDATED ThreadOrder = 2
+)
+
+// Enum value maps for ThreadOrder.
+var (
+	ThreadOrder_name = map[int32]string{
+		0: "THREAD_ORDER_UNSPECIFIED",
+		1: "THREAD_ORDER_CREATED",
+		2: "THREAD_ORDER_UPDATED",
+	}
+	ThreadOrder_value = map[string]int32{
+		"THREAD_ORDER_UNSPECIFIED": 0,
+		"THREAD_ORDER_CREATED":     1,
+		"THREAD_ORDER_UPDATED":     2,
+	}
+)
+
+func (x ThreadOrder) Enum() *ThreadOrder {
+	p := new(ThreadOrder)
+	*p = x
+	return p
+}
+
+func (x ThreadOrder) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ThreadOrder) Descriptor() protoreflect.EnumDescriptor {
+	return file_stepmesh_v1_coordinator_proto_enumTypes[0].Descriptor()
+}
+
+func (ThreadOrder) Type() protoreflect.EnumType {
+	return &file_stepmesh_v1_coordinator_proto_enumTypes[0]
+}
+
+func (x ThreadOrder) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ThreadOrder.Descriptor instead.
+func (ThreadOrder) EnumDescriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
+}
+
 type InvokeRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -1822,7 +1874,12 @@ type SearchThreadsRequest struct {
 	Limit     uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
 	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Text that the thread's id must hold, in either case. It has no index, so a page may be empty.
-	IdContains    string `protobuf:"bytes,9,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
+	IdContains string `protobuf:"bytes,9,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
+	// A page token holds only for the order and the direction that gave it.
+	Order       ThreadOrder `protobuf:"varint,10,opt,name=order,proto3,enum=stepmesh.v1.ThreadOrder" json:"order,omitempty"`
+	OldestFirst bool        `protobuf:"varint,11,opt,name=oldest_first,json=oldestFirst,proto3" json:"oldest_first,omitempty"`
+	// How many of the threads that match to pass over. It counts from the page token, if there is one.
+	Offset        uint32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1913,6 +1970,27 @@ func (x *SearchThreadsRequest) GetIdContains() string {
 	return ""
 }
 
+func (x *SearchThreadsRequest) GetOrder() ThreadOrder {
+	if x != nil {
+		return x.Order
+	}
+	return ThreadOrder_THREAD_ORDER_UNSPECIFIED
+}
+
+func (x *SearchThreadsRequest) GetOldestFirst() bool {
+	if x != nil {
+		return x.OldestFirst
+	}
+	return false
+}
+
+func (x *SearchThreadsRequest) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 type SearchThreadsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Threads       []*Thread              `protobuf:"bytes,1,rep,name=threads,proto3" json:"threads,omitempty"`
@@ -1965,6 +2043,127 @@ func (x *SearchThreadsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// CountThreadsRequest has the filters of SearchThreadsRequest.
+type CountThreadsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Status        ThreadStatus           `protobuf:"varint,2,opt,name=status,proto3,enum=stepmesh.v1.ThreadStatus" json:"status,omitempty"`
+	Graph         string                 `protobuf:"bytes,3,opt,name=graph,proto3" json:"graph,omitempty"`
+	Version       string                 `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	Metadata      []byte                 `protobuf:"bytes,5,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountThreadsRequest) Reset() {
+	*x = CountThreadsRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountThreadsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountThreadsRequest) ProtoMessage() {}
+
+func (x *CountThreadsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountThreadsRequest.ProtoReflect.Descriptor instead.
+func (*CountThreadsRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *CountThreadsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *CountThreadsRequest) GetStatus() ThreadStatus {
+	if x != nil {
+		return x.Status
+	}
+	return ThreadStatus_THREAD_STATUS_UNSPECIFIED
+}
+
+func (x *CountThreadsRequest) GetGraph() string {
+	if x != nil {
+		return x.Graph
+	}
+	return ""
+}
+
+func (x *CountThreadsRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *CountThreadsRequest) GetMetadata() []byte {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+type CountThreadsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Count         uint64                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountThreadsResponse) Reset() {
+	*x = CountThreadsResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountThreadsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountThreadsResponse) ProtoMessage() {}
+
+func (x *CountThreadsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountThreadsResponse.ProtoReflect.Descriptor instead.
+func (*CountThreadsResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *CountThreadsResponse) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 type CopyThreadRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -1984,7 +2183,7 @@ type CopyThreadRequest struct {
 
 func (x *CopyThreadRequest) Reset() {
 	*x = CopyThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2195,7 @@ func (x *CopyThreadRequest) String() string {
 func (*CopyThreadRequest) ProtoMessage() {}
 
 func (x *CopyThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2208,7 @@ func (x *CopyThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyThreadRequest.ProtoReflect.Descriptor instead.
 func (*CopyThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CopyThreadRequest) GetNamespace() string {
@@ -2070,7 +2269,7 @@ type CopyThreadResponse struct {
 
 func (x *CopyThreadResponse) Reset() {
 	*x = CopyThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2082,7 +2281,7 @@ func (x *CopyThreadResponse) String() string {
 func (*CopyThreadResponse) ProtoMessage() {}
 
 func (x *CopyThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2095,7 +2294,7 @@ func (x *CopyThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyThreadResponse.ProtoReflect.Descriptor instead.
 func (*CopyThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CopyThreadResponse) GetThread() *Thread {
@@ -2116,7 +2315,7 @@ type DeleteThreadRequest struct {
 
 func (x *DeleteThreadRequest) Reset() {
 	*x = DeleteThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2128,7 +2327,7 @@ func (x *DeleteThreadRequest) String() string {
 func (*DeleteThreadRequest) ProtoMessage() {}
 
 func (x *DeleteThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2141,7 +2340,7 @@ func (x *DeleteThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteThreadRequest.ProtoReflect.Descriptor instead.
 func (*DeleteThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *DeleteThreadRequest) GetNamespace() string {
@@ -2173,7 +2372,7 @@ type DeleteThreadResponse struct {
 
 func (x *DeleteThreadResponse) Reset() {
 	*x = DeleteThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2185,7 +2384,7 @@ func (x *DeleteThreadResponse) String() string {
 func (*DeleteThreadResponse) ProtoMessage() {}
 
 func (x *DeleteThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2198,7 +2397,7 @@ func (x *DeleteThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteThreadResponse.ProtoReflect.Descriptor instead.
 func (*DeleteThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{36}
 }
 
 type ExportThreadRequest struct {
@@ -2211,7 +2410,7 @@ type ExportThreadRequest struct {
 
 func (x *ExportThreadRequest) Reset() {
 	*x = ExportThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2422,7 @@ func (x *ExportThreadRequest) String() string {
 func (*ExportThreadRequest) ProtoMessage() {}
 
 func (x *ExportThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2435,7 @@ func (x *ExportThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExportThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ExportThreadRequest) GetNamespace() string {
@@ -2262,7 +2461,7 @@ type ExportThreadResponse struct {
 
 func (x *ExportThreadResponse) Reset() {
 	*x = ExportThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2274,7 +2473,7 @@ func (x *ExportThreadResponse) String() string {
 func (*ExportThreadResponse) ProtoMessage() {}
 
 func (x *ExportThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2287,7 +2486,7 @@ func (x *ExportThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExportThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{36}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ExportThreadResponse) GetPart() *ThreadPart {
@@ -2308,7 +2507,7 @@ type ImportThreadRequest struct {
 
 func (x *ImportThreadRequest) Reset() {
 	*x = ImportThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2320,7 +2519,7 @@ func (x *ImportThreadRequest) String() string {
 func (*ImportThreadRequest) ProtoMessage() {}
 
 func (x *ImportThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2333,7 +2532,7 @@ func (x *ImportThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportThreadRequest.ProtoReflect.Descriptor instead.
 func (*ImportThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{37}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ImportThreadRequest) GetNamespace() string {
@@ -2359,7 +2558,7 @@ type ImportThreadResponse struct {
 
 func (x *ImportThreadResponse) Reset() {
 	*x = ImportThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2371,7 +2570,7 @@ func (x *ImportThreadResponse) String() string {
 func (*ImportThreadResponse) ProtoMessage() {}
 
 func (x *ImportThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2384,7 +2583,7 @@ func (x *ImportThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportThreadResponse.ProtoReflect.Descriptor instead.
 func (*ImportThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{38}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ImportThreadResponse) GetThread() *Thread {
@@ -2411,7 +2610,7 @@ type ThreadPart struct {
 
 func (x *ThreadPart) Reset() {
 	*x = ThreadPart{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2423,7 +2622,7 @@ func (x *ThreadPart) String() string {
 func (*ThreadPart) ProtoMessage() {}
 
 func (x *ThreadPart) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2436,7 +2635,7 @@ func (x *ThreadPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ThreadPart.ProtoReflect.Descriptor instead.
 func (*ThreadPart) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{39}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ThreadPart) GetThreadId() string {
@@ -2483,7 +2682,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2694,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[40]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2707,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{40}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Graph) GetName() string {
@@ -2556,7 +2755,7 @@ type GraphVersion struct {
 
 func (x *GraphVersion) Reset() {
 	*x = GraphVersion{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2568,7 +2767,7 @@ func (x *GraphVersion) String() string {
 func (*GraphVersion) ProtoMessage() {}
 
 func (x *GraphVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[41]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2581,7 +2780,7 @@ func (x *GraphVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphVersion.ProtoReflect.Descriptor instead.
 func (*GraphVersion) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{41}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *GraphVersion) GetVersion() string {
@@ -2636,7 +2835,7 @@ type RegisterGraphRequest struct {
 
 func (x *RegisterGraphRequest) Reset() {
 	*x = RegisterGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2648,7 +2847,7 @@ func (x *RegisterGraphRequest) String() string {
 func (*RegisterGraphRequest) ProtoMessage() {}
 
 func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2661,7 +2860,7 @@ func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphRequest.ProtoReflect.Descriptor instead.
 func (*RegisterGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *RegisterGraphRequest) GetNamespace() string {
@@ -2688,7 +2887,7 @@ type RegisterGraphResponse struct {
 
 func (x *RegisterGraphResponse) Reset() {
 	*x = RegisterGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2700,7 +2899,7 @@ func (x *RegisterGraphResponse) String() string {
 func (*RegisterGraphResponse) ProtoMessage() {}
 
 func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2713,7 +2912,7 @@ func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphResponse.ProtoReflect.Descriptor instead.
 func (*RegisterGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *RegisterGraphResponse) GetVersion() string {
@@ -2739,7 +2938,7 @@ type ListGraphsRequest struct {
 
 func (x *ListGraphsRequest) Reset() {
 	*x = ListGraphsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2751,7 +2950,7 @@ func (x *ListGraphsRequest) String() string {
 func (*ListGraphsRequest) ProtoMessage() {}
 
 func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2764,7 +2963,7 @@ func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsRequest.ProtoReflect.Descriptor instead.
 func (*ListGraphsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ListGraphsRequest) GetNamespace() string {
@@ -2783,7 +2982,7 @@ type ListGraphsResponse struct {
 
 func (x *ListGraphsResponse) Reset() {
 	*x = ListGraphsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2795,7 +2994,7 @@ func (x *ListGraphsResponse) String() string {
 func (*ListGraphsResponse) ProtoMessage() {}
 
 func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2808,7 +3007,7 @@ func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsResponse.ProtoReflect.Descriptor instead.
 func (*ListGraphsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ListGraphsResponse) GetGraphs() []*Graph {
@@ -2834,7 +3033,7 @@ type GetGraphRequest struct {
 
 func (x *GetGraphRequest) Reset() {
 	*x = GetGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2846,7 +3045,7 @@ func (x *GetGraphRequest) String() string {
 func (*GetGraphRequest) ProtoMessage() {}
 
 func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2859,7 +3058,7 @@ func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphRequest.ProtoReflect.Descriptor instead.
 func (*GetGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *GetGraphRequest) GetNamespace() string {
@@ -2907,7 +3106,7 @@ type GetGraphResponse struct {
 
 func (x *GetGraphResponse) Reset() {
 	*x = GetGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2919,7 +3118,7 @@ func (x *GetGraphResponse) String() string {
 func (*GetGraphResponse) ProtoMessage() {}
 
 func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2932,7 +3131,7 @@ func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphResponse.ProtoReflect.Descriptor instead.
 func (*GetGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *GetGraphResponse) GetGraph() *Graph {
@@ -2961,7 +3160,7 @@ type SetCurrentVersionRequest struct {
 
 func (x *SetCurrentVersionRequest) Reset() {
 	*x = SetCurrentVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2973,7 +3172,7 @@ func (x *SetCurrentVersionRequest) String() string {
 func (*SetCurrentVersionRequest) ProtoMessage() {}
 
 func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2986,7 +3185,7 @@ func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionRequest.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SetCurrentVersionRequest) GetNamespace() string {
@@ -3019,7 +3218,7 @@ type SetCurrentVersionResponse struct {
 
 func (x *SetCurrentVersionResponse) Reset() {
 	*x = SetCurrentVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3031,7 +3230,7 @@ func (x *SetCurrentVersionResponse) String() string {
 func (*SetCurrentVersionResponse) ProtoMessage() {}
 
 func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3044,7 +3243,7 @@ func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionResponse.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SetCurrentVersionResponse) GetGraph() *Graph {
@@ -3065,7 +3264,7 @@ type RetireVersionRequest struct {
 
 func (x *RetireVersionRequest) Reset() {
 	*x = RetireVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3077,7 +3276,7 @@ func (x *RetireVersionRequest) String() string {
 func (*RetireVersionRequest) ProtoMessage() {}
 
 func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3090,7 +3289,7 @@ func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionRequest.ProtoReflect.Descriptor instead.
 func (*RetireVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RetireVersionRequest) GetNamespace() string {
@@ -3123,7 +3322,7 @@ type RetireVersionResponse struct {
 
 func (x *RetireVersionResponse) Reset() {
 	*x = RetireVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3135,7 +3334,7 @@ func (x *RetireVersionResponse) String() string {
 func (*RetireVersionResponse) ProtoMessage() {}
 
 func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3148,7 +3347,7 @@ func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionResponse.ProtoReflect.Descriptor instead.
 func (*RetireVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RetireVersionResponse) GetGraph() *Graph {
@@ -3168,7 +3367,7 @@ type RegisterToolsRequest struct {
 
 func (x *RegisterToolsRequest) Reset() {
 	*x = RegisterToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3180,7 +3379,7 @@ func (x *RegisterToolsRequest) String() string {
 func (*RegisterToolsRequest) ProtoMessage() {}
 
 func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3193,7 +3392,7 @@ func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsRequest.ProtoReflect.Descriptor instead.
 func (*RegisterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RegisterToolsRequest) GetNamespace() string {
@@ -3218,7 +3417,7 @@ type RegisterToolsResponse struct {
 
 func (x *RegisterToolsResponse) Reset() {
 	*x = RegisterToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3230,7 +3429,7 @@ func (x *RegisterToolsResponse) String() string {
 func (*RegisterToolsResponse) ProtoMessage() {}
 
 func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3243,7 +3442,7 @@ func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsResponse.ProtoReflect.Descriptor instead.
 func (*RegisterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
 }
 
 type ListToolsRequest struct {
@@ -3256,7 +3455,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3268,7 +3467,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3281,7 +3480,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ListToolsRequest) GetNamespace() string {
@@ -3309,7 +3508,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3321,7 +3520,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3334,7 +3533,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolSpec {
@@ -3361,7 +3560,7 @@ type DeleteToolRequest struct {
 
 func (x *DeleteToolRequest) Reset() {
 	*x = DeleteToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3373,7 +3572,7 @@ func (x *DeleteToolRequest) String() string {
 func (*DeleteToolRequest) ProtoMessage() {}
 
 func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3386,7 +3585,7 @@ func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolRequest.ProtoReflect.Descriptor instead.
 func (*DeleteToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *DeleteToolRequest) GetNamespace() string {
@@ -3411,7 +3610,7 @@ type DeleteToolResponse struct {
 
 func (x *DeleteToolResponse) Reset() {
 	*x = DeleteToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3423,7 +3622,7 @@ func (x *DeleteToolResponse) String() string {
 func (*DeleteToolResponse) ProtoMessage() {}
 
 func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3436,7 +3635,7 @@ func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolResponse.ProtoReflect.Descriptor instead.
 func (*DeleteToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
 }
 
 type CallToolRequest struct {
@@ -3454,7 +3653,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3466,7 +3665,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3479,7 +3678,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *CallToolRequest) GetNamespace() string {
@@ -3520,7 +3719,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3532,7 +3731,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3545,7 +3744,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *CallToolResponse) GetResult() []byte {
@@ -3565,7 +3764,7 @@ type PutItemRequest struct {
 
 func (x *PutItemRequest) Reset() {
 	*x = PutItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3577,7 +3776,7 @@ func (x *PutItemRequest) String() string {
 func (*PutItemRequest) ProtoMessage() {}
 
 func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3590,7 +3789,7 @@ func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemRequest.ProtoReflect.Descriptor instead.
 func (*PutItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *PutItemRequest) GetNamespace() string {
@@ -3615,7 +3814,7 @@ type PutItemResponse struct {
 
 func (x *PutItemResponse) Reset() {
 	*x = PutItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3627,7 +3826,7 @@ func (x *PutItemResponse) String() string {
 func (*PutItemResponse) ProtoMessage() {}
 
 func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3640,7 +3839,7 @@ func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemResponse.ProtoReflect.Descriptor instead.
 func (*PutItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
 }
 
 type GetItemRequest struct {
@@ -3653,7 +3852,7 @@ type GetItemRequest struct {
 
 func (x *GetItemRequest) Reset() {
 	*x = GetItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3665,7 +3864,7 @@ func (x *GetItemRequest) String() string {
 func (*GetItemRequest) ProtoMessage() {}
 
 func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3678,7 +3877,7 @@ func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemRequest.ProtoReflect.Descriptor instead.
 func (*GetItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *GetItemRequest) GetNamespace() string {
@@ -3705,7 +3904,7 @@ type GetItemResponse struct {
 
 func (x *GetItemResponse) Reset() {
 	*x = GetItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3717,7 +3916,7 @@ func (x *GetItemResponse) String() string {
 func (*GetItemResponse) ProtoMessage() {}
 
 func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3730,7 +3929,7 @@ func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemResponse.ProtoReflect.Descriptor instead.
 func (*GetItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *GetItemResponse) GetItem() *Item {
@@ -3750,7 +3949,7 @@ type DeleteItemRequest struct {
 
 func (x *DeleteItemRequest) Reset() {
 	*x = DeleteItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3762,7 +3961,7 @@ func (x *DeleteItemRequest) String() string {
 func (*DeleteItemRequest) ProtoMessage() {}
 
 func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3775,7 +3974,7 @@ func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemRequest.ProtoReflect.Descriptor instead.
 func (*DeleteItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *DeleteItemRequest) GetNamespace() string {
@@ -3800,7 +3999,7 @@ type DeleteItemResponse struct {
 
 func (x *DeleteItemResponse) Reset() {
 	*x = DeleteItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3812,7 +4011,7 @@ func (x *DeleteItemResponse) String() string {
 func (*DeleteItemResponse) ProtoMessage() {}
 
 func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3825,7 +4024,7 @@ func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemResponse.ProtoReflect.Descriptor instead.
 func (*DeleteItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
 }
 
 type SearchItemsRequest struct {
@@ -3838,7 +4037,7 @@ type SearchItemsRequest struct {
 
 func (x *SearchItemsRequest) Reset() {
 	*x = SearchItemsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3850,7 +4049,7 @@ func (x *SearchItemsRequest) String() string {
 func (*SearchItemsRequest) ProtoMessage() {}
 
 func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3863,7 +4062,7 @@ func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsRequest.ProtoReflect.Descriptor instead.
 func (*SearchItemsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *SearchItemsRequest) GetNamespace() string {
@@ -3889,7 +4088,7 @@ type SearchItemsResponse struct {
 
 func (x *SearchItemsResponse) Reset() {
 	*x = SearchItemsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3901,7 +4100,7 @@ func (x *SearchItemsResponse) String() string {
 func (*SearchItemsResponse) ProtoMessage() {}
 
 func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3914,7 +4113,7 @@ func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsResponse.ProtoReflect.Descriptor instead.
 func (*SearchItemsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *SearchItemsResponse) GetPage() *ItemPage {
@@ -3934,7 +4133,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3946,7 +4145,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3959,7 +4158,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *ListPathsRequest) GetNamespace() string {
@@ -3985,7 +4184,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3997,7 +4196,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4010,7 +4209,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ListPathsResponse) GetPage() *PathPage {
@@ -4030,7 +4229,7 @@ type CreateAssistantRequest struct {
 
 func (x *CreateAssistantRequest) Reset() {
 	*x = CreateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4042,7 +4241,7 @@ func (x *CreateAssistantRequest) String() string {
 func (*CreateAssistantRequest) ProtoMessage() {}
 
 func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4055,7 +4254,7 @@ func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*CreateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *CreateAssistantRequest) GetNamespace() string {
@@ -4081,7 +4280,7 @@ type CreateAssistantResponse struct {
 
 func (x *CreateAssistantResponse) Reset() {
 	*x = CreateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4093,7 +4292,7 @@ func (x *CreateAssistantResponse) String() string {
 func (*CreateAssistantResponse) ProtoMessage() {}
 
 func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4106,7 +4305,7 @@ func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*CreateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *CreateAssistantResponse) GetAssistant() *Assistant {
@@ -4129,7 +4328,7 @@ type UpdateAssistantRequest struct {
 
 func (x *UpdateAssistantRequest) Reset() {
 	*x = UpdateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4141,7 +4340,7 @@ func (x *UpdateAssistantRequest) String() string {
 func (*UpdateAssistantRequest) ProtoMessage() {}
 
 func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4154,7 +4353,7 @@ func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *UpdateAssistantRequest) GetNamespace() string {
@@ -4187,7 +4386,7 @@ type UpdateAssistantResponse struct {
 
 func (x *UpdateAssistantResponse) Reset() {
 	*x = UpdateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4199,7 +4398,7 @@ func (x *UpdateAssistantResponse) String() string {
 func (*UpdateAssistantResponse) ProtoMessage() {}
 
 func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4212,7 +4411,7 @@ func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *UpdateAssistantResponse) GetAssistant() *Assistant {
@@ -4232,7 +4431,7 @@ type GetAssistantRequest struct {
 
 func (x *GetAssistantRequest) Reset() {
 	*x = GetAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4244,7 +4443,7 @@ func (x *GetAssistantRequest) String() string {
 func (*GetAssistantRequest) ProtoMessage() {}
 
 func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4257,7 +4456,7 @@ func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantRequest.ProtoReflect.Descriptor instead.
 func (*GetAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *GetAssistantRequest) GetNamespace() string {
@@ -4283,7 +4482,7 @@ type GetAssistantResponse struct {
 
 func (x *GetAssistantResponse) Reset() {
 	*x = GetAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4295,7 +4494,7 @@ func (x *GetAssistantResponse) String() string {
 func (*GetAssistantResponse) ProtoMessage() {}
 
 func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4308,7 +4507,7 @@ func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantResponse.ProtoReflect.Descriptor instead.
 func (*GetAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *GetAssistantResponse) GetAssistant() *Assistant {
@@ -4331,7 +4530,7 @@ type ListAssistantsRequest struct {
 
 func (x *ListAssistantsRequest) Reset() {
 	*x = ListAssistantsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4343,7 +4542,7 @@ func (x *ListAssistantsRequest) String() string {
 func (*ListAssistantsRequest) ProtoMessage() {}
 
 func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4356,7 +4555,7 @@ func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsRequest.ProtoReflect.Descriptor instead.
 func (*ListAssistantsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *ListAssistantsRequest) GetNamespace() string {
@@ -4397,7 +4596,7 @@ type ListAssistantsResponse struct {
 
 func (x *ListAssistantsResponse) Reset() {
 	*x = ListAssistantsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4409,7 +4608,7 @@ func (x *ListAssistantsResponse) String() string {
 func (*ListAssistantsResponse) ProtoMessage() {}
 
 func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4422,7 +4621,7 @@ func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsResponse.ProtoReflect.Descriptor instead.
 func (*ListAssistantsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *ListAssistantsResponse) GetAssistants() []*Assistant {
@@ -4450,7 +4649,7 @@ type DeleteAssistantRequest struct {
 
 func (x *DeleteAssistantRequest) Reset() {
 	*x = DeleteAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4462,7 +4661,7 @@ func (x *DeleteAssistantRequest) String() string {
 func (*DeleteAssistantRequest) ProtoMessage() {}
 
 func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4475,7 +4674,7 @@ func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *DeleteAssistantRequest) GetNamespace() string {
@@ -4507,7 +4706,7 @@ type DeleteAssistantResponse struct {
 
 func (x *DeleteAssistantResponse) Reset() {
 	*x = DeleteAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4519,7 +4718,7 @@ func (x *DeleteAssistantResponse) String() string {
 func (*DeleteAssistantResponse) ProtoMessage() {}
 
 func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4532,7 +4731,7 @@ func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
 }
 
 type GetProjectRequest struct {
@@ -4544,7 +4743,7 @@ type GetProjectRequest struct {
 
 func (x *GetProjectRequest) Reset() {
 	*x = GetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4556,7 +4755,7 @@ func (x *GetProjectRequest) String() string {
 func (*GetProjectRequest) ProtoMessage() {}
 
 func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4569,7 +4768,7 @@ func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
 func (*GetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *GetProjectRequest) GetNamespace() string {
@@ -4590,7 +4789,7 @@ type GetProjectResponse struct {
 
 func (x *GetProjectResponse) Reset() {
 	*x = GetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4602,7 +4801,7 @@ func (x *GetProjectResponse) String() string {
 func (*GetProjectResponse) ProtoMessage() {}
 
 func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4615,7 +4814,7 @@ func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
 func (*GetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *GetProjectResponse) GetProject() *Project {
@@ -4643,7 +4842,7 @@ type ResetProjectRequest struct {
 
 func (x *ResetProjectRequest) Reset() {
 	*x = ResetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4655,7 +4854,7 @@ func (x *ResetProjectRequest) String() string {
 func (*ResetProjectRequest) ProtoMessage() {}
 
 func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4668,7 +4867,7 @@ func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectRequest.ProtoReflect.Descriptor instead.
 func (*ResetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *ResetProjectRequest) GetNamespace() string {
@@ -4693,7 +4892,7 @@ type ResetProjectResponse struct {
 
 func (x *ResetProjectResponse) Reset() {
 	*x = ResetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4705,7 +4904,7 @@ func (x *ResetProjectResponse) String() string {
 func (*ResetProjectResponse) ProtoMessage() {}
 
 func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4718,7 +4917,7 @@ func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectResponse.ProtoReflect.Descriptor instead.
 func (*ResetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
 }
 
 type DiagnoseRequest struct {
@@ -4730,7 +4929,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4742,7 +4941,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4755,7 +4954,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -4776,7 +4975,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4788,7 +4987,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4801,7 +5000,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -4832,7 +5031,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4844,7 +5043,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4857,7 +5056,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *Pool) GetName() string {
@@ -4908,7 +5107,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4920,7 +5119,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4933,7 +5132,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *Worker) GetId() string {
@@ -4980,7 +5179,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4992,7 +5191,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5005,7 +5204,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *ListWorkersRequest) GetNamespace() string {
@@ -5026,7 +5225,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5038,7 +5237,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5051,7 +5250,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *ListWorkersResponse) GetPools() []*Pool {
@@ -5078,7 +5277,7 @@ type ExplainThreadRequest struct {
 
 func (x *ExplainThreadRequest) Reset() {
 	*x = ExplainThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5090,7 +5289,7 @@ func (x *ExplainThreadRequest) String() string {
 func (*ExplainThreadRequest) ProtoMessage() {}
 
 func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5103,7 +5302,7 @@ func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *ExplainThreadRequest) GetNamespace() string {
@@ -5132,7 +5331,7 @@ type ExplainThreadResponse struct {
 
 func (x *ExplainThreadResponse) Reset() {
 	*x = ExplainThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5144,7 +5343,7 @@ func (x *ExplainThreadResponse) String() string {
 func (*ExplainThreadResponse) ProtoMessage() {}
 
 func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5157,7 +5356,7 @@ func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *ExplainThreadResponse) GetThread() *Thread {
@@ -5308,7 +5507,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"@\n" +
 	"\x11GetThreadResponse\x12+\n" +
-	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"\x89\x02\n" +
+	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"\xf4\x02\n" +
 	"\x14SearchThreadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -5319,10 +5518,22 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\a \x01(\tR\tpageToken\x12\x1f\n" +
 	"\vid_contains\x18\t \x01(\tR\n" +
-	"idContains\"n\n" +
+	"idContains\x12.\n" +
+	"\x05order\x18\n" +
+	" \x01(\x0e2\x18.stepmesh.v1.ThreadOrderR\x05order\x12!\n" +
+	"\foldest_first\x18\v \x01(\bR\voldestFirst\x12\x16\n" +
+	"\x06offset\x18\f \x01(\rR\x06offset\"n\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xfc\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb2\x01\n" +
+	"\x13CountThreadsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x121\n" +
+	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
+	"\x05graph\x18\x03 \x01(\tR\x05graph\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1a\n" +
+	"\bmetadata\x18\x05 \x01(\fR\bmetadata\",\n" +
+	"\x14CountThreadsResponse\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x04R\x05count\"\xfc\x01\n" +
 	"\x11CopyThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\"\n" +
@@ -5514,7 +5725,11 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"m\n" +
 	"\x15ExplainThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\x12'\n" +
-	"\x05waits\x18\x02 \x03(\v2\x11.stepmesh.v1.WaitR\x05waits2\x8b\x1b\n" +
+	"\x05waits\x18\x02 \x03(\v2\x11.stepmesh.v1.WaitR\x05waits*_\n" +
+	"\vThreadOrder\x12\x1c\n" +
+	"\x18THREAD_ORDER_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14THREAD_ORDER_CREATED\x10\x01\x12\x18\n" +
+	"\x14THREAD_ORDER_UPDATED\x10\x022\xe0\x1b\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -5530,7 +5745,8 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\vListHistory\x12\x1f.stepmesh.v1.ListHistoryRequest\x1a .stepmesh.v1.ListHistoryResponse\x12J\n" +
 	"\tPutThread\x12\x1d.stepmesh.v1.PutThreadRequest\x1a\x1e.stepmesh.v1.PutThreadResponse\x12J\n" +
 	"\tGetThread\x12\x1d.stepmesh.v1.GetThreadRequest\x1a\x1e.stepmesh.v1.GetThreadResponse\x12V\n" +
-	"\rSearchThreads\x12!.stepmesh.v1.SearchThreadsRequest\x1a\".stepmesh.v1.SearchThreadsResponse\x12M\n" +
+	"\rSearchThreads\x12!.stepmesh.v1.SearchThreadsRequest\x1a\".stepmesh.v1.SearchThreadsResponse\x12S\n" +
+	"\fCountThreads\x12 .stepmesh.v1.CountThreadsRequest\x1a!.stepmesh.v1.CountThreadsResponse\x12M\n" +
 	"\n" +
 	"CopyThread\x12\x1e.stepmesh.v1.CopyThreadRequest\x1a\x1f.stepmesh.v1.CopyThreadResponse\x12S\n" +
 	"\fDeleteThread\x12 .stepmesh.v1.DeleteThreadRequest\x1a!.stepmesh.v1.DeleteThreadResponse\x12U\n" +
@@ -5577,289 +5793,297 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_coordinator_proto_rawDescData
 }
 
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 93)
+var file_stepmesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 95)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
-	(*InvokeRequest)(nil),             // 0: stepmesh.v1.InvokeRequest
-	(*InvokeResponse)(nil),            // 1: stepmesh.v1.InvokeResponse
-	(*StreamRequest)(nil),             // 2: stepmesh.v1.StreamRequest
-	(*StreamResponse)(nil),            // 3: stepmesh.v1.StreamResponse
-	(*StartRunRequest)(nil),           // 4: stepmesh.v1.StartRunRequest
-	(*StartRunResponse)(nil),          // 5: stepmesh.v1.StartRunResponse
-	(*GetRunRequest)(nil),             // 6: stepmesh.v1.GetRunRequest
-	(*GetRunResponse)(nil),            // 7: stepmesh.v1.GetRunResponse
-	(*ListRunsRequest)(nil),           // 8: stepmesh.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),          // 9: stepmesh.v1.ListRunsResponse
-	(*JoinRunRequest)(nil),            // 10: stepmesh.v1.JoinRunRequest
-	(*JoinRunResponse)(nil),           // 11: stepmesh.v1.JoinRunResponse
-	(*WatchRunRequest)(nil),           // 12: stepmesh.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),          // 13: stepmesh.v1.WatchRunResponse
-	(*CancelRunRequest)(nil),          // 14: stepmesh.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),         // 15: stepmesh.v1.CancelRunResponse
-	(*DeleteRunRequest)(nil),          // 16: stepmesh.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),         // 17: stepmesh.v1.DeleteRunResponse
-	(*GetStateRequest)(nil),           // 18: stepmesh.v1.GetStateRequest
-	(*GetStateResponse)(nil),          // 19: stepmesh.v1.GetStateResponse
-	(*UpdateStateRequest)(nil),        // 20: stepmesh.v1.UpdateStateRequest
-	(*NodeUpdate)(nil),                // 21: stepmesh.v1.NodeUpdate
-	(*UpdateStateResponse)(nil),       // 22: stepmesh.v1.UpdateStateResponse
-	(*ListHistoryRequest)(nil),        // 23: stepmesh.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),       // 24: stepmesh.v1.ListHistoryResponse
-	(*PutThreadRequest)(nil),          // 25: stepmesh.v1.PutThreadRequest
-	(*PutThreadResponse)(nil),         // 26: stepmesh.v1.PutThreadResponse
-	(*GetThreadRequest)(nil),          // 27: stepmesh.v1.GetThreadRequest
-	(*GetThreadResponse)(nil),         // 28: stepmesh.v1.GetThreadResponse
-	(*SearchThreadsRequest)(nil),      // 29: stepmesh.v1.SearchThreadsRequest
-	(*SearchThreadsResponse)(nil),     // 30: stepmesh.v1.SearchThreadsResponse
-	(*CopyThreadRequest)(nil),         // 31: stepmesh.v1.CopyThreadRequest
-	(*CopyThreadResponse)(nil),        // 32: stepmesh.v1.CopyThreadResponse
-	(*DeleteThreadRequest)(nil),       // 33: stepmesh.v1.DeleteThreadRequest
-	(*DeleteThreadResponse)(nil),      // 34: stepmesh.v1.DeleteThreadResponse
-	(*ExportThreadRequest)(nil),       // 35: stepmesh.v1.ExportThreadRequest
-	(*ExportThreadResponse)(nil),      // 36: stepmesh.v1.ExportThreadResponse
-	(*ImportThreadRequest)(nil),       // 37: stepmesh.v1.ImportThreadRequest
-	(*ImportThreadResponse)(nil),      // 38: stepmesh.v1.ImportThreadResponse
-	(*ThreadPart)(nil),                // 39: stepmesh.v1.ThreadPart
-	(*Graph)(nil),                     // 40: stepmesh.v1.Graph
-	(*GraphVersion)(nil),              // 41: stepmesh.v1.GraphVersion
-	(*RegisterGraphRequest)(nil),      // 42: stepmesh.v1.RegisterGraphRequest
-	(*RegisterGraphResponse)(nil),     // 43: stepmesh.v1.RegisterGraphResponse
-	(*ListGraphsRequest)(nil),         // 44: stepmesh.v1.ListGraphsRequest
-	(*ListGraphsResponse)(nil),        // 45: stepmesh.v1.ListGraphsResponse
-	(*GetGraphRequest)(nil),           // 46: stepmesh.v1.GetGraphRequest
-	(*GetGraphResponse)(nil),          // 47: stepmesh.v1.GetGraphResponse
-	(*SetCurrentVersionRequest)(nil),  // 48: stepmesh.v1.SetCurrentVersionRequest
-	(*SetCurrentVersionResponse)(nil), // 49: stepmesh.v1.SetCurrentVersionResponse
-	(*RetireVersionRequest)(nil),      // 50: stepmesh.v1.RetireVersionRequest
-	(*RetireVersionResponse)(nil),     // 51: stepmesh.v1.RetireVersionResponse
-	(*RegisterToolsRequest)(nil),      // 52: stepmesh.v1.RegisterToolsRequest
-	(*RegisterToolsResponse)(nil),     // 53: stepmesh.v1.RegisterToolsResponse
-	(*ListToolsRequest)(nil),          // 54: stepmesh.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 55: stepmesh.v1.ListToolsResponse
-	(*DeleteToolRequest)(nil),         // 56: stepmesh.v1.DeleteToolRequest
-	(*DeleteToolResponse)(nil),        // 57: stepmesh.v1.DeleteToolResponse
-	(*CallToolRequest)(nil),           // 58: stepmesh.v1.CallToolRequest
-	(*CallToolResponse)(nil),          // 59: stepmesh.v1.CallToolResponse
-	(*PutItemRequest)(nil),            // 60: stepmesh.v1.PutItemRequest
-	(*PutItemResponse)(nil),           // 61: stepmesh.v1.PutItemResponse
-	(*GetItemRequest)(nil),            // 62: stepmesh.v1.GetItemRequest
-	(*GetItemResponse)(nil),           // 63: stepmesh.v1.GetItemResponse
-	(*DeleteItemRequest)(nil),         // 64: stepmesh.v1.DeleteItemRequest
-	(*DeleteItemResponse)(nil),        // 65: stepmesh.v1.DeleteItemResponse
-	(*SearchItemsRequest)(nil),        // 66: stepmesh.v1.SearchItemsRequest
-	(*SearchItemsResponse)(nil),       // 67: stepmesh.v1.SearchItemsResponse
-	(*ListPathsRequest)(nil),          // 68: stepmesh.v1.ListPathsRequest
-	(*ListPathsResponse)(nil),         // 69: stepmesh.v1.ListPathsResponse
-	(*CreateAssistantRequest)(nil),    // 70: stepmesh.v1.CreateAssistantRequest
-	(*CreateAssistantResponse)(nil),   // 71: stepmesh.v1.CreateAssistantResponse
-	(*UpdateAssistantRequest)(nil),    // 72: stepmesh.v1.UpdateAssistantRequest
-	(*UpdateAssistantResponse)(nil),   // 73: stepmesh.v1.UpdateAssistantResponse
-	(*GetAssistantRequest)(nil),       // 74: stepmesh.v1.GetAssistantRequest
-	(*GetAssistantResponse)(nil),      // 75: stepmesh.v1.GetAssistantResponse
-	(*ListAssistantsRequest)(nil),     // 76: stepmesh.v1.ListAssistantsRequest
-	(*ListAssistantsResponse)(nil),    // 77: stepmesh.v1.ListAssistantsResponse
-	(*DeleteAssistantRequest)(nil),    // 78: stepmesh.v1.DeleteAssistantRequest
-	(*DeleteAssistantResponse)(nil),   // 79: stepmesh.v1.DeleteAssistantResponse
-	(*GetProjectRequest)(nil),         // 80: stepmesh.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),        // 81: stepmesh.v1.GetProjectResponse
-	(*ResetProjectRequest)(nil),       // 82: stepmesh.v1.ResetProjectRequest
-	(*ResetProjectResponse)(nil),      // 83: stepmesh.v1.ResetProjectResponse
-	(*DiagnoseRequest)(nil),           // 84: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 85: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 86: stepmesh.v1.Pool
-	(*Worker)(nil),                    // 87: stepmesh.v1.Worker
-	(*ListWorkersRequest)(nil),        // 88: stepmesh.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 89: stepmesh.v1.ListWorkersResponse
-	(*ExplainThreadRequest)(nil),      // 90: stepmesh.v1.ExplainThreadRequest
-	(*ExplainThreadResponse)(nil),     // 91: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 92: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 93: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 94: stepmesh.v1.Run
-	(*Event)(nil),                     // 95: stepmesh.v1.Event
-	(StreamMode)(0),                   // 96: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 97: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 98: stepmesh.v1.State
-	(*BuildSettings)(nil),             // 99: stepmesh.v1.BuildSettings
-	(*Send)(nil),                      // 100: stepmesh.v1.Send
-	(*Retention)(nil),                 // 101: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 102: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 103: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 104: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 105: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 106: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 107: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 108: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 109: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 110: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 111: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 112: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 113: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 114: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 115: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 116: stepmesh.v1.Assistant
-	(*Project)(nil),                   // 117: stepmesh.v1.Project
-	(*Check)(nil),                     // 118: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 119: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 120: stepmesh.v1.Wait
+	(ThreadOrder)(0),                  // 0: stepmesh.v1.ThreadOrder
+	(*InvokeRequest)(nil),             // 1: stepmesh.v1.InvokeRequest
+	(*InvokeResponse)(nil),            // 2: stepmesh.v1.InvokeResponse
+	(*StreamRequest)(nil),             // 3: stepmesh.v1.StreamRequest
+	(*StreamResponse)(nil),            // 4: stepmesh.v1.StreamResponse
+	(*StartRunRequest)(nil),           // 5: stepmesh.v1.StartRunRequest
+	(*StartRunResponse)(nil),          // 6: stepmesh.v1.StartRunResponse
+	(*GetRunRequest)(nil),             // 7: stepmesh.v1.GetRunRequest
+	(*GetRunResponse)(nil),            // 8: stepmesh.v1.GetRunResponse
+	(*ListRunsRequest)(nil),           // 9: stepmesh.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),          // 10: stepmesh.v1.ListRunsResponse
+	(*JoinRunRequest)(nil),            // 11: stepmesh.v1.JoinRunRequest
+	(*JoinRunResponse)(nil),           // 12: stepmesh.v1.JoinRunResponse
+	(*WatchRunRequest)(nil),           // 13: stepmesh.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),          // 14: stepmesh.v1.WatchRunResponse
+	(*CancelRunRequest)(nil),          // 15: stepmesh.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),         // 16: stepmesh.v1.CancelRunResponse
+	(*DeleteRunRequest)(nil),          // 17: stepmesh.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),         // 18: stepmesh.v1.DeleteRunResponse
+	(*GetStateRequest)(nil),           // 19: stepmesh.v1.GetStateRequest
+	(*GetStateResponse)(nil),          // 20: stepmesh.v1.GetStateResponse
+	(*UpdateStateRequest)(nil),        // 21: stepmesh.v1.UpdateStateRequest
+	(*NodeUpdate)(nil),                // 22: stepmesh.v1.NodeUpdate
+	(*UpdateStateResponse)(nil),       // 23: stepmesh.v1.UpdateStateResponse
+	(*ListHistoryRequest)(nil),        // 24: stepmesh.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),       // 25: stepmesh.v1.ListHistoryResponse
+	(*PutThreadRequest)(nil),          // 26: stepmesh.v1.PutThreadRequest
+	(*PutThreadResponse)(nil),         // 27: stepmesh.v1.PutThreadResponse
+	(*GetThreadRequest)(nil),          // 28: stepmesh.v1.GetThreadRequest
+	(*GetThreadResponse)(nil),         // 29: stepmesh.v1.GetThreadResponse
+	(*SearchThreadsRequest)(nil),      // 30: stepmesh.v1.SearchThreadsRequest
+	(*SearchThreadsResponse)(nil),     // 31: stepmesh.v1.SearchThreadsResponse
+	(*CountThreadsRequest)(nil),       // 32: stepmesh.v1.CountThreadsRequest
+	(*CountThreadsResponse)(nil),      // 33: stepmesh.v1.CountThreadsResponse
+	(*CopyThreadRequest)(nil),         // 34: stepmesh.v1.CopyThreadRequest
+	(*CopyThreadResponse)(nil),        // 35: stepmesh.v1.CopyThreadResponse
+	(*DeleteThreadRequest)(nil),       // 36: stepmesh.v1.DeleteThreadRequest
+	(*DeleteThreadResponse)(nil),      // 37: stepmesh.v1.DeleteThreadResponse
+	(*ExportThreadRequest)(nil),       // 38: stepmesh.v1.ExportThreadRequest
+	(*ExportThreadResponse)(nil),      // 39: stepmesh.v1.ExportThreadResponse
+	(*ImportThreadRequest)(nil),       // 40: stepmesh.v1.ImportThreadRequest
+	(*ImportThreadResponse)(nil),      // 41: stepmesh.v1.ImportThreadResponse
+	(*ThreadPart)(nil),                // 42: stepmesh.v1.ThreadPart
+	(*Graph)(nil),                     // 43: stepmesh.v1.Graph
+	(*GraphVersion)(nil),              // 44: stepmesh.v1.GraphVersion
+	(*RegisterGraphRequest)(nil),      // 45: stepmesh.v1.RegisterGraphRequest
+	(*RegisterGraphResponse)(nil),     // 46: stepmesh.v1.RegisterGraphResponse
+	(*ListGraphsRequest)(nil),         // 47: stepmesh.v1.ListGraphsRequest
+	(*ListGraphsResponse)(nil),        // 48: stepmesh.v1.ListGraphsResponse
+	(*GetGraphRequest)(nil),           // 49: stepmesh.v1.GetGraphRequest
+	(*GetGraphResponse)(nil),          // 50: stepmesh.v1.GetGraphResponse
+	(*SetCurrentVersionRequest)(nil),  // 51: stepmesh.v1.SetCurrentVersionRequest
+	(*SetCurrentVersionResponse)(nil), // 52: stepmesh.v1.SetCurrentVersionResponse
+	(*RetireVersionRequest)(nil),      // 53: stepmesh.v1.RetireVersionRequest
+	(*RetireVersionResponse)(nil),     // 54: stepmesh.v1.RetireVersionResponse
+	(*RegisterToolsRequest)(nil),      // 55: stepmesh.v1.RegisterToolsRequest
+	(*RegisterToolsResponse)(nil),     // 56: stepmesh.v1.RegisterToolsResponse
+	(*ListToolsRequest)(nil),          // 57: stepmesh.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 58: stepmesh.v1.ListToolsResponse
+	(*DeleteToolRequest)(nil),         // 59: stepmesh.v1.DeleteToolRequest
+	(*DeleteToolResponse)(nil),        // 60: stepmesh.v1.DeleteToolResponse
+	(*CallToolRequest)(nil),           // 61: stepmesh.v1.CallToolRequest
+	(*CallToolResponse)(nil),          // 62: stepmesh.v1.CallToolResponse
+	(*PutItemRequest)(nil),            // 63: stepmesh.v1.PutItemRequest
+	(*PutItemResponse)(nil),           // 64: stepmesh.v1.PutItemResponse
+	(*GetItemRequest)(nil),            // 65: stepmesh.v1.GetItemRequest
+	(*GetItemResponse)(nil),           // 66: stepmesh.v1.GetItemResponse
+	(*DeleteItemRequest)(nil),         // 67: stepmesh.v1.DeleteItemRequest
+	(*DeleteItemResponse)(nil),        // 68: stepmesh.v1.DeleteItemResponse
+	(*SearchItemsRequest)(nil),        // 69: stepmesh.v1.SearchItemsRequest
+	(*SearchItemsResponse)(nil),       // 70: stepmesh.v1.SearchItemsResponse
+	(*ListPathsRequest)(nil),          // 71: stepmesh.v1.ListPathsRequest
+	(*ListPathsResponse)(nil),         // 72: stepmesh.v1.ListPathsResponse
+	(*CreateAssistantRequest)(nil),    // 73: stepmesh.v1.CreateAssistantRequest
+	(*CreateAssistantResponse)(nil),   // 74: stepmesh.v1.CreateAssistantResponse
+	(*UpdateAssistantRequest)(nil),    // 75: stepmesh.v1.UpdateAssistantRequest
+	(*UpdateAssistantResponse)(nil),   // 76: stepmesh.v1.UpdateAssistantResponse
+	(*GetAssistantRequest)(nil),       // 77: stepmesh.v1.GetAssistantRequest
+	(*GetAssistantResponse)(nil),      // 78: stepmesh.v1.GetAssistantResponse
+	(*ListAssistantsRequest)(nil),     // 79: stepmesh.v1.ListAssistantsRequest
+	(*ListAssistantsResponse)(nil),    // 80: stepmesh.v1.ListAssistantsResponse
+	(*DeleteAssistantRequest)(nil),    // 81: stepmesh.v1.DeleteAssistantRequest
+	(*DeleteAssistantResponse)(nil),   // 82: stepmesh.v1.DeleteAssistantResponse
+	(*GetProjectRequest)(nil),         // 83: stepmesh.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),        // 84: stepmesh.v1.GetProjectResponse
+	(*ResetProjectRequest)(nil),       // 85: stepmesh.v1.ResetProjectRequest
+	(*ResetProjectResponse)(nil),      // 86: stepmesh.v1.ResetProjectResponse
+	(*DiagnoseRequest)(nil),           // 87: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),          // 88: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                      // 89: stepmesh.v1.Pool
+	(*Worker)(nil),                    // 90: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),        // 91: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 92: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),      // 93: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),     // 94: stepmesh.v1.ExplainThreadResponse
+	nil,                               // 95: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 96: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 97: stepmesh.v1.Run
+	(*Event)(nil),                     // 98: stepmesh.v1.Event
+	(StreamMode)(0),                   // 99: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 100: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 101: stepmesh.v1.State
+	(*BuildSettings)(nil),             // 102: stepmesh.v1.BuildSettings
+	(*Send)(nil),                      // 103: stepmesh.v1.Send
+	(*Retention)(nil),                 // 104: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 105: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 106: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 107: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 108: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 109: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 110: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 111: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 112: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 113: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 114: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 115: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 116: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 117: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 118: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 119: stepmesh.v1.Assistant
+	(*Project)(nil),                   // 120: stepmesh.v1.Project
+	(*Check)(nil),                     // 121: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 122: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 123: stepmesh.v1.Wait
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	93,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	94,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	93,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	95,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	93,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	94,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	94,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	94,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	94,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	96,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	95,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	94,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	97,  // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	98,  // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	97,  // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	99,  // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
-	100, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
-	21,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
-	100, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
-	97,  // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	98,  // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	101, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	102, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	102, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	103, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	102, // 25: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	102, // 26: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	39,  // 27: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	39,  // 28: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	102, // 29: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	104, // 30: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	105, // 31: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
-	41,  // 32: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	106, // 33: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	105, // 34: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	40,  // 35: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	40,  // 36: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	105, // 37: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	40,  // 38: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	40,  // 39: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	107, // 40: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	108, // 41: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	107, // 42: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	92,  // 43: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	109, // 44: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	110, // 45: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	111, // 46: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	110, // 47: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	112, // 48: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	113, // 49: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	114, // 50: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	115, // 51: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	116, // 52: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	116, // 53: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	116, // 54: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	116, // 55: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	116, // 56: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	116, // 57: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	117, // 58: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
-	118, // 59: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	86,  // 60: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	119, // 61: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	106, // 62: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	86,  // 63: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	87,  // 64: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	102, // 65: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	120, // 66: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	0,   // 67: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	2,   // 68: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	4,   // 69: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	6,   // 70: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	8,   // 71: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	10,  // 72: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	12,  // 73: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	14,  // 74: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	16,  // 75: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	18,  // 76: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	20,  // 77: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	23,  // 78: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	25,  // 79: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	27,  // 80: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	29,  // 81: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	31,  // 82: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	33,  // 83: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	35,  // 84: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	37,  // 85: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	42,  // 86: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	44,  // 87: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	46,  // 88: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	48,  // 89: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	50,  // 90: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	52,  // 91: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	54,  // 92: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	56,  // 93: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	58,  // 94: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	60,  // 95: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	62,  // 96: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	64,  // 97: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	66,  // 98: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	68,  // 99: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	70,  // 100: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	72,  // 101: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	74,  // 102: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	76,  // 103: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	78,  // 104: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	80,  // 105: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
-	82,  // 106: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
-	88,  // 107: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	90,  // 108: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	84,  // 109: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	1,   // 110: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	3,   // 111: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	5,   // 112: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	7,   // 113: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	9,   // 114: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	11,  // 115: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	13,  // 116: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	15,  // 117: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	17,  // 118: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	19,  // 119: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	22,  // 120: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	24,  // 121: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	26,  // 122: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	28,  // 123: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	30,  // 124: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	32,  // 125: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	34,  // 126: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	36,  // 127: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	38,  // 128: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	43,  // 129: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	45,  // 130: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	47,  // 131: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	49,  // 132: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	51,  // 133: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	53,  // 134: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	55,  // 135: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	57,  // 136: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	59,  // 137: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	61,  // 138: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	63,  // 139: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	65,  // 140: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	67,  // 141: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	69,  // 142: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	71,  // 143: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	73,  // 144: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	75,  // 145: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	77,  // 146: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	79,  // 147: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	81,  // 148: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
-	83,  // 149: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
-	89,  // 150: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	91,  // 151: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	85,  // 152: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	110, // [110:153] is the sub-list for method output_type
-	67,  // [67:110] is the sub-list for method input_type
-	67,  // [67:67] is the sub-list for extension type_name
-	67,  // [67:67] is the sub-list for extension extendee
-	0,   // [0:67] is the sub-list for field type_name
+	96,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	97,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	96,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	98,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	96,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	97,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	97,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	97,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	97,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	99,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	98,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	97,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	100, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	101, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	100, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	102, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
+	103, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
+	22,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
+	103, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
+	100, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	101, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	104, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	105, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	105, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	106, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	0,   // 25: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
+	105, // 26: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	106, // 27: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	105, // 28: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	42,  // 29: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	42,  // 30: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
+	105, // 31: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	107, // 32: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	108, // 33: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	44,  // 34: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	109, // 35: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	108, // 36: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	43,  // 37: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	43,  // 38: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	108, // 39: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	43,  // 40: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	43,  // 41: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	110, // 42: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	111, // 43: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	110, // 44: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	95,  // 45: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	112, // 46: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	113, // 47: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	114, // 48: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	113, // 49: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	115, // 50: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	116, // 51: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	117, // 52: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	118, // 53: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	119, // 54: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	119, // 55: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	119, // 56: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	119, // 57: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	119, // 58: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	119, // 59: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	120, // 60: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	121, // 61: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	89,  // 62: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	122, // 63: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	109, // 64: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	89,  // 65: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	90,  // 66: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	105, // 67: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	123, // 68: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	1,   // 69: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	3,   // 70: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	5,   // 71: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	7,   // 72: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	9,   // 73: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	11,  // 74: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	13,  // 75: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	15,  // 76: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	17,  // 77: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	19,  // 78: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	21,  // 79: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	24,  // 80: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	26,  // 81: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	28,  // 82: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	30,  // 83: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	32,  // 84: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
+	34,  // 85: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	36,  // 86: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	38,  // 87: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	40,  // 88: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	45,  // 89: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	47,  // 90: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	49,  // 91: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	51,  // 92: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	53,  // 93: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	55,  // 94: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	57,  // 95: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	59,  // 96: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	61,  // 97: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	63,  // 98: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	65,  // 99: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	67,  // 100: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	69,  // 101: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	71,  // 102: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	73,  // 103: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	75,  // 104: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	77,  // 105: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	79,  // 106: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	81,  // 107: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	83,  // 108: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	85,  // 109: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	91,  // 110: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	93,  // 111: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	87,  // 112: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	2,   // 113: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	4,   // 114: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	6,   // 115: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	8,   // 116: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	10,  // 117: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	12,  // 118: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	14,  // 119: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	16,  // 120: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	18,  // 121: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	20,  // 122: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	23,  // 123: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	25,  // 124: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	27,  // 125: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	29,  // 126: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	31,  // 127: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	33,  // 128: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
+	35,  // 129: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	37,  // 130: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	39,  // 131: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	41,  // 132: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	46,  // 133: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	48,  // 134: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	50,  // 135: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	52,  // 136: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	54,  // 137: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	56,  // 138: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	58,  // 139: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	60,  // 140: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	62,  // 141: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	64,  // 142: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	66,  // 143: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	68,  // 144: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	70,  // 145: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	72,  // 146: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	74,  // 147: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	76,  // 148: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	78,  // 149: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	80,  // 150: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	82,  // 151: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	84,  // 152: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	86,  // 153: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	92,  // 154: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	94,  // 155: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	88,  // 156: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	113, // [113:157] is the sub-list for method output_type
+	69,  // [69:113] is the sub-list for method input_type
+	69,  // [69:69] is the sub-list for extension type_name
+	69,  // [69:69] is the sub-list for extension extendee
+	0,   // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -5880,13 +6104,14 @@ func file_stepmesh_v1_coordinator_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   93,
+			NumEnums:      1,
+			NumMessages:   95,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_stepmesh_v1_coordinator_proto_goTypes,
 		DependencyIndexes: file_stepmesh_v1_coordinator_proto_depIdxs,
+		EnumInfos:         file_stepmesh_v1_coordinator_proto_enumTypes,
 		MessageInfos:      file_stepmesh_v1_coordinator_proto_msgTypes,
 	}.Build()
 	File_stepmesh_v1_coordinator_proto = out.File

@@ -34,6 +34,7 @@ const (
 	CoordinatorService_PutThread_FullMethodName         = "/stepmesh.v1.CoordinatorService/PutThread"
 	CoordinatorService_GetThread_FullMethodName         = "/stepmesh.v1.CoordinatorService/GetThread"
 	CoordinatorService_SearchThreads_FullMethodName     = "/stepmesh.v1.CoordinatorService/SearchThreads"
+	CoordinatorService_CountThreads_FullMethodName      = "/stepmesh.v1.CoordinatorService/CountThreads"
 	CoordinatorService_CopyThread_FullMethodName        = "/stepmesh.v1.CoordinatorService/CopyThread"
 	CoordinatorService_DeleteThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/DeleteThread"
 	CoordinatorService_ExportThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/ExportThread"
@@ -104,8 +105,10 @@ type CoordinatorServiceClient interface {
 	// PutThread creates a thread, or changes its metadata and retention.
 	PutThread(ctx context.Context, in *PutThreadRequest, opts ...grpc.CallOption) (*PutThreadResponse, error)
 	GetThread(ctx context.Context, in *GetThreadRequest, opts ...grpc.CallOption) (*GetThreadResponse, error)
-	// SearchThreads lists the threads that match every filter given, newest first.
+	// SearchThreads lists the threads that match every filter given, by default newest first.
 	SearchThreads(ctx context.Context, in *SearchThreadsRequest, opts ...grpc.CallOption) (*SearchThreadsResponse, error)
+	// CountThreads counts the threads that match every filter given.
+	CountThreads(ctx context.Context, in *CountThreadsRequest, opts ...grpc.CallOption) (*CountThreadsResponse, error)
 	// CopyThread makes a new thread with the whole history of one that is not busy.
 	CopyThread(ctx context.Context, in *CopyThreadRequest, opts ...grpc.CallOption) (*CopyThreadResponse, error)
 	// DeleteThread cancels a thread's runs and deletes all that it stored.
@@ -326,6 +329,16 @@ func (c *coordinatorServiceClient) SearchThreads(ctx context.Context, in *Search
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SearchThreadsResponse)
 	err := c.cc.Invoke(ctx, CoordinatorService_SearchThreads_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) CountThreads(ctx context.Context, in *CountThreadsRequest, opts ...grpc.CallOption) (*CountThreadsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountThreadsResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_CountThreads_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -664,8 +677,10 @@ type CoordinatorServiceServer interface {
 	// PutThread creates a thread, or changes its metadata and retention.
 	PutThread(context.Context, *PutThreadRequest) (*PutThreadResponse, error)
 	GetThread(context.Context, *GetThreadRequest) (*GetThreadResponse, error)
-	// SearchThreads lists the threads that match every filter given, newest first.
+	// SearchThreads lists the threads that match every filter given, by default newest first.
 	SearchThreads(context.Context, *SearchThreadsRequest) (*SearchThreadsResponse, error)
+	// CountThreads counts the threads that match every filter given.
+	CountThreads(context.Context, *CountThreadsRequest) (*CountThreadsResponse, error)
 	// CopyThread makes a new thread with the whole history of one that is not busy.
 	CopyThread(context.Context, *CopyThreadRequest) (*CopyThreadResponse, error)
 	// DeleteThread cancels a thread's runs and deletes all that it stored.
@@ -768,6 +783,9 @@ func (UnimplementedCoordinatorServiceServer) GetThread(context.Context, *GetThre
 }
 func (UnimplementedCoordinatorServiceServer) SearchThreads(context.Context, *SearchThreadsRequest) (*SearchThreadsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SearchThreads not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) CountThreads(context.Context, *CountThreadsRequest) (*CountThreadsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CountThreads not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) CopyThread(context.Context, *CopyThreadRequest) (*CopyThreadResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CopyThread not implemented")
@@ -1126,6 +1144,24 @@ func _CoordinatorService_SearchThreads_Handler(srv interface{}, ctx context.Cont
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(CoordinatorServiceServer).SearchThreads(ctx, req.(*SearchThreadsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_CountThreads_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CountThreadsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).CountThreads(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_CountThreads_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).CountThreads(ctx, req.(*CountThreadsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1674,6 +1710,10 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SearchThreads",
 			Handler:    _CoordinatorService_SearchThreads_Handler,
+		},
+		{
+			MethodName: "CountThreads",
+			Handler:    _CoordinatorService_CountThreads_Handler,
 		},
 		{
 			MethodName: "CopyThread",

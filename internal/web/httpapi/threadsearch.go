@@ -1,0 +1,147 @@
+package httpapi
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/base/paging"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+type threadFilter struct {
+	Metadata pattern  `json:"metadata"`
+	Values   pattern  `json:"values"`
+	Status   string   `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
+	IDs      []string `json:"ids"`
+}
+
+// indexSearch is the part of a filter, and of the user's own, that the coordinator's indexes answer. If it is exact,
+// they find just the threads that match.
+func (c *call) indexSearch(f threadFilter) (search *pb.SearchThreadsRequest, exact bool, _ error) {
+	if err := oneOf("status", f.Status, slices.Sorted(maps.Keys(threadStatuses))...); err != nil {
+		return nil, false, err
+	}
+	if len(f.IDs) > maxLimit {
+		return nil, false, invalid("ids may name at most %d threads", maxLimit)
+	}
+	// The index finds equal values, and an object or a list need only be contained.
+	isNested := func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' }
+	scalars := slices.DeleteFunc(jsontext.Members(f.Metadata.text), isNested)
+	// The coordinator tries the last keys first, and a user's own threads are the shorter walk.
+	indexed := merged(jsontext.Object(scalars...), jsontext.Object(c.visibleThreads.Required()...))
+	// Neither filter can refuse a thread for having further keys, so what they make of these alone holds for all.
+	exact = len(f.IDs) == 0 && f.Values.empty() && f.Metadata.in(indexed) && c.visibleThreads.Matches(indexed)
+	search = &pb.SearchThreadsRequest{Namespace: c.namespace, Status: threadStatuses[f.Status], Metadata: indexed}
+	return search, exact, nil
+}
+
+// matching lists threads in the search's order, unless the filter names them. It changes the search as it goes.
+func (c *call) matching(f threadFilter, search *pb.SearchThreadsRequest) iter.Seq2[*thread, error] {
+	found := paging.All(func(token string) ([]*pb.Thread, string, error) {
+		search.PageToken = token
+		page, err := c.Coordinator.SearchThreads(c.ctx, search)
+		search.Limit = min(4*search.GetLimit(), maxLimit)
+		search.Offset = 0
+		return page.GetThreads(), page.GetNextPageToken(), err
+	})
+	if len(f.IDs) > 0 {
+		ids := slices.Compact(slices.Sorted(slices.Values(f.IDs)))
+		found = convert(listed(ids, nil), func(id string) (*pb.Thread, bool, error) {
+			t, err := c.findThread(id)
+			if fault.Is(err, fault.NotFound) {
+				return nil, false, nil
+			}
+			return t, true, err
+		})
+	}
+	return convert(found, func(t *pb.Thread) (*thread, bool, error) {
+		shown := threadOf(t)
+		hasStatus := f.Status == "" || f.Status == shown.Status
+		keep := hasStatus && f.Metadata.in(shown.Metadata) && c.visibleThreads.Matches(shown.Metadata)
+		if !keep || f.Values.empty() {
+			return shown, keep, nil
+		}
+		withState, err := c.wholeThread(t, nil)
+		return shown, err == nil && f.Values.in(withState.Values), err
+	})
+}
+
+func (c *call) countThreads(body *threadFilter) (int, error) {
+	search, exact, err := c.indexSearch(*body)
+	if err != nil {
+		return 0, err
+	}
+	if !exact {
+		search.Limit = maxLimit
+		return count(c.matching(*body, search))
+	}
+	counted, err := c.Coordinator.CountThreads(c.ctx, &pb.CountThreadsRequest{
+		Namespace: search.GetNamespace(),
+		Status:    search.GetStatus(),
+		Metadata:  search.GetMetadata(),
+	})
+	return int(counted.GetCount()), err
+}
+
+type threadSearch struct {
+	threadFilter
+	pageRequest
+	sortRequest
+	Select  []string `json:"select"`
+	Extract raw      `json:"extract" jsonschema:"-"`
+}
+
+func byUpdate(a, b *thread) int { return a.UpdatedAt.Compare(b.UpdatedAt) }
+
+var threadOrders = map[string]func(a, b *thread) int{
+	"thread_id":  func(a, b *thread) int { return cmp.Compare(a.ThreadID, b.ThreadID) },
+	"status":     func(a, b *thread) int { return cmp.Compare(a.Status, b.Status) },
+	"created_at": func(a, b *thread) int { return a.CreatedAt.Compare(b.CreatedAt) },
+	"updated_at": byUpdate, "state_updated_at": byUpdate,
+}
+
+// indexedOrders are those in which the coordinator lists threads.
+var indexedOrders = map[string]pb.ThreadOrder{
+	"created_at":       pb.ThreadOrder_THREAD_ORDER_CREATED,
+	"updated_at":       pb.ThreadOrder_THREAD_ORDER_UPDATED,
+	"state_updated_at": pb.ThreadOrder_THREAD_ORDER_UPDATED,
+}
+
+// threadPage leaves as much of the sorting and the skipping as it can to the coordinator.
+func (c *call) threadPage(body *threadSearch) ([]*thread, error) {
+	search, exact, badFilter := c.indexSearch(body.threadFilter)
+	badOrder := oneOf("sort_order", body.SortOrder, "asc", "desc")
+	if err := cmp.Or(badFilter, badOrder); err != nil {
+		return nil, err
+	}
+	order, isIndexed := indexedOrders[cmp.Or(body.SortBy, "created_at")]
+	if !isIndexed || len(body.IDs) > 0 {
+		search.Limit = maxLimit
+		return take(c, body.pageRequest, sorted(body.sortRequest, threadOrders, c.matching(body.threadFilter, search)))
+	}
+	search.Order = order
+	search.OldestFirst = body.SortOrder == "asc"
+	search.Limit = body.batch()
+	if exact {
+		search.Offset = body.Offset
+		search.Limit = pageRequest{Limit: body.Limit}.batch()
+	}
+	return takeAfter(c, body.pageRequest, int(search.GetOffset()), c.matching(body.threadFilter, search))
+}
+
+func (c *call) searchThreads(body *threadSearch) (found selection[*thread], err error) {
+	if err := refuseIfSet(map[string]raw{"extract": body.Extract}); err != nil {
+		return found, err
+	}
+	found.keys = body.Select
+	found.entries, err = c.threadPage(body)
+	selectsState := slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts")
+	if err == nil && (len(body.Select) == 0 || selectsState) {
+		err = c.addStates(found.entries)
+	}
+	return found, err
+}
