@@ -35,7 +35,11 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 		}
 	}
 	response.Checks = append(response.Checks, a.inspectAuth(ctx, namespace)...)
-	response.Checks = append(response.Checks, a.db.Store.Inspect(ctx)...)
+	inspectStore := a.db.Store.Inspect
+	if o != nil {
+		inspectStore = o.Space.Inspect
+	}
+	response.Checks = append(response.Checks, inspectStore(ctx)...)
 	return response, nil
 }
 

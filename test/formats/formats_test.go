@@ -5,11 +5,13 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,6 +22,8 @@ import (
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/process/devmesh"
+	"github.com/stepmesh/stepmesh/internal/storage/kv/rediskv"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
 )
@@ -93,7 +97,16 @@ func TestEveryFormatOpensAndRunsOn(t *testing.T) {
 					ok(t, redis.Do(t.Context(), "ZADD", key, 0, member).Err())
 				}
 			}
-			checkStore(t, startMesh(t, t.TempDir(), redis.URL, "new").Client, format)
+			m := startMesh(t, t.TempDir(), redis.URL, "new")
+			store := must(rediskv.Open(rediskv.Config{URL: redis.URL}))
+			defer store.Close()
+			testenv.Eventually(t, func(ctx context.Context) error {
+				if indexed, err := records.NewDB(store).IsIndexed(ctx, "default"); !indexed {
+					return errors.Join(errors.New("the threads are not indexed yet"), err)
+				}
+				return nil
+			})
+			checkStore(t, m.Client, format)
 		})
 		t.Run(folder+"/export", func(t *testing.T) {
 			t.Parallel()
@@ -141,6 +154,7 @@ func checkThreads(t *testing.T, c *client.Client, format int) {
 		found = append(found, thread.GetId())
 	}
 	expect(t, "the search", fmt.Sprint(found), "[finished]")
+	checkLists(t, c)
 	threeTurns := ": " + allOld + ", " + allOld + ", quick new, call new, slow new; Hel old Hel old new"
 	for want, request := range map[string]client.Request{
 		threeTurns:                         {Thread: "finished", Input: state{}},
@@ -162,6 +176,28 @@ func checkThreads(t *testing.T, c *client.Client, format int) {
 	expect(t, "a past task's worker", strings.HasPrefix(quick.GetAttempts()[0].GetWorker(), "fixture"), true)
 	fanned := must(client.Invoke[reading](ctx, c, client.Request{Thread: "fanned", Resume: "yes"}))
 	expect(t, "fanned", fmt.Sprint(fanned.Output.Read), "[quick old 3000 asker new 3000]")
+}
+
+// checkLists counts and sorts threads that may have been stored with no index by their last change.
+func checkLists(t *testing.T, c *client.Client) {
+	list := func(filter client.ThreadFilter, order client.ThreadOrder) (ids []string) {
+		for thread, err := range c.SortedThreads(t.Context(), filter, order) {
+			ok(t, err)
+			if thread.GetId() != "running" { // it changes meanwhile
+				ids = append(ids, thread.GetId())
+			}
+		}
+		return ids
+	}
+	want := list(client.ThreadFilter{}, client.ThreadOrder{})
+	changed := func(id string) time.Time { return must(c.Thread(t.Context(), id)).GetUpdatedAt().AsTime() }
+	slices.SortFunc(want, func(a, b string) int { return changed(b).Compare(changed(a)) })
+	expect(t, "whether the threads are listed", len(want) >= 4, true)
+	byUpdate := client.ThreadOrder{ByUpdate: true}
+	expect(t, "the list by the last change", fmt.Sprint(list(client.ThreadFilter{}, byUpdate)), fmt.Sprint(want))
+	owned := client.ThreadFilter{Metadata: map[string]any{"owner": "艾达"}}
+	expect(t, "an owner's list", fmt.Sprint(list(owned, byUpdate)), "[finished]")
+	expect(t, "an owner's count", must(c.CountThreads(t.Context(), owned)), 1)
 }
 
 func checkStore(t *testing.T, c *client.Client, format int) {

@@ -116,8 +116,7 @@ func (t *Thread) ExpireEvents(run *recordpb.Run, at int64, gathered []byte) {
 
 // DropEvents deletes the events of a run that is still active.
 func (t *Thread) DropEvents(runID string) {
-	t.table.Add(records.Drop(t.table.EventTable(runID)))
-	t.table.Delete(records.Key(records.ReplayKey(runID)))
+	t.table.Add(t.table.DropEvents(runID)...)
 }
 
 // dropMarkedEvents deletes the events that some marks stand for, and the jobs that would have.

@@ -3,6 +3,7 @@ package draft
 import (
 	"time"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 )
@@ -16,9 +17,12 @@ func (t *Thread) checkpointsToKeep() uint32 {
 }
 
 // ExpiresAt is when the thread is deleted unless it changes, in Unix nanoseconds, or 0.
-func (t *Thread) ExpiresAt() int64 {
-	info := t.record.GetInfo()
-	ttl := t.config.Limits.ThreadTTL
+func (t *Thread) ExpiresAt() int64 { return ExpiryOf(t.record, t.config.Limits) }
+
+// ExpiryOf is [Thread.ExpiresAt] for a stored record.
+func ExpiryOf(record *recordpb.Thread, defaults *limits.Limits) int64 {
+	info := record.GetInfo()
+	ttl := defaults.ThreadTTL
 	if own := info.GetRetention().GetTtl(); own != nil {
 		ttl = own.AsDuration()
 	}
@@ -36,6 +40,15 @@ func (t *Thread) PlanPrune() {
 	}
 	t.record.PruneAt = records.Later(t.table.Now, max(t.config.Limits.ReplayWindow, time.Second))
 	t.changed = true
+}
+
+// HastenPrune makes pruning due now, if it is planned or the thread keeps only some checkpoints.
+func (t *Thread) HastenPrune() {
+	t.PlanPrune()
+	if t.record.GetPruneAt() != 0 {
+		t.record.PruneAt = t.table.Now.UnixNano()
+		t.changed = true
+	}
 }
 
 // PruneIsDue reports whether it is time to call Prune.

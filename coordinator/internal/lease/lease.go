@@ -39,6 +39,7 @@ type status struct {
 	// The lease has been good without a break from since, and is good through until.
 	since, until time.Time
 	peers        []*pb.Peer
+	accords      Accords
 	trouble      error
 }
 
@@ -51,9 +52,15 @@ type sighting struct {
 // listens on host.
 func New(db *records.DB, host, address string, duration time.Duration) *Lease {
 	l := &Lease{
-		ID:     strings.ToLower(rand.Text()[:16]),
-		db:     db,
-		record: &recordpb.Lease{Address: address, Host: host, Duration: int64(duration), Format: records.NewestFormat},
+		ID: strings.ToLower(rand.Text()[:16]),
+		db: db,
+		record: &recordpb.Lease{
+			Address:        address,
+			Host:           host,
+			Duration:       int64(duration),
+			Format:         records.NewestFormat,
+			IndexesChanges: true,
+		},
 	}
 	l.status.Store(&status{})
 	return l
@@ -133,9 +140,7 @@ func (l *Lease) Renew(ctx context.Context) error {
 	next.until = l.pendingSince.Add(duration)
 	l.stored = l.pending
 	l.pending = nil
-	if peers, err := l.watch(ctx); err == nil {
-		next.peers = peers
-	}
+	l.watch(ctx, &next)
 	return nil
 }
 
@@ -145,14 +150,16 @@ func (l *Lease) swap(ctx context.Context, id string, expect, next []byte) error 
 	return l.db.Commit(ctx, records.MeshShard(), &pb.Commit{Urgent: true, Guard: guard})
 }
 
-// watch reads all leases, revokes those that have lapsed, and returns the holders of the rest.
-func (l *Lease) watch(ctx context.Context) ([]*pb.Peer, error) {
+// watch reads all leases, revokes those that have lapsed, and notes the rest in next. If they cannot be read, next
+// stays as it is.
+func (l *Lease) watch(ctx context.Context, next *status) {
 	asked := time.Now()
 	entries, err := l.db.Scan(ctx, records.MeshShard(), records.LeaseTable, records.WholeTable())
 	if err != nil {
-		return nil, err
+		return
 	}
 	var peers []*pb.Peer
+	var live []*recordpb.Lease
 	watched := map[string]sighting{}
 	hasOlder := false
 	for _, entry := range entries {
@@ -172,12 +179,15 @@ func (l *Lease) watch(ctx context.Context) ([]*pb.Peer, error) {
 			}
 		}
 		watched[id] = seen
+		live = append(live, record)
 		hasOlder = hasOlder || record.GetFormat() < records.NewestFormat
 		peers = append(peers, &pb.Peer{Id: id, Address: record.GetAddress()})
 	}
 	l.watched = watched
 	l.db.HasOlderReaders.Store(hasOlder)
-	return slices.Clip(peers), nil
+	next.peers = slices.Clip(peers)
+	next.accords = next.accords.after(l.record, live)
+	l.db.HasOlderWriters.Store(!next.accords.Index.Holds)
 }
 
 // Surrender ends the lease at once, if the store can be reached. Keep must have returned.

@@ -43,6 +43,12 @@ var (
 	CommitSeconds = histogram("commit_seconds", "How long a thread's commit takes, with its retries.").WithLabelValues()
 	Takeovers     = counter("takeovers_total",
 		"Active runs taken from a coordinator that did not hand them over.").WithLabelValues()
+
+	evictions = counter("store_evictions_total", "What was deleted early, since the store was nearly full.", "kind")
+	// EvictedEvents counts runs, EvictedResults cached results, and EvictedThreads temporary threads.
+	EvictedEvents  = evictions.WithLabelValues("events")
+	EvictedResults = evictions.WithLabelValues("cache")
+	EvictedThreads = evictions.WithLabelValues("temporary_thread")
 )
 
 // Namespace holds one namespace's series.

@@ -97,10 +97,7 @@ func (s *Sweeper) do(ctx context.Context, due dueJob) {
 		}
 	case *recordpb.Due_Events:
 		address := records.Address{Namespace: shard.Namespace, Key: kind.Events.GetThread()}
-		runID := kind.Events.GetRunId()
-		done = append(done,
-			records.Drop(address.EventTable(runID)),
-			records.Delete(address.Table(), records.Key(records.ReplayKey(runID))))
+		done = append(done, address.DropEvents(kind.Events.GetRunId())...)
 	case *recordpb.Due_Item:
 		if err := s.Items.Expire(ctx, shard, kind.Item); err != nil {
 			return

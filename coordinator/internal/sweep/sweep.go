@@ -1,9 +1,11 @@
 // Package sweep does the work that no request brings: taking over the threads of coordinators that have gone, doing
-// the jobs that fall due, and keeping up with graphs' versions. Whatever fails is tried again later.
+// the jobs that fall due, surveying namespaces, and keeping up with graphs' versions. Whatever fails is tried again
+// later.
 package sweep
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -37,6 +39,8 @@ type Threads interface {
 	Adopt(ctx context.Context, address records.Address, activeKey string)
 	// DoWhatIsDue wakes a thread, and returns the time for which it has a job, in Unix nanoseconds, or 0.
 	DoWhatIsDue(ctx context.Context, address records.Address) (wakeAt int64, err error)
+	// ApplyRetention brings a thread under the coordinator's defaults.
+	ApplyRetention(ctx context.Context, address records.Address) error
 }
 
 // Sweeper sweeps for one lease.
@@ -48,6 +52,9 @@ type Sweeper struct {
 	Fleet    *fleet.Fleet
 	Threads  Threads
 	Limits   *limits.Limits
+	Log      *slog.Logger
+	// StoreIsTight reports whether the store is too full for writes that can wait.
+	StoreIsTight func() bool
 }
 
 // Run sweeps until ctx ends.
@@ -56,6 +63,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 	loops.Go(func() { s.watchForOrphans(ctx) })
 	loops.Go(func() { s.watchForDueJobs(ctx) })
 	loops.Go(func() { s.watchVersions(ctx) })
+	loops.Go(func() { s.watchNamespaces(ctx) })
 	loops.Wait()
 }
 

@@ -18,12 +18,15 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+// exists reports whether the thread is stored, if only damaged, or has been created in this cycle.
+func (s *State) exists() bool { return s.fence.exists() || s.draft.Record() != nil }
+
 // Put creates the thread, or changes its metadata and retention. They must have been validated.
 func (s *State) Put(request *pb.PutThreadRequest) (*pb.Thread, error) {
 	if err := validate.Filter(request.GetFilter(), request.GetThreadId(), s.draft.Record()); err != nil {
 		return nil, err
 	}
-	if request.GetCreateOnly() && s.fence.exists() {
+	if request.GetCreateOnly() && s.exists() {
 		return nil, fault.ThreadExists(request.GetThreadId())
 	}
 	metadata, err := validate.MergeMetadata(s.draft.Record().GetInfo().GetMetadata(), request.GetMetadata())
@@ -39,6 +42,9 @@ func (s *State) Put(request *pb.PutThreadRequest) (*pb.Thread, error) {
 	if request.GetRetention() != nil {
 		info.Retention = request.GetRetention()
 		s.draft.PlanPrune()
+	}
+	if request.GetRetention().GetKeepCheckpoints() > 0 {
+		s.pruneNow()
 	}
 	return proto.CloneOf(info), nil
 }
@@ -78,7 +84,7 @@ func (s *State) Delete(request *pb.DeleteThreadRequest) error {
 }
 
 func (s *State) delete() error {
-	if !s.fence.exists() && s.draft.Record() == nil {
+	if !s.exists() {
 		return nil
 	}
 	s.cancelAll(machine.Cancel{})
@@ -94,16 +100,6 @@ func (s *State) delete() error {
 	return nil
 }
 
-// DoWhatIsDue deletes the thread if it has expired. Loading it has done whatever else was due. It returns the time
-// for which the thread has an entry among the sweeper's jobs, in Unix nanoseconds, or 0.
-func (s *State) DoWhatIsDue() (wakeAt int64, err error) {
-	wakeAt = s.draft.Saved().GetWakeAt()
-	if at := s.draft.ExpiresAt(); s.run == nil && at != 0 && at <= time.Now().UnixNano() {
-		err = s.delete()
-	}
-	return wakeAt, err
-}
-
 // Adopt is for a thread that is listed as active, under activeKey, by no live coordinator. Loading it has taken it
 // over, so all that is left is an entry for which there is no fence.
 func (s *State) Adopt(activeKey string) {
@@ -115,7 +111,7 @@ func (s *State) Adopt(activeKey string) {
 
 // Install makes a staged table the thread's, unless the thread exists.
 func (s *State) Install(staged transfer.Staged) (*pb.Thread, error) {
-	if s.fence.exists() || s.draft.Record() != nil {
+	if s.exists() {
 		return nil, fault.ThreadExists(staged.Record.GetInfo().GetId())
 	}
 	s.draft.Replace(proto.CloneOf(staged.Record))

@@ -39,7 +39,7 @@ func (t *Thread) commit(owner string) error {
 			Next:   next.stored,
 		},
 		Mutations: s.outbox.writes,
-		Urgent:    s.deleted(),
+		Urgent:    s.deleted() || s.outbox.urgent,
 	}
 
 	began := time.Now()
@@ -98,7 +98,7 @@ func (t *Thread) persist(commit *pb.Commit, first error) error {
 // judge takes the outcome of one try of a commit. It gives an error that is not permanent if there is to be another.
 func (t *Thread) judge(stalled *stall, err error) error {
 	t.takeArrivals()
-	if fault.Is(err, fault.StoreFull) && !stalled.commit.GetUrgent() && t.hasUrgentRequest() {
+	if fault.Is(err, fault.StoreFull) && !stalled.commit.GetUrgent() && t.holdsUpUrgentWork() {
 		// The store may still be reading the first commit, so this is another.
 		urgent := &pb.Commit{Guard: stalled.commit.GetGuard(), Mutations: stalled.commit.GetMutations(), Urgent: true}
 		stalled.commit = urgent
@@ -128,10 +128,10 @@ func (t *Thread) judge(stalled *stall, err error) error {
 	return err
 }
 
-// hasUrgentRequest reports whether the cycle has run one, or one waits behind it.
-func (t *Thread) hasUrgentRequest() bool {
+// holdsUpUrgentWork reports whether work that frees space waits behind the cycle.
+func (t *Thread) holdsUpUrgentWork() bool {
 	isUrgent := func(a arrival) bool { return a.request != nil && a.request.isUrgent() }
-	return t.state.outbox.urgent || slices.ContainsFunc(t.backlog, isUrgent)
+	return t.state.pruneWaits() || slices.ContainsFunc(t.backlog, isUrgent)
 }
 
 // refuseClaims frees the workers' slots that wait behind a stalled commit, and counts them.

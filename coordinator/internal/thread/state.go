@@ -122,22 +122,3 @@ func (s *State) close(reason error) {
 	s.readers.CutOffAll()
 	s.count(machine.Effects{})
 }
-
-// pruneIfDue does a bounded part of the pruning. It waits for a cycle in which nothing has been written yet, and for a
-// run or an edit that is under way to have chosen its checkpoint.
-func (s *State) pruneIfDue() {
-	s.draft.SetTime(time.Now())
-	if !s.draft.PruneIsDue() || s.crash != nil || s.table.Gathered() > 0 || s.edit != nil {
-		return
-	}
-	var active *recordpb.Run
-	if s.run != nil {
-		active = s.run.Record()
-		if active.GetStartId() == 0 {
-			return
-		}
-	}
-	if err := s.draft.Prune(active); err != nil {
-		s.services.Log.Error("a thread cannot be pruned", "thread", s.draft.ID(), "error", err)
-	}
-}

@@ -26,7 +26,7 @@ func (s *Store) failure(err error) *pb.Outcome {
 	switch replyCode(err) {
 	case "OOM":
 		return kv.Failure(fault.New(fault.StoreFull,
-			"Redis has reached maxmemory; raise it, or delete or prune threads"))
+			"Redis has reached maxmemory; raise it, or delete or prune threads, as `stepmesh doctor` explains"))
 	case "WRONGTYPE":
 		code = fault.CorruptRecord
 	case "ERR":

@@ -93,6 +93,7 @@ func (s *Store) inspect(ctx context.Context, server *redis.Client) []*pb.Check {
 	}
 	checks := []*pb.Check{
 		s.checkRole(info), s.checkVersion(info), checkEviction(info), s.checkPersistence(ctx, server, info),
+		checkMemory(info),
 	}
 	if s.durability.replicas > 0 {
 		checks = append(checks, s.checkReplicas(info))
@@ -145,6 +146,26 @@ func checkEviction(info map[string]string) *pb.Check {
 		return check(name, levelFailed,
 			"maxmemory-policy %s deletes threads when memory is full; set it to noeviction", policy)
 	}
+}
+
+// checkMemory measures as Redis does before it refuses a write, which leaves out the buffers of replicas and of the
+// append-only file. How full is too full is for the coordinator to say.
+func checkMemory(info map[string]string) *pb.Check {
+	const name, mebibyte = "redis memory", 1 << 20
+	used, badUsed := strconv.ParseUint(info["used_memory"], 10, 64)
+	limit, badLimit := strconv.ParseUint(info["maxmemory"], 10, 64)
+	if badUsed != nil || badLimit != nil {
+		return check(name, levelWarning, "the server does not give its memory and maxmemory; watch them yourself")
+	}
+	buffers, _ := strconv.ParseUint(info["mem_not_counted_for_evict"], 10, 64) // without it, all counts
+	used -= min(used, buffers)
+	found := check(name, levelOK, "%.1f MiB used, and no maxmemory is set", float64(used)/mebibyte)
+	if limit > 0 {
+		found = check(name, levelOK, "%.1f MiB used, which is %d%% of its maxmemory of %.1f MiB",
+			float64(used)/mebibyte, 100*used/limit, float64(limit)/mebibyte)
+	}
+	found.Space = &pb.Space{UsedBytes: used, LimitBytes: limit}
+	return found
 }
 
 func (s *Store) checkPersistence(ctx context.Context, server *redis.Client, info map[string]string) *pb.Check {
