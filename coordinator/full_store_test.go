@@ -3,6 +3,7 @@ package coordinator_test
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/stepmesh/stepmesh/nodeworker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
+	"github.com/stepmesh/stepmesh/store"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -226,8 +228,11 @@ func (m smallMesh) fill(prefix string) (threads []string, afterWarning int) {
 
 // overfill leaves no room even for a small commit, whatever becomes of the buffers of Redis's connections.
 func overfill(t *testing.T, redis *testenv.RedisServer) {
-	limit := redisStat(t, redis, "used_memory") - 768<<10
-	equal(t, "Redis's error", redis.Do(t.Context(), "CONFIG", "SET", "maxmemory", limit).Err(), nil)
+	setLimit(t, redis, redisStat(t, redis, "used_memory")-768<<10)
+}
+
+func setLimit(t *testing.T, redis *testenv.RedisServer, bytes int) {
+	equal(t, "Redis's error", redis.Do(t.Context(), "CONFIG", "SET", "maxmemory", bytes).Err(), nil)
 }
 
 func (m smallMesh) awaitRoom() {
@@ -336,4 +341,44 @@ func TestARunThatWaitsForRoomGoesOnWhenItsOwnThreadIsPruned(t *testing.T) {
 	ok(m.PutThread(t.Context(), "t", client.ThreadSettings{Retention: &pb.Retention{KeepCheckpoints: new(uint32(1))}}))
 	equal(t, "the log", ok(join(t, m.Mesh, run)).Output.Log, []string{"held"})
 	m.awaitRoom()
+}
+
+func TestACancelledTasksWriteDoesNotLandOnceThereIsRoom(t *testing.T) {
+	t.Parallel()
+	held := newGate()
+	writes := func(ctx context.Context, s *state) (graph.Update, error) {
+		if _, err := held.node(ctx, s); err != nil {
+			return nil, err
+		}
+		return nil, store.From(ctx).Put(ctx, []string{"a"}, graph.Info(ctx).ThreadID, 1, 0)
+	}
+	m := startOn(t, smallRedis(t), coordinator.Config{}, chain("g", "write", writes).MustCompile())
+	start := func(thread string) *pb.Run {
+		run := ok(m.Start(t.Context(), client.Request{Graph: "g", Thread: thread, Input: state{}}))
+		<-held.entered
+		return run
+	}
+	cancelled := start("cancelled")
+	patient := start("patient")
+	setLimit(t, m.redis, 1)
+	close(held.open)
+	awaitRefusals := func() {
+		refusals := func() int {
+			_, count, _ := strings.Cut(ok(m.redis.Do(t.Context(), "INFO", "errorstats").Text()), "errorstat_OOM:count=")
+			return ok(strconv.Atoi(strings.Fields(count + " 0")[0]))
+		}
+		before := refusals()
+		eventually(t, "more tries", func() bool { return refusals() >= before+6 })
+	}
+	awaitRefusals()
+	ok(m.Cancel(t.Context(), "cancelled", cancelled.GetId()))
+	awaitRefusals()
+	setLimit(t, m.redis, 0)
+	ok(join(t, m.Mesh, patient))
+	time.Sleep(time.Second) // a write that still waited would be tried several times
+	var keys []string
+	for _, item := range collect(m.Store().Search(t.Context(), []string{"a"}, nil)) {
+		keys = append(keys, item.Key)
+	}
+	equal(t, "items", keys, []string{"patient"})
 }

@@ -40,6 +40,10 @@ type Handle struct {
 	// inbox is set under the stream's lock, and is nil if no thread took the first message.
 	inbox    Inbox
 	released atomic.Bool
+
+	// lookups holds what cancels each one that is under way.
+	lookupsMu sync.Mutex
+	lookups   map[*pb.Request]context.CancelFunc
 }
 
 func newHandles(ctx context.Context, worker string) *handles {
@@ -118,6 +122,10 @@ func (h *Handle) Send(message *pb.CoordinatorMessage) {
 	if message.GetRelease() != nil {
 		h.released.Store(true)
 		h.stream.forget(h)
+		// A task that has succeeded without waiting for its write still means it to be made.
+		if message.GetRelease().GetReason() != pb.ReleaseReason_RELEASE_REASON_ACCEPTED {
+			h.cancelLookups()
+		}
 	}
 	message.Handle = h.number
 	h.stream.out.Put(message)
@@ -128,17 +136,44 @@ func (h *Handle) Redirect(owner string) {
 	h.Send(machine.Release(h, pb.ReleaseReason_RELEASE_REASON_MOVED, owner).Message)
 }
 
-// LookUp has look reply to a request, on a goroutine of its own, and then tells the thread. look gives nil if the
-// stream has ended.
+// LookUp has look reply to a request, on a goroutine of its own, and then tells the thread. look gives nil if its
+// context has ended. That ends with the stream, or when the task is taken away: a write that waits for the store must
+// not land long after its task was cancelled. The thread's goroutine calls LookUp, as it does Send for a Release.
 func (h *Handle) LookUp(request *pb.Request, look func(context.Context, *pb.Request) *pb.Reply) {
+	ctx, done := h.beginLookup(request)
 	go func() {
-		reply := look(h.stream.ctx, request)
+		defer done()
+		reply := look(ctx, request)
 		h.inbox.Deliver(machine.LookupDone{Handle: h})
 		if reply != nil {
 			reply.Id = request.GetId()
 			h.Send(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Reply{Reply: reply}})
 		}
 	}()
+}
+
+func (h *Handle) beginLookup(request *pb.Request) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(h.stream.ctx)
+	h.lookupsMu.Lock()
+	defer h.lookupsMu.Unlock()
+	if h.lookups == nil {
+		h.lookups = map[*pb.Request]context.CancelFunc{}
+	}
+	h.lookups[request] = cancel
+	return ctx, func() {
+		cancel()
+		h.lookupsMu.Lock()
+		defer h.lookupsMu.Unlock()
+		delete(h.lookups, request)
+	}
+}
+
+func (h *Handle) cancelLookups() {
+	h.lookupsMu.Lock()
+	defer h.lookupsMu.Unlock()
+	for _, cancel := range h.lookups {
+		cancel()
+	}
 }
 
 func (h *Handle) detach() {
