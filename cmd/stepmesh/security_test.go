@@ -291,3 +291,14 @@ func TestABadSecuritySettingStopsAService(t *testing.T) {
 		s.exits(exitBadInput, append([]string{"coordinator", "--listen=127.0.0.1:0"}, flags...)...).says(says)
 	}
 }
+
+func TestTheFirstTokenIsMadeBeforeItsFileExists(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	authFile := filepath.Join(folder, "auth.yaml")
+	user := shell{t: t, env: []string{"STEPMESH_TOKEN_FILE=" + filepath.Join(folder, "missing.token")}}
+	user.ok("tokens", "create", authFile, "first", "--role", "admin")
+	user.ok("tokens", authFile).prints("first")
+	user.ok("version")
+	user.exits(2, "threads").says("missing.token")
+}

@@ -39,8 +39,8 @@ type commands struct {
 	History historyCommand `cmd:"" group:"Threads" help:"List a thread's checkpoints, newest first."`
 	Fork    forkCommand    `cmd:"" group:"Threads" help:"Run again from an earlier checkpoint, as it was or edited."`
 	Threads threadsCommand `cmd:"" group:"Threads" help:"Search, label, copy and delete threads."`
-	Export  exportCommand  `cmd:"" group:"Threads" help:"Write whole threads to a file."`
-	Import  importCommand  `cmd:"" group:"Threads" help:"Create the threads in an exported file."`
+	Export  exportCommand  `cmd:"" group:"Threads" help:"Write the namespace, or some threads, to a file."`
+	Import  importCommand  `cmd:"" group:"Threads" help:"Create what an exported file holds."`
 
 	Apply       applyCommand       `cmd:"" group:"Mesh" help:"Register graphs that are written as YAML or JSON."`
 	Graphs      graphsCommand      `cmd:"" group:"Mesh" help:"List graphs, and repoint or retire their versions."`
@@ -97,7 +97,7 @@ func (s *session) execute(ctx context.Context, args []string) error {
 		return err
 	}
 	s.clientFlags = root.clientFlags
-	if !isService(parsed.Selected()) {
+	if callsMesh(parsed.Selected()) {
 		s.keys, err = access.Load(s.security(), slog.Default())
 		if err != nil {
 			return err

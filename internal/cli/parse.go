@@ -17,6 +17,15 @@ func isService(command *kong.Node) bool {
 	return command != nil && command.Group != nil && command.Group.Key == "Services"
 }
 
+// callsMesh reports whether a command needs the clients' token and TLS files. Some of the others make those files.
+func callsMesh(command *kong.Node) bool {
+	for command != nil && command.Parent != nil && command.Parent.Type == kong.CommandNode {
+		command = command.Parent
+	}
+	local := []string{"tokens", "secrets", "version", "completion", "settings"}
+	return !isService(command) && (command == nil || !slices.Contains(local, command.Name))
+}
+
 // takes reports whether a service has a use for one of the clients' flags.
 func takes(service *kong.Node, flag *kong.Flag) bool {
 	switch flag.Name {
