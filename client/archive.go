@@ -19,7 +19,10 @@ import (
 type Transfer struct {
 	// Total, Done and Skipped count threads.
 	Total, Done, Skipped int
-	// Bytes is the size of the threads that are done.
+	// Shared counts the graphs, tools, assistants and items that are done, and SharedSkipped those
+	// that an import has left out because the namespace has its own.
+	Shared, SharedSkipped int
+	// Bytes is the size of what is done.
 	Bytes uint64
 	// SkippedBecause is set in the progress report for a thread that was skipped.
 	SkippedBecause error
@@ -44,6 +47,10 @@ func (t *Transfer) count(size uint64, skippedBecause error, progress func(Transf
 type ExportOptions struct {
 	// SkipBusy and SkipMissing leave out a thread that has an active run, or that does not exist.
 	SkipBusy, SkipMissing bool
+	// Shared adds what the namespace has besides threads: graphs, tools, assistants and the long-term store.
+	Shared bool
+	// Secrets keeps the config, context and user of each thread's runs. It needs an admin.
+	Secrets bool
 	// Progress, if set, is called after each thread.
 	Progress func(Transfer)
 }
@@ -53,9 +60,18 @@ type ExportOptions struct {
 func (c *Client) Export(ctx context.Context, w io.Writer, threads []string, options ExportOptions) (Transfer, error) {
 	threads = slices.Compact(slices.Sorted(slices.Values(threads)))
 	transfer := Transfer{Total: len(threads)}
-	file := archive.NewWriter(w)
+	newWriter := archive.NewWriter
+	if options.Shared {
+		newWriter = archive.NewSharedWriter
+	}
+	file := newWriter(w)
+	if options.Shared {
+		if err := c.exportShared(ctx, file, &transfer); err != nil {
+			return transfer, err
+		}
+	}
 	for _, thread := range threads {
-		size, err := c.exportThread(ctx, file, thread)
+		size, err := c.exportThread(ctx, file, thread, options.Secrets)
 		skip := options.SkipBusy && Code(err) == fault.ThreadBusy || options.SkipMissing && Code(err) == fault.NotFound
 		if err != nil && (!skip || size > 0) {
 			return transfer, err
@@ -66,24 +82,54 @@ func (c *Client) Export(ctx context.Context, w io.Writer, threads []string, opti
 }
 
 // exportThread returns the size of what it added to the file, even with an error.
-func (c *Client) exportThread(ctx context.Context, file *archive.Writer, thread string) (size uint64, err error) {
+func (c *Client) exportThread(
+	ctx context.Context, file *archive.Writer, thread string, secrets bool,
+) (size uint64, err error) {
+	what := fmt.Sprintf("thread %q", thread)
+	if secrets {
+		request := &pb.BackUpThreadRequest{Namespace: c.config.Namespace, ThreadId: thread}
+		add := func(response *pb.BackUpThreadResponse) error { return file.Add(response.GetPart()) }
+		return download(ctx, c, what, c.api.BackUpThread, request, add)
+	}
+	request := &pb.ExportThreadRequest{Namespace: c.config.Namespace, ThreadId: thread}
+	add := func(response *pb.ExportThreadResponse) error { return file.Add(response.GetPart()) }
+	return download(ctx, c, what, c.api.ExportThread, request, add)
+}
+
+func (c *Client) exportShared(ctx context.Context, file *archive.Writer, transfer *Transfer) error {
+	add := func(response *pb.ExportSharedResponse) error {
+		transfer.Shared += len(response.GetPart().GetRecords())
+		return file.AddShared(response.GetPart())
+	}
+	request := &pb.ExportSharedRequest{Namespace: c.config.Namespace}
+	size, err := download(ctx, c, "graphs, tools, assistants and items", c.api.ExportShared, request, add)
+	transfer.Bytes += size
+	return err
+}
+
+// download passes each response of an export to add, and returns their size, even with an error.
+func download[Request, Response any](
+	ctx context.Context,
+	c *Client,
+	what string,
+	method func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Response], error),
+	request Request,
+	add func(*Response) error,
+) (size uint64, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Parts cannot be taken back, so only a call that has added none is repeated.
 	var final error
 	err = c.persist(ctx, func(option grpc.CallOption) error {
-		stream, err := c.api.ExportThread(ctx, &pb.ExportThreadRequest{
-			Namespace: c.config.Namespace,
-			ThreadId:  thread,
-		}, option)
+		stream, err := method(ctx, request, option)
 		for err == nil {
-			var response *pb.ExportThreadResponse
+			var response *Response
 			response, err = stream.Recv()
 			if err != nil {
 				break
 			}
-			size += uint64(proto.Size(response.GetPart()))
-			final = file.Add(response.GetPart())
+			size += uint64(proto.Size(any(response).(proto.Message)))
+			final = add(response)
 			if final != nil {
 				return nil
 			}
@@ -92,7 +138,7 @@ func (c *Client) exportThread(ctx context.Context, file *archive.Writer, thread 
 		case errors.Is(err, io.EOF):
 			return nil
 		case size > 0 && ctx.Err() == nil:
-			final = fmt.Errorf("the export of thread %q broke off: %w", thread, toError(fault.Of(err)))
+			final = fmt.Errorf("the export of %s broke off: %w", what, toError(fault.Of(err)))
 			return nil
 		}
 		return err
@@ -104,21 +150,25 @@ func (c *Client) exportThread(ctx context.Context, file *archive.Writer, thread 
 type ImportOptions struct {
 	// SkipExisting leaves a thread whose id is taken as it is.
 	SkipExisting bool
+	// Restore says that the threads take the place of those that were exported, which will not run again.
+	// Their pending tasks then keep their idempotency keys, instead of getting new ones.
+	Restore bool
 	// Progress, if set, is called after each thread.
 	Progress func(Transfer)
 }
 
 // Import creates the threads of an archive of the given size. It first checks the whole archive,
 // and that no id is taken, and sends nothing if either fails. Each thread then appears whole or
-// not at all; if the mesh fails on the way, repeat the call with SkipExisting.
+// not at all; if the mesh fails on the way, repeat the call with SkipExisting. Graphs, tools,
+// assistants and items are added unless the namespace has its own under the same names.
 func (c *Client) Import(ctx context.Context, file io.ReaderAt, size int64, options ImportOptions) (Transfer, error) {
-	threads, err := archive.Open(file, size)
+	contents, err := archive.Open(file, size)
 	if err != nil {
 		return Transfer{}, &Error{Code: fault.InvalidArgument, Message: err.Error()}
 	}
-	transfer := Transfer{Total: len(threads)}
+	transfer := Transfer{Total: len(contents.Threads)}
 	var missing []archive.Thread
-	for _, thread := range threads {
+	for _, thread := range contents.Threads {
 		_, err := c.Thread(ctx, thread.ID)
 		taken := &Error{Code: fault.AlreadyExists, Message: fmt.Sprintf("thread %q already exists", thread.ID)}
 		switch {
@@ -133,8 +183,11 @@ func (c *Client) Import(ctx context.Context, file io.ReaderAt, size int64, optio
 			return transfer, taken
 		}
 	}
+	if err := c.importShared(ctx, contents, &transfer); err != nil {
+		return transfer, fmt.Errorf("importing graphs, tools, assistants and items: %w", err)
+	}
 	for _, thread := range missing {
-		size, err := c.importThread(ctx, thread)
+		size, err := c.importThread(ctx, thread, options.Restore)
 		if err != nil && (!options.SkipExisting || Code(err) != fault.AlreadyExists) {
 			return transfer, fmt.Errorf("importing thread %q: %w", thread.ID, err)
 		}
@@ -143,7 +196,25 @@ func (c *Client) Import(ctx context.Context, file io.ReaderAt, size int64, optio
 	return transfer, nil
 }
 
-func (c *Client) importThread(ctx context.Context, thread archive.Thread) (size uint64, err error) {
+func (c *Client) importShared(ctx context.Context, contents archive.Contents, transfer *Transfer) error {
+	for part, err := range contents.Shared() {
+		if err != nil {
+			return err
+		}
+		request := &pb.ImportSharedRequest{Namespace: c.config.Namespace, Part: part}
+		response, err := call(ctx, c, c.api.ImportShared, request)
+		if err != nil {
+			return err
+		}
+		skipped := int(response.GetSkipped())
+		transfer.Shared += len(part.GetRecords()) - skipped
+		transfer.SharedSkipped += skipped
+		transfer.Bytes += uint64(proto.Size(part))
+	}
+	return nil
+}
+
+func (c *Client) importThread(ctx context.Context, thread archive.Thread, restore bool) (size uint64, err error) {
 	var unreadable error
 	err = c.persist(ctx, func(option grpc.CallOption) error {
 		ctx, cancel := context.WithCancel(ctx)
@@ -162,7 +233,7 @@ func (c *Client) importThread(ctx context.Context, thread archive.Thread) (size 
 				return nil
 			}
 			size += uint64(proto.Size(part))
-			request := &pb.ImportThreadRequest{Namespace: c.config.Namespace, Part: part}
+			request := &pb.ImportThreadRequest{Namespace: c.config.Namespace, Part: part, Restore: restore}
 			// CloseAndRecv tells why a send failed.
 			if err := stream.Send(request); err != nil {
 				break

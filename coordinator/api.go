@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -28,6 +29,7 @@ type api struct {
 	graphs *registry.Registry
 	items  *items.Store
 	peers  peers
+	gate   budget.Gate
 	// defaultShapes holds what factories have built from no settings.
 	defaultShapes *lru.Cache[graphKey, defaultShape]
 	// stopping ends when the coordinator is told to stop.
@@ -42,6 +44,7 @@ func newAPI(stopping context.Context, c *Coordinator, db *records.DB) *api {
 		graphs:        registry.New(db),
 		items:         items.New(itemOptions),
 		peers:         peers{keys: c.keys},
+		gate:          budget.NewGate(),
 		defaultShapes: lru.New[graphKey, defaultShape](4 * maxSpecBytes),
 		stopping:      stopping,
 	}

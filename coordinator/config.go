@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
 	"github.com/stepmesh/stepmesh/internal/process/setting/tags"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	"github.com/stepmesh/stepmesh/security"
 )
@@ -49,8 +50,8 @@ type Config struct {
 	MaxFanOut        int `name:"max-fan-out" default:"100000" min:"0" placeholder:"N" help:"The most tasks in a superstep, and calls from a task. Default ${default}."`
 	MaxQueuedRuns    int `name:"max-queued-runs" default:"100" min:"0" placeholder:"N" help:"The most runs that wait on one thread. Default ${default}."`
 	MaxActiveThreads int `name:"max-active-threads" default:"20000" min:"0" placeholder:"N" help:"The most threads that this coordinator works on. Default ${default}."`
-	// MaxActiveBytes counts the requests and states in this coordinator's memory. It must be at least MaxBytes.
-	MaxActiveBytes int `name:"max-active-bytes" type:"size" default:"1GiB" placeholder:"SIZE" help:"Refuse new runs while active ones hold more than this. Default ${default}."`
+	// MaxActiveBytes is the memory budget. It must be at least MaxBytes.
+	MaxActiveBytes int `name:"max-active-bytes" type:"size" placeholder:"SIZE" help:"The memory for requests, replies and active runs. Default a third of the container's."`
 
 	// Security says whom the coordinator lets in. Its own token, for checkpointsvc and for other
 	// coordinators, must be an admin's for all namespaces.
@@ -75,7 +76,6 @@ func (c Config) limits() limits.Limits {
 		MaxFanOut:        c.MaxFanOut,
 		MaxQueuedRuns:    c.MaxQueuedRuns,
 		MaxActiveThreads: c.MaxActiveThreads,
-		MaxActiveBytes:   c.MaxActiveBytes,
 	}
 }
 
@@ -94,6 +94,9 @@ func (c Config) withDefaults() (Config, error) {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	outOfRange := configTags.Apply(&c)
 	problems := slices.Concat(c.checkAddresses(), outOfRange)
+	if c.MaxActiveBytes == 0 {
+		c.MaxActiveBytes = max(budget.Default(), c.MaxBytes)
+	}
 	if c.MaxActiveBytes < c.MaxBytes {
 		err := setting.Errorf("%s must be at least %s", configTags.Name("MaxActiveBytes"), configTags.Name("MaxBytes"))
 		problems = append(problems, err)

@@ -23,6 +23,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/process/setting"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/remotekv"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
@@ -44,6 +45,8 @@ type Coordinator struct {
 	keys   *access.Keys
 	local  net.Listener
 	hooks  *hooks.Hub
+	memory *budget.Budget
+	news   tickets.News
 	// guests are the services that RegisterService has added.
 	guests []guestService
 	// owner is nil while the coordinator has no lease.
@@ -71,6 +74,7 @@ func New(config Config) (*Coordinator, error) {
 		keys:   keys,
 		local:  rpc.ListenInProcess(),
 		hooks:  hooks.NewHub(config.Logger),
+		memory: budget.New(config.MaxActiveBytes),
 	}, nil
 }
 
@@ -137,6 +141,7 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	running.Go(func() { c.reportReadiness(ctx, server) })
 	running.Go(func() { a.forgetDepartedPeers(ctx, c.config.Lease/2) })
 	running.Go(func() { c.hooks.Run(ctx) })
+	running.Go(func() { publisher.Hear(ctx, &c.news, db.HasOlderReaders.Load) })
 
 	options := owner.Options{
 		DB:      db,
@@ -145,8 +150,13 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 		Tickets: publisher,
 		NATSURL: cmp.Or(c.config.AdvertiseNATS, c.config.natsServer().PublicURL()),
 		Log:     c.config.Logger,
-		Hooks:   thread.Hooks{RunEnded: c.hooks.RunEnded, StageEnded: c.hooks.StageEnded},
-		Limits:  c.config.limits(),
+		Hooks: thread.Hooks{
+			RunsChanged: func(address records.Address) { publisher.Announce(&c.news, topicOf(address)) },
+			RunEnded:    c.hooks.RunEnded,
+			StageEnded:  c.hooks.StageEnded,
+		},
+		Limits: c.config.limits(),
+		Memory: c.memory,
 	}
 	address := cmp.Or(c.config.Advertise, reachable(listener.Addr()))
 	c.own(ctx, db.Through(leaseStore), address, options)
@@ -166,8 +176,10 @@ func (c *Coordinator) newServer(a *api) *rpc.Server {
 		connections = rpc.WatchPeers() // a gateway needs it, and is a guest only in a mesh of one process
 	}
 	server := c.keys.NewServer(maxReceive, connections,
-		grpc.ChainUnaryInterceptor(a.guardCall), grpc.ChainStreamInterceptor(a.guardStream))
-	pb.RegisterCoordinatorServiceServer(server, a)
+		grpc.ChainUnaryInterceptor(a.guardCall, a.meterCall),
+		// gRPC runs an interceptor that is not chained before those that are.
+		grpc.StreamInterceptor(a.gateStream), grpc.ChainStreamInterceptor(a.guardStream, a.meterStream))
+	server.RegisterService(a.gate.Before(&pb.CoordinatorService_ServiceDesc), a)
 	pb.RegisterWorkerServiceServer(server, a)
 	pb.RegisterHookServiceServer(server, a)
 	for _, guest := range c.guests {
@@ -198,6 +210,7 @@ func (c *Coordinator) own(ctx context.Context, leases *records.DB, address strin
 	host, _ := os.Hostname() // it only tells apart coordinators that advertise the same address
 	for ctx.Err() == nil {
 		held := lease.New(leases, host, address, c.config.Lease)
+		held.SetRetention(options.Limits.Retention())
 		if err := c.acquire(ctx, held); err != nil {
 			continue
 		}

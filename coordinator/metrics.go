@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/metrics"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 var (
@@ -16,9 +17,19 @@ var (
 	threads = prometheus.NewDesc("stepmesh_active_threads",
 		"Threads that this coordinator is working on.", nil, nil)
 	heldBytes = prometheus.NewDesc("stepmesh_active_bytes",
-		"Requests, state and results in this coordinator's memory.", nil, nil)
+		"What requests, replies and active runs have drawn on this coordinator's memory budget.", nil, nil)
+	budgetBytes = prometheus.NewDesc("stepmesh_active_bytes_limit",
+		"This coordinator's memory budget.", nil, nil)
+	budgetRefusals = prometheus.NewDesc("stepmesh_memory_refusals_total",
+		"Requests that were told to try again, since the memory budget had no room for them.", nil, nil)
 	stalled = prometheus.NewDesc("stepmesh_stalled_commits",
 		"Commits that are waiting for the store to come back, or to have room.", nil, nil)
+	storeBytes = prometheus.NewDesc("stepmesh_store_used_bytes",
+		"What the store holds, or 0 if it does not say. Every coordinator measures the same.", nil, nil)
+	storeRatio = prometheus.NewDesc("stepmesh_store_used_ratio",
+		"The share of its limit that the store's fullest shard uses, or 0 if no limit is known.", nil, nil)
+	storeFull = prometheus.NewDesc("stepmesh_store_full",
+		"1 while the store is so full that new runs are refused.", nil, nil)
 )
 
 // Metrics returns the coordinator's Prometheus metrics. Counters cover the whole process.
@@ -58,6 +69,17 @@ func (c *Coordinator) collect(out chan<- prometheus.Metric) {
 		gauge(poolWorkers, sum.workers, key.namespace, key.pool)
 	}
 	gauge(threads, load.Threads)
-	gauge(heldBytes, load.HeldBytes)
+	memory := c.memory.Usage()
+	gauge(heldBytes, memory.Used)
+	gauge(budgetBytes, memory.Limit)
+	out <- prometheus.MustNewConstMetric(budgetRefusals, prometheus.CounterValue, float64(memory.Refusals))
 	gauge(stalled, load.StalledCommits)
+	usage := o.Space.Usage()
+	gauge(storeBytes, int(usage.Bytes))
+	out <- prometheus.MustNewConstMetric(storeRatio, prometheus.GaugeValue, usage.Ratio)
+	full := 0
+	if usage.Level == pb.CheckLevel_CHECK_LEVEL_FAILED {
+		full = 1
+	}
+	gauge(storeFull, full)
 }

@@ -7,16 +7,23 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/hooks/project"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
+	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Hooks calls the code that projects' workers offer outside any task, such as their auth. It is for
 // a server that stands between end users and a coordinator in the same process, as the HTTP API
 // does. It checks no tokens. Its calls work once the coordinator serves.
-type Hooks struct{ hub *hooks.Hub }
+type Hooks struct {
+	hub    *hooks.Hub
+	memory *budget.Budget
+	news   *tickets.News
+}
 
 // Hooks returns the hooks of the workers that are connected to this coordinator.
-func (c *Coordinator) Hooks() Hooks { return Hooks{c.hooks} }
+func (c *Coordinator) Hooks() Hooks { return Hooks{c.hooks, c.memory, &c.news} }
 
 // AnyGuarded reports whether the project of any namespace has auth. While the store is away it
 // repeats its last answer, so it fails only if it has never had one.
@@ -45,6 +52,14 @@ func (h Hooks) Describe(ctx context.Context, namespace string, request *pb.Descr
 func (h Hooks) SetAPI(serve func(w http.ResponseWriter, r *http.Request, namespace string, caller *pb.Caller)) {
 	h.hub.SetAPI(serve)
 }
+
+// WatchRuns returns a channel that yields after a run of a thread has begun or ended, on any coordinator. It may also
+// yield when none has.
+func (h Hooks) WatchRuns(namespace, threadID string) (changed <-chan struct{}, stop func()) {
+	return h.news.Listen(topicOf(records.AddressOf(namespace, threadID)))
+}
+
+func topicOf(address records.Address) string { return address.Namespace + "." + address.Key }
 
 // Project is one namespace's project as it was declared at one moment. Its calls go only to workers
 // that have the code for that declaration.

@@ -162,6 +162,7 @@ func (a *api) ImportThread(stream grpc.ClientStreamingServer[pb.ImportThreadRequ
 	}
 	target := newThread{namespace: namespaceOf(request), id: request.GetPart().GetThreadId()}
 	thread, err := a.install(ctx, target, func(staged *transfer.Import) (err error) {
+		staged.Restore = request.GetRestore()
 		for err == nil {
 			err = staged.Add(ctx, request.GetPart())
 			if err == nil {

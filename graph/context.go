@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,7 +21,8 @@ func current(ctx context.Context) (*execution, error) {
 
 // TaskInfo says which task is running.
 type TaskInfo struct {
-	// TaskID is the same across retries, lost workers and resumes. Use it as an idempotency key.
+	// TaskID is the same across retries, lost workers and resumes. Use it as an idempotency key. A task that was
+	// pending when its thread was copied or imported gets a new one, which differs from its id in the history.
 	TaskID                 string
 	Graph, Version, Node   string
 	ThreadID, RunID        string
@@ -44,7 +46,7 @@ func Info(ctx context.Context) TaskInfo {
 	}
 	t := x.task
 	return TaskInfo{
-		TaskID:         t.ID,
+		TaskID:         cmp.Or(t.GetIdempotencyKey(), t.ID),
 		Graph:          t.GetGraph(),
 		Version:        t.GetVersion(),
 		Node:           t.GetNode(),

@@ -42,6 +42,9 @@ var allowed = map[string]string{
 
 	"GetAssistant ListAssistants":                               "reader client",
 	"CreateAssistant UpdateAssistant DeleteAssistant DeleteRun": "client",
+
+	"ExportShared":              "reader client",
+	"ImportShared BackUpThread": "",
 }
 
 // holder is somebody with a token, or with none.

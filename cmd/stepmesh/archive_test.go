@@ -65,3 +65,24 @@ func TestExportAndImportBetweenStores(t *testing.T) {
 		m.ok("resume", "asking", `"yes"`).gives("log", `["inside Ada","yes"]`)
 	}
 }
+
+func TestANamespaceMovesToPostgres(t *testing.T) {
+	t.Parallel()
+	embedded := startServed(t)
+	postgres := startDev(t, "--postgres", testenv.Postgres(t).URL)
+	postgres.ok("doctor").prints("postgres durability", "synchronous_commit is on")
+	embedded.exits(exitPaused, "run", "nested", ada, "--thread", "asking", "--context", `"sk-secret"`)
+	embedded.ok("store", "put", "users", "ada", `{"likes":"tea"}`)
+
+	for _, picking := range [][]string{{"--threads-only"}, {"asking"}, {"--status", "paused"}} {
+		archive := embedded.ok(append([]string{"export", "-"}, picking...)...).stdout.String()
+		if strings.Contains(archive, "likes") || strings.Contains(archive, "sk-secret") {
+			t.Errorf("an export with %v holds the store or a context", picking)
+		}
+	}
+	whole := embedded.ok("export", "-", "--secrets").says("graphs, tools, assistants and items").stdout.String()
+	postgres.with(whole).ok("import", "-", "--restore").prints("Imported 1 of 1", "assistants and items")
+	postgres.ok("store", "get", "users", "ada").prints("tea")
+	serve(t, nodeworker.Config{Address: postgres.address}, testGraphs()...)
+	postgres.ok("resume", "asking", `"yes"`).gives("log", `["inside Ada","yes"]`)
+}

@@ -67,6 +67,7 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_SearchThreads_FullMethodName: Read,
 	pb.CoordinatorService_CountThreads_FullMethodName:  Read,
 	pb.CoordinatorService_ExportThread_FullMethodName:  Read,
+	pb.CoordinatorService_ExportShared_FullMethodName:  Read,
 	pb.CoordinatorService_ExplainThread_FullMethodName: Read,
 	pb.CoordinatorService_GetItem_FullMethodName:       Read,
 	pb.CoordinatorService_SearchItems_FullMethodName:   Read,
@@ -111,6 +112,8 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_RetireVersion_FullMethodName:     manage,
 	pb.CoordinatorService_DeleteTool_FullMethodName:        manage,
 	pb.CoordinatorService_ImportThread_FullMethodName:      manage,
+	pb.CoordinatorService_ImportShared_FullMethodName:      manage,
+	pb.CoordinatorService_BackUpThread_FullMethodName:      manage,
 	pb.CoordinatorService_ResetProject_FullMethodName:      manage,
 
 	pb.CheckpointService_Exchange_FullMethodName: Operate,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/console"
 	"github.com/stepmesh/stepmesh/internal/web/httpapi"
@@ -44,7 +45,7 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, operatorToken st
 	if err != nil {
 		return nil, err
 	}
-	api := pb.NewCoordinatorServiceClient(conn)
+	api := pb.NewCoordinatorServiceClient(budget.Counted(conn))
 	anyGuarded := func() (bool, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), lockCheckWithin)
 		defer cancel()
@@ -57,7 +58,7 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, operatorToken st
 		return guarded, nil
 	}, operatorToken)
 	v.port.routes.Handle("GET /pools/{namespace}/{pool}", keys.Guard(access.Count, poolCount(api, keys)))
-	console.Mount(v.port.routes, api, keys)
+	console.Mount(v.port.routes, api, keys, c.Hooks().Meter)
 	policyFor := httpapi.Mount(v.port.routes, httpapi.Config{
 		Coordinator:  api,
 		Keys:         keys,

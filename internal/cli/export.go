@@ -20,7 +20,9 @@ type exportCommand struct {
 	File    string   `arg:"" help:"The file to write, or - for standard output."`
 	Threads []string `arg:"" name:"thread" optional:"" help:"The threads' ids. Default all that match the flags."`
 	threadFilterFlags
-	SkipBusy bool `help:"Leave out busy threads, instead of failing."`
+	SkipBusy    bool `help:"Leave out busy threads, instead of failing."`
+	ThreadsOnly bool `help:"Leave out the long-term store, assistants and tools, as picking threads does."`
+	Secrets     bool `help:"Keep each run's config, context and user, which may hold keys. It needs an admin."`
 }
 
 func (c *exportCommand) Run(ctx context.Context, s *session) error {
@@ -32,6 +34,8 @@ func (c *exportCommand) Run(ctx context.Context, s *session) error {
 	options := client.ExportOptions{
 		SkipBusy:    c.SkipBusy,
 		SkipMissing: len(c.Threads) == 0,
+		Shared:      !c.ThreadsOnly && len(c.Threads) == 0 && c.threadFilterFlags == (threadFilterFlags{}),
+		Secrets:     c.Secrets,
 		Progress:    s.transferProgress("exported"),
 	}
 	var total client.Transfer
@@ -118,8 +122,17 @@ func (s *session) transferProgress(verb string) func(client.Transfer) {
 
 func (s *session) summarize(to *screen, verb string, t client.Transfer) {
 	if s.JSON {
-		to.json(map[string]any{"threads": t.Done, "skipped": t.Skipped, "bytes": t.Bytes})
+		to.json(map[string]any{
+			"threads": t.Done, "skipped": t.Skipped, "bytes": t.Bytes,
+			"shared": t.Shared, "shared_skipped": t.SharedSkipped,
+		})
 		return
 	}
 	to.line("%s %d of %d threads (%s), and skipped %d.", verb, t.Done, t.Total, humanize.IBytes(t.Bytes), t.Skipped)
+	if t.Shared > 0 {
+		to.line("%s %d graphs, tools, assistants and items.", verb, t.Shared)
+	}
+	if t.SharedSkipped > 0 {
+		to.line("Skipped %d graphs, tools, assistants and items whose names are taken.", t.SharedSkipped)
+	}
 }

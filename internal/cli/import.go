@@ -13,6 +13,7 @@ import (
 type importCommand struct {
 	File         string `arg:"" help:"A file that export wrote, or - for standard input."`
 	SkipExisting bool   `help:"Leave threads that exist as they are, instead of failing."`
+	Restore      bool   `help:"Let pending tasks keep their idempotency keys, since the originals will not run again."`
 }
 
 func (c *importCommand) Run(ctx context.Context, s *session) error {
@@ -32,6 +33,7 @@ func (c *importCommand) Run(ctx context.Context, s *session) error {
 	defer release()
 	total, err := s.mesh.Import(ctx, archive, archive.Size(), client.ImportOptions{
 		SkipExisting: c.SkipExisting,
+		Restore:      c.Restore,
 		Progress:     s.transferProgress("imported"),
 	})
 	switch {

@@ -39,7 +39,7 @@ func (m *mesh) asAgentServer() *agentServer {
 }
 
 func serveGoAgent(_ context.Context, use func(*agentServer) error) error {
-	m, err := startServices(nil)
+	m, err := startServices(onRedis, nil)
 	defer m.stop()
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func withProject(file string, use func(*mesh) error) error {
 	if err != nil {
 		return err
 	}
-	m, err := startServices(nil)
+	m, err := startServices(onRedis, nil)
 	defer m.stop()
 	if err != nil {
 		return err
@@ -120,18 +120,18 @@ func serveAegra(ctx context.Context, settings []string, use func(*agentServer) e
 	if err := installed(agentUvicorn); err != nil {
 		return fmt.Errorf("%w; Aegra needs Python 3.12", err)
 	}
-	return withPostgres(ctx, func(url string, postgres *testenv.Process) error {
+	return withPostgres(func(postgres *testenv.PostgresServer) error {
 		dir, err := os.MkdirTemp("", "stepmesh-bench-")
 		if err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		aegra, err := startAegra(dir, slices.Concat(settings, []string{"DATABASE_URL=" + url}))
+		aegra, err := startAegra(dir, slices.Concat(settings, []string{"DATABASE_URL=" + postgres.URL}))
 		if err != nil {
 			return err
 		}
 		defer aegra.Kill()
-		processes := []*service{aegra, {Process: postgres, name: "postgres"}}
+		processes := []*service{aegra, {Process: postgres.Process, name: "postgres"}}
 		return use(&agentServer{address: aegra.address, processes: processes})
 	})
 }

@@ -75,10 +75,14 @@ func (m *mesh) storedOverText(ctx context.Context, turns int, play func(turn int
 }
 
 func (m *mesh) streamTurn(ctx context.Context, name string, turn int) error {
+	return m.streamTurnOn(ctx, name, name, turn)
+}
+
+func (m *mesh) streamTurnOn(ctx context.Context, name, thread string, turn int) error {
 	var reply, output chat
 	request := client.Request{
 		Graph:  name,
-		Thread: name,
+		Thread: thread,
 		Input:  chat{Messages: []graph.Message{randomMessage("user")}},
 		Modes:  []client.Mode{client.Updates},
 	}

@@ -46,7 +46,51 @@ func (c *contender) measure(ctx context.Context) (float64, error) {
 	return sample, err
 }
 
-// compare measures each system in turn, round after round, so that other load on the machine affects all alike.
+// measureInTurn measures each system in turn, round after round, so that other load on the machine affects all alike.
+func measureInTurn(ctx context.Context, contenders []*contender) error {
+	total := roundsOr(5)
+	for round := range total {
+		fmt.Printf("  round %d of %d\n", round+1, total)
+		for _, c := range contenders {
+			if c.missing != nil {
+				continue
+			}
+			sample, err := c.measure(ctx)
+			if err == nil && sample == 0 {
+				err = errors.New("no chain ended while it was measured; the machine must be idle")
+			}
+			if errors.Is(err, errMissing) {
+				c.missing = err
+			} else if err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+			c.samples = append(c.samples, sample)
+		}
+	}
+	return nil
+}
+
+// comparePostgres measures Stepmesh and LangGraph on servers with the same settings.
+func comparePostgres(ctx context.Context) error {
+	ours := &contender{name: "Stepmesh on Postgres", alone: meshOnPostgres(onChain(throughput))}
+	theirs := &contender{name: "LangGraph on Postgres", alone: langGraphOnPostgres("throughput")}
+	oursLatency := &contender{name: ours.name, alone: meshOnPostgres(onChain(latency))}
+	theirLatency := &contender{name: theirs.name, alone: langGraphOnPostgres("latency")}
+	if !*withPeers {
+		theirs.missing = errors.New("left out")
+		theirLatency.missing = theirs.missing
+	}
+	if err := measureInTurn(ctx, []*contender{ours, theirs, oursLatency, theirLatency}); err != nil {
+		return err
+	}
+	chart("steps a second, many 20-step chains at once", "%.0f", []*contender{ours, theirs})
+	chart("ms a step, one chain alone", "%.3f", []*contender{oursLatency, theirLatency})
+	fmt.Println()
+	ratio("postgres_throughput_vs_langgraph", ours.median()/theirs.median(), atLeast, 4)
+	return nil
+}
+
+// compare measures Stepmesh on Redis beside its peers and the floor.
 func compare(ctx context.Context) error {
 	ours := &contender{name: "Stepmesh, Go nodes", onMesh: onChain(throughput)}
 	adapter := &contender{name: "Stepmesh, LangGraph's graph", onMesh: adapterThroughput}
@@ -67,24 +111,8 @@ func compare(ctx context.Context) error {
 			c.missing = errors.New("left out")
 		}
 	}
-	total := roundsOr(5)
-	for round := range total {
-		fmt.Printf("  round %d of %d\n", round+1, total)
-		for _, c := range slices.Concat(many, one) {
-			if c.missing != nil {
-				continue
-			}
-			sample, err := c.measure(ctx)
-			if err == nil && sample == 0 {
-				err = errors.New("no chain ended while it was measured; the machine must be idle")
-			}
-			if errors.Is(err, errMissing) {
-				c.missing = err
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
-			}
-			c.samples = append(c.samples, sample)
-		}
+	if err := measureInTurn(ctx, slices.Concat(many, one)); err != nil {
+		return err
 	}
 	chart("steps a second, many 20-step chains at once", "%.0f", many)
 	chart("ms a step, one chain alone", "%.3f", one)

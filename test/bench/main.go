@@ -31,6 +31,8 @@ var benchmarks = []benchmark{
 	{"agent", compareAgents},
 	{"bytes", agentBytes},
 	{"compare", compare},
+	{"postgres", comparePostgres},
+	{"outgrown", outgrown},
 	{"cost", withMesh(stepCost)},
 	{"fanout", withMesh(fanOut)},
 	{"chat", withMesh(longChat, "--replay-window", "2s")},
@@ -76,7 +78,7 @@ func roundsOr(usual int) int {
 // withMesh gives a benchmark a new mesh. flags are the coordinators'; all else is at its default.
 func withMesh(run func(context.Context, *mesh) error, flags ...string) func(context.Context) error {
 	return func(ctx context.Context) error {
-		m, err := startMesh(flags)
+		m, err := startMesh(onRedis, flags)
 		defer m.stop()
 		if err != nil {
 			return err
@@ -93,6 +95,8 @@ var (
 	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
 	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")
 	profileDir    = flag.String("profile", "", "a folder for CPU profiles of the services under cost and agent")
+	durable       = flag.Bool("durable", false, "make PostgreSQL wait for its disk at each commit, for every system")
+	sharedBuffers = flag.Int("shared-buffers", 128, "the MiB of PostgreSQL's buffers under outgrown")
 	asWorker      = flag.String("worker", "", "serve the benchmarks' graphs, and profiles at this address")
 	withAgents    = flag.Bool("agents", false, "with -worker, serve the Go agents instead")
 	asFloorWorker = flag.Bool("floor-worker", false,
@@ -136,6 +140,9 @@ func run() error {
 	unknown := func(name string) bool { return !slices.Contains(names(), name) }
 	if *rounds < 0 || slices.ContainsFunc(onlyNames(), unknown) {
 		return errors.New("-only names an unknown benchmark, or -rounds is negative; see -help")
+	}
+	if *sharedBuffers < 1 {
+		return errors.New("-shared-buffers must be positive")
 	}
 	for _, b := range benchmarks {
 		if !chosen(b.name) {

@@ -35,9 +35,12 @@ type mesh struct {
 	processes []*service
 }
 
+// onRedis, in place of a PostgreSQL's URL, gives a mesh a Redis of its own.
+const onRedis = ""
+
 // startMesh returns a mesh to stop even if it fails.
-func startMesh(flags []string) (*mesh, error) {
-	m, err := startServices(flags)
+func startMesh(postgres string, flags []string) (*mesh, error) {
+	m, err := startServices(postgres, flags)
 	if err != nil {
 		return m, err
 	}
@@ -49,7 +52,7 @@ func startMesh(flags []string) (*mesh, error) {
 }
 
 // startServices returns a mesh with no worker and no client, to stop even if it fails.
-func startServices(flags []string) (m *mesh, err error) {
+func startServices(postgres string, flags []string) (m *mesh, err error) {
 	m = &mesh{flags: flags, inheritedThreads: os.Getenv("GOMAXPROCS")}
 	if *threads > 0 {
 		_ = os.Setenv("GOMAXPROCS", strconv.Itoa(*threads)) // the name is valid
@@ -58,17 +61,21 @@ func startServices(flags []string) (m *mesh, err error) {
 	if err != nil {
 		return m, err
 	}
-	m.redis, err = testenv.StartRedis(filepath.Join(m.dir, "redis"))
-	if err != nil {
-		return m, err
+	storage := []string{"--postgres", postgres}
+	if postgres == onRedis {
+		m.redis, err = testenv.StartRedis(filepath.Join(m.dir, "redis"))
+		if err != nil {
+			return m, err
+		}
+		m.processes = append(m.processes, &service{Process: m.redis.Process, name: "redis"})
+		storage = []string{"--redis", m.redis.URL}
 	}
-	m.processes = append(m.processes, &service{Process: m.redis.Process, name: "redis"})
 	m.nats, err = testenv.StartNATS(filepath.Join(m.dir, "nats"))
 	if err != nil {
 		return m, err
 	}
 	m.processes = append(m.processes, &service{Process: m.nats.Process, name: "nats"})
-	m.store, err = m.startService("checkpointsvc", "--redis", m.redis.URL)
+	m.store, err = m.startService("checkpointsvc", storage...)
 	if err != nil {
 		return m, err
 	}

@@ -64,7 +64,7 @@ func langGraph(ctx context.Context, url, work string) (total float64, err error)
 
 func langGraphOnPostgres(work string) measurement {
 	return func(ctx context.Context) (float64, error) {
-		return onPostgres(ctx, func(url string) (float64, error) { return langGraph(ctx, url, work) })
+		return onPostgres(func(url string) (float64, error) { return langGraph(ctx, url, work) })
 	}
 }
 
@@ -79,7 +79,7 @@ func dbosThroughput(ctx context.Context) (float64, error) {
 	if err := installed(peerDBOS); err != nil {
 		return 0, err
 	}
-	return onPostgres(ctx, func(url string) (float64, error) { return figure(ctx, peerDBOS, url) })
+	return onPostgres(func(url string) (float64, error) { return figure(ctx, peerDBOS, url) })
 }
 
 // adapterThroughput serves LangGraph's own graph behind a gateway, from one process for each core.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 )
@@ -17,77 +15,46 @@ import (
 // errMissing marks a peer that cannot run here.
 var errMissing = errors.New("missing")
 
-// asPostgresUser drops root, which Postgres refuses.
-func asPostgresUser(words ...string) []string {
-	if os.Geteuid() != 0 {
-		return words
-	}
-	return append([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--pdeathsig=KILL"}, words...)
+// postgresSettings give a server that, like Redis here, may lose its last second.
+var postgresSettings = []string{
+	"synchronous_commit=off", "wal_writer_delay=330ms", "shared_buffers=1GB", "max_wal_size=4GB",
 }
 
-func postgresBin() (string, error) {
-	if path, err := testenv.Binary("initdb"); err == nil {
-		return filepath.Dir(path), nil
+// withPostgres keeps a new server up while use runs. Further settings override the usual ones.
+func withPostgres(use func(*testenv.PostgresServer) error, settings ...string) error {
+	if *durable {
+		settings = append(settings, "synchronous_commit=on")
 	}
-	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
-		return filepath.Dir(found[len(found)-1]), nil
+	server, err := testenv.StartPostgres(slices.Concat(postgresSettings, settings)...)
+	if err != nil {
+		return err
 	}
-	return "", fmt.Errorf("%w: install PostgreSQL, and put its initdb on PATH", errMissing)
+	defer server.Close()
+	return use(server)
 }
 
-// onPostgres measures something on a new server that, like Redis here, may lose its last second.
-func onPostgres(ctx context.Context, measure func(url string) (float64, error)) (float64, error) {
+// onPostgres measures something on a new server.
+func onPostgres(measure func(url string) (float64, error)) (float64, error) {
 	var sample float64
-	err := withPostgres(ctx, func(url string, _ *testenv.Process) (err error) {
-		sample, err = measure(url)
+	err := withPostgres(func(server *testenv.PostgresServer) (err error) {
+		sample, err = measure(server.URL)
 		return err
 	})
 	return sample, err
 }
 
-// withPostgres keeps such a server up while use runs.
-func withPostgres(ctx context.Context, use func(url string, server *testenv.Process) error) error {
-	bin, err := postgresBin()
-	if err != nil {
-		return err
+// meshOnPostgres measures a new mesh that stores in a new server.
+func meshOnPostgres(measure meshMeasurement) measurement {
+	return func(ctx context.Context) (float64, error) {
+		return onPostgres(func(url string) (float64, error) {
+			m, err := startMesh(url, nil)
+			defer m.stop()
+			if err != nil {
+				return 0, err
+			}
+			return measure(ctx, m)
+		})
 	}
-	dir, err := os.MkdirTemp("", "stepmesh-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if os.Geteuid() == 0 {
-		if err := os.Chown(dir, 65534, 65534); err != nil {
-			return err
-		}
-	}
-	data := filepath.Join(dir, "data")
-	initdb := asPostgresUser(filepath.Join(bin, "initdb"),
-		"--no-sync", "--auth=trust", "--username=bench", "--encoding=UTF8", "--locale=C", data)
-	if _, err := output(ctx, initdb...); err != nil {
-		return err
-	}
-	address, err := testenv.FreeAddress()
-	if err != nil {
-		return err
-	}
-	host, port, _ := net.SplitHostPort(address) // it is well formed
-	words := asPostgresUser(filepath.Join(bin, "postgres"), "-D", data, "-h", host, "-p", port, "-k", dir,
-		"--synchronous_commit=off", "--wal_writer_delay=330ms", "--shared_buffers=1GB", "--max_wal_size=4GB")
-	server, err := testenv.Start(testenv.Command{
-		Path:      words[0],
-		Args:      words[1:],
-		LogFile:   filepath.Join(dir, "log"),
-		ReadyText: "ready to accept connections",
-	})
-	if err != nil {
-		return err
-	}
-	defer func() {
-		_ = server.Signal(syscall.SIGQUIT)
-		<-server.Exited()
-	}()
-	return use("postgres://bench@"+address+"/postgres?sslmode=disable", server)
 }
 
 // output runs a program to its end. Its error has the last line that the program complained with.

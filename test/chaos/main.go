@@ -33,7 +33,8 @@ func main() {
 
 type options struct {
 	campaign.Config
-	soak time.Duration
+	soak  time.Duration
+	store string
 }
 
 func parse(args []string, out io.Writer) (o options, err error) {
@@ -49,6 +50,7 @@ func parse(args []string, out io.Writer) (o options, err error) {
 	flags.DurationVar(&o.Patience, "patience", 90*time.Second, "how long one thread may take")
 	flags.StringVar(&o.Binary, "stepmesh", "bin/stepmesh", "the path of the stepmesh program")
 	flags.StringVar(&o.Released, "released", "", "start on this built checkout of the released commit, and upgrade")
+	flags.StringVar(&o.store, "store", "redis", "redis or postgres")
 	flags.DurationVar(&o.soak, "soak", 0, "soak for this long, without faults, instead")
 	switch err := flags.Parse(args); {
 	case err != nil:
@@ -61,6 +63,15 @@ func parse(args []string, out io.Writer) (o options, err error) {
 		return o, errors.New("-faults and -pace must not be negative")
 	case o.soak != 0 && o.soak < time.Minute:
 		return o, errors.New("-soak must be at least 1m")
+	case o.store != "redis" && o.store != "postgres":
+		return o, errors.New("-store must be redis or postgres")
+	case o.store == "postgres" && o.soak != 0:
+		return o, errors.New("-soak runs on Redis only")
+	}
+	if o.store == "postgres" {
+		o.Postgres = true
+		// The released commit cannot use it, so there is nothing to upgrade from.
+		o.Released = ""
 	}
 	if o.Seed == 0 {
 		o.Seed = 1 + rand.Uint64N(1_000_000)

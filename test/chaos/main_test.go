@@ -37,6 +37,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		"-concurrency 0":   "must be positive",
 		"-faults -1":       "must not be negative",
 		"-soak 5s":         "at least 1m",
+		"-store mysql":     "redis or postgres",
 		"-stepmesh absent": "make build",
 		"100":              "unexpected argument",
 	} {

@@ -19,9 +19,14 @@ const casesAtOnce = 4
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestEmbeddedStore(t *testing.T) { checkCorpus(t, "") }
+func TestEmbeddedStore(t *testing.T) { checkCorpus(t, runner.Config{}) }
 
-func TestRedis(t *testing.T) { checkCorpus(t, testenv.Redis(t).URL) }
+func TestRedis(t *testing.T) { checkCorpus(t, runner.Config{Redis: testenv.Redis(t).URL}) }
+
+// Waiting for a busy disk would upset the cases that fix an order by sleeping.
+func TestPostgres(t *testing.T) {
+	checkCorpus(t, runner.Config{Postgres: testenv.Postgres(t, "fsync=off").URL})
+}
 
 func loadCorpus(t *testing.T) []*corpus.Case {
 	var paths []string
@@ -39,9 +44,9 @@ func loadCorpus(t *testing.T) []*corpus.Case {
 	return cases
 }
 
-func checkCorpus(t *testing.T, redis string) {
-	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
-	r, err := runner.Start(t.Context(), runner.Config{Redis: redis, Logger: log})
+func checkCorpus(t *testing.T, config runner.Config) {
+	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+	r, err := runner.Start(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-var overlays = []string{"k8s", "k8s/production", "k8s/managed-redis", "k8s/workers/go", "k8s/workers/python"}
+var overlays = []string{
+	"k8s", "k8s/production", "k8s/managed-redis", "k8s/managed-postgres", "k8s/workers/go", "k8s/workers/python",
+}
 
 func setting(workload gjson.Result, name string) string {
 	return workload.Get(`spec.template.spec.containers.0.env.#(name=="` + name + `").value`).Str

@@ -193,13 +193,23 @@ func wantCopiesOfTheQueues(c *cluster) {
 
 func TestAManagedRedis(t *testing.T) {
 	t.Parallel()
-	objects := render(t, "k8s/managed-redis")
+	checkManagedStore(t, "managed-redis", testenv.Redis(t).URL)
+}
+
+func TestAManagedPostgres(t *testing.T) {
+	t.Parallel()
+	checkManagedStore(t, "managed-postgres", testenv.Postgres(t).URL)
+}
+
+// checkManagedStore takes the name that an overlay and its Secret share.
+func checkManagedStore(t *testing.T, name, url string) {
+	objects := render(t, "k8s/"+name)
 	isRedis := func(object gjson.Result) bool { return strings.HasPrefix(nameOf(object), "redis") }
 	if slices.ContainsFunc(objects, isRedis) {
 		t.Error("it has a Redis of its own")
 	}
-	url := must(json.Marshal([]byte(testenv.Redis(t).URL)))
-	secret := gjson.Parse(fmt.Sprintf(`{"kind":"Secret","metadata":{"name":"managed-redis"},"data":{"url":%s}}`, url))
+	encoded := must(json.Marshal([]byte(url)))
+	secret := gjson.Parse(fmt.Sprintf(`{"kind":"Secret","metadata":{"name":%q},"data":{"url":%s}}`, name, encoded))
 	c := newCluster(t, append(objects, secret))
 	c.up(c.named("checkpointsvc")[0])
 }

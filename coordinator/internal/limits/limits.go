@@ -2,7 +2,13 @@
 // checks it, and gives it its default.
 package limits
 
-import "time"
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
 
 // Limits never change once a coordinator has started.
 type Limits struct {
@@ -15,5 +21,9 @@ type Limits struct {
 	MaxFanOut        int
 	MaxQueuedRuns    int
 	MaxActiveThreads int
-	MaxActiveBytes   int
+}
+
+// Retention is that of a thread which has none of its own.
+func (l *Limits) Retention() *pb.Retention {
+	return &pb.Retention{KeepCheckpoints: new(l.KeepCheckpoints), Ttl: durationpb.New(l.ThreadTTL)}
 }

@@ -2,12 +2,18 @@ package owner
 
 import (
 	"cmp"
-	"sync"
+	"context"
+	"errors"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/fleet"
+	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
+
+// threadShare leaves threads for other namespaces: each may have this many for every one that is free.
+const threadShare = 15
 
 // TakesWork reports whether the owner holds its lease, and is not leaving.
 func (t *table) TakesWork() bool { return t.services.TakesWork() }
@@ -28,27 +34,37 @@ func (t *table) refusal() error {
 	return nil
 }
 
-// admit says why the owner takes no new work on a thread, or gives nil. heldBytes includes that work's.
-func (t *table) admit(address records.Address, heldBytes int64) error {
-	allowed := t.services.Limits
+// admit says why the owner takes no new work on a thread, or gives nil.
+func (t *table) admit(address records.Address) error {
 	if trouble := t.services.Status.Trouble(); fault.Is(trouble, fault.StoreFull) {
 		return trouble
 	}
-	if active := t.count(); active >= allowed.MaxActiveThreads && !t.InMemory(address) {
-		return fault.New(fault.Overloaded, "the coordinator is working on %d threads, which is its limit; try again "+
-			"later, or add coordinators", active)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.threads[address] != nil {
+		return nil
 	}
-	if heldBytes > int64(allowed.MaxActiveBytes) {
-		return fault.New(fault.Overloaded, "the coordinator holds more than its limit of %d bytes of requests and "+
-			"state; try again later, or add coordinators", allowed.MaxActiveBytes)
+	limit := t.services.Limits.MaxActiveThreads
+	free := limit - len(t.threads)
+	held := t.byNamespace[address.Namespace]
+	if free <= 0 || held > threadShare*free {
+		return fault.New(fault.Overloaded, "the coordinator is working on %d threads of this namespace, which is its "+
+			"share of the limit of %d; try again later, or add coordinators", held, limit)
 	}
 	return nil
 }
 
-// reserve counts a request's bytes as held, until release is called, which may be done more than once. overloaded is
-// what admit says.
-func (t *table) reserve(address records.Address, size int) (release func(), overloaded error) {
-	held := &t.services.Status.HeldBytes
-	total := held.Add(int64(size))
-	return sync.OnceFunc(func() { held.Add(-int64(size)) }), t.admit(address, total)
+// withRoom has a thread begin new work, once the call's hold covers that. Only the thread knows how much that is, and
+// it must not wait. So begin fails with a *thread.NoRoom, and the waiting is done here.
+func withRoom(ctx context.Context, begin func() error) error {
+	for {
+		err := begin()
+		lack, lacksRoom := errors.AsType[*thread.NoRoom](err)
+		if !lacksRoom {
+			return err
+		}
+		if err := budget.Need(ctx, lack.Bytes); err != nil {
+			return err
+		}
+	}
 }

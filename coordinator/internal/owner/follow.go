@@ -9,6 +9,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 )
 
 // following is a caller's wish to hear of a run.
@@ -60,6 +61,10 @@ func (o *Owner) subscribe(ctx context.Context, f *following, reader *readers.Rea
 	if err != nil {
 		return at, err
 	}
+	// The run counts its own memory from here on.
+	hold := budget.Of(ctx)
+	hold.Bind()
+	hold.Release()
 	return at, f.feed.Greet(at.Run)
 }
 

@@ -24,7 +24,7 @@ func (o *Owner) Others() []*pb.Peer {
 
 // Load is how busy an owner is.
 type Load struct {
-	Threads, HeldBytes, StalledCommits int
+	Threads, StalledCommits int
 	// Pools is by namespace.
 	Pools map[string][]*pb.Pool
 }
@@ -33,7 +33,6 @@ type Load struct {
 func (o *Owner) Load() Load {
 	return Load{
 		Threads:        o.threads.count(),
-		HeldBytes:      int(o.services.Status.HeldBytes.Load()),
 		StalledCommits: o.services.Status.Stalled(),
 		Pools:          o.Fleet.AllPools(),
 	}

@@ -14,12 +14,14 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
+	"github.com/stepmesh/stepmesh/coordinator/internal/space"
 	"github.com/stepmesh/stepmesh/coordinator/internal/sweep"
 	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/coordinator/internal/versions"
 	"github.com/stepmesh/stepmesh/internal/process/tracing"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 )
 
 // handoverWithin bounds a handover when the store is slow. What is left is taken over instead.
@@ -41,6 +43,7 @@ type Options struct {
 	Log     *slog.Logger
 	Hooks   thread.Hooks
 	Limits  limits.Limits
+	Memory  *budget.Budget
 }
 
 // Owner is safe for concurrent use.
@@ -48,6 +51,7 @@ type Owner struct {
 	// Fleet is the workers that are connected.
 	Fleet    *fleet.Fleet
 	Versions *versions.Chooser
+	Space    *space.Keeper
 
 	options  Options
 	lease    *lease.Lease
@@ -85,9 +89,17 @@ func New(options Options, held *lease.Lease) *Owner {
 		Log:     options.Log,
 		Tracer:  tracing.Tracer(),
 		Limits:  &o.options.Limits,
+		Memory:  options.Memory,
 		Drafts:  draft.Config{Graphs: thread.Patient(o.Versions), Limits: &o.options.Limits, Random: rand.Uint64},
 	}
 	o.threads = newTable(o.services)
+	o.Space = &space.Keeper{
+		DB:           options.DB,
+		Items:        options.Items,
+		Threads:      o.threads,
+		ReplayWindow: options.Limits.ReplayWindow,
+		Log:          options.Log,
+	}
 	return o
 }
 
@@ -130,10 +142,14 @@ func (o *Owner) startBackground() (stop func()) {
 		Fleet:    o.Fleet,
 		Threads:  o.threads,
 		Limits:   o.services.Limits,
+		Log:      options.Log,
+
+		StoreIsTight: o.Space.IsTight,
 	}
 	ctx, cancel := context.WithCancel(o.services.Ctx)
 	var running sync.WaitGroup
 	running.Go(func() { sweeper.Run(ctx) })
+	running.Go(func() { o.Space.Run(ctx) })
 	running.Go(func() { o.Fleet.KeepQueues(ctx, options.Tickets, options.Log, o.threads.republish) })
 	running.Go(func() { o.watchIsolation(ctx) })
 	running.Go(func() { o.logOutages(ctx) })

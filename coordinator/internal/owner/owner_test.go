@@ -19,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/testkit/bubble"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -50,7 +51,8 @@ func startOwner(t *testing.T, store kv.Store, address string) *owner.Owner {
 	}
 	o := owner.New(owner.Options{
 		DB: db, Graphs: registry.New(db), Tickets: noQueues{}, Log: slog.New(slog.DiscardHandler),
-		Limits: limits.Limits{Grace: time.Second, MaxBytes: 1 << 20, MaxActiveBytes: 1 << 20, MaxActiveThreads: 10},
+		Limits: limits.Limits{Grace: time.Second, MaxBytes: 1 << 20, MaxActiveThreads: 10},
+		Memory: budget.New(1 << 20),
 	}, held)
 	done := make(chan error)
 	go func() { done <- o.Run(t.Context()) }()

@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -43,20 +44,17 @@ func (o *Owner) start(ctx context.Context, namespace string, request *pb.RunRequ
 	f.address = records.AddressOf(namespace, threadID)
 	f.feed.RunID = runID
 
-	release, overloaded := o.threads.reserve(f.address, proto.Size(request))
-	defer release()
-	if overloaded != nil {
+	if overloaded := o.threads.admit(f.address); overloaded != nil {
 		// A repeat is no new load, and must still find its run.
 		if known, err := o.options.DB.Thread(f.address).Run(ctx, runID); known == nil {
 			return cmp.Or(err, overloaded)
 		}
 	}
-	newRun := thread.NewRun{ThreadID: threadID, RunID: runID, Request: request, Hash: fingerprint(request)}
-	f.first = func(s *thread.State) error {
-		defer release()
-		return s.Start(newRun)
+	newRun := thread.NewRun{
+		ThreadID: threadID, RunID: runID, Request: request, Hash: fingerprint(request), Hold: budget.Of(ctx),
 	}
-	return o.follow(ctx, f)
+	f.first = func(s *thread.State) error { return s.Start(newRun) }
+	return withRoom(ctx, func() error { return o.follow(ctx, f) })
 }
 
 // fingerprint is thread.NewRun.Hash.
@@ -89,7 +87,7 @@ func (o *Owner) Cancel(ctx context.Context, namespace string, request *pb.Cancel
 // DeleteRun forgets a run that has ended, and its events.
 func (o *Owner) DeleteRun(ctx context.Context, namespace string, request *pb.DeleteRunRequest) error {
 	address := records.AddressOf(namespace, request.GetThreadId())
-	return do(ctx, o.threads, to(address), func(s *thread.State) error { return s.DeleteRun(request) })
+	return do(ctx, o.threads, urgentlyTo(address), func(s *thread.State) error { return s.DeleteRun(request) })
 }
 
 // Explain says what the tasks of a thread's active run are waiting for at this moment.

@@ -22,13 +22,16 @@ type table struct {
 	// mu also keeps a thread from being closed while it is given something to do.
 	mu      sync.Mutex
 	threads map[records.Address]*thread.Thread
+	// byNamespace counts the threads.
+	byNamespace map[string]int
 }
 
 func newTable(services *thread.Services) *table {
 	t := &table{
-		services: services,
-		loops:    goroutines.New(services.Ctx),
-		threads:  map[records.Address]*thread.Thread{},
+		services:    services,
+		loops:       goroutines.New(services.Ctx),
+		threads:     map[records.Address]*thread.Thread{},
+		byNamespace: map[string]int{},
 	}
 	t.sendOff.Store(new(make(chan struct{})))
 	return t
@@ -45,6 +48,7 @@ func (t *table) findOrStart(address records.Address) *thread.Thread {
 	}
 	started := thread.New(t.services, address)
 	t.threads[address] = started
+	t.byNamespace[address.Namespace]++
 	t.loops.Go(func() {
 		for closed := false; !closed; {
 			started.Run()
@@ -59,10 +63,15 @@ func (t *table) close(address records.Address, idle *thread.Thread) (closed bool
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	closed = idle.Close()
-	if closed {
-		delete(t.threads, address)
+	if !closed {
+		return false
 	}
-	return closed
+	delete(t.threads, address)
+	t.byNamespace[address.Namespace]--
+	if t.byNamespace[address.Namespace] == 0 {
+		delete(t.byNamespace, address.Namespace)
+	}
+	return true
 }
 
 // Open gives a thread the first message of a worker's handle. Only an Attach can make the owner take a thread up.
@@ -129,7 +138,7 @@ func (t *table) InMemory(address records.Address) bool {
 
 // Adopt takes a thread over by loading it. If that fails, the next sweep tries again.
 func (t *table) Adopt(ctx context.Context, address records.Address, activeKey string) {
-	if t.admit(address, t.services.Status.HeldBytes.Load()) != nil {
+	if t.admit(address) != nil || !t.services.Memory.HasRoom(address.Namespace) {
 		return
 	}
 	_ = do(ctx, t, to(address), func(s *thread.State) error {

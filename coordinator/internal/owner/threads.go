@@ -7,6 +7,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/transfer"
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -19,7 +20,8 @@ func (o *Owner) PutThread(ctx context.Context, namespace string, request *pb.Put
 		return nil, err
 	}
 	address := records.AddressOf(namespace, request.GetThreadId())
-	return get(ctx, o.threads, to(address), func(s *thread.State) (*pb.Thread, error) { return s.Put(request) })
+	put := func(s *thread.State) (*pb.Thread, error) { return s.Put(request) }
+	return get(ctx, o.threads, o.targetOfPut(ctx, address, request), put)
 }
 
 // UpdateState saves a checkpoint as if a node had made the request's writes.
@@ -30,13 +32,20 @@ func (o *Owner) UpdateState(
 		return nil, err
 	}
 	address := records.AddressOf(namespace, request.GetThreadId())
-	release, overloaded := o.threads.reserve(address, len(request.GetValues()))
-	defer release()
-	if overloaded != nil {
-		return nil, overloaded
+	if err := o.threads.admit(address); err != nil {
+		return nil, err
 	}
-	saved, err := ask(ctx, o.threads, to(address), func(s *thread.State, reply func(*pb.CheckpointRef, error)) {
+	edit := func(s *thread.State, reply func(*pb.CheckpointRef, error)) {
+		if err := s.MakeRoom(budget.Of(ctx), len(request.GetValues())); err != nil {
+			reply(nil, err)
+			return
+		}
 		s.Edit(ctx, request, reply)
+	}
+	var saved *pb.CheckpointRef
+	err := withRoom(ctx, func() (err error) {
+		saved, err = ask(ctx, o.threads, to(address), edit)
+		return err
 	})
 	if ctx.Err() != nil {
 		o.threads.wake(address) // so that it cancels the edit

@@ -6,6 +6,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
 	"github.com/stepmesh/stepmesh/coordinator/internal/dispatch"
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -96,6 +97,7 @@ func (r *Run) describe(t anyTask, kind pb.TaskKind) *pb.Task {
 	described.SpareAnswer = len(r.record.GetSpareAnswer()) > 0
 	described.NewStep = !b.step.restored
 	described.StreamModes = r.modesToSend(b.step)
+	described.IdempotencyKey = records.OwnKey(r.draft.Record().GetInheritance(), b.id)
 	r.addRun(described)
 	return described
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -48,8 +49,9 @@ func (w *world) startCoordinator(address string) {
 		DB: db, Graphs: c.graphs, Tickets: publisher{w, c}, NATSURL: "memory", Log: w.logger(address),
 		Limits: limits.Limits{
 			Grace: grace, ReplayWindow: time.Hour, MaxBytes: maxBytes, MaxFanOut: 100,
-			MaxQueuedRuns: 10, MaxActiveThreads: 100, MaxActiveBytes: 1 << 30,
+			MaxQueuedRuns: 10, MaxActiveThreads: 100,
 		},
+		Memory: budget.New(1 << 30),
 	}
 	w.mu.Lock()
 	w.coordinators = append(w.coordinators, c)

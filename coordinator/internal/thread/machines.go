@@ -136,7 +136,7 @@ func (s *State) collect() {
 func (s *State) count(effects machine.Effects) {
 	s.services.Fleet.Count(&s.demand, effects.Demand)
 	if effects.HeldBytes != s.heldBytes {
-		s.services.Status.HeldBytes.Add(effects.HeldBytes - s.heldBytes)
+		s.services.Memory.Add(s.address.Namespace, int(effects.HeldBytes-s.heldBytes))
 		s.heldBytes = effects.HeldBytes
 	}
 	s.wakeAt = effects.WakeAt

@@ -21,6 +21,8 @@ type outbox struct {
 	afterCommit []heldBack
 	// replies answer callers: with nil after the commit, or with the reason why there will be none.
 	replies []func(failed error)
+	// runsChanged is for [Hooks.RunsChanged].
+	runsChanged bool
 }
 
 type ticket struct {
@@ -98,6 +100,9 @@ func (s *State) releaseAnswers() {
 	for _, reply := range s.outbox.replies {
 		reply(nil)
 	}
+	if tell := s.services.Hooks.RunsChanged; tell != nil && s.outbox.runsChanged {
+		tell(s.address)
+	}
 	s.outbox.reset()
 }
 
@@ -116,6 +121,7 @@ func (s *State) announce(r *runInfo, news machine.AfterCommit) {
 	if end == nil {
 		return
 	}
+	s.outbox.runsChanged = true
 	r.observer.RunEnded(end.Run)
 	s.readers.End(r.id, end.Event)
 	if len(end.Factories) > 0 && hooks.RunEnded != nil {
@@ -140,6 +146,7 @@ func (o *outbox) reset() {
 	clear(o.afterCommit)
 	o.afterCommit = o.afterCommit[:0]
 	o.replies = nil
+	o.runsChanged = false
 	o.writes = nil
 	o.urgent = false
 }

@@ -40,9 +40,12 @@ func (s *State) checkWhileBusy(record *recordpb.Run) error {
 	saysWhatItIsFor := hasInput || resume.IsByID(request.GetCommand())
 	switch {
 	case strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT,
-		strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED && !saysWhatItIsFor,
-		resume.IsBare(request.GetCommand()):
+		strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED && !saysWhatItIsFor:
 		return s.errBusy()
+	case resume.IsBare(request.GetCommand()):
+		return fault.New(fault.ThreadBusy, "thread %.300q is busy with run %s, so an answer without an id could go to "+
+			"a question that you have not seen; wait for the run, or answer by the interrupt's id",
+			s.draft.ID(), s.draft.Record().GetInfo().GetRunId())
 	case strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK && !hasInput:
 		// A rollback changes what the run would continue from, so that can be judged only afterwards.
 		return nil

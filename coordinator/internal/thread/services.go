@@ -15,6 +15,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -36,6 +37,7 @@ type Services struct {
 	Tracer trace.Tracer
 
 	Limits *limits.Limits
+	Memory *budget.Budget
 	Drafts draft.Config
 
 	Status Status
@@ -46,8 +48,10 @@ type Publisher interface {
 	Publish(subject string, ticket *pb.Ticket)
 }
 
-// Hooks tell workers what has ended. Neither may block, and either may be nil.
+// Hooks tell others what has happened. None may block, and any may be nil.
 type Hooks struct {
+	// RunsChanged tells every coordinator that a thread's run has begun or ended.
+	RunsChanged func(records.Address)
 	// RunEnded tells the workers of some graphs.
 	RunEnded func(namespace string, graphs []string, ended *pb.RunEnded)
 	// StageEnded tells one worker of a graph.
@@ -58,8 +62,6 @@ type Hooks struct {
 type Status struct {
 	// Leaving is set once the threads are to be handed over.
 	Leaving atomic.Bool
-	// HeldBytes is the size of the requests and states in memory.
-	HeldBytes atomic.Int64
 	// stalled counts the threads whose commits are failing, and trouble is the latest reason.
 	stalled atomic.Int32
 	trouble atomic.Pointer[pb.Error]

@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/run"
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -22,6 +23,8 @@ type NewRun struct {
 	Request         *pb.RunRequest
 	// Hash tells a repeat of the request from another request with the same idempotency key.
 	Hash uint64
+	// Hold is the caller's, and may be nil.
+	Hold *budget.Hold
 }
 
 // Start begins a run, or queues it. A repeat of a request does nothing.
@@ -48,6 +51,9 @@ func (s *State) Start(n NewRun) error {
 		return fault.NoThread(n.ThreadID)
 	}
 	if err := s.writable(); err != nil {
+		return err
+	}
+	if err := s.MakeRoom(n.Hold, len(request.GetInput())); err != nil {
 		return err
 	}
 	metadata, err := s.metadataAfter(request)
@@ -152,6 +158,7 @@ func (s *State) observerOf(record *recordpb.Run) *observe.Observer {
 // setRun makes a run the thread's machine, unless it has ended already.
 func (s *State) setRun(r *run.Run, observer *observe.Observer) {
 	s.run = &activeRun{Run: r, runInfo: runInfo{id: r.ID(), observer: observer}}
+	s.outbox.runsChanged = true
 	if r.Ended() {
 		s.collect()
 	}

@@ -1,4 +1,5 @@
-// Package transfer moves whole threads out of a mesh and into one, for exports, imports and copies.
+// Package transfer moves whole threads out of a mesh and into one, for exports, imports and copies. It does the
+// same for the graphs, tools and assistants that a namespace's threads share.
 package transfer
 
 import (

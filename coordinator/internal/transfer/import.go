@@ -3,6 +3,7 @@ package transfer
 import (
 	"bytes"
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
@@ -22,6 +23,9 @@ const (
 
 // Import builds a thread in a table of its own, which becomes the thread's in one commit.
 type Import struct {
+	// Restore says that the thread takes the place of its original, so its tasks keep their idempotency keys.
+	Restore bool
+
 	store    Store
 	threadID string
 	address  records.Address
@@ -139,7 +143,13 @@ func (i *Import) newRecord(metadata []byte) (*recordpb.Thread, error) {
 	if i.record.GetTemporary() {
 		info.Retention = nil
 	}
-	return &recordpb.Thread{Info: info, Runs: i.record.GetRuns(), SettingsHash: i.record.GetSettingsHash()}, nil
+	inheritance := i.record.GetInheritance()
+	if !i.Restore {
+		inheritance = &recordpb.Inheritance{Newest: i.newest, Salt: rand.Uint64()}
+	}
+	return &recordpb.Thread{
+		Info: info, Runs: i.record.GetRuns(), SettingsHash: i.record.GetSettingsHash(), Inheritance: inheritance,
+	}, nil
 }
 
 // Close drops whatever is still staged. Failing that, the sweeper does.

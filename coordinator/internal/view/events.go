@@ -11,6 +11,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -186,6 +187,7 @@ func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 	size := 0
 	reached := f.After
 	loader := f.Thread.Loader()
+	hold := budget.Of(ctx)
 	for i, e := range events {
 		event := e.Stored.GetEvent()
 		if id := event.GetId(); id == 0 || id > reached || event.GetKind() == pb.EventKind_EVENT_KIND_END {
@@ -205,6 +207,10 @@ func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 			}
 			batch = nil
 			size = 0
+			// A call with one response has not sent its last event yet.
+			if f.Modes != 0 {
+				hold.Release()
+			}
 		}
 		if len(batch) == 0 {
 			f.After = reached
@@ -231,6 +237,13 @@ func (f *Feed) render(ctx context.Context, loader *records.Loader, e Event) (ren
 	debug := f.Modes.Has(pb.StreamMode_STREAM_MODE_DEBUG) && debugTypes[event.GetKind()] != ""
 	if !plain && !debug || len(event.GetPath()) > 0 && !f.Subgraphs {
 		return nil, nil
+	}
+	size := len(event.GetData())
+	if !f.Stateless {
+		size += records.SizeOf(e.Stored.GetState())
+	}
+	if err := budget.Need(ctx, records.ShownCopies*size); err != nil {
+		return nil, err
 	}
 	if e.Stored.GetHasState() && !f.Stateless {
 		if e.State == nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"unicode/utf8"
 
@@ -110,6 +111,20 @@ func Find(members []Member, key string) []byte {
 
 // Items splits a list. The items share the list's memory.
 func Items(list []byte) [][]byte { return slices.Collect(parts(list, '[')) }
+
+// EachItem is [Items] one at a time, for a list that may be too long to split.
+func EachItem(list []byte) iter.Seq[[]byte] { return parts(list, '[') }
+
+// EachMember is the same for [Members]. It gives a repeated key each time.
+func EachMember(object []byte) iter.Seq[Member] {
+	return func(yield func(Member) bool) {
+		for part := range parts(object, '{') {
+			if !yield(memberOf(part)) {
+				return
+			}
+		}
+	}
+}
 
 // Object joins members.
 func Object(members ...Member) []byte {

@@ -87,3 +87,16 @@ func survey(text []byte) (deepest int, hasSpace bool) {
 	}
 	return deepest, hasSpace
 }
+
+// Commas counts those outside strings, which is about how many values a text has.
+func Commas(text []byte) (count int) {
+	for at := 0; at < len(text); at++ {
+		switch text[at] {
+		case '"':
+			at = stringEnd(text, at) - 1
+		case ',':
+			count++
+		}
+	}
+	return count
+}

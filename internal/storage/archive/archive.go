@@ -1,11 +1,13 @@
-// Package archive is the file format of exported threads. Integers are big-endian.
+// Package archive is the file format of exports. Integers are big-endian.
 //
 //	header   "STEPMESH", and the format version in 4 bytes
 //	parts    for each ThreadPart, its length in 4 bytes and its protobuf encoding
+//	         (in version 2, a length with its top bit set is that of a SharedPart)
 //	trailer  "STEPMESH", the counts of threads and of parts in 8 bytes each, and the SHA-256 of
 //	         all that comes before it
 //
-// A thread's parts are together. Its first part has its id, and its last counts its records.
+// A thread's parts are together. Its first part has its id, and its last counts its records. Shared parts
+// come before all threads. An archive of threads alone has version 1, which earlier releases read.
 package archive
 
 import (
@@ -17,8 +19,11 @@ import (
 )
 
 const (
-	magic   = "STEPMESH"
-	version = 1
+	magic = "STEPMESH"
+
+	threadsVersion = 1
+	sharedVersion  = 2
+	sharedBit      = 1 << 31
 
 	headerSize  = 8 + 4
 	lengthSize  = 4
@@ -60,6 +65,14 @@ func (s *sequence) add(part *pb.ThreadPart) error {
 		}
 		s.open = ""
 	}
+	return nil
+}
+
+func (s *sequence) addShared(version uint32) error {
+	if version < sharedVersion || s.threads() > 0 {
+		return errors.New("a shared part is out of place")
+	}
+	s.parts++
 	return nil
 }
 

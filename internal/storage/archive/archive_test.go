@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"encoding/hex"
 	"io"
 	"runtime"
@@ -48,8 +49,8 @@ func write(t testing.TB, parts []*pb.ThreadPart) []byte {
 
 func read(t testing.TB, file []byte) (ids []string, parts []*pb.ThreadPart, err error) {
 	t.Helper()
-	threads, err := Open(bytes.NewReader(file), int64(len(file)))
-	for _, thread := range threads {
+	contents, err := Open(bytes.NewReader(file), int64(len(file)))
+	for _, thread := range contents.Threads {
 		ids = append(ids, thread.ID)
 		for part, err := range thread.Parts() {
 			if err != nil {
@@ -113,6 +114,37 @@ func TestEveryCutAndFlipIsRefused(t *testing.T) {
 	}
 }
 
+func TestSharedPartsComeFirstAndNeedVersion2(t *testing.T) {
+	shared := &pb.SharedPart{Records: []*pb.SharedRecord{{Kind: pb.SharedKind_SHARED_KIND_ITEM}}}
+	var file bytes.Buffer
+	if err := NewWriter(&file).AddShared(shared); err == nil {
+		t.Error("an archive of threads took a shared part")
+	}
+	w := NewSharedWriter(&file)
+	err := errors.Join(w.AddShared(shared), w.AddShared(shared),
+		w.Add(&pb.ThreadPart{ThreadId: "t", Records: []*pb.Entry{{}}, TotalRecords: 1}))
+	if err := w.AddShared(shared); err == nil {
+		t.Error("a shared part was taken after a thread")
+	}
+	if err := errors.Join(err, w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	contents, err := Open(bytes.NewReader(file.Bytes()), int64(file.Len()))
+	count := 0
+	for part, err := range contents.Shared() {
+		if err == nil && proto.Equal(part, shared) {
+			count++
+		}
+	}
+	if err != nil || count != 2 || len(contents.Threads) != 1 {
+		t.Errorf("got %d shared parts and %d threads: %v", count, len(contents.Threads), err)
+	}
+	binary.BigEndian.PutUint32(file.Bytes()[len(magic):], threadsVersion)
+	if _, _, err := read(t, reseal(file.Bytes())); err == nil {
+		t.Error("version 1 was read with shared parts")
+	}
+}
+
 func TestRefusalsNameTheCause(t *testing.T) {
 	patched := func(at int, value uint32) []byte {
 		file := write(t, sample)
@@ -121,7 +153,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 	for want, file := range map[string][]byte{
 		"not a Stepmesh archive": []byte(`{"threads":[]}`),
-		"format version 2":       patched(len(magic), 2),
+		"format version 3":       patched(len(magic), 3),
 		"claims to have":         patched(headerSize, maxPart),
 		"trailer counts":         patched(-sha256.Size-4, 99),
 	} {

@@ -18,12 +18,18 @@ type Writer struct {
 	// out keeps its first error, and returns it from every later call.
 	out      *bufio.Writer
 	sum      hash.Hash
+	version  uint32
 	sequence sequence
 }
 
-// NewWriter starts an archive.
-func NewWriter(w io.Writer) *Writer {
-	archive := &Writer{out: bufio.NewWriter(w), sum: sha256.New()}
+// NewWriter starts an archive of threads.
+func NewWriter(w io.Writer) *Writer { return newWriter(w, threadsVersion) }
+
+// NewSharedWriter starts an archive that may also have shared parts.
+func NewSharedWriter(w io.Writer) *Writer { return newWriter(w, sharedVersion) }
+
+func newWriter(w io.Writer, version uint32) *Writer {
+	archive := &Writer{out: bufio.NewWriter(w), sum: sha256.New(), version: version}
 	_ = archive.write(binary.BigEndian.AppendUint32([]byte(magic), version))
 	return archive
 }
@@ -36,6 +42,22 @@ func (w *Writer) write(data []byte) error {
 
 // Add appends a part, in the order in which a coordinator exports them.
 func (w *Writer) Add(part *pb.ThreadPart) error {
+	if err := w.sequence.add(part); err != nil {
+		return err
+	}
+	const noMark = 0
+	return w.writePart(part, noMark)
+}
+
+// AddShared appends a shared part. It must come before all threads.
+func (w *Writer) AddShared(part *pb.SharedPart) error {
+	if err := w.sequence.addShared(w.version); err != nil {
+		return err
+	}
+	return w.writePart(part, sharedBit)
+}
+
+func (w *Writer) writePart(part proto.Message, mark uint32) error {
 	frame, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, lengthSize), part)
 	if err != nil {
 		return err
@@ -44,10 +66,7 @@ func (w *Writer) Add(part *pb.ThreadPart) error {
 	if length > maxPart {
 		return fmt.Errorf("a part is %d bytes, over the limit of %d", length, maxPart)
 	}
-	if err := w.sequence.add(part); err != nil {
-		return err
-	}
-	binary.BigEndian.PutUint32(frame, uint32(length))
+	binary.BigEndian.PutUint32(frame, uint32(length)|mark)
 	return w.write(frame)
 }
 

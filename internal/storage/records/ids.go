@@ -91,6 +91,19 @@ func DerivedID(checkpoint uint64, parent, key string) string {
 	return id.String()
 }
 
+// OwnKey is the idempotency key of a task that a thread has inherited from its original, or "" for any other task.
+func OwnKey(inherited *recordpb.Inheritance, taskID string) string {
+	if inherited == nil {
+		return ""
+	}
+	id, _ := uuid.Parse(taskID) // every task's id is one
+	checkpoint := binary.BigEndian.Uint64(id[:])
+	if checkpoint > inherited.GetNewest() {
+		return ""
+	}
+	return DerivedID(checkpoint, Hex(inherited.GetSalt()), taskID)
+}
+
 var segmentSafe = strings.NewReplacer("|", "_", ":", "_")
 
 // ChildNS is where the checkpoints of a task's subgraph are.

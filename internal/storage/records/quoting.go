@@ -42,7 +42,7 @@ func corpusOf(values []*value.Value, total int) (*quote.Corpus, []*recordpb.Valu
 		if v.Place().Chain != 0 && !seen[v.Place()] && quote.Worthwhile(v.Len(), total) {
 			seen[v.Place()] = true
 			corpus.Add(v.Bytes())
-			refs = append(refs, &recordpb.Value{Chain: v.Place().Chain, Version: v.Place().Version})
+			refs = append(refs, refer("", v))
 		}
 	}
 	return corpus, refs

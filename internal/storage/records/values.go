@@ -6,12 +6,16 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 )
 
 const (
 	// largestInline is about the size of a reference and its record's key.
 	largestInline  = 64
 	smallestCached = 4 << 10
+	smallestSized  = 64 << 10
+	// ShownCopies is how often a value is in memory on its way from the store to a caller.
+	ShownCopies = 6
 )
 
 type chainKey struct {
@@ -33,7 +37,24 @@ func (t *Thread) SaveValue(name string, v *value.Value) *recordpb.Value {
 		t.Insert(blobKey(v.Place().Chain, v.Place().Version), blob)
 		t.cache(v)
 	}
-	return &recordpb.Value{Name: name, Chain: v.Place().Chain, Version: v.Place().Version}
+	return refer(name, v)
+}
+
+// refer names a value that is stored.
+func refer(name string, v *value.Value) *recordpb.Value {
+	ref := &recordpb.Value{Name: name, Chain: v.Place().Chain, Version: v.Place().Version}
+	if v.Len() >= smallestSized {
+		ref.Size = uint32(v.Len())
+	}
+	return ref
+}
+
+// SizeOf adds up the large values among some, without reading them.
+func SizeOf(refs []*recordpb.Value) (size int) {
+	for _, ref := range refs {
+		size += int(ref.GetSize())
+	}
+	return size
 }
 
 func (t *Thread) cache(v *value.Value) {
@@ -50,16 +71,30 @@ type Loader struct {
 	latest map[uint64]*value.Value
 	// readThrough holds, by chain, the version up to which blobs has all of it.
 	readThrough map[uint64]uint64
+	// loaded is the size of the values that have been given out.
+	loaded int
 }
 
 // Loader returns a loader that holds on to what it has read.
 func (t *Thread) Loader() *Loader { return &Loader{thread: t} }
 
-// Value loads what ref refers to.
+// Value loads what ref refers to. The hold of the call in ctx is made to cover all that the loader has loaded.
 func (l *Loader) Value(ctx context.Context, ref *recordpb.Value) (*value.Value, error) {
 	if len(ref.GetInline()) > 0 {
 		return value.New(ref.GetInline()), nil
 	}
+	if err := budget.Need(ctx, ShownCopies*(l.loaded+int(ref.GetSize()))); err != nil {
+		return nil, err
+	}
+	v, err := l.load(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	l.loaded += v.Len()
+	return v, budget.Arrived(ctx, l.loaded, ShownCopies)
+}
+
+func (l *Loader) load(ctx context.Context, ref *recordpb.Value) (*value.Value, error) {
 	chain := ref.GetChain()
 	version := ref.GetVersion()
 	cached := l.thread.db.values.Get(chainKey{l.thread.Address, chain})

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/test/bufconn"
 )
 
@@ -52,6 +53,12 @@ func InProcess(address string) bool { return strings.HasPrefix(address, inProces
 
 // InProcessConn reports whether a connection is to or from such an address.
 func InProcessConn(conn net.Conn) bool { return conn.RemoteAddr().Network() == "bufconn" }
+
+// CallerInProcess reports whether the call that a server is handling came to such an address.
+func CallerInProcess(ctx context.Context) bool {
+	caller, known := peer.FromContext(ctx)
+	return known && caller.Addr.Network() == "bufconn"
+}
 
 func dialInProcess(ctx context.Context, address string) (net.Conn, error) {
 	if listener, ok := inProcess.Load(address); ok {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/draw"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
@@ -22,12 +23,16 @@ import (
 // bridge passes on calls in protobuf's JSON form, each with its request's token. The gRPC server
 // decides what a token may do.
 type bridge struct {
-	api  pb.CoordinatorServiceClient
-	keys *access.Keys
+	api   pb.CoordinatorServiceClient
+	keys  *access.Keys
+	meter Meter
 }
 
 // A call writes nothing if it returns an error.
 type call func(ctx context.Context, w http.ResponseWriter, r *http.Request) error
+
+// maxCommas bounds what a request becomes in memory. Users' values are in strings, and do not count.
+const maxCommas = 100_000
 
 var encoding = protojson.MarshalOptions{EmitDefaultValues: true}
 
@@ -56,9 +61,12 @@ func (b *bridge) mount(routes *http.ServeMux) {
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("Content-Type", "application/json")
 			// Before the body, so that a stranger's is never read.
-			_, err := b.keys.Identify(b.keys.TokenOf(r))
+			grant, err := b.keys.Identify(b.keys.TokenOf(r))
 			if err == nil {
-				err = handle(b.keys.ForRequest(r.Context(), r), w, r)
+				// Only the body names the namespace, so the token's stands for it.
+				ctx, done := b.meter(r.Context(), grant.Namespace)
+				defer done()
+				err = handle(b.keys.ForRequest(ctx, r), w, r.WithContext(ctx))
 			}
 			if err != nil {
 				refuse(w, err)
@@ -91,14 +99,21 @@ func refuse(w http.ResponseWriter, err error) {
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	webguard.SayWhenToRetry(w, status)
 	w.WriteHeader(status)
 	_ = write(w, "%s", detail) // the caller has gone
 }
 
 func read(r *http.Request, request proto.Message) error {
-	body, err := io.ReadAll(r.Body)
+	body, err := webguard.ReadBody(r)
+	if fault.Is(err, fault.Overloaded) {
+		return err
+	}
 	if tooLarge, is := errors.AsType[*http.MaxBytesError](err); is {
 		return fault.New(fault.LimitExceeded, "%s", webguard.TooLarge(tooLarge.Limit))
+	}
+	if jsontext.Commas(body) > maxCommas {
+		return fault.New(fault.LimitExceeded, "the body has more than the limit of %d fields", maxCommas)
 	}
 	if err == nil {
 		err = protojson.Unmarshal(body, request)

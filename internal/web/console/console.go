@@ -4,6 +4,7 @@ package console
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -28,10 +29,13 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-sr
 //go:embed dist
 var dist embed.FS
 
+// Meter is coordinator.Hooks.Meter.
+type Meter func(ctx context.Context, namespace string) (_ context.Context, done func())
+
 // Mount adds the console's routes. The connection behind api must have no token of its own.
-func Mount(routes *http.ServeMux, api pb.CoordinatorServiceClient, keys *access.Keys) {
+func Mount(routes *http.ServeMux, api pb.CoordinatorServiceClient, keys *access.Keys, meter Meter) {
 	own := http.NewServeMux()
-	(&bridge{api, keys}).mount(own)
+	(&bridge{api, keys, meter}).mount(own)
 	own.HandleFunc("GET "+Path, serveFile)
 	routes.HandleFunc(Path, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)

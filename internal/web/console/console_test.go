@@ -82,7 +82,7 @@ func start(t *testing.T) *site {
 	keys := must(access.Load(secured, log))
 	conn := must(keys.WithoutToken().Dial(mesh.LocalAddress))
 	t.Cleanup(func() { _ = conn.Close() })
-	console.Mount(s.routes, pb.NewCoordinatorServiceClient(conn), keys)
+	console.Mount(s.routes, pb.NewCoordinatorServiceClient(conn), keys, mesh.Coordinator.Hooks().Meter)
 	return s
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/access/metafilter"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -44,7 +45,6 @@ type server struct {
 	mux      *http.ServeMux
 	rules    map[string]*access.Rule
 	graphs   *graphCache
-	starts   startSignals
 	document func() dict
 }
 
@@ -84,6 +84,9 @@ type call struct {
 	// ctx carries a token for the coordinator.
 	ctx    context.Context
 	caller *pb.Caller
+	hold   *budget.Hold
+	// key stands for the request's Idempotency-Key and its user, or is empty.
+	key string
 	// guarded says that the project's auth applies. Then user is set before the handler runs, and until
 	// then credentials holds what the project has yet to be asked about.
 	guarded     bool
@@ -102,11 +105,17 @@ type call struct {
 }
 
 func (s *server) serve(route route, w http.ResponseWriter, r *http.Request) {
-	c := &call{server: s, visit: r.Context().Value(visitKey{}).(*visit), w: w, r: r}
+	v := r.Context().Value(visitKey{}).(*visit)
+	ctx, done := s.Hooks.Meter(r.Context(), v.namespace)
+	defer done()
+	c := &call{server: s, visit: v, w: w, r: r.WithContext(ctx), hold: budget.Of(ctx)}
 	w.Header().Set("Cache-Control", "no-store")
 	err := checkURL(r)
 	if err == nil && route.rule != nil {
 		err = c.admit(route)
+	}
+	if err == nil && route.rule == &access.Write {
+		err = c.readKey()
 	}
 	if err == nil {
 		err = route.run(c)
@@ -180,6 +189,9 @@ func (c *call) reply(reply any) error {
 		c.begin(http.StatusNoContent, "")
 		return nil
 	}
+	if list, isList := reply.(interface{ sendTo(*call) error }); isList {
+		return list.sendTo(c)
+	}
 	text, err := jsontext.Marshal(reply)
 	if err != nil {
 		return err
@@ -191,6 +203,7 @@ func (c *call) reply(reply any) error {
 
 func (c *call) begin(status int, contentType string) {
 	c.begun = true
+	c.hold.Bind()
 	if contentType != "" {
 		c.w.Header().Set("Content-Type", contentType)
 	}

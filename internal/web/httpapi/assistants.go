@@ -165,7 +165,7 @@ type assistantCreation struct {
 
 func (c *call) createAssistant(body *assistantCreation) (assistant, error) {
 	body.Name = cmp.Or(body.Name, "Untitled")
-	given, err := body.message(cmp.Or(body.AssistantID, uuid.NewString()))
+	given, err := body.message(body.AssistantID)
 	err = cmp.Or(err, oneOf("if_exists", body.IfExists, "raise", "do_nothing"))
 	switch {
 	case err != nil:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
@@ -102,7 +103,8 @@ func (c *call) edit(t *pb.Thread, from *pb.CheckpointRef, steps []superstep) (*p
 	if err != nil {
 		return nil, err
 	}
-	for _, request := range requests {
+	for i, request := range requests {
+		request.IdempotencyKey = c.keyFor(fmt.Sprint("edit ", i))
 		request.Namespace = c.namespace
 		request.ThreadId = t.GetId()
 		request.Graph = graphOf(t)

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/hooks"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
 	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -75,7 +75,9 @@ func (s *server) ruleFor(r *http.Request) *access.Rule {
 
 // serveProject has a worker answer a request.
 func (s *server) serveProject(w http.ResponseWriter, r *http.Request, v *visit) {
-	request, err := s.describe(r, v)
+	ctx, done := s.Hooks.Meter(r.Context(), v.namespace)
+	defer done()
+	request, err := s.describe(r.WithContext(ctx), v)
 	begun := false
 	if err == nil {
 		err = v.project.Serve(r.Context(), request, func(part *pb.HttpPart) error {
@@ -105,12 +107,15 @@ func (s *server) describe(r *http.Request, v *visit) (*pb.HttpRequest, error) {
 	}
 	request := hooks.RequestOf(r, s.Keys.WithoutTokens(r.Header))
 	request.Caller = caller
-	request.Body, err = readAll(r.Body)
+	request.Body, err = readAll(r)
 	return request, err
 }
 
-func readAll(body io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(body)
+func readAll(r *http.Request) ([]byte, error) {
+	text, err := webguard.ReadBody(r)
+	if fault.Is(err, fault.Overloaded) {
+		return nil, err
+	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, &refusal{http.StatusRequestEntityTooLarge, webguard.TooLarge(tooLarge.Limit)}
 	}

@@ -161,7 +161,6 @@ func cancelsRun(c *call, _ *none) error {
 }
 
 func createsThread(c *call, body *threadCreation) error {
-	body.ThreadID = cmp.Or(body.ThreadID, uuid.NewString())
 	value := fields{"thread_id": body.ThreadID, "metadata": body.Metadata, "if_exists": cmp.Or(body.IfExists, "raise")}
 	return c.authorize(operation{"threads", "create", value, takeKey("metadata", &body.Metadata)})
 }
@@ -180,7 +179,6 @@ func deletesFromThread(c *call, _ *none) error { return c.authorize(c.threadOper
 
 // copiesThread leaves the filter for reading on the call. The one for creating says nothing of the original.
 func copiesThread(c *call, body *threadCopy) error {
-	body.id = uuid.NewString()
 	value := fields{"thread_id": body.id, "metadata": fields{}, "if_exists": "raise"}
 	if err := c.authorize(operation{"threads", "create", value, takeKey("metadata", &body.metadata)}); err != nil {
 		return err
@@ -255,7 +253,6 @@ func (c *call) authorizeChange(op operation, change *assistantChange) error {
 }
 
 func createsAssistant(c *call, body *assistantCreation) error {
-	body.AssistantID = cmp.Or(body.AssistantID, uuid.NewString())
 	value := body.fields()
 	value["assistant_id"] = body.AssistantID
 	value["if_exists"] = cmp.Or(body.IfExists, "raise")

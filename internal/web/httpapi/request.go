@@ -38,6 +38,9 @@ func (c *call) read(request any) error {
 	} else if err := c.readBody(request); err != nil {
 		return err
 	}
+	if creation, ok := request.(interface{ chooseID(*call) }); ok {
+		creation.chooseID(c)
+	}
 	if checked, ok := request.(interface{ check() error }); ok {
 		return checked.check()
 	}
@@ -46,7 +49,7 @@ func (c *call) read(request any) error {
 
 // readBody takes an empty body for an empty object.
 func (c *call) readBody(into any) error {
-	text, err := readAll(c.r.Body)
+	text, err := readAll(c.r)
 	if err != nil {
 		return err
 	}
@@ -76,6 +79,9 @@ var kinds = map[reflect.Kind]string{
 func decode(path string, text []byte, into any) error {
 	if len(text) == 0 {
 		return nil
+	}
+	if err := checkEntries(path, text, into); err != nil {
+		return err
 	}
 	err := json.Unmarshal(text, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

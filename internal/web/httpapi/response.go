@@ -25,6 +25,7 @@ type response struct {
 func (c *call) open(contentType, heartbeat string) *response {
 	c.w.Header().Set("X-Accel-Buffering", "no")
 	c.begin(http.StatusOK, contentType)
+	c.hold.Release() // the request has been passed on, and the reply may take hours
 	ctx, cancel := context.WithCancel(c.ctx)
 	var beating sync.WaitGroup
 	r := &response{c: c, close: func() {

@@ -3,13 +3,11 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
@@ -123,11 +121,11 @@ func (c *call) planRun(body *runCreation) (*runPlan, error) {
 	}
 	request := &pb.RunRequest{
 		ThreadId:       c.threadID(),
-		IdempotencyKey: rand.Text(),
+		IdempotencyKey: c.keyFor("run"),
 		RequireThread:  c.threadID() != "" && body.IfNotExists != "create",
 	}
 	if c.threadID() == "" && body.OnCompletion == "keep" {
-		request.ThreadId = uuid.NewString()
+		request.ThreadId = c.newID("thread of a run")
 	}
 	if c.guarded {
 		_, runID := records.Identify(c.namespace, request)
@@ -158,7 +156,10 @@ func (c *call) start(body *runCreation, further ...string) (_ *pb.Run, err error
 		defer cancel()
 	}
 	started, err := c.Coordinator.StartRun(ctx, &pb.StartRunRequest{Namespace: c.namespace, Run: request})
-	c.starts.signal(c.namespace, c.threadID())
+	// These may be large, and the reply may stay open for hours.
+	c.plan = nil
+	body.Input = nil
+	body.Command = nil
 	return started.GetRun(), err
 }
 

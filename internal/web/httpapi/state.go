@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/base/paging"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
@@ -278,7 +276,7 @@ func beforeID(before raw) (id string, _ error) {
 	return given.Configurable.ref(given.ID).GetId(), err
 }
 
-func (c *call) getHistory(*none) ([]*state, error) {
+func (c *call) getHistory(*none) (longList[*state], error) {
 	limit, err := c.queryNumber("limit")
 	if err != nil {
 		return nil, err
@@ -286,14 +284,12 @@ func (c *call) getHistory(*none) ([]*state, error) {
 	return c.history(&historyQuery{Limit: limit, Before: jsontext.Quote(c.query("before"))})
 }
 
-func (c *call) history(body *historyQuery) ([]*state, error) {
+func (c *call) history(body *historyQuery) (longList[*state], error) {
 	before, err := beforeID(body.Before)
 	if err != nil {
 		return nil, err
 	}
-	shown := []*state{}
 	reader := c.stateReader()
-	size := 0
 	limit := pageRequest{Limit: body.Limit}.limit()
 	states := paging.All(func(token string) ([]*pb.State, string, error) {
 		page, err := c.Coordinator.ListHistory(c.ctx, &pb.ListHistoryRequest{
@@ -305,19 +301,25 @@ func (c *call) history(body *historyQuery) ([]*state, error) {
 		})
 		return page.GetStates(), page.GetNextPageToken(), err
 	})
-	for s, err := range states {
-		if err != nil {
-			return nil, err
-		}
+	wanted := convert(states, func(s *pb.State) ([]byte, bool, error) {
 		one, err := reader.show(s, false)
-		if err == nil && body.Metadata.in(one.Metadata) {
-			shown = append(shown, one)
-			size += proto.Size(s) + len(one.Metadata)
-			err = checkReplySize(size)
+		if err != nil || !body.Metadata.in(one.Metadata) {
+			c.hold.Release() // or a long search would count all that it has passed over
+			return nil, false, err
 		}
-		if err != nil || len(shown) == limit {
-			return shown, err
+		return encode(one), true, nil
+	})
+	return func(yield func([]byte, error) bool) {
+		left := limit
+		for entry, err := range wanted {
+			left--
+			goOn := yield(entry, err)
+			if !goOn || left == 0 {
+				return
+			}
 		}
-	}
-	return shown, c.requireThread()
+		if err := c.requireThread(); err != nil {
+			yield(nil, err)
+		}
+	}, nil
 }

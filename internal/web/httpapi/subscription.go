@@ -3,15 +3,11 @@ package httpapi
 import (
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
-
-// pollEvery is how soon an idle thread's stream sees a run that was started elsewhere.
-const pollEvery = 500 * time.Millisecond
 
 type subscription struct {
 	Channels   []string   `json:"channels" jsonschema:"required"`
@@ -69,7 +65,7 @@ const runShift = 32
 
 // streamThread follows the thread's runs one after another, until the client goes.
 func (c *call) streamThread(s *subscription) (events, error) {
-	started, stop := c.starts.listen(c.namespace, c.threadID())
+	changed, stop := c.Hooks.WatchRuns(c.namespace, c.threadID())
 	defer stop()
 	cursor := &runCursor{call: c, subscription: s, next: s.Since >> runShift}
 	runs, err := cursor.unread()
@@ -90,8 +86,7 @@ func (c *call) streamThread(s *subscription) (events, error) {
 		replaying = false
 		if len(runs) == 0 {
 			select {
-			case <-started:
-			case <-time.After(pollEvery):
+			case <-changed:
 			case <-c.ctx.Done():
 			}
 		}
@@ -170,42 +165,4 @@ func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 	}
 	slices.Reverse(runs)
 	return runs, nil
-}
-
-type threadKey struct{ namespace, threadID string }
-
-// startSignals wakes a thread's streams when this process starts a run on it.
-type startSignals struct {
-	mu        sync.Mutex
-	listeners map[threadKey][]chan struct{}
-}
-
-func (s *startSignals) listen(namespace, threadID string) (_ <-chan struct{}, stop func()) {
-	key := threadKey{namespace: namespace, threadID: threadID}
-	own := make(chan struct{}, 1)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.listeners == nil {
-		s.listeners = map[threadKey][]chan struct{}{}
-	}
-	s.listeners[key] = append(s.listeners[key], own)
-	return own, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.listeners[key] = slices.DeleteFunc(s.listeners[key], func(other chan struct{}) bool { return other == own })
-		if len(s.listeners[key]) == 0 {
-			delete(s.listeners, key)
-		}
-	}
-}
-
-func (s *startSignals) signal(namespace, threadID string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, listener := range s.listeners[threadKey{namespace: namespace, threadID: threadID}] {
-		select {
-		case listener <- struct{}{}:
-		default:
-		}
-	}
 }

@@ -29,7 +29,7 @@ const defaultMaxAge = 600
 var (
 	allMethods     = []string{"GET", "POST", "PUT", "PATCH", "DELETE"}
 	clientsHeaders = []string{"authorization", "content-type", "last-event-id", "prefer", "x-api-key"}
-	exposedHeaders = []string{"Content-Location", "Location", "X-Pagination-Next", "X-Pagination-Total"}
+	exposedHeaders = []string{"Content-Location", "Location", "X-Pagination-Next", "X-Pagination-Total", "Retry-After"}
 )
 
 // policy returns the one that trusts a request's origin, or nil.

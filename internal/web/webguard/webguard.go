@@ -152,7 +152,15 @@ func TooLarge(limit int64) string {
 
 // Refuse answers with an error, under both of the keys that LangGraph's clients look for.
 func Refuse(w http.ResponseWriter, status int, message string) {
+	SayWhenToRetry(w, status)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(map[string]string{"message": message, "detail": message}) // the caller has gone
+}
+
+// SayWhenToRetry adds the header for a status that passes by itself.
+func SayWhenToRetry(w http.ResponseWriter, status int) {
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
 }

@@ -74,6 +74,61 @@ func (ThreadOrder) EnumDescriptor() ([]byte, []int) {
 	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
 }
 
+type SharedKind int32
+
+const (
+	SharedKind_SHARED_KIND_UNSPECIFIED SharedKind = 0
+	SharedKind_SHARED_KIND_GRAPH       SharedKind = 1
+	SharedKind_SHARED_KIND_TOOL        SharedKind = 2
+	SharedKind_SHARED_KIND_ASSISTANT   SharedKind = 3
+	SharedKind_SHARED_KIND_ITEM        SharedKind = 4
+)
+
+// Enum value maps for SharedKind.
+var (
+	SharedKind_name = map[int32]string{
+		0: "SHARED_KIND_UNSPECIFIED",
+		1: "SHARED_KIND_GRAPH",
+		2: "SHARED_KIND_TOOL",
+		3: "SHARED_KIND_ASSISTANT",
+		4: "SHARED_KIND_ITEM",
+	}
+	SharedKind_value = map[string]int32{
+		"SHARED_KIND_UNSPECIFIED": 0,
+		"SHARED_KIND_GRAPH":       1,
+		"SHARED_KIND_TOOL":        2,
+		"SHARED_KIND_ASSISTANT":   3,
+		"SHARED_KIND_ITEM":        4,
+	}
+)
+
+func (x SharedKind) Enum() *SharedKind {
+	p := new(SharedKind)
+	*p = x
+	return p
+}
+
+func (x SharedKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SharedKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_stepmesh_v1_coordinator_proto_enumTypes[1].Descriptor()
+}
+
+func (SharedKind) Type() protoreflect.EnumType {
+	return &file_stepmesh_v1_coordinator_proto_enumTypes[1]
+}
+
+func (x SharedKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SharedKind.Descriptor instead.
+func (SharedKind) EnumDescriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{1}
+}
+
 type InvokeRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -2499,8 +2554,11 @@ func (x *ExportThreadResponse) GetPart() *ThreadPart {
 type ImportThreadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Read from the first message.
-	Namespace     string      `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Part          *ThreadPart `protobuf:"bytes,2,opt,name=part,proto3" json:"part,omitempty"`
+	Namespace string      `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Part      *ThreadPart `protobuf:"bytes,2,opt,name=part,proto3" json:"part,omitempty"`
+	// Read from the first message. The thread takes the place of the one that was exported, so its
+	// pending tasks keep their idempotency keys. Otherwise they get new ones, as those of a copy do.
+	Restore       bool `protobuf:"varint,3,opt,name=restore,proto3" json:"restore,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2547,6 +2605,13 @@ func (x *ImportThreadRequest) GetPart() *ThreadPart {
 		return x.Part
 	}
 	return nil
+}
+
+func (x *ImportThreadRequest) GetRestore() bool {
+	if x != nil {
+		return x.Restore
+	}
+	return false
 }
 
 type ImportThreadResponse struct {
@@ -2666,6 +2731,394 @@ func (x *ThreadPart) GetTotalRecords() uint64 {
 	return 0
 }
 
+type BackUpThreadRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	ThreadId      string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackUpThreadRequest) Reset() {
+	*x = BackUpThreadRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackUpThreadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackUpThreadRequest) ProtoMessage() {}
+
+func (x *BackUpThreadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackUpThreadRequest.ProtoReflect.Descriptor instead.
+func (*BackUpThreadRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *BackUpThreadRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *BackUpThreadRequest) GetThreadId() string {
+	if x != nil {
+		return x.ThreadId
+	}
+	return ""
+}
+
+type BackUpThreadResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Part          *ThreadPart            `protobuf:"bytes,1,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackUpThreadResponse) Reset() {
+	*x = BackUpThreadResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackUpThreadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackUpThreadResponse) ProtoMessage() {}
+
+func (x *BackUpThreadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackUpThreadResponse.ProtoReflect.Descriptor instead.
+func (*BackUpThreadResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *BackUpThreadResponse) GetPart() *ThreadPart {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+type ExportSharedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportSharedRequest) Reset() {
+	*x = ExportSharedRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportSharedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportSharedRequest) ProtoMessage() {}
+
+func (x *ExportSharedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportSharedRequest.ProtoReflect.Descriptor instead.
+func (*ExportSharedRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *ExportSharedRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+type ExportSharedResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Part          *SharedPart            `protobuf:"bytes,1,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportSharedResponse) Reset() {
+	*x = ExportSharedResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportSharedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportSharedResponse) ProtoMessage() {}
+
+func (x *ExportSharedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportSharedResponse.ProtoReflect.Descriptor instead.
+func (*ExportSharedResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *ExportSharedResponse) GetPart() *SharedPart {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+type ImportSharedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Part          *SharedPart            `protobuf:"bytes,2,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportSharedRequest) Reset() {
+	*x = ImportSharedRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportSharedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportSharedRequest) ProtoMessage() {}
+
+func (x *ImportSharedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportSharedRequest.ProtoReflect.Descriptor instead.
+func (*ImportSharedRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *ImportSharedRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ImportSharedRequest) GetPart() *SharedPart {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+type ImportSharedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many records were left out, because the namespace has others under the same names.
+	Skipped       uint32 `protobuf:"varint,1,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportSharedResponse) Reset() {
+	*x = ImportSharedResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportSharedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportSharedResponse) ProtoMessage() {}
+
+func (x *ImportSharedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportSharedResponse.ProtoReflect.Descriptor instead.
+func (*ImportSharedResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *ImportSharedResponse) GetSkipped() uint32 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+// SharedPart is a piece of what a namespace has besides its threads.
+type SharedPart struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Records       []*SharedRecord        `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SharedPart) Reset() {
+	*x = SharedPart{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SharedPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SharedPart) ProtoMessage() {}
+
+func (x *SharedPart) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SharedPart.ProtoReflect.Descriptor instead.
+func (*SharedPart) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *SharedPart) GetRecords() []*SharedRecord {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+// SharedRecord is one graph, tool, assistant or item, as it is stored.
+type SharedRecord struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Kind   SharedKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=stepmesh.v1.SharedKind" json:"kind,omitempty"`
+	Record *Entry                 `protobuf:"bytes,2,opt,name=record,proto3" json:"record,omitempty"`
+	// The specs of a graph's versions, an assistant's versions, or an item's vectors.
+	Attached      []*Entry `protobuf:"bytes,3,rep,name=attached,proto3" json:"attached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SharedRecord) Reset() {
+	*x = SharedRecord{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SharedRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SharedRecord) ProtoMessage() {}
+
+func (x *SharedRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SharedRecord.ProtoReflect.Descriptor instead.
+func (*SharedRecord) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *SharedRecord) GetKind() SharedKind {
+	if x != nil {
+		return x.Kind
+	}
+	return SharedKind_SHARED_KIND_UNSPECIFIED
+}
+
+func (x *SharedRecord) GetRecord() *Entry {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
+func (x *SharedRecord) GetAttached() []*Entry {
+	if x != nil {
+		return x.Attached
+	}
+	return nil
+}
+
 type Graph struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2682,7 +3135,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2694,7 +3147,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[42]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2707,7 +3160,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{42}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Graph) GetName() string {
@@ -2755,7 +3208,7 @@ type GraphVersion struct {
 
 func (x *GraphVersion) Reset() {
 	*x = GraphVersion{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2767,7 +3220,7 @@ func (x *GraphVersion) String() string {
 func (*GraphVersion) ProtoMessage() {}
 
 func (x *GraphVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[43]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2780,7 +3233,7 @@ func (x *GraphVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphVersion.ProtoReflect.Descriptor instead.
 func (*GraphVersion) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{43}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *GraphVersion) GetVersion() string {
@@ -2835,7 +3288,7 @@ type RegisterGraphRequest struct {
 
 func (x *RegisterGraphRequest) Reset() {
 	*x = RegisterGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2847,7 +3300,7 @@ func (x *RegisterGraphRequest) String() string {
 func (*RegisterGraphRequest) ProtoMessage() {}
 
 func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[44]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2860,7 +3313,7 @@ func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphRequest.ProtoReflect.Descriptor instead.
 func (*RegisterGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{44}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RegisterGraphRequest) GetNamespace() string {
@@ -2887,7 +3340,7 @@ type RegisterGraphResponse struct {
 
 func (x *RegisterGraphResponse) Reset() {
 	*x = RegisterGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2899,7 +3352,7 @@ func (x *RegisterGraphResponse) String() string {
 func (*RegisterGraphResponse) ProtoMessage() {}
 
 func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[45]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2912,7 +3365,7 @@ func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphResponse.ProtoReflect.Descriptor instead.
 func (*RegisterGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{45}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *RegisterGraphResponse) GetVersion() string {
@@ -2938,7 +3391,7 @@ type ListGraphsRequest struct {
 
 func (x *ListGraphsRequest) Reset() {
 	*x = ListGraphsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2950,7 +3403,7 @@ func (x *ListGraphsRequest) String() string {
 func (*ListGraphsRequest) ProtoMessage() {}
 
 func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2963,7 +3416,7 @@ func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsRequest.ProtoReflect.Descriptor instead.
 func (*ListGraphsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ListGraphsRequest) GetNamespace() string {
@@ -2982,7 +3435,7 @@ type ListGraphsResponse struct {
 
 func (x *ListGraphsResponse) Reset() {
 	*x = ListGraphsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3447,7 @@ func (x *ListGraphsResponse) String() string {
 func (*ListGraphsResponse) ProtoMessage() {}
 
 func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3460,7 @@ func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsResponse.ProtoReflect.Descriptor instead.
 func (*ListGraphsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ListGraphsResponse) GetGraphs() []*Graph {
@@ -3033,7 +3486,7 @@ type GetGraphRequest struct {
 
 func (x *GetGraphRequest) Reset() {
 	*x = GetGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3045,7 +3498,7 @@ func (x *GetGraphRequest) String() string {
 func (*GetGraphRequest) ProtoMessage() {}
 
 func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3058,7 +3511,7 @@ func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphRequest.ProtoReflect.Descriptor instead.
 func (*GetGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *GetGraphRequest) GetNamespace() string {
@@ -3106,7 +3559,7 @@ type GetGraphResponse struct {
 
 func (x *GetGraphResponse) Reset() {
 	*x = GetGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3118,7 +3571,7 @@ func (x *GetGraphResponse) String() string {
 func (*GetGraphResponse) ProtoMessage() {}
 
 func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3131,7 +3584,7 @@ func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphResponse.ProtoReflect.Descriptor instead.
 func (*GetGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *GetGraphResponse) GetGraph() *Graph {
@@ -3160,7 +3613,7 @@ type SetCurrentVersionRequest struct {
 
 func (x *SetCurrentVersionRequest) Reset() {
 	*x = SetCurrentVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3172,7 +3625,7 @@ func (x *SetCurrentVersionRequest) String() string {
 func (*SetCurrentVersionRequest) ProtoMessage() {}
 
 func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3185,7 +3638,7 @@ func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionRequest.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *SetCurrentVersionRequest) GetNamespace() string {
@@ -3218,7 +3671,7 @@ type SetCurrentVersionResponse struct {
 
 func (x *SetCurrentVersionResponse) Reset() {
 	*x = SetCurrentVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3230,7 +3683,7 @@ func (x *SetCurrentVersionResponse) String() string {
 func (*SetCurrentVersionResponse) ProtoMessage() {}
 
 func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3243,7 +3696,7 @@ func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionResponse.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *SetCurrentVersionResponse) GetGraph() *Graph {
@@ -3264,7 +3717,7 @@ type RetireVersionRequest struct {
 
 func (x *RetireVersionRequest) Reset() {
 	*x = RetireVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3276,7 +3729,7 @@ func (x *RetireVersionRequest) String() string {
 func (*RetireVersionRequest) ProtoMessage() {}
 
 func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3289,7 +3742,7 @@ func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionRequest.ProtoReflect.Descriptor instead.
 func (*RetireVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *RetireVersionRequest) GetNamespace() string {
@@ -3322,7 +3775,7 @@ type RetireVersionResponse struct {
 
 func (x *RetireVersionResponse) Reset() {
 	*x = RetireVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3334,7 +3787,7 @@ func (x *RetireVersionResponse) String() string {
 func (*RetireVersionResponse) ProtoMessage() {}
 
 func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3347,7 +3800,7 @@ func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionResponse.ProtoReflect.Descriptor instead.
 func (*RetireVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *RetireVersionResponse) GetGraph() *Graph {
@@ -3367,7 +3820,7 @@ type RegisterToolsRequest struct {
 
 func (x *RegisterToolsRequest) Reset() {
 	*x = RegisterToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3379,7 +3832,7 @@ func (x *RegisterToolsRequest) String() string {
 func (*RegisterToolsRequest) ProtoMessage() {}
 
 func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3392,7 +3845,7 @@ func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsRequest.ProtoReflect.Descriptor instead.
 func (*RegisterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *RegisterToolsRequest) GetNamespace() string {
@@ -3417,7 +3870,7 @@ type RegisterToolsResponse struct {
 
 func (x *RegisterToolsResponse) Reset() {
 	*x = RegisterToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3429,7 +3882,7 @@ func (x *RegisterToolsResponse) String() string {
 func (*RegisterToolsResponse) ProtoMessage() {}
 
 func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3442,7 +3895,7 @@ func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsResponse.ProtoReflect.Descriptor instead.
 func (*RegisterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
 }
 
 type ListToolsRequest struct {
@@ -3455,7 +3908,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3467,7 +3920,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3480,7 +3933,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *ListToolsRequest) GetNamespace() string {
@@ -3508,7 +3961,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3520,7 +3973,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3533,7 +3986,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolSpec {
@@ -3560,7 +4013,7 @@ type DeleteToolRequest struct {
 
 func (x *DeleteToolRequest) Reset() {
 	*x = DeleteToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3572,7 +4025,7 @@ func (x *DeleteToolRequest) String() string {
 func (*DeleteToolRequest) ProtoMessage() {}
 
 func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3585,7 +4038,7 @@ func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolRequest.ProtoReflect.Descriptor instead.
 func (*DeleteToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *DeleteToolRequest) GetNamespace() string {
@@ -3610,7 +4063,7 @@ type DeleteToolResponse struct {
 
 func (x *DeleteToolResponse) Reset() {
 	*x = DeleteToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3622,7 +4075,7 @@ func (x *DeleteToolResponse) String() string {
 func (*DeleteToolResponse) ProtoMessage() {}
 
 func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3635,7 +4088,7 @@ func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolResponse.ProtoReflect.Descriptor instead.
 func (*DeleteToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
 }
 
 type CallToolRequest struct {
@@ -3653,7 +4106,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3665,7 +4118,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3678,7 +4131,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *CallToolRequest) GetNamespace() string {
@@ -3719,7 +4172,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3731,7 +4184,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3744,7 +4197,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *CallToolResponse) GetResult() []byte {
@@ -3764,7 +4217,7 @@ type PutItemRequest struct {
 
 func (x *PutItemRequest) Reset() {
 	*x = PutItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3776,7 +4229,7 @@ func (x *PutItemRequest) String() string {
 func (*PutItemRequest) ProtoMessage() {}
 
 func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3789,7 +4242,7 @@ func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemRequest.ProtoReflect.Descriptor instead.
 func (*PutItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *PutItemRequest) GetNamespace() string {
@@ -3814,7 +4267,7 @@ type PutItemResponse struct {
 
 func (x *PutItemResponse) Reset() {
 	*x = PutItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3826,7 +4279,7 @@ func (x *PutItemResponse) String() string {
 func (*PutItemResponse) ProtoMessage() {}
 
 func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3839,7 +4292,7 @@ func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemResponse.ProtoReflect.Descriptor instead.
 func (*PutItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
 }
 
 type GetItemRequest struct {
@@ -3852,7 +4305,7 @@ type GetItemRequest struct {
 
 func (x *GetItemRequest) Reset() {
 	*x = GetItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3864,7 +4317,7 @@ func (x *GetItemRequest) String() string {
 func (*GetItemRequest) ProtoMessage() {}
 
 func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3877,7 +4330,7 @@ func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemRequest.ProtoReflect.Descriptor instead.
 func (*GetItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *GetItemRequest) GetNamespace() string {
@@ -3904,7 +4357,7 @@ type GetItemResponse struct {
 
 func (x *GetItemResponse) Reset() {
 	*x = GetItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3916,7 +4369,7 @@ func (x *GetItemResponse) String() string {
 func (*GetItemResponse) ProtoMessage() {}
 
 func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3929,7 +4382,7 @@ func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemResponse.ProtoReflect.Descriptor instead.
 func (*GetItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *GetItemResponse) GetItem() *Item {
@@ -3949,7 +4402,7 @@ type DeleteItemRequest struct {
 
 func (x *DeleteItemRequest) Reset() {
 	*x = DeleteItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3961,7 +4414,7 @@ func (x *DeleteItemRequest) String() string {
 func (*DeleteItemRequest) ProtoMessage() {}
 
 func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3974,7 +4427,7 @@ func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemRequest.ProtoReflect.Descriptor instead.
 func (*DeleteItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *DeleteItemRequest) GetNamespace() string {
@@ -3999,7 +4452,7 @@ type DeleteItemResponse struct {
 
 func (x *DeleteItemResponse) Reset() {
 	*x = DeleteItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4011,7 +4464,7 @@ func (x *DeleteItemResponse) String() string {
 func (*DeleteItemResponse) ProtoMessage() {}
 
 func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4024,7 +4477,7 @@ func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemResponse.ProtoReflect.Descriptor instead.
 func (*DeleteItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
 }
 
 type SearchItemsRequest struct {
@@ -4037,7 +4490,7 @@ type SearchItemsRequest struct {
 
 func (x *SearchItemsRequest) Reset() {
 	*x = SearchItemsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4049,7 +4502,7 @@ func (x *SearchItemsRequest) String() string {
 func (*SearchItemsRequest) ProtoMessage() {}
 
 func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4062,7 +4515,7 @@ func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsRequest.ProtoReflect.Descriptor instead.
 func (*SearchItemsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *SearchItemsRequest) GetNamespace() string {
@@ -4088,7 +4541,7 @@ type SearchItemsResponse struct {
 
 func (x *SearchItemsResponse) Reset() {
 	*x = SearchItemsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4100,7 +4553,7 @@ func (x *SearchItemsResponse) String() string {
 func (*SearchItemsResponse) ProtoMessage() {}
 
 func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4113,7 +4566,7 @@ func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsResponse.ProtoReflect.Descriptor instead.
 func (*SearchItemsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *SearchItemsResponse) GetPage() *ItemPage {
@@ -4133,7 +4586,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4145,7 +4598,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4158,7 +4611,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *ListPathsRequest) GetNamespace() string {
@@ -4184,7 +4637,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4196,7 +4649,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4209,7 +4662,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *ListPathsResponse) GetPage() *PathPage {
@@ -4229,7 +4682,7 @@ type CreateAssistantRequest struct {
 
 func (x *CreateAssistantRequest) Reset() {
 	*x = CreateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4241,7 +4694,7 @@ func (x *CreateAssistantRequest) String() string {
 func (*CreateAssistantRequest) ProtoMessage() {}
 
 func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4254,7 +4707,7 @@ func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*CreateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *CreateAssistantRequest) GetNamespace() string {
@@ -4280,7 +4733,7 @@ type CreateAssistantResponse struct {
 
 func (x *CreateAssistantResponse) Reset() {
 	*x = CreateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4292,7 +4745,7 @@ func (x *CreateAssistantResponse) String() string {
 func (*CreateAssistantResponse) ProtoMessage() {}
 
 func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4305,7 +4758,7 @@ func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*CreateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *CreateAssistantResponse) GetAssistant() *Assistant {
@@ -4328,7 +4781,7 @@ type UpdateAssistantRequest struct {
 
 func (x *UpdateAssistantRequest) Reset() {
 	*x = UpdateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4340,7 +4793,7 @@ func (x *UpdateAssistantRequest) String() string {
 func (*UpdateAssistantRequest) ProtoMessage() {}
 
 func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4353,7 +4806,7 @@ func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *UpdateAssistantRequest) GetNamespace() string {
@@ -4386,7 +4839,7 @@ type UpdateAssistantResponse struct {
 
 func (x *UpdateAssistantResponse) Reset() {
 	*x = UpdateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4398,7 +4851,7 @@ func (x *UpdateAssistantResponse) String() string {
 func (*UpdateAssistantResponse) ProtoMessage() {}
 
 func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4411,7 +4864,7 @@ func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *UpdateAssistantResponse) GetAssistant() *Assistant {
@@ -4431,7 +4884,7 @@ type GetAssistantRequest struct {
 
 func (x *GetAssistantRequest) Reset() {
 	*x = GetAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4443,7 +4896,7 @@ func (x *GetAssistantRequest) String() string {
 func (*GetAssistantRequest) ProtoMessage() {}
 
 func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4456,7 +4909,7 @@ func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantRequest.ProtoReflect.Descriptor instead.
 func (*GetAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *GetAssistantRequest) GetNamespace() string {
@@ -4482,7 +4935,7 @@ type GetAssistantResponse struct {
 
 func (x *GetAssistantResponse) Reset() {
 	*x = GetAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4494,7 +4947,7 @@ func (x *GetAssistantResponse) String() string {
 func (*GetAssistantResponse) ProtoMessage() {}
 
 func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4507,7 +4960,7 @@ func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantResponse.ProtoReflect.Descriptor instead.
 func (*GetAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *GetAssistantResponse) GetAssistant() *Assistant {
@@ -4530,7 +4983,7 @@ type ListAssistantsRequest struct {
 
 func (x *ListAssistantsRequest) Reset() {
 	*x = ListAssistantsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4542,7 +4995,7 @@ func (x *ListAssistantsRequest) String() string {
 func (*ListAssistantsRequest) ProtoMessage() {}
 
 func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4555,7 +5008,7 @@ func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsRequest.ProtoReflect.Descriptor instead.
 func (*ListAssistantsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *ListAssistantsRequest) GetNamespace() string {
@@ -4596,7 +5049,7 @@ type ListAssistantsResponse struct {
 
 func (x *ListAssistantsResponse) Reset() {
 	*x = ListAssistantsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4608,7 +5061,7 @@ func (x *ListAssistantsResponse) String() string {
 func (*ListAssistantsResponse) ProtoMessage() {}
 
 func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4621,7 +5074,7 @@ func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsResponse.ProtoReflect.Descriptor instead.
 func (*ListAssistantsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *ListAssistantsResponse) GetAssistants() []*Assistant {
@@ -4649,7 +5102,7 @@ type DeleteAssistantRequest struct {
 
 func (x *DeleteAssistantRequest) Reset() {
 	*x = DeleteAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4661,7 +5114,7 @@ func (x *DeleteAssistantRequest) String() string {
 func (*DeleteAssistantRequest) ProtoMessage() {}
 
 func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4674,7 +5127,7 @@ func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *DeleteAssistantRequest) GetNamespace() string {
@@ -4706,7 +5159,7 @@ type DeleteAssistantResponse struct {
 
 func (x *DeleteAssistantResponse) Reset() {
 	*x = DeleteAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4718,7 +5171,7 @@ func (x *DeleteAssistantResponse) String() string {
 func (*DeleteAssistantResponse) ProtoMessage() {}
 
 func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4731,7 +5184,7 @@ func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
 }
 
 type GetProjectRequest struct {
@@ -4743,7 +5196,7 @@ type GetProjectRequest struct {
 
 func (x *GetProjectRequest) Reset() {
 	*x = GetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4755,7 +5208,7 @@ func (x *GetProjectRequest) String() string {
 func (*GetProjectRequest) ProtoMessage() {}
 
 func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4768,7 +5221,7 @@ func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
 func (*GetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *GetProjectRequest) GetNamespace() string {
@@ -4789,7 +5242,7 @@ type GetProjectResponse struct {
 
 func (x *GetProjectResponse) Reset() {
 	*x = GetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4801,7 +5254,7 @@ func (x *GetProjectResponse) String() string {
 func (*GetProjectResponse) ProtoMessage() {}
 
 func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4814,7 +5267,7 @@ func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
 func (*GetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *GetProjectResponse) GetProject() *Project {
@@ -4842,7 +5295,7 @@ type ResetProjectRequest struct {
 
 func (x *ResetProjectRequest) Reset() {
 	*x = ResetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4854,7 +5307,7 @@ func (x *ResetProjectRequest) String() string {
 func (*ResetProjectRequest) ProtoMessage() {}
 
 func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4867,7 +5320,7 @@ func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectRequest.ProtoReflect.Descriptor instead.
 func (*ResetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *ResetProjectRequest) GetNamespace() string {
@@ -4892,7 +5345,7 @@ type ResetProjectResponse struct {
 
 func (x *ResetProjectResponse) Reset() {
 	*x = ResetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4904,7 +5357,7 @@ func (x *ResetProjectResponse) String() string {
 func (*ResetProjectResponse) ProtoMessage() {}
 
 func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4917,7 +5370,7 @@ func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectResponse.ProtoReflect.Descriptor instead.
 func (*ResetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{93}
 }
 
 type DiagnoseRequest struct {
@@ -4929,7 +5382,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4941,7 +5394,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4954,7 +5407,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{94}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -4975,7 +5428,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4987,7 +5440,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5000,7 +5453,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{95}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -5031,7 +5484,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5043,7 +5496,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5056,7 +5509,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{96}
 }
 
 func (x *Pool) GetName() string {
@@ -5107,7 +5560,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5119,7 +5572,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5132,7 +5585,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *Worker) GetId() string {
@@ -5179,7 +5632,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5191,7 +5644,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5204,7 +5657,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{98}
 }
 
 func (x *ListWorkersRequest) GetNamespace() string {
@@ -5225,7 +5678,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5237,7 +5690,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5250,7 +5703,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{99}
 }
 
 func (x *ListWorkersResponse) GetPools() []*Pool {
@@ -5277,7 +5730,7 @@ type ExplainThreadRequest struct {
 
 func (x *ExplainThreadRequest) Reset() {
 	*x = ExplainThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5289,7 +5742,7 @@ func (x *ExplainThreadRequest) String() string {
 func (*ExplainThreadRequest) ProtoMessage() {}
 
 func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5302,7 +5755,7 @@ func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{92}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *ExplainThreadRequest) GetNamespace() string {
@@ -5331,7 +5784,7 @@ type ExplainThreadResponse struct {
 
 func (x *ExplainThreadResponse) Reset() {
 	*x = ExplainThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5343,7 +5796,7 @@ func (x *ExplainThreadResponse) String() string {
 func (*ExplainThreadResponse) ProtoMessage() {}
 
 func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5356,7 +5809,7 @@ func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{93}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{101}
 }
 
 func (x *ExplainThreadResponse) GetThread() *Thread {
@@ -5553,10 +6006,11 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"C\n" +
 	"\x14ExportThreadResponse\x12+\n" +
-	"\x04part\x18\x01 \x01(\v2\x17.stepmesh.v1.ThreadPartR\x04part\"`\n" +
+	"\x04part\x18\x01 \x01(\v2\x17.stepmesh.v1.ThreadPartR\x04part\"z\n" +
 	"\x13ImportThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12+\n" +
-	"\x04part\x18\x02 \x01(\v2\x17.stepmesh.v1.ThreadPartR\x04part\"C\n" +
+	"\x04part\x18\x02 \x01(\v2\x17.stepmesh.v1.ThreadPartR\x04part\x12\x18\n" +
+	"\arestore\x18\x03 \x01(\bR\arestore\"C\n" +
 	"\x14ImportThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"\xaa\x01\n" +
 	"\n" +
@@ -5564,7 +6018,28 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tthread_id\x18\x01 \x01(\tR\bthreadId\x12,\n" +
 	"\arecords\x18\x02 \x03(\v2\x12.stepmesh.v1.EntryR\arecords\x12,\n" +
 	"\x05specs\x18\x03 \x03(\v2\x16.stepmesh.v1.GraphSpecR\x05specs\x12#\n" +
-	"\rtotal_records\x18\x04 \x01(\x04R\ftotalRecords\"\x93\x01\n" +
+	"\rtotal_records\x18\x04 \x01(\x04R\ftotalRecords\"P\n" +
+	"\x13BackUpThreadRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
+	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"C\n" +
+	"\x14BackUpThreadResponse\x12+\n" +
+	"\x04part\x18\x01 \x01(\v2\x17.stepmesh.v1.ThreadPartR\x04part\"3\n" +
+	"\x13ExportSharedRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"C\n" +
+	"\x14ExportSharedResponse\x12+\n" +
+	"\x04part\x18\x01 \x01(\v2\x17.stepmesh.v1.SharedPartR\x04part\"`\n" +
+	"\x13ImportSharedRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12+\n" +
+	"\x04part\x18\x02 \x01(\v2\x17.stepmesh.v1.SharedPartR\x04part\"0\n" +
+	"\x14ImportSharedResponse\x12\x18\n" +
+	"\askipped\x18\x01 \x01(\rR\askipped\"A\n" +
+	"\n" +
+	"SharedPart\x123\n" +
+	"\arecords\x18\x01 \x03(\v2\x19.stepmesh.v1.SharedRecordR\arecords\"\x97\x01\n" +
+	"\fSharedRecord\x12+\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x17.stepmesh.v1.SharedKindR\x04kind\x12*\n" +
+	"\x06record\x18\x02 \x01(\v2\x12.stepmesh.v1.EntryR\x06record\x12.\n" +
+	"\battached\x18\x03 \x03(\v2\x12.stepmesh.v1.EntryR\battached\"\x93\x01\n" +
 	"\x05Graph\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x0fcurrent_version\x18\x02 \x01(\tR\x0ecurrentVersion\x125\n" +
@@ -5729,7 +6204,14 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\vThreadOrder\x12\x1c\n" +
 	"\x18THREAD_ORDER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14THREAD_ORDER_CREATED\x10\x01\x12\x18\n" +
-	"\x14THREAD_ORDER_UPDATED\x10\x022\xe0\x1b\n" +
+	"\x14THREAD_ORDER_UPDATED\x10\x02*\x87\x01\n" +
+	"\n" +
+	"SharedKind\x12\x1b\n" +
+	"\x17SHARED_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11SHARED_KIND_GRAPH\x10\x01\x12\x14\n" +
+	"\x10SHARED_KIND_TOOL\x10\x02\x12\x19\n" +
+	"\x15SHARED_KIND_ASSISTANT\x10\x03\x12\x14\n" +
+	"\x10SHARED_KIND_ITEM\x10\x042\xe3\x1d\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -5751,7 +6233,10 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"CopyThread\x12\x1e.stepmesh.v1.CopyThreadRequest\x1a\x1f.stepmesh.v1.CopyThreadResponse\x12S\n" +
 	"\fDeleteThread\x12 .stepmesh.v1.DeleteThreadRequest\x1a!.stepmesh.v1.DeleteThreadResponse\x12U\n" +
 	"\fExportThread\x12 .stepmesh.v1.ExportThreadRequest\x1a!.stepmesh.v1.ExportThreadResponse0\x01\x12U\n" +
-	"\fImportThread\x12 .stepmesh.v1.ImportThreadRequest\x1a!.stepmesh.v1.ImportThreadResponse(\x01\x12V\n" +
+	"\fImportThread\x12 .stepmesh.v1.ImportThreadRequest\x1a!.stepmesh.v1.ImportThreadResponse(\x01\x12U\n" +
+	"\fBackUpThread\x12 .stepmesh.v1.BackUpThreadRequest\x1a!.stepmesh.v1.BackUpThreadResponse0\x01\x12U\n" +
+	"\fExportShared\x12 .stepmesh.v1.ExportSharedRequest\x1a!.stepmesh.v1.ExportSharedResponse0\x01\x12S\n" +
+	"\fImportShared\x12 .stepmesh.v1.ImportSharedRequest\x1a!.stepmesh.v1.ImportSharedResponse\x12V\n" +
 	"\rRegisterGraph\x12!.stepmesh.v1.RegisterGraphRequest\x1a\".stepmesh.v1.RegisterGraphResponse\x12M\n" +
 	"\n" +
 	"ListGraphs\x12\x1e.stepmesh.v1.ListGraphsRequest\x1a\x1f.stepmesh.v1.ListGraphsResponse\x12G\n" +
@@ -5793,297 +6278,319 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_coordinator_proto_rawDescData
 }
 
-var file_stepmesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 95)
+var file_stepmesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 103)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(ThreadOrder)(0),                  // 0: stepmesh.v1.ThreadOrder
-	(*InvokeRequest)(nil),             // 1: stepmesh.v1.InvokeRequest
-	(*InvokeResponse)(nil),            // 2: stepmesh.v1.InvokeResponse
-	(*StreamRequest)(nil),             // 3: stepmesh.v1.StreamRequest
-	(*StreamResponse)(nil),            // 4: stepmesh.v1.StreamResponse
-	(*StartRunRequest)(nil),           // 5: stepmesh.v1.StartRunRequest
-	(*StartRunResponse)(nil),          // 6: stepmesh.v1.StartRunResponse
-	(*GetRunRequest)(nil),             // 7: stepmesh.v1.GetRunRequest
-	(*GetRunResponse)(nil),            // 8: stepmesh.v1.GetRunResponse
-	(*ListRunsRequest)(nil),           // 9: stepmesh.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),          // 10: stepmesh.v1.ListRunsResponse
-	(*JoinRunRequest)(nil),            // 11: stepmesh.v1.JoinRunRequest
-	(*JoinRunResponse)(nil),           // 12: stepmesh.v1.JoinRunResponse
-	(*WatchRunRequest)(nil),           // 13: stepmesh.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),          // 14: stepmesh.v1.WatchRunResponse
-	(*CancelRunRequest)(nil),          // 15: stepmesh.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),         // 16: stepmesh.v1.CancelRunResponse
-	(*DeleteRunRequest)(nil),          // 17: stepmesh.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),         // 18: stepmesh.v1.DeleteRunResponse
-	(*GetStateRequest)(nil),           // 19: stepmesh.v1.GetStateRequest
-	(*GetStateResponse)(nil),          // 20: stepmesh.v1.GetStateResponse
-	(*UpdateStateRequest)(nil),        // 21: stepmesh.v1.UpdateStateRequest
-	(*NodeUpdate)(nil),                // 22: stepmesh.v1.NodeUpdate
-	(*UpdateStateResponse)(nil),       // 23: stepmesh.v1.UpdateStateResponse
-	(*ListHistoryRequest)(nil),        // 24: stepmesh.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),       // 25: stepmesh.v1.ListHistoryResponse
-	(*PutThreadRequest)(nil),          // 26: stepmesh.v1.PutThreadRequest
-	(*PutThreadResponse)(nil),         // 27: stepmesh.v1.PutThreadResponse
-	(*GetThreadRequest)(nil),          // 28: stepmesh.v1.GetThreadRequest
-	(*GetThreadResponse)(nil),         // 29: stepmesh.v1.GetThreadResponse
-	(*SearchThreadsRequest)(nil),      // 30: stepmesh.v1.SearchThreadsRequest
-	(*SearchThreadsResponse)(nil),     // 31: stepmesh.v1.SearchThreadsResponse
-	(*CountThreadsRequest)(nil),       // 32: stepmesh.v1.CountThreadsRequest
-	(*CountThreadsResponse)(nil),      // 33: stepmesh.v1.CountThreadsResponse
-	(*CopyThreadRequest)(nil),         // 34: stepmesh.v1.CopyThreadRequest
-	(*CopyThreadResponse)(nil),        // 35: stepmesh.v1.CopyThreadResponse
-	(*DeleteThreadRequest)(nil),       // 36: stepmesh.v1.DeleteThreadRequest
-	(*DeleteThreadResponse)(nil),      // 37: stepmesh.v1.DeleteThreadResponse
-	(*ExportThreadRequest)(nil),       // 38: stepmesh.v1.ExportThreadRequest
-	(*ExportThreadResponse)(nil),      // 39: stepmesh.v1.ExportThreadResponse
-	(*ImportThreadRequest)(nil),       // 40: stepmesh.v1.ImportThreadRequest
-	(*ImportThreadResponse)(nil),      // 41: stepmesh.v1.ImportThreadResponse
-	(*ThreadPart)(nil),                // 42: stepmesh.v1.ThreadPart
-	(*Graph)(nil),                     // 43: stepmesh.v1.Graph
-	(*GraphVersion)(nil),              // 44: stepmesh.v1.GraphVersion
-	(*RegisterGraphRequest)(nil),      // 45: stepmesh.v1.RegisterGraphRequest
-	(*RegisterGraphResponse)(nil),     // 46: stepmesh.v1.RegisterGraphResponse
-	(*ListGraphsRequest)(nil),         // 47: stepmesh.v1.ListGraphsRequest
-	(*ListGraphsResponse)(nil),        // 48: stepmesh.v1.ListGraphsResponse
-	(*GetGraphRequest)(nil),           // 49: stepmesh.v1.GetGraphRequest
-	(*GetGraphResponse)(nil),          // 50: stepmesh.v1.GetGraphResponse
-	(*SetCurrentVersionRequest)(nil),  // 51: stepmesh.v1.SetCurrentVersionRequest
-	(*SetCurrentVersionResponse)(nil), // 52: stepmesh.v1.SetCurrentVersionResponse
-	(*RetireVersionRequest)(nil),      // 53: stepmesh.v1.RetireVersionRequest
-	(*RetireVersionResponse)(nil),     // 54: stepmesh.v1.RetireVersionResponse
-	(*RegisterToolsRequest)(nil),      // 55: stepmesh.v1.RegisterToolsRequest
-	(*RegisterToolsResponse)(nil),     // 56: stepmesh.v1.RegisterToolsResponse
-	(*ListToolsRequest)(nil),          // 57: stepmesh.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 58: stepmesh.v1.ListToolsResponse
-	(*DeleteToolRequest)(nil),         // 59: stepmesh.v1.DeleteToolRequest
-	(*DeleteToolResponse)(nil),        // 60: stepmesh.v1.DeleteToolResponse
-	(*CallToolRequest)(nil),           // 61: stepmesh.v1.CallToolRequest
-	(*CallToolResponse)(nil),          // 62: stepmesh.v1.CallToolResponse
-	(*PutItemRequest)(nil),            // 63: stepmesh.v1.PutItemRequest
-	(*PutItemResponse)(nil),           // 64: stepmesh.v1.PutItemResponse
-	(*GetItemRequest)(nil),            // 65: stepmesh.v1.GetItemRequest
-	(*GetItemResponse)(nil),           // 66: stepmesh.v1.GetItemResponse
-	(*DeleteItemRequest)(nil),         // 67: stepmesh.v1.DeleteItemRequest
-	(*DeleteItemResponse)(nil),        // 68: stepmesh.v1.DeleteItemResponse
-	(*SearchItemsRequest)(nil),        // 69: stepmesh.v1.SearchItemsRequest
-	(*SearchItemsResponse)(nil),       // 70: stepmesh.v1.SearchItemsResponse
-	(*ListPathsRequest)(nil),          // 71: stepmesh.v1.ListPathsRequest
-	(*ListPathsResponse)(nil),         // 72: stepmesh.v1.ListPathsResponse
-	(*CreateAssistantRequest)(nil),    // 73: stepmesh.v1.CreateAssistantRequest
-	(*CreateAssistantResponse)(nil),   // 74: stepmesh.v1.CreateAssistantResponse
-	(*UpdateAssistantRequest)(nil),    // 75: stepmesh.v1.UpdateAssistantRequest
-	(*UpdateAssistantResponse)(nil),   // 76: stepmesh.v1.UpdateAssistantResponse
-	(*GetAssistantRequest)(nil),       // 77: stepmesh.v1.GetAssistantRequest
-	(*GetAssistantResponse)(nil),      // 78: stepmesh.v1.GetAssistantResponse
-	(*ListAssistantsRequest)(nil),     // 79: stepmesh.v1.ListAssistantsRequest
-	(*ListAssistantsResponse)(nil),    // 80: stepmesh.v1.ListAssistantsResponse
-	(*DeleteAssistantRequest)(nil),    // 81: stepmesh.v1.DeleteAssistantRequest
-	(*DeleteAssistantResponse)(nil),   // 82: stepmesh.v1.DeleteAssistantResponse
-	(*GetProjectRequest)(nil),         // 83: stepmesh.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),        // 84: stepmesh.v1.GetProjectResponse
-	(*ResetProjectRequest)(nil),       // 85: stepmesh.v1.ResetProjectRequest
-	(*ResetProjectResponse)(nil),      // 86: stepmesh.v1.ResetProjectResponse
-	(*DiagnoseRequest)(nil),           // 87: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 88: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 89: stepmesh.v1.Pool
-	(*Worker)(nil),                    // 90: stepmesh.v1.Worker
-	(*ListWorkersRequest)(nil),        // 91: stepmesh.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 92: stepmesh.v1.ListWorkersResponse
-	(*ExplainThreadRequest)(nil),      // 93: stepmesh.v1.ExplainThreadRequest
-	(*ExplainThreadResponse)(nil),     // 94: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 95: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 96: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 97: stepmesh.v1.Run
-	(*Event)(nil),                     // 98: stepmesh.v1.Event
-	(StreamMode)(0),                   // 99: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 100: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 101: stepmesh.v1.State
-	(*BuildSettings)(nil),             // 102: stepmesh.v1.BuildSettings
-	(*Send)(nil),                      // 103: stepmesh.v1.Send
-	(*Retention)(nil),                 // 104: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 105: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 106: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 107: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 108: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 109: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 110: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 111: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 112: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 113: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 114: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 115: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 116: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 117: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 118: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 119: stepmesh.v1.Assistant
-	(*Project)(nil),                   // 120: stepmesh.v1.Project
-	(*Check)(nil),                     // 121: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 122: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 123: stepmesh.v1.Wait
+	(SharedKind)(0),                   // 1: stepmesh.v1.SharedKind
+	(*InvokeRequest)(nil),             // 2: stepmesh.v1.InvokeRequest
+	(*InvokeResponse)(nil),            // 3: stepmesh.v1.InvokeResponse
+	(*StreamRequest)(nil),             // 4: stepmesh.v1.StreamRequest
+	(*StreamResponse)(nil),            // 5: stepmesh.v1.StreamResponse
+	(*StartRunRequest)(nil),           // 6: stepmesh.v1.StartRunRequest
+	(*StartRunResponse)(nil),          // 7: stepmesh.v1.StartRunResponse
+	(*GetRunRequest)(nil),             // 8: stepmesh.v1.GetRunRequest
+	(*GetRunResponse)(nil),            // 9: stepmesh.v1.GetRunResponse
+	(*ListRunsRequest)(nil),           // 10: stepmesh.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),          // 11: stepmesh.v1.ListRunsResponse
+	(*JoinRunRequest)(nil),            // 12: stepmesh.v1.JoinRunRequest
+	(*JoinRunResponse)(nil),           // 13: stepmesh.v1.JoinRunResponse
+	(*WatchRunRequest)(nil),           // 14: stepmesh.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),          // 15: stepmesh.v1.WatchRunResponse
+	(*CancelRunRequest)(nil),          // 16: stepmesh.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),         // 17: stepmesh.v1.CancelRunResponse
+	(*DeleteRunRequest)(nil),          // 18: stepmesh.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),         // 19: stepmesh.v1.DeleteRunResponse
+	(*GetStateRequest)(nil),           // 20: stepmesh.v1.GetStateRequest
+	(*GetStateResponse)(nil),          // 21: stepmesh.v1.GetStateResponse
+	(*UpdateStateRequest)(nil),        // 22: stepmesh.v1.UpdateStateRequest
+	(*NodeUpdate)(nil),                // 23: stepmesh.v1.NodeUpdate
+	(*UpdateStateResponse)(nil),       // 24: stepmesh.v1.UpdateStateResponse
+	(*ListHistoryRequest)(nil),        // 25: stepmesh.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),       // 26: stepmesh.v1.ListHistoryResponse
+	(*PutThreadRequest)(nil),          // 27: stepmesh.v1.PutThreadRequest
+	(*PutThreadResponse)(nil),         // 28: stepmesh.v1.PutThreadResponse
+	(*GetThreadRequest)(nil),          // 29: stepmesh.v1.GetThreadRequest
+	(*GetThreadResponse)(nil),         // 30: stepmesh.v1.GetThreadResponse
+	(*SearchThreadsRequest)(nil),      // 31: stepmesh.v1.SearchThreadsRequest
+	(*SearchThreadsResponse)(nil),     // 32: stepmesh.v1.SearchThreadsResponse
+	(*CountThreadsRequest)(nil),       // 33: stepmesh.v1.CountThreadsRequest
+	(*CountThreadsResponse)(nil),      // 34: stepmesh.v1.CountThreadsResponse
+	(*CopyThreadRequest)(nil),         // 35: stepmesh.v1.CopyThreadRequest
+	(*CopyThreadResponse)(nil),        // 36: stepmesh.v1.CopyThreadResponse
+	(*DeleteThreadRequest)(nil),       // 37: stepmesh.v1.DeleteThreadRequest
+	(*DeleteThreadResponse)(nil),      // 38: stepmesh.v1.DeleteThreadResponse
+	(*ExportThreadRequest)(nil),       // 39: stepmesh.v1.ExportThreadRequest
+	(*ExportThreadResponse)(nil),      // 40: stepmesh.v1.ExportThreadResponse
+	(*ImportThreadRequest)(nil),       // 41: stepmesh.v1.ImportThreadRequest
+	(*ImportThreadResponse)(nil),      // 42: stepmesh.v1.ImportThreadResponse
+	(*ThreadPart)(nil),                // 43: stepmesh.v1.ThreadPart
+	(*BackUpThreadRequest)(nil),       // 44: stepmesh.v1.BackUpThreadRequest
+	(*BackUpThreadResponse)(nil),      // 45: stepmesh.v1.BackUpThreadResponse
+	(*ExportSharedRequest)(nil),       // 46: stepmesh.v1.ExportSharedRequest
+	(*ExportSharedResponse)(nil),      // 47: stepmesh.v1.ExportSharedResponse
+	(*ImportSharedRequest)(nil),       // 48: stepmesh.v1.ImportSharedRequest
+	(*ImportSharedResponse)(nil),      // 49: stepmesh.v1.ImportSharedResponse
+	(*SharedPart)(nil),                // 50: stepmesh.v1.SharedPart
+	(*SharedRecord)(nil),              // 51: stepmesh.v1.SharedRecord
+	(*Graph)(nil),                     // 52: stepmesh.v1.Graph
+	(*GraphVersion)(nil),              // 53: stepmesh.v1.GraphVersion
+	(*RegisterGraphRequest)(nil),      // 54: stepmesh.v1.RegisterGraphRequest
+	(*RegisterGraphResponse)(nil),     // 55: stepmesh.v1.RegisterGraphResponse
+	(*ListGraphsRequest)(nil),         // 56: stepmesh.v1.ListGraphsRequest
+	(*ListGraphsResponse)(nil),        // 57: stepmesh.v1.ListGraphsResponse
+	(*GetGraphRequest)(nil),           // 58: stepmesh.v1.GetGraphRequest
+	(*GetGraphResponse)(nil),          // 59: stepmesh.v1.GetGraphResponse
+	(*SetCurrentVersionRequest)(nil),  // 60: stepmesh.v1.SetCurrentVersionRequest
+	(*SetCurrentVersionResponse)(nil), // 61: stepmesh.v1.SetCurrentVersionResponse
+	(*RetireVersionRequest)(nil),      // 62: stepmesh.v1.RetireVersionRequest
+	(*RetireVersionResponse)(nil),     // 63: stepmesh.v1.RetireVersionResponse
+	(*RegisterToolsRequest)(nil),      // 64: stepmesh.v1.RegisterToolsRequest
+	(*RegisterToolsResponse)(nil),     // 65: stepmesh.v1.RegisterToolsResponse
+	(*ListToolsRequest)(nil),          // 66: stepmesh.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 67: stepmesh.v1.ListToolsResponse
+	(*DeleteToolRequest)(nil),         // 68: stepmesh.v1.DeleteToolRequest
+	(*DeleteToolResponse)(nil),        // 69: stepmesh.v1.DeleteToolResponse
+	(*CallToolRequest)(nil),           // 70: stepmesh.v1.CallToolRequest
+	(*CallToolResponse)(nil),          // 71: stepmesh.v1.CallToolResponse
+	(*PutItemRequest)(nil),            // 72: stepmesh.v1.PutItemRequest
+	(*PutItemResponse)(nil),           // 73: stepmesh.v1.PutItemResponse
+	(*GetItemRequest)(nil),            // 74: stepmesh.v1.GetItemRequest
+	(*GetItemResponse)(nil),           // 75: stepmesh.v1.GetItemResponse
+	(*DeleteItemRequest)(nil),         // 76: stepmesh.v1.DeleteItemRequest
+	(*DeleteItemResponse)(nil),        // 77: stepmesh.v1.DeleteItemResponse
+	(*SearchItemsRequest)(nil),        // 78: stepmesh.v1.SearchItemsRequest
+	(*SearchItemsResponse)(nil),       // 79: stepmesh.v1.SearchItemsResponse
+	(*ListPathsRequest)(nil),          // 80: stepmesh.v1.ListPathsRequest
+	(*ListPathsResponse)(nil),         // 81: stepmesh.v1.ListPathsResponse
+	(*CreateAssistantRequest)(nil),    // 82: stepmesh.v1.CreateAssistantRequest
+	(*CreateAssistantResponse)(nil),   // 83: stepmesh.v1.CreateAssistantResponse
+	(*UpdateAssistantRequest)(nil),    // 84: stepmesh.v1.UpdateAssistantRequest
+	(*UpdateAssistantResponse)(nil),   // 85: stepmesh.v1.UpdateAssistantResponse
+	(*GetAssistantRequest)(nil),       // 86: stepmesh.v1.GetAssistantRequest
+	(*GetAssistantResponse)(nil),      // 87: stepmesh.v1.GetAssistantResponse
+	(*ListAssistantsRequest)(nil),     // 88: stepmesh.v1.ListAssistantsRequest
+	(*ListAssistantsResponse)(nil),    // 89: stepmesh.v1.ListAssistantsResponse
+	(*DeleteAssistantRequest)(nil),    // 90: stepmesh.v1.DeleteAssistantRequest
+	(*DeleteAssistantResponse)(nil),   // 91: stepmesh.v1.DeleteAssistantResponse
+	(*GetProjectRequest)(nil),         // 92: stepmesh.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),        // 93: stepmesh.v1.GetProjectResponse
+	(*ResetProjectRequest)(nil),       // 94: stepmesh.v1.ResetProjectRequest
+	(*ResetProjectResponse)(nil),      // 95: stepmesh.v1.ResetProjectResponse
+	(*DiagnoseRequest)(nil),           // 96: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),          // 97: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                      // 98: stepmesh.v1.Pool
+	(*Worker)(nil),                    // 99: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),        // 100: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 101: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),      // 102: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),     // 103: stepmesh.v1.ExplainThreadResponse
+	nil,                               // 104: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 105: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 106: stepmesh.v1.Run
+	(*Event)(nil),                     // 107: stepmesh.v1.Event
+	(StreamMode)(0),                   // 108: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 109: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 110: stepmesh.v1.State
+	(*BuildSettings)(nil),             // 111: stepmesh.v1.BuildSettings
+	(*Send)(nil),                      // 112: stepmesh.v1.Send
+	(*Retention)(nil),                 // 113: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 114: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 115: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 116: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 117: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 118: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 119: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 120: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 121: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 122: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 123: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 124: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 125: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 126: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 127: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 128: stepmesh.v1.Assistant
+	(*Project)(nil),                   // 129: stepmesh.v1.Project
+	(*Check)(nil),                     // 130: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 131: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 132: stepmesh.v1.Wait
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	96,  // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	97,  // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	96,  // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	98,  // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	96,  // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	97,  // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	97,  // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	97,  // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	97,  // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	99,  // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	98,  // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	97,  // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	100, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	101, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	100, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	102, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
-	103, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
-	22,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
-	103, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
-	100, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	101, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	104, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	105, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	105, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	106, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	105, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	106, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	105, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	107, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	105, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	106, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	106, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	106, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	106, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	108, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	107, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	106, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	109, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	110, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	109, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	111, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
+	112, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
+	23,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
+	112, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
+	109, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	110, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	113, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	114, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	114, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	115, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
 	0,   // 25: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
-	105, // 26: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	106, // 27: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	105, // 28: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	42,  // 29: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	42,  // 30: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	105, // 31: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	107, // 32: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	108, // 33: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
-	44,  // 34: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	109, // 35: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	108, // 36: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	43,  // 37: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	43,  // 38: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	108, // 39: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	43,  // 40: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	43,  // 41: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	110, // 42: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	111, // 43: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	110, // 44: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	95,  // 45: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	112, // 46: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	113, // 47: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	114, // 48: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	113, // 49: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	115, // 50: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	116, // 51: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	117, // 52: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	118, // 53: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	119, // 54: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	119, // 55: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	119, // 56: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	119, // 57: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	119, // 58: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	119, // 59: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	120, // 60: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
-	121, // 61: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	89,  // 62: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	122, // 63: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	109, // 64: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	89,  // 65: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	90,  // 66: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	105, // 67: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	123, // 68: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	1,   // 69: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	3,   // 70: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	5,   // 71: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	7,   // 72: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	9,   // 73: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	11,  // 74: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	13,  // 75: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	15,  // 76: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	17,  // 77: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	19,  // 78: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	21,  // 79: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	24,  // 80: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	26,  // 81: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	28,  // 82: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	30,  // 83: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	32,  // 84: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
-	34,  // 85: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	36,  // 86: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	38,  // 87: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	40,  // 88: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	45,  // 89: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	47,  // 90: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	49,  // 91: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	51,  // 92: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	53,  // 93: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	55,  // 94: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	57,  // 95: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	59,  // 96: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	61,  // 97: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	63,  // 98: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	65,  // 99: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	67,  // 100: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	69,  // 101: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	71,  // 102: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	73,  // 103: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	75,  // 104: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	77,  // 105: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	79,  // 106: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	81,  // 107: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	83,  // 108: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
-	85,  // 109: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
-	91,  // 110: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	93,  // 111: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	87,  // 112: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	2,   // 113: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	4,   // 114: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	6,   // 115: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	8,   // 116: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	10,  // 117: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	12,  // 118: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	14,  // 119: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	16,  // 120: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	18,  // 121: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	20,  // 122: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	23,  // 123: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	25,  // 124: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	27,  // 125: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	29,  // 126: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	31,  // 127: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	33,  // 128: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
-	35,  // 129: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	37,  // 130: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	39,  // 131: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	41,  // 132: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	46,  // 133: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	48,  // 134: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	50,  // 135: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	52,  // 136: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	54,  // 137: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	56,  // 138: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	58,  // 139: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	60,  // 140: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	62,  // 141: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	64,  // 142: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	66,  // 143: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	68,  // 144: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	70,  // 145: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	72,  // 146: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	74,  // 147: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	76,  // 148: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	78,  // 149: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	80,  // 150: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	82,  // 151: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	84,  // 152: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
-	86,  // 153: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
-	92,  // 154: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	94,  // 155: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	88,  // 156: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	113, // [113:157] is the sub-list for method output_type
-	69,  // [69:113] is the sub-list for method input_type
-	69,  // [69:69] is the sub-list for extension type_name
-	69,  // [69:69] is the sub-list for extension extendee
-	0,   // [0:69] is the sub-list for field type_name
+	114, // 26: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	115, // 27: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	114, // 28: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	43,  // 29: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	43,  // 30: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
+	114, // 31: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	116, // 32: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	117, // 33: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	43,  // 34: stepmesh.v1.BackUpThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	50,  // 35: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	50,  // 36: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
+	51,  // 37: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
+	1,   // 38: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
+	116, // 39: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
+	116, // 40: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
+	53,  // 41: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	118, // 42: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	117, // 43: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	52,  // 44: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	52,  // 45: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	117, // 46: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	52,  // 47: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	52,  // 48: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	119, // 49: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	120, // 50: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	119, // 51: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	104, // 52: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	121, // 53: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	122, // 54: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	123, // 55: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	122, // 56: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	124, // 57: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	125, // 58: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	126, // 59: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	127, // 60: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	128, // 61: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	128, // 62: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	128, // 63: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	128, // 64: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	128, // 65: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	128, // 66: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	129, // 67: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	130, // 68: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	98,  // 69: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	131, // 70: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	118, // 71: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	98,  // 72: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	99,  // 73: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	114, // 74: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	132, // 75: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	2,   // 76: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	4,   // 77: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	6,   // 78: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	8,   // 79: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	10,  // 80: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	12,  // 81: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	14,  // 82: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	16,  // 83: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	18,  // 84: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	20,  // 85: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	22,  // 86: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	25,  // 87: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	27,  // 88: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	29,  // 89: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	31,  // 90: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	33,  // 91: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
+	35,  // 92: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	37,  // 93: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	39,  // 94: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	41,  // 95: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	44,  // 96: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
+	46,  // 97: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
+	48,  // 98: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
+	54,  // 99: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	56,  // 100: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	58,  // 101: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	60,  // 102: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	62,  // 103: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	64,  // 104: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	66,  // 105: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	68,  // 106: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	70,  // 107: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	72,  // 108: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	74,  // 109: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	76,  // 110: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	78,  // 111: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	80,  // 112: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	82,  // 113: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	84,  // 114: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	86,  // 115: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	88,  // 116: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	90,  // 117: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	92,  // 118: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	94,  // 119: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	100, // 120: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	102, // 121: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	96,  // 122: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	3,   // 123: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	5,   // 124: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	7,   // 125: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	9,   // 126: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	11,  // 127: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	13,  // 128: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	15,  // 129: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	17,  // 130: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	19,  // 131: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	21,  // 132: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	24,  // 133: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	26,  // 134: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	28,  // 135: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	30,  // 136: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	32,  // 137: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	34,  // 138: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
+	36,  // 139: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	38,  // 140: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	40,  // 141: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	42,  // 142: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	45,  // 143: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
+	47,  // 144: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
+	49,  // 145: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
+	55,  // 146: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	57,  // 147: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	59,  // 148: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	61,  // 149: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	63,  // 150: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	65,  // 151: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	67,  // 152: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	69,  // 153: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	71,  // 154: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	73,  // 155: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	75,  // 156: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	77,  // 157: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	79,  // 158: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	81,  // 159: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	83,  // 160: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	85,  // 161: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	87,  // 162: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	89,  // 163: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	91,  // 164: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	93,  // 165: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	95,  // 166: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	101, // 167: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	103, // 168: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	97,  // 169: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	123, // [123:170] is the sub-list for method output_type
+	76,  // [76:123] is the sub-list for method input_type
+	76,  // [76:76] is the sub-list for extension type_name
+	76,  // [76:76] is the sub-list for extension extendee
+	0,   // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -6104,8 +6611,8 @@ func file_stepmesh_v1_coordinator_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   95,
+			NumEnums:      2,
+			NumMessages:   103,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -39,6 +39,9 @@ const (
 	CoordinatorService_DeleteThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/DeleteThread"
 	CoordinatorService_ExportThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/ExportThread"
 	CoordinatorService_ImportThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/ImportThread"
+	CoordinatorService_BackUpThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/BackUpThread"
+	CoordinatorService_ExportShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/ExportShared"
+	CoordinatorService_ImportShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/ImportShared"
 	CoordinatorService_RegisterGraph_FullMethodName     = "/stepmesh.v1.CoordinatorService/RegisterGraph"
 	CoordinatorService_ListGraphs_FullMethodName        = "/stepmesh.v1.CoordinatorService/ListGraphs"
 	CoordinatorService_GetGraph_FullMethodName          = "/stepmesh.v1.CoordinatorService/GetGraph"
@@ -117,6 +120,12 @@ type CoordinatorServiceClient interface {
 	ExportThread(ctx context.Context, in *ExportThreadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportThreadResponse], error)
 	// ImportThread creates a thread from an export. It appears whole or not at all.
 	ImportThread(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportThreadRequest, ImportThreadResponse], error)
+	// BackUpThread is ExportThread with the config, context and user of the thread's runs, which may be secret.
+	BackUpThread(ctx context.Context, in *BackUpThreadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackUpThreadResponse], error)
+	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants and the long-term store.
+	ExportShared(ctx context.Context, in *ExportSharedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSharedResponse], error)
+	// ImportShared adds those records of an export that the namespace lacks. Each appears whole or not at all.
+	ImportShared(ctx context.Context, in *ImportSharedRequest, opts ...grpc.CallOption) (*ImportSharedResponse, error)
 	// RegisterGraph stores a spec. A spec not seen before becomes its graph's current version.
 	RegisterGraph(ctx context.Context, in *RegisterGraphRequest, opts ...grpc.CallOption) (*RegisterGraphResponse, error)
 	ListGraphs(ctx context.Context, in *ListGraphsRequest, opts ...grpc.CallOption) (*ListGraphsResponse, error)
@@ -396,6 +405,54 @@ func (c *coordinatorServiceClient) ImportThread(ctx context.Context, opts ...grp
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_ImportThreadClient = grpc.ClientStreamingClient[ImportThreadRequest, ImportThreadResponse]
+
+func (c *coordinatorServiceClient) BackUpThread(ctx context.Context, in *BackUpThreadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackUpThreadResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CoordinatorService_ServiceDesc.Streams[4], CoordinatorService_BackUpThread_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackUpThreadRequest, BackUpThreadResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_BackUpThreadClient = grpc.ServerStreamingClient[BackUpThreadResponse]
+
+func (c *coordinatorServiceClient) ExportShared(ctx context.Context, in *ExportSharedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSharedResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CoordinatorService_ServiceDesc.Streams[5], CoordinatorService_ExportShared_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportSharedRequest, ExportSharedResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_ExportSharedClient = grpc.ServerStreamingClient[ExportSharedResponse]
+
+func (c *coordinatorServiceClient) ImportShared(ctx context.Context, in *ImportSharedRequest, opts ...grpc.CallOption) (*ImportSharedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ImportSharedResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ImportShared_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *coordinatorServiceClient) RegisterGraph(ctx context.Context, in *RegisterGraphRequest, opts ...grpc.CallOption) (*RegisterGraphResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -689,6 +746,12 @@ type CoordinatorServiceServer interface {
 	ExportThread(*ExportThreadRequest, grpc.ServerStreamingServer[ExportThreadResponse]) error
 	// ImportThread creates a thread from an export. It appears whole or not at all.
 	ImportThread(grpc.ClientStreamingServer[ImportThreadRequest, ImportThreadResponse]) error
+	// BackUpThread is ExportThread with the config, context and user of the thread's runs, which may be secret.
+	BackUpThread(*BackUpThreadRequest, grpc.ServerStreamingServer[BackUpThreadResponse]) error
+	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants and the long-term store.
+	ExportShared(*ExportSharedRequest, grpc.ServerStreamingServer[ExportSharedResponse]) error
+	// ImportShared adds those records of an export that the namespace lacks. Each appears whole or not at all.
+	ImportShared(context.Context, *ImportSharedRequest) (*ImportSharedResponse, error)
 	// RegisterGraph stores a spec. A spec not seen before becomes its graph's current version.
 	RegisterGraph(context.Context, *RegisterGraphRequest) (*RegisterGraphResponse, error)
 	ListGraphs(context.Context, *ListGraphsRequest) (*ListGraphsResponse, error)
@@ -798,6 +861,15 @@ func (UnimplementedCoordinatorServiceServer) ExportThread(*ExportThreadRequest, 
 }
 func (UnimplementedCoordinatorServiceServer) ImportThread(grpc.ClientStreamingServer[ImportThreadRequest, ImportThreadResponse]) error {
 	return status.Error(codes.Unimplemented, "method ImportThread not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) BackUpThread(*BackUpThreadRequest, grpc.ServerStreamingServer[BackUpThreadResponse]) error {
+	return status.Error(codes.Unimplemented, "method BackUpThread not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ExportShared(*ExportSharedRequest, grpc.ServerStreamingServer[ExportSharedResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportShared not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ImportShared(context.Context, *ImportSharedRequest) (*ImportSharedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ImportShared not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) RegisterGraph(context.Context, *RegisterGraphRequest) (*RegisterGraphResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RegisterGraph not implemented")
@@ -1219,6 +1291,46 @@ func _CoordinatorService_ImportThread_Handler(srv interface{}, stream grpc.Serve
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_ImportThreadServer = grpc.ClientStreamingServer[ImportThreadRequest, ImportThreadResponse]
+
+func _CoordinatorService_BackUpThread_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackUpThreadRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CoordinatorServiceServer).BackUpThread(m, &grpc.GenericServerStream[BackUpThreadRequest, BackUpThreadResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_BackUpThreadServer = grpc.ServerStreamingServer[BackUpThreadResponse]
+
+func _CoordinatorService_ExportShared_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportSharedRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CoordinatorServiceServer).ExportShared(m, &grpc.GenericServerStream[ExportSharedRequest, ExportSharedResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_ExportSharedServer = grpc.ServerStreamingServer[ExportSharedResponse]
+
+func _CoordinatorService_ImportShared_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ImportSharedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ImportShared(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ImportShared_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ImportShared(ctx, req.(*ImportSharedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _CoordinatorService_RegisterGraph_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RegisterGraphRequest)
@@ -1724,6 +1836,10 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _CoordinatorService_DeleteThread_Handler,
 		},
 		{
+			MethodName: "ImportShared",
+			Handler:    _CoordinatorService_ImportShared_Handler,
+		},
+		{
 			MethodName: "RegisterGraph",
 			Handler:    _CoordinatorService_RegisterGraph_Handler,
 		},
@@ -1840,6 +1956,16 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "ImportThread",
 			Handler:       _CoordinatorService_ImportThread_Handler,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "BackUpThread",
+			Handler:       _CoordinatorService_BackUpThread_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ExportShared",
+			Handler:       _CoordinatorService_ExportShared_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "stepmesh/v1/coordinator.proto",

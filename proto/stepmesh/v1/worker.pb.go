@@ -1688,9 +1688,12 @@ type Task struct {
 	NewStep bool `protobuf:"varint,35,opt,name=new_step,json=newStep,proto3" json:"new_step,omitempty"`
 	// Set if a migration has renamed `node` since the task was planned: the name that it had. Ids that
 	// are made from the node's name, such as those of interrupts, must go on being made from this.
-	FormerNode    string `protobuf:"bytes,36,opt,name=former_node,json=formerNode,proto3" json:"former_node,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FormerNode string `protobuf:"bytes,36,opt,name=former_node,json=formerNode,proto3" json:"former_node,omitempty"`
+	// Set if the task was pending when its thread was copied or imported, and so has the same id as
+	// a task of the original. Give the author's code this in place of TaskRef.task_id.
+	IdempotencyKey string `protobuf:"bytes,37,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -1971,6 +1974,13 @@ func (x *Task) GetNewStep() bool {
 func (x *Task) GetFormerNode() string {
 	if x != nil {
 		return x.FormerNode
+	}
+	return ""
+}
+
+func (x *Task) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
 	}
 	return ""
 }
@@ -3953,7 +3963,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xe7\t\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x90\n" +
+	"\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -3993,7 +4004,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\ainvoked\x18\" \x01(\bR\ainvoked\x12\x19\n" +
 	"\bnew_step\x18# \x01(\bR\anewStep\x12\x1f\n" +
 	"\vformer_node\x18$ \x01(\tR\n" +
-	"formerNode\"<\n" +
+	"formerNode\x12'\n" +
+	"\x0fidempotency_key\x18% \x01(\tR\x0eidempotencyKey\"<\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\x12\x17\n" +
 	"\x04send\x18\x02 \x01(\rH\x00R\x04send\x88\x01\x01B\a\n" +

@@ -57,6 +57,16 @@ def healthy(address):
     return False
 
 
+@contextlib.contextmanager
+def postgres():
+    """Gives the URL of a new PostgreSQL, which stops when its input is closed."""
+    command = ["go", "run", "./test/postgres", "fsync=off"]
+    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        url = server.stdout.readline().strip()
+        assert url, "PostgreSQL did not start; run `make test-tools`"
+        yield url
+
+
 class Processes:
     """Starts processes with their logs in a folder, and ends them."""
 
@@ -89,7 +99,7 @@ class Processes:
         return self.ready(process, lambda: listens(address))
 
     def dev(self, *flags, address=None):
-        storage = [] if "--redis" in flags else ["--no-sync"]
+        storage = [] if "--redis" in flags or "--postgres" in flags else ["--no-sync"]
         return self.server("dev", address or free_address(), "--http=", *storage, *flags)
 
     def web_dev(self, *flags, like=None):
@@ -118,10 +128,11 @@ class Processes:
             report = json.load(connection.getresponse())
         return report["streams"], report["consumers"]
 
-    def coordinators(self, count):
-        """Separate services on one Redis and NATS. Each coordinator has an HTTP port, and a `gateway` of its own."""
+    def coordinators(self, count, postgres=None):
+        """Separate services on one store and NATS. Each coordinator has an HTTP port, and a `gateway` of its own."""
         redis, nats = self.redis_and_nats()
-        store = self.server("checkpointsvc", free_address(), "--http=", "--redis", redis)
+        storage = ["--postgres", postgres] if postgres else ["--redis", redis]
+        store = self.server("checkpointsvc", free_address(), "--http=", *storage)
         started = []
         for _ in range(count):
             http = free_address()

@@ -225,7 +225,9 @@ type Thread struct {
 	Runs uint64 `protobuf:"varint,9,opt,name=runs,proto3" json:"runs,omitempty"`
 	// A hash of its newest Settings, so that a run need not read them to know that its own are the same.
 	// Empty if its runs were all stored by a release that kept none.
-	SettingsHash  []byte `protobuf:"bytes,10,opt,name=settings_hash,json=settingsHash,proto3" json:"settings_hash,omitempty"`
+	SettingsHash []byte `protobuf:"bytes,10,opt,name=settings_hash,json=settingsHash,proto3" json:"settings_hash,omitempty"`
+	// Present in a thread that is a copy of another, or an import of one.
+	Inheritance   *Inheritance `protobuf:"bytes,15,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +325,67 @@ func (x *Thread) GetSettingsHash() []byte {
 	return nil
 }
 
+func (x *Thread) GetInheritance() *Inheritance {
+	if x != nil {
+		return x.Inheritance
+	}
+	return nil
+}
+
+// Inheritance gives idempotency keys of their own to the tasks whose ids a thread shares with its original.
+type Inheritance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The highest id of the checkpoints that came from the original.
+	Newest        uint64 `protobuf:"fixed64,1,opt,name=newest,proto3" json:"newest,omitempty"`
+	Salt          uint64 `protobuf:"fixed64,2,opt,name=salt,proto3" json:"salt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inheritance) Reset() {
+	*x = Inheritance{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inheritance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inheritance) ProtoMessage() {}
+
+func (x *Inheritance) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inheritance.ProtoReflect.Descriptor instead.
+func (*Inheritance) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Inheritance) GetNewest() uint64 {
+	if x != nil {
+		return x.Newest
+	}
+	return 0
+}
+
+func (x *Inheritance) GetSalt() uint64 {
+	if x != nil {
+		return x.Salt
+	}
+	return 0
+}
+
 // Receipt notes that a request was carried out.
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -335,7 +398,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +410,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +423,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Receipt) GetKey() uint64 {
@@ -387,7 +450,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +462,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +475,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Handover) GetClaimed() []string {
@@ -457,7 +520,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +532,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +545,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Run) GetInfo() *v1.Run {
@@ -611,7 +674,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +686,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +699,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Settings) GetConfig() []byte {
@@ -721,7 +784,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +796,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +809,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Value) GetName() string {
@@ -803,7 +866,7 @@ type Blob struct {
 
 func (x *Blob) Reset() {
 	*x = Blob{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +878,7 @@ func (x *Blob) String() string {
 func (*Blob) ProtoMessage() {}
 
 func (x *Blob) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +891,7 @@ func (x *Blob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blob.ProtoReflect.Descriptor instead.
 func (*Blob) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Blob) GetFull() []byte {
@@ -903,7 +966,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +978,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +991,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Checkpoint) GetId() uint64 {
@@ -1158,7 +1221,7 @@ type Brief struct {
 
 func (x *Brief) Reset() {
 	*x = Brief{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1233,7 @@ func (x *Brief) String() string {
 func (*Brief) ProtoMessage() {}
 
 func (x *Brief) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1246,7 @@ func (x *Brief) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Brief.ProtoReflect.Descriptor instead.
 func (*Brief) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Brief) GetParent() uint64 {
@@ -1206,7 +1269,7 @@ type MergedTask struct {
 
 func (x *MergedTask) Reset() {
 	*x = MergedTask{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1281,7 @@ func (x *MergedTask) String() string {
 func (*MergedTask) ProtoMessage() {}
 
 func (x *MergedTask) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1294,7 @@ func (x *MergedTask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergedTask.ProtoReflect.Descriptor instead.
 func (*MergedTask) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MergedTask) GetId() uint64 {
@@ -1265,7 +1328,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1277,7 +1340,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1290,7 +1353,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Attempt) GetFailuresBefore() uint32 {
@@ -1346,7 +1409,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1421,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1434,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Join) GetKey() string {
@@ -1405,7 +1468,7 @@ type Deferred struct {
 
 func (x *Deferred) Reset() {
 	*x = Deferred{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +1480,7 @@ func (x *Deferred) String() string {
 func (*Deferred) ProtoMessage() {}
 
 func (x *Deferred) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +1493,7 @@ func (x *Deferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deferred.ProtoReflect.Descriptor instead.
 func (*Deferred) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Deferred) GetNode() string {
@@ -1504,7 +1567,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1579,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1592,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Task) GetStatus() TaskStatus {
@@ -1768,7 +1831,7 @@ type Runnable struct {
 
 func (x *Runnable) Reset() {
 	*x = Runnable{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1843,7 @@ func (x *Runnable) String() string {
 func (*Runnable) ProtoMessage() {}
 
 func (x *Runnable) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1856,7 @@ func (x *Runnable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Runnable.ProtoReflect.Descriptor instead.
 func (*Runnable) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Runnable) GetId() string {
@@ -1822,7 +1885,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1834,7 +1897,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1847,7 +1910,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Call) GetParent() string {
@@ -1881,7 +1944,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1893,7 +1956,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1906,7 +1969,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Preview) GetValues() []*Value {
@@ -1926,7 +1989,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2001,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2014,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Events) GetEvents() []*Event {
@@ -1976,7 +2039,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1988,7 +2051,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2001,7 +2064,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Event) GetEvent() *v1.Event {
@@ -2057,7 +2120,7 @@ type Repeats struct {
 
 func (x *Repeats) Reset() {
 	*x = Repeats{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2132,7 @@ func (x *Repeats) String() string {
 func (*Repeats) ProtoMessage() {}
 
 func (x *Repeats) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2145,7 @@ func (x *Repeats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repeats.ProtoReflect.Descriptor instead.
 func (*Repeats) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Repeats) GetHead() uint32 {
@@ -2135,7 +2198,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2147,7 +2210,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2160,7 +2223,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -2195,7 +2258,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2270,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2283,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -2250,7 +2313,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2262,7 +2325,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2275,7 +2338,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Project) GetSections() map[string]*Declaration {
@@ -2304,7 +2367,7 @@ type Declaration struct {
 
 func (x *Declaration) Reset() {
 	*x = Declaration{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2316,7 +2379,7 @@ func (x *Declaration) String() string {
 func (*Declaration) ProtoMessage() {}
 
 func (x *Declaration) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2329,7 +2392,7 @@ func (x *Declaration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
 func (*Declaration) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Declaration) GetProject() *v1.Project {
@@ -2365,7 +2428,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2377,7 +2440,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2390,7 +2453,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Lease) GetAddress() string {
@@ -2459,7 +2522,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2534,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2547,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Due) GetNamespace() string {
@@ -2577,7 +2640,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2589,7 +2652,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2602,7 +2665,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -2629,7 +2692,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2641,7 +2704,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2654,7 +2717,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DueItem) GetTable() string {
@@ -2685,7 +2748,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\xd0\x02\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\x94\x03\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -2697,7 +2760,11 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\bprune_at\x18\b \x01(\x03R\apruneAt\x12\x12\n" +
 	"\x04runs\x18\t \x01(\x04R\x04runs\x12#\n" +
 	"\rsettings_hash\x18\n" +
-	" \x01(\fR\fsettingsHash\"W\n" +
+	" \x01(\fR\fsettingsHash\x12B\n" +
+	"\vinheritance\x18\x0f \x01(\v2 .stepmesh.records.v1.InheritanceR\vinheritance\"9\n" +
+	"\vInheritance\x12\x16\n" +
+	"\x06newest\x18\x01 \x01(\x06R\x06newest\x12\x12\n" +
+	"\x04salt\x18\x02 \x01(\x06R\x04salt\"W\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12:\n" +
 	"\n" +
@@ -2944,127 +3011,129 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
 	(*Packed)(nil),           // 1: stepmesh.records.v1.Packed
 	(*Fence)(nil),            // 2: stepmesh.records.v1.Fence
 	(*Thread)(nil),           // 3: stepmesh.records.v1.Thread
-	(*Receipt)(nil),          // 4: stepmesh.records.v1.Receipt
-	(*Handover)(nil),         // 5: stepmesh.records.v1.Handover
-	(*Run)(nil),              // 6: stepmesh.records.v1.Run
-	(*Settings)(nil),         // 7: stepmesh.records.v1.Settings
-	(*Value)(nil),            // 8: stepmesh.records.v1.Value
-	(*Blob)(nil),             // 9: stepmesh.records.v1.Blob
-	(*Checkpoint)(nil),       // 10: stepmesh.records.v1.Checkpoint
-	(*Brief)(nil),            // 11: stepmesh.records.v1.Brief
-	(*MergedTask)(nil),       // 12: stepmesh.records.v1.MergedTask
-	(*Attempt)(nil),          // 13: stepmesh.records.v1.Attempt
-	(*Join)(nil),             // 14: stepmesh.records.v1.Join
-	(*Deferred)(nil),         // 15: stepmesh.records.v1.Deferred
-	(*Task)(nil),             // 16: stepmesh.records.v1.Task
-	(*Runnable)(nil),         // 17: stepmesh.records.v1.Runnable
-	(*Call)(nil),             // 18: stepmesh.records.v1.Call
-	(*Preview)(nil),          // 19: stepmesh.records.v1.Preview
-	(*Events)(nil),           // 20: stepmesh.records.v1.Events
-	(*Event)(nil),            // 21: stepmesh.records.v1.Event
-	(*Repeats)(nil),          // 22: stepmesh.records.v1.Repeats
-	(*Replay)(nil),           // 23: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 24: stepmesh.records.v1.Graph
-	(*Project)(nil),          // 25: stepmesh.records.v1.Project
-	(*Declaration)(nil),      // 26: stepmesh.records.v1.Declaration
-	(*Lease)(nil),            // 27: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 28: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 29: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 30: stepmesh.records.v1.DueItem
-	nil,                      // 31: stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	nil,                      // 32: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                      // 33: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 34: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),        // 35: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 36: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 37: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 38: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 39: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil), // 40: stepmesh.v1.BuildSettings
-	(*v1.Stage)(nil),         // 41: stepmesh.v1.Stage
-	(*v1.Command)(nil),       // 42: stepmesh.v1.Command
-	(*v1.User)(nil),          // 43: stepmesh.v1.User
-	(*v1.Piece)(nil),         // 44: stepmesh.v1.Piece
-	(*v1.Delta)(nil),         // 45: stepmesh.v1.Delta
-	(*v1.Error)(nil),         // 46: stepmesh.v1.Error
-	(*v1.Interrupt)(nil),     // 47: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 48: stepmesh.v1.Answer
-	(*v1.Update)(nil),        // 49: stepmesh.v1.Update
-	(*v1.Question)(nil),      // 50: stepmesh.v1.Question
-	(*v1.Call)(nil),          // 51: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 52: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 53: stepmesh.v1.Graph
-	(*v1.Project)(nil),       // 54: stepmesh.v1.Project
-	(*v1.Retention)(nil),     // 55: stepmesh.v1.Retention
-	(*v1.GraphLabel)(nil),    // 56: stepmesh.v1.GraphLabel
+	(*Inheritance)(nil),      // 4: stepmesh.records.v1.Inheritance
+	(*Receipt)(nil),          // 5: stepmesh.records.v1.Receipt
+	(*Handover)(nil),         // 6: stepmesh.records.v1.Handover
+	(*Run)(nil),              // 7: stepmesh.records.v1.Run
+	(*Settings)(nil),         // 8: stepmesh.records.v1.Settings
+	(*Value)(nil),            // 9: stepmesh.records.v1.Value
+	(*Blob)(nil),             // 10: stepmesh.records.v1.Blob
+	(*Checkpoint)(nil),       // 11: stepmesh.records.v1.Checkpoint
+	(*Brief)(nil),            // 12: stepmesh.records.v1.Brief
+	(*MergedTask)(nil),       // 13: stepmesh.records.v1.MergedTask
+	(*Attempt)(nil),          // 14: stepmesh.records.v1.Attempt
+	(*Join)(nil),             // 15: stepmesh.records.v1.Join
+	(*Deferred)(nil),         // 16: stepmesh.records.v1.Deferred
+	(*Task)(nil),             // 17: stepmesh.records.v1.Task
+	(*Runnable)(nil),         // 18: stepmesh.records.v1.Runnable
+	(*Call)(nil),             // 19: stepmesh.records.v1.Call
+	(*Preview)(nil),          // 20: stepmesh.records.v1.Preview
+	(*Events)(nil),           // 21: stepmesh.records.v1.Events
+	(*Event)(nil),            // 22: stepmesh.records.v1.Event
+	(*Repeats)(nil),          // 23: stepmesh.records.v1.Repeats
+	(*Replay)(nil),           // 24: stepmesh.records.v1.Replay
+	(*Graph)(nil),            // 25: stepmesh.records.v1.Graph
+	(*Project)(nil),          // 26: stepmesh.records.v1.Project
+	(*Declaration)(nil),      // 27: stepmesh.records.v1.Declaration
+	(*Lease)(nil),            // 28: stepmesh.records.v1.Lease
+	(*Due)(nil),              // 29: stepmesh.records.v1.Due
+	(*DueEvents)(nil),        // 30: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),          // 31: stepmesh.records.v1.DueItem
+	nil,                      // 32: stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	nil,                      // 33: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                      // 34: stepmesh.records.v1.Project.SectionsEntry
+	nil,                      // 35: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),        // 36: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil), // 37: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),           // 38: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),    // 39: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),     // 40: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil), // 41: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),         // 42: stepmesh.v1.Stage
+	(*v1.Command)(nil),       // 43: stepmesh.v1.Command
+	(*v1.User)(nil),          // 44: stepmesh.v1.User
+	(*v1.Piece)(nil),         // 45: stepmesh.v1.Piece
+	(*v1.Delta)(nil),         // 46: stepmesh.v1.Delta
+	(*v1.Error)(nil),         // 47: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),     // 48: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),        // 49: stepmesh.v1.Answer
+	(*v1.Update)(nil),        // 50: stepmesh.v1.Update
+	(*v1.Question)(nil),      // 51: stepmesh.v1.Question
+	(*v1.Call)(nil),          // 52: stepmesh.v1.Call
+	(*v1.Event)(nil),         // 53: stepmesh.v1.Event
+	(*v1.Graph)(nil),         // 54: stepmesh.v1.Graph
+	(*v1.Project)(nil),       // 55: stepmesh.v1.Project
+	(*v1.Retention)(nil),     // 56: stepmesh.v1.Retention
+	(*v1.GraphLabel)(nil),    // 57: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
-	8,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
-	35, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
-	5,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
-	4,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	36, // 4: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	37, // 5: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	38, // 6: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
-	8,  // 7: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	39, // 8: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	40, // 9: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
-	41, // 10: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
-	42, // 11: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
-	43, // 12: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
-	40, // 13: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	44, // 14: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
-	45, // 15: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	8,  // 16: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	8,  // 17: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	8,  // 18: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
-	14, // 19: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	15, // 20: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	10, // 21: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	8,  // 22: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
-	12, // 23: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
-	11, // 24: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
-	31, // 25: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	16, // 26: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	46, // 27: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	0,  // 28: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	47, // 29: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	48, // 30: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	46, // 31: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	49, // 32: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	41, // 33: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	41, // 34: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	17, // 35: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	13, // 36: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	50, // 37: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	46, // 38: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	51, // 39: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	8,  // 40: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	21, // 41: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	52, // 42: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	8,  // 43: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	22, // 44: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
-	53, // 45: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	32, // 46: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	33, // 47: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	34, // 48: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	54, // 49: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	55, // 50: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
-	29, // 51: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	30, // 52: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	26, // 53: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	56, // 54: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	9,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
+	36, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	6,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
+	5,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
+	4,  // 4: stepmesh.records.v1.Thread.inheritance:type_name -> stepmesh.records.v1.Inheritance
+	37, // 5: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	38, // 6: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	39, // 7: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	9,  // 8: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
+	40, // 9: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	41, // 10: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	42, // 11: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
+	43, // 12: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
+	44, // 13: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	41, // 14: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	45, // 15: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
+	46, // 16: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	9,  // 17: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	9,  // 18: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	9,  // 19: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
+	15, // 20: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	16, // 21: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	11, // 22: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	9,  // 23: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
+	13, // 24: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
+	12, // 25: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
+	32, // 26: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	17, // 27: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	47, // 28: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 29: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	48, // 30: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	49, // 31: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	47, // 32: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	50, // 33: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	42, // 34: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	42, // 35: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	18, // 36: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	14, // 37: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	51, // 38: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	47, // 39: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	52, // 40: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	9,  // 41: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	22, // 42: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	53, // 43: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	9,  // 44: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	23, // 45: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	54, // 46: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	33, // 47: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	34, // 48: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	35, // 49: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	55, // 50: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	56, // 51: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
+	30, // 52: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	31, // 53: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	27, // 54: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	57, // 55: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -3072,7 +3141,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[27].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[28].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -3084,7 +3153,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

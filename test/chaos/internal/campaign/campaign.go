@@ -32,8 +32,9 @@ const (
 type Config struct {
 	// Binary is the stepmesh program, and Dir receives logs, data and ledgers.
 	Binary, Dir string
-	// Released is as in mesh.Config.
+	// Released and Postgres are as in mesh.Config.
 	Released     string
+	Postgres     bool
 	Runs, Faults int
 	Seed         uint64
 	// Concurrency is the most threads that are under way at once.
@@ -58,6 +59,7 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 	m, err := mesh.Start(mesh.Config{
 		Binary:   config.Binary,
 		Released: config.Released,
+		Postgres: config.Postgres,
 		Dir:      config.Dir,
 		Ledger:   true,
 		CoordinatorFlags: []string{

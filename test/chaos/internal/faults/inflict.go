@@ -98,8 +98,8 @@ func (in *Injector) record(done Inflicted, name string, err error) {
 
 func (in *Injector) victim(fault Fault) mesh.Member {
 	switch fault.Role {
-	case Redis:
-		return mesh.Member{Process: in.mesh.Redis.Process, Name: string(Redis)}
+	case Database:
+		return in.mesh.Database
 	case NATS:
 		return mesh.Member{Process: in.mesh.NATS.Process, Name: string(NATS)}
 	case Store:

@@ -13,7 +13,7 @@ type Role string
 
 // The roles.
 const (
-	Redis        Role = "redis"
+	Database     Role = "database"
 	NATS         Role = "nats"
 	Store        Role = "checkpointsvc"
 	Coordinator  Role = "coordinator"
@@ -85,8 +85,8 @@ func Plan(seed uint64, count int, lease, grace time.Duration) []Fault {
 		{Store, mesh.Stores, Kill, 2 * lease},
 		{Store, mesh.Stores, Terminate, lease},
 		{Store, mesh.Stores, Freeze, 2 * lease},
-		{Redis, 1, Kill, lease},
-		{Redis, 1, Freeze, long},
+		{Database, 1, Kill, lease},
+		{Database, 1, Freeze, long},
 		{NATS, 1, Wipe, lease},
 		{NATS, 1, Kill, lease},
 	}

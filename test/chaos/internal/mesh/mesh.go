@@ -31,6 +31,8 @@ type Config struct {
 	Binary string
 	// Released, if set, is a built checkout of the released commit. The mesh starts on that. See [Mesh.Upgrade].
 	Released string
+	// Postgres puts PostgreSQL in the place of Redis.
+	Postgres bool
 	// Dir receives logs and data.
 	Dir string
 	// CoordinatorFlags are added to each coordinator's command line.
@@ -67,6 +69,8 @@ type Coordinator struct {
 
 // Mesh is a running mesh.
 type Mesh struct {
+	// Database is the process of the store's server. Redis is nil if that is PostgreSQL.
+	Database     Member
 	Redis        *testenv.RedisServer
 	NATS         *testenv.NATSServer
 	Stores       []Member
@@ -74,13 +78,16 @@ type Mesh struct {
 	Workers      []Member
 	// PythonWorkers reach the mesh through any of the Gateways.
 	Gateways, PythonWorkers []Member
-	// Members lists every process, Redis and NATS first.
+	// Members lists every process, the database and NATS first.
 	Members []Member
 	Client  *client.Client
 
 	config  Config
 	first   programs
 	proxies []*proxy.Proxy
+	// storeFlags lead a checkpointsvc to the database.
+	storeFlags []string
+	postgres   *testenv.PostgresServer
 }
 
 // Start returns once the mesh can run every graph of the workload.
@@ -97,6 +104,9 @@ func Start(config Config) (*Mesh, error) {
 func (m *Mesh) Close() {
 	if m.Client != nil {
 		_ = m.Client.Close() // nothing is waiting on it
+	}
+	if m.postgres != nil {
+		m.closePostgres()
 	}
 	for _, member := range slices.Backward(m.Members) {
 		member.Kill()
@@ -120,13 +130,10 @@ func (m *Mesh) start() (err error) {
 	if err != nil {
 		return err
 	}
-	// This way Redis hands each write to the kernel before it answers, so SIGKILL loses nothing.
-	// With "everysec" it holds writes back while a sync is slow.
-	m.Redis, err = testenv.StartRedis(m.config.Dir, "--appendfsync", "no")
-	if err != nil {
+	if err := m.startDatabase(); err != nil {
 		return err
 	}
-	m.Members = append(m.Members, Member{m.Redis.Process, "redis"})
+	m.Members = append(m.Members, m.Database)
 	m.NATS, err = testenv.StartNATS(m.config.Dir)
 	if err != nil {
 		return err
@@ -194,7 +201,7 @@ func (m *Mesh) startStore(name string) (address string, err error) {
 	}
 	store, err := m.launch(name, testenv.Command{
 		Path:      m.first.stepmesh,
-		Args:      []string{"checkpointsvc", "--listen", address, "--redis", m.Redis.URL},
+		Args:      append([]string{"checkpointsvc", "--listen", address}, m.storeFlags...),
 		ReadyText: "is listening",
 	})
 	m.Stores = append(m.Stores, store)

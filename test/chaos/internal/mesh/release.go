@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 )
 
 // DrainPatience is longer than a worker's drain timeout.
@@ -14,13 +16,17 @@ const DrainPatience = 40 * time.Second
 // programs is what a mesh's processes run.
 type programs struct {
 	stepmesh, goWorker string
-	// pythonPath is where the SDK is, or empty for the one that is installed.
+	// pythonPath is where the SDK is. The one that is installed may be another checkout's.
 	pythonPath string
 }
 
 func (c Config) currentPrograms() (programs, error) {
 	self, err := os.Executable()
-	return programs{stepmesh: c.Binary, goWorker: self}, err
+	if err != nil {
+		return programs{}, err
+	}
+	root, err := testenv.Root()
+	return programs{stepmesh: c.Binary, goWorker: self, pythonPath: filepath.Join(root, "sdk", "python", "src")}, err
 }
 
 func (c Config) firstPrograms() (programs, error) {
@@ -53,7 +59,11 @@ func (m *Mesh) Upgrade(between func()) error {
 		}
 		between()
 	}
-	return m.PythonWorkers[0].roll("", "PYTHONPATH=")
+	current, err := m.config.currentPrograms()
+	if err != nil {
+		return err
+	}
+	return m.PythonWorkers[0].roll("", "PYTHONPATH="+current.pythonPath)
 }
 
 // Deploy replaces a Go worker with one of a build.

@@ -24,6 +24,8 @@ type command struct {
 	Files []string `arg:"" name:"file" help:"A .json file with one case, or a .jsonl file with one case a line."`
 	Redis string   `placeholder:"URL" help:"Use this Redis, under new namespaces, in place of the embedded store."`
 
+	Postgres string `placeholder:"URL" help:"Use this PostgreSQL in the same way."`
+
 	Parallel int           `default:"4" help:"How many cases run at once."`
 	Timeout  time.Duration `default:"1m" help:"How long one case may take."`
 	Verbose  bool          `help:"Print the mesh's warnings as well as its errors."`
@@ -75,7 +77,7 @@ func (c *command) check(ctx context.Context, cases []*corpus.Case, stdout, stder
 		level = slog.LevelWarn
 	}
 	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
-	r, err := runner.Start(ctx, runner.Config{Redis: c.Redis, Timeout: c.Timeout, Logger: log})
+	r, err := runner.Start(ctx, runner.Config{Redis: c.Redis, Postgres: c.Postgres, Timeout: c.Timeout, Logger: log})
 	if err != nil {
 		return 0, err
 	}

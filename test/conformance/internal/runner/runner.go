@@ -33,8 +33,8 @@ const (
 
 // Config describes a Runner.
 type Config struct {
-	// Redis is the URL of a Redis to use in place of the embedded store.
-	Redis string
+	// Redis or Postgres is the URL of a server to use in place of the embedded store.
+	Redis, Postgres string
 	// Timeout bounds one case. The default is one minute.
 	Timeout time.Duration
 	// Logger defaults to slog.Default.
@@ -44,7 +44,7 @@ type Config struct {
 // Runner is a running mesh. It is safe for concurrent use.
 type Runner struct {
 	config Config
-	// prefix starts the namespaces. It is new, which keeps runners apart on one Redis.
+	// prefix starts the namespaces. It is new, which keeps runners apart on one server.
 	prefix  string
 	dataDir string
 	mesh    *devmesh.Mesh
@@ -66,7 +66,8 @@ func (r *Runner) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	store := checkpointsvc.Config{Redis: r.config.Redis, NoSync: r.config.Redis == ""}
+	store := checkpointsvc.Config{Redis: r.config.Redis, Postgres: r.config.Postgres}
+	store.NoSync = store.Redis == "" && store.Postgres == ""
 	r.mesh, err = devmesh.Start(devmesh.Config{DataDir: r.dataDir, Store: store, Logger: r.config.Logger})
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func (r *Runner) start(ctx context.Context) (err error) {
 	return err
 }
 
-// Stop shuts the mesh down and deletes its files. What it stored in Redis stays.
+// Stop shuts the mesh down and deletes its files. What it stored on a server stays.
 func (r *Runner) Stop() (err error) {
 	if r.mesh != nil {
 		err = r.mesh.Stop()

@@ -1,0 +1,194 @@
+package budget
+
+import (
+	"context"
+	"time"
+)
+
+// Hold is one call's part of a budget. It is safe for concurrent use. A nil hold counts nothing and refuses nothing,
+// which suits work that no caller has asked for.
+type Hold struct {
+	budget    *Budget
+	namespace string
+
+	// The budget's lock guards the rest.
+	bytes int
+	// bound says that the call can no longer be refused.
+	bound bool
+	// closed makes a late goroutine of the call take nothing that nobody would give back.
+	closed bool
+}
+
+// Open returns an empty hold, which must be closed.
+func (b *Budget) Open(namespace string) *Hold { return &Hold{budget: b, namespace: namespace} }
+
+type holdKey struct{}
+
+// With returns a context for the call that has a hold.
+func With(ctx context.Context, h *Hold) context.Context { return context.WithValue(ctx, holdKey{}, h) }
+
+// Of returns a call's hold, or nil.
+func Of(ctx context.Context) *Hold {
+	h, _ := ctx.Value(holdKey{}).(*Hold)
+	return h
+}
+
+// Need raises a call's hold to so many bytes in all, before they are allocated. It waits for room.
+func Need(ctx context.Context, bytes int) error {
+	if bytes < trifle {
+		return nil
+	}
+	h := Of(ctx)
+	if h == nil {
+		return nil
+	}
+	w, isBound := h.raiseOrQueue(bytes)
+	if w == nil {
+		return nil
+	}
+	var giveUp <-chan time.Time
+	if !isBound {
+		giveUp = time.After(Patience)
+	}
+	select {
+	case <-w.granted:
+		return nil
+	case <-ctx.Done():
+		h.budget.withdraw(w)
+		return context.Cause(ctx)
+	case <-giveUp:
+	}
+	wasWaiting := h.budget.withdraw(w)
+	if !wasWaiting {
+		return nil
+	}
+	return h.budget.refuse()
+}
+
+// raiseOrQueue gives no waiter if the hold has its bytes.
+func (h *Hold) raiseOrQueue(bytes int) (_ *waiter, isBound bool) {
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	bytes = b.capped(bytes)
+	raised := b.raise(h, bytes, b.waiters)
+	if raised {
+		return nil, h.bound
+	}
+	w := &waiter{hold: h, bytes: bytes, granted: make(chan struct{})}
+	b.waiters = append(b.waiters, w)
+	return w, h.bound
+}
+
+// Arrived is [Need] for data whose size was not known until it was in memory, and which will be there in so many
+// copies. If not even the first fits, the call is refused at once, since waiting would keep it in memory.
+func Arrived(ctx context.Context, size, copies int) error {
+	if size*copies < trifle {
+		return nil
+	}
+	h := Of(ctx)
+	kept := h.keep(size)
+	if !kept {
+		return h.budget.refuse()
+	}
+	return Need(ctx, size*copies)
+}
+
+func (h *Hold) keep(size int) bool {
+	if h == nil {
+		return true
+	}
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	size = b.capped(size)
+	if h.closed || size <= h.bytes {
+		return true
+	}
+	if !h.bound && size > small && !b.fits(h.namespace, size-h.bytes, largeShare) {
+		return false
+	}
+	b.set(h, size)
+	return true
+}
+
+// Try is [Need] for a goroutine that must not wait. It reports whether the hold has the bytes.
+func (h *Hold) Try(bytes int) bool {
+	if h == nil {
+		return true
+	}
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.raise(h, b.capped(bytes), b.waiters)
+}
+
+// Add counts further bytes whether or not they fit. It is for data that another hold has waited for, and passed on.
+func (h *Hold) Add(bytes int) {
+	if h == nil || bytes < trifle {
+		return
+	}
+	h.budget.mu.Lock()
+	defer h.budget.mu.Unlock()
+	if !h.closed {
+		h.budget.set(h, h.bytes+bytes)
+	}
+}
+
+// Bind says that the call has had effects, or has begun its reply. From now on it waits for as long as it must.
+func (h *Hold) Bind() {
+	if h == nil {
+		return
+	}
+	h.budget.mu.Lock()
+	defer h.budget.mu.Unlock()
+	h.bound = true
+}
+
+func (h *Hold) isBound() bool {
+	if h == nil {
+		return false
+	}
+	h.budget.mu.Lock()
+	defer h.budget.mu.Unlock()
+	return h.bound
+}
+
+// isLarge reports whether the hold is worth keeping until the call's reply has left the process.
+func (h *Hold) isLarge() bool {
+	if h == nil {
+		return false
+	}
+	h.budget.mu.Lock()
+	defer h.budget.mu.Unlock()
+	return h.bytes > small
+}
+
+// Release gives back all that the hold has. It may be raised again.
+func (h *Hold) Release() {
+	if h == nil {
+		return
+	}
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if h.bytes == 0 {
+		return
+	}
+	b.set(h, 0)
+	if b.overdrawn == h {
+		b.overdrawn = nil
+	}
+	b.grant()
+}
+
+// Close releases the hold for good. It may be called again.
+func (h *Hold) Close() {
+	if h == nil {
+		return
+	}
+	h.budget.mu.Lock()
+	h.closed = true
+	h.budget.mu.Unlock()
+	h.Release()
+}
