@@ -6,6 +6,7 @@ inputs:
     # The calls that internal/web/console/bridge.go passes on, and the body of a refusal.
     types:
       - stepmesh.v1.CoordinatorService.CancelRun
+      - stepmesh.v1.CoordinatorService.Diagnose
       - stepmesh.v1.CoordinatorService.ExplainThread
       - stepmesh.v1.CoordinatorService.GetGraph
       - stepmesh.v1.CoordinatorService.GetState

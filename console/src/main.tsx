@@ -10,6 +10,7 @@ import { GraphView, Graphs } from "./views/Graphs";
 import { Inbox } from "./views/Inbox";
 import { Sidebar } from "./views/Sidebar";
 import { SignIn, openSession } from "./views/SignIn";
+import { StoreWarning } from "./views/StoreWarning";
 import { Threads } from "./views/Threads";
 import { Workers } from "./views/Workers";
 
@@ -66,7 +67,10 @@ function Console(): VNode {
   return (
     <>
       <Sidebar />
-      <Page key={`${namespace.value} ${name}`} name={name} />
+      <div class="stage">
+        <StoreWarning />
+        <Page key={`${namespace.value} ${name}`} name={name} />
+      </div>
     </>
   );
 }

@@ -3,7 +3,7 @@ import { readFile, rm } from "node:fs/promises";
 import path from "node:path";
 import { after, afterEach, before, test } from "node:test";
 import axe from "axe-core";
-import { base64, openPage, scratch, startBrowser, startMesh, stepmesh } from "./support.js";
+import { base64, openPage, scratch, startBrowser, startMesh, startRedis, stepmesh } from "./support.js";
 
 let mesh;
 let browser;
@@ -48,9 +48,9 @@ async function holdBack(t, method) {
   return release;
 }
 
-async function assertAccessible() {
-  await page.evaluate(`window.axe || (() => { ${axe.source} })()`);
-  const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false }));
+async function assertAccessible(tab = page) {
+  await tab.evaluate(`window.axe || (() => { ${axe.source} })()`);
+  const { violations } = await tab.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false }));
   assert.deepEqual(
     violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`)),
     [],
@@ -370,6 +370,37 @@ test("with tokens on, it asks for one and keeps to its role", async (t) => {
   await signIn(admin);
   await role("button", "Approve", tab).click();
   await role("article", "refund-a1", tab).waitFor({ state: "detached" });
+  assert.deepEqual(tabFaults, []);
+  await tab.close();
+});
+
+test("a store that is filling up or full is announced above every view", async (t) => {
+  const redis = await startRedis();
+  const onRedis = await startMesh([`--redis=${redis.url}`]);
+  t.after(async () => {
+    await onRedis.stop();
+    await redis.stop();
+  });
+  const { page: tab, faults: tabFaults } = await openPage(browser, onRedis);
+  const warning = role("status", "Space in the store", tab);
+  const limitTo = (mebibytes) => redis.command("config", "set", "maxmemory", `${mebibytes}mb`);
+  // Beside this much, what the mesh itself stores hardly counts.
+  await redis.command("setrange", "ballast", String(64 << 20), "x");
+  const used = Number((await redis.command("info", "memory")).match(/used_memory:(\d+)/)[1]) >> 20;
+
+  await limitTo(Math.round(used / 0.82));
+  await tab.goto("graphs");
+  await warning.getByText("The store is filling up", { exact: true }).click();
+  await warning.getByText("stepmesh threads delete THREAD").waitFor();
+  await assertAccessible(tab);
+
+  await limitTo(used - 1);
+  await tab.goto("threads");
+  await warning.getByText("The store is full", { exact: true }).waitFor();
+  await assertAccessible(tab);
+
+  await limitTo(used * 4);
+  await warning.waitFor({ state: "detached" });
   assert.deepEqual(tabFaults, []);
   await tab.close();
 });

@@ -61,6 +61,34 @@ export async function startMesh(flags, variables = {}) {
   };
 }
 
+/** Starts a Redis on a socket of its own. `command` runs redis-cli on it. */
+export async function startRedis() {
+  const tool = (name) => path.join(import.meta.dirname, "../../.tools/bin", name);
+  assert.ok(existsSync(tool("redis-server")), "there is no redis-server; run `make test-tools`");
+  const folder = await scratch();
+  const socket = path.join(folder, "redis.sock");
+  const child = spawn(tool("redis-server"), ["--port", "0", "--unixsocket", socket, "--save", "", "--dir", folder]);
+  const ended = once(child, "exit");
+  process.once("exit", () => child.kill());
+  let log = "";
+  await new Promise((resolve, reject) => {
+    child.stdout.on("data", (text) => {
+      log += text;
+      if (/ready to accept connections/i.test(log)) resolve();
+    });
+    ended.then(() => reject(new Error(`redis-server ended: ${log}`)));
+  });
+  return {
+    url: `unix://${socket}`,
+    command: async (...words) => (await promisify(execFile)(tool("redis-cli"), ["-s", socket, ...words])).stdout,
+    async stop() {
+      child.kill();
+      await ended;
+      await rm(folder, { recursive: true, force: true });
+    },
+  };
+}
+
 export function startBrowser() {
   const onPath = process.env.PATH.split(path.delimiter).flatMap((dir) =>
     ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(dir, name)),

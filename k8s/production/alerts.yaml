@@ -20,7 +20,28 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: Commits are waiting for the store.
-            description: Redis is away or full. Run `stepmesh doctor`, then raise maxmemory or delete threads.
+            description: The store is away or full. `stepmesh doctor` says which, and what to do.
+        - alert: StepmeshStoreFull
+          expr: max by (namespace) (stepmesh_store_full) > 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: The store is full, so new runs are refused.
+            description: Raise its limit, or delete or prune threads. `stepmesh doctor` gives the commands.
+        - alert: StepmeshStoreFillingUp
+          expr: max by (namespace) (stepmesh_store_used_ratio) >= 0.75
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The store has used {{ $value | humanizePercentage }} of its limit.
+            description: Raise the limit, or set retention, before runs are refused. `stepmesh doctor` gives the commands.
+        - alert: StepmeshMemoryRefusals
+          expr: sum by (namespace, service) (rate(stepmesh_memory_refusals_total[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.service }} keeps refusing requests for lack of memory."
+            description: Add replicas, or raise the pods' memory limit together with STEPMESH_MAX_ACTIVE_BYTES.
         - alert: StepmeshPoolHasNoWorkers
           expr: |-
             sum by (namespace, mesh_namespace, pool) (stepmesh_pool_tasks{state="waiting"}) > 0
@@ -67,7 +88,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: One commit in a hundred takes over half a second.
-            description: Look at the CPU and disk of Redis, and at the size of graphs' states.
+            description: Look at the CPU and disk of the store, and at the size of graphs' states.
         - alert: StepmeshRunsFail
           expr: |-
             sum by (namespace, mesh_namespace) (rate(stepmesh_runs_total{status="failed"}[10m]))

@@ -67,7 +67,8 @@ func (k *Keeper) Inspect(ctx context.Context) []*pb.Check {
 	if refuses && usage.Ratio == 0 {
 		usage.Level = pb.CheckLevel_CHECK_LEVEL_FAILED
 		detail := "the store has refused a commit for lack of space within the last minute. " + advice
-		checks = append(checks, &pb.Check{Name: "store space", Level: usage.Level, Detail: detail})
+		// The console knows a check of space by that field.
+		checks = append(checks, &pb.Check{Name: "store space", Level: usage.Level, Detail: detail, Space: &pb.Space{}})
 	}
 	if usage.Level > max(k.usage.Level, pb.CheckLevel_CHECK_LEVEL_OK) {
 		k.Log.Warn("the store is running out of space; `stepmesh doctor` says what to do", "bytes", usage.Bytes)

@@ -14,7 +14,7 @@ const maxQuestions = 10
 // StoreWithAdvice is [Store] as ExplainThread gives it.
 func StoreWithAdvice(trouble error) *pb.Wait {
 	wait := Store(trouble)
-	wait.Advice = "Check checkpointsvc and Redis; `stepmesh doctor` says more. " +
+	wait.Advice = "Check checkpointsvc and its database; `stepmesh doctor` says more. " +
 		"Runs go on by themselves once the store takes writes."
 	return wait
 }

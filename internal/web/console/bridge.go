@@ -43,6 +43,7 @@ func (b *bridge) mount(routes *http.ServeMux) {
 
 		// console/buf.gen.yaml has the same calls.
 		"CancelRun":     unary(b.api.CancelRun),
+		"Diagnose":      unary(b.api.Diagnose),
 		"ExplainThread": unary(b.api.ExplainThread),
 		"GetGraph":      unary(b.api.GetGraph),
 		"GetState":      unary(b.api.GetState),

@@ -155,6 +155,7 @@ func TestEachRole(t *testing.T) {
 		{"ListRuns", thread, readers},
 		{"WatchRun", run, readers},
 		{"ListWorkers", "", readers},
+		{"Diagnose", "", readers},
 		{"CancelRun", run, writers},
 		{"UpdateState", thread + `,"asNode":"add"`, writers},
 		{"StartRun", `"run":{"graph":"counter","input":"e30="}`, writers},

@@ -2,13 +2,14 @@
 // @generated from file stepmesh/v1/coordinator.proto (package stepmesh.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 import type { CheckpointRef, CheckpointRefJson, Event, EventJson, Run, RunJson, RunRequest, RunRequestJson, State, StateJson, Thread, ThreadJson, ThreadStatus, ThreadStatusJson, Wait, WaitJson } from "./thread_pb";
 import type { GraphSpec, GraphSpecJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
 import type { BuildSettings, BuildSettingsJson, Hosted, HostedJson } from "./worker_pb";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { ToolQuery, ToolQueryJson, ToolSpec, ToolSpecJson } from "./tool_pb";
+import type { Check, CheckJson } from "./checkpoint_pb";
 
 /**
  * Describes the file stepmesh/v1/coordinator.proto.
@@ -1016,6 +1017,25 @@ export declare type SearchThreadsRequest = Message<"stepmesh.v1.SearchThreadsReq
    * @generated from field: string id_contains = 9;
    */
   idContains: string;
+
+  /**
+   * A page token holds only for the order and the direction that gave it.
+   *
+   * @generated from field: stepmesh.v1.ThreadOrder order = 10;
+   */
+  order: ThreadOrder;
+
+  /**
+   * @generated from field: bool oldest_first = 11;
+   */
+  oldestFirst: boolean;
+
+  /**
+   * How many of the threads that match to pass over. It counts from the page token, if there is one.
+   *
+   * @generated from field: uint32 offset = 12;
+   */
+  offset: number;
 };
 
 /**
@@ -1065,6 +1085,25 @@ export declare type SearchThreadsRequestJson = {
    * @generated from field: string id_contains = 9;
    */
   idContains?: string;
+
+  /**
+   * A page token holds only for the order and the direction that gave it.
+   *
+   * @generated from field: stepmesh.v1.ThreadOrder order = 10;
+   */
+  order?: ThreadOrderJson;
+
+  /**
+   * @generated from field: bool oldest_first = 11;
+   */
+  oldestFirst?: boolean;
+
+  /**
+   * How many of the threads that match to pass over. It counts from the page token, if there is one.
+   *
+   * @generated from field: uint32 offset = 12;
+   */
+  offset?: number;
 };
 
 /**
@@ -1508,6 +1547,72 @@ export declare type ListToolsResponseJson = {
 export declare const ListToolsResponseSchema: GenMessage<ListToolsResponse, {jsonType: ListToolsResponseJson}>;
 
 /**
+ * @generated from message stepmesh.v1.DiagnoseRequest
+ */
+export declare type DiagnoseRequest = Message<"stepmesh.v1.DiagnoseRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+};
+
+/**
+ * @generated from message stepmesh.v1.DiagnoseRequest
+ */
+export declare type DiagnoseRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.DiagnoseRequest.
+ * Use `create(DiagnoseRequestSchema)` to create a new message.
+ */
+export declare const DiagnoseRequestSchema: GenMessage<DiagnoseRequest, {jsonType: DiagnoseRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.DiagnoseResponse
+ */
+export declare type DiagnoseResponse = Message<"stepmesh.v1.DiagnoseResponse"> & {
+  /**
+   * @generated from field: repeated stepmesh.v1.Check checks = 1;
+   */
+  checks: Check[];
+
+  /**
+   * The namespace's pools, with this coordinator's tasks alone.
+   *
+   * @generated from field: repeated stepmesh.v1.Pool pools = 2;
+   */
+  pools: Pool[];
+};
+
+/**
+ * @generated from message stepmesh.v1.DiagnoseResponse
+ */
+export declare type DiagnoseResponseJson = {
+  /**
+   * @generated from field: repeated stepmesh.v1.Check checks = 1;
+   */
+  checks?: CheckJson[];
+
+  /**
+   * The namespace's pools, with this coordinator's tasks alone.
+   *
+   * @generated from field: repeated stepmesh.v1.Pool pools = 2;
+   */
+  pools?: PoolJson[];
+};
+
+/**
+ * Describes the message stepmesh.v1.DiagnoseResponse.
+ * Use `create(DiagnoseResponseSchema)` to create a new message.
+ */
+export declare const DiagnoseResponseSchema: GenMessage<DiagnoseResponse, {jsonType: DiagnoseResponseJson}>;
+
+/**
  * @generated from message stepmesh.v1.Pool
  */
 export declare type Pool = Message<"stepmesh.v1.Pool"> & {
@@ -1790,6 +1895,44 @@ export declare type ExplainThreadResponseJson = {
 export declare const ExplainThreadResponseSchema: GenMessage<ExplainThreadResponse, {jsonType: ExplainThreadResponseJson}>;
 
 /**
+ * ThreadOrder is the time by which threads are listed.
+ *
+ * @generated from enum stepmesh.v1.ThreadOrder
+ */
+export enum ThreadOrder {
+  /**
+   * The same as THREAD_ORDER_CREATED.
+   *
+   * @generated from enum value: THREAD_ORDER_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: THREAD_ORDER_CREATED = 1;
+   */
+  CREATED = 1,
+
+  /**
+   * A thread that changes between two pages moves, and so may be missed or listed twice.
+   *
+   * @generated from enum value: THREAD_ORDER_UPDATED = 2;
+   */
+  UPDATED = 2,
+}
+
+/**
+ * ThreadOrder is the time by which threads are listed.
+ *
+ * @generated from enum stepmesh.v1.ThreadOrder
+ */
+export declare type ThreadOrderJson = "THREAD_ORDER_UNSPECIFIED" | "THREAD_ORDER_CREATED" | "THREAD_ORDER_UPDATED";
+
+/**
+ * Describes the enum stepmesh.v1.ThreadOrder.
+ */
+export declare const ThreadOrderSchema: GenEnum<ThreadOrder, ThreadOrderJson>;
+
+/**
  * CoordinatorService is the client API. Any coordinator answers any call.
  *
  * Each request names a namespace of up to 63 lower-case letters, digits and hyphens. Empty
@@ -1881,7 +2024,7 @@ export declare const CoordinatorService: GenService<{
     output: typeof GetThreadResponseSchema;
   },
   /**
-   * SearchThreads lists the threads that match every filter given, newest first.
+   * SearchThreads lists the threads that match every filter given, by default newest first.
    *
    * @generated from rpc stepmesh.v1.CoordinatorService.SearchThreads
    */
@@ -1933,6 +2076,16 @@ export declare const CoordinatorService: GenService<{
     methodKind: "unary";
     input: typeof ExplainThreadRequestSchema;
     output: typeof ExplainThreadResponseSchema;
+  },
+  /**
+   * Diagnose checks the coordinator's connections and the store's settings.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.Diagnose
+   */
+  diagnose: {
+    methodKind: "unary";
+    input: typeof DiagnoseRequestSchema;
+    output: typeof DiagnoseResponseSchema;
   },
 }>;
 
