@@ -25,7 +25,7 @@ type Config struct {
 	// Address is a coordinator's, or several separated by commas. The default is
 	// $STEPMESH_ADDRESS, or else 127.0.0.1:7420.
 	Address string
-	// Namespace defaults to $STEPMESH_NAMESPACE, or else "default".
+	// Namespace defaults to $STEPMESH_NAMESPACE, or else the token's own, or else "default".
 	Namespace string
 	// Patience is how long a call keeps trying while the mesh is away. The default is one minute.
 	Patience time.Duration
@@ -46,7 +46,7 @@ type Client struct {
 // New returns a client, which connects when it is first used.
 func New(config Config) (*Client, error) {
 	config.Address = cmp.Or(config.Address, os.Getenv("STEPMESH_ADDRESS"), rpc.DefaultAddress)
-	config.Namespace = cmp.Or(config.Namespace, os.Getenv("STEPMESH_NAMESPACE"), "default")
+	config.Namespace = cmp.Or(config.Namespace, os.Getenv("STEPMESH_NAMESPACE"))
 	config.Patience = cmp.Or(config.Patience, time.Minute)
 	if config.Keys == nil {
 		secured, err := access.FromEnvironment(config.Security)

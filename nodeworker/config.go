@@ -26,7 +26,7 @@ type Config struct {
 	// Address (STEPMESH_ADDRESS) is a coordinator's, or several separated by commas. The worker
 	// finds the others through it. The default is 127.0.0.1:7420.
 	Address string
-	// Namespace (STEPMESH_NAMESPACE) defaults to "default".
+	// Namespace (STEPMESH_NAMESPACE) defaults to the token's own, or else "default".
 	Namespace string
 	// Pools (STEPMESH_POOLS, separated by commas) defaults to every pool that the graphs use.
 	Pools []string
@@ -73,7 +73,7 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	host, _ := os.Hostname() // the id is unique without it
 	c.Address = cmp.Or(c.Address, getenv("STEPMESH_ADDRESS"), rpc.DefaultAddress)
-	c.Namespace = cmp.Or(c.Namespace, getenv("STEPMESH_NAMESPACE"), "default")
+	c.Namespace = cmp.Or(c.Namespace, getenv("STEPMESH_NAMESPACE"))
 	c.Name = cmp.Or(c.Name, getenv("STEPMESH_WORKER_NAME"), host, "worker")
 	c.Listen = cmp.Or(c.Listen, getenv("STEPMESH_WORKER_LISTEN"))
 	c.NATS = cmp.Or(c.NATS, getenv("STEPMESH_NATS"))

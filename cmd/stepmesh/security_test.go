@@ -54,6 +54,27 @@ func replaceFile(t *testing.T, path string, text []byte) {
 	}
 }
 
+func TestATokenImpliesItsNamespace(t *testing.T) {
+	t.Parallel()
+	s := shell{t: t}
+	file := filepath.Join(t.TempDir(), "auth.yaml")
+	shopToken := createToken(s, file, "a", "--role=admin", "--namespace=shop")
+	rootToken := createToken(s, file, "b", "--role=admin", "--namespace=*")
+	m := startDev(t, "--auth-file", file, "--no-sync")
+	shop := shell{t: t, env: []string{"STEPMESH_ADDRESS=" + m.address, "STEPMESH_TOKEN=" + shopToken}}
+	root := shell{t: t, env: []string{"STEPMESH_ADDRESS=" + m.address, "STEPMESH_TOKEN=" + rootToken}}
+	shop.ok("graphs").says("the token's namespace")
+
+	release := make(chan struct{})
+	close(release)
+	config := nodeworker.Config{Address: m.address, Security: security.Config{Token: shopToken}}
+	serve(t, config, gatedGraph("g", make(chan struct{}, 1), release))
+	shop.ok("run", "g", "{}", "--thread=t")
+	root.ok("state", "t", "--namespace=shop")
+	root.exits(exitNotFound, "state", "t")
+	shop.exits(exitRefused, "state", "t", "--namespace=default")
+}
+
 func TestANamespaceSeesNothingOfAnother(t *testing.T) {
 	t.Parallel()
 	s := shell{t: t}

@@ -10,7 +10,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/tap"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/process/setting"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
@@ -91,7 +94,7 @@ func bearerToken(header string) string {
 	return ""
 }
 
-// check is for a call's first message.
+// check is for a call's first message. If that names no namespace, it is given the token's own.
 func (c *caller) check(request any) error {
 	if c.rule.reach != oneNamespace {
 		return nil
@@ -104,11 +107,27 @@ func (c *caller) check(request any) error {
 	case *pb.HostRequest:
 		request = first.GetOffer()
 	}
-	named, ok := request.(interface{ GetNamespace() string })
+	named, ok := request.(namespaced)
 	if !ok {
 		return refuse(fault.PermissionDenied, "the request names no namespace")
 	}
+	if named.GetNamespace() == "" && c.grant.Namespace != authfile.AllNamespaces {
+		setNamespace(named, c.grant.Namespace)
+	}
 	return c.grant.Allows(c.rule, named.GetNamespace())
+}
+
+type namespaced interface {
+	proto.Message
+	GetNamespace() string
+}
+
+// setNamespace does nothing to a nil request, which a stream has if it opens with the wrong kind of message.
+func setNamespace(request namespaced, namespace string) {
+	message := request.ProtoReflect()
+	if message.IsValid() {
+		message.Set(message.Descriptor().Fields().ByName("namespace"), protoreflect.ValueOfString(namespace))
+	}
 }
 
 // firstOf returns nil for an empty list.

@@ -84,7 +84,7 @@ func (s *session) execute(ctx context.Context, args []string) error {
 	var root commands
 	parser, err := kong.New(&root,
 		kong.Name("stepmesh"), kong.Description("Stepmesh runs agent graphs as a mesh of services."),
-		kong.Vars{"address": rpc.DefaultAddress, "namespace": defaultNamespace},
+		kong.Vars{"address": rpc.DefaultAddress},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, NoExpandSubcommands: true}),
 		kong.NamedMapper("size", kong.MapperFunc(decodeSize)),
 		kong.Help(printHelp), kong.PostBuild(nameVariables), kong.BindTo(ctx, (*context.Context)(nil)),

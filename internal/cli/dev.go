@@ -121,7 +121,7 @@ func (c *devCommand) greet(s *session, address string, port *httpPort, token str
 	if http := port.address(); http != "" {
 		site := port.keys.Scheme() + "://" + http
 		page := console.Path
-		if s.Namespace != defaultNamespace {
+		if s.Namespace != "" && s.Namespace != defaultNamespace {
 			page += "?ns=" + url.QueryEscape(s.Namespace)
 		}
 		if token != "" {

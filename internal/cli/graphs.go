@@ -23,7 +23,7 @@ type graphsListCommand struct{}
 func (*graphsListCommand) Run(ctx context.Context, s *session) error {
 	graphs, err := s.mesh.Graphs(ctx)
 	if err == nil && len(graphs) == 0 {
-		s.note("There are no graphs in namespace %q. A worker registers its graphs when it starts.", s.Namespace)
+		s.note("There are no graphs in %s. A worker registers its graphs when it starts.", s.namespaceInWords())
 		return nil
 	}
 	if err == nil {

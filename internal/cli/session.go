@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -17,7 +19,7 @@ const defaultNamespace = "default"
 //nolint:lll // a struct tag cannot be broken
 type clientFlags struct {
 	Address   string `default:"${address}" placeholder:"ADDR" help:"A coordinator, or several separated by commas. Default ${default}."`
-	Namespace string `default:"${namespace}" placeholder:"NAME" help:"The namespace of graphs and threads. Default \"${default}\"."`
+	Namespace string `placeholder:"NAME" help:"The namespace of graphs and threads. Default the token's own, or else \"default\"."`
 	JSON      bool   `help:"Print JSON for scripts, one object a line."`
 
 	Token         string `group:"Security" placeholder:"TOKEN" help:"The token to send. Other users can see flags, so prefer the variable or a file."`
@@ -52,7 +54,7 @@ type session struct {
 // shell. Each flag must be one word, as in --name=value.
 func (s *session) command(name string, args []string, flags ...string) string {
 	for _, setting := range []struct{ flag, value, fallback string }{
-		{"address", s.Address, rpc.DefaultAddress}, {"namespace", s.Namespace, defaultNamespace},
+		{"address", s.Address, rpc.DefaultAddress}, {"namespace", s.Namespace, ""},
 	} {
 		inherited := os.Getenv(variablePrefix + strings.ToUpper(setting.flag))
 		if setting.value != setting.fallback || inherited != "" && inherited != setting.value {
@@ -64,6 +66,14 @@ func (s *session) command(name string, args []string, flags ...string) string {
 		words = slices.Concat(flags, []string{"--"}, args)
 	}
 	return shellLine(slices.Concat([]string{s.program}, strings.Fields(name), words))
+}
+
+// namespaceInWords is for a sentence. Only the mesh knows which namespace a token implies.
+func (s *session) namespaceInWords() string {
+	if s.Namespace == "" && (s.Token != "" || s.TokenFile != "") {
+		return "the token's namespace"
+	}
+	return fmt.Sprintf("namespace %q", cmp.Or(s.Namespace, defaultNamespace))
 }
 
 // suggest prints what can be done next, with a line from [session.command].

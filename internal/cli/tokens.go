@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -81,7 +82,8 @@ func (c *tokensCreateCommand) Run(s *session) error {
 		}
 	}
 	token, hash := authfile.NewToken()
-	grant := authfile.Entry{Name: c.Name, Role: c.Role, Namespace: s.Namespace, SHA256: hash}
+	namespace := cmp.Or(s.Namespace, defaultNamespace)
+	grant := authfile.Entry{Name: c.Name, Role: c.Role, Namespace: namespace, SHA256: hash}
 	if c.Expires < 0 {
 		return usagef("--expires must not be negative")
 	} else if c.Expires > 0 {

@@ -20,7 +20,7 @@ func (*workersCommand) Run(ctx context.Context, s *session) error {
 		s.out.json(fleet)
 		return nil
 	case len(fleet.GetPools()) == 0:
-		s.note("Namespace %q has no workers, and no tasks that wait for one.", s.Namespace)
+		s.note("There are no workers in %s, and no tasks that wait for one.", s.namespaceInWords())
 		return nil
 	}
 	s.printPools(fleet.GetPools())

@@ -63,7 +63,7 @@ def test_tokens_and_mutual_tls_with_a_rotation(processes, tmp_path, ledger):
         return subprocess.check_output([binary(), "tokens", *arguments], cwd=tmp_path, text=True)
 
     def create(name, role):
-        return tokens("create", "auth.yaml", name, "--role", role, "--namespace", "default")
+        return tokens("create", "auth.yaml", name, "--role", role, "--namespace", "shop")  # which it then implies
 
     tls = write_certificate(tmp_path)
     admin = create("admin", "admin")

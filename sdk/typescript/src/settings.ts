@@ -7,7 +7,7 @@ import { invalid, messageOf } from "./errors.js";
 export interface ConnectionOptions {
   /** STEPMESH_ADDRESS: `host:port`, or several separated by commas. The default is 127.0.0.1:7420. */
   address?: string;
-  /** STEPMESH_NAMESPACE. The default is "default". */
+  /** STEPMESH_NAMESPACE. The default is the token's own, or else "default". */
   namespace?: string;
   /** STEPMESH_TOKEN. */
   token?: string;
@@ -47,7 +47,7 @@ export function resolveSettings(options: ConnectionOptions, addressVariable = "A
   const ownToken = options.token ?? options.tokenFile;
   const settings: Settings = {
     addresses: splitList(address),
-    namespace: options.namespace ?? variable("NAMESPACE") ?? "default",
+    namespace: options.namespace ?? variable("NAMESPACE") ?? "",
     token: ownToken === undefined ? variable("TOKEN") : options.token,
     tokenFile: ownToken === undefined ? variable("TOKEN_FILE") : options.tokenFile,
     tlsCaFile: options.tlsCaFile ?? variable("TLS_CA_FILE"),

@@ -103,3 +103,14 @@ test("tokens and certificates are sent, checked, and read again when they change
   await mesh.launch();
   assert.deepEqual((await mesh.client.invoke(request)).output.log, ["ran"]);
 });
+
+test("a token implies its namespace", async (t) => {
+  const token = tokens("create", "shop", "--role=admin", "--namespace=shop");
+  const mesh = await Mesh.start("--auth-file", file("auth"));
+  t.after(() => mesh.stop());
+  const implied = new Client({ address: mesh.address, token });
+  const named = new Client({ address: mesh.address, token, namespace: "shop" });
+  t.after(() => [implied, named].forEach((client) => client.close()));
+  await implied.putThread("t");
+  assert.equal((await named.getThread("t")).id, "t");
+});

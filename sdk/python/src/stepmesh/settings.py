@@ -51,7 +51,8 @@ class Settings:
 
     address: str = field(default_factory=lambda: _text("ADDRESS", "127.0.0.1:7420"))
     """A coordinator's host and port, or several separated by commas."""
-    namespace: str = field(default_factory=lambda: _text("NAMESPACE", "default"))
+    namespace: str = field(default_factory=lambda: _text("NAMESPACE"))
+    """If it is empty, the mesh takes the token's own, or else "default"."""
     patience: float = 60.0
     """The seconds for which a client's call keeps trying while the mesh is away. It has no variable."""
 
