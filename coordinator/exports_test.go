@@ -18,8 +18,10 @@ import (
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
+	"github.com/stepmesh/stepmesh/nodeworker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
+	"github.com/stepmesh/stepmesh/tool"
 )
 
 func rawAPI(t *testing.T, mesh *stepmeshtest.Mesh) pb.CoordinatorServiceClient {
@@ -180,6 +182,28 @@ func keyed() *graph.Graph {
 	outer.Subgraph("inner", chain("inner", "ask", ask).MustCompile())
 	outer.Edge(graph.Start, "inner")
 	return outer.MustCompile()
+}
+
+func TestCallsOfACopysPendingTaskGetKeysOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	key := func(ctx context.Context, _ struct{}) (string, error) { return graph.Info(ctx).TaskID, nil }
+	pay := func(ctx context.Context, _ *state) (graph.Update, error) {
+		if _, err := graph.Interrupt[string](ctx, "Pay?"); err != nil {
+			return nil, err
+		}
+		result, err := tool.Call(ctx, "key", struct{}{}).Get(ctx)
+		return logged(result.Text()), err
+	}
+	mesh := stepmeshtest.Start(t, chain("g", "pay", pay).MustCompile())
+	mesh.Worker(nodeworker.Config{Tools: []*tool.Tool{tool.New("key", "", key)}})
+	invoke(t, mesh, client.Request{Graph: "g", Thread: "original", Input: state{}})
+	ok(mesh.CopyThread(t.Context(), "original", "copy"))
+
+	original := invoke(t, mesh, client.Request{Thread: "original", Resume: "yes"}).Output.Log[0]
+	copied := invoke(t, mesh, client.Request{Thread: "copy", Resume: "yes"}).Output.Log[0]
+	if original == "" || copied == "" || original == copied {
+		t.Errorf("the original's call has the key %q, and the copy's has %q", original, copied)
+	}
 }
 
 func TestPendingTasksOfACopyGetKeysOfTheirOwnUnlessItIsARestore(t *testing.T) {

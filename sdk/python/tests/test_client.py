@@ -37,6 +37,15 @@ def test_threads_history_and_forks(served, client):
     assert caught.value.code == "not_found"
 
 
+def test_threads_are_counted_and_ordered(client):
+    for thread in "abc":
+        client.put_thread(thread)
+    client.put_thread("a", metadata={"user": "ann"})
+    assert (client.count_threads(), client.count_threads(metadata={"user": "ann"})) == (3, 1)
+    assert [thread.id for thread in client.threads()] == ["c", "b", "a"]
+    assert [thread.id for thread in client.threads(order="updated", oldest_first=True)] == ["b", "c", "a"]
+
+
 def test_graph_versions(client):
     first, second = (client.register_graph(chain("g", node)) for node in "ab")
     client.set_current_version("g", first)

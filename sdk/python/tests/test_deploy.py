@@ -22,7 +22,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.pregel import NodeBuilder, Pregel
-from langgraph.runtime import Runtime
+from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel, ValidationError
 
@@ -61,6 +61,28 @@ def test_a_node_raises_its_own_exception(on_mesh, config):
     with pytest.raises(control.Declined) as caught:
         on_mesh(line(Log, fail)).invoke({}, config)
     assert caught.value is own
+
+
+def test_a_copys_pending_node_and_its_calls_have_keys_of_their_own(on_mesh, client):
+    @task
+    def charge():
+        return get_runtime().execution_info.task_id
+
+    def pay(state, runtime: Runtime):
+        interrupt("Pay?")
+        assert runtime.execution_info.task_id == stepmesh.info().task_id
+        return {"log": [runtime.execution_info.task_id, charge().result()]}
+
+    def keys_of(thread):
+        return app.invoke(Command(resume=True), {"configurable": {"thread_id": thread}})["log"]
+
+    app = on_mesh(line(Log, pay))
+    app.invoke({"log": []}, {"configurable": {"thread_id": "t"}})
+    client.copy_thread("t", "copy")
+    client.import_thread(client.export_thread("t", secrets=True), "restored", restore=True)
+    original = keys_of("t")
+    assert keys_of("restored") == original
+    assert len({*original, *keys_of("copy")}) == 4
 
 
 def test_input_that_does_not_fit_a_pydantic_state(on_mesh, config):

@@ -41,6 +41,26 @@ def test_updates_goto_and_sends(worker, client, settings):
     assert repr(output["output"]) == repr([{"user": 1}, 3.0, 2**70, "日本語"])
 
 
+def test_a_copys_pending_task_has_a_key_of_its_own_unless_it_is_restored(worker, client, settings):
+    @worker.node
+    def pay(state):
+        stepmesh.interrupt("Pay?")
+        return {"output": stepmesh.info().task_id}
+
+    client.register_graph(chain("g", "pay"))
+    with worker.serving(settings):
+        (question,) = client.invoke("g", {}, thread="t").run.interrupts
+        client.copy_thread("t", "copy")
+        client.import_thread(client.export_thread("t"), "imported")
+        client.import_thread(client.export_thread("t", secrets=True), "restored", restore=True)
+        keys = {
+            thread: client.invoke(thread=thread, answers={question.id: True}).output["output"]
+            for thread in ("t", "copy", "imported", "restored")
+        }
+    assert keys["t"] == keys["restored"] == question.task_id
+    assert len(set(keys.values())) == 3
+
+
 def test_a_node_knows_its_runs_user(worker, client, settings):
     worker.node(name="who")(lambda state: {"output": stepmesh.info().user and vars(stepmesh.info().user)})
     client.register_graph(chain("g", "who"))

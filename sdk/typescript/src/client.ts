@@ -55,6 +55,8 @@ export class RunError extends StepmeshError {
   }
 }
 
+type ThreadFilter = CallOptions & Partial<Pick<Thread, "status" | "graph" | "version" | "metadata">>;
+
 const api = CoordinatorService.method;
 
 /**
@@ -187,11 +189,15 @@ export class Client {
     return this.#field("thread", api.getThread, { ...options, threadId });
   }
 
-  /** Yields the threads that match every filter given, newest first. */
+  /** Yields the threads that match every filter given, by default the newest first. */
   threads(
-    filter: CallOptions & Partial<Pick<Thread, "status" | "graph" | "version" | "metadata">> = {},
+    filter: ThreadFilter & { order?: "created" | "updated"; oldestFirst?: boolean } = {},
   ): AsyncGenerator<Thread> {
     return this.#list("threads", api.searchThreads, filter);
+  }
+
+  countThreads(filter: ThreadFilter = {}): Promise<number> {
+    return this.#field("count", api.countThreads, filter);
   }
 
   /** Makes a new thread with the whole history of another. */
@@ -209,23 +215,36 @@ export class Client {
     await this.#call(api.deleteThread, { ...options, threadId });
   }
 
-  /** Gives all that a thread has stored, as opaque parts for `importThread`. */
-  async exportThread(threadId: string, { signal }: CallOptions = {}): Promise<Uint8Array[]> {
+  /**
+   * Gives all that a thread has stored, as opaque parts for `importThread`. `secrets` keeps its runs' config, context
+   * and user, and needs an admin.
+   */
+  async exportThread(
+    threadId: string,
+    { signal, secrets }: CallOptions & { secrets?: boolean } = {},
+  ): Promise<Uint8Array[]> {
+    const method = secrets ? api.backUpThread : api.exportThread;
     let parts: Uint8Array[] = [];
     const begin = (): Message[] => {
       parts = [];
-      return [this.#request(api.exportThread, { threadId })];
+      return [this.#request(method, { threadId })];
     };
-    for await (const { part } of this.#caller.stream(api.exportThread, begin, { signal })) {
+    for await (const { part } of this.#caller.stream<typeof method.output>(method, begin, { signal })) {
       if (part) parts.push(toBinary(ThreadPartSchema, part));
     }
     return parts;
   }
 
-  /** Creates the thread of an export. It appears whole or not at all. */
-  async importThread(parts: Uint8Array[], { signal }: CallOptions = {}): Promise<Thread> {
+  /**
+   * Creates the thread of an export. It appears whole or not at all. `restore` says that the original will not run
+   * again, so that pending tasks keep their idempotency keys.
+   */
+  async importThread(
+    parts: Uint8Array[],
+    { signal, restore }: CallOptions & { restore?: boolean } = {},
+  ): Promise<Thread> {
     const requests = parts.map((part) =>
-      create(api.importThread.input, { namespace: this.#namespace, part: fromBinary(ThreadPartSchema, part) }),
+      create(api.importThread.input, { namespace: this.#namespace, part: fromBinary(ThreadPartSchema, part), restore }),
     );
     const response = await this.#caller.call(api.importThread, () => requests, signal);
     return toPlain<{ thread: Thread }>(api.importThread.output, response).thread;

@@ -7,7 +7,10 @@ import type { ToolSpec, Values } from "./types.js";
 
 /** Says which task is running. */
 export interface TaskInfo {
-  /** The same across retries, lost workers and resumes. Use it as an idempotency key. */
+  /**
+   * The same across retries, lost workers and resumes. Use it as an idempotency key. A task that was pending when its
+   * thread was copied or imported gets a new one, which its history does not show.
+   */
   taskId: string;
   graph: string;
   version: string;

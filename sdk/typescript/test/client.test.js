@@ -53,6 +53,37 @@ test("threads are read, edited, forked, copied, moved and deleted", async (t) =>
   );
 });
 
+test("a copy's pending task has a key of its own, unless it is restored", async (t) => {
+  const pay = node("pay", async (_, { info, interrupt }) => {
+    await interrupt("Pay?");
+    return { value: info.taskId };
+  });
+  await mesh.host(t, [pay]);
+  const { run } = await client.invoke({ graph: await mesh.chain(["pay"]), thread: "paying", input: {} });
+  const [question] = run.interrupts;
+  const keyOf = async (thread) => (await client.invoke({ thread, answers: { [question.id]: true } })).output.value;
+  const parts = await client.exportThread("paying", { secrets: true });
+  const copy = await client.copyThread("paying");
+  const keys = [await keyOf("paying"), await keyOf(copy.id)];
+  for (const restore of [false, true]) {
+    await client.deleteThread("paying");
+    await client.importThread(parts, { restore });
+    keys.push(await keyOf("paying"));
+  }
+  assert.deepEqual([keys[0], keys[3], new Set(keys).size], [question.taskId, question.taskId, 3]);
+});
+
+test("threads are counted and ordered", async () => {
+  const metadata = { shelf: "ordered" };
+  for (const id of ["first", "second", "third"]) await client.putThread(id, { metadata });
+  await client.putThread("first", { metadata: { changed: true } });
+  assert.equal(await client.countThreads({ metadata }), 3);
+  assert.deepEqual(
+    (await collect(client.threads({ metadata, order: "updated", oldestFirst: true }))).map(({ id }) => id),
+    ["second", "third", "first"],
+  );
+});
+
 test("runs are started once, refused when busy, watched and rolled back", async (t) => {
   const graph = await mesh.chain(["later"]);
   const request = { graph, thread: "busy", input: { value: 1 }, idempotencyKey: "once" };

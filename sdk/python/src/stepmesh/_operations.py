@@ -209,17 +209,37 @@ class Operations:
         return _wire.thread((yield from self._call("GetThread", api.GetThreadRequest(thread_id=thread))).thread)
 
     def _threads(
-        self, *, status: str = "", graph: str = "", version: str = "", metadata: Mapping[str, Any] | None = None
+        self,
+        *,
+        status: str = "",
+        graph: str = "",
+        version: str = "",
+        metadata: Mapping[str, Any] | None = None,
+        order: Literal["created", "updated"] = "created",
+        oldest_first: bool = False,
     ) -> Feed[types.Thread]:
-        """Yields the threads that match, newest first."""
+        """Yields the threads that match, by default the newest first."""
         request = api.SearchThreadsRequest(
             status=_wire.choice(thread_pb2.ThreadStatus, status, "status"),
             graph=graph,
             version=version,
             metadata=encode_optional(metadata, "the metadata"),
+            order=_wire.choice(api.ThreadOrder, order, "order"),
+            oldest_first=oldest_first,
             limit=50,
         )
         return convert(self._connection.pages("SearchThreads", request, "threads"), _wire.thread)
+
+    def _count_threads(
+        self, *, status: str = "", graph: str = "", version: str = "", metadata: Mapping[str, Any] | None = None
+    ) -> Plan[int]:
+        request = api.CountThreadsRequest(
+            status=_wire.choice(thread_pb2.ThreadStatus, status, "status"),
+            graph=graph,
+            version=version,
+            metadata=encode_optional(metadata, "the metadata"),
+        )
+        return int((yield from self._call("CountThreads", request)).count)
 
     def _copy_thread(self, thread: str, to: str = "") -> Plan[types.Thread]:
         request = api.CopyThreadRequest(
@@ -231,20 +251,30 @@ class Operations:
         """Cancels a thread's runs and deletes all that it stored, if it exists."""
         yield from self._call("DeleteThread", api.DeleteThreadRequest(thread_id=thread))
 
-    def _export_thread(self, thread: str) -> Plan[list[api.ThreadPart]]:
-        """Returns all that a thread has stored, for `import_thread`."""
-        request = api.ExportThreadRequest(namespace=self._connection.settings.namespace, thread_id=thread)
+    def _export_thread(self, thread: str, *, secrets: bool = False) -> Plan[list[api.ThreadPart]]:
+        """Returns all that a thread has stored, for `import_thread`.
+
+        `secrets` keeps its runs' config, context and user, and needs an admin.
+        """
+        method = "BackUpThread" if secrets else "ExportThread"
+        request_type = api.BackUpThreadRequest if secrets else api.ExportThreadRequest
+        request = request_type(namespace=self._connection.settings.namespace, thread_id=thread)
 
         def use(line: Line) -> Plan[list[api.ThreadPart]]:
-            responses = yield Blocking(functools.partial(list, line.open("ExportThread", request)))
+            responses = yield Blocking(functools.partial(list, line.open(method, request)))
             return [response.part for response in responses]
 
         return self._connection.persist(use)
 
-    def _import_thread(self, parts: Sequence[api.ThreadPart], to: str = "") -> Plan[types.Thread]:
-        """Creates a thread from an export, under its own id unless `to` gives another."""
+    def _import_thread(
+        self, parts: Sequence[api.ThreadPart], to: str = "", *, restore: bool = False
+    ) -> Plan[types.Thread]:
+        """Creates a thread from an export, under its own id unless `to` gives another.
+
+        `restore` says that the original will not run again, so that pending tasks keep their idempotency keys.
+        """
         namespace = self._connection.settings.namespace
-        requests = [api.ImportThreadRequest(namespace=namespace, part=part) for part in parts]
+        requests = [api.ImportThreadRequest(namespace=namespace, part=part, restore=restore) for part in parts]
         if to and requests:
             requests[0].part.thread_id = to
 

@@ -34,7 +34,7 @@ def info() -> TaskInfo:
         run_id=task.run_id,
         checkpoint_id=task.checkpoint_id,
         checkpoint_ns=task.checkpoint_ns,
-        task_id=task.ref.task_id,
+        task_id=task.idempotency_key or task.ref.task_id,
         step=task.step,
         remaining_steps=task.stop - task.step,
         attempt=task.attempt,

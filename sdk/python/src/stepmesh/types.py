@@ -233,7 +233,10 @@ class User:
 
 @dataclass(frozen=True)
 class TaskInfo:
-    """`task_id` stays the same across retries, lost workers and resumes: use it as an idempotency key."""
+    """`task_id` stays the same across retries, lost workers and resumes: use it as an idempotency key.
+
+    A task that was pending when its thread was copied or imported gets a new one, which its history does not show.
+    """
 
     graph: str
     version: str

@@ -34,13 +34,13 @@ export async function execute(
     throw invalid(`the worker hosts "${task.node}" as ${hosted}, but is asked to run it as a ${asked}`);
   }
   const running = new Running(task, host, workerId);
-  const { graph, threadId, runId, taskId, attempt } = running.info;
+  const { graph, threadId, runId, attempt } = running.info;
   const attributes = {
     "stepmesh.graph": graph,
     "stepmesh.node": task.node,
     "stepmesh.thread": threadId,
     "stepmesh.run": runId,
-    "stepmesh.task": taskId,
+    "stepmesh.task": task.ref?.taskId ?? "",
     "stepmesh.attempt": attempt,
     "stepmesh.worker": workerId,
   };

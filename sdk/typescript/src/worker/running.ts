@@ -43,7 +43,7 @@ export class Running implements Context {
     this.#host = host;
     const { graph, version, node, threadId, runId, checkpointId, checkpointNs, attempt } = task;
     this.info = {
-      taskId: task.ref?.taskId ?? "",
+      taskId: task.idempotencyKey || (task.ref?.taskId ?? ""),
       graph,
       version,
       node,
@@ -137,9 +137,9 @@ export class Running implements Context {
   async #interrupt(question: unknown, validator?: Validator): Promise<unknown> {
     const position = this.#questions;
     this.#questions += 1;
-    // A question keeps its id when a migration renames its node.
+    // A question keeps its id when a migration renames its node, and in a copy of its thread.
     const node = this.#task.formerNode || this.info.node;
-    const id = sha256(`${this.info.taskId}/${node}/${position}`).slice(0, 32);
+    const id = sha256(`${this.#task.ref?.taskId ?? ""}/${node}/${position}`).slice(0, 32);
     let answer = this.#task.answers.findLast((given) => given.interruptId === id)?.value;
     if (!answer && this.#task.spareAnswer) {
       const { kind } = await this.#ask({ takeAnswer: id });

@@ -129,7 +129,10 @@ class Calls:
         writes: deque[tuple[str, Any]] = deque()
         config = self.equip(caller, ns, id)
         config[keys.CONF][keys.CONFIG_KEY_SEND] = writes.extend
-        runtime = conf[keys.CONFIG_KEY_RUNTIME].patch_execution_info(checkpoint_ns=ns, task_id=id)
+        # In a copied thread the id must stay, since results are stored under it, but the author's key must not.
+        own_key = self._task_context.task.idempotency_key
+        key = str(uuid.UUID(digest(f"{own_key} {id}"))) if own_key else id
+        runtime = conf[keys.CONFIG_KEY_RUNTIME].patch_execution_info(checkpoint_ns=ns, task_id=key)
         config[keys.CONF][keys.CONFIG_KEY_RUNTIME] = runtime
         config["run_name"] = name
         config["callbacks"] = options["callbacks"]

@@ -273,7 +273,7 @@ class TaskContext:
             execution_info=ExecutionInfo(
                 checkpoint_id=task.checkpoint_id,
                 checkpoint_ns=self.ns,
-                task_id=task.ref.task_id,
+                task_id=task.idempotency_key or task.ref.task_id,
                 thread_id=conf.get("thread_id"),
                 run_id=self.settings.get("run_id", task.run_id),
                 node_attempt=task.attempt,

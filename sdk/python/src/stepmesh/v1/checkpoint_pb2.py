@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from stepmesh.v1 import error_pb2 as stepmesh_dot_v1_dot_error__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cstepmesh/v1/checkpoint.proto\x12\x0bstepmesh.v1\x1a\x17stepmesh/v1/error.proto\"=\n\x0f\x45xchangeRequest\x12*\n\noperations\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.Operation\":\n\x10\x45xchangeResponse\x12&\n\x08outcomes\x18\x01 \x03(\x0b\x32\x14.stepmesh.v1.Outcome\"\x83\x01\n\tOperation\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tpartition\x18\x02 \x01(\r\x12%\n\x06\x63ommit\x18\x03 \x01(\x0b\x32\x13.stepmesh.v1.CommitH\x00\x12!\n\x04read\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.ReadH\x00\x42\x06\n\x04kind\"e\n\x06\x43ommit\x12!\n\x05guard\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Guard\x12(\n\tmutations\x18\x02 \x03(\x0b\x32\x15.stepmesh.v1.Mutation\x12\x0e\n\x06urgent\x18\x03 \x01(\x08\"A\n\x05Guard\x12\r\n\x05table\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\x0c\x12\x0e\n\x06\x65xpect\x18\x03 \x01(\x0c\x12\x0c\n\x04next\x18\x04 \x01(\x0c\"\x81\x01\n\x08Mutation\x12\'\n\x04kind\x18\x01 \x01(\x0e\x32\x19.stepmesh.v1.MutationKind\x12\r\n\x05table\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\x0c\x12\r\n\x05value\x18\x04 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x05 \x01(\x0c\x12\x14\n\x0csource_table\x18\x06 \x01(\t\"Q\n\x04Read\x12\r\n\x05table\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x0c\x12\r\n\x05limit\x18\x04 \x01(\r\x12\x0f\n\x07reverse\x18\x05 \x01(\x08\"p\n\x07Outcome\x12!\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12\x0f\n\x07refused\x18\x02 \x01(\x08\x12#\n\x07\x65ntries\x18\x03 \x03(\x0b\x32\x12.stepmesh.v1.Entry\x12\x0c\n\x04more\x18\x04 \x01(\x08\"#\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x10\n\x0eInspectRequest\"5\n\x0fInspectResponse\x12\"\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x12.stepmesh.v1.Check\"M\n\x05\x43heck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x05level\x18\x02 \x01(\x0e\x32\x17.stepmesh.v1.CheckLevel\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t*\xd7\x01\n\x0cMutationKind\x12\x1d\n\x19MUTATION_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11MUTATION_KIND_PUT\x10\x01\x12\x18\n\x14MUTATION_KIND_INSERT\x10\x02\x12\x18\n\x14MUTATION_KIND_DELETE\x10\x03\x12\x1e\n\x1aMUTATION_KIND_DELETE_RANGE\x10\x04\x12\x1c\n\x18MUTATION_KIND_DROP_TABLE\x10\x05\x12\x1f\n\x1bMUTATION_KIND_REPLACE_TABLE\x10\x06*n\n\nCheckLevel\x12\x1b\n\x17\x43HECK_LEVEL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x43HECK_LEVEL_OK\x10\x01\x12\x17\n\x13\x43HECK_LEVEL_WARNING\x10\x02\x12\x16\n\x12\x43HECK_LEVEL_FAILED\x10\x03\x32\xa6\x01\n\x11\x43heckpointService\x12K\n\x08\x45xchange\x12\x1c.stepmesh.v1.ExchangeRequest\x1a\x1d.stepmesh.v1.ExchangeResponse(\x01\x30\x01\x12\x44\n\x07Inspect\x12\x1b.stepmesh.v1.InspectRequest\x1a\x1c.stepmesh.v1.InspectResponseB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cstepmesh/v1/checkpoint.proto\x12\x0bstepmesh.v1\x1a\x17stepmesh/v1/error.proto\"=\n\x0f\x45xchangeRequest\x12*\n\noperations\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.Operation\":\n\x10\x45xchangeResponse\x12&\n\x08outcomes\x18\x01 \x03(\x0b\x32\x14.stepmesh.v1.Outcome\"\x83\x01\n\tOperation\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tpartition\x18\x02 \x01(\r\x12%\n\x06\x63ommit\x18\x03 \x01(\x0b\x32\x13.stepmesh.v1.CommitH\x00\x12!\n\x04read\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.ReadH\x00\x42\x06\n\x04kind\"e\n\x06\x43ommit\x12!\n\x05guard\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Guard\x12(\n\tmutations\x18\x02 \x03(\x0b\x32\x15.stepmesh.v1.Mutation\x12\x0e\n\x06urgent\x18\x03 \x01(\x08\"A\n\x05Guard\x12\r\n\x05table\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\x0c\x12\x0e\n\x06\x65xpect\x18\x03 \x01(\x0c\x12\x0c\n\x04next\x18\x04 \x01(\x0c\"\x81\x01\n\x08Mutation\x12\'\n\x04kind\x18\x01 \x01(\x0e\x32\x19.stepmesh.v1.MutationKind\x12\r\n\x05table\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\x0c\x12\r\n\x05value\x18\x04 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x05 \x01(\x0c\x12\x14\n\x0csource_table\x18\x06 \x01(\t\"`\n\x04Read\x12\r\n\x05table\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x0c\x12\r\n\x05limit\x18\x04 \x01(\r\x12\x0f\n\x07reverse\x18\x05 \x01(\x08\x12\r\n\x05\x63ount\x18\x06 \x01(\x08\"\x8e\x01\n\x07Outcome\x12!\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12\x0f\n\x07refused\x18\x02 \x01(\x08\x12#\n\x07\x65ntries\x18\x03 \x03(\x0b\x32\x12.stepmesh.v1.Entry\x12\x0c\n\x04more\x18\x04 \x01(\x08\x12\x12\n\x05\x63ount\x18\x05 \x01(\x04H\x00\x88\x01\x01\x42\x08\n\x06_count\"#\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x10\n\x0eInspectRequest\"5\n\x0fInspectResponse\x12\"\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x12.stepmesh.v1.Check\"p\n\x05\x43heck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x05level\x18\x02 \x01(\x0e\x32\x17.stepmesh.v1.CheckLevel\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12!\n\x05space\x18\x04 \x01(\x0b\x32\x12.stepmesh.v1.Space\"0\n\x05Space\x12\x12\n\nused_bytes\x18\x01 \x01(\x04\x12\x13\n\x0blimit_bytes\x18\x02 \x01(\x04*\xd7\x01\n\x0cMutationKind\x12\x1d\n\x19MUTATION_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11MUTATION_KIND_PUT\x10\x01\x12\x18\n\x14MUTATION_KIND_INSERT\x10\x02\x12\x18\n\x14MUTATION_KIND_DELETE\x10\x03\x12\x1e\n\x1aMUTATION_KIND_DELETE_RANGE\x10\x04\x12\x1c\n\x18MUTATION_KIND_DROP_TABLE\x10\x05\x12\x1f\n\x1bMUTATION_KIND_REPLACE_TABLE\x10\x06*n\n\nCheckLevel\x12\x1b\n\x17\x43HECK_LEVEL_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x43HECK_LEVEL_OK\x10\x01\x12\x17\n\x13\x43HECK_LEVEL_WARNING\x10\x02\x12\x16\n\x12\x43HECK_LEVEL_FAILED\x10\x03\x32\xa6\x01\n\x11\x43heckpointService\x12K\n\x08\x45xchange\x12\x1c.stepmesh.v1.ExchangeRequest\x1a\x1d.stepmesh.v1.ExchangeResponse(\x01\x30\x01\x12\x44\n\x07Inspect\x12\x1b.stepmesh.v1.InspectRequest\x1a\x1c.stepmesh.v1.InspectResponseB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,10 +33,10 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepmesh.v1.checkpoint_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'P\001Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
-  _globals['_MUTATIONKIND']._serialized_start=1016
-  _globals['_MUTATIONKIND']._serialized_end=1231
-  _globals['_CHECKLEVEL']._serialized_start=1233
-  _globals['_CHECKLEVEL']._serialized_end=1343
+  _globals['_MUTATIONKIND']._serialized_start=1147
+  _globals['_MUTATIONKIND']._serialized_end=1362
+  _globals['_CHECKLEVEL']._serialized_start=1364
+  _globals['_CHECKLEVEL']._serialized_end=1474
   _globals['_EXCHANGEREQUEST']._serialized_start=70
   _globals['_EXCHANGEREQUEST']._serialized_end=131
   _globals['_EXCHANGERESPONSE']._serialized_start=133
@@ -50,17 +50,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MUTATION']._serialized_start=498
   _globals['_MUTATION']._serialized_end=627
   _globals['_READ']._serialized_start=629
-  _globals['_READ']._serialized_end=710
-  _globals['_OUTCOME']._serialized_start=712
-  _globals['_OUTCOME']._serialized_end=824
-  _globals['_ENTRY']._serialized_start=826
-  _globals['_ENTRY']._serialized_end=861
-  _globals['_INSPECTREQUEST']._serialized_start=863
-  _globals['_INSPECTREQUEST']._serialized_end=879
-  _globals['_INSPECTRESPONSE']._serialized_start=881
-  _globals['_INSPECTRESPONSE']._serialized_end=934
-  _globals['_CHECK']._serialized_start=936
-  _globals['_CHECK']._serialized_end=1013
-  _globals['_CHECKPOINTSERVICE']._serialized_start=1346
-  _globals['_CHECKPOINTSERVICE']._serialized_end=1512
+  _globals['_READ']._serialized_end=725
+  _globals['_OUTCOME']._serialized_start=728
+  _globals['_OUTCOME']._serialized_end=870
+  _globals['_ENTRY']._serialized_start=872
+  _globals['_ENTRY']._serialized_end=907
+  _globals['_INSPECTREQUEST']._serialized_start=909
+  _globals['_INSPECTREQUEST']._serialized_end=925
+  _globals['_INSPECTRESPONSE']._serialized_start=927
+  _globals['_INSPECTRESPONSE']._serialized_end=980
+  _globals['_CHECK']._serialized_start=982
+  _globals['_CHECK']._serialized_end=1094
+  _globals['_SPACE']._serialized_start=1096
+  _globals['_SPACE']._serialized_end=1144
+  _globals['_CHECKPOINTSERVICE']._serialized_start=1477
+  _globals['_CHECKPOINTSERVICE']._serialized_end=1643
 # @@protoc_insertion_point(module_scope)

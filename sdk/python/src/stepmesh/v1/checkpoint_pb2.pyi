@@ -98,30 +98,34 @@ class Mutation(_message.Message):
     def __init__(self, kind: _Optional[_Union[MutationKind, str]] = ..., table: _Optional[str] = ..., key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., end: _Optional[bytes] = ..., source_table: _Optional[str] = ...) -> None: ...
 
 class Read(_message.Message):
-    __slots__ = ("table", "start", "end", "limit", "reverse")
+    __slots__ = ("table", "start", "end", "limit", "reverse", "count")
     TABLE_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     END_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     REVERSE_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
     table: str
     start: bytes
     end: bytes
     limit: int
     reverse: bool
-    def __init__(self, table: _Optional[str] = ..., start: _Optional[bytes] = ..., end: _Optional[bytes] = ..., limit: _Optional[int] = ..., reverse: bool = ...) -> None: ...
+    count: bool
+    def __init__(self, table: _Optional[str] = ..., start: _Optional[bytes] = ..., end: _Optional[bytes] = ..., limit: _Optional[int] = ..., reverse: bool = ..., count: bool = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("error", "refused", "entries", "more")
+    __slots__ = ("error", "refused", "entries", "more", "count")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     REFUSED_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
     error: _error_pb2.Error
     refused: bool
     entries: _containers.RepeatedCompositeFieldContainer[Entry]
     more: bool
-    def __init__(self, error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., refused: bool = ..., entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., more: bool = ...) -> None: ...
+    count: int
+    def __init__(self, error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., refused: bool = ..., entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., more: bool = ..., count: _Optional[int] = ...) -> None: ...
 
 class Entry(_message.Message):
     __slots__ = ("key", "value")
@@ -142,11 +146,21 @@ class InspectResponse(_message.Message):
     def __init__(self, checks: _Optional[_Iterable[_Union[Check, _Mapping]]] = ...) -> None: ...
 
 class Check(_message.Message):
-    __slots__ = ("name", "level", "detail")
+    __slots__ = ("name", "level", "detail", "space")
     NAME_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
+    SPACE_FIELD_NUMBER: _ClassVar[int]
     name: str
     level: CheckLevel
     detail: str
-    def __init__(self, name: _Optional[str] = ..., level: _Optional[_Union[CheckLevel, str]] = ..., detail: _Optional[str] = ...) -> None: ...
+    space: Space
+    def __init__(self, name: _Optional[str] = ..., level: _Optional[_Union[CheckLevel, str]] = ..., detail: _Optional[str] = ..., space: _Optional[_Union[Space, _Mapping]] = ...) -> None: ...
+
+class Space(_message.Message):
+    __slots__ = ("used_bytes", "limit_bytes")
+    USED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    used_bytes: int
+    limit_bytes: int
+    def __init__(self, used_bytes: _Optional[int] = ..., limit_bytes: _Optional[int] = ...) -> None: ...

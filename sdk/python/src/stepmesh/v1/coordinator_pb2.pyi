@@ -8,11 +8,34 @@ from stepmesh.v1 import thread_pb2 as _thread_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
 from stepmesh.v1 import worker_pb2 as _worker_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class ThreadOrder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    THREAD_ORDER_UNSPECIFIED: _ClassVar[ThreadOrder]
+    THREAD_ORDER_CREATED: _ClassVar[ThreadOrder]
+    THREAD_ORDER_UPDATED: _ClassVar[ThreadOrder]
+
+class SharedKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    SHARED_KIND_UNSPECIFIED: _ClassVar[SharedKind]
+    SHARED_KIND_GRAPH: _ClassVar[SharedKind]
+    SHARED_KIND_TOOL: _ClassVar[SharedKind]
+    SHARED_KIND_ASSISTANT: _ClassVar[SharedKind]
+    SHARED_KIND_ITEM: _ClassVar[SharedKind]
+THREAD_ORDER_UNSPECIFIED: ThreadOrder
+THREAD_ORDER_CREATED: ThreadOrder
+THREAD_ORDER_UPDATED: ThreadOrder
+SHARED_KIND_UNSPECIFIED: SharedKind
+SHARED_KIND_GRAPH: SharedKind
+SHARED_KIND_TOOL: SharedKind
+SHARED_KIND_ASSISTANT: SharedKind
+SHARED_KIND_ITEM: SharedKind
 
 class InvokeRequest(_message.Message):
     __slots__ = ("namespace", "run", "cancel_on_disconnect")
@@ -309,7 +332,7 @@ class GetThreadResponse(_message.Message):
     def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
 
 class SearchThreadsRequest(_message.Message):
-    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains")
+    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains", "order", "oldest_first", "offset")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -318,6 +341,9 @@ class SearchThreadsRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     ID_CONTAINS_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    OLDEST_FIRST_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     status: _thread_pb2.ThreadStatus
     graph: str
@@ -326,7 +352,10 @@ class SearchThreadsRequest(_message.Message):
     limit: int
     page_token: str
     id_contains: str
-    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ...) -> None: ...
+    order: ThreadOrder
+    oldest_first: bool
+    offset: int
+    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ..., order: _Optional[_Union[ThreadOrder, str]] = ..., oldest_first: bool = ..., offset: _Optional[int] = ...) -> None: ...
 
 class SearchThreadsResponse(_message.Message):
     __slots__ = ("threads", "next_page_token")
@@ -335,6 +364,26 @@ class SearchThreadsResponse(_message.Message):
     threads: _containers.RepeatedCompositeFieldContainer[_thread_pb2.Thread]
     next_page_token: str
     def __init__(self, threads: _Optional[_Iterable[_Union[_thread_pb2.Thread, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class CountThreadsRequest(_message.Message):
+    __slots__ = ("namespace", "status", "graph", "version", "metadata")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    status: _thread_pb2.ThreadStatus
+    graph: str
+    version: str
+    metadata: bytes
+    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ...) -> None: ...
+
+class CountThreadsResponse(_message.Message):
+    __slots__ = ("count",)
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    def __init__(self, count: _Optional[int] = ...) -> None: ...
 
 class CopyThreadRequest(_message.Message):
     __slots__ = ("namespace", "thread_id", "new_thread_id", "idempotency_key", "filter", "metadata", "withhold_settings")
@@ -389,12 +438,14 @@ class ExportThreadResponse(_message.Message):
     def __init__(self, part: _Optional[_Union[ThreadPart, _Mapping]] = ...) -> None: ...
 
 class ImportThreadRequest(_message.Message):
-    __slots__ = ("namespace", "part")
+    __slots__ = ("namespace", "part", "restore")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     PART_FIELD_NUMBER: _ClassVar[int]
+    RESTORE_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     part: ThreadPart
-    def __init__(self, namespace: _Optional[str] = ..., part: _Optional[_Union[ThreadPart, _Mapping]] = ...) -> None: ...
+    restore: bool
+    def __init__(self, namespace: _Optional[str] = ..., part: _Optional[_Union[ThreadPart, _Mapping]] = ..., restore: bool = ...) -> None: ...
 
 class ImportThreadResponse(_message.Message):
     __slots__ = ("thread",)
@@ -413,6 +464,62 @@ class ThreadPart(_message.Message):
     specs: _containers.RepeatedCompositeFieldContainer[_graph_pb2.GraphSpec]
     total_records: int
     def __init__(self, thread_id: _Optional[str] = ..., records: _Optional[_Iterable[_Union[_checkpoint_pb2.Entry, _Mapping]]] = ..., specs: _Optional[_Iterable[_Union[_graph_pb2.GraphSpec, _Mapping]]] = ..., total_records: _Optional[int] = ...) -> None: ...
+
+class BackUpThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread_id")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread_id: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
+
+class BackUpThreadResponse(_message.Message):
+    __slots__ = ("part",)
+    PART_FIELD_NUMBER: _ClassVar[int]
+    part: ThreadPart
+    def __init__(self, part: _Optional[_Union[ThreadPart, _Mapping]] = ...) -> None: ...
+
+class ExportSharedRequest(_message.Message):
+    __slots__ = ("namespace",)
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+
+class ExportSharedResponse(_message.Message):
+    __slots__ = ("part",)
+    PART_FIELD_NUMBER: _ClassVar[int]
+    part: SharedPart
+    def __init__(self, part: _Optional[_Union[SharedPart, _Mapping]] = ...) -> None: ...
+
+class ImportSharedRequest(_message.Message):
+    __slots__ = ("namespace", "part")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    part: SharedPart
+    def __init__(self, namespace: _Optional[str] = ..., part: _Optional[_Union[SharedPart, _Mapping]] = ...) -> None: ...
+
+class ImportSharedResponse(_message.Message):
+    __slots__ = ("skipped",)
+    SKIPPED_FIELD_NUMBER: _ClassVar[int]
+    skipped: int
+    def __init__(self, skipped: _Optional[int] = ...) -> None: ...
+
+class SharedPart(_message.Message):
+    __slots__ = ("records",)
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    records: _containers.RepeatedCompositeFieldContainer[SharedRecord]
+    def __init__(self, records: _Optional[_Iterable[_Union[SharedRecord, _Mapping]]] = ...) -> None: ...
+
+class SharedRecord(_message.Message):
+    __slots__ = ("kind", "record", "attached")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    ATTACHED_FIELD_NUMBER: _ClassVar[int]
+    kind: SharedKind
+    record: _checkpoint_pb2.Entry
+    attached: _containers.RepeatedCompositeFieldContainer[_checkpoint_pb2.Entry]
+    def __init__(self, kind: _Optional[_Union[SharedKind, str]] = ..., record: _Optional[_Union[_checkpoint_pb2.Entry, _Mapping]] = ..., attached: _Optional[_Iterable[_Union[_checkpoint_pb2.Entry, _Mapping]]] = ...) -> None: ...
 
 class Graph(_message.Message):
     __slots__ = ("name", "current_version", "versions", "pinned")

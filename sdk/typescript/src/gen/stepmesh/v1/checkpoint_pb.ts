@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/checkpoint.proto.
  */
 export const file_stepmesh_v1_checkpoint: GenFile = /*@__PURE__*/
-  fileDesc("ChxzdGVwbWVzaC92MS9jaGVja3BvaW50LnByb3RvEgtzdGVwbWVzaC52MSI9Cg9FeGNoYW5nZVJlcXVlc3QSKgoKb3BlcmF0aW9ucxgBIAMoCzIWLnN0ZXBtZXNoLnYxLk9wZXJhdGlvbiI6ChBFeGNoYW5nZVJlc3BvbnNlEiYKCG91dGNvbWVzGAEgAygLMhQuc3RlcG1lc2gudjEuT3V0Y29tZSKDAQoJT3BlcmF0aW9uEhEKCW5hbWVzcGFjZRgBIAEoCRIRCglwYXJ0aXRpb24YAiABKA0SJQoGY29tbWl0GAMgASgLMhMuc3RlcG1lc2gudjEuQ29tbWl0SAASIQoEcmVhZBgEIAEoCzIRLnN0ZXBtZXNoLnYxLlJlYWRIAEIGCgRraW5kImUKBkNvbW1pdBIhCgVndWFyZBgBIAEoCzISLnN0ZXBtZXNoLnYxLkd1YXJkEigKCW11dGF0aW9ucxgCIAMoCzIVLnN0ZXBtZXNoLnYxLk11dGF0aW9uEg4KBnVyZ2VudBgDIAEoCCJBCgVHdWFyZBINCgV0YWJsZRgBIAEoCRILCgNrZXkYAiABKAwSDgoGZXhwZWN0GAMgASgMEgwKBG5leHQYBCABKAwigQEKCE11dGF0aW9uEicKBGtpbmQYASABKA4yGS5zdGVwbWVzaC52MS5NdXRhdGlvbktpbmQSDQoFdGFibGUYAiABKAkSCwoDa2V5GAMgASgMEg0KBXZhbHVlGAQgASgMEgsKA2VuZBgFIAEoDBIUCgxzb3VyY2VfdGFibGUYBiABKAkiUQoEUmVhZBINCgV0YWJsZRgBIAEoCRINCgVzdGFydBgCIAEoDBILCgNlbmQYAyABKAwSDQoFbGltaXQYBCABKA0SDwoHcmV2ZXJzZRgFIAEoCCJwCgdPdXRjb21lEiEKBWVycm9yGAEgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISDwoHcmVmdXNlZBgCIAEoCBIjCgdlbnRyaWVzGAMgAygLMhIuc3RlcG1lc2gudjEuRW50cnkSDAoEbW9yZRgEIAEoCCIjCgVFbnRyeRILCgNrZXkYASABKAwSDQoFdmFsdWUYAiABKAwiEAoOSW5zcGVjdFJlcXVlc3QiNQoPSW5zcGVjdFJlc3BvbnNlEiIKBmNoZWNrcxgBIAMoCzISLnN0ZXBtZXNoLnYxLkNoZWNrIk0KBUNoZWNrEgwKBG5hbWUYASABKAkSJgoFbGV2ZWwYAiABKA4yFy5zdGVwbWVzaC52MS5DaGVja0xldmVsEg4KBmRldGFpbBgDIAEoCSrXAQoMTXV0YXRpb25LaW5kEh0KGU1VVEFUSU9OX0tJTkRfVU5TUEVDSUZJRUQQABIVChFNVVRBVElPTl9LSU5EX1BVVBABEhgKFE1VVEFUSU9OX0tJTkRfSU5TRVJUEAISGAoUTVVUQVRJT05fS0lORF9ERUxFVEUQAxIeChpNVVRBVElPTl9LSU5EX0RFTEVURV9SQU5HRRAEEhwKGE1VVEFUSU9OX0tJTkRfRFJPUF9UQUJMRRAFEh8KG01VVEFUSU9OX0tJTkRfUkVQTEFDRV9UQUJMRRAGKm4KCkNoZWNrTGV2ZWwSGwoXQ0hFQ0tfTEVWRUxfVU5TUEVDSUZJRUQQABISCg5DSEVDS19MRVZFTF9PSxABEhcKE0NIRUNLX0xFVkVMX1dBUk5JTkcQAhIWChJDSEVDS19MRVZFTF9GQUlMRUQQAzKmAQoRQ2hlY2twb2ludFNlcnZpY2USSwoIRXhjaGFuZ2USHC5zdGVwbWVzaC52MS5FeGNoYW5nZVJlcXVlc3QaHS5zdGVwbWVzaC52MS5FeGNoYW5nZVJlc3BvbnNlKAEwARJECgdJbnNwZWN0Ehsuc3RlcG1lc2gudjEuSW5zcGVjdFJlcXVlc3QaHC5zdGVwbWVzaC52MS5JbnNwZWN0UmVzcG9uc2VCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_stepmesh_v1_error]);
+  fileDesc("ChxzdGVwbWVzaC92MS9jaGVja3BvaW50LnByb3RvEgtzdGVwbWVzaC52MSI9Cg9FeGNoYW5nZVJlcXVlc3QSKgoKb3BlcmF0aW9ucxgBIAMoCzIWLnN0ZXBtZXNoLnYxLk9wZXJhdGlvbiI6ChBFeGNoYW5nZVJlc3BvbnNlEiYKCG91dGNvbWVzGAEgAygLMhQuc3RlcG1lc2gudjEuT3V0Y29tZSKDAQoJT3BlcmF0aW9uEhEKCW5hbWVzcGFjZRgBIAEoCRIRCglwYXJ0aXRpb24YAiABKA0SJQoGY29tbWl0GAMgASgLMhMuc3RlcG1lc2gudjEuQ29tbWl0SAASIQoEcmVhZBgEIAEoCzIRLnN0ZXBtZXNoLnYxLlJlYWRIAEIGCgRraW5kImUKBkNvbW1pdBIhCgVndWFyZBgBIAEoCzISLnN0ZXBtZXNoLnYxLkd1YXJkEigKCW11dGF0aW9ucxgCIAMoCzIVLnN0ZXBtZXNoLnYxLk11dGF0aW9uEg4KBnVyZ2VudBgDIAEoCCJBCgVHdWFyZBINCgV0YWJsZRgBIAEoCRILCgNrZXkYAiABKAwSDgoGZXhwZWN0GAMgASgMEgwKBG5leHQYBCABKAwigQEKCE11dGF0aW9uEicKBGtpbmQYASABKA4yGS5zdGVwbWVzaC52MS5NdXRhdGlvbktpbmQSDQoFdGFibGUYAiABKAkSCwoDa2V5GAMgASgMEg0KBXZhbHVlGAQgASgMEgsKA2VuZBgFIAEoDBIUCgxzb3VyY2VfdGFibGUYBiABKAkiYAoEUmVhZBINCgV0YWJsZRgBIAEoCRINCgVzdGFydBgCIAEoDBILCgNlbmQYAyABKAwSDQoFbGltaXQYBCABKA0SDwoHcmV2ZXJzZRgFIAEoCBINCgVjb3VudBgGIAEoCCKOAQoHT3V0Y29tZRIhCgVlcnJvchgBIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEg8KB3JlZnVzZWQYAiABKAgSIwoHZW50cmllcxgDIAMoCzISLnN0ZXBtZXNoLnYxLkVudHJ5EgwKBG1vcmUYBCABKAgSEgoFY291bnQYBSABKARIAIgBAUIICgZfY291bnQiIwoFRW50cnkSCwoDa2V5GAEgASgMEg0KBXZhbHVlGAIgASgMIhAKDkluc3BlY3RSZXF1ZXN0IjUKD0luc3BlY3RSZXNwb25zZRIiCgZjaGVja3MYASADKAsyEi5zdGVwbWVzaC52MS5DaGVjayJwCgVDaGVjaxIMCgRuYW1lGAEgASgJEiYKBWxldmVsGAIgASgOMhcuc3RlcG1lc2gudjEuQ2hlY2tMZXZlbBIOCgZkZXRhaWwYAyABKAkSIQoFc3BhY2UYBCABKAsyEi5zdGVwbWVzaC52MS5TcGFjZSIwCgVTcGFjZRISCgp1c2VkX2J5dGVzGAEgASgEEhMKC2xpbWl0X2J5dGVzGAIgASgEKtcBCgxNdXRhdGlvbktpbmQSHQoZTVVUQVRJT05fS0lORF9VTlNQRUNJRklFRBAAEhUKEU1VVEFUSU9OX0tJTkRfUFVUEAESGAoUTVVUQVRJT05fS0lORF9JTlNFUlQQAhIYChRNVVRBVElPTl9LSU5EX0RFTEVURRADEh4KGk1VVEFUSU9OX0tJTkRfREVMRVRFX1JBTkdFEAQSHAoYTVVUQVRJT05fS0lORF9EUk9QX1RBQkxFEAUSHwobTVVUQVRJT05fS0lORF9SRVBMQUNFX1RBQkxFEAYqbgoKQ2hlY2tMZXZlbBIbChdDSEVDS19MRVZFTF9VTlNQRUNJRklFRBAAEhIKDkNIRUNLX0xFVkVMX09LEAESFwoTQ0hFQ0tfTEVWRUxfV0FSTklORxACEhYKEkNIRUNLX0xFVkVMX0ZBSUxFRBADMqYBChFDaGVja3BvaW50U2VydmljZRJLCghFeGNoYW5nZRIcLnN0ZXBtZXNoLnYxLkV4Y2hhbmdlUmVxdWVzdBodLnN0ZXBtZXNoLnYxLkV4Y2hhbmdlUmVzcG9uc2UoATABEkQKB0luc3BlY3QSGy5zdGVwbWVzaC52MS5JbnNwZWN0UmVxdWVzdBocLnN0ZXBtZXNoLnYxLkluc3BlY3RSZXNwb25zZUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_stepmesh_v1_error]);
 
 /**
  * @generated from message stepmesh.v1.ExchangeRequest
@@ -252,6 +252,13 @@ export type Read = Message<"stepmesh.v1.Read"> & {
    * @generated from field: bool reverse = 5;
    */
   reverse: boolean;
+
+  /**
+   * Ask for `Outcome.count` in place of the entries. A backend that cannot count ignores this.
+   *
+   * @generated from field: bool count = 6;
+   */
+  count: boolean;
 };
 
 /**
@@ -290,6 +297,13 @@ export type Outcome = Message<"stepmesh.v1.Outcome"> & {
    * @generated from field: bool more = 4;
    */
   more: boolean;
+
+  /**
+   * For `Read.count`: how many entries the whole range holds, whatever the limit.
+   *
+   * @generated from field: optional uint64 count = 5;
+   */
+  count?: bigint | undefined;
 };
 
 /**
@@ -373,6 +387,13 @@ export type Check = Message<"stepmesh.v1.Check"> & {
    * @generated from field: string detail = 3;
    */
   detail: string;
+
+  /**
+   * Set on a check of how full the store, or one of its shards, is.
+   *
+   * @generated from field: stepmesh.v1.Space space = 4;
+   */
+  space?: Space | undefined;
 };
 
 /**
@@ -381,6 +402,30 @@ export type Check = Message<"stepmesh.v1.Check"> & {
  */
 export const CheckSchema: GenMessage<Check> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_checkpoint, 11);
+
+/**
+ * @generated from message stepmesh.v1.Space
+ */
+export type Space = Message<"stepmesh.v1.Space"> & {
+  /**
+   * @generated from field: uint64 used_bytes = 1;
+   */
+  usedBytes: bigint;
+
+  /**
+   * Past this the store refuses commits that are not urgent. 0 if there is no known limit.
+   *
+   * @generated from field: uint64 limit_bytes = 2;
+   */
+  limitBytes: bigint;
+};
+
+/**
+ * Describes the message stepmesh.v1.Space.
+ * Use `create(SpaceSchema)` to create a new message.
+ */
+export const SpaceSchema: GenMessage<Space> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_checkpoint, 12);
 
 /**
  * @generated from enum stepmesh.v1.MutationKind
