@@ -105,15 +105,27 @@ func start(ctx context.Context, name string, request *pb.Call, arg any) *call {
 	}
 	c := &call{caller: x, done: make(chan struct{})}
 	x.mu.Lock()
-	if x.occurrences == nil {
-		x.occurrences = map[string]int{}
-	}
-	request.Key = fault.Text(fmt.Sprintf("%s %d", key, x.occurrences[key]))
-	x.occurrences[key]++
+	request.Key = x.nextKey(key, attemptsAt(ctx, request.GetTool()))
 	x.calls = append(x.calls, c)
 	x.mu.Unlock()
 	x.task.Host.Ask(&pb.Request{Kind: &pb.Request_Call{Call: request}}, c.finish)
 	return c
+}
+
+// nextKey tells a call from the earlier ones that have the same common key. It needs the lock. retried may be nil.
+func (x *execution) nextKey(common string, retried toolAttempts) string {
+	if earlier := retried[common]; earlier != nil {
+		return earlier.next()
+	}
+	if x.occurrences == nil {
+		x.occurrences = map[string]int{}
+	}
+	key := fault.Text(fmt.Sprintf("%s %d", common, x.occurrences[common]))
+	x.occurrences[common]++
+	if retried != nil {
+		retried[common] = &attempts{firstKey: key, count: 1}
+	}
+	return key
 }
 
 func (c *call) finish(reply *pb.Reply) {

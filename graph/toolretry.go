@@ -22,7 +22,8 @@ type toolRetryKey struct{ tool string }
 // used reports whether such a call has been started. If so, its [*CallError] is the failure of its
 // last attempt. A tool that runs in the caller's own process is not affected.
 //
-// The caller never sees the earlier failures, so a call under a policy with On fails at once.
+// The caller never sees the earlier failures, so a call under a policy with On fails at once. To choose among
+// failures, retry the call yourself under [WithToolAttempts].
 func WithToolRetry(ctx context.Context, tool string, policy RetryPolicy) (_ context.Context, used func() bool) {
 	retry := &toolRetry{policy: policy}
 	return context.WithValue(ctx, toolRetryKey{tool}, retry), retry.used.Load

@@ -17,6 +17,7 @@ import (
 func ownToolRetry(policy middleware.Retry, tools ...string) agent.Middleware {
 	const attempts = 3
 	wrap := func(ctx context.Context, call graph.ToolCall, next agent.ToolHandler) (tool.Result, error) {
+		ctx = graph.WithToolAttempts(ctx, call.Name)
 		meshRetried := func() bool { return false }
 		if policy.On == nil {
 			forMesh := graph.RetryPolicy{MaxAttempts: attempts, InitialInterval: time.Millisecond}

@@ -152,8 +152,8 @@ func ModelRetry(policy Retry) agent.Middleware {
 // ToolRetry retries failed calls of the named tools, or of all. Continue gives the model the
 // error. A call whose outcome is unknown is never retried.
 //
-// The attempts share one idempotency key. The exception is a hosted tool under a policy with On:
-// the agent must then see each failure, so each attempt is a new call, with a new key.
+// The attempts share one idempotency key. The mesh makes those at a hosted tool, unless the policy
+// has On, for which the agent must see each failure.
 func ToolRetry(policy Retry, tools ...string) agent.Middleware {
 	m := agent.Middleware{Name: "ToolRetryMiddleware", Err: policy.check(), NamesTools: tools}
 	forMesh := policy.forMesh()
@@ -161,6 +161,7 @@ func ToolRetry(policy Retry, tools ...string) agent.Middleware {
 		if len(tools) > 0 && !slices.Contains(tools, call.Name) {
 			return next(ctx, call)
 		}
+		ctx = graph.WithToolAttempts(ctx, call.Name)
 		meshRetried := func() bool { return false }
 		if policy.On == nil {
 			ctx, meshRetried = graph.WithToolRetry(ctx, call.Name, forMesh)

@@ -173,7 +173,8 @@ func InvocationOf(ns string, record *recordpb.Checkpoint) string {
 // CallID is the id of a call. runner is the name of the code that its caller runs, since an error handler has its
 // node's task id, but calls of its own.
 func CallID(checkpoint uint64, callerID, runner, key string) string {
-	return DerivedID(checkpoint, callerID+"/"+runner, key)
+	firstKey, attempt := splitAttempt(key)
+	return flipAttempt(DerivedID(checkpoint, callerID+"/"+runner, firstKey), attempt)
 }
 
 // InvocationID is the id of the record that stands for an invocation, beside those of its caller's superstep.
