@@ -21,7 +21,7 @@ RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
 .PHONY: compile downloads servers test-image console generate-console lint-console test-console bench-console lint-compat test-compat
-.PHONY: test-cluster
+.PHONY: test-cluster soak
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -99,6 +99,9 @@ bench-agent-tools: $(UV)
 chaos: test-tools build $(VENV)/requirements.txt
 	hack/build-released.sh
 	go run ./test/chaos -released $(CURDIR)/.tools/released $(ARGS)
+
+soak: test-tools build $(VENV)/requirements.txt
+	go run ./test/chaos -soak 20m $(ARGS)
 
 generate: proto-tools
 	$(TOOLS)/buf format --write

@@ -4,19 +4,26 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/stepmesh/stepmesh/internal/storage/kv"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// maxResponseBytes keeps a response well under what gRPC can carry.
-const maxResponseBytes = 1 << 30
+const (
+	// maxResponseBytes keeps a response well under what gRPC can carry.
+	maxResponseBytes = 1 << 30
+	// copies is how often data is in memory on its way between a coordinator and the store.
+	copies = 3
+)
 
 type api struct {
 	pb.UnimplementedCheckpointServiceServer
 	store    kv.Store
+	memory   *budget.Budget
 	stopping <-chan struct{}
 	// streams counts the goroutines that serve streams, which outlive their handlers briefly.
 	streams sync.WaitGroup
@@ -59,9 +66,7 @@ func (a *api) serve(stream pb.CheckpointService_ExchangeServer, turn chan struct
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		outcomes := a.store.Do(ctx, request.GetOperations()...)
-		failExcessReads(outcomes, maxResponseBytes)
-		err = stream.Send(&pb.ExchangeResponse{Outcomes: outcomes})
+		err = a.answer(stream, request)
 		<-turn
 		if err != nil {
 			return err
@@ -69,11 +74,30 @@ func (a *api) serve(stream pb.CheckpointService_ExchangeServer, turn chan struct
 	}
 }
 
+// answer fails as unavailable what it has no memory for. A coordinator repeats that, at another replica if it can.
+func (a *api) answer(stream pb.CheckpointService_ExchangeServer, request *pb.ExchangeRequest) error {
+	hold := a.memory.Open("") // a request has the operations of many namespaces
+	defer hold.Close()
+	ctx := budget.With(stream.Context(), hold)
+	if err := budget.Arrived(ctx, request.SizeVT(), copies); err != nil {
+		refusals := slices.Repeat([]*pb.Outcome{kv.Unavailable(noMemory)}, len(request.GetOperations()))
+		return stream.Send(&pb.ExchangeResponse{Outcomes: refusals})
+	}
+	response := &pb.ExchangeResponse{Outcomes: a.store.Do(ctx, request.GetOperations()...)}
+	failExcessReads(response.GetOutcomes(), maxResponseBytes)
+	if err := budget.Arrived(ctx, response.SizeVT(), copies); err != nil {
+		failExcessReads(response.GetOutcomes(), -1)
+	}
+	return hold.Send(stream, response)
+}
+
+const noMemory = "checkpointsvc has no memory to spare; give it more, or add replicas"
+
 // failExcessReads fails the reads that come after the response has passed room bytes.
 func failExcessReads(outcomes []*pb.Outcome, room int) {
 	for i, outcome := range outcomes {
 		if room < 0 && len(outcome.GetEntries()) > 0 {
-			outcomes[i] = kv.Unavailable("the response is too large; repeat this read")
+			outcomes[i] = kv.Unavailable(noMemory)
 			continue
 		}
 		for _, entry := range outcome.GetEntries() {

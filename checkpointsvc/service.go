@@ -23,6 +23,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/storage/kv/boltkv"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/postgreskv"
 	"github.com/stepmesh/stepmesh/internal/storage/kv/rediskv"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/security"
@@ -155,7 +156,7 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	server := s.keys.NewServer(rpc.MaxMessage)
-	api := &api{store: s.store, stopping: ctx.Done()}
+	api := &api{store: s.store, memory: budget.New(budget.Default()), stopping: ctx.Done()}
 	pb.RegisterCheckpointServiceServer(server, api)
 	closeStore := sync.OnceValue(s.store.Close)
 

@@ -18,6 +18,9 @@ const (
 	longestWait = 500 * time.Millisecond
 	// slowestRefusal is longer than a coordinator takes to find that it cannot reach the store.
 	slowestRefusal = 30 * time.Second
+	// memoryPatience is how long a call is repeated while the mesh has no memory for it. It ends while a run may
+	// still be started.
+	memoryPatience = 30 * time.Second
 )
 
 // call makes an RPC that is safe to repeat.
@@ -34,9 +37,10 @@ func call[Request, Response any](
 	return response, err
 }
 
-// persist repeats send while the mesh is unavailable. send must pass on the call option.
+// persist repeats send while the mesh is unavailable, or short of memory. send must pass on the call option.
 func (c *Client) persist(ctx context.Context, send func(grpc.CallOption) error) error {
 	var awaySince time.Time
+	firstSent := time.Now()
 	// try gives the call's final error as its result, and an error only to ask for another try.
 	try := func() (final, again error) {
 		var server peer.Peer
@@ -51,6 +55,8 @@ func (c *Client) persist(ctx context.Context, send func(grpc.CallOption) error) 
 			return nil, nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx), nil
+		case fault.IsShortOfMemory(err) && time.Since(firstSent) < min(c.config.Patience, memoryPatience):
+			return nil, err
 		case !fault.Is(err, fault.Unavailable):
 			return toError(fault.Of(err)), nil
 		}

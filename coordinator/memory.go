@@ -39,7 +39,10 @@ func countRequest(ctx context.Context, request any) error {
 	if rpc.CallerInProcess(ctx) {
 		return nil
 	}
-	return budget.Arrived(ctx, proto.Size(request.(proto.Message)), requestCopies)
+	size := proto.Size(request.(proto.Message))
+	err := budget.Arrived(ctx, size, requestCopies)
+	budget.Of(ctx).Pin(size)
+	return err
 }
 
 func (a *api) meterCall(

@@ -18,6 +18,9 @@ type intake struct {
 
 func (i *intake) Room(ctx context.Context) int {
 	i.w.Attention.await(ctx)
+	if i.w.AwaitMemory != nil {
+		i.w.AwaitMemory(ctx)
+	}
 	if i.own == nil {
 		return i.shared.room(ctx)
 	}

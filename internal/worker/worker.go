@@ -60,6 +60,8 @@ type Options struct {
 	Log    *slog.Logger
 
 	CacheBytes int
+	// AwaitMemory, if set, comes before tickets are pulled, and returns once there is room for tasks or ctx has ended.
+	AwaitMemory func(ctx context.Context)
 	// Relay is set by a gateway.
 	Relay Relay
 	// Attention is set by a gateway whose worker answers probes.
@@ -144,6 +146,9 @@ func New(options Options) *Worker {
 
 // Ready is closed once the worker has found all of its queues.
 func (w *Worker) Ready() <-chan struct{} { return w.ready }
+
+// ResizeCache changes how many bytes of values the worker keeps.
+func (w *Worker) ResizeCache(bytes int) { w.cache.Resize(bytes) }
 
 // Connected reports whether the worker can reach a coordinator and NATS now.
 func (w *Worker) Connected() bool {

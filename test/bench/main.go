@@ -40,6 +40,9 @@ var benchmarks = []benchmark{
 	{"tokens", withMesh(tokenDelay)},
 	{"memory", withMesh(activeMemory)},
 	{"startup", withMesh(startUp)},
+	{"overload", overload},
+	{"lists", compareLists},
+	{"idle", withMesh(idleStreams)},
 	{"paused", withMesh(pausedThreads)},
 	{"takeover", withMesh(takeover)},
 	{"tools", withMesh(toolScaling)},
@@ -54,6 +57,9 @@ func names() (list []string) {
 	}
 	for _, part := range byteParts {
 		list = append(list, part.name)
+	}
+	for _, part := range floods {
+		list = append(list, "overload-"+part.name)
 	}
 	return list
 }

@@ -38,6 +38,13 @@ type mesh struct {
 // onRedis, in place of a PostgreSQL's URL, gives a mesh a Redis of its own.
 const onRedis = ""
 
+// memoryLimits are those of the manifests.
+var memoryLimits = map[string][]string{
+	"coordinator":   {"GOMEMLIMIT=1800MiB"},
+	"checkpointsvc": {"GOMEMLIMIT=900MiB"},
+	"nodeworker":    {"GOMEMLIMIT=900MiB"},
+}
+
 // startMesh returns a mesh to stop even if it fails.
 func startMesh(postgres string, flags []string) (*mesh, error) {
 	m, err := startServices(postgres, flags)
@@ -131,6 +138,7 @@ func (m *mesh) startService(name string, args ...string) (s *service, err error)
 	}
 	s.Process, err = testenv.Start(testenv.Command{
 		Path: path, Args: append([]string{name, "--listen", s.address, "--http", s.http}, args...),
+		Env:     memoryLimits[name],
 		LogFile: filepath.Join(m.dir, fmt.Sprint(name, len(m.processes), ".log")),
 		Ready: func(ctx context.Context) error {
 			_, err := s.get(ctx, "/healthz")

@@ -95,3 +95,13 @@ func (s supply) explain(e *entry, wait *waits.Task) {
 		wait.Reserved = s.Reserved
 	}
 }
+
+// AllQueued reports whether every task waits for a worker to claim it.
+func (d *Dispatcher) AllQueued() bool {
+	for _, e := range d.entries {
+		if e.phase != ready && e.phase != ticketed {
+			return false
+		}
+	}
+	return true
+}

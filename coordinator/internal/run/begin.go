@@ -246,6 +246,7 @@ func (r *Run) beginWithInput(from *draft.Origin) error {
 		}
 	}
 	warnings := r.acceptInput(r.newTopFrame(top.Graph, top.Record, top.State), writes)
+	r.given.checkpoint = r.top.step.Checkpoint
 	r.warn(warnings...)
 	return nil
 }

@@ -61,6 +61,8 @@ type pendingStep struct {
 	merged      bool
 	resultBytes int
 	heldBytes   int64
+	// shelved refers to the values that State lacks while the run only waits for workers.
+	shelved []*recordpb.Value
 }
 
 // reductions is how far workers have got with the authors' reducers of a superstep.

@@ -95,9 +95,13 @@ func (r *Run) Step(now time.Time, message machine.Message) machine.AtOnce {
 	case machine.Cancel:
 		r.cancel(m)
 	case machine.Drain:
+		r.unshelve()
 		r.drain(m.Reason)
 	case machine.Park:
 		r.reportWaits()
+	case machine.Claim, machine.Attach:
+		r.unshelve()
+		return r.dispatcher.Step(message, r.handle)
 	default:
 		return r.dispatcher.Step(message, r.handle)
 	}

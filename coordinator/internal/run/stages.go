@@ -10,6 +10,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -91,6 +92,9 @@ func (r *Run) openStages(t *task, proposed []*pb.Stage) (*pb.Stages, error) {
 			return nil, fault.New(fault.InvalidArgument, "a stage needs an id, and an object as its head")
 		}
 	}
+	if err := r.unshelveInput(); err != nil {
+		return nil, err
+	}
 	var open []*pb.Stage
 	for i, place := range places {
 		stage := *place.kept
@@ -169,6 +173,9 @@ func (r *Run) logStage(stage *pb.Stage) {
 type given struct {
 	input   []byte
 	command *pb.Command
+	// checkpoint is the one that holds the input's writes, or nil. shelved says that only it has them now.
+	checkpoint *recordpb.Checkpoint
+	shelved    bool
 }
 
 // text gives a command the members of LangGraph's.

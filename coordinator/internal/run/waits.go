@@ -23,6 +23,9 @@ func (r *Run) taskWaits() []waits.Task { return r.dispatcher.Waits(r.request().G
 // review is the run's look at itself, now and then.
 func (r *Run) review() {
 	r.reportWaits()
+	if !r.progressed {
+		r.shelveIfWaiting()
+	}
 	r.progressed = false
 	current := r.record.GetInfo().GetWaiting()
 	if len(current) > 0 && current[0].GetKind() == pb.WaitKind_WAIT_KIND_POOL {

@@ -28,6 +28,14 @@ func New[K comparable, V any](limit int) *Cache[K, V] {
 	return c
 }
 
+// Resize changes the limit.
+func (c *Cache[K, V]) Resize(limit int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limit = limit
+	c.evict()
+}
+
 // Get returns the key's value, or the zero value.
 func (c *Cache[K, V]) Get(key K) V {
 	c.mu.Lock()
@@ -46,6 +54,10 @@ func (c *Cache[K, V]) Put(key K, value V, size int) {
 	}
 	c.entries.Add(key, sized[V]{value, size})
 	c.used += size
+	c.evict()
+}
+
+func (c *Cache[K, V]) evict() {
 	for c.used > c.limit {
 		c.entries.RemoveOldest()
 	}

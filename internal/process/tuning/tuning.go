@@ -15,6 +15,13 @@ import (
 // by default it would collect dozens of times a second under load.
 const headroom = 48 << 20
 
+// mostHeadroom is the most garbage that it waits for, unless that is less than leastPercent of the heap. A large heap
+// is mostly users' text, which the collector need not scan.
+const (
+	mostHeadroom = 192 << 20
+	leastPercent = 25
+)
+
 // Buffers must come before any use of gRPC.
 func Buffers() {
 	// gRPC clears a whole buffer before each use, and has no size between 32 KiB and 1 MiB.
@@ -26,7 +33,7 @@ func Buffers() {
 	experimental.SetDefaultBufferPool(mem.NewTieredBufferPool(sizes...))
 }
 
-// Collector makes collections rarer while the heap is small, unless GOGC is set.
+// Collector makes collections rarer while the heap is small, and more frequent while it is large, unless GOGC is set.
 func Collector() {
 	if os.Getenv("GOGC") == "" {
 		keepHeadroom(struct{}{})
@@ -39,6 +46,7 @@ func keepHeadroom(struct{}) {
 	metrics.Read(samples)
 	// The runtime scales its own minimum heap of 4 MiB by the same percentage.
 	live := max(samples[0].Value.Uint64()+samples[1].Value.Uint64(), 4<<20)
-	debug.SetGCPercent(int(max(100, 100*headroom/live)))
+	garbage := min(max(live, headroom), mostHeadroom)
+	debug.SetGCPercent(int(max(leastPercent, 100*garbage/live)))
 	runtime.AddCleanup(new([32]byte), keepHeadroom, struct{}{})
 }

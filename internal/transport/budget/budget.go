@@ -154,6 +154,6 @@ func (b *Budget) refuse() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.refusals++
-	return fault.New(fault.Overloaded, "requests and runs are using this namespace's share of the %d bytes of memory "+
+	return fault.ShortOfMemory("requests and runs are using this namespace's share of the %d bytes of memory "+
 		"that --max-active-bytes allows; try again in a moment, or add replicas", b.limit)
 }

@@ -105,7 +105,7 @@ func (c countedConn) Invoke(ctx context.Context, method string, request, reply a
 	hold := Of(ctx)
 	return rpc.Retry(ctx, backoff.NewConstantBackOff(askAgainIn), func() error {
 		err := c.conn.Invoke(ctx, method, request, reply, options...)
-		if fault.Is(err, fault.Overloaded) && hold.isBound() {
+		if fault.IsShortOfMemory(err) && hold.isBound() {
 			return err
 		}
 		hold.Add(replyCopies * proto.Size(reply.(proto.Message)))

@@ -13,6 +13,8 @@ type Hold struct {
 
 	// The budget's lock guards the rest.
 	bytes int
+	// pinned is the part of bytes that only Close gives back.
+	pinned int
 	// bound says that the call can no longer be refused.
 	bound bool
 	// closed makes a late goroutine of the call take nothing that nobody would give back.
@@ -135,6 +137,16 @@ func (h *Hold) Add(bytes int) {
 	}
 }
 
+// Pin has so many of the hold's bytes stay counted until it is closed. It is for a request that its handler keeps.
+func (h *Hold) Pin(bytes int) {
+	if h == nil || bytes < trifle {
+		return
+	}
+	h.budget.mu.Lock()
+	defer h.budget.mu.Unlock()
+	h.pinned = min(bytes, h.bytes)
+}
+
 // Bind says that the call has had effects, or has begun its reply. From now on it waits for as long as it must.
 func (h *Hold) Bind() {
 	if h == nil {
@@ -161,10 +173,10 @@ func (h *Hold) isLarge() bool {
 	}
 	h.budget.mu.Lock()
 	defer h.budget.mu.Unlock()
-	return h.bytes > small
+	return h.bytes-h.pinned > small
 }
 
-// Release gives back all that the hold has. It may be raised again.
+// Release gives back all that the hold has, and has not pinned. It may be raised again.
 func (h *Hold) Release() {
 	if h == nil {
 		return
@@ -172,10 +184,10 @@ func (h *Hold) Release() {
 	b := h.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if h.bytes == 0 {
+	if h.bytes == h.pinned && b.overdrawn != h {
 		return
 	}
-	b.set(h, 0)
+	b.set(h, h.pinned)
 	if b.overdrawn == h {
 		b.overdrawn = nil
 	}
@@ -189,6 +201,7 @@ func (h *Hold) Close() {
 	}
 	h.budget.mu.Lock()
 	h.closed = true
+	h.pinned = 0
 	h.budget.mu.Unlock()
 	h.Release()
 }

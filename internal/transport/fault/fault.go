@@ -65,6 +65,18 @@ func Leaving() *Error {
 // IsLeaving reports whether err is from Leaving.
 func IsLeaving(err error) bool { return Is(err, Unavailable) && Of(err).GetType() == leavingType }
 
+const memoryType = "memory"
+
+// ShortOfMemory refuses a call that has had no effect, and that may well be served in a moment.
+func ShortOfMemory(format string, args ...any) *Error {
+	e := New(Overloaded, format, args...)
+	e.Detail.Type = memoryType
+	return e
+}
+
+// IsShortOfMemory reports whether err is from ShortOfMemory.
+func IsShortOfMemory(err error) bool { return Is(err, Overloaded) && Of(err).GetType() == memoryType }
+
 // Text makes s fit to be a protobuf string.
 func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 

@@ -1,4 +1,4 @@
-package rpc
+package rpc_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v7"
 
 	"github.com/stepmesh/stepmesh/internal/testkit/bubble"
+	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 )
 
 var errAway = errors.New("away")
@@ -17,7 +18,7 @@ var errAway = errors.New("away")
 func TestRetryOutlastsALongOutage(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		backAt := time.Now().Add(24 * time.Hour)
-		err := Retry(t.Context(), backoff.NewConstantBackOff(time.Minute), func() error {
+		err := rpc.Retry(t.Context(), backoff.NewConstantBackOff(time.Minute), func() error {
 			if time.Now().Before(backAt) {
 				return errAway
 			}
@@ -34,7 +35,7 @@ func TestRetryGivesTheLastErrorAsItWas(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		for _, failure := range []error{backoff.Permanent(errAway), errAway} {
-			err := Retry(ctx, ReconnectWaits(), func() error { return failure })
+			err := rpc.Retry(ctx, rpc.ReconnectWaits(), func() error { return failure })
 			if !errors.Is(err, errAway) || err.Error() != errAway.Error() {
 				t.Errorf("got %v", err)
 			}
@@ -43,7 +44,7 @@ func TestRetryGivesTheLastErrorAsItWas(t *testing.T) {
 }
 
 func TestReconnectWaitsDoubleUpToALimit(t *testing.T) {
-	waits := ReconnectWaits()
+	waits := rpc.ReconnectWaits()
 	var got []int64
 	for range 7 {
 		got = append(got, waits.NextBackOff().Milliseconds())

@@ -20,6 +20,7 @@ import (
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -114,7 +115,8 @@ func front(t testing.TB, mesh *stepmeshtest.Mesh, config coordinator.Config) api
 	must(t, err)
 	mux := http.NewServeMux()
 	policyFor := Mount(mux, Config{
-		Coordinator: pb.NewCoordinatorServiceClient(conn), Keys: keys, Hooks: mesh.Coordinator.Hooks(),
+		Coordinator: pb.NewCoordinatorServiceClient(budget.Counted(conn)), Keys: keys,
+		Hooks:        mesh.Coordinator.Hooks(),
 		ReplayWindow: mesh.Coordinator.Config().ReplayWindow, Heartbeat: 20 * time.Millisecond,
 	})
 	server := httptest.NewServer(guard.Wrap(mux, policyFor))

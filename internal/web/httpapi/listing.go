@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	defaultLimit = 10
+	nextPageHeader = "X-Pagination-Next"
+	defaultLimit   = 10
 	// maxLimit is the most that one reply lists, and the most that the coordinator gives in a page.
 	maxLimit = 1000
 	// maxSorted bounds what is held in memory to be put in another order than the stored one.
@@ -49,7 +50,7 @@ func takeAfter[T any](c *call, p pageRequest, skipped int, all iter.Seq2[T, erro
 			return nil, err
 		}
 		if len(page) == p.limit() {
-			c.w.Header().Set("X-Pagination-Next", strconv.Itoa(position))
+			c.w.Header().Set(nextPageHeader, strconv.Itoa(position))
 			break
 		}
 		position++
@@ -149,15 +150,20 @@ func (s selection[T]) MarshalJSON() ([]byte, error) {
 	items := make([][]byte, len(s.entries))
 	keys := slices.Sorted(slices.Values(s.keys))
 	for i, entry := range s.entries {
-		items[i] = encode(entry)
-		if len(s.keys) > 0 {
-			items[i] = dict(items[i]).keep(func(key string) bool {
-				_, selected := slices.BinarySearch(keys, key)
-				return selected
-			})
-		}
+		items[i] = encodeKeys(entry, keys)
 	}
 	return jsontext.List(items), nil
+}
+
+// encodeKeys shows only some keys of an entry, which are sorted, or all if none is named.
+func encodeKeys(entry any, keys []string) []byte {
+	if len(keys) == 0 {
+		return encode(entry)
+	}
+	return dict(encode(entry)).keep(func(key string) bool {
+		_, selected := slices.BinarySearch(keys, key)
+		return selected
+	})
 }
 
 func (selection[T]) JSONSchemaAlias() any { return []T{} }

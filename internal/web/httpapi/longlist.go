@@ -10,9 +10,11 @@ type longList[T any] iter.Seq2[[]byte, error]
 
 func (longList[T]) JSONSchemaAlias() any { return []T{} }
 
-// sendTo gathers a piece before it sends anything, so a short list that fails still gets its error.
-func (l longList[T]) sendTo(c *call) error {
-	text := []byte{}
+func (l longList[T]) sendTo(c *call) error { return l.sendBetween(c, "", "") }
+
+// sendBetween gathers a piece before it sends anything, so a short list that fails still gets its error.
+func (l longList[T]) sendBetween(c *call, opening, closing string) error {
+	text := []byte(opening)
 	before := byte('[')
 	for entry, err := range l {
 		if err != nil {
@@ -32,7 +34,8 @@ func (l longList[T]) sendTo(c *call) error {
 	if before == '[' {
 		text = append(text, before)
 	}
-	return c.sendPiece(append(text, ']'))
+	text = append(text, ']')
+	return c.sendPiece(append(text, closing...))
 }
 
 func (c *call) sendPiece(text []byte) error {

@@ -17,6 +17,8 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
+const largeBody = 64 << 10
+
 func checkURL(r *http.Request) error {
 	query, err := url.QueryUnescape(r.URL.RawQuery)
 	if err != nil || !utf8.ValidString(r.URL.Path) || !utf8.ValidString(query) {
@@ -49,6 +51,12 @@ func (c *call) read(request any) error {
 
 // readBody takes an empty body for an empty object.
 func (c *call) readBody(into any) error {
+	// A large body takes its share of memory before it has come, which a stranger must not be able to do.
+	if c.r.ContentLength > largeBody {
+		if err := c.authenticate(); err != nil {
+			return err
+		}
+	}
 	text, err := readAll(c.r)
 	if err != nil {
 		return err

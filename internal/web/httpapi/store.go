@@ -186,8 +186,10 @@ type foundItem struct {
 }
 
 type itemList struct {
-	Items []foundItem `json:"items"`
+	Items longList[foundItem] `json:"items"`
 }
+
+func (l itemList) sendTo(c *call) error { return l.Items.sendBetween(c, `{"items":`, "}") }
 
 // searchItems asks for no more items than it returns, since reading one starts its lifetime again.
 func (c *call) searchItems(body *itemSearch) (itemList, error) {
@@ -197,30 +199,30 @@ func (c *call) searchItems(body *itemSearch) (itemList, error) {
 	}
 	query := &pb.ItemQuery{
 		PathPrefix: body.NamespacePrefix, Filter: body.Filter, FilterAsShown: true, Query: body.Query,
-		Offset: body.Offset, Refresh: refreshOf(body.RefreshTTL),
+		Offset: body.Offset, Refresh: refreshOf(body.RefreshTTL), Limit: uint32(limit),
 	}
-	list := itemList{[]foundItem{}}
-	size := 0
-	for len(list.Items) < limit {
-		query.Limit = uint32(limit - len(list.Items))
+	found := paging.All(func(token string) ([]*pb.Item, string, error) {
+		query.PageToken = token
 		read, err := c.Coordinator.SearchItems(c.ctx, &pb.SearchItemsRequest{Namespace: c.namespace, Query: query})
 		if err != nil {
-			return itemList{}, withEmbeddingStatus(err)
+			return nil, "", withEmbeddingStatus(err)
 		}
-		for _, found := range read.GetPage().GetItems() {
-			list.Items = append(list.Items, foundItem{itemOf(found), found.Score})
-			size += len(found.GetValue())
+		next := read.GetPage().GetNextPageToken()
+		// Once a long reply has begun, its header stands, even if the last of the items then fit.
+		c.w.Header().Del(nextPageHeader)
+		if next != "" {
+			c.w.Header().Set(nextPageHeader, strconv.Itoa(int(body.Offset)+limit))
 		}
-		if err := checkReplySize(size); err != nil {
-			return itemList{}, err
+		query.Limit -= uint32(len(read.GetPage().GetItems()))
+		if query.GetLimit() == 0 {
+			next = ""
 		}
-		query.PageToken = read.GetPage().GetNextPageToken()
-		if query.GetPageToken() == "" {
-			return list, nil
-		}
-	}
-	c.w.Header().Set("X-Pagination-Next", strconv.Itoa(int(body.Offset)+limit))
-	return list, nil
+		return read.GetPage().GetItems(), next, nil
+	})
+	shown := convert(found, func(item *pb.Item) ([]byte, bool, error) {
+		return encode(foundItem{itemOf(item), item.Score}), true, nil
+	})
+	return itemList{longList[foundItem](shown)}, nil
 }
 
 const defaultNamespaceLimit = 100

@@ -2,20 +2,10 @@ package httpapi
 
 import (
 	"cmp"
-	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
-)
-
-const (
-	// stateReaders is how many states one search reads at once.
-	stateReaders = 8
-	// maxReplyBytes bounds the states, or the store's items, in one reply.
-	maxReplyBytes = 256 << 20
 )
 
 type thread struct {
@@ -232,31 +222,4 @@ func (c *call) copyThread(body *threadCopy) (*thread, error) {
 		WithholdSettings: c.guarded, // they may be another user's
 	})
 	return c.wholeThread(copied.GetThread(), err)
-}
-
-func (c *call) addStates(threads []*thread) error {
-	size := 0
-	for some := range slices.Chunk(threads, stateReaders) {
-		var readers errgroup.Group
-		for _, t := range some {
-			readers.Go(func() error { return c.addState(t) })
-		}
-		err := readers.Wait()
-		for _, t := range some {
-			size += len(t.Values)
-		}
-		err = cmp.Or(err, checkReplySize(size))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func checkReplySize(size int) error {
-	if size > maxReplyBytes {
-		return fault.New(fault.LimitExceeded,
-			"the reply would be over the limit of %d bytes; ask for a lower limit", maxReplyBytes)
-	}
-	return nil
 }

@@ -6,11 +6,16 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/base/paging"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
+
+// stateReaders is how many states one search reads at once.
+const stateReaders = 8
 
 type threadFilter struct {
 	Metadata pattern  `json:"metadata"`
@@ -65,6 +70,7 @@ func (c *call) matching(f threadFilter, search *pb.SearchThreadsRequest) iter.Se
 		if !keep || f.Values.empty() {
 			return shown, keep, nil
 		}
+		defer c.hold.Release() // or a long search would count all that it has looked at
 		withState, err := c.wholeThread(t, nil)
 		return shown, err == nil && f.Values.in(withState.Values), err
 	})
@@ -133,15 +139,42 @@ func (c *call) threadPage(body *threadSearch) ([]*thread, error) {
 	return takeAfter(c, body.pageRequest, int(search.GetOffset()), c.matching(body.threadFilter, search))
 }
 
-func (c *call) searchThreads(body *threadSearch) (found selection[*thread], err error) {
+func (c *call) searchThreads(body *threadSearch) (longList[*thread], error) {
 	if err := refuseIfSet(map[string]raw{"extract": body.Extract}); err != nil {
-		return found, err
+		return nil, err
 	}
-	found.keys = body.Select
-	found.entries, err = c.threadPage(body)
-	selectsState := slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts")
-	if err == nil && (len(body.Select) == 0 || selectsState) {
-		err = c.addStates(found.entries)
+	page, err := c.threadPage(body)
+	if err != nil {
+		return nil, err
 	}
-	return found, err
+	found := listed(page, nil)
+	if len(body.Select) == 0 || slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts") {
+		found = c.withStates(page)
+	}
+	keys := slices.Sorted(slices.Values(body.Select))
+	shown := convert(found, func(t *thread) ([]byte, bool, error) { return encodeKeys(t, keys), true, nil })
+	return longList[*thread](shown), nil
+}
+
+// withStates reads the threads' states a few at a time, and keeps none that it has passed on.
+func (c *call) withStates(threads []*thread) iter.Seq2[*thread, error] {
+	return func(yield func(*thread, error) bool) {
+		for some := range slices.Chunk(threads, stateReaders) {
+			var readers errgroup.Group
+			for _, t := range some {
+				readers.Go(func() error { return c.addState(t) })
+			}
+			if err := readers.Wait(); err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, t := range some {
+				goOn := yield(t, nil)
+				if !goOn {
+					return
+				}
+				t.Values = nil
+			}
+		}
+	}
 }

@@ -32,11 +32,13 @@ func frozen(t *testing.T) string {
 
 // through returns the mesh as it is seen through a new gateway, which has the given coordinators.
 func (m *mesh) through(coordinators ...string) *mesh {
-	front, err := gateway.New(gateway.Config{
-		Address: strings.Join(coordinators, ","),
-		Keys:    &access.Keys{},
-		Log:     slog.New(slog.DiscardHandler),
-	})
+	return m.throughNew(gateway.Config{Address: strings.Join(coordinators, ",")})
+}
+
+func (m *mesh) throughNew(config gateway.Config) *mesh {
+	config.Keys = &access.Keys{}
+	config.Log = slog.New(slog.DiscardHandler)
+	front, err := gateway.New(config)
 	must(m.t, err)
 	m.t.Cleanup(front.Close)
 	server := grpc.NewServer(grpc.WaitForHandlers(true))

@@ -14,6 +14,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/tickets"
 	"github.com/stepmesh/stepmesh/internal/worker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -28,6 +29,8 @@ type Config struct {
 	// Keys secure the connections to the coordinators. Each worker's calls carry its own token.
 	Keys *access.Keys
 	Log  *slog.Logger
+	// MemoryBytes is for tasks and caches. The default is [budget.Default].
+	MemoryBytes int
 }
 
 // Gateway holds what its workers' streams share.
@@ -35,6 +38,7 @@ type Gateway struct {
 	pb.UnsafeGatewayServiceServer
 	config Config
 	link   *worker.Link
+	memory *memory
 	// leaving ends when the gateway is told to stop.
 	leaving context.Context
 	leave   context.CancelFunc
@@ -50,6 +54,7 @@ func New(config Config) (*Gateway, error) {
 		return nil, fmt.Errorf("address %q: %w", config.Address, err)
 	}
 	g := &Gateway{config: config, link: link, pullers: map[string]*sharedPuller{}}
+	g.memory = newMemory(cmp.Or(config.MemoryBytes, budget.Default()))
 	g.leaving, g.leave = context.WithCancel(context.Background())
 	return g, nil
 }

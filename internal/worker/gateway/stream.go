@@ -27,8 +27,7 @@ const (
 	// cutOffBeats is how long a gateway without a coordinator keeps a worker that could try another.
 	cutOffBeats = 3
 	// linger lets the tasks that were being claimed reach a worker that is about to be sent away.
-	linger     = 200 * time.Millisecond
-	cacheBytes = 64 << 20
+	linger = 200 * time.Millisecond
 	// maxUnreadReplies is how many replies of the largest size may wait for a worker that reads nothing.
 	maxUnreadReplies = 8
 	// unreadBeats spares a worker that paused once, or whose gateway did.
@@ -42,6 +41,7 @@ type stream struct {
 	offer   *pb.Offer
 	catalog *worker.Catalog
 	core    *worker.Worker
+	memory  *memory
 	// attention is nil unless the worker answers probes, and pings unless it answers those.
 	attention *worker.Attention
 	pings     *pingWatch
@@ -105,7 +105,10 @@ func (g *Gateway) Serve(wire wire) error {
 	if s.offer.GetAnswersPings() {
 		s.pings = watchPings(wire.Context())
 	}
+	s.memory = g.memory
 	s.core = g.standIn(s, messages)
+	g.memory.join(s.core)
+	defer g.memory.leave(s.core)
 	defer context.AfterFunc(s.ctx, s.core.Abandon)()
 	defer context.AfterFunc(g.leaving, s.sendAway)()
 	messages = s.open(messages)
@@ -150,8 +153,9 @@ func (g *Gateway) standIn(s *stream, opening []*pb.ToGateway) *worker.Worker {
 		known = hello(s.catalog.Hosted(nil))
 	}
 	return worker.New(worker.Options{
-		ID: offer.GetWorkerId(), Slots: int(offer.GetSlots()), DrainTimeout: math.MaxInt64, CacheBytes: cacheBytes,
+		ID: offer.GetWorkerId(), Slots: int(offer.GetSlots()), DrainTimeout: math.MaxInt64,
 		Log: log, Handle: s.run, Relay: s, Attention: s.attention, Queues: g.puller, Hello: known,
+		AwaitMemory: func(ctx context.Context) { g.memory.await(ctx, offer.GetNamespace()) },
 		Greet: func(ctx context.Context) (*pb.Hello, error) {
 			api := pb.NewCoordinatorServiceClient(g.link.Seed)
 			hosted, err := s.catalog.Register(access.OnBehalf(ctx, s.ctx), offer.GetNamespace(), api, log)

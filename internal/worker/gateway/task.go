@@ -8,6 +8,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/graph/program"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/worker"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -18,6 +19,10 @@ type task struct {
 	s      *stream
 	claim  worker.Claim
 	result chan *pb.TaskResult
+
+	// hold counts bytes against the gateway's memory while the task has its slot.
+	hold  *budget.Hold
+	bytes int
 
 	mu sync.Mutex
 	// calls counts those that are open, and resume takes the slot back after the last.
@@ -37,13 +42,21 @@ func (s *stream) run(ctx context.Context, granted *program.Task) *pb.TaskResult 
 	}
 	t := &task{s: s, claim: granted.Host.(worker.Claim), result: make(chan *pb.TaskResult, 1)}
 	granted.Ref = t.claim.Ref()
+	values := superstep.ValuesOf(granted.Values)
+	t.bytes = taskCopies * len(granted.GetArg())
+	for _, v := range values {
+		t.bytes += taskCopies * v.Len()
+	}
+	t.hold = s.memory.tasks.Open(s.offer.GetNamespace())
+	defer t.hold.Close()
+	t.hold.Add(t.bytes)
 	s.mu.Lock()
 	if s.tasks == nil || ctx.Err() != nil {
 		s.mu.Unlock()
 		return givenBack
 	}
 	s.tasks[t.claim.Handle()] = t
-	forget := s.mirror.fit(granted.Task, superstep.ValuesOf(granted.Values))
+	forget := s.mirror.fit(granted.Task, values)
 	s.out.Put(&pb.FromGateway{Handle: t.claim.Handle(), Kind: &pb.FromGateway_Task{Task: granted.Task}})
 	if len(forget) > 0 {
 		s.out.Put(&pb.FromGateway{Kind: &pb.FromGateway_Forget{Forget: &pb.Forget{ThreadKeys: forget}}})
@@ -142,13 +155,14 @@ func (t *task) ask(request *pb.Request) {
 	})
 }
 
-// callOpened gives up the task's slot, which it does not need while it has an open call.
+// callOpened gives up the task's slot and its share of the memory, since the task that it calls may need both.
 func (t *task) callOpened() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.calls++
 	if t.calls == 1 {
 		t.resume = t.claim.Idle()
+		t.hold.Release()
 	}
 }
 
@@ -158,5 +172,6 @@ func (t *task) callClosed() {
 	t.calls--
 	if t.calls == 0 {
 		t.resume()
+		t.hold.Add(t.bytes)
 	}
 }

@@ -17,6 +17,8 @@ import type { Settings } from "./settings.js";
 
 /** Longer than a coordinator takes to find that it cannot reach the store. */
 const slowestRefusal = 30_000;
+/** How long a call is repeated while the mesh has no memory for it. It ends while a run may still be started. */
+const memoryPatience = 30_000;
 const backoff: Backoff = { first: 20, next: (wait) => Math.min(2 * wait, 500) };
 const anyNumberOfListeners = 0;
 
@@ -73,6 +75,7 @@ export class Caller {
     if (sources.some((source) => source.aborted)) abort();
     try {
       let awaySince: number | undefined;
+      const firstSent = performance.now();
       for await (const _ of tries(backoff, stop.signal)) {
         let channel: grpc.Client | undefined;
         let began = Infinity;
@@ -87,7 +90,10 @@ export class Caller {
         } catch (thrown) {
           stop.signal.throwIfAborted();
           const error = isStatus(thrown) ? toError(thrown) : thrown;
-          if (!(error instanceof StepmeshError) || error.code !== "UNAVAILABLE") throw error;
+          if (!(error instanceof StepmeshError)) throw error;
+          const shortOfMemory = error.code === "OVERLOADED" && error.type === "memory";
+          if (shortOfMemory && performance.now() - firstSent < Math.min(this.patience, memoryPatience)) continue;
+          if (error.code !== "UNAVAILABLE") throw error;
           if (channel) this.#connection.discard(channel);
           // A call that waited in good order until it was cut off starts a new absence.
           const cutOff = error instanceof Unreachable || error.type === "leaving";

@@ -29,6 +29,8 @@ _METHODS = {
 }
 # Longer than a coordinator takes to find that it cannot reach the store.
 _SLOWEST_REFUSAL = 30.0
+# How long a call is repeated while the mesh has no memory for it. It ends while a run may still be started.
+_MEMORY_PATIENCE = 30.0
 # Less than the shortest time for which the mesh keeps a run that has ended.
 _START_WITHIN = 50.0
 # The deadline of a call that is tried only once.
@@ -130,13 +132,14 @@ class Connection:
             return self._line
 
     def persist(self, use: Callable[[Line], Generator[Y, Any, T]]) -> Generator[Y | Wait, Any, T]:
-        """Repeats a use of a line while the mesh is unavailable."""
-        line: Line | None = None
+        """Repeats a use of a line while the mesh is unavailable, or short of memory."""
+        failed: Line | None = None
         away_since: float | None = None
+        first_sent = time.monotonic()
 
         def try_once(earlier_failures: int) -> Generator[Y | Wait, Any, T | Again]:
-            nonlocal line, away_since
-            line = self._current(failed=line)
+            nonlocal failed, away_since
+            line = self._current(failed=failed)
             began = time.monotonic()
             try:
                 if not line.answered:
@@ -149,8 +152,12 @@ class Connection:
             except EOFError:
                 error = StepmeshError("the stream ended before its run", "unavailable")
                 answered = False
+            short_of_memory = error.code == "overloaded" and error.type == "memory"
+            if short_of_memory and time.monotonic() - first_sent < min(self.settings.patience, _MEMORY_PATIENCE):
+                return Again()
             if error.code != "unavailable":
                 raise error
+            failed = line
             # A call that waited in good order until it was cut off starts a new absence.
             refused = answered and error.type != "leaving"
             healthy_after = _SLOWEST_REFUSAL if refused else min(self.settings.patience / 2, 1.0)

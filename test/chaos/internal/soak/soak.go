@@ -49,6 +49,7 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 	defer l.clients.Wait()
 	defer stop(nil)
 	l.start(ctx)
+	l.browse(ctx, m.Coordinators)
 
 	var all table
 	ticker := time.NewTicker(config.Duration / samples)
