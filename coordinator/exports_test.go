@@ -195,7 +195,7 @@ func TestCallsOfACopysPendingTaskGetKeysOfTheirOwn(t *testing.T) {
 		return logged(result.Text()), err
 	}
 	mesh := stepmeshtest.Start(t, chain("g", "pay", pay).MustCompile())
-	mesh.Worker(nodeworker.Config{Tools: []*tool.Tool{tool.New("key", "", key)}})
+	mesh.Serve(t, nodeworker.Config{Tools: []*tool.Tool{tool.New("key", "", key)}})
 	invoke(t, mesh, client.Request{Graph: "g", Thread: "original", Input: state{}})
 	ok(mesh.CopyThread(t.Context(), "original", "copy"))
 
