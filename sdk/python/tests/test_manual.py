@@ -110,7 +110,7 @@ def test_the_http_page(processes, capsys):
     http = free_address()
     settings = Settings(address=processes.dev("--http", http).address, namespace="default")
     (streaming,) = blocks("docs/http-api.md")
-    (curl,) = blocks("docs/http-api.md", "sh")
+    curl = blocks("docs/http-api.md", "sh")[0]
     _, url, _, body = shlex.split(curl)
     assert usual in streaming and usual in url
 
