@@ -26,12 +26,12 @@ func isMetered(method string) bool {
 	return strings.HasPrefix(method, "/"+pb.CoordinatorService_ServiceDesc.ServiceName+"/")
 }
 
-func (a *api) openHold(request any) *budget.Hold {
+func (a *api) openHold(ctx context.Context, request any) *budget.Hold {
 	named, _ := request.(namespaced)
 	if named == nil {
-		return a.c.memory.Open("")
+		return a.c.memory.OpenFor(ctx, "")
 	}
-	return a.c.memory.Open(namespaceOf(named))
+	return a.c.memory.OpenFor(ctx, namespaceOf(named))
 }
 
 // countRequest leaves out a request from this process, whose sender has waited for the room.
@@ -51,7 +51,7 @@ func (a *api) meterCall(
 	if !isMetered(info.FullMethod) {
 		return handle(ctx, request)
 	}
-	hold := a.openHold(request)
+	hold := a.openHold(ctx, request)
 	defer func() { response, err = hold.Reply(response, err) }()
 	ctx = budget.With(ctx, hold)
 	if err := countRequest(ctx, request); err != nil {
@@ -105,7 +105,7 @@ func (s *meteredStream) RecvMsg(request any) error {
 		return err
 	}
 	if s.hold == nil {
-		s.hold = s.api.openHold(request)
+		s.hold = s.api.openHold(s.ctx, request)
 		s.ctx = budget.With(s.ctx, s.hold)
 	}
 	return countRequest(s.ctx, request)

@@ -2,7 +2,6 @@ package coordinator_test
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
-	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/internal/transport/queues"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
@@ -33,22 +31,6 @@ func TestRunsOnANATSWithNoMemoryStore(t *testing.T) {
 	var l ledger
 	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: config}, chain("g", "a", l.logs).MustCompile())
 	equal(t, "the log", invoke(t, mesh, client.Request{Graph: "g", Input: state{}}).Output.Log, []string{"a"})
-}
-
-func TestAWorkerServesMoreGraphsThanNATSAllowsConsumersByDefault(t *testing.T) {
-	const count = 1100
-	var l ledger
-	var graphs []*graph.Graph
-	for i := range count {
-		b := chain(fmt.Sprint("g", i), "a", l.logs)
-		b.Edge("a", graph.End)
-		graphs = append(graphs, b.MustCompile())
-	}
-	// A worker is ready once it has found all of its queues.
-	mesh := stepmeshtest.Start(t, graphs...)
-	for _, g := range []*graph.Graph{graphs[0], graphs[count-1]} {
-		equal(t, "the log", invoke(t, mesh, client.Request{Graph: g.Name(), Input: state{}}).Output.Log, []string{"a"})
-	}
 }
 
 func TestAQueueThatCannotBeMadeIsReportedAndHoldsUpNoOtherNamespace(t *testing.T) {

@@ -151,14 +151,14 @@ func checkRetryOfAHostedTool(t *testing.T, toolRetry func(middleware.Retry, ...s
 	failing.Then = middleware.Fail
 	choosy.On = func(error) bool { return true }
 	for _, c := range []struct {
-		policy         middleware.Retry
-		failures, keys int
-		want           string
+		policy   middleware.Retry
+		failures int
+		want     string
 	}{
-		{fast, 2, 1, "up"},
-		{fast, 9, 1, `Error: tool "pay" failed after 3 attempts: down`},
-		{failing, 9, 1, "failed after 3 attempts: down"},
-		{choosy, 2, 3, "up"},
+		{fast, 2, "up"},
+		{fast, 9, `Error: tool "pay" failed after 3 attempts: down`},
+		{failing, 9, "failed after 3 attempts: down"},
+		{choosy, 2, "up"},
 	} {
 		var keys Log
 		e := Agent(t, agent.Config{
@@ -177,7 +177,7 @@ func checkRetryOfAHostedTool(t *testing.T, toolRetry func(middleware.Retry, ...s
 		} else {
 			Equal(t, Results(e.Ask("", "Go")), []string{c.want})
 		}
-		Equal(t, []int{len(keys.Lines()), len(slices.Compact(keys.Lines()))}, []int{3, c.keys})
+		Equal(t, []int{len(keys.Lines()), len(slices.Compact(keys.Lines()))}, []int{3, 1})
 	}
 }
 

@@ -23,8 +23,6 @@ spec:
             - name: NATS_PASSWORD
               valueFrom: {secretKeyRef: {name: stepmesh-nats, key: coordinator-password}}
             - {name: STEPMESH_NATS, value: "nats://coordinator:$(NATS_PASSWORD)@nats:4222"}
-            # A quarter of the memory limit, since admitted runs may still grow.
-            - {name: STEPMESH_MAX_ACTIVE_BYTES, value: 512MiB}
             - {name: GOMEMLIMIT, value: 1800MiB}
           ports:
             - {name: grpc, containerPort: 7420}

@@ -41,7 +41,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.service }} keeps refusing requests for lack of memory."
-            description: Add replicas, or raise the pods' memory limit together with STEPMESH_MAX_ACTIVE_BYTES.
+            description: Add replicas, or raise the pods' memory limit together with GOMEMLIMIT.
         - alert: StepmeshPoolHasNoWorkers
           expr: |-
             sum by (namespace, mesh_namespace, pool) (stepmesh_pool_tasks{state="waiting"}) > 0

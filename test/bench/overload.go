@@ -188,6 +188,6 @@ func (f *flood) invalidBodies(context.Context) (heavyRequest, error) {
 	const item = `"x",`
 	body := []byte(`{"assistant_id":"chain","stream_mode":[` + strings.Repeat(item, 29*mebibyte/len(item)) + `"x"]}`)
 	return func(ctx context.Context, _ int) error {
-		return f.send(ctx, "/runs/wait", body, http.StatusRequestEntityTooLarge, 1)
+		return f.send(ctx, "/runs/wait", body, http.StatusUnprocessableEntity, 1)
 	}, nil
 }

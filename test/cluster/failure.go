@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// patience bounds each wait. The node's processor is emulated, and may be shared.
+// patience bounds each wait. The node's processors are emulated, and may be shared.
 const patience = 10 * time.Minute
 
 // failure unwinds a check to [attempt], as t.Fatal does in a test.

@@ -46,8 +46,8 @@ func startNode(dir string) {
 	qemu := exec.Command(host+"/usr/bin/qemu-system-x86_64",
 		"-L", host+"/usr/share/qemu", "-L", host+"/usr/share/seabios",
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
-		// On a busy host, two processors would spend their time waiting for each other.
-		"-accel", "tcg", "-cpu", "Nehalem", "-smp", "1", "-m", "8G",
+		// At rest, the kubelet and the pods take nearly all of one emulated processor.
+		"-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "2", "-m", "8G",
 		"-kernel", host+"/vmlinuz",
 		// The kernel has NVMe built in, so it needs no initial RAM disk.
 		"-append", "root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet panic=-1 mitigations=off "+

@@ -97,7 +97,7 @@ func (r *Run) describe(t anyTask, kind pb.TaskKind) *pb.Task {
 	described.SpareAnswer = len(r.record.GetSpareAnswer()) > 0
 	described.NewStep = !b.step.restored
 	described.StreamModes = r.modesToSend(b.step)
-	described.IdempotencyKey = records.OwnKey(r.draft.Record().GetInheritance(), b.id)
+	described.IdempotencyKey = records.IdempotencyKey(r.draft.Record().GetInheritance(), b.id, b.record.GetKey())
 	r.addRun(described)
 	return described
 }

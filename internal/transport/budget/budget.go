@@ -20,11 +20,12 @@ const (
 	small = 1 << 20
 )
 
-// A namespace may hold at most this many times what is still free. Alone it gets 3/4 of the budget for large holds and
-// 15/16 for small ones, and however many namespaces press, each leaves room for the next.
+// A namespace may hold at most this many times what is still free. Alone it gets 2/3 of the budget for large holds, 4/5
+// with an overdraft and 15/16 for small ones. However many namespaces press, each leaves room for the next.
 const (
-	largeShare = 3
-	smallShare = 15
+	largeShare     = 2
+	overdraftShare = 4
+	smallShare     = 15
 )
 
 // Budget is safe for concurrent use.
@@ -36,7 +37,7 @@ type Budget struct {
 	byNamespace map[string]int
 	// waiters are in the order in which they came.
 	waiters []*waiter
-	// overdrawn is the one hold that has been let past the limit, or nil.
+	// overdrawn is the one hold that has been let past its share, or nil.
 	overdrawn *Hold
 	refusals  int
 }
@@ -94,25 +95,29 @@ func (b *Budget) fits(namespace string, more, share int) bool {
 // capped lets any legal call be served by a process that has little else to do, even if it has two holds.
 func (b *Budget) capped(bytes int) int { return min(bytes, b.limit/3) }
 
-// raise gives a hold so many bytes in all, if there is room. A large one cannot pass others of its namespace that wait.
+// raise gives a hold so many bytes in all, if there is room.
 func (b *Budget) raise(h *Hold, bytes int, ahead []*waiter) bool {
 	if h.closed || bytes <= h.bytes {
 		return true
 	}
 	more := bytes - h.bytes
-	hasRoom := b.fits(h.namespace, more, smallShare)
-	if bytes > small {
-		isBehind := slices.ContainsFunc(ahead, func(w *waiter) bool { return w.hold.namespace == h.namespace })
-		hasRoom = !isBehind && b.fits(h.namespace, more, largeShare)
+	hasSmallRoom := bytes <= small && b.fits(h.namespace, more, smallShare)
+	// A large call that has not begun cannot pass others of its namespace that wait.
+	isUnderWay := h.continues || h.bytes > small
+	isBehind := slices.ContainsFunc(ahead, func(w *waiter) bool { return w.hold.namespace == h.namespace })
+	hasLargeRoom := (isUnderWay || !isBehind) && b.fits(h.namespace, more, largeShare)
+	if hasLargeRoom || hasSmallRoom {
+		b.set(h, bytes)
+		return true
 	}
-	// A call that cannot be refused must not wait for ever behind runs that are waiting too.
-	mayOverdraw := h.bound && (b.overdrawn == nil || b.overdrawn == h)
-	if !hasRoom && !mayOverdraw {
+	// Calls that hold memory and need more would wait for each other. So one at a time may have an overdraft, which has
+	// no bound if the call cannot be refused.
+	isTaken := b.overdrawn != nil && b.overdrawn != h
+	mayOverdraw := h.bound || isUnderWay && b.fits(h.namespace, more, overdraftShare)
+	if isTaken || !mayOverdraw {
 		return false
 	}
-	if !hasRoom {
-		b.overdrawn = h
-	}
+	b.overdrawn = h
 	b.set(h, bytes)
 	return true
 }

@@ -39,7 +39,7 @@ func TestACallWaitsBrieflyAndIsThenRefused(t *testing.T) {
 		b := budget.New(limit)
 		began := time.Now()
 		holds := fill(t, b, "a", 30*mebibyte)
-		if len(holds) != 3 || time.Since(began) != budget.Patience || b.Usage().Refusals != 1 {
+		if len(holds) != 2 || time.Since(began) != budget.Patience || b.Usage().Refusals != 1 {
 			t.Fatalf("%d holds after %v, with %+v", len(holds), time.Since(began), b.Usage())
 		}
 		time.AfterFunc(budget.Patience/2, holds[0].Close)
@@ -111,6 +111,26 @@ func TestCallsThatCannotBeRefusedOverdrawOneAtATime(t *testing.T) {
 		if len(served) != 1 {
 			t.Error("the second call did not follow the first")
 		}
+	})
+}
+
+func TestCallsThatNeedMoreAsTheyGoDoNotWaitForEachOther(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
+		b := budget.New(limit)
+		var callers sync.WaitGroup
+		for range 20 {
+			callers.Go(func() {
+				hold := b.Open("a")
+				defer hold.Close()
+				for _, bytes := range []int{8 * mebibyte, 16 * mebibyte, 24 * mebibyte} {
+					if err := budget.Need(budget.With(t.Context(), hold), bytes); err != nil {
+						t.Error(err)
+					}
+					time.Sleep(time.Millisecond)
+				}
+			})
+		}
+		callers.Wait()
 	})
 }
 

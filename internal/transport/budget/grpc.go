@@ -8,6 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -18,7 +19,7 @@ const (
 	// gRPC tells a request's size only once all of it is in memory. So only receiveAtOnce are read at a time, and the
 	// others wait in their senders. A slow sender keeps its place for receiveWithin.
 	receiveAtOnce = 4
-	receiveWithin = 500 * time.Millisecond
+	receiveWithin = time.Second
 
 	// unsentFor is how long a reply is counted if gRPC never says that it is done with it.
 	unsentFor = time.Minute
@@ -68,6 +69,16 @@ func (g Gate) Receive(ctx context.Context, read func(any) error, request any) er
 	return rpc.ReadBounded(read, request.(proto.Message))
 }
 
+// continuesKey marks a call whose sender has a large hold in this process.
+const continuesKey = "stepmesh-continues"
+
+// OpenFor is [Budget.Open] for the gRPC call that a server is handling.
+func (b *Budget) OpenFor(ctx context.Context, namespace string) *Hold {
+	hold := b.Open(namespace)
+	hold.continues = rpc.CallerInProcess(ctx) && len(metadata.ValueFromIncomingContext(ctx, continuesKey)) > 0
+	return hold
+}
+
 // Reply ends a call that has one response. A large hold lasts until the response has left the process.
 func (h *Hold) Reply(response any, err error) (any, error) {
 	message, _ := response.(proto.Message)
@@ -103,6 +114,9 @@ type countedConn struct{ conn grpc.ClientConnInterface }
 
 func (c countedConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	hold := Of(ctx)
+	if hold.isLarge() {
+		ctx = metadata.AppendToOutgoingContext(ctx, continuesKey, "1")
+	}
 	return rpc.Retry(ctx, backoff.NewConstantBackOff(askAgainIn), func() error {
 		err := c.conn.Invoke(ctx, method, request, reply, options...)
 		if fault.IsShortOfMemory(err) && hold.isBound() {

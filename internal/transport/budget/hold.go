@@ -10,6 +10,8 @@ import (
 type Hold struct {
 	budget    *Budget
 	namespace string
+	// continues says that the call is made for one that has a large hold already.
+	continues bool
 
 	// The budget's lock guards the rest.
 	bytes int

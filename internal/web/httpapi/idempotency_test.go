@@ -47,7 +47,7 @@ func TestUsersDoNotShareKeys(t *testing.T) {
 	for _, user := range []string{"ann", "bob", "ann", "bob"} {
 		signedIn := a.with("Authorization", "User "+user)
 		made[signedIn.ok("POST /threads", "").Get("thread_id").Str] = true
-		a.has(signedIn.ok("POST /runs/wait", `{"assistant_id":"who","input":{}}`), "seen.user.identity", `"`+user+`"`)
+		a.has(signedIn.ok("POST /runs/wait", `{"assistant_id":"who","input":{}}`), "seen.user.Identity", `"`+user+`"`)
 	}
 	if len(made) != 2 {
 		t.Errorf("two users made the threads %v", made)

@@ -74,7 +74,7 @@ func TestTooManyOptionsAreRefusedUndecoded(t *testing.T) {
 	a := start(t, coordinator.Config{}, graphs()...)
 	many := "[" + strings.Repeat(`"",`, maxEntries) + `""]`
 	for _, option := range []string{"stream_mode", "STREAM_MODE", "interrupt_before"} {
-		refusal := a.expect(http.StatusRequestEntityTooLarge, "POST /runs/wait",
+		refusal := a.expect(http.StatusUnprocessableEntity, "POST /runs/wait",
 			saying("hello", fmt.Sprintf("%q:%s", option, many)))
 		if !strings.Contains(refusal.Raw, "100000 entries") {
 			t.Errorf("%s: %s", option, refusal.Raw)

@@ -5,6 +5,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 from meshes import until
+from specs import chain
 from stepmesh import Client
 
 MEBIBYTE = 1 << 20
@@ -26,11 +27,10 @@ def begin_upload(mesh):
 def test_a_call_is_repeated_until_there_is_memory(processes):
     mesh = processes.web_dev("--max-bytes=2MiB", "--max-active-bytes=12MiB")
     client = Client(mesh.address)
-    value = {"text": "x" * MEBIBYTE}
+    client.register_graph(chain("g", "a"))
     with ThreadPoolExecutor() as background:
         with begin_upload(mesh), begin_upload(mesh):
-            until(lambda: metric(mesh, "active_bytes") >= 8 * MEBIBYTE)
-            put = background.submit(client.store.put, ("notes",), "large", value)
-            until(lambda: metric(mesh, "memory_refusals_total") > 0)
-        put.result()
-    assert client.store.get(("notes",), "large").value == value
+            until(lambda: metric(mesh, "active_bytes") >= 8 * MEBIBYTE, "the uploads")
+            started = background.submit(client.start, "g", {"input": "x" * MEBIBYTE}, thread="t")
+            until(lambda: metric(mesh, "memory_refusals_total") > 0, "a refusal")
+        assert started.result().status == "running"

@@ -1,4 +1,4 @@
-# Fits pods to the node's one emulated processor, so that the manifests can be applied as they are.
+# Fits pods to the node's emulated processors, so that the manifests can be applied as they are.
 # It changes only CPU requests and the timing of probes.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
