@@ -159,7 +159,12 @@ func TestABadSharedRecordKeepsItsWholePartOut(t *testing.T) {
 			part := proto.CloneOf(sound)
 			spoil(part.GetRecords()[i])
 			_, err := api.ImportShared(t.Context(), &pb.ImportSharedRequest{Part: part})
-			equal(t, fmt.Sprint("the code for ", name, " in record ", i), fault.Of(err).GetCode(), fault.InvalidArgument)
+			equal(
+				t,
+				fmt.Sprint("the code for ", name, " in record ", i),
+				fault.Of(err).GetCode(),
+				fault.InvalidArgument,
+			)
 		}
 	}
 	equal(t, "the count of graphs", len(ok(to.Graphs(t.Context()))), 0)

@@ -115,7 +115,10 @@ func TestOneNamespaceCannotStarveAnother(t *testing.T) {
 				run := &pb.RunRequest{Graph: "measure", Input: []byte(c.input)}
 				_, err = api.StartRun(t.Context(), &pb.StartRunRequest{Namespace: "greedy", Run: run})
 			}
-			if got := fault.Of(err); got.GetCode() != fault.Overloaded || !strings.Contains(got.GetMessage(), c.refusal) {
+			if got := fault.Of(
+				err,
+			); got.GetCode() != fault.Overloaded ||
+				!strings.Contains(got.GetMessage(), c.refusal) {
 				t.Fatalf("the greedy namespace got %v", err)
 			}
 			request := client.Request{Graph: "measure", Input: document{Text: "small"}}

@@ -103,7 +103,11 @@ func graphs() []*graph.Graph {
 		ticker.MustCompile(),
 		streamed.MustCompile(),
 		single("stuck", count, graph.Pool("nobody")),
-		single("chat-stuck", func(context.Context, *chat) (graph.Update, error) { return nil, nil }, graph.Pool("nobody")),
+		single(
+			"chat-stuck",
+			func(context.Context, *chat) (graph.Update, error) { return nil, nil },
+			graph.Pool("nobody"),
+		),
 		single("tokens", func(ctx context.Context, _ *counter) (_ graph.Update, err error) {
 			for i := 0; i < tokenCount && err == nil; i++ {
 				time.Sleep(10 * time.Millisecond)

@@ -94,7 +94,11 @@ func (m *mesh) addThreads(ctx context.Context, from, to int) error {
 		group.Go(func() error {
 			_, err := m.client.PutThread(ctx, id, client.ThreadSettings{Metadata: metadata})
 			if err == nil && pauses {
-				_, err = client.Invoke[counter](ctx, m.client, client.Request{Graph: "ask", Thread: id, Input: counter{}})
+				_, err = client.Invoke[counter](
+					ctx,
+					m.client,
+					client.Request{Graph: "ask", Thread: id, Input: counter{}},
+				)
 			}
 			return err
 		})
@@ -132,7 +136,12 @@ func idleStreams(ctx context.Context, m *mesh) error {
 	defer hangUp()
 	for i := range streams {
 		url := fmt.Sprintf("http://%s/threads/thread-%d/stream/events", m.coordinator.http, i)
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(`{"channels":["values"]}`))
+		request, err := http.NewRequestWithContext(
+			ctx,
+			http.MethodPost,
+			url,
+			strings.NewReader(`{"channels":["values"]}`),
+		)
 		if err != nil {
 			return err
 		}

@@ -42,9 +42,9 @@ var floods = []struct {
 	prepare func(*flood, context.Context) (heavyRequest, error)
 }{
 	{"history", (*flood).historyWithAnImage},
-	{"inputs", func(f *flood, _ context.Context) (heavyRequest, error) { return f.inputs("wait", "chat-streamed"), nil }},
-	{"echoed", func(f *flood, _ context.Context) (heavyRequest, error) { return f.inputs("stream", "chat-new"), nil }},
-	{"waiting", func(f *flood, _ context.Context) (heavyRequest, error) { return f.inputs("", "chat-stuck"), nil }},
+	{"inputs", largeRuns{route: "wait", graph: "chat-streamed"}.prepare},
+	{"echoed", largeRuns{route: "stream", graph: "chat-new"}.prepare},
+	{"waiting", largeRuns{graph: "chat-stuck"}.prepare},
 	{"grpc", (*flood).inputsByRPC},
 	{"invalid", (*flood).invalidBodies},
 }
@@ -158,18 +158,20 @@ func (f *flood) historyWithAnImage(ctx context.Context) (heavyRequest, error) {
 
 const largeInput = 30 * mebibyte
 
-// inputs starts runs by one of the routes under a thread's runs.
-func (f *flood) inputs(route, graph string) heavyRequest {
+// largeRuns are started by one of the routes under a thread's runs.
+type largeRuns struct{ route, graph string }
+
+func (l largeRuns) prepare(f *flood, _ context.Context) (heavyRequest, error) {
 	body := fmt.Appendf(nil, `{"assistant_id":%q,"if_not_exists":"create",`+
-		`"input":{"messages":[{"role":"user","content":%q}]}}`, graph, randomText(largeInput))
+		`"input":{"messages":[{"role":"user","content":%q}]}}`, l.graph, randomText(largeInput))
 	least := int64(len(`{"read":31457280}`))
-	if route == "stream" {
+	if l.route == "stream" {
 		least = 2 * largeInput // the state before and after the node
 	}
 	return func(ctx context.Context, caller int) error {
-		path := strings.TrimSuffix(fmt.Sprintf("/threads/%d/runs/%s", caller, route), "/")
+		path := strings.TrimSuffix(fmt.Sprintf("/threads/%d/runs/%s", caller, l.route), "/")
 		return f.send(ctx, path, body, http.StatusOK, least)
-	}
+	}, nil
 }
 
 func (f *flood) inputsByRPC(context.Context) (heavyRequest, error) {

@@ -38,7 +38,7 @@ type shared struct {
 	HasOlderReaders atomic.Bool
 	// HasOlderWriters is set while a live coordinator does not keep up the index of threads by their last change.
 	HasOlderWriters atomic.Bool
-	// FreeSpace, while it is set, is called when a full store refuses a commit. It reports whether it has freed anything.
+	// FreeSpace, while it is set, is called when a full store refuses a commit. It reports whether it freed any.
 	FreeSpace atomic.Pointer[func(context.Context) bool]
 	// namespaces has a key for each one that this process has seen in use.
 	namespaces sync.Map
@@ -165,7 +165,8 @@ func (db *DB) Merged(ctx context.Context, q Query) (entries []*pb.Entry, more bo
 			continue
 		}
 		more = true
-		if rest := q.Past(outcome.GetEntries()); q.Reverse {
+		rest := q.Past(outcome.GetEntries())
+		if q.Reverse {
 			known.Start = max(known.Start, rest.End)
 		} else {
 			known.End = min(known.End, rest.Start)
@@ -212,8 +213,8 @@ func byKey(a, b *pb.Entry) int { return slices.Compare(a.GetKey(), b.GetKey()) }
 // ErrRefused means that a commit's guard did not hold.
 var ErrRefused = errors.New("the record was changed by someone else")
 
-// Commit applies a commit once. After an error with the code Unavailable, it may or may not have. One that is not urgent
-// fails with StoreFull only when no more space can be freed.
+// Commit applies a commit once. After an error with the code Unavailable, it may or may not have. One that is not
+// urgent fails with StoreFull only when no more space can be freed.
 func (db *DB) Commit(ctx context.Context, shard Shard, commit *pb.Commit) error {
 	for {
 		err := db.commitOnce(ctx, shard, commit)
