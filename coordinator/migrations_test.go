@@ -213,6 +213,27 @@ func TestARollbackDoesNotMisreadMigratedThreads(t *testing.T) {
 	equal(t, "log", c.resume("untouched"), []string{"yes", "paid 5"})
 }
 
+func TestAFirstRunThatNoNodeHasSeenIsNewInputToTheNextVersion(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	var l ledger
+	cents := graph.NewMigration("cents", func(o order[int]) (order[int], error) {
+		return order[int]{Total: 100 * o.Total}, nil
+	})
+	old := refunds[int](&l, "ask", nil)
+	stop := c.deploy(old)
+	// First a rollout, and then its undoing.
+	for i, next := range []*graph.Graph{refunds[int](&l, "ask", nil, cents), old} {
+		stop()
+		thread := fmt.Sprint("sent in gap ", i)
+		run := ok(c.Start(t.Context(), client.Request{Graph: "g", Thread: thread, Input: order[int]{Total: 7}}))
+		waitingFor(t, c.Mesh, run, pb.WaitKind_WAIT_KIND_POOL)
+		stop = c.deploy(next)
+		equal(t, "the log at the pause", c.logOf(run), "")
+		equal(t, "log", c.resume(thread), []string{"yes", "paid 7"})
+	}
+}
+
 func TestARunThatIsUnderWayIsMigratedWhenItMoves(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)

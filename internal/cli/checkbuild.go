@@ -101,10 +101,37 @@ func (c *checkBuildCommand) check(ctx context.Context, s *session, trial *client
 			return err
 		}
 	}
+	if err := noteOtherGraphs(ctx, s, graphs); err != nil {
+		return err
+	}
 	s.confirm(counts, "%d fit, %d would break, %d were busy",
 		counts[buildcheck.Fits], counts[buildcheck.Breaks], counts[buildcheck.Busy])
 	if counts[buildcheck.Breaks] > 0 {
 		return exitFailed
 	}
 	return nil
+}
+
+// noteOtherGraphs says what was not checked, since a wrong namespace or a renamed graph would pass in silence.
+func noteOtherGraphs(ctx context.Context, s *session, served []*pb.Graph) error {
+	stored, err := s.mesh.Graphs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range namesNotIn(served, stored) {
+		s.notes.line("Graph %q is new to the namespace, so it has no threads to check.", name)
+	}
+	for _, name := range namesNotIn(stored, served) {
+		s.notes.line("The build does not serve graph %q, so its threads were not checked.", name)
+	}
+	return nil
+}
+
+func namesNotIn(graphs, others []*pb.Graph) (names []string) {
+	for _, g := range graphs {
+		if !slices.ContainsFunc(others, func(other *pb.Graph) bool { return other.GetName() == g.GetName() }) {
+			names = append(names, g.GetName())
+		}
+	}
+	return names
 }

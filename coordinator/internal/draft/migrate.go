@@ -114,6 +114,40 @@ func (t *Thread) moveTop(origin *Origin, wanted Wanted) (err error) {
 	return m.check(top)
 }
 
+// MoveInput is for a thread that holds nothing but the input of its first run. Its caller could not know which version
+// would serve it, so g takes that as it is, whatever migrations it has or lacks. Only nodes are renamed.
+func (t *Thread) MoveInput(g *spec.Graph) error {
+	old, err := t.Version(g.Name, spec.Registered(t.head.GetVersion()))
+	if err != nil {
+		return err
+	}
+	registered, err := t.Version(g.Name, spec.Registered(g.Version))
+	if err != nil {
+		return err
+	}
+	had := migrationNames(old)
+	if slices.Equal(had, migrationNames(registered)) {
+		_, err := t.Locate(Wanted{Chosen: g})
+		return err
+	}
+	state, err := t.Load(t.head)
+	if err != nil {
+		return err
+	}
+	noChanges := []byte("{}")
+	moved := &Migrated{State: superstep.Migrate(state, noChanges, nil)}
+	for _, migration := range registered.Spec.GetMigrations() {
+		if !slices.Contains(had, migration.GetName()) {
+			moved.Apply(migration, noChanges)
+		}
+	}
+	origin, err := t.Locate(Wanted{Chosen: g, Migrated: moved})
+	if err == nil {
+		t.SaveMigrated(origin)
+	}
+	return err
+}
+
 // SaveMigrated gives an origin that was located with Wanted.Migrated a checkpoint of its own, which takes over the
 // tasks of the old one. It does nothing if a branch is to start there, since that has one.
 func (t *Thread) SaveMigrated(origin *Origin) {

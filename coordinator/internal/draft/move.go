@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -9,12 +10,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // move checks that a checkpoint fits another version of its graph than the one that saved it.
@@ -114,7 +117,7 @@ func (m move) checkTasks(old *spec.Graph, level *Level) error {
 		if result := records.ResultOf(task.Node, id, stored[id]); result != nil {
 			err = m.checkResult(old, level.Graph, task.Node, result)
 		} else {
-			err = m.checkInside(level, task, stored)
+			err = cmp.Or(m.checkApprovals(old, level.Graph, task.Node, stored[id]), m.checkInside(level, task, stored))
 		}
 		if err != nil {
 			return err
@@ -134,6 +137,27 @@ func (m move) checkResult(old, g *spec.Graph, node string, result *superstep.Res
 		}
 	}
 	return m.checkWrites(old, g, fmt.Sprintf("the finished node %q", node), result.Writes)
+}
+
+// checkApprovals refuses a question about a tool whose node would no longer ask it. That node would pass the person's
+// decision by, or take it for one about another call.
+func (m move) checkApprovals(old, g *spec.Graph, node string, task *recordpb.Task) error {
+	before := old.Nodes[cmp.Or(m.oldNames[node], node)]
+	if before == nil {
+		return nil
+	}
+	questions := slices.Clone(task.GetInterrupts())
+	for _, answered := range task.GetQuestions() {
+		questions = append(questions, answered.GetInterrupt())
+	}
+	for _, tool := range before.Spec.GetAsksAbout() {
+		namesIt := func(q *pb.Interrupt) bool { return bytes.Contains(q.GetValue(), jsontext.Quote(tool)) }
+		if slices.ContainsFunc(questions, namesIt) && !slices.Contains(g.Nodes[node].Spec.GetAsksAbout(), tool) {
+			return fault.New(fault.VersionRetired, "the thread waits for a decision on tool %q, about which version %s "+
+				"of graph %q does not ask; deploy a version that does, or send new input", tool, m.to.Version, m.to.Name)
+		}
+	}
+	return nil
 }
 
 // checkInside checks what an unfinished task has begun.

@@ -88,22 +88,43 @@ func (w *calledGraph) reopen(r *Run) {
 
 // moveTo stores the run as it stands, and rebuilds it on another version. No worker may have any of its tasks.
 func (r *Run) moveTo(g *spec.Graph) error {
+	arrive := r.migrateThenRestore
+	if r.hasOnlyInput() {
+		arrive = r.restoreAsInput
+	}
 	r.Flush()
 	r.forgetTasks()
 	r.top = nil
 	if !g.Spec.GetFactory() {
-		return r.migrateThenRestore(g)
+		return arrive(g)
 	}
 	r.noteFactory(g.Name)
 	r.sideTasks.Build(g, func(shape *spec.Graph, err error) {
 		if err == nil {
-			err = r.migrateThenRestore(shape)
+			err = arrive(shape)
 		}
 		if err != nil {
 			r.fail(err)
 		}
 	})
 	return nil
+}
+
+// hasOnlyInput reports whether the run is its thread's first, and no node has left anything in it.
+func (r *Run) hasOnlyInput() bool {
+	if r.top == nil || r.record.GetBaseCheckpoint() != 0 || len(r.frames) > 1 {
+		return false
+	}
+	step := r.top.step
+	isFirst := step.State.Step <= 0 && step.open == len(r.top.tasks)
+	return isFirst && len(r.active) == step.open && len(step.stored) == 0
+}
+
+func (r *Run) restoreAsInput(g *spec.Graph) error {
+	if err := r.draft.MoveInput(g); err != nil {
+		return err
+	}
+	return r.restoreOn(g)
 }
 
 func (r *Run) migrateThenRestore(g *spec.Graph) error {

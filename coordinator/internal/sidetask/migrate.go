@@ -96,7 +96,11 @@ func (w *migration) take(t *task, result *pb.TaskResult) error {
 
 func (w *migration) blame(t *task, cause *pb.Error) *pb.Error {
 	blamed := attempt.Bounded(cause)
-	blamed.Message = fmt.Sprintf("migration %q of graph %q failed: %s", t.name, t.place.Graph.Name, blamed.GetMessage())
+	reason := blamed.GetMessage()
+	if blamed.GetTrace() != "" && blamed.GetType() != "" {
+		reason += " (" + blamed.GetType() + ")" // the text of Python's KeyError is only the key
+	}
+	blamed.Message = fmt.Sprintf("migration %q of graph %q failed: %s", t.name, t.place.Graph.Name, reason)
 	return blamed
 }
 

@@ -3,6 +3,7 @@
 package budget
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -88,8 +89,22 @@ func (b *Budget) add(namespace string, bytes int) {
 }
 
 func (b *Budget) fits(namespace string, more, share int) bool {
-	free := b.limit - b.used - more
+	free := b.limit - b.used - more + b.excessOfOthers(namespace)
 	return free >= 0 && b.byNamespace[namespace]+more <= share*free
+}
+
+// excessOfOthers is how far other namespaces have been let past the largest share, which is not held against this one.
+func (b *Budget) excessOfOthers(namespace string) (excess int) {
+	largest := b.limit - b.limit/(smallShare+1)
+	if b.used <= largest {
+		return 0
+	}
+	for other, used := range b.byNamespace {
+		if other != namespace {
+			excess += max(0, used-largest)
+		}
+	}
+	return excess
 }
 
 // capped lets any legal call be served by a process that has little else to do, even if it has two holds.
@@ -112,12 +127,12 @@ func (b *Budget) raise(h *Hold, bytes int, ahead []*waiter) bool {
 	}
 	// Calls that hold memory and need more would wait for each other. So one at a time may have an overdraft, which has
 	// no bound if the call cannot be refused.
-	isTaken := b.overdrawn != nil && b.overdrawn != h
+	isTaken := b.overdrawn != nil && b.overdrawn.root() != h.root()
 	mayOverdraw := h.bound || isUnderWay && b.fits(h.namespace, more, overdraftShare)
 	if isTaken || !mayOverdraw {
 		return false
 	}
-	b.overdrawn = h
+	b.overdrawn = cmp.Or(b.overdrawn, h)
 	b.set(h, bytes)
 	return true
 }
@@ -159,6 +174,6 @@ func (b *Budget) refuse() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.refusals++
-	return fault.ShortOfMemory("requests and runs are using this namespace's share of the %d bytes of memory "+
+	return fault.ShortOfMemory("the request does not fit beside other requests and runs in the %d bytes of memory "+
 		"that --max-active-bytes allows; try again in a moment, or add replicas", b.limit)
 }

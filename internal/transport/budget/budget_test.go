@@ -67,6 +67,14 @@ func TestLargeCallsLeaveRoomForSmallOnesAndForOtherNamespaces(t *testing.T) {
 	})
 }
 
+func TestANamespaceThatIsPastTheLimitLeavesTheOthersTheirRoom(t *testing.T) {
+	b := budget.New(limit)
+	b.Add("a", 2*limit)
+	if b.HasRoom("a") || !b.HasRoom("b") {
+		t.Errorf("a has room: %v; b has room: %v", b.HasRoom("a"), b.HasRoom("b"))
+	}
+}
+
 func TestACallLargerThanTheBudgetIsServedAlone(t *testing.T) {
 	bubble.Test(t, func(t *testing.T) {
 		if _, err := need(t, budget.New(limit), "a", 10*limit); err != nil {

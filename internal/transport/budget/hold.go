@@ -10,7 +10,8 @@ import (
 type Hold struct {
 	budget    *Budget
 	namespace string
-	// continues says that the call is made for one that has a large hold already.
+	// caller is nil unless the call is made for another in this process, and continues says that that has a large hold.
+	caller    *caller
 	continues bool
 
 	// The budget's lock guards the rest.
@@ -19,6 +20,8 @@ type Hold struct {
 	pinned int
 	// bound says that the call can no longer be refused.
 	bound bool
+	// sent counts the replies of a stream that have gone to caller. Only their sender uses it.
+	sent int64
 	// closed makes a late goroutine of the call take nothing that nobody would give back.
 	closed bool
 }
@@ -127,7 +130,7 @@ func (h *Hold) Try(bytes int) bool {
 	return b.raise(h, b.capped(bytes), b.waiters)
 }
 
-// Add counts further bytes whether or not they fit. It is for data that another hold has waited for, and passed on.
+// Add counts further bytes whether or not they fit. It is for data that is in memory already.
 func (h *Hold) Add(bytes int) {
 	if h == nil || bytes < trifle {
 		return
@@ -176,6 +179,33 @@ func (h *Hold) isLarge() bool {
 	h.budget.mu.Lock()
 	defer h.budget.mu.Unlock()
 	return h.bytes-h.pinned > small
+}
+
+// root is the hold of the request that the call serves.
+func (h *Hold) root() *Hold {
+	if h.caller == nil {
+		return h
+	}
+	return h.caller.hold
+}
+
+// handOver closes the hold, and in the same step counts the bytes of its reply in its caller's.
+func (h *Hold) handOver(bytes int) {
+	defer h.Close()
+	if bytes < trifle {
+		return
+	}
+	b := h.budget
+	to := h.caller.hold
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if to.closed {
+		return
+	}
+	b.set(to, max(to.bytes, b.capped(to.bytes+bytes)))
+	if b.overdrawn == h {
+		b.overdrawn = to
+	}
 }
 
 // Release gives back all that the hold has, and has not pinned. It may be raised again.

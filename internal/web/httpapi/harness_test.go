@@ -109,7 +109,7 @@ func start(t testing.TB, config coordinator.Config, graphs ...*graph.Graph) api 
 func front(t testing.TB, mesh *stepmeshtest.Mesh, config coordinator.Config) api {
 	keys, err := access.Load(config.Security, slog.Default())
 	must(t, err)
-	conn, err := rpc.Dial(mesh.Address)
+	conn, err := rpc.Dial(mesh.Coordinator.LocalAddress())
 	must(t, err)
 	guard, err := webguard.New(webguard.Config{MaxBody: 1 << 20})
 	must(t, err)

@@ -12,6 +12,8 @@ func TestARepeatWithAKeyHasNoSecondEffect(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
 	thread := a.thread()
+	const step = `{"updates":[{"as_node":"reply","values":{"messages":[{"type":"human","content":"seed"}]}}]}`
+	const seeded = `{"metadata":{"graph_id":"chat"},"supersteps":[` + step + "," + step + "]}"
 	for _, c := range []struct{ request, body, id string }{
 		{"POST " + thread + "/runs/wait", saying("once"), "messages"},
 		{"POST " + thread + "/state", `{"values":{"messages":[{"type":"human","content":"edit"}]}}`, "checkpoint"},
@@ -19,6 +21,7 @@ func TestARepeatWithAKeyHasNoSecondEffect(t *testing.T) {
 		{"POST /runs", saying("alone"), "run_id"},
 		{"POST /runs", saying("kept", `"on_completion":"keep"`), "thread_id"},
 		{"POST /threads", "", "thread_id"},
+		{"POST /threads", seeded, "values.messages"},
 		{"POST /assistants", `{"graph_id":"chat"}`, "assistant_id"},
 	} {
 		keyed := a.with(keyHeader, c.request+c.id)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/transport/budget"
 )
@@ -67,6 +68,30 @@ func TestABodyWithNoRoomIsToldToRetryWhileSmallRunsGoOn(t *testing.T) {
 		end()
 	}
 	a.has(a.ok("POST /runs/wait", large), "messages.#", "2")
+}
+
+func TestClientsThatDoNotReadStayWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	const large = 8 << 20 // more than a socket takes unread
+	a := start(t, coordinator.Config{MaxBytes: 2 * large, MaxActiveBytes: 16 * large}, graphs()...)
+	state := fields{"seen": strings.Repeat("x", large)}
+	_, err := a.mesh.UpdateState(t.Context(), "t", client.Edit{Graph: "chat", AsNode: "reply", Values: state})
+	must(t, err)
+	statuses := make(chan int, 20)
+	for range cap(statuses) {
+		go func() { statuses <- a.send("POST /threads/t/history", "").status }()
+	}
+	refusals := 0
+	for range cap(statuses) {
+		if status := <-statuses; status == http.StatusTooManyRequests {
+			refusals++
+		}
+	}
+	// Each reply is counted three times over.
+	if served := cap(statuses) - refusals; served == 0 || 3*large*served > 16*large {
+		t.Errorf("%d replies are in memory", served)
+	}
+	a.has(a.ok("POST /runs/wait", saying("small")), "messages.1.content", `"small"`)
 }
 
 func TestTooManyOptionsAreRefusedUndecoded(t *testing.T) {

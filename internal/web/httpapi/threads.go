@@ -163,6 +163,14 @@ func (c *call) createThread(body *threadCreation) (*thread, error) {
 	if fault.Is(unread, fault.NotFound) {
 		return nil, err // the id is another user's
 	}
+	// The request that this one repeats may not have made all its edits. Their keys keep any from being made twice.
+	isRepeat := c.key != "" && body.ThreadID == c.newID("thread")
+	if unread == nil && isRepeat && len(body.Supersteps) > 0 {
+		if _, err := c.edit(existing, nil, body.Supersteps); err != nil {
+			return nil, err
+		}
+		existing, unread = c.findThread(body.ThreadID)
+	}
 	return c.wholeThread(existing, unread)
 }
 

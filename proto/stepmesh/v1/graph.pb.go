@@ -709,7 +709,10 @@ type NodeSpec struct {
 	Tool *ToolStep `protobuf:"bytes,17,opt,name=tool,proto3" json:"tool,omitempty"`
 	// When new input drops a superstep in which a task of this node had finished, that task's
 	// writes are merged first, except into channels with REDUCER_WORKER. Its routes are dropped.
-	KeepWrites    bool `protobuf:"varint,18,opt,name=keep_writes,json=keepWrites,proto3" json:"keep_writes,omitempty"`
+	KeepWrites bool `protobuf:"varint,18,opt,name=keep_writes,json=keepWrites,proto3" json:"keep_writes,omitempty"`
+	// The tools whose calls the node asks a person to approve, sorted, if its answers go by position.
+	// A thread whose question names one does not fit a version whose node no longer asks about that.
+	AsksAbout     []string `protobuf:"bytes,19,rep,name=asks_about,json=asksAbout,proto3" json:"asks_about,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -868,6 +871,13 @@ func (x *NodeSpec) GetKeepWrites() bool {
 		return x.KeepWrites
 	}
 	return false
+}
+
+func (x *NodeSpec) GetAsksAbout() []string {
+	if x != nil {
+		return x.AsksAbout
+	}
+	return nil
 }
 
 // Route is a router written in CEL, over the variable `state`. Its result is a name, a Send
@@ -1756,7 +1766,7 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x06schema\x18\x05 \x01(\fR\x06schema\x12\x16\n" +
 	"\x06hidden\x18\x06 \x01(\bR\x06hidden\x12#\n" +
 	"\reager_removal\x18\a \x01(\bR\feagerRemoval\x12!\n" +
-	"\fvalue_schema\x18\b \x01(\fR\vvalueSchema\"\xfd\x04\n" +
+	"\fvalue_schema\x18\b \x01(\fR\vvalueSchema\"\x9c\x05\n" +
 	"\bNodeSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05edges\x18\x02 \x03(\tR\x05edges\x12\x16\n" +
@@ -1778,7 +1788,9 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x06routes\x18\x10 \x03(\v2\x12.stepmesh.v1.RouteR\x06routes\x12)\n" +
 	"\x04tool\x18\x11 \x01(\v2\x15.stepmesh.v1.ToolStepR\x04tool\x12\x1f\n" +
 	"\vkeep_writes\x18\x12 \x01(\bR\n" +
-	"keepWrites\"W\n" +
+	"keepWrites\x12\x1d\n" +
+	"\n" +
+	"asks_about\x18\x13 \x03(\tR\tasksAbout\"W\n" +
 	"\x05Route\x12\x1e\n" +
 	"\n" +
 	"expression\x18\x01 \x01(\tR\n" +

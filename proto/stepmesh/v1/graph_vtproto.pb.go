@@ -476,6 +476,17 @@ func (m *NodeSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.AsksAbout) > 0 {
+		for iNdEx := len(m.AsksAbout) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.AsksAbout[iNdEx])
+			copy(dAtA[i:], m.AsksAbout[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.AsksAbout[iNdEx])))
+			i--
+			dAtA[i] = 0x1
+			i--
+			dAtA[i] = 0x9a
+		}
+	}
 	if m.KeepWrites {
 		i--
 		if m.KeepWrites {
@@ -1611,6 +1622,12 @@ func (m *NodeSpec) SizeVT() (n int) {
 	}
 	if m.KeepWrites {
 		n += 3
+	}
+	if len(m.AsksAbout) > 0 {
+		for _, s := range m.AsksAbout {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3649,6 +3666,38 @@ func (m *NodeSpec) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.KeepWrites = bool(v != 0)
+		case 19:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AsksAbout", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.AsksAbout = append(m.AsksAbout, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

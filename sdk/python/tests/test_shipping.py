@@ -71,6 +71,17 @@ names = os.environ["TOOLS"].split()
 tools = [StructuredTool.from_function(lambda name=name: name, name=name, description="A tool.") for name in names]
 graph = create_agent(Scripted(replies=[calls((names[-1], {})), echo]), tools)
 """
+GATED = """
+import os
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.tools import StructuredTool
+from scenarios.kit import Scripted, calls, echo
+
+tools = [StructuredTool.from_function(lambda: "paid", name=name, description="A tool.") for name in ("refund", "wire")]
+gates = HumanInTheLoopMiddleware(dict.fromkeys(os.environ["GATES"].split(), True))
+graph = create_agent(Scripted(replies=[calls(("refund", {})), echo]), tools, middleware=[gates])
+"""
 MAIN = """
 import pathlib, sys, time
 from langgraph.checkpoint.memory import InMemorySaver
@@ -161,6 +172,23 @@ def test_new_code_is_a_new_version_and_threads_come_along_both_ways(builds, clie
     builds.stop(new)
     assert client.invoke(thread="after", resume="yes").output["log"][1].startswith("v1 got yes for 2")
     assert client.invoke("orders", {"total": 5}).output["log"] == ["quoted by v1"]
+
+
+def test_a_decision_is_not_passed_by_on_a_build_that_no_longer_asks(builds, client, ledger):
+    folder = builds.write(GATED)
+    config = {"configurable": {"ledger": str(ledger.path)}}
+    rejection = {"decisions": [{"type": "reject"}]}
+    asking = builds.serve(folder, GATES="refund")
+    client.invoke("orders", {"messages": [{"role": "user", "content": "hi"}]}, thread="t", config=config)
+    silent = builds.serve(folder, GATES="wire")
+    builds.stop(asking)
+    with pytest.raises(StepmeshError, match='a decision on tool "refund"'):
+        client.invoke(thread="t", resume=rejection)
+
+    builds.serve(folder, GATES="refund wire")
+    builds.stop(silent)
+    result = client.invoke(thread="t", resume=rejection).output["messages"][2]
+    assert "rejected" in str(result)
 
 
 def test_an_agent_never_meets_the_tools_of_another_worker(builds, client, ledger):

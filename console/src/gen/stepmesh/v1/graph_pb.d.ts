@@ -665,6 +665,14 @@ export declare type NodeSpec = Message<"stepmesh.v1.NodeSpec"> & {
    * @generated from field: bool keep_writes = 18;
    */
   keepWrites: boolean;
+
+  /**
+   * The tools whose calls the node asks a person to approve, sorted, if its answers go by position.
+   * A thread whose question names one does not fit a version whose node no longer asks about that.
+   *
+   * @generated from field: repeated string asks_about = 19;
+   */
+  asksAbout: string[];
 };
 
 /**
@@ -796,6 +804,14 @@ export declare type NodeSpecJson = {
    * @generated from field: bool keep_writes = 18;
    */
   keepWrites?: boolean;
+
+  /**
+   * The tools whose calls the node asks a person to approve, sorted, if its answers go by position.
+   * A thread whose question names one does not fit a version whose node no longer asks about that.
+   *
+   * @generated from field: repeated string asks_about = 19;
+   */
+  asksAbout?: string[];
 };
 
 /**

@@ -51,6 +51,13 @@ def indexed_store(graph: Any) -> BaseStore | None:
     return store if getattr(store, "index_config", None) else None
 
 
+def _gated_tools(node: PregelNode) -> list[str]:
+    """If the node is a hook of LangChain's HumanInTheLoopMiddleware, the tools that it asks about."""
+    middleware = getattr(getattr(node.bound, "func", None), "__self__", None)
+    gates = getattr(middleware, "interrupt_on", None)
+    return sorted(map(str, gates)) if isinstance(gates, dict) else []
+
+
 class Shape:
     """`channels` go by LangGraph's names and `wired` by the mesh's. `children` are subgraphs that the mesh runs."""
 
@@ -149,6 +156,7 @@ class Shape:
             joined = any(name in sources for sources, _ in builder.waiting_edges)
             if not (spec.edges or branches or paths or joined or spec.callable):
                 spec.edges.append(END)  # as LangGraph draws it; the mesh would warn of a dead end
+            spec.asks_about.extend(_gated_tools(node))
             spec.error_handler = node.error_handler_node or ""
             spec.retry.extend(map(_wire.retry_policy, self.retry_policies(name)))
             if shown := {k: v for k, v in (node.metadata or {}).items() if type(k) is type(v) is str}:

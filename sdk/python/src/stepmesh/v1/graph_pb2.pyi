@@ -145,7 +145,7 @@ class ChannelSpec(_message.Message):
     def __init__(self, name: _Optional[str] = ..., reducer: _Optional[_Union[Reducer, str]] = ..., initial: _Optional[bytes] = ..., lifetime: _Optional[_Union[Lifetime, str]] = ..., schema: _Optional[bytes] = ..., hidden: bool = ..., eager_removal: bool = ..., value_schema: _Optional[bytes] = ...) -> None: ...
 
 class NodeSpec(_message.Message):
-    __slots__ = ("name", "edges", "routed", "destinations", "defer", "pool", "retry", "timeouts", "error_handler", "subgraph", "callable", "hosted_by_name", "hidden", "metadata", "open_ended", "routes", "tool", "keep_writes")
+    __slots__ = ("name", "edges", "routed", "destinations", "defer", "pool", "retry", "timeouts", "error_handler", "subgraph", "callable", "hosted_by_name", "hidden", "metadata", "open_ended", "routes", "tool", "keep_writes", "asks_about")
     NAME_FIELD_NUMBER: _ClassVar[int]
     EDGES_FIELD_NUMBER: _ClassVar[int]
     ROUTED_FIELD_NUMBER: _ClassVar[int]
@@ -164,6 +164,7 @@ class NodeSpec(_message.Message):
     ROUTES_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
     KEEP_WRITES_FIELD_NUMBER: _ClassVar[int]
+    ASKS_ABOUT_FIELD_NUMBER: _ClassVar[int]
     name: str
     edges: _containers.RepeatedScalarFieldContainer[str]
     routed: bool
@@ -182,7 +183,8 @@ class NodeSpec(_message.Message):
     routes: _containers.RepeatedCompositeFieldContainer[Route]
     tool: ToolStep
     keep_writes: bool
-    def __init__(self, name: _Optional[str] = ..., edges: _Optional[_Iterable[str]] = ..., routed: bool = ..., destinations: _Optional[_Iterable[_Union[Destination, _Mapping]]] = ..., defer: bool = ..., pool: _Optional[str] = ..., retry: _Optional[_Iterable[_Union[RetryPolicy, _Mapping]]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., error_handler: _Optional[str] = ..., subgraph: _Optional[_Union[GraphSpec, _Mapping]] = ..., callable: bool = ..., hosted_by_name: bool = ..., hidden: bool = ..., metadata: _Optional[bytes] = ..., open_ended: bool = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., tool: _Optional[_Union[ToolStep, _Mapping]] = ..., keep_writes: bool = ...) -> None: ...
+    asks_about: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., edges: _Optional[_Iterable[str]] = ..., routed: bool = ..., destinations: _Optional[_Iterable[_Union[Destination, _Mapping]]] = ..., defer: bool = ..., pool: _Optional[str] = ..., retry: _Optional[_Iterable[_Union[RetryPolicy, _Mapping]]] = ..., timeouts: _Optional[_Union[Timeouts, _Mapping]] = ..., error_handler: _Optional[str] = ..., subgraph: _Optional[_Union[GraphSpec, _Mapping]] = ..., callable: bool = ..., hosted_by_name: bool = ..., hidden: bool = ..., metadata: _Optional[bytes] = ..., open_ended: bool = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., tool: _Optional[_Union[ToolStep, _Mapping]] = ..., keep_writes: bool = ..., asks_about: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Route(_message.Message):
     __slots__ = ("expression", "paths")
