@@ -153,8 +153,9 @@ func (m move) checkApprovals(old, g *spec.Graph, node string, task *recordpb.Tas
 	for _, tool := range before.Spec.GetAsksAbout() {
 		namesIt := func(q *pb.Interrupt) bool { return bytes.Contains(q.GetValue(), jsontext.Quote(tool)) }
 		if slices.ContainsFunc(questions, namesIt) && !slices.Contains(g.Nodes[node].Spec.GetAsksAbout(), tool) {
-			return fault.New(fault.VersionRetired, "the thread waits for a decision on tool %q, about which version %s "+
-				"of graph %q does not ask; deploy a version that does, or send new input", tool, m.to.Version, m.to.Name)
+			return fault.New(fault.VersionRetired,
+				"the thread waits for a decision on tool %q, about which version %s of graph %q does not ask; "+
+					"deploy a version that does, or send new input", tool, m.to.Version, m.to.Name)
 		}
 	}
 	return nil
