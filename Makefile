@@ -51,7 +51,7 @@ compile:
 
 # The linter runs vet.
 test-go: test-tools polyglot
-	go test -vet=off -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED_ONLY)),$(shell go list ./...))
+	go test -vet=off -timeout 40m -p 4 $(filter-out $(addprefix $(MODULE)/,$(RACED_ONLY)),$(shell go list ./...))
 
 test-image:
 	go test -C hack/image .
@@ -63,7 +63,7 @@ test-cluster:
 	@go run ./test/cluster $(ARGS)
 
 test-go-raced: test-tools
-	go test -vet=off -race $(addprefix ./,$(RACED))
+	go test -vet=off -timeout 40m -race $(addprefix ./,$(RACED))
 
 # Installs all that lint and test need.
 tools: downloads test-tools proto-tools

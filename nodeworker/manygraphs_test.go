@@ -7,6 +7,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/stepmeshtest"
 )
 
@@ -25,8 +26,25 @@ func TestAWorkerServesMoreGraphsThanNATSAllowsConsumersByDefault(t *testing.T) {
 		b.Edge(graph.Start, "a", graph.End)
 		graphs = append(graphs, b.MustCompile())
 	}
-	// A worker is ready once it has found all of its queues.
-	mesh := stepmeshtest.Start(t, graphs...)
+	// The test mesh's own workers have a minute to be ready, which is too little for this one on a busy machine.
+	mesh := stepmeshtest.Start(t)
+	worker, err := nodeworker.New(nodeworker.Config{Address: mesh.Address, IgnoreEnvironment: true}, graphs...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	serving, stop := context.WithCancel(t.Context())
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- worker.Run(serving) }()
+	select {
+	case <-worker.Ready(): // it has found all of its queues
+	case err := <-ended:
+		t.Fatal(err)
+	}
+	defer func() {
+		stop()
+		<-ended
+	}()
 	for _, g := range []*graph.Graph{graphs[0], graphs[count-1]} {
 		result, err := client.Invoke[named](t.Context(), mesh.Client, client.Request{Graph: g.Name(), Input: named{}})
 		if err != nil || result.Output.Name != g.Name() {

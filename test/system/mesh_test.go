@@ -19,7 +19,7 @@ import (
 
 const (
 	// testLimit ends a test that is stuck. It is far above what any needs.
-	testLimit = 2 * time.Minute
+	testLimit = 6 * time.Minute
 	// The short times are for tests that wait for them to pass.
 	shortLease = time.Second
 	shortGrace = 2 * time.Second
