@@ -14,7 +14,7 @@ _RUN_AGAIN = "natively, a finished node of a subgraph runs again on a resume"
 _NEEDS = [
     *(
         (f"test_as_on_the_server[{layout}-history-{scenario}", "1.2.14", _NO_SCHEMA)
-        for layout in ("one_process", "two_of_each")
+        for layout in ("one_process", "two_of_each", "on_postgres")
         for scenario in ("an_answer_that_does_not_fit", "a_question_shows_its_schema")
     ),
     ("test_an_answer_that_does_not_fit", "1.2.14", _NO_SCHEMA),
