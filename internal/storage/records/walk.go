@@ -172,6 +172,16 @@ func (w *walk) skip(ctx context.Context, count int) error {
 // leapWithin is how near a leap gets to its goal. From there, reading the entries costs less than counting them.
 const leapWithin = 256
 
+// firstStrideIn is how many of a leap's first strides would make up the whole walk.
+const firstStrideIn = 128
+
+func toward(from, to, stride uint64) uint64 {
+	if to < from {
+		return from - stride
+	}
+	return from + stride
+}
+
 // leap does most of a long skip, by halving the times between which it must end. It returns how much is left.
 func (w *walk) leap(ctx context.Context, count int) (left int, _ error) {
 	if count <= leapWithin {
@@ -189,9 +199,15 @@ func (w *walk) leap(ctx context.Context, count int) (left int, _ error) {
 	}
 	near := ParseHex(first[0][:hexDigits])
 	far := ParseHex(last[0][:hexDigits])
+	// A store may take as long to count entries as there are of them, so the first strides are short.
+	stride := 1 + (max(near, far)-min(near, far))/firstStrideIn
 	for gap := uint64(math.MaxUint64); count > leapWithin && gap > 1; {
 		gap = max(near, far) - min(near, far)
 		middle := min(near, far) + gap/2
+		if stride < gap/2 {
+			middle = toward(near, far, stride)
+			stride *= 2
+		}
 		// A time alone sorts between positions, so it parts them in either direction.
 		passed, err := w.db.Count(ctx, w.namespace, indexTable, w.between(prefix, w.after, Hex(middle)))
 		if err != nil {
