@@ -39,10 +39,16 @@ func (s *PostgresServer) StartPgBouncer() (*PgBouncerServer, error) {
 	if err := s.account.own(name + ".ini"); err != nil {
 		return nil, err
 	}
-	process, err := Start(Command{
+	command := Command{
 		Path: "pgbouncer", Args: []string{name + ".ini"}, account: s.account,
 		LogFile: name + ".log", ReadyText: "process up",
-	})
+	}
+	if s.account == nobody {
+		// It may be in a checkout that only root can reach, so it starts as root and changes its own user.
+		command.account = sameUser
+		command.Args = append(command.Args, "--user=nobody")
+	}
+	process, err := Start(command)
 	if err != nil {
 		return nil, err
 	}
