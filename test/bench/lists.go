@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"net/http"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -106,13 +104,9 @@ func (m *mesh) addThreads(ctx context.Context, from, to int) error {
 	return group.Wait()
 }
 
-type jsonText string
-
-func (t jsonText) MarshalJSON() ([]byte, error) { return []byte(t), nil }
-
 func (m *mesh) list(ctx context.Context, l listing, total int) error {
 	var reply any
-	err := postAndDecode(ctx, "http://"+m.coordinator.http+"/threads/"+l.route, jsonText(l.body), &reply)
+	err := postAndDecode(ctx, "http://"+m.coordinator.http+"/threads/"+l.route, json.RawMessage(l.body), &reply)
 	page, _ := reply.([]any)
 	switch {
 	case err != nil:
@@ -136,21 +130,9 @@ func idleStreams(ctx context.Context, m *mesh) error {
 	defer hangUp()
 	for i := range streams {
 		url := fmt.Sprintf("http://%s/threads/thread-%d/stream/events", m.coordinator.http, i)
-		request, err := http.NewRequestWithContext(
-			ctx,
-			http.MethodPost,
-			url,
-			strings.NewReader(`{"channels":["values"]}`),
-		)
-		if err != nil {
+		// hangUp closes the reply.
+		if _, err := post(ctx, url, json.RawMessage(`{"channels":["values"]}`)); err != nil {
 			return err
-		}
-		response, err := agentClient.Do(request) //nolint:bodyclose // hangUp closes it
-		if err != nil {
-			return err
-		}
-		if response.StatusCode != http.StatusOK {
-			return errors.New("a stream answered " + response.Status)
 		}
 	}
 	m.reportRest(ctx, streams)

@@ -13,6 +13,8 @@ type Hold struct {
 	// caller is nil unless the call is made for another in this process, and continues says that that has a large hold.
 	caller    *caller
 	continues bool
+	// sent counts the replies of a stream that have gone to caller. Only their sender uses it.
+	sent int64
 
 	// The budget's lock guards the rest.
 	bytes int
@@ -20,8 +22,6 @@ type Hold struct {
 	pinned int
 	// bound says that the call can no longer be refused.
 	bound bool
-	// sent counts the replies of a stream that have gone to caller. Only their sender uses it.
-	sent int64
 	// closed makes a late goroutine of the call take nothing that nobody would give back.
 	closed bool
 }

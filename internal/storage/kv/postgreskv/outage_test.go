@@ -58,7 +58,7 @@ func TestAcknowledgedCommitsSurviveACrash(t *testing.T) {
 		server.Kill()
 		stopped.Wait()
 		s.WantCode(fault.Unavailable, s.Read("t", "", "", 1))
-		wantCheck(s, "postgres", levelFailed, "cannot use")
+		kvtest.WantCheck(s, "postgres", levelFailed, "cannot use")
 
 		if err := server.Restart(); err != nil {
 			t.Fatal(err)

@@ -33,7 +33,7 @@ func TestStorageFormat(t *testing.T) {
 	admin(t, server, "UPDATE stepmesh.format SET version = 2")
 	later := open(t, server.URL)
 	later.WantCode(fault.Unavailable, op)
-	wantCheck(later, "postgres", levelFailed, "use a later release")
+	kvtest.WantCheck(later, "postgres", levelFailed, "use a later release")
 }
 
 func TestAnEmptiedDatabaseIsSetUpAgain(t *testing.T) {
@@ -60,34 +60,39 @@ func TestAnOrdinaryUser(t *testing.T) {
 	}
 
 	s := as("mesh:se%2Fcret", "")
-	wantCheck(s, "postgres", levelFailed, "cannot create the schema stepmesh")
+	kvtest.WantCheck(s, "postgres", levelFailed, "cannot create the schema stepmesh")
 	admin(t, server, "CREATE SCHEMA stepmesh AUTHORIZATION mesh")
 	s.Apply(nil, kvtest.Put("t", "k", ""))
-	wantCheck(s, "postgres vacuum", levelOK, "autovacuum is on")
+	kvtest.WantCheck(s, "postgres vacuum", levelOK, "autovacuum is on")
 
 	file := filepath.Join(t.TempDir(), "pgpass")
 	if err := os.WriteFile(file, []byte("*:*:*:mesh:se/cret\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	wantCheck(as("mesh", "&passfile="+file), "postgres", levelOK, "reachable")
+	kvtest.WantCheck(as("mesh", "&passfile="+file), "postgres", levelOK, "reachable")
 }
 
 func TestInspectFindsRiskySettings(t *testing.T) {
 	t.Parallel()
 	server := testenv.Postgres(t)
 	s := open(t, server.URL)
-	wantCheck(s, "postgres version", levelOK, "PostgreSQL ")
-	wantCheck(s, "postgres durability", levelOK, "synchronous_commit is on")
-	wantCheck(open(t, server.URL+"&synchronous_commit=off"), "postgres durability", levelWarning, "a crash loses")
+	kvtest.WantCheck(s, "postgres version", levelOK, "PostgreSQL ")
+	kvtest.WantCheck(s, "postgres durability", levelOK, "synchronous_commit is on")
+	kvtest.WantCheck(
+		open(t, server.URL+"&synchronous_commit=off"),
+		"postgres durability",
+		levelWarning,
+		"a crash loses",
+	)
 
 	readOnly := open(t, server.URL+"&default_transaction_read_only=on")
-	wantCheck(readOnly, "postgres", levelFailed, "read-only")
+	kvtest.WantCheck(readOnly, "postgres", levelFailed, "read-only")
 	readOnly.WantCode(fault.Unavailable, readOnly.Commit(nil, kvtest.Put("t", "k", "")))
 	readOnly.WantTable("t")
 
 	risky := open(t, testenv.Postgres(t, "fsync=off", "autovacuum=off").URL)
-	wantCheck(risky, "postgres durability", levelWarning, "fsync is off")
-	wantCheck(risky, "postgres vacuum", levelWarning, "turn on autovacuum")
+	kvtest.WantCheck(risky, "postgres durability", levelWarning, "fsync is off")
+	kvtest.WantCheck(risky, "postgres vacuum", levelWarning, "turn on autovacuum")
 }
 
 func TestBadURLsAreRefusedWithoutTheirPasswords(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -63,16 +62,6 @@ func applyEventually(s kvtest.Sandbox, op *pb.Operation) {
 		}
 		return err
 	})
-}
-
-func wantCheck(s kvtest.Sandbox, name string, level pb.CheckLevel, detail string) {
-	s.TB.Helper()
-	checks := s.Store.Inspect(s.TB.Context())
-	if !slices.ContainsFunc(checks, func(c *pb.Check) bool {
-		return c.GetName() == name && c.GetLevel() == level && strings.Contains(c.GetDetail(), detail)
-	}) {
-		s.TB.Fatalf("want %q at %v with %q, got %v", name, level, detail, checks)
-	}
 }
 
 func TestContract(t *testing.T) {

@@ -31,7 +31,7 @@ func TestCommitsAndTheirRepeatsWaitForAReplica(t *testing.T) {
 			onReplica := s
 			onReplica.Store = open(t, Config{URL: replica.URL}).Store
 			onReplica.WantTable("t", "f=1")
-			wantCheck(s, "redis replicas", levelOK, "1 connected")
+			kvtest.WantCheck(s, "redis replicas", levelOK, "1 connected")
 
 			commits := []*pb.Operation{
 				s.Commit(kvtest.Guard("t", "f", "1", "2")),
@@ -83,14 +83,14 @@ func TestCommitsWaitForFsync(t *testing.T) {
 	if message := s.WantCode(fault.Unavailable, commit); !strings.Contains(message, "primary's disk") {
 		t.Errorf("got %q", message)
 	}
-	wantCheck(s, "redis persistence", levelFailed, "appendfsync is no")
+	kvtest.WantCheck(s, "redis persistence", levelFailed, "appendfsync is no")
 
 	admin(t, server, "CONFIG", "SET", "appendfsync", "everysec")
 	applyEventually(s, commit)
 
 	admin(t, server, "CONFIG", "SET", "appendonly", "no")
 	s.WantCode(fault.Unavailable, commit)
-	wantCheck(s, "redis persistence", levelFailed, "appendonly yes")
+	kvtest.WantCheck(s, "redis persistence", levelFailed, "appendonly yes")
 }
 
 func TestEveryShardWaitsForItsOwnReplicas(t *testing.T) {
@@ -114,5 +114,5 @@ func TestEveryShardWaitsForItsOwnReplicas(t *testing.T) {
 			t.Errorf("shard %d did not get one WAIT:\n%s", i, stats)
 		}
 	}
-	wantCheck(s, "redis replicas", levelFailed, "0 connected")
+	kvtest.WantCheck(s, "redis replicas", levelFailed, "0 connected")
 }

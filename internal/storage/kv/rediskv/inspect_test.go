@@ -3,6 +3,7 @@ package rediskv
 import (
 	"testing"
 
+	"github.com/stepmesh/stepmesh/internal/storage/kv/kvtest"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -23,7 +24,7 @@ func TestInspectJudgesSettings(t *testing.T) {
 		{"appendonly", "no", "redis persistence", levelWarning},
 	} {
 		admin(t, server, "CONFIG", "SET", c.setting, c.value)
-		wantCheck(s, c.check, c.level, c.setting)
+		kvtest.WantCheck(s, c.check, c.level, c.setting)
 	}
 }
 

@@ -53,7 +53,7 @@ func TestRestart(t *testing.T) {
 	advance := s.Commit(kvtest.Guard("t", "f", "1", "2"))
 	s.WantCode(fault.Unavailable, advance)
 	s.WantCode(fault.Unavailable, s.Read("t", "", "", 1))
-	wantCheck(s, "redis", levelFailed, "cannot reach")
+	kvtest.WantCheck(s, "redis", levelFailed, "cannot reach")
 
 	if err := server.Restart(); err != nil {
 		t.Fatal(err)
@@ -106,7 +106,7 @@ func TestReplicaIsUnavailableForCommits(t *testing.T) {
 	if !strings.Contains(message, "READONLY") {
 		t.Errorf("got %q", message)
 	}
-	wantCheck(s, "redis", levelFailed, "replica")
+	kvtest.WantCheck(s, "redis", levelFailed, "replica")
 }
 
 func signal(t *testing.T, server *testenv.RedisServer, signal syscall.Signal) {

@@ -53,16 +53,6 @@ func applyEventually(s kvtest.Sandbox, op *pb.Operation) {
 	})
 }
 
-func wantCheck(s kvtest.Sandbox, name string, level pb.CheckLevel, detail string) {
-	s.TB.Helper()
-	checks := s.Store.Inspect(s.TB.Context())
-	if !slices.ContainsFunc(checks, func(c *pb.Check) bool {
-		return c.GetName() == name && c.GetLevel() == level && strings.Contains(c.GetDetail(), detail)
-	}) {
-		s.TB.Fatalf("want %q at %v with %q, got %v", name, level, detail, checks)
-	}
-}
-
 func TestContractOnRedis(t *testing.T) {
 	kvtest.Run(t, open(t, Config{URL: testenv.Patient(testenv.Redis(t).URL)}).Store)
 }

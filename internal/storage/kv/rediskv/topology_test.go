@@ -15,7 +15,7 @@ func TestContractOnValkey(t *testing.T) {
 	t.Parallel()
 	s := open(t, Config{URL: testenv.Patient(testenv.Valkey(t).URL + "/3")})
 	kvtest.Run(t, s.Store)
-	wantCheck(s, "redis version", levelOK, "Valkey")
+	kvtest.WantCheck(s, "redis version", levelOK, "Valkey")
 }
 
 func TestCluster(t *testing.T) {
@@ -38,13 +38,15 @@ func TestCluster(t *testing.T) {
 		s.WantTable("v", "k=v")
 	})
 	t.Run("a plain URL is reported", func(t *testing.T) {
-		wantCheck(open(t, Config{URL: cluster.Nodes[0].URL}), "redis", levelFailed, "redis+cluster://")
+		kvtest.WantCheck(open(t, Config{URL: cluster.Nodes[0].URL}), "redis", levelFailed, "redis+cluster://")
 	})
 	t.Run("a commit waits for its hash slot to migrate", func(t *testing.T) { testHashSlotMigration(t, cluster) })
 	t.Run("a lost shard spares the others", func(t *testing.T) {
 		s := open(t, Config{URL: cluster.URL})
 		lost := partitionOn(t, s, cluster.Nodes[2])
 		spared := partitionOn(t, s, cluster.Nodes[0])
+		// With "everysec", Redis holds writes back while a sync is slow, and the kill would lose this one.
+		admin(t, cluster.Nodes[2], "CONFIG", "SET", "appendfsync", "always")
 		lost.Apply(kvtest.Guard("t", "f", "", "1"))
 		cluster.Nodes[2].Kill()
 		advance := lost.Commit(kvtest.Guard("t", "f", "1", "2"))
@@ -52,7 +54,7 @@ func TestCluster(t *testing.T) {
 		if outcomes[0].GetError().GetCode() != fault.Unavailable || outcomes[1].GetError() != nil {
 			t.Fatalf("got %v", outcomes)
 		}
-		wantCheck(s, "redis", levelFailed, cluster.Nodes[2].Address)
+		kvtest.WantCheck(s, "redis", levelFailed, cluster.Nodes[2].Address)
 		if err := s.Store.(*Store).Ping(t.Context()); err != nil {
 			t.Error(err)
 		}
@@ -106,7 +108,7 @@ func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	group := testenv.RedisSentinel(t)
 	s := open(t, Config{URL: testenv.Patient(group.URL)})
-	wantCheck(open(t, Config{URL: group.Sentinel.URL}), "redis", levelFailed, "redis+sentinel://")
+	kvtest.WantCheck(open(t, Config{URL: group.Sentinel.URL}), "redis", levelFailed, "redis+sentinel://")
 
 	replicated := s
 	replicated.Store = open(t, Config{URL: group.URL, WaitReplicas: 1}).Store
@@ -148,7 +150,7 @@ func TestPasswordAndTLS(t *testing.T) {
 			config := good
 			spoil(&config)
 			s := open(t, config)
-			wantCheck(s, "redis", levelFailed, "cannot reach")
+			kvtest.WantCheck(s, "redis", levelFailed, "cannot reach")
 			said := fmt.Sprint(s.WantCode(fault.Unavailable, s.Read("t", "", "", 1)),
 				s.Store.Inspect(t.Context()))
 			if strings.Contains(said, "sesame") {
@@ -181,13 +183,13 @@ func TestRestrictedUsers(t *testing.T) {
 	t.Run("without CONFIG and MODULE", func(t *testing.T) {
 		s := user(t, "managed", "+@all -config -module")
 		kvtest.Run(t, s.Store)
-		wantCheck(s, "redis persistence", levelWarning, "CONFIG failed")
-		wantCheck(s, "redis eviction", levelOK, "noeviction")
+		kvtest.WantCheck(s, "redis persistence", levelWarning, "CONFIG failed")
+		kvtest.WantCheck(s, "redis eviction", levelOK, "noeviction")
 	})
 	t.Run("with only the documented commands", func(t *testing.T) {
 		s := user(t, "least", documentedCommands)
 		kvtest.Run(t, s.Store)
-		wantCheck(s, "redis", levelWarning, "INFO failed")
+		kvtest.WantCheck(s, "redis", levelWarning, "INFO failed")
 	})
 	t.Run("a denied command leaves nothing half written", func(t *testing.T) {
 		s := user(t, "short", "+@all -unlink")
