@@ -19,7 +19,7 @@ import (
 type Transfer struct {
 	// Total, Done and Skipped count threads.
 	Total, Done, Skipped int
-	// Shared counts the graphs, tools, assistants and items that are done, and SharedSkipped those
+	// Shared counts the records besides threads that are done, and SharedSkipped those
 	// that an import has left out because the namespace has its own.
 	Shared, SharedSkipped int
 	// Bytes is the size of what is done.
@@ -47,9 +47,10 @@ func (t *Transfer) count(size uint64, skippedBecause error, progress func(Transf
 type ExportOptions struct {
 	// SkipBusy and SkipMissing leave out a thread that has an active run, or that does not exist.
 	SkipBusy, SkipMissing bool
-	// Shared adds what the namespace has besides threads: graphs, tools, assistants and the long-term store.
+	// Shared adds what the namespace has besides threads: graphs, tools, assistants, schedules, limits and the
+	// long-term store.
 	Shared bool
-	// Secrets keeps the config, context and user of each thread's runs. It needs an admin.
+	// Secrets keeps the config, context, user and webhook of threads' and schedules' runs. It needs an admin.
 	Secrets bool
 	// Progress, if set, is called after each thread.
 	Progress func(Transfer)
@@ -66,7 +67,7 @@ func (c *Client) Export(ctx context.Context, w io.Writer, threads []string, opti
 	}
 	file := newWriter(w)
 	if options.Shared {
-		if err := c.exportShared(ctx, file, &transfer); err != nil {
+		if err := c.exportShared(ctx, file, &transfer, options.Secrets); err != nil {
 			return transfer, err
 		}
 	}
@@ -96,13 +97,20 @@ func (c *Client) exportThread(
 	return download(ctx, c, what, c.api.ExportThread, request, add)
 }
 
-func (c *Client) exportShared(ctx context.Context, file *archive.Writer, transfer *Transfer) error {
-	add := func(response *pb.ExportSharedResponse) error {
-		transfer.Shared += len(response.GetPart().GetRecords())
-		return file.AddShared(response.GetPart())
+func (c *Client) exportShared(ctx context.Context, file *archive.Writer, transfer *Transfer, secrets bool) (err error) {
+	const what = "what the namespace has besides threads"
+	addPart := func(part *pb.SharedPart) error {
+		transfer.Shared += len(part.GetRecords())
+		return file.AddShared(part)
 	}
-	request := &pb.ExportSharedRequest{Namespace: c.config.Namespace}
-	size, err := download(ctx, c, "graphs, tools, assistants and items", c.api.ExportShared, request, add)
+	var size uint64
+	if secrets {
+		add := func(response *pb.BackUpSharedResponse) error { return addPart(response.GetPart()) }
+		size, err = download(ctx, c, what, c.api.BackUpShared, &pb.BackUpSharedRequest{Namespace: c.config.Namespace}, add)
+	} else {
+		add := func(response *pb.ExportSharedResponse) error { return addPart(response.GetPart()) }
+		size, err = download(ctx, c, what, c.api.ExportShared, &pb.ExportSharedRequest{Namespace: c.config.Namespace}, add)
+	}
 	transfer.Bytes += size
 	return err
 }

@@ -20,10 +20,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Is matches tool.ErrOutcomeUnknown if the code says so.
-func (e *Error) Is(target error) bool {
-	return target == fault.ErrOutcomeUnknown && e.Code == fault.OutcomeUnknown
-}
+// Is matches tool.ErrOutcomeUnknown or graph.ErrDeadlinePassed if the code says so.
+func (e *Error) Is(target error) bool { return fault.StandsFor(target, e.Code) }
 
 // Code returns the code of an error from this package, or ERROR_CODE_UNSPECIFIED.
 func Code(err error) pb.ErrorCode {

@@ -7,6 +7,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
@@ -48,8 +51,18 @@ type Request struct {
 	// InterruptBefore and InterruptAfter replace the graph's own breakpoints.
 	InterruptBefore, InterruptAfter []string
 	// OwnSettings makes a continuation take nothing from the run that it continues. Otherwise it has
-	// that run's context, limits and breakpoints, where it gives none.
+	// that run's context, limits, breakpoints, timeouts, webhook and priority, where it gives none.
 	OwnSettings bool
+	// Timeout fails the run if it has not ended or paused this long after it began, unless it is 0.
+	Timeout time.Duration
+	// QuestionDeadline is for each question that has none of its own, unless it is the zero value.
+	QuestionDeadline graph.Deadline
+	// Webhook is a URL that gets a POST when the run ends or pauses.
+	Webhook string
+	// Priority puts the run's tasks ahead of others that wait for the same limit, or behind them.
+	Priority int32
+	// Delay has the run join its thread's queue only after this long.
+	Delay time.Duration
 	// IfBusy says what to do if the thread has an active run.
 	IfBusy Strategy
 	// IdempotencyKey makes a repeat of this request join the first run.
@@ -135,6 +148,13 @@ func (e *encoder) metadata(metadata map[string]any) []byte {
 	return e.value("the metadata", metadata)
 }
 
+func unlessZero(d time.Duration) *durationpb.Duration {
+	if d == 0 {
+		return nil
+	}
+	return durationpb.New(d)
+}
+
 func (r Request) encode() (*pb.RunRequest, error) {
 	var e encoder
 	request := &pb.RunRequest{
@@ -155,6 +175,16 @@ func (r Request) encode() (*pb.RunRequest, error) {
 		IdempotencyKey:  cmp.Or(r.IdempotencyKey, rand.Text()),
 		StreamModes:     r.Modes,
 		StreamSubgraphs: r.Subgraphs,
+		Timeout:         unlessZero(r.Timeout),
+		Delay:           unlessZero(r.Delay),
+		Webhook:         r.Webhook,
+		Priority:        r.Priority,
+	}
+	if deadline := r.QuestionDeadline; deadline.After != 0 || deadline.Default != nil {
+		request.QuestionTimeout = &pb.QuestionTimeout{
+			After:         durationpb.New(deadline.After),
+			DefaultAnswer: e.value("the default answer", deadline.Default),
+		}
 	}
 	if r.Resume == nil && r.Answers == nil && r.Update == nil && len(r.Goto) == 0 {
 		return request, e.err

@@ -9,8 +9,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
+	"github.com/stepmesh/stepmesh/coordinator/internal/schedules"
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
+	"github.com/stepmesh/stepmesh/coordinator/internal/webhooks"
 	"github.com/stepmesh/stepmesh/internal/base/lru"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
@@ -24,12 +27,16 @@ type api struct {
 	pb.UnsafeCoordinatorServiceServer
 	pb.UnsafeWorkerServiceServer
 	pb.UnsafeHookServiceServer
-	c      *Coordinator
-	db     *records.DB
-	graphs *registry.Registry
-	items  *items.Store
-	peers  peers
-	gate   budget.Gate
+	pb.UnsafePermitServiceServer
+	c         *Coordinator
+	db        *records.DB
+	graphs    *registry.Registry
+	items     *items.Store
+	schedules *schedules.Store
+	webhooks  *webhooks.Sender
+	limits    *permits.Catalog
+	peers     peers
+	gate      budget.Gate
 	// defaultShapes holds what factories have built from no settings.
 	defaultShapes *lru.Cache[graphKey, defaultShape]
 	// stopping ends when the coordinator is told to stop.
@@ -38,7 +45,7 @@ type api struct {
 
 func newAPI(stopping context.Context, c *Coordinator, db *records.DB) *api {
 	itemOptions := items.Options{DB: db, MaxBytes: c.config.MaxBytes, Hooks: c.hooks, Log: c.config.Logger}
-	return &api{
+	a := &api{
 		c:             c,
 		db:            db,
 		graphs:        registry.New(db),
@@ -47,7 +54,21 @@ func newAPI(stopping context.Context, c *Coordinator, db *records.DB) *api {
 		gate:          budget.NewGate(),
 		defaultShapes: lru.New[graphKey, defaultShape](4 * maxSpecBytes),
 		stopping:      stopping,
+		limits:        permits.NewCatalog(db),
 	}
+	a.schedules = &schedules.Store{DB: db, Mesh: a, CheckRun: a.checkScheduledRun, Log: c.config.Logger}
+	guard := webhooks.NewGuard(c.config.WebhookNetworks)
+	a.webhooks = &webhooks.Sender{DB: db, Hooks: c.hooks, Guard: guard, Log: c.config.Logger}
+	a.webhooks.Open(stopping)
+	return a
+}
+
+// requireUpgrade refuses what a coordinator of format 1 would ignore, while there is one.
+func (a *api) requireUpgrade(feature string) error {
+	if !a.db.HasOlderReaders.Load() {
+		return nil
+	}
+	return fault.New(fault.Unavailable, "%s cannot be used until every coordinator has been upgraded", feature)
 }
 
 type namespaced interface{ GetNamespace() string }
@@ -70,7 +91,7 @@ func check(request any) error {
 		return nil
 	}
 	switch request.(type) {
-	case *pb.PutThreadRequest, *pb.GetGraphRequest:
+	case *pb.PutThreadRequest, *pb.GetGraphRequest, *pb.SendEventRequest, *pb.ListDeliveriesRequest:
 		if r.GetThreadId() == "" {
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"time"
@@ -52,6 +53,9 @@ type Config struct {
 	MaxActiveThreads int `name:"max-active-threads" default:"20000" min:"0" placeholder:"N" help:"The most threads that this coordinator works on. Default ${default}."`
 	// MaxActiveBytes is the memory budget. It must be at least MaxBytes.
 	MaxActiveBytes int `name:"max-active-bytes" type:"size" placeholder:"SIZE" help:"The memory for requests, replies and active runs. Default a third of the container's."`
+
+	// WebhookNetworks are for receivers inside the cluster. `stepmesh dev` and tests add loopback.
+	WebhookNetworks []netip.Prefix `name:"webhook-networks" placeholder:"CIDR" help:"Private networks that webhooks may reach, such as 10.8.0.0/16. Default none."`
 
 	// Security says whom the coordinator lets in. Its own token, for checkpointsvc and for other
 	// coordinators, must be an admin's for all namespaces.

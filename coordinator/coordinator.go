@@ -17,6 +17,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/hooks"
@@ -52,6 +53,8 @@ type Coordinator struct {
 	// owner is nil while the coordinator has no lease.
 	owner   atomic.Pointer[owner.Owner]
 	tickets atomic.Pointer[tickets.Publisher]
+	// api is nil until Serve.
+	api atomic.Pointer[api]
 }
 
 type guestService struct {
@@ -129,6 +132,8 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 	defer stop()
 	a := newAPI(ctx, c, db)
 	defer a.peers.close()
+	defer a.webhooks.Close()
+	c.api.Store(a)
 	server := c.newServer(a)
 
 	var running sync.WaitGroup
@@ -157,6 +162,11 @@ func (c *Coordinator) Serve(ctx context.Context, listener net.Listener) error {
 		},
 		Limits: c.config.limits(),
 		Memory: c.memory,
+
+		Catalog:     a.limits,
+		DialArbiter: a.dialArbiter,
+		Schedules:   a.schedules,
+		Deliveries:  a.webhooks,
 	}
 	address := cmp.Or(c.config.Advertise, reachable(listener.Addr()))
 	c.own(ctx, db.Through(leaseStore), address, options)
@@ -182,6 +192,7 @@ func (c *Coordinator) newServer(a *api) *rpc.Server {
 	server.RegisterService(a.gate.Before(&pb.CoordinatorService_ServiceDesc), a)
 	pb.RegisterWorkerServiceServer(server, a)
 	pb.RegisterHookServiceServer(server, a)
+	pb.RegisterPermitServiceServer(server, a)
 	for _, guest := range c.guests {
 		server.RegisterService(guest.description, guest.handler)
 	}
@@ -211,7 +222,7 @@ func (c *Coordinator) own(ctx context.Context, leases *records.DB, address strin
 	for ctx.Err() == nil {
 		held := lease.New(leases, host, address, c.config.Lease)
 		held.SetRetention(options.Limits.Retention())
-		if err := c.acquire(ctx, held); err != nil {
+		if err := c.acquire(ctx, held, options.Catalog); err != nil {
 			continue
 		}
 		o := owner.New(options, held)
@@ -224,14 +235,17 @@ func (c *Coordinator) own(ctx context.Context, leases *records.DB, address strin
 	}
 }
 
-// acquire renews a new lease for the first time. It waits for the store, and fails only if the lease
-// has been revoked or ctx has ended.
-func (c *Coordinator) acquire(ctx context.Context, held *lease.Lease) error {
+// acquire reads the limits, and renews a new lease for the first time. It waits for the store, and fails
+// only if the lease has been revoked or ctx has ended.
+func (c *Coordinator) acquire(ctx context.Context, held *lease.Lease, limits *permits.Catalog) error {
 	// That is after about half a second, and then every ten seconds.
 	const warnAfterRetries, warnEvery = 10, 200
 	retries := 0
 	return rpc.Retry(ctx, backoff.NewConstantBackOff(retryIn), func() error {
-		err := held.Renew(ctx)
+		err := limits.Read(ctx)
+		if err == nil {
+			err = held.Renew(ctx)
+		}
 		if errors.Is(err, lease.ErrLost) {
 			return backoff.Permanent(err)
 		}

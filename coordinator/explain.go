@@ -73,6 +73,12 @@ func (a *api) explainIdle(ctx context.Context, namespace string, thread *pb.Thre
 	if len(found) == 0 && len(state.GetNext()) > 0 {
 		found = append(found, waits.Stopped(state.GetNext()))
 	}
+	if awaited := thread.GetAwaitedEvents(); len(awaited) > 0 {
+		found = append(found, waits.Event(awaited[0]))
+	}
+	if until := thread.GetDelayedUntil(); until != nil {
+		found = append(found, waits.Delay(until))
+	}
 	return found, nil
 }
 

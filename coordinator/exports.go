@@ -16,7 +16,19 @@ func (a *api) BackUpThread(
 	return a.transfers().Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, send)
 }
 
-func (a *api) shared() transfer.Shared { return transfer.Shared{DB: a.db, Items: a.items} }
+func (a *api) shared() transfer.Shared {
+	return transfer.Shared{DB: a.db, Items: a.items, Schedules: a.schedules, Limits: a.limits}
+}
+
+func (a *api) BackUpShared(
+	request *pb.BackUpSharedRequest, stream grpc.ServerStreamingServer[pb.BackUpSharedResponse],
+) error {
+	shared := a.shared()
+	shared.WithSettings = true
+	return shared.Export(stream.Context(), namespaceOf(request), func(part *pb.SharedPart) error {
+		return stream.Send(&pb.BackUpSharedResponse{Part: part})
+	})
+}
 
 func (a *api) ExportShared(
 	request *pb.ExportSharedRequest, stream grpc.ServerStreamingServer[pb.ExportSharedResponse],

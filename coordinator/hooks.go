@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/internal/hooks/project"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -52,7 +53,11 @@ func (a *api) GetProject(ctx context.Context, request *pb.GetProjectRequest) (*p
 			workers[offer.GetWorkerId()] = true
 		}
 	}
-	return &pb.GetProjectResponse{Project: settings.Project, AuthWorkers: uint32(len(workers))}, nil
+	shown := proto.CloneOf(settings.Project)
+	for name := range shown.GetWebhooks().GetHeaders() {
+		shown.Webhooks.Headers[name] = ""
+	}
+	return &pb.GetProjectResponse{Project: shown, AuthWorkers: uint32(len(workers))}, nil
 }
 
 // ResetProject returns once every coordinator goes by the new settings.

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -36,9 +37,21 @@ func (o *outcome) feed(runID string) *view.Feed {
 	}}
 }
 
+// cleanRun is owner.CleanRun, with the checks that depend on the rest of the mesh.
+func (a *api) cleanRun(ctx context.Context, namespace string, run *pb.RunRequest) error {
+	if err := owner.CleanRun(run, a.c.config.MaxBytes); err != nil {
+		return err
+	}
+	hasTimer := run.GetDelay() != nil || run.GetTimeout() != nil || run.GetQuestionTimeout() != nil
+	if !hasTimer && run.GetWebhook() == "" {
+		return nil
+	}
+	return cmp.Or(a.checkWebhook(ctx, namespace, run), a.requireUpgrade("delays, timeouts and webhooks"))
+}
+
 func (a *api) StartRun(ctx context.Context, request *pb.StartRunRequest) (*pb.StartRunResponse, error) {
 	run := request.GetRun()
-	if err := owner.CleanRun(run, a.c.config.MaxBytes); err != nil {
+	if err := a.cleanRun(ctx, namespaceOf(request), run); err != nil {
 		return nil, err
 	}
 	if len(run.GetStreamModes()) == 0 {
@@ -54,7 +67,7 @@ func (a *api) StartRun(ctx context.Context, request *pb.StartRunRequest) (*pb.St
 }
 
 func (a *api) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
-	if err := owner.CleanRun(request.GetRun(), a.c.config.MaxBytes); err != nil {
+	if err := a.cleanRun(ctx, namespaceOf(request), request.GetRun()); err != nil {
 		return nil, err
 	}
 	if request.GetCancelOnDisconnect() {
@@ -100,7 +113,7 @@ func (a *api) JoinRun(ctx context.Context, request *pb.JoinRunRequest) (*pb.Join
 func (a *api) Stream(request *pb.StreamRequest, stream grpc.ServerStreamingServer[pb.StreamResponse]) error {
 	ctx := stream.Context()
 	run := request.GetRun()
-	if err := owner.CleanRun(run, a.c.config.MaxBytes); err != nil {
+	if err := a.cleanRun(ctx, namespaceOf(request), run); err != nil {
 		return err
 	}
 	if len(run.GetStreamModes()) == 0 {

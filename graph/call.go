@@ -49,10 +49,8 @@ type CallError struct {
 
 func (e *CallError) Error() string { return e.Message }
 
-// Is matches tool.ErrOutcomeUnknown if the code says so.
-func (e *CallError) Is(target error) bool {
-	return target == fault.ErrOutcomeUnknown && e.Code == fault.OutcomeUnknown
-}
+// Is matches tool.ErrOutcomeUnknown or [ErrDeadlinePassed] if the code says so.
+func (e *CallError) Is(target error) bool { return fault.StandsFor(target, e.Code) }
 
 func (c *call) wait(ctx context.Context) error {
 	select {

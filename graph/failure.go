@@ -34,6 +34,9 @@ func describeError(err error) *pb.Error {
 	default:
 		described.Type = fmt.Sprintf("%T", err)
 	}
+	if errors.Is(err, ErrDeadlinePassed) {
+		described.Code = fault.DeadlinePassed
+	}
 	return described
 }
 

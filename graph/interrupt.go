@@ -10,6 +10,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
@@ -23,22 +26,50 @@ var ErrPaused = errors.New("the task is paused")
 // Interrupt asks a question and pauses the run. The first time, it returns [ErrPaused]. When the
 // thread is resumed the node runs again from the top, and Interrupt returns the answer. Several
 // questions in one node are told apart by their order, which must not vary.
-func Interrupt[Answer any](ctx context.Context, question any) (Answer, error) {
+func Interrupt[Answer any](ctx context.Context, question any, deadline ...Deadline) (Answer, error) {
 	anyFits := func([]byte) bool { return true }
-	return interrupt[Answer](ctx, question, schemaOf(reflect.TypeFor[Answer]()), anyFits)
+	return interrupt[Answer](ctx, question, schemaOf(reflect.TypeFor[Answer]()), anyFits, deadline)
 }
 
 // InterruptWithSchema is [Interrupt] for an answer that must also fit a JSON Schema. Any other
 // is refused, and the thread stays paused.
-func InterruptWithSchema[Answer any](ctx context.Context, question any, schema json.RawMessage) (Answer, error) {
+func InterruptWithSchema[Answer any](
+	ctx context.Context, question any, schema json.RawMessage, deadline ...Deadline,
+) (Answer, error) {
 	compiled, err := spec.CompileSchema(schema)
 	if err != nil {
 		return *new(Answer), Permanent(fmt.Errorf("the schema of an interrupt's answer: %w", err))
 	}
-	return interrupt[Answer](ctx, question, schema, func(given []byte) bool { return spec.Fit(compiled, given) == nil })
+	fits := func(given []byte) bool { return spec.Fit(compiled, given) == nil }
+	return interrupt[Answer](ctx, question, schema, fits, deadline)
 }
 
-func interrupt[Answer any](ctx context.Context, question any, schema []byte, fits func([]byte) bool) (Answer, error) {
+// Deadline has a question lapse unless it is answered in time. The thread then goes on by itself, and
+// refuses a late answer. A question takes at most one.
+type Deadline struct {
+	// After counts from when the question is first asked.
+	After time.Duration
+	// Default is then the answer. If it is nil, the question gives [ErrDeadlinePassed].
+	Default any
+}
+
+func timeoutOf(deadlines []Deadline) (timeout *pb.QuestionTimeout, err error) {
+	if len(deadlines) == 0 {
+		return nil, nil
+	}
+	if len(deadlines) > 1 {
+		return nil, errors.New("there is more than one")
+	}
+	timeout = &pb.QuestionTimeout{After: durationpb.New(deadlines[0].After)}
+	if deadlines[0].Default != nil {
+		timeout.DefaultAnswer, err = jsontext.Marshal(deadlines[0].Default)
+	}
+	return timeout, err
+}
+
+func interrupt[Answer any](
+	ctx context.Context, question any, schema []byte, fits func([]byte) bool, deadlines []Deadline,
+) (Answer, error) {
 	var none Answer
 	x, err := current(ctx)
 	if err != nil {
@@ -65,15 +96,23 @@ func interrupt[Answer any](ctx context.Context, question any, schema []byte, fit
 	if err != nil {
 		return none, Permanent(fmt.Errorf("an interrupt's value cannot be encoded: %w", err))
 	}
-	x.pause(&pb.Interrupt{Id: id, Value: text, AnswerSchema: schema})
+	timeout, err := timeoutOf(deadlines)
+	if err != nil {
+		return none, Permanent(fmt.Errorf("an interrupt's deadline: %w", err))
+	}
+	x.pause(&pb.Interrupt{Id: id, Value: text, AnswerSchema: schema, Timeout: timeout})
 	return none, ErrPaused
 }
 
 func (x *execution) answerTo(ctx context.Context, id string) ([]byte, error) {
 	for _, answer := range slices.Backward(x.task.GetAnswers()) {
-		if answer.GetInterruptId() == id {
-			return answer.GetValue(), nil
+		if answer.GetInterruptId() != id {
+			continue
 		}
+		if answer.GetLapsed() && len(answer.GetValue()) == 0 {
+			return nil, fmt.Errorf("a question had no answer in time: %w", ErrDeadlinePassed)
+		}
+		return answer.GetValue(), nil
 	}
 	if !x.task.GetSpareAnswer() {
 		return nil, nil

@@ -42,6 +42,8 @@ const (
 var (
 	Read  = Rule{roles: []string{authfile.Reader, authfile.Client}}
 	Write = Rule{roles: []string{authfile.Client}}
+	// Manage is for an admin alone.
+	Manage = Rule{}
 	// Count is for pools and their workers, which tell nothing of threads.
 	Count = Rule{roles: []string{authfile.Monitor, authfile.Reader, authfile.Client}}
 	// Measure is for what describes all namespaces, and Operate for what reaches into them.
@@ -49,7 +51,6 @@ var (
 	Operate = Rule{reach: wholeMesh}
 
 	work     = Rule{roles: []string{authfile.Worker}}
-	manage   = Rule{}
 	describe = Rule{roles: []string{authfile.Reader, authfile.Client, authfile.Worker}}
 	reflect  = Rule{roles: authfile.Roles, reach: noData}
 	probe    = Rule{reach: public}
@@ -99,6 +100,21 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_UpdateAssistant_FullMethodName: Write,
 	pb.CoordinatorService_DeleteAssistant_FullMethodName: Write,
 
+	pb.CoordinatorService_GetSchedule_FullMethodName:      Read,
+	pb.CoordinatorService_ListSchedules_FullMethodName:    Read,
+	pb.CoordinatorService_ListDeliveries_FullMethodName:   Read,
+	pb.CoordinatorService_ListLimits_FullMethodName:       Read,
+	pb.CoordinatorService_SendEvent_FullMethodName:        Write,
+	pb.CoordinatorService_CreateSchedule_FullMethodName:   Write,
+	pb.CoordinatorService_UpdateSchedule_FullMethodName:   Write,
+	pb.CoordinatorService_DeleteSchedule_FullMethodName:   Write,
+	pb.CoordinatorService_ResendDelivery_FullMethodName:   Write,
+	pb.CoordinatorService_PutLimit_FullMethodName:         Manage,
+	pb.CoordinatorService_DeleteLimit_FullMethodName:      Manage,
+	pb.CoordinatorService_GetWebhookSecret_FullMethodName: Manage,
+	pb.CoordinatorService_SetWebhookSecret_FullMethodName: Manage,
+	pb.CoordinatorService_BackUpShared_FullMethodName:     Manage,
+
 	pb.CoordinatorService_RegisterGraph_FullMethodName: work,
 	pb.CoordinatorService_RegisterTools_FullMethodName: work,
 	pb.WorkerService_Work_FullMethodName:               work,
@@ -108,14 +124,15 @@ var rules = map[string]Rule{
 	pb.HookService_UseStore_FullMethodName:             work,
 	pb.HookService_CallApi_FullMethodName:              work,
 
-	pb.CoordinatorService_SetCurrentVersion_FullMethodName: manage,
-	pb.CoordinatorService_RetireVersion_FullMethodName:     manage,
-	pb.CoordinatorService_DeleteTool_FullMethodName:        manage,
-	pb.CoordinatorService_ImportThread_FullMethodName:      manage,
-	pb.CoordinatorService_ImportShared_FullMethodName:      manage,
-	pb.CoordinatorService_BackUpThread_FullMethodName:      manage,
-	pb.CoordinatorService_ResetProject_FullMethodName:      manage,
+	pb.CoordinatorService_SetCurrentVersion_FullMethodName: Manage,
+	pb.CoordinatorService_RetireVersion_FullMethodName:     Manage,
+	pb.CoordinatorService_DeleteTool_FullMethodName:        Manage,
+	pb.CoordinatorService_ImportThread_FullMethodName:      Manage,
+	pb.CoordinatorService_ImportShared_FullMethodName:      Manage,
+	pb.CoordinatorService_BackUpThread_FullMethodName:      Manage,
+	pb.CoordinatorService_ResetProject_FullMethodName:      Manage,
 
+	pb.PermitService_Trade_FullMethodName:        Operate,
 	pb.CheckpointService_Exchange_FullMethodName: Operate,
 	pb.CheckpointService_Inspect_FullMethodName:  Operate,
 

@@ -61,7 +61,9 @@ func Ask(record *recordpb.Task, interrupts []*pb.Interrupt) {
 	var questions []*pb.Question
 	for _, earlier := range record.GetQuestions() {
 		if !isOpen[earlier.GetInterrupt().GetId()] {
-			questions = append(questions, &pb.Question{Interrupt: earlier.GetInterrupt(), Answer: earlier.GetAnswer()})
+			questions = append(questions, &pb.Question{
+				Interrupt: earlier.GetInterrupt(), Answer: earlier.GetAnswer(), Lapsed: earlier.GetLapsed(),
+			})
 		}
 	}
 	for _, interrupt := range interrupts {
@@ -74,14 +76,14 @@ func Ask(record *recordpb.Task, interrupts []*pb.Interrupt) {
 }
 
 // Answer closes those of a task's open questions that have answers, by id. It reports whether there were any.
-func Answer(record *recordpb.Task, taskID string, answers map[string][]byte) bool {
+func Answer(record *recordpb.Task, taskID string, answers map[string]*pb.Answer) bool {
 	var open []*pb.Interrupt
 	for _, interrupt := range record.GetInterrupts() {
 		answer := answers[interrupt.GetId()]
 		if answer == nil {
 			open = append(open, interrupt)
 		} else if interrupt.GetTaskId() == taskID {
-			record.Answers = append(record.Answers, &pb.Answer{InterruptId: interrupt.GetId(), Value: answer})
+			record.Answers = append(record.Answers, answer)
 		}
 	}
 	if len(open) == len(record.GetInterrupts()) {
@@ -95,7 +97,8 @@ func Answer(record *recordpb.Task, taskID string, answers map[string][]byte) boo
 	record.Interrupts = open
 	for _, question := range record.GetQuestions() {
 		if answer := answers[question.GetInterrupt().GetId()]; answer != nil {
-			question.Answer = answer
+			question.Answer = answer.GetValue()
+			question.Lapsed = answer.GetLapsed()
 		}
 	}
 	return true

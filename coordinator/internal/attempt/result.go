@@ -8,6 +8,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/engine/quote"
 	"github.com/stepmesh/stepmesh/internal/engine/reduce"
+	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -58,6 +59,8 @@ func (p *Place) Check(result *pb.TaskResult, allowed Results, held, maxBytes int
 	case *pb.TaskResult_Interrupted:
 		for _, interrupt := range kind.Interrupted.GetInterrupts() {
 			check.Required("an interrupt's value", &interrupt.Value)
+			check.QuestionTimeout(interrupt.GetTimeout())
+			check.Add(resume.CheckDefault(interrupt))
 		}
 	case *pb.TaskResult_Update:
 		check.Update(kind.Update, reader, maxBytes)

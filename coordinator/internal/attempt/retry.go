@@ -32,7 +32,7 @@ const (
 // graph or a limit, which would only come again.
 func Recoverable(err *pb.Error) bool {
 	code := err.GetCode()
-	return code == fault.NodeFailed || code == fault.Timeout || code == fault.WorkerLost
+	return code == fault.NodeFailed || code == fault.Timeout || code == fault.WorkerLost || code == fault.DeadlinePassed
 }
 
 // RetryPolicy returns the policy under which a failed task is tried again, or nil if it is not.

@@ -41,6 +41,12 @@ func (d *Dispatcher) claim(m machine.Claim) Notice {
 		d.sendAtOnce(machine.Release(m.Handle, stale, ""))
 		return nil
 	}
+	if e.permit == nil && d.isCovered(e) {
+		// The limit is newer than the ticket, or the task has given its permit back.
+		d.holdBack(e)
+		d.sendAtOnce(machine.Release(m.Handle, stale, ""))
+		return nil
+	}
 	e.window.adapt(d.env.Now.Sub(e.ticketedAt))
 	e.awaitsTurn = e.Alone && m.Claim.GetWaitsTurn()
 	d.giveTo(e, attachment{handle: m.Handle, working: m.Claim.GetReportsWaiting()})
@@ -99,6 +105,7 @@ func (d *Dispatcher) giveTo(e *entry, to attachment) {
 		e.worker = to.handle.Worker()
 		e.startedAt = now
 		d.observeStart(e)
+		d.startPermit(e)
 	} else if e.phase == adrift {
 		// The stream may have been broken for up to a heartbeat before that was noticed.
 		unheardFor := now.Sub(e.driftedAt) + d.env.Grace/BeatsPerGrace

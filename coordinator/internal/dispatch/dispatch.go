@@ -33,6 +33,8 @@ const (
 	removed phase = iota
 	// sleeping tasks wait for a time.
 	sleeping
+	// limited tasks wait for a permit.
+	limited
 	// ready tasks wait for room in their window, or under the run's max_concurrency.
 	ready
 	// ticketed tasks wait for a claim.
@@ -75,6 +77,10 @@ type entry struct {
 	driftedOnCalls bool
 	// span is nil unless the run is traced.
 	span machine.Span
+	// permit is nil unless a limit covers the task. A ticketed task may have given its own back.
+	permit *permit
+	// unasked says that a limited task has not asked for its permit yet.
+	unasked bool
 }
 
 // attachment is what holds only as long as one handle.
@@ -92,15 +98,22 @@ type attachment struct {
 
 // Dispatcher holds the orders of one machine, by task id.
 type Dispatcher struct {
+	// Cover says which limits cover a task now, and gives its priority. It may be nil.
+	Cover func(taskID string) (uses []*pb.LimitUse, priority int32)
+
 	env       *machine.Env
 	entries   map[string]*entry
 	byHandle  map[machine.Handle]*entry
 	windows   []*window
 	deadlines deadlines
 	review    review
-	// awake counts the tasks that need a worker or have one, and occupying those of them that count against
+	// awake counts the tasks that do not sleep, and occupying those of them that count against
 	// max_concurrency.
 	awake, occupying int
+	// unasked holds the limited tasks that wait to ask for their permits, oldest first. Some may have left since.
+	unasked []*entry
+	// permitted counts the tasks that have asked for a permit, and have no ticket yet.
+	permitted int
 	// handingOver stops further tickets.
 	handingOver bool
 
@@ -128,6 +141,14 @@ func (d *Dispatcher) Enqueue(order Order) {
 	}
 	e.window = d.windowFor(order.Queue)
 	e.readyAt = d.env.Now
+	if d.isCovered(e) {
+		d.holdBack(e)
+	} else {
+		d.makeReady(e)
+	}
+}
+
+func (d *Dispatcher) makeReady(e *entry) {
 	d.enter(e, ready)
 	e.window.ready = append(e.window.ready, e)
 }
@@ -167,6 +188,7 @@ func (d *Dispatcher) Remove(taskID string, failure *pb.Error) (started bool) {
 		delete(d.byHandle, e.handle)
 	}
 	d.observeEnd(e, failure)
+	d.endPermit(e)
 	d.enter(e, removed)
 	delete(d.entries, taskID)
 	return started
@@ -174,6 +196,9 @@ func (d *Dispatcher) Remove(taskID string, failure *pb.Error) (started bool) {
 
 // Reset forgets every order without a word to any worker, and lets go of the queues.
 func (d *Dispatcher) Reset() {
+	d.endAllPermits()
+	d.unasked = nil
+	d.permitted = 0
 	d.entries = map[string]*entry{}
 	d.byHandle = map[machine.Handle]*entry{}
 	d.windows = nil
@@ -193,9 +218,13 @@ func (d *Dispatcher) SetCalling(taskID string, calling bool) {
 	if e == nil {
 		return
 	}
+	changed := e.Calling != calling
 	d.count(e, subtract)
 	e.Calling = calling
 	d.count(e, add)
+	if changed && e.permit != nil && e.phase >= adrift {
+		d.reportPermit(e, pb.PermitPhase_PERMIT_PHASE_STARTED)
+	}
 	e.progressAt = d.env.Now
 }
 
@@ -223,16 +252,19 @@ func (d *Dispatcher) HasOnly(taskID string) bool {
 	return len(d.entries) == 1 && d.entries[taskID] != nil
 }
 
+// Sleeps reports whether a task has an order that waits for a time.
+func (d *Dispatcher) Sleeps(taskID string) bool {
+	return d.entries[taskID] != nil && d.entries[taskID].phase == sleeping
+}
+
 // Steady reports whether every task has a worker attached, and the coordinator is not leaving.
 func (d *Dispatcher) Steady() bool { return len(d.byHandle) == len(d.entries) && !d.handingOver }
 
-// SleepsUntil is when the first task wakes, if all of them sleep. Otherwise it is zero.
-func (d *Dispatcher) SleepsUntil() time.Time {
-	if d.awake > 0 {
-		return time.Time{}
-	}
-	return d.deadlines.next()
-}
+// AllSleep reports whether there are tasks, and all of them sleep.
+func (d *Dispatcher) AllSleep() bool { return d.awake == 0 && len(d.entries) > 0 }
+
+// NextDeadline is when the first sleep, grace or timeout ends, or zero.
+func (d *Dispatcher) NextDeadline() time.Time { return d.deadlines.next() }
 
 func (d *Dispatcher) add(order Order) *entry {
 	e := &entry{Order: order}
@@ -257,10 +289,16 @@ const (
 // count adds an entry to the counts that it belongs in, or takes it out of them. Whatever changes which those are
 // must take it out first, and add it afterwards.
 func (d *Dispatcher) count(e *entry, direction int) {
-	if e.phase < ready {
+	if e.phase < limited {
 		return
 	}
 	d.awake += direction
+	if e.permit != nil && e.phase < ticketed {
+		d.permitted += direction
+	}
+	if e.phase == limited {
+		return
+	}
 	if e.phase >= adrift {
 		e.window.running += direction
 	} else {

@@ -32,6 +32,8 @@ func (d *Dispatcher) Step(message machine.Message, notify func(Notice)) machine.
 		d.committed()
 	case machine.Republish:
 		d.republishAll()
+	case machine.Permitted:
+		d.takePermit(m)
 	case machine.HandOver:
 		d.handingOver = true
 	default:
@@ -48,6 +50,7 @@ func (d *Dispatcher) Step(message machine.Message, notify func(Notice)) machine.
 // Effects gives out the tickets that fit, and hands over what is to be sent. maxConcurrency is 0 for no limit.
 func (d *Dispatcher) Effects(maxConcurrency uint32) machine.Effects {
 	if !d.handingOver {
+		d.askForPermits(maxConcurrency)
 		d.issueTickets(maxConcurrency)
 	}
 	effects := d.effects

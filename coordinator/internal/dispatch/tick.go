@@ -22,6 +22,7 @@ func (d *Dispatcher) tick(through time.Time, notify func(Notice)) {
 	if d.review.due(through) {
 		d.review.at = time.Time{}
 		d.republishOverdue()
+		d.returnIdlePermits()
 		notify(Review{Rarest: d.review.interval == longestReview})
 	}
 }

@@ -26,6 +26,10 @@ func (d *Dispatcher) Waits(maxConcurrency uint32) []waits.Task {
 			continue
 		}
 		wait := d.waitOf(e, supplies[e.window])
+		if e.phase == limited && e.unasked && maxConcurrency > 0 {
+			wait.Kind = pb.WaitKind_WAIT_KIND_BACKLOG
+			wait.MaxConcurrency = int(maxConcurrency)
+		}
 		if e.phase == ready && d.atLimit(maxConcurrency) {
 			wait.MaxConcurrency = int(maxConcurrency)
 			if wait.Kind == pb.WaitKind_WAIT_KIND_SUSPECT {
@@ -64,7 +68,14 @@ func (d *Dispatcher) waitOf(e *entry, from supply) waits.Task {
 		wait.Kind = pb.WaitKind_WAIT_KIND_TASKS
 		wait.Since = e.startedAt
 		wait.ProgressAt = e.progressAt
-	case e.phase == ready || e.phase == ticketed:
+	case e.phase == limited && from.workers > 0:
+		wait.Kind = pb.WaitKind_WAIT_KIND_LIMIT
+		wait.Since = e.readyAt
+		wait.Limits = d.env.Mesh.Limits(d.env.Namespace)
+		if e.permit != nil {
+			wait.Uses = e.permit.uses
+		}
+	case e.phase == limited || e.phase == ready || e.phase == ticketed:
 		wait.Since = e.readyAt
 		from.explain(e, &wait)
 	default:
@@ -96,10 +107,10 @@ func (s supply) explain(e *entry, wait *waits.Task) {
 	}
 }
 
-// AllQueued reports whether every task waits for a worker to claim it.
+// AllQueued reports whether every task waits for a permit, or for a worker to claim it.
 func (d *Dispatcher) AllQueued() bool {
 	for _, e := range d.entries {
-		if e.phase != ready && e.phase != ticketed {
+		if e.phase < limited || e.phase > ticketed {
 			return false
 		}
 	}

@@ -29,6 +29,10 @@ func ExpiryOf(record *recordpb.Thread, defaults *limits.Limits) int64 {
 	if info == nil || ttl <= 0 {
 		return 0
 	}
+	// A thread that is to start a run by itself has not been given up.
+	if records.TimerAt(record) != 0 {
+		return 0
+	}
 	return records.Later(info.GetUpdatedAt().AsTime(), ttl)
 }
 

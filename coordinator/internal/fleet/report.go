@@ -75,6 +75,16 @@ func (f *Fleet) Pools(namespace string) []*pb.Pool {
 	return f.pools(func(name string) bool { return name == namespace })[namespace]
 }
 
+// Slots counts those of a pool's workers.
+func (f *Fleet) Slots(namespace, pool string) int {
+	for _, found := range f.Pools(namespace) {
+		if found.GetName() == pool {
+			return int(found.GetSlots())
+		}
+	}
+	return 0
+}
+
 // AllPools is Pools for every namespace.
 func (f *Fleet) AllPools() map[string][]*pb.Pool {
 	return f.pools(func(string) bool { return true })

@@ -94,7 +94,7 @@ func (s *Store) embedStored(ctx context.Context, x *index, items []*recordpb.Ite
 // storeVectors leaves out any item that has changed since it was read.
 func (s *Store) storeVectors(ctx context.Context, x *index, items []*recordpb.Item, embedded []*vectors) error {
 	err := each(items, func(i int, item *recordpb.Item) error {
-		attach := amend(item, func(next *recordpb.Item) { next.Embedding = x.embeddingOf(item, embedded[i]) })
+		attach := s.amend(item, func(next *recordpb.Item) { next.Embedding = x.embeddingOf(item, embedded[i]) })
 		attach.vectors = embedded[i]
 		return s.apply(ctx, placeOf(x.namespace, item), attach)
 	})

@@ -3,6 +3,7 @@ package items_test
 import (
 	"testing"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/transfer"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -14,8 +15,8 @@ func TestImportedItemsAreNotEmbeddedAgain(t *testing.T) {
 	to := newRig(t)
 	to.serve(textIndex())
 
-	source := transfer.Shared{DB: from.DB, Items: from.Store}
-	target := transfer.Shared{DB: to.DB, Items: to.Store}
+	source := transfer.Shared{Limits: permits.NewCatalog(from.DB), DB: from.DB, Items: from.Store}
+	target := transfer.Shared{Limits: permits.NewCatalog(to.DB), DB: to.DB, Items: to.Store}
 	from.must(source.Export(t.Context(), namespace, func(part *pb.SharedPart) error {
 		_, err := target.Import(t.Context(), namespace, part)
 		return err

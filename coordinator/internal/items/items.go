@@ -95,7 +95,7 @@ func shown(item *recordpb.Item) *pb.Item {
 
 func (s *Store) read(ctx context.Context, p place) (*recordpb.Item, error) {
 	item, err := records.First[recordpb.Item](s.DB.Get(ctx, p.Shard, p.table, p.key))
-	if expired(item) {
+	if expired(item, s.DB.Now()) {
 		return nil, nil
 	}
 	return item, err
@@ -180,10 +180,10 @@ func (s *Store) apply(ctx context.Context, p place, e edit) error {
 
 // amend is the edit that changes an item which has been read, unless it has since been written or
 // has expired.
-func amend(seen *recordpb.Item, change func(*recordpb.Item)) edit {
+func (s *Store) amend(seen *recordpb.Item, change func(*recordpb.Item)) edit {
 	return edit{keepsDamaged: true, next: func(old *recordpb.Item) *recordpb.Item {
 		sameTime := proto.Equal(old.GetUpdatedAt(), seen.GetUpdatedAt())
-		if !sameTime || !bytes.Equal(old.GetValue(), seen.GetValue()) || expired(old) {
+		if !sameTime || !bytes.Equal(old.GetValue(), seen.GetValue()) || expired(old, s.DB.Now()) {
 			return old
 		}
 		next := proto.CloneOf(old)

@@ -12,16 +12,16 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-func expired(item *recordpb.Item) bool {
-	return item.GetExpiresAt() != nil && !time.Now().Before(item.GetExpiresAt().AsTime())
+func expired(item *recordpb.Item, now time.Time) bool {
+	return item.GetExpiresAt() != nil && !now.Before(item.GetExpiresAt().AsTime())
 }
 
 // expiry is the end of a lifetime that starts now. A lifetime of zero has none.
-func expiry(ttl time.Duration) *timestamppb.Timestamp {
+func (s *Store) expiry(ttl time.Duration) *timestamppb.Timestamp {
 	if ttl <= 0 {
 		return nil
 	}
-	return timestamppb.New(records.TimeOf(uint64(records.Later(time.Now(), ttl))))
+	return timestamppb.New(records.TimeOf(uint64(records.Later(s.DB.Now(), ttl))))
 }
 
 // lifetime is for an item that expires.
@@ -34,12 +34,12 @@ func lifetime(item *recordpb.Item) time.Duration {
 
 // worthRefreshing is false while a refresh would gain less than a second, and less than 1% of the
 // item's lifetime. So an item that many read at once is not rewritten by each of them.
-func worthRefreshing(item *recordpb.Item) bool {
+func (s *Store) worthRefreshing(item *recordpb.Item) bool {
 	if item.GetExpiresAt() == nil {
 		return false
 	}
 	ttl := lifetime(item)
-	gain := expiry(ttl).AsTime().Sub(item.GetExpiresAt().AsTime())
+	gain := s.expiry(ttl).AsTime().Sub(item.GetExpiresAt().AsTime())
 	return gain >= min(time.Second, ttl/100)
 }
 
@@ -62,7 +62,7 @@ func (s *Store) refreshes(ctx context.Context, namespace string, mode pb.Refresh
 func (s *Store) refresh(ctx context.Context, namespace string, mode pb.Refresh, items ...*recordpb.Item) error {
 	var due []*recordpb.Item
 	for _, item := range items {
-		if worthRefreshing(item) {
+		if s.worthRefreshing(item) {
 			due = append(due, item)
 		}
 	}
@@ -74,11 +74,11 @@ func (s *Store) refresh(ctx context.Context, namespace string, mode pb.Refresh, 
 		return err
 	}
 	return each(due, func(_ int, item *recordpb.Item) error {
-		renew := amend(item, func(next *recordpb.Item) {
+		renew := s.amend(item, func(next *recordpb.Item) {
 			// Another reader may have done it meanwhile.
-			if worthRefreshing(next) {
+			if s.worthRefreshing(next) {
 				next.Ttl = durationpb.New(lifetime(next))
-				next.ExpiresAt = expiry(lifetime(next))
+				next.ExpiresAt = s.expiry(lifetime(next))
 			}
 			item.ExpiresAt = next.GetExpiresAt()
 		})
@@ -90,7 +90,7 @@ func (s *Store) refresh(ctx context.Context, namespace string, mode pb.Refresh, 
 // Expire deletes an entry if its time has come.
 func (s *Store) Expire(ctx context.Context, shard records.Shard, job *recordpb.DueItem) error {
 	remove := edit{urgent: true, next: func(old *recordpb.Item) *recordpb.Item {
-		if expired(old) {
+		if expired(old, s.DB.Now()) {
 			return nil
 		}
 		return old

@@ -63,7 +63,7 @@ func (s *Store) Put(ctx context.Context, namespace string, writes ...*pb.ItemWri
 		return err
 	}
 	// Items with equal scores are found in order of age, so these get times in the order of the writes.
-	now := time.Now()
+	now := s.DB.Now()
 	err = each(items, func(i int, item *recordpb.Item) error {
 		item.UpdatedAt = timestamppb.New(now.Add(time.Duration(i)))
 		return s.write(ctx, placeOf(namespace, item), item, embedded[i])
@@ -151,20 +151,20 @@ func (s *Store) embedNew(ctx context.Context, x *index, items []*recordpb.Item) 
 func (s *Store) write(ctx context.Context, p place, item *recordpb.Item, embedded *vectors) error {
 	return s.apply(ctx, p, edit{vectors: embedded, next: func(old *recordpb.Item) *recordpb.Item {
 		item.CreatedAt = old.GetCreatedAt()
-		if old == nil || expired(old) {
+		if old == nil || expired(old, s.DB.Now()) {
 			item.CreatedAt = item.GetUpdatedAt()
 		}
 		// Another write may have come first, though it started later.
 		if last := old.GetUpdatedAt().AsTime(); !last.Before(item.GetUpdatedAt().AsTime()) {
 			item.UpdatedAt = timestamppb.New(last.Add(time.Nanosecond))
 		}
-		item.ExpiresAt = expiry(item.GetTtl().AsDuration())
+		item.ExpiresAt = s.expiry(item.GetTtl().AsDuration())
 		return item
 	}})
 }
 
 func (s *Store) putCached(ctx context.Context, namespace string, w *pb.CacheWrite) error {
-	item := &recordpb.Item{Value: w.GetValue(), Ttl: w.GetTtl(), UpdatedAt: timestamppb.Now()}
+	item := &recordpb.Item{Value: w.GetValue(), Ttl: w.GetTtl(), UpdatedAt: timestamppb.New(s.DB.Now())}
 	if err := s.check(item); err != nil {
 		return err
 	}

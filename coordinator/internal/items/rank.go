@@ -187,7 +187,7 @@ func (r *ranking) score(ctx context.Context, entries []*pb.Entry) ([]match, erro
 		if err != nil {
 			return nil, err
 		}
-		if item == nil || expired(item) || !r.filter(item.GetValue()) {
+		if item == nil || expired(item, r.store.DB.Now()) || !r.filter(item.GetValue()) {
 			continue
 		}
 		embedding := item.GetEmbedding()

@@ -71,7 +71,7 @@ func (c *cursor) walk(
 				return "", err
 			}
 			c.query = c.query.Past(entries[:i+1])
-			if expired(item) {
+			if expired(item, c.db.Now()) {
 				continue
 			}
 			var skipTo string

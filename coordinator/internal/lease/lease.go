@@ -39,6 +39,7 @@ type status struct {
 	// The lease has been good without a break from since, and is good through until.
 	since, until time.Time
 	peers        []*pb.Peer
+	upToDate     []*pb.Peer
 	accords      Accords
 	trouble      error
 }
@@ -82,6 +83,9 @@ func (l *Lease) Trouble() error { return l.status.Load().trouble }
 
 // Peers lists the live coordinators, this one included, sorted by id. Do not change it.
 func (l *Lease) Peers() []*pb.Peer { return l.status.Load().peers }
+
+// UpToDate is Peers without the coordinators of format 1, which know nothing of timers and limits.
+func (l *Lease) UpToDate() []*pb.Peer { return l.status.Load().upToDate }
 
 // Find returns the coordinator with an id, or nil if its lease is gone.
 func (l *Lease) Find(ctx context.Context, id string) (*pb.Peer, error) {
@@ -158,10 +162,9 @@ func (l *Lease) watch(ctx context.Context, next *status) {
 	if err != nil {
 		return
 	}
-	var peers []*pb.Peer
+	var peers, upToDate []*pb.Peer
 	var live []*recordpb.Lease
 	watched := map[string]sighting{}
-	hasOlder := false
 	for _, entry := range entries {
 		id := string(entry.GetKey())
 		seen := l.watched[id]
@@ -180,11 +183,15 @@ func (l *Lease) watch(ctx context.Context, next *status) {
 		}
 		watched[id] = seen
 		live = append(live, record)
-		hasOlder = hasOlder || record.GetFormat() < records.NewestFormat
-		peers = append(peers, &pb.Peer{Id: id, Address: record.GetAddress()})
+		peer := &pb.Peer{Id: id, Address: record.GetAddress()}
+		peers = append(peers, peer)
+		if record.GetFormat() >= records.NewestFormat {
+			upToDate = append(upToDate, peer)
+		}
 	}
 	l.watched = watched
-	l.db.HasOlderReaders.Store(hasOlder)
+	l.db.HasOlderReaders.Store(len(upToDate) < len(peers))
+	next.upToDate = slices.Clip(upToDate)
 	next.peers = slices.Clip(peers)
 	next.accords = next.accords.after(l.record, live)
 	l.db.HasOlderWriters.Store(!next.accords.Index.Holds)

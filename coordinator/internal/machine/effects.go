@@ -22,6 +22,8 @@ type Effects struct {
 	Writes []*pb.Mutation
 	// Tickets may leave during that commit, provided that no claim is applied until it is over.
 	Tickets []Ticket
+	// Permits lists, in order, how the tasks' permits have changed. Each has its task's id, and no namespace.
+	Permits []*pb.Permit
 
 	// AfterCommit must wait until Writes are stored.
 	AfterCommit AfterCommit

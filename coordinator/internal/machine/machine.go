@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/internal/transport/queues"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // Machine is a run or a state edit. One goroutine drives it.
@@ -48,6 +49,10 @@ type Mesh interface {
 	Holdups(queues.Queue) Holdups
 	// ReachableFor is how long workers have been able to reach this coordinator without a break.
 	ReachableFor() time.Duration
+	// Limits lists a namespace's. Do not change them.
+	Limits(namespace string) []*pb.Limit
+	// Slots counts those of a pool's workers.
+	Slots(namespace, pool string) int
 }
 
 // Holdups is what keeps a queue's tickets from its workers, other than a lack of slots.

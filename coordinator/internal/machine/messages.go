@@ -70,6 +70,13 @@ type (
 	Park struct{}
 	// HandOver says that the coordinator is leaving, so no more tickets may go out.
 	HandOver struct{}
+	// EventCame says that the thread's inbox has an event for a wait, which is no longer listed.
+	EventCame struct{ Wait *pb.AwaitedEvent }
+	// Permitted says that the permit with this serial has been granted to a task.
+	Permitted struct {
+		TaskID string
+		Serial uint64
+	}
 )
 
 func (Claim) isMessage()      {}
@@ -87,3 +94,5 @@ func (Cancel) isMessage()     {}
 func (Drain) isMessage()      {}
 func (Park) isMessage()       {}
 func (HandOver) isMessage()   {}
+func (EventCame) isMessage()  {}
+func (Permitted) isMessage()  {}

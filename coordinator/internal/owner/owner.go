@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/space"
 	"github.com/stepmesh/stepmesh/coordinator/internal/sweep"
 	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
@@ -22,6 +23,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/budget"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // handoverWithin bounds a handover when the store is slow. What is left is taken over instead.
@@ -44,6 +46,11 @@ type Options struct {
 	Hooks   thread.Hooks
 	Limits  limits.Limits
 	Memory  *budget.Budget
+	// Catalog must have been read once. DialArbiter is permits.Desk.Dial, for another coordinator.
+	Catalog     *permits.Catalog
+	DialArbiter func(ctx context.Context, arbiter *pb.Peer) (permits.Trade, error)
+	// Schedules and Deliveries get their timers.
+	Schedules, Deliveries sweep.Timed
 }
 
 // Owner is safe for concurrent use.
@@ -52,12 +59,14 @@ type Owner struct {
 	Fleet    *fleet.Fleet
 	Versions *versions.Chooser
 	Space    *space.Keeper
+	Arbiter  *permits.Arbiter
 
 	options  Options
 	lease    *lease.Lease
 	services *thread.Services
 	threads  *table
 	lookups  lookups
+	sweeper  *sweep.Sweeper
 	// stop ends services.Ctx.
 	stop context.CancelFunc
 }
@@ -100,6 +109,21 @@ func New(options Options, held *lease.Lease) *Owner {
 		ReplayWindow: options.Limits.ReplayWindow,
 		Log:          options.Log,
 	}
+	o.setUpPermits()
+	o.sweeper = &sweep.Sweeper{
+		DB:         options.DB,
+		Versions:   o.Versions,
+		Items:      options.Items,
+		Lease:      held,
+		Fleet:      o.Fleet,
+		Threads:    o.threads,
+		Schedules:  options.Schedules,
+		Deliveries: options.Deliveries,
+		Limits:     o.services.Limits,
+		Log:        options.Log,
+
+		StoreIsTight: o.Space.IsTight,
+	}
 	return o
 }
 
@@ -134,21 +158,12 @@ func (o *Owner) Run(ctx context.Context) error {
 // startBackground starts the work that no request brings. The function that it returns stops that, and waits for it.
 func (o *Owner) startBackground() (stop func()) {
 	options := o.options
-	sweeper := &sweep.Sweeper{
-		DB:       options.DB,
-		Versions: o.Versions,
-		Items:    options.Items,
-		Lease:    o.lease,
-		Fleet:    o.Fleet,
-		Threads:  o.threads,
-		Limits:   o.services.Limits,
-		Log:      options.Log,
-
-		StoreIsTight: o.Space.IsTight,
-	}
 	ctx, cancel := context.WithCancel(o.services.Ctx)
 	var running sync.WaitGroup
-	running.Go(func() { sweeper.Run(ctx) })
+	running.Go(func() { o.sweeper.Run(ctx) })
+	running.Go(func() { options.Catalog.Run(ctx) })
+	running.Go(func() { o.services.Permits.Run(ctx) })
+	running.Go(func() { o.Arbiter.Run(ctx) })
 	running.Go(func() { o.Space.Run(ctx) })
 	running.Go(func() { o.Fleet.KeepQueues(ctx, options.Tickets, options.Log, o.threads.republish) })
 	running.Go(func() { o.watchIsolation(ctx) })

@@ -12,6 +12,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/thread"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/kv"
@@ -52,7 +53,7 @@ func startOwner(t *testing.T, store kv.Store, address string) *owner.Owner {
 	o := owner.New(owner.Options{
 		DB: db, Graphs: registry.New(db), Tickets: noQueues{}, Log: slog.New(slog.DiscardHandler),
 		Limits: limits.Limits{Grace: time.Second, MaxBytes: 1 << 20, MaxActiveThreads: 10},
-		Memory: budget.New(1 << 20),
+		Memory: budget.New(1 << 20), Catalog: permits.NewCatalog(db),
 	}, held)
 	done := make(chan error)
 	go func() { done <- o.Run(t.Context()) }()

@@ -98,6 +98,15 @@ func (t *table) wake(address records.Address) {
 	}
 }
 
+// deliver gives a thread a message, if it has a loop.
+func (t *table) deliver(address records.Address, message machine.Message) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if found := t.threads[address]; found != nil {
+		found.Deliver(message)
+	}
+}
+
 // republish has every thread publish its unclaimed tickets again.
 func (t *table) republish() {
 	t.mu.Lock()
@@ -150,4 +159,12 @@ func (t *table) Adopt(ctx context.Context, address records.Address, activeKey st
 // DoWhatIsDue wakes a thread for the sweeper.
 func (t *table) DoWhatIsDue(ctx context.Context, address records.Address) (wakeAt int64, err error) {
 	return get(ctx, t, to(address), (*thread.State).DoWhatIsDue)
+}
+
+// FireTimer wakes a thread for the sweeper.
+func (t *table) FireTimer(ctx context.Context, address records.Address) (timerAt int64, err error) {
+	if err := t.admit(address); err != nil {
+		return 0, err
+	}
+	return get(ctx, t, to(address), (*thread.State).StoredTimer)
 }

@@ -59,6 +59,16 @@ func (o *Owner) DeleteThread(ctx context.Context, namespace string, request *pb.
 	return do(ctx, o.threads, urgentlyTo(address), func(s *thread.State) error { return s.Delete(request) })
 }
 
+// SendEvent gives an event to one thread. The receipt is nil if the thread has no use for it.
+func (o *Owner) SendEvent(ctx context.Context, namespace string, request *pb.SendEventRequest) (*pb.EventReceipt, error) {
+	address := records.AddressOf(namespace, request.GetThreadId())
+	if err := o.threads.admit(address); err != nil {
+		return nil, err
+	}
+	take := func(s *thread.State) (*pb.EventReceipt, error) { return s.TakeSentEvent(request) }
+	return get(ctx, o.threads, to(address), take)
+}
+
 // Install makes an imported or copied thread appear.
 func (o *Owner) Install(ctx context.Context, staged transfer.Staged) (*pb.Thread, error) {
 	install := func(s *thread.State) (*pb.Thread, error) { return s.Install(staged) }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -16,36 +17,55 @@ import (
 
 // answers are a command's, tied to the questions that are pending.
 type answers struct {
-	byID map[string][]byte
+	// byID also has what stands for the answers to questions that have lapsed.
+	byID map[string]*pb.Answer
 	// spare is a bare answer that has no question yet. The run's first superstep may use it.
 	spare []byte
 }
 
-func bindAnswers(thread *draft.Thread, from *draft.Origin, command *pb.Command) (answers, error) {
-	if !resume.HasAnswers(command) {
-		return answers{}, nil
+func bindAnswers(thread *draft.Thread, from *draft.Origin, run *recordpb.Run) (answers, error) {
+	command := run.GetRequest().GetCommand()
+	pending, err := pendingQuestions(thread, from)
+	if err != nil {
+		return answers{}, err
 	}
-	var pending []*pb.Interrupt
+	requestedAt := cmp.Or(run.GetInfo().GetNotBefore(), run.GetInfo().GetCreatedAt()).AsTime()
+	bound := answers{byID: lapses(pending, requestedAt)}
+	if !resume.HasAnswers(command) {
+		return bound, nil
+	}
 	if from.Live {
-		top := from.Top()
-		tasks, err := thread.Tasks(top.Record)
-		if err != nil {
+		if err := checkInTime(thread.Record(), command, pending, bound.byID); err != nil {
 			return answers{}, err
-		}
-		for _, planned := range superstep.Plan(top.Graph, top.State) {
-			pending = append(pending, tasks[records.TaskID(top.Record, planned)].GetInterrupts()...)
 		}
 	}
 	if from.Top().Graph.LangGraph {
 		command = resume.WithoutStale(command, pending)
 	}
-	byID, spare, err := resume.Bind(command, pending)
-	return answers{byID: byID, spare: spare}, err
+	given, spare, err := resume.Bind(command, pending)
+	for id, value := range given {
+		bound.byID[id] = &pb.Answer{InterruptId: id, Value: value}
+	}
+	bound.spare = spare
+	return bound, err
+}
+
+// pendingQuestions lists those that a continuation from an origin can answer.
+func pendingQuestions(thread *draft.Thread, from *draft.Origin) (pending []*pb.Interrupt, _ error) {
+	if !from.Live {
+		return nil, nil
+	}
+	top := from.Top()
+	tasks, err := thread.Tasks(top.Record)
+	for _, planned := range superstep.Plan(top.Graph, top.State) {
+		pending = append(pending, tasks[records.TaskID(top.Record, planned)].GetInterrupts()...)
+	}
+	return pending, err
 }
 
 // giveAnswers gives each answer to the task that asked, which follows a checkpoint or is in a subgraph that does. It
 // takes the question off that task, and off those that it paused.
-func (r *Run) giveAnswers(ns string, checkpoint *recordpb.Checkpoint, byID map[string][]byte) error {
+func (r *Run) giveAnswers(ns string, checkpoint *recordpb.Checkpoint, byID map[string]*pb.Answer) error {
 	if len(byID) == 0 {
 		return nil
 	}
@@ -69,7 +89,7 @@ func (r *Run) giveAnswers(ns string, checkpoint *recordpb.Checkpoint, byID map[s
 	return nil
 }
 
-func (r *Run) giveAnswersIn(ns string, byID map[string][]byte) error {
+func (r *Run) giveAnswersIn(ns string, byID map[string]*pb.Answer) error {
 	checkpoint, err := r.draft.Newest(ns)
 	if checkpoint == nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/coordinator/internal/sidetask"
@@ -59,7 +61,7 @@ func Check(thread *draft.Thread, record *recordpb.Run) error {
 		_, err = validate.Input(g, request.GetInput())
 		return err
 	}
-	if _, err := bindAnswers(thread, from, request.GetCommand()); err != nil {
+	if _, err := bindAnswers(thread, from, record); err != nil {
 		return err
 	}
 	_, err = validate.Writes(g, request.GetCommand().GetUpdate(), commandWriter, "")
@@ -81,6 +83,7 @@ func (r *Run) activate() {
 	thread := r.draft.Touch()
 	r.record.PriorStatus = thread.GetInfo().GetStatus()
 	r.record.Info.Status = pb.RunStatus_RUN_STATUS_RUNNING
+	r.record.Info.StartedAt = timestamppb.New(r.env.Now)
 	r.changed = true
 	thread.ActiveRun = r.ID()
 	thread.Info.RunId = r.ID()
@@ -105,6 +108,7 @@ func (r *Run) begin() error {
 	if err := r.inheritSettings(from); err != nil {
 		return err
 	}
+	r.startTimeout()
 	if from.NeedsBuild() {
 		r.buildThenBegin(from)
 		return nil
@@ -239,6 +243,7 @@ func (r *Run) beginWithInput(from *draft.Origin) error {
 		}
 	}
 	r.takeEffect(top.Graph)
+	r.leaveWaitsBehind()
 	if !from.Live {
 		if err := r.draft.Rewind(from, top); err != nil {
 			r.fail(err)
@@ -249,6 +254,12 @@ func (r *Run) beginWithInput(from *draft.Origin) error {
 	r.given.checkpoint = r.top.step.Checkpoint
 	r.warn(warnings...)
 	return nil
+}
+
+// leaveWaitsBehind is for a run that drops the thread's pending tasks.
+func (r *Run) leaveWaitsBehind() {
+	r.draft.DropAllWaits()
+	r.draft.Touch().LapsedLast = false
 }
 
 // takeEffect marks the point from which the run changes its thread. It can no longer be refused.

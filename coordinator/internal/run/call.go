@@ -60,8 +60,10 @@ func newCallTask(caller *task, id string, call *pb.Call) (*callTask, error) {
 	return t, nil
 }
 
-// needsNoWorker is true of a sleep, and of a value that is only to be recorded.
-func (t *callTask) needsNoWorker() bool { return t.call.GetSleep() != nil || t.call.GetRecord() }
+// needsNoWorker is true of a sleep, a wait for an event, and a value that is only to be recorded.
+func (t *callTask) needsNoWorker() bool {
+	return t.call.GetSleep() != nil || t.call.GetEvent() != nil || t.call.GetRecord()
+}
 
 func (t *callTask) firstWork() work {
 	switch {

@@ -46,7 +46,7 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	from := caller.base()
 	id := records.CallID(records.StepID(from.step.Checkpoint), from.id, caller.runner(), call.GetKey())
 	from.calls.asked++
-	if call.GetSleep() == nil {
+	if call.GetSleep() == nil && call.GetEvent() == nil {
 		var check validate.Checker
 		check.Required("a call's argument", &call.Arg)
 		if check.Err() != nil {
@@ -70,8 +70,13 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	}
 
 	generation := attempt.InnerGeneration(from.record)
-	if t.needsNoWorker() {
+	if call.GetEvent() != nil {
+		err = r.lookForEvent(caller, t)
+	} else if t.needsNoWorker() {
 		r.answerCallHere(t)
+	}
+	if err != nil {
+		return err
 	}
 	if r.sleepsInPlace(from, t) {
 		r.startSleepInPlace(from, requestID, t)

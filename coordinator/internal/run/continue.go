@@ -28,7 +28,7 @@ func (r *Run) beginContinuing(from *draft.Origin) error {
 		return err
 	}
 	from.Live = !isReplay
-	bound, err := bindAnswers(r.draft, from, command)
+	bound, err := bindAnswers(r.draft, from, r.record)
 	if err != nil {
 		return err
 	}
@@ -79,6 +79,7 @@ func (r *Run) continueWith(c continuation, amended superstep.Transition) error {
 	top := c.from.Top()
 	r.takeEffect(top.Graph)
 	r.warn(amended.Warnings...)
+	r.noteLapses(c.answers.byID)
 	r.record.SpareAnswer = c.answers.spare
 	if c.answers.spare != nil && len(superstep.Plan(top.Graph, amended.Checkpoint)) == 0 {
 		r.warn("the thread has no pending task, so the answer was not used")
@@ -87,6 +88,7 @@ func (r *Run) continueWith(c continuation, amended superstep.Transition) error {
 	stop := superstep.Stop(top.State, r.topLimit(top.Graph))
 	top.State = amended.Checkpoint
 	if !c.from.Live {
+		r.leaveWaitsBehind()
 		if err := r.fork(c.from, stop); err != nil {
 			return err
 		}

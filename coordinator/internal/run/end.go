@@ -13,6 +13,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
@@ -28,6 +29,8 @@ type runEnd struct {
 	status pb.RunStatus
 	err    *pb.Error
 	output []records.Named
+	// values is the state that the output comes from. It is nil unless the run has succeeded or paused.
+	values superstep.Values
 }
 
 // finish ends the run as its top frame did.
@@ -39,6 +42,7 @@ func (r *Run) finish(result outcome) {
 	g := r.top.step.Graph
 	selection := g.Spec.GetOutput()
 	end := runEnd{status: pb.RunStatus_RUN_STATUS_SUCCEEDED, output: view.Select(g, selection, result.values)}
+	end.values = result.values
 	r.record.Output = r.draft.Refer(end.output, result.values)
 	r.record.BareOutput = selection.GetBare()
 	if result.paused {
@@ -70,6 +74,7 @@ func CancelQueued(
 ) machine.Effects {
 	r := newRun(now, env, thread, record)
 	r.closeRecord(cancelled(how))
+	r.expireIfTemporary()
 	return r.Effects(now)
 }
 
@@ -91,6 +96,11 @@ func (r *Run) rollBack() error {
 			return err
 		}
 	}
+	if r.record.GetTookEvents() {
+		if err := r.draft.PutEventsBack(); err != nil {
+			return err
+		}
+	}
 	if r.events.last > 0 {
 		r.draft.DropEvents(r.ID())
 	}
@@ -99,6 +109,9 @@ func (r *Run) rollBack() error {
 
 // endRun stores the run's final status and frees its thread, in the same commit.
 func (r *Run) endRun(end runEnd) {
+	if r.request().GetWebhook() != "" {
+		_ = r.tryUnshelve() // the webhook then gets those values that are at hand
+	}
 	r.abortTasks()
 	r.closeRecord(end)
 	r.freeThread()
@@ -136,6 +149,7 @@ func (r *Run) closeRecord(end runEnd) {
 		info.Drained = ""
 		r.endRunStage(outcome{err: end.err})
 	}
+	webhook := r.request().GetWebhook()
 	r.record.Request = nil
 	r.record.SpareAnswer = nil
 	r.record.FirstCommand = nil
@@ -159,6 +173,9 @@ func (r *Run) closeRecord(end runEnd) {
 		r.noteFactory(info.GetGraph()) // an earlier owner may have asked for the build
 	}
 	public := Public(r.record, r.draft.ID())
+	if webhook != "" {
+		r.deliver(webhook, public, end.values)
+	}
 	r.end = &machine.End{Run: public, Event: view.End(r.record, public), Factories: r.factories}
 	r.end.Event.State = end.output
 }
@@ -175,13 +192,26 @@ func (r *Run) freeThread() {
 	thread := r.draft.Touch()
 	thread.ActiveRun = ""
 	thread.Info.Status = r.threadStatus()
-	if thread.GetTemporary() {
-		life := r.env.ReplayWindow
-		if r.events.last == 0 {
-			life = min(life, quietTemporaryLife)
+	if r.tookEffect() {
+		thread.Info.Deadline = nil
+		// A run that was cancelled must not go on by itself.
+		if r.record.GetInfo().GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED && !thread.GetTemporary() {
+			thread.Info.Deadline = records.Timestamp(r.firstDeadline())
 		}
-		thread.Info.Retention = &pb.Retention{Ttl: durationpb.New(life)}
 	}
+	r.closeInbox()
+	r.expireIfTemporary()
+}
+
+func (r *Run) expireIfTemporary() {
+	if !r.draft.Record().GetTemporary() {
+		return
+	}
+	life := r.env.ReplayWindow
+	if r.events.last == 0 {
+		life = min(life, quietTemporaryLife)
+	}
+	r.draft.Touch().Info.Retention = &pb.Retention{Ttl: durationpb.New(life)}
 }
 
 // threadStatus is that of the thread after a run that has ended.

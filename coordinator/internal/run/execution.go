@@ -35,6 +35,7 @@ func (r *Run) handleTask(notice dispatch.TaskNotice) {
 	case dispatch.Claimed:
 		t.worker = n.Worker
 		t.startedAt = r.env.Now
+		t.record.Woken = false
 		attempt.Begin(r.env, t.record)
 		w.grant(r, n)
 		r.wrapUpIfFailed(t)

@@ -43,6 +43,8 @@ type pendingStep struct {
 	stored map[string]*recordpb.Task
 	// failed says that a task of a LangGraph program has failed for good.
 	failed bool
+	// stopped says that a task has ended with no result to merge.
+	stopped bool
 	// restored says that the superstep may have begun under another run or another owner.
 	restored bool
 	// invoked holds, by checkpoint, the supersteps that are under way in the graphs which its tasks have invoked.

@@ -119,7 +119,7 @@ func (t *nodeTask) reportEnd(r *Run) {
 	if t.record.GetStatus() == taskFailed {
 		r.wrapUpBeside(t.step)
 	}
-	r.taskEnded(t.step)
+	r.taskEnded(t)
 }
 
 func (t *nodeTask) stop(*Run) {}
@@ -146,7 +146,7 @@ func (r *Run) takeStoredResult(t *nodeTask) {
 	if t.result != nil && r.takeover == nil && !t.record.GetToParent() {
 		r.emitUpdate(t, cached)
 	}
-	r.taskEnded(t.step)
+	r.taskEnded(t)
 }
 
 // origin is how the run has come by a result for a node.

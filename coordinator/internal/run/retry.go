@@ -9,6 +9,9 @@ import (
 // failAttempt follows an attempt that has failed, in any way. It schedules a retry if the task's policy has one left.
 func (r *Run) failAttempt(t anyTask, failure attempt.Failure) {
 	record := t.base().record
+	if failure.Err.GetCode() == fault.DeadlinePassed {
+		r.forgetLapses(t.base())
+	}
 	policy := attempt.RetryPolicy(record, t.retryPolicies(), failure)
 	if policy == nil {
 		r.endExecution(t, ending{events: eventsArePartial, failure: failure.Err})

@@ -80,6 +80,7 @@ func newRun(now time.Time, env *machine.Env, thread *draft.Thread, record *recor
 		active:     map[string]work{},
 		shapes:     map[string]bool{},
 	}
+	r.dispatcher.Cover = r.cover
 	r.sideTasks = sidetask.NewRunner(env, thread, r.dispatcher)
 	if id, err := uuid.Parse(r.ID()); err == nil {
 		r.rawID = id[:]
@@ -99,6 +100,14 @@ func (r *Run) Step(now time.Time, message machine.Message) machine.AtOnce {
 		r.drain(m.Reason)
 	case machine.Park:
 		r.reportWaits()
+	case machine.EventCame:
+		r.wakeFor(m.Wait)
+	case machine.Tick:
+		if deadline := r.deadline(); !deadline.IsZero() && !deadline.After(m.Through) {
+			r.failAtDeadline()
+			return machine.AtOnce{}
+		}
+		return r.dispatcher.Step(message, r.handle)
 	case machine.Claim, machine.Attach:
 		r.unshelve()
 		return r.dispatcher.Step(message, r.handle)
@@ -125,10 +134,12 @@ func (r *Run) handle(notice dispatch.Notice) {
 // Effects ends each superstep whose tasks have all ended, starts the next, and hands over what has come of that.
 func (r *Run) Effects(now time.Time) machine.Effects {
 	r.setTime(now)
+	r.pauseWaitsBesideStops()
 	for len(r.due) > 0 {
 		f := r.due[0]
 		r.due = r.due[1:]
 		r.endSuperstep(f)
+		r.pauseWaitsBesideStops()
 	}
 	if !r.canPreview() {
 		r.Flush()
@@ -136,6 +147,7 @@ func (r *Run) Effects(now time.Time) machine.Effects {
 
 	effects := r.dispatcher.Effects(r.request().GetMaxConcurrency())
 	effects.WakeAt = machine.Earliest(effects.WakeAt, r.preview.storeAt)
+	effects.WakeAt = machine.Earliest(effects.WakeAt, r.deadline())
 	effects.Writes = r.draft.TakeWrites()
 	effects.HeldBytes = r.heldBytes
 	effects.AfterCommit.Events = r.events.handOver()
@@ -178,7 +190,17 @@ func (r *Run) Record() *recordpb.Run { return r.record }
 func (r *Run) Started() []string { return r.dispatcher.Started() }
 
 // SleepsUntil is when the run next has anything to do, if all its tasks sleep. Otherwise it is zero.
-func (r *Run) SleepsUntil() time.Time { return r.dispatcher.SleepsUntil() }
+func (r *Run) SleepsUntil() time.Time {
+	if !r.dispatcher.AllSleep() {
+		return time.Time{}
+	}
+	return r.NextDeadline()
+}
+
+// NextDeadline is when the first of the run's sleeps and timeouts ends, or zero.
+func (r *Run) NextDeadline() time.Time {
+	return machine.Earliest(r.dispatcher.NextDeadline(), r.deadline())
+}
 
 // Public is a run as callers see it. The record does not name its thread, so that a thread can be copied as it is.
 func Public(record *recordpb.Run, threadID string) *pb.Run {

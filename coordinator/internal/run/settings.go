@@ -44,6 +44,10 @@ func (r *Run) inheritSettings(from *draft.Origin) error {
 	request.User = cmp.Or(request.GetUser(), kept.GetUser())
 	request.RecursionLimit = cmp.Or(request.GetRecursionLimit(), kept.GetRecursionLimit())
 	request.MaxConcurrency = cmp.Or(request.GetMaxConcurrency(), kept.GetMaxConcurrency())
+	request.Timeout = cmp.Or(request.GetTimeout(), kept.GetTimeout())
+	request.QuestionTimeout = cmp.Or(request.GetQuestionTimeout(), kept.GetQuestionTimeout())
+	request.Webhook = cmp.Or(request.GetWebhook(), kept.GetWebhook())
+	request.Priority = cmp.Or(request.GetPriority(), kept.GetPriority())
 	if len(request.GetInterruptBefore()) == 0 && len(request.GetInterruptAfter()) == 0 {
 		request.InterruptBefore = kept.GetInterruptBefore()
 		request.InterruptAfter = kept.GetInterruptAfter()
@@ -63,5 +67,9 @@ func (r *Run) settings() *recordpb.Settings {
 		InterruptBefore: request.GetInterruptBefore(),
 		InterruptAfter:  request.GetInterruptAfter(),
 		BuiltFrom:       r.record.GetBuiltFrom(),
+		Timeout:         request.GetTimeout(),
+		QuestionTimeout: request.GetQuestionTimeout(),
+		Webhook:         request.GetWebhook(),
+		Priority:        request.GetPriority(),
 	}
 }

@@ -53,14 +53,19 @@ func (r *Run) onlyWaitsForWorkers() bool {
 
 // unshelve comes before anything that may need the run's state. The run fails if that cannot be read.
 func (r *Run) unshelve() {
+	if err := r.tryUnshelve(); err != nil {
+		r.fail(err)
+	}
+}
+
+func (r *Run) tryUnshelve() error {
 	if r.top == nil || len(r.top.step.shelved) == 0 || r.Ended() {
-		return
+		return nil
 	}
 	step := r.top.step
 	read, err := r.draft.Load(&recordpb.Checkpoint{Values: step.shelved})
 	if err != nil {
-		r.fail(err)
-		return
+		return err
 	}
 	whole := *step.State
 	whole.Values = maps.Clone(whole.Values)
@@ -70,6 +75,7 @@ func (r *Run) unshelve() {
 	}
 	step.State = &whole
 	step.shelved = nil
+	return nil
 }
 
 // unshelveInput makes the run's input again, for its stage, from the writes that came of it.

@@ -212,6 +212,8 @@ func (s *story) Workers(queues.Queue) int             { return 1 }
 func (s *story) Holdups(queues.Queue) machine.Holdups { return machine.Holdups{} }
 
 func (s *story) ReachableFor() time.Duration { return time.Hour }
+func (s *story) Limits(string) []*pb.Limit   { return nil }
+func (s *story) Slots(_, _ string) int       { return 1 }
 
 // It is also its draft.Graphs, with one graph and one tool.
 

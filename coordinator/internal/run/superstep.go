@@ -35,7 +35,9 @@ func (r *Run) startSuperstep(f *frame) {
 
 // taskEnded counts a task of a superstep off. The superstep ends in the next Effects, so that all the results which
 // have arrived together are stored together.
-func (r *Run) taskEnded(step *pendingStep) {
+func (r *Run) taskEnded(t *nodeTask) {
+	step := t.step
+	step.stopped = step.stopped || t.result == nil || t.record.GetToParent()
 	step.open--
 	if step.open == 0 {
 		r.due = append(r.due, r.frames[step.NS])

@@ -181,6 +181,7 @@ func (r *Run) schedule(w work) {
 
 func (r *Run) noteQuestions(t anyTask, interrupts []*pb.Interrupt) {
 	b := t.base()
+	r.setDeadlines(b, interrupts)
 	for _, interrupt := range interrupts {
 		if interrupt.GetTaskId() == "" {
 			interrupt.TaskId = b.id
@@ -193,7 +194,12 @@ func (r *Run) noteQuestions(t anyTask, interrupts []*pb.Interrupt) {
 
 // suspendTask has a task's work start again at a time.
 func (r *Run) suspendTask(w work, until time.Time) {
-	attempt.Suspend(r.env, w.base().record, until)
+	record := w.base().record
+	if record.GetWoken() {
+		until = r.env.Now
+		record.Woken = false
+	}
+	attempt.Suspend(r.env, record, until)
 	r.touch(w)
 	w.sleep(r, w)
 }
@@ -204,6 +210,9 @@ func (r *Run) endTask(t anyTask, status recordpb.TaskStatus) {
 	b.record.Status = status
 	if status != taskPaused {
 		b.record.Interrupts = nil
+	}
+	if status == taskDone || status == taskFailed {
+		r.draft.DropWaits(b.id)
 	}
 	r.touch(t)
 	r.abortCalls(b)

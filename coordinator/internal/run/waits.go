@@ -18,7 +18,11 @@ const fewTasks = 100
 // Explain says what the run's tasks are waiting for at this moment.
 func (r *Run) Explain(now time.Time) []*pb.Wait { return waits.OfTasks(now, r.taskWaits()) }
 
-func (r *Run) taskWaits() []waits.Task { return r.dispatcher.Waits(r.request().GetMaxConcurrency()) }
+func (r *Run) taskWaits() []waits.Task {
+	tasks := r.dispatcher.Waits(r.request().GetMaxConcurrency())
+	r.nameEvents(tasks)
+	return tasks
+}
 
 // review is the run's look at itself, now and then.
 func (r *Run) review() {
@@ -55,14 +59,14 @@ func (r *Run) reportWaits() {
 }
 
 // stragglers names, sorted, the nodes that have held up their superstep since the last review, after others of it
-// have ended. It leaves out those that sleep or lack workers, which have reasons of their own.
+// have ended. It leaves out those that have reasons of their own, such as a sleep or a lack of workers.
 func (r *Run) stragglers(tasks []waits.Task) []string {
 	if r.progressed {
 		return nil
 	}
 	explained := map[string]bool{}
 	for _, t := range tasks {
-		if t.Sleeps() || t.LacksWorkers() {
+		if t.Sleeps() || t.LacksWorkers() || t.Event != nil || len(t.Uses) > 0 {
 			explained[t.ID] = true
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/budget"
@@ -51,7 +52,7 @@ func (w *world) startCoordinator(address string) {
 			Grace: grace, ReplayWindow: time.Hour, MaxBytes: maxBytes, MaxFanOut: 100,
 			MaxQueuedRuns: 10, MaxActiveThreads: 100,
 		},
-		Memory: budget.New(1 << 30),
+		Memory: budget.New(1 << 30), Catalog: permits.NewCatalog(db),
 	}
 	w.mu.Lock()
 	w.coordinators = append(w.coordinators, c)

@@ -18,12 +18,29 @@ const (
 	behindEvery = 10 * time.Millisecond
 )
 
-func (s *Sweeper) watchForDueJobs(ctx context.Context) {
+// jobTable is a table of jobs by their times.
+type jobTable struct {
+	name string
+	// peers lists the coordinators that share the table's partitions.
+	peers func() []*pb.Peer
+	// do returns what is left to write, or nil if the job's entry is to stay or has been dealt with.
+	do func(ctx context.Context, shard records.Shard, job *recordpb.Due, key string) []*pb.Mutation
+}
+
+func (s *Sweeper) dueJobs() jobTable { return jobTable{records.DueTable, s.Lease.Peers, s.doDueJob} }
+
+// SweepNow does the jobs and the timers that are due, without waiting for the next sweep.
+func (s *Sweeper) SweepNow(ctx context.Context) {
+	s.doDueJobs(ctx, s.timers(), progress{})
+	s.doDueJobs(ctx, s.dueJobs(), progress{})
+}
+
+func (s *Sweeper) watch(ctx context.Context, table jobTable) {
 	done := progress{}
 	for wait := dueEvery; rpc.Sleep(ctx, wait); {
 		more := false
 		if s.Threads.TakesWork() {
-			more = s.doDueJobs(ctx, done)
+			more = s.doDueJobs(ctx, table, done)
 		}
 		wait = dueEvery
 		if more && s.Threads.Trouble() == nil {
@@ -44,17 +61,17 @@ type progress map[uint32]string
 
 // doDueJobs does a page of the jobs in this coordinator's share of the partitions, and reports whether more are
 // waiting. Two coordinators that do the same job do no harm.
-func (s *Sweeper) doDueJobs(ctx context.Context, done progress) (more bool) {
+func (s *Sweeper) doDueJobs(ctx context.Context, table jobTable, done progress) (more bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	peers := s.Lease.Peers()
-	due := records.DueBefore(time.Now())
+	peers := table.peers()
+	due := records.DueBefore(s.DB.Now())
 	var queries []records.Query
 	for partition := range uint32(kv.Partitions) {
 		if len(peers) > 0 && peers[int(partition)%len(peers)].GetId() == s.Lease.ID {
 			shard := records.MeshShard()
 			shard.Partition = partition
-			query := records.Query{Shard: shard, Table: records.DueTable, Span: due, Limit: page}
+			query := records.Query{Shard: shard, Table: table.name, Span: due, Limit: page}
 			query.Start = max(query.Start, done[partition])
 			queries = append(queries, query)
 		}
@@ -73,12 +90,12 @@ func (s *Sweeper) doDueJobs(ctx context.Context, done progress) (more bool) {
 	if !more {
 		clear(done)
 	}
-	each(jobs, func(job dueJob) { s.do(ctx, job) })
+	each(jobs, func(job dueJob) { s.do(ctx, table, job) })
 	return more
 }
 
 // do does a job, and deletes its entry. It leaves a job that it does not understand for a later release's coordinator.
-func (s *Sweeper) do(ctx context.Context, due dueJob) {
+func (s *Sweeper) do(ctx context.Context, table jobTable, due dueJob) {
 	key := string(due.entry.GetKey())
 	job, _ := records.Decode[recordpb.Due](due.entry) // a damaged one is dropped
 	hasUnknownKind := job != nil && job.GetKind() == nil && len(job.ProtoReflect().GetUnknown()) > 0
@@ -87,23 +104,30 @@ func (s *Sweeper) do(ctx context.Context, due dueJob) {
 	}
 	shard := due.shard
 	shard.Namespace = cmp.Or(job.GetNamespace(), shard.Namespace)
+	done := table.do(ctx, shard, job, key)
+	if done != nil {
+		_ = s.DB.Commit(ctx, shard, &pb.Commit{Mutations: done, Urgent: true})
+	}
+}
+
+func (s *Sweeper) doDueJob(ctx context.Context, shard records.Shard, job *recordpb.Due, key string) []*pb.Mutation {
 	done := []*pb.Mutation{records.Delete(records.DueTable, records.Key(key))}
 	switch kind := job.GetKind().(type) {
 	case *recordpb.Due_Thread:
 		wakeAt, err := s.Threads.DoWhatIsDue(ctx, records.Address{Namespace: shard.Namespace, Key: kind.Thread})
 		// A thread keeps its own entry up to date, so only one that it does not know of is left to delete.
 		if err != nil || wakeAt == records.DueAt(key) {
-			return
+			return nil
 		}
 	case *recordpb.Due_Events:
 		address := records.Address{Namespace: shard.Namespace, Key: kind.Events.GetThread()}
 		done = append(done, address.DropEvents(kind.Events.GetRunId())...)
 	case *recordpb.Due_Item:
 		if err := s.Items.Expire(ctx, shard, kind.Item); err != nil {
-			return
+			return nil
 		}
 	case *recordpb.Due_Table:
 		done = append(done, records.Drop(kind.Table))
 	}
-	_ = s.DB.Commit(ctx, shard, &pb.Commit{Mutations: done, Urgent: true})
+	return done
 }

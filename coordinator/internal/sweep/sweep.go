@@ -39,20 +39,30 @@ type Threads interface {
 	Adopt(ctx context.Context, address records.Address, activeKey string)
 	// DoWhatIsDue wakes a thread, and returns the time for which it has a job, in Unix nanoseconds, or 0.
 	DoWhatIsDue(ctx context.Context, address records.Address) (wakeAt int64, err error)
+	// FireTimer wakes a thread, and returns the time for which it had a timer, in Unix nanoseconds, or 0.
+	FireTimer(ctx context.Context, address records.Address) (timerAt int64, err error)
 	// ApplyRetention brings a thread under the coordinator's defaults.
 	ApplyRetention(ctx context.Context, address records.Address) error
 }
 
+// Timed is a kind of record that has a timer: a schedule, or a delivery.
+type Timed interface {
+	// Fire does what is due for a record, and moves its timer. It reports false if the record has no timer for that
+	// time, in Unix nanoseconds.
+	Fire(ctx context.Context, namespace, id string, at int64) (known bool, err error)
+}
+
 // Sweeper sweeps for one lease.
 type Sweeper struct {
-	DB       *records.DB
-	Versions *versions.Chooser
-	Items    *items.Store
-	Lease    *lease.Lease
-	Fleet    *fleet.Fleet
-	Threads  Threads
-	Limits   *limits.Limits
-	Log      *slog.Logger
+	DB                    *records.DB
+	Versions              *versions.Chooser
+	Items                 *items.Store
+	Lease                 *lease.Lease
+	Fleet                 *fleet.Fleet
+	Threads               Threads
+	Schedules, Deliveries Timed
+	Limits                *limits.Limits
+	Log                   *slog.Logger
 	// StoreIsTight reports whether the store is too full for writes that can wait.
 	StoreIsTight func() bool
 }
@@ -61,7 +71,8 @@ type Sweeper struct {
 func (s *Sweeper) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.watchForOrphans(ctx) })
-	loops.Go(func() { s.watchForDueJobs(ctx) })
+	loops.Go(func() { s.watch(ctx, s.dueJobs()) })
+	loops.Go(func() { s.watch(ctx, s.timers()) })
 	loops.Go(func() { s.watchVersions(ctx) })
 	loops.Go(func() { s.watchNamespaces(ctx) })
 	loops.Wait()

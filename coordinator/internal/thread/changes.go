@@ -2,7 +2,6 @@ package thread
 
 import (
 	"context"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -69,7 +68,7 @@ func (s *State) Edit(caller context.Context, request *pb.UpdateStateRequest, rep
 		return
 	}
 	env := s.newEnv(observe.New(s.services.Log, s.address.Namespace, request.GetThreadId()))
-	s.edit = &activeEdit{Edit: edit.Start(time.Now(), env, s.draft, request), caller: caller, reply: reply}
+	s.edit = &activeEdit{Edit: edit.Start(s.now(), env, s.draft, request), caller: caller, reply: reply}
 	if s.edit.Ended() {
 		s.collect()
 	}
@@ -117,7 +116,7 @@ func (s *State) Install(staged transfer.Staged) (*pb.Thread, error) {
 	s.draft.Replace(proto.CloneOf(staged.Record))
 	if staged.CopyKey != "" {
 		info := s.draft.Touch().GetInfo()
-		info.CreatedAt = timestamppb.Now()
+		info.CreatedAt = timestamppb.New(s.now())
 		s.draft.AddReceipt(staged.CopyKey, nil)
 	}
 	s.draft.PlanPrune()

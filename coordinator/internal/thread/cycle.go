@@ -27,6 +27,7 @@ func (t *Thread) cycle(takenAt time.Time) (err error) {
 	}
 	if len(t.backlog) == 0 {
 		s.tick(takenAt)
+		s.fireTimer()
 	}
 
 	// 3. Take the machine's effects. If a superstep's last result has come, it has been merged, and the engine has
@@ -88,7 +89,7 @@ func (t *Thread) apply(a arrival) {
 	case a.request != nil && s.edit != nil:
 		t.postponed = append(t.postponed, a)
 	case a.request != nil:
-		s.draft.SetTime(time.Now())
+		s.draft.SetTime(s.now())
 		s.outbox.urgent = s.outbox.urgent || a.request.isUrgent()
 		a.request.run(s)
 	}

@@ -75,10 +75,11 @@ type ownership struct {
 	handover *recordpb.Handover
 }
 
-// nextOwner keeps the thread here only while it has a run.
+// nextOwner keeps the thread here only while it has a run, or a reader waits for a delayed one.
 func (s *State) nextOwner(leaving bool) ownership {
-	if s.run == nil {
-		return ownership{owner: nobody, wakeAt: earliest(s.draft.ExpiresAt(), s.draft.Record().GetPruneAt())}
+	isAwaited := !leaving && s.hasDelayedRuns() && s.readers.Any()
+	if s.run == nil && !isAwaited {
+		return ownership{owner: nobody, wakeAt: records.Earliest(s.draft.ExpiresAt(), s.draft.Record().GetPruneAt())}
 	}
 	if leaving {
 		return ownership{owner: anybody, handover: &recordpb.Handover{Claimed: s.run.Started()}}
@@ -92,7 +93,7 @@ func (s *State) canPark() bool {
 		return false
 	}
 	until := s.run.SleepsUntil()
-	return !until.IsZero() && time.Until(until) > parkAfter && !s.readers.Any()
+	return !until.IsZero() && until.Sub(s.now()) > parkAfter && !s.readers.Any()
 }
 
 // park stores why the run waits, and has the sweeper load the thread again just before it wakes.
@@ -100,19 +101,8 @@ func (s *State) park() (owner string) {
 	wakeAt := s.run.SleepsUntil().Add(-wakeEarly).UnixNano()
 	s.step(machine.Park{})
 	s.collect()
-	s.draft.SaveRecord(earliest(wakeAt, s.draft.Record().GetPruneAt()), &recordpb.Handover{})
+	s.draft.SaveRecord(records.Earliest(wakeAt, s.draft.Record().GetPruneAt()), &recordpb.Handover{})
 	return nobody
-}
-
-// earliest returns the earlier of two times, where 0 means never.
-func earliest(a, b int64) int64 {
-	if a == 0 {
-		return b
-	}
-	if b == 0 {
-		return a
-	}
-	return min(a, b)
 }
 
 // listUnder moves the thread's entry in the list of active ones to its next owner.

@@ -69,7 +69,7 @@ func (s *State) receive(message machine.Message) {
 // step applies a message to the thread's machine. One that ends is gone before the next arrival.
 func (s *State) step(message machine.Message) {
 	m := s.machine()
-	atOnce := m.Step(time.Now(), message)
+	atOnce := m.Step(s.now(), message)
 	s.sendAtOnce(atOnce)
 	if m.Ended() {
 		s.collect()
@@ -115,7 +115,7 @@ func (s *State) advance() (owner string) {
 // collect takes the machine's effects, and forgets the machine if it has ended.
 func (s *State) collect() {
 	m := s.machine()
-	effects := m.Effects(time.Now())
+	effects := m.Effects(s.now())
 	s.count(effects)
 	var from *runInfo
 	if s.run != nil {

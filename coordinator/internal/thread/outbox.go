@@ -47,6 +47,10 @@ func (s *State) sendAtOnce(atOnce machine.AtOnce) {
 // gather keeps a machine's effects for the commit. from is nil unless they are a run's.
 func (s *State) gather(effects machine.Effects, from *runInfo) {
 	s.outbox.addWrites(effects.Writes)
+	if len(effects.Permits) > 0 {
+		s.usesPermits = true
+		s.services.Permits.Change(s.address, effects.Permits)
+	}
 	for _, t := range effects.Tickets {
 		task := &pb.TaskRef{ThreadKey: s.address.Key, TaskId: t.TaskID, Lease: t.ExecutionID}
 		body := &pb.Ticket{Owner: s.services.Lease.ID, Task: task, Suspicion: t.Suspicion, Alone: t.Alone}

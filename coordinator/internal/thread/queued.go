@@ -2,7 +2,6 @@ package thread
 
 import (
 	"slices"
-	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/run"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
@@ -62,13 +61,17 @@ func (s *State) enqueue(n NewRun, record *recordpb.Run, metadata []byte) error {
 			"thread %.300q has %d queued runs, which is the limit; wait for some, or cancel them",
 			s.draft.ID(), len(s.queued))
 	}
-	queued := queuedRun{key: records.RunQueueKey(record.GetOrder()), id: n.RunID}
-	s.queued = append(s.queued, queued)
-	s.table.Insert(queued.key, records.RunLink(n.RunID))
+	s.addToQueue(record.GetOrder(), n.RunID)
 	s.table.Insert(records.RunKey(n.RunID), record)
 	s.draft.ListRun(record)
 	s.admit(n, record, metadata)
 	return nil
+}
+
+func (s *State) addToQueue(order uint64, runID string) {
+	queued := queuedRun{key: records.RunQueueKey(order), id: runID}
+	s.queued = append(s.queued, queued)
+	s.table.Insert(queued.key, records.RunLink(runID))
 }
 
 // positionOf gives a run's place in the queue, or -1.
@@ -101,7 +104,7 @@ func (s *State) startQueued() {
 		s.draft.Create("") // only a damaged thread has a queue and no record
 		observer := s.observerOf(record)
 		// After a crash the run fails, since it may be what caused it.
-		started := run.StartQueued(time.Now(), s.newEnv(observer), s.draft, record, s.crash)
+		started := run.StartQueued(s.now(), s.newEnv(observer), s.draft, record, s.crash)
 		s.setRun(started, observer)
 	}
 }

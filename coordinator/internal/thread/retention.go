@@ -1,8 +1,6 @@
 package thread
 
 import (
-	"time"
-
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 )
 
@@ -16,7 +14,7 @@ func (s *State) DoWhatIsDue() (wakeAt int64, err error) {
 		return wakeAt, nil
 	}
 	s.outbox.urgent = true
-	if at := s.draft.ExpiresAt(); at != 0 && at <= time.Now().UnixNano() {
+	if at := s.draft.ExpiresAt(); at != 0 && at <= s.now().UnixNano() {
 		err = s.delete()
 	}
 	return wakeAt, err
@@ -34,7 +32,7 @@ func (s *State) ApplyRetention() error {
 // GiveWay deletes a temporary thread whose run has ended, or prunes another now. It returns when the thread is next to
 // be pruned, in Unix nanoseconds, or 0.
 func (s *State) GiveWay() (pruneAt int64, err error) {
-	if s.isBusy() {
+	if s.isBusy() || s.hasDelayedRuns() {
 		return 0, s.errBusy()
 	}
 	if s.draft.Record().GetTemporary() {
@@ -53,7 +51,7 @@ func (s *State) pruneNow() {
 // pruneIfDue does a bounded part of the pruning. It waits for a cycle in which nothing has been written yet, and for a
 // run or an edit that is under way to have chosen its checkpoint.
 func (s *State) pruneIfDue() {
-	s.draft.SetTime(time.Now())
+	s.draft.SetTime(s.now())
 	if !s.draft.PruneIsDue() || s.crash != nil || s.table.Gathered() > 0 || s.edit != nil {
 		return
 	}
@@ -73,5 +71,5 @@ func (s *State) pruneIfDue() {
 // pruneWaits reports whether the time to prune has come, while the thread is stuck in a commit.
 func (s *State) pruneWaits() bool {
 	at := s.draft.Record().GetPruneAt()
-	return at != 0 && at <= time.Now().UnixNano()
+	return at != 0 && at <= s.now().UnixNano()
 }

@@ -2,7 +2,6 @@ package thread
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	"github.com/stepmesh/stepmesh/coordinator/internal/readers"
@@ -30,6 +29,10 @@ func (s *State) Cancel(request *pb.CancelRunRequest) (*pb.Run, error) {
 		s.step(how)
 	case position >= 0:
 		s.cancelQueued(position, how)
+	case s.hasDelayedRuns():
+		if err := s.cancelDelayed(runID, how); err != nil {
+			return nil, err
+		}
 	}
 	record, err := s.findRun(runID)
 	if record.GetInfo() == nil {
@@ -44,15 +47,19 @@ func (s *State) Cancel(request *pb.CancelRunRequest) (*pb.Run, error) {
 
 func (s *State) cancelQueued(position int, how machine.Cancel) {
 	record := s.dequeue(position)
-	if record == nil {
-		return
+	if record != nil {
+		s.cancelBeforeItsTurn(record, how)
 	}
+}
+
+func (s *State) cancelBeforeItsTurn(record *recordpb.Run, how machine.Cancel) {
 	from := &runInfo{id: record.GetInfo().GetId(), observer: s.observerOf(record)}
-	effects := run.CancelQueued(time.Now(), s.newEnv(from.observer), s.draft, record, how)
+	effects := run.CancelQueued(s.now(), s.newEnv(from.observer), s.draft, record, how)
 	s.gather(effects, from)
 }
 
 func (s *State) cancelAll(how machine.Cancel) {
+	s.cancelAllDelayed(how)
 	for len(s.queued) > 0 {
 		s.cancelQueued(0, how)
 	}
@@ -112,7 +119,7 @@ func (s *State) Subscribe(threadID, runID string, reader *readers.Reader) (Posit
 		return at, nil
 	case s.run != nil && s.run.id == runID:
 		at.Through, at.Preview = s.run.Sent()
-	case s.positionOf(runID) < 0:
+	case s.positionOf(runID) < 0 && record.GetInfo().GetNotBefore() == nil:
 		lost := fault.New(fault.CorruptRecord, "run %s has not ended, but is neither active nor queued", runID)
 		return Position{}, cmp.Or[error](s.damage, lost)
 	}
@@ -127,5 +134,5 @@ func (s *State) Explain() ([]*pb.Wait, error) {
 	if s.run == nil {
 		return nil, s.damage
 	}
-	return s.run.Explain(time.Now()), nil
+	return s.run.Explain(s.now()), nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/lease"
 	"github.com/stepmesh/stepmesh/coordinator/internal/limits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -29,6 +30,7 @@ type Services struct {
 	Lease   *lease.Lease
 	Fleet   *fleet.Fleet
 	Tickets Publisher
+	Permits *permits.Desk
 	// LookUp answers a worker's request for what is no part of its thread. It gives nil if ctx ends first.
 	LookUp func(ctx context.Context, namespace string, request *pb.Request) *pb.Reply
 	Hooks  Hooks
@@ -87,6 +89,10 @@ type mesh struct{ services *Services }
 func (m mesh) Workers(queue queues.Queue) int { return m.services.Fleet.Workers(queue) }
 
 func (m mesh) Holdups(queue queues.Queue) machine.Holdups { return m.services.Fleet.Holdups(queue) }
+
+func (m mesh) Limits(namespace string) []*pb.Limit { return m.services.Permits.Catalog.Of(namespace) }
+
+func (m mesh) Slots(namespace, pool string) int { return m.services.Fleet.Slots(namespace, pool) }
 
 func (m mesh) ReachableFor() time.Duration { return m.services.Lease.ValidFor() }
 

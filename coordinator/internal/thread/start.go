@@ -2,7 +2,6 @@ package thread
 
 import (
 	"cmp"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -27,7 +26,7 @@ type NewRun struct {
 	Hold *budget.Hold
 }
 
-// Start begins a run, or queues it. A repeat of a request does nothing.
+// Start begins a run, queues it or delays it. A repeat of a request does nothing.
 func (s *State) Start(n NewRun) error {
 	request := n.Request
 	if thread := s.draft.Record(); thread != nil {
@@ -61,20 +60,34 @@ func (s *State) Start(n NewRun) error {
 		return err
 	}
 
-	record := s.newRecord(n)
-	if !s.isBusy() {
-		return s.startNow(n, record, metadata)
+	return s.place(n, s.newRecord(n), metadata)
+}
+
+// place starts, queues or delays a new run, as its request and the thread's other runs have it.
+func (s *State) place(n NewRun, record *recordpb.Run, metadata []byte) error {
+	strategy := n.Request.GetIfBusy()
+	if s.isBusy() {
+		if err := s.checkWhileBusy(record); err != nil {
+			return err
+		}
+	} else if s.hasDelayedRuns() && strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT {
+		return fault.New(fault.ThreadBusy, "thread %.300q has a run with a delay; wait for it, or cancel it", n.ThreadID)
 	}
-	if err := s.checkWhileBusy(record); err != nil {
-		return err
+	rollsBack := strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK
+	replaces := (s.isBusy() || s.hasDelayedRuns()) && (rollsBack || strategy == pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT)
+	if replaces {
+		s.cancelAll(machine.Cancel{Rollback: rollsBack})
 	}
-	strategy := request.GetIfBusy()
-	if strategy != pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT && strategy != pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK {
-		return s.enqueue(n, record, metadata)
+	var err error
+	switch {
+	case n.Request.GetDelay().AsDuration() > 0:
+		err = s.delay(n, record, metadata)
+	case s.isBusy():
+		err = s.enqueue(n, record, metadata)
+	default:
+		err = s.startNow(n, record, metadata)
 	}
-	s.cancelAll(machine.Cancel{Rollback: strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK})
-	err = s.startNow(n, record, metadata)
-	s.undone = err != nil // the runs that were cancelled for this one must go on
+	s.undone = replaces && err != nil // the runs that were cancelled for this one must go on
 	return err
 }
 
@@ -104,7 +117,7 @@ func (s *State) newRecord(n NewRun) *recordpb.Run {
 		Status:    pb.RunStatus_RUN_STATUS_QUEUED,
 		Metadata:  n.Request.GetMetadata(),
 		Note:      n.Request.GetNote(),
-		CreatedAt: timestamppb.Now(),
+		CreatedAt: timestamppb.New(s.now()),
 		Temporary: n.Request.GetThreadId() == "",
 	}
 	return &recordpb.Run{Info: info, Request: kept, RequestHash: n.Hash, Order: s.draft.NewID()}
@@ -127,7 +140,7 @@ func (s *State) startNow(n NewRun, record *recordpb.Run, metadata []byte) error 
 	return s.draft.Try(func() error {
 		s.admit(n, record, metadata)
 		observer := s.observerOf(record)
-		started, err := run.Start(time.Now(), s.newEnv(observer), s.draft, record)
+		started, err := run.Start(s.now(), s.newEnv(observer), s.draft, record)
 		if err != nil {
 			return err
 		}
@@ -141,7 +154,7 @@ func (s *State) startNow(n NewRun, record *recordpb.Run, metadata []byte) error 
 func (s *State) takeOver() {
 	crashed := s.draft.Record().GetHandover() == nil
 	observer := observe.New(s.services.Log, s.address.Namespace, s.draft.ID())
-	taken := run.TakeOver(time.Now(), s.newEnv(observer), s.draft, cmp.Or(s.damage, s.crash))
+	taken := run.TakeOver(s.now(), s.newEnv(observer), s.draft, cmp.Or(s.damage, s.crash))
 	observer.Follow(taken.Record().GetInfo(), s.services.Tracer)
 	if crashed && !taken.Ended() {
 		s.services.Log.Info("took over a run", "thread", s.draft.ID(), "run", taken.ID())

@@ -35,6 +35,8 @@ type State struct {
 	demand    fleet.Demand
 	heldBytes int64
 	wakeAt    time.Time
+	// usesPermits says that the desk may have some of the thread's.
+	usesPermits bool
 
 	outbox outbox
 	// replaced says that the thread was deleted or imported, so this state is of no use after the commit.
@@ -98,7 +100,7 @@ func (s *State) read() error {
 		}
 	}
 	s.draft = draft.New(ctx, &s.services.Drafts, s.table, record, head)
-	s.draft.SetTime(time.Now())
+	s.draft.SetTime(s.now())
 	return nil
 }
 
@@ -117,6 +119,9 @@ func (s *State) close(reason error) {
 	}
 	if s.edit != nil {
 		s.edit.reply(nil, reason)
+	}
+	if s.usesPermits {
+		s.services.Permits.Abandon(s.address)
 	}
 	s.outbox.fail(reason)
 	s.readers.CutOffAll()

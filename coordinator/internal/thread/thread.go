@@ -67,7 +67,7 @@ func (t *Thread) Run() {
 	defer t.alarm.stop()
 	wake := t.Wake // made once, since it allocates
 	for {
-		takenAt := time.Now()
+		takenAt := t.services.DB.Now()
 		t.takeArrivals()
 		reload := false
 		if err := t.cycle(takenAt); err != nil {
@@ -81,7 +81,7 @@ func (t *Thread) Run() {
 		if t.state == nil {
 			return
 		}
-		t.alarm.set(t.state.wakeAt, wake)
+		t.alarm.set(t.state.nextCycleAt(), wake)
 		<-t.box.Ready() // a coordinator that stops wakes every thread
 	}
 }

@@ -44,7 +44,7 @@ func (s Store) Export(
 		return err
 	}
 	busy := fault.New(fault.ThreadBusy, "thread %.300q is busy; wait for its run, or cancel it", threadID)
-	if info.GetActiveRun() != "" {
+	if info.GetActiveRun() != "" || info.GetInfo().GetDelayedUntil() != nil {
 		return busy
 	}
 

@@ -146,9 +146,13 @@ func (i *Import) newRecord(metadata []byte) (*recordpb.Thread, error) {
 	inheritance := i.record.GetInheritance()
 	if !i.Restore {
 		inheritance = &recordpb.Inheritance{Newest: i.newest, Salt: rand.Uint64()}
+		// A copy does nothing by itself, or the original's deadline would have its effects twice.
+		info.Deadline = nil
+		info.AwaitedEvents = nil
 	}
 	return &recordpb.Thread{
 		Info: info, Runs: i.record.GetRuns(), SettingsHash: i.record.GetSettingsHash(), Inheritance: inheritance,
+		SentEvents: i.record.GetSentEvents(), Lapsed: i.record.GetLapsed(), LapsedLast: i.record.GetLapsedLast(),
 	}, nil
 }
 

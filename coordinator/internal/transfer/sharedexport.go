@@ -6,6 +6,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
+	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
+	"github.com/stepmesh/stepmesh/coordinator/internal/schedules"
 	"github.com/stepmesh/stepmesh/internal/storage/kv"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
@@ -16,17 +18,22 @@ import (
 // sharedPartRecords keeps the import of one part short.
 const sharedPartRecords = 500
 
-// Shared is where a namespace's graphs, tools, assistants and long-term store are. Cached results are left out of
-// exports, since they can be made again, and so are a project's settings, which its workers declare.
+// Shared is where a namespace's graphs, tools, assistants, schedules, limits and long-term store are. Cached results
+// are left out of exports, since they can be made again, and so are a project's settings, which its workers declare.
 type Shared struct {
-	DB    *records.DB
-	Items *items.Store
+	DB        *records.DB
+	Items     *items.Store
+	Schedules *schedules.Store
+	Limits    *permits.Catalog
+	// WithSettings keeps what may be secret in the runs of schedules.
+	WithSettings bool
 }
 
 // sharedExport gathers records into parts.
 type sharedExport struct {
-	db   *records.DB
-	send func(*pb.SharedPart) error
+	db           *records.DB
+	send         func(*pb.SharedPart) error
+	withSettings bool
 	// next has not been sent yet, and is of about this many bytes.
 	next  []*pb.SharedRecord
 	bytes int
@@ -51,8 +58,19 @@ func (s Shared) Export(ctx context.Context, namespace string, send func(*pb.Shar
 		shard := records.Shard{Namespace: namespace, Partition: partition}
 		query := in(shard, records.ItemTable, records.WholeTable())
 		sources = append(sources, source{pb.SharedKind_SHARED_KIND_ITEM, query})
+		query.Table = records.ScheduleTable
+		sources = append(sources, source{pb.SharedKind_SHARED_KIND_SCHEDULE, query})
 	}
-	e := &sharedExport{db: s.DB, send: send}
+	e := &sharedExport{db: s.DB, send: send, withSettings: s.WithSettings}
+	if err := s.Limits.Read(ctx); err != nil {
+		return err
+	}
+	for _, limit := range s.Limits.Of(namespace) {
+		entry := &pb.Entry{Key: []byte(limit.GetName()), Value: records.Encode(limit)}
+		if err := e.add(&pb.SharedRecord{Kind: pb.SharedKind_SHARED_KIND_LIMIT, Record: entry}); err != nil {
+			return err
+		}
+	}
 	for _, from := range sources {
 		if err := e.addAll(ctx, from.kind, from.Query); err != nil {
 			return err
@@ -83,7 +101,7 @@ func (e *sharedExport) addAll(ctx context.Context, kind pb.SharedKind, query rec
 	}
 }
 
-// attachedTo checks a record, and reads those that go with it.
+// attachedTo checks a record, takes out what it must not show, and reads those that go with it.
 func (e *sharedExport) attachedTo(
 	ctx context.Context, kind pb.SharedKind, shard records.Shard, entry *pb.Entry,
 ) ([]*pb.Entry, error) {
@@ -99,6 +117,12 @@ func (e *sharedExport) attachedTo(
 		versions := records.AssistantVersions(assistant.GetId())
 		versions.End = records.AssistantVersionKey(assistant.GetId(), uint64(assistant.GetNewestVersion())+1)
 		return e.db.Scan(ctx, shard, records.AssistantTable, versions)
+	case pb.SharedKind_SHARED_KIND_SCHEDULE:
+		if e.withSettings {
+			_, err := records.Decode[recordpb.Schedule](entry)
+			return nil, err
+		}
+		return nil, schedules.Withhold(entry)
 	case pb.SharedKind_SHARED_KIND_ITEM:
 		item, err := records.Decode[recordpb.Item](entry)
 		if item.GetEmbedding().GetCount() == 0 {

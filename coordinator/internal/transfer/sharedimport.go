@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/engine/route"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
@@ -26,6 +27,8 @@ var errMisplaced = errors.New("it does not match its key")
 type addition struct {
 	shard  records.Shard
 	commit *pb.Commit
+	// limit is set instead for a limit, which has no record of its own.
+	limit *pb.Limit
 }
 
 // Import adds the records of a part, and counts those whose names are taken by others. It adds none unless all are
@@ -44,7 +47,7 @@ func (s Shared) Import(ctx context.Context, namespace string, part *pb.SharedPar
 	group.SetLimit(importsAtOnce)
 	for _, a := range additions {
 		group.Go(func() error {
-			err := s.DB.Commit(ctx, a.shard, a.commit)
+			err := s.add(ctx, namespace, a)
 			if errors.Is(err, records.ErrRefused) {
 				taken.Add(1)
 				return nil
@@ -54,6 +57,18 @@ func (s Shared) Import(ctx context.Context, namespace string, part *pb.SharedPar
 	}
 	err = group.Wait()
 	return int(taken.Load()), err
+}
+
+// add gives records.ErrRefused if the name is taken.
+func (s Shared) add(ctx context.Context, namespace string, a addition) error {
+	if a.limit == nil {
+		return s.DB.Commit(ctx, a.shard, a.commit)
+	}
+	added, err := s.Limits.Add(ctx, namespace, a.limit)
+	if err == nil && !added {
+		return records.ErrRefused
+	}
+	return err
 }
 
 func (s Shared) additionOf(namespace string, shared *pb.SharedRecord) (a addition, err error) {
@@ -70,6 +85,13 @@ func (s Shared) additionOf(namespace string, shared *pb.SharedRecord) (a additio
 		a.commit, err = assistantAddition(shared)
 	case pb.SharedKind_SHARED_KIND_ITEM:
 		a.shard, a.commit, err = s.Items.Addition(namespace, shared.GetRecord(), shared.GetAttached())
+	case pb.SharedKind_SHARED_KIND_SCHEDULE:
+		a.shard, a.commit, err = s.Schedules.Addition(namespace, shared.GetRecord())
+	case pb.SharedKind_SHARED_KIND_LIMIT:
+		a.limit, err = records.Decode[pb.Limit](shared.GetRecord())
+		if err == nil {
+			err = validate.Limit(a.limit)
+		}
 	default:
 		err = errors.New("it is of no known kind")
 	}

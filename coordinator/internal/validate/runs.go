@@ -28,6 +28,9 @@ func Run(request *pb.RunRequest, maxBytes int) error {
 	check.Object("the config", &request.Config)
 	check.Size("the note", len(request.GetNote()), maxMetadata)
 	check.Optional("the note", &request.Note)
+	check.duration("the run's delay", request.GetDelay())
+	check.duration("the run's timeout", request.GetTimeout())
+	check.QuestionTimeout(request.GetQuestionTimeout())
 	if command := request.GetCommand(); command != nil {
 		check.command(command, maxBytes)
 	}
@@ -60,6 +63,10 @@ func consistent(request *pb.RunRequest) error {
 	}
 	if err := resume.Check(command); err != nil {
 		return err
+	}
+	if resume.HasAnswers(command) && request.GetDelay().AsDuration() > 0 {
+		return fault.New(fault.InvalidArgument,
+			"an answer cannot have a delay; give the question a timeout with a default answer instead")
 	}
 	if request.GetCheckpoint().GetNs() != "" && (hasInput || Amends(command)) {
 		return fault.New(fault.InvalidArgument,

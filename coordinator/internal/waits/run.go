@@ -20,8 +20,8 @@ func Store(trouble error) *pb.Wait {
 	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_STORE, Detail: detail}
 }
 
-// OfRun sums up a run's tasks: the pools that lack workers, then its stragglers, then its sleeps. Stragglers are the
-// nodes that are still running after others of their superstep have finished.
+// OfRun sums up a run's tasks: the pools that lack workers, its stragglers, limits, events and sleeps.
+// Stragglers are the nodes that are still running after others of their superstep have finished.
 func OfRun(run *pb.Run, tasks []Task, stragglers []string) []*pb.Wait {
 	var waits []*pb.Wait
 	names := unserved(tasks)
@@ -32,6 +32,7 @@ func OfRun(run *pb.Run, tasks []Task, stragglers []string) []*pb.Wait {
 		detail := fmt.Sprintf("waiting for %s to finish the superstep", spec.List(stragglers))
 		waits = append(waits, &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_TASKS, Detail: detail})
 	}
+	waits = append(waits, outside(tasks)...)
 	var wakeTimes []time.Time
 	for _, t := range tasks {
 		if t.Sleeps() {

@@ -41,6 +41,12 @@ type Task struct {
 	// Workers counts those that host the task. Of them, Blocked run code that blocks their program, and Reserved
 	// hold a task that must run alone.
 	Workers, Blocked, Reserved int
+
+	// Event is what the task waits for, if it waits for one.
+	Event *pb.AwaitedEvent
+	// Uses names those of the namespace's Limits that hold the task back.
+	Uses   []*pb.LimitUse
+	Limits []*pb.Limit
 }
 
 // Sleeps reports whether the task waits for a time.

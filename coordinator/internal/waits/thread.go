@@ -32,9 +32,13 @@ func Failure(cause *pb.Error) *pb.Wait {
 func Questions(pending []*pb.Interrupt) []*pb.Wait {
 	var waits []*pb.Wait
 	for _, asked := range pending[:min(len(pending), maxQuestions)] {
+		detail := fmt.Sprintf("%q asks %.300s (interrupt %s)", asked.GetNode(), asked.GetValue(), asked.GetId())
+		if asked.GetDeadline() != nil {
+			detail += ", which lapses at " + shown(asked.GetDeadline())
+		}
 		waits = append(waits, &pb.Wait{
 			Kind:   pb.WaitKind_WAIT_KIND_PERSON,
-			Detail: fmt.Sprintf("%q asks %.300s (interrupt %s)", asked.GetNode(), asked.GetValue(), asked.GetId()),
+			Detail: detail,
 			Advice: "Resume the thread with an answer.",
 		})
 	}

@@ -52,8 +52,17 @@ var kinds = []kind{
 		command:  "workers",
 		describe: describeBacklog,
 	},
+	{
+		id:       pb.WaitKind_WAIT_KIND_LIMIT,
+		heading:  "Waiting for a limit",
+		routine:  true,
+		command:  "limits",
+		describe: describeLimit,
+	},
+	{id: pb.WaitKind_WAIT_KIND_EVENT, heading: "Waiting for an event", routine: true, describe: describeEvent},
 	{id: pb.WaitKind_WAIT_KIND_TIMER, heading: "Sleeping", routine: true, describe: describeTimer},
 	{id: pb.WaitKind_WAIT_KIND_PERSON, heading: "Waiting for a person", command: "state", onThread: true},
+	{id: pb.WaitKind_WAIT_KIND_DELAY, heading: "A run has a delay", routine: true, command: "runs", onThread: true},
 	{id: pb.WaitKind_WAIT_KIND_TASKS, heading: "Running", routine: true, describe: describeRunning},
 }
 

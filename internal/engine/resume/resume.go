@@ -133,6 +133,22 @@ func checkFit(question *pb.Interrupt, answer []byte) error {
 	return nil
 }
 
+// CheckDefault refuses a question whose default answer does not fit it.
+func CheckDefault(question *pb.Interrupt) error {
+	answer := question.GetTimeout().GetDefaultAnswer()
+	if len(answer) == 0 {
+		return nil
+	}
+	schema, _ := spec.CompileSchema(question.GetAnswerSchema())
+	if schema == nil {
+		return nil
+	}
+	if err := spec.Fit(schema, answer); err != nil {
+		return fault.New(fault.InvalidArgument, "a question's default answer does not fit what it asks for: %v", err)
+	}
+	return nil
+}
+
 // Refusal says why an answer did not fit, if that is why one of some questions has been asked again. It may give nil.
 func Refusal(questions []*pb.Interrupt) *pb.Error {
 	for _, asked := range questions {

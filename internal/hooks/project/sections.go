@@ -20,6 +20,7 @@ var sections = map[string]func(*pb.Project) *pb.Project{
 	authSection:    func(p *pb.Project) *pb.Project { return &pb.Project{Auth: p.GetAuth()} },
 	"http":         func(p *pb.Project) *pb.Project { return &pb.Project{Web: p.GetWeb()} },
 	"store":        func(p *pb.Project) *pb.Project { return &pb.Project{Store: p.GetStore()} },
+	"webhooks":     func(p *pb.Project) *pb.Project { return &pb.Project{Webhooks: p.GetWebhooks()} },
 	"checkpointer": func(p *pb.Project) *pb.Project { return &pb.Project{ThreadTtl: p.GetThreadTtl()} },
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,9 @@ import (
 	"github.com/stepmesh/stepmesh/internal/worker/gateway"
 	"github.com/stepmesh/stepmesh/security"
 )
+
+// loopback is where a developer's receiver of webhooks is.
+var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 
 // Config describes a mesh.
 type Config struct {
@@ -61,6 +65,7 @@ func Start(config Config) (_ *Mesh, err error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.Store.Logger = config.Logger
 	config.Coordinator.Logger = config.Logger
+	config.Coordinator.WebhookNetworks = slices.Concat(config.Coordinator.WebhookNetworks, loopback)
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return nil, setting.Errorf("%s: %w", setting.Name{InGo: "DataDir", Flag: "--data"}, err)
 	}

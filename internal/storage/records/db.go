@@ -42,6 +42,8 @@ type shared struct {
 	FreeSpace atomic.Pointer[func(context.Context) bool]
 	// namespaces has a key for each one that this process has seen in use.
 	namespaces sync.Map
+	// skipped is how far Now is ahead, in nanoseconds.
+	skipped atomic.Int64
 }
 
 // NewDB wraps a store.

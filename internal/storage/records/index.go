@@ -73,7 +73,7 @@ func reindexing(before, after []string) (mutations []*pb.Mutation) {
 	return mutations
 }
 
-// SaveInfo stores the thread's record, and brings its index and due entries up to date. Either
+// SaveInfo stores the thread's record, and brings its indexes, its job and its timer up to date. Either
 // record may be nil; a nil next leaves the deleting of the table to the caller.
 func (t *Thread) SaveInfo(stored, next *recordpb.Thread) {
 	if next != nil {
@@ -83,6 +83,12 @@ func (t *Thread) SaveInfo(stored, next *recordpb.Thread) {
 	before := slices.Concat(t.indexKeys(stored))
 	after := slices.Concat(t.indexKeys(next))
 	t.Add(reindexing(before, after)...)
+	if TimerAt(stored) != TimerAt(next) {
+		t.Add(MoveTimer(t.WakeJob(), TimerAt(stored), TimerAt(next))...)
+	}
+	if len(stored.GetInfo().GetAwaitedEvents()) > 0 || len(next.GetInfo().GetAwaitedEvents()) > 0 {
+		t.Add(t.reawaiting(stored.GetInfo(), next.GetInfo())...)
+	}
 	was := stored.GetWakeAt()
 	is := next.GetWakeAt()
 	if was != is {

@@ -16,6 +16,10 @@
 //	j/<key>                            a journal entry
 //	k/<id>                             the settings of the runs from that id on
 //	s/<version>                        a shape that a factory has built, or of an invoked graph
+//	i/<name hash>/<key hash>/<number>  a sent event that no wait has taken
+//	u/<number>                         one that the active run has taken
+//	d/<id hash>, e/<number>            the id of a sent event; which id that one had
+//	y/<time>/<order>                   a run whose delay has not ended
 //
 // Ids, versions and start ids are times in nanoseconds, written as 16 hex digits, so that everything
 // a run stored sorts after its start id.
@@ -27,6 +31,7 @@ import (
 	"encoding/hex"
 	"strings"
 
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -51,6 +56,11 @@ const (
 	Journal      = "j/"
 	keptSettings = "k/"
 	shapes       = "s/"
+	inbox        = "i/"
+	TakenEvents  = "u/"
+	eventIDs     = "d/"
+	eventNumbers = "e/"
+	DelayedRuns  = "y/"
 )
 
 // The ends of the keys under Tasks that hold something other than a task's record.
@@ -76,6 +86,30 @@ func RunOrderKey(order uint64) string { return RunOrder + Hex(order) }
 
 // RunQueueKey is the key of a run's entry in the thread's queue.
 func RunQueueKey(order uint64) string { return RunQueue + Hex(order) }
+
+// DelayedRunKey is the key of a run's entry among those with a delay.
+func DelayedRunKey(run *recordpb.Run) string {
+	return DelayedRuns + Hex(uint64(run.GetInfo().GetNotBefore().AsTime().UnixNano())) + "/" + Hex(run.GetOrder())
+}
+
+// InboxSpan holds the kept events with a name and a key, oldest first.
+func InboxSpan(name, key string) Span { return Prefix(inbox + hashOf(name) + "/" + hashOf(key) + "/") }
+
+// InboxKey is the key of a kept event.
+func InboxKey(kept *recordpb.KeptEvent) string {
+	return InboxSpan(kept.GetEvent().GetName(), kept.GetEvent().GetKey()).Start + Hex(kept.GetNumber())
+}
+
+// TakenEventKey is where a kept event goes when a run takes it.
+func TakenEventKey(kept *recordpb.KeptEvent) string { return TakenEvents + Hex(kept.GetNumber()) }
+
+// EventIDKey is present while a thread remembers that it has been sent an event.
+func EventIDKey(event *pb.SentEvent) string {
+	return eventIDs + hashOf(hashOf(event.GetName())+event.GetId())
+}
+
+// EventNumberKey links to the EventIDKey of the thread's event with this number.
+func EventNumberKey(number uint64) string { return eventNumbers + Hex(number) }
 
 // ReplayKey is the key of the mark that a run's events are stored.
 func ReplayKey(runID string) string { return Replays + runID }

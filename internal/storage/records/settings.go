@@ -65,6 +65,7 @@ func withoutSecrets(settings *recordpb.Settings) *recordpb.Settings {
 	left.Context = nil
 	left.User = nil
 	left.BuiltFrom = nil
+	left.Webhook = ""
 	if len(settings.GetConfig()) > 0 {
 		left.Withheld = append(left.Withheld, "config")
 	}

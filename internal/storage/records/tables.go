@@ -71,7 +71,7 @@ const DueTable = "_due"
 
 func dueKey(at int64, job *recordpb.Due) string {
 	// A job is of one kind, so the other kinds add nothing.
-	identity := job.GetThread() + job.GetTable() +
+	identity := job.GetThread() + job.GetTable() + job.GetSchedule() + job.GetDelivery() +
 		job.GetEvents().GetThread() + job.GetEvents().GetRunId() +
 		job.GetItem().GetTable() + string(job.GetItem().GetKey())
 	return Hex(uint64(at)) + "/" + hashOf(job.GetNamespace()+"/"+identity)

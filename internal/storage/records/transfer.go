@@ -44,6 +44,10 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 		_, err = Decode[recordpb.Settings](entry)
 	case prefix == shapes:
 		_, err = Decode[pb.GraphSpec](entry)
+	case prefix == inbox:
+		_, err = Decode[recordpb.KeptEvent](entry)
+	case prefix == eventIDs || prefix == eventNumbers:
+		_, err = Decode[recordpb.Link](entry)
 	default:
 		err = damaged(key, "is of no known kind")
 	}

@@ -43,6 +43,7 @@ const (
 	Unauthenticated  = pb.ErrorCode_ERROR_CODE_UNAUTHENTICATED
 	PermissionDenied = pb.ErrorCode_ERROR_CODE_PERMISSION_DENIED
 	EmbeddingFailed  = pb.ErrorCode_ERROR_CODE_EMBEDDING_FAILED
+	DeadlinePassed   = pb.ErrorCode_ERROR_CODE_DEADLINE_PASSED
 )
 
 // Error is a pb.Error as a Go error. Returned from a gRPC handler, it keeps its code.
@@ -189,6 +190,15 @@ func BadJSON(what string, err error) *Error {
 
 // ErrOutcomeUnknown is tool.ErrOutcomeUnknown, for the errors that stand for it.
 var ErrOutcomeUnknown error = New(OutcomeUnknown, "its outcome is unknown")
+
+// ErrDeadlinePassed is graph.ErrDeadlinePassed, likewise.
+var ErrDeadlinePassed error = New(DeadlinePassed, "its deadline has passed")
+
+// StandsFor reports whether target is one of those two errors, and has a code.
+func StandsFor(target error, code pb.ErrorCode) bool {
+	isKnown := errors.Is(target, ErrOutcomeUnknown) || errors.Is(target, ErrDeadlinePassed)
+	return isKnown && Is(target, code)
+}
 
 // NoThread reports that a thread does not exist.
 func NoThread(threadID string) error {

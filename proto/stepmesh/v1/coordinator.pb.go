@@ -82,6 +82,8 @@ const (
 	SharedKind_SHARED_KIND_TOOL        SharedKind = 2
 	SharedKind_SHARED_KIND_ASSISTANT   SharedKind = 3
 	SharedKind_SHARED_KIND_ITEM        SharedKind = 4
+	SharedKind_SHARED_KIND_SCHEDULE    SharedKind = 5
+	SharedKind_SHARED_KIND_LIMIT       SharedKind = 6
 )
 
 // Enum value maps for SharedKind.
@@ -92,6 +94,8 @@ var (
 		2: "SHARED_KIND_TOOL",
 		3: "SHARED_KIND_ASSISTANT",
 		4: "SHARED_KIND_ITEM",
+		5: "SHARED_KIND_SCHEDULE",
+		6: "SHARED_KIND_LIMIT",
 	}
 	SharedKind_value = map[string]int32{
 		"SHARED_KIND_UNSPECIFIED": 0,
@@ -99,6 +103,8 @@ var (
 		"SHARED_KIND_TOOL":        2,
 		"SHARED_KIND_ASSISTANT":   3,
 		"SHARED_KIND_ITEM":        4,
+		"SHARED_KIND_SCHEDULE":    5,
+		"SHARED_KIND_LIMIT":       6,
 	}
 )
 
@@ -2915,6 +2921,94 @@ func (x *ExportSharedResponse) GetPart() *SharedPart {
 	return nil
 }
 
+type BackUpSharedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackUpSharedRequest) Reset() {
+	*x = BackUpSharedRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackUpSharedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackUpSharedRequest) ProtoMessage() {}
+
+func (x *BackUpSharedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackUpSharedRequest.ProtoReflect.Descriptor instead.
+func (*BackUpSharedRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *BackUpSharedRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+type BackUpSharedResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Part          *SharedPart            `protobuf:"bytes,1,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackUpSharedResponse) Reset() {
+	*x = BackUpSharedResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackUpSharedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackUpSharedResponse) ProtoMessage() {}
+
+func (x *BackUpSharedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackUpSharedResponse.ProtoReflect.Descriptor instead.
+func (*BackUpSharedResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *BackUpSharedResponse) GetPart() *SharedPart {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
 type ImportSharedRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -2925,7 +3019,7 @@ type ImportSharedRequest struct {
 
 func (x *ImportSharedRequest) Reset() {
 	*x = ImportSharedRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2937,7 +3031,7 @@ func (x *ImportSharedRequest) String() string {
 func (*ImportSharedRequest) ProtoMessage() {}
 
 func (x *ImportSharedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[46]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2950,7 +3044,7 @@ func (x *ImportSharedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportSharedRequest.ProtoReflect.Descriptor instead.
 func (*ImportSharedRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{46}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ImportSharedRequest) GetNamespace() string {
@@ -2977,7 +3071,7 @@ type ImportSharedResponse struct {
 
 func (x *ImportSharedResponse) Reset() {
 	*x = ImportSharedResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2989,7 +3083,7 @@ func (x *ImportSharedResponse) String() string {
 func (*ImportSharedResponse) ProtoMessage() {}
 
 func (x *ImportSharedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[47]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3002,7 +3096,7 @@ func (x *ImportSharedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportSharedResponse.ProtoReflect.Descriptor instead.
 func (*ImportSharedResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{47}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ImportSharedResponse) GetSkipped() uint32 {
@@ -3022,7 +3116,7 @@ type SharedPart struct {
 
 func (x *SharedPart) Reset() {
 	*x = SharedPart{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3034,7 +3128,7 @@ func (x *SharedPart) String() string {
 func (*SharedPart) ProtoMessage() {}
 
 func (x *SharedPart) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[48]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3047,7 +3141,7 @@ func (x *SharedPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedPart.ProtoReflect.Descriptor instead.
 func (*SharedPart) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{48}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SharedPart) GetRecords() []*SharedRecord {
@@ -3057,7 +3151,7 @@ func (x *SharedPart) GetRecords() []*SharedRecord {
 	return nil
 }
 
-// SharedRecord is one graph, tool, assistant or item, as it is stored.
+// SharedRecord is one graph, tool, assistant, item, schedule or limit, as it is stored.
 type SharedRecord struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Kind   SharedKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=stepmesh.v1.SharedKind" json:"kind,omitempty"`
@@ -3070,7 +3164,7 @@ type SharedRecord struct {
 
 func (x *SharedRecord) Reset() {
 	*x = SharedRecord{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3082,7 +3176,7 @@ func (x *SharedRecord) String() string {
 func (*SharedRecord) ProtoMessage() {}
 
 func (x *SharedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[49]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3095,7 +3189,7 @@ func (x *SharedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedRecord.ProtoReflect.Descriptor instead.
 func (*SharedRecord) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{49}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SharedRecord) GetKind() SharedKind {
@@ -3135,7 +3229,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3147,7 +3241,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3160,7 +3254,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Graph) GetName() string {
@@ -3208,7 +3302,7 @@ type GraphVersion struct {
 
 func (x *GraphVersion) Reset() {
 	*x = GraphVersion{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3220,7 +3314,7 @@ func (x *GraphVersion) String() string {
 func (*GraphVersion) ProtoMessage() {}
 
 func (x *GraphVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3233,7 +3327,7 @@ func (x *GraphVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphVersion.ProtoReflect.Descriptor instead.
 func (*GraphVersion) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *GraphVersion) GetVersion() string {
@@ -3288,7 +3382,7 @@ type RegisterGraphRequest struct {
 
 func (x *RegisterGraphRequest) Reset() {
 	*x = RegisterGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3300,7 +3394,7 @@ func (x *RegisterGraphRequest) String() string {
 func (*RegisterGraphRequest) ProtoMessage() {}
 
 func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3313,7 +3407,7 @@ func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphRequest.ProtoReflect.Descriptor instead.
 func (*RegisterGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RegisterGraphRequest) GetNamespace() string {
@@ -3340,7 +3434,7 @@ type RegisterGraphResponse struct {
 
 func (x *RegisterGraphResponse) Reset() {
 	*x = RegisterGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3352,7 +3446,7 @@ func (x *RegisterGraphResponse) String() string {
 func (*RegisterGraphResponse) ProtoMessage() {}
 
 func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3365,7 +3459,7 @@ func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphResponse.ProtoReflect.Descriptor instead.
 func (*RegisterGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RegisterGraphResponse) GetVersion() string {
@@ -3391,7 +3485,7 @@ type ListGraphsRequest struct {
 
 func (x *ListGraphsRequest) Reset() {
 	*x = ListGraphsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3403,7 +3497,7 @@ func (x *ListGraphsRequest) String() string {
 func (*ListGraphsRequest) ProtoMessage() {}
 
 func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3416,7 +3510,7 @@ func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsRequest.ProtoReflect.Descriptor instead.
 func (*ListGraphsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ListGraphsRequest) GetNamespace() string {
@@ -3435,7 +3529,7 @@ type ListGraphsResponse struct {
 
 func (x *ListGraphsResponse) Reset() {
 	*x = ListGraphsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3447,7 +3541,7 @@ func (x *ListGraphsResponse) String() string {
 func (*ListGraphsResponse) ProtoMessage() {}
 
 func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3460,7 +3554,7 @@ func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsResponse.ProtoReflect.Descriptor instead.
 func (*ListGraphsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ListGraphsResponse) GetGraphs() []*Graph {
@@ -3486,7 +3580,7 @@ type GetGraphRequest struct {
 
 func (x *GetGraphRequest) Reset() {
 	*x = GetGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3498,7 +3592,7 @@ func (x *GetGraphRequest) String() string {
 func (*GetGraphRequest) ProtoMessage() {}
 
 func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3511,7 +3605,7 @@ func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphRequest.ProtoReflect.Descriptor instead.
 func (*GetGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *GetGraphRequest) GetNamespace() string {
@@ -3559,7 +3653,7 @@ type GetGraphResponse struct {
 
 func (x *GetGraphResponse) Reset() {
 	*x = GetGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3571,7 +3665,7 @@ func (x *GetGraphResponse) String() string {
 func (*GetGraphResponse) ProtoMessage() {}
 
 func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3584,7 +3678,7 @@ func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphResponse.ProtoReflect.Descriptor instead.
 func (*GetGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *GetGraphResponse) GetGraph() *Graph {
@@ -3613,7 +3707,7 @@ type SetCurrentVersionRequest struct {
 
 func (x *SetCurrentVersionRequest) Reset() {
 	*x = SetCurrentVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3625,7 +3719,7 @@ func (x *SetCurrentVersionRequest) String() string {
 func (*SetCurrentVersionRequest) ProtoMessage() {}
 
 func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3638,7 +3732,7 @@ func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionRequest.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *SetCurrentVersionRequest) GetNamespace() string {
@@ -3671,7 +3765,7 @@ type SetCurrentVersionResponse struct {
 
 func (x *SetCurrentVersionResponse) Reset() {
 	*x = SetCurrentVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3683,7 +3777,7 @@ func (x *SetCurrentVersionResponse) String() string {
 func (*SetCurrentVersionResponse) ProtoMessage() {}
 
 func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3696,7 +3790,7 @@ func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionResponse.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *SetCurrentVersionResponse) GetGraph() *Graph {
@@ -3717,7 +3811,7 @@ type RetireVersionRequest struct {
 
 func (x *RetireVersionRequest) Reset() {
 	*x = RetireVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3729,7 +3823,7 @@ func (x *RetireVersionRequest) String() string {
 func (*RetireVersionRequest) ProtoMessage() {}
 
 func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3742,7 +3836,7 @@ func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionRequest.ProtoReflect.Descriptor instead.
 func (*RetireVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *RetireVersionRequest) GetNamespace() string {
@@ -3775,7 +3869,7 @@ type RetireVersionResponse struct {
 
 func (x *RetireVersionResponse) Reset() {
 	*x = RetireVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3787,7 +3881,7 @@ func (x *RetireVersionResponse) String() string {
 func (*RetireVersionResponse) ProtoMessage() {}
 
 func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3800,7 +3894,7 @@ func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionResponse.ProtoReflect.Descriptor instead.
 func (*RetireVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *RetireVersionResponse) GetGraph() *Graph {
@@ -3820,7 +3914,7 @@ type RegisterToolsRequest struct {
 
 func (x *RegisterToolsRequest) Reset() {
 	*x = RegisterToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3832,7 +3926,7 @@ func (x *RegisterToolsRequest) String() string {
 func (*RegisterToolsRequest) ProtoMessage() {}
 
 func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3845,7 +3939,7 @@ func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsRequest.ProtoReflect.Descriptor instead.
 func (*RegisterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *RegisterToolsRequest) GetNamespace() string {
@@ -3870,7 +3964,7 @@ type RegisterToolsResponse struct {
 
 func (x *RegisterToolsResponse) Reset() {
 	*x = RegisterToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3882,7 +3976,7 @@ func (x *RegisterToolsResponse) String() string {
 func (*RegisterToolsResponse) ProtoMessage() {}
 
 func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3895,7 +3989,7 @@ func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsResponse.ProtoReflect.Descriptor instead.
 func (*RegisterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
 }
 
 type ListToolsRequest struct {
@@ -3908,7 +4002,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3920,7 +4014,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3933,7 +4027,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ListToolsRequest) GetNamespace() string {
@@ -3961,7 +4055,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3973,7 +4067,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3986,7 +4080,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolSpec {
@@ -4013,7 +4107,7 @@ type DeleteToolRequest struct {
 
 func (x *DeleteToolRequest) Reset() {
 	*x = DeleteToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4025,7 +4119,7 @@ func (x *DeleteToolRequest) String() string {
 func (*DeleteToolRequest) ProtoMessage() {}
 
 func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4038,7 +4132,7 @@ func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolRequest.ProtoReflect.Descriptor instead.
 func (*DeleteToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *DeleteToolRequest) GetNamespace() string {
@@ -4063,7 +4157,7 @@ type DeleteToolResponse struct {
 
 func (x *DeleteToolResponse) Reset() {
 	*x = DeleteToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4075,7 +4169,7 @@ func (x *DeleteToolResponse) String() string {
 func (*DeleteToolResponse) ProtoMessage() {}
 
 func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4088,7 +4182,7 @@ func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolResponse.ProtoReflect.Descriptor instead.
 func (*DeleteToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
 }
 
 type CallToolRequest struct {
@@ -4106,7 +4200,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4118,7 +4212,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4131,7 +4225,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *CallToolRequest) GetNamespace() string {
@@ -4172,7 +4266,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4184,7 +4278,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4197,7 +4291,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *CallToolResponse) GetResult() []byte {
@@ -4217,7 +4311,7 @@ type PutItemRequest struct {
 
 func (x *PutItemRequest) Reset() {
 	*x = PutItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4229,7 +4323,7 @@ func (x *PutItemRequest) String() string {
 func (*PutItemRequest) ProtoMessage() {}
 
 func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4242,7 +4336,7 @@ func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemRequest.ProtoReflect.Descriptor instead.
 func (*PutItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *PutItemRequest) GetNamespace() string {
@@ -4267,7 +4361,7 @@ type PutItemResponse struct {
 
 func (x *PutItemResponse) Reset() {
 	*x = PutItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4279,7 +4373,7 @@ func (x *PutItemResponse) String() string {
 func (*PutItemResponse) ProtoMessage() {}
 
 func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4292,7 +4386,7 @@ func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemResponse.ProtoReflect.Descriptor instead.
 func (*PutItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
 }
 
 type GetItemRequest struct {
@@ -4305,7 +4399,7 @@ type GetItemRequest struct {
 
 func (x *GetItemRequest) Reset() {
 	*x = GetItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4317,7 +4411,7 @@ func (x *GetItemRequest) String() string {
 func (*GetItemRequest) ProtoMessage() {}
 
 func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4330,7 +4424,7 @@ func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemRequest.ProtoReflect.Descriptor instead.
 func (*GetItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *GetItemRequest) GetNamespace() string {
@@ -4357,7 +4451,7 @@ type GetItemResponse struct {
 
 func (x *GetItemResponse) Reset() {
 	*x = GetItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4369,7 +4463,7 @@ func (x *GetItemResponse) String() string {
 func (*GetItemResponse) ProtoMessage() {}
 
 func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4382,7 +4476,7 @@ func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemResponse.ProtoReflect.Descriptor instead.
 func (*GetItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *GetItemResponse) GetItem() *Item {
@@ -4402,7 +4496,7 @@ type DeleteItemRequest struct {
 
 func (x *DeleteItemRequest) Reset() {
 	*x = DeleteItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4414,7 +4508,7 @@ func (x *DeleteItemRequest) String() string {
 func (*DeleteItemRequest) ProtoMessage() {}
 
 func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4427,7 +4521,7 @@ func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemRequest.ProtoReflect.Descriptor instead.
 func (*DeleteItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *DeleteItemRequest) GetNamespace() string {
@@ -4452,7 +4546,7 @@ type DeleteItemResponse struct {
 
 func (x *DeleteItemResponse) Reset() {
 	*x = DeleteItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4464,7 +4558,7 @@ func (x *DeleteItemResponse) String() string {
 func (*DeleteItemResponse) ProtoMessage() {}
 
 func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4477,7 +4571,7 @@ func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemResponse.ProtoReflect.Descriptor instead.
 func (*DeleteItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
 }
 
 type SearchItemsRequest struct {
@@ -4490,7 +4584,7 @@ type SearchItemsRequest struct {
 
 func (x *SearchItemsRequest) Reset() {
 	*x = SearchItemsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4502,7 +4596,7 @@ func (x *SearchItemsRequest) String() string {
 func (*SearchItemsRequest) ProtoMessage() {}
 
 func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4515,7 +4609,7 @@ func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsRequest.ProtoReflect.Descriptor instead.
 func (*SearchItemsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *SearchItemsRequest) GetNamespace() string {
@@ -4541,7 +4635,7 @@ type SearchItemsResponse struct {
 
 func (x *SearchItemsResponse) Reset() {
 	*x = SearchItemsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4553,7 +4647,7 @@ func (x *SearchItemsResponse) String() string {
 func (*SearchItemsResponse) ProtoMessage() {}
 
 func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4566,7 +4660,7 @@ func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsResponse.ProtoReflect.Descriptor instead.
 func (*SearchItemsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *SearchItemsResponse) GetPage() *ItemPage {
@@ -4586,7 +4680,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4598,7 +4692,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4611,7 +4705,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *ListPathsRequest) GetNamespace() string {
@@ -4637,7 +4731,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4649,7 +4743,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4662,7 +4756,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *ListPathsResponse) GetPage() *PathPage {
@@ -4682,7 +4776,7 @@ type CreateAssistantRequest struct {
 
 func (x *CreateAssistantRequest) Reset() {
 	*x = CreateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4694,7 +4788,7 @@ func (x *CreateAssistantRequest) String() string {
 func (*CreateAssistantRequest) ProtoMessage() {}
 
 func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4707,7 +4801,7 @@ func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*CreateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *CreateAssistantRequest) GetNamespace() string {
@@ -4733,7 +4827,7 @@ type CreateAssistantResponse struct {
 
 func (x *CreateAssistantResponse) Reset() {
 	*x = CreateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4745,7 +4839,7 @@ func (x *CreateAssistantResponse) String() string {
 func (*CreateAssistantResponse) ProtoMessage() {}
 
 func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4758,7 +4852,7 @@ func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*CreateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *CreateAssistantResponse) GetAssistant() *Assistant {
@@ -4781,7 +4875,7 @@ type UpdateAssistantRequest struct {
 
 func (x *UpdateAssistantRequest) Reset() {
 	*x = UpdateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4793,7 +4887,7 @@ func (x *UpdateAssistantRequest) String() string {
 func (*UpdateAssistantRequest) ProtoMessage() {}
 
 func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4806,7 +4900,7 @@ func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *UpdateAssistantRequest) GetNamespace() string {
@@ -4839,7 +4933,7 @@ type UpdateAssistantResponse struct {
 
 func (x *UpdateAssistantResponse) Reset() {
 	*x = UpdateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4851,7 +4945,7 @@ func (x *UpdateAssistantResponse) String() string {
 func (*UpdateAssistantResponse) ProtoMessage() {}
 
 func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4864,7 +4958,7 @@ func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *UpdateAssistantResponse) GetAssistant() *Assistant {
@@ -4884,7 +4978,7 @@ type GetAssistantRequest struct {
 
 func (x *GetAssistantRequest) Reset() {
 	*x = GetAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4896,7 +4990,7 @@ func (x *GetAssistantRequest) String() string {
 func (*GetAssistantRequest) ProtoMessage() {}
 
 func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4909,7 +5003,7 @@ func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantRequest.ProtoReflect.Descriptor instead.
 func (*GetAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *GetAssistantRequest) GetNamespace() string {
@@ -4935,7 +5029,7 @@ type GetAssistantResponse struct {
 
 func (x *GetAssistantResponse) Reset() {
 	*x = GetAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4947,7 +5041,7 @@ func (x *GetAssistantResponse) String() string {
 func (*GetAssistantResponse) ProtoMessage() {}
 
 func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4960,7 +5054,7 @@ func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantResponse.ProtoReflect.Descriptor instead.
 func (*GetAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *GetAssistantResponse) GetAssistant() *Assistant {
@@ -4983,7 +5077,7 @@ type ListAssistantsRequest struct {
 
 func (x *ListAssistantsRequest) Reset() {
 	*x = ListAssistantsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4995,7 +5089,7 @@ func (x *ListAssistantsRequest) String() string {
 func (*ListAssistantsRequest) ProtoMessage() {}
 
 func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5008,7 +5102,7 @@ func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsRequest.ProtoReflect.Descriptor instead.
 func (*ListAssistantsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ListAssistantsRequest) GetNamespace() string {
@@ -5049,7 +5143,7 @@ type ListAssistantsResponse struct {
 
 func (x *ListAssistantsResponse) Reset() {
 	*x = ListAssistantsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5061,7 +5155,7 @@ func (x *ListAssistantsResponse) String() string {
 func (*ListAssistantsResponse) ProtoMessage() {}
 
 func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5074,7 +5168,7 @@ func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsResponse.ProtoReflect.Descriptor instead.
 func (*ListAssistantsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *ListAssistantsResponse) GetAssistants() []*Assistant {
@@ -5102,7 +5196,7 @@ type DeleteAssistantRequest struct {
 
 func (x *DeleteAssistantRequest) Reset() {
 	*x = DeleteAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5114,7 +5208,7 @@ func (x *DeleteAssistantRequest) String() string {
 func (*DeleteAssistantRequest) ProtoMessage() {}
 
 func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5127,7 +5221,7 @@ func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *DeleteAssistantRequest) GetNamespace() string {
@@ -5159,7 +5253,7 @@ type DeleteAssistantResponse struct {
 
 func (x *DeleteAssistantResponse) Reset() {
 	*x = DeleteAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5171,7 +5265,7 @@ func (x *DeleteAssistantResponse) String() string {
 func (*DeleteAssistantResponse) ProtoMessage() {}
 
 func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5184,7 +5278,7 @@ func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
 }
 
 type GetProjectRequest struct {
@@ -5196,7 +5290,7 @@ type GetProjectRequest struct {
 
 func (x *GetProjectRequest) Reset() {
 	*x = GetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5208,7 +5302,7 @@ func (x *GetProjectRequest) String() string {
 func (*GetProjectRequest) ProtoMessage() {}
 
 func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5221,7 +5315,7 @@ func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
 func (*GetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *GetProjectRequest) GetNamespace() string {
@@ -5242,7 +5336,7 @@ type GetProjectResponse struct {
 
 func (x *GetProjectResponse) Reset() {
 	*x = GetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5254,7 +5348,7 @@ func (x *GetProjectResponse) String() string {
 func (*GetProjectResponse) ProtoMessage() {}
 
 func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5267,7 +5361,7 @@ func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
 func (*GetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *GetProjectResponse) GetProject() *Project {
@@ -5295,7 +5389,7 @@ type ResetProjectRequest struct {
 
 func (x *ResetProjectRequest) Reset() {
 	*x = ResetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5307,7 +5401,7 @@ func (x *ResetProjectRequest) String() string {
 func (*ResetProjectRequest) ProtoMessage() {}
 
 func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5320,7 +5414,7 @@ func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectRequest.ProtoReflect.Descriptor instead.
 func (*ResetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{92}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{94}
 }
 
 func (x *ResetProjectRequest) GetNamespace() string {
@@ -5345,7 +5439,7 @@ type ResetProjectResponse struct {
 
 func (x *ResetProjectResponse) Reset() {
 	*x = ResetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5357,7 +5451,7 @@ func (x *ResetProjectResponse) String() string {
 func (*ResetProjectResponse) ProtoMessage() {}
 
 func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5370,7 +5464,7 @@ func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectResponse.ProtoReflect.Descriptor instead.
 func (*ResetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{93}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{95}
 }
 
 type DiagnoseRequest struct {
@@ -5382,7 +5476,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5394,7 +5488,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5407,7 +5501,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{94}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{96}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -5428,7 +5522,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5440,7 +5534,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5453,7 +5547,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{95}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -5484,7 +5578,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5496,7 +5590,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5509,7 +5603,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{96}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{98}
 }
 
 func (x *Pool) GetName() string {
@@ -5560,7 +5654,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5572,7 +5666,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5585,7 +5679,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{97}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{99}
 }
 
 func (x *Worker) GetId() string {
@@ -5632,7 +5726,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5644,7 +5738,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5657,7 +5751,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{98}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *ListWorkersRequest) GetNamespace() string {
@@ -5678,7 +5772,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5690,7 +5784,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5703,7 +5797,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{99}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{101}
 }
 
 func (x *ListWorkersResponse) GetPools() []*Pool {
@@ -5730,7 +5824,7 @@ type ExplainThreadRequest struct {
 
 func (x *ExplainThreadRequest) Reset() {
 	*x = ExplainThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5742,7 +5836,7 @@ func (x *ExplainThreadRequest) String() string {
 func (*ExplainThreadRequest) ProtoMessage() {}
 
 func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5755,7 +5849,7 @@ func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{100}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{102}
 }
 
 func (x *ExplainThreadRequest) GetNamespace() string {
@@ -5784,7 +5878,7 @@ type ExplainThreadResponse struct {
 
 func (x *ExplainThreadResponse) Reset() {
 	*x = ExplainThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5796,7 +5890,7 @@ func (x *ExplainThreadResponse) String() string {
 func (*ExplainThreadResponse) ProtoMessage() {}
 
 func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5809,7 +5903,7 @@ func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{101}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{103}
 }
 
 func (x *ExplainThreadResponse) GetThread() *Thread {
@@ -5830,7 +5924,7 @@ var File_stepmesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x16stepmesh/v1/item.proto\x1a\x19stepmesh/v1/project.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
+	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/limit.proto\x1a\x19stepmesh/v1/project.proto\x1a\x1astepmesh/v1/schedule.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x19stepmesh/v1/webhook.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
 	"\rInvokeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\x120\n" +
@@ -6027,6 +6121,10 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x13ExportSharedRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"C\n" +
 	"\x14ExportSharedResponse\x12+\n" +
+	"\x04part\x18\x01 \x01(\v2\x17.stepmesh.v1.SharedPartR\x04part\"3\n" +
+	"\x13BackUpSharedRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"C\n" +
+	"\x14BackUpSharedResponse\x12+\n" +
 	"\x04part\x18\x01 \x01(\v2\x17.stepmesh.v1.SharedPartR\x04part\"`\n" +
 	"\x13ImportSharedRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12+\n" +
@@ -6204,14 +6302,16 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\vThreadOrder\x12\x1c\n" +
 	"\x18THREAD_ORDER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14THREAD_ORDER_CREATED\x10\x01\x12\x18\n" +
-	"\x14THREAD_ORDER_UPDATED\x10\x02*\x87\x01\n" +
+	"\x14THREAD_ORDER_UPDATED\x10\x02*\xb8\x01\n" +
 	"\n" +
 	"SharedKind\x12\x1b\n" +
 	"\x17SHARED_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11SHARED_KIND_GRAPH\x10\x01\x12\x14\n" +
 	"\x10SHARED_KIND_TOOL\x10\x02\x12\x19\n" +
 	"\x15SHARED_KIND_ASSISTANT\x10\x03\x12\x14\n" +
-	"\x10SHARED_KIND_ITEM\x10\x042\xe3\x1d\n" +
+	"\x10SHARED_KIND_ITEM\x10\x04\x12\x18\n" +
+	"\x14SHARED_KIND_SCHEDULE\x10\x05\x12\x15\n" +
+	"\x11SHARED_KIND_LIMIT\x10\x062\xa3'\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -6235,7 +6335,8 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\fExportThread\x12 .stepmesh.v1.ExportThreadRequest\x1a!.stepmesh.v1.ExportThreadResponse0\x01\x12U\n" +
 	"\fImportThread\x12 .stepmesh.v1.ImportThreadRequest\x1a!.stepmesh.v1.ImportThreadResponse(\x01\x12U\n" +
 	"\fBackUpThread\x12 .stepmesh.v1.BackUpThreadRequest\x1a!.stepmesh.v1.BackUpThreadResponse0\x01\x12U\n" +
-	"\fExportShared\x12 .stepmesh.v1.ExportSharedRequest\x1a!.stepmesh.v1.ExportSharedResponse0\x01\x12S\n" +
+	"\fExportShared\x12 .stepmesh.v1.ExportSharedRequest\x1a!.stepmesh.v1.ExportSharedResponse0\x01\x12U\n" +
+	"\fBackUpShared\x12 .stepmesh.v1.BackUpSharedRequest\x1a!.stepmesh.v1.BackUpSharedResponse0\x01\x12S\n" +
 	"\fImportShared\x12 .stepmesh.v1.ImportSharedRequest\x1a!.stepmesh.v1.ImportSharedResponse\x12V\n" +
 	"\rRegisterGraph\x12!.stepmesh.v1.RegisterGraphRequest\x1a\".stepmesh.v1.RegisterGraphResponse\x12M\n" +
 	"\n" +
@@ -6258,7 +6359,21 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x0fUpdateAssistant\x12#.stepmesh.v1.UpdateAssistantRequest\x1a$.stepmesh.v1.UpdateAssistantResponse\x12S\n" +
 	"\fGetAssistant\x12 .stepmesh.v1.GetAssistantRequest\x1a!.stepmesh.v1.GetAssistantResponse\x12Y\n" +
 	"\x0eListAssistants\x12\".stepmesh.v1.ListAssistantsRequest\x1a#.stepmesh.v1.ListAssistantsResponse\x12\\\n" +
-	"\x0fDeleteAssistant\x12#.stepmesh.v1.DeleteAssistantRequest\x1a$.stepmesh.v1.DeleteAssistantResponse\x12M\n" +
+	"\x0fDeleteAssistant\x12#.stepmesh.v1.DeleteAssistantRequest\x1a$.stepmesh.v1.DeleteAssistantResponse\x12J\n" +
+	"\tSendEvent\x12\x1d.stepmesh.v1.SendEventRequest\x1a\x1e.stepmesh.v1.SendEventResponse\x12Y\n" +
+	"\x0eCreateSchedule\x12\".stepmesh.v1.CreateScheduleRequest\x1a#.stepmesh.v1.CreateScheduleResponse\x12Y\n" +
+	"\x0eUpdateSchedule\x12\".stepmesh.v1.UpdateScheduleRequest\x1a#.stepmesh.v1.UpdateScheduleResponse\x12P\n" +
+	"\vGetSchedule\x12\x1f.stepmesh.v1.GetScheduleRequest\x1a .stepmesh.v1.GetScheduleResponse\x12V\n" +
+	"\rListSchedules\x12!.stepmesh.v1.ListSchedulesRequest\x1a\".stepmesh.v1.ListSchedulesResponse\x12Y\n" +
+	"\x0eDeleteSchedule\x12\".stepmesh.v1.DeleteScheduleRequest\x1a#.stepmesh.v1.DeleteScheduleResponse\x12Y\n" +
+	"\x0eListDeliveries\x12\".stepmesh.v1.ListDeliveriesRequest\x1a#.stepmesh.v1.ListDeliveriesResponse\x12Y\n" +
+	"\x0eResendDelivery\x12\".stepmesh.v1.ResendDeliveryRequest\x1a#.stepmesh.v1.ResendDeliveryResponse\x12_\n" +
+	"\x10GetWebhookSecret\x12$.stepmesh.v1.GetWebhookSecretRequest\x1a%.stepmesh.v1.GetWebhookSecretResponse\x12_\n" +
+	"\x10SetWebhookSecret\x12$.stepmesh.v1.SetWebhookSecretRequest\x1a%.stepmesh.v1.SetWebhookSecretResponse\x12G\n" +
+	"\bPutLimit\x12\x1c.stepmesh.v1.PutLimitRequest\x1a\x1d.stepmesh.v1.PutLimitResponse\x12M\n" +
+	"\n" +
+	"ListLimits\x12\x1e.stepmesh.v1.ListLimitsRequest\x1a\x1f.stepmesh.v1.ListLimitsResponse\x12P\n" +
+	"\vDeleteLimit\x12\x1f.stepmesh.v1.DeleteLimitRequest\x1a .stepmesh.v1.DeleteLimitResponse\x12M\n" +
 	"\n" +
 	"GetProject\x12\x1e.stepmesh.v1.GetProjectRequest\x1a\x1f.stepmesh.v1.GetProjectResponse\x12S\n" +
 	"\fResetProject\x12 .stepmesh.v1.ResetProjectRequest\x1a!.stepmesh.v1.ResetProjectResponse\x12P\n" +
@@ -6279,7 +6394,7 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 103)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 105)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(ThreadOrder)(0),                  // 0: stepmesh.v1.ThreadOrder
 	(SharedKind)(0),                   // 1: stepmesh.v1.SharedKind
@@ -6329,268 +6444,325 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*BackUpThreadResponse)(nil),      // 45: stepmesh.v1.BackUpThreadResponse
 	(*ExportSharedRequest)(nil),       // 46: stepmesh.v1.ExportSharedRequest
 	(*ExportSharedResponse)(nil),      // 47: stepmesh.v1.ExportSharedResponse
-	(*ImportSharedRequest)(nil),       // 48: stepmesh.v1.ImportSharedRequest
-	(*ImportSharedResponse)(nil),      // 49: stepmesh.v1.ImportSharedResponse
-	(*SharedPart)(nil),                // 50: stepmesh.v1.SharedPart
-	(*SharedRecord)(nil),              // 51: stepmesh.v1.SharedRecord
-	(*Graph)(nil),                     // 52: stepmesh.v1.Graph
-	(*GraphVersion)(nil),              // 53: stepmesh.v1.GraphVersion
-	(*RegisterGraphRequest)(nil),      // 54: stepmesh.v1.RegisterGraphRequest
-	(*RegisterGraphResponse)(nil),     // 55: stepmesh.v1.RegisterGraphResponse
-	(*ListGraphsRequest)(nil),         // 56: stepmesh.v1.ListGraphsRequest
-	(*ListGraphsResponse)(nil),        // 57: stepmesh.v1.ListGraphsResponse
-	(*GetGraphRequest)(nil),           // 58: stepmesh.v1.GetGraphRequest
-	(*GetGraphResponse)(nil),          // 59: stepmesh.v1.GetGraphResponse
-	(*SetCurrentVersionRequest)(nil),  // 60: stepmesh.v1.SetCurrentVersionRequest
-	(*SetCurrentVersionResponse)(nil), // 61: stepmesh.v1.SetCurrentVersionResponse
-	(*RetireVersionRequest)(nil),      // 62: stepmesh.v1.RetireVersionRequest
-	(*RetireVersionResponse)(nil),     // 63: stepmesh.v1.RetireVersionResponse
-	(*RegisterToolsRequest)(nil),      // 64: stepmesh.v1.RegisterToolsRequest
-	(*RegisterToolsResponse)(nil),     // 65: stepmesh.v1.RegisterToolsResponse
-	(*ListToolsRequest)(nil),          // 66: stepmesh.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 67: stepmesh.v1.ListToolsResponse
-	(*DeleteToolRequest)(nil),         // 68: stepmesh.v1.DeleteToolRequest
-	(*DeleteToolResponse)(nil),        // 69: stepmesh.v1.DeleteToolResponse
-	(*CallToolRequest)(nil),           // 70: stepmesh.v1.CallToolRequest
-	(*CallToolResponse)(nil),          // 71: stepmesh.v1.CallToolResponse
-	(*PutItemRequest)(nil),            // 72: stepmesh.v1.PutItemRequest
-	(*PutItemResponse)(nil),           // 73: stepmesh.v1.PutItemResponse
-	(*GetItemRequest)(nil),            // 74: stepmesh.v1.GetItemRequest
-	(*GetItemResponse)(nil),           // 75: stepmesh.v1.GetItemResponse
-	(*DeleteItemRequest)(nil),         // 76: stepmesh.v1.DeleteItemRequest
-	(*DeleteItemResponse)(nil),        // 77: stepmesh.v1.DeleteItemResponse
-	(*SearchItemsRequest)(nil),        // 78: stepmesh.v1.SearchItemsRequest
-	(*SearchItemsResponse)(nil),       // 79: stepmesh.v1.SearchItemsResponse
-	(*ListPathsRequest)(nil),          // 80: stepmesh.v1.ListPathsRequest
-	(*ListPathsResponse)(nil),         // 81: stepmesh.v1.ListPathsResponse
-	(*CreateAssistantRequest)(nil),    // 82: stepmesh.v1.CreateAssistantRequest
-	(*CreateAssistantResponse)(nil),   // 83: stepmesh.v1.CreateAssistantResponse
-	(*UpdateAssistantRequest)(nil),    // 84: stepmesh.v1.UpdateAssistantRequest
-	(*UpdateAssistantResponse)(nil),   // 85: stepmesh.v1.UpdateAssistantResponse
-	(*GetAssistantRequest)(nil),       // 86: stepmesh.v1.GetAssistantRequest
-	(*GetAssistantResponse)(nil),      // 87: stepmesh.v1.GetAssistantResponse
-	(*ListAssistantsRequest)(nil),     // 88: stepmesh.v1.ListAssistantsRequest
-	(*ListAssistantsResponse)(nil),    // 89: stepmesh.v1.ListAssistantsResponse
-	(*DeleteAssistantRequest)(nil),    // 90: stepmesh.v1.DeleteAssistantRequest
-	(*DeleteAssistantResponse)(nil),   // 91: stepmesh.v1.DeleteAssistantResponse
-	(*GetProjectRequest)(nil),         // 92: stepmesh.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),        // 93: stepmesh.v1.GetProjectResponse
-	(*ResetProjectRequest)(nil),       // 94: stepmesh.v1.ResetProjectRequest
-	(*ResetProjectResponse)(nil),      // 95: stepmesh.v1.ResetProjectResponse
-	(*DiagnoseRequest)(nil),           // 96: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 97: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 98: stepmesh.v1.Pool
-	(*Worker)(nil),                    // 99: stepmesh.v1.Worker
-	(*ListWorkersRequest)(nil),        // 100: stepmesh.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 101: stepmesh.v1.ListWorkersResponse
-	(*ExplainThreadRequest)(nil),      // 102: stepmesh.v1.ExplainThreadRequest
-	(*ExplainThreadResponse)(nil),     // 103: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 104: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 105: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 106: stepmesh.v1.Run
-	(*Event)(nil),                     // 107: stepmesh.v1.Event
-	(StreamMode)(0),                   // 108: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 109: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 110: stepmesh.v1.State
-	(*BuildSettings)(nil),             // 111: stepmesh.v1.BuildSettings
-	(*Send)(nil),                      // 112: stepmesh.v1.Send
-	(*Retention)(nil),                 // 113: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 114: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 115: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 116: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 117: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 118: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 119: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 120: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 121: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 122: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 123: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 124: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 125: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 126: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 127: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 128: stepmesh.v1.Assistant
-	(*Project)(nil),                   // 129: stepmesh.v1.Project
-	(*Check)(nil),                     // 130: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 131: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 132: stepmesh.v1.Wait
+	(*BackUpSharedRequest)(nil),       // 48: stepmesh.v1.BackUpSharedRequest
+	(*BackUpSharedResponse)(nil),      // 49: stepmesh.v1.BackUpSharedResponse
+	(*ImportSharedRequest)(nil),       // 50: stepmesh.v1.ImportSharedRequest
+	(*ImportSharedResponse)(nil),      // 51: stepmesh.v1.ImportSharedResponse
+	(*SharedPart)(nil),                // 52: stepmesh.v1.SharedPart
+	(*SharedRecord)(nil),              // 53: stepmesh.v1.SharedRecord
+	(*Graph)(nil),                     // 54: stepmesh.v1.Graph
+	(*GraphVersion)(nil),              // 55: stepmesh.v1.GraphVersion
+	(*RegisterGraphRequest)(nil),      // 56: stepmesh.v1.RegisterGraphRequest
+	(*RegisterGraphResponse)(nil),     // 57: stepmesh.v1.RegisterGraphResponse
+	(*ListGraphsRequest)(nil),         // 58: stepmesh.v1.ListGraphsRequest
+	(*ListGraphsResponse)(nil),        // 59: stepmesh.v1.ListGraphsResponse
+	(*GetGraphRequest)(nil),           // 60: stepmesh.v1.GetGraphRequest
+	(*GetGraphResponse)(nil),          // 61: stepmesh.v1.GetGraphResponse
+	(*SetCurrentVersionRequest)(nil),  // 62: stepmesh.v1.SetCurrentVersionRequest
+	(*SetCurrentVersionResponse)(nil), // 63: stepmesh.v1.SetCurrentVersionResponse
+	(*RetireVersionRequest)(nil),      // 64: stepmesh.v1.RetireVersionRequest
+	(*RetireVersionResponse)(nil),     // 65: stepmesh.v1.RetireVersionResponse
+	(*RegisterToolsRequest)(nil),      // 66: stepmesh.v1.RegisterToolsRequest
+	(*RegisterToolsResponse)(nil),     // 67: stepmesh.v1.RegisterToolsResponse
+	(*ListToolsRequest)(nil),          // 68: stepmesh.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),         // 69: stepmesh.v1.ListToolsResponse
+	(*DeleteToolRequest)(nil),         // 70: stepmesh.v1.DeleteToolRequest
+	(*DeleteToolResponse)(nil),        // 71: stepmesh.v1.DeleteToolResponse
+	(*CallToolRequest)(nil),           // 72: stepmesh.v1.CallToolRequest
+	(*CallToolResponse)(nil),          // 73: stepmesh.v1.CallToolResponse
+	(*PutItemRequest)(nil),            // 74: stepmesh.v1.PutItemRequest
+	(*PutItemResponse)(nil),           // 75: stepmesh.v1.PutItemResponse
+	(*GetItemRequest)(nil),            // 76: stepmesh.v1.GetItemRequest
+	(*GetItemResponse)(nil),           // 77: stepmesh.v1.GetItemResponse
+	(*DeleteItemRequest)(nil),         // 78: stepmesh.v1.DeleteItemRequest
+	(*DeleteItemResponse)(nil),        // 79: stepmesh.v1.DeleteItemResponse
+	(*SearchItemsRequest)(nil),        // 80: stepmesh.v1.SearchItemsRequest
+	(*SearchItemsResponse)(nil),       // 81: stepmesh.v1.SearchItemsResponse
+	(*ListPathsRequest)(nil),          // 82: stepmesh.v1.ListPathsRequest
+	(*ListPathsResponse)(nil),         // 83: stepmesh.v1.ListPathsResponse
+	(*CreateAssistantRequest)(nil),    // 84: stepmesh.v1.CreateAssistantRequest
+	(*CreateAssistantResponse)(nil),   // 85: stepmesh.v1.CreateAssistantResponse
+	(*UpdateAssistantRequest)(nil),    // 86: stepmesh.v1.UpdateAssistantRequest
+	(*UpdateAssistantResponse)(nil),   // 87: stepmesh.v1.UpdateAssistantResponse
+	(*GetAssistantRequest)(nil),       // 88: stepmesh.v1.GetAssistantRequest
+	(*GetAssistantResponse)(nil),      // 89: stepmesh.v1.GetAssistantResponse
+	(*ListAssistantsRequest)(nil),     // 90: stepmesh.v1.ListAssistantsRequest
+	(*ListAssistantsResponse)(nil),    // 91: stepmesh.v1.ListAssistantsResponse
+	(*DeleteAssistantRequest)(nil),    // 92: stepmesh.v1.DeleteAssistantRequest
+	(*DeleteAssistantResponse)(nil),   // 93: stepmesh.v1.DeleteAssistantResponse
+	(*GetProjectRequest)(nil),         // 94: stepmesh.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),        // 95: stepmesh.v1.GetProjectResponse
+	(*ResetProjectRequest)(nil),       // 96: stepmesh.v1.ResetProjectRequest
+	(*ResetProjectResponse)(nil),      // 97: stepmesh.v1.ResetProjectResponse
+	(*DiagnoseRequest)(nil),           // 98: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),          // 99: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                      // 100: stepmesh.v1.Pool
+	(*Worker)(nil),                    // 101: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),        // 102: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),       // 103: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),      // 104: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),     // 105: stepmesh.v1.ExplainThreadResponse
+	nil,                               // 106: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 107: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 108: stepmesh.v1.Run
+	(*Event)(nil),                     // 109: stepmesh.v1.Event
+	(StreamMode)(0),                   // 110: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 111: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 112: stepmesh.v1.State
+	(*BuildSettings)(nil),             // 113: stepmesh.v1.BuildSettings
+	(*Send)(nil),                      // 114: stepmesh.v1.Send
+	(*Retention)(nil),                 // 115: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 116: stepmesh.v1.Thread
+	(ThreadStatus)(0),                 // 117: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 118: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 119: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 120: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 121: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 122: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 123: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 124: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 125: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 126: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 127: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 128: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 129: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 130: stepmesh.v1.Assistant
+	(*Project)(nil),                   // 131: stepmesh.v1.Project
+	(*Check)(nil),                     // 132: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 133: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 134: stepmesh.v1.Wait
+	(*SendEventRequest)(nil),          // 135: stepmesh.v1.SendEventRequest
+	(*CreateScheduleRequest)(nil),     // 136: stepmesh.v1.CreateScheduleRequest
+	(*UpdateScheduleRequest)(nil),     // 137: stepmesh.v1.UpdateScheduleRequest
+	(*GetScheduleRequest)(nil),        // 138: stepmesh.v1.GetScheduleRequest
+	(*ListSchedulesRequest)(nil),      // 139: stepmesh.v1.ListSchedulesRequest
+	(*DeleteScheduleRequest)(nil),     // 140: stepmesh.v1.DeleteScheduleRequest
+	(*ListDeliveriesRequest)(nil),     // 141: stepmesh.v1.ListDeliveriesRequest
+	(*ResendDeliveryRequest)(nil),     // 142: stepmesh.v1.ResendDeliveryRequest
+	(*GetWebhookSecretRequest)(nil),   // 143: stepmesh.v1.GetWebhookSecretRequest
+	(*SetWebhookSecretRequest)(nil),   // 144: stepmesh.v1.SetWebhookSecretRequest
+	(*PutLimitRequest)(nil),           // 145: stepmesh.v1.PutLimitRequest
+	(*ListLimitsRequest)(nil),         // 146: stepmesh.v1.ListLimitsRequest
+	(*DeleteLimitRequest)(nil),        // 147: stepmesh.v1.DeleteLimitRequest
+	(*SendEventResponse)(nil),         // 148: stepmesh.v1.SendEventResponse
+	(*CreateScheduleResponse)(nil),    // 149: stepmesh.v1.CreateScheduleResponse
+	(*UpdateScheduleResponse)(nil),    // 150: stepmesh.v1.UpdateScheduleResponse
+	(*GetScheduleResponse)(nil),       // 151: stepmesh.v1.GetScheduleResponse
+	(*ListSchedulesResponse)(nil),     // 152: stepmesh.v1.ListSchedulesResponse
+	(*DeleteScheduleResponse)(nil),    // 153: stepmesh.v1.DeleteScheduleResponse
+	(*ListDeliveriesResponse)(nil),    // 154: stepmesh.v1.ListDeliveriesResponse
+	(*ResendDeliveryResponse)(nil),    // 155: stepmesh.v1.ResendDeliveryResponse
+	(*GetWebhookSecretResponse)(nil),  // 156: stepmesh.v1.GetWebhookSecretResponse
+	(*SetWebhookSecretResponse)(nil),  // 157: stepmesh.v1.SetWebhookSecretResponse
+	(*PutLimitResponse)(nil),          // 158: stepmesh.v1.PutLimitResponse
+	(*ListLimitsResponse)(nil),        // 159: stepmesh.v1.ListLimitsResponse
+	(*DeleteLimitResponse)(nil),       // 160: stepmesh.v1.DeleteLimitResponse
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	105, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	106, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	105, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	107, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	105, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	106, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	106, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	106, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	106, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	108, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	107, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	106, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	109, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	110, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	109, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	111, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
-	112, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
+	107, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	108, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	107, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	109, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	107, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	108, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	108, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	108, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	108, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	110, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	109, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	108, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	111, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	112, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	111, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	113, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
+	114, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
 	23,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
-	112, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
-	109, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	110, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	113, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	114, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	114, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	115, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	114, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
+	111, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	112, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	115, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	116, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	116, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	117, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
 	0,   // 25: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
-	114, // 26: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	115, // 27: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	114, // 28: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	116, // 26: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	117, // 27: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	116, // 28: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
 	43,  // 29: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
 	43,  // 30: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	114, // 31: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	116, // 32: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	117, // 33: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	116, // 31: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	118, // 32: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	119, // 33: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
 	43,  // 34: stepmesh.v1.BackUpThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	50,  // 35: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
-	50,  // 36: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
-	51,  // 37: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
-	1,   // 38: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
-	116, // 39: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
-	116, // 40: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
-	53,  // 41: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	118, // 42: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	117, // 43: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	52,  // 44: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	52,  // 45: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	117, // 46: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	52,  // 47: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	52,  // 48: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	119, // 49: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	120, // 50: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	119, // 51: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	104, // 52: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	121, // 53: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	122, // 54: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	123, // 55: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	122, // 56: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	124, // 57: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	125, // 58: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	126, // 59: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	127, // 60: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	128, // 61: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	128, // 62: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	128, // 63: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	128, // 64: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	128, // 65: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	128, // 66: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	129, // 67: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
-	130, // 68: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	98,  // 69: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	131, // 70: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	118, // 71: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	98,  // 72: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	99,  // 73: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	114, // 74: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	132, // 75: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	2,   // 76: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	4,   // 77: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	6,   // 78: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	8,   // 79: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	10,  // 80: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	12,  // 81: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	14,  // 82: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	16,  // 83: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	18,  // 84: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	20,  // 85: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	22,  // 86: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	25,  // 87: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	27,  // 88: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	29,  // 89: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	31,  // 90: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	33,  // 91: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
-	35,  // 92: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	37,  // 93: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	39,  // 94: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	41,  // 95: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	44,  // 96: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
-	46,  // 97: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
-	48,  // 98: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
-	54,  // 99: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	56,  // 100: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	58,  // 101: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	60,  // 102: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	62,  // 103: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	64,  // 104: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	66,  // 105: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	68,  // 106: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	70,  // 107: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	72,  // 108: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	74,  // 109: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	76,  // 110: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	78,  // 111: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	80,  // 112: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	82,  // 113: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	84,  // 114: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	86,  // 115: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	88,  // 116: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	90,  // 117: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	92,  // 118: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
-	94,  // 119: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
-	100, // 120: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	102, // 121: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	96,  // 122: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	3,   // 123: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	5,   // 124: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	7,   // 125: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	9,   // 126: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	11,  // 127: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	13,  // 128: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	15,  // 129: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	17,  // 130: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	19,  // 131: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	21,  // 132: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	24,  // 133: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	26,  // 134: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	28,  // 135: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	30,  // 136: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	32,  // 137: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	34,  // 138: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
-	36,  // 139: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	38,  // 140: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	40,  // 141: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	42,  // 142: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	45,  // 143: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
-	47,  // 144: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
-	49,  // 145: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
-	55,  // 146: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	57,  // 147: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	59,  // 148: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	61,  // 149: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	63,  // 150: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	65,  // 151: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	67,  // 152: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	69,  // 153: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	71,  // 154: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	73,  // 155: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	75,  // 156: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	77,  // 157: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	79,  // 158: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	81,  // 159: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	83,  // 160: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	85,  // 161: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	87,  // 162: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	89,  // 163: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	91,  // 164: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	93,  // 165: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
-	95,  // 166: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
-	101, // 167: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	103, // 168: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	97,  // 169: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	123, // [123:170] is the sub-list for method output_type
-	76,  // [76:123] is the sub-list for method input_type
-	76,  // [76:76] is the sub-list for extension type_name
-	76,  // [76:76] is the sub-list for extension extendee
-	0,   // [0:76] is the sub-list for field type_name
+	52,  // 35: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	52,  // 36: stepmesh.v1.BackUpSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	52,  // 37: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
+	53,  // 38: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
+	1,   // 39: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
+	118, // 40: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
+	118, // 41: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
+	55,  // 42: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	120, // 43: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	119, // 44: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	54,  // 45: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	54,  // 46: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	119, // 47: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	54,  // 48: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	54,  // 49: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	121, // 50: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	122, // 51: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	121, // 52: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	106, // 53: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	123, // 54: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	124, // 55: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	125, // 56: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	124, // 57: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	126, // 58: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	127, // 59: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	128, // 60: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	129, // 61: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	130, // 62: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	130, // 63: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	130, // 64: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	130, // 65: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	130, // 66: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	130, // 67: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	131, // 68: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	132, // 69: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	100, // 70: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	133, // 71: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	120, // 72: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	100, // 73: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	101, // 74: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	116, // 75: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	134, // 76: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	2,   // 77: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	4,   // 78: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	6,   // 79: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	8,   // 80: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	10,  // 81: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	12,  // 82: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	14,  // 83: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	16,  // 84: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	18,  // 85: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	20,  // 86: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	22,  // 87: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	25,  // 88: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	27,  // 89: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	29,  // 90: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	31,  // 91: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	33,  // 92: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
+	35,  // 93: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	37,  // 94: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	39,  // 95: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	41,  // 96: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	44,  // 97: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
+	46,  // 98: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
+	48,  // 99: stepmesh.v1.CoordinatorService.BackUpShared:input_type -> stepmesh.v1.BackUpSharedRequest
+	50,  // 100: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
+	56,  // 101: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	58,  // 102: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	60,  // 103: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	62,  // 104: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	64,  // 105: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	66,  // 106: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	68,  // 107: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	70,  // 108: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	72,  // 109: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	74,  // 110: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	76,  // 111: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	78,  // 112: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	80,  // 113: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	82,  // 114: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	84,  // 115: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	86,  // 116: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	88,  // 117: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	90,  // 118: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	92,  // 119: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	135, // 120: stepmesh.v1.CoordinatorService.SendEvent:input_type -> stepmesh.v1.SendEventRequest
+	136, // 121: stepmesh.v1.CoordinatorService.CreateSchedule:input_type -> stepmesh.v1.CreateScheduleRequest
+	137, // 122: stepmesh.v1.CoordinatorService.UpdateSchedule:input_type -> stepmesh.v1.UpdateScheduleRequest
+	138, // 123: stepmesh.v1.CoordinatorService.GetSchedule:input_type -> stepmesh.v1.GetScheduleRequest
+	139, // 124: stepmesh.v1.CoordinatorService.ListSchedules:input_type -> stepmesh.v1.ListSchedulesRequest
+	140, // 125: stepmesh.v1.CoordinatorService.DeleteSchedule:input_type -> stepmesh.v1.DeleteScheduleRequest
+	141, // 126: stepmesh.v1.CoordinatorService.ListDeliveries:input_type -> stepmesh.v1.ListDeliveriesRequest
+	142, // 127: stepmesh.v1.CoordinatorService.ResendDelivery:input_type -> stepmesh.v1.ResendDeliveryRequest
+	143, // 128: stepmesh.v1.CoordinatorService.GetWebhookSecret:input_type -> stepmesh.v1.GetWebhookSecretRequest
+	144, // 129: stepmesh.v1.CoordinatorService.SetWebhookSecret:input_type -> stepmesh.v1.SetWebhookSecretRequest
+	145, // 130: stepmesh.v1.CoordinatorService.PutLimit:input_type -> stepmesh.v1.PutLimitRequest
+	146, // 131: stepmesh.v1.CoordinatorService.ListLimits:input_type -> stepmesh.v1.ListLimitsRequest
+	147, // 132: stepmesh.v1.CoordinatorService.DeleteLimit:input_type -> stepmesh.v1.DeleteLimitRequest
+	94,  // 133: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	96,  // 134: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	102, // 135: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	104, // 136: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	98,  // 137: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	3,   // 138: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	5,   // 139: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	7,   // 140: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	9,   // 141: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	11,  // 142: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	13,  // 143: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	15,  // 144: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	17,  // 145: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	19,  // 146: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	21,  // 147: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	24,  // 148: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	26,  // 149: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	28,  // 150: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	30,  // 151: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	32,  // 152: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	34,  // 153: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
+	36,  // 154: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	38,  // 155: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	40,  // 156: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	42,  // 157: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	45,  // 158: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
+	47,  // 159: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
+	49,  // 160: stepmesh.v1.CoordinatorService.BackUpShared:output_type -> stepmesh.v1.BackUpSharedResponse
+	51,  // 161: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
+	57,  // 162: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	59,  // 163: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	61,  // 164: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	63,  // 165: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	65,  // 166: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	67,  // 167: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	69,  // 168: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	71,  // 169: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	73,  // 170: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	75,  // 171: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	77,  // 172: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	79,  // 173: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	81,  // 174: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	83,  // 175: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	85,  // 176: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	87,  // 177: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	89,  // 178: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	91,  // 179: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	93,  // 180: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	148, // 181: stepmesh.v1.CoordinatorService.SendEvent:output_type -> stepmesh.v1.SendEventResponse
+	149, // 182: stepmesh.v1.CoordinatorService.CreateSchedule:output_type -> stepmesh.v1.CreateScheduleResponse
+	150, // 183: stepmesh.v1.CoordinatorService.UpdateSchedule:output_type -> stepmesh.v1.UpdateScheduleResponse
+	151, // 184: stepmesh.v1.CoordinatorService.GetSchedule:output_type -> stepmesh.v1.GetScheduleResponse
+	152, // 185: stepmesh.v1.CoordinatorService.ListSchedules:output_type -> stepmesh.v1.ListSchedulesResponse
+	153, // 186: stepmesh.v1.CoordinatorService.DeleteSchedule:output_type -> stepmesh.v1.DeleteScheduleResponse
+	154, // 187: stepmesh.v1.CoordinatorService.ListDeliveries:output_type -> stepmesh.v1.ListDeliveriesResponse
+	155, // 188: stepmesh.v1.CoordinatorService.ResendDelivery:output_type -> stepmesh.v1.ResendDeliveryResponse
+	156, // 189: stepmesh.v1.CoordinatorService.GetWebhookSecret:output_type -> stepmesh.v1.GetWebhookSecretResponse
+	157, // 190: stepmesh.v1.CoordinatorService.SetWebhookSecret:output_type -> stepmesh.v1.SetWebhookSecretResponse
+	158, // 191: stepmesh.v1.CoordinatorService.PutLimit:output_type -> stepmesh.v1.PutLimitResponse
+	159, // 192: stepmesh.v1.CoordinatorService.ListLimits:output_type -> stepmesh.v1.ListLimitsResponse
+	160, // 193: stepmesh.v1.CoordinatorService.DeleteLimit:output_type -> stepmesh.v1.DeleteLimitResponse
+	95,  // 194: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	97,  // 195: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	103, // 196: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	105, // 197: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	99,  // 198: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	138, // [138:199] is the sub-list for method output_type
+	77,  // [77:138] is the sub-list for method input_type
+	77,  // [77:77] is the sub-list for extension type_name
+	77,  // [77:77] is the sub-list for extension extendee
+	0,   // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -6601,10 +6773,14 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	file_stepmesh_v1_assistant_proto_init()
 	file_stepmesh_v1_checkpoint_proto_init()
 	file_stepmesh_v1_graph_proto_init()
+	file_stepmesh_v1_inbox_proto_init()
 	file_stepmesh_v1_item_proto_init()
+	file_stepmesh_v1_limit_proto_init()
 	file_stepmesh_v1_project_proto_init()
+	file_stepmesh_v1_schedule_proto_init()
 	file_stepmesh_v1_thread_proto_init()
 	file_stepmesh_v1_tool_proto_init()
+	file_stepmesh_v1_webhook_proto_init()
 	file_stepmesh_v1_worker_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -6612,7 +6788,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   103,
+			NumMessages:   105,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

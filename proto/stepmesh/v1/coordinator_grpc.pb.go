@@ -41,6 +41,7 @@ const (
 	CoordinatorService_ImportThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/ImportThread"
 	CoordinatorService_BackUpThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/BackUpThread"
 	CoordinatorService_ExportShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/ExportShared"
+	CoordinatorService_BackUpShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/BackUpShared"
 	CoordinatorService_ImportShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/ImportShared"
 	CoordinatorService_RegisterGraph_FullMethodName     = "/stepmesh.v1.CoordinatorService/RegisterGraph"
 	CoordinatorService_ListGraphs_FullMethodName        = "/stepmesh.v1.CoordinatorService/ListGraphs"
@@ -61,6 +62,19 @@ const (
 	CoordinatorService_GetAssistant_FullMethodName      = "/stepmesh.v1.CoordinatorService/GetAssistant"
 	CoordinatorService_ListAssistants_FullMethodName    = "/stepmesh.v1.CoordinatorService/ListAssistants"
 	CoordinatorService_DeleteAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/DeleteAssistant"
+	CoordinatorService_SendEvent_FullMethodName         = "/stepmesh.v1.CoordinatorService/SendEvent"
+	CoordinatorService_CreateSchedule_FullMethodName    = "/stepmesh.v1.CoordinatorService/CreateSchedule"
+	CoordinatorService_UpdateSchedule_FullMethodName    = "/stepmesh.v1.CoordinatorService/UpdateSchedule"
+	CoordinatorService_GetSchedule_FullMethodName       = "/stepmesh.v1.CoordinatorService/GetSchedule"
+	CoordinatorService_ListSchedules_FullMethodName     = "/stepmesh.v1.CoordinatorService/ListSchedules"
+	CoordinatorService_DeleteSchedule_FullMethodName    = "/stepmesh.v1.CoordinatorService/DeleteSchedule"
+	CoordinatorService_ListDeliveries_FullMethodName    = "/stepmesh.v1.CoordinatorService/ListDeliveries"
+	CoordinatorService_ResendDelivery_FullMethodName    = "/stepmesh.v1.CoordinatorService/ResendDelivery"
+	CoordinatorService_GetWebhookSecret_FullMethodName  = "/stepmesh.v1.CoordinatorService/GetWebhookSecret"
+	CoordinatorService_SetWebhookSecret_FullMethodName  = "/stepmesh.v1.CoordinatorService/SetWebhookSecret"
+	CoordinatorService_PutLimit_FullMethodName          = "/stepmesh.v1.CoordinatorService/PutLimit"
+	CoordinatorService_ListLimits_FullMethodName        = "/stepmesh.v1.CoordinatorService/ListLimits"
+	CoordinatorService_DeleteLimit_FullMethodName       = "/stepmesh.v1.CoordinatorService/DeleteLimit"
 	CoordinatorService_GetProject_FullMethodName        = "/stepmesh.v1.CoordinatorService/GetProject"
 	CoordinatorService_ResetProject_FullMethodName      = "/stepmesh.v1.CoordinatorService/ResetProject"
 	CoordinatorService_ListWorkers_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListWorkers"
@@ -122,8 +136,12 @@ type CoordinatorServiceClient interface {
 	ImportThread(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportThreadRequest, ImportThreadResponse], error)
 	// BackUpThread is ExportThread with the config, context and user of the thread's runs, which may be secret.
 	BackUpThread(ctx context.Context, in *BackUpThreadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackUpThreadResponse], error)
-	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants and the long-term store.
+	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants, schedules,
+	// limits and the long-term store.
 	ExportShared(ctx context.Context, in *ExportSharedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSharedResponse], error)
+	// BackUpShared is ExportShared with the config, context, user and webhook of schedules, which may be
+	// secret. ExportShared pauses a schedule that has any of them, until they are given again.
+	BackUpShared(ctx context.Context, in *BackUpSharedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackUpSharedResponse], error)
 	// ImportShared adds those records of an export that the namespace lacks. Each appears whole or not at all.
 	ImportShared(ctx context.Context, in *ImportSharedRequest, opts ...grpc.CallOption) (*ImportSharedResponse, error)
 	// RegisterGraph stores a spec. A spec not seen before becomes its graph's current version.
@@ -156,6 +174,28 @@ type CoordinatorServiceClient interface {
 	ListAssistants(ctx context.Context, in *ListAssistantsRequest, opts ...grpc.CallOption) (*ListAssistantsResponse, error)
 	// DeleteAssistant deletes an assistant with all its versions.
 	DeleteAssistant(ctx context.Context, in *DeleteAssistantRequest, opts ...grpc.CallOption) (*DeleteAssistantResponse, error)
+	// SendEvent gives an event to a thread, or to all that wait for its key. It returns once they have stored it.
+	SendEvent(ctx context.Context, in *SendEventRequest, opts ...grpc.CallOption) (*SendEventResponse, error)
+	// CreateSchedule stores a schedule, unless its id is taken.
+	CreateSchedule(ctx context.Context, in *CreateScheduleRequest, opts ...grpc.CallOption) (*CreateScheduleResponse, error)
+	UpdateSchedule(ctx context.Context, in *UpdateScheduleRequest, opts ...grpc.CallOption) (*UpdateScheduleResponse, error)
+	GetSchedule(ctx context.Context, in *GetScheduleRequest, opts ...grpc.CallOption) (*GetScheduleResponse, error)
+	ListSchedules(ctx context.Context, in *ListSchedulesRequest, opts ...grpc.CallOption) (*ListSchedulesResponse, error)
+	// DeleteSchedule deletes a schedule, if it exists. The runs that it has started go on.
+	DeleteSchedule(ctx context.Context, in *DeleteScheduleRequest, opts ...grpc.CallOption) (*DeleteScheduleResponse, error)
+	// ListDeliveries lists the calls of runs' webhooks.
+	ListDeliveries(ctx context.Context, in *ListDeliveriesRequest, opts ...grpc.CallOption) (*ListDeliveriesResponse, error)
+	// ResendDelivery has a delivery start its tries again, at once.
+	ResendDelivery(ctx context.Context, in *ResendDeliveryRequest, opts ...grpc.CallOption) (*ResendDeliveryResponse, error)
+	// GetWebhookSecret gives the key that signs the namespace's webhooks. It is made when it is first needed.
+	GetWebhookSecret(ctx context.Context, in *GetWebhookSecretRequest, opts ...grpc.CallOption) (*GetWebhookSecretResponse, error)
+	// SetWebhookSecret replaces that key. For a day, webhooks are signed with the old one too.
+	SetWebhookSecret(ctx context.Context, in *SetWebhookSecretRequest, opts ...grpc.CallOption) (*SetWebhookSecretResponse, error)
+	// PutLimit stores a limit, in place of any with its name. It returns once every coordinator goes by it.
+	PutLimit(ctx context.Context, in *PutLimitRequest, opts ...grpc.CallOption) (*PutLimitResponse, error)
+	ListLimits(ctx context.Context, in *ListLimitsRequest, opts ...grpc.CallOption) (*ListLimitsResponse, error)
+	// DeleteLimit deletes a limit, if it exists.
+	DeleteLimit(ctx context.Context, in *DeleteLimitRequest, opts ...grpc.CallOption) (*DeleteLimitResponse, error)
 	// GetProject returns the settings that the namespace's workers have declared.
 	GetProject(ctx context.Context, in *GetProjectRequest, opts ...grpc.CallOption) (*GetProjectResponse, error)
 	// ResetProject forgets the settings that no connected worker declares.
@@ -444,6 +484,25 @@ func (c *coordinatorServiceClient) ExportShared(ctx context.Context, in *ExportS
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_ExportSharedClient = grpc.ServerStreamingClient[ExportSharedResponse]
 
+func (c *coordinatorServiceClient) BackUpShared(ctx context.Context, in *BackUpSharedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackUpSharedResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CoordinatorService_ServiceDesc.Streams[6], CoordinatorService_BackUpShared_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackUpSharedRequest, BackUpSharedResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_BackUpSharedClient = grpc.ServerStreamingClient[BackUpSharedResponse]
+
 func (c *coordinatorServiceClient) ImportShared(ctx context.Context, in *ImportSharedRequest, opts ...grpc.CallOption) (*ImportSharedResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ImportSharedResponse)
@@ -644,6 +703,136 @@ func (c *coordinatorServiceClient) DeleteAssistant(ctx context.Context, in *Dele
 	return out, nil
 }
 
+func (c *coordinatorServiceClient) SendEvent(ctx context.Context, in *SendEventRequest, opts ...grpc.CallOption) (*SendEventResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SendEventResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_SendEvent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) CreateSchedule(ctx context.Context, in *CreateScheduleRequest, opts ...grpc.CallOption) (*CreateScheduleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateScheduleResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_CreateSchedule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) UpdateSchedule(ctx context.Context, in *UpdateScheduleRequest, opts ...grpc.CallOption) (*UpdateScheduleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateScheduleResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_UpdateSchedule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) GetSchedule(ctx context.Context, in *GetScheduleRequest, opts ...grpc.CallOption) (*GetScheduleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetScheduleResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_GetSchedule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ListSchedules(ctx context.Context, in *ListSchedulesRequest, opts ...grpc.CallOption) (*ListSchedulesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSchedulesResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ListSchedules_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) DeleteSchedule(ctx context.Context, in *DeleteScheduleRequest, opts ...grpc.CallOption) (*DeleteScheduleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteScheduleResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_DeleteSchedule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ListDeliveries(ctx context.Context, in *ListDeliveriesRequest, opts ...grpc.CallOption) (*ListDeliveriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListDeliveriesResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ListDeliveries_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ResendDelivery(ctx context.Context, in *ResendDeliveryRequest, opts ...grpc.CallOption) (*ResendDeliveryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResendDeliveryResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ResendDelivery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) GetWebhookSecret(ctx context.Context, in *GetWebhookSecretRequest, opts ...grpc.CallOption) (*GetWebhookSecretResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetWebhookSecretResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_GetWebhookSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) SetWebhookSecret(ctx context.Context, in *SetWebhookSecretRequest, opts ...grpc.CallOption) (*SetWebhookSecretResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetWebhookSecretResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_SetWebhookSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) PutLimit(ctx context.Context, in *PutLimitRequest, opts ...grpc.CallOption) (*PutLimitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PutLimitResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_PutLimit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ListLimits(ctx context.Context, in *ListLimitsRequest, opts ...grpc.CallOption) (*ListLimitsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListLimitsResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ListLimits_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) DeleteLimit(ctx context.Context, in *DeleteLimitRequest, opts ...grpc.CallOption) (*DeleteLimitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteLimitResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_DeleteLimit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *coordinatorServiceClient) GetProject(ctx context.Context, in *GetProjectRequest, opts ...grpc.CallOption) (*GetProjectResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetProjectResponse)
@@ -748,8 +937,12 @@ type CoordinatorServiceServer interface {
 	ImportThread(grpc.ClientStreamingServer[ImportThreadRequest, ImportThreadResponse]) error
 	// BackUpThread is ExportThread with the config, context and user of the thread's runs, which may be secret.
 	BackUpThread(*BackUpThreadRequest, grpc.ServerStreamingServer[BackUpThreadResponse]) error
-	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants and the long-term store.
+	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants, schedules,
+	// limits and the long-term store.
 	ExportShared(*ExportSharedRequest, grpc.ServerStreamingServer[ExportSharedResponse]) error
+	// BackUpShared is ExportShared with the config, context, user and webhook of schedules, which may be
+	// secret. ExportShared pauses a schedule that has any of them, until they are given again.
+	BackUpShared(*BackUpSharedRequest, grpc.ServerStreamingServer[BackUpSharedResponse]) error
 	// ImportShared adds those records of an export that the namespace lacks. Each appears whole or not at all.
 	ImportShared(context.Context, *ImportSharedRequest) (*ImportSharedResponse, error)
 	// RegisterGraph stores a spec. A spec not seen before becomes its graph's current version.
@@ -782,6 +975,28 @@ type CoordinatorServiceServer interface {
 	ListAssistants(context.Context, *ListAssistantsRequest) (*ListAssistantsResponse, error)
 	// DeleteAssistant deletes an assistant with all its versions.
 	DeleteAssistant(context.Context, *DeleteAssistantRequest) (*DeleteAssistantResponse, error)
+	// SendEvent gives an event to a thread, or to all that wait for its key. It returns once they have stored it.
+	SendEvent(context.Context, *SendEventRequest) (*SendEventResponse, error)
+	// CreateSchedule stores a schedule, unless its id is taken.
+	CreateSchedule(context.Context, *CreateScheduleRequest) (*CreateScheduleResponse, error)
+	UpdateSchedule(context.Context, *UpdateScheduleRequest) (*UpdateScheduleResponse, error)
+	GetSchedule(context.Context, *GetScheduleRequest) (*GetScheduleResponse, error)
+	ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error)
+	// DeleteSchedule deletes a schedule, if it exists. The runs that it has started go on.
+	DeleteSchedule(context.Context, *DeleteScheduleRequest) (*DeleteScheduleResponse, error)
+	// ListDeliveries lists the calls of runs' webhooks.
+	ListDeliveries(context.Context, *ListDeliveriesRequest) (*ListDeliveriesResponse, error)
+	// ResendDelivery has a delivery start its tries again, at once.
+	ResendDelivery(context.Context, *ResendDeliveryRequest) (*ResendDeliveryResponse, error)
+	// GetWebhookSecret gives the key that signs the namespace's webhooks. It is made when it is first needed.
+	GetWebhookSecret(context.Context, *GetWebhookSecretRequest) (*GetWebhookSecretResponse, error)
+	// SetWebhookSecret replaces that key. For a day, webhooks are signed with the old one too.
+	SetWebhookSecret(context.Context, *SetWebhookSecretRequest) (*SetWebhookSecretResponse, error)
+	// PutLimit stores a limit, in place of any with its name. It returns once every coordinator goes by it.
+	PutLimit(context.Context, *PutLimitRequest) (*PutLimitResponse, error)
+	ListLimits(context.Context, *ListLimitsRequest) (*ListLimitsResponse, error)
+	// DeleteLimit deletes a limit, if it exists.
+	DeleteLimit(context.Context, *DeleteLimitRequest) (*DeleteLimitResponse, error)
 	// GetProject returns the settings that the namespace's workers have declared.
 	GetProject(context.Context, *GetProjectRequest) (*GetProjectResponse, error)
 	// ResetProject forgets the settings that no connected worker declares.
@@ -868,6 +1083,9 @@ func (UnimplementedCoordinatorServiceServer) BackUpThread(*BackUpThreadRequest, 
 func (UnimplementedCoordinatorServiceServer) ExportShared(*ExportSharedRequest, grpc.ServerStreamingServer[ExportSharedResponse]) error {
 	return status.Error(codes.Unimplemented, "method ExportShared not implemented")
 }
+func (UnimplementedCoordinatorServiceServer) BackUpShared(*BackUpSharedRequest, grpc.ServerStreamingServer[BackUpSharedResponse]) error {
+	return status.Error(codes.Unimplemented, "method BackUpShared not implemented")
+}
 func (UnimplementedCoordinatorServiceServer) ImportShared(context.Context, *ImportSharedRequest) (*ImportSharedResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportShared not implemented")
 }
@@ -927,6 +1145,45 @@ func (UnimplementedCoordinatorServiceServer) ListAssistants(context.Context, *Li
 }
 func (UnimplementedCoordinatorServiceServer) DeleteAssistant(context.Context, *DeleteAssistantRequest) (*DeleteAssistantResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteAssistant not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) SendEvent(context.Context, *SendEventRequest) (*SendEventResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SendEvent not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) CreateSchedule(context.Context, *CreateScheduleRequest) (*CreateScheduleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateSchedule not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) UpdateSchedule(context.Context, *UpdateScheduleRequest) (*UpdateScheduleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateSchedule not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) GetSchedule(context.Context, *GetScheduleRequest) (*GetScheduleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSchedule not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSchedules not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) DeleteSchedule(context.Context, *DeleteScheduleRequest) (*DeleteScheduleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteSchedule not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ListDeliveries(context.Context, *ListDeliveriesRequest) (*ListDeliveriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListDeliveries not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ResendDelivery(context.Context, *ResendDeliveryRequest) (*ResendDeliveryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResendDelivery not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) GetWebhookSecret(context.Context, *GetWebhookSecretRequest) (*GetWebhookSecretResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetWebhookSecret not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) SetWebhookSecret(context.Context, *SetWebhookSecretRequest) (*SetWebhookSecretResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetWebhookSecret not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) PutLimit(context.Context, *PutLimitRequest) (*PutLimitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PutLimit not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ListLimits(context.Context, *ListLimitsRequest) (*ListLimitsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListLimits not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) DeleteLimit(context.Context, *DeleteLimitRequest) (*DeleteLimitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteLimit not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) GetProject(context.Context, *GetProjectRequest) (*GetProjectResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetProject not implemented")
@@ -1314,6 +1571,17 @@ func _CoordinatorService_ExportShared_Handler(srv interface{}, stream grpc.Serve
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_ExportSharedServer = grpc.ServerStreamingServer[ExportSharedResponse]
 
+func _CoordinatorService_BackUpShared_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackUpSharedRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CoordinatorServiceServer).BackUpShared(m, &grpc.GenericServerStream[BackUpSharedRequest, BackUpSharedResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_BackUpSharedServer = grpc.ServerStreamingServer[BackUpSharedResponse]
+
 func _CoordinatorService_ImportShared_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ImportSharedRequest)
 	if err := dec(in); err != nil {
@@ -1674,6 +1942,240 @@ func _CoordinatorService_DeleteAssistant_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CoordinatorService_SendEvent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SendEventRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).SendEvent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_SendEvent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).SendEvent(ctx, req.(*SendEventRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_CreateSchedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateScheduleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).CreateSchedule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_CreateSchedule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).CreateSchedule(ctx, req.(*CreateScheduleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_UpdateSchedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateScheduleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).UpdateSchedule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_UpdateSchedule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).UpdateSchedule(ctx, req.(*UpdateScheduleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_GetSchedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetScheduleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).GetSchedule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_GetSchedule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).GetSchedule(ctx, req.(*GetScheduleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ListSchedules_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSchedulesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ListSchedules(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ListSchedules_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ListSchedules(ctx, req.(*ListSchedulesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_DeleteSchedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteScheduleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).DeleteSchedule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_DeleteSchedule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).DeleteSchedule(ctx, req.(*DeleteScheduleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ListDeliveries_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDeliveriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ListDeliveries(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ListDeliveries_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ListDeliveries(ctx, req.(*ListDeliveriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ResendDelivery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResendDeliveryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ResendDelivery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ResendDelivery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ResendDelivery(ctx, req.(*ResendDeliveryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_GetWebhookSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetWebhookSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).GetWebhookSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_GetWebhookSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).GetWebhookSecret(ctx, req.(*GetWebhookSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_SetWebhookSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetWebhookSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).SetWebhookSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_SetWebhookSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).SetWebhookSecret(ctx, req.(*SetWebhookSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_PutLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PutLimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).PutLimit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_PutLimit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).PutLimit(ctx, req.(*PutLimitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ListLimits_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListLimitsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ListLimits(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ListLimits_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ListLimits(ctx, req.(*ListLimitsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_DeleteLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteLimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).DeleteLimit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_DeleteLimit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).DeleteLimit(ctx, req.(*DeleteLimitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CoordinatorService_GetProject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetProjectRequest)
 	if err := dec(in); err != nil {
@@ -1916,6 +2418,58 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _CoordinatorService_DeleteAssistant_Handler,
 		},
 		{
+			MethodName: "SendEvent",
+			Handler:    _CoordinatorService_SendEvent_Handler,
+		},
+		{
+			MethodName: "CreateSchedule",
+			Handler:    _CoordinatorService_CreateSchedule_Handler,
+		},
+		{
+			MethodName: "UpdateSchedule",
+			Handler:    _CoordinatorService_UpdateSchedule_Handler,
+		},
+		{
+			MethodName: "GetSchedule",
+			Handler:    _CoordinatorService_GetSchedule_Handler,
+		},
+		{
+			MethodName: "ListSchedules",
+			Handler:    _CoordinatorService_ListSchedules_Handler,
+		},
+		{
+			MethodName: "DeleteSchedule",
+			Handler:    _CoordinatorService_DeleteSchedule_Handler,
+		},
+		{
+			MethodName: "ListDeliveries",
+			Handler:    _CoordinatorService_ListDeliveries_Handler,
+		},
+		{
+			MethodName: "ResendDelivery",
+			Handler:    _CoordinatorService_ResendDelivery_Handler,
+		},
+		{
+			MethodName: "GetWebhookSecret",
+			Handler:    _CoordinatorService_GetWebhookSecret_Handler,
+		},
+		{
+			MethodName: "SetWebhookSecret",
+			Handler:    _CoordinatorService_SetWebhookSecret_Handler,
+		},
+		{
+			MethodName: "PutLimit",
+			Handler:    _CoordinatorService_PutLimit_Handler,
+		},
+		{
+			MethodName: "ListLimits",
+			Handler:    _CoordinatorService_ListLimits_Handler,
+		},
+		{
+			MethodName: "DeleteLimit",
+			Handler:    _CoordinatorService_DeleteLimit_Handler,
+		},
+		{
 			MethodName: "GetProject",
 			Handler:    _CoordinatorService_GetProject_Handler,
 		},
@@ -1965,6 +2519,11 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ExportShared",
 			Handler:       _CoordinatorService_ExportShared_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "BackUpShared",
+			Handler:       _CoordinatorService_BackUpShared_Handler,
 			ServerStreams: true,
 		},
 	},

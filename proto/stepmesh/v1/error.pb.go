@@ -80,6 +80,8 @@ const (
 	ErrorCode_ERROR_CODE_PERMISSION_DENIED ErrorCode = 26
 	// The store's embedder failed, gave unusable vectors, or is on no worker that is up.
 	ErrorCode_ERROR_CODE_EMBEDDING_FAILED ErrorCode = 27
+	// The deadline of a run, of a question or of a wait for an event has passed.
+	ErrorCode_ERROR_CODE_DEADLINE_PASSED ErrorCode = 28
 )
 
 // Enum value maps for ErrorCode.
@@ -113,6 +115,7 @@ var (
 		25: "ERROR_CODE_UNAUTHENTICATED",
 		26: "ERROR_CODE_PERMISSION_DENIED",
 		27: "ERROR_CODE_EMBEDDING_FAILED",
+		28: "ERROR_CODE_DEADLINE_PASSED",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":       0,
@@ -143,6 +146,7 @@ var (
 		"ERROR_CODE_UNAUTHENTICATED":   25,
 		"ERROR_CODE_PERMISSION_DENIED": 26,
 		"ERROR_CODE_EMBEDDING_FAILED":  27,
+		"ERROR_CODE_DEADLINE_PASSED":   28,
 	}
 )
 
@@ -295,7 +299,7 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x14\n" +
 	"\x05trace\x18\x06 \x01(\tR\x05trace\x12\x1c\n" +
 	"\tpermanent\x18\a \x01(\bR\tpermanent\x12%\n" +
-	"\x0epublic_message\x18\b \x01(\tR\rpublicMessage*\xc7\x06\n" +
+	"\x0epublic_message\x18\b \x01(\tR\rpublicMessage*\xe7\x06\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12\x18\n" +
@@ -325,7 +329,8 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x1aERROR_CODE_OUTCOME_UNKNOWN\x10\x18\x12\x1e\n" +
 	"\x1aERROR_CODE_UNAUTHENTICATED\x10\x19\x12 \n" +
 	"\x1cERROR_CODE_PERMISSION_DENIED\x10\x1a\x12\x1f\n" +
-	"\x1bERROR_CODE_EMBEDDING_FAILED\x10\x1bB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x1bERROR_CODE_EMBEDDING_FAILED\x10\x1b\x12\x1e\n" +
+	"\x1aERROR_CODE_DEADLINE_PASSED\x10\x1cB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_error_proto_rawDescOnce sync.Once

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -1527,7 +1528,11 @@ type Interrupt struct {
 	AnswerSchema []byte `protobuf:"bytes,5,opt,name=answer_schema,json=answerSchema,proto3" json:"answer_schema,omitempty"`
 	// Set when the worker asks again because the answer that it was given does not fit. That answer
 	// is dropped, and the task's other open questions stay open.
-	Refusal       *Error `protobuf:"bytes,6,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal *Error `protobuf:"bytes,6,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// Unset means the run's `question_timeout`, if it has one.
+	Timeout *QuestionTimeout `protobuf:"bytes,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// When the question lapses. The coordinator sets it when the question is first asked.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1604,6 +1609,74 @@ func (x *Interrupt) GetRefusal() *Error {
 	return nil
 }
 
+func (x *Interrupt) GetTimeout() *QuestionTimeout {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *Interrupt) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+// QuestionTimeout has a question lapse unless it is answered in time. The thread then goes on by itself.
+type QuestionTimeout struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	After *durationpb.Duration   `protobuf:"bytes,1,opt,name=after,proto3" json:"after,omitempty"`
+	// What the task then gets as its answer. Without one, it gets an error.
+	DefaultAnswer []byte `protobuf:"bytes,2,opt,name=default_answer,json=defaultAnswer,proto3" json:"default_answer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuestionTimeout) Reset() {
+	*x = QuestionTimeout{}
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuestionTimeout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuestionTimeout) ProtoMessage() {}
+
+func (x *QuestionTimeout) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuestionTimeout.ProtoReflect.Descriptor instead.
+func (*QuestionTimeout) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *QuestionTimeout) GetAfter() *durationpb.Duration {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *QuestionTimeout) GetDefaultAnswer() []byte {
+	if x != nil {
+		return x.DefaultAnswer
+	}
+	return nil
+}
+
 // Question is an interrupt that a task has raised, whether or not it is still open.
 type Question struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1611,14 +1684,16 @@ type Question struct {
 	// Absent if it has had none.
 	Answer []byte `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
 	// It is among those that the task raised last.
-	Latest        bool `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	Latest bool `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	// Its deadline has passed, so the answer is the default one, if any.
+	Lapsed        bool `protobuf:"varint,4,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1630,7 +1705,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1643,7 +1718,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Question) GetInterrupt() *Interrupt {
@@ -1667,18 +1742,28 @@ func (x *Question) GetLatest() bool {
 	return false
 }
 
+func (x *Question) GetLapsed() bool {
+	if x != nil {
+		return x.Lapsed
+	}
+	return false
+}
+
 // Answer replies to an Interrupt.
 type Answer struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	InterruptId   string                 `protobuf:"bytes,1,opt,name=interrupt_id,json=interruptId,proto3" json:"interrupt_id,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	InterruptId string                 `protobuf:"bytes,1,opt,name=interrupt_id,json=interruptId,proto3" json:"interrupt_id,omitempty"`
+	Value       []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Only in a Task: the question has lapsed, and `value` is its default answer. If there is none, give
+	// the task's code an error, and report ERROR_CODE_DEADLINE_PASSED if that ends the task.
+	Lapsed        bool `protobuf:"varint,3,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1775,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_graph_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_graph_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1788,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_graph_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Answer) GetInterruptId() string {
@@ -1720,11 +1805,18 @@ func (x *Answer) GetValue() []byte {
 	return nil
 }
 
+func (x *Answer) GetLapsed() bool {
+	if x != nil {
+		return x.Lapsed
+	}
+	return false
+}
+
 var File_stepmesh_v1_graph_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17stepmesh/v1/error.proto\"\xa5\x05\n" +
+	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\"\xa5\x05\n" +
 	"\tGraphSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x124\n" +
@@ -1832,21 +1924,28 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\x06Update\x12*\n" +
 	"\x06writes\x18\x01 \x03(\v2\x12.stepmesh.v1.WriteR\x06writes\x12\x12\n" +
 	"\x04goto\x18\x02 \x03(\tR\x04goto\x12'\n" +
-	"\x05sends\x18\x03 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"\xb1\x01\n" +
+	"\x05sends\x18\x03 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"\xa1\x02\n" +
 	"\tInterrupt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x17\n" +
 	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12#\n" +
 	"\ranswer_schema\x18\x05 \x01(\fR\fanswerSchema\x12,\n" +
-	"\arefusal\x18\x06 \x01(\v2\x12.stepmesh.v1.ErrorR\arefusal\"p\n" +
+	"\arefusal\x18\x06 \x01(\v2\x12.stepmesh.v1.ErrorR\arefusal\x126\n" +
+	"\atimeout\x18\a \x01(\v2\x1c.stepmesh.v1.QuestionTimeoutR\atimeout\x126\n" +
+	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"i\n" +
+	"\x0fQuestionTimeout\x12/\n" +
+	"\x05after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05after\x12%\n" +
+	"\x0edefault_answer\x18\x02 \x01(\fR\rdefaultAnswer\"\x88\x01\n" +
 	"\bQuestion\x124\n" +
 	"\tinterrupt\x18\x01 \x01(\v2\x16.stepmesh.v1.InterruptR\tinterrupt\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x16\n" +
-	"\x06latest\x18\x03 \x01(\bR\x06latest\"A\n" +
+	"\x06latest\x18\x03 \x01(\bR\x06latest\x12\x16\n" +
+	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\"Y\n" +
 	"\x06Answer\x12!\n" +
 	"\finterrupt_id\x18\x01 \x01(\tR\vinterruptId\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value*\xac\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
+	"\x06lapsed\x18\x03 \x01(\bR\x06lapsed*\xac\x01\n" +
 	"\aReducer\x12\x17\n" +
 	"\x13REDUCER_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11REDUCER_OVERWRITE\x10\x01\x12\x12\n" +
@@ -1885,32 +1984,34 @@ func file_stepmesh_v1_graph_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_graph_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_stepmesh_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_stepmesh_v1_graph_proto_goTypes = []any{
-	(Reducer)(0),                // 0: stepmesh.v1.Reducer
-	(Lifetime)(0),               // 1: stepmesh.v1.Lifetime
-	(StreamMode)(0),             // 2: stepmesh.v1.StreamMode
-	(*GraphSpec)(nil),           // 3: stepmesh.v1.GraphSpec
-	(*Migration)(nil),           // 4: stepmesh.v1.Migration
-	(*Selection)(nil),           // 5: stepmesh.v1.Selection
-	(*ChannelSpec)(nil),         // 6: stepmesh.v1.ChannelSpec
-	(*NodeSpec)(nil),            // 7: stepmesh.v1.NodeSpec
-	(*Route)(nil),               // 8: stepmesh.v1.Route
-	(*ToolStep)(nil),            // 9: stepmesh.v1.ToolStep
-	(*Destination)(nil),         // 10: stepmesh.v1.Destination
-	(*JoinSpec)(nil),            // 11: stepmesh.v1.JoinSpec
-	(*RetryPolicy)(nil),         // 12: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),            // 13: stepmesh.v1.Timeouts
-	(*Write)(nil),               // 14: stepmesh.v1.Write
-	(*Send)(nil),                // 15: stepmesh.v1.Send
-	(*Piece)(nil),               // 16: stepmesh.v1.Piece
-	(*Update)(nil),              // 17: stepmesh.v1.Update
-	(*Interrupt)(nil),           // 18: stepmesh.v1.Interrupt
-	(*Question)(nil),            // 19: stepmesh.v1.Question
-	(*Answer)(nil),              // 20: stepmesh.v1.Answer
-	nil,                         // 21: stepmesh.v1.Migration.RenamedNodesEntry
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
-	(*Error)(nil),               // 23: stepmesh.v1.Error
+	(Reducer)(0),                  // 0: stepmesh.v1.Reducer
+	(Lifetime)(0),                 // 1: stepmesh.v1.Lifetime
+	(StreamMode)(0),               // 2: stepmesh.v1.StreamMode
+	(*GraphSpec)(nil),             // 3: stepmesh.v1.GraphSpec
+	(*Migration)(nil),             // 4: stepmesh.v1.Migration
+	(*Selection)(nil),             // 5: stepmesh.v1.Selection
+	(*ChannelSpec)(nil),           // 6: stepmesh.v1.ChannelSpec
+	(*NodeSpec)(nil),              // 7: stepmesh.v1.NodeSpec
+	(*Route)(nil),                 // 8: stepmesh.v1.Route
+	(*ToolStep)(nil),              // 9: stepmesh.v1.ToolStep
+	(*Destination)(nil),           // 10: stepmesh.v1.Destination
+	(*JoinSpec)(nil),              // 11: stepmesh.v1.JoinSpec
+	(*RetryPolicy)(nil),           // 12: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 13: stepmesh.v1.Timeouts
+	(*Write)(nil),                 // 14: stepmesh.v1.Write
+	(*Send)(nil),                  // 15: stepmesh.v1.Send
+	(*Piece)(nil),                 // 16: stepmesh.v1.Piece
+	(*Update)(nil),                // 17: stepmesh.v1.Update
+	(*Interrupt)(nil),             // 18: stepmesh.v1.Interrupt
+	(*QuestionTimeout)(nil),       // 19: stepmesh.v1.QuestionTimeout
+	(*Question)(nil),              // 20: stepmesh.v1.Question
+	(*Answer)(nil),                // 21: stepmesh.v1.Answer
+	nil,                           // 22: stepmesh.v1.Migration.RenamedNodesEntry
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*Error)(nil),                 // 24: stepmesh.v1.Error
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	6,  // 0: stepmesh.v1.GraphSpec.channels:type_name -> stepmesh.v1.ChannelSpec
@@ -1919,7 +2020,7 @@ var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	5,  // 3: stepmesh.v1.GraphSpec.input:type_name -> stepmesh.v1.Selection
 	5,  // 4: stepmesh.v1.GraphSpec.output:type_name -> stepmesh.v1.Selection
 	4,  // 5: stepmesh.v1.GraphSpec.migrations:type_name -> stepmesh.v1.Migration
-	21, // 6: stepmesh.v1.Migration.renamed_nodes:type_name -> stepmesh.v1.Migration.RenamedNodesEntry
+	22, // 6: stepmesh.v1.Migration.renamed_nodes:type_name -> stepmesh.v1.Migration.RenamedNodesEntry
 	0,  // 7: stepmesh.v1.ChannelSpec.reducer:type_name -> stepmesh.v1.Reducer
 	1,  // 8: stepmesh.v1.ChannelSpec.lifetime:type_name -> stepmesh.v1.Lifetime
 	10, // 9: stepmesh.v1.NodeSpec.destinations:type_name -> stepmesh.v1.Destination
@@ -1929,21 +2030,24 @@ var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	8,  // 13: stepmesh.v1.NodeSpec.routes:type_name -> stepmesh.v1.Route
 	9,  // 14: stepmesh.v1.NodeSpec.tool:type_name -> stepmesh.v1.ToolStep
 	10, // 15: stepmesh.v1.Route.paths:type_name -> stepmesh.v1.Destination
-	22, // 16: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
-	22, // 17: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
-	22, // 18: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
-	22, // 19: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
+	23, // 16: stepmesh.v1.RetryPolicy.initial_interval:type_name -> google.protobuf.Duration
+	23, // 17: stepmesh.v1.RetryPolicy.max_interval:type_name -> google.protobuf.Duration
+	23, // 18: stepmesh.v1.Timeouts.run:type_name -> google.protobuf.Duration
+	23, // 19: stepmesh.v1.Timeouts.idle:type_name -> google.protobuf.Duration
 	16, // 20: stepmesh.v1.Write.pieces:type_name -> stepmesh.v1.Piece
 	16, // 21: stepmesh.v1.Send.pieces:type_name -> stepmesh.v1.Piece
 	14, // 22: stepmesh.v1.Update.writes:type_name -> stepmesh.v1.Write
 	15, // 23: stepmesh.v1.Update.sends:type_name -> stepmesh.v1.Send
-	23, // 24: stepmesh.v1.Interrupt.refusal:type_name -> stepmesh.v1.Error
-	18, // 25: stepmesh.v1.Question.interrupt:type_name -> stepmesh.v1.Interrupt
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	24, // 24: stepmesh.v1.Interrupt.refusal:type_name -> stepmesh.v1.Error
+	19, // 25: stepmesh.v1.Interrupt.timeout:type_name -> stepmesh.v1.QuestionTimeout
+	25, // 26: stepmesh.v1.Interrupt.deadline:type_name -> google.protobuf.Timestamp
+	23, // 27: stepmesh.v1.QuestionTimeout.after:type_name -> google.protobuf.Duration
+	18, // 28: stepmesh.v1.Question.interrupt:type_name -> stepmesh.v1.Interrupt
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_graph_proto_init() }
@@ -1958,7 +2062,7 @@ func file_stepmesh_v1_graph_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_graph_proto_rawDesc), len(file_stepmesh_v1_graph_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,6 +37,7 @@ type Project struct {
 	Store *StoreSettings `protobuf:"bytes,5,opt,name=store,proto3" json:"store,omitempty"`
 	// Threads that are created over HTTP are deleted when they have not changed for this long.
 	ThreadTtl     *durationpb.Duration `protobuf:"bytes,6,opt,name=thread_ttl,json=threadTtl,proto3" json:"thread_ttl,omitempty"`
+	Webhooks      *WebhookSettings     `protobuf:"bytes,7,opt,name=webhooks,proto3" json:"webhooks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -113,6 +114,121 @@ func (x *Project) GetThreadTtl() *durationpb.Duration {
 	return nil
 }
 
+func (x *Project) GetWebhooks() *WebhookSettings {
+	if x != nil {
+		return x.Webhooks
+	}
+	return nil
+}
+
+// WebhookSettings narrow where a namespace's webhooks may go, and change what they carry.
+type WebhookSettings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A run that names a webhook is refused.
+	Disabled     bool `protobuf:"varint,1,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	RequireHttps bool `protobuf:"varint,2,opt,name=require_https,json=requireHttps,proto3" json:"require_https,omitempty"`
+	// Hosts, or `*.` and a domain for the hosts below it. Empty means any.
+	AllowedDomains []string `protobuf:"bytes,3,rep,name=allowed_domains,json=allowedDomains,proto3" json:"allowed_domains,omitempty"`
+	// Empty means any.
+	AllowedPorts []uint32 `protobuf:"varint,4,rep,packed,name=allowed_ports,json=allowedPorts,proto3" json:"allowed_ports,omitempty"`
+	// 0 means 4,096.
+	MaxUrlLength uint32 `protobuf:"varint,5,opt,name=max_url_length,json=maxUrlLength,proto3" json:"max_url_length,omitempty"`
+	// A webhook may be a path, which the project's own routes then serve.
+	AllowPaths bool `protobuf:"varint,6,opt,name=allow_paths,json=allowPaths,proto3" json:"allow_paths,omitempty"`
+	// Sent with each try. No call returns their values.
+	Headers map[string]string `protobuf:"bytes,7,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of the payload to send. Empty means all.
+	AllowedFields []string `protobuf:"bytes,8,rep,name=allowed_fields,json=allowedFields,proto3" json:"allowed_fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WebhookSettings) Reset() {
+	*x = WebhookSettings{}
+	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WebhookSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WebhookSettings) ProtoMessage() {}
+
+func (x *WebhookSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WebhookSettings.ProtoReflect.Descriptor instead.
+func (*WebhookSettings) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *WebhookSettings) GetDisabled() bool {
+	if x != nil {
+		return x.Disabled
+	}
+	return false
+}
+
+func (x *WebhookSettings) GetRequireHttps() bool {
+	if x != nil {
+		return x.RequireHttps
+	}
+	return false
+}
+
+func (x *WebhookSettings) GetAllowedDomains() []string {
+	if x != nil {
+		return x.AllowedDomains
+	}
+	return nil
+}
+
+func (x *WebhookSettings) GetAllowedPorts() []uint32 {
+	if x != nil {
+		return x.AllowedPorts
+	}
+	return nil
+}
+
+func (x *WebhookSettings) GetMaxUrlLength() uint32 {
+	if x != nil {
+		return x.MaxUrlLength
+	}
+	return 0
+}
+
+func (x *WebhookSettings) GetAllowPaths() bool {
+	if x != nil {
+		return x.AllowPaths
+	}
+	return false
+}
+
+func (x *WebhookSettings) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *WebhookSettings) GetAllowedFields() []string {
+	if x != nil {
+		return x.AllowedFields
+	}
+	return nil
+}
+
 // GraphLabel is what a graph's default assistant shows.
 type GraphLabel struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -125,7 +241,7 @@ type GraphLabel struct {
 
 func (x *GraphLabel) Reset() {
 	*x = GraphLabel{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -137,7 +253,7 @@ func (x *GraphLabel) String() string {
 func (*GraphLabel) ProtoMessage() {}
 
 func (x *GraphLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[1]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -150,7 +266,7 @@ func (x *GraphLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphLabel.ProtoReflect.Descriptor instead.
 func (*GraphLabel) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{1}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GraphLabel) GetName() string {
@@ -189,7 +305,7 @@ type WebSettings struct {
 
 func (x *WebSettings) Reset() {
 	*x = WebSettings{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -201,7 +317,7 @@ func (x *WebSettings) String() string {
 func (*WebSettings) ProtoMessage() {}
 
 func (x *WebSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[2]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -214,7 +330,7 @@ func (x *WebSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WebSettings.ProtoReflect.Descriptor instead.
 func (*WebSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{2}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *WebSettings) GetPaths() []string {
@@ -283,7 +399,7 @@ type Cors struct {
 
 func (x *Cors) Reset() {
 	*x = Cors{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +411,7 @@ func (x *Cors) String() string {
 func (*Cors) ProtoMessage() {}
 
 func (x *Cors) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[3]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +424,7 @@ func (x *Cors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cors.ProtoReflect.Descriptor instead.
 func (*Cors) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Cors) GetOrigins() []string {
@@ -375,7 +491,7 @@ type StoreSettings struct {
 
 func (x *StoreSettings) Reset() {
 	*x = StoreSettings{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +503,7 @@ func (x *StoreSettings) String() string {
 func (*StoreSettings) ProtoMessage() {}
 
 func (x *StoreSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[4]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +516,7 @@ func (x *StoreSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreSettings.ProtoReflect.Descriptor instead.
 func (*StoreSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StoreSettings) GetIndex() *StoreIndex {
@@ -438,7 +554,7 @@ type StoreIndex struct {
 
 func (x *StoreIndex) Reset() {
 	*x = StoreIndex{}
-	mi := &file_stepmesh_v1_project_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +566,7 @@ func (x *StoreIndex) String() string {
 func (*StoreIndex) ProtoMessage() {}
 
 func (x *StoreIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_project_proto_msgTypes[5]
+	mi := &file_stepmesh_v1_project_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +579,7 @@ func (x *StoreIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreIndex.ProtoReflect.Descriptor instead.
 func (*StoreIndex) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_v1_project_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StoreIndex) GetDimensions() uint32 {
@@ -491,7 +607,7 @@ var File_stepmesh_v1_project_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x19stepmesh/v1/project.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xdb\x02\n" +
+	"\x19stepmesh/v1/project.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\x95\x03\n" +
 	"\aProject\x12\x16\n" +
 	"\x06graphs\x18\x01 \x03(\tR\x06graphs\x128\n" +
 	"\x06labels\x18\x02 \x03(\v2 .stepmesh.v1.Project.LabelsEntryR\x06labels\x12\x12\n" +
@@ -499,10 +615,24 @@ const file_stepmesh_v1_project_proto_rawDesc = "" +
 	"\x03web\x18\x04 \x01(\v2\x18.stepmesh.v1.WebSettingsR\x03web\x120\n" +
 	"\x05store\x18\x05 \x01(\v2\x1a.stepmesh.v1.StoreSettingsR\x05store\x128\n" +
 	"\n" +
-	"thread_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tthreadTtl\x1aR\n" +
+	"thread_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tthreadTtl\x128\n" +
+	"\bwebhooks\x18\a \x01(\v2\x1c.stepmesh.v1.WebhookSettingsR\bwebhooks\x1aR\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
-	"\x05value\x18\x02 \x01(\v2\x17.stepmesh.v1.GraphLabelR\x05value:\x028\x01\"B\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.stepmesh.v1.GraphLabelR\x05value:\x028\x01\"\x8f\x03\n" +
+	"\x0fWebhookSettings\x12\x1a\n" +
+	"\bdisabled\x18\x01 \x01(\bR\bdisabled\x12#\n" +
+	"\rrequire_https\x18\x02 \x01(\bR\frequireHttps\x12'\n" +
+	"\x0fallowed_domains\x18\x03 \x03(\tR\x0eallowedDomains\x12#\n" +
+	"\rallowed_ports\x18\x04 \x03(\rR\fallowedPorts\x12$\n" +
+	"\x0emax_url_length\x18\x05 \x01(\rR\fmaxUrlLength\x12\x1f\n" +
+	"\vallow_paths\x18\x06 \x01(\bR\n" +
+	"allowPaths\x12C\n" +
+	"\aheaders\x18\a \x03(\v2).stepmesh.v1.WebhookSettings.HeadersEntryR\aheaders\x12%\n" +
+	"\x0eallowed_fields\x18\b \x03(\tR\rallowedFields\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"B\n" +
 	"\n" +
 	"GraphLabel\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -549,31 +679,35 @@ func file_stepmesh_v1_project_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_project_proto_rawDescData
 }
 
-var file_stepmesh_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_stepmesh_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_stepmesh_v1_project_proto_goTypes = []any{
 	(*Project)(nil),             // 0: stepmesh.v1.Project
-	(*GraphLabel)(nil),          // 1: stepmesh.v1.GraphLabel
-	(*WebSettings)(nil),         // 2: stepmesh.v1.WebSettings
-	(*Cors)(nil),                // 3: stepmesh.v1.Cors
-	(*StoreSettings)(nil),       // 4: stepmesh.v1.StoreSettings
-	(*StoreIndex)(nil),          // 5: stepmesh.v1.StoreIndex
-	nil,                         // 6: stepmesh.v1.Project.LabelsEntry
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*WebhookSettings)(nil),     // 1: stepmesh.v1.WebhookSettings
+	(*GraphLabel)(nil),          // 2: stepmesh.v1.GraphLabel
+	(*WebSettings)(nil),         // 3: stepmesh.v1.WebSettings
+	(*Cors)(nil),                // 4: stepmesh.v1.Cors
+	(*StoreSettings)(nil),       // 5: stepmesh.v1.StoreSettings
+	(*StoreIndex)(nil),          // 6: stepmesh.v1.StoreIndex
+	nil,                         // 7: stepmesh.v1.Project.LabelsEntry
+	nil,                         // 8: stepmesh.v1.WebhookSettings.HeadersEntry
+	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
 }
 var file_stepmesh_v1_project_proto_depIdxs = []int32{
-	6, // 0: stepmesh.v1.Project.labels:type_name -> stepmesh.v1.Project.LabelsEntry
-	2, // 1: stepmesh.v1.Project.web:type_name -> stepmesh.v1.WebSettings
-	4, // 2: stepmesh.v1.Project.store:type_name -> stepmesh.v1.StoreSettings
-	7, // 3: stepmesh.v1.Project.thread_ttl:type_name -> google.protobuf.Duration
-	3, // 4: stepmesh.v1.WebSettings.cors:type_name -> stepmesh.v1.Cors
-	5, // 5: stepmesh.v1.StoreSettings.index:type_name -> stepmesh.v1.StoreIndex
-	7, // 6: stepmesh.v1.StoreSettings.default_ttl:type_name -> google.protobuf.Duration
-	1, // 7: stepmesh.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7,  // 0: stepmesh.v1.Project.labels:type_name -> stepmesh.v1.Project.LabelsEntry
+	3,  // 1: stepmesh.v1.Project.web:type_name -> stepmesh.v1.WebSettings
+	5,  // 2: stepmesh.v1.Project.store:type_name -> stepmesh.v1.StoreSettings
+	9,  // 3: stepmesh.v1.Project.thread_ttl:type_name -> google.protobuf.Duration
+	1,  // 4: stepmesh.v1.Project.webhooks:type_name -> stepmesh.v1.WebhookSettings
+	8,  // 5: stepmesh.v1.WebhookSettings.headers:type_name -> stepmesh.v1.WebhookSettings.HeadersEntry
+	4,  // 6: stepmesh.v1.WebSettings.cors:type_name -> stepmesh.v1.Cors
+	6,  // 7: stepmesh.v1.StoreSettings.index:type_name -> stepmesh.v1.StoreIndex
+	9,  // 8: stepmesh.v1.StoreSettings.default_ttl:type_name -> google.protobuf.Duration
+	2,  // 9: stepmesh.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_project_proto_init() }
@@ -581,14 +715,14 @@ func file_stepmesh_v1_project_proto_init() {
 	if File_stepmesh_v1_project_proto != nil {
 		return
 	}
-	file_stepmesh_v1_project_proto_msgTypes[4].OneofWrappers = []any{}
+	file_stepmesh_v1_project_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_project_proto_rawDesc), len(file_stepmesh_v1_project_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -173,6 +173,12 @@ const (
 	WaitKind_WAIT_KIND_QUEUE WaitKind = 10
 	// A task that may be killing workers is kept apart from others. It is this task, or another.
 	WaitKind_WAIT_KIND_SUSPECT WaitKind = 11
+	// A task waits for a sent event. A Run has this kind and the next too.
+	WaitKind_WAIT_KIND_EVENT WaitKind = 12
+	// A limit holds a task back.
+	WaitKind_WAIT_KIND_LIMIT WaitKind = 13
+	// A run's delay has not ended.
+	WaitKind_WAIT_KIND_DELAY WaitKind = 14
 )
 
 // Enum value maps for WaitKind.
@@ -190,6 +196,9 @@ var (
 		9:  "WAIT_KIND_FAILURE",
 		10: "WAIT_KIND_QUEUE",
 		11: "WAIT_KIND_SUSPECT",
+		12: "WAIT_KIND_EVENT",
+		13: "WAIT_KIND_LIMIT",
+		14: "WAIT_KIND_DELAY",
 	}
 	WaitKind_value = map[string]int32{
 		"WAIT_KIND_UNSPECIFIED":   0,
@@ -204,6 +213,9 @@ var (
 		"WAIT_KIND_FAILURE":       9,
 		"WAIT_KIND_QUEUE":         10,
 		"WAIT_KIND_SUSPECT":       11,
+		"WAIT_KIND_EVENT":         12,
+		"WAIT_KIND_LIMIT":         13,
+		"WAIT_KIND_DELAY":         14,
 	}
 )
 
@@ -381,8 +393,8 @@ func (ThreadStatus) EnumDescriptor() ([]byte, []int) {
 // RunRequest describes a run. With neither `input` nor `command`, it continues the thread.
 //
 // A run without `input` is a continuation. Whichever of `context`, `config`, `user`,
-// `recursion_limit`, `max_concurrency` and the breakpoints it leaves out are those of the run that
-// it continues. No call returns them.
+// `recursion_limit`, `max_concurrency`, the breakpoints, the timeouts, `webhook` and `priority` it
+// leaves out are those of the run that it continues. No call returns them.
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be left out when the thread has run before.
@@ -439,7 +451,18 @@ type RunRequest struct {
 	Drain string `protobuf:"bytes,26,opt,name=drain,proto3" json:"drain,omitempty"`
 	// The version of `graph` to run on, for a caller that serves it itself. The run moves to another
 	// only if that one's workers have gone.
-	Version       string `protobuf:"bytes,27,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,27,opt,name=version,proto3" json:"version,omitempty"`
+	// The run joins its thread's queue only after this long. Until then it is queued, and other runs
+	// may go ahead of it. `if_busy` applies when the request is made.
+	Delay *durationpb.Duration `protobuf:"bytes,28,opt,name=delay,proto3" json:"delay,omitempty"`
+	// The run fails with ERROR_CODE_DEADLINE_PASSED if it has not ended or paused this long after it began.
+	Timeout *durationpb.Duration `protobuf:"bytes,29,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// For each question that has no timeout of its own.
+	QuestionTimeout *QuestionTimeout `protobuf:"bytes,30,opt,name=question_timeout,json=questionTimeout,proto3" json:"question_timeout,omitempty"`
+	// A URL that gets a POST when the run ends or pauses.
+	Webhook string `protobuf:"bytes,31,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	// Of the tasks that wait for a limit, those with the highest priority go first.
+	Priority      int32 `protobuf:"zigzag32,32,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -663,6 +686,41 @@ func (x *RunRequest) GetVersion() string {
 	return ""
 }
 
+func (x *RunRequest) GetDelay() *durationpb.Duration {
+	if x != nil {
+		return x.Delay
+	}
+	return nil
+}
+
+func (x *RunRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *RunRequest) GetQuestionTimeout() *QuestionTimeout {
+	if x != nil {
+		return x.QuestionTimeout
+	}
+	return nil
+}
+
+func (x *RunRequest) GetWebhook() string {
+	if x != nil {
+		return x.Webhook
+	}
+	return ""
+}
+
+func (x *RunRequest) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
 type NewThread struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object.
@@ -878,7 +936,13 @@ type Run struct {
 	// The request's `note`.
 	Note []byte `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`
 	// Set if the run has paused because it was asked to drain: the reason that was given.
-	Drained       string `protobuf:"bytes,17,opt,name=drained,proto3" json:"drained,omitempty"`
+	Drained string `protobuf:"bytes,17,opt,name=drained,proto3" json:"drained,omitempty"`
+	// Set if the run has a delay: when that ends.
+	NotBefore *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// When the run had its turn on the thread.
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// Set once a run with a timeout has started.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1030,6 +1094,27 @@ func (x *Run) GetDrained() string {
 		return x.Drained
 	}
 	return ""
+}
+
+func (x *Run) GetNotBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.NotBefore
+	}
+	return nil
+}
+
+func (x *Run) GetStartedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartedAt
+	}
+	return nil
+}
+
+func (x *Run) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
 }
 
 // Wait is one reason why a run is not moving.
@@ -1360,7 +1445,15 @@ type Thread struct {
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	Retention *Retention             `protobuf:"bytes,8,opt,name=retention,proto3" json:"retention,omitempty"`
 	// The active run, or else the latest.
-	RunId         string `protobuf:"bytes,9,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	RunId string `protobuf:"bytes,9,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// What its tasks wait for, oldest first.
+	AwaitedEvents []*AwaitedEvent `protobuf:"bytes,10,rep,name=awaited_events,json=awaitedEvents,proto3" json:"awaited_events,omitempty"`
+	// How many sent events it keeps that no wait has taken.
+	KeptEvents uint32 `protobuf:"varint,11,opt,name=kept_events,json=keptEvents,proto3" json:"kept_events,omitempty"`
+	// When the first of its open questions lapses.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// When the delay of the first of its delayed runs ends.
+	DelayedUntil  *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=delayed_until,json=delayedUntil,proto3" json:"delayed_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1456,6 +1549,34 @@ func (x *Thread) GetRunId() string {
 		return x.RunId
 	}
 	return ""
+}
+
+func (x *Thread) GetAwaitedEvents() []*AwaitedEvent {
+	if x != nil {
+		return x.AwaitedEvents
+	}
+	return nil
+}
+
+func (x *Thread) GetKeptEvents() uint32 {
+	if x != nil {
+		return x.KeptEvents
+	}
+	return 0
+}
+
+func (x *Thread) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *Thread) GetDelayedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DelayedUntil
+	}
+	return nil
 }
 
 // Retention says how much of a thread to keep. Unset fields take the coordinator's defaults,
@@ -1887,7 +2008,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xf5\a\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xda\t\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -1920,7 +2041,12 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"new_thread\x18\x18 \x01(\v2\x16.stepmesh.v1.NewThreadR\tnewThread\x12#\n" +
 	"\rbrief_history\x18\x19 \x01(\bR\fbriefHistory\x12\x14\n" +
 	"\x05drain\x18\x1a \x01(\tR\x05drain\x12\x18\n" +
-	"\aversion\x18\x1b \x01(\tR\aversion\"]\n" +
+	"\aversion\x18\x1b \x01(\tR\aversion\x12/\n" +
+	"\x05delay\x18\x1c \x01(\v2\x19.google.protobuf.DurationR\x05delay\x123\n" +
+	"\atimeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12G\n" +
+	"\x10question_timeout\x18\x1e \x01(\v2\x1c.stepmesh.v1.QuestionTimeoutR\x0fquestionTimeout\x12\x18\n" +
+	"\awebhook\x18\x1f \x01(\tR\awebhook\x12\x1a\n" +
+	"\bpriority\x18  \x01(\x11R\bpriority\"]\n" +
 	"\tNewThread\x12\x1a\n" +
 	"\bmetadata\x18\x01 \x01(\fR\bmetadata\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xa5\x01\n" +
@@ -1932,7 +2058,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05sends\x18\x05 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"/\n" +
 	"\rCheckpointRef\x12\x0e\n" +
 	"\x02ns\x18\x01 \x01(\tR\x02ns\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xd4\x04\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x82\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -1954,7 +2080,12 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\ttemporary\x18\x0e \x01(\bR\ttemporary\x12\x16\n" +
 	"\x06number\x18\x0f \x01(\x04R\x06number\x12\x12\n" +
 	"\x04note\x18\x10 \x01(\fR\x04note\x12\x18\n" +
-	"\adrained\x18\x11 \x01(\tR\adrained\"\xdd\x01\n" +
+	"\adrained\x18\x11 \x01(\tR\adrained\x129\n" +
+	"\n" +
+	"not_before\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x129\n" +
+	"\n" +
+	"started_at\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x126\n" +
+	"\bdeadline\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"\xdd\x01\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
@@ -1987,7 +2118,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x12)\n" +
 	"\x10output_unchanged\x18\x12 \x01(\bR\x0foutputUnchanged\x12(\n" +
 	"\x05stage\x18\x13 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\x12\x17\n" +
-	"\ahas_arg\x18\x14 \x01(\bR\x06hasArg\"\xda\x02\n" +
+	"\ahas_arg\x18\x14 \x01(\bR\x06hasArg\"\xb6\x04\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -1999,7 +2130,13 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
 	"updated_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x124\n" +
 	"\tretention\x18\b \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\x12\x15\n" +
-	"\x06run_id\x18\t \x01(\tR\x05runId\"}\n" +
+	"\x06run_id\x18\t \x01(\tR\x05runId\x12@\n" +
+	"\x0eawaited_events\x18\n" +
+	" \x03(\v2\x19.stepmesh.v1.AwaitedEventR\rawaitedEvents\x12\x1f\n" +
+	"\vkept_events\x18\v \x01(\rR\n" +
+	"keptEvents\x126\n" +
+	"\bdeadline\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12?\n" +
+	"\rdelayed_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdelayedUntil\"}\n" +
 	"\tRetention\x12.\n" +
 	"\x10keep_checkpoints\x18\x01 \x01(\rH\x00R\x0fkeepCheckpoints\x88\x01\x01\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttlB\x13\n" +
@@ -2064,7 +2201,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11RUN_STATUS_PAUSED\x10\x04\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x05\x12\x18\n" +
 	"\x14RUN_STATUS_CANCELLED\x10\x06\x12\x1a\n" +
-	"\x16RUN_STATUS_ROLLED_BACK\x10\a*\x9a\x02\n" +
+	"\x16RUN_STATUS_ROLLED_BACK\x10\a*\xd9\x02\n" +
 	"\bWaitKind\x12\x19\n" +
 	"\x15WAIT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eWAIT_KIND_POOL\x10\x01\x12\x13\n" +
@@ -2078,7 +2215,10 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11WAIT_KIND_FAILURE\x10\t\x12\x13\n" +
 	"\x0fWAIT_KIND_QUEUE\x10\n" +
 	"\x12\x15\n" +
-	"\x11WAIT_KIND_SUSPECT\x10\v*\xb2\x02\n" +
+	"\x11WAIT_KIND_SUSPECT\x10\v\x12\x13\n" +
+	"\x0fWAIT_KIND_EVENT\x10\f\x12\x13\n" +
+	"\x0fWAIT_KIND_LIMIT\x10\r\x12\x13\n" +
+	"\x0fWAIT_KIND_DELAY\x10\x0e*\xb2\x02\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eEVENT_KIND_RUN\x10\x01\x12\x13\n" +
@@ -2134,14 +2274,16 @@ var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(*Attempt)(nil),               // 16: stepmesh.v1.Attempt
 	(StreamMode)(0),               // 17: stepmesh.v1.StreamMode
 	(*User)(nil),                  // 18: stepmesh.v1.User
-	(*Answer)(nil),                // 19: stepmesh.v1.Answer
-	(*Send)(nil),                  // 20: stepmesh.v1.Send
-	(*Error)(nil),                 // 21: stepmesh.v1.Error
-	(*Interrupt)(nil),             // 22: stepmesh.v1.Interrupt
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*Stage)(nil),                 // 24: stepmesh.v1.Stage
-	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
-	(*Question)(nil),              // 26: stepmesh.v1.Question
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(*QuestionTimeout)(nil),       // 20: stepmesh.v1.QuestionTimeout
+	(*Answer)(nil),                // 21: stepmesh.v1.Answer
+	(*Send)(nil),                  // 22: stepmesh.v1.Send
+	(*Error)(nil),                 // 23: stepmesh.v1.Error
+	(*Interrupt)(nil),             // 24: stepmesh.v1.Interrupt
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*Stage)(nil),                 // 26: stepmesh.v1.Stage
+	(*AwaitedEvent)(nil),          // 27: stepmesh.v1.AwaitedEvent
+	(*Question)(nil),              // 28: stepmesh.v1.Question
 }
 var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	7,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
@@ -2150,49 +2292,58 @@ var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	17, // 3: stepmesh.v1.RunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
 	18, // 4: stepmesh.v1.RunRequest.user:type_name -> stepmesh.v1.User
 	6,  // 5: stepmesh.v1.RunRequest.new_thread:type_name -> stepmesh.v1.NewThread
-	13, // 6: stepmesh.v1.NewThread.retention:type_name -> stepmesh.v1.Retention
-	19, // 7: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
-	20, // 8: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
-	1,  // 9: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
-	21, // 10: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
-	22, // 11: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
-	10, // 12: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
-	23, // 13: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	23, // 14: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	2,  // 15: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
-	3,  // 16: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
-	17, // 17: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
-	22, // 18: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
-	21, // 19: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
-	9,  // 20: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
-	23, // 21: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
-	23, // 22: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
-	24, // 23: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
-	4,  // 24: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	23, // 25: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	23, // 26: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
-	13, // 27: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	25, // 28: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
-	15, // 29: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	22, // 30: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
-	8,  // 31: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	8,  // 32: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	23, // 33: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 34: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
-	21, // 35: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	22, // 36: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	14, // 37: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	26, // 38: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
-	16, // 39: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
-	15, // 40: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
-	23, // 41: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	23, // 42: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	21, // 43: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	19, // 6: stepmesh.v1.RunRequest.delay:type_name -> google.protobuf.Duration
+	19, // 7: stepmesh.v1.RunRequest.timeout:type_name -> google.protobuf.Duration
+	20, // 8: stepmesh.v1.RunRequest.question_timeout:type_name -> stepmesh.v1.QuestionTimeout
+	13, // 9: stepmesh.v1.NewThread.retention:type_name -> stepmesh.v1.Retention
+	21, // 10: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
+	22, // 11: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
+	1,  // 12: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
+	23, // 13: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
+	24, // 14: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
+	10, // 15: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
+	25, // 16: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	25, // 17: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	25, // 18: stepmesh.v1.Run.not_before:type_name -> google.protobuf.Timestamp
+	25, // 19: stepmesh.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	25, // 20: stepmesh.v1.Run.deadline:type_name -> google.protobuf.Timestamp
+	2,  // 21: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
+	3,  // 22: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
+	17, // 23: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
+	24, // 24: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
+	23, // 25: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
+	9,  // 26: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
+	25, // 27: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
+	25, // 28: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
+	26, // 29: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
+	4,  // 30: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
+	25, // 31: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	25, // 32: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 33: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
+	27, // 34: stepmesh.v1.Thread.awaited_events:type_name -> stepmesh.v1.AwaitedEvent
+	25, // 35: stepmesh.v1.Thread.deadline:type_name -> google.protobuf.Timestamp
+	25, // 36: stepmesh.v1.Thread.delayed_until:type_name -> google.protobuf.Timestamp
+	19, // 37: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	15, // 38: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
+	24, // 39: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	8,  // 40: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	8,  // 41: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
+	25, // 42: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 43: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
+	23, // 44: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	24, // 45: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	14, // 46: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	28, // 47: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
+	16, // 48: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
+	15, // 49: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
+	25, // 50: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	25, // 51: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	23, // 52: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }
@@ -2202,6 +2353,7 @@ func file_stepmesh_v1_thread_proto_init() {
 	}
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
+	file_stepmesh_v1_inbox_proto_init()
 	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_thread_proto_msgTypes[8].OneofWrappers = []any{}

@@ -2857,6 +2857,7 @@ type Call struct {
 	//	*Call_Sleep
 	//	*Call_Record
 	//	*Call_Tool
+	//	*Call_Event
 	Target isCall_Target `protobuf_oneof:"target"`
 	Arg    []byte        `protobuf:"bytes,7,opt,name=arg,proto3" json:"arg,omitempty"`
 	// For `name`. Empty means "default".
@@ -2967,6 +2968,15 @@ func (x *Call) GetTool() string {
 	return ""
 }
 
+func (x *Call) GetEvent() *EventWait {
+	if x != nil {
+		if x, ok := x.Target.(*Call_Event); ok {
+			return x.Event
+		}
+	}
+	return nil
+}
+
 func (x *Call) GetArg() []byte {
 	if x != nil {
 		return x.Arg
@@ -3036,6 +3046,11 @@ type Call_Tool struct {
 	Tool string `protobuf:"bytes,11,opt,name=tool,proto3,oneof"`
 }
 
+type Call_Event struct {
+	// Until its event comes, the reply is `suspended_until`, as for a sleep. The task is woken sooner.
+	Event *EventWait `protobuf:"bytes,13,opt,name=event,proto3,oneof"`
+}
+
 func (*Call_Node) isCall_Target() {}
 
 func (*Call_Name) isCall_Target() {}
@@ -3047,6 +3062,8 @@ func (*Call_Sleep) isCall_Target() {}
 func (*Call_Record) isCall_Target() {}
 
 func (*Call_Tool) isCall_Target() {}
+
+func (*Call_Event) isCall_Target() {}
 
 // CacheWrite stores opaque bytes under a key that all threads of the namespace share.
 type CacheWrite struct {
@@ -3874,7 +3891,7 @@ var File_stepmesh_v1_worker_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/invoked.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
+	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x19stepmesh/v1/invoked.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
 	"\vWorkRequest\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.stepmesh.v1.WorkerMessageR\bmessages\"K\n" +
 	"\fWorkResponse\x12;\n" +
@@ -4068,7 +4085,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\vclear_cache\x18\x19 \x01(\tH\x00R\n" +
 	"clearCache\x12\x16\n" +
 	"\x05begin\x18\x1a \x01(\bH\x00R\x05beginB\x06\n" +
-	"\x04kind\"\xfb\x02\n" +
+	"\x04kind\"\xab\x03\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x04node\x18\x02 \x01(\tH\x00R\x04node\x12\x14\n" +
@@ -4076,7 +4093,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\x05graph\x18\x04 \x01(\tH\x00R\x05graph\x121\n" +
 	"\x05sleep\x18\x05 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05sleep\x12\x18\n" +
 	"\x06record\x18\x06 \x01(\bH\x00R\x06record\x12\x14\n" +
-	"\x04tool\x18\v \x01(\tH\x00R\x04tool\x12\x10\n" +
+	"\x04tool\x18\v \x01(\tH\x00R\x04tool\x12.\n" +
+	"\x05event\x18\r \x01(\v2\x16.stepmesh.v1.EventWaitH\x00R\x05event\x12\x10\n" +
 	"\x03arg\x18\a \x01(\fR\x03arg\x12\x12\n" +
 	"\x04pool\x18\b \x01(\tR\x04pool\x12.\n" +
 	"\x05retry\x18\t \x03(\v2\x18.stepmesh.v1.RetryPolicyR\x05retry\x121\n" +
@@ -4237,16 +4255,17 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*InvokedCheckpoint)(nil),     // 57: stepmesh.v1.InvokedCheckpoint
 	(*InvokedTask)(nil),           // 58: stepmesh.v1.InvokedTask
 	(*InvokedTaskQuery)(nil),      // 59: stepmesh.v1.InvokedTaskQuery
-	(*RetryPolicy)(nil),           // 60: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 61: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 62: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 63: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 64: stepmesh.v1.Tools
-	(*InvokedTasks)(nil),          // 65: stepmesh.v1.InvokedTasks
-	(*Update)(nil),                // 66: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 67: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 68: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 69: stepmesh.v1.Interrupt
+	(*EventWait)(nil),             // 60: stepmesh.v1.EventWait
+	(*RetryPolicy)(nil),           // 61: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 62: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 63: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 64: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 65: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 66: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 67: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 68: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 69: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 70: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	5,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
@@ -4312,37 +4331,38 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	58, // 60: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
 	59, // 61: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
 	42, // 62: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	60, // 63: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	61, // 64: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	42, // 65: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	35, // 66: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	47, // 67: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	40, // 68: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	43, // 69: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	62, // 70: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	63, // 71: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	34, // 72: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	64, // 73: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	55, // 74: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	57, // 75: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	65, // 76: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
-	66, // 77: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	66, // 78: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	40, // 79: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	41, // 80: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	43, // 81: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	67, // 82: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	39, // 83: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	68, // 84: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	69, // 85: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	47, // 86: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	3,  // 87: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	4,  // 88: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	88, // [88:89] is the sub-list for method output_type
-	87, // [87:88] is the sub-list for method input_type
-	87, // [87:87] is the sub-list for extension type_name
-	87, // [87:87] is the sub-list for extension extendee
-	0,  // [0:87] is the sub-list for field type_name
+	60, // 63: stepmesh.v1.Call.event:type_name -> stepmesh.v1.EventWait
+	61, // 64: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	62, // 65: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	42, // 66: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	35, // 67: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	47, // 68: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	40, // 69: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	43, // 70: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	63, // 71: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	64, // 72: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	34, // 73: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	65, // 74: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	55, // 75: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	57, // 76: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	66, // 77: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	67, // 78: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	67, // 79: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	40, // 80: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	41, // 81: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	43, // 82: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	68, // 83: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	39, // 84: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	69, // 85: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	70, // 86: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	47, // 87: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	3,  // 88: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	4,  // 89: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	89, // [89:90] is the sub-list for method output_type
+	88, // [88:89] is the sub-list for method input_type
+	88, // [88:88] is the sub-list for extension type_name
+	88, // [88:88] is the sub-list for extension extendee
+	0,  // [0:88] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -4352,6 +4372,7 @@ func file_stepmesh_v1_worker_proto_init() {
 	}
 	file_stepmesh_v1_error_proto_init()
 	file_stepmesh_v1_graph_proto_init()
+	file_stepmesh_v1_inbox_proto_init()
 	file_stepmesh_v1_invoked_proto_init()
 	file_stepmesh_v1_item_proto_init()
 	file_stepmesh_v1_stage_proto_init()
@@ -4410,6 +4431,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Sleep)(nil),
 		(*Call_Record)(nil),
 		(*Call_Tool)(nil),
+		(*Call_Event)(nil),
 	}
 	file_stepmesh_v1_worker_proto_msgTypes[34].OneofWrappers = []any{
 		(*Reply_Error)(nil),

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -227,7 +228,13 @@ type Thread struct {
 	// Empty if its runs were all stored by a release that kept none.
 	SettingsHash []byte `protobuf:"bytes,10,opt,name=settings_hash,json=settingsHash,proto3" json:"settings_hash,omitempty"`
 	// Present in a thread that is a copy of another, or an import of one.
-	Inheritance   *Inheritance `protobuf:"bytes,15,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
+	Inheritance *Inheritance `protobuf:"bytes,15,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
+	// Counts the events that it has been sent.
+	SentEvents uint64 `protobuf:"varint,16,opt,name=sent_events,json=sentEvents,proto3" json:"sent_events,omitempty"`
+	// The ids of the latest questions that have lapsed, so that whoever answers one can be told.
+	Lapsed []string `protobuf:"bytes,17,rep,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// A question has lapsed since the last input or answer, so an answer without an id may be meant for it.
+	LapsedLast    bool `protobuf:"varint,18,opt,name=lapsed_last,json=lapsedLast,proto3" json:"lapsed_last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +337,27 @@ func (x *Thread) GetInheritance() *Inheritance {
 		return x.Inheritance
 	}
 	return nil
+}
+
+func (x *Thread) GetSentEvents() uint64 {
+	if x != nil {
+		return x.SentEvents
+	}
+	return 0
+}
+
+func (x *Thread) GetLapsed() []string {
+	if x != nil {
+		return x.Lapsed
+	}
+	return nil
+}
+
+func (x *Thread) GetLapsedLast() bool {
+	if x != nil {
+		return x.LapsedLast
+	}
+	return false
 }
 
 // Inheritance gives idempotency keys of their own to the tasks whose ids a thread shares with its original.
@@ -513,7 +541,9 @@ type Run struct {
 	// until it ends, for a rollback.
 	MergedAfter []uint64 `protobuf:"fixed64,21,rep,packed,name=merged_after,json=mergedAfter,proto3" json:"merged_after,omitempty"`
 	// A command that is the thread's first input, without its update, until the entry node has followed it.
-	FirstCommand  *v1.Command `protobuf:"bytes,22,opt,name=first_command,json=firstCommand,proto3" json:"first_command,omitempty"`
+	FirstCommand *v1.Command `protobuf:"bytes,22,opt,name=first_command,json=firstCommand,proto3" json:"first_command,omitempty"`
+	// It has taken sent events, which are set aside until it ends, for a rollback.
+	TookEvents    bool `protobuf:"varint,23,opt,name=took_events,json=tookEvents,proto3" json:"took_events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +683,13 @@ func (x *Run) GetFirstCommand() *v1.Command {
 	return nil
 }
 
+func (x *Run) GetTookEvents() bool {
+	if x != nil {
+		return x.TookEvents
+	}
+	return false
+}
+
 // Settings are what a continuation takes from the run that it continues. They hold for the
 // checkpoints from their own id up to that of the next Settings.
 type Settings struct {
@@ -667,9 +704,13 @@ type Settings struct {
 	// Which of "config", "context" and "user" the run had, and an export left out.
 	Withheld []string `protobuf:"bytes,8,rep,name=withheld,proto3" json:"withheld,omitempty"`
 	// What a factory built the run's shape from, if not from these.
-	BuiltFrom     *v1.BuildSettings `protobuf:"bytes,9,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	BuiltFrom       *v1.BuildSettings    `protobuf:"bytes,9,opt,name=built_from,json=builtFrom,proto3" json:"built_from,omitempty"`
+	Timeout         *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	QuestionTimeout *v1.QuestionTimeout  `protobuf:"bytes,11,opt,name=question_timeout,json=questionTimeout,proto3" json:"question_timeout,omitempty"`
+	Webhook         string               `protobuf:"bytes,12,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	Priority        int32                `protobuf:"zigzag32,13,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -763,6 +804,34 @@ func (x *Settings) GetBuiltFrom() *v1.BuildSettings {
 		return x.BuiltFrom
 	}
 	return nil
+}
+
+func (x *Settings) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *Settings) GetQuestionTimeout() *v1.QuestionTimeout {
+	if x != nil {
+		return x.QuestionTimeout
+	}
+	return nil
+}
+
+func (x *Settings) GetWebhook() string {
+	if x != nil {
+		return x.Webhook
+	}
+	return ""
+}
+
+func (x *Settings) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
 }
 
 // Value is a small value itself, or the place of a larger one.
@@ -1560,7 +1629,9 @@ type Task struct {
 	Alias string `protobuf:"bytes,30,opt,name=alias,proto3" json:"alias,omitempty"`
 	Notes []byte `protobuf:"bytes,31,opt,name=notes,proto3" json:"notes,omitempty"`
 	// The error of the node, once `error` is that of its error handler.
-	HandledError  *v1.Error `protobuf:"bytes,32,opt,name=handled_error,json=handledError,proto3" json:"handled_error,omitempty"`
+	HandledError *v1.Error `protobuf:"bytes,32,opt,name=handled_error,json=handledError,proto3" json:"handled_error,omitempty"`
+	// An event has come for a wait inside the task since its execution began, so it must not sleep.
+	Woken         bool `protobuf:"varint,33,opt,name=woken,proto3" json:"woken,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1817,6 +1888,13 @@ func (x *Task) GetHandledError() *v1.Error {
 		return x.HandledError
 	}
 	return nil
+}
+
+func (x *Task) GetWoken() bool {
+	if x != nil {
+		return x.Woken
+	}
+	return false
 }
 
 // Runnable is a chain, a model or a tool whose start a task has sent in the mode `events`.
@@ -2515,6 +2593,8 @@ type Due struct {
 	//	*Due_Events
 	//	*Due_Item
 	//	*Due_Table
+	//	*Due_Schedule
+	//	*Due_Delivery
 	Kind          isDue_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2600,6 +2680,24 @@ func (x *Due) GetTable() string {
 	return ""
 }
 
+func (x *Due) GetSchedule() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Due_Schedule); ok {
+			return x.Schedule
+		}
+	}
+	return ""
+}
+
+func (x *Due) GetDelivery() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Due_Delivery); ok {
+			return x.Delivery
+		}
+	}
+	return ""
+}
+
 type isDue_Kind interface {
 	isDue_Kind()
 }
@@ -2622,6 +2720,16 @@ type Due_Table struct {
 	Table string `protobuf:"bytes,5,opt,name=table,proto3,oneof"`
 }
 
+type Due_Schedule struct {
+	// The id of a schedule that has a tick.
+	Schedule string `protobuf:"bytes,6,opt,name=schedule,proto3,oneof"`
+}
+
+type Due_Delivery struct {
+	// The id of a delivery to try, or to forget.
+	Delivery string `protobuf:"bytes,7,opt,name=delivery,proto3,oneof"`
+}
+
 func (*Due_Thread) isDue_Kind() {}
 
 func (*Due_Events) isDue_Kind() {}
@@ -2629,6 +2737,10 @@ func (*Due_Events) isDue_Kind() {}
 func (*Due_Item) isDue_Kind() {}
 
 func (*Due_Table) isDue_Kind() {}
+
+func (*Due_Schedule) isDue_Kind() {}
+
+func (*Due_Delivery) isDue_Kind() {}
 
 type DueEvents struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2738,7 +2850,7 @@ var File_stepmesh_records_v1_records_proto protoreflect.FileDescriptor
 
 const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"r\n" +
+	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"r\n" +
 	"\x06Packed\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12\x1e\n" +
 	"\n" +
@@ -2748,7 +2860,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\x94\x03\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\xee\x03\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -2761,7 +2873,12 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04runs\x18\t \x01(\x04R\x04runs\x12#\n" +
 	"\rsettings_hash\x18\n" +
 	" \x01(\fR\fsettingsHash\x12B\n" +
-	"\vinheritance\x18\x0f \x01(\v2 .stepmesh.records.v1.InheritanceR\vinheritance\"9\n" +
+	"\vinheritance\x18\x0f \x01(\v2 .stepmesh.records.v1.InheritanceR\vinheritance\x12\x1f\n" +
+	"\vsent_events\x18\x10 \x01(\x04R\n" +
+	"sentEvents\x12\x16\n" +
+	"\x06lapsed\x18\x11 \x03(\tR\x06lapsed\x12\x1f\n" +
+	"\vlapsed_last\x18\x12 \x01(\bR\n" +
+	"lapsedLast\"9\n" +
 	"\vInheritance\x12\x16\n" +
 	"\x06newest\x18\x01 \x01(\x06R\x06newest\x12\x12\n" +
 	"\x04salt\x18\x02 \x01(\x06R\x04salt\"W\n" +
@@ -2771,7 +2888,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"checkpoint\x18\x02 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
 	"checkpoint\"$\n" +
 	"\bHandover\x12\x18\n" +
-	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\xf3\x04\n" +
+	"\aclaimed\x18\x01 \x03(\tR\aclaimed\"\x94\x05\n" +
 	"\x03Run\x12$\n" +
 	"\x04info\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x04info\x121\n" +
 	"\arequest\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\arequest\x12!\n" +
@@ -2791,7 +2908,9 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"built_from\x18\f \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\x12(\n" +
 	"\x05stage\x18\x14 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\x12!\n" +
 	"\fmerged_after\x18\x15 \x03(\x06R\vmergedAfter\x129\n" +
-	"\rfirst_command\x18\x16 \x01(\v2\x14.stepmesh.v1.CommandR\ffirstCommand\"\xe0\x02\n" +
+	"\rfirst_command\x18\x16 \x01(\v2\x14.stepmesh.v1.CommandR\ffirstCommand\x12\x1f\n" +
+	"\vtook_events\x18\x17 \x01(\bR\n" +
+	"tookEvents\"\x94\x04\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
 	"\acontext\x18\x02 \x01(\fR\acontext\x12%\n" +
@@ -2802,7 +2921,12 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x0finterrupt_after\x18\a \x03(\tR\x0einterruptAfter\x12\x1a\n" +
 	"\bwithheld\x18\b \x03(\tR\bwithheld\x129\n" +
 	"\n" +
-	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\"\xa3\x01\n" +
+	"built_from\x18\t \x01(\v2\x1a.stepmesh.v1.BuildSettingsR\tbuiltFrom\x123\n" +
+	"\atimeout\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12G\n" +
+	"\x10question_timeout\x18\v \x01(\v2\x1c.stepmesh.v1.QuestionTimeoutR\x0fquestionTimeout\x12\x18\n" +
+	"\awebhook\x18\f \x01(\tR\awebhook\x12\x1a\n" +
+	"\bpriority\x18\r \x01(\x11R\bpriority\"\xa3\x01\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06inline\x18\x02 \x01(\fR\x06inline\x12\x14\n" +
@@ -2876,7 +3000,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\x8d\t\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\xa3\t\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x1e\n" +
 	"\n" +
@@ -2920,7 +3044,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"invocation\x12\x14\n" +
 	"\x05alias\x18\x1e \x01(\tR\x05alias\x12\x14\n" +
 	"\x05notes\x18\x1f \x01(\fR\x05notes\x127\n" +
-	"\rhandled_error\x18  \x01(\v2\x12.stepmesh.v1.ErrorR\fhandledError\"7\n" +
+	"\rhandled_error\x18  \x01(\v2\x12.stepmesh.v1.ErrorR\fhandledError\x12\x14\n" +
+	"\x05woken\x18! \x01(\bR\x05woken\"7\n" +
 	"\bRunnable\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tcut_event\x18\x02 \x01(\fR\bcutEvent\"o\n" +
@@ -2976,13 +3101,15 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\bduration\x18\x04 \x01(\x03R\bduration\x12\x16\n" +
 	"\x06format\x18\x05 \x01(\rR\x06format\x12'\n" +
 	"\x0findexes_changes\x18\x06 \x01(\bR\x0eindexesChanges\x124\n" +
-	"\tretention\x18\a \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xcb\x01\n" +
+	"\tretention\x18\a \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\x87\x02\n" +
 	"\x03Due\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x18\n" +
 	"\x06thread\x18\x02 \x01(\tH\x00R\x06thread\x128\n" +
 	"\x06events\x18\x03 \x01(\v2\x1e.stepmesh.records.v1.DueEventsH\x00R\x06events\x122\n" +
 	"\x04item\x18\x04 \x01(\v2\x1c.stepmesh.records.v1.DueItemH\x00R\x04item\x12\x16\n" +
-	"\x05table\x18\x05 \x01(\tH\x00R\x05tableB\x06\n" +
+	"\x05table\x18\x05 \x01(\tH\x00R\x05table\x12\x1c\n" +
+	"\bschedule\x18\x06 \x01(\tH\x00R\bschedule\x12\x1c\n" +
+	"\bdelivery\x18\a \x01(\tH\x00R\bdeliveryB\x06\n" +
 	"\x04kind\":\n" +
 	"\tDueEvents\x12\x16\n" +
 	"\x06thread\x18\x01 \x01(\tR\x06thread\x12\x15\n" +
@@ -3013,64 +3140,66 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
-	(TaskStatus)(0),          // 0: stepmesh.records.v1.TaskStatus
-	(*Packed)(nil),           // 1: stepmesh.records.v1.Packed
-	(*Fence)(nil),            // 2: stepmesh.records.v1.Fence
-	(*Thread)(nil),           // 3: stepmesh.records.v1.Thread
-	(*Inheritance)(nil),      // 4: stepmesh.records.v1.Inheritance
-	(*Receipt)(nil),          // 5: stepmesh.records.v1.Receipt
-	(*Handover)(nil),         // 6: stepmesh.records.v1.Handover
-	(*Run)(nil),              // 7: stepmesh.records.v1.Run
-	(*Settings)(nil),         // 8: stepmesh.records.v1.Settings
-	(*Value)(nil),            // 9: stepmesh.records.v1.Value
-	(*Blob)(nil),             // 10: stepmesh.records.v1.Blob
-	(*Checkpoint)(nil),       // 11: stepmesh.records.v1.Checkpoint
-	(*Brief)(nil),            // 12: stepmesh.records.v1.Brief
-	(*MergedTask)(nil),       // 13: stepmesh.records.v1.MergedTask
-	(*Attempt)(nil),          // 14: stepmesh.records.v1.Attempt
-	(*Join)(nil),             // 15: stepmesh.records.v1.Join
-	(*Deferred)(nil),         // 16: stepmesh.records.v1.Deferred
-	(*Task)(nil),             // 17: stepmesh.records.v1.Task
-	(*Runnable)(nil),         // 18: stepmesh.records.v1.Runnable
-	(*Call)(nil),             // 19: stepmesh.records.v1.Call
-	(*Preview)(nil),          // 20: stepmesh.records.v1.Preview
-	(*Events)(nil),           // 21: stepmesh.records.v1.Events
-	(*Event)(nil),            // 22: stepmesh.records.v1.Event
-	(*Repeats)(nil),          // 23: stepmesh.records.v1.Repeats
-	(*Replay)(nil),           // 24: stepmesh.records.v1.Replay
-	(*Graph)(nil),            // 25: stepmesh.records.v1.Graph
-	(*Project)(nil),          // 26: stepmesh.records.v1.Project
-	(*Declaration)(nil),      // 27: stepmesh.records.v1.Declaration
-	(*Lease)(nil),            // 28: stepmesh.records.v1.Lease
-	(*Due)(nil),              // 29: stepmesh.records.v1.Due
-	(*DueEvents)(nil),        // 30: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),          // 31: stepmesh.records.v1.DueItem
-	nil,                      // 32: stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	nil,                      // 33: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                      // 34: stepmesh.records.v1.Project.SectionsEntry
-	nil,                      // 35: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),        // 36: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil), // 37: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),           // 38: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),    // 39: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),     // 40: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil), // 41: stepmesh.v1.BuildSettings
-	(*v1.Stage)(nil),         // 42: stepmesh.v1.Stage
-	(*v1.Command)(nil),       // 43: stepmesh.v1.Command
-	(*v1.User)(nil),          // 44: stepmesh.v1.User
-	(*v1.Piece)(nil),         // 45: stepmesh.v1.Piece
-	(*v1.Delta)(nil),         // 46: stepmesh.v1.Delta
-	(*v1.Error)(nil),         // 47: stepmesh.v1.Error
-	(*v1.Interrupt)(nil),     // 48: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),        // 49: stepmesh.v1.Answer
-	(*v1.Update)(nil),        // 50: stepmesh.v1.Update
-	(*v1.Question)(nil),      // 51: stepmesh.v1.Question
-	(*v1.Call)(nil),          // 52: stepmesh.v1.Call
-	(*v1.Event)(nil),         // 53: stepmesh.v1.Event
-	(*v1.Graph)(nil),         // 54: stepmesh.v1.Graph
-	(*v1.Project)(nil),       // 55: stepmesh.v1.Project
-	(*v1.Retention)(nil),     // 56: stepmesh.v1.Retention
-	(*v1.GraphLabel)(nil),    // 57: stepmesh.v1.GraphLabel
+	(TaskStatus)(0),             // 0: stepmesh.records.v1.TaskStatus
+	(*Packed)(nil),              // 1: stepmesh.records.v1.Packed
+	(*Fence)(nil),               // 2: stepmesh.records.v1.Fence
+	(*Thread)(nil),              // 3: stepmesh.records.v1.Thread
+	(*Inheritance)(nil),         // 4: stepmesh.records.v1.Inheritance
+	(*Receipt)(nil),             // 5: stepmesh.records.v1.Receipt
+	(*Handover)(nil),            // 6: stepmesh.records.v1.Handover
+	(*Run)(nil),                 // 7: stepmesh.records.v1.Run
+	(*Settings)(nil),            // 8: stepmesh.records.v1.Settings
+	(*Value)(nil),               // 9: stepmesh.records.v1.Value
+	(*Blob)(nil),                // 10: stepmesh.records.v1.Blob
+	(*Checkpoint)(nil),          // 11: stepmesh.records.v1.Checkpoint
+	(*Brief)(nil),               // 12: stepmesh.records.v1.Brief
+	(*MergedTask)(nil),          // 13: stepmesh.records.v1.MergedTask
+	(*Attempt)(nil),             // 14: stepmesh.records.v1.Attempt
+	(*Join)(nil),                // 15: stepmesh.records.v1.Join
+	(*Deferred)(nil),            // 16: stepmesh.records.v1.Deferred
+	(*Task)(nil),                // 17: stepmesh.records.v1.Task
+	(*Runnable)(nil),            // 18: stepmesh.records.v1.Runnable
+	(*Call)(nil),                // 19: stepmesh.records.v1.Call
+	(*Preview)(nil),             // 20: stepmesh.records.v1.Preview
+	(*Events)(nil),              // 21: stepmesh.records.v1.Events
+	(*Event)(nil),               // 22: stepmesh.records.v1.Event
+	(*Repeats)(nil),             // 23: stepmesh.records.v1.Repeats
+	(*Replay)(nil),              // 24: stepmesh.records.v1.Replay
+	(*Graph)(nil),               // 25: stepmesh.records.v1.Graph
+	(*Project)(nil),             // 26: stepmesh.records.v1.Project
+	(*Declaration)(nil),         // 27: stepmesh.records.v1.Declaration
+	(*Lease)(nil),               // 28: stepmesh.records.v1.Lease
+	(*Due)(nil),                 // 29: stepmesh.records.v1.Due
+	(*DueEvents)(nil),           // 30: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),             // 31: stepmesh.records.v1.DueItem
+	nil,                         // 32: stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	nil,                         // 33: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                         // 34: stepmesh.records.v1.Project.SectionsEntry
+	nil,                         // 35: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),           // 36: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil),    // 37: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),              // 38: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),       // 39: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),        // 40: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil),    // 41: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),            // 42: stepmesh.v1.Stage
+	(*v1.Command)(nil),          // 43: stepmesh.v1.Command
+	(*v1.User)(nil),             // 44: stepmesh.v1.User
+	(*durationpb.Duration)(nil), // 45: google.protobuf.Duration
+	(*v1.QuestionTimeout)(nil),  // 46: stepmesh.v1.QuestionTimeout
+	(*v1.Piece)(nil),            // 47: stepmesh.v1.Piece
+	(*v1.Delta)(nil),            // 48: stepmesh.v1.Delta
+	(*v1.Error)(nil),            // 49: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),        // 50: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),           // 51: stepmesh.v1.Answer
+	(*v1.Update)(nil),           // 52: stepmesh.v1.Update
+	(*v1.Question)(nil),         // 53: stepmesh.v1.Question
+	(*v1.Call)(nil),             // 54: stepmesh.v1.Call
+	(*v1.Event)(nil),            // 55: stepmesh.v1.Event
+	(*v1.Graph)(nil),            // 56: stepmesh.v1.Graph
+	(*v1.Project)(nil),          // 57: stepmesh.v1.Project
+	(*v1.Retention)(nil),        // 58: stepmesh.v1.Retention
+	(*v1.GraphLabel)(nil),       // 59: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	9,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
@@ -3088,52 +3217,54 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	43, // 12: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
 	44, // 13: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
 	41, // 14: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	45, // 15: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
-	46, // 16: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	9,  // 17: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	9,  // 18: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	9,  // 19: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
-	15, // 20: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	16, // 21: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	11, // 22: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	9,  // 23: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
-	13, // 24: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
-	12, // 25: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
-	32, // 26: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	17, // 27: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	47, // 28: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	0,  // 29: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	48, // 30: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	49, // 31: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	47, // 32: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	50, // 33: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	42, // 34: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	42, // 35: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	18, // 36: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	14, // 37: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	51, // 38: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	47, // 39: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	52, // 40: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	9,  // 41: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	22, // 42: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	53, // 43: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	9,  // 44: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	23, // 45: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
-	54, // 46: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	33, // 47: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	34, // 48: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	35, // 49: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	55, // 50: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	56, // 51: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
-	30, // 52: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	31, // 53: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	27, // 54: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	57, // 55: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	45, // 15: stepmesh.records.v1.Settings.timeout:type_name -> google.protobuf.Duration
+	46, // 16: stepmesh.records.v1.Settings.question_timeout:type_name -> stepmesh.v1.QuestionTimeout
+	47, // 17: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
+	48, // 18: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	9,  // 19: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	9,  // 20: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	9,  // 21: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
+	15, // 22: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	16, // 23: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	11, // 24: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	9,  // 25: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
+	13, // 26: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
+	12, // 27: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
+	32, // 28: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	17, // 29: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	49, // 30: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 31: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	50, // 32: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	51, // 33: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	49, // 34: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	52, // 35: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	42, // 36: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	42, // 37: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	18, // 38: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	14, // 39: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	53, // 40: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	49, // 41: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	54, // 42: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	9,  // 43: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	22, // 44: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	55, // 45: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	9,  // 46: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	23, // 47: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	56, // 48: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	33, // 49: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	34, // 50: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	35, // 51: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	57, // 52: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	58, // 53: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
+	30, // 54: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	31, // 55: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	27, // 56: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	59, // 57: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -3146,6 +3277,8 @@ func file_stepmesh_records_v1_records_proto_init() {
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
 		(*Due_Table)(nil),
+		(*Due_Schedule)(nil),
+		(*Due_Delivery)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

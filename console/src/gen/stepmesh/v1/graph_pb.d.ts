@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
-import type { Duration, DurationJson } from "@bufbuild/protobuf/wkt";
+import type { Duration, DurationJson, Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Error, ErrorJson } from "./error_pb";
 
 /**
@@ -1331,6 +1331,20 @@ export declare type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
    * @generated from field: stepmesh.v1.Error refusal = 6;
    */
   refusal?: Error | undefined;
+
+  /**
+   * Unset means the run's `question_timeout`, if it has one.
+   *
+   * @generated from field: stepmesh.v1.QuestionTimeout timeout = 7;
+   */
+  timeout?: QuestionTimeout | undefined;
+
+  /**
+   * When the question lapses. The coordinator sets it when the question is first asked.
+   *
+   * @generated from field: google.protobuf.Timestamp deadline = 8;
+   */
+  deadline?: Timestamp | undefined;
 };
 
 /**
@@ -1378,6 +1392,20 @@ export declare type InterruptJson = {
    * @generated from field: stepmesh.v1.Error refusal = 6;
    */
   refusal?: ErrorJson;
+
+  /**
+   * Unset means the run's `question_timeout`, if it has one.
+   *
+   * @generated from field: stepmesh.v1.QuestionTimeout timeout = 7;
+   */
+  timeout?: QuestionTimeoutJson;
+
+  /**
+   * When the question lapses. The coordinator sets it when the question is first asked.
+   *
+   * @generated from field: google.protobuf.Timestamp deadline = 8;
+   */
+  deadline?: TimestampJson;
 };
 
 /**
@@ -1385,6 +1413,50 @@ export declare type InterruptJson = {
  * Use `create(InterruptSchema)` to create a new message.
  */
 export declare const InterruptSchema: GenMessage<Interrupt, {jsonType: InterruptJson}>;
+
+/**
+ * QuestionTimeout has a question lapse unless it is answered in time. The thread then goes on by itself.
+ *
+ * @generated from message stepmesh.v1.QuestionTimeout
+ */
+export declare type QuestionTimeout = Message<"stepmesh.v1.QuestionTimeout"> & {
+  /**
+   * @generated from field: google.protobuf.Duration after = 1;
+   */
+  after?: Duration | undefined;
+
+  /**
+   * What the task then gets as its answer. Without one, it gets an error.
+   *
+   * @generated from field: bytes default_answer = 2;
+   */
+  defaultAnswer: Uint8Array;
+};
+
+/**
+ * QuestionTimeout has a question lapse unless it is answered in time. The thread then goes on by itself.
+ *
+ * @generated from message stepmesh.v1.QuestionTimeout
+ */
+export declare type QuestionTimeoutJson = {
+  /**
+   * @generated from field: google.protobuf.Duration after = 1;
+   */
+  after?: DurationJson;
+
+  /**
+   * What the task then gets as its answer. Without one, it gets an error.
+   *
+   * @generated from field: bytes default_answer = 2;
+   */
+  defaultAnswer?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.QuestionTimeout.
+ * Use `create(QuestionTimeoutSchema)` to create a new message.
+ */
+export declare const QuestionTimeoutSchema: GenMessage<QuestionTimeout, {jsonType: QuestionTimeoutJson}>;
 
 /**
  * Question is an interrupt that a task has raised, whether or not it is still open.
@@ -1410,6 +1482,13 @@ export declare type Question = Message<"stepmesh.v1.Question"> & {
    * @generated from field: bool latest = 3;
    */
   latest: boolean;
+
+  /**
+   * Its deadline has passed, so the answer is the default one, if any.
+   *
+   * @generated from field: bool lapsed = 4;
+   */
+  lapsed: boolean;
 };
 
 /**
@@ -1436,6 +1515,13 @@ export declare type QuestionJson = {
    * @generated from field: bool latest = 3;
    */
   latest?: boolean;
+
+  /**
+   * Its deadline has passed, so the answer is the default one, if any.
+   *
+   * @generated from field: bool lapsed = 4;
+   */
+  lapsed?: boolean;
 };
 
 /**
@@ -1459,6 +1545,14 @@ export declare type Answer = Message<"stepmesh.v1.Answer"> & {
    * @generated from field: bytes value = 2;
    */
   value: Uint8Array;
+
+  /**
+   * Only in a Task: the question has lapsed, and `value` is its default answer. If there is none, give
+   * the task's code an error, and report ERROR_CODE_DEADLINE_PASSED if that ends the task.
+   *
+   * @generated from field: bool lapsed = 3;
+   */
+  lapsed: boolean;
 };
 
 /**
@@ -1476,6 +1570,14 @@ export declare type AnswerJson = {
    * @generated from field: bytes value = 2;
    */
   value?: string;
+
+  /**
+   * Only in a Task: the question has lapsed, and `value` is its default answer. If there is none, give
+   * the task's code an error, and report ERROR_CODE_DEADLINE_PASSED if that ends the task.
+   *
+   * @generated from field: bool lapsed = 3;
+   */
+  lapsed?: boolean;
 };
 
 /**

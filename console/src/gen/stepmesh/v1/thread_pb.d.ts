@@ -4,11 +4,12 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
-import type { Answer, AnswerJson, Interrupt, InterruptJson, Question, QuestionJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
+import type { Answer, AnswerJson, Interrupt, InterruptJson, Question, QuestionJson, QuestionTimeout, QuestionTimeoutJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
 import type { User, UserJson } from "./user_pb";
-import type { Error, ErrorJson } from "./error_pb";
 import type { Duration, DurationJson, Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
+import type { Error, ErrorJson } from "./error_pb";
 import type { Stage, StageJson } from "./stage_pb";
+import type { AwaitedEvent, AwaitedEventJson } from "./inbox_pb";
 
 /**
  * Describes the file stepmesh/v1/thread.proto.
@@ -19,8 +20,8 @@ export declare const file_stepmesh_v1_thread: GenFile;
  * RunRequest describes a run. With neither `input` nor `command`, it continues the thread.
  *
  * A run without `input` is a continuation. Whichever of `context`, `config`, `user`,
- * `recursion_limit`, `max_concurrency` and the breakpoints it leaves out are those of the run that
- * it continues. No call returns them.
+ * `recursion_limit`, `max_concurrency`, the breakpoints, the timeouts, `webhook` and `priority` it
+ * leaves out are those of the run that it continues. No call returns them.
  *
  * @generated from message stepmesh.v1.RunRequest
  */
@@ -211,14 +212,50 @@ export declare type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
    * @generated from field: string version = 27;
    */
   version: string;
+
+  /**
+   * The run joins its thread's queue only after this long. Until then it is queued, and other runs
+   * may go ahead of it. `if_busy` applies when the request is made.
+   *
+   * @generated from field: google.protobuf.Duration delay = 28;
+   */
+  delay?: Duration | undefined;
+
+  /**
+   * The run fails with ERROR_CODE_DEADLINE_PASSED if it has not ended or paused this long after it began.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 29;
+   */
+  timeout?: Duration | undefined;
+
+  /**
+   * For each question that has no timeout of its own.
+   *
+   * @generated from field: stepmesh.v1.QuestionTimeout question_timeout = 30;
+   */
+  questionTimeout?: QuestionTimeout | undefined;
+
+  /**
+   * A URL that gets a POST when the run ends or pauses.
+   *
+   * @generated from field: string webhook = 31;
+   */
+  webhook: string;
+
+  /**
+   * Of the tasks that wait for a limit, those with the highest priority go first.
+   *
+   * @generated from field: sint32 priority = 32;
+   */
+  priority: number;
 };
 
 /**
  * RunRequest describes a run. With neither `input` nor `command`, it continues the thread.
  *
  * A run without `input` is a continuation. Whichever of `context`, `config`, `user`,
- * `recursion_limit`, `max_concurrency` and the breakpoints it leaves out are those of the run that
- * it continues. No call returns them.
+ * `recursion_limit`, `max_concurrency`, the breakpoints, the timeouts, `webhook` and `priority` it
+ * leaves out are those of the run that it continues. No call returns them.
  *
  * @generated from message stepmesh.v1.RunRequest
  */
@@ -409,6 +446,42 @@ export declare type RunRequestJson = {
    * @generated from field: string version = 27;
    */
   version?: string;
+
+  /**
+   * The run joins its thread's queue only after this long. Until then it is queued, and other runs
+   * may go ahead of it. `if_busy` applies when the request is made.
+   *
+   * @generated from field: google.protobuf.Duration delay = 28;
+   */
+  delay?: DurationJson;
+
+  /**
+   * The run fails with ERROR_CODE_DEADLINE_PASSED if it has not ended or paused this long after it began.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 29;
+   */
+  timeout?: DurationJson;
+
+  /**
+   * For each question that has no timeout of its own.
+   *
+   * @generated from field: stepmesh.v1.QuestionTimeout question_timeout = 30;
+   */
+  questionTimeout?: QuestionTimeoutJson;
+
+  /**
+   * A URL that gets a POST when the run ends or pauses.
+   *
+   * @generated from field: string webhook = 31;
+   */
+  webhook?: string;
+
+  /**
+   * Of the tasks that wait for a limit, those with the highest priority go first.
+   *
+   * @generated from field: sint32 priority = 32;
+   */
+  priority?: number;
 };
 
 /**
@@ -693,6 +766,27 @@ export declare type Run = Message<"stepmesh.v1.Run"> & {
    * @generated from field: string drained = 17;
    */
   drained: string;
+
+  /**
+   * Set if the run has a delay: when that ends.
+   *
+   * @generated from field: google.protobuf.Timestamp not_before = 18;
+   */
+  notBefore?: Timestamp | undefined;
+
+  /**
+   * When the run had its turn on the thread.
+   *
+   * @generated from field: google.protobuf.Timestamp started_at = 19;
+   */
+  startedAt?: Timestamp | undefined;
+
+  /**
+   * Set once a run with a timeout has started.
+   *
+   * @generated from field: google.protobuf.Timestamp deadline = 20;
+   */
+  deadline?: Timestamp | undefined;
 };
 
 /**
@@ -801,6 +895,27 @@ export declare type RunJson = {
    * @generated from field: string drained = 17;
    */
   drained?: string;
+
+  /**
+   * Set if the run has a delay: when that ends.
+   *
+   * @generated from field: google.protobuf.Timestamp not_before = 18;
+   */
+  notBefore?: TimestampJson;
+
+  /**
+   * When the run had its turn on the thread.
+   *
+   * @generated from field: google.protobuf.Timestamp started_at = 19;
+   */
+  startedAt?: TimestampJson;
+
+  /**
+   * Set once a run with a timeout has started.
+   *
+   * @generated from field: google.protobuf.Timestamp deadline = 20;
+   */
+  deadline?: TimestampJson;
 };
 
 /**
@@ -1249,6 +1364,34 @@ export declare type Thread = Message<"stepmesh.v1.Thread"> & {
    * @generated from field: string run_id = 9;
    */
   runId: string;
+
+  /**
+   * What its tasks wait for, oldest first.
+   *
+   * @generated from field: repeated stepmesh.v1.AwaitedEvent awaited_events = 10;
+   */
+  awaitedEvents: AwaitedEvent[];
+
+  /**
+   * How many sent events it keeps that no wait has taken.
+   *
+   * @generated from field: uint32 kept_events = 11;
+   */
+  keptEvents: number;
+
+  /**
+   * When the first of its open questions lapses.
+   *
+   * @generated from field: google.protobuf.Timestamp deadline = 12;
+   */
+  deadline?: Timestamp | undefined;
+
+  /**
+   * When the delay of the first of its delayed runs ends.
+   *
+   * @generated from field: google.protobuf.Timestamp delayed_until = 13;
+   */
+  delayedUntil?: Timestamp | undefined;
 };
 
 /**
@@ -1305,6 +1448,34 @@ export declare type ThreadJson = {
    * @generated from field: string run_id = 9;
    */
   runId?: string;
+
+  /**
+   * What its tasks wait for, oldest first.
+   *
+   * @generated from field: repeated stepmesh.v1.AwaitedEvent awaited_events = 10;
+   */
+  awaitedEvents?: AwaitedEventJson[];
+
+  /**
+   * How many sent events it keeps that no wait has taken.
+   *
+   * @generated from field: uint32 kept_events = 11;
+   */
+  keptEvents?: number;
+
+  /**
+   * When the first of its open questions lapses.
+   *
+   * @generated from field: google.protobuf.Timestamp deadline = 12;
+   */
+  deadline?: TimestampJson;
+
+  /**
+   * When the delay of the first of its delayed runs ends.
+   *
+   * @generated from field: google.protobuf.Timestamp delayed_until = 13;
+   */
+  delayedUntil?: TimestampJson;
 };
 
 /**
@@ -1985,12 +2156,33 @@ export enum WaitKind {
    * @generated from enum value: WAIT_KIND_SUSPECT = 11;
    */
   SUSPECT = 11,
+
+  /**
+   * A task waits for a sent event. A Run has this kind and the next too.
+   *
+   * @generated from enum value: WAIT_KIND_EVENT = 12;
+   */
+  EVENT = 12,
+
+  /**
+   * A limit holds a task back.
+   *
+   * @generated from enum value: WAIT_KIND_LIMIT = 13;
+   */
+  LIMIT = 13,
+
+  /**
+   * A run's delay has not ended.
+   *
+   * @generated from enum value: WAIT_KIND_DELAY = 14;
+   */
+  DELAY = 14,
 }
 
 /**
  * @generated from enum stepmesh.v1.WaitKind
  */
-export declare type WaitKindJson = "WAIT_KIND_UNSPECIFIED" | "WAIT_KIND_POOL" | "WAIT_KIND_STORE" | "WAIT_KIND_TASKS" | "WAIT_KIND_TIMER" | "WAIT_KIND_RETRY" | "WAIT_KIND_BACKLOG" | "WAIT_KIND_SILENT_WORKER" | "WAIT_KIND_PERSON" | "WAIT_KIND_FAILURE" | "WAIT_KIND_QUEUE" | "WAIT_KIND_SUSPECT";
+export declare type WaitKindJson = "WAIT_KIND_UNSPECIFIED" | "WAIT_KIND_POOL" | "WAIT_KIND_STORE" | "WAIT_KIND_TASKS" | "WAIT_KIND_TIMER" | "WAIT_KIND_RETRY" | "WAIT_KIND_BACKLOG" | "WAIT_KIND_SILENT_WORKER" | "WAIT_KIND_PERSON" | "WAIT_KIND_FAILURE" | "WAIT_KIND_QUEUE" | "WAIT_KIND_SUSPECT" | "WAIT_KIND_EVENT" | "WAIT_KIND_LIMIT" | "WAIT_KIND_DELAY";
 
 /**
  * Describes the enum stepmesh.v1.WaitKind.

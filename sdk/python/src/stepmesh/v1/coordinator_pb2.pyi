@@ -2,10 +2,14 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import assistant_pb2 as _assistant_pb2
 from stepmesh.v1 import checkpoint_pb2 as _checkpoint_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
+from stepmesh.v1 import inbox_pb2 as _inbox_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
+from stepmesh.v1 import limit_pb2 as _limit_pb2
 from stepmesh.v1 import project_pb2 as _project_pb2
+from stepmesh.v1 import schedule_pb2 as _schedule_pb2
 from stepmesh.v1 import thread_pb2 as _thread_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
+from stepmesh.v1 import webhook_pb2 as _webhook_pb2
 from stepmesh.v1 import worker_pb2 as _worker_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -28,6 +32,8 @@ class SharedKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SHARED_KIND_TOOL: _ClassVar[SharedKind]
     SHARED_KIND_ASSISTANT: _ClassVar[SharedKind]
     SHARED_KIND_ITEM: _ClassVar[SharedKind]
+    SHARED_KIND_SCHEDULE: _ClassVar[SharedKind]
+    SHARED_KIND_LIMIT: _ClassVar[SharedKind]
 THREAD_ORDER_UNSPECIFIED: ThreadOrder
 THREAD_ORDER_CREATED: ThreadOrder
 THREAD_ORDER_UPDATED: ThreadOrder
@@ -36,6 +42,8 @@ SHARED_KIND_GRAPH: SharedKind
 SHARED_KIND_TOOL: SharedKind
 SHARED_KIND_ASSISTANT: SharedKind
 SHARED_KIND_ITEM: SharedKind
+SHARED_KIND_SCHEDULE: SharedKind
+SHARED_KIND_LIMIT: SharedKind
 
 class InvokeRequest(_message.Message):
     __slots__ = ("namespace", "run", "cancel_on_disconnect")
@@ -486,6 +494,18 @@ class ExportSharedRequest(_message.Message):
     def __init__(self, namespace: _Optional[str] = ...) -> None: ...
 
 class ExportSharedResponse(_message.Message):
+    __slots__ = ("part",)
+    PART_FIELD_NUMBER: _ClassVar[int]
+    part: SharedPart
+    def __init__(self, part: _Optional[_Union[SharedPart, _Mapping]] = ...) -> None: ...
+
+class BackUpSharedRequest(_message.Message):
+    __slots__ = ("namespace",)
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+
+class BackUpSharedResponse(_message.Message):
     __slots__ = ("part",)
     PART_FIELD_NUMBER: _ClassVar[int]
     part: SharedPart

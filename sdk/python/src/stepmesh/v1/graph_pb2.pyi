@@ -1,4 +1,5 @@
 from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -287,35 +288,51 @@ class Update(_message.Message):
     def __init__(self, writes: _Optional[_Iterable[_Union[Write, _Mapping]]] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[Send, _Mapping]]] = ...) -> None: ...
 
 class Interrupt(_message.Message):
-    __slots__ = ("id", "value", "task_id", "node", "answer_schema", "refusal")
+    __slots__ = ("id", "value", "task_id", "node", "answer_schema", "refusal", "timeout", "deadline")
     ID_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     ANSWER_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_FIELD_NUMBER: _ClassVar[int]
     id: str
     value: bytes
     task_id: str
     node: str
     answer_schema: bytes
     refusal: _error_pb2.Error
-    def __init__(self, id: _Optional[str] = ..., value: _Optional[bytes] = ..., task_id: _Optional[str] = ..., node: _Optional[str] = ..., answer_schema: _Optional[bytes] = ..., refusal: _Optional[_Union[_error_pb2.Error, _Mapping]] = ...) -> None: ...
+    timeout: QuestionTimeout
+    deadline: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., value: _Optional[bytes] = ..., task_id: _Optional[str] = ..., node: _Optional[str] = ..., answer_schema: _Optional[bytes] = ..., refusal: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., timeout: _Optional[_Union[QuestionTimeout, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class QuestionTimeout(_message.Message):
+    __slots__ = ("after", "default_answer")
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    DEFAULT_ANSWER_FIELD_NUMBER: _ClassVar[int]
+    after: _duration_pb2.Duration
+    default_answer: bytes
+    def __init__(self, after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., default_answer: _Optional[bytes] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("interrupt", "answer", "latest")
+    __slots__ = ("interrupt", "answer", "latest", "lapsed")
     INTERRUPT_FIELD_NUMBER: _ClassVar[int]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     LATEST_FIELD_NUMBER: _ClassVar[int]
+    LAPSED_FIELD_NUMBER: _ClassVar[int]
     interrupt: Interrupt
     answer: bytes
     latest: bool
-    def __init__(self, interrupt: _Optional[_Union[Interrupt, _Mapping]] = ..., answer: _Optional[bytes] = ..., latest: bool = ...) -> None: ...
+    lapsed: bool
+    def __init__(self, interrupt: _Optional[_Union[Interrupt, _Mapping]] = ..., answer: _Optional[bytes] = ..., latest: bool = ..., lapsed: bool = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("interrupt_id", "value")
+    __slots__ = ("interrupt_id", "value", "lapsed")
     INTERRUPT_ID_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    LAPSED_FIELD_NUMBER: _ClassVar[int]
     interrupt_id: str
     value: bytes
-    def __init__(self, interrupt_id: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    lapsed: bool
+    def __init__(self, interrupt_id: _Optional[str] = ..., value: _Optional[bytes] = ..., lapsed: bool = ...) -> None: ...

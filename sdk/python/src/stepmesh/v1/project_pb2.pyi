@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Project(_message.Message):
-    __slots__ = ("graphs", "labels", "auth", "web", "store", "thread_ttl")
+    __slots__ = ("graphs", "labels", "auth", "web", "store", "thread_ttl", "webhooks")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -21,13 +21,42 @@ class Project(_message.Message):
     WEB_FIELD_NUMBER: _ClassVar[int]
     STORE_FIELD_NUMBER: _ClassVar[int]
     THREAD_TTL_FIELD_NUMBER: _ClassVar[int]
+    WEBHOOKS_FIELD_NUMBER: _ClassVar[int]
     graphs: _containers.RepeatedScalarFieldContainer[str]
     labels: _containers.MessageMap[str, GraphLabel]
     auth: bool
     web: WebSettings
     store: StoreSettings
     thread_ttl: _duration_pb2.Duration
-    def __init__(self, graphs: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, GraphLabel]] = ..., auth: bool = ..., web: _Optional[_Union[WebSettings, _Mapping]] = ..., store: _Optional[_Union[StoreSettings, _Mapping]] = ..., thread_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    webhooks: WebhookSettings
+    def __init__(self, graphs: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, GraphLabel]] = ..., auth: bool = ..., web: _Optional[_Union[WebSettings, _Mapping]] = ..., store: _Optional[_Union[StoreSettings, _Mapping]] = ..., thread_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., webhooks: _Optional[_Union[WebhookSettings, _Mapping]] = ...) -> None: ...
+
+class WebhookSettings(_message.Message):
+    __slots__ = ("disabled", "require_https", "allowed_domains", "allowed_ports", "max_url_length", "allow_paths", "headers", "allowed_fields")
+    class HeadersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    DISABLED_FIELD_NUMBER: _ClassVar[int]
+    REQUIRE_HTTPS_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_DOMAINS_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_PORTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_URL_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_PATHS_FIELD_NUMBER: _ClassVar[int]
+    HEADERS_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    disabled: bool
+    require_https: bool
+    allowed_domains: _containers.RepeatedScalarFieldContainer[str]
+    allowed_ports: _containers.RepeatedScalarFieldContainer[int]
+    max_url_length: int
+    allow_paths: bool
+    headers: _containers.ScalarMap[str, str]
+    allowed_fields: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, disabled: bool = ..., require_https: bool = ..., allowed_domains: _Optional[_Iterable[str]] = ..., allowed_ports: _Optional[_Iterable[int]] = ..., max_url_length: _Optional[int] = ..., allow_paths: bool = ..., headers: _Optional[_Mapping[str, str]] = ..., allowed_fields: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GraphLabel(_message.Message):
     __slots__ = ("name", "description")

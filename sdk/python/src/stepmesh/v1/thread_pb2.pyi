@@ -2,6 +2,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
+from stepmesh.v1 import inbox_pb2 as _inbox_pb2
 from stepmesh.v1 import stage_pb2 as _stage_pb2
 from stepmesh.v1 import user_pb2 as _user_pb2
 from google.protobuf.internal import containers as _containers
@@ -45,6 +46,9 @@ class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WAIT_KIND_FAILURE: _ClassVar[WaitKind]
     WAIT_KIND_QUEUE: _ClassVar[WaitKind]
     WAIT_KIND_SUSPECT: _ClassVar[WaitKind]
+    WAIT_KIND_EVENT: _ClassVar[WaitKind]
+    WAIT_KIND_LIMIT: _ClassVar[WaitKind]
+    WAIT_KIND_DELAY: _ClassVar[WaitKind]
 
 class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -93,6 +97,9 @@ WAIT_KIND_PERSON: WaitKind
 WAIT_KIND_FAILURE: WaitKind
 WAIT_KIND_QUEUE: WaitKind
 WAIT_KIND_SUSPECT: WaitKind
+WAIT_KIND_EVENT: WaitKind
+WAIT_KIND_LIMIT: WaitKind
+WAIT_KIND_DELAY: WaitKind
 EVENT_KIND_UNSPECIFIED: EventKind
 EVENT_KIND_RUN: EventKind
 EVENT_KIND_DATA: EventKind
@@ -112,7 +119,7 @@ THREAD_STATUS_PAUSED: ThreadStatus
 THREAD_STATUS_FAILED: ThreadStatus
 
 class RunRequest(_message.Message):
-    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain", "version")
+    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain", "version", "delay", "timeout", "question_timeout", "webhook", "priority")
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
@@ -140,6 +147,11 @@ class RunRequest(_message.Message):
     BRIEF_HISTORY_FIELD_NUMBER: _ClassVar[int]
     DRAIN_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    WEBHOOK_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
     graph: str
     thread_id: str
     input: bytes
@@ -167,7 +179,12 @@ class RunRequest(_message.Message):
     brief_history: bool
     drain: str
     version: str
-    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+    delay: _duration_pb2.Duration
+    timeout: _duration_pb2.Duration
+    question_timeout: _graph_pb2.QuestionTimeout
+    webhook: str
+    priority: int
+    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ..., version: _Optional[str] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., question_timeout: _Optional[_Union[_graph_pb2.QuestionTimeout, _Mapping]] = ..., webhook: _Optional[str] = ..., priority: _Optional[int] = ...) -> None: ...
 
 class NewThread(_message.Message):
     __slots__ = ("metadata", "retention")
@@ -200,7 +217,7 @@ class CheckpointRef(_message.Message):
     def __init__(self, ns: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained")
+    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained", "not_before", "started_at", "deadline")
     ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -218,6 +235,9 @@ class Run(_message.Message):
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     DRAINED_FIELD_NUMBER: _ClassVar[int]
+    NOT_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    STARTED_AT_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_FIELD_NUMBER: _ClassVar[int]
     id: str
     thread_id: str
     graph: str
@@ -235,7 +255,10 @@ class Run(_message.Message):
     number: int
     note: bytes
     drained: str
-    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ...) -> None: ...
+    not_before: _timestamp_pb2.Timestamp
+    started_at: _timestamp_pb2.Timestamp
+    deadline: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Wait(_message.Message):
     __slots__ = ("kind", "pool", "detail", "advice", "heading", "urgency", "routine", "command")
@@ -302,7 +325,7 @@ class Event(_message.Message):
     def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., queued_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., output_unchanged: bool = ..., stage: _Optional[_Union[_stage_pb2.Stage, _Mapping]] = ..., has_arg: bool = ...) -> None: ...
 
 class Thread(_message.Message):
-    __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id")
+    __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id", "awaited_events", "kept_events", "deadline", "delayed_until")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -312,6 +335,10 @@ class Thread(_message.Message):
     UPDATED_AT_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    AWAITED_EVENTS_FIELD_NUMBER: _ClassVar[int]
+    KEPT_EVENTS_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_FIELD_NUMBER: _ClassVar[int]
+    DELAYED_UNTIL_FIELD_NUMBER: _ClassVar[int]
     id: str
     status: ThreadStatus
     graph: str
@@ -321,7 +348,11 @@ class Thread(_message.Message):
     updated_at: _timestamp_pb2.Timestamp
     retention: Retention
     run_id: str
-    def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ...) -> None: ...
+    awaited_events: _containers.RepeatedCompositeFieldContainer[_inbox_pb2.AwaitedEvent]
+    kept_events: int
+    deadline: _timestamp_pb2.Timestamp
+    delayed_until: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ..., awaited_events: _Optional[_Iterable[_Union[_inbox_pb2.AwaitedEvent, _Mapping]]] = ..., kept_events: _Optional[int] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., delayed_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Retention(_message.Message):
     __slots__ = ("keep_checkpoints", "ttl")

@@ -26,6 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from stepmesh.v1 import error_pb2 as stepmesh_dot_v1_dot_error__pb2
 from stepmesh.v1 import graph_pb2 as stepmesh_dot_v1_dot_graph__pb2
+from stepmesh.v1 import inbox_pb2 as stepmesh_dot_v1_dot_inbox__pb2
 from stepmesh.v1 import invoked_pb2 as stepmesh_dot_v1_dot_invoked__pb2
 from stepmesh.v1 import item_pb2 as stepmesh_dot_v1_dot_item__pb2
 from stepmesh.v1 import stage_pb2 as stepmesh_dot_v1_dot_stage__pb2
@@ -33,7 +34,7 @@ from stepmesh.v1 import tool_pb2 as stepmesh_dot_v1_dot_tool__pb2
 from stepmesh.v1 import user_pb2 as stepmesh_dot_v1_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18stepmesh/v1/worker.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/invoked.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\";\n\x0bWorkRequest\x12,\n\x08messages\x18\x01 \x03(\x0b\x32\x1a.stepmesh.v1.WorkerMessage\"A\n\x0cWorkResponse\x12\x31\n\x08messages\x18\x01 \x03(\x0b\x32\x1f.stepmesh.v1.CoordinatorMessage\"\x90\x03\n\rWorkerMessage\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12#\n\x05hello\x18\x02 \x01(\x0b\x32\x12.stepmesh.v1.HelloH\x00\x12+\n\theartbeat\x18\x03 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12#\n\x05\x63laim\x18\x04 \x01(\x0b\x32\x12.stepmesh.v1.ClaimH\x00\x12%\n\x06\x61ttach\x18\x05 \x01(\x0b\x32\x13.stepmesh.v1.AttachH\x00\x12!\n\x04\x65mit\x18\x06 \x01(\x0b\x32\x11.stepmesh.v1.EmitH\x00\x12)\n\x08progress\x18\x07 \x01(\x0b\x32\x15.stepmesh.v1.ProgressH\x00\x12\'\n\x07request\x18\x08 \x01(\x0b\x32\x14.stepmesh.v1.RequestH\x00\x12)\n\x06result\x18\t \x01(\x0b\x32\x17.stepmesh.v1.TaskResultH\x00\x12\'\n\x07leaving\x18\n \x01(\x0b\x32\x14.stepmesh.v1.LeavingH\x00\x42\x06\n\x04kind\"!\n\x07Leaving\x12\x16\n\x0e\x66inishing_runs\x18\x01 \x01(\x08\"\x0b\n\tDismissal\"\x9d\x03\n\x12\x43oordinatorMessage\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12\'\n\x07welcome\x18\x02 \x01(\x0b\x32\x14.stepmesh.v1.WelcomeH\x00\x12+\n\theartbeat\x18\x03 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12!\n\x04task\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.TaskH\x00\x12)\n\x08\x61ttached\x18\x05 \x01(\x0b\x32\x15.stepmesh.v1.AttachedH\x00\x12(\n\x08\x65mit_ack\x18\x06 \x01(\x0b\x32\x14.stepmesh.v1.EmitAckH\x00\x12#\n\x05reply\x18\x07 \x01(\x0b\x32\x12.stepmesh.v1.ReplyH\x00\x12\'\n\x07release\x18\x08 \x01(\x0b\x32\x14.stepmesh.v1.ReleaseH\x00\x12&\n\x07wrap_up\x18\t \x01(\x0b\x32\x13.stepmesh.v1.WrapUpH\x00\x12+\n\tdismissal\x18\n \x01(\x0b\x32\x16.stepmesh.v1.DismissalH\x00\x42\x06\n\x04kind\"\x08\n\x06WrapUp\"a\n\x05Hello\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tworker_id\x18\x02 \x01(\t\x12#\n\x06hosted\x18\x03 \x03(\x0b\x32\x13.stepmesh.v1.Hosted\x12\r\n\x05slots\x18\x04 \x01(\r\"a\n\x06Hosted\x12\x0c\n\x04pool\x18\x01 \x01(\t\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04tool\x18\x05 \x01(\t\x12\r\n\x05slots\x18\x06 \x01(\r\"\xed\x01\n\x07Welcome\x12\x16\n\x0e\x63oordinator_id\x18\x01 \x01(\t\x12 \n\x05peers\x18\x02 \x03(\x0b\x32\x11.stepmesh.v1.Peer\x12\x35\n\x12heartbeat_interval\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x05grace\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tmax_bytes\x18\x05 \x01(\x04\x12\x10\n\x08nats_url\x18\x06 \x01(\t\x12\"\n\x06queues\x18\x07 \x03(\x0b\x32\x12.stepmesh.v1.Queue\"#\n\x04Peer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"G\n\x05Queue\x12\x0e\n\x06stream\x18\x01 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x02 \x01(\t\x12\r\n\x05quick\x18\x03 \x01(\x08\x12\r\n\x05slots\x18\x04 \x01(\r\"j\n\tHeartbeat\x12 \n\x05peers\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Peer\x12\x16\n\x0eupcoming_bytes\x18\x02 \x01(\x04\x12#\n\x06holdup\x18\x03 \x01(\x0e\x32\x13.stepmesh.v1.Holdup\"]\n\x06Ticket\x12\r\n\x05owner\x18\x01 \x01(\t\x12\"\n\x04task\x18\x02 \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\x12\r\n\x05\x61lone\x18\x03 \x01(\x08\x12\x11\n\tsuspicion\x18\x04 \x01(\r\"=\n\x07TaskRef\x12\x12\n\nthread_key\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\r\n\x05lease\x18\x03 \x01(\x06\"q\n\x05\x43laim\x12\"\n\x04task\x18\x01 \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\x12\x17\n\x0f\x63\x61\x63hed_versions\x18\x02 \x03(\x06\x12\x17\n\x0freports_waiting\x18\x03 \x01(\x08\x12\x12\n\nwaits_turn\x18\x04 \x01(\x08\",\n\x06\x41ttach\x12\"\n\x04task\x18\x01 \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\"\n\n\x08\x41ttached\"D\n\x07Release\x12*\n\x06reason\x18\x01 \x01(\x0e\x32\x1a.stepmesh.v1.ReleaseReason\x12\r\n\x05owner\x18\x02 \x01(\t\"\xa5\x07\n\x04Task\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.stepmesh.v1.TaskKind\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x03(\t\x12\x0c\n\x04node\x18\x05 \x01(\t\x12\x11\n\tthread_id\x18\x06 \x01(\t\x12\x0e\n\x06run_id\x18\x07 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x08 \x01(\t\x12\x15\n\rcheckpoint_ns\x18\t \x01(\t\x12\x0f\n\x07\x61ttempt\x18\n \x01(\r\x12\x11\n\texecution\x18\x0b \x01(\r\x12\x34\n\x10\x66irst_attempt_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05state\x18\r \x03(\x0b\x32\x19.stepmesh.v1.ChannelValue\x12\x0b\n\x03\x61rg\x18\x0e \x01(\x0c\x12\"\n\x06writes\x18\x0f \x03(\x0b\x32\x12.stepmesh.v1.Write\x12\x0c\n\x04step\x18\x10 \x01(\x03\x12\x0c\n\x04stop\x18\x11 \x01(\x03\x12\x17\n\x0frecursion_limit\x18\x12 \x01(\r\x12$\n\x07\x61nswers\x18\x13 \x03(\x0b\x32\x13.stepmesh.v1.Answer\x12\x14\n\x0cspare_answer\x18\x14 \x01(\x08\x12\x0e\n\x06\x63onfig\x18\x15 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x16 \x01(\x0c\x12-\n\x0cstream_modes\x18\x17 \x03(\x0e\x32\x17.stepmesh.v1.StreamMode\x12\x18\n\x10stream_subgraphs\x18\x18 \x01(\x08\x12#\n\x07\x66\x61ilure\x18\x19 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12\x16\n\x0ehosted_by_name\x18\x1a \x01(\x08\x12!\n\x03ref\x18\x1b \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\x12\x13\n\x0btraceparent\x18\x1c \x01(\t\x12\x11\n\ttemporary\x18\x1d \x01(\x08\x12\x1f\n\x04user\x18\x1e \x01(\x0b\x32\x11.stepmesh.v1.User\x12.\n\nbuilt_from\x18\x1f \x01(\x0b\x32\x1a.stepmesh.v1.BuildSettings\x12 \n\x05turns\x18  \x03(\x0b\x32\x11.stepmesh.v1.Turn\x12\x0f\n\x07retries\x18! \x01(\r\x12\x0f\n\x07invoked\x18\" \x01(\x08\x12\x10\n\x08new_step\x18# \x01(\x08\x12\x13\n\x0b\x66ormer_node\x18$ \x01(\t\x12\x17\n\x0fidempotency_key\x18% \x01(\t\"0\n\x04Turn\x12\x0c\n\x04step\x18\x01 \x01(\x03\x12\x11\n\x04send\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_send\"Q\n\rBuildSettings\x12\x0e\n\x06\x63onfig\x18\x01 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x02 \x01(\x0c\x12\x1f\n\x04user\x18\x03 \x01(\x0b\x32\x11.stepmesh.v1.User\"y\n\x0c\x43hannelValue\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x06\x12\r\n\x05value\x18\x03 \x01(\x0c\x12\x14\n\x0c\x62\x61se_version\x18\x04 \x01(\x06\x12\"\n\x06\x64\x65ltas\x18\x05 \x03(\x0b\x32\x12.stepmesh.v1.Delta\")\n\x05\x44\x65lta\x12 \n\x05\x65\x64its\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Edit\"6\n\x04\x45\x64it\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0e\n\x06length\x18\x02 \x01(\x04\x12\x0e\n\x06insert\x18\x03 \x01(\x0c\"[\n\x04\x45mit\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12%\n\x04mode\x18\x02 \x01(\x0e\x32\x17.stepmesh.v1.StreamMode\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0c\n\x04path\x18\x04 \x03(\t\"\x1b\n\x07\x45mitAck\x12\x10\n\x08sequence\x18\x01 \x01(\x04\",\n\x08Progress\x12\x14\n\x07waiting\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\n\n\x08_waiting\"\xdb\x06\n\x07Request\x12\n\n\x02id\x18\x01 \x01(\x04\x12!\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x11.stepmesh.v1.CallH\x00\x12\x15\n\x0btake_answer\x18\x03 \x01(\tH\x00\x12(\n\x08get_item\x18\x04 \x01(\x0b\x32\x14.stepmesh.v1.ItemKeyH\x00\x12*\n\x08put_item\x18\x05 \x01(\x0b\x32\x16.stepmesh.v1.ItemWriteH\x00\x12+\n\x0b\x64\x65lete_item\x18\x06 \x01(\x0b\x32\x14.stepmesh.v1.ItemKeyH\x00\x12.\n\x0csearch_items\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.ItemQueryH\x00\x12,\n\nlist_paths\x18\x08 \x01(\x0b\x32\x16.stepmesh.v1.PathQueryH\x00\x12\x13\n\tget_cache\x18\t \x01(\tH\x00\x12,\n\tput_cache\x18\n \x01(\x0b\x32\x17.stepmesh.v1.CacheWriteH\x00\x12+\n\x0bput_journal\x18\x0b \x01(\x0b\x32\x14.stepmesh.v1.JournalH\x00\x12\x31\n\x0clist_journal\x18\x0c \x01(\x0b\x32\x19.stepmesh.v1.JournalQueryH\x00\x12,\n\nlist_tools\x18\r \x01(\x0b\x32\x16.stepmesh.v1.ToolQueryH\x00\x12,\n\tput_items\x18\x0e \x01(\x0b\x32\x17.stepmesh.v1.ItemWritesH\x00\x12*\n\x0bopen_stages\x18\x14 \x01(\x0b\x32\x13.stepmesh.v1.StagesH\x00\x12\x31\n\x0eget_checkpoint\x18\x15 \x01(\x0b\x32\x17.stepmesh.v1.InvocationH\x00\x12\x38\n\x0eput_checkpoint\x18\x16 \x01(\x0b\x32\x1e.stepmesh.v1.InvokedCheckpointH\x00\x12,\n\x08put_task\x18\x17 \x01(\x0b\x32\x18.stepmesh.v1.InvokedTaskH\x00\x12\x33\n\nlist_tasks\x18\x18 \x01(\x0b\x32\x1d.stepmesh.v1.InvokedTaskQueryH\x00\x12\x15\n\x0b\x63lear_cache\x18\x19 \x01(\tH\x00\x12\x0f\n\x05\x62\x65gin\x18\x1a \x01(\x08H\x00\x42\x06\n\x04kind\"\xa2\x02\n\x04\x43\x61ll\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0e\n\x04node\x18\x02 \x01(\tH\x00\x12\x0e\n\x04name\x18\x03 \x01(\tH\x00\x12\x0f\n\x05graph\x18\x04 \x01(\tH\x00\x12*\n\x05sleep\x18\x05 \x01(\x0b\x32\x19.google.protobuf.DurationH\x00\x12\x10\n\x06record\x18\x06 \x01(\x08H\x00\x12\x0e\n\x04tool\x18\x0b \x01(\tH\x00\x12\x0b\n\x03\x61rg\x18\x07 \x01(\x0c\x12\x0c\n\x04pool\x18\x08 \x01(\t\x12\'\n\x05retry\x18\t \x03(\x0b\x32\x18.stepmesh.v1.RetryPolicy\x12\'\n\x08timeouts\x18\n \x01(\x0b\x32\x15.stepmesh.v1.Timeouts\x12\x17\n\x0fshared_channels\x18\x0c \x03(\tB\x08\n\x06target\"P\n\nCacheWrite\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12&\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"5\n\x07Journal\x12*\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x19.stepmesh.v1.JournalEntry\"*\n\x0cJournalEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\"=\n\x0cJournalQuery\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\t\"\xf2\x03\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.stepmesh.v1.ErrorH\x00\x12\x0f\n\x05value\x18\x03 \x01(\x0cH\x00\x12/\n\x0binterrupted\x18\x04 \x01(\x0b\x32\x18.stepmesh.v1.InterruptedH\x00\x12\x35\n\x0fsuspended_until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12&\n\x05items\x18\x06 \x01(\x0b\x32\x15.stepmesh.v1.ItemPageH\x00\x12&\n\x05paths\x18\x07 \x01(\x0b\x32\x15.stepmesh.v1.PathPageH\x00\x12\x10\n\x06\x63\x61\x63hed\x18\x08 \x01(\x0cH\x00\x12\'\n\x07journal\x18\t \x01(\x0b\x32\x14.stepmesh.v1.JournalH\x00\x12#\n\x05tools\x18\n \x01(\x0b\x32\x12.stepmesh.v1.ToolsH\x00\x12%\n\x06stages\x18\x14 \x01(\x0b\x32\x13.stepmesh.v1.StagesH\x00\x12\x34\n\ncheckpoint\x18\x15 \x01(\x0b\x32\x1e.stepmesh.v1.InvokedCheckpointH\x00\x12*\n\x05tasks\x18\x16 \x01(\x0b\x32\x19.stepmesh.v1.InvokedTasksH\x00\x42\x06\n\x04kind\"\xf3\x02\n\nTaskResult\x12%\n\x06update\x18\x01 \x01(\x0b\x32\x13.stepmesh.v1.UpdateH\x00\x12%\n\x06parent\x18\x02 \x01(\x0b\x32\x13.stepmesh.v1.UpdateH\x00\x12\x0f\n\x05value\x18\x03 \x01(\x0cH\x00\x12/\n\x0binterrupted\x18\x04 \x01(\x0b\x32\x18.stepmesh.v1.InterruptedH\x00\x12\'\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x14.stepmesh.v1.FailureH\x00\x12\x35\n\x0fsuspended_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12\'\n\x05shape\x18\x08 \x01(\x0b\x32\x16.stepmesh.v1.GraphSpecH\x00\x12%\n\x06pieces\x18\t \x01(\x0b\x32\x13.stepmesh.v1.PiecesH\x00\x12\x0e\n\x06\x63\x61\x63hed\x18\x07 \x01(\x08\x12\r\n\x05\x64rain\x18\n \x01(\tB\x06\n\x04kind\",\n\x06Pieces\x12\"\n\x06pieces\x18\x01 \x03(\x0b\x32\x12.stepmesh.v1.Piece\"9\n\x0bInterrupted\x12*\n\ninterrupts\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.Interrupt\"X\n\x07\x46\x61ilure\x12!\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12\x19\n\x0cretry_policy\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x0f\n\r_retry_policy*I\n\x06Holdup\x12\x16\n\x12HOLDUP_UNSPECIFIED\x10\x00\x12\x12\n\x0eHOLDUP_BLOCKED\x10\x01\x12\x13\n\x0fHOLDUP_RESERVED\x10\x02*\x9e\x01\n\rReleaseReason\x12\x1e\n\x1aRELEASE_REASON_UNSPECIFIED\x10\x00\x12\x1b\n\x17RELEASE_REASON_ACCEPTED\x10\x01\x12\x18\n\x14RELEASE_REASON_STALE\x10\x02\x12\x1c\n\x18RELEASE_REASON_CANCELLED\x10\x03\x12\x18\n\x14RELEASE_REASON_MOVED\x10\x04*\xb8\x01\n\x08TaskKind\x12\x19\n\x15TASK_KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0eTASK_KIND_NODE\x10\x01\x12\x13\n\x0fTASK_KIND_ROUTE\x10\x02\x12\x14\n\x10TASK_KIND_REDUCE\x10\x03\x12\x12\n\x0eTASK_KIND_CALL\x10\x04\x12\x12\n\x0eTASK_KIND_TOOL\x10\x05\x12\x13\n\x0fTASK_KIND_BUILD\x10\x06\x12\x15\n\x11TASK_KIND_MIGRATE\x10\x07\x32P\n\rWorkerService\x12?\n\x04Work\x12\x18.stepmesh.v1.WorkRequest\x1a\x19.stepmesh.v1.WorkResponse(\x01\x30\x01\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18stepmesh/v1/worker.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x19stepmesh/v1/invoked.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\";\n\x0bWorkRequest\x12,\n\x08messages\x18\x01 \x03(\x0b\x32\x1a.stepmesh.v1.WorkerMessage\"A\n\x0cWorkResponse\x12\x31\n\x08messages\x18\x01 \x03(\x0b\x32\x1f.stepmesh.v1.CoordinatorMessage\"\x90\x03\n\rWorkerMessage\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12#\n\x05hello\x18\x02 \x01(\x0b\x32\x12.stepmesh.v1.HelloH\x00\x12+\n\theartbeat\x18\x03 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12#\n\x05\x63laim\x18\x04 \x01(\x0b\x32\x12.stepmesh.v1.ClaimH\x00\x12%\n\x06\x61ttach\x18\x05 \x01(\x0b\x32\x13.stepmesh.v1.AttachH\x00\x12!\n\x04\x65mit\x18\x06 \x01(\x0b\x32\x11.stepmesh.v1.EmitH\x00\x12)\n\x08progress\x18\x07 \x01(\x0b\x32\x15.stepmesh.v1.ProgressH\x00\x12\'\n\x07request\x18\x08 \x01(\x0b\x32\x14.stepmesh.v1.RequestH\x00\x12)\n\x06result\x18\t \x01(\x0b\x32\x17.stepmesh.v1.TaskResultH\x00\x12\'\n\x07leaving\x18\n \x01(\x0b\x32\x14.stepmesh.v1.LeavingH\x00\x42\x06\n\x04kind\"!\n\x07Leaving\x12\x16\n\x0e\x66inishing_runs\x18\x01 \x01(\x08\"\x0b\n\tDismissal\"\x9d\x03\n\x12\x43oordinatorMessage\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12\'\n\x07welcome\x18\x02 \x01(\x0b\x32\x14.stepmesh.v1.WelcomeH\x00\x12+\n\theartbeat\x18\x03 \x01(\x0b\x32\x16.stepmesh.v1.HeartbeatH\x00\x12!\n\x04task\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.TaskH\x00\x12)\n\x08\x61ttached\x18\x05 \x01(\x0b\x32\x15.stepmesh.v1.AttachedH\x00\x12(\n\x08\x65mit_ack\x18\x06 \x01(\x0b\x32\x14.stepmesh.v1.EmitAckH\x00\x12#\n\x05reply\x18\x07 \x01(\x0b\x32\x12.stepmesh.v1.ReplyH\x00\x12\'\n\x07release\x18\x08 \x01(\x0b\x32\x14.stepmesh.v1.ReleaseH\x00\x12&\n\x07wrap_up\x18\t \x01(\x0b\x32\x13.stepmesh.v1.WrapUpH\x00\x12+\n\tdismissal\x18\n \x01(\x0b\x32\x16.stepmesh.v1.DismissalH\x00\x42\x06\n\x04kind\"\x08\n\x06WrapUp\"a\n\x05Hello\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tworker_id\x18\x02 \x01(\t\x12#\n\x06hosted\x18\x03 \x03(\x0b\x32\x13.stepmesh.v1.Hosted\x12\r\n\x05slots\x18\x04 \x01(\r\"a\n\x06Hosted\x12\x0c\n\x04pool\x18\x01 \x01(\t\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04tool\x18\x05 \x01(\t\x12\r\n\x05slots\x18\x06 \x01(\r\"\xed\x01\n\x07Welcome\x12\x16\n\x0e\x63oordinator_id\x18\x01 \x01(\t\x12 \n\x05peers\x18\x02 \x03(\x0b\x32\x11.stepmesh.v1.Peer\x12\x35\n\x12heartbeat_interval\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x05grace\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tmax_bytes\x18\x05 \x01(\x04\x12\x10\n\x08nats_url\x18\x06 \x01(\t\x12\"\n\x06queues\x18\x07 \x03(\x0b\x32\x12.stepmesh.v1.Queue\"#\n\x04Peer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"G\n\x05Queue\x12\x0e\n\x06stream\x18\x01 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x02 \x01(\t\x12\r\n\x05quick\x18\x03 \x01(\x08\x12\r\n\x05slots\x18\x04 \x01(\r\"j\n\tHeartbeat\x12 \n\x05peers\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Peer\x12\x16\n\x0eupcoming_bytes\x18\x02 \x01(\x04\x12#\n\x06holdup\x18\x03 \x01(\x0e\x32\x13.stepmesh.v1.Holdup\"]\n\x06Ticket\x12\r\n\x05owner\x18\x01 \x01(\t\x12\"\n\x04task\x18\x02 \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\x12\r\n\x05\x61lone\x18\x03 \x01(\x08\x12\x11\n\tsuspicion\x18\x04 \x01(\r\"=\n\x07TaskRef\x12\x12\n\nthread_key\x18\x01 \x01(\t\x12\x0f\n\x07task_id\x18\x02 \x01(\t\x12\r\n\x05lease\x18\x03 \x01(\x06\"q\n\x05\x43laim\x12\"\n\x04task\x18\x01 \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\x12\x17\n\x0f\x63\x61\x63hed_versions\x18\x02 \x03(\x06\x12\x17\n\x0freports_waiting\x18\x03 \x01(\x08\x12\x12\n\nwaits_turn\x18\x04 \x01(\x08\",\n\x06\x41ttach\x12\"\n\x04task\x18\x01 \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\"\n\n\x08\x41ttached\"D\n\x07Release\x12*\n\x06reason\x18\x01 \x01(\x0e\x32\x1a.stepmesh.v1.ReleaseReason\x12\r\n\x05owner\x18\x02 \x01(\t\"\xa5\x07\n\x04Task\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.stepmesh.v1.TaskKind\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x0c\n\x04path\x18\x04 \x03(\t\x12\x0c\n\x04node\x18\x05 \x01(\t\x12\x11\n\tthread_id\x18\x06 \x01(\t\x12\x0e\n\x06run_id\x18\x07 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x08 \x01(\t\x12\x15\n\rcheckpoint_ns\x18\t \x01(\t\x12\x0f\n\x07\x61ttempt\x18\n \x01(\r\x12\x11\n\texecution\x18\x0b \x01(\r\x12\x34\n\x10\x66irst_attempt_at\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05state\x18\r \x03(\x0b\x32\x19.stepmesh.v1.ChannelValue\x12\x0b\n\x03\x61rg\x18\x0e \x01(\x0c\x12\"\n\x06writes\x18\x0f \x03(\x0b\x32\x12.stepmesh.v1.Write\x12\x0c\n\x04step\x18\x10 \x01(\x03\x12\x0c\n\x04stop\x18\x11 \x01(\x03\x12\x17\n\x0frecursion_limit\x18\x12 \x01(\r\x12$\n\x07\x61nswers\x18\x13 \x03(\x0b\x32\x13.stepmesh.v1.Answer\x12\x14\n\x0cspare_answer\x18\x14 \x01(\x08\x12\x0e\n\x06\x63onfig\x18\x15 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x16 \x01(\x0c\x12-\n\x0cstream_modes\x18\x17 \x03(\x0e\x32\x17.stepmesh.v1.StreamMode\x12\x18\n\x10stream_subgraphs\x18\x18 \x01(\x08\x12#\n\x07\x66\x61ilure\x18\x19 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12\x16\n\x0ehosted_by_name\x18\x1a \x01(\x08\x12!\n\x03ref\x18\x1b \x01(\x0b\x32\x14.stepmesh.v1.TaskRef\x12\x13\n\x0btraceparent\x18\x1c \x01(\t\x12\x11\n\ttemporary\x18\x1d \x01(\x08\x12\x1f\n\x04user\x18\x1e \x01(\x0b\x32\x11.stepmesh.v1.User\x12.\n\nbuilt_from\x18\x1f \x01(\x0b\x32\x1a.stepmesh.v1.BuildSettings\x12 \n\x05turns\x18  \x03(\x0b\x32\x11.stepmesh.v1.Turn\x12\x0f\n\x07retries\x18! \x01(\r\x12\x0f\n\x07invoked\x18\" \x01(\x08\x12\x10\n\x08new_step\x18# \x01(\x08\x12\x13\n\x0b\x66ormer_node\x18$ \x01(\t\x12\x17\n\x0fidempotency_key\x18% \x01(\t\"0\n\x04Turn\x12\x0c\n\x04step\x18\x01 \x01(\x03\x12\x11\n\x04send\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_send\"Q\n\rBuildSettings\x12\x0e\n\x06\x63onfig\x18\x01 \x01(\x0c\x12\x0f\n\x07\x63ontext\x18\x02 \x01(\x0c\x12\x1f\n\x04user\x18\x03 \x01(\x0b\x32\x11.stepmesh.v1.User\"y\n\x0c\x43hannelValue\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x06\x12\r\n\x05value\x18\x03 \x01(\x0c\x12\x14\n\x0c\x62\x61se_version\x18\x04 \x01(\x06\x12\"\n\x06\x64\x65ltas\x18\x05 \x03(\x0b\x32\x12.stepmesh.v1.Delta\")\n\x05\x44\x65lta\x12 \n\x05\x65\x64its\x18\x01 \x03(\x0b\x32\x11.stepmesh.v1.Edit\"6\n\x04\x45\x64it\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0e\n\x06length\x18\x02 \x01(\x04\x12\x0e\n\x06insert\x18\x03 \x01(\x0c\"[\n\x04\x45mit\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12%\n\x04mode\x18\x02 \x01(\x0e\x32\x17.stepmesh.v1.StreamMode\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0c\n\x04path\x18\x04 \x03(\t\"\x1b\n\x07\x45mitAck\x12\x10\n\x08sequence\x18\x01 \x01(\x04\",\n\x08Progress\x12\x14\n\x07waiting\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\n\n\x08_waiting\"\xdb\x06\n\x07Request\x12\n\n\x02id\x18\x01 \x01(\x04\x12!\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x11.stepmesh.v1.CallH\x00\x12\x15\n\x0btake_answer\x18\x03 \x01(\tH\x00\x12(\n\x08get_item\x18\x04 \x01(\x0b\x32\x14.stepmesh.v1.ItemKeyH\x00\x12*\n\x08put_item\x18\x05 \x01(\x0b\x32\x16.stepmesh.v1.ItemWriteH\x00\x12+\n\x0b\x64\x65lete_item\x18\x06 \x01(\x0b\x32\x14.stepmesh.v1.ItemKeyH\x00\x12.\n\x0csearch_items\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.ItemQueryH\x00\x12,\n\nlist_paths\x18\x08 \x01(\x0b\x32\x16.stepmesh.v1.PathQueryH\x00\x12\x13\n\tget_cache\x18\t \x01(\tH\x00\x12,\n\tput_cache\x18\n \x01(\x0b\x32\x17.stepmesh.v1.CacheWriteH\x00\x12+\n\x0bput_journal\x18\x0b \x01(\x0b\x32\x14.stepmesh.v1.JournalH\x00\x12\x31\n\x0clist_journal\x18\x0c \x01(\x0b\x32\x19.stepmesh.v1.JournalQueryH\x00\x12,\n\nlist_tools\x18\r \x01(\x0b\x32\x16.stepmesh.v1.ToolQueryH\x00\x12,\n\tput_items\x18\x0e \x01(\x0b\x32\x17.stepmesh.v1.ItemWritesH\x00\x12*\n\x0bopen_stages\x18\x14 \x01(\x0b\x32\x13.stepmesh.v1.StagesH\x00\x12\x31\n\x0eget_checkpoint\x18\x15 \x01(\x0b\x32\x17.stepmesh.v1.InvocationH\x00\x12\x38\n\x0eput_checkpoint\x18\x16 \x01(\x0b\x32\x1e.stepmesh.v1.InvokedCheckpointH\x00\x12,\n\x08put_task\x18\x17 \x01(\x0b\x32\x18.stepmesh.v1.InvokedTaskH\x00\x12\x33\n\nlist_tasks\x18\x18 \x01(\x0b\x32\x1d.stepmesh.v1.InvokedTaskQueryH\x00\x12\x15\n\x0b\x63lear_cache\x18\x19 \x01(\tH\x00\x12\x0f\n\x05\x62\x65gin\x18\x1a \x01(\x08H\x00\x42\x06\n\x04kind\"\xcb\x02\n\x04\x43\x61ll\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0e\n\x04node\x18\x02 \x01(\tH\x00\x12\x0e\n\x04name\x18\x03 \x01(\tH\x00\x12\x0f\n\x05graph\x18\x04 \x01(\tH\x00\x12*\n\x05sleep\x18\x05 \x01(\x0b\x32\x19.google.protobuf.DurationH\x00\x12\x10\n\x06record\x18\x06 \x01(\x08H\x00\x12\x0e\n\x04tool\x18\x0b \x01(\tH\x00\x12\'\n\x05\x65vent\x18\r \x01(\x0b\x32\x16.stepmesh.v1.EventWaitH\x00\x12\x0b\n\x03\x61rg\x18\x07 \x01(\x0c\x12\x0c\n\x04pool\x18\x08 \x01(\t\x12\'\n\x05retry\x18\t \x03(\x0b\x32\x18.stepmesh.v1.RetryPolicy\x12\'\n\x08timeouts\x18\n \x01(\x0b\x32\x15.stepmesh.v1.Timeouts\x12\x17\n\x0fshared_channels\x18\x0c \x03(\tB\x08\n\x06target\"P\n\nCacheWrite\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12&\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"5\n\x07Journal\x12*\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x19.stepmesh.v1.JournalEntry\"*\n\x0cJournalEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\"=\n\x0cJournalQuery\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\t\"\xf2\x03\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.stepmesh.v1.ErrorH\x00\x12\x0f\n\x05value\x18\x03 \x01(\x0cH\x00\x12/\n\x0binterrupted\x18\x04 \x01(\x0b\x32\x18.stepmesh.v1.InterruptedH\x00\x12\x35\n\x0fsuspended_until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12&\n\x05items\x18\x06 \x01(\x0b\x32\x15.stepmesh.v1.ItemPageH\x00\x12&\n\x05paths\x18\x07 \x01(\x0b\x32\x15.stepmesh.v1.PathPageH\x00\x12\x10\n\x06\x63\x61\x63hed\x18\x08 \x01(\x0cH\x00\x12\'\n\x07journal\x18\t \x01(\x0b\x32\x14.stepmesh.v1.JournalH\x00\x12#\n\x05tools\x18\n \x01(\x0b\x32\x12.stepmesh.v1.ToolsH\x00\x12%\n\x06stages\x18\x14 \x01(\x0b\x32\x13.stepmesh.v1.StagesH\x00\x12\x34\n\ncheckpoint\x18\x15 \x01(\x0b\x32\x1e.stepmesh.v1.InvokedCheckpointH\x00\x12*\n\x05tasks\x18\x16 \x01(\x0b\x32\x19.stepmesh.v1.InvokedTasksH\x00\x42\x06\n\x04kind\"\xf3\x02\n\nTaskResult\x12%\n\x06update\x18\x01 \x01(\x0b\x32\x13.stepmesh.v1.UpdateH\x00\x12%\n\x06parent\x18\x02 \x01(\x0b\x32\x13.stepmesh.v1.UpdateH\x00\x12\x0f\n\x05value\x18\x03 \x01(\x0cH\x00\x12/\n\x0binterrupted\x18\x04 \x01(\x0b\x32\x18.stepmesh.v1.InterruptedH\x00\x12\'\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x14.stepmesh.v1.FailureH\x00\x12\x35\n\x0fsuspended_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12\'\n\x05shape\x18\x08 \x01(\x0b\x32\x16.stepmesh.v1.GraphSpecH\x00\x12%\n\x06pieces\x18\t \x01(\x0b\x32\x13.stepmesh.v1.PiecesH\x00\x12\x0e\n\x06\x63\x61\x63hed\x18\x07 \x01(\x08\x12\r\n\x05\x64rain\x18\n \x01(\tB\x06\n\x04kind\",\n\x06Pieces\x12\"\n\x06pieces\x18\x01 \x03(\x0b\x32\x12.stepmesh.v1.Piece\"9\n\x0bInterrupted\x12*\n\ninterrupts\x18\x01 \x03(\x0b\x32\x16.stepmesh.v1.Interrupt\"X\n\x07\x46\x61ilure\x12!\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12\x19\n\x0cretry_policy\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x0f\n\r_retry_policy*I\n\x06Holdup\x12\x16\n\x12HOLDUP_UNSPECIFIED\x10\x00\x12\x12\n\x0eHOLDUP_BLOCKED\x10\x01\x12\x13\n\x0fHOLDUP_RESERVED\x10\x02*\x9e\x01\n\rReleaseReason\x12\x1e\n\x1aRELEASE_REASON_UNSPECIFIED\x10\x00\x12\x1b\n\x17RELEASE_REASON_ACCEPTED\x10\x01\x12\x18\n\x14RELEASE_REASON_STALE\x10\x02\x12\x1c\n\x18RELEASE_REASON_CANCELLED\x10\x03\x12\x18\n\x14RELEASE_REASON_MOVED\x10\x04*\xb8\x01\n\x08TaskKind\x12\x19\n\x15TASK_KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0eTASK_KIND_NODE\x10\x01\x12\x13\n\x0fTASK_KIND_ROUTE\x10\x02\x12\x14\n\x10TASK_KIND_REDUCE\x10\x03\x12\x12\n\x0eTASK_KIND_CALL\x10\x04\x12\x12\n\x0eTASK_KIND_TOOL\x10\x05\x12\x13\n\x0fTASK_KIND_BUILD\x10\x06\x12\x15\n\x11TASK_KIND_MIGRATE\x10\x07\x32P\n\rWorkerService\x12?\n\x04Work\x12\x18.stepmesh.v1.WorkRequest\x1a\x19.stepmesh.v1.WorkResponse(\x01\x30\x01\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,90 +42,90 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepmesh.v1.worker_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'P\001Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
-  _globals['_HOLDUP']._serialized_start=6270
-  _globals['_HOLDUP']._serialized_end=6343
-  _globals['_RELEASEREASON']._serialized_start=6346
-  _globals['_RELEASEREASON']._serialized_end=6504
-  _globals['_TASKKIND']._serialized_start=6507
-  _globals['_TASKKIND']._serialized_end=6691
-  _globals['_WORKREQUEST']._serialized_start=280
-  _globals['_WORKREQUEST']._serialized_end=339
-  _globals['_WORKRESPONSE']._serialized_start=341
-  _globals['_WORKRESPONSE']._serialized_end=406
-  _globals['_WORKERMESSAGE']._serialized_start=409
-  _globals['_WORKERMESSAGE']._serialized_end=809
-  _globals['_LEAVING']._serialized_start=811
-  _globals['_LEAVING']._serialized_end=844
-  _globals['_DISMISSAL']._serialized_start=846
-  _globals['_DISMISSAL']._serialized_end=857
-  _globals['_COORDINATORMESSAGE']._serialized_start=860
-  _globals['_COORDINATORMESSAGE']._serialized_end=1273
-  _globals['_WRAPUP']._serialized_start=1275
-  _globals['_WRAPUP']._serialized_end=1283
-  _globals['_HELLO']._serialized_start=1285
-  _globals['_HELLO']._serialized_end=1382
-  _globals['_HOSTED']._serialized_start=1384
-  _globals['_HOSTED']._serialized_end=1481
-  _globals['_WELCOME']._serialized_start=1484
-  _globals['_WELCOME']._serialized_end=1721
-  _globals['_PEER']._serialized_start=1723
-  _globals['_PEER']._serialized_end=1758
-  _globals['_QUEUE']._serialized_start=1760
-  _globals['_QUEUE']._serialized_end=1831
-  _globals['_HEARTBEAT']._serialized_start=1833
-  _globals['_HEARTBEAT']._serialized_end=1939
-  _globals['_TICKET']._serialized_start=1941
-  _globals['_TICKET']._serialized_end=2034
-  _globals['_TASKREF']._serialized_start=2036
-  _globals['_TASKREF']._serialized_end=2097
-  _globals['_CLAIM']._serialized_start=2099
-  _globals['_CLAIM']._serialized_end=2212
-  _globals['_ATTACH']._serialized_start=2214
-  _globals['_ATTACH']._serialized_end=2258
-  _globals['_ATTACHED']._serialized_start=2260
-  _globals['_ATTACHED']._serialized_end=2270
-  _globals['_RELEASE']._serialized_start=2272
-  _globals['_RELEASE']._serialized_end=2340
-  _globals['_TASK']._serialized_start=2343
-  _globals['_TASK']._serialized_end=3276
-  _globals['_TURN']._serialized_start=3278
-  _globals['_TURN']._serialized_end=3326
-  _globals['_BUILDSETTINGS']._serialized_start=3328
-  _globals['_BUILDSETTINGS']._serialized_end=3409
-  _globals['_CHANNELVALUE']._serialized_start=3411
-  _globals['_CHANNELVALUE']._serialized_end=3532
-  _globals['_DELTA']._serialized_start=3534
-  _globals['_DELTA']._serialized_end=3575
-  _globals['_EDIT']._serialized_start=3577
-  _globals['_EDIT']._serialized_end=3631
-  _globals['_EMIT']._serialized_start=3633
-  _globals['_EMIT']._serialized_end=3724
-  _globals['_EMITACK']._serialized_start=3726
-  _globals['_EMITACK']._serialized_end=3753
-  _globals['_PROGRESS']._serialized_start=3755
-  _globals['_PROGRESS']._serialized_end=3799
-  _globals['_REQUEST']._serialized_start=3802
-  _globals['_REQUEST']._serialized_end=4661
-  _globals['_CALL']._serialized_start=4664
-  _globals['_CALL']._serialized_end=4954
-  _globals['_CACHEWRITE']._serialized_start=4956
-  _globals['_CACHEWRITE']._serialized_end=5036
-  _globals['_JOURNAL']._serialized_start=5038
-  _globals['_JOURNAL']._serialized_end=5091
-  _globals['_JOURNALENTRY']._serialized_start=5093
-  _globals['_JOURNALENTRY']._serialized_end=5135
-  _globals['_JOURNALQUERY']._serialized_start=5137
-  _globals['_JOURNALQUERY']._serialized_end=5198
-  _globals['_REPLY']._serialized_start=5201
-  _globals['_REPLY']._serialized_end=5699
-  _globals['_TASKRESULT']._serialized_start=5702
-  _globals['_TASKRESULT']._serialized_end=6073
-  _globals['_PIECES']._serialized_start=6075
-  _globals['_PIECES']._serialized_end=6119
-  _globals['_INTERRUPTED']._serialized_start=6121
-  _globals['_INTERRUPTED']._serialized_end=6178
-  _globals['_FAILURE']._serialized_start=6180
-  _globals['_FAILURE']._serialized_end=6268
-  _globals['_WORKERSERVICE']._serialized_start=6693
-  _globals['_WORKERSERVICE']._serialized_end=6773
+  _globals['_HOLDUP']._serialized_start=6336
+  _globals['_HOLDUP']._serialized_end=6409
+  _globals['_RELEASEREASON']._serialized_start=6412
+  _globals['_RELEASEREASON']._serialized_end=6570
+  _globals['_TASKKIND']._serialized_start=6573
+  _globals['_TASKKIND']._serialized_end=6757
+  _globals['_WORKREQUEST']._serialized_start=305
+  _globals['_WORKREQUEST']._serialized_end=364
+  _globals['_WORKRESPONSE']._serialized_start=366
+  _globals['_WORKRESPONSE']._serialized_end=431
+  _globals['_WORKERMESSAGE']._serialized_start=434
+  _globals['_WORKERMESSAGE']._serialized_end=834
+  _globals['_LEAVING']._serialized_start=836
+  _globals['_LEAVING']._serialized_end=869
+  _globals['_DISMISSAL']._serialized_start=871
+  _globals['_DISMISSAL']._serialized_end=882
+  _globals['_COORDINATORMESSAGE']._serialized_start=885
+  _globals['_COORDINATORMESSAGE']._serialized_end=1298
+  _globals['_WRAPUP']._serialized_start=1300
+  _globals['_WRAPUP']._serialized_end=1308
+  _globals['_HELLO']._serialized_start=1310
+  _globals['_HELLO']._serialized_end=1407
+  _globals['_HOSTED']._serialized_start=1409
+  _globals['_HOSTED']._serialized_end=1506
+  _globals['_WELCOME']._serialized_start=1509
+  _globals['_WELCOME']._serialized_end=1746
+  _globals['_PEER']._serialized_start=1748
+  _globals['_PEER']._serialized_end=1783
+  _globals['_QUEUE']._serialized_start=1785
+  _globals['_QUEUE']._serialized_end=1856
+  _globals['_HEARTBEAT']._serialized_start=1858
+  _globals['_HEARTBEAT']._serialized_end=1964
+  _globals['_TICKET']._serialized_start=1966
+  _globals['_TICKET']._serialized_end=2059
+  _globals['_TASKREF']._serialized_start=2061
+  _globals['_TASKREF']._serialized_end=2122
+  _globals['_CLAIM']._serialized_start=2124
+  _globals['_CLAIM']._serialized_end=2237
+  _globals['_ATTACH']._serialized_start=2239
+  _globals['_ATTACH']._serialized_end=2283
+  _globals['_ATTACHED']._serialized_start=2285
+  _globals['_ATTACHED']._serialized_end=2295
+  _globals['_RELEASE']._serialized_start=2297
+  _globals['_RELEASE']._serialized_end=2365
+  _globals['_TASK']._serialized_start=2368
+  _globals['_TASK']._serialized_end=3301
+  _globals['_TURN']._serialized_start=3303
+  _globals['_TURN']._serialized_end=3351
+  _globals['_BUILDSETTINGS']._serialized_start=3353
+  _globals['_BUILDSETTINGS']._serialized_end=3434
+  _globals['_CHANNELVALUE']._serialized_start=3436
+  _globals['_CHANNELVALUE']._serialized_end=3557
+  _globals['_DELTA']._serialized_start=3559
+  _globals['_DELTA']._serialized_end=3600
+  _globals['_EDIT']._serialized_start=3602
+  _globals['_EDIT']._serialized_end=3656
+  _globals['_EMIT']._serialized_start=3658
+  _globals['_EMIT']._serialized_end=3749
+  _globals['_EMITACK']._serialized_start=3751
+  _globals['_EMITACK']._serialized_end=3778
+  _globals['_PROGRESS']._serialized_start=3780
+  _globals['_PROGRESS']._serialized_end=3824
+  _globals['_REQUEST']._serialized_start=3827
+  _globals['_REQUEST']._serialized_end=4686
+  _globals['_CALL']._serialized_start=4689
+  _globals['_CALL']._serialized_end=5020
+  _globals['_CACHEWRITE']._serialized_start=5022
+  _globals['_CACHEWRITE']._serialized_end=5102
+  _globals['_JOURNAL']._serialized_start=5104
+  _globals['_JOURNAL']._serialized_end=5157
+  _globals['_JOURNALENTRY']._serialized_start=5159
+  _globals['_JOURNALENTRY']._serialized_end=5201
+  _globals['_JOURNALQUERY']._serialized_start=5203
+  _globals['_JOURNALQUERY']._serialized_end=5264
+  _globals['_REPLY']._serialized_start=5267
+  _globals['_REPLY']._serialized_end=5765
+  _globals['_TASKRESULT']._serialized_start=5768
+  _globals['_TASKRESULT']._serialized_end=6139
+  _globals['_PIECES']._serialized_start=6141
+  _globals['_PIECES']._serialized_end=6185
+  _globals['_INTERRUPTED']._serialized_start=6187
+  _globals['_INTERRUPTED']._serialized_end=6244
+  _globals['_FAILURE']._serialized_start=6246
+  _globals['_FAILURE']._serialized_end=6334
+  _globals['_WORKERSERVICE']._serialized_start=6759
+  _globals['_WORKERSERVICE']._serialized_end=6839
 # @@protoc_insertion_point(module_scope)

@@ -2,6 +2,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
+from stepmesh.v1 import inbox_pb2 as _inbox_pb2
 from stepmesh.v1 import invoked_pb2 as _invoked_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
 from stepmesh.v1 import stage_pb2 as _stage_pb2
@@ -455,7 +456,7 @@ class Request(_message.Message):
     def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ..., begin: bool = ...) -> None: ...
 
 class Call(_message.Message):
-    __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "arg", "pool", "retry", "timeouts", "shared_channels")
+    __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "event", "arg", "pool", "retry", "timeouts", "shared_channels")
     KEY_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -463,6 +464,7 @@ class Call(_message.Message):
     SLEEP_FIELD_NUMBER: _ClassVar[int]
     RECORD_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
+    EVENT_FIELD_NUMBER: _ClassVar[int]
     ARG_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
@@ -475,12 +477,13 @@ class Call(_message.Message):
     sleep: _duration_pb2.Duration
     record: bool
     tool: str
+    event: _inbox_pb2.EventWait
     arg: bytes
     pool: str
     retry: _containers.RepeatedCompositeFieldContainer[_graph_pb2.RetryPolicy]
     timeouts: _graph_pb2.Timeouts
     shared_channels: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, key: _Optional[str] = ..., node: _Optional[str] = ..., name: _Optional[str] = ..., graph: _Optional[str] = ..., sleep: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., record: bool = ..., tool: _Optional[str] = ..., arg: _Optional[bytes] = ..., pool: _Optional[str] = ..., retry: _Optional[_Iterable[_Union[_graph_pb2.RetryPolicy, _Mapping]]] = ..., timeouts: _Optional[_Union[_graph_pb2.Timeouts, _Mapping]] = ..., shared_channels: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, key: _Optional[str] = ..., node: _Optional[str] = ..., name: _Optional[str] = ..., graph: _Optional[str] = ..., sleep: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., record: bool = ..., tool: _Optional[str] = ..., event: _Optional[_Union[_inbox_pb2.EventWait, _Mapping]] = ..., arg: _Optional[bytes] = ..., pool: _Optional[str] = ..., retry: _Optional[_Iterable[_Union[_graph_pb2.RetryPolicy, _Mapping]]] = ..., timeouts: _Optional[_Union[_graph_pb2.Timeouts, _Mapping]] = ..., shared_channels: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CacheWrite(_message.Message):
     __slots__ = ("key", "value", "ttl")

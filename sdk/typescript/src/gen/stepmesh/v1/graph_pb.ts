@@ -4,8 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Duration } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Error } from "./error_pb.js";
 import { file_stepmesh_v1_error } from "./error_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/graph.proto.
  */
 export const file_stepmesh_v1_graph: GenFile = /*@__PURE__*/
-  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEi6wMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgSDwoHaW52b2tlZBgPIAEoCBINCgVidWlsZBgQIAEoCRIRCgltYWRlX3dpdGgYESABKAkSKgoKbWlncmF0aW9ucxgSIAMoCzIWLnN0ZXBtZXNoLnYxLk1pZ3JhdGlvbiK9AQoJTWlncmF0aW9uEgwKBG5hbWUYASABKAkSPwoNcmVuYW1lZF9ub2RlcxgCIAMoCzIoLnN0ZXBtZXNoLnYxLk1pZ3JhdGlvbi5SZW5hbWVkTm9kZXNFbnRyeRIUCgxvbmx5X3JlbmFtZXMYAyABKAgSFgoOaG9zdGVkX2J5X25hbWUYBCABKAgaMwoRUmVuYW1lZE5vZGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIrCglTZWxlY3Rpb24SEAoIY2hhbm5lbHMYASADKAkSDAoEYmFyZRgCIAEoCCLJAQoLQ2hhbm5lbFNwZWMSDAoEbmFtZRgBIAEoCRIlCgdyZWR1Y2VyGAIgASgOMhQuc3RlcG1lc2gudjEuUmVkdWNlchIPCgdpbml0aWFsGAMgASgMEicKCGxpZmV0aW1lGAQgASgOMhUuc3RlcG1lc2gudjEuTGlmZXRpbWUSDgoGc2NoZW1hGAUgASgMEg4KBmhpZGRlbhgGIAEoCBIVCg1lYWdlcl9yZW1vdmFsGAcgASgIEhQKDHZhbHVlX3NjaGVtYRgIIAEoDCLpAwoITm9kZVNwZWMSDAoEbmFtZRgBIAEoCRINCgVlZGdlcxgCIAMoCRIOCgZyb3V0ZWQYAyABKAgSLgoMZGVzdGluYXRpb25zGAQgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24SDQoFZGVmZXIYBSABKAgSDAoEcG9vbBgGIAEoCRInCgVyZXRyeRgHIAMoCzIYLnN0ZXBtZXNoLnYxLlJldHJ5UG9saWN5EicKCHRpbWVvdXRzGAggASgLMhUuc3RlcG1lc2gudjEuVGltZW91dHMSFQoNZXJyb3JfaGFuZGxlchgJIAEoCRIoCghzdWJncmFwaBgKIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlYxIQCghjYWxsYWJsZRgLIAEoCBIWCg5ob3N0ZWRfYnlfbmFtZRgMIAEoCBIOCgZoaWRkZW4YDSABKAgSEAoIbWV0YWRhdGEYDiABKAwSEgoKb3Blbl9lbmRlZBgPIAEoCBIiCgZyb3V0ZXMYECADKAsyEi5zdGVwbWVzaC52MS5Sb3V0ZRIjCgR0b29sGBEgASgLMhUuc3RlcG1lc2gudjEuVG9vbFN0ZXASEwoLa2VlcF93cml0ZXMYEiABKAgSEgoKYXNrc19hYm91dBgTIAMoCSJECgVSb3V0ZRISCgpleHByZXNzaW9uGAEgASgJEicKBXBhdGhzGAIgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24iOwoIVG9vbFN0ZXASDAoEdG9vbBgBIAEoCRIRCglhcmd1bWVudHMYAiABKAkSDgoGcmVzdWx0GAMgASgJIioKC0Rlc3RpbmF0aW9uEgwKBG5vZGUYASABKAkSDQoFbGFiZWwYAiABKAkiKwoISm9pblNwZWMSDwoHc291cmNlcxgBIAMoCRIOCgZ0YXJnZXQYAiABKAkisQEKC1JldHJ5UG9saWN5EhQKDG1heF9hdHRlbXB0cxgBIAEoDRIzChBpbml0aWFsX2ludGVydmFsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhYKDmJhY2tvZmZfZmFjdG9yGAMgASgBEi8KDG1heF9pbnRlcnZhbBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIOCgZqaXR0ZXIYBSABKAgiWwoIVGltZW91dHMSJgoDcnVuGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBGlkbGUYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iSwoFV3JpdGUSDwoHY2hhbm5lbBgBIAEoCRINCgV2YWx1ZRgCIAEoDBIiCgZwaWVjZXMYAyADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSJFCgRTZW5kEgwKBG5vZGUYASABKAkSCwoDYXJnGAIgASgMEiIKBnBpZWNlcxgDIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIlgKBVBpZWNlEg8KB2NoYW5uZWwYASABKAkSDgoGc291cmNlGAIgASgNEg4KBm9mZnNldBgDIAEoBBIOCgZsZW5ndGgYBCABKAQSDgoGaW5zZXJ0GAUgASgMIlwKBlVwZGF0ZRIiCgZ3cml0ZXMYASADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRnb3RvGAIgAygJEiAKBXNlbmRzGAMgAygLMhEuc3RlcG1lc2gudjEuU2VuZCKBAQoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMEiMKB3JlZnVzYWwYBiABKAsyEi5zdGVwbWVzaC52MS5FcnJvciJVCghRdWVzdGlvbhIpCglpbnRlcnJ1cHQYASABKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQSDgoGYW5zd2VyGAIgASgMEg4KBmxhdGVzdBgDIAEoCCItCgZBbnN3ZXISFAoMaW50ZXJydXB0X2lkGAEgASgJEg0KBXZhbHVlGAIgASgMKqwBCgdSZWR1Y2VyEhcKE1JFRFVDRVJfVU5TUEVDSUZJRUQQABIVChFSRURVQ0VSX09WRVJXUklURRABEhIKDlJFRFVDRVJfQVBQRU5EEAISDwoLUkVEVUNFUl9TVU0QAxIPCgtSRURVQ0VSX01BWBAEEhEKDVJFRFVDRVJfTUVSR0UQBRIUChBSRURVQ0VSX01FU1NBR0VTEAYSEgoOUkVEVUNFUl9XT1JLRVIQBypJCghMaWZldGltZRIYChRMSUZFVElNRV9VTlNQRUNJRklFRBAAEhEKDUxJRkVUSU1FX1NURVAQARIQCgxMSUZFVElNRV9SVU4QAirvAQoKU3RyZWFtTW9kZRIbChdTVFJFQU1fTU9ERV9VTlNQRUNJRklFRBAAEhYKElNUUkVBTV9NT0RFX1ZBTFVFUxABEhcKE1NUUkVBTV9NT0RFX1VQREFURVMQAhIYChRTVFJFQU1fTU9ERV9NRVNTQUdFUxADEhYKElNUUkVBTV9NT0RFX0NVU1RPTRAEEhUKEVNUUkVBTV9NT0RFX1RBU0tTEAUSGwoXU1RSRUFNX01PREVfQ0hFQ0tQT0lOVFMQBhIVChFTVFJFQU1fTU9ERV9ERUJVRxAHEhYKElNUUkVBTV9NT0RFX0VWRU5UUxAIQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_stepmesh_v1_error]);
+  fileDesc("ChdzdGVwbWVzaC92MS9ncmFwaC5wcm90bxILc3RlcG1lc2gudjEi6wMKCUdyYXBoU3BlYxIMCgRuYW1lGAEgASgJEhAKCHJldmlzaW9uGAIgASgJEioKCGNoYW5uZWxzGAMgAygLMhguc3RlcG1lc2gudjEuQ2hhbm5lbFNwZWMSJAoFbm9kZXMYBCADKAsyFS5zdGVwbWVzaC52MS5Ob2RlU3BlYxIkCgVqb2lucxgFIAMoCzIVLnN0ZXBtZXNoLnYxLkpvaW5TcGVjEiUKBWlucHV0GAYgASgLMhYuc3RlcG1lc2gudjEuU2VsZWN0aW9uEiYKBm91dHB1dBgHIAEoCzIWLnN0ZXBtZXNoLnYxLlNlbGVjdGlvbhIYChBpbnRlcnJ1cHRfYmVmb3JlGAggAygJEhcKD2ludGVycnVwdF9hZnRlchgJIAMoCRIXCg9yZWN1cnNpb25fbGltaXQYCiABKA0SDAoEcG9vbBgLIAEoCRIWCg5jb250ZXh0X3NjaGVtYRgMIAEoDBIVCg10YWdnZWRfdmFsdWVzGA0gASgIEg8KB2ZhY3RvcnkYDiABKAgSDwoHaW52b2tlZBgPIAEoCBINCgVidWlsZBgQIAEoCRIRCgltYWRlX3dpdGgYESABKAkSKgoKbWlncmF0aW9ucxgSIAMoCzIWLnN0ZXBtZXNoLnYxLk1pZ3JhdGlvbiK9AQoJTWlncmF0aW9uEgwKBG5hbWUYASABKAkSPwoNcmVuYW1lZF9ub2RlcxgCIAMoCzIoLnN0ZXBtZXNoLnYxLk1pZ3JhdGlvbi5SZW5hbWVkTm9kZXNFbnRyeRIUCgxvbmx5X3JlbmFtZXMYAyABKAgSFgoOaG9zdGVkX2J5X25hbWUYBCABKAgaMwoRUmVuYW1lZE5vZGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIrCglTZWxlY3Rpb24SEAoIY2hhbm5lbHMYASADKAkSDAoEYmFyZRgCIAEoCCLJAQoLQ2hhbm5lbFNwZWMSDAoEbmFtZRgBIAEoCRIlCgdyZWR1Y2VyGAIgASgOMhQuc3RlcG1lc2gudjEuUmVkdWNlchIPCgdpbml0aWFsGAMgASgMEicKCGxpZmV0aW1lGAQgASgOMhUuc3RlcG1lc2gudjEuTGlmZXRpbWUSDgoGc2NoZW1hGAUgASgMEg4KBmhpZGRlbhgGIAEoCBIVCg1lYWdlcl9yZW1vdmFsGAcgASgIEhQKDHZhbHVlX3NjaGVtYRgIIAEoDCLpAwoITm9kZVNwZWMSDAoEbmFtZRgBIAEoCRINCgVlZGdlcxgCIAMoCRIOCgZyb3V0ZWQYAyABKAgSLgoMZGVzdGluYXRpb25zGAQgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24SDQoFZGVmZXIYBSABKAgSDAoEcG9vbBgGIAEoCRInCgVyZXRyeRgHIAMoCzIYLnN0ZXBtZXNoLnYxLlJldHJ5UG9saWN5EicKCHRpbWVvdXRzGAggASgLMhUuc3RlcG1lc2gudjEuVGltZW91dHMSFQoNZXJyb3JfaGFuZGxlchgJIAEoCRIoCghzdWJncmFwaBgKIAEoCzIWLnN0ZXBtZXNoLnYxLkdyYXBoU3BlYxIQCghjYWxsYWJsZRgLIAEoCBIWCg5ob3N0ZWRfYnlfbmFtZRgMIAEoCBIOCgZoaWRkZW4YDSABKAgSEAoIbWV0YWRhdGEYDiABKAwSEgoKb3Blbl9lbmRlZBgPIAEoCBIiCgZyb3V0ZXMYECADKAsyEi5zdGVwbWVzaC52MS5Sb3V0ZRIjCgR0b29sGBEgASgLMhUuc3RlcG1lc2gudjEuVG9vbFN0ZXASEwoLa2VlcF93cml0ZXMYEiABKAgSEgoKYXNrc19hYm91dBgTIAMoCSJECgVSb3V0ZRISCgpleHByZXNzaW9uGAEgASgJEicKBXBhdGhzGAIgAygLMhguc3RlcG1lc2gudjEuRGVzdGluYXRpb24iOwoIVG9vbFN0ZXASDAoEdG9vbBgBIAEoCRIRCglhcmd1bWVudHMYAiABKAkSDgoGcmVzdWx0GAMgASgJIioKC0Rlc3RpbmF0aW9uEgwKBG5vZGUYASABKAkSDQoFbGFiZWwYAiABKAkiKwoISm9pblNwZWMSDwoHc291cmNlcxgBIAMoCRIOCgZ0YXJnZXQYAiABKAkisQEKC1JldHJ5UG9saWN5EhQKDG1heF9hdHRlbXB0cxgBIAEoDRIzChBpbml0aWFsX2ludGVydmFsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhYKDmJhY2tvZmZfZmFjdG9yGAMgASgBEi8KDG1heF9pbnRlcnZhbBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIOCgZqaXR0ZXIYBSABKAgiWwoIVGltZW91dHMSJgoDcnVuGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBGlkbGUYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iSwoFV3JpdGUSDwoHY2hhbm5lbBgBIAEoCRINCgV2YWx1ZRgCIAEoDBIiCgZwaWVjZXMYAyADKAsyEi5zdGVwbWVzaC52MS5QaWVjZSJFCgRTZW5kEgwKBG5vZGUYASABKAkSCwoDYXJnGAIgASgMEiIKBnBpZWNlcxgDIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIlgKBVBpZWNlEg8KB2NoYW5uZWwYASABKAkSDgoGc291cmNlGAIgASgNEg4KBm9mZnNldBgDIAEoBBIOCgZsZW5ndGgYBCABKAQSDgoGaW5zZXJ0GAUgASgMIlwKBlVwZGF0ZRIiCgZ3cml0ZXMYASADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRnb3RvGAIgAygJEiAKBXNlbmRzGAMgAygLMhEuc3RlcG1lc2gudjEuU2VuZCLeAQoJSW50ZXJydXB0EgoKAmlkGAEgASgJEg0KBXZhbHVlGAIgASgMEg8KB3Rhc2tfaWQYAyABKAkSDAoEbm9kZRgEIAEoCRIVCg1hbnN3ZXJfc2NoZW1hGAUgASgMEiMKB3JlZnVzYWwYBiABKAsyEi5zdGVwbWVzaC52MS5FcnJvchItCgd0aW1lb3V0GAcgASgLMhwuc3RlcG1lc2gudjEuUXVlc3Rpb25UaW1lb3V0EiwKCGRlYWRsaW5lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJTCg9RdWVzdGlvblRpbWVvdXQSKAoFYWZ0ZXIYASABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SFgoOZGVmYXVsdF9hbnN3ZXIYAiABKAwiZQoIUXVlc3Rpb24SKQoJaW50ZXJydXB0GAEgASgLMhYuc3RlcG1lc2gudjEuSW50ZXJydXB0Eg4KBmFuc3dlchgCIAEoDBIOCgZsYXRlc3QYAyABKAgSDgoGbGFwc2VkGAQgASgIIj0KBkFuc3dlchIUCgxpbnRlcnJ1cHRfaWQYASABKAkSDQoFdmFsdWUYAiABKAwSDgoGbGFwc2VkGAMgASgIKqwBCgdSZWR1Y2VyEhcKE1JFRFVDRVJfVU5TUEVDSUZJRUQQABIVChFSRURVQ0VSX09WRVJXUklURRABEhIKDlJFRFVDRVJfQVBQRU5EEAISDwoLUkVEVUNFUl9TVU0QAxIPCgtSRURVQ0VSX01BWBAEEhEKDVJFRFVDRVJfTUVSR0UQBRIUChBSRURVQ0VSX01FU1NBR0VTEAYSEgoOUkVEVUNFUl9XT1JLRVIQBypJCghMaWZldGltZRIYChRMSUZFVElNRV9VTlNQRUNJRklFRBAAEhEKDUxJRkVUSU1FX1NURVAQARIQCgxMSUZFVElNRV9SVU4QAirvAQoKU3RyZWFtTW9kZRIbChdTVFJFQU1fTU9ERV9VTlNQRUNJRklFRBAAEhYKElNUUkVBTV9NT0RFX1ZBTFVFUxABEhcKE1NUUkVBTV9NT0RFX1VQREFURVMQAhIYChRTVFJFQU1fTU9ERV9NRVNTQUdFUxADEhYKElNUUkVBTV9NT0RFX0NVU1RPTRAEEhUKEVNUUkVBTV9NT0RFX1RBU0tTEAUSGwoXU1RSRUFNX01PREVfQ0hFQ0tQT0lOVFMQBhIVChFTVFJFQU1fTU9ERV9ERUJVRxAHEhYKElNUUkVBTV9NT0RFX0VWRU5UUxAIQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error]);
 
 /**
  * GraphSpec is a graph's shape without its code. Its version is a hash of all its fields.
@@ -814,6 +814,20 @@ export type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
    * @generated from field: stepmesh.v1.Error refusal = 6;
    */
   refusal?: Error | undefined;
+
+  /**
+   * Unset means the run's `question_timeout`, if it has one.
+   *
+   * @generated from field: stepmesh.v1.QuestionTimeout timeout = 7;
+   */
+  timeout?: QuestionTimeout | undefined;
+
+  /**
+   * When the question lapses. The coordinator sets it when the question is first asked.
+   *
+   * @generated from field: google.protobuf.Timestamp deadline = 8;
+   */
+  deadline?: Timestamp | undefined;
 };
 
 /**
@@ -822,6 +836,32 @@ export type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
  */
 export const InterruptSchema: GenMessage<Interrupt> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_graph, 15);
+
+/**
+ * QuestionTimeout has a question lapse unless it is answered in time. The thread then goes on by itself.
+ *
+ * @generated from message stepmesh.v1.QuestionTimeout
+ */
+export type QuestionTimeout = Message<"stepmesh.v1.QuestionTimeout"> & {
+  /**
+   * @generated from field: google.protobuf.Duration after = 1;
+   */
+  after?: Duration | undefined;
+
+  /**
+   * What the task then gets as its answer. Without one, it gets an error.
+   *
+   * @generated from field: bytes default_answer = 2;
+   */
+  defaultAnswer: Uint8Array;
+};
+
+/**
+ * Describes the message stepmesh.v1.QuestionTimeout.
+ * Use `create(QuestionTimeoutSchema)` to create a new message.
+ */
+export const QuestionTimeoutSchema: GenMessage<QuestionTimeout> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_graph, 16);
 
 /**
  * Question is an interrupt that a task has raised, whether or not it is still open.
@@ -847,6 +887,13 @@ export type Question = Message<"stepmesh.v1.Question"> & {
    * @generated from field: bool latest = 3;
    */
   latest: boolean;
+
+  /**
+   * Its deadline has passed, so the answer is the default one, if any.
+   *
+   * @generated from field: bool lapsed = 4;
+   */
+  lapsed: boolean;
 };
 
 /**
@@ -854,7 +901,7 @@ export type Question = Message<"stepmesh.v1.Question"> & {
  * Use `create(QuestionSchema)` to create a new message.
  */
 export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 16);
+  messageDesc(file_stepmesh_v1_graph, 17);
 
 /**
  * Answer replies to an Interrupt.
@@ -871,6 +918,14 @@ export type Answer = Message<"stepmesh.v1.Answer"> & {
    * @generated from field: bytes value = 2;
    */
   value: Uint8Array;
+
+  /**
+   * Only in a Task: the question has lapsed, and `value` is its default answer. If there is none, give
+   * the task's code an error, and report ERROR_CODE_DEADLINE_PASSED if that ends the task.
+   *
+   * @generated from field: bool lapsed = 3;
+   */
+  lapsed: boolean;
 };
 
 /**
@@ -878,7 +933,7 @@ export type Answer = Message<"stepmesh.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_graph, 17);
+  messageDesc(file_stepmesh_v1_graph, 18);
 
 /**
  * Reducer says how a write changes a channel. Except on the first two, a write of

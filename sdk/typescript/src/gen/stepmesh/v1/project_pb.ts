@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/project.proto.
  */
 export const file_stepmesh_v1_project: GenFile = /*@__PURE__*/
-  fileDesc("ChlzdGVwbWVzaC92MS9wcm9qZWN0LnByb3RvEgtzdGVwbWVzaC52MSKiAgoHUHJvamVjdBIOCgZncmFwaHMYASADKAkSMAoGbGFiZWxzGAIgAygLMiAuc3RlcG1lc2gudjEuUHJvamVjdC5MYWJlbHNFbnRyeRIMCgRhdXRoGAMgASgIEiUKA3dlYhgEIAEoCzIYLnN0ZXBtZXNoLnYxLldlYlNldHRpbmdzEikKBXN0b3JlGAUgASgLMhouc3RlcG1lc2gudjEuU3RvcmVTZXR0aW5ncxItCgp0aHJlYWRfdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uGkYKC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLnN0ZXBtZXNoLnYxLkdyYXBoTGFiZWw6AjgBIi8KCkdyYXBoTGFiZWwSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCSKwAQoLV2ViU2V0dGluZ3MSDQoFcGF0aHMYASADKAkSFQoNYXV0aGVudGljYXRlZBgCIAEoCBIQCghkaXNhYmxlZBgDIAMoCRIfCgRjb3JzGAQgASgLMhEuc3RlcG1lc2gudjEuQ29ycxIYChBpbmNsdWRlZF9oZWFkZXJzGAUgAygJEhgKEGV4Y2x1ZGVkX2hlYWRlcnMYBiADKAkSFAoMbW91bnRfcHJlZml4GAcgASgJIpgBCgRDb3JzEg8KB29yaWdpbnMYASADKAkSFgoOb3JpZ2luX3BhdHRlcm4YAiABKAkSDwoHbWV0aG9kcxgDIAMoCRIPCgdoZWFkZXJzGAQgAygJEhcKD2V4cG9zZWRfaGVhZGVycxgFIAMoCRITCgtjcmVkZW50aWFscxgGIAEoCBIXCg9tYXhfYWdlX3NlY29uZHMYByABKA0imQEKDVN0b3JlU2V0dGluZ3MSJgoFaW5kZXgYASABKAsyFy5zdGVwbWVzaC52MS5TdG9yZUluZGV4Ei4KC2RlZmF1bHRfdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhwKD3JlZnJlc2hfb25fcmVhZBgDIAEoCEgAiAEBQhIKEF9yZWZyZXNoX29uX3JlYWQiQgoKU3RvcmVJbmRleBISCgpkaW1lbnNpb25zGAEgASgNEhAKCGVtYmVkZGVyGAIgASgJEg4KBmZpZWxkcxgDIAMoCUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration]);
+  fileDesc("ChlzdGVwbWVzaC92MS9wcm9qZWN0LnByb3RvEgtzdGVwbWVzaC52MSLSAgoHUHJvamVjdBIOCgZncmFwaHMYASADKAkSMAoGbGFiZWxzGAIgAygLMiAuc3RlcG1lc2gudjEuUHJvamVjdC5MYWJlbHNFbnRyeRIMCgRhdXRoGAMgASgIEiUKA3dlYhgEIAEoCzIYLnN0ZXBtZXNoLnYxLldlYlNldHRpbmdzEikKBXN0b3JlGAUgASgLMhouc3RlcG1lc2gudjEuU3RvcmVTZXR0aW5ncxItCgp0aHJlYWRfdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi4KCHdlYmhvb2tzGAcgASgLMhwuc3RlcG1lc2gudjEuV2ViaG9va1NldHRpbmdzGkYKC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLnN0ZXBtZXNoLnYxLkdyYXBoTGFiZWw6AjgBIpsCCg9XZWJob29rU2V0dGluZ3MSEAoIZGlzYWJsZWQYASABKAgSFQoNcmVxdWlyZV9odHRwcxgCIAEoCBIXCg9hbGxvd2VkX2RvbWFpbnMYAyADKAkSFQoNYWxsb3dlZF9wb3J0cxgEIAMoDRIWCg5tYXhfdXJsX2xlbmd0aBgFIAEoDRITCgthbGxvd19wYXRocxgGIAEoCBI6CgdoZWFkZXJzGAcgAygLMikuc3RlcG1lc2gudjEuV2ViaG9va1NldHRpbmdzLkhlYWRlcnNFbnRyeRIWCg5hbGxvd2VkX2ZpZWxkcxgIIAMoCRouCgxIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIvCgpHcmFwaExhYmVsEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkisAEKC1dlYlNldHRpbmdzEg0KBXBhdGhzGAEgAygJEhUKDWF1dGhlbnRpY2F0ZWQYAiABKAgSEAoIZGlzYWJsZWQYAyADKAkSHwoEY29ycxgEIAEoCzIRLnN0ZXBtZXNoLnYxLkNvcnMSGAoQaW5jbHVkZWRfaGVhZGVycxgFIAMoCRIYChBleGNsdWRlZF9oZWFkZXJzGAYgAygJEhQKDG1vdW50X3ByZWZpeBgHIAEoCSKYAQoEQ29ycxIPCgdvcmlnaW5zGAEgAygJEhYKDm9yaWdpbl9wYXR0ZXJuGAIgASgJEg8KB21ldGhvZHMYAyADKAkSDwoHaGVhZGVycxgEIAMoCRIXCg9leHBvc2VkX2hlYWRlcnMYBSADKAkSEwoLY3JlZGVudGlhbHMYBiABKAgSFwoPbWF4X2FnZV9zZWNvbmRzGAcgASgNIpkBCg1TdG9yZVNldHRpbmdzEiYKBWluZGV4GAEgASgLMhcuc3RlcG1lc2gudjEuU3RvcmVJbmRleBIuCgtkZWZhdWx0X3R0bBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIcCg9yZWZyZXNoX29uX3JlYWQYAyABKAhIAIgBAUISChBfcmVmcmVzaF9vbl9yZWFkIkIKClN0b3JlSW5kZXgSEgoKZGltZW5zaW9ucxgBIAEoDRIQCghlbWJlZGRlchgCIAEoCRIOCgZmaWVsZHMYAyADKAlCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration]);
 
 /**
  * Project is what an application asks of the mesh around its graphs, as a langgraph.json does.
@@ -59,6 +59,11 @@ export type Project = Message<"stepmesh.v1.Project"> & {
    * @generated from field: google.protobuf.Duration thread_ttl = 6;
    */
   threadTtl?: Duration | undefined;
+
+  /**
+   * @generated from field: stepmesh.v1.WebhookSettings webhooks = 7;
+   */
+  webhooks?: WebhookSettings | undefined;
 };
 
 /**
@@ -67,6 +72,74 @@ export type Project = Message<"stepmesh.v1.Project"> & {
  */
 export const ProjectSchema: GenMessage<Project> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_project, 0);
+
+/**
+ * WebhookSettings narrow where a namespace's webhooks may go, and change what they carry.
+ *
+ * @generated from message stepmesh.v1.WebhookSettings
+ */
+export type WebhookSettings = Message<"stepmesh.v1.WebhookSettings"> & {
+  /**
+   * A run that names a webhook is refused.
+   *
+   * @generated from field: bool disabled = 1;
+   */
+  disabled: boolean;
+
+  /**
+   * @generated from field: bool require_https = 2;
+   */
+  requireHttps: boolean;
+
+  /**
+   * Hosts, or `*.` and a domain for the hosts below it. Empty means any.
+   *
+   * @generated from field: repeated string allowed_domains = 3;
+   */
+  allowedDomains: string[];
+
+  /**
+   * Empty means any.
+   *
+   * @generated from field: repeated uint32 allowed_ports = 4;
+   */
+  allowedPorts: number[];
+
+  /**
+   * 0 means 4,096.
+   *
+   * @generated from field: uint32 max_url_length = 5;
+   */
+  maxUrlLength: number;
+
+  /**
+   * A webhook may be a path, which the project's own routes then serve.
+   *
+   * @generated from field: bool allow_paths = 6;
+   */
+  allowPaths: boolean;
+
+  /**
+   * Sent with each try. No call returns their values.
+   *
+   * @generated from field: map<string, string> headers = 7;
+   */
+  headers: { [key: string]: string };
+
+  /**
+   * The keys of the payload to send. Empty means all.
+   *
+   * @generated from field: repeated string allowed_fields = 8;
+   */
+  allowedFields: string[];
+};
+
+/**
+ * Describes the message stepmesh.v1.WebhookSettings.
+ * Use `create(WebhookSettingsSchema)` to create a new message.
+ */
+export const WebhookSettingsSchema: GenMessage<WebhookSettings> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_project, 1);
 
 /**
  * GraphLabel is what a graph's default assistant shows.
@@ -92,7 +165,7 @@ export type GraphLabel = Message<"stepmesh.v1.GraphLabel"> & {
  * Use `create(GraphLabelSchema)` to create a new message.
  */
 export const GraphLabelSchema: GenMessage<GraphLabel> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 1);
+  messageDesc(file_stepmesh_v1_project, 2);
 
 /**
  * WebSettings change the HTTP API of a namespace.
@@ -152,7 +225,7 @@ export type WebSettings = Message<"stepmesh.v1.WebSettings"> & {
  * Use `create(WebSettingsSchema)` to create a new message.
  */
 export const WebSettingsSchema: GenMessage<WebSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 2);
+  messageDesc(file_stepmesh_v1_project, 3);
 
 /**
  * Cors lets pages on other sites call the HTTP API. In each list, "*" stands for all.
@@ -203,7 +276,7 @@ export type Cors = Message<"stepmesh.v1.Cors"> & {
  * Use `create(CorsSchema)` to create a new message.
  */
 export const CorsSchema: GenMessage<Cors> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 3);
+  messageDesc(file_stepmesh_v1_project, 4);
 
 /**
  * StoreSettings change the long-term store of a namespace.
@@ -238,7 +311,7 @@ export type StoreSettings = Message<"stepmesh.v1.StoreSettings"> & {
  * Use `create(StoreSettingsSchema)` to create a new message.
  */
 export const StoreSettingsSchema: GenMessage<StoreSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 4);
+  messageDesc(file_stepmesh_v1_project, 5);
 
 /**
  * StoreIndex says how items are embedded.
@@ -271,5 +344,5 @@ export type StoreIndex = Message<"stepmesh.v1.StoreIndex"> & {
  * Use `create(StoreIndexSchema)` to create a new message.
  */
 export const StoreIndexSchema: GenMessage<StoreIndex> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_project, 5);
+  messageDesc(file_stepmesh_v1_project, 6);
 
