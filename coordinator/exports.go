@@ -13,7 +13,9 @@ func (a *api) BackUpThread(
 	request *pb.BackUpThreadRequest, stream grpc.ServerStreamingServer[pb.BackUpThreadResponse],
 ) error {
 	send := func(part *pb.ThreadPart) error { return stream.Send(&pb.BackUpThreadResponse{Part: part}) }
-	return a.transfers().Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, send)
+	transfers := a.transfers()
+	transfers.ForBackup = true
+	return transfers.Export(stream.Context(), namespaceOf(request), request.GetThreadId(), nil, send)
 }
 
 func (a *api) shared() transfer.Shared {

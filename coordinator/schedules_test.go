@@ -50,7 +50,8 @@ func TestAScheduleTicksUntilItsEnd(t *testing.T) {
 	ended := ok(mesh.Schedule(t.Context(), "hourly"))
 	equal(t, "has a next tick", ended.GetNextTickAt() != nil, false)
 	last := ok(mesh.Run(t.Context(), "t", ended.GetLastTick().GetRunId()))
-	equal(t, "metadata", string(last.GetMetadata()), `{"schedule_id":"hourly"}`)
+	equal(t, "metadata", string(last.GetMetadata()),
+		`{"schedule_id":"hourly","tick":"`+now.Add(270*time.Minute).UTC().Format(time.RFC3339)+`"}`)
 
 	equal(t, "error", mesh.DeleteSchedule(t.Context(), "hourly"), nil)
 	equal(t, "schedules", len(collect(mesh.Schedules(t.Context()))), 0)

@@ -121,7 +121,7 @@ func (m *Mesh) Serve(t testing.TB, config nodeworker.Config, graphs ...*graph.Gr
 }
 
 // Skip moves the mesh's clock ahead, so that sleeps, deadlines, delays, ticks and retries come without the wait. It
-// stops at each of them in turn, and waits there until no task is at work, or for 10 seconds. Nodes' own time.Now
+// stops at each of them in turn, and waits there until no task has or needs a worker, or for 10 seconds. Nodes' own time.Now
 // does not move.
 func (m *Mesh) Skip(t testing.TB, d time.Duration) {
 	t.Helper()

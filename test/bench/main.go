@@ -44,6 +44,8 @@ var benchmarks = []benchmark{
 	{"lists", compareLists},
 	{"idle", withMesh(idleStreams)},
 	{"paused", withMesh(pausedThreads)},
+	{"waiting", withMesh(waitingCost)},
+	{"fairness", withMesh(fairness)},
 	{"takeover", withMesh(takeover)},
 	{"tools", withMesh(toolScaling)},
 }
@@ -125,7 +127,7 @@ func main() {
 			nodeworker.Main(goAgents()...)
 			return
 		}
-		nodeworker.Main(append(graphs(), backlogGraph())...)
+		nodeworker.Main(append(slices.Concat(graphs(), waitingGraphs()), backlogGraph())...)
 		return
 	}
 	tuning.Collector()

@@ -24,8 +24,8 @@ func TestShortCampaign(t *testing.T) {
 	if err := testenv.Build("../../cmd/stepmesh", binary); err != nil {
 		t.Fatal(err)
 	}
-	// A plan of 27 faults has one of each kind.
-	args := []string{"-stepmesh", binary, "-runs", "500", "-faults", "27", "-pace", "600ms", "-seed", "1"}
+	// A plan of 29 faults has one of each kind.
+	args := []string{"-stepmesh", binary, "-runs", "500", "-faults", "29", "-pace", "600ms", "-seed", "1"}
 	if err := run(t.Context(), args, t.Output()); err != nil {
 		t.Fatal(err)
 	}

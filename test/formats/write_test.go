@@ -20,16 +20,18 @@ import (
 
 var writeTo = flag.String("write", "", "a new folder to write fixtures of today's format to")
 
+func saveFixture(t *testing.T, path string, content []byte) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	must(packer.Write(content))
+	ok(t, packer.Close())
+	ok(t, os.WriteFile(path, packed.Bytes(), 0o600))
+}
+
 // writeFixtures leaves the embedded store as a shutdown does, and Redis as a crash does.
 func writeFixtures(t *testing.T, dir string) {
 	ok(t, os.MkdirAll(dir, 0o750))
-	save := func(name string, content []byte) {
-		var packed bytes.Buffer
-		packer := gzip.NewWriter(&packed)
-		must(packer.Write(content))
-		ok(t, packer.Close())
-		ok(t, os.WriteFile(filepath.Join(dir, name), packed.Bytes(), 0o600))
-	}
+	save := func(name string, content []byte) { saveFixture(t, filepath.Join(dir, name), content) }
 	data := t.TempDir()
 	m := startMesh(t, data, "", "old")
 	fill(t, m.Client)

@@ -15,7 +15,8 @@ import (
 func (o *Owner) CatchUp(ctx context.Context) (thread.Rest, error) {
 	o.sweeper.SweepNow(ctx)
 	o.Arbiter.Wake()
-	all := thread.Rest{Until: o.Arbiter.NextExpiry()}
+	permitIsOnItsWay := o.services.Permits.Wanted() != o.Arbiter.HeldBack()
+	all := thread.Rest{Until: o.Arbiter.NextExpiry(), Working: permitIsOnItsWay}
 	for _, address := range o.threads.addresses() {
 		rest, err := get(ctx, o.threads, to(address), (*thread.State).Rest)
 		if err != nil {

@@ -239,6 +239,22 @@ func (a *Arbiter) NextExpiry() time.Time {
 	return time.Time{}
 }
 
+// HeldBack counts the wanted permits that there is no room for. It is 0 unless this is the arbiter.
+func (a *Arbiter) HeldBack() (count int) {
+	t := a.term.Load()
+	if t == nil {
+		return 0
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, waiting := range t.ledger.lanes {
+		if !waiting.isOpen() {
+			count += waiting.waiting.Len()
+		}
+	}
+	return count
+}
+
 // Wake has the arbiter look at the time.
 func (a *Arbiter) Wake() {
 	if t := a.term.Load(); t != nil {

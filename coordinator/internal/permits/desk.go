@@ -147,6 +147,20 @@ func (d *Desk) Abandon(address records.Address) {
 	delete(d.permits, address)
 }
 
+// Wanted counts the permits that have not been granted.
+func (d *Desk) Wanted() (count int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, own := range d.permits {
+		for _, p := range own {
+			if p.GetPhase() == wanted {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 // Run keeps a stream to the arbiter from the first change until ctx ends.
 func (d *Desk) Run(ctx context.Context) {
 	select {

@@ -115,6 +115,7 @@ func (s *Store) start(ctx context.Context, namespace string, info *pb.Schedule) 
 // settle gives a tick's request what it takes from the schedule's thread and its assistant as they are now.
 func (s *Store) settle(ctx context.Context, namespace string, info *pb.Schedule, request *pb.RunRequest) error {
 	settings := agentserver.Settings{Context: request.GetContext()}
+	tick := agentserver.DictOf(map[string]any{"tick": info.GetNextTickAt().AsTime()})
 	if id := request.GetThreadId(); id != "" {
 		found, err := s.Mesh.GetThread(ctx, &pb.GetThreadRequest{Namespace: namespace, ThreadId: id})
 		isGone := fault.Is(err, fault.NotFound)
@@ -127,7 +128,7 @@ func (s *Store) settle(ctx context.Context, namespace string, info *pb.Schedule,
 		settings.ThreadMetadata = found.GetThread().GetMetadata()
 	}
 	if info.GetAssistantId() == "" {
-		request.Metadata = agentserver.Merged(request.GetMetadata(), label("schedule_id", info))
+		request.Metadata = agentserver.Merged(request.GetMetadata(), label("schedule_id", info), tick)
 		return nil
 	}
 
@@ -145,7 +146,7 @@ func (s *Store) settle(ctx context.Context, namespace string, info *pb.Schedule,
 		return err
 	}
 	request.Graph = assistant.GetGraph()
-	request.Metadata = agentserver.Merged(info.GetMetadata(), request.GetMetadata(), label("cron_id", info))
+	request.Metadata = agentserver.Merged(info.GetMetadata(), request.GetMetadata(), label("cron_id", info), tick)
 	request.ThreadMetadata = agentserver.IdentityOf(assistant)
 	settings.Assistant = assistant
 	settings.Graph = graph.GetSpec()

@@ -117,6 +117,9 @@ func (s *State) Install(staged transfer.Staged) (*pb.Thread, error) {
 	if staged.CopyKey != "" {
 		info := s.draft.Touch().GetInfo()
 		info.CreatedAt = timestamppb.New(s.now())
+		// A copy does nothing by itself, or the original's deadline would have its effects twice.
+		info.Deadline = nil
+		info.AwaitedEvents = nil
 		s.draft.AddReceipt(staged.CopyKey, nil)
 	}
 	s.draft.PlanPrune()

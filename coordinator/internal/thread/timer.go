@@ -148,10 +148,14 @@ func (s *State) cancelAllDelayed(how machine.Cancel) {
 
 // Rest is what a thread in memory has ahead of it.
 type Rest struct {
-	// Working says that a worker has one of its tasks, or is about to.
+	// Working says that one of its tasks has a worker, or waits for one.
 	Working bool
 	// Until is when it next has anything to do otherwise, or zero.
 	Until time.Time
+}
+
+var restingKinds = []pb.WaitKind{
+	pb.WaitKind_WAIT_KIND_TIMER, pb.WaitKind_WAIT_KIND_RETRY, pb.WaitKind_WAIT_KIND_EVENT, pb.WaitKind_WAIT_KIND_LIMIT,
 }
 
 // Rest is for a test's clock, which must not skip ahead of work that is under way.
@@ -160,9 +164,7 @@ func (s *State) Rest() (Rest, error) {
 	if s.run == nil {
 		return rest, nil
 	}
-	isWork := func(wait *pb.Wait) bool {
-		return wait.GetKind() == pb.WaitKind_WAIT_KIND_TASKS || wait.GetKind() == pb.WaitKind_WAIT_KIND_BACKLOG
-	}
+	isWork := func(wait *pb.Wait) bool { return !slices.Contains(restingKinds, wait.GetKind()) }
 	waits := s.run.Explain(s.now())
 	rest.Working = len(waits) == 0 || slices.ContainsFunc(waits, isWork)
 	rest.Until = machine.Earliest(rest.Until, s.run.NextDeadline())

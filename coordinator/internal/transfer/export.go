@@ -11,6 +11,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
@@ -23,6 +24,9 @@ const exportPage = 1000
 type Store struct {
 	DB     *records.DB
 	Graphs *registry.Registry
+	// ForBackup lets Export take a thread whose runs only wait, for a time or an event, and have left memory. Such runs
+	// hold their settings, and go on in the mesh that imports them.
+	ForBackup bool
 }
 
 // Export passes all that a thread has stored to send, as it was at one moment. That includes its runs' settings; see
@@ -44,8 +48,14 @@ func (s Store) Export(
 		return err
 	}
 	busy := fault.New(fault.ThreadBusy, "thread %.300q is busy; wait for its run, or cancel it", threadID)
-	if info.GetActiveRun() != "" || info.GetInfo().GetDelayedUntil() != nil {
+	fence, _ := records.First[recordpb.Fence](before, nil) // a damaged one names no owner
+	hasRuns := info.GetActiveRun() != "" || info.GetInfo().GetDelayedUntil() != nil
+	if hasRuns && (fence.GetOwner() != "" || info.GetTemporary()) {
 		return busy
+	}
+	if hasRuns && !s.ForBackup {
+		return fault.New(fault.ThreadBusy, "thread %.300q is busy with a run that waits, which only an export with "+
+			"secrets can hold; wait for the run, or cancel it", threadID)
 	}
 
 	e := &export{graphs: s.Graphs, table: table, send: send, next: &pb.ThreadPart{ThreadId: threadID}}

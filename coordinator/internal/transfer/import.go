@@ -128,7 +128,7 @@ func (i *Import) Finish(
 func (i *Import) newRecord(metadata []byte) (*recordpb.Thread, error) {
 	incomplete := fault.New(fault.InvalidArgument, "the export of thread %.300q is incomplete", i.threadID)
 	info := i.record.GetInfo()
-	if !i.complete || info == nil || i.record.GetActiveRun() != "" {
+	if !i.complete || info == nil || i.record.GetActiveRun() != "" && i.record.GetHandover() == nil {
 		return nil, incomplete
 	}
 	if err := validate.Metadata(&info.Metadata); err != nil {
@@ -146,12 +146,10 @@ func (i *Import) newRecord(metadata []byte) (*recordpb.Thread, error) {
 	inheritance := i.record.GetInheritance()
 	if !i.Restore {
 		inheritance = &recordpb.Inheritance{Newest: i.newest, Salt: rand.Uint64()}
-		// A copy does nothing by itself, or the original's deadline would have its effects twice.
-		info.Deadline = nil
-		info.AwaitedEvents = nil
 	}
 	return &recordpb.Thread{
 		Info: info, Runs: i.record.GetRuns(), SettingsHash: i.record.GetSettingsHash(), Inheritance: inheritance,
+		ActiveRun: i.record.GetActiveRun(), Handover: i.record.GetHandover(),
 		SentEvents: i.record.GetSentEvents(), Lapsed: i.record.GetLapsed(), LapsedLast: i.record.GetLapsedLast(),
 	}, nil
 }

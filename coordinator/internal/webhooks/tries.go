@@ -84,6 +84,8 @@ type outcome struct {
 	// err is nil if the receiver has accepted the delivery. final says that no further try can help.
 	err   error
 	final bool
+	// storeWasAway says that the receiver was not called.
+	storeWasAway bool
 	// retryAfter is how long the receiver has asked to be left alone.
 	retryAfter time.Duration
 }
@@ -93,7 +95,7 @@ func (s *Sender) try(d stored) outcome {
 	defer cancel()
 	settings, err := s.Hooks.Projects.Of(ctx, d.address.Namespace)
 	if err != nil {
-		return outcome{err: err}
+		return outcome{err: err, storeWasAway: fault.Is(err, fault.Unavailable)}
 	}
 	webhook := d.record.GetUrl()
 	if err := s.Guard.Check(webhook, settings.GetWebhooks()); err != nil {
@@ -101,7 +103,7 @@ func (s *Sender) try(d stored) outcome {
 	}
 	request, payload, err := s.request(ctx, d, settings.GetWebhooks())
 	if err != nil {
-		return outcome{err: err}
+		return outcome{err: err, storeWasAway: fault.Is(err, fault.Unavailable)}
 	}
 	if isPath(webhook) {
 		return s.callRoute(ctx, d.address.Namespace, settings, request, payload)
@@ -208,10 +210,10 @@ func (s *Sender) settle(d stored, result outcome) {
 		named = "delivered"
 		info.Status = delivered
 		next.TimerAt = records.Later(now, keepDelivered)
-	case s.ctx.Err() != nil:
-		// The coordinator is stopping, which says nothing about the receiver.
+	case s.ctx.Err() != nil || result.storeWasAway:
+		// That says nothing about the receiver, so the try does not count.
 		info.Tries--
-		next.TimerAt = now.UnixNano()
+		next.TimerAt = records.Later(now, backoff[0])
 	case result.final || tries > len(backoff):
 		named = "failed"
 		info.Status = failed

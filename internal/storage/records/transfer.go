@@ -36,7 +36,7 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 		_, err = open(entry) // it may quote values, so it cannot be read alone
 	case prefix == Runs:
 		_, err = Decode[recordpb.Run](entry)
-	case prefix == RunOrder:
+	case prefix == RunOrder || prefix == RunQueue || prefix == DelayedRuns:
 		_, err = Decode[pb.Run](entry)
 	case prefix == Journal:
 		_, err = Decode[pb.JournalEntry](entry)
@@ -44,7 +44,7 @@ func Verify(entry *pb.Entry) (checkpoint *recordpb.Checkpoint, err error) {
 		_, err = Decode[recordpb.Settings](entry)
 	case prefix == shapes:
 		_, err = Decode[pb.GraphSpec](entry)
-	case prefix == inbox:
+	case prefix == inbox || prefix == TakenEvents:
 		_, err = Decode[recordpb.KeptEvent](entry)
 	case prefix == eventIDs || prefix == eventNumbers:
 		_, err = Decode[recordpb.Link](entry)

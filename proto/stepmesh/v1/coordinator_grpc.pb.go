@@ -135,6 +135,7 @@ type CoordinatorServiceClient interface {
 	// ImportThread creates a thread from an export. It appears whole or not at all.
 	ImportThread(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportThreadRequest, ImportThreadResponse], error)
 	// BackUpThread is ExportThread with the config, context and user of the thread's runs, which may be secret.
+	// It also takes a thread whose runs only wait, for a time or an event, with no reader.
 	BackUpThread(ctx context.Context, in *BackUpThreadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackUpThreadResponse], error)
 	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants, schedules,
 	// limits and the long-term store.
@@ -936,6 +937,7 @@ type CoordinatorServiceServer interface {
 	// ImportThread creates a thread from an export. It appears whole or not at all.
 	ImportThread(grpc.ClientStreamingServer[ImportThreadRequest, ImportThreadResponse]) error
 	// BackUpThread is ExportThread with the config, context and user of the thread's runs, which may be secret.
+	// It also takes a thread whose runs only wait, for a time or an event, with no reader.
 	BackUpThread(*BackUpThreadRequest, grpc.ServerStreamingServer[BackUpThreadResponse]) error
 	// ExportShared sends what a namespace has besides its threads: graphs, tools, assistants, schedules,
 	// limits and the long-term store.

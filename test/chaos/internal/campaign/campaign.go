@@ -82,7 +82,7 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 	began := time.Now()
 	trouble := c.playUnderUpgrade(ctx)
 	if trouble == nil {
-		trouble = c.playUnderFaults(ctx)
+		trouble = c.playAllUnderFaults(ctx)
 	}
 	took := time.Since(began)
 	c.readAllBack(ctx, c.evidence.Threads)
@@ -239,6 +239,7 @@ func (c *campaign) judge(took time.Duration) error {
 		"%d events streamed; %d task starts (%d in Python), of which %d were repeats after a fault of their worker\n",
 		events, len(c.evidence.Ledger.Executions), inPython, report.Excused)
 	fmt.Fprintf(c.out, "%d runs moved to another build when theirs had no sound worker\n", report.Moved)
+	c.describeWaiting(report)
 	report.Print(c.out, examples)
 	if report.Clean() {
 		return nil

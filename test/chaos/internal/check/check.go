@@ -8,6 +8,7 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/faults"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/ledger"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/waiting"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/workload"
 )
 
@@ -23,9 +24,17 @@ const (
 	Rerun        Anomaly = "reruns of accepted tasks"
 	SecondStart  Anomaly = "second starts without a worker's fault"
 	MixedRun     Anomaly = "runs that left a build which had a worker"
+	WrongEvents  Anomaly = "lost, doubled or reordered events"
+	WrongOutcome Anomaly = "races with a deadline whose outcome was not as told"
+	WrongTick    Anomaly = "schedules with a lost or doubled tick"
+	WrongWebhook Anomaly = "lost or doubled webhooks"
+	PastLimit    Anomaly = "starts past a limit"
 )
 
-var anomalies = []Anomaly{WrongState, LostRun, StuckThread, BrokenStream, Rerun, SecondStart, MixedRun}
+var anomalies = []Anomaly{
+	WrongState, LostRun, StuckThread, BrokenStream, Rerun, SecondStart, MixedRun,
+	WrongEvents, WrongOutcome, WrongTick, WrongWebhook, PastLimit,
+}
 
 // Thread is what a client was told about a thread, and what the mesh held at the end.
 type Thread struct {
@@ -55,6 +64,9 @@ type Evidence struct {
 	Threads []Thread
 	Ledger  ledger.Contents
 	Faults  []faults.Inflicted
+	// Waiting is what the callers of package waiting saw, and Limited the ledger of its tasks under limits.
+	Waiting waiting.Evidence
+	Limited ledger.Contents
 }
 
 // Report is the verdict on a campaign.
@@ -65,6 +77,8 @@ type Report struct {
 	Excused int
 	// Moved counts the runs that changed their build once it had no sound worker.
 	Moved int
+	// MostAtOnce is the most tasks that ran together under the limit on concurrency.
+	MostAtOnce int
 }
 
 // Check examines the evidence.
@@ -75,6 +89,7 @@ func Check(evidence Evidence) *Report {
 	}
 	r.checkStarts(evidence)
 	r.checkBuilds(evidence)
+	r.checkWaiting(evidence)
 	return r
 }
 

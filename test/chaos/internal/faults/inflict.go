@@ -108,6 +108,8 @@ func (in *Injector) victim(fault Fault) mesh.Member {
 		return in.mesh.Coordinators[fault.Index].Member
 	case Gateway:
 		return in.mesh.Gateways[fault.Index]
+	case WaitingWorker:
+		return in.mesh.WaitingWorkers[fault.Index]
 	case PythonWorker:
 		return in.mesh.PythonWorkers[fault.Index]
 	}

@@ -13,13 +13,14 @@ type Role string
 
 // The roles.
 const (
-	Database     Role = "database"
-	NATS         Role = "nats"
-	Store        Role = "checkpointsvc"
-	Coordinator  Role = "coordinator"
-	Worker       Role = "worker"
-	Gateway      Role = "gateway"
-	PythonWorker Role = "python worker"
+	Database      Role = "database"
+	NATS          Role = "nats"
+	Store         Role = "checkpointsvc"
+	Coordinator   Role = "coordinator"
+	Worker        Role = "worker"
+	Gateway       Role = "gateway"
+	PythonWorker  Role = "python worker"
+	WaitingWorker Role = "waiting worker"
 )
 
 // Action is what is done to a process.
@@ -79,6 +80,8 @@ func Plan(seed uint64, count int, lease, grace time.Duration) []Fault {
 		{PythonWorker, mesh.PythonWorkers, Kill, lease},
 		{PythonWorker, mesh.PythonWorkers, Terminate, lease},
 		{PythonWorker, mesh.PythonWorkers, Freeze, long},
+		{WaitingWorker, mesh.WaitingWorkers, Kill, lease},
+		{WaitingWorker, mesh.WaitingWorkers, Freeze, long},
 		{Gateway, mesh.Gateways, Kill, 2 * lease},
 		{Gateway, mesh.Gateways, Terminate, lease},
 		{Gateway, mesh.Gateways, Freeze, long},

@@ -35,7 +35,9 @@ type Execution struct {
 	// Build is that of a Go worker. One of the released commit has none.
 	Build   string `json:",omitempty"`
 	Started time.Time
-	Outcome Outcome `json:",omitempty"`
+	// Ended is zero if there is no outcome, or a worker of the released commit has written it.
+	Ended   time.Time `json:",omitzero"`
+	Outcome Outcome   `json:",omitempty"`
 }
 
 // IsOfRelease reports whether a Go worker of the released commit ran it.
@@ -52,6 +54,7 @@ type entry struct {
 	Serial  uint64     `json:",omitempty"`
 	Start   *Execution `json:",omitempty"`
 	Outcome Outcome    `json:",omitempty"`
+	Ended   time.Time  `json:",omitzero"`
 	// Handout has the key that the released commit's workers write.
 	Handout *Handout `json:"Receipt,omitempty"`
 }
@@ -83,7 +86,9 @@ func (w *Writer) Start(execution Execution) (end func(Outcome) error, err error)
 	execution.PID = os.Getpid()
 	execution.Build = os.Getenv("STEPMESH_BUILD")
 	execution.Started = time.Now()
-	end = func(outcome Outcome) error { return w.write(entry{Serial: serial, Outcome: outcome}) }
+	end = func(outcome Outcome) error {
+		return w.write(entry{Serial: serial, Outcome: outcome, Ended: time.Now()})
+	}
 	err = w.write(entry{Serial: serial, Start: &execution})
 	return end, err
 }
@@ -145,6 +150,7 @@ func (c *Contents) read(path string) error {
 			c.Executions = append(c.Executions, *e.Start)
 		case started:
 			c.Executions[at].Outcome = e.Outcome
+			c.Executions[at].Ended = e.Ended
 		default:
 			return fmt.Errorf("execution %d ends without a start", e.Serial)
 		}

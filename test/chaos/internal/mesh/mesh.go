@@ -18,11 +18,12 @@ import (
 
 // How many processes of each kind a mesh has.
 const (
-	Stores        = 2
-	Coordinators  = 3
-	Workers       = 3
-	Gateways      = 2
-	PythonWorkers = 2
+	Stores         = 2
+	Coordinators   = 3
+	Workers        = 3
+	Gateways       = 2
+	PythonWorkers  = 2
+	WaitingWorkers = 2
 )
 
 // Config describes a mesh.
@@ -78,6 +79,8 @@ type Mesh struct {
 	Workers      []Member
 	// PythonWorkers reach the mesh through any of the Gateways.
 	Gateways, PythonWorkers []Member
+	// WaitingWorkers is empty until StartWaitingWorkers.
+	WaitingWorkers []Member
 	// Members lists every process, the database and NATS first.
 	Members []Member
 	Client  *client.Client
@@ -236,8 +239,10 @@ func (m *Mesh) startCoordinator(name string, stores []string) (front string, err
 		"--checkpoints", strings.Join(ways, ","), "--nats", m.NATS.URL,
 	}
 	c.Member, err = m.launch(name, testenv.Command{
-		Path:      m.first.stepmesh,
-		Args:      append(args, m.config.CoordinatorFlags...),
+		Path: m.first.stepmesh,
+		Args: append(args, m.config.CoordinatorFlags...),
+		// The released commit ignores a variable that it does not know, and would refuse the flag.
+		Env:       []string{"STEPMESH_WEBHOOK_NETWORKS=127.0.0.0/8"},
 		ReadyText: "is listening",
 	})
 	m.Coordinators = append(m.Coordinators, c)

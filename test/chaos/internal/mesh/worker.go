@@ -9,6 +9,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/ledger"
+	"github.com/stepmesh/stepmesh/test/chaos/internal/waiting"
 	"github.com/stepmesh/stepmesh/test/chaos/internal/workload"
 )
 
@@ -41,7 +42,11 @@ func serve(ledgerDir string) (err error) {
 		}
 		defer book.Close()
 	}
-	worker, err := nodeworker.New(nodeworker.Config{}, workload.Graphs(book)...)
+	graphs := workload.Graphs(book)
+	if os.Getenv(waitingVariable) != "" {
+		graphs = waiting.Graphs(book)
+	}
+	worker, err := nodeworker.New(nodeworker.Config{}, graphs...)
 	if err != nil {
 		return err
 	}

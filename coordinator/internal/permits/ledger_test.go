@@ -1,0 +1,186 @@
+package permits
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+const period = 10 * time.Second
+
+var testLimits = map[string]*pb.Limit{
+	"wide": {Total: &pb.Allowance{Concurrency: 5}, PerKey: &pb.Allowance{Concurrency: 2}},
+	"slow": {Total: &pb.Allowance{Rate: 4, Per: durationpb.New(period)}},
+}
+
+// world is one desk's tasks, and the table that its arbiters write to.
+type world struct {
+	*testing.T
+	random *rand.Rand
+	now    time.Time
+	ledger *ledger
+	table  map[string][]byte
+	tasks  []*pb.Permit
+	starts []time.Time
+}
+
+// newArbiter starts from the table, and is told all permits as a desk would tell it.
+func (w *world) newArbiter() {
+	w.ledger = &ledger{
+		limitOf: func(_, name string) *pb.Limit { return testLimits[name] }, newID: w.random.Uint64, abandonedFor: time.Second,
+	}
+	w.ledger.open()
+	var held []*recordpb.HeldPermit
+	var starts []*recordpb.Start
+	for key, value := range w.table {
+		entry := &pb.Entry{Key: []byte(key), Value: value}
+		if key < records.Starts {
+			record, _ := records.Decode[recordpb.HeldPermit](entry)
+			held = append(held, record)
+		} else {
+			record, _ := records.Decode[recordpb.Start](entry)
+			starts = append(starts, record)
+		}
+	}
+	w.ledger.restore(held, starts)
+	w.ledger.expectList(w.now, "desk")
+	for _, task := range w.tasks {
+		w.ledger.apply(w.now, "desk", task)
+	}
+	w.ledger.endUnlisted(w.now, "desk")
+}
+
+func (w *world) settle() {
+	w.ledger.forgetStarts(w.now)
+	w.ledger.grant(commitGrants)
+	for _, write := range w.ledger.writes {
+		for key := range w.table {
+			if key >= string(write.GetKey()) && key < string(write.GetEnd()) {
+				delete(w.table, key)
+			}
+		}
+		if write.GetValue() != nil {
+			w.table[string(write.GetKey())] = write.GetValue()
+		}
+	}
+	w.ledger.writes = nil
+	for _, grant := range w.ledger.grants["desk"] {
+		i := slices.IndexFunc(w.tasks, func(p *pb.Permit) bool { return p.GetId() == grant.GetId() })
+		if i >= 0 && w.tasks[i].GetPhase() == wanted {
+			w.tasks[i] = inPhase(w.tasks[i], granted)
+		}
+	}
+	clear(w.ledger.grants)
+}
+
+func uses(p *pb.Permit, limit string) bool {
+	return slices.ContainsFunc(p.GetUses(), func(use *pb.LimitUse) bool { return use.GetLimit() == limit })
+}
+
+func (w *world) want(serial int) {
+	all := []*pb.LimitUse{{Limit: "wide", Key: fmt.Sprint(w.random.IntN(4))}, {Limit: "slow"}}
+	chosen := [][]*pb.LimitUse{all, all[:1], all[:1], all[1:]}[w.random.IntN(4)]
+	task := &pb.Permit{Id: fmt.Sprint(serial), Phase: wanted, Uses: chosen, Priority: w.random.Int32N(2)}
+	w.tasks = append(w.tasks, task)
+	w.ledger.apply(w.now, "desk", task)
+}
+
+// advance starts a task that has its permit, and ends any other.
+func (w *world) advance(i int) {
+	task := inPhase(w.tasks[i], ended)
+	if w.tasks[i].GetPhase() == granted {
+		task.Phase = started
+		w.tasks[i] = task
+	} else {
+		w.tasks = slices.Delete(w.tasks, i, i+1)
+	}
+	if task.GetPhase() == started && uses(task, "slow") {
+		w.starts = append(w.starts, w.now)
+	}
+	w.ledger.apply(w.now, "desk", task)
+}
+
+func (w *world) check() {
+	byKey := map[string]int{}
+	total := 0
+	for _, task := range w.tasks {
+		if task.GetPhase() != wanted && uses(task, "wide") {
+			byKey[task.GetUses()[0].GetKey()]++
+			total++
+		}
+	}
+	for _, task := range w.tasks {
+		key := task.GetUses()[0].GetKey()
+		if total > 5 || byKey[key] > 2 {
+			w.Fatalf("%d tasks have permits, by key %v", total, byKey)
+		}
+		if task.GetPhase() == wanted && !uses(task, "slow") && total < 5 && byKey[key] < 2 {
+			w.Fatalf("task %s waits, and there is room for it", task.GetId())
+		}
+	}
+	if n := len(w.starts); n > 4 && w.starts[n-1].Sub(w.starts[n-5]) < period {
+		w.Fatalf("five tasks have started since %v", w.starts[n-5])
+	}
+}
+
+func TestLimitsHoldThroughChangesOfArbiter(t *testing.T) {
+	for seed := range uint64(50) {
+		w := &world{T: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1, 0), table: map[string][]byte{}}
+		w.newArbiter()
+		for step := range 400 {
+			if len(w.tasks) == 0 || w.random.IntN(5) < 2 {
+				w.want(step)
+			} else {
+				w.advance(w.random.IntN(len(w.tasks)))
+			}
+			// An arbiter may die before it has stored what it last heard.
+			if w.random.IntN(30) == 0 {
+				w.newArbiter()
+			}
+			w.now = w.now.Add(time.Duration(w.random.IntN(500)) * time.Millisecond)
+			w.settle()
+			w.check()
+		}
+		if len(w.starts) == 0 {
+			t.Fatalf("seed %d: no task has started under the rate", seed)
+		}
+		for len(w.tasks) > 0 {
+			w.advance(0)
+		}
+		w.now = w.now.Add(period)
+		w.settle()
+		if left := len(w.table) + len(w.ledger.counters) + len(w.ledger.entries) + len(w.ledger.lanes); left > 0 {
+			t.Fatalf("seed %d: %d records and counters are left", seed, left)
+		}
+	}
+}
+
+func TestATaskCountsForAWhileAfterItsOwnerHasGone(t *testing.T) {
+	w := &world{T: t, random: rand.New(rand.NewPCG(1, 0)), now: time.Unix(1, 0), table: map[string][]byte{}}
+	w.newArbiter()
+	permit := func(id string, phase pb.PermitPhase) *pb.Permit {
+		return &pb.Permit{Id: id, Phase: phase, Uses: []*pb.LimitUse{{Limit: "wide", Key: "k"}}}
+	}
+	w.ledger.apply(w.now, "dead", permit("attaches", started))
+	w.ledger.apply(w.now, "dead", permit("lost", started))
+	w.ledger.apply(w.now, "desk", permit("first", wanted))
+	w.ledger.apply(w.now, "desk", permit("second", wanted))
+	isAlive := func(owner string) bool { return owner == "desk" }
+	w.ledger.review(w.now, isAlive)
+	w.ledger.apply(w.now, "desk", permit("attaches", started))
+	w.ledger.apply(w.now, "dead", permit("attaches", ended))
+	early := w.ledger.grant(10)
+	w.ledger.review(w.now.Add(time.Second), isAlive)
+	late := w.ledger.grant(10)
+	if early != 0 || late != 1 {
+		t.Errorf("%d permits were granted at once, and %d a second later", early, late)
+	}
+}
