@@ -53,8 +53,8 @@ func (h Hooks) SetAPI(serve func(w http.ResponseWriter, r *http.Request, namespa
 	h.hub.SetAPI(serve)
 }
 
-// WatchRuns returns a channel that yields after a run of a thread has begun or ended, on any coordinator. It may also
-// yield when none has.
+// WatchRuns returns a channel that yields after a run of a thread has begun or ended, or its state has been
+// edited, on any coordinator. It may also yield when nothing has happened.
 func (h Hooks) WatchRuns(namespace, threadID string) (changed <-chan struct{}, stop func()) {
 	return h.news.Listen(topicOf(records.AddressOf(namespace, threadID)))
 }

@@ -49,7 +49,11 @@ func (a *api) PutThread(ctx context.Context, request *pb.PutThreadRequest) (*pb.
 
 func (a *api) GetThread(ctx context.Context, request *pb.GetThreadRequest) (*pb.GetThreadResponse, error) {
 	thread, err := a.reader(request).Thread(ctx)
-	return &pb.GetThreadResponse{Thread: thread}, err
+	response := &pb.GetThreadResponse{Thread: thread}
+	if err == nil && request.GetWithStorage() {
+		response.Storage, err = a.db.Thread(records.AddressOf(namespaceOf(request), thread.GetId())).Measure(ctx)
+	}
+	return response, err
 }
 
 func (a *api) SearchThreads(ctx context.Context, request *pb.SearchThreadsRequest) (*pb.SearchThreadsResponse, error) {

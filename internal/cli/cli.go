@@ -39,6 +39,7 @@ type commands struct {
 	History historyCommand `cmd:"" group:"Threads" help:"List a thread's checkpoints, newest first."`
 	Fork    forkCommand    `cmd:"" group:"Threads" help:"Run again from an earlier checkpoint, as it was or edited."`
 	Threads threadsCommand `cmd:"" group:"Threads" help:"Search, label, copy and delete threads."`
+	Bulk    bulkCommand    `cmd:"" group:"Threads" help:"Cancel, resume or delete all the threads that match a filter."`
 	Export  exportCommand  `cmd:"" group:"Threads" help:"Write the namespace, or some threads, to a file."`
 	Import  importCommand  `cmd:"" group:"Threads" help:"Create what an exported file holds."`
 

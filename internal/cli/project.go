@@ -40,6 +40,7 @@ func (*projectShowCommand) Run(ctx context.Context, s *session) error {
 		{"embedder", store.GetIndex().GetEmbedder()},
 		{"item ttl", durationOrBlank(store.GetDefaultTtl())},
 		{"thread ttl", durationOrBlank(found.GetProject().GetThreadTtl())},
+		{"thread trim", durationOrBlank(found.GetProject().GetThreadTrimAfter())},
 	})
 	return nil
 }

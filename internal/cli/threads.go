@@ -125,10 +125,14 @@ func (s *session) printThread(t *pb.Thread) {
 			ttl = d.AsDuration().String() + " after its last change"
 		}
 	}
+	trims := ""
+	if d := t.GetRetention().GetTrimAfter().AsDuration(); d > 0 {
+		trims = d.String() + " after its last change"
+	}
 	s.details([][]string{
 		{"thread", t.GetId()}, {"status", nameOf(t.GetStatus())}, {"graph", t.GetGraph()}, {"version", t.GetVersion()},
 		{"run", t.GetRunId()}, {"metadata", objectOrBlank(t.GetMetadata())}, {"keeps", keep}, {"expires", ttl},
-		{"created", when(t.GetCreatedAt())}, {"updated", when(t.GetUpdatedAt())},
+		{"trims", trims}, {"created", when(t.GetCreatedAt())}, {"updated", when(t.GetUpdatedAt())},
 	})
 }
 

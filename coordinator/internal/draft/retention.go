@@ -36,10 +36,34 @@ func ExpiryOf(record *recordpb.Thread, defaults *limits.Limits) int64 {
 	return records.Later(info.GetUpdatedAt().AsTime(), ttl)
 }
 
+// TrimsAt is when the thread is trimmed unless it changes, in Unix nanoseconds, or 0.
+func (t *Thread) TrimsAt() int64 {
+	after := t.record.GetInfo().GetRetention().GetTrimAfter().AsDuration()
+	changedAt := t.record.GetInfo().GetUpdatedAt().AsTime()
+	if after <= 0 || t.record.GetTrimmedAt() >= changedAt.UnixNano() {
+		return 0
+	}
+	return records.Later(changedAt, after)
+}
+
+// PlanTrim has the next pruning delete all checkpoints before the one that is now the newest.
+func (t *Thread) PlanTrim() error {
+	newest, err := t.table.OldestKept(t.ctx, 1)
+	if err != nil {
+		return err
+	}
+	t.record.TrimBefore = newest
+	t.record.TrimmedAt = t.table.Now.UnixNano()
+	t.changed = true
+	return nil
+}
+
+func (t *Thread) keepsAll() bool { return t.checkpointsToKeep() == 0 && t.record.GetTrimBefore() == 0 }
+
 // PlanPrune has the thread pruned once its latest events have expired. Pruning writes full values, so it is done at
 // most once in a replay window, however many runs there are.
 func (t *Thread) PlanPrune() {
-	if t.record == nil || t.record.GetTemporary() || t.record.GetPruneAt() != 0 || t.checkpointsToKeep() == 0 {
+	if t.record == nil || t.record.GetTemporary() || t.record.GetPruneAt() != 0 || t.keepsAll() {
 		return
 	}
 	t.record.PruneAt = records.Later(t.table.Now, max(t.config.Limits.ReplayWindow, time.Second))
@@ -65,10 +89,7 @@ func (t *Thread) PruneIsDue() bool {
 func (t *Thread) Prune(active *recordpb.Run) error {
 	t.record.PruneAt = 0
 	t.changed = true
-	if t.checkpointsToKeep() == 0 {
-		return nil
-	}
-	wanted, err := t.table.OldestKept(t.ctx, int(t.checkpointsToKeep()))
+	wanted, err := t.oldestWanted()
 	if err != nil || wanted == 0 {
 		return err
 	}
@@ -84,24 +105,48 @@ func (t *Thread) Prune(active *recordpb.Run) error {
 	if err != nil {
 		return err
 	}
-	if !done {
+	switch {
+	case !done:
 		t.record.PruneAt = t.table.Now.UnixNano()
-	} else if cut < wanted {
+	case cut < wanted:
 		t.PlanPrune()
+	default:
+		t.record.TrimBefore = 0
 	}
 	return nil
 }
 
-// oldestInUse lowers a cut to spare what a rollback or a reader of events may still need.
+// oldestWanted gives the id of the oldest checkpoint that retention and any trim leave, or 0 if they leave all.
+func (t *Thread) oldestWanted() (uint64, error) {
+	if t.keepsAll() {
+		return 0, nil
+	}
+	// A rollback may have deleted the checkpoint that a trim was to keep.
+	trimmed, err := t.table.NewestUpTo(t.ctx, t.record.GetTrimBefore())
+	if err != nil || t.checkpointsToKeep() == 0 {
+		return trimmed, err
+	}
+	kept, err := t.table.OldestKept(t.ctx, int(t.checkpointsToKeep()))
+	return max(kept, trimmed), err
+}
+
+// oldestInUse lowers a cut to spare what a rollback or a reader of events may still need. A trim waits for no reader,
+// and deletes the events of runs that have ended instead.
 func (t *Thread) oldestInUse(cut uint64, active *recordpb.Run) (uint64, error) {
 	if active != nil {
 		cut = min(cut, OldestNeeded(active))
 	}
-	marks, err := records.All[recordpb.Replay](t.table.Scan(t.ctx, records.Prefix(records.Replays)))
+	entries, err := t.table.Scan(t.ctx, records.Prefix(records.Replays))
+	marks, err := records.All[recordpb.Replay](entries, err)
 	if err != nil {
 		return 0, err
 	}
-	for _, mark := range marks {
+	for i, mark := range marks {
+		if mark.GetExpiresAt() != 0 && mark.GetBaseCheckpoint() < t.record.GetTrimBefore() {
+			t.dropMarkedEvents(entries[i : i+1])
+			t.table.Delete(records.Key(string(entries[i].GetKey())))
+			continue
+		}
 		cut = min(cut, mark.GetBaseCheckpoint())
 	}
 	return t.table.SafeCut(t.ctx, cut)

@@ -23,8 +23,11 @@ func (t *table) GiveWay(ctx context.Context, address records.Address) (pruneAt i
 	return get(ctx, t, urgentlyTo(address), (*thread.State).GiveWay)
 }
 
-// targetOfPut lets a request through a full store if it only sets the retention of a thread that exists.
+// targetOfPut lets a request through a full store if it only trims a thread that exists, or sets its retention.
 func (o *Owner) targetOfPut(ctx context.Context, address records.Address, request *pb.PutThreadRequest) target {
+	if request.GetTrim() {
+		return urgentlyTo(address)
+	}
 	if request.GetRetention() == nil || len(request.GetMetadata()) > len("{}") || request.GetCreateOnly() {
 		return to(address)
 	}

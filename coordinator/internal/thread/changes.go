@@ -25,6 +25,9 @@ func (s *State) Put(request *pb.PutThreadRequest) (*pb.Thread, error) {
 	if err := validate.Filter(request.GetFilter(), request.GetThreadId(), s.draft.Record()); err != nil {
 		return nil, err
 	}
+	if request.GetTrim() {
+		return s.trimOnRequest(request.GetThreadId())
+	}
 	if request.GetCreateOnly() && s.exists() {
 		return nil, fault.ThreadExists(request.GetThreadId())
 	}

@@ -83,7 +83,7 @@ func (s *State) nextOwner(leaving bool) ownership {
 	}
 	isAwaited := !leaving && s.hasDelayedRuns() && s.readers.Any()
 	if s.run == nil && !isAwaited {
-		return ownership{owner: nobody, wakeAt: records.Earliest(s.draft.ExpiresAt(), s.draft.Record().GetPruneAt())}
+		return ownership{owner: nobody, wakeAt: s.retentionDueAt()}
 	}
 	if leaving {
 		return ownership{owner: anybody, handover: &recordpb.Handover{Claimed: s.run.Started()}}

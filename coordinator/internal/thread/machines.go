@@ -127,6 +127,7 @@ func (s *State) collect() {
 	}
 	if s.edit != nil {
 		s.edit.reply(s.edit.Outcome())
+		s.outbox.runsChanged = true // a thread's stream tells of edits too
 	}
 	s.run = nil
 	s.edit = nil

@@ -1,13 +1,23 @@
 package thread
 
 import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 // All that is here frees space, so its commits go through a full store.
 
-// DoWhatIsDue deletes the thread if it has expired. Loading it has done whatever else was due. It returns the time
-// for which the thread has an entry among the sweeper's jobs, in Unix nanoseconds, or 0.
+// retentionDueAt is when a thread with no run is next deleted, trimmed or pruned, in Unix nanoseconds, or 0.
+func (s *State) retentionDueAt() int64 {
+	return records.Earliest(records.Earliest(s.draft.ExpiresAt(), s.draft.TrimsAt()), s.draft.Record().GetPruneAt())
+}
+
+// DoWhatIsDue deletes or trims the thread if its time has come. Loading it has done whatever else was due. It returns
+// the time for which the thread has an entry among the sweeper's jobs, in Unix nanoseconds, or 0.
 func (s *State) DoWhatIsDue() (wakeAt int64, err error) {
 	wakeAt = s.draft.Saved().GetWakeAt()
 	if s.run != nil {
@@ -15,9 +25,31 @@ func (s *State) DoWhatIsDue() (wakeAt int64, err error) {
 	}
 	s.outbox.urgent = true
 	if at := s.draft.ExpiresAt(); at != 0 && at <= s.now().UnixNano() {
-		err = s.delete()
+		return wakeAt, s.delete()
 	}
-	return wakeAt, err
+	if at := s.draft.TrimsAt(); at != 0 && at <= s.now().UnixNano() {
+		return wakeAt, s.trim()
+	}
+	return wakeAt, nil
+}
+
+func (s *State) trimOnRequest(threadID string) (*pb.Thread, error) {
+	if s.draft.Record() == nil {
+		return nil, fault.NoThread(threadID)
+	}
+	if err := s.writable(); err != nil {
+		return nil, err
+	}
+	return proto.CloneOf(s.draft.Record().GetInfo()), s.trim()
+}
+
+// trim begins to delete all checkpoints before the newest. It does not count as a change of the thread.
+func (s *State) trim() error {
+	if err := s.draft.PlanTrim(); err != nil {
+		return err
+	}
+	s.pruneNow()
+	return nil
 }
 
 // ApplyRetention brings a thread with no run under the coordinator's defaults. The commit plans its expiry.

@@ -57,7 +57,7 @@ func MergeMetadata(old, changes []byte) ([]byte, error) {
 
 // Retention checks a thread's own retention, which may be nil.
 func Retention(retention *pb.Retention) error {
-	if retention.GetTtl().AsDuration() < 0 {
+	if retention.GetTtl().AsDuration() < 0 || retention.GetTrimAfter().AsDuration() < 0 {
 		return fault.New(fault.InvalidArgument, "a thread's ttl must not be negative")
 	}
 	return nil

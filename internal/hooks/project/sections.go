@@ -21,7 +21,9 @@ var sections = map[string]func(*pb.Project) *pb.Project{
 	"http":         func(p *pb.Project) *pb.Project { return &pb.Project{Web: p.GetWeb()} },
 	"store":        func(p *pb.Project) *pb.Project { return &pb.Project{Store: p.GetStore()} },
 	"webhooks":     func(p *pb.Project) *pb.Project { return &pb.Project{Webhooks: p.GetWebhooks()} },
-	"checkpointer": func(p *pb.Project) *pb.Project { return &pb.Project{ThreadTtl: p.GetThreadTtl()} },
+	"checkpointer": func(p *pb.Project) *pb.Project {
+		return &pb.Project{ThreadTtl: p.GetThreadTtl(), ThreadTrimAfter: p.GetThreadTrimAfter()}
+	},
 }
 
 // sameProject reports whether two workers are replicas or releases of one application.

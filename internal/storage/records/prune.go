@@ -27,6 +27,18 @@ func (t *Thread) OldestKept(ctx context.Context, keep int) (uint64, error) {
 	return LastID(newest[keep-1]), nil
 }
 
+// NewestUpTo returns the id of the newest checkpoint whose id is at most last, or 0.
+func (t *Thread) NewestUpTo(ctx context.Context, last uint64) (uint64, error) {
+	if last == 0 {
+		return 0, nil
+	}
+	newest, err := t.Range(ctx, Below(Checkpoints, last+1), 1, Descending)
+	if len(newest) == 0 {
+		return 0, err
+	}
+	return LastID(newest[0]), nil
+}
+
 // SafeCut lowers a cut that would part a migration's checkpoint from its tasks.
 func (t *Thread) SafeCut(ctx context.Context, cut uint64) (uint64, error) {
 	first, err := First[recordpb.Checkpoint](t.Range(ctx, From(Checkpoints, cut), 1, Ascending))

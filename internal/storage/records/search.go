@@ -30,6 +30,12 @@ func (db *DB) SearchThreads(
 		oldestFirst: request.GetOldestFirst(),
 		after:       request.GetPageToken(),
 	}
+	if request.GetTemporary() {
+		if len(w.wanted) > 1 || w.byChange {
+			return nil, fault.New(fault.InvalidArgument, "a search for temporary threads takes no other filter or order")
+		}
+		w.wanted = []string{temporaryTerm}
+	}
 	offset := int(request.GetOffset())
 	limit := PageSize(request.GetLimit())
 	if !w.byChange {

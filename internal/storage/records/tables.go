@@ -34,6 +34,9 @@ const (
 	metadataTerm = "m"
 )
 
+// temporaryTerm lists a temporary thread while it is busy, so that its run can be found. It has no other term.
+const temporaryTerm = "tmp"
+
 func term(kind, text string) string { return kind + hashOf(text)[:hexDigits] }
 
 func termPrefix(term string) string { return term + "/" }

@@ -36,7 +36,7 @@ func (w *walk) prefixes() []string {
 		filters = slices.DeleteFunc(filters, func(term string) bool { return !isIndexedByChange(term) })
 	}
 	if len(filters) == 0 {
-		filters = []string{allTerm}
+		filters = []string{w.wanted[0]}
 	}
 	var prefixes []string
 	for _, term := range slices.Backward(filters[max(0, len(filters)-termsCompared):]) {

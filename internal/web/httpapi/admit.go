@@ -130,7 +130,10 @@ func (c *call) authenticate() (err error) {
 }
 
 func (c *call) isDisabled(route route) bool {
-	return slices.Contains(c.project.Settings().GetWeb().GetDisabled(), groupOf(route))
+	disabled := c.project.Settings().GetWeb().GetDisabled()
+	group := groupOf(route)
+	startsRuns := group == "mcp" || group == "a2a"
+	return slices.Contains(disabled, group) || startsRuns && slices.Contains(disabled, "runs")
 }
 
 // groupOf names the switch that turns a route off.
@@ -138,8 +141,10 @@ func groupOf(route route) string {
 	_, path, _ := strings.Cut(route.pattern, " ")
 	segments := strings.Split(path, "/")[1:]
 	switch {
-	case path == "/info" || path == "/openapi.json":
+	case path == "/info" || path == "/openapi.json" || path == "/docs":
 		return "meta"
+	case segments[0] == ".well-known":
+		return "a2a"
 	case slices.Contains(segments, "runs"), slices.Contains(segments, "commands"), slices.Contains(segments, "stream"):
 		return "runs"
 	}

@@ -59,7 +59,12 @@ func Mount(port *http.ServeMux, config Config) func(*http.Request) *webguard.Pol
 	}
 	for _, route := range table {
 		s.rules[route.pattern] = route.rule
-		s.mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(route, w, r) })
+		serve := func(w http.ResponseWriter, r *http.Request) { s.serve(route, w, r) }
+		s.mux.HandleFunc(route.pattern, serve)
+		if groupOf(route) == "mcp" { // LangGraph's documents give this path with a slash, and without
+			s.rules[route.pattern+"/{$}"] = route.rule
+			s.mux.HandleFunc(route.pattern+"/{$}", serve)
+		}
 	}
 	if config.Home != "" {
 		s.mux.Handle("GET /{$}", http.RedirectHandler(config.Home, http.StatusFound))
@@ -136,6 +141,18 @@ func (c *call) threadID() string { return c.r.PathValue("thread_id") }
 
 func (c *call) runID() string { return c.r.PathValue("run_id") }
 
+// about gives a call for one of the several threads or runs that a request reaches. Either id may be empty. It has
+// no filters, since the project's answer about one thread says nothing of another. The user must be known.
+func (c *call) about(threadID, runID string) *call {
+	part := &call{
+		server: c.server, visit: c.visit, w: c.w, r: c.r.Clone(c.r.Context()), ctx: c.ctx, caller: c.caller,
+		hold: c.hold, key: c.key, guarded: c.guarded, user: c.user,
+	}
+	part.r.SetPathValue("thread_id", threadID)
+	part.r.SetPathValue("run_id", runID)
+	return part
+}
+
 // handler is a function with the types of its request and its reply.
 type handler struct {
 	run            func(*call) error
@@ -151,6 +168,12 @@ type (
 	events struct{}
 	// outcome is a run's final values, which the function has written itself.
 	outcome struct{}
+	// upgraded is a WebSocket, which the function has served.
+	upgraded struct{}
+	// webPage is HTML, which the function has written itself.
+	webPage struct{}
+	// rpcReply is JSON-RPC, which a protocol's library has written.
+	rpcReply struct{}
 )
 
 // handle joins a route's permit and its handler.

@@ -242,7 +242,15 @@ func (c *call) patchAssistant(body *assistantChange) (assistant, error) {
 }
 
 type versionChoice struct {
-	Version uint32 `json:"version" jsonschema:"required"`
+	Version uint32 `json:"version"`
+}
+
+// readQuery takes the version from the URL, unless the body has one.
+func (v *versionChoice) readQuery(c *call) (err error) {
+	if v.Version == 0 {
+		v.Version, err = c.queryNumber("version")
+	}
+	return err
 }
 
 func (c *call) setLatest(body *versionChoice) (assistant, error) {
@@ -257,12 +265,12 @@ func (c *call) deleteAssistant(*none) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	if threadsToo {
-		return none{}, unsupported(`the option "delete_threads"`)
-	}
 	found, err := c.pathAssistant()
 	if err == nil && found.GetNewestVersion() == 0 {
 		err = invalid("graph %q keeps its default assistant for as long as it is registered", found.GetGraph())
+	}
+	if err == nil && threadsToo { // first, so that a request which fails can be repeated
+		err = c.deleteThreadsOf(found)
 	}
 	if err == nil {
 		_, err = c.Coordinator.DeleteAssistant(c.ctx, &pb.DeleteAssistantRequest{

@@ -21,6 +21,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/nodeworker"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 	"github.com/stepmesh/stepmesh/security"
 )
 
@@ -91,6 +92,7 @@ func (a api) stock() belongings {
 	return belongings{strings.NewReplacer(
 		"{assistant_id}", assistant, "{thread_id}", thread, "{run_id}", run,
 		"{checkpoint_id}", checkpoint, "{namespace}", "x", "{cron_id}", "x",
+		"{tool}", toolName(&pb.Assistant{Id: assistant, Name: secret}),
 	)}
 }
 
@@ -108,7 +110,10 @@ func (a api) snapshot(b belongings) string {
 
 // attempt returns a status, and the reply up to its end or up to the secret.
 func (a api) attempt(b belongings, request, body string) (int, string) {
-	response := a.send(b.Replace(request), b.Replace(body))
+	if strings.Contains(request, "/mcp") {
+		a = a.speakingMCP()
+	}
+	response := a.with("Last-Event-ID", "-1").send(b.Replace(request), b.Replace(body))
 	defer response.body.Close()
 	var text []byte
 	for piece := make([]byte, 4096); !strings.Contains(string(text), secret); {
@@ -149,7 +154,7 @@ func trials() map[string][]trial {
 		"POST /assistants/count":                      with("", `{"metadata":{"owner":"alice"}}`),
 		"GET " + assistant:                            bare,
 		"PATCH " + assistant:                          with(`{"name":"mine","metadata":{"owner":"bob"}}`),
-		"DELETE " + assistant:                         bare,
+		"DELETE " + assistant:                         {{}, {query: "?delete_threads=true"}},
 		"POST " + assistant + "/versions":             bare,
 		"POST " + assistant + "/latest":               with(`{"version":1}`),
 		"GET " + assistant + "/graph":                 bare,
@@ -163,7 +168,7 @@ func trials() map[string][]trial {
 		"POST /threads/count": with("", `{"metadata":{"owner":"alice"}}`,
 			`{"ids":["{thread_id}"]}`),
 		"GET " + thread:                            bare,
-		"PATCH " + thread:                          with(`{"metadata":{"owner":"bob"}}`),
+		"PATCH " + thread:                          with(`{"metadata":{"owner":"bob"}}`, `{"ttl":{"ttl":5}}`),
 		"DELETE " + thread:                         bare,
 		"POST " + thread + "/copy":                 bare,
 		"GET " + thread + "/state":                 bare,
@@ -186,7 +191,23 @@ func trials() map[string][]trial {
 		"GET " + run + "/stream":          bare,
 		"POST " + run + "/cancel":         bare,
 
-		"POST " + thread + "/commands":      with(`{"id":1,"method":"run.start","params":` + saying("hello") + `}`),
+		"POST /runs/batch":           with("[" + byAssistant[0].body + "]"),
+		"POST /runs/cancel":          with(`{"status":"all"}`, `{"thread_id":"{thread_id}","run_ids":["{run_id}"]}`),
+		"GET " + thread + "/stream":  bare,
+		"GET " + thread + "/storage": bare,
+		"POST /threads/prune": with(`{"thread_ids":["{thread_id}"]}`,
+			`{"thread_ids":["{thread_id}"],"strategy":"keep_latest"}`),
+
+		"POST /mcp": with(rpcBody("tools/list", "{}"),
+			rpcBody("tools/call", `{"name":"{tool}","arguments":{"messages":"hello"}}`)),
+		"POST /a2a/{assistant_id}":                            with(rpcBody("SendMessage", telling("hello", ""))),
+		"GET /a2a/{assistant_id}":                             bare,
+		"GET /a2a/{assistant_id}/.well-known/agent-card.json": bare,
+		"GET /a2a/{assistant_id}/.well-known/agent.json":      bare,
+		"GET /.well-known/agent-card.json":                    {{query: "?assistant_id={assistant_id}"}},
+
+		"POST " + thread + "/commands": with(`{"id":1,"method":"run.start","params":`+saying("hello")+`}`,
+			`{"id":1,"method":"agent.getTree"}`),
 		"POST " + thread + "/stream/events": with(`{"channels":["values"]}`),
 
 		"PUT /store/items": with(`{"namespace":["s3cret"],"key":"k","value":{}}`,
@@ -201,7 +222,10 @@ func trials() map[string][]trial {
 
 // told reports whether a reply to someone who has nothing says more than that there is nothing.
 func told(status int, text string) bool {
-	nothing := []string{"", "[]", "0", "null", `{"items":[]}`, `{"namespaces":[]}`}
+	nothing := []string{"", "[]", "0", "null", `{"items":[]}`, `{"namespaces":[]}`, `{"pruned_count":0}`}
+	if strings.Contains(text, `"tools":[]`) || strings.Contains(text, "there is no tool") {
+		return false
+	}
 	refusedCommand := strings.HasPrefix(text, `{"type":"error"`) && strings.Contains(text, "there is no thread")
 	return strings.Contains(text, secret) || status == http.StatusAccepted || status == http.StatusOK &&
 		!slices.Contains(nothing, text) && !refusedCommand
@@ -210,14 +234,22 @@ func told(status int, text string) bool {
 func TestNoRouteShowsOrChangesAnotherUsersData(t *testing.T) {
 	t.Parallel()
 	a := guarded(t, owners)
-	public := []string{"GET /ok", "GET /info", "GET /openapi.json"}
+	public := []string{"GET /ok", "GET /info", "GET /openapi.json", "GET /docs"}
+	// These show nothing to anyone, or are no plain HTTP. Other tests try them.
+	apart := []string{"GET /mcp", "DELETE /mcp", "GET /threads/{thread_id}/stream/events"}
 	known := trials()
 	alice := a.as("alice")
 	hers := a.as("alice").stock()
 	before := alice.snapshot(hers)
 	for i, route := range routes() {
 		if slices.Contains(public, route.pattern) {
-			a.ok(route.pattern, "")
+			if status, text := a.attempt(hers, route.pattern, ""); status != http.StatusOK {
+				t.Errorf("%s: got %d %s", route.pattern, status, text)
+			}
+			continue
+		}
+		if slices.Contains(apart, route.pattern) {
+			a.expect(http.StatusUnauthorized, hers.Replace(route.pattern), "")
 			continue
 		}
 		if route.reply == nil {
@@ -245,7 +277,9 @@ func TestNoRouteShowsOrChangesAnotherUsersData(t *testing.T) {
 			// The same request works for an owner, so the refusals above were not for some other fault in it.
 			owner := a.as(fmt.Sprint("owner", i, "-", j))
 			status, text := owner.attempt(owner.stock(), request, try.body)
-			if status >= 300 || strings.HasPrefix(text, `{"type":"error"`) {
+			hasNoActiveRun := route.pattern == "POST /runs/cancel" && strings.Contains(text, "pending or running")
+			isError := strings.HasPrefix(text, `{"type":"error"`) || strings.Contains(text, `"error":{"code"`)
+			if status >= 300 && !hasNoActiveRun || isError {
 				t.Errorf("%s %s: the owner got %d %s", request, try.body, status, text)
 			}
 		}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/hooks"
@@ -28,50 +26,57 @@ type commandReply struct {
 	Message string `json:"message,omitempty"`
 }
 
+func (b *command) success(result fields) commandReply {
+	return commandReply{Type: "success", ID: b.ID, Result: encode(result)}
+}
+
+func (b *command) failure(code, message string) commandReply {
+	return commandReply{Type: "error", ID: b.ID, Error: code, Message: message}
+}
+
 func (c *call) command(body *command) (commandReply, error) {
 	var started *pb.Run
 	var err error
-	family, _, _ := strings.Cut(body.Method, ".")
-	switch {
-	case body.Method == "":
+	switch body.Method {
+	case "":
 		return commandReply{}, invalid("method is required")
-	case body.Method == "run.start":
+	case "run.start":
 		started, err = c.startByCommand(body.Params)
-	case body.Method == "input.respond":
+	case "input.respond":
 		started, err = c.respond(body.Params)
-	case slices.Contains([]string{"state", "agent", "input", "subscription"}, family):
-		err = unsupported("the command " + body.Method)
+	case "agent.getTree":
+		return c.tree(body)
+	case "subscription.subscribe", "subscription.unsubscribe", "subscription.reconnect":
+		const advice = "a subscription belongs to one connection; to begin or resume one, POST to stream/events, " +
+			"or send subscription.subscribe over its WebSocket"
+		return body.failure("not_supported", advice), nil
 	default:
-		return commandReply{
-			Type:    "error",
-			ID:      body.ID,
-			Error:   "unknown_command",
-			Message: "the commands are run.start and input.respond",
-		}, nil
+		return body.failure("unknown_command", "the commands are run.start, input.respond and agent.getTree"), nil
 	}
-	if err == nil {
-		return commandReply{
-			Type:   "success",
-			ID:     body.ID,
-			Result: encode(fields{"run_id": started.GetId()}),
-			Meta:   encode(fields{"applied_through_seq": seqBefore(started)}),
-		}, nil
+	if err != nil {
+		return body.refused(err)
 	}
-	reply := commandReply{Type: "error", ID: body.ID, Error: "invalid_argument"}
+	reply := body.success(fields{"run_id": started.GetId()})
+	reply.Meta = encode(fields{"applied_through_seq": seqBefore(started)})
+	return reply, nil
+}
+
+// refused gives the reply to a command that has failed, and the error too if the command is not at fault.
+func (b *command) refused(err error) (commandReply, error) {
+	status, message := statusOf(err)
+	reply := b.failure("invalid_argument", message)
 	if _, denied := errors.AsType[*hooks.Denied](err); denied {
 		return reply, err
 	}
-	status, message := statusOf(err)
-	reply.Message = message
 	switch {
 	case status == http.StatusNotImplemented:
 		reply.Error = "not_supported"
 	case fault.Is(err, fault.InvalidResume):
 		reply.Error = "no_such_interrupt"
-	case status == http.StatusNotFound && body.Method == "input.respond":
+	case status == http.StatusNotFound && b.Method != "run.start":
 		reply.Error = "no_such_run"
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
-		return reply, err // the command is not at fault
+		return reply, err
 	}
 	return reply, nil
 }

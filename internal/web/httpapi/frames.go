@@ -21,11 +21,22 @@ const (
 	placeTools
 )
 
+// runStyle says how a run's frames differ in its thread's stream. The zero value is that of the run's own stream.
+type runStyle struct {
+	// prefix starts each frame's id, and nextID is the id of the last frame.
+	prefix, nextID string
+	// endsWithValues has a run that recorded no values show its output.
+	endsWithValues bool
+}
+
 // framer turns a run's events into the frames of a run stream.
 type framer struct {
 	reader
 	modes []string
 	after position
+	style runStyle
+	// hadValues is set once the run has had an event of the mode "values".
+	hadValues bool
 	// late is set for a reader that has had none of the frames up to after.
 	late bool
 	// hasEvents is set for a run that was started with the mode "events". Its events show every node's input
@@ -56,10 +67,12 @@ func (f *framer) wants(mode string) bool { return slices.Contains(f.modes, mode)
 
 func (f *framer) at(place int) position { return position{int64(f.event.GetId()), int64(place)} }
 
+func (f *framer) idAt(p position) string { return f.style.prefix + p.String() }
+
 func (f *framer) add(place int, name string, data []byte) {
 	if at := f.at(place); at.follows(f.after) {
 		withPath := strings.Join(append([]string{name}, f.event.GetPath()...), "|")
-		f.text = appendFrame(f.text, withPath, data, at.String())
+		f.text = appendFrame(f.text, withPath, data, f.idAt(at))
 	}
 }
 
@@ -68,7 +81,7 @@ func (f *framer) render(text []byte, event *pb.Event) []byte {
 	case startsRoot(event):
 		if rootStart.follows(f.after) {
 			for _, data := range f.langchainEvents(event) {
-				text = appendFrame(text, "events", data, rootStart.String())
+				text = appendFrame(text, "events", data, f.idAt(rootStart))
 			}
 		}
 		return f.release(text)
@@ -109,6 +122,7 @@ func (f *framer) frames(text []byte, event *pb.Event) []byte {
 		payload = f.payload
 	}
 	mode, data := payload(event)
+	f.hadValues = f.hadValues || mode == "values"
 	asksAtRoot := len(event.GetPath()) == 0 && len(event.GetInterrupts()) > 0
 	switch {
 	case event.GetKind() == pb.EventKind_EVENT_KIND_END:
@@ -183,8 +197,16 @@ func (f *framer) end(r *pb.Run) {
 	const failed = placeAfterQuestions
 	const last = failed + 1
 	f.ask(r.GetInterrupts(), f.event.GetData())
-	if statusName(r) == "error" {
+	if f.style.endsWithValues && !f.hadValues && !f.asked && len(f.event.GetData()) > 0 {
+		f.add(placeAskedValues, "values", f.dialect.State(f.event.GetData()))
+	}
+	if statusName(r) == "error" && len(f.modes) > 0 {
 		f.add(failed, "error", encode(failureOf(errorOf(r))))
+	}
+	if f.style.nextID != "" {
+		done := encode(fields{"status": "run_done", "run_id": r.GetId()})
+		f.text = appendFrame(f.text, "metadata", done, f.style.nextID)
+		return
 	}
 	// It is sent even to a reader that has had it, so that its stream does not seem cut off.
 	data := encode(fields{"run_id": r.GetId(), "status": statusName(r)})

@@ -103,7 +103,7 @@ func (s *server) describe(r *http.Request, v *visit) (*pb.HttpRequest, error) {
 		return nil, err
 	}
 	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		return nil, unsupported("WebSockets")
+		return nil, &refusal{http.StatusBadRequest, "a WebSocket cannot pass through a project's own routes or middleware"}
 	}
 	request := hooks.RequestOf(r, s.Keys.WithoutTokens(r.Header))
 	request.Caller = caller
@@ -158,7 +158,31 @@ func (s *server) noRoute(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	message := fmt.Sprintf("there is no route %.20s %.300s; /openapi.json lists them", r.Method, r.URL.EscapedPath())
+	for _, absent := range absentRoutes {
+		if absent.request.MatchString(r.Method + " " + r.URL.EscapedPath()) {
+			message = absent.cause
+		}
+	}
 	webguard.Refuse(w, status, message)
+}
+
+// absentRoutes are those that LangGraph's clients may call, and that are not served.
+var absentRoutes = []struct {
+	request *regexp.Regexp
+	cause   string
+}{
+	{
+		regexp.MustCompile(`^GET /runs/[^/]+/stream$`),
+		"a run is found by its thread; GET /threads/{thread_id}/runs/{run_id}/stream, with the run's thread_id",
+	},
+	{
+		regexp.MustCompile(`^PATCH /threads/[^/]+/state$`),
+		"a checkpoint never changes; POST here to edit the state, or PATCH the thread to change its metadata",
+	},
+	{
+		regexp.MustCompile(`^(GET|POST) /ui/`),
+		"the mesh builds no JavaScript, so it has no UI for a graph; bundle the components with your page",
+	},
 }
 
 // localPages are let in by a project that says nothing of CORS. LangGraph's server lets in every site,

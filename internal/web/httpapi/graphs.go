@@ -67,11 +67,23 @@ func (c *call) describeGraph(question *pb.Describe) (*pb.GraphSpec, error) {
 		return nil, err
 	}
 	g, err := c.graphSpec("", found.GetGraph(), "")
-	if err != nil || !g.GetFactory() && !c.Hooks.CanDescribe(c.namespace, g.GetName()) {
+	if err != nil || !c.isDescribedByWorker(g) {
 		return g, err
 	}
+	description, err := c.askWorker(found, g, question)
+	if err != nil {
+		return nil, err
+	}
+	return nil, c.reply(description)
+}
+
+func (c *call) isDescribedByWorker(g *pb.GraphSpec) bool {
+	return g.GetFactory() || c.Hooks.CanDescribe(c.namespace, g.GetName())
+}
+
+func (c *call) askWorker(a *pb.Assistant, g *pb.GraphSpec, question *pb.Describe) (raw, error) {
 	settings := &pb.RunRequest{}
-	if err := c.addSettings(settings, &runCreation{}, found, g); err != nil {
+	if err := c.addSettings(settings, &runCreation{}, a, g); err != nil {
 		return nil, err
 	}
 	question.Graph = g.GetName()
@@ -79,10 +91,7 @@ func (c *call) describeGraph(question *pb.Describe) (*pb.GraphSpec, error) {
 	question.Context = settings.GetContext()
 	question.User = c.user
 	result, err := c.Hooks.Describe(c.ctx, c.namespace, question)
-	if err != nil {
-		return nil, err
-	}
-	return nil, c.reply(raw(result.GetDescription()))
+	return result.GetDescription(), err
 }
 
 type drawing struct {

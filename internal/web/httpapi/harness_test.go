@@ -89,9 +89,10 @@ func graphs() []*graph.Graph {
 // api is a client of the API on a real mesh.
 type api struct {
 	testing.TB
-	url  string
-	sent http.Header
-	mesh *stepmeshtest.Mesh
+	url         string
+	sent        http.Header
+	mesh        *stepmeshtest.Mesh
+	coordinator pb.CoordinatorServiceClient
 }
 
 func must(t testing.TB, err error) {
@@ -121,7 +122,7 @@ func front(t testing.TB, mesh *stepmeshtest.Mesh, config coordinator.Config) api
 	})
 	server := httptest.NewServer(guard.Wrap(mux, policyFor))
 	t.Cleanup(func() { server.Close(); _ = conn.Close() })
-	return api{t, server.URL, http.Header{}, mesh}
+	return api{t, server.URL, http.Header{}, mesh, pb.NewCoordinatorServiceClient(conn)}
 }
 
 func (a api) with(header, value string) api {

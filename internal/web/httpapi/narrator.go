@@ -65,6 +65,10 @@ func (n *narrator) sendLazily(name string, from source, data func() any) {
 		params["node"] = from.node
 	}
 	event := encode(fields{"type": "event", "event_id": id, "seq": n.seq, "method": method, "params": params})
+	if n.subscription.asLines {
+		n.text = append(append(n.text, event...), '\n')
+		return
+	}
 	n.text = appendFrame(n.text, method, event, strconv.FormatUint(n.seq, 10))
 }
 

@@ -21,6 +21,10 @@ var queryTypes = map[string]fields{
 	"refresh_ttl":          {"type": "boolean"},
 	"wait":                 {"type": "boolean"},
 	"cancel_on_disconnect": {"type": "boolean"},
+	"check_db":             {"type": "boolean"},
+	"delete_threads":       {"type": "boolean"},
+	"version":              {"type": "integer"},
+	"stream_modes":         {"type": "array", "items": fields{"type": "string"}},
 	"select":               {"type": "array", "items": fields{"type": "string"}},
 	"stream_mode":          {"type": "array", "items": fields{"type": "string"}},
 }
@@ -45,6 +49,11 @@ func openAPI(table []route) dict {
 		}
 		paths[path][strings.ToLower(method)] = d.operation(route, path)
 	}
+	// Every service's port has this route, so it is not in the table.
+	paths["/metrics"] = fields{"get": fields{
+		"summary":   "Give the coordinator's metrics",
+		"responses": fields{"200": fields{"description": "Prometheus's format", "content": textContent("text/plain")}},
+	}}
 	text := encode(fields{
 		"openapi": "3.1.0", "info": fields{"title": "Stepmesh HTTP API", "version": version()}, "paths": paths,
 		"security": []fields{{"bearer": []string{}}, {"apiKey": []string{}}},
@@ -69,7 +78,7 @@ func (d describer) operation(route route, path string) fields {
 		}
 		parameters = append(parameters, fields{"name": name, "in": "query", "schema": schema})
 	}
-	if strings.HasSuffix(path, "{run_id}/stream") {
+	if strings.HasSuffix(path, "_id}/stream") {
 		parameters = append(parameters, fields{"name": "Last-Event-ID", "in": "header", "schema": text})
 	}
 	operation := fields{
@@ -99,10 +108,16 @@ func (d describer) responses(reply reflect.Type) fields {
 	case reflect.TypeFor[none]():
 		responses["204"] = fields{"description": "Done"}
 	case reflect.TypeFor[events]():
-		responses["200"] = fields{
-			"description": "Server-sent events",
-			"content":     fields{"text/event-stream": fields{"schema": fields{"type": "string"}}},
-		}
+		responses["200"] = fields{"description": "Server-sent events", "content": textContent("text/event-stream")}
+	case reflect.TypeFor[upgraded]():
+		responses["101"] = fields{"description": "A WebSocket"}
+	case reflect.TypeFor[webPage]():
+		responses["200"] = fields{"description": "A page", "content": textContent("text/html")}
+	case reflect.TypeFor[rpcReply]():
+		content := d.content(reflect.TypeFor[dict]())
+		maps.Copy(content, textContent("text/event-stream"))
+		responses["200"] = fields{"description": "A JSON-RPC response, or a stream of them", "content": content}
+		responses["202"] = fields{"description": "A notification has been taken"}
 	case reflect.TypeFor[outcome]():
 		responses["200"] = fields{
 			"description": "The final values, with __interrupt__ if the run paused; or __error__",
@@ -112,6 +127,10 @@ func (d describer) responses(reply reflect.Type) fields {
 		responses["200"] = fields{"description": "Done", "content": d.content(reply)}
 	}
 	return responses
+}
+
+func textContent(mediaType string) fields {
+	return fields{mediaType: fields{"schema": fields{"type": "string"}}}
 }
 
 // schemaName is a type's name with a capital.

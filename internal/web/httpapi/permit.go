@@ -83,6 +83,17 @@ func takeKey[T any](key string, part *T) func(dict) error {
 // showsNoData is the permit of routes that tell nothing of any user.
 func showsNoData(*call, *none) error { return nil }
 
+// knowsUser is the permit of routes whose handlers ask the project about each thing that they reach.
+func knowsUser[Request any](c *call, _ *Request) error { return c.authenticate() }
+
+// authorizeIfGuarded is authorize for such a handler.
+func (c *call) authorizeIfGuarded(operations ...operation) error {
+	if !c.guarded {
+		return nil
+	}
+	return c.authorize(operations...)
+}
+
 func startsRun(c *call, body *runCreation) (err error) {
 	c.plan, err = c.planRun(body)
 	return err
@@ -124,7 +135,7 @@ func readsThread[Request any](c *call, _ *Request) error {
 }
 
 // followsThread is readsThread for a thread that need not exist yet.
-func followsThread(c *call, _ *subscription) error {
+func followsThread[Request any](c *call, _ *Request) error {
 	if err := c.authorize(c.threadOperation("read", nil)); err != nil {
 		return err
 	}
@@ -155,9 +166,19 @@ func joinsRun(c *call, _ *none) error {
 	return c.authorizeThread(operations...)
 }
 
-func cancelsRun(c *call, _ *none) error {
+func (c *call) cancelOperation() operation {
 	action := cmp.Or(c.query("action"), "interrupt")
-	return c.authorize(c.threadOperation("update", fields{"action": action, "metadata": fields{}}))
+	return c.threadOperation("update", fields{"action": action, "metadata": fields{}})
+}
+
+func cancelsRun(c *call, _ *none) error { return c.authorize(c.cancelOperation()) }
+
+// cancelsRuns asks about no thread in particular if the request names none. Its handler then asks about each.
+func cancelsRuns(c *call, body *runSelection) error {
+	op := c.cancelOperation()
+	op.value["thread_id"] = orNull(body.ThreadID)
+	op.value["metadata"] = fields{"run_ids": body.RunIDs, "status": orNull(body.Status)}
+	return c.authorize(op)
 }
 
 func createsThread(c *call, body *threadCreation) error {

@@ -40,6 +40,11 @@ func (c *call) read(request any) error {
 	} else if err := c.readBody(request); err != nil {
 		return err
 	}
+	if partly, ok := request.(interface{ readQuery(*call) error }); ok {
+		if err := partly.readQuery(c); err != nil {
+			return err
+		}
+	}
 	if creation, ok := request.(interface{ chooseID(*call) }); ok {
 		creation.chooseID(c)
 	}

@@ -1,9 +1,16 @@
 package httpapi
 
 import (
+	"context"
+	"net/http"
 	"runtime/debug"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/stepmesh/stepmesh/internal/access"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 type route struct {
@@ -21,13 +28,16 @@ func routes() []route {
 		assistant = "/assistants/{assistant_id}"
 		thread    = "/threads/{thread_id}"
 		run       = thread + "/runs/{run_id}"
+		agent     = "/a2a/{assistant_id}"
 	)
 	read := &access.Read
 	write := &access.Write
+	card := handle(knowsUser, (*call).agentCard)
 	return []route{
-		{"GET /ok", nil, handle(showsNoData, (*call).ok), "Say that the port answers", ""},
+		{"GET /ok", nil, handle(showsNoData, (*call).ok), "Say that the port answers", "check_db"},
 		{"GET /info", read, handle(showsNoData, (*call).info), "Give the version and the optional features", ""},
 		{"GET /openapi.json", read, handle(showsNoData, (*call).openAPI), "Give this document", ""},
+		{"GET /docs", read, handle(showsNoData, (*call).docs), "List the routes on a page", ""},
 
 		{"POST /assistants", write, handle(createsAssistant, (*call).createAssistant), "Create an assistant", ""},
 		{"POST /assistants/search", read, handle(searchesAssistants, (*call).searchAssistants), "Find assistants", ""},
@@ -37,14 +47,17 @@ func routes() []route {
 			"PATCH " + assistant, write, handle(patchesAssistant, (*call).patchAssistant),
 			"Make a new version of an assistant", "",
 		},
-		{"DELETE " + assistant, write, handle(deletesAssistant, (*call).deleteAssistant), "Delete an assistant", ""},
+		{
+			"DELETE " + assistant, write, handle(deletesAssistant, (*call).deleteAssistant),
+			"Delete an assistant", "delete_threads",
+		},
 		{
 			"POST " + assistant + "/versions", read, handle(readsAssistant, (*call).assistantVersions),
 			"List an assistant's versions", "",
 		},
 		{
 			"POST " + assistant + "/latest", write, handle(choosesVersion, (*call).setLatest),
-			"Choose an assistant's current version", "",
+			"Choose an assistant's current version", "version",
 		},
 		{
 			"GET " + assistant + "/graph", read, handle(readsAssistant, (*call).drawGraph),
@@ -66,8 +79,13 @@ func routes() []route {
 		{"POST /threads", write, handle(createsThread, (*call).createThread), "Create a thread", ""},
 		{"POST /threads/search", read, handle(searchesThreads, (*call).searchThreads), "Find threads", ""},
 		{"POST /threads/count", read, handle(countsThreads, (*call).countThreads), "Count threads", ""},
-		{"GET " + thread, read, handle(readsThread, (*call).getThread), "Read a thread", ""},
-		{"PATCH " + thread, write, handle(patchesThread, (*call).patchThread), "Merge into a thread's metadata", ""},
+		{
+			"POST /threads/prune", write, handle(knowsUser, (*call).pruneThreads),
+			"Delete threads, or all but their newest checkpoints", "",
+		},
+		{"GET " + thread, read, handle(readsThread, (*call).getThread), "Read a thread", "include"},
+		{"GET " + thread + "/storage", read, handle(readsThread, (*call).threadStorage), "Measure a thread", ""},
+		{"PATCH " + thread, write, handle(patchesThread, (*call).patchThread), "Set a thread's metadata or ttl", ""},
 		{"DELETE " + thread, write, handle(deletesFromThread, (*call).deleteThread), "Delete a thread", ""},
 		{
 			"POST " + thread + "/copy", write, handle(copiesThread, (*call).copyThread),
@@ -104,6 +122,12 @@ func routes() []route {
 		{"POST /runs", write, handle(startsRun, (*call).createRun), "Start a run on a temporary thread", ""},
 		{"POST /runs/stream", write, handle(startsRun, (*call).streamRun), "Stream a run on a temporary thread", ""},
 		{"POST /runs/wait", write, handle(startsRun, (*call).waitRun), "Wait for a run on a temporary thread", ""},
+		{"POST /runs/batch", write, handle(knowsUser, (*call).createBatch), "Start runs on temporary threads", ""},
+		{"POST /runs/cancel", write, handle(cancelsRuns, (*call).cancelRuns), "Stop runs by id or by status", "action"},
+		{
+			"GET " + thread + "/stream", read, handle(followsThread, (*call).joinThread),
+			"Stream the events of a thread's runs, after Last-Event-ID", "stream_modes",
+		},
 		{
 			"GET " + thread + "/runs", read, handle(listsRuns, (*call).listRuns),
 			"List runs, newest first", "limit offset status select",
@@ -128,6 +152,10 @@ func routes() []route {
 			"POST " + thread + "/stream/events", read, handle(followsThread, (*call).streamThread),
 			"Stream the events of the thread protocol", "",
 		},
+		{
+			"GET " + thread + "/stream/events", read, handle(followsThread, (*call).openSocket),
+			"Speak the thread protocol over a WebSocket", "",
+		},
 
 		{"PUT /store/items", write, handle(putsItem, (*call).putItem), "Create or replace an item", ""},
 		{
@@ -141,20 +169,23 @@ func routes() []route {
 			"List the namespaces that hold items", "",
 		},
 
+		{"POST /mcp", read, handle(knowsUser, (*call).serveMCP), "Send an MCP message; each assistant is a tool", ""},
+		{"GET /mcp", read, handle(knowsUser, (*call).listenToMCP), "Refuse, since MCP has no sessions here", ""},
+		{"DELETE /mcp", read, handle(knowsUser, (*call).endMCPSession), "Refuse, since MCP has no sessions here", ""},
+
+		{"POST " + agent, read, handle(knowsUser, (*call).serveA2A), "Send an A2A request to an assistant", ""},
+		{"GET " + agent, read, card, "Give an assistant's agent card", ""},
+		{"GET " + agent + "/.well-known/agent-card.json", read, card, "Give an assistant's agent card", ""},
+		{"GET " + agent + "/.well-known/agent.json", read, card, "Give an assistant's agent card", ""},
+		{"GET /.well-known/agent-card.json", read, card, "Give an assistant's agent card", "assistant_id"},
+
 		leftOut("POST /runs/crons", write, "crons"),
 		leftOut("POST "+thread+"/runs/crons", write, "crons"),
 		leftOut("POST /runs/crons/search", read, "crons"),
 		leftOut("POST /runs/crons/count", read, "crons"),
+		leftOut("GET /runs/crons/{cron_id}", read, "crons"),
 		leftOut("PATCH /runs/crons/{cron_id}", write, "crons"),
 		leftOut("DELETE /runs/crons/{cron_id}", write, "crons"),
-		leftOut("POST /runs/batch", write, "starting runs in a batch"),
-		leftOut("POST /runs/cancel", write, "cancelling runs in a batch"),
-		leftOut("GET /runs/{run_id}/stream", read, "joining a run's stream without its thread"),
-		leftOut("POST /threads/prune", write, "pruning threads by request"),
-		leftOut("PATCH "+thread+"/state", write, "patching a state's metadata"),
-		leftOut("GET "+thread+"/stream", read, "joining a thread's stream, other than by POST to stream/events"),
-		leftOut("GET "+thread+"/stream/events", read, "the thread protocol over a WebSocket"),
-		leftOut("POST /ui/{assistant_id}", read, "generative UI"),
 	}
 }
 
@@ -169,7 +200,22 @@ func leftOut(pattern string, rule *access.Rule, feature string) route {
 	}
 }
 
-func (*call) ok(*none) (map[string]bool, error) { return map[string]bool{"ok": true}, nil }
+// ok depends on the store only if it is asked to.
+func (c *call) ok(*none) (map[string]bool, error) {
+	checksStore, err := c.queryFlag("check_db")
+	if err != nil || !checksStore {
+		return map[string]bool{"ok": true}, err
+	}
+	ctx, cancel := context.WithTimeout(access.AsClientOf(c.r.Context(), "default"), storeCheckWithin)
+	defer cancel()
+	_, err = c.Coordinator.GetThread(ctx, &pb.GetThreadRequest{ThreadId: uuid.NewString()})
+	if !fault.Is(err, fault.NotFound) {
+		return nil, &refusal{http.StatusServiceUnavailable, "the store cannot be read"}
+	}
+	return map[string]bool{"ok": true}, nil
+}
+
+const storeCheckWithin = 5 * time.Second
 
 type info struct {
 	Version string          `json:"version"`

@@ -139,7 +139,7 @@ func TestTheDocumentHasEveryRouteAndNoOther(t *testing.T) {
 	for _, methods := range a.ok("GET /openapi.json", "").Get("paths").Map() {
 		operations += len(methods.Map())
 	}
-	if operations != len(routes()) {
+	if operations != len(routes())+1 { // the port serves /metrics
 		t.Errorf("it has %d operations for %d routes", operations, len(routes()))
 	}
 	for _, route := range routes() {
@@ -208,10 +208,26 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{404, stream, `{"assistant_id":"chit"}`, "chat, nested"},
 		{404, stream, saying("x", `"checkpoint_id":"nonsense"`), "no checkpoint"},
 		{404, "POST /threads/none/runs/wait", saying("x"), "no thread"},
-		{501, stream, saying("x", `"stream_mode":"events"`), "events"},
+		{422, stream, saying("x", `"stream_mode":"events"`), "events"},
 		{501, stream, saying("x", `"webhook":"/hook"`), "webhook"},
 		{501, stream, saying("x", `"after_seconds":5`), "after_seconds"},
-		{501, "POST /threads", `{"ttl":{"ttl":5}}`, "ttl"},
+		{422, "POST /threads", `{"ttl":{"ttl":-1}}`, "ttl.ttl"},
+		{422, "POST /threads", `{"ttl":{"ttl":1e30}}`, "ttl.ttl"},
+		{422, "PATCH " + thread, `{"ttl":{"strategy":"keep"}}`, "ttl.strategy"},
+		{422, "POST /threads/search", `{"extract":{"a":"state.x"}}`, "start with values"},
+		{422, "POST /threads/search", `{"extract":{"a b":"values"}}`, "key of extract"},
+		{422, "POST /threads/prune", `{}`, "thread_ids"},
+		{422, "POST /threads/prune", `{"thread_ids":[],"strategy":"all"}`, "strategy"},
+		{422, "POST /runs/cancel", `{}`, "either a status"},
+		{422, "POST /runs/cancel", `{"status":"all","thread_id":"x"}`, "either a status"},
+		{422, "POST /runs/batch", `[]`, "at least one"},
+		{422, "POST /runs/batch", `{}`, "list of runs"},
+		{422, "POST /runs/batch", "[" + strings.Repeat("{},", maxLimit) + "{}]", "at most 1000"},
+		{422, "GET " + thread + "/stream?stream_modes=values", "", "stream_modes"},
+		{426, "GET " + thread + "/stream/events", "", "WebSocket"},
+		{422, "POST /mcp", `{"params":[` + strings.Repeat("0,", maxEntries+1) + `0]}`, "limit"},
+		{405, "GET /mcp", "", "no sessions"},
+		{404, "DELETE /mcp", "", "no sessions"},
 		{422, "POST /threads", `{"supersteps":[{}]}`, "no graph"},
 		{422, "POST /threads", `{"metadata":{"graph_id":"chat"},"supersteps":[{}]}`, "must have updates"},
 		{422, stream, saying("x", `"durability":"never"`), "durability must be"},

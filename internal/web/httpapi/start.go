@@ -66,6 +66,8 @@ type note struct {
 	Modes     []string `json:"stream_mode,omitempty"`
 	Subgraphs bool     `json:"stream_subgraphs,omitempty"`
 	Answered  []string `json:"answered,omitempty"`
+	// HasInput is false for a run that continues the thread.
+	HasInput bool `json:"input,omitempty"`
 }
 
 // noteOf is empty for a run that was started by gRPC.
@@ -135,7 +137,16 @@ func (c *call) planRun(body *runCreation) (*runPlan, error) {
 }
 
 // start stores a run that records its own modes and the further ones.
-func (c *call) start(body *runCreation, further ...string) (_ *pb.Run, err error) {
+func (c *call) start(body *runCreation, further ...string) (*pb.Run, error) {
+	request, err := c.prepare(body, further)
+	if err != nil {
+		return nil, err
+	}
+	return c.launch(body, request)
+}
+
+// prepare does all of start that has no effect.
+func (c *call) prepare(body *runCreation, further []string) (_ *pb.RunRequest, err error) {
 	if c.plan == nil {
 		c.plan, err = c.planRun(body)
 	}
@@ -149,6 +160,10 @@ func (c *call) start(body *runCreation, further ...string) (_ *pb.Run, err error
 	}
 	// Tasks are always recorded, for the console's timeline.
 	request.StreamModes = wireModes(slices.Concat(body.StreamMode, further, []string{"tasks"}))
+	return request, nil
+}
+
+func (c *call) launch(body *runCreation, request *pb.RunRequest) (*pb.Run, error) {
 	ctx := c.ctx
 	if body.OnDisconnect == "cancel" { // that takes the run's id, even if the client goes now
 		var cancel context.CancelFunc
@@ -189,6 +204,7 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 		Strategy:  cmp.Or(b.MultitaskStrategy, "enqueue"),
 		Modes:     slices.Compact(slices.Sorted(slices.Values(b.StreamMode))),
 		Subgraphs: b.StreamSubgraphs,
+		HasInput:  len(request.GetInput()) > 0,
 	}
 	answers := request.GetCommand().GetAnswers()
 	for _, answer := range answers[:min(len(answers), maxLimit)] {

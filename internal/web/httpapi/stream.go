@@ -66,8 +66,11 @@ type renderer interface {
 	render(text []byte, event *pb.Event) []byte
 }
 
+// sink takes a stream's text, in whole frames.
+type sink interface{ write(text []byte) error }
+
 // relay sends what the renderer makes of each recorded event, up to the run's end.
-func (w *watch) relay(out *response, r renderer) error {
+func (w *watch) relay(out sink, r renderer) error {
 	for ended := false; !ended; {
 		events, err := w.next()
 		if err != nil {
@@ -165,13 +168,41 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	} else {
 		modes = everyMode
 	}
+	frames, err := c.openRun(r, modes, after, runStyle{})
+	if err != nil {
+		return err
+	}
+	defer frames.close()
+	c.locate(r, rejoin)
+	out := c.openEvents()
+	defer out.close()
+	return frames.sendTo(out)
+}
+
+// runFrames is a run's stream from which nothing has been sent yet.
+type runFrames struct {
+	*watch
+	request *pb.WatchRunRequest
+	framer  *framer
+	// after is nil for a reader that wants only new events.
+	after *position
+}
+
+// openRun returns once it is known that the run's events can be read. The caller must close the result.
+func (c *call) openRun(r *pb.Run, modes []string, after *position, style runStyle) (*runFrames, error) {
+	kept := noteOf(r)
 	request := &pb.WatchRunRequest{
 		StreamModes:     wireModes(modes),
 		StreamSubgraphs: kept.Subgraphs,
 		OnlyNew:         after == nil,
 	}
+	if len(modes) == 0 { // none would mean all
+		request.StreamModes = []pb.StreamMode{modeTasks}
+		request.WithoutState = true
+	}
 	// A message so far is made from all its chunks, also those that the reader has had. Those may be voided, too.
-	if after != nil && !slices.Contains(modes, "messages") && !slices.Contains(modes, "messages-tuple") {
+	needsAll := slices.Contains(modes, "messages") || slices.Contains(modes, "messages-tuple") || style.endsWithValues
+	if after != nil && !needsAll {
 		request.AfterId = uint64(max(after.event-1, 0))
 	}
 	w, err := c.watch(r, request)
@@ -180,13 +211,10 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 		w, err = c.watch(r, request)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer w.close()
-	c.locate(r, rejoin)
-	out := c.openEvents()
-	defer out.close()
 	f := &framer{reader: c.readerOf(w.run), modes: modes, late: after == nil, drafts: map[string]*partial{}}
+	f.style = style
 	f.streamed = map[string][]string{}
 	if after != nil {
 		f.after = *after
@@ -195,14 +223,20 @@ func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone b
 	if after == nil && w.run.GetEndedAt() != nil {
 		f.after.event = math.MaxInt64 // nothing is new
 	}
-	metadata := encode(fields{"run_id": r.GetId(), "attempt": 1})
-	if after == nil {
+	return &runFrames{w, request, f, after}, nil
+}
+
+func (s *runFrames) sendTo(out sink) (err error) {
+	w := s.watch
+	f := s.framer
+	metadata := encode(fields{"run_id": w.run.GetId(), "attempt": 1})
+	if s.after == nil {
 		err = out.write(appendFrame(nil, "metadata", metadata, ""))
-	} else if after == &beforeAll {
-		err = out.write(appendFrame(nil, "metadata", metadata, position{}.String()))
+	} else if s.after == &beforeAll {
+		err = out.write(appendFrame(nil, "metadata", metadata, f.idAt(position{})))
 	}
-	if err == nil && after == nil && w.run.GetEndedAt() == nil && f.wants("messages") {
-		w, f.after, err = w.rewind(request)
+	if err == nil && s.after == nil && w.run.GetEndedAt() == nil && f.wants("messages") {
+		w, f.after, err = w.rewind(s.request)
 		if err == nil {
 			defer w.close()
 		}

@@ -14,6 +14,8 @@ type subscription struct {
 	Namespaces [][]string `json:"namespaces"`
 	Depth      *uint32    `json:"depth"`
 	Since      uint64     `json:"since"`
+	// asLines asks for each event on a line of its own, and not as a server-sent event.
+	asLines bool
 }
 
 var channels = []string{
@@ -65,22 +67,30 @@ const runShift = 32
 
 // streamThread follows the thread's runs one after another, until the client goes.
 func (c *call) streamThread(s *subscription) (events, error) {
+	return events{}, c.subscribe(s, func() (sink, func()) {
+		out := c.openEvents()
+		return out, out.close
+	})
+}
+
+// subscribe calls open once it is known that the thread can be read. It returns only with an error.
+func (c *call) subscribe(s *subscription, open func() (out sink, closeOut func())) error {
 	changed, stop := c.Hooks.WatchRuns(c.namespace, c.threadID())
 	defer stop()
-	cursor := &runCursor{call: c, subscription: s, next: s.Since >> runShift}
+	cursor := &runCursor{call: c, next: s.Since >> runShift, restarted: func() { s.Since = 0 }}
 	runs, err := cursor.unread()
 	if err != nil {
-		return events{}, err
+		return err
 	}
-	out := c.openEvents()
-	defer out.close()
+	out, closeOut := open()
+	defer closeOut()
 	replaying := true
 	for err == nil {
 		for _, r := range runs {
 			// A page would show a stopped run's tokens as messages that the thread does not have.
 			muted := replaying && r.GetError() != nil && s.Since < seqBefore(r)
 			if err := c.narrate(r, s, muted, out); err != nil {
-				return events{}, err
+				return err
 			}
 		}
 		replaying = false
@@ -92,11 +102,11 @@ func (c *call) streamThread(s *subscription) (events, error) {
 		}
 		runs, err = cursor.unread()
 	}
-	return events{}, err
+	return err
 }
 
 // narrate passes over a run whose events have gone.
-func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out *response) error {
+func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out sink) error {
 	// Events are numbered before they are filtered, so every reader needs them all.
 	w, err := c.watch(r, &pb.WatchRunRequest{StreamModes: wireModes(everyMode), StreamSubgraphs: true})
 	if err == nil {
@@ -116,7 +126,8 @@ func (c *call) narrate(r *pb.Run, s *subscription, muted bool, out *response) er
 // runCursor is a reader's place among a thread's runs.
 type runCursor struct {
 	*call
-	subscription *subscription
+	// restarted is called if the thread has been deleted and made again.
+	restarted func()
 	// next is the number of the first run that has not been read.
 	next uint64
 	// seen is the thread when its runs were last listed.
@@ -138,7 +149,7 @@ func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 	if c.seen != nil && !t.GetCreatedAt().AsTime().Equal(c.seen.GetCreatedAt().AsTime()) {
 		// It was deleted and made again, so its events count from the start.
 		c.next = 0
-		c.subscription.Since = 0
+		c.restarted()
 	}
 	for r, err := range c.runs(defaultLimit) {
 		if err != nil {

@@ -18,6 +18,8 @@ type thread struct {
 	CreatedAt      time.Time              `json:"created_at"`
 	UpdatedAt      time.Time              `json:"updated_at"`
 	StateUpdatedAt time.Time              `json:"state_updated_at"`
+	TTL            *lifetimeStatus        `json:"ttl,omitempty"`
+	Extracted      dict                   `json:"extracted,omitempty"`
 	// runID is the thread's active run, or else its latest.
 	runID string
 }
@@ -105,30 +107,30 @@ func (c *call) writeFilter() []byte {
 	return c.visibleThreads.Text()
 }
 
-// retention is that of the threads which the API creates.
-func (c *call) retention() *pb.Retention {
-	if ttl := c.project.Settings().GetThreadTtl(); ttl != nil {
-		return &pb.Retention{Ttl: ttl}
-	}
-	return nil
-}
-
 func (c *call) requireThread() error {
 	_, err := c.findThread(c.threadID())
 	return err
 }
 
 func (c *call) getThread(*none) (*thread, error) {
-	if c.checked != nil {
-		return c.wholeThread(c.checked, nil)
+	err := oneOf("include", c.query("include"), "ttl")
+	found := c.checked
+	if err == nil && found == nil {
+		found, err = c.findThread(c.threadID())
 	}
-	return c.wholeThread(c.findThread(c.threadID()))
+	shown, err := c.wholeThread(found, err)
+	if err == nil && c.query("include") == "ttl" {
+		shown.TTL = lifetimeOf(found)
+	}
+	return shown, err
 }
 
 type threadChange struct {
-	Metadata dict `json:"metadata"`
-	TTL      raw  `json:"ttl" jsonschema:"-"`
+	Metadata dict      `json:"metadata"`
+	TTL      *lifetime `json:"ttl"`
 }
+
+func (b *threadChange) check() error { return b.TTL.check() }
 
 type threadCreation struct {
 	threadChange
@@ -138,9 +140,7 @@ type threadCreation struct {
 }
 
 func (c *call) createThread(body *threadCreation) (*thread, error) {
-	badChoice := oneOf("if_exists", body.IfExists, "raise", "do_nothing")
-	badOption := refuseIfSet(map[string]raw{"ttl": body.TTL})
-	if err := cmp.Or(badChoice, badOption); err != nil {
+	if err := oneOf("if_exists", body.IfExists, "raise", "do_nothing"); err != nil {
 		return nil, err
 	}
 	if len(body.Supersteps) > maxLimit {
@@ -150,7 +150,7 @@ func (c *call) createThread(body *threadCreation) (*thread, error) {
 		Namespace:  c.namespace,
 		ThreadId:   body.ThreadID,
 		Metadata:   body.Metadata,
-		Retention:  c.retention(),
+		Retention:  body.TTL.over(c.retention()),
 		CreateOnly: true,
 	})
 	if err == nil && len(body.Supersteps) > 0 {
@@ -186,13 +186,19 @@ func (c *call) existingThread(id string) (*pb.Thread, error) {
 }
 
 func (c *call) patchThread(body *threadChange) (*thread, error) {
-	if err := refuseIfSet(map[string]raw{"ttl": body.TTL}); err != nil {
-		return nil, err
+	var retention *pb.Retention
+	if body.TTL != nil {
+		found, err := c.findThread(c.threadID())
+		if err != nil {
+			return nil, err
+		}
+		retention = body.TTL.over(found.GetRetention())
 	}
 	put, err := c.Coordinator.PutThread(c.ctx, &pb.PutThreadRequest{
 		Namespace: c.namespace,
 		ThreadId:  c.threadID(),
 		Metadata:  body.Metadata,
+		Retention: retention,
 		Filter:    c.writeFilter(),
 	})
 	return c.wholeThread(put.GetThread(), err)

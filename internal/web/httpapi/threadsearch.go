@@ -97,8 +97,8 @@ type threadSearch struct {
 	threadFilter
 	pageRequest
 	sortRequest
-	Select  []string `json:"select"`
-	Extract raw      `json:"extract" jsonschema:"-"`
+	Select  []string          `json:"select"`
+	Extract map[string]string `json:"extract"`
 }
 
 func byUpdate(a, b *thread) int { return a.UpdatedAt.Compare(b.UpdatedAt) }
@@ -140,7 +140,8 @@ func (c *call) threadPage(body *threadSearch) ([]*thread, error) {
 }
 
 func (c *call) searchThreads(body *threadSearch) (longList[*thread], error) {
-	if err := refuseIfSet(map[string]raw{"extract": body.Extract}); err != nil {
+	wanted, err := parseExtraction(body.Extract)
+	if err != nil {
 		return nil, err
 	}
 	page, err := c.threadPage(body)
@@ -148,13 +149,24 @@ func (c *call) searchThreads(body *threadSearch) (longList[*thread], error) {
 		return nil, err
 	}
 	found := listed(page, nil)
-	if len(body.Select) == 0 || slices.Contains(body.Select, "values") || slices.Contains(body.Select, "interrupts") {
+	if len(body.Select) == 0 || slices.ContainsFunc(body.Select, isOfState) || wanted.readsState() {
 		found = c.withStates(page)
 	}
 	keys := slices.Sorted(slices.Values(body.Select))
-	shown := convert(found, func(t *thread) ([]byte, bool, error) { return encodeKeys(t, keys), true, nil })
+	if len(keys) > 0 {
+		keys = slices.Sorted(slices.Values(append(keys, "extracted")))
+	}
+	shown := convert(found, func(t *thread) ([]byte, bool, error) {
+		t.Extracted = wanted.from(t)
+		text := encodeKeys(t, keys)
+		t.Extracted = nil // the page keeps its threads until all are sent
+		return text, true, nil
+	})
 	return longList[*thread](shown), nil
 }
+
+// isOfState reports whether a key of a thread comes from its state.
+func isOfState(key string) bool { return key == "values" || key == "interrupts" }
 
 // withStates reads the threads' states a few at a time, and keeps none that it has passed on.
 func (c *call) withStates(threads []*thread) iter.Seq2[*thread, error] {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -98,4 +99,13 @@ func TestSearchesAndCountsFetchOnlyWhatTheyReturn(t *testing.T) {
 	if next != "27" {
 		t.Errorf("the next page starts at %q", next)
 	}
+}
+
+func TestASearchExtractsPartsOfThreads(t *testing.T) {
+	t.Parallel()
+	a := start(t, coordinator.Config{}, graphs()...)
+	a.ok("POST "+a.thread()+"/runs/wait", saying("hi"))
+	found := a.ok("POST /threads/search", `{"select":["status"],"extract":{"a":"values.messages[-1].type",`+
+		`"b":"metadata.graph_id","c":"values.messages[2]","d":"values.messages.x","e":"metadata[0]"}}`)
+	a.has(found, "0", `{"status":"idle","extracted":{"a":"ai","b":"chat","c":null,"d":null,"e":null}}`)
 }

@@ -44,6 +44,9 @@ func (p paced) Write(text []byte) (written int, _ error) {
 	return written, nil
 }
 
+// Unwrap lets a WebSocket take the connection over.
+func (p paced) Unwrap() http.ResponseWriter { return p.ResponseWriter }
+
 // FlushError is what an http.ResponseController calls.
 func (p paced) FlushError() error {
 	defer p.clearDeadline()

@@ -122,14 +122,24 @@ func (g *Guard) Wrap(next http.Handler, policyFor func(*http.Request) *Policy) h
 		case r.ContentLength > g.config.MaxBody:
 			Refuse(w, http.StatusRequestEntityTooLarge, TooLarge(g.config.MaxBody))
 		default:
-			r = r.WithContext(context.WithValue(r.Context(), foreignKey{}, foreign))
+			ctx := context.WithValue(r.Context(), foreignKey{}, foreign)
+			r = r.WithContext(context.WithValue(ctx, maxBodyKey{}, g.config.MaxBody))
 			r.Body = http.MaxBytesReader(bare, r.Body, g.config.MaxBody)
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-type foreignKey struct{}
+type (
+	foreignKey struct{}
+	maxBodyKey struct{}
+)
+
+// MaxBody is the limit of a request's body, for a handler that reads further messages from its connection.
+func MaxBody(r *http.Request) int64 {
+	limit, _ := r.Context().Value(maxBodyKey{}).(int64)
+	return limit
+}
 
 // CheckChange is for a GET that changes something. Any page can send one, as an image or a link.
 func CheckChange(r *http.Request) error {

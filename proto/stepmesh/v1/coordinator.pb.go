@@ -1707,7 +1707,10 @@ type PutThreadRequest struct {
 	// Refuse if the thread exists.
 	CreateOnly bool `protobuf:"varint,5,opt,name=create_only,json=createOnly,proto3" json:"create_only,omitempty"`
 	// With a filter, even `{}`, the thread must exist.
-	Filter        []byte `protobuf:"bytes,6,opt,name=filter,proto3" json:"filter,omitempty"`
+	Filter []byte `protobuf:"bytes,6,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Set nothing, but delete all checkpoints before the newest, with their runs and events. The thread
+	// must exist. A long history goes after the call has returned, and what an active run needs goes after that run.
+	Trim          bool `protobuf:"varint,70,opt,name=trim,proto3" json:"trim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1784,6 +1787,13 @@ func (x *PutThreadRequest) GetFilter() []byte {
 	return nil
 }
 
+func (x *PutThreadRequest) GetTrim() bool {
+	if x != nil {
+		return x.Trim
+	}
+	return false
+}
+
 type PutThreadResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Thread        *Thread                `protobuf:"bytes,1,opt,name=thread,proto3" json:"thread,omitempty"`
@@ -1829,9 +1839,11 @@ func (x *PutThreadResponse) GetThread() *Thread {
 }
 
 type GetThreadRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	ThreadId      string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	ThreadId  string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
+	// Also measure the thread, which reads all of it.
+	WithStorage   bool `protobuf:"varint,70,opt,name=with_storage,json=withStorage,proto3" json:"with_storage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1880,9 +1892,17 @@ func (x *GetThreadRequest) GetThreadId() string {
 	return ""
 }
 
+func (x *GetThreadRequest) GetWithStorage() bool {
+	if x != nil {
+		return x.WithStorage
+	}
+	return false
+}
+
 type GetThreadResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Thread        *Thread                `protobuf:"bytes,1,opt,name=thread,proto3" json:"thread,omitempty"`
+	Storage       *ThreadStorage         `protobuf:"bytes,70,opt,name=storage,proto3" json:"storage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1924,6 +1944,13 @@ func (x *GetThreadResponse) GetThread() *Thread {
 	return nil
 }
 
+func (x *GetThreadResponse) GetStorage() *ThreadStorage {
+	if x != nil {
+		return x.Storage
+	}
+	return nil
+}
+
 type SearchThreadsRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -1940,7 +1967,9 @@ type SearchThreadsRequest struct {
 	Order       ThreadOrder `protobuf:"varint,10,opt,name=order,proto3,enum=stepmesh.v1.ThreadOrder" json:"order,omitempty"`
 	OldestFirst bool        `protobuf:"varint,11,opt,name=oldest_first,json=oldestFirst,proto3" json:"oldest_first,omitempty"`
 	// How many of the threads that match to pass over. It counts from the page token, if there is one.
-	Offset        uint32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
+	Offset uint32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
+	// List the temporary threads that are busy, which no other search finds. It takes no other filter or order.
+	Temporary     bool `protobuf:"varint,70,opt,name=temporary,proto3" json:"temporary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2050,6 +2079,13 @@ func (x *SearchThreadsRequest) GetOffset() uint32 {
 		return x.Offset
 	}
 	return 0
+}
+
+func (x *SearchThreadsRequest) GetTemporary() bool {
+	if x != nil {
+		return x.Temporary
+	}
+	return false
 }
 
 type SearchThreadsResponse struct {
@@ -6039,7 +6075,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x0ewithout_values\x18\x06 \x01(\bR\rwithoutValues\"i\n" +
 	"\x13ListHistoryResponse\x12*\n" +
 	"\x06states\x18\x01 \x03(\v2\x12.stepmesh.v1.StateR\x06states\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd8\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xec\x01\n" +
 	"\x10PutThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x1a\n" +
@@ -6047,14 +6083,17 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tretention\x18\x04 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\x12\x1f\n" +
 	"\vcreate_only\x18\x05 \x01(\bR\n" +
 	"createOnly\x12\x16\n" +
-	"\x06filter\x18\x06 \x01(\fR\x06filter\"@\n" +
+	"\x06filter\x18\x06 \x01(\fR\x06filter\x12\x12\n" +
+	"\x04trim\x18F \x01(\bR\x04trim\"@\n" +
 	"\x11PutThreadResponse\x12+\n" +
-	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"M\n" +
+	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"p\n" +
 	"\x10GetThreadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
-	"\tthread_id\x18\x02 \x01(\tR\bthreadId\"@\n" +
+	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12!\n" +
+	"\fwith_storage\x18F \x01(\bR\vwithStorage\"v\n" +
 	"\x11GetThreadResponse\x12+\n" +
-	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\"\xf4\x02\n" +
+	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\x124\n" +
+	"\astorage\x18F \x01(\v2\x1a.stepmesh.v1.ThreadStorageR\astorage\"\x92\x03\n" +
 	"\x14SearchThreadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -6069,7 +6108,8 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x05order\x18\n" +
 	" \x01(\x0e2\x18.stepmesh.v1.ThreadOrderR\x05order\x12!\n" +
 	"\foldest_first\x18\v \x01(\bR\voldestFirst\x12\x16\n" +
-	"\x06offset\x18\f \x01(\rR\x06offset\"n\n" +
+	"\x06offset\x18\f \x01(\rR\x06offset\x12\x1c\n" +
+	"\ttemporary\x18F \x01(\bR\ttemporary\"n\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb2\x01\n" +
@@ -6513,50 +6553,51 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*Send)(nil),                      // 114: stepmesh.v1.Send
 	(*Retention)(nil),                 // 115: stepmesh.v1.Retention
 	(*Thread)(nil),                    // 116: stepmesh.v1.Thread
-	(ThreadStatus)(0),                 // 117: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 118: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 119: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 120: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 121: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 122: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 123: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 124: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 125: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 126: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 127: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 128: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 129: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 130: stepmesh.v1.Assistant
-	(*Project)(nil),                   // 131: stepmesh.v1.Project
-	(*Check)(nil),                     // 132: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 133: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 134: stepmesh.v1.Wait
-	(*SendEventRequest)(nil),          // 135: stepmesh.v1.SendEventRequest
-	(*CreateScheduleRequest)(nil),     // 136: stepmesh.v1.CreateScheduleRequest
-	(*UpdateScheduleRequest)(nil),     // 137: stepmesh.v1.UpdateScheduleRequest
-	(*GetScheduleRequest)(nil),        // 138: stepmesh.v1.GetScheduleRequest
-	(*ListSchedulesRequest)(nil),      // 139: stepmesh.v1.ListSchedulesRequest
-	(*DeleteScheduleRequest)(nil),     // 140: stepmesh.v1.DeleteScheduleRequest
-	(*ListDeliveriesRequest)(nil),     // 141: stepmesh.v1.ListDeliveriesRequest
-	(*ResendDeliveryRequest)(nil),     // 142: stepmesh.v1.ResendDeliveryRequest
-	(*GetWebhookSecretRequest)(nil),   // 143: stepmesh.v1.GetWebhookSecretRequest
-	(*SetWebhookSecretRequest)(nil),   // 144: stepmesh.v1.SetWebhookSecretRequest
-	(*PutLimitRequest)(nil),           // 145: stepmesh.v1.PutLimitRequest
-	(*ListLimitsRequest)(nil),         // 146: stepmesh.v1.ListLimitsRequest
-	(*DeleteLimitRequest)(nil),        // 147: stepmesh.v1.DeleteLimitRequest
-	(*SendEventResponse)(nil),         // 148: stepmesh.v1.SendEventResponse
-	(*CreateScheduleResponse)(nil),    // 149: stepmesh.v1.CreateScheduleResponse
-	(*UpdateScheduleResponse)(nil),    // 150: stepmesh.v1.UpdateScheduleResponse
-	(*GetScheduleResponse)(nil),       // 151: stepmesh.v1.GetScheduleResponse
-	(*ListSchedulesResponse)(nil),     // 152: stepmesh.v1.ListSchedulesResponse
-	(*DeleteScheduleResponse)(nil),    // 153: stepmesh.v1.DeleteScheduleResponse
-	(*ListDeliveriesResponse)(nil),    // 154: stepmesh.v1.ListDeliveriesResponse
-	(*ResendDeliveryResponse)(nil),    // 155: stepmesh.v1.ResendDeliveryResponse
-	(*GetWebhookSecretResponse)(nil),  // 156: stepmesh.v1.GetWebhookSecretResponse
-	(*SetWebhookSecretResponse)(nil),  // 157: stepmesh.v1.SetWebhookSecretResponse
-	(*PutLimitResponse)(nil),          // 158: stepmesh.v1.PutLimitResponse
-	(*ListLimitsResponse)(nil),        // 159: stepmesh.v1.ListLimitsResponse
-	(*DeleteLimitResponse)(nil),       // 160: stepmesh.v1.DeleteLimitResponse
+	(*ThreadStorage)(nil),             // 117: stepmesh.v1.ThreadStorage
+	(ThreadStatus)(0),                 // 118: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 119: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 120: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 121: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 122: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 123: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 124: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 125: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 126: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 127: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 128: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 129: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 130: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 131: stepmesh.v1.Assistant
+	(*Project)(nil),                   // 132: stepmesh.v1.Project
+	(*Check)(nil),                     // 133: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 134: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 135: stepmesh.v1.Wait
+	(*SendEventRequest)(nil),          // 136: stepmesh.v1.SendEventRequest
+	(*CreateScheduleRequest)(nil),     // 137: stepmesh.v1.CreateScheduleRequest
+	(*UpdateScheduleRequest)(nil),     // 138: stepmesh.v1.UpdateScheduleRequest
+	(*GetScheduleRequest)(nil),        // 139: stepmesh.v1.GetScheduleRequest
+	(*ListSchedulesRequest)(nil),      // 140: stepmesh.v1.ListSchedulesRequest
+	(*DeleteScheduleRequest)(nil),     // 141: stepmesh.v1.DeleteScheduleRequest
+	(*ListDeliveriesRequest)(nil),     // 142: stepmesh.v1.ListDeliveriesRequest
+	(*ResendDeliveryRequest)(nil),     // 143: stepmesh.v1.ResendDeliveryRequest
+	(*GetWebhookSecretRequest)(nil),   // 144: stepmesh.v1.GetWebhookSecretRequest
+	(*SetWebhookSecretRequest)(nil),   // 145: stepmesh.v1.SetWebhookSecretRequest
+	(*PutLimitRequest)(nil),           // 146: stepmesh.v1.PutLimitRequest
+	(*ListLimitsRequest)(nil),         // 147: stepmesh.v1.ListLimitsRequest
+	(*DeleteLimitRequest)(nil),        // 148: stepmesh.v1.DeleteLimitRequest
+	(*SendEventResponse)(nil),         // 149: stepmesh.v1.SendEventResponse
+	(*CreateScheduleResponse)(nil),    // 150: stepmesh.v1.CreateScheduleResponse
+	(*UpdateScheduleResponse)(nil),    // 151: stepmesh.v1.UpdateScheduleResponse
+	(*GetScheduleResponse)(nil),       // 152: stepmesh.v1.GetScheduleResponse
+	(*ListSchedulesResponse)(nil),     // 153: stepmesh.v1.ListSchedulesResponse
+	(*DeleteScheduleResponse)(nil),    // 154: stepmesh.v1.DeleteScheduleResponse
+	(*ListDeliveriesResponse)(nil),    // 155: stepmesh.v1.ListDeliveriesResponse
+	(*ResendDeliveryResponse)(nil),    // 156: stepmesh.v1.ResendDeliveryResponse
+	(*GetWebhookSecretResponse)(nil),  // 157: stepmesh.v1.GetWebhookSecretResponse
+	(*SetWebhookSecretResponse)(nil),  // 158: stepmesh.v1.SetWebhookSecretResponse
+	(*PutLimitResponse)(nil),          // 159: stepmesh.v1.PutLimitResponse
+	(*ListLimitsResponse)(nil),        // 160: stepmesh.v1.ListLimitsResponse
+	(*DeleteLimitResponse)(nil),       // 161: stepmesh.v1.DeleteLimitResponse
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
 	107, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
@@ -6583,186 +6624,187 @@ var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
 	115, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
 	116, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
 	116, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	117, // 24: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	0,   // 25: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
-	116, // 26: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	117, // 27: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	116, // 28: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	43,  // 29: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	43,  // 30: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	116, // 31: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	118, // 32: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	119, // 33: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
-	43,  // 34: stepmesh.v1.BackUpThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	52,  // 35: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
-	52,  // 36: stepmesh.v1.BackUpSharedResponse.part:type_name -> stepmesh.v1.SharedPart
-	52,  // 37: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
-	53,  // 38: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
-	1,   // 39: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
-	118, // 40: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
-	118, // 41: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
-	55,  // 42: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	120, // 43: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	119, // 44: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	54,  // 45: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	54,  // 46: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	119, // 47: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	54,  // 48: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	54,  // 49: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	121, // 50: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	122, // 51: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	121, // 52: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	106, // 53: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	123, // 54: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	124, // 55: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	125, // 56: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	124, // 57: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	126, // 58: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	127, // 59: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	128, // 60: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	129, // 61: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	130, // 62: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	130, // 63: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	130, // 64: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	130, // 65: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	130, // 66: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	130, // 67: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	131, // 68: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
-	132, // 69: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	100, // 70: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	133, // 71: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	120, // 72: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	100, // 73: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	101, // 74: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	116, // 75: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	134, // 76: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	2,   // 77: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	4,   // 78: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	6,   // 79: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	8,   // 80: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	10,  // 81: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	12,  // 82: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	14,  // 83: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	16,  // 84: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	18,  // 85: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	20,  // 86: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	22,  // 87: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	25,  // 88: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	27,  // 89: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	29,  // 90: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	31,  // 91: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	33,  // 92: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
-	35,  // 93: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	37,  // 94: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	39,  // 95: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	41,  // 96: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	44,  // 97: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
-	46,  // 98: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
-	48,  // 99: stepmesh.v1.CoordinatorService.BackUpShared:input_type -> stepmesh.v1.BackUpSharedRequest
-	50,  // 100: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
-	56,  // 101: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	58,  // 102: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	60,  // 103: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	62,  // 104: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	64,  // 105: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	66,  // 106: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	68,  // 107: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	70,  // 108: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	72,  // 109: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	74,  // 110: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	76,  // 111: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	78,  // 112: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	80,  // 113: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	82,  // 114: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	84,  // 115: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	86,  // 116: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	88,  // 117: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	90,  // 118: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	92,  // 119: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	135, // 120: stepmesh.v1.CoordinatorService.SendEvent:input_type -> stepmesh.v1.SendEventRequest
-	136, // 121: stepmesh.v1.CoordinatorService.CreateSchedule:input_type -> stepmesh.v1.CreateScheduleRequest
-	137, // 122: stepmesh.v1.CoordinatorService.UpdateSchedule:input_type -> stepmesh.v1.UpdateScheduleRequest
-	138, // 123: stepmesh.v1.CoordinatorService.GetSchedule:input_type -> stepmesh.v1.GetScheduleRequest
-	139, // 124: stepmesh.v1.CoordinatorService.ListSchedules:input_type -> stepmesh.v1.ListSchedulesRequest
-	140, // 125: stepmesh.v1.CoordinatorService.DeleteSchedule:input_type -> stepmesh.v1.DeleteScheduleRequest
-	141, // 126: stepmesh.v1.CoordinatorService.ListDeliveries:input_type -> stepmesh.v1.ListDeliveriesRequest
-	142, // 127: stepmesh.v1.CoordinatorService.ResendDelivery:input_type -> stepmesh.v1.ResendDeliveryRequest
-	143, // 128: stepmesh.v1.CoordinatorService.GetWebhookSecret:input_type -> stepmesh.v1.GetWebhookSecretRequest
-	144, // 129: stepmesh.v1.CoordinatorService.SetWebhookSecret:input_type -> stepmesh.v1.SetWebhookSecretRequest
-	145, // 130: stepmesh.v1.CoordinatorService.PutLimit:input_type -> stepmesh.v1.PutLimitRequest
-	146, // 131: stepmesh.v1.CoordinatorService.ListLimits:input_type -> stepmesh.v1.ListLimitsRequest
-	147, // 132: stepmesh.v1.CoordinatorService.DeleteLimit:input_type -> stepmesh.v1.DeleteLimitRequest
-	94,  // 133: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
-	96,  // 134: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
-	102, // 135: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	104, // 136: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	98,  // 137: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	3,   // 138: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	5,   // 139: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	7,   // 140: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	9,   // 141: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	11,  // 142: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	13,  // 143: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	15,  // 144: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	17,  // 145: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	19,  // 146: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	21,  // 147: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	24,  // 148: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	26,  // 149: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	28,  // 150: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	30,  // 151: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	32,  // 152: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	34,  // 153: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
-	36,  // 154: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	38,  // 155: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	40,  // 156: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	42,  // 157: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	45,  // 158: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
-	47,  // 159: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
-	49,  // 160: stepmesh.v1.CoordinatorService.BackUpShared:output_type -> stepmesh.v1.BackUpSharedResponse
-	51,  // 161: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
-	57,  // 162: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	59,  // 163: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	61,  // 164: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	63,  // 165: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	65,  // 166: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	67,  // 167: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	69,  // 168: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	71,  // 169: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	73,  // 170: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	75,  // 171: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	77,  // 172: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	79,  // 173: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	81,  // 174: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	83,  // 175: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	85,  // 176: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	87,  // 177: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	89,  // 178: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	91,  // 179: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	93,  // 180: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	148, // 181: stepmesh.v1.CoordinatorService.SendEvent:output_type -> stepmesh.v1.SendEventResponse
-	149, // 182: stepmesh.v1.CoordinatorService.CreateSchedule:output_type -> stepmesh.v1.CreateScheduleResponse
-	150, // 183: stepmesh.v1.CoordinatorService.UpdateSchedule:output_type -> stepmesh.v1.UpdateScheduleResponse
-	151, // 184: stepmesh.v1.CoordinatorService.GetSchedule:output_type -> stepmesh.v1.GetScheduleResponse
-	152, // 185: stepmesh.v1.CoordinatorService.ListSchedules:output_type -> stepmesh.v1.ListSchedulesResponse
-	153, // 186: stepmesh.v1.CoordinatorService.DeleteSchedule:output_type -> stepmesh.v1.DeleteScheduleResponse
-	154, // 187: stepmesh.v1.CoordinatorService.ListDeliveries:output_type -> stepmesh.v1.ListDeliveriesResponse
-	155, // 188: stepmesh.v1.CoordinatorService.ResendDelivery:output_type -> stepmesh.v1.ResendDeliveryResponse
-	156, // 189: stepmesh.v1.CoordinatorService.GetWebhookSecret:output_type -> stepmesh.v1.GetWebhookSecretResponse
-	157, // 190: stepmesh.v1.CoordinatorService.SetWebhookSecret:output_type -> stepmesh.v1.SetWebhookSecretResponse
-	158, // 191: stepmesh.v1.CoordinatorService.PutLimit:output_type -> stepmesh.v1.PutLimitResponse
-	159, // 192: stepmesh.v1.CoordinatorService.ListLimits:output_type -> stepmesh.v1.ListLimitsResponse
-	160, // 193: stepmesh.v1.CoordinatorService.DeleteLimit:output_type -> stepmesh.v1.DeleteLimitResponse
-	95,  // 194: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
-	97,  // 195: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
-	103, // 196: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	105, // 197: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	99,  // 198: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	138, // [138:199] is the sub-list for method output_type
-	77,  // [77:138] is the sub-list for method input_type
-	77,  // [77:77] is the sub-list for extension type_name
-	77,  // [77:77] is the sub-list for extension extendee
-	0,   // [0:77] is the sub-list for field type_name
+	117, // 24: stepmesh.v1.GetThreadResponse.storage:type_name -> stepmesh.v1.ThreadStorage
+	118, // 25: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	0,   // 26: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
+	116, // 27: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	118, // 28: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	116, // 29: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	43,  // 30: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	43,  // 31: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
+	116, // 32: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	119, // 33: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	120, // 34: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	43,  // 35: stepmesh.v1.BackUpThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	52,  // 36: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	52,  // 37: stepmesh.v1.BackUpSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	52,  // 38: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
+	53,  // 39: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
+	1,   // 40: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
+	119, // 41: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
+	119, // 42: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
+	55,  // 43: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	121, // 44: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	120, // 45: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	54,  // 46: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	54,  // 47: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	120, // 48: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	54,  // 49: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	54,  // 50: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	122, // 51: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	123, // 52: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	122, // 53: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	106, // 54: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	124, // 55: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	125, // 56: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	126, // 57: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	125, // 58: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	127, // 59: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	128, // 60: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	129, // 61: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	130, // 62: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	131, // 63: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	131, // 64: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	131, // 65: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	131, // 66: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	131, // 67: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	131, // 68: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	132, // 69: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	133, // 70: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	100, // 71: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	134, // 72: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	121, // 73: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	100, // 74: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	101, // 75: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	116, // 76: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	135, // 77: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	2,   // 78: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	4,   // 79: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	6,   // 80: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	8,   // 81: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	10,  // 82: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	12,  // 83: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	14,  // 84: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	16,  // 85: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	18,  // 86: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	20,  // 87: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	22,  // 88: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	25,  // 89: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	27,  // 90: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	29,  // 91: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	31,  // 92: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	33,  // 93: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
+	35,  // 94: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	37,  // 95: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	39,  // 96: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	41,  // 97: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	44,  // 98: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
+	46,  // 99: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
+	48,  // 100: stepmesh.v1.CoordinatorService.BackUpShared:input_type -> stepmesh.v1.BackUpSharedRequest
+	50,  // 101: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
+	56,  // 102: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	58,  // 103: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	60,  // 104: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	62,  // 105: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	64,  // 106: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	66,  // 107: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	68,  // 108: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	70,  // 109: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	72,  // 110: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	74,  // 111: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	76,  // 112: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	78,  // 113: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	80,  // 114: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	82,  // 115: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	84,  // 116: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	86,  // 117: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	88,  // 118: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	90,  // 119: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	92,  // 120: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	136, // 121: stepmesh.v1.CoordinatorService.SendEvent:input_type -> stepmesh.v1.SendEventRequest
+	137, // 122: stepmesh.v1.CoordinatorService.CreateSchedule:input_type -> stepmesh.v1.CreateScheduleRequest
+	138, // 123: stepmesh.v1.CoordinatorService.UpdateSchedule:input_type -> stepmesh.v1.UpdateScheduleRequest
+	139, // 124: stepmesh.v1.CoordinatorService.GetSchedule:input_type -> stepmesh.v1.GetScheduleRequest
+	140, // 125: stepmesh.v1.CoordinatorService.ListSchedules:input_type -> stepmesh.v1.ListSchedulesRequest
+	141, // 126: stepmesh.v1.CoordinatorService.DeleteSchedule:input_type -> stepmesh.v1.DeleteScheduleRequest
+	142, // 127: stepmesh.v1.CoordinatorService.ListDeliveries:input_type -> stepmesh.v1.ListDeliveriesRequest
+	143, // 128: stepmesh.v1.CoordinatorService.ResendDelivery:input_type -> stepmesh.v1.ResendDeliveryRequest
+	144, // 129: stepmesh.v1.CoordinatorService.GetWebhookSecret:input_type -> stepmesh.v1.GetWebhookSecretRequest
+	145, // 130: stepmesh.v1.CoordinatorService.SetWebhookSecret:input_type -> stepmesh.v1.SetWebhookSecretRequest
+	146, // 131: stepmesh.v1.CoordinatorService.PutLimit:input_type -> stepmesh.v1.PutLimitRequest
+	147, // 132: stepmesh.v1.CoordinatorService.ListLimits:input_type -> stepmesh.v1.ListLimitsRequest
+	148, // 133: stepmesh.v1.CoordinatorService.DeleteLimit:input_type -> stepmesh.v1.DeleteLimitRequest
+	94,  // 134: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	96,  // 135: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	102, // 136: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	104, // 137: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	98,  // 138: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	3,   // 139: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	5,   // 140: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	7,   // 141: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	9,   // 142: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	11,  // 143: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	13,  // 144: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	15,  // 145: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	17,  // 146: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	19,  // 147: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	21,  // 148: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	24,  // 149: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	26,  // 150: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	28,  // 151: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	30,  // 152: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	32,  // 153: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	34,  // 154: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
+	36,  // 155: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	38,  // 156: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	40,  // 157: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	42,  // 158: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	45,  // 159: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
+	47,  // 160: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
+	49,  // 161: stepmesh.v1.CoordinatorService.BackUpShared:output_type -> stepmesh.v1.BackUpSharedResponse
+	51,  // 162: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
+	57,  // 163: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	59,  // 164: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	61,  // 165: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	63,  // 166: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	65,  // 167: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	67,  // 168: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	69,  // 169: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	71,  // 170: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	73,  // 171: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	75,  // 172: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	77,  // 173: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	79,  // 174: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	81,  // 175: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	83,  // 176: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	85,  // 177: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	87,  // 178: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	89,  // 179: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	91,  // 180: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	93,  // 181: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	149, // 182: stepmesh.v1.CoordinatorService.SendEvent:output_type -> stepmesh.v1.SendEventResponse
+	150, // 183: stepmesh.v1.CoordinatorService.CreateSchedule:output_type -> stepmesh.v1.CreateScheduleResponse
+	151, // 184: stepmesh.v1.CoordinatorService.UpdateSchedule:output_type -> stepmesh.v1.UpdateScheduleResponse
+	152, // 185: stepmesh.v1.CoordinatorService.GetSchedule:output_type -> stepmesh.v1.GetScheduleResponse
+	153, // 186: stepmesh.v1.CoordinatorService.ListSchedules:output_type -> stepmesh.v1.ListSchedulesResponse
+	154, // 187: stepmesh.v1.CoordinatorService.DeleteSchedule:output_type -> stepmesh.v1.DeleteScheduleResponse
+	155, // 188: stepmesh.v1.CoordinatorService.ListDeliveries:output_type -> stepmesh.v1.ListDeliveriesResponse
+	156, // 189: stepmesh.v1.CoordinatorService.ResendDelivery:output_type -> stepmesh.v1.ResendDeliveryResponse
+	157, // 190: stepmesh.v1.CoordinatorService.GetWebhookSecret:output_type -> stepmesh.v1.GetWebhookSecretResponse
+	158, // 191: stepmesh.v1.CoordinatorService.SetWebhookSecret:output_type -> stepmesh.v1.SetWebhookSecretResponse
+	159, // 192: stepmesh.v1.CoordinatorService.PutLimit:output_type -> stepmesh.v1.PutLimitResponse
+	160, // 193: stepmesh.v1.CoordinatorService.ListLimits:output_type -> stepmesh.v1.ListLimitsResponse
+	161, // 194: stepmesh.v1.CoordinatorService.DeleteLimit:output_type -> stepmesh.v1.DeleteLimitResponse
+	95,  // 195: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	97,  // 196: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	103, // 197: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	105, // 198: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	99,  // 199: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	139, // [139:200] is the sub-list for method output_type
+	78,  // [78:139] is the sub-list for method input_type
+	78,  // [78:78] is the sub-list for extension type_name
+	78,  // [78:78] is the sub-list for extension extendee
+	0,   // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }

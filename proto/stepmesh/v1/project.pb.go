@@ -36,10 +36,12 @@ type Project struct {
 	Web   *WebSettings   `protobuf:"bytes,4,opt,name=web,proto3" json:"web,omitempty"`
 	Store *StoreSettings `protobuf:"bytes,5,opt,name=store,proto3" json:"store,omitempty"`
 	// Threads that are created over HTTP are deleted when they have not changed for this long.
-	ThreadTtl     *durationpb.Duration `protobuf:"bytes,6,opt,name=thread_ttl,json=threadTtl,proto3" json:"thread_ttl,omitempty"`
-	Webhooks      *WebhookSettings     `protobuf:"bytes,7,opt,name=webhooks,proto3" json:"webhooks,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ThreadTtl *durationpb.Duration `protobuf:"bytes,6,opt,name=thread_ttl,json=threadTtl,proto3" json:"thread_ttl,omitempty"`
+	Webhooks  *WebhookSettings     `protobuf:"bytes,7,opt,name=webhooks,proto3" json:"webhooks,omitempty"`
+	// Such threads are trimmed instead, as Retention.trim_after says.
+	ThreadTrimAfter *durationpb.Duration `protobuf:"bytes,70,opt,name=thread_trim_after,json=threadTrimAfter,proto3" json:"thread_trim_after,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Project) Reset() {
@@ -117,6 +119,13 @@ func (x *Project) GetThreadTtl() *durationpb.Duration {
 func (x *Project) GetWebhooks() *WebhookSettings {
 	if x != nil {
 		return x.Webhooks
+	}
+	return nil
+}
+
+func (x *Project) GetThreadTrimAfter() *durationpb.Duration {
+	if x != nil {
+		return x.ThreadTrimAfter
 	}
 	return nil
 }
@@ -291,7 +300,8 @@ type WebSettings struct {
 	Paths []string `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
 	// The project's own routes authenticate their callers.
 	Authenticated bool `protobuf:"varint,2,opt,name=authenticated,proto3" json:"authenticated,omitempty"`
-	// Groups of the mesh's routes that answer 404: "assistants", "threads", "runs", "store", "meta".
+	// Groups of the mesh's routes that answer 404: "assistants", "threads", "runs", "store", "meta",
+	// "mcp", "a2a".
 	Disabled []string `protobuf:"bytes,3,rep,name=disabled,proto3" json:"disabled,omitempty"`
 	Cors     *Cors    `protobuf:"bytes,4,opt,name=cors,proto3" json:"cors,omitempty"`
 	// The request headers that a run gets in its config. A name may have the wildcard `*`.
@@ -607,7 +617,7 @@ var File_stepmesh_v1_project_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x19stepmesh/v1/project.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\x95\x03\n" +
+	"\x19stepmesh/v1/project.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xdc\x03\n" +
 	"\aProject\x12\x16\n" +
 	"\x06graphs\x18\x01 \x03(\tR\x06graphs\x128\n" +
 	"\x06labels\x18\x02 \x03(\v2 .stepmesh.v1.Project.LabelsEntryR\x06labels\x12\x12\n" +
@@ -616,7 +626,8 @@ const file_stepmesh_v1_project_proto_rawDesc = "" +
 	"\x05store\x18\x05 \x01(\v2\x1a.stepmesh.v1.StoreSettingsR\x05store\x128\n" +
 	"\n" +
 	"thread_ttl\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tthreadTtl\x128\n" +
-	"\bwebhooks\x18\a \x01(\v2\x1c.stepmesh.v1.WebhookSettingsR\bwebhooks\x1aR\n" +
+	"\bwebhooks\x18\a \x01(\v2\x1c.stepmesh.v1.WebhookSettingsR\bwebhooks\x12E\n" +
+	"\x11thread_trim_after\x18F \x01(\v2\x19.google.protobuf.DurationR\x0fthreadTrimAfter\x1aR\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
 	"\x05value\x18\x02 \x01(\v2\x17.stepmesh.v1.GraphLabelR\x05value:\x028\x01\"\x8f\x03\n" +
@@ -698,16 +709,17 @@ var file_stepmesh_v1_project_proto_depIdxs = []int32{
 	5,  // 2: stepmesh.v1.Project.store:type_name -> stepmesh.v1.StoreSettings
 	9,  // 3: stepmesh.v1.Project.thread_ttl:type_name -> google.protobuf.Duration
 	1,  // 4: stepmesh.v1.Project.webhooks:type_name -> stepmesh.v1.WebhookSettings
-	8,  // 5: stepmesh.v1.WebhookSettings.headers:type_name -> stepmesh.v1.WebhookSettings.HeadersEntry
-	4,  // 6: stepmesh.v1.WebSettings.cors:type_name -> stepmesh.v1.Cors
-	6,  // 7: stepmesh.v1.StoreSettings.index:type_name -> stepmesh.v1.StoreIndex
-	9,  // 8: stepmesh.v1.StoreSettings.default_ttl:type_name -> google.protobuf.Duration
-	2,  // 9: stepmesh.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 5: stepmesh.v1.Project.thread_trim_after:type_name -> google.protobuf.Duration
+	8,  // 6: stepmesh.v1.WebhookSettings.headers:type_name -> stepmesh.v1.WebhookSettings.HeadersEntry
+	4,  // 7: stepmesh.v1.WebSettings.cors:type_name -> stepmesh.v1.Cors
+	6,  // 8: stepmesh.v1.StoreSettings.index:type_name -> stepmesh.v1.StoreIndex
+	9,  // 9: stepmesh.v1.StoreSettings.default_ttl:type_name -> google.protobuf.Duration
+	2,  // 10: stepmesh.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_project_proto_init() }

@@ -1586,7 +1586,9 @@ type Retention struct {
 	// Keep at least this many top-level checkpoints, and delete older ones with their runs.
 	KeepCheckpoints *uint32 `protobuf:"varint,1,opt,name=keep_checkpoints,json=keepCheckpoints,proto3,oneof" json:"keep_checkpoints,omitempty"`
 	// Delete the thread when it has not changed for this long.
-	Ttl           *durationpb.Duration `protobuf:"bytes,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Ttl *durationpb.Duration `protobuf:"bytes,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Trim the thread, as PutThreadRequest.trim does, when it has not changed for this long.
+	TrimAfter     *durationpb.Duration `protobuf:"bytes,70,opt,name=trim_after,json=trimAfter,proto3" json:"trim_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1635,6 +1637,137 @@ func (x *Retention) GetTtl() *durationpb.Duration {
 	return nil
 }
 
+func (x *Retention) GetTrimAfter() *durationpb.Duration {
+	if x != nil {
+		return x.TrimAfter
+	}
+	return nil
+}
+
+// ThreadStorage is the size of a thread's records, before the store's own overhead.
+type ThreadStorage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With those of nested graphs. A checkpoint holds its small values itself.
+	Checkpoints *RecordSizes `protobuf:"bytes,1,opt,name=checkpoints,proto3" json:"checkpoints,omitempty"`
+	Values      *RecordSizes `protobuf:"bytes,2,opt,name=values,proto3" json:"values,omitempty"`
+	// The part of `values` that each channel has.
+	Channels map[string]*RecordSizes `protobuf:"bytes,3,rep,name=channels,proto3" json:"channels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Those of supersteps that have not been merged.
+	Tasks         *RecordSizes `protobuf:"bytes,4,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ThreadStorage) Reset() {
+	*x = ThreadStorage{}
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ThreadStorage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ThreadStorage) ProtoMessage() {}
+
+func (x *ThreadStorage) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ThreadStorage.ProtoReflect.Descriptor instead.
+func (*ThreadStorage) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ThreadStorage) GetCheckpoints() *RecordSizes {
+	if x != nil {
+		return x.Checkpoints
+	}
+	return nil
+}
+
+func (x *ThreadStorage) GetValues() *RecordSizes {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *ThreadStorage) GetChannels() map[string]*RecordSizes {
+	if x != nil {
+		return x.Channels
+	}
+	return nil
+}
+
+func (x *ThreadStorage) GetTasks() *RecordSizes {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+type RecordSizes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Count         uint64                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordSizes) Reset() {
+	*x = RecordSizes{}
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordSizes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordSizes) ProtoMessage() {}
+
+func (x *RecordSizes) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordSizes.ProtoReflect.Descriptor instead.
+func (*RecordSizes) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RecordSizes) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *RecordSizes) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 // State is a thread, or one of its subgraphs, at a checkpoint.
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1665,7 +1798,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1677,7 +1810,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +1823,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *State) GetValues() []byte {
@@ -1820,7 +1953,7 @@ type TaskState struct {
 
 func (x *TaskState) Reset() {
 	*x = TaskState{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1965,7 @@ func (x *TaskState) String() string {
 func (*TaskState) ProtoMessage() {}
 
 func (x *TaskState) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1978,7 @@ func (x *TaskState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskState.ProtoReflect.Descriptor instead.
 func (*TaskState) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TaskState) GetId() string {
@@ -1941,7 +2074,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +2086,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_thread_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_thread_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2099,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_v1_thread_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Attempt) GetNumber() uint32 {
@@ -2136,11 +2269,24 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\vkept_events\x18\v \x01(\rR\n" +
 	"keptEvents\x126\n" +
 	"\bdeadline\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12?\n" +
-	"\rdelayed_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdelayedUntil\"}\n" +
+	"\rdelayed_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdelayedUntil\"\xb7\x01\n" +
 	"\tRetention\x12.\n" +
 	"\x10keep_checkpoints\x18\x01 \x01(\rH\x00R\x0fkeepCheckpoints\x88\x01\x01\x12+\n" +
-	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttlB\x13\n" +
-	"\x11_keep_checkpoints\"\x96\x04\n" +
+	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x128\n" +
+	"\n" +
+	"trim_after\x18F \x01(\v2\x19.google.protobuf.DurationR\ttrimAfterB\x13\n" +
+	"\x11_keep_checkpoints\"\xca\x02\n" +
+	"\rThreadStorage\x12:\n" +
+	"\vcheckpoints\x18\x01 \x01(\v2\x18.stepmesh.v1.RecordSizesR\vcheckpoints\x120\n" +
+	"\x06values\x18\x02 \x01(\v2\x18.stepmesh.v1.RecordSizesR\x06values\x12D\n" +
+	"\bchannels\x18\x03 \x03(\v2(.stepmesh.v1.ThreadStorage.ChannelsEntryR\bchannels\x12.\n" +
+	"\x05tasks\x18\x04 \x01(\v2\x18.stepmesh.v1.RecordSizesR\x05tasks\x1aU\n" +
+	"\rChannelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.stepmesh.v1.RecordSizesR\x05value:\x028\x01\"9\n" +
+	"\vRecordSizes\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x04R\x05count\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\"\x96\x04\n" +
 	"\x05State\x12\x16\n" +
 	"\x06values\x18\x01 \x01(\fR\x06values\x12\x12\n" +
 	"\x04next\x18\x02 \x03(\tR\x04next\x12,\n" +
@@ -2253,7 +2399,7 @@ func file_stepmesh_v1_thread_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_thread_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_stepmesh_v1_thread_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_stepmesh_v1_thread_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(BusyStrategy)(0),             // 0: stepmesh.v1.BusyStrategy
 	(RunStatus)(0),                // 1: stepmesh.v1.RunStatus
@@ -2269,81 +2415,90 @@ var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(*Event)(nil),                 // 11: stepmesh.v1.Event
 	(*Thread)(nil),                // 12: stepmesh.v1.Thread
 	(*Retention)(nil),             // 13: stepmesh.v1.Retention
-	(*State)(nil),                 // 14: stepmesh.v1.State
-	(*TaskState)(nil),             // 15: stepmesh.v1.TaskState
-	(*Attempt)(nil),               // 16: stepmesh.v1.Attempt
-	(StreamMode)(0),               // 17: stepmesh.v1.StreamMode
-	(*User)(nil),                  // 18: stepmesh.v1.User
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*QuestionTimeout)(nil),       // 20: stepmesh.v1.QuestionTimeout
-	(*Answer)(nil),                // 21: stepmesh.v1.Answer
-	(*Send)(nil),                  // 22: stepmesh.v1.Send
-	(*Error)(nil),                 // 23: stepmesh.v1.Error
-	(*Interrupt)(nil),             // 24: stepmesh.v1.Interrupt
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*Stage)(nil),                 // 26: stepmesh.v1.Stage
-	(*AwaitedEvent)(nil),          // 27: stepmesh.v1.AwaitedEvent
-	(*Question)(nil),              // 28: stepmesh.v1.Question
+	(*ThreadStorage)(nil),         // 14: stepmesh.v1.ThreadStorage
+	(*RecordSizes)(nil),           // 15: stepmesh.v1.RecordSizes
+	(*State)(nil),                 // 16: stepmesh.v1.State
+	(*TaskState)(nil),             // 17: stepmesh.v1.TaskState
+	(*Attempt)(nil),               // 18: stepmesh.v1.Attempt
+	nil,                           // 19: stepmesh.v1.ThreadStorage.ChannelsEntry
+	(StreamMode)(0),               // 20: stepmesh.v1.StreamMode
+	(*User)(nil),                  // 21: stepmesh.v1.User
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*QuestionTimeout)(nil),       // 23: stepmesh.v1.QuestionTimeout
+	(*Answer)(nil),                // 24: stepmesh.v1.Answer
+	(*Send)(nil),                  // 25: stepmesh.v1.Send
+	(*Error)(nil),                 // 26: stepmesh.v1.Error
+	(*Interrupt)(nil),             // 27: stepmesh.v1.Interrupt
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*Stage)(nil),                 // 29: stepmesh.v1.Stage
+	(*AwaitedEvent)(nil),          // 30: stepmesh.v1.AwaitedEvent
+	(*Question)(nil),              // 31: stepmesh.v1.Question
 }
 var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	7,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
 	8,  // 1: stepmesh.v1.RunRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
 	0,  // 2: stepmesh.v1.RunRequest.if_busy:type_name -> stepmesh.v1.BusyStrategy
-	17, // 3: stepmesh.v1.RunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	18, // 4: stepmesh.v1.RunRequest.user:type_name -> stepmesh.v1.User
+	20, // 3: stepmesh.v1.RunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	21, // 4: stepmesh.v1.RunRequest.user:type_name -> stepmesh.v1.User
 	6,  // 5: stepmesh.v1.RunRequest.new_thread:type_name -> stepmesh.v1.NewThread
-	19, // 6: stepmesh.v1.RunRequest.delay:type_name -> google.protobuf.Duration
-	19, // 7: stepmesh.v1.RunRequest.timeout:type_name -> google.protobuf.Duration
-	20, // 8: stepmesh.v1.RunRequest.question_timeout:type_name -> stepmesh.v1.QuestionTimeout
+	22, // 6: stepmesh.v1.RunRequest.delay:type_name -> google.protobuf.Duration
+	22, // 7: stepmesh.v1.RunRequest.timeout:type_name -> google.protobuf.Duration
+	23, // 8: stepmesh.v1.RunRequest.question_timeout:type_name -> stepmesh.v1.QuestionTimeout
 	13, // 9: stepmesh.v1.NewThread.retention:type_name -> stepmesh.v1.Retention
-	21, // 10: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
-	22, // 11: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
+	24, // 10: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
+	25, // 11: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
 	1,  // 12: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
-	23, // 13: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
-	24, // 14: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
+	26, // 13: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
+	27, // 14: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
 	10, // 15: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
-	25, // 16: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	25, // 17: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	25, // 18: stepmesh.v1.Run.not_before:type_name -> google.protobuf.Timestamp
-	25, // 19: stepmesh.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	25, // 20: stepmesh.v1.Run.deadline:type_name -> google.protobuf.Timestamp
+	28, // 16: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	28, // 17: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	28, // 18: stepmesh.v1.Run.not_before:type_name -> google.protobuf.Timestamp
+	28, // 19: stepmesh.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	28, // 20: stepmesh.v1.Run.deadline:type_name -> google.protobuf.Timestamp
 	2,  // 21: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
 	3,  // 22: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
-	17, // 23: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
-	24, // 24: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
-	23, // 25: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
+	20, // 23: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
+	27, // 24: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
+	26, // 25: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
 	9,  // 26: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
-	25, // 27: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
-	25, // 28: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
-	26, // 29: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
+	28, // 27: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
+	28, // 28: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
+	29, // 29: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
 	4,  // 30: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	25, // 31: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	25, // 32: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	28, // 31: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	28, // 32: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
 	13, // 33: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	27, // 34: stepmesh.v1.Thread.awaited_events:type_name -> stepmesh.v1.AwaitedEvent
-	25, // 35: stepmesh.v1.Thread.deadline:type_name -> google.protobuf.Timestamp
-	25, // 36: stepmesh.v1.Thread.delayed_until:type_name -> google.protobuf.Timestamp
-	19, // 37: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
-	15, // 38: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	24, // 39: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
-	8,  // 40: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	8,  // 41: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	25, // 42: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 43: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
-	23, // 44: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	24, // 45: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	14, // 46: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	28, // 47: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
-	16, // 48: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
-	15, // 49: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
-	25, // 50: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	25, // 51: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	23, // 52: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	30, // 34: stepmesh.v1.Thread.awaited_events:type_name -> stepmesh.v1.AwaitedEvent
+	28, // 35: stepmesh.v1.Thread.deadline:type_name -> google.protobuf.Timestamp
+	28, // 36: stepmesh.v1.Thread.delayed_until:type_name -> google.protobuf.Timestamp
+	22, // 37: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	22, // 38: stepmesh.v1.Retention.trim_after:type_name -> google.protobuf.Duration
+	15, // 39: stepmesh.v1.ThreadStorage.checkpoints:type_name -> stepmesh.v1.RecordSizes
+	15, // 40: stepmesh.v1.ThreadStorage.values:type_name -> stepmesh.v1.RecordSizes
+	19, // 41: stepmesh.v1.ThreadStorage.channels:type_name -> stepmesh.v1.ThreadStorage.ChannelsEntry
+	15, // 42: stepmesh.v1.ThreadStorage.tasks:type_name -> stepmesh.v1.RecordSizes
+	17, // 43: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
+	27, // 44: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	8,  // 45: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	8,  // 46: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
+	28, // 47: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 48: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
+	26, // 49: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	27, // 50: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	16, // 51: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	31, // 52: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
+	18, // 53: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
+	17, // 54: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
+	28, // 55: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	28, // 56: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	26, // 57: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	15, // 58: stepmesh.v1.ThreadStorage.ChannelsEntry.value:type_name -> stepmesh.v1.RecordSizes
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }
@@ -2357,15 +2512,15 @@ func file_stepmesh_v1_thread_proto_init() {
 	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_thread_proto_msgTypes[8].OneofWrappers = []any{}
-	file_stepmesh_v1_thread_proto_msgTypes[9].OneofWrappers = []any{}
-	file_stepmesh_v1_thread_proto_msgTypes[10].OneofWrappers = []any{}
+	file_stepmesh_v1_thread_proto_msgTypes[11].OneofWrappers = []any{}
+	file_stepmesh_v1_thread_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_thread_proto_rawDesc), len(file_stepmesh_v1_thread_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   12,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

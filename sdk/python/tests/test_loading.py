@@ -290,6 +290,7 @@ def identify(session): ...
         ({"checkpointer": {"path": "./saver.py:saver"}}, '"checkpointer.path" is not supported'),
         ({"checkpointer": {"ttl": {"default_ttl": 1e20}}}, '"checkpointer.ttl.default_ttl" must be'),
         ({"checkpointer": {"ttl": {"default_ttl": True}}}, '"checkpointer.ttl.default_ttl" must be'),
+        ({"checkpointer": {"ttl": {"strategy": "keep"}}}, '"checkpointer.ttl.strategy" must be'),
         ({"auth": "./guards.py:empty"}, '"auth" must be an object'),
         ({"auth": {"path": None, "openapi": {}}}, '"auth" needs a "path"'),
         ({"auth": {"path": "./flow.py:graph"}}, "not a langgraph_sdk.Auth"),
@@ -332,7 +333,7 @@ NOT_APPLIED = {
     "http.of_a_later_release": True,
 }
 HEADERS = {"includes": ["x-shop-*"], "excludes": ["x-shop-key"]}
-GROUPS = ["assistants", "threads", "runs", "store", "meta"]
+GROUPS = ["assistants", "threads", "runs", "store", "meta", "mcp", "a2a"]
 APPLIED = {
     "$schema": "schema.json",
     "graphs": {"g": {"path": "./flow.py:graph", "description": "Tells"}},
@@ -348,7 +349,7 @@ APPLIED = {
     "auth": {"path": "./extras.py:auth", "disable_studio_auth": True},
     "http": {
         "app": "./extras.py:app",
-        **{f"disable_{group}": True for group in [*GROUPS, "mcp", "a2a", "ui", "webhooks"]},
+        **{f"disable_{group}": True for group in [*GROUPS, "ui", "webhooks"]},
         "cors": {
             "allow_origins": ["https://shop.example"],
             "allow_origin_regex": "https://.*",
@@ -428,8 +429,8 @@ def test_every_key_is_applied_or_named(project, declared):
 
 
 def test_a_ttl_that_keeps_the_latest_checkpoint_deletes_no_thread(project, declared):
-    printed = project.serve({"checkpointer": {"ttl": {"strategy": "keep_latest", "default_ttl": 2}}})
-    assert '"checkpointer.ttl" is not applied' in printed
+    project.serve({"checkpointer": {"ttl": {"strategy": "keep_latest", "default_ttl": 2}}})
+    assert declared()["thread_trim_after"] == "2m0s"
     assert not declared().get("thread_ttl")
 
 

@@ -234,7 +234,11 @@ type Thread struct {
 	// The ids of the latest questions that have lapsed, so that whoever answers one can be told.
 	Lapsed []string `protobuf:"bytes,17,rep,name=lapsed,proto3" json:"lapsed,omitempty"`
 	// A question has lapsed since the last input or answer, so an answer without an id may be meant for it.
-	LapsedLast    bool `protobuf:"varint,18,opt,name=lapsed_last,json=lapsedLast,proto3" json:"lapsed_last,omitempty"`
+	LapsedLast bool `protobuf:"varint,18,opt,name=lapsed_last,json=lapsedLast,proto3" json:"lapsed_last,omitempty"`
+	// While a trim is under way: the id of the checkpoint that was the newest when it began.
+	TrimBefore uint64 `protobuf:"fixed64,70,opt,name=trim_before,json=trimBefore,proto3" json:"trim_before,omitempty"`
+	// When the latest trim began, in Unix nanoseconds.
+	TrimmedAt     int64 `protobuf:"varint,71,opt,name=trimmed_at,json=trimmedAt,proto3" json:"trimmed_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -358,6 +362,20 @@ func (x *Thread) GetLapsedLast() bool {
 		return x.LapsedLast
 	}
 	return false
+}
+
+func (x *Thread) GetTrimBefore() uint64 {
+	if x != nil {
+		return x.TrimBefore
+	}
+	return 0
+}
+
+func (x *Thread) GetTrimmedAt() int64 {
+	if x != nil {
+		return x.TrimmedAt
+	}
+	return 0
 }
 
 // Inheritance gives idempotency keys of their own to the tasks whose ids a thread shares with its original.
@@ -2860,7 +2878,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\xee\x03\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\xae\x04\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -2878,7 +2896,11 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"sentEvents\x12\x16\n" +
 	"\x06lapsed\x18\x11 \x03(\tR\x06lapsed\x12\x1f\n" +
 	"\vlapsed_last\x18\x12 \x01(\bR\n" +
-	"lapsedLast\"9\n" +
+	"lapsedLast\x12\x1f\n" +
+	"\vtrim_before\x18F \x01(\x06R\n" +
+	"trimBefore\x12\x1d\n" +
+	"\n" +
+	"trimmed_at\x18G \x01(\x03R\ttrimmedAt\"9\n" +
 	"\vInheritance\x12\x16\n" +
 	"\x06newest\x18\x01 \x01(\x06R\x06newest\x12\x12\n" +
 	"\x04salt\x18\x02 \x01(\x06R\x04salt\"W\n" +

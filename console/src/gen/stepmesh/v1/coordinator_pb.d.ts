@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
-import type { CheckpointRef, CheckpointRefJson, Event, EventJson, Run, RunJson, RunRequest, RunRequestJson, State, StateJson, Thread, ThreadJson, ThreadStatus, ThreadStatusJson, Wait, WaitJson } from "./thread_pb";
+import type { CheckpointRef, CheckpointRefJson, Event, EventJson, Run, RunJson, RunRequest, RunRequestJson, State, StateJson, Thread, ThreadJson, ThreadStatus, ThreadStatusJson, ThreadStorage, ThreadStorageJson, Wait, WaitJson } from "./thread_pb";
 import type { GraphSpec, GraphSpecJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
 import type { BuildSettings, BuildSettingsJson, Hosted, HostedJson } from "./worker_pb";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
@@ -921,6 +921,13 @@ export declare type GetThreadRequest = Message<"stepmesh.v1.GetThreadRequest"> &
    * @generated from field: string thread_id = 2;
    */
   threadId: string;
+
+  /**
+   * Also measure the thread, which reads all of it.
+   *
+   * @generated from field: bool with_storage = 70;
+   */
+  withStorage: boolean;
 };
 
 /**
@@ -936,6 +943,13 @@ export declare type GetThreadRequestJson = {
    * @generated from field: string thread_id = 2;
    */
   threadId?: string;
+
+  /**
+   * Also measure the thread, which reads all of it.
+   *
+   * @generated from field: bool with_storage = 70;
+   */
+  withStorage?: boolean;
 };
 
 /**
@@ -952,6 +966,11 @@ export declare type GetThreadResponse = Message<"stepmesh.v1.GetThreadResponse">
    * @generated from field: stepmesh.v1.Thread thread = 1;
    */
   thread?: Thread | undefined;
+
+  /**
+   * @generated from field: stepmesh.v1.ThreadStorage storage = 70;
+   */
+  storage?: ThreadStorage | undefined;
 };
 
 /**
@@ -962,6 +981,11 @@ export declare type GetThreadResponseJson = {
    * @generated from field: stepmesh.v1.Thread thread = 1;
    */
   thread?: ThreadJson;
+
+  /**
+   * @generated from field: stepmesh.v1.ThreadStorage storage = 70;
+   */
+  storage?: ThreadStorageJson;
 };
 
 /**
@@ -1036,6 +1060,13 @@ export declare type SearchThreadsRequest = Message<"stepmesh.v1.SearchThreadsReq
    * @generated from field: uint32 offset = 12;
    */
   offset: number;
+
+  /**
+   * List the temporary threads that are busy, which no other search finds. It takes no other filter or order.
+   *
+   * @generated from field: bool temporary = 70;
+   */
+  temporary: boolean;
 };
 
 /**
@@ -1104,6 +1135,13 @@ export declare type SearchThreadsRequestJson = {
    * @generated from field: uint32 offset = 12;
    */
   offset?: number;
+
+  /**
+   * List the temporary threads that are busy, which no other search finds. It takes no other filter or order.
+   *
+   * @generated from field: bool temporary = 70;
+   */
+  temporary?: boolean;
 };
 
 /**

@@ -1504,6 +1504,13 @@ export declare type Retention = Message<"stepmesh.v1.Retention"> & {
    * @generated from field: google.protobuf.Duration ttl = 2;
    */
   ttl?: Duration | undefined;
+
+  /**
+   * Trim the thread, as PutThreadRequest.trim does, when it has not changed for this long.
+   *
+   * @generated from field: google.protobuf.Duration trim_after = 70;
+   */
+  trimAfter?: Duration | undefined;
 };
 
 /**
@@ -1526,6 +1533,13 @@ export declare type RetentionJson = {
    * @generated from field: google.protobuf.Duration ttl = 2;
    */
   ttl?: DurationJson;
+
+  /**
+   * Trim the thread, as PutThreadRequest.trim does, when it has not changed for this long.
+   *
+   * @generated from field: google.protobuf.Duration trim_after = 70;
+   */
+  trimAfter?: DurationJson;
 };
 
 /**
@@ -1533,6 +1547,114 @@ export declare type RetentionJson = {
  * Use `create(RetentionSchema)` to create a new message.
  */
 export declare const RetentionSchema: GenMessage<Retention, {jsonType: RetentionJson}>;
+
+/**
+ * ThreadStorage is the size of a thread's records, before the store's own overhead.
+ *
+ * @generated from message stepmesh.v1.ThreadStorage
+ */
+export declare type ThreadStorage = Message<"stepmesh.v1.ThreadStorage"> & {
+  /**
+   * With those of nested graphs. A checkpoint holds its small values itself.
+   *
+   * @generated from field: stepmesh.v1.RecordSizes checkpoints = 1;
+   */
+  checkpoints?: RecordSizes | undefined;
+
+  /**
+   * @generated from field: stepmesh.v1.RecordSizes values = 2;
+   */
+  values?: RecordSizes | undefined;
+
+  /**
+   * The part of `values` that each channel has.
+   *
+   * @generated from field: map<string, stepmesh.v1.RecordSizes> channels = 3;
+   */
+  channels: { [key: string]: RecordSizes };
+
+  /**
+   * Those of supersteps that have not been merged.
+   *
+   * @generated from field: stepmesh.v1.RecordSizes tasks = 4;
+   */
+  tasks?: RecordSizes | undefined;
+};
+
+/**
+ * ThreadStorage is the size of a thread's records, before the store's own overhead.
+ *
+ * @generated from message stepmesh.v1.ThreadStorage
+ */
+export declare type ThreadStorageJson = {
+  /**
+   * With those of nested graphs. A checkpoint holds its small values itself.
+   *
+   * @generated from field: stepmesh.v1.RecordSizes checkpoints = 1;
+   */
+  checkpoints?: RecordSizesJson;
+
+  /**
+   * @generated from field: stepmesh.v1.RecordSizes values = 2;
+   */
+  values?: RecordSizesJson;
+
+  /**
+   * The part of `values` that each channel has.
+   *
+   * @generated from field: map<string, stepmesh.v1.RecordSizes> channels = 3;
+   */
+  channels?: { [key: string]: RecordSizesJson };
+
+  /**
+   * Those of supersteps that have not been merged.
+   *
+   * @generated from field: stepmesh.v1.RecordSizes tasks = 4;
+   */
+  tasks?: RecordSizesJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.ThreadStorage.
+ * Use `create(ThreadStorageSchema)` to create a new message.
+ */
+export declare const ThreadStorageSchema: GenMessage<ThreadStorage, {jsonType: ThreadStorageJson}>;
+
+/**
+ * @generated from message stepmesh.v1.RecordSizes
+ */
+export declare type RecordSizes = Message<"stepmesh.v1.RecordSizes"> & {
+  /**
+   * @generated from field: uint64 count = 1;
+   */
+  count: bigint;
+
+  /**
+   * @generated from field: uint64 bytes = 2;
+   */
+  bytes: bigint;
+};
+
+/**
+ * @generated from message stepmesh.v1.RecordSizes
+ */
+export declare type RecordSizesJson = {
+  /**
+   * @generated from field: uint64 count = 1;
+   */
+  count?: string;
+
+  /**
+   * @generated from field: uint64 bytes = 2;
+   */
+  bytes?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.RecordSizes.
+ * Use `create(RecordSizesSchema)` to create a new message.
+ */
+export declare const RecordSizesSchema: GenMessage<RecordSizes, {jsonType: RecordSizesJson}>;
 
 /**
  * State is a thread, or one of its subgraphs, at a checkpoint.

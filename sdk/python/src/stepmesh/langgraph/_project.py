@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from stepmesh._link import log
 from stepmesh._loading import Importer, Refused, cause_of
 from stepmesh.langgraph import _index, _loopback, _project_file, _web
 from stepmesh.langgraph._auth import Guard
@@ -117,12 +116,13 @@ def _refuse_own_index(graph: Any) -> None:
 
 
 def _add_thread_ttl(server: Server, ttl: dict[str, Any]) -> None:
-    if ttl.get("strategy", "delete") != "delete":
-        log.warning('"checkpointer.ttl" is not applied, since its strategy is not "delete"; see --keep-checkpoints')
-        return
+    settings = {"delete": server.project.thread_ttl, "keep_latest": server.project.thread_trim_after}
+    setting = settings.get(ttl.get("strategy", "delete"))
+    if setting is None:
+        raise Refused('"checkpointer.ttl.strategy" must be "delete" or "keep_latest"')
     lifetime = _index.ttl_of(ttl.get("default_ttl"), "checkpointer.ttl.default_ttl")
     if lifetime is not None and lifetime.ByteSize():
-        server.project.thread_ttl.CopyFrom(lifetime)
+        setting.CopyFrom(lifetime)
 
 
 def _worker(server: Server, graphs: Mapping[str, Any], build: str, migrations: Mapping[str, Migrations]) -> Worker:

@@ -26,7 +26,7 @@ _CORS = {
     "max_age": int,
 }
 # The mesh has none of these features, so it is as if each were switched off.
-_ABSENT = {f"disable_{feature}": bool for feature in ("mcp", "a2a", "ui", "webhooks")}
+_ABSENT = {f"disable_{feature}": bool for feature in ("ui", "webhooks")}
 
 # The keys that are applied. A dict has keys of its own, a list has items of one type, and anything else is a type.
 _APPLIED: dict[str, Any] = {
@@ -52,7 +52,7 @@ _APPLIED: dict[str, Any] = {
         "middleware_order": str,
         "enable_custom_route_auth": bool,
         "mount_prefix": str,
-        **{f"disable_{routes}": bool for routes in ("assistants", "threads", "runs", "store", "meta")},
+        **{f"disable_{routes}": bool for routes in ("assistants", "threads", "runs", "store", "meta", "mcp", "a2a")},
         **_ABSENT,
     },
 }

@@ -11,7 +11,7 @@ from stepmesh.langgraph._routes import Routes
 from stepmesh.settings import split
 from stepmesh.v1 import project_pb2 as pb
 
-_GROUPS = ("assistants", "threads", "runs", "store", "meta")
+_GROUPS = ("assistants", "threads", "runs", "store", "meta", "mcp", "a2a")
 # No browser goes by a preflight for more seconds than this.
 _LONGEST_MAX_AGE = 24 * 60 * 60
 

@@ -304,20 +304,22 @@ class ListHistoryResponse(_message.Message):
     def __init__(self, states: _Optional[_Iterable[_Union[_thread_pb2.State, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class PutThreadRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "metadata", "retention", "create_only", "filter")
+    __slots__ = ("namespace", "thread_id", "metadata", "retention", "create_only", "filter", "trim")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     METADATA_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
     CREATE_ONLY_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
+    TRIM_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     metadata: bytes
     retention: _thread_pb2.Retention
     create_only: bool
     filter: bytes
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., metadata: _Optional[bytes] = ..., retention: _Optional[_Union[_thread_pb2.Retention, _Mapping]] = ..., create_only: bool = ..., filter: _Optional[bytes] = ...) -> None: ...
+    trim: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., metadata: _Optional[bytes] = ..., retention: _Optional[_Union[_thread_pb2.Retention, _Mapping]] = ..., create_only: bool = ..., filter: _Optional[bytes] = ..., trim: bool = ...) -> None: ...
 
 class PutThreadResponse(_message.Message):
     __slots__ = ("thread",)
@@ -326,21 +328,25 @@ class PutThreadResponse(_message.Message):
     def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
 
 class GetThreadRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id")
+    __slots__ = ("namespace", "thread_id", "with_storage")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
+    WITH_STORAGE_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ...) -> None: ...
+    with_storage: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., with_storage: bool = ...) -> None: ...
 
 class GetThreadResponse(_message.Message):
-    __slots__ = ("thread",)
+    __slots__ = ("thread", "storage")
     THREAD_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_FIELD_NUMBER: _ClassVar[int]
     thread: _thread_pb2.Thread
-    def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ...) -> None: ...
+    storage: _thread_pb2.ThreadStorage
+    def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ..., storage: _Optional[_Union[_thread_pb2.ThreadStorage, _Mapping]] = ...) -> None: ...
 
 class SearchThreadsRequest(_message.Message):
-    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains", "order", "oldest_first", "offset")
+    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains", "order", "oldest_first", "offset", "temporary")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -352,6 +358,7 @@ class SearchThreadsRequest(_message.Message):
     ORDER_FIELD_NUMBER: _ClassVar[int]
     OLDEST_FIRST_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
+    TEMPORARY_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     status: _thread_pb2.ThreadStatus
     graph: str
@@ -363,7 +370,8 @@ class SearchThreadsRequest(_message.Message):
     order: ThreadOrder
     oldest_first: bool
     offset: int
-    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ..., order: _Optional[_Union[ThreadOrder, str]] = ..., oldest_first: bool = ..., offset: _Optional[int] = ...) -> None: ...
+    temporary: bool
+    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ..., order: _Optional[_Union[ThreadOrder, str]] = ..., oldest_first: bool = ..., offset: _Optional[int] = ..., temporary: bool = ...) -> None: ...
 
 class SearchThreadsResponse(_message.Message):
     __slots__ = ("threads", "next_page_token")

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19stepmesh/v1/project.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd2\x02\n\x07Project\x12\x0e\n\x06graphs\x18\x01 \x03(\t\x12\x30\n\x06labels\x18\x02 \x03(\x0b\x32 .stepmesh.v1.Project.LabelsEntry\x12\x0c\n\x04\x61uth\x18\x03 \x01(\x08\x12%\n\x03web\x18\x04 \x01(\x0b\x32\x18.stepmesh.v1.WebSettings\x12)\n\x05store\x18\x05 \x01(\x0b\x32\x1a.stepmesh.v1.StoreSettings\x12-\n\nthread_ttl\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x08webhooks\x18\x07 \x01(\x0b\x32\x1c.stepmesh.v1.WebhookSettings\x1a\x46\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.stepmesh.v1.GraphLabel:\x02\x38\x01\"\x9b\x02\n\x0fWebhookSettings\x12\x10\n\x08\x64isabled\x18\x01 \x01(\x08\x12\x15\n\rrequire_https\x18\x02 \x01(\x08\x12\x17\n\x0f\x61llowed_domains\x18\x03 \x03(\t\x12\x15\n\rallowed_ports\x18\x04 \x03(\r\x12\x16\n\x0emax_url_length\x18\x05 \x01(\r\x12\x13\n\x0b\x61llow_paths\x18\x06 \x01(\x08\x12:\n\x07headers\x18\x07 \x03(\x0b\x32).stepmesh.v1.WebhookSettings.HeadersEntry\x12\x16\n\x0e\x61llowed_fields\x18\x08 \x03(\t\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"/\n\nGraphLabel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"\xb0\x01\n\x0bWebSettings\x12\r\n\x05paths\x18\x01 \x03(\t\x12\x15\n\rauthenticated\x18\x02 \x01(\x08\x12\x10\n\x08\x64isabled\x18\x03 \x03(\t\x12\x1f\n\x04\x63ors\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.Cors\x12\x18\n\x10included_headers\x18\x05 \x03(\t\x12\x18\n\x10\x65xcluded_headers\x18\x06 \x03(\t\x12\x14\n\x0cmount_prefix\x18\x07 \x01(\t\"\x98\x01\n\x04\x43ors\x12\x0f\n\x07origins\x18\x01 \x03(\t\x12\x16\n\x0eorigin_pattern\x18\x02 \x01(\t\x12\x0f\n\x07methods\x18\x03 \x03(\t\x12\x0f\n\x07headers\x18\x04 \x03(\t\x12\x17\n\x0f\x65xposed_headers\x18\x05 \x03(\t\x12\x13\n\x0b\x63redentials\x18\x06 \x01(\x08\x12\x17\n\x0fmax_age_seconds\x18\x07 \x01(\r\"\x99\x01\n\rStoreSettings\x12&\n\x05index\x18\x01 \x01(\x0b\x32\x17.stepmesh.v1.StoreIndex\x12.\n\x0b\x64\x65\x66\x61ult_ttl\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1c\n\x0frefresh_on_read\x18\x03 \x01(\x08H\x00\x88\x01\x01\x42\x12\n\x10_refresh_on_read\"B\n\nStoreIndex\x12\x12\n\ndimensions\x18\x01 \x01(\r\x12\x10\n\x08\x65mbedder\x18\x02 \x01(\t\x12\x0e\n\x06\x66ields\x18\x03 \x03(\tB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19stepmesh/v1/project.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\x88\x03\n\x07Project\x12\x0e\n\x06graphs\x18\x01 \x03(\t\x12\x30\n\x06labels\x18\x02 \x03(\x0b\x32 .stepmesh.v1.Project.LabelsEntry\x12\x0c\n\x04\x61uth\x18\x03 \x01(\x08\x12%\n\x03web\x18\x04 \x01(\x0b\x32\x18.stepmesh.v1.WebSettings\x12)\n\x05store\x18\x05 \x01(\x0b\x32\x1a.stepmesh.v1.StoreSettings\x12-\n\nthread_ttl\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x08webhooks\x18\x07 \x01(\x0b\x32\x1c.stepmesh.v1.WebhookSettings\x12\x34\n\x11thread_trim_after\x18\x46 \x01(\x0b\x32\x19.google.protobuf.Duration\x1a\x46\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.stepmesh.v1.GraphLabel:\x02\x38\x01\"\x9b\x02\n\x0fWebhookSettings\x12\x10\n\x08\x64isabled\x18\x01 \x01(\x08\x12\x15\n\rrequire_https\x18\x02 \x01(\x08\x12\x17\n\x0f\x61llowed_domains\x18\x03 \x03(\t\x12\x15\n\rallowed_ports\x18\x04 \x03(\r\x12\x16\n\x0emax_url_length\x18\x05 \x01(\r\x12\x13\n\x0b\x61llow_paths\x18\x06 \x01(\x08\x12:\n\x07headers\x18\x07 \x03(\x0b\x32).stepmesh.v1.WebhookSettings.HeadersEntry\x12\x16\n\x0e\x61llowed_fields\x18\x08 \x03(\t\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"/\n\nGraphLabel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"\xb0\x01\n\x0bWebSettings\x12\r\n\x05paths\x18\x01 \x03(\t\x12\x15\n\rauthenticated\x18\x02 \x01(\x08\x12\x10\n\x08\x64isabled\x18\x03 \x03(\t\x12\x1f\n\x04\x63ors\x18\x04 \x01(\x0b\x32\x11.stepmesh.v1.Cors\x12\x18\n\x10included_headers\x18\x05 \x03(\t\x12\x18\n\x10\x65xcluded_headers\x18\x06 \x03(\t\x12\x14\n\x0cmount_prefix\x18\x07 \x01(\t\"\x98\x01\n\x04\x43ors\x12\x0f\n\x07origins\x18\x01 \x03(\t\x12\x16\n\x0eorigin_pattern\x18\x02 \x01(\t\x12\x0f\n\x07methods\x18\x03 \x03(\t\x12\x0f\n\x07headers\x18\x04 \x03(\t\x12\x17\n\x0f\x65xposed_headers\x18\x05 \x03(\t\x12\x13\n\x0b\x63redentials\x18\x06 \x01(\x08\x12\x17\n\x0fmax_age_seconds\x18\x07 \x01(\r\"\x99\x01\n\rStoreSettings\x12&\n\x05index\x18\x01 \x01(\x0b\x32\x17.stepmesh.v1.StoreIndex\x12.\n\x0b\x64\x65\x66\x61ult_ttl\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1c\n\x0frefresh_on_read\x18\x03 \x01(\x08H\x00\x88\x01\x01\x42\x12\n\x10_refresh_on_read\"B\n\nStoreIndex\x12\x12\n\ndimensions\x18\x01 \x01(\r\x12\x10\n\x08\x65mbedder\x18\x02 \x01(\t\x12\x0e\n\x06\x66ields\x18\x03 \x03(\tB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,21 +38,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WEBHOOKSETTINGS_HEADERSENTRY']._loaded_options = None
   _globals['_WEBHOOKSETTINGS_HEADERSENTRY']._serialized_options = b'8\001'
   _globals['_PROJECT']._serialized_start=75
-  _globals['_PROJECT']._serialized_end=413
-  _globals['_PROJECT_LABELSENTRY']._serialized_start=343
-  _globals['_PROJECT_LABELSENTRY']._serialized_end=413
-  _globals['_WEBHOOKSETTINGS']._serialized_start=416
-  _globals['_WEBHOOKSETTINGS']._serialized_end=699
-  _globals['_WEBHOOKSETTINGS_HEADERSENTRY']._serialized_start=653
-  _globals['_WEBHOOKSETTINGS_HEADERSENTRY']._serialized_end=699
-  _globals['_GRAPHLABEL']._serialized_start=701
-  _globals['_GRAPHLABEL']._serialized_end=748
-  _globals['_WEBSETTINGS']._serialized_start=751
-  _globals['_WEBSETTINGS']._serialized_end=927
-  _globals['_CORS']._serialized_start=930
-  _globals['_CORS']._serialized_end=1082
-  _globals['_STORESETTINGS']._serialized_start=1085
-  _globals['_STORESETTINGS']._serialized_end=1238
-  _globals['_STOREINDEX']._serialized_start=1240
-  _globals['_STOREINDEX']._serialized_end=1306
+  _globals['_PROJECT']._serialized_end=467
+  _globals['_PROJECT_LABELSENTRY']._serialized_start=397
+  _globals['_PROJECT_LABELSENTRY']._serialized_end=467
+  _globals['_WEBHOOKSETTINGS']._serialized_start=470
+  _globals['_WEBHOOKSETTINGS']._serialized_end=753
+  _globals['_WEBHOOKSETTINGS_HEADERSENTRY']._serialized_start=707
+  _globals['_WEBHOOKSETTINGS_HEADERSENTRY']._serialized_end=753
+  _globals['_GRAPHLABEL']._serialized_start=755
+  _globals['_GRAPHLABEL']._serialized_end=802
+  _globals['_WEBSETTINGS']._serialized_start=805
+  _globals['_WEBSETTINGS']._serialized_end=981
+  _globals['_CORS']._serialized_start=984
+  _globals['_CORS']._serialized_end=1136
+  _globals['_STORESETTINGS']._serialized_start=1139
+  _globals['_STORESETTINGS']._serialized_end=1292
+  _globals['_STOREINDEX']._serialized_start=1294
+  _globals['_STOREINDEX']._serialized_end=1360
 # @@protoc_insertion_point(module_scope)

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Project(_message.Message):
-    __slots__ = ("graphs", "labels", "auth", "web", "store", "thread_ttl", "webhooks")
+    __slots__ = ("graphs", "labels", "auth", "web", "store", "thread_ttl", "webhooks", "thread_trim_after")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +22,7 @@ class Project(_message.Message):
     STORE_FIELD_NUMBER: _ClassVar[int]
     THREAD_TTL_FIELD_NUMBER: _ClassVar[int]
     WEBHOOKS_FIELD_NUMBER: _ClassVar[int]
+    THREAD_TRIM_AFTER_FIELD_NUMBER: _ClassVar[int]
     graphs: _containers.RepeatedScalarFieldContainer[str]
     labels: _containers.MessageMap[str, GraphLabel]
     auth: bool
@@ -29,7 +30,8 @@ class Project(_message.Message):
     store: StoreSettings
     thread_ttl: _duration_pb2.Duration
     webhooks: WebhookSettings
-    def __init__(self, graphs: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, GraphLabel]] = ..., auth: bool = ..., web: _Optional[_Union[WebSettings, _Mapping]] = ..., store: _Optional[_Union[StoreSettings, _Mapping]] = ..., thread_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., webhooks: _Optional[_Union[WebhookSettings, _Mapping]] = ...) -> None: ...
+    thread_trim_after: _duration_pb2.Duration
+    def __init__(self, graphs: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, GraphLabel]] = ..., auth: bool = ..., web: _Optional[_Union[WebSettings, _Mapping]] = ..., store: _Optional[_Union[StoreSettings, _Mapping]] = ..., thread_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., webhooks: _Optional[_Union[WebhookSettings, _Mapping]] = ..., thread_trim_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class WebhookSettings(_message.Message):
     __slots__ = ("disabled", "require_https", "allowed_domains", "allowed_ports", "max_url_length", "allow_paths", "headers", "allowed_fields")

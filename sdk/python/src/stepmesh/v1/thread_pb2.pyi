@@ -355,12 +355,41 @@ class Thread(_message.Message):
     def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ..., awaited_events: _Optional[_Iterable[_Union[_inbox_pb2.AwaitedEvent, _Mapping]]] = ..., kept_events: _Optional[int] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., delayed_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Retention(_message.Message):
-    __slots__ = ("keep_checkpoints", "ttl")
+    __slots__ = ("keep_checkpoints", "ttl", "trim_after")
     KEEP_CHECKPOINTS_FIELD_NUMBER: _ClassVar[int]
     TTL_FIELD_NUMBER: _ClassVar[int]
+    TRIM_AFTER_FIELD_NUMBER: _ClassVar[int]
     keep_checkpoints: int
     ttl: _duration_pb2.Duration
-    def __init__(self, keep_checkpoints: _Optional[int] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    trim_after: _duration_pb2.Duration
+    def __init__(self, keep_checkpoints: _Optional[int] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., trim_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class ThreadStorage(_message.Message):
+    __slots__ = ("checkpoints", "values", "channels", "tasks")
+    class ChannelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: RecordSizes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[RecordSizes, _Mapping]] = ...) -> None: ...
+    CHECKPOINTS_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    checkpoints: RecordSizes
+    values: RecordSizes
+    channels: _containers.MessageMap[str, RecordSizes]
+    tasks: RecordSizes
+    def __init__(self, checkpoints: _Optional[_Union[RecordSizes, _Mapping]] = ..., values: _Optional[_Union[RecordSizes, _Mapping]] = ..., channels: _Optional[_Mapping[str, RecordSizes]] = ..., tasks: _Optional[_Union[RecordSizes, _Mapping]] = ...) -> None: ...
+
+class RecordSizes(_message.Message):
+    __slots__ = ("count", "bytes")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    bytes: int
+    def __init__(self, count: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
 
 class State(_message.Message):
     __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around", "invoked")

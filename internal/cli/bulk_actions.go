@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/stepmesh/stepmesh/client"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+type bulkCommand struct {
+	Cancel bulkCancelCommand `cmd:"" help:"Stop the active and queued runs of the threads that match."`
+	Resume bulkResumeCommand `cmd:"" help:"Continue the paused or failed threads that match, without waiting."`
+	Delete bulkDeleteCommand `cmd:"" help:"Delete the threads that match."`
+}
+
+// unchanged reads a thread again, since a long list is old by the time that its end is reached.
+func unchanged(ctx context.Context, mesh *client.Client, listed *pb.Thread) error {
+	now, err := mesh.Thread(ctx, listed.GetId())
+	switch {
+	case client.Code(err) == fault.NotFound:
+		return skip("it has been deleted")
+	case err != nil:
+		return err
+	case !now.GetUpdatedAt().AsTime().Equal(listed.GetUpdatedAt().AsTime()):
+		return skip("it has changed after it was listed")
+	}
+	return nil
+}
+
+type bulkCancelCommand struct {
+	bulkFlags
+	Rollback bool `help:"Undo what the runs stored, instead of keeping their finished supersteps."`
+}
+
+func (c *bulkCancelCommand) Run(ctx context.Context, s *session) error {
+	filter, err := c.filter(s)
+	if err != nil {
+		return err
+	}
+	if c.Status != nil && *c.Status != "busy" {
+		return usagef("only a busy thread has runs to cancel")
+	}
+	filter.Status = pb.ThreadStatus_THREAD_STATUS_BUSY
+	cancel := func(ctx context.Context, listed *pb.Thread) error { return c.cancel(ctx, s.mesh, listed) }
+	return c.apply(ctx, s, filter, bulkAction{"cancel", "cancelled", cancel})
+}
+
+// cancel takes the newest run first, so that none starts only because the one ahead of it was cancelled.
+func (c *bulkCancelCommand) cancel(ctx context.Context, mesh *client.Client, listed *pb.Thread) error {
+	stop := mesh.Cancel
+	if c.Rollback {
+		stop = mesh.RollBack
+	}
+	var outcome error = skip("its runs have ended")
+	for run, err := range mesh.Runs(ctx, listed.GetId()) {
+		isOldest := run.GetId() == listed.GetRunId()
+		if err == nil && run.GetEndedAt() == nil {
+			run, err = stop(ctx, listed.GetId(), run.GetId())
+			if status := run.GetStatus(); status == pb.RunStatus_RUN_STATUS_CANCELLED ||
+				status == pb.RunStatus_RUN_STATUS_ROLLED_BACK {
+				outcome = nil
+			}
+		}
+		if client.Code(err) == fault.NotFound {
+			return skip("it has been deleted")
+		}
+		if err != nil {
+			return err
+		}
+		if isOldest {
+			break
+		}
+	}
+	return outcome
+}
+
+type bulkResumeCommand struct {
+	bulkFlags
+	Value string `placeholder:"JSON" help:"The answer to each thread's only open question: JSON, @FILE or -."`
+}
+
+func (c *bulkResumeCommand) Run(ctx context.Context, s *session) error {
+	filter, err := c.filter(s)
+	if err != nil {
+		return err
+	}
+	if c.Status == nil {
+		filter.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED
+	} else if *c.Status != "paused" && *c.Status != "failed" {
+		return usagef("only a thread that is paused or has failed can be resumed")
+	}
+	answer, err := s.readJSON("--value", c.Value)
+	if err != nil {
+		return err
+	}
+	resume := func(ctx context.Context, listed *pb.Thread) error { return resumeListed(ctx, s.mesh, listed, answer) }
+	return c.apply(ctx, s, filter, bulkAction{"resume", "resumed", resume})
+}
+
+// resumeListed answers by id, so that the answer cannot go to a question that was asked after the listing.
+func resumeListed(ctx context.Context, mesh *client.Client, listed *pb.Thread, answer json.RawMessage) error {
+	state, unread := mesh.State(ctx, listed.GetId(), client.StateOptions{})
+	changed := unchanged(ctx, mesh, listed)
+	if err := cmp.Or(changed, unread); err != nil {
+		return err
+	}
+	request := client.Request{Thread: listed.GetId(), IfBusy: client.Reject}
+	switch asked := state.GetInterrupts(); {
+	case answer == nil && len(asked) > 0:
+		return skip("it has a question, and there is no --value")
+	case answer != nil && len(asked) != 1:
+		return skip(fmt.Sprintf("it has %d questions, and --value answers one", len(asked)))
+	case answer != nil:
+		request.Answers = map[string]any{asked[0].GetId(): answer}
+	}
+	_, err := mesh.Start(ctx, request)
+	return err
+}
+
+type bulkDeleteCommand struct {
+	bulkFlags
+}
+
+func (c *bulkDeleteCommand) Run(ctx context.Context, s *session) error {
+	filter, err := c.filter(s)
+	if err != nil {
+		return err
+	}
+	return c.apply(ctx, s, filter, bulkAction{"delete", "deleted", func(ctx context.Context, listed *pb.Thread) error {
+		if !c.All {
+			if err := unchanged(ctx, s.mesh, listed); err != nil {
+				return err
+			}
+		}
+		return s.mesh.DeleteThread(ctx, listed.GetId())
+	}})
+}

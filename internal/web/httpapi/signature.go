@@ -1,0 +1,114 @@
+package httpapi
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
+)
+
+// signature is how an assistant is called as a tool or as an agent.
+type signature struct {
+	// input is the JSON Schema of its graph's input.
+	input dict
+	// chat is the key of the input that holds messages, or empty.
+	chat string
+}
+
+// signatureOf goes by the spec alone if no worker can describe the graph, so that one graph cannot fail a whole list.
+func (c *call) signatureOf(a *pb.Assistant) (signature, error) {
+	g, err := c.graphSpec("", a.GetGraph(), "")
+	if err != nil {
+		return signature{}, err
+	}
+	s := signature{input: dict(schemaOf(g, g.GetInput()))}
+	if c.isDescribedByWorker(g) {
+		described, _ := c.about("", "").askWorker(a, g, &pb.Describe{Aspect: pb.Describe_ASPECT_SCHEMAS})
+		if input := dict(described).get("input_schema"); jsontext.IsObject(input) {
+			s.input = dict(input)
+		}
+	}
+	s.chat = chatKey(g, s.input)
+	return s, nil
+}
+
+func chatKey(g *pb.GraphSpec, input dict) string {
+	if g.GetInput().GetBare() {
+		return ""
+	}
+	// A LangGraph program may have a reducer of its own for messages, and a factory's channels are not known yet.
+	named := gjson.GetBytes(input, "properties.messages")
+	if g.GetTaggedValues() && named.Exists() && named.Get("type").Str != "string" &&
+		named.Get("items.type").Str != "string" {
+		return "messages"
+	}
+	for _, channel := range g.GetChannels() {
+		if channel.GetReducer() == pb.Reducer_REDUCER_MESSAGES && spec.Selects(g.GetInput(), channel.GetName()) {
+			return channel.GetName()
+		}
+	}
+	return ""
+}
+
+func (s signature) takesObject() bool { return s.input.text("type") == "object" }
+
+// said gives the part of an input in which a user says a text.
+func (s signature) said(text string) dict {
+	return encode(fields{s.chat: []fields{{"type": "human", "content": text}}})
+}
+
+// messagesIn lists the messages of an output.
+func (s signature) messagesIn(output []byte) [][]byte {
+	if s.chat == "" {
+		return nil
+	}
+	return jsontext.Items(dict(output).get(s.chat))
+}
+
+// answerIn gives the text of an output's last message, if that is a model's.
+func (s signature) answerIn(output []byte) string {
+	messages := s.messagesIn(output)
+	if len(messages) == 0 || !isFromModel(messages[len(messages)-1]) {
+		return ""
+	}
+	return textOf(messages[len(messages)-1])
+}
+
+// besidesChat gives the rest of an output, or nothing if there is no more.
+func (s signature) besidesChat(output []byte) raw {
+	if !jsontext.IsObject(output) {
+		return output
+	}
+	rest := slices.DeleteFunc(jsontext.Members(output), func(m jsontext.Member) bool {
+		return s.chat != "" && (m.Key == s.chat || !present(m.Value))
+	})
+	if len(rest) == 0 {
+		return nil
+	}
+	return jsontext.Object(rest...)
+}
+
+func isFromModel(message []byte) bool {
+	kind := dict(message).text("type")
+	return kind == "ai" || kind == "AIMessageChunk"
+}
+
+// textOf joins the text of a message, whose content may be a list of blocks.
+func textOf(message []byte) string {
+	content := gjson.GetBytes(message, "content")
+	if !content.IsArray() {
+		return content.Str
+	}
+	var text strings.Builder
+	for _, block := range content.Array() {
+		if block.Get("type").Str == "text" {
+			block = block.Get("text")
+		}
+		text.WriteString(block.Str)
+	}
+	return text.String()
+}
