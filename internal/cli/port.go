@@ -14,7 +14,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/stepmesh/stepmesh/internal/access"
 )
@@ -71,7 +70,7 @@ func (p *httpPort) serve(log *slog.Logger, ready func(context.Context) bool, met
 		}
 	})
 	all := append(prometheus.Gatherers{processMetrics(ready)}, metrics...)
-	p.routes.Handle("GET /metrics", p.keys.Guard(access.Measure, promhttp.HandlerFor(all, promhttp.HandlerOpts{})))
+	p.routes.Handle("GET /metrics", p.keys.Guard(access.Measure, metricsHandler(all)))
 	p.addDebugRoutes()
 	go func() {
 		err := p.server.Serve(p.listener)

@@ -1,4 +1,4 @@
-"""check.py on both SDKs, and the page in Chromium. Each is a program of its own, and they run side by side."""
+"""check.py on both SDKs, protocols.py, and the page in Chromium. These programs run side by side."""
 
 import os
 import subprocess
@@ -17,6 +17,7 @@ def programs(mesh, page_address):
     commands = {
         "pinned": [PINNED_PYTHON, *check],
         "newest": [sys.executable, *check],
+        "protocols": [PINNED_PYTHON, "protocols.py", mesh.url, mesh.token],
         "browser": ["node", "--test", "--test-reporter=spec", "page/page.test.js"],
     }
     env = os.environ | {"API_URL": mesh.url, "API_KEY": mesh.token, "PAGE_ADDRESS": page_address}
@@ -34,6 +35,11 @@ def programs(mesh, page_address):
 def test_every_scenario_passes(programs, sdk):
     output, _ = programs[sdk].communicate(timeout=600)
     assert output.endswith("29 passed, 0 failed\n"), output
+
+
+def test_the_official_mcp_and_a2a_clients(programs):
+    output, _ = programs["protocols"].communicate(timeout=600)
+    assert output.endswith("13 passed\n"), output
 
 
 def test_use_stream_in_chromium(programs):

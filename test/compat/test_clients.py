@@ -85,8 +85,10 @@ def test_a_chat_pauses_resumes_and_streams(client, thread, graph):
 
 @either_language
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_the_thread_protocol(client, graph):
-    with client.threads.stream(assistant_id=graph) as thread:
+@pytest.mark.parametrize("transport", ["sse", "websocket"])
+def test_the_thread_protocol(mesh, client, graph, transport):
+    # The SDK sends a WebSocket only these headers, and none of its client's.
+    with client.threads.stream(assistant_id=graph, transport=transport, headers={"x-api-key": mesh.token}) as thread:
         thread.run.start(input=said("hi"))
         assert ["".join(message.text) for message in thread.messages] == ["you said hi"]
         assert talk(thread.output) == [("human", "hi"), ("ai", "you said hi")]
@@ -157,3 +159,10 @@ def test_other_sites_cannot_use_a_mesh_without_tokens(tmp_path):
         for headers in (form, {"Host": "other.example"}):
             assert httpx.post(f"{mesh.url}/threads", content="{}", headers=headers).status_code == 403
         assert mesh.client.threads.count() == 0
+
+
+def test_the_port_serves_metrics(tmp_path):
+    with Mesh(tmp_path) as mesh:
+        mesh.start()
+        assert "stepmesh_ready 1" in httpx.get(f"{mesh.url}/metrics").text
+        assert httpx.get(f"{mesh.url}/metrics?format=json").json()["stepmesh_ready"] == [{"labels": {}, "value": 1}]

@@ -119,6 +119,7 @@ func (s *State) newRecord(n NewRun) *recordpb.Run {
 		Note:      n.Request.GetNote(),
 		CreatedAt: timestamppb.New(s.now()),
 		Temporary: n.Request.GetThreadId() == "",
+		HasInput:  len(n.Request.GetInput()) > 0,
 	}
 	return &recordpb.Run{Info: info, Request: kept, RequestHash: n.Hash, Order: s.draft.NewID()}
 }

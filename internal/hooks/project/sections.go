@@ -17,10 +17,10 @@ const authSection = "auth"
 // sections cuts a project's settings into the parts that are declared apart, so that projects
 // which set different things can share a namespace. The names are stored, and are langgraph.json's.
 var sections = map[string]func(*pb.Project) *pb.Project{
-	authSection:    func(p *pb.Project) *pb.Project { return &pb.Project{Auth: p.GetAuth()} },
-	"http":         func(p *pb.Project) *pb.Project { return &pb.Project{Web: p.GetWeb()} },
-	"store":        func(p *pb.Project) *pb.Project { return &pb.Project{Store: p.GetStore()} },
-	"webhooks":     func(p *pb.Project) *pb.Project { return &pb.Project{Webhooks: p.GetWebhooks()} },
+	authSection: func(p *pb.Project) *pb.Project { return &pb.Project{Auth: p.GetAuth()} },
+	"http":      func(p *pb.Project) *pb.Project { return &pb.Project{Web: p.GetWeb()} },
+	"store":     func(p *pb.Project) *pb.Project { return &pb.Project{Store: p.GetStore()} },
+	"webhooks":  func(p *pb.Project) *pb.Project { return &pb.Project{Webhooks: p.GetWebhooks()} },
 	"checkpointer": func(p *pb.Project) *pb.Project {
 		return &pb.Project{ThreadTtl: p.GetThreadTtl(), ThreadTrimAfter: p.GetThreadTrimAfter()}
 	},

@@ -47,7 +47,9 @@ func threadTerms(record *recordpb.Thread) []string {
 
 // isIndexedByChange reports whether a term lists its threads by their last change too. Each that does costs a run two
 // moves of an entry.
-func isIndexedByChange(term string) bool { return term != temporaryTerm && !strings.HasPrefix(term, versionTerm) }
+func isIndexedByChange(term string) bool {
+	return term != temporaryTerm && !strings.HasPrefix(term, versionTerm)
+}
 
 // indexKeys lists a record's entries by its creation, and those by its last change.
 func (a Address) indexKeys(record *recordpb.Thread) (created, changed []string) {

@@ -32,7 +32,10 @@ func (db *DB) SearchThreads(
 	}
 	if request.GetTemporary() {
 		if len(w.wanted) > 1 || w.byChange {
-			return nil, fault.New(fault.InvalidArgument, "a search for temporary threads takes no other filter or order")
+			return nil, fault.New(
+				fault.InvalidArgument,
+				"a search for temporary threads takes no other filter or order",
+			)
 		}
 		w.wanted = []string{temporaryTerm}
 	}

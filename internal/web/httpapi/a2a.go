@@ -29,7 +29,7 @@ func (c *call) serveA2A(body *rpcRequest) (_ rpcReply, err error) {
 	s := &a2aServer{call: c, exchange: c.newExchange(), params: dict(body.get("params"))}
 	s.assistant, err = c.agentAssistant()
 	if err == nil {
-		s.called, err = c.signatureOf(s.assistant)
+		s.called, err = c.signatureOf(s.assistant, enoughToCall)
 	}
 	if err != nil {
 		return rpcReply{}, err
@@ -139,25 +139,27 @@ func (s *a2aServer) CancelTask(_ context.Context, request *a2a.CancelTaskRequest
 	return shown, s.protocolError(err)
 }
 
-var errNoPush = a2a.NewError(a2a.ErrPushNotificationNotSupported,
-	"this agent sends no push notifications; subscribe to the task instead")
+func noPush() error {
+	return a2a.NewError(a2a.ErrPushNotificationNotSupported,
+		"this agent sends no push notifications; subscribe to the task instead")
+}
 
 func (*a2aServer) GetTaskPushConfig(context.Context, *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
-	return nil, errNoPush
+	return nil, noPush()
 }
 
 func (*a2aServer) ListTaskPushConfigs(
 	context.Context, *a2a.ListTaskPushConfigRequest,
 ) (*a2a.ListTaskPushConfigResponse, error) {
-	return nil, errNoPush
+	return nil, noPush()
 }
 
 func (*a2aServer) CreateTaskPushConfig(context.Context, *a2a.PushConfig) (*a2a.PushConfig, error) {
-	return nil, errNoPush
+	return nil, noPush()
 }
 
 func (*a2aServer) DeleteTaskPushConfig(context.Context, *a2a.DeleteTaskPushConfigRequest) error {
-	return errNoPush
+	return noPush()
 }
 
 func (*a2aServer) GetExtendedAgentCard(context.Context, *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {

@@ -41,7 +41,7 @@ func (c *call) agentCard(*none) (dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	called, err := c.signatureOf(a)
+	called, err := c.signatureOf(a, enoughToCall)
 	if err != nil {
 		return nil, err
 	}

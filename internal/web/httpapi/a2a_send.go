@@ -41,6 +41,9 @@ func (c content) text() string { return strings.Join(c.texts, "\n") }
 
 // input joins the data, and adds the text as a user's message.
 func (c content) input(called signature) (raw, error) {
+	if called.unknown != nil {
+		return nil, called.unknown
+	}
 	if !called.takesObject() {
 		return c.value()
 	}
@@ -102,7 +105,7 @@ func (s *a2aServer) send(request *a2a.SendMessageRequest) (*agentTask, error) {
 		return nil, err
 	}
 	if request.Config != nil && request.Config.PushConfig != nil {
-		return nil, errNoPush
+		return nil, noPush()
 	}
 	given, err := s.contentOf(request.Message)
 	if err != nil {
@@ -145,7 +148,11 @@ func (s *a2aServer) continueTask(message *a2a.Message, given content) (*agentTas
 func (t *agentTask) run(body *runCreation) (err error) {
 	body.AssistantID = t.agent.assistant.GetId()
 	body.StreamSubgraphs = true
-	if err := decode("params", t.agent.params.keep(func(key string) bool { return key == "metadata" }), body); err != nil {
+	if err := decode(
+		"params",
+		t.agent.params.keep(func(key string) bool { return key == "metadata" }),
+		body,
+	); err != nil {
 		return err
 	}
 	t.last, err = t.start(body, everyMode...)

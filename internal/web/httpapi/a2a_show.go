@@ -151,7 +151,8 @@ type liveResponse struct {
 
 func (l *liveResponse) take(from reader, event *pb.Event) bool {
 	writer := event.GetTaskId()
-	if kind := event.GetKind(); kind == pb.EventKind_EVENT_KIND_TASK_ENDED || kind == pb.EventKind_EVENT_KIND_SUPERSEDED {
+	if kind := event.GetKind(); kind == pb.EventKind_EVENT_KIND_TASK_ENDED ||
+		kind == pb.EventKind_EVENT_KIND_SUPERSEDED {
 		delete(l.skipped, writer)
 		if writer == l.writer {
 			l.writer = ""

@@ -62,6 +62,10 @@ func (s *a2aServer) readThread(id string) (*call, *pb.Thread, error) {
 	return c, found, err
 }
 
+func (s *a2aServer) beginsTask(r *pb.Run) bool {
+	return r.GetHasInput() && noteOf(r).Assistant == s.assistant.GetId()
+}
+
 // tasksOf lists the assistant's tasks in a thread, newest first.
 func (s *a2aServer) tasksOf(c *call, thread *pb.Thread) iter.Seq2[*agentTask, error] {
 	// later is how things stand after the run that follows the one at hand.
@@ -81,13 +85,12 @@ func (s *a2aServer) tasksOf(c *call, thread *pb.Thread) iter.Seq2[*agentTask, er
 			t.last = later.last
 			t.dropped = later.dropped
 		}
-		kept := noteOf(r)
 		// One that ended before it took effect has left the thread as it was.
 		if r.GetEndedAt() == nil || r.GetCheckpointId() != "" {
 			later = t
-			laterHasInput = kept.HasInput
+			laterHasInput = r.GetHasInput()
 		}
-		return t, kept.HasInput && kept.Assistant == s.assistant.GetId(), nil
+		return t, s.beginsTask(r), nil
 	})
 }
 
@@ -101,14 +104,21 @@ func (s *a2aServer) findTask(id a2a.TaskID) (*agentTask, error) {
 		return nil, missing
 	}
 	c, thread, err := s.readThread(string(id[:cut]))
-	if fault.Is(err, fault.NotFound) {
-		return nil, missing
+	var first *pb.Run
+	if err == nil {
+		first, err = c.about(thread.GetId(), string(id[cut+1:])).findRun()
+		err = c.orHidden(err)
 	}
-	if err != nil {
+	switch {
+	case fault.Is(err, fault.NotFound), err == nil && !s.beginsTask(first):
+		return nil, missing
+	case err != nil:
 		return nil, err
+	case first.GetStatus() != paused:
+		return &agentTask{call: c, agent: s, first: first.GetId(), last: first}, nil
 	}
 	for t, err := range s.tasksOf(c, thread) {
-		if err != nil || t.first == string(id[cut+1:]) {
+		if err != nil || t.first == first.GetId() {
 			return t, c.orHidden(err)
 		}
 	}

@@ -112,8 +112,10 @@ func (a api) snapshot(b belongings) string {
 func (a api) attempt(b belongings, request, body string) (int, string) {
 	if strings.Contains(request, "/mcp") {
 		a = a.speakingMCP()
+	} else {
+		a = a.with("Last-Event-ID", "-1")
 	}
-	response := a.with("Last-Event-ID", "-1").send(b.Replace(request), b.Replace(body))
+	response := a.send(b.Replace(request), b.Replace(body))
 	defer response.body.Close()
 	var text []byte
 	for piece := make([]byte, 4096); !strings.Contains(string(text), secret); {
@@ -222,7 +224,7 @@ func trials() map[string][]trial {
 
 // told reports whether a reply to someone who has nothing says more than that there is nothing.
 func told(status int, text string) bool {
-	nothing := []string{"", "[]", "0", "null", `{"items":[]}`, `{"namespaces":[]}`, `{"pruned_count":0}`}
+	nothing := []string{"", "[]", "0", "null", `{"items":[]}`, `{"namespaces":[]}`}
 	if strings.Contains(text, `"tools":[]`) || strings.Contains(text, "there is no tool") {
 		return false
 	}

@@ -21,7 +21,9 @@ var rootStart = position{frame: 1}
 // checkEvents refuses the mode "events" for a graph that has no LangChain runnables to tell of.
 func checkEvents(modes []string, g *pb.GraphSpec) error {
 	if slices.Contains(modes, "events") && !g.GetTaggedValues() {
-		return invalid(`the stream mode "events" tells of LangChain's runnables, and this graph is no LangGraph program`)
+		return invalid(
+			`the stream mode "events" tells of LangChain's runnables, and this graph is no LangGraph program`,
+		)
 	}
 	return nil
 }

@@ -103,7 +103,10 @@ func (s *server) describe(r *http.Request, v *visit) (*pb.HttpRequest, error) {
 		return nil, err
 	}
 	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		return nil, &refusal{http.StatusBadRequest, "a WebSocket cannot pass through a project's own routes or middleware"}
+		return nil, &refusal{
+			http.StatusBadRequest,
+			"a WebSocket cannot pass through a project's own routes or middleware",
+		}
 	}
 	request := hooks.RequestOf(r, s.Keys.WithoutTokens(r.Header))
 	request.Caller = caller

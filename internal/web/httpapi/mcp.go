@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -93,8 +94,8 @@ func (s mcpServer) callTool(ctx context.Context, request *mcp.CallToolRequest) (
 	if err != nil {
 		return nil, s.protocolError(err)
 	}
-	called, err := c.signatureOf(a)
-	if err != nil {
+	called, err := c.signatureOf(a, enoughToCall)
+	if err := cmp.Or(err, called.unknown); err != nil {
 		return nil, s.protocolError(err)
 	}
 	ended, err := s.runTool(ctx, request, a, called)

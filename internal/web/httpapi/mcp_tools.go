@@ -107,7 +107,7 @@ func (c *call) toolOf(assistantID string) (*mcp.Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	called, err := c.signatureOf(a)
+	called, err := c.signatureOf(a, wholeSchema)
 	return &mcp.Tool{
 		Name:        toolName(a),
 		Title:       a.GetName(),

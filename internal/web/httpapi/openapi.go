@@ -50,9 +50,14 @@ func openAPI(table []route) dict {
 		paths[path][strings.ToLower(method)] = d.operation(route, path)
 	}
 	// Every service's port has this route, so it is not in the table.
+	metrics := d.content(reflect.TypeFor[dict]())
+	maps.Copy(metrics, textContent("text/plain"))
 	paths["/metrics"] = fields{"get": fields{
-		"summary":   "Give the coordinator's metrics",
-		"responses": fields{"200": fields{"description": "Prometheus's format", "content": textContent("text/plain")}},
+		"summary": "Give the coordinator's metrics",
+		"parameters": []fields{
+			{"name": "format", "in": "query", "schema": fields{"enum": []string{"prometheus", "json"}}},
+		},
+		"responses": fields{"200": fields{"description": "The metrics", "content": metrics}},
 	}}
 	text := encode(fields{
 		"openapi": "3.1.0", "info": fields{"title": "Stepmesh HTTP API", "version": version()}, "paths": paths,

@@ -67,7 +67,10 @@ func TestEveryAssistantIsAToolWithANameOfItsOwn(t *testing.T) {
 func TestAToolsCallerThatGoesAwayCancelsItsRun(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
-	call := rpcBody("tools/call", `{"name":"chat","arguments":{"messages":"begun forever"},"_meta":{"progressToken":1}}`)
+	call := rpcBody(
+		"tools/call",
+		`{"name":"chat","arguments":{"messages":"begun forever"},"_meta":{"progressToken":1}}`,
+	)
 	live := a.speakingMCP().stream("POST /mcp", call)
 	live.until("begun")
 	busy := func() int {

@@ -34,14 +34,19 @@ type pruned struct {
 	Count int `json:"pruned_count"`
 }
 
-// pruneThreads asks the project about every thread before it changes any. It passes over those that are missing or
-// hidden.
+// pruneThreads asks the project about every thread before it changes any. It passes over one that is missing,
+// unless the user has a filter: that refuses the request, as a hidden thread does.
 func (c *call) pruneThreads(body *threadPruning) (result pruned, _ error) {
 	var allowed []*call
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(body.ThreadIDs))) {
 		one := c.about(id, "")
 		if err := one.authorizeIfGuarded(one.threadOperation("delete", nil)); err != nil {
 			return result, err
+		}
+		if one.visibleThreads != nil {
+			if err := one.requireThread(); fault.Is(err, fault.NotFound) {
+				return result, err
+			}
 		}
 		allowed = append(allowed, one)
 	}

@@ -20,12 +20,14 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/access/authfile"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/security"
 )
 
-// reads says, apart from the table, which routes change nothing.
+// reads says, apart from the table, which routes a reader may call. For MCP and A2A that depends on the method.
 func reads(pattern string) bool {
-	return strings.HasPrefix(pattern, "GET") || strings.HasPrefix(pattern, "POST /ui") ||
+	return strings.HasPrefix(pattern, "GET") || strings.Contains(pattern, "/mcp") ||
+		strings.Contains(pattern, "/a2a/") ||
 		slices.Contains(strings.Fields("search count versions history checkpoint events namespaces"),
 			filepath.Base(pattern))
 }
@@ -49,6 +51,11 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "tokens.json")
 	must(t, os.WriteFile(path, encode(file), 0o600))
 	a := start(t, coordinator.Config{Security: security.Config{AuthFile: path}})
+	for token, grant := range tokens {
+		if grant.Name == "worker of ours" {
+			a.mesh.Serve(t, nodeworker.Config{Namespace: "ours", Security: security.Config{Token: token}}, graphs()...)
+		}
+	}
 	holding := map[string]api{}
 	for token, grant := range tokens {
 		holding[grant.Name] = a.with("X-Api-Key", token)
@@ -82,6 +89,16 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 	holding["admin of *"].expect(404, "GET "+thread, "")
 	holding["admin of theirs"].expect(404, "GET "+thread, "")
 	holding["reader of ours"].expect(403, "GET "+thread+"/runs/x/stream?cancel_on_disconnect=1", "")
+	reader := holding["reader of ours"]
+	reader.has(reader.rpc("/mcp", "tools/list", "{}"), "result.tools.#", "2")
+	reader.speakingMCP().expect(403, "POST /mcp", rpcBody("tools/call", `{"name":"chat"}`))
+	task := holding["client of ours"].rpc("/a2a/chat", "SendMessage", telling("ask", "")).Get("result.task.id").Raw
+	reader.has(reader.rpc("/a2a/chat", "GetTask", `{"id":`+task+`}`), "result.id", task)
+	reader.expect(403, "POST /a2a/chat", rpcBody("CancelTask", `{"id":`+task+`}`))
+	reader.expect(403, "POST /a2a/chat", rpcBody("SendMessage", telling("hi", "")))
+	reader.expect(403, "POST /a2a/chat", rpcBody("SendStreamingMessage", telling("hi", "")))
+	socket, _ := reader.dial(thread)
+	socket.ask("run.start", saying("hi"), "permission_denied")
 	holding["admin of *"].with(namespaceHeader, "No good").expect(422, "GET "+thread, "")
 }
 

@@ -17,41 +17,54 @@ type signature struct {
 	input dict
 	// chat is the key of the input that holds messages, or empty.
 	chat string
+	// unknown is why no worker could say what a factory's graph takes.
+	unknown error
 }
 
 // signatureOf goes by the spec alone if no worker can describe the graph, so that one graph cannot fail a whole list.
-func (c *call) signatureOf(a *pb.Assistant) (signature, error) {
+// Unless the whole schema is wanted, no worker is asked about a graph whose spec shows that it is a chat.
+func (c *call) signatureOf(a *pb.Assistant, wanted detail) (signature, error) {
 	g, err := c.graphSpec("", a.GetGraph(), "")
 	if err != nil {
 		return signature{}, err
 	}
-	s := signature{input: dict(schemaOf(g, g.GetInput()))}
-	if c.isDescribedByWorker(g) {
-		described, _ := c.about("", "").askWorker(a, g, &pb.Describe{Aspect: pb.Describe_ASPECT_SCHEMAS})
+	s := signature{input: dict(schemaOf(g, g.GetInput())), chat: messagesChannel(g)}
+	if c.isDescribedByWorker(g) && (wanted == wholeSchema || s.chat == "") {
+		described, err := c.about("", "").askWorker(a, g, &pb.Describe{Aspect: pb.Describe_ASPECT_SCHEMAS})
 		if input := dict(described).get("input_schema"); jsontext.IsObject(input) {
 			s.input = dict(input)
 		}
+		if g.GetFactory() {
+			s.unknown = err
+		}
 	}
-	s.chat = chatKey(g, s.input)
+	// A LangGraph program may have a reducer of its own for messages, and a factory's channels are not known yet.
+	named := gjson.GetBytes(s.input, "properties.messages")
+	holdsText := named.Get("type").Str == "string" || named.Get("items.type").Str == "string"
+	if s.chat == "" && g.GetTaggedValues() && named.Exists() && !holdsText {
+		s.chat = "messages"
+	}
 	return s, nil
 }
 
-func chatKey(g *pb.GraphSpec, input dict) string {
-	if g.GetInput().GetBare() {
-		return ""
-	}
-	// A LangGraph program may have a reducer of its own for messages, and a factory's channels are not known yet.
-	named := gjson.GetBytes(input, "properties.messages")
-	if g.GetTaggedValues() && named.Exists() && named.Get("type").Str != "string" &&
-		named.Get("items.type").Str != "string" {
-		return "messages"
-	}
+// detail says how much of a signature is wanted.
+type detail int
+
+const (
+	enoughToCall detail = iota
+	wholeSchema
+)
+
+// messagesChannel prefers the usual name, if the input has several.
+func messagesChannel(g *pb.GraphSpec) (found string) {
 	for _, channel := range g.GetChannels() {
-		if channel.GetReducer() == pb.Reducer_REDUCER_MESSAGES && spec.Selects(g.GetInput(), channel.GetName()) {
-			return channel.GetName()
+		name := channel.GetName()
+		isChat := channel.GetReducer() == pb.Reducer_REDUCER_MESSAGES && spec.Selects(g.GetInput(), name)
+		if isChat && !g.GetInput().GetBare() && (found == "" || name == "messages") {
+			found = name
 		}
 	}
-	return ""
+	return found
 }
 
 func (s signature) takesObject() bool { return s.input.text("type") == "object" }

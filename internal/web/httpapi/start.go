@@ -66,8 +66,6 @@ type note struct {
 	Modes     []string `json:"stream_mode,omitempty"`
 	Subgraphs bool     `json:"stream_subgraphs,omitempty"`
 	Answered  []string `json:"answered,omitempty"`
-	// HasInput is false for a run that continues the thread.
-	HasInput bool `json:"input,omitempty"`
 }
 
 // noteOf is empty for a run that was started by gRPC.
@@ -204,7 +202,6 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 		Strategy:  cmp.Or(b.MultitaskStrategy, "enqueue"),
 		Modes:     slices.Compact(slices.Sorted(slices.Values(b.StreamMode))),
 		Subgraphs: b.StreamSubgraphs,
-		HasInput:  len(request.GetInput()) > 0,
 	}
 	answers := request.GetCommand().GetAnswers()
 	for _, answer := range answers[:min(len(answers), maxLimit)] {

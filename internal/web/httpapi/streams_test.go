@@ -214,10 +214,10 @@ func TestTheThreadProtocol(t *testing.T) {
 		"#.params.[namespace.#,data.event]", `[[0,"running"],[1,"started"],[1,"interrupted"],[0,"interrupted"]]`)
 
 	refusals := map[string]string{
-		"input.respond": "no_such_interrupt",
-		"run.start":     "invalid_argument",
-		"state.get":     "not_supported",
-		"run.away":      "unknown_command",
+		"input.respond":          "no_such_interrupt",
+		"run.start":              "invalid_argument",
+		"subscription.subscribe": "not_supported",
+		"run.away":               "unknown_command",
 	}
 	for method, want := range refusals {
 		a.has(a.command(thread, method, `{"interrupt_id":"x"}`), "[type,id,error]", `["error",1,"`+want+`"]`)

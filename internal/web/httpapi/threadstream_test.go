@@ -75,7 +75,11 @@ type socketClient struct {
 // dial gives the status of a handshake that is refused.
 func (a api) dial(thread string) (socketClient, int) {
 	options := &websocket.DialOptions{HTTPHeader: a.sent}
-	conn, response, err := websocket.Dial(a.Context(), a.url+thread+"/stream/events", options) //nolint:bodyclose // Dial does
+	conn, response, err := websocket.Dial(
+		a.Context(),
+		a.url+thread+"/stream/events",
+		options,
+	) //nolint:bodyclose // Dial does
 	if response == nil {
 		a.Fatal(err)
 	}
@@ -106,7 +110,13 @@ func TestTheThreadProtocolOverAWebSocket(t *testing.T) {
 	a := guarded(t, owners)
 	thread := a.as("alice").thread()
 	s, _ := a.as("alice").dial(thread)
-	id := s.ask("subscription.subscribe", `{"channels":["values","lifecycle"]}`, "success").Get("result.subscription_id")
+	id := s.ask(
+		"subscription.subscribe",
+		`{"channels":["values","lifecycle"]}`,
+		"success",
+	).Get(
+		"result.subscription_id",
+	)
 	s.ask("run.start", strings.Replace(saying("ask"), "chat", "nested", 1), `"event":"interrupted"`)
 	a.as("alice").eventually("GET "+thread, "status", `"interrupted"`)
 	tree := s.ask("agent.getTree", "{}", `"tree"`)

@@ -942,7 +942,9 @@ type Run struct {
 	// When the run had its turn on the thread.
 	StartedAt *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	// Set once a run with a timeout has started.
-	Deadline      *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// False for a run that continues its thread.
+	HasInput      bool `protobuf:"varint,70,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1115,6 +1117,13 @@ func (x *Run) GetDeadline() *timestamppb.Timestamp {
 		return x.Deadline
 	}
 	return nil
+}
+
+func (x *Run) GetHasInput() bool {
+	if x != nil {
+		return x.HasInput
+	}
+	return false
 }
 
 // Wait is one reason why a run is not moving.
@@ -2191,7 +2200,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05sends\x18\x05 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"/\n" +
 	"\rCheckpointRef\x12\x0e\n" +
 	"\x02ns\x18\x01 \x01(\tR\x02ns\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\x82\x06\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x9f\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -2218,7 +2227,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"not_before\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\tnotBefore\x129\n" +
 	"\n" +
 	"started_at\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x126\n" +
-	"\bdeadline\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"\xdd\x01\n" +
+	"\bdeadline\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1b\n" +
+	"\thas_input\x18F \x01(\bR\bhasInput\"\xdd\x01\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +

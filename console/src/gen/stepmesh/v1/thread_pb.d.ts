@@ -787,6 +787,13 @@ export declare type Run = Message<"stepmesh.v1.Run"> & {
    * @generated from field: google.protobuf.Timestamp deadline = 20;
    */
   deadline?: Timestamp | undefined;
+
+  /**
+   * False for a run that continues its thread.
+   *
+   * @generated from field: bool has_input = 70;
+   */
+  hasInput: boolean;
 };
 
 /**
@@ -916,6 +923,13 @@ export declare type RunJson = {
    * @generated from field: google.protobuf.Timestamp deadline = 20;
    */
   deadline?: TimestampJson;
+
+  /**
+   * False for a run that continues its thread.
+   *
+   * @generated from field: bool has_input = 70;
+   */
+  hasInput?: boolean;
 };
 
 /**

@@ -217,7 +217,7 @@ class CheckpointRef(_message.Message):
     def __init__(self, ns: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained", "not_before", "started_at", "deadline")
+    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained", "not_before", "started_at", "deadline", "has_input")
     ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -238,6 +238,7 @@ class Run(_message.Message):
     NOT_BEFORE_FIELD_NUMBER: _ClassVar[int]
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
+    HAS_INPUT_FIELD_NUMBER: _ClassVar[int]
     id: str
     thread_id: str
     graph: str
@@ -258,7 +259,8 @@ class Run(_message.Message):
     not_before: _timestamp_pb2.Timestamp
     started_at: _timestamp_pb2.Timestamp
     deadline: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    has_input: bool
+    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., has_input: bool = ...) -> None: ...
 
 class Wait(_message.Message):
     __slots__ = ("kind", "pool", "detail", "advice", "heading", "urgency", "routine", "command")
