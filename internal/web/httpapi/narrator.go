@@ -52,8 +52,9 @@ func (n *narrator) sendLazily(name string, from source, data func() any) {
 		name = "input"
 	}
 	n.seq++
+	wanted := n.subscription.wants(n.seq, name, from.namespace)
 	muted := n.muted && name == "messages"
-	if n.seq <= n.subscription.Since || muted || !n.subscription.covers(name, from.namespace) {
+	if !wanted || muted {
 		return
 	}
 	id := fmt.Sprintf("%s:%d", n.run.GetId(), n.seq)
@@ -65,7 +66,7 @@ func (n *narrator) sendLazily(name string, from source, data func() any) {
 		params["node"] = from.node
 	}
 	event := encode(fields{"type": "event", "event_id": id, "seq": n.seq, "method": method, "params": params})
-	if n.subscription.asLines {
+	if n.subscription.feed != nil {
 		n.text = append(append(n.text, event...), '\n')
 		return
 	}

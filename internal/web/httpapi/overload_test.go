@@ -63,6 +63,12 @@ func TestABodyWithNoRoomIsToldToRetryWhileSmallRunsGoOn(t *testing.T) {
 	if refused.status != http.StatusTooManyRequests || refused.header.Get("Retry-After") == "" {
 		t.Errorf("got %d, with %v", refused.status, refused.header)
 	}
+	for _, request := range []string{"POST /runs/batch", "POST /mcp", "POST /a2a/chat"} {
+		a.expect(http.StatusTooManyRequests, request, large)
+	}
+	socket, _ := a.dial(a.thread())
+	socket.ask("run.start", large, "unknown_error")
+	socket.ask("run.start", saying("small"), "success")
 	a.has(a.ok("POST /runs/wait", saying("small")), "messages.1.content", `"small"`)
 	for _, end := range ends {
 		end()

@@ -137,7 +137,7 @@ func TestA2ARefusesWhatItCannotTake(t *testing.T) {
 			a.has(a.rpc("/a2a/chat", method, params), "error.code", code)
 		}
 	}
-	for _, method := range []string{"message/send", "message/stream", "tasks/get", "tasks/cancel", "tasks/resubscribe"} {
+	for method := range strings.FieldsSeq("message/send message/stream tasks/get tasks/cancel tasks/resubscribe") {
 		for _, params := range []string{"{}", "null"} {
 			if got := a.rpc("/a2a/chat", method, params); !got.Get("error").Exists() {
 				t.Errorf("%s %s: got %s", method, params, got)

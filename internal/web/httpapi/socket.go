@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-	"github.com/google/uuid"
 
 	"github.com/stepmesh/stepmesh/internal/hooks"
 	"github.com/stepmesh/stepmesh/internal/transport/budget"
@@ -21,7 +20,6 @@ import (
 )
 
 const (
-	maxSubscriptions = 100
 	// socketPatience is how long a client may take to send a message that it has begun, or to read one.
 	socketPatience = 2 * time.Minute
 	// statusCodes plus an HTTP status is the code with which a socket is closed for a refusal.
@@ -34,9 +32,7 @@ type socket struct {
 	conn *websocket.Conn
 	// life ends when the socket does.
 	life context.Context
-	// subscriptions holds what ends each, by its id.
-	subscriptions map[string]context.CancelFunc
-	running       sync.WaitGroup
+	feed *feed
 }
 
 func (c *call) openSocket(*none) (upgraded, error) {
@@ -56,14 +52,17 @@ func (c *call) openSocket(*none) (upgraded, error) {
 	}
 	conn.SetReadLimit(webguard.MaxBody(c.r))
 	life, end := context.WithCancel(c.ctx)
-	s := &socket{call: c, conn: conn, life: life, subscriptions: map[string]context.CancelFunc{}}
-	s.running.Go(s.keepAlive)
+	s := &socket{call: c, conn: conn, life: life}
+	s.feed = &feed{socket: s, subscriptions: map[string]*subscription{}, stop: func() {}}
+	var beating sync.WaitGroup
+	beating.Go(s.keepAlive)
 	for err == nil {
 		err = s.takeCommand()
 	}
 	s.closeFor(err)
 	end()
-	s.running.Wait()
+	s.feed.stop()
+	beating.Wait()
 	return upgraded{}, nil
 }
 
@@ -153,9 +152,9 @@ func (s *socket) obey(c *call, body *command) (err error) {
 	}
 	switch body.Method {
 	case "subscription.subscribe":
-		return s.addSubscription(c, body)
+		return s.feed.add(c, body)
 	case "subscription.unsubscribe":
-		return s.write(encode(s.dropSubscription(body)))
+		return s.write(encode(s.feed.drop(c, body)))
 	case "run.start", "input.respond":
 		if err := c.checkMayWrite(); err != nil {
 			return err
@@ -166,51 +165,4 @@ func (s *socket) obey(c *call, body *command) (err error) {
 		return err
 	}
 	return s.write(encode(reply))
-}
-
-// maxSubscriptionBytes bounds what each subscription keeps for as long as it lasts.
-const maxSubscriptionBytes = 64 << 10
-
-func (s *socket) addSubscription(allowed *call, body *command) error {
-	if len(s.subscriptions) == maxSubscriptions || len(body.Params) > maxSubscriptionBytes {
-		return invalid("a socket may have at most %d subscriptions, of %d bytes each", maxSubscriptions,
-			maxSubscriptionBytes)
-	}
-	wanted := &subscription{asLines: true}
-	if err := decode("params", body.Params, wanted); err != nil {
-		return err
-	}
-	if err := wanted.check(); err != nil {
-		return err
-	}
-	id := uuid.NewString()
-	if err := s.write(encode(body.success(fields{"subscription_id": id}))); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(s.life)
-	s.subscriptions[id] = cancel
-	s.running.Go(func() {
-		c, done := s.metered(ctx)
-		defer done()
-		c.visibleThreads = allowed.visibleThreads
-		err := c.subscribe(wanted, func() (sink, func()) {
-			c.hold.Bind()
-			return s, func() {}
-		})
-		if ctx.Err() == nil {
-			s.closeFor(err) // or the client would wait for events that never come
-		}
-	})
-	return nil
-}
-
-func (s *socket) dropSubscription(body *command) commandReply {
-	id := body.Params.text("subscription_id")
-	cancel := s.subscriptions[id]
-	if cancel == nil {
-		return body.failure("no_such_subscription", fmt.Sprintf("this socket has no subscription %.60q", id))
-	}
-	cancel()
-	delete(s.subscriptions, id)
-	return body.success(fields{})
 }

@@ -14,8 +14,8 @@ type subscription struct {
 	Namespaces [][]string `json:"namespaces"`
 	Depth      *uint32    `json:"depth"`
 	Since      uint64     `json:"since"`
-	// asLines asks for each event on a line of its own, and not as a server-sent event.
-	asLines bool
+	// feed, if set, chooses the events in place of the channels and the namespaces. It gets each on a line of its own.
+	feed *feed
 }
 
 var channels = []string{
@@ -40,6 +40,21 @@ func (s *subscription) check() error {
 		}
 	}
 	return nil
+}
+
+func (s *subscription) wants(seq uint64, channel string, namespace []string) bool {
+	if s.feed != nil {
+		return s.feed.wants(seq, channel, namespace)
+	}
+	return seq > s.Since && s.covers(channel, namespace)
+}
+
+// restart is for a thread that has been deleted and made again.
+func (s *subscription) restart() {
+	s.Since = 0
+	if s.feed != nil {
+		s.feed.restart()
+	}
 }
 
 // covers takes a prefix's segment without a task id for any task of that node.
@@ -77,7 +92,7 @@ func (c *call) streamThread(s *subscription) (events, error) {
 func (c *call) subscribe(s *subscription, open func() (out sink, closeOut func())) error {
 	changed, stop := c.Hooks.WatchRuns(c.namespace, c.threadID())
 	defer stop()
-	cursor := &runCursor{call: c, next: s.Since >> runShift, restarted: func() { s.Since = 0 }}
+	cursor := &runCursor{call: c, next: s.Since >> runShift, restarted: s.restart}
 	runs, err := cursor.unread()
 	if err != nil {
 		return err
@@ -94,6 +109,11 @@ func (c *call) subscribe(s *subscription, open func() (out sink, closeOut func()
 			}
 		}
 		replaying = false
+		if s.feed != nil {
+			if err := s.feed.caughtUp(); err != nil {
+				return err
+			}
+		}
 		if len(runs) == 0 {
 			select {
 			case <-changed:

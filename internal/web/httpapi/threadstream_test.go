@@ -75,13 +75,11 @@ type socketClient struct {
 // dial gives the status of a handshake that is refused.
 func (a api) dial(thread string) (socketClient, int) {
 	options := &websocket.DialOptions{HTTPHeader: a.sent}
-	conn, response, err := websocket.Dial(
-		a.Context(),
-		a.url+thread+"/stream/events",
-		options,
-	) //nolint:bodyclose // Dial does
+	address := a.url + thread + "/stream/events"
+	conn, response, err := websocket.Dial(a.Context(), address, options) //nolint:bodyclose // Dial does
 	if response == nil {
 		a.Fatal(err)
+		return socketClient{}, 0
 	}
 	if conn != nil {
 		a.Cleanup(func() { _ = conn.CloseNow() })
@@ -89,18 +87,26 @@ func (a api) dial(thread string) (socketClient, int) {
 	return socketClient{a, conn}, response.StatusCode
 }
 
-// ask sends a command, and reads up to the first message that has a text.
+// ask gives the last message of a transcript.
 func (s socketClient) ask(method, params, until string) gjson.Result {
+	s.Helper()
+	return s.transcript(method, params, until).Get("@reverse.0")
+}
+
+// transcript sends a command, and lists the messages up to the first that has a text.
+func (s socketClient) transcript(method, params, until string) gjson.Result {
 	s.Helper()
 	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 	defer cancel()
 	command := fmt.Sprintf(`{"id":1,"method":%q,"params":%s}`, method, params)
 	must(s, s.conn.Write(ctx, websocket.MessageText, []byte(command)))
+	var messages []string
 	for {
 		_, text, err := s.conn.Read(ctx)
 		must(s, err)
+		messages = append(messages, string(text))
 		if strings.Contains(string(text), until) {
-			return gjson.ParseBytes(text)
+			return gjson.Parse("[" + strings.Join(messages, ",") + "]")
 		}
 	}
 }
@@ -136,4 +142,17 @@ func TestTheThreadProtocolOverAWebSocket(t *testing.T) {
 			t.Errorf("%v got %d, want %d", caller.sent, status, want)
 		}
 	}
+}
+
+func TestASocketsSubscriptionsShareOneOrder(t *testing.T) {
+	t.Parallel()
+	a := start(t, coordinator.Config{}, graphs()...)
+	s, _ := a.dial(a.thread())
+	s.ask("subscription.subscribe", `{"channels":["lifecycle"]}`, "success")
+	s.ask("run.start", saying("hi"), `"event":"completed"`)
+	replayed := s.transcript("subscription.subscribe", `{"channels":["values"]}`, "success")
+	a.has(replayed, "#.[method,params.data.messages.#]", `[["values",1],["values",2],[]]`)
+	s.ask("subscription.subscribe", `{"channels":["values","lifecycle"]}`, "success")
+	live := s.transcript("run.start", saying("again"), `"event":"completed"`)
+	a.has(live, "#.method", `["lifecycle","values","values","lifecycle"]`)
 }
