@@ -71,6 +71,8 @@ func (f bulkFlags) filter(s *session) (client.ThreadFilter, error) {
 type bulkAction struct {
 	// verb is as in "cancel", and done as in "cancelled".
 	verb, done string
+	// takes, if set, narrows the filter.
+	takes func(*pb.Thread) bool
 	// do is given the thread as it was listed. It returns a skip for one that it leaves alone.
 	do func(ctx context.Context, listed *pb.Thread) error
 }
@@ -89,6 +91,9 @@ func (f bulkFlags) apply(ctx context.Context, s *session, filter client.ThreadFi
 			return err
 		}
 		if f.OlderThan != nil && now.Sub(t.GetUpdatedAt().AsTime()) < *f.OlderThan {
+			continue
+		}
+		if action.takes != nil && !action.takes(t) {
 			continue
 		}
 		if !f.DryRun {

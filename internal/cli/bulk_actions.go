@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -12,7 +13,7 @@ import (
 )
 
 type bulkCommand struct {
-	Cancel bulkCancelCommand `cmd:"" help:"Stop the active and queued runs of the threads that match."`
+	Cancel bulkCancelCommand `cmd:"" help:"Stop the active, queued and delayed runs of the threads that match."`
 	Resume bulkResumeCommand `cmd:"" help:"Continue the paused or failed threads that match, without waiting."`
 	Delete bulkDeleteCommand `cmd:"" help:"Delete the threads that match."`
 }
@@ -41,38 +42,47 @@ func (c *bulkCancelCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if c.Status != nil && *c.Status != "busy" {
-		return usagef("only a busy thread has runs to cancel")
-	}
-	filter.Status = pb.ThreadStatus_THREAD_STATUS_BUSY
-	cancel := func(ctx context.Context, listed *pb.Thread) error { return c.cancel(ctx, s.mesh, listed) }
-	return c.apply(ctx, s, filter, bulkAction{"cancel", "cancelled", cancel})
+	return c.apply(ctx, s, filter, bulkAction{
+		verb: "cancel",
+		done: "cancelled",
+		takes: func(t *pb.Thread) bool {
+			return t.GetStatus() == pb.ThreadStatus_THREAD_STATUS_BUSY || t.GetDelayedUntil() != nil
+		},
+		do: func(ctx context.Context, listed *pb.Thread) error {
+			err := c.cancel(ctx, s.mesh, listed.GetId())
+			if client.Code(err) == fault.NotFound {
+				return skip("it has been deleted")
+			}
+			return err
+		},
+	})
 }
 
-// cancel takes the newest run first, so that none starts only because the one ahead of it was cancelled.
-func (c *bulkCancelCommand) cancel(ctx context.Context, mesh *client.Client, listed *pb.Thread) error {
+// cancel takes the active run last, so that none starts only because the one ahead of it was cancelled.
+func (c *bulkCancelCommand) cancel(ctx context.Context, mesh *client.Client, thread string) error {
+	var queued, active []string
+	for run, err := range mesh.Runs(ctx, thread) {
+		switch {
+		case err != nil:
+			return err
+		case run.GetStatus() == pb.RunStatus_RUN_STATUS_QUEUED:
+			queued = append(queued, run.GetId())
+		case run.GetStatus() == pb.RunStatus_RUN_STATUS_RUNNING:
+			active = append(active, run.GetId())
+		}
+	}
 	stop := mesh.Cancel
 	if c.Rollback {
 		stop = mesh.RollBack
 	}
 	var outcome error = skip("its runs have ended")
-	for run, err := range mesh.Runs(ctx, listed.GetId()) {
-		isOldest := run.GetId() == listed.GetRunId()
-		if err == nil && run.GetEndedAt() == nil {
-			run, err = stop(ctx, listed.GetId(), run.GetId())
-			if status := run.GetStatus(); status == pb.RunStatus_RUN_STATUS_CANCELLED ||
-				status == pb.RunStatus_RUN_STATUS_ROLLED_BACK {
-				outcome = nil
-			}
-		}
-		if client.Code(err) == fault.NotFound {
-			return skip("it has been deleted")
-		}
+	for _, id := range slices.Concat(queued, active) {
+		run, err := stop(ctx, thread, id)
 		if err != nil {
 			return err
 		}
-		if isOldest {
-			break
+		if c.Rollback || run.GetStatus() == pb.RunStatus_RUN_STATUS_CANCELLED {
+			outcome = nil
 		}
 	}
 	return outcome
@@ -98,7 +108,7 @@ func (c *bulkResumeCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	resume := func(ctx context.Context, listed *pb.Thread) error { return resumeListed(ctx, s.mesh, listed, answer) }
-	return c.apply(ctx, s, filter, bulkAction{"resume", "resumed", resume})
+	return c.apply(ctx, s, filter, bulkAction{verb: "resume", done: "resumed", do: resume})
 }
 
 // resumeListed answers by id, so that the answer cannot go to a question that was asked after the listing.
@@ -130,12 +140,13 @@ func (c *bulkDeleteCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return c.apply(ctx, s, filter, bulkAction{"delete", "deleted", func(ctx context.Context, listed *pb.Thread) error {
+	remove := func(ctx context.Context, listed *pb.Thread) error {
 		if !c.All {
 			if err := unchanged(ctx, s.mesh, listed); err != nil {
 				return err
 			}
 		}
 		return s.mesh.DeleteThread(ctx, listed.GetId())
-	}})
+	}
+	return c.apply(ctx, s, filter, bulkAction{verb: "delete", done: "deleted", do: remove})
 }

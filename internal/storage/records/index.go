@@ -34,21 +34,21 @@ func terms(status pb.ThreadStatus, graph, version string, metadata []byte) []str
 	return all
 }
 
-func threadTerms(record *recordpb.Thread) []string {
-	if record.GetTemporary() && record.GetActiveRun() != "" {
-		return []string{temporaryTerm}
-	}
-	if record == nil || record.GetTemporary() {
-		return nil
-	}
+func threadTerms(record *recordpb.Thread) (all []string) {
 	info := record.GetInfo()
-	return terms(info.GetStatus(), info.GetGraph(), info.GetVersion(), info.GetMetadata())
+	if record != nil && !record.GetTemporary() {
+		all = terms(info.GetStatus(), info.GetGraph(), info.GetVersion(), info.GetMetadata())
+	}
+	if info.GetDelayedUntil() != nil || record.GetTemporary() && record.GetActiveRun() != "" {
+		all = append(all, unseenTerm)
+	}
+	return all
 }
 
 // isIndexedByChange reports whether a term lists its threads by their last change too. Each that does costs a run two
 // moves of an entry.
 func isIndexedByChange(term string) bool {
-	return term != temporaryTerm && !strings.HasPrefix(term, versionTerm)
+	return term != unseenTerm && !strings.HasPrefix(term, versionTerm)
 }
 
 // indexKeys lists a record's entries by its creation, and those by its last change.

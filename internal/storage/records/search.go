@@ -30,14 +30,14 @@ func (db *DB) SearchThreads(
 		oldestFirst: request.GetOldestFirst(),
 		after:       request.GetPageToken(),
 	}
-	if request.GetTemporary() {
+	if request.GetUnseenRuns() {
 		if len(w.wanted) > 1 || w.byChange {
 			return nil, fault.New(
 				fault.InvalidArgument,
-				"a search for temporary threads takes no other filter or order",
+				"a search for unseen runs takes no other filter or order",
 			)
 		}
-		w.wanted = []string{temporaryTerm}
+		w.wanted = []string{unseenTerm}
 	}
 	offset := int(request.GetOffset())
 	limit := PageSize(request.GetLimit())

@@ -34,8 +34,9 @@ const (
 	metadataTerm = "m"
 )
 
-// temporaryTerm lists a temporary thread while it is busy, so that its run can be found. It has no other term.
-const temporaryTerm = "tmp"
+// unseenTerm lists a thread whose runs its status does not show: one that has delayed runs, and a temporary one that is
+// busy. A temporary thread has no other term.
+const unseenTerm = "runs"
 
 func term(kind, text string) string { return kind + hashOf(text)[:hexDigits] }
 

@@ -85,8 +85,8 @@ func (s *a2aServer) tasksOf(c *call, thread *pb.Thread) iter.Seq2[*agentTask, er
 			t.last = later.last
 			t.dropped = later.dropped
 		}
-		// One that ended before it took effect has left the thread as it was.
-		if r.GetEndedAt() == nil || r.GetCheckpointId() != "" {
+		// One that has yet to take effect, or ended before it did, has left the thread as it was.
+		if r.GetStatus() == pb.RunStatus_RUN_STATUS_RUNNING || r.GetCheckpointId() != "" {
 			later = t
 			laterHasInput = r.GetHasInput()
 		}

@@ -7,11 +7,14 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/stepmesh/stepmesh/coordinator"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
+	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 func pathOfRun(r gjson.Result) string {
@@ -160,4 +163,26 @@ func TestDeletingAnAssistantTakesOnlyTheUsersThreadsOfIt(t *testing.T) {
 	alice.expect(http.StatusNotFound, "GET "+hers, "")
 	alice.ok("GET "+other, "")
 	a.as("bob").ok("GET /threads/"+his, "")
+}
+
+func TestCancellingByStatusFindsDelayedRuns(t *testing.T) {
+	t.Parallel()
+	a := start(t, coordinator.Config{}, graphs()...)
+	var paths []string
+	for _, thread := range []string{"t", ""} {
+		delayed := &pb.RunRequest{
+			Graph:    "chat",
+			ThreadId: thread,
+			Input:    []byte("{}"),
+			Delay:    durationpb.New(time.Hour),
+		}
+		started, err := a.coordinator.StartRun(t.Context(), &pb.StartRunRequest{Run: delayed})
+		must(t, err)
+		paths = append(paths, "/threads/"+started.GetRun().GetThreadId()+"/runs/"+started.GetRun().GetId())
+	}
+	a.ok("POST /threads/t/runs/wait", saying("hi"))
+	a.expect(http.StatusNoContent, "POST /runs/cancel", `{"status":"pending"}`)
+	for _, path := range paths {
+		a.has(a.ok("GET "+path, ""), "status", `"interrupted"`)
+	}
 }

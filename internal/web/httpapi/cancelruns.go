@@ -52,7 +52,7 @@ func (c *call) cancelRuns(body *runSelection) (_ none, err error) {
 func (c *call) cancelByStatus(wanted *runSelection) (total int, _ error) {
 	searches := []*pb.SearchThreadsRequest{
 		{Status: pb.ThreadStatus_THREAD_STATUS_BUSY, Metadata: jsontext.Object(c.visibleThreads.Required()...)},
-		{Temporary: true},
+		{UnseenRuns: true},
 	}
 	for _, search := range searches {
 		for t, err := range c.threads(search) {
@@ -78,39 +78,44 @@ func (c *call) cancelByStatus(wanted *runSelection) (total int, _ error) {
 	return total, nil
 }
 
-// cancelOnThread takes the newest run first, so that none starts only because the one ahead of it was cancelled.
+// cancelOnThread takes the active run last, so that none starts only because the one ahead of it was cancelled.
 func (c *call) cancelOnThread(wanted *runSelection) (cancelled int, _ error) {
-	t, err := c.findThread(c.threadID())
-	if err != nil || t.GetStatus() != pb.ThreadStatus_THREAD_STATUS_BUSY {
+	if err := c.requireThread(); err != nil {
 		return 0, err
 	}
-	for r, err := range c.runs(defaultLimit) {
+	var pending, running []string
+	// A delayed run may be behind any number that have ended.
+	for r, err := range c.runs(maxLimit) {
+		switch {
+		case err != nil:
+			return 0, err
+		case r.GetEndedAt() != nil || !wanted.has(r):
+		case statusName(r) == "pending":
+			pending = append(pending, r.GetId())
+		default:
+			running = append(running, r.GetId())
+		}
+		c.hold.Release() // or a long history would count all that has been passed over
+	}
+	for _, id := range slices.Concat(pending, running) {
+		stopped, err := c.stop(id)
 		if err != nil {
 			return cancelled, err
 		}
-		if r.GetEndedAt() == nil && wanted.has(r) {
-			stopped, err := c.stop(r)
-			if err != nil {
-				return cancelled, err
-			}
-			if stopped {
-				cancelled++
-			}
-		}
-		if r.GetId() == t.GetRunId() { // all before it have ended
-			break
+		if stopped {
+			cancelled++
 		}
 	}
 	return cancelled, nil
 }
 
 // stop reports false for a run that has ended by itself.
-func (c *call) stop(r *pb.Run) (stopped bool, _ error) {
+func (c *call) stop(runID string) (stopped bool, _ error) {
 	rollback := c.query("action") == "rollback"
 	after, err := c.Coordinator.CancelRun(c.ctx, &pb.CancelRunRequest{
 		Namespace: c.namespace,
-		ThreadId:  r.GetThreadId(),
-		RunId:     r.GetId(),
+		ThreadId:  c.threadID(),
+		RunId:     runID,
 		Rollback:  rollback,
 		Filter:    c.visibleThreads.Text(),
 	})

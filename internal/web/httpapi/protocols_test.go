@@ -74,7 +74,7 @@ func TestAToolsCallerThatGoesAwayCancelsItsRun(t *testing.T) {
 	live := a.speakingMCP().stream("POST /mcp", call)
 	live.until("begun")
 	busy := func() int {
-		found, err := a.coordinator.SearchThreads(a.Context(), &pb.SearchThreadsRequest{Temporary: true})
+		found, err := a.coordinator.SearchThreads(a.Context(), &pb.SearchThreadsRequest{UnseenRuns: true})
 		must(t, err)
 		return len(found.GetThreads())
 	}

@@ -1968,8 +1968,9 @@ type SearchThreadsRequest struct {
 	OldestFirst bool        `protobuf:"varint,11,opt,name=oldest_first,json=oldestFirst,proto3" json:"oldest_first,omitempty"`
 	// How many of the threads that match to pass over. It counts from the page token, if there is one.
 	Offset uint32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
-	// List the temporary threads that are busy, which no other search finds. It takes no other filter or order.
-	Temporary     bool `protobuf:"varint,70,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	// List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
+	// threads with delayed runs. It takes no other filter or order.
+	UnseenRuns    bool `protobuf:"varint,70,opt,name=unseen_runs,json=unseenRuns,proto3" json:"unseen_runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2081,9 +2082,9 @@ func (x *SearchThreadsRequest) GetOffset() uint32 {
 	return 0
 }
 
-func (x *SearchThreadsRequest) GetTemporary() bool {
+func (x *SearchThreadsRequest) GetUnseenRuns() bool {
 	if x != nil {
-		return x.Temporary
+		return x.UnseenRuns
 	}
 	return false
 }
@@ -6093,7 +6094,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\fwith_storage\x18F \x01(\bR\vwithStorage\"v\n" +
 	"\x11GetThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\x124\n" +
-	"\astorage\x18F \x01(\v2\x1a.stepmesh.v1.ThreadStorageR\astorage\"\x92\x03\n" +
+	"\astorage\x18F \x01(\v2\x1a.stepmesh.v1.ThreadStorageR\astorage\"\x95\x03\n" +
 	"\x14SearchThreadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -6108,8 +6109,9 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x05order\x18\n" +
 	" \x01(\x0e2\x18.stepmesh.v1.ThreadOrderR\x05order\x12!\n" +
 	"\foldest_first\x18\v \x01(\bR\voldestFirst\x12\x16\n" +
-	"\x06offset\x18\f \x01(\rR\x06offset\x12\x1c\n" +
-	"\ttemporary\x18F \x01(\bR\ttemporary\"n\n" +
+	"\x06offset\x18\f \x01(\rR\x06offset\x12\x1f\n" +
+	"\vunseen_runs\x18F \x01(\bR\n" +
+	"unseenRuns\"n\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb2\x01\n" +

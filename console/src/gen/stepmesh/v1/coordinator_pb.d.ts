@@ -1062,11 +1062,12 @@ export declare type SearchThreadsRequest = Message<"stepmesh.v1.SearchThreadsReq
   offset: number;
 
   /**
-   * List the temporary threads that are busy, which no other search finds. It takes no other filter or order.
+   * List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
+   * threads with delayed runs. It takes no other filter or order.
    *
-   * @generated from field: bool temporary = 70;
+   * @generated from field: bool unseen_runs = 70;
    */
-  temporary: boolean;
+  unseenRuns: boolean;
 };
 
 /**
@@ -1137,11 +1138,12 @@ export declare type SearchThreadsRequestJson = {
   offset?: number;
 
   /**
-   * List the temporary threads that are busy, which no other search finds. It takes no other filter or order.
+   * List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
+   * threads with delayed runs. It takes no other filter or order.
    *
-   * @generated from field: bool temporary = 70;
+   * @generated from field: bool unseen_runs = 70;
    */
-  temporary?: boolean;
+  unseenRuns?: boolean;
 };
 
 /**

@@ -346,7 +346,7 @@ class GetThreadResponse(_message.Message):
     def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ..., storage: _Optional[_Union[_thread_pb2.ThreadStorage, _Mapping]] = ...) -> None: ...
 
 class SearchThreadsRequest(_message.Message):
-    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains", "order", "oldest_first", "offset", "temporary")
+    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains", "order", "oldest_first", "offset", "unseen_runs")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -358,7 +358,7 @@ class SearchThreadsRequest(_message.Message):
     ORDER_FIELD_NUMBER: _ClassVar[int]
     OLDEST_FIRST_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
-    TEMPORARY_FIELD_NUMBER: _ClassVar[int]
+    UNSEEN_RUNS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     status: _thread_pb2.ThreadStatus
     graph: str
@@ -370,8 +370,8 @@ class SearchThreadsRequest(_message.Message):
     order: ThreadOrder
     oldest_first: bool
     offset: int
-    temporary: bool
-    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ..., order: _Optional[_Union[ThreadOrder, str]] = ..., oldest_first: bool = ..., offset: _Optional[int] = ..., temporary: bool = ...) -> None: ...
+    unseen_runs: bool
+    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ..., order: _Optional[_Union[ThreadOrder, str]] = ..., oldest_first: bool = ..., offset: _Optional[int] = ..., unseen_runs: bool = ...) -> None: ...
 
 class SearchThreadsResponse(_message.Message):
     __slots__ = ("threads", "next_page_token")
