@@ -2989,6 +2989,7 @@ export const CoordinatorService: GenService<{
   },
   /**
    * BackUpThread is ExportThread with the config, context and user of the thread's runs, which may be secret.
+   * It also takes a thread whose runs only wait, for a time or an event, with no reader.
    *
    * @generated from rpc stepmesh.v1.CoordinatorService.BackUpThread
    */
