@@ -47,7 +47,7 @@ type User struct {
 	Details map[string]any
 }
 
-// Handler allows an operation by returning no error. A filter limits it to the threads or assistants
+// Handler allows an operation by returning no error. A filter limits it to the threads, assistants or crons
 // whose metadata matches.
 type Handler func(ctx context.Context, op *Operation) (Filter, error)
 
@@ -58,7 +58,7 @@ type Filter map[string]any
 // Operation is something that a user asks to do.
 type Operation struct {
 	User *User
-	// Resource is "threads", "assistants" or "store".
+	// Resource is "threads", "assistants", "crons" or "store".
 	Resource string
 	// Action is "create", "read", "update", "delete" or "search", and for threads also "create_run".
 	// For the store it is "put", "get", "search", "delete" or "list_namespaces".

@@ -36,6 +36,8 @@ func (a *api) SendEvent(ctx context.Context, request *pb.SendEventRequest) (*pb.
 		event.Id = rand.Text() // the call may be passed on, and passed on again
 	}
 	switch {
+	case request.GetDryRun() && (request.GetThreadId() != "" || len(request.GetFilter()) > 0):
+		return nil, fault.New(fault.InvalidArgument, "a dry run takes no thread and no filter")
 	case request.GetThreadId() != "":
 		return a.sendToThread(ctx, request)
 	case event.GetKey() == "":
@@ -92,7 +94,11 @@ func (a *api) sendByKey(ctx context.Context, request *pb.SendEventRequest) (*pb.
 		var group errgroup.Group
 		group.SetLimit(sendsAtOnce)
 		for _, waiter := range waiters {
-			group.Go(func() error { return send(waiter.GetTo()) })
+			if request.GetDryRun() {
+				all.Receipts = append(all.Receipts, &pb.EventReceipt{ThreadId: waiter.GetTo(), Awaited: true})
+			} else {
+				group.Go(func() error { return send(waiter.GetTo()) })
+			}
 		}
 		err = group.Wait()
 		if err != nil || !more {

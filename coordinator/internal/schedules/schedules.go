@@ -87,10 +87,6 @@ func plan(record *recordpb.Schedule, after time.Time) error {
 	return nil
 }
 
-func errNoSchedule(id string) error {
-	return fault.New(fault.NotFound, "there is no schedule %.300q", id)
-}
-
 // Create stores a schedule, unless its id is taken.
 func (s *Store) Create(ctx context.Context, namespace string, request *pb.CreateScheduleRequest) (*pb.Schedule, error) {
 	info := request.GetSchedule()
@@ -141,7 +137,7 @@ func (s *Store) Update(ctx context.Context, namespace string, request *pb.Update
 			return nil, err
 		}
 		if old.record == nil || !filter.Matches(old.record.GetInfo().GetMetadata()) {
-			return nil, errNoSchedule(id)
+			return nil, fault.NoSchedule(id)
 		}
 		next, err := s.updated(ctx, old, request)
 		if err != nil {
@@ -235,7 +231,7 @@ func copyField(to, from *pb.Schedule, path string) error {
 func (s *Store) Get(ctx context.Context, namespace, id string) (*pb.Schedule, error) {
 	found, err := s.read(ctx, namespace, id)
 	if found.record == nil {
-		return nil, cmp.Or(err, errNoSchedule(id))
+		return nil, cmp.Or[error](err, fault.NoSchedule(id))
 	}
 	return shown(found.record), nil
 }
@@ -277,7 +273,7 @@ func (s *Store) Delete(ctx context.Context, namespace string, request *pb.Delete
 			return err
 		}
 		if !filter.Matches(old.record.GetInfo().GetMetadata()) {
-			return errNoSchedule(request.GetId())
+			return fault.NoSchedule(request.GetId())
 		}
 		err = s.replace(ctx, old, nil)
 		if !errors.Is(err, records.ErrRefused) {

@@ -92,6 +92,8 @@ type Failure struct {
 	Message string `json:"message"`
 }
 
+func (f Failure) String() string { return f.Error + ": " + f.Message }
+
 // exceptions names what LangGraph raises for the same fault.
 var exceptions = map[pb.ErrorCode]string{
 	fault.RecursionLimit: "GraphRecursionError",

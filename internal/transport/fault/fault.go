@@ -200,6 +200,9 @@ func StandsFor(target error, code pb.ErrorCode) bool {
 	return isKnown && Is(target, code)
 }
 
+// NoSchedule reports that a schedule does not exist.
+func NoSchedule(id string) *Error { return New(NotFound, "there is no schedule %.300q", id) }
+
 // NoThread reports that a thread does not exist.
 func NoThread(threadID string) error {
 	return New(NotFound, "there is no thread %.300q", threadID)

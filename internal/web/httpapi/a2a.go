@@ -26,7 +26,7 @@ type a2aServer struct {
 }
 
 func (c *call) serveA2A(body *rpcRequest) (_ rpcReply, err error) {
-	s := &a2aServer{call: c, exchange: c.newExchange(), params: dict(body.get("params"))}
+	s := &a2aServer{call: c, exchange: c.newExchange(), params: dict(body.Get("params"))}
 	s.assistant, err = c.agentAssistant()
 	if err == nil {
 		s.called, err = c.signatureOf(s.assistant, enoughToCall)
@@ -35,7 +35,7 @@ func (c *call) serveA2A(body *rpcRequest) (_ rpcReply, err error) {
 		return rpcReply{}, err
 	}
 	newHandler := a2asrv.NewJSONRPCHandler
-	if strings.Contains(body.text("method"), "/") { // as in the message/send of version 0.3
+	if strings.Contains(body.Text("method"), "/") { // as in the message/send of version 0.3
 		newHandler = a2av0.NewJSONRPCHandler
 	}
 	return s.exchange.serve(newHandler(s, a2asrv.WithTransportKeepAlive(c.Heartbeat)), body)

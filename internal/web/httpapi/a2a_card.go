@@ -10,6 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -23,7 +24,7 @@ func (c *call) agentAssistant() (*pb.Assistant, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found.GetId() == defaultID(found.GetGraph()) {
+	if found.GetId() == agentserver.DefaultID(found.GetGraph()) {
 		return found, nil
 	}
 	if err := c.authorizeIfGuarded(assistantRead(found.GetId())); err != nil {

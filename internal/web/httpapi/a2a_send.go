@@ -8,6 +8,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 )
 
 // content is what a message's parts hold.
@@ -17,7 +18,7 @@ type content struct {
 }
 
 func (s *a2aServer) contentOf(message *a2a.Message) (found content, _ error) {
-	written := jsontext.Items(dict(s.params.get("message")).get("parts"))
+	written := jsontext.Items(dict(s.params.Get("message")).Get("parts"))
 	if message == nil || len(written) == 0 || len(written) != len(message.Parts) {
 		return found, invalid("the request needs a message with at least one part")
 	}
@@ -29,7 +30,7 @@ func (s *a2aServer) contentOf(message *a2a.Message) (found content, _ error) {
 		case a2a.Text:
 			found.texts = append(found.texts, part.Text())
 		case a2a.Data:
-			found.data = append(found.data, dict(written[i]).get("data"))
+			found.data = append(found.data, dict(written[i]).Get("data"))
 		default:
 			return found, a2a.NewError(a2a.ErrUnsupportedContentType, "this agent takes text and data, and no files")
 		}
@@ -54,17 +55,17 @@ func (c content) input(called signature) (raw, error) {
 		}
 		layers = append(layers, dict(data))
 	}
-	input := merged(layers...)
+	input := agentserver.Merged(layers...)
 	switch {
 	case len(c.texts) == 0:
 		return raw(input), nil
 	case called.chat == "":
 		return nil, a2a.NewError(a2a.ErrUnsupportedContentType,
 			"this graph's input has no messages, so it takes no text; send the input as a data part")
-	case present(input.get(called.chat)):
+	case present(input.Get(called.chat)):
 		return nil, invalid("give the messages as text or in a data part, not both")
 	}
-	return raw(merged(input, called.said(c.text()))), nil
+	return raw(agentserver.Merged(input, called.said(c.text()))), nil
 }
 
 // value is the text, or the only data.
@@ -150,7 +151,7 @@ func (t *agentTask) run(body *runCreation) (err error) {
 	body.StreamSubgraphs = true
 	if err := decode(
 		"params",
-		t.agent.params.keep(func(key string) bool { return key == "metadata" }),
+		t.agent.params.Keep(func(key string) bool { return key == "metadata" }),
 		body,
 	); err != nil {
 		return err

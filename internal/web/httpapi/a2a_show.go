@@ -9,6 +9,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -18,7 +19,7 @@ const (
 	outputArtifact   = "output"
 )
 
-func (t *agentTask) changedAt() time.Time { return runOf(t.last).UpdatedAt }
+func (t *agentTask) changedAt() time.Time { return agentserver.RunOf(t.last).UpdatedAt }
 
 // dataPart leaves values as they are written. Version 0.3 needs an object to be a map.
 func dataPart(value raw) *a2a.Part {
@@ -74,8 +75,8 @@ func (t *agentTask) show(historyLength *int) (*a2a.Task, error) {
 
 // statusParts say why a run has failed, or what it asks.
 func statusParts(ended result) (parts []*a2a.Part) {
-	if failed := errorOf(ended.run); failed != nil {
-		parts = append(parts, a2a.NewTextPart(failureOf(failed).String()))
+	if failed := agentserver.ErrorOf(ended.run); failed != nil {
+		parts = append(parts, a2a.NewTextPart(agentserver.FailureOf(failed).String()))
 	}
 	for _, asked := range ended.asked {
 		if text, isText := jsontext.Unquote(asked.Value); isText {
@@ -101,11 +102,11 @@ func (t *agentTask) history(messages [][]byte) (history []*a2a.Message) {
 		role := a2a.MessageRoleUser
 		if isFromModel(message) {
 			role = a2a.MessageRoleAgent
-		} else if dict(message).text("type") != "human" {
+		} else if dict(message).Text("type") != "human" {
 			continue
 		}
 		if text := textOf(message); text != "" {
-			id := cmp.Or(dict(message).text("id"), strconv.Itoa(i))
+			id := cmp.Or(dict(message).Text("id"), strconv.Itoa(i))
 			history = append(history, t.message(role, id, a2a.NewTextPart(text)))
 		}
 	}
@@ -168,7 +169,7 @@ func (l *liveResponse) take(from reader, event *pb.Event) bool {
 		l.skipped[writer] = true
 		return true
 	}
-	id := dict(message).text("id")
+	id := dict(message).Text("id")
 	goesOn := l.writer == writer && id == l.messageID
 	if !goesOn {
 		l.sent.Reset()

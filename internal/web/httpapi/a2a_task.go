@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -63,7 +64,7 @@ func (s *a2aServer) readThread(id string) (*call, *pb.Thread, error) {
 }
 
 func (s *a2aServer) beginsTask(r *pb.Run) bool {
-	return r.GetHasInput() && noteOf(r).Assistant == s.assistant.GetId()
+	return r.GetHasInput() && agentserver.NoteOf(r).Assistant == s.assistant.GetId()
 }
 
 // tasksOf lists the assistant's tasks in a thread, newest first.

@@ -52,7 +52,7 @@ func (s *server) visitOf(r *http.Request) (*visit, error) {
 // allow the request, and only one in the operator's header passes by the project's auth.
 func (s *server) checkToken(r *http.Request, v *visit, rule *access.Rule) (*pb.Caller, error) {
 	foreign := webguard.CheckChange(r)
-	if foreign != nil && rule == &access.Write {
+	if foreign != nil && changesThings(rule) {
 		return nil, &refusal{http.StatusForbidden, foreign.Error()}
 	}
 	caller := &pb.Caller{ReadOnly: foreign != nil}
@@ -73,6 +73,8 @@ func (s *server) checkToken(r *http.Request, v *visit, rule *access.Rule) (*pb.C
 	return caller, grant.Allows(*rule, v.namespace)
 }
 
+func changesThings(rule *access.Rule) bool { return rule == &access.Write || rule == &access.Manage }
+
 // admit lets a request in, and gives it the context for its calls to the coordinator.
 func (c *call) admit(route route) (err error) {
 	c.caller = c.relayed
@@ -89,7 +91,7 @@ func (c *call) admit(route route) (err error) {
 			c.ctx = c.Keys.ForRequest(c.r.Context(), c.r) // so that a stream ends if the token is revoked
 		}
 	}
-	if route.rule == &access.Write {
+	if changesThings(route.rule) {
 		err = c.checkMayWrite()
 	}
 	if err != nil || c.caller.GetOperator() || groupOf(route) == "meta" {
@@ -147,6 +149,8 @@ func groupOf(route route) string {
 		return "a2a"
 	case slices.Contains(segments, "runs"), slices.Contains(segments, "commands"), slices.Contains(segments, "stream"):
 		return "runs"
+	case path == "/events":
+		return "threads"
 	}
 	return segments[0]
 }

@@ -99,8 +99,8 @@ type call struct {
 	credentials *pb.HttpRequest
 	// plan is the run that the request starts, once it has been allowed.
 	plan *runPlan
-	// The user may see only the threads and the assistants that these match.
-	visibleThreads, visibleAssistants *metafilter.Filter
+	// The user may see only the threads, the assistants and the crons that these match.
+	visibleThreads, visibleAssistants, visibleCrons *metafilter.Filter
 	// checked is the request's thread, if a filter has been applied to it ahead of a read.
 	checked *pb.Thread
 	// begun is set once the status has been sent.

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/stepmesh/stepmesh/internal/base/paging"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -50,15 +51,10 @@ func orNull(text string) *string {
 	return &text
 }
 
-var defaultIDs = uuid.MustParse("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
-
-// defaultID is the id of a graph's own assistant.
-func defaultID(graph string) string { return uuid.NewSHA1(defaultIDs, []byte(graph)).String() }
-
 // defaultAssistant is not stored until it is changed. Until then it has no NewestVersion.
 func defaultAssistant(g *pb.Graph, label *pb.GraphLabel) *pb.Assistant {
 	a := &pb.Assistant{
-		Id:          defaultID(g.GetName()),
+		Id:          agentserver.DefaultID(g.GetName()),
 		Graph:       g.GetName(),
 		Name:        cmp.Or(label.GetName(), g.GetName()),
 		Description: label.GetDescription(),
@@ -82,7 +78,7 @@ func (c *call) defaultAssistants() (all []*pb.Assistant, err error) {
 
 // findAssistant takes an assistant's id, or a graph's name.
 func (c *call) findAssistant(name string) (*pb.Assistant, error) {
-	ids := []string{defaultID(name)}
+	ids := []string{agentserver.DefaultID(name)}
 	if len(name) <= registry.MaxAssistantID {
 		ids = []string{name, ids[0]}
 	}
@@ -154,7 +150,7 @@ func (a assistantChange) message(id string) (*pb.Assistant, error) {
 		Context:     a.Context,
 		Metadata:    a.Metadata,
 	}
-	return message, decode("config", a.Config, &runConfig{})
+	return message, decode("config", a.Config, &agentserver.Config{})
 }
 
 type assistantCreation struct {
@@ -271,6 +267,9 @@ func (c *call) deleteAssistant(*none) (none, error) {
 	}
 	if err == nil && threadsToo { // first, so that a request which fails can be repeated
 		err = c.deleteThreadsOf(found)
+	}
+	if err == nil && found.GetId() != agentserver.DefaultID(found.GetGraph()) {
+		err = c.deleteCronsOf(found)
 	}
 	if err == nil {
 		_, err = c.Coordinator.DeleteAssistant(c.ctx, &pb.DeleteAssistantRequest{

@@ -85,13 +85,16 @@ func (a api) stock() belongings {
 	assistant := created.Get("assistant_id").Str
 	a.ok("PATCH /assistants/"+assistant, `{"description":"s3cret"}`)
 	thread := a.ok("POST /threads", `{"metadata":{"topic":"s3cret"}}`).Get("thread_id").Str
-	run := a.ok("POST /threads/"+thread+"/runs", saying(secret, `"metadata":{"topic":"s3cret"}`)).Get("run_id").Str
+	webhook := `"webhook":"` + a.url + `/nowhere"`
+	run := a.ok("POST /threads/"+thread+"/runs", saying(secret, `"metadata":{"topic":"s3cret"}`, webhook)).Get("run_id").Str
 	a.ok("GET /threads/"+thread+"/runs/"+run+"/join", "")
 	a.expect(http.StatusNoContent, "PUT /store/items", `{"namespace":["s3cret"],"key":"k","value":{"text":"s3cret"}}`)
 	checkpoint := a.ok("GET /threads/"+thread+"/state", "").Get("checkpoint.checkpoint_id").Str
+	cron := a.ok("POST /threads/"+thread+"/runs/crons", saying(secret, `"schedule":"@yearly"`)).Get("cron_id").Str
+	delivery := a.ok("GET /threads/"+thread+"/webhooks", "").Get("0.delivery_id").Str
 	return belongings{strings.NewReplacer(
 		"{assistant_id}", assistant, "{thread_id}", thread, "{run_id}", run,
-		"{checkpoint_id}", checkpoint, "{namespace}", "x", "{cron_id}", "x",
+		"{checkpoint_id}", checkpoint, "{namespace}", "x", "{cron_id}", cron, "{delivery_id}", delivery,
 		"{tool}", toolName(&pb.Assistant{Id: assistant, Name: secret}),
 	)}
 }
@@ -102,6 +105,7 @@ func (a api) snapshot(b belongings) string {
 	for _, request := range []string{
 		"POST /threads/search", "GET /threads/{thread_id}/runs", "POST /threads/{thread_id}/history",
 		"POST /assistants/search", "POST /assistants/{assistant_id}/versions", "POST /store/items/search",
+		"POST /runs/crons/search",
 	} {
 		all = append(all, a.ok(b.Replace(request), "").Raw)
 	}
@@ -200,6 +204,17 @@ func trials() map[string][]trial {
 		"POST /threads/prune": with(`{"thread_ids":["{thread_id}"]}`,
 			`{"thread_ids":["{thread_id}"],"strategy":"keep_latest"}`),
 
+		"POST /runs/crons":                                  with(`{"assistant_id":"{assistant_id}","schedule":"@yearly"}`),
+		"POST " + thread + "/runs/crons":                    with(`{"assistant_id":"chat","schedule":"@yearly"}`),
+		"POST /runs/crons/search":                           with("", `{"thread_id":"{thread_id}"}`),
+		"POST /runs/crons/count":                            bare,
+		"GET /runs/crons/{cron_id}":                         bare,
+		"PATCH /runs/crons/{cron_id}":                       with(`{"enabled":false}`, `{"input":{},"metadata":{"topic":"mine"}}`),
+		"DELETE /runs/crons/{cron_id}":                      bare,
+		"POST " + thread + "/events":                        with(`{"name":"paid"}`),
+		"GET " + thread + "/webhooks":                       bare,
+		"POST " + thread + "/webhooks/{delivery_id}/resend": bare,
+
 		"POST /mcp": with(rpcBody("tools/list", "{}"),
 			rpcBody("tools/call", `{"name":"{tool}","arguments":{"messages":"hello"}}`)),
 		"POST /a2a/{assistant_id}":                            with(rpcBody("SendMessage", telling("hello", ""))),
@@ -238,7 +253,7 @@ func TestNoRouteShowsOrChangesAnotherUsersData(t *testing.T) {
 	a := guarded(t, owners)
 	public := []string{"GET /ok", "GET /info", "GET /openapi.json", "GET /docs"}
 	// These show nothing to anyone, or are no plain HTTP. Other tests try them.
-	apart := []string{"GET /mcp", "DELETE /mcp", "GET /threads/{thread_id}/stream/events"}
+	apart := []string{"GET /mcp", "DELETE /mcp", "GET /threads/{thread_id}/stream/events", "POST /events"}
 	known := trials()
 	alice := a.as("alice")
 	hers := a.as("alice").stock()
@@ -254,9 +269,9 @@ func TestNoRouteShowsOrChangesAnotherUsersData(t *testing.T) {
 			a.expect(http.StatusUnauthorized, hers.Replace(route.pattern), "")
 			continue
 		}
-		if route.reply == nil {
-			a.expect(http.StatusUnauthorized, hers.Replace(route.pattern), "")
-			a.as("bob").expect(http.StatusNotImplemented, hers.Replace(route.pattern), "")
+		if strings.Contains(route.pattern, "/limits") {
+			a.expect(http.StatusUnauthorized, route.pattern, "")
+			alice.expect(http.StatusForbidden, route.pattern, "")
 			continue
 		}
 		if len(known[route.pattern]) == 0 {

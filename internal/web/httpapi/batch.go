@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/hooks"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/budget"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -84,7 +85,7 @@ func (c *call) createBatch(body *runBatch) ([]run, error) {
 			return nil, inBatch(i, err)
 		}
 		c.hold.Bind()
-		started = append(started, runOf(r))
+		started = append(started, agentserver.RunOf(r))
 	}
 	return started, nil
 }

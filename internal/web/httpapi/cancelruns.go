@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -28,7 +29,7 @@ func (s *runSelection) check() error {
 }
 
 func (s *runSelection) has(r *pb.Run) bool {
-	return s.Status == "all" || s.Status == statusName(r) || slices.Contains(s.RunIDs, r.GetId())
+	return s.Status == "all" || s.Status == agentserver.StatusOf(r) || slices.Contains(s.RunIDs, r.GetId())
 }
 
 func (c *call) cancelRuns(body *runSelection) (_ none, err error) {
@@ -90,7 +91,7 @@ func (c *call) cancelOnThread(wanted *runSelection) (cancelled int, _ error) {
 		case err != nil:
 			return 0, err
 		case r.GetEndedAt() != nil || !wanted.has(r):
-		case statusName(r) == "pending":
+		case agentserver.StatusOf(r) == "pending":
 			pending = append(pending, r.GetId())
 		default:
 			running = append(running, r.GetId())
@@ -123,5 +124,5 @@ func (c *call) stop(runID string) (stopped bool, _ error) {
 	if rollback && fault.Is(err, fault.InvalidArgument) {
 		return false, nil
 	}
-	return statusName(after.GetRun()) == "interrupted", err
+	return agentserver.StatusOf(after.GetRun()) == "interrupted", err
 }

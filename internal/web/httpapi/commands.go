@@ -69,9 +69,7 @@ func (b *command) refused(err error) (commandReply, error) {
 		return reply, err
 	}
 	switch {
-	case status == http.StatusNotImplemented:
-		reply.Error = "not_supported"
-	case fault.Is(err, fault.InvalidResume):
+	case fault.Is(err, fault.InvalidResume) || fault.Is(err, fault.DeadlinePassed):
 		reply.Error = "no_such_interrupt"
 	case status == http.StatusNotFound && b.Method != "run.start":
 		reply.Error = "no_such_run"
@@ -133,7 +131,7 @@ func (c *call) respond(params dict) (*pb.Run, error) {
 			return nil, err
 		}
 	}
-	settings := params.keep(func(key string) bool { return key == "config" || key == "metadata" || key == "context" })
+	settings := params.Keep(func(key string) bool { return key == "config" || key == "metadata" || key == "context" })
 	if err := decode("params", settings, body); err != nil {
 		return nil, err
 	}
@@ -157,8 +155,8 @@ func (c *call) respond(params dict) (*pb.Run, error) {
 	body.Command.Resume = nil
 	body.AssistantID = t.GetGraph()
 	// A run by gRPC, or from the console, may have moved the thread on to another graph.
-	if metadata := dict(t.GetMetadata()); metadata.text("graph_id") == t.GetGraph() {
-		body.AssistantID = cmp.Or(metadata.text("assistant_id"), t.GetGraph())
+	if metadata := dict(t.GetMetadata()); metadata.Text("graph_id") == t.GetGraph() {
+		body.AssistantID = cmp.Or(metadata.Text("assistant_id"), t.GetGraph())
 	}
 	return c.startForThread(body)
 }

@@ -27,7 +27,7 @@ type saved struct {
 
 // graphOf names the graph of a thread that has run, or that was created for one.
 func graphOf(t *pb.Thread) string {
-	return cmp.Or(t.GetGraph(), dict(t.GetMetadata()).text("graph_id"))
+	return cmp.Or(t.GetGraph(), dict(t.GetMetadata()).Text("graph_id"))
 }
 
 // copyNode is the name under which an edit forks a checkpoint as it is.

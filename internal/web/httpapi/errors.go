@@ -3,13 +3,11 @@ package httpapi
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"go/token"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/hooks"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
 	"github.com/stepmesh/stepmesh/internal/worker/hookhost"
@@ -24,20 +22,6 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.message }
 
-func unsupported(feature string) error {
-	return &refusal{http.StatusNotImplemented, "Stepmesh does not support " + feature}
-}
-
-// refuseIfSet is for options, by name, whose silent loss would mislead.
-func refuseIfSet(options map[string]raw) error {
-	for name, value := range options {
-		if present(value) && !slices.Contains([]string{"0", `""`, "[]", "{}", "false"}, string(value)) {
-			return unsupported(fmt.Sprintf("the option %q", name))
-		}
-	}
-	return nil
-}
-
 func invalid(format string, args ...any) error {
 	return fault.New(fault.InvalidArgument, format, args...)
 }
@@ -48,6 +32,7 @@ var statuses = map[pb.ErrorCode]int{
 	fault.EventsExpired:    http.StatusNotFound,
 	fault.AlreadyExists:    http.StatusConflict,
 	fault.ThreadBusy:       http.StatusConflict,
+	fault.DeadlinePassed:   http.StatusConflict,
 	fault.VersionRetired:   http.StatusConflict,
 	fault.Unauthenticated:  http.StatusUnauthorized,
 	fault.PermissionDenied: http.StatusForbidden,
@@ -90,37 +75,12 @@ func writeError(w http.ResponseWriter, err error) {
 	webguard.Refuse(w, status, message)
 }
 
-// failure is why a run failed.
-type failure struct {
-	Error   string `json:"error"`
-	Message string `json:"message"`
-}
-
-// exceptions names what LangGraph raises for the same fault.
-var exceptions = map[pb.ErrorCode]string{
-	fault.RecursionLimit: "GraphRecursionError",
-	fault.InvalidUpdate:  "InvalidUpdateError",
-	fault.EmptyInput:     "EmptyInputError",
-	fault.Timeout:        "TimeoutError",
-	fault.Cancelled:      "CancelledError",
-	fault.ReducerFailed:  "ValueError",
-}
-
-func failureOf(err *pb.Error) failure {
-	kind := err.GetType()[strings.LastIndex(err.GetType(), ".")+1:]
-	if !token.IsExported(kind) {
-		kind = "" // such as Go's errorString, which tells a client nothing
-	}
-	return failure{cmp.Or(exceptions[err.GetCode()], kind, "Error"), publicText(err)}
-}
+type failure = agentserver.Failure
 
 // failureOrNull is for a member that is null when nothing has failed.
 func failureOrNull(err *pb.Error) *failure {
 	if err == nil {
 		return nil
 	}
-	return new(failureOf(err))
+	return new(agentserver.FailureOf(err))
 }
-
-// publicText is what an end user may read of an error.
-func publicText(err *pb.Error) string { return cmp.Or(err.GetPublicMessage(), err.GetMessage()) }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -54,7 +55,7 @@ func (r reader) langchainEvents(event *pb.Event) [][]byte {
 	case stage.GetEndedAt() == nil:
 		return [][]byte{r.stageEvent(stage, "start", fields{"input": input})}
 	case stage.GetError() != nil:
-		return [][]byte{r.stageEvent(stage, "error", fields{"error": failureOf(stage.GetError()), "input": input})}
+		return [][]byte{r.stageEvent(stage, "error", fields{"error": agentserver.FailureOf(stage.GetError()), "input": input})}
 	case isRoot:
 		return [][]byte{r.stageEvent(stage, "end", fields{"output": output})}
 	case len(stage.GetInterrupts()) > 0:
@@ -79,7 +80,7 @@ func (r reader) stageEvent(stage *pb.Stage, phase string, data fields) []byte {
 	}
 	name := jsontext.Object(jsontext.Member{Key: "event", Value: jsontext.Quote("on_chain_" + phase)})
 	own := encode(fields{"data": data, "run_id": stage.GetId(), "parent_ids": parents})
-	return merged(name, r.dialect.Out(stage.GetHead()), own)
+	return agentserver.Merged(name, r.dialect.Out(stage.GetHead()), own)
 }
 
 // pauseOf is the exception with which LangGraph leaves a subgraph that has questions.

@@ -65,7 +65,7 @@ func (e extraction) from(t *thread) dict {
 
 func stepInto(value raw, step string) raw {
 	if step[0] != '[' {
-		return dict(value).get(step)
+		return dict(value).Get(step)
 	}
 	index, err := strconv.Atoi(strings.Trim(step, "[]"))
 	items := jsontext.Items(value)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -200,8 +201,8 @@ func (f *framer) end(r *pb.Run) {
 	if f.style.endsWithValues && !f.hadValues && !f.asked && len(f.event.GetData()) > 0 {
 		f.add(placeAskedValues, "values", f.dialect.State(f.event.GetData()))
 	}
-	if statusName(r) == "error" && len(f.modes) > 0 {
-		f.add(failed, "error", encode(failureOf(errorOf(r))))
+	if agentserver.StatusOf(r) == "error" && len(f.modes) > 0 {
+		f.add(failed, "error", encode(agentserver.FailureOf(agentserver.ErrorOf(r))))
 	}
 	if f.style.nextID != "" {
 		done := encode(fields{"status": "run_done", "run_id": r.GetId()})
@@ -209,7 +210,7 @@ func (f *framer) end(r *pb.Run) {
 		return
 	}
 	// It is sent even to a reader that has had it, so that its stream does not seem cut off.
-	data := encode(fields{"run_id": r.GetId(), "status": statusName(r)})
+	data := encode(fields{"run_id": r.GetId(), "status": agentserver.StatusOf(r)})
 	f.text = appendFrame(f.text, "end", data, f.at(last).String())
 }
 
@@ -240,7 +241,7 @@ func (f *framer) debug(mode string, payload []byte) {
 	kind := "checkpoint"
 	if mode == "tasks" {
 		kind = "task"
-		if dict(payload).get("result") != nil {
+		if dict(payload).Get("result") != nil {
 			kind = "task_result"
 		}
 	}

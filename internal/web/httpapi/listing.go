@@ -160,7 +160,7 @@ func encodeKeys(entry any, keys []string) []byte {
 	if len(keys) == 0 {
 		return encode(entry)
 	}
-	return dict(encode(entry)).keep(func(key string) bool {
+	return dict(encode(entry)).Keep(func(key string) bool {
 		_, selected := slices.BinarySearch(keys, key)
 		return selected
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -36,8 +37,8 @@ func (c *call) serveMCP(body *rpcRequest) (rpcReply, error) {
 	library := mcp.NewServer(&mcp.Implementation{Name: "stepmesh", Version: version()}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	if body.text("method") == "tools/call" {
-		name := dict(body.get("params")).text("name")
+	if body.Text("method") == "tools/call" {
+		name := dict(body.Get("params")).Text("name")
 		if toolNameForm.MatchString(name) {
 			library.AddTool(&mcp.Tool{Name: name, InputSchema: fields{"type": "object"}}, s.callTool)
 		}
@@ -178,8 +179,8 @@ func toolFailure(text string) *mcp.CallToolResult {
 }
 
 func toolResult(ended result, called signature) *mcp.CallToolResult {
-	if failed := errorOf(ended.run); failed != nil {
-		return toolFailure(failureOf(failed).String())
+	if failed := agentserver.ErrorOf(ended.run); failed != nil {
+		return toolFailure(agentserver.FailureOf(failed).String())
 	}
 	if ended.run.GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED {
 		return toolFailure(fmt.Sprintf("the graph has paused, and a tool's call cannot be resumed; "+

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -31,13 +32,13 @@ var (
 // name, so that no assistant can take the name of another, or inherit it.
 func toolName(a *pb.Assistant) string {
 	name := a.GetName()
-	if a.GetId() == defaultID(a.GetGraph()) {
+	if a.GetId() == agentserver.DefaultID(a.GetGraph()) {
 		name = a.GetGraph()
 		if toolNameForm.MatchString(name) {
 			return name
 		}
 	}
-	suffix := "_" + defaultID(a.GetId())[:8]
+	suffix := "_" + agentserver.DefaultID(a.GetId())[:8]
 	name = notInToolName.ReplaceAllString(name, "_")
 	return name[:min(len(name), maxToolName-len(suffix))] + suffix
 }
@@ -65,7 +66,7 @@ func (c *call) toolAssistants() (map[string]string, error) {
 
 // assistantOfTool finds a graph's own assistant even if a search would not, since anyone may run that.
 func (c *call) assistantOfTool(name string) (*pb.Assistant, error) {
-	found, err := c.findAssistant(defaultID(name))
+	found, err := c.findAssistant(agentserver.DefaultID(name))
 	if !fault.Is(err, fault.NotFound) {
 		return found, err
 	}
@@ -122,7 +123,7 @@ func descriptionOf(a *pb.Assistant) string {
 
 // toolSchema is an object's. It takes text in place of messages, whose own schema is long and of no use to a model.
 func (s signature) toolSchema() dict {
-	schema := s.input.keep(func(key string) bool { return key != "$defs" })
+	schema := s.input.Keep(func(key string) bool { return key != "$defs" })
 	if !s.takesObject() {
 		schema = encode(fields{
 			"type":       "object",
@@ -131,10 +132,10 @@ func (s signature) toolSchema() dict {
 		})
 	} else if s.chat != "" {
 		text := encode(fields{s.chat: fields{"type": "string", "description": "What to say to the agent."}})
-		schema = merged(schema, encode(fields{"properties": merged(dict(schema.get("properties")), text)}))
+		schema = agentserver.Merged(schema, encode(fields{"properties": agentserver.Merged(dict(schema.Get("properties")), text)}))
 	}
-	if definitions := s.input.get("$defs"); present(definitions) && bytes.Contains(schema, []byte(`"$ref"`)) {
-		schema = merged(schema, encode(fields{"$defs": definitions}))
+	if definitions := s.input.Get("$defs"); present(definitions) && bytes.Contains(schema, []byte(`"$ref"`)) {
+		schema = agentserver.Merged(schema, encode(fields{"$defs": definitions}))
 	}
 	return schema
 }
@@ -146,10 +147,10 @@ func (s signature) toolInput(arguments raw) (raw, error) {
 		return nil, err
 	}
 	if !s.takesObject() {
-		return given.get(wrappedInput), nil
+		return given.Get(wrappedInput), nil
 	}
-	if text, isText := jsontext.Unquote(given.get(s.chat)); isText && s.chat != "" {
-		given = merged(given, s.said(text))
+	if text, isText := jsontext.Unquote(given.Get(s.chat)); isText && s.chat != "" {
+		given = agentserver.Merged(given, s.said(text))
 	}
 	return encode(given), nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -80,7 +81,7 @@ func (n *narrator) send(name string, from source, data any) {
 
 func (n *narrator) begin() []byte {
 	n.send("lifecycle", source{}, fields{"event": "running", "graph_name": n.run.GetGraph()})
-	if answered := noteOf(n.run).Answered; len(answered) > 0 {
+	if answered := agentserver.NoteOf(n.run).Answered; len(answered) > 0 {
 		n.send("input.answered", source{}, fields{"interrupt_ids": answered})
 	}
 	return n.text
@@ -150,8 +151,8 @@ func (n *narrator) written(event *pb.Event) {
 		n.sendLazily("tasks", from, n.payloadOf(event))
 	case modeCustom:
 		data := n.dialect.Out(event.GetData())
-		name := dict(data).text("name")
-		if data[0] == '{' && name != "" && dict(data).get("payload") != nil && len(jsontext.Members(data)) == 2 {
+		name := dict(data).Text("name")
+		if data[0] == '{' && name != "" && dict(data).Get("payload") != nil && len(jsontext.Members(data)) == 2 {
 			n.send("custom:"+name, from, raw(data))
 		} else {
 			n.send("custom", from, fields{"payload": raw(data)})
@@ -211,7 +212,7 @@ func ending(failed *pb.Error, stopped bool) fields {
 	case stopped:
 		return fields{"event": "interrupted"}
 	case failed != nil:
-		return fields{"event": "failed", "error": publicText(failed)}
+		return fields{"event": "failed", "error": agentserver.PublicText(failed)}
 	}
 	return fields{"event": "completed"}
 }
@@ -224,7 +225,7 @@ func (n *narrator) end(r *pb.Run) {
 		n.finishMessages(taskID)
 	}
 	stopped := r.GetStatus() != pb.RunStatus_RUN_STATUS_SUCCEEDED && r.GetStatus() != pb.RunStatus_RUN_STATUS_FAILED
-	how := ending(errorOf(r), stopped && refusalIn(r) == nil)
+	how := ending(agentserver.ErrorOf(r), stopped && refusalIn(r) == nil)
 	// A task's id rises with its depth, so inner subgraphs end first.
 	for _, taskID := range slices.Backward(slices.Sorted(maps.Keys(n.subgraphs))) {
 		n.leave(taskID, how)

@@ -46,7 +46,7 @@ func (n *narrator) chunk(event *pb.Event) {
 		if !strings.HasSuffix(kind, "Chunk") {
 			n.finishMessages(taskID) // only LangChain says when a message is over
 		}
-		m := &liveMessage{id: id, from: source{event.GetPath(), metadata.text("langgraph_node")}}
+		m := &liveMessage{id: id, from: source{event.GetPath(), metadata.Text("langgraph_node")}}
 		start := fields{"id": id, "role": strings.ToLower(strings.TrimSuffix(kind, "MessageChunk"))}
 		if call := chunk.Get("tool_call_id").Str; call != "" {
 			start["tool_call_id"] = call

@@ -105,8 +105,6 @@ func (d describer) responses(reply reflect.Type) fields {
 	refused := fields{"description": "A refusal", "content": d.content(reflect.TypeFor[problem]())}
 	responses := fields{"default": refused}
 	switch reply {
-	case nil:
-		responses["501"] = refused
 	case reflect.TypeFor[accepted]():
 		responses["202"] = fields{"description": "Done"}
 		responses["204"] = fields{"description": "Done, with wait"}

@@ -30,8 +30,6 @@ var langGraphOperations = []string{
 	"POST /a2a/x", "POST /mcp/", "GET /mcp/", "DELETE /mcp/", "GET /info", "GET /metrics", "GET /docs", "GET /ok",
 }
 
-func isCron(operation string) bool { return strings.Contains(operation, "/crons") }
-
 func TestEveryOperationOfLangGraphsServerIsRouted(t *testing.T) {
 	t.Parallel()
 	if len(langGraphOperations) != 64 {
@@ -50,7 +48,7 @@ func TestEveryOperationOfLangGraphsServerIsRouted(t *testing.T) {
 		}
 		must(t, response.body.Close())
 		isMissing := strings.Contains(string(text), "there is no route")
-		if isMissing || response.status >= http.StatusInternalServerError && !isCron(operation) {
+		if isMissing || response.status >= http.StatusInternalServerError {
 			t.Errorf("%s: got %d %s", operation, response.status, text)
 		}
 	}

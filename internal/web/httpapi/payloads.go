@@ -80,7 +80,7 @@ func (r reader) payload(event *pb.Event) (mode string, data []byte) {
 	mode = modeNames[event.GetMode()]
 	data = event.GetData()
 	if isChunk(event) {
-		return dict(data).text("$chunk"), r.dialect.State(dict(data).get("data"))
+		return dict(data).Text("$chunk"), r.dialect.State(dict(data).Get("data"))
 	}
 	switch event.GetKind() {
 	case pb.EventKind_EVENT_KIND_DATA:
@@ -95,11 +95,11 @@ func (r reader) payload(event *pb.Event) (mode string, data []byte) {
 		return mode, encode(fields{
 			"id":       event.GetTaskId(),
 			"name":     event.GetNode(),
-			"input":    raw(r.dialect.State(dict(data).get("input"))),
+			"input":    raw(r.dialect.State(dict(data).Get("input"))),
 			"triggers": []string{trigger},
 		})
 	case pb.EventKind_EVENT_KIND_TASK_ENDED:
-		result := r.dialect.State(dict(data).get("result"))
+		result := r.dialect.State(dict(data).Get("result"))
 		if !present(result) {
 			result = []byte("{}")
 		}

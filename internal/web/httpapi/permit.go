@@ -3,11 +3,14 @@ package httpapi
 import (
 	"cmp"
 	"maps"
+	"net/http"
 
 	"github.com/google/uuid"
 
+	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/access/metafilter"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -59,6 +62,8 @@ func (c *call) apply(op operation, decision *pb.Decision) error {
 		c.visibleThreads = c.visibleThreads.And(filter)
 	case "assistants":
 		c.visibleAssistants = c.visibleAssistants.And(filter)
+	case "crons":
+		c.visibleCrons = c.visibleCrons.And(filter)
 	}
 	if op.changed == nil || len(decision.GetValue()) == 0 {
 		return nil
@@ -74,7 +79,7 @@ func (c *call) apply(op operation, decision *pb.Decision) error {
 func takeKey[T any](key string, part *T) func(dict) error {
 	return func(value dict) error {
 		var left T
-		err := decode(key, value.get(key), &left)
+		err := decode(key, value.Get(key), &left)
 		*part = left
 		return err
 	}
@@ -85,6 +90,14 @@ func showsNoData(*call, *none) error { return nil }
 
 // knowsUser is the permit of routes whose handlers ask the project about each thing that they reach.
 func knowsUser[Request any](c *call, _ *Request) error { return c.authenticate() }
+
+// isForOperators is the permit of routes that concern all users.
+func isForOperators[Request any](c *call, _ *Request) error {
+	if err := c.authenticate(); err != nil {
+		return err
+	}
+	return &refusal{http.StatusForbidden, "this needs an operator's token, in the header " + access.OperatorHeader}
+}
 
 // authorizeIfGuarded is authorize for such a handler.
 func (c *call) authorizeIfGuarded(operations ...operation) error {
@@ -231,7 +244,7 @@ func countsThreads(c *call, body *threadFilter) error {
 func (c *call) assistantOperation(action string, value fields) operation {
 	id := c.r.PathValue("assistant_id")
 	if uuid.Validate(id) != nil {
-		id = defaultID(id)
+		id = agentserver.DefaultID(id)
 	}
 	value["assistant_id"] = id
 	return operation{resource: "assistants", action: action, value: value}
@@ -261,7 +274,7 @@ func (c *call) authorizeChange(op operation, change *assistantChange) error {
 	op.changed = func(value dict) error {
 		parts := map[string]*dict{"metadata": &change.Metadata, "config": &change.Config, "context": &change.Context}
 		for key, part := range parts {
-			if *part == nil && dict(value.get(key)).empty() {
+			if *part == nil && dict(value.Get(key)).Empty() {
 				continue
 			}
 			if err := takeKey(key, part)(value); err != nil {
@@ -318,7 +331,7 @@ func (c *call) authorizeRun(body *runCreation, a *pb.Assistant, threadID, runID 
 	kwargs := fields{
 		"input": body.Input, "command": body.Command, "config": body.Config, "context": body.Context,
 		"stream_mode": body.StreamMode, "subgraphs": body.StreamSubgraphs, "temporary": threadID == "",
-		"interrupt_before": body.InterruptBefore, "interrupt_after": body.InterruptAfter,
+		"interrupt_before": body.InterruptBefore, "interrupt_after": body.InterruptAfter, "webhook": orNull(body.Webhook),
 	}
 	create := operation{"threads", "create_run", fields{
 		"thread_id":                  orNull(threadID),
@@ -329,14 +342,14 @@ func (c *call) authorizeRun(body *runCreation, a *pb.Assistant, threadID, runID 
 		"multitask_strategy":         strategy,
 		"prevent_insert_if_inflight": strategy == "reject",
 		"if_not_exists":              cmp.Or(body.IfNotExists, "reject"),
-		"after_seconds":              0,
+		"after_seconds":              body.AfterSeconds,
 		"kwargs":                     kwargs,
 	}, body.takeChanges}
 	operations := []operation{create}
 	if c.threadID() != "" {
 		operations = append(operations, c.threadOperation("read", nil))
 	}
-	if a.GetId() != defaultID(a.GetGraph()) {
+	if a.GetId() != agentserver.DefaultID(a.GetGraph()) {
 		operations = append(operations, assistantRead(a.GetId()))
 	}
 	if err := c.authorize(operations...); err != nil {
@@ -349,7 +362,7 @@ func (c *call) authorizeRun(body *runCreation, a *pb.Assistant, threadID, runID 
 }
 
 func (b *runCreation) takeChanges(value dict) error {
-	kwargs := dict(value.get("kwargs"))
+	kwargs := dict(value.Get("kwargs"))
 	command := b.Command
 	badMetadata := takeKey("metadata", &b.Metadata)(value)
 	badInput := takeKey("input", &b.Input)(kwargs)

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/coordinator"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -154,7 +155,7 @@ func TestA2AInItsOlderVersion(t *testing.T) {
 	a.has(a.rpc("/a2a/chat", "message/send", message), "result.[status.state,artifacts.0.parts.0.text]",
 		`["completed","hi"]`)
 	a.has(a.rpc("/a2a/chat", "message/stream", message), "result.[status.state,final]", `["completed",true]`)
-	a.has(a.ok("GET /a2a/chat/.well-known/agent.json", ""), "url", `"`+a.url+"/a2a/"+defaultID("chat")+`"`)
+	a.has(a.ok("GET /a2a/chat/.well-known/agent.json", ""), "url", `"`+a.url+"/a2a/"+agentserver.DefaultID("chat")+`"`)
 }
 
 func TestNoUserReachesAnothersTask(t *testing.T) {

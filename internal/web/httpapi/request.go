@@ -84,6 +84,7 @@ var kinds = map[reflect.Kind]string{
 	reflect.Map:     "an object",
 	reflect.Struct:  "an object",
 	reflect.Float64: "a number",
+	reflect.Int32:   "a whole number",
 	reflect.Uint32:  "a whole number from 0 to 4294967295",
 	reflect.Uint64:  "a whole number from 0",
 }

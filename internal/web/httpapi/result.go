@@ -77,5 +77,3 @@ func (c *call) join(r *pb.Run) (result, error) {
 	}
 	return found, err
 }
-
-func (f failure) String() string { return f.Error + ": " + f.Message }

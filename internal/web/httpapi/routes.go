@@ -28,10 +28,12 @@ func routes() []route {
 		assistant = "/assistants/{assistant_id}"
 		thread    = "/threads/{thread_id}"
 		run       = thread + "/runs/{run_id}"
+		cron      = "/runs/crons/{cron_id}"
 		agent     = "/a2a/{assistant_id}"
 	)
 	read := &access.Read
 	write := &access.Write
+	manage := &access.Manage
 	card := handle(knowsUser, (*call).agentCard)
 	return []route{
 		{"GET /ok", nil, handle(showsNoData, (*call).ok), "Say that the port answers", "check_db"},
@@ -179,24 +181,27 @@ func routes() []route {
 		{"GET " + agent + "/.well-known/agent.json", read, card, "Give an assistant's agent card", ""},
 		{"GET /.well-known/agent-card.json", read, card, "Give an assistant's agent card", "assistant_id"},
 
-		leftOut("POST /runs/crons", write, "crons"),
-		leftOut("POST "+thread+"/runs/crons", write, "crons"),
-		leftOut("POST /runs/crons/search", read, "crons"),
-		leftOut("POST /runs/crons/count", read, "crons"),
-		leftOut("GET /runs/crons/{cron_id}", read, "crons"),
-		leftOut("PATCH /runs/crons/{cron_id}", write, "crons"),
-		leftOut("DELETE /runs/crons/{cron_id}", write, "crons"),
-	}
-}
+		{"POST /runs/crons", write, handle(createsCron, (*call).createCron), "Schedule runs on new threads", ""},
+		{"POST " + thread + "/runs/crons", write, handle(createsCron, (*call).createCron), "Schedule runs", ""},
+		{"POST /runs/crons/search", read, handle(searchesCrons, (*call).searchCrons), "Find crons", ""},
+		{"POST /runs/crons/count", read, handle(countsCrons, (*call).countCrons), "Count crons", ""},
+		{"GET " + cron, read, handle(readsCron, (*call).getCron), "Read a cron", ""},
+		{"PATCH " + cron, write, handle(patchesCron, (*call).patchCron), "Change a cron", ""},
+		{"DELETE " + cron, write, handle(deletesCron, (*call).deleteCron), "Delete a cron", ""},
 
-// leftOut makes a route that has no types, and answers 501.
-func leftOut(pattern string, rule *access.Rule, feature string) route {
-	return route{
-		pattern,
-		rule,
-		handler{run: func(*call) error { return unsupported(feature) }},
-		"Not supported: " + feature,
-		"",
+		{"POST " + thread + "/events", write, handle(sendsEvent, (*call).sendEvent), "Send an event to a thread", ""},
+		{"POST /events", write, handle(knowsUser, (*call).sendEventByKey), "Send an event to the threads that wait for its key", ""},
+		{
+			"GET " + thread + "/webhooks", read, handle(readsThread, (*call).listDeliveries),
+			"List the deliveries of a thread's webhooks, newest first", "limit offset",
+		},
+		{
+			"POST " + thread + "/webhooks/{delivery_id}/resend", write, handle(resendsDelivery, (*call).resendDelivery),
+			"Send a delivery again", "",
+		},
+		{"GET /limits", read, handle(isForOperators, (*call).listLimits), "List the limits on tasks", ""},
+		{"PUT /limits/{name}", manage, handle(isForOperators, (*call).putLimit), "Set a limit", ""},
+		{"DELETE /limits/{name}", manage, handle(isForOperators, (*call).deleteLimit), "Delete a limit", ""},
 	}
 }
 
@@ -223,7 +228,7 @@ type info struct {
 }
 
 func (*call) info(*none) (info, error) {
-	return info{version(), map[string]bool{"assistants": true, "crons": false, "langsmith": false}}, nil
+	return info{version(), map[string]bool{"assistants": true, "crons": true, "langsmith": false}}, nil
 }
 
 func version() string {

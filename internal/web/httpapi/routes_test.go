@@ -27,8 +27,8 @@ import (
 // reads says, apart from the table, which routes a reader may call. For MCP and A2A that depends on the method.
 func reads(pattern string) bool {
 	return strings.HasPrefix(pattern, "GET") || strings.Contains(pattern, "/mcp") ||
-		strings.Contains(pattern, "/a2a/") ||
-		slices.Contains(strings.Fields("search count versions history checkpoint events namespaces"),
+		strings.Contains(pattern, "/a2a/") || strings.HasSuffix(pattern, "/stream/events") ||
+		slices.Contains(strings.Fields("search count versions history checkpoint namespaces"),
 			filepath.Base(pattern))
 }
 
@@ -70,7 +70,8 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 			case grant.Role == "":
 				want = http.StatusUnauthorized
 			case grant.Namespace == "theirs", grant.Role == authfile.Worker, grant.Role == authfile.Monitor,
-				grant.Role == authfile.Reader && !reads(route.pattern):
+				grant.Role == authfile.Reader && !reads(route.pattern),
+				grant.Role == authfile.Client && !reads(route.pattern) && strings.Contains(route.pattern, " /limits/"):
 				want = http.StatusForbidden
 			}
 			// The body is broken, so that a refusal shows that the token was looked at first.
@@ -165,15 +166,10 @@ func TestTheDocumentHasEveryRouteAndNoOther(t *testing.T) {
 		if body := operation.Get("requestBody"); body.Exists() {
 			schemaIn(t, body)
 		}
-		if operation.Get("responses.501").Exists() {
-			feature := strings.TrimPrefix(route.summary, "Not supported: ")
-			a.has(a.expect(501, pathParameter.ReplaceAllString(route.pattern, "x"), "{}"),
-				"message", strconv.Quote("Stepmesh does not support "+feature))
-		}
 	}
 	a.has(document(), "components.schemas.RunCreation.required", `["assistant_id"]`)
 	a.has(document(), "components.schemas.ThreadSearch.properties.limit.type", `"integer"`)
-	a.has(a.ok("GET /info", ""), "flags.crons", "false")
+	a.has(a.ok("GET /info", ""), "flags.crons", "true")
 }
 
 func TestAnUnknownRouteIsRefusedInJSON(t *testing.T) {
@@ -226,8 +222,8 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{404, stream, saying("x", `"checkpoint_id":"nonsense"`), "no checkpoint"},
 		{404, "POST /threads/none/runs/wait", saying("x"), "no thread"},
 		{422, stream, saying("x", `"stream_mode":"events"`), "events"},
-		{501, stream, saying("x", `"webhook":"/hook"`), "webhook"},
-		{501, stream, saying("x", `"after_seconds":5`), "after_seconds"},
+		{422, stream, saying("x", `"webhook":"/hook"`), "webhook"},
+		{422, stream, saying("x", `"after_seconds":-5`), "after_seconds"},
 		{422, "POST /threads", `{"ttl":{"ttl":-1}}`, "ttl.ttl"},
 		{422, "POST /threads", `{"ttl":{"ttl":1e30}}`, "ttl.ttl"},
 		{422, "PATCH " + thread, `{"ttl":{"strategy":"keep"}}`, "ttl.strategy"},

@@ -6,62 +6,20 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/stepmesh/stepmesh/internal/base/paging"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-type run struct {
-	RunID             string    `json:"run_id"`
-	ThreadID          string    `json:"thread_id"`
-	AssistantID       string    `json:"assistant_id"`
-	Status            string    `json:"status" jsonschema:"enum=pending,enum=running,enum=success,enum=error,enum=interrupted"` //nolint:lll // a tag cannot be broken
-	Metadata          dict      `json:"metadata"`
-	MultitaskStrategy string    `json:"multitask_strategy"`
-	CreatedAt         time.Time `json:"created_at"`
-	UpdatedAt         time.Time `json:"updated_at"`
-}
+type run = agentserver.Run
 
 const rolledBack = pb.RunStatus_RUN_STATUS_ROLLED_BACK
 
-var runStatuses = map[pb.RunStatus]string{
-	pb.RunStatus_RUN_STATUS_QUEUED:    "pending",
-	pb.RunStatus_RUN_STATUS_RUNNING:   "running",
-	pb.RunStatus_RUN_STATUS_FAILED:    "error",
-	pb.RunStatus_RUN_STATUS_SUCCEEDED: "success",
-	pb.RunStatus_RUN_STATUS_PAUSED:    "success",
-	pb.RunStatus_RUN_STATUS_CANCELLED: "interrupted",
-	rolledBack:                        "interrupted",
-}
-
 // refusalIn gives nil unless a run has paused again because an answer did not fit. To clients it has then failed.
 func refusalIn(r *pb.Run) *pb.Error { return resume.Refusal(r.GetInterrupts()) }
-
-func errorOf(r *pb.Run) *pb.Error { return cmp.Or(r.GetError(), refusalIn(r)) }
-
-func statusName(r *pb.Run) string {
-	if refusalIn(r) != nil {
-		return "error"
-	}
-	return runStatuses[r.GetStatus()]
-}
-
-func runOf(r *pb.Run) run {
-	kept := noteOf(r)
-	return run{
-		RunID:             r.GetId(),
-		ThreadID:          r.GetThreadId(),
-		AssistantID:       cmp.Or(kept.Assistant, defaultID(r.GetGraph())),
-		Status:            statusName(r),
-		Metadata:          r.GetMetadata(),
-		MultitaskStrategy: cmp.Or(kept.Strategy, "enqueue"),
-		CreatedAt:         r.GetCreatedAt().AsTime(),
-		UpdatedAt:         cmp.Or(r.GetEndedAt(), r.GetCreatedAt()).AsTime(),
-	}
-}
 
 // locate names a run in the reply's headers. With a way to rejoin it, it says where to reconnect.
 func (c *call) locate(r *pb.Run, rejoin string) {
@@ -81,7 +39,7 @@ func (c *call) createRun(body *runCreation) (run, error) {
 	if err == nil {
 		c.locate(started, "")
 	}
-	return runOf(started), err
+	return agentserver.RunOf(started), err
 }
 
 // findRun takes a run that was rolled back for one that was deleted.
@@ -99,7 +57,7 @@ func (c *call) findRun() (*pb.Run, error) {
 
 func (c *call) getRun(*none) (run, error) {
 	found, err := c.findRun()
-	return runOf(found), err
+	return agentserver.RunOf(found), err
 }
 
 func (c *call) deleteRun(*none) (none, error) {
@@ -137,7 +95,7 @@ func (c *call) listRuns(*none) (found selection[run], _ error) {
 		return found, err
 	}
 	entries, err := take(c, page, convert(c.runs(page.batch()), func(r *pb.Run) (run, bool, error) {
-		return runOf(r), status == "" || status == statusName(r), nil
+		return agentserver.RunOf(r), status == "" || status == agentserver.StatusOf(r), nil
 	}))
 	return selection[run]{entries, keys}, err
 }
@@ -215,7 +173,7 @@ func (c *call) await(r *pb.Run, cancelIfGone bool) (err error) {
 		RunId:     r.GetId(),
 	})
 	if fault.Is(err, fault.NotFound) { // its thread was deleted
-		return out.write(encode(fields{"__error__": failureOf(fault.Of(err))}))
+		return out.write(encode(fields{"__error__": agentserver.FailureOf(fault.Of(err))}))
 	}
 	var values []byte
 	if err == nil {
@@ -241,7 +199,7 @@ func (c *call) finalValues(r *pb.Run, output []byte) ([]byte, error) {
 		}
 	}
 	if r.GetError() != nil && len(output) == 0 || refusalIn(r) != nil {
-		return encode(fields{"__error__": failureOf(errorOf(r))}), nil
+		return encode(fields{"__error__": agentserver.FailureOf(agentserver.ErrorOf(r))}), nil
 	}
 	dialect, err := c.dialect(r.GetThreadId(), r.GetGraph(), r.GetVersion())
 	if len(r.GetInterrupts()) == 0 {
@@ -254,5 +212,5 @@ func withInterrupts(values []byte, asked []interrupt) []byte {
 	if len(values) == 0 || values[0] != '{' {
 		values = nil
 	}
-	return merged(values, encode(fields{"__interrupt__": asked}))
+	return agentserver.Merged(values, encode(fields{"__interrupt__": asked}))
 }

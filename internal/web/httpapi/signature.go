@@ -31,7 +31,7 @@ func (c *call) signatureOf(a *pb.Assistant, wanted detail) (signature, error) {
 	s := signature{input: dict(schemaOf(g, g.GetInput())), chat: messagesChannel(g)}
 	if c.isDescribedByWorker(g) && (wanted == wholeSchema || s.chat == "") {
 		described, err := c.about("", "").askWorker(a, g, &pb.Describe{Aspect: pb.Describe_ASPECT_SCHEMAS})
-		if input := dict(described).get("input_schema"); jsontext.IsObject(input) {
+		if input := dict(described).Get("input_schema"); jsontext.IsObject(input) {
 			s.input = dict(input)
 		}
 		if g.GetFactory() {
@@ -67,7 +67,7 @@ func messagesChannel(g *pb.GraphSpec) (found string) {
 	return found
 }
 
-func (s signature) takesObject() bool { return s.input.text("type") == "object" }
+func (s signature) takesObject() bool { return s.input.Text("type") == "object" }
 
 // said gives the part of an input in which a user says a text.
 func (s signature) said(text string) dict {
@@ -79,7 +79,7 @@ func (s signature) messagesIn(output []byte) [][]byte {
 	if s.chat == "" {
 		return nil
 	}
-	return jsontext.Items(dict(output).get(s.chat))
+	return jsontext.Items(dict(output).Get(s.chat))
 }
 
 // answerIn gives the text of an output's last message, if that is a model's.
@@ -106,7 +106,7 @@ func (s signature) besidesChat(output []byte) raw {
 }
 
 func isFromModel(message []byte) bool {
-	kind := dict(message).text("type")
+	kind := dict(message).Text("type")
 	return kind == "ai" || kind == "AIMessageChunk"
 }
 

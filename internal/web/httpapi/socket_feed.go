@@ -56,7 +56,7 @@ func (f *feed) add(allowed *call, body *command) error {
 }
 
 func (f *feed) drop(allowed *call, body *command) commandReply {
-	id := body.Params.text("subscription_id")
+	id := body.Params.Text("subscription_id")
 	if f.subscriptions[id] == nil {
 		return body.failure("no_such_subscription", fmt.Sprintf("this socket has no subscription %.60q", id))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -21,34 +22,25 @@ import (
 const afterClientWithin = time.Minute
 
 type runCreation struct {
-	AssistantID       string      `json:"assistant_id" jsonschema:"required"`
-	Input             raw         `json:"input"`
-	Command           *runCommand `json:"command"`
-	Config            runConfig   `json:"config"`
-	Context           dict        `json:"context"`
-	Metadata          dict        `json:"metadata"`
-	Checkpoint        *checkpoint `json:"checkpoint"`
-	CheckpointID      string      `json:"checkpoint_id"`
-	InterruptBefore   names       `json:"interrupt_before"`
-	InterruptAfter    names       `json:"interrupt_after"`
-	StreamMode        names       `json:"stream_mode"`
-	StreamSubgraphs   bool        `json:"stream_subgraphs"`
-	MultitaskStrategy string      `json:"multitask_strategy" jsonschema:"enum=enqueue,enum=reject,enum=interrupt,enum=rollback"` //nolint:lll // a tag cannot be broken
-	IfNotExists       string      `json:"if_not_exists" jsonschema:"enum=reject,enum=create"`
-	OnDisconnect      string      `json:"on_disconnect" jsonschema:"enum=continue,enum=cancel"`
-	OnCompletion      string      `json:"on_completion" jsonschema:"enum=delete,enum=keep"`
-	Durability        string      `json:"durability" jsonschema:"enum=async,enum=sync,enum=exit"`
-	CheckpointDuring  *bool       `json:"checkpoint_during"`
-	Webhook           raw         `json:"webhook" jsonschema:"-"`
-	AfterSeconds      raw         `json:"after_seconds" jsonschema:"-"`
-}
-
-type runConfig struct {
-	Configurable   dict     `json:"configurable"`
-	Metadata       dict     `json:"metadata"`
-	Tags           []string `json:"tags,omitempty"`
-	RecursionLimit uint32   `json:"recursion_limit,omitempty"`
-	MaxConcurrency uint32   `json:"max_concurrency,omitempty"`
+	AssistantID       string             `json:"assistant_id" jsonschema:"required"`
+	Input             raw                `json:"input"`
+	Command           *runCommand        `json:"command"`
+	Config            agentserver.Config `json:"config"`
+	Context           dict               `json:"context"`
+	Metadata          dict               `json:"metadata"`
+	Checkpoint        *checkpoint        `json:"checkpoint"`
+	CheckpointID      string             `json:"checkpoint_id"`
+	InterruptBefore   names              `json:"interrupt_before"`
+	InterruptAfter    names              `json:"interrupt_after"`
+	StreamMode        names              `json:"stream_mode"`
+	StreamSubgraphs   bool               `json:"stream_subgraphs"`
+	MultitaskStrategy string             `json:"multitask_strategy" jsonschema:"enum=enqueue,enum=reject,enum=interrupt,enum=rollback"` //nolint:lll // a tag cannot be broken
+	IfNotExists       string             `json:"if_not_exists" jsonschema:"enum=reject,enum=create"`
+	OnDisconnect      string             `json:"on_disconnect" jsonschema:"enum=continue,enum=cancel"`
+	OnCompletion      string             `json:"on_completion" jsonschema:"enum=delete,enum=keep"`
+	Durability        string             `json:"durability" jsonschema:"enum=async,enum=sync,enum=exit"`
+	CheckpointDuring  *bool              `json:"checkpoint_during"`
+	runTiming
 }
 
 type runCommand struct {
@@ -57,21 +49,6 @@ type runCommand struct {
 	Goto   raw `json:"goto"`
 	// answers is Resume by interrupt id.
 	answers []jsontext.Member
-}
-
-// note is what a run keeps of its request, for whoever reads it later.
-type note struct {
-	Assistant string   `json:"assistant_id"`
-	Strategy  string   `json:"multitask_strategy"`
-	Modes     []string `json:"stream_mode,omitempty"`
-	Subgraphs bool     `json:"stream_subgraphs,omitempty"`
-	Answered  []string `json:"answered,omitempty"`
-}
-
-// noteOf is empty for a run that was started by gRPC.
-func noteOf(r *pb.Run) (n note) {
-	_ = json.Unmarshal(r.GetNote(), &n) // another program's note says nothing to this one
-	return n
 }
 
 var strategies = map[string]pb.BusyStrategy{
@@ -90,13 +67,13 @@ func (b *runCreation) check() error {
 		oneOf("on_completion", b.OnCompletion, "delete", "keep"),
 		oneOf("durability", b.Durability, "async", "sync", "exit"),
 		checkModes(b.StreamMode),
-		refuseIfSet(map[string]raw{"webhook": b.Webhook, "after_seconds": b.AfterSeconds}),
+		b.runTiming.check(),
 	)
 }
 
 // checkpointRef is nil unless the request names a checkpoint to start from.
 func (b *runCreation) checkpointRef() *pb.CheckpointRef {
-	return b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.text("checkpoint_id")))
+	return b.Checkpoint.ref(cmp.Or(b.CheckpointID, b.Config.Configurable.Text("checkpoint_id")))
 }
 
 // briefHistory reads `durability`, or else the option that older clients send.
@@ -197,7 +174,7 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	if present(b.Input) && !redundant {
 		request.Input = dialect.Input(b.Input)
 	}
-	kept := note{
+	kept := agentserver.Note{
 		Assistant: a.GetId(),
 		Strategy:  cmp.Or(b.MultitaskStrategy, "enqueue"),
 		Modes:     slices.Compact(slices.Sorted(slices.Values(b.StreamMode))),
@@ -215,12 +192,15 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	request.StreamSubgraphs = b.StreamSubgraphs
 	request.InterruptBefore = b.InterruptBefore
 	request.InterruptAfter = b.InterruptAfter
-	request.ThreadMetadata = identityOf(a)
+	request.ThreadMetadata = agentserver.IdentityOf(a)
 	request.ThreadFilter = c.visibleThreads.Text()
 	request.NewThread = &pb.NewThread{Metadata: b.Metadata, Retention: c.retention()}
 	request.User = c.user
 	request.OwnSettings = true
 	request.BriefHistory = b.briefHistory()
+	if err := c.addTiming(request, b.runTiming, dialect); err != nil {
+		return err
+	}
 	return c.addSettings(request, b, a, g)
 }
 

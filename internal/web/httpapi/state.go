@@ -8,6 +8,7 @@ import (
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/base/paging"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -41,9 +42,10 @@ func (p *checkpoint) ref(id string) *pb.CheckpointRef {
 }
 
 type interrupt struct {
-	ID             string `json:"id"`
-	Value          raw    `json:"value"`
-	ResponseSchema raw    `json:"response_schema,omitempty"`
+	ID             string     `json:"id"`
+	Value          raw        `json:"value"`
+	ResponseSchema raw        `json:"response_schema,omitempty"`
+	Deadline       *time.Time `json:"deadline,omitempty"`
 }
 
 func responseSchema(dialect *langchain.Dialect, asked *pb.Interrupt) raw {
@@ -56,7 +58,7 @@ func responseSchema(dialect *langchain.Dialect, asked *pb.Interrupt) raw {
 func interruptsOf(dialect *langchain.Dialect, asked []*pb.Interrupt) []interrupt {
 	shown := make([]interrupt, len(asked))
 	for i, one := range asked {
-		shown[i] = interrupt{one.GetId(), dialect.Out(one.GetValue()), responseSchema(dialect, one)}
+		shown[i] = interrupt{one.GetId(), dialect.Out(one.GetValue()), responseSchema(dialect, one), timeOrNull(one.GetDeadline())}
 	}
 	return shown
 }
@@ -119,10 +121,10 @@ func (r stateReader) metadata(s *pb.State) (dict, error) {
 		if err != nil && !fault.Is(err, fault.NotFound) {
 			return nil, err
 		}
-		assistantID := cmp.Or(noteOf(found.GetRun()).Assistant, defaultID(s.GetGraph()))
-		r.runs[id] = merged(found.GetRun().GetMetadata(), encode(fields{"run_id": id, "assistant_id": assistantID}))
+		assistantID := cmp.Or(agentserver.NoteOf(found.GetRun()).Assistant, agentserver.DefaultID(s.GetGraph()))
+		r.runs[id] = agentserver.Merged(found.GetRun().GetMetadata(), encode(fields{"run_id": id, "assistant_id": assistantID}))
 	}
-	return merged(r.runs[id], encode(own)), nil
+	return agentserver.Merged(r.runs[id], encode(own)), nil
 }
 
 // parentsOf gives the ids of the checkpoints around a nested graph's, by their namespaces.
@@ -169,7 +171,7 @@ func (r stateReader) show(s *pb.State, live bool) (*state, error) {
 			one.Interrupts = interruptsOf(dialect, latestQuestions(t))
 		}
 		if !live && one.Error == nil {
-			one.Error = orNull(publicText(pastFailure(t)))
+			one.Error = orNull(agentserver.PublicText(pastFailure(t)))
 		}
 		if !live || len(t.GetResult()) == 0 {
 			shown.Next = append(shown.Next, t.GetNode())
@@ -208,7 +210,7 @@ func (r stateReader) task(t *pb.TaskState, dialect *langchain.Dialect) (shown ta
 		ID:         t.GetId(),
 		Name:       t.GetNode(),
 		Path:       []any{"__pregel_pull", t.GetNode()},
-		Error:      orNull(publicText(t.GetError())),
+		Error:      orNull(agentserver.PublicText(t.GetError())),
 		Interrupts: interruptsOf(dialect, t.GetInterrupts()),
 		Result:     dialect.State(t.GetResult()),
 	}

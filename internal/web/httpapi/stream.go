@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -159,7 +160,7 @@ func (c *call) joinStream(*none) (events, error) {
 // follow streams a run in the given modes, or else in those that it was started with.
 func (c *call) follow(r *pb.Run, modes []string, after *position, cancelIfGone bool) (err error) {
 	defer c.cancelIfGone(r, cancelIfGone, &err)
-	kept := noteOf(r)
+	kept := agentserver.NoteOf(r)
 	rejoin := "/stream"
 	if len(modes) > 0 {
 		rejoin += "?" + url.Values{"stream_mode": modes}.Encode()
@@ -190,7 +191,7 @@ type runFrames struct {
 
 // openRun returns once it is known that the run's events can be read. The caller must close the result.
 func (c *call) openRun(r *pb.Run, modes []string, after *position, style runStyle) (*runFrames, error) {
-	kept := noteOf(r)
+	kept := agentserver.NoteOf(r)
 	request := &pb.WatchRunRequest{
 		StreamModes:     wireModes(modes),
 		StreamSubgraphs: kept.Subgraphs,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/base/paging"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -37,7 +38,7 @@ func (c *call) indexSearch(f threadFilter) (search *pb.SearchThreadsRequest, exa
 	isNested := func(m jsontext.Member) bool { return m.Value[0] == '{' || m.Value[0] == '[' }
 	scalars := slices.DeleteFunc(jsontext.Members(f.Metadata.text), isNested)
 	// The coordinator tries the last keys first, and a user's own threads are the shorter walk.
-	indexed := merged(jsontext.Object(scalars...), jsontext.Object(c.visibleThreads.Required()...))
+	indexed := agentserver.Merged(jsontext.Object(scalars...), jsontext.Object(c.visibleThreads.Required()...))
 	// Neither filter can refuse a thread for having further keys, so what they make of these alone holds for all.
 	exact = len(f.IDs) == 0 && f.Values.empty() && f.Metadata.in(indexed) && c.visibleThreads.Matches(indexed)
 	search = &pb.SearchThreadsRequest{Namespace: c.namespace, Status: threadStatuses[f.Status], Metadata: indexed}

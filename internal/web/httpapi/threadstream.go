@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/base/paging"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -250,8 +251,8 @@ func (s *threadStream) sendRun(r *pb.Run) error {
 	style.nextID = s.at.String()
 	var modes []string
 	switch {
-	case slices.Contains(s.modes, "run_modes") && len(noteOf(r).Modes) > 0:
-		modes = noteOf(r).Modes
+	case slices.Contains(s.modes, "run_modes") && len(agentserver.NoteOf(r).Modes) > 0:
+		modes = agentserver.NoteOf(r).Modes
 	case slices.Contains(s.modes, "run_modes"):
 		modes = []string{"values"}
 		style.endsWithValues = true

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -52,7 +53,7 @@ func (r reader) metadata(event *pb.Event, given []byte) dict {
 		"run_id":                  r.run.GetId(),
 	})
 	if plain := r.dialect.Out(given); jsontext.IsObject(plain) {
-		return merged(known, plain)
+		return agentserver.Merged(known, plain)
 	}
 	return known
 }

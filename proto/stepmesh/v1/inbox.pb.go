@@ -250,6 +250,8 @@ type SendEventRequest struct {
 	Filter []byte `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	// The thread gets the event only if it waits for the event's name and key now.
 	OnlyIfAwaited bool `protobuf:"varint,5,opt,name=only_if_awaited,json=onlyIfAwaited,proto3" json:"only_if_awaited,omitempty"`
+	// Send nothing, but give a receipt for each thread that waits for the key. It takes no thread and no filter.
+	DryRun        bool `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *SendEventRequest) GetFilter() []byte {
 func (x *SendEventRequest) GetOnlyIfAwaited() bool {
 	if x != nil {
 		return x.OnlyIfAwaited
+	}
+	return false
+}
+
+func (x *SendEventRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
 	}
 	return false
 }
@@ -445,13 +454,14 @@ const file_stepmesh_v1_inbox_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x126\n" +
 	"\bdeadline\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x19\n" +
-	"\btask_ids\x18\x05 \x03(\tR\ataskIds\"\xbb\x01\n" +
+	"\btask_ids\x18\x05 \x03(\tR\ataskIds\"\xd4\x01\n" +
 	"\x10SendEventRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12,\n" +
 	"\x05event\x18\x03 \x01(\v2\x16.stepmesh.v1.SentEventR\x05event\x12\x16\n" +
 	"\x06filter\x18\x04 \x01(\fR\x06filter\x12&\n" +
-	"\x0fonly_if_awaited\x18\x05 \x01(\bR\ronlyIfAwaited\"J\n" +
+	"\x0fonly_if_awaited\x18\x05 \x01(\bR\ronlyIfAwaited\x12\x17\n" +
+	"\adry_run\x18\x06 \x01(\bR\x06dryRun\"J\n" +
 	"\x11SendEventResponse\x125\n" +
 	"\breceipts\x18\x01 \x03(\v2\x19.stepmesh.v1.EventReceiptR\breceipts\"]\n" +
 	"\fEventReceipt\x12\x1b\n" +
