@@ -15,7 +15,8 @@ import (
 type Model interface {
 	// Generate returns the model's next message. It must not change the request. Its error
 	// matches [*RateLimitError], [ErrContextOverflow] or [ErrBrokenStream] where one applies,
-	// is marked with graph.Permanent if trying again cannot help, and never holds a key.
+	// is marked with graph.Permanent if trying again cannot help, and never holds a key. With an
+	// error, the reply's Usage counts what the call has spent all the same.
 	Generate(ctx context.Context, request Request) (Reply, error)
 }
 
@@ -67,6 +68,8 @@ const (
 	StopToolCalls StopReason = "tool_calls"
 	StopLength    StopReason = "length"
 	StopRefusal   StopReason = "refusal"
+	// StopPaused is that of a model whose provider is still running tools of its own.
+	StopPaused StopReason = "pause_turn"
 )
 
 // Profile is what a model knows of itself. Any field may be empty.
@@ -92,6 +95,8 @@ var (
 	ErrContextOverflow = errors.New("the request is too long for the model")
 	// ErrBrokenStream means that a reply stopped before its end.
 	ErrBrokenStream = errors.New("the model's reply broke off")
+	// ErrNoToolCall means that a model which cannot be forced to call a tool did not do so when asked.
+	ErrNoToolCall = errors.New("the model did not call the tool that it was asked to")
 )
 
 // RateLimitError means that the provider wants fewer requests.

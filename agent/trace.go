@@ -19,7 +19,8 @@ import (
 // error's text either.
 const tracerName = "github.com/stepmesh/stepmesh/agent"
 
-// Generate calls a model inside a span. Use it for the calls that middleware makes of its own.
+// Generate calls a model inside a span, and gives a [*StoppedError] for a reply that stopped early.
+// Use it for the calls that middleware makes of its own.
 func Generate(ctx context.Context, model Model, request Request) (Reply, error) {
 	profile := ProfileOf(model)
 	name := strings.TrimSpace("chat " + profile.Name)
@@ -33,8 +34,11 @@ func Generate(ctx context.Context, model Model, request Request) (Reply, error) 
 		span.SetAttributes(attribute.String("gen_ai.request.model", profile.Name))
 	}
 	reply, err := model.Generate(ctx, request)
+	if err == nil {
+		reply, err = checkEnd(reply, request.Messages)
+	}
 	markError(span, err)
-	if err == nil && reply.Usage != (graph.Usage{}) {
+	if reply.Usage != (graph.Usage{}) {
 		span.SetAttributes(
 			attribute.Int("gen_ai.usage.input_tokens", reply.Usage.InputTokens),
 			attribute.Int("gen_ai.usage.output_tokens", reply.Usage.OutputTokens),
@@ -63,8 +67,11 @@ func traceTool(ctx context.Context, call graph.ToolCall) (_ context.Context, end
 
 func markError(span trace.Span, err error) {
 	_, limited := errors.AsType[*RateLimitError](err)
+	stopped, early := errors.AsType[*StoppedError](err)
 	switch {
 	case err == nil || errors.Is(err, graph.ErrPaused):
+	case early:
+		markFailed(span, string(stopped.Reply.StopReason))
 	case limited:
 		markFailed(span, "rate_limit")
 	case errors.Is(err, ErrContextOverflow):

@@ -23,6 +23,31 @@ type Usage struct {
 	InputTokens  int `json:"input_tokens"`
 	OutputTokens int `json:"output_tokens"`
 	TotalTokens  int `json:"total_tokens"`
+	// The details count parts of InputTokens and of OutputTokens.
+	InputDetails  InputDetails  `json:"input_token_details,omitzero"`
+	OutputDetails OutputDetails `json:"output_token_details,omitzero"`
+}
+
+// InputDetails counts the input tokens that were read from the provider's cache, and those that were written to it.
+type InputDetails struct {
+	CacheRead     int `json:"cache_read,omitempty"`
+	CacheCreation int `json:"cache_creation,omitempty"`
+}
+
+// OutputDetails counts the output tokens that the model spent on reasoning.
+type OutputDetails struct {
+	Reasoning int `json:"reasoning,omitempty"`
+}
+
+// Plus adds two counts.
+func (u Usage) Plus(other Usage) Usage {
+	u.InputTokens += other.InputTokens
+	u.OutputTokens += other.OutputTokens
+	u.TotalTokens += other.TotalTokens
+	u.InputDetails.CacheRead += other.InputDetails.CacheRead
+	u.InputDetails.CacheCreation += other.InputDetails.CacheCreation
+	u.OutputDetails.Reasoning += other.OutputDetails.Reasoning
+	return u
 }
 
 // With returns a copy whose Extra has key set to a JSON value, or lacks it if value is empty.

@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/agent/internal/modelapi"
+	"github.com/stepmesh/stepmesh/graph"
 )
 
 // Config describes a model. Only Model and a key are required.
@@ -29,7 +32,8 @@ type Config struct {
 	APIKey string
 	// MaxTokens bounds a reply, with its thinking. The default is 16,384.
 	MaxTokens int
-	// Params are further keys of each request, such as "thinking". Nil removes a key.
+	// Params are further keys of each request, such as "thinking". Nil removes a key. The key
+	// "cache_control" takes the place of the default prompt caching, which nil turns off.
 	Params map[string]any
 	// ContextWindow and StructuredOutput are reported in the model's [agent.Profile].
 	ContextWindow    int
@@ -48,6 +52,8 @@ type Model struct {
 	endpoint  *modelapi.Endpoint
 	client    sdk.Client
 	maxTokens int
+	// binds says that the model refuses a thinking block if anything before it has changed.
+	binds bool
 }
 
 // New checks the configuration. It makes no request.
@@ -59,7 +65,8 @@ func New(config Config) (*Model, error) {
 			ContextWindow:    config.ContextWindow,
 			StructuredOutput: config.StructuredOutput,
 		},
-		Variables:   "ANTHROPIC",
+		KeyVariable: "ANTHROPIC_API_KEY",
+		URLVariable: "ANTHROPIC_BASE_URL",
 		HomeURL:     "https://api.anthropic.com",
 		BaseURL:     config.BaseURL,
 		Key:         config.APIKey,
@@ -76,41 +83,93 @@ func New(config Config) (*Model, error) {
 		return nil, errors.New("anthropic: the MaxTokens must not be negative")
 	}
 	// The SDK would otherwise find other credentials, which nothing here could hide.
-	client := sdk.NewClient(
-		option.WithoutEnvironmentDefaults(), option.WithBaseURL(e.BaseURL), option.WithAPIKey(e.Key),
+	options := []option.RequestOption{
+		option.WithoutEnvironmentDefaults(), option.WithBaseURL(e.Base.String()), option.WithAPIKey(e.Key),
 		option.WithMaxRetries(e.Retries), option.WithHTTPClient(e.Client),
-	)
-	return &Model{endpoint: e, client: client, maxTokens: cmp.Or(config.MaxTokens, 16384)}, nil
+	}
+	for name := range e.Query {
+		options = append(options, option.WithQuery(name, e.Query.Get(name)))
+	}
+	m := &Model{
+		endpoint:  e,
+		client:    sdk.NewClient(options...),
+		maxTokens: cmp.Or(config.MaxTokens, 16384),
+		binds:     fromVersion51.MatchString(config.Model),
+	}
+	if m.binds || gjson.GetBytes(modelapi.JSON(config.Params), "thinking.type").Str == "enabled" {
+		e.NeverForce()
+	}
+	return m, nil
 }
+
+// fromVersion51 matches the names of Claude 5.1 and later. Under any other name, the API's refusals show its rules.
+var fromVersion51 = regexp.MustCompile(`claude-[a-z]+-(5[-.][1-9]\d?|[6-9]|[1-9]\d)\b`)
 
 // Profile describes the model.
 func (m *Model) Profile() agent.Profile { return m.endpoint.Profile }
 
 // Generate streams the model's next message.
 func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Reply, error) {
-	body, err := m.encode(request)
+	return m.endpoint.Generate(ctx, request, m.exchange)
+}
+
+// mostPauses is how often a turn that the API has paused, between its own tools, is continued.
+const mostPauses = 10
+
+func (m *Model) exchange(ctx context.Context, request agent.Request, terms modelapi.Terms) (agent.Reply, error) {
+	p, err := m.compose(request, terms)
 	if err != nil {
 		return agent.Reply{}, err
+	}
+	layout := modelapi.Layout{API: api, Model: m.Profile().Name, Prefix: p.digest(), Restart: terms.NoEarlierReasoning}
+	var reply agent.Reply
+	var pieces []modelapi.Piece
+	for range 1 + mostPauses {
+		d := &draft{speech: modelapi.Speech{OnToken: request.OnToken}, byIndex: map[int64]*block{}}
+		err := m.stream(ctx, p, d)
+		reply.Usage = reply.Usage.Plus(d.usage())
+		if err != nil {
+			return agent.Reply{Usage: reply.Usage}, err
+		}
+		if d.stop == "model_context_window_exceeded" {
+			err := fmt.Errorf("%s: %w: it leaves no room for the reply", m.endpoint.Name(), agent.ErrContextOverflow)
+			return agent.Reply{Usage: reply.Usage}, graph.Permanent(err)
+		}
+		latest := d.pieces()
+		pieces = append(pieces, latest...)
+		reply.StopReason = cmp.Or(stopReasons[d.stop], agent.StopReason(d.stop))
+		if reply.StopReason != agent.StopPaused {
+			break
+		}
+		p.add(agent.RoleAssistant, blocksOf(latest)...)
+	}
+	layout.Fill(&reply, pieces)
+	return reply, nil
+}
+
+func (m *Model) stream(ctx context.Context, p *prompt, d *draft) error {
+	body, err := p.encode()
+	if err != nil {
+		return err
 	}
 	ctx, call := m.endpoint.Begin(ctx)
 	defer call.End()
 	params := param.Override[sdk.MessageNewParams](json.RawMessage(body))
 	stream := m.client.Messages.NewStreaming(ctx, params, option.WithResponseInto(&call.Response))
 	defer stream.Close()
-	d := draft{speech: modelapi.Speech{OnToken: request.OnToken}, byIndex: map[int64]*block{}}
 	for stream.Next() {
 		call.Heard()
 		if stream.Current().Type == "message_stop" {
-			return d.reply(), nil
+			return nil
 		}
-		if err := d.add(stream.Current()); err != nil {
-			return agent.Reply{}, err
+		if err := d.add(gjson.Parse(stream.Current().RawJSON())); err != nil {
+			return err
 		}
 	}
 	if failed, ok := errors.AsType[*sdk.Error](stream.Err()); ok {
-		return agent.Reply{}, call.Failure(failed, failed.RawJSON())
+		return call.Failure(failed, failed.RawJSON())
 	}
-	return agent.Reply{}, call.Failure(stream.Err(), "")
+	return call.Failure(stream.Err(), "")
 }
 
 func sortError(status int, detail gjson.Result) modelapi.Trouble {

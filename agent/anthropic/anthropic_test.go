@@ -57,17 +57,19 @@ func TestRequest(t *testing.T) {
 		Content: "Be kind.",
 	}, agent.Assistant(" "))
 	request.ResponseSchema = &tool.Spec{Schema: json.RawMessage(`{"properties":{"a":{}}}`)}
-	x := provider.Ask(t, request, provider.Opening+finish("end_turn"))
+	x := provider.Ask(t, request, provider.Opening+finish("tool_use"))
 	if x.Request.URL.Path != "/v1/messages" || x.Request.Header.Get("Authorization") != "Bearer "+modeltest.Key ||
 		x.Request.Header.Get("Anthropic-Version") == "" {
 		t.Errorf("got %v", x.Request)
 	}
 	modeltest.SameJSON(t, x.Body, `{"model":"m","max_tokens":16384,"stream":true,"tool_choice":{"type":"any"},
 		"output_config":{"effort":"low",
-			"format":{"type":"json_schema","schema":{"type":"object","properties":{"a":{}}}}},
-		"system":[{"type":"text","text":"Be brief."},{"type":"text","text":"Be kind."}],
+			"format":{"type":"json_schema","schema":{"type":"object","properties":{"a":{}},
+				"additionalProperties":false}}},
+		"system":[{"type":"text","text":"Be brief."},
+			{"type":"text","text":"Be kind.","cache_control":{"type":"ephemeral"}}],
 		"tools":[{"name":"look","description":"Looks.","input_schema":{"type":"object","properties":{}}}],
-		"messages":[{"role":"user","content":[{"type":"text","text":"你好"}]},
+		"messages":[{"role":"user","content":[{"type":"text","text":"你好","cache_control":{"type":"ephemeral"}}]},
 			{"role":"assistant","content":[
 				{"type":"tool_use","id":"fn_2ea_3a0","name":"look","input":{"id":12345678901234567890}},
 				{"type":"tool_use","id":"b","name":"look","input":{}}]},
@@ -75,17 +77,18 @@ func TestRequest(t *testing.T) {
 				{"type":"tool_result","tool_use_id":"fn_2ea_3a0","is_error":false,
 					"content":[{"type":"text","text":"See:"},
 					{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AAAA"}},
-						{"type":"text","text":"[content that cannot be shown here: audio audio/wav]"}]},
+						{"type":"text",
+						"text":"[Error: this model cannot take content of the kind \"audio\" (audio/wav, by URL).]"}]},
 				{"type":"tool_result","tool_use_id":"b","is_error":true,"content":[{"type":"text","text":"Bad."}]},
-				{"type":"text","text":"And?"}]}]}`)
+				{"type":"text","text":"And?","cache_control":{"type":"ephemeral"}}]}]}`)
 }
 
 func TestAnUntidyHistoryIsMended(t *testing.T) {
 	body := provider.Ask(t, modeltest.Untidy(), provider.Opening+finish("end_turn")).Body
 	const picked = "[system.0.text,messages.0.content.0.name," +
-		"messages.1.content.0.content,messages.1.content.1.content.0.type]"
+		"messages.1.content.0.content.0.text,messages.1.content.1.[is_error,content.#.type]]"
 	modeltest.SameJSON(t, []byte(gjson.GetBytes(body, picked).Raw),
-		`["Be brief.","multi_tool_use_parallel","Error","text"]`)
+		`["Be brief.","multi_tool_use_parallel","Error",[false,["text","image"]]]`)
 }
 
 func TestReply(t *testing.T) {
@@ -96,11 +99,11 @@ func TestReply(t *testing.T) {
 		`{"type":"content_block_delta","index":2,"delta":{"type":"input_json_delta","partial_json":": 1.50}"}}`,
 		`{"type":"content_block_start","index":3,"content_block":{"type":"tool_use","id":"b","name":"g","input":{}}}`,
 		`{"type":"a_later_kind_of_event"}`)+finish("tool_use"))
-	message, _ := json.Marshal(x.Reply.Message())
+	message, _ := json.Marshal(x.Reply.Message().With("provider_reply", nil))
 	modeltest.SameJSON(t, message, `{"role":"assistant","content":"Let me.",
 		"tool_calls":[{"id":"a","name":"f","args":{"x":1.50}},{"id":"b","name":"g","args":{}}],
-		"anthropic_thinking":[{"type":"thinking","thinking":"Hm.","signature":"sig"}],
-		"usage_metadata":{"input_tokens":9,"output_tokens":4,"total_tokens":13},
+		"usage_metadata":{"input_tokens":9,"output_tokens":4,"total_tokens":13,
+			"input_token_details":{"cache_read":3,"cache_creation":1}},
 			"response_metadata":{"finish_reason":"tool_calls"}}`)
 	if got := strings.Join(x.Tokens, "|"); got != "Let |me." {
 		t.Errorf("the tokens were %s", got)

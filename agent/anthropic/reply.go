@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/agent/internal/modelapi"
@@ -13,94 +13,127 @@ import (
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
 
-// thinkingKey keeps a message's thinking blocks, which the API needs back with its tools' results.
-const thinkingKey = "anthropic_thinking"
-
-var stopReasons = map[sdk.StopReason]agent.StopReason{
-	sdk.StopReasonEndTurn:                    agent.StopEnd,
-	sdk.StopReasonStopSequence:               agent.StopEnd,
-	sdk.StopReasonToolUse:                    agent.StopToolCalls,
-	sdk.StopReasonMaxTokens:                  agent.StopLength,
-	sdk.StopReasonModelContextWindowExceeded: agent.StopLength,
-	sdk.StopReasonRefusal:                    agent.StopRefusal,
+var stopReasons = map[string]agent.StopReason{
+	"end_turn":      agent.StopEnd,
+	"stop_sequence": agent.StopEnd,
+	"tool_use":      agent.StopToolCalls,
+	"max_tokens":    agent.StopLength,
+	"refusal":       agent.StopRefusal,
+	"pause_turn":    agent.StopPaused,
 }
 
 // draft is a reply that is still arriving. Unlike the SDK's accumulator, it keeps arguments that
-// were cut short, and its cost is linear.
+// were cut short and fields that it does not know, and its cost is linear.
 type draft struct {
 	speech  modelapi.Speech
 	blocks  []*block
 	byIndex map[int64]*block
-	stop    sdk.StopReason
+	stop    string
+	// explanation says why the model refused.
+	explanation string
 	// The counts of tokens. Each report is a total so far.
-	fresh, cacheWritten, cacheRead, output int64
+	fresh, cacheWritten, cacheRead, output, thinking int
 }
 
 type block struct {
-	sdk.ContentBlockStartEventContentBlockUnion
-	// streamed is a call's arguments, or thinking.
-	streamed strings.Builder
+	start jsontext.Fields
+	// streamed is text, thinking, or the arguments of a call.
+	streamed  strings.Builder
+	signature string
+	citations []json.RawMessage
 }
 
-func (d *draft) add(event sdk.MessageStreamEventUnion) error {
-	switch event.Type {
+func (d *draft) add(event gjson.Result) error {
+	delta := event.Get("delta")
+	switch event.Get("type").Str {
 	case "message_start":
-		used := event.Message.Usage
-		d.count(used.InputTokens, used.CacheCreationInputTokens, used.CacheReadInputTokens, used.OutputTokens)
+		d.count(event.Get("message.usage"))
 	case "message_delta":
-		used := event.Usage
-		d.count(used.InputTokens, used.CacheCreationInputTokens, used.CacheReadInputTokens, used.OutputTokens)
-		d.stop = cmp.Or(event.Delta.StopReason, d.stop)
+		d.count(event.Get("usage"))
+		d.stop = cmp.Or(delta.Get("stop_reason").Str, d.stop)
+		d.explanation = cmp.Or(delta.Get("stop_details.explanation").Str, d.explanation)
 	case "content_block_start":
-		b := &block{ContentBlockStartEventContentBlockUnion: event.ContentBlock}
+		b := &block{start: modelapi.Fields(event.Get("content_block"))}
+		b.streamed.WriteString(b.start.Text("text") + b.start.Text("thinking"))
+		b.signature = b.start.Text("signature")
 		d.blocks = append(d.blocks, b)
-		d.byIndex[event.Index] = b
-		return d.speech.Say(b.Text)
+		d.byIndex[event.Get("index").Int()] = b
+		return d.speech.Say(b.start.Text("text"))
 	case "content_block_delta":
-		if b := d.byIndex[event.Index]; b != nil {
-			b.streamed.WriteString(event.Delta.PartialJSON + event.Delta.Thinking)
-			b.Signature += event.Delta.Signature
+		b := d.byIndex[event.Get("index").Int()]
+		if b == nil {
+			return nil
 		}
-		return d.speech.Say(event.Delta.Text)
+		text := delta.Get("text").Str
+		b.streamed.WriteString(text + delta.Get("partial_json").Str + delta.Get("thinking").Str)
+		b.signature += delta.Get("signature").Str
+		if citation := delta.Get("citation"); citation.IsObject() {
+			b.citations = append(b.citations, json.RawMessage(citation.Raw))
+		}
+		return d.speech.Say(text)
 	}
 	return nil
 }
 
-func (d *draft) count(fresh, cacheWritten, cacheRead, output int64) {
-	d.fresh = cmp.Or(fresh, d.fresh)
-	d.cacheWritten = cmp.Or(cacheWritten, d.cacheWritten)
-	d.cacheRead = cmp.Or(cacheRead, d.cacheRead)
-	d.output = cmp.Or(output, d.output)
+func (d *draft) count(used gjson.Result) {
+	for path, count := range map[string]*int{
+		"input_tokens":                          &d.fresh,
+		"cache_creation_input_tokens":           &d.cacheWritten,
+		"cache_read_input_tokens":               &d.cacheRead,
+		"output_tokens":                         &d.output,
+		"output_tokens_details.thinking_tokens": &d.thinking,
+	} {
+		*count = cmp.Or(int(used.Get(path).Int()), *count)
+	}
 }
 
-func (d *draft) reply() agent.Reply {
-	input := int(d.fresh + d.cacheWritten + d.cacheRead)
-	output := int(d.output)
-	reply := agent.Reply{
-		Text: d.speech.String(), StopReason: cmp.Or(stopReasons[d.stop], agent.StopReason(d.stop)),
-		Usage: graph.Usage{InputTokens: input, OutputTokens: output, TotalTokens: input + output},
+func (d *draft) usage() graph.Usage {
+	input := d.fresh + d.cacheWritten + d.cacheRead
+	return graph.Usage{
+		InputTokens:   input,
+		OutputTokens:  d.output,
+		TotalTokens:   input + d.output,
+		InputDetails:  graph.InputDetails{CacheRead: d.cacheRead, CacheCreation: d.cacheWritten},
+		OutputDetails: graph.OutputDetails{Reasoning: d.thinking},
 	}
-	var thoughts []map[string]string
+}
+
+func (d *draft) pieces() (pieces []modelapi.Piece) {
 	for _, b := range d.blocks {
-		switch b.Type {
+		fields := b.start
+		streamed := b.streamed.String()
+		switch fields.Text("type") {
+		case "text":
+			if len(b.citations) > 0 {
+				fields = fields.With("citations", modelapi.JSON(b.citations))
+			}
+			if streamed != "" {
+				pieces = append(pieces, modelapi.Piece{Block: modelapi.Rest(fields, "type", "text"), Text: streamed})
+			}
 		case "tool_use":
-			modelapi.AddCall(&reply, b.ID, b.Name, b.streamed.String())
+			args := streamed
+			if args == "" && d.stop == "tool_use" { // some proxies send the whole block at its start
+				args = string(fields.Get("input"))
+			}
+			pieces = append(pieces, modelapi.Piece{
+				Block: modelapi.Rest(fields, "type", "id", "name", "input"),
+				Call:  &graph.ToolCall{ID: fields.Text("id"), Name: fields.Text("name"), Args: []byte(args)},
+			})
 		case "thinking":
 			// Without its signature, as when it is cut short, the API would refuse it.
-			if b.Signature != "" {
-				thoughts = append(thoughts, map[string]string{
-					"type":      b.Type,
-					"thinking":  b.Thinking + b.streamed.String(),
-					"signature": b.Signature,
-				})
+			if b.signature != "" {
+				fields = fields.With("thinking", jsontext.Quote(streamed)).With("signature", jsontext.Quote(b.signature))
+				pieces = append(pieces, modelapi.Piece{Block: fields.Bytes()})
 			}
-		case "redacted_thinking":
-			thoughts = append(thoughts, map[string]string{"type": b.Type, "data": b.Data})
+		default:
+			if input, err := jsontext.Clean([]byte(streamed)); err == nil { // of a tool that the API runs itself
+				fields = fields.With("input", input)
+			}
+			pieces = append(pieces, modelapi.Piece{Block: fields.Bytes()})
 		}
 	}
-	if len(thoughts) > 0 {
-		text, _ := jsontext.Marshal(thoughts) // strings always encode
-		reply.Extra = map[string]json.RawMessage{thinkingKey: text}
+	if d.explanation != "" {
+		pieces = append(pieces, modelapi.Piece{Text: d.explanation})
 	}
-	return reply
+	return pieces
 }

@@ -183,11 +183,11 @@ func TestOldWritesAreShortenedInRequests(t *testing.T) {
 	pair := []graph.Message{big, agent.Answer(big.ToolCalls[0], tool.Text("ok"))}
 	model := EachTurn(done)
 	output := Run[deep.State](Deep(t, agent.Config{Model: model}, deep.Config{}), client.Request{
-		Input: agent.State{Messages: slices.Repeat(pair, 11)},
+		Input: agent.State{Messages: slices.Repeat(pair, 29)},
 	}).Output
 	seen := model.Requests()[0].Messages
-	Mentions(t, string(seen[0].ToolCalls[0].Args), `"file_path":"/a"`, "shortened")
-	Equal(t, [2]any{seen[2].ToolCalls, output.Messages[0].ToolCalls}, [2]any{big.ToolCalls, big.ToolCalls})
+	Mentions(t, string(seen[18].ToolCalls[0].Args), `"file_path":"/a"`, "shortened")
+	Equal(t, [2]any{seen[20].ToolCalls, output.Messages[0].ToolCalls}, [2]any{big.ToolCalls, big.ToolCalls})
 }
 
 func TestSkillsAndMemoryLoadOncePerThread(t *testing.T) {

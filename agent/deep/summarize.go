@@ -19,7 +19,8 @@ const (
 	triggerTokens = 170_000
 	keptMessages  = 6
 
-	// The arguments of file writes are shortened once they are this many messages old.
+	// The arguments of file writes are shortened once they are this many messages old, and for this many
+	// messages at a time. Each change to the history costs the provider's cache, and may cost reasoning.
 	recentMessages   = 20
 	maxArgumentChars = 2000
 
@@ -157,7 +158,8 @@ func (d *digest) archive(ctx context.Context, dropped []graph.Message) {
 func (d *digest) request() agent.ModelCall {
 	call := d.call
 	call.Messages = slices.Clone(d.rest)
-	for i := range len(call.Messages) - recentMessages {
+	old := len(call.Messages) - recentMessages
+	for i := range old - old%recentMessages {
 		call.Messages[i].ToolCalls = shortenWrites(call.Messages[i].ToolCalls)
 	}
 	if d.Summary != "" {

@@ -82,6 +82,9 @@ func (s Selection) choose(ctx context.Context, call agent.ModelCall) ([]tool.Spe
 		Tools:      []tool.Spec{form},
 		ToolChoice: agent.ToolChoice{Name: form.Name},
 	})
+	if _, stopped := errors.AsType[*agent.StoppedError](err); stopped || errors.Is(err, agent.ErrNoToolCall) {
+		return call.Tools, nil
+	}
 	if err != nil || len(reply.ToolCalls) == 0 {
 		return call.Tools, err
 	}

@@ -1,19 +1,16 @@
-// Package openai is a model behind the Chat Completions API: OpenAI's, or that of a compatible
-// server such as Ollama, vLLM or llama.cpp.
+// Package openai is a model, or an embedder, of OpenAI or of a service that follows its APIs: Azure, Gemini,
+// OpenRouter, Ollama, vLLM, llama.cpp and others.
 package openai
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/param"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
@@ -24,13 +21,19 @@ import (
 type Config struct {
 	// Model is the server's name for it.
 	Model string
-	// BaseURL (OPENAI_BASE_URL) defaults to https://api.openai.com/v1.
+	// Provider is "openai", "azure", "gemini", "openrouter", "ollama" or "vllm". It gives the defaults of BaseURL,
+	// APIKey and API. The default is "openai", which with a BaseURL is for any compatible server.
+	Provider string
+	// BaseURL defaults to the provider's variable, such as OPENAI_BASE_URL, and then to its usual address.
 	BaseURL string
-	// APIKey (OPENAI_API_KEY) may be empty for a server other than OpenAI's.
+	// APIKey defaults to the provider's variable, such as OPENAI_API_KEY. A server of your own may need none.
 	APIKey string
+	// API defaults to [Responses] for OpenAI and Azure, to [OllamaChat] for Ollama, and else to [ChatCompletions].
+	API API
 	// Params are further keys of each request, such as "temperature". Nil removes a key.
 	Params map[string]any
-	// ContextWindow and StructuredOutput are reported in the model's [agent.Profile].
+	// ContextWindow and StructuredOutput are reported in the model's [agent.Profile]. Ollama is also asked
+	// for that window.
 	ContextWindow    int
 	StructuredOutput bool
 	// MaxRetries is how often a request is repeated before its reply has begun. The default is 2,
@@ -42,38 +45,50 @@ type Config struct {
 	HTTPClient *http.Client
 }
 
+// API is a way to ask a model.
+type API string
+
+const (
+	// Responses is the only API on which OpenAI's reasoning models take tools. Nothing is stored at the provider.
+	Responses API = "responses"
+	// ChatCompletions is what compatible servers offer.
+	ChatCompletions API = "chat_completions"
+	// OllamaChat is Ollama's own API, the only one on which it does not cut a long prompt in silence.
+	OllamaChat API = "ollama_chat"
+)
+
+type object = modelapi.Object
+
 // Model is an [agent.Model].
 type Model struct {
-	endpoint *modelapi.Endpoint
-	client   sdk.Client
+	*service
+	api API
+	// mayBeOllama is set while a server that was not said to be Ollama could turn out to be, and isOllama once it has.
+	mayBeOllama, isOllama atomic.Bool
+	// noReasoning is set once the Responses API has said that the model has no reasoning to return.
+	noReasoning atomic.Bool
 }
 
 // New checks the configuration. It makes no request.
 func New(config Config) (*Model, error) {
-	e := &modelapi.Endpoint{
-		Profile: agent.Profile{
-			Provider:         "openai",
-			Name:             config.Model,
-			ContextWindow:    config.ContextWindow,
-			StructuredOutput: config.StructuredOutput,
-		},
-		Variables:   "OPENAI",
-		HomeURL:     "https://api.openai.com/v1",
-		BaseURL:     config.BaseURL,
-		Key:         config.APIKey,
-		Retries:     config.MaxRetries,
-		IdleTimeout: config.IdleTimeout,
-		Client:      config.HTTPClient,
-		Params:      config.Params,
-		Sort:        sortError,
-	}
-	if err := e.Prepare(); err != nil {
+	s, err := connect(config)
+	if err != nil {
 		return nil, err
 	}
-	return &Model{e, sdk.NewClient(
-		option.WithBaseURL(e.BaseURL), option.WithAPIKey(e.Key), option.WithAdminAPIKey(""),
-		option.WithMaxRetries(e.Retries), option.WithHTTPClient(e.Client),
-	)}, nil
+	m := &Model{service: s, api: config.API}
+	switch config.API {
+	case "":
+		m.api = s.usualAPI()
+		m.mayBeOllama.Store(m.api == ChatCompletions)
+	case Responses, ChatCompletions, OllamaChat:
+	default:
+		const format = "openai: the API is %q; use %s, %s or %s"
+		return nil, fmt.Errorf(format, config.API, Responses, ChatCompletions, OllamaChat)
+	}
+	if m.api == OllamaChat {
+		s.endpoint.NeverForce()
+	}
+	return m, nil
 }
 
 // Profile describes the model.
@@ -81,42 +96,50 @@ func (m *Model) Profile() agent.Profile { return m.endpoint.Profile }
 
 // Generate streams the model's next message.
 func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Reply, error) {
-	body, err := m.encode(request)
-	if err != nil {
-		return agent.Reply{}, err
+	switch {
+	case m.api == Responses:
+		return m.endpoint.Generate(ctx, request, m.askResponses)
+	case m.api == OllamaChat || m.isOllama.Load():
+		return m.endpoint.Generate(ctx, request, m.askOllama)
 	}
-	ctx, call := m.endpoint.Begin(ctx)
-	defer call.End()
-	params := param.Override[sdk.ChatCompletionNewParams](json.RawMessage(body))
-	stream := m.client.Chat.Completions.NewStreaming(ctx, params, option.WithResponseInto(&call.Response))
-	defer stream.Close()
-	d := draft{speech: modelapi.Speech{OnToken: request.OnToken}}
-	for stream.Next() {
-		call.Heard()
-		if err := d.add(stream.Current()); err != nil {
-			return agent.Reply{}, err
-		}
+	reply, err := m.endpoint.Generate(ctx, request, m.askChat)
+	if !errors.Is(err, errOllama) {
+		return reply, err
 	}
-	if failed, ok := errors.AsType[*ssestream.StreamError](stream.Err()); ok {
-		return agent.Reply{}, call.Failure(failed, string(failed.Event.Data))
+	m.endpoint.NeverForce()
+	reply, err = m.endpoint.Generate(ctx, request, m.askOllama)
+	if refusal, refused := errors.AsType[*modelapi.ProviderError](err); refused && refusal.Status == http.StatusNotFound {
+		// A proxy passes on Ollama's answers, but not its own API.
+		m.mayBeOllama.Store(false)
+		return m.endpoint.Generate(ctx, request, m.askChat)
 	}
-	if stream.Err() != nil || d.finish == "" {
-		return agent.Reply{}, call.Failure(stream.Err(), "")
-	}
-	return d.reply(m.endpoint.Profile.Name), nil
+	m.isOllama.Store(err == nil || errors.Is(err, agent.ErrContextOverflow))
+	return reply, err
+}
+
+// overflows has the words of vLLM, Ollama and Gemini, which have no code for it, and those behind OpenRouter.
+var overflows = []string{
+	"maximum context length", "maximum model length", "longer than the context length", "exceeds the context",
+	"exceeds the available context", "exceeds the maximum number of tokens", "prompt is too long",
 }
 
 func sortError(status int, detail gjson.Result) modelapi.Trouble {
-	is := func(name string) bool { return detail.Get("code").Str == name || detail.Get("type").Str == name }
-	switch message := strings.ToLower(detail.Get("message").Str); {
+	is := func(name string) bool { return detail.Get("code").String() == name || detail.Get("type").Str == name }
+	switch {
 	case is("insufficient_quota"): // status 429, but waiting does not help
 		return modelapi.Lasting
-	case is("rate_limit_exceeded") || status == http.StatusTooManyRequests:
+	case is("rate_limit_exceeded") || is("429") || status == http.StatusTooManyRequests:
 		return modelapi.RateLimit
-	// OpenAI's code, llama.cpp's type, and the words of vLLM, which has neither.
-	case is("context_length_exceeded"), is("exceed_context_size_error"),
-		strings.Contains(message, "maximum context length"), strings.Contains(message, "maximum model length"):
+	case is("context_length_exceeded"), is("exceed_context_size_error"):
 		return modelapi.Overflow
+	case is("invalid_prompt"), is("invalid_request_error") && status == http.StatusOK:
+		return modelapi.Lasting
+	}
+	said := strings.ToLower(detail.Raw)
+	for _, words := range overflows {
+		if strings.Contains(said, words) {
+			return modelapi.Overflow
+		}
 	}
 	return modelapi.Ordinary
 }

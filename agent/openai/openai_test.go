@@ -43,8 +43,10 @@ func finish(reason string) string {
 		"\n\ndata: [DONE]\n\n"
 }
 
+var oneCall = deltas(`{"tool_calls":[{"index":0,"id":"a","function":{"name":"f"}}]}`) + finish("tool_calls")
+
 func TestRequest(t *testing.T) {
-	x := provider.Ask(t, modeltest.Conversation(), finish("stop"))
+	x := provider.Ask(t, modeltest.Conversation(), oneCall)
 	if x.Request.URL.Path != "/v1/chat/completions" ||
 		x.Request.Header.Get("Authorization") != "Bearer "+modeltest.Key {
 		t.Errorf("got %v", x.Request)
@@ -59,7 +61,8 @@ func TestRequest(t *testing.T) {
 					"function":{"name":"look","arguments":"{\"id\":12345678901234567890}"}},
 				{"id":"b","type":"function","function":{"name":"look","arguments":"{}"}}]},
 			{"role":"tool","tool_call_id":"fn.a:0",
-				"content":"See:\n[an image, which follows]\n[content that cannot be shown here: audio audio/wav]"},
+				"content":"See:\n[image, which follows]\n`+
+		`[Error: this model cannot take content of the kind \"audio\" (audio/wav, by URL).]"},
 			{"role":"tool","tool_call_id":"b","content":"Bad."},
 			{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AAAA"}}]},
 			{"role":"user","content":"And?"}]}`)
@@ -75,7 +78,7 @@ func TestNamedToolIsTheOnlyOneOffered(t *testing.T) {
 	x := provider.Ask(t, agent.Request{
 		Tools:      []tool.Spec{{Name: "a"}, {Name: "b"}},
 		ToolChoice: agent.ToolChoice{Name: "b"},
-	}, finish("stop"))
+	}, oneCall)
 	if got := gjson.GetBytes(x.Body, "[tool_choice,tools.#.function.name]").Raw; got != `["required",["b"]]` {
 		t.Errorf("got %s", got)
 	}
@@ -88,11 +91,10 @@ func TestReply(t *testing.T) {
 		`{"tool_calls":[{"index":1,"id":"b","function":{"name":"g","arguments":""}}]}`,
 		`{"tool_calls":[{"index":0,"function":{"arguments":": 1.50}"}}]}`,
 		`{"tool_calls":[{"index":0,"id":"c","function":{"name":"h","arguments":"[]"}}]}`)+finish("stop"))
-	message, _ := json.Marshal(x.Reply.Message())
+	message, _ := json.Marshal(x.Reply.Message().With("provider_reply", nil))
 	modeltest.SameJSON(t, message, `{"role":"assistant","content":"Let me.",
 		"tool_calls":[{"id":"a","name":"f","args":{"x":1.50}},{"id":"b","name":"g","args":{}}],
 		"invalid_tool_calls":[{"id":"c","name":"h","args":"[]","error":"they must be an object, not a list"}],
-			"openai_reasoning":{"model":"m","text":"Hm."},
 		"usage_metadata":{"input_tokens":9,"output_tokens":4,"total_tokens":13},
 			"response_metadata":{"finish_reason":"tool_calls"}}`)
 	if got := strings.Join(x.Tokens, "|"); got != "Let |me." {

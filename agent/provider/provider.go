@@ -5,6 +5,7 @@ package provider
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/agent"
@@ -12,18 +13,18 @@ import (
 	"github.com/stepmesh/stepmesh/agent/openai"
 )
 
-// Open takes "openai:NAME" or "anthropic:NAME". Keys and URLs come from the provider's usual
-// variables, such as OPENAI_API_KEY and OPENAI_BASE_URL.
+// Open takes "PROVIDER:NAME", where the provider is anthropic, azure, gemini, ollama, openai, openrouter or vllm.
+// Keys and URLs come from the provider's usual variables, such as OPENAI_API_KEY and OPENAI_BASE_URL.
 func Open(name string) (model agent.Model, err error) {
 	provider, own, _ := strings.Cut(strings.TrimSpace(name), ":")
 	switch {
-	case provider == "openai" && own != "":
-		model, err = openai.New(openai.Config{Model: own})
+	case slices.Contains(openai.Providers(), provider) && own != "":
+		model, err = openai.New(openai.Config{Provider: provider, Model: own})
 	case provider == "anthropic" && own != "":
 		model, err = anthropic.New(anthropic.Config{Model: own})
 	default:
-		err = fmt.Errorf("%q names no model; use anthropic:NAME, or openai:NAME, "+
-			"which with OPENAI_BASE_URL is also for Ollama, vLLM and llama.cpp", name)
+		err = fmt.Errorf("%q names no model; use PROVIDER:NAME, where the provider is anthropic, %s",
+			name, strings.Join(openai.Providers(), ", "))
 	}
 	if err != nil {
 		return nil, err
@@ -42,4 +43,14 @@ func FromEnv() (agent.Model, error) {
 		return nil, fmt.Errorf("STEPMESH_MODEL: %w", err)
 	}
 	return model, nil
+}
+
+// OpenEmbedder is [Open] for an embedding model, of any provider but anthropic.
+func OpenEmbedder(name string) (*openai.Embedder, error) {
+	provider, own, _ := strings.Cut(strings.TrimSpace(name), ":")
+	if !slices.Contains(openai.Providers(), provider) || own == "" {
+		return nil, fmt.Errorf("%q names no embedding model; use PROVIDER:NAME, where the provider is one of %s",
+			name, strings.Join(openai.Providers(), ", "))
+	}
+	return openai.NewEmbedder(openai.Config{Provider: provider, Model: own})
 }

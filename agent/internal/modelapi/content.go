@@ -2,128 +2,256 @@ package modelapi
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/base64"
 	"fmt"
-	"regexp"
+	"mime"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/base/jsontext"
-	"github.com/stepmesh/stepmesh/internal/messages/conversation"
-	"github.com/stepmesh/stepmesh/tool"
 )
 
-// Object is part of a request's JSON. Schemas and arguments go into it as text, so that their key
-// order and numbers reach the model unchanged.
-type Object = map[string]any
+// roleDeveloper is OpenAI's newer name for the system role, which not every server knows.
+const roleDeveloper = "developer"
 
-// RoleDeveloper is OpenAI's newer name for the system role, which not every server knows.
-const RoleDeveloper = "developer"
+// The kinds of a [Part]. One that is not understood has the type of its block as its kind.
+const (
+	Text  = "text"
+	Image = "image"
+	Audio = "audio"
+	Video = "video"
+	File  = "file"
+)
 
-// Part is a piece of a message: text, or an image that is given by URL or by Base64.
-type Part struct{ Text, URL, Base64, MIMEType string }
+// PDF is the media type of a PDF file.
+const PDF = "application/pdf"
 
-// Parts splits a message's content. Blank text, which providers refuse, is left out, and a block
-// that cannot be sent is replaced by a remark.
-func Parts(m graph.Message) []Part {
-	var parts []Part
-	text := func(text string) {
-		if strings.TrimSpace(text) != "" {
-			parts = append(parts, Part{Text: text})
+// Part is a piece of a message: text, or an attachment that is given by URL, Base64 or a provider's FileID.
+type Part struct {
+	Kind, Text          string
+	URL, Base64, FileID string
+	MIMEType, Name      string
+	// Detail is the resolution at which OpenAI is to read an image.
+	Detail string
+}
+
+// Location is the part's URL, or its data as one.
+func (p Part) Location() string {
+	if p.Base64 == "" {
+		return p.URL
+	}
+	return "data:" + p.MIMEType + ";base64," + p.Base64
+}
+
+// IsPicture reports whether the part is an image in one of the formats that all providers take.
+func (p Part) IsPicture() bool {
+	common := []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+	return p.Kind == Image && (p.Base64 == "" || slices.Contains(common, p.MIMEType))
+}
+
+func (p Part) hasSource() bool { return p.URL != "" || p.Base64 != "" || p.FileID != "" }
+
+func (p Part) String() string {
+	traits := []string{p.MIMEType, p.Name}
+	switch {
+	case !p.hasSource():
+		traits = append(traits, "in a form that is not understood")
+	case p.URL != "":
+		traits = append(traits, "by URL")
+	case p.Base64 == "":
+		traits = append(traits, "by file id")
+	}
+	traits = slices.DeleteFunc(traits, func(trait string) bool { return trait == "" })
+	return fmt.Sprintf("content of the kind %.40q (%.200s)", p.Kind, strings.Join(traits, ", "))
+}
+
+// Message is one whose content has been split into parts that the model takes.
+type Message struct {
+	graph.Message
+	Parts []Part
+}
+
+// PlainText joins the parts that are text.
+func PlainText(parts []Part) string {
+	var texts []string
+	for _, part := range parts {
+		if part.Kind == Text {
+			texts = append(texts, part.Text)
 		}
 	}
-	text(m.Content)
-	for _, raw := range m.Blocks() {
-		block := gjson.ParseBytes(raw)
-		image := Part{URL: block.Get("url").Str, Base64: block.Get("base64").Str, MIMEType: block.Get("mime_type").Str}
-		switch kind := block.Get("type").Str; {
-		case block.Type == gjson.String:
-			text(block.Str)
-		case kind == "text":
-			text(block.Get("text").Str)
-		case kind == "image" && (image.URL != "" || image.Base64 != "" && showable[image.MIMEType]):
-			parts = append(parts, image)
+	return strings.Join(texts, "\n")
+}
+
+// Read splits a request's messages, the first of which is its system prompt. takes says which attachments the
+// model takes. Any other is an error in what the user has just sent. In a tool's result, or in an earlier
+// turn, the model is told of it instead, since the thread could otherwise never go on.
+func (e *Endpoint) Read(request agent.Request, takes func(Part) bool) ([]Message, error) {
+	all := request.Messages
+	if strings.TrimSpace(request.System) != "" {
+		all = slices.Concat([]graph.Message{{Role: agent.RoleSystem, Content: request.System}}, all)
+	}
+	messages := make([]Message, len(all))
+	answered := false
+	for i, m := range slices.Backward(all) {
+		switch m.Role {
+		case roleDeveloper:
+			m.Role = agent.RoleSystem
+		case agent.RoleAssistant:
+			answered = answered || len(Calls(m)) == 0
+		case agent.RoleSystem, agent.RoleUser, agent.RoleTool:
 		default:
-			text(fmt.Sprintf("[content that cannot be shown here: %s]", strings.TrimSpace(kind+" "+image.MIMEType)))
+			const format = "message %q has the role %q; use system, user, assistant or tool"
+			return nil, graph.Permanent(fmt.Errorf(format, m.ID, m.Role))
+		}
+		messages[i] = Message{Message: m}
+		for _, part := range partsOf(m) {
+			switch {
+			case part.Kind == Text:
+			case m.Role == agent.RoleAssistant:
+				continue // such as the reasoning of a model that another framework called
+			case m.Role != agent.RoleSystem && part.hasSource() && takes(part):
+			case m.Role == agent.RoleTool || answered:
+				part = Part{Kind: Text, Text: fmt.Sprintf("[Error: this model cannot take %s.]", part)}
+			default:
+				const format = "%s cannot take the %s in %s message %q; edit or remove that message"
+				return nil, graph.Permanent(fmt.Errorf(format, e.Name(), part, m.Role, m.ID))
+			}
+			messages[i].Parts = append(messages[i].Parts, part)
 		}
 	}
-	return parts
+	return messages, nil
 }
 
-var showable = map[string]bool{"image/png": true, "image/jpeg": true, "image/gif": true, "image/webp": true}
-
-var foreignInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
-
-// Calls lists all that a message asked for, in a form that servers take back: a call that did not
-// parse gets empty arguments, and a name that no tool could have is respelt.
-func Calls(m graph.Message) []graph.ToolCall {
-	calls := append([]graph.ToolCall(nil), m.ToolCalls...)
-	for _, invalid := range m.InvalidToolCalls() {
-		calls = append(calls, graph.ToolCall{ID: invalid.ID, Name: invalid.Name})
+// partsOf leaves out blank text, which providers refuse.
+func partsOf(m graph.Message) []Part {
+	parts := []Part{{Kind: Text, Text: m.Content}}
+	for _, block := range m.Blocks() {
+		parts = append(parts, partOf(gjson.ParseBytes(block)))
 	}
-	for i := range calls {
-		calls[i].Name = cmp.Or(foreignInName.ReplaceAllString(conversation.Head(calls[i].Name, 64), "_"), "unnamed")
-		if !gjson.ParseBytes(calls[i].Args).IsObject() {
-			calls[i].Args = json.RawMessage("{}")
+	return slices.DeleteFunc(parts, func(p Part) bool { return p.Kind == Text && strings.TrimSpace(p.Text) == "" })
+}
+
+// kinds has the types that LangChain, OpenAI, Anthropic, MCP, AG-UI and Vercel's SDK give their blocks.
+var kinds = map[string]string{
+	"text": Text, "input_text": Text, "output_text": Text,
+	"image": Image, "image_url": Image, "input_image": Image,
+	"audio": Audio, "audio_url": Audio, "input_audio": Audio,
+	"video": Video, "video_url": Video,
+	"file": File, "input_file": File, "document": File, "binary": File, "media": File, "text-plain": File,
+}
+
+func partOf(block gjson.Result) Part {
+	if block.Type == gjson.String {
+		return Part{Kind: Text, Text: block.Str}
+	}
+	kind := block.Get("type").Str
+	// The forms differ in their names for the same few facts, and in the object that holds them.
+	holders := []map[string]gjson.Result{block.Map()}
+	for _, key := range []string{"source", kind, "metadata", "extras"} {
+		holders = append(holders, holders[0][key].Map())
+	}
+	find := func(keys ...string) string {
+		for _, holder := range holders {
+			for _, key := range keys {
+				if text := holder[key].Str; text != "" {
+					return text
+				}
+			}
 		}
+		return ""
 	}
-	return calls
+	switch kinds[kind] {
+	case "":
+		return Part{Kind: cmp.Or(kind, "untyped")}
+	case Text:
+		return Part{Kind: Text, Text: find("text")}
+	}
+	p := Part{
+		Kind:     kinds[kind],
+		MIMEType: find("mime_type", "mimeType", "media_type", "mediaType"),
+		Name:     find("filename", "name", "title"),
+		FileID:   find("file_id", "fileId"),
+		Detail:   find("detail"),
+	}
+	source := find("base64", "data", "file_data", "value", "url", "file_url", "image_url", "image", "text")
+	switch form := cmp.Or(find("source_type"), holders[1]["type"].Str); {
+	case form == "id":
+		p.FileID = cmp.Or(p.FileID, find("id"))
+	case form == "text" || source != "" && source == find("text"):
+		return p.asText(source)
+	}
+	if format := find("format"); p.Kind == Audio && format != "" {
+		p.MIMEType = cmp.Or(p.MIMEType, "audio/"+format)
+	}
+	p.locate(source)
+	p.identify()
+	return p.decoded()
 }
 
-// AddCall sorts a call into the reply's valid or invalid ones.
-func AddCall(reply *agent.Reply, id, name, args string) {
-	if strings.TrimSpace(args) == "" && reply.StopReason != agent.StopLength {
-		args = "{}"
-	}
-	clean, err := conversation.Arguments([]byte(args))
-	if err != nil {
-		reply.InvalidToolCalls = append(reply.InvalidToolCalls, graph.InvalidToolCall{
-			ID:    id,
-			Name:  name,
-			Args:  args,
-			Error: err.Error(),
-		})
-		return
-	}
-	reply.ToolCalls = append(reply.ToolCalls, graph.ToolCall{ID: id, Name: name, Args: clean})
-}
-
-// Schema is a spec's schema with the keys that providers demand.
-func Schema(spec tool.Spec) json.RawMessage {
-	var members []jsontext.Member
-	if clean, err := jsontext.Clean(spec.Schema); err == nil && clean[0] == '{' {
-		members = jsontext.Members(clean)
-	}
-	for _, needed := range []jsontext.Member{
-		{Key: "type", Value: []byte(`"object"`)},
-		{Key: "properties", Value: []byte("{}")},
-	} {
-		if !gjson.GetBytes(spec.Schema, needed.Key).Exists() {
-			members = append(members, needed)
+// locate reads a URL, a data URL or Base64.
+func (p *Part) locate(source string) {
+	header, data, _ := strings.Cut(source, ",")
+	mediaType, isData := strings.CutPrefix(header, "data:")
+	switch {
+	case isData:
+		p.MIMEType = cmp.Or(strings.Split(mediaType, ";")[0], p.MIMEType)
+		p.Base64 = data
+		if !strings.HasSuffix(mediaType, ";base64") {
+			plain, _ := url.PathUnescape(data) // without data, the part is refused
+			p.Base64 = base64.StdEncoding.EncodeToString([]byte(plain))
 		}
+	case strings.Contains(source, ":"):
+		p.URL = source
+	default:
+		p.Base64 = source
 	}
-	return jsontext.Object(members...)
+	p.Base64 = strings.Join(strings.Fields(p.Base64), "")
 }
 
-// Speech gathers a reply's text, and passes each piece on.
-type Speech struct {
-	strings.Builder
-	OnToken func(text string) error
-}
-
-// Say adds a piece.
-func (s *Speech) Say(text string) error {
-	s.WriteString(text)
-	if text == "" || s.OnToken == nil {
-		return nil
+// identify settles the media type and the kind. An image's first bytes count for more than its label,
+// which browsers take from the file's name, and which Anthropic checks.
+func (p *Part) identify() {
+	const sniffedChars = 684
+	head, _ := base64.StdEncoding.DecodeString(p.Base64[:min(len(p.Base64), sniffedChars)])
+	sniffed := http.DetectContentType(head)
+	unlabelled := p.MIMEType == "" || p.MIMEType == "application/octet-stream"
+	if strings.HasPrefix(sniffed, "image/") && p.Kind == Image || unlabelled && len(head) > 0 {
+		p.MIMEType = sniffed
 	}
-	return s.OnToken(text)
+	if address, err := url.Parse(p.URL); err == nil && p.MIMEType == "" {
+		p.MIMEType = mime.TypeByExtension(path.Ext(cmp.Or(p.Name, address.Path)))
+	}
+	p.MIMEType, _, _ = mime.ParseMediaType(p.MIMEType)
+	if family, _, _ := strings.Cut(p.MIMEType, "/"); family == Image || family == Audio || family == Video {
+		p.Kind = family
+	} else if p.MIMEType == PDF { // some front ends send every attachment as an image
+		p.Kind = File
+	}
 }
 
-// UnknownRole is the error for a message that no provider takes.
-func UnknownRole(m graph.Message) error {
-	return graph.Permanent(fmt.Errorf("message %q has the role %q; use system, user, assistant or tool", m.ID, m.Role))
+// decoded turns a file of text into text, which every model takes.
+func (p Part) decoded() Part {
+	textual := []string{"application/json", "application/xml", "application/yaml"}
+	if p.Kind != File || !strings.HasPrefix(p.MIMEType, "text/") && !slices.Contains(textual, p.MIMEType) {
+		return p
+	}
+	data, err := base64.StdEncoding.DecodeString(p.Base64)
+	if err != nil || len(data) == 0 || !utf8.Valid(data) {
+		return p
+	}
+	return p.asText(string(data))
+}
+
+func (p Part) asText(content string) Part {
+	if p.Name != "" {
+		content = "The file " + p.Name + ":\n" + content
+	}
+	return Part{Kind: Text, Text: content}
 }

@@ -85,7 +85,8 @@ func send(w http.ResponseWriter, stream string) {
 func Conversation() agent.Request {
 	call := graph.ToolCall{ID: "fn.a:0", Name: "look", Args: json.RawMessage(`{"id":12345678901234567890}`)}
 	picture := json.RawMessage(`[{"type":"text","text":"See:"},` +
-		`{"type":"image","base64":"AAAA","mime_type":"image/png"},{"type":"audio","mime_type":"audio/wav"}]`)
+		`{"type":"image","base64":"AAAA","mime_type":"image/png"},` +
+		`{"type":"audio","url":"https://example.com/a","mime_type":"audio/wav"}]`)
 	return agent.Request{
 		System:     "Be brief.",
 		ToolChoice: agent.ToolChoice{Required: true},
