@@ -3,7 +3,6 @@
 package toolsvc_test
 
 import (
-	"context"
 	"net"
 	"strings"
 	"testing"
@@ -36,16 +35,10 @@ func TestAgentCallsTheReferenceServer(t *testing.T) {
 				address := testenv.Address(t)
 				_, port, _ := net.SplitHostPort(address)
 				testenv.Run(t, testenv.Command{
-					Path: everything,
-					Args: []string{transport.name},
-					Env:  []string{"PORT=" + port},
-					Ready: func(ctx context.Context) error {
-						conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-						if err == nil {
-							err = conn.Close()
-						}
-						return err
-					},
+					Path:  everything,
+					Args:  []string{transport.name},
+					Env:   []string{"PORT=" + port},
+					Ready: listening(address),
 				})
 				entry = `"url": "http://` + address + transport.path + `"`
 			}

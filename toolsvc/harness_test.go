@@ -38,6 +38,8 @@ func TestMain(m *testing.M) {
 	switch role := append(os.Args, "", "")[1:]; role[0] {
 	case "toolsvc":
 		toolsvc.Main()
+	case "handshake":
+		serveOneHandshake(role[1])
 	case "server":
 		_ = newServer(role[1]).Run(context.Background(), &mcp.StdioTransport{})
 	default:

@@ -3,6 +3,7 @@ package mcphost
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/stepmesh/stepmesh/internal/tools/httptool"
@@ -33,8 +35,26 @@ type connection struct {
 	watching         sync.WaitGroup
 }
 
-// connect returns a connection to close even if it fails.
-func (s *Server) connect(ctx context.Context) (c *connection, tools []*mcp.Tool, err error) {
+// The versions of the protocol to ask for. The newest starts with `server/discover`.
+const (
+	lastWithInitialize = "2025-11-25"
+	newest             = ""
+)
+
+// connect returns a connection to close even if it fails. It starts with `initialize`, which a server of any
+// age either takes or refuses. Older ones ignore `server/discover`, or die of it.
+func (s *Server) connect(ctx context.Context) (*connection, []*mcp.Tool, error) {
+	c, tools, err := s.connectAs(ctx, lastWithInitialize)
+	_, answered := errors.AsType[*jsonrpc.Error](err)
+	refused := c.session == nil && c.life.Err() == nil && (answered || s.URL != nil)
+	if !refused {
+		return c, tools, err
+	}
+	_ = c.close(err) // the next attempt's error says as much
+	return s.connectAs(ctx, newest)
+}
+
+func (s *Server) connectAs(ctx context.Context, version string) (c *connection, tools []*mcp.Tool, err error) {
 	c = &connection{changed: make(chan struct{}, 1), suspect: make(chan struct{}, 1)}
 	c.life, c.end = context.WithCancelCause(ctx)
 	limit := time.AfterFunc(s.StartTimeout, func() {
@@ -50,7 +70,7 @@ func (s *Server) connect(ctx context.Context) (c *connection, tools []*mcp.Tool,
 		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { notify(c.changed) },
 		ProgressNotificationHandler: s.relayProgress,
 	})
-	c.session, err = client.Connect(c.life, transport, nil)
+	c.session, err = client.Connect(c.life, transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	if err == nil {
 		c.watching.Go(func() {
 			cause := c.session.Wait()

@@ -1,6 +1,7 @@
 package mcphost
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -28,7 +29,7 @@ func (s *Server) convert(answer *mcp.CallToolResult) (result tool.Result, err er
 	if answer.IsError {
 		hide = s.Secrets.Reports
 	}
-	if answer.StructuredContent != nil {
+	if _, isNull := answer.StructuredContent.(json.RawMessage); answer.StructuredContent != nil && !isNull {
 		result.Artifact, err = jsontext.Marshal(answer.StructuredContent)
 		if err != nil {
 			return result, err
