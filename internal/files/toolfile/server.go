@@ -3,15 +3,10 @@ package toolfile
 import (
 	"cmp"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/joho/godotenv"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
@@ -169,21 +164,4 @@ func (r *reader) filePath(at path, written string) string {
 		return name
 	}
 	return filepath.Join(r.dir, name)
-}
-
-func (r *reader) envFile(at path, name string, env map[string]string) {
-	file, err := os.Open(name)
-	if err != nil {
-		r.fail(at, "%v", err)
-		return
-	}
-	defer file.Close()
-	values, err := godotenv.Parse(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	if err != nil {
-		r.fail(at, "%s is not made of NAME=VALUE lines", name) // the parser's error quotes the file
-	}
-	for key, value := range values {
-		env[key] = value
-		r.private = append(r.private, value)
-	}
 }

@@ -2,7 +2,6 @@ package toolfile
 
 import (
 	"encoding/base64"
-	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,23 +11,11 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/files/yamlfile"
 	"github.com/stepmesh/stepmesh/internal/tools/mcphost"
 )
 
-// word is text that YAML lets people write without quotes, such as a port.
-type word string
-
-func (w *word) UnmarshalJSON(text []byte) error {
-	if text[0] == '{' || text[0] == '[' {
-		return errors.New("expected text, but got " + jsontext.Kind(text[0]))
-	}
-	if plain, quoted := jsontext.Unquote(text); quoted || text[0] == 'n' {
-		text = []byte(plain)
-	}
-	*w = word(text)
-	return nil
-}
+type word = yamlfile.Word
 
 var (
 	reference  = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
 
@@ -39,7 +41,14 @@ func (d *decoder) problem(path Path, format string, args ...any) {
 func (d *decoder) decode(path Path, text []byte, target reflect.Value) {
 	_, custom := target.Addr().Interface().(json.Unmarshaler)
 	switch kind := target.Kind(); {
-	case custom || text[0] == 'n':
+	case text[0] == 'n':
+	case target.Type() == reflect.TypeFor[time.Time]():
+		d.decodeTime(path, text, target)
+		return
+	case target.Type() == reflect.TypeFor[Word]() && !strings.ContainsRune(`"[{`, rune(text[0])):
+		target.SetString(d.file.spelling(path, text))
+		return
+	case custom:
 	case kind == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
 		d.decode(path, text, target.Elem())
@@ -78,6 +87,18 @@ func (d *decoder) decode(path Path, text []byte, target reflect.Value) {
 		d.problem(path, "%v", err)
 	}
 }
+
+// decodeTime takes YAML's forms of a time. One without a zone is in UTC, and a date stands for its start.
+func (d *decoder) decodeTime(path Path, text []byte, target reflect.Value) {
+	written, _ := jsontext.Unquote(text)
+	node := yaml.Node{Kind: yaml.ScalarNode, Tag: "!!timestamp", Value: written}
+	if err := node.Decode(target.Addr().Interface()); err != nil || written == "" {
+		d.problem(path, "expected a date such as 2027-03-31, or a time such as 2027-03-31T18:00:00Z")
+	}
+}
+
+// Word is text that may be written without quotes, such as a port. It keeps its spelling, as in True or +49.
+type Word string
 
 func fieldsOf(target reflect.Value) map[string]reflect.Value {
 	fields := map[string]reflect.Value{}

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"sort"
-	"unicode/utf8"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -23,13 +23,12 @@ var (
 	stringOrComment    = regexp.MustCompile(jsonString.String() + `|//.*|(?s:/\*.*?(?:\*/|$))`)
 	stringOrFinalComma = regexp.MustCompile(jsonString.String() + `|,\s*[\]}]`)
 	notLineBreak       = regexp.MustCompile(`[^\r\n]`)
+
+	leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
 )
 
 // parse returns an error whose text follows the file's name.
 func parse(text []byte) (*yaml.Node, error) {
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New(" is not UTF-8, or UTF-16 with a byte-order mark; save it as UTF-8")
-	}
 	if plain := withoutComments(text); json.Valid(plain) {
 		text = plain
 		// JSON is YAML, but for its surrogate pairs, `\/` and tabs.
@@ -142,6 +141,9 @@ func (c *converter) members(node *yaml.Node, taken map[string]bool, depth int) {
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := resolved(pair[0])
+		if key.ShortTag() == "!!bool" {
+			key.Value = strings.ToLower(key.Value)
+		}
 		value := pair[1]
 		c.count(key, depth)
 		switch {
@@ -180,6 +182,10 @@ func (c *converter) scalar(node *yaml.Node) {
 	switch {
 	case tag == "!!str" || tag == "!!timestamp":
 		c.text = append(c.text, jsontext.Quote(node.Value)...)
+		return
+	case leadingZero.MatchString(node.Value):
+		// It may be meant as a postcode, as decimal or as octal, and YAML's versions differ on the last two.
+		c.err = c.file.at(node, "%.40s starts with a zero; quote it if it is text, or else leave the zero out", node.Value)
 		return
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
 		c.text = append(c.text, node.Value...)

@@ -3,12 +3,14 @@
 package yamlfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -40,14 +42,34 @@ func Read(path string) (*File, error) {
 	return Parse(path, source)
 }
 
-// Parse is Read for a file that is open.
-func Parse(name string, source io.Reader) (*File, error) {
+// ReadText reads a file in another format, with the same encodings and limit. It gives UTF-8 without a NUL.
+func ReadText(path string) ([]byte, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	return readText(path, source)
+}
+
+func readText(name string, source io.Reader) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxBytes+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)
 	case len(text) > maxBytes:
 		return nil, fmt.Errorf("%s is over the limit of %d bytes", name, maxBytes)
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return nil, fmt.Errorf("%s is not UTF-8, or UTF-16 with a byte-order mark; save it as UTF-8", name)
+	}
+	return text, nil
+}
+
+// Parse is Read for a file that is open.
+func Parse(name string, source io.Reader) (*File, error) {
+	text, err := readText(name, source)
+	if err != nil {
+		return nil, err
 	}
 	f := &File{Name: name}
 	f.root, err = parse(text)
@@ -90,6 +112,18 @@ func (f *File) Errorf(path Path, format string, args ...any) error {
 		value = next
 	}
 	return f.at(place, format, args...)
+}
+
+// spelling returns a scalar as it was written, given its JSON.
+func (f *File) spelling(path Path, text []byte) string {
+	value := f.root
+	for _, step := range path {
+		_, value = child(value, step)
+		if value == nil {
+			return string(text)
+		}
+	}
+	return resolved(value).Value
 }
 
 func (f *File) at(node *yaml.Node, format string, args ...any) error {
