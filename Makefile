@@ -10,9 +10,11 @@ VENV := .tools/venv
 OLDEST := .tools/oldest-langgraph
 TYPESCRIPT := sdk/typescript
 NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
+MCP_SERVERS := $(TOOLS)/mcp-server-everything .tools/mcp-oldest/requirements.txt .tools/mcp-newest/requirements.txt
+LLAMA := .tools/llama
 UV := .tools/uv/bin/uv
 PYTHON_SOURCES := test/conformance/oracle sdk/python/src test/chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
-PYTHON_FOLDERS := examples hack/python sdk/python test
+PYTHON_FOLDERS := examples hack/llama hack/mcp hack/python sdk/python test
 PRETTIER_FILES := '{console,examples,hack/typescript,$(TYPESCRIPT),test}/**/*.{js,ts,tsx}' '!**/{dist,gen}/**'
 RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 
@@ -21,7 +23,7 @@ RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
 .PHONY: compile downloads servers test-image console generate-console lint-console test-console bench-console lint-compat test-compat
-.PHONY: test-cluster soak
+.PHONY: test-cluster soak test-llama
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -69,7 +71,7 @@ test-go-raced: test-tools
 tools: downloads test-tools proto-tools
 
 # The tools that need no compiler. It mostly waits, so give it many jobs.
-downloads: servers $(TOOLS)/mcp-server-everything $(TOOLS)/buf $(VENV)/requirements.txt .tools/compat/requirements.txt \
+downloads: servers $(MCP_SERVERS) $(TOOLS)/buf $(VENV)/requirements.txt .tools/compat/requirements.txt \
 		$(OLDEST)/requirements.txt $(addsuffix /node_modules/.package-lock.json,$(TYPESCRIPT) examples/polyglot test/compat console)
 	@hack/install-linter.sh
 
@@ -176,7 +178,7 @@ lint-compat: $(NODE_MODULES) test/compat/node_modules/.package-lock.json
 	$(UV) pip install --quiet --python .tools/compat --requirement $<
 	cp $< $@
 
-test-tools: servers $(TOOLS)/mcp-server-everything
+test-tools: servers $(MCP_SERVERS)
 	@hack/install-go-tool.sh . github.com/nats-io/nats-server/v2
 	@cd hack/otlp && GOBIN=$(CURDIR)/$(TOOLS) go install .
 
@@ -193,6 +195,24 @@ $(TOOLS)/mcp-server-everything: hack/mcp/package.json hack/mcp/package-lock.json
 	cd .tools/mcp && npm ci --silent --ignore-scripts --prefer-offline --no-audit --no-fund
 	ln -sf ../mcp/node_modules/.bin/mcp-server-everything $@
 	touch $@
+
+.tools/mcp-%/requirements.txt: hack/mcp/python-%.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(@D)
+	$(UV) pip install --quiet --python $(@D) --requirement $<
+	cp $< $@
+
+# An agent on llama.cpp, with real models. It downloads 3.5 GB from Hugging Face, so it is no part of test.
+test-llama: $(LLAMA)/server/bin/llama-server $(LLAMA)/chat.gguf $(LLAMA)/embed.gguf
+	go test -tags llama -count 1 -v -run TestOnLlamaCpp ./agent/provider
+
+$(LLAMA)/server/bin/llama-server:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(LLAMA)/server --override-channels --channel conda-forge 'llama.cpp=9222=cpu*'
+
+$(LLAMA)/chat.gguf: MODEL := HuggingFaceTB/SmolLM2-1.7B-Instruct
+$(LLAMA)/embed.gguf: MODEL := sentence-transformers/all-MiniLM-L6-v2
+$(LLAMA)/%.gguf: hack/llama/convert.py hack/llama/requirements.txt | $(UV)
+	mkdir -p $(LLAMA)
+	$(UV) run --quiet --no-project --python $(PYTHON) --with-requirements hack/llama/requirements.txt $< $(MODEL) $@
 
 $(TOOLS)/buf: hack/proto/node_modules/.package-lock.json
 	mkdir -p $(TOOLS)

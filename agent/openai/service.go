@@ -128,7 +128,7 @@ func (s *service) options() []option.RequestOption {
 		option.WithMaxRetries(e.Retries), option.WithHTTPClient(e.Client),
 	}
 	if isToken := strings.HasPrefix(e.Key, "eyJ"); s.rules == azure && !isToken {
-		options = append(options, option.WithHeader("Api-Key", e.Key))
+		options = append(options, option.WithAPIKey(""), option.WithHeader("Api-Key", e.Key))
 	}
 	for name := range e.Query {
 		options = append(options, option.WithQuery(name, e.Query.Get(name)))

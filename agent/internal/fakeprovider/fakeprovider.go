@@ -131,8 +131,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{Heard: Heard{Body: gjson.ParseBytes(body), Path: r.URL.Path}, server: s, w: w}
 	x.model = x.Body.Get("model").Str
 	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if s.provider == "azure" {
-		key = r.Header.Get("Api-Key")
+	if s.provider == "azure" { // OpenAI's Go SDK sends it only this header
+		key = r.Header.Get("Api-Key") + r.Header.Get("Authorization")
 	}
 	deployment := strings.HasPrefix(x.Path, "/openai/deployments/")
 	switch {

@@ -49,7 +49,7 @@ func parse(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf(":%d: %s", lineOf(err, text), syntaxError.ReplaceAllString(err.Error(), ""))
+			return nil, explain(err, text)
 		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf(":%d: a second document starts here; a file holds one", document.Line)
@@ -57,6 +57,31 @@ func parse(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// unseen are mistakes that are hard to see, and that the library's messages do not name.
+var unseen = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`^ *\t`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`[:-]\x{a0}|^ *\x{a0}`), "has a no-break space; use a plain one"},
+	{regexp.MustCompile("^```"), "is a Markdown fence; take it out"},
+}
+
+func explain(fault error, text []byte) error {
+	number := lineOf(fault, text)
+	message := syntaxError.ReplaceAllString(fault.Error(), "")
+	lines := bytes.SplitN(text, []byte("\n"), number+1)
+	// The library may notice a mistake only on the next line.
+	for i := max(number-2, 0); i < min(number, len(lines)); i++ {
+		for _, mistake := range unseen {
+			if mistake.pattern.Match(lines[i]) {
+				return fmt.Errorf(":%d: %s; line %d %s", number, message, i+1, mistake.advice)
+			}
+		}
+	}
+	return fmt.Errorf(":%d: %s", number, message)
 }
 
 // lineOf finds the line of a syntax error: the first up to which the text has that error. The
