@@ -122,7 +122,13 @@ func (d *draft) pieces() (pieces []modelapi.Piece) {
 		case "thinking":
 			// Without its signature, as when it is cut short, the API would refuse it.
 			if b.signature != "" {
-				fields = fields.With("thinking", jsontext.Quote(streamed)).With("signature", jsontext.Quote(b.signature))
+				fields = fields.With(
+					"thinking",
+					jsontext.Quote(streamed),
+				).With(
+					"signature",
+					jsontext.Quote(b.signature),
+				)
 				pieces = append(pieces, modelapi.Piece{Block: fields.Bytes()})
 			}
 		default:

@@ -16,7 +16,18 @@ var (
 		"$ref", "$defs", "definitions", "type", "anyOf", "allOf", "description", "title", "enum", "const",
 		"properties", "additionalProperties", "required", "items",
 	}
-	outputFormats = []string{"date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}
+	outputFormats = []string{
+		"date-time",
+		"time",
+		"date",
+		"duration",
+		"email",
+		"hostname",
+		"uri",
+		"ipv4",
+		"ipv6",
+		"uuid",
+	}
 )
 
 // outputSchema moves the keywords that the API refuses, such as bounds, into descriptions. The agent

@@ -94,7 +94,10 @@ func (m *Model) ollamaMessages(messages []modelapi.Message, terms modelapi.Terms
 		pieces, _ := layouts[i].Pieces(message)
 		for _, piece := range pieces {
 			if call := piece.Call; call != nil {
-				calls = append(calls, object{"id": call.ID, "function": object{"name": call.Name, "arguments": call.Args}})
+				calls = append(
+					calls,
+					object{"id": call.ID, "function": object{"name": call.Name, "arguments": call.Args}},
+				)
 			}
 			modelapi.Extend(next, piece.Block)
 		}

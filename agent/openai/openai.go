@@ -108,7 +108,10 @@ func (m *Model) Generate(ctx context.Context, request agent.Request) (agent.Repl
 	}
 	m.endpoint.NeverForce()
 	reply, err = m.endpoint.Generate(ctx, request, m.askOllama)
-	if refusal, refused := errors.AsType[*modelapi.ProviderError](err); refused && refusal.Status == http.StatusNotFound {
+	if refusal, refused := errors.AsType[*modelapi.ProviderError](
+		err,
+	); refused &&
+		refusal.Status == http.StatusNotFound {
 		// A proxy passes on Ollama's answers, but not its own API.
 		m.mayBeOllama.Store(false)
 		return m.endpoint.Generate(ctx, request, m.askChat)

@@ -126,7 +126,12 @@ func TestAnyModelTakesOverFromAnyOther(t *testing.T) {
 		var servers []*fake.Server
 		for _, other := range everyModel {
 			for _, next := range []string{name, other} {
-				model, server := start(t, next, always(say(thought, lookUp)), map[string]settings{oldClaude: thinking}[next])
+				model, server := start(
+					t,
+					next,
+					always(say(thought, lookUp)),
+					map[string]settings{oldClaude: thinking}[next],
+				)
 				models = append(models, model)
 				servers = append(servers, server)
 			}

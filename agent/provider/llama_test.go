@@ -33,8 +33,20 @@ func llama(t *testing.T, model string, args ...string) string {
 	address := testenv.Address(t)
 	host, port, _ := net.SplitHostPort(address)
 	testenv.Run(t, testenv.Command{
-		Path:      filepath.Join(root, ".tools", "llama", "server", "bin", "llama-server"),
-		Args:      append(args, "--model", weights, "--host", host, "--port", port, "--threads", "1", "--parallel", "1"),
+		Path: filepath.Join(root, ".tools", "llama", "server", "bin", "llama-server"),
+		Args: append(
+			args,
+			"--model",
+			weights,
+			"--host",
+			host,
+			"--port",
+			port,
+			"--threads",
+			"1",
+			"--parallel",
+			"1",
+		),
 		Env:       []string{"OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1"},
 		ReadyText: "server is listening",
 	})

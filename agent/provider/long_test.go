@@ -58,7 +58,11 @@ func TestADeepAgentRunsAHundredTurns(t *testing.T) {
 		_, server := start(t, name, func(h fake.Heard) fake.Say {
 			turn := latestTurn(h) + 1
 			call := fake.Block{Tool: "write_file"}
-			call.Args = fmt.Sprintf(`{"file_path":"/%d.md","content":%q}`, turn, strings.Repeat("word ", 200+turn%3*200))
+			call.Args = fmt.Sprintf(
+				`{"file_path":"/%d.md","content":%q}`,
+				turn,
+				strings.Repeat("word ", 200+turn%3*200),
+			)
 			switch {
 			case len(h.Tools) == 0:
 				return text("The work is going well.")

@@ -39,7 +39,9 @@ func TestOpenAIRefusesToolsOnChatCompletions(t *testing.T) {
 		{"gpt-4o", "", "/v1/responses"},
 		{"gpt-audio", "", "/v1/chat/completions"},
 	} {
-		model, err := openai.New(openai.Config{Model: c.model, API: c.api, APIKey: fake.Key, HTTPClient: server.Client()})
+		model, err := openai.New(
+			openai.Config{Model: c.model, API: c.api, APIKey: fake.Key, HTTPClient: server.Client()},
+		)
 		Must(t, err)
 		if _, err := model.Generate(t.Context(), request); err != nil {
 			Equal(t, c.api, openai.ChatCompletions)
@@ -82,7 +84,9 @@ func TestARefusedKeyIsNotQuoted(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"openai", "gemini"} {
 		client := fake.Start(t, name, nil).Client()
-		model, err := openai.New(openai.Config{Provider: name, Model: "m", APIKey: "wrongkey-98765", HTTPClient: client})
+		model, err := openai.New(
+			openai.Config{Provider: name, Model: "m", APIKey: "wrongkey-98765", HTTPClient: client},
+		)
 		Must(t, err)
 		_, err = model.Generate(t.Context(), hello())
 		Mentions(t, err, strings.ToUpper(name)+"_API_KEY", "status 401: Incorrect API key provided: [hidden]")
@@ -155,7 +159,10 @@ func TestStructuredOutputAndTheSelectorNeedNoForce(t *testing.T) {
 			Equal(t, string(e.Ask("t", "Judge").Output.StructuredResponse), `{"refund":true}`)
 			Equal(t, server.Last().Tools, []string{"refund", "verdict"})
 		}
-		forcing := slices.DeleteFunc(server.Refusals(), func(why string) bool { return !strings.Contains(why, "tool_choice") })
+		forcing := slices.DeleteFunc(
+			server.Refusals(),
+			func(why string) bool { return !strings.Contains(why, "tool_choice") },
+		)
 		Equal(t, len(forcing) == 1, name == "anthropic:deployment" || strings.HasPrefix(name, "openrouter"))
 	})
 }
@@ -189,19 +196,27 @@ func TestOddToolsFailNoRequest(t *testing.T) {
 		run := func(context.Context, json.RawMessage) (tool.Result, error) { return tool.Text("ran"), nil }
 		return &tool.Tool{Spec: tool.Spec{Name: name, Schema: json.RawMessage(schema)}, Run: run}
 	}
-	tools := Tools(LookUp,
-		odd("either", `{"oneOf":[{"$ref":"#/$defs/a"},{"properties":{"by":{"const":"b"},"b":true},"required":["by","b"]}],
-			"$defs":{"a":{"properties":{"by":{"const":"a"},"a":{"type":"array"}},"required":["by","a"]}}}`),
+	tools := Tools(
+		LookUp,
+		odd(
+			"either",
+			`{"oneOf":[{"$ref":"#/$defs/a"},{"properties":{"by":{"const":"b"},"b":true},"required":["by","b"]}],
+			"$defs":{"a":{"properties":{"by":{"const":"a"},"a":{"type":"array"}},"required":["by","a"]}}}`,
+		),
 		odd("old", `{"$schema":"http://json-schema.org/draft-04/schema#","type":"object","properties":{
 			"pair":{"type":"array","items":[{"type":"string"}]},"n":{"minimum":0,"exclusiveMinimum":true}}}`),
-		odd("keys", `{"type":"object","properties":{"filter[name]":{"type":"string","pattern":"^\\p{L}+$"}}}`))
+		odd("keys", `{"type":"object","properties":{"filter[name]":{"type":"string","pattern":"^\\p{L}+$"}}}`),
+	)
 	forEach(t, everyModel, func(t *testing.T, name string) {
 		model, server := start(t, name, func(h fake.Heard) fake.Say {
 			if len(h.Results) > 0 {
 				return text("Done.")
 			}
-			return say(fake.Block{Tool: "either", Args: `{"by":"a","a":[]}`}, fake.Block{Tool: "either", Args: `{"by":"a"}`},
-				fake.Block{Tool: "keys", Args: `{"filter[name]":"1"}`})
+			return say(
+				fake.Block{Tool: "either", Args: `{"by":"a","a":[]}`},
+				fake.Block{Tool: "either", Args: `{"by":"a"}`},
+				fake.Block{Tool: "keys", Args: `{"filter[name]":"1"}`},
+			)
 		})
 		results := Results(Agent(t, agent.Config{Model: model, Tools: tools}).Ask("", "Go"))
 		Equal(t, results[0], "ran")

@@ -83,8 +83,11 @@ func (c *claude) checkSettings() {
 		c.Tools = append(c.Tools, t.Get("name").Str)
 		schema := t.Get("input_schema")
 		for _, keyword := range []string{"oneOf", "allOf", "anyOf"} {
-			c.require(!schema.Get(keyword).Exists(),
-				"tools.%d.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level", i)
+			c.require(
+				!schema.Get(keyword).Exists(),
+				"tools.%d.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level",
+				i,
+			)
 		}
 		for key := range schema.Get("properties").Map() {
 			c.require(plainKey.MatchString(key),
@@ -140,7 +143,10 @@ func (c *claude) checkContent(block gjson.Result) {
 	kind := block.Get("type").Str
 	if kind == "text" {
 		c.Texts = append(c.Texts, block.Get("text").Str)
-		c.require(strings.TrimSpace(block.Get("text").Str) != "", "text content blocks must contain non-whitespace text")
+		c.require(
+			strings.TrimSpace(block.Get("text").Str) != "",
+			"text content blocks must contain non-whitespace text",
+		)
 		return
 	}
 	source := block.Get("source")

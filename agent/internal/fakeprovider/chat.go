@@ -59,7 +59,10 @@ func (x *exchange) checkChatMessage(message gjson.Result) {
 		// From Google's page on thought signatures, as earendil-works/pi#1829 and #6733 report it.
 		first := message.Get("tool_calls.0")
 		signature := first.Get("extra_content.google.thought_signature").Str
-		x.require(!first.Exists() || signature != "", "Function call is missing a thought_signature in functionCall parts.")
+		x.require(
+			!first.Exists() || signature != "",
+			"Function call is missing a thought_signature in functionCall parts.",
+		)
 		if signature != "" && signature != "skip_thought_signature_validator" {
 			x.Thoughts++
 			x.require(signature == sign(first.Get("function.name").Str), "Corrupted thought signature.")
@@ -123,7 +126,10 @@ func (x *exchange) ollama() {
 	for _, t := range x.Body.Get("tools").Array() {
 		x.Tools = append(x.Tools, t.Get("function.name").Str)
 		for _, property := range t.Get("function.parameters.properties").Map() {
-			x.require(property.IsObject(), "json: cannot unmarshal bool into Go struct field .tools.function.parameters")
+			x.require(
+				property.IsObject(),
+				"json: cannot unmarshal bool into Go struct field .tools.function.parameters",
+			)
 		}
 	}
 	for _, message := range x.Body.Get("messages").Array() {
@@ -152,12 +158,17 @@ func (x *exchange) ollama() {
 	for _, b := range say.Blocks {
 		message := object{"role": "assistant", "content": b.Text, "thinking": b.Thought}
 		if b.Tool != "" {
-			message["tool_calls"] = []object{{"function": object{"name": b.Tool, "arguments": gjson.Parse(b.Args).Value()}}}
+			message["tool_calls"] = []object{
+				{"function": object{"name": b.Tool, "arguments": gjson.Parse(b.Args).Value()}},
+			}
 		}
 		fmt.Fprintln(x.w, encode(object{"message": message, "done": false}))
 	}
 	fmt.Fprintln(x.w, encode(object{
-		"done": true, "done_reason": cmp.Or(say.Stop, "stop"), "prompt_eval_count": InputTokens, "eval_count": OutputTokens,
+		"done":              true,
+		"done_reason":       cmp.Or(say.Stop, "stop"),
+		"prompt_eval_count": InputTokens,
+		"eval_count":        OutputTokens,
 	}))
 }
 

@@ -71,7 +71,10 @@ func Fields(value gjson.Result) jsontext.Fields { return rootOf([]byte(value.Raw
 
 // Rest is the object of the fields that are not named and not null. It is empty if there are none.
 func Rest(fields jsontext.Fields, named ...string) json.RawMessage {
-	rest := slices.DeleteFunc(fields.Without(named...), func(m jsontext.Member) bool { return string(m.Value) == "null" })
+	rest := slices.DeleteFunc(
+		fields.Without(named...),
+		func(m jsontext.Member) bool { return string(m.Value) == "null" },
+	)
 	if len(rest) == 0 {
 		return nil
 	}

@@ -210,7 +210,11 @@ func (c *converter) scalar(node *yaml.Node) {
 		return
 	case leadingZero.MatchString(node.Value):
 		// It may be meant as a postcode, as decimal or as octal, and YAML's versions differ on the last two.
-		c.err = c.file.at(node, "%.40s starts with a zero; quote it if it is text, or else leave the zero out", node.Value)
+		c.err = c.file.at(
+			node,
+			"%.40s starts with a zero; quote it if it is text, or else leave the zero out",
+			node.Value,
+		)
 		return
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
 		c.text = append(c.text, node.Value...)

@@ -36,9 +36,9 @@ func TestRefusals(t *testing.T) {
 		"a: 1\n---\nb: 2":                  "f:2: a second document",
 		"a: 01234":                         "f:1:4: 01234 starts with a zero",
 		"a: [-089]":                        "-089 starts with a zero",
-		"a:\n\tb: 1": "line 2 is indented with a tab",
-		"a:\u00a01\nb: 2": "line 1 has a no-break space",
-		"```yaml\na: 1": "line 1 is a Markdown fence",
+		"a:\n\tb: 1":                       "line 2 is indented with a tab",
+		"a:\u00a01\nb: 2":                  "line 1 has a no-break space",
+		"```yaml\na: 1":                    "line 1 is a Markdown fence",
 		"a: .inf":                          "f:1:4: JSON cannot hold",
 		"a: &x [*x]":                       "nests deeper",
 		"a: &x {<<: *x}":                   "nests deeper",
@@ -75,7 +75,10 @@ func TestWordsAndTimes(t *testing.T) {
 		t.Errorf("got %s, %v", text, err)
 	}
 	for _, written := range []string{"31/03/2027", "2027", "''", "2027-02-30"} {
-		if err := decode("times: [" + written + "]"); err == nil || !strings.Contains(err.Error(), "f:1:9: expected a date") {
+		if err := decode(
+			"times: [" + written + "]",
+		); err == nil ||
+			!strings.Contains(err.Error(), "f:1:9: expected a date") {
 			t.Errorf("%s gave %v", written, err)
 		}
 	}
