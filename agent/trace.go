@@ -19,8 +19,8 @@ import (
 // error's text either.
 const tracerName = "github.com/stepmesh/stepmesh/agent"
 
-// Generate calls a model inside a span, and gives a [*StoppedError] for a reply that stopped early.
-// Use it for the calls that middleware makes of its own.
+// Generate calls a model inside a span, reports its usage, and gives a [*StoppedError] for a reply that
+// stopped early. Use it for the calls that middleware makes of its own.
 func Generate(ctx context.Context, model Model, request Request) (Reply, error) {
 	profile := ProfileOf(model)
 	name := strings.TrimSpace("chat " + profile.Name)
@@ -39,6 +39,7 @@ func Generate(ctx context.Context, model Model, request Request) (Reply, error) 
 	}
 	markError(span, err)
 	if reply.Usage != (graph.Usage{}) {
+		graph.ReportUsage(ctx, strings.Trim(profile.Provider+":"+profile.Name, ":"), reply.Usage)
 		span.SetAttributes(
 			attribute.Int("gen_ai.usage.input_tokens", reply.Usage.InputTokens),
 			attribute.Int("gen_ai.usage.output_tokens", reply.Usage.OutputTokens),

@@ -46,6 +46,8 @@ type Request struct {
 	Metadata map[string]any
 	// RecursionLimit replaces the graph's own, unless it is 0.
 	RecursionLimit uint32
+	// TokenBudget fails a run that must go on after its models have used this many tokens, unless it is 0.
+	TokenBudget uint64
 	// MaxConcurrency limits the tasks that run at once over all workers, unless it is 0.
 	MaxConcurrency uint32
 	// InterruptBefore and InterruptAfter replace the graph's own breakpoints.
@@ -165,6 +167,7 @@ func (r Request) encode() (*pb.RunRequest, error) {
 		Context:         e.value("the context", r.Context),
 		Metadata:        e.metadata(r.Metadata),
 		RecursionLimit:  r.RecursionLimit,
+		TokenBudget:     r.TokenBudget,
 		MaxConcurrency:  r.MaxConcurrency,
 		InterruptBefore: r.InterruptBefore,
 		InterruptAfter:  r.InterruptAfter,

@@ -78,7 +78,7 @@ func TestOnLlamaCpp(t *testing.T) {
 	fill := graph.New[struct{}]("fill")
 	fill.Node("put", func(ctx context.Context, _ *struct{}) (graph.Update, error) {
 		var err error
-		for _, note := range []string{"The bill is due on Friday.", "My puppy is called Biscuit.", "We leave at noon."} {
+		for _, note := range []string{"The bill is due today.", "My puppy is called Biscuit.", "We leave at noon."} {
 			err = errors.Join(err, store.From(ctx).Put(ctx, notes, note, map[string]string{"text": note}, 0))
 		}
 		return nil, err

@@ -46,7 +46,7 @@ func (v *runView) conclude(ctx context.Context, output []byte) error {
 // resumable reports whether continuing the thread, as it is, may get past a failure.
 func resumable(code pb.ErrorCode) bool {
 	switch code {
-	case fault.NodeFailed, fault.RecursionLimit, fault.Timeout, fault.WorkerLost:
+	case fault.NodeFailed, fault.RecursionLimit, fault.TokenBudgetSpent, fault.Timeout, fault.WorkerLost:
 		return true
 	default:
 		return false

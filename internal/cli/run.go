@@ -28,6 +28,7 @@ type runFlags struct {
 	Context         string   `placeholder:"JSON" help:"What nodes read with graph.RunContext."`
 	Metadata        string   `placeholder:"JSON" help:"An object to keep with the run."`
 	RecursionLimit  uint32   `placeholder:"N" help:"The most supersteps. Default the graph's own."`
+	TokenBudget     uint64   `placeholder:"N" help:"Fail the run if it must go on after its models have used this many tokens."`
 	MaxConcurrency  uint32   `placeholder:"N" help:"The most tasks at once, over all workers."`
 	InterruptBefore []string `placeholder:"NODE" help:"Pause before these nodes, or * for all."`
 	InterruptAfter  []string `placeholder:"NODE" help:"Pause after these nodes, or * for all."`
@@ -69,6 +70,7 @@ func (c *runCommand) Run(ctx context.Context, s *session) error {
 func (f *runFlags) request(s *session) (client.Request, error) {
 	request := client.Request{
 		RecursionLimit:  f.RecursionLimit,
+		TokenBudget:     f.TokenBudget,
 		MaxConcurrency:  f.MaxConcurrency,
 		IdempotencyKey:  f.IdempotencyKey,
 		InterruptBefore: f.InterruptBefore,

@@ -80,6 +80,7 @@ func (s *session) printRun(run *pb.Run) {
 		{"created", when(run.GetCreatedAt())}, {"ended", when(run.GetEndedAt())}, {"checkpoint", run.GetCheckpointId()},
 		{"error", run.GetError().GetMessage()}, {"drained", run.GetDrained()},
 	}
+	rows = append(rows, usageRows(run.GetUsage())...)
 	for _, wait := range run.GetWaiting() {
 		rows = append(rows, []string{"waiting", describeWait(wait)})
 	}

@@ -129,11 +129,11 @@ func (s *session) printThread(t *pb.Thread) {
 	if d := t.GetRetention().GetTrimAfter().AsDuration(); d > 0 {
 		trims = d.String() + " after its last change"
 	}
-	s.details([][]string{
+	s.details(append([][]string{
 		{"thread", t.GetId()}, {"status", nameOf(t.GetStatus())}, {"graph", t.GetGraph()}, {"version", t.GetVersion()},
 		{"run", t.GetRunId()}, {"metadata", objectOrBlank(t.GetMetadata())}, {"keeps", keep}, {"expires", ttl},
 		{"trims", trims}, {"created", when(t.GetCreatedAt())}, {"updated", when(t.GetUpdatedAt())},
-	})
+	}, usageRows(t.GetUsage())...))
 }
 
 //nolint:lll // a struct tag cannot be broken

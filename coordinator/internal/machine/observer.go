@@ -20,7 +20,7 @@ type Observer interface {
 	LostWorker(execution Execution, worker string)
 	// Merged reports how long a superstep took.
 	Merged(took time.Duration)
-	UsedTokens(input, output int64)
+	UsedTokens(*pb.ModelUsage)
 }
 
 // Span is the span of one execution.

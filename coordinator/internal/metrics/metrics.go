@@ -31,8 +31,7 @@ var (
 	stepSeconds = histogram("step_seconds", "From the start of a superstep to its merge.", "mesh_namespace")
 	storedBytes = counter("stored_bytes_total", "Bytes that threads' commits have written.", "mesh_namespace")
 	runs        = counter("runs_total", "Runs that have ended or paused.", "mesh_namespace", "status")
-	modelTokens = counter("model_tokens_total",
-		"Tokens in the usage of the messages that nodes have written.", "mesh_namespace", "direction")
+	modelTokens = counter("model_tokens_total", "Tokens of all models' calls.", "mesh_namespace", "direction")
 
 	queueWait   = histogram("queue_wait_seconds", "From a task's being ready to its claim.", "mesh_namespace", "pool")
 	taskSeconds = histogram("task_seconds", "From a task's claim to its end.", "mesh_namespace", "pool")

@@ -76,10 +76,11 @@ func (o *Observer) LostWorker(execution machine.Execution, worker string) {
 // Merged reports how long a superstep took.
 func (o *Observer) Merged(took time.Duration) { o.metrics.StepSeconds.Observe(took.Seconds()) }
 
-// UsedTokens reports the usage of a model's message.
-func (o *Observer) UsedTokens(input, output int64) {
-	o.metrics.InputTokens.Add(float64(input))
-	o.metrics.OutputTokens.Add(float64(output))
+// UsedTokens reports the usage of a model call.
+func (o *Observer) UsedTokens(usage *pb.ModelUsage) {
+	o.metrics.InputTokens.Add(float64(usage.GetInputTokens()))
+	o.metrics.OutputTokens.Add(float64(usage.GetOutputTokens()))
+	metrics.CountUsage(o.namespace, usage)
 }
 
 // RunEnded reports a run whose end has been committed.

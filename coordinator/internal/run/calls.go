@@ -21,6 +21,8 @@ type calls struct {
 	requests map[string][]uint64
 	// made counts them all.
 	made int
+	// any says that it has asked for one, even if that had a stored result.
+	any bool
 	// asked counts the requests of the current execution, which the next would have to repeat.
 	asked int
 	// paused says that the task has been told that one of them has paused.
@@ -46,6 +48,7 @@ func (r *Run) call(caller work, requestID uint64, call *pb.Call) error {
 	from := caller.base()
 	id := records.CallID(records.StepID(from.step.Checkpoint), from.id, caller.runner(), call.GetKey())
 	from.calls.asked++
+	from.calls.any = true
 	if call.GetSleep() == nil && call.GetEvent() == nil {
 		var check validate.Checker
 		check.Required("a call's argument", &call.Arg)

@@ -191,6 +191,7 @@ func (r *Run) lastValues() []*value.Value {
 func (r *Run) freeThread() {
 	thread := r.draft.Touch()
 	thread.ActiveRun = ""
+	thread.Info.Usage = addUsage(thread.GetInfo().GetUsage(), r.record.GetInfo().GetUsage()...)
 	thread.Info.Status = r.threadStatus()
 	if r.tookEffect() {
 		thread.Info.Deadline = nil

@@ -121,6 +121,8 @@ func (r *Run) takeRequest(w workerWork, request *pb.Request) {
 		var stages *pb.Stages
 		stages, err = r.openStages(w.base(), kind.OpenStages.GetStages())
 		reply.Kind = &pb.Reply_Stages{Stages: stages}
+	case *pb.Request_ReportUsage:
+		r.takeUsage(w, kind.ReportUsage)
 	case *pb.Request_PutJournal:
 		err = r.draft.PutJournal(kind.PutJournal)
 	case *pb.Request_ListJournal:

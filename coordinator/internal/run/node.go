@@ -1,11 +1,8 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/attempt"
 	"github.com/stepmesh/stepmesh/coordinator/internal/dispatch"
@@ -244,7 +241,7 @@ func (w nodeCode) takeResult(r *Run, sent *pb.TaskResult) {
 		result.Writes[i].Value = write.Value.Nearest(w.step.lastOutput[write.Channel])
 	}
 	if sourceOf(sent) == computed {
-		r.countTokens(w.step, result.Writes)
+		r.countWritten(w.nodeTask, result.Writes)
 	}
 	r.complete(w.nodeTask, result, sourceOf(sent))
 }
@@ -254,19 +251,6 @@ func resultOf(t *nodeTask, update *pb.Update) *superstep.Result {
 		Writes: reduce.Writes(t.name, t.id, update.GetWrites()),
 		Goto:   update.GetGoto(),
 		Sends:  superstep.SendsOf(update.GetSends()),
-	}
-}
-
-// countTokens adds up the usage in the new messages that a node has written, in any language.
-func (r *Run) countTokens(step *pendingStep, writes []reduce.Write) {
-	for _, w := range writes {
-		if !step.Graph.HoldsMessages(w.Channel) || !bytes.Contains(w.Value.Bytes(), []byte(`"usage_metadata"`)) {
-			continue
-		}
-		for _, message := range reduce.NewMessages(step.State.Values[w.Channel], w) {
-			usage := gjson.GetBytes(message, "usage_metadata")
-			r.env.Observer.UsedTokens(max(usage.Get("input_tokens").Int(), 0), max(usage.Get("output_tokens").Int(), 0))
-		}
 	}
 }
 

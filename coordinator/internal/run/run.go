@@ -34,9 +34,10 @@ type Run struct {
 	// changed says that the record differs from the one in the draft.
 	changed bool
 	// rawID is the run's id as checkpoints store it.
-	rawID   []byte
-	events  eventLog
-	preview preview
+	rawID       []byte
+	events      eventLog
+	preview     preview
+	tokenBudget tokenBudget
 	// given is what the run was started with, for its stage.
 	given given
 
@@ -134,6 +135,9 @@ func (r *Run) handle(notice dispatch.Notice) {
 // Effects ends each superstep whose tasks have all ended, starts the next, and hands over what has come of that.
 func (r *Run) Effects(now time.Time) machine.Effects {
 	r.setTime(now)
+	if r.tokenBudget.overdrawn && !r.Ended() {
+		r.failOverBudget()
+	}
 	r.pauseWaitsBesideStops()
 	for len(r.due) > 0 {
 		f := r.due[0]

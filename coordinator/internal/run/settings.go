@@ -42,6 +42,7 @@ func (r *Run) inheritSettings(from *draft.Origin) error {
 		request.Context = kept.GetContext()
 	}
 	request.User = cmp.Or(request.GetUser(), kept.GetUser())
+	request.TokenBudget = cmp.Or(request.GetTokenBudget(), kept.GetTokenBudget())
 	request.RecursionLimit = cmp.Or(request.GetRecursionLimit(), kept.GetRecursionLimit())
 	request.MaxConcurrency = cmp.Or(request.GetMaxConcurrency(), kept.GetMaxConcurrency())
 	request.Timeout = cmp.Or(request.GetTimeout(), kept.GetTimeout())
@@ -62,6 +63,7 @@ func (r *Run) settings() *recordpb.Settings {
 		Config:          request.GetConfig(),
 		Context:         request.GetContext(),
 		User:            request.GetUser(),
+		TokenBudget:     request.GetTokenBudget(),
 		RecursionLimit:  request.GetRecursionLimit(),
 		MaxConcurrency:  request.GetMaxConcurrency(),
 		InterruptBefore: request.GetInterruptBefore(),

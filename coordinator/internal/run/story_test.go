@@ -241,4 +241,4 @@ func (unobserved) Executed(string, time.Duration)                               
 func (unobserved) Retried(string)                                                    {}
 func (unobserved) LostWorker(machine.Execution, string)                              {}
 func (unobserved) Merged(time.Duration)                                              {}
-func (unobserved) UsedTokens(int64, int64)                                           {}
+func (unobserved) UsedTokens(*pb.ModelUsage)                                         {}

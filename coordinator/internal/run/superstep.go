@@ -92,6 +92,10 @@ func (r *Run) endSuperstep(f *frame) {
 	// Go on, unless the graph has ended, has reached a breakpoint, or has run out of steps.
 	switch superstep.Judge(g, f.step.State, ran, f.plan, r.bounds(f)) {
 	case superstep.Continue:
+		if r.budgetIsSpent() {
+			r.failOverBudget()
+			return
+		}
 		r.startUnlessDrained(f)
 		r.noteProgress()
 	case superstep.Done:

@@ -29,6 +29,7 @@ const (
 	EmptyInput       = pb.ErrorCode_ERROR_CODE_EMPTY_INPUT
 	ThreadBusy       = pb.ErrorCode_ERROR_CODE_THREAD_BUSY
 	LimitExceeded    = pb.ErrorCode_ERROR_CODE_LIMIT_EXCEEDED
+	TokenBudgetSpent = pb.ErrorCode_ERROR_CODE_TOKEN_BUDGET_SPENT
 	Overloaded       = pb.ErrorCode_ERROR_CODE_OVERLOADED
 	Timeout          = pb.ErrorCode_ERROR_CODE_TIMEOUT
 	WorkerLost       = pb.ErrorCode_ERROR_CODE_WORKER_LOST

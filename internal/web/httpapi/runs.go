@@ -23,6 +23,8 @@ type run struct {
 	MultitaskStrategy string    `json:"multitask_strategy"`
 	CreatedAt         time.Time `json:"created_at"`
 	UpdatedAt         time.Time `json:"updated_at"`
+
+	Usage []modelUsage `json:"usage,omitempty"`
 }
 
 const rolledBack = pb.RunStatus_RUN_STATUS_ROLLED_BACK
@@ -56,6 +58,7 @@ func runOf(r *pb.Run) run {
 		ThreadID:          r.GetThreadId(),
 		AssistantID:       cmp.Or(kept.Assistant, defaultID(r.GetGraph())),
 		Status:            statusName(r),
+		Usage:             usageOf(r.GetUsage()),
 		Metadata:          r.GetMetadata(),
 		MultitaskStrategy: cmp.Or(kept.Strategy, "enqueue"),
 		CreatedAt:         r.GetCreatedAt().AsTime(),

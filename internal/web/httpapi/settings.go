@@ -51,6 +51,7 @@ func (c *call) addSettings(request *pb.RunRequest, b *runCreation, a *pb.Assista
 	if !context.empty() {
 		request.Context = dialect.In(context)
 	}
+	request.TokenBudget = b.TokenBudget
 	request.RecursionLimit = cmp.Or(b.Config.RecursionLimit, saved.RecursionLimit)
 	request.MaxConcurrency = cmp.Or(b.Config.MaxConcurrency, saved.MaxConcurrency)
 	return nil

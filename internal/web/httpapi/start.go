@@ -38,6 +38,7 @@ type runCreation struct {
 	OnDisconnect      string      `json:"on_disconnect" jsonschema:"enum=continue,enum=cancel"`
 	OnCompletion      string      `json:"on_completion" jsonschema:"enum=delete,enum=keep"`
 	Durability        string      `json:"durability" jsonschema:"enum=async,enum=sync,enum=exit"`
+	TokenBudget       uint64      `json:"token_budget"`
 	CheckpointDuring  *bool       `json:"checkpoint_during"`
 	Webhook           raw         `json:"webhook" jsonschema:"-"`
 	AfterSeconds      raw         `json:"after_seconds" jsonschema:"-"`

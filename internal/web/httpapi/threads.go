@@ -20,6 +20,7 @@ type thread struct {
 	StateUpdatedAt time.Time              `json:"state_updated_at"`
 	TTL            *lifetimeStatus        `json:"ttl,omitempty"`
 	Extracted      dict                   `json:"extracted,omitempty"`
+	Usage          []modelUsage           `json:"usage,omitempty"`
 	// runID is the thread's active run, or else its latest.
 	runID string
 }
@@ -39,6 +40,7 @@ func threadOf(t *pb.Thread) *thread {
 		CreatedAt:      t.GetCreatedAt().AsTime(),
 		UpdatedAt:      t.GetUpdatedAt().AsTime(),
 		StateUpdatedAt: t.GetUpdatedAt().AsTime(),
+		Usage:          usageOf(t.GetUsage()),
 		runID:          t.GetRunId(),
 	}
 	for name, status := range threadStatuses {

@@ -82,6 +82,8 @@ const (
 	ErrorCode_ERROR_CODE_EMBEDDING_FAILED ErrorCode = 27
 	// The deadline of a run, of a question or of a wait for an event has passed.
 	ErrorCode_ERROR_CODE_DEADLINE_PASSED ErrorCode = 28
+	// The run has used the tokens that its request allowed.
+	ErrorCode_ERROR_CODE_TOKEN_BUDGET_SPENT ErrorCode = 60
 )
 
 // Enum value maps for ErrorCode.
@@ -116,37 +118,39 @@ var (
 		26: "ERROR_CODE_PERMISSION_DENIED",
 		27: "ERROR_CODE_EMBEDDING_FAILED",
 		28: "ERROR_CODE_DEADLINE_PASSED",
+		60: "ERROR_CODE_TOKEN_BUDGET_SPENT",
 	}
 	ErrorCode_value = map[string]int32{
-		"ERROR_CODE_UNSPECIFIED":       0,
-		"ERROR_CODE_INVALID_ARGUMENT":  1,
-		"ERROR_CODE_NOT_FOUND":         2,
-		"ERROR_CODE_ALREADY_EXISTS":    3,
-		"ERROR_CODE_INVALID_GRAPH":     4,
-		"ERROR_CODE_NODE_FAILED":       5,
-		"ERROR_CODE_RECURSION_LIMIT":   6,
-		"ERROR_CODE_INVALID_UPDATE":    7,
-		"ERROR_CODE_REDUCER_FAILED":    8,
-		"ERROR_CODE_INVALID_ROUTE":     9,
-		"ERROR_CODE_INVALID_RESUME":    10,
-		"ERROR_CODE_EMPTY_INPUT":       11,
-		"ERROR_CODE_THREAD_BUSY":       12,
-		"ERROR_CODE_LIMIT_EXCEEDED":    13,
-		"ERROR_CODE_OVERLOADED":        14,
-		"ERROR_CODE_TIMEOUT":           15,
-		"ERROR_CODE_WORKER_LOST":       16,
-		"ERROR_CODE_CANCELLED":         17,
-		"ERROR_CODE_VERSION_RETIRED":   18,
-		"ERROR_CODE_EVENTS_EXPIRED":    19,
-		"ERROR_CODE_UNAVAILABLE":       20,
-		"ERROR_CODE_STORE_FULL":        21,
-		"ERROR_CODE_CORRUPT_RECORD":    22,
-		"ERROR_CODE_INTERNAL":          23,
-		"ERROR_CODE_OUTCOME_UNKNOWN":   24,
-		"ERROR_CODE_UNAUTHENTICATED":   25,
-		"ERROR_CODE_PERMISSION_DENIED": 26,
-		"ERROR_CODE_EMBEDDING_FAILED":  27,
-		"ERROR_CODE_DEADLINE_PASSED":   28,
+		"ERROR_CODE_UNSPECIFIED":        0,
+		"ERROR_CODE_INVALID_ARGUMENT":   1,
+		"ERROR_CODE_NOT_FOUND":          2,
+		"ERROR_CODE_ALREADY_EXISTS":     3,
+		"ERROR_CODE_INVALID_GRAPH":      4,
+		"ERROR_CODE_NODE_FAILED":        5,
+		"ERROR_CODE_RECURSION_LIMIT":    6,
+		"ERROR_CODE_INVALID_UPDATE":     7,
+		"ERROR_CODE_REDUCER_FAILED":     8,
+		"ERROR_CODE_INVALID_ROUTE":      9,
+		"ERROR_CODE_INVALID_RESUME":     10,
+		"ERROR_CODE_EMPTY_INPUT":        11,
+		"ERROR_CODE_THREAD_BUSY":        12,
+		"ERROR_CODE_LIMIT_EXCEEDED":     13,
+		"ERROR_CODE_OVERLOADED":         14,
+		"ERROR_CODE_TIMEOUT":            15,
+		"ERROR_CODE_WORKER_LOST":        16,
+		"ERROR_CODE_CANCELLED":          17,
+		"ERROR_CODE_VERSION_RETIRED":    18,
+		"ERROR_CODE_EVENTS_EXPIRED":     19,
+		"ERROR_CODE_UNAVAILABLE":        20,
+		"ERROR_CODE_STORE_FULL":         21,
+		"ERROR_CODE_CORRUPT_RECORD":     22,
+		"ERROR_CODE_INTERNAL":           23,
+		"ERROR_CODE_OUTCOME_UNKNOWN":    24,
+		"ERROR_CODE_UNAUTHENTICATED":    25,
+		"ERROR_CODE_PERMISSION_DENIED":  26,
+		"ERROR_CODE_EMBEDDING_FAILED":   27,
+		"ERROR_CODE_DEADLINE_PASSED":    28,
+		"ERROR_CODE_TOKEN_BUDGET_SPENT": 60,
 	}
 )
 
@@ -299,7 +303,7 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x14\n" +
 	"\x05trace\x18\x06 \x01(\tR\x05trace\x12\x1c\n" +
 	"\tpermanent\x18\a \x01(\bR\tpermanent\x12%\n" +
-	"\x0epublic_message\x18\b \x01(\tR\rpublicMessage*\xe7\x06\n" +
+	"\x0epublic_message\x18\b \x01(\tR\rpublicMessage*\x8a\a\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12\x18\n" +
@@ -330,7 +334,8 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x1aERROR_CODE_UNAUTHENTICATED\x10\x19\x12 \n" +
 	"\x1cERROR_CODE_PERMISSION_DENIED\x10\x1a\x12\x1f\n" +
 	"\x1bERROR_CODE_EMBEDDING_FAILED\x10\x1b\x12\x1e\n" +
-	"\x1aERROR_CODE_DEADLINE_PASSED\x10\x1cB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x1aERROR_CODE_DEADLINE_PASSED\x10\x1c\x12!\n" +
+	"\x1dERROR_CODE_TOKEN_BUDGET_SPENT\x10<B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_error_proto_rawDescOnce sync.Once

@@ -462,7 +462,10 @@ type RunRequest struct {
 	// A URL that gets a POST when the run ends or pauses.
 	Webhook string `protobuf:"bytes,31,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	// Of the tasks that wait for a limit, those with the highest priority go first.
-	Priority      int32 `protobuf:"zigzag32,32,opt,name=priority,proto3" json:"priority,omitempty"`
+	Priority int32 `protobuf:"zigzag32,32,opt,name=priority,proto3" json:"priority,omitempty"`
+	// The run fails with ERROR_CODE_TOKEN_BUDGET_SPENT if it must go on after its usage has come to this
+	// many tokens of input and output. 0 means no limit.
+	TokenBudget   uint64 `protobuf:"varint,60,opt,name=token_budget,json=tokenBudget,proto3" json:"token_budget,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -721,6 +724,13 @@ func (x *RunRequest) GetPriority() int32 {
 	return 0
 }
 
+func (x *RunRequest) GetTokenBudget() uint64 {
+	if x != nil {
+		return x.TokenBudget
+	}
+	return 0
+}
+
 type NewThread struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object.
@@ -944,7 +954,9 @@ type Run struct {
 	// Set once a run with a timeout has started.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// False for a run that continues its thread.
-	HasInput      bool `protobuf:"varint,70,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
+	HasInput bool `protobuf:"varint,70,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
+	// The tokens of its model calls so far, by model.
+	Usage         []*ModelUsage `protobuf:"bytes,60,rep,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1124,6 +1136,13 @@ func (x *Run) GetHasInput() bool {
 		return x.HasInput
 	}
 	return false
+}
+
+func (x *Run) GetUsage() []*ModelUsage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
 }
 
 // Wait is one reason why a run is not moving.
@@ -1462,7 +1481,9 @@ type Thread struct {
 	// When the first of its open questions lapses.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// When the delay of the first of its delayed runs ends.
-	DelayedUntil  *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=delayed_until,json=delayedUntil,proto3" json:"delayed_until,omitempty"`
+	DelayedUntil *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=delayed_until,json=delayedUntil,proto3" json:"delayed_until,omitempty"`
+	// The sum of the usage of its runs that have ended or paused.
+	Usage         []*ModelUsage `protobuf:"bytes,60,rep,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1584,6 +1605,13 @@ func (x *Thread) GetDeadline() *timestamppb.Timestamp {
 func (x *Thread) GetDelayedUntil() *timestamppb.Timestamp {
 	if x != nil {
 		return x.DelayedUntil
+	}
+	return nil
+}
+
+func (x *Thread) GetUsage() []*ModelUsage {
+	if x != nil {
+		return x.Usage
 	}
 	return nil
 }
@@ -2150,7 +2178,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/user.proto\"\xda\t\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x17stepmesh/v1/usage.proto\x1a\x16stepmesh/v1/user.proto\"\xfd\t\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -2188,7 +2216,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\atimeout\x18\x1d \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12G\n" +
 	"\x10question_timeout\x18\x1e \x01(\v2\x1c.stepmesh.v1.QuestionTimeoutR\x0fquestionTimeout\x12\x18\n" +
 	"\awebhook\x18\x1f \x01(\tR\awebhook\x12\x1a\n" +
-	"\bpriority\x18  \x01(\x11R\bpriority\"]\n" +
+	"\bpriority\x18  \x01(\x11R\bpriority\x12!\n" +
+	"\ftoken_budget\x18< \x01(\x04R\vtokenBudget\"]\n" +
 	"\tNewThread\x12\x1a\n" +
 	"\bmetadata\x18\x01 \x01(\fR\bmetadata\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xa5\x01\n" +
@@ -2200,7 +2229,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05sends\x18\x05 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"/\n" +
 	"\rCheckpointRef\x12\x0e\n" +
 	"\x02ns\x18\x01 \x01(\tR\x02ns\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\x9f\x06\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xce\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -2228,7 +2257,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x126\n" +
 	"\bdeadline\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1b\n" +
-	"\thas_input\x18F \x01(\bR\bhasInput\"\xdd\x01\n" +
+	"\thas_input\x18F \x01(\bR\bhasInput\x12-\n" +
+	"\x05usage\x18< \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\"\xdd\x01\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
@@ -2261,7 +2291,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x12)\n" +
 	"\x10output_unchanged\x18\x12 \x01(\bR\x0foutputUnchanged\x12(\n" +
 	"\x05stage\x18\x13 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\x12\x17\n" +
-	"\ahas_arg\x18\x14 \x01(\bR\x06hasArg\"\xb6\x04\n" +
+	"\ahas_arg\x18\x14 \x01(\bR\x06hasArg\"\xe5\x04\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -2279,7 +2309,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\vkept_events\x18\v \x01(\rR\n" +
 	"keptEvents\x126\n" +
 	"\bdeadline\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12?\n" +
-	"\rdelayed_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdelayedUntil\"\xb7\x01\n" +
+	"\rdelayed_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdelayedUntil\x12-\n" +
+	"\x05usage\x18< \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\"\xb7\x01\n" +
 	"\tRetention\x12.\n" +
 	"\x10keep_checkpoints\x18\x01 \x01(\rH\x00R\x0fkeepCheckpoints\x88\x01\x01\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x128\n" +
@@ -2440,9 +2471,10 @@ var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(*Error)(nil),                 // 26: stepmesh.v1.Error
 	(*Interrupt)(nil),             // 27: stepmesh.v1.Interrupt
 	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*Stage)(nil),                 // 29: stepmesh.v1.Stage
-	(*AwaitedEvent)(nil),          // 30: stepmesh.v1.AwaitedEvent
-	(*Question)(nil),              // 31: stepmesh.v1.Question
+	(*ModelUsage)(nil),            // 29: stepmesh.v1.ModelUsage
+	(*Stage)(nil),                 // 30: stepmesh.v1.Stage
+	(*AwaitedEvent)(nil),          // 31: stepmesh.v1.AwaitedEvent
+	(*Question)(nil),              // 32: stepmesh.v1.Question
 }
 var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	7,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
@@ -2466,49 +2498,51 @@ var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	28, // 18: stepmesh.v1.Run.not_before:type_name -> google.protobuf.Timestamp
 	28, // 19: stepmesh.v1.Run.started_at:type_name -> google.protobuf.Timestamp
 	28, // 20: stepmesh.v1.Run.deadline:type_name -> google.protobuf.Timestamp
-	2,  // 21: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
-	3,  // 22: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
-	20, // 23: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
-	27, // 24: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
-	26, // 25: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
-	9,  // 26: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
-	28, // 27: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
-	28, // 28: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
-	29, // 29: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
-	4,  // 30: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	28, // 31: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	28, // 32: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
-	13, // 33: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	30, // 34: stepmesh.v1.Thread.awaited_events:type_name -> stepmesh.v1.AwaitedEvent
-	28, // 35: stepmesh.v1.Thread.deadline:type_name -> google.protobuf.Timestamp
-	28, // 36: stepmesh.v1.Thread.delayed_until:type_name -> google.protobuf.Timestamp
-	22, // 37: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
-	22, // 38: stepmesh.v1.Retention.trim_after:type_name -> google.protobuf.Duration
-	15, // 39: stepmesh.v1.ThreadStorage.checkpoints:type_name -> stepmesh.v1.RecordSizes
-	15, // 40: stepmesh.v1.ThreadStorage.values:type_name -> stepmesh.v1.RecordSizes
-	19, // 41: stepmesh.v1.ThreadStorage.channels:type_name -> stepmesh.v1.ThreadStorage.ChannelsEntry
-	15, // 42: stepmesh.v1.ThreadStorage.tasks:type_name -> stepmesh.v1.RecordSizes
-	17, // 43: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	27, // 44: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
-	8,  // 45: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	8,  // 46: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	28, // 47: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 48: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
-	26, // 49: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	27, // 50: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	16, // 51: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	31, // 52: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
-	18, // 53: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
-	17, // 54: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
-	28, // 55: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	28, // 56: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	26, // 57: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	15, // 58: stepmesh.v1.ThreadStorage.ChannelsEntry.value:type_name -> stepmesh.v1.RecordSizes
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	29, // 21: stepmesh.v1.Run.usage:type_name -> stepmesh.v1.ModelUsage
+	2,  // 22: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
+	3,  // 23: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
+	20, // 24: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
+	27, // 25: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
+	26, // 26: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
+	9,  // 27: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
+	28, // 28: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
+	28, // 29: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
+	30, // 30: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
+	4,  // 31: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
+	28, // 32: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	28, // 33: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 34: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
+	31, // 35: stepmesh.v1.Thread.awaited_events:type_name -> stepmesh.v1.AwaitedEvent
+	28, // 36: stepmesh.v1.Thread.deadline:type_name -> google.protobuf.Timestamp
+	28, // 37: stepmesh.v1.Thread.delayed_until:type_name -> google.protobuf.Timestamp
+	29, // 38: stepmesh.v1.Thread.usage:type_name -> stepmesh.v1.ModelUsage
+	22, // 39: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	22, // 40: stepmesh.v1.Retention.trim_after:type_name -> google.protobuf.Duration
+	15, // 41: stepmesh.v1.ThreadStorage.checkpoints:type_name -> stepmesh.v1.RecordSizes
+	15, // 42: stepmesh.v1.ThreadStorage.values:type_name -> stepmesh.v1.RecordSizes
+	19, // 43: stepmesh.v1.ThreadStorage.channels:type_name -> stepmesh.v1.ThreadStorage.ChannelsEntry
+	15, // 44: stepmesh.v1.ThreadStorage.tasks:type_name -> stepmesh.v1.RecordSizes
+	17, // 45: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
+	27, // 46: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	8,  // 47: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	8,  // 48: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
+	28, // 49: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 50: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
+	26, // 51: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	27, // 52: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	16, // 53: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	32, // 54: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
+	18, // 55: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
+	17, // 56: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
+	28, // 57: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	28, // 58: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	26, // 59: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	15, // 60: stepmesh.v1.ThreadStorage.ChannelsEntry.value:type_name -> stepmesh.v1.RecordSizes
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }
@@ -2520,6 +2554,7 @@ func file_stepmesh_v1_thread_proto_init() {
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_inbox_proto_init()
 	file_stepmesh_v1_stage_proto_init()
+	file_stepmesh_v1_usage_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_thread_proto_msgTypes[8].OneofWrappers = []any{}
 	file_stepmesh_v1_thread_proto_msgTypes[11].OneofWrappers = []any{}

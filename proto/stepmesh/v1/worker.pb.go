@@ -2478,6 +2478,7 @@ type Request struct {
 	//	*Request_ListTasks
 	//	*Request_ClearCache
 	//	*Request_Begin
+	//	*Request_ReportUsage
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2707,6 +2708,15 @@ func (x *Request) GetBegin() bool {
 	return false
 }
 
+func (x *Request) GetReportUsage() *UsageReport {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_ReportUsage); ok {
+			return x.ReportUsage
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2803,6 +2813,10 @@ type Request_Begin struct {
 	Begin bool `protobuf:"varint,26,opt,name=begin,proto3,oneof"`
 }
 
+type Request_ReportUsage struct {
+	ReportUsage *UsageReport `protobuf:"bytes,60,opt,name=report_usage,json=reportUsage,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_TakeAnswer) isRequest_Kind() {}
@@ -2842,6 +2856,8 @@ func (*Request_ListTasks) isRequest_Kind() {}
 func (*Request_ClearCache) isRequest_Kind() {}
 
 func (*Request_Begin) isRequest_Kind() {}
+
+func (*Request_ReportUsage) isRequest_Kind() {}
 
 // Call starts a child task, or joins it, or returns its stored result.
 type Call struct {
@@ -3891,7 +3907,7 @@ var File_stepmesh_v1_worker_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x19stepmesh/v1/invoked.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
+	"\x18stepmesh/v1/worker.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x19stepmesh/v1/invoked.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x17stepmesh/v1/usage.proto\x1a\x16stepmesh/v1/user.proto\"E\n" +
 	"\vWorkRequest\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.stepmesh.v1.WorkerMessageR\bmessages\"K\n" +
 	"\fWorkResponse\x12;\n" +
@@ -4053,7 +4069,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bProgress\x12\x1d\n" +
 	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\b_waiting\"\xba\b\n" +
+	"\b_waiting\"\xf9\b\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -4084,7 +4100,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"list_tasks\x18\x18 \x01(\v2\x1d.stepmesh.v1.InvokedTaskQueryH\x00R\tlistTasks\x12!\n" +
 	"\vclear_cache\x18\x19 \x01(\tH\x00R\n" +
 	"clearCache\x12\x16\n" +
-	"\x05begin\x18\x1a \x01(\bH\x00R\x05beginB\x06\n" +
+	"\x05begin\x18\x1a \x01(\bH\x00R\x05begin\x12=\n" +
+	"\freport_usage\x18< \x01(\v2\x18.stepmesh.v1.UsageReportH\x00R\vreportUsageB\x06\n" +
 	"\x04kind\"\xab\x03\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -4255,17 +4272,18 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*InvokedCheckpoint)(nil),     // 57: stepmesh.v1.InvokedCheckpoint
 	(*InvokedTask)(nil),           // 58: stepmesh.v1.InvokedTask
 	(*InvokedTaskQuery)(nil),      // 59: stepmesh.v1.InvokedTaskQuery
-	(*EventWait)(nil),             // 60: stepmesh.v1.EventWait
-	(*RetryPolicy)(nil),           // 61: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 62: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 63: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 64: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 65: stepmesh.v1.Tools
-	(*InvokedTasks)(nil),          // 66: stepmesh.v1.InvokedTasks
-	(*Update)(nil),                // 67: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 68: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 69: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 70: stepmesh.v1.Interrupt
+	(*UsageReport)(nil),           // 60: stepmesh.v1.UsageReport
+	(*EventWait)(nil),             // 61: stepmesh.v1.EventWait
+	(*RetryPolicy)(nil),           // 62: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 63: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 64: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 65: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 66: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 67: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 68: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 69: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 70: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 71: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	5,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
@@ -4330,39 +4348,40 @@ var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	57, // 59: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
 	58, // 60: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
 	59, // 61: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
-	42, // 62: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	60, // 63: stepmesh.v1.Call.event:type_name -> stepmesh.v1.EventWait
-	61, // 64: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	62, // 65: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	42, // 66: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	35, // 67: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	47, // 68: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	40, // 69: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	43, // 70: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	63, // 71: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	64, // 72: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	34, // 73: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	65, // 74: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	55, // 75: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	57, // 76: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	66, // 77: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
-	67, // 78: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	67, // 79: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	40, // 80: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	41, // 81: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	43, // 82: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	68, // 83: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	39, // 84: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	69, // 85: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	70, // 86: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	47, // 87: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	3,  // 88: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	4,  // 89: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	89, // [89:90] is the sub-list for method output_type
-	88, // [88:89] is the sub-list for method input_type
-	88, // [88:88] is the sub-list for extension type_name
-	88, // [88:88] is the sub-list for extension extendee
-	0,  // [0:88] is the sub-list for field type_name
+	60, // 62: stepmesh.v1.Request.report_usage:type_name -> stepmesh.v1.UsageReport
+	42, // 63: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	61, // 64: stepmesh.v1.Call.event:type_name -> stepmesh.v1.EventWait
+	62, // 65: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	63, // 66: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	42, // 67: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	35, // 68: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	47, // 69: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	40, // 70: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	43, // 71: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	64, // 72: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	65, // 73: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	34, // 74: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	66, // 75: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	55, // 76: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	57, // 77: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	67, // 78: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	68, // 79: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	68, // 80: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	40, // 81: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	41, // 82: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	43, // 83: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	69, // 84: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	39, // 85: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	70, // 86: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	71, // 87: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	47, // 88: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	3,  // 89: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	4,  // 90: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	90, // [90:91] is the sub-list for method output_type
+	89, // [89:90] is the sub-list for method input_type
+	89, // [89:89] is the sub-list for extension type_name
+	89, // [89:89] is the sub-list for extension extendee
+	0,  // [0:89] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -4377,6 +4396,7 @@ func file_stepmesh_v1_worker_proto_init() {
 	file_stepmesh_v1_item_proto_init()
 	file_stepmesh_v1_stage_proto_init()
 	file_stepmesh_v1_tool_proto_init()
+	file_stepmesh_v1_usage_proto_init()
 	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_worker_proto_msgTypes[2].OneofWrappers = []any{
 		(*WorkerMessage_Hello)(nil),
@@ -4423,6 +4443,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ListTasks)(nil),
 		(*Request_ClearCache)(nil),
 		(*Request_Begin)(nil),
+		(*Request_ReportUsage)(nil),
 	}
 	file_stepmesh_v1_worker_proto_msgTypes[29].OneofWrappers = []any{
 		(*Call_Node)(nil),

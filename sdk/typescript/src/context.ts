@@ -3,7 +3,7 @@ import type { StepmeshError } from "./errors.js";
 import type { Schema } from "./schema.js";
 import type { Store } from "./store.js";
 import type { ToolResult } from "./tool-result.js";
-import type { ToolSpec, Values } from "./types.js";
+import type { ModelUsage, ToolSpec, Values } from "./types.js";
 
 /** Says which task is running. */
 export interface TaskInfo {
@@ -68,6 +68,8 @@ export interface Context {
   emitToken(chunk: { id?: string; content: unknown; role?: string } & Values): Promise<void>;
   /** Restarts the task's idle timeout. */
   progress(): void;
+  /** Adds one call of a model to the usage of the run and its thread, even if the task then fails. */
+  reportUsage(usage: Partial<Omit<ModelUsage, "calls">>): void;
 
   /** Runs a task on whichever worker hosts it. A failure is thrown as a CallError. */
   call<Input, Output>(task: Task<Input, Output>, input: Input, options?: Keyed & TaskPolicy): Promise<Output>;

@@ -35,6 +35,8 @@ export interface RunOptions extends CallOptions {
   /** Settings for a worker's framework, such as LangGraph's config. */
   config?: Values;
   metadata?: Values;
+  /** Fails a run that must go on after its models have used this many tokens. */
+  tokenBudget?: number;
   recursionLimit?: number;
   /** The most tasks that run at once, over all workers. */
   maxConcurrency?: number;

@@ -6,6 +6,17 @@ import type { StepmeshError } from "./errors.js";
 export type Values = Record<string, unknown>;
 export type StreamMode = "values" | "updates" | "messages" | "custom" | "tasks" | "checkpoints" | "debug";
 
+/** The tokens of a model's calls. The counts of the cache are part of the input, and reasoning of the output. */
+export interface ModelUsage {
+  model: string;
+  calls: number;
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheCreationTokens: number;
+  reasoningTokens: number;
+}
+
 export interface Run {
   id: string;
   threadId: string;
@@ -16,6 +27,7 @@ export interface Run {
   /** What a paused run is asking. Empty at a breakpoint. */
   interrupts: Interrupt[];
   warnings: string[];
+  usage: ModelUsage[];
   /** Why an active run is not moving. */
   waiting: Wait[];
   metadata?: Values;
@@ -143,6 +155,8 @@ export interface Thread {
   metadata?: Values;
   createdAt: Date;
   updatedAt: Date;
+  /** The sum over its runs that have ended or paused. */
+  usage: ModelUsage[];
   retention?: Retention;
   runId: string;
 }

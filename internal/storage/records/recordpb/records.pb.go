@@ -727,6 +727,7 @@ type Settings struct {
 	QuestionTimeout *v1.QuestionTimeout  `protobuf:"bytes,11,opt,name=question_timeout,json=questionTimeout,proto3" json:"question_timeout,omitempty"`
 	Webhook         string               `protobuf:"bytes,12,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	Priority        int32                `protobuf:"zigzag32,13,opt,name=priority,proto3" json:"priority,omitempty"`
+	TokenBudget     uint64               `protobuf:"varint,60,opt,name=token_budget,json=tokenBudget,proto3" json:"token_budget,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -848,6 +849,13 @@ func (x *Settings) GetWebhook() string {
 func (x *Settings) GetPriority() int32 {
 	if x != nil {
 		return x.Priority
+	}
+	return 0
+}
+
+func (x *Settings) GetTokenBudget() uint64 {
+	if x != nil {
+		return x.TokenBudget
 	}
 	return 0
 }
@@ -1649,7 +1657,9 @@ type Task struct {
 	// The error of the node, once `error` is that of its error handler.
 	HandledError *v1.Error `protobuf:"bytes,32,opt,name=handled_error,json=handledError,proto3" json:"handled_error,omitempty"`
 	// An event has come for a wait inside the task since its execution began, so it must not sleep.
-	Woken         bool `protobuf:"varint,33,opt,name=woken,proto3" json:"woken,omitempty"`
+	Woken bool `protobuf:"varint,33,opt,name=woken,proto3" json:"woken,omitempty"`
+	// The ids of its latest reports of usage, which a worker may send again.
+	UsageReports  []uint64 `protobuf:"fixed64,60,rep,packed,name=usage_reports,json=usageReports,proto3" json:"usage_reports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1913,6 +1923,13 @@ func (x *Task) GetWoken() bool {
 		return x.Woken
 	}
 	return false
+}
+
+func (x *Task) GetUsageReports() []uint64 {
+	if x != nil {
+		return x.UsageReports
+	}
+	return nil
 }
 
 // Runnable is a chain, a model or a tool whose start a task has sent in the mode `events`.
@@ -2932,7 +2949,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\fmerged_after\x18\x15 \x03(\x06R\vmergedAfter\x129\n" +
 	"\rfirst_command\x18\x16 \x01(\v2\x14.stepmesh.v1.CommandR\ffirstCommand\x12\x1f\n" +
 	"\vtook_events\x18\x17 \x01(\bR\n" +
-	"tookEvents\"\x94\x04\n" +
+	"tookEvents\"\xb7\x04\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\fR\x06config\x12\x18\n" +
 	"\acontext\x18\x02 \x01(\fR\acontext\x12%\n" +
@@ -2948,7 +2965,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	" \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12G\n" +
 	"\x10question_timeout\x18\v \x01(\v2\x1c.stepmesh.v1.QuestionTimeoutR\x0fquestionTimeout\x12\x18\n" +
 	"\awebhook\x18\f \x01(\tR\awebhook\x12\x1a\n" +
-	"\bpriority\x18\r \x01(\x11R\bpriority\"\xa3\x01\n" +
+	"\bpriority\x18\r \x01(\x11R\bpriority\x12!\n" +
+	"\ftoken_budget\x18< \x01(\x04R\vtokenBudget\"\xa3\x01\n" +
 	"\x05Value\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06inline\x18\x02 \x01(\fR\x06inline\x12\x14\n" +
@@ -3022,7 +3040,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xa3\t\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\xc8\t\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x1e\n" +
 	"\n" +
@@ -3067,7 +3085,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05alias\x18\x1e \x01(\tR\x05alias\x12\x14\n" +
 	"\x05notes\x18\x1f \x01(\fR\x05notes\x127\n" +
 	"\rhandled_error\x18  \x01(\v2\x12.stepmesh.v1.ErrorR\fhandledError\x12\x14\n" +
-	"\x05woken\x18! \x01(\bR\x05woken\"7\n" +
+	"\x05woken\x18! \x01(\bR\x05woken\x12#\n" +
+	"\rusage_reports\x18< \x03(\x06R\fusageReports\"7\n" +
 	"\bRunnable\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tcut_event\x18\x02 \x01(\fR\bcutEvent\"o\n" +

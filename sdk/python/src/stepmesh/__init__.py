@@ -1,5 +1,6 @@
 """Workers and clients for Stepmesh. LangGraph programs use `stepmesh.langgraph`."""
 
+from stepmesh._usage import report_usage
 from stepmesh.client import AsyncClient, Client
 from stepmesh.context import (
     Call,
@@ -28,6 +29,7 @@ from stepmesh.types import (
     Event,
     Interrupt,
     Item,
+    ModelUsage,
     NodeUpdate,
     Question,
     Result,
@@ -58,6 +60,7 @@ __all__ = [
     "Event",
     "Interrupt",
     "Item",
+    "ModelUsage",
     "NodeUpdate",
     "Paused",
     "PermanentError",
@@ -91,5 +94,6 @@ __all__ = [
     "overwrite",
     "progress",
     "record",
+    "report_usage",
     "sleep",
 ]

@@ -27,6 +27,7 @@ class RunOptions(TypedDict, total=False):
     context: Any
     config: Mapping[str, Any]
     metadata: Mapping[str, Any]
+    token_budget: int
     recursion_limit: int
     max_concurrency: int
     interrupt_before: Sequence[str]
@@ -51,6 +52,7 @@ def _request(graph: str, input: Any, options: RunOptions) -> thread_pb2.RunReque
         context=encode_optional(options.get("context"), "the context"),
         config=encode_optional(options.get("config"), "the config"),
         metadata=encode_optional(options.get("metadata"), "the metadata"),
+        token_budget=options.get("token_budget"),
         recursion_limit=options.get("recursion_limit"),
         max_concurrency=options.get("max_concurrency"),
         interrupt_before=options.get("interrupt_before"),

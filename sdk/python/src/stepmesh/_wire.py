@@ -1,6 +1,7 @@
 """Between the wire's messages and the package's own types."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -89,6 +90,10 @@ def _interrupts(message: Any) -> list[types.Interrupt]:
     return [_interrupt(interrupt) for interrupt in message.interrupts]
 
 
+def _usage(m: thread_pb2.Run | thread_pb2.Thread) -> list[types.ModelUsage]:
+    return [types.ModelUsage(**{f.name: getattr(one, f.name) for f in fields(types.ModelUsage)}) for one in m.usage]
+
+
 def run(m: thread_pb2.Run) -> types.Run:
     return types.Run(
         id=m.id,
@@ -105,6 +110,7 @@ def run(m: thread_pb2.Run) -> types.Run:
         ended_at=moment(m, "ended_at"),
         checkpoint_id=m.checkpoint_id,
         drained=m.drained,
+        usage=_usage(m),
     )
 
 
@@ -173,7 +179,9 @@ def state(m: thread_pb2.State) -> types.State:
 
 def thread(m: thread_pb2.Thread) -> types.Thread:
     times = moment(m, "created_at"), moment(m, "updated_at")
-    return types.Thread(m.id, label(m, "status"), m.graph, m.version, decode(m.metadata) or {}, *times, m.run_id)
+    return types.Thread(
+        m.id, label(m, "status"), m.graph, m.version, decode(m.metadata) or {}, *times, m.run_id, usage=_usage(m)
+    )
 
 
 def item(m: item_pb2.Item) -> types.Item:

@@ -90,6 +90,19 @@ class Interrupt:
 
 
 @dataclass(frozen=True)
+class ModelUsage:
+    """The tokens of a model's calls. The counts of the cache are part of the input, and reasoning of the output."""
+
+    model: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_creation_tokens: int
+    reasoning_tokens: int
+
+
+@dataclass(frozen=True)
 class Run:
     id: str
     thread: str
@@ -105,6 +118,7 @@ class Run:
     ended_at: datetime | None
     checkpoint_id: str
     drained: str = ""
+    usage: list[ModelUsage] = field(default_factory=list, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -207,6 +221,7 @@ class Thread:
     created_at: datetime | None
     updated_at: datetime | None
     run_id: str
+    usage: list[ModelUsage] = field(default_factory=list, kw_only=True)
 
 
 @dataclass(frozen=True)

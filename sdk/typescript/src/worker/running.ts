@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomInt } from "node:crypto";
 
 import { create, type DescMessage, type Message } from "@bufbuild/protobuf";
 import { timestampMs, type Timestamp } from "@bufbuild/protobuf/wkt";
@@ -95,6 +95,11 @@ export class Running implements Context {
     ]);
 
   readonly progress = (): void => void this.#host.progress();
+
+  readonly reportUsage = (usage: object): void => {
+    const request = fromPlain(RequestSchema, { reportUsage: { id: randomInt(2 ** 47), usage } });
+    void handled(this.#host.ask(request));
+  };
 
   readonly call = <Output>(
     target: string | TaskDefinition<unknown, Output>,

@@ -8,6 +8,7 @@ import type { Answer, AnswerJson, Interrupt, InterruptJson, Question, QuestionJs
 import type { User, UserJson } from "./user_pb";
 import type { Duration, DurationJson, Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Error, ErrorJson } from "./error_pb";
+import type { ModelUsage, ModelUsageJson } from "./usage_pb";
 import type { Stage, StageJson } from "./stage_pb";
 import type { AwaitedEvent, AwaitedEventJson } from "./inbox_pb";
 
@@ -248,6 +249,14 @@ export declare type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
    * @generated from field: sint32 priority = 32;
    */
   priority: number;
+
+  /**
+   * The run fails with ERROR_CODE_TOKEN_BUDGET_SPENT if it must go on after its usage has come to this
+   * many tokens of input and output. 0 means no limit.
+   *
+   * @generated from field: uint64 token_budget = 60;
+   */
+  tokenBudget: bigint;
 };
 
 /**
@@ -482,6 +491,14 @@ export declare type RunRequestJson = {
    * @generated from field: sint32 priority = 32;
    */
   priority?: number;
+
+  /**
+   * The run fails with ERROR_CODE_TOKEN_BUDGET_SPENT if it must go on after its usage has come to this
+   * many tokens of input and output. 0 means no limit.
+   *
+   * @generated from field: uint64 token_budget = 60;
+   */
+  tokenBudget?: string;
 };
 
 /**
@@ -794,6 +811,13 @@ export declare type Run = Message<"stepmesh.v1.Run"> & {
    * @generated from field: bool has_input = 70;
    */
   hasInput: boolean;
+
+  /**
+   * The tokens of its model calls so far, by model.
+   *
+   * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
+   */
+  usage: ModelUsage[];
 };
 
 /**
@@ -930,6 +954,13 @@ export declare type RunJson = {
    * @generated from field: bool has_input = 70;
    */
   hasInput?: boolean;
+
+  /**
+   * The tokens of its model calls so far, by model.
+   *
+   * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
+   */
+  usage?: ModelUsageJson[];
 };
 
 /**
@@ -1406,6 +1437,13 @@ export declare type Thread = Message<"stepmesh.v1.Thread"> & {
    * @generated from field: google.protobuf.Timestamp delayed_until = 13;
    */
   delayedUntil?: Timestamp | undefined;
+
+  /**
+   * The sum of the usage of its runs that have ended or paused.
+   *
+   * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
+   */
+  usage: ModelUsage[];
 };
 
 /**
@@ -1490,6 +1528,13 @@ export declare type ThreadJson = {
    * @generated from field: google.protobuf.Timestamp delayed_until = 13;
    */
   delayedUntil?: TimestampJson;
+
+  /**
+   * The sum of the usage of its runs that have ended or paused.
+   *
+   * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
+   */
+  usage?: ModelUsageJson[];
 };
 
 /**

@@ -4,6 +4,7 @@ from stepmesh.v1 import error_pb2 as _error_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import inbox_pb2 as _inbox_pb2
 from stepmesh.v1 import stage_pb2 as _stage_pb2
+from stepmesh.v1 import usage_pb2 as _usage_pb2
 from stepmesh.v1 import user_pb2 as _user_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -119,7 +120,7 @@ THREAD_STATUS_PAUSED: ThreadStatus
 THREAD_STATUS_FAILED: ThreadStatus
 
 class RunRequest(_message.Message):
-    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain", "version", "delay", "timeout", "question_timeout", "webhook", "priority")
+    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain", "version", "delay", "timeout", "question_timeout", "webhook", "priority", "token_budget")
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
@@ -152,6 +153,7 @@ class RunRequest(_message.Message):
     QUESTION_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     WEBHOOK_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_BUDGET_FIELD_NUMBER: _ClassVar[int]
     graph: str
     thread_id: str
     input: bytes
@@ -184,7 +186,8 @@ class RunRequest(_message.Message):
     question_timeout: _graph_pb2.QuestionTimeout
     webhook: str
     priority: int
-    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ..., version: _Optional[str] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., question_timeout: _Optional[_Union[_graph_pb2.QuestionTimeout, _Mapping]] = ..., webhook: _Optional[str] = ..., priority: _Optional[int] = ...) -> None: ...
+    token_budget: int
+    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ..., version: _Optional[str] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., question_timeout: _Optional[_Union[_graph_pb2.QuestionTimeout, _Mapping]] = ..., webhook: _Optional[str] = ..., priority: _Optional[int] = ..., token_budget: _Optional[int] = ...) -> None: ...
 
 class NewThread(_message.Message):
     __slots__ = ("metadata", "retention")
@@ -217,7 +220,7 @@ class CheckpointRef(_message.Message):
     def __init__(self, ns: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained", "not_before", "started_at", "deadline", "has_input")
+    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained", "not_before", "started_at", "deadline", "has_input", "usage")
     ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -239,6 +242,7 @@ class Run(_message.Message):
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
     HAS_INPUT_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     id: str
     thread_id: str
     graph: str
@@ -260,7 +264,8 @@ class Run(_message.Message):
     started_at: _timestamp_pb2.Timestamp
     deadline: _timestamp_pb2.Timestamp
     has_input: bool
-    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., has_input: bool = ...) -> None: ...
+    usage: _containers.RepeatedCompositeFieldContainer[_usage_pb2.ModelUsage]
+    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., has_input: bool = ..., usage: _Optional[_Iterable[_Union[_usage_pb2.ModelUsage, _Mapping]]] = ...) -> None: ...
 
 class Wait(_message.Message):
     __slots__ = ("kind", "pool", "detail", "advice", "heading", "urgency", "routine", "command")
@@ -327,7 +332,7 @@ class Event(_message.Message):
     def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., queued_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., output_unchanged: bool = ..., stage: _Optional[_Union[_stage_pb2.Stage, _Mapping]] = ..., has_arg: bool = ...) -> None: ...
 
 class Thread(_message.Message):
-    __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id", "awaited_events", "kept_events", "deadline", "delayed_until")
+    __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id", "awaited_events", "kept_events", "deadline", "delayed_until", "usage")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -341,6 +346,7 @@ class Thread(_message.Message):
     KEPT_EVENTS_FIELD_NUMBER: _ClassVar[int]
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
     DELAYED_UNTIL_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     id: str
     status: ThreadStatus
     graph: str
@@ -354,7 +360,8 @@ class Thread(_message.Message):
     kept_events: int
     deadline: _timestamp_pb2.Timestamp
     delayed_until: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ..., awaited_events: _Optional[_Iterable[_Union[_inbox_pb2.AwaitedEvent, _Mapping]]] = ..., kept_events: _Optional[int] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., delayed_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    usage: _containers.RepeatedCompositeFieldContainer[_usage_pb2.ModelUsage]
+    def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ..., awaited_events: _Optional[_Iterable[_Union[_inbox_pb2.AwaitedEvent, _Mapping]]] = ..., kept_events: _Optional[int] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., delayed_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., usage: _Optional[_Iterable[_Union[_usage_pb2.ModelUsage, _Mapping]]] = ...) -> None: ...
 
 class Retention(_message.Message):
     __slots__ = ("keep_checkpoints", "ttl", "trim_after")

@@ -7,6 +7,7 @@ from stepmesh.v1 import invoked_pb2 as _invoked_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
 from stepmesh.v1 import stage_pb2 as _stage_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
+from stepmesh.v1 import usage_pb2 as _usage_pb2
 from stepmesh.v1 import user_pb2 as _user_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -410,7 +411,7 @@ class Progress(_message.Message):
     def __init__(self, waiting: bool = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages", "get_checkpoint", "put_checkpoint", "put_task", "list_tasks", "clear_cache", "begin")
+    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages", "get_checkpoint", "put_checkpoint", "put_task", "list_tasks", "clear_cache", "begin", "report_usage")
     ID_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
     TAKE_ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -432,6 +433,7 @@ class Request(_message.Message):
     LIST_TASKS_FIELD_NUMBER: _ClassVar[int]
     CLEAR_CACHE_FIELD_NUMBER: _ClassVar[int]
     BEGIN_FIELD_NUMBER: _ClassVar[int]
+    REPORT_USAGE_FIELD_NUMBER: _ClassVar[int]
     id: int
     call: Call
     take_answer: str
@@ -453,7 +455,8 @@ class Request(_message.Message):
     list_tasks: _invoked_pb2.InvokedTaskQuery
     clear_cache: str
     begin: bool
-    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ..., begin: bool = ...) -> None: ...
+    report_usage: _usage_pb2.UsageReport
+    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ..., begin: bool = ..., report_usage: _Optional[_Union[_usage_pb2.UsageReport, _Mapping]] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "event", "arg", "pool", "retry", "timeouts", "shared_channels")
