@@ -29,7 +29,7 @@ def describe_llama(writer: gguf.GGUFWriter, config: Any, tokenizer: Any, tokens:
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)
+    writer.add_add_bos_token(value=False)
 
 
 def respell(token: str) -> str:
@@ -41,7 +41,7 @@ def respell(token: str) -> str:
 
 def describe_bert(writer: gguf.GGUFWriter, config: Any, tokens: list[str]) -> None:
     writer.add_layer_norm_eps(config["layer_norm_eps"])
-    writer.add_causal_attention(False)
+    writer.add_causal_attention(value=False)
     writer.add_pooling_type(gguf.PoolingType.MEAN)
     writer.add_tokenizer_model("bert")
     writer.add_token_type_count(config["type_vocab_size"])
