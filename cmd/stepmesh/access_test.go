@@ -43,6 +43,11 @@ var allowed = map[string]string{
 	"GetAssistant ListAssistants":                               "reader client",
 	"CreateAssistant UpdateAssistant DeleteAssistant DeleteRun": "client",
 
+	"GetSchedule ListSchedules ListDeliveries ListLimits":                   "reader client",
+	"SendEvent CreateSchedule UpdateSchedule DeleteSchedule ResendDelivery": "client",
+	"PutLimit DeleteLimit GetWebhookSecret SetWebhookSecret BackUpShared":   "",
+	"Trade": "mesh",
+
 	"ExportShared":              "reader client",
 	"ImportShared BackUpThread": "",
 }
@@ -110,7 +115,7 @@ func TestEveryCallAndRouteChecksItsToken(t *testing.T) {
 	servedBy := map[protoreflect.Name][]string{
 		"CoordinatorService": {"coordinator", "dev"}, "WorkerService": {"coordinator", "dev"},
 		"GatewayService": {"nodeworker", "dev"}, "CheckpointService": {"checkpointsvc"},
-		"HookService": {"coordinator", "nodeworker", "dev"},
+		"HookService": {"coordinator", "nodeworker", "dev"}, "PermitService": {"coordinator", "dev"},
 	}
 
 	tried := 0

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"sort"
-	"unicode/utf8"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -23,13 +23,12 @@ var (
 	stringOrComment    = regexp.MustCompile(jsonString.String() + `|//.*|(?s:/\*.*?(?:\*/|$))`)
 	stringOrFinalComma = regexp.MustCompile(jsonString.String() + `|,\s*[\]}]`)
 	notLineBreak       = regexp.MustCompile(`[^\r\n]`)
+
+	leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
 )
 
 // parse returns an error whose text follows the file's name.
 func parse(text []byte) (*yaml.Node, error) {
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New(" is not UTF-8, or UTF-16 with a byte-order mark; save it as UTF-8")
-	}
 	if plain := withoutComments(text); json.Valid(plain) {
 		text = plain
 		// JSON is YAML, but for its surrogate pairs, `\/` and tabs.
@@ -50,7 +49,7 @@ func parse(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf(":%d: %s", lineOf(err, text), syntaxError.ReplaceAllString(err.Error(), ""))
+			return nil, explain(err, text)
 		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf(":%d: a second document starts here; a file holds one", document.Line)
@@ -58,6 +57,31 @@ func parse(text []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// unseen are mistakes that are hard to see, and that the library's messages do not name.
+var unseen = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`^ *\t`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`[:-]\x{a0}|^ *\x{a0}`), "has a no-break space; use a plain one"},
+	{regexp.MustCompile("^```"), "is a Markdown fence; take it out"},
+}
+
+func explain(fault error, text []byte) error {
+	number := lineOf(fault, text)
+	message := syntaxError.ReplaceAllString(fault.Error(), "")
+	lines := bytes.SplitN(text, []byte("\n"), number+1)
+	// The library may notice a mistake only on the next line.
+	for i := max(number-2, 0); i < min(number, len(lines)); i++ {
+		for _, mistake := range unseen {
+			if mistake.pattern.Match(lines[i]) {
+				return fmt.Errorf(":%d: %s; line %d %s", number, message, i+1, mistake.advice)
+			}
+		}
+	}
+	return fmt.Errorf(":%d: %s", number, message)
 }
 
 // lineOf finds the line of a syntax error: the first up to which the text has that error. The
@@ -142,6 +166,9 @@ func (c *converter) members(node *yaml.Node, taken map[string]bool, depth int) {
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := resolved(pair[0])
+		if key.ShortTag() == "!!bool" {
+			key.Value = strings.ToLower(key.Value)
+		}
 		value := pair[1]
 		c.count(key, depth)
 		switch {
@@ -180,6 +207,14 @@ func (c *converter) scalar(node *yaml.Node) {
 	switch {
 	case tag == "!!str" || tag == "!!timestamp":
 		c.text = append(c.text, jsontext.Quote(node.Value)...)
+		return
+	case leadingZero.MatchString(node.Value):
+		// It may be meant as a postcode, as decimal or as octal, and YAML's versions differ on the last two.
+		c.err = c.file.at(
+			node,
+			"%.40s starts with a zero; quote it if it is text, or else leave the zero out",
+			node.Value,
+		)
 		return
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
 		c.text = append(c.text, node.Value...)

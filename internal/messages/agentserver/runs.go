@@ -31,6 +31,8 @@ type Run struct {
 	MultitaskStrategy string    `json:"multitask_strategy"`
 	CreatedAt         time.Time `json:"created_at"`
 	UpdatedAt         time.Time `json:"updated_at"`
+
+	Usage []ModelUsage `json:"usage,omitempty"`
 }
 
 // Note is what a run keeps of its request, for whoever reads it later.
@@ -83,6 +85,7 @@ func RunOf(r *pb.Run) Run {
 		MultitaskStrategy: cmp.Or(kept.Strategy, "enqueue"),
 		CreatedAt:         r.GetCreatedAt().AsTime(),
 		UpdatedAt:         cmp.Or(r.GetEndedAt(), r.GetCreatedAt()).AsTime(),
+		Usage:             UsageOf(r.GetUsage()),
 	}
 }
 

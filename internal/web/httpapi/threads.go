@@ -4,22 +4,24 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/stepmesh/stepmesh/internal/messages/agentserver"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
 type thread struct {
-	ThreadID       string                 `json:"thread_id"`
-	Metadata       dict                   `json:"metadata"`
-	Status         string                 `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
-	Values         raw                    `json:"values"`
-	Interrupts     map[string][]interrupt `json:"interrupts"`
-	Error          *failure               `json:"error" jsonschema:"nullable"`
-	CreatedAt      time.Time              `json:"created_at"`
-	UpdatedAt      time.Time              `json:"updated_at"`
-	StateUpdatedAt time.Time              `json:"state_updated_at"`
-	TTL            *lifetimeStatus        `json:"ttl,omitempty"`
-	Extracted      dict                   `json:"extracted,omitempty"`
+	ThreadID       string                   `json:"thread_id"`
+	Metadata       dict                     `json:"metadata"`
+	Status         string                   `json:"status" jsonschema:"enum=idle,enum=busy,enum=interrupted,enum=error"`
+	Values         raw                      `json:"values"`
+	Interrupts     map[string][]interrupt   `json:"interrupts"`
+	Error          *failure                 `json:"error" jsonschema:"nullable"`
+	CreatedAt      time.Time                `json:"created_at"`
+	UpdatedAt      time.Time                `json:"updated_at"`
+	StateUpdatedAt time.Time                `json:"state_updated_at"`
+	TTL            *lifetimeStatus          `json:"ttl,omitempty"`
+	Extracted      dict                     `json:"extracted,omitempty"`
+	Usage          []agentserver.ModelUsage `json:"usage,omitempty"`
 	// runID is the thread's active run, or else its latest.
 	runID string
 }
@@ -39,6 +41,7 @@ func threadOf(t *pb.Thread) *thread {
 		CreatedAt:      t.GetCreatedAt().AsTime(),
 		UpdatedAt:      t.GetUpdatedAt().AsTime(),
 		StateUpdatedAt: t.GetUpdatedAt().AsTime(),
+		Usage:          agentserver.UsageOf(t.GetUsage()),
 		runID:          t.GetRunId(),
 	}
 	for name, status := range threadStatuses {

@@ -12,13 +12,14 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// runTiming has a run's options for when it starts, how long it may take, and who hears of its end.
+// runTiming has a run's options for when it starts, how long it may take and how many tokens, and who hears of its end.
 type runTiming struct {
 	Webhook         string           `json:"webhook"`
 	AfterSeconds    seconds          `json:"after_seconds"`
 	TimeoutSeconds  seconds          `json:"timeout_seconds"`
 	QuestionTimeout *questionTimeout `json:"question_timeout"`
 	Priority        int32            `json:"priority"`
+	TokenBudget     uint64           `json:"token_budget"`
 }
 
 type questionTimeout struct {
@@ -62,6 +63,7 @@ func (c *call) addTiming(request *pb.RunRequest, t runTiming, dialect *langchain
 	request.Delay = t.AfterSeconds.duration()
 	request.Timeout = t.TimeoutSeconds.duration()
 	request.Priority = t.Priority
+	request.TokenBudget = t.TokenBudget
 	if given := t.QuestionTimeout; given != nil {
 		request.QuestionTimeout = &pb.QuestionTimeout{After: given.Seconds.duration(), DefaultAnswer: dialect.In(given.Default)}
 	}
