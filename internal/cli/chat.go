@@ -236,12 +236,14 @@ func (c *chat) refused(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return exitInterrupted
 	}
-	mendable := []pb.ErrorCode{fault.InvalidResume, fault.ThreadBusy, fault.LimitExceeded, fault.EmptyInput}
+	mendable := []pb.ErrorCode{
+		fault.InvalidResume, fault.ThreadBusy, fault.LimitExceeded, fault.EmptyInput, fault.DeadlinePassed,
+	}
 	if !slices.Contains(mendable, client.Code(err)) {
 		return err
 	}
 	c.outcome = exitCode(c.report(ctx, err))
-	if !c.started {
+	if !c.started && client.Code(err) != fault.DeadlinePassed {
 		return nil
 	}
 	_, err = c.refresh(ctx)

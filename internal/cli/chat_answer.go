@@ -16,6 +16,9 @@ import (
 
 // answer asks the user an interrupt's question.
 func (c *chat) answer(ctx context.Context, question *pb.Interrupt) (any, error) {
+	if question.GetDeadline() != nil {
+		c.note("This question lapses at %s.", when(question.GetDeadline()))
+	}
 	var request agent.ApprovalRequest
 	err := json.Unmarshal(question.GetValue(), &request)
 	if err != nil || len(request.ActionRequests) == 0 || len(request.ActionRequests) != len(request.ReviewConfigs) {

@@ -32,6 +32,11 @@ type commands struct {
 	Watch  watchCommand  `cmd:"" group:"Runs" help:"Show the events of a run that has started."`
 	Cancel cancelCommand `cmd:"" group:"Runs" help:"Stop a run."`
 	Runs   runsCommand   `cmd:"" group:"Runs" help:"List a thread's runs, show one, or wait for one."`
+	Send   sendCommand   `cmd:"" group:"Runs" help:"Send an event to a thread, or to all that wait for its key."`
+
+	Schedules schedulesCommand `cmd:"" group:"Runs" help:"List, create, change, pause and delete schedules."`
+	Webhooks  webhooksCommand  `cmd:"" group:"Runs" help:"List the calls of webhooks, send one again, or show their secret."`
+	Limits    limitsCommand    `cmd:"" group:"Runs" help:"List, set and delete limits on tasks' concurrency and rate."`
 
 	State   stateCommand   `cmd:"" group:"Threads" help:"Show a thread's values, pending tasks and questions."`
 	Why     whyCommand     `cmd:"" group:"Threads" help:"Say what a thread is waiting for, and what to do about it."`

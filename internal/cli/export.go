@@ -16,13 +16,14 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type exportCommand struct {
 	File    string   `arg:"" help:"The file to write, or - for standard output."`
 	Threads []string `arg:"" name:"thread" optional:"" help:"The threads' ids. Default all that match the flags."`
 	threadFilterFlags
 	SkipBusy    bool `help:"Leave out busy threads, instead of failing."`
-	ThreadsOnly bool `help:"Leave out the long-term store, assistants and tools, as picking threads does."`
-	Secrets     bool `help:"Keep each run's config, context and user, which may hold keys. It needs an admin."`
+	ThreadsOnly bool `help:"Leave out the long-term store, assistants, tools, schedules and limits, as picking threads does."`
+	Secrets     bool `help:"Keep the config, context, user and webhook of runs and schedules, which may hold keys. It needs an admin. Without it, a schedule that has any of them is exported paused."`
 }
 
 func (c *exportCommand) Run(ctx context.Context, s *session) error {
@@ -130,9 +131,9 @@ func (s *session) summarize(to *screen, verb string, t client.Transfer) {
 	}
 	to.line("%s %d of %d threads (%s), and skipped %d.", verb, t.Done, t.Total, humanize.IBytes(t.Bytes), t.Skipped)
 	if t.Shared > 0 {
-		to.line("%s %d graphs, tools, assistants and items.", verb, t.Shared)
+		to.line("%s %d graphs, tools, assistants, items, schedules and limits.", verb, t.Shared)
 	}
 	if t.SharedSkipped > 0 {
-		to.line("Skipped %d graphs, tools, assistants and items whose names are taken.", t.SharedSkipped)
+		to.line("Skipped %d graphs, tools, assistants, items, schedules and limits whose names are taken.", t.SharedSkipped)
 	}
 }

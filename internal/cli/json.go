@@ -62,6 +62,12 @@ func fieldJSON(field protoreflect.FieldDescriptor, value protoreflect.Value) any
 			items[i] = fieldJSON(field, v.Get(i))
 		}
 		return items
+	case protoreflect.Map:
+		members := map[string]any{}
+		for key, member := range v.Range {
+			members[key.String()] = fieldJSON(field.MapValue(), member)
+		}
+		return members
 	case protoreflect.Message:
 		return forJSON(v.Interface())
 	case protoreflect.EnumNumber:

@@ -46,7 +46,7 @@ func (v *runView) conclude(ctx context.Context, output []byte) error {
 // resumable reports whether continuing the thread, as it is, may get past a failure.
 func resumable(code pb.ErrorCode) bool {
 	switch code {
-	case fault.NodeFailed, fault.RecursionLimit, fault.Timeout, fault.WorkerLost:
+	case fault.NodeFailed, fault.RecursionLimit, fault.Timeout, fault.WorkerLost, fault.DeadlinePassed:
 		return true
 	default:
 		return false
@@ -56,7 +56,7 @@ func resumable(code pb.ErrorCode) bool {
 func (v *runView) explainPause(ctx context.Context) {
 	interrupts := v.run.GetInterrupts()
 	for _, interrupt := range interrupts {
-		v.note("paused: %s asks %s", interrupt.GetNode(), interrupt.GetValue())
+		v.note("paused: %s", describeQuestion(interrupt))
 	}
 	if len(interrupts) == 0 && !v.JSON {
 		where := ""
@@ -74,16 +74,37 @@ func (v *runView) explainPause(ctx context.Context) {
 		v.note("A temporary thread cannot be resumed.")
 		return
 	}
-	v.suggestResume(v.run.GetThreadId(), interrupts)
+	v.suggestResume(ctx, v.run.GetThreadId(), interrupts)
 }
 
-func (s *session) suggestResume(thread string, interrupts []*pb.Interrupt) {
+// takesBareAnswer reports whether an answer without an id is sure to reach a thread's only question. A thread refuses
+// one after a lapse, and does not show that it has had one. But nothing has lapsed if its latest run brought input.
+func (s *session) takesBareAnswer(ctx context.Context, id string, asked *pb.Interrupt) bool {
+	if asked.GetDeadline() != nil {
+		return false
+	}
+	thread, err := s.mesh.Thread(ctx, id)
+	if err != nil {
+		return false
+	}
+	run, err := s.mesh.Run(ctx, id, thread.GetRunId())
+	return err == nil && run.GetHasInput()
+}
+
+func (s *session) suggestResume(ctx context.Context, thread string, interrupts []*pb.Interrupt) {
+	if s.JSON {
+		return
+	}
 	switch len(interrupts) {
 	case 0:
 		s.suggest("Resume it with:", s.command("resume", []string{thread}))
 	case 1:
-		s.suggest("Resume it with your answer in place of this example:",
-			s.command("resume", []string{thread, exampleAnswer(interrupts[0])}))
+		asked := interrupts[0]
+		command := s.command("resume", []string{thread}, "--answer="+asked.GetId()+"="+exampleAnswer(asked))
+		if s.takesBareAnswer(ctx, thread, asked) {
+			command = s.command("resume", []string{thread, exampleAnswer(asked)})
+		}
+		s.suggest("Resume it with your answer in place of this example:", command)
 	default:
 		var answers []string
 		for _, interrupt := range interrupts {

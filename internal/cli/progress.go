@@ -57,9 +57,7 @@ func (v *runView) show(event *pb.Event) {
 	switch kind := event.GetKind(); {
 	case kind == pb.EventKind_EVENT_KIND_RUN:
 		v.notes.line("run %s of graph %s on thread %s", v.run.GetId(), v.run.GetGraph(), v.run.GetThreadId())
-		if v.run.GetStatus() == pb.RunStatus_RUN_STATUS_QUEUED {
-			v.notes.line("queued behind the thread's active run")
-		}
+		v.showStart()
 		v.showWaiting(v.run)
 	case kind == pb.EventKind_EVENT_KIND_WAITING:
 		v.showWaiting(event.GetRun())
@@ -80,6 +78,19 @@ func (v *runView) show(event *pb.Event) {
 		v.showData(event)
 	}
 	v.showWarnings()
+}
+
+// showStart tells of what keeps a run from starting, and of when it must have ended.
+func (v *runView) showStart() {
+	queued := v.run.GetStatus() == pb.RunStatus_RUN_STATUS_QUEUED
+	if queued && v.run.GetNotBefore() != nil {
+		v.notes.line("delayed until %s", when(v.run.GetNotBefore()))
+	} else if queued {
+		v.notes.line("queued behind the thread's active run")
+	}
+	if v.run.GetDeadline() != nil {
+		v.notes.line("its deadline is %s", when(v.run.GetDeadline()))
+	}
 }
 
 func (v *runView) showEnd(event *pb.Event) {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
 type resumeCommand struct {
@@ -48,7 +50,25 @@ func (c *resumeCommand) Run(ctx context.Context, s *session) error {
 	request.Resume = optional(answer)
 	request.Update = optional(update)
 	request.Goto = graph.To(c.Goto...)
-	return c.launch(ctx, s, request)
+	err = c.launch(ctx, s, request)
+	if client.Code(err) == fault.DeadlinePassed {
+		return c.explainLateAnswer(ctx, s, err)
+	}
+	return err
+}
+
+// explainLateAnswer follows the refusal with the questions that are open now.
+func (c *resumeCommand) explainLateAnswer(ctx context.Context, s *session, refusal error) error {
+	code := exitCode(s.report(ctx, refusal))
+	state, err := s.mesh.State(ctx, c.Thread, client.StateOptions{})
+	if err != nil || len(state.GetInterrupts()) == 0 {
+		return code
+	}
+	for _, asked := range state.GetInterrupts() {
+		s.note("paused: %s", describeQuestion(asked))
+	}
+	s.suggestResume(ctx, c.Thread, state.GetInterrupts())
+	return code
 }
 
 func (c *resumeCommand) answersByID(s *session) (map[string]any, error) {

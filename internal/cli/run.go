@@ -31,9 +31,10 @@ type runFlags struct {
 	MaxConcurrency  uint32   `placeholder:"N" help:"The most tasks at once, over all workers."`
 	InterruptBefore []string `placeholder:"NODE" help:"Pause before these nodes, or * for all."`
 	InterruptAfter  []string `placeholder:"NODE" help:"Pause after these nodes, or * for all."`
-	OwnSettings     bool     `help:"When continuing, take no context, limits or breakpoints from the run before."`
+	OwnSettings     bool     `help:"When continuing, take no context, limits, breakpoints, timeouts, webhook or priority from the run before."`
 	IfBusy          *string  `enum:"reject,enqueue,interrupt,rollback" placeholder:"STRATEGY" help:"If the thread has an active run: reject, enqueue, interrupt or rollback."`
 	IdempotencyKey  string   `placeholder:"KEY" help:"A repeat with the same key, on the same thread, joins the first run."`
+	waitingFlags
 	streamFlags
 }
 
@@ -82,6 +83,9 @@ func (f *runFlags) request(s *session) (client.Request, error) {
 	}
 	if f.IfBusy != nil {
 		request.IfBusy = named[client.Strategy](*f.IfBusy)
+	}
+	if err := f.addTo(&request, s); err != nil {
+		return request, err
 	}
 	runContext, err := s.readJSON("--context", f.Context)
 	if err != nil {

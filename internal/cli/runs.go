@@ -78,6 +78,7 @@ func (s *session) printRun(run *pb.Run) {
 		{"run", run.GetId()}, {"thread", run.GetThreadId()}, {"status", nameOf(run.GetStatus())},
 		{"graph", run.GetGraph()}, {"version", run.GetVersion()}, {"metadata", objectOrBlank(run.GetMetadata())},
 		{"created", when(run.GetCreatedAt())}, {"ended", when(run.GetEndedAt())}, {"checkpoint", run.GetCheckpointId()},
+		{"delayed until", when(run.GetNotBefore())}, {"deadline", when(run.GetDeadline())},
 		{"error", run.GetError().GetMessage()}, {"drained", run.GetDrained()},
 	}
 	for _, wait := range run.GetWaiting() {

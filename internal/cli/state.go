@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,11 +37,10 @@ func (c *stateCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if state.GetCheckpoint() == nil {
-		// To the API, a mistyped thread is an empty one.
-		if _, err := s.mesh.Thread(ctx, c.Thread); err != nil {
-			return err
-		}
+	// To State, a mistyped thread is an empty one.
+	thread, err := s.mesh.Thread(ctx, c.Thread)
+	if err != nil {
+		return err
 	}
 	if s.JSON {
 		s.out.json(state)
@@ -48,16 +48,20 @@ func (c *stateCommand) Run(ctx context.Context, s *session) error {
 	}
 	if state.GetCheckpoint() == nil {
 		s.note("The thread has no checkpoint yet.")
+		s.details(waitingRows(thread))
 		return nil
 	}
-	c.print(s, state)
+	if c.Checkpoint != "" {
+		thread = nil // what it waits for now has no part in an earlier checkpoint
+	}
+	c.print(s, state, waitingRows(thread))
 	if c.at(c.Checkpoint) == nil && len(state.GetInterrupts()) > 0 {
-		s.suggestResume(c.Thread, state.GetInterrupts())
+		s.suggestResume(ctx, c.Thread, state.GetInterrupts())
 	}
 	return nil
 }
 
-func (c *stateCommand) print(s *session, state *pb.State) {
+func (c *stateCommand) print(s *session, state *pb.State, waiting [][]string) {
 	rows := [][]string{
 		{"subgraph", state.GetCheckpoint().GetNs()}, {"graph", state.GetGraph()}, {"version", state.GetVersion()},
 		{"checkpoint", state.GetCheckpoint().GetId()}, {"step", strconv.FormatInt(state.GetStep(), 10)},
@@ -66,7 +70,7 @@ func (c *stateCommand) print(s *session, state *pb.State) {
 	for _, task := range state.GetTasks() {
 		rows = append(rows, []string{"task", describeTask(task)})
 	}
-	s.details(append(rows, interruptRows(state.GetInterrupts())...))
+	s.details(slices.Concat(rows, interruptRows(state.GetInterrupts()), waiting))
 	s.out.value(state.GetValues())
 	if c.Tasks {
 		s.printTasks(state)
@@ -74,17 +78,14 @@ func (c *stateCommand) print(s *session, state *pb.State) {
 	for _, task := range state.GetTasks() {
 		if inner := task.GetState(); inner.GetCheckpoint() != nil {
 			s.out.line("")
-			c.print(s, inner)
+			c.print(s, inner, nil)
 		}
 	}
 }
 
 func interruptRows(interrupts []*pb.Interrupt) (rows [][]string) {
 	for _, interrupt := range interrupts {
-		rows = append(rows, []string{
-			"interrupt",
-			fmt.Sprintf("%s  %s asks %s", interrupt.GetId(), interrupt.GetNode(), interrupt.GetValue()),
-		})
+		rows = append(rows, []string{"interrupt", interrupt.GetId() + "  " + describeQuestion(interrupt)})
 	}
 	return rows
 }

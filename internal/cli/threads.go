@@ -129,11 +129,13 @@ func (s *session) printThread(t *pb.Thread) {
 	if d := t.GetRetention().GetTrimAfter().AsDuration(); d > 0 {
 		trims = d.String() + " after its last change"
 	}
-	s.details([][]string{
+	rows := [][]string{
 		{"thread", t.GetId()}, {"status", nameOf(t.GetStatus())}, {"graph", t.GetGraph()}, {"version", t.GetVersion()},
 		{"run", t.GetRunId()}, {"metadata", objectOrBlank(t.GetMetadata())}, {"keeps", keep}, {"expires", ttl},
 		{"trims", trims}, {"created", when(t.GetCreatedAt())}, {"updated", when(t.GetUpdatedAt())},
-	})
+		{"deadline", when(t.GetDeadline())},
+	}
+	s.details(append(rows, waitingRows(t)...))
 }
 
 //nolint:lll // a struct tag cannot be broken

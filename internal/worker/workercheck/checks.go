@@ -36,6 +36,9 @@ var checks = []struct {
 	}},
 	{"answers tasks that were cancelled", (*checker).answersCancelled},
 	{"applies deltas to its cache", (*checker).caches},
+	{"waits for an event", (*checker).waitsForAnEvent},
+	{"takes the default answer of a question that lapses", (*checker).takesADefaultAnswer},
+	{"fails when a question lapses without one", (*checker).failsAtADeadline},
 	{"reconnects", (*checker).reconnects},
 	{"keeps a task through a broken stream", (*checker).reattaches},
 }

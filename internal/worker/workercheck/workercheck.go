@@ -19,6 +19,8 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+const pollEvery = 5 * time.Millisecond
+
 // Outcome is how one check went.
 type Outcome struct {
 	Name string
@@ -91,7 +93,7 @@ func Run(ctx context.Context, listener net.Listener, patience time.Duration, rep
 // until waits for the tap to have seen something.
 func (c *checker) until(ctx context.Context, holds func(traffic) bool) error {
 	for !holds(c.tap.seen()) {
-		if !rpc.Sleep(ctx, 5*time.Millisecond) {
+		if !rpc.Sleep(ctx, pollEvery) {
 			return context.Cause(ctx)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/internal/worker/workercheck"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -31,8 +33,11 @@ func echo(ctx context.Context, api pb.GatewayServiceClient, flaw string) {
 	offer := &pb.Offer{
 		WorkerId:   "w",
 		Slots:      8,
-		Hosted:     []*pb.Hosted{{Name: "echo"}},
+		Hosted:     []*pb.Hosted{{Name: "echo"}, {Name: "ask"}},
 		Reattaches: flaw == "does not attach",
+	}
+	if flaw == "does not wait" {
+		offer.Hosted = append(offer.Hosted, &pb.Hosted{Name: "wait"})
 	}
 	if flaw == "has no cache" {
 		offer.CacheBytes = 1 << 20
@@ -47,7 +52,31 @@ func echo(ctx context.Context, api pb.GatewayServiceClient, flaw string) {
 	}
 }
 
+func ask(task *pb.Task, flaw string) *pb.TaskResult {
+	given := task.GetAnswers()
+	if len(given) > 0 && len(given[0].GetValue()) > 0 {
+		writes := []*pb.Write{{Channel: "output", Value: given[0].GetValue()}}
+		return &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: &pb.Update{Writes: writes}}}
+	}
+	if len(given) > 0 && given[0].GetLapsed() && flaw != "ignores a lapse" {
+		late := &pb.Error{Code: pb.ErrorCode_ERROR_CODE_DEADLINE_PASSED, Message: "late"}
+		return &pb.TaskResult{Kind: &pb.TaskResult_Failure{Failure: &pb.Failure{Error: late}}}
+	}
+	timeout := &pb.QuestionTimeout{After: durationpb.New(50 * time.Millisecond)}
+	if input := task.GetState()[0].GetValue(); string(input) != `"fail"` && flaw != "gives no default" {
+		timeout.DefaultAnswer = input
+	}
+	asked := []*pb.Interrupt{{Id: task.GetRef().GetTaskId(), Value: []byte(`"ok?"`), Timeout: timeout}}
+	return &pb.TaskResult{Kind: &pb.TaskResult_Interrupted{Interrupted: &pb.Interrupted{Interrupts: asked}}}
+}
+
 func answer(task *pb.Task, flaw string) *pb.TaskResult {
+	switch task.GetNode() {
+	case "ask":
+		return ask(task, flaw)
+	case "wait":
+		return &pb.TaskResult{Kind: &pb.TaskResult_Update{Update: &pb.Update{}}}
+	}
 	value := task.GetArg()
 	if len(value) == 0 || flaw == "ignores arguments" {
 		value = task.GetState()[1].GetValue()
@@ -65,6 +94,9 @@ func TestEachFlawFailsItsCheck(t *testing.T) {
 		"none":              nil,
 		"ignores arguments": {"takes the argument of a Send"},
 		"never fails":       {"reports a failure and goes on"},
+		"does not wait":     {"waits for an event"},
+		"gives no default":  {"takes the default answer of a question that lapses"},
+		"ignores a lapse":   {"fails when a question lapses without one"},
 		"has no cache":      {"applies deltas to its cache"},
 		"does not attach":   {"keeps a task through a broken stream"},
 	} {

@@ -46,3 +46,14 @@ def echo(given):
     if value == "fail":
         raise ValueError("as asked")
     return {"output": value}
+
+
+@worker.node
+def wait(state):
+    return {"output": stepmesh.wait_for_event(state["input"])}
+
+
+@worker.node
+def ask(state):
+    default = {} if state["input"] == "fail" else {"default": state["input"]}
+    return {"output": stepmesh.interrupt("ok?", timeout=0.05, **default)}

@@ -325,7 +325,6 @@ NOT_APPLIED = {
     "dockerfile_lines": ["RUN true"],
     "keep_pkg_tools": True,
     "priority": {"path": "./flow.py:priority"},
-    "webhooks": {"headers": {"x-app": "shop"}},
     "ui": {"g": "./ui.tsx"},
     "auth.openapi": {"security": [{"key": []}]},
     "auth.cache": {"ttl_seconds": 60},
@@ -338,6 +337,7 @@ APPLIED = {
     "$schema": "schema.json",
     "graphs": {"g": {"path": "./flow.py:graph", "description": "Tells"}},
     "env": {"A": "b"},
+    "webhooks": {"headers": {"x-app": "shop"}},
     "store": {
         "index": {"dims": 2, "embed": "./extras.py:embed", "fields": ["text"]},
         "ttl": {"refresh_on_read": False, "default_ttl": 1, "sweep_interval_minutes": 5},

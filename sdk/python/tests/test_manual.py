@@ -50,8 +50,8 @@ def test_the_readme(tmp_path):
 
 
 def test_the_python_page(client, capsys, tmp_path):
-    hosting, calling = blocks("docs/python.md")
-    names = run(hosting)
+    hosting, waiting, calling, scheduling = blocks("docs/python.md")
+    names = run(waiting, **run(hosting))
     worker = names["worker"]
 
     @worker.node
@@ -63,11 +63,17 @@ def test_the_python_page(client, capsys, tmp_path):
         assert '"words": 3' in type_commands("docs/python.md", tmp_path)
         assert client.call_tool("add", {"a": 2}).content == "3"
         assert run(calling, **names)["result"].output == {"item": "tea", "log": [True]}
+        run(scheduling, **names)
+        assert client.schedule("daily").paused
+        client.register_graph(chain("paying", "collect", channels=("item",)))
+        client.send_event("paid", 5, thread="p", key="tea")
+        assert client.invoke("paying", {"item": "tea"}, thread="p").paused
+        assert client.invoke(thread="p", resume=True).output["log"] == [5, True]
     assert "confirm {'log': [True]}" in capsys.readouterr().out
 
 
 def test_the_langgraph_page(ledger):
-    deploying, _, _, using_tools = blocks("docs/langgraph.md")
+    deploying, _, _, using_tools, _ = blocks("docs/langgraph.md")
     graph = runpy.run_path(str(ROOT / "examples/langgraph/report.py"))["graph"]
     with run(deploying, graph=graph)["app"] as app:
         assert app.get_state({"configurable": {"thread_id": "t2"}}).next == ("publish",)
@@ -83,7 +89,7 @@ def test_the_langgraph_page(ledger):
 
 
 def test_the_langgraph_page_on_nested_graphs_and_history():
-    _, correcting, searching, _ = blocks("docs/langgraph.md")
+    _, correcting, searching, _, _ = blocks("docs/langgraph.md")
     config = {"configurable": {"thread_id": "t"}}
     inner = line(Log, draft=lambda state: {"n": 0}, divide=lambda state: {"n": 6 / state["n"]}).compile()
     with deploy(line(Log, work=lambda state: inner.invoke(state)).compile(InMemorySaver())) as app:
@@ -92,6 +98,16 @@ def test_the_langgraph_page_on_nested_graphs_and_history():
         failed = run(searching)["failures"](app, config)
         assert [error for _, error in failed] == ["ZeroDivisionError('division by zero')"]
         assert run(correcting)["correct"](app, config, {"n": 2})["n"] == 3
+
+
+def test_the_langgraph_page_on_events(client):
+    names = run(blocks("docs/langgraph.md")[-1])
+    client.send_event("paid", {"cents": 500}, thread="t", key="A1")
+    config = {"configurable": {"thread_id": "t"}}
+    graph = line(Log, work=lambda state: {"n": names["collect"].invoke("A1")}).compile(InMemorySaver())
+    with deploy(graph) as app:
+        (question,) = app.invoke({"log": []}, config)["__interrupt__"]
+    assert question.value == "Ship A1, for 500 cents?"
 
 
 def test_the_shipping_page():

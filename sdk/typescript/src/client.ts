@@ -12,6 +12,19 @@ import { runRequest, type CallOptions, type RunOptions } from "./request.js";
 import { resolveSettings, type ConnectionOptions } from "./settings.js";
 import { Store } from "./store.js";
 import { ToolResult } from "./tool-result.js";
+import {
+  changedPaths,
+  checkTarget,
+  scheduleFields,
+  type Delivery,
+  type EventReceipt,
+  type Limit,
+  type LimitStatus,
+  type Schedule,
+  type ScheduleChanges,
+  type ScheduleOptions,
+  type SendOptions,
+} from "./triggers.js";
 import type {
   CheckpointRef,
   Diagnosis,
@@ -297,6 +310,79 @@ export class Client {
   /** Forgets a tool, until a worker that hosts it next connects. */
   async deleteTool(name: string, options: CallOptions = {}): Promise<void> {
     await this.#call(api.deleteTool, { ...options, name });
+  }
+
+  /** Gives an event to a thread, or to all that wait for its key. There is a receipt from each that has got it. */
+  sendEvent(name: string, data: unknown, { thread, id, signal, ...rest }: SendOptions): Promise<EventReceipt[]> {
+    // With an id, the request can be repeated when its answer is lost.
+    const event = { ...rest, name, data, id: id || randomUUID() };
+    return this.#field("receipts", api.sendEvent, { signal, threadId: thread, event });
+  }
+
+  /** Has a run start at each tick of a cron expression. An id that is taken is refused. */
+  async createSchedule(options: ScheduleOptions): Promise<Schedule> {
+    const schedule = { ...scheduleFields(options), id: options.id || randomUUID() };
+    const request = { signal: options.signal, schedule, idempotencyKey: randomUUID() };
+    return this.#field("schedule", api.createSchedule, request);
+  }
+
+  /** Replaces what is given, in `run` too, and keeps the rest. `metadata` is merged. */
+  async updateSchedule(id: string, changes: ScheduleChanges): Promise<Schedule> {
+    const schedule = { ...scheduleFields(changes), id };
+    const request = { signal: changes.signal, schedule, fields: { paths: changedPaths(changes) } };
+    return this.#field("schedule", api.updateSchedule, request);
+  }
+
+  getSchedule(id: string, options: CallOptions = {}): Promise<Schedule> {
+    return this.#field("schedule", api.getSchedule, { ...options, id });
+  }
+
+  /** Yields all of them, sorted by id. */
+  schedules(options: CallOptions = {}): AsyncGenerator<Schedule> {
+    return this.#list("schedules", api.listSchedules, options);
+  }
+
+  /** Deletes a schedule, if it exists. The runs that it has started go on. */
+  async deleteSchedule(id: string, options: CallOptions = {}): Promise<void> {
+    await this.#call(api.deleteSchedule, { ...options, id });
+  }
+
+  /** Yields the calls of runs' webhooks, newest first. */
+  deliveries({
+    thread,
+    ...filter
+  }: CallOptions & { thread?: string; status?: Delivery["status"] } = {}): AsyncGenerator<Delivery> {
+    return this.#list("deliveries", api.listDeliveries, { ...filter, threadId: thread });
+  }
+
+  /** Has a delivery start its tries again, at once. */
+  resend(deliveryId: string, options: CallOptions = {}): Promise<Delivery> {
+    return this.#field("delivery", api.resendDelivery, { ...options, id: deliveryId });
+  }
+
+  /** Gives the key that signs the namespace's webhooks, as Standard Webhooks' libraries take it. */
+  webhookSecret(options: CallOptions = {}): Promise<string> {
+    return this.#field("secret", api.getWebhookSecret, options);
+  }
+
+  /** Replaces that key. For a day, webhooks are signed with the old one too. */
+  async setWebhookSecret(secret: string, options: CallOptions = {}): Promise<void> {
+    await this.#call(api.setWebhookSecret, { ...options, secret });
+  }
+
+  /** Stores a limit, in place of any with its name. */
+  async setLimit(limit: Limit, options: CallOptions = {}): Promise<void> {
+    checkTarget(limit);
+    await this.#call(api.putLimit, { ...options, limit });
+  }
+
+  /** Lists them by name, each with how many tasks run under it and wait for it. */
+  limits(options: CallOptions = {}): Promise<LimitStatus[]> {
+    return this.#field("limits", api.listLimits, options);
+  }
+
+  async deleteLimit(name: string, options: CallOptions = {}): Promise<void> {
+    await this.#call(api.deleteLimit, { ...options, name });
   }
 
   /** Says what a thread is waiting for, and what to do about it. */

@@ -40,6 +40,14 @@ export interface Keyed {
   key?: string;
 }
 
+export interface InterruptOptions<Answer> {
+  schema?: Schema<Answer>;
+  /** The question lapses after this many milliseconds, and the thread goes on by itself. */
+  timeout?: number;
+  /** The answer then, which may be null. Without one, the question throws DeadlinePassed. */
+  default?: NoInfer<Answer>;
+}
+
 /**
  * What a running node, task or tool can do. Calls start at once, and run side by side. Their results
  * are stored, so code that runs again gets them without the work being repeated.
@@ -61,7 +69,7 @@ export interface Context {
    * again from the top, and this gives the answer. Questions are told apart by their order, which must
    * not vary. An answer that does not fit `schema` is asked for again.
    */
-  interrupt<Answer = unknown>(question: unknown, options?: { schema?: Schema<Answer> }): Promise<Answer>;
+  interrupt<Answer = unknown>(question: unknown, options?: InterruptOptions<Answer>): Promise<Answer>;
   /** Sends a value to the run's "custom" stream. Awaiting it holds a fast loop to the pace of the mesh. */
   emit(value: unknown): Promise<void>;
   /** Sends part of a message to the "messages" stream. Give each chunk the id of the finished message. */
@@ -79,6 +87,12 @@ export interface Context {
   tools(names?: string[]): Promise<ToolSpec[]>;
   /** Waits without a worker, through any restart. Until the time is up it throws Paused. */
   sleep(milliseconds: number, options?: Keyed): Promise<void>;
+  /**
+   * Gives the data of the oldest such event that the thread has been sent and no wait has taken. Until there is one
+   * it waits as `sleep` does, and after `timeout` milliseconds it throws DeadlinePassed. A `key`, such as an order's
+   * id, lets a sender reach the thread without knowing its id.
+   */
+  waitForEvent<Data = unknown>(name: string, options?: { key?: string; timeout?: number }): Promise<Data>;
   /** Stores `value` the first time the task gets here, and always gives what was stored. */
   record<T>(name: string, value: T): Promise<T>;
 }

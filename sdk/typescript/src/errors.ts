@@ -34,13 +34,18 @@ export class CallError extends StepmeshError {
   override name = "CallError";
 }
 
+/** The time is up for a question or a wait for an event, or an answer has come too late. */
+export class DeadlinePassed extends StepmeshError {
+  override name = "DeadlinePassed";
+}
+
 /** Throw it from a node, a task or a tool to fail without a retry. */
 export class PermanentError extends Error {
   override name = "PermanentError";
 }
 
 /**
- * The task must stop here, for an answer or for a sleep, and will run again from the top. It is no
+ * The task must stop here, for an answer, an event or a sleep, and will run again from the top. It is no
  * failure. A task that catches it and returns is paused all the same.
  */
 export class Paused extends Error {
@@ -59,7 +64,11 @@ export class Stopped extends StepmeshError {
 }
 
 /** Looks inside an error too, since authors wrap errors, and so do Promise.any and Node's own functions. */
-export function causedBy(error: unknown, Kind: typeof Paused | typeof Stopped, depth = 0): boolean {
+export function causedBy(
+  error: unknown,
+  Kind: typeof Paused | typeof Stopped | typeof DeadlinePassed,
+  depth = 0,
+): boolean {
   if (!(error instanceof Error) || depth > 16) return false;
   const inner: unknown[] = error instanceof AggregateError ? error.errors : [error.cause];
   return error instanceof Kind || inner.some((cause) => causedBy(cause, Kind, depth + 1));
@@ -68,7 +77,8 @@ export function causedBy(error: unknown, Kind: typeof Paused | typeof Stopped, d
 export function fromWire(error: WireError, Kind = StepmeshError): StepmeshError {
   const { node, channel, type, trace, permanent } = error;
   const details = Object.entries({ node, channel, type, trace, permanent }).filter(([, value]) => value);
-  return new Kind((WireCode[error.code] ?? "UNSPECIFIED") as ErrorCode, error.message, Object.fromEntries(details));
+  const Made = error.code === WireCode.DEADLINE_PASSED ? DeadlinePassed : Kind;
+  return new Made((WireCode[error.code] ?? "UNSPECIFIED") as ErrorCode, error.message, Object.fromEntries(details));
 }
 
 export function invalid(message: string): StepmeshError {

@@ -9,7 +9,14 @@ import {
   type Message,
   type MessageShape,
 } from "@bufbuild/protobuf";
-import { durationFromMs, durationMs, timestampDate, type Duration, type Timestamp } from "@bufbuild/protobuf/wkt";
+import {
+  durationFromMs,
+  durationMs,
+  timestampDate,
+  timestampFromDate,
+  type Duration,
+  type Timestamp,
+} from "@bufbuild/protobuf/wkt";
 
 import { fromWire, invalid } from "./errors.js";
 import type { Error as WireError } from "./gen/stepmesh/v1/error_pb.js";
@@ -17,11 +24,17 @@ import { decode, definedEntries, encode, isPlain, typeName } from "./json.js";
 
 export function toPlain<Plain>(schema: DescMessage, message: Message): Plain {
   const members = schema.fields.map((field): [string, unknown] => {
-    const value = (message as Record<string, unknown>)[field.localName];
+    const value = valueOf(message, field);
     if (value === undefined || field.fieldKind === "map") return [field.localName, value];
     return [field.localName, Array.isArray(value) ? value.map((item) => read(field, item)) : read(field, value)];
   });
   return Object.fromEntries(members.filter(([, value]) => value !== undefined)) as Plain;
+}
+
+function valueOf(message: Record<string, unknown>, field: DescField): unknown {
+  if (!field.oneof) return message[field.localName];
+  const chosen = message[field.oneof.localName] as { case?: string; value?: unknown };
+  return chosen.case === field.localName ? chosen.value : undefined;
 }
 
 function read(field: DescField, value: unknown): unknown {
@@ -75,6 +88,10 @@ function write(field: DescField, value: unknown): unknown {
     expect(Number.isFinite(value), "a number of milliseconds");
     return durationFromMs(Math.ceil(value as number));
   }
+  if (field.message?.typeName === "google.protobuf.Timestamp") {
+    expect(value instanceof Date && !Number.isNaN(value.getTime()), "a Date");
+    return timestampFromDate(value as Date);
+  }
   if (field.message) {
     expect(isPlain(value), "an object");
     return fromPlain(field.message, value as object);
@@ -91,6 +108,9 @@ function write(field: DescField, value: unknown): unknown {
       return value;
     case ScalarType.DOUBLE:
       expect(Number.isFinite(value), "a number");
+      return value;
+    case ScalarType.SINT32:
+      expect(typeof value === "number" && (value | 0) === value, "a whole number from -2^31 to 2^31 - 1");
       return value;
     case ScalarType.UINT32:
       expect(typeof value === "number" && value >>> 0 === value, "a whole number from 0 to 2^32 - 1");

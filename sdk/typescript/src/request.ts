@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 
 import { splitTargets, type Goto } from "./command.js";
+import { invalid } from "./errors.js";
 import { RunRequestSchema, type RunRequest } from "./gen/stepmesh/v1/thread_pb.js";
 import { fromPlain } from "./plain.js";
 import type { CheckpointRef, StreamMode, Values } from "./types.js";
@@ -42,6 +43,18 @@ export interface RunOptions extends CallOptions {
   interruptAfter?: string[];
   /** Makes a continuation take no context, config, limits or breakpoints from the run that it continues. */
   ownSettings?: boolean;
+  /** The run joins its thread's queue only after this many milliseconds. */
+  delay?: number;
+  /** The run fails if it has not ended or paused this many milliseconds after it began. */
+  timeout?: number;
+  /** Each question that has no timeout of its own lapses after this many milliseconds. */
+  questionTimeout?: number;
+  /** What such a question then gets as its answer. Without one, it throws DeadlinePassed. */
+  defaultAnswer?: unknown;
+  /** A URL that gets a POST when the run ends or pauses. */
+  webhook?: string;
+  /** Of the tasks that wait for a limit, those with the highest priority go first. */
+  priority?: number;
   /** By default, a run that brings input or answers by id is enqueued, and any other is rejected. */
   ifBusy?: "reject" | "enqueue" | "interrupt" | "rollback";
   /** Makes a repeat of this request join the first run. */
@@ -54,6 +67,33 @@ export interface RunOptions extends CallOptions {
   cancelOnDisconnect?: boolean;
 }
 
+/** Gives the fields of the wire's QuestionTimeout, in plain form. */
+export function questionTimeoutOf(after: number | undefined, defaultAnswer: unknown): Values | undefined {
+  if (after === undefined && defaultAnswer !== undefined) {
+    throw invalid("a default answer needs a timeout for the question");
+  }
+  if (after === undefined) return undefined;
+  if (!(after > 0)) throw invalid("a question's timeout must be a number of milliseconds above 0");
+  return { after, defaultAnswer };
+}
+
+/** Gives the fields of the wire's RunRequest, in plain form. */
+export function runFields(options: RunOptions): Values {
+  const { thread, resume, answers, update, goto, modes, subgraphs, questionTimeout, defaultAnswer, ...rest } = options;
+  const commanded = [resume, answers, update, goto].some((part) => part !== undefined);
+  const byId = Object.entries(answers ?? {}).map(([interruptId, value]) => ({ interruptId, value: value ?? null }));
+  return {
+    ...rest,
+    signal: undefined,
+    cancelOnDisconnect: undefined,
+    threadId: thread,
+    command: commanded ? { resume, update, answers: byId, ...splitTargets(goto) } : undefined,
+    streamModes: modes,
+    streamSubgraphs: subgraphs,
+    questionTimeout: questionTimeoutOf(questionTimeout, defaultAnswer),
+  };
+}
+
 /** Less than the shortest time for which the mesh keeps a run that has ended. */
 const startWithin = 50_000;
 
@@ -62,17 +102,8 @@ const startWithin = 50_000;
  * started, or may have come and gone, the request can only join it.
  */
 export function runRequest(options: RunOptions): (known?: { started?: boolean }) => RunRequest {
-  const { thread, resume, answers, update, goto, modes, subgraphs, ...rest } = options;
-  const commanded = [resume, answers, update, goto].some((part) => part !== undefined);
-  const byId = Object.entries(answers ?? {}).map(([interruptId, value]) => ({ interruptId, value: value ?? null }));
   const request = fromPlain(RunRequestSchema, {
-    ...rest,
-    signal: undefined,
-    cancelOnDisconnect: undefined,
-    threadId: thread,
-    command: commanded ? { resume, update, answers: byId, ...splitTargets(goto) } : undefined,
-    streamModes: modes,
-    streamSubgraphs: subgraphs,
+    ...runFields(options),
     // With a key, the request can be repeated when its answer is lost.
     idempotencyKey: options.idempotencyKey || randomUUID(),
   });

@@ -25,10 +25,27 @@ export interface Run {
   temporary: boolean;
   /** If the run has paused because it was asked to drain: the reason that was given. */
   drained: string;
+  /** When its delay ends. */
+  notBefore?: Date;
+  startedAt?: Date;
+  /** When its timeout ends. */
+  deadline?: Date;
 }
 
 export interface Wait {
-  kind: "pool" | "store" | "tasks" | "timer" | "retry" | "backlog" | "silent_worker" | "person" | "failure";
+  kind:
+    | "pool"
+    | "store"
+    | "tasks"
+    | "timer"
+    | "retry"
+    | "backlog"
+    | "silent_worker"
+    | "person"
+    | "failure"
+    | "event"
+    | "limit"
+    | "delay";
   pool: string;
   detail: string;
   /** What to do about it. Only `explain` gives it. */
@@ -41,6 +58,9 @@ export interface Interrupt {
   taskId: string;
   node: string;
   answerSchema?: Values;
+  timeout?: { after: number; defaultAnswer?: unknown };
+  /** When it lapses. */
+  deadline?: Date;
 }
 
 /** An interrupt that a task has raised, whether or not it is still open. */
@@ -48,6 +68,8 @@ export interface Question {
   interrupt: Interrupt;
   /** Absent if it has had none. */
   answer?: unknown;
+  /** Its deadline has passed, so the answer is the default one, if any. */
+  lapsed: boolean;
 }
 
 export interface RunEvent {
@@ -145,6 +167,21 @@ export interface Thread {
   updatedAt: Date;
   retention?: Retention;
   runId: string;
+  /** What its tasks wait for, oldest first. */
+  awaitedEvents: AwaitedEvent[];
+  /** How many sent events it keeps that no wait has taken. */
+  keptEvents: number;
+  /** When the first of its open questions lapses. */
+  deadline?: Date;
+  /** When the first of its delayed runs is to start. */
+  delayedUntil?: Date;
+}
+
+export interface AwaitedEvent {
+  name: string;
+  key: string;
+  node: string;
+  deadline?: Date;
 }
 
 /** Fields that are left out take the coordinator's defaults, and 0 means no limit. */

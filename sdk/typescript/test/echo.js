@@ -8,4 +8,8 @@ await serve([
     if (value === "fail") throw new Error("asked to fail");
     return { output: value };
   }),
+  node("wait", async ({ input }, { waitForEvent }) => ({ output: await waitForEvent(input) })),
+  node("ask", async ({ input }, { interrupt }) => ({
+    output: await interrupt("ok?", { timeout: 50, default: input === "fail" ? undefined : input }),
+  })),
 ]);

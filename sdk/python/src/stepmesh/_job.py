@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 from stepmesh import _quoting, _threads
 from stepmesh._connection import Connection
 from stepmesh._plans import Plan, ResultOf
-from stepmesh.errors import Cancelled, PermanentError, StepmeshError, from_wire, wire_code
+from stepmesh.errors import Cancelled, DeadlinePassed, PermanentError, StepmeshError, from_wire, wire_code
 from stepmesh.v1 import error_pb2, graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
 from stepmesh.v1.gateway_pb2 import ToGateway
@@ -25,6 +25,7 @@ T = TypeVar("T")
 _MAX_UNACKED_EVENTS = 1024
 _MAX_UNACKED_BYTES = 1 << 20
 _MAX_ERROR_TEXT = 8000
+_DEEPEST_CAUSE = 16
 # Spares the stream when a tight loop reports progress.
 _PROGRESS_EVERY = 0.01
 # A task that fails because a call or a request did keeps these codes.
@@ -51,11 +52,20 @@ def _printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def _is_from_a_deadline(error: BaseException | None, depth: int = 0) -> bool:
+    if error is None or depth > _DEEPEST_CAUSE:
+        return False
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__]
+    return isinstance(error, DeadlinePassed) or any(_is_from_a_deadline(cause, depth + 1) for cause in inner)
+
+
 def failure(error: BaseException, *, retry_policy: int | None = None, code: str = "") -> pb.TaskResult:
     permanent = isinstance(error, PermanentError)
     if isinstance(error, StepmeshError):
         code = code or (error.code if error.code in _PASSED_ON else "")
         permanent = error.permanent
+    if not code and _is_from_a_deadline(error):
+        code = "deadline_passed"  # so that the task asks or waits afresh if it runs again
     detail = error_pb2.Error(
         code=wire_code(code or "node_failed"),
         message=_printable(str(error)[:_MAX_ERROR_TEXT] or type(error).__name__),

@@ -3,73 +3,17 @@
 import functools
 import uuid
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Unpack
 
 from stepmesh import _wire, types
 from stepmesh._connection import Connection, Line
-from stepmesh._json import decode, encode, encode_optional
+from stepmesh._json import decode, encode_optional
 from stepmesh._plans import Blocking, Feed, Output, Plan, convert, each
+from stepmesh._run_options import RunOptions, run_request
+from stepmesh._triggers import TriggerOperations
 from stepmesh.settings import Settings
 from stepmesh.v1 import coordinator_pb2 as api
 from stepmesh.v1 import graph_pb2, thread_pb2, tool_pb2
-
-
-class RunOptions(TypedDict, total=False):
-    """With no input, `resume`, `answers`, `update` or `goto`, a run continues its thread."""
-
-    thread: str
-    version: str
-    resume: Any
-    answers: Mapping[str, Any]
-    update: Mapping[str, Any]
-    goto: types.Goto
-    checkpoint: types.Checkpoint | str
-    context: Any
-    config: Mapping[str, Any]
-    metadata: Mapping[str, Any]
-    recursion_limit: int
-    max_concurrency: int
-    interrupt_before: Sequence[str]
-    interrupt_after: Sequence[str]
-    own_settings: bool
-    if_busy: Literal["reject", "enqueue", "interrupt", "rollback"]
-    idempotency_key: str
-    modes: Sequence[types.StreamMode]
-    subgraphs: bool
-    cancel_on_disconnect: bool
-
-
-def _request(graph: str, input: Any, options: RunOptions) -> thread_pb2.RunRequest:
-    if unknown := options.keys() - RunOptions.__optional_keys__:
-        raise TypeError(f"unknown option {min(unknown)!r}; a run takes {', '.join(RunOptions.__annotations__)}")
-    request = thread_pb2.RunRequest(
-        graph=graph,
-        thread_id=options.get("thread"),
-        version=options.get("version"),
-        input=encode_optional(input, "the input"),
-        checkpoint=_wire.reference(options.get("checkpoint")),
-        context=encode_optional(options.get("context"), "the context"),
-        config=encode_optional(options.get("config"), "the config"),
-        metadata=encode_optional(options.get("metadata"), "the metadata"),
-        recursion_limit=options.get("recursion_limit"),
-        max_concurrency=options.get("max_concurrency"),
-        interrupt_before=options.get("interrupt_before"),
-        interrupt_after=options.get("interrupt_after"),
-        own_settings=options.get("own_settings", False),
-        if_busy=_wire.choice(thread_pb2.BusyStrategy, options.get("if_busy", ""), "if_busy"),
-        # With a key, the request can be repeated when its answer is lost.
-        idempotency_key=options.get("idempotency_key") or uuid.uuid4().hex,
-        stream_modes=_wire.modes(options.get("modes", ())),
-        stream_subgraphs=options.get("subgraphs", False),
-    )
-    if "resume" in options:
-        request.command.resume = encode(options["resume"], "the answer")
-    for interrupt, answer in sorted(options.get("answers", {}).items()):
-        request.command.answers.add(interrupt_id=interrupt, value=encode(answer, "an answer"))
-    if "update" in options:
-        request.command.update = encode(options["update"], "the update")
-    _wire.add_targets(request.command, options.get("goto", ()))
-    return request
 
 
 def _result(response: api.InvokeResponse | api.JoinRunResponse) -> types.Result:
@@ -86,7 +30,7 @@ def _event(message: thread_pb2.Event) -> Feed[types.Event]:
         raise event.run.error
 
 
-class Operations:
+class Operations(TriggerOperations):
     def __init__(self, address: str | None = None, *, settings: Settings | None = None) -> None:
         if settings and address:
             raise TypeError("give the address in the settings")
@@ -100,18 +44,18 @@ class Operations:
     def _invoke(self, graph: str = "", input: Any = None, **options: Unpack[RunOptions]) -> Plan[types.Result]:
         """Runs a graph until the run ends or pauses. A run that fails raises its StepmeshError."""
         cancel = options.get("cancel_on_disconnect", False)
-        request = api.InvokeRequest(run=_request(graph, input, options), cancel_on_disconnect=cancel)
+        request = api.InvokeRequest(run=run_request(graph, input, options), cancel_on_disconnect=cancel)
         return _result((yield from self._connection.start("Invoke", request)))
 
     def _stream(self, graph: str = "", input: Any = None, **options: Unpack[RunOptions]) -> Feed[types.Event]:
         """Runs a graph and yields its events, from "run" to "end". A run that fails then raises."""
         cancel = options.get("cancel_on_disconnect", False)
-        request = api.StreamRequest(run=_request(graph, input, options), cancel_on_disconnect=cancel)
+        request = api.StreamRequest(run=run_request(graph, input, options), cancel_on_disconnect=cancel)
         return each(self._connection.follow("Stream", request), _event)
 
     def _start(self, graph: str = "", input: Any = None, **options: Unpack[RunOptions]) -> Plan[types.Run]:
         """Begins a run in the background, and returns once it is stored."""
-        request = api.StartRunRequest(run=_request(graph, input, options))
+        request = api.StartRunRequest(run=run_request(graph, input, options))
         return _wire.run((yield from self._connection.start("StartRun", request)).run)
 
     def _join(self, thread: str, run: str) -> Plan[types.Result]:

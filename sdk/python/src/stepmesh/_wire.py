@@ -1,6 +1,6 @@
 """Between the wire's messages and the package's own types."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -9,15 +9,33 @@ from google.protobuf.duration_pb2 import Duration
 from stepmesh import types
 from stepmesh._json import decode, encode
 from stepmesh.errors import StepmeshError, from_wire
-from stepmesh.v1 import coordinator_pb2, graph_pb2, item_pb2, thread_pb2, tool_pb2
+from stepmesh.v1 import coordinator_pb2, graph_pb2, inbox_pb2, item_pb2, thread_pb2, tool_pb2
+
+# Takes a value, and what to call it in an error.
+Encoder = Callable[[Any, str], bytes]
 
 
-def duration(seconds: float | None) -> Duration | None:
+def duration(seconds: float | timedelta | None) -> Duration | None:
     if seconds is None:
         return None
     span = Duration()
-    span.FromTimedelta(timedelta(seconds=seconds))
+    span.FromTimedelta(seconds if isinstance(seconds, timedelta) else timedelta(seconds=seconds))
     return span
+
+
+def question_timeout(
+    after: float | timedelta | None, default: Any, encoder: Encoder = encode
+) -> graph_pb2.QuestionTimeout | None:
+    span = duration(after)
+    has_default = default is not types.NO_DEFAULT
+    if span is None and has_default:
+        raise TypeError("a default answer needs a timeout for the question")
+    if span is None:
+        return None
+    if span.ToNanoseconds() <= 0:
+        raise ValueError("a question's timeout must be longer than 0")
+    answer = encoder(default, "the default answer") if has_default else None
+    return graph_pb2.QuestionTimeout(after=span, default_answer=answer)
 
 
 def moment(message: Any, field: str) -> datetime | None:
@@ -82,7 +100,7 @@ def error(message: Any, field: str = "error") -> StepmeshError | None:
 
 
 def _interrupt(m: graph_pb2.Interrupt) -> types.Interrupt:
-    return types.Interrupt(m.id, decode(m.value), m.node, m.task_id)
+    return types.Interrupt(m.id, decode(m.value), m.node, m.task_id, moment(m, "deadline"))
 
 
 def _interrupts(message: Any) -> list[types.Interrupt]:
@@ -105,6 +123,9 @@ def run(m: thread_pb2.Run) -> types.Run:
         ended_at=moment(m, "ended_at"),
         checkpoint_id=m.checkpoint_id,
         drained=m.drained,
+        not_before=moment(m, "not_before"),
+        started_at=moment(m, "started_at"),
+        deadline=moment(m, "deadline"),
     )
 
 
@@ -130,7 +151,7 @@ def event(m: thread_pb2.Event) -> types.Event:
 
 
 def _question(m: graph_pb2.Question) -> types.Question:
-    return types.Question(_interrupt(m.interrupt), bool(m.answer), decode(m.answer))
+    return types.Question(_interrupt(m.interrupt), bool(m.answer), decode(m.answer), m.lapsed)
 
 
 def _attempt(m: thread_pb2.Attempt) -> types.Attempt:
@@ -171,9 +192,25 @@ def state(m: thread_pb2.State) -> types.State:
     )
 
 
+def _awaited_event(m: inbox_pb2.AwaitedEvent) -> types.AwaitedEvent:
+    return types.AwaitedEvent(m.name, m.key, m.node, moment(m, "deadline"))
+
+
 def thread(m: thread_pb2.Thread) -> types.Thread:
-    times = moment(m, "created_at"), moment(m, "updated_at")
-    return types.Thread(m.id, label(m, "status"), m.graph, m.version, decode(m.metadata) or {}, *times, m.run_id)
+    return types.Thread(
+        id=m.id,
+        status=label(m, "status"),
+        graph=m.graph,
+        version=m.version,
+        metadata=decode(m.metadata) or {},
+        created_at=moment(m, "created_at"),
+        updated_at=moment(m, "updated_at"),
+        run_id=m.run_id,
+        awaited_events=[_awaited_event(event) for event in m.awaited_events],
+        kept_events=m.kept_events,
+        deadline=moment(m, "deadline"),
+        delayed_until=moment(m, "delayed_until"),
+    )
 
 
 def item(m: item_pb2.Item) -> types.Item:

@@ -45,6 +45,19 @@ class Client(Operations):
     workers = blocking(Operations._workers)
     explain = blocking(Operations._explain)
     diagnose = blocking(Operations._diagnose)
+    send_event = blocking(Operations._send_event)
+    create_schedule = blocking(Operations._create_schedule)
+    update_schedule = blocking(Operations._update_schedule)
+    schedule = blocking(Operations._schedule)
+    schedules = iterator(Operations._schedules)
+    delete_schedule = blocking(Operations._delete_schedule)
+    deliveries = iterator(Operations._deliveries)
+    resend = blocking(Operations._resend)
+    webhook_secret = blocking(Operations._webhook_secret)
+    set_webhook_secret = blocking(Operations._set_webhook_secret)
+    set_limit = blocking(Operations._set_limit)
+    limits = blocking(Operations._limits)
+    delete_limit = blocking(Operations._delete_limit)
 
     @property
     def store(self) -> Store:
@@ -91,6 +104,19 @@ class AsyncClient(Operations):
     workers = awaitable(Operations._workers)
     explain = awaitable(Operations._explain)
     diagnose = awaitable(Operations._diagnose)
+    send_event = awaitable(Operations._send_event)
+    create_schedule = awaitable(Operations._create_schedule)
+    update_schedule = awaitable(Operations._update_schedule)
+    schedule = awaitable(Operations._schedule)
+    schedules = async_iterator(Operations._schedules)
+    delete_schedule = awaitable(Operations._delete_schedule)
+    deliveries = async_iterator(Operations._deliveries)
+    resend = awaitable(Operations._resend)
+    webhook_secret = awaitable(Operations._webhook_secret)
+    set_webhook_secret = awaitable(Operations._set_webhook_secret)
+    set_limit = awaitable(Operations._set_limit)
+    limits = awaitable(Operations._limits)
+    delete_limit = awaitable(Operations._delete_limit)
 
     @property
     def store(self) -> AsyncStore:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future
+from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
 from stepmesh import _execution, _job, _plans, _wire
 from stepmesh._json import decode, encode
 from stepmesh.store import AsyncStore, Store
-from stepmesh.types import Retry, TaskInfo, ToolResult, User
-from stepmesh.v1 import graph_pb2
+from stepmesh.types import NO_DEFAULT, Retry, TaskInfo, ToolResult, User
+from stepmesh.v1 import graph_pb2, inbox_pb2
 from stepmesh.v1 import worker_pb2 as pb
 
 T = TypeVar("T")
@@ -47,12 +48,13 @@ def info() -> TaskInfo:
     )
 
 
-def interrupt(question: Any) -> Any:
+def interrupt(question: Any, *, timeout: float | timedelta | None = None, default: Any = NO_DEFAULT) -> Any:
     """Pauses the run. When it is resumed the node runs again from the top, and this returns the answer.
 
-    Several questions in one node are told apart by their order, which must not vary.
+    Several questions in one node are told apart by their order, which must not vary. If there is no answer
+    within `timeout` seconds, this returns `default`, which may be None. Without one it raises DeadlinePassed.
     """
-    return decode(_running().interrupt(encode(question, "an interrupt's value")))
+    return _running().ask(question, timeout, default)
 
 
 def _emit(mode: graph_pb2.StreamMode, value: Any) -> None:
@@ -146,7 +148,17 @@ def call_graph(name: str, input: Any, *, key: str = "") -> Call[Any]:
 
 def _sleep(seconds: float) -> _plans.Plan[None]:
     """Waits without a worker, through any restart. The task then runs again from the top, and goes past here."""
-    yield from _execution.value_of(_running().start("sleep", pb.Call(sleep=_wire.duration(seconds), arg=b"null")))
+    yield from _running().wait("sleep", pb.Call(sleep=_wire.duration(seconds), arg=b"null"))
+
+
+def _wait_for_event(name: str, *, key: str = "", timeout: float | timedelta | None = None) -> _plans.Plan[Any]:
+    """Returns the data of the oldest such event that the thread has been sent and no wait has taken.
+
+    Until there is one it waits as `sleep` does, and after `timeout` seconds it raises DeadlinePassed. A `key`, such
+    as an order's id, lets a sender reach the thread without knowing its id.
+    """
+    call = pb.Call(event=inbox_pb2.EventWait(name=name, key=key, timeout=_wire.duration(timeout)), arg=b"null")
+    return decode((yield from _running().wait(f"event {name!r} {key!r}", call)))
 
 
 def _record(name: str, value: Any) -> _plans.Plan[Any]:
@@ -157,5 +169,7 @@ def _record(name: str, value: Any) -> _plans.Plan[Any]:
 
 sleep = _plans.blocking(_sleep)
 asleep = _plans.awaitable(_sleep)
+wait_for_event = _plans.blocking(_wait_for_event)
+await_for_event = _plans.awaitable(_wait_for_event)
 record = _plans.blocking(_record)
 arecord = _plans.awaitable(_record)

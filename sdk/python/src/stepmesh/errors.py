@@ -32,6 +32,10 @@ class StepmeshError(Exception):
         self.permanent = permanent
 
 
+class DeadlinePassed(StepmeshError):
+    """The time is up for a question, a wait for an event or a run, or an answer has come too late."""
+
+
 class PermanentError(Exception):
     """Raise it from a node to fail without a retry."""
 
@@ -41,7 +45,7 @@ class EncodingError(PermanentError, TypeError):
 
 
 class Paused(BaseException):
-    """The task stops here, for an answer or a sleep, and will run again from the top. Let it pass."""
+    """The task stops here, for an answer, an event or a sleep, and will run again from the top. Let it pass."""
 
 
 class Cancelled(BaseException):
@@ -50,7 +54,8 @@ class Cancelled(BaseException):
 
 def from_wire(error: error_pb2.Error) -> StepmeshError:
     known = error_pb2.ErrorCode.DESCRIPTOR.values_by_number.get(error.code)
-    return StepmeshError(
+    kind = DeadlinePassed if error.code == error_pb2.ERROR_CODE_DEADLINE_PASSED else StepmeshError
+    return kind(
         error.message,
         known.name.removeprefix(_PREFIX).lower() if known else "unspecified",
         node=error.node,

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from stepmesh.errors import StepmeshError
 
 StreamMode = Literal["values", "updates", "messages", "custom", "tasks", "checkpoints", "debug"]
+
+# Says that a question has no default answer, since None can be one.
+NO_DEFAULT: Any = object()
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,13 @@ class Interrupt:
     value: Any
     node: str
     task_id: str
+    deadline: datetime | None = None
 
 
 @dataclass(frozen=True)
 class Run:
+    """`not_before` is when its delay ends, and `deadline` when its timeout does."""
+
     id: str
     thread: str
     graph: str
@@ -105,6 +111,9 @@ class Run:
     ended_at: datetime | None
     checkpoint_id: str
     drained: str = ""
+    not_before: datetime | None = None
+    started_at: datetime | None = None
+    deadline: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -148,6 +157,7 @@ class Question:
     interrupt: Interrupt
     answered: bool
     answer: Any
+    lapsed: bool = False
 
 
 @dataclass(frozen=True)
@@ -198,7 +208,19 @@ class State:
 
 
 @dataclass(frozen=True)
+class AwaitedEvent:
+    """A wait that no event has come for yet."""
+
+    name: str
+    key: str
+    node: str
+    deadline: datetime | None
+
+
+@dataclass(frozen=True)
 class Thread:
+    """`deadline` is when the first of its open questions lapses. `kept_events` counts those that no wait has taken."""
+
     id: str
     status: str
     graph: str
@@ -207,6 +229,90 @@ class Thread:
     created_at: datetime | None
     updated_at: datetime | None
     run_id: str
+    awaited_events: list[AwaitedEvent] = field(default_factory=list)
+    kept_events: int = 0
+    deadline: datetime | None = None
+    delayed_until: datetime | None = None
+
+
+@dataclass(frozen=True)
+class EventReceipt:
+    """A thread has got an event. It keeps one that was not `awaited`, and drops a `repeat`."""
+
+    thread: str
+    awaited: bool
+    repeat: bool
+
+
+@dataclass(frozen=True)
+class Tick:
+    """A time at which a schedule was due. With an `error` it started no run, and names an earlier tick's."""
+
+    at: datetime | None
+    thread: str
+    run_id: str
+    error: StepmeshError | None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """It has no `next_tick_at` while it is paused, or once it has ended."""
+
+    id: str
+    cron: str
+    time_zone: str
+    ends_at: datetime | None
+    paused: bool
+    graph: str
+    thread: str
+    input: Any
+    keep_threads: bool
+    metadata: dict[str, Any]
+    created_at: datetime | None
+    updated_at: datetime | None
+    next_tick_at: datetime | None
+    last_tick: Tick | None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The call of a run's webhook, with all its tries. `origin` is the webhook's scheme and host."""
+
+    id: str
+    thread: str
+    run_id: str
+    origin: str
+    status: str
+    tries: int
+    last_failure: str
+    created_at: datetime | None
+    last_try_at: datetime | None
+    next_try_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allowance:
+    """At most `concurrency` tasks run at once, and at most `rate` start in any `per` seconds. 0 means no limit."""
+
+    concurrency: int = 0
+    rate: int = 0
+    per: float | timedelta = 0
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A limit, with how many tasks run under it and wait for it."""
+
+    name: str
+    node: str
+    tool: str
+    pool: str
+    graph: str
+    total: Allowance | None
+    key: str
+    per_key: Allowance | None
+    running: int
+    waiting: int
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 
 import { Command, splitTargets } from "../command.js";
 import type { Definition, Node, Task as TaskDefinition, Tool } from "../definitions.js";
-import { CallError, causedBy, invalid, Paused, PermanentError, StepmeshError } from "../errors.js";
+import { CallError, causedBy, DeadlinePassed, invalid, Paused, PermanentError, StepmeshError } from "../errors.js";
 import { ErrorCode } from "../gen/stepmesh/v1/error_pb.js";
 import { TaskKind, type Task } from "../gen/stepmesh/v1/worker_pb.js";
 import { decode, definedEntries, encode, isPlain, stringify, typeName } from "../json.js";
@@ -147,8 +147,10 @@ export function failureResult(thrown: unknown): TaskResult {
   const keepsCode =
     own && !(own instanceof CallError) && ["LIMIT_EXCEEDED", "OUTCOME_UNKNOWN", "TIMEOUT"].includes(own.code);
   const permanent = thrown instanceof PermanentError || Boolean(own?.permanent);
+  // With this code, the task asks or waits afresh if it runs again.
+  const usualCode = causedBy(thrown, DeadlinePassed) ? ErrorCode.DEADLINE_PASSED : ErrorCode.NODE_FAILED;
   const error = {
-    code: keepsCode ? ErrorCode[own.code] : ErrorCode.NODE_FAILED,
+    code: keepsCode ? ErrorCode[own.code] : usualCode,
     message: textOf(thrown).slice(0, longestErrorText),
     type: keepsCode ? "" : typeName(thrown),
     trace: thrown instanceof Error && !keepsCode ? String(thrown.stack).slice(0, longestErrorText) : "",

@@ -3,14 +3,15 @@ import { createHash } from "node:crypto";
 import { create, type DescMessage, type Message } from "@bufbuild/protobuf";
 import { timestampMs, type Timestamp } from "@bufbuild/protobuf/wkt";
 
-import type { Context, Keyed, TaskInfo, User } from "../context.js";
+import type { Context, InterruptOptions, Keyed, TaskInfo, User } from "../context.js";
 import type { Task as TaskDefinition, TaskPolicy } from "../definitions.js";
-import { CallError, fromWire, Paused, type StepmeshError } from "../errors.js";
-import { InterruptSchema, StreamMode, type Interrupt } from "../gen/stepmesh/v1/graph_pb.js";
+import { CallError, DeadlinePassed, fromWire, Paused, type StepmeshError } from "../errors.js";
+import { InterruptSchema, QuestionTimeoutSchema, StreamMode, type Interrupt } from "../gen/stepmesh/v1/graph_pb.js";
 import { CallSchema, ReplySchema, RequestSchema, type Reply, type Task } from "../gen/stepmesh/v1/worker_pb.js";
 import { decode, encode } from "../json.js";
 import { fromPlain, toPlain } from "../plain.js";
-import { validatorOf, type Schema, type Validator } from "../schema.js";
+import { questionTimeoutOf } from "../request.js";
+import { validatorOf, type Validator } from "../schema.js";
 import { Store } from "../store.js";
 import { ToolResult } from "../tool-result.js";
 import type { Item, ToolSpec, Values } from "../types.js";
@@ -83,8 +84,8 @@ export class Running implements Context {
     paths: (listPaths) => this.#fetch({ listPaths }),
   });
 
-  readonly interrupt = <Answer>(question: unknown, { schema }: { schema?: Schema<Answer> } = {}): Promise<Answer> =>
-    handled(this.#interrupt(question, schema && validatorOf(schema)) as Promise<Answer>);
+  readonly interrupt = <Answer>(question: unknown, options: InterruptOptions<Answer> = {}): Promise<Answer> =>
+    handled(this.#interrupt(question, options) as Promise<Answer>);
 
   readonly emit = (value: unknown): Promise<void> => this.#emit(StreamMode.CUSTOM, value);
 
@@ -122,6 +123,9 @@ export class Running implements Context {
   readonly sleep = (milliseconds: number, { key }: Keyed = {}): Promise<void> =>
     handled(this.#call("sleep", { sleep: milliseconds }, null, key).then(() => undefined));
 
+  readonly waitForEvent = <Data>(name: string, options: { key?: string; timeout?: number } = {}): Promise<Data> =>
+    this.#call(`event ${JSON.stringify([name, options.key ?? ""])}`, { event: { ...options, name } }, null);
+
   readonly record = <T>(name: string, value: T): Promise<T> =>
     this.#call(`record ${JSON.stringify(name)}`, { record: true }, value);
 
@@ -134,13 +138,19 @@ export class Running implements Context {
       : this.#host.progress();
   }
 
-  async #interrupt(question: unknown, validator?: Validator): Promise<unknown> {
+  async #interrupt(question: unknown, options: InterruptOptions<unknown>): Promise<unknown> {
+    const validator = options.schema && validatorOf(options.schema);
+    const timeout = questionTimeoutOf(options.timeout, options.default);
     const position = this.#questions;
     this.#questions += 1;
     // A question keeps its id when a migration renames its node, and in a copy of its thread.
     const node = this.#task.formerNode || this.info.node;
     const id = sha256(`${this.#task.ref?.taskId ?? ""}/${node}/${position}`).slice(0, 32);
-    let answer = this.#task.answers.findLast((given) => given.interruptId === id)?.value;
+    const given = this.#task.answers.findLast(({ interruptId }) => interruptId === id);
+    if (given?.lapsed && given.value.length === 0) {
+      throw new DeadlinePassed("DEADLINE_PASSED", "a question had no answer in time");
+    }
+    let answer = given?.value;
     if (!answer && this.#task.spareAnswer) {
       const { kind } = await this.#ask({ takeAnswer: id });
       if (kind.case === "value") answer = kind.value;
@@ -151,7 +161,14 @@ export class Running implements Context {
       if (!problems) return value;
     }
     const value = encode("an interrupt's value", question ?? null);
-    this.#addInterrupts([create(InterruptSchema, { id, value, answerSchema: validator && describedBy(validator) })]);
+    this.#addInterrupts([
+      create(InterruptSchema, {
+        id,
+        value,
+        answerSchema: validator && describedBy(validator),
+        timeout: timeout && fromPlain(QuestionTimeoutSchema, timeout),
+      }),
+    ]);
     throw new Paused();
   }
 

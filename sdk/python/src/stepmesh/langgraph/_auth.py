@@ -6,6 +6,7 @@ import inspect
 import json
 import uuid
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
 
 from langgraph_sdk import Auth
@@ -31,7 +32,7 @@ _PARAMETERS: dict[str, Callable[[Request], Any]] = {
     "headers": lambda request: dict(request.scope["headers"]),
     "authorization": lambda request: request.headers.get("authorization"),
 }
-_IDS = ("thread_id", "assistant_id", "run_id")
+_IDS = ("thread_id", "assistant_id", "run_id", "cron_id")
 _LABELS = ("namespace", "suffix")
 
 
@@ -111,12 +112,14 @@ class Guard:
 
 
 def _read_value(text: bytes) -> dict[str, Any]:
-    """Gives ids and paths the types that handlers expect. A thread's id may be other text than a UUID's."""
+    """Gives ids, times and paths the types that handlers expect. A thread's id may be other text than a UUID's."""
     value: dict[str, Any] = json.loads(text)
     for key in _IDS:
         with contextlib.suppress(KeyError, AttributeError, TypeError, ValueError):
             if str(uuid.UUID(value[key])) == value[key]:
                 value[key] = uuid.UUID(value[key])
+    if isinstance(value.get("end_time"), str):
+        value["end_time"] = datetime.fromisoformat(value["end_time"])
     for key in _LABELS:
         if isinstance(value.get(key), list):
             value[key] = tuple(value[key])
@@ -124,4 +127,8 @@ def _read_value(text: bytes) -> dict[str, Any]:
 
 
 def _json(value: Any) -> bytes:
-    return json.dumps(value, default=str, allow_nan=False).encode()
+    return json.dumps(value, default=_as_text, allow_nan=False).encode()
+
+
+def _as_text(value: Any) -> str:
+    return value.isoformat() if isinstance(value, datetime) else str(value)

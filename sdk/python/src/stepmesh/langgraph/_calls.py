@@ -20,6 +20,7 @@ from langgraph.types import CachePolicy, Interrupt, PregelExecutableTask
 
 from stepmesh import _plans, _threads, _wire
 from stepmesh.langgraph import _journal
+from stepmesh.langgraph._asking import GraphExecution
 from stepmesh.langgraph._cache import MeshCache
 from stepmesh.langgraph._journal import digest
 from stepmesh.langgraph._private import (
@@ -69,8 +70,9 @@ class Cached:
 
 
 class Calls:
-    def __init__(self, task_context: TaskContext) -> None:
+    def __init__(self, task_context: TaskContext, execution: GraphExecution) -> None:
         self._task_context = task_context
+        self._execution = execution
         self._started: list[Future[Any]] = []
         self._lock = threading.Lock()
         self._stored: dict[str, bytes] | None = None
@@ -82,7 +84,7 @@ class Calls:
         conf = config[keys.CONF] | {
             keys.CONFIG_KEY_TASK_ID: task_id,
             keys.CONFIG_KEY_CHECKPOINT_NS: ns,
-            keys.CONFIG_KEY_SCRATCHPAD: self._task_context.scratchpad(ns),
+            keys.CONFIG_KEY_SCRATCHPAD: self._task_context.scratchpad(self._execution),
         }
         equipped: RunnableConfig = config | {keys.CONF: conf}
         conf[keys.CONFIG_KEY_CALL] = functools.partial(self._call, equipped)

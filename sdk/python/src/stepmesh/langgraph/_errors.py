@@ -24,6 +24,7 @@ _OWN_ERRORS: dict[str, type[Exception]] = {
     "empty_input": EmptyInputError,
     "reducer_failed": ValueError,
 }
+_MESH_TYPES = ("stepmesh.errors.StepmeshError", "stepmesh.errors.DeadlinePassed")
 _PREAMBLE = re.compile(r'(?:node|task) ".*?" of graph ".*?" failed(?: after \d+ attempts)?: ')
 
 # The latest exceptions of this process, by their traces, which name their tasks.
@@ -88,7 +89,7 @@ def native(error: StepmeshError) -> Exception:
     """Returns what LangGraph would have raised, or else the error itself."""
     if error.trace and (own := _raised.get(_key(error.trace))):
         return own
-    found = _rebuilt(error) if error.trace and error.type != "stepmesh.errors.StepmeshError" else None
+    found = _rebuilt(error) if error.trace and error.type not in _MESH_TYPES else None
     if found is None and error.code in _OWN_ERRORS:
         found = _OWN_ERRORS[error.code](str(error))
     if found is None:

@@ -16,7 +16,8 @@ from pydantic import ValidationError
 
 from stepmesh import _execution, _threads
 from stepmesh.errors import Paused, from_wire
-from stepmesh.langgraph import _errors, _questions
+from stepmesh.langgraph import _errors
+from stepmesh.langgraph._asking import GraphExecution
 from stepmesh.langgraph._cache import node_group
 from stepmesh.langgraph._calls import Cached, Calls
 from stepmesh.langgraph._private import (
@@ -85,8 +86,8 @@ class NodeRun:
         self._prefers_async = prefers_async
         self._timeout = self._node.timeout
         self._writes: deque[tuple[str, Any]] = deque()
-        self._calls = Calls(task_context)
-        self._execution = _execution.Execution(task_context.job)
+        self._execution = GraphExecution(task_context.job, task_context.codec, task_context.saver, task_context.ns)
+        self._calls = Calls(task_context, self._execution)
         _execution.current.set(self._execution)
         self._config = self._equipped()
 
@@ -259,7 +260,7 @@ class NodeRun:
         if questions or asked or stopped_without_a_cause:
             result = paused if paused and paused.HasField("interrupted") else pb.TaskResult(interrupted={})
             for question in {i.id: i for i in asked or questions}.values():
-                result.interrupted.interrupts.append(_questions.encoded(self._task_context.codec, question))
+                result.interrupted.interrupts.append(self._execution.encoded(question))
             return result
         return paused or to_parent or pb.TaskResult(update=self._shape.update(self._writes))
 
@@ -284,6 +285,6 @@ class NodeRun:
 
     def _asked_again(self, question: Interrupt, error: ValidationError) -> pb.TaskResult:
         """A bad answer is stored, so failing would fail for ever. The caller raises the error instead."""
-        again = _questions.encoded(self._task_context.codec, question)
+        again = self._execution.encoded(question)
         again.refusal.CopyFrom(_errors.report(error, self._task).failure.error)
         return pb.TaskResult(interrupted=pb.Interrupted(interrupts=[again]))

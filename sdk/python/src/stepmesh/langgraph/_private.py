@@ -4,6 +4,7 @@ It ends with stand-ins for what the older of the supported releases lack.
 """
 
 import copy
+import dataclasses
 import functools
 import inspect
 import os
@@ -45,7 +46,7 @@ from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
 from langgraph.config import get_config
 from langgraph.graph._branch import BranchSpec
 from langgraph.graph.message import add_messages
-from langgraph.pregel import Pregel, _messages
+from langgraph.pregel import Pregel, _algo, _messages
 from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, local_read, prepare_next_tasks
 from langgraph.pregel._algo import _proc_input as proc_input
 from langgraph.pregel._call import get_runnable_for_task, identifier
@@ -362,6 +363,44 @@ if "channels" not in inspect.signature(ensure_message_ids).parameters:
 def interrupt_id_at(ns: str, answered: int) -> str:
     """Returns the id of the question that the task at `ns` asks once it has that many answers."""
     return xxh3_128_hexdigest((f"{ns}|{answered}" if answered else ns).encode())
+
+
+class QuestionCounter:
+    """A scratchpad's `interrupt_counter`, which `interrupt` calls first. It tells a function of each question.
+
+    LangGraph's own hook for answers can give neither None nor an error that the code may catch and go on from.
+    """
+
+    def __init__(self, on_question: Callable[[int], None], on_nesting: Callable[[], None]) -> None:
+        """`on_nesting` is called in a task whenever a task is prepared inside it."""
+        self._on_question = on_question
+        self._on_nesting = on_nesting
+        self._count = LazyAtomicCounter()
+
+    def __call__(self) -> int:
+        position = self._count()
+        self._on_question(position)
+        return position
+
+    def nested(self) -> "QuestionCounter":
+        self._on_nesting()
+        return QuestionCounter(self._on_question, self._on_nesting)
+
+
+def _pass_on_question_counters() -> None:
+    """Gives the tasks of a nested graph a QuestionCounter if the task around them has one."""
+    new_scratchpad = _algo._scratchpad
+
+    def inheriting(parent: PregelScratchpad | None, *args: Any, **kwargs: Any) -> PregelScratchpad:
+        scratchpad = new_scratchpad(parent, *args, **kwargs)
+        if parent is None or not isinstance(parent.interrupt_counter, QuestionCounter):
+            return scratchpad
+        return dataclasses.replace(scratchpad, interrupt_counter=parent.interrupt_counter.nested())
+
+    _algo._scratchpad = inheriting  # type: ignore[assignment]
+
+
+_pass_on_question_counters()
 
 
 def _number_interrupts() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stepmesh._loading import Importer, Refused, cause_of
-from stepmesh.langgraph import _index, _loopback, _project_file, _web
+from stepmesh.langgraph import _index, _loopback, _project_file, _web, _webhooks
 from stepmesh.langgraph._auth import Guard
 from stepmesh.langgraph._build_name import build_name
 from stepmesh.langgraph._builds import Builds
@@ -58,6 +58,7 @@ def from_file(path: Path) -> Worker:
             server.project.labels[name].description = entry.description
         _add_auth(server, project, importer)
         _add_http(server, project.get("http", {}), importer)
+        _add_webhooks(server, project)
         _add_store(server, project.get("store", {}), importer)
         _add_thread_ttl(server, project.get("checkpointer", {}).get("ttl", {}))
         build = build_name(list(found.values()), project=base / path.name)
@@ -97,6 +98,12 @@ def _add_http(server: Server, http: dict[str, Any], importer: Importer) -> None:
     if server.routes and server.guard:
         own_routes = server.project.web.authenticated
         server.routes.authenticate_with(server.guard, own_routes=own_routes, before_middleware=auth_first)
+
+
+def _add_webhooks(server: Server, project: dict[str, Any]) -> None:
+    disabled = project.get("http", {}).get("disable_webhooks", False)
+    if settings := _webhooks.settings_of(project.get("webhooks", {}), disabled=disabled):
+        server.project.webhooks.CopyFrom(settings)
 
 
 def _add_store(server: Server, store: dict[str, Any], importer: Importer) -> None:

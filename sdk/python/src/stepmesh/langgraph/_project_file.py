@@ -25,8 +25,6 @@ _CORS = {
     "allow_credentials": bool,
     "max_age": int,
 }
-# The mesh has none of these features, so it is as if each were switched off.
-_ABSENT = {f"disable_{feature}": bool for feature in ("ui", "webhooks")}
 
 # The keys that are applied. A dict has keys of its own, a list has items of one type, and anything else is a type.
 _APPLIED: dict[str, Any] = {
@@ -53,7 +51,21 @@ _APPLIED: dict[str, Any] = {
         "enable_custom_route_auth": bool,
         "mount_prefix": str,
         **{f"disable_{routes}": bool for routes in ("assistants", "threads", "runs", "store", "meta", "mcp", "a2a")},
-        **_ABSENT,
+        "disable_webhooks": bool,
+        # The mesh serves no such components, so it is as if they were switched off.
+        "disable_ui": bool,
+    },
+    "webhooks": {
+        "env_prefix": str,
+        "headers": dict,
+        "allowed_fields": [str],
+        "url": {
+            "require_https": bool,
+            "allowed_domains": [str],
+            "allowed_ports": [int],
+            "max_url_length": int,
+            "disable_loopback": bool,
+        },
     },
 }
 # What would go wrong without these keys.

@@ -19,6 +19,7 @@ from langgraph.types import Command, GraphOutput
 from stepmesh import _plans, _threads, _wire
 from stepmesh._connection import Connection
 from stepmesh._plans import Feed, Output, Plan
+from stepmesh._run_options import waiting_fields
 from stepmesh.errors import EncodingError, StepmeshError, from_wire
 from stepmesh.langgraph import _errors, _nesting
 from stepmesh.langgraph._callers import Caller, callers
@@ -123,6 +124,7 @@ class Running:
             stream_subgraphs=bool(self._options.get("subgraphs")),
             brief_history=self._durability() == "exit",
         )
+        request.MergeFrom(waiting_fields(self._options, self._codec.encode))
         if request.thread_id and config[CONF].get("checkpoint_id"):
             request.checkpoint.CopyFrom(reference(self._graph, config))
         if isinstance(self._input, Command):

@@ -49,6 +49,11 @@ class MeshSaver(BaseCheckpointSaver[int]):
         """Puts the mesh's ids of tasks in the place of LangGraph's, which no other call would know."""
         return _UUID.sub(lambda id: self._task_ids.get(id[0], id[0]), text) if self._task_ids else text
 
+    def keeps(self, task_id: str) -> bool:
+        """Whether a running task of LangGraph's is one whose id will be the same in the next execution."""
+        loops = (walk.loop() for walk in reversed(list(self._walks.values())))
+        return task_id in self.calls or any(task_id in getattr(loop, "tasks", ()) for loop in loops)
+
     def _found(self, step: Step) -> None:
         self._task_ids |= {id: task.id for id, task in step.plan.items()}
 

@@ -11,10 +11,11 @@ from langgraph.config import get_config
 from langgraph.pregel.protocol import StreamChunk, StreamProtocol
 from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtime
 
-from stepmesh import _plans, _tracing
+from stepmesh import _tracing
 from stepmesh._job import Job
 from stepmesh.errors import PermanentError
 from stepmesh.langgraph import _stages, _user
+from stepmesh.langgraph._asking import GraphExecution
 from stepmesh.langgraph._cache import MeshCache
 from stepmesh.langgraph._callers import Caller, callers
 from stepmesh.langgraph._memo import MessageMemo
@@ -22,13 +23,13 @@ from stepmesh.langgraph._private import (
     MISSING,
     LazyAtomicCounter,
     PregelScratchpad,
+    QuestionCounter,
     StreamMessagesHandler,
     StreamToolCallHandler,
     build_server_info,
     coerce_context,
     ensure_config,
     get_callback_manager_for_config,
-    interrupt_id_at,
     keys,
 )
 from stepmesh.langgraph._saver import MeshSaver
@@ -130,33 +131,21 @@ class TaskContext:
         if self.modes and self.modes == carriers_of(asked):
             self.modes = set(asked)
         self._last_metadata: tuple[Mapping[str, Any] | None, bytes] = (None, b"")
-        self.answers = {answer.interrupt_id: answer.value for answer in task.answers}
         self.local_caller = callers.get(self.settings.get("caller", ""))
         job.loop = self.local_caller.loop if self.local_caller else None
         # Whether the run is to pause after this superstep.
         self.control = (self.local_caller and self.local_caller.control) or RunControl()
 
-    def scratchpad(self, ns: str) -> PregelScratchpad:
-        resume: list[Any] = []
-        while answer := self.answers.get(interrupt_id_at(ns, len(resume))):
-            resume.append(self.codec.decode(answer))
+    def scratchpad(self, execution: GraphExecution) -> PregelScratchpad:
         return PregelScratchpad(
             step=self.task.step,
             stop=self.task.stop,
             call_counter=LazyAtomicCounter(),
-            interrupt_counter=LazyAtomicCounter(),
-            resume=resume,
-            get_null_resume=self._answer,
+            interrupt_counter=QuestionCounter(execution.on_question, execution.note_turn),
+            resume=[],
+            get_null_resume=execution.spare_answer,
             subgraph_counter=LazyAtomicCounter(),
         )
-
-    def _answer(self, consume: bool = False) -> Any:  # noqa: FBT001, FBT002 (LangGraph passes it by position)
-        """Answers the question that is being asked, in the node or at any depth below it."""
-        conf = get_config()[keys.CONF]
-        id = interrupt_id_at(conf[keys.CONFIG_KEY_CHECKPOINT_NS], len(conf[keys.CONFIG_KEY_SCRATCHPAD].resume))
-        if id not in self.answers and self.task.spare_answer:
-            self.answers[id] = _plans.run(self.job.ask(pb.Request(take_answer=id))).value
-        return self.codec.decode(self.answers.get(id, b""))
 
     def emit(self, chunk: StreamChunk) -> None:
         ns, mode, data = chunk
