@@ -156,7 +156,7 @@ test-python: build test-tools $(VENV)/requirements.txt
 # The adapter's tests again, on the oldest LangGraph that it works with. The ignored files test the rest of the SDK.
 test-oldest-langgraph: build test-tools $(OLDEST)/requirements.txt
 	$(OLDEST)/bin/pytest --quiet --numprocesses 2 --dist loadgroup sdk/python \
-		$(patsubst %,--ignore sdk/python/tests/test_%.py,client faults manual operating threads worker) $(ARGS)
+		$(patsubst %,--ignore sdk/python/tests/test_%.py,client faults manual operating threads waiting worker) $(ARGS)
 
 # This needs JDK 17 and Maven, so it is no part of test.
 test-java: build

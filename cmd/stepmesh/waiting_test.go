@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
@@ -23,6 +25,13 @@ func startWaiting(t *testing.T) *mesh {
 			cents, err := graph.WaitForEvent[int](ctx, graph.Event{Name: "paid", Key: "7"})
 			if err == nil && cents != 5 {
 				return fmt.Errorf("got %d cents", cents)
+			}
+			return err
+		}),
+		oneNode("escalating", func(ctx context.Context) error {
+			_, err := graph.Interrupt[bool](ctx, "Send it?", graph.Deadline{After: 50 * time.Millisecond})
+			if errors.Is(err, graph.ErrDeadlinePassed) {
+				_, err = graph.Interrupt[bool](ctx, "Anyone?")
 			}
 			return err
 		}),
@@ -74,10 +83,13 @@ func TestARunHasADelayAndDeadlines(t *testing.T) {
 
 	m.exits(3, "run", "asking", "{}", "--thread", "t", "--question-timeout", "50ms", "--default-answer", "true")
 	m.awaitJSON("0.status", "idle", "threads", "get", "t")
+
+	m.exits(3, "run", "escalating", "{}", "--thread", "e")
+	m.awaitJSON("0.interrupts.0.value", "Anyone?", "state", "e")
+	m.awaitJSON("0.status", "paused", "threads", "get", "e")
 	// This question has no deadline, but a bare answer could be meant for the one that has lapsed.
-	paused := m.exits(3, "run", "asking", "{}", "--thread", "t")
-	m.exits(1, "resume", "t", "true").says("passed its deadline", "--answer=")
-	paused.paste().ends(0)
+	m.exits(1, "resume", "e", "true").says("passed its deadline", "--answer=")
+	m.ok("state", "e").paste().ends(0)
 }
 
 func TestSchedulesCommand(t *testing.T) {
