@@ -89,5 +89,5 @@ func (r reader) pauseOf(stage *pb.Stage) failure {
 	for _, one := range interruptsOf(r.dialect, stage.GetInterrupts()) {
 		asked = append(asked, fmt.Sprintf("Interrupt(value=%s, id='%s'),", one.Value, one.ID))
 	}
-	return failure{"GraphInterrupt", "(" + strings.Join(asked, " ") + ")"}
+	return failure{Error: "GraphInterrupt", Message: "(" + strings.Join(asked, " ") + ")"}
 }

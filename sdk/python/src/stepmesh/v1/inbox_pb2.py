@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17stepmesh/v1/inbox.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"@\n\tSentEvent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"R\n\tEventWait\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12*\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"w\n\x0c\x41waitedEvent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12,\n\x08\x64\x65\x61\x64line\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x10\n\x08task_ids\x18\x05 \x03(\t\"\x88\x01\n\x10SendEventRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12%\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x16.stepmesh.v1.SentEvent\x12\x0e\n\x06\x66ilter\x18\x04 \x01(\x0c\x12\x17\n\x0fonly_if_awaited\x18\x05 \x01(\x08\"@\n\x11SendEventResponse\x12+\n\x08receipts\x18\x01 \x03(\x0b\x32\x19.stepmesh.v1.EventReceipt\"B\n\x0c\x45ventReceipt\x12\x11\n\tthread_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61waited\x18\x02 \x01(\x08\x12\x0e\n\x06repeat\x18\x03 \x01(\x08\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17stepmesh/v1/inbox.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"@\n\tSentEvent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"R\n\tEventWait\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12*\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"w\n\x0c\x41waitedEvent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12,\n\x08\x64\x65\x61\x64line\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x10\n\x08task_ids\x18\x05 \x03(\t\"\x99\x01\n\x10SendEventRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x11\n\tthread_id\x18\x02 \x01(\t\x12%\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x16.stepmesh.v1.SentEvent\x12\x0e\n\x06\x66ilter\x18\x04 \x01(\x0c\x12\x17\n\x0fonly_if_awaited\x18\x05 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x06 \x01(\x08\"@\n\x11SendEventResponse\x12+\n\x08receipts\x18\x01 \x03(\x0b\x32\x19.stepmesh.v1.EventReceipt\"B\n\x0c\x45ventReceipt\x12\x11\n\tthread_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61waited\x18\x02 \x01(\x08\x12\x0e\n\x06repeat\x18\x03 \x01(\x08\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,9 +41,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AWAITEDEVENT']._serialized_start=255
   _globals['_AWAITEDEVENT']._serialized_end=374
   _globals['_SENDEVENTREQUEST']._serialized_start=377
-  _globals['_SENDEVENTREQUEST']._serialized_end=513
-  _globals['_SENDEVENTRESPONSE']._serialized_start=515
-  _globals['_SENDEVENTRESPONSE']._serialized_end=579
-  _globals['_EVENTRECEIPT']._serialized_start=581
-  _globals['_EVENTRECEIPT']._serialized_end=647
+  _globals['_SENDEVENTREQUEST']._serialized_end=530
+  _globals['_SENDEVENTRESPONSE']._serialized_start=532
+  _globals['_SENDEVENTRESPONSE']._serialized_end=596
+  _globals['_EVENTRECEIPT']._serialized_start=598
+  _globals['_EVENTRECEIPT']._serialized_end=664
 # @@protoc_insertion_point(module_scope)

@@ -44,18 +44,20 @@ class AwaitedEvent(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., node: _Optional[str] = ..., task_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SendEventRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "event", "filter", "only_if_awaited")
+    __slots__ = ("namespace", "thread_id", "event", "filter", "only_if_awaited", "dry_run")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     EVENT_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     ONLY_IF_AWAITED_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     event: SentEvent
     filter: bytes
     only_if_awaited: bool
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., event: _Optional[_Union[SentEvent, _Mapping]] = ..., filter: _Optional[bytes] = ..., only_if_awaited: bool = ...) -> None: ...
+    dry_run: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., event: _Optional[_Union[SentEvent, _Mapping]] = ..., filter: _Optional[bytes] = ..., only_if_awaited: bool = ..., dry_run: bool = ...) -> None: ...
 
 class SendEventResponse(_message.Message):
     __slots__ = ("receipts",)

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/inbox.proto.
  */
 export const file_stepmesh_v1_inbox: GenFile = /*@__PURE__*/
-  fileDesc("ChdzdGVwbWVzaC92MS9pbmJveC5wcm90bxILc3RlcG1lc2gudjEiQAoJU2VudEV2ZW50EgwKBG5hbWUYASABKAkSCwoDa2V5GAIgASgJEgoKAmlkGAMgASgJEgwKBGRhdGEYBCABKAwiUgoJRXZlbnRXYWl0EgwKBG5hbWUYASABKAkSCwoDa2V5GAIgASgJEioKB3RpbWVvdXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24idwoMQXdhaXRlZEV2ZW50EgwKBG5hbWUYASABKAkSCwoDa2V5GAIgASgJEiwKCGRlYWRsaW5lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRub2RlGAQgASgJEhAKCHRhc2tfaWRzGAUgAygJIogBChBTZW5kRXZlbnRSZXF1ZXN0EhEKCW5hbWVzcGFjZRgBIAEoCRIRCgl0aHJlYWRfaWQYAiABKAkSJQoFZXZlbnQYAyABKAsyFi5zdGVwbWVzaC52MS5TZW50RXZlbnQSDgoGZmlsdGVyGAQgASgMEhcKD29ubHlfaWZfYXdhaXRlZBgFIAEoCCJAChFTZW5kRXZlbnRSZXNwb25zZRIrCghyZWNlaXB0cxgBIAMoCzIZLnN0ZXBtZXNoLnYxLkV2ZW50UmVjZWlwdCJCCgxFdmVudFJlY2VpcHQSEQoJdGhyZWFkX2lkGAEgASgJEg8KB2F3YWl0ZWQYAiABKAgSDgoGcmVwZWF0GAMgASgIQj1QAVo5Z2l0aHViLmNvbS9zdGVwbWVzaC9zdGVwbWVzaC9wcm90by9zdGVwbWVzaC92MTtzdGVwbWVzaHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChdzdGVwbWVzaC92MS9pbmJveC5wcm90bxILc3RlcG1lc2gudjEiQAoJU2VudEV2ZW50EgwKBG5hbWUYASABKAkSCwoDa2V5GAIgASgJEgoKAmlkGAMgASgJEgwKBGRhdGEYBCABKAwiUgoJRXZlbnRXYWl0EgwKBG5hbWUYASABKAkSCwoDa2V5GAIgASgJEioKB3RpbWVvdXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24idwoMQXdhaXRlZEV2ZW50EgwKBG5hbWUYASABKAkSCwoDa2V5GAIgASgJEiwKCGRlYWRsaW5lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRub2RlGAQgASgJEhAKCHRhc2tfaWRzGAUgAygJIpkBChBTZW5kRXZlbnRSZXF1ZXN0EhEKCW5hbWVzcGFjZRgBIAEoCRIRCgl0aHJlYWRfaWQYAiABKAkSJQoFZXZlbnQYAyABKAsyFi5zdGVwbWVzaC52MS5TZW50RXZlbnQSDgoGZmlsdGVyGAQgASgMEhcKD29ubHlfaWZfYXdhaXRlZBgFIAEoCBIPCgdkcnlfcnVuGAYgASgIIkAKEVNlbmRFdmVudFJlc3BvbnNlEisKCHJlY2VpcHRzGAEgAygLMhkuc3RlcG1lc2gudjEuRXZlbnRSZWNlaXB0IkIKDEV2ZW50UmVjZWlwdBIRCgl0aHJlYWRfaWQYASABKAkSDwoHYXdhaXRlZBgCIAEoCBIOCgZyZXBlYXQYAyABKAhCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * SentEvent is an event that a caller sends for a node to wait for. It is no part of a run's stream.
@@ -169,6 +169,13 @@ export type SendEventRequest = Message<"stepmesh.v1.SendEventRequest"> & {
    * @generated from field: bool only_if_awaited = 5;
    */
   onlyIfAwaited: boolean;
+
+  /**
+   * Send nothing, but give a receipt for each thread that waits for the key. It takes no thread and no filter.
+   *
+   * @generated from field: bool dry_run = 6;
+   */
+  dryRun: boolean;
 };
 
 /**
