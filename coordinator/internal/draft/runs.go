@@ -20,6 +20,13 @@ func (t *Thread) ListRun(record *recordpb.Run) {
 	t.table.Insert(records.RunOrderKey(record.GetOrder()), records.RunLink(record.GetInfo().GetId()))
 }
 
+// ListRunLast moves a listed run to the end of that list. The caller saves its record.
+func (t *Thread) ListRunLast(record *recordpb.Run) {
+	t.table.Delete(records.Key(records.RunOrderKey(record.GetOrder())))
+	record.Order = t.NewID()
+	t.ListRun(record)
+}
+
 // DeleteRun deletes the record and the events of a run that has ended.
 func (t *Thread) DeleteRun(record *recordpb.Run) error {
 	id := record.GetInfo().GetId()

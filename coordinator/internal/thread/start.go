@@ -132,7 +132,7 @@ func (s *State) admit(n NewRun, record *recordpb.Run, metadata []byte) {
 	}
 	thread := s.draft.Touch()
 	thread.Info.Metadata = metadata
-	thread.Runs = record.GetInfo().GetNumber()
+	thread.Runs = max(thread.GetRuns(), record.GetInfo().GetNumber())
 	thread.Temporary = record.GetInfo().GetTemporary()
 }
 

@@ -97,6 +97,7 @@ func (s *State) delay(n NewRun, record *recordpb.Run, metadata []byte) error {
 		s.run.Flush()
 	}
 	return s.draft.Try(func() error {
+		record.Info.Number = 0
 		s.admit(n, record, metadata)
 		if err := run.Check(s.draft, record); err != nil {
 			return err
@@ -118,10 +119,25 @@ func (s *State) endDelays() error {
 	delayed, err := s.draft.DelayedRuns()
 	for _, link := range delayed {
 		if records.Nanos(link.GetNotBefore()) <= now {
-			s.addToQueue(s.draft.NewID(), link.GetId())
+			err = cmp.Or(err, s.queueDelayed(link.GetId()))
 		}
 	}
 	return cmp.Or(err, s.draft.EndDelaysThrough(now))
+}
+
+// queueDelayed makes a run the thread's newest, so that runs are numbered and listed in the order of their turns.
+func (s *State) queueDelayed(runID string) error {
+	record, err := s.draft.Run(runID)
+	if record.GetInfo() == nil {
+		return err
+	}
+	thread := s.draft.Touch()
+	thread.Runs++
+	record.Info.Number = thread.GetRuns()
+	s.draft.ListRunLast(record)
+	s.draft.SaveRun(record)
+	s.addToQueue(record.GetOrder(), runID)
+	return nil
 }
 
 // cancelDelayed cancels a run, if it is one whose delay has not ended.

@@ -154,6 +154,9 @@ type runCursor struct {
 	seen *pb.Thread
 }
 
+// isDelayed reports whether a run has yet to get its place among its thread's runs.
+func isDelayed(r *pb.Run) bool { return r.GetNumber() == 0 }
+
 // unread lists the runs from next on that are in the replay window, oldest first.
 func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 	t, err := c.findThread(c.threadID())
@@ -174,6 +177,9 @@ func (c *runCursor) unread() (runs []*pb.Run, _ error) {
 	for r, err := range c.runs(defaultLimit) {
 		if err != nil {
 			return nil, err
+		}
+		if isDelayed(r) {
+			continue
 		}
 		expired := r.GetEndedAt() != nil && time.Since(r.GetEndedAt().AsTime()) > c.ReplayWindow
 		// A run that was cancelled in the queue may have ended long before those ahead of it.

@@ -135,6 +135,9 @@ func (c *call) endOfThread() (threadPosition, error) {
 	}
 	isBusy := t.GetStatus() == pb.ThreadStatus_THREAD_STATUS_BUSY
 	for r, err := range c.runs(defaultLimit) {
+		if err == nil && isDelayed(r) {
+			continue
+		}
 		if err != nil || !isBusy {
 			at.run = r.GetNumber() + 1
 			return at, err

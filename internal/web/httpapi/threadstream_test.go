@@ -67,6 +67,22 @@ func TestAThreadsStreamJoinsTheActiveRunAndThoseQueued(t *testing.T) {
 	a.has(dataOf(frames, ""), "#.run_id", want)
 }
 
+func TestADelayedRunHoldsBackNoOtherInAThreadsStream(t *testing.T) {
+	t.Parallel()
+	a := start(t, coordinator.Config{}, graphs()...)
+	thread := a.thread()
+	a.ok("POST "+thread+"/runs/wait", saying("before"))
+	delayed := a.ok("POST "+thread+"/runs", saying("later", `"after_seconds":60`))
+	live := a.stream("GET "+thread+"/stream?stream_modes=lifecycle", "")
+	prompt := a.ok("POST "+thread+"/runs", saying("now"))
+	frames := live.until("run_done")
+	a.mesh.Skip(t, time.Minute)
+	frames = append(frames, live.until("run_done")...)
+	want := fmt.Sprintf("[%s,%[1]s,%s,%[2]s]", prompt.Get("run_id").Raw, delayed.Get("run_id").Raw)
+	a.has(dataOf(frames, ""), "#.run_id", want)
+	a.has(a.ok("GET "+thread+"/runs", ""), "#", "3")
+}
+
 type socketClient struct {
 	api
 	conn *websocket.Conn

@@ -941,7 +941,7 @@ type Run struct {
 	CheckpointId string `protobuf:"bytes,13,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
 	// The thread is temporary.
 	Temporary bool `protobuf:"varint,14,opt,name=temporary,proto3" json:"temporary,omitempty"`
-	// Its place among the thread's runs, from 1.
+	// Its place among the thread's runs, from 1. A run with a delay has 0 until that ends.
 	Number uint64 `protobuf:"varint,15,opt,name=number,proto3" json:"number,omitempty"`
 	// The request's `note`.
 	Note []byte `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`

@@ -764,7 +764,7 @@ export declare type Run = Message<"stepmesh.v1.Run"> & {
   temporary: boolean;
 
   /**
-   * Its place among the thread's runs, from 1.
+   * Its place among the thread's runs, from 1. A run with a delay has 0 until that ends.
    *
    * @generated from field: uint64 number = 15;
    */
@@ -907,7 +907,7 @@ export declare type RunJson = {
   temporary?: boolean;
 
   /**
-   * Its place among the thread's runs, from 1.
+   * Its place among the thread's runs, from 1. A run with a delay has 0 until that ends.
    *
    * @generated from field: uint64 number = 15;
    */

@@ -1,6 +1,9 @@
 """A project with no server settings. Each function returns what a client sees."""
 
 import time
+from datetime import datetime
+
+import httpx
 
 HELLO = {"messages": [{"type": "human", "content": "hi"}]}
 
@@ -111,4 +114,41 @@ def check_messages_in_langchains_own_json(connect):
     return [
         [m["type"], m["content"]]
         for m in connect().runs.wait(None, "talker", input={"messages": [message]})["messages"]
+    ]
+
+
+def check_a_delayed_run(connect):
+    c = connect()
+    run = c.runs.create(t := thread(c), "letters", input={"log": []}, after_seconds=4)["run_id"]
+    time.sleep(1)
+    return [c.runs.get(t, run)["status"], c.runs.join(t, run)["log"]]
+
+
+def check_crons_are_kept(connect):
+    c = connect()
+    cron = c.crons.create("letters", schedule="30 9 1 1 *", input={"log": []}, metadata={"kind": "yearly"})
+    due = datetime.fromisoformat(cron["next_run_date"])
+    seen = [
+        [due.month, due.day, due.hour, due.minute],
+        [found["schedule"] for found in c.crons.search()],
+        c.crons.count(),
+    ]
+    seen.append(c.crons.update(cron["cron_id"], enabled=False)["enabled"])
+    c.crons.delete(cron["cron_id"])
+    return [*seen, c.crons.count()]
+
+
+def check_a_graph_is_an_mcp_tool(connect):
+    def call(method, **params):
+        body, accept = (
+            {"jsonrpc": "2.0", "id": 1, "method": method, "params": params},
+            "application/json, text/event-stream",
+        )
+        return (
+            httpx.post(f"{connect.url}/mcp", json=body, headers={"accept": accept}, timeout=60).raise_for_status().text
+        )
+
+    return [
+        "Says good morning" in call("tools/list"),
+        "good morning" in call("tools/call", name="talker", arguments=HELLO),
     ]
