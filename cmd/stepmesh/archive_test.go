@@ -80,7 +80,13 @@ func TestANamespaceMovesToPostgres(t *testing.T) {
 			t.Errorf("an export with %v holds the store or a context", picking)
 		}
 	}
-	whole := embedded.ok("export", "-", "--secrets").says("graphs, tools, assistants, items, schedules and limits").stdout.String()
+	whole := embedded.ok(
+		"export",
+		"-",
+		"--secrets",
+	).says(
+		"graphs, tools, assistants, items, schedules and limits",
+	).stdout.String()
 	postgres.with(whole).ok("import", "-", "--restore").prints("Imported 1 of 1", "schedules and limits")
 	postgres.ok("store", "get", "users", "ada").prints("tea")
 	serve(t, nodeworker.Config{Address: postgres.address}, testGraphs()...)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/internal/testkit/testenv"
 	"github.com/stepmesh/stepmesh/nodeworker"
@@ -96,9 +97,10 @@ func TestSchedulesCommand(t *testing.T) {
 	t.Parallel()
 	m := startWaiting(t)
 	m.ok("schedules").says("There are no schedules.")
-	m.exits(2, "schedules", "create", "@daily", "done", "--time-zone", "Mars").says("Mars")
-	m.ok("schedules", "create", "0 9 * * *", "done", "--id", "s", "--time-zone", "Asia/Tokyo", "--keep-threads",
-		"--ends-at", "2100-01-01T00:00:00Z", "--priority", "3", "--paused").prints("Asia/Tokyo", "paused", "ends")
+	m.exits(2, "schedules", "create", "done", "--cron", "@daily", "--time-zone", "Mars").says("Mars")
+	m.ok("schedules", "create", "done", "--cron", "0 9 * * *", "--id", "s", "--time-zone", "Asia/Tokyo",
+		"--keep-threads", "--ends-at", "2100-01-01T00:00:00Z", "--priority", "3", "--paused").
+		prints("Asia/Tokyo", "paused", "ends")
 	m.exits(2, "schedules", "update", "s").says("say what to change")
 	m.ok("schedules", "update", "s", "--cron", "* * * * * *", "--timeout", "1m", "--clear", "ends-at")
 	expect(t, m.json("0.[time_zone,ends_at,run.timeout,run.priority,keep_threads]", "schedules", "get", "s"),
@@ -156,4 +158,30 @@ func TestLimitsCommand(t *testing.T) {
 	m.ok("limits", "delete", "slow")
 	m.ok("runs", "join", "t")
 	m.exits(4, "limits", "delete", "slow")
+}
+
+func TestChatDoesNotGiveALateAnswerToTheNextQuestion(t *testing.T) {
+	t.Parallel()
+	m := startDev(t)
+	b := graph.New[agent.State]("asker")
+	b.Node("ask", func(ctx context.Context, s *agent.State) (graph.Update, error) {
+		first, err := graph.Interrupt[string](ctx, "Now?", graph.Deadline{After: 5 * time.Second, Default: "none"})
+		if err != nil {
+			return nil, err
+		}
+		second, err := graph.Interrupt[string](ctx, "Later?")
+		return graph.Update{graph.Append(&s.Messages, agent.Assistant(first+" and "+second))}, err
+	})
+	b.Edge(graph.Start, "ask", graph.End)
+	serve(t, nodeworker.Config{Address: m.address}, b.MustCompile())
+	chat, keys := m.typing("chat", "asker", "--thread", "t")
+	fmt.Fprintln(keys, "hello")
+	chat.await("This question lapses at")
+	m.awaitJSON("0.interrupts.0.value", "Later?", "state", "t")
+	m.awaitJSON("0.status", "paused", "threads", "get", "t")
+	fmt.Fprintln(keys, "late")
+	chat.await("passed its deadline").await("Later?")
+	fmt.Fprintln(keys, "second")
+	keys.Close()
+	chat.ends(0).prints("none and second")
 }

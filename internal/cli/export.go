@@ -134,6 +134,9 @@ func (s *session) summarize(to *screen, verb string, t client.Transfer) {
 		to.line("%s %d graphs, tools, assistants, items, schedules and limits.", verb, t.Shared)
 	}
 	if t.SharedSkipped > 0 {
-		to.line("Skipped %d graphs, tools, assistants, items, schedules and limits whose names are taken.", t.SharedSkipped)
+		to.line(
+			"Skipped %d graphs, tools, assistants, items, schedules and limits whose names are taken.",
+			t.SharedSkipped,
+		)
 	}
 }

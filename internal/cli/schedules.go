@@ -17,7 +17,7 @@ import (
 //nolint:lll // a struct tag cannot be broken
 type schedulesCommand struct {
 	List   schedulesListCommand   `cmd:"" default:"withargs" help:"List the schedules. This is the default."`
-	Create schedulesCreateCommand `cmd:"" help:"Start a run at each tick, as in: schedules create '30 9 * * MON-FRI' report --time-zone Europe/Paris"`
+	Create schedulesCreateCommand `cmd:"" help:"Start a run at each tick, as in: schedules create report --cron '30 9 * * MON-FRI' --time-zone Europe/Paris"`
 	Get    schedulesGetCommand    `cmd:"" help:"Show a schedule, with its next tick and its last."`
 	Update schedulesUpdateCommand `cmd:"" help:"Change what the flags name, and keep the rest."`
 	Pause  schedulesPauseCommand  `cmd:"" help:"Stop a schedule's ticks."`
@@ -101,7 +101,11 @@ func (f *scheduleFlags) schedule(s *session, input string) (client.Schedule, err
 		TimeZone:    f.TimeZone,
 		EndsAt:      f.EndsAt,
 		KeepThreads: f.KeepThreads,
-		Run:         client.Request{Thread: f.Thread, RecursionLimit: f.RecursionLimit, MaxConcurrency: f.MaxConcurrency},
+		Run: client.Request{
+			Thread:         f.Thread,
+			RecursionLimit: f.RecursionLimit,
+			MaxConcurrency: f.MaxConcurrency,
+		},
 	}
 	if f.IfBusy != nil {
 		schedule.Run.IfBusy = named[client.Strategy](*f.IfBusy)
@@ -126,9 +130,9 @@ func (f *scheduleFlags) schedule(s *session, input string) (client.Schedule, err
 
 //nolint:lll // a struct tag cannot be broken
 type schedulesCreateCommand struct {
-	Cron   string `arg:"" help:"Minute, hour, day of the month, month and day of the week, or a word such as @daily."`
 	Graph  string `arg:"" help:"The graph's name."`
 	Input  string `arg:"" optional:"" help:"JSON, @FILE or -. Without it, a new thread starts from {} and --thread is continued."`
+	Cron   string `required:"" placeholder:"EXPRESSION" help:"Minute, hour, day of the month, month and day of the week, or a word such as @daily."`
 	ID     string `placeholder:"ID" help:"The schedule's id: any text. Default a new id."`
 	Paused bool   `help:"Have no ticks until it is resumed."`
 	scheduleFlags

@@ -25,7 +25,10 @@ func (c *checker) applyOptional(ctx context.Context, node string) error {
 		Pool:     hosted[i].GetPool(),
 		Output:   &pb.Selection{Channels: []string{"output"}, Bare: true},
 		Channels: []*pb.ChannelSpec{{Name: "input"}, {Name: "output"}},
-		Nodes:    []*pb.NodeSpec{{Name: spec.Start, Hidden: true, Edges: []string{node}}, {Name: node, HostedByName: true}},
+		Nodes: []*pb.NodeSpec{
+			{Name: spec.Start, Hidden: true, Edges: []string{node}},
+			{Name: node, HostedByName: true},
+		},
 	})
 	return err
 }
