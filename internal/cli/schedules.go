@@ -92,6 +92,7 @@ type scheduleFlags struct {
 	Context        string    `placeholder:"JSON" help:"What nodes read with graph.RunContext."`
 	Metadata       string    `placeholder:"JSON" help:"Keys to keep with the schedule. A null deletes its key."`
 	RecursionLimit uint32    `placeholder:"N" help:"The most supersteps. Default the graph's own."`
+	TokenBudget    uint64    `placeholder:"N" help:"Fail a run if it must go on after its models have used this many tokens."`
 	MaxConcurrency uint32    `placeholder:"N" help:"The most tasks at once, over all workers."`
 	waitingFlags
 }
@@ -187,6 +188,7 @@ var scheduleFields = map[string]string{
 	"if-busy": "run.if_busy", "context": "run.context", "recursion-limit": "run.recursion_limit",
 	"max-concurrency": "run.max_concurrency", "delay": "run.delay", "timeout": "run.timeout",
 	"question-timeout": "run.question_timeout", "webhook": "run.webhook", "priority": "run.priority",
+	"token-budget": "run.token_budget",
 }
 
 //nolint:lll // a struct tag cannot be broken
@@ -195,7 +197,7 @@ type schedulesUpdateCommand struct {
 	Cron  string   `placeholder:"EXPRESSION" help:"When it ticks."`
 	Graph string   `placeholder:"NAME" help:"The graph to run."`
 	Input string   `placeholder:"JSON" help:"Each run's input."`
-	Clear []string `enum:"time-zone,ends-at,keep-threads,input,thread,if-busy,context,recursion-limit,max-concurrency,delay,timeout,question-timeout,webhook,priority" placeholder:"FLAG" help:"Go back to the defaults of these flags, as in --clear ends-at,webhook."`
+	Clear []string `enum:"time-zone,ends-at,keep-threads,input,thread,if-busy,context,recursion-limit,token-budget,max-concurrency,delay,timeout,question-timeout,webhook,priority" placeholder:"FLAG" help:"Go back to the defaults of these flags, as in --clear ends-at,webhook."`
 	scheduleFlags
 }
 

@@ -1,8 +1,9 @@
-"""A project with a route that notes the webhooks that it gets, in the ledger that LEDGER names."""
+"""A project with a route for webhooks and a handler for crons, which note what they get in the ledger that LEDGER names."""
 
 import json
 import os
 
+from langgraph_sdk import Auth
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
@@ -11,6 +12,20 @@ from meshes import Ledger
 from scenarios.kit import Log, line
 
 graph = line(Log, work=lambda state: {"n": 1}).compile()
+auth = Auth()
+
+
+@auth.authenticate
+def identify(authorization):
+    return authorization
+
+
+@auth.on.crons
+async def own_crons(ctx, value):
+    shape = {key: type(member).__name__ for key, member in value.items()}
+    Ledger(os.environ["LEDGER"]).add(json.dumps([ctx.action, shape]))
+    value.setdefault("metadata", {})["owner"] = ctx.user.identity
+    return {"owner": ctx.user.identity}
 
 
 async def done(request):

@@ -14,6 +14,7 @@ from stepmesh._loading import Refused
 from stepmesh.langgraph import _webhooks
 from stepmesh.langgraph._auth import Guard
 from stepmesh.v1 import hook_pb2
+from web import Connect, status
 
 
 def serve(processes, mesh, keys, **env):
@@ -99,3 +100,23 @@ def test_a_handler_for_crons_gets_langgraphs_types(action):
     assert seen == [("crons", action, typed)]
     assert json.loads(decision.filter) == {"owner": "ada"}
     assert json.loads(decision.value) == sent | {"metadata": {"owner": "ada"}}
+
+
+def test_the_routes_for_crons_ask_the_projects_handler(processes, ledger):
+    mesh = processes.web_dev()
+    serve(processes, mesh, {"auth": {"path": "hooked:auth"}}, LEDGER=str(ledger.path))
+    with Connect([mesh.http]) as connect:
+        ada = connect(authorization="ada").crons
+        bo = connect(authorization="bo").crons
+        end = datetime(2100, 1, 1, tzinfo=UTC)
+        id = ada.create("graph", schedule="0 9 1 1 *", input={"n": 0}, end_time=end)["cron_id"]
+        assert ([cron["cron_id"] for cron in ada.search()], bo.search()) == ([id], [])
+        assert status(lambda: bo.update(id, schedule="0 8 1 1 *")) == 404
+        assert status(lambda: bo.delete(id)) == 404
+        assert ada.update(id, schedule="0 7 1 1 *")["schedule"] == "0 7 1 1 *"
+        ada.delete(id)
+    shapes = dict(map(json.loads, ledger.counts()))
+    assert shapes["create"].items() >= {"payload": "dict", "schedule": "str", "end_time": "datetime"}.items()
+    assert shapes["update"].items() >= {"cron_id": "UUID", "schedule": "str"}.items()
+    assert shapes["delete"]["cron_id"] == "UUID"
+    assert shapes["search"]["limit"] == "int"
