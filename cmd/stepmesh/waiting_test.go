@@ -102,9 +102,13 @@ func TestSchedulesCommand(t *testing.T) {
 		"--keep-threads", "--ends-at", "2100-01-01T00:00:00Z", "--priority", "3", "--paused").
 		prints("Asia/Tokyo", "paused", "ends")
 	m.exits(2, "schedules", "update", "s").says("say what to change")
-	m.ok("schedules", "update", "s", "--cron", "* * * * * *", "--timeout", "1m", "--clear", "ends-at")
-	expect(t, m.json("0.[time_zone,ends_at,run.timeout,run.priority,keep_threads]", "schedules", "get", "s"),
-		`["Asia/Tokyo","1m0s",3,true]`)
+	m.ok("schedules", "update", "s", "--cron", "* * * * * *", "--timeout", "1m", "--clear", "ends-at",
+		"--token-budget", "500")
+	expect(
+		t,
+		m.json("0.[time_zone,ends_at,run.timeout,run.priority,run.token_budget,keep_threads]", "schedules", "get", "s"),
+		`["Asia/Tokyo","1m0s",3,500,true]`,
+	)
 	m.ok("schedules", "resume", "s")
 	m.awaitJSON("0.status", "idle", "threads", "--oldest-first")
 	m.ok("schedules", "pause", "s").prints("last run")

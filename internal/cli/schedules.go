@@ -105,6 +105,8 @@ func (f *scheduleFlags) schedule(s *session, input string) (client.Schedule, err
 		Run: client.Request{
 			Thread:         f.Thread,
 			RecursionLimit: f.RecursionLimit,
+			TokenBudget:    f.TokenBudget,
+
 			MaxConcurrency: f.MaxConcurrency,
 		},
 	}

@@ -1,4 +1,4 @@
-"""A project with a route for webhooks and a handler for crons, which note what they get in the ledger that LEDGER names."""
+"""A project whose route for webhooks and handler for crons note what they get, in the ledger that LEDGER names."""
 
 import json
 import os
