@@ -203,6 +203,7 @@ func tryMethod(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDe
 		"Serve":    `{"messages":[{"offer":{"namespace":"ours"}}]}`,
 		"Exchange": "{}",
 		"Inspect":  "{}",
+		"Trade":    "{}",
 		"Host":     `{"offer":{"namespace":"ours"}}`,
 	}[method.Name()]
 	if text == "" {

@@ -11,11 +11,11 @@ func TestBashCompletes(t *testing.T) {
 	script := s.ok("completion", "bash").stdout.String() +
 		`COMP_WORDS=("$0" "$@"); COMP_CWORD=$#; _stepmesh "$0" "${@: -1}"; echo "${COMPREPLY[*]}"`
 	for want, words := range map[string][]string{
-		"history\n":              {"his"},
-		"list create revoke\n":   {"tokens", ""},
-		"--token --token-file\n": {"run", "g", "--tok"},
-		"text json\n":            {"dev", "--log-format", ""},
-		"\n":                     {"dev", "--data", ""},
+		"history\n":                             {"his"},
+		"list create revoke\n":                  {"tokens", ""},
+		"--token --token-file --token-budget\n": {"run", "g", "--tok"},
+		"text json\n":                           {"dev", "--log-format", ""},
+		"\n":                                    {"dev", "--data", ""},
 	} {
 		got := s.spawn("bash", append([]string{"-c", script, binary}, words...)...).ends(0).stdout.String()
 		if got != want {

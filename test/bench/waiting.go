@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	warmUpRuns       = 5_000
 	waitingThreads   = 100_000
 	waitingSchedules = 10_000
 	restFor          = 30 * time.Second
@@ -80,11 +81,20 @@ func inParallel(ctx context.Context, count int, do func(context.Context, int) er
 
 // waitingCost measures a mesh at rest, then with threads and schedules that wait, and then has timers fire among them.
 func waitingCost(ctx context.Context, m *mesh) error {
+	// Connections and streams to the store open on first use, and stay. These runs open them, and leave nothing waiting.
+	err := inParallel(ctx, warmUpRuns, func(ctx context.Context, i int) error {
+		request := client.Request{Graph: "stamp", Thread: fmt.Sprint("warm-", i), Input: timing{}}
+		_, err := client.Invoke[timing](ctx, m.client, request)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	empty, err := m.atRest(ctx)
 	if err != nil {
 		return err
 	}
-	report("empty: percent of a core, goroutines", empty.String())
+	report("nothing waits: percent of a core, goroutines", empty.String())
 	if err := m.addWaiting(ctx); err != nil {
 		return err
 	}

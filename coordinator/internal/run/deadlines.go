@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -45,8 +46,8 @@ func (r *Run) failAtDeadline() {
 	r.fail(fault.New(fault.DeadlinePassed, "the run passed its timeout of %s; resume the thread to go on", timeout))
 }
 
-// setDeadlines fills in those of the questions that a task asks. One that it has asked before keeps its own. One that
-// it asks again after a lapse has none, since its default answer would only be refused once more.
+// setDeadlines fills in those of the questions that a task asks. One that it has asked before keeps its own. If the
+// task has refused its default answer, it lapses again at once, with an error. If the task asks it after that, it has none.
 func (r *Run) setDeadlines(t *task, interrupts []*pb.Interrupt) {
 	earlier := map[string]*pb.Question{}
 	for _, question := range t.record.GetQuestions() {
@@ -57,6 +58,10 @@ func (r *Run) setDeadlines(t *task, interrupts []*pb.Interrupt) {
 		switch {
 		case asked.GetTaskId() != "" && asked.GetTaskId() != t.id:
 			// A task inside this one has asked it.
+		case before.GetLapsed() && len(before.GetAnswer()) > 0:
+			r.warn(fmt.Sprintf("interrupt %s has refused its default answer; it lapses with an error instead", asked.GetId()))
+			asked.Timeout = &pb.QuestionTimeout{After: before.GetInterrupt().GetTimeout().GetAfter()}
+			asked.Deadline = before.GetInterrupt().GetDeadline()
 		case before.GetLapsed():
 			asked.Timeout = nil
 			asked.Deadline = nil

@@ -18,6 +18,7 @@ _NEEDS = [
         for scenario in ("an_answer_that_does_not_fit", "a_question_shows_its_schema")
     ),
     ("test_an_answer_that_does_not_fit", "1.2.14", _NO_SCHEMA),
+    ("test_a_default_that_does_not_fit", "1.2.14", _NO_SCHEMA),
     ("test_bad_answer_raises", "1.2.14", _NO_SCHEMA),
     ("test_same_as_native[typed_answer-", "1.2.14", _NO_SCHEMA),
     ("test_same_as_native[context_and_config-", "1.2.4", "natively, a call's `configurable` replaces the graph's"),

@@ -164,6 +164,15 @@ def test_code_escalates_after_its_own_deadline(on_mesh, client, config, depth):
     assert ended(client)["log"] == [[None, "yes"], [None, "no"]]
 
 
+def test_a_default_that_does_not_fit_lapses_with_an_error(on_mesh, client, config):
+    app = on_mesh(line(Log, ask=lambda state: {"log": [interrupt("how many?", response_schema=int)]}))
+    app.invoke({"log": []}, config, question_timeout=0.05, default_answer="many")
+    with pytest.raises(DeadlinePassed, match="no answer in time"):
+        ended(client)
+    (question,) = app.invoke(None, config)["__interrupt__"]
+    assert app.invoke(Command(resume={question.id: 3}), config)["log"] == [3]
+
+
 def test_parallel_questions_without_checkpoints_keep_their_answers(on_mesh, config):
     asking = line(Log, ask=lambda state: {"log": [[state["n"], interrupt(state["n"])]]}).compile()
     spread = StateGraph(Log).add_node("one", lambda state: {"log": asking.invoke(state)["log"]})
