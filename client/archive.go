@@ -106,10 +106,24 @@ func (c *Client) exportShared(ctx context.Context, file *archive.Writer, transfe
 	var size uint64
 	if secrets {
 		add := func(response *pb.BackUpSharedResponse) error { return addPart(response.GetPart()) }
-		size, err = download(ctx, c, what, c.api.BackUpShared, &pb.BackUpSharedRequest{Namespace: c.config.Namespace}, add)
+		size, err = download(
+			ctx,
+			c,
+			what,
+			c.api.BackUpShared,
+			&pb.BackUpSharedRequest{Namespace: c.config.Namespace},
+			add,
+		)
 	} else {
 		add := func(response *pb.ExportSharedResponse) error { return addPart(response.GetPart()) }
-		size, err = download(ctx, c, what, c.api.ExportShared, &pb.ExportSharedRequest{Namespace: c.config.Namespace}, add)
+		size, err = download(
+			ctx,
+			c,
+			what,
+			c.api.ExportShared,
+			&pb.ExportSharedRequest{Namespace: c.config.Namespace},
+			add,
+		)
 	}
 	transfer.Bytes += size
 	return err

@@ -43,7 +43,11 @@ func (a Allowance) encode() *pb.Allowance {
 // SetLimit stores a limit, in place of any with its name. It returns once every coordinator goes by it.
 func (c *Client) SetLimit(ctx context.Context, limit Limit) error {
 	encoded := &pb.Limit{
-		Name: limit.Name, Graph: limit.Graph, Total: limit.Total.encode(), Key: limit.Key, PerKey: limit.PerKey.encode(),
+		Name:   limit.Name,
+		Graph:  limit.Graph,
+		Total:  limit.Total.encode(),
+		Key:    limit.Key,
+		PerKey: limit.PerKey.encode(),
 	}
 	switch limit.Node + limit.Tool + limit.Pool {
 	case limit.Node:

@@ -142,8 +142,17 @@ func TestARunFailsAtItsDeadline(t *testing.T) {
 	t.Parallel()
 	var l ledger
 	hold := newGate()
-	mesh := stepmeshtest.Start(t,
-		chain("g", "first", l.logs, "wait", awaits(0, "paid")).MustCompile(), chain("busy", "hold", hold.node).MustCompile())
+	mesh := stepmeshtest.Start(
+		t,
+		chain(
+			"g",
+			"first",
+			l.logs,
+			"wait",
+			awaits(0, "paid"),
+		).MustCompile(),
+		chain("busy", "hold", hold.node).MustCompile(),
+	)
 	busy := ok(mesh.Start(t.Context(), client.Request{Graph: "busy", Input: state{}, Timeout: 2 * time.Second}))
 	_, err := join(t, mesh, busy)
 	refused(t, err, fault.DeadlinePassed, "2s")
@@ -158,9 +167,9 @@ func TestARunFailsAtItsDeadline(t *testing.T) {
 
 func TestDelayedRunsLetOthersGoAhead(t *testing.T) {
 	t.Parallel()
-	mesh := stepmeshtest.Start(t, chain("g", "nothing", nodeFunc(func(context.Context, *state) (graph.Update, error) {
+	mesh := stepmeshtest.Start(t, chain("g", "nothing", func(context.Context, *state) (graph.Update, error) {
 		return nil, nil
-	})).MustCompile())
+	}).MustCompile())
 	request := func(entry string, delay time.Duration, ifBusy client.Strategy) client.Request {
 		return client.Request{Graph: "g", Thread: "t", Input: state{Log: []string{entry}}, Delay: delay, IfBusy: ifBusy}
 	}
@@ -168,10 +177,20 @@ func TestDelayedRunsLetOthersGoAhead(t *testing.T) {
 	second := ok(mesh.Start(t.Context(), request("second", time.Hour, client.Enqueue)))
 	dropped := ok(mesh.Start(t.Context(), request("never", time.Minute, client.Enqueue)))
 	equal(t, "status", second.GetStatus(), pb.RunStatus_RUN_STATUS_QUEUED)
-	equal(t, "status", ok(mesh.Cancel(t.Context(), "t", dropped.GetId())).GetStatus(), pb.RunStatus_RUN_STATUS_CANCELLED)
+	equal(
+		t,
+		"status",
+		ok(mesh.Cancel(t.Context(), "t", dropped.GetId())).GetStatus(),
+		pb.RunStatus_RUN_STATUS_CANCELLED,
+	)
 	refused(t, invokeErr(t, mesh, request("never", 0, client.Reject)), fault.ThreadBusy, "delay")
 	invoke(t, mesh, request("first", 0, client.Enqueue))
-	equal(t, "why", explained(t, mesh, "t"), "a run is to start at "+second.GetNotBefore().AsTime().Format(time.RFC3339))
+	equal(
+		t,
+		"why",
+		explained(t, mesh, "t"),
+		"a run is to start at "+second.GetNotBefore().AsTime().Format(time.RFC3339),
+	)
 	mesh.Skip(t, 3*time.Hour)
 	equal(t, "log", logOf(t, mesh, "t"), []string{"first", "second", "third"})
 

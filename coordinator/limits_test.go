@@ -70,7 +70,11 @@ func TestKeysTakeTurnsAndPriorityGoesFirst(t *testing.T) {
 	t.Parallel()
 	s := newTurnstile()
 	mesh := stepmeshtest.Start(t, fansOut(s.node))
-	putLimit(t, mesh, client.Limit{Name: "model", Node: "work", Key: "arg.note", Total: client.Allowance{Concurrency: 1}})
+	putLimit(
+		t,
+		mesh,
+		client.Limit{Name: "model", Node: "work", Key: "arg.note", Total: client.Allowance{Concurrency: 1}},
+	)
 	flood := start(t, mesh, "a", tasksOf("a", 5))
 	order := []string{<-s.begun}
 	start(t, mesh, "b", tasksOf("b", 2))
@@ -101,7 +105,11 @@ func TestALimitHoldsABacklogThatIsOlderAndLetsGoWhenDeleted(t *testing.T) {
 	for range 4 {
 		<-s.begun
 	}
-	putLimit(t, mesh, client.Limit{Name: "each", Pool: "default", Key: "thread", PerKey: client.Allowance{Concurrency: 1}})
+	putLimit(
+		t,
+		mesh,
+		client.Limit{Name: "each", Pool: "default", Key: "thread", PerKey: client.Allowance{Concurrency: 1}},
+	)
 	for range 4 {
 		s.leave <- struct{}{}
 	}
@@ -163,12 +171,12 @@ func TestCallsUnderTheirCallersLimitDoNotDeadlock(t *testing.T) {
 		count(-1)
 		return i, nil
 	})
-	g := chain("g", "caller", nodeFunc(func(ctx context.Context, _ *state) (graph.Update, error) {
+	g := chain("g", "caller", func(ctx context.Context, _ *state) (graph.Update, error) {
 		for i := range 5 {
 			leaf.Call(ctx, i)
 		}
 		return nil, nil
-	}))
+	})
 	g.Tasks(leaf)
 	mesh := stepmeshtest.Start(t, g.MustCompile())
 	putLimit(t, mesh, client.Limit{Name: "one", Pool: "default", Total: client.Allowance{Concurrency: 1}})

@@ -9,7 +9,10 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-func (a *api) CreateSchedule(ctx context.Context, request *pb.CreateScheduleRequest) (*pb.CreateScheduleResponse, error) {
+func (a *api) CreateSchedule(
+	ctx context.Context,
+	request *pb.CreateScheduleRequest,
+) (*pb.CreateScheduleResponse, error) {
 	if err := a.requireUpgrade("schedules"); err != nil {
 		return nil, err
 	}
@@ -17,7 +20,10 @@ func (a *api) CreateSchedule(ctx context.Context, request *pb.CreateScheduleRequ
 	return &pb.CreateScheduleResponse{Schedule: schedule}, err
 }
 
-func (a *api) UpdateSchedule(ctx context.Context, request *pb.UpdateScheduleRequest) (*pb.UpdateScheduleResponse, error) {
+func (a *api) UpdateSchedule(
+	ctx context.Context,
+	request *pb.UpdateScheduleRequest,
+) (*pb.UpdateScheduleResponse, error) {
 	schedule, err := a.schedules.Update(ctx, namespaceOf(request), request)
 	return &pb.UpdateScheduleResponse{Schedule: schedule}, err
 }
@@ -31,7 +37,10 @@ func (a *api) ListSchedules(ctx context.Context, request *pb.ListSchedulesReques
 	return a.schedules.List(ctx, namespaceOf(request), request)
 }
 
-func (a *api) DeleteSchedule(ctx context.Context, request *pb.DeleteScheduleRequest) (*pb.DeleteScheduleResponse, error) {
+func (a *api) DeleteSchedule(
+	ctx context.Context,
+	request *pb.DeleteScheduleRequest,
+) (*pb.DeleteScheduleResponse, error) {
 	return &pb.DeleteScheduleResponse{}, a.schedules.Delete(ctx, namespaceOf(request), request)
 }
 

@@ -28,7 +28,7 @@ func logsContext(ctx context.Context, _ *state) (graph.Update, error) {
 
 func TestAScheduleTicksUntilItsEnd(t *testing.T) {
 	t.Parallel()
-	mesh := stepmeshtest.Start(t, chain("g", "log", nodeFunc(logsContext)).MustCompile())
+	mesh := stepmeshtest.Start(t, chain("g", "log", logsContext).MustCompile())
 	now := skipToHalfPast(t, mesh)
 	schedule := client.Schedule{
 		ID: "hourly", Cron: "0 * * * *", EndsAt: now.Add(5 * time.Hour),
@@ -61,10 +61,19 @@ func TestATickWhoseLastRunIsStillGoing(t *testing.T) {
 	t.Parallel()
 	mesh := stepmeshtest.Start(t, chain("g", "wait", awaits(0, "never")).MustCompile())
 	skipToHalfPast(t, mesh)
-	strategies := map[string]client.Strategy{"enqueue": client.Enqueue, "reject": client.Reject, "interrupt": client.Interrupt}
+	strategies := map[string]client.Strategy{
+		"enqueue":   client.Enqueue,
+		"reject":    client.Reject,
+		"interrupt": client.Interrupt,
+	}
 	for name, strategy := range strategies {
 		run := client.Request{Graph: "g", Input: state{Note: name}, IfBusy: strategy}
-		ok(mesh.CreateSchedule(t.Context(), client.Schedule{ID: "own " + name, Cron: "@hourly", Run: run, KeepThreads: true}))
+		ok(
+			mesh.CreateSchedule(
+				t.Context(),
+				client.Schedule{ID: "own " + name, Cron: "@hourly", Run: run, KeepThreads: true},
+			),
+		)
 		run.Thread = name
 		run.Input = state{}
 		ok(mesh.CreateSchedule(t.Context(), client.Schedule{ID: name, Cron: "@hourly", Run: run}))
@@ -91,7 +100,7 @@ func TestATickWhoseLastRunIsStillGoing(t *testing.T) {
 
 func TestABadScheduleIsRefused(t *testing.T) {
 	t.Parallel()
-	mesh := stepmeshtest.Start(t, chain("g", "log", nodeFunc(logsContext)).MustCompile())
+	mesh := stepmeshtest.Start(t, chain("g", "log", logsContext).MustCompile())
 	good := client.Request{Graph: "g", Input: state{}}
 	for mention, schedule := range map[string]client.Schedule{
 		"five fields":  {Cron: "9 * *", Run: good},
@@ -115,7 +124,7 @@ func TestABadScheduleIsRefused(t *testing.T) {
 
 func TestSchedulesAndLimitsGoIntoExports(t *testing.T) {
 	t.Parallel()
-	g := chain("g", "log", nodeFunc(logsContext)).MustCompile()
+	g := chain("g", "log", logsContext).MustCompile()
 	from := stepmeshtest.Start(t, g)
 	run := client.Request{Graph: "g", Thread: "t", Input: state{}, Context: "secret"}
 	ok(from.CreateSchedule(t.Context(), client.Schedule{ID: "s", Cron: "@yearly", Run: run}))
@@ -125,7 +134,14 @@ func TestSchedulesAndLimitsGoIntoExports(t *testing.T) {
 		var file bytes.Buffer
 		ok(from.Export(t.Context(), &file, nil, client.ExportOptions{Shared: true, Secrets: secrets}))
 		to := stepmeshtest.Start(t, g)
-		ok(to.Import(t.Context(), bytes.NewReader(file.Bytes()), int64(file.Len()), client.ImportOptions{SkipExisting: true}))
+		ok(
+			to.Import(
+				t.Context(),
+				bytes.NewReader(file.Bytes()),
+				int64(file.Len()),
+				client.ImportOptions{SkipExisting: true},
+			),
+		)
 		equal(t, "limit", ok(to.Limits(t.Context()))[0].GetLimit().GetName(), "fair")
 		equal(t, "paused", ok(to.Schedule(t.Context(), "s")).GetPaused(), !secrets)
 		if !secrets {

@@ -128,7 +128,7 @@ func TestAWaitTimesOutOnceAndALateEventIsKept(t *testing.T) {
 		_, err = l.asks("sure?")(ctx, s)
 		return waited, err
 	}
-	mesh := stepmeshtest.Start(t, chain("g", "wait", nodeFunc(both)).MustCompile())
+	mesh := stepmeshtest.Start(t, chain("g", "wait", both).MustCompile())
 	run := start(t, mesh, "t", state{Note: "k"})
 	mesh.Skip(t, 2*day-time.Minute)
 	equal(t, "status", ok(mesh.Run(t.Context(), "t", run.GetId())).GetStatus(), pb.RunStatus_RUN_STATUS_RUNNING)
@@ -145,7 +145,7 @@ func TestAResumeAfterAnUnhandledTimeoutWaitsAfresh(t *testing.T) {
 		data, err := graph.WaitForEvent[string](ctx, graph.Event{Name: "paid", Timeout: time.Hour})
 		return logged(data), err
 	}
-	mesh := stepmeshtest.Start(t, chain("g", "wait", nodeFunc(wait)).MustCompile())
+	mesh := stepmeshtest.Start(t, chain("g", "wait", wait).MustCompile())
 	run := start(t, mesh, "t", state{})
 	mesh.Skip(t, time.Hour+time.Minute)
 	_, err := join(t, mesh, run)
@@ -184,7 +184,7 @@ func TestAnEventWakesATaskAtAnyMomentAndDepth(t *testing.T) {
 	receive := graph.NewTask("receive", func(ctx context.Context, _ int) (string, error) {
 		return graph.WaitForEvent[string](ctx, graph.Event{Name: "n"})
 	})
-	g := chain("g", "all", nodeFunc(func(ctx context.Context, _ *state) (graph.Update, error) {
+	g := chain("g", "all", func(ctx context.Context, _ *state) (graph.Update, error) {
 		var got []string
 		for i := range count {
 			data, err := receive.Call(ctx, i).Get(ctx)
@@ -194,7 +194,7 @@ func TestAnEventWakesATaskAtAnyMomentAndDepth(t *testing.T) {
 			got = append(got, data)
 		}
 		return logged(got...), nil
-	}))
+	})
 	g.Tasks(receive)
 	mesh := stepmeshtest.Start(t, g.MustCompile())
 	run := start(t, mesh, "t", state{})
@@ -236,5 +236,10 @@ func TestBadEventsAreRefused(t *testing.T) {
 	}
 	_, err := mesh.SendEvent(t.Context(), client.Event{Thread: "t", Name: "a", Data: strings.Repeat("x", 1<<20)})
 	refused(t, err, fault.LimitExceeded, "data")
-	refused(t, invokeErr(t, mesh, client.Request{Graph: "g", Input: state{}}), fault.NodeFailed, "between 0 and 100 years")
+	refused(
+		t,
+		invokeErr(t, mesh, client.Request{Graph: "g", Input: state{}}),
+		fault.NodeFailed,
+		"between 0 and 100 years",
+	)
 }

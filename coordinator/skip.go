@@ -15,8 +15,8 @@ const (
 	quietLooks = 2
 )
 
-// SkipAhead is for tests, on a mesh of one coordinator. It moves the time that runs go by on, stops at each timer on the
-// way, and waits there for the work that comes of it.
+// SkipAhead is for tests, on a mesh of one coordinator. It moves the time that runs go by on, stops at each timer on
+// the way, and waits there for the work that comes of it.
 func (c *Coordinator) SkipAhead(ctx context.Context, d time.Duration) error {
 	if _, err := c.current(ctx); err != nil {
 		return err

@@ -36,7 +36,7 @@ func TestWhatACoordinatorOfFormatOneWouldIgnoreIsRefusedBesideIt(t *testing.T) {
 	t.Parallel()
 	redis := testenv.Redis(t)
 	addLease(t, redis.URL, 0)
-	g := chain("g", "log", nodeFunc(logsContext)).MustCompile()
+	g := chain("g", "log", logsContext).MustCompile()
 	mesh := stepmeshtest.StartWith(t, stepmeshtest.Config{Redis: redis.URL}, g)
 	conn := ok(rpc.Dial(mesh.Address))
 	defer conn.Close()

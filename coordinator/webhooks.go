@@ -13,11 +13,17 @@ func (a *api) checkWebhook(ctx context.Context, namespace string, run *pb.RunReq
 	return a.webhooks.Check(ctx, namespace, run.GetWebhook())
 }
 
-func (a *api) ListDeliveries(ctx context.Context, request *pb.ListDeliveriesRequest) (*pb.ListDeliveriesResponse, error) {
+func (a *api) ListDeliveries(
+	ctx context.Context,
+	request *pb.ListDeliveriesRequest,
+) (*pb.ListDeliveriesResponse, error) {
 	return a.webhooks.List(ctx, namespaceOf(request), request)
 }
 
-func (a *api) ResendDelivery(ctx context.Context, request *pb.ResendDeliveryRequest) (*pb.ResendDeliveryResponse, error) {
+func (a *api) ResendDelivery(
+	ctx context.Context,
+	request *pb.ResendDeliveryRequest,
+) (*pb.ResendDeliveryResponse, error) {
 	delivery, err := a.webhooks.Resend(ctx, namespaceOf(request), request.GetId())
 	return &pb.ResendDeliveryResponse{Delivery: delivery}, err
 }

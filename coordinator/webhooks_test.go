@@ -87,7 +87,7 @@ func TestAWebhookHearsOfEachPauseAndEnd(t *testing.T) {
 	fails := func(context.Context, *state) (graph.Update, error) { return nil, errors.New("out of stock") }
 	asks := asksWithin(graph.Deadline{After: time.Hour, Default: "no"})
 	mesh := stepmeshtest.Start(t,
-		chain("g", "first", l.logs, "ask", asks).MustCompile(), chain("bad", "fail", nodeFunc(fails)).MustCompile())
+		chain("g", "first", l.logs, "ask", asks).MustCompile(), chain("bad", "fail", fails).MustCompile())
 	to := newReceiver(t)
 	first := invoke(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}, Webhook: to.URL + "/?key=secret"})
 	mesh.Skip(t, 2*time.Hour)
@@ -100,10 +100,19 @@ func TestAWebhookHearsOfEachPauseAndEnd(t *testing.T) {
 	equal(t, "the pause", []any{paused.RunID, paused.Status, paused.Paused, paused.Values.Log},
 		[]any{first.Run.GetId(), "success", true, []string{"first"}})
 	ended := posts[1].payload()
-	equal(t, "the end", []any{ended.Status, ended.Paused, ended.Values.Log}, []any{"success", false, []string{"first", "no"}})
+	equal(
+		t,
+		"the end",
+		[]any{ended.Status, ended.Paused, ended.Values.Log},
+		[]any{"success", false, []string{"first", "no"}},
+	)
 	failed := posts[2].payload()
-	equal(t, "the failure", []any{failed.Status, failed.Values.Note, strings.HasSuffix(failed.Error.Message, "out of stock")},
-		[]any{"error", "n", true})
+	equal(
+		t,
+		"the failure",
+		[]any{failed.Status, failed.Values.Note, strings.HasSuffix(failed.Error.Message, "out of stock")},
+		[]any{"error", "n", true},
+	)
 	equal(t, "signed", posts[0].isSignedWith(ok(mesh.WebhookSecret(t.Context()))), true)
 
 	listed := deliveries(t, mesh, "t")
@@ -142,9 +151,17 @@ func TestAWebhookIsRetriedGivenUpAndSentAgain(t *testing.T) {
 	later := to.all()[13]
 	equal(t, "id", later.header.Get("Webhook-Id"), given.GetId())
 	equal(t, "log", later.payload().Values.Log, []string{"only"})
-	equal(t, "signatures",
-		[]bool{sooner.isSignedWith(former), sooner.isSignedWith(current), later.isSignedWith(former), later.isSignedWith(current)},
-		[]bool{true, true, false, true})
+	equal(
+		t,
+		"signatures",
+		[]bool{
+			sooner.isSignedWith(former),
+			sooner.isSignedWith(current),
+			later.isSignedWith(former),
+			later.isSignedWith(current),
+		},
+		[]bool{true, true, false, true},
+	)
 	_, err := mesh.Resend(t.Context(), "nothing")
 	refused(t, err, fault.NotFound)
 }

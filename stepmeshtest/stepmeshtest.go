@@ -121,8 +121,8 @@ func (m *Mesh) Serve(t testing.TB, config nodeworker.Config, graphs ...*graph.Gr
 }
 
 // Skip moves the mesh's clock ahead, so that sleeps, deadlines, delays, ticks and retries come without the wait. It
-// stops at each of them in turn, and waits there until no task has or needs a worker, or for 10 seconds. Nodes' own time.Now
-// does not move.
+// stops at each of them in turn, and waits there until no task has or needs a worker, or for 10 seconds. Nodes' own
+// time.Now does not move.
 func (m *Mesh) Skip(t testing.TB, d time.Duration) {
 	t.Helper()
 	if err := m.Coordinator.SkipAhead(t.Context(), d); err != nil {

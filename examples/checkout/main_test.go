@@ -30,7 +30,12 @@ func TestAnOrderThatNobodyApprovesGoesToTheManager(t *testing.T) {
 	}))
 	defer receiver.Close()
 	mesh := stepmeshtest.Start(t, build())
-	order := client.Request{Graph: "checkout", Thread: "t", Input: Order{ID: "A-7", Cents: 250_00}, Webhook: receiver.URL}
+	order := client.Request{
+		Graph:   "checkout",
+		Thread:  "t",
+		Input:   Order{ID: "A-7", Cents: 250_00},
+		Webhook: receiver.URL,
+	}
 	if _, err := mesh.Start(t.Context(), order); err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +54,10 @@ func TestAnOrderThatNobodyApprovesGoesToTheManager(t *testing.T) {
 	if escalated.Value != "Manager: nobody has approved order A-7. Ship it?" {
 		t.Errorf("the second question is %q", escalated.Value)
 	}
-	if _, err := mesh.Start(t.Context(), client.Request{Thread: "t", Answers: map[string]any{escalated.ID: true}}); err != nil {
+	if _, err := mesh.Start(
+		t.Context(),
+		client.Request{Thread: "t", Answers: map[string]any{escalated.ID: true}},
+	); err != nil {
 		t.Fatal(err)
 	}
 	if got := (<-reports).Values.Outcome; got != "shipped" {

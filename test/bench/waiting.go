@@ -81,7 +81,8 @@ func inParallel(ctx context.Context, count int, do func(context.Context, int) er
 
 // waitingCost measures a mesh at rest, then with threads and schedules that wait, and then has timers fire among them.
 func waitingCost(ctx context.Context, m *mesh) error {
-	// Connections and streams to the store open on first use, and stay. These runs open them, and leave nothing waiting.
+	// Connections and streams to the store open on first use, and stay. These runs open them, and leave nothing
+	// waiting.
 	err := inParallel(ctx, warmUpRuns, func(ctx context.Context, i int) error {
 		request := client.Request{Graph: "stamp", Thread: fmt.Sprint("warm-", i), Input: timing{}}
 		_, err := client.Invoke[timing](ctx, m.client, request)
@@ -199,7 +200,12 @@ func (m *mesh) timeTimers(ctx context.Context) error {
 		return err
 	}
 	slices.Sort(late)
-	reportTarget("100 timers a second: ms late", percentiles(late, "%.0f"), "99% within 1,000", late[len(late)*99/100] <= 1000)
+	reportTarget(
+		"100 timers a second: ms late",
+		percentiles(late, "%.0f"),
+		"99% within 1,000",
+		late[len(late)*99/100] <= 1000,
+	)
 	return nil
 }
 
@@ -214,7 +220,10 @@ func fairness(ctx context.Context, m *mesh) error {
 	for _, runs := range []int{1, queued} {
 		flood := make([]*pb.Run, runs)
 		err := inParallel(ctx, runs, func(ctx context.Context, i int) (err error) {
-			flood[i], err = m.client.Start(ctx, client.Request{Graph: "flood", Input: timing{Key: "flood", Width: queued / runs}})
+			flood[i], err = m.client.Start(
+				ctx,
+				client.Request{Graph: "flood", Input: timing{Key: "flood", Width: queued / runs}},
+			)
 			return err
 		})
 		if err != nil {

@@ -72,7 +72,8 @@ func writeWaitingFixtures(t *testing.T, dir string) {
 		w.WriteHeader(http.StatusGone)
 	}))
 	defer receiver.Close()
-	for thread, names := range map[string][]string{"awaiting": {"first"}, "asking": {"first", "second"}, "delayed": {"first", "second"}} {
+	wanted := map[string][]string{"awaiting": {"first"}, "asking": {"first", "second"}, "delayed": {"first", "second"}}
+	for thread, names := range wanted {
 		for _, name := range names {
 			must(m.SendEvent(ctx, client.Event{Thread: thread, Name: name, ID: name, Data: name}))
 		}
@@ -81,7 +82,12 @@ func writeWaitingFixtures(t *testing.T, dir string) {
 	must(m.Start(ctx, client.Request{Graph: "waiting", Thread: "asking", Input: trail{}}))
 	must(m.Start(ctx, client.Request{Graph: "waiting", Thread: "delayed", Input: trail{}, Delay: decades}))
 	run := client.Request{Graph: "waiting", Thread: "ticked", Input: trail{}}
-	must(m.CreateSchedule(ctx, client.Schedule{ID: "yearly", Cron: "0 0 1 1 *", TimeZone: "Asia/Tokyo", Paused: true, Run: run}))
+	must(
+		m.CreateSchedule(
+			ctx,
+			client.Schedule{ID: "yearly", Cron: "0 0 1 1 *", TimeZone: "Asia/Tokyo", Paused: true, Run: run},
+		),
+	)
 	ok(t, m.SetLimit(ctx, client.Limit{Name: "fair", Pool: "default", Key: "user"}))
 	m.skip(t, time.Second)
 
@@ -92,7 +98,9 @@ func writeWaitingFixtures(t *testing.T, dir string) {
 
 	// A delivery is kept for a week, so this one is made shortly before all the rest is due.
 	m.skip(t, decades-24*time.Hour)
-	reported := must(m.Start(ctx, client.Request{Graph: "waiting", Thread: "reported", Input: trail{}, Webhook: receiver.URL}))
+	reported := must(
+		m.Start(ctx, client.Request{Graph: "waiting", Thread: "reported", Input: trail{}, Webhook: receiver.URL}),
+	)
 	must(m.Cancel(ctx, "reported", reported.GetId()))
 	m.skip(t, time.Second)
 	ok(t, m.services.Stop())
@@ -104,7 +112,9 @@ func TestWhatWaitedGoesOn(t *testing.T) {
 		writeWaitingFixtures(t, *writeWaitingTo)
 	}
 	unpack := func(name string) []byte {
-		return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(filepath.Join(waitingFixtures, name))))))))
+		return must(
+			io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(filepath.Join(waitingFixtures, name))))))),
+		)
 	}
 	t.Run("embedded", func(t *testing.T) {
 		t.Parallel()

@@ -166,8 +166,8 @@ func (d *Dispatcher) endAllPermits() {
 	}
 }
 
-// returnIdlePermits takes the permits from the tasks that would waste them. Such a task keeps its ticket, and asks again
-// when that is claimed.
+// returnIdlePermits takes the permits from the tasks that would waste them. Such a task keeps its ticket, and asks
+// again when that is claimed.
 func (d *Dispatcher) returnIdlePermits() {
 	for _, w := range d.windows {
 		if w.waiting == 0 || !d.wastesPermits(w) {

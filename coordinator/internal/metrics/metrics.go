@@ -44,10 +44,18 @@ var (
 		"Active runs taken from a coordinator that did not hand them over.").WithLabelValues()
 
 	// TimerLateness is for deadlines, delays, ticks and webhooks.
-	TimerLateness = histogram("timer_late_seconds", "From a timer's time to its having been acted on.").WithLabelValues()
+	TimerLateness = histogram(
+		"timer_late_seconds",
+		"From a timer's time to its having been acted on.",
+	).WithLabelValues()
 	// Ticks and WebhookTries take a namespace and an outcome.
 	Ticks        = counter("schedule_ticks_total", "Ticks, by whether they started a run.", "mesh_namespace", "outcome")
-	WebhookTries = counter("webhook_tries_total", "Tries of webhooks, by what came of them.", "mesh_namespace", "outcome")
+	WebhookTries = counter(
+		"webhook_tries_total",
+		"Tries of webhooks, by what came of them.",
+		"mesh_namespace",
+		"outcome",
+	)
 
 	evictions = counter("store_evictions_total", "What was deleted early, since the store was nearly full.", "kind")
 	// EvictedEvents counts runs, EvictedResults cached results, and EvictedThreads temporary threads.

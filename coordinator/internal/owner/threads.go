@@ -60,7 +60,11 @@ func (o *Owner) DeleteThread(ctx context.Context, namespace string, request *pb.
 }
 
 // SendEvent gives an event to one thread. The receipt is nil if the thread has no use for it.
-func (o *Owner) SendEvent(ctx context.Context, namespace string, request *pb.SendEventRequest) (*pb.EventReceipt, error) {
+func (o *Owner) SendEvent(
+	ctx context.Context,
+	namespace string,
+	request *pb.SendEventRequest,
+) (*pb.EventReceipt, error) {
 	address := records.AddressOf(namespace, request.GetThreadId())
 	if err := o.threads.admit(address); err != nil {
 		return nil, err

@@ -39,7 +39,8 @@ func ArbiterOf(held *lease.Lease) *pb.Peer {
 	return nil
 }
 
-// Arbiter gives out the permits of the whole mesh, while it is this coordinator's turn to. It is safe for concurrent use.
+// Arbiter gives out the permits of the whole mesh, while it is this coordinator's turn to. It is safe for concurrent
+// use.
 type Arbiter struct {
 	DB      *records.DB
 	Catalog *Catalog

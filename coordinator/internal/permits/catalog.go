@@ -2,7 +2,8 @@
 //
 // Each coordinator has the [Catalog] of limits, and a [Desk] with the permits that its tasks hold or want. One of them
 // is also the [Arbiter], to which every desk reports. The arbiter stores each grant before it sends it, under a guard,
-// so the next arbiter knows them all and two never grant at once. What tasks want is not stored: the desks say it again.
+// so the next arbiter knows them all and two never grant at once. What tasks want is not stored: the desks say it
+// again.
 package permits
 
 import (

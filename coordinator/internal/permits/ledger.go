@@ -158,7 +158,11 @@ func (l *ledger) add(owner string, permit *pb.Permit) *entry {
 	for _, use := range permit.GetUses() {
 		total := subject{namespace: permit.GetNamespace(), limit: use.GetLimit()}
 		own := subject{namespace: permit.GetNamespace(), limit: use.GetLimit(), perKey: true, key: use.GetKey()}
-		e.gates = append(e.gates, gate{l.counterOf(total), use.GetBorrowed()}, gate{l.counterOf(own), use.GetBorrowed()})
+		e.gates = append(
+			e.gates,
+			gate{l.counterOf(total), use.GetBorrowed()},
+			gate{l.counterOf(own), use.GetBorrowed()},
+		)
 	}
 	l.entries[permit.GetId()] = e
 	return e

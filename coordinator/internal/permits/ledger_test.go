@@ -35,7 +35,9 @@ type world struct {
 // newArbiter starts from the table, and is told all permits as a desk would tell it.
 func (w *world) newArbiter() {
 	w.ledger = &ledger{
-		limitOf: func(_, name string) *pb.Limit { return testLimits[name] }, newID: w.random.Uint64, abandonedFor: time.Second,
+		limitOf:      func(_, name string) *pb.Limit { return testLimits[name] },
+		newID:        w.random.Uint64,
+		abandonedFor: time.Second,
 	}
 	w.ledger.open()
 	var held []*recordpb.HeldPermit

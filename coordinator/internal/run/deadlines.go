@@ -47,7 +47,8 @@ func (r *Run) failAtDeadline() {
 }
 
 // setDeadlines fills in those of the questions that a task asks. One that it has asked before keeps its own. If the
-// task has refused its default answer, it lapses again at once, with an error. If the task asks it after that, it has none.
+// task has refused its default answer, it lapses again at once, with an error. If the task asks it after that, it has
+// none.
 func (r *Run) setDeadlines(t *task, interrupts []*pb.Interrupt) {
 	earlier := map[string]*pb.Question{}
 	for _, question := range t.record.GetQuestions() {
@@ -59,7 +60,12 @@ func (r *Run) setDeadlines(t *task, interrupts []*pb.Interrupt) {
 		case asked.GetTaskId() != "" && asked.GetTaskId() != t.id:
 			// A task inside this one has asked it.
 		case before.GetLapsed() && len(before.GetAnswer()) > 0:
-			r.warn(fmt.Sprintf("interrupt %s has refused its default answer; it lapses with an error instead", asked.GetId()))
+			r.warn(
+				fmt.Sprintf(
+					"interrupt %s has refused its default answer; it lapses with an error instead",
+					asked.GetId(),
+				),
+			)
 			asked.Timeout = &pb.QuestionTimeout{After: before.GetInterrupt().GetTimeout().GetAfter()}
 			asked.Deadline = before.GetInterrupt().GetDeadline()
 		case before.GetLapsed():
@@ -146,7 +152,11 @@ func checkInTime(
 	for _, answer := range command.GetAnswers() {
 		id := answer.GetInterruptId()
 		if lapsing[id] != nil || slices.Contains(thread.GetLapsed(), id) && !slices.Contains(open, id) {
-			return fault.New(fault.DeadlinePassed, "interrupt %s has passed its deadline, so the answer was not used", id)
+			return fault.New(
+				fault.DeadlinePassed,
+				"interrupt %s has passed its deadline, so the answer was not used",
+				id,
+			)
 		}
 	}
 	return nil

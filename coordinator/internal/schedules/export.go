@@ -37,7 +37,8 @@ func Withhold(entry *pb.Entry) error {
 	return nil
 }
 
-// Addition is the commit that imports a schedule, unless its id is taken. The ticks since the export are not made up for.
+// Addition is the commit that imports a schedule, unless its id is taken. The ticks since the export are not made up
+// for.
 func (s *Store) Addition(namespace string, entry *pb.Entry) (records.Shard, *pb.Commit, error) {
 	id := string(entry.GetKey())
 	shard := records.ScheduleShard(namespace, id)

@@ -156,7 +156,11 @@ var (
 	settable = []string{"run", "keep_threads", "metadata", "assistant_id", "note"}
 )
 
-func (s *Store) updated(ctx context.Context, old stored, request *pb.UpdateScheduleRequest) (*recordpb.Schedule, error) {
+func (s *Store) updated(
+	ctx context.Context,
+	old stored,
+	request *pb.UpdateScheduleRequest,
+) (*recordpb.Schedule, error) {
 	next := proto.CloneOf(old.record)
 	info := next.GetInfo()
 	given := proto.CloneOf(request.GetSchedule())

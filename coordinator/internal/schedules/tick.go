@@ -176,7 +176,8 @@ func (s *Store) assistantOf(ctx context.Context, namespace string, info *pb.Sche
 func (s *Store) makeWay(ctx context.Context, namespace string, info *pb.Schedule) error {
 	last := info.GetLastTick()
 	strategy := info.GetRun().GetIfBusy()
-	runsBeside := strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED || strategy == pb.BusyStrategy_BUSY_STRATEGY_ENQUEUE
+	runsBeside := strategy == pb.BusyStrategy_BUSY_STRATEGY_UNSPECIFIED ||
+		strategy == pb.BusyStrategy_BUSY_STRATEGY_ENQUEUE
 	if runsBeside || last.GetRunId() == "" {
 		return nil
 	}

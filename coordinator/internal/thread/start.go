@@ -71,7 +71,11 @@ func (s *State) place(n NewRun, record *recordpb.Run, metadata []byte) error {
 			return err
 		}
 	} else if s.hasDelayedRuns() && strategy == pb.BusyStrategy_BUSY_STRATEGY_REJECT {
-		return fault.New(fault.ThreadBusy, "thread %.300q has a run with a delay; wait for it, or cancel it", n.ThreadID)
+		return fault.New(
+			fault.ThreadBusy,
+			"thread %.300q has a run with a delay; wait for it, or cancel it",
+			n.ThreadID,
+		)
 	}
 	rollsBack := strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK
 	replaces := (s.isBusy() || s.hasDelayedRuns()) && (rollsBack || strategy == pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT)

@@ -31,7 +31,11 @@ func Event(awaited *pb.AwaitedEvent) *pb.Wait {
 	if awaited.GetDeadline() != nil {
 		detail += " until " + shown(awaited.GetDeadline())
 	}
-	return &pb.Wait{Kind: pb.WaitKind_WAIT_KIND_EVENT, Detail: detail, Advice: "Send the event, as `stepmesh send` does."}
+	return &pb.Wait{
+		Kind:   pb.WaitKind_WAIT_KIND_EVENT,
+		Detail: detail,
+		Advice: "Send the event, as `stepmesh send` does.",
+	}
 }
 
 // Delay is for a thread with a run that has one.

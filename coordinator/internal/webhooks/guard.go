@@ -54,7 +54,8 @@ func NewGuard(allowed []netip.Prefix) *Guard {
 func (g *Guard) allows(address netip.Addr) bool {
 	address = address.Unmap().WithZone("")
 	holds := func(network netip.Prefix) bool { return network.Contains(address) }
-	return slices.ContainsFunc(g.Allowed, holds) || public.SafeAddr(address) == nil && !slices.ContainsFunc(g.Own, holds)
+	return slices.ContainsFunc(g.Allowed, holds) ||
+		public.SafeAddr(address) == nil && !slices.ContainsFunc(g.Own, holds)
 }
 
 // dialContext is an http.Transport's.

@@ -111,7 +111,10 @@ func (s *Sender) replace(ctx context.Context, old stored, next *recordpb.Deliver
 			records.Delete(records.DeliveryTable, records.Key(records.DeliveryListKey(old.id))))
 	}
 	guard := &pb.Guard{
-		Table: records.DeliveryTable, Key: []byte(records.DeliveryKey(old.id)), Expect: old.encoded, Next: written.encoded,
+		Table:  records.DeliveryTable,
+		Key:    []byte(records.DeliveryKey(old.id)),
+		Expect: old.encoded,
+		Next:   written.encoded,
 	}
 	return written, s.DB.Commit(ctx, old.address.Shard(), &pb.Commit{Guard: guard, Mutations: mutations, Urgent: true})
 }
@@ -121,7 +124,10 @@ func (s *Sender) Resend(ctx context.Context, namespace, id string) (*pb.Delivery
 	for {
 		old, err := s.read(ctx, namespace, id)
 		if old.record == nil {
-			return nil, cmp.Or[error](err, fault.New(fault.NotFound, "there is no delivery %.80q, or it has expired", id))
+			return nil, cmp.Or[error](
+				err,
+				fault.New(fault.NotFound, "there is no delivery %.80q, or it has expired", id),
+			)
 		}
 		next := proto.CloneOf(old.record)
 		next.TimerAt = s.DB.Now().UnixNano()

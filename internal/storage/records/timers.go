@@ -9,9 +9,9 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// TimerTable lists, in each partition, the jobs that must be done on time: deadlines, delays, ticks and webhooks. It has
-// the keys and the records of DueTable. It is apart because a coordinator of format 1 deletes the jobs there that it
-// does not know, and because no backlog of expiries should hold a timer up.
+// TimerTable lists, in each partition, the jobs that must be done on time: deadlines, delays, ticks and webhooks. It
+// has the keys and the records of DueTable. It is apart because a coordinator of format 1 deletes the jobs there that
+// it does not know, and because no backlog of expiries should hold a timer up.
 const TimerTable = "_timers"
 
 // MoveTimer moves a job's timer from one time to another. Both are in Unix nanoseconds, and 0 means no timer.

@@ -86,7 +86,12 @@ func (a api) stock() belongings {
 	a.ok("PATCH /assistants/"+assistant, `{"description":"s3cret"}`)
 	thread := a.ok("POST /threads", `{"metadata":{"topic":"s3cret"}}`).Get("thread_id").Str
 	webhook := `"webhook":"` + a.url + `/nowhere"`
-	run := a.ok("POST /threads/"+thread+"/runs", saying(secret, `"metadata":{"topic":"s3cret"}`, webhook)).Get("run_id").Str
+	run := a.ok(
+		"POST /threads/"+thread+"/runs",
+		saying(secret, `"metadata":{"topic":"s3cret"}`, webhook),
+	).Get(
+		"run_id",
+	).Str
 	a.ok("GET /threads/"+thread+"/runs/"+run+"/join", "")
 	a.expect(http.StatusNoContent, "PUT /store/items", `{"namespace":["s3cret"],"key":"k","value":{"text":"s3cret"}}`)
 	checkpoint := a.ok("GET /threads/"+thread+"/state", "").Get("checkpoint.checkpoint_id").Str
@@ -204,12 +209,17 @@ func trials() map[string][]trial {
 		"POST /threads/prune": with(`{"thread_ids":["{thread_id}"]}`,
 			`{"thread_ids":["{thread_id}"],"strategy":"keep_latest"}`),
 
-		"POST /runs/crons":                                  with(`{"assistant_id":"{assistant_id}","schedule":"@yearly"}`),
-		"POST " + thread + "/runs/crons":                    with(`{"assistant_id":"chat","schedule":"@yearly"}`),
-		"POST /runs/crons/search":                           with("", `{"thread_id":"{thread_id}"}`),
-		"POST /runs/crons/count":                            bare,
-		"GET /runs/crons/{cron_id}":                         bare,
-		"PATCH /runs/crons/{cron_id}":                       with(`{"enabled":false}`, `{"input":{},"metadata":{"topic":"mine"}}`),
+		"POST /runs/crons": with(
+			`{"assistant_id":"{assistant_id}","schedule":"@yearly"}`,
+		),
+		"POST " + thread + "/runs/crons": with(`{"assistant_id":"chat","schedule":"@yearly"}`),
+		"POST /runs/crons/search":        with("", `{"thread_id":"{thread_id}"}`),
+		"POST /runs/crons/count":         bare,
+		"GET /runs/crons/{cron_id}":      bare,
+		"PATCH /runs/crons/{cron_id}": with(
+			`{"enabled":false}`,
+			`{"input":{},"metadata":{"topic":"mine"}}`,
+		),
 		"DELETE /runs/crons/{cron_id}":                      bare,
 		"POST " + thread + "/events":                        with(`{"name":"paid"}`),
 		"GET " + thread + "/webhooks":                       bare,

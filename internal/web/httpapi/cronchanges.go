@@ -66,7 +66,11 @@ func (b *cronChange) endsAt() (*timestamppb.Timestamp, error) {
 // authorizeCron takes what the project's handler leaves in the cron's metadata.
 func (c *call) authorizeCron(action string, b *cronChange, more fields) error {
 	value := fields{
-		"cron_id": b.id, "payload": b.given, "schedule": orNull(b.Schedule), "end_time": orNull(b.EndTime), "metadata": b.label,
+		"cron_id":  b.id,
+		"payload":  b.given,
+		"schedule": orNull(b.Schedule),
+		"end_time": orNull(b.EndTime),
+		"metadata": b.label,
 	}
 	maps.Copy(value, more)
 	return c.authorize(operation{"crons", action, value, func(changed dict) error {
@@ -150,13 +154,27 @@ func (c *call) createCron(b *cronChange) (cron, error) {
 
 // cronFields gives the fields of a schedule that each key of a change stands for.
 var cronFields = map[string][]string{
-	"schedule": {"expression"}, "timezone": {"time_zone"}, "end_time": {"ends_at"}, "enabled": {"paused"},
-	"on_run_completed": {"keep_threads"}, "metadata": {"metadata", "run.metadata", "run.new_thread"},
+	"schedule":         {"expression"},
+	"timezone":         {"time_zone"},
+	"end_time":         {"ends_at"},
+	"enabled":          {"paused"},
+	"on_run_completed": {"keep_threads"},
+	"metadata":         {"metadata", "run.metadata", "run.new_thread"},
 
-	"input": {"run.input"}, "config": {"run.config"}, "context": {"run.context"}, "webhook": {"run.webhook"},
-	"interrupt_before": {"run.interrupt_before"}, "interrupt_after": {"run.interrupt_after"},
-	"stream_subgraphs": {"run.stream_subgraphs"}, "stream_mode": {"run.stream_modes"}, "durability": {"run.brief_history"},
-	"timeout_seconds": {"run.timeout"}, "question_timeout": {"run.question_timeout"}, "priority": {"run.priority"},
+	"input":            {"run.input"},
+	"config":           {"run.config"},
+	"context":          {"run.context"},
+	"webhook":          {"run.webhook"},
+	"interrupt_before": {"run.interrupt_before"},
+	"interrupt_after":  {"run.interrupt_after"},
+	"stream_subgraphs": {
+		"run.stream_subgraphs",
+	},
+	"stream_mode":        {"run.stream_modes"},
+	"durability":         {"run.brief_history"},
+	"timeout_seconds":    {"run.timeout"},
+	"question_timeout":   {"run.question_timeout"},
+	"priority":           {"run.priority"},
 	"multitask_strategy": {"run.if_busy"},
 }
 
@@ -180,13 +198,18 @@ func (c *call) patchCron(b *cronChange) (cron, error) {
 		return cron{}, err
 	}
 	if old.GetAssistantId() == "" {
-		paths = slices.DeleteFunc(paths, func(path string) bool { return path == "run.metadata" || path == "run.new_thread" })
+		paths = slices.DeleteFunc(
+			paths,
+			func(path string) bool { return path == "run.metadata" || path == "run.new_thread" },
+		)
 	}
 	s := b.schedule()
 	s.Note = agentserver.Merged(old.GetNote(), shownPayload(b.given))
 	if slices.ContainsFunc(paths, isOfRun) {
 		if old.GetAssistantId() == "" {
-			return cron{}, invalid("the cron was not made over HTTP, so only its times and its metadata can be changed here")
+			return cron{}, invalid(
+				"the cron was not made over HTTP, so only its times and its metadata can be changed here",
+			)
 		}
 		b.AssistantID = old.GetAssistantId()
 		b.Metadata = agentserver.Merged(old.GetRun().GetMetadata(), b.Metadata)

@@ -106,7 +106,10 @@ func (c *call) schedules() iter.Seq2[*pb.Schedule, error] {
 func (c *call) deleteCronsOf(a *pb.Assistant) error {
 	for s, err := range where(c.schedules(), func(s *pb.Schedule) bool { return s.GetAssistantId() == a.GetId() }) {
 		if err == nil {
-			_, err = c.Coordinator.DeleteSchedule(c.ctx, &pb.DeleteScheduleRequest{Namespace: c.namespace, Id: s.GetId()})
+			_, err = c.Coordinator.DeleteSchedule(
+				c.ctx,
+				&pb.DeleteScheduleRequest{Namespace: c.namespace, Id: s.GetId()},
+			)
 			c.hold.Bind()
 		}
 		if err != nil {
@@ -150,7 +153,8 @@ func countsCrons(c *call, body *cronFilter) error { return c.authorizeCronSearch
 func (c *call) matchingCrons(f cronFilter) iter.Seq2[cron, error] {
 	return convert(c.schedules(), func(s *pb.Schedule) (cron, bool, error) {
 		assistant := assistantOfCron(s)
-		ofAssistant := f.AssistantID == "" || f.AssistantID == assistant || agentserver.DefaultID(f.AssistantID) == assistant
+		ofAssistant := f.AssistantID == "" || f.AssistantID == assistant ||
+			agentserver.DefaultID(f.AssistantID) == assistant
 		onThread := f.ThreadID == "" || f.ThreadID == s.GetRun().GetThreadId()
 		inState := f.Enabled == nil || *f.Enabled != s.GetPaused()
 		labelled := f.Metadata.in(s.GetMetadata()) && c.visibleCrons.Matches(s.GetMetadata())

@@ -55,7 +55,9 @@ func (r reader) langchainEvents(event *pb.Event) [][]byte {
 	case stage.GetEndedAt() == nil:
 		return [][]byte{r.stageEvent(stage, "start", fields{"input": input})}
 	case stage.GetError() != nil:
-		return [][]byte{r.stageEvent(stage, "error", fields{"error": agentserver.FailureOf(stage.GetError()), "input": input})}
+		return [][]byte{
+			r.stageEvent(stage, "error", fields{"error": agentserver.FailureOf(stage.GetError()), "input": input}),
+		}
 	case isRoot:
 		return [][]byte{r.stageEvent(stage, "end", fields{"output": output})}
 	case len(stage.GetInterrupts()) > 0:

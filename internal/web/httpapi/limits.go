@@ -79,6 +79,9 @@ func (c *call) putLimit(body *limit) (none, error) {
 }
 
 func (c *call) deleteLimit(*none) (none, error) {
-	_, err := c.Coordinator.DeleteLimit(c.ctx, &pb.DeleteLimitRequest{Namespace: c.namespace, Name: c.r.PathValue("name")})
+	_, err := c.Coordinator.DeleteLimit(
+		c.ctx,
+		&pb.DeleteLimitRequest{Namespace: c.namespace, Name: c.r.PathValue("name")},
+	)
 	return none{}, err
 }

@@ -132,7 +132,10 @@ func (s signature) toolSchema() dict {
 		})
 	} else if s.chat != "" {
 		text := encode(fields{s.chat: fields{"type": "string", "description": "What to say to the agent."}})
-		schema = agentserver.Merged(schema, encode(fields{"properties": agentserver.Merged(dict(schema.Get("properties")), text)}))
+		schema = agentserver.Merged(
+			schema,
+			encode(fields{"properties": agentserver.Merged(dict(schema.Get("properties")), text)}),
+		)
 	}
 	if definitions := s.input.Get("$defs"); present(definitions) && bytes.Contains(schema, []byte(`"$ref"`)) {
 		schema = agentserver.Merged(schema, encode(fields{"$defs": definitions}))

@@ -329,9 +329,16 @@ func countsAssistants(c *call, body *assistantFilter) error {
 func (c *call) authorizeRun(body *runCreation, a *pb.Assistant, threadID, runID string) error {
 	strategy := cmp.Or(body.MultitaskStrategy, "enqueue")
 	kwargs := fields{
-		"input": body.Input, "command": body.Command, "config": body.Config, "context": body.Context,
-		"stream_mode": body.StreamMode, "subgraphs": body.StreamSubgraphs, "temporary": threadID == "",
-		"interrupt_before": body.InterruptBefore, "interrupt_after": body.InterruptAfter, "webhook": orNull(body.Webhook),
+		"input":            body.Input,
+		"command":          body.Command,
+		"config":           body.Config,
+		"context":          body.Context,
+		"stream_mode":      body.StreamMode,
+		"subgraphs":        body.StreamSubgraphs,
+		"temporary":        threadID == "",
+		"interrupt_before": body.InterruptBefore,
+		"interrupt_after":  body.InterruptAfter,
+		"webhook":          orNull(body.Webhook),
 	}
 	create := operation{"threads", "create_run", fields{
 		"thread_id":                  orNull(threadID),

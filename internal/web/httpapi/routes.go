@@ -190,7 +190,13 @@ func routes() []route {
 		{"DELETE " + cron, write, handle(deletesCron, (*call).deleteCron), "Delete a cron", ""},
 
 		{"POST " + thread + "/events", write, handle(sendsEvent, (*call).sendEvent), "Send an event to a thread", ""},
-		{"POST /events", write, handle(knowsUser, (*call).sendEventByKey), "Send an event to the threads that wait for its key", ""},
+		{
+			"POST /events",
+			write,
+			handle(knowsUser, (*call).sendEventByKey),
+			"Send an event to the threads that wait for its key",
+			"",
+		},
 		{
 			"GET " + thread + "/webhooks", read, handle(readsThread, (*call).listDeliveries),
 			"List the deliveries of a thread's webhooks, newest first", "limit offset",

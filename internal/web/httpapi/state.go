@@ -58,7 +58,12 @@ func responseSchema(dialect *langchain.Dialect, asked *pb.Interrupt) raw {
 func interruptsOf(dialect *langchain.Dialect, asked []*pb.Interrupt) []interrupt {
 	shown := make([]interrupt, len(asked))
 	for i, one := range asked {
-		shown[i] = interrupt{one.GetId(), dialect.Out(one.GetValue()), responseSchema(dialect, one), timeOrNull(one.GetDeadline())}
+		shown[i] = interrupt{
+			one.GetId(),
+			dialect.Out(one.GetValue()),
+			responseSchema(dialect, one),
+			timeOrNull(one.GetDeadline()),
+		}
 	}
 	return shown
 }
@@ -122,7 +127,10 @@ func (r stateReader) metadata(s *pb.State) (dict, error) {
 			return nil, err
 		}
 		assistantID := cmp.Or(agentserver.NoteOf(found.GetRun()).Assistant, agentserver.DefaultID(s.GetGraph()))
-		r.runs[id] = agentserver.Merged(found.GetRun().GetMetadata(), encode(fields{"run_id": id, "assistant_id": assistantID}))
+		r.runs[id] = agentserver.Merged(
+			found.GetRun().GetMetadata(),
+			encode(fields{"run_id": id, "assistant_id": assistantID}),
+		)
 	}
 	return agentserver.Merged(r.runs[id], encode(own)), nil
 }

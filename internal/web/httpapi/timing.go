@@ -65,7 +65,10 @@ func (c *call) addTiming(request *pb.RunRequest, t runTiming, dialect *langchain
 	request.Priority = t.Priority
 	request.TokenBudget = t.TokenBudget
 	if given := t.QuestionTimeout; given != nil {
-		request.QuestionTimeout = &pb.QuestionTimeout{After: given.Seconds.duration(), DefaultAnswer: dialect.In(given.Default)}
+		request.QuestionTimeout = &pb.QuestionTimeout{
+			After:         given.Seconds.duration(),
+			DefaultAnswer: dialect.In(given.Default),
+		}
 	}
 	return nil
 }

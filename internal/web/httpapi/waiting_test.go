@@ -43,9 +43,17 @@ func TestACronRunsAsItsMakerWithItsAssistantsSettingsOfTheDay(t *testing.T) {
 	t.Parallel()
 	a := guarded(t, owners)
 	alice := a.as("alice")
-	assistant := alice.ok("POST /assistants", `{"graph_id":"who","context":{"tone":"dry","size":1}}`).Get("assistant_id").Str
-	made := alice.ok("POST /runs/crons", `{"assistant_id":"`+assistant+`","schedule":"0 9 * * *","timezone":"Asia/Tokyo",
-		"input":{},"context":{"size":2},"on_run_completed":"keep","end_time":"2200-01-01T00:00:00"}`)
+	assistant := alice.ok(
+		"POST /assistants",
+		`{"graph_id":"who","context":{"tone":"dry","size":1}}`,
+	).Get(
+		"assistant_id",
+	).Str
+	made := alice.ok(
+		"POST /runs/crons",
+		`{"assistant_id":"`+assistant+`","schedule":"0 9 * * *","timezone":"Asia/Tokyo",
+		"input":{},"context":{"size":2},"on_run_completed":"keep","end_time":"2200-01-01T00:00:00"}`,
+	)
 	a.has(made, "[user_id,thread_id,on_run_completed,end_time,payload.context,payload.input,metadata]",
 		`["alice",null,"keep","2200-01-01T00:00:00Z",{},{"owner":"alice"}]`)
 	cron := "/runs/crons/" + made.Get("cron_id").Str

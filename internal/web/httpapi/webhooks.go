@@ -40,8 +40,15 @@ func deliveryOf(d *pb.Delivery) delivery {
 // deliveries leaves out, for an end user, those of an earlier thread with the same id, which may have been another's.
 func (c *call) deliveries() iter.Seq2[delivery, error] {
 	all := paging.All(func(token string) ([]*pb.Delivery, string, error) {
-		page, err := c.Coordinator.ListDeliveries(c.ctx,
-			&pb.ListDeliveriesRequest{Namespace: c.namespace, ThreadId: c.threadID(), Limit: maxLimit, PageToken: token})
+		page, err := c.Coordinator.ListDeliveries(
+			c.ctx,
+			&pb.ListDeliveriesRequest{
+				Namespace: c.namespace,
+				ThreadId:  c.threadID(),
+				Limit:     maxLimit,
+				PageToken: token,
+			},
+		)
 		return page.GetDeliveries(), page.GetNextPageToken(), err
 	})
 	return convert(all, func(d *pb.Delivery) (delivery, bool, error) {
@@ -69,7 +76,10 @@ func (c *call) resendDelivery(*none) (delivery, error) {
 			return delivery{}, err
 		}
 		if found.DeliveryID == id {
-			resent, err := c.Coordinator.ResendDelivery(c.ctx, &pb.ResendDeliveryRequest{Namespace: c.namespace, Id: id})
+			resent, err := c.Coordinator.ResendDelivery(
+				c.ctx,
+				&pb.ResendDeliveryRequest{Namespace: c.namespace, Id: id},
+			)
 			return deliveryOf(resent.GetDelivery()), err
 		}
 	}

@@ -36,8 +36,15 @@ func (c *campaign) describeWaiting(report *check.Report) {
 	for _, schedule := range seen.Schedules {
 		ticks += len(schedule.Runs)
 	}
-	fmt.Fprintf(c.out, "%d threads were sent events; %d answers raced a deadline, which won %d; %d ticks; %d webhooks\n",
-		len(seen.Inboxes), len(seen.Races), seen.Lapses, ticks, len(seen.Webhooks))
+	fmt.Fprintf(
+		c.out,
+		"%d threads were sent events; %d answers raced a deadline, which won %d; %d ticks; %d webhooks\n",
+		len(seen.Inboxes),
+		len(seen.Races),
+		seen.Lapses,
+		ticks,
+		len(seen.Webhooks),
+	)
 	fmt.Fprintf(c.out, "%d task starts were under limits; at most %d ran at once where %d may\n",
 		len(c.evidence.Limited.Executions), report.MostAtOnce, waiting.Concurrency)
 }

@@ -70,14 +70,28 @@ func (r *Report) checkLimits(evidence Evidence) {
 		isOthers := func(e ledger.Execution) bool { return e.Thread != start.Thread }
 		own := slices.DeleteFunc(slices.Clone(running), isOthers)
 		if len(running) > waiting.Concurrency || len(own) > waiting.ThreadConcurrency {
-			r.add(PastLimit, start.Thread, "%d tasks ran %s, and %d of them were its own", len(running), describe(start), len(own))
+			r.add(
+				PastLimit,
+				start.Thread,
+				"%d tasks ran %s, and %d of them were its own",
+				len(running),
+				describe(start),
+				len(own),
+			)
 		}
 	}
 
 	starts := slices.SortedFunc(slices.Values(byNode[waiting.Metered]), byTime)
 	for i := waiting.Rate; i < len(starts); i++ {
 		if took := starts[i].Started.Sub(starts[i-waiting.Rate].Started); took < waiting.Period-startLag {
-			r.add(PastLimit, starts[i].Thread, "%d tasks started within %v, the last %s", waiting.Rate+1, took, describe(starts[i]))
+			r.add(
+				PastLimit,
+				starts[i].Thread,
+				"%d tasks started within %v, the last %s",
+				waiting.Rate+1,
+				took,
+				describe(starts[i]),
+			)
 		}
 	}
 }

@@ -13,16 +13,22 @@ import (
 
 func TestEachBrokenPromiseOfWaitingIsFound(t *testing.T) {
 	began := time.Unix(1_000_000, 0)
-	ticks := func(periods ...time.Duration) Evidence {
+	ticks := func(periods ...int) Evidence {
 		schedule := waiting.Ticks{First: began, End: began.Add(waiting.TickEvery)}
 		for _, period := range periods {
-			schedule.Runs = append(schedule.Runs, began.Add(period*waiting.TickEvery))
+			schedule.Runs = append(schedule.Runs, began.Add(time.Duration(period)*waiting.TickEvery))
 		}
 		return Evidence{Waiting: waiting.Evidence{Schedules: []waiting.Ticks{schedule}}}
 	}
 	together := func(node string, threads ...string) (e Evidence) {
 		for pid, thread := range threads {
-			start := ledger.Execution{Node: node, Thread: thread, PID: pid, Started: began, Ended: began.Add(time.Second)}
+			start := ledger.Execution{
+				Node:    node,
+				Thread:  thread,
+				PID:     pid,
+				Started: began,
+				Ended:   began.Add(time.Second),
+			}
 			e.Limited.Executions = append(e.Limited.Executions, start)
 		}
 		return e
@@ -47,7 +53,8 @@ func TestEachBrokenPromiseOfWaitingIsFound(t *testing.T) {
 		"a full rate":        {together(waiting.Metered, make([]string, waiting.Rate)...), nil},
 		"too fast":           {together(waiting.Metered, make([]string, waiting.Rate+1)...), []Anomaly{PastLimit}},
 		"a lost webhook": {
-			Evidence{Waiting: waiting.Evidence{Webhooks: map[string]map[string]bool{"run": nil}}}, []Anomaly{WrongWebhook},
+			Evidence{Waiting: waiting.Evidence{Webhooks: map[string]map[string]bool{"run": nil}}},
+			[]Anomaly{WrongWebhook},
 		},
 	} {
 		if got := slices.Collect(maps.Keys(Check(c.evidence).Findings)); !slices.Equal(got, c.want) {

@@ -87,7 +87,10 @@ func (p *Player) setUp(ctx context.Context) error {
 			Name: Crowded, Node: Crowded, Total: client.Allowance{Concurrency: Concurrency},
 			Key: "thread", PerKey: client.Allowance{Concurrency: ThreadConcurrency},
 		}),
-		p.Client.SetLimit(ctx, client.Limit{Name: Metered, Node: Metered, Total: client.Allowance{Rate: Rate, Per: Period}}),
+		p.Client.SetLimit(
+			ctx,
+			client.Limit{Name: Metered, Node: Metered, Total: client.Allowance{Rate: Rate, Per: Period}},
+		),
 		p.createSchedules(ctx),
 	)
 }
@@ -148,7 +151,10 @@ func (p *Player) sendEvents(ctx context.Context, thread string, round int) error
 	if _, err := p.Client.Start(ctx, request); err != nil {
 		return err
 	}
-	if err := errors.Join(send(client.Event{Key: thread, ID: "keyed"}), send(client.Event{Thread: thread, ID: "last"})); err != nil {
+	if err := errors.Join(
+		send(client.Event{Key: thread, ID: "keyed"}),
+		send(client.Event{Thread: thread, ID: "last"}),
+	); err != nil {
 		return err
 	}
 	got, err := p.awaitEnd(ctx, thread)
