@@ -46,10 +46,8 @@ func (a *agent) runTool(ctx context.Context, call graph.ToolCall) (graph.Update,
 func (t *toolTask) run(ctx context.Context, call graph.ToolCall) (result tool.Result, err error) {
 	if local := t.local[call.Name]; local == nil {
 		result, err = t.runRemote(ctx, call)
-	} else if local.UnsafeToRepeat {
-		result, err = t.runOnce(ctx, local, call)
 	} else {
-		result, err = t.runLocal(ctx, local, call)
+		result, err = t.runLimited(ctx, local, call)
 	}
 	if errors.Is(err, tool.ErrOutcomeUnknown) {
 		return tool.Mistake("Error: the outcome of %s is unknown. It was started but gave no result, "+
@@ -69,6 +67,18 @@ func (t *toolTask) runRemote(ctx context.Context, call graph.ToolCall) (tool.Res
 		}
 	}
 	return tool.Call(ctx, call.Name, call.Args).Get(ctx)
+}
+
+func (t *toolTask) runLimited(ctx context.Context, local *tool.Tool, call graph.ToolCall) (tool.Result, error) {
+	end, err := graph.BeginTool(ctx, call.Name, call.Args)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	defer end()
+	if local.UnsafeToRepeat {
+		return t.runOnce(ctx, local, call)
+	}
+	return t.runLocal(ctx, local, call)
 }
 
 func (t *toolTask) runLocal(

@@ -204,3 +204,35 @@ func TestABadLimitIsRefused(t *testing.T) {
 		refused(t, mesh.SetLimit(t.Context(), limit), fault.InvalidArgument, mention)
 	}
 }
+
+func TestAToolInsideATaskWaitsForItsLimitWithoutASlot(t *testing.T) {
+	t.Parallel()
+	s := newTurnstile()
+	g := fansOut(func(ctx context.Context, input *state) (graph.Update, error) {
+		end, err := graph.BeginTool(ctx, "fetch", fmt.Appendf(nil, `{"host":%q}`, input.Note))
+		if err != nil {
+			return nil, err
+		}
+		defer end()
+		return s.node(ctx, input)
+	})
+	mesh := stepmeshtest.Start(t)
+	mesh.Serve(t, nodeworker.Config{Slots: 2}, g)
+	putLimit(
+		t,
+		mesh,
+		client.Limit{Name: "one", Tool: "fetch", Key: "arg.host", PerKey: client.Allowance{Concurrency: 1}},
+	)
+	run := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "t", Input: tasksOf("a", 4)}))
+	equal(t, "the first", <-s.begun, "a")
+	awaitCounts(t, mesh, 1, 3)
+	other := ok(mesh.Start(t.Context(), client.Request{Graph: "g", Thread: "u", Input: tasksOf("b", 1)}))
+	equal(t, "the other key's", <-s.begun, "b")
+
+	ok(mesh.Cancel(t.Context(), "u", other.GetId()))
+	awaitCounts(t, mesh, 1, 3)
+	close(s.leave)
+	ok(client.Join[state](t.Context(), mesh.Client, "t", run.GetId()))
+	awaitCounts(t, mesh, 0, 0)
+	equal(t, "further starts", len(s.begun), 3)
+}

@@ -155,3 +155,15 @@ func TestSchedulesAndLimitsGoIntoExports(t *testing.T) {
 		equal(t, "status", statusOf(t, to, "t"), pb.ThreadStatus_THREAD_STATUS_IDLE)
 	}
 }
+
+func TestATickThatRejectsLeavesAQuestionOpen(t *testing.T) {
+	t.Parallel()
+	var l ledger
+	mesh := stepmeshtest.Start(t, chain("g", "ask", l.asks("ok?")).MustCompile())
+	skipToHalfPast(t, mesh)
+	run := client.Request{Graph: "g", Thread: "t", Input: state{}, IfBusy: client.Reject}
+	ok(mesh.CreateSchedule(t.Context(), client.Schedule{ID: "s", Cron: "@hourly", Run: run}))
+	mesh.Skip(t, 3*time.Hour)
+	equal(t, "starts", l.take(), map[string]int{"ask": 1})
+	equal(t, "last tick", ok(mesh.Schedule(t.Context(), "s")).GetLastTick().GetError().GetCode(), fault.ThreadBusy)
+}

@@ -243,3 +243,15 @@ func TestBadEventsAreRefused(t *testing.T) {
 		"between 0 and 100 years",
 	)
 }
+
+func TestAResumeWaitsAgainAfterAnEventThatDoesNotFit(t *testing.T) {
+	t.Parallel()
+	mesh := stepmeshtest.Start(t, chain("g", "wait", awaits(0, "ordered", "paid")).MustCompile())
+	send(t, mesh, client.Event{Name: "ordered", Thread: "t", Data: "tea"})
+	send(t, mesh, client.Event{Name: "paid", Thread: "t", Data: 5})
+	err := invokeErr(t, mesh, client.Request{Graph: "g", Thread: "t", Input: state{}})
+	refused(t, err, fault.NodeFailed, `the event "paid" does not fit`)
+	send(t, mesh, client.Event{Name: "paid", Thread: "t", Data: "five"})
+	invoke(t, mesh, client.Request{Thread: "t"})
+	equal(t, "log", logOf(t, mesh, "t"), []string{"tea", "five"})
+}

@@ -1,6 +1,7 @@
 package coordinator_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -164,4 +165,40 @@ func TestAWebhookIsRetriedGivenUpAndSentAgain(t *testing.T) {
 	)
 	_, err := mesh.Resend(t.Context(), "nothing")
 	refused(t, err, fault.NotFound)
+}
+
+func TestABackupHasTheSecretAndWhatIsUndelivered(t *testing.T) {
+	t.Parallel()
+	var l ledger
+	g := chain("g", "first", l.logs).MustCompile()
+	from := stepmeshtest.Start(t, g)
+	accepting := newReceiver(t)
+	refusing := newReceiver(t, http.StatusGone)
+	invoke(t, from, client.Request{Graph: "g", Thread: "a", Input: state{}, Webhook: accepting.URL})
+	invoke(t, from, client.Request{Graph: "g", Thread: "b", Input: state{}, Webhook: refusing.URL})
+	from.Skip(t, time.Minute)
+	secret := ok(from.WebhookSecret(t.Context()))
+
+	restore := func(options client.ExportOptions) *stepmeshtest.Mesh {
+		var file bytes.Buffer
+		ok(from.Export(t.Context(), &file, nil, options))
+		to := stepmeshtest.Start(t)
+		ok(to.Import(t.Context(), bytes.NewReader(file.Bytes()), int64(file.Len()), client.ImportOptions{}))
+		return to
+	}
+	plain := restore(client.ExportOptions{Shared: true})
+	equal(t, "a plain export's deliveries", len(deliveries(t, plain, "")), 0)
+	equal(t, "a plain export has the secret", ok(plain.WebhookSecret(t.Context())) == secret, false)
+
+	to := restore(client.ExportOptions{Shared: true, Secrets: true})
+	equal(t, "deliveries", len(deliveries(t, to, "")), 1)
+	ok(to.Resend(t.Context(), deliveries(t, to, "b")[0].GetId()))
+	to.Skip(t, time.Minute)
+	posts := refusing.all()
+	equal(
+		t,
+		"the second post",
+		[]any{posts[1].header.Get("Webhook-Id"), posts[1].payload(), posts[1].isSignedWith(secret)},
+		[]any{posts[0].header.Get("Webhook-Id"), posts[0].payload(), true},
+	)
 }

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -26,12 +27,32 @@ type Event struct {
 
 // WaitForEvent returns the data of the oldest such event that the thread has been sent and no wait has taken. Until
 // there is one it returns [ErrPaused], and waits as [Sleep] does. The run stays active, and holds no worker.
+//
+// An event whose data does not fit Data is used up, and gives an error. If the node returns that, it waits for another
+// event when the thread is resumed.
 func WaitForEvent[Data any](ctx context.Context, event Event) (Data, error) {
 	wait := &pb.EventWait{Name: event.Name, Key: event.Key}
 	if event.Timeout != 0 {
 		wait.Timeout = durationpb.New(event.Timeout)
 	}
 	request := &pb.Call{Target: &pb.Call_Event{Event: wait}}
-	arrival := Future[Data]{start(ctx, fmt.Sprintf("event %q %q", event.Name, event.Key), request, nil)}
-	return arrival.Get(ctx)
+	arrival := Future[json.RawMessage]{start(ctx, fmt.Sprintf("event %q %q", event.Name, event.Key), request, nil)}
+	var data Data
+	text, err := arrival.Get(ctx)
+	if err != nil {
+		return data, err
+	}
+	if err := json.Unmarshal(text, &data); err != nil {
+		return data, Permanent(&eventMisfitError{name: event.Name, callKey: request.GetKey(), cause: err})
+	}
+	return data, nil
+}
+
+type eventMisfitError struct {
+	name, callKey string
+	cause         error
+}
+
+func (e *eventMisfitError) Error() string {
+	return fmt.Sprintf("the data of the event %q does not fit, so it must be sent anew: %v", e.name, e.cause)
 }

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -28,6 +29,8 @@ type execution struct {
 	node  *node
 	// values is the state that the node, and then its routers, see.
 	values superstep.Values
+	// toolUses numbers the calls of limited tools.
+	toolUses atomic.Uint64
 
 	mu        sync.Mutex
 	questions int

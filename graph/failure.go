@@ -11,6 +11,9 @@ import (
 // failure is the result of a task that ended with err.
 func (x *execution) failure(err error) *pb.TaskResult {
 	failure := &pb.Failure{Error: describeError(err)}
+	if misfit, isMisfit := errors.AsType[*eventMisfitError](err); isMisfit {
+		failure.RefusedEvent = misfit.callKey
+	}
 	if !failure.GetError().GetPermanent() {
 		failure.RetryPolicy = x.policyCovering(err)
 	}

@@ -97,6 +97,21 @@ func TestSchedulesCommand(t *testing.T) {
 	t.Parallel()
 	m := startWaiting(t)
 	m.ok("schedules").says("There are no schedules.")
+	m.exits(
+		2,
+		"schedules",
+		"create",
+		"done",
+		"--cron",
+		"@daily",
+		"--ends-at",
+		"2001-01-01T00:00:00Z",
+	).says(
+		"has passed",
+	)
+	m.ok("schedules", "create", "done", "--cron", "@yearly", "--id", "on a thread", "--thread", "reports")
+	expect(t, m.json("0.run.input", "schedules", "get", "on a thread"), "{}")
+	m.ok("schedules", "delete", "on a thread")
 	m.exits(2, "schedules", "create", "done", "--cron", "@daily", "--time-zone", "Mars").says("Mars")
 	m.ok("schedules", "create", "done", "--cron", "0 9 * * *", "--id", "s", "--time-zone", "Asia/Tokyo",
 		"--keep-threads", "--ends-at", "2100-01-01T00:00:00Z", "--priority", "3", "--paused").
@@ -188,4 +203,14 @@ func TestChatDoesNotGiveALateAnswerToTheNextQuestion(t *testing.T) {
 	fmt.Fprintln(keys, "second")
 	keys.Close()
 	chat.ends(0).prints("none and second")
+}
+
+func TestBulkCommandsSeeADelayedRun(t *testing.T) {
+	t.Parallel()
+	m := startWaiting(t)
+	m.ok("run", "done", "{}", "--thread", "t", "--delay", "1h", "--detach")
+	m.ok("state", "t")
+	m.ok("bulk", "delete", "--status", "idle").says("0 of 0")
+	m.ok("bulk", "cancel", "--graph", "done").prints("t: cancelled")
+	m.ok("bulk", "delete", "--status", "idle").prints("t: deleted")
 }

@@ -148,5 +148,9 @@ func (c *bulkDeleteCommand) Run(ctx context.Context, s *session) error {
 		}
 		return s.mesh.DeleteThread(ctx, listed.GetId())
 	}
-	return c.apply(ctx, s, filter, bulkAction{verb: "delete", done: "deleted", do: remove})
+	// A thread with a delayed run is listed as idle, but it still has work to do.
+	takes := func(t *pb.Thread) bool {
+		return filter.Status != pb.ThreadStatus_THREAD_STATUS_IDLE || t.GetDelayedUntil() == nil
+	}
+	return c.apply(ctx, s, filter, bulkAction{verb: "delete", done: "deleted", takes: takes, do: remove})
 }

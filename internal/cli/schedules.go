@@ -134,7 +134,7 @@ func (f *scheduleFlags) schedule(s *session, input string) (client.Schedule, err
 //nolint:lll // a struct tag cannot be broken
 type schedulesCreateCommand struct {
 	Graph  string `arg:"" help:"The graph's name."`
-	Input  string `arg:"" optional:"" help:"JSON, @FILE or -. Without it, a new thread starts from {} and --thread is continued."`
+	Input  string `arg:"" optional:"" help:"JSON, @FILE or -. Default {}."`
 	Cron   string `required:"" placeholder:"EXPRESSION" help:"Minute, hour, day of the month, month and day of the week, or a word such as @daily."`
 	ID     string `placeholder:"ID" help:"The schedule's id: any text. Default a new id."`
 	Paused bool   `help:"Have no ticks until it is resumed."`
@@ -146,7 +146,10 @@ func (c *schedulesCreateCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if c.Input == "" && c.Thread == "" {
+	if !c.EndsAt.IsZero() && c.EndsAt.Before(time.Now()) {
+		return usagef("--ends-at has passed, so the schedule would never tick")
+	}
+	if c.Input == "" {
 		schedule.Run.Input = json.RawMessage("{}")
 	}
 	schedule.ID = c.ID

@@ -112,6 +112,25 @@ spec:
           annotations:
             summary: Coordinators keep losing their threads to others.
             description: Look for pods that run out of memory or CPU. On a network that stalls, raise --lease.
+        - alert: StepmeshTicksFailing
+          expr: sum by (namespace, mesh_namespace) (increase(stepmesh_schedule_ticks_total{outcome="failed"}[1h])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A schedule of {{ $labels.mesh_namespace }} could not start its run.
+            description: "`stepmesh schedules` shows the error of each one's last tick."
+        - alert: StepmeshWebhooksGivenUp
+          expr: sum by (namespace, mesh_namespace) (increase(stepmesh_webhook_tries_total{outcome="failed"}[1h])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A webhook of {{ $labels.mesh_namespace }} has been given up.
+            description: List them with `stepmesh webhooks --status failed`, mend the receiver, and send them again.
+        - alert: StepmeshTimersLate
+          expr: histogram_quantile(0.99, sum by (namespace, le) (rate(stepmesh_timer_late_seconds_bucket[10m]))) > 10
+          for: 20m
+          labels: {severity: warning}
+          annotations:
+            summary: Deadlines, delays, ticks and webhooks are acted on more than 10 seconds late.
+            description: The coordinators or the store are short of CPU. Add coordinators, or spread the schedules out.
         - alert: StepmeshCallsRefused
           expr: sum by (namespace, service) (rate(stepmesh_refused_calls_total[5m])) > 0.1
           for: 15m

@@ -81,6 +81,9 @@ type entry struct {
 	permit *permit
 	// unasked says that a limited task has not asked for its permit yet.
 	unasked bool
+	// toolUses holds the limited tools that run inside the task, by number. awaitedTools counts those that wait.
+	toolUses     map[uint64]*toolUse
+	awaitedTools int
 }
 
 // attachment is what holds only as long as one handle.
@@ -189,6 +192,7 @@ func (d *Dispatcher) Remove(taskID string, failure *pb.Error) (started bool) {
 	}
 	d.observeEnd(e, failure)
 	d.endPermit(e)
+	d.endToolUses(e)
 	d.enter(e, removed)
 	delete(d.entries, taskID)
 	return started
@@ -299,10 +303,10 @@ func (d *Dispatcher) count(e *entry, direction int) {
 	if e.phase == limited {
 		return
 	}
-	if e.phase >= adrift {
-		e.window.running += direction
-	} else {
+	if e.phase < adrift {
 		e.window.waiting += direction
+	} else if e.awaitedTools == 0 {
+		e.window.running += direction
 	}
 	if e.phase >= ticketed && !e.Queue.Quick && !e.blockedOnCalls() {
 		d.occupying += direction
@@ -314,5 +318,8 @@ func (d *Dispatcher) count(e *entry, direction int) {
 
 func (e *entry) blockedOnCalls() bool {
 	knownToWork := e.phase == claimed && e.working
-	return e.Calling && !knownToWork
+	return e.isCalling() && !knownToWork
 }
+
+// isCalling also counts a wait for a tool's limit as a call.
+func (e *entry) isCalling() bool { return e.Calling || e.awaitedTools > 0 }

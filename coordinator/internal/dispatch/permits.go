@@ -3,6 +3,7 @@ package dispatch
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/machine"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -110,12 +111,16 @@ func (d *Dispatcher) setPermit(e *entry, p *permit) {
 
 func (d *Dispatcher) reportPermit(e *entry, phase pb.PermitPhase) {
 	d.effects.Permits = append(d.effects.Permits, &pb.Permit{
-		Id: e.TaskID, Serial: e.permit.serial, Phase: phase, Calling: e.Calling,
+		Id: e.TaskID, Serial: e.permit.serial, Phase: phase, Calling: e.isCalling(),
 	})
 }
 
 // takePermit lets a task go on to its ticket.
 func (d *Dispatcher) takePermit(m machine.Permitted) {
+	if strings.Contains(m.TaskID, useSeparator) {
+		d.takeToolPermit(m)
+		return
+	}
 	e := d.entries[m.TaskID]
 	if e == nil || e.phase != limited || e.permit == nil || e.permit.serial != m.Serial {
 		return
@@ -160,9 +165,11 @@ func (d *Dispatcher) endPermit(e *entry) {
 
 func (d *Dispatcher) endAllPermits() {
 	for _, id := range slices.Sorted(maps.Keys(d.entries)) {
-		if e := d.entries[id]; e.permit != nil {
+		e := d.entries[id]
+		if e.permit != nil {
 			d.reportPermit(e, pb.PermitPhase_PERMIT_PHASE_ENDED)
 		}
+		d.endToolUses(e)
 	}
 }
 

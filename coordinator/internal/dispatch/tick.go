@@ -52,8 +52,11 @@ func (d *Dispatcher) endGrace(e *entry) Notice {
 
 // checkTimeouts gives a notice if the task has passed one, and otherwise looks again when it might have.
 func (d *Dispatcher) checkTimeouts(e *entry) Notice {
-	if e.Calling || e.lookups > 0 {
+	if e.isCalling() || e.lookups > 0 {
 		e.progressAt = d.env.Now
+	}
+	if e.awaitedTools > 0 {
+		d.RestartTimeout(e.TaskID, d.env.Now)
 	}
 	for _, t := range e.timeouts() {
 		if t.limit > 0 && d.env.Now.Sub(t.since) >= t.limit {

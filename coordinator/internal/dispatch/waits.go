@@ -22,7 +22,7 @@ func (d *Dispatcher) Waits(maxConcurrency uint32) []waits.Task {
 	}
 	all := make([]waits.Task, 0, len(d.entries))
 	for _, e := range d.entries {
-		if e.phase == claimed && e.blockedOnCalls() {
+		if e.phase == claimed && e.blockedOnCalls() && e.awaitedTools == 0 {
 			continue
 		}
 		wait := d.waitOf(e, supplies[e.window])
@@ -64,6 +64,11 @@ func (d *Dispatcher) waitOf(e *entry, from supply) waits.Task {
 		wait.Kind = pb.WaitKind_WAIT_KIND_SUSPECT
 		wait.Since = e.startedAt
 		wait.LostWorkers = int(e.LostWorkers)
+	case e.phase == claimed && e.awaitedTools > 0:
+		wait.Kind = pb.WaitKind_WAIT_KIND_LIMIT
+		wait.Since = e.oldestAwaitedTool().since
+		wait.Limits = d.env.Mesh.Limits(d.env.Namespace)
+		wait.Uses = e.oldestAwaitedTool().uses
 	case e.phase == claimed:
 		wait.Kind = pb.WaitKind_WAIT_KIND_TASKS
 		wait.Since = e.startedAt

@@ -48,9 +48,9 @@ var (
 		"timer_late_seconds",
 		"From a timer's time to its having been acted on.",
 	).WithLabelValues()
-	// Ticks and WebhookTries take a namespace and an outcome.
-	Ticks        = counter("schedule_ticks_total", "Ticks, by whether they started a run.", "mesh_namespace", "outcome")
-	WebhookTries = counter(
+
+	ticks        = counter("schedule_ticks_total", "Ticks, by whether they started a run.", "mesh_namespace", "outcome")
+	webhookTries = counter(
 		"webhook_tries_total",
 		"Tries of webhooks, by what came of them.",
 		"mesh_namespace",
@@ -70,6 +70,8 @@ type Namespace struct {
 	StoredBytes, InputTokens, OutputTokens prometheus.Counter
 	// Runs is by status.
 	Runs map[string]prometheus.Counter
+	// Ticks and WebhookTries are by outcome.
+	Ticks, WebhookTries map[string]prometheus.Counter
 }
 
 // Pool holds one pool's series.
@@ -118,18 +120,24 @@ func bounded[K comparable, V any](known map[K]*V, key, other K, limit int, creat
 // In returns a namespace's series. They all start at 0, so that their first rise is seen.
 func In(namespace string) *Namespace {
 	return bounded(namespaces, namespace, Other, maxNamespaces, func(name string) *Namespace {
-		n := &Namespace{
+		return &Namespace{
 			StepSeconds:  stepSeconds.WithLabelValues(name),
 			StoredBytes:  storedBytes.WithLabelValues(name),
 			InputTokens:  modelTokens.WithLabelValues(name, "input"),
 			OutputTokens: modelTokens.WithLabelValues(name, "output"),
-			Runs:         map[string]prometheus.Counter{},
+			Runs:         countersOf(runs, name, "succeeded", "paused", "failed", "cancelled", "rolled_back"),
+			Ticks:        countersOf(ticks, name, "started", "skipped", "failed"),
+			WebhookTries: countersOf(webhookTries, name, "delivered", "retried", "failed"),
 		}
-		for _, status := range []string{"succeeded", "paused", "failed", "cancelled", "rolled_back"} {
-			n.Runs[status] = runs.WithLabelValues(name, status)
-		}
-		return n
 	})
+}
+
+func countersOf(all *prometheus.CounterVec, namespace string, outcomes ...string) map[string]prometheus.Counter {
+	counters := map[string]prometheus.Counter{}
+	for _, outcome := range outcomes {
+		counters[outcome] = all.WithLabelValues(namespace, outcome)
+	}
+	return counters
 }
 
 // Of returns a pool's series.

@@ -189,8 +189,7 @@ func (r *Run) forgetLapses(t *task) {
 		call := t.step.stored[id]
 		isWait := call.GetCaller() == t.id && len(call.GetAttempts()) == 0
 		if isWait && call.GetError().GetCode() == fault.DeadlinePassed {
-			t.step.remember(id, &recordpb.Task{})
-			r.saveRecord(t.step, id, t.step.stored[id])
+			r.forgetCall(t, id)
 		}
 	}
 }

@@ -99,6 +99,9 @@ func (r *Run) describe(t anyTask, kind pb.TaskKind) *pb.Task {
 	described.NewStep = !b.step.restored
 	described.StreamModes = r.modesToSend(b.step)
 	described.IdempotencyKey = records.IdempotencyKey(r.draft.Record().GetInheritance(), b.id, b.record.GetKey())
+	for _, limit := range r.toolLimits(b) {
+		described.LimitedTools = append(described.LimitedTools, limit.GetTool())
+	}
 	r.addRun(described)
 	return described
 }
@@ -121,6 +124,9 @@ func (r *Run) takeRequest(w workerWork, request *pb.Request) {
 		var stages *pb.Stages
 		stages, err = r.openStages(w.base(), kind.OpenStages.GetStages())
 		reply.Kind = &pb.Reply_Stages{Stages: stages}
+	case *pb.Request_ToolUse:
+		r.useTool(w.base(), request)
+		return
 	case *pb.Request_ReportUsage:
 		r.takeUsage(w, kind.ReportUsage)
 	case *pb.Request_PutJournal:
@@ -166,6 +172,7 @@ func (r *Run) takeResult(w workerWork, result *pb.TaskResult) {
 
 	switch kind := result.GetKind().(type) {
 	case *pb.TaskResult_Failure:
+		r.forgetEvent(w, kind.Failure.GetRefusedEvent())
 		r.failAttempt(w, attempt.Failure{Err: w.blame(kind.Failure.GetError()), Policy: attempt.PolicyOf(kind.Failure)})
 	case *pb.TaskResult_SuspendedUntil:
 		r.endExecution(w, ending{events: eventsAreSuperseded, suspended: true})

@@ -26,14 +26,43 @@ func (r *Run) cover(taskID string) (uses []*pb.LimitUse, priority int32) {
 	}
 	for _, limit := range limits {
 		if r.covers(limit, w) {
-			uses = append(uses, &pb.LimitUse{Limit: limit.GetName(), Key: shortKey(r.keyOf(limit, w.base()))})
+			uses = append(uses, r.useOf(limit, w.base(), w.base().arg.Bytes))
 		}
 	}
 	return uses, r.request().GetPriority()
 }
 
+func (r *Run) useOf(limit *pb.Limit, t *task, arg func() []byte) *pb.LimitUse {
+	return &pb.LimitUse{Limit: limit.GetName(), Key: shortKey(r.keyOf(limit, t, arg))}
+}
+
+// toolLimits lists the limits on tools that a task might run itself.
+func (r *Run) toolLimits(t *task) (limits []*pb.Limit) {
+	for _, limit := range r.env.Mesh.Limits(r.env.Namespace) {
+		if limit.GetTool() != "" && coversGraph(limit, t) {
+			limits = append(limits, limit)
+		}
+	}
+	return limits
+}
+
+// useTool takes a request with a ToolUse.
+func (r *Run) useTool(t *task, request *pb.Request) {
+	var uses []*pb.LimitUse
+	for _, limit := range r.toolLimits(t) {
+		if limit.GetTool() == request.GetToolUse().GetTool() {
+			uses = append(uses, r.useOf(limit, t, request.GetToolUse().GetArg))
+		}
+	}
+	r.dispatcher.UseTool(t.id, request, uses, r.request().GetPriority())
+}
+
+func coversGraph(limit *pb.Limit, t *task) bool {
+	return limit.GetGraph() == "" || limit.GetGraph() == t.step.Graph.Name
+}
+
 func (r *Run) covers(limit *pb.Limit, w workerWork) bool {
-	if limit.GetGraph() != "" && limit.GetGraph() != w.base().step.Graph.Name {
+	if !coversGraph(limit, w.base()) {
 		return false
 	}
 	queue := w.queue(r.env.Namespace)
@@ -47,7 +76,7 @@ func (r *Run) covers(limit *pb.Limit, w workerWork) bool {
 }
 
 // keyOf is empty for a task that lacks what the limit goes by.
-func (r *Run) keyOf(limit *pb.Limit, t *task) string {
+func (r *Run) keyOf(limit *pb.Limit, t *task, arg func() []byte) string {
 	source, path, _ := strings.Cut(limit.GetKey(), ".")
 	var text []byte
 	switch source {
@@ -62,7 +91,7 @@ func (r *Run) keyOf(limit *pb.Limit, t *task) string {
 	case "metadata":
 		text = r.record.GetInfo().GetMetadata()
 	case "arg":
-		text = t.arg.Bytes()
+		text = arg()
 	case "state":
 		var channel string
 		channel, path, _ = strings.Cut(path, ".")

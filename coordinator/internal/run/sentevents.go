@@ -8,6 +8,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/coordinator/internal/waits"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -61,6 +62,24 @@ func (r *Run) lookForEvent(caller work, t *callTask) error {
 	r.touch(t)
 	t.step.remember(t.id, t.record)
 	return nil
+}
+
+// forgetEvent has a task's wait, given by its key, begin again. It does nothing unless that wait has taken an event.
+func (r *Run) forgetEvent(caller work, key string) {
+	if key == "" {
+		return
+	}
+	t := caller.base()
+	id := records.CallID(records.StepID(t.step.Checkpoint), t.id, caller.runner(), key)
+	if call := t.step.stored[id]; call.GetStatus() == taskDone && len(call.GetAttempts()) == 0 {
+		r.forgetCall(t, id)
+	}
+}
+
+// forgetCall is for a call that no worker has run.
+func (r *Run) forgetCall(caller *task, id string) {
+	caller.step.remember(id, &recordpb.Task{})
+	r.saveRecord(caller.step, id, caller.step.stored[id])
 }
 
 func awaitedBy(caller work, t *callTask) *pb.AwaitedEvent {

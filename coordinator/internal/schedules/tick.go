@@ -85,7 +85,7 @@ func (s *Store) observe(namespace, id string, err error) {
 		outcome = "failed"
 		s.Log.Warn("a schedule could not start its run", "namespace", namespace, "schedule", id, "error", err)
 	}
-	metrics.Ticks.WithLabelValues(namespace, outcome).Inc()
+	metrics.In(namespace).Ticks[outcome].Inc()
 }
 
 // start starts the run of a schedule's next tick, unless it has been started.
@@ -124,6 +124,11 @@ func (s *Store) settle(ctx context.Context, namespace string, info *pb.Schedule,
 		}
 		if err != nil && !isGone {
 			return err
+		}
+		// New input would drop the thread's open questions.
+		isPaused := found.GetThread().GetStatus() == pb.ThreadStatus_THREAD_STATUS_PAUSED
+		if isPaused && len(request.GetInput()) > 0 && request.GetIfBusy() == pb.BusyStrategy_BUSY_STRATEGY_REJECT {
+			return fault.New(fault.ThreadBusy, "the tick was skipped, since thread %.300q is paused", id)
 		}
 		settings.ThreadMetadata = found.GetThread().GetMetadata()
 	}

@@ -102,6 +102,11 @@ func (s *State) delay(n NewRun, record *recordpb.Run, metadata []byte) error {
 		if err := run.Check(s.draft, record); err != nil {
 			return err
 		}
+		info := s.draft.Touch().GetInfo()
+		info.Graph = cmp.Or(
+			info.GetGraph(),
+			record.GetInfo().GetGraph(),
+		) // so that a search by graph finds a new thread
 		record.Info.NotBefore = timestamppb.New(s.now().Add(n.Request.GetDelay().AsDuration()))
 		s.draft.SaveRun(record)
 		s.draft.ListRun(record)

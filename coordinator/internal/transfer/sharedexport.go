@@ -8,6 +8,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/items"
 	"github.com/stepmesh/stepmesh/coordinator/internal/permits"
 	"github.com/stepmesh/stepmesh/coordinator/internal/schedules"
+	"github.com/stepmesh/stepmesh/coordinator/internal/webhooks"
 	"github.com/stepmesh/stepmesh/internal/storage/kv"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
@@ -25,7 +26,7 @@ type Shared struct {
 	Items     *items.Store
 	Schedules *schedules.Store
 	Limits    *permits.Catalog
-	// WithSettings keeps what may be secret in the runs of schedules.
+	// WithSettings keeps what may be secret: the settings of schedules' runs, the webhook secret, and deliveries.
 	WithSettings bool
 }
 
@@ -54,12 +55,20 @@ func (s Shared) Export(ctx context.Context, namespace string, send func(*pb.Shar
 		{pb.SharedKind_SHARED_KIND_TOOL, in(home, records.GraphTable, records.AllTools())},
 		{pb.SharedKind_SHARED_KIND_ASSISTANT, in(home, records.AssistantTable, records.AllAssistants())},
 	}
+	if s.WithSettings {
+		query := in(home, records.DeliveryTable, records.Key(records.WebhookSecretKey))
+		sources = append(sources, source{pb.SharedKind_SHARED_KIND_WEBHOOK_SECRET, query})
+	}
 	for partition := range uint32(kv.Partitions) {
 		shard := records.Shard{Namespace: namespace, Partition: partition}
 		query := in(shard, records.ItemTable, records.WholeTable())
 		sources = append(sources, source{pb.SharedKind_SHARED_KIND_ITEM, query})
 		query.Table = records.ScheduleTable
 		sources = append(sources, source{pb.SharedKind_SHARED_KIND_SCHEDULE, query})
+		if s.WithSettings {
+			query = in(shard, records.DeliveryTable, records.AllDeliveries())
+			sources = append(sources, source{pb.SharedKind_SHARED_KIND_DELIVERY, query})
+		}
 	}
 	e := &sharedExport{db: s.DB, send: send, withSettings: s.WithSettings}
 	if err := s.Limits.Read(ctx); err != nil {
@@ -89,6 +98,9 @@ func (e *sharedExport) addAll(ctx context.Context, kind pb.SharedKind, query rec
 			attached, err := e.attachedTo(ctx, kind, query.Shard, entry)
 			if err != nil {
 				return err
+			}
+			if kind == pb.SharedKind_SHARED_KIND_DELIVERY && len(attached) == 0 {
+				continue
 			}
 			if err := e.add(&pb.SharedRecord{Kind: kind, Record: entry, Attached: attached}); err != nil {
 				return err
@@ -123,6 +135,11 @@ func (e *sharedExport) attachedTo(
 			return nil, err
 		}
 		return nil, schedules.Withhold(entry)
+	case pb.SharedKind_SHARED_KIND_DELIVERY:
+		return webhooks.UndeliveredBody(ctx, e.db, shard, entry)
+	case pb.SharedKind_SHARED_KIND_WEBHOOK_SECRET:
+		_, err := records.Decode[recordpb.WebhookSecrets](entry)
+		return nil, err
 	case pb.SharedKind_SHARED_KIND_ITEM:
 		item, err := records.Decode[recordpb.Item](entry)
 		if item.GetEmbedding().GetCount() == 0 {

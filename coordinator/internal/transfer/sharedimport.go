@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
+	"github.com/stepmesh/stepmesh/coordinator/internal/webhooks"
 	"github.com/stepmesh/stepmesh/internal/engine/route"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
@@ -87,6 +88,10 @@ func (s Shared) additionOf(namespace string, shared *pb.SharedRecord) (a additio
 		a.shard, a.commit, err = s.Items.Addition(namespace, shared.GetRecord(), shared.GetAttached())
 	case pb.SharedKind_SHARED_KIND_SCHEDULE:
 		a.shard, a.commit, err = s.Schedules.Addition(namespace, shared.GetRecord())
+	case pb.SharedKind_SHARED_KIND_WEBHOOK_SECRET:
+		a.commit, err = webhooks.SecretAddition(shared.GetRecord())
+	case pb.SharedKind_SHARED_KIND_DELIVERY:
+		a.shard, a.commit, err = webhooks.DeliveryAddition(namespace, shared)
 	case pb.SharedKind_SHARED_KIND_LIMIT:
 		a.limit, err = records.Decode[pb.Limit](shared.GetRecord())
 		if err == nil {

@@ -42,15 +42,22 @@ func (s *Sender) secrets(ctx context.Context, namespace string) (*recordpb.Webho
 	})
 }
 
-// SetSecret replaces it.
-func (s *Sender) SetSecret(ctx context.Context, namespace, secret string) error {
+func checkSecret(secret string) error {
 	encoded, hasPrefix := strings.CutPrefix(secret, secretPrefix)
 	key, err := base64.StdEncoding.DecodeString(encoded)
 	if !hasPrefix || err != nil || len(key) < shortestKey || len(key) > longestKey {
 		return fault.New(fault.InvalidArgument,
 			"a webhook secret is %s and then %d to %d bytes in base64", secretPrefix, shortestKey, longestKey)
 	}
-	_, err = s.editSecrets(ctx, namespace, func(stored *recordpb.WebhookSecrets) *recordpb.WebhookSecrets {
+	return nil
+}
+
+// SetSecret replaces the one that signs a namespace's webhooks.
+func (s *Sender) SetSecret(ctx context.Context, namespace, secret string) error {
+	if err := checkSecret(secret); err != nil {
+		return err
+	}
+	_, err := s.editSecrets(ctx, namespace, func(stored *recordpb.WebhookSecrets) *recordpb.WebhookSecrets {
 		if stored.GetCurrent() == secret {
 			return stored
 		}

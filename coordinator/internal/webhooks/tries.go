@@ -226,6 +226,6 @@ func (s *Sender) settle(d stored, result outcome) {
 	if info.GetStatus() == pending {
 		info.NextTryAt = records.Timestamp(next.GetTimerAt())
 	}
-	metrics.WebhookTries.WithLabelValues(d.address.Namespace, named).Inc()
+	metrics.In(d.address.Namespace).WebhookTries[named].Inc()
 	_, _ = s.replace(ctx, d, next)
 }

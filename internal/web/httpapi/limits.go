@@ -30,6 +30,8 @@ type limitStatus struct {
 	Waiting uint64 `json:"waiting"`
 }
 
+func (*limit) isStrict() {}
+
 func (l *limit) check() error {
 	return cmp.Or(l.Total.PerSeconds.check("total.per_seconds"), l.PerKey.PerSeconds.check("per_key.per_seconds"))
 }

@@ -98,6 +98,9 @@ func decode(path string, text []byte, into any) error {
 		return err
 	}
 	err := json.Unmarshal(text, into)
+	if _, isStrict := into.(strictBody); isStrict && err == nil {
+		return checkKeys(text, into)
+	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// Go names an embedded struct among the keys.
 		keys := strings.Split(path+"."+wrong.Field, ".")
@@ -108,6 +111,19 @@ func decode(path string, text []byte, into any) error {
 		return invalid("%s must be %s", strings.Join(keys, "."), kinds[wrong.Type.Kind()])
 	}
 	return err
+}
+
+// strictBody is the body of a route that LangGraph's server lacks. No client sends it keys that we do not know, so such
+// a key is a mistake.
+type strictBody interface{ isStrict() }
+
+func checkKeys(text []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return invalid("the request's body has an %.100s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
 }
 
 // oneOf checks an option that may be left out.

@@ -15,6 +15,8 @@ type sentEvent struct {
 	Data raw    `json:"data"`
 }
 
+func (sentEvent) isStrict() {}
+
 type receipt struct {
 	ThreadID string `json:"thread_id"`
 	Awaited  bool   `json:"awaited"`

@@ -30,6 +30,7 @@ func TestAKeyReachesOnlyTheSendersOwnThreads(t *testing.T) {
 	}
 	a.mesh.Skip(t, time.Second)
 	const event = `{"name":"paid","key":"A-7","id":"1","data":{"cents":5}}`
+	a.as("alice").expect(http.StatusUnprocessableEntity, "POST /events", `{"name":"paid","key":"A-7","payload":5}`)
 	a.has(a.as("banned").ok("POST /events", event), "@this", "[]")
 	a.has(a.as("alice").ok("POST /events", event), "@this", `[{"thread_id":"alice","awaited":true,"repeat":false}]`)
 	a.as("alice").eventually("GET /threads/alice", "values.seen", `{"cents":5}`)

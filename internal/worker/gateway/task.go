@@ -141,7 +141,7 @@ func (t *task) receive(message *pb.ToGateway) {
 
 func (t *task) ask(request *pb.Request) {
 	id := request.GetId()
-	isCall := request.GetCall() != nil
+	isCall := request.GetCall() != nil || request.GetToolUse().GetStep() == pb.ToolUse_STEP_ASK
 	if isCall {
 		t.callOpened()
 	}

@@ -84,6 +84,9 @@ const (
 	SharedKind_SHARED_KIND_ITEM        SharedKind = 4
 	SharedKind_SHARED_KIND_SCHEDULE    SharedKind = 5
 	SharedKind_SHARED_KIND_LIMIT       SharedKind = 6
+	// Only a backup has these two.
+	SharedKind_SHARED_KIND_WEBHOOK_SECRET SharedKind = 7
+	SharedKind_SHARED_KIND_DELIVERY       SharedKind = 8
 )
 
 // Enum value maps for SharedKind.
@@ -96,15 +99,19 @@ var (
 		4: "SHARED_KIND_ITEM",
 		5: "SHARED_KIND_SCHEDULE",
 		6: "SHARED_KIND_LIMIT",
+		7: "SHARED_KIND_WEBHOOK_SECRET",
+		8: "SHARED_KIND_DELIVERY",
 	}
 	SharedKind_value = map[string]int32{
-		"SHARED_KIND_UNSPECIFIED": 0,
-		"SHARED_KIND_GRAPH":       1,
-		"SHARED_KIND_TOOL":        2,
-		"SHARED_KIND_ASSISTANT":   3,
-		"SHARED_KIND_ITEM":        4,
-		"SHARED_KIND_SCHEDULE":    5,
-		"SHARED_KIND_LIMIT":       6,
+		"SHARED_KIND_UNSPECIFIED":    0,
+		"SHARED_KIND_GRAPH":          1,
+		"SHARED_KIND_TOOL":           2,
+		"SHARED_KIND_ASSISTANT":      3,
+		"SHARED_KIND_ITEM":           4,
+		"SHARED_KIND_SCHEDULE":       5,
+		"SHARED_KIND_LIMIT":          6,
+		"SHARED_KIND_WEBHOOK_SECRET": 7,
+		"SHARED_KIND_DELIVERY":       8,
 	}
 )
 
@@ -3188,12 +3195,12 @@ func (x *SharedPart) GetRecords() []*SharedRecord {
 	return nil
 }
 
-// SharedRecord is one graph, tool, assistant, item, schedule or limit, as it is stored.
+// SharedRecord is one of the things that SharedKind lists, as it is stored.
 type SharedRecord struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Kind   SharedKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=stepmesh.v1.SharedKind" json:"kind,omitempty"`
 	Record *Entry                 `protobuf:"bytes,2,opt,name=record,proto3" json:"record,omitempty"`
-	// The specs of a graph's versions, an assistant's versions, or an item's vectors.
+	// The specs of a graph's versions, an assistant's versions, an item's vectors, or a delivery's body.
 	Attached      []*Entry `protobuf:"bytes,3,rep,name=attached,proto3" json:"attached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -6344,7 +6351,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\vThreadOrder\x12\x1c\n" +
 	"\x18THREAD_ORDER_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14THREAD_ORDER_CREATED\x10\x01\x12\x18\n" +
-	"\x14THREAD_ORDER_UPDATED\x10\x02*\xb8\x01\n" +
+	"\x14THREAD_ORDER_UPDATED\x10\x02*\xf2\x01\n" +
 	"\n" +
 	"SharedKind\x12\x1b\n" +
 	"\x17SHARED_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -6353,7 +6360,9 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x15SHARED_KIND_ASSISTANT\x10\x03\x12\x14\n" +
 	"\x10SHARED_KIND_ITEM\x10\x04\x12\x18\n" +
 	"\x14SHARED_KIND_SCHEDULE\x10\x05\x12\x15\n" +
-	"\x11SHARED_KIND_LIMIT\x10\x062\xa3'\n" +
+	"\x11SHARED_KIND_LIMIT\x10\x06\x12\x1e\n" +
+	"\x1aSHARED_KIND_WEBHOOK_SECRET\x10\a\x12\x18\n" +
+	"\x14SHARED_KIND_DELIVERY\x10\b2\xa3'\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +

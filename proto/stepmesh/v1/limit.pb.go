@@ -218,6 +218,7 @@ type Limit_Node struct {
 }
 
 type Limit_Tool struct {
+	// The calls of a tool, whether it is hosted or runs inside a task.
 	Tool string `protobuf:"bytes,3,opt,name=tool,proto3,oneof"`
 }
 

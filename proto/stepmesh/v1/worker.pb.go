@@ -208,6 +208,62 @@ func (TaskKind) EnumDescriptor() ([]byte, []int) {
 	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{2}
 }
 
+type ToolUse_Step int32
+
+const (
+	ToolUse_STEP_UNSPECIFIED ToolUse_Step = 0
+	// The reply comes when the tool may run. Until then the task holds no slot.
+	ToolUse_STEP_ASK ToolUse_Step = 1
+	// Do not wait for the reply. The request may stay open until the end, so that it is sent again
+	// after an Attach, and a new owner counts the tool as running.
+	ToolUse_STEP_HOLD ToolUse_Step = 2
+	// The tool has returned, or is not wanted any more. A task's end ends its tools too.
+	ToolUse_STEP_END ToolUse_Step = 3
+)
+
+// Enum value maps for ToolUse_Step.
+var (
+	ToolUse_Step_name = map[int32]string{
+		0: "STEP_UNSPECIFIED",
+		1: "STEP_ASK",
+		2: "STEP_HOLD",
+		3: "STEP_END",
+	}
+	ToolUse_Step_value = map[string]int32{
+		"STEP_UNSPECIFIED": 0,
+		"STEP_ASK":         1,
+		"STEP_HOLD":        2,
+		"STEP_END":         3,
+	}
+)
+
+func (x ToolUse_Step) Enum() *ToolUse_Step {
+	p := new(ToolUse_Step)
+	*p = x
+	return p
+}
+
+func (x ToolUse_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ToolUse_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_stepmesh_v1_worker_proto_enumTypes[3].Descriptor()
+}
+
+func (ToolUse_Step) Type() protoreflect.EnumType {
+	return &file_stepmesh_v1_worker_proto_enumTypes[3]
+}
+
+func (x ToolUse_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ToolUse_Step.Descriptor instead.
+func (ToolUse_Step) EnumDescriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29, 0}
+}
+
 // WorkRequest holds whatever messages were ready to be sent.
 type WorkRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1692,8 +1748,10 @@ type Task struct {
 	// Set if the task was pending when its thread was copied or imported, and so has the same id as
 	// a task of the original. Give the author's code this in place of TaskRef.task_id.
 	IdempotencyKey string `protobuf:"bytes,37,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The tools that a limit covers. A task that runs one of them itself asks first: see ToolUse.
+	LimitedTools  []string `protobuf:"bytes,38,rep,name=limited_tools,json=limitedTools,proto3" json:"limited_tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -1983,6 +2041,13 @@ func (x *Task) GetIdempotencyKey() string {
 		return x.IdempotencyKey
 	}
 	return ""
+}
+
+func (x *Task) GetLimitedTools() []string {
+	if x != nil {
+		return x.LimitedTools
+	}
+	return nil
 }
 
 // Turn is a task's place in its graph's run.
@@ -2479,6 +2544,7 @@ type Request struct {
 	//	*Request_ClearCache
 	//	*Request_Begin
 	//	*Request_ReportUsage
+	//	*Request_ToolUse
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2717,6 +2783,15 @@ func (x *Request) GetReportUsage() *UsageReport {
 	return nil
 }
 
+func (x *Request) GetToolUse() *ToolUse {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_ToolUse); ok {
+			return x.ToolUse
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -2817,6 +2892,10 @@ type Request_ReportUsage struct {
 	ReportUsage *UsageReport `protobuf:"bytes,60,opt,name=report_usage,json=reportUsage,proto3,oneof"`
 }
 
+type Request_ToolUse struct {
+	ToolUse *ToolUse `protobuf:"bytes,61,opt,name=tool_use,json=toolUse,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_TakeAnswer) isRequest_Kind() {}
@@ -2859,6 +2938,80 @@ func (*Request_Begin) isRequest_Kind() {}
 
 func (*Request_ReportUsage) isRequest_Kind() {}
 
+func (*Request_ToolUse) isRequest_Kind() {}
+
+// ToolUse holds one call of a tool that runs inside the task to the limits on that tool. The worker
+// sends one request for each step, in order.
+type ToolUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Step  ToolUse_Step           `protobuf:"varint,1,opt,name=step,proto3,enum=stepmesh.v1.ToolUse_Step" json:"step,omitempty"`
+	// Unique within the task's execution.
+	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Tool   string `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The tool's arguments, in which a limit may look for its key.
+	Arg           []byte `protobuf:"bytes,4,opt,name=arg,proto3" json:"arg,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolUse) Reset() {
+	*x = ToolUse{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolUse) ProtoMessage() {}
+
+func (x *ToolUse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolUse.ProtoReflect.Descriptor instead.
+func (*ToolUse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ToolUse) GetStep() ToolUse_Step {
+	if x != nil {
+		return x.Step
+	}
+	return ToolUse_STEP_UNSPECIFIED
+}
+
+func (x *ToolUse) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *ToolUse) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *ToolUse) GetArg() []byte {
+	if x != nil {
+		return x.Arg
+	}
+	return nil
+}
+
 // Call starts a child task, or joins it, or returns its stored result.
 type Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2888,7 +3041,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2900,7 +3053,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2913,7 +3066,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Call) GetKey() string {
@@ -3094,7 +3247,7 @@ type CacheWrite struct {
 
 func (x *CacheWrite) Reset() {
 	*x = CacheWrite{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3106,7 +3259,7 @@ func (x *CacheWrite) String() string {
 func (*CacheWrite) ProtoMessage() {}
 
 func (x *CacheWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3119,7 +3272,7 @@ func (x *CacheWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheWrite.ProtoReflect.Descriptor instead.
 func (*CacheWrite) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CacheWrite) GetKey() string {
@@ -3154,7 +3307,7 @@ type Journal struct {
 
 func (x *Journal) Reset() {
 	*x = Journal{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3166,7 +3319,7 @@ func (x *Journal) String() string {
 func (*Journal) ProtoMessage() {}
 
 func (x *Journal) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3179,7 +3332,7 @@ func (x *Journal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Journal.ProtoReflect.Descriptor instead.
 func (*Journal) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Journal) GetEntries() []*JournalEntry {
@@ -3199,7 +3352,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3211,7 +3364,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3224,7 +3377,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *JournalEntry) GetKey() string {
@@ -3255,7 +3408,7 @@ type JournalQuery struct {
 
 func (x *JournalQuery) Reset() {
 	*x = JournalQuery{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3267,7 +3420,7 @@ func (x *JournalQuery) String() string {
 func (*JournalQuery) ProtoMessage() {}
 
 func (x *JournalQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3280,7 +3433,7 @@ func (x *JournalQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalQuery.ProtoReflect.Descriptor instead.
 func (*JournalQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *JournalQuery) GetPrefix() string {
@@ -3329,7 +3482,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3341,7 +3494,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3354,7 +3507,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -3581,7 +3734,7 @@ type TaskResult struct {
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3593,7 +3746,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3606,7 +3759,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TaskResult) GetKind() isTaskResult_Kind {
@@ -3768,7 +3921,7 @@ type Pieces struct {
 
 func (x *Pieces) Reset() {
 	*x = Pieces{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3780,7 +3933,7 @@ func (x *Pieces) String() string {
 func (*Pieces) ProtoMessage() {}
 
 func (x *Pieces) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3793,7 +3946,7 @@ func (x *Pieces) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pieces.ProtoReflect.Descriptor instead.
 func (*Pieces) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Pieces) GetPieces() []*Piece {
@@ -3813,7 +3966,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3825,7 +3978,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3838,7 +3991,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{37}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -3854,14 +4007,17 @@ type Failure struct {
 	// Without a code, it counts as ERROR_CODE_NODE_FAILED.
 	Error *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	// The position, from 0, of the node's retry policy that covers it. Unset: do not retry.
-	RetryPolicy   *uint32 `protobuf:"varint,2,opt,name=retry_policy,json=retryPolicy,proto3,oneof" json:"retry_policy,omitempty"`
+	RetryPolicy *uint32 `protobuf:"varint,2,opt,name=retry_policy,json=retryPolicy,proto3,oneof" json:"retry_policy,omitempty"`
+	// The key of a wait whose event the task has failed on, since its data did not fit. If the task
+	// runs again, that wait takes another event.
+	RefusedEvent  string `protobuf:"bytes,3,opt,name=refused_event,json=refusedEvent,proto3" json:"refused_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3873,7 +4029,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3886,7 +4042,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{38}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Failure) GetError() *Error {
@@ -3901,6 +4057,13 @@ func (x *Failure) GetRetryPolicy() uint32 {
 		return *x.RetryPolicy
 	}
 	return 0
+}
+
+func (x *Failure) GetRefusedEvent() string {
+	if x != nil {
+		return x.RefusedEvent
+	}
+	return ""
 }
 
 var File_stepmesh_v1_worker_proto protoreflect.FileDescriptor
@@ -3996,7 +4159,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x90\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xb5\n" +
 	"\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
@@ -4038,7 +4201,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bnew_step\x18# \x01(\bR\anewStep\x12\x1f\n" +
 	"\vformer_node\x18$ \x01(\tR\n" +
 	"formerNode\x12'\n" +
-	"\x0fidempotency_key\x18% \x01(\tR\x0eidempotencyKey\"<\n" +
+	"\x0fidempotency_key\x18% \x01(\tR\x0eidempotencyKey\x12#\n" +
+	"\rlimited_tools\x18& \x03(\tR\flimitedTools\"<\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\x12\x17\n" +
 	"\x04send\x18\x02 \x01(\rH\x00R\x04send\x88\x01\x01B\a\n" +
@@ -4069,7 +4233,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bProgress\x12\x1d\n" +
 	"\awaiting\x18\x01 \x01(\bH\x00R\awaiting\x88\x01\x01B\n" +
 	"\n" +
-	"\b_waiting\"\xf9\b\n" +
+	"\b_waiting\"\xac\t\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12'\n" +
 	"\x04call\x18\x02 \x01(\v2\x11.stepmesh.v1.CallH\x00R\x04call\x12!\n" +
@@ -4101,8 +4265,19 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\vclear_cache\x18\x19 \x01(\tH\x00R\n" +
 	"clearCache\x12\x16\n" +
 	"\x05begin\x18\x1a \x01(\bH\x00R\x05begin\x12=\n" +
-	"\freport_usage\x18< \x01(\v2\x18.stepmesh.v1.UsageReportH\x00R\vreportUsageB\x06\n" +
-	"\x04kind\"\xab\x03\n" +
+	"\freport_usage\x18< \x01(\v2\x18.stepmesh.v1.UsageReportH\x00R\vreportUsage\x121\n" +
+	"\btool_use\x18= \x01(\v2\x14.stepmesh.v1.ToolUseH\x00R\atoolUseB\x06\n" +
+	"\x04kind\"\xbf\x01\n" +
+	"\aToolUse\x12-\n" +
+	"\x04step\x18\x01 \x01(\x0e2\x19.stepmesh.v1.ToolUse.StepR\x04step\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
+	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x10\n" +
+	"\x03arg\x18\x04 \x01(\fR\x03arg\"G\n" +
+	"\x04Step\x12\x14\n" +
+	"\x10STEP_UNSPECIFIED\x10\x00\x12\f\n" +
+	"\bSTEP_ASK\x10\x01\x12\r\n" +
+	"\tSTEP_HOLD\x10\x02\x12\f\n" +
+	"\bSTEP_END\x10\x03\"\xab\x03\n" +
 	"\x04Call\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x04node\x18\x02 \x01(\tH\x00R\x04node\x12\x14\n" +
@@ -4170,10 +4345,11 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\vInterrupted\x126\n" +
 	"\n" +
 	"interrupts\x18\x01 \x03(\v2\x16.stepmesh.v1.InterruptR\n" +
-	"interrupts\"l\n" +
+	"interrupts\"\x91\x01\n" +
 	"\aFailure\x12(\n" +
 	"\x05error\x18\x01 \x01(\v2\x12.stepmesh.v1.ErrorR\x05error\x12&\n" +
-	"\fretry_policy\x18\x02 \x01(\rH\x00R\vretryPolicy\x88\x01\x01B\x0f\n" +
+	"\fretry_policy\x18\x02 \x01(\rH\x00R\vretryPolicy\x88\x01\x01\x12#\n" +
+	"\rrefused_event\x18\x03 \x01(\tR\frefusedEventB\x0f\n" +
 	"\r_retry_policy*I\n" +
 	"\x06Holdup\x12\x16\n" +
 	"\x12HOLDUP_UNSPECIFIED\x10\x00\x12\x12\n" +
@@ -4209,179 +4385,183 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_worker_proto_rawDescData
 }
 
-var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(Holdup)(0),                   // 0: stepmesh.v1.Holdup
 	(ReleaseReason)(0),            // 1: stepmesh.v1.ReleaseReason
 	(TaskKind)(0),                 // 2: stepmesh.v1.TaskKind
-	(*WorkRequest)(nil),           // 3: stepmesh.v1.WorkRequest
-	(*WorkResponse)(nil),          // 4: stepmesh.v1.WorkResponse
-	(*WorkerMessage)(nil),         // 5: stepmesh.v1.WorkerMessage
-	(*Leaving)(nil),               // 6: stepmesh.v1.Leaving
-	(*Dismissal)(nil),             // 7: stepmesh.v1.Dismissal
-	(*CoordinatorMessage)(nil),    // 8: stepmesh.v1.CoordinatorMessage
-	(*WrapUp)(nil),                // 9: stepmesh.v1.WrapUp
-	(*Hello)(nil),                 // 10: stepmesh.v1.Hello
-	(*Hosted)(nil),                // 11: stepmesh.v1.Hosted
-	(*Welcome)(nil),               // 12: stepmesh.v1.Welcome
-	(*Peer)(nil),                  // 13: stepmesh.v1.Peer
-	(*Queue)(nil),                 // 14: stepmesh.v1.Queue
-	(*Heartbeat)(nil),             // 15: stepmesh.v1.Heartbeat
-	(*Ticket)(nil),                // 16: stepmesh.v1.Ticket
-	(*TaskRef)(nil),               // 17: stepmesh.v1.TaskRef
-	(*Claim)(nil),                 // 18: stepmesh.v1.Claim
-	(*Attach)(nil),                // 19: stepmesh.v1.Attach
-	(*Attached)(nil),              // 20: stepmesh.v1.Attached
-	(*Release)(nil),               // 21: stepmesh.v1.Release
-	(*Task)(nil),                  // 22: stepmesh.v1.Task
-	(*Turn)(nil),                  // 23: stepmesh.v1.Turn
-	(*BuildSettings)(nil),         // 24: stepmesh.v1.BuildSettings
-	(*ChannelValue)(nil),          // 25: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 26: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 27: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 28: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 29: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 30: stepmesh.v1.Progress
-	(*Request)(nil),               // 31: stepmesh.v1.Request
-	(*Call)(nil),                  // 32: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 33: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 34: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 35: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 36: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 37: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 38: stepmesh.v1.TaskResult
-	(*Pieces)(nil),                // 39: stepmesh.v1.Pieces
-	(*Interrupted)(nil),           // 40: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 41: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
-	(*Write)(nil),                 // 44: stepmesh.v1.Write
-	(*Answer)(nil),                // 45: stepmesh.v1.Answer
-	(StreamMode)(0),               // 46: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 47: stepmesh.v1.Error
-	(*User)(nil),                  // 48: stepmesh.v1.User
-	(*ItemKey)(nil),               // 49: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 50: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 51: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 52: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 53: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 54: stepmesh.v1.ItemWrites
-	(*Stages)(nil),                // 55: stepmesh.v1.Stages
-	(*Invocation)(nil),            // 56: stepmesh.v1.Invocation
-	(*InvokedCheckpoint)(nil),     // 57: stepmesh.v1.InvokedCheckpoint
-	(*InvokedTask)(nil),           // 58: stepmesh.v1.InvokedTask
-	(*InvokedTaskQuery)(nil),      // 59: stepmesh.v1.InvokedTaskQuery
-	(*UsageReport)(nil),           // 60: stepmesh.v1.UsageReport
-	(*EventWait)(nil),             // 61: stepmesh.v1.EventWait
-	(*RetryPolicy)(nil),           // 62: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 63: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 64: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 65: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 66: stepmesh.v1.Tools
-	(*InvokedTasks)(nil),          // 67: stepmesh.v1.InvokedTasks
-	(*Update)(nil),                // 68: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 69: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 70: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 71: stepmesh.v1.Interrupt
+	(ToolUse_Step)(0),             // 3: stepmesh.v1.ToolUse.Step
+	(*WorkRequest)(nil),           // 4: stepmesh.v1.WorkRequest
+	(*WorkResponse)(nil),          // 5: stepmesh.v1.WorkResponse
+	(*WorkerMessage)(nil),         // 6: stepmesh.v1.WorkerMessage
+	(*Leaving)(nil),               // 7: stepmesh.v1.Leaving
+	(*Dismissal)(nil),             // 8: stepmesh.v1.Dismissal
+	(*CoordinatorMessage)(nil),    // 9: stepmesh.v1.CoordinatorMessage
+	(*WrapUp)(nil),                // 10: stepmesh.v1.WrapUp
+	(*Hello)(nil),                 // 11: stepmesh.v1.Hello
+	(*Hosted)(nil),                // 12: stepmesh.v1.Hosted
+	(*Welcome)(nil),               // 13: stepmesh.v1.Welcome
+	(*Peer)(nil),                  // 14: stepmesh.v1.Peer
+	(*Queue)(nil),                 // 15: stepmesh.v1.Queue
+	(*Heartbeat)(nil),             // 16: stepmesh.v1.Heartbeat
+	(*Ticket)(nil),                // 17: stepmesh.v1.Ticket
+	(*TaskRef)(nil),               // 18: stepmesh.v1.TaskRef
+	(*Claim)(nil),                 // 19: stepmesh.v1.Claim
+	(*Attach)(nil),                // 20: stepmesh.v1.Attach
+	(*Attached)(nil),              // 21: stepmesh.v1.Attached
+	(*Release)(nil),               // 22: stepmesh.v1.Release
+	(*Task)(nil),                  // 23: stepmesh.v1.Task
+	(*Turn)(nil),                  // 24: stepmesh.v1.Turn
+	(*BuildSettings)(nil),         // 25: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 26: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 27: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 28: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 29: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 30: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 31: stepmesh.v1.Progress
+	(*Request)(nil),               // 32: stepmesh.v1.Request
+	(*ToolUse)(nil),               // 33: stepmesh.v1.ToolUse
+	(*Call)(nil),                  // 34: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 35: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 36: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 37: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 38: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 39: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 40: stepmesh.v1.TaskResult
+	(*Pieces)(nil),                // 41: stepmesh.v1.Pieces
+	(*Interrupted)(nil),           // 42: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 43: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*Write)(nil),                 // 46: stepmesh.v1.Write
+	(*Answer)(nil),                // 47: stepmesh.v1.Answer
+	(StreamMode)(0),               // 48: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 49: stepmesh.v1.Error
+	(*User)(nil),                  // 50: stepmesh.v1.User
+	(*ItemKey)(nil),               // 51: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 52: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 53: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 54: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 55: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 56: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 57: stepmesh.v1.Stages
+	(*Invocation)(nil),            // 58: stepmesh.v1.Invocation
+	(*InvokedCheckpoint)(nil),     // 59: stepmesh.v1.InvokedCheckpoint
+	(*InvokedTask)(nil),           // 60: stepmesh.v1.InvokedTask
+	(*InvokedTaskQuery)(nil),      // 61: stepmesh.v1.InvokedTaskQuery
+	(*UsageReport)(nil),           // 62: stepmesh.v1.UsageReport
+	(*EventWait)(nil),             // 63: stepmesh.v1.EventWait
+	(*RetryPolicy)(nil),           // 64: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 65: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 66: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 67: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 68: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 69: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 70: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 71: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 72: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 73: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
-	5,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
-	8,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
-	10, // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
-	15, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	18, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
-	19, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	28, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	30, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	31, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	38, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
-	6,  // 10: stepmesh.v1.WorkerMessage.leaving:type_name -> stepmesh.v1.Leaving
-	12, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
-	15, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	22, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
-	20, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	29, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	37, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
-	21, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
-	9,  // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
-	7,  // 19: stepmesh.v1.CoordinatorMessage.dismissal:type_name -> stepmesh.v1.Dismissal
-	11, // 20: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
-	13, // 21: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	42, // 22: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	42, // 23: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
-	14, // 24: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
-	13, // 25: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
+	6,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
+	9,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
+	11, // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
+	16, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	19, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
+	20, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
+	29, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	31, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	32, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	40, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	7,  // 10: stepmesh.v1.WorkerMessage.leaving:type_name -> stepmesh.v1.Leaving
+	13, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
+	16, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	23, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
+	21, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
+	30, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	39, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	22, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
+	10, // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
+	8,  // 19: stepmesh.v1.CoordinatorMessage.dismissal:type_name -> stepmesh.v1.Dismissal
+	12, // 20: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
+	14, // 21: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
+	44, // 22: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	44, // 23: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	15, // 24: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
+	14, // 25: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
 	0,  // 26: stepmesh.v1.Heartbeat.holdup:type_name -> stepmesh.v1.Holdup
-	17, // 27: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
-	17, // 28: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
-	17, // 29: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
+	18, // 27: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
+	18, // 28: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
+	18, // 29: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
 	1,  // 30: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
 	2,  // 31: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	43, // 32: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	25, // 33: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	44, // 34: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	45, // 35: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	46, // 36: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	47, // 37: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
-	17, // 38: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	48, // 39: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
-	24, // 40: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
-	23, // 41: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
-	48, // 42: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
-	26, // 43: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	27, // 44: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	46, // 45: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	32, // 46: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	49, // 47: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	50, // 48: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	49, // 49: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	51, // 50: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	52, // 51: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	33, // 52: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	34, // 53: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	36, // 54: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	53, // 55: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	54, // 56: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	55, // 57: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
-	56, // 58: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
-	57, // 59: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	58, // 60: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
-	59, // 61: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
-	60, // 62: stepmesh.v1.Request.report_usage:type_name -> stepmesh.v1.UsageReport
-	42, // 63: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	61, // 64: stepmesh.v1.Call.event:type_name -> stepmesh.v1.EventWait
-	62, // 65: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	63, // 66: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	42, // 67: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	35, // 68: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	47, // 69: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	40, // 70: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	43, // 71: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	64, // 72: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	65, // 73: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	34, // 74: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	66, // 75: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	55, // 76: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	57, // 77: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	67, // 78: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
-	68, // 79: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	68, // 80: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	40, // 81: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	41, // 82: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	43, // 83: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	69, // 84: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	39, // 85: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	70, // 86: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	71, // 87: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	47, // 88: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	3,  // 89: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	4,  // 90: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	90, // [90:91] is the sub-list for method output_type
-	89, // [89:90] is the sub-list for method input_type
-	89, // [89:89] is the sub-list for extension type_name
-	89, // [89:89] is the sub-list for extension extendee
-	0,  // [0:89] is the sub-list for field type_name
+	45, // 32: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	26, // 33: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	46, // 34: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	47, // 35: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	48, // 36: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	49, // 37: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	18, // 38: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
+	50, // 39: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	25, // 40: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	24, // 41: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
+	50, // 42: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	27, // 43: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	28, // 44: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	48, // 45: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	34, // 46: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	51, // 47: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	52, // 48: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	51, // 49: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	53, // 50: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	54, // 51: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	35, // 52: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	36, // 53: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	38, // 54: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	55, // 55: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	56, // 56: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	57, // 57: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	58, // 58: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
+	59, // 59: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	60, // 60: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
+	61, // 61: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
+	62, // 62: stepmesh.v1.Request.report_usage:type_name -> stepmesh.v1.UsageReport
+	33, // 63: stepmesh.v1.Request.tool_use:type_name -> stepmesh.v1.ToolUse
+	3,  // 64: stepmesh.v1.ToolUse.step:type_name -> stepmesh.v1.ToolUse.Step
+	44, // 65: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	63, // 66: stepmesh.v1.Call.event:type_name -> stepmesh.v1.EventWait
+	64, // 67: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	65, // 68: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	44, // 69: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	37, // 70: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	49, // 71: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	42, // 72: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	45, // 73: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	66, // 74: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	67, // 75: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	36, // 76: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	68, // 77: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	57, // 78: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	59, // 79: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	69, // 80: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	70, // 81: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	70, // 82: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	42, // 83: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	43, // 84: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	45, // 85: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	71, // 86: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	41, // 87: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	72, // 88: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	73, // 89: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	49, // 90: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	4,  // 91: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	5,  // 92: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	92, // [92:93] is the sub-list for method output_type
+	91, // [91:92] is the sub-list for method input_type
+	91, // [91:91] is the sub-list for extension type_name
+	91, // [91:91] is the sub-list for extension extendee
+	0,  // [0:91] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -4444,8 +4624,9 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ClearCache)(nil),
 		(*Request_Begin)(nil),
 		(*Request_ReportUsage)(nil),
+		(*Request_ToolUse)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[29].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[30].OneofWrappers = []any{
 		(*Call_Node)(nil),
 		(*Call_Name)(nil),
 		(*Call_Graph)(nil),
@@ -4454,7 +4635,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Tool)(nil),
 		(*Call_Event)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[34].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[35].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Value)(nil),
 		(*Reply_Interrupted)(nil),
@@ -4468,7 +4649,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Checkpoint)(nil),
 		(*Reply_Tasks)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[35].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[36].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),
 		(*TaskResult_Parent)(nil),
 		(*TaskResult_Value)(nil),
@@ -4478,14 +4659,14 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*TaskResult_Shape)(nil),
 		(*TaskResult_Pieces)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[38].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[39].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   39,
+			NumEnums:      4,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -59,10 +59,16 @@ func (r *Report) checkLimits(evidence Evidence) {
 			byNode[start.Node] = append(byNode[start.Node], start)
 		}
 	}
-	byTime := func(a, b ledger.Execution) int { return a.Started.Compare(b.Started) }
+	r.checkConcurrency(byNode[waiting.Crowded])
+	r.checkConcurrency(byNode[waiting.Tooled])
+	r.checkRate(byNode[waiting.Metered])
+}
 
+func byStart(a, b ledger.Execution) int { return a.Started.Compare(b.Started) }
+
+func (r *Report) checkConcurrency(executions []ledger.Execution) {
 	var running []ledger.Execution
-	for _, start := range slices.SortedFunc(slices.Values(byNode[waiting.Crowded]), byTime) {
+	for _, start := range slices.SortedFunc(slices.Values(executions), byStart) {
 		// An execution whose process was killed has no end, and so counts only at its start.
 		running = slices.DeleteFunc(running, func(e ledger.Execution) bool { return !e.Ended.After(start.Started) })
 		running = append(running, start)
@@ -70,28 +76,18 @@ func (r *Report) checkLimits(evidence Evidence) {
 		isOthers := func(e ledger.Execution) bool { return e.Thread != start.Thread }
 		own := slices.DeleteFunc(slices.Clone(running), isOthers)
 		if len(running) > waiting.Concurrency || len(own) > waiting.ThreadConcurrency {
-			r.add(
-				PastLimit,
-				start.Thread,
-				"%d tasks ran %s, and %d of them were its own",
-				len(running),
-				describe(start),
-				len(own),
-			)
+			r.add(PastLimit, start.Thread, "%d tasks ran %s, and %d of them were its own",
+				len(running), describe(start), len(own))
 		}
 	}
+}
 
-	starts := slices.SortedFunc(slices.Values(byNode[waiting.Metered]), byTime)
+func (r *Report) checkRate(executions []ledger.Execution) {
+	starts := slices.SortedFunc(slices.Values(executions), byStart)
 	for i := waiting.Rate; i < len(starts); i++ {
 		if took := starts[i].Started.Sub(starts[i-waiting.Rate].Started); took < waiting.Period-startLag {
-			r.add(
-				PastLimit,
-				starts[i].Thread,
-				"%d tasks started within %v, the last %s",
-				waiting.Rate+1,
-				took,
-				describe(starts[i]),
-			)
+			r.add(PastLimit, starts[i].Thread, "%d tasks started within %v, the last %s",
+				waiting.Rate+1, took, describe(starts[i]))
 		}
 	}
 }

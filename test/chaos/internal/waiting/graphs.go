@@ -12,17 +12,18 @@ import (
 	"github.com/stepmesh/stepmesh/test/chaos/internal/ledger"
 )
 
-// The graphs. The last two each have one node of the same name, and a limit on that.
+// The graphs. The last three each have one node of the same name. A limit covers that, or in Tooled a tool inside it.
 const (
 	inbox    = "inbox"
 	deadline = "deadline"
 	ticked   = "ticked"
 	Crowded  = "crowded"
 	Metered  = "metered"
+	Tooled   = "tooled"
 )
 
 // Names lists the graphs.
-var Names = []string{inbox, deadline, ticked, Crowded, Metered}
+var Names = []string{inbox, deadline, ticked, Crowded, Metered, Tooled}
 
 // What those limits allow. A thread's id is its key.
 const (
@@ -57,7 +58,7 @@ func Graphs(book *ledger.Writer) []*graph.Graph {
 	nothing := func(context.Context, *state) (graph.Update, error) { return nil, nil }
 	return []*graph.Graph{
 		receiving.MustCompile(), single(deadline, ask).MustCompile(), single(ticked, nothing).MustCompile(),
-		fanOut(Crowded, book), fanOut(Metered, book),
+		fanOut(Crowded, book), fanOut(Metered, book), fanOut(Tooled, book),
 	}
 }
 
@@ -81,6 +82,11 @@ func ask(ctx context.Context, s *state) (graph.Update, error) {
 func fanOut(name string, book *ledger.Writer) *graph.Graph {
 	g := graph.New[state](name)
 	g.Node(name, func(ctx context.Context, _ *state) (graph.Update, error) {
+		endTool, err := graph.BeginTool(ctx, name, nil)
+		if err != nil {
+			return nil, err
+		}
+		defer endTool()
 		info := graph.Info(ctx)
 		end, err := book.Start(ledger.Execution{Thread: info.ThreadID, Run: info.RunID, Task: info.TaskID, Node: name})
 		if err != nil {

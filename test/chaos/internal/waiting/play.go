@@ -60,6 +60,7 @@ func (p *Player) Play(ctx context.Context, begun chan<- struct{}, over <-chan st
 	var playing sync.WaitGroup
 	plays := map[string]func(ctx context.Context, thread string, round int) error{
 		inbox: p.sendEvents, deadline: p.race, Crowded: p.invoking(Crowded), Metered: p.invoking(Metered),
+		Tooled: p.invoking(Tooled),
 	}
 	for name, play := range plays {
 		for caller := range callersPerGraph {
@@ -85,6 +86,10 @@ func (p *Player) setUp(ctx context.Context) error {
 		err,
 		p.Client.SetLimit(ctx, client.Limit{
 			Name: Crowded, Node: Crowded, Total: client.Allowance{Concurrency: Concurrency},
+			Key: "thread", PerKey: client.Allowance{Concurrency: ThreadConcurrency},
+		}),
+		p.Client.SetLimit(ctx, client.Limit{
+			Name: Tooled, Tool: Tooled, Total: client.Allowance{Concurrency: Concurrency},
 			Key: "thread", PerKey: client.Allowance{Concurrency: ThreadConcurrency},
 		}),
 		p.Client.SetLimit(

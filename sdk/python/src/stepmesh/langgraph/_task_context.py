@@ -14,7 +14,7 @@ from langgraph.runtime import DEFAULT_RUNTIME, ExecutionInfo, RunControl, Runtim
 from stepmesh import _tracing
 from stepmesh._job import Job
 from stepmesh.errors import PermanentError
-from stepmesh.langgraph import _stages, _usage, _user
+from stepmesh.langgraph import _stages, _tool_limits, _usage, _user
 from stepmesh.langgraph._asking import GraphExecution
 from stepmesh.langgraph._cache import MeshCache
 from stepmesh.langgraph._callers import Caller, callers
@@ -121,6 +121,8 @@ class TaskContext:
         self.settings = self._given.options
         _user.current.set(self._given.user)
         _usage.report_from_here()
+        if task.limited_tools:
+            _tool_limits.install()
         self.graph_ns = tuple(task.checkpoint_ns.split("|")) if task.checkpoint_ns else ()
         # The ids of questions are made from this, and must outlast a migration that renames the node.
         self.ns = "|".join((*self.graph_ns, f"{task.former_node or task.node}:{task.ref.task_id}"))

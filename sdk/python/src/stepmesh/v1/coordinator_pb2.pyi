@@ -34,6 +34,8 @@ class SharedKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SHARED_KIND_ITEM: _ClassVar[SharedKind]
     SHARED_KIND_SCHEDULE: _ClassVar[SharedKind]
     SHARED_KIND_LIMIT: _ClassVar[SharedKind]
+    SHARED_KIND_WEBHOOK_SECRET: _ClassVar[SharedKind]
+    SHARED_KIND_DELIVERY: _ClassVar[SharedKind]
 THREAD_ORDER_UNSPECIFIED: ThreadOrder
 THREAD_ORDER_CREATED: ThreadOrder
 THREAD_ORDER_UPDATED: ThreadOrder
@@ -44,6 +46,8 @@ SHARED_KIND_ASSISTANT: SharedKind
 SHARED_KIND_ITEM: SharedKind
 SHARED_KIND_SCHEDULE: SharedKind
 SHARED_KIND_LIMIT: SharedKind
+SHARED_KIND_WEBHOOK_SECRET: SharedKind
+SHARED_KIND_DELIVERY: SharedKind
 
 class InvokeRequest(_message.Message):
     __slots__ = ("namespace", "run", "cancel_on_disconnect")

@@ -261,7 +261,7 @@ class Release(_message.Message):
     def __init__(self, reason: _Optional[_Union[ReleaseReason, str]] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns", "retries", "invoked", "new_step", "former_node", "idempotency_key")
+    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns", "retries", "invoked", "new_step", "former_node", "idempotency_key", "limited_tools")
     KIND_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -299,6 +299,7 @@ class Task(_message.Message):
     NEW_STEP_FIELD_NUMBER: _ClassVar[int]
     FORMER_NODE_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    LIMITED_TOOLS_FIELD_NUMBER: _ClassVar[int]
     kind: TaskKind
     graph: str
     version: str
@@ -336,7 +337,8 @@ class Task(_message.Message):
     new_step: bool
     former_node: str
     idempotency_key: str
-    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., retries: _Optional[int] = ..., invoked: bool = ..., new_step: bool = ..., former_node: _Optional[str] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+    limited_tools: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., retries: _Optional[int] = ..., invoked: bool = ..., new_step: bool = ..., former_node: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., limited_tools: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Turn(_message.Message):
     __slots__ = ("step", "send")
@@ -411,7 +413,7 @@ class Progress(_message.Message):
     def __init__(self, waiting: bool = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages", "get_checkpoint", "put_checkpoint", "put_task", "list_tasks", "clear_cache", "begin", "report_usage")
+    __slots__ = ("id", "call", "take_answer", "get_item", "put_item", "delete_item", "search_items", "list_paths", "get_cache", "put_cache", "put_journal", "list_journal", "list_tools", "put_items", "open_stages", "get_checkpoint", "put_checkpoint", "put_task", "list_tasks", "clear_cache", "begin", "report_usage", "tool_use")
     ID_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
     TAKE_ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -434,6 +436,7 @@ class Request(_message.Message):
     CLEAR_CACHE_FIELD_NUMBER: _ClassVar[int]
     BEGIN_FIELD_NUMBER: _ClassVar[int]
     REPORT_USAGE_FIELD_NUMBER: _ClassVar[int]
+    TOOL_USE_FIELD_NUMBER: _ClassVar[int]
     id: int
     call: Call
     take_answer: str
@@ -456,7 +459,30 @@ class Request(_message.Message):
     clear_cache: str
     begin: bool
     report_usage: _usage_pb2.UsageReport
-    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ..., begin: bool = ..., report_usage: _Optional[_Union[_usage_pb2.UsageReport, _Mapping]] = ...) -> None: ...
+    tool_use: ToolUse
+    def __init__(self, id: _Optional[int] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., take_answer: _Optional[str] = ..., get_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., put_item: _Optional[_Union[_item_pb2.ItemWrite, _Mapping]] = ..., delete_item: _Optional[_Union[_item_pb2.ItemKey, _Mapping]] = ..., search_items: _Optional[_Union[_item_pb2.ItemQuery, _Mapping]] = ..., list_paths: _Optional[_Union[_item_pb2.PathQuery, _Mapping]] = ..., get_cache: _Optional[str] = ..., put_cache: _Optional[_Union[CacheWrite, _Mapping]] = ..., put_journal: _Optional[_Union[Journal, _Mapping]] = ..., list_journal: _Optional[_Union[JournalQuery, _Mapping]] = ..., list_tools: _Optional[_Union[_tool_pb2.ToolQuery, _Mapping]] = ..., put_items: _Optional[_Union[_item_pb2.ItemWrites, _Mapping]] = ..., open_stages: _Optional[_Union[_stage_pb2.Stages, _Mapping]] = ..., get_checkpoint: _Optional[_Union[_invoked_pb2.Invocation, _Mapping]] = ..., put_checkpoint: _Optional[_Union[_invoked_pb2.InvokedCheckpoint, _Mapping]] = ..., put_task: _Optional[_Union[_invoked_pb2.InvokedTask, _Mapping]] = ..., list_tasks: _Optional[_Union[_invoked_pb2.InvokedTaskQuery, _Mapping]] = ..., clear_cache: _Optional[str] = ..., begin: bool = ..., report_usage: _Optional[_Union[_usage_pb2.UsageReport, _Mapping]] = ..., tool_use: _Optional[_Union[ToolUse, _Mapping]] = ...) -> None: ...
+
+class ToolUse(_message.Message):
+    __slots__ = ("step", "number", "tool", "arg")
+    class Step(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        STEP_UNSPECIFIED: _ClassVar[ToolUse.Step]
+        STEP_ASK: _ClassVar[ToolUse.Step]
+        STEP_HOLD: _ClassVar[ToolUse.Step]
+        STEP_END: _ClassVar[ToolUse.Step]
+    STEP_UNSPECIFIED: ToolUse.Step
+    STEP_ASK: ToolUse.Step
+    STEP_HOLD: ToolUse.Step
+    STEP_END: ToolUse.Step
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    ARG_FIELD_NUMBER: _ClassVar[int]
+    step: ToolUse.Step
+    number: int
+    tool: str
+    arg: bytes
+    def __init__(self, step: _Optional[_Union[ToolUse.Step, str]] = ..., number: _Optional[int] = ..., tool: _Optional[str] = ..., arg: _Optional[bytes] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("key", "node", "name", "graph", "sleep", "record", "tool", "event", "arg", "pool", "retry", "timeouts", "shared_channels")
@@ -589,9 +615,11 @@ class Interrupted(_message.Message):
     def __init__(self, interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ...) -> None: ...
 
 class Failure(_message.Message):
-    __slots__ = ("error", "retry_policy")
+    __slots__ = ("error", "retry_policy", "refused_event")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     RETRY_POLICY_FIELD_NUMBER: _ClassVar[int]
+    REFUSED_EVENT_FIELD_NUMBER: _ClassVar[int]
     error: _error_pb2.Error
     retry_policy: int
-    def __init__(self, error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., retry_policy: _Optional[int] = ...) -> None: ...
+    refused_event: str
+    def __init__(self, error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., retry_policy: _Optional[int] = ..., refused_event: _Optional[str] = ...) -> None: ...

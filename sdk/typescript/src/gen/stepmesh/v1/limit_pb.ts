@@ -42,6 +42,8 @@ export type Limit = Message<"stepmesh.v1.Limit"> & {
     case: "node";
   } | {
     /**
+     * The calls of a tool, whether it is hosted or runs inside a task.
+     *
      * @generated from field: string tool = 3;
      */
     value: string;
