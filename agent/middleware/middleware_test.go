@@ -92,7 +92,8 @@ func TestModelRetry(t *testing.T) {
 		want   string
 	}{
 		{fast, agent.ErrBrokenStream, 3, "Model call failed after 3 attempt(s): the model's reply broke off"},
-		{fast, graph.Permanent(errors.New("bad key")), 1, "Model call failed after 1 attempt(s): bad key"},
+		{fast, graph.Permanent(errors.New("bad key")), 1, ""},
+		{fast, &agent.StoppedError{}, 1, ""},
 		{strict, agent.ErrBrokenStream, 3, ""},
 		{picky, agent.ErrBrokenStream, 1, ""},
 		{fast, agent.ErrContextOverflow, 1, ""},

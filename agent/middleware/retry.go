@@ -137,8 +137,14 @@ func retry[T any](ctx context.Context, r Retry, call func() (T, error), giveUp f
 	return out, final
 }
 
-// ModelRetry retries failed model calls. Continue ends the run with a message that gives the error.
+// ModelRetry retries failed model calls. Once the attempts are spent, Continue ends the run with a message that gives
+// the error. An error that no retry can mend, such as a refused key or a reply that stopped early, is passed on.
 func ModelRetry(policy Retry) agent.Middleware {
+	picks := policy.On
+	policy.On = func(err error) bool {
+		_, stopped := errors.AsType[*agent.StoppedError](err)
+		return !stopped && !graph.IsPermanent(err) && (picks == nil || picks(err))
+	}
 	return agent.Middleware{
 		Name: "ModelRetryMiddleware",
 		Err:  policy.check(),

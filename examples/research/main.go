@@ -29,7 +29,7 @@ const (
 func build(model agent.Model, folder string) (*graph.Graph, error) {
 	careful := []agent.Middleware{
 		middleware.ModelCallLimit(middleware.Limit{Run: 30}),
-		middleware.ModelRetry(middleware.Retry{}),
+		middleware.ModelRetry(middleware.Retry{Then: middleware.Fail}),
 	}
 	return deep.New(agent.Config{Name: "research", Model: model, System: leadPrompt, Middleware: careful}, deep.Config{
 		Backend:     deep.Route(deep.InState(), map[string]deep.Backend{"/library": deep.Disk(folder)}),

@@ -68,7 +68,7 @@ func build(model agent.Model) *graph.Graph {
 		Approval: agent.Approval{"refund": {}},
 		Middleware: []agent.Middleware{
 			middleware.ModelCallLimit(middleware.Limit{Run: 10}),
-			middleware.ModelRetry(middleware.Retry{}),
+			middleware.ModelRetry(middleware.Retry{Then: middleware.Fail}),
 		},
 	})
 }
