@@ -94,7 +94,7 @@ func (a *agent) runModel(ctx context.Context, state *values) (graph.Update, erro
 	if err != nil {
 		return nil, err
 	}
-	answers, err := t.answerAtOnce(ctx, s, message)
+	answers, err := t.answerAtOnce(ctx, s, messages, message)
 	return s.written(Append(append([]graph.Message{message}, answers...)...)), err
 }
 
@@ -163,7 +163,7 @@ func (t *turn) record(ctx context.Context, reply Reply) (graph.Message, error) {
 
 // answerAtOnce answers the calls that no task runs, and takes the structured response.
 func (t *turn) answerAtOnce(
-	ctx context.Context, s *taskState, message graph.Message,
+	ctx context.Context, s *taskState, earlier []graph.Message, message graph.Message,
 ) (answers []graph.Message, err error) {
 	for _, call := range message.InvalidToolCalls() {
 		mistake := tool.Mistake("Error: the arguments for %s are not a valid JSON object: %s. "+
@@ -177,6 +177,9 @@ func (t *turn) answerAtOnce(
 		var more []graph.Message
 		response, more, err = t.output.fromCalls(ctx, message.ToolCalls)
 		answers = append(answers, more...)
+		if err == nil && response == nil {
+			err = t.output.checkMistakes(earlier, answers)
+		}
 	case len(message.ToolCalls)+len(answers) == 0:
 		response, err = t.output.fromText(ctx, message.Content)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 	"github.com/stepmesh/stepmesh/tool"
 )
 
@@ -20,6 +21,7 @@ type Response struct {
 	// Acknowledgement answers a valid call under [ByTool]. The default repeats the value.
 	Acknowledgement string
 	// FailOnMistake fails the run on an invalid answer under [ByTool], instead of asking again.
+	// Without it, the fifth invalid answer to one message fails the run.
 	FailOnMistake bool
 
 	problem error
@@ -144,4 +146,33 @@ func (o *structured) fromCalls(
 		answers = append(answers, Answer(call, result))
 	}
 	return response, answers, nil
+}
+
+// mostMistakes is how many replies to one message may have an invalid structured response before the run fails.
+const mostMistakes = 5
+
+func (o *structured) isMistake(m graph.Message) bool {
+	return m.Role == RoleTool && m.Status == StatusError && o.checks[m.Name] != nil
+}
+
+// checkMistakes gives up on a model whose latest reply, which got these answers, is one invalid response too many.
+func (o *structured) checkMistakes(earlier, answers []graph.Message) error {
+	latest := slices.IndexFunc(answers, o.isMistake)
+	if latest < 0 {
+		return nil
+	}
+	mistakes := 1
+	invalid := false
+	for _, m := range slices.Backward(earlier[conversation.Last(earlier, RoleUser)+1:]) {
+		invalid = invalid || o.isMistake(m)
+		if m.Role == RoleAssistant && invalid {
+			mistakes++
+			invalid = false
+		}
+	}
+	if mistakes < mostMistakes {
+		return nil
+	}
+	const format = "the model's structured response is not valid after %d attempts: %s"
+	return graph.Permanent(fmt.Errorf(format, mistakes, answers[latest].Text()))
 }

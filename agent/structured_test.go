@@ -63,3 +63,15 @@ func TestTheStrategyFollowsAFallbackModel(t *testing.T) {
 		Middleware: []agent.Middleware{middleware.ModelFallback(agenttest.Script(agenttest.Call("verdict", yes)))}})
 	Equal(t, string(e.Ask("", "Judge").Output.StructuredResponse), yes)
 }
+
+func TestInvalidStructuredResponsesAreNotAskedForForEver(t *testing.T) {
+	t.Parallel()
+	wrong := agenttest.Call("verdict", `{"refund":"yes"}`)
+	unparsed := agenttest.Call("verdict", `{"refund":`)
+	model := EachTurn(wrong, unparsed, CallLookUp, agenttest.Together(wrong, wrong), wrong)
+	e := Agent(t, agent.Config{Model: model, Tools: Tools(LookUp), Response: agent.ResponseOf[verdict]("verdict", "")})
+	for _, requests := range []int{6, 12} {
+		e.AskFails("t", "Judge", "not valid after 5 attempts", "refund")
+		Equal(t, len(model.Requests()), requests)
+	}
+}
