@@ -1,12 +1,12 @@
 package provider_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
 	fake "github.com/stepmesh/stepmesh/agent/internal/fakeprovider"
@@ -166,20 +166,31 @@ func TestAFallbackGoesOnInTheMiddleOfALoop(t *testing.T) {
 	Equal(t, other.Refusals(), nil)
 }
 
-func TestAThreadFromBeforeLayoutsGoesOn(t *testing.T) {
-	stored := `{"messages":[{"role":"user","content":[{"type":"audio","base64":"AAAA","mime_type":"audio/wav"}]},
-		{"role":"assistant","content":"I cannot hear."},{"role":"user","content":"Go"},
-		{"role":"assistant","content":"Looking.","tool_calls":[{"id":"c","name":"lookup_order","args":{}}],
-			"anthropic_thinking":[{"signature":"` + fake.OldSignature("Hm.") + `","thinking":"Hm.","type":"thinking"}],
-			"openai_reasoning":{"model":"qwen3","text":"Hm."}},
-		{"role":"tool","tool_call_id":"c","content":"Shipped."}]}`
+// hack/write-released-threads.sh had the released commit's agent write these threads.
+func TestAThreadThatTheReleasedCommitStoredGoesOn(t *testing.T) {
 	forEach(t, everyModel, func(t *testing.T, name string) {
-		model, server := start(t, name, rounds(2))
-		e := Agent(t, agent.Config{Model: model, Tools: Tools(LookUp)})
-		Equal(t, Run[agent.State](e, client.Request{Input: json.RawMessage(stored)}).Output.Text(), "Done.")
-		first := server.Heard()[0]
-		Equal(t, first.Thoughts == 1, name == oldClaude)
-		Equal(t, gjson.Get(first.Body.Raw, "messages.3.reasoning_content").Exists(), name == "vllm:qwen3")
-		Equal(t, len(server.Refusals()) == 1, name == "anthropic:deployment")
+		for _, writer := range []string{"anthropic", "openai"} {
+			stored, err := os.ReadFile("testdata/released/" + writer + ".export")
+			Must(t, err)
+			model, server := start(t, name, rounds(1))
+			e := Agent(
+				t,
+				agent.Config{Model: model, Tools: Tools(LookUp), Approval: agent.Approval{"lookup_order": {}}},
+			)
+			_, err = e.Import(t.Context(), bytes.NewReader(stored), int64(len(stored)), client.ImportOptions{})
+			Must(t, err)
+			Equal(t, e.Decide("paused", agent.Decision{Type: "approve"}).Output.Text(), "Done.")
+			Equal(t, Lines(e.Ask("finished", "Again").Output.Messages)[1:], []string{
+				"assistant: Done.", "user: Go", `assistant: Looking.lookup_order{"order_id":"A1"}`,
+				"tool: A1: shipped, total 99.0", "assistant: Done.", "user: Again", "assistant: Done.",
+			})
+			for _, heard := range server.Heard() {
+				Equal(t, heard.Results, []string{"A1: shipped, total 99.0"})
+				Equal(t, heard.Thoughts > 0, writer == "anthropic" && name == oldClaude)
+				reasons := heard.Body.Get("messages.3.reasoning_content").Exists()
+				Equal(t, reasons, writer == "openai" && name == "vllm:qwen3")
+			}
+			Equal(t, len(server.Refusals()) > 0, writer == "anthropic" && name == "anthropic:deployment")
+		}
 	})
 }

@@ -52,9 +52,6 @@ func (c *claude) signature(thought string) string {
 	return sign(thought, c.place)
 }
 
-// OldSignature is what a model before 5.1 gives thinking that is first in its turn.
-func OldSignature(thought string) string { return sign(thought, 0) }
-
 func (x *exchange) anthropic() {
 	c := &claude{exchange: x}
 	c.checkSettings()

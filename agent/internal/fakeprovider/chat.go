@@ -91,6 +91,9 @@ func (x *exchange) sendChunks(say Say) {
 	for _, b := range say.Blocks {
 		for _, half := range halves(b.Thought) {
 			delta := object{"reasoning": half}
+			if x.server.provider == "deepseek" { // as its page "Reasoning Model" has it
+				delta = object{"reasoning_content": half}
+			}
 			if provider == "openrouter" {
 				delta["reasoning_details"] = []object{{"type": "reasoning.text", "index": 0, "text": half}}
 			}

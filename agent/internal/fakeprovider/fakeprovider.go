@@ -66,7 +66,7 @@ type Server struct {
 	ids      int
 }
 
-// Start serves as "anthropic", "openai", "azure", "gemini", "openrouter", "ollama" or "vllm".
+// Start serves as "anthropic", "openai", "azure", "gemini", "openrouter", "ollama", "vllm" or "deepseek".
 func Start(t *testing.T, provider string, brain func(Heard) Say) *Server {
 	s := &Server{provider: provider, brain: brain, cached: map[string]bool{}}
 	server := httptest.NewServer(s)
@@ -184,8 +184,12 @@ func (x *exchange) refuse(status int) {
 	fmt.Fprint(x.w, encode(body))
 }
 
+// Damaged is a PNG file of which only the signature is whole. Providers decode an image, and refuse such a one.
+const Damaged = "iVBORw0KGgoA"
+
 // decide refuses the request, or else gives the reply to stream.
 func (x *exchange) decide() (say Say, accepted bool) {
+	x.require(!slices.Contains(x.Attachments, Damaged), "Could not process image")
 	if x.refusal != "" {
 		x.refuse(http.StatusBadRequest)
 		return say, false
