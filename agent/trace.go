@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/stepmesh/stepmesh/agent/internal/meter"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -33,13 +34,16 @@ func Generate(ctx context.Context, model Model, request Request) (Reply, error) 
 	if profile.Name != "" {
 		span.SetAttributes(attribute.String("gen_ai.request.model", profile.Name))
 	}
+	ctx, requests := meter.Start(ctx)
 	reply, err := model.Generate(ctx, request)
 	if err == nil {
 		reply, err = checkEnd(reply, request.Messages)
 	}
 	markError(span, err)
 	if reply.Usage != (graph.Usage{}) {
-		graph.ReportUsage(ctx, strings.Trim(profile.Provider+":"+profile.Name, ":"), reply.Usage)
+		for _, usage := range requests.Split(reply.Usage) {
+			graph.ReportUsage(ctx, strings.Trim(profile.Provider+":"+profile.Name, ":"), usage)
+		}
 		span.SetAttributes(
 			attribute.Int("gen_ai.usage.input_tokens", reply.Usage.InputTokens),
 			attribute.Int("gen_ai.usage.output_tokens", reply.Usage.OutputTokens),

@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/meter"
 	"github.com/stepmesh/stepmesh/agent/internal/modelapi"
 	"github.com/stepmesh/stepmesh/graph"
 )
@@ -127,6 +128,7 @@ func (m *Model) exchange(ctx context.Context, request agent.Request, terms model
 	for range 1 + mostPauses {
 		d := &draft{speech: modelapi.Speech{OnToken: request.OnToken}, byIndex: map[int64]*block{}}
 		err := m.stream(ctx, p, d)
+		meter.Record(ctx, d.usage())
 		reply.Usage = reply.Usage.Plus(d.usage())
 		if err != nil {
 			return agent.Reply{Usage: reply.Usage}, err
@@ -155,7 +157,8 @@ func (m *Model) stream(ctx context.Context, p *prompt, d *draft) error {
 	ctx, call := m.endpoint.Begin(ctx)
 	defer call.End()
 	params := param.Override[sdk.MessageNewParams](json.RawMessage(body))
-	stream := m.client.Messages.NewStreaming(ctx, params, option.WithResponseInto(&call.Response))
+	stream := m.client.Messages.NewStreaming(ctx, params,
+		option.WithResponseInto(&call.Response), option.WithMiddleware(call.Watch))
 	defer stream.Close()
 	for stream.Next() {
 		call.Heard()

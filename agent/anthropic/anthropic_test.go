@@ -92,7 +92,7 @@ func TestAnUntidyHistoryIsMended(t *testing.T) {
 }
 
 func TestReply(t *testing.T) {
-	x := provider.Ask(t, agent.Request{}, provider.Opening+events(
+	x := provider.Ask(t, agent.Request{Messages: []graph.Message{agent.User("Hi.")}}, provider.Opening+events(
 		`{"type":"content_block_delta","index":1,"delta":{"type":"text_delta","text":"me."}}`,
 		`{"type":"content_block_start","index":2,"content_block":{"type":"tool_use","id":"a","name":"f","input":{}}}`,
 		`{"type":"content_block_delta","index":2,"delta":{"type":"input_json_delta","partial_json":"{\"x\""}}`,

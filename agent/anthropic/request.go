@@ -37,7 +37,7 @@ type prompt struct {
 }
 
 func (m *Model) compose(request agent.Request, terms modelapi.Terms) (*prompt, error) {
-	messages, err := m.endpoint.Read(request, takes)
+	messages, err := m.endpoint.Read(request, terms, takes)
 	if err != nil {
 		return nil, err
 	}

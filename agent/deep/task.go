@@ -67,6 +67,9 @@ func (t *team) delegate(ctx context.Context, in assignment) (tool.Result, error)
 		}
 		return tool.Mistake("Error: there is no subagent %s, try one of [%s].", in.Type, strings.Join(names, ", ")), nil
 	}
+	if strings.TrimSpace(in.Description) == "" {
+		return tool.Mistake("Error: the description is empty. Describe the work in full."), nil
+	}
 	files, err := Files.Get(ctx)
 	if err != nil {
 		return tool.Result{}, err

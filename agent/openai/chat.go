@@ -13,7 +13,7 @@ import (
 )
 
 func (m *Model) askChat(ctx context.Context, request agent.Request, terms modelapi.Terms) (agent.Reply, error) {
-	messages, err := m.endpoint.Read(request, m.chatTakes)
+	messages, err := m.endpoint.Read(request, terms, m.chatTakes)
 	if err != nil {
 		return agent.Reply{}, err
 	}

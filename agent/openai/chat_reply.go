@@ -56,6 +56,8 @@ var (
 	cutFinish     = regexp.MustCompile(`(?i)length|max_tokens`)
 )
 
+func (d *chatDraft) spent() graph.Usage { return d.usage }
+
 func (d *chatDraft) finished() bool { return d.finish != "" }
 
 func (d *chatDraft) add(chunk gjson.Result) error {

@@ -19,7 +19,7 @@ func (m *Model) askOllama(ctx context.Context, request agent.Request, terms mode
 	takes := func(part modelapi.Part) bool {
 		return part.Base64 != "" && (part.Kind == modelapi.Image || part.Kind == modelapi.Audio)
 	}
-	messages, err := m.endpoint.Read(request, takes)
+	messages, err := m.endpoint.Read(request, terms, takes)
 	if err != nil {
 		return agent.Reply{}, err
 	}
@@ -116,6 +116,8 @@ type ollamaDraft struct {
 	calls    []modelapi.Piece
 	reply    agent.Reply
 }
+
+func (d *ollamaDraft) spent() graph.Usage { return d.reply.Usage }
 
 func (d *ollamaDraft) finished() bool { return d.reply.StopReason != "" }
 

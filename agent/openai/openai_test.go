@@ -76,6 +76,7 @@ func TestAnUntidyHistoryIsMended(t *testing.T) {
 
 func TestNamedToolIsTheOnlyOneOffered(t *testing.T) {
 	x := provider.Ask(t, agent.Request{
+		Messages:   []graph.Message{agent.User("Hi.")},
 		Tools:      []tool.Spec{{Name: "a"}, {Name: "b"}},
 		ToolChoice: agent.ToolChoice{Name: "b"},
 	}, oneCall)
@@ -85,12 +86,16 @@ func TestNamedToolIsTheOnlyOneOffered(t *testing.T) {
 }
 
 func TestReply(t *testing.T) {
-	x := provider.Ask(t, agent.Request{}, ": keep-alive\n\n"+provider.Opening+deltas(
-		`{"reasoning_content":"Hm."}`, `{"content":"me."}`,
-		`{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{\"x\""}}]}`,
-		`{"tool_calls":[{"index":1,"id":"b","function":{"name":"g","arguments":""}}]}`,
-		`{"tool_calls":[{"index":0,"function":{"arguments":": 1.50}"}}]}`,
-		`{"tool_calls":[{"index":0,"id":"c","function":{"name":"h","arguments":"[]"}}]}`)+finish("stop"))
+	x := provider.Ask(
+		t,
+		agent.Request{Messages: []graph.Message{agent.User("Hi.")}},
+		": keep-alive\n\n"+provider.Opening+deltas(
+			`{"reasoning_content":"Hm."}`, `{"content":"me."}`,
+			`{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{\"x\""}}]}`,
+			`{"tool_calls":[{"index":1,"id":"b","function":{"name":"g","arguments":""}}]}`,
+			`{"tool_calls":[{"index":0,"function":{"arguments":": 1.50}"}}]}`,
+			`{"tool_calls":[{"index":0,"id":"c","function":{"name":"h","arguments":"[]"}}]}`)+finish("stop"),
+	)
 	message, _ := json.Marshal(x.Reply.Message().With("provider_reply", nil))
 	modeltest.SameJSON(t, message, `{"role":"assistant","content":"Let me.",
 		"tool_calls":[{"id":"a","name":"f","args":{"x":1.50}},{"id":"b","name":"g","args":{}}],
@@ -118,7 +123,7 @@ func TestStructuredOutputIsStrictWhereItCanBe(t *testing.T) {
 			`"additionalProperties":false}}`: false,
 	} {
 		schema := fmt.Sprintf(shape, inner)
-		x := provider.Ask(t, agent.Request{ResponseSchema: &tool.Spec{
+		x := provider.Ask(t, agent.Request{Messages: []graph.Message{agent.User("Hi.")}, ResponseSchema: &tool.Spec{
 			Name:   "Answer",
 			Schema: json.RawMessage(schema),
 		}}, finish("stop"))

@@ -13,7 +13,7 @@ import (
 )
 
 func (m *Model) askResponses(ctx context.Context, request agent.Request, terms modelapi.Terms) (agent.Reply, error) {
-	messages, err := m.endpoint.Read(request, responsesTakes)
+	messages, err := m.endpoint.Read(request, terms, responsesTakes)
 	if err != nil {
 		return agent.Reply{}, err
 	}

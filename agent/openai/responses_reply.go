@@ -19,6 +19,8 @@ type responseDraft struct {
 	stop  agent.StopReason
 }
 
+func (d *responseDraft) spent() graph.Usage { return d.usage }
+
 func (d *responseDraft) finished() bool { return d.stop != "" }
 
 func (d *responseDraft) add(event gjson.Result) error {

@@ -19,7 +19,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/agent"
+	"github.com/stepmesh/stepmesh/agent/internal/meter"
 	"github.com/stepmesh/stepmesh/agent/internal/modelapi"
+	"github.com/stepmesh/stepmesh/graph"
 )
 
 const (
@@ -157,7 +159,7 @@ func (s *service) post(ctx context.Context, call *modelapi.Call, path string, bo
 		return err
 	}
 	err = s.client.Post(ctx, path, nil, &call.Response, option.WithRequestBody("application/json", text),
-		option.WithResponseInto(&call.Response))
+		option.WithResponseInto(&call.Response), option.WithMiddleware(call.Watch))
 	if err != nil {
 		return call.Failure(err, "")
 	}
@@ -170,6 +172,8 @@ type listener interface {
 	add(event gjson.Result) error
 	// finished reports whether the reply has come to its end.
 	finished() bool
+	// spent is the usage that the events have reported.
+	spent() graph.Usage
 }
 
 var errReported = errors.New("the event reports an error")
@@ -182,6 +186,7 @@ func (s *service) stream(ctx context.Context, path string, body object, to liste
 		return err
 	}
 	defer call.Response.Body.Close()
+	defer func() { meter.Record(ctx, to.spent()) }()
 	events := ssestream.NewDecoder(call.Response)
 	if path == ollamaChatPath {
 		events = newLineDecoder(call)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stepmesh/stepmesh/agent"
+	fake "github.com/stepmesh/stepmesh/agent/internal/fakeprovider"
 	. "github.com/stepmesh/stepmesh/agent/internal/harness"
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
@@ -90,6 +91,7 @@ func TestAttachmentsReachTheModelOrAreNamed(t *testing.T) {
 		}
 		for _, block := range []string{
 			`{"type":"file","mimeType":"text/csv","data":"YSxi"}`,
+			`{"type":"file","mimeType":"text/csv","data":"//5hACwAYgA="}`,
 			`{"type":"text-plain","text":"a,b"}`,
 			`{"type":"document","source":{"type":"text","media_type":"text/plain","data":"a,b"}}`,
 			`{"type":"file","url":"data:text/plain,a%2Cb"}`,
@@ -117,4 +119,80 @@ func TestAToolsAttachmentsFailNoRun(t *testing.T) {
 		film := withBlock(`{"type":"video","base64":"AAAA","mime_type":"video/mp4"}`)
 		_ = e.Fails(client.Request{Input: agent.State{Messages: []graph.Message{film}}}, "cannot take", "video/mp4")
 	})
+}
+
+func sending(thread, block string) client.Request {
+	return client.Request{Thread: thread, Input: agent.State{Messages: []graph.Message{withBlock(block)}}}
+}
+
+func picture(data string) string {
+	return `{"type":"image","name":"a.png","mime_type":"image/png","base64":"` + data + `"}`
+}
+
+func TestAnAttachmentThatIsNotTakenFailsOnlyItsOwnRun(t *testing.T) {
+	t.Parallel()
+	model, server := start(t, newClaude, rounds(0))
+	e := Agent(t, agent.Config{Model: model})
+	for named, block := range map[string]string{
+		"a.docx":                    `{"type":"file","name":"a.docx","mimeType":"application/zip","data":"UEsDBA=="}`,
+		"audio/wav":                 `{"type":"audio","mime_type":"audio/wav","base64":"` + wav + `"}`,
+		"a.csv, not saved as UTF-8": `{"type":"file","name":"a.csv","mimeType":"text/csv","data":"Y2Fm6Q=="}`,
+	} {
+		_ = e.Fails(sending("t", block), named, "send a new message")
+		_ = e.Fails(client.Request{Thread: "t"}, named)
+		Equal(t, e.Ask("t", "Never mind").Output.Text(), "Done.")
+		Equal(t, server.Last().Mentions(named), true)
+	}
+	Equal(t, server.Refusals(), nil)
+}
+
+func TestAnAttachmentThatTheProviderRefusesFailsOnlyItsOwnRun(t *testing.T) {
+	forEach(t, everyModel, func(t *testing.T, name string) {
+		model, server := start(t, name, rounds(0))
+		e := Agent(t, agent.Config{Model: model})
+		Run[agent.State](e, sending("t", picture(png)))
+		for range 2 {
+			_ = e.Fails(sending("t", picture(fake.Damaged)), "Could not process image", "a.png", "send a new message")
+		}
+		Run[agent.State](e, sending("t", picture(png)))
+		Equal(t, e.Ask("t", "And now?").Output.Text(), "Done.")
+		Equal(t, server.Last().Attachments, []string{png, png})
+		Equal(t, server.Last().Mentions("a.png) could not be read"), true)
+	})
+}
+
+func TestAnAttachmentThatIsTooLargeFailsOnlyItsOwnRun(t *testing.T) {
+	t.Parallel()
+	model, server := start(t, newClaude, rounds(0))
+	server.Window = 2000
+	e := Agent(t, agent.Config{Model: model})
+	large := `{"type":"file","name":"a.pdf","data":"` + pdf + strings.Repeat("A", 4000) + `"}`
+	_ = e.Fails(sending("t", large), "too long", "a.pdf")
+	Equal(t, e.Ask("t", "Never mind").Output.Text(), "Done.")
+}
+
+func TestAToolsAttachmentThatTheProviderRefusesFailsNoRun(t *testing.T) {
+	camera := tool.New("lookup_order", "", func(context.Context, map[string]string) (tool.Result, error) {
+		return tool.Result{Content: json.RawMessage("[" + picture(fake.Damaged) + "]")}, nil
+	})
+	forEach(t, everyModel, func(t *testing.T, name string) {
+		model, server := start(t, name, rounds(2))
+		Run[agent.State](Agent(t, agent.Config{Model: model, Tools: Tools(camera)}), sending("", picture(png)))
+		Equal(t, server.Last().Attachments, []string{png})
+		Mentions(t, server.Last().Body.Raw, "a.png) could not be read")
+	})
+}
+
+func TestAnAttachmentOutlivesARunThatFailedForAnotherCause(t *testing.T) {
+	t.Parallel()
+	model, server := start(t, newClaude, func(h fake.Heard) fake.Say {
+		if h.Mentions("Please") {
+			return text("Done.")
+		}
+		return fake.Say{Stop: "refusal"}
+	})
+	e := Agent(t, agent.Config{Model: model})
+	_ = e.Fails(sending("t", picture(png)), "refused")
+	e.Ask("t", "Please")
+	Equal(t, server.Last().Attachments, []string{png})
 }

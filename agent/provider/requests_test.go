@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -18,6 +19,7 @@ import (
 	"github.com/stepmesh/stepmesh/agent/middleware"
 	"github.com/stepmesh/stepmesh/agent/openai"
 	"github.com/stepmesh/stepmesh/agent/provider"
+	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -238,5 +240,40 @@ func TestCachingCanBeTurnedOff(t *testing.T) {
 			Must(t, err)
 			Equal(t, strings.Contains(server.Last().Body.Raw, "cache_control"), params == nil)
 		}
+	})
+}
+
+func TestAnErrorWithTheStatus200KeepsItsMessage(t *testing.T) {
+	forEach(t, everyModel, func(t *testing.T, name string) {
+		for _, body := range []string{
+			`{"error":{"message":"No credits left for KEY"}}`,
+			"{\n  \"error\": \"No credits left for KEY\"\n}\n",
+			`[{"error":{"message":"No credits left for KEY"}}]`,
+			`{"message":"No credits left for KEY"}`,
+		} {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				fmt.Fprint(w, strings.Replace(body, "KEY", fake.Key, 1))
+			}))
+			t.Cleanup(server.Close)
+			_, err := modelOn(name, fake.ClientFor(server.URL), settings{}).Generate(t.Context(), hello())
+			Mentions(t, err, "No credits left")
+			Equal(t, strings.Contains(err.Error(), fake.Key), false)
+		}
+	})
+}
+
+func TestAnEmptyMessageIsRefusedAndBlocksNothing(t *testing.T) {
+	forEach(t, everyModel, func(t *testing.T, name string) {
+		model, server := start(t, name, rounds(0))
+		e := Agent(t, agent.Config{Model: model, System: "Help."})
+		_ = e.Fails(client.Request{Input: json.RawMessage(`{"messages":[]}`)}, "no message to answer", `"messages"`)
+		for i, blank := range []string{"", " \n"} {
+			e.AskFails("t", blank, "message is empty")
+			Equal(t, len(server.Heard()), i)
+			Equal(t, e.Ask("t", "Hello").Output.Text(), "Done.")
+		}
+		Equal(t, server.Last().Texts, []string{"Help.", "Hello", "Done.", "Hello"})
+		Equal(t, server.Refusals(), nil)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stepmesh/stepmesh/agent"
 	fake "github.com/stepmesh/stepmesh/agent/internal/fakeprovider"
 	. "github.com/stepmesh/stepmesh/agent/internal/harness"
+	"github.com/stepmesh/stepmesh/agent/middleware"
 )
 
 func TestAReplyThatStoppedEarlyIsNoSuccess(t *testing.T) {
@@ -24,7 +25,10 @@ func TestAReplyThatStoppedEarlyIsNoSuccess(t *testing.T) {
 			return fake.Say{Blocks: []fake.Block{thought, refund}, Stop: "length"}
 		})
 		var ledger Log
-		e := Agent(t, agent.Config{Model: model, Tools: Tools(Refund(&ledger))})
+		e := Agent(t, agent.Config{
+			Model: model, Tools: Tools(Refund(&ledger)),
+			Middleware: []agent.Middleware{middleware.ModelRetry(middleware.Retry{})},
+		})
 		e.AskFails("", "Always", "length limit")
 		Equal(t, len(server.Heard()), 3)
 		e.AskFails("", "Only think", "length limit")
@@ -47,7 +51,9 @@ func TestAPausedTurnIsContinued(t *testing.T) {
 		return text(" Found.")
 	}, settings{params: map[string]any{"tools": []any{search}}})
 	e := Agent(t, agent.Config{Model: model, Tools: Tools(LookUp)})
-	reply := e.Ask("t", "Search").Output.Messages[1]
+	searched := e.Ask("t", "Search")
+	Equal(t, searched.Run.GetUsage()[0].GetCalls(), 2)
+	reply := searched.Output.Messages[1]
 	Equal(t, reply.Text(), "Searching. Found.")
 	Equal(t, reply.Usage().OutputTokens, 2*fake.OutputTokens)
 	e.Ask("t", "More")

@@ -80,3 +80,17 @@ func TestABudgetStopsASubagentAndAResumeGoesOn(t *testing.T) {
 	Equal(t, Run[agent.State](e, client.Request{Thread: "t", TokenBudget: 1}).Output.Text(), "Done.")
 	Equal(t, len(server.Heard()), 7)
 }
+
+func TestEachRequestForOneReplyCountsAsACall(t *testing.T) {
+	type verdict struct {
+		OK bool `json:"ok"`
+	}
+	forEach(t, everyModel, func(t *testing.T, name string) {
+		model, _ := start(t, name, always(text("No.")))
+		e := Agent(t, agent.Config{Model: model, Response: agent.ResponseOf[verdict]("verdict", "")})
+		failed, err := Try[agent.State](e, client.Request{Input: agent.Ask("Go")})
+		Mentions(t, err, agent.ErrNoToolCall.Error())
+		used := failed.Run.GetUsage()[0]
+		Equal(t, []uint64{used.GetCalls(), used.GetOutputTokens()}, []uint64{3, 3 * fake.OutputTokens})
+	})
+}

@@ -153,7 +153,7 @@ func TestChat(t *testing.T) {
 			0,
 		},
 		{"failure", "clerk", "fail\n", "", "the model is out", exitFailed},
-		{"after a failure", "clerk", "fail\n/continue\nhi\n", "assistant> Heard hi\n", "Type /continue", 0},
+		{"after a failure", "clerk", "fail\n/continue\nhi\n", "assistant> Heard hi\n", "a new message to move on", 0},
 		{"questions", "asker", "hi\nold\n7\n007\n", "assistant> 007 is 7\n", "ask asks: Your name?", 0},
 		{"no such graph", "nobody", "hi\n", "", "nobody", exitNotFound},
 	} {

@@ -164,8 +164,11 @@ func (c *chat) nextRequest(ctx context.Context) (request client.Request, err err
 		return request, nil
 	}
 	if c.pending != nil {
-		c.note("The thread stopped before %s. Type /continue to go on, or a new message.",
-			countRepeats(c.pending.GetNext()))
+		advice := "Type /continue to go on, or a new message."
+		if errors.Is(c.outcome, exitFailed) {
+			advice = "Type /continue to try the same again, or a new message to move on."
+		}
+		c.note("The thread stopped before %s. %s", countRepeats(c.pending.GetNext()), advice)
 	}
 	for {
 		line, err := c.keys.ask(ctx, "you> ")

@@ -45,13 +45,49 @@ func (e *ProviderError) Error() string {
 	return fmt.Sprintf("status %d: %.1000s", e.Status, e.Message)
 }
 
-// Call is one request. Give the SDK its context, and have it fill in Response.
+// Call is one request. Give the SDK its context and Watch, and have it fill in Response.
 type Call struct {
 	Response *http.Response
 	endpoint *Endpoint
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	idle     *time.Timer
+	body     *watchedBody
+}
+
+// mostErrorBytes is how much of a body is read for an error.
+const mostErrorBytes = 64 << 10
+
+// watchedBody keeps the start of what is read from it.
+type watchedBody struct {
+	io.ReadCloser
+	start []byte
+}
+
+func (b *watchedBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	b.start = append(b.start, into[:min(n, mostErrorBytes-len(b.start))]...)
+	return n, err
+}
+
+// Watch is middleware for an SDK. Some gateways answer with the status 200 and an error in place of a stream,
+// which the SDKs read as a stream without events.
+func (c *Call) Watch(request *http.Request, next func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+	response, err := next(request)
+	if err == nil {
+		c.body = &watchedBody{ReadCloser: response.Body}
+		response.Body = c.body
+	}
+	return response, err
+}
+
+// gotError reports whether the whole body is an error, as JSON.
+func (c *Call) gotError() bool {
+	if c.body == nil || !gjson.ValidBytes(c.body.start) {
+		return false
+	}
+	whole := gjson.ParseBytes(c.body.start)
+	return whole.Get("error").Type != gjson.Null || whole.Get("0.error").Exists() || whole.Get("message").Str != ""
 }
 
 // Begin starts the idle timeout. The call must be ended.
@@ -83,10 +119,12 @@ func (c *Call) Failure(err error, event string) error {
 	case c.Response == nil || c.Response.StatusCode/100 == 3:
 		err = hide(cmp.Or(err, errors.New("no answer")))
 	case c.Response.StatusCode >= http.StatusBadRequest:
-		body, _ := io.ReadAll(io.LimitReader(c.Response.Body, 64<<10)) // the status says enough without it
+		body, _ := io.ReadAll(io.LimitReader(c.Response.Body, mostErrorBytes)) // the status says enough without it
 		err = c.reported(string(body))
 	case event != "":
 		err = c.reported(event)
+	case c.gotError():
+		err = c.reported(string(c.body.start))
 	case err != nil:
 		err = fmt.Errorf("%w: %w", agent.ErrBrokenStream, hide(err))
 	case !streamType.MatchString(c.Response.Header.Get("Content-Type")):

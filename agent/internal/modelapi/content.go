@@ -13,13 +13,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"github.com/stepmesh/stepmesh/agent"
 	"github.com/stepmesh/stepmesh/graph"
 )
-
-// roleDeveloper is OpenAI's newer name for the system role, which not every server knows.
-const roleDeveloper = "developer"
 
 // The kinds of a [Part]. One that is not understood has the type of its block as its kind.
 const (
@@ -65,17 +63,13 @@ func (p Part) String() string {
 		traits = append(traits, "in a form that is not understood")
 	case p.URL != "":
 		traits = append(traits, "by URL")
+	case p.Base64 != "" && p.isTextFile():
+		traits = append(traits, "not saved as UTF-8")
 	case p.Base64 == "":
 		traits = append(traits, "by file id")
 	}
 	traits = slices.DeleteFunc(traits, func(trait string) bool { return trait == "" })
 	return fmt.Sprintf("content of the kind %.40q (%.200s)", p.Kind, strings.Join(traits, ", "))
-}
-
-// Message is one whose content has been split into parts that the model takes.
-type Message struct {
-	graph.Message
-	Parts []Part
 }
 
 // PlainText joins the parts that are text.
@@ -87,46 +81,6 @@ func PlainText(parts []Part) string {
 		}
 	}
 	return strings.Join(texts, "\n")
-}
-
-// Read splits a request's messages, the first of which is its system prompt. takes says which attachments the
-// model takes. Any other is an error in what the user has just sent. In a tool's result, or in an earlier
-// turn, the model is told of it instead, since the thread could otherwise never go on.
-func (e *Endpoint) Read(request agent.Request, takes func(Part) bool) ([]Message, error) {
-	all := request.Messages
-	if strings.TrimSpace(request.System) != "" {
-		all = slices.Concat([]graph.Message{{Role: agent.RoleSystem, Content: request.System}}, all)
-	}
-	messages := make([]Message, len(all))
-	answered := false
-	for i, m := range slices.Backward(all) {
-		switch m.Role {
-		case roleDeveloper:
-			m.Role = agent.RoleSystem
-		case agent.RoleAssistant:
-			answered = answered || len(Calls(m)) == 0
-		case agent.RoleSystem, agent.RoleUser, agent.RoleTool:
-		default:
-			const format = "message %q has the role %q; use system, user, assistant or tool"
-			return nil, graph.Permanent(fmt.Errorf(format, m.ID, m.Role))
-		}
-		messages[i] = Message{Message: m}
-		for _, part := range partsOf(m) {
-			switch {
-			case part.Kind == Text:
-			case m.Role == agent.RoleAssistant:
-				continue // such as the reasoning of a model that another framework called
-			case m.Role != agent.RoleSystem && part.hasSource() && takes(part):
-			case m.Role == agent.RoleTool || answered:
-				part = Part{Kind: Text, Text: fmt.Sprintf("[Error: this model cannot take %s.]", part)}
-			default:
-				const format = "%s cannot take the %s in %s message %q; edit or remove that message"
-				return nil, graph.Permanent(fmt.Errorf(format, e.Name(), part, m.Role, m.ID))
-			}
-			messages[i].Parts = append(messages[i].Parts, part)
-		}
-	}
-	return messages, nil
 }
 
 // partsOf leaves out blank text, which providers refuse.
@@ -236,13 +190,20 @@ func (p *Part) identify() {
 	}
 }
 
+func (p Part) isTextFile() bool {
+	textual := []string{"application/json", "application/xml", "application/yaml"}
+	return p.Kind == File && (strings.HasPrefix(p.MIMEType, "text/") || slices.Contains(textual, p.MIMEType))
+}
+
 // decoded turns a file of text into text, which every model takes.
 func (p Part) decoded() Part {
-	textual := []string{"application/json", "application/xml", "application/yaml"}
-	if p.Kind != File || !strings.HasPrefix(p.MIMEType, "text/") && !slices.Contains(textual, p.MIMEType) {
+	if !p.isTextFile() {
 		return p
 	}
 	data, err := base64.StdEncoding.DecodeString(p.Base64)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
 	if err != nil || len(data) == 0 || !utf8.Valid(data) {
 		return p
 	}

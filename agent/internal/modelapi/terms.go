@@ -26,6 +26,8 @@ type Terms struct {
 	NoThinking bool
 	// looseTools is for a refusal that does not say which tool's schema is at fault.
 	looseTools bool
+	// withheld leaves out the attachments of messages with this standing or a lower one.
+	withheld standing
 }
 
 // Exchange makes one request. The schemas of its tools are ready to be sent.
@@ -39,6 +41,9 @@ const mostReminders = 2
 
 // Generate gets a reply on terms that the provider accepts, and with a call if the request demands one.
 func (e *Endpoint) Generate(ctx context.Context, request agent.Request, exchange Exchange) (agent.Reply, error) {
+	if err := checkAsked(request.Messages); err != nil {
+		return agent.Reply{}, err
+	}
 	choice := request.ToolChoice
 	if choice.Name != "" {
 		// A named tool is forced by offering no other, since not every server heeds a name.
@@ -76,42 +81,73 @@ const demand = "Reply by calling one of your tools, and not in plain text. Give 
 
 func (e *Endpoint) negotiate(ctx context.Context, wanted agent.Request, exchange Exchange) (agent.Reply, error) {
 	var terms Terms
+	var spent graph.Usage
 	for {
-		request := wanted
-		if request.ToolChoice.Required && e.neverForced.Load() {
-			request.ToolChoice.Required = false
-			request.System = conversation.Paragraphs(request.System, demand)
-		}
-		request.Tools = make([]tool.Spec, len(wanted.Tools))
-		loose := make([]bool, len(wanted.Tools))
-		for i, spec := range wanted.Tools {
-			_, odd := e.oddSchemas.Load(Digest(spec.Schema))
-			loose[i] = odd || terms.looseTools
-			request.Tools[i] = adaptTool(spec, loose[i])
-		}
+		request, loose := e.adapt(wanted, terms)
 		reply, err := exchange(ctx, request, terms)
+		spent = spent.Plus(reply.Usage)
+		reply.Usage = spent
 		refusal, refused := errors.AsType[*ProviderError](err)
-		if !refused || !refusal.mayBeOfForm() || errors.Is(err, agent.ErrContextOverflow) {
+		if !refused {
 			return reply, err
 		}
-		said := refusal.Param + " " + refusal.Message
-		switch odd := blamedTool(said, wanted.Tools); {
-		case request.ToolChoice.Required && aboutChoice.MatchString(said):
-			e.NeverForce()
-		case odd >= 0 && !loose[odd]:
-			e.oddSchemas.Store(Digest(wanted.Tools[odd].Schema), true)
-			slog.WarnContext(ctx, "the provider refuses a tool's schema, so the model gets it as text",
-				"model", e.Name(), "tool", wanted.Tools[odd].Name)
-		case slices.Contains(loose, false) && aboutSomeSchema.MatchString(said):
-			terms.looseTools = true
-		case !terms.NoThinking && aboutMissingThinking.MatchString(said):
-			terms.NoThinking = true
-		case !terms.NoEarlierReasoning && aboutReasoning.MatchString(said):
-			terms.NoEarlierReasoning = true
-		default:
+		if refusal.mayBeOfForm() && !errors.Is(err, agent.ErrContextOverflow) {
+			said := refusal.Param + " " + refusal.Message
+			conceded := e.concede(ctx, &terms, said, wanted, request.ToolChoice.Required, loose)
+			if conceded {
+				continue
+			}
+		}
+		if !refusal.mayBeOfAttachment() {
 			return reply, err
 		}
+		withheld, err := terms.withholdMore(wanted.Messages, err)
+		if err != nil {
+			return reply, err
+		}
+		slog.WarnContext(ctx, "the provider refuses a request, so it is repeated without some earlier attachments",
+			"model", e.Name(), "attachments", len(withheld))
 	}
+}
+
+// adapt gives the request to send. loose says of each tool whether its schema goes only as text.
+func (e *Endpoint) adapt(wanted agent.Request, terms Terms) (request agent.Request, loose []bool) {
+	request = wanted
+	if request.ToolChoice.Required && e.neverForced.Load() {
+		request.ToolChoice.Required = false
+		request.System = conversation.Paragraphs(request.System, demand)
+	}
+	request.Tools = make([]tool.Spec, len(wanted.Tools))
+	loose = make([]bool, len(wanted.Tools))
+	for i, spec := range wanted.Tools {
+		_, odd := e.oddSchemas.Load(Digest(spec.Schema))
+		loose[i] = odd || terms.looseTools
+		request.Tools[i] = adaptTool(spec, loose[i])
+	}
+	return request, loose
+}
+
+// concede gives up what the provider has said that it refuses, and reports whether there was any such thing.
+func (e *Endpoint) concede(
+	ctx context.Context, terms *Terms, said string, wanted agent.Request, forced bool, loose []bool,
+) bool {
+	switch odd := blamedTool(said, wanted.Tools); {
+	case forced && aboutChoice.MatchString(said):
+		e.NeverForce()
+	case odd >= 0 && !loose[odd]:
+		e.oddSchemas.Store(Digest(wanted.Tools[odd].Schema), true)
+		slog.WarnContext(ctx, "the provider refuses a tool's schema, so the model gets it as text",
+			"model", e.Name(), "tool", wanted.Tools[odd].Name)
+	case slices.Contains(loose, false) && aboutSomeSchema.MatchString(said):
+		terms.looseTools = true
+	case !terms.NoThinking && aboutMissingThinking.MatchString(said):
+		terms.NoThinking = true
+	case !terms.NoEarlierReasoning && aboutReasoning.MatchString(said):
+		terms.NoEarlierReasoning = true
+	default:
+		return false
+	}
+	return true
 }
 
 // mayBeOfForm reports whether the request was refused as it stood. OpenRouter answers 404 if none of its
