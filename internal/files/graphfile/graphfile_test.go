@@ -188,7 +188,7 @@ func TestAMistakeHasItsLine(t *testing.T) {
 			`g.yaml:2:24: migration "m" has no`,
 		},
 		{"    timeout: 30s", "   timeout: 30s", `g.yaml:14: did not find expected key`},
-		{"timeout: 30s", "timeout: *slow", `g.yaml:14: unknown anchor 'slow'`},
+		{"timeout: 30s", "timeout: *slow", `g.yaml:14: a value that starts with * is an alias, but it names no anchor`},
 		{"[research, draft]", "[research, draft", `g.yaml:20: did not find expected ',' or ']'`},
 		{"name: essay", "```yaml", `g.yaml:1: found character that cannot start any token`},
 		{"    pool: library", "\tpool: library", `g.yaml:12: found character that cannot start any token`},

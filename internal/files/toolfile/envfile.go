@@ -23,11 +23,12 @@ const (
 var (
 	dollar       = regexp.MustCompile(`\$(\{[A-Za-z_]\w*(:-[^}$\n]*)?\})?`)
 	afterValue   = regexp.MustCompile(`([^\s"'])([ \t]+#)`)
+	plainBreaks  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	withoutMarks = strings.NewReplacer(dollarMark, "$", commentMark, "", valueMark, "")
 )
 
 func parseEnv(text string) (map[string]string, error) {
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	text = plainBreaks.Replace(text)
 	text = dollar.ReplaceAllStringFunc(text, func(found string) string {
 		if found == "$" {
 			return dollarMark
@@ -52,6 +53,21 @@ func parseEnv(text string) (map[string]string, error) {
 	return values, err
 }
 
+// badLine finds where the first entry that does not parse begins. The library's own number is that of the line
+// where it gave up, which for an open quote may be the last.
+func badLine(text string) int {
+	// longestEntry bounds the search for a closing quote, in lines.
+	const longestEntry = 500
+	lines := strings.SplitAfter(plainBreaks.Replace(text), "\n")
+	start := 0
+	for end := 1; end <= min(len(lines), start+longestEntry); end++ {
+		if _, err := parseEnv(strings.Join(lines[start:end], "")); err == nil {
+			start = end
+		}
+	}
+	return start + 1
+}
+
 func (r *reader) envFile(at path, name string, env map[string]string) {
 	text, err := yamlfile.ReadText(name)
 	if err != nil {
@@ -60,7 +76,8 @@ func (r *reader) envFile(at path, name string, env map[string]string) {
 	}
 	values, err := parseEnv(string(text))
 	if err != nil {
-		r.fail(at, "%s is not made of NAME=VALUE lines", name) // the parser's error quotes the file
+		// The parser's error quotes the file.
+		r.fail(at, "%s:%d: the line is not NAME=VALUE, or has a quote that is not closed", name, badLine(string(text)))
 	}
 	for key, value := range values {
 		env[key] = value

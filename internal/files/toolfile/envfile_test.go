@@ -1,6 +1,8 @@
 package toolfile
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -38,6 +40,28 @@ func TestEnvFilesAreReadAsPythonReadsThem(t *testing.T) {
 		}
 		if home, set := values["HOME"]; set && !strings.HasPrefix(home, "/home/ann") {
 			t.Errorf("%q gave %q", text, values)
+		}
+	}
+}
+
+func TestAMistakeInAnEnvFileHasItsLine(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "tools.yaml")
+	if err := os.WriteFile(file, []byte("mcpServers: {s: {command: x, envFile: .env}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]string{
+		"A=\"secret77":                         ".env:1: ",
+		"# c\n\nA=\"secret77\nB=1\nC=2\n":      ".env:3: ",
+		"A=1\r\nB='secret77\r\nC='x'\r\nD=1":   ".env:2: ",
+		"A=\"one\ntwo\"\nmy secret77=1\nB=1\n": ".env:3: ",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, ".env"), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := Load(file)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret77") {
+			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}
 }

@@ -72,6 +72,9 @@ var unseen = []struct {
 func explain(fault error, text []byte) error {
 	number := lineOf(fault, text)
 	message := syntaxError.ReplaceAllString(fault.Error(), "")
+	if strings.HasPrefix(message, "unknown anchor") { // the library quotes its name, which may be a secret
+		return fmt.Errorf(":%d: a value that starts with * is an alias, but it names no anchor; %s", number, quoteIt)
+	}
 	lines := bytes.SplitN(text, []byte("\n"), number+1)
 	// The library may notice a mistake only on the next line.
 	for i := max(number-2, 0); i < min(number, len(lines)); i++ {
@@ -80,6 +83,9 @@ func explain(fault error, text []byte) error {
 				return fmt.Errorf(":%d: %s; line %d %s", number, message, i+1, mistake.advice)
 			}
 		}
+	}
+	if number > 0 && number <= len(lines) && startsWithSign.Match(lines[number-1]) {
+		return fmt.Errorf(":%d: %s; a value starts with a sign that YAML reserves, so %s", number, message, quoteIt)
 	}
 	return fmt.Errorf(":%d: %s", number, message)
 }
@@ -210,11 +216,7 @@ func (c *converter) scalar(node *yaml.Node) {
 		return
 	case leadingZero.MatchString(node.Value):
 		// It may be meant as a postcode, as decimal or as octal, and YAML's versions differ on the last two.
-		c.err = c.file.at(
-			node,
-			"%.40s starts with a zero; quote it if it is text, or else leave the zero out",
-			node.Value,
-		)
+		c.err = c.file.at(node, "the value starts with a zero; quote it if it is text, or else leave the zero out")
 		return
 	case (tag == "!!int" || tag == "!!float") && json.Valid([]byte(node.Value)):
 		c.text = append(c.text, node.Value...)
@@ -225,6 +227,6 @@ func (c *converter) scalar(node *yaml.Node) {
 	text, unfit := jsontext.Marshal(v)
 	c.text = append(c.text, text...)
 	if err != nil || unfit != nil {
-		c.err = c.file.at(node, "JSON cannot hold the value %.40q; quote it", node.Value)
+		c.err = c.file.at(node, "JSON cannot hold the value; quote it")
 	}
 }

@@ -76,6 +76,9 @@ func Parse(name string, source io.Reader) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", name, err)
 	}
+	if err := f.checkSigns(); err != nil {
+		return nil, err
+	}
 	converter := converter{file: f}
 	const topLevel = 0
 	converter.value(f.root, topLevel)

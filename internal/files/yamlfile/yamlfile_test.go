@@ -15,6 +15,7 @@ func TestContent(t *testing.T) {
 		"a: [0x10, ~, no, 2024-01-02, '1']":               `{"a":[16,null,"no","2024-01-02","1"]}`,
 		"{True: FALSE, 'True': 0.5, 007: '007'}":          `{"true":false,"True":0.5,"007":"007"}`,
 		"a: &x {p: 1, q: 2}\nb: {<<: *x, q: 3}":           `{"a":{"p":1,"q":2},"b":{"q":3,"p":1}}`,
+		"a: [&x 1, *x, !!str 2, '!b', '&c', '*d']":        `{"a":[1,1,"2","!b","&c","*d"]}`,
 		"---\na: |\r\n  one\r\n  two\r\n---\n":            `{"a":"one\ntwo\n"}`,
 		"{\n\t\"a\\/b\": \"\\ud83d\\ude00\\t\\u0000\"\n}": `{"a/b":"😀\t\u0000"}`,
 		"\xff\xfea\x00:\x00 \x00\xe9\x00":                 `{"a":"é"}`,
@@ -34,8 +35,8 @@ func TestRefusals(t *testing.T) {
 		"# nothing\n":                      "f is empty",
 		"a: \xe9":                          "f is not UTF-8",
 		"a: 1\n---\nb: 2":                  "f:2: a second document",
-		"a: 01234":                         "f:1:4: 01234 starts with a zero",
-		"a: [-089]":                        "-089 starts with a zero",
+		"a: 01234":                         "f:1:4: the value starts with a zero",
+		"a: [-089]":                        "starts with a zero",
 		"a:\n\tb: 1":                       "line 2 is indented with a tab",
 		"a:\u00a01\nb: 2":                  "line 1 has a no-break space",
 		"```yaml\na: 1":                    "line 1 is a Markdown fence",
@@ -80,6 +81,22 @@ func TestWordsAndTimes(t *testing.T) {
 		); err == nil ||
 			!strings.Contains(err.Error(), "f:1:9: expected a date") {
 			t.Errorf("%s gave %v", written, err)
+		}
+	}
+}
+
+func TestASecretThatYAMLWouldMisreadIsRefusedAndNotShown(t *testing.T) {
+	for _, value := range []string{
+		"!secret77", "!!secret77", "!a secret77", "!a!secret77", "!secret77^", "&secret77", "&secret77 a",
+		"&a@secret77", "&secret77$", "*secret77", "*secret77$", "@secret77", "%secret77", "`secret77", "|secret77",
+		">secret77", "0770077",
+	} {
+		for _, form := range []string{"env:\n  KEY: %s\n  B: b\n", "args:\n  - %s\n  - b\n"} {
+			_, err := yamlfile.Parse("f", strings.NewReader(fmt.Sprintf(form, value)))
+			said := fmt.Sprint(err)
+			if !strings.HasPrefix(said, "f:2:") || !strings.Contains(said, "quote") || strings.Contains(said, "77") {
+				t.Errorf("%s gave %v", value, err)
+			}
 		}
 	}
 }
