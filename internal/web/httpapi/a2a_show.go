@@ -82,7 +82,7 @@ func statusParts(ended result) (parts []*a2a.Part) {
 		if text, isText := jsontext.Unquote(asked.Value); isText {
 			parts = append(parts, a2a.NewTextPart(text))
 		}
-		parts = append(parts, dataPart(encode(asked)))
+		parts = append(parts, dataPart(forCaller(encode(asked))))
 	}
 	if len(parts) == 0 && ended.run.GetStatus() == paused {
 		parts = append(parts, a2a.NewTextPart("The graph has paused. Any message continues it."))

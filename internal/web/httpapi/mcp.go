@@ -184,13 +184,15 @@ func toolResult(ended result, called signature) *mcp.CallToolResult {
 	}
 	if ended.run.GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED {
 		return toolFailure(fmt.Sprintf("the graph has paused, and a tool's call cannot be resumed; "+
-			"use A2A or a thread for it. It asked: %s", encode(ended.asked)))
+			"use A2A or a thread for it. It asked: %s", forCaller(encode(ended.asked))))
 	}
-	shown := &mcp.CallToolResult{}
-	data := raw(ended.output)
+	shown := &mcp.CallToolResult{Content: []mcp.Content{}}
 	if answer := called.answerIn(ended.output); answer != "" {
 		shown.Content = append(shown.Content, &mcp.TextContent{Text: answer})
-		data = called.besidesChat(ended.output)
+	}
+	data := called.besidesChat(ended.output)
+	if called.chat == "" && data == nil {
+		data = ended.output // an empty object is a result too
 	}
 	if len(data) > 0 {
 		shown.Content = append(shown.Content, &mcp.TextContent{Text: string(data)})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
+	"github.com/stepmesh/stepmesh/internal/messages/langchain"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -82,19 +83,24 @@ func (s signature) messagesIn(output []byte) [][]byte {
 	return jsontext.Items(dict(output).Get(s.chat))
 }
 
-// answerIn gives the text of an output's last message, if that is a model's.
+// answerIn gives the text of an output's last message, if that is a model's or a tool's. A tool has the last word
+// after a structured response, or if it returns directly.
 func (s signature) answerIn(output []byte) string {
 	messages := s.messagesIn(output)
-	if len(messages) == 0 || !isFromModel(messages[len(messages)-1]) {
+	if len(messages) == 0 {
 		return ""
 	}
-	return textOf(messages[len(messages)-1])
+	last := messages[len(messages)-1]
+	if !isFromModel(last) && dict(last).Text("type") != "tool" {
+		return ""
+	}
+	return textOf(last)
 }
 
 // besidesChat gives the rest of an output, or nothing if there is no more.
 func (s signature) besidesChat(output []byte) raw {
 	if !jsontext.IsObject(output) {
-		return output
+		return forCaller(output)
 	}
 	rest := slices.DeleteFunc(jsontext.Members(output), func(m jsontext.Member) bool {
 		return s.chat != "" && (m.Key == s.chat || !present(m.Value))
@@ -102,8 +108,11 @@ func (s signature) besidesChat(output []byte) raw {
 	if len(rest) == 0 {
 		return nil
 	}
-	return jsontext.Object(rest...)
+	return forCaller(jsontext.Object(rest...))
 }
+
+// forCaller is a graph's value as it may go to whoever called the graph as a tool or as an agent.
+func forCaller(value []byte) raw { return langchain.WithoutPrivate(value) }
 
 func isFromModel(message []byte) bool {
 	kind := dict(message).Text("type")
