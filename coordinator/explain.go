@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/stepmesh/stepmesh/coordinator/internal/owner"
@@ -64,10 +65,10 @@ func (a *api) explainIdle(ctx context.Context, namespace string, thread *pb.Thre
 	state := read.GetState()
 	var found []*pb.Wait
 	if thread.GetStatus() == pb.ThreadStatus_THREAD_STATUS_FAILED {
-		// The run may have been pruned; the thread has failed all the same.
+		// The run may have been pruned, or the thread imported; the thread has failed all the same.
 		request := &pb.GetRunRequest{Namespace: namespace, ThreadId: thread.GetId(), RunId: thread.GetRunId()}
 		last, _ := a.GetRun(ctx, request)
-		found = append(found, waits.Failure(last.GetRun().GetError()))
+		found = append(found, waits.Failure(cmp.Or(last.GetRun().GetError(), fault.OfTasks(state.GetTasks()))))
 	}
 	found = append(found, waits.Questions(state.GetInterrupts())...)
 	if len(found) == 0 && len(state.GetNext()) > 0 {

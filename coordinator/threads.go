@@ -103,11 +103,18 @@ func (a *api) install(ctx context.Context, target newThread, fill func(*transfer
 	if err := fill(staged); err != nil {
 		return nil, err
 	}
-	installed, err := staged.Finish(ctx, target.copyKey, target.metadata, o.Install)
-	if _, moved := errors.AsType[*thread.Moved](err); moved {
-		err = fault.ThreadExists(target.id)
+	return staged.Finish(ctx, target.copyKey, target.metadata, installBy(o))
+}
+
+// installBy installs threads here. One that another coordinator owns has a run, and so exists.
+func installBy(o *owner.Owner) transfer.Install {
+	return func(ctx context.Context, staged transfer.Staged) (*pb.Thread, error) {
+		installed, err := o.Install(ctx, staged)
+		if _, moved := errors.AsType[*thread.Moved](err); moved {
+			err = fault.ThreadExists(staged.Record.GetInfo().GetId())
+		}
+		return installed, err
 	}
-	return installed, err
 }
 
 func (a *api) transfers() transfer.Store { return transfer.Store{DB: a.db, Graphs: a.graphs} }

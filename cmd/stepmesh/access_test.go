@@ -50,6 +50,8 @@ var allowed = map[string]string{
 
 	"ExportShared":              "reader client",
 	"ImportShared BackUpThread": "",
+
+	"CheckForeignThread ImportForeignThread ImportForeignItems": "",
 }
 
 // holder is somebody with a token, or with none.

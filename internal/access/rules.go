@@ -132,6 +132,10 @@ var rules = map[string]Rule{
 	pb.CoordinatorService_BackUpThread_FullMethodName:      Manage,
 	pb.CoordinatorService_ResetProject_FullMethodName:      Manage,
 
+	pb.CoordinatorService_CheckForeignThread_FullMethodName:  Manage,
+	pb.CoordinatorService_ImportForeignThread_FullMethodName: Manage,
+	pb.CoordinatorService_ImportForeignItems_FullMethodName:  Manage,
+
 	pb.PermitService_Trade_FullMethodName:        Operate,
 	pb.CheckpointService_Exchange_FullMethodName: Operate,
 	pb.CheckpointService_Inspect_FullMethodName:  Operate,

@@ -46,7 +46,7 @@ type commands struct {
 	Threads threadsCommand `cmd:"" group:"Threads" help:"Search, label, copy and delete threads."`
 	Bulk    bulkCommand    `cmd:"" group:"Threads" help:"Cancel, resume or delete all the threads that match a filter."`
 	Export  exportCommand  `cmd:"" group:"Threads" help:"Write the namespace, or some threads, to a file."`
-	Import  importCommand  `cmd:"" group:"Threads" help:"Create what an exported file holds."`
+	Import  importCommand  `cmd:"" group:"Threads" help:"Create what an exported file holds, or bring threads from LangGraph."`
 
 	Apply       applyCommand       `cmd:"" group:"Mesh" help:"Register graphs that are written as YAML or JSON."`
 	Graphs      graphsCommand      `cmd:"" group:"Mesh" help:"List graphs, and repoint or retire their versions."`

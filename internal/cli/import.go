@@ -10,21 +10,37 @@ import (
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 )
 
+//nolint:lll // a struct tag cannot be broken
 type importCommand struct {
-	File         string `arg:"" help:"A file that export wrote, or - for standard input."`
+	Source       string `arg:"" help:"A file that export wrote, or - for standard input. Or LangGraph's threads: a PostgreSQL URL, a SQLite file, or a server's URL."`
 	SkipExisting bool   `help:"Leave threads that exist as they are, instead of failing."`
 	Restore      bool   `help:"Let pending tasks keep their idempotency keys, since the originals will not run again."`
+
+	langGraphImport
 }
 
 func (c *importCommand) Run(ctx context.Context, s *session) error {
+	if !isLangGraphSource(c.Source) {
+		return c.importArchive(ctx, s)
+	}
+	if c.SkipExisting || c.Restore {
+		return usagef("--skip-existing and --restore are for a file that export wrote")
+	}
+	return c.importFrom(ctx, s, c.Source)
+}
+
+func (c *importCommand) importArchive(ctx context.Context, s *session) error {
 	source := s.stdin
-	if c.File != "-" {
-		file, err := os.Open(c.File)
+	if c.Source != "-" {
+		file, err := os.Open(c.Source)
 		if err != nil {
 			return usagef("%v", err)
 		}
 		defer file.Close()
 		source = file
+	}
+	if c.hasFlags() {
+		return usagef("%s is no SQLite database, and the flags that were given are for LangGraph's threads", c.Source)
 	}
 	archive, release, err := rereadable(source)
 	if err != nil {

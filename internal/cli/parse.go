@@ -4,7 +4,9 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -85,7 +87,7 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	for _, arg := range args {
 		// kong would silently replace the bad bytes.
 		if !utf8.ValidString(arg) {
-			return nil, usagef("the argument %q is not UTF-8 text", arg)
+			return nil, usagef("the argument %q is not UTF-8 text", withoutSecrets(arg, args))
 		}
 	}
 	// An empty variable counts as unset, as it does for clients and workers.
@@ -96,12 +98,25 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	}
 	parsed, err := parser.Parse(args)
 	if failure, ok := errors.AsType[*kong.ParseError](err); ok && failure.Context != nil {
-		return nil, usagef("%v; see `%s`", err, helpFor(failure.Context.Selected()))
+		return nil, usagef("%s; see `%s`", withoutSecrets(err.Error(), args), helpFor(failure.Context.Selected()))
 	}
 	if err != nil {
 		return nil, usagef("%v", err)
 	}
 	return parsed, checkGiven(parsed)
+}
+
+// mayHoldPassword matches a URL with a user, and a connection string with a password.
+var mayHoldPassword = regexp.MustCompile(`(?is)://.*@|password\s*=`)
+
+// withoutSecrets takes out of a message the arguments that may hold a password.
+func withoutSecrets(message string, args []string) string {
+	for _, arg := range args {
+		if mayHoldPassword.MatchString(arg) {
+			message = strings.NewReplacer(arg, "***", strconv.Quote(arg), `"***"`).Replace(message)
+		}
+	}
+	return message
 }
 
 func helpFor(command *kong.Node) string {

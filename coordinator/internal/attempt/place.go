@@ -85,6 +85,9 @@ func (p *Place) Task(kind pb.TaskKind, name string, record *recordpb.Task) *pb.T
 		Answers:        record.GetAnswers(),
 		Retries:        record.GetRetries(),
 		Invoked:        p.Graph.Spec.GetInvoked(),
+
+		FormerNs:           record.GetFormerNs(),
+		FormerCheckpointId: record.GetFormerCheckpointId(),
 	}
 }
 

@@ -193,7 +193,7 @@ func (t *Thread) find(ns, id string) (record *recordpb.Checkpoint, isNewest bool
 	}
 	record, err = view.Find(t.ctx, t.table, &pb.CheckpointRef{Ns: ns, Id: id})
 	if err != nil || ns != "" {
-		return record, false, err
+		return record, record.GetId() == newest.GetId(), err
 	}
 	record, err = t.afterMigrations(record)
 	return record, record.GetId() == newest.GetId(), err

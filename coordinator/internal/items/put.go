@@ -151,6 +151,7 @@ func (s *Store) embedNew(ctx context.Context, x *index, items []*recordpb.Item) 
 func (s *Store) write(ctx context.Context, p place, item *recordpb.Item, embedded *vectors) error {
 	return s.apply(ctx, p, edit{vectors: embedded, next: func(old *recordpb.Item) *recordpb.Item {
 		item.CreatedAt = old.GetCreatedAt()
+		item.ImportedAsOf = old.GetImportedAsOf()
 		if old == nil || expired(old, s.DB.Now()) {
 			item.CreatedAt = item.GetUpdatedAt()
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
-	"github.com/stepmesh/stepmesh/internal/engine/value"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -188,7 +187,7 @@ func (r *Run) saveInvoked(t *task, found invocation, sent *pb.InvokedCheckpoint)
 	if err != nil {
 		return nil, err
 	}
-	buildOn(state, slices.Concat(records.Sources(parent.State), records.Sources(found.around.State)))
+	state.BuildOn(slices.Concat(records.Sources(parent.State), records.Sources(found.around.State)))
 
 	record := &recordpb.Checkpoint{Alias: sent.GetAlias(), Notes: sent.GetNotes()}
 	if found.GetLastingNs() != "" {
@@ -214,16 +213,6 @@ func (r *Run) saveInvoked(t *task, found invocation, sent *pb.InvokedCheckpoint)
 		r.noteInvocation(t, found, step, taskUnfinished)
 	}
 	return step, nil
-}
-
-// buildOn has each new value of a state follow whichever of some stored ones it differs from least.
-func buildOn(state *superstep.Checkpoint, stored []*value.Value) {
-	for name, v := range state.Values {
-		state.Values[name] = v.Nearest(stored...)
-	}
-	for i, w := range state.Input {
-		state.Input[i].Value = w.Value.Nearest(stored...)
-	}
 }
 
 // noteInvocation brings the record that stands for an invocation up to date. step is the superstep that it is at.

@@ -127,7 +127,8 @@ func (r *Run) listInvokedTasks(t *task, query *pb.InvokedTaskQuery) (*pb.Reply, 
 	}
 	var ids []string
 	for id, record := range step.stored {
-		isOthers := step == t.step && record.GetCaller() != t.id
+		// A foreign thread does not say which task has called a function, so each task gets those results.
+		isOthers := step == t.step && record.GetCaller() != t.id && record.GetCaller() != ""
 		if id > query.GetAfter() && record.GetAlias() != "" && !isOthers {
 			ids = append(ids, id)
 		}

@@ -157,6 +157,9 @@ func renewed(old *recordpb.Task, generation uint64, keepsHandler bool) *recordpb
 		Caller:     old.GetCaller(),
 		Name:       old.GetName(),
 		Key:        old.GetKey(),
+
+		FormerNs:           old.GetFormerNs(),
+		FormerCheckpointId: old.GetFormerCheckpointId(),
 	}
 	if old.GetHandled() && (old.GetStatus() != taskFailed || keepsHandler) {
 		record.Handled = true

@@ -111,9 +111,9 @@ func (s *State) Adopt(activeKey string) {
 	}
 }
 
-// Install makes a staged table the thread's, unless the thread exists.
+// Install makes a staged table the thread's, unless the thread exists and is not the one to be replaced.
 func (s *State) Install(staged transfer.Staged) (*pb.Thread, error) {
-	if s.exists() {
+	if s.exists() && (s.isBusy() || !staged.MayReplace(s.draft.Record())) {
 		return nil, fault.ThreadExists(staged.Record.GetInfo().GetId())
 	}
 	s.draft.Replace(proto.CloneOf(staged.Record))

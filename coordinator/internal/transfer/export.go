@@ -1,5 +1,6 @@
 // Package transfer moves whole threads out of a mesh and into one, for exports, imports and copies. It does the
-// same for the graphs, tools and assistants that a namespace's threads share.
+// same for the graphs, tools and assistants that a namespace's threads share. It also makes the records of foreign
+// threads, which another runtime has written.
 package transfer
 
 import (

@@ -18,7 +18,7 @@ const pageBytes = 8 << 20
 
 // History returns a page of checkpoints, newest first.
 func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*pb.ListHistoryResponse, error) {
-	before, err := pageStart(request.GetPageToken())
+	before, err := r.historyStart(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +108,15 @@ func (r *Reader) moments(
 func isHidden(record, successor *recordpb.Checkpoint) bool {
 	runWentOn := successor.GetParent() == record.GetId() && bytes.Equal(successor.GetRunId(), record.GetRunId())
 	return record.GetBrief() != nil && runWentOn || records.IsBlank(record)
+}
+
+// historyStart also takes the id that a foreign checkpoint had at its source.
+func (r *Reader) historyStart(ctx context.Context, request *pb.ListHistoryRequest) (uint64, error) {
+	record, err := r.thread.Aliased(ctx, request.GetCheckpointNs(), request.GetPageToken())
+	if record != nil || err != nil {
+		return record.GetId(), err
+	}
+	return pageStart(request.GetPageToken())
 }
 
 func pageStart(token string) (uint64, error) {

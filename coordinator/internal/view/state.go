@@ -13,7 +13,6 @@ import (
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
-	"github.com/stepmesh/stepmesh/internal/storage/registry"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -41,12 +40,21 @@ type Reader struct {
 	threadID string
 	thread   *records.Thread
 	loader   *records.Loader
-	graphs   *registry.Registry
+	graphs   Graphs
+}
+
+// Graphs finds the versions that a thread names. See registry.Registry.
+type Graphs interface {
+	InThread(ctx context.Context, thread *records.Thread, name, version string) (*spec.Graph, error)
 }
 
 // NewReader opens a thread, which need not exist.
-func NewReader(db *records.DB, graphs *registry.Registry, namespace, threadID string) *Reader {
-	thread := db.Thread(records.AddressOf(namespace, threadID))
+func NewReader(db *records.DB, graphs Graphs, namespace, threadID string) *Reader {
+	return ReaderOf(db.Thread(records.AddressOf(namespace, threadID)), graphs, threadID)
+}
+
+// ReaderOf reads a table that has been opened.
+func ReaderOf(thread *records.Thread, graphs Graphs, threadID string) *Reader {
 	return &Reader{threadID, thread, thread.Loader(), graphs}
 }
 
@@ -58,6 +66,9 @@ func Find(ctx context.Context, thread *records.Thread, ref *pb.CheckpointRef) (*
 		if record != nil || err != nil || id == 0 && ref.GetNs() == "" {
 			return record, err
 		}
+	}
+	if record, err := thread.Aliased(ctx, ref.GetNs(), ref.GetId()); record != nil || err != nil {
+		return record, err
 	}
 	recent, _, err := thread.History(ctx, ref.GetNs(), math.MaxUint64, suggestedCheckpoints)
 	if err != nil {
@@ -196,6 +207,8 @@ func identity(ns string, record *recordpb.Checkpoint) *pb.State {
 		Step:       record.GetStep(),
 		Source:     record.GetSource(),
 		CreatedAt:  timestamppb.New(records.TimeOf(record.GetId())),
+		Alias:      records.Original(record).GetAlias(),
+		Metadata:   records.Original(record).GetMetadata(),
 	}
 	if parent := ShownParent(record); parent != 0 {
 		state.Parent = &pb.CheckpointRef{Ns: cmp.Or(record.GetParentNs(), ns), Id: records.Hex(parent)}

@@ -97,6 +97,9 @@ func SameShape(a, b string) bool {
 // IsShape reports whether a version is that of something that a factory has built.
 func IsShape(version string) bool { return strings.Contains(version, shapeMark) }
 
+// Version is the version that Compile would give a graph.
+func Version(s *pb.GraphSpec) (string, error) { return versionOf(s, "") }
+
 // ShapeVersion is the version that CompileShape would give a graph.
 func ShapeVersion(s *pb.GraphSpec, factoryVersion string) (string, error) {
 	return versionOf(s, factoryVersion+shapeMark)

@@ -49,6 +49,17 @@ type Checkpoint struct {
 	LastNodes []string
 }
 
+// BuildOn has each new value of a checkpoint that is yet to be saved follow whichever of some stored ones it differs
+// from least.
+func (c *Checkpoint) BuildOn(stored []*value.Value) {
+	for name, v := range c.Values {
+		c.Values[name] = v.Nearest(stored...)
+	}
+	for i, w := range c.Input {
+		c.Input[i].Value = w.Value.Nearest(stored...)
+	}
+}
+
 // Arrivals is the progress of a join.
 type Arrivals struct {
 	// Seen is sorted.

@@ -127,6 +127,12 @@ func (t *Thread) pruneValues(ctx context.Context, cut uint64) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	thread, err := t.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	// A foreign thread's values are newer than its checkpoints, so only the survivors say which are needed.
+	cut = max(cut, thread.GetForeign().GetValuesBelow())
 	for _, record := range survivors {
 		for _, ref := range references(record) {
 			if needed[ref.GetChain()] == nil {

@@ -86,6 +86,15 @@ func (t *Thread) SavePreview(checkpoint, startID uint64, reduced superstep.Value
 	t.Put(taskKey(checkpoint, startID, previewSuffix), preview)
 }
 
+// SaveInlinePreview is SavePreview with the values in the record itself.
+func (t *Thread) SaveInlinePreview(checkpoint, startID uint64, reduced []*pb.Write) {
+	preview := &recordpb.Preview{}
+	for _, w := range reduced {
+		preview.Values = append(preview.Values, &recordpb.Value{Name: w.GetChannel(), Inline: w.GetValue()})
+	}
+	t.Put(taskKey(checkpoint, startID, previewSuffix), preview)
+}
+
 // DropPending deletes the records of a superstep that has been merged.
 func (t *Thread) DropPending(checkpoint uint64) { t.Delete(Prefix(taskPrefix(checkpoint))) }
 

@@ -19,6 +19,7 @@ type Thread struct {
 	Address
 	db    *DB
 	table string
+	staged bool
 	// Now is the time that new ids go by. Whoever writes to the thread keeps it up to date.
 	Now time.Time
 	// Repeat, if set, makes each read, and may repeat one that fails.
@@ -33,6 +34,11 @@ type Thread struct {
 // Thread opens a thread, which need not exist.
 func (db *DB) Thread(address Address) *Thread {
 	return &Thread{Address: address, db: db, table: address.Table()}
+}
+
+// Staged opens a table that may become a thread's. Its values are not cached.
+func (db *DB) Staged(address Address, table string) *Thread {
+	return &Thread{Address: address, db: db, table: table, staged: true}
 }
 
 // Table is the name of the thread's own table.

@@ -58,7 +58,7 @@ func SizeOf(refs []*recordpb.Value) (size int) {
 }
 
 func (t *Thread) cache(v *value.Value) {
-	if v.Len() >= smallestCached {
+	if v.Len() >= smallestCached && !t.staged {
 		t.db.values.Put(chainKey{t.Address, v.Place().Chain}, v, v.Footprint())
 	}
 }

@@ -218,3 +218,13 @@ func NoRun(threadID, runID string) error {
 func ThreadExists(threadID string) error {
 	return New(AlreadyExists, "thread %.300q exists already", threadID)
 }
+
+// OfTasks gives the error of the first of some tasks that has one, or nil.
+func OfTasks(tasks []*pb.TaskState) *pb.Error {
+	for _, task := range tasks {
+		if task.GetError() != nil {
+			return task.GetError()
+		}
+	}
+	return nil
+}

@@ -132,7 +132,7 @@ func (r stateReader) metadata(s *pb.State) (dict, error) {
 			encode(fields{"run_id": id, "assistant_id": assistantID}),
 		)
 	}
-	return agentserver.Merged(r.runs[id], encode(own)), nil
+	return agentserver.Merged(agentserver.Merged(s.GetMetadata(), r.runs[id]), encode(own)), nil
 }
 
 // parentsOf gives the ids of the checkpoints around a nested graph's, by their namespaces.

@@ -64,13 +64,18 @@ func (c *call) addState(t *thread) error {
 			t.Interrupts[task.GetId()] = interruptsOf(dialect, task.GetInterrupts())
 		}
 	}
-	unread := c.addError(t)
+	unread := c.addError(t, read.GetState())
 	return cmp.Or(err, unread)
 }
 
-// addError says why a thread's latest run failed, unless that run has been deleted.
-func (c *call) addError(t *thread) error {
-	if t.Status != "error" || t.runID == "" {
+// addError says why a thread's latest run failed, unless that run has been deleted. An imported thread has no run, so its
+// tasks say why.
+func (c *call) addError(t *thread, state *pb.State) error {
+	if t.Status != "error" {
+		return nil
+	}
+	if t.runID == "" {
+		t.Error = failureOrNull(fault.OfTasks(state.GetTasks()))
 		return nil
 	}
 	found, err := c.Coordinator.GetRun(c.ctx, &pb.GetRunRequest{

@@ -3150,6 +3150,459 @@ func (x *ImportSharedResponse) GetSkipped() uint32 {
 	return 0
 }
 
+type CheckForeignThreadRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// It needs only its id and its fingerprint.
+	Thread        *ForeignThread `protobuf:"bytes,2,opt,name=thread,proto3" json:"thread,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckForeignThreadRequest) Reset() {
+	*x = CheckForeignThreadRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckForeignThreadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckForeignThreadRequest) ProtoMessage() {}
+
+func (x *CheckForeignThreadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckForeignThreadRequest.ProtoReflect.Descriptor instead.
+func (*CheckForeignThreadRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *CheckForeignThreadRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *CheckForeignThreadRequest) GetThread() *ForeignThread {
+	if x != nil {
+		return x.Thread
+	}
+	return nil
+}
+
+type CheckForeignThreadResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outcome       ImportOutcome          `protobuf:"varint,1,opt,name=outcome,proto3,enum=stepmesh.v1.ImportOutcome" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckForeignThreadResponse) Reset() {
+	*x = CheckForeignThreadResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckForeignThreadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckForeignThreadResponse) ProtoMessage() {}
+
+func (x *CheckForeignThreadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckForeignThreadResponse.ProtoReflect.Descriptor instead.
+func (*CheckForeignThreadResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *CheckForeignThreadResponse) GetOutcome() ImportOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return ImportOutcome_IMPORT_OUTCOME_UNSPECIFIED
+}
+
+// The requests of a call come in the order of the kinds. Only `checkpoints` may be repeated, or left out.
+type ImportForeignThreadRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*ImportForeignThreadRequest_Thread
+	//	*ImportForeignThreadRequest_Checkpoints
+	//	*ImportForeignThreadRequest_Status
+	//	*ImportForeignThreadRequest_Accept
+	Kind          isImportForeignThreadRequest_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportForeignThreadRequest) Reset() {
+	*x = ImportForeignThreadRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportForeignThreadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportForeignThreadRequest) ProtoMessage() {}
+
+func (x *ImportForeignThreadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportForeignThreadRequest.ProtoReflect.Descriptor instead.
+func (*ImportForeignThreadRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *ImportForeignThreadRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ImportForeignThreadRequest) GetKind() isImportForeignThreadRequest_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *ImportForeignThreadRequest) GetThread() *ForeignThread {
+	if x != nil {
+		if x, ok := x.Kind.(*ImportForeignThreadRequest_Thread); ok {
+			return x.Thread
+		}
+	}
+	return nil
+}
+
+func (x *ImportForeignThreadRequest) GetCheckpoints() *ForeignCheckpoints {
+	if x != nil {
+		if x, ok := x.Kind.(*ImportForeignThreadRequest_Checkpoints); ok {
+			return x.Checkpoints
+		}
+	}
+	return nil
+}
+
+func (x *ImportForeignThreadRequest) GetStatus() ThreadStatus {
+	if x != nil {
+		if x, ok := x.Kind.(*ImportForeignThreadRequest_Status); ok {
+			return x.Status
+		}
+	}
+	return ThreadStatus_THREAD_STATUS_UNSPECIFIED
+}
+
+func (x *ImportForeignThreadRequest) GetAccept() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*ImportForeignThreadRequest_Accept); ok {
+			return x.Accept
+		}
+	}
+	return false
+}
+
+type isImportForeignThreadRequest_Kind interface {
+	isImportForeignThreadRequest_Kind()
+}
+
+type ImportForeignThreadRequest_Thread struct {
+	Thread *ForeignThread `protobuf:"bytes,2,opt,name=thread,proto3,oneof"`
+}
+
+type ImportForeignThreadRequest_Checkpoints struct {
+	Checkpoints *ForeignCheckpoints `protobuf:"bytes,3,opt,name=checkpoints,proto3,oneof"`
+}
+
+type ImportForeignThreadRequest_Status struct {
+	// Ends the checkpoints with the thread's status, and asks for the history.
+	Status ThreadStatus `protobuf:"varint,4,opt,name=status,proto3,enum=stepmesh.v1.ThreadStatus,oneof"`
+}
+
+type ImportForeignThreadRequest_Accept struct {
+	// False, for a dry run, asks only for the outcome.
+	Accept bool `protobuf:"varint,5,opt,name=accept,proto3,oneof"`
+}
+
+func (*ImportForeignThreadRequest_Thread) isImportForeignThreadRequest_Kind() {}
+
+func (*ImportForeignThreadRequest_Checkpoints) isImportForeignThreadRequest_Kind() {}
+
+func (*ImportForeignThreadRequest_Status) isImportForeignThreadRequest_Kind() {}
+
+func (*ImportForeignThreadRequest_Accept) isImportForeignThreadRequest_Kind() {}
+
+type ImportForeignThreadResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Checkpoints of one namespace, as ListHistory gives them.
+	States []*State `protobuf:"bytes,1,rep,name=states,proto3" json:"states,omitempty"`
+	// All of the history has been sent.
+	Shown bool `protobuf:"varint,2,opt,name=shown,proto3" json:"shown,omitempty"`
+	// Set in the last response.
+	Outcome       ImportOutcome `protobuf:"varint,3,opt,name=outcome,proto3,enum=stepmesh.v1.ImportOutcome" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportForeignThreadResponse) Reset() {
+	*x = ImportForeignThreadResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportForeignThreadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportForeignThreadResponse) ProtoMessage() {}
+
+func (x *ImportForeignThreadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportForeignThreadResponse.ProtoReflect.Descriptor instead.
+func (*ImportForeignThreadResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *ImportForeignThreadResponse) GetStates() []*State {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ImportForeignThreadResponse) GetShown() bool {
+	if x != nil {
+		return x.Shown
+	}
+	return false
+}
+
+func (x *ImportForeignThreadResponse) GetOutcome() ImportOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return ImportOutcome_IMPORT_OUTCOME_UNSPECIFIED
+}
+
+type ImportForeignItemsRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// At most 1000.
+	Items         []*ForeignItem `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	DryRun        bool           `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportForeignItemsRequest) Reset() {
+	*x = ImportForeignItemsRequest{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportForeignItemsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportForeignItemsRequest) ProtoMessage() {}
+
+func (x *ImportForeignItemsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportForeignItemsRequest.ProtoReflect.Descriptor instead.
+func (*ImportForeignItemsRequest) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *ImportForeignItemsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ImportForeignItemsRequest) GetItems() []*ForeignItem {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *ImportForeignItemsRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type ImportForeignItemsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each item, in order.
+	Items         []*ImportedItem `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportForeignItemsResponse) Reset() {
+	*x = ImportForeignItemsResponse{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportForeignItemsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportForeignItemsResponse) ProtoMessage() {}
+
+func (x *ImportForeignItemsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportForeignItemsResponse.ProtoReflect.Descriptor instead.
+func (*ImportForeignItemsResponse) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *ImportForeignItemsResponse) GetItems() []*ImportedItem {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+type ImportedItem struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Outcome ImportOutcome          `protobuf:"varint,1,opt,name=outcome,proto3,enum=stepmesh.v1.ImportOutcome" json:"outcome,omitempty"`
+	// Set instead if the item was refused.
+	Error *Error `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// What a read now gives, if the item has been written.
+	Stored        *Item `protobuf:"bytes,3,opt,name=stored,proto3" json:"stored,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportedItem) Reset() {
+	*x = ImportedItem{}
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportedItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportedItem) ProtoMessage() {}
+
+func (x *ImportedItem) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportedItem.ProtoReflect.Descriptor instead.
+func (*ImportedItem) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *ImportedItem) GetOutcome() ImportOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return ImportOutcome_IMPORT_OUTCOME_UNSPECIFIED
+}
+
+func (x *ImportedItem) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *ImportedItem) GetStored() *Item {
+	if x != nil {
+		return x.Stored
+	}
+	return nil
+}
+
 // SharedPart is a piece of what a namespace has besides its threads.
 type SharedPart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3160,7 +3613,7 @@ type SharedPart struct {
 
 func (x *SharedPart) Reset() {
 	*x = SharedPart{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3172,7 +3625,7 @@ func (x *SharedPart) String() string {
 func (*SharedPart) ProtoMessage() {}
 
 func (x *SharedPart) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[50]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3185,7 +3638,7 @@ func (x *SharedPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedPart.ProtoReflect.Descriptor instead.
 func (*SharedPart) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{50}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *SharedPart) GetRecords() []*SharedRecord {
@@ -3208,7 +3661,7 @@ type SharedRecord struct {
 
 func (x *SharedRecord) Reset() {
 	*x = SharedRecord{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3220,7 +3673,7 @@ func (x *SharedRecord) String() string {
 func (*SharedRecord) ProtoMessage() {}
 
 func (x *SharedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[51]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3233,7 +3686,7 @@ func (x *SharedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedRecord.ProtoReflect.Descriptor instead.
 func (*SharedRecord) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{51}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *SharedRecord) GetKind() SharedKind {
@@ -3273,7 +3726,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3285,7 +3738,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[52]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3298,7 +3751,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{52}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *Graph) GetName() string {
@@ -3346,7 +3799,7 @@ type GraphVersion struct {
 
 func (x *GraphVersion) Reset() {
 	*x = GraphVersion{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3358,7 +3811,7 @@ func (x *GraphVersion) String() string {
 func (*GraphVersion) ProtoMessage() {}
 
 func (x *GraphVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[53]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3371,7 +3824,7 @@ func (x *GraphVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphVersion.ProtoReflect.Descriptor instead.
 func (*GraphVersion) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{53}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *GraphVersion) GetVersion() string {
@@ -3426,7 +3879,7 @@ type RegisterGraphRequest struct {
 
 func (x *RegisterGraphRequest) Reset() {
 	*x = RegisterGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3438,7 +3891,7 @@ func (x *RegisterGraphRequest) String() string {
 func (*RegisterGraphRequest) ProtoMessage() {}
 
 func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[54]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3451,7 +3904,7 @@ func (x *RegisterGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphRequest.ProtoReflect.Descriptor instead.
 func (*RegisterGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{54}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *RegisterGraphRequest) GetNamespace() string {
@@ -3478,7 +3931,7 @@ type RegisterGraphResponse struct {
 
 func (x *RegisterGraphResponse) Reset() {
 	*x = RegisterGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3490,7 +3943,7 @@ func (x *RegisterGraphResponse) String() string {
 func (*RegisterGraphResponse) ProtoMessage() {}
 
 func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[55]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3503,7 +3956,7 @@ func (x *RegisterGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterGraphResponse.ProtoReflect.Descriptor instead.
 func (*RegisterGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{55}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *RegisterGraphResponse) GetVersion() string {
@@ -3529,7 +3982,7 @@ type ListGraphsRequest struct {
 
 func (x *ListGraphsRequest) Reset() {
 	*x = ListGraphsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3541,7 +3994,7 @@ func (x *ListGraphsRequest) String() string {
 func (*ListGraphsRequest) ProtoMessage() {}
 
 func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[56]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3554,7 +4007,7 @@ func (x *ListGraphsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsRequest.ProtoReflect.Descriptor instead.
 func (*ListGraphsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{56}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ListGraphsRequest) GetNamespace() string {
@@ -3573,7 +4026,7 @@ type ListGraphsResponse struct {
 
 func (x *ListGraphsResponse) Reset() {
 	*x = ListGraphsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3585,7 +4038,7 @@ func (x *ListGraphsResponse) String() string {
 func (*ListGraphsResponse) ProtoMessage() {}
 
 func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[57]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3598,7 +4051,7 @@ func (x *ListGraphsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGraphsResponse.ProtoReflect.Descriptor instead.
 func (*ListGraphsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{57}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *ListGraphsResponse) GetGraphs() []*Graph {
@@ -3624,7 +4077,7 @@ type GetGraphRequest struct {
 
 func (x *GetGraphRequest) Reset() {
 	*x = GetGraphRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3636,7 +4089,7 @@ func (x *GetGraphRequest) String() string {
 func (*GetGraphRequest) ProtoMessage() {}
 
 func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[58]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3649,7 +4102,7 @@ func (x *GetGraphRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphRequest.ProtoReflect.Descriptor instead.
 func (*GetGraphRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{58}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *GetGraphRequest) GetNamespace() string {
@@ -3697,7 +4150,7 @@ type GetGraphResponse struct {
 
 func (x *GetGraphResponse) Reset() {
 	*x = GetGraphResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3709,7 +4162,7 @@ func (x *GetGraphResponse) String() string {
 func (*GetGraphResponse) ProtoMessage() {}
 
 func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[59]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3722,7 +4175,7 @@ func (x *GetGraphResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGraphResponse.ProtoReflect.Descriptor instead.
 func (*GetGraphResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{59}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *GetGraphResponse) GetGraph() *Graph {
@@ -3751,7 +4204,7 @@ type SetCurrentVersionRequest struct {
 
 func (x *SetCurrentVersionRequest) Reset() {
 	*x = SetCurrentVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3763,7 +4216,7 @@ func (x *SetCurrentVersionRequest) String() string {
 func (*SetCurrentVersionRequest) ProtoMessage() {}
 
 func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[60]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3776,7 +4229,7 @@ func (x *SetCurrentVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionRequest.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{60}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *SetCurrentVersionRequest) GetNamespace() string {
@@ -3809,7 +4262,7 @@ type SetCurrentVersionResponse struct {
 
 func (x *SetCurrentVersionResponse) Reset() {
 	*x = SetCurrentVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3821,7 +4274,7 @@ func (x *SetCurrentVersionResponse) String() string {
 func (*SetCurrentVersionResponse) ProtoMessage() {}
 
 func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[61]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3834,7 +4287,7 @@ func (x *SetCurrentVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCurrentVersionResponse.ProtoReflect.Descriptor instead.
 func (*SetCurrentVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{61}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *SetCurrentVersionResponse) GetGraph() *Graph {
@@ -3855,7 +4308,7 @@ type RetireVersionRequest struct {
 
 func (x *RetireVersionRequest) Reset() {
 	*x = RetireVersionRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3867,7 +4320,7 @@ func (x *RetireVersionRequest) String() string {
 func (*RetireVersionRequest) ProtoMessage() {}
 
 func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[62]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3880,7 +4333,7 @@ func (x *RetireVersionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionRequest.ProtoReflect.Descriptor instead.
 func (*RetireVersionRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{62}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *RetireVersionRequest) GetNamespace() string {
@@ -3913,7 +4366,7 @@ type RetireVersionResponse struct {
 
 func (x *RetireVersionResponse) Reset() {
 	*x = RetireVersionResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3925,7 +4378,7 @@ func (x *RetireVersionResponse) String() string {
 func (*RetireVersionResponse) ProtoMessage() {}
 
 func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[63]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3938,7 +4391,7 @@ func (x *RetireVersionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireVersionResponse.ProtoReflect.Descriptor instead.
 func (*RetireVersionResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{63}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *RetireVersionResponse) GetGraph() *Graph {
@@ -3958,7 +4411,7 @@ type RegisterToolsRequest struct {
 
 func (x *RegisterToolsRequest) Reset() {
 	*x = RegisterToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3970,7 +4423,7 @@ func (x *RegisterToolsRequest) String() string {
 func (*RegisterToolsRequest) ProtoMessage() {}
 
 func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[64]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3983,7 +4436,7 @@ func (x *RegisterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsRequest.ProtoReflect.Descriptor instead.
 func (*RegisterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{64}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *RegisterToolsRequest) GetNamespace() string {
@@ -4008,7 +4461,7 @@ type RegisterToolsResponse struct {
 
 func (x *RegisterToolsResponse) Reset() {
 	*x = RegisterToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4020,7 +4473,7 @@ func (x *RegisterToolsResponse) String() string {
 func (*RegisterToolsResponse) ProtoMessage() {}
 
 func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[65]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4033,7 +4486,7 @@ func (x *RegisterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterToolsResponse.ProtoReflect.Descriptor instead.
 func (*RegisterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{65}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
 }
 
 type ListToolsRequest struct {
@@ -4046,7 +4499,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4058,7 +4511,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[66]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4071,7 +4524,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{66}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *ListToolsRequest) GetNamespace() string {
@@ -4099,7 +4552,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4111,7 +4564,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[67]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4124,7 +4577,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{67}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *ListToolsResponse) GetTools() []*ToolSpec {
@@ -4151,7 +4604,7 @@ type DeleteToolRequest struct {
 
 func (x *DeleteToolRequest) Reset() {
 	*x = DeleteToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4163,7 +4616,7 @@ func (x *DeleteToolRequest) String() string {
 func (*DeleteToolRequest) ProtoMessage() {}
 
 func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[68]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4176,7 +4629,7 @@ func (x *DeleteToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolRequest.ProtoReflect.Descriptor instead.
 func (*DeleteToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{68}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *DeleteToolRequest) GetNamespace() string {
@@ -4201,7 +4654,7 @@ type DeleteToolResponse struct {
 
 func (x *DeleteToolResponse) Reset() {
 	*x = DeleteToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4213,7 +4666,7 @@ func (x *DeleteToolResponse) String() string {
 func (*DeleteToolResponse) ProtoMessage() {}
 
 func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[69]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4226,7 +4679,7 @@ func (x *DeleteToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteToolResponse.ProtoReflect.Descriptor instead.
 func (*DeleteToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{69}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
 }
 
 type CallToolRequest struct {
@@ -4244,7 +4697,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4256,7 +4709,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[70]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4269,7 +4722,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{70}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *CallToolRequest) GetNamespace() string {
@@ -4310,7 +4763,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4322,7 +4775,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[71]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4335,7 +4788,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{71}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *CallToolResponse) GetResult() []byte {
@@ -4355,7 +4808,7 @@ type PutItemRequest struct {
 
 func (x *PutItemRequest) Reset() {
 	*x = PutItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4367,7 +4820,7 @@ func (x *PutItemRequest) String() string {
 func (*PutItemRequest) ProtoMessage() {}
 
 func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[72]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4380,7 +4833,7 @@ func (x *PutItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemRequest.ProtoReflect.Descriptor instead.
 func (*PutItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{72}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *PutItemRequest) GetNamespace() string {
@@ -4405,7 +4858,7 @@ type PutItemResponse struct {
 
 func (x *PutItemResponse) Reset() {
 	*x = PutItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4417,7 +4870,7 @@ func (x *PutItemResponse) String() string {
 func (*PutItemResponse) ProtoMessage() {}
 
 func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[73]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4430,7 +4883,7 @@ func (x *PutItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutItemResponse.ProtoReflect.Descriptor instead.
 func (*PutItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{73}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
 }
 
 type GetItemRequest struct {
@@ -4443,7 +4896,7 @@ type GetItemRequest struct {
 
 func (x *GetItemRequest) Reset() {
 	*x = GetItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4455,7 +4908,7 @@ func (x *GetItemRequest) String() string {
 func (*GetItemRequest) ProtoMessage() {}
 
 func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[74]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4468,7 +4921,7 @@ func (x *GetItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemRequest.ProtoReflect.Descriptor instead.
 func (*GetItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{74}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *GetItemRequest) GetNamespace() string {
@@ -4495,7 +4948,7 @@ type GetItemResponse struct {
 
 func (x *GetItemResponse) Reset() {
 	*x = GetItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4507,7 +4960,7 @@ func (x *GetItemResponse) String() string {
 func (*GetItemResponse) ProtoMessage() {}
 
 func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[75]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4520,7 +4973,7 @@ func (x *GetItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetItemResponse.ProtoReflect.Descriptor instead.
 func (*GetItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{75}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *GetItemResponse) GetItem() *Item {
@@ -4540,7 +4993,7 @@ type DeleteItemRequest struct {
 
 func (x *DeleteItemRequest) Reset() {
 	*x = DeleteItemRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4552,7 +5005,7 @@ func (x *DeleteItemRequest) String() string {
 func (*DeleteItemRequest) ProtoMessage() {}
 
 func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[76]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4565,7 +5018,7 @@ func (x *DeleteItemRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemRequest.ProtoReflect.Descriptor instead.
 func (*DeleteItemRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{76}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *DeleteItemRequest) GetNamespace() string {
@@ -4590,7 +5043,7 @@ type DeleteItemResponse struct {
 
 func (x *DeleteItemResponse) Reset() {
 	*x = DeleteItemResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4602,7 +5055,7 @@ func (x *DeleteItemResponse) String() string {
 func (*DeleteItemResponse) ProtoMessage() {}
 
 func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[77]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4615,7 +5068,7 @@ func (x *DeleteItemResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteItemResponse.ProtoReflect.Descriptor instead.
 func (*DeleteItemResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{77}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
 }
 
 type SearchItemsRequest struct {
@@ -4628,7 +5081,7 @@ type SearchItemsRequest struct {
 
 func (x *SearchItemsRequest) Reset() {
 	*x = SearchItemsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4640,7 +5093,7 @@ func (x *SearchItemsRequest) String() string {
 func (*SearchItemsRequest) ProtoMessage() {}
 
 func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[78]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4653,7 +5106,7 @@ func (x *SearchItemsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsRequest.ProtoReflect.Descriptor instead.
 func (*SearchItemsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{78}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *SearchItemsRequest) GetNamespace() string {
@@ -4679,7 +5132,7 @@ type SearchItemsResponse struct {
 
 func (x *SearchItemsResponse) Reset() {
 	*x = SearchItemsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4691,7 +5144,7 @@ func (x *SearchItemsResponse) String() string {
 func (*SearchItemsResponse) ProtoMessage() {}
 
 func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[79]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4704,7 +5157,7 @@ func (x *SearchItemsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchItemsResponse.ProtoReflect.Descriptor instead.
 func (*SearchItemsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{79}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *SearchItemsResponse) GetPage() *ItemPage {
@@ -4724,7 +5177,7 @@ type ListPathsRequest struct {
 
 func (x *ListPathsRequest) Reset() {
 	*x = ListPathsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4736,7 +5189,7 @@ func (x *ListPathsRequest) String() string {
 func (*ListPathsRequest) ProtoMessage() {}
 
 func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[80]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4749,7 +5202,7 @@ func (x *ListPathsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsRequest.ProtoReflect.Descriptor instead.
 func (*ListPathsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{80}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *ListPathsRequest) GetNamespace() string {
@@ -4775,7 +5228,7 @@ type ListPathsResponse struct {
 
 func (x *ListPathsResponse) Reset() {
 	*x = ListPathsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4787,7 +5240,7 @@ func (x *ListPathsResponse) String() string {
 func (*ListPathsResponse) ProtoMessage() {}
 
 func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[81]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4800,7 +5253,7 @@ func (x *ListPathsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPathsResponse.ProtoReflect.Descriptor instead.
 func (*ListPathsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{81}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ListPathsResponse) GetPage() *PathPage {
@@ -4820,7 +5273,7 @@ type CreateAssistantRequest struct {
 
 func (x *CreateAssistantRequest) Reset() {
 	*x = CreateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4832,7 +5285,7 @@ func (x *CreateAssistantRequest) String() string {
 func (*CreateAssistantRequest) ProtoMessage() {}
 
 func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[82]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4845,7 +5298,7 @@ func (x *CreateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*CreateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{82}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *CreateAssistantRequest) GetNamespace() string {
@@ -4871,7 +5324,7 @@ type CreateAssistantResponse struct {
 
 func (x *CreateAssistantResponse) Reset() {
 	*x = CreateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4883,7 +5336,7 @@ func (x *CreateAssistantResponse) String() string {
 func (*CreateAssistantResponse) ProtoMessage() {}
 
 func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[83]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4896,7 +5349,7 @@ func (x *CreateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*CreateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{83}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *CreateAssistantResponse) GetAssistant() *Assistant {
@@ -4919,7 +5372,7 @@ type UpdateAssistantRequest struct {
 
 func (x *UpdateAssistantRequest) Reset() {
 	*x = UpdateAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4931,7 +5384,7 @@ func (x *UpdateAssistantRequest) String() string {
 func (*UpdateAssistantRequest) ProtoMessage() {}
 
 func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[84]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4944,7 +5397,7 @@ func (x *UpdateAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantRequest.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{84}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *UpdateAssistantRequest) GetNamespace() string {
@@ -4977,7 +5430,7 @@ type UpdateAssistantResponse struct {
 
 func (x *UpdateAssistantResponse) Reset() {
 	*x = UpdateAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4989,7 +5442,7 @@ func (x *UpdateAssistantResponse) String() string {
 func (*UpdateAssistantResponse) ProtoMessage() {}
 
 func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[85]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5002,7 +5455,7 @@ func (x *UpdateAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateAssistantResponse.ProtoReflect.Descriptor instead.
 func (*UpdateAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{85}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *UpdateAssistantResponse) GetAssistant() *Assistant {
@@ -5022,7 +5475,7 @@ type GetAssistantRequest struct {
 
 func (x *GetAssistantRequest) Reset() {
 	*x = GetAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5034,7 +5487,7 @@ func (x *GetAssistantRequest) String() string {
 func (*GetAssistantRequest) ProtoMessage() {}
 
 func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[86]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5047,7 +5500,7 @@ func (x *GetAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantRequest.ProtoReflect.Descriptor instead.
 func (*GetAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{86}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *GetAssistantRequest) GetNamespace() string {
@@ -5073,7 +5526,7 @@ type GetAssistantResponse struct {
 
 func (x *GetAssistantResponse) Reset() {
 	*x = GetAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5085,7 +5538,7 @@ func (x *GetAssistantResponse) String() string {
 func (*GetAssistantResponse) ProtoMessage() {}
 
 func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[87]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5098,7 +5551,7 @@ func (x *GetAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssistantResponse.ProtoReflect.Descriptor instead.
 func (*GetAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{87}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{94}
 }
 
 func (x *GetAssistantResponse) GetAssistant() *Assistant {
@@ -5121,7 +5574,7 @@ type ListAssistantsRequest struct {
 
 func (x *ListAssistantsRequest) Reset() {
 	*x = ListAssistantsRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5133,7 +5586,7 @@ func (x *ListAssistantsRequest) String() string {
 func (*ListAssistantsRequest) ProtoMessage() {}
 
 func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[88]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5146,7 +5599,7 @@ func (x *ListAssistantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsRequest.ProtoReflect.Descriptor instead.
 func (*ListAssistantsRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{88}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{95}
 }
 
 func (x *ListAssistantsRequest) GetNamespace() string {
@@ -5187,7 +5640,7 @@ type ListAssistantsResponse struct {
 
 func (x *ListAssistantsResponse) Reset() {
 	*x = ListAssistantsResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5199,7 +5652,7 @@ func (x *ListAssistantsResponse) String() string {
 func (*ListAssistantsResponse) ProtoMessage() {}
 
 func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[89]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5212,7 +5665,7 @@ func (x *ListAssistantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAssistantsResponse.ProtoReflect.Descriptor instead.
 func (*ListAssistantsResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{89}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{96}
 }
 
 func (x *ListAssistantsResponse) GetAssistants() []*Assistant {
@@ -5240,7 +5693,7 @@ type DeleteAssistantRequest struct {
 
 func (x *DeleteAssistantRequest) Reset() {
 	*x = DeleteAssistantRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5252,7 +5705,7 @@ func (x *DeleteAssistantRequest) String() string {
 func (*DeleteAssistantRequest) ProtoMessage() {}
 
 func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[90]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5265,7 +5718,7 @@ func (x *DeleteAssistantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{90}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *DeleteAssistantRequest) GetNamespace() string {
@@ -5297,7 +5750,7 @@ type DeleteAssistantResponse struct {
 
 func (x *DeleteAssistantResponse) Reset() {
 	*x = DeleteAssistantResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5309,7 +5762,7 @@ func (x *DeleteAssistantResponse) String() string {
 func (*DeleteAssistantResponse) ProtoMessage() {}
 
 func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[91]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5322,7 +5775,7 @@ func (x *DeleteAssistantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAssistantResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAssistantResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{91}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{98}
 }
 
 type GetProjectRequest struct {
@@ -5334,7 +5787,7 @@ type GetProjectRequest struct {
 
 func (x *GetProjectRequest) Reset() {
 	*x = GetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5346,7 +5799,7 @@ func (x *GetProjectRequest) String() string {
 func (*GetProjectRequest) ProtoMessage() {}
 
 func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[92]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5359,7 +5812,7 @@ func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
 func (*GetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{92}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{99}
 }
 
 func (x *GetProjectRequest) GetNamespace() string {
@@ -5380,7 +5833,7 @@ type GetProjectResponse struct {
 
 func (x *GetProjectResponse) Reset() {
 	*x = GetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5392,7 +5845,7 @@ func (x *GetProjectResponse) String() string {
 func (*GetProjectResponse) ProtoMessage() {}
 
 func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[93]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5405,7 +5858,7 @@ func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
 func (*GetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{93}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *GetProjectResponse) GetProject() *Project {
@@ -5433,7 +5886,7 @@ type ResetProjectRequest struct {
 
 func (x *ResetProjectRequest) Reset() {
 	*x = ResetProjectRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5445,7 +5898,7 @@ func (x *ResetProjectRequest) String() string {
 func (*ResetProjectRequest) ProtoMessage() {}
 
 func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[94]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5458,7 +5911,7 @@ func (x *ResetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectRequest.ProtoReflect.Descriptor instead.
 func (*ResetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{94}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{101}
 }
 
 func (x *ResetProjectRequest) GetNamespace() string {
@@ -5483,7 +5936,7 @@ type ResetProjectResponse struct {
 
 func (x *ResetProjectResponse) Reset() {
 	*x = ResetProjectResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5495,7 +5948,7 @@ func (x *ResetProjectResponse) String() string {
 func (*ResetProjectResponse) ProtoMessage() {}
 
 func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[95]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5508,7 +5961,7 @@ func (x *ResetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetProjectResponse.ProtoReflect.Descriptor instead.
 func (*ResetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{95}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{102}
 }
 
 type DiagnoseRequest struct {
@@ -5520,7 +5973,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5532,7 +5985,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[96]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5545,7 +5998,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{96}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{103}
 }
 
 func (x *DiagnoseRequest) GetNamespace() string {
@@ -5566,7 +6019,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[104]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5578,7 +6031,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[97]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[104]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5591,7 +6044,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{97}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{104}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*Check {
@@ -5622,7 +6075,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[105]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5634,7 +6087,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[98]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[105]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5647,7 +6100,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{98}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{105}
 }
 
 func (x *Pool) GetName() string {
@@ -5698,7 +6151,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[106]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5710,7 +6163,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[99]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[106]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5723,7 +6176,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{99}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{106}
 }
 
 func (x *Worker) GetId() string {
@@ -5770,7 +6223,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[107]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5782,7 +6235,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[100]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[107]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5795,7 +6248,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{100}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{107}
 }
 
 func (x *ListWorkersRequest) GetNamespace() string {
@@ -5816,7 +6269,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[108]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5828,7 +6281,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[101]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[108]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5841,7 +6294,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{101}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{108}
 }
 
 func (x *ListWorkersResponse) GetPools() []*Pool {
@@ -5868,7 +6321,7 @@ type ExplainThreadRequest struct {
 
 func (x *ExplainThreadRequest) Reset() {
 	*x = ExplainThreadRequest{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[102]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[109]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5880,7 +6333,7 @@ func (x *ExplainThreadRequest) String() string {
 func (*ExplainThreadRequest) ProtoMessage() {}
 
 func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[102]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[109]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5893,7 +6346,7 @@ func (x *ExplainThreadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadRequest.ProtoReflect.Descriptor instead.
 func (*ExplainThreadRequest) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{102}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{109}
 }
 
 func (x *ExplainThreadRequest) GetNamespace() string {
@@ -5922,7 +6375,7 @@ type ExplainThreadResponse struct {
 
 func (x *ExplainThreadResponse) Reset() {
 	*x = ExplainThreadResponse{}
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[103]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[110]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5934,7 +6387,7 @@ func (x *ExplainThreadResponse) String() string {
 func (*ExplainThreadResponse) ProtoMessage() {}
 
 func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[103]
+	mi := &file_stepmesh_v1_coordinator_proto_msgTypes[110]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5947,7 +6400,7 @@ func (x *ExplainThreadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainThreadResponse.ProtoReflect.Descriptor instead.
 func (*ExplainThreadResponse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{103}
+	return file_stepmesh_v1_coordinator_proto_rawDescGZIP(), []int{110}
 }
 
 func (x *ExplainThreadResponse) GetThread() *Thread {
@@ -5968,7 +6421,7 @@ var File_stepmesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/limit.proto\x1a\x19stepmesh/v1/project.proto\x1a\x1astepmesh/v1/schedule.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x19stepmesh/v1/webhook.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
+	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/error.proto\x1a\x19stepmesh/v1/foreign.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/limit.proto\x1a\x19stepmesh/v1/project.proto\x1a\x1astepmesh/v1/schedule.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x19stepmesh/v1/webhook.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
 	"\rInvokeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\x120\n" +
@@ -6179,7 +6632,33 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12+\n" +
 	"\x04part\x18\x02 \x01(\v2\x17.stepmesh.v1.SharedPartR\x04part\"0\n" +
 	"\x14ImportSharedResponse\x12\x18\n" +
-	"\askipped\x18\x01 \x01(\rR\askipped\"A\n" +
+	"\askipped\x18\x01 \x01(\rR\askipped\"m\n" +
+	"\x19CheckForeignThreadRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x122\n" +
+	"\x06thread\x18\x02 \x01(\v2\x1a.stepmesh.v1.ForeignThreadR\x06thread\"R\n" +
+	"\x1aCheckForeignThreadResponse\x124\n" +
+	"\aoutcome\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ImportOutcomeR\aoutcome\"\x8c\x02\n" +
+	"\x1aImportForeignThreadRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x124\n" +
+	"\x06thread\x18\x02 \x01(\v2\x1a.stepmesh.v1.ForeignThreadH\x00R\x06thread\x12C\n" +
+	"\vcheckpoints\x18\x03 \x01(\v2\x1f.stepmesh.v1.ForeignCheckpointsH\x00R\vcheckpoints\x123\n" +
+	"\x06status\x18\x04 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusH\x00R\x06status\x12\x18\n" +
+	"\x06accept\x18\x05 \x01(\bH\x00R\x06acceptB\x06\n" +
+	"\x04kind\"\x95\x01\n" +
+	"\x1bImportForeignThreadResponse\x12*\n" +
+	"\x06states\x18\x01 \x03(\v2\x12.stepmesh.v1.StateR\x06states\x12\x14\n" +
+	"\x05shown\x18\x02 \x01(\bR\x05shown\x124\n" +
+	"\aoutcome\x18\x03 \x01(\x0e2\x1a.stepmesh.v1.ImportOutcomeR\aoutcome\"\x82\x01\n" +
+	"\x19ImportForeignItemsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12.\n" +
+	"\x05items\x18\x02 \x03(\v2\x18.stepmesh.v1.ForeignItemR\x05items\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"M\n" +
+	"\x1aImportForeignItemsResponse\x12/\n" +
+	"\x05items\x18\x01 \x03(\v2\x19.stepmesh.v1.ImportedItemR\x05items\"\x99\x01\n" +
+	"\fImportedItem\x124\n" +
+	"\aoutcome\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ImportOutcomeR\aoutcome\x12(\n" +
+	"\x05error\x18\x02 \x01(\v2\x12.stepmesh.v1.ErrorR\x05error\x12)\n" +
+	"\x06stored\x18\x03 \x01(\v2\x11.stepmesh.v1.ItemR\x06stored\"A\n" +
 	"\n" +
 	"SharedPart\x123\n" +
 	"\arecords\x18\x01 \x03(\v2\x19.stepmesh.v1.SharedRecordR\arecords\"\x97\x01\n" +
@@ -6360,9 +6839,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x15SHARED_KIND_ASSISTANT\x10\x03\x12\x14\n" +
 	"\x10SHARED_KIND_ITEM\x10\x04\x12\x18\n" +
 	"\x14SHARED_KIND_SCHEDULE\x10\x05\x12\x15\n" +
-	"\x11SHARED_KIND_LIMIT\x10\x06\x12\x1e\n" +
-	"\x1aSHARED_KIND_WEBHOOK_SECRET\x10\a\x12\x18\n" +
-	"\x14SHARED_KIND_DELIVERY\x10\b2\xa3'\n" +
+	"\x11SHARED_KIND_LIMIT\x10\x062\xdf)\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +
@@ -6388,7 +6865,10 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\fBackUpThread\x12 .stepmesh.v1.BackUpThreadRequest\x1a!.stepmesh.v1.BackUpThreadResponse0\x01\x12U\n" +
 	"\fExportShared\x12 .stepmesh.v1.ExportSharedRequest\x1a!.stepmesh.v1.ExportSharedResponse0\x01\x12U\n" +
 	"\fBackUpShared\x12 .stepmesh.v1.BackUpSharedRequest\x1a!.stepmesh.v1.BackUpSharedResponse0\x01\x12S\n" +
-	"\fImportShared\x12 .stepmesh.v1.ImportSharedRequest\x1a!.stepmesh.v1.ImportSharedResponse\x12V\n" +
+	"\fImportShared\x12 .stepmesh.v1.ImportSharedRequest\x1a!.stepmesh.v1.ImportSharedResponse\x12e\n" +
+	"\x12CheckForeignThread\x12&.stepmesh.v1.CheckForeignThreadRequest\x1a'.stepmesh.v1.CheckForeignThreadResponse\x12l\n" +
+	"\x13ImportForeignThread\x12'.stepmesh.v1.ImportForeignThreadRequest\x1a(.stepmesh.v1.ImportForeignThreadResponse(\x010\x01\x12e\n" +
+	"\x12ImportForeignItems\x12&.stepmesh.v1.ImportForeignItemsRequest\x1a'.stepmesh.v1.ImportForeignItemsResponse\x12V\n" +
 	"\rRegisterGraph\x12!.stepmesh.v1.RegisterGraphRequest\x1a\".stepmesh.v1.RegisterGraphResponse\x12M\n" +
 	"\n" +
 	"ListGraphs\x12\x1e.stepmesh.v1.ListGraphsRequest\x1a\x1f.stepmesh.v1.ListGraphsResponse\x12G\n" +
@@ -6445,377 +6925,407 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 105)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 112)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
-	(ThreadOrder)(0),                  // 0: stepmesh.v1.ThreadOrder
-	(SharedKind)(0),                   // 1: stepmesh.v1.SharedKind
-	(*InvokeRequest)(nil),             // 2: stepmesh.v1.InvokeRequest
-	(*InvokeResponse)(nil),            // 3: stepmesh.v1.InvokeResponse
-	(*StreamRequest)(nil),             // 4: stepmesh.v1.StreamRequest
-	(*StreamResponse)(nil),            // 5: stepmesh.v1.StreamResponse
-	(*StartRunRequest)(nil),           // 6: stepmesh.v1.StartRunRequest
-	(*StartRunResponse)(nil),          // 7: stepmesh.v1.StartRunResponse
-	(*GetRunRequest)(nil),             // 8: stepmesh.v1.GetRunRequest
-	(*GetRunResponse)(nil),            // 9: stepmesh.v1.GetRunResponse
-	(*ListRunsRequest)(nil),           // 10: stepmesh.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),          // 11: stepmesh.v1.ListRunsResponse
-	(*JoinRunRequest)(nil),            // 12: stepmesh.v1.JoinRunRequest
-	(*JoinRunResponse)(nil),           // 13: stepmesh.v1.JoinRunResponse
-	(*WatchRunRequest)(nil),           // 14: stepmesh.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),          // 15: stepmesh.v1.WatchRunResponse
-	(*CancelRunRequest)(nil),          // 16: stepmesh.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),         // 17: stepmesh.v1.CancelRunResponse
-	(*DeleteRunRequest)(nil),          // 18: stepmesh.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),         // 19: stepmesh.v1.DeleteRunResponse
-	(*GetStateRequest)(nil),           // 20: stepmesh.v1.GetStateRequest
-	(*GetStateResponse)(nil),          // 21: stepmesh.v1.GetStateResponse
-	(*UpdateStateRequest)(nil),        // 22: stepmesh.v1.UpdateStateRequest
-	(*NodeUpdate)(nil),                // 23: stepmesh.v1.NodeUpdate
-	(*UpdateStateResponse)(nil),       // 24: stepmesh.v1.UpdateStateResponse
-	(*ListHistoryRequest)(nil),        // 25: stepmesh.v1.ListHistoryRequest
-	(*ListHistoryResponse)(nil),       // 26: stepmesh.v1.ListHistoryResponse
-	(*PutThreadRequest)(nil),          // 27: stepmesh.v1.PutThreadRequest
-	(*PutThreadResponse)(nil),         // 28: stepmesh.v1.PutThreadResponse
-	(*GetThreadRequest)(nil),          // 29: stepmesh.v1.GetThreadRequest
-	(*GetThreadResponse)(nil),         // 30: stepmesh.v1.GetThreadResponse
-	(*SearchThreadsRequest)(nil),      // 31: stepmesh.v1.SearchThreadsRequest
-	(*SearchThreadsResponse)(nil),     // 32: stepmesh.v1.SearchThreadsResponse
-	(*CountThreadsRequest)(nil),       // 33: stepmesh.v1.CountThreadsRequest
-	(*CountThreadsResponse)(nil),      // 34: stepmesh.v1.CountThreadsResponse
-	(*CopyThreadRequest)(nil),         // 35: stepmesh.v1.CopyThreadRequest
-	(*CopyThreadResponse)(nil),        // 36: stepmesh.v1.CopyThreadResponse
-	(*DeleteThreadRequest)(nil),       // 37: stepmesh.v1.DeleteThreadRequest
-	(*DeleteThreadResponse)(nil),      // 38: stepmesh.v1.DeleteThreadResponse
-	(*ExportThreadRequest)(nil),       // 39: stepmesh.v1.ExportThreadRequest
-	(*ExportThreadResponse)(nil),      // 40: stepmesh.v1.ExportThreadResponse
-	(*ImportThreadRequest)(nil),       // 41: stepmesh.v1.ImportThreadRequest
-	(*ImportThreadResponse)(nil),      // 42: stepmesh.v1.ImportThreadResponse
-	(*ThreadPart)(nil),                // 43: stepmesh.v1.ThreadPart
-	(*BackUpThreadRequest)(nil),       // 44: stepmesh.v1.BackUpThreadRequest
-	(*BackUpThreadResponse)(nil),      // 45: stepmesh.v1.BackUpThreadResponse
-	(*ExportSharedRequest)(nil),       // 46: stepmesh.v1.ExportSharedRequest
-	(*ExportSharedResponse)(nil),      // 47: stepmesh.v1.ExportSharedResponse
-	(*BackUpSharedRequest)(nil),       // 48: stepmesh.v1.BackUpSharedRequest
-	(*BackUpSharedResponse)(nil),      // 49: stepmesh.v1.BackUpSharedResponse
-	(*ImportSharedRequest)(nil),       // 50: stepmesh.v1.ImportSharedRequest
-	(*ImportSharedResponse)(nil),      // 51: stepmesh.v1.ImportSharedResponse
-	(*SharedPart)(nil),                // 52: stepmesh.v1.SharedPart
-	(*SharedRecord)(nil),              // 53: stepmesh.v1.SharedRecord
-	(*Graph)(nil),                     // 54: stepmesh.v1.Graph
-	(*GraphVersion)(nil),              // 55: stepmesh.v1.GraphVersion
-	(*RegisterGraphRequest)(nil),      // 56: stepmesh.v1.RegisterGraphRequest
-	(*RegisterGraphResponse)(nil),     // 57: stepmesh.v1.RegisterGraphResponse
-	(*ListGraphsRequest)(nil),         // 58: stepmesh.v1.ListGraphsRequest
-	(*ListGraphsResponse)(nil),        // 59: stepmesh.v1.ListGraphsResponse
-	(*GetGraphRequest)(nil),           // 60: stepmesh.v1.GetGraphRequest
-	(*GetGraphResponse)(nil),          // 61: stepmesh.v1.GetGraphResponse
-	(*SetCurrentVersionRequest)(nil),  // 62: stepmesh.v1.SetCurrentVersionRequest
-	(*SetCurrentVersionResponse)(nil), // 63: stepmesh.v1.SetCurrentVersionResponse
-	(*RetireVersionRequest)(nil),      // 64: stepmesh.v1.RetireVersionRequest
-	(*RetireVersionResponse)(nil),     // 65: stepmesh.v1.RetireVersionResponse
-	(*RegisterToolsRequest)(nil),      // 66: stepmesh.v1.RegisterToolsRequest
-	(*RegisterToolsResponse)(nil),     // 67: stepmesh.v1.RegisterToolsResponse
-	(*ListToolsRequest)(nil),          // 68: stepmesh.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),         // 69: stepmesh.v1.ListToolsResponse
-	(*DeleteToolRequest)(nil),         // 70: stepmesh.v1.DeleteToolRequest
-	(*DeleteToolResponse)(nil),        // 71: stepmesh.v1.DeleteToolResponse
-	(*CallToolRequest)(nil),           // 72: stepmesh.v1.CallToolRequest
-	(*CallToolResponse)(nil),          // 73: stepmesh.v1.CallToolResponse
-	(*PutItemRequest)(nil),            // 74: stepmesh.v1.PutItemRequest
-	(*PutItemResponse)(nil),           // 75: stepmesh.v1.PutItemResponse
-	(*GetItemRequest)(nil),            // 76: stepmesh.v1.GetItemRequest
-	(*GetItemResponse)(nil),           // 77: stepmesh.v1.GetItemResponse
-	(*DeleteItemRequest)(nil),         // 78: stepmesh.v1.DeleteItemRequest
-	(*DeleteItemResponse)(nil),        // 79: stepmesh.v1.DeleteItemResponse
-	(*SearchItemsRequest)(nil),        // 80: stepmesh.v1.SearchItemsRequest
-	(*SearchItemsResponse)(nil),       // 81: stepmesh.v1.SearchItemsResponse
-	(*ListPathsRequest)(nil),          // 82: stepmesh.v1.ListPathsRequest
-	(*ListPathsResponse)(nil),         // 83: stepmesh.v1.ListPathsResponse
-	(*CreateAssistantRequest)(nil),    // 84: stepmesh.v1.CreateAssistantRequest
-	(*CreateAssistantResponse)(nil),   // 85: stepmesh.v1.CreateAssistantResponse
-	(*UpdateAssistantRequest)(nil),    // 86: stepmesh.v1.UpdateAssistantRequest
-	(*UpdateAssistantResponse)(nil),   // 87: stepmesh.v1.UpdateAssistantResponse
-	(*GetAssistantRequest)(nil),       // 88: stepmesh.v1.GetAssistantRequest
-	(*GetAssistantResponse)(nil),      // 89: stepmesh.v1.GetAssistantResponse
-	(*ListAssistantsRequest)(nil),     // 90: stepmesh.v1.ListAssistantsRequest
-	(*ListAssistantsResponse)(nil),    // 91: stepmesh.v1.ListAssistantsResponse
-	(*DeleteAssistantRequest)(nil),    // 92: stepmesh.v1.DeleteAssistantRequest
-	(*DeleteAssistantResponse)(nil),   // 93: stepmesh.v1.DeleteAssistantResponse
-	(*GetProjectRequest)(nil),         // 94: stepmesh.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),        // 95: stepmesh.v1.GetProjectResponse
-	(*ResetProjectRequest)(nil),       // 96: stepmesh.v1.ResetProjectRequest
-	(*ResetProjectResponse)(nil),      // 97: stepmesh.v1.ResetProjectResponse
-	(*DiagnoseRequest)(nil),           // 98: stepmesh.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),          // 99: stepmesh.v1.DiagnoseResponse
-	(*Pool)(nil),                      // 100: stepmesh.v1.Pool
-	(*Worker)(nil),                    // 101: stepmesh.v1.Worker
-	(*ListWorkersRequest)(nil),        // 102: stepmesh.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),       // 103: stepmesh.v1.ListWorkersResponse
-	(*ExplainThreadRequest)(nil),      // 104: stepmesh.v1.ExplainThreadRequest
-	(*ExplainThreadResponse)(nil),     // 105: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 106: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 107: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 108: stepmesh.v1.Run
-	(*Event)(nil),                     // 109: stepmesh.v1.Event
-	(StreamMode)(0),                   // 110: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 111: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 112: stepmesh.v1.State
-	(*BuildSettings)(nil),             // 113: stepmesh.v1.BuildSettings
-	(*Send)(nil),                      // 114: stepmesh.v1.Send
-	(*Retention)(nil),                 // 115: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 116: stepmesh.v1.Thread
-	(*ThreadStorage)(nil),             // 117: stepmesh.v1.ThreadStorage
-	(ThreadStatus)(0),                 // 118: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 119: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 120: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 121: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 122: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 123: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 124: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 125: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 126: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 127: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 128: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 129: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 130: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 131: stepmesh.v1.Assistant
-	(*Project)(nil),                   // 132: stepmesh.v1.Project
-	(*Check)(nil),                     // 133: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 134: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 135: stepmesh.v1.Wait
-	(*SendEventRequest)(nil),          // 136: stepmesh.v1.SendEventRequest
-	(*CreateScheduleRequest)(nil),     // 137: stepmesh.v1.CreateScheduleRequest
-	(*UpdateScheduleRequest)(nil),     // 138: stepmesh.v1.UpdateScheduleRequest
-	(*GetScheduleRequest)(nil),        // 139: stepmesh.v1.GetScheduleRequest
-	(*ListSchedulesRequest)(nil),      // 140: stepmesh.v1.ListSchedulesRequest
-	(*DeleteScheduleRequest)(nil),     // 141: stepmesh.v1.DeleteScheduleRequest
-	(*ListDeliveriesRequest)(nil),     // 142: stepmesh.v1.ListDeliveriesRequest
-	(*ResendDeliveryRequest)(nil),     // 143: stepmesh.v1.ResendDeliveryRequest
-	(*GetWebhookSecretRequest)(nil),   // 144: stepmesh.v1.GetWebhookSecretRequest
-	(*SetWebhookSecretRequest)(nil),   // 145: stepmesh.v1.SetWebhookSecretRequest
-	(*PutLimitRequest)(nil),           // 146: stepmesh.v1.PutLimitRequest
-	(*ListLimitsRequest)(nil),         // 147: stepmesh.v1.ListLimitsRequest
-	(*DeleteLimitRequest)(nil),        // 148: stepmesh.v1.DeleteLimitRequest
-	(*SendEventResponse)(nil),         // 149: stepmesh.v1.SendEventResponse
-	(*CreateScheduleResponse)(nil),    // 150: stepmesh.v1.CreateScheduleResponse
-	(*UpdateScheduleResponse)(nil),    // 151: stepmesh.v1.UpdateScheduleResponse
-	(*GetScheduleResponse)(nil),       // 152: stepmesh.v1.GetScheduleResponse
-	(*ListSchedulesResponse)(nil),     // 153: stepmesh.v1.ListSchedulesResponse
-	(*DeleteScheduleResponse)(nil),    // 154: stepmesh.v1.DeleteScheduleResponse
-	(*ListDeliveriesResponse)(nil),    // 155: stepmesh.v1.ListDeliveriesResponse
-	(*ResendDeliveryResponse)(nil),    // 156: stepmesh.v1.ResendDeliveryResponse
-	(*GetWebhookSecretResponse)(nil),  // 157: stepmesh.v1.GetWebhookSecretResponse
-	(*SetWebhookSecretResponse)(nil),  // 158: stepmesh.v1.SetWebhookSecretResponse
-	(*PutLimitResponse)(nil),          // 159: stepmesh.v1.PutLimitResponse
-	(*ListLimitsResponse)(nil),        // 160: stepmesh.v1.ListLimitsResponse
-	(*DeleteLimitResponse)(nil),       // 161: stepmesh.v1.DeleteLimitResponse
+	(ThreadOrder)(0),                    // 0: stepmesh.v1.ThreadOrder
+	(SharedKind)(0),                     // 1: stepmesh.v1.SharedKind
+	(*InvokeRequest)(nil),               // 2: stepmesh.v1.InvokeRequest
+	(*InvokeResponse)(nil),              // 3: stepmesh.v1.InvokeResponse
+	(*StreamRequest)(nil),               // 4: stepmesh.v1.StreamRequest
+	(*StreamResponse)(nil),              // 5: stepmesh.v1.StreamResponse
+	(*StartRunRequest)(nil),             // 6: stepmesh.v1.StartRunRequest
+	(*StartRunResponse)(nil),            // 7: stepmesh.v1.StartRunResponse
+	(*GetRunRequest)(nil),               // 8: stepmesh.v1.GetRunRequest
+	(*GetRunResponse)(nil),              // 9: stepmesh.v1.GetRunResponse
+	(*ListRunsRequest)(nil),             // 10: stepmesh.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),            // 11: stepmesh.v1.ListRunsResponse
+	(*JoinRunRequest)(nil),              // 12: stepmesh.v1.JoinRunRequest
+	(*JoinRunResponse)(nil),             // 13: stepmesh.v1.JoinRunResponse
+	(*WatchRunRequest)(nil),             // 14: stepmesh.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),            // 15: stepmesh.v1.WatchRunResponse
+	(*CancelRunRequest)(nil),            // 16: stepmesh.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),           // 17: stepmesh.v1.CancelRunResponse
+	(*DeleteRunRequest)(nil),            // 18: stepmesh.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),           // 19: stepmesh.v1.DeleteRunResponse
+	(*GetStateRequest)(nil),             // 20: stepmesh.v1.GetStateRequest
+	(*GetStateResponse)(nil),            // 21: stepmesh.v1.GetStateResponse
+	(*UpdateStateRequest)(nil),          // 22: stepmesh.v1.UpdateStateRequest
+	(*NodeUpdate)(nil),                  // 23: stepmesh.v1.NodeUpdate
+	(*UpdateStateResponse)(nil),         // 24: stepmesh.v1.UpdateStateResponse
+	(*ListHistoryRequest)(nil),          // 25: stepmesh.v1.ListHistoryRequest
+	(*ListHistoryResponse)(nil),         // 26: stepmesh.v1.ListHistoryResponse
+	(*PutThreadRequest)(nil),            // 27: stepmesh.v1.PutThreadRequest
+	(*PutThreadResponse)(nil),           // 28: stepmesh.v1.PutThreadResponse
+	(*GetThreadRequest)(nil),            // 29: stepmesh.v1.GetThreadRequest
+	(*GetThreadResponse)(nil),           // 30: stepmesh.v1.GetThreadResponse
+	(*SearchThreadsRequest)(nil),        // 31: stepmesh.v1.SearchThreadsRequest
+	(*SearchThreadsResponse)(nil),       // 32: stepmesh.v1.SearchThreadsResponse
+	(*CountThreadsRequest)(nil),         // 33: stepmesh.v1.CountThreadsRequest
+	(*CountThreadsResponse)(nil),        // 34: stepmesh.v1.CountThreadsResponse
+	(*CopyThreadRequest)(nil),           // 35: stepmesh.v1.CopyThreadRequest
+	(*CopyThreadResponse)(nil),          // 36: stepmesh.v1.CopyThreadResponse
+	(*DeleteThreadRequest)(nil),         // 37: stepmesh.v1.DeleteThreadRequest
+	(*DeleteThreadResponse)(nil),        // 38: stepmesh.v1.DeleteThreadResponse
+	(*ExportThreadRequest)(nil),         // 39: stepmesh.v1.ExportThreadRequest
+	(*ExportThreadResponse)(nil),        // 40: stepmesh.v1.ExportThreadResponse
+	(*ImportThreadRequest)(nil),         // 41: stepmesh.v1.ImportThreadRequest
+	(*ImportThreadResponse)(nil),        // 42: stepmesh.v1.ImportThreadResponse
+	(*ThreadPart)(nil),                  // 43: stepmesh.v1.ThreadPart
+	(*BackUpThreadRequest)(nil),         // 44: stepmesh.v1.BackUpThreadRequest
+	(*BackUpThreadResponse)(nil),        // 45: stepmesh.v1.BackUpThreadResponse
+	(*ExportSharedRequest)(nil),         // 46: stepmesh.v1.ExportSharedRequest
+	(*ExportSharedResponse)(nil),        // 47: stepmesh.v1.ExportSharedResponse
+	(*BackUpSharedRequest)(nil),         // 48: stepmesh.v1.BackUpSharedRequest
+	(*BackUpSharedResponse)(nil),        // 49: stepmesh.v1.BackUpSharedResponse
+	(*ImportSharedRequest)(nil),         // 50: stepmesh.v1.ImportSharedRequest
+	(*ImportSharedResponse)(nil),        // 51: stepmesh.v1.ImportSharedResponse
+	(*CheckForeignThreadRequest)(nil),   // 52: stepmesh.v1.CheckForeignThreadRequest
+	(*CheckForeignThreadResponse)(nil),  // 53: stepmesh.v1.CheckForeignThreadResponse
+	(*ImportForeignThreadRequest)(nil),  // 54: stepmesh.v1.ImportForeignThreadRequest
+	(*ImportForeignThreadResponse)(nil), // 55: stepmesh.v1.ImportForeignThreadResponse
+	(*ImportForeignItemsRequest)(nil),   // 56: stepmesh.v1.ImportForeignItemsRequest
+	(*ImportForeignItemsResponse)(nil),  // 57: stepmesh.v1.ImportForeignItemsResponse
+	(*ImportedItem)(nil),                // 58: stepmesh.v1.ImportedItem
+	(*SharedPart)(nil),                  // 59: stepmesh.v1.SharedPart
+	(*SharedRecord)(nil),                // 60: stepmesh.v1.SharedRecord
+	(*Graph)(nil),                       // 61: stepmesh.v1.Graph
+	(*GraphVersion)(nil),                // 62: stepmesh.v1.GraphVersion
+	(*RegisterGraphRequest)(nil),        // 63: stepmesh.v1.RegisterGraphRequest
+	(*RegisterGraphResponse)(nil),       // 64: stepmesh.v1.RegisterGraphResponse
+	(*ListGraphsRequest)(nil),           // 65: stepmesh.v1.ListGraphsRequest
+	(*ListGraphsResponse)(nil),          // 66: stepmesh.v1.ListGraphsResponse
+	(*GetGraphRequest)(nil),             // 67: stepmesh.v1.GetGraphRequest
+	(*GetGraphResponse)(nil),            // 68: stepmesh.v1.GetGraphResponse
+	(*SetCurrentVersionRequest)(nil),    // 69: stepmesh.v1.SetCurrentVersionRequest
+	(*SetCurrentVersionResponse)(nil),   // 70: stepmesh.v1.SetCurrentVersionResponse
+	(*RetireVersionRequest)(nil),        // 71: stepmesh.v1.RetireVersionRequest
+	(*RetireVersionResponse)(nil),       // 72: stepmesh.v1.RetireVersionResponse
+	(*RegisterToolsRequest)(nil),        // 73: stepmesh.v1.RegisterToolsRequest
+	(*RegisterToolsResponse)(nil),       // 74: stepmesh.v1.RegisterToolsResponse
+	(*ListToolsRequest)(nil),            // 75: stepmesh.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),           // 76: stepmesh.v1.ListToolsResponse
+	(*DeleteToolRequest)(nil),           // 77: stepmesh.v1.DeleteToolRequest
+	(*DeleteToolResponse)(nil),          // 78: stepmesh.v1.DeleteToolResponse
+	(*CallToolRequest)(nil),             // 79: stepmesh.v1.CallToolRequest
+	(*CallToolResponse)(nil),            // 80: stepmesh.v1.CallToolResponse
+	(*PutItemRequest)(nil),              // 81: stepmesh.v1.PutItemRequest
+	(*PutItemResponse)(nil),             // 82: stepmesh.v1.PutItemResponse
+	(*GetItemRequest)(nil),              // 83: stepmesh.v1.GetItemRequest
+	(*GetItemResponse)(nil),             // 84: stepmesh.v1.GetItemResponse
+	(*DeleteItemRequest)(nil),           // 85: stepmesh.v1.DeleteItemRequest
+	(*DeleteItemResponse)(nil),          // 86: stepmesh.v1.DeleteItemResponse
+	(*SearchItemsRequest)(nil),          // 87: stepmesh.v1.SearchItemsRequest
+	(*SearchItemsResponse)(nil),         // 88: stepmesh.v1.SearchItemsResponse
+	(*ListPathsRequest)(nil),            // 89: stepmesh.v1.ListPathsRequest
+	(*ListPathsResponse)(nil),           // 90: stepmesh.v1.ListPathsResponse
+	(*CreateAssistantRequest)(nil),      // 91: stepmesh.v1.CreateAssistantRequest
+	(*CreateAssistantResponse)(nil),     // 92: stepmesh.v1.CreateAssistantResponse
+	(*UpdateAssistantRequest)(nil),      // 93: stepmesh.v1.UpdateAssistantRequest
+	(*UpdateAssistantResponse)(nil),     // 94: stepmesh.v1.UpdateAssistantResponse
+	(*GetAssistantRequest)(nil),         // 95: stepmesh.v1.GetAssistantRequest
+	(*GetAssistantResponse)(nil),        // 96: stepmesh.v1.GetAssistantResponse
+	(*ListAssistantsRequest)(nil),       // 97: stepmesh.v1.ListAssistantsRequest
+	(*ListAssistantsResponse)(nil),      // 98: stepmesh.v1.ListAssistantsResponse
+	(*DeleteAssistantRequest)(nil),      // 99: stepmesh.v1.DeleteAssistantRequest
+	(*DeleteAssistantResponse)(nil),     // 100: stepmesh.v1.DeleteAssistantResponse
+	(*GetProjectRequest)(nil),           // 101: stepmesh.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),          // 102: stepmesh.v1.GetProjectResponse
+	(*ResetProjectRequest)(nil),         // 103: stepmesh.v1.ResetProjectRequest
+	(*ResetProjectResponse)(nil),        // 104: stepmesh.v1.ResetProjectResponse
+	(*DiagnoseRequest)(nil),             // 105: stepmesh.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),            // 106: stepmesh.v1.DiagnoseResponse
+	(*Pool)(nil),                        // 107: stepmesh.v1.Pool
+	(*Worker)(nil),                      // 108: stepmesh.v1.Worker
+	(*ListWorkersRequest)(nil),          // 109: stepmesh.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),         // 110: stepmesh.v1.ListWorkersResponse
+	(*ExplainThreadRequest)(nil),        // 111: stepmesh.v1.ExplainThreadRequest
+	(*ExplainThreadResponse)(nil),       // 112: stepmesh.v1.ExplainThreadResponse
+	nil,                                 // 113: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                  // 114: stepmesh.v1.RunRequest
+	(*Run)(nil),                         // 115: stepmesh.v1.Run
+	(*Event)(nil),                       // 116: stepmesh.v1.Event
+	(StreamMode)(0),                     // 117: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),               // 118: stepmesh.v1.CheckpointRef
+	(*State)(nil),                       // 119: stepmesh.v1.State
+	(*BuildSettings)(nil),               // 120: stepmesh.v1.BuildSettings
+	(*Send)(nil),                        // 121: stepmesh.v1.Send
+	(*Retention)(nil),                   // 122: stepmesh.v1.Retention
+	(*Thread)(nil),                      // 123: stepmesh.v1.Thread
+	(*ThreadStorage)(nil),               // 124: stepmesh.v1.ThreadStorage
+	(ThreadStatus)(0),                   // 125: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                       // 126: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                   // 127: stepmesh.v1.GraphSpec
+	(*ForeignThread)(nil),               // 128: stepmesh.v1.ForeignThread
+	(ImportOutcome)(0),                  // 129: stepmesh.v1.ImportOutcome
+	(*ForeignCheckpoints)(nil),          // 130: stepmesh.v1.ForeignCheckpoints
+	(*ForeignItem)(nil),                 // 131: stepmesh.v1.ForeignItem
+	(*Error)(nil),                       // 132: stepmesh.v1.Error
+	(*Item)(nil),                        // 133: stepmesh.v1.Item
+	(*timestamppb.Timestamp)(nil),       // 134: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                    // 135: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                   // 136: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                   // 137: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                     // 138: stepmesh.v1.ItemKey
+	(*ItemQuery)(nil),                   // 139: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                    // 140: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                   // 141: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                    // 142: stepmesh.v1.PathPage
+	(*Assistant)(nil),                   // 143: stepmesh.v1.Assistant
+	(*Project)(nil),                     // 144: stepmesh.v1.Project
+	(*Check)(nil),                       // 145: stepmesh.v1.Check
+	(*Hosted)(nil),                      // 146: stepmesh.v1.Hosted
+	(*Wait)(nil),                        // 147: stepmesh.v1.Wait
+	(*SendEventRequest)(nil),            // 148: stepmesh.v1.SendEventRequest
+	(*CreateScheduleRequest)(nil),       // 149: stepmesh.v1.CreateScheduleRequest
+	(*UpdateScheduleRequest)(nil),       // 150: stepmesh.v1.UpdateScheduleRequest
+	(*GetScheduleRequest)(nil),          // 151: stepmesh.v1.GetScheduleRequest
+	(*ListSchedulesRequest)(nil),        // 152: stepmesh.v1.ListSchedulesRequest
+	(*DeleteScheduleRequest)(nil),       // 153: stepmesh.v1.DeleteScheduleRequest
+	(*ListDeliveriesRequest)(nil),       // 154: stepmesh.v1.ListDeliveriesRequest
+	(*ResendDeliveryRequest)(nil),       // 155: stepmesh.v1.ResendDeliveryRequest
+	(*GetWebhookSecretRequest)(nil),     // 156: stepmesh.v1.GetWebhookSecretRequest
+	(*SetWebhookSecretRequest)(nil),     // 157: stepmesh.v1.SetWebhookSecretRequest
+	(*PutLimitRequest)(nil),             // 158: stepmesh.v1.PutLimitRequest
+	(*ListLimitsRequest)(nil),           // 159: stepmesh.v1.ListLimitsRequest
+	(*DeleteLimitRequest)(nil),          // 160: stepmesh.v1.DeleteLimitRequest
+	(*SendEventResponse)(nil),           // 161: stepmesh.v1.SendEventResponse
+	(*CreateScheduleResponse)(nil),      // 162: stepmesh.v1.CreateScheduleResponse
+	(*UpdateScheduleResponse)(nil),      // 163: stepmesh.v1.UpdateScheduleResponse
+	(*GetScheduleResponse)(nil),         // 164: stepmesh.v1.GetScheduleResponse
+	(*ListSchedulesResponse)(nil),       // 165: stepmesh.v1.ListSchedulesResponse
+	(*DeleteScheduleResponse)(nil),      // 166: stepmesh.v1.DeleteScheduleResponse
+	(*ListDeliveriesResponse)(nil),      // 167: stepmesh.v1.ListDeliveriesResponse
+	(*ResendDeliveryResponse)(nil),      // 168: stepmesh.v1.ResendDeliveryResponse
+	(*GetWebhookSecretResponse)(nil),    // 169: stepmesh.v1.GetWebhookSecretResponse
+	(*SetWebhookSecretResponse)(nil),    // 170: stepmesh.v1.SetWebhookSecretResponse
+	(*PutLimitResponse)(nil),            // 171: stepmesh.v1.PutLimitResponse
+	(*ListLimitsResponse)(nil),          // 172: stepmesh.v1.ListLimitsResponse
+	(*DeleteLimitResponse)(nil),         // 173: stepmesh.v1.DeleteLimitResponse
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	107, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	108, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	107, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	109, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	107, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	108, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	108, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	108, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	108, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	110, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	109, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	108, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	111, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	112, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	111, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	113, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
-	114, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
+	114, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	115, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	114, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	116, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	114, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	115, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	115, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	115, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	115, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	117, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	116, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	115, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	118, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	119, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	118, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	120, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
+	121, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
 	23,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
-	114, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
-	111, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	112, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	115, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	116, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	116, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	117, // 24: stepmesh.v1.GetThreadResponse.storage:type_name -> stepmesh.v1.ThreadStorage
-	118, // 25: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	121, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
+	118, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	119, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	122, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	123, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	123, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	124, // 24: stepmesh.v1.GetThreadResponse.storage:type_name -> stepmesh.v1.ThreadStorage
+	125, // 25: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
 	0,   // 26: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
-	116, // 27: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	118, // 28: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	116, // 29: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	123, // 27: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	125, // 28: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	123, // 29: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
 	43,  // 30: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
 	43,  // 31: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	116, // 32: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	119, // 33: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	120, // 34: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	123, // 32: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	126, // 33: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	127, // 34: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
 	43,  // 35: stepmesh.v1.BackUpThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	52,  // 36: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
-	52,  // 37: stepmesh.v1.BackUpSharedResponse.part:type_name -> stepmesh.v1.SharedPart
-	52,  // 38: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
-	53,  // 39: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
-	1,   // 40: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
-	119, // 41: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
-	119, // 42: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
-	55,  // 43: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	121, // 44: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	120, // 45: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	54,  // 46: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	54,  // 47: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	120, // 48: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	54,  // 49: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	54,  // 50: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	122, // 51: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	123, // 52: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	122, // 53: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	106, // 54: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	124, // 55: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	125, // 56: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	126, // 57: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	125, // 58: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	127, // 59: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	128, // 60: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	129, // 61: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	130, // 62: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	131, // 63: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 64: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 65: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 66: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 67: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 68: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	132, // 69: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
-	133, // 70: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	100, // 71: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	134, // 72: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	121, // 73: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	100, // 74: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	101, // 75: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	116, // 76: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	135, // 77: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	2,   // 78: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	4,   // 79: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	6,   // 80: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	8,   // 81: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	10,  // 82: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	12,  // 83: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	14,  // 84: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	16,  // 85: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	18,  // 86: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	20,  // 87: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	22,  // 88: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	25,  // 89: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	27,  // 90: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	29,  // 91: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	31,  // 92: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	33,  // 93: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
-	35,  // 94: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	37,  // 95: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	39,  // 96: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	41,  // 97: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	44,  // 98: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
-	46,  // 99: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
-	48,  // 100: stepmesh.v1.CoordinatorService.BackUpShared:input_type -> stepmesh.v1.BackUpSharedRequest
-	50,  // 101: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
-	56,  // 102: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	58,  // 103: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	60,  // 104: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	62,  // 105: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	64,  // 106: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	66,  // 107: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	68,  // 108: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	70,  // 109: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	72,  // 110: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	74,  // 111: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	76,  // 112: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	78,  // 113: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	80,  // 114: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	82,  // 115: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	84,  // 116: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	86,  // 117: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	88,  // 118: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	90,  // 119: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	92,  // 120: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	136, // 121: stepmesh.v1.CoordinatorService.SendEvent:input_type -> stepmesh.v1.SendEventRequest
-	137, // 122: stepmesh.v1.CoordinatorService.CreateSchedule:input_type -> stepmesh.v1.CreateScheduleRequest
-	138, // 123: stepmesh.v1.CoordinatorService.UpdateSchedule:input_type -> stepmesh.v1.UpdateScheduleRequest
-	139, // 124: stepmesh.v1.CoordinatorService.GetSchedule:input_type -> stepmesh.v1.GetScheduleRequest
-	140, // 125: stepmesh.v1.CoordinatorService.ListSchedules:input_type -> stepmesh.v1.ListSchedulesRequest
-	141, // 126: stepmesh.v1.CoordinatorService.DeleteSchedule:input_type -> stepmesh.v1.DeleteScheduleRequest
-	142, // 127: stepmesh.v1.CoordinatorService.ListDeliveries:input_type -> stepmesh.v1.ListDeliveriesRequest
-	143, // 128: stepmesh.v1.CoordinatorService.ResendDelivery:input_type -> stepmesh.v1.ResendDeliveryRequest
-	144, // 129: stepmesh.v1.CoordinatorService.GetWebhookSecret:input_type -> stepmesh.v1.GetWebhookSecretRequest
-	145, // 130: stepmesh.v1.CoordinatorService.SetWebhookSecret:input_type -> stepmesh.v1.SetWebhookSecretRequest
-	146, // 131: stepmesh.v1.CoordinatorService.PutLimit:input_type -> stepmesh.v1.PutLimitRequest
-	147, // 132: stepmesh.v1.CoordinatorService.ListLimits:input_type -> stepmesh.v1.ListLimitsRequest
-	148, // 133: stepmesh.v1.CoordinatorService.DeleteLimit:input_type -> stepmesh.v1.DeleteLimitRequest
-	94,  // 134: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
-	96,  // 135: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
-	102, // 136: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	104, // 137: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	98,  // 138: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	3,   // 139: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	5,   // 140: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	7,   // 141: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	9,   // 142: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	11,  // 143: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	13,  // 144: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	15,  // 145: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	17,  // 146: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	19,  // 147: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	21,  // 148: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	24,  // 149: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	26,  // 150: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	28,  // 151: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	30,  // 152: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	32,  // 153: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	34,  // 154: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
-	36,  // 155: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	38,  // 156: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	40,  // 157: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	42,  // 158: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	45,  // 159: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
-	47,  // 160: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
-	49,  // 161: stepmesh.v1.CoordinatorService.BackUpShared:output_type -> stepmesh.v1.BackUpSharedResponse
-	51,  // 162: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
-	57,  // 163: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	59,  // 164: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	61,  // 165: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	63,  // 166: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	65,  // 167: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	67,  // 168: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	69,  // 169: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	71,  // 170: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	73,  // 171: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	75,  // 172: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	77,  // 173: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	79,  // 174: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	81,  // 175: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	83,  // 176: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	85,  // 177: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	87,  // 178: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	89,  // 179: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	91,  // 180: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	93,  // 181: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	149, // 182: stepmesh.v1.CoordinatorService.SendEvent:output_type -> stepmesh.v1.SendEventResponse
-	150, // 183: stepmesh.v1.CoordinatorService.CreateSchedule:output_type -> stepmesh.v1.CreateScheduleResponse
-	151, // 184: stepmesh.v1.CoordinatorService.UpdateSchedule:output_type -> stepmesh.v1.UpdateScheduleResponse
-	152, // 185: stepmesh.v1.CoordinatorService.GetSchedule:output_type -> stepmesh.v1.GetScheduleResponse
-	153, // 186: stepmesh.v1.CoordinatorService.ListSchedules:output_type -> stepmesh.v1.ListSchedulesResponse
-	154, // 187: stepmesh.v1.CoordinatorService.DeleteSchedule:output_type -> stepmesh.v1.DeleteScheduleResponse
-	155, // 188: stepmesh.v1.CoordinatorService.ListDeliveries:output_type -> stepmesh.v1.ListDeliveriesResponse
-	156, // 189: stepmesh.v1.CoordinatorService.ResendDelivery:output_type -> stepmesh.v1.ResendDeliveryResponse
-	157, // 190: stepmesh.v1.CoordinatorService.GetWebhookSecret:output_type -> stepmesh.v1.GetWebhookSecretResponse
-	158, // 191: stepmesh.v1.CoordinatorService.SetWebhookSecret:output_type -> stepmesh.v1.SetWebhookSecretResponse
-	159, // 192: stepmesh.v1.CoordinatorService.PutLimit:output_type -> stepmesh.v1.PutLimitResponse
-	160, // 193: stepmesh.v1.CoordinatorService.ListLimits:output_type -> stepmesh.v1.ListLimitsResponse
-	161, // 194: stepmesh.v1.CoordinatorService.DeleteLimit:output_type -> stepmesh.v1.DeleteLimitResponse
-	95,  // 195: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
-	97,  // 196: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
-	103, // 197: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	105, // 198: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	99,  // 199: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	139, // [139:200] is the sub-list for method output_type
-	78,  // [78:139] is the sub-list for method input_type
-	78,  // [78:78] is the sub-list for extension type_name
-	78,  // [78:78] is the sub-list for extension extendee
-	0,   // [0:78] is the sub-list for field type_name
+	59,  // 36: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	59,  // 37: stepmesh.v1.BackUpSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	59,  // 38: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
+	128, // 39: stepmesh.v1.CheckForeignThreadRequest.thread:type_name -> stepmesh.v1.ForeignThread
+	129, // 40: stepmesh.v1.CheckForeignThreadResponse.outcome:type_name -> stepmesh.v1.ImportOutcome
+	128, // 41: stepmesh.v1.ImportForeignThreadRequest.thread:type_name -> stepmesh.v1.ForeignThread
+	130, // 42: stepmesh.v1.ImportForeignThreadRequest.checkpoints:type_name -> stepmesh.v1.ForeignCheckpoints
+	125, // 43: stepmesh.v1.ImportForeignThreadRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	119, // 44: stepmesh.v1.ImportForeignThreadResponse.states:type_name -> stepmesh.v1.State
+	129, // 45: stepmesh.v1.ImportForeignThreadResponse.outcome:type_name -> stepmesh.v1.ImportOutcome
+	131, // 46: stepmesh.v1.ImportForeignItemsRequest.items:type_name -> stepmesh.v1.ForeignItem
+	58,  // 47: stepmesh.v1.ImportForeignItemsResponse.items:type_name -> stepmesh.v1.ImportedItem
+	129, // 48: stepmesh.v1.ImportedItem.outcome:type_name -> stepmesh.v1.ImportOutcome
+	132, // 49: stepmesh.v1.ImportedItem.error:type_name -> stepmesh.v1.Error
+	133, // 50: stepmesh.v1.ImportedItem.stored:type_name -> stepmesh.v1.Item
+	60,  // 51: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
+	1,   // 52: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
+	126, // 53: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
+	126, // 54: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
+	62,  // 55: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	134, // 56: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	127, // 57: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	61,  // 58: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	61,  // 59: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	127, // 60: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	61,  // 61: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	61,  // 62: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	135, // 63: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	136, // 64: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	135, // 65: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	113, // 66: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	137, // 67: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	138, // 68: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	133, // 69: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	138, // 70: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	139, // 71: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	140, // 72: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	141, // 73: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	142, // 74: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	143, // 75: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	143, // 76: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	143, // 77: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	143, // 78: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	143, // 79: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	143, // 80: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	144, // 81: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	145, // 82: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	107, // 83: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	146, // 84: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	134, // 85: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	107, // 86: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	108, // 87: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	123, // 88: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	147, // 89: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	2,   // 90: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	4,   // 91: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	6,   // 92: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	8,   // 93: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	10,  // 94: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	12,  // 95: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	14,  // 96: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	16,  // 97: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	18,  // 98: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	20,  // 99: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	22,  // 100: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	25,  // 101: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	27,  // 102: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	29,  // 103: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	31,  // 104: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	33,  // 105: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
+	35,  // 106: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	37,  // 107: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	39,  // 108: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	41,  // 109: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	44,  // 110: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
+	46,  // 111: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
+	48,  // 112: stepmesh.v1.CoordinatorService.BackUpShared:input_type -> stepmesh.v1.BackUpSharedRequest
+	50,  // 113: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
+	52,  // 114: stepmesh.v1.CoordinatorService.CheckForeignThread:input_type -> stepmesh.v1.CheckForeignThreadRequest
+	54,  // 115: stepmesh.v1.CoordinatorService.ImportForeignThread:input_type -> stepmesh.v1.ImportForeignThreadRequest
+	56,  // 116: stepmesh.v1.CoordinatorService.ImportForeignItems:input_type -> stepmesh.v1.ImportForeignItemsRequest
+	63,  // 117: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	65,  // 118: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	67,  // 119: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	69,  // 120: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	71,  // 121: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	73,  // 122: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	75,  // 123: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	77,  // 124: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	79,  // 125: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	81,  // 126: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	83,  // 127: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	85,  // 128: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	87,  // 129: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	89,  // 130: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	91,  // 131: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	93,  // 132: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	95,  // 133: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	97,  // 134: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	99,  // 135: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	148, // 136: stepmesh.v1.CoordinatorService.SendEvent:input_type -> stepmesh.v1.SendEventRequest
+	149, // 137: stepmesh.v1.CoordinatorService.CreateSchedule:input_type -> stepmesh.v1.CreateScheduleRequest
+	150, // 138: stepmesh.v1.CoordinatorService.UpdateSchedule:input_type -> stepmesh.v1.UpdateScheduleRequest
+	151, // 139: stepmesh.v1.CoordinatorService.GetSchedule:input_type -> stepmesh.v1.GetScheduleRequest
+	152, // 140: stepmesh.v1.CoordinatorService.ListSchedules:input_type -> stepmesh.v1.ListSchedulesRequest
+	153, // 141: stepmesh.v1.CoordinatorService.DeleteSchedule:input_type -> stepmesh.v1.DeleteScheduleRequest
+	154, // 142: stepmesh.v1.CoordinatorService.ListDeliveries:input_type -> stepmesh.v1.ListDeliveriesRequest
+	155, // 143: stepmesh.v1.CoordinatorService.ResendDelivery:input_type -> stepmesh.v1.ResendDeliveryRequest
+	156, // 144: stepmesh.v1.CoordinatorService.GetWebhookSecret:input_type -> stepmesh.v1.GetWebhookSecretRequest
+	157, // 145: stepmesh.v1.CoordinatorService.SetWebhookSecret:input_type -> stepmesh.v1.SetWebhookSecretRequest
+	158, // 146: stepmesh.v1.CoordinatorService.PutLimit:input_type -> stepmesh.v1.PutLimitRequest
+	159, // 147: stepmesh.v1.CoordinatorService.ListLimits:input_type -> stepmesh.v1.ListLimitsRequest
+	160, // 148: stepmesh.v1.CoordinatorService.DeleteLimit:input_type -> stepmesh.v1.DeleteLimitRequest
+	101, // 149: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	103, // 150: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	109, // 151: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	111, // 152: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	105, // 153: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	3,   // 154: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	5,   // 155: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	7,   // 156: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	9,   // 157: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	11,  // 158: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	13,  // 159: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	15,  // 160: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	17,  // 161: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	19,  // 162: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	21,  // 163: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	24,  // 164: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	26,  // 165: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	28,  // 166: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	30,  // 167: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	32,  // 168: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	34,  // 169: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
+	36,  // 170: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	38,  // 171: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	40,  // 172: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	42,  // 173: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	45,  // 174: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
+	47,  // 175: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
+	49,  // 176: stepmesh.v1.CoordinatorService.BackUpShared:output_type -> stepmesh.v1.BackUpSharedResponse
+	51,  // 177: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
+	53,  // 178: stepmesh.v1.CoordinatorService.CheckForeignThread:output_type -> stepmesh.v1.CheckForeignThreadResponse
+	55,  // 179: stepmesh.v1.CoordinatorService.ImportForeignThread:output_type -> stepmesh.v1.ImportForeignThreadResponse
+	57,  // 180: stepmesh.v1.CoordinatorService.ImportForeignItems:output_type -> stepmesh.v1.ImportForeignItemsResponse
+	64,  // 181: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	66,  // 182: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	68,  // 183: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	70,  // 184: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	72,  // 185: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	74,  // 186: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	76,  // 187: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	78,  // 188: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	80,  // 189: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	82,  // 190: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	84,  // 191: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	86,  // 192: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	88,  // 193: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	90,  // 194: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	92,  // 195: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	94,  // 196: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	96,  // 197: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	98,  // 198: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	100, // 199: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	161, // 200: stepmesh.v1.CoordinatorService.SendEvent:output_type -> stepmesh.v1.SendEventResponse
+	162, // 201: stepmesh.v1.CoordinatorService.CreateSchedule:output_type -> stepmesh.v1.CreateScheduleResponse
+	163, // 202: stepmesh.v1.CoordinatorService.UpdateSchedule:output_type -> stepmesh.v1.UpdateScheduleResponse
+	164, // 203: stepmesh.v1.CoordinatorService.GetSchedule:output_type -> stepmesh.v1.GetScheduleResponse
+	165, // 204: stepmesh.v1.CoordinatorService.ListSchedules:output_type -> stepmesh.v1.ListSchedulesResponse
+	166, // 205: stepmesh.v1.CoordinatorService.DeleteSchedule:output_type -> stepmesh.v1.DeleteScheduleResponse
+	167, // 206: stepmesh.v1.CoordinatorService.ListDeliveries:output_type -> stepmesh.v1.ListDeliveriesResponse
+	168, // 207: stepmesh.v1.CoordinatorService.ResendDelivery:output_type -> stepmesh.v1.ResendDeliveryResponse
+	169, // 208: stepmesh.v1.CoordinatorService.GetWebhookSecret:output_type -> stepmesh.v1.GetWebhookSecretResponse
+	170, // 209: stepmesh.v1.CoordinatorService.SetWebhookSecret:output_type -> stepmesh.v1.SetWebhookSecretResponse
+	171, // 210: stepmesh.v1.CoordinatorService.PutLimit:output_type -> stepmesh.v1.PutLimitResponse
+	172, // 211: stepmesh.v1.CoordinatorService.ListLimits:output_type -> stepmesh.v1.ListLimitsResponse
+	173, // 212: stepmesh.v1.CoordinatorService.DeleteLimit:output_type -> stepmesh.v1.DeleteLimitResponse
+	102, // 213: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	104, // 214: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	110, // 215: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	112, // 216: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	106, // 217: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	154, // [154:218] is the sub-list for method output_type
+	90,  // [90:154] is the sub-list for method input_type
+	90,  // [90:90] is the sub-list for extension type_name
+	90,  // [90:90] is the sub-list for extension extendee
+	0,   // [0:90] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -6825,6 +7335,8 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	}
 	file_stepmesh_v1_assistant_proto_init()
 	file_stepmesh_v1_checkpoint_proto_init()
+	file_stepmesh_v1_error_proto_init()
+	file_stepmesh_v1_foreign_proto_init()
 	file_stepmesh_v1_graph_proto_init()
 	file_stepmesh_v1_inbox_proto_init()
 	file_stepmesh_v1_item_proto_init()
@@ -6835,13 +7347,19 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	file_stepmesh_v1_tool_proto_init()
 	file_stepmesh_v1_webhook_proto_init()
 	file_stepmesh_v1_worker_proto_init()
+	file_stepmesh_v1_coordinator_proto_msgTypes[52].OneofWrappers = []any{
+		(*ImportForeignThreadRequest_Thread)(nil),
+		(*ImportForeignThreadRequest_Checkpoints)(nil),
+		(*ImportForeignThreadRequest_Status)(nil),
+		(*ImportForeignThreadRequest_Accept)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   105,
+			NumMessages:   112,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

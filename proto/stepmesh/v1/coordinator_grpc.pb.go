@@ -19,67 +19,70 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CoordinatorService_Invoke_FullMethodName            = "/stepmesh.v1.CoordinatorService/Invoke"
-	CoordinatorService_Stream_FullMethodName            = "/stepmesh.v1.CoordinatorService/Stream"
-	CoordinatorService_StartRun_FullMethodName          = "/stepmesh.v1.CoordinatorService/StartRun"
-	CoordinatorService_GetRun_FullMethodName            = "/stepmesh.v1.CoordinatorService/GetRun"
-	CoordinatorService_ListRuns_FullMethodName          = "/stepmesh.v1.CoordinatorService/ListRuns"
-	CoordinatorService_JoinRun_FullMethodName           = "/stepmesh.v1.CoordinatorService/JoinRun"
-	CoordinatorService_WatchRun_FullMethodName          = "/stepmesh.v1.CoordinatorService/WatchRun"
-	CoordinatorService_CancelRun_FullMethodName         = "/stepmesh.v1.CoordinatorService/CancelRun"
-	CoordinatorService_DeleteRun_FullMethodName         = "/stepmesh.v1.CoordinatorService/DeleteRun"
-	CoordinatorService_GetState_FullMethodName          = "/stepmesh.v1.CoordinatorService/GetState"
-	CoordinatorService_UpdateState_FullMethodName       = "/stepmesh.v1.CoordinatorService/UpdateState"
-	CoordinatorService_ListHistory_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListHistory"
-	CoordinatorService_PutThread_FullMethodName         = "/stepmesh.v1.CoordinatorService/PutThread"
-	CoordinatorService_GetThread_FullMethodName         = "/stepmesh.v1.CoordinatorService/GetThread"
-	CoordinatorService_SearchThreads_FullMethodName     = "/stepmesh.v1.CoordinatorService/SearchThreads"
-	CoordinatorService_CountThreads_FullMethodName      = "/stepmesh.v1.CoordinatorService/CountThreads"
-	CoordinatorService_CopyThread_FullMethodName        = "/stepmesh.v1.CoordinatorService/CopyThread"
-	CoordinatorService_DeleteThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/DeleteThread"
-	CoordinatorService_ExportThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/ExportThread"
-	CoordinatorService_ImportThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/ImportThread"
-	CoordinatorService_BackUpThread_FullMethodName      = "/stepmesh.v1.CoordinatorService/BackUpThread"
-	CoordinatorService_ExportShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/ExportShared"
-	CoordinatorService_BackUpShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/BackUpShared"
-	CoordinatorService_ImportShared_FullMethodName      = "/stepmesh.v1.CoordinatorService/ImportShared"
-	CoordinatorService_RegisterGraph_FullMethodName     = "/stepmesh.v1.CoordinatorService/RegisterGraph"
-	CoordinatorService_ListGraphs_FullMethodName        = "/stepmesh.v1.CoordinatorService/ListGraphs"
-	CoordinatorService_GetGraph_FullMethodName          = "/stepmesh.v1.CoordinatorService/GetGraph"
-	CoordinatorService_SetCurrentVersion_FullMethodName = "/stepmesh.v1.CoordinatorService/SetCurrentVersion"
-	CoordinatorService_RetireVersion_FullMethodName     = "/stepmesh.v1.CoordinatorService/RetireVersion"
-	CoordinatorService_RegisterTools_FullMethodName     = "/stepmesh.v1.CoordinatorService/RegisterTools"
-	CoordinatorService_ListTools_FullMethodName         = "/stepmesh.v1.CoordinatorService/ListTools"
-	CoordinatorService_DeleteTool_FullMethodName        = "/stepmesh.v1.CoordinatorService/DeleteTool"
-	CoordinatorService_CallTool_FullMethodName          = "/stepmesh.v1.CoordinatorService/CallTool"
-	CoordinatorService_PutItem_FullMethodName           = "/stepmesh.v1.CoordinatorService/PutItem"
-	CoordinatorService_GetItem_FullMethodName           = "/stepmesh.v1.CoordinatorService/GetItem"
-	CoordinatorService_DeleteItem_FullMethodName        = "/stepmesh.v1.CoordinatorService/DeleteItem"
-	CoordinatorService_SearchItems_FullMethodName       = "/stepmesh.v1.CoordinatorService/SearchItems"
-	CoordinatorService_ListPaths_FullMethodName         = "/stepmesh.v1.CoordinatorService/ListPaths"
-	CoordinatorService_CreateAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/CreateAssistant"
-	CoordinatorService_UpdateAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/UpdateAssistant"
-	CoordinatorService_GetAssistant_FullMethodName      = "/stepmesh.v1.CoordinatorService/GetAssistant"
-	CoordinatorService_ListAssistants_FullMethodName    = "/stepmesh.v1.CoordinatorService/ListAssistants"
-	CoordinatorService_DeleteAssistant_FullMethodName   = "/stepmesh.v1.CoordinatorService/DeleteAssistant"
-	CoordinatorService_SendEvent_FullMethodName         = "/stepmesh.v1.CoordinatorService/SendEvent"
-	CoordinatorService_CreateSchedule_FullMethodName    = "/stepmesh.v1.CoordinatorService/CreateSchedule"
-	CoordinatorService_UpdateSchedule_FullMethodName    = "/stepmesh.v1.CoordinatorService/UpdateSchedule"
-	CoordinatorService_GetSchedule_FullMethodName       = "/stepmesh.v1.CoordinatorService/GetSchedule"
-	CoordinatorService_ListSchedules_FullMethodName     = "/stepmesh.v1.CoordinatorService/ListSchedules"
-	CoordinatorService_DeleteSchedule_FullMethodName    = "/stepmesh.v1.CoordinatorService/DeleteSchedule"
-	CoordinatorService_ListDeliveries_FullMethodName    = "/stepmesh.v1.CoordinatorService/ListDeliveries"
-	CoordinatorService_ResendDelivery_FullMethodName    = "/stepmesh.v1.CoordinatorService/ResendDelivery"
-	CoordinatorService_GetWebhookSecret_FullMethodName  = "/stepmesh.v1.CoordinatorService/GetWebhookSecret"
-	CoordinatorService_SetWebhookSecret_FullMethodName  = "/stepmesh.v1.CoordinatorService/SetWebhookSecret"
-	CoordinatorService_PutLimit_FullMethodName          = "/stepmesh.v1.CoordinatorService/PutLimit"
-	CoordinatorService_ListLimits_FullMethodName        = "/stepmesh.v1.CoordinatorService/ListLimits"
-	CoordinatorService_DeleteLimit_FullMethodName       = "/stepmesh.v1.CoordinatorService/DeleteLimit"
-	CoordinatorService_GetProject_FullMethodName        = "/stepmesh.v1.CoordinatorService/GetProject"
-	CoordinatorService_ResetProject_FullMethodName      = "/stepmesh.v1.CoordinatorService/ResetProject"
-	CoordinatorService_ListWorkers_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListWorkers"
-	CoordinatorService_ExplainThread_FullMethodName     = "/stepmesh.v1.CoordinatorService/ExplainThread"
-	CoordinatorService_Diagnose_FullMethodName          = "/stepmesh.v1.CoordinatorService/Diagnose"
+	CoordinatorService_Invoke_FullMethodName              = "/stepmesh.v1.CoordinatorService/Invoke"
+	CoordinatorService_Stream_FullMethodName              = "/stepmesh.v1.CoordinatorService/Stream"
+	CoordinatorService_StartRun_FullMethodName            = "/stepmesh.v1.CoordinatorService/StartRun"
+	CoordinatorService_GetRun_FullMethodName              = "/stepmesh.v1.CoordinatorService/GetRun"
+	CoordinatorService_ListRuns_FullMethodName            = "/stepmesh.v1.CoordinatorService/ListRuns"
+	CoordinatorService_JoinRun_FullMethodName             = "/stepmesh.v1.CoordinatorService/JoinRun"
+	CoordinatorService_WatchRun_FullMethodName            = "/stepmesh.v1.CoordinatorService/WatchRun"
+	CoordinatorService_CancelRun_FullMethodName           = "/stepmesh.v1.CoordinatorService/CancelRun"
+	CoordinatorService_DeleteRun_FullMethodName           = "/stepmesh.v1.CoordinatorService/DeleteRun"
+	CoordinatorService_GetState_FullMethodName            = "/stepmesh.v1.CoordinatorService/GetState"
+	CoordinatorService_UpdateState_FullMethodName         = "/stepmesh.v1.CoordinatorService/UpdateState"
+	CoordinatorService_ListHistory_FullMethodName         = "/stepmesh.v1.CoordinatorService/ListHistory"
+	CoordinatorService_PutThread_FullMethodName           = "/stepmesh.v1.CoordinatorService/PutThread"
+	CoordinatorService_GetThread_FullMethodName           = "/stepmesh.v1.CoordinatorService/GetThread"
+	CoordinatorService_SearchThreads_FullMethodName       = "/stepmesh.v1.CoordinatorService/SearchThreads"
+	CoordinatorService_CountThreads_FullMethodName        = "/stepmesh.v1.CoordinatorService/CountThreads"
+	CoordinatorService_CopyThread_FullMethodName          = "/stepmesh.v1.CoordinatorService/CopyThread"
+	CoordinatorService_DeleteThread_FullMethodName        = "/stepmesh.v1.CoordinatorService/DeleteThread"
+	CoordinatorService_ExportThread_FullMethodName        = "/stepmesh.v1.CoordinatorService/ExportThread"
+	CoordinatorService_ImportThread_FullMethodName        = "/stepmesh.v1.CoordinatorService/ImportThread"
+	CoordinatorService_BackUpThread_FullMethodName        = "/stepmesh.v1.CoordinatorService/BackUpThread"
+	CoordinatorService_ExportShared_FullMethodName        = "/stepmesh.v1.CoordinatorService/ExportShared"
+	CoordinatorService_BackUpShared_FullMethodName        = "/stepmesh.v1.CoordinatorService/BackUpShared"
+	CoordinatorService_ImportShared_FullMethodName        = "/stepmesh.v1.CoordinatorService/ImportShared"
+	CoordinatorService_CheckForeignThread_FullMethodName  = "/stepmesh.v1.CoordinatorService/CheckForeignThread"
+	CoordinatorService_ImportForeignThread_FullMethodName = "/stepmesh.v1.CoordinatorService/ImportForeignThread"
+	CoordinatorService_ImportForeignItems_FullMethodName  = "/stepmesh.v1.CoordinatorService/ImportForeignItems"
+	CoordinatorService_RegisterGraph_FullMethodName       = "/stepmesh.v1.CoordinatorService/RegisterGraph"
+	CoordinatorService_ListGraphs_FullMethodName          = "/stepmesh.v1.CoordinatorService/ListGraphs"
+	CoordinatorService_GetGraph_FullMethodName            = "/stepmesh.v1.CoordinatorService/GetGraph"
+	CoordinatorService_SetCurrentVersion_FullMethodName   = "/stepmesh.v1.CoordinatorService/SetCurrentVersion"
+	CoordinatorService_RetireVersion_FullMethodName       = "/stepmesh.v1.CoordinatorService/RetireVersion"
+	CoordinatorService_RegisterTools_FullMethodName       = "/stepmesh.v1.CoordinatorService/RegisterTools"
+	CoordinatorService_ListTools_FullMethodName           = "/stepmesh.v1.CoordinatorService/ListTools"
+	CoordinatorService_DeleteTool_FullMethodName          = "/stepmesh.v1.CoordinatorService/DeleteTool"
+	CoordinatorService_CallTool_FullMethodName            = "/stepmesh.v1.CoordinatorService/CallTool"
+	CoordinatorService_PutItem_FullMethodName             = "/stepmesh.v1.CoordinatorService/PutItem"
+	CoordinatorService_GetItem_FullMethodName             = "/stepmesh.v1.CoordinatorService/GetItem"
+	CoordinatorService_DeleteItem_FullMethodName          = "/stepmesh.v1.CoordinatorService/DeleteItem"
+	CoordinatorService_SearchItems_FullMethodName         = "/stepmesh.v1.CoordinatorService/SearchItems"
+	CoordinatorService_ListPaths_FullMethodName           = "/stepmesh.v1.CoordinatorService/ListPaths"
+	CoordinatorService_CreateAssistant_FullMethodName     = "/stepmesh.v1.CoordinatorService/CreateAssistant"
+	CoordinatorService_UpdateAssistant_FullMethodName     = "/stepmesh.v1.CoordinatorService/UpdateAssistant"
+	CoordinatorService_GetAssistant_FullMethodName        = "/stepmesh.v1.CoordinatorService/GetAssistant"
+	CoordinatorService_ListAssistants_FullMethodName      = "/stepmesh.v1.CoordinatorService/ListAssistants"
+	CoordinatorService_DeleteAssistant_FullMethodName     = "/stepmesh.v1.CoordinatorService/DeleteAssistant"
+	CoordinatorService_SendEvent_FullMethodName           = "/stepmesh.v1.CoordinatorService/SendEvent"
+	CoordinatorService_CreateSchedule_FullMethodName      = "/stepmesh.v1.CoordinatorService/CreateSchedule"
+	CoordinatorService_UpdateSchedule_FullMethodName      = "/stepmesh.v1.CoordinatorService/UpdateSchedule"
+	CoordinatorService_GetSchedule_FullMethodName         = "/stepmesh.v1.CoordinatorService/GetSchedule"
+	CoordinatorService_ListSchedules_FullMethodName       = "/stepmesh.v1.CoordinatorService/ListSchedules"
+	CoordinatorService_DeleteSchedule_FullMethodName      = "/stepmesh.v1.CoordinatorService/DeleteSchedule"
+	CoordinatorService_ListDeliveries_FullMethodName      = "/stepmesh.v1.CoordinatorService/ListDeliveries"
+	CoordinatorService_ResendDelivery_FullMethodName      = "/stepmesh.v1.CoordinatorService/ResendDelivery"
+	CoordinatorService_GetWebhookSecret_FullMethodName    = "/stepmesh.v1.CoordinatorService/GetWebhookSecret"
+	CoordinatorService_SetWebhookSecret_FullMethodName    = "/stepmesh.v1.CoordinatorService/SetWebhookSecret"
+	CoordinatorService_PutLimit_FullMethodName            = "/stepmesh.v1.CoordinatorService/PutLimit"
+	CoordinatorService_ListLimits_FullMethodName          = "/stepmesh.v1.CoordinatorService/ListLimits"
+	CoordinatorService_DeleteLimit_FullMethodName         = "/stepmesh.v1.CoordinatorService/DeleteLimit"
+	CoordinatorService_GetProject_FullMethodName          = "/stepmesh.v1.CoordinatorService/GetProject"
+	CoordinatorService_ResetProject_FullMethodName        = "/stepmesh.v1.CoordinatorService/ResetProject"
+	CoordinatorService_ListWorkers_FullMethodName         = "/stepmesh.v1.CoordinatorService/ListWorkers"
+	CoordinatorService_ExplainThread_FullMethodName       = "/stepmesh.v1.CoordinatorService/ExplainThread"
+	CoordinatorService_Diagnose_FullMethodName            = "/stepmesh.v1.CoordinatorService/Diagnose"
 )
 
 // CoordinatorServiceClient is the client API for CoordinatorService service.
@@ -145,6 +148,14 @@ type CoordinatorServiceClient interface {
 	BackUpShared(ctx context.Context, in *BackUpSharedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackUpSharedResponse], error)
 	// ImportShared adds those records of an export that the namespace lacks. Each appears whole or not at all.
 	ImportShared(ctx context.Context, in *ImportSharedRequest, opts ...grpc.CallOption) (*ImportSharedResponse, error)
+	// CheckForeignThread says what an import of a foreign thread would come to, so that an importer need
+	// not read one that is not wanted.
+	CheckForeignThread(ctx context.Context, in *CheckForeignThreadRequest, opts ...grpc.CallOption) (*CheckForeignThreadResponse, error)
+	// ImportForeignThread stages a foreign thread, and sends its whole history back as it has been stored.
+	// The thread appears, whole, only if the caller then accepts it.
+	ImportForeignThread(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ImportForeignThreadRequest, ImportForeignThreadResponse], error)
+	// ImportForeignItems stores items with their times. It replaces only those that it has stored itself.
+	ImportForeignItems(ctx context.Context, in *ImportForeignItemsRequest, opts ...grpc.CallOption) (*ImportForeignItemsResponse, error)
 	// RegisterGraph stores a spec. A spec not seen before becomes its graph's current version.
 	RegisterGraph(ctx context.Context, in *RegisterGraphRequest, opts ...grpc.CallOption) (*RegisterGraphResponse, error)
 	ListGraphs(ctx context.Context, in *ListGraphsRequest, opts ...grpc.CallOption) (*ListGraphsResponse, error)
@@ -508,6 +519,39 @@ func (c *coordinatorServiceClient) ImportShared(ctx context.Context, in *ImportS
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ImportSharedResponse)
 	err := c.cc.Invoke(ctx, CoordinatorService_ImportShared_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) CheckForeignThread(ctx context.Context, in *CheckForeignThreadRequest, opts ...grpc.CallOption) (*CheckForeignThreadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckForeignThreadResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_CheckForeignThread_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coordinatorServiceClient) ImportForeignThread(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ImportForeignThreadRequest, ImportForeignThreadResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CoordinatorService_ServiceDesc.Streams[7], CoordinatorService_ImportForeignThread_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ImportForeignThreadRequest, ImportForeignThreadResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_ImportForeignThreadClient = grpc.BidiStreamingClient[ImportForeignThreadRequest, ImportForeignThreadResponse]
+
+func (c *coordinatorServiceClient) ImportForeignItems(ctx context.Context, in *ImportForeignItemsRequest, opts ...grpc.CallOption) (*ImportForeignItemsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ImportForeignItemsResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_ImportForeignItems_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -947,6 +991,14 @@ type CoordinatorServiceServer interface {
 	BackUpShared(*BackUpSharedRequest, grpc.ServerStreamingServer[BackUpSharedResponse]) error
 	// ImportShared adds those records of an export that the namespace lacks. Each appears whole or not at all.
 	ImportShared(context.Context, *ImportSharedRequest) (*ImportSharedResponse, error)
+	// CheckForeignThread says what an import of a foreign thread would come to, so that an importer need
+	// not read one that is not wanted.
+	CheckForeignThread(context.Context, *CheckForeignThreadRequest) (*CheckForeignThreadResponse, error)
+	// ImportForeignThread stages a foreign thread, and sends its whole history back as it has been stored.
+	// The thread appears, whole, only if the caller then accepts it.
+	ImportForeignThread(grpc.BidiStreamingServer[ImportForeignThreadRequest, ImportForeignThreadResponse]) error
+	// ImportForeignItems stores items with their times. It replaces only those that it has stored itself.
+	ImportForeignItems(context.Context, *ImportForeignItemsRequest) (*ImportForeignItemsResponse, error)
 	// RegisterGraph stores a spec. A spec not seen before becomes its graph's current version.
 	RegisterGraph(context.Context, *RegisterGraphRequest) (*RegisterGraphResponse, error)
 	ListGraphs(context.Context, *ListGraphsRequest) (*ListGraphsResponse, error)
@@ -1090,6 +1142,15 @@ func (UnimplementedCoordinatorServiceServer) BackUpShared(*BackUpSharedRequest, 
 }
 func (UnimplementedCoordinatorServiceServer) ImportShared(context.Context, *ImportSharedRequest) (*ImportSharedResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportShared not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) CheckForeignThread(context.Context, *CheckForeignThreadRequest) (*CheckForeignThreadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckForeignThread not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ImportForeignThread(grpc.BidiStreamingServer[ImportForeignThreadRequest, ImportForeignThreadResponse]) error {
+	return status.Error(codes.Unimplemented, "method ImportForeignThread not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) ImportForeignItems(context.Context, *ImportForeignItemsRequest) (*ImportForeignItemsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ImportForeignItems not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) RegisterGraph(context.Context, *RegisterGraphRequest) (*RegisterGraphResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RegisterGraph not implemented")
@@ -1598,6 +1659,49 @@ func _CoordinatorService_ImportShared_Handler(srv interface{}, ctx context.Conte
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(CoordinatorServiceServer).ImportShared(ctx, req.(*ImportSharedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_CheckForeignThread_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckForeignThreadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).CheckForeignThread(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_CheckForeignThread_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).CheckForeignThread(ctx, req.(*CheckForeignThreadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoordinatorService_ImportForeignThread_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(CoordinatorServiceServer).ImportForeignThread(&grpc.GenericServerStream[ImportForeignThreadRequest, ImportForeignThreadResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_ImportForeignThreadServer = grpc.BidiStreamingServer[ImportForeignThreadRequest, ImportForeignThreadResponse]
+
+func _CoordinatorService_ImportForeignItems_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ImportForeignItemsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).ImportForeignItems(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_ImportForeignItems_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).ImportForeignItems(ctx, req.(*ImportForeignItemsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -2344,6 +2448,14 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _CoordinatorService_ImportShared_Handler,
 		},
 		{
+			MethodName: "CheckForeignThread",
+			Handler:    _CoordinatorService_CheckForeignThread_Handler,
+		},
+		{
+			MethodName: "ImportForeignItems",
+			Handler:    _CoordinatorService_ImportForeignItems_Handler,
+		},
+		{
 			MethodName: "RegisterGraph",
 			Handler:    _CoordinatorService_RegisterGraph_Handler,
 		},
@@ -2527,6 +2639,12 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "BackUpShared",
 			Handler:       _CoordinatorService_BackUpShared_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "ImportForeignThread",
+			Handler:       _CoordinatorService_ImportForeignThread_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "stepmesh/v1/coordinator.proto",

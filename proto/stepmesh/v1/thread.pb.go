@@ -1828,7 +1828,11 @@ type State struct {
 	// For a nested graph: the checkpoints of the graphs around it, outermost first.
 	Around []*CheckpointRef `protobuf:"bytes,13,rep,name=around,proto3" json:"around,omitempty"`
 	// Set if a task has walked the graph in its own worker: the graph's own name.
-	Invoked       *string `protobuf:"bytes,14,opt,name=invoked,proto3,oneof" json:"invoked,omitempty"`
+	Invoked *string `protobuf:"bytes,14,opt,name=invoked,proto3,oneof" json:"invoked,omitempty"`
+	// For a checkpoint of a foreign thread: its id at its source, by which it is found here too, and the
+	// metadata that it had there. An invoked graph's checkpoints have their worker's ids as aliases.
+	Alias         string `protobuf:"bytes,90,opt,name=alias,proto3" json:"alias,omitempty"`
+	Metadata      []byte `protobuf:"bytes,91,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1959,6 +1963,20 @@ func (x *State) GetInvoked() string {
 		return *x.Invoked
 	}
 	return ""
+}
+
+func (x *State) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
+}
+
+func (x *State) GetMetadata() []byte {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
 }
 
 // TaskState is one task of the superstep that follows a checkpoint, or a call that such a task has made.
@@ -2327,7 +2345,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.stepmesh.v1.RecordSizesR\x05value:\x028\x01\"9\n" +
 	"\vRecordSizes\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x04R\x05count\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\"\x96\x04\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\"\xc8\x04\n" +
 	"\x05State\x12\x16\n" +
 	"\x06values\x18\x01 \x01(\fR\x06values\x12\x12\n" +
 	"\x04next\x18\x02 \x03(\tR\x04next\x12,\n" +
@@ -2348,7 +2366,9 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\aversion\x18\v \x01(\tR\aversion\x12\x15\n" +
 	"\x06run_id\x18\f \x01(\tR\x05runId\x122\n" +
 	"\x06around\x18\r \x03(\v2\x1a.stepmesh.v1.CheckpointRefR\x06around\x12\x1d\n" +
-	"\ainvoked\x18\x0e \x01(\tH\x00R\ainvoked\x88\x01\x01B\n" +
+	"\ainvoked\x18\x0e \x01(\tH\x00R\ainvoked\x88\x01\x01\x12\x14\n" +
+	"\x05alias\x18Z \x01(\tR\x05alias\x12\x1a\n" +
+	"\bmetadata\x18[ \x01(\fR\bmetadataB\n" +
 	"\n" +
 	"\b_invoked\"\xaf\x03\n" +
 	"\tTaskState\x12\x0e\n" +

@@ -1748,10 +1748,12 @@ type Task struct {
 	// Set if the task was pending when its thread was copied or imported, and so has the same id as
 	// a task of the original. Give the author's code this in place of TaskRef.task_id.
 	IdempotencyKey string `protobuf:"bytes,37,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	// The tools that a limit covers. A task that runs one of them itself asks first: see ToolUse.
-	LimitedTools  []string `protobuf:"bytes,38,rep,name=limited_tools,json=limitedTools,proto3" json:"limited_tools,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Set if the task was unfinished when its foreign thread was imported: its own namespace at the source,
+	// and the source's id for its checkpoint. The ids of its questions and calls must go on being made from these.
+	FormerNs           string `protobuf:"bytes,90,opt,name=former_ns,json=formerNs,proto3" json:"former_ns,omitempty"`
+	FormerCheckpointId string `protobuf:"bytes,91,opt,name=former_checkpoint_id,json=formerCheckpointId,proto3" json:"former_checkpoint_id,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -2043,11 +2045,18 @@ func (x *Task) GetIdempotencyKey() string {
 	return ""
 }
 
-func (x *Task) GetLimitedTools() []string {
+func (x *Task) GetFormerNs() string {
 	if x != nil {
-		return x.LimitedTools
+		return x.FormerNs
 	}
-	return nil
+	return ""
+}
+
+func (x *Task) GetFormerCheckpointId() string {
+	if x != nil {
+		return x.FormerCheckpointId
+	}
+	return ""
 }
 
 // Turn is a task's place in its graph's run.
@@ -4159,7 +4168,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xb5\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xdf\n" +
 	"\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
@@ -4201,8 +4210,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bnew_step\x18# \x01(\bR\anewStep\x12\x1f\n" +
 	"\vformer_node\x18$ \x01(\tR\n" +
 	"formerNode\x12'\n" +
-	"\x0fidempotency_key\x18% \x01(\tR\x0eidempotencyKey\x12#\n" +
-	"\rlimited_tools\x18& \x03(\tR\flimitedTools\"<\n" +
+	"\x0fidempotency_key\x18% \x01(\tR\x0eidempotencyKey\x12\x1b\n" +
+	"\tformer_ns\x18Z \x01(\tR\bformerNs\x120\n" +
+	"\x14former_checkpoint_id\x18[ \x01(\tR\x12formerCheckpointId\"<\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\x12\x17\n" +
 	"\x04send\x18\x02 \x01(\rH\x00R\x04send\x88\x01\x01B\a\n" +

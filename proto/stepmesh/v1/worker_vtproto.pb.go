@@ -1468,16 +1468,23 @@ func (m *Task) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if len(m.LimitedTools) > 0 {
-		for iNdEx := len(m.LimitedTools) - 1; iNdEx >= 0; iNdEx-- {
-			i -= len(m.LimitedTools[iNdEx])
-			copy(dAtA[i:], m.LimitedTools[iNdEx])
-			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.LimitedTools[iNdEx])))
-			i--
-			dAtA[i] = 0x2
-			i--
-			dAtA[i] = 0xb2
-		}
+	if len(m.FormerCheckpointId) > 0 {
+		i -= len(m.FormerCheckpointId)
+		copy(dAtA[i:], m.FormerCheckpointId)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.FormerCheckpointId)))
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0xda
+	}
+	if len(m.FormerNs) > 0 {
+		i -= len(m.FormerNs)
+		copy(dAtA[i:], m.FormerNs)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.FormerNs)))
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0xd2
 	}
 	if len(m.IdempotencyKey) > 0 {
 		i -= len(m.IdempotencyKey)
@@ -4742,11 +4749,13 @@ func (m *Task) SizeVT() (n int) {
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if len(m.LimitedTools) > 0 {
-		for _, s := range m.LimitedTools {
-			l = len(s)
-			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
-		}
+	l = len(m.FormerNs)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.FormerCheckpointId)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -9899,9 +9908,9 @@ func (m *Task) UnmarshalVT(dAtA []byte) error {
 			}
 			m.IdempotencyKey = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
-		case 38:
+		case 90:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field LimitedTools", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field FormerNs", wireType)
 			}
 			var stringLen uint64
 			for shift := uint(0); ; shift += 7 {
@@ -9929,7 +9938,39 @@ func (m *Task) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.LimitedTools = append(m.LimitedTools, string(dAtA[iNdEx:postIndex]))
+			m.FormerNs = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 91:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FormerCheckpointId", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.FormerCheckpointId = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

@@ -39,7 +39,10 @@ type Item struct {
 	// As it was in the ItemWrite.
 	Index *v1.ItemIndex `protobuf:"bytes,9,opt,name=index,proto3" json:"index,omitempty"`
 	// Unset until the item has been embedded.
-	Embedding     *Embedding `protobuf:"bytes,10,opt,name=embedding,proto3" json:"embedding,omitempty"`
+	Embedding *Embedding `protobuf:"bytes,10,opt,name=embedding,proto3" json:"embedding,omitempty"`
+	// Set if it has been imported from another runtime: the `updated_at` that it had there. A write here keeps this,
+	// and gives the item another `updated_at`.
+	ImportedAsOf  *timestamppb.Timestamp `protobuf:"bytes,90,opt,name=imported_as_of,json=importedAsOf,proto3" json:"imported_as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +136,13 @@ func (x *Item) GetIndex() *v1.ItemIndex {
 func (x *Item) GetEmbedding() *Embedding {
 	if x != nil {
 		return x.Embedding
+	}
+	return nil
+}
+
+func (x *Item) GetImportedAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ImportedAsOf
 	}
 	return nil
 }
@@ -251,7 +261,7 @@ var File_stepmesh_records_v1_items_proto protoreflect.FileDescriptor
 
 const file_stepmesh_records_v1_items_proto_rawDesc = "" +
 	"\n" +
-	"\x1fstepmesh/records/v1/items.proto\x12\x13stepmesh.records.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16stepmesh/v1/item.proto\"\x92\x03\n" +
+	"\x1fstepmesh/records/v1/items.proto\x12\x13stepmesh.records.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16stepmesh/v1/item.proto\"\xd4\x03\n" +
 	"\x04Item\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
@@ -265,7 +275,8 @@ const file_stepmesh_records_v1_items_proto_rawDesc = "" +
 	"\x03ttl\x18\b \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12,\n" +
 	"\x05index\x18\t \x01(\v2\x16.stepmesh.v1.ItemIndexR\x05index\x12<\n" +
 	"\tembedding\x18\n" +
-	" \x01(\v2\x1e.stepmesh.records.v1.EmbeddingR\tembeddingJ\x04\b\a\x10\b\"Q\n" +
+	" \x01(\v2\x1e.stepmesh.records.v1.EmbeddingR\tembedding\x12@\n" +
+	"\x0eimported_as_of\x18Z \x01(\v2\x1a.google.protobuf.TimestampR\fimportedAsOfJ\x04\b\a\x10\b\"Q\n" +
 	"\tEmbedding\x12\x16\n" +
 	"\x06recipe\x18\x01 \x01(\fR\x06recipe\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
@@ -301,11 +312,12 @@ var file_stepmesh_records_v1_items_proto_depIdxs = []int32{
 	4, // 3: stepmesh.records.v1.Item.ttl:type_name -> google.protobuf.Duration
 	5, // 4: stepmesh.records.v1.Item.index:type_name -> stepmesh.v1.ItemIndex
 	1, // 5: stepmesh.records.v1.Item.embedding:type_name -> stepmesh.records.v1.Embedding
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3, // 6: stepmesh.records.v1.Item.imported_as_of:type_name -> google.protobuf.Timestamp
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_items_proto_init() }

@@ -238,7 +238,9 @@ type Thread struct {
 	// While a trim is under way: the id of the checkpoint that was the newest when it began.
 	TrimBefore uint64 `protobuf:"fixed64,70,opt,name=trim_before,json=trimBefore,proto3" json:"trim_before,omitempty"`
 	// When the latest trim began, in Unix nanoseconds.
-	TrimmedAt     int64 `protobuf:"varint,71,opt,name=trimmed_at,json=trimmedAt,proto3" json:"trimmed_at,omitempty"`
+	TrimmedAt int64 `protobuf:"varint,71,opt,name=trimmed_at,json=trimmedAt,proto3" json:"trimmed_at,omitempty"`
+	// Present in a thread that has been imported from another runtime.
+	Foreign       *Foreign `protobuf:"bytes,90,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,6 +380,95 @@ func (x *Thread) GetTrimmedAt() int64 {
 	return 0
 }
 
+func (x *Thread) GetForeign() *Foreign {
+	if x != nil {
+		return x.Foreign
+	}
+	return nil
+}
+
+// Foreign says what a foreign thread was when it was imported.
+type Foreign struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These two are as in stepmesh.v1.ForeignThread.
+	Source      string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	Fingerprint []byte `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// The source's id for the newest top-level checkpoint.
+	Head string `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
+	// The thread's `updated_at`, in Unix nanoseconds. Any change here gives it another.
+	UpdatedAt int64 `protobuf:"varint,4,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Its checkpoints' ids are the times at which the source made them. The versions of their values are from
+	// the time of the import, since caches must never meet one version with two texts. All are below this.
+	ValuesBelow   uint64 `protobuf:"fixed64,5,opt,name=values_below,json=valuesBelow,proto3" json:"values_below,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Foreign) Reset() {
+	*x = Foreign{}
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Foreign) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Foreign) ProtoMessage() {}
+
+func (x *Foreign) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Foreign.ProtoReflect.Descriptor instead.
+func (*Foreign) Descriptor() ([]byte, []int) {
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Foreign) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Foreign) GetFingerprint() []byte {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *Foreign) GetHead() string {
+	if x != nil {
+		return x.Head
+	}
+	return ""
+}
+
+func (x *Foreign) GetUpdatedAt() int64 {
+	if x != nil {
+		return x.UpdatedAt
+	}
+	return 0
+}
+
+func (x *Foreign) GetValuesBelow() uint64 {
+	if x != nil {
+		return x.ValuesBelow
+	}
+	return 0
+}
+
 // Inheritance gives idempotency keys of their own to the tasks whose ids a thread shares with its original.
 type Inheritance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -390,7 +481,7 @@ type Inheritance struct {
 
 func (x *Inheritance) Reset() {
 	*x = Inheritance{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -402,7 +493,7 @@ func (x *Inheritance) String() string {
 func (*Inheritance) ProtoMessage() {}
 
 func (x *Inheritance) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[3]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -415,7 +506,7 @@ func (x *Inheritance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inheritance.ProtoReflect.Descriptor instead.
 func (*Inheritance) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Inheritance) GetNewest() uint64 {
@@ -444,7 +535,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +547,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[4]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +560,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Receipt) GetKey() uint64 {
@@ -496,7 +587,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +599,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[5]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +612,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Handover) GetClaimed() []string {
@@ -568,7 +659,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +671,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[6]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +684,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Run) GetInfo() *v1.Run {
@@ -734,7 +825,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +837,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[7]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +850,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Settings) GetConfig() []byte {
@@ -879,7 +970,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +982,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[8]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +995,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Value) GetName() string {
@@ -961,7 +1052,7 @@ type Blob struct {
 
 func (x *Blob) Reset() {
 	*x = Blob{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1064,7 @@ func (x *Blob) String() string {
 func (*Blob) ProtoMessage() {}
 
 func (x *Blob) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[9]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1077,7 @@ func (x *Blob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blob.ProtoReflect.Descriptor instead.
 func (*Blob) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Blob) GetFull() []byte {
@@ -1054,14 +1145,16 @@ type Checkpoint struct {
 	// Set by a migration, which takes over the tasks that followed an earlier checkpoint: that one's id.
 	TasksOf uint64 `protobuf:"fixed64,30,opt,name=tasks_of,json=tasksOf,proto3" json:"tasks_of,omitempty"`
 	// The names that those tasks' ids were made from, for the nodes that have been renamed since.
-	FormerNames   map[string]string `protobuf:"bytes,31,rep,name=former_names,json=formerNames,proto3" json:"former_names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	FormerNames map[string]string `protobuf:"bytes,31,rep,name=former_names,json=formerNames,proto3" json:"former_names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What a foreign checkpoint had as its metadata. Its `alias` is the source's id for it.
+	Metadata      []byte `protobuf:"bytes,90,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1166,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[10]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1179,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Checkpoint) GetId() uint64 {
@@ -1306,6 +1399,13 @@ func (x *Checkpoint) GetFormerNames() map[string]string {
 	return nil
 }
 
+func (x *Checkpoint) GetMetadata() []byte {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
 type Brief struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The nearest checkpoint before it that history shows, or 0.
@@ -1316,7 +1416,7 @@ type Brief struct {
 
 func (x *Brief) Reset() {
 	*x = Brief{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1428,7 @@ func (x *Brief) String() string {
 func (*Brief) ProtoMessage() {}
 
 func (x *Brief) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[11]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1441,7 @@ func (x *Brief) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Brief.ProtoReflect.Descriptor instead.
 func (*Brief) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Brief) GetParent() uint64 {
@@ -1364,7 +1464,7 @@ type MergedTask struct {
 
 func (x *MergedTask) Reset() {
 	*x = MergedTask{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1476,7 @@ func (x *MergedTask) String() string {
 func (*MergedTask) ProtoMessage() {}
 
 func (x *MergedTask) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[12]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1489,7 @@ func (x *MergedTask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergedTask.ProtoReflect.Descriptor instead.
 func (*MergedTask) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MergedTask) GetId() uint64 {
@@ -1423,7 +1523,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1535,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[13]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1548,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Attempt) GetFailuresBefore() uint32 {
@@ -1504,7 +1604,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1616,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[14]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1629,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Join) GetKey() string {
@@ -1563,7 +1663,7 @@ type Deferred struct {
 
 func (x *Deferred) Reset() {
 	*x = Deferred{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1675,7 @@ func (x *Deferred) String() string {
 func (*Deferred) ProtoMessage() {}
 
 func (x *Deferred) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[15]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1688,7 @@ func (x *Deferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deferred.ProtoReflect.Descriptor instead.
 func (*Deferred) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Deferred) GetNode() string {
@@ -1659,14 +1759,17 @@ type Task struct {
 	// An event has come for a wait inside the task since its execution began, so it must not sleep.
 	Woken bool `protobuf:"varint,33,opt,name=woken,proto3" json:"woken,omitempty"`
 	// The ids of its latest reports of usage, which a worker may send again.
-	UsageReports  []uint64 `protobuf:"fixed64,60,rep,packed,name=usage_reports,json=usageReports,proto3" json:"usage_reports,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	UsageReports []uint64 `protobuf:"fixed64,60,rep,packed,name=usage_reports,json=usageReports,proto3" json:"usage_reports,omitempty"`
+	// As in stepmesh.v1.Task.
+	FormerNs           string `protobuf:"bytes,90,opt,name=former_ns,json=formerNs,proto3" json:"former_ns,omitempty"`
+	FormerCheckpointId string `protobuf:"bytes,91,opt,name=former_checkpoint_id,json=formerCheckpointId,proto3" json:"former_checkpoint_id,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1781,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[16]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1794,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Task) GetStatus() TaskStatus {
@@ -1932,6 +2035,20 @@ func (x *Task) GetUsageReports() []uint64 {
 	return nil
 }
 
+func (x *Task) GetFormerNs() string {
+	if x != nil {
+		return x.FormerNs
+	}
+	return ""
+}
+
+func (x *Task) GetFormerCheckpointId() string {
+	if x != nil {
+		return x.FormerCheckpointId
+	}
+	return ""
+}
+
 // Runnable is a chain, a model or a tool whose start a task has sent in the mode `events`.
 type Runnable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1944,7 +2061,7 @@ type Runnable struct {
 
 func (x *Runnable) Reset() {
 	*x = Runnable{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1956,7 +2073,7 @@ func (x *Runnable) String() string {
 func (*Runnable) ProtoMessage() {}
 
 func (x *Runnable) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[17]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1969,7 +2086,7 @@ func (x *Runnable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Runnable.ProtoReflect.Descriptor instead.
 func (*Runnable) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Runnable) GetId() string {
@@ -1998,7 +2115,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2127,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[18]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2140,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Call) GetParent() string {
@@ -2057,7 +2174,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2186,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[19]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2199,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Preview) GetValues() []*Value {
@@ -2102,7 +2219,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2114,7 +2231,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[20]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2127,7 +2244,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Events) GetEvents() []*Event {
@@ -2152,7 +2269,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2281,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[21]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2294,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Event) GetEvent() *v1.Event {
@@ -2233,7 +2350,7 @@ type Repeats struct {
 
 func (x *Repeats) Reset() {
 	*x = Repeats{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2245,7 +2362,7 @@ func (x *Repeats) String() string {
 func (*Repeats) ProtoMessage() {}
 
 func (x *Repeats) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[22]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2258,7 +2375,7 @@ func (x *Repeats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repeats.ProtoReflect.Descriptor instead.
 func (*Repeats) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Repeats) GetHead() uint32 {
@@ -2311,7 +2428,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2323,7 +2440,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[23]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2336,7 +2453,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Replay) GetExpiresAt() int64 {
@@ -2371,7 +2488,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2383,7 +2500,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[24]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2396,7 +2513,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Graph) GetInfo() *v1.Graph {
@@ -2426,7 +2543,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2555,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[25]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2451,7 +2568,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Project) GetSections() map[string]*Declaration {
@@ -2480,7 +2597,7 @@ type Declaration struct {
 
 func (x *Declaration) Reset() {
 	*x = Declaration{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2492,7 +2609,7 @@ func (x *Declaration) String() string {
 func (*Declaration) ProtoMessage() {}
 
 func (x *Declaration) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[26]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2505,7 +2622,7 @@ func (x *Declaration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
 func (*Declaration) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Declaration) GetProject() *v1.Project {
@@ -2541,7 +2658,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2553,7 +2670,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[27]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2566,7 +2683,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Lease) GetAddress() string {
@@ -2637,7 +2754,7 @@ type Due struct {
 
 func (x *Due) Reset() {
 	*x = Due{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2649,7 +2766,7 @@ func (x *Due) String() string {
 func (*Due) ProtoMessage() {}
 
 func (x *Due) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[28]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2662,7 +2779,7 @@ func (x *Due) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Due.ProtoReflect.Descriptor instead.
 func (*Due) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Due) GetNamespace() string {
@@ -2787,7 +2904,7 @@ type DueEvents struct {
 
 func (x *DueEvents) Reset() {
 	*x = DueEvents{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2799,7 +2916,7 @@ func (x *DueEvents) String() string {
 func (*DueEvents) ProtoMessage() {}
 
 func (x *DueEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[29]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2812,7 +2929,7 @@ func (x *DueEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueEvents.ProtoReflect.Descriptor instead.
 func (*DueEvents) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DueEvents) GetThread() string {
@@ -2839,7 +2956,7 @@ type DueItem struct {
 
 func (x *DueItem) Reset() {
 	*x = DueItem{}
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[30]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2851,7 +2968,7 @@ func (x *DueItem) String() string {
 func (*DueItem) ProtoMessage() {}
 
 func (x *DueItem) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_records_v1_records_proto_msgTypes[30]
+	mi := &file_stepmesh_records_v1_records_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2864,7 +2981,7 @@ func (x *DueItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DueItem.ProtoReflect.Descriptor instead.
 func (*DueItem) Descriptor() ([]byte, []int) {
-	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_records_v1_records_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DueItem) GetTable() string {
@@ -2895,7 +3012,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05Fence\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05write\x18\x03 \x01(\x06R\x05write\"\xae\x04\n" +
+	"\x05write\x18\x03 \x01(\x06R\x05write\"\xe6\x04\n" +
 	"\x06Thread\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x04info\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x12\x1d\n" +
@@ -2917,7 +3034,15 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\vtrim_before\x18F \x01(\x06R\n" +
 	"trimBefore\x12\x1d\n" +
 	"\n" +
-	"trimmed_at\x18G \x01(\x03R\ttrimmedAt\"9\n" +
+	"trimmed_at\x18G \x01(\x03R\ttrimmedAt\x126\n" +
+	"\aforeign\x18Z \x01(\v2\x1c.stepmesh.records.v1.ForeignR\aforeign\"\x99\x01\n" +
+	"\aForeign\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x12\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\x12\x1d\n" +
+	"\n" +
+	"updated_at\x18\x04 \x01(\x03R\tupdatedAt\x12!\n" +
+	"\fvalues_below\x18\x05 \x01(\x06R\vvaluesBelow\"9\n" +
 	"\vInheritance\x12\x16\n" +
 	"\x06newest\x18\x01 \x01(\x06R\x06newest\x12\x12\n" +
 	"\x04salt\x18\x02 \x01(\x06R\x04salt\"W\n" +
@@ -2977,7 +3102,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\x92\t\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xae\t\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -3017,7 +3142,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"invocation\x120\n" +
 	"\x05brief\x18\x1d \x01(\v2\x1a.stepmesh.records.v1.BriefR\x05brief\x12\x19\n" +
 	"\btasks_of\x18\x1e \x01(\x06R\atasksOf\x12S\n" +
-	"\fformer_names\x18\x1f \x03(\v20.stepmesh.records.v1.Checkpoint.FormerNamesEntryR\vformerNames\x1a>\n" +
+	"\fformer_names\x18\x1f \x03(\v20.stepmesh.records.v1.Checkpoint.FormerNamesEntryR\vformerNames\x12\x1a\n" +
+	"\bmetadata\x18Z \x01(\fR\bmetadata\x1a>\n" +
 	"\x10FormerNamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
@@ -3040,7 +3166,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xc8\t\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\x97\n" +
+	"\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x1e\n" +
 	"\n" +
@@ -3086,7 +3213,9 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05notes\x18\x1f \x01(\fR\x05notes\x127\n" +
 	"\rhandled_error\x18  \x01(\v2\x12.stepmesh.v1.ErrorR\fhandledError\x12\x14\n" +
 	"\x05woken\x18! \x01(\bR\x05woken\x12#\n" +
-	"\rusage_reports\x18< \x03(\x06R\fusageReports\"7\n" +
+	"\rusage_reports\x18< \x03(\x06R\fusageReports\x12\x1b\n" +
+	"\tformer_ns\x18Z \x01(\tR\bformerNs\x120\n" +
+	"\x14former_checkpoint_id\x18[ \x01(\tR\x12formerCheckpointId\"7\n" +
 	"\bRunnable\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tcut_event\x18\x02 \x01(\fR\bcutEvent\"o\n" +
@@ -3179,133 +3308,135 @@ func file_stepmesh_records_v1_records_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_records_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_stepmesh_records_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(TaskStatus)(0),             // 0: stepmesh.records.v1.TaskStatus
 	(*Packed)(nil),              // 1: stepmesh.records.v1.Packed
 	(*Fence)(nil),               // 2: stepmesh.records.v1.Fence
 	(*Thread)(nil),              // 3: stepmesh.records.v1.Thread
-	(*Inheritance)(nil),         // 4: stepmesh.records.v1.Inheritance
-	(*Receipt)(nil),             // 5: stepmesh.records.v1.Receipt
-	(*Handover)(nil),            // 6: stepmesh.records.v1.Handover
-	(*Run)(nil),                 // 7: stepmesh.records.v1.Run
-	(*Settings)(nil),            // 8: stepmesh.records.v1.Settings
-	(*Value)(nil),               // 9: stepmesh.records.v1.Value
-	(*Blob)(nil),                // 10: stepmesh.records.v1.Blob
-	(*Checkpoint)(nil),          // 11: stepmesh.records.v1.Checkpoint
-	(*Brief)(nil),               // 12: stepmesh.records.v1.Brief
-	(*MergedTask)(nil),          // 13: stepmesh.records.v1.MergedTask
-	(*Attempt)(nil),             // 14: stepmesh.records.v1.Attempt
-	(*Join)(nil),                // 15: stepmesh.records.v1.Join
-	(*Deferred)(nil),            // 16: stepmesh.records.v1.Deferred
-	(*Task)(nil),                // 17: stepmesh.records.v1.Task
-	(*Runnable)(nil),            // 18: stepmesh.records.v1.Runnable
-	(*Call)(nil),                // 19: stepmesh.records.v1.Call
-	(*Preview)(nil),             // 20: stepmesh.records.v1.Preview
-	(*Events)(nil),              // 21: stepmesh.records.v1.Events
-	(*Event)(nil),               // 22: stepmesh.records.v1.Event
-	(*Repeats)(nil),             // 23: stepmesh.records.v1.Repeats
-	(*Replay)(nil),              // 24: stepmesh.records.v1.Replay
-	(*Graph)(nil),               // 25: stepmesh.records.v1.Graph
-	(*Project)(nil),             // 26: stepmesh.records.v1.Project
-	(*Declaration)(nil),         // 27: stepmesh.records.v1.Declaration
-	(*Lease)(nil),               // 28: stepmesh.records.v1.Lease
-	(*Due)(nil),                 // 29: stepmesh.records.v1.Due
-	(*DueEvents)(nil),           // 30: stepmesh.records.v1.DueEvents
-	(*DueItem)(nil),             // 31: stepmesh.records.v1.DueItem
-	nil,                         // 32: stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	nil,                         // 33: stepmesh.records.v1.Graph.AbsentSinceEntry
-	nil,                         // 34: stepmesh.records.v1.Project.SectionsEntry
-	nil,                         // 35: stepmesh.records.v1.Project.LabelsEntry
-	(*v1.Thread)(nil),           // 36: stepmesh.v1.Thread
-	(*v1.CheckpointRef)(nil),    // 37: stepmesh.v1.CheckpointRef
-	(*v1.Run)(nil),              // 38: stepmesh.v1.Run
-	(*v1.RunRequest)(nil),       // 39: stepmesh.v1.RunRequest
-	(v1.ThreadStatus)(0),        // 40: stepmesh.v1.ThreadStatus
-	(*v1.BuildSettings)(nil),    // 41: stepmesh.v1.BuildSettings
-	(*v1.Stage)(nil),            // 42: stepmesh.v1.Stage
-	(*v1.Command)(nil),          // 43: stepmesh.v1.Command
-	(*v1.User)(nil),             // 44: stepmesh.v1.User
-	(*durationpb.Duration)(nil), // 45: google.protobuf.Duration
-	(*v1.QuestionTimeout)(nil),  // 46: stepmesh.v1.QuestionTimeout
-	(*v1.Piece)(nil),            // 47: stepmesh.v1.Piece
-	(*v1.Delta)(nil),            // 48: stepmesh.v1.Delta
-	(*v1.Error)(nil),            // 49: stepmesh.v1.Error
-	(*v1.Interrupt)(nil),        // 50: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),           // 51: stepmesh.v1.Answer
-	(*v1.Update)(nil),           // 52: stepmesh.v1.Update
-	(*v1.Question)(nil),         // 53: stepmesh.v1.Question
-	(*v1.Call)(nil),             // 54: stepmesh.v1.Call
-	(*v1.Event)(nil),            // 55: stepmesh.v1.Event
-	(*v1.Graph)(nil),            // 56: stepmesh.v1.Graph
-	(*v1.Project)(nil),          // 57: stepmesh.v1.Project
-	(*v1.Retention)(nil),        // 58: stepmesh.v1.Retention
-	(*v1.GraphLabel)(nil),       // 59: stepmesh.v1.GraphLabel
+	(*Foreign)(nil),             // 4: stepmesh.records.v1.Foreign
+	(*Inheritance)(nil),         // 5: stepmesh.records.v1.Inheritance
+	(*Receipt)(nil),             // 6: stepmesh.records.v1.Receipt
+	(*Handover)(nil),            // 7: stepmesh.records.v1.Handover
+	(*Run)(nil),                 // 8: stepmesh.records.v1.Run
+	(*Settings)(nil),            // 9: stepmesh.records.v1.Settings
+	(*Value)(nil),               // 10: stepmesh.records.v1.Value
+	(*Blob)(nil),                // 11: stepmesh.records.v1.Blob
+	(*Checkpoint)(nil),          // 12: stepmesh.records.v1.Checkpoint
+	(*Brief)(nil),               // 13: stepmesh.records.v1.Brief
+	(*MergedTask)(nil),          // 14: stepmesh.records.v1.MergedTask
+	(*Attempt)(nil),             // 15: stepmesh.records.v1.Attempt
+	(*Join)(nil),                // 16: stepmesh.records.v1.Join
+	(*Deferred)(nil),            // 17: stepmesh.records.v1.Deferred
+	(*Task)(nil),                // 18: stepmesh.records.v1.Task
+	(*Runnable)(nil),            // 19: stepmesh.records.v1.Runnable
+	(*Call)(nil),                // 20: stepmesh.records.v1.Call
+	(*Preview)(nil),             // 21: stepmesh.records.v1.Preview
+	(*Events)(nil),              // 22: stepmesh.records.v1.Events
+	(*Event)(nil),               // 23: stepmesh.records.v1.Event
+	(*Repeats)(nil),             // 24: stepmesh.records.v1.Repeats
+	(*Replay)(nil),              // 25: stepmesh.records.v1.Replay
+	(*Graph)(nil),               // 26: stepmesh.records.v1.Graph
+	(*Project)(nil),             // 27: stepmesh.records.v1.Project
+	(*Declaration)(nil),         // 28: stepmesh.records.v1.Declaration
+	(*Lease)(nil),               // 29: stepmesh.records.v1.Lease
+	(*Due)(nil),                 // 30: stepmesh.records.v1.Due
+	(*DueEvents)(nil),           // 31: stepmesh.records.v1.DueEvents
+	(*DueItem)(nil),             // 32: stepmesh.records.v1.DueItem
+	nil,                         // 33: stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	nil,                         // 34: stepmesh.records.v1.Graph.AbsentSinceEntry
+	nil,                         // 35: stepmesh.records.v1.Project.SectionsEntry
+	nil,                         // 36: stepmesh.records.v1.Project.LabelsEntry
+	(*v1.Thread)(nil),           // 37: stepmesh.v1.Thread
+	(*v1.CheckpointRef)(nil),    // 38: stepmesh.v1.CheckpointRef
+	(*v1.Run)(nil),              // 39: stepmesh.v1.Run
+	(*v1.RunRequest)(nil),       // 40: stepmesh.v1.RunRequest
+	(v1.ThreadStatus)(0),        // 41: stepmesh.v1.ThreadStatus
+	(*v1.BuildSettings)(nil),    // 42: stepmesh.v1.BuildSettings
+	(*v1.Stage)(nil),            // 43: stepmesh.v1.Stage
+	(*v1.Command)(nil),          // 44: stepmesh.v1.Command
+	(*v1.User)(nil),             // 45: stepmesh.v1.User
+	(*durationpb.Duration)(nil), // 46: google.protobuf.Duration
+	(*v1.QuestionTimeout)(nil),  // 47: stepmesh.v1.QuestionTimeout
+	(*v1.Piece)(nil),            // 48: stepmesh.v1.Piece
+	(*v1.Delta)(nil),            // 49: stepmesh.v1.Delta
+	(*v1.Error)(nil),            // 50: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),        // 51: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),           // 52: stepmesh.v1.Answer
+	(*v1.Update)(nil),           // 53: stepmesh.v1.Update
+	(*v1.Question)(nil),         // 54: stepmesh.v1.Question
+	(*v1.Call)(nil),             // 55: stepmesh.v1.Call
+	(*v1.Event)(nil),            // 56: stepmesh.v1.Event
+	(*v1.Graph)(nil),            // 57: stepmesh.v1.Graph
+	(*v1.Project)(nil),          // 58: stepmesh.v1.Project
+	(*v1.Retention)(nil),        // 59: stepmesh.v1.Retention
+	(*v1.GraphLabel)(nil),       // 60: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
-	9,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
-	36, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
-	6,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
-	5,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
-	4,  // 4: stepmesh.records.v1.Thread.inheritance:type_name -> stepmesh.records.v1.Inheritance
-	37, // 5: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	38, // 6: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
-	39, // 7: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
-	9,  // 8: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
-	40, // 9: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
-	41, // 10: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
-	42, // 11: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
-	43, // 12: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
-	44, // 13: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
-	41, // 14: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
-	45, // 15: stepmesh.records.v1.Settings.timeout:type_name -> google.protobuf.Duration
-	46, // 16: stepmesh.records.v1.Settings.question_timeout:type_name -> stepmesh.v1.QuestionTimeout
-	47, // 17: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
-	48, // 18: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
-	9,  // 19: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
-	9,  // 20: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
-	9,  // 21: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
-	15, // 22: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
-	16, // 23: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
-	11, // 24: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
-	9,  // 25: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
-	13, // 26: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
-	12, // 27: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
-	32, // 28: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	17, // 29: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	49, // 30: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	0,  // 31: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	50, // 32: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	51, // 33: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	49, // 34: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	52, // 35: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	42, // 36: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	42, // 37: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	18, // 38: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	14, // 39: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	53, // 40: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	49, // 41: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	54, // 42: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	9,  // 43: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	22, // 44: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	55, // 45: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	9,  // 46: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	23, // 47: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
-	56, // 48: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	33, // 49: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	34, // 50: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	35, // 51: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	57, // 52: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	58, // 53: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
-	30, // 54: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	31, // 55: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	27, // 56: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	59, // 57: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	10, // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
+	37, // 1: stepmesh.records.v1.Thread.info:type_name -> stepmesh.v1.Thread
+	7,  // 2: stepmesh.records.v1.Thread.handover:type_name -> stepmesh.records.v1.Handover
+	6,  // 3: stepmesh.records.v1.Thread.receipts:type_name -> stepmesh.records.v1.Receipt
+	5,  // 4: stepmesh.records.v1.Thread.inheritance:type_name -> stepmesh.records.v1.Inheritance
+	4,  // 5: stepmesh.records.v1.Thread.foreign:type_name -> stepmesh.records.v1.Foreign
+	38, // 6: stepmesh.records.v1.Receipt.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	39, // 7: stepmesh.records.v1.Run.info:type_name -> stepmesh.v1.Run
+	40, // 8: stepmesh.records.v1.Run.request:type_name -> stepmesh.v1.RunRequest
+	10, // 9: stepmesh.records.v1.Run.output:type_name -> stepmesh.records.v1.Value
+	41, // 10: stepmesh.records.v1.Run.prior_status:type_name -> stepmesh.v1.ThreadStatus
+	42, // 11: stepmesh.records.v1.Run.built_from:type_name -> stepmesh.v1.BuildSettings
+	43, // 12: stepmesh.records.v1.Run.stage:type_name -> stepmesh.v1.Stage
+	44, // 13: stepmesh.records.v1.Run.first_command:type_name -> stepmesh.v1.Command
+	45, // 14: stepmesh.records.v1.Settings.user:type_name -> stepmesh.v1.User
+	42, // 15: stepmesh.records.v1.Settings.built_from:type_name -> stepmesh.v1.BuildSettings
+	46, // 16: stepmesh.records.v1.Settings.timeout:type_name -> google.protobuf.Duration
+	47, // 17: stepmesh.records.v1.Settings.question_timeout:type_name -> stepmesh.v1.QuestionTimeout
+	48, // 18: stepmesh.records.v1.Value.pieces:type_name -> stepmesh.v1.Piece
+	49, // 19: stepmesh.records.v1.Blob.delta:type_name -> stepmesh.v1.Delta
+	10, // 20: stepmesh.records.v1.Checkpoint.values:type_name -> stepmesh.records.v1.Value
+	10, // 21: stepmesh.records.v1.Checkpoint.input:type_name -> stepmesh.records.v1.Value
+	10, // 22: stepmesh.records.v1.Checkpoint.sends:type_name -> stepmesh.records.v1.Value
+	16, // 23: stepmesh.records.v1.Checkpoint.joins:type_name -> stepmesh.records.v1.Join
+	17, // 24: stepmesh.records.v1.Checkpoint.deferred:type_name -> stepmesh.records.v1.Deferred
+	12, // 25: stepmesh.records.v1.Checkpoint.unamended:type_name -> stepmesh.records.v1.Checkpoint
+	10, // 26: stepmesh.records.v1.Checkpoint.send_sources:type_name -> stepmesh.records.v1.Value
+	14, // 27: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
+	13, // 28: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
+	33, // 29: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
+	18, // 30: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	50, // 31: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 32: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	51, // 33: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	52, // 34: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	50, // 35: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	53, // 36: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	43, // 37: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	43, // 38: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	19, // 39: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	15, // 40: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	54, // 41: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	50, // 42: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	55, // 43: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	10, // 44: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	23, // 45: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	56, // 46: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	10, // 47: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	24, // 48: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	57, // 49: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	34, // 50: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	35, // 51: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	36, // 52: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	58, // 53: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	59, // 54: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
+	31, // 55: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	32, // 56: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	28, // 57: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	60, // 58: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }
@@ -3313,7 +3444,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 	if File_stepmesh_records_v1_records_proto != nil {
 		return
 	}
-	file_stepmesh_records_v1_records_proto_msgTypes[28].OneofWrappers = []any{
+	file_stepmesh_records_v1_records_proto_msgTypes[29].OneofWrappers = []any{
 		(*Due_Thread)(nil),
 		(*Due_Events)(nil),
 		(*Due_Item)(nil),
@@ -3327,7 +3458,7 @@ func file_stepmesh_records_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_records_v1_records_proto_rawDesc), len(file_stepmesh_records_v1_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,6 +1,8 @@
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import assistant_pb2 as _assistant_pb2
 from stepmesh.v1 import checkpoint_pb2 as _checkpoint_pb2
+from stepmesh.v1 import error_pb2 as _error_pb2
+from stepmesh.v1 import foreign_pb2 as _foreign_pb2
 from stepmesh.v1 import graph_pb2 as _graph_pb2
 from stepmesh.v1 import inbox_pb2 as _inbox_pb2
 from stepmesh.v1 import item_pb2 as _item_pb2
@@ -536,6 +538,70 @@ class ImportSharedResponse(_message.Message):
     SKIPPED_FIELD_NUMBER: _ClassVar[int]
     skipped: int
     def __init__(self, skipped: _Optional[int] = ...) -> None: ...
+
+class CheckForeignThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread: _foreign_pb2.ForeignThread
+    def __init__(self, namespace: _Optional[str] = ..., thread: _Optional[_Union[_foreign_pb2.ForeignThread, _Mapping]] = ...) -> None: ...
+
+class CheckForeignThreadResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: _foreign_pb2.ImportOutcome
+    def __init__(self, outcome: _Optional[_Union[_foreign_pb2.ImportOutcome, str]] = ...) -> None: ...
+
+class ImportForeignThreadRequest(_message.Message):
+    __slots__ = ("namespace", "thread", "checkpoints", "status", "accept")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    THREAD_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINTS_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    ACCEPT_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    thread: _foreign_pb2.ForeignThread
+    checkpoints: _foreign_pb2.ForeignCheckpoints
+    status: _thread_pb2.ThreadStatus
+    accept: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread: _Optional[_Union[_foreign_pb2.ForeignThread, _Mapping]] = ..., checkpoints: _Optional[_Union[_foreign_pb2.ForeignCheckpoints, _Mapping]] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., accept: bool = ...) -> None: ...
+
+class ImportForeignThreadResponse(_message.Message):
+    __slots__ = ("states", "shown", "outcome")
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    SHOWN_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    states: _containers.RepeatedCompositeFieldContainer[_thread_pb2.State]
+    shown: bool
+    outcome: _foreign_pb2.ImportOutcome
+    def __init__(self, states: _Optional[_Iterable[_Union[_thread_pb2.State, _Mapping]]] = ..., shown: bool = ..., outcome: _Optional[_Union[_foreign_pb2.ImportOutcome, str]] = ...) -> None: ...
+
+class ImportForeignItemsRequest(_message.Message):
+    __slots__ = ("namespace", "items", "dry_run")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    items: _containers.RepeatedCompositeFieldContainer[_foreign_pb2.ForeignItem]
+    dry_run: bool
+    def __init__(self, namespace: _Optional[str] = ..., items: _Optional[_Iterable[_Union[_foreign_pb2.ForeignItem, _Mapping]]] = ..., dry_run: bool = ...) -> None: ...
+
+class ImportForeignItemsResponse(_message.Message):
+    __slots__ = ("items",)
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedCompositeFieldContainer[ImportedItem]
+    def __init__(self, items: _Optional[_Iterable[_Union[ImportedItem, _Mapping]]] = ...) -> None: ...
+
+class ImportedItem(_message.Message):
+    __slots__ = ("outcome", "error", "stored")
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    STORED_FIELD_NUMBER: _ClassVar[int]
+    outcome: _foreign_pb2.ImportOutcome
+    error: _error_pb2.Error
+    stored: _item_pb2.Item
+    def __init__(self, outcome: _Optional[_Union[_foreign_pb2.ImportOutcome, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., stored: _Optional[_Union[_item_pb2.Item, _Mapping]] = ...) -> None: ...
 
 class SharedPart(_message.Message):
     __slots__ = ("records",)

@@ -401,7 +401,7 @@ class RecordSizes(_message.Message):
     def __init__(self, count: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
 
 class State(_message.Message):
-    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around", "invoked")
+    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around", "invoked", "alias", "metadata")
     VALUES_FIELD_NUMBER: _ClassVar[int]
     NEXT_FIELD_NUMBER: _ClassVar[int]
     TASKS_FIELD_NUMBER: _ClassVar[int]
@@ -416,6 +416,8 @@ class State(_message.Message):
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     AROUND_FIELD_NUMBER: _ClassVar[int]
     INVOKED_FIELD_NUMBER: _ClassVar[int]
+    ALIAS_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
     values: bytes
     next: _containers.RepeatedScalarFieldContainer[str]
     tasks: _containers.RepeatedCompositeFieldContainer[TaskState]
@@ -430,7 +432,9 @@ class State(_message.Message):
     run_id: str
     around: _containers.RepeatedCompositeFieldContainer[CheckpointRef]
     invoked: str
-    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ..., around: _Optional[_Iterable[_Union[CheckpointRef, _Mapping]]] = ..., invoked: _Optional[str] = ...) -> None: ...
+    alias: str
+    metadata: bytes
+    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ..., around: _Optional[_Iterable[_Union[CheckpointRef, _Mapping]]] = ..., invoked: _Optional[str] = ..., alias: _Optional[str] = ..., metadata: _Optional[bytes] = ...) -> None: ...
 
 class TaskState(_message.Message):
     __slots__ = ("id", "node", "result", "error", "interrupts", "checkpoint_ns", "state", "send", "questions", "attempts", "calls")
