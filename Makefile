@@ -152,13 +152,13 @@ lint-python: $(VENV)/requirements.txt
 generate-python: $(UV)
 	hack/python/generate.sh $(UV) sdk/python/src
 
-test-python: build test-tools $(VENV)/requirements.txt
+test-python: build test-tools $(VENV)/requirements.txt .tools/langgraph-server/requirements.txt
 	$(VENV)/bin/pytest --quiet --numprocesses 3 --dist loadgroup sdk/python $(ARGS)
 
 # The adapter's tests again, on the oldest LangGraph that it works with. The ignored files test the rest of the SDK.
 test-oldest-langgraph: build test-tools $(OLDEST)/requirements.txt
 	$(OLDEST)/bin/pytest --quiet --numprocesses 2 --dist loadgroup sdk/python \
-		$(patsubst %,--ignore sdk/python/tests/test_%.py,client faults manual operating threads waiting worker) $(ARGS)
+		$(patsubst %,--ignore sdk/python/tests/test_%.py,client faults import_cases import_databases import_server manual operating threads waiting worker) $(ARGS)
 
 # This needs JDK 17 and Maven, so it is no part of test.
 test-java: build
@@ -229,6 +229,12 @@ $(UV):
 $(VENV)/requirements.txt: hack/python/requirements.txt sdk/python/pyproject.toml | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) $(VENV)
 	$(UV) pip install --quiet --python $(VENV) --requirement $< --editable sdk/python
+	cp $< $@
+
+# LangGraph's own server, from which tests import threads.
+.tools/langgraph-server/requirements.txt: hack/python/langgraph-server.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(@D)
+	$(UV) pip install --quiet --python $(@D) --requirement $<
 	cp $< $@
 
 $(OLDEST)/requirements.txt: hack/python/oldest-langgraph.txt sdk/python/pyproject.toml | $(UV)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -55,15 +56,13 @@ const importerMain = `import sys
 try:
     from stepmesh.langgraph._importing import main
 except ImportError as error:
-    sys.exit(f"stepmesh: {sys.executable} needs stepmesh[langgraph] ({error}); install that, or give --python")
+    sys.exit(f"stepmesh: {sys.executable} cannot run the import ({error}). {sys.argv[1]}")
 main()`
 
 func (c *langGraphImport) importFrom(ctx context.Context, s *session, source string) error {
-	python, err := findPython(c.Python)
-	if err != nil {
-		return err
-	}
-	importer := exec.CommandContext(ctx, python, "-c", importerMain)
+	project := cmp.Or(c.Project, "langgraph.json")
+	python := cmp.Or(c.Python, s.projectPython(filepath.Dir(project)))
+	importer := exec.CommandContext(ctx, python, "-c", importerMain, installAdvice(python))
 	importer.Env = append(os.Environ(), s.variables()...)
 	importer.Stdout = os.Stdout
 	importer.Stderr = os.Stderr
@@ -74,10 +73,10 @@ func (c *langGraphImport) importFrom(ctx context.Context, s *session, source str
 		return err
 	}
 	if err := importer.Start(); err != nil {
-		return usagef("--python: %v", err)
+		return usagef("the import needs the project's Python: %v; name it with --python", err)
 	}
 	_ = json.NewEncoder(orders).Encode(map[string]any{ // an importer that does not read this has said why
-		"source": source, "project": cmp.Or(c.Project, "langgraph.json"), "graph": c.Graph,
+		"source": source, "project": project, "graph": c.Graph,
 		"threads": c.Thread, "headers": c.Header, "dry_run": c.DryRun, "json": s.JSON,
 	})
 	err = importer.Wait()

@@ -98,7 +98,7 @@ func (t *Thread) Locate(wanted Wanted) (*Origin, error) {
 	for depth, level := range origin.Levels {
 		switch {
 		case depth > 0 && origin.Past:
-			level.Graph, err = t.graphOf(level.Record, top.Graph)
+			level.Graph, err = t.pastGraph(level.Record, top.Graph)
 		case depth > 0:
 			level.Graph, err = t.enter(origin.Levels[depth-1], level)
 		}
@@ -162,6 +162,16 @@ func (t *Thread) isPast(record *recordpb.Checkpoint, caller records.Caller) (boo
 	}
 	around, err := t.Newest(caller.NS)
 	return records.StepID(around) != caller.Checkpoint, err
+}
+
+// pastGraph returns the graph for an edit of a nested one that has ended. A subgraph is that of the version which the
+// thread is now on, if that still has it, since the version that saved the checkpoint may have no workers.
+func (t *Thread) pastGraph(record *recordpb.Checkpoint, top *spec.Graph) (*spec.Graph, error) {
+	isSubgraph := !record.GetInvoked() && record.GetGraph() == top.Name && len(record.GetPath()) > 0
+	if current := top.At(record.GetPath()); isSubgraph && current != nil {
+		return current, nil
+	}
+	return t.graphOf(record, top)
 }
 
 // graphOf returns the graph that saved a checkpoint. An invoked one goes to the workers of around, if that is

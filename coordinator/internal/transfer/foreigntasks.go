@@ -128,6 +128,9 @@ func (h *foreignHistory) addPlanned(step *foreignStep, sent *pb.ForeignTask, pla
 	if status == recordpb.TaskStatus_TASK_STATUS_FAILED {
 		record.Error = attempt.Bounded(sent.GetError())
 	}
+	if status == taskDone && sent.GetError() != nil { // it has failed one run, and finished in another
+		record.Attempts = []*recordpb.Attempt{{Error: attempt.Bounded(sent.GetError())}, {}}
+	}
 	for _, interrupt := range sent.GetInterrupts() {
 		interrupt.TaskId = task.id
 		interrupt.Node = task.node

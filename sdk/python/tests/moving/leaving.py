@@ -95,6 +95,21 @@ def call_both(state):
 invoked = chain(Log, call=lambda state: {"log": _helper.invoke({"notes": []})["notes"]}).compile()
 invoked_twice = chain(Log, call=call_both).compile()
 
+asks_first = chain(Log, call=lambda state: {"log": [interrupt("first"), *_helper.invoke({"notes": []})["notes"]]})
+asks_first = asks_first.compile()
+
+
+def build_inside(state):
+    made = chain(Inner, made=does("made", "notes"), only_here=asks("one", "two", key="notes")).compile()
+    return {"log": made.invoke({"notes": []})["notes"]}
+
+
+built_inside = chain(Log, call=build_inside).compile()
+
+sent_subgraphs = StateGraph(Log).add_node("core", _core)
+sent_subgraphs.add_conditional_edges(START, lambda state: [Send("core", {"log": [name]}) for name in "ab"])
+sent_subgraphs = sent_subgraphs.compile()
+
 _memory = chain(Inner, work=does("work", "notes"), ask=asks("sure", key="notes")).compile(checkpointer=True)
 lasting = chain(Log, call=lambda state: {"log": _memory.invoke({"notes": ["called"]})["notes"]}).compile()
 
@@ -115,6 +130,13 @@ def workflow(order, *, previous=None):
     return {"paid": paid, "ship": interrupt("ship"), "sure": confirm("sure").result(), "before": bool(previous)}
 
 
+@task
+def delegate():
+    return _helper.invoke({"notes": []})["notes"]
+
+
+graph_in_task = chain(Log, call=lambda state: {"log": [charge(2).result(), *delegate().result()]}).compile()
+invoked_workflow = chain(Log, call=lambda state: {"log": [workflow.invoke("order")]}).compile()
 tasks = chain(Log, pay=lambda state: {"log": [charge(3).result(), interrupt("ship")]}).compile()
 
 
@@ -204,5 +226,5 @@ deep = create_deep_agent(Scripted(calls=[("task", {"description": "pay", "subage
 
 
 def built(config):
-    name = config["configurable"].get("step", "plain")
+    name = config["configurable"].get("step_name", "plain")
     return chain(Log, **{name: does(name)}, ask=asks("go")).compile()

@@ -96,10 +96,19 @@ class GraphExecution(_execution.Execution):
             return
         id = interrupt_id_at(ns, position)
         self._mesh_ids[id] = interrupt_id_at(self._steady(ns), position)
-        if answer := self._answers.get(self._mesh_ids[id]):
+        if answer := self._imported_answer(ns, position) or self._answers.get(self._mesh_ids[id]):
             # A question that has lapsed takes its place too, or the next one would get its id.
             answers.append(self._codec.decode(answer.value))
             _execution.check_answered(answer)
+
+    def _imported_answer(self, ns: str, position: int) -> graph_pb2.Answer | None:
+        """Gives an answer that LangGraph had been given, or the one to the question that it had left open."""
+        task_id = ns.rpartition(":")[2]
+        if given := self._answers.get(_questions.imported_answer_id(task_id, position)):
+            return given
+        # In earlier releases, all of a task's questions had the id of its first.
+        was_open = _questions.imported_answer_id(task_id, position - 1) in self._answers
+        return self._answers.get(interrupt_id_at(ns, 0)) if was_open else None
 
     def spare_answer(self, consume: bool = False) -> Any:  # noqa: FBT001, FBT002 (LangGraph passes it by position)
         """Takes an answer that was given before its question was asked."""

@@ -25,6 +25,7 @@ from stepmesh.langgraph._cache import MeshCache
 from stepmesh.langgraph._journal import digest
 from stepmesh.langgraph._private import (
     arun_with_retry,
+    call_id,
     get_runnable_for_task,
     identifier,
     is_async_callable,
@@ -67,6 +68,11 @@ class Cached:
 
     def put(self, value: bytes) -> None:
         self.cache.write(self.key, value, self.ttl)
+
+
+def result_alias(id: str, retries: int) -> str:
+    """What the result of a call is stored under."""
+    return f"{id} {retries}"
 
 
 class Calls:
@@ -124,8 +130,12 @@ class Calls:
         index = conf[keys.CONFIG_KEY_SCRATCHPAD].call_counter()
         place = f"{conf[keys.CONFIG_KEY_CHECKPOINT_NS]}|{name}"
         id = str(uuid.UUID(digest(f"{place} {index}")))
+        caller_path = caller["metadata"]["langgraph_path"]
+        own = self._task_context.task
+        if own.former_checkpoint_id:  # the results and answers that were imported go by LangGraph's ids
+            id = call_id(own.former_checkpoint_id, own.step, conf[keys.CONFIG_KEY_CHECKPOINT_NS], caller_path, name, index)
         ns = f"{place}:{id}"
-        path = (keys.PUSH, caller["metadata"]["langgraph_path"], index, True)
+        path = (keys.PUSH, caller_path, index, True)
         calls = self._task_context.saver.calls
         calls[id] = "-".join(filter(None, (calls.get(conf[keys.CONFIG_KEY_TASK_ID]), segment(name), str(index))))
         writes: deque[tuple[str, Any]] = deque()
@@ -195,9 +205,9 @@ class Calls:
         )
         return value
 
-    def _alias(self, call_id: str) -> str:
+    def _alias(self, id: str) -> str:
         """A retry runs the calls again, since their stored results may be what the node rejected."""
-        return f"{call_id} {self._task_context.task.retries}"
+        return result_alias(id, self._task_context.task.retries)
 
     def _results(self) -> dict[str, bytes]:
         """Those of earlier executions, by alias."""

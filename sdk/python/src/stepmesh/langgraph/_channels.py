@@ -149,6 +149,17 @@ class Channel:
         except (ValueError, KeyError) as error:
             raise DecodingError(f"channel {self.name!r} holds a message that LangChain rejects: {error}") from None
 
+    def identified(self, write: Any) -> Any:
+        """Gives every message in a write an id, which the coordinator would otherwise show it with."""
+        overwrites, value = get_overwrite(write)
+        if overwrites:
+            return Overwrite(self.identified(list(value or ())))
+        if isinstance(write, list):
+            return [self.identified(message) for message in write]
+        if _is_standard(write) and not write.get("id"):
+            return write | {"id": str(uuid.uuid4())}
+        return self._message(write)
+
     def encode(self, write: Any) -> bytes:
         text = self._codec.encode(self._normal(write), f"the write to {self.name!r}")
         if self.spec.reducer == pb.REDUCER_MERGE and _tags.is_map(text):

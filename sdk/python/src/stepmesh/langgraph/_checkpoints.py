@@ -1,7 +1,7 @@
 """Between LangGraph's checkpoints and writes, and the mesh's of an invoked graph."""
 
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -39,18 +39,25 @@ def _add_values(to: pb.InvokedCheckpoint, codec: Codec, values: Mapping[str, Any
         to.values.add(channel=name, value=codec.encode(whole, f"channel {name!r} of a nested graph"))
 
 
+def deferred_in(shape: Shape) -> set[str]:
+    return {node.name for node in shape.spec.nodes if node.defer}
+
+
+def joins_of(shape: Shape) -> dict[str, tuple[Sequence[str], str]]:
+    """The sources and the target of each join, by the name of LangGraph's channel for it."""
+    return {f"join:{'+'.join(join.sources)}:{join.target}": (list(join.sources), join.target) for join in shape.spec.joins}
+
+
 class Opaque:
     """For a graph that no spec describes. Its channels show as they are, and it has no tasks to show."""
 
-    def __init__(self, root: Shape, graph: Any) -> None:
+    def __init__(self, root: Shape, shown: Iterable[str]) -> None:
         self._codec = root.codec
-        shown = graph.stream_channels_list
-        channels = [graph_pb2.ChannelSpec(name=name, hidden=name not in shown) for name in graph.channels]
         self.spec = graph_pb2.GraphSpec(
             name=root.name,
             invoked=True,
             tagged_values=True,
-            channels=[channel for channel in channels if not channel.hidden],
+            channels=[graph_pb2.ChannelSpec(name=name) for name in shown],
             nodes=[graph_pb2.NodeSpec(name=START, edges=["__end__"])],
         )
 
@@ -82,10 +89,8 @@ class Described:
         self._codec = shape.codec
         self._keys = {channel.name: key for key, channel in shape.channels.items()}
         self.spec = shape.spec
-        builder = None if shape.is_workflow else shape.graph.builder
-        self._deferred = {name for name, node in builder.nodes.items() if node.defer} if builder else set()
-        waiting = builder.waiting_edges if builder else ()
-        self._joins = {f"join:{'+'.join(sources)}:{target}": (sources, target) for sources, target in waiting}
+        self._deferred = deferred_in(shape)
+        self._joins = joins_of(shape)
 
     def name_of(self, key: str) -> str:
         """The mesh's name for one of LangGraph's channels."""

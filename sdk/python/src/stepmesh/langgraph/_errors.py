@@ -102,4 +102,6 @@ def as_text(error: error_pb2.Error) -> str:
     """A task's error as LangGraph's checkpointers give it back."""
     if error.type == "asyncio.exceptions.CancelledError":
         return "CancelledError()"
+    if not error.trace and error.message.startswith(f"{error.type}("):  # it was imported in that form
+        return error.message
     return repr(native(from_wire(error)))

@@ -44,7 +44,7 @@ def shape_of(root: Shape, graph: Any) -> Shape | None:
     return shape
 
 
-def _graphs(root: Shape) -> Iterator[Any]:
+def known_graphs(root: Shape) -> Iterator[Any]:
     """Those that the program shows come first. A graph in a tool's closure is only to be found in the heap."""
     yield from (graph for _, graph in root.graph.get_subgraphs(recurse=True))
     classes: list[type] = [Pregel]
@@ -61,7 +61,7 @@ def find(root: Shape, version: str) -> Shape | None:
     for shape in recent:
         if shape.has_version(version):
             return shape
-    for graph in _graphs(root):
+    for graph in known_graphs(root):
         # A graph that another thread is building may lack attributes.
         with contextlib.suppress(AttributeError, KeyError):
             found = _describe(root, graph)

@@ -15,7 +15,7 @@ from langgraph.types import Command, Interrupt, PregelExecutableTask
 from pydantic import ValidationError
 
 from stepmesh import _execution, _threads
-from stepmesh.errors import Paused, from_wire
+from stepmesh.errors import Paused, PermanentError, from_wire
 from stepmesh.langgraph import _errors
 from stepmesh.langgraph._asking import GraphExecution
 from stepmesh.langgraph._cache import node_group
@@ -37,7 +37,7 @@ from stepmesh.langgraph._private import (
     refused_question,
     resolve_timeout,
 )
-from stepmesh.langgraph._shape import CURRENT_STATE, TIMED, Shape
+from stepmesh.langgraph._shape import CURRENT_STATE, TIMED, UNKNOWN, Shape
 from stepmesh.langgraph._task_context import TaskContext
 from stepmesh.v1 import graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
@@ -212,10 +212,10 @@ class NodeRun:
         run.on_chain_end(given)
 
     def _input(self) -> Any:
-        if not self._task.arg:
-            return self._read_state()
-        arg = self._task_context.codec.decode(self._task.arg)
-        if type(arg) is not dict:
+        arg = self._task_context.codec.decode(self._task.arg) if self._task.arg else self._read_state()
+        if type(arg) is dict and UNKNOWN in arg and len(arg) == 1:
+            raise PermanentError("its input was not imported, since the server that it came from did not show it")
+        if type(arg) is not dict or not self._task.arg:
             return arg
         if TIMED in arg:
             send = arg[TIMED]

@@ -44,10 +44,11 @@ from langgraph.channels.binop import _get_overwrite as get_overwrite
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
 from langgraph.config import get_config
+from langgraph.func import _TaskFunction as TaskFunction
 from langgraph.graph._branch import BranchSpec
 from langgraph.graph.message import add_messages
 from langgraph.pregel import Pregel, _algo, _messages
-from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, local_read, prepare_next_tasks
+from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, apply_writes, local_read, prepare_next_tasks
 from langgraph.pregel._algo import _proc_input as proc_input
 from langgraph.pregel._call import get_runnable_for_task, identifier
 from langgraph.pregel._checkpoint import LATEST_VERSION, channels_from_checkpoint
@@ -99,6 +100,8 @@ __all__ = [
     "RunnableSeq",
     "StreamMessagesHandler",
     "StreamToolCallHandler",
+    "TaskFunction",
+    "apply_writes",
     "arun_with_retry",
     "arun_with_timeout",
     "build_server_info",
@@ -152,6 +155,34 @@ def writes_by(writer: ChannelWrite, returned: Any) -> list[tuple[str, Any]]:
     writes: list[tuple[str, Any]] = []
     writer._write(returned, {CONF: {keys.CONFIG_KEY_SEND: writes.extend}})
     return writes
+
+
+def call_id(checkpoint_id: str, step: int, caller_ns: str, caller_path: Any, name: str, index: int) -> str:
+    """Returns the id that LangGraph's loop gives to a call of a @task, which is its caller's call at `index`."""
+    checkpoint = uuid.UUID(checkpoint_id).bytes
+    path = _algo.task_path_str(caller_path)
+    return _algo._xxhash_str(checkpoint, f"{caller_ns}|{name}", str(step), name, keys.PUSH, path, str(index))
+
+
+def migrate_checkpoint(graph: Pregel[Any, Any, Any, Any], checkpoint: Any) -> None:
+    """Brings a checkpoint that an earlier release has stored up to date, in place."""
+    graph._migrate_checkpoint(checkpoint)
+
+
+def with_own_types(graph: Pregel[Any, Any, Any, Any], saver: Any) -> Any:
+    """Under LANGGRAPH_STRICT_MSGPACK, returns a checkpointer that may also load the classes in a graph's schemas."""
+    return graph._apply_checkpointer_allowlist(saver)
+
+
+def skip_setup(saver: Any, *, has_task_path: bool) -> None:
+    """Keeps a SqliteSaver from creating and altering tables, which it otherwise does before its first read."""
+    saver.is_setup = True
+    saver._has_task_path = has_task_path
+
+
+def is_stored_elsewhere(value: Any) -> bool:
+    """Whether a checkpoint's value only points to a transcript."""
+    return type(value).__name__ == "_TranscriptRef"
 
 
 def is_internal_key(key: str) -> bool:

@@ -21,6 +21,11 @@ def encoded(codec: Codec, question: Interrupt) -> pb.Interrupt:
     )
 
 
+def imported_answer_id(task_id: str, position: int) -> str:
+    """What an answer goes by that one of LangGraph's tasks had before its thread was imported."""
+    return f"{task_id} {position}"
+
+
 def schema_in(answer_schema: Any) -> Any:
     return answer_schema.get(_RESPONSE_SCHEMA, answer_schema) if isinstance(answer_schema, dict) else None
 

@@ -49,6 +49,10 @@ class MeshSaver(BaseCheckpointSaver[int]):
         """Puts the mesh's ids of tasks in the place of LangGraph's, which no other call would know."""
         return _UUID.sub(lambda id: self._task_ids.get(id[0], id[0]), text) if self._task_ids else text
 
+    def note_former_ns(self, former: str, own: str) -> None:
+        """Is told of the namespace that an imported task had in LangGraph, and that its code goes on seeing."""
+        self._task_ids |= zip(_UUID.findall(former), _UUID.findall(own))
+
     def keeps(self, task_id: str) -> bool:
         """Whether a running task of LangGraph's is one whose id will be the same in the next execution."""
         loops = (walk.loop() for walk in reversed(list(self._walks.values())))

@@ -31,6 +31,8 @@ GOTO = "branch:to:"
 TIMED = "$timed"
 # This key stands for the state that a tool call would carry, which its task reads for itself.
 CURRENT_STATE = "$state"
+# This key stands for the whole input of a past task, if the server that it was imported from did not show that.
+UNKNOWN = "$unknown"
 
 _TOOL_CALL = "tool_call_with_context"
 

@@ -126,6 +126,10 @@ class TaskContext:
         self.graph_ns = tuple(task.checkpoint_ns.split("|")) if task.checkpoint_ns else ()
         # The ids of questions are made from this, and must outlast a migration that renames the node.
         self.ns = "|".join((*self.graph_ns, f"{task.former_node or task.node}:{task.ref.task_id}"))
+        if task.former_ns:  # they must outlast an import too
+            self.saver.note_former_ns(task.former_ns, self.ns)
+            self.ns = task.former_ns
+            self.graph_ns = tuple(self.ns.split("|")[:-1])
         self.channels = Channels(shape, job)
         self.tree = Tree(job, self.codec, self.settings)
         self.modes: set[Any] = {MODES.get(mode) for mode in task.stream_modes} - {"events"}
@@ -265,7 +269,7 @@ class TaskContext:
             execution_info=ExecutionInfo(
                 checkpoint_id=task.checkpoint_id,
                 checkpoint_ns=self.ns,
-                task_id=task.idempotency_key or task.ref.task_id,
+                task_id=task.idempotency_key or self.ns.rpartition(":")[2],
                 thread_id=conf.get("thread_id"),
                 run_id=self.settings.get("run_id", task.run_id),
                 node_attempt=task.attempt,

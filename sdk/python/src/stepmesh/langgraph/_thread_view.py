@@ -53,7 +53,8 @@ class ThreadView:
             got = yield from self._find("GetRun", api.GetRunRequest(run_id=state.run_id))
             metadata = self._shape.codec.decode(got.run.metadata) if got else None
             self._metadata[state.run_id] = metadata or {}
-        return self._reader.snapshot(state, self._metadata[state.run_id], live=live)
+        imported = self._shape.codec.decode(state.metadata) or {}
+        return self._reader.snapshot(state, imported | self._metadata[state.run_id], live=live)
 
     def state(self, *, subgraphs: bool) -> Plan[StateSnapshot]:
         got = yield from self._find("GetState", api.GetStateRequest(checkpoint=self._ref, subgraphs=subgraphs))

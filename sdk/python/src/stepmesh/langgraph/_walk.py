@@ -75,13 +75,16 @@ class Walk:
         self.loop = weakref.ref(loop)
         self.invocation = pb.Invocation()
         shape = _invoked.shape_of(root, graph)
-        self._form: Form = Described(shape) if shape else Opaque(root, graph)
+        self._form: Form = Described(shape) if shape else self._opaque()
         self._has_sent_spec = False
         self._changed = threading.Condition()
         self._steps: dict[str, Step] = {}
         self._failure: BaseException | None = None
         # Counts, by checkpoint, the writes that LangGraph has reported and that have not been sent.
         self._unsent: Counter[str] = Counter()
+
+    def _opaque(self) -> Opaque:
+        return Opaque(self._root, [name for name in self._graph.channels if name in self._graph.stream_channels_list])
 
     @property
     def ns(self) -> str:
@@ -136,7 +139,7 @@ class Walk:
             return None
         stored = reply.checkpoint
         if stored.notes:
-            self._form = Opaque(self._root, self._graph)
+            self._form = self._opaque()
         checkpoint = self._form.decode(stored)
         texts = {value.channel: value.value for value in stored.values}
         self._keep(checkpoint, stored.step, stored, texts).texts = texts
@@ -194,7 +197,7 @@ class Walk:
             if error.code != "invalid_graph" or isinstance(self._form, Opaque):
                 raise
             # LangGraph allows some things that a spec does not, such as certain names.
-            self._form = Opaque(self._root, self._graph)
+            self._form = self._opaque()
             self._put(None, checkpoint, metadata, changed)
             return
         self._has_sent_spec = True
