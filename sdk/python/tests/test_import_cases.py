@@ -21,7 +21,11 @@ from stepmesh.langgraph._shape import Shape
 from stepmesh.v1.foreign_pb2 import IMPORT_OUTCOME_CREATED
 
 CORPUS = ROOT / "test" / "conformance"
-FILES = [*sorted((CORPUS / "cases").glob("*.json")), CORPUS / "generated-threads.jsonl", CORPUS / "generated-nested.jsonl"]
+FILES = [
+    *sorted((CORPUS / "cases").glob("*.json")),
+    CORPUS / "generated-threads.jsonl",
+    CORPUS / "generated-nested.jsonl",
+]
 # A larger number tries more of the thousands of places at which a case can be cut.
 TRIED = int(os.environ.get("TEST_IMPORT_CUTS", "60"))
 

@@ -169,7 +169,14 @@ def once(questions):
 def shown(app, state: StateSnapshot, *, is_nested=False):
     """All that a snapshot shows but the ids of checkpoints and tasks, with the histories of its subgraphs."""
     tasks = [
-        (task.name, task.path, task.error, once(task.interrupts), without_ids(task.result), task.state and history(app, task.state))
+        (
+            task.name,
+            task.path,
+            task.error,
+            once(task.interrupts),
+            without_ids(task.result),
+            task.state and history(app, task.state),
+        )
         for task in state.tasks
     ]
     metadata = {key: value for key, value in state.metadata.items() if key not in _DERIVED}
@@ -182,7 +189,9 @@ _DERIVED = ("parents", "counters_since_delta_snapshot", "thread_id")
 def history(app, config):
     states = list(app.get_state_history(config))
     ids = [state.config["configurable"]["checkpoint_id"] for state in states]
-    parents = [state.parent_config and ids.index(state.parent_config["configurable"]["checkpoint_id"]) for state in states]
+    parents = [
+        state.parent_config and ids.index(state.parent_config["configurable"]["checkpoint_id"]) for state in states
+    ]
     return [(parent, *shown(app, state)) for parent, state in zip(parents, states)]
 
 
@@ -199,7 +208,11 @@ def test_threads_are_the_same_and_end_as_in_langgraph(graph, imported, served):
             config = config_of(thread, graph)
             ours = here.get_state(config)
             theirs = there.get_state(config)
-            assert (ours.values, ours.next, ours.interrupts) == (theirs.values, theirs.next, tuple(once(theirs.interrupts))), thread
+            assert (ours.values, ours.next, ours.interrupts) == (
+                theirs.values,
+                theirs.next,
+                tuple(once(theirs.interrupts)),
+            ), thread
             if graph not in MISREAD:
                 assert history(here, config) == history(there, config), thread
 
@@ -271,11 +284,22 @@ def test_branches_times_and_saved_ids_over_http(sqlite, served):
     forked = api.runs.wait(thread, "chat", input={"messages": "again"}, checkpoint_id=saved_id)
     assert [text for _, text in gist(forked)] == ["turn 0", "re: turn 0", "again", "re: again"]
 
+    # A trim frees the values of the checkpoints that it deletes, though those were stored later than all of them.
+    def stored_bytes():
+        return api.http.get(f"/threads/{thread}/storage")["channel_values"]["bytes"]
+
+    untrimmed = stored_bytes()
+    api.http.post("/threads/prune", json={"thread_ids": [thread], "strategy": "keep_latest"})
+    until(lambda: stored_bytes() < untrimmed / 3, "the trim", seconds=60)
+    assert gist(api.threads.get_state(thread)["values"]) == gist(forked)
+
     # An application has kept the ids of a question and of its checkpoint.
     paused = asking.get_state(asked)
     assert api.threads.get(f"{thread}-asks")["status"] == "interrupted"
     saved_id = paused.config["configurable"]["checkpoint_id"]
-    api.runs.wait(f"{thread}-asks", "questions", command={"resume": {paused.interrupts[0].id: 7}}, checkpoint_id=saved_id)
+    api.runs.wait(
+        f"{thread}-asks", "questions", command={"resume": {paused.interrupts[0].id: 7}}, checkpoint_id=saved_id
+    )
     assert finish_over_http(api, f"{thread}-asks", "questions")[1:3] == ["name=ann", "age=7"]
 
 
@@ -355,7 +379,9 @@ def test_another_database_does_not_replace_a_thread(sqlite, served, tmp_path):
     run_import(served, sqlite.source, *SMALL)
     with SqliteSaver.from_conn_string(tmp_path / "other.sqlite") as other:
         ask(other, sqlite.prefix, "other")
-    assert "did not come from this source" in run_import(served, tmp_path / "other.sqlite", *SMALL).left_out[sqlite.prefix]
+    assert (
+        "did not come from this source" in run_import(served, tmp_path / "other.sqlite", *SMALL).left_out[sqlite.prefix]
+    )
     assert open_questions(served, sqlite.prefix) == ["name"]
 
     ask(sqlite.saver, sqlite.prefix, "same")
@@ -402,10 +428,14 @@ def test_an_old_sqlite_file_is_left_as_it_is(served, tmp_path):
 
 def with_first_id(connection, serde):
     """Gives the open question the id of the first one, and returns that."""
-    task_id, *stored = connection.execute("SELECT task_id, type, value FROM writes WHERE channel = '__interrupt__'").fetchone()
+    task_id, *stored = connection.execute(
+        "SELECT task_id, type, value FROM writes WHERE channel = '__interrupt__'"
+    ).fetchone()
     (question,) = serde.loads_typed(tuple(stored))
     question.id = type(question).from_ns(None, f"form:{task_id}").id
-    connection.execute("UPDATE writes SET type = ?, value = ? WHERE channel = '__interrupt__'", serde.dumps_typed([question]))
+    connection.execute(
+        "UPDATE writes SET type = ?, value = ? WHERE channel = '__interrupt__'", serde.dumps_typed([question])
+    )
     connection.commit()
     return question.id
 

@@ -92,7 +92,9 @@ def memory_of(pid: int, field: str) -> int:
 
 def children_of(pid: int) -> list[int]:
     with contextlib.suppress(OSError):
-        return [int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()]
+        return [
+            int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+        ]
     return []
 
 
@@ -145,7 +147,7 @@ def check(client: Client, saver: PostgresSaver, number: int) -> None:
     if is_paused(number):
         ended = graph.copy({"checkpointer": saver}).invoke(Command(resume=f"clerk {number}"), config(number))
         assert ended["messages"][-1].content.startswith(("Approved", "Checked")) and len(ended["messages"]) == 5
-        client.resume(thread, f"clerk {number}")
+        client.invoke(thread=thread, resume=f"clerk {number}")
         ours = client.state(thread).values["messages"]
         assert [message["content"] for message in ours] == [message.content for message in ended["messages"]]
 

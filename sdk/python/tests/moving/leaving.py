@@ -222,7 +222,9 @@ _clerk = {
     "tools": [refund],
     "interrupt_on": {"refund": True},
 }
-deep = create_deep_agent(Scripted(calls=[("task", {"description": "pay", "subagent_type": "clerk"})]), subagents=[_clerk])
+deep = create_deep_agent(
+    Scripted(calls=[("task", {"description": "pay", "subagent_type": "clerk"})]), subagents=[_clerk]
+)
 
 
 def built(config):

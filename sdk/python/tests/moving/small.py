@@ -11,7 +11,12 @@ class Log(TypedDict):
 
 
 def chain(state, *nodes):
-    return StateGraph(state).add_sequence([(name, lambda state: None) for name in nodes]).add_edge(START, nodes[0]).compile()
+    return (
+        StateGraph(state)
+        .add_sequence([(name, lambda state: None) for name in nodes])
+        .add_edge(START, nodes[0])
+        .compile()
+    )
 
 
 graphs = {

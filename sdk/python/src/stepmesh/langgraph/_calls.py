@@ -133,7 +133,9 @@ class Calls:
         caller_path = caller["metadata"]["langgraph_path"]
         own = self._task_context.task
         if own.former_checkpoint_id:  # the results and answers that were imported go by LangGraph's ids
-            id = call_id(own.former_checkpoint_id, own.step, conf[keys.CONFIG_KEY_CHECKPOINT_NS], caller_path, name, index)
+            id = call_id(
+                own.former_checkpoint_id, own.step, conf[keys.CONFIG_KEY_CHECKPOINT_NS], caller_path, name, index
+            )
         ns = f"{place}:{id}"
         path = (keys.PUSH, caller_path, index, True)
         calls = self._task_context.saver.calls

@@ -45,7 +45,9 @@ def deferred_in(shape: Shape) -> set[str]:
 
 def joins_of(shape: Shape) -> dict[str, tuple[Sequence[str], str]]:
     """The sources and the target of each join, by the name of LangGraph's channel for it."""
-    return {f"join:{'+'.join(join.sources)}:{join.target}": (list(join.sources), join.target) for join in shape.spec.joins}
+    return {
+        f"join:{'+'.join(join.sources)}:{join.target}": (list(join.sources), join.target) for join in shape.spec.joins
+    }
 
 
 class Opaque:

@@ -106,7 +106,9 @@ def _import(orders: _Orders, report: Report) -> None:
 
 def _load(orders: _Orders) -> Server:
     if orders.project == "langgraph.json" and not os.path.exists(orders.project):
-        raise Refused("the import needs the graphs that wrote the threads; run it beside langgraph.json, or give --project")
+        raise Refused(
+            "the import needs the graphs that wrote the threads; run it beside langgraph.json, or give --project"
+        )
     project: Any = load(orders.project)._project
     if not isinstance(project, Server):
         raise Refused(f"{orders.project} is not a LangGraph graph or project")

@@ -100,4 +100,6 @@ class Comparison:
             stored = stored._replace(parent=self._aliases.get(stored.parent, "?"))
             stored = stored._replace(around=self._aliases.get(stored.around, "?"))
             if differing := [name for name, one, other in zip(_Summary._fields, expected, stored) if one != other]:
-                raise LeftOut(f"the mesh shows its checkpoint {id} with other {' and '.join(differing)} than the source")
+                raise LeftOut(
+                    f"the mesh shows its checkpoint {id} with other {' and '.join(differing)} than the source"
+                )

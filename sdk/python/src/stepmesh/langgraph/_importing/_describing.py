@@ -159,7 +159,9 @@ def _contents_of(shape: Shape, contents: Contents) -> InvokedCheckpoint:
 
 def _writes(shape: Shape, writes: Writes) -> list[graph_pb2.Write]:
     known = [(shape.channels[key], value) for key, value in writes if key in shape.channels]
-    return [graph_pb2.Write(channel=channel.name, value=_write(shape.codec, channel, value)) for channel, value in known]
+    return [
+        graph_pb2.Write(channel=channel.name, value=_write(shape.codec, channel, value)) for channel, value in known
+    ]
 
 
 def _write(codec: Codec, channel: Channel, value: Any) -> bytes:

@@ -57,5 +57,7 @@ def routes(shape: Shape, settings: RunSettings, values: dict[str, Any], step: in
             if not isinstance(writer, ChannelWrite):
                 _threads.on_loop(writer.ainvoke(dict(writes), config))
     except Exception as error:
-        raise LeftOut(f"the server does not show where {node!r} has led, and its router fails: {cause_of(error)}") from None
+        raise LeftOut(
+            f"the server does not show where {node!r} has led, and its router fails: {cause_of(error)}"
+        ) from None
     return routed

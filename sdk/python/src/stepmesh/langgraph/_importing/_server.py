@@ -42,9 +42,9 @@ class RunningServer:
         self.name = url
         self._store = store
         # The SDK takes a key only as an argument of its own. Without one, it looks for LANGGRAPH_API_KEY and the like.
-        key = {"api_key": value for name, value in headers.items() if name.lower() == "x-api-key"}
-        others = {name: value for name, value in headers.items() if name.lower() != "x-api-key"}
-        self._client: Any = get_sync_client(url=url, headers=others, **key)  # type: ignore[arg-type]
+        others = {name.lower(): value for name, value in headers.items()}
+        key: dict[str, Any] = {"api_key": others.pop("x-api-key")} if "x-api-key" in others else {}
+        self._client: Any = get_sync_client(url=url, headers=others, **key)
 
     @contextlib.contextmanager
     def _reading(self, what: str = "") -> Iterator[None]:
@@ -56,7 +56,9 @@ class RunningServer:
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             if status == httpx.codes.UNAUTHORIZED or (what and status == httpx.codes.FORBIDDEN):
-                raise Unusable(f"{self.name} refuses the import ({status}); set LANGGRAPH_API_KEY or --header") from None
+                raise Unusable(
+                    f"{self.name} refuses the import ({status}); set LANGGRAPH_API_KEY or --header"
+                ) from None
             if what:
                 raise Unusable(f"{self.name} does not list its {what}: {status} {error}") from None
             raise LeftOut(f"the server does not show it: {status} {error}") from None
@@ -67,7 +69,9 @@ class RunningServer:
         return None
 
     def thread_ids(self) -> Iterator[str]:
-        search = functools.partial(self._client.threads.search, sort_by="thread_id", sort_order="asc", select=["thread_id"])
+        search = functools.partial(
+            self._client.threads.search, sort_by="thread_id", sort_order="asc", select=["thread_id"]
+        )
         last = ""
         with self._reading("threads"):
             for thread in itertools.chain.from_iterable(_pages(search)):
@@ -86,7 +90,7 @@ class RunningServer:
         ttl = self._store.default_ttl if self._store.HasField("default_ttl") else None
         earlier: set[tuple[str, ...]] = set()
         with self._reading("items"):
-            for page in _pages(lambda **page: self._client.store.search_items([], refresh_ttl=False, **page)["items"]):
+            for page in _pages(lambda **part: self._client.store.search_items([], refresh_ttl=False, **part)["items"]):
                 names = {(*shown["namespace"], shown["key"]) for shown in page}
                 if names & earlier:
                     raise Unusable("the server's items changed their order while they were read; run the import again")

@@ -223,7 +223,10 @@ class Snapshot:
         targets: list[tuple[str, Any]] = [(GOTO + target, None) for target in edges if target != END]
         targets += [(key, task.node) for key, (sources, _) in joins_of(shape).items() if task.node in sources]
         values = self._shown(shape).values  # a reducer may change what it is given
-        return [*targets, *_routing.routes(shape, settings, values, self.metadata["step"], task.node, task.writes or ())]
+        return [
+            *targets,
+            *_routing.routes(shape, settings, values, self.metadata["step"], task.node, task.writes or ()),
+        ]
 
     def _complete_open(self, shape: Shape, task: Task) -> None:
         """Finds the answers that an unfinished task has had, and checks that it has done nothing else unseen."""
@@ -236,10 +239,14 @@ class Snapshot:
         if task.error and shape.graph.nodes[task.node].error_handler_node:
             raise _hidden(f"how far the error handler of node {task.node!r} has come")
         is_subgraph = task.node in shape.children
-        if not is_subgraph and (self._history.has_checkpoints(f"{ns}|1" if inside else ns) or (inside and reach.graphs > 1)):
+        if not is_subgraph and (
+            self._history.has_checkpoints(f"{ns}|1" if inside else ns) or (inside and reach.graphs > 1)
+        ):
             raise _hidden(f"the state of a graph that has run inside node {task.node!r}")
         own = {question.id for question in task.interrupts} - (inside[-1].question_ids if inside else set())
-        asked = next((count for count in range(_MOST_QUESTIONS) if interrupt_id_at(ns, count) in own), None) if own else 0
+        asked = (
+            next((count for count in range(_MOST_QUESTIONS) if interrupt_id_at(ns, count) in own), None) if own else 0
+        )
         if asked is None or len(own) > 1:
             raise _hidden(f"what has asked the question in node {task.node!r}")
         if not task.interrupts or (is_subgraph and not own):
