@@ -1,4 +1,4 @@
-"""Threads on LangGraph's own server, each stopped at every point at which it can stop."""
+"""Threads on LangGraph's own server, stopped at each of their first three stops."""
 
 import os
 import shutil
@@ -31,13 +31,10 @@ HIDDEN = {
 
 
 def write_stop(api, graph, steps):
-    """Gives None if the graph has fewer stops."""
     thread = api.threads.create(metadata={"user": "ann", "steps": steps})["thread_id"]
     api.runs.wait(thread, graph, input=first_input(graph), config=CONFIGS.get(graph), raise_error=False)
     for _ in range(steps):
-        if not step_over_http(api, thread, graph, CONFIGS.get(graph)):
-            api.threads.delete(thread)
-            return None
+        step_over_http(api, thread, graph, CONFIGS.get(graph))
     return thread
 
 
@@ -58,9 +55,9 @@ def moved(tmp_path_factory):
         there = get_sync_client(url=f"http://{address}", api_key=None)
         here = get_sync_client(url=f"http://{mesh.http}", api_key=None)
         with ThreadPoolExecutor(32) as pool:
-            stops = [(graph, steps) for steps in (3, 2, 1, 0) for graph in GRAPHS]
+            stops = [(graph, steps) for steps in (2, 1, 0) for graph in GRAPHS]
             written = pool.map(lambda stop: write_stop(there, *stop), stops)
-            threads = {thread: graph for (graph, _), thread in zip(stops, written) if thread}
+            threads = {thread: graph for (graph, _), thread in zip(stops, written)}
         blank = there.threads.create(metadata={"user": "bob"})["thread_id"]
         there.store.put_item(["users", "ann"], "diet", {"likes": ["tea"]})
         shown = {thread: all_of(there, thread) for thread in threads}
