@@ -17,8 +17,8 @@ import (
 // gathered. It is for one goroutine.
 type Thread struct {
 	Address
-	db    *DB
-	table string
+	db     *DB
+	table  string
 	staged bool
 	// Now is the time that new ids go by. Whoever writes to the thread keeps it up to date.
 	Now time.Time

@@ -6839,7 +6839,9 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x15SHARED_KIND_ASSISTANT\x10\x03\x12\x14\n" +
 	"\x10SHARED_KIND_ITEM\x10\x04\x12\x18\n" +
 	"\x14SHARED_KIND_SCHEDULE\x10\x05\x12\x15\n" +
-	"\x11SHARED_KIND_LIMIT\x10\x062\xdf)\n" +
+	"\x11SHARED_KIND_LIMIT\x10\x06\x12\x1e\n" +
+	"\x1aSHARED_KIND_WEBHOOK_SECRET\x10\a\x12\x18\n" +
+	"\x14SHARED_KIND_DELIVERY\x10\b2\xdf)\n" +
 	"\x12CoordinatorService\x12A\n" +
 	"\x06Invoke\x12\x1a.stepmesh.v1.InvokeRequest\x1a\x1b.stepmesh.v1.InvokeResponse\x12C\n" +
 	"\x06Stream\x12\x1a.stepmesh.v1.StreamRequest\x1a\x1b.stepmesh.v1.StreamResponse0\x01\x12G\n" +

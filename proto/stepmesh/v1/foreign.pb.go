@@ -388,7 +388,8 @@ type ForeignTask struct {
 	Update *Update `protobuf:"bytes,4,opt,name=update,proto3" json:"update,omitempty"`
 	// Those that it raised last. They are open unless it has finished.
 	Interrupts []*Interrupt `protobuf:"bytes,5,rep,name=interrupts,proto3" json:"interrupts,omitempty"`
-	Error      *Error       `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// For a task that has finished, it is that of an earlier run.
+	Error *Error `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	// As in InvokedTask.
 	Notes []byte `protobuf:"bytes,7,opt,name=notes,proto3" json:"notes,omitempty"`
 	// The answers that it has had. Its worker gets them with its task, under these ids.

@@ -1752,8 +1752,10 @@ type Task struct {
 	// and the source's id for its checkpoint. The ids of its questions and calls must go on being made from these.
 	FormerNs           string `protobuf:"bytes,90,opt,name=former_ns,json=formerNs,proto3" json:"former_ns,omitempty"`
 	FormerCheckpointId string `protobuf:"bytes,91,opt,name=former_checkpoint_id,json=formerCheckpointId,proto3" json:"former_checkpoint_id,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The tools that a limit covers. A task that runs one of them itself asks first: see ToolUse.
+	LimitedTools  []string `protobuf:"bytes,38,rep,name=limited_tools,json=limitedTools,proto3" json:"limited_tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task) Reset() {
@@ -2057,6 +2059,13 @@ func (x *Task) GetFormerCheckpointId() string {
 		return x.FormerCheckpointId
 	}
 	return ""
+}
+
+func (x *Task) GetLimitedTools() []string {
+	if x != nil {
+		return x.LimitedTools
+	}
+	return nil
 }
 
 // Turn is a task's place in its graph's run.
@@ -4168,8 +4177,7 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\bAttached\"S\n" +
 	"\aRelease\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.stepmesh.v1.ReleaseReasonR\x06reason\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xdf\n" +
-	"\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x84\v\n" +
 	"\x04Task\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.TaskKindR\x04kind\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\tR\x05graph\x12\x18\n" +
@@ -4212,7 +4220,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"formerNode\x12'\n" +
 	"\x0fidempotency_key\x18% \x01(\tR\x0eidempotencyKey\x12\x1b\n" +
 	"\tformer_ns\x18Z \x01(\tR\bformerNs\x120\n" +
-	"\x14former_checkpoint_id\x18[ \x01(\tR\x12formerCheckpointId\"<\n" +
+	"\x14former_checkpoint_id\x18[ \x01(\tR\x12formerCheckpointId\x12#\n" +
+	"\rlimited_tools\x18& \x03(\tR\flimitedTools\"<\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x03R\x04step\x12\x17\n" +
 	"\x04send\x18\x02 \x01(\rH\x00R\x04send\x88\x01\x01B\a\n" +

@@ -1804,6 +1804,19 @@ export declare type State = Message<"stepmesh.v1.State"> & {
    * @generated from field: optional string invoked = 14;
    */
   invoked?: string | undefined;
+
+  /**
+   * For a checkpoint of a foreign thread: its id at its source, by which it is found here too, and the
+   * metadata that it had there. An invoked graph's checkpoints have their worker's ids as aliases.
+   *
+   * @generated from field: string alias = 90;
+   */
+  alias: string;
+
+  /**
+   * @generated from field: bytes metadata = 91;
+   */
+  metadata: Uint8Array;
 };
 
 /**
@@ -1895,6 +1908,19 @@ export declare type StateJson = {
    * @generated from field: optional string invoked = 14;
    */
   invoked?: string;
+
+  /**
+   * For a checkpoint of a foreign thread: its id at its source, by which it is found here too, and the
+   * metadata that it had there. An invoked graph's checkpoints have their worker's ids as aliases.
+   *
+   * @generated from field: string alias = 90;
+   */
+  alias?: string;
+
+  /**
+   * @generated from field: bytes metadata = 91;
+   */
+  metadata?: string;
 };
 
 /**

@@ -261,7 +261,7 @@ class Release(_message.Message):
     def __init__(self, reason: _Optional[_Union[ReleaseReason, str]] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class Task(_message.Message):
-    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns", "retries", "invoked", "new_step", "former_node", "idempotency_key", "former_ns", "former_checkpoint_id")
+    __slots__ = ("kind", "graph", "version", "path", "node", "thread_id", "run_id", "checkpoint_id", "checkpoint_ns", "attempt", "execution", "first_attempt_at", "state", "arg", "writes", "step", "stop", "recursion_limit", "answers", "spare_answer", "config", "context", "stream_modes", "stream_subgraphs", "failure", "hosted_by_name", "ref", "traceparent", "temporary", "user", "built_from", "turns", "retries", "invoked", "new_step", "former_node", "idempotency_key", "former_ns", "former_checkpoint_id", "limited_tools")
     KIND_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -301,6 +301,7 @@ class Task(_message.Message):
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     FORMER_NS_FIELD_NUMBER: _ClassVar[int]
     FORMER_CHECKPOINT_ID_FIELD_NUMBER: _ClassVar[int]
+    LIMITED_TOOLS_FIELD_NUMBER: _ClassVar[int]
     kind: TaskKind
     graph: str
     version: str
@@ -340,7 +341,8 @@ class Task(_message.Message):
     idempotency_key: str
     former_ns: str
     former_checkpoint_id: str
-    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., retries: _Optional[int] = ..., invoked: bool = ..., new_step: bool = ..., former_node: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., former_ns: _Optional[str] = ..., former_checkpoint_id: _Optional[str] = ...) -> None: ...
+    limited_tools: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, kind: _Optional[_Union[TaskKind, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., path: _Optional[_Iterable[str]] = ..., node: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., attempt: _Optional[int] = ..., execution: _Optional[int] = ..., first_attempt_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[_Iterable[_Union[ChannelValue, _Mapping]]] = ..., arg: _Optional[bytes] = ..., writes: _Optional[_Iterable[_Union[_graph_pb2.Write, _Mapping]]] = ..., step: _Optional[int] = ..., stop: _Optional[int] = ..., recursion_limit: _Optional[int] = ..., answers: _Optional[_Iterable[_Union[_graph_pb2.Answer, _Mapping]]] = ..., spare_answer: bool = ..., config: _Optional[bytes] = ..., context: _Optional[bytes] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., failure: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., hosted_by_name: bool = ..., ref: _Optional[_Union[TaskRef, _Mapping]] = ..., traceparent: _Optional[str] = ..., temporary: bool = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., built_from: _Optional[_Union[BuildSettings, _Mapping]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., retries: _Optional[int] = ..., invoked: bool = ..., new_step: bool = ..., former_node: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., former_ns: _Optional[str] = ..., former_checkpoint_id: _Optional[str] = ..., limited_tools: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Turn(_message.Message):
     __slots__ = ("step", "send")
