@@ -370,7 +370,7 @@ def test_a_thread_that_cannot_be_imported_is_named_and_absent(sqlite, served):
     assert "cannot be read" in outcome.left_out[damaged]
     assert "has none of its nodes 'middle', 'other'" in outcome.left_out[alien]
     assert "before node 'publish', which its graph no longer has" in outcome.left_out[renamed]
-    assert "over the limit" in outcome.left_out[large]
+    assert "too large for the mesh" in outcome.left_out[large]
     assert [found.id for found in served.client.threads() if sqlite.prefix in found.id] == [good]
 
 

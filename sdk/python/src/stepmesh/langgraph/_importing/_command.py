@@ -164,7 +164,8 @@ def _import_thread(transfer: Transfer, source: Source, id: str) -> Result:
     except StepmeshError as error:
         if error.code in _FATAL:
             raise
-        return Result(failure=str(error))
+        is_large = error.code == "limit_exceeded"
+        return Result(failure=f"it is too large for the mesh: {error}" if is_large else str(error))
     except Exception as error:
         return Result(failure=f"it cannot be read: {cause_of(error)}")
 

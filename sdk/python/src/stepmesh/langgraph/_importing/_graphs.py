@@ -61,13 +61,13 @@ class Roots:
 
     def of(self, saved: Saved) -> Root:
         """A server lets several graphs run on one thread, and names each in its checkpoints."""
-        name = saved.metadata.get("graph_id")
+        name = saved.metadata.get("graph_id", "")
         if self.latest is None:
             raise LeftOut("it has checkpoints only of nested graphs")
         return self._root(name) if not saved.ns and name in self._project else self.latest
 
     def _of_head(self, head: Saved) -> Root:
-        named = head.metadata.get("graph_id")
+        named = head.metadata.get("graph_id", "")
         if named in self._project:
             return self._root(named)
         if named and not self._wanted:

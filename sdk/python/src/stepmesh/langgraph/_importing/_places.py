@@ -75,7 +75,8 @@ class Places:
         segments = saved.ns.split("|")
         depth = next((i for i in reversed(range(len(segments))) if segments[i].partition(":")[2] in self._tasks), None)
         if depth is None:
-            return self._unreachable(saved)
+            self._check_dispensable(saved)
+            return None
         step, task = self._tasks[segments[depth].partition(":")[2]]
         around = step.place
         rest = segments[depth + 1 :]
@@ -83,11 +84,12 @@ class Places:
             return Place(around.root, around.shape.children[task.node], caller=(step, task))
         suffix = _suffix(step, task, rest)
         if suffix is None:
-            return self._unreachable(saved)
+            self._check_dispensable(saved)
+            return None
         return self._invoked(saved, around.root, (step, task), suffix)
 
-    def _unreachable(self, saved: Saved) -> None:
-        """Refuses a graph that may go on, which is one inside a graph that is not known."""
+    def _check_dispensable(self, saved: Saved) -> None:
+        """No task is seen to lead into a graph inside one that is not known, and yet it may go on."""
         parents = [self._steps.get(id) for id in saved.metadata.get("parents", {}).values()]
         if any(step and step.place.shape is None and step.place.is_live for step in parents):
             raise LeftOut(f"the graph in {saved.ns!r} has run inside one that the project builds only during a run")
