@@ -39,7 +39,10 @@ def cuts(case):
 
 
 ALL = [(case, cut) for file in FILES for case in load(file) for cut in cuts(case)]
+# These have an edit that voids a nested question, or a join that LangGraph may save with an arrival too many.
+KNOWN = (("nested-007", 3), ("nested-028", 2), ("thread-1-96", 2))
 CHOSEN = random.Random(23).sample(ALL, min(TRIED, len(ALL)))
+CHOSEN += [(case, cut) for case, cut in ALL if (case["name"], cut) in KNOWN and (case, cut) not in CHOSEN]
 
 
 @pytest.fixture(scope="module")

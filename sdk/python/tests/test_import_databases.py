@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -31,7 +32,7 @@ from importing import (
     next_command,
     run_import,
 )
-from meshes import Processes, postgres, until
+from meshes import ROOT, Processes, postgres, until
 from stepmesh import Client, Settings
 from stepmesh.langgraph import deploy
 
@@ -475,3 +476,18 @@ def test_a_bad_source_is_refused_without_its_password(source, said, served, serv
     assert (done.returncode, done.stdout) == (2, "")
     assert said in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_the_manuals_example_with_a_class_of_its_script(served, processes, tmp_path):
+    """A script stores its classes under `__main__`, and the import knows it by its file's name."""
+    (program,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/moving.md").read_text(), re.DOTALL | re.MULTILINE)
+    own_class = "import dataclasses\n@dataclasses.dataclass\nclass Item:\n    name: str\n"
+    (tmp_path / "shop.py").write_text(own_class + program.replace('"kettle"', 'Item("kettle")'))
+    subprocess.run([sys.executable, "shop.py"], cwd=tmp_path, check=True)
+    command = import_command(served, "shop.sqlite", "--project", "shop.py:orders")
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert f"```\n{printed}```" in (ROOT / "docs/moving.md").read_text()
+    processes.worker("shop.py:orders", served, cwd=tmp_path)
+    processes.command("resume", "order-1", "true", "--address", served.address)
+    item = {"$t": "object", "$c": "shop:Item", "name": "kettle"}
+    assert served.client.state("order-1").values == {"item": item, "approved": True}

@@ -153,6 +153,9 @@ class _StoredThread:
     def _first_page(self) -> list[SavedTuple]:
         return self._page(0)
 
+    def namespaces(self) -> list[str]:
+        return list(self._newest)
+
     def newest(self, ns: str) -> SavedTuple | None:
         id = self._newest.get(ns)
         if loaded := next((saved for saved in self._first_page if saved.id == id), None):

@@ -14,12 +14,12 @@ from stepmesh.errors import EncodingError
 from stepmesh.langgraph import _questions
 from stepmesh.langgraph._calls import result_alias
 from stepmesh.langgraph._channels import Channel
-from stepmesh.langgraph._checkpoints import Described, Opaque
+from stepmesh.langgraph._checkpoints import Described, Opaque, deferred_in
 from stepmesh.langgraph._codec import Codec
 from stepmesh.langgraph._importing._comparing import Comparison
 from stepmesh.langgraph._importing._graphs import Roots
 from stepmesh.langgraph._importing._places import Place, Places
-from stepmesh.langgraph._importing._source import Contents, Saved, Task, Thread, task_ns
+from stepmesh.langgraph._importing._source import Contents, Saved, Task, Thread, position_of, task_ns
 from stepmesh.langgraph._private import MISSING, TASKS, keys, writes_by
 from stepmesh.langgraph._shape import GOTO, Shape, Writes
 from stepmesh.v1 import error_pb2, foreign_pb2, graph_pb2, thread_pb2
@@ -28,6 +28,7 @@ from stepmesh.v1.invoked_pb2 import InvokedCheckpoint
 _BATCH_BYTES = 1 << 20
 # LangGraph may save an empty checkpoint before a graph's first, only to hang writes on. Nested, the mesh hides those.
 _BLANK_STEP = -2
+_EDITS = ("update", "fork")
 # The mesh shows these keys of a checkpoint's metadata by itself, or has no use for them.
 _OWN_METADATA = ("source", "step", "parents", "thread_id", "counters_since_delta_snapshot")
 
@@ -80,6 +81,9 @@ class Description:
     def _describe(self, saved: Saved, place: Place) -> foreign_pb2.ForeignCheckpoint:
         live = saved.is_newest and place.is_live
         contents = saved.read(place.shape, place.root.settings, live=live)
+        for task in contents.tasks if live else ():
+            if task.interrupts and task.writes is None:
+                self._drop_void_questions(task, task_ns(saved.ns, task))
         self._places.note(saved, place, contents.tasks, live=live)
         codec = place.root.shape.codec
         metadata = {key: value for key, value in saved.metadata.items() if key not in _OWN_METADATA}
@@ -97,6 +101,17 @@ class Description:
         if live and not saved.ns:
             self.status = _status(contents.tasks)
         return described
+
+    def _drop_void_questions(self, task: Task, ns: str) -> None:
+        """An edit of a nested graph voids its questions, but LangGraph goes on listing them for the tasks around it."""
+        inside = [name for name in self._thread.namespaces() if f"{name}|".startswith(f"{ns}|")]
+        heads = [head for head in map(self._thread.newest, inside) if head]
+        edited = [head.ns for head in heads if head.metadata.get("source") in _EDITS and not head.question_ids]
+        if not edited:
+            return
+        beside = [head for head in heads if not any(_are_nested(head.ns, name) for name in edited)]
+        open = {id for head in beside for id in head.question_ids}
+        task.interrupts = [one for one in task.interrupts if one.id in open or position_of(one.id, ns) is not None]
 
     def _add_contents(
         self, to: foreign_pb2.ForeignCheckpoint, saved: Saved, place: Place, contents: Contents
@@ -136,6 +151,10 @@ class Description:
                 del contents.values[position]
 
 
+def _are_nested(one: str, other: str) -> bool:
+    return f"{one}|".startswith(f"{other}|") or f"{other}|".startswith(f"{one}|")
+
+
 def _status(tasks: list[Task]) -> thread_pb2.ThreadStatus:
     if any(task.error and task.writes is None for task in tasks):
         return thread_pb2.THREAD_STATUS_FAILED
@@ -150,6 +169,12 @@ def _contents_of(shape: Shape, contents: Contents) -> InvokedCheckpoint:
     encoded = Described(shape).encode(stored, ())
     named = {task.node for task in contents.tasks if task.send is None}
     encoded.next[:] = [node for node in encoded.next if node in named]
+    running = {task.node for task in contents.tasks}
+    for progress in encoded.joins:
+        is_due = progress.released or progress.join.target not in deferred_in(shape)
+        if is_due and set(progress.seen) == set(progress.join.sources) and progress.join.target not in named:
+            # LangGraph saves a checkpoint in the background, by when the next superstep may have added to a join.
+            progress.seen[:] = set(progress.seen) - running if running & set(progress.seen) else ()
     if START in named:
         encoded.has_input = True
         with contextlib.suppress(InvalidUpdateError):  # the source's run has failed on it too
@@ -230,7 +255,7 @@ class _Tasks:
             self._add_result(described, shape, task.writes)
             return
         # A checkpoint that an edit has made must not seem to have run.
-        is_fresh_edit = self._to.contents.source in ("update", "fork") and not (task.interrupts or task.error)
+        is_fresh_edit = self._to.contents.source in _EDITS and not (task.interrupts or task.error)
         if self._live and not self._place.is_invoked and (has_calls or not is_fresh_edit):
             described.ns = task_ns(self._saved.ns, task)
             described.answers.extend(shared)

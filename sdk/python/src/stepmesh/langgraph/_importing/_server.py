@@ -212,6 +212,9 @@ class _ServedThread:
     def inside(self, task_id: str) -> Sequence[Snapshot]:
         return self._inside.get(task_id, ())
 
+    def namespaces(self) -> set[str]:
+        return {snapshot.ns for snapshot in self._snapshots.values()}
+
     def newest(self, ns: str) -> Snapshot | None:
         return next((snapshot for snapshot in reversed(self._snapshots.values()) if snapshot.ns == ns), None)
 

@@ -21,13 +21,10 @@ from stepmesh.langgraph._checkpoints import deferred_in, joins_of
 from stepmesh.langgraph._importing import _routing
 from stepmesh.langgraph._importing._reach import Reach, reach_of
 from stepmesh.langgraph._importing._reviving import revived, with_messages
-from stepmesh.langgraph._importing._source import Contents, LeftOut, Task, task_ns
+from stepmesh.langgraph._importing._source import Contents, LeftOut, Task, position_of, task_ns
 from stepmesh.langgraph._private import ROOT, TASKS, interrupt_id_at, is_xxh3_128_hexdigest, keys
 from stepmesh.langgraph._settings import RunSettings
 from stepmesh.langgraph._shape import GOTO, UNKNOWN, Shape, Writes
-
-# How many questions a task is taken to ask at most.
-_MOST_QUESTIONS = 1000
 
 
 def _hidden(what: str) -> LeftOut:
@@ -244,9 +241,7 @@ class Snapshot:
         ):
             raise _hidden(f"the state of a graph that has run inside node {task.node!r}")
         own = {question.id for question in task.interrupts} - (inside[-1].question_ids if inside else set())
-        asked = (
-            next((count for count in range(_MOST_QUESTIONS) if interrupt_id_at(ns, count) in own), None) if own else 0
-        )
+        asked = position_of(min(own), ns) if own else 0
         if asked is None or len(own) > 1:
             raise _hidden(f"what has asked the question in node {task.node!r}")
         if not task.interrupts or (is_subgraph and not own):

@@ -1,6 +1,6 @@
 """What an import needs of a database or a server."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,9 +8,13 @@ from typing import Any, Protocol
 
 from langgraph.types import Interrupt
 
+from stepmesh.langgraph._private import interrupt_id_at
 from stepmesh.langgraph._settings import RunSettings
 from stepmesh.langgraph._shape import Shape, Writes
 from stepmesh.v1 import foreign_pb2, thread_pb2
+
+# How many questions a task is taken to ask at most.
+_MOST_QUESTIONS = 1000
 
 
 class LeftOut(Exception):
@@ -65,6 +69,8 @@ class Saved(Protocol):
     created_at: datetime
     metadata: Mapping[str, Any]
     is_newest: bool
+    # Those that the tasks after it have raised last.
+    question_ids: set[str]
 
     def names(self) -> tuple[set[str], set[str]]:
         """The nodes and the keys of the state that its graph must have."""
@@ -85,6 +91,8 @@ class Thread(Protocol):
 
     def settings(self) -> tuple[dict[str, Any], Any]:
         """The `configurable` and the context of its latest run, as far as they are known."""
+
+    def namespaces(self) -> Iterable[str]: ...
 
     def newest(self, ns: str) -> Saved | None: ...
 
@@ -112,3 +120,8 @@ class Source(Protocol):
 def task_ns(ns: str, task: Task) -> str:
     """LangGraph's namespace for a task of the graph in `ns`."""
     return "|".join(filter(None, (ns, f"{task.node}:{task.id}")))
+
+
+def position_of(question_id: str, ns: str) -> int | None:
+    """How many answers the task in `ns` had when it asked a question. Gives None if something inside it has asked."""
+    return next((count for count in range(_MOST_QUESTIONS) if interrupt_id_at(ns, count) == question_id), None)

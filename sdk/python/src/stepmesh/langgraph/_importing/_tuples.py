@@ -49,6 +49,7 @@ class SavedTuple:
         self.created_at = datetime.fromisoformat(saved.checkpoint["ts"])
         self.metadata: Mapping[str, Any] = saved.metadata
         self.is_newest = is_newest
+        self.question_ids = {question.id for task in self._written_tasks().values() for question in task.interrupts}
 
     def names(self) -> tuple[set[str], set[str]]:
         checkpoint = self._saved.checkpoint
