@@ -113,7 +113,7 @@ func (s *Store) putForeign(ctx context.Context, p place, item *recordpb.Item) (*
 	return result, err
 }
 
-// withLaterExpiry catches up with the reads at the source, which start an item's lifetime again and change nothing else.
+// withLaterExpiry catches up with reads at the source, which start an item's lifetime again and change nothing else.
 func withLaterExpiry(old, item *recordpb.Item) *recordpb.Item {
 	if old.GetExpiresAt() == nil || item.GetExpiresAt().GetSeconds() <= old.GetExpiresAt().GetSeconds()+1 {
 		return old

@@ -20,7 +20,7 @@ const (
 	tick           = 100 * time.Nanosecond
 )
 
-// IDOfAlias gives the time in a UUID of version 6, as LangGraph's ids of checkpoints are. It gives 0 for any other text.
+// IDOfAlias gives the time in a UUID of version 6, as LangGraph's ids of checkpoints are. It gives 0 for other text.
 func IDOfAlias(alias string) uint64 {
 	id, err := uuid.Parse(alias)
 	if err != nil || id.Version() != 6 {

@@ -68,8 +68,8 @@ func (c *call) addState(t *thread) error {
 	return cmp.Or(err, unread)
 }
 
-// addError says why a thread's latest run failed, unless that run has been deleted. An imported thread has no run, so its
-// tasks say why.
+// addError says why a thread's latest run failed, unless that run has been deleted. An imported thread has no run, so
+// its tasks say why.
 func (c *call) addError(t *thread, state *pb.State) error {
 	if t.Status != "error" {
 		return nil

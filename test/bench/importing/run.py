@@ -3,7 +3,8 @@
     make build test-tools .tools/venv/requirements.txt
     .tools/venv/bin/python test/bench/importing/run.py --threads 1000 10000 --keep /tmp/import-source
 
-It needs Linux. The folder keeps LangGraph's tables, so that a later run with as many threads need not write them again.
+It needs Linux. The mesh is `stepmesh dev --no-sync`, on its embedded store.
+The folder keeps LangGraph's tables, so that a later run with as many threads need not write them again.
 """
 
 import argparse

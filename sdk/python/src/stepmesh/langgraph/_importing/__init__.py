@@ -1,6 +1,6 @@
 """Brings threads and store items from LangGraph to a mesh. `stepmesh import` runs it, and docs/moving.md describes it.
 
-    _command            takes the orders, and reports
+    _command            takes the orders, with _address and _report
     _transfer           one thread's or some items' exchange with the coordinator
     _describing         a thread's checkpoints in the mesh's terms, with _places, _graphs and _comparing
     _source             what the two kinds of source have in common
