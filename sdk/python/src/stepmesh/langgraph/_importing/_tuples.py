@@ -55,7 +55,8 @@ class SavedTuple:
         checkpoint = self._saved.checkpoint
         channels = checkpoint["channel_versions"].keys()
         nodes = {name.removeprefix(GOTO) for name in channels if name.startswith(GOTO)}
-        nodes |= checkpoint["versions_seen"].keys() - {INPUT, INTERRUPT, START}
+        # A @task is listed there too, with nothing seen.
+        nodes |= {name for name, seen in checkpoint["versions_seen"].items() if seen} - {INPUT, INTERRUPT, START}
         return nodes, {name for name in channels if ":" not in name and not name.startswith("__")} - nodes
 
     def has_tasks_of(self, graph: Any) -> bool:
