@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -99,3 +100,12 @@ def test_a_graph_with_its_own_memory_still_has_it(nested):
 
 def test_a_finished_task_does_not_run_again(nested):
     assert nested.invoke(thread="workflow", resume="yes").output == ["first old", "yes", "last new"]
+
+
+def test_a_thread_that_was_imported_from_langgraph(tmp_path):
+    ids = json.loads((TESTS / "imported" / "ids.json").read_text())
+    with opened(TESTS / "imported", tmp_path) as mesh:
+        state = mesh.api.threads.get_state("t", checkpoint_id=ids["checkpoint"])
+        assert (state["next"], state["metadata"]["shop"]) == (["approval"], "north")
+        resumed = mesh.client.invoke(thread="t", answers={ids["question"]: "yes"})
+        assert resumed.output["log"] == ["quoted in LangGraph", "large", "yes", "ended in the mesh"]
